@@ -1,0 +1,1 @@
+"""The napari plugin. Widgets read controls, call the library and show the result."""

@@ -1,0 +1,1 @@
+"""Mode comparison, probe and diagnosis. Plain data out, no Qt."""

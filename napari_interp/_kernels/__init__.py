@@ -1,0 +1,1 @@
+"""Arrays and voxel indices only: weights, sampling, convolution and the loop over boxes."""

@@ -1,0 +1,76 @@
+"""Array types, the dtype rule, and views that the kernels share."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+DType = np.dtype[Any]
+Shape = tuple[int, ...]
+Box = tuple[slice, ...]
+"""One slice per spatial axis, each with a start, a stop and no step."""
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype.kind == "f" or dtype == BFLOAT16
+
+
+def check_real(name: str, dtype: DType) -> None:
+    if not (is_float(dtype) or dtype.kind in "iub") or dtype.itemsize > 8:
+        raise TypeError(f"{name} has dtype {dtype}; convert it to an integer type or a float of up to 64 bits")
+
+
+def native(dtype: DTypeLike) -> DType:
+    return np.dtype(dtype).newbyteorder("=")
+
+
+def working_dtype(dtype: DType) -> DType:
+    """The type that sums are formed in."""
+    return np.dtype(np.float64 if native(dtype) == np.float64 else np.float32)
+
+
+def store(values: Array, out: Array) -> None:
+    """Copy into `out`, rounding and clipping where it holds integers. NaN becomes 0 there."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if out.dtype.kind not in "iu" or np.can_cast(values.dtype, out.dtype):
+            out[...] = values
+            return
+        limits = np.iinfo(out.dtype)
+        if is_float(values.dtype):
+            values = np.rint(np.nan_to_num(values.astype(working_dtype(values.dtype), copy=False)))
+        out[...] = values
+        # Set after the cast, because a float cannot hold the limits of the wide integer types.
+        out[values <= limits.min] = limits.min
+        out[values >= limits.max] = limits.max
+
+
+def flat_view(array: Array) -> tuple[Array, int, Shape]:
+    """The memory under any strided array as one axis, the place of element 0 in it, and the strides."""
+    if not array.flags.aligned or any(stride % array.itemsize for stride in array.strides):
+        array = array.copy()
+    strides = tuple(stride // array.itemsize for stride in array.strides)
+    if array.flags.c_contiguous:
+        return array.reshape(-1), 0, strides
+    first = sum((n - 1) * -stride for n, stride in zip(array.shape, strides) if stride < 0)
+    span = 1 + sum((n - 1) * abs(stride) for n, stride in zip(array.shape, strides))
+    forward = array[tuple(slice(None, None, -1 if stride < 0 else 1) for stride in strides)]
+    # as_strided cannot carry bfloat16, so it is given the bits.
+    flat = as_strided(forward.view(f"u{array.itemsize}"), (span,), (array.itemsize,))
+    return flat.view(array.dtype), first, strides
+
+
+def whole(shape: Shape) -> Box:
+    return tuple(slice(0, n) for n in shape)
+
+
+def box_shape(box: Box) -> Shape:
+    return tuple(part.stop - part.start for part in box)
+
+
+def box_start(box: Box) -> Shape:
+    return tuple(part.start for part in box)

@@ -1,0 +1,1 @@
+"""Geometry, volumes, transforms, and the operations from volume to volume."""

@@ -1,0 +1,121 @@
+"""Where a grid of voxels lies in the patient."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_interp._kernels.arrays import Array, Shape
+
+SPACING_LIMITS_MM = (1e-9, 1e6)
+
+VIEWER_TO_RAS = np.array([[0.0, 0, -1, 0], [0, -1, 0, 0], [-1, 0, 0, 0], [0, 0, 0, 1]])
+"""From axes that grow Inferior, Posterior, Left, which napari shows radiologically. Its own inverse."""
+
+
+def checked_matrix(name: str, matrix: ArrayLike) -> Array:
+    """A read-only copy of a finite 4x4 affine matrix."""
+    found = np.array(matrix, dtype=np.float64)
+    if found.shape != (4, 4):
+        raise ValueError(f"{name} has shape {found.shape}; give a 4x4 matrix")
+    if not np.isfinite(found).all():
+        raise ValueError(f"{name} holds NaN or infinity: {found[:3].tolist()}")
+    if not np.allclose(found[3], (0, 0, 0, 1)):
+        raise ValueError(f"the last row of {name} is {found[3].tolist()}, not [0, 0, 0, 1]; is it transposed?")
+    found[3] = (0, 0, 0, 1)
+    found.flags.writeable = False
+    return found
+
+
+def checked_affine(affine: ArrayLike) -> Array:
+    """As `checked_matrix`, and the voxels must have a plausible size and a volume."""
+    found = checked_matrix("the affine", affine)
+    spacing = np.hypot.reduce(found[:3, :3], axis=0)
+    low, high = SPACING_LIMITS_MM
+    if spacing.min() < low or spacing.max() > high:
+        raise ValueError(
+            f"the affine gives a spacing of {spacing.tolist()} mm; each must lie between {low:g} and {high:g}"
+        )
+    if abs(np.linalg.det(found[:3, :3] / spacing)) < 1e-6:
+        raise ValueError(f"the affine is singular: its axes {found[:3, :3].T.tolist()} lie in one plane")
+    return found
+
+
+def per_axis(scale: ArrayLike, offset: ArrayLike = 0.0) -> Array:
+    """The 4x4 matrix that scales and then shifts each axis."""
+    matrix = np.diag(np.append(np.broadcast_to(scale, 3), 1.0))
+    matrix[:3, 3] = offset
+    return matrix
+
+
+def assumed_affine(spacing: ArrayLike = 1.0) -> Array:
+    """For a file with no patient frame: the one under which the viewer shows the array as stored."""
+    return VIEWER_TO_RAS @ per_axis(spacing)
+
+
+def map_points(matrix: Array, points: ArrayLike) -> Array:
+    """Apply a 4x4 matrix to points of shape (..., 3)."""
+    given = np.asarray(points, dtype=np.float64)
+    x, y, z = given[..., 0], given[..., 1], given[..., 2]
+    # Not a BLAS product, whose rounding depends on how many points come together.
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.moveaxis(np.array([a * x + b * y + c * z + d for a, b, c, d in matrix[:3]]), 0, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """Three axis lengths, and the matrix from voxel index to RAS millimetres."""
+
+    shape: Shape
+    affine: Array
+
+    @property
+    def spacing(self) -> Array:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def directions(self) -> Array:
+        """A unit column for each axis."""
+        return self.affine[:3, :3] / self.spacing
+
+    @property
+    def world_to_index(self) -> Array:
+        return np.linalg.inv(self.affine)
+
+    @property
+    def centre(self) -> Array:
+        return map_points(self.affine, (np.array(self.shape) - 1) / 2)
+
+    @property
+    def corners(self) -> Array:
+        """The eight outer corners of the end voxels, in mm."""
+        return map_points(self.affine, list(itertools.product(*[(-0.5, n - 0.5) for n in self.shape])))
+
+    @property
+    def orientation(self) -> str:
+        """The patient direction that each axis most nearly grows towards, such as "SPL"."""
+        cosines = self.directions
+        rows = max(itertools.permutations(range(3)), key=lambda p: np.abs(cosines[p, range(3)]).prod())
+        return "".join(("RAS" if cosines[row, axis] > 0 else "LPI")[row] for axis, row in enumerate(rows))
+
+    @property
+    def tilt_degrees(self) -> float:
+        """The largest angle between an axis and its nearest patient axis."""
+        return float(np.degrees(np.arccos(min(1.0, np.abs(self.directions).max(axis=0).min()))))
+
+    @property
+    def shear_degrees(self) -> float:
+        """How far the axes are from right angles, as after gantry tilt."""
+        cosines = self.directions.T @ self.directions - np.eye(3)
+        return float(np.degrees(np.arcsin(min(1.0, np.abs(cosines).max()))))
+
+    def regridded(self, shape: Shape, scale: ArrayLike, offset: ArrayLike) -> Self:
+        """The grid whose index i lies at this grid's `scale * i + offset`."""
+        return type(self)(tuple(shape), self.affine @ per_axis(scale, offset))
+
+    def same_as(self, other: Self) -> bool:
+        """Equal to a hundredth of a voxel, which allows for headers stored as float32."""
+        tolerance = 0.01 * self.spacing.min()
+        return self.shape == other.shape and bool(np.abs(self.corners - other.corners).max() < tolerance)

@@ -1,0 +1,78 @@
+"""An array with its place in the patient."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_interp._kernels.arrays import Array, Shape, check_real
+from napari_interp._kernels.checks import format_shape, one_of
+from napari_interp._spatial.geometry import Geometry, checked_affine
+
+Kind = Literal["image", "labels"]
+
+
+def is_lazy(data: object) -> bool:
+    """Whether an array is chunked and read on demand, as dask's and zarr's are."""
+    return all(hasattr(data, name) for name in ("chunks", "shape", "dtype")) and not hasattr(data, "dims")
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Volume:
+    """Voxels, and the affine that places them.
+
+    Parameters
+    ----------
+    data : array
+        The last three axes are spatial. Leading axes, such as time, pass through every operation.
+        A dask or zarr array stays lazy, and so does every result made from it.
+    affine : (4, 4) array
+        From the three spatial indices to RAS millimetres. An integer index is a voxel's centre.
+    kind : {"image", "labels"}
+        Labels keep their dtype and never gain a value.
+
+    Examples
+    --------
+    >>> Volume(np.zeros((4, 5, 6)), np.diag([2.5, 0.5, 0.5, 1])).spacing
+    (2.5, 0.5, 0.5)
+    """
+
+    data: Any
+    affine: Array
+    kind: Kind
+
+    def __init__(self, data: Any, affine: ArrayLike, kind: Kind = "image") -> None:
+        one_of("kind", kind, get_args(Kind))
+        if not (is_lazy(data) or isinstance(data, np.memmap)):
+            data = np.asarray(data)
+        check_real("data", data.dtype)
+        if len(data.shape) < 3 or 0 in data.shape:
+            raise ValueError(
+                f"data has shape {data.shape}; a volume needs three spatial axes and at least one voxel"
+            )
+        object.__setattr__(self, "data", data)
+        object.__setattr__(self, "affine", checked_affine(affine))
+        object.__setattr__(self, "kind", kind)
+
+    @property
+    def shape(self) -> Shape:
+        """The shape of `data`, leading axes included."""
+        return tuple(self.data.shape)
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        """The length of one step along each spatial axis, in mm."""
+        return tuple(geometry_of(self).spacing.tolist())
+
+    def __repr__(self) -> str:
+        spacing = " x ".join(f"{step:.6g}" for step in self.spacing)
+        return f"<Volume {format_shape(self.shape)} {self.data.dtype} {self.kind}, {spacing} mm>"
+
+
+def geometry_of(volume: Volume, name: str = "volume") -> Geometry:
+    if not isinstance(volume, Volume):
+        raise TypeError(
+            f"{name} is a {type(volume).__name__}; give a Volume, from read(path) or Volume(data, affine)"
+        )
+    return Geometry(volume.shape[-3:], volume.affine)

@@ -1,0 +1,3 @@
+name: napari-interp
+display_name: napari-interp
+contributions: {}
