@@ -1,6 +1,28 @@
 """Warp, resize and filter 3-D volumes with true geometry."""
 
+from napari_interp._io.files import read, write
+from napari_interp._spatial.deformations import make_transform
+from napari_interp._spatial.filtering import apply_filter, convolve, gaussian
+from napari_interp._spatial.jacobian import jacobian
+from napari_interp._spatial.orientation import reorient
+from napari_interp._spatial.resizing import resample, resample_like, resize
 from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.warping import warp
 
-__all__ = ["Affine", "Volume"]
+__all__ = [
+    "Affine",
+    "Volume",
+    "apply_filter",
+    "convolve",
+    "gaussian",
+    "jacobian",
+    "make_transform",
+    "read",
+    "reorient",
+    "resample",
+    "resample_like",
+    "resize",
+    "warp",
+    "write",
+]

@@ -1,0 +1,74 @@
+"""Writes that either finish or leave everything as it was."""
+
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from napari_interp._io.errors import PathLike, checked_path
+
+_MARK = ".partial-"
+
+
+def is_zarr_store(path: Path) -> bool:
+    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def check_writable(path: Path) -> None:
+    folder = path.absolute().parent
+    if not folder.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "Its folder does not exist; create that first", str(path))
+    if path.is_dir() and not (path.suffix.lower() == ".zarr" and is_zarr_store(path)):
+        raise IsADirectoryError(errno.EISDIR, "A folder has this name; choose another name", str(path))
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise PermissionError(errno.EACCES, "Its folder is read-only; choose another folder", str(path))
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, "It is read-only; choose another name", str(path))
+
+
+def _sibling(path: Path) -> Path:
+    return path.with_name(f"{_MARK}{secrets.token_hex(6)}{''.join(path.suffixes[-2:])}")
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    elif os.path.lexists(path):
+        path.unlink()
+
+
+def _move(new: Path, path: Path) -> None:
+    if not (new.is_dir() and path.exists()):
+        new.replace(path)
+        return
+    # A folder cannot be renamed over anything, so the old one steps aside first.
+    old = _sibling(path)
+    try:
+        path.rename(old)
+        new.rename(path)
+    finally:
+        if old.exists() and not path.exists():
+            old.rename(path)
+        _remove(old)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a hidden sibling with the same suffix, to create. It becomes `path` if the block finishes."""
+    destination = checked_path(path)
+    check_writable(destination)
+    partial = _sibling(destination)
+    try:
+        yield partial
+        if destination.is_file() and partial.is_file():
+            shutil.copymode(destination, partial)
+        _move(partial, destination)
+    except OSError as error:
+        if error.errno and _MARK in str(error.filename or _MARK):
+            raise OSError(error.errno, error.strerror, str(destination)) from error
+        raise
+    finally:
+        _remove(partial)

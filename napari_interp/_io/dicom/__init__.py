@@ -1,0 +1,1 @@
+"""DICOM series: `headers` finds the images, `stack` places them, `pixels` decodes them."""

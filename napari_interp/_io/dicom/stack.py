@@ -1,0 +1,189 @@
+"""Order and space the images of a series from their positions alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from napari_interp._io.contents import LPS_TO_RAS, Notes
+from napari_interp._io.dicom.headers import File, Image, images_of
+from napari_interp._io.errors import reading
+from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.checks import MAX_AXIS
+
+_ROUNDING_MM = 0.06
+"""Some scanners write positions to a tenth of a millimetre."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """`images[slice][time]`, and an even grid through them."""
+
+    images: list[list[Image]]
+    places: Array
+    """For each slice of the even grid, where it falls among `images`, as a fractional index."""
+    frame: Array
+    steps: list[float]
+    assumed_axes: tuple[int, ...]
+    notes: Notes
+
+
+def _placed_images(files: Sequence[File]) -> list[Image]:
+    """Each image once, though a folder may hold copies of its files."""
+    found: dict[object, Image] = {}
+    for file in files:
+        with reading(file.path):
+            identity = (file.tags.get("SOPInstanceUID") or file.path, str(file.tags.get("InstanceNumber")))
+            for image in images_of(file):
+                if not np.isfinite([*image.position, *image.cosines]).all():
+                    raise ValueError("its position or orientation holds NaN or infinity")
+                found.setdefault((identity, image.frame, *image.position), image)
+    return list(found.values())
+
+
+def _parallel_groups(images: Sequence[Image]) -> list[list[Image]]:
+    """Images of one size and orientation, the largest group first."""
+    groups: list[list[Image]] = []
+    known = np.empty((0, 10))
+    for image in images:
+        pixel = np.ones(2) if image.pixel_mm is None else np.nan_to_num(image.pixel_mm)
+        traits = np.array([*image.cosines, *np.log(np.abs(pixel) + 1e-12), *image.shape])
+        if (alike := np.flatnonzero(np.abs(known - traits).max(axis=1) < 1e-3)).size:
+            groups[alike[0]].append(image)
+        else:
+            known = np.vstack([known, traits])
+            groups.append([image])
+    return sorted(groups, key=len, reverse=True)
+
+
+def _main_group(files: Sequence[File], opened: Path | None) -> tuple[list[Image], Notes]:
+    """A series often carries a localiser or two along with its stack."""
+    images = _placed_images(files)
+    if not images:
+        raise ValueError("the series has no slice positions, so it is not a volume")
+    groups = _parallel_groups(images)
+    own = [group for group in groups if len(group) > 1 and any(i.file.path == opened for i in group)]
+    main = own[0] if len(own) == 1 else groups[0]
+    if len(own) != 1 and 2 * len(main) <= len(images):
+        raise ValueError(
+            f"the series mixes {len(groups)} orientations or sizes, so it is not one volume; "
+            "if one of them is a stack, open one of its files"
+        )
+    unplaced = (
+        {file.path for file in files if next(images_of(file), None) is None}
+        if len(files) > len(images)
+        else ()
+    )
+    if not (left_out := len(images) - len(main) + len(unplaced)):
+        return main, ()
+    return main, (
+        f"{left_out} of its images are left out, having another orientation or size, or no position",
+    )
+
+
+def _axes(image: Image) -> tuple[Array, Array, Array]:
+    """Unit vectors out of the plane, down a column and along a row."""
+    along, down = image.cosines[:3], image.cosines[3:]
+    normal = np.cross(along, down)
+    if not 0.9 < np.linalg.norm(normal) < 1.1:
+        raise ValueError(f"its orientation {image.cosines.tolist()} is not two unit vectors at right angles")
+    return normal / np.linalg.norm(normal), down / np.linalg.norm(down), along / np.linalg.norm(along)
+
+
+def _by_position(images: Sequence[Image], normal: Array, pixel_mm: float) -> list[list[Image]]:
+    ordered = sorted(images, key=lambda image: image.position @ normal)
+    slices = [[ordered[0]]]
+    for image in ordered[1:]:
+        if (image.position - slices[-1][0].position) @ normal <= min(0.02, 0.05 * pixel_mm):
+            slices[-1].append(image)
+        else:
+            slices.append([image])
+    if len(counts := {len(repeats) for repeats in slices}) > 1:
+        raise ValueError(
+            f"some slice positions hold {min(counts)} images and others {max(counts)}; "
+            "files are missing, or the series mixes acquisitions that need a folder each"
+        )
+    return [sorted(repeats, key=Image.time_order) if len(repeats) > 1 else repeats for repeats in slices]
+
+
+def _direction(slices: list[list[Image]], normal: Array, pixel_mm: float) -> Array:
+    """How far the slices move for each mm along the normal: with gantry tilt, sideways too."""
+    positions = np.array([image.position for repeats in slices for image in repeats]) - slices[0][0].position
+    span = slices[-1][0].position - slices[0][0].position
+    direction = span / (span @ normal) if len(slices) > 1 else normal
+    astray = np.linalg.norm(positions - np.outer(positions @ normal, direction), axis=1).max()
+    if astray > max(0.5 * pixel_mm, 2 * _ROUNDING_MM):
+        raise ValueError(
+            f"its slices stray up to {astray:.3g} mm from a straight line, so they are not one volume"
+        )
+    return direction
+
+
+def _tolerance(gap: float) -> float:
+    return max(0.01 * gap, min(0.1 * gap, _ROUNDING_MM))
+
+
+def _finest_recurring(gaps: Array) -> float:
+    """One odd gap, as where two blocks of a scan meet, should not set the size of the whole volume."""
+    ordered = np.sort(gaps)
+    recurring = [low for low, high in zip(ordered, ordered[1:]) if high - low <= _tolerance(low)]
+    finest = recurring[0] if recurring and len(gaps) >= 5 else ordered[0]
+    return float(gaps[np.abs(gaps - finest) <= _tolerance(finest)].mean())
+
+
+def _describe(gaps: Array) -> str:
+    runs = [[0]]
+    for index in range(1, len(gaps)):
+        if abs(gaps[index] - gaps[runs[-1][0]]) <= 2 * _tolerance(gaps[index]):
+            runs[-1].append(index)
+        else:
+            runs.append([index])
+    parts = [f"{gaps[run].mean():.3g} mm from slice {run[0] + 1} to {run[-1] + 2}" for run in runs]
+    return ", ".join(parts[:8]) + (f" and {len(parts) - 8} more" if len(parts) > 8 else "")
+
+
+def _even_grid(heights: Array) -> tuple[float, Array, Notes]:
+    indices = np.arange(len(heights), dtype=np.float64)
+    step = heights[-1] / indices[-1]
+    if np.abs(heights - step * indices).max() <= _tolerance(step):
+        return float(step), indices, ()
+    gaps = np.diff(heights)
+    step = _finest_recurring(gaps)
+    if (count := round(heights[-1] / step) + 1) > MAX_AXIS:
+        raise ValueError(f"its gaps ({_describe(gaps)}) cannot belong to one volume")
+    # A grid that all but meets the last slice is made to meet it, so that no slice is blended needlessly.
+    if abs(step * (count - 1) - heights[-1]) < 0.1 * step:
+        step = heights[-1] / (count - 1)
+    places = np.interp(step * np.arange(count), heights, indices)
+    places = np.where(np.abs(places - np.rint(places)) < 0.005, np.rint(places), places)
+    note = (
+        f"the gaps between slices are uneven ({_describe(gaps)}), so the stack is resampled to {step:.3g} mm"
+    )
+    return step, places, (note,)
+
+
+def plan_stack(files: Sequence[File], opened: Path | None = None) -> Stack:
+    """Raises ValueError, with the reason, for a series that is not a volume."""
+    if "MOSAIC" in (files[0].tags.get("ImageType") or ()):
+        raise ValueError("it is a Siemens mosaic, with many slices in each image; convert it with dcm2niix")
+    images, notes = _main_group(files, opened)
+    first = images[0]
+    normal, down, along = _axes(first)
+    pixel = [1.0, 1.0] if first.pixel_mm is None else first.pixel_mm.tolist()
+    scale = min(pixel) if all(side > 0 for side in pixel) else 1.0
+    slices = _by_position(images, normal, scale)
+    direction, origin = _direction(slices, normal, scale), slices[0][0].position
+    assumed: tuple[int, ...] = (1, 2) if first.pixel_mm is None else ()
+    if len(slices) > 1:
+        step, places, uneven = _even_grid(np.array([(one[0].position - origin) @ normal for one in slices]))
+    else:
+        step, places, uneven = (
+            first.number("PixelMeasuresSequence", "SliceThickness", 1) or 1,
+            np.zeros(1),
+            (),
+        )
+        assumed = (0, *assumed)
+    frame = np.eye(4)
+    frame[:3] = np.column_stack([direction, down, along, origin])
+    return Stack(slices, places, LPS_TO_RAS @ frame, [step, *pixel], assumed, (*notes, *uneven))

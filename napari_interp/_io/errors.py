@@ -1,0 +1,87 @@
+"""Turn whatever a format library raises into one line that names the file."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from napari_interp._io.contents import Progress
+from napari_interp._io.quiet import no_warnings
+from napari_interp._kernels.checks import format_bytes
+
+PathLike = str | os.PathLike[str]
+
+DEFLATE_RATIO = 1032
+"""The most that zlib or gzip can shrink anything."""
+
+
+class NamedError(ValueError):
+    """Its message names the file already."""
+
+
+def checked_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path is a {type(path).__name__}; give a file name as a str or a Path")
+    if not os.fspath(path):
+        raise ValueError("path is empty; give a file name")
+    return Path(path).expanduser()
+
+
+def existing_path(path: PathLike) -> Path:
+    found = checked_path(path)
+    if not found.exists():
+        raise FileNotFoundError(errno.ENOENT, "No such file or folder", str(found))
+    if not (found.is_file() or found.is_dir()):
+        raise ValueError(f"{found}: it is neither a file nor a folder")
+    if found.is_file() and found.stat().st_size == 0:
+        raise ValueError(f"{found}: the file is empty; copy or export it again")
+    return found
+
+
+def check_holds(claimed_bytes: int, held_bytes: int, *, ratio: int = 1) -> None:
+    """Refuse a header that promises more than its file can give, before anything is allocated."""
+    if claimed_bytes > held_bytes * ratio:
+        raise ValueError(
+            f"the header describes {format_bytes(claimed_bytes)} of voxels, more than the "
+            f"{format_bytes(max(held_bytes, 0))} stored can hold; it is cut short or damaged, so copy it again"
+        )
+
+
+def _reason(error: Exception) -> str:
+    # ITK's messages open with lines of C++ source locations.
+    text = str(error).rpartition("ERROR: ")[2]
+    return " ".join(text.split())[:300] or type(error).__name__
+
+
+def _named(error: Exception, path: Path) -> Exception:
+    if isinstance(error, OSError) and error.errno:
+        return OSError(error.errno, error.strerror, error.filename or str(path))
+    for kind in (MemoryError, ImportError):
+        if isinstance(error, kind):
+            return kind(f"{path}: {error}")
+    if type(error) is ValueError:
+        return NamedError(f"{path}: {' '.join(str(error).split())}")
+    return NamedError(f"{path}: it is damaged, or not what its name says ({_reason(error)})")
+
+
+@contextmanager
+def reading(path: Path, progress: Progress | None = None) -> Iterator[Progress]:
+    """Silence warnings and name `path` in errors. Whatever `progress` raises passes untouched."""
+    cancelled: list[Exception] = []
+
+    def report(fraction: float) -> None:
+        try:
+            if progress:
+                progress(fraction)
+        except Exception as error:
+            cancelled.append(error)
+            raise
+
+    try:
+        with no_warnings():
+            yield report
+    except Exception as error:
+        if cancelled or isinstance(error, NamedError):
+            raise
+        raise _named(error, path) from error
