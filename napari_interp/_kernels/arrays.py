@@ -1,5 +1,6 @@
 """Array types, the dtype rule, and views that the kernels share."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import ml_dtypes
@@ -22,7 +23,9 @@ def is_float(dtype: DType) -> bool:
 
 def check_real(name: str, dtype: DType) -> None:
     if not (is_float(dtype) or dtype.kind in "iub") or dtype.itemsize > 8:
-        raise TypeError(f"{name} has dtype {dtype}; convert it to an integer type or a float of up to 64 bits")
+        raise TypeError(
+            f"{name} has dtype {dtype}; convert it to an integer type or a float of up to 64 bits"
+        )
 
 
 def native(dtype: DTypeLike) -> DType:
@@ -74,3 +77,13 @@ def box_shape(box: Box) -> Shape:
 
 def box_start(box: Box) -> Shape:
     return tuple(part.start for part in box)
+
+
+def relative(box: Box, region: Box) -> Box:
+    """A box, counted from the start of the region that holds it."""
+    return tuple(slice(part.start - at.start, part.stop - at.start) for part, at in zip(box, region))
+
+
+def crop(array: Any, box: Iterable[slice]) -> Array:
+    """A view of a box of the last axes."""
+    return array[(..., *box)]

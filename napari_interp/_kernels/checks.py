@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arrays import Shape
+from napari_interp._kernels.arrays import DType, Shape, is_float
 
 MAX_AXIS = 2**24
 """The longest output axis. Its weight table is built before any voxel, so it needs its own limit."""
@@ -76,3 +76,17 @@ def check_memory(
             f"{what} ({format_shape(shape)}, {np.dtype(dtype)}) needs {format_bytes(needed)} of memory "
             f"and {format_bytes(free)} is free; {remedy}"
         )
+
+
+def checked_fill(fill: Any, dtype: DType) -> float:
+    """A fill that a result of this type can hold exactly, if it holds integers."""
+    if not isinstance(fill, int | float | np.integer | np.floating):
+        raise TypeError(f"fill is {fill!r}; give one number")
+    if is_float(dtype):
+        return float(fill)
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if not (low <= fill <= high and fill == int(fill)):
+        raise ValueError(
+            f"fill is {fill!r}, which a {dtype} result cannot hold; give a whole number, {low} to {high}"
+        )
+    return int(fill)

@@ -23,7 +23,9 @@ def checked_matrix(name: str, matrix: ArrayLike) -> Array:
     if not np.isfinite(found).all():
         raise ValueError(f"{name} holds NaN or infinity: {found[:3].tolist()}")
     if not np.allclose(found[3], (0, 0, 0, 1)):
-        raise ValueError(f"the last row of {name} is {found[3].tolist()}, not [0, 0, 0, 1]; is it transposed?")
+        raise ValueError(
+            f"the last row of {name} is {found[3].tolist()}, not [0, 0, 0, 1]; is it transposed?"
+        )
     found[3] = (0, 0, 0, 1)
     found.flags.writeable = False
     return found

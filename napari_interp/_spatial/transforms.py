@@ -58,7 +58,9 @@ def chained(transform: Transform | Sequence[Transform]) -> Transform:
     functions = tuple(step for step in steps if callable(step))
     if len(functions) < len(steps):
         kinds = ", ".join(type(step).__name__ for step in steps if not callable(step))
-        raise TypeError(f"transform holds a {kinds}; give Affine(matrix), read_transform(path) or a list of them")
+        raise TypeError(
+            f"transform holds a {kinds}; give Affine(matrix), read_transform(path) or a list of them"
+        )
     matrices = [step.matrix for step in functions if isinstance(step, Affine)]
     if len(matrices) == len(functions):
         return Affine(reduce(lambda done, matrix: matrix @ done, matrices, np.eye(4)))

@@ -1,0 +1,176 @@
+"""The loop over boxes: an operator applied to an array, in bounded memory."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from napari_interp._kernels.arrays import (
+    Array,
+    Box,
+    DType,
+    Shape,
+    box_shape,
+    box_start,
+    crop,
+    relative,
+    store,
+    whole,
+)
+from napari_interp._kernels.checks import check_memory
+from napari_interp._kernels.operator import Operator
+from napari_interp._kernels.threads import Progress, run_tasks, single_threaded_blas, thread_count
+
+COPY_VOXELS = 2**21
+"""The most input that one box should copy, where a smaller box would need less."""
+READ_VOXELS = 2**25
+"""The same, for one read of a lazy array."""
+_FEWEST_VOXELS = 2**16
+_PIECES = 8
+
+
+def _halves(box: Box, axis: int) -> list[Box]:
+    start, stop = box[axis].start, box[axis].stop
+    middle = (start + stop + 1) // 2
+    return [(*box[:axis], part, *box[axis + 1 :]) for part in (slice(start, middle), slice(middle, stop))]
+
+
+def tiles(region: Box, voxels: int, aspect: Shape) -> list[Box]:
+    """Cut a region into boxes of at most `voxels`, in roughly the given proportions."""
+    sides = list(box_shape(region))
+    while math.prod(sides) > max(voxels, 1):
+        axis = max(range(3), key=lambda axis: (sides[axis] > 1) * sides[axis] / aspect[axis])
+        sides[axis] = (sides[axis] + 1) // 2
+    cuts = (
+        [slice(start, min(start + side, part.stop)) for start in range(part.start, part.stop, side)]
+        for part, side in zip(region, sides)
+    )
+    return list(itertools.product(*cuts))
+
+
+def _bounded(operator: Operator, box: Box, voxels: int) -> Iterator[tuple[Box, Box]]:
+    """Boxes with the input that each needs, halved while that is too much and halving helps."""
+    needed = operator.needs(box)
+    size = math.prod(box_shape(needed))
+    if size > voxels:
+        options = [_halves(box, axis) for axis in range(3) if box_shape(box)[axis] > 1]
+        sizes = [min(math.prod(box_shape(operator.needs(half))) for half in halves) for halves in options]
+        if options and min(sizes) < 0.8 * size:
+            for half in options[sizes.index(min(sizes))]:
+                yield from _bounded(operator, half, voxels)
+            return
+    yield box, needed
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """An operator on an array. Axes before those that the operator knows pass through.
+
+    `source` may be lazy. It may also be only a part of the input, which then starts at `origin`.
+    """
+
+    operator: Operator
+    source: Any
+    dtype: DType
+    origin: Shape = (0, 0, 0)
+
+    @property
+    def leading(self) -> Shape:
+        return tuple(self.source.shape[: -3 - len(self.operator.traits.takes)])
+
+    @property
+    def shape(self) -> Shape:
+        return self.leading + self.operator.traits.gives + self.operator.traits.shape
+
+    @property
+    def scratch_bytes(self) -> int:
+        """An upper estimate of the working memory, over all threads."""
+        traits = self.operator.traits
+        voxels = math.prod(self.leading + traits.shape)
+        if voxels == 0:
+            return 0
+        rounding = 0 if self.dtype == traits.dtype else traits.dtype.itemsize * math.prod(traits.gives)
+        at_once = min(voxels, self._box_voxels(voxels) * thread_count())
+        return math.ceil(at_once * (traits.scratch_per_voxel + rounding))
+
+    def compute(
+        self,
+        region: Box | None = None,
+        progress: Progress | None = None,
+        *,
+        items: Box = (),
+        threads: int = 0,
+    ) -> Array:
+        """A box of the result, or all of it. `items` is a box of the leading axes."""
+        traits = self.operator.traits
+        region, items = region or whole(traits.shape), items or whole(self.leading)
+        shape = box_shape(items) + traits.gives + box_shape(region)
+        check_memory(shape, self.dtype)
+        out = np.empty(shape, self.dtype)
+        if isinstance(self.source, np.ndarray):
+            run_jobs([(replace(self, source=self.source[items]), out)], region, progress, threads)
+            return out
+        parts = list(
+            _bounded(self.operator, region, READ_VOXELS // math.prod(box_shape(items) + traits.takes))
+        )
+        for done, (box, needed) in enumerate(parts, 1):
+            block = np.asarray(self.source[items + whole(traits.takes) + needed])
+            part = Job(self.operator, block, self.dtype, box_start(needed))
+            run_jobs([(part, crop(out, relative(box, region)))], box, None, threads)
+            if progress:
+                progress(done / len(parts))
+        return out
+
+    def _box_voxels(self, voxels: int) -> int:
+        # Independent of the thread count, so that results are too.
+        return min(self.operator.traits.box_voxels, max(-(-voxels // _PIECES), _FEWEST_VOXELS))
+
+    def tasks(self, out: Array, region: Box) -> list[Callable[[], None]]:
+        source, leading = np.asarray(self.source), self.leading
+        if not leading:
+            source, out, leading = source[None], out[None], (1,)
+        voxels = math.prod(box_shape(region))
+        most = self._box_voxels(voxels * math.prod(leading))
+        batch = max(1, min(most // voxels, COPY_VOXELS // math.prod(source.shape[len(leading) :])))
+        boxes = tiles(region, most, self.operator.traits.aspect)
+        return [
+            partial(self._write, source[items], box, out[items], region)
+            for outer in np.ndindex(leading[:-1])
+            for items in ((*outer, slice(first, first + batch)) for first in range(0, leading[-1], batch))
+            for box in boxes
+        ]
+
+    def _write(self, source: Array, box: Box, out: Array, region: Box) -> None:
+        traits = self.operator.traits
+        limit = COPY_VOXELS // math.prod(traits.takes)
+        split = traits.copies and source.size > COPY_VOXELS
+        for part in [part for part, _ in _bounded(self.operator, box, limit)] if split else [box]:
+            target = crop(out, relative(part, region))
+            direct = target.dtype == traits.dtype and target.strides[-1] == target.itemsize
+            values = target if direct else np.empty(target.shape, traits.dtype)
+            with np.errstate(invalid="ignore", over="ignore"):
+                self.operator.write(source, self.origin, part, values)
+            if not direct:
+                store(values, target)
+
+
+def run_jobs(
+    jobs: Sequence[tuple[Job, Array]],
+    region: Box | None = None,
+    progress: Progress | None = None,
+    threads: int = 0,
+) -> None:
+    """Fill each in-memory job's array, which may have any strides, on one set of threads."""
+    tasks = [
+        task
+        for job, out in jobs
+        if out.size
+        for task in job.tasks(out, region or whole(job.operator.traits.shape))
+    ]
+    with single_threaded_blas() if any(job.operator.traits.blas for job, _ in jobs) else nullcontext():
+        run_tasks(tasks, progress, threads)

@@ -1,0 +1,266 @@
+"""Point sampling. Each row is located in a vectorised pass, then its voxels are gathered."""
+
+import numpy as np
+
+from napari_interp._kernels import numpy_backend
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_start, flat_view, working_dtype
+from napari_interp._kernels.coordinates import grid_to_index
+from napari_interp._kernels.numba_backend.compiling import READABLE, inlined, kernel, readable, unsigned
+from napari_interp._kernels.numba_backend.locate import EDGES, Rows, fold, read_positions, split
+from napari_interp._kernels.numba_backend.rows import multiply_add
+from napari_interp._kernels.positions import AffinePositions, GridPositions, Positions
+from napari_interp._kernels.sampling import Sampling
+from napari_interp._kernels.taps import Taps
+
+Strided = tuple[Array, int, Shape]
+_NO_GRID = readable(np.empty((0, 0, 0, 0), np.float32))
+_ROUNDINGS = ("round_half_even", "round_prefer_ceil")
+_LONGEST = 2**31 - 4
+"""Indices along one axis are int32, which vectorises. Offsets into the volume are 64 bits wide."""
+
+
+def _handles(source: DType, sampling: Sampling) -> bool:
+    return source in READABLE if sampling.kernel == "linear" else sampling.rounding in _ROUNDINGS
+
+
+def _reads_grid(positions: Positions) -> bool:
+    return (
+        isinstance(positions, GridPositions) and not positions.single and positions.grid.dtype in READABLE[:2]
+    )
+
+
+def fuses(positions: Positions, source: DType, sampling: Sampling) -> bool:
+    return _handles(source, sampling) and (isinstance(positions, AffinePositions) or _reads_grid(positions))
+
+
+def _rows(positions: Positions, box: Box) -> Rows:
+    if isinstance(positions, AffinePositions):
+        return np.array(positions.matrix, order="C"), *_NO_GRID
+    if isinstance(positions, GridPositions) and _reads_grid(positions):
+        scale, offset = grid_to_index(positions.input_shape, positions.align_corners)
+        components = positions.grid[box].transpose(3, 0, 1, 2)[::-1]
+        return np.column_stack([np.diag(scale), offset]), *readable(components)
+    return np.eye(3, 4), *readable(positions.at(box))
+
+
+def sample_box(
+    block: Array,
+    origin: Shape,
+    input_shape: Shape,
+    positions: Positions,
+    box: Box,
+    sampling: Sampling,
+    fill: float,
+    out: Array,
+) -> None:
+    if not _handles(block.dtype, sampling) or max(input_shape) > _LONGEST:
+        numpy_backend.sample_box(block, origin, input_shape, positions, box, sampling, fill, out)
+        return
+    where = _rows(positions, box), box_start(box), input_shape, EDGES[sampling.edge], origin, block.shape[1:]
+    if sampling.kernel == "linear":
+        _linear(readable(block), flat_view(out), out.shape, out.dtype.type(fill), *where)
+        return
+    # Only bits are moved, so one kernel serves every type of a size.
+    bits = np.dtype(f"u{block.itemsize}")
+    target = out if out.dtype == block.dtype else np.empty(out.shape, block.dtype)
+    fill_bits = np.array([fill]).astype(block.dtype).view(bits)[0]
+    half_even = sampling.rounding == "round_half_even"
+    _nearest(
+        readable(block.view(bits)), flat_view(target.view(bits)), out.shape, fill_bits, half_even, *where
+    )
+    if target is not out:
+        out[...] = target
+
+
+@inlined
+def _lerp(low: float, high: float, fraction: float) -> float:
+    return multiply_add(fraction, high - low, low)
+
+
+@inlined
+def _weighed(low: float, high: float, fraction: float) -> float:
+    """As `_lerp`, but right for infinities, whose difference is NaN."""
+    value = _lerp(low, high, fraction)
+    if np.isfinite(value):
+        return value
+    return (
+        low if fraction == 0 else multiply_add(fraction, high, multiply_add(1 - fraction, low, type(low)(0)))
+    )
+
+
+@inlined
+def _edge_row(
+    source: Array, row: int, inside: bool, x: int, size: int, step: int, t: float, fill: float
+) -> float:
+    if not inside:
+        return fill
+    above = x + (t > 0)
+    low = type(fill)(source[unsigned(row + x * step)]) if 0 <= x < size else fill
+    high = type(fill)(source[unsigned(row + above * step)]) if 0 <= above < size else fill
+    return _weighed(low, high, t)
+
+
+@inlined
+def _at_edge(
+    source: Array, base: int, steps: Shape, size: Shape, voxel: Shape, t: tuple[float, ...], fill: float
+) -> float:
+    """Any point: a tap outside is the fill, and a tap of weight 0 is not read."""
+    z, y, x = voxel
+    z1, y1 = z + (t[0] > 0), y + (t[1] > 0)
+    near, far, top, bottom = 0 <= z < size[0], 0 <= z1 < size[0], 0 <= y < size[1], 0 <= y1 < size[1]
+    a = _edge_row(source, base + z * steps[0] + y * steps[1], near and top, x, size[2], steps[2], t[2], fill)
+    b = _edge_row(
+        source, base + z * steps[0] + y1 * steps[1], near and bottom, x, size[2], steps[2], t[2], fill
+    )
+    c = _edge_row(source, base + z1 * steps[0] + y * steps[1], far and top, x, size[2], steps[2], t[2], fill)
+    d = _edge_row(
+        source, base + z1 * steps[0] + y1 * steps[1], far and bottom, x, size[2], steps[2], t[2], fill
+    )
+    return _weighed(_weighed(a, b, t[1]), _weighed(c, d, t[1]), t[0])
+
+
+@inlined
+def _gather_row(
+    out: Array,
+    at: int,
+    source: Array,
+    base: int,
+    steps: Shape,
+    size: Shape,
+    voxels: Array,
+    t: Array,
+    fill: float,
+) -> None:
+    real = type(fill)
+    down, right = steps[1], steps[2]
+    for i in range(voxels.shape[1]):
+        z, y, x = voxels[0, i], voxels[1, i], voxels[2, i]
+        if (
+            unsigned(z) < unsigned(size[0] - 1)
+            and unsigned(y) < unsigned(size[1] - 1)
+            and unsigned(x) < unsigned(size[2] - 1)
+        ):
+            near = base + z * steps[0] + y * down + x * right
+            far = near + steps[0]
+            a = _lerp(real(source[unsigned(near)]), real(source[unsigned(near + right)]), t[2, i])
+            b = _lerp(
+                real(source[unsigned(near + down)]), real(source[unsigned(near + down + right)]), t[2, i]
+            )
+            c = _lerp(real(source[unsigned(far)]), real(source[unsigned(far + right)]), t[2, i])
+            d = _lerp(real(source[unsigned(far + down)]), real(source[unsigned(far + down + right)]), t[2, i])
+            value = _lerp(_lerp(a, b, t[1, i]), _lerp(c, d, t[1, i]), t[0, i])
+            if abs(value) < np.inf:
+                out[unsigned(at + i)] = value
+                continue
+        elif not (-1 <= z < size[0] and -1 <= y < size[1] and -1 <= x < size[2]):
+            out[unsigned(at + i)] = fill
+            continue
+        out[unsigned(at + i)] = _at_edge(
+            source, base, steps, size, (z, y, x), (t[0, i], t[1, i], t[2, i]), fill
+        )
+
+
+@kernel
+def _linear(
+    block: Strided,
+    result: Strided,
+    shape: Shape,
+    fill: float,
+    rows: Rows,
+    start: Shape,
+    lengths: Shape,
+    edge: int,
+    origin: Shape,
+    size: Shape,
+) -> None:
+    """A tap outside the block is outside the volume, so no position can read past either."""
+    source, first, steps = block
+    out, out_first, out_steps = result
+    row, voxels, fractions = (
+        np.empty(shape[3]),
+        np.empty((3, shape[3]), np.int32),
+        np.empty((3, shape[3]), out.dtype),
+    )
+    for z in range(shape[1]):
+        for y in range(shape[2]):
+            for axis in range(3):
+                read_positions(rows, axis, start, z, y, row)
+                fold(row, lengths[axis], edge)
+                split(row, origin[axis], voxels[axis], fractions[axis])
+            for item in range(shape[0]):
+                at = out_first + item * out_steps[0] + z * out_steps[1] + y * out_steps[2]
+                _gather_row(
+                    out, at, source, first + item * steps[0], steps[1:], size, voxels, fractions, fill
+                )
+
+
+@kernel
+def _nearest(
+    block: Strided,
+    result: Strided,
+    shape: Shape,
+    fill: int,
+    half_even: bool,
+    rows: Rows,
+    start: Shape,
+    lengths: Shape,
+    edge: int,
+    origin: Shape,
+    size: Shape,
+) -> None:
+    source, first, steps = block
+    out, out_first, out_steps = result
+    row, voxels = np.empty(shape[3]), np.empty((3, shape[3]), np.int32)
+    for z in range(shape[1]):
+        for y in range(shape[2]):
+            for axis in range(3):
+                read_positions(rows, axis, start, z, y, row)
+                fold(row, lengths[axis], edge)
+                shift = np.int32(origin[axis])
+                for x in range(len(row)):
+                    voxels[axis, x] = (
+                        np.int32(np.rint(row[x]) if half_even else np.floor(row[x] + 0.5)) - shift
+                    )
+            for item in range(shape[0]):
+                base, at = (
+                    first + item * steps[0],
+                    out_first + item * out_steps[0] + z * out_steps[1] + y * out_steps[2],
+                )
+                for x in range(len(row)):
+                    i, j, k = voxels[0, x], voxels[1, x], voxels[2, x]
+                    inside = 0 <= i < size[0] and 0 <= j < size[1] and 0 <= k < size[2]
+                    offset = base + i * steps[1] + j * steps[2] + k * steps[3]
+                    out[unsigned(at + x)] = source[unsigned(offset)] if inside else fill
+
+
+def blend_taps(block: Array, found: Taps, fill: float, dtype: DType) -> Array:
+    if block.dtype not in READABLE:
+        return numpy_backend.blend_taps(block, found, fill, dtype)
+    out = np.empty((len(block), len(found[0][0])), working_dtype(block.dtype))
+    _blend_taps(readable(block), *found[0], *found[1], *found[2], float(fill), out)
+    return out
+
+
+@kernel
+def _blend_taps(
+    block: Strided, z: Array, wz: Array, y: Array, wy: Array, x: Array, wx: Array, fill: float, out: Array
+) -> None:
+    source, first, steps = block
+    for item, point in np.ndindex(out.shape):
+        total = 0.0
+        for i in range(z.shape[1]):
+            for j in range(y.shape[1]):
+                if (weight := wz[point, i] * wy[point, j]) == 0:
+                    continue
+                row = first + item * steps[0] + z[point, i] * steps[1] + y[point, j] * steps[2]
+                inside, line = z[point, i] >= 0 and y[point, j] >= 0, 0.0
+                for k in range(x.shape[1]):
+                    if wx[point, k] != 0:
+                        value = (
+                            source[unsigned(row + x[point, k] * steps[3])]
+                            if inside and x[point, k] >= 0
+                            else fill
+                        )
+                        line += wx[point, k] * value
+                total += weight * line
+        out[item, point] = total

@@ -1,0 +1,104 @@
+"""Where the voxels of any output box read the input. No whole-volume grid is ever built."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, Box, Shape, box_shape
+from napari_interp._kernels.coordinates import grid_to_index
+
+
+def _column(values: Array) -> Array:
+    return values.reshape(3, 1, 1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class AffinePositions:
+    """A 3x4 matrix from output index to input index."""
+
+    matrix: Array
+    shape: Shape
+
+    def at(self, box: Box) -> Array:
+        """Input indices as float64 of shape (3, d, h, w)."""
+        z, y, x = np.ogrid[box]
+        along_z, along_y, along_x, offset = map(_column, self.matrix.T)
+        return (along_z * z + along_y * y + offset) + along_x * x
+
+    def rescaled(self, scale: Array, offset: Array) -> Self:
+        matrix = self.matrix * scale[:, None]
+        matrix[:, 3] += offset
+        return replace(self, matrix=matrix)
+
+
+@dataclass(frozen=True, eq=False)
+class GridPositions:
+    """A normalised (D, H, W, 3) grid in x, y, z order, on an input of `input_shape`.
+
+    `single` rounds each step to float32 as PyTorch does, which decides the ties of "nearest".
+    """
+
+    grid: Array
+    input_shape: Shape
+    align_corners: bool
+    single: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        return self.grid.shape[:3]
+
+    def at(self, box: Box) -> Array:
+        values = np.moveaxis(self.grid[box], -1, 0)[::-1]
+        scale, offset = map(_column, grid_to_index(self.input_shape, self.align_corners))
+        with np.errstate(over="ignore", invalid="ignore"):
+            if not self.single:
+                return values.astype(np.float64, order="C") * scale + offset
+            index = (values.astype(np.float32, order="C") + 1) * scale.astype(np.float32)
+            return (index + (offset - scale).astype(np.float32)).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class MappedPositions:
+    """Any function from (3, d, h, w) positions to others, applied after an affine."""
+
+    start: AffinePositions
+    steps: tuple[Callable[[Array], Array], ...]
+
+    @property
+    def shape(self) -> Shape:
+        return self.start.shape
+
+    def at(self, box: Box) -> Array:
+        index = self.start.at(box)
+        for step in self.steps:
+            index = step(index)
+        return index
+
+    def rescaled(self, scale: Array, offset: Array) -> Self:
+        return replace(self, steps=(*self.steps, lambda index: index * _column(scale) + _column(offset)))
+
+
+Positions = AffinePositions | GridPositions | MappedPositions
+
+
+def bounds(positions: Positions, box: Box) -> tuple[Array, Array, bool]:
+    """The lowest and highest index on each axis, and whether any position is NaN."""
+    if isinstance(positions, AffinePositions):
+        ends = positions.matrix[:, :3, None] * np.array([(part.start, part.stop - 1) for part in box])
+        offset = positions.matrix[:, 3]
+        # The margin covers a different order of summing.
+        return (
+            ends.min(axis=2).sum(axis=1) + offset - 1e-6,
+            ends.max(axis=2).sum(axis=1) + offset + 1e-6,
+            False,
+        )
+    low, high, lost = np.full(3, np.inf), np.full(3, -np.inf), False
+    step = max(1, 2**16 // int(np.prod(box_shape(box)[1:])))
+    for z in range(box[0].start, box[0].stop, step):
+        index = positions.at((slice(z, min(z + step, box[0].stop)), *box[1:])).reshape(3, -1)
+        low, high = np.fmin(low, np.fmin.reduce(index, axis=1)), np.fmax(high, np.fmax.reduce(index, axis=1))
+        lost = lost or bool(np.isnan(index).any())
+    empty = low > high
+    return np.where(empty, 0, low), np.where(empty, 0, high), lost

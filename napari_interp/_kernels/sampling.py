@@ -1,0 +1,171 @@
+"""From a position on one axis to the voxels that are read and their weights."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array
+
+OUTSIDE = -1
+"""The index of a tap that counts as the fill."""
+
+Kernel = Literal["nearest", "linear", "cubic", "area"]
+Rounding = Literal["round_half_even", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"]
+PaddingMode = Literal[
+    "zeros",
+    "border",
+    "reflection",
+    "mirror",
+    "symmetric",
+    "circular",
+    "exclude",
+    "itk",
+    "scipy_constant",
+    "scipy_wrap",
+]
+
+ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "round_half_even": np.rint,
+    "round_prefer_ceil": lambda position: np.floor(position + 0.5),
+    "round_prefer_floor": lambda position: np.ceil(position - 0.5),
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+
+FILLING_EDGES = ("zeros", "itk", "scipy_constant")
+
+
+def edge_of(padding_mode: str, align_corners: bool) -> str:
+    """Reflection is about -1 and 1, which are voxel centres or outer faces."""
+    if padding_mode == "reflection":
+        return "mirror" if align_corners else "symmetric"
+    return padding_mode
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a value is formed at a position.
+
+    `edge` is a padding mode other than "reflection", or one of the two rules of ONNX's cubic GridSample,
+    "clamp_past_centres" and "clamp_past_faces". `stretch` widens the kernel, for antialiasing and area.
+    """
+
+    kernel: Kernel
+    edge: str
+    rounding: str = "round_half_even"
+    cubic_a: float = -0.75
+    stretch: float = 1.0
+
+    @property
+    def reach(self) -> float:
+        """No tap lies further than this from its position."""
+        if self.kernel == "area":
+            return (self.stretch + 1) / 2
+        return self.stretch * (2 if self.kernel == "cubic" else 1)
+
+
+def _reflect(position: Array, low: float, span: float) -> Array:
+    if span == 0:
+        return position * 0
+    distance = np.abs(position - low)
+    distance -= np.floor(distance / (2 * span)) * (2 * span)
+    return np.clip(np.minimum(distance, 2 * span - distance), 0, span) + low
+
+
+def fold(position: Array, length: int, sampling: Sampling) -> Array:
+    """The position after padding: near the axis, or NaN where the result is the fill."""
+    last, edge, margin = length - 1, sampling.edge, sampling.reach + 1
+    with np.errstate(invalid="ignore", over="ignore"):
+        if edge == "mirror":
+            return _reflect(position, 0, last)
+        if edge == "symmetric":
+            position = _reflect(position, -0.5, length)
+        elif edge == "circular":
+            return position % length
+        elif edge == "scipy_wrap":
+            return np.where((position < 0) | (position > last), position % max(last, 1), position)
+        elif edge == "scipy_constant":
+            return np.where((position >= 0) & (position <= last), position, np.nan)
+        elif edge == "itk":
+            position = np.where((position >= -0.5) & (position < last + 0.5), position, np.nan)
+        elif edge == "clamp_past_faces":
+            return np.where(np.abs(position - last / 2) > length / 2, np.clip(position, 0, last), position)
+        elif edge == "clamp_past_centres":
+            return np.clip(position, 0, last)
+    # For a narrow kernel, clamping the position equals clamping its taps, and reads one voxel less.
+    if edge != "zeros" and sampling.reach <= 1:
+        return np.clip(position, 0, last)
+    return np.clip(position, -margin, last + margin)
+
+
+def remap(index: Array, length: int, edge: str) -> Array:
+    """The voxel that stands in for each index, or OUTSIDE."""
+    if edge in ("zeros", "exclude"):
+        return np.where((index >= 0) & (index < length), index, OUTSIDE)
+    if edge == "circular":
+        return index % length
+    if edge == "symmetric":
+        index = index % (2 * length)
+        return np.minimum(index, 2 * length - 1 - index)
+    if edge in ("mirror", "scipy_constant", "scipy_wrap"):
+        period = max(2 * length - 2, 1)
+        return np.minimum(index % period, period - index % period)
+    return np.clip(index, 0, length - 1)
+
+
+def _weigh(distance: Array, sampling: Sampling) -> Array:
+    if sampling.kernel == "area":
+        return np.clip(sampling.reach - distance, 0, min(1.0, sampling.stretch))
+    x, a = distance / sampling.stretch, sampling.cubic_a
+    if sampling.kernel == "linear":
+        return np.maximum(1 - x, 0)
+    # Keys (1981), factored so that it is exactly 0 at distances 1 and 2.
+    return np.where(x < 1, (x - 1) * ((a + 2) * x * x - x - 1), a * (x - 1) * np.minimum(x - 2, 0) ** 2)
+
+
+def raw_taps(folded: Array, sampling: Sampling) -> tuple[Array, Array]:
+    """Indices before padding, and weights, each (..., taps), for finite positions."""
+    if sampling.kernel == "nearest":
+        index = ROUNDINGS[sampling.rounding](folded).astype(np.intp)[..., None]
+        return index, np.ones(index.shape)
+    index = np.floor(folded - sampling.reach)[..., None] + np.arange(1, math.ceil(2 * sampling.reach) + 1)
+    weight = _weigh(np.abs(index - folded[..., None]), sampling)
+    if sampling.stretch != 1:
+        weight /= weight.sum(axis=-1, keepdims=True)
+    return index.astype(np.intp), weight
+
+
+def taps(position: Array, length: int, sampling: Sampling) -> tuple[Array, Array]:
+    """Indices in [0, length) or OUTSIDE, and weights that sum to 1, each (..., taps).
+
+    A tap of weight 0 must not be read: a NaN there is no part of the result.
+    """
+    folded = fold(position, length, sampling)
+    lost = np.isnan(folded)
+    raw, weight = raw_taps(np.where(lost, 0, folded), sampling)
+    index = remap(raw, length, sampling.edge)
+    if sampling.edge == "exclude":
+        weight = np.where(index == OUTSIDE, 0, weight)
+        total = weight.sum(axis=-1, keepdims=True)
+        # With no tap left inside, the nearest voxel stands in.
+        empty = np.abs(total) < 1e-9
+        weight = np.where(empty, np.arange(raw.shape[-1]) == 0, weight / np.where(empty, 1, total))
+        index = np.clip(raw, 0, length - 1)
+    index[lost] = OUTSIDE
+    return index, weight
+
+
+def reached(low: float, high: float, length: int, sampling: Sampling) -> slice:
+    """The run of voxels that positions from `low` to `high` can read. It holds at least one."""
+    margin = math.ceil(sampling.reach)
+    if sampling.edge in ("zeros", "border", "itk"):
+        low, high = np.clip((low, high), 0, length - 1)
+    inside = low >= 0 and high <= length - 1
+    if not (high - low < 2 * length and abs(low) < 2**40) or (sampling.edge == "scipy_wrap" and not inside):
+        return slice(0, length)
+    edge = "border" if sampling.edge in ("zeros", "exclude") else sampling.edge
+    index = remap(np.arange(math.floor(low) - margin + 1, math.floor(high) + margin + 1), length, edge)
+    return slice(int(index.min()), int(index.max()) + 1)

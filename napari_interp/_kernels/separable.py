@@ -1,0 +1,171 @@
+"""Three weight tables applied one after another: every resize, and every separable filter."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Literal, get_args
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_start, native, working_dtype
+from napari_interp._kernels.backend import chosen_backend, load
+from napari_interp._kernels.checks import one_of
+from napari_interp._kernels.matrix import multiply_axis
+from napari_interp._kernels.operator import Traits, within
+from napari_interp._kernels.weights import AxisWeights
+
+Method = Literal["auto", "gather", "matrix"]
+Tables = tuple[AxisWeights, ...]
+Blend = Callable[[Array, int, AxisWeights, slice, int, Array], None]
+
+
+def _needs(tables: Tables, box: Box) -> Box:
+    return tuple(table.needs(part) for table, part in zip(tables, box))
+
+
+def _pads(tables: Tables, box: Box) -> bool:
+    return any(table.outside[part].any() for table, part in zip(tables, box))
+
+
+def _pass_order(tables: Tables) -> Shape:
+    """The cheapest order of the axes that change. It depends on the tables alone, never on the box."""
+
+    def cost(order: Shape) -> float:
+        voxels, total = 1.0, 0.0
+        for axis in order:
+            table = tables[axis]
+            before, voxels = voxels, voxels * len(table) / table.length
+            # Along W each value is fetched alone; the other axes blend whole rows.
+            total += before + voxels * (1 + table.index.shape[1] * (2 if axis == 2 else 0.25))
+        return round(total, 6)
+
+    changing = [axis for axis in (2, 1, 0) if not tables[axis].is_identity]
+    return min(itertools.permutations(changing), key=cost)
+
+
+@dataclass(frozen=True, eq=False)
+class Separable:
+    tables: Tables
+    dtype: DType
+    method: str
+    backend: str
+    fill: float = 0.0
+    window: int = 0
+    """Outputs per block of the matrix form; 0 leaves it to the rule."""
+
+    @cached_property
+    def order(self) -> Shape:
+        return _pass_order(self.tables)
+
+    @cached_property
+    def traits(self) -> Traits:
+        shape = tuple(map(len, self.tables))
+        shrink = math.prod(max(1.0, table.length / len(table)) for table in self.tables)
+        compiled = self.method == "gather" and self.backend == "numba"
+        wide = max(table.index.shape[1] for table in self.tables) > 4
+        return Traits(
+            shape,
+            self.dtype,
+            box_voxels=int((2**20 if compiled or self.method == "matrix" else 2**18) / shrink) + 1,
+            scratch_per_voxel=self.dtype.itemsize * shrink * (3 if compiled else 5),
+            aspect=(1, 1, 16) if wide else (1, 8, 64),
+            blas=self.method == "matrix",
+        )
+
+    def needs(self, box: Box) -> Box:
+        return _needs(self.tables, box)
+
+    def pads(self, box: Box) -> bool:
+        return _pads(self.tables, box)
+
+    def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
+        needed = self.needs(box)
+        passes = partial(self._passes, origin=box_start(needed), box=box)
+        block = within(block, origin, needed)
+        if self.method == "gather":
+            passes(load(self.backend).blend_axis, block, out)
+        else:
+            gather = partial(passes, load(self.backend).blend_axis)
+            guard_non_finite(partial(passes, partial(multiply_axis, window=self.window)), gather, block, out)
+        if self.fill != 0 and self.pads(box):
+            self._add_fill(box, out)
+
+    def _passes(self, blend: Blend, block: Array, out: Array, origin: Shape, box: Box) -> None:
+        if not self.order:
+            out[...] = block
+        for axis in self.order:
+            shape = (*block.shape[: axis + 1], out.shape[axis + 1], *block.shape[axis + 2 :])
+            target = out if axis == self.order[-1] else np.empty(shape, self.dtype)
+            blend(block, origin[axis], self.tables[axis], box[axis], axis, target)
+            block = target
+
+    def _add_fill(self, box: Box, out: Array) -> None:
+        """Give each tap outside to the first axis on which it is, so that only the edges are touched."""
+        inside = [table.weight[part].sum(axis=1) for table, part in zip(self.tables, box)]
+        outside = [table.outside[part] for table, part in zip(self.tables, box)]
+        total = [a + b for a, b in zip(inside, outside)]
+        for axis in range(3):
+            rows = np.flatnonzero(outside[axis])
+            z, y, x = np.ix_(*inside[:axis], outside[axis][rows], *total[axis + 1 :])
+            out[(slice(None),) * (axis + 1) + (rows,)] += z * y * x * self.fill
+
+
+def guard_non_finite(
+    fast: Callable[[Array, Array], None], exact: Callable[[Array, Array], None], block: Array, out: Array
+) -> None:
+    """Run a form that would smear NaN over its window on finite values, and let `exact` place the rest."""
+    values = block.astype(out.dtype, copy=False)
+    if values.strides[-1] != values.itemsize or min(values.strides) < 0:
+        values = values.copy()
+    if block.dtype.kind in "iub" or (finite := np.isfinite(values)).all():
+        fast(values, out)
+        return
+    fast(np.where(finite, values, 0), out)
+    reached = np.empty_like(out)
+    exact(np.where(finite, 0, values), reached)
+    np.copyto(out, reached, where=~np.isfinite(reached))
+
+
+@dataclass(frozen=True, eq=False)
+class Picking:
+    """Tables of one tap each. Voxels are copied, so every dtype stays exact."""
+
+    tables: Tables
+    dtype: DType
+    fill: float = 0.0
+
+    @cached_property
+    def traits(self) -> Traits:
+        shape = tuple(map(len, self.tables))
+        return Traits(shape, self.dtype, 2**19, 3 * self.dtype.itemsize, aspect=(1, 8, 64))
+
+    def needs(self, box: Box) -> Box:
+        return _needs(self.tables, box)
+
+    def pads(self, box: Box) -> bool:
+        return _pads(self.tables, box)
+
+    def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
+        needed = self.needs(box)
+        block = within(block, origin, needed)
+        for axis in _pass_order(self.tables):
+            block = block.take(self.tables[axis].index[box[axis], 0] - needed[axis].start, axis + 1)
+        out[...] = block
+        for axis, (table, part) in enumerate(zip(self.tables, box)):
+            if (empty := table.count[part] == 0).any():
+                out[(slice(None),) * (axis + 1) + (empty,)] = self.fill
+
+
+def separable(
+    tables: Tables, dtype: DType, *, method: str, backend: str, fill: float = 0.0, picks: bool = False
+) -> Separable | Picking:
+    """The operator for these tables and a result of about this type. `picks` says that they are "nearest"."""
+    one_of("method", method, get_args(Method))
+    backend = chosen_backend(backend)
+    if picks:
+        return Picking(tables, native(dtype), fill)
+    if method == "auto":
+        method = "gather" if backend == "numba" else "matrix"
+    return Separable(tables, working_dtype(dtype), method, backend, fill)

@@ -1,0 +1,110 @@
+"""Where a convolution kernel is laid on its input, and the padded input of one box."""
+
+import itertools
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, Box, DType, Shape
+from napari_interp._kernels.checks import check_axes, format_shape, integers, one_of
+from napari_interp._kernels.sampling import OUTSIDE, remap
+
+ConvPaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
+_EDGES = {"zeros": "zeros", "reflect": "mirror", "replicate": "border", "circular": "circular"}
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """Tap k of output i lies at input index `i * stride + k * dilation - before`, on each axis."""
+
+    input_shape: Shape
+    kernel: Shape
+    stride: Shape
+    dilation: Shape
+    before: Shape
+    shape: Shape
+    edge: str
+
+    @classmethod
+    def checked(
+        cls, input_shape: Shape, kernel: Shape, stride: Any, padding: Any, dilation: Any, padding_mode: str
+    ) -> Self:
+        one_of("padding_mode", padding_mode, _EDGES)
+        steps, gaps = integers("stride", stride), integers("dilation", dilation)
+        spans = np.array([(k - 1) * gap + 1 for k, gap in zip(kernel, gaps)], dtype=object)
+        if isinstance(padding, str):
+            one_of("padding", padding, ("same", "valid"))
+            total = (spans - 1) * (padding == "same")
+        else:
+            total = 2 * np.array(integers("padding", padding, least=0), dtype=object)
+        padded = total + input_shape
+        if (spans > padded).any():
+            raise ValueError(
+                f"the kernel spans {format_shape(tuple(spans))} voxels but the padded input has only "
+                f"{format_shape(tuple(padded))}; use a smaller kernel or dilation, or more padding"
+            )
+        check_axes(padded)
+        shape = tuple((padded - spans) // steps + 1)
+        return cls(input_shape, kernel, steps, gaps, tuple(total // 2), shape, _EDGES[padding_mode])
+
+    @property
+    def spans(self) -> Shape:
+        return tuple((k - 1) * gap + 1 for k, gap in zip(self.kernel, self.dilation))
+
+    def starts(self, axis: int) -> range:
+        """The index of the first tap of each output."""
+        first, step = -self.before[axis], self.stride[axis]
+        return range(first, first + self.shape[axis] * step, step)
+
+    def covered(self, box: Box) -> list[range]:
+        """The indices under a box of output, before padding."""
+        return [
+            range(part.start * step - before, (part.stop - 1) * step - before + span)
+            for part, step, before, span in zip(box, self.stride, self.before, self.spans)
+        ]
+
+    def pads(self, box: Box) -> bool:
+        return any(run.start < 0 or run.stop > n for run, n in zip(self.covered(box), self.input_shape))
+
+    def needs(self, box: Box) -> Box:
+        return tuple(_runs(run, n, self.edge)[0] for run, n in zip(self.covered(box), self.input_shape))
+
+    def padded(self, block: Array, origin: Shape, box: Box, fill: float, dtype: DType) -> Array:
+        """A contiguous array of everything under a box, padding included."""
+        covered = self.covered(box)
+        out = np.empty((*block.shape[:-3], *map(len, covered)), dtype)
+        pieces = [
+            [(place, _shifted(voxels, start)) for place, voxels in _runs(run, length, self.edge)[1]]
+            for run, length, start in zip(covered, self.input_shape, origin)
+        ]
+        for (z, from_z), (y, from_y), (x, from_x) in itertools.product(*pieces):
+            out[..., z, y, x] = block[..., from_z, from_y, from_x] if from_z and from_y and from_x else fill
+        return out
+
+
+def _shifted(voxels: range | None, origin: int) -> slice | None:
+    if voxels is None:
+        return None
+    stop = voxels.stop - origin
+    return slice(voxels.start - origin, stop if stop >= 0 else None, voxels.step)
+
+
+@lru_cache(maxsize=1024)
+def _runs(covered: range, length: int, edge: str) -> tuple[slice, list[tuple[slice, range | None]]]:
+    """The voxels read, and the padded axis in runs that each copy, reverse or repeat voxels, or are fill."""
+    index = remap(np.arange(covered.start, covered.stop), length, edge)
+    if edge in ("zeros", "border"):
+        cuts = [0, length]
+    else:
+        period = length if edge == "circular" else max(length - 1, 1)
+        cuts = list(range(covered.start - covered.start % period, covered.stop, period))
+    places = sorted({0, len(covered), *(cut - covered.start for cut in cuts if cut in covered)})
+    runs: list[tuple[slice, range | None]] = []
+    for start, stop in itertools.pairwise(places):
+        first, last = int(index[start]), int(index[stop - 1])
+        step = 1 if last >= first else -1
+        runs.append((slice(start, stop), None if first == OUTSIDE else range(first, last + step, step)))
+    read = index[index != OUTSIDE] if index.max() != OUTSIDE else np.clip([covered.start], 0, length - 1)
+    return slice(int(read.min()), int(read.max()) + 1), runs

@@ -1,0 +1,115 @@
+"""The weight table of one axis. Resize kernels, antialiasing, separable filters and edges all end up here."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.sampling import OUTSIDE, Sampling, remap, taps
+
+MAX_ENTRIES = 2**25
+
+
+@dataclass(frozen=True, eq=False)
+class AxisWeights:
+    """Output i is the sum of `weight[i, k] * input[index[i, k]]` for k below `count[i]`.
+
+    The fill adds `outside[i]` times its value. Unused places hold a valid index and weight 0.
+    """
+
+    index: Array
+    weight: Array
+    count: Array
+    outside: Array
+    length: int
+    _windows: dict[tuple[int, int, str], tuple[slice, Array]] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @cached_property
+    def is_identity(self) -> bool:
+        return bool(
+            self.index.shape == (self.length, 1)
+            and (self.weight == 1).all()
+            and (self.index[:, 0] == np.arange(self.length)).all()
+        )
+
+    @cached_property
+    def single(self) -> Array:
+        return self.weight.astype(np.float32)
+
+    @cached_property
+    def sliding(self) -> tuple[int, int]:
+        """The run of outputs about the middle that share their weights and step one voxel at a time."""
+        middle = len(self) // 2
+        steps = np.arange(len(self))[:, None] - middle
+        same = (self.index - steps == self.index[middle]) & (self.weight == self.weight[middle])
+        breaks = np.flatnonzero(~(same.all(axis=1) & (self.count == self.count[middle])))
+        return int(breaks[breaks < middle].max(initial=-1)) + 1, int(
+            breaks[breaks > middle].min(initial=len(self))
+        )
+
+    def needs(self, outputs: slice) -> slice:
+        index = self.index[outputs]
+        return slice(int(index.min()), int(index.max()) + 1)
+
+    def window(self, start: int, stop: int, dtype: str = "f8") -> tuple[slice, Array]:
+        """A block of the weight matrix: the inputs that these outputs read, and outputs x those inputs."""
+        if (start, stop, dtype) not in self._windows:
+            inputs = self.needs(slice(start, stop))
+            width = inputs.stop - inputs.start
+            places = self.index[start:stop] - inputs.start + width * np.arange(stop - start)[:, None]
+            block = np.bincount(places.ravel(), self.weight[start:stop].ravel(), (stop - start) * width)
+            self._windows[start, stop, dtype] = inputs, block.reshape(-1, width).astype(dtype)
+        return self._windows[start, stop, dtype]
+
+
+def _check_entries(outputs: int, per_output: float) -> None:
+    if outputs * per_output > MAX_ENTRIES:
+        raise MemoryError(
+            f"{outputs} outputs of {per_output:.0f} taps each exceed the {MAX_ENTRIES} weights that one axis "
+            "may have; use a narrower kernel or a shorter axis"
+        )
+
+
+def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False) -> AxisWeights:
+    """Pack (outputs, taps) indices and weights, some OUTSIDE, with the taps that are read first."""
+    outside = index == OUTSIDE
+    used = ~outside if keep_zeros else ~outside & (weight != 0)
+    share = np.where(outside, weight, 0).sum(axis=1)
+    count = used.sum(axis=1)
+    if not used.all():
+        order = np.argsort(~used, axis=1, kind="stable")[:, : max(count.max(), 1)]
+        rows = np.arange(len(index))
+        # An output with no tap borrows an index from its neighbour, so that it widens no box.
+        reading = np.flatnonzero(count)
+        donor = reading[np.searchsorted(reading, rows).clip(max=len(reading) - 1)] if len(reading) else rows
+        used, index, weight = (array[rows[:, None], order] for array in (used, index, weight))
+        index, weight = np.where(used, index, index[donor, :1].clip(min=0)), np.where(used, weight, 0)
+    return AxisWeights(
+        np.array(index, np.intp, order="C"), np.array(weight, np.float64, order="C"), count, share, length
+    )
+
+
+def sampled(positions: Array, length: int, sampling: Sampling) -> AxisWeights:
+    _check_entries(len(positions), math.ceil(2 * sampling.reach))
+    return table(*taps(positions, length, sampling), length)
+
+
+def pooled(length: int, count: int) -> AxisWeights:
+    """PyTorch's "area": the plain mean of every voxel that an output touches."""
+    outputs = np.arange(count)[:, None]
+    start, stop = outputs * length // count, -(-(outputs + 1) * length // count)
+    index = start + np.arange((stop - start).max())
+    return table(np.minimum(index, length - 1), (index < stop) / (stop - start), length)
+
+
+def correlating(kernel: Array, starts: range, dilation: int, length: int, edge: str) -> AxisWeights:
+    """A 1-D cross-correlation, with the kernel's first tap at each of `starts`."""
+    _check_entries(len(starts), len(kernel))
+    index = remap(np.array(starts)[:, None] + dilation * np.arange(len(kernel)), length, edge)
+    # A zero in a kernel stays a tap, as it does in every other form of convolution.
+    return table(index, np.broadcast_to(kernel, index.shape), length, keep_zeros=True)

@@ -1,0 +1,149 @@
+"""Transforms described in degrees and millimetres about a volume's centre."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.checks import integers, numbers
+from napari_interp._spatial.geometry import per_axis
+from napari_interp._spatial.transforms import Affine, Transform, chained
+from napari_interp._spatial.volume import Volume, geometry_of
+
+Triple = float | Sequence[float]
+_WAVES = 8
+_WAVELENGTH_SHARE = 0.35
+"""The elastic deformation's typical wavelength, as a share of the volume's longest side."""
+
+
+def make_transform(
+    like: Volume,
+    *,
+    rotate: Triple = 0.0,
+    shift: Triple = 0.0,
+    scale: Triple = 1.0,
+    shear: Triple = 0.0,
+    twist: float = 0.0,
+    bulge: float = 0.0,
+    elastic: float = 0.0,
+    seed: int = 0,
+) -> Transform:
+    """The transform under which `warp` moves the picture as described, about the centre of `like`.
+
+    The picture is deformed, then scaled, sheared, rotated and shifted. Triples follow the patient axes
+    x, y, z (Right, Anterior, Superior), whatever order the voxels are stored in.
+
+    Parameters
+    ----------
+    rotate : three numbers
+        Degrees about x, then y, then z, by the right-hand rule.
+    shift : three numbers
+        Millimetres towards Right, Anterior and Superior.
+    scale : number or three
+        Above 1 the picture grows.
+    shear : three numbers
+        Degrees by which x leans along y, x along z, and y along z.
+    twist : float
+        Degrees about z, from the lowest slice to the highest.
+    bulge : float
+        From -1 (pinch the centre) towards 1 (magnify it).
+    elastic : float
+        The RMS displacement, in mm, of a smooth random deformation.
+    seed : int
+        Chooses that deformation.
+
+    Examples
+    --------
+    >>> make_transform(Volume(np.zeros((2, 3, 4)), np.eye(4)), shift=(10, 0, 0))([[0, 0, 0]])
+    array([[-10.,   0.,   0.]])
+    """
+    geometry = geometry_of(like, "like")
+    centre, extent = geometry.centre, np.ptp(geometry.corners, axis=0)
+    forward = np.eye(4)
+    forward[:3, :3] = _rotation(numbers("rotate", rotate)) @ _shear(numbers("shear", shear))
+    forward[:3, 3] = centre + numbers("shift", shift)
+    forward = forward @ per_axis(numbers("scale", scale, above=0)) @ per_axis(1, -centre)
+    steps: list[Transform] = [Affine(np.linalg.inv(forward))]
+    if degrees := numbers("twist", twist, 1)[0]:
+        steps.append(_Twist(centre, np.radians(degrees) / extent[2]))
+    if strength := numbers("bulge", bulge, 1)[0]:
+        steps.append(_Bulge(centre, extent.max() / 5, strength))
+    if rms_mm := numbers("elastic", elastic, 1)[0]:
+        steps.append(
+            _elastic(centre, extent.max() * _WAVELENGTH_SHARE, rms_mm, integers("seed", seed, 1, least=0)[0])
+        )
+    return chained(steps)
+
+
+def _rotation(degrees: Sequence[float]) -> Array:
+    matrix = np.eye(3)
+    for axis, angle in enumerate(np.radians(degrees)):
+        a, b = (axis + 1) % 3, (axis + 2) % 3
+        turn = np.eye(3)
+        turn[[a, a, b, b], [a, b, a, b]] = np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)
+        matrix = turn @ matrix
+    return matrix
+
+
+def _shear(degrees: Sequence[float]) -> Array:
+    if max(map(abs, degrees)) >= 90:
+        raise ValueError(f"shear is {degrees!r}; each angle must lie between -90 and 90 degrees")
+    matrix = np.eye(3)
+    matrix[np.triu_indices(3, 1)] = np.tan(np.radians(degrees))
+    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class _Twist:
+    centre: Array
+    radians_per_mm: float
+
+    def __call__(self, points: Array) -> Array:
+        x, y, z = (points - self.centre).T
+        # In float32 the sines are many times faster, and a position errs by well under a micrometre.
+        angle = (z * -self.radians_per_mm).astype(np.float32)
+        cos, sin = np.cos(angle), np.sin(angle)
+        return np.array([cos * x - sin * y, sin * x + cos * y, z]).T + self.centre
+
+
+@dataclass(frozen=True, eq=False)
+class _Bulge:
+    centre: Array
+    radius_mm: float
+    strength: float
+
+    def __call__(self, points: Array) -> Array:
+        x, y, z = offset = (points - self.centre).T
+        falloff = np.exp(((x * x + y * y + z * z) * (-0.5 / self.radius_mm**2)).astype(np.float32))
+        return points - (offset * (self.strength * falloff)).T
+
+
+@dataclass(frozen=True, eq=False)
+class _Waves:
+    """A sum of plane waves: smooth, and the same on every grid."""
+
+    centre: Array
+    wave_vectors: Array
+    phases: Array
+    amplitudes: Array
+
+    def __call__(self, points: Array) -> Array:
+        x, y, z = offset = (points - self.centre).T.astype(np.float32)
+        shift = np.zeros_like(offset)
+        for (a, b, c), phase, amplitude in zip(self.wave_vectors, self.phases, self.amplitudes):
+            shift += np.multiply.outer(amplitude, np.sin(a * x + b * y + c * z + phase))
+        return points + shift.T
+
+
+def _elastic(centre: Array, wavelength_mm: float, rms_mm: float, seed: int) -> _Waves:
+    # Uniform draws only: NumPy keeps that stream the same from release to release.
+    draws = np.random.Generator(np.random.PCG64(seed)).random((_WAVES, 8))
+    directions, amplitudes = draws[:, :3] - 0.5, draws[:, 3:6] - 0.5
+    directions *= (2 * np.pi / wavelength_mm * (0.5 + draws[:, 6]) / np.linalg.norm(directions, axis=1))[
+        :, None
+    ]
+    amplitudes *= rms_mm / np.sqrt((amplitudes**2).sum() / 2)
+    return _Waves(
+        centre, *(part.astype(np.float32) for part in (directions, 2 * np.pi * draws[:, 7], amplitudes))
+    )

@@ -1,0 +1,103 @@
+"""The interpolation choices of the volume operations, and the operators that they lead to."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self, cast, get_args
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.backend import chosen_backend
+from napari_interp._kernels.checks import one_of
+from napari_interp._kernels.coordinates import AxisMap, snapped
+from napari_interp._kernels.operator import Operator
+from napari_interp._kernels.points import Points
+from napari_interp._kernels.positions import AffinePositions, Positions
+from napari_interp._kernels.sampling import FILLING_EDGES, ROUNDINGS, Kernel, PaddingMode, Sampling, edge_of
+from napari_interp._kernels.separable import separable
+from napari_interp._kernels.weights import sampled
+from napari_interp._spatial.geometry import Geometry, per_axis
+from napari_interp._spatial.plan import copied_dtype
+from napari_interp._spatial.volume import Volume
+
+Interpolation = Literal["auto", "linear", "nearest", "cubic", "area", "vote"]
+
+_FOR_KIND = {"image": ("linear", "nearest", "cubic", "area"), "labels": ("nearest", "vote")}
+_TRUE_CUBIC = -0.5
+"""The only constant with which Keys' cubic reproduces a ramp, and so keeps positions."""
+
+
+def index_matrix(matrix: Array) -> Array:
+    """The top of a 4x4 matrix between indices, without the noise of the inverse that made it."""
+    return snapped(matrix[:3])
+
+
+@dataclass(frozen=True)
+class Interpolator:
+    volume: Volume
+    sampling: Sampling
+    votes: bool
+    backend: str
+
+    @classmethod
+    def checked(
+        cls,
+        volume: Volume,
+        interpolation: str,
+        padding_mode: str,
+        align_corners: bool,
+        rounding: str,
+        backend: str,
+    ) -> Self:
+        one_of("interpolation", interpolation, get_args(Interpolation))
+        one_of("padding_mode", padding_mode, get_args(PaddingMode))
+        one_of("rounding", rounding, ROUNDINGS)
+        allowed = _FOR_KIND[volume.kind]
+        name = allowed[0] if interpolation == "auto" else interpolation
+        if name not in allowed:
+            raise ValueError(
+                f"interpolation {name!r} does not suit kind {volume.kind!r}; choose {' or '.join(allowed)}"
+            )
+        kernel = cast(Kernel, "linear" if name == "vote" else name)
+        sampling = Sampling(kernel, edge_of(padding_mode, align_corners), rounding, _TRUE_CUBIC)
+        return cls(volume, sampling, name == "vote", chosen_backend(backend))
+
+    @property
+    def fills(self) -> bool:
+        return self.sampling.edge in FILLING_EDGES
+
+    def at_points(self, positions: Positions) -> Operator:
+        if self.sampling.kernel == "area":
+            raise ValueError(
+                "interpolation 'area' needs output axes parallel to the input's; use linear or cubic"
+            )
+        shape, source = self.volume.shape[-3:], np.dtype(self.volume.data.dtype)
+        return Points(
+            positions, shape, source, copied_dtype(self.volume), self.sampling, self.backend, 0, self.votes
+        )
+
+    def along_axes(self, maps: list[AxisMap], antialias: bool, method: str) -> Operator:
+        kernel = self.sampling.kernel
+        if antialias and (kernel == "nearest" or self.votes):
+            raise ValueError(
+                "antialias blends voxels, so it needs an image, and linear or cubic interpolation"
+            )
+        if self.votes:
+            matrix = per_axis([axis.scale for axis in maps], [axis.offset for axis in maps])
+            return self.at_points(AffinePositions(index_matrix(matrix), tuple(axis.count for axis in maps)))
+        tables = []
+        for axis, length in zip(maps, self.volume.shape[-3:]):
+            step = abs(axis.scale) or 1.0
+            stretch = step if kernel == "area" else max(step, 1.0) if antialias else 1.0
+            tables.append(sampled(axis.positions, length, replace(self.sampling, stretch=round(stretch, 12))))
+        dtype = copied_dtype(self.volume)
+        return separable(tuple(tables), dtype, method=method, backend=self.backend, picks=kernel == "nearest")
+
+    def aliasing_hints(self, source: Geometry, target: Geometry, antialias: bool) -> tuple[str, ...]:
+        step = np.linalg.norm(
+            (source.world_to_index @ target.affine)[:3, :3] * (np.array(source.shape) > 1)[:, None], axis=0
+        ).max()
+        if step < 1.05 or antialias or self.sampling.kernel == "area" or self.volume.kind == "labels":
+            return ()
+        return (
+            f"Shrinking {step:.3g} times without antialiasing can lose thin structures; turn on antialias.",
+        )

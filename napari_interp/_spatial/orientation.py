@@ -1,0 +1,59 @@
+"""Turn and flip a volume's axes. No voxel moves in the patient."""
+
+from typing import Any
+
+import numpy as np
+
+from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
+
+VIEWER_ORIENTATION = "IPL"
+_PATIENT_AXIS = {"R": 0, "L": 0, "A": 1, "P": 1, "S": 2, "I": 2}
+
+
+def turns(geometry: Geometry, orientation: str) -> list[tuple[int, bool]]:
+    """For each new axis, the old axis that it is, and whether it is flipped."""
+    if not isinstance(orientation, str) or sorted(
+        _PATIENT_AXIS.get(letter, -1) for letter in orientation
+    ) != [0, 1, 2]:
+        raise ValueError(
+            f"orientation is {orientation!r}; give one letter each of R/L, A/P and S/I, such as 'IPL'"
+        )
+    current = geometry.orientation
+    old = [
+        [_PATIENT_AXIS[letter] for letter in current].index(_PATIENT_AXIS[letter]) for letter in orientation
+    ]
+    return [(axis, current[axis] != letter) for axis, letter in zip(old, orientation)]
+
+
+def reoriented(geometry: Geometry, orientation: str) -> Geometry:
+    new_to_old, steps = np.zeros((4, 4)), turns(geometry, orientation)
+    new_to_old[3, 3] = 1
+    for new, (old, flipped) in enumerate(steps):
+        new_to_old[old, new], new_to_old[old, 3] = (-1, geometry.shape[old] - 1) if flipped else (1, 0)
+    return Geometry(tuple(geometry.shape[old] for old, _ in steps), geometry.affine @ new_to_old)
+
+
+def reorient(volume: Volume, orientation: str = VIEWER_ORIENTATION) -> Volume:
+    """A view of the volume whose axes grow as nearly as they can towards three patient directions.
+
+    The default, Inferior, Posterior, Left, is the order of a layer in the viewer. Nothing is interpolated.
+
+    Examples
+    --------
+    >>> reorient(Volume(np.zeros((4, 5, 6)), np.eye(4))).shape
+    (6, 5, 4)
+    """
+    geometry = geometry_of(volume)
+    steps = turns(geometry, orientation)
+    if orientation == geometry.orientation:
+        return volume
+    data: Any = volume.data
+    if is_lazy(data):
+        import dask.array as da
+
+        data = da.asarray(data)
+    leading = data.ndim - 3
+    data = data.transpose(*range(leading), *(leading + old for old, _ in steps))
+    flips = tuple(slice(None, None, -1 if flipped else None) for _, flipped in steps)
+    return Volume(data[(..., *flips)], reoriented(geometry, orientation).affine, volume.kind)

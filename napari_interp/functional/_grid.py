@@ -1,0 +1,175 @@
+"""Grid sampling."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_interp._kernels.arrays import Array, check_real, working_dtype
+from napari_interp._kernels.backend import Backend, chosen_backend
+from napari_interp._kernels.checks import check_memory, checked_fill, integers, one_of
+from napari_interp._kernels.job import Job, run_jobs
+from napari_interp._kernels.points import Points
+from napari_interp._kernels.positions import GridPositions
+from napari_interp._kernels.sampling import ROUNDINGS, Kernel, PaddingMode, Rounding, Sampling, edge_of
+from napari_interp.functional._tensors import as_5d, result_dtype, tensor
+
+_KERNELS: dict[str, Kernel] = {
+    "bilinear": "linear",
+    "trilinear": "linear",
+    "nearest": "nearest",
+    "bicubic": "cubic",
+    "tricubic": "cubic",
+}
+
+
+def grid_sample(
+    input: ArrayLike,
+    grid: ArrayLike,
+    mode: str = "bilinear",
+    padding_mode: PaddingMode = "zeros",
+    align_corners: bool = False,
+    *,
+    fill: float = 0.0,
+    rounding: Rounding = "round_half_even",
+    backend: Backend = "auto",
+) -> Array:
+    """Sample `input` at the normalised positions in `grid`.
+
+    Parameters
+    ----------
+    input : (N, C, D, H, W) or (N, C, H, W) array
+    grid : (N, Do, Ho, Wo, 3) or (N, Ho, Wo, 2) array
+        Each entry is (x, y, z): x runs along W, y along H, z along D. A NaN gives `fill`, and so does an
+        infinity, except that "border" clamps it.
+    mode : {"bilinear", "nearest", "bicubic"}
+        Also spelt "trilinear" and "tricubic". Cubic follows PyTorch in 2-D and ONNX in 3-D.
+    padding_mode : {"zeros", "border", "reflection"}
+        Or another tool's edge rule, as listed in docs/conventions.md.
+    align_corners : bool
+        Whether -1 and 1 are the centres of the end voxels, or else their outer faces.
+    fill : float
+        What a tap outside counts as under "zeros".
+    rounding : str
+        How "nearest" rounds.
+    backend : {"auto", "numpy", "numba"}
+
+    Returns
+    -------
+    (N, C, Do, Ho, Wo) or (N, C, Ho, Wo) array
+
+    Examples
+    --------
+    >>> ramp = np.array([10.0, 20, 30, 40]).reshape(1, 1, 1, 1, 4)
+    >>> grid_sample(ramp, np.array([[0.0, 0, 0], [1, 0, 0]]).reshape(1, 1, 1, 2, 3)).ravel()
+    array([25., 20.])
+    """
+    source, points = tensor("input", input, (5, 4)), np.asarray(grid)
+    jobs = grid_jobs(
+        source, points, mode, padding_mode, align_corners, fill=fill, rounding=rounding, backend=backend
+    )
+    shape, dtype = source.shape[:2] + points.shape[1:-1], result_dtype(source.dtype, mode == "nearest")
+    check_memory(shape, dtype, remedy="use a smaller grid")
+    out = np.empty(shape, dtype)
+    run_jobs(list(zip(jobs, as_5d(out))))
+    return out
+
+
+def grid_jobs(
+    source: Array,
+    grid: Array,
+    mode: str,
+    padding_mode: str,
+    align_corners: bool,
+    *,
+    fill: float = 0.0,
+    rounding: str = "round_half_even",
+    backend: str = "auto",
+) -> list[Job]:
+    """A job for each item of the batch."""
+    one_of("mode", mode, _KERNELS)
+    one_of("padding_mode", padding_mode, get_args(PaddingMode))
+    one_of("rounding", rounding, ROUNDINGS)
+    _check_grid(source, grid)
+    kernel, edge = _KERNELS[mode], edge_of(padding_mode, align_corners)
+    if (kernel, edge, source.ndim) == ("cubic", "border", 5):
+        edge = "clamp_past_centres" if align_corners else "clamp_past_faces"
+    if source.ndim == 4:
+        source, grid = as_5d(source), np.concatenate([grid, np.zeros_like(grid[..., :1])], axis=-1)[:, None]
+    dtype, shape, backend = (
+        result_dtype(source.dtype, kernel == "nearest"),
+        source.shape[2:],
+        chosen_backend(backend),
+    )
+    fill, sampling = checked_fill(fill, dtype), Sampling(kernel, edge, rounding)
+    single = kernel == "nearest" and working_dtype(grid.dtype) == np.float32
+    return [
+        Job(
+            Points(
+                GridPositions(points, shape, bool(align_corners), single),
+                shape,
+                item.dtype,
+                dtype,
+                sampling,
+                backend,
+                fill,
+            ),
+            item,
+            dtype,
+        )
+        for item, points in zip(source, grid)
+    ]
+
+
+def _check_grid(source: Array, grid: Array) -> None:
+    check_real("grid", grid.dtype)
+    if grid.ndim != source.ndim or grid.shape[-1] != source.ndim - 2:
+        layout = "(N, Do, Ho, Wo, 3)" if source.ndim == 5 else "(N, Ho, Wo, 2)"
+        raise ValueError(f"grid has shape {grid.shape}; an input of shape {source.shape} needs {layout}")
+    if len(grid) != len(source):
+        raise ValueError(
+            f"input has a batch of {len(source)} and grid one of {len(grid)}; they must be equal"
+        )
+
+
+def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool = False) -> Array:
+    """The normalised grid of an affine map, for `grid_sample` with the same `align_corners`.
+
+    Parameters
+    ----------
+    theta : (N, 3, 4) or (N, 2, 3) array
+        Maps normalised output positions (x, y, z, 1) to normalised input positions.
+    size : (N, C, D, H, W) or (N, C, H, W)
+        The shape of the output that the grid is for.
+    align_corners : bool
+
+    Returns
+    -------
+    (N, D, H, W, 3) or (N, H, W, 2) array
+
+    Examples
+    --------
+    >>> affine_grid(np.eye(3, 4)[None], (1, 1, 1, 1, 4))[0, 0, 0, :, 0]
+    array([-0.75, -0.25,  0.25,  0.75])
+    """
+    matrices, axes = np.asarray(theta), np.size(size) - 2
+    check_real("theta", matrices.dtype)
+    if axes not in (2, 3) or matrices.shape != (size[0], axes, axes + 1):
+        raise ValueError(
+            f"theta has shape {matrices.shape} and size is {size!r}; "
+            "give (N, 3, 4) with (N, C, D, H, W), or (N, 2, 3) with (N, C, H, W)"
+        )
+    shape, dtype = integers("size", list(size[2:]), axes), result_dtype(matrices.dtype)
+    check_memory((len(matrices), *shape, axes), dtype, "the grid", "use a smaller size")
+    out = np.empty((len(matrices), *shape, axes), dtype)
+    # An axis of one voxel lies at 0 under both conventions.
+    first, *others = ((2 * np.arange(n) - (n - 1)) / max(n - align_corners, 1) for n in shape)
+    for item, matrix in zip(out, matrices.astype(np.float64)):
+        columns = matrix.T[axes - 1 :: -1]
+        plane = matrix[:, -1] + sum(
+            line[..., None] * step for line, step in zip(np.ix_(*others), columns[1:])
+        )
+        for position, layer in zip(first, item):
+            layer[...] = plane + position * columns[0]
+    return out

@@ -1,0 +1,185 @@
+"""Resizing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_interp._kernels.arrays import Array, DType, Shape, working_dtype
+from napari_interp._kernels.backend import Backend
+from napari_interp._kernels.checks import one_of
+from napari_interp._kernels.coordinates import Coordinates, chosen_coordinates, resize_map, resize_target
+from napari_interp._kernels.job import Job
+from napari_interp._kernels.sampling import ROUNDINGS, Kernel, PaddingMode, Rounding, Sampling, edge_of
+from napari_interp._kernels.separable import Method, separable
+from napari_interp._kernels.weights import AxisWeights, pooled, sampled
+from napari_interp.functional._tensors import as_5d, result_dtype, tensor
+
+_MODES: dict[str, tuple[Kernel, Shape]] = {
+    "nearest": ("nearest", (3, 4, 5)),
+    "nearest-exact": ("nearest", (3, 4, 5)),
+    "linear": ("linear", (3,)),
+    "bilinear": ("linear", (4,)),
+    "trilinear": ("linear", (5,)),
+    "bicubic": ("cubic", (4,)),
+    "tricubic": ("cubic", (5,)),
+    "area": ("area", (3, 4, 5)),
+}
+
+
+def interpolate(
+    input: ArrayLike,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "trilinear",
+    align_corners: bool = False,
+    *,
+    antialias: bool = False,
+    coordinates: Coordinates | None = None,
+    rounding: Rounding | None = None,
+    padding_mode: PaddingMode | None = None,
+    method: Method = "auto",
+    backend: Backend = "auto",
+) -> Array:
+    """Resize the spatial axes of `input`.
+
+    Parameters
+    ----------
+    input : (N, C, W), (N, C, H, W) or (N, C, D, H, W) array
+    size, scale_factor : number or one per spatial axis
+        Give one. A factor s makes floor(n * s) outputs, 1 / s apart, which is not the same as that size.
+    mode : {"trilinear", "bilinear", "linear", "tricubic", "bicubic", "nearest", "nearest-exact", "area"}
+    align_corners : bool
+        Whether the end samples lie on the end voxels' centres. For the linear and cubic modes.
+    antialias : bool
+        Widen the kernel when shrinking. For the linear and cubic modes.
+    coordinates, rounding, padding_mode : str, optional
+        Another tool's rules in place of PyTorch's, as listed in docs/conventions.md. With `coordinates`
+        the other defaults are ONNX's too.
+    method : {"auto", "gather", "matrix"}
+    backend : {"auto", "numpy", "numba"}
+
+    Examples
+    --------
+    >>> interpolate(np.arange(4.0).reshape(1, 1, 4), size=8, mode="linear").ravel()
+    array([0.  , 0.25, 0.75, 1.25, 1.75, 2.25, 2.75, 3.  ])
+    """
+    source = tensor("input", input, (5, 4, 3))
+    counts, factors = resize_target(source.shape[2:], size, scale_factor, "scale_factor")
+    job = resize_job(
+        source,
+        counts,
+        factors,
+        mode,
+        align_corners,
+        antialias=antialias,
+        coordinates=coordinates,
+        rounding=rounding,
+        padding_mode=padding_mode,
+        method=method,
+        backend=backend,
+    )
+    return job.compute().reshape(source.shape[:2] + counts)
+
+
+def resize_job(
+    source: Array,
+    counts: Shape,
+    factors: Sequence[float | None],
+    mode: str,
+    align_corners: bool,
+    *,
+    antialias: bool = False,
+    coordinates: str | None = None,
+    rounding: str | None = None,
+    padding_mode: str | None = None,
+    method: str = "auto",
+    backend: str = "auto",
+) -> Job:
+    """The job on the 5-D view of `source`. A factor of None means "use the size" on that axis."""
+    kernel = _checked_kernel(source, mode, align_corners, antialias, coordinates, rounding, padding_mode)
+    as_pytorch = coordinates is None and rounding is None
+    rule = chosen_coordinates(coordinates, align_corners, "asymmetric" if mode == "nearest" else "half_pixel")
+    # PyTorch's antialiasing follows Pillow, with its cubic constant and its edges.
+    pillow = antialias and as_pytorch
+    edge = edge_of(padding_mode or ("exclude" if pillow else "border"), rule == "align_corners")
+    default_rounding = "round_prefer_ceil" if mode == "nearest-exact" else "round_prefer_floor"
+    sampling = Sampling(kernel, edge, rounding or default_rounding, -0.5 if pillow else -0.75)
+    tables = [sampled(np.zeros(1), 1, Sampling("nearest", "border"))] * (5 - source.ndim)
+    for length, count, factor in zip(source.shape[2:], counts, factors):
+        if as_pytorch and count == length:
+            factor = None
+        if kernel == "area":
+            tables.append(pooled(length, count))
+        elif kernel == "nearest" and as_pytorch:
+            tables.append(
+                sampled(_pytorch_nearest(length, count, factor, mode, source.dtype), length, sampling)
+            )
+        else:
+            tables.append(_table(length, count, factor, rule, sampling, antialias, as_pytorch))
+    picks = kernel == "nearest"
+    dtype = result_dtype(source.dtype, picks)
+    operator = separable(tuple(tables), dtype, method=method, backend=backend, picks=picks)
+    return Job(operator, as_5d(source), dtype)
+
+
+def _checked_kernel(
+    source: Array,
+    mode: str,
+    align_corners: bool,
+    antialias: bool,
+    coordinates: str | None,
+    rounding: str | None,
+    padding_mode: str | None,
+) -> Kernel:
+    one_of("mode", mode, _MODES)
+    kernel, ranks = _MODES[mode]
+    if source.ndim not in ranks:
+        fitting = ", ".join(name for name, (_, ranks) in _MODES.items() if source.ndim in ranks)
+        raise ValueError(
+            f"mode {mode!r} does not fit an input of shape {source.shape}; choose one of {fitting}"
+        )
+    for name, value, choices, kernels in (
+        ("align_corners", align_corners, None, ("linear", "cubic")),
+        ("antialias", antialias, None, ("linear", "cubic")),
+        ("coordinates", coordinates, get_args(Coordinates), ("linear", "cubic", "nearest")),
+        ("rounding", rounding, ROUNDINGS, ("nearest",)),
+        ("padding_mode", padding_mode, get_args(PaddingMode), ("linear", "cubic", "nearest")),
+    ):
+        if value and choices:
+            one_of(name, value, choices)
+        if value and kernel not in kernels:
+            raise ValueError(
+                f"{name}={value!r} has no meaning with mode {mode!r}; it is for {', '.join(kernels)}"
+            )
+    return kernel
+
+
+def _pytorch_nearest(length: int, count: int, factor: float | None, mode: str, dtype: DType) -> Array:
+    """PyTorch rounds the ratio and the position to float32, which moves the voxel chosen at some ties."""
+    real, half = working_dtype(dtype), 0.5 if mode == "nearest-exact" else 0.0
+    ratio = real.type(length / count if factor is None else 1 / factor)
+    position = ((np.arange(count) + half) * ratio - half).astype(real).astype(np.float64)
+    return np.floor((position + half).astype(np.float32)).astype(np.float64)
+
+
+def _table(
+    length: int,
+    count: int,
+    factor: float | None,
+    rule: str,
+    sampling: Sampling,
+    antialias: bool,
+    as_pytorch: bool,
+) -> AxisWeights:
+    axis = resize_map(length, count, rule, factor)
+    if not antialias:
+        return sampled(axis.positions, length, sampling)
+    ratio = length / count if factor is None else 1 / factor
+    if as_pytorch and rule == "align_corners":
+        # With antialiasing PyTorch takes the step of align_corners, but the offset of half_pixel.
+        ratio = axis.scale if count > 1 else 0.0
+        axis = replace(axis, offset=(ratio - 1) / 2)
+    return sampled(axis.positions, length, replace(sampling, stretch=max(ratio, 1.0)))
