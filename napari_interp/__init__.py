@@ -1,6 +1,7 @@
 """Warp, resize and filter 3-D volumes with true geometry."""
 
 from napari_interp._io.files import read, write
+from napari_interp._io.transform_files import read_transform
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.filtering import apply_filter, convolve, gaussian
 from napari_interp._spatial.jacobian import jacobian
@@ -19,6 +20,7 @@ __all__ = [
     "jacobian",
     "make_transform",
     "read",
+    "read_transform",
     "reorient",
     "resample",
     "resample_like",

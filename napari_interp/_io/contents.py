@@ -50,6 +50,10 @@ class Contents:
     levels: tuple[Any, ...] = ()
     series: str | None = None
 
+    @property
+    def affine(self) -> Array:
+        return self.frame @ per_axis(self.steps)
+
 
 def unframed(data: Any, steps_mm: Sequence[float | None], offset_mm: ArrayLike = 0.0) -> Contents:
     """For a file with no patient frame. A missing step is taken to equal the last one that is known."""

@@ -44,7 +44,7 @@ def check_holds(claimed_bytes: int, held_bytes: int, *, ratio: int = 1) -> None:
     if claimed_bytes > held_bytes * ratio:
         raise ValueError(
             f"the header describes {format_bytes(claimed_bytes)} of voxels, more than the "
-            f"{format_bytes(max(held_bytes, 0))} stored can hold; it is cut short or damaged, so copy it again"
+            f"{format_bytes(max(held_bytes, 0))} stored can hold; it is cut short or damaged: copy it again"
         )
 
 

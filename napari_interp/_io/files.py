@@ -30,6 +30,7 @@ __all__ = [
     "SeveralSeriesError",
     "can_read",
     "check_destination",
+    "format_by_name",
     "list_series",
     "load",
     "read",
@@ -81,6 +82,10 @@ def _suffix(path: Path) -> str:
     return next((suffix for suffix in _MODULES if path.name.lower().endswith(suffix)), "")
 
 
+def format_by_name(path: Path) -> str | None:
+    return _MODULES.get(_suffix(path))
+
+
 def _module(name: str) -> ModuleType:
     return import_module(f"napari_interp._io.{name}")
 
@@ -89,7 +94,7 @@ def _folder_format(folder: Path) -> str | None:
     if is_zarr_store(folder) or folder.suffix.lower() == ".zarr":
         return "ome_zarr"
     beside = list(visible_files(folder))
-    slices = sum(_MODULES.get(_suffix(path)) == "tiff" for path in beside)
+    slices = sum(format_by_name(path) == "tiff" for path in beside)
     if slices and not any(map(looks_like_dicom, beside[:_FILES_SNIFFED])):
         return "tiff"
     return (
@@ -102,7 +107,7 @@ def _folder_format(folder: Path) -> str | None:
 def _format_of(path: Path) -> str | None:
     if path.is_dir():
         return _folder_format(path)
-    return _MODULES.get(_suffix(path)) or (_DICOM if looks_like_dicom(path) else None)
+    return format_by_name(path) or (_DICOM if looks_like_dicom(path) else None)
 
 
 def can_read(path: PathLike) -> bool:
@@ -137,7 +142,7 @@ def _affine(found: Contents, spacing: tuple[float, ...] | None) -> Array:
         raise ValueError(
             f"its spacing is {own.tolist()} mm, not between {low:g} and {high:g}; give the true spacing"
         )
-    return found.frame @ per_axis(found.steps)
+    return found.affine
 
 
 def _assumption(volume: Volume, axes: tuple[int, ...]) -> Notes:
@@ -233,7 +238,7 @@ def check_destination(path: PathLike) -> None:
     destination = checked_path(path)
     if not (suffix := _suffix(destination)):
         raise ValueError(
-            f"{destination}: no format is written under this name; end it in one of {', '.join(_MODULES)}"
+            f"{destination}: the format is unknown; end the name in one of {', '.join(_MODULES)}"
         )
     for one in written_paths(destination):
         check_writable(one)
@@ -241,7 +246,7 @@ def check_destination(path: PathLike) -> None:
 
 
 def save(volume: Volume, path: PathLike, progress: Progress | None = None) -> Notes:
-    """As `write`, with notes in place of warnings. `progress` gets the fraction done, and may raise to cancel."""
+    """As `write`, with notes in place of warnings. `progress` is as in `load`."""
     geometry_of(volume)
     check_destination(path)
     destination = checked_path(path)

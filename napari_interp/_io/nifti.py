@@ -14,7 +14,7 @@ import numpy as np
 from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import XYZ_TO_ZYX, Contents, Notes, Progress, Request
 from napari_interp._io.errors import DEFLATE_RATIO, check_holds
-from napari_interp._io.planes import check_fits, rescaled, slabs, stacked, stored_dtype
+from napari_interp._io.planes import check_axis_count, check_fits, rescaled, slabs, stacked, stored_dtype
 from napari_interp._kernels.arrays import Array, DType, Shape
 from napari_interp._spatial.geometry import Geometry, per_axis
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -123,8 +123,6 @@ def read(path: Path, request: Request) -> Contents:
 
 
 def new_header(shape: Shape, dtype: DType, geometry: Geometry) -> Any:
-    if len(shape) > 7:
-        raise ValueError(f"the volume has {len(shape)} axes and NIfTI holds 7; write .npy instead")
     header: Any = (nib.Nifti1Header if max(shape) < 2**15 else nib.Nifti2Header)(endianness="<")
     header.set_data_dtype(dtype)
     header.set_data_shape(shape[::-1])
@@ -151,6 +149,7 @@ def write_voxels(path: Path, header: Any, pieces: Iterable[Array]) -> None:
 
 
 def write(volume: Volume, path: Path, progress: Progress) -> Notes:
+    check_axis_count(volume, path, "NIfTI", 7)
     dtype, notes = stored_dtype(volume.data.dtype)
     geometry = geometry_of(volume)
     header = new_header(volume.shape, dtype, geometry)
@@ -161,6 +160,6 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
         return notes
     return (
         *notes,
-        f"the grid is sheared by {geometry.shear_degrees:.3g} degrees, which only the sform can hold; programs "
-        "built on ITK refuse or straighten such a file, so write NRRD for them",
+        f"the grid is sheared by {geometry.shear_degrees:.3g} degrees, which only the sform can hold; "
+        "programs built on ITK refuse or straighten such a file, so write NRRD for them",
     )

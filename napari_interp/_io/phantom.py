@@ -35,6 +35,11 @@ _VERTEBRA_MM = 28.0
 Point = Sequence[float] | Array
 
 
+def _length(first: Array, second: Array) -> Array:
+    """Several times as fast as `np.hypot`."""
+    return np.sqrt(first * first + second * second)
+
+
 class _Canvas:
     """Paints shapes given as depth fields: about the mm to the surface, positive inside."""
 
@@ -51,10 +56,9 @@ class _Canvas:
         """Edges are blended over one voxel, as partial volume does."""
         edge = float(self.steps[2]) * 1.25
         depth = np.broadcast_to(depth, self.hu.shape)
-        touched = np.nonzero(depth > -edge / 2)
-        cover = np.minimum(depth[touched] / edge + 0.5, 1)
-        self.hu[touched] += cover * (hu - self.hu[touched])
-        self.labels[depth > 0] = LABELS.index(label)
+        for z in np.flatnonzero(depth.max(axis=(1, 2)) > -edge / 2):
+            self.hu[z] += np.clip(depth[z] / edge + 0.5, 0, 1) * (hu - self.hu[z])
+            self.labels[z][depth[z] > 0] = LABELS.index(label)
 
     def blob(self, centre: Point, radii: Point, *, turn: float = 0, lean: float = 0) -> Array:
         """An ellipsoid, turned by degrees about the long axis of the body, its top leaning to the left."""
@@ -69,7 +73,7 @@ class _Canvas:
         return (1 - np.sqrt(square)) * float(min(radii))
 
     def column(self, x: Array | float, y: Array | float, radius: Array | float, flat: float = 1) -> Array:
-        return radius - np.hypot(self.x - x, (self.y - y) * flat)
+        return radius - _length(self.x - x, (self.y - y) * flat)
 
     def profile(self, heights: Point, values: Point) -> Array:
         """A smooth function of height."""
@@ -151,7 +155,7 @@ def _branches(
 
 def _chest(c: _Canvas, cavity: Array, diaphragm: Array, aorta: Array) -> None:
     heart = _merged(
-        c.blob((24, -36, 26), (62, 44, 44), turn=-35, lean=-0.25), c.blob((0, -14, 56), (36, 34, 36))
+        c.blob((24, -36, 12), (62, 44, 44), turn=-35, lean=-0.25), c.blob((0, -14, 46), (36, 34, 40))
     )
     heart = _cut(heart, diaphragm + 2, cavity - 2)
     middle = np.abs(c.x - 3) - c.profile((0, 70, 110, 192), (14, 24, 22, 20)) * np.clip(
@@ -163,39 +167,39 @@ def _chest(c: _Canvas, cavity: Array, diaphragm: Array, aorta: Array) -> None:
         c.paint(lung, _LUNG, name)
         inside = lung > 0
         for seed, heading in enumerate(
-            [(0.6, 0, 1), (1, -0.9, 0), (1, 0.5, 0.2), (0.6, 0.6, -0.9), (1, 0, -0.6)]
+            [(0.6, 0, 1), (1, -0.9, 0), (1, 0.5, 0.2), (0.6, 0.6, -0.9), (1, 0, -0.6), (0.3, 1, -0.3)]
         ):
             _branches(
-                c, (side * 32, 14, 72), np.multiply(heading, (side, 1, 1)), 32, 40, inside, seed + side + 1
+                c, (side * 32, 14, 56), np.multiply(heading, (side, 1, 1)), 32, 40, inside, seed + side + 1
             )
     c.paint(heart, 70, "heart")
     chambers = [
-        ((44, -34, 22), (30, 18, 22)),
-        ((12, -58, 22), (30, 13, 22)),
-        ((8, 2, 56), (24, 14, 17)),
-        ((-18, -24, 36), (15, 19, 24)),
+        ((44, -34, 8), (30, 18, 22)),
+        ((12, -58, 8), (30, 13, 22)),
+        ((8, 2, 42), (24, 14, 17)),
+        ((-18, -24, 20), (15, 19, 24)),
     ]
     for centre, radii in chambers:
         c.paint(np.minimum(c.blob(centre, radii, turn=-35), heart - 3), _BLOOD, "heart")
     fork = np.clip(98 - c.z, 0, 40) * 0.9
-    c.paint(np.minimum(8 - fork / 12 - np.hypot(np.abs(c.x + 2) - fork, c.y - 12), c.z - 68), _AIR)
+    c.paint(np.minimum(8 - fork / 12 - _length(np.abs(c.x + 2) - fork, c.y - 12), c.z - 68), _AIR)
 
 
 def _abdomen(c: _Canvas, room: Array, spine_y: Array) -> None:
     liver = _merged(
-        c.blob((-72, 2, -32), (72, 92, 84), lean=0.15), c.blob((-4, -48, -22), (76, 38, 38), turn=-10), 24
+        c.blob((-72, 2, -46), (72, 92, 84), lean=0.15), c.blob((-4, -48, -38), (76, 38, 38), turn=-10), 24
     )
     kidneys = [
         c.blob((side * 66, 46, z), (25, 31, 54), turn=side * 35, lean=-side * 0.18)
         for side, z in ((-1, -126), (1, -110))
     ]
-    stomach = _merged(c.blob((62, -8, -40), (36, 42, 42)), c.blob((36, -52, -84), (44, 22, 28), lean=0.7))
+    stomach = _merged(c.blob((62, -8, -54), (36, 42, 42)), c.blob((36, -52, -96), (44, 22, 28), lean=0.7))
     liver = _cut(liver, room, -kidneys[0] - 5, -stomach - 4, -c.column(6, spine_y - 22, 34))
     c.paint(liver, 105, "liver")
     for seed, heading in enumerate([(-1, 0.5, 0.5), (-1, -0.5, 0.2), (0.5, -0.7, 0.6)]):
-        _branches(c, (-34, -12, -52), heading, 26, 175, liver > 4, seed)
+        _branches(c, (-34, -12, -64), heading, 26, 175, liver > 4, seed)
     c.paint(
-        _cut(c.blob((100, 48, -46), (46, 26, 50), turn=-48), room, -stomach - 4, -kidneys[1] - 4),
+        _cut(c.blob((100, 48, -58), (46, 26, 50), turn=-48), room, -stomach - 4, -kidneys[1] - 4),
         120,
         "spleen",
     )
@@ -203,7 +207,7 @@ def _abdomen(c: _Canvas, room: Array, spine_y: Array) -> None:
     c.paint(stomach, 75, "stomach")
     c.paint(stomach - 5, 15, "stomach")
     # The patient lies on their back, so gas floats to the front.
-    c.paint(np.minimum(np.minimum(stomach - 5, -24 - c.y), c.z + 62), _AIR, "stomach")
+    c.paint(np.minimum(np.minimum(stomach - 5, -24 - c.y), c.z + 76), _AIR, "stomach")
     for side, z, kidney, name in zip((-1, 1), (-126, -110), kidneys, ("right kidney", "left kidney")):
         c.paint(kidney, 185, name)
         c.paint(kidney - 7, 115, name)
@@ -237,8 +241,8 @@ def _aorta(c: _Canvas, spine_y: Array) -> Array:
     half = float(np.linalg.norm(back - front)) / 2
     (ux, uy), (mx, my) = ((back - front) / (2 * half)).tolist(), ((front + back) / 2).tolist()
     along, across = (c.x - mx) * ux + (c.y - my) * uy, (c.y - my) * ux - (c.x - mx) * uy
-    arch = 13 - np.hypot(np.hypot(along, above * 1.25) - half, across)
-    rising = np.minimum(c.column(-8, -26, 14), c.z - 58)
+    arch = 13 - _length(_length(along, above * 1.1) - half, across)
+    rising = np.minimum(c.column(-8, -26, 14), c.z - 44)
     return np.where(
         c.z > 98, arch, np.maximum(rising, c.column(down_x, down_y, c.profile((-192, 98), (9, 13))))
     )
@@ -268,7 +272,7 @@ def _skeleton(c: _Canvas, cage: Array, spine_y: Array) -> None:
     c.paint(canal, 25)
     # A rib falls as it runs forward, and the lower ones stop short of the front.
     level = c.z + (spine_y + 30 - c.y) * 0.42
-    ribs = 5 - np.hypot(cage, (repeated(level, 0)) * 0.62)
+    ribs = 4.5 - _length(cage, repeated(level, 0) * 0.75)
     reach = np.minimum(np.abs(c.x) - 24, c.y + c.profile((-150, -110, -40, 192), (-60, 10, 74, 90)))
     _bone(c, np.minimum(np.minimum(ribs, reach), np.minimum(level + 112, 196 - level)), "ribs")
     sternum = np.minimum(
@@ -289,7 +293,7 @@ def phantom(shape: Shape = (64, 160, 192)) -> tuple[Volume, Volume]:
     c = _Canvas(shape)
     spine_y = c.profile((-192, -120, 0, 90, 192), (36, 44, 57, 60, 44))
     cage, cavity = _wall(c, spine_y)
-    domes = [top - ((c.x - x) / 11.5) ** 2 - ((c.y + 12) / 12.5) ** 2 for x, top in ((-58, 24), (58, 6))]
+    domes = [top - ((c.x - x) / 11.5) ** 2 - ((c.y + 12) / 12.5) ** 2 for x, top in ((-58, 8), (58, -10))]
     diaphragm = (c.z - _merged(*domes, 30)) * 0.6
     aorta = _aorta(c, spine_y)
     c.paint(np.minimum(2 - np.abs(diaphragm + 1), cavity), _MUSCLE)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from napari_interp._io.contents import Notes, Progress
 from napari_interp._kernels.arrays import Array, DType, Shape, is_float, native
 from napari_interp._kernels.checks import check_memory
-from napari_interp._spatial.volume import is_lazy
+from napari_interp._spatial.volume import Volume, is_lazy
 
 SLAB_BYTES = 2**24
 
@@ -18,6 +19,14 @@ def check_fits(shape: Shape, dtype: DType) -> None:
     check_memory(
         shape, dtype, "the volume", "OME-Zarr, .npy and plain .nii are read on demand, so use one of them"
     )
+
+
+def check_axis_count(volume: Volume, path: Path, format_name: str, most: int) -> None:
+    if len(volume.shape) > most:
+        raise ValueError(
+            f"{path}: the volume has {len(volume.shape)} axes, and the limit for {format_name} is {most}; "
+            "merge its leading axes, or write .npy"
+        )
 
 
 def integer_dtype(low: int, high: int, choices: Iterable[str] = ("i2", "i4", "i8")) -> DType | None:

@@ -14,8 +14,8 @@ REAL_CT_ADDRESS = (
     "0e65a448d557382b1e925276212b3bec7f5aff83/tests/reference_files/"
 )
 REAL_CT_HASHES = {
-    "example_ct.nii.gz": "sha256:dbd3ae6d614d1d7ef3a46925c30c70038ed52da6b37fdd6afdc7b9b71387e3e1",
-    "example_seg_fast_force_split.nii.gz": "sha256:e8097758e56e73099075b6caaebce23ef11bc6fad66a4ec3753b9406846558c7",
+    "example_ct.nii.gz": "dbd3ae6d614d1d7ef3a46925c30c70038ed52da6b37fdd6afdc7b9b71387e3e1",
+    "example_seg_fast_force_split.nii.gz": "e8097758e56e73099075b6caaebce23ef11bc6fad66a4ec3753b9406846558c7",
 }
 
 

@@ -59,7 +59,7 @@ def _decoded(file: File, frame: int) -> Array:
             return get_decoder(syntax).as_array(source, index=frame, decoding_plugin=plugin, **options)[0]
     except (NotImplementedError, RuntimeError) as error:
         raise ValueError(
-            f"its pixels ({_syntax(file).name}) are damaged or have no decoder; export the series uncompressed"
+            f"its pixels ({_syntax(file).name}) are damaged or have no decoder; export it uncompressed"
         ) from error
 
 

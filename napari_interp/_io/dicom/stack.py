@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -127,7 +128,7 @@ def _tolerance(gap: float) -> float:
 def _finest_recurring(gaps: Array) -> float:
     """One odd gap, as where two blocks of a scan meet, should not set the size of the whole volume."""
     ordered = np.sort(gaps)
-    recurring = [low for low, high in zip(ordered, ordered[1:]) if high - low <= _tolerance(low)]
+    recurring = [low for low, high in pairwise(ordered) if high - low <= _tolerance(low)]
     finest = recurring[0] if recurring and len(gaps) >= 5 else ordered[0]
     return float(gaps[np.abs(gaps - finest) <= _tolerance(finest)].mean())
 

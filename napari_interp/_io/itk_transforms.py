@@ -1,0 +1,109 @@
+"""ITK's transform files (.tfm, .txt, .mat, .h5), read by SimpleITK and restated in RAS."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+from scipy.ndimage import map_coordinates
+
+from napari_interp._io.contents import LPS_TO_RAS
+from napari_interp._io.fields import field_from
+from napari_interp._io.itk_images import image_contents
+from napari_interp._kernels.arrays import Array
+from napari_interp._spatial.geometry import Geometry, map_points
+from napari_interp._spatial.transforms import Affine, Transform, chained, checked_points
+
+
+@dataclass(frozen=True, eq=False)
+class BSpline:
+    """Displacements in RAS mm from coefficients (3, D, H, W). As in ITK, the identity outside its domain."""
+
+    coefficients: Array
+    geometry: Geometry
+    order: int
+
+    def __call__(self, points: ArrayLike) -> Array:
+        given = checked_points(points)
+        index = map_points(self.geometry.world_to_index, given.reshape(-1, 3)).T
+        margin = (self.order - 1) / 2 - 1e-9
+        inside = ((index >= margin) & (index <= np.array(self.geometry.shape)[:, None] - 1 - margin)).all(
+            axis=0
+        )
+        shift = np.zeros_like(index)
+        for row, component in zip(shift, self.coefficients):
+            row[inside] = map_coordinates(
+                component, index[:, inside], order=self.order, mode="nearest", prefilter=False
+            )
+        return given + shift.T.reshape(given.shape)
+
+
+def _linear(transform: Any) -> Affine:
+    # Asking where points go serves every parametrisation, and takes in the centre.
+    moved = np.array([transform.TransformPoint(point) for point in np.eye(4)[:, :3].tolist()])
+    lps = np.eye(4)
+    lps[:3, :3], lps[:3, 3] = (moved[:3] - moved[3]).T, moved[3]
+    return Affine(LPS_TO_RAS @ lps @ LPS_TO_RAS)
+
+
+def _bspline(transform: Any) -> BSpline:
+    parts = [image_contents(image) for image in transform.GetCoefficientImages()]
+    coefficients = np.array([part.data * sign for part, sign in zip(parts, LPS_TO_RAS.diagonal())])
+    return BSpline(coefficients, Geometry(parts[0].data.shape, parts[0].affine), transform.GetOrder())
+
+
+def _steps(transform: Any) -> list[Transform]:
+    transform = transform.Downcast()
+    if isinstance(transform, sitk.CompositeTransform):
+        # ITK sends a point through the last one first.
+        order = reversed(range(transform.GetNumberOfTransforms()))
+        return [step for index in order for step in _steps(transform.GetNthTransform(index))]
+    if isinstance(transform, sitk.DisplacementFieldTransform):
+        found = image_contents(transform.GetDisplacementField())
+        return [field_from(found.data, found.affine, "itk")]
+    if isinstance(transform, sitk.BSplineTransform):
+        return [_bspline(transform)]
+    if not transform.IsLinear():
+        raise ValueError(f"it holds a {transform.GetName()}; export it as a displacement field")
+    return [_linear(transform)]
+
+
+def _check_text(text: str) -> None:
+    """ITK takes the first of several transforms, and pads a short list of parameters."""
+    kinds = re.findall(r"(?m)^Transform: *(\w+)", text)
+    if len(kinds) > 1 and not kinds[0].startswith("Composite"):
+        raise ValueError(
+            f"it lists {len(kinds)} separate transforms, as for a time series; save the one you need"
+        )
+    simple = sum(not kind.startswith("Composite") for kind in kinds)
+    if not simple or len(re.findall(r"(?m)^FixedParameters:", text)) < simple:
+        raise ValueError("it is cut short; copy it again")
+
+
+def _check_kind(path: Path) -> None:
+    with path.open("rb") as file:
+        start = file.read(512)
+    if b"Insight Transform File" in start:
+        _check_text(path.read_text(errors="replace"))
+    elif re.fullmatch(rb"[-+.\deEpxa-f\s]+", start):
+        raise ValueError(
+            "it is a bare matrix, as FSL's FLIRT writes: that runs from input to output, in coordinates "
+            "that depend on both images; convert it to ITK, as with c3d_affine_tool -fsl2ras -oitk"
+        )
+    elif b"(Transform " in start:
+        raise ValueError(
+            "it is an elastix parameter file; have transformix write a field (-def all) and read that"
+        )
+    elif not (start.startswith(b"\x89HDF") or b"Transform" in start or b"Base_" in start):
+        raise ValueError("it is not an ITK or ANTs transform; it is another kind of file under this name")
+
+
+def read(path: Path) -> Transform:
+    _check_kind(path)
+    transform = sitk.ReadTransform(str(path))
+    if transform.GetDimension() != 3:
+        raise ValueError(f"it is a {transform.GetDimension()}-D transform; give a 3-D one")
+    return chained(_steps(transform))

@@ -1,0 +1,190 @@
+"""TIFF stacks (OME, ImageJ, plain) and folders of slices. What we write is OME-TIFF."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from napari_interp._io.atomic import replacing
+from napari_interp._io.contents import Contents, Notes, Progress, Request, no_progress, unframed
+from napari_interp._io.errors import check_holds, reading
+from napari_interp._io.folders import visible_files
+from napari_interp._io.planes import check_axis_count, check_fits, integer_dtype, slabs, stacked, stored_dtype
+from napari_interp._io.quiet import held_log
+from napari_interp._io.record import KEY, private_geometry_note, record_of, with_record
+from napari_interp._io.units import mm_per
+from napari_interp._kernels.arrays import Array, DType
+from napari_interp._kernels.checks import format_shape
+from napari_interp._spatial.volume import Volume
+
+Steps = list[float | None]
+
+# tifffile only logs these, and goes on with fewer planes or with zeros.
+_LOST_DATA = re.compile(r"invalid (page )?offset|corrupted (file|tag list|IFD)|missing|failed to read")
+_PRINT_RESOLUTIONS = (1, 72, 96, 150, 300, 600)
+_MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with held_log(tifffile.logger()) as messages, tifffile.TiffFile(path) as file:
+        found = file.series
+        if lost := next(filter(None, map(_LOST_DATA.search, messages)), None if found else ["no image"]):
+            raise ValueError(f"it is cut short or lacks some of its planes ({lost[0]}); copy it again")
+        yield file
+
+
+def _pixels(series: Any) -> Array:
+    page = series.keyframe
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        raise ImportError(f"its compression ({name}) needs imagecodecs; pip install imagecodecs")
+    if page.compression == 1 and not series.is_multifile:
+        check_holds(series.size * page.bitspersample // 8, page.parent.filehandle.size)
+    if series.dtype.kind not in "biuf":
+        raise ValueError(f"its voxels are {series.dtype}; save one real channel, such as the magnitude")
+    check_fits(series.shape, series.dtype)
+    return series.asarray()
+
+
+def _ome_image(file: Any) -> Any:
+    return ElementTree.fromstring(file.ome_metadata).find("{*}Image") if file.is_ome else None
+
+
+def _times(value: Any, factor: float | None) -> float | None:
+    return None if value is None or factor is None else float(value) * factor
+
+
+def _steps(file: Any) -> Steps:
+    """The voxel size in mm along z, y and x."""
+    if (image := _ome_image(file)) is not None:
+        sizes = image.find("{*}Pixels")
+        return [
+            _times(sizes.get(f"PhysicalSize{a}"), mm_per(sizes.get(f"PhysicalSize{a}Unit", "um")))
+            for a in "ZYX"
+        ]
+    page, imagej = file.pages.first, file.imagej_metadata or {}
+    ratios = [page.tags.valueof(f"{axis}Resolution") for axis in "YX"]
+    y, x = (ratio[1] / ratio[0] if ratio and ratio[0] else None for ratio in ratios)
+    if unit := imagej.get("unit"):
+        z = imagej.get("spacing")
+        return [
+            _times(v, mm_per(imagej.get(key, unit))) for v, key in ((z, "zunit"), (y, "yunit"), (x, "unit"))
+        ]
+    if page.resolutionunit == 2 and x and round(1 / x, 1) in _PRINT_RESOLUTIONS:
+        return [None, None, None]
+    factor = _MM_PER_RESOLUTION_UNIT.get(page.resolutionunit)
+    return [None, _times(y, factor), _times(x, factor)]
+
+
+def _record(file: Any) -> Any:
+    image = _ome_image(file)
+    text = "" if image is None else image.findtext("{*}Description", "")
+    return json.loads(text)[KEY] if text.startswith(f'{{"{KEY}"') else None
+
+
+def _as_volume(data: Array, axes: str, *, from_array: bool) -> tuple[Array, Notes]:
+    """Move the slice axis to third from last, and channels in front of it."""
+    # tifffile saves an array with an axis of length 3 or 4 as colour, unless it is told otherwise.
+    if from_array and axes in ("SYX", "YXS"):
+        return data, ()
+    stacking = next((axis for axis in "ZIQTC" if axis in axes), None)
+    if stacking is None:
+        raise ValueError(
+            f"it holds one 2-D image ({format_shape(data.shape)}); if it is a slice, open its folder"
+        )
+    spatial = [axes.rindex(stacking), axes.index("Y"), axes.index("X")]
+    taken = {"T": "time points", "C": "channels"}.get(stacking)
+    notes = (f"it has no z axis, so its {taken} are taken as slices",) if taken else ()
+    return np.moveaxis(data, spatial, (-3, -2, -1)), notes
+
+
+def _read_stack(path: Path, progress: Progress) -> Contents:
+    with _opened(path) as file:
+        series, steps, record = file.series, _steps(file), _record(file)
+        first = series[0]
+        if record and np.prod(record["shape"]) == first.size:
+            return with_record(unframed(_pixels(first).reshape(record["shape"]), steps), record)
+        # Planes that were appended one by one each count as a series.
+        if (
+            len(series) > 1
+            and not file.is_ome
+            and all(one.axes == "YX" and one.shape == first.shape for one in series)
+        ):
+            return unframed(stacked(map(_pixels, series), (len(series), *first.shape), progress), steps)
+        data, notes = _as_volume(_pixels(first), first.axes, from_array=file.is_shaped)
+    if len(series) > 1:
+        notes = (*notes, f"it holds {len(series)} images, and only the first is read")
+    return with_record(replace(unframed(data, steps), notes=notes), record)
+
+
+def _slice(path: Path, shape: Sequence[int]) -> Array:
+    with reading(path), _opened(path) as file:
+        series = file.series[0]
+        if series.shape != shape or len(shape) != 2:
+            raise ValueError(
+                f"it holds {format_shape(series.shape)} voxels, and a folder must hold grey 2-D slices "
+                "of one size; open a stack as a file, or move this one away"
+            )
+        return _pixels(series)
+
+
+def _numbering_gaps(paths: Sequence[Path]) -> Notes:
+    found = [re.findall(r"\d+", path.stem) for path in paths]
+    if len(paths) < 3 or not all(found):
+        return ()
+    gaps = np.diff([float(numbers[-1]) for numbers in found])
+    if not (odd := np.flatnonzero(gaps != np.median(gaps))).size:
+        return ()
+    before, after = paths[odd[0]].name, paths[odd[0] + 1].name
+    return (
+        f"the numbering jumps from {before} to {after}; if a slice is missing, those after it are misplaced",
+    )
+
+
+def _read_folder(folder: Path, progress: Progress) -> Contents:
+    paths = [path for path in visible_files(folder) if path.suffix.lower() in (".tif", ".tiff")]
+    with reading(paths[0]), _opened(paths[0]) as file:
+        shape, steps, whole_set = file.series[0].shape, _steps(file), file.series[0].is_multifile
+    if whole_set or (len(paths) == 1 and len(shape) > 2):
+        return _read_stack(paths[0], progress)
+    data = stacked((_slice(path, shape) for path in paths), (len(paths), *shape), progress)
+    return replace(unframed(data, steps), notes=_numbering_gaps(paths))
+
+
+def read(path: Path, request: Request) -> Contents:
+    return (_read_folder if path.is_dir() else _read_stack)(path, request.progress)
+
+
+def _ome_dtype(volume: Volume, path: Path) -> tuple[DType, Notes]:
+    dtype, notes = stored_dtype(volume.data.dtype)
+    if dtype.kind == "f" or dtype.itemsize < 8:
+        return dtype, notes
+    ends = [int(end) for slab in slabs(volume.data, dtype, no_progress) for end in (slab.min(), slab.max())]
+    if (narrow := integer_dtype(min(ends), max(ends), ("<i4", "<u4"))) is None:
+        raise ValueError(
+            f"{path}: OME-TIFF has no 64-bit integers, and {max(ends, key=abs)} needs them; write NRRD"
+        )
+    return narrow, (f"the format has no {dtype.name}, so the same values are stored as {narrow.name}",)
+
+
+def write(volume: Volume, path: Path, progress: Progress) -> Notes:
+    check_axis_count(volume, path, "OME-TIFF", 5)
+    dtype, notes = _ome_dtype(volume, path)
+    metadata = {
+        "axes": {3: "ZYX", 4: "TZYX", 5: "TCZYX"}[len(volume.shape)],
+        "Description": json.dumps({KEY: record_of(volume)}),
+        **{f"PhysicalSize{axis}": 1000 * step for axis, step in zip("ZYX", volume.spacing)},
+    }
+    planes = (plane for slab in slabs(volume.data, dtype, progress) for plane in slab)
+    large = np.prod(volume.shape, dtype=float) * dtype.itemsize > 2**32 - 2**27
+    with replacing(path) as partial, tifffile.TiffWriter(partial, bigtiff=bool(large), ome=True) as file:
+        file.write(planes, shape=volume.shape, dtype=dtype, photometric="minisblack", metadata=metadata)
+    return (*notes, *private_geometry_note(volume, "OME-TIFF", holds_origin=False))
