@@ -16,7 +16,7 @@ from napari_interp._io.contents import Contents, Notes, Progress, Request, no_pr
 from napari_interp._io.dicom.series import Series, SeveralSeriesError, looks_like_dicom
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
 from napari_interp._io.folders import visible_files
-from napari_interp._io.labels import guess_kind, integer_labels
+from napari_interp._io.labels import as_kind
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.checks import numbers, one_of
 from napari_interp._spatial.geometry import SPACING_LIMITS_MM, per_axis
@@ -176,9 +176,7 @@ def load(
         if series is not None and reader != _DICOM:
             raise ValueError(f"series is {series!r}, but only DICOM has series; leave it out")
         found: Contents = _module(reader).read(source, Request(kind, series, report))
-        volume = Volume(found.data, _affine(found, given))
-        if (kind or found.kind or guess_kind(found.data)) == "labels":
-            volume = Volume(integer_labels(found.data), volume.affine, "labels")
+        volume = as_kind(Volume(found.data, _affine(found, given)), kind, found.kind)
         report(1.0)
     assumed = () if given else found.assumed_axes
     file_name = source.resolve().name if source.is_dir() else source.name

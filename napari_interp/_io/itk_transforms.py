@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
+from scipy.io import loadmat
 from scipy.ndimage import map_coordinates
 
 from napari_interp._io.contents import LPS_TO_RAS
@@ -16,6 +17,8 @@ from napari_interp._io.itk_images import image_contents
 from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.transforms import Affine, Transform, chained, checked_points
+
+_CUT_SHORT = "it is cut short; copy it again"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,8 @@ def _bspline(transform: Any) -> BSpline:
 
 
 def _steps(transform: Any) -> list[Transform]:
+    if transform.IsLinear():
+        return [_linear(transform)]
     transform = transform.Downcast()
     if isinstance(transform, sitk.CompositeTransform):
         # ITK sends a point through the last one first.
@@ -66,13 +71,11 @@ def _steps(transform: Any) -> list[Transform]:
         return [field_from(found.data, found.affine, "itk")]
     if isinstance(transform, sitk.BSplineTransform):
         return [_bspline(transform)]
-    if not transform.IsLinear():
-        raise ValueError(f"it holds a {transform.GetName()}; export it as a displacement field")
-    return [_linear(transform)]
+    raise ValueError(f"it holds a {transform.GetName()}; export it as a displacement field")
 
 
 def _check_text(text: str) -> None:
-    """ITK takes the first of several transforms, and pads a short list of parameters."""
+    """ITK takes the first of several transforms, and does without a centre that is missing."""
     kinds = re.findall(r"(?m)^Transform: *(\w+)", text)
     if len(kinds) > 1 and not kinds[0].startswith("Composite"):
         raise ValueError(
@@ -80,7 +83,21 @@ def _check_text(text: str) -> None:
         )
     simple = sum(not kind.startswith("Composite") for kind in kinds)
     if not simple or len(re.findall(r"(?m)^FixedParameters:", text)) < simple:
-        raise ValueError("it is cut short; copy it again")
+        raise ValueError(_CUT_SHORT)
+
+
+def _check_matlab(path: Path) -> None:
+    """ITK takes whatever part of the centre is left."""
+    with path.open("rb") as file:
+        if "fixed" not in loadmat(file):
+            raise ValueError(_CUT_SHORT)
+
+
+def _check_hdf5(path: Path, superblock: bytes) -> None:
+    """HDF5 would print pages about it. Its superblock gives the length of the file."""
+    at = {0: 40, 1: 44}.get(superblock[8], 28)
+    if int.from_bytes(superblock[at : at + 8], "little") > path.stat().st_size:
+        raise ValueError(_CUT_SHORT)
 
 
 def _check_kind(path: Path) -> None:
@@ -97,7 +114,11 @@ def _check_kind(path: Path) -> None:
         raise ValueError(
             "it is an elastix parameter file; have transformix write a field (-def all) and read that"
         )
-    elif not (start.startswith(b"\x89HDF") or b"Transform" in start or b"Base_" in start):
+    elif start.startswith(b"\x89HDF"):
+        _check_hdf5(path, start)
+    elif re.search(rb"_(float|double)_\d_\d\0", start):
+        _check_matlab(path)
+    else:
         raise ValueError("it is not an ITK or ANTs transform; it is another kind of file under this name")
 
 

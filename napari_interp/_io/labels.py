@@ -8,7 +8,7 @@ import numpy as np
 from napari_interp._io.contents import no_progress
 from napari_interp._io.planes import integer_dtype, slabs, stacked
 from napari_interp._kernels.arrays import Array, is_float
-from napari_interp._spatial.volume import Kind, is_lazy
+from napari_interp._spatial.volume import Kind, Volume, is_lazy
 
 
 def _samples(data: Any) -> Iterator[Array]:
@@ -24,7 +24,7 @@ def _samples(data: Any) -> Iterator[Array]:
         yield np.asarray(data[(*first, z, rows)])
 
 
-def guess_kind(data: Any) -> Kind:
+def _guess_kind(data: Any) -> Kind:
     """Labels are whole numbers from 0 up, in patches: inside one, a voxel equals its neighbour."""
     values: set[float] = set()
     same = inside = 0
@@ -55,9 +55,21 @@ def _as_integers(plane: Array) -> Array:
     return whole.astype(dtype)
 
 
-def integer_labels(data: Any) -> Any:
+def _integer_labels(data: Any) -> Any:
     """A mask that was saved as floats, in the narrowest integer type. Lazy arrays are left unread."""
     if is_lazy(data) or not is_float(data.dtype):
         return data
     planes = (plane for slab in slabs(data, np.dtype(np.float64), no_progress) for plane in slab)
     return stacked(map(_as_integers, planes), data.shape, no_progress)
+
+
+def as_kind(image: Volume, asked: Kind | None, stated: Kind | None) -> Volume:
+    """What the caller asked for, else what the file states, else a guess."""
+    if (asked or stated or _guess_kind(image.data)) == "image":
+        return image
+    try:
+        return Volume(_integer_labels(image.data), image.affine, "labels")
+    except (ValueError, MemoryError):
+        if asked:
+            raise
+        return image

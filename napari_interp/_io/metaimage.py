@@ -18,6 +18,8 @@ _TYPES = {
     **{"CHAR": "i1", "UCHAR": "u1", "SHORT": "i2", "USHORT": "u2", "INT": "i4", "UINT": "u4"},
     **{"LONG": "i4", "ULONG": "u4", "LONG_LONG": "i8", "ULONG_LONG": "u8", "FLOAT": "f4", "DOUBLE": "f8"},
 }
+_SPACING_FIELDS = ("ElementSpacing", "ElementSize")
+_PLACE_FIELDS = ("Offset", "Position", "Origin", "TransformMatrix", "Rotation", "Orientation")
 
 
 def _is_true(text: str) -> bool:
@@ -41,6 +43,14 @@ def _check_data(path: Path, fields: dict[str, str], end: int) -> None:
         itk.check_stream(file, offset, math.prod(sizes) * itemsize // len(files))
 
 
+def _check_geometry(fields: dict[str, str]) -> None:
+    """MetaIO reads NaN as 0, and ITK a zero spacing as an error that names no field."""
+    for name in fields.keys() & {*_SPACING_FIELDS, *_PLACE_FIELDS}:
+        values = [float(value) for value in fields[name].split()]
+        if not all(map(math.isfinite, values)) or (name == "ElementSpacing" and 0 in values[:3]):
+            raise ValueError(f"its {name} is {fields[name]}; put the true values in the header")
+
+
 def read(path: Path, request: Request) -> Contents:
     lines, end = itk.header_lines(path, lambda line: line.startswith("ElementDataFile") or "\0" in line)
     fields = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
@@ -49,9 +59,8 @@ def read(path: Path, request: Request) -> Contents:
             "it has no MetaImage header; it is cut short, or another kind of file under this name"
         )
     _check_data(path, fields, end)
-    given = [float(step) for step in (fields.get("ElementSpacing") or fields.get("ElementSize", "")).split()]
-    if not all(map(math.isfinite, given)) or 0 in given[:3]:
-        raise ValueError(f"its ElementSpacing is {given}; put the true spacing in the header")
+    _check_geometry(fields)
+    given = fields.keys() & _SPACING_FIELDS
     found = itk.image_contents(itk.open_image(path, "MetaImageIO"))
     return replace(
         found,

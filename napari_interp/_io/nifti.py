@@ -22,6 +22,8 @@ from napari_interp._spatial.volume import Volume, geometry_of
 RIGHT_ANGLE_DEGREES = 0.005
 """Shear below this is rounding in a header, and ITK accepts it."""
 
+_NIFTI1: Any = nib.Nifti1Header
+_NIFTI2: Any = nib.Nifti2Header
 _LABEL_INTENT = 1002
 _MM_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}
 _SIGNATURE = b"napari-interp"
@@ -34,8 +36,8 @@ def _open(path: Path) -> Any:
 
 def read_header(path: Path) -> Any:
     with _open(path) as file:
-        start = file.read(nib.Nifti2Header.sizeof_hdr)
-    for kind, magic_at in ((nib.Nifti1Header, 344), (nib.Nifti2Header, 4)):
+        start = file.read(_NIFTI2.sizeof_hdr)
+    for kind, magic_at in ((_NIFTI1, 344), (_NIFTI2, 4)):
         if start[magic_at : magic_at + 2] == b"n+" and len(start) >= kind.sizeof_hdr:
             # nibabel's checks would print, and would quietly turn a zero spacing into 1.
             return kind(start[: kind.sizeof_hdr], check=False)
@@ -123,7 +125,7 @@ def read(path: Path, request: Request) -> Contents:
 
 
 def new_header(shape: Shape, dtype: DType, geometry: Geometry) -> Any:
-    header: Any = (nib.Nifti1Header if max(shape) < 2**15 else nib.Nifti2Header)(endianness="<")
+    header = (_NIFTI1 if max(shape) < 2**15 else _NIFTI2)(endianness="<")
     header.set_data_dtype(dtype)
     header.set_data_shape(shape[::-1])
     header.set_xyzt_units("mm")

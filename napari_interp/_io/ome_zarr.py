@@ -23,6 +23,7 @@ try:
     import zarr
     from pydantic import ValidationError
     from yaozarrs import v04, v05
+    from zarr.codecs import BloscCodec
 except ImportError as missing:
     raise ImportError('OME-Zarr needs the zarr extra: pip install "napari-interp[zarr]"') from missing
 
@@ -140,7 +141,7 @@ def _new_array(group: Any, index: int, level: Level, dtype: DType, task_shape: S
         shape=level.shape,
         dtype=dtype,
         chunks=(*(1,) * leading, *map(_chunk_side, task_shape[-3:], level.shape[-3:])),
-        compressors=zarr.codecs.BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
+        compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
         dimension_names=(*"tc"[:leading], *"zyx"),
     )
 

@@ -96,7 +96,7 @@ class _Canvas:
         self.hu[box] += cover * (hu - self.hu[box])
 
 
-def _merged(first: Array, second: Array, rounding: float = 14) -> Array:
+def _merged(first: Array, second: Array, *, rounding: float = 14) -> Array:
     """The union of two shapes, with the crease between them filled."""
     overlap = np.maximum(rounding - np.abs(first - second), 0)
     return np.maximum(first, second) + overlap**2 / (4 * rounding)
@@ -105,7 +105,7 @@ def _merged(first: Array, second: Array, rounding: float = 14) -> Array:
 def _cut(shape: Array, *limits: Array) -> Array:
     """The part of a shape inside all the limits, with rounded corners."""
     for limit in limits:
-        shape = -_merged(-shape, -limit, 10)
+        shape = -_merged(-shape, -limit, rounding=10)
     return shape
 
 
@@ -187,7 +187,9 @@ def _chest(c: _Canvas, cavity: Array, diaphragm: Array, aorta: Array) -> None:
 
 def _abdomen(c: _Canvas, room: Array, spine_y: Array) -> None:
     liver = _merged(
-        c.blob((-72, 2, -46), (72, 92, 84), lean=0.15), c.blob((-4, -48, -38), (76, 38, 38), turn=-10), 24
+        c.blob((-72, 2, -46), (72, 92, 84), lean=0.15),
+        c.blob((-4, -48, -38), (76, 38, 38), turn=-10),
+        rounding=24,
     )
     kidneys = [
         c.blob((side * 66, 46, z), (25, 31, 54), turn=side * 35, lean=-side * 0.18)
@@ -294,7 +296,7 @@ def phantom(shape: Shape = (64, 160, 192)) -> tuple[Volume, Volume]:
     spine_y = c.profile((-192, -120, 0, 90, 192), (36, 44, 57, 60, 44))
     cage, cavity = _wall(c, spine_y)
     domes = [top - ((c.x - x) / 11.5) ** 2 - ((c.y + 12) / 12.5) ** 2 for x, top in ((-58, 8), (58, -10))]
-    diaphragm = (c.z - _merged(*domes, 30)) * 0.6
+    diaphragm = (c.z - _merged(*domes, rounding=30)) * 0.6
     aorta = _aorta(c, spine_y)
     c.paint(np.minimum(2 - np.abs(diaphragm + 1), cavity), _MUSCLE)
     _abdomen(c, np.minimum(cavity - 1, -diaphragm - 2), spine_y)

@@ -44,7 +44,7 @@ def levels(shape: Shape, spacing: Sequence[float]) -> Iterator[Level]:
 
 def _halved_block(block: Array, *, halved: tuple[bool, ...], labels: bool) -> Array:
     if labels:
-        return block[(..., *(slice(None, None, 1 + half) for half in halved))]
+        return block[..., :: 1 + halved[0], :: 1 + halved[1], :: 1 + halved[2]]
     mean = block
     for axis in np.flatnonzero(halved) - 3:
         rows = np.moveaxis(mean, axis, 0)

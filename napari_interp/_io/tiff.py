@@ -27,7 +27,9 @@ from napari_interp._spatial.volume import Volume
 Steps = list[float | None]
 
 # tifffile only logs these, and goes on with fewer planes or with zeros.
-_LOST_DATA = re.compile(r"invalid (page )?offset|corrupted (file|tag list|IFD)|missing|failed to read")
+_LOST_DATA = re.compile(
+    r"invalid (page )?offset|corrupted (file|tag list|IFD)|incorrect Strip\w+ count|missing|failed to read"
+)
 _PRINT_RESOLUTIONS = (1, 72, 96, 150, 300, 600)
 _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}
 

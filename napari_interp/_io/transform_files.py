@@ -37,7 +37,7 @@ def _components_first(data: Array) -> Array:
         return data[:, 0]
     if data.ndim == 4 and data.shape[0] == data.shape[-1] == 3:
         raise ValueError(
-            "its first and last axes both have length 3, so either may be the vectors; save (X, Y, Z, 1, 3)"
+            "its first and last axes both have length 3, so either may hold vectors; save (X, Y, Z, 1, 3)"
         )
     if data.ndim == 4 and 3 in (data.shape[0], data.shape[-1]):
         return data if data.shape[0] == 3 else np.moveaxis(data, -1, 0)

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom import uid
-from pydicom.pixels import apply_modality_lut, as_pixel_options, get_decoder
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.processing import apply_modality_lut
+from pydicom.pixels.utils import as_pixel_options
 
 from napari_interp._io.dicom.headers import PIXEL_TAGS, File, Image
 from napari_interp._io.dicom.stack import Stack

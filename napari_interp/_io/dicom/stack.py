@@ -30,9 +30,10 @@ class Stack:
     notes: Notes
 
 
-def _placed_images(files: Sequence[File]) -> list[Image]:
-    """Each image once, though a folder may hold copies of its files."""
+def _placed_images(files: Sequence[File]) -> tuple[list[Image], int]:
+    """Each image once, though a folder may hold copies; and how many have no position."""
     found: dict[object, Image] = {}
+    unplaced = sum(file.frame_count for file in files)
     for file in files:
         with reading(file.path):
             identity = (file.tags.get("SOPInstanceUID") or file.path, str(file.tags.get("InstanceNumber")))
@@ -40,7 +41,8 @@ def _placed_images(files: Sequence[File]) -> list[Image]:
                 if not np.isfinite([*image.position, *image.cosines]).all():
                     raise ValueError("its position or orientation holds NaN or infinity")
                 found.setdefault((identity, image.frame, *image.position), image)
-    return list(found.values())
+                unplaced -= 1
+    return list(found.values()), unplaced
 
 
 def _parallel_groups(images: Sequence[Image]) -> list[list[Image]]:
@@ -60,7 +62,7 @@ def _parallel_groups(images: Sequence[Image]) -> list[list[Image]]:
 
 def _main_group(files: Sequence[File], opened: Path | None) -> tuple[list[Image], Notes]:
     """A series often carries a localiser or two along with its stack."""
-    images = _placed_images(files)
+    images, unplaced = _placed_images(files)
     if not images:
         raise ValueError("the series has no slice positions, so it is not a volume")
     groups = _parallel_groups(images)
@@ -71,12 +73,7 @@ def _main_group(files: Sequence[File], opened: Path | None) -> tuple[list[Image]
             f"the series mixes {len(groups)} orientations or sizes, so it is not one volume; "
             "if one of them is a stack, open one of its files"
         )
-    unplaced = (
-        {file.path for file in files if next(images_of(file), None) is None}
-        if len(files) > len(images)
-        else ()
-    )
-    if not (left_out := len(images) - len(main) + len(unplaced)):
+    if not (left_out := len(images) - len(main) + unplaced):
         return main, ()
     return main, (
         f"{left_out} of its images are left out, having another orientation or size, or no position",

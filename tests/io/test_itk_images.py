@@ -1,0 +1,115 @@
+import os
+import re
+
+import nrrd
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from napari_interp import read, write
+from napari_interp._io.files import load
+from tests.io.scans import FLIP, assert_matches_itk, itk_image, noise, tilted
+
+SUFFIXES = [".nrrd", ".nhdr", ".mha", ".mhd"]
+
+
+def edit(path, pattern, replacement):
+    content, count = re.subn(pattern.encode(), replacement.encode(), path.read_bytes(), count=1)
+    assert count
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("packed", [False, True])
+def test_what_itk_writes(tmp_path, suffix, packed):
+    sitk.WriteImage(image := itk_image(noise().data), path := tmp_path / f"a{suffix}", packed)
+    assert_matches_itk(read(path), image)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_itk_reads_ours(tmp_path, suffix):
+    write(volume := noise(affine=tilted(0.6)), path := tmp_path / f"a{suffix}")
+    assert_matches_itk(volume, sitk.ReadImage(path))
+
+
+def test_pynrrd_reads_ours(tmp_path):
+    write(volume := noise((2, 4, 5, 6), affine=tilted(0.6)), tmp_path / "a.nrrd")
+    data, header = nrrd.read(str(tmp_path / "a.nrrd"), index_order="C")
+    np.testing.assert_array_equal(data, volume.data)
+    np.testing.assert_allclose(header["space directions"][2::-1] * FLIP, volume.affine[:3, :3].T)
+    np.testing.assert_allclose(header["space origin"] * FLIP, volume.affine[:3, 3])
+
+
+@pytest.mark.parametrize("encoding", ["raw", "gzip", "ascii"])
+def test_nrrd_in_ras_and_microns(tmp_path, encoding):
+    header = {"space": "right-anterior-superior", "space units": ["microns"] * 3, "encoding": encoding}
+    header |= {"space directions": tilted()[:3, 2::-1].T, "space origin": tilted()[:3, 3]}
+    nrrd.write(str(tmp_path / "a.nrrd"), noise(dtype=">i2").data, header, index_order="C")
+    volume = read(tmp_path / "a.nrrd")
+    np.testing.assert_array_equal(volume.data, noise().data)
+    np.testing.assert_allclose(volume.affine[:3], tilted()[:3] / 1000, atol=1e-12)
+
+
+def test_missing_spacing_is_stated(tmp_path):
+    nrrd.write(str(tmp_path / "a.nrrd"), noise().data)
+    write(noise(), tmp_path / "a.mha")
+    edit(tmp_path / "a.mha", "ElementSpacing.*\n", "")
+    assert load(tmp_path / "a.nrrd").spacing_assumed and load(tmp_path / "a.mha").spacing_assumed
+
+
+@pytest.mark.parametrize("suffix", [".nhdr", ".mhd"])
+@pytest.mark.parametrize("entry", ["s%d.raw 0 4 1", "LIST\ns0.raw\ns1.raw\ns2.raw\ns3.raw\ns4.raw"])
+def test_a_file_for_each_slice(tmp_path, suffix, entry):
+    write(volume := noise(), path := tmp_path / f"a{suffix}")
+    for index, plane in enumerate(volume.data):
+        plane.tofile(tmp_path / f"s{index}.raw")
+    edit(path, r"a\.raw", entry)
+    np.testing.assert_array_equal(read(path).data, volume.data)
+
+
+@pytest.mark.parametrize("suffix", [".nhdr", ".mhd"])
+def test_the_data_file_must_be_whole_and_beside_its_header(tmp_path, capfd, suffix):
+    (tmp_path / "in").mkdir()
+    write(noise(), path := tmp_path / "in" / f"a{suffix}")
+    os.truncate(data := path.with_suffix(".raw"), 300)
+    with pytest.raises(ValueError, match=path.name):
+        read(path)
+    data.rename(tmp_path / "a.raw")
+    with pytest.raises(FileNotFoundError, match=r"a\.raw"):
+        read(path)
+    for outside in ("../a.raw", str(tmp_path / "a.raw")):
+        edit(path, r"\S*a\.raw", outside)
+        with pytest.raises(ValueError, match="outside its folder"):
+            read(path)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".mha"])
+@pytest.mark.parametrize("sizes", ["7 6 6", "70000 60000 50000", "7 0 5"])
+def test_a_compressed_file_that_claims_too_much(tmp_path, capfd, suffix, sizes):
+    sitk.WriteImage(itk_image(noise().data), path := tmp_path / f"a{suffix}", True)
+    edit(path, "7 6 5", sizes)
+    with pytest.raises(ValueError, match=path.name):
+        read(path)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pattern", "replacement"),
+    [
+        (".mha", "ElementSpacing.*", "ElementSpacing = 1 0 1"),
+        (".mha", "ElementSpacing.*", "ElementSpacing = 1 nan 1"),
+        (".mha", "TransformMatrix.*", "TransformMatrix = 1 0 0 1 0 0 0 0 1"),
+        (".mha", "TransformMatrix.*", "TransformMatrix = 1 0 0 0 nan 0 0 0 1"),
+        (".mha", "Offset.*", "Offset = 1 nan 0"),
+        (".nrrd", "space directions.*", "space directions: (1,0,0) (0,0,0) (0,0,1)"),
+        (".nrrd", "space directions.*", "space directions: (1,0,0) (1,0,0) (0,0,1)"),
+        (".nrrd", "space directions.*", "space directions: (1,0,0) (0,1e12,0) (0,0,1)"),
+    ],
+)
+def test_impossible_geometry(tmp_path, capfd, suffix, pattern, replacement):
+    write(noise(), path := tmp_path / f"a{suffix}")
+    edit(path, pattern, replacement)
+    with pytest.raises(ValueError, match=path.name):
+        read(path)
+    assert capfd.readouterr() == ("", "")
