@@ -1,6 +1,7 @@
 """Filter a volume with a kernel, or with a filter named and sized in millimetres."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -15,6 +16,7 @@ from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.separable import Method
 from napari_interp._kernels.stencil import ConvPaddingMode, Stencil
 from napari_interp._spatial import filter_kernels as kernels
+from napari_interp._spatial.account import Filtered
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.plan import Plan, executing, make_plan
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -73,9 +75,9 @@ def plan_convolve(
         method=method,
         backend=backend,
     )
-    return _plan(
-        volume, stencil, Unchannelled((operator,), 0) if weight.shape[1] == 1 else operator, dtype, fill
-    )
+    if weight.shape[1] == 1:
+        operator = Unchannelled((operator,), 0)
+    return _plan(volume, Filtered(stencil, weight, offsets), operator, dtype, fill)
 
 
 def plan_apply_filter(
@@ -133,7 +135,8 @@ def plan_apply_filter(
             method="auto",
             backend=backend,
         )
-        return _plan(volume, stencil, Unchannelled((whole,), 0), dtype, fill)
+        account = Filtered(stencil, found[None, None], np.array([offset]))
+        return _plan(volume, account, Unchannelled((whole,), 0), dtype, fill)
     stencil = Stencil.checked(
         geometry.shape, tuple(map(len, found.terms[0])), stride, padding, dilation, padding_mode
     )
@@ -144,7 +147,7 @@ def plan_apply_filter(
     operator = (
         parts[0] if len(parts) == 1 and not offset else Combined(tuple(parts), 0, found.combine, offset)
     )
-    return _plan(volume, stencil, operator, dtype, fill)
+    return _plan(volume, Filtered(stencil, found, np.array([offset])), operator, dtype, fill)
 
 
 def plan_gaussian(
@@ -212,11 +215,12 @@ def _as_weight(kernel: ArrayLike, shape: Shape) -> Array:
 
 
 def _plan(
-    volume: Volume, stencil: Stencil, operator: Operator, dtype: DTypeLike | None, fill: float | None
+    volume: Volume, account: Filtered, operator: Operator, dtype: DTypeLike | None, fill: float | None
 ) -> Plan:
+    stencil = account.stencil
     first_centre = (np.array(stencil.spans) - 1) / 2 - stencil.before
     target = geometry_of(volume).regridded(stencil.shape, stencil.stride, first_centre)
-    return make_plan(volume, operator, target, dtype, fill, stencil.edge == "zeros")
+    return replace(make_plan(volume, operator, target, dtype, fill, stencil.edge == "zeros"), account=account)
 
 
 convolve = executing(plan_convolve)

@@ -15,6 +15,7 @@ from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.sampling import FILLING_EDGES, ROUNDINGS, Kernel, PaddingMode, Sampling, edge_of
 from napari_interp._kernels.separable import separable
 from napari_interp._kernels.weights import sampled
+from napari_interp._spatial.account import Sampled
 from napari_interp._spatial.geometry import Geometry, per_axis
 from napari_interp._spatial.plan import copied_dtype
 from napari_interp._spatial.volume import Volume
@@ -29,6 +30,11 @@ _TRUE_CUBIC = -0.5
 def index_matrix(matrix: Array) -> Array:
     """The top of a 4x4 matrix between indices, without the noise of the inverse that made it."""
     return snapped(matrix[:3])
+
+
+def axis_positions(maps: list[AxisMap]) -> AffinePositions:
+    matrix = per_axis([axis.scale for axis in maps], [axis.offset for axis in maps])
+    return AffinePositions(index_matrix(matrix), tuple(axis.count for axis in maps))
 
 
 @dataclass(frozen=True)
@@ -81,16 +87,25 @@ class Interpolator:
             raise ValueError(
                 "antialias blends voxels, so it needs an image, and linear or cubic interpolation"
             )
+        account = self.account_along(maps, antialias)
         if self.votes:
-            matrix = per_axis([axis.scale for axis in maps], [axis.offset for axis in maps])
-            return self.at_points(AffinePositions(index_matrix(matrix), tuple(axis.count for axis in maps)))
-        tables = []
-        for axis, length in zip(maps, self.volume.shape[-3:]):
-            step = abs(axis.scale) or 1.0
-            stretch = step if kernel == "area" else max(step, 1.0) if antialias else 1.0
-            tables.append(sampled(axis.positions, length, replace(self.sampling, stretch=round(stretch, 12))))
+            return self.at_points(account.positions)
+        tables = [
+            sampled(axis.positions, length, sampling)
+            for axis, length, sampling in zip(maps, self.volume.shape[-3:], account.samplings)
+        ]
         dtype = copied_dtype(self.volume)
         return separable(tuple(tables), dtype, method=method, backend=self.backend, picks=kernel == "nearest")
+
+    def account_at(self, positions: Positions) -> Sampled:
+        return Sampled(positions, (self.sampling,) * 3, self.votes)
+
+    def account_along(self, maps: list[AxisMap], antialias: bool) -> Sampled:
+        steps = [round(abs(axis.scale), 12) or 1.0 for axis in maps]
+        if self.sampling.kernel != "area":
+            steps = [max(step, 1.0) if antialias else 1.0 for step in steps]
+        samplings = tuple(replace(self.sampling, stretch=step) for step in steps)
+        return Sampled(axis_positions(maps), samplings, self.votes, resizes=True)
 
     def aliasing_hints(self, source: Geometry, target: Geometry, antialias: bool) -> tuple[str, ...]:
         step = np.linalg.norm(

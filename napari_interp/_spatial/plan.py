@@ -18,6 +18,7 @@ from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import minimum
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.account import Filtered, Sampled
 from napari_interp._spatial.geometry import Geometry, checked_affine
 from napari_interp._spatial.volume import Volume, is_lazy
 
@@ -36,6 +37,7 @@ class Plan:
     """Advice for the widgets and the command line."""
     alerts: tuple[str, ...] = ()
     """Likely mistakes, which Python callers get as warnings too."""
+    account: Sampled | Filtered | None = None
 
     @property
     def shape(self) -> Shape:

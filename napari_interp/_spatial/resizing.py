@@ -98,7 +98,8 @@ def plan_resize(
     how = Interpolator.checked(volume, interpolation, padding_mode, on_centres, rounding, backend)
     target = mapped(geometry, maps)
     plan = make_plan(volume, how.along_axes(maps, antialias, method), target, dtype, fill, how.fills)
-    return replace(plan, hints=how.aliasing_hints(geometry, target, antialias))
+    account = replace(how.account_along(maps, antialias), align_corners=bool(on_centres))
+    return replace(plan, hints=how.aliasing_hints(geometry, target, antialias), account=account)
 
 
 def covering(geometry: Geometry, spacing: object, straighten: bool = False) -> Geometry:
@@ -209,15 +210,16 @@ def _plan_onto(
         maps = [
             AxisMap(count, matrix[axis, axis], matrix[axis, 3]) for axis, count in enumerate(target.shape)
         ]
-        operator, hints = (
-            how.along_axes(maps, antialias, method),
-            how.aliasing_hints(source, target, antialias),
-        )
+        operator, account = how.along_axes(maps, antialias, method), how.account_along(maps, antialias)
+        hints = how.aliasing_hints(source, target, antialias)
     elif antialias:
         raise ValueError("antialias needs output axes parallel to the input's; smooth with a Gaussian first")
     else:
-        operator, hints = how.at_points(AffinePositions(matrix, target.shape)), ()
-    return replace(make_plan(how.volume, operator, target, dtype, fill, how.fills), hints=hints)
+        account = how.account_at(AffinePositions(matrix, target.shape))
+        operator, hints = how.at_points(account.positions), ()
+    return replace(
+        make_plan(how.volume, operator, target, dtype, fill, how.fills), hints=hints, account=account
+    )
 
 
 def _share_inside(inner: Geometry, outer: Geometry) -> float:

@@ -1,6 +1,7 @@
 """Move a volume through a transform or a normalised grid."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -60,6 +61,7 @@ def plan_warp(
     target = source if like is None else geometry_of(like, "like")
     how = Interpolator.checked(volume, interpolation, padding_mode, align_corners, rounding, backend)
     positions: Positions
+    pull = None
     if isinstance(transform, np.ndarray):
         positions = GridPositions(_checked_grid(transform), source.shape, bool(align_corners))
         if like is None:
@@ -69,10 +71,12 @@ def plan_warp(
                 f"the grid gives {positions.shape} voxels but like has {target.shape}; they must be equal"
             )
     else:
-        positions = positions_of(chained(transform), source, target)
+        pull = chained(transform)
+        positions = positions_of(pull, source, target)
     # A position that is NaN gets the fill under every padding mode.
     fills = how.fills or not isinstance(positions, AffinePositions)
-    return make_plan(volume, how.at_points(positions), target, dtype, fill, fills)
+    account = replace(how.account_at(positions), align_corners=bool(align_corners), transform=pull)
+    return replace(make_plan(volume, how.at_points(positions), target, dtype, fill, fills), account=account)
 
 
 def positions_of(
