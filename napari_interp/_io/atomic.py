@@ -69,6 +69,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
     except OSError as error:
         if error.errno and _MARK in str(error.filename or _MARK):
             raise OSError(error.errno, error.strerror, str(destination)) from error
+        if "requested and" in str(error):  # how NumPy reports a short write
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(destination)) from error
         raise
     finally:
         _remove(partial)

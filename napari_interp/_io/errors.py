@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ DEFLATE_RATIO = 1032
 """The most that zlib or gzip can shrink anything."""
 
 
-class NamedError(ValueError):
+class BadFileError(ValueError):
     """Its message names the file already."""
 
 
@@ -49,8 +50,8 @@ def check_holds(claimed_bytes: int, held_bytes: int, *, ratio: int = 1) -> None:
 
 
 def _reason(error: Exception) -> str:
-    # ITK's messages open with lines of C++ source locations.
-    text = str(error).rpartition("ERROR: ")[2]
+    # ITK's messages open with C++ source locations and a call stack, and end with the cause.
+    text = re.split(r"ERROR: |\(0x\w+\): |\[nrrd\] \w+: ", str(error))[-1]
     return " ".join(text.split())[:300] or type(error).__name__
 
 
@@ -61,8 +62,8 @@ def _named(error: Exception, path: Path) -> Exception:
         if isinstance(error, kind):
             return kind(f"{path}: {error}")
     if type(error) is ValueError:
-        return NamedError(f"{path}: {' '.join(str(error).split())}")
-    return NamedError(f"{path}: it is damaged, or not what its name says ({_reason(error)})")
+        return BadFileError(f"{path}: {' '.join(str(error).split())}")
+    return BadFileError(f"{path}: it is damaged, or not what its name says ({_reason(error)})")
 
 
 @contextmanager
@@ -82,6 +83,6 @@ def reading(path: Path, progress: Progress | None = None) -> Iterator[Progress]:
         with no_warnings():
             yield report
     except Exception as error:
-        if cancelled or isinstance(error, NamedError):
+        if cancelled or isinstance(error, BadFileError):
             raise
         raise _named(error, path) from error

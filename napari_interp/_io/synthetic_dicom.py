@@ -42,7 +42,10 @@ def _slice(lps: Geometry, index: int, plane: Array, number: int) -> Dataset:
 
 
 def write_series(volume: Volume, folder: PathLike, *, number: int = 1) -> list[Path]:
-    """One uncompressed file for each slice of a 3-D integer volume in HU. Returns their paths."""
+    """One uncompressed file for each slice of a 3-D integer volume in HU. Returns their paths.
+
+    A series is read back along its slice normal, so a grid of the other handedness comes back flipped.
+    """
     data = volume.data
     if (
         data.ndim != 3

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,8 @@ CONVENTIONS = ("itk", "ras", "voxel")
 
 _ITK_SUFFIXES = (".tfm", ".txt", ".mat", ".h5", ".hdf5")
 _CONVENTION_OF_INTENT = {1006: "ras", 1007: "itk"}
+_FSL_FIELD_INTENT = 2006
+_FSL_COEFFICIENT_INTENTS = (2007, 2008, 2009, 2016, 2017)
 _FSL_FIELD = (
     "it is an FSL warp, whose vectors are in coordinates that depend on the moving image and may be "
     "relative or absolute; convert it to ITK, for example with wb_command -convert-warpfield"
@@ -32,7 +35,7 @@ _ASK = (
 
 
 def _components_first(data: Array) -> Array:
-    """From stored order, where nibabel's (X, Y, Z, 3) is (3, Z, Y, X) and its (3, X, Y, Z) is (Z, Y, X, 3)."""
+    """From stored order, in which nibabel's (X, Y, Z, 3) is (3, Z, Y, X)."""
     if data.ndim == 5 and data.shape[:2] == (3, 1):
         return data[:, 0]
     if data.ndim == 4 and data.shape[0] == data.shape[-1] == 3:
@@ -46,28 +49,32 @@ def _components_first(data: Array) -> Array:
     )
 
 
-def _nifti_field(path: Path, convention: str | None) -> Transform:
-    from napari_interp._io import nifti
-
-    header = nifti.read_header(path)
+def _stated_convention(header: Any) -> str | None:
+    """What a NIfTI header says its vectors are. Raises for kinds that no convention fits."""
     intent = int(header["intent_code"])
-    if intent in (2007, 2008, 2009, 2016, 2017):
+    if intent in _FSL_COEFFICIENT_INTENTS:
         raise ValueError(
             f"it holds FSL spline or cosine coefficients (intent {intent}), not displacements; "
             "expand them with fnirtfileutils, and convert the field to ITK"
         )
-    if intent == 2006:
+    if intent == _FSL_FIELD_INTENT:
         raise ValueError(_FSL_FIELD)
-    if header["intent_name"].item().startswith(b"NREG_TRANS") and header["intent_p1"] != 1:
-        raise ValueError(
-            "it is a NiftyReg transform, but not a displacement field; convert it with reg_transform -disp"
-        )
+    # NiftyReg uses ITK's intent code for other things: positions, splines, and displacements in RAS.
+    if header["intent_name"].item().startswith(b"NREG_TRANS"):
+        if header["intent_p1"] != 1:
+            raise ValueError("it is from NiftyReg and not displacements; convert it with reg_transform -disp")
+        return "ras"
+    return _CONVENTION_OF_INTENT.get(intent)
+
+
+def _nifti_field(path: Path, convention: str | None) -> Transform:
+    from napari_interp._io import nifti
+
+    header = nifti.read_header(path)
+    stated = _stated_convention(header)
     components = _components_first(nifti.read_voxels(path, header, no_progress))
-    stated = (
-        "ras" if header["intent_name"].item().startswith(b"NREG_TRANS") else _CONVENTION_OF_INTENT.get(intent)
-    )
     if not (convention := convention or stated):
-        raise ValueError(_ASK)
+        raise ValueError(_FSL_FIELD if header["descrip"].item().startswith(b"FSL") else _ASK)
     return field_from(components, nifti.placed(components, header).affine, convention)
 
 

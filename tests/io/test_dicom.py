@@ -121,9 +121,12 @@ def test_repeated_positions_are_time(tmp_path):
         *("ImplicitVRLittleEndian", "ExplicitVRBigEndian", "DeflatedExplicitVRLittleEndian"),
     ],
 )
-def test_lossless_syntaxes(tmp_path, syntax):
-    volume = noise((2, 40, 48))
-    for path in write_series(volume, tmp_path):
+@pytest.mark.parametrize("signed", [False, True])
+def test_lossless_syntaxes(tmp_path, syntax, signed):
+    data = noise((2, 40, 48)).data - 60
+    for path, plane in zip(write_series(Volume(data, AXIAL), tmp_path), data):
+        if signed:
+            change(path, PixelData=plane.tobytes(), PixelRepresentation=1, RescaleIntercept=0)
         reader, changer, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
         reader.SetFileName(str(path))
         assert reader.Read()
@@ -135,7 +138,28 @@ def test_lossless_syntaxes(tmp_path, syntax):
         writer.SetImage(changer.GetOutput())
         assert writer.Write()
         assert pydicom.dcmread(path).file_meta.TransferSyntaxUID == wanted.GetString()
-    np.testing.assert_array_equal(read(tmp_path).data, volume.data)
+    np.testing.assert_array_equal(read(tmp_path).data, data)
+    if syntax.startswith("JPEG"):
+        for path in tmp_path.iterdir():
+            change(path, Rows=50)
+        with pytest.raises(ValueError, match=r"says 50 x 48 .* holds 40 x 48"):
+            read(tmp_path)
+
+
+def test_high_throughput_jpeg_2000(tmp_path):
+    # 0, 50, ..., 950 as 4 x 5 uint16, encoded by OpenJPH
+    stream = bytes.fromhex(
+        "ff4fff5100294000000000050000000400000000000000000000000500000004000000000000000000010f0101ff5000"
+        "0800020000000aff52000c00020001000504044001ff5c00132088909090909090909090909090888888ff6400170001"
+        "4f70656e4a50482056657220302e32362e332eff90000a00000000003a0001ff93c0002603fd050774000000c0001280"
+        "8e01877400a00009c06424e300a23400a0001520f2e5e5000840775600ffd9"
+    )
+    for path in at_heights(tmp_path, [0, 1]):
+        tags = pydicom.dcmread(path)
+        tags.file_meta.TransferSyntaxUID = uid.HTJ2KLossless
+        tags.add_new("PixelData", "OB", pydicom.encaps.encapsulate([stream]))
+        tags.save_as(path)
+    assert read(tmp_path).data[1].ravel().tolist() == list(range(-1024, -24, 50))
 
 
 def test_old_files_with_no_preamble(paths):
@@ -252,6 +276,12 @@ def test_bad_headers(paths, values, cause):
         change(path, **values)
     with pytest.raises(ValueError, match=cause):
         read(paths[0].parent)
+
+
+def test_a_slice_absurdly_far_away(tmp_path):
+    at_heights(tmp_path, [0, 1, 2, 1e7], [0] * 4)
+    with pytest.raises(ValueError, match="cannot belong to one volume"):
+        read(tmp_path)
 
 
 def test_slices_off_the_line(tmp_path):

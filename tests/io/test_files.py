@@ -98,6 +98,19 @@ def test_a_failed_write_changes_nothing(path, stop):
     np.testing.assert_array_equal(load(path).volume.data, noise().data)
 
 
+def test_a_full_disk_is_named_and_leaves_nothing(path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    volume = Volume(np.random.default_rng(0).random((8, 200, 200)), tilted())
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
+    try:
+        with pytest.raises(OSError, match="scan é"):
+            save(volume, path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(path.parent.iterdir())
+
+
 def test_cancelling_a_read_passes_through(path):
     save(noise(), path)
     with pytest.raises(Cancelled):

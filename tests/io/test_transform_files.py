@@ -35,9 +35,10 @@ def bspline(order):
     return transform
 
 
-def nifti(path, vectors, intent=0, affine=None):
+def nifti(path, vectors, intent=0, affine=None, **fields):
     image = nib.Nifti1Image(np.asarray(vectors, "f4"), np.eye(4) if affine is None else affine)
-    image.header["intent_code"] = intent
+    for name, value in {"intent_code": intent, **fields}.items():
+        image.header[name] = value
     nib.save(image, path)
     return path
 
@@ -61,7 +62,8 @@ def test_the_centre_of_an_itk_affine(tmp_path):
 )
 def test_linear_kinds(tmp_path, transform, suffix):
     sitk.WriteTransform(transform, str(path := tmp_path / f"a{suffix}"))
-    assert isinstance(found := read_transform(path), Affine)
+    found = read_transform(path)
+    assert isinstance(found, Affine)
     assert_maps_like(found, transform)
 
 
@@ -103,6 +105,16 @@ def test_a_field_with_no_intent_needs_a_convention(tmp_path, first):
     }
     for convention, end in ends.items():
         np.testing.assert_allclose(read_transform(path, convention=convention)(start), end, atol=1e-4)
+
+
+def test_other_programs_are_known_by_their_headers(tmp_path):
+    shift = np.ones((2, 2, 2, 1, 3))
+    with pytest.raises(ValueError, match="is an FSL warp"):
+        read_transform(nifti(tmp_path / "a.nii", VECTORS, descrip="FSL5.0"))
+    with pytest.raises(ValueError, match="NiftyReg"):
+        read_transform(nifti(tmp_path / "b.nii", shift, 1007, intent_name="NREG_TRANS"))
+    found = read_transform(nifti(tmp_path / "c.nii", shift, 1007, intent_name="NREG_TRANS", intent_p1=1))
+    assert found([[0, 0, 0]]).tolist() == [[1, 1, 1]]
 
 
 def test_refusals_give_the_reason(tmp_path, capfd):

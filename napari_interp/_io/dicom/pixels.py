@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom import uid
+from pydicom.encaps import get_frame
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_modality_lut
 from pydicom.pixels.utils import as_pixel_options
 
+from napari_interp._io.dicom.codestream import check_codestream
 from napari_interp._io.dicom.headers import PIXEL_TAGS, File, Image
 from napari_interp._io.dicom.stack import Stack
 from napari_interp._io.errors import check_holds, reading
@@ -19,6 +21,7 @@ from napari_interp._io.planes import rescaled
 from napari_interp._kernels.arrays import Array
 
 _RESCALE_GROUP = "PixelValueTransformationSequence"
+_JPEG_FAMILY = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
 _HIGH_THROUGHPUT = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
 
 
@@ -58,6 +61,10 @@ def _decoded(file: File, frame: int) -> Array:
     try:
         with file.path.open("rb") as source:
             source.seek(element.value_tell)
+            if syntax in _JPEG_FAMILY:
+                stream = get_frame(source, frame, number_of_frames=file.frame_count)
+                check_codestream(stream, options["rows"], options["columns"], options["bits_allocated"])
+                source.seek(element.value_tell)
             return get_decoder(syntax).as_array(source, index=frame, decoding_plugin=plugin, **options)[0]
     except (NotImplementedError, RuntimeError) as error:
         raise ValueError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from napari_interp._io.errors import NamedError
+from napari_interp._io.errors import BadFileError
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Series:
         return f"{self.key}: {self.modality}{number}, {count}{'' if self.is_volume else ', not a volume'}"
 
 
-class SeveralSeriesError(NamedError):
+class SeveralSeriesError(BadFileError):
     """The folder holds several series, and one must be chosen from `series`."""
 
     def __init__(self, path: Path, series: Sequence[Series]) -> None:

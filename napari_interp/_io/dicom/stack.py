@@ -11,7 +11,6 @@ from napari_interp._io.contents import LPS_TO_RAS, Notes
 from napari_interp._io.dicom.headers import File, Image, images_of
 from napari_interp._io.errors import reading
 from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.checks import MAX_AXIS
 
 _ROUNDING_MM = 0.06
 """Some scanners write positions to a tenth of a millimetre."""
@@ -148,7 +147,7 @@ def _even_grid(heights: Array) -> tuple[float, Array, Notes]:
         return float(step), indices, ()
     gaps = np.diff(heights)
     step = _finest_recurring(gaps)
-    if (count := round(heights[-1] / step) + 1) > MAX_AXIS:
+    if (count := round(heights[-1] / step) + 1) > 1000 + 20 * len(heights):
         raise ValueError(f"its gaps ({_describe(gaps)}) cannot belong to one volume")
     # A grid that all but meets the last slice is made to meet it, so that no slice is blended needlessly.
     if abs(step * (count - 1) - heights[-1]) < 0.1 * step:
