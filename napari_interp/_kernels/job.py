@@ -151,7 +151,11 @@ class Job:
         split = traits.copies and source.size > COPY_VOXELS
         for part in [part for part, _ in _bounded(self.operator, box, limit)] if split else [box]:
             target = crop(out, relative(part, region))
-            direct = target.dtype == traits.dtype and target.strides[-1] == target.itemsize
+            direct = (
+                target.dtype == traits.dtype
+                and target.strides[-1] == target.itemsize
+                and target.flags.aligned
+            )
             values = target if direct else np.empty(target.shape, traits.dtype)
             with np.errstate(invalid="ignore", over="ignore"):
                 self.operator.write(source, self.origin, part, values)

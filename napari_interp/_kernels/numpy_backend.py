@@ -121,6 +121,7 @@ def sample_linear(
 
     with np.errstate(invalid="ignore", over="ignore"):
         values = along(0, first + strides[0] * np.arange(len(block))[:, None], None)
+    pairs, fractions = [], []  # `along` refers to itself, and would hold them until a garbage collection.
     # A difference of infinities is NaN where their weighted sum is not.
     if not (finite := np.isfinite(values)).all():
         points = ~finite.all(axis=0)
