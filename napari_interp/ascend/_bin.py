@@ -1,0 +1,124 @@
+"""Raw little-endian dumps. They have no header, so their size is all that can be checked."""
+
+import math
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.checks import check_memory, format_shape, integers, one_of
+from napari_interp.ascend._layouts import (
+    fractal_z_3d_shape,
+    from_fractal_z_3d,
+    from_ndc1hwc0,
+    ndc1hwc0_shape,
+)
+
+PathLike = str | os.PathLike[str]
+
+LAYOUTS = ("NCDHW", "ND", "NDHWC", "NDC1HWC0", "FRACTAL_Z_3D")
+DTYPES = ("float16", "bfloat16", "float32", "float64")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a file holds: a tensor of this logical shape, which is 5-D unless the layout is ND."""
+
+    shape: Shape
+    dtype: str
+    layout: str
+
+    @property
+    def shape_on_disk(self) -> Shape:
+        if self.layout == "NDC1HWC0":
+            return ndc1hwc0_shape(self.shape)
+        if self.layout == "FRACTAL_Z_3D":
+            return fractal_z_3d_shape(self.shape)
+        return (self.shape[0], *self.shape[2:], self.shape[1]) if self.layout == "NDHWC" else self.shape
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape_on_disk) * np.dtype(self.dtype).itemsize
+
+    def check(self, path: Path, remedy: str = "check the shape, the dtype and the layout") -> None:
+        if (found := file_size(path)) != self.nbytes:
+            raise ValueError(
+                f"{path} has {found} bytes, but {format_shape(self.shape)} {self.dtype} values in "
+                f"{self.layout} take {self.nbytes} bytes{self._hint(found)}; {remedy}"
+            )
+
+    def _hint(self, found: int) -> str:
+        dtypes = [name for name in DTYPES if replace(self, dtype=name).nbytes == found]
+        others = LAYOUTS if len(self.shape) == 5 else ()
+        layouts = [name for name in others if replace(self, layout=name).nbytes == found]
+        fits = [" or ".join(names) for names in (dtypes, layouts) if names]
+        return f" (the size would fit {', or '.join(fits)})" if fits else ""
+
+    def read(self, path: Path) -> Array:
+        """The tensor in its logical order."""
+        self.check(path)
+        # The file's values, and two copies while they are put in order.
+        check_memory((3, *self.shape_on_disk), self.dtype, f"reading {path}", "dump a smaller tensor")
+        # bfloat16 has no byte order of its own, so the bits are read.
+        bits = np.dtype(f"u{np.dtype(self.dtype).itemsize}")
+        values = np.fromfile(path, bits.newbyteorder("<")).astype(bits, copy=False)
+        return self._logical(values.reshape(self.shape_on_disk)).view(self.dtype)
+
+    def _logical(self, values: Array) -> Array:
+        if self.layout == "NDC1HWC0":
+            return from_ndc1hwc0(values, self.shape[1])
+        if self.layout == "FRACTAL_Z_3D":
+            return from_fractal_z_3d(values, self.shape)
+        return np.moveaxis(values, -1, 1).copy() if self.layout == "NDHWC" else values
+
+
+def file_size(path: Path) -> int:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise ValueError(f"{path} is not a file; give a raw .bin dump")
+    return size
+
+
+def little_endian(array: Array) -> memoryview:
+    """The bytes of a file that holds this native array."""
+    bits = np.dtype(f"u{array.itemsize}")
+    return np.ascontiguousarray(array.view(bits), bits.newbyteorder("<")).data
+
+
+def parse_shape(text: str) -> Shape:
+    """A shape as people type or paste it: "2 19 4 5 6", "(2, 19, 4, 5, 6)" or "2x19x4x5x6"."""
+    words = re.sub(r"[][(),x\N{MULTIPLICATION SIGN}]", " ", text.lower()).split()
+    if not words or not all(word.isdecimal() for word in words):
+        raise ValueError(f"shape is {text!r}; give whole numbers, N C D H W or D H W")
+    return tuple(map(int, words))
+
+
+def read_bin(path: PathLike, shape: Sequence[int], dtype: DTypeLike, layout: str = "NCDHW") -> Array:
+    """Read a raw little-endian dump as an (N, C, D, H, W) array of the stored dtype.
+
+    Parameters
+    ----------
+    path : str or Path
+    shape : five integers, or three for N = C = 1
+        The logical (N, C, D, H, W) whatever the layout, without padding channels.
+        For FRACTAL_Z_3D it is (Cout, Cin, Kd, Kh, Kw).
+    dtype : {"float16", "bfloat16", "float32", "float64"}
+    layout : {"NCDHW", "ND", "NDHWC", "NDC1HWC0", "FRACTAL_Z_3D"}
+
+    Raises
+    ------
+    ValueError
+        If the file's size does not fit, with both byte counts and any dtype or layout that would.
+    """
+    name = dtype if isinstance(dtype, str) or dtype is None else np.dtype(dtype).name
+    one_of("dtype", name, DTYPES)
+    one_of("layout", layout, LAYOUTS)
+    if (count := np.size(shape)) not in (3, 5):
+        raise ValueError(f"shape is {shape!r}; give (N, C, D, H, W) or (D, H, W), whatever the layout")
+    logical = (1,) * (5 - count) + integers("shape", shape, count)
+    return Stored(logical, str(name), layout).read(Path(path).expanduser())

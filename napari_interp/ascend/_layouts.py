@@ -1,0 +1,112 @@
+"""The blocked layouts that the NPU's matrix unit reads."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.checks import integers
+
+C0 = 16
+"""Channels per block."""
+
+
+def blocks(channels: int) -> int:
+    return -(-channels // C0)
+
+
+def ndc1hwc0_shape(shape: Shape) -> Shape:
+    batch, channels, depth, height, width = shape
+    return batch, depth, blocks(channels), height, width, C0
+
+
+def fractal_z_3d_shape(shape: Shape) -> Shape:
+    cout, cin, kd, kh, kw = shape
+    return kd * blocks(cin) * kh * kw, blocks(cout), C0, C0
+
+
+def pad_channels(array: Array, *axes: int) -> Array:
+    """A copy with zeros appended on these axes, up to whole blocks."""
+    shape = [blocks(n) * C0 if axis in axes else n for axis, n in enumerate(array.shape)]
+    padded = np.zeros(shape, array.dtype)
+    padded[tuple(map(slice, array.shape))] = array
+    return padded
+
+
+def _with_axes(name: str, value: ArrayLike, axes: str) -> Array:
+    array = np.asarray(value)
+    if array.ndim != len(axes.split(",")):
+        raise ValueError(f"{name} has shape {array.shape}; give ({axes})")
+    return array
+
+
+def to_ndc1hwc0(array: ArrayLike) -> Array:
+    """Lay an (N, C, D, H, W) array out as (N, D, C1, H, W, 16), with C1 = ceil(C / 16).
+
+    Channel c goes to block `c // 16`, place `c % 16`. The places left over hold zeros.
+
+    Examples
+    --------
+    >>> to_ndc1hwc0(np.ones((2, 21, 3, 4, 5))).shape
+    (2, 3, 2, 4, 5, 16)
+    """
+    source = _with_axes("array", array, "N, C, D, H, W")
+    batch, channels, *space = source.shape
+    split = pad_channels(source, 1).reshape(batch, blocks(channels), C0, *space)
+    return np.ascontiguousarray(split.transpose(0, 3, 1, 4, 5, 2))
+
+
+def from_ndc1hwc0(array: ArrayLike, channels: int | None = None) -> Array:
+    """The (N, C, D, H, W) copy of an (N, D, C1, H, W, 16) array.
+
+    `channels` is C. Without it, the padding is kept as channels.
+
+    Examples
+    --------
+    >>> from_ndc1hwc0(np.ones((2, 3, 2, 4, 5, 16)), 21).shape
+    (2, 21, 3, 4, 5)
+    """
+    source = _with_axes("array", array, "N, D, C1, H, W, 16")
+    batch, depth, c1, height, width, c0 = source.shape
+    if c0 != C0:
+        raise ValueError(f"array has shape {source.shape}; the last axis of NDC1HWC0 has {C0} channels")
+    (kept,) = integers("channels", c1 * C0 if channels is None else channels, 1, least=0)
+    if blocks(kept) != c1:
+        raise ValueError(f"channels is {kept}, which makes C1 = {blocks(kept)}, but array has C1 = {c1}")
+    merged = source.transpose(0, 2, 5, 1, 3, 4).copy().reshape(batch, c1 * C0, depth, height, width)
+    return np.ascontiguousarray(merged[:, :kept])
+
+
+def to_fractal_z_3d(weight: ArrayLike) -> Array:
+    """Lay (Cout, Cin, Kd, Kh, Kw) weights out as (Kd * Cin1 * Kh * Kw, N1, 16 out, 16 in).
+
+    Cin1 and N1 count the blocks of 16 input and output channels. The places left over hold zeros.
+
+    Examples
+    --------
+    >>> to_fractal_z_3d(np.ones((19, 21, 1, 3, 3))).shape
+    (18, 2, 16, 16)
+    """
+    source = _with_axes("weight", weight, "Cout, Cin, Kd, Kh, Kw")
+    cout, cin, *kernel = source.shape
+    split = pad_channels(source, 0, 1).reshape(blocks(cout), C0, blocks(cin), C0, *kernel)
+    return split.transpose(4, 2, 5, 6, 0, 1, 3).copy().reshape(fractal_z_3d_shape(source.shape))
+
+
+def from_fractal_z_3d(array: ArrayLike, shape: Sequence[int]) -> Array:
+    """The weights in a FRACTAL_Z_3D array, as a copy of `shape`, which is (Cout, Cin, Kd, Kh, Kw).
+
+    Examples
+    --------
+    >>> from_fractal_z_3d(np.ones((18, 2, 16, 16)), (19, 21, 1, 3, 3)).shape
+    (19, 21, 1, 3, 3)
+    """
+    if np.size(shape) != 5:
+        raise ValueError(f"shape is {shape!r}; give (Cout, Cin, Kd, Kh, Kw)")
+    source, logical = np.asarray(array), integers("shape", shape, 5)
+    if source.shape != (stored := fractal_z_3d_shape(logical)):
+        raise ValueError(f"array has shape {source.shape}, but {logical} weights are stored as {stored}")
+    cout, cin, kd, kh, kw = logical
+    split = source.reshape(kd, blocks(cin), kh, kw, blocks(cout), C0, C0).transpose(4, 5, 1, 6, 0, 2, 3)
+    return split.reshape(blocks(cout) * C0, blocks(cin) * C0, kd, kh, kw)[:cout, :cin].copy()

@@ -1,0 +1,185 @@
+"""The two-phase calls: check and plan, then run."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.checks import check_axes
+from napari_interp._kernels.job import Job, run_jobs
+from napari_interp.ascend import _contract as contract
+from napari_interp.ascend._contract import DEFAULT_PRODUCT, as_ncdhw, invalid
+from napari_interp.ascend._workspace import workspace_size
+from napari_interp.functional._grid import grid_jobs
+from napari_interp.functional._interpolate import resize_job
+
+_VOXEL_LIMIT = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Executor:
+    """A checked call. It holds views of the tensors, and reads their values when it runs."""
+
+    _work: Sequence[tuple[Job, Array]] = field(repr=False)
+
+    @property
+    def workspace_size(self) -> int:
+        """An estimate of the most bytes that `run` allocates on this computer. The NPU's need differs."""
+        return workspace_size(self._work)
+
+    def run(self) -> None:
+        """Fill `out`."""
+        run_jobs(self._work)
+
+
+def grid_sampler_3d(
+    input: Array,
+    grid: Array,
+    interpolation_mode: int,
+    padding_mode: int,
+    align_corners: bool,
+    out: Array,
+    *,
+    format: str = "NCDHW",
+    product: str = DEFAULT_PRODUCT,
+) -> Executor:
+    """Check a call of aclnnGridSampler3D, and return an executor with `workspace_size` and `run()`.
+
+    Parameters
+    ----------
+    input : (N, C, D, H, W) array, or (N, D, H, W, C) in NDHWC
+    grid : (N, Do, Ho, Wo, 3) array
+        Each entry is (x, y, z): x runs along W, y along H, z along D.
+    interpolation_mode : 0 (bilinear) or 1 (nearest)
+    padding_mode : 0 (zeros), 1 (border) or 2 (reflection)
+    align_corners : bool
+    out : (N, C, Do, Ho, Wo) array, or (N, Do, Ho, Wo, C) in NDHWC
+        All three tensors have one dtype. They may be empty or non-contiguous.
+    format : {"NCDHW", "NDHWC", "ND"}
+    product : str
+        Whose dtype table applies, as listed in docs/ascend.md.
+
+    Raises
+    ------
+    AclnnError
+
+    Examples
+    --------
+    >>> ramp, out = np.array([10.0, 20]).reshape(1, 1, 1, 1, 2), np.empty((1, 1, 1, 1, 1))
+    >>> grid_sampler_3d(ramp, np.zeros((1, 1, 1, 1, 3)), 0, 0, False, out).run()
+    >>> out.item()
+    15.0
+    """
+    contract.check_present(input=input, grid=grid, out=out)
+    contract.check_tensors(contract.GRID_SAMPLER, product, format, input=input, grid=grid, out=out)
+    mode = contract.checked_mode("interpolation_mode", interpolation_mode, ("bilinear", "nearest"))
+    padding = contract.checked_mode("padding_mode", padding_mode, ("zeros", "border", "reflection"))
+    corners = contract.checked_flag("align_corners", align_corners)
+    source = as_ncdhw(input, format)
+    _check_grid(source, grid)
+    if format == "NDHWC":
+        _check_channels_last(source, mode)
+    contract.check_out(input, out, grid.shape[1:4], format)
+    jobs = grid_jobs(source, grid, mode, padding, corners) if out.size else []
+    return Executor(list(zip(jobs, as_ncdhw(out, format))))
+
+
+def _check_grid(source: Array, grid: Array) -> None:
+    if grid.shape[-1] != 3 or len(grid) != len(source):
+        raise invalid(
+            f"grid has shape {grid.shape}; with the input's batch it must be ({len(source)}, Do, Ho, Wo, 3)"
+        )
+    if (voxels := math.prod(source.shape[2:])) >= _VOXEL_LIMIT:
+        raise invalid(f"input has D * H * W = {voxels}; it must be below {_VOXEL_LIMIT}")
+
+
+def _check_channels_last(source: Array, mode: str) -> None:
+    if (source.dtype.name, mode, source.shape[1] % 4) != ("float32", "bilinear", 0):
+        raise invalid(
+            "NDHWC needs float32, bilinear and C a multiple of 4, and this call has "
+            f"{source.dtype.name}, {mode} and C = {source.shape[1]}; use NCDHW"
+        )
+
+
+def upsample_trilinear_3d(
+    input: Array,
+    output_size: Sequence[int],
+    align_corners: bool,
+    scales_d: float,
+    scales_h: float,
+    scales_w: float,
+    out: Array,
+    *,
+    format: str = "NCDHW",
+    product: str = DEFAULT_PRODUCT,
+) -> Executor:
+    """Check a call of aclnnUpsampleTrilinear3d, and return an executor with `workspace_size` and `run()`.
+
+    Parameters
+    ----------
+    input : (N, C, D, H, W) array, or (N, D, H, W, C) in NDHWC
+    output_size : three positive integers
+    align_corners : bool
+        If true, the scales are ignored.
+    scales_d, scales_h, scales_w : float
+        0 or less takes that axis's step from its size. A positive scale sets the step to 1 / scale,
+        and must give `output_size = floor(n * scale)`.
+    out : array
+        Of the input's dtype, format, batch and channels. It may be non-contiguous.
+    format : {"NCDHW", "NDHWC", "ND"}
+    product : str
+        Whose dtype table applies, as listed in docs/ascend.md.
+
+    Raises
+    ------
+    AclnnError
+
+    Examples
+    --------
+    >>> ramp, out = np.array([0.0, 4]).reshape(1, 1, 1, 1, 2), np.empty((1, 1, 1, 1, 4))
+    >>> upsample_trilinear_3d(ramp, (1, 1, 4), False, 0, 0, 2.0, out).run()
+    >>> out.ravel()
+    array([0., 1., 3., 4.])
+    """
+    contract.check_present(input=input, output_size=output_size, out=out)
+    contract.check_tensors(contract.UPSAMPLE, product, format, input=input, out=out)
+    size, corners = _checked_size(output_size), contract.checked_flag("align_corners", align_corners)
+    source = as_ncdhw(input, format)
+    scales = (0, 0, 0) if corners else (scales_d, scales_h, scales_w)
+    factors = list(map(_checked_factor, "dhw", scales, source.shape[2:], size))
+    contract.check_out(input, out, size, format)
+    if out.size == 0:
+        return Executor([])
+    if product == contract.INFERENCE_SERIES and _has_infinity(source):
+        raise invalid(f"input holds an infinity, which {product} does not support; replace it")
+    check_axes(size)
+    return Executor([(resize_job(source, size, factors, "trilinear", corners), as_ncdhw(out, format))])
+
+
+def _checked_size(size: Any) -> Shape:
+    given = np.asarray(size, dtype=object)
+    if given.shape != (3,) or not all(contract.is_integer(n) and n > 0 for n in given):
+        raise invalid(f"output_size is {size!r}; give three positive integers (D, H, W)")
+    return tuple(map(int, given))
+
+
+def _checked_factor(axis: str, scale: Any, length: int, count: int) -> float | None:
+    name = f"scales_{axis}"
+    if not isinstance(scale, int | float | np.integer | np.floating) or not length * float(scale) < math.inf:
+        raise invalid(f"{name} is {scale!r}; give a finite number, or 0 to use output_size")
+    if scale <= 0:
+        return None
+    if (reached := math.floor(length * float(scale))) != count:
+        raise invalid(
+            f"{name} is {scale}, which turns {length} voxels into {reached}, but output_size has {count}; "
+            "make them agree, or give 0 to use output_size"
+        )
+    return float(scale)
+
+
+def _has_infinity(tensor: Array) -> bool:
+    """From the extremes, which needs no mask as large as the tensor."""
+    return any(np.isinf(extreme.reduce(tensor, axis=None)) for extreme in (np.fmin, np.fmax))
