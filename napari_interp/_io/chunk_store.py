@@ -1,10 +1,12 @@
-"""Store a dask array in a zarr array, on whichever scheduler is current, with progress and a clean stop."""
+"""Fill a zarr array, with progress and a clean stop; from dask, on whichever scheduler is current."""
 
+import itertools
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,7 +16,7 @@ import dask.base
 import numpy as np
 
 from napari_interp._io.contents import Progress
-from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.arrays import Array, Shape
 
 _DRAIN_SECONDS = 10
 
@@ -40,6 +42,29 @@ def _gate(path: Path) -> Iterator[None]:
         shutil.rmtree(path, ignore_errors=True)  # a killed worker leaves its file
 
 
+def _corners(shape: Shape, target: Any) -> list[Shape]:
+    return list(itertools.product(*(range(0, n, side) for n, side in zip(shape, target.chunks))))
+
+
+def _put_chunk(block: Array, corner: Shape, target: Any, offset: Sequence[int]) -> None:
+    """One chunk to a call: given several, zarr goes on writing the rest after one has failed."""
+    chunk = block[tuple(slice(start, start + side) for start, side in zip(corner, target.chunks))]
+    box = tuple(slice(at + start, at + start + n) for at, start, n in zip(offset, corner, chunk.shape))
+    target[box] = np.asarray(chunk, dtype=target.dtype)
+
+
+def store_array(data: Array, target: Any, progress: Progress) -> None:
+    """For voxels that are here already: dask would copy them, or send them to a cluster."""
+    corners = _corners(data.shape, target)
+    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+    try:
+        stored = pool.map(partial(_put_chunk, data, target=target, offset=(0,) * data.ndim), corners)
+        for done, _ in enumerate(stored, 1):
+            progress(done / len(corners))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def _put(block: Array, block_id: tuple[int, ...], *, target: Any, step: tuple[int, ...], gate: str) -> Array:
     try:
         handle, mark = tempfile.mkstemp(dir=gate)
@@ -49,8 +74,8 @@ def _put(block: Array, block_id: tuple[int, ...], *, target: Any, step: tuple[in
         ) from None
     os.close(handle)
     try:
-        box = tuple(slice(i * n, i * n + length) for i, n, length in zip(block_id, step, block.shape))
-        target[box] = np.asarray(block, dtype=target.dtype)
+        for corner in _corners(block.shape, target):
+            _put_chunk(block, corner, target, np.multiply(block_id, step).tolist())
     finally:
         Path(mark).unlink(missing_ok=True)
     return np.ones((1,) * block.ndim, bool)

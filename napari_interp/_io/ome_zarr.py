@@ -1,6 +1,5 @@
 """OME-Zarr: versions 0.4 and 0.5 are read, and 0.5 is written. yaozarrs validates the metadata."""
 
-import itertools
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ import dask.array as da
 import numpy as np
 
 from napari_interp._io.atomic import is_zarr_store, replacing
-from napari_interp._io.chunk_store import store_chunks
+from napari_interp._io.chunk_store import store_array, store_chunks
 from napari_interp._io.contents import Contents, Notes, Progress, Request, unframed
 from napari_interp._io.planes import check_axis_count, stored_dtype
 from napari_interp._io.pyramid import Level, halve, levels
@@ -146,16 +145,6 @@ def _new_array(group: Any, index: int, level: Level, dtype: DType, task_shape: S
     )
 
 
-def _copy_chunks(data: Array, target: Any, progress: Progress) -> None:
-    """For voxels that are here already: dask would copy them, or send them to a cluster."""
-    steps = (*target.chunks[:-1], 8 * target.chunks[-1])
-    corners = list(itertools.product(*(range(0, n, step) for n, step in zip(data.shape, steps))))
-    for done, corner in enumerate(corners, 1):
-        box = tuple(slice(start, start + step) for start, step in zip(corner, steps))
-        target[box] = data[box].astype(target.dtype, copy=False)
-        progress(done / len(corners))
-
-
 def _part(progress: Progress, pyramid: list[Level], index: int) -> Progress:
     sizes = [math.prod(level.shape) for level in pyramid]
     return lambda done: progress((sum(sizes[:index]) + done * sizes[index]) / sum(sizes))
@@ -173,7 +162,7 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
             store_chunks(source, finer, partial, _part(progress, pyramid, 0))
         else:
             finer = _new_array(group, 0, pyramid[0], dtype, volume.shape)
-            _copy_chunks(volume.data, finer, _part(progress, pyramid, 0))
+            store_array(volume.data, finer, _part(progress, pyramid, 0))
         # Each level is made from the one before it on disk, so the input is computed once.
         for index, level in enumerate(pyramid[1:], 1):
             target = _new_array(group, index, level, dtype, level.shape)

@@ -101,7 +101,7 @@ def test_a_failed_write_changes_nothing(path, stop):
 def test_a_full_disk_is_named_and_leaves_nothing(path):
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    volume = Volume(np.random.default_rng(0).random((8, 200, 200)), tilted())
+    volume = Volume(np.random.default_rng(0).random((16, 200, 200)), tilted())
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
     try:
         with pytest.raises(OSError, match="scan é"):
