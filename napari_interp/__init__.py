@@ -1,5 +1,7 @@
 """Warp, resize and filter 3-D volumes with true geometry."""
 
+from napari_interp._inspection.compare.planning import compare
+from napari_interp._inspection.diagnosis import diagnose
 from napari_interp._io.files import read, write
 from napari_interp._io.transform_files import read_transform
 from napari_interp._spatial.deformations import make_transform
@@ -15,7 +17,9 @@ __all__ = [
     "Affine",
     "Volume",
     "apply_filter",
+    "compare",
     "convolve",
+    "diagnose",
     "gaussian",
     "jacobian",
     "make_transform",

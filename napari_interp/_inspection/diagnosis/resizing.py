@@ -1,0 +1,161 @@
+"""A convention as three weight tables, run by the engine."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from napari_interp._inspection.diagnosis.convention import Convention
+from napari_interp._inspection.diagnosis.scene import Scene
+from napari_interp._inspection.diagnosis.sites import Site
+from napari_interp._inspection.diagnosis.splines import extension, prefilter, spline_taps
+from napari_interp._kernels.arrays import Array, whole
+from napari_interp._kernels.coordinates import resize_map, snapped
+from napari_interp._kernels.job import Job
+from napari_interp._kernels.sampling import OUTSIDE, Sampling
+from napari_interp._kernels.separable import separable
+from napari_interp._kernels.weights import AxisWeights, correlating, pooled, sampled, table
+from napari_interp.functional._interpolate import _pytorch_nearest
+
+
+def positions(convention: Convention, length: int, count: int, factor: Any, rows: Array) -> Array:
+    """Where these outputs read. A column of factors gives a row of positions for each."""
+    rule, arithmetic = convention.coordinates, convention.arithmetic
+    if arithmetic == "pytorch":
+        mode = "nearest" if rule == "asymmetric" else "nearest-exact"
+        return _pytorch_nearest(length, count, factor, mode, np.dtype(np.float32))[..., rows]
+    if arithmetic == "onnxruntime":
+        return _single_positions(rule, length, count, factor, rows.astype(np.float32)).astype(np.float64)
+    axis = resize_map(length, count, "align_corners" if rule == "pytorch_corners" else rule, factor)
+    if rule == "pytorch_corners":
+        return (rows + 0.5) * (axis.scale if count > 1 else 0.0) - 0.5
+    if arithmetic == "scipy":
+        return (rows + 0.5) * axis.scale - 0.5 if rule == "half_pixel" else rows * axis.scale + axis.offset
+    return snapped(axis.scale * rows + axis.offset)
+
+
+def _single_positions(rule: str, length: int, count: int, factor: Any, rows: Array) -> Array:
+    """ONNX's formulas as they are written, with every step rounded to float32."""
+    scale = np.float32(count / length if factor is None else factor)
+    if rule == "align_corners":
+        return rows * (length - 1) / max(count - 1, 1) + 0 * scale
+    if rule == "asymmetric" or (rule == "pytorch_half_pixel" and count == 1):
+        return rows / scale
+    shift = length / 2 * (1 - count / (scale * length)) if rule == "half_pixel_symmetric" else 0
+    return shift + (rows + 0.5) / scale - 0.5
+
+
+def _stretch(convention: Convention, length: int, count: int, factor: float | None) -> float:
+    ratio = length / count if factor is None else 1 / factor
+    if convention.kernel == "box":
+        return ratio
+    if convention.coordinates == "pytorch_corners":
+        ratio = (length - 1) / (count - 1) if count > 1 else 0.0
+    return max(ratio, 1.0) if convention.antialias == "widened" else 1.0
+
+
+def _gaussian(length: int, count: int) -> Array:
+    """The blur that scikit-image puts before a resize."""
+    sigma = max((length / count - 1) / 2, 1e-9)
+    radius = int(4 * sigma + 0.5)
+    kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    return kernel / kernel.sum()
+
+
+def reach(convention: Convention, length: int, count: int) -> float:
+    """About how far from its position an output reads, leaving out a spline's faint tails."""
+    radius = 2 if convention.kernel in ("cubic", "spline") else 1
+    if convention.antialias == "gaussian":
+        return radius + len(_gaussian(length, count)) // 2
+    wide = convention.antialias or convention.kernel in ("pooled", "box")
+    return radius * (max(length / max(count - 1, 1), 1) if wide else 1)
+
+
+def _after(second: AxisWeights, first: AxisWeights) -> AxisWeights:
+    """One table that does the work of two in a row."""
+    index = first.index[second.index].reshape(len(second), -1)
+    weight = (second.weight[..., None] * first.weight[second.index]).reshape(len(second), -1)
+    # Taps on one voxel are merged. Those of a row span few voxels, unless they wrap round the axis.
+    start = index[:, :1] - min(first.index.shape[1] + second.index.shape[1], first.length)
+    place = (index - start) % first.length
+    width = int(place.max()) + 1
+    rows = width * np.arange(len(second))[:, None]
+    merged = np.bincount((place + rows).ravel(), weight.ravel(), len(second) * width).reshape(-1, width)
+    outside = second.outside + (second.weight * first.outside[second.index]).sum(axis=1)
+    voxels = np.column_stack([(start + np.arange(width)) % first.length, np.full(len(second), OUTSIDE)])
+    return table(voxels, np.column_stack([merged, outside]), first.length)
+
+
+@lru_cache(maxsize=16)
+def _blur(length: int, count: int, edge: str) -> AxisWeights:
+    kernel = _gaussian(length, count)
+    return correlating(kernel, range(-(len(kernel) // 2), length - len(kernel) // 2), 1, length, edge)
+
+
+_prefilter = lru_cache(maxsize=16)(prefilter)
+
+
+def axis_table(scene: Scene, convention: Convention, axis: int, rows: Array) -> AxisWeights:
+    length, count, edge = scene.lengths[axis], scene.counts[axis], convention.edge
+    if axis < 3 - scene.axes:
+        return sampled(np.zeros(1), 1, Sampling("nearest", "border"))
+    if convention.kernel == "pooled":
+        means = pooled(length, count)
+        return table(means.index[rows], means.weight[rows], length)
+    factor = convention.factors and convention.factors[axis]
+    factor = factor if factor and factor != count / length else None
+    where = positions(convention, length, count, factor, rows)
+    if convention.kernel == "spline":
+        coefficients = _prefilter(length, convention.order, edge)
+        taps = spline_taps(where, length, convention.order, edge)
+        weights = _after(table(*taps, len(coefficients)), coefficients)
+    else:
+        kernel = "area" if convention.kernel == "box" else convention.kernel
+        stretch = _stretch(convention, length, count, factor)
+        weights = sampled(
+            where, length, Sampling(kernel, edge, convention.rounding, convention.cubic_a, stretch)
+        )
+    if convention.antialias == "gaussian" and count < length:
+        return _after(weights, _blur(length, count, extension(edge)))
+    return weights
+
+
+def _compacted(source: Array, tables: Sequence[AxisWeights]) -> tuple[Array, Sequence[AxisWeights]]:
+    """Only the rows that are read, if those are few of a large source."""
+    if source.size < 2**16:
+        return source, tables
+    read = [np.unique(one.index) for one in tables]
+    if math.prod(map(len, read)) > source[0].size // 32:
+        return source, tables
+    return source[(slice(None), *np.ix_(*read))], [
+        AxisWeights(np.searchsorted(rows, one.index), one.weight, one.count, one.outside, len(rows))
+        for one, rows in zip(tables, read)
+    ]
+
+
+def resize_at(scene: Scene, convention: Convention, site: Site) -> Array:
+    tables = [axis_table(scene, convention, axis, site.rows(axis)) for axis in range(3)]
+    source, compact = _compacted(scene.source[site.batch, site.channels], tables)
+    operator = separable(tuple(compact), source.dtype, method="gather", backend="auto", fill=convention.fill)
+    out = np.empty((len(source), *map(len, tables)), source.dtype)
+    operator.write(source, (0, 0, 0), whole(out.shape[1:]), out)
+    return out
+
+
+def resize_all(scene: Scene, convention: Convention) -> Array:
+    tables = tuple(axis_table(scene, convention, axis, np.arange(n)) for axis, n in enumerate(scene.counts))
+    dtype, picks = scene.source.dtype, convention.picks
+    operator = separable(tables, dtype, method="auto", backend="auto", fill=convention.fill, picks=picks)
+    return Job(operator, scene.source, dtype).compute()
+
+
+def rows_that_differ(scene: Scene, one: Convention, other: Convention, axis: int) -> Array:
+    """The outputs along an axis whose weights are not the same, found by resizing a random line."""
+    line, rows = np.random.default_rng(0).random(scene.lengths[axis]), np.arange(scene.counts[axis])
+    results = []
+    for convention in (one, other):
+        weights = axis_table(scene, convention, axis, rows)
+        results.append((line[weights.index] * weights.weight).sum(axis=1) + weights.outside * convention.fill)
+    return rows[~np.isclose(*results, rtol=0, atol=1e-13)]

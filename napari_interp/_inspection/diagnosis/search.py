@@ -1,0 +1,122 @@
+"""Search the vocabulary: keep the few best conventions, and vary one thing about them at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from napari_interp._inspection.diagnosis import fitting, variants
+from napari_interp._inspection.diagnosis.convention import Convention
+from napari_interp._inspection.diagnosis.sample import Sample, Score
+
+_LEADERS = 3
+_FITTING_LEADERS = 10
+_ROUNDS = 4
+_FACTOR_RULES = ("half_pixel", "asymmetric", "half_pixel_symmetric")
+_ROUNDINGS = ("floor", "round_prefer_ceil", "round_prefer_floor", "ceil")
+
+
+class Search:
+    """`tick` is called after each score, and may raise to cancel."""
+
+    def __init__(self, sample: Sample, tick: Callable[[], None]) -> None:
+        self._sample, self._scene, self._tick = sample, sample.scene, tick
+        self._scores: dict[Convention, Score] = {}
+        self._done: set[tuple[object, Convention]] = set()
+
+    def run(self, known: Iterable[Convention] = ()) -> list[Score]:
+        """Every convention that was scored, best first."""
+        self._try([*known, *variants.seeds(self._scene)])
+        self._improve()
+        if self._is_open() and self._scene.grid is None:
+            self._try(self._with_factors())
+            self._improve()
+        return self._ranked()
+
+    def _try(self, conventions: Iterable[Convention]) -> None:
+        for one in conventions:
+            if one not in self._scores and variants.is_sensible(self._scene, one):
+                self._scores[one] = self._sample.score(one)
+                self._tick()
+
+    def _ranked(self) -> list[Score]:
+        return sorted(self._scores.values(), key=lambda score: (score.level, score.loss))
+
+    def _is_open(self) -> bool:
+        """Whether nothing fits yet, or only by the grace of a loose tolerance."""
+        best = self._ranked()[0]
+        return not best.fits or (best.precision.rounds and best.max_error > 0) or best.level > 0
+
+    def _leaders(self) -> list[Convention]:
+        ranked = self._ranked()
+        if ranked[0].level == 0:
+            fitting_ones = [score.convention for score in self._scores.values() if score.level == 0]
+            return list(dict.fromkeys([ranked[0].convention, *fitting_ones]))[:_FITTING_LEADERS]
+        # Equals would take every place, and so would one kernel and rule under several edges.
+        families: dict[object, Convention] = {}
+        for score in ranked:
+            one = score.convention
+            if score.loss <= 2 * ranked[0].loss:
+                families.setdefault((one.kernel, one.coordinates, one.antialias, one.zyx), one)
+        distinct = {f"{score.loss:.4g}": score.convention for score in reversed(ranked[:12])}
+        return list(dict.fromkeys([*list(families.values())[:_LEADERS], *list(distinct.values())[:-3:-1]]))
+
+    def _improve(self) -> None:
+        for _ in range(_ROUNDS):
+            scored = len(self._scores)
+            for vary in (variants.edges, variants.details, variants.kernels, variants.coordinates):
+                self._vary(vary, self._leaders())
+            self._vary(variants.splines, self._leaders()[:2] if self._is_open() else [])
+            if self._is_open():
+                self._try(self._fitted(self._leaders()[:2]))
+            if len(self._scores) == scored:
+                break
+
+    def _is_new(self, step: object, one: Convention) -> bool:
+        new = (step, one) not in self._done
+        self._done.add((step, one))
+        return new
+
+    def _vary(self, vary: Callable[..., Iterator[Convention]], leaders: list[Convention]) -> None:
+        for leader in leaders:
+            if self._is_new(vary, leader):
+                made = [one for one in vary(self._scene, leader) if variants.is_sensible(self._scene, one)]
+                self._try(made)
+                if vary is variants.edges:
+                    self._try(fitted for one in made for fitted in self._filled(one))
+
+    def _filled(self, one: Convention) -> Iterator[Convention]:
+        if not self._scores[one].fits and self._is_new(fitting.with_fill, one):
+            yield from fitting.with_fill(self._sample, one)
+
+    def _fitted(self, leaders: list[Convention]) -> Iterator[Convention]:
+        for one in leaders:
+            if self._is_new(self._fitted, one):
+                yield from self._filled(one)
+                yield from fitting.with_cubic_a(self._sample, one)
+                if one.factors:
+                    fit = fitting.matched_voxels if one.picks else fitting.polished
+                    yield fit(self._sample, one)
+
+    def _with_factors(self) -> Iterator[Convention]:
+        """Factors are found with a plain kernel under each rule, then handed to the other kernels."""
+        leader = self._ranked()[0].convention
+        widened = "widened" if leader.antialias and self._scene.shrinks else ""
+        for rule in _FACTOR_RULES:
+            rough = fitting.scanned(self._sample, Convention("linear", rule, antialias=widened))
+            self._tick()
+            if rough.factors:
+                yield from variants.kernels(self._scene, fitting.polished(self._sample, rough))
+        if leader.antialias == "widened":
+            yield fitting.polished(self._sample, leader)
+        if self._copies_voxels():
+            yield from self._nearest_with_factors()
+
+    def _copies_voxels(self) -> bool:
+        """Whether a good share of the sample is, to the bit, what some nearest rule gives."""
+        nearest = next(score.convention for score in self._ranked() if score.convention.picks)
+        return bool((self._sample.errors(self._sample.expected(nearest)) == 0).mean() > 0.01)
+
+    def _nearest_with_factors(self) -> Iterator[Convention]:
+        plain = [Convention("nearest", rule, rounding=how) for rule in _FACTOR_RULES for how in _ROUNDINGS]
+        for one in plain:
+            fitted = fitting.matched_voxels(self._sample, one)
+            yield fitted
+            yield from variants.details(self._scene, fitted)

@@ -1,0 +1,61 @@
+"""The B-splines of SciPy, scikit-image and ITK: a prefilter, then a kernel, both as the engine's weights."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.sampling import OUTSIDE, Sampling, fold, remap
+from napari_interp._kernels.weights import AxisWeights, correlating
+
+ORDERS = (3, 2, 4, 5)
+
+
+def extension(edge: str) -> str:
+    """How the voxels are continued for the prefilter."""
+    return "mirror" if edge in ("itk", "scipy_constant", "scipy_wrap") else edge
+
+
+def _margin(edge: str) -> int:
+    """Under these rules the coefficients do not repeat, so SciPy works out 12 more of them on each side."""
+    return 12 if edge in ("border", "zeros") else 0
+
+
+@cache
+def _impulse_response(order: int) -> Array:
+    from scipy.ndimage import spline_filter1d
+
+    response = spline_filter1d(np.eye(1, 129, 64)[0], order)
+    response = response[np.abs(response) > 1e-11]
+    return response / response.sum()
+
+
+def prefilter(length: int, order: int, edge: str) -> AxisWeights:
+    """From voxels to the coefficients that `spline_taps` reads."""
+    kernel, margin = _impulse_response(order), _margin(edge)
+    first = -margin - len(kernel) // 2
+    return correlating(kernel, range(first, first + length + 2 * margin), 1, length, extension(edge))
+
+
+@cache
+def _polynomials(order: int) -> Array:
+    """(powers, taps): each tap's weight as a polynomial in the position within its voxel."""
+    places = np.linspace(0, 1, order + 1)
+    x = places[:, None] + order - np.arange(order + 1)
+    terms = ((-1) ** k * math.comb(order + 1, k) * np.maximum(x - k, 0) ** order for k in range(order + 2))
+    return np.linalg.solve(np.vander(places, increasing=True), sum(terms) / math.factorial(order))
+
+
+def spline_taps(position: Array, length: int, order: int, edge: str) -> tuple[Array, Array]:
+    """As the engine's `taps`, into the coefficients."""
+    margin = _margin(edge)
+    folded = fold(position + margin, length + 2 * margin, Sampling("cubic", edge))
+    lost = np.isnan(folded)
+    start = np.where(lost, 0, folded) - (order - 1) / 2
+    first = np.floor(start)
+    weight = np.vander(start - first, order + 1, increasing=True) @ _polynomials(order)
+    index = first.astype(np.intp)[:, None] + np.arange(order + 1)
+    index = remap(index, length + 2 * margin, extension(edge))
+    index[lost] = OUTSIDE
+    return index, weight

@@ -1,0 +1,136 @@
+"""How far a right answer may lie from ours, voxel by voxel.
+
+A tool's sums are off by a few roundings of the largest value nearby. Its positions are off by about one
+rounding of the axis length, which costs that share of the spread of the values nearby. "Nearby" is read
+from a coarse copy of the input, so that a flat region is held to a far tighter bound than an edge.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from napari_interp._inspection.diagnosis.convention import Convention
+from napari_interp._inspection.diagnosis.precision import Precision
+from napari_interp._inspection.diagnosis.prediction import Where
+from napari_interp._inspection.diagnosis.resizing import reach
+from napari_interp._inspection.diagnosis.scene import Scene
+from napari_interp._inspection.diagnosis.sites import Site
+from napari_interp._kernels.arrays import Array, Shape
+
+_CELL = 4
+_SPLINE_ERROR = 1e-8
+"""Tools cut a spline's endless tails at different places."""
+_FAR = 64
+"""Positions beyond this many lengths of an axis earn no more slack."""
+_REPEATING = ("mirror", "symmetric", "circular", "scipy_wrap")
+
+
+def _cells(values: Array, combine: Callable[..., Array]) -> Array:
+    for axis in (2, 3, 4):
+        values = np.moveaxis(values, axis, 0)
+        cells = values[::_CELL].copy(order="K")
+        for first in range(1, _CELL):
+            rows = values[first::_CELL]
+            combine(cells[: len(rows)], rows, out=cells[: len(rows)])
+        values = np.moveaxis(cells, 0, axis)
+    return values
+
+
+def _widest(cells: Array, radii: Shape, wraps: bool, beyond: float | None) -> Array:
+    """The maximum within `radii`, ringed by one cell that stands for every position outside."""
+    from scipy.ndimage import maximum_filter
+
+    overall = np.maximum(cells.max(axis=(2, 3, 4), keepdims=True), -np.inf if beyond is None else beyond)
+    out = np.empty((*cells.shape[:2], *(n + 2 for n in cells.shape[2:])), cells.dtype)
+    out[...] = overall
+    # The last cell may be short, so a wrap must look one further.
+    size = (1, 1, *(2 * (radius + wraps) + 1 for radius in radii))
+    mode = "wrap" if wraps else "nearest" if beyond is None else "constant"
+    if radii:
+        out[..., 1:-1, 1:-1, 1:-1] = maximum_filter(cells, size, mode=mode, cval=beyond or 0.0)
+    return out
+
+
+class Tolerance:
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._fields = scene, dict[object, Array]()
+        low, high = _cells(scene.source, np.minimum), _cells(scene.source, np.maximum)
+        self._non_finite = ~(np.isfinite(low) & np.isfinite(high))
+        if self._non_finite.any():
+            finite = np.where(np.isfinite(scene.source), scene.source, np.nan)
+            low, high = (np.nan_to_num(_cells(finite, pick)) for pick in (np.fmin, np.fmax))
+        self._low, self._high = low, high
+
+    @cached_property
+    def magnitude(self) -> float:
+        return float(max(self._high.max(), -self._low.min()))
+
+    def _radii(self, convention: Convention) -> Shape:
+        """In cells; none for a spline, which reads the whole volume."""
+        if convention.kernel == "spline":
+            return ()
+        scene = self._scene
+        return tuple(math.ceil(reach(convention, n, m) / _CELL) for n, m in zip(scene.lengths, scene.counts))
+
+    def _errors(self, convention: Convention, precision: Precision) -> tuple[float, float]:
+        """The error per unit of magnitude, and per unit of spread."""
+        if convention.picks:
+            return precision.position_eps, 0.0
+        lengths, counts = self._scene.lengths, self._scene.counts
+        taps = math.prod(reach(convention, n, m) for n, m in zip(lengths, counts) if n > 1)
+        value = precision.value_error * (1 if precision.coarse else 1 + math.sqrt(taps))
+        value = max(value, _SPLINE_ERROR) if convention.kernel == "spline" else value
+        slope = 1.5 if convention.kernel in ("cubic", "spline") else 1.0
+        return value, slope * precision.position_eps * sum(lengths)
+
+    def ceiling(self, convention: Convention, precision: Precision) -> float:
+        """An error above this is wrong at any voxel, in any type."""
+        magnitude = np.fmax(self.magnitude, abs(convention.fill))
+        value, position = self._errors(convention, precision)
+        rounding = 2.0 if precision.integers else magnitude / 64 if precision.rounds else 0.0
+        return float(magnitude * _FAR * (value + 2 * position) + rounding)
+
+    def _field(self, convention: Convention, precision: Precision) -> Array:
+        radii, wraps = self._radii(convention), convention.edge in ("circular", "scipy_wrap")
+        fill = convention.fill if convention.fills and math.isfinite(convention.fill) else None
+        value, position = self._errors(convention, precision)
+        key = (radii, wraps, fill, value, position)
+        if key not in self._fields:
+            high = _widest(self._high, radii, wraps, fill)
+            low = -_widest(-self._low, radii, wraps, None if fill is None else -fill)
+            tiny = np.finfo(np.float32 if precision.position_eps > 1e-9 else np.float64).tiny
+            self._fields[key] = value * np.maximum(high, -low) + position * high - position * low + tiny
+        return self._fields[key]
+
+    def _read(self, field: Array, site: Site, where: Where) -> Array:
+        volumes = field[site.batch, site.channels]
+        cells = []
+        for index, length in zip(where, self._scene.lengths):
+            # fmin also sends NaN to the ring. Past the last voxel, a short last cell is outside as well.
+            cell = np.fmax(np.fmin(index.astype(np.float32) * (1 / _CELL) + 1, length // _CELL + 1), 0)
+            cells.append(np.where(index <= length - 1, cell.astype(np.int32), 0))
+        if self._scene.grid is None:
+            for axis, cell in enumerate(cells):
+                volumes = volumes.take(cell.ravel(), axis + 1)
+            return volumes
+        _, _, height, width = volumes.shape
+        return volumes.reshape(len(volumes), -1).take((cells[0] * height + cells[1]) * width + cells[2], 1)
+
+    def at(self, convention: Convention, precision: Precision, site: Site, where: Where) -> Array:
+        allowed = self._read(self._field(convention, precision), site, where)
+        if self._scene.grid is not None and convention.edge in _REPEATING:
+            # A position far outside is rounded more coarsely before it is folded back.
+            far = max(np.fmax.reduce(np.abs(at), axis=None) / n for at, n in zip(where, self._scene.lengths))
+            allowed = allowed * min(np.fmax(far, 1), _FAR)
+        return allowed + 1 if precision.coarse and precision.integers else allowed
+
+    def undefined(self, convention: Convention, site: Site, where: Where) -> Array:
+        """Where tools differ on whether a result is finite: near a voxel that is not."""
+        if not self._non_finite.any():
+            return np.array(False)
+        radii, wraps = self._radii(convention), convention.edge in ("circular", "scipy_wrap")
+        if (key := ("non-finite", radii, wraps)) not in self._fields:
+            self._fields[key] = _widest(self._non_finite.astype(np.float32), radii, wraps, None) > 0
+        return self._read(self._fields[key], site, where)

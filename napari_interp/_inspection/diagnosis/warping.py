@@ -1,0 +1,85 @@
+"""A convention as a reading of a grid, sampled by the engine."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_interp._inspection.diagnosis.convention import Convention
+from napari_interp._inspection.diagnosis.scene import Scene
+from napari_interp._inspection.diagnosis.sites import Site
+from napari_interp._inspection.diagnosis.splines import extension, prefilter, spline_taps
+from napari_interp._kernels.arrays import Array, whole
+from napari_interp._kernels.backend import chosen_backend, load
+from napari_interp._kernels.job import Job
+from napari_interp._kernels.points import Points
+from napari_interp._kernels.positions import AffinePositions, GridPositions, MappedPositions
+from napari_interp._kernels.sampling import Sampling, fold
+from napari_interp._kernels.separable import separable
+
+_KEPT_BYTES = 2**28
+
+
+def indices(scene: Scene, convention: Convention, site: Site) -> Array:
+    """The (3, d, h, w) input indices that the grid stands for."""
+    assert scene.grid is not None
+    grid = scene.grid[site.batch][site.index]
+    if convention.grid_type:
+        grid = grid.astype(convention.grid_type).astype(np.float32)
+    if convention.zyx:
+        grid = grid[..., ::-1]
+    if scene.axes < 3:
+        grid = np.concatenate([grid, np.zeros((*grid.shape[:3], 3 - scene.axes), grid.dtype)], axis=-1)
+    if convention.coordinates == "voxels":
+        return np.moveaxis(grid, -1, 0)[::-1].astype(np.float64, order="C")
+    single = convention.arithmetic == "pytorch"
+    normalised = GridPositions(grid, scene.lengths, convention.coordinates == "centres", single)
+    return normalised.at(whole(grid.shape[:3]))
+
+
+def coefficients(scene: Scene, convention: Convention, site: Site) -> Array:
+    """The prefiltered source. It costs a pass over the whole volume, so the latest few are kept."""
+    edge, kept = extension(convention.edge), scene.prefiltered
+    fill = convention.fill if edge == "zeros" else 0.0
+    key = (convention.order, edge, fill)
+    if key not in kept:
+        while kept and len(kept) * scene.source.nbytes > _KEPT_BYTES:
+            del kept[next(iter(kept))]
+        tables = tuple(
+            prefilter(length, convention.order, _axis_edge(scene, axis, edge))
+            for axis, length in enumerate(scene.lengths)
+        )
+        operator = separable(tables, scene.source.dtype, method="matrix", backend="auto", fill=fill)
+        kept[key] = Job(operator, scene.source, scene.source.dtype).compute()
+    return kept[key][site.batch, site.channels]
+
+
+def _axis_edge(scene: Scene, axis: int, edge: str) -> str:
+    """An axis that was added to reach three has no outside."""
+    return edge if axis >= 3 - scene.axes else "mirror"
+
+
+def _spline_at(scene: Scene, convention: Convention, site: Site, index: Array) -> Array:
+    found = [
+        spline_taps(index[axis].ravel(), length, convention.order, _axis_edge(scene, axis, convention.edge))
+        for axis, length in enumerate(scene.lengths)
+    ]
+    block = coefficients(scene, convention, site)
+    values = load(chosen_backend("auto")).blend_taps(block, found, convention.fill, block.dtype)
+    return values.reshape(len(block), *index.shape[1:])
+
+
+def sample_at(scene: Scene, convention: Convention, site: Site, index: Array) -> Array:
+    if convention.kernel == "spline":
+        return _spline_at(scene, convention, site, index)
+    assert convention.kernel in ("nearest", "linear", "cubic")
+    sampling = Sampling(convention.kernel, convention.edge, convention.rounding, convention.cubic_a)
+    if sampling.reach == 1 and sampling.edge in ("itk", "scipy_constant", "scipy_wrap"):
+        # Once folded, every position is inside or NaN, and the engine's quick path for "border" will do.
+        index = np.stack([fold(along, length, sampling) for along, length in zip(index, scene.lengths)])
+        sampling = replace(sampling, edge="border")
+    source, shape = scene.source[site.batch, site.channels], index.shape[1:]
+    where = MappedPositions(AffinePositions(np.eye(3, 4), shape), (lambda _: index,))
+    backend, out = chosen_backend("auto"), np.empty((len(source), *shape), source.dtype)
+    operator = Points(where, scene.lengths, source.dtype, source.dtype, sampling, backend, convention.fill)
+    operator.write(source, (0, 0, 0), whole(shape), out)
+    return out
