@@ -7,6 +7,7 @@ from napari_interp._kernels.sampling import FILLING_EDGES
 
 Kernel = Literal["nearest", "linear", "cubic", "spline", "pooled", "box"]
 """`pooled` is PyTorch's "area"; `box` weighs each voxel by its overlap with the output's."""
+GridType = Literal["", "float16", "bfloat16"]
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,12 @@ class Convention:
     """Along D, H and W. None means that the sizes set the step."""
     arithmetic: Literal["", "pytorch", "onnxruntime", "scipy"] = ""
     """Whose rounding errors the positions carry. They matter only where a hair's breadth changes the voxel."""
+    ties: tuple[tuple[tuple[int, int], ...], ...] = ()
+    """Per axis, the (output, voxel) pairs at which "nearest" broke a tie against its rule."""
     clip: Literal["", "volume", "tensor"] = ""
     """Whose range of values the result is clipped to."""
     zyx: bool = False
-    grid_type: Literal["", "float16", "bfloat16"] = ""
+    grid_type: GridType = ""
 
     @property
     def fills(self) -> bool:

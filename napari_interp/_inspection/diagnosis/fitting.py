@@ -1,25 +1,25 @@
-"""The numbers that a convention leaves open, read from the data: the fill, the cubic constant, the factors."""
+"""The numbers that a convention leaves open, read from the data: fill, cubic constant and factors."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from napari_interp._inspection.diagnosis.convention import Convention
-from napari_interp._inspection.diagnosis.resizing import positions
 from napari_interp._inspection.diagnosis.sample import Sample
 from napari_interp._inspection.diagnosis.scene import Scene
 from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.sampling import ROUNDINGS
 
 _STEPS = 8
-_SCANNED_ROWS = 512
+_NUDGE = 0.02
+"""In voxels: how far the last output is moved to find a slope."""
 
 
 def _simplest(fitted: float, simpler: Iterable[float], cost: Callable[[float], float]) -> float:
     """People type short numbers, so take the first that fits about as well."""
-    limit = 1.1 * cost(fitted) + 1e-5
+    limit = 1.02 * cost(fitted) + 1e-5
     return next((value for value in dict.fromkeys(simpler) if cost(value) <= limit), fitted)
 
 
@@ -51,48 +51,68 @@ def with_cubic_a(sample: Sample, one: Convention) -> Iterator[Convention]:
 
 
 def _descend(sample: Sample, make: Callable[[Array], Convention], start: Array, step: Array | float) -> Array:
-    """Gauss-Newton, with little weight on the voxels that fit worst."""
+    """Gauss-Newton, with little weight on the voxels that fit worst, since the edge rule may be wrong yet."""
     best, expected = start, sample.expected(make(start))
     for _ in range(_STEPS):
-        nudges = np.eye(len(best)) * step
-        slopes = np.array([sample.expected(make(best + nudge)) - expected for nudge in nudges])
-        error = sample.errors(expected)
-        weight = 1 / np.sqrt(np.abs(error) + np.abs(error).mean() + 1e-30)
-        slopes = np.nan_to_num(slopes, posinf=0, neginf=0) * weight
-        move = np.linalg.lstsq(slopes.T, error * weight)[0]
-        trial = best + move.clip(-50, 50) * step
-        outcome = sample.expected(make(trial))
-        gain = sample.loss(outcome) / max(sample.loss(expected), 1e-30)
-        if gain < 1:
-            best, expected = trial, outcome
-        if gain > 0.97:
+        slopes = np.array(
+            [sample.expected(make(best + nudge)) - expected for nudge in np.eye(len(best)) * step]
+        )
+        slopes, error = np.nan_to_num(slopes, posinf=0, neginf=0), sample.errors(expected)
+        if not (telling := slopes.any(axis=0) & (error != 0)).any():
+            break
+        weight = 1 / np.hypot(1, error / (2 * np.median(np.abs(error[telling]))))
+        move = np.linalg.lstsq((slopes * weight).T, error * weight)[0].clip(-50, 50)
+        outcome = sample.expected(make(best + move * step))
+        if sample.loss(outcome) >= sample.loss(expected):
+            break
+        best, expected = best + move * step, outcome
+        if np.abs(move).max() < 1e-3 and sample.loss(outcome) > 1e-3:
             break
     return best
 
 
-def _limits(scene: Scene, axis: int) -> tuple[float, float]:
+def factor_limits(scene: Scene, axis: int) -> tuple[float, float]:
     """The factors that floor, round or ceil turn into this size."""
     length, count = scene.lengths[axis], scene.counts[axis]
-    return max(count - 1, 0.5) / length, (count + 1) / length
+    return max(count - 0.999, 0.5) / length, (count + 0.999) / length
 
 
-def _free_axes(scene: Scene) -> list[int]:
+def free_axes(scene: Scene) -> list[int]:
     return [axis for axis in range(3) if scene.lengths[axis] > 1]
 
 
-def _with_factor(scene: Scene, one: Convention, axis: int, factor: float) -> Convention:
+def with_factor(scene: Scene, one: Convention, axis: int, factor: float) -> Convention:
     factors = list(one.factors or scene.ratios)
-    factors[axis] = float(np.clip(factor, *_limits(scene, axis)))
+    factors[axis] = float(factor)
     return replace(one, factors=None if tuple(factors) == scene.ratios else tuple(factors))
 
 
+def _spread(low: float, high: float, count: int) -> Array:
+    """Factors between which the last of `count` outputs moves about half a voxel."""
+    steps = min(math.ceil(2 * count * (1 / low - 1 / high)) + 3, 33)
+    return 1 / np.linspace(1 / high, 1 / low, steps)
+
+
 def scanned(sample: Sample, one: Convention) -> Convention:
-    """Step through each axis's factors so that the last output moves half a voxel at a time."""
-    scene = sample.scene
-    for axis in _free_axes(scene) * 2:
-        steps = min(4 * math.ceil(1 / scene.ratios[axis]) + 3, 33)
-        trials = [_with_factor(scene, one, axis, s) for s in np.linspace(*_limits(scene, axis), steps)]
-        one = min([one, *trials], key=lambda trial: sample.loss(sample.expected(trial)))
+    """The best of a coarse scan: one factor for all axes first, and then each axis's own."""
+    scene, axes = sample.scene, free_axes(sample.scene)
+
+    def best(trials: Iterable[Convention]) -> Convention:
+        return min([one, *trials], key=lambda trial: sample.loss(sample.expected(trial)))
+
+    lows, highs = zip(*(factor_limits(scene, axis) for axis in axes))
+    if len(axes) > 1 and max(lows) < min(highs):
+        common = _spread(max(lows), min(highs), max(scene.counts))
+        one = best(_with_factors(scene, one, [factor] * len(axes)) for factor in common)
+    for axis in axes + axes[:-1]:
+        own = _spread(*factor_limits(scene, axis), scene.counts[axis])
+        one = best(with_factor(scene, one, axis, factor) for factor in own)
+    return one
+
+
+def _with_factors(scene: Scene, one: Convention, factors: Iterable[float]) -> Convention:
+    for axis, factor in zip(free_axes(scene), factors):
+        one = with_factor(scene, one, axis, max(factor, 1e-9))
     return one
 
 
@@ -103,69 +123,23 @@ def _short_numbers(factor: float) -> list[float]:
 
 
 def polished(sample: Sample, one: Convention) -> Convention:
-    scene, axes = sample.scene, _free_axes(sample.scene)
-
-    def make(values: Array) -> Convention:
-        made = one
-        for axis, value in zip(axes, values):
-            made = _with_factor(scene, made, axis, value)
-        return made
-
-    start = np.array(one.factors or scene.ratios)[axes]
-    # A nudge moves the last output by a fiftieth of a voxel.
-    fitted = _descend(sample, make, start, 0.02 * start / np.array(scene.lengths)[axes])
-    for place, axis in enumerate(axes):
-
-        def cost(value: float, place: int = place) -> float:
-            return sample.loss(sample.expected(make(np.where(np.arange(len(axes)) == place, value, fitted))))
-
-        near = [scene.ratios[axis], *fitted[:place], *_short_numbers(fitted[place])]
-        close = [s for s in near if abs(s / fitted[place] - 1) * scene.lengths[axis] < 0.05]
-        fitted[place] = _simplest(fitted[place], close, cost)
-    return make(fitted)
-
-
-def _trial_factors(scene: Scene, axis: int, others: Iterable[float]) -> Array:
-    """Simplest first, then enough more to meet every way of choosing voxels."""
-    low, high = _limits(scene, axis)
-    even = np.linspace(low, high, min(16 * max(scene.lengths[axis], 32), 2048))
-    short = [
-        values
-        for digits in range(1, 5)
-        for values in (np.unique(even.round(digits)), 1 / np.unique((1 / even).round(digits)))
-        if len(values) < 500
-    ]
-    trials = np.concatenate([[scene.ratios[axis], *others], *short, even])
-    return trials[(trials >= low) & (trials <= high)]
-
-
-def _costs(sample: Sample, one: Convention, axis: int, rows: Array, voxels: Array) -> Array:
-    """For each of `rows`, and each input row in `voxels` (rows, k), how badly that one would serve."""
-    scene, site = sample.scene, sample.sites[0].along(axis, rows)
-    factors = one.factors or scene.ratios
-    read = [_picked(scene, one, other, factors[other], site.rows(other)) for other in range(3)]
-    read[axis] = np.arange(scene.lengths[axis])
-    lines = np.moveaxis(scene.source[site.batch, site.channels][0][np.ix_(*read)], axis, 0)
-    found = np.moveaxis(site.of(sample.evidence.output)[0].astype(lines.dtype), axis, 0)
-    lines, found = lines.reshape(len(lines), -1)[:, :256], found.reshape(len(rows), 1, -1)[..., :256]
-    return np.sqrt(np.nan_to_num(np.abs(lines[voxels] - found), posinf=0)).sum(axis=2)
-
-
-def _picked(scene: Scene, one: Convention, axis: int, factor: Array | float, rows: Array) -> Array:
-    where = positions(one, scene.lengths[axis], scene.counts[axis], factor, rows)
-    return ROUNDINGS[one.rounding](where).clip(0, scene.lengths[axis] - 1).astype(np.intp)
-
-
-def matched_voxels(sample: Sample, one: Convention) -> Convention:
-    """Nearest has no slope to descend. Try every factor against whole lines of the output instead."""
-    scene = sample.scene
-    for axis in _free_axes(scene) * 2:
-        count = scene.counts[axis]
-        rows = np.unique(np.linspace(0, count - 1, min(count, _SCANNED_ROWS)).astype(np.intp))
-        trials = _trial_factors(scene, axis, (one.factors or ())[:axis])
-        picked = _picked(scene, one, axis, trials[:, None], rows)
-        first = picked.min(axis=0)
-        window = np.minimum(first[:, None] + np.arange((picked - first).max() + 1), scene.lengths[axis] - 1)
-        cost = _costs(sample, one, axis, rows, window)[np.arange(len(rows)), picked - first].sum(axis=1)
-        one = _with_factor(scene, one, axis, trials[np.argmin(cost)])
+    """The factors that fit best near those of `one`, as short numbers where they fit as well."""
+    scene, axes = sample.scene, free_axes(sample.scene)
+    # An edge at which the values jump has no slope to follow.
+    jumps = one.edge in ("itk", "scipy_constant", "scipy_wrap")
+    smooth = replace(one, edge="mirror" if one.kernel == "spline" else "border") if jumps else one
+    start, lengths = np.array(one.factors or scene.ratios)[axes], np.array(scene.lengths)[axes]
+    fitted = _descend(sample, partial(_with_factors, scene, smooth), start, _NUDGE * start / lengths)
+    one = _with_factors(scene, one, fitted.clip(*np.array([factor_limits(scene, axis) for axis in axes]).T))
+    for axis in axes:
+        one = _shortened(sample, one, axis)
     return one
+
+
+def _shortened(sample: Sample, one: Convention, axis: int) -> Convention:
+    scene = sample.scene
+    factors, (low, high) = one.factors or scene.ratios, factor_limits(scene, axis)
+    near = [scene.ratios[axis], *factors[:axis], *_short_numbers(factors[axis])]
+    close = [s for s in near if abs(s / factors[axis] - 1) * scene.lengths[axis] < 0.05 and low <= s <= high]
+    vary = partial(with_factor, scene, one, axis)
+    return vary(_simplest(factors[axis], close, lambda factor: sample.loss(sample.expected(vary(factor)))))

@@ -41,7 +41,7 @@ def _block(rows: list[Array], wrong_count: int, shape: tuple[int, ...]) -> str:
 
 def _drift(size: Array, site: Site) -> str:
     for axis in range(3):
-        profile = size.mean(axis=tuple(other for other in range(3) if other != axis))
+        profile = size[None].mean(axis=_others(2 + axis))
         quarter = len(profile) // 4
         if quarter and profile.std() > 0:
             trend = np.corrcoef(site.rows(axis), profile)[0, 1]
@@ -71,11 +71,11 @@ def where_it_lies(evidence: Evidence, one: Convention, comparison: Comparison) -
     if count <= min(_STRAYS, wrong.size // 100):
         return f"{share}. The error lies in single voxels."
     site = lattice(wrong, _LOOKED_AT)
-    residual = np.nan_to_num(site.of(comparison.residual)[0].astype(np.float64), posinf=0, neginf=0)
-    found = np.nan_to_num(site.of(evidence.output)[0].astype(np.float64), posinf=0, neginf=0)
+    residual = np.nan_to_num(site.of(comparison.residual).astype(np.float64), posinf=0, neginf=0)
+    found = np.nan_to_num(site.of(evidence.output).astype(np.float64), posinf=0, neginf=0)
     rows = [np.flatnonzero(wrong.any(axis=_others(axis))) for axis in range(5)]
     place = (
-        _edges(scene, one, site, site.of(wrong)[0])
+        _edges(scene, one, site, site.of(wrong))
         or _block(rows, count, wrong.shape)
         or _gain(found, residual)
         or _drift(np.abs(residual), site)

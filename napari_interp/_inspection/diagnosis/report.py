@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,7 +34,10 @@ class Recipe:
         """On another shape an axis keeps its factor if it had one, and else its size."""
         assert self.counts is not None
         one, missing = self.convention, 3 - len(lengths)
-        if one.factors is None or lengths == self.lengths:
+        if lengths == self.lengths:
+            return one, self.counts
+        one = replace(one, ties=())
+        if one.factors is None:
             return one, self.counts
         counts = []
         for length, old, count, factor in zip(lengths, self.lengths, self.counts, one.factors[missing:]):

@@ -107,6 +107,8 @@ def axis_table(scene: Scene, convention: Convention, axis: int, rows: Array) -> 
     factor = convention.factors and convention.factors[axis]
     factor = factor if factor and factor != count / length else None
     where = positions(convention, length, count, factor, rows)
+    for row, voxel in convention.ties[axis] if convention.ties else ():
+        where[rows == row] = voxel
     if convention.kernel == "spline":
         coefficients = _prefilter(length, convention.order, edge)
         taps = spline_taps(where, length, convention.order, edge)

@@ -24,7 +24,7 @@ _WIDE_SAMPLE = 2**15
 
 def _quirks(one: Convention) -> int:
     extras = one.fill != 0, one.factors, one.arithmetic, one.clip, one.grid_type, one.antialias, one.zyx
-    return sum(map(bool, extras))
+    return sum(map(bool, extras)) + 2 * sum(map(len, one.ties))
 
 
 def _plausibility(scene: Scene, one: Convention) -> tuple[bool, int, bool, int]:

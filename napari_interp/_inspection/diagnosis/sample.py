@@ -37,6 +37,7 @@ class Sample:
         self.evidence, self.scene, self.sites = evidence, evidence.scene, sites
         self.found = _flat([site.of(evidence.output).astype(np.float64) for site in sites])
         self.magnitude = evidence.tolerance.magnitude or 1.0
+        self._whole = any(equals[0].integers for equals in evidence.levels)
 
     def _predicted(self, convention: Convention) -> list[Array]:
         return [predict(self.scene, convention, site) for site in self.sites]
@@ -47,7 +48,15 @@ class Sample:
     def errors(self, expected: Array) -> Array:
         """Output minus expected, and 0 where either is not finite."""
         error = self.found - expected
-        return np.where(np.isfinite(error), error, 0)
+        error = np.where(np.isfinite(error), error, 0)
+        return error + 0.5 * np.sign(expected) * (error != 0) if self._truncates(error, expected) else error
+
+    def _truncates(self, error: Array, expected: Array) -> bool:
+        """Whether integers lie half a step nearer 0 on the whole, which would bias a fit."""
+        if not self._whole:
+            return False
+        small = (np.abs(error) < 2) & (np.abs(error) > 1e-6)
+        return bool(small.any() and (error * np.sign(expected))[small].mean() < -0.25)
 
     def loss(self, expected: Array) -> float:
         # A NaN against a number counts as an error the size of the values.
@@ -64,7 +73,8 @@ class Sample:
                 if fitting:
                     _, error, precision = min(fitting, key=lambda fit: fit[0])
                     return Score(convention, precision, level, loss, error)
-        return Score(convention, levels[0][0], math.inf, loss, error)
+        truncates = self._truncates(self.found - expected, expected)
+        return Score(convention, levels[0][-1 if truncates else 0], math.inf, loss, error)
 
     def _fit(
         self, convention: Convention, precision: Precision, parts: list[Array]

@@ -1,15 +1,15 @@
 """Search the vocabulary: keep the few best conventions, and vary one thing about them at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 
-from napari_interp._inspection.diagnosis import fitting, variants
+from napari_interp._inspection.diagnosis import fitting, picks, variants
 from napari_interp._inspection.diagnosis.convention import Convention
 from napari_interp._inspection.diagnosis.sample import Sample, Score
 
 _LEADERS = 3
 _FITTING_LEADERS = 10
 _ROUNDS = 4
-_FACTOR_RULES = ("half_pixel", "asymmetric", "half_pixel_symmetric")
 _ROUNDINGS = ("floor", "round_prefer_ceil", "round_prefer_floor", "ceil")
 
 
@@ -25,9 +25,11 @@ class Search:
         """Every convention that was scored, best first."""
         self._try([*known, *variants.seeds(self._scene)])
         self._improve()
-        if self._is_open() and self._scene.grid is None:
+        if self._is_open() and self._scene.grid is None and max(self._scene.lengths) > 1:
             self._try(self._with_factors())
             self._improve()
+            if not self._ranked()[0].fits:
+                self._try(self._with_ties())
         return self._ranked()
 
     def _try(self, conventions: Iterable[Convention]) -> None:
@@ -92,22 +94,27 @@ class Search:
                 yield from self._filled(one)
                 yield from fitting.with_cubic_a(self._sample, one)
                 if one.factors:
-                    fit = fitting.matched_voxels if one.picks else fitting.polished
+                    fit = picks.matched_voxels if one.picks else fitting.polished
                     yield fit(self._sample, one)
 
     def _with_factors(self) -> Iterator[Convention]:
         """Factors are found with a plain kernel under each rule, then handed to the other kernels."""
         leader = self._ranked()[0].convention
+        if leader.kernel in ("linear", "cubic", "spline") and leader.antialias != "gaussian":
+            yield fitting.polished(self._sample, leader)
         widened = "widened" if leader.antialias and self._scene.shrinks else ""
-        for rule in _FACTOR_RULES:
+        for rule in variants.rules_with_factors(self._scene):
             rough = fitting.scanned(self._sample, Convention("linear", rule, antialias=widened))
             self._tick()
             if rough.factors:
                 yield from variants.kernels(self._scene, fitting.polished(self._sample, rough))
-        if leader.antialias == "widened":
-            yield fitting.polished(self._sample, leader)
         if self._copies_voxels():
             yield from self._nearest_with_factors()
+
+    def _with_ties(self) -> Iterator[Convention]:
+        for score in self._ranked()[:8]:
+            if score.convention.picks and not (score.convention.arithmetic or score.convention.ties):
+                yield from picks.with_ties(self._sample, score.convention)
 
     def _copies_voxels(self) -> bool:
         """Whether a good share of the sample is, to the bit, what some nearest rule gives."""
@@ -115,8 +122,7 @@ class Search:
         return bool((self._sample.errors(self._sample.expected(nearest)) == 0).mean() > 0.01)
 
     def _nearest_with_factors(self) -> Iterator[Convention]:
-        plain = [Convention("nearest", rule, rounding=how) for rule in _FACTOR_RULES for how in _ROUNDINGS]
-        for one in plain:
-            fitted = fitting.matched_voxels(self._sample, one)
+        for rule, rounding in product(variants.rules_with_factors(self._scene), _ROUNDINGS):
+            fitted = picks.matched_voxels(self._sample, Convention("nearest", rule, rounding=rounding))
             yield fitted
             yield from variants.details(self._scene, fitted)

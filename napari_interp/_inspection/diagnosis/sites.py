@@ -67,13 +67,17 @@ def _rows(interest: Array, peak: int, wanted: int) -> Array:
 
 
 def lattice(interest: Array, voxels: int) -> Site:
-    """About this many voxels of one volume, through the place where `interest`, like the output, peaks."""
+    """About this many voxels, through the place where `interest`, an array like the output, peaks.
+
+    They are of one volume, unless volumes are so small that it takes several channels.
+    """
     batch, channel, *peak = map(int, np.unravel_index(np.argmax(interest), interest.shape))
     volume = interest[batch, channel]
     plane = volume.sum(axis=0, dtype=np.float64)
     profiles = volume.sum(axis=(1, 2), dtype=np.float64), plane.sum(axis=1), plane.sum(axis=0)
     rows = map(_rows, profiles, peak, _sides(volume.shape, voxels))
-    return Site(batch, slice(channel, channel + 1), np.ix_(*rows))
+    more = max(voxels // volume.size, 1)
+    return Site(batch, slice(max(channel + 1 - more, 0), max(channel + 1, more)), np.ix_(*rows))
 
 
 def texture(output: Array) -> Array:

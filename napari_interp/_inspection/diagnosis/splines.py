@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.sampling import OUTSIDE, Sampling, fold, remap
-from napari_interp._kernels.weights import AxisWeights, correlating
+from napari_interp._kernels.weights import AxisWeights, correlating, table
 
 ORDERS = (3, 2, 4, 5)
 
@@ -31,8 +31,18 @@ def _impulse_response(order: int) -> Array:
     return response / response.sum()
 
 
+def _short_reflection(length: int, order: int) -> AxisWeights:
+    """Under this rule SciPy's prefilter is only approximate, which shows on a short axis."""
+    from scipy.ndimage import spline_filter1d
+
+    matrix = spline_filter1d(np.eye(length), order, axis=0, mode="reflect")
+    return table(np.broadcast_to(np.arange(length), matrix.shape), matrix, length)
+
+
 def prefilter(length: int, order: int, edge: str) -> AxisWeights:
     """From voxels to the coefficients that `spline_taps` reads."""
+    if edge == "symmetric" and length <= 32:
+        return _short_reflection(length, order)
     kernel, margin = _impulse_response(order), _margin(edge)
     first = -margin - len(kernel) // 2
     return correlating(kernel, range(first, first + length + 2 * margin), 1, length, extension(edge))

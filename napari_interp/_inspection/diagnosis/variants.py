@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.convention import Convention
+from napari_interp._inspection.diagnosis.convention import Convention, GridType
 from napari_interp._inspection.diagnosis.scene import Scene
 from napari_interp._inspection.diagnosis.splines import ORDERS
 from napari_interp._kernels.sampling import ROUNDINGS
@@ -20,21 +20,32 @@ _BLENDING: list[dict[str, Any]] = [
 ]
 _NO_KERNEL: dict[str, Any] = {"rounding": "", "cubic_a": 0.0, "order": 0, "antialias": "", "arithmetic": ""}
 _EDGES = ("border", "zeros", "symmetric", "circular", "mirror", "scipy_constant", "scipy_wrap", "itk")
+_GRID_TYPES: tuple[GridType, ...] = ("", "float16", "bfloat16")
 _SKIMAGE_EDGES = _EDGES[:5]
+
+
+def _plain_rules(scene: Scene) -> list[str]:
+    to_one = any(count == 1 < length for length, count in zip(scene.lengths, scene.counts))
+    return ["half_pixel", "asymmetric"] + ["pytorch_half_pixel"] * to_one
+
+
+def rules_with_factors(scene: Scene) -> list[str]:
+    """The coordinate rules under which a factor is not the same as the size that it gives."""
+    return [*_plain_rules(scene), "half_pixel_symmetric"]
 
 
 def _coordinates(scene: Scene, convention: Convention | None = None) -> list[str]:
     if scene.grid is not None:
         return ["faces", "centres", "voxels"]
-    rules = ["half_pixel", "align_corners", "asymmetric"]
-    if any(count == 1 < length for length, count in zip(scene.lengths, scene.counts)):
-        rules.append("pytorch_half_pixel")
-    return [*rules, "half_pixel_symmetric" if convention and convention.factors else "pytorch_corners"]
+    extra = "half_pixel_symmetric" if convention and convention.factors else "pytorch_corners"
+    return [*_plain_rules(scene), "align_corners", extra]
 
 
 def is_sensible(scene: Scene, one: Convention) -> bool:
     """False for a mixture that only repeats a simpler convention, or that no tool makes."""
     rule, narrow = one.coordinates, one.kernel in ("linear", "cubic")
+    if one.ties and not one.picks:
+        return False
     if one.kernel in ("pooled", "box"):
         return one == Convention(one.kernel, "half_pixel")
     if one.antialias == "gaussian":
@@ -100,6 +111,9 @@ def edges(scene: Scene, one: Convention) -> Iterator[Convention]:
     clamp = "clamp_past_centres" if one.coordinates == "centres" else "clamp_past_faces"
     for edge in (*_EDGES, "exclude" if scene.grid is None else clamp):
         yield replace(one, edge=edge, fill=0.0, arithmetic=one.arithmetic if one.kernel == "nearest" else "")
+        if scene.grid is None and edge.startswith("scipy"):
+            # SciPy's last position may overshoot the last voxel by a rounding, and so count as outside.
+            yield replace(one, edge=edge, fill=0.0, arithmetic="scipy")
 
 
 def details(scene: Scene, one: Convention) -> Iterator[Convention]:
@@ -108,13 +122,13 @@ def details(scene: Scene, one: Convention) -> Iterator[Convention]:
         if one.kernel == "nearest" and one.coordinates != "voxels":
             yield replace(one, arithmetic="pytorch")
         if scene.grid.dtype.itemsize > 2:
-            yield from (replace(one, grid_type="float16"), replace(one, grid_type="bfloat16"))
+            yield from (replace(one, grid_type=name) for name in _GRID_TYPES)
         return
     if one.picks and one.edge == "border":
         yield replace(one, arithmetic="onnxruntime")
         if (one.coordinates, one.rounding) in (("asymmetric", "floor"), ("half_pixel", "round_prefer_ceil")):
             yield replace(one, arithmetic="pytorch")
-    if one.rounding == "round_prefer_ceil" or one.edge in ("scipy_constant", "scipy_wrap"):
+    if one.rounding == "round_prefer_ceil":
         yield replace(one, arithmetic="scipy")
     if one.kernel == "spline" or (one.edge == "zeros" and one.kernel != "cubic"):
         yield replace(one, clip="volume")

@@ -62,6 +62,8 @@ def _sampling(scene: Scene, one: Convention) -> Iterator[str]:
     if one.factors:
         factors = [f"{factor:.7g}" for factor in one.factors[3 - scene.axes :]]
         yield f"scale factor {factors[0] if len(set(factors)) == 1 else ' x '.join(factors)}"
+    if one.ties:
+        yield f"{sum(map(len, one.ties))} of the ties broken the other way, as rounding errors do"
     if one.zyx:
         yield f"grid components in {'zyx'[-scene.axes :]} order"
     if one.grid_type:

@@ -1,0 +1,96 @@
+"""`diagnose`: name the convention behind another tool's output."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from napari_interp._cli import session
+from napari_interp._inspection.diagnosis import investigate
+from napari_interp._io.atomic import check_writable
+from napari_interp._io.npy import write_array
+from napari_interp._recipes.tensors import DUMP_LAYOUTS, is_dump, read_grid, read_tensor
+from napari_interp.ascend._bin import DTYPES
+
+_DESCRIPTION = """Name the convention that turned INPUT into OUTPUT. Exits with 0 for a match and 1 for none.
+
+A .npy file is (N, C, D, H, W), (N, C, H, W), or a lone volume, image or line. Any other volume file is read
+in its stored order, and its geometry is not used. A .bin or .raw file is a little-endian dump."""
+
+_EXAMPLES = """examples:
+  napari-interp diagnose input.npy onnx_output.npy
+  napari-interp diagnose input.npy output.npy --grid grid.npy --residual residual.npy
+  napari-interp diagnose x.bin y.bin --input-shape 1 4 8 16 16 --output-shape 1 4 16 32 32 --dtype float16"""
+
+
+def add_commands(commands: Any) -> None:
+    parser = commands.add_parser(
+        "diagnose",
+        help="name the convention behind another tool's resize or warp",
+        description=_DESCRIPTION,
+        epilog=_EXAMPLES,
+    )
+    parser.add_argument("input", type=Path, metavar="INPUT", help="what the other tool was given")
+    parser.add_argument("output", type=Path, metavar="OUTPUT", help="what it returned")
+    parser.add_argument("--grid", type=Path, metavar="FILE", help="The grid it sampled at: .npy or a dump.")
+    parser.add_argument(
+        "--residual",
+        type=Path,
+        metavar="FILE",
+        help="Write OUTPUT minus the best candidate to this .npy file.",
+    )
+    session.add_force(parser)
+    dumps = parser.add_argument_group("raw dumps")
+    for name in ("input", "output"):
+        described = f"N C D H W or D H W of {name.upper()}, whatever the layout."
+        dumps.add_argument(f"--{name}-shape", type=int, nargs="+", metavar="N", help=described)
+    dumps.add_argument("--dtype", choices=DTYPES, help="The type of the values.")
+    dumps.add_argument("--output-dtype", choices=DTYPES, help="OUTPUT's type, if it is not --dtype.")
+    dumps.add_argument("--grid-dtype", choices=DTYPES, help="The grid's type, if it is not --dtype.")
+    dumps.add_argument("--layout", choices=DUMP_LAYOUTS, help="Of INPUT and OUTPUT. Default: NCDHW.")
+    parser.set_defaults(run=_run)
+
+
+def _check_dump_flags(args: argparse.Namespace) -> None:
+    """A flag that would be ignored is refused, since it shows that a file is not what the user thinks."""
+    both = [args.input, args.output]
+    for flag, paths in {
+        "input_shape": [args.input],
+        "output_shape": [args.output],
+        "output_dtype": [args.output],
+        "grid_dtype": [args.grid],
+        "dtype": [*both, args.grid],
+        "layout": both,
+    }.items():
+        if getattr(args, flag) and not any(path and is_dump(path) for path in paths):
+            raise ValueError(f"--{flag.replace('_', '-')} is only for a raw .bin or .raw file; leave it out")
+
+
+def _check_residual(args: argparse.Namespace) -> None:
+    if args.residual.suffix.lower() != ".npy":
+        raise ValueError(f"{args.residual}: the residual is a plain array; end its name in .npy")
+    if any(
+        path and path.resolve() == args.residual.resolve() for path in (args.input, args.output, args.grid)
+    ):
+        raise ValueError(
+            f"{args.residual} is one of the files to compare; choose another name for the residual"
+        )
+    check_writable(args.residual)
+    session.refuse_existing([args.residual], args.force)
+
+
+def _run(args: argparse.Namespace) -> int:
+    _check_dump_flags(args)
+    if args.residual:
+        _check_residual(args)
+    layout = args.layout or "NCDHW"
+    source = read_tensor(args.input, shape=args.input_shape, dtype=args.dtype, layout=layout)
+    output = read_tensor(
+        args.output, shape=args.output_shape, dtype=args.output_dtype or args.dtype, layout=layout
+    )
+    grid = read_grid(args.grid, output, dtype=args.grid_dtype or args.dtype) if args.grid else None
+    with session.progress_bar("diagnosing") as progress:
+        report = investigate(source, output, grid=grid, progress=progress)
+    print(report.text)
+    if args.residual:
+        write_array(report.residual, args.residual)
+    return 0 if report.matched else 1
