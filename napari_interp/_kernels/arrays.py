@@ -40,8 +40,11 @@ def working_dtype(dtype: DType) -> DType:
 def store(values: Array, out: Array) -> None:
     """Copy into `out`, rounding and clipping where it holds integers. NaN becomes 0 there."""
     with np.errstate(over="ignore", invalid="ignore"):
-        if out.dtype.kind not in "iu" or np.can_cast(values.dtype, out.dtype):
+        if is_float(out.dtype) or np.can_cast(values.dtype, out.dtype):
             out[...] = values
+            return
+        if out.dtype.kind == "b":
+            out[...] = values > 0.5
             return
         limits = np.iinfo(out.dtype)
         if is_float(values.dtype):
@@ -52,9 +55,14 @@ def store(values: Array, out: Array) -> None:
         out[values >= limits.max] = limits.max
 
 
+def is_aligned(array: Array) -> bool:
+    """Whether `flat_view` can do without a copy."""
+    return array.flags.aligned and not any(stride % array.itemsize for stride in array.strides)
+
+
 def flat_view(array: Array) -> tuple[Array, int, Shape]:
     """The memory under any strided array as one axis, the place of element 0 in it, and the strides."""
-    if not array.flags.aligned or any(stride % array.itemsize for stride in array.strides):
+    if not is_aligned(array):
         array = array.copy()
     strides = tuple(stride // array.itemsize for stride in array.strides)
     if array.flags.c_contiguous:

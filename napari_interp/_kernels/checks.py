@@ -12,6 +12,8 @@ from napari_interp._kernels.arrays import DType, Shape, is_float
 
 MAX_AXIS = 2**24
 """The longest output axis. Its weight table is built before any voxel, so it needs its own limit."""
+MAX_VOXELS = 2**40
+"""The largest output grid, so that an absurd one is refused before its tables or its graph are built."""
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> None:
@@ -27,7 +29,10 @@ def numbers(name: str, value: Any, count: int = 3, *, above: float | None = None
         raise TypeError(f"{name} is {value!r}; give {wanted}")
     if len(given) not in (1, count):
         raise ValueError(f"{name} is {value!r}; give {wanted}")
-    found = tuple(float(item) for item in given) * (count // len(given))
+    try:
+        found = tuple(float(item) for item in given) * (count // len(given))
+    except OverflowError:
+        found = (math.inf,)
     if not all(map(math.isfinite, found)):
         raise ValueError(f"{name} is {value!r}; it must be finite")
     if above is not None and min(found) <= above:
@@ -59,6 +64,15 @@ def check_axes(shape: Collection[float]) -> None:
     if max(shape) > MAX_AXIS:
         raise MemoryError(
             f"the result would have {max(shape):.3g} voxels along one axis, and the limit is {MAX_AXIS}; "
+            "choose a smaller size or a coarser spacing"
+        )
+
+
+def check_grid(shape: Collection[float]) -> None:
+    check_axes(shape)
+    if (voxels := math.prod(shape)) > MAX_VOXELS:
+        raise MemoryError(
+            f"the result would have {voxels:.3g} voxels, and the limit is {MAX_VOXELS:.3g}; "
             "choose a smaller size or a coarser spacing"
         )
 

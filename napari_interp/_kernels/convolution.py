@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, crop, working_dtype
 from napari_interp._kernels.backend import chosen_backend, load
-from napari_interp._kernels.checks import one_of
+from napari_interp._kernels.checks import check_memory, one_of
 from napari_interp._kernels.combined import PerChannel
 from napari_interp._kernels.operator import Operator, Traits, within
 from napari_interp._kernels.separable import guard_non_finite, separable
@@ -39,19 +39,22 @@ class Convolution:
     @cached_property
     def traits(self) -> Traits:
         cout, cin = len(self.weight), self.weight.shape[1] * self.groups
-        values = cout + 2 * cin * math.prod(self.stencil.stride)
-        voxels = 2**20 // values if self.backend == "numba" else 2**18 // values
+        step = math.prod(self.stencil.stride)
+        values = cout + 2 * cin * step
+        # Tiny boxes are slow, but under a long stride even a few outputs span a vast padded input.
+        fewest = max(1, min(256 if self.method == "matrix" else 64, 2**23 // values))
+        voxels = max((2**20 if self.backend == "numba" else 2**18) // values, fewest)
         if self.method == "matrix":
-            voxels = max(2**21 // values, 256)
+            voxels = max(2**21 // values, fewest)
         elif self.method == "fft":
-            voxels, values = max(2**22 // values, math.prod(self.stencil.spans)), 6 * values
+            voxels, values = max(2**22 // values, math.prod(self.stencil.spans) // step, fewest), 6 * values
         scratch = (
             values + (_COLUMN_VALUES / voxels if self.method == "matrix" else 0)
         ) * self.weight.itemsize
         return Traits(
             self.stencil.shape,
             self.weight.dtype,
-            max(voxels, 64),
+            voxels,
             scratch,
             aspect=(1, 1, 1) if self.method == "fft" else (1, 2, 16),
             takes=(cin,),
@@ -143,8 +146,8 @@ def factors(kernel: Array) -> list[Array] | None:
     """Three 1-D kernels whose outer product is this one to within its own rounding, if there are any."""
     exact = kernel.astype(np.float64)
     z, y, x = np.unravel_index(np.abs(exact).argmax(), exact.shape)
-    pivot = exact[z, y, x]
-    if pivot == 0 or not np.isfinite(exact).all():
+    pivot = exact[z, y, x] or 1.0
+    if not np.isfinite(exact).all():
         return None
     lines = [exact[:, y, x], exact[z, :, x] / pivot, exact[z, y, :] / pivot]
     product = np.einsum("i,j,k->ijk", *lines)
@@ -197,6 +200,8 @@ def convolution(
     if method == "auto":
         method = _fastest(weight, groups, stencil, backend, splits)
     if method != "separable":
+        under = (weight.shape[1] * groups, *stencil.spans)
+        check_memory(under, weight.dtype, "the input under the kernel", "use a smaller kernel or dilation")
         return Convolution(stencil, weight, bias, groups, method, backend, fill)
     if not splits:
         raise ValueError(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.checks import check_axes, integers, numbers
+from napari_interp._kernels.checks import check_grid, integers, numbers
 
 Coordinates = Literal[
     "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "asymmetric", "align_corners"
@@ -60,10 +60,10 @@ def resize_target(
         )
     if size is not None:
         counts = integers("size", size, len(shape))
-        check_axes(counts)
+        check_grid(counts)
         return counts, (None,) * len(shape)
     factors = numbers(scale_name, scale, len(shape), above=0)
-    check_axes([n * factor for n, factor in zip(shape, factors)])
+    check_grid([n * factor for n, factor in zip(shape, factors)])
     counts = tuple(math.floor(n * factor) for n, factor in zip(shape, factors))
     if 0 in counts:
         raise ValueError(f"{scale_name} {scale!r} turns shape {shape} into {counts}; use a larger factor")

@@ -18,12 +18,13 @@ from napari_interp._kernels.arrays import (
     box_shape,
     box_start,
     crop,
+    is_aligned,
     relative,
     store,
     whole,
 )
 from napari_interp._kernels.checks import check_memory
-from napari_interp._kernels.operator import Operator
+from napari_interp._kernels.operator import Operator, within
 from napari_interp._kernels.threads import Progress, run_tasks, single_threaded_blas, thread_count
 
 COPY_VOXELS = 2**21
@@ -148,8 +149,11 @@ class Job:
     def _write(self, source: Array, box: Box, out: Array, region: Box) -> None:
         traits = self.operator.traits
         limit = COPY_VOXELS // math.prod(traits.takes)
-        split = traits.copies and source.size > COPY_VOXELS
-        for part in [part for part, _ in _bounded(self.operator, box, limit)] if split else [box]:
+        split = (traits.copies or not is_aligned(source)) and source.size > COPY_VOXELS
+        for part, needed in _bounded(self.operator, box, limit) if split else [(box, None)]:
+            block, origin = source, self.origin
+            if needed:
+                block, origin = within(source, origin, needed), box_start(needed)
             target = crop(out, relative(part, region))
             direct = (
                 target.dtype == traits.dtype
@@ -158,7 +162,7 @@ class Job:
             )
             values = target if direct else np.empty(target.shape, traits.dtype)
             with np.errstate(invalid="ignore", over="ignore"):
-                self.operator.write(source, self.origin, part, values)
+                self.operator.write(block, origin, part, values)
             if not direct:
                 store(values, target)
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask._task_spec import Alias, Task, convert_legacy_graph
 from dask.array.core import normalize_chunks
-from dask.graph_manipulation import clone
 from dask.highlevelgraph import HighLevelGraph
 
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape, box_start, relative, whole
@@ -20,21 +20,23 @@ from napari_interp._kernels.minimum import lowest, lowest_of
 from napari_interp._kernels.operator import Operator
 
 CHUNK_VOXELS = 2**24
+_PREFIX = "napari-interp-"
 Chunks = tuple[Shape, ...]
 Graph = dict[Any, Any]
 
 
 def lazy_result(job: Job, fills_with_minimum: bool) -> Any:
     """The job's result as a dask array. Nothing is read until it is computed."""
-    name, traits, source = f"napari-interp-{uuid.uuid4().hex}", job.operator.traits, job.source
+    name, traits, source = f"{_PREFIX}{uuid.uuid4().hex}", job.operator.traits, job.source
     from_dask = isinstance(source, da.Array)
     leading = source.chunks[: len(job.leading)] if from_dask else tuple((1,) * n for n in job.leading)
+    leading = tuple(tuple(filter(None, lengths)) for lengths in leading)
     spatial = normalize_chunks(_chunk_shape(job), traits.shape)
     # Each is stored once, however many tasks use it.
     graph: Graph = {f"operator-{name}": job.operator} | ({} if from_dask else {f"source-{name}": source})
     parents = [source] if from_dask else []
     if fills_with_minimum:
-        parents += _add_minimum(graph, name, source)
+        _add_minimum(graph, name, source)
     for place, box in _boxes(spatial):
         fill = f"minimum-{name}" if fills_with_minimum and job.operator.pads(box) else job.operator.fill
         needed = job.operator.needs(box) if from_dask else ()
@@ -81,21 +83,45 @@ def _boxes(chunks: Chunks, touching: Box | None = None) -> Iterator[tuple[Shape,
         yield tuple(place for place, _ in chunk), tuple(run for _, run in chunk)
 
 
-def _add_minimum(graph: Graph, name: str, source: Any) -> list[Any]:
-    """Add one pass over the source, and return the collections that it depends on."""
+def _add_minimum(graph: Graph, name: str, source: Any) -> None:
+    """Add one pass over the source."""
     tasks: list[tuple[Any, ...]]
     if isinstance(source, da.Array):
-        # A clone shares no chunk with the other tasks, which would keep every chunk in memory meanwhile.
-        copy = clone(source)
-        tasks = [
-            (lowest, (copy.name, *place)) for place, box in _boxes(copy.chunks) if 0 not in box_shape(box)
-        ]
+        keys = [(source.name, *place) for place, box in _boxes(source.chunks) if 0 not in box_shape(box)]
+        tasks = [(lowest, key) for key in _add_copy(graph, f"again-{name}", source, keys)]
     else:
         chunks = normalize_chunks((1,) * (len(source.shape) - 3) + (256,) * 3, source.shape)
         tasks = [(partial(_read_lowest, box), f"source-{name}") for _, box in _boxes(chunks)]
     parts = {(f"lowest-{name}", number): task for number, task in enumerate(tasks)}
     graph |= parts | {f"minimum-{name}": (lowest_of, list(parts))}
-    return [copy] if isinstance(source, da.Array) else []
+
+
+def _add_copy(graph: Graph, name: str, source: Any, keys: list[Any]) -> list[Any]:
+    """Add the tasks behind some chunks again under new keys, and return the chunks' new keys.
+
+    A chunk shared with the other tasks would stay in memory until the minimum is known, and so would all of
+    them. dask's own `clone` leaves the inputs of a sliced array unrenamed, which breaks the graph.
+    """
+    nodes, waiting = convert_legacy_graph(dict(source.__dask_graph__())), list(keys)
+    renamed: dict[Any, Any] = {}
+    while waiting:
+        key = waiting.pop()
+        node = nodes.get(key)
+        # Data, a cluster's futures and the minimum of an earlier operation are shared.
+        if key in renamed or not isinstance(node, Task | Alias) or str(key).startswith(f"minimum-{_PREFIX}"):
+            continue
+        if type(node) not in (Task, Alias):
+            # Such as the barrier of a rechunk on a cluster, which the scheduler knows by its key.
+            return keys
+        renamed[key] = (name, len(renamed))
+        waiting += node.dependencies
+    for key, new in renamed.items():
+        node = nodes[key]
+        inputs = {old: renamed.get(old, old) for old in node.dependencies}
+        graph[new] = (
+            Alias(new, *inputs.values()) if isinstance(node, Alias) else node.substitute(inputs, key=new)
+        )
+    return [renamed.get(key, key) for key in keys]
 
 
 def _read_lowest(box: Box, source: Any) -> float:

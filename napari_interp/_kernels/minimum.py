@@ -13,11 +13,7 @@ def lowest(block: Array) -> float:
     """Infinity if nothing is finite."""
     with np.errstate(invalid="ignore"):
         found = float(block.min())
-        return (
-            found
-            if math.isfinite(found)
-            else float(block[np.isfinite(block)].astype(float).min(initial=np.inf))
-        )
+        return found if math.isfinite(found) else float(block.min(where=np.isfinite(block), initial=np.inf))
 
 
 def lowest_of(parts: list[float]) -> float:

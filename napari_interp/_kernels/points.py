@@ -38,11 +38,12 @@ class Points:
     def _is_common(self) -> bool:
         if self.votes or self.sampling.kernel == "cubic" or self.sampling.edge not in COMMON_EDGES:
             return False
+        if self.sampling.kernel == "linear":
+            return True
         # The path for "nearest" puts the fill among the source's values.
+        fill = np.array(self.fill)
         with np.errstate(all="ignore"):
-            return self.sampling.kernel == "linear" or bool(
-                np.array(self.fill).astype(self.source) == self.fill
-            )
+            return bool(fill.astype(self.source).astype(self.dtype) == fill.astype(self.dtype))
 
     @cached_property
     def traits(self) -> Traits:

@@ -38,12 +38,14 @@ class GridPositions:
     """A normalised (D, H, W, 3) grid in x, y, z order, on an input of `input_shape`.
 
     `single` rounds each step to float32 as PyTorch does, which decides the ties of "nearest".
+    `stepwise` takes the same steps in float64.
     """
 
     grid: Array
     input_shape: Shape
     align_corners: bool
     single: bool = False
+    stepwise: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -53,17 +55,23 @@ class GridPositions:
         values = np.moveaxis(self.grid[box], -1, 0)[::-1]
         scale, offset = map(_column, grid_to_index(self.input_shape, self.align_corners))
         with np.errstate(over="ignore", invalid="ignore"):
-            if not self.single:
-                return values.astype(np.float64, order="C") * scale + offset
-            index = (values.astype(np.float32, order="C") + 1) * scale.astype(np.float32)
-            return (index + (offset - scale).astype(np.float32)).astype(np.float64)
+            if self.single or self.stepwise:
+                real = np.dtype(np.float32 if self.single else np.float64)
+                index: Array = (values.astype(real, order="C") + 1) * scale.astype(real)
+                index = (index + (offset - scale).astype(real)).astype(np.float64, copy=False)
+            else:
+                index = values.astype(np.float64, order="C") * scale + offset
+        # Corners aligned on one voxel give a scale of 0, which would turn an infinity into NaN.
+        for axis in np.flatnonzero(scale == 0):
+            np.copyto(index[axis], values[axis], where=np.isinf(values[axis]))
+        return index
 
 
 @dataclass(frozen=True, eq=False)
 class MappedPositions:
-    """Any function from (3, d, h, w) positions to others, applied after an affine."""
+    """Any function from (3, d, h, w) positions to others, applied after other positions."""
 
-    start: AffinePositions
+    start: "Positions"
     steps: tuple[Callable[[Array], Array], ...]
 
     @property
@@ -97,7 +105,8 @@ def bounds(positions: Positions, box: Box) -> tuple[Array, Array, bool]:
     low, high, lost = np.full(3, np.inf), np.full(3, -np.inf), False
     step = max(1, 2**16 // int(np.prod(box_shape(box)[1:])))
     for z in range(box[0].start, box[0].stop, step):
-        index = positions.at((slice(z, min(z + step, box[0].stop)), *box[1:])).reshape(3, -1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            index = positions.at((slice(z, min(z + step, box[0].stop)), *box[1:])).reshape(3, -1)
         low, high = np.fmin(low, np.fmin.reduce(index, axis=1)), np.fmax(high, np.fmax.reduce(index, axis=1))
         lost = lost or bool(np.isnan(index).any())
     empty = low > high

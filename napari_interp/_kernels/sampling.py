@@ -164,7 +164,7 @@ def reached(low: float, high: float, length: int, sampling: Sampling) -> slice:
     if sampling.edge in ("zeros", "border", "itk"):
         low, high = np.clip((low, high), 0, length - 1)
     inside = low >= 0 and high <= length - 1
-    if not (high - low < 2 * length and abs(low) < 2**40) or (sampling.edge == "scipy_wrap" and not inside):
+    if not (abs(low) < 2**40 and high < low + 2 * length) or (sampling.edge == "scipy_wrap" and not inside):
         return slice(0, length)
     edge = "border" if sampling.edge in ("zeros", "exclude") else sampling.edge
     index = remap(np.arange(math.floor(low) - margin + 1, math.floor(high) + margin + 1), length, edge)

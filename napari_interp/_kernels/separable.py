@@ -21,12 +21,16 @@ Tables = tuple[AxisWeights, ...]
 Blend = Callable[[Array, int, AxisWeights, slice, int, Array], None]
 
 
+_SLAB_VOXELS = 2**22
+"""The most input that is converted at once. Even one output can need more, as in shrinking to a point."""
+
+
 def _needs(tables: Tables, box: Box) -> Box:
     return tuple(table.needs(part) for table, part in zip(tables, box))
 
 
 def _pads(tables: Tables, box: Box) -> bool:
-    return any(table.outside[part].any() for table, part in zip(tables, box))
+    return any(table.pads(part) for table, part in zip(tables, box))
 
 
 def _pass_order(tables: Tables) -> Shape:
@@ -81,35 +85,55 @@ class Separable:
         return _pads(self.tables, box)
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
-        needed = self.needs(box)
-        passes = partial(self._passes, origin=box_start(needed), box=box)
-        block = within(block, origin, needed)
-        if self.method == "gather":
-            passes(load(self.backend).blend_axis, block, out)
-        else:
-            gather = partial(passes, load(self.backend).blend_axis)
-            guard_non_finite(partial(passes, partial(multiply_axis, window=self.window)), gather, block, out)
+        needed, order = self.needs(box), self.order
+        block, origin = within(block, origin, needed), box_start(needed)
+        if block.size > _SLAB_VOXELS and len(order) > 1:
+            block, order = self._all_but_last(block, out, origin, box), order[-1:]
+        self._apply(order, block, out, origin, box)
         if self.fill != 0 and self.pads(box):
             self._add_fill(box, out)
 
-    def _passes(self, blend: Blend, block: Array, out: Array, origin: Shape, box: Box) -> None:
-        if not self.order:
+    def _all_but_last(self, block: Array, out: Array, origin: Shape, box: Box) -> Array:
+        """Every pass but the last, in slabs across the last one's axis, so that no copy is large."""
+        across = self.order[-1] + 1
+        length = block.shape[across]
+        result = np.empty((*out.shape[:across], length, *out.shape[across + 1 :]), self.dtype)
+        step = max(1, _SLAB_VOXELS * length // block.size)
+        for first in range(0, length, step):
+            slab = (slice(None),) * across + (slice(first, first + step),)
+            self._apply(self.order[:-1], block[slab], result[slab], origin, box)
+        return result
+
+    def _apply(self, order: Shape, block: Array, out: Array, origin: Shape, box: Box) -> None:
+        passes = partial(self._passes, order=order, origin=origin, box=box)
+        gather = partial(passes, load(self.backend).blend_axis)
+        if self.method == "gather":
+            gather(block, out)
+        else:
+            guard_non_finite(partial(passes, partial(multiply_axis, window=self.window)), gather, block, out)
+
+    def _passes(self, blend: Blend, block: Array, out: Array, order: Shape, origin: Shape, box: Box) -> None:
+        if not order:
             out[...] = block
-        for axis in self.order:
+        for axis in order:
             shape = (*block.shape[: axis + 1], out.shape[axis + 1], *block.shape[axis + 2 :])
-            target = out if axis == self.order[-1] else np.empty(shape, self.dtype)
+            target = out if axis == order[-1] else np.empty(shape, self.dtype)
             blend(block, origin[axis], self.tables[axis], box[axis], axis, target)
             block = target
 
     def _add_fill(self, box: Box, out: Array) -> None:
         """Give each tap outside to the first axis on which it is, so that only the edges are touched."""
-        inside = [table.weight[part].sum(axis=1) for table, part in zip(self.tables, box)]
-        outside = [table.outside[part] for table, part in zip(self.tables, box)]
+        finite = math.isfinite(self.fill)
+        inside, outside = zip(*(table.shares(part, finite) for table, part in zip(self.tables, box)))
         total = [a + b for a, b in zip(inside, outside)]
         for axis in range(3):
             rows = np.flatnonzero(outside[axis])
             z, y, x = np.ix_(*inside[:axis], outside[axis][rows], *total[axis + 1 :])
-            out[(slice(None),) * (axis + 1) + (rows,)] += z * y * x * self.fill
+            added = z * y * x * self.fill
+            if not finite:
+                # With no tap inside on an earlier axis, that axis has had them all.
+                added = np.where((z == 0) | (y == 0), 0, added)
+            out[(slice(None),) * (axis + 1) + (rows,)] += added
 
 
 def guard_non_finite(

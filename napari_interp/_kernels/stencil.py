@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Box, DType, Shape
-from napari_interp._kernels.checks import check_axes, format_shape, integers, one_of
+from napari_interp._kernels.checks import check_axes, check_grid, format_shape, integers, one_of
 from napari_interp._kernels.sampling import OUTSIDE, remap
 
 ConvPaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
@@ -47,6 +47,7 @@ class Stencil:
             )
         check_axes(padded)
         shape = tuple((padded - spans) // steps + 1)
+        check_grid(shape)
         return cls(input_shape, kernel, steps, gaps, tuple(total // 2), shape, _EDGES[padding_mode])
 
     @property

@@ -34,8 +34,8 @@ def run_tasks(
         try:
             while not errors and (task := _pop(waiting)):
                 task()
-                if report:
-                    report(1 - len(waiting) / len(tasks))
+                if report and waiting:
+                    report(1 - max(len(waiting), 1) / len(tasks))
         except BaseException as error:
             errors.append(error)
 
@@ -50,6 +50,8 @@ def run_tasks(
             helper.join()
     if errors:
         raise errors.pop()
+    if progress:
+        progress(1.0)
 
 
 def _pop(waiting: deque[Callable[[], None]]) -> Callable[[], None] | None:

@@ -16,7 +16,9 @@ MAX_ENTRIES = 2**25
 class AxisWeights:
     """Output i is the sum of `weight[i, k] * input[index[i, k]]` for k below `count[i]`.
 
-    The fill adds `outside[i]` times its value. Unused places hold a valid index and weight 0.
+    The fill adds `outside[i]` times its value. An infinite fill adds `outside_infinite[i]`, if that is given,
+    because there weights of both signs do not cancel.
+    Unused places hold a valid index and weight 0.
     """
 
     index: Array
@@ -24,6 +26,7 @@ class AxisWeights:
     count: Array
     outside: Array
     length: int
+    outside_infinite: Array | None = None
     _windows: dict[tuple[int, int, str], tuple[slice, Array]] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -56,6 +59,23 @@ class AxisWeights:
         index = self.index[outputs]
         return slice(int(index.min()), int(index.max()) + 1)
 
+    @cached_property
+    def _infinite_share(self) -> Array:
+        if self.outside_infinite is None:
+            return _sum_of_infinities(self.outside[:, None], self.outside[:, None] != 0)
+        return self.outside_infinite
+
+    def pads(self, outputs: slice) -> bool:
+        return bool(self._infinite_share[outputs].any())
+
+    def shares(self, outputs: slice, finite: bool) -> tuple[Array, Array]:
+        """What the taps inside and the taps outside each make of a constant: 1, or else infinity."""
+        weight = self.weight[outputs]
+        if finite:
+            return weight.sum(axis=1), self.outside[outputs]
+        used = np.arange(weight.shape[1]) < self.count[outputs, None]
+        return _sum_of_infinities(weight, used), self._infinite_share[outputs]
+
     def window(self, start: int, stop: int, dtype: str = "f8") -> tuple[slice, Array]:
         """A block of the weight matrix: the inputs that these outputs read, and outputs x those inputs."""
         if (start, stop, dtype) not in self._windows:
@@ -65,6 +85,11 @@ class AxisWeights:
             block = np.bincount(places.ravel(), self.weight[start:stop].ravel(), (stop - start) * width)
             self._windows[start, stop, dtype] = inputs, block.reshape(-1, width).astype(dtype)
         return self._windows[start, stop, dtype]
+
+
+def _sum_of_infinities(weight: Array, counted: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.where(counted, weight * np.inf, 0).sum(axis=1)
 
 
 def _check_entries(outputs: int, per_output: float) -> None:
@@ -78,8 +103,9 @@ def _check_entries(outputs: int, per_output: float) -> None:
 def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False) -> AxisWeights:
     """Pack (outputs, taps) indices and weights, some OUTSIDE, with the taps that are read first."""
     outside = index == OUTSIDE
-    used = ~outside if keep_zeros else ~outside & (weight != 0)
-    share = np.where(outside, weight, 0).sum(axis=1)
+    is_tap = (weight != 0) | keep_zeros
+    used = is_tap & ~outside
+    share, infinite = np.where(outside, weight, 0).sum(axis=1), _sum_of_infinities(weight, is_tap & outside)
     count = used.sum(axis=1)
     if not used.all():
         order = np.argsort(~used, axis=1, kind="stable")[:, : max(count.max(), 1)]
@@ -89,9 +115,8 @@ def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False)
         donor = reading[np.searchsorted(reading, rows).clip(max=len(reading) - 1)] if len(reading) else rows
         used, index, weight = (array[rows[:, None], order] for array in (used, index, weight))
         index, weight = np.where(used, index, index[donor, :1].clip(min=0)), np.where(used, weight, 0)
-    return AxisWeights(
-        np.array(index, np.intp, order="C"), np.array(weight, np.float64, order="C"), count, share, length
-    )
+    index, weight = np.array(index, np.intp, order="C"), np.array(weight, np.float64, order="C")
+    return AxisWeights(index, weight, count, share, length, infinite)
 
 
 def sampled(positions: Array, length: int, sampling: Sampling) -> AxisWeights:

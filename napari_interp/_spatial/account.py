@@ -18,6 +18,8 @@ class Sampled:
     votes: bool = False
     resizes: bool = False
     align_corners: bool = False
+    built_for: bool = False
+    """The `align_corners` under which a grid of these positions is true. For a transform in mm, False."""
     transform: Transform | None = None
     """Where the positions came from, if not from a grid."""
 

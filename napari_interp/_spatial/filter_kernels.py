@@ -35,7 +35,7 @@ def dense(lines: Lines) -> Array:
 
 
 def _offsets(sigma_taps: float) -> Array:
-    if not TRUNCATE * sigma_taps <= MAX_RADIUS:
+    if not sigma_taps <= MAX_RADIUS / TRUNCATE:
         raise ValueError(
             f"sigma is {sigma_taps:.4g} voxels, and the limit is {MAX_RADIUS / TRUNCATE:g}; "
             "sigma is in mm, so check it against the spacing"
@@ -46,7 +46,8 @@ def _offsets(sigma_taps: float) -> Array:
 
 def gaussian_lines(steps: Array, sigma: tuple[float, ...]) -> Lines:
     lines = []
-    for sigma_taps in np.array(sigma) / np.linalg.norm(steps, axis=0):
+    for sigma_mm, step_mm in zip(sigma, np.linalg.norm(steps, axis=0).tolist()):
+        sigma_taps = sigma_mm / step_mm
         offsets = _offsets(sigma_taps)
         line = np.exp(-0.5 * (offsets / sigma_taps) ** 2) if len(offsets) > 1 else np.ones(1)
         lines.append(line / line.sum())
@@ -123,9 +124,9 @@ def named(
     if name == "mean":
         return Terms([[np.full(n, 1 / n) for n in size]])
     if name == "sobel":
-        if axis not in (0, 1, 2):
+        if not isinstance(axis, int | np.integer) or axis not in (0, 1, 2):
             raise ValueError(f"axis is {axis!r}; give 0, 1 or 2, one of the three spatial axes")
-        return Terms([_scaled(sobel_lines(axis), 1 / spacing[axis])])
+        return Terms([_scaled(sobel_lines(axis), 1 / spacing[int(axis)])])
     if name == "sobel_magnitude":
         to_mm = np.diag(1 / spacing) if is_orthogonal(steps) else np.linalg.inv(steps).T
         return Terms([sobel_lines(axis) for axis in range(3)], partial(_length, to_mm))

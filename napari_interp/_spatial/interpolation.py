@@ -13,7 +13,7 @@ from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.sampling import FILLING_EDGES, ROUNDINGS, Kernel, PaddingMode, Sampling, edge_of
-from napari_interp._kernels.separable import separable
+from napari_interp._kernels.separable import Method, separable
 from napari_interp._kernels.weights import sampled
 from napari_interp._spatial.account import Sampled
 from napari_interp._spatial.geometry import Geometry, per_axis
@@ -82,6 +82,7 @@ class Interpolator:
         )
 
     def along_axes(self, maps: list[AxisMap], antialias: bool, method: str) -> Operator:
+        one_of("method", method, get_args(Method))
         kernel = self.sampling.kernel
         if antialias and (kernel == "nearest" or self.votes):
             raise ValueError(

@@ -11,7 +11,7 @@ from napari_interp._kernels.job import tiles
 from napari_interp._kernels.positions import AffinePositions
 from napari_interp._kernels.threads import Progress, run_tasks
 from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.transforms import Affine, Transform, chained
+from napari_interp._spatial.transforms import Affine, Transform, applied, chained
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 
@@ -60,7 +60,10 @@ def determinants(
 def moved_positions(transform: Transform, geometry: Geometry, box: Box) -> tuple[Array, Array]:
     """The voxel centres of a box and where the transform sends them, each (3, d, h, w) in mm."""
     world = AffinePositions(geometry.affine[:3], geometry.shape).at(box)
-    return world, np.asarray(transform(world.reshape(3, -1).T)).T.reshape(world.shape)
+    # A copy, because a transform may work in place.
+    with np.errstate(invalid="ignore", over="ignore"):
+        moved = applied(transform, world.reshape(3, -1).copy().T).T.reshape(world.shape)
+    return world, np.where(np.isinf(moved), np.nan, moved)
 
 
 def _in_box(transform: Transform, geometry: Geometry, box: Box) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_interp._kernels.backend import Backend
-from napari_interp._kernels.checks import check_axes, numbers, one_of
+from napari_interp._kernels.checks import check_grid, numbers, one_of
 from napari_interp._kernels.coordinates import (
     AxisMap,
     Coordinates,
@@ -116,7 +116,7 @@ def covering(geometry: Geometry, spacing: object, straighten: bool = False) -> G
         extent = np.ptp(geometry.corners @ directions, axis=0)
     with np.errstate(over="ignore"):
         exact = extent / steps
-    check_axes(exact)
+    check_grid(exact)
     # A header's float32 spacing must not cost a whole extra slice.
     shape = tuple(max(1, math.ceil(count * (1 - 1e-6))) for count in exact)
     affine = np.eye(4)
@@ -202,6 +202,7 @@ def _plan_onto(
     fill: float | None,
     dtype: DTypeLike | None,
 ) -> Plan:
+    one_of("method", method, get_args(Method))
     source = geometry_of(how.volume)
     matrix = index_matrix(source.world_to_index @ target.affine)
     skew = np.abs(matrix[:, :3] - np.diag(matrix.diagonal())) @ target.shape

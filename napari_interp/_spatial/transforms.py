@@ -21,6 +21,16 @@ def checked_points(points: ArrayLike) -> Array:
     return found
 
 
+def applied(transform: Transform, points: Array) -> Array:
+    """Call a transform, which may be anyone's function."""
+    moved = np.asarray(transform(points), dtype=np.float64)
+    if moved.shape != points.shape:
+        raise ValueError(
+            f"the transform turned points of shape {points.shape} into {moved.shape}; it must keep it"
+        )
+    return moved
+
+
 @dataclass(frozen=True, eq=False, init=False)
 class Affine:
     """A transform from a 4x4 matrix that maps output positions to input positions, in RAS mm.
@@ -49,7 +59,7 @@ class Chain:
     steps: tuple[Transform, ...]
 
     def __call__(self, points: ArrayLike) -> Array:
-        return reduce(lambda moved, step: step(moved), self.steps, checked_points(points))
+        return reduce(lambda moved, step: applied(step, moved), self.steps, checked_points(points))
 
 
 def chained(transform: Transform | Sequence[Transform]) -> Transform:

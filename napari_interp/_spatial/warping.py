@@ -16,7 +16,7 @@ from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.interpolation import Interpolation, Interpolator, index_matrix
 from napari_interp._spatial.plan import Plan, executing, make_plan
 from napari_interp._spatial.resizing import mapped, resize_maps
-from napari_interp._spatial.transforms import Affine, Transform, chained
+from napari_interp._spatial.transforms import Affine, Transform, applied, chained
 from napari_interp._spatial.volume import Volume, geometry_of
 
 
@@ -91,12 +91,7 @@ def positions_of(
 
 
 def _pulled(transform: Transform, world_to_index: Array, world: Array) -> Array:
-    points = world.reshape(3, -1).T
-    moved = np.asarray(transform(points))
-    if moved.shape != points.shape:
-        raise ValueError(
-            f"the transform turned points of shape {points.shape} into {moved.shape}; it must keep it"
-        )
+    moved = applied(transform, world.reshape(3, -1).T)
     with np.errstate(invalid="ignore", over="ignore"):
         return snapped(map_points(world_to_index, moved).T.reshape(world.shape))
 

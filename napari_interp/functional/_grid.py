@@ -107,7 +107,7 @@ def grid_jobs(
     return [
         Job(
             Points(
-                GridPositions(points, shape, bool(align_corners), single),
+                GridPositions(points, shape, bool(align_corners), single, kernel == "nearest"),
                 shape,
                 item.dtype,
                 dtype,

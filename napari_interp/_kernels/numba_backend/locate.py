@@ -29,7 +29,12 @@ def read_positions(rows: Rows, axis: int, start: Shape, z: int, y: int, out: Arr
             out[x] = base + step * np.int32(start[2] + x)
         return
     at, scale = first + axis * steps[0] + z * steps[1] + y * steps[2], matrix[axis, axis]
-    if steps[3] == 3:
+    if scale == 0:
+        # As in `GridPositions.at`, an infinity stays one.
+        for x in range(len(out)):
+            value = grid[unsigned(at + steps[3] * x)]
+            out[x] = offset if np.isfinite(value) else value
+    elif steps[3] == 3:
         # A constant stride, as in PyTorch's layout, lets this loop vectorise.
         for x in range(len(out)):
             out[x] = grid[unsigned(at + 3 * x)] * scale + offset

@@ -24,9 +24,9 @@ def _handles(source: DType, sampling: Sampling) -> bool:
 
 
 def _reads_grid(positions: Positions) -> bool:
-    return (
-        isinstance(positions, GridPositions) and not positions.single and positions.grid.dtype in READABLE[:2]
-    )
+    if not isinstance(positions, GridPositions) or positions.single or positions.stepwise:
+        return False
+    return positions.grid.dtype in READABLE[:2]
 
 
 def fuses(positions: Positions, source: DType, sampling: Sampling) -> bool:
@@ -250,7 +250,8 @@ def _blend_taps(
         total = 0.0
         for i in range(z.shape[1]):
             for j in range(y.shape[1]):
-                if (weight := wz[point, i] * wy[point, j]) == 0:
+                weight = wz[point, i] * wy[point, j]
+                if weight == 0:
                     continue
                 row = first + item * steps[0] + z[point, i] * steps[1] + y[point, j] * steps[2]
                 inside, line = z[point, i] >= 0 and y[point, j] >= 0, 0.0
