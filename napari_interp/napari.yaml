@@ -1,3 +1,58 @@
 name: napari-interp
 display_name: napari-interp
-contributions: {}
+visibility: public
+categories: [Image Processing, Transformations, Visualization, IO, Dataset]
+contributions:
+  commands:
+    - {id: napari-interp.read, title: Read a volume, python_name: "napari_interp._gui.hooks:get_reader"}
+    - {id: napari-interp.write_image, title: Save an image with its geometry, python_name: "napari_interp._gui.hooks:write_image"}
+    - {id: napari-interp.write_labels, title: Save labels with their geometry, python_name: "napari_interp._gui.hooks:write_labels"}
+    - {id: napari-interp.phantom, title: CT phantom, python_name: "napari_interp._gui.hooks:phantom"}
+    - {id: napari-interp.ramp, title: Ramp, python_name: "napari_interp._gui.hooks:ramp"}
+    - {id: napari-interp.checkerboard, title: Checkerboard, python_name: "napari_interp._gui.hooks:checkerboard"}
+    - {id: napari-interp.real_ct, title: Real CT, python_name: "napari_interp._gui.hooks:real_ct"}
+    - {id: napari-interp.open, title: Open, python_name: "napari_interp._gui.widgets.open:Open"}
+    - {id: napari-interp.warp, title: Warp, python_name: "napari_interp._gui.widgets.warp:Warp"}
+    - {id: napari-interp.resize, title: Resize, python_name: "napari_interp._gui.widgets.resize:Resize"}
+    - {id: napari-interp.filter, title: Filter, python_name: "napari_interp._gui.widgets.filter:Filter"}
+    - {id: napari-interp.compare, title: Compare modes, python_name: "napari_interp._gui.widgets.compare:CompareModes"}
+    - {id: napari-interp.probe, title: Probe, python_name: "napari_interp._gui.widgets.probe:Probe"}
+    - {id: napari-interp.diagnose, title: Diagnose, python_name: "napari_interp._gui.widgets.diagnose:Diagnose"}
+  readers:
+    - command: napari-interp.read
+      accepts_directories: true
+      # napari lower-cases patterns but not file stems, so DICOMDIR is matched by its length and the
+      # range of its letters. The last pattern is for DICOM files named by a number or a UID.
+      filename_patterns:
+        ["*.nii.gz", "*.nii", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.tif", "*.tiff", "*.zarr", "*.npy",
+         "*.dcm", "*.dicom", "*.ima", "*dicomdir", "*[@-_][@-_][@-_][@-_][@-_][@-_][@-_][@-_]", "*[0-9]"]
+  writers:
+    # Plain .tif and .npy are left to napari's own writer.
+    - command: napari-interp.write_image
+      display_name: Image with its geometry
+      layer_types: [image]
+      filename_extensions: [.nii.gz, .nii, .nrrd, .nhdr, .mha, .mhd, .ome.tif, .ome.tiff, .ome.zarr]
+    - command: napari-interp.write_labels
+      display_name: Labels with their geometry
+      layer_types: [labels]
+      filename_extensions: [.nii.gz, .nii, .nrrd, .nhdr, .mha, .mhd, .ome.tif, .ome.tiff, .ome.zarr]
+  sample_data:
+    - {command: napari-interp.phantom, key: phantom, display_name: CT phantom with labels}
+    - {command: napari-interp.ramp, key: ramp, display_name: Ramp}
+    - {command: napari-interp.checkerboard, key: checkerboard, display_name: Checkerboard}
+    - {command: napari-interp.real_ct, key: real_ct, display_name: Real CT with its mask (download)}
+  widgets:
+    - {command: napari-interp.open, display_name: Open}
+    - {command: napari-interp.warp, display_name: Warp}
+    - {command: napari-interp.resize, display_name: Resize}
+    - {command: napari-interp.filter, display_name: Filter}
+    - {command: napari-interp.compare, display_name: Compare modes}
+    - {command: napari-interp.probe, display_name: Probe}
+    - {command: napari-interp.diagnose, display_name: Diagnose}
+  menus:
+    napari/file/io_utilities: [{command: napari-interp.open}]
+    napari/layers/data: [{command: napari-interp.open}]
+    napari/layers/transform: [{command: napari-interp.warp}, {command: napari-interp.resize}]
+    napari/layers/filter: [{command: napari-interp.filter}]
+    napari/layers/visualize: [{command: napari-interp.compare}]
+    napari/layers/measure: [{command: napari-interp.probe}, {command: napari-interp.diagnose}]

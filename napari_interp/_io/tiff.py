@@ -45,9 +45,6 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _pixels(series: Any) -> Array:
     page = series.keyframe
-    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
-        name = getattr(page.compression, "name", page.compression)
-        raise ImportError(f"its compression ({name}) needs imagecodecs; pip install imagecodecs")
     if page.compression == 1 and not series.is_multifile:
         check_holds(series.size * page.bitspersample // 8, page.parent.filehandle.size)
     if series.dtype.kind not in "biuf":

@@ -11,7 +11,7 @@ from typing import ParamSpec
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arrays import DType, Shape, check_real, native, working_dtype
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, check_real, crop, native, working_dtype
 from napari_interp._kernels.checks import checked_fill
 from napari_interp._kernels.combined import with_fill
 from napari_interp._kernels.job import Job
@@ -53,6 +53,11 @@ class Plan:
             with_fill(self.operator, minimum(self.source.data)) if self.fills_with_minimum else self.operator
         )
         return Job(operator, self.source.data, self.dtype)
+
+    def compute(self, box: Box) -> Array:
+        """A box of the result, over all of its axes."""
+        known = len(self.job.leading)
+        return crop(self.job.compute(box[-3:], items=box[:known]), box[known:-3] + (slice(None),) * 3)
 
     def run(self, progress: Progress | None = None) -> Volume:
         """The result in memory."""
@@ -108,3 +113,7 @@ def executing(planner: Callable[Arguments, Plan]) -> Callable[Arguments, Volume]
     operation.__name__ = operation.__qualname__ = planner.__name__.removeprefix("plan_")
     vars(operation)["__signature__"] = inspect.signature(planner).replace(return_annotation=Volume)
     return operation
+
+
+def planner_of(operation: Callable[..., Volume]) -> Callable[..., Plan]:
+    return inspect.unwrap(operation)

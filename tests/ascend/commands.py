@@ -1,8 +1,6 @@
-"""Run the ascend commands through a parser that holds only them."""
+"""Run the ascend commands as a user does."""
 
-import argparse
-
-from napari_interp._cli.ascend import add_commands
+from napari_interp._cli.main import main
 
 # 21 to 19 channels, strided, dilated and padded: the output is 3 x 19 x 4 x 11 x 6.
 GENERATOR = "3 21 7 11 13 19 2 3 3 2 1 2 1 2 3 1 2 2"
@@ -12,10 +10,5 @@ GOLDEN_SHAPE = (3, 4, 2, 11, 6, 16)
 
 def ascend(capsys, line):
     """The exit status, stdout and stderr."""
-    parser = argparse.ArgumentParser()
-    add_commands(parser.add_subparsers())
-    args = parser.parse_args(["ascend", *line.split()])
-    try:
-        return args.run(args), *capsys.readouterr()
-    except (ValueError, OSError, MemoryError) as error:
-        return 1, capsys.readouterr().out, str(error)
+    status = main(["ascend", *line.split()])
+    return status, *capsys.readouterr()

@@ -1,6 +1,3 @@
-from contextlib import nullcontext
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 import tifffile
@@ -47,13 +44,10 @@ def test_planes_appended_one_by_one(tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "a.tif").volume.data, DATA)
 
 
-def test_lzw_is_read_or_names_the_package_that_it_needs(tmp_path):
+def test_lzw_is_read(tmp_path):
     first, *rest = map(Image.fromarray, DATA)
     first.save(tmp_path / "a.tif", save_all=True, append_images=rest, compression="tiff_lzw")
-    with (
-        nullcontext() if find_spec("imagecodecs") else pytest.raises(ImportError, match="install imagecodecs")
-    ):
-        np.testing.assert_array_equal(load(tmp_path / "a.tif").volume.data, DATA)
+    np.testing.assert_array_equal(load(tmp_path / "a.tif").volume.data, DATA)
 
 
 def test_a_folder_in_natural_order(tmp_path):

@@ -1,0 +1,8 @@
+"""`python -m napari_interp` is the `napari-interp` command."""
+
+import sys
+
+from napari_interp._cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""The benchmark behind `napari-interp bench`."""

@@ -1,0 +1,196 @@
+"""What every widget has: a scrolling body, a message, progress with Cancel, and the frame notice."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from magicgui import widgets
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
+
+from napari_interp._gui import origins
+from napari_interp._gui.controls import button, column, row, set_text, tame, text_label
+from napari_interp._gui.frames import frame_notice, mismatch
+from napari_interp._gui.looks import ERROR, WARNING
+from napari_interp._gui.requests import Request, Result
+from napari_interp._gui.view import reach_last_slice
+from napari_interp._gui.worker import Worker
+from napari_interp._kernels.threads import Progress
+
+EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
+_WIDTH = 340
+
+
+class _Undocking(QObject):
+    """napari closes a dock by taking its widget's parent away."""
+
+    def __init__(self, widget: Any, closed: Callable[[], None]) -> None:
+        super().__init__(widget)
+        self._closed = closed
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        if event.type() == QEvent.Type.ParentChange and watched.parent() is None:
+            self._closed()
+        return False
+
+
+class Dock(widgets.Container):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(labels=False)
+        # Layers from the proxy that napari hands to plugins fail `is`, and cannot be weakly referred to.
+        self.viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        self.margins = (4, 2, 4, 4)
+        self.body, self.message = column(labels=False), text_label()
+        self._bar = widgets.ProgressBar(max=100)
+        self._running = row(
+            self._bar, button("Cancel", "Stop, and leave the layers as they are.", self.cancel), visible=False
+        )
+        self._notice = text_label()
+        self._notice.native.setStyleSheet(f"color: {WARNING}")
+        self._mend = self.action(
+            "Resample onto it",
+            "Make a copy on the other layer's grid, which does overlay it.",
+            self._resample,
+        )
+        self._frames = column(self._notice, self._mend, labels=False, visible=False)
+        self.worker = Worker(self.native, self.fail, self._show_progress)
+        self.workers = [self.worker]
+        self.layer_choices: list[Any] = []
+        self._connections: list[tuple[Any, Callable[..., None]]] = []
+        self._sources: list[Any] = []
+        self.placing = False
+        """True while this widget adds or removes layers, which must not change its own choices."""
+
+    def finish(self, *footer: Any) -> None:
+        """Called once the body is filled. The footer stays in sight while the body scrolls."""
+        self.extend([self._frames, self.message, self._running, *footer])
+        scroll = QScrollArea()
+        scroll.setWidgetResizable(True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        scroll.setMinimumWidth(_WIDTH)
+        tame(self.body.native)
+        self.body.margins = (0, 0, 4, 0)
+        self.body.native.layout().setAlignment(Qt.AlignmentFlag.AlignTop)
+        scroll.setWidget(self.body.native)
+        self.native.layout().insertWidget(0, scroll, 1)
+        self.say("")
+        events = self.viewer.layers.events
+        self.listen(events.removed, self._layer_removed)
+        for emitter in (events.inserted, events.removed, events.reordered, events.renamed):
+            self.listen(emitter, self.layers_changed)
+        self.listen(events, self._layer_event)
+        _Undocking(self.native, self.undocked)
+        release = self._release
+        self.native.destroyed.connect(lambda: release())
+        self.layers_changed()
+
+    def listen(self, emitter: Any, callback: Callable[..., None]) -> None:
+        emitter.connect(callback, position="last")
+        self._connections.append((emitter, callback))
+
+    def _release(self) -> None:
+        """Touches no Qt object, since they may be gone."""
+        for worker in self.workers:
+            worker.cancel()
+        for emitter, callback in self._connections:
+            emitter.disconnect(callback)
+        self._connections.clear()
+
+    def undocked(self) -> None:
+        self._release()
+
+    @property
+    def busy(self) -> bool:
+        return any(worker.busy for worker in self.workers)
+
+    def say(self, text: str, colour: str = "") -> None:
+        self.message.native.setStyleSheet(f"color: {colour}" if colour else "")
+        set_text(self.message, text)
+
+    def fail(self, error: Exception) -> None:
+        if not isinstance(error, EXPECTED):
+            logging.getLogger("napari_interp").error("unexpected error in a widget", exc_info=error)
+        text = str(error) if isinstance(error, EXPECTED) else f"{type(error).__name__}: {error}"
+        self.say(text if len(text) < 600 else f"{text[:600]}…", ERROR)
+
+    def attempt(self, action: Callable[[], Any]) -> None:
+        try:
+            action()
+        except Exception as error:
+            self.fail(error)
+
+    def action(self, text: str, tooltip: str, action: Callable[[], Any]) -> Any:
+        """A button whose errors become the widget's message."""
+        return button(text, tooltip, lambda: self.attempt(action))
+
+    def run(self, work: Callable[[Progress], Any], done: Callable[[Any], None], sources: Any = ()) -> None:
+        """Replace whatever is running. Deleting one of the `sources` layers cancels the work."""
+        self.worker.cancel()
+        self._sources = [layer for layer in sources if layer is not None]
+        self.say("")
+        self.worker.start(work, done)
+        self._show_progress(0)
+
+    def cancel(self) -> None:
+        if self.worker.cancel():
+            self.say("Cancelled. No layer was changed.")
+
+    def _show_progress(self, share: float | None) -> None:
+        if (share is None) != self._running.native.isHidden():
+            self._running.visible = share is not None
+        self._bar.value = round(100 * min(share or 0, 1))
+        if not self.worker.busy:
+            self._sources = []
+
+    @contextmanager
+    def changing_layers(self) -> Iterator[None]:
+        was, self.placing = self.placing, True
+        try:
+            yield
+        finally:
+            self.placing = was
+            reach_last_slice(self.viewer)
+
+    def remove_layers(self, layers: Any) -> None:
+        with self.changing_layers():
+            for layer in list(layers):
+                if layer in self.viewer.layers:
+                    self.viewer.layers.remove(layer)
+                    origins.forget(layer)
+
+    def _layer_removed(self, event: Any) -> None:
+        if event.value in self._sources and self.worker.cancel():
+            self.fail(ValueError(f"'{event.value.name}' was deleted, so the work on it was cancelled."))
+
+    def layers_changed(self, event: Any = None) -> None:
+        for choice in self.layer_choices:
+            chosen = choice.value
+            with choice.changed.blocked():
+                choice.reset_choices()
+                if chosen in choice.choices:
+                    choice.value = chosen
+            if choice.value is not chosen:
+                choice.changed.emit(choice.value)
+        self._check_frames()
+
+    def _layer_event(self, event: Any) -> None:
+        if event.type == "visible":
+            self._check_frames()
+
+    def _check_frames(self) -> None:
+        pair = mismatch(self.viewer.layers)
+        self._frames.visible, self._notice.value = bool(pair), frame_notice(*pair) if pair else ""
+
+    def _resample(self) -> None:
+        if pair := mismatch(self.viewer.layers):
+            layer, reference = pair
+            request = Request.of(self.viewer, layer, "resample", {"like": reference})
+
+            def done(result: Result) -> None:
+                result.add_to(self.viewer)
+                layer.visible = False
+
+            self.run(request.apply, done, pair)

@@ -1,0 +1,101 @@
+"""What the manifest points at, besides the widgets: the reader, the writers and the samples."""
+
+from collections.abc import Callable
+from typing import Any
+
+import napari
+import numpy as np
+from napari.layers import Image
+from napari.utils.notifications import show_warning
+
+from napari_interp._gui.layers import LayerData, in_stored_order, layer_data, layer_geometry
+from napari_interp._gui.origins import fingerprint
+from napari_interp._gui.placement import KEY, frame_of, same_frame
+from napari_interp._gui.slices import SliceArray
+from napari_interp._io import samples
+from napari_interp._io.files import can_read, load, save
+from napari_interp._spatial.volume import Kind, Volume
+
+
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
+    return _read if all(map(can_read, [path] if isinstance(path, str) else path)) else None
+
+
+def _read(path: str | list[str]) -> list[LayerData]:
+    found: list[LayerData] = []
+    for one in [path] if isinstance(path, str) else path:
+        scan = load(one)
+        data, keywords, kind = layer_data(scan.volume, scan.name, scan.levels)
+        own = keywords["metadata"][KEY]
+        own["fingerprint"] = fingerprint(
+            data[0] if scan.levels else data, keywords["scale"], keywords["translate"], kind == "labels"
+        )
+        # Each file of one DICOM series stands for the whole series.
+        if not any(
+            other["metadata"] == keywords["metadata"] and other["name"] == scan.name for _, other, _ in found
+        ):
+            found.append((data, keywords, kind))
+            for note in (*scan.notes, *_frame_notes(np.array(own["frame"]))):
+                show_warning(f"{scan.name}: {note}")
+    return found
+
+
+def _frame_notes(frame: Any) -> list[str]:
+    viewer = napari.current_viewer()
+    others = [layer for layer in viewer.layers if layer.ndim >= 3 and layer.visible] if viewer else []
+    return [
+        f"it is tilted against '{layer.name}', so the two do not overlay truly; Open can resample it"
+        for layer in others
+        if hasattr(layer, "multiscale") and not same_frame(frame, frame_of(layer))
+    ][:1]
+
+
+def _write(path: str, data: Any, meta: dict[str, Any], kind: Kind) -> list[str]:
+    data = data[0] if meta.get("multiscale") else data
+    try:
+        if meta.get("rgb") or len(data.shape) < 3:
+            raise ValueError("only a layer with three spatial axes and no colour can be saved as a volume")
+        # napari composes a layer's transforms, so a one-voxel layer with the same ones gives the affine.
+        placed = {
+            name: meta[name]
+            for name in ("scale", "translate", "rotate", "shear", "affine", "units", "metadata")
+            if name in meta
+        }
+        affine = layer_geometry(Image(np.zeros((1,) * len(data.shape)), rgb=False, **placed)).affine
+        volume = Volume(data.whole_array() if isinstance(data, SliceArray) else data, affine, kind)
+        notes = save(in_stored_order(volume, meta.get("metadata", {})), path)
+    except ValueError as error:
+        # napari would swallow a ValueError, and say that it found no writer.
+        raise OSError(str(error)) from error
+    for note in notes:
+        show_warning(f"{path}: {note}")
+    return [path]
+
+
+def write_image(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
+    return _write(path, data, meta, "image")
+
+
+def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
+    return _write(path, data, meta, "labels")
+
+
+def _with_labels(name: str, image: Volume, labels: Volume) -> list[LayerData]:
+    data, keywords, kind = layer_data(labels, f"{name} labels")
+    return [layer_data(image, name), (data, keywords | {"opacity": 0.35}, kind)]
+
+
+def phantom() -> list[LayerData]:
+    return _with_labels("phantom", *samples.phantom())
+
+
+def real_ct() -> list[LayerData]:
+    return _with_labels("abdomen CT", *samples.real_ct())
+
+
+def ramp() -> list[LayerData]:
+    return [layer_data(samples.ramp(), "ramp")]
+
+
+def checkerboard() -> list[LayerData]:
+    return [layer_data(samples.checkerboard(), "checkerboard")]

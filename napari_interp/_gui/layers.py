@@ -1,0 +1,112 @@
+"""From layers to volumes and back."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels
+
+from napari_interp._gui.placement import AXIS_LABELS, KEY, Placement, frame_of, index_to_world
+from napari_interp._gui.slices import SliceArray
+from napari_interp._inspection.display import contrast_for, glimpse, value_range
+from napari_interp._kernels.arrays import BFLOAT16, native
+from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.orientation import reorient
+from napari_interp._spatial.volume import Volume, geometry_of
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def check_volume_layer(layer: Any) -> None:
+    if layer is None:
+        raise ValueError("no layer is chosen; open a volume, or take one from File > Open Sample")
+    if not isinstance(layer, Image | Labels):
+        raise ValueError(f"'{layer.name}' is neither an image nor labels; choose a volume")
+    if getattr(layer, "rgb", False):
+        raise ValueError(f"'{layer.name}' is an RGB layer; split it into channels, and choose one")
+    if layer.ndim < 3:
+        raise ValueError(f"'{layer.name}' is 2-D; choose a layer with three spatial axes")
+
+
+def data_of(layer: Any) -> Any:
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def layer_geometry(layer: Any) -> Geometry:
+    return Geometry(tuple(data_of(layer).shape[-3:]), frame_of(layer) @ index_to_world(layer))
+
+
+def volume_of(layer: Any) -> Volume:
+    """The layer as it is now, so that edits to its scale or position count. No voxel is copied."""
+    check_volume_layer(layer)
+    data = data_of(layer)
+    data = data.whole_array() if isinstance(data, SliceArray) else data
+    return Volume(data, layer_geometry(layer).affine, "labels" if isinstance(layer, Labels) else "image")
+
+
+def in_stored_order(volume: Volume, metadata: dict[str, Any]) -> Volume:
+    orientation = metadata.get(KEY, {}).get("stored_orientation")
+    return reorient(volume, orientation) if orientation else volume
+
+
+def _displayable(volume: Volume) -> Any:
+    data = volume.data
+    if data.dtype == BFLOAT16:
+        return data.astype(np.float32)
+    if not isinstance(data, np.ndarray) or not glimpse(data)[1]:
+        return data
+    # Rows that run forwards in memory slice faster, and labels must be paintable.
+    usable = data.strides[-1] == data.itemsize and data.flags.writeable and data.dtype.isnative
+    return data if usable else np.array(data, native(data.dtype), order="C")
+
+
+def look_of(values: Any) -> dict[str, Any]:
+    low, high = value_range(glimpse(values)[0])
+    return {"contrast_limits": contrast_for(low, high), "rgb": False}
+
+
+def layer_data(volume: Volume, name: str, levels: tuple[Any, ...] = ()) -> LayerData:
+    """A volume from outside the viewer, turned to the viewer's axes. It may be built on any thread."""
+    turned = reorient(volume)
+    placement = replace(Placement(), stored_orientation=geometry_of(volume).orientation)
+    data, ndim = _displayable(turned), len(volume.shape)
+    keywords = placement.keywords(geometry_of(turned), ndim) | {"name": name}
+    keywords["axis_labels"] = (*map(str, range(-ndim, -3)), *AXIS_LABELS)
+    if volume.kind == "image":
+        keywords |= look_of(data)
+    if levels:
+        data = [data, *(reorient(Volume(level, volume.affine)).data for level in levels)]
+    return data, keywords | {"multiscale": bool(levels)}, volume.kind
+
+
+def add_layer(viewer: Any, data: Any, keywords: dict[str, Any], kind: str) -> Any:
+    layer = getattr(viewer, f"add_{kind}")(data, **keywords)
+    if kind == "image" and isinstance(data, np.ndarray):
+        # napari would limit the contrast slider to the first window.
+        low, high = value_range(glimpse(data)[0].flat[:: data.size // 2**20 | 1])
+        layer.contrast_limits_range = min(low, layer.contrast_limits[0]), max(high, layer.contrast_limits[1])
+    return layer
+
+
+def update_layer(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
+    """Each assignment makes napari slice again, so only what differs is set."""
+    for name in ("scale", "translate"):
+        if not np.array_equal(getattr(layer, name), keywords[name]):
+            setattr(layer, name, keywords[name])
+    layer.metadata.update(keywords["metadata"])
+    layer.data = data
+    if (limits := keywords.get("contrast_limits")) and tuple(limits) != tuple(layer.contrast_limits):
+        low, high = layer.contrast_limits_range
+        layer.contrast_limits_range = min(low, limits[0]), max(high, limits[1])
+        layer.contrast_limits = limits
+        if layer.colorbar.visible:
+            layer.contrast_limits_range = limits
+
+
+def can_update(layer: Any, data: Any, keywords: dict[str, Any], kind: str) -> bool:
+    return (
+        isinstance(layer, Labels) == (kind == "labels")
+        and len(layer.data.shape) == len(data.shape)
+        and np.array_equal(layer.affine.affine_matrix, keywords["affine"])
+        and layer.units[-2:] == tuple(keywords["units"][-2:])
+    )

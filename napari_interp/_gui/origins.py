@@ -1,0 +1,82 @@
+"""How each layer came to be. Paths can name a patient, so they are kept here and not in its metadata."""
+
+import weakref
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+
+from napari_interp._gui.layers import data_of, layer_geometry
+from napari_interp._gui.placement import KEY
+from napari_interp._recipes.snippets import FromFile, FromLayer, Recipe, Step
+from napari_interp._spatial.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    recipe: Recipe
+    plan: Plan | None = None
+    source: "weakref.ref[Any] | None" = None
+
+
+_origins: "weakref.WeakKeyDictionary[Any, Origin]" = weakref.WeakKeyDictionary()
+
+
+def fingerprint(data: Any, scale: Any, translate: Any, is_labels: bool) -> list[float]:
+    """Enough to notice new data, painted labels, or a moved layer."""
+    checksum = 0
+    if isinstance(data, np.ndarray) and not isinstance(data, np.memmap):
+        sample = data if is_labels and data.size <= 2**27 else data.flat[:: data.size // 2**14 | 1]
+        checksum = zlib.crc32(np.ascontiguousarray(sample).data)
+    return [checksum, *data.shape, *map(float, scale), *map(float, translate)]
+
+
+def _fingerprint_of(layer: Any) -> list[float]:
+    origin, step = (layer.data_to_world([at] * layer.ndim) for at in (0, 1))
+    moved = not np.allclose(step, np.add(layer.scale, layer.translate)) or not np.allclose(
+        origin, layer.translate
+    )
+    found = fingerprint(data_of(layer), layer.scale, layer.translate, isinstance(layer, Labels))
+    return found + ([*origin, *step] if moved else [])
+
+
+def remember(layer: Any, origin: Origin) -> None:
+    _origins[layer] = origin
+    own = layer.metadata.setdefault(KEY, {})
+    own["fingerprint"] = _fingerprint_of(layer)
+    if isinstance(step := origin.recipe, Step):
+        own["command"], own["settings"] = (
+            step.command,
+            {name: _plain(value) for name, value in step.settings.items()},
+        )
+
+
+def forget(layer: Any) -> None:
+    """A plan holds its source's voxels, which a removed layer must not keep alive."""
+    _origins.pop(layer, None)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, FromFile | FromLayer | Step):
+        return "another layer"
+    return value.name if isinstance(value, Path) else value
+
+
+def origin_of(layer: Any) -> Origin | None:
+    return _origins.get(layer)
+
+
+def recipe_of(layer: Any) -> Recipe:
+    own, kind = layer.metadata.get(KEY, {}), "labels" if isinstance(layer, Labels) else "image"
+    if own.get("fingerprint") == _fingerprint_of(layer):
+        if origin := origin_of(layer):
+            return origin.recipe
+        if layer.source.path and "command" not in own:
+            return FromFile(Path(layer.source.path).absolute(), kind)
+    geometry = layer_geometry(layer)
+    return FromLayer(layer.name, kind, geometry.affine.tolist(), geometry.orientation, layer.multiscale)

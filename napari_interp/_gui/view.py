@@ -1,0 +1,80 @@
+"""The viewer's slice, plane and slider."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_interp._gui.placement import mm_per_unit
+from napari_interp._inspection.display import PLANES
+from napari_interp._kernels.arrays import Array, Box, Shape
+from napari_interp._spatial.geometry import map_points
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """What is on screen, in a form that a worker thread may read."""
+
+    point: tuple[float, ...]
+    mm_per_unit: Any
+    displayed: tuple[int, ...]
+    """Counted from the last axis, as negative numbers."""
+
+    @classmethod
+    def of(cls, viewer: Any) -> "Screen":
+        dims = viewer.dims
+        in_mm = mm_per_unit(dims.units) if dims.units and dims.ndim >= 3 else 1.0
+        return cls((0.0,) * 3 + tuple(dims.point), in_mm, tuple(axis - dims.ndim for axis in dims.order[-2:]))
+
+    def box(self, index_to_world: Array, shape: Shape) -> Box:
+        """The slice of an array that napari will ask for."""
+        spatial = map_points(np.linalg.inv(index_to_world), np.array(self.point[-3:]) * self.mm_per_unit)
+        index = (
+            np.clip(np.rint([*self.point[-len(shape) : -3], *spatial]), 0, np.array(shape) - 1)
+            .astype(int)
+            .tolist()
+        )
+        return tuple(
+            slice(0, n) if axis - len(shape) in self.displayed else slice(at, at + 1)
+            for axis, (at, n) in enumerate(zip(index, shape))
+        )
+
+    @property
+    def sliced_axis(self) -> int:
+        return next(axis for axis in range(3) if axis - 3 not in self.displayed)
+
+
+def show_plane(viewer: Any, plane: str) -> None:
+    extra = viewer.dims.ndim - 3
+    if extra < 0:
+        raise ValueError("there is no volume to turn; open one first")
+    viewer.dims.ndisplay = 2
+    viewer.dims.order = (*range(extra), *(extra + axis for axis in PLANES[plane]))
+    viewer.scene.camera.orientation = ("towards", "down", "right")
+    viewer.canvas.overlays.scale_bar.visible = True
+    viewer.reset_view()
+
+
+def reach_last_slice(viewer: Any) -> None:
+    """napari truncates the slider's step count, so rounding can cost it the last slice."""
+    ranges = [(start, stop + 1e-6 * step, step) for start, stop, step in viewer.dims.range]
+    if any(
+        int((stop - start) / step) + 1 != count
+        for (start, stop, step), count in zip(ranges, viewer.dims.nsteps)
+    ):
+        viewer.dims.range = ranges
+
+
+def go_to(viewer: Any, layer: Any, index: Any) -> None:
+    """Move the sliders to a voxel of a layer."""
+    world = np.array(layer.data_to_world(index), dtype=float)
+    if viewer.dims.units:
+        world[-3:] *= mm_per_unit(layer.units) / mm_per_unit(viewer.dims.units)
+    viewer.dims.set_point(range(viewer.dims.ndim - layer.ndim, viewer.dims.ndim), world)
+
+
+def index_at(viewer: Any, layer: Any, position: Any) -> Shape:
+    world = np.array(position, dtype=float)
+    if viewer.dims.units:
+        world[-3:] *= mm_per_unit(viewer.dims.units) / mm_per_unit(layer.units)
+    return tuple(np.rint(layer.world_to_data(world)).astype(int).tolist())

@@ -1,0 +1,1 @@
+"""A module for each widget, and what several of them share."""

@@ -1,0 +1,191 @@
+"""The Diagnose widget."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from magicgui import widgets
+from napari.layers import Image
+
+from napari_interp._gui.controls import (
+    TIGHT,
+    column,
+    file_edit,
+    is_voxels,
+    layer_choice,
+    path_of,
+    set_text,
+    text_label,
+)
+from napari_interp._gui.dock import Dock
+from napari_interp._gui.dumps import RawFields, signed_look, tensor_layer
+from napari_interp._gui.layers import (
+    LayerData,
+    add_layer,
+    data_of,
+    in_stored_order,
+    layer_geometry,
+    volume_of,
+)
+from napari_interp._gui.looks import WARNING
+from napari_interp._gui.placement import Placement
+from napari_interp._gui.view import go_to
+from napari_interp._inspection.diagnosis import Report, investigate
+from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.checks import check_memory
+from napari_interp._kernels.threads import Progress
+from napari_interp._recipes.tensors import DUMP_LAYOUTS, is_dump, read_grid, read_tensor
+from napari_interp._spatial.geometry import map_points
+from napari_interp._spatial.orientation import reorient
+from napari_interp._spatial.volume import Volume, geometry_of
+
+
+class _Choice(widgets.Container):
+    """A layer, or a file, which wins if one is named."""
+
+    def __init__(
+        self, viewer: Any, name: str, tooltip: str, accepts: Callable[[Any], bool], none: str | None = None
+    ) -> None:
+        self.role = name
+        self.layer = layer_choice(viewer, accepts, none, label=name, tooltip=tooltip)
+        self.file = file_edit(
+            f"The {name} as a file, in place of a layer: .npy, a volume, or a raw .bin.", label="or file"
+        )
+        self.raw = RawFields(DUMP_LAYOUTS)
+        super().__init__(widgets=[column(self.layer, self.file), self.raw], labels=False)
+        self.margins = TIGHT
+        self.file.changed.connect(self._file_changed)
+        self._file_changed()
+
+    def _file_changed(self) -> None:
+        path = path_of(self.file)
+        self.layer.enabled, self.raw.visible = path is None, path is not None and is_dump(path)
+
+    @property
+    def chosen_layer(self) -> Any:
+        return None if path_of(self.file) else self.layer.value
+
+    def reader(self) -> Callable[[], Array]:
+        if path := path_of(self.file):
+            described = self.raw.keywords() if is_dump(path) else {}
+            return lambda: read_tensor(path, **described)
+        if (layer := self.layer.value) is None:
+            raise ValueError(f"there is no {self.role} yet; choose a layer or a file")
+        # The other tool saw the voxels as the file stores them, and a flip would change its convention.
+        return _loader(in_stored_order(volume_of(layer), layer.metadata).data)
+
+
+def _loader(data: Any) -> Callable[[], Array]:
+    def load() -> Array:
+        if not isinstance(data, np.ndarray):
+            check_memory(data.shape, data.dtype, "the layer", "diagnose a smaller part")
+        return np.asarray(data)[(None,) * (5 - len(data.shape))]
+
+    return load
+
+
+def _is_grid(layer: Any) -> bool:
+    return isinstance(layer, Image) and len(shape := data_of(layer).shape) >= 4 and shape[-1] == 3
+
+
+class Diagnose(Dock):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.input = _Choice(self.viewer, "input", "What the other tool was given.", is_voxels)
+        self.output = _Choice(self.viewer, "output", "What it returned.", is_voxels)
+        self.grid = _Choice(
+            self.viewer, "grid", "The grid that it sampled at, if it was a warp.", _is_grid, "none"
+        )
+        self.grid.raw.shape.visible = self.grid.raw.order.visible = False
+        self.verdict = text_label()
+        self.body.extend([self.input, self.output, self.grid, self.verdict])
+        self.layer_choices += [choice.layer for choice in (self.input, self.output, self.grid)]
+        self._shown: list[Any] = []
+        self.finish(
+            self.action(
+                "Apply", "Search for the convention that turns the input into the output.", self.apply
+            )
+        )
+        self._follow_selection()
+        self.listen(self.viewer.layers.selection.events.active, self._follow_selection)
+
+    def _follow_selection(self, event: Any = None) -> None:
+        """The output is the newest thing in a session, so it follows the selection."""
+        active = self.viewer.layers.selection.active
+        if (
+            not self.placing
+            and active is not None
+            and active in self.output.layer.choices
+            and active not in self._shown
+        ):
+            self.output.layer.value = active
+
+    def _grid_reader(self) -> Callable[[Array], Array | None]:
+        path: Path | None = path_of(self.grid.file)
+        layer, dtype = self.grid.chosen_layer, self.grid.raw.dtype.value
+        if path:
+            return lambda output: read_grid(path, output, dtype=dtype)
+        load = None if layer is None else _loader(data_of(layer))
+        return lambda output: load() if load else None
+
+    def apply(self) -> None:
+        read_input, read_output, read_its_grid = (
+            self.input.reader(),
+            self.output.reader(),
+            self._grid_reader(),
+        )
+        layer = self.output.chosen_layer
+        place = _apart if layer is None else _onto(layer)
+
+        def work(progress: Progress) -> tuple[Report, LayerData | None, Shape]:
+            output = read_output()
+            report = investigate(read_input(), output, grid=read_its_grid(output), progress=progress)
+            return (report, None, ()) if report.matched else (report, *place(report))
+
+        self.run(
+            work,
+            lambda found: self._show(*found),
+            [choice.chosen_layer for choice in (self.input, self.output, self.grid)],
+        )
+
+    def _show(self, report: Report, residual: LayerData | None, worst: Shape) -> None:
+        set_text(self.verdict, report.text)
+        self.remove_layers(self._shown)
+        if residual is None:
+            self.say("A convention matches.")
+            return
+        with self.changing_layers():
+            self._shown = [layer := add_layer(self.viewer, *residual)]
+        layer.colorbar.visible = True
+        go_to(self.viewer, layer, worst)
+        self.say("Nothing matches. The residual is shown, on the slice of the worst voxel.", WARNING)
+
+
+def _apart(report: Report) -> tuple[LayerData, Shape]:
+    added = 5 - report.residual.ndim
+    residual = report.residual[(slice(None),) * 2 + (None,) * added]
+    return tensor_layer(residual, "residual", **signed_look(residual)), report.worst[:2] + (
+        0,
+    ) * added + report.worst[2:]
+
+
+def _onto(layer: Any) -> Callable[[Report], tuple[LayerData, Shape]]:
+    """The residual lies on the output's layer, back in that layer's order of axes."""
+    shown, stored, placement = (
+        layer_geometry(layer),
+        in_stored_order(volume_of(layer), layer.metadata),
+        Placement.beside(layer),
+    )
+
+    def place(report: Report) -> tuple[LayerData, Shape]:
+        data = reorient(Volume(report.residual.reshape(stored.shape), stored.affine), shown.orientation).data
+        worst = map_points(shown.world_to_index @ geometry_of(stored).affine, report.worst[-3:])
+        keywords = (
+            placement.keywords(shown, data.ndim) | signed_look(data) | {"name": "residual", "rgb": False}
+        )
+        return (data, keywords, "image"), report.worst[-data.ndim : -3] + tuple(
+            np.rint(worst).astype(int).tolist()
+        )
+
+    return place

@@ -1,0 +1,233 @@
+"""The Open widget."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from magicgui import widgets
+from napari.layers import Image
+from qtpy.QtWidgets import QFileDialog
+
+from napari_interp._gui import origins
+from napari_interp._gui.controls import (
+    column,
+    file_edit,
+    folded,
+    is_voxels,
+    path_of,
+    row,
+    set_text,
+    text_label,
+)
+from napari_interp._gui.dock import Dock
+from napari_interp._gui.dumps import ConvBiasFields, RawFields, conv_bias_layers, tensor_layer
+from napari_interp._gui.layers import (
+    LayerData,
+    add_layer,
+    check_volume_layer,
+    layer_data,
+    layer_geometry,
+    volume_of,
+)
+from napari_interp._gui.looks import WARNING
+from napari_interp._gui.requests import Request, Result
+from napari_interp._gui.view import go_to, show_plane
+from napari_interp._gui.worker import Worker
+from napari_interp._inspection.display import PLANES, WINDOWS_HU, describe
+from napari_interp._io.files import SeveralSeriesError, load
+from napari_interp._kernels.checks import numbers
+from napari_interp._kernels.threads import Progress
+from napari_interp._recipes.snippets import FromFile
+from napari_interp._recipes.typed import parse_array
+from napari_interp.ascend import read_bin
+from napari_interp.ascend._conv_bias import is_conv_bias_folder
+
+
+@dataclass(frozen=True, eq=False)
+class _Opened:
+    layers: list[LayerData]
+    text: str = ""
+    recipe: FromFile | None = None
+    look_at: tuple[int, ...] = ()
+
+
+class Open(Dock):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.path = file_edit(
+            "A volume file, a folder of DICOM or TIFF slices, a raw .bin, or a ConvBias folder."
+        )
+        folder = self.action("Folder…", "Choose a folder.", self._choose_folder)
+        self.series = widgets.ComboBox(label="series", tooltip="Which DICOM series to open.", visible=False)
+        self.kind = widgets.ComboBox(
+            label="open as",
+            choices=[("guess", None), ("image", "image"), ("labels", "labels")],
+            tooltip="A mask opens as labels.",
+        )
+        self.raw, self.conv_bias = RawFields(), ConvBiasFields()
+        self.info = text_label()
+        self._straighten = self.action(
+            "Straighten to patient axes",
+            "Resample this oblique or tilted layer at its finest spacing.",
+            self.straighten,
+        )
+        self.spacing = widgets.LineEdit(tooltip="One number or three, in mm, along the layer's axes.")
+        set_spacing = self.action("Set", "Give the selected layer this spacing, in mm.", self.set_spacing)
+        windows = [
+            self.action(name, f"Show {low} to {high} HU.", partial(self.set_window, name))
+            for name, (low, high) in WINDOWS_HU.items()
+        ]
+        planes = [
+            self.action(
+                name, f"The {name} view, in radiological convention.", partial(show_plane, self.viewer, name)
+            )
+            for name in PLANES
+        ]
+        self.body.extend(
+            [
+                row(self.path, folder),
+                column(self.series, self.kind),
+                self.raw,
+                self.conv_bias,
+                self.action("Open", "Read it into a new layer.", self.open),
+                self.info,
+                self._straighten,
+                row(*planes),
+                row(*windows),
+                folded("Set the spacing", column(row(self.spacing, set_spacing, label="spacing, mm"))),
+            ]
+        )
+        self._describer = Worker(self.native, self.fail)
+        self.workers.append(self._describer)
+        self.finish()
+        self.path.changed.connect(self._path_changed)
+        self.path.line_edit.native.returnPressed.connect(lambda: self.attempt(self.open))
+        self.listen(self.viewer.layers.selection.events.active, self._describe)
+        self._path_changed()
+        self._describe()
+
+    def _choose_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self.native, "Open a folder"):
+            self.path.value = folder
+
+    def _path_changed(self) -> None:
+        path = path_of(self.path)
+        self.series.choices, self.series.visible = (), False
+        self.raw.visible = is_raw = path is not None and path.suffix.lower() == ".bin"
+        self.conv_bias.visible = is_case = path is not None and is_conv_bias_folder(path)
+        self.kind.visible = not (is_raw or is_case)
+
+    def open(self) -> None:
+        if (path := path_of(self.path)) is None:
+            raise ValueError("no file is chosen; choose a file or a folder")
+        work: Callable[[Progress], _Opened]
+        if is_conv_bias_folder(path):
+            work = partial(_read_case, self.conv_bias.reader(path))
+        elif path.suffix.lower() == ".bin":
+            work = partial(_read_raw, partial(read_bin, path, **self.raw.keywords()), path.stem)
+        else:
+            work = partial(_read, path, self.kind.value, self.series.value)
+        self.run(work, self._show)
+
+    def fail(self, error: Exception) -> None:
+        if not isinstance(error, SeveralSeriesError):
+            super().fail(error)
+            return
+        listed = sorted(error.series, key=lambda one: not one.is_volume)
+        self.series.choices, self.series.visible = [(str(one), one.key) for one in listed], True
+        self.say(f"There are {len(listed)} series here. Choose one, and press Open again.", WARNING)
+
+    def _show(self, opened: _Opened) -> None:
+        with self.changing_layers():
+            layers = [add_layer(self.viewer, *found) for found in opened.layers]
+        if opened.recipe:
+            origins.remember(layers[0], origins.Origin(opened.recipe))
+        if opened.look_at:
+            go_to(self.viewer, layers[-1], opened.look_at)
+        self.viewer.canvas.overlays.scale_bar.visible = opened.recipe is not None
+        self.say(opened.text, WARNING if opened.recipe else "")
+
+    def _selected(self) -> Any:
+        check_volume_layer(layer := self.viewer.layers.selection.active)
+        return layer
+
+    def _describe(self, event: Any = None) -> None:
+        self._describer.cancel()
+        self._straighten.visible = False
+        try:
+            layer = self._selected()
+            volume = volume_of(layer) if is_voxels(layer) else None
+        except (ValueError, TypeError):
+            volume = None
+        if volume is None:
+            set_text(self.info, "Select a volume to see its geometry.")
+            return
+        geometry, name = layer_geometry(layer), layer.name
+        self._straighten.visible = geometry.tilt_degrees > 0.05
+        self.spacing.value = " ".join(f"{step:.7g}" for step in geometry.spacing)
+        self._describer.start(
+            lambda progress: describe(volume),
+            lambda facts: set_text(
+                self.info, "\n".join([name, *(f"{key}: {text}" for key, text in facts.items())])
+            ),
+        )
+
+    def set_spacing(self) -> None:
+        layer = self._selected()
+        spacing = numbers(
+            "spacing", parse_array(self.spacing.value.replace("x", " "), "spacing").ravel().tolist(), above=0
+        )
+        ratio = np.array(spacing) / layer_geometry(layer).spacing
+        with self.changing_layers():
+            layer.scale = [*layer.scale[:-3], *(layer.scale[-3:] * ratio)]
+        self.viewer.reset_view()
+        self.say("")
+        self._describe()
+
+    def set_window(self, name: str) -> None:
+        """On the selected image or, if labels are selected, on the images in sight."""
+        images = [
+            layer
+            for layer in self.viewer.layers
+            if isinstance(layer, Image) and is_voxels(layer) and layer.visible
+        ]
+        chosen = [layer for layer in self.viewer.layers.selection if isinstance(layer, Image)] or images
+        if not chosen:
+            raise ValueError("there is no image to window; open one first")
+        for layer in chosen:
+            layer.contrast_limits = WINDOWS_HU[name]
+
+    def straighten(self) -> None:
+        layer = self._selected()
+        spacing = (float(layer_geometry(layer).spacing.min()),) * 3
+        request = Request.of(self.viewer, layer, "resample", {"spacing": spacing, "straighten": True})
+
+        def done(result: Result) -> None:
+            with self.changing_layers():
+                result.add_to(self.viewer)
+                layer.visible = False
+            self.viewer.reset_view()
+
+        self.run(request.apply, done, (layer,))
+
+
+def _read(path: Path, kind: Any, series: str | None, progress: Progress) -> _Opened:
+    scan = load(path, kind=kind, series=series, progress=progress)
+    recipe = FromFile(path, scan.volume.kind, {"series": series} if series else {})
+    return _Opened(
+        [layer_data(scan.volume, scan.name, scan.levels)],
+        " ".join(f"{scan.name}: {note}." for note in scan.notes),
+        recipe,
+    )
+
+
+def _read_raw(read: Callable[[], Any], name: str, progress: Progress) -> _Opened:
+    return _Opened([tensor_layer(read(), name)])
+
+
+def _read_case(read: Callable[[], Any], progress: Progress) -> _Opened:
+    view = read()
+    return _Opened(conv_bias_layers(view), view.report, look_at=view.worst)

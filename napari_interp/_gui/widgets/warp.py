@@ -1,0 +1,86 @@
+"""The Warp widget."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtWidgets import QFileDialog
+
+from napari_interp._gui.controls import column, folded, row
+from napari_interp._gui.deformation_layers import DeformationLayers
+from napari_interp._gui.forms.warp import WarpForm
+from napari_interp._gui.looks import WARNING
+from napari_interp._gui.widgets.single import Single
+from napari_interp._inspection.deformation import Deformation, measure, pytorch_grid, transform_of
+from napari_interp._io.npy import write_array
+from napari_interp._io.transform_files import write_field
+from napari_interp._kernels.threads import Progress
+from napari_interp._recipes.options import WARP
+
+
+class Warp(Single):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.set_form(WarpForm(self.viewer, WARP), masks=True)
+        self._deformation = DeformationLayers(self.viewer)
+        show = self.action(
+            "Show deformation",
+            "Add the deformed grid, displacement arrows and magnitude in mm, the Jacobian, and folds.",
+            self.show_deformation,
+        )
+        hide = self.action("Remove", "Remove the layers of the deformation.", self.remove_deformation)
+        field = self.action(
+            "Save ITK field…",
+            "Save this warp as a displacement field for ITK and ANTs.",
+            lambda: self._ask(self.save_field, "warp.nii.gz"),
+        )
+        grid = self.action(
+            "Save PyTorch grid…",
+            "Save this warp as a .npy grid for grid_sample on the layer's array, with this align_corners.",
+            lambda: self._ask(self.save_grid, "grid.npy"),
+        )
+        self.body.append(
+            folded("Inspect and save the transform", column(row(show, hide), row(field, grid), labels=False))
+        )
+        self.finish()
+        for emitter in (self.viewer.dims.events.point, self.viewer.dims.events.order):
+            self.listen(emitter, self._deformation.follow_slice)
+
+    def show_deformation(self) -> None:
+        request = self.request()
+
+        def done(found: Deformation) -> None:
+            self.remove_deformation()
+            with self.changing_layers():
+                self._deformation.show(found, request.placement)
+            self.say(found.summary, WARNING if found.folded.any() else "")
+
+        self.run(lambda progress: measure(request.planned()[1], progress), done, (self.source.value,))
+
+    def remove_deformation(self) -> None:
+        self.remove_layers(self._deformation.release())
+
+    def _ask(self, save: Callable[[Path], None], name: str) -> None:
+        self.request()
+        path, _ = QFileDialog.getSaveFileName(
+            self.native, "Save the warp", name, f"*{''.join(Path(name).suffixes)}"
+        )
+        if path:
+            save(Path(path))
+
+    def save_field(self, path: Path) -> None:
+        request = self.request()
+
+        def work(progress: Progress) -> tuple[str, ...]:
+            plan = request.planned()[1]
+            return write_field(transform_of(plan), plan.geometry, path, progress)
+
+        self.run(work, lambda notes: self.say(" ".join((f"Saved {path}.", *notes))))
+
+    def save_grid(self, path: Path) -> None:
+        request = self.request()
+        use = f"Use it on the layer's own array, with align_corners={request.settings['align_corners']}."
+        self.run(
+            lambda progress: write_array(pytorch_grid(request.planned()[1], progress), path),
+            lambda _: self.say(f"Saved {path}. {use}"),
+        )

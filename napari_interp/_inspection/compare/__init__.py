@@ -1,0 +1,1 @@
+"""One operation under several conventions, side by side."""

@@ -1,0 +1,157 @@
+"""A comparison: named pictures on one grid, any box of which can be computed."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, Box, Shape, box_shape, crop, relative, whole
+from napari_interp._kernels.checks import check_memory
+from napari_interp._kernels.job import Job, tiles
+from napari_interp._kernels.positions import AffinePositions, Positions
+from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.plan import Plan
+
+Role = Literal["result", "difference", "share", "distance"]
+Compute = Callable[[Box, Box, Mapping[str, Array]], Array]
+"""From a box of the output, a box of the leading axes, and the panels before it."""
+
+_SLAB_VOXELS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    name: str
+    role: Role
+    compute: Compute
+    plan: Plan | None = None
+    """For the probe, where the panel is a plain result."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of the table, over the voxels that are finite."""
+
+    name: str
+    largest: float
+    rms: float
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """`base` gives the grid. Panels fill rows of `columns` cells, and `pictures` (RGB) follow them."""
+
+    base: Plan
+    panels: tuple[Panel, ...]
+    columns: int
+    notes: tuple[str, ...] = ()
+    also_tabled: tuple[tuple[str, str, str], ...] = ()
+    """Differences that have no panel: a name, and the two results."""
+    pictures: Mapping[str, Array] = field(default_factory=dict)
+
+    def compute(
+        self, region: Box | None = None, items: Box = (), progress: Progress | None = None
+    ) -> dict[str, Array]:
+        region, items = region or whole(self.base.geometry.shape), items or whole(self.base.shape[:-3])
+        shape = box_shape(items + region)
+        slabs = tiles(region, _SLAB_VOXELS // math.prod(box_shape(items)), (1, 1, 8))
+        if len(slabs) == 1:
+            return self._compute(region, items)
+        check_memory(
+            (len(self.panels), *shape),
+            np.float32,
+            "the comparison",
+            "use the live preview, or a smaller volume",
+        )
+        out: dict[str, Array] = {}
+        for done, slab in enumerate(slabs, 1):
+            for name, values in self._compute(slab, items).items():
+                if name not in out:
+                    out[name] = np.empty(shape, values.dtype)
+                crop(out[name], relative(slab, region))[...] = values
+            if progress:
+                progress(done / len(slabs))
+        return out
+
+    def _compute(self, box: Box, items: Box) -> dict[str, Array]:
+        found: dict[str, Array] = {}
+        with np.errstate(invalid="ignore", over="ignore"):
+            for panel in sorted(self.panels, key=lambda panel: panel.role == "difference"):
+                values, shape = panel.compute(box, items, found), box_shape(items + box)
+                found[panel.name] = values if values.shape == shape else np.broadcast_to(values, shape).copy()
+        return {panel.name: found[panel.name] for panel in self.panels}
+
+    def table(self, values: Mapping[str, Array]) -> list[Row]:
+        rows = [_row(panel.name, values[panel.name]) for panel in self.panels if panel.role == "difference"]
+        rows += [_row(name, values[first], values[second]) for name, first, second in self.also_tabled]
+        return rows + [
+            _row(panel.name, values[panel.name]) for panel in self.panels if panel.role == "distance"
+        ]
+
+    def limits(self, values: Mapping[str, Array]) -> dict[str, tuple[float, float]]:
+        """Colour limits of the panels that are not results. Differences share theirs, centred on zero."""
+        reach = (
+            max((typical_reach(values[p.name]) for p in self.panels if p.role == "difference"), default=0)
+            or 1.0
+        )
+        fixed = {"difference": (-reach, reach), "share": (0.0, 1.0)}
+        return {
+            panel.name: fixed.get(panel.role) or (0.0, typical_reach(values[panel.name], 100) or 1.0)
+            for panel in self.panels
+            if panel.role != "result"
+        }
+
+
+def typical_reach(values: Array, percentile: float = 99) -> float:
+    """A size that few non-zero values exceed, so that one outlier does not wash out a picture."""
+    sizes = np.abs(values.flat[:: values.size // 2**15 | 1])
+    if not sizes.any() and values.size < 2**24:
+        sizes = np.abs(values.ravel())
+    sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
+    return float(np.percentile(sizes, percentile)) if len(sizes) else 0.0
+
+
+def _row(name: str, values: Array, subtracted: Array | None = None) -> Row:
+    largest, squares, count = 0.0, 0.0, 0
+    for box in tiles(whole(values.shape[-3:]), _SLAB_VOXELS, (1, 2**12, 2**24)):
+        with np.errstate(invalid="ignore"):
+            part = crop(values, box) if subtracted is None else crop(values, box) - crop(subtracted, box)
+        part = part.ravel() if (finite := np.isfinite(part)).all() else part[finite]
+        largest = max(largest, float(np.abs(part).max(initial=0)))
+        squares, count = squares + float(np.square(part, dtype=np.float64).sum()), count + len(part)
+    return Row(name, largest, math.sqrt(squares / max(count, 1)))
+
+
+def of_plan(name: str, plan: Plan) -> Panel:
+    return Panel(name, "result", lambda box, items, _: plan.compute(items + box), plan)
+
+
+def of_padding(name: str, job: Job) -> Panel:
+    return Panel(name, "share", lambda box, items, _: job.compute(box))
+
+
+def difference(name: str, first: str, second: str) -> Panel:
+    return Panel(name, "difference", lambda box, items, found: found[first] - found[second])
+
+
+def distance(name: str, first: Positions, second: Positions, steps: Array) -> Panel:
+    """How far apart two sets of positions lie. `steps` has the length of one index as a column per axis."""
+
+    def compute(box: Box, items: Box, _: Mapping[str, Array]) -> Array:
+        if isinstance(first, AffinePositions) and isinstance(second, AffinePositions):
+            z, y, x = (part.astype(np.float32) for part in np.ogrid[box])
+            rows = (steps @ (first.matrix - second.matrix)).astype(np.float32)
+            apart = [(a * z + b * y + d) + c * x for a, b, c, d in rows]
+        else:
+            z, y, x = (first.at(box) - second.at(box)).astype(np.float32)
+            apart = [a * z + b * y + c * x for a, b, c in steps.astype(np.float32)]
+        return np.sqrt(sum(part * part for part in apart))
+
+    return Panel(name, "distance", compute)
+
+
+def nothing(shape: Shape) -> Array:
+    """Zeros that take no memory. Sampled with a fill of 1, they give the share that is padding."""
+    return np.broadcast_to(np.float32(0), shape)
