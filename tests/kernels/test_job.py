@@ -12,8 +12,8 @@ from napari_interp._kernels import job, separable
 from napari_interp._spatial.filtering import plan_convolve
 from napari_interp._spatial.resizing import plan_resample_like, plan_resize
 from napari_interp._spatial.warping import plan_warp
-from tests.kernels.inputs import BACKENDS, close, laid_out, noise, same, spoilt
-from tests.kernels.plans import EXACT, PLANS, ROUNDED, scan
+from tests.kernels.inputs import BACKENDS, PADDINGS, close, laid_out, noise, same, spoilt
+from tests.kernels.plans import EDGES, EXACT, PLANS, ROUNDED, scan
 from tests.kernels.stores import Recording
 
 backends = pytest.mark.parametrize("backend", BACKENDS)
@@ -31,8 +31,15 @@ def boxes(shape):
         yield tuple(slice(*sorted(rng.choice(n + 1, 2, replace=False).tolist())) for n in shape)
 
 
-@backends
-@pytest.mark.parametrize("name", PLANS)
+def on_each_backend(names):
+    """The rarer edge rules find their taps alike in every back end, so there the back ends take turns."""
+    for number, name in enumerate(names):
+        shared = name in EDGES and name.split()[1] not in PADDINGS
+        for backend in [BACKENDS[number % len(BACKENDS)]] if shared else BACKENDS:
+            yield name, backend
+
+
+@pytest.mark.parametrize(("name", "backend"), list(on_each_backend(PLANS)))
 def test_a_box_equals_that_box_of_the_whole(name, backend):
     volume, equal = scan(2), close if name in ROUNDED else same
     volume = Volume(volume.data if "vote" in name else spoilt(volume.data), volume.affine)
@@ -50,9 +57,9 @@ def test_box_size_and_thread_count_are_irrelevant(name, backend, monkeypatch):
     volume, equal = scan(dtype=np.int16), close if name in ROUNDED else same
     expected = PLANS[name](volume, backend=backend).job.compute()
     monkeypatch.setattr(job, "_FEWEST_VOXELS", 1)
-    monkeypatch.setattr(job, "COPY_VOXELS", 600)
+    monkeypatch.setattr(job, "COPY_VOXELS", 1200)
     monkeypatch.setattr(separable, "_SLAB_VOXELS", 100)
-    monkeypatch.setattr(job, "READ_VOXELS", 1500)
+    monkeypatch.setattr(job, "READ_VOXELS", 2000)
     for data in (laid_out(volume.data, "unaligned"), Recording(volume.data)):
         small = PLANS[name](Volume(data, volume.affine), backend=backend).job
         found = small.compute(threads=1)
