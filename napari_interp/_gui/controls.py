@@ -14,6 +14,7 @@ from napari_interp._recipes.options import Option
 from napari_interp._recipes.typed import parse_array
 
 TIGHT = (0, 0, 0, 0)
+_LABEL_PIXELS = 88
 
 
 def row(*parts: Any, **options: Any) -> Any:
@@ -46,6 +47,15 @@ def text_label() -> Any:
 
 def set_text(label: Any, text: str) -> None:
     label.value, label.visible = text, bool(text)
+
+
+def align_labels(container: Any) -> None:
+    """magicgui lines labels up within one container only."""
+    for part in container:
+        if isinstance(part, widgets.Container) and not isinstance(part, Triple):
+            align_labels(part)
+        if labelled := part._labeled_widget():
+            labelled.label_width = _LABEL_PIXELS
 
 
 def folded(title: str, content: Any) -> Any:
@@ -182,10 +192,12 @@ _SLIDERS = {"rotate": "xyz", "shift": "xyz", "shear": ("xy", "xz", "yz")}
 
 
 def control_for(name: str, option: Option, sliders: bool = False) -> Any:
-    label = name.replace("_", " ") + (f", {option.unit}" if option.unit else "")
+    label = name + (f", {option.unit}" if option.unit else "")
     common = {"name": name, "label": label, "tooltip": option.help}
     if option.kind is bool:
-        return widgets.CheckBox(value=option.default, name=name, text=name, tooltip=option.help)
+        box = widgets.CheckBox(value=option.default, name=name, tooltip=option.help)
+        box.native.setText(name)
+        return box
     if option.choices:
         unset = [("unset", None)] * (option.default is None)
         return widgets.ComboBox(
@@ -201,7 +213,9 @@ def control_for(name: str, option: Option, sliders: bool = False) -> Any:
         text.native.setFixedHeight(110)
         return text
     if option.limits == Option.limits:
-        return widgets.LineEdit(value="" if option.default is None else str(option.default), **common)
+        line = widgets.LineEdit(value="" if option.default is None else str(option.default), **common)
+        line.native.setPlaceholderText(option.help.partition("Unset: ")[2].rstrip("."))
+        return line
     number = _number(option, option.kind is float, name=name, label=label)
     number.value = option.default
     return number

@@ -10,7 +10,7 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
 from napari_interp._gui import origins
-from napari_interp._gui.controls import button, column, row, set_text, tame, text_label
+from napari_interp._gui.controls import align_labels, button, column, row, set_text, tame, text_label
 from napari_interp._gui.frames import frame_notice, mismatch
 from napari_interp._gui.looks import ERROR, WARNING
 from napari_interp._gui.requests import Request, Result
@@ -72,6 +72,7 @@ class Dock(widgets.Container):
         scroll.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         scroll.setMinimumWidth(_WIDTH)
         tame(self.body.native)
+        align_labels(self.body)
         self.body.margins = (0, 0, 4, 0)
         self.body.native.layout().setAlignment(Qt.AlignmentFlag.AlignTop)
         scroll.setWidget(self.body.native)

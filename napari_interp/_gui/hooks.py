@@ -8,10 +8,17 @@ import numpy as np
 from napari.layers import Image
 from napari.utils.notifications import show_warning
 
-from napari_interp._gui.layers import LayerData, in_stored_order, layer_data, layer_geometry
+from napari_interp._gui.layers import (
+    LayerData,
+    in_stored_order,
+    layer_data,
+    layer_geometry,
+    widen_contrast_range,
+)
 from napari_interp._gui.origins import fingerprint
 from napari_interp._gui.placement import KEY, frame_of, same_frame
 from napari_interp._gui.slices import SliceArray
+from napari_interp._gui.view import reach_last_slice
 from napari_interp._io import samples
 from napari_interp._io.files import can_read, load, save
 from napari_interp._spatial.volume import Kind, Volume
@@ -23,6 +30,7 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 
 def _read(path: str | list[str]) -> list[LayerData]:
     found: list[LayerData] = []
+    _expect_layers()
     for one in [path] if isinstance(path, str) else path:
         scan = load(one)
         data, keywords, kind = layer_data(scan.volume, scan.name, scan.levels)
@@ -38,6 +46,20 @@ def _read(path: str | list[str]) -> list[LayerData]:
             for note in (*scan.notes, *_frame_notes(np.array(own["frame"]))):
                 show_warning(f"{scan.name}: {note}")
     return found
+
+
+def _expect_layers() -> None:
+    """A hook hands napari keywords alone, so the rest is done as its layers arrive."""
+    if viewer := napari.current_viewer():
+        viewer.layers.events.inserted.connect(_arrived, position="last")
+
+
+def _arrived(event: Any) -> None:
+    layer, viewer = event.value, napari.current_viewer()
+    if viewer and KEY in layer.metadata and (layer.source.path or layer.source.sample):
+        widen_contrast_range(layer)
+        reach_last_slice(viewer)
+        viewer.canvas.overlays.scale_bar.visible = True
 
 
 def _frame_notes(frame: Any) -> list[str]:
@@ -80,22 +102,25 @@ def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     return _write(path, data, meta, "labels")
 
 
-def _with_labels(name: str, image: Volume, labels: Volume) -> list[LayerData]:
+def _sample(name: str, image: Volume, labels: Volume | None = None) -> list[LayerData]:
+    _expect_layers()
+    if labels is None:
+        return [layer_data(image, name)]
     data, keywords, kind = layer_data(labels, f"{name} labels")
     return [layer_data(image, name), (data, keywords | {"opacity": 0.35}, kind)]
 
 
 def phantom() -> list[LayerData]:
-    return _with_labels("phantom", *samples.phantom())
+    return _sample("phantom", *samples.phantom())
 
 
 def real_ct() -> list[LayerData]:
-    return _with_labels("abdomen CT", *samples.real_ct())
+    return _sample("abdomen CT", *samples.real_ct())
 
 
 def ramp() -> list[LayerData]:
-    return [layer_data(samples.ramp(), "ramp")]
+    return _sample("ramp", samples.ramp())
 
 
 def checkerboard() -> list[LayerData]:
-    return [layer_data(samples.checkerboard(), "checkerboard")]
+    return _sample("checkerboard", samples.checkerboard())

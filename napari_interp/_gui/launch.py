@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import napari
-
-from napari_interp._gui.view import reach_last_slice
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QTabWidget
 
 PLUGIN = "napari-interp"
 WIDGETS = ("Open", "Warp", "Resize", "Filter", "Compare modes", "Probe", "Diagnose")
@@ -16,13 +16,13 @@ def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
         viewer.open(path, plugin=PLUGIN)
     if demo and not paths:
         viewer.open_sample(PLUGIN, "phantom")
-    reach_last_slice(viewer)
-    viewer.canvas.overlays.scale_bar.visible = True
     docks = {name: viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True) for name in WIDGETS}
     for name, (dock, _) in docks.items():
         # The plugin's name would fill each of the seven tabs.
         dock.setWindowTitle(name)
     dock, widget = docks["Compare modes" if demo else "Open"]
+    # Along the bottom, seven tabs would be cut to a letter each.
+    dock.parent().setTabPosition(Qt.DockWidgetArea.RightDockWidgetArea, QTabWidget.TabPosition.East)
     dock.show()
     dock.raise_()
     if demo:

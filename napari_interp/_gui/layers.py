@@ -80,12 +80,15 @@ def layer_data(volume: Volume, name: str, levels: tuple[Any, ...] = ()) -> Layer
 
 
 def add_layer(viewer: Any, data: Any, keywords: dict[str, Any], kind: str) -> Any:
-    layer = getattr(viewer, f"add_{kind}")(data, **keywords)
-    if kind == "image" and isinstance(data, np.ndarray):
-        # napari would limit the contrast slider to the first window.
-        low, high = value_range(glimpse(data)[0].flat[:: data.size // 2**20 | 1])
-        layer.contrast_limits_range = min(low, layer.contrast_limits[0]), max(high, layer.contrast_limits[1])
+    widen_contrast_range(layer := getattr(viewer, f"add_{kind}")(data, **keywords))
     return layer
+
+
+def widen_contrast_range(layer: Any) -> None:
+    """napari limits the contrast slider to the window that a layer starts with."""
+    if isinstance(layer, Image) and isinstance(data := layer.data, np.ndarray):
+        low, high = value_range(glimpse(data)[0].flat[:: data.size // 2**16 | 1])
+        layer.contrast_limits_range = min(low, layer.contrast_limits[0]), max(high, layer.contrast_limits[1])
 
 
 def update_layer(layer: Any, data: Any, keywords: dict[str, Any]) -> None:

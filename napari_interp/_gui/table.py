@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from magicgui import widgets
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidgetItem
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QStyledItemDelegate, QTableWidgetItem
 
 from napari_interp._gui.looks import WARNING
 
@@ -21,6 +21,8 @@ class Table:
         self.rows: list[Sequence[str]] = []
         table = self.widget.native
         table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        # magicgui's own delegate would format the numbers again.
+        table.setItemDelegate(QStyledItemDelegate(table))
         table.verticalHeader().hide()
         table.verticalHeader().setMinimumSectionSize(_ROW_PIXELS)
         table.verticalHeader().setDefaultSectionSize(_ROW_PIXELS)

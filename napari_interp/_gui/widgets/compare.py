@@ -70,6 +70,7 @@ class CompareModes(Operation):
         self._choose_operation(announce=False)
         self._show_table(None)
         self.finish(self.action("Clear", "Remove these layers, and restore the view.", self.clear_layers))
+        self.listen(self.viewer.canvas.events.size, self.grid.fit_captions)
 
     def _choose_operation(self, operation: str = "", announce: bool = True) -> None:
         for name, form in self.operations.items():
@@ -118,8 +119,13 @@ class CompareModes(Operation):
     def _show(self, found: _Computed) -> None:
         comparison = found.comparison
         with self.changing_layers():
-            coloured = {panel.name for panel in comparison.panels if panel.role != "result"}
-            self.grid.show(found.results, comparison.columns, coloured)
+            # Differences share one scale, and so do shares, so the last of each carries the bar.
+            bars = {
+                panel.name if panel.role == "distance" else panel.role: panel.name
+                for panel in comparison.panels
+                if panel.role != "result"
+            }
+            self.grid.show(found.results, comparison.columns, set(bars.values()))
         self._sliced = not found.whole
         self._show_table(found)
         self.say(" ".join(comparison.base.alerts + comparison.base.hints), WARNING)
