@@ -1,4 +1,4 @@
-"""Files as the tensors that `diagnose` takes. Voxels stay in their stored order, as the other tool saw them."""
+"""Files as the tensors that `diagnose` takes. Voxels stay in their stored order."""
 
 from collections.abc import Sequence
 

@@ -7,6 +7,8 @@ from napari_interp._kernels.sampling import FILLING_EDGES
 
 Kernel = Literal["nearest", "linear", "cubic", "spline", "pooled", "box"]
 """`pooled` is PyTorch's "area"; `box` weighs each voxel by its overlap with the output's."""
+PYTORCH_NEAREST = {("asymmetric", "floor"): "nearest", ("half_pixel", "round_prefer_ceil"): "nearest-exact"}
+"""PyTorch's modes, by coordinates and rounding."""
 GridType = Literal["", "float16", "bfloat16"]
 
 
@@ -26,8 +28,11 @@ class Convention:
     antialias: Literal["", "widened", "gaussian"] = ""
     factors: tuple[float, ...] | None = None
     """Along D, H and W. None means that the sizes set the step."""
-    arithmetic: Literal["", "pytorch", "onnxruntime", "scipy"] = ""
-    """Whose rounding errors the positions carry. They matter only where a hair's breadth changes the voxel."""
+    arithmetic: Literal["", "pytorch", "onnxruntime", "scipy", "half"] = ""
+    """Whose rounding errors the positions carry: "half" is PyTorch's with a grid of a half type.
+
+    The others matter only where a hair's breadth changes the voxel.
+    """
     ties: tuple[tuple[tuple[int, int], ...], ...] = ()
     """Per axis, the (output, voxel) pairs at which "nearest" broke a tie against its rule."""
     clip: Literal["", "volume", "tensor"] = ""

@@ -52,8 +52,7 @@ class Evidence:
             excused = odd & (same | self.tolerance.undefined(convention, site, where))
             residual[excused], wrong[excused] = 0, False
         if self.scene.grid is not None and wrong.any():
-            # No tool defines what a NaN or infinite coordinate gives.
-            lost = np.broadcast_to(~np.isfinite(where[0] + where[1] + where[2]), wrong.shape)
+            lost = np.broadcast_to(self.scene.undefined(site), wrong.shape)
             residual[lost], wrong[lost] = 0, False
         return residual, wrong
 

@@ -122,8 +122,11 @@ def _short_numbers(factor: float) -> list[float]:
     return [value for pair in pairs for value in pair]
 
 
-def polished(sample: Sample, one: Convention) -> Convention:
-    """The factors that fit best near those of `one`, as short numbers where they fit as well."""
+def polished(sample: Sample, one: Convention, *, closest: bool = False) -> Convention:
+    """The factors that fit best near those of `one`, as the shortest numbers that fit about as well.
+
+    `closest` takes the short number that fits best instead.
+    """
     scene, axes = sample.scene, free_axes(sample.scene)
     # An edge at which the values jump has no slope to follow.
     jumps = one.edge in ("itk", "scipy_constant", "scipy_wrap")
@@ -132,14 +135,18 @@ def polished(sample: Sample, one: Convention) -> Convention:
     fitted = _descend(sample, partial(_with_factors, scene, smooth), start, _NUDGE * start / lengths)
     one = _with_factors(scene, one, fitted.clip(*np.array([factor_limits(scene, axis) for axis in axes]).T))
     for axis in axes:
-        one = _shortened(sample, one, axis)
+        one = _shortened(sample, one, axis, closest)
     return one
 
 
-def _shortened(sample: Sample, one: Convention, axis: int) -> Convention:
+def _shortened(sample: Sample, one: Convention, axis: int, closest: bool) -> Convention:
     scene = sample.scene
     factors, (low, high) = one.factors or scene.ratios, factor_limits(scene, axis)
     near = [scene.ratios[axis], *factors[:axis], *_short_numbers(factors[axis])]
     close = [s for s in near if abs(s / factors[axis] - 1) * scene.lengths[axis] < 0.05 and low <= s <= high]
     vary = partial(with_factor, scene, one, axis)
-    return vary(_simplest(factors[axis], close, lambda factor: sample.loss(sample.expected(vary(factor)))))
+
+    def cost(factor: float) -> float:
+        return sample.loss(sample.expected(vary(factor)))
+
+    return vary(min([*close, factors[axis]], key=cost) if closest else _simplest(factors[axis], close, cost))

@@ -59,14 +59,13 @@ def investigate(
     with np.errstate(all="ignore"):
         evidence = gather_evidence(source, result, points)
         scores, comparison = _settle(evidence, tick)
-        best = replace(scores[0], max_error=comparison.max_error)
-        best = best if comparison.matches else replace(best, level=math.inf)
+        best = replace(scores[0], max_error=comparison.max_error, level=0 if comparison.matches else math.inf)
         ranked = [best, *rivals(evidence, best, scores[1:], tick)]
         candidates = [_candidate(evidence.scene, score) for score in ranked]
         place = np.argmax(_error_sizes(comparison))
         worst = tuple(map(int, np.unravel_index(place, result.shape)))
         if comparison.matches:
-            text = match_text([one for one in candidates if one.matches])
+            text = match_text([one for one in candidates if one.matches], evidence.scene.is_constant)
         else:
             text = miss_text(candidates[0], worst, where_it_lies(evidence, best.convention, comparison))
     if progress:

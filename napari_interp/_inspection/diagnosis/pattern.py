@@ -5,7 +5,7 @@ import numpy as np
 from napari_interp._inspection.diagnosis.convention import Convention
 from napari_interp._inspection.diagnosis.evidence import Comparison, Evidence
 from napari_interp._inspection.diagnosis.prediction import locate
-from napari_interp._inspection.diagnosis.resizing import reach
+from napari_interp._inspection.diagnosis.resizing import reaches
 from napari_interp._inspection.diagnosis.scene import Scene
 from napari_interp._inspection.diagnosis.sites import Site, lattice
 from napari_interp._kernels.arrays import Array
@@ -21,13 +21,13 @@ def _others(axis: int) -> tuple[int, ...]:
 
 def _edges(scene: Scene, one: Convention, site: Site, wrong: Array) -> str:
     inner = np.ones(wrong.shape, bool)
-    for index, length, count in zip(locate(scene, one, site), scene.lengths, scene.counts):
-        if length > 1:
-            margin = reach(one, length, count) - 1 + (0.5 if scene.grid is not None else 0.5 * length / count)
-            inner &= (index > margin) & (index < length - 1 - margin)
+    for axis, (index, length) in enumerate(zip(locate(scene, one, site), scene.lengths)):
+        if length > 3:
+            margin = reaches(scene, one)[axis]
+            inner &= (index >= margin) & (index <= length - 1 - margin)
     if not inner.any() or wrong[inner].mean() > 0.02 * wrong.mean():
         return ""
-    return "at the edges, where the kernel reaches outside the input: suspect the padding rule"
+    return "at the edges, within a kernel's reach of the input's faces: suspect the padding rule"
 
 
 def _block(rows: list[Array], wrong_count: int, shape: tuple[int, ...]) -> str:
@@ -39,16 +39,13 @@ def _block(rows: list[Array], wrong_count: int, shape: tuple[int, ...]) -> str:
     return f"in one block, {', '.join(parts)}: suspect a tile, a tail loop or a stride"
 
 
-def _drift(size: Array, site: Site) -> str:
-    for axis in range(3):
-        profile = size[None].mean(axis=_others(2 + axis))
-        quarter = len(profile) // 4
-        if quarter and profile.std() > 0:
-            trend = np.corrcoef(site.rows(axis), profile)[0, 1]
-            low, high = sorted((profile[:quarter].mean(), profile[-quarter:].mean()))
-            if abs(trend) > 0.8 and high > 2 * low:
-                way = "growing" if trend > 0 else "shrinking"
-                return f"in a drift, {way} along {_AXES[2 + axis]}: suspect the step between positions"
+def _drift(size: Array) -> str:
+    for axis in (2, 3, 4):
+        profile = size[None].mean(axis=_others(axis))
+        quarters = [part.mean() for part in np.array_split(profile, 4)] if len(profile) >= 4 else [0.0]
+        for way, means in (("growing", quarters), ("shrinking", quarters[::-1])):
+            if means == sorted(means) and means[-1] > 2 * means[0]:
+                return f"in a drift, {way} along {_AXES[axis]}: suspect the step between positions"
     return ""
 
 
@@ -58,8 +55,9 @@ def _gain(found: Array, residual: Array) -> str:
     slope, offset = np.linalg.lstsq(terms, residual.ravel())[0]
     if np.abs(residual.ravel() - terms @ (slope, offset)).mean() > 0.1 * np.abs(residual).mean():
         return ""
+    offset -= slope * expected.mean()
     return (
-        f"in the values, which are {1 + slope:.6g} times as large, plus {offset - slope * expected.mean():.3g}: "
+        f"in the values, which are {1 + slope:.6g} times as large, plus {offset:.3g}: "
         "suspect weights that do not sum to 1, or a rescaling"
     )
 
@@ -78,7 +76,7 @@ def where_it_lies(evidence: Evidence, one: Convention, comparison: Comparison) -
         _edges(scene, one, site, site.of(wrong))
         or _block(rows, count, wrong.shape)
         or _gain(found, residual)
-        or _drift(np.abs(residual), site)
+        or _drift(np.abs(residual))
         or f"all over, like noise of about {residual.std():.2g}: suspect the kernel, a shift or the precision"
     )
     return f"{share}. The error lies {place}."

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import ml_dtypes
 import numpy as np
 
 from napari_interp._kernels.arrays import BFLOAT16, Array, DType, is_float, store
@@ -56,7 +55,7 @@ class Precision:
 
 
 def _eps(dtype: DType) -> float:
-    return float(ml_dtypes.finfo(dtype).eps)
+    return 2.0**-7 if dtype == BFLOAT16 else float(np.finfo(dtype).eps)
 
 
 def _holds(output: Array, dtype: DType) -> bool:

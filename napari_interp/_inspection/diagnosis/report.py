@@ -119,14 +119,16 @@ def _entry(candidate: Candidate) -> Iterator[str]:
     yield from (f"      {call}" for call in calls.split("; ") if call)
 
 
-def match_text(matches: list[Candidate]) -> str:
+def match_text(matches: list[Candidate], constant_input: bool) -> str:
     best, *others = matches
     lines = [f"Match, to {best.max_error:.2g}:" if best.max_error else "Match, exactly:", *_entry(best)]
-    if others:
+    if constant_input:
+        lines.append("The input is constant, so nearly any convention fits. Run the tool on random values.")
+    elif others:
         lines.append("This data cannot tell it from:")
         lines.extend(line for other in others[:_LISTED] for line in _entry(other))
-    if len(others) > _LISTED:
-        lines.append(f"  and {len(others) - _LISTED} more. Random values, up to the edges, tell most apart.")
+        if len(others) > _LISTED:
+            lines.append(f"  and {len(others) - _LISTED} more")
     return "\n".join(lines)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.convention import Convention
+from napari_interp._inspection.diagnosis.convention import PYTORCH_NEAREST, Convention
 from napari_interp._inspection.diagnosis.scene import Scene
 from napari_interp._inspection.diagnosis.sites import Site
 from napari_interp._inspection.diagnosis.splines import extension, prefilter, spline_taps
@@ -24,7 +24,7 @@ def positions(convention: Convention, length: int, count: int, factor: Any, rows
     """Where these outputs read. A column of factors gives a row of positions for each."""
     rule, arithmetic = convention.coordinates, convention.arithmetic
     if arithmetic == "pytorch":
-        mode = "nearest" if rule == "asymmetric" else "nearest-exact"
+        mode = PYTORCH_NEAREST[rule, convention.rounding]
         return _pytorch_nearest(length, count, factor, mode, np.dtype(np.float32))[..., rows]
     if arithmetic == "onnxruntime":
         return _single_positions(rule, length, count, factor, rows.astype(np.float32)).astype(np.float64)
@@ -64,8 +64,12 @@ def _gaussian(length: int, count: int) -> Array:
     return kernel / kernel.sum()
 
 
-def reach(convention: Convention, length: int, count: int) -> float:
-    """About how far from its position an output reads, leaving out a spline's faint tails."""
+def reaches(scene: Scene, convention: Convention) -> list[float]:
+    """Per axis, about how far from its position an output reads, leaving out a spline's faint tails."""
+    return [_reach(convention, length, count) for length, count in zip(scene.lengths, scene.counts)]
+
+
+def _reach(convention: Convention, length: int, count: int) -> float:
     radius = 2 if convention.kernel in ("cubic", "spline") else 1
     if convention.antialias == "gaussian":
         return radius + len(_gaussian(length, count)) // 2
@@ -131,7 +135,8 @@ def _compacted(source: Array, tables: Sequence[AxisWeights]) -> tuple[Array, Seq
     read = [np.unique(one.index) for one in tables]
     if math.prod(map(len, read)) > source[0].size // 32:
         return source, tables
-    return source[(slice(None), *np.ix_(*read))], [
+    z, y, x = np.ix_(*read)
+    return source[:, z, y, x], [
         AxisWeights(np.searchsorted(rows, one.index), one.weight, one.count, one.outside, len(rows))
         for one, rows in zip(tables, read)
     ]
@@ -159,5 +164,8 @@ def rows_that_differ(scene: Scene, one: Convention, other: Convention, axis: int
     results = []
     for convention in (one, other):
         weights = axis_table(scene, convention, axis, rows)
-        results.append((line[weights.index] * weights.weight).sum(axis=1) + weights.outside * convention.fill)
-    return rows[~np.isclose(*results, rtol=0, atol=1e-13)]
+        results.append(
+            (line[weights.index] * weights.weight).sum(axis=1)
+            + np.where(weights.outside, weights.outside * convention.fill, 0)
+        )
+    return rows[~(np.abs(results[0] - results[1]) < 1e-13)]

@@ -27,16 +27,25 @@ def _quirks(one: Convention) -> int:
     return sum(map(bool, extras)) + 2 * sum(map(len, one.ties))
 
 
-def _plausibility(scene: Scene, one: Convention) -> tuple[bool, int, bool, int]:
-    """Lower is likelier: what some tool does, with few options, then PyTorch's and the most tools'."""
+def _plausibility(scene: Scene, one: Convention) -> tuple[bool, int, bool, bool, int]:
+    """Lower is likelier: what some tool does, with few options, then the commonest defaults."""
     tools = calls(scene, one)
-    return not tools, _quirks(one), not (tools and tools[0].startswith("PyTorch")), -len(tools)
+    pytorch = any(call.startswith("PyTorch") for call in tools)
+    scipy_default = (one.kernel, one.edge) == ("spline", "scipy_constant")
+    return not tools, _quirks(one), not pytorch, not scipy_default, -len(tools)
 
 
 def _adds_nothing(one: Convention, fitting: set[Convention]) -> bool:
     """Whether it fits just as well without a detail, which then is not worth a line."""
     plainer = replace(one, arithmetic=""), replace(one, grid_type=""), replace(one, factors=None)
     return any(other != one and other in fitting for other in plainer)
+
+
+def _distance(score: Score) -> float:
+    """Of a miss. A number fitted to a fault hides its pattern, so it must fit far better to lead."""
+    one = score.convention
+    fitted = one.factors or one.cubic_a not in (0, -0.5, -0.75) or one.fill % 1 > 0
+    return float(f"{score.loss * 1.1 ** min(_quirks(one), 8) * (2.5 if fitted else 1):.2g}")
 
 
 def shortlist(scene: Scene, ranked: list[Score]) -> list[Score]:
@@ -49,9 +58,7 @@ def shortlist(scene: Scene, ranked: list[Score]) -> list[Score]:
     close = 1.1 * min(score.loss for score in fitting or [best]) + 2 * math.sqrt(best.precision.position_eps)
     fitting.sort(key=lambda score: (max(score.loss, close), _plausibility(scene, score.convention)))
     misses = [replace(score, level=math.inf) for score in ranked if score.convention not in conventions]
-    misses = sorted(
-        misses[:16], key=lambda score: (float(f"{score.loss:.3g}"), _plausibility(scene, score.convention))
-    )
+    misses.sort(key=lambda score: (_distance(score), _plausibility(scene, score.convention)))
     return fitting[:_MOST_MATCHES] + misses[:_MISSES]
 
 

@@ -35,7 +35,10 @@ def _flat(parts: list[Array]) -> Array:
 class Sample:
     def __init__(self, evidence: Evidence, sites: list[Site]) -> None:
         self.evidence, self.scene, self.sites = evidence, evidence.scene, sites
-        self.found = _flat([site.of(evidence.output).astype(np.float64) for site in sites])
+        values = [site.of(evidence.output).astype(np.float64) for site in sites]
+        self.found = _flat(
+            [np.where(self.scene.undefined(at), np.nan, part) for at, part in zip(sites, values)]
+        )
         self.magnitude = evidence.tolerance.magnitude or 1.0
         self._whole = any(equals[0].integers for equals in evidence.levels)
 
@@ -86,5 +89,5 @@ class Sample:
             residual, wrong = self.evidence.judge(convention, precision, site, expected, where)
             if wrong.any():
                 return None
-            differing, error = differing + np.count_nonzero(residual), max(error, largest(residual))
+            differing, error = differing + int(np.count_nonzero(residual)), max(error, largest(residual))
         return differing, error, precision

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_interp._inspection.diagnosis.sites import Site
 from napari_interp._kernels.arrays import Array, DType, Shape, check_real, native
 from napari_interp._kernels.checks import check_memory
 from napari_interp.functional._tensors import as_5d, tensor
@@ -48,6 +49,16 @@ class Scene:
     def ranges(self) -> tuple[Array, Array]:
         """The lowest and highest value of each volume, (N, C) each."""
         return np.fmin.reduce(self.source, axis=(2, 3, 4)), np.fmax.reduce(self.source, axis=(2, 3, 4))
+
+    @property
+    def is_constant(self) -> bool:
+        return bool(np.array_equal(*self.ranges))
+
+    def undefined(self, site: Site) -> Array:
+        """Which voxels of a site have a NaN or infinite coordinate. No tool defines what those give."""
+        if self.grid is None:
+            return np.array(False)
+        return ~np.isfinite(self.grid[site.batch][site.index]).all(axis=-1)
 
 
 def make_scene(source: Array, counts: Shape, grid: Array | None, dtype: DType) -> Scene:

@@ -25,6 +25,10 @@ class Search:
         """Every convention that was scored, best first."""
         self._try([*known, *variants.seeds(self._scene)])
         self._improve()
+        if self._scene.grid is not None and not self._ranked()[0].fits:
+            # With most of a grid outside, the right reading looks poor until it has its edge rule and fill.
+            self._vary(variants.edges, list(variants.readings(self._scene)))
+            self._improve()
         if self._is_open() and self._scene.grid is None and max(self._scene.lengths) > 1:
             self._try(self._with_factors())
             self._improve()
@@ -93,18 +97,22 @@ class Search:
             if self._is_new(self._fitted, one):
                 yield from self._filled(one)
                 yield from fitting.with_cubic_a(self._sample, one)
-                if one.factors:
-                    fit = picks.matched_voxels if one.picks else fitting.polished
-                    yield fit(self._sample, one)
+                if one.factors and one.picks:
+                    yield picks.matched_voxels(self._sample, one)
+                elif one.factors:
+                    yield fitting.polished(self._sample, one)
+                    if not self._ranked()[0].fits:
+                        yield fitting.polished(self._sample, one, closest=True)
 
     def _with_factors(self) -> Iterator[Convention]:
         """Factors are found with a plain kernel under each rule, then handed to the other kernels."""
         leader = self._ranked()[0].convention
         if leader.kernel in ("linear", "cubic", "spline") and leader.antialias != "gaussian":
             yield fitting.polished(self._sample, leader)
-        widened = "widened" if leader.antialias and self._scene.shrinks else ""
+        widens = leader.antialias and self._scene.shrinks
         for rule in variants.rules_with_factors(self._scene):
-            rough = fitting.scanned(self._sample, Convention("linear", rule, antialias=widened))
+            plain = Convention("linear", rule, antialias="widened" if widens else "")
+            rough = fitting.scanned(self._sample, plain)
             self._tick()
             if rough.factors:
                 yield from variants.kernels(self._scene, fitting.polished(self._sample, rough))

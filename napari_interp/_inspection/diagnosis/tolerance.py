@@ -7,6 +7,7 @@ from a coarse copy of the input, so that a flat region is held to a far tighter 
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,17 +15,19 @@ import numpy as np
 from napari_interp._inspection.diagnosis.convention import Convention
 from napari_interp._inspection.diagnosis.precision import Precision
 from napari_interp._inspection.diagnosis.prediction import Where
-from napari_interp._inspection.diagnosis.resizing import reach
+from napari_interp._inspection.diagnosis.resizing import reaches
 from napari_interp._inspection.diagnosis.scene import Scene
 from napari_interp._inspection.diagnosis.sites import Site
 from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.sampling import Sampling, taps
 
 _CELL = 4
 _SPLINE_ERROR = 1e-8
 """Tools cut a spline's endless tails at different places."""
 _FAR = 64
 """Positions beyond this many lengths of an axis earn no more slack."""
-_REPEATING = ("mirror", "symmetric", "circular", "scipy_wrap")
+_WRAPPING = ("circular", "scipy_wrap")
+_REPEATING = ("mirror", "symmetric", *_WRAPPING)
 
 
 def _cells(values: Array, combine: Callable[..., Array]) -> Array:
@@ -39,17 +42,17 @@ def _cells(values: Array, combine: Callable[..., Array]) -> Array:
 
 
 def _widest(cells: Array, radii: Shape, wraps: bool, beyond: float | None) -> Array:
-    """The maximum within `radii`, ringed by one cell that stands for every position outside."""
+    """The maximum within `radii`, after a first cell on each axis that stands for all outside."""
     from scipy.ndimage import maximum_filter
 
     overall = np.maximum(cells.max(axis=(2, 3, 4), keepdims=True), -np.inf if beyond is None else beyond)
-    out = np.empty((*cells.shape[:2], *(n + 2 for n in cells.shape[2:])), cells.dtype)
+    out = np.empty((*cells.shape[:2], *(n + 1 for n in cells.shape[2:])), cells.dtype)
     out[...] = overall
     # The last cell may be short, so a wrap must look one further.
     size = (1, 1, *(2 * (radius + wraps) + 1 for radius in radii))
     mode = "wrap" if wraps else "nearest" if beyond is None else "constant"
     if radii:
-        out[..., 1:-1, 1:-1, 1:-1] = maximum_filter(cells, size, mode=mode, cval=beyond or 0.0)
+        out[..., 1:, 1:, 1:] = maximum_filter(cells, size, mode=mode, cval=beyond or 0.0)
     return out
 
 
@@ -57,8 +60,8 @@ class Tolerance:
     def __init__(self, scene: Scene) -> None:
         self._scene, self._fields = scene, dict[object, Array]()
         low, high = _cells(scene.source, np.minimum), _cells(scene.source, np.maximum)
-        self._non_finite = ~(np.isfinite(low) & np.isfinite(high))
-        if self._non_finite.any():
+        self._finite = bool(np.isfinite(low).all() and np.isfinite(high).all())
+        if not self._finite:
             finite = np.where(np.isfinite(scene.source), scene.source, np.nan)
             low, high = (np.nan_to_num(_cells(finite, pick)) for pick in (np.fmin, np.fmax))
         self._low, self._high = low, high
@@ -71,16 +74,15 @@ class Tolerance:
         """In cells; none for a spline, which reads the whole volume."""
         if convention.kernel == "spline":
             return ()
-        scene = self._scene
-        return tuple(math.ceil(reach(convention, n, m) / _CELL) for n, m in zip(scene.lengths, scene.counts))
+        return tuple(math.ceil(reach / _CELL) for reach in reaches(self._scene, convention))
 
     def _errors(self, convention: Convention, precision: Precision) -> tuple[float, float]:
         """The error per unit of magnitude, and per unit of spread."""
         if convention.picks:
             return precision.position_eps, 0.0
-        lengths, counts = self._scene.lengths, self._scene.counts
-        taps = math.prod(reach(convention, n, m) for n, m in zip(lengths, counts) if n > 1)
-        value = precision.value_error * (1 if precision.coarse else 1 + math.sqrt(taps))
+        lengths = self._scene.lengths
+        reads = math.prod(reach for reach, n in zip(reaches(self._scene, convention), lengths) if n > 1)
+        value = precision.value_error * (1 if precision.coarse else 1 + math.sqrt(reads))
         value = max(value, _SPLINE_ERROR) if convention.kernel == "spline" else value
         slope = 1.5 if convention.kernel in ("cubic", "spline") else 1.0
         return value, slope * precision.position_eps * sum(lengths)
@@ -93,8 +95,8 @@ class Tolerance:
         return float(magnitude * _FAR * (value + 2 * position) + rounding)
 
     def _field(self, convention: Convention, precision: Precision) -> Array:
-        radii, wraps = self._radii(convention), convention.edge in ("circular", "scipy_wrap")
-        fill = convention.fill if convention.fills and math.isfinite(convention.fill) else None
+        radii, wraps = self._radii(convention), convention.edge in _WRAPPING
+        fill = convention.fill if convention.edge == "zeros" and math.isfinite(convention.fill) else None
         value, position = self._errors(convention, precision)
         key = (radii, wraps, fill, value, position)
         if key not in self._fields:
@@ -108,9 +110,8 @@ class Tolerance:
         volumes = field[site.batch, site.channels]
         cells = []
         for index, length in zip(where, self._scene.lengths):
-            # fmin also sends NaN to the ring. Past the last voxel, a short last cell is outside as well.
-            cell = np.fmax(np.fmin(index.astype(np.float32) * (1 / _CELL) + 1, length // _CELL + 1), 0)
-            cells.append(np.where(index <= length - 1, cell.astype(np.int32), 0))
+            cell = index.astype(np.int32).clip(0, length - 1) // _CELL + 1
+            cells.append(cell * ((index >= -1) & (index <= length)))
         if self._scene.grid is None:
             for axis, cell in enumerate(cells):
                 volumes = volumes.take(cell.ravel(), axis + 1)
@@ -127,10 +128,19 @@ class Tolerance:
         return allowed + 1 if precision.coarse and precision.integers else allowed
 
     def undefined(self, convention: Convention, site: Site, where: Where) -> Array:
-        """Where tools differ on whether a result is finite: near a voxel that is not."""
-        if not self._non_finite.any():
-            return np.array(False)
-        radii, wraps = self._radii(convention), convention.edge in ("circular", "scipy_wrap")
-        if (key := ("non-finite", radii, wraps)) not in self._fields:
-            self._fields[key] = _widest(self._non_finite.astype(np.float32), radii, wraps, None) > 0
-        return self._read(self._fields[key], site, where)
+        """Where tools differ on whether a result is finite: next to a voxel that is not.
+
+        Some read a tap of weight 0 and some do not, and a spline's prefilter spreads it without end.
+        """
+        from scipy.ndimage import maximum_filter
+
+        scene, wraps = self._scene, convention.edge in _WRAPPING
+        if self._finite or convention.kernel == "spline":
+            return np.array(not self._finite)
+        size = (1, 1, *(2 * math.ceil(reach) + 1 for reach in reaches(scene, convention)))
+        if (size, wraps) not in self._fields:
+            mode = "wrap" if wraps else "nearest"
+            self._fields[size, wraps] = maximum_filter(~np.isfinite(scene.source), size, mode=mode)
+        sampling = Sampling("nearest", convention.edge if convention.edge in _REPEATING else "border")
+        voxels = (taps(index, length, sampling)[0][..., 0] for index, length in zip(where, scene.lengths))
+        return replace(site, index=tuple(voxels)).of(self._fields[size, wraps])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from napari_interp._inspection.diagnosis.convention import Convention
+from napari_interp._inspection.diagnosis.convention import PYTORCH_NEAREST, Convention
 from napari_interp._inspection.diagnosis.scene import Scene
 
 _SCIPY_MODES = {
@@ -39,26 +39,30 @@ def _spline_order(one: Convention) -> int | None:
     return {"linear": 1, "spline": one.order}.get(one.kernel)
 
 
-def _pytorch_resize(scene: Scene, one: Convention) -> Iterator[str]:
-    name, scale = "PyTorch interpolate", _scale(scene, one)
+def _pytorch_options(scene: Scene, one: Convention) -> dict[str, object] | None:
     if one.kernel == "pooled":
-        yield _call(name, mode="area")
-    elif one.picks and one.edge == "border" and one.arithmetic in ("", "pytorch"):
-        modes = {("asymmetric", "floor"): "nearest", ("half_pixel", "round_prefer_ceil"): "nearest-exact"}
-        if mode := modes.get((one.coordinates, one.rounding)):
-            yield _call(name, scale_factor=scale, mode=mode)
-    elif one.kernel == "linear" or (one.kernel == "cubic" and scene.axes == 2):
-        mode = ("", "bi", "tri")[scene.axes - 1] + one.kernel
-        pillow = scene.axes == 2 and one.edge == "exclude" and one.cubic_a in (0, -0.5)
-        if pillow and (one.antialias == "widened" or not scene.shrinks):
-            if one.coordinates in ("half_pixel", "pytorch_corners"):
-                corners = one.coordinates != "half_pixel"
-                yield _call(name, scale_factor=scale, mode=mode, align_corners=corners, antialias=True)
-        elif (one.edge, one.antialias) == ("border", "") and one.cubic_a in (0, -0.75):
-            if one.coordinates in ("half_pixel", "align_corners"):
-                yield _call(
-                    name, scale_factor=scale, mode=mode, align_corners=one.coordinates != "half_pixel"
-                )
+        return {"mode": "area"}
+    if one.picks and one.edge == "border" and one.arithmetic in ("", "pytorch"):
+        mode = PYTORCH_NEAREST.get((one.coordinates, one.rounding))
+        return {"mode": mode} if mode else None
+    if one.kernel != "linear" and (one.kernel, scene.axes) != ("cubic", 2):
+        return None
+    corners = one.coordinates != "half_pixel"
+    options: dict[str, object] = {
+        "mode": ("", "bi", "tri")[scene.axes - 1] + one.kernel,
+        "align_corners": corners,
+    }
+    if (one.edge, one.antialias) == ("border", "") and one.cubic_a in (0, -0.75):
+        return options if one.coordinates in ("half_pixel", "align_corners") else None
+    widens = scene.axes == 2 and (one.antialias == "widened" or not scene.shrinks)
+    if widens and one.edge == "exclude" and one.cubic_a in (0, -0.5):
+        return options | {"antialias": True} if one.coordinates in ("half_pixel", "pytorch_corners") else None
+    return None
+
+
+def _pytorch_resize(scene: Scene, one: Convention) -> Iterator[str]:
+    if options := _pytorch_options(scene, one):
+        yield _call("PyTorch interpolate", scale_factor=_scale(scene, one), **options)
 
 
 def _onnx_resize(scene: Scene, one: Convention) -> Iterator[str]:
@@ -113,7 +117,7 @@ def _grid_sample(scene: Scene, one: Convention) -> Iterator[str]:
     if (padding := paddings.get(one.edge)) and scene.axes > 1 and (one.kernel != "cubic" or scene.axes == 2):
         mode = {"linear": "bilinear", "cubic": "bicubic"}.get(one.kernel, one.kernel)
         yield _call("PyTorch grid_sample", mode=mode, padding_mode=padding, align_corners=corners)
-    if padding := {**paddings, clamp: "border"}.get(one.edge):
+    if one.arithmetic != "half" and (padding := {**paddings, clamp: "border"}.get(one.edge)):
         yield _call("ONNX GridSample", mode=one.kernel, padding_mode=padding, align_corners=int(corners))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.convention import Convention, GridType
+from napari_interp._inspection.diagnosis.convention import PYTORCH_NEAREST, Convention, GridType
 from napari_interp._inspection.diagnosis.scene import Scene
 from napari_interp._inspection.diagnosis.splines import ORDERS
 from napari_interp._kernels.sampling import ROUNDINGS
@@ -44,7 +44,7 @@ def _coordinates(scene: Scene, convention: Convention | None = None) -> list[str
 def is_sensible(scene: Scene, one: Convention) -> bool:
     """False for a mixture that only repeats a simpler convention, or that no tool makes."""
     rule, narrow = one.coordinates, one.kernel in ("linear", "cubic")
-    if one.ties and not one.picks:
+    if (one.ties and not one.picks) or (one.arithmetic == "half" and one.coordinates == "voxels"):
         return False
     if one.kernel in ("pooled", "box"):
         return one == Convention(one.kernel, "half_pixel")
@@ -79,6 +79,11 @@ def seeds(scene: Scene) -> Iterator[Convention]:
     yield from (Convention("pooled", "half_pixel"), Convention("box", "half_pixel"))
 
 
+def readings(scene: Scene) -> Iterator[Convention]:
+    """Each way to read a grid, with a linear kernel."""
+    return (one for one in seeds(scene) if one.kernel == "linear" and one.edge == "border")
+
+
 def _filters(scene: Scene) -> tuple[str, ...]:
     if scene.grid is not None:
         return ("",)
@@ -110,7 +115,12 @@ def coordinates(scene: Scene, one: Convention) -> Iterator[Convention]:
 def edges(scene: Scene, one: Convention) -> Iterator[Convention]:
     clamp = "clamp_past_centres" if one.coordinates == "centres" else "clamp_past_faces"
     for edge in (*_EDGES, "exclude" if scene.grid is None else clamp):
-        yield replace(one, edge=edge, fill=0.0, arithmetic=one.arithmetic if one.kernel == "nearest" else "")
+        yield replace(
+            one,
+            edge=edge,
+            fill=0.0,
+            arithmetic="" if one.arithmetic == "scipy" and not one.picks else one.arithmetic,
+        )
         if scene.grid is None and edge.startswith("scipy"):
             # SciPy's last position may overshoot the last voxel by a rounding, and so count as outside.
             yield replace(one, edge=edge, fill=0.0, arithmetic="scipy")
@@ -121,12 +131,14 @@ def details(scene: Scene, one: Convention) -> Iterator[Convention]:
     if scene.grid is not None:
         if one.kernel == "nearest" and one.coordinates != "voxels":
             yield replace(one, arithmetic="pytorch")
-        if scene.grid.dtype.itemsize > 2:
+        if one.coordinates != "voxels" and (one.grid_type or scene.grid.dtype.name in _GRID_TYPES):
+            yield replace(one, arithmetic="half")
+        if scene.grid.dtype.itemsize > 2 and one.arithmetic != "half":
             yield from (replace(one, grid_type=name) for name in _GRID_TYPES)
         return
     if one.picks and one.edge == "border":
         yield replace(one, arithmetic="onnxruntime")
-        if (one.coordinates, one.rounding) in (("asymmetric", "floor"), ("half_pixel", "round_prefer_ceil")):
+        if (one.coordinates, one.rounding) in PYTORCH_NEAREST:
             yield replace(one, arithmetic="pytorch")
     if one.rounding == "round_prefer_ceil":
         yield replace(one, arithmetic="scipy")

@@ -8,7 +8,7 @@ from napari_interp._inspection.diagnosis.convention import Convention
 from napari_interp._inspection.diagnosis.scene import Scene
 from napari_interp._inspection.diagnosis.sites import Site
 from napari_interp._inspection.diagnosis.splines import extension, prefilter, spline_taps
-from napari_interp._kernels.arrays import Array, whole
+from napari_interp._kernels.arrays import Array, Shape, whole
 from napari_interp._kernels.backend import chosen_backend, load
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.points import Points
@@ -19,18 +19,31 @@ from napari_interp._kernels.separable import separable
 _KEPT_BYTES = 2**28
 
 
+def _in_half_type(grid: Array, lengths: Shape, align_corners: bool) -> Array:
+    """PyTorch's formulas, with every step rounded to the grid's own type as its CPU kernel does."""
+    values, number = np.moveaxis(grid, -1, 0)[::-1], grid.dtype.type
+    one, two, sides = number(1), number(2), np.array(lengths).reshape(3, 1, 1, 1)
+    if align_corners:
+        index = (values + one) / two * (sides - 1).astype(grid.dtype)
+    else:
+        index = ((values + one) * sides.astype(grid.dtype) - one) / two
+    return index.astype(np.float64, order="C")
+
+
 def indices(scene: Scene, convention: Convention, site: Site) -> Array:
     """The (3, d, h, w) input indices that the grid stands for."""
     assert scene.grid is not None
     grid = scene.grid[site.batch][site.index]
     if convention.grid_type:
-        grid = grid.astype(convention.grid_type).astype(np.float32)
+        grid = grid.astype(convention.grid_type)
     if convention.zyx:
         grid = grid[..., ::-1]
     if scene.axes < 3:
         grid = np.concatenate([grid, np.zeros((*grid.shape[:3], 3 - scene.axes), grid.dtype)], axis=-1)
     if convention.coordinates == "voxels":
         return np.moveaxis(grid, -1, 0)[::-1].astype(np.float64, order="C")
+    if convention.arithmetic == "half":
+        return _in_half_type(grid, scene.lengths, convention.coordinates == "centres")
     single = convention.arithmetic == "pytorch"
     normalised = GridPositions(grid, scene.lengths, convention.coordinates == "centres", single)
     return normalised.at(whole(grid.shape[:3]))

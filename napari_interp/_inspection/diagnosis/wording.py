@@ -36,6 +36,7 @@ _ANTIALIAS = {"widened": "antialiased by a widened kernel", "gaussian": "antiali
 _ARITHMETIC = {
     "pytorch": "positions in float32",
     "onnxruntime": "positions divided in float32",
+    "half": "positions worked out in the grid's half type",
     "scipy": "positions with float64 rounding errors",
 }
 _CLIP = {"volume": "clipped to each volume's range", "tensor": "clipped to the input's range"}
