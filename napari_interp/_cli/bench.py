@@ -1,7 +1,70 @@
-"""`bench`."""
+"""`bench`: the tables of docs/performance.md, on this machine."""
 
+import argparse
+import importlib
+import platform
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
+
+from napari_interp._kernels.checks import one_of
+from napari_interp._kernels.threads import thread_count
+
+# By name, since importing the peers takes seconds.
+_SECTIONS = {
+    "peers": ("speed", "against_peers"),
+    "methods": ("speed", "methods"),
+    "ladder": ("speed", "ladder"),
+    "windows": ("speed", "window_sweep"),
+    "previews": ("budgets", "previews"),
+    "memory": ("budgets", "memory"),
+    "growth": ("budgets", "growth"),
+    "loading": ("budgets", "loading"),
+    "diagnosis": ("budgets", "diagnosis"),
+    "start-up": ("budgets", "start_up"),
+    "large": ("large", "out_of_core"),
+}
+_EXAMPLES = """examples:
+  napari-interp bench
+  napari-interp bench peers previews
+  napari-interp bench large"""
 
 
 def add_commands(commands: Any) -> None:
-    commands.add_parser("bench")
+    parser = commands.add_parser(
+        "bench",
+        help="time this machine against the installed peers",
+        description="Check that outputs agree, then print timings as Markdown tables. It takes some minutes.",
+        epilog=_EXAMPLES,
+    )
+    parser.add_argument(
+        "sections",
+        nargs="*",
+        metavar="SECTION",
+        help=f"Any of: {', '.join(_SECTIONS)}. Default: all but large, which needs 10 GB of disk here.",
+    )
+    parser.add_argument("--quick", action="store_true", help="Tiny sizes, only to see that it runs.")
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> int:
+    from napari_interp._bench.measuring import Scale
+
+    for name in args.sections:
+        one_of("the section", name, _SECTIONS)
+    installed = []
+    for package in ("numpy", "numba", "torch", "onnxruntime", "SimpleITK", "scipy"):
+        with suppress(PackageNotFoundError):
+            installed.append(f"{package} {version(package)}")
+    print(
+        f"{platform.machine()}, {thread_count()} threads, Python {platform.python_version()}, "
+        f"{', '.join(installed)}"
+    )
+    for name in args.sections or [name for name in _SECTIONS if name != "large"]:
+        module, function = _SECTIONS[name]
+        print(f"\n## {name}\n")
+        for line in getattr(importlib.import_module(f"napari_interp._bench.{module}"), function)(
+            Scale(args.quick)
+        ):
+            print(line, flush=True)
+    return 0

@@ -1,0 +1,148 @@
+"""What a user waits for: previews, memory, growth, loading, diagnosis and start-up."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from napari_interp import functional
+from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, peak_bytes, row
+from napari_interp._bench.works import ROTATION, SHAPE
+from napari_interp._inspection.compare.planning import plan_compare
+from napari_interp._inspection.diagnosis import diagnose
+from napari_interp._inspection.display import PLANES
+from napari_interp._io.files import read
+from napari_interp._io.synthetic_dicom import write_series
+from napari_interp._kernels.arrays import Array, Box, Shape, whole
+from napari_interp._spatial.deformations import make_transform
+from napari_interp._spatial.filtering import plan_convolve, plan_gaussian
+from napari_interp._spatial.geometry import assumed_affine
+from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.resizing import plan_resize
+from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.warping import plan_warp, warp
+
+SCAN = (300, 512, 512)
+_CONV_BIAS = {
+    "gen-data": "32 64 1 32 48 128 1 1 1 1 1 1 1 1 1 0 0 0 float16",
+    "conv-bias": "32 1 4 32 48 16 128 1 1 1 1 1 1 1 1 1 0 0 0 0",
+}
+
+
+def _planners(volume: Volume, **options: Any) -> dict[str, Callable[[], Plan]]:
+    return {
+        "warp": lambda: plan_warp(volume, make_transform(volume, rotate=ROTATION), fill=-1024, **options),
+        "resize by 1.5": partial(plan_resize, volume, scale=1.5, **options),
+        "Gaussian, sigma 2": partial(plan_gaussian, volume, sigma=2, **options),
+    }
+
+
+def _middle(shape: Shape, axis: int) -> Box:
+    return tuple(
+        slice(n // 2, n // 2 + 1) if other == axis else part
+        for other, (n, part) in enumerate(zip(shape, whole(shape)))
+    )
+
+
+def previews(scale: Scale) -> Lines:
+    """Each time includes the planning, as after the move of a control."""
+    volume = Volume(scale.ct(*SCAN), assumed_affine())
+
+    def one(planner: Callable[[], Plan], axis: int) -> Array:
+        plan = planner()
+        return plan.compute(_middle(plan.shape, axis))
+
+    def grid(axis: int) -> Any:
+        comparison = plan_compare(warp, volume, make_transform(volume, rotate=ROTATION, scale=0.7))
+        return comparison.compute(_middle(volume.shape, axis))
+
+    yield from heading((f"One slice of {scale.text(*SCAN)} int16, ms", *PLANES))
+    slicers = {name: partial(one, planner) for name, planner in _planners(volume).items()}
+    for name, slicer in (slicers | {"Compare modes, 12 layers": partial(grid)}).items():
+        yield row(name, *(ms(scale.seconds(partial(slicer, axis))) for axis in range(3)))
+
+
+def memory(scale: Scale) -> Lines:
+    volume, kernel = Volume(scale.ct(*SCAN), assumed_affine()), np.random.default_rng(0).random((7, 7, 7))
+
+    def beyond(planner: Callable[[], Plan]) -> str:
+        planner().compute(_middle(planner().shape, 0))
+        peak, result = peak_bytes(lambda: planner().run())
+        return f"{(peak - result.data.nbytes) / 1e6:.0f}"
+
+    yield from heading((f"Beyond input and output at {scale.text(*SCAN)}, MB", "Default", "NumPy alone"))
+    columns = [
+        _planners(volume, backend=backend)
+        | {"7x7x7 kernel": partial(plan_convolve, volume, kernel, backend=backend)}
+        for backend in ("auto", "numpy")
+    ]
+    for name in columns[0]:
+        yield row(name, *(beyond(column[name]) for column in columns))
+
+
+def growth(scale: Scale) -> Lines:
+    shapes = SHAPE, (280, 548, 548)
+    yield from heading(("ns per output voxel", *(scale.text(*shape) for shape in shapes)))
+    columns = [_planners(Volume(scale.noise(*shape), assumed_affine())) for shape in shapes]
+    for name in columns[0]:
+        plans = [column[name]() for column in columns]
+        yield row(name, *(f"{scale.seconds(plan.run) / np.prod(plan.shape) * 1e9:.2f}" for plan in plans))
+
+
+def _simple_itk(folder: str) -> Any:
+    return sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder))
+
+
+def loading(scale: Scale) -> Lines:
+    yield from heading(("DICOM series", "Ours, ms", "SimpleITK, ms", "Our peak / the array"))
+    with tempfile.TemporaryDirectory() as folder:
+        write_series(Volume(scale.ct(*SCAN), np.diag([1, 0.7, 0.7, 1])), Path(folder))
+        ours, theirs = (scale.seconds(partial(reader, folder)) for reader in (read, _simple_itk))
+        peak, volume = peak_bytes(partial(read, folder))
+    yield row(scale.text(*SCAN), ms(ours), ms(theirs), f"{peak / volume.data.nbytes:.2f}")
+
+
+def diagnosis(scale: Scale) -> Lines:
+    source = scale.noise(1, 1, 256, 256, 256)
+    theta = np.array([[[0.9, -0.3, 0, 0], [0.3, 0.9, 0.1, 0], [0, -0.1, 1, 0]]], np.float32)
+    grid = functional.affine_grid(theta, source.shape)
+    resized = functional.interpolate(source, scale.shape(272, 240, 256), coordinates="asymmetric")
+    yield from heading((f"Diagnose {scale.text(256, 256, 256)}", "A match, s", "No match, s"))
+    for name, output, used in (
+        ("resize", resized, None),
+        ("warp", functional.grid_sample(source, grid), grid),
+    ):
+        broken = output.copy()
+        broken[..., -2:, -2:] += 0.5
+        if [diagnose(source, one, grid=used)[0].matches for one in (output, broken)] != [True, False]:
+            raise ValueError(f"the diagnosis of a {name} is wrong, so timing it would mean nothing")
+        yield row(
+            name, *(f"{once(partial(diagnose, source, one, grid=used)):.2f}" for one in (output, broken))
+        )
+
+
+def _python(*arguments: str, folder: str | None = None) -> None:
+    subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def start_up(scale: Scale) -> Lines:
+    yield from heading(("A whole process", "s"))
+    yield row("import napari_interp", f"{scale.seconds(partial(_python, '-c', 'import napari_interp')):.2f}")
+    with tempfile.TemporaryDirectory() as folder:
+        run = partial(_python, "-m", "napari_interp", folder=folder)
+        np.save(Path(folder, "in.npy"), scale.ct(64, 128, 128))
+        second = scale.seconds(
+            partial(run, "warp", "in.npy", "out.npy", "--rotate", "0", "0", "9", "--force")
+        )
+        yield row(f"napari-interp warp on {scale.text(64, 128, 128)}, second run", f"{second:.2f}")
+        for command, arguments in _CONV_BIAS.items():
+            yield row(
+                f"napari-interp ascend {command}, the example",
+                f"{once(partial(run, 'ascend', command, *arguments.split())):.2f}",
+            )

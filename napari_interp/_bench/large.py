@@ -1,0 +1,83 @@
+"""A volume of 4 GB, disk to disk, through the command line."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import psutil
+
+from napari_interp._bench.measuring import Lines, Scale, heading, once, row
+from napari_interp._io.files import load, save
+from napari_interp._kernels.arrays import Array
+from napari_interp._recipes.calls import plan_for
+from napari_interp._spatial.geometry import assumed_affine
+from napari_interp._spatial.volume import Volume
+
+SHAPE = (1024, 1024, 1024)
+_COMMANDS: dict[str, dict[str, tuple[float, ...]]] = {
+    "resample": {"spacing": (1.1, 1.1, 1.1)},
+    "warp": {"rotate": (5, 10, 15)},
+    "filter": {"sigma": (2, 2, 2)},
+}
+
+
+def _noise(block: Array, block_id: tuple[int, ...]) -> Array:
+    return np.random.default_rng(block_id).random(block.shape, np.float32)
+
+
+def _command(*arguments: object) -> tuple[float, int]:
+    """Seconds, and the peak resident bytes of the process, sampled every 20 ms."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(
+        [sys.executable, "-m", "napari_interp", *map(str, arguments)], stderr=subprocess.PIPE
+    ) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        if process.returncode:
+            raise OSError(process.stderr.read().decode())
+    return time.perf_counter() - start, peak
+
+
+def out_of_core(scale: Scale) -> Lines:
+    """The I/O is the time to copy the same store, which reads and writes every voxel once."""
+    yield from heading(
+        (
+            f"{scale.text(*SHAPE)} float32",
+            "Disk to disk, s",
+            "Peak, GB",
+            "In memory, s",
+            "I/O, s",
+            "Ratio to their sum",
+        )
+    )
+    with tempfile.TemporaryDirectory(dir=".", prefix="napari-interp-bench-") as folder:
+        source, out = Path(folder, "in.ome.zarr"), Path(folder, "out.ome.zarr")
+        noise: Any = da.empty(scale.shape(*SHAPE), chunks=256, dtype=np.float32).map_blocks(
+            _noise, dtype=np.float32
+        )
+        save(Volume(noise, assumed_affine()), source)
+        copy, _ = _command("convert", source, out)
+        part = Volume(np.asarray(load(source).volume.data[: len(noise) // 8]), assumed_affine())
+        for command, settings in _COMMANDS.items():
+            shutil.rmtree(out)
+            flags = [word for name, values in settings.items() for word in (f"--{name}", *values)]
+            plan = plan_for(command, part, settings)
+            in_memory = 8 * min(once(plan.run) for _ in range(2))
+            seconds, peak = _command(command, source, out, *flags)
+            yield row(
+                command,
+                f"{seconds:.1f}",
+                f"{peak / 1e9:.2f}",
+                f"{in_memory:.1f}",
+                f"{copy:.1f}",
+                f"{seconds / (in_memory + copy):.2f}",
+            )

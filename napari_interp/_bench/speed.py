@@ -1,0 +1,139 @@
+"""Against the peers, and our own forms against each other."""
+
+import itertools
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from napari_interp import functional
+from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, row
+from napari_interp._bench.peers import NAMES, Peer, as_array
+from napari_interp._bench.works import SHAPE, SIZES, Work, works
+from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.backend import chosen_backend
+from napari_interp._kernels.job import Job
+from napari_interp._kernels.separable import Separable
+from napari_interp._kernels.threads import run_tasks, thread_count
+from napari_interp._spatial.filtering import plan_gaussian
+from napari_interp._spatial.resizing import plan_resize
+from napari_interp._spatial.volume import Volume
+
+WINDOWS = (4, 8, 16, 32, 64, 128)
+
+
+def _check(name: str, ours: Array, theirs: Any, tolerance: float = 1e-3, where: Array | None = None) -> None:
+    error = np.abs(as_array(theirs).reshape(ours.shape) - ours)
+    worst = float((error if where is None else error[where]).max(initial=0))
+    if not worst <= tolerance * np.abs(ours).max():
+        raise ValueError(f"{name} differs from our result by {worst:.3g}, so timing it would mean nothing")
+
+
+def _fill(like: Array) -> Array:
+    """The floor: new memory, written once, on as many threads."""
+    out = np.empty(like.size, like.dtype)
+    run_tasks([partial(part.fill, 1) for part in np.array_split(out, thread_count())])
+    return out
+
+
+def _peer_seconds(work: Work, name: str, peer: Peer, expected: Array, scale: Scale) -> float:
+    results: list[Any] = []
+    first = once(lambda: results.append(peer.call()))
+    where = None if peer.agrees_at_edges or work.interior is None else work.interior()
+    _check(f"{name}'s {work.name}", expected, results.pop(), peer.tolerance, where)
+    return first if first > 2 else scale.seconds(peer.call)
+
+
+def against_peers(scale: Scale) -> Lines:
+    yield from heading(
+        ("Work, ms", "Ours", "NumPy alone", "Fill", *NAMES, "Fastest peer / ours", "/ NumPy alone")
+    )
+    for work in works(scale):
+        expected, numpy_alone = work.ours(), partial(work.ours, backend="numpy")
+        _check(f"NumPy's {work.name}", expected, numpy_alone())
+        times = {
+            name: _peer_seconds(work, name, peer, expected, scale)
+            for name, peer in work.peers().items()
+            if peer
+        }
+        ours, alone, floor = map(scale.seconds, (work.ours, numpy_alone, partial(_fill, expected)))
+        ratios = [f"{min(times.values()) / mine:.1f}x" if times else "-" for mine in (ours, alone)]
+        yield row(
+            work.name, ms(ours), ms(alone), ms(floor), *(ms(times.get(name)) for name in NAMES), *ratios
+        )
+
+
+def _backends() -> list[str]:
+    return sorted({"numpy", chosen_backend("auto")})
+
+
+def methods(scale: Scale) -> Lines:
+    yield from heading(("Work", "Back end", "auto, ms", "Each method, ms", "auto / best"))
+    for work, backend in itertools.product([work for work in works(scale) if work.methods], _backends()):
+        auto, *each = (
+            scale.seconds(partial(work.ours, method=method, backend=backend))
+            for method in ("auto", *work.methods)
+        )
+        listed = ", ".join(f"{method} {ms(seconds)}" for method, seconds in zip(work.methods, each))
+        yield row(work.name, backend, ms(auto), listed, f"{auto / min(each):.2f}")
+
+
+def pointwise(volume: Array, size: Shape, outputs: list[Shape]) -> list[float]:
+    """The first rung: every output on its own, with its weights worked out each time."""
+    found = []
+    for output in outputs:
+        taps = []
+        for i, n, m in zip(output, volume.shape, size):
+            below, share = divmod(max(0.0, (i + 0.5) * n / m - 0.5), 1)
+            taps.append(((int(below), 1 - share), (min(int(below) + 1, n - 1), share)))
+        found.append(
+            sum(a * b * c * volume.item(z, y, x) for (z, a), (y, b), (x, c) in itertools.product(*taps))
+        )
+    return found
+
+
+def _dense(volume: Array, operator: Separable) -> Array:
+    depth, height, width = (table.window(0, len(table), "f4")[1] for table in operator.tables)
+    return np.tensordot(depth, height @ (volume @ width.T), 1)
+
+
+def _separable(job: Job) -> Separable:
+    assert isinstance(job.operator, Separable)
+    return job.operator
+
+
+def ladder(scale: Scale) -> Lines:
+    data, size = scale.noise(*SHAPE), scale.shape(*SIZES[0])
+    resize = partial(functional.interpolate, data[None, None], size)
+    expected = resize()[0, 0]
+    some = list(itertools.islice(np.ndindex(size), 0, 20_000))
+    _check("pointwise", expected.ravel()[: len(some)], pointwise(data, size, some))
+    slowest = once(partial(pointwise, data, size, some)) * expected.size / len(some)
+    rungs = {
+        "vectorised": partial(resize, method="gather", backend="numpy"),
+        "dense matrix": partial(
+            _dense, data, _separable(plan_resize(Volume(data, np.eye(4)), size=size).job)
+        ),
+        "windowed matrix": partial(resize, method="matrix", backend="numpy"),
+    } | ({"compiled": partial(resize, method="gather", backend="numba")} if "numba" in _backends() else {})
+    yield from heading((f"Trilinear to {scale.text(*SIZES[0])}", "ms", "Pointwise / this"))
+    yield row(f"pointwise, in Python (scaled up from {len(some)} outputs)", ms(slowest), "1x")
+    for name, call in rungs.items():
+        _check(name, expected, call())
+        seconds = scale.seconds(call)
+        yield row(name, ms(seconds), f"{slowest / seconds:.0f}x")
+
+
+def window_sweep(scale: Scale) -> Lines:
+    volume = Volume(scale.noise(*SHAPE), np.eye(4))
+    resize = partial(plan_resize, volume, method="matrix", backend="numpy")
+    plans = {f"trilinear to {scale.text(*size)}": resize(size=scale.shape(*size)) for size in SIZES}
+    plans["Gaussian, sigma 2"] = plan_gaussian(volume, sigma=2, method="matrix", backend="numpy")
+    yield from heading(("Outputs per window, ms", *map(str, WINDOWS), "The rule"))
+    for name, plan in plans.items():
+        jobs = (
+            replace(plan.job, operator=replace(_separable(plan.job), window=window))
+            for window in (*WINDOWS, 0)
+        )
+        yield row(name, *(ms(scale.seconds(job.compute)) for job in jobs))
