@@ -86,7 +86,8 @@ def fold(position: Array, length: int, sampling: Sampling) -> Array:
         elif edge == "circular":
             return position % length
         elif edge == "scipy_wrap":
-            return np.where((position < 0) | (position > last), position % max(last, 1), position)
+            over = np.abs(position) % max(last, 1)
+            return np.where(position < 0, last - over, np.where(position > last, over, position))
         elif edge == "scipy_constant":
             return np.where((position >= 0) & (position <= last), position, np.nan)
         elif edge == "itk":
