@@ -6,6 +6,7 @@ import SimpleITK as sitk
 
 from napari_interp import diagnose
 from napari_interp._inspection.diagnosis import investigate
+from napari_interp.functional import affine_grid
 from tests.inspection.peers import (
     itk_resample,
     onnx_grid,
@@ -210,6 +211,13 @@ def test_nan_may_spread_near_its_voxel_but_not_appear_elsewhere():
     assert report.candidates[0].max_error == np.inf
 
 
+def test_a_nearest_grid_that_lies_on_ties_throughout():
+    grid = affine_grid(2 * np.eye(3, 4, dtype=np.float32)[None], (1, 1, 12, 22, 30), align_corners=True)
+    x = noise((1, 1, 12, 22, 30))
+    best = diagnose(x, torch_grid(mode="nearest", align_corners=True)(x, grid), grid=grid)[0]
+    assert best.matches and best.description.startswith("nearest (ties to even)")
+
+
 def test_nan_coordinates_are_left_out():
     grid = random_grid()
     output = onnx_grid()(noise(), grid)
@@ -284,6 +292,8 @@ def test_other_refusals():
         diagnose(np.ones((1, 1, 4)), np.ones((1, 1, 4), complex))
     with pytest.raises(ValueError, match="only NaN"):
         diagnose(np.ones((1, 1, 4)), np.full((1, 1, 4), np.nan))
+    with pytest.raises(ValueError, match="grid holds only NaN"):
+        diagnose(np.ones((1, 1, 4)), np.ones((1, 1, 2)), grid=np.full((1, 2, 1), np.nan))
     grid = random_grid()
     with pytest.raises(ValueError, match="pass the grid"):
         diagnose(noise(), onnx_grid()(noise(), grid), grid=grid)[0].apply(noise())

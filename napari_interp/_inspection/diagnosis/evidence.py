@@ -83,9 +83,10 @@ def scaled_scene(
 
 
 def gather_evidence(source: Array, output: Array, grid: Array | None) -> Evidence:
+    for name, array in (("input", source), ("output", output), ("grid", grid)):
+        if array is not None and not np.isfinite(array.flat[0]) and not np.isfinite(array).any():
+            raise ValueError(f"{name} holds only NaN or infinity, so there is nothing to compare")
     levels = precisions(source, output)
-    if not np.isfinite(output.flat[0]) and not np.isfinite(output).any():
-        raise ValueError("output holds only NaN or infinity, so there is nothing to compare")
     dtype = np.result_type(*(level[0].working for level in levels))
     scene = scaled_scene(source, output.shape[2:], grid, levels[0][0], dtype)
     return Evidence(scene, as_5d(output), levels, Tolerance(scene))

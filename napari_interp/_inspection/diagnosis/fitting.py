@@ -40,6 +40,8 @@ def with_fill(sample: Sample, one: Convention) -> Iterator[Convention]:
         simpler = [0.0, round(fitted, 0), lowest, *(float(f"{fitted:.{digits}g}") for digits in range(1, 9))]
         finite = [value for value in simpler if math.isfinite(value)]
         yield replace(one, fill=_simplest(fitted, finite, lambda fill: sample.loss(base + share * fill)))
+        # Behind an integer output a whole fill fits nearly as well as the true one.
+        yield replace(one, fill=round(2 * fitted, 0) / 2 + 0.0)
 
 
 def with_cubic_a(sample: Sample, one: Convention) -> Iterator[Convention]:
@@ -88,9 +90,11 @@ def with_factor(scene: Scene, one: Convention, axis: int, factor: float) -> Conv
 
 
 def _spread(low: float, high: float, count: int) -> Array:
-    """Factors between which the last of `count` outputs moves about half a voxel."""
+    """Factors between which the last of `count` outputs moves about half a voxel, and any round ones."""
     steps = min(math.ceil(2 * count * (1 / low - 1 / high)) + 3, 33)
-    return 1 / np.linspace(1 / high, 1 / low, steps)
+    even = 1 / np.linspace(1 / high, 1 / low, steps)
+    rounded = np.unique([even.round(1), even.round(2)])
+    return np.concatenate([rounded[(rounded >= low) & (rounded <= high)], even])
 
 
 def scanned(sample: Sample, one: Convention) -> Convention:
@@ -106,7 +110,7 @@ def scanned(sample: Sample, one: Convention) -> Convention:
         one = best(_with_factors(scene, one, [factor] * len(axes)) for factor in common)
     for axis in axes + axes[:-1]:
         own = _spread(*factor_limits(scene, axis), scene.counts[axis])
-        one = best(with_factor(scene, one, axis, factor) for factor in own)
+        one = best(with_factor(scene, one, axis, factor) for factor in (scene.ratios[axis], *own))
     return one
 
 

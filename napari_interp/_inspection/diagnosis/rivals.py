@@ -27,12 +27,13 @@ def _quirks(one: Convention) -> int:
     return sum(map(bool, extras)) + 2 * sum(map(len, one.ties))
 
 
-def _plausibility(scene: Scene, one: Convention) -> tuple[bool, int, bool, bool, int]:
+def _plausibility(scene: Scene, one: Convention) -> tuple[int, ...]:
     """Lower is likelier: what some tool does, with few options, then the commonest defaults."""
     tools = calls(scene, one)
     pytorch = any(call.startswith("PyTorch") for call in tools)
     scipy_default = (one.kernel, one.edge) == ("spline", "scipy_constant")
-    return not tools, _quirks(one), not pytorch, not scipy_default, -len(tools)
+    digits = sum(len(f"{factor:.7g}") for factor in set(one.factors or ()))
+    return not tools, _quirks(one), not pytorch, digits, not scipy_default, -len(tools)
 
 
 def _adds_nothing(one: Convention, fitting: set[Convention]) -> bool:
@@ -57,6 +58,9 @@ def shortlist(scene: Scene, ranked: list[Score]) -> list[Score]:
     # Under a loose tolerance a wrong convention may fit too, but less closely.
     close = 1.1 * min(score.loss for score in fitting or [best]) + 2 * math.sqrt(best.precision.position_eps)
     fitting.sort(key=lambda score: (max(score.loss, close), _plausibility(scene, score.convention)))
+    # Factors that the data cannot tell apart are one answer, given by the first.
+    answers = [replace(score.convention, factors=None) for score in fitting]
+    fitting = [score for place, score in enumerate(fitting) if answers[place] not in answers[:place]]
     misses = [replace(score, level=math.inf) for score in ranked if score.convention not in conventions]
     misses.sort(key=lambda score: (_distance(score), _plausibility(scene, score.convention)))
     return fitting[:_MOST_MATCHES] + misses[:_MISSES]

@@ -1,6 +1,7 @@
 """Search the vocabulary: keep the few best conventions, and vary one thing about them at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import product
 
 from napari_interp._inspection.diagnosis import fitting, picks, variants
@@ -9,7 +10,7 @@ from napari_interp._inspection.diagnosis.sample import Sample, Score
 
 _LEADERS = 3
 _FITTING_LEADERS = 10
-_ROUNDS = 4
+_ROUNDS = 6
 _ROUNDINGS = ("floor", "round_prefer_ceil", "round_prefer_floor", "ceil")
 
 
@@ -34,6 +35,7 @@ class Search:
             self._improve()
             if not self._ranked()[0].fits:
                 self._try(self._with_ties())
+                self._improve()
         return self._ranked()
 
     def _try(self, conventions: Iterable[Convention]) -> None:
@@ -69,11 +71,18 @@ class Search:
             scored = len(self._scores)
             for vary in (variants.edges, variants.details, variants.kernels, variants.coordinates):
                 self._vary(vary, self._leaders())
-            self._vary(variants.splines, self._leaders()[:2] if self._is_open() else [])
+            self._vary(variants.splines, self._near_splines() if self._is_open() else [])
             if self._is_open():
                 self._try(self._fitted(self._leaders()[:2]))
             if len(self._scores) == scored:
                 break
+
+    def _near_splines(self) -> list[Convention]:
+        """The leaders, and the best blurred one, which a blur and then a spline may lie nearest."""
+        blurred = [
+            score.convention for score in self._ranked()[:16] if score.convention.antialias == "gaussian"
+        ]
+        return self._leaders()[:2] + ([] if self._ranked()[0].fits else blurred[:1])
 
     def _is_new(self, step: object, one: Convention) -> bool:
         new = (step, one) not in self._done
@@ -102,15 +111,25 @@ class Search:
                 elif one.factors:
                     yield fitting.polished(self._sample, one)
                     if not self._ranked()[0].fits:
-                        yield fitting.polished(self._sample, one, closest=True)
+                        yield from self._refitted(one)
+
+    def _refitted(self, one: Convention) -> Iterator[Convention]:
+        """A wrong rule with a slightly wrong factor comes near the right pair, and may have led so far."""
+        yield fitting.polished(self._sample, one, closest=True)
+        for rule in variants.rules_with_factors(self._scene):
+            if rule != one.coordinates and self._is_new(
+                self._refitted, replace(one, coordinates=rule, factors=None)
+            ):
+                yield fitting.polished(self._sample, replace(one, coordinates=rule))
 
     def _with_factors(self) -> Iterator[Convention]:
         """Factors are found with a plain kernel under each rule, then handed to the other kernels."""
         leader = self._ranked()[0].convention
         if leader.kernel in ("linear", "cubic", "spline") and leader.antialias != "gaussian":
             yield fitting.polished(self._sample, leader)
-        widens = leader.antialias and self._scene.shrinks
-        for rule in variants.rules_with_factors(self._scene):
+        # On noise a blur lies near any misplaced result, so a blurring leader proves nothing.
+        blurs = self._scene.shrinks and (leader.antialias or leader.kernel in ("pooled", "box"))
+        for rule, widens in product(variants.rules_with_factors(self._scene), {False, bool(blurs)}):
             plain = Convention("linear", rule, antialias="widened" if widens else "")
             rough = fitting.scanned(self._sample, plain)
             self._tick()

@@ -44,7 +44,7 @@ def _coordinates(scene: Scene, convention: Convention | None = None) -> list[str
 def is_sensible(scene: Scene, one: Convention) -> bool:
     """False for a mixture that only repeats a simpler convention, or that no tool makes."""
     rule, narrow = one.coordinates, one.kernel in ("linear", "cubic")
-    if (one.ties and not one.picks) or (one.arithmetic == "half" and one.coordinates == "voxels"):
+    if (one.ties and not one.picks) or (one.arithmetic and one.coordinates == "voxels"):
         return False
     if one.kernel in ("pooled", "box"):
         return one == Convention(one.kernel, "half_pixel")
@@ -70,7 +70,8 @@ def seeds(scene: Scene) -> Iterator[Convention]:
     if scene.grid is not None:
         orders = (False, True) if scene.axes > 1 else (False,)
         for rule, zyx, edge in product(_coordinates(scene), orders, ("zeros", "border")):
-            for kernel in (_NEAREST[0], *_BLENDING[:2]):
+            # A grid may lie on ties throughout, where float32 decides every voxel.
+            for kernel in (_NEAREST[0], {**_NEAREST[0], "arithmetic": "pytorch"}, *_BLENDING[:2]):
                 yield Convention(coordinates=rule, edge=edge, zyx=zyx, **kernel)
         return
     for rule in _coordinates(scene):
@@ -129,9 +130,9 @@ def edges(scene: Scene, one: Convention) -> Iterator[Convention]:
 def details(scene: Scene, one: Convention) -> Iterator[Convention]:
     """Rounding errors that decide a voxel, a grid in a half type, and clipping."""
     if scene.grid is not None:
-        if one.kernel == "nearest" and one.coordinates != "voxels":
-            yield replace(one, arithmetic="pytorch")
-        if one.coordinates != "voxels" and (one.grid_type or scene.grid.dtype.name in _GRID_TYPES):
+        if one.kernel == "nearest":
+            yield from (replace(one, arithmetic=""), replace(one, arithmetic="pytorch"))
+        if one.grid_type or scene.grid.dtype.name in _GRID_TYPES:
             yield replace(one, arithmetic="half")
         if scene.grid.dtype.itemsize > 2 and one.arithmetic != "half":
             yield from (replace(one, grid_type=name) for name in _GRID_TYPES)
