@@ -21,11 +21,11 @@ contributions:
   readers:
     - command: napari-interp.read
       accepts_directories: true
-      # napari lower-cases patterns but not file stems, so DICOMDIR is matched by its length and the
-      # range of its letters. The last pattern is for DICOM files named by a number or a UID.
+      # The last pattern is for DICOM files with no extension, such as DICOMDIR, IM1 or a UID. napari lowers
+      # the case of patterns and extensions, so it matches neither .png nor .mp4.
       filename_patterns:
         ["*.nii.gz", "*.nii", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.tif", "*.tiff", "*.zarr", "*.npy",
-         "*.dcm", "*.dicom", "*.ima", "*dicomdir", "*[@-_][@-_][@-_][@-_][@-_][@-_][@-_][@-_]", "*[0-9]"]
+         "*.dcm", "*.dicom", "*.ima", "*dicomdir", "*[!a-z][!a-z]"]
   writers:
     # Plain .tif and .npy are left to napari's own writer.
     - command: napari-interp.write_image

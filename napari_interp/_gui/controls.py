@@ -5,100 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from magicgui import widgets
-from napari.layers import Image, Labels
-from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QSizePolicy, QWidget
+from qtpy.QtWidgets import QAbstractSpinBox, QSizePolicy
 
-from napari_interp._gui.placement import KEY
+from napari_interp._gui.layout import TIGHT
 from napari_interp._recipes.options import Option
 from napari_interp._recipes.typed import parse_array
-
-TIGHT = (0, 0, 0, 0)
-_LABEL_PIXELS = 88
-
-
-def row(*parts: Any, **options: Any) -> Any:
-    found = widgets.Container(widgets=parts, layout="horizontal", labels=False, **options)
-    found.margins = TIGHT
-    return found
-
-
-def column(*parts: Any, labels: bool = True, **options: Any) -> Any:
-    found = widgets.Container(widgets=parts, labels=labels, **options)
-    found.margins = TIGHT
-    return found
-
-
-def button(text: str, tooltip: str, action: Callable[[], Any]) -> Any:
-    found = widgets.PushButton(text=text, tooltip=tooltip)
-    found.clicked.connect(lambda: action())
-    return found
-
-
-def text_label() -> Any:
-    """Plain text, so that a layer's or file's name is never read as markup."""
-    label = widgets.Label()
-    label.native.setTextFormat(Qt.TextFormat.PlainText)
-    label.native.setWordWrap(True)
-    label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-    return label
-
-
-def set_text(label: Any, text: str) -> None:
-    label.value, label.visible = text, bool(text)
-
-
-def align_labels(container: Any) -> None:
-    """magicgui lines labels up within one container only."""
-    for part in container:
-        if isinstance(part, widgets.Container) and not isinstance(part, Triple):
-            align_labels(part)
-        if labelled := part._labeled_widget():
-            labelled.label_width = _LABEL_PIXELS
-
-
-def folded(title: str, content: Any) -> Any:
-    """A heading that shows and hides rare options."""
-
-    def toggle() -> None:
-        content.visible = opening = content.native.isHidden()
-        heading.text = f"{'▾' if opening else '▸'} {title}"
-
-    heading = button(f"▸ {title}", f"Show or hide: {title.lower()}.", toggle)
-    heading.native.setStyleSheet("text-align: left; background: transparent; font-weight: bold")
-    content.visible = False
-    return column(heading, content, labels=False)
-
-
-class _WheelGuard(QObject):
-    """Scrolling a form must not change the controls that pass under the pointer."""
-
-    def eventFilter(self, watched: Any, event: Any) -> bool:
-        if event.type() == QEvent.Type.Wheel and not watched.hasFocus():
-            event.ignore()
-            return True
-        return False
-
-
-def tame(root: QWidget) -> None:
-    """Let the controls shrink to a narrow dock, and leave the wheel to the scroll bar."""
-    guard = _WheelGuard(root)
-    for control in root.findChildren((QAbstractSpinBox, QComboBox, QAbstractSlider)):
-        control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        control.installEventFilter(guard)
-        if isinstance(control, QComboBox):
-            control.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-            control.setMinimumContentsLength(8)
-
-
-def is_transient(layer: Any) -> bool:
-    """Previews and comparisons come and go, so nothing is built on them."""
-    return bool(layer.metadata.get(KEY, {}).get("transient"))
-
-
-def is_voxels(layer: Any) -> bool:
-    return isinstance(layer, Image | Labels) and not is_transient(layer)
 
 
 def layer_choice(viewer: Any, accepts: Callable[[Any], bool], none: str | None = None, **options: Any) -> Any:
@@ -186,6 +97,18 @@ def _number(option: Option, slider: bool, **options: Any) -> Any:
         if option.kind is float:
             found.native.setSingleStep(0.1)
     return found
+
+
+def rescale(control: Any, option: Option, unit: float, factor: float) -> None:
+    """Give a length the option's range in `unit` mm, and multiply its value by `factor`."""
+    low, high, step = (limit * unit for limit in option.limits)
+    for part in getattr(control, "parts", [control]):
+        value = part.value * factor
+        if isinstance(part, widgets.FloatSlider):
+            part.step, part.range = step, (low, high)
+        else:
+            part.native.setSingleStep(0.1 * unit)
+        part.value = min(max(value, part.min), part.max)
 
 
 _SLIDERS = {"rotate": "xyz", "shift": "xyz", "shear": ("xy", "xz", "yz")}

@@ -7,7 +7,7 @@ import numpy as np
 from napari_interp._gui.layers import add_layer
 from napari_interp._gui.looks import colormap
 from napari_interp._gui.placement import KEY, Placement
-from napari_interp._gui.view import Screen
+from napari_interp._gui.view import Screen, go_to
 from napari_interp._inspection.compare.panels import typical_reach
 from napari_interp._inspection.deformation import Deformation, slice_lines
 
@@ -75,11 +75,19 @@ class DeformationLayers:
         self._shown, self._slice = (found, placement), None
         self.follow_slice()
 
+    def go_to_folds(self) -> None:
+        """Move to the slice with the most folded voxels."""
+        assert self._shown is not None
+        folded, axis = self._shown[0].folded, Screen.of(self._viewer).sliced_axis
+        index = np.array(folded.shape) // 2
+        index[axis] = folded.sum(axis=tuple({0, 1, 2} - {axis})).argmax()
+        go_to(self._viewer, self._layers[0], index)
+
     def follow_slice(self, event: Any = None) -> None:
         """Lines are drawn for the slice on screen alone: a whole lattice would take seconds to paint."""
         if self._shown is None or self._viewer.dims.ndim < 3:
             return
-        (found, placement), screen = self._shown, Screen.of(self._viewer)
+        (found, placement), screen = self._shown, Screen.of(self._viewer, self._shown[1].units)
         axis = screen.sliced_axis
         index = screen.box(placement.index_to_world(found.geometry), found.geometry.shape)[axis].start
         if self._slice != (axis, index):

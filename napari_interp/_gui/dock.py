@@ -2,16 +2,15 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from magicgui import widgets
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QEvent, QObject, QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
-from napari_interp._gui import origins
-from napari_interp._gui.controls import align_labels, button, column, row, set_text, tame, text_label
 from napari_interp._gui.frames import frame_notice, mismatch
+from napari_interp._gui.layout import align_labels, button, column, row, set_text, tame, text_label
 from napari_interp._gui.looks import ERROR, WARNING
 from napari_interp._gui.requests import Request, Result
 from napari_interp._gui.view import reach_last_slice
@@ -20,6 +19,7 @@ from napari_interp._kernels.threads import Progress
 
 EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
 _WIDTH = 340
+_EDITS = ("data", "paint", "scale", "translate", "rotate", "shear", "affine", "units")
 
 
 class _Undocking(QObject):
@@ -37,6 +37,9 @@ class _Undocking(QObject):
 
 
 class Dock(widgets.Container):
+    _passing = False
+    """True while any widget adds or removes layers that come and go."""
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(labels=False)
         # Layers from the proxy that napari hands to plugins fail `is`, and cannot be weakly referred to.
@@ -50,8 +53,8 @@ class Dock(widgets.Container):
         self._notice = text_label()
         self._notice.native.setStyleSheet(f"color: {WARNING}")
         self._mend = self.action(
-            "Resample onto it",
-            "Make a copy on the other layer's grid, which does overlay it.",
+            "Resample",
+            "Make a copy of the upper layer on the lower one's grid, and hide the original.",
             self._resample,
         )
         self._frames = column(self._notice, self._mend, labels=False, visible=False)
@@ -60,8 +63,13 @@ class Dock(widgets.Container):
         self.layer_choices: list[Any] = []
         self._connections: list[tuple[Any, Callable[..., None]]] = []
         self._sources: list[Any] = []
-        self.placing = False
-        """True while this widget adds or removes layers, which must not change its own choices."""
+        self._placing = False
+        self.message_lasts = False
+        """Whether the message tells of something that happened, and not of the controls as they are."""
+        self._due: dict[Callable[[], Any], None] = {}
+        self._soon = QTimer(self.native)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._run_due)
 
     def finish(self, *footer: Any) -> None:
         """Called once the body is filled. The footer stays in sight while the body scrolls."""
@@ -74,7 +82,7 @@ class Dock(widgets.Container):
         tame(self.body.native)
         align_labels(self.body)
         self.body.margins = (0, 0, 4, 0)
-        self.body.native.layout().setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.body.native.layout().addStretch(1)
         scroll.setWidget(self.body.native)
         self.native.layout().insertWidget(0, scroll, 1)
         self.say("")
@@ -83,6 +91,7 @@ class Dock(widgets.Container):
         for emitter in (events.inserted, events.removed, events.reordered, events.renamed):
             self.listen(emitter, self.layers_changed)
         self.listen(events, self._layer_event)
+        self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
         _Undocking(self.native, self.undocked)
         release = self._release
         self.native.destroyed.connect(lambda: release())
@@ -92,8 +101,19 @@ class Dock(widgets.Container):
         emitter.connect(callback, position="last")
         self._connections.append((emitter, callback))
 
+    def later(self, action: Callable[[], Any]) -> None:
+        """Run it once, after napari has finished with the events at hand."""
+        self._due[action] = None
+        self._soon.start(0)
+
+    def _run_due(self) -> None:
+        due, self._due = self._due, {}
+        for action in due:
+            self.attempt(action)
+
     def _release(self) -> None:
         """Touches no Qt object, since they may be gone."""
+        self._due.clear()
         for worker in self.workers:
             worker.cancel()
         for emitter, callback in self._connections:
@@ -105,9 +125,10 @@ class Dock(widgets.Container):
 
     @property
     def busy(self) -> bool:
-        return any(worker.busy for worker in self.workers)
+        return bool(self._due) or any(worker.busy for worker in self.workers)
 
-    def say(self, text: str, colour: str = "") -> None:
+    def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
+        self.message_lasts = lasts
         self.message.native.setStyleSheet(f"color: {colour}" if colour else "")
         set_text(self.message, text)
 
@@ -137,7 +158,7 @@ class Dock(widgets.Container):
 
     def cancel(self) -> None:
         if self.worker.cancel():
-            self.say("Cancelled. No layer was changed.")
+            self.say("Cancelled. No layer was changed.", lasts=True)
 
     def _show_progress(self, share: float | None) -> None:
         if (share is None) != self._running.native.isHidden():
@@ -148,23 +169,46 @@ class Dock(widgets.Container):
 
     @contextmanager
     def changing_layers(self) -> Iterator[None]:
-        was, self.placing = self.placing, True
+        """The layers that a widget makes must not become its own source."""
+        was, self._placing = self._placing, True
         try:
             yield
         finally:
-            self.placing = was
+            self._placing = was
             reach_last_slice(self.viewer)
 
+    @contextmanager
+    def in_passing(self) -> Iterator[None]:
+        """Layers that come and go leave the selection, and every widget's choice, as they were."""
+        layers = self.viewer.layers
+        selected, was, Dock._passing = set(layers.selection), Dock._passing, True
+        try:
+            with self.changing_layers():
+                yield
+            if (kept := selected.intersection(layers)) and kept != set(layers.selection):
+                layers.selection = kept
+        finally:
+            Dock._passing = was
+
     def remove_layers(self, layers: Any) -> None:
-        with self.changing_layers():
-            for layer in list(layers):
-                if layer in self.viewer.layers:
-                    self.viewer.layers.remove(layer)
-                    origins.forget(layer)
+        present = [layer for layer in layers if layer in self.viewer.layers]
+        with self.in_passing(), self.viewer.layers.batched_update() if len(present) > 1 else nullcontext():
+            for layer in present:
+                self.viewer.layers.remove(layer)
 
     def _layer_removed(self, event: Any) -> None:
         if event.value in self._sources and self.worker.cancel():
-            self.fail(ValueError(f"'{event.value.name}' was deleted, so the work on it was cancelled."))
+            self.say(f"'{event.value.name}' was deleted, so the work on it was cancelled.", ERROR, lasts=True)
+
+    def _selection_changed(self, event: Any) -> None:
+        if not (self._placing or Dock._passing) and (layer := self.viewer.layers.selection.active):
+            self.layer_selected(layer)
+
+    def layer_selected(self, layer: Any) -> None:
+        """The user, or another widget's Apply, has selected this one layer."""
+
+    def layer_edited(self, layer: Any) -> None:
+        """Its voxels or its place have changed."""
 
     def layers_changed(self, event: Any = None) -> None:
         for choice in self.layer_choices:
@@ -180,6 +224,8 @@ class Dock(widgets.Container):
     def _layer_event(self, event: Any) -> None:
         if event.type == "visible":
             self._check_frames()
+        elif event.type in _EDITS:
+            self.layer_edited(event.sources[0])
 
     def _check_frames(self) -> None:
         pair = mismatch(self.viewer.layers)
@@ -191,7 +237,8 @@ class Dock(widgets.Container):
             request = Request.of(self.viewer, layer, "resample", {"like": reference})
 
             def done(result: Result) -> None:
-                result.add_to(self.viewer)
+                with self.changing_layers():
+                    result.add_to(self.viewer)
                 layer.visible = False
 
             self.run(request.apply, done, pair)

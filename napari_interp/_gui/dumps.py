@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from magicgui import widgets
 
-from napari_interp._gui.controls import TIGHT, file_edit, path_of
+from napari_interp._gui.controls import file_edit, path_of
 from napari_interp._gui.layers import LayerData, layer_data
+from napari_interp._gui.layout import TIGHT
 from napari_interp._gui.looks import colormap
 from napari_interp._inspection.compare.panels import typical_reach
 from napari_interp._kernels.arrays import Array

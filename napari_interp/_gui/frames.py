@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from napari_interp._gui.controls import is_voxels
+from napari_interp._gui.layers import is_voxels
 from napari_interp._gui.placement import frame_of, same_frame
 
 
@@ -20,4 +20,7 @@ def mismatch(layers: Any) -> tuple[Any, Any] | None:
 
 
 def frame_notice(layer: Any, reference: Any) -> str:
-    return f"'{layer.name}' is tilted against '{reference.name}', so the two do not overlay truly."
+    return (
+        f"'{layer.name}' is tilted against '{reference.name}', so the two do not overlay truly. "
+        f"Resample puts a copy of '{layer.name}' on the other's grid."
+    )

@@ -1,11 +1,15 @@
 """The linked grid of captioned layers, and the way back from it."""
 
+from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from napari_interp._gui.requests import Result
 
-_PIXELS_PER_LETTER_AND_POINT = 0.84
+_PIXELS_PER_LETTER_AND_POINT = 0.94
+_PADDING = 3
+_BAR = {"size": (6, 44), "tick_length": 3, "position": "bottom_right"}
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,7 @@ class _View:
     grid: dict[str, Any]
     camera: dict[str, Any]
     scale_bar: dict[str, Any]
+    padding: tuple[float, float]
     order: tuple[int, ...]
     selected: list[Any]
     hidden: list[Any] = field(default_factory=list)
@@ -26,6 +31,7 @@ class _View:
             fields(viewer.canvas.grid, "shape", "stride", "spacing", "enabled"),
             fields(viewer.scene.camera, "center", "zoom"),
             fields(viewer.canvas.overlays.scale_bar, "position", "font_size"),
+            viewer.canvas.overlay_tiling.padding,
             viewer.dims.order,
             list(viewer.layers.selection),
         )
@@ -41,46 +47,56 @@ class LayerGrid:
     def showing(self) -> bool:
         return any(layer in self._viewer.layers for layer in self.layers.values())
 
-    def show(self, results: list[Result], columns: int, with_bar: set[str]) -> None:
-        """Layers of the same name are updated in place. `with_bar` names those that get a colour bar."""
-        viewer, grid = self._viewer, self._viewer.canvas.grid
+    def show(self, results: list[Result], columns: int, with_bar: set[str]) -> bool:
+        """Whether the cells are new. Layers of the same names are updated in place."""
+        viewer, names = self._viewer, [result.keywords["name"] for result in results]
         self._before = self._before or _View.of(viewer)
-        names = [result.keywords["name"] for result in results]
-        if names != list(self.layers) or not all(layer in viewer.layers for layer in self.layers.values()):
-            # With the grid on, each change of layers would rebuild every cell.
-            grid.enabled = False
-            self._remove()
-        self.layers = {
-            name: result.add_to(viewer, self.layers.get(name)) for name, result in zip(names, results)
-        }
-        for layer in viewer.layers:
+        is_new = names != list(self.layers) or not all(one in viewer.layers for one in self.layers.values())
+        is_new = is_new or not viewer.canvas.grid.enabled
+        points = self._points(names, columns)
+
+        def caption(layer: Any) -> None:
+            layer.name_overlay.update({"visible": True, "font_size": points})
+            layer.colorbar.update(_BAR | {"visible": layer.name in with_bar, "font_size": points})
+
+        # napari would rebuild every cell, and collect garbage, for each layer in turn.
+        with viewer.layers.batched_update() if is_new else nullcontext():
+            if is_new:
+                self._leave_grid()
+            self.layers = {
+                name: result.add_to(viewer, self.layers.get(name), caption)
+                for name, result in zip(names, results)
+            }
+            self._hide_others(self._before.hidden)
+            # A fixed number of rows could leave too few cells.
+            viewer.canvas.grid.update({"shape": (-1, columns), "stride": 1, "spacing": 4, "enabled": True})
+            viewer.canvas.overlay_tiling.padding = (_PADDING, _PADDING)
+        self.fit_captions()
+        if is_new:
+            viewer.fit_to_view(layers=list(self.layers.values()), margin=0.02)
+        return is_new
+
+    def _hide_others(self, hidden: list[Any]) -> None:
+        for layer in self._viewer.layers:
             if layer.visible and layer not in self.layers.values():
                 layer.visible = False
-                self._before.hidden.append(layer)
-        # A fixed number of rows could leave too few cells.
-        grid.update({"shape": (-1, columns), "stride": 1, "spacing": 4})
-        self.fit_captions()
-        for name, layer in self.layers.items():
-            if not layer.name_overlay.visible:
-                layer.name_overlay.visible = True
-                layer.colorbar.update({"size": (6, 44), "tick_length": 3, "position": "bottom_right"})
-                layer.colorbar.visible = name in with_bar
-        if not grid.enabled:
-            grid.enabled = True
-            viewer.layers.selection.active = self.layers[names[0]]
-            viewer.reset_view()
+                hidden.append(layer)
+
+    def _points(self, names: Iterable[str], columns: int) -> float:
+        room = self._viewer.canvas.size[1] / max(columns, 1) - 3 * _PADDING
+        return min(max(round(room / max(map(len, names)) / _PIXELS_PER_LETTER_AND_POINT, 1), 4), 9)
 
     def fit_captions(self, event: Any = None) -> None:
         if not self.showing:
             return
-        canvas, longest = self._viewer.canvas, max(map(len, self.layers))
-        room = canvas.size[1] / max(canvas.grid.shape[1], 1) - 16
-        points = min(max(int(2 * room / longest / _PIXELS_PER_LETTER_AND_POINT) / 2, 5), 9)
+        canvas = self._viewer.canvas
+        points = self._points(self.layers, canvas.grid.shape[1])
         canvas.overlays.scale_bar.update({"position": "bottom_left", "font_size": points})
         for layer in self.layers.values():
             layer.name_overlay.font_size = layer.colorbar.font_size = points
 
-    def _remove(self) -> None:
+    def _leave_grid(self) -> None:
+        self._viewer.canvas.grid.enabled = False
         layers, self.layers = self.layers, {}
         for layer in layers.values():
             if layer in self._viewer.layers:
@@ -90,12 +106,13 @@ class LayerGrid:
         if (before := self._before) is None:
             return
         viewer, self._before = self._viewer, None
-        viewer.canvas.grid.enabled = False
-        for layer in before.hidden:
-            layer.visible = True
-        self._remove()
-        viewer.canvas.grid.update(before.grid)
+        with viewer.layers.batched_update():
+            self._leave_grid()
+            for layer in before.hidden:
+                layer.visible = True
+            viewer.canvas.grid.update(before.grid)
         viewer.canvas.overlays.scale_bar.update(before.scale_bar)
+        viewer.canvas.overlay_tiling.padding = before.padding
         viewer.layers.selection = [layer for layer in before.selected if layer in viewer.layers]
         viewer.reset_view()
         if viewer.dims.order == before.order:

@@ -30,18 +30,20 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 
 def _read(path: str | list[str]) -> list[LayerData]:
     found: list[LayerData] = []
+    seen: list[tuple[str, list[float]]] = []
     _expect_layers()
     for one in [path] if isinstance(path, str) else path:
         scan = load(one)
         data, keywords, kind = layer_data(scan.volume, scan.name, scan.levels)
         own = keywords["metadata"][KEY]
-        own["fingerprint"] = fingerprint(
+        mark = fingerprint(
             data[0] if scan.levels else data, keywords["scale"], keywords["translate"], kind == "labels"
         )
         # Each file of one DICOM series stands for the whole series.
-        if not any(
-            other["metadata"] == keywords["metadata"] and other["name"] == scan.name for _, other, _ in found
-        ):
+        if (scan.name, mark) not in seen:
+            # napari records the first path of a stack as the source of all its layers.
+            own["fingerprint"] = None if found else mark
+            seen.append((scan.name, mark))
             found.append((data, keywords, kind))
             for note in (*scan.notes, *_frame_notes(np.array(own["frame"]))):
                 show_warning(f"{scan.name}: {note}")

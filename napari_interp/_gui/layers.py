@@ -1,10 +1,11 @@
 """From layers to volumes and back."""
 
+import weakref
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels
+from napari.layers import Image, Labels, Layer
 
 from napari_interp._gui.placement import AXIS_LABELS, KEY, Placement, frame_of, index_to_world
 from napari_interp._gui.slices import SliceArray
@@ -15,6 +16,18 @@ from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.volume import Volume, geometry_of
 
 LayerData = tuple[Any, dict[str, Any], str]
+
+_asked: "weakref.WeakKeyDictionary[Any, dict[str, Any]]" = weakref.WeakKeyDictionary()
+"""The keywords that each layer last got. An update that repeats them leaves the user's own window alone."""
+
+
+def is_transient(layer: Any) -> bool:
+    """Previews and comparisons come and go, so nothing is built on them."""
+    return bool(layer.metadata.get(KEY, {}).get("transient"))
+
+
+def is_voxels(layer: Any) -> bool:
+    return isinstance(layer, Image | Labels) and not is_transient(layer)
 
 
 def check_volume_layer(layer: Any) -> None:
@@ -80,15 +93,25 @@ def layer_data(volume: Volume, name: str, levels: tuple[Any, ...] = ()) -> Layer
 
 
 def add_layer(viewer: Any, data: Any, keywords: dict[str, Any], kind: str) -> Any:
-    widen_contrast_range(layer := getattr(viewer, f"add_{kind}")(data, **keywords))
+    return viewer.add_layer(make_layer(data, keywords, kind))
+
+
+def make_layer(data: Any, keywords: dict[str, Any], kind: str) -> Any:
+    layer = Layer.create(data, keywords, kind)
+    _asked[layer] = keywords
+    widen_contrast_range(layer)
     return layer
 
 
-def widen_contrast_range(layer: Any) -> None:
+def widen_contrast_range(layer: Any, reach: tuple[float, ...] = ()) -> None:
     """napari limits the contrast slider to the window that a layer starts with."""
-    if isinstance(layer, Image) and isinstance(data := layer.data, np.ndarray):
-        low, high = value_range(glimpse(data)[0].flat[:: data.size // 2**16 | 1])
-        layer.contrast_limits_range = min(low, layer.contrast_limits[0]), max(high, layer.contrast_limits[1])
+    if not isinstance(layer, Image) or layer.rgb:
+        return
+    if not reach and isinstance(data := layer.data, np.ndarray):
+        reach = value_range(glimpse(data)[0].flat[:: data.size // 2**16 | 1])
+    ends = (*reach, *layer.contrast_limits)
+    if (wanted := [min(ends), max(ends)]) != list(layer.contrast_limits_range):
+        layer.contrast_limits_range = wanted
 
 
 def update_layer(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
@@ -98,12 +121,10 @@ def update_layer(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
             setattr(layer, name, keywords[name])
     layer.metadata.update(keywords["metadata"])
     layer.data = data
-    if (limits := keywords.get("contrast_limits")) and tuple(limits) != tuple(layer.contrast_limits):
-        low, high = layer.contrast_limits_range
-        layer.contrast_limits_range = min(low, limits[0]), max(high, limits[1])
-        layer.contrast_limits = limits
-        if layer.colorbar.visible:
-            layer.contrast_limits_range = limits
+    before, _asked[layer] = _asked.get(layer, {}), keywords
+    for name in ("name", "contrast_limits", "colormap", "gamma"):
+        if name in keywords and keywords[name] != before.get(name):
+            setattr(layer, name, keywords[name])
 
 
 def can_update(layer: Any, data: Any, keywords: dict[str, Any], kind: str) -> bool:

@@ -54,11 +54,6 @@ def remember(layer: Any, origin: Origin) -> None:
         )
 
 
-def forget(layer: Any) -> None:
-    """A plan holds its source's voxels, which a removed layer must not keep alive."""
-    _origins.pop(layer, None)
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
@@ -67,14 +62,20 @@ def _plain(value: Any) -> Any:
     return value.name if isinstance(value, Path) else value
 
 
-def origin_of(layer: Any) -> Origin | None:
-    return _origins.get(layer)
+def plan_of(layer: Any) -> Plan | None:
+    return origin.plan if layer is not None and (origin := _origins.get(layer)) else None
+
+
+def source_of(layer: Any) -> Any:
+    """The layer that this one was made from, or None. It may have left the viewer."""
+    origin = None if layer is None else _origins.get(layer)
+    return origin.source() if origin and origin.source else None
 
 
 def recipe_of(layer: Any) -> Recipe:
     own, kind = layer.metadata.get(KEY, {}), "labels" if isinstance(layer, Labels) else "image"
     if own.get("fingerprint") == _fingerprint_of(layer):
-        if origin := origin_of(layer):
+        if origin := _origins.get(layer):
             return origin.recipe
         if layer.source.path and "command" not in own:
             return FromFile(Path(layer.source.path).absolute(), kind)

@@ -48,19 +48,23 @@ class Placement:
     units: tuple[Any, ...] = ("mm",) * 3
     mm_per_unit: Any = 1.0
     leading_scale: tuple[float, ...] = ()
+    leading_translate: tuple[float, ...] = ()
     leading_units: tuple[Any, ...] = ()
     stored_orientation: str | None = None
     """The order of the axes in the file, which saving restores."""
 
     @classmethod
-    def beside(cls, layer: Any) -> "Placement":
+    def beside(cls, layer: Any, like: Any = None) -> "Placement":
+        """The spatial axes are those of `like`, if there is one."""
+        grid = layer if like is None else like
         return cls(
-            frame_of(layer),
-            tuple(layer.units[-3:]),
-            mm_per_unit(layer.units),
+            frame_of(grid),
+            tuple(grid.units[-3:]),
+            mm_per_unit(grid.units),
             tuple(layer.scale[:-3]),
+            tuple(layer.translate[:-3]),
             tuple(layer.units[:-3]),
-            layer.metadata.get(KEY, {}).get("stored_orientation"),
+            grid.metadata.get(KEY, {}).get("stored_orientation"),
         )
 
     def frame_for(self, geometry: Geometry) -> Array:
@@ -84,7 +88,7 @@ class Placement:
             scale, translate, affine[extra:, extra:] = np.ones(3), np.zeros(3), matrix
         return {
             "scale": (*(self.leading_scale if known else (1.0,) * extra), *scale.tolist()),
-            "translate": (0.0,) * extra + tuple(translate.tolist()),
+            "translate": (*(self.leading_translate if known else (0.0,) * extra), *translate.tolist()),
             "affine": affine,
             "units": (*(self.leading_units if known else ("pixel",) * extra), *self.units),
             "metadata": {

@@ -5,10 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
-
 from napari_interp._gui import origins
-from napari_interp._gui.layers import add_layer, can_update, update_layer, volume_of
+from napari_interp._gui.layers import can_update, make_layer, update_layer, volume_of, widen_contrast_range
 from napari_interp._gui.placement import KEY, Placement
 from napari_interp._gui.slices import SliceArray, fits_on_screen, remembering
 from napari_interp._gui.view import Screen
@@ -22,6 +20,7 @@ from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume, is_lazy
 
 _PAST = {"warp": "warped", "resize": "resized", "resample": "resampled"}
+_minima: "weakref.WeakKeyDictionary[Any, tuple[Any, float]]" = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +31,25 @@ class Result:
     keywords: dict[str, Any]
     kind: str
     origin: origins.Origin
+    reach: tuple[float, ...] = ()
+    """Values that the contrast slider must reach."""
 
-    def add_to(self, viewer: Any, reuse: Any = None) -> Any:
-        """Update the layer `reuse` where that can be done, or else replace it."""
+    def add_to(self, viewer: Any, reuse: Any = None, prepare: Callable[[Any], None] | None = None) -> Any:
+        """Update the layer `reuse` where that can be done, or else replace it with one that is `prepare`d."""
         present = reuse is not None and reuse in viewer.layers
-        if present and can_update(reuse, self.data, self.keywords, self.kind):
+        if updated := present and can_update(reuse, self.data, self.keywords, self.kind):
             update_layer(layer := reuse, self.data, self.keywords)
         else:
-            layer = add_layer(viewer, self.data, self.keywords, self.kind)
+            layer = make_layer(self.data, self.keywords, self.kind)
+        widen_contrast_range(layer, self.reach)
+        origins.remember(layer, self.origin)
+        if not updated:
+            if prepare:
+                prepare(layer)
+            viewer.layers.insert(viewer.layers.index(reuse) if present else len(viewer.layers), layer)
             if present:
-                viewer.layers.move(len(viewer.layers) - 1, viewer.layers.index(reuse))
                 viewer.layers.remove(reuse)
                 layer.name = self.keywords["name"]
-        origins.remember(layer, self.origin)
         return layer
 
     def transient(self, suffix: str = "") -> Self:
@@ -63,6 +68,7 @@ class Request:
     placement: Placement
     name: str
     look: dict[str, Any]
+    reach: tuple[float, ...]
     source: "weakref.ref[Any]"
     screen: Screen
     in_3d: Callable[[], bool]
@@ -73,7 +79,7 @@ class Request:
     ) -> Self:
         """Here a "like" setting is a layer."""
         volume, like, dims = volume_of(layer), settings.get("like"), viewer.dims
-        placement = Placement.beside(layer if like is None else like)
+        placement = Placement.beside(layer, like)
         for_library, for_recipe = (
             {**settings, **({} if like is None else {"like": form(like)})}
             for form in (volume_of, origins.recipe_of)
@@ -93,8 +99,9 @@ class Request:
             replace(placement, frame=None) if settings.get("straighten") else placement,
             f"{layer.name} {verb}",
             look | {"axis_labels": tuple(layer.axis_labels)},
+            tuple(getattr(layer, "contrast_limits_range", ())),
             weakref.ref(layer),
-            Screen.of(viewer),
+            Screen.of(viewer, placement.units),
             lambda: dims.ndisplay == 3,
         )
 
@@ -108,12 +115,22 @@ class Request:
         plan = plan_for(self.step.command, self.volume, self.settings)
         if not (plan.fills_with_minimum and self.is_large):
             return self, plan
-        fill = {"fill": value_range(glimpse(self.volume.data)[0])[0]}
+        fill = {"fill": self._sampled_minimum()}
         step = replace(self.step, settings={**self.step.settings, **fill})
         request, plan = replace(self, settings={**self.settings, **fill}, step=step).planned()
         return request, replace(
             plan, hints=(*plan.hints, f"The fill is {fill['fill']:g}, the lowest value in a sample.")
         )
+
+    def _sampled_minimum(self) -> float:
+        """Remembered, because a preview plans again at every move of a slider."""
+        data, layer = self.volume.data, self.source()
+        known = None if layer is None else _minima.get(layer)
+        if known is None or known[0] is not data:
+            known = data, value_range(glimpse(data)[0])[0]
+            if layer is not None:
+                _minima[layer] = known
+        return known[1]
 
     def apply(self, progress: Progress) -> Result:
         request, plan = self.planned()
@@ -137,10 +154,10 @@ class Request:
             self.placement.keywords(plan.geometry, len(plan.shape)) | self.look | {"name": self.name}
         )
         keywords["axis_labels"] = (*map(str, range(-len(plan.shape), -3)), *self.look["axis_labels"][-3:])
+        reach = self.reach
         if self.volume.kind == "image" and not keeps_intensity(plan):
-            keywords["contrast_limits"] = own_contrast(np.asarray(values))
-        keywords["metadata"][KEY]["probeable"] = True
-        return Result(data, keywords, self.volume.kind, origins.Origin(self.step, plan, self.source))
+            keywords["contrast_limits"], reach = own_contrast(values), value_range(values)
+        return Result(data, keywords, self.volume.kind, origins.Origin(self.step, plan, self.source), reach)
 
 
 def check_slices(plan: Plan) -> None:

@@ -13,11 +13,9 @@ _ROW_PIXELS = 20
 
 
 class Table:
-    def __init__(self, headings: Sequence[str], most_rows: int = 12) -> None:
-        self.widget, self._most_rows = (
-            widgets.Table(value={"data": [], "columns": headings, "index": []}),
-            most_rows,
-        )
+    def __init__(self, headings: Sequence[str], tooltip: str, most_rows: int = 12) -> None:
+        self.widget = widgets.Table(value={"data": [], "columns": headings, "index": []}, tooltip=tooltip)
+        self._most_rows = most_rows
         self.rows: list[Sequence[str]] = []
         table = self.widget.native
         table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)

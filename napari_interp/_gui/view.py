@@ -21,9 +21,10 @@ class Screen:
     """Counted from the last axis, as negative numbers."""
 
     @classmethod
-    def of(cls, viewer: Any) -> "Screen":
+    def of(cls, viewer: Any, units: Any = ()) -> "Screen":
+        """Where the layers' units do not agree, napari draws each in its own `units`."""
         dims = viewer.dims
-        in_mm = mm_per_unit(dims.units) if dims.units and dims.ndim >= 3 else 1.0
+        in_mm = mm_per_unit(units) if len(units := dims.units or units) >= 3 else 1.0
         return cls((0.0,) * 3 + tuple(dims.point), in_mm, tuple(axis - dims.ndim for axis in dims.order[-2:]))
 
     def box(self, index_to_world: Array, shape: Shape) -> Box:
@@ -71,6 +72,15 @@ def go_to(viewer: Any, layer: Any, index: Any) -> None:
     if viewer.dims.units:
         world[-3:] *= mm_per_unit(layer.units) / mm_per_unit(viewer.dims.units)
     viewer.dims.set_point(range(viewer.dims.ndim - layer.ndim, viewer.dims.ndim), world)
+
+
+def bring_into_view(viewer: Any, layer: Any) -> None:
+    """napari moves to the first layer only, so a later one may lie far from the slice on screen."""
+    shape = np.array(layer.level_shapes[0])
+    index = np.array(index_at(viewer, layer, viewer.dims.point))
+    if ((index < 0) | (index >= shape)).any():
+        go_to(viewer, layer, (shape - 1) // 2)
+        viewer.fit_to_view(layers=[layer])
 
 
 def index_at(viewer: Any, layer: Any, position: Any) -> Shape:

@@ -1,6 +1,7 @@
 """The controls of a filter."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from napari_interp._gui.forms.form import Form, require
@@ -14,15 +15,16 @@ class FilterForm(Form):
     command = "filter"
 
     def __init__(self, viewer: Any, options: Mapping[str, Option]) -> None:
-        super().__init__(viewer, options)
+        offered = {
+            "name": replace(options["name"], choices=(*options["name"].choices, *_OWN)),
+            "padding_mode": replace(options["padding_mode"], default="replicate"),
+        }
+        super().__init__(viewer, {**options, **offered})
         self.group("name", *FILTER_SHAPES, "kernel", "weights", "padding_mode", "fill")
         self.group(
             "bias", "stride", "dilation", "padding", "method", "dtype", "backend", title="More options"
         )
         self.by = self.controls["name"]
-        self.by.choices = [*options["name"].choices, *_OWN]
-        modes = options["padding_mode"].choices
-        self.controls["padding_mode"].choices = sorted(modes, key=lambda mode: mode != "replicate")
         self.controls["kernel"].value = "0  1  0\n1 -4  1\n0  1  0"
         self.by.changed.connect(self._choose, priority=1)
         self._choose()

@@ -1,13 +1,19 @@
 """Controls built from declared options."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from magicgui import widgets
 
-from napari_interp._gui.controls import TIGHT, column, control_for, folded, is_voxels, layer_choice, value_of
+from napari_interp._gui.controls import control_for, layer_choice, rescale, value_of
+from napari_interp._gui.layers import is_voxels, layer_geometry
+from napari_interp._gui.layout import TIGHT, column, folded
 from napari_interp._recipes.options import Option, Settings
 from napari_interp._spatial.volume import Volume
+
+_LENGTHS = {"shift", "elastic", "sigma"}
+_SMALL_MM, _BODY_MM = 4, 300
 
 
 class Form(widgets.Container):
@@ -23,6 +29,7 @@ class Form(widgets.Container):
         self.layer_choices: list[Any] = []
         self._unused: frozenset[str] = frozenset()
         self._withheld: frozenset[str] = frozenset()
+        self._unit = 1.0
         self._groups: list[tuple[Any, list[str]]] = []
 
     def group(self, *parts: Any, title: str = "", sliders: bool = False) -> None:
@@ -77,7 +84,14 @@ class Form(widgets.Container):
             self.controls[name].value = value
 
     def source_changed(self, layer: Any) -> None:
-        """Some controls start from the source's own numbers."""
+        """Lengths that suit a patient shrink by a power of ten for a specimen under a microscope."""
+        geometry = layer_geometry(layer)
+        extent = float((geometry.spacing * geometry.shape).max())
+        unit = 1.0 if extent >= _SMALL_MM else 10.0 ** max(round(math.log10(extent / _BODY_MM)), -5)
+        if unit != self._unit:
+            for name in self.controls.keys() & _LENGTHS:
+                rescale(self.controls[name], self.declared[name], unit, unit / self._unit)
+            self._unit = unit
 
 
 def require(settings: Settings, name: str, remedy: str) -> None:

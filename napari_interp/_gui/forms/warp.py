@@ -1,12 +1,13 @@
 """The controls of a warp."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from magicgui import widgets
 
-from napari_interp._gui.controls import button, row
 from napari_interp._gui.forms.form import Form, require
+from napari_interp._gui.layout import button, row
 from napari_interp._recipes.options import MOVES, Option
 
 _SOURCES = {
@@ -22,7 +23,9 @@ class WarpForm(Form):
 
     def __init__(self, viewer: Any, options: Mapping[str, Option], compact: bool = False) -> None:
         """`compact` folds away all but the rotation and the scale."""
-        super().__init__(viewer, options)
+        super().__init__(
+            viewer, {**options, "padding_mode": replace(options["padding_mode"], default="zeros")}
+        )
         self.by = widgets.ComboBox(choices=list(_SOURCES), tooltip="Where the transform comes from.")
         self._reset = button("Reset", "Put every slider back to no change.", self.reset)
         self.group(row(self.by, self._reset, label="warp by"), "transform", "convention", "matrix", "grid")
@@ -34,7 +37,6 @@ class WarpForm(Form):
         if not compact:
             self.group(*sampling)
         self.group(*sampling * compact, "like", "rounding", "dtype", "backend", title="More options")
-        self.controls["padding_mode"].choices = options["padding_mode"].choices
         self.controls["matrix"].value = "1 0 0 0\n0 1 0 0\n0 0 1 0"
         self.by.changed.connect(self._choose, priority=1)
         self._choose()

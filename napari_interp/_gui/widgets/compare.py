@@ -1,27 +1,21 @@
 """The Compare modes widget."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from magicgui import widgets
 
-from napari_interp._gui.controls import set_text, text_label
 from napari_interp._gui.forms.filter import FilterForm
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.forms.resize import ResizeForm
 from napari_interp._gui.forms.warp import WarpForm
 from napari_interp._gui.grid import LayerGrid
-from napari_interp._gui.looks import WARNING, colormap
-from napari_interp._gui.placement import KEY
-from napari_interp._gui.requests import Request, Result, check_slices
-from napari_interp._gui.slices import SliceArray, remembering
+from napari_interp._gui.layout import set_text, text_label
+from napari_interp._gui.looks import WARNING
+from napari_interp._gui.panels import Panels, compute_panels
+from napari_interp._gui.requests import Request
 from napari_interp._gui.table import Table
+from napari_interp._gui.view import Screen
 from napari_interp._gui.widgets.operation import Operation, is_image
-from napari_interp._inspection.compare.panels import Comparison, Row
-from napari_interp._kernels.arrays import Array, Box
-from napari_interp._kernels.threads import Progress
-from napari_interp._recipes.calls import comparison_for
 from napari_interp._recipes.options import COMPARE, SHOWCASE, compared
 
 _VIEWS = {
@@ -37,14 +31,6 @@ _VARIED = {
 """What the view "modes" sets for itself."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Computed:
-    comparison: Comparison
-    results: list[Result]
-    rows: list[Row]
-    whole: bool
-
-
 class CompareModes(Operation):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, is_image)
@@ -54,7 +40,10 @@ class CompareModes(Operation):
         self.own = Form(self.viewer, COMPARE)
         self.own.group(*COMPARE)
         self.add_form(self.own)
-        self.table, self._caption = Table(("", "largest", "RMS")), text_label()
+        self.table, self._caption = (
+            Table(("", "largest", "RMS"), "Differences in the image's units, and shifts in those named."),
+            text_label(),
+        )
         self.body.extend([self.table.widget, self._caption])
         self.operations = {
             "warp": WarpForm(self.viewer, compared("warp"), compact=True),
@@ -64,19 +53,21 @@ class CompareModes(Operation):
         for name, form in self.operations.items():
             form.set(SHOWCASE[name])
             self.add_form(form)
-        self._sliced = False
+        self._shown: Panels | None = None
         self.operation.changed.connect(self._choose_operation)
         self.own.controls["view"].changed.connect(self._choose_view, priority=1)
         self._choose_operation(announce=False)
         self._show_table(None)
         self.finish(self.action("Clear", "Remove these layers, and restore the view.", self.clear_layers))
         self.listen(self.viewer.canvas.events.size, self.grid.fit_captions)
+        self.listen(self.viewer.dims.events.order, lambda event: self.later(self._turn_pictures))
 
     def _choose_operation(self, operation: str = "", announce: bool = True) -> None:
         for name, form in self.operations.items():
             form.visible = name == self.operation.value
         with self.own.changed.blocked():
-            self.own.controls["view"].choices = _VIEWS[self.operation.value]
+            # magicgui resets a plain list of choices to the first one that it was given.
+            self.own.controls["view"].choices = lambda _: _VIEWS[self.operation.value]
         self._choose_view()
         if announce:
             self.controls_changed()
@@ -91,7 +82,7 @@ class CompareModes(Operation):
 
     @property
     def previewing(self) -> bool:
-        return self.grid.showing
+        return self._shown is not None and not self._shown.whole
 
     def request(self) -> Request:
         settings = {
@@ -105,32 +96,42 @@ class CompareModes(Operation):
         if preview:
             request = self.request()
             self.worker.cancel()
-            self.previewer.start(lambda progress: _compute(request, None), self._show)
+            self.previewer.start(lambda progress: compute_panels(request, None), self._show)
 
     def apply(self) -> None:
         request = self.request()
         self.previewer.cancel()
         self.run(
-            lambda progress: _compute(request, None if request.is_large else progress),
+            lambda progress: compute_panels(request, None if request.is_large else progress),
             self._show,
             (self.source.value,),
         )
 
-    def _show(self, found: _Computed) -> None:
-        comparison = found.comparison
-        with self.changing_layers():
-            # Differences share one scale, and so do shares, so the last of each carries the bar.
-            bars = {
-                panel.name if panel.role == "distance" else panel.role: panel.name
-                for panel in comparison.panels
-                if panel.role != "result"
-            }
-            self.grid.show(found.results, comparison.columns, set(bars.values()))
-        self._sliced = not found.whole
+    def _show(self, found: Panels) -> None:
+        results = found.results + found.pictures(Screen.of(self.viewer).displayed)
+        with self.in_passing():
+            is_new = self.grid.show(results, found.comparison.columns, found.with_bar)
+        if is_new:
+            self.viewer.layers.selection.active = self.grid.layers[results[0].keywords["name"]]
+        self._shown = found
         self._show_table(found)
-        self.say(" ".join(comparison.base.alerts + comparison.base.hints), WARNING)
+        self.say(self.advice(found.comparison.base.alerts + found.comparison.base.hints), WARNING)
 
-    def _show_table(self, found: _Computed | None) -> None:
+    def _turn_pictures(self) -> None:
+        for result in self._shown.pictures(Screen.of(self.viewer).displayed) if self._shown else ():
+            if (layer := self.grid.layers[result.keywords["name"]]) in self.viewer.layers:
+                result.add_to(self.viewer, layer)
+
+    def layers_changed(self, event: Any = None) -> None:
+        super().layers_changed(event)
+        if self._shown and not self.grid.showing:
+            self.later(self._clear_if_deleted)
+
+    def _clear_if_deleted(self) -> None:
+        if self._shown and not self.grid.showing:
+            self._take_down()
+
+    def _show_table(self, found: Panels | None) -> None:
         self.table.set_rows(
             [(row.name, f"{row.largest:.4g}", f"{row.rms:.4g}") for row in found.rows] if found else []
         )
@@ -140,68 +141,17 @@ class CompareModes(Operation):
         set_text(self._caption, " ".join((scope, *found.comparison.notes)) if found else "")
 
     def clear_layers(self) -> None:
-        for worker in self.workers:
-            worker.cancel()
-        with self.changing_layers():
+        self.worker.cancel()
+        self._take_down()
+
+    def _take_down(self) -> None:
+        self.previewer.cancel()
+        self._shown = None
+        with self.in_passing():
             self.grid.clear()
         self._show_table(None)
 
     def drop_preview(self) -> None:
         self.previewer.cancel()
-        if self._sliced:
-            self._sliced = False
-            self.clear_layers()
-
-
-def _compute(request: Request, progress: Progress | None) -> _Computed:
-    """The whole volume if there is a `progress` to report to, or else the slice on screen."""
-    comparison = comparison_for(request.volume, request.settings)
-    base = comparison.base
-    if progress:
-        arrays: dict[str, Any] = comparison.compute(progress=progress)
-        values = arrays
-    else:
-        check_slices(base)
-        compute = remembering(lambda box: comparison.compute(box[-3:], box[:-3]))
-        values = compute(request.screen_box(base))
-
-        def sliced(name: str) -> SliceArray:
-            def one(box: Box) -> Array:
-                return compute(box)[name]
-
-            return SliceArray(base.shape, values[name].dtype, one, request.in_3d)
-
-        arrays = {name: sliced(name) for name in values}
-    limits, results = comparison.limits(values), []
-    first = request.result(base, None, values[comparison.panels[0].name])
-    for panel in comparison.panels:
-        look = (
-            {}
-            if panel.role == "result"
-            else {"contrast_limits": limits[panel.name], "colormap": colormap(panel.role), "gamma": 1}
-        )
-        own = first.keywords["metadata"][KEY] | {"probeable": panel.plan is not None}
-        keywords = first.keywords | look | {"name": panel.name, "metadata": {KEY: own}}
-        results.append(
-            Result(arrays[panel.name], keywords, "image", replace(first.origin, plan=panel.plan)).transient()
-        )
-    results += [
-        _picture(first, name, picture, base.geometry.shape) for name, picture in comparison.pictures.items()
-    ]
-    return _Computed(comparison, results, comparison.table(values), bool(progress))
-
-
-def _picture(beside: Result, name: str, picture: Array, shape: tuple[int, ...]) -> Result:
-    """A flat RGB layer, stretched over the volume so that it fills its cell under the shared camera."""
-    scale, translate = (np.array(beside.keywords[key][-2:]) for key in ("scale", "translate"))
-    pixel = scale * shape[-2:] / picture.shape[:2]
-    keywords = {
-        "name": name,
-        "rgb": True,
-        "scale": tuple(pixel),
-        "translate": tuple(translate + (pixel - scale) / 2),
-        "affine": np.eye(3),
-        "units": beside.keywords["units"][-2:],
-        "metadata": {KEY: {}},
-    }
-    return Result(picture, keywords, "image", replace(beside.origin, plan=None)).transient()
+        if self.previewing:
+            self._take_down()

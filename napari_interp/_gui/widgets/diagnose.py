@@ -8,16 +8,8 @@ import numpy as np
 from magicgui import widgets
 from napari.layers import Image
 
-from napari_interp._gui.controls import (
-    TIGHT,
-    column,
-    file_edit,
-    is_voxels,
-    layer_choice,
-    path_of,
-    set_text,
-    text_label,
-)
+from napari_interp._gui import origins
+from napari_interp._gui.controls import file_edit, layer_choice, path_of
 from napari_interp._gui.dock import Dock
 from napari_interp._gui.dumps import RawFields, signed_look, tensor_layer
 from napari_interp._gui.layers import (
@@ -25,9 +17,11 @@ from napari_interp._gui.layers import (
     add_layer,
     data_of,
     in_stored_order,
+    is_voxels,
     layer_geometry,
     volume_of,
 )
+from napari_interp._gui.layout import TIGHT, column, set_text, text_label
 from napari_interp._gui.looks import WARNING
 from napari_interp._gui.placement import Placement
 from napari_interp._gui.view import go_to
@@ -107,19 +101,14 @@ class Diagnose(Dock):
                 "Apply", "Search for the convention that turns the input into the output.", self.apply
             )
         )
-        self._follow_selection()
-        self.listen(self.viewer.layers.selection.events.active, self._follow_selection)
+        self.layer_selected(self.viewer.layers.selection.active)
 
-    def _follow_selection(self, event: Any = None) -> None:
+    def layer_selected(self, layer: Any) -> None:
         """The output is the newest thing in a session, so it follows the selection."""
-        active = self.viewer.layers.selection.active
-        if (
-            not self.placing
-            and active is not None
-            and active in self.output.layer.choices
-            and active not in self._shown
-        ):
-            self.output.layer.value = active
+        if layer in self.output.layer.choices and layer not in self._shown:
+            self.output.layer.value = layer
+            if (source := origins.source_of(layer)) in self.input.layer.choices:
+                self.input.layer.value = source
 
     def _grid_reader(self) -> Callable[[Array], Array | None]:
         path: Path | None = path_of(self.grid.file)
@@ -130,6 +119,7 @@ class Diagnose(Dock):
         return lambda output: load() if load else None
 
     def apply(self) -> None:
+        set_text(self.verdict, "")
         read_input, read_output, read_its_grid = (
             self.input.reader(),
             self.output.reader(),

@@ -12,29 +12,22 @@ from napari.layers import Image
 from qtpy.QtWidgets import QFileDialog
 
 from napari_interp._gui import origins
-from napari_interp._gui.controls import (
-    column,
-    file_edit,
-    folded,
-    is_voxels,
-    path_of,
-    row,
-    set_text,
-    text_label,
-)
+from napari_interp._gui.controls import file_edit, path_of
 from napari_interp._gui.dock import Dock
 from napari_interp._gui.dumps import ConvBiasFields, RawFields, conv_bias_layers, tensor_layer
 from napari_interp._gui.layers import (
     LayerData,
     add_layer,
     check_volume_layer,
+    is_voxels,
     layer_data,
     layer_geometry,
     volume_of,
 )
+from napari_interp._gui.layout import column, folded, row, set_text, text_label
 from napari_interp._gui.looks import WARNING
 from napari_interp._gui.requests import Request, Result
-from napari_interp._gui.view import go_to, show_plane
+from napari_interp._gui.view import bring_into_view, go_to, show_plane
 from napari_interp._gui.worker import Worker
 from napari_interp._inspection.display import PLANES, WINDOWS_HU, describe
 from napari_interp._io.files import SeveralSeriesError, load
@@ -147,8 +140,14 @@ class Open(Dock):
             origins.remember(layers[0], origins.Origin(opened.recipe))
         if opened.look_at:
             go_to(self.viewer, layers[-1], opened.look_at)
+        else:
+            bring_into_view(self.viewer, layers[-1])
         self.viewer.canvas.overlays.scale_bar.visible = opened.recipe is not None
         self.say(opened.text, WARNING if opened.recipe else "")
+
+    def layer_edited(self, layer: Any) -> None:
+        if layer is self.viewer.layers.selection.active:
+            self.later(self._describe)
 
     def _selected(self) -> Any:
         check_volume_layer(layer := self.viewer.layers.selection.active)

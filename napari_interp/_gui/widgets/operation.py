@@ -1,19 +1,22 @@
 """What Warp, Resize, Filter and Compare modes share: a source layer, a live preview, Apply and Copy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from magicgui import widgets
 from napari.layers import Labels
 from qtpy.QtWidgets import QApplication
 
-from napari_interp._gui.controls import column, is_voxels, layer_choice, row
+from napari_interp._gui.controls import layer_choice
 from napari_interp._gui.dock import EXPECTED, Dock
 from napari_interp._gui.forms.form import Form
-from napari_interp._gui.layers import check_volume_layer
+from napari_interp._gui.layers import check_volume_layer, is_voxels
+from napari_interp._gui.layout import column, row, set_text, text_label
+from napari_interp._gui.looks import WARNING
 from napari_interp._gui.requests import Request
 from napari_interp._gui.worker import Worker
-from napari_interp._recipes.snippets import as_command, as_python
+from napari_interp._recipes.snippets import Step, as_command, as_python
 
 
 def is_image(layer: Any) -> bool:
@@ -36,7 +39,10 @@ class Operation(Dock):
         self.layer_choices.append(self.source)
         self.forms: list[Form] = []
         self._adjusting = False
-        self._newest: Any = None
+        self._newest = 0
+        """The id of the layer that was added last. The layer itself would be kept alive."""
+        self.summary = text_label()
+        self.append(self.summary)
 
     def add_form(self, form: Form) -> None:
         self.forms.append(form)
@@ -50,17 +56,22 @@ class Operation(Dock):
             "Copy as command", "Copy a shell command that makes this result.", self.copy_command
         )
         super().finish(row(self.live, apply, *footer), row(python, command))
-        self._follow_selection(opening=True)
+        if active := self.viewer.layers.selection.active:
+            self._newest = id(active)
+            self.layer_selected(active)
         self._source_changed()
         self.source.changed.connect(self._source_changed)
         self.live.changed.connect(lambda live: self.controls_changed() if live else self.drop_preview())
         for form in self.forms:
             form.changed.connect(self.controls_changed)
-        self.listen(self.viewer.layers.selection.events.active, self._follow_selection)
         self.listen(self.viewer.dims.events.ndisplay, self._display_changed)
 
     def request(self) -> Request:
         raise NotImplementedError
+
+    def steps(self) -> list[Step]:
+        """What Apply would do, to the source and then to any mask."""
+        return [self.request().step]
 
     def refresh(self, preview: bool) -> None:
         """Plan again, and show the slice on screen if `preview`."""
@@ -77,8 +88,15 @@ class Operation(Dock):
         raise NotImplementedError
 
     def controls_changed(self) -> None:
-        if not self._adjusting:
+        if self._adjusting:
+            self.later(self._keep_up)
+        else:
             self.attempt(lambda: self._refresh_or_stop(self.live.value))
+
+    def _keep_up(self) -> None:
+        """After a change that is not the user's move of a control, which alone starts a preview."""
+        if self._has_volume() and (self.previewing or not self.previewer.busy):
+            self._refresh_or_stop(self.previewing)
 
     def _refresh_or_stop(self, preview: bool) -> None:
         try:
@@ -88,39 +106,63 @@ class Operation(Dock):
             self.previewer.cancel()
             raise
 
-    def _follow_selection(self, event: Any = None, opening: bool = False) -> None:
+    @contextmanager
+    def _adjusting_controls(self) -> Iterator[None]:
+        was, self._adjusting = self._adjusting, True
+        try:
+            yield
+        finally:
+            self._adjusting = was
+
+    def layer_selected(self, layer: Any) -> None:
         """Labels that lie on an image are selected when they open, but the image is what is meant."""
-        active = self.viewer.layers.selection.active
-        if self.placing or self.previewing or active is None or active not in self.source.choices:
+        if not (is_new := id(layer) == self._newest):
+            self._newest = 0
+        if self.previewing or layer not in self.source.choices:
             return
-        has_image = any(not isinstance(layer, Labels) for layer in self.source.choices)
-        if not (isinstance(active, Labels) and has_image and (opening or active is self._newest)):
-            self.source.value = active
-        self._newest = None
+        if not (is_new and isinstance(layer, Labels) and any(map(is_image, self.source.choices))):
+            self.source.value = layer
+
+    def layer_edited(self, layer: Any) -> None:
+        if any(choice.value is layer for choice in self.layer_choices):
+            self.later(self._keep_up)
 
     def layers_changed(self, event: Any = None) -> None:
         if event is not None and event.type == "inserted":
-            self._newest = event.value
-        super().layers_changed(event)
+            self._newest = id(event.value)
+        with self._adjusting_controls():
+            super().layers_changed(event)
 
-    def _source_changed(self) -> None:
-        self.drop_preview()
+    def _has_volume(self) -> bool:
         try:
             check_volume_layer(self.source.value)
         except ValueError:
+            return False
+        return True
+
+    def _source_changed(self) -> None:
+        if self._adjusting and self.previewing:
+            # napari is in the middle of removing layers, and the preview may be among them.
+            self.previewer.cancel()
+            self.later(self._source_changed)
             return
-        self._adjusting = True
-        for form in self.forms:
-            form.source_changed(self.source.value)
-        self._adjusting = False
-        self.attempt(lambda: self._refresh_or_stop(preview=False))
+        self.drop_preview()
+        set_text(self.summary, "")
+        if not self.message_lasts:
+            self.say("")
+        if self._has_volume():
+            with self._adjusting_controls():
+                for form in self.forms:
+                    form.source_changed(self.source.value)
+            self.later(self._keep_up)
 
     def _display_changed(self, event: Any) -> None:
         if self.previewing:
-            self.say(
-                "The preview shows slices only. Apply, to see the result in 3-D."
-                * (self.viewer.dims.ndisplay == 3)
-            )
+            self.say(self.advice(()), WARNING)
+
+    def advice(self, notes: tuple[str, ...]) -> str:
+        flat = self.previewing and self.viewer.dims.ndisplay == 3
+        return " ".join(("The preview shows slices only. Apply, to see the result in 3-D.",) * flat + notes)
 
     def undocked(self) -> None:
         super().undocked()
@@ -132,9 +174,9 @@ class Operation(Dock):
         self.say(message)
 
     def copy_python(self) -> None:
-        self._copy(as_python(self.request().step), "Copied the Python code.")
+        self._copy(as_python(*self.steps()), "Copied the Python code.")
 
     def copy_command(self) -> None:
-        text, unsaved = as_command(self.request().step)
+        text, unsaved = as_command(*self.steps())
         first = "".join(f" First save '{name}' as {file}." for name, file in unsaved.items())
         self._copy(text, f"Copied the command.{first}")

@@ -5,20 +5,21 @@ from typing import Any
 
 import numpy as np
 from magicgui import widgets
-from qtpy.QtCore import QTimer
 
 from napari_interp._gui import origins
-from napari_interp._gui.controls import Triple, column, layer_choice, set_text, text_label
+from napari_interp._gui.controls import Triple, layer_choice
 from napari_interp._gui.dock import Dock
-from napari_interp._gui.layers import add_layer, layer_geometry
-from napari_interp._gui.placement import KEY, Placement
-from napari_interp._gui.probe_plots import Inset, ProfilePlot
+from napari_interp._gui.layers import layer_geometry
+from napari_interp._gui.layout import column, set_text, text_label
+from napari_interp._gui.probing.marks import draw_marks, sample_index
+from napari_interp._gui.probing.plots import Inset, ProfilePlot
+from napari_interp._gui.probing.text import position_text, sum_text, tap_rows
 from napari_interp._gui.table import Table
 from napari_interp._gui.view import Screen, go_to, index_at
 from napari_interp._gui.worker import Worker
 from napari_interp._inspection.probe import Explanation, Patch, Profile, explain, patch, profile
+from napari_interp._inspection.probe.explanation import one_voxel
 from napari_interp._kernels.arrays import Shape
-from napari_interp._kernels.sampling import OUTSIDE
 from napari_interp._recipes.options import Option
 from napari_interp._spatial.plan import Plan
 
@@ -37,8 +38,12 @@ class _Probed:
     around: Patch | None
 
 
-def _plan_of(layer: Any) -> Plan | None:
-    return origin.plan if layer is not None and (origin := origins.origin_of(layer)) else None
+def _explained(plan: Plan, data: Any, index: Shape, axis: int, sliced: int) -> _Probed:
+    found = explain(plan, index)
+    value = data[index] if isinstance(data, np.ndarray) else plan.compute(one_voxel(index))
+    return _Probed(
+        index, found, value.item(), profile(plan, index, found, axis), patch(plan, index, found, sliced)
+    )
 
 
 class Probe(Dock):
@@ -46,7 +51,7 @@ class Probe(Dock):
         super().__init__(napari_viewer)
         self.result = layer_choice(
             self.viewer,
-            lambda layer: layer.metadata.get(KEY, {}).get("probeable", False),
+            lambda layer: origins.plan_of(layer) is not None,
             label="result",
             tooltip="A result or preview to explain.",
         )
@@ -57,10 +62,14 @@ class Probe(Dock):
             tooltip="A click on the canvas holds a voxel, or lets go.",
         )
         self.axis = widgets.ComboBox(
-            label="plot along axis", choices=(0, 1, 2), value=2, tooltip="The source axis of the plot."
+            label="plot axis", choices=(0, 1, 2), value=2, tooltip="The source axis of the plot."
         )
         self.text, self.sum = text_label(), text_label()
-        self.table = Table(("tap", "value", "weight"), most_rows=8)
+        self.table = Table(
+            ("tap", "value", "weight"),
+            "The source voxels that were summed. Amber ones are padding.",
+            most_rows=8,
+        )
         self.inset, self.plot = Inset(), ProfilePlot()
         show = self.action(
             "Show on the source",
@@ -87,24 +96,42 @@ class Probe(Dock):
         self._marks: Any = None
         self._leading: Shape = ()
         self.finish(show)
-        for control in (self.result, self.voxel, self.axis):
+        self.result.changed.connect(self._result_changed)
+        for control in (self.voxel, self.axis):
             control.changed.connect(self._probe)
         self.listen(self.viewer.cursor.events.position, self._cursor_moved)
         self.viewer.mouse_drag_callbacks.append(self._clicked)
+        if self.result.choices:
+            self._choose(self.result.choices[-1])
+        self.layer_selected(self.viewer.layers.selection.active)
         self._show_nothing()
+
+    def layer_selected(self, layer: Any) -> None:
+        if layer in self.result.choices:
+            self._choose(layer)
 
     def layers_changed(self, event: Any = None) -> None:
         super().layers_changed(event)
-        if event is not None and event.type == "inserted" and event.value in self.result.choices:
+        if event is not None and event.type == "inserted":
+            self.layer_selected(event.value)
+
+    def _choose(self, layer: Any) -> None:
+        if layer is not self.result.value:
             with self.result.changed.blocked():
-                self.result.value = event.value
+                self.result.value = layer
             self._show_nothing()
 
-    def _layer_event(self, event: Any) -> None:
-        super()._layer_event(event)
-        if event.type == "data" and self.probed and self.viewer.layers[event.index] is self.result.value:
+    def _result_changed(self) -> None:
+        shape = plan.shape if (plan := origins.plan_of(self.result.value)) else ()
+        if self.probed and len(shape) == len(self.probed.index) and np.less(self.probed.index, shape).all():
+            self._probe()
+        else:
+            self._show_nothing()
+
+    def layer_edited(self, layer: Any) -> None:
+        if self.probed and layer is self.result.value:
             # The layer's new plan is recorded just after its data.
-            self._probe(later=True)
+            self.later(self._result_changed)
 
     def _active(self) -> bool:
         """A dock behind another tab must not draw on the canvas."""
@@ -120,49 +147,32 @@ class Probe(Dock):
             self._cursor_moved()
 
     def _cursor_moved(self, event: Any = None) -> None:
-        layer, plan = self.result.value, _plan_of(self.result.value)
-        if plan is None or not self.follow.value or not self._active() or self.viewer.dims.ndisplay == 3:
+        if not self.follow.value or not self._active() or self.viewer.dims.ndisplay == 3:
+            return
+        if (layer := self._under_cursor()) is None or (plan := origins.plan_of(layer)) is None:
             return
         index = index_at(self.viewer, layer, self.viewer.cursor.position)
-        if all(0 <= at < n for at, n in zip(index, plan.shape)) and (
-            not self.probed or index != self.probed.index
-        ):
+        is_new = layer is not self.result.value or not self.probed or index != self.probed.index
+        if is_new and all(0 <= at < n for at, n in zip(index, plan.shape)):
             self._leading = index[:-3]
-            with self.voxel.changed.blocked():
-                self.voxel.value = index[-3:]
+            with self.voxel.changed.blocked(), self.result.changed.blocked():
+                self.voxel.value, self.result.value = index[-3:], layer
             self._probe()
 
-    def _probe(self, *_: Any, later: bool = False) -> None:
-        if later:
-            QTimer.singleShot(0, self._probe)
-            return
-        if (plan := _plan_of(self.result.value)) is None:
+    def _under_cursor(self) -> Any:
+        """In a grid, the result in the cell that is pointed at."""
+        grid, layers, cell = self.viewer.canvas.grid, self.viewer.layers, self.viewer.cursor.viewbox
+        inside = [layers[at] for at in grid.contents_at(cell, layers)] if grid.enabled and cell else []
+        return next((layer for layer in inside if layer in self.result.choices), self.result.value)
+
+    def _probe(self) -> None:
+        if (plan := origins.plan_of(layer := self.result.value)) is None:
             self._show_nothing()
             return
-        leading = self._leading if len(self._leading) == len(plan.shape) - 3 else (0,) * (len(plan.shape) - 3)
-        index, axis, sliced = (
-            leading + tuple(map(int, self.voxel.value)),
-            self.axis.value,
-            Screen.of(self.viewer).sliced_axis,
-        )
-        data = self.result.value.data
-
-        def work(progress: Any) -> _Probed:
-            found = explain(plan, index)
-            value = (
-                data[index]
-                if isinstance(data, np.ndarray)
-                else plan.compute(tuple(slice(at, at + 1) for at in index))
-            )
-            return _Probed(
-                index,
-                found,
-                value.item(),
-                profile(plan, index, found, axis),
-                patch(plan, index, found, sliced),
-            )
-
-        self._prober.start(work, self._show)
+        extra = len(plan.shape) - 3
+        index = (self._leading if len(self._leading) == extra else (0,) * extra) + self.voxel.value
+        asked = plan, layer.data, index, self.axis.value, Screen.of(self.viewer).sliced_axis
+        self._prober.start(lambda progress: _explained(*asked), self._show)
 
     def _show_nothing(self) -> None:
         self._prober.cancel()
@@ -177,74 +187,31 @@ class Probe(Dock):
         self.table.set_rows([])
         self.plot.show_profile(None)
         self.inset.show_patch(None, (0, 1))
+        if self._marks is not None:
+            self.later(self._unmark)
 
     def _show(self, probed: _Probed) -> None:
         self.probed, found = probed, probed.found
+        taps = found.heaviest(_LISTED_TAPS)
         self.say("")
-        set_text(self.text, _position_text(found))
-        places = found.heaviest(_LISTED_TAPS)
-        padding = [
-            place
-            for place, tap in enumerate(places)
-            if any(axis.padding[k] for axis, k in zip(found.axes, tap[1:]))
-        ]
-        rows = [
-            (_tap_text(found, tap), f"{found.values[tap]:.6g}", f"{found.weights[tap]:.5g}") for tap in places
-        ]
-        self.table.set_rows(list(rows), padding)
-        set_text(self.sum, _sum_text(found, probed.value, len(places)))
-        source = self._source()
+        set_text(self.text, position_text(found))
+        self.table.set_rows(*tap_rows(found, taps))
+        set_text(self.sum, sum_text(found, probed.value, len(taps)))
         self.plot.show_profile(probed.line)
-        self.inset.show_patch(probed.around, getattr(source, "contrast_limits", None))
-        self._mark(found, places, source)
+        self.inset.show_patch(probed.around, getattr(self._source(), "contrast_limits", None))
+        self._mark(found)
 
     def _source(self) -> Any:
-        origin = origins.origin_of(self.result.value) if self.result.value is not None else None
-        layer = origin.source() if origin and origin.source else None
+        layer = origins.source_of(self.result.value)
         return layer if layer is not None and layer in self.viewer.layers else None
 
-    def _mark(self, found: Explanation, places: list[Shape], source: Any) -> None:
-        """Taps and the sample in the source's coordinates, flattened onto the slice on screen."""
-        if source is None or self.viewer.canvas.grid.enabled:
-            return
-        geometry, screen = layer_geometry(source), Screen.of(self.viewer)
-        placement = Placement.beside(source)
-        voxels = np.array(
-            [[axis.voxel[k] for axis, k in zip(found.axes, tap[1:])] for tap in places]
-        ).reshape(-1, 3)
-        points = np.vstack(
-            [
-                voxels[(voxels != OUTSIDE).all(axis=1)],
-                np.clip(np.nan_to_num(found.padded_position), 0, np.array(geometry.shape) - 1),
-            ]
-        )
-        points[:, screen.sliced_axis] = screen.box(placement.index_to_world(geometry), geometry.shape)[
-            screen.sliced_axis
-        ].start
-        keywords = placement.keywords(geometry, 3) | {
-            "name": "probe: taps and sample",
-            "border_width": 0,
-            "size": 0.5,
-        }
-        if (
-            self._marks is None
-            or self._marks not in self.viewer.layers
-            or tuple(self._marks.scale) != keywords["scale"]
-        ):
-            self._unmark()
-            selected = list(self.viewer.layers.selection)
-            with self.changing_layers():
-                self._marks = add_layer(
-                    self.viewer,
-                    points,
-                    keywords | {"canvas_size_limits": (4, 40), "blending": "translucent_no_depth"},
-                    "points",
+    def _mark(self, found: Explanation) -> None:
+        """In a grid the points would take a cell of their own, so the inset stands in for them."""
+        if (source := self._source()) is not None and not self.viewer.canvas.grid.enabled:
+            with self.in_passing():
+                self._marks = draw_marks(
+                    self.viewer, self._marks, source, found, found.heaviest(_LISTED_TAPS)
                 )
-                self.viewer.layers.selection = selected
-        if tuple(self._marks.translate) != keywords["translate"]:
-            self._marks.translate = keywords["translate"]
-        self._marks.data = points
-        self._marks.face_color = ["#4fc3f7"] * (len(points) - 1) + ["#ff5252"]
 
     def _unmark(self) -> None:
         self.remove_layers([self._marks] if self._marks is not None else [])
@@ -257,9 +224,9 @@ class Probe(Dock):
             )
         found, shape = self.probed.found, layer_geometry(source).shape
         self.follow.value, self.result.value.visible, source.visible = False, False, True
-        nearest = np.clip(np.rint(np.nan_to_num(found.padded_position)), 0, np.array(shape) - 1)
+        nearest = np.rint(sample_index(found, shape))
         go_to(self.viewer, source, [*self.probed.index[: source.ndim - 3], *nearest])
-        self._mark(found, found.heaviest(_LISTED_TAPS), source)
+        self._mark(found)
 
     def _release(self) -> None:
         super()._release()
@@ -269,35 +236,3 @@ class Probe(Dock):
     def undocked(self) -> None:
         super().undocked()
         self._unmark()
-
-
-def _triple(values: Any) -> str:
-    return ", ".join(f"{value:.3f}" for value in values)
-
-
-def _position_text(found: Explanation) -> str:
-    if found.normalised is None:
-        field = ", ".join(f"{axis.raw[0]} to {axis.raw[-1]}" for axis in found.axes)
-        return f"receptive field: {field}\ncentre: {_triple(found.position)}"
-    return (
-        f"normalised x, y, z: {', '.join(f'{value:.4f}' for value in found.normalised)}\n"
-        f"source index: {_triple(found.position)}\nafter padding: {_triple(found.padded_position)}"
-    )
-
-
-def _tap_text(found: Explanation, tap: Shape) -> str:
-    raw, voxel = (
-        [int(getattr(axis, name)[k]) for axis, k in zip(found.axes, tap[1:])] for name in ("raw", "voxel")
-    )
-    text = f"c{tap[0]}: " * (len(found.values) > 1) + ", ".join(map(str, raw))
-    if OUTSIDE in voxel:
-        return f"{text} → fill"
-    return text if raw == voxel else f"{text} → {', '.join(map(str, voxel))}"
-
-
-def _sum_text(found: Explanation, value: float, listed: int) -> str:
-    count = int(np.count_nonzero(found.weights))
-    taps = f"{count} taps" + (f" (the {listed} heaviest are listed)" if listed < count else "")
-    bias = f", with a bias of {found.bias:g}" if found.bias else ""
-    padding = f"{found.padding_share:.0%} of the weight is padding"
-    return f"{taps}; {padding}.\nsum{bias}: {found.total:.6g}    voxel: {value:.6g}"

@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from magicgui import widgets
-from napari.layers import Labels
+from napari.layers import Image, Labels
 
-from napari_interp._gui.controls import is_voxels, layer_choice, row, set_text, text_label
+from napari_interp._gui.controls import layer_choice
 from napari_interp._gui.forms.form import Form
+from napari_interp._gui.layers import is_voxels
+from napari_interp._gui.layout import row, set_text
 from napari_interp._gui.looks import WARNING
 from napari_interp._gui.requests import Request, Result
 from napari_interp._gui.widgets.operation import Operation
@@ -21,12 +23,12 @@ from napari_interp._spatial.resizing import resample_like
 from napari_interp._spatial.volume import geometry_of, is_lazy
 
 _FOR_IMAGES = ("antialias", "fill", "dtype", "method")
+_ON_DEMAND = "Its slices are computed on demand, so it shows in 2-D only."
 
 
 class Single(Operation):
     def __init__(self, napari_viewer: Any, accepts: Callable[[Any], bool] = is_voxels) -> None:
         super().__init__(napari_viewer, accepts)
-        self.summary = text_label()
         self.mask = layer_choice(
             self.viewer,
             lambda layer: isinstance(layer, Labels) and is_voxels(layer),
@@ -47,7 +49,6 @@ class Single(Operation):
             for control in (self.mask, self.mask_interpolation):
                 control.changed.connect(self.controls_changed)
         self.add_form(form)
-        self.append(self.summary)
 
     @property
     def previewing(self) -> bool:
@@ -65,6 +66,10 @@ class Single(Operation):
         mask = Request.of(self.viewer, self.mask.value, self.form.command, settings)
         return [request, replace(mask, placement=request.placement)]
 
+    def steps(self) -> list[Step]:
+        image, *masks = self._requests()
+        return [image.planned()[0].step, *(_mask_step(mask, image) for mask in masks)]
+
     def refresh(self, preview: bool) -> None:
         requests = self._requests()
 
@@ -79,16 +84,23 @@ class Single(Operation):
 
     def _show_preview(self, plan: Plan, results: list[Result]) -> None:
         if results:
-            selected = list(self.viewer.layers.selection)
             self.remove_layers(self._previews[len(results) :])
-            with self.changing_layers():
+            with self.in_passing():
                 old = [*self._previews, None, None]
                 self._previews = [result.add_to(self.viewer, layer) for result, layer in zip(results, old)]
-                if self._previews != old[: len(results)]:
-                    self.viewer.layers.selection = [
-                        layer for layer in selected if layer in self.viewer.layers
-                    ]
-        self._describe(plan, advise=bool(results) or not self.message.value)
+                self._uncover()
+        self._describe(plan, advise=bool(results) or not self.message_lasts)
+
+    def _uncover(self) -> None:
+        """Another widget may have hidden the preview since, or put its own on top."""
+        layers = self.viewer.layers
+        above = layers[layers.index(self._previews[0]) + 1 :]
+        covered = any(isinstance(layer, Image) and layer.visible for layer in above)
+        for layer in self._previews:
+            if not layer.visible:
+                layer.visible = True
+            if covered:
+                layers.move(layers.index(layer), len(layers))
 
     def _describe(self, plan: Plan, advise: bool) -> None:
         size = "computed on demand" if is_lazy(plan.source.data) else format_bytes(plan.nbytes)
@@ -98,10 +110,10 @@ class Single(Operation):
         if not is_lazy(plan.source.data):
             check_memory(plan.shape, plan.dtype)
         if advise:
-            self.say(" ".join(plan.alerts + plan.hints), WARNING)
+            self.say(self.advice(plan.alerts + plan.hints), WARNING)
 
     def controls_changed(self) -> None:
-        if not self.live.value:
+        if not (self.live.value or self._adjusting):
             self.say("")
         super().controls_changed()
 
@@ -133,15 +145,22 @@ class Single(Operation):
             # The old mask would show through the new one's background.
             self.mask.value.visible = False
         if plan := results[0].origin.plan:
-            notes = " ".join(plan.alerts + plan.hints)
-            self.say(f"Made '{layers[0].name}'. {notes}".strip(), WARNING if notes else "")
+            notes = " ".join(plan.alerts + plan.hints + (_ON_DEMAND,) * is_lazy(plan.source.data))
+            self.say(f"Made '{layers[0].name}'. {notes}".strip(), WARNING if notes else "", lasts=True)
+
+
+def _shares_grid(mask: Request, image: Request) -> bool:
+    return geometry_of(mask.volume).same_as(geometry_of(image.volume))
+
+
+def _mask_step(mask: Request, image: Request) -> Step:
+    if _shares_grid(mask, image):
+        return mask.step
+    return replace(mask.step, source=Step("resample", mask.step.source, {"like": image.step.source}))
 
 
 def _on_grid(mask: Request, image: Request) -> Request:
     """A mask on another grid is first put on the image's, so that both go through the same positions."""
-    if geometry_of(mask.volume).same_as(geometry_of(image.volume)):
+    if _shares_grid(mask, image):
         return mask
-    placed = Step("resample", mask.step.source, {"like": image.step.source})
-    return replace(
-        mask, volume=resample_like(mask.volume, image.volume), step=replace(mask.step, source=placed)
-    )
+    return replace(mask, volume=resample_like(mask.volume, image.volume), step=_mask_step(mask, image))

@@ -6,9 +6,9 @@ from typing import Any
 
 from qtpy.QtWidgets import QFileDialog
 
-from napari_interp._gui.controls import column, folded, row
 from napari_interp._gui.deformation_layers import DeformationLayers
 from napari_interp._gui.forms.warp import WarpForm
+from napari_interp._gui.layout import column, folded, row
 from napari_interp._gui.looks import WARNING
 from napari_interp._gui.widgets.single import Single
 from napari_interp._inspection.deformation import Deformation, measure, pytorch_grid, transform_of
@@ -51,11 +51,23 @@ class Warp(Single):
 
         def done(found: Deformation) -> None:
             self.remove_deformation()
-            with self.changing_layers():
+            with self.in_passing():
                 self._deformation.show(found, request.placement)
-            self.say(found.summary, WARNING if found.folded.any() else "")
+            if found.folded.any():
+                self._deformation.go_to_folds()
+            self.say(found.summary, WARNING if found.folded.any() else "", lasts=True)
 
         self.run(lambda progress: measure(request.planned()[1], progress), done, (self.source.value,))
+
+    def controls_changed(self) -> None:
+        if not self._adjusting:
+            # It would show the warp as it was before.
+            self.remove_deformation()
+        super().controls_changed()
+
+    def undocked(self) -> None:
+        super().undocked()
+        self.remove_deformation()
 
     def remove_deformation(self) -> None:
         self.remove_layers(self._deformation.release())

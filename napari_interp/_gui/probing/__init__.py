@@ -1,0 +1,1 @@
+"""What the Probe draws and says."""

@@ -1,0 +1,95 @@
+import gc
+import logging
+import sys
+import threading
+
+import pytest
+
+from tests.gui.driving import Session, noise, until
+
+
+@pytest.fixture(scope="session")
+def shared_viewer(display):
+    import napari
+
+    viewer = napari.Viewer(show=False)
+    viewer.window.resize(1366, 768)
+    viewer.add_image(noise())
+    viewer.layers.clear()
+    # napari collects garbage at each removal of a layer, which is slow with every module to go through.
+    gc.freeze()
+    yield viewer
+    viewer.close()
+    gc.unfreeze()
+
+
+@pytest.fixture
+def notices(display):
+    """The texts of napari's notifications."""
+    from napari.utils.notifications import notification_manager
+
+    found = []
+
+    def record(notice):
+        found.append(notice.message)
+
+    notification_manager.notification_ready.connect(record)
+    yield found
+    notification_manager.notification_ready.disconnect(record)
+
+
+@pytest.fixture
+def gui(shared_viewer, notices, caplog, monkeypatch):
+    """An empty viewer. A test fails if an error escapes into Qt or the log, or if it leaves a thread."""
+    escaped = []
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: escaped.append(error))
+    session = Session(shared_viewer)
+    yield session
+    session.reset()
+    until(lambda: not any(thread.name == "napari-interp" for thread in threading.enumerate()))
+    if escaped:
+        raise escaped[0]
+    records = [*caplog.get_records("call"), *caplog.records]
+    assert not [record.getMessage() for record in records if record.levelno >= logging.ERROR]
+
+
+@pytest.fixture
+def shown(gui):
+    """The same, with the window on screen. Painting is slow, so only tests that look need it."""
+    gui.viewer.window.show()
+    gui.viewer.window.resize(1366, 768)
+    yield gui
+    gui.viewer.window._qt_window.hide()
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Holds every Apply at 40% until `gate.set()`."""
+    from napari_interp._spatial.plan import Plan
+
+    opened, run = threading.Event(), Plan.run
+
+    def held(plan, progress=None):
+        while progress and not opened.wait(0.002):
+            progress(0.4)
+        return run(plan, progress)
+
+    monkeypatch.setattr(Plan, "run", held)
+    yield opened
+    opened.set()
+
+
+@pytest.fixture
+def boxes(monkeypatch):
+    """The shape of each box that a plan computes."""
+    from napari_interp._kernels.job import Job
+
+    found, compute = [], Job.compute
+
+    def counted(job, *args, **options):
+        values = compute(job, *args, **options)
+        found.append(values.shape)
+        return values
+
+    monkeypatch.setattr(Job, "compute", counted)
+    return found

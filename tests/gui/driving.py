@@ -1,0 +1,132 @@
+"""Work the viewer as a user does, and read what it shows. Qt is imported late, since it may be absent."""
+
+import time
+
+import numpy as np
+
+import napari_interp as ni
+from napari_interp._spatial.geometry import assumed_affine
+
+PLUGIN = "napari-interp"
+WIDGETS = ("Open", "Warp", "Resize", "Filter", "Compare modes", "Probe", "Diagnose")
+
+
+def pump():
+    from qtpy.QtCore import QEvent
+    from qtpy.QtWidgets import QApplication
+
+    QApplication.processEvents()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "the viewer never came to rest"
+        pump()
+        time.sleep(0.001)
+
+
+def press(widget, text):
+    from qtpy.QtWidgets import QPushButton
+
+    (found,) = [button for button in widget.native.findChildren(QPushButton) if button.text() == text]
+    found.click()
+
+
+def clipboard():
+    from qtpy.QtWidgets import QApplication
+
+    return QApplication.clipboard().text()
+
+
+def noise(shape=(6, 10, 12), dtype="float32", seed=0):
+    return np.random.default_rng(seed).integers(1, 200, shape).astype(dtype)
+
+
+def scan(shape=(6, 10, 12), affine=None):
+    return ni.Volume(noise(shape), assumed_affine((2.5, 0.8, 1.25)) if affine is None else affine)
+
+
+def on_screen(layer):
+    """The slice that napari holds for drawing, which has no public name."""
+    return np.array(layer._slice.image.raw)
+
+
+def volume_of(layer):
+    from napari_interp._gui.layers import volume_of
+
+    return volume_of(layer)
+
+
+def assert_same_volume(found, expected, atol=0.0):
+    """Equal voxels at equal places in the patient, whatever the order of the axes."""
+    found, expected = ni.reorient(found), ni.reorient(expected)
+    np.testing.assert_allclose(found.affine, expected.affine, atol=1e-4)
+    assert found.shape == expected.shape
+    np.testing.assert_allclose(np.asarray(found.data), np.asarray(expected.data), rtol=0, atol=atol)
+
+
+def outer_corners(layer):
+    return np.array([layer.data_to_world(at) for at in (np.full(3, -0.5), np.array(layer.data.shape) - 0.5)])
+
+
+class Session:
+    """A viewer, and the widgets that a test has asked for by name."""
+
+    def __init__(self, viewer):
+        self.viewer, self.layers, self.widgets = viewer, viewer.layers, {}
+
+    def __getitem__(self, name):
+        if name not in self.widgets:
+            self.widgets[name] = self.viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)[1]
+        return self.widgets[name]
+
+    @property
+    def names(self):
+        return [layer.name for layer in self.layers]
+
+    def wait(self):
+        until(lambda: not any(widget.busy for widget in self.widgets.values()))
+
+    def add(self, volume, name="scan"):
+        from napari_interp._gui.layers import add_layer, layer_data
+
+        return add_layer(self.viewer, *layer_data(volume, name))
+
+    def press(self, name, text):
+        """Returns the widget's message afterwards."""
+        press(self[name], text)
+        self.wait()
+        return self[name].message.value
+
+    def open(self, path):
+        self["Open"].path.value = path
+        self.press("Open", "Open")
+        return self.layers[-1]
+
+    def set(self, name, by=None, **settings):
+        form = self[name].form
+        if by:
+            form.by.value = by
+        form.set(settings)
+        self.wait()
+
+    def apply(self, name, by=None, **settings):
+        """Apply with no preview on the way, and return the new layer."""
+        self[name].live.value, before = False, list(self.layers)
+        self.set(name, by, **settings)
+        message = self.press(name, "Apply")
+        made = [layer for layer in self.layers if layer not in before]
+        assert made, message
+        return made[0]
+
+    def undock(self, name):
+        self.viewer.window.remove_dock_widget(self.widgets.pop(name).native)
+
+    def reset(self):
+        for name in list(self.widgets):
+            self.undock(name)
+        self.viewer.canvas.grid.enabled, self.viewer.dims.ndisplay = False, 2
+        self.layers.clear()
+        pump()

@@ -1,0 +1,152 @@
+"""The manifest, the reader, the samples, and how the widgets sit in the window."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import napari_interp as ni
+from napari_interp._io import samples
+from napari_interp._io.synthetic_dicom import write_series
+from tests.gui.driving import PLUGIN, WIDGETS, assert_same_volume, noise, pump, scan, volume_of
+
+
+def series(folder, number=1, seed=0):
+    volume = ni.Volume(
+        noise(dtype="int16", seed=seed), np.diag([1, 1, 1, 1.0])[:, [2, 1, 0, 3]] * (2, -1, -1, 1)
+    )
+    return volume, write_series(volume, folder, number=number)
+
+
+def test_the_manifest_is_valid_and_every_command_imports(display):
+    from npe2.cli import app
+    from typer.testing import CliRunner
+
+    done = CliRunner().invoke(app, ["validate", str(Path(ni.__file__).with_name("napari.yaml")), "--imports"])
+    assert done.exit_code == 0, done.output
+
+
+def test_the_patterns_take_dicom_names_and_leave_pictures_and_films(shared_viewer):
+    from npe2 import PluginManager
+
+    def offered(name):
+        readers = PluginManager.instance().iter_compatible_readers(f"/data/{name}")
+        return any(reader.command.startswith(PLUGIN) for reader in readers)
+
+    ours = ["a.nii.gz", "A.NII", "a.b.DCM", "DICOMDIR", "dicomdir", "IM1", "I50", "CT.1.2.840.16573", "0001"]
+    others = ["cat1.png", "CAT.PNG", "a.jpg", "a.mp4", "a.h5", "a.jp2", "a.csv"]
+    assert [name for name in ours + others if offered(name)] == ours
+
+
+def test_the_reader_opens_a_series_from_any_of_its_files_and_names_no_patient(gui, tmp_path):
+    volume, paths = series(tmp_path / "Doe Jane")
+    paths = [path.rename(path.with_name(f"IM{place}")) for place, path in enumerate(paths)]
+    layers = [
+        *gui.viewer.open(paths[3], plugin=None),
+        *gui.viewer.open(paths, stack=True, plugin=PLUGIN),
+        *gui.viewer.open(paths[0].parent, plugin=PLUGIN),
+        gui.open(paths[0].parent),
+    ]
+    assert len(layers) == 4
+    for layer in layers:
+        assert_same_volume(volume_of(layer), volume)
+    gui.apply("Resize", "match another layer", like=layers[0])
+    told = json.dumps([(layer.name, layer.metadata) for layer in gui.layers]).lower()
+    assert not [word for word in ("doe", "phantom", tmp_path.name.lower()) if word in told]
+
+
+def test_the_reader_opens_a_dicomdir(gui, tmp_path):
+    import pydicom
+    from pydicom.fileset import FileSet
+
+    (volume, paths), files = series(tmp_path / "loose"), FileSet()
+    for tags in map(pydicom.dcmread, paths):
+        tags.StudyDate, tags.StudyTime, tags.StudyID = "20200101", "120000", "1"
+        files.add(tags)
+    files.write(tmp_path / "disc")
+    files._stage["t"].cleanup()
+    (layer,) = gui.viewer.open(tmp_path / "disc" / "DICOMDIR", plugin=None)
+    assert_same_volume(volume_of(layer), volume)
+
+
+def test_open_lists_several_series(gui, tmp_path):
+    series(tmp_path, 1)
+    second, _ = series(tmp_path, 2, seed=1)
+    opener = gui["Open"]
+    opener.path.value = tmp_path
+    assert "There are 2 series" in gui.press("Open", "Open") and not gui.layers
+    opener.series.value = opener.series.choices[1]
+    gui.press("Open", "Open")
+    assert_same_volume(volume_of(gui.layers[0]), second)
+
+
+def test_open_overrides_the_guess_and_names_a_bad_file(gui, tmp_path):
+    ni.write(ni.Volume(noise(dtype="uint8") % 3, scan().affine, "labels"), tmp_path / "mask.nii")
+    gui["Open"].kind.value = "image"
+    gui["Open"].path.line_edit.value = f' "{tmp_path / "mask.nii"}" '
+    gui.press("Open", "Open")
+    assert type(gui.layers[0]).__name__ == "Image"
+    (tmp_path / "cut.nii.gz").write_bytes(b"\x1f\x8b")
+    gui.open(tmp_path / "cut.nii.gz")
+    assert "cut.nii.gz" in gui["Open"].message.value and gui.names == ["mask"]
+
+
+def test_the_samples(gui, monkeypatch):
+    small = samples.phantom((8, 20, 24))
+    monkeypatch.setattr(samples, "real_ct", lambda: small)
+    for key in ("ramp", "checkerboard", "phantom", "real_ct"):
+        gui.viewer.open_sample(PLUGIN, key)
+    assert gui.names == [
+        "ramp",
+        "checkerboard",
+        "phantom",
+        "phantom labels",
+        "abdomen CT",
+        "abdomen CT labels",
+    ]
+    assert gui.layers["ramp"].data[1, 2, 3] == 234
+    phantom = gui.layers["phantom"]
+    assert phantom.contrast_limits == [-160, 240] and phantom.contrast_limits_range[0] <= -1000
+
+
+def test_the_demo_opens_on_compare_modes(gui, tmp_path):
+    from napari_interp._gui.launch import prepare
+
+    ni.write(scan(), tmp_path / "ct.nii")
+    gui.widgets = prepare(gui.viewer, [tmp_path / "ct.nii"], demo=True)
+    gui.wait()
+    assert list(gui.widgets) == list(WIDGETS)
+    assert gui.viewer.canvas.grid.enabled and len(gui.layers) == 13
+
+
+def leaves(container):
+    from magicgui import widgets
+
+    for part in container:
+        is_group = isinstance(part, widgets.Container)
+        yield from leaves(part) if is_group else [] if isinstance(part, widgets.Label) else [part]
+
+
+@pytest.mark.parametrize("name", WIDGETS)
+def test_a_widget_fits_a_small_screen_and_explains_each_control(shown, name):
+    from qtpy.QtWidgets import QPushButton, QScrollArea
+
+    shown.add(scan(), "a layer with a long name " * 4)
+    widget = shown[name]
+    if hasattr(widget, "live"):
+        widget.live.value = False
+    for heading in widget.native.findChildren(QPushButton):
+        if heading.text().startswith("▸"):
+            heading.click()
+    form = getattr(widget, "form", None)
+    for by in form.by.choices if form else [None]:
+        if form:
+            form.by.value = by
+        shown.wait(), pump(), pump()
+        assert widget.native.findChild(QScrollArea).horizontalScrollBar().maximum() == 0
+    window = widget.native.window()
+    assert (window.width(), window.height()) == (1366, 768) and widget.native.width() < 400
+    controls = [*leaves(widget.body), *leaves(widget)]
+    assert len(controls) > 5
+    assert [control for control in controls if not control.tooltip and control is not widget._bar] == []
