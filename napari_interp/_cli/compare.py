@@ -2,16 +2,14 @@
 
 import argparse
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from napari_interp._cli import session
-from napari_interp._cli.flags import add_flags, settings_from
-from napari_interp._cli.operations import with_reference
+from napari_interp._cli.flags import add_flags, path_argument, settings_from
 from napari_interp._inspection.display import PLANES, WINDOWS_HU
 from napari_interp._io.atomic import check_writable, replacing
 from napari_interp._recipes.calls import FILTER_SHAPES, comparison_for
-from napari_interp._recipes.options import MOVES, SHOWCASE, Option, compared
+from napari_interp._recipes.options import MOVES, SHOWCASE, Option, compared, flag_of
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION
 
 _EXAMPLES = """examples:
@@ -40,16 +38,21 @@ def add_commands(commands: Any) -> None:
     parser = commands.add_parser(
         "compare",
         help="draw what padding and align_corners do, as a PNG",
-        description="Draw one slice of Compare modes. Axes are in the viewer's order, IPL.",
+        description="Draw one slice of Compare modes. Axes are in the viewer's order, IPL, by default.",
         epilog=_EXAMPLES,
     )
     session.add_input(parser)
-    parser.add_argument("output", type=Path, metavar="OUT", help="a .png file")
+    parser.add_argument("output", type=path_argument, metavar="OUT", help="A .png file.")
     session.add_force(parser)
     parser.add_argument(
-        "--operation", choices=SHOWCASE, default="warp", help="What to compare. Default: warp."
+        "--operation",
+        choices=SHOWCASE,
+        default="warp",
+        help="warp, resize or filter. With no settings, an example of it is shown. Default: warp.",
     )
-    parser.add_argument("--plane", choices=PLANES, default="axial", help="Default: axial.")
+    parser.add_argument(
+        "--plane", choices=PLANES, default="axial", help="axial, coronal or sagittal. Default: axial."
+    )
     parser.add_argument(
         "--slice", type=int, metavar="N", help="The index of the slice. Default: the middle one."
     )
@@ -57,7 +60,15 @@ def add_commands(commands: Any) -> None:
         "--window", choices=WINDOWS_HU, metavar="NAME", help=f"A CT window: {', '.join(WINDOWS_HU)}."
     )
     add_flags(parser, _all_options())
-    parser.set_defaults(run=_run)
+    parser.set_defaults(run=_run, orientation=VIEWER_ORIENTATION)
+
+
+def _settings(args: argparse.Namespace) -> dict[str, Any]:
+    settings = settings_from(args, _all_options())
+    if foreign := [name for name in settings if name not in compared(args.operation)]:
+        raise ValueError(f"{flag_of(foreign[0])} is no option of a {args.operation}; see --operation")
+    example = {} if any(name in settings for name in _DEFINING) else SHOWCASE[args.operation]
+    return {"operation": args.operation, **settings, **example}
 
 
 def _run(args: argparse.Namespace) -> int:
@@ -67,18 +78,9 @@ def _run(args: argparse.Namespace) -> int:
         raise ValueError(f"{args.output}: the sheet is a picture; end its name in .png")
     check_writable(args.output)
     session.refuse_existing([args.output], args.force)
-    settings = settings_from(args, _all_options())
-    if foreign := [name for name in settings if name not in compared(args.operation)]:
-        raise ValueError(
-            f"--{foreign[0].replace('_', '-')} is no option of a {args.operation}; see --operation"
-        )
-    if not any(name in settings for name in _DEFINING):
-        settings |= SHOWCASE[args.operation]
-    args.orientation = args.orientation or VIEWER_ORIENTATION
-    volume = session.read_input(args)
-    comparison = comparison_for(
-        volume, {"operation": args.operation, **with_reference(settings, args.orientation)}
-    )
+    settings = _settings(args)
+    comparison = comparison_for(session.read_input(args), session.with_reference(settings, args))
+    session.warn(comparison.base.alerts + comparison.base.hints)
     sheet, rows = draw_sheet(comparison, args.plane, args.slice, WINDOWS_HU.get(args.window))
     with replacing(args.output) as temporary:
         sheet.save(temporary)

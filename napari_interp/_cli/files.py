@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from napari_interp._cli.flags import add_flags
 from napari_interp._inspection.display import describe
 from napari_interp._io.files import SeveralSeriesError
 from napari_interp._recipes.options import RESIZE
+from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.resizing import plan_resize
 from napari_interp._spatial.volume import Volume, geometry_of
 
@@ -31,14 +33,8 @@ def add_commands(commands: Any) -> None:
     )
     session.add_input(convert)
     session.add_output(convert)
-    add_flags(
-        convert,
-        {
-            "dtype": replace(
-                RESIZE["dtype"], help="The type to write; integers are rounded and clipped. Unset: as read."
-            )
-        },
-    )
+    text = "The type to write; integers are rounded and clipped. Unset: as read."
+    add_flags(convert, {"dtype": replace(RESIZE["dtype"], help=text)})
     convert.set_defaults(run=_convert)
 
 
@@ -46,29 +42,24 @@ def _info(args: argparse.Namespace) -> int:
     try:
         volume = session.read_input(args)
     except SeveralSeriesError as error:
-        print(
-            f"{args.input} holds {len(error.series)} series; choose one with --series:",
-            *error.series,
-            sep="\n  ",
-        )
+        heading = f"{args.input} holds {len(error.series)} series; choose one with --series:"
+        print(heading, *error.series, sep="\n  ")
         return 0
-    centre = ", ".join(f"{at:.6g}" for at in geometry_of(volume).centre)
-    for name, text in (describe(volume) | {"centre": f"{centre} (RAS mm)"}).items():
+    decimals = 3 - int(np.log10(min(volume.spacing)))  # a header's rounding is not worth showing
+    centre = ", ".join(f"{at:.6g}" for at in geometry_of(volume).centre.round(decimals) + 0.0)
+    affine = np.array2string(volume.affine[:3] + 0.0, precision=6, suppress_small=True, prefix=" " * 13)
+    for name, text in (describe(volume) | {"centre": f"{centre} (RAS mm)", "affine": affine}).items():
         print(f"{name + ':':13}{text}")
-    print(
-        "affine:     ",
-        np.array2string(volume.affine[:3] + 0.0, precision=6, suppress_small=True, prefix=" " * 13),
-    )
     return 0
 
 
 def _convert(args: argparse.Namespace) -> int:
-    session.check_output(args)
-    volume = session.read_input(args)
-    session.write_output(_cast(volume, args) if args.dtype else volume, args)
-    return 0
+    return session.process(args, partial(_cast, args.dtype) if args.dtype else None)
 
 
-def _cast(volume: Volume, args: argparse.Namespace) -> Volume:
-    plan = plan_resize(volume, scale=1, interpolation="nearest", dtype=args.dtype)
-    return plan.lazy() if session.streams(args) else plan.result()
+def _cast(dtype: str, volume: Volume) -> Plan:
+    if volume.kind == "labels":
+        return plan_resize(volume, scale=1, dtype=dtype)
+    # Planned as labels, whose voxels are copied: an image's would pass through float32 and lose digits.
+    copy = plan_resize(Volume(volume.data, volume.affine, "labels"), scale=1)
+    return replace(copy, source=volume, dtype=np.dtype(dtype))

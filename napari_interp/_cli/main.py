@@ -1,12 +1,15 @@
 """The `napari-interp` command."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import NoReturn
 
 from napari_interp._cli import ascend, bench, compare, diagnose, files, operations, viewer
+from napari_interp._io.errors import BadFileError
 
 _EXAMPLES = """examples:
   napari-interp                                    open the viewer
@@ -20,9 +23,11 @@ class _Parser(argparse.ArgumentParser):
         # An abbreviation that works today would break when a flag is added.
         settings = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False, **options}
         super().__init__(**settings)  # type: ignore[arg-type]
+        # argparse's own pattern takes -1e3, -inf and the kernel -1,0,1 for flags.
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf$)")
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {message} (see --help)\n")
+        self.exit(2, f"{self.prog}: error: {' '.join(message.splitlines())} (see --help)\n")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -39,15 +44,25 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _message(error: Exception, args: argparse.Namespace) -> str:
+    """One line, which names IN unless it names a file already."""
+    if isinstance(error, OSError) and error.filename:
+        text = f"{error.filename}: {error.strerror}"
+    else:
+        text, source = str(error) or "out of memory", getattr(args, "input", None)
+        paths = [str(value) for value in vars(args).values() if isinstance(value, Path)]
+        if source and not isinstance(error, BadFileError) and not any(path in text for path in paths):
+            text = f"{source}: {text}"
+    return " ".join(line.strip() for line in text.splitlines())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = make_parser().parse_args(argv)
     try:
         return args.run(args)
-    except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:
-        message, source = " ".join(str(error).split()) or "out of memory", getattr(args, "input", None)
-        paths = [str(path) for path in (source, getattr(args, "output", None)) if path is not None]
-        prefix = f"{source}: " if source is not None and not any(path in message for path in paths) else ""
-        print(f"napari-interp: error: {prefix}{message}", file=sys.stderr)
+    # RuntimeError is how zarr's codecs report a damaged chunk, long after the file was opened.
+    except (ValueError, TypeError, OSError, MemoryError, ImportError, RuntimeError) as error:
+        print(f"napari-interp: error: {_message(error, args)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("napari-interp: interrupted; nothing was written", file=sys.stderr)

@@ -7,8 +7,10 @@ from typing import Any
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_flags, settings_from
 from napari_interp._io.labels import as_kind
-from napari_interp._recipes.calls import plan_for
-from napari_interp._recipes.options import COMMANDS, Settings
+from napari_interp._recipes.calls import call_for, plan_for
+from napari_interp._recipes.options import COMMANDS
+from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.volume import Volume
 
 _HELP = {
     "resample": (
@@ -49,28 +51,16 @@ def add_commands(commands: Any) -> None:
         parser.set_defaults(run=partial(_run, command))
 
 
-def with_reference(settings: dict[str, Any], orientation: str | None) -> Settings:
-    if "like" in settings:
-        settings["like"] = session.read_volume(settings["like"], orientation, kind="image")
-    return settings
+def _plan(command: str, settings: dict[str, Any], args: argparse.Namespace, volume: Volume) -> Plan:
+    plan = plan_for(command, volume, session.with_reference(settings, args))
+    blends = command != "filter" and not args.labels and "interpolation" not in settings
+    if blends and as_kind(volume, None, None).kind == "labels":
+        note = "it looks like a mask, but is blended as an image; add --labels to keep its values"
+        session.warn([note], args.input)
+    return plan
 
 
 def _run(command: str, args: argparse.Namespace) -> int:
     settings = settings_from(args, COMMANDS[command])
-    session.check_output(args)
-    volume = session.read_input(args)
-    plan = plan_for(command, volume, with_reference(settings, args.orientation))
-    session.warn(plan.alerts + plan.hints)
-    if (
-        command != "filter"
-        and not args.labels
-        and "interpolation" not in settings
-        and as_kind(volume, None, None).kind == "labels"
-    ):
-        session.warn(
-            ["it looks like a mask, but is blended as an image; add --labels to keep its values"], args.input
-        )
-    with session.progress_bar(command) as progress:
-        result = plan.lazy() if session.streams(args) else plan.result(progress)
-    session.write_output(result, args)
-    return 0
+    call_for(command, None, settings)  # refuses flags that clash, before a long read
+    return session.process(args, partial(_plan, command, settings, args))

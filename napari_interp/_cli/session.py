@@ -2,22 +2,28 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from napari_interp._cli import cluster
+from napari_interp._cli.flags import path_argument
 from napari_interp._io.files import check_destination, format_by_name, load, save, written_paths
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.orientation import reorient
-from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.volume import Volume, is_lazy
+
+BAR_DELAY_SECONDS = 0.2
+_BAR_STEPS = 1000
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "input", type=Path, metavar="IN", help="a volume file, or a folder of DICOM or TIFF slices"
+        "input", type=path_argument, metavar="IN", help="A volume file, or a folder of DICOM or TIFF slices."
     )
     group = parser.add_argument_group("reading")
     group.add_argument(
@@ -29,13 +35,13 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         type=float,
         nargs="+",
         metavar="MM",
-        help="The spacing of IN in mm, in place of its own.",
+        help="The spacing of IN in mm, in its stored order, in place of its own.",
     )
     group.add_argument(
         "--orientation",
+        type=str.upper,
         metavar="CODE",
-        help="First turn the axes to grow towards these directions. IPL is the viewer's order. "
-        "Default: the stored order, slowest axis first, as `info` shows it.",
+        help="First turn the axes to grow towards these directions, such as RAS. IPL is the viewer's order.",
     )
 
 
@@ -46,9 +52,9 @@ def add_force(parser: argparse.ArgumentParser) -> None:
 def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "output",
-        type=Path,
+        type=path_argument,
         metavar="OUT",
-        help="ends in .nii.gz, .nii, .nrrd, .mha, .ome.tif, .ome.zarr, .npy, ...",
+        help="Its name gives the format: .nii.gz, .nii, .nrrd, .mha, .ome.tif, .ome.zarr, .npy, ...",
     )
     add_force(parser)
     parser.add_argument(
@@ -65,32 +71,36 @@ def warn(notes: Iterable[str], path: Path | None = None) -> None:
 def progress_bar(title: str) -> Iterator[Progress]:
     """Shown on a terminal only, and only once the work has taken a moment."""
     with tqdm(
-        total=1.0,
+        total=_BAR_STEPS,
         desc=title,
         disable=None,
         leave=False,
-        delay=0.2,
+        delay=BAR_DELAY_SECONDS,
         bar_format="{l_bar}{bar}| {remaining} left",
     ) as bar:
 
         def report(share: float) -> None:
-            bar.update(min(share, 1.0) - bar.n)
+            bar.update(int(min(share, 1.0) * _BAR_STEPS) - bar.n)
 
         yield report
 
 
-def read_volume(path: Path, orientation: str | None, **options: Any) -> Volume:
+def _read(path: Path, args: argparse.Namespace, **options: Any) -> Volume:
     with progress_bar("reading") as progress:
-        scan = load(path.absolute() if path.exists() else path, progress=progress, **options)
+        scan = load(path, progress=progress, **options)
     warn(scan.notes, path)
-    return reorient(scan.volume, orientation.upper()) if orientation else scan.volume
+    volume = cluster.by_reference(scan.volume) if getattr(args, "scheduler", None) else scan.volume
+    return volume if args.orientation is None else reorient(volume, args.orientation)
 
 
 def read_input(args: argparse.Namespace) -> Volume:
     kind = "labels" if args.labels else "image"
-    return read_volume(
-        args.input, args.orientation, kind=kind, series=args.series, spacing=args.input_spacing
-    )
+    return _read(args.input, args, kind=kind, series=args.series, spacing=args.input_spacing)
+
+
+def with_reference(settings: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
+    """The settings, with the volume that --like names in place of its path."""
+    return settings | ({"like": _read(settings["like"], args, kind="image")} if "like" in settings else {})
 
 
 def refuse_existing(paths: Iterable[Path], force: bool) -> None:
@@ -99,29 +109,39 @@ def refuse_existing(paths: Iterable[Path], force: bool) -> None:
             raise FileExistsError(f"{path} exists; add --force to replace it")
 
 
-def streams(args: argparse.Namespace) -> bool:
+def _streams(args: argparse.Namespace) -> bool:
     return format_by_name(args.output) == "ome_zarr"
 
 
-def check_output(args: argparse.Namespace) -> None:
-    """Before any work, so that a long run does not end in a refusal."""
+def _check_output(args: argparse.Namespace) -> None:
     check_destination(args.output)
     refuse_existing(written_paths(args.output), args.force)
-    if args.scheduler and not streams(args):
+    if args.scheduler is not None and not _streams(args):
         raise ValueError(f"{args.output}: a cluster writes chunks in parallel, so OUT must end in .ome.zarr")
 
 
-def _client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise ImportError(
-            "--scheduler needs dask.distributed; install napari-interp with the extra [cluster]"
-        ) from error
-    return Client(address, timeout=10)
+def _result(plan: Plan, args: argparse.Namespace) -> Volume:
+    warn(plan.alerts + plan.hints)
+    if _streams(args):
+        return plan.lazy()
+    with progress_bar("computing") as progress:
+        return plan.result(progress)
 
 
-def write_output(volume: Volume, args: argparse.Namespace) -> None:
-    with _client(args.scheduler) if args.scheduler else nullcontext(), progress_bar("writing") as progress:
-        notes = save(volume, args.output.absolute() if args.scheduler else args.output, progress)
+def process(args: argparse.Namespace, planner: Callable[[Volume], Plan] | None) -> int:
+    """IN, through a plan if there is one, to OUT. A long run never ends in a refusal of OUT."""
+    _check_output(args)
+    with nullcontext() if args.scheduler is None else cluster.connected(args.scheduler) as client:
+        if client and not client.nthreads():
+            warn([f"the cluster at {args.scheduler} has no workers yet; waiting for one"])
+        volume = read_input(args)
+        if client and planner and not is_lazy(volume.data):
+            warn(
+                ["it is sent to the cluster whole; workers read OME-Zarr, .nii and .npy in parts"], args.input
+            )
+        if planner:
+            volume = _result(planner(volume), args)
+        with progress_bar("writing") as progress:
+            notes = save(volume, args.output, progress)
     warn(notes, args.output)
+    return 0

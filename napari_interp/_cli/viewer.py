@@ -4,9 +4,9 @@ import argparse
 import os
 import subprocess
 import sys
-from pathlib import Path
 from typing import Any
 
+from napari_interp._cli.flags import path_argument
 from napari_interp._io.errors import existing_path
 
 _WITHOUT_A_WINDOW = (
@@ -21,7 +21,7 @@ def add_commands(commands: Any) -> None:
         help="open the viewer",
         epilog="examples:\n  napari-interp view ct.nii.gz mask.nii.gz\n  napari-interp view --demo",
     )
-    parser.add_argument("files", nargs="*", type=Path, metavar="FILE", help="volumes to open")
+    parser.add_argument("files", nargs="*", type=path_argument, metavar="FILE", help="Volumes to open.")
     parser.add_argument(
         "--demo", action="store_true", help="Show Compare modes, on the first FILE or else the phantom."
     )

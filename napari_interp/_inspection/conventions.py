@@ -9,6 +9,13 @@ from napari_interp._kernels.coordinates import grid_to_index, resize_map
 from napari_interp._kernels.positions import GridPositions, Positions
 from napari_interp._spatial.account import Sampled
 from napari_interp._spatial.interpolation import axis_positions
+from napari_interp._spatial.plan import Plan
+
+
+def sampled(plan: Plan) -> Sampled:
+    """The account of a warp or a resize."""
+    assert isinstance(plan.account, Sampled)
+    return plan.account
 
 
 def positions_under(account: Sampled, input_shape: Shape, align_corners: bool) -> Positions:

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_interp._inspection.conventions import grid_of
+from napari_interp._inspection.conventions import grid_of, sampled
 from napari_interp._kernels.arrays import Array, Box, whole
 from napari_interp._kernels.checks import check_memory
 from napari_interp._kernels.job import tiles
 from napari_interp._kernels.threads import Progress
-from napari_interp._spatial.account import Sampled
 from napari_interp._spatial.field import DisplacementField
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.jacobian import determinants, moved_positions
@@ -33,13 +32,11 @@ class Deformation:
         known = np.isfinite(self.jacobian)
         if not known.any():
             return "The transform has nothing to read anywhere on this grid."
-        count, low, high = (
-            int(self.folded.sum()),
-            np.fmin.reduce(self.jacobian, None),
-            np.fmax.reduce(self.jacobian, None),
+        count, reach = int(self.folded.sum()), np.fmax.reduce(self.magnitude_mm, None)
+        low, high = np.fmin.reduce(self.jacobian, None), np.fmax.reduce(self.jacobian, None)
+        folds = {0: "No voxel is folded.", 1: "1 voxel is folded."}.get(
+            count, f"{count} voxels are folded ({count / known.sum():.2%})."
         )
-        folds = f"{count} voxels are folded ({count / known.sum():.2%})." if count else "No voxel is folded."
-        reach = np.fmax.reduce(self.magnitude_mm, None)
         return (
             f"{folds} The Jacobian runs from {low:.3g} to {high:.3g}, and displacements reach {reach:.3g} mm."
         )
@@ -49,19 +46,14 @@ def _slabs(geometry: Geometry) -> list[Box]:
     return tiles(whole(geometry.shape), 2**17, (1, 1, 8))
 
 
-def _account(plan: Plan) -> Sampled:
-    assert isinstance(plan.account, Sampled)
-    return plan.account
-
-
 def transform_of(plan: Plan) -> Transform:
     """The warp in mm. A normalised grid becomes a displacement field."""
-    if (transform := _account(plan).transform) is not None:
+    if (transform := sampled(plan).transform) is not None:
         return transform
     check_memory((3, *plan.geometry.shape), np.float32, "the field")
     vectors = np.empty((3, *plan.geometry.shape), np.float32)
     for box in _slabs(plan.geometry):
-        read = map_points(plan.source.affine, np.moveaxis(_account(plan).positions.at(box), 0, -1))
+        read = map_points(plan.source.affine, np.moveaxis(sampled(plan).positions.at(box), 0, -1))
         own = map_points(plan.geometry.affine, np.moveaxis(np.mgrid[box], 0, -1))
         np.moveaxis(vectors, 0, -1)[box] = read - own
     return DisplacementField(vectors, plan.geometry)
@@ -69,7 +61,7 @@ def transform_of(plan: Plan) -> Transform:
 
 def pytorch_grid(plan: Plan, progress: Progress) -> Array:
     """The (1, D, H, W, 3) grid that gives this warp from `grid_sample`, with the plan's `align_corners`."""
-    account, shape = _account(plan), (1, *plan.geometry.shape, 3)
+    account, shape = sampled(plan), (1, *plan.geometry.shape, 3)
     check_memory(shape, np.float32, "the grid", "save an ITK field instead")
     grid, slabs = np.empty(shape, np.float32), _slabs(plan.geometry)
     for done, box in enumerate(slabs, 1):

@@ -69,7 +69,7 @@ def _resample(volume: Any, given: dict[str, Any]) -> Call:
         _refuse(given, ("spacing", "straighten"), "like")
         return Call(resample_like, (volume, given.pop("like")), given)
     if "spacing" not in given:
-        raise ValueError("give a spacing in mm, or a volume to be like")
+        raise ValueError("give spacing, in mm, or like, a volume whose grid to take")
     return Call(resample, (volume,), given)
 
 
@@ -88,22 +88,25 @@ def _warp(volume: Any, given: dict[str, Any]) -> Call:
     return Call(warp, (volume, steps[0] if len(steps) == 1 else steps), given)
 
 
+def _padding(text: str) -> str | tuple[int, ...]:
+    words = text.replace(",", " ").lower().split()
+    return tuple(map(int, words)) if words and all(map(str.isdecimal, words)) else " ".join(words)
+
+
+def _convolve(volume: Any, given: dict[str, Any], source: str) -> Call:
+    value = given.pop(source)
+    _refuse(given, ("name", "weights", *FILTER_SHAPES), source)
+    if given.get("method") == "gather":
+        given["method"] = "separable"
+    kernel = parse_array(value, "kernel").tolist() if source == "kernel" else Call(np.load, (value,))
+    return Call(convolve, (volume, kernel), given)
+
+
 def _filter(volume: Any, given: dict[str, Any]) -> Call:
     if "padding" in given:
-        words = given["padding"].replace(",", " ").lower().split()
-        given["padding"] = (
-            tuple(map(int, words)) if words and all(map(str.isdecimal, words)) else " ".join(words)
-        )
-    for source in ("kernel", "weights"):
-        if source in given:
-            value = given.pop(source)
-            _refuse(given, ("name", "weights", *FILTER_SHAPES), source)
-            kernel = parse_array(value, "kernel").tolist() if source == "kernel" else Call(np.load, (value,))
-            return Call(
-                convolve,
-                (volume, kernel),
-                given | ({"method": "separable"} if given.get("method") == "gather" else {}),
-            )
+        given["padding"] = _padding(given["padding"])
+    if "kernel" in given or "weights" in given:
+        return _convolve(volume, given, "kernel" if "kernel" in given else "weights")
     name = given.pop("name", "gaussian")
     _refuse(given, [other for other in FILTER_SHAPES if other not in FILTER_USES[name]], f"the filter {name}")
     return Call(apply_filter, (volume, name), given)

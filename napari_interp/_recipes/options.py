@@ -209,3 +209,7 @@ def changed(options: Mapping[str, Option], settings: Settings) -> dict[str, Any]
         for name, value in settings.items()
         if value is not None and value != options[name].default
     }
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,56 +1,89 @@
-"""Kernels and matrices as people type or paste them."""
+"""Kernels and matrices as people type or paste them. Every pattern here takes linear time."""
 
 import math
 import re
-import unicodedata
 
 import numpy as np
 
 from napari_interp._kernels.arrays import Array
 
+Planes = list[list[list[float]]]
+
 MAX_CHARACTERS = 2**20
-_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?"
+_NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?"
+_FRACTION = re.compile(rf"{_NUMBER}(?:/{_NUMBER})?")
+# Not NFKC, which would turn 1½ into 11/2 and 2² into 22.
+_PLAIN = str.maketrans(
+    {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
+    | dict.fromkeys("\u00a0\u2009\u202f\u3000", " ")
+    | dict.fromkeys("\u2212\u2013", "-")
+    | dict.fromkeys('\ufeff\u200b"\u201c\u201d', "")
+)
 
 
 def parse_array(text: str, what: str) -> Array:
     """A 3-D array from rows of numbers, or from nested brackets as Python, NumPy and PyTorch print them."""
+    return _stacked(_planes(text, what), what)
+
+
+def _plain(text: str, what: str) -> str:
+    """Without comments or a Markdown fence. A spreadsheet's #N/A is no comment."""
     if len(text) > MAX_CHARACTERS:
         raise ValueError(
             f"the {what} has {len(text)} characters, and the limit is {MAX_CHARACTERS}; use a .npy file"
         )
-    clean = unicodedata.normalize("NFKC", text).translate(
-        {0xFEFF: "", 0x2212: "-", 0x2013: "-", 0x2044: "/", ord('"'): ""}
-    )
-    clean = _unbracketed(
-        "\n".join(line.partition("#")[0].strip(" ") for line in clean.splitlines()).strip(), what
-    )
-    # Rows on lines of their own leave the semicolon to part the columns, as in a spreadsheet.
-    columns = "\n" in clean and bool(re.search(r";[ \t]*[^\s;|]", clean))
-    if not columns:
+    lines = [line.strip(" ") for line in text.translate(_PLAIN).replace("\r\r\n", "\n").splitlines()]
+    kept = [line for line in lines if not re.match(r"#(?: |$)|```\w*$", line)]
+    return "\n".join(line.partition("# ")[0].rstrip(" ") for line in kept).strip()
+
+
+def _planes(text: str, what: str) -> Planes:
+    clean = _plain(text, what)
+    if "[" in clean or "]" in clean:
+        clean = _unbracketed(clean, what)
+    elif re.fullmatch(r"[+-]?\d+,\d+(?:[\s;|]+[+-]?\d+,\d+)*", clean) and not _is_sheet(clean):
+        raise _comma_error(clean, what)
+    if re.search(r"^\||\|$|\|\s*\|", clean):
+        raise ValueError(f"the {what} has an empty slice; | parts slices, and spaces part numbers")
+    if not (is_sheet := _is_sheet(clean)):
         clean = re.sub(r";[ \t]*\n?", "\n", _checked_semicolons(clean, what))
     planes = [
-        [_row(line, what, columns) for line in part.splitlines() if line.strip(" \t,;")]
+        [_row(line, what, is_sheet) for line in part.splitlines() if line.strip(" \t,;")]
         for part in re.split(r"\||\n[ \t,;]*\n", clean)
     ]
-    return _stacked([plane for plane in planes if plane], what)
+    return [plane for plane in planes if plane]
+
+
+def _is_sheet(text: str) -> bool:
+    """Whether lines are the rows, and tabs or semicolons alone part the numbers, as from a spreadsheet."""
+    if re.search(r"[\d.],? +[-+\d.]", text):
+        return False
+    return bool(
+        re.search(r"[\d.,] *\t[ \t]*[^\s|]", text) or ("\n" in text and re.search(r"; *[^\s;|]", text))
+    )
 
 
 def _unbracketed(text: str, what: str) -> str:
-    if "[" not in text and "]" not in text:
-        return text
-    found = re.fullmatch(r"(?:[\w.]+\()?\s*(\[.*\])\s*(?:,\s*dtype=[\w.]+)?\s*\)?;?", text, re.DOTALL)
-    if not found or text.count("[") != text.count("]") or re.search(r"\]\s*\]\s*\][\s,]*\[", text):
+    start, stop = text.find("["), text.rfind("]") + 1
+    inner = text[start:stop]
+    if inner.count("[") > 1:
+        inner = re.sub(r"\][ ,]*\][ ,]*\[ ?\[", "|", " ".join(inner.split()))
+        inner = re.sub(r"\][ ,]*\[", "\n", inner)
+    inner = inner.lstrip("[ \t\n").rstrip("], \t\n")
+    is_bare = re.fullmatch(r"(?:[\w.]+ ?= ?)?(?:[\w.]+\(\s*)?", text[: max(start, 0)]) and re.fullmatch(
+        r"(?:,?dtype=[\w.']+)?\)?;?", "".join(text[stop:].split())
+    )
+    if not is_bare or text.count("[") != text.count("]") or "[" in inner or "]" in inner:
         raise ValueError(
             f"the {what} must be numbers in up to three levels of matching brackets, with nothing after them"
         )
-    inner = found[1]
-    if inner.count("[") > 1:
-        inner = re.sub(r"\][\s,]*\[", "\n", re.sub(r"\][\s,]*\][\s,]*\[\s*\[", "|", " ".join(inner.split())))
-    return inner.replace("[", "").replace("]", "").strip()
+    # In brackets a comma always parts numbers.
+    return inner.replace(",", ", ")
 
 
 def _checked_semicolons(text: str, what: str) -> str:
-    if re.fullmatch(rf"{_NUMBER}(?:\s*;[ \t]*{_NUMBER})+;?", text):
+    cells = text.rstrip(";").split(";")
+    if len(cells) > 1 and "\n" not in text and all(_FRACTION.fullmatch(cell.strip()) for cell in cells):
         raise ValueError(
             f"the {what} {text[:40]!r} could be a row or a column; use spaces for a row, "
             "or new lines for a column"
@@ -58,26 +91,27 @@ def _checked_semicolons(text: str, what: str) -> str:
     return text
 
 
-def _row(line: str, what: str, semicolons: bool) -> list[float]:
+def _comma_error(line: str, what: str) -> ValueError:
+    return ValueError(
+        f"in {line[:40]!r} of the {what}, a comma could mark decimals or thousands, or part two numbers; "
+        "write 0.5 with a point, and put spaces between numbers"
+    )
+
+
+def _row(line: str, what: str, is_sheet: bool) -> list[float]:
     line = re.sub(r" ?/ ?", "/", line.strip(" \t,;"))
-    if semicolons or "\t" in line:
-        cells = [cell.strip() for cell in line.split(";" if semicolons else "\t")]
+    if is_sheet:
+        cells = [cell.strip(" ,") for cell in re.split(r";\t?|\t", line)]
         if any(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for cell in cells):
-            raise ValueError(
-                f"in {line[:40]!r} of the {what}, a comma could mark decimals or thousands; "
-                "use a point or leave it out"
-            )
-        return [_number(cell.strip(",").replace(",", "."), line, what) for cell in cells]
-    if re.search(r"\d,\d", line) and re.search(r"[\d.]\s+[-+\d.]|\d,0\d|, ", line):
-        raise ValueError(
-            f"in {line[:40]!r} of the {what}, a comma could mark decimals or part numbers; "
-            "write 0.5 with a point"
-        )
-    return [_number(cell, line, what) for cell in re.split(r"\s*,\s*|\s+", line)]
+            raise _comma_error(line, what)
+        return [_number(cell.replace(",", "."), line, what) for cell in cells]
+    if re.search(r"\d,\d", line) and re.search(r"\s|\d,0\d", line):
+        raise _comma_error(line, what)
+    return [_number(cell.strip(), line, what) for cell in line.split("," if "," in line else None)]
 
 
 def _number(cell: str, line: str, what: str) -> float:
-    if re.fullmatch(rf"{_NUMBER}(?:/{_NUMBER})?", cell) and len(cell) < 100:
+    if len(cell) < 100 and _FRACTION.fullmatch(cell):
         top, _, bottom = cell.partition("/")
         if float(bottom or 1) and math.isfinite(value := float(top) / float(bottom or 1)):
             return value
@@ -87,26 +121,26 @@ def _number(cell: str, line: str, what: str) -> float:
     )
 
 
-def _stacked(planes: list[list[list[float]]], what: str) -> Array:
-    if not planes:
-        raise ValueError(f"the {what} is empty; type rows of numbers, such as '1 2 1; 2 4 2; 1 2 1'")
+def _stacked(planes: Planes, what: str) -> Array:
+    if not any(planes):
+        raise ValueError(f"the {what} is empty; type numbers, with a new line or ; between rows")
     if len(widths := sorted({len(row) for plane in planes for row in plane})) > 1:
         raise ValueError(
-            f"the rows of the {what} hold {' and '.join(map(str, widths))} numbers; make them equal"
+            f"the rows of the {what} hold from {widths[0]} to {widths[-1]} numbers; make them equal"
         )
     if len(heights := sorted(set(map(len, planes)))) > 1:
         raise ValueError(
-            f"the slices of the {what} hold {' and '.join(map(str, heights))} rows; "
+            f"the slices of the {what} hold from {heights[0]} to {heights[-1]} rows; "
             "a blank line or | starts a slice"
         )
     return np.array(planes)
 
 
 def parse_matrix(text: str) -> Array:
-    """A 4x4 matrix from three or four rows of four, or from 12 or 16 numbers in one row."""
-    found = parse_array(text, "matrix")
-    if found.size not in (12, 16) or found.shape[-1] not in (4, found.size):
-        raise ValueError(
-            f"the matrix has {found.size // found.shape[-1]} rows of {found.shape[-1]}; give 3 or 4 rows of 4"
-        )
+    """A 4x4 matrix from three or four rows of four, or from 16 numbers in one row."""
+    (found,) = _stacked([[row for plane in _planes(text, "matrix") for row in plane]], "matrix")
+    rows, width = found.shape
+    # Twelve in a row are left out: ITK lists the translation last, and others end each row with it.
+    if (rows, width) not in ((3, 4), (4, 4), (1, 16)):
+        raise ValueError(f"the matrix is {rows} x {width}; give 3 or 4 rows of 4 numbers")
     return np.vstack([found.reshape(-1, 4), [0, 0, 0, 1]])[:4]

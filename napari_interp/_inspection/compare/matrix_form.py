@@ -48,7 +48,8 @@ def matrix_form(variant: Variant) -> Comparison:
     matrix = variant(method="matrix")
     if not isinstance(operator := matrix.operator, Separable):
         raise ValueError(
-            "view 'matrix' needs a linear, cubic or area resize, or a Gaussian, mean or Sobel filter"
+            "view 'matrix' needs one matrix for each axis: a linear, cubic or area resize, "
+            "a mean, a Sobel filter, or a Gaussian on right-angled axes, with no bias"
         )
     panels = (
         of_plan("gather", variant(method="gather")),

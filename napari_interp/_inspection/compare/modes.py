@@ -12,10 +12,9 @@ from napari_interp._inspection.compare.panels import (
     difference,
     distance,
     nothing,
-    of_padding,
     of_plan,
 )
-from napari_interp._inspection.conventions import positions_under
+from napari_interp._inspection.conventions import positions_under, sampled
 from napari_interp._kernels.arrays import Array, Box
 from napari_interp._kernels.convolution import convolution, separable_filter
 from napari_interp._kernels.job import Job
@@ -37,11 +36,6 @@ _SHIFT = "align_corners shift, mm"
 _ONE_GRID = (
     "Results with align_corners=True are drawn on the grid of those without, as arrays would be compared."
 )
-
-
-def sampled(plan: Plan) -> Sampled:
-    assert isinstance(plan.account, Sampled)
-    return plan.account
 
 
 def moved(plan: Plan, positions: Positions, aligned: bool, edge: str | None = None) -> Plan:
@@ -68,6 +62,14 @@ def _aligned_positions(variant: Variant, base: Plan, rebuild_grid: bool) -> Posi
     return positions_under(sampled(rebuilt), shape, True)
 
 
+def _warp_share(name: str, plan: Plan, positions: Positions) -> Panel:
+    operator, shape = plan.operator, plan.source.shape[-3:]
+    assert isinstance(operator, Points)
+    share = Points(positions, shape, _SINGLE, _SINGLE, operator.sampling, operator.backend, fill=1.0)
+    job = Job(share, nothing(shape), _SINGLE)
+    return Panel(name, "share", lambda box, items, _: job.compute(box))
+
+
 def warp_modes(variant: Variant, rebuild_grid: bool) -> Comparison:
     base = variant(padding_mode="zeros", align_corners=False)
     positions = {False: sampled(base).positions, True: _aligned_positions(variant, base, rebuild_grid)}
@@ -78,11 +80,7 @@ def warp_modes(variant: Variant, rebuild_grid: bool) -> Comparison:
             of_plan(name(mode, aligned), moved(base, where, aligned, edge_of(mode, aligned)))
             for mode in PADDINGS
         ]
-        sampling, shape = sampled(base).samplings[0], base.source.shape[-3:]
-        operator = base.operator
-        assert isinstance(operator, Points)
-        share = Points(where, shape, _SINGLE, _SINGLE, sampling, operator.backend, fill=1.0)
-        panels.append(of_padding(f"from padding, {aligned}", Job(share, nothing(shape), _SINGLE)))
+        panels.append(_warp_share(f"from padding, {aligned}", base, where))
     panels += [difference(f"{mode}: True - False", name(mode, True), name(mode, False)) for mode in PADDINGS]
     panels.append(distance(_SHIFT, positions[True], positions[False], base.source.affine[:3, :3]))
     between = tuple((f"{mode} - zeros", name(mode, False), name("zeros", False)) for mode in PADDINGS[1:])

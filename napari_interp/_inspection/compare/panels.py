@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array, Box, Shape, box_shape, crop, relative, whole
 from napari_interp._kernels.checks import check_memory
-from napari_interp._kernels.job import Job, tiles
+from napari_interp._kernels.job import tiles
 from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.plan import Plan
@@ -126,10 +126,6 @@ def _row(name: str, values: Array, subtracted: Array | None = None) -> Row:
 
 def of_plan(name: str, plan: Plan) -> Panel:
     return Panel(name, "result", lambda box, items, _: plan.compute(items + box), plan)
-
-
-def of_padding(name: str, job: Job) -> Panel:
-    return Panel(name, "share", lambda box, items, _: job.compute(box))
 
 
 def difference(name: str, first: str, second: str) -> Panel:

@@ -1,6 +1,6 @@
 """Choose and plan a comparison."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, get_args
 
 from napari_interp._inspection.compare import modes
@@ -17,6 +17,39 @@ from napari_interp._spatial.warping import warp
 
 View = Literal["modes", "precision", "matrix", "pytorch"]
 
+_VARIED = {
+    "warp": ("padding_mode", "align_corners"),
+    "resize": ("align_corners", "coordinates"),
+    "filter": ("padding_mode",),
+}
+"""What the view "modes" sets for itself."""
+
+
+def _check_subject(operation: Callable[..., Volume], volume: Volume, options: Mapping[str, Any]) -> None:
+    if operation not in (warp, resize, gaussian, convolve, apply_filter):
+        name = getattr(operation, "__name__", operation)
+        raise ValueError(f"operation is {name!r}; give warp, resize, gaussian, convolve or apply_filter")
+    geometry_of(volume)
+    if volume.kind == "labels":
+        raise ValueError("differences between labels mean nothing; compare an image")
+    if options.get("dtype") is not None:
+        raise ValueError("a comparison keeps its results as floats; leave out dtype")
+
+
+def _check_view(kind: str, view: str, rebuild_grid: bool, device: str, options: Mapping[str, Any]) -> None:
+    """An option that the view would ignore is refused, or its pictures would be read as showing it."""
+    one_of("view", view, get_args(View))
+    if view == "matrix" and kind == "warp":
+        raise ValueError("a warp has no matrix form; use view 'matrix' with a resize or a filter")
+    if view == "precision" and kind != "warp":
+        raise ValueError("only a warp has a grid to round; use view 'precision' with a warp")
+    if rebuild_grid and (kind, view) != ("warp", "modes"):
+        raise ValueError("rebuild_grid is for the view 'modes' of a warp; leave it out")
+    if device != "cpu" and view != "pytorch":
+        raise ValueError(f"device is {device!r}, but only view 'pytorch' uses one; leave it out")
+    if view == "modes" and (varied := [name for name in _VARIED[kind] if options.get(name)]):
+        raise ValueError(f"view 'modes' sets {varied[0]} for each of its pictures; leave it out")
+
 
 def plan_compare(
     operation: Callable[..., Volume],
@@ -27,31 +60,24 @@ def plan_compare(
     device: Device = "cpu",
     **options: Any,
 ) -> Comparison:
-    one_of("view", view, get_args(View))
-    if operation not in (warp, resize, gaussian, convolve, apply_filter):
-        raise ValueError(f"operation is {operation!r}; give warp, resize, gaussian, convolve or apply_filter")
-    geometry_of(volume)
-    if volume.kind == "labels":
-        raise ValueError("differences between labels mean nothing; compare an image")
-    if options.get("dtype") is not None:
-        raise ValueError("a comparison keeps its results as floats; leave out dtype")
+    _check_subject(operation, volume, options)
+    kind = "warp" if operation is warp else "resize" if operation is resize else "filter"
+    _check_view(kind, view, rebuild_grid, device, options)
     # PyTorch's fill and ties, since its conventions are what is on show.
-    as_pytorch = {"fill": 0.0} | ({"rounding": "round_half_even"} if operation is warp else {})
+    as_pytorch = {"fill": 0.0} | ({"rounding": "round_half_even"} if kind == "warp" else {})
 
     def variant(**changes: Any) -> Plan:
         return planner_of(operation)(volume, *args, **as_pytorch | options | changes)
 
     if view == "pytorch":
         return against_pytorch(variant(), options, device)
-    if operation is warp:
-        if view == "matrix":
-            raise ValueError("a warp has no matrix form; use view 'matrix' with a resize or a filter")
-        return precision(variant()) if view == "precision" else modes.warp_modes(variant, rebuild_grid)
     if view == "precision":
-        raise ValueError("only a warp has a grid to round; use view 'precision' with a warp")
+        return precision(variant())
     if view == "matrix":
         return matrix_form(variant)
-    return modes.resize_modes(variant) if operation is resize else modes.filter_modes(variant)
+    if kind == "warp":
+        return modes.warp_modes(variant, rebuild_grid)
+    return modes.resize_modes(variant) if kind == "resize" else modes.filter_modes(variant)
 
 
 def compare(

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from napari_interp._inspection.compare.modes import moved, sampled
+from napari_interp._inspection.compare.modes import moved
 from napari_interp._inspection.compare.panels import Comparison, Panel, difference, distance, of_plan
-from napari_interp._inspection.conventions import normalised
+from napari_interp._inspection.conventions import normalised, sampled
 from napari_interp._kernels.arrays import BFLOAT16, Array, DType, Shape
 from napari_interp._kernels.coordinates import grid_to_index
 from napari_interp._kernels.positions import MappedPositions

@@ -124,7 +124,7 @@ def _run(torch: Any, plan: Plan, options: Mapping[str, Any], device: str) -> Arr
             else _warp(functional, tensor, plan, account, source)
         )
         return result.cpu().numpy().reshape(plan.shape)
-    except RuntimeError as error:
+    except (RuntimeError, ValueError) as error:
         raise ValueError(f"PyTorch refused this call on {device}: {str(error).splitlines()[0]}") from error
 
 

@@ -1,0 +1,88 @@
+"""`--scheduler`: the connection to a cluster, and files that its workers open for themselves."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, DType, Shape
+from napari_interp._spatial.volume import Volume
+
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class MappedFile:
+    """A lazy array that is pickled as its place in a file. A memmap would be pickled with every voxel."""
+
+    filename: str
+    offset: int
+    shape: Shape
+    dtype: DType
+    order: Literal["C", "F"]
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def chunks(self) -> Shape:
+        return (1,) * (self.ndim - 3) + tuple(min(n, 128) for n in self.shape[-3:])
+
+    def __getitem__(self, index: Any) -> Array:
+        return np.array(np.memmap(self.filename, self.dtype, "r", self.offset, self.shape, self.order)[index])
+
+
+def by_reference(volume: Volume) -> Volume:
+    """A volume just as it was read. If it is memory-mapped, the workers get its name in place of its data."""
+    data = volume.data
+    if not isinstance(data, np.memmap):
+        return volume
+    order: Literal["C", "F"] = "C" if data.flags.c_contiguous else "F"
+    mapped = MappedFile(str(data.filename), data.offset, data.shape, data.dtype, order)
+    return Volume(mapped, volume.affine, volume.kind)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The client logs tracebacks for what it then raises, and warns of a large graph in its own terms."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """Within this, dask computes on the cluster, and whatever goes wrong there is an OSError."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError(
+            "--scheduler needs dask.distributed; install napari-interp with the extra [cluster]"
+        ) from error
+    with _quiet():
+        try:
+            client = Client(address, timeout=CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise OSError(f"no scheduler answers at {address}; check its address ({error})") from error
+        try:
+            yield client
+        except (ValueError, TypeError, OSError, MemoryError):
+            raise
+        except Exception as error:
+            raise OSError(
+                f"the cluster at {address} failed ({type(error).__name__}: {str(error)[:200]}); "
+                "see its workers' logs, and check that each has this version of napari-interp"
+            ) from error
+        finally:
+            client.close()

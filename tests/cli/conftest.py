@@ -1,0 +1,14 @@
+import nibabel as nib
+import numpy as np
+import pytest
+
+from tests.cli.running import AFFINE, CT, MASK, Shell
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """The command, in a folder that holds ct.nii.gz and mask.nii.gz as nibabel writes them."""
+    monkeypatch.chdir(tmp_path)
+    for name, data in (("ct", CT), ("mask", MASK)):
+        nib.save(nib.Nifti1Image(data.T, np.array(AFFINE)[:, [2, 1, 0, 3]]), f"{name}.nii.gz")
+    return Shell(capsys)

@@ -1,0 +1,119 @@
+"""OME-Zarr outputs, here and on a cluster of two processes on loopback."""
+
+import logging
+import os
+import pickle
+import socket
+
+import numpy as np
+import pytest
+
+import napari_interp as ni
+from napari_interp._cli import cluster, session
+from tests import references
+from tests.cli.running import AFFINE, CT, MASK
+from tests.kernels.inputs import close, noise, same
+
+zarr = pytest.importorskip("zarr")
+distributed = pytest.importorskip("distributed")
+
+OPERATIONS = ["resample --spacing 0.9", "warp --rotate 10 0 30 --orientation RAS", "filter --sigma 1"]
+
+
+def stored(path):
+    return zarr.open_group(path, mode="r")["0"][...]
+
+
+@pytest.fixture(scope="module")
+def address():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    # With no address for it, the scheduler would still serve its health pages on port 8787.
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **options
+    ) as started:
+        yield started.scheduler_address
+
+
+@pytest.mark.parametrize("operation", [*OPERATIONS, "convert --dtype uint8"])
+def test_streaming_equals_memory(cli, operation):
+    command, flags = operation.split(" ", 1)
+    expected = cli.result(command, flags)
+    cli("convert ct.nii.gz ct.ome.zarr")
+    for source in ("ct.nii.gz", "ct.ome.zarr"):
+        cli(f"{command} {source} out.ome.zarr --force {flags}")
+        close(stored("out.ome.zarr"), expected.data, 1e-3)
+        close(ni.read("out.ome.zarr").affine, expected.affine)
+    close(cli.result(command, flags, source="ct.ome.zarr").data, expected.data, 1e-3)
+
+
+def test_labels_stream(cli):
+    cli("resize mask.nii.gz out.ome.zarr --labels --scale 1 1 2")
+    same(stored("out.ome.zarr"), MASK.repeat(2, axis=2))
+    assert "uint8 labels" in cli("info out.ome.zarr --labels")
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.parametrize("source", ["ct.nii.gz", "ct.nii", "ct.ome.zarr"])
+def test_a_cluster_gives_the_same(cli, address, source, operation):
+    command, flags = operation.split(" ", 1)
+    expected = cli.result(command, flags)
+    cli(f"convert ct.nii.gz {source} --force")
+    cli(f"{command} {source} out.ome.zarr {flags} --backend numpy --scheduler {address}")
+    assert ("sent to the cluster whole" in cli.err) == (source == "ct.nii.gz")
+    close(stored("out.ome.zarr"), expected.data, 1e-3)
+
+
+@pytest.mark.parametrize("source", ["big.nii", "big.npy", "fortran.npy"])
+@pytest.mark.parametrize(
+    "line", ["convert", "warp --backend numpy", "resize --scale 1 --backend numpy --orientation"]
+)
+def test_workers_map_the_file_themselves(cli, address, monkeypatch, source, line):
+    data, sizes, persist = noise(40, 80, 90), [], distributed.Client.persist
+    ni.write(ni.Volume(data, AFFINE), "big.nii")
+    np.save("big.npy", data)
+    np.save("fortran.npy", np.asfortranarray(data))
+
+    def measured(client, array):
+        sizes.append(len(distributed.protocol.pickle.dumps(dict(array.__dask_graph__()))))
+        return persist(client, array)
+
+    monkeypatch.setattr(distributed.Client, "persist", measured)
+    command, *flags = line.split()
+    turns = ["LSA"] * line.endswith("orientation")
+    cli(f"{command} {source} out.ome.zarr --scheduler {address}", *flags, *turns)
+    assert 0 < max(sizes) < data.nbytes / 20
+    same(stored("out.ome.zarr"), cli.result(command, "", *flags, *turns, source=source).data)
+
+
+def test_a_mapped_file_is_pickled_by_name(cli):
+    cli("convert ct.nii.gz ct.nii")
+    copy = pickle.loads(pickle.dumps(cluster.by_reference(ni.read("ct.nii"))))
+    close(ni.resize(copy, size=(7, 9, 9)).data.compute(), references.resize(CT, (7, 9, 9)), 1e-3)
+
+
+def test_a_damaged_chunk_on_a_worker(cli, address, tmp_path):
+    cli("convert ct.nii.gz ct.ome.zarr")
+    (tmp_path / "ct.ome.zarr/0/c/0/0/0").write_bytes(b"not a chunk" * 9)
+    for flags in ("", f"--scheduler {address}"):
+        cli.refuses(f"filter ct.ome.zarr out.ome.zarr --backend numpy {flags}", saying=["ct.ome.zarr"])
+    cli.refuses("info ct.ome.zarr", saying=["ct.ome.zarr"])
+
+
+def test_a_cluster_that_fails(cli, address, monkeypatch):
+    def save(volume, path, progress):
+        client = distributed.default_client()
+        future = client.submit(os.getpid)
+        future.cancel()
+        future.result()
+
+    monkeypatch.setattr(session, "save", save)
+    cli.refuses(f"convert ct.nii.gz out.ome.zarr --scheduler {address}", saying=[address, "failed"])
+
+
+def test_no_scheduler_at_the_address(cli, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        silent = f"tcp://127.0.0.1:{held.getsockname()[1]}"
+        cli.refuses(f"convert ct.nii.gz out.ome.zarr --scheduler {silent}", saying=[silent, "no scheduler"])
