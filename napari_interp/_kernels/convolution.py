@@ -69,7 +69,7 @@ class Convolution:
         return self.stencil.pads(box)
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
-        if self.method == "matrix" and block.dtype == out.dtype and not self.pads(box):
+        if block.dtype == out.dtype and not self.pads(box):
             padded = within(block, origin, self.needs(box))
         else:
             padded = self.stencil.padded(block, origin, box, self.fill, out.dtype)
@@ -172,6 +172,9 @@ def _fastest(weight: Array, groups: int, stencil: Stencil, backend: str, splits:
     compiled = backend == "numba" and stencil.stride[2] == 1
     if splits and taps > (27 if compiled else 3):
         return "separable"
+    # The compiled kernel shares its loads among four channels, given rows that are long enough.
+    if compiled and outputs_per_group % 4 == 0 and stencil.shape[2] >= 24 and 1 < taps <= 700:
+        return "direct"
     if outputs_per_group >= (8 if compiled else 2):
         return "matrix"
     return "fft" if taps / math.prod(stencil.stride) > (700 if compiled else 40) else "direct"

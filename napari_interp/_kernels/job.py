@@ -138,6 +138,8 @@ class Job:
         voxels = math.prod(box_shape(region))
         most = self._box_voxels(voxels * math.prod(leading))
         batch = max(1, min(most // voxels, COPY_VOXELS // math.prod(source.shape[len(leading) :])))
+        # In equal parts, so that no thread is left with the last one alone.
+        batch = -(-leading[-1] // (1 << (-(-leading[-1] // batch) - 1).bit_length()))
         boxes = tiles(region, most, self.operator.traits.aspect)
         return [
             partial(self._write, source[items], box, out[items], region)

@@ -11,12 +11,14 @@ from napari_interp._kernels.weights import AxisWeights
 def window_size(table: AxisWeights, axis: int) -> int:
     """Outputs per block, from the sweep in docs/performance.md.
 
-    Along the last axis a block's outputs are a short contiguous run, so it needs to be wider.
+    Along the last axis a block's outputs are a short contiguous run, so it needs to be wider. So does a
+    wide kernel, whose blocks overlap by its width.
     """
-    enlargement = len(table) / table.length
     if axis == 2:
-        return 64 if enlargement >= 1.5 else 32 if enlargement > 0.3 else 16
-    return 8 if table.index.shape[1] <= 4 else 16
+        return 32 if 3 * len(table) > table.length else 16
+    if table.index.shape[1] > 4:
+        return 16
+    return 4 if axis == 0 else 8
 
 
 def windows(outputs: slice, size: int) -> list[slice]:

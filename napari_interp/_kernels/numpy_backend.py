@@ -7,7 +7,7 @@ import numpy as np
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, crop, flat_view, working_dtype
 from napari_interp._kernels.positions import Positions
 from napari_interp._kernels.sampling import ROUNDINGS, Sampling, fold
-from napari_interp._kernels.taps import Taps, axis_taps, each_tap
+from napari_interp._kernels.taps import Taps, each_tap
 from napari_interp._kernels.weights import AxisWeights
 
 
@@ -60,75 +60,90 @@ def _folded(position: Array, length: int, sampling: Sampling) -> Array:
     return np.fmax(fold(position, length, sampling), -2)
 
 
-def _offsets(voxel: Array, size: int, stride: int) -> tuple[Array, Array | None]:
-    """Memory offsets that are safe to read, and which of them stand for the fill, if any."""
-    if voxel.min(initial=0) >= 0 and voxel.max(initial=0) < size:
-        return voxel * stride, None
-    clipped = voxel.clip(0, size - 1)
-    return clipped * stride, clipped != voxel
-
-
-def _either(first: Array | None, second: Array | None) -> Array | None:
-    return second if first is None else first if second is None else first | second
-
-
-def _take(flat: Array, offset: Array, outside: Array | None, fill: float, dtype: DType) -> Array:
-    values = flat.take(offset, mode="wrap").astype(dtype, copy=False)
-    if outside is not None:
-        np.copyto(values, np.array(fill).astype(dtype), where=outside)
-    return values
-
-
 def _sample_nearest(
     block: Array, origin: Shape, input_shape: Shape, index: Array, sampling: Sampling, fill: float
 ) -> Array:
     flat, first, strides = flat_view(block)
-    offset, outside = first + strides[0] * np.arange(len(block))[:, None], None
+    offset, outside = first + strides[0] * np.arange(len(block))[:, None], np.zeros(index.shape[1], bool)
     for position, size, start, length, stride in zip(
         index, block.shape[1:], origin, input_shape, strides[1:]
     ):
-        voxel = ROUNDINGS[sampling.rounding](_folded(position, length, sampling)).astype(np.intp)
-        step, beyond = _offsets(voxel - start, size, stride)
-        offset, outside = offset + step, _either(outside, beyond)
-    return _take(flat, offset, outside, fill, block.dtype)
+        voxel = ROUNDINGS[sampling.rounding](_folded(position, length, sampling)).astype(np.intp) - start
+        offset, outside = offset + voxel * stride, outside | (voxel < 0) | (voxel >= size)
+    values = flat.take(offset, mode="clip")
+    np.copyto(values, np.array(fill).astype(block.dtype), where=outside)
+    return values
 
 
 def sample_linear(
     block: Array, origin: Shape, input_shape: Shape, index: Array, sampling: Sampling, fill: float
 ) -> Array:
-    """Trilinear values at (3, points) indices, as (batch, points)."""
-    dtype = working_dtype(block.dtype)
-    flat, first, strides = flat_view(block)
-    pairs, fractions = [], []
-    for position, size, start, length, stride in zip(
-        index, block.shape[1:], origin, input_shape, strides[1:]
-    ):
-        folded = _folded(position, length, sampling)
-        below = np.floor(folded)
-        fractions.append((folded - below).astype(dtype))
-        voxel = below.astype(np.intp) - start
-        # On a voxel centre both taps are that voxel, so its neighbour is never read.
-        pairs.append((_offsets(voxel, size, stride), _offsets(voxel + (folded > below), size, stride)))
+    """Trilinear values at (3, points) indices, as (batch, points).
 
-    def along(axis: int, offset: Array, outside: Array | None) -> Array:
-        if axis == 3:
-            return _take(flat, offset, outside, fill, dtype)
-        low, high = (along(axis + 1, offset + step, _either(outside, beyond)) for step, beyond in pairs[axis])
-        high -= low
-        high *= fractions[axis]
-        high += low
-        return high
-
+    Every point is first sampled as if it were inside. The few at the edges are then done again.
+    """
+    size = np.array(block.shape[1:])[:, None]
+    low, high = np.fmin.reduce(index, axis=1, initial=np.inf), index.max(axis=1, initial=-np.inf)
+    # Only axes on which some point leaves the volume need the edge rule. A NaN makes `high` NaN.
+    leaving = [axis for axis in range(3) if not (low[axis] >= 0 and high[axis] <= input_shape[axis] - 1)]
+    folded = index - np.array(origin)[:, None]
+    for axis in leaving:
+        np.subtract(_folded(index[axis], input_shape[axis], sampling), origin[axis], out=folded[axis])
     with np.errstate(invalid="ignore", over="ignore"):
-        values = along(0, first + strides[0] * np.arange(len(block))[:, None], None)
-    pairs, fractions = [], []  # `along` refers to itself, and would hold them until a garbage collection.
-    # A difference of infinities is NaN where their weighted sum is not.
-    if not (finite := np.isfinite(values)).all():
-        points = ~finite.all(axis=0)
-        found = axis_taps(index[:, points], block.shape[1:], origin, input_shape, sampling)
-        values[:, points] = np.where(
-            finite[:, points], values[:, points], blend_taps(block, found, fill, dtype)
-        )
+        values = _as_if_inside(block, folded)
+        again = ~np.isfinite(values).all(axis=0)
+        for axis in leaving:
+            again |= (folded[axis] < 0) | (folded[axis] > size[axis] - 1)
+        if again.any():
+            points = np.flatnonzero(again)
+            values[:, points] = fill
+            points = points[((folded[:, points] > -1) & (folded[:, points] < size)).all(axis=0)]
+            values[:, points] = _at_edges(block, folded[:, points], fill)
+    return values
+
+
+def _blend_corners(corners: list[Array], fractions: Array) -> Array:
+    """Eight corners in C order, blended along W, then H, then D. They are overwritten."""
+    for fraction in fractions[::-1]:
+        for low, high in zip(corners[::2], corners[1::2]):
+            high -= low
+            high *= fraction
+            high += low
+        corners = corners[1::2]
+    return corners[0]
+
+
+def _as_if_inside(block: Array, position: Array) -> Array:
+    """One offset serves all eight taps, each in a shifted view. Past an edge they read other voxels."""
+    dtype, (flat, first, strides) = working_dtype(block.dtype), flat_view(block)
+    below = np.floor(position)
+    fractions = np.subtract(position, below, out=np.empty(position.shape, dtype), casting="same_kind")
+    below *= np.array(strides[1:], np.float64)[:, None]
+    offset = below.sum(axis=0).astype(np.intp) + (first + strides[0] * np.arange(len(block))[:, None])
+    steps = [(0, stride * (n > 1)) for n, stride in zip(block.shape[1:], strides[1:])]
+    corners = [
+        flat[shift:].take(offset, mode="clip") if shift >= 0 else flat.take(offset + shift, mode="clip")
+        for shift in map(sum, itertools.product(*steps))
+    ]
+    return _blend_corners([corner.astype(dtype, copy=False) for corner in corners], fractions)
+
+
+def _at_edges(block: Array, position: Array, fill: float) -> Array:
+    """A tap outside is the fill, and a tap of weight 0 is not read."""
+    dtype, below = working_dtype(block.dtype), np.floor(position)
+    pairs = np.stack([below, np.ceil(position)], axis=1).astype(np.intp)
+    z, y, x = pairs[0, :, None, None], pairs[1, :, None], pairs[2]
+    inside = [(voxel >= 0) & (voxel < n) for voxel, n in zip((z, y, x), block.shape[1:])]
+    read = block[:, z * inside[0], y * inside[1], x * inside[2]].astype(dtype, copy=False)
+    values = np.where(inside[0] & inside[1] & inside[2], read, dtype.type(fill))
+    for fraction in (position - below).astype(dtype)[::-1]:
+        low, high = values[..., 0, :], values[..., 1, :]
+        values = (high - low) * fraction + low
+        # The difference of two infinities is NaN where their weighted sum is not.
+        if not (finite := np.isfinite(values)).all():
+            values = np.where(
+                finite, values, np.where(fraction == 0, low, (1 - fraction) * low + fraction * high)
+            )
     return values
 
 

@@ -64,15 +64,25 @@ class Separable:
         return _pass_order(self.tables)
 
     @cached_property
+    def _sweeps(self) -> bool:
+        """Whether the back end does all three axes at once."""
+        return self.method == "gather" and self.backend == "numba" and load(self.backend).sweeps(self.tables)
+
+    @cached_property
     def traits(self) -> Traits:
         shape = tuple(map(len, self.tables))
         shrink = math.prod(max(1.0, table.length / len(table)) for table in self.tables)
+        if self._sweeps:
+            # Scratch is a plane or two, and a converted copy of the input where its type needs one.
+            return Traits(
+                shape, self.dtype, int(2**23 / shrink) + 1, self.dtype.itemsize * shrink * 2, (1, 16, 64)
+            )
         compiled = self.method == "gather" and self.backend == "numba"
         wide = max(table.index.shape[1] for table in self.tables) > 4
         return Traits(
             shape,
             self.dtype,
-            box_voxels=int((2**20 if compiled or self.method == "matrix" else 2**18) / shrink) + 1,
+            box_voxels=int((2**21 if self.method == "matrix" else 2**20 if compiled else 2**18) / shrink) + 1,
             scratch_per_voxel=self.dtype.itemsize * shrink * (3 if compiled else 5),
             aspect=(1, 1, 16) if wide else (1, 8, 64),
             blas=self.method == "matrix",
@@ -85,11 +95,14 @@ class Separable:
         return _pads(self.tables, box)
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
-        needed, order = self.needs(box), self.order
+        needed = self.needs(box)
         block, origin = within(block, origin, needed), box_start(needed)
-        if block.size > _SLAB_VOXELS and len(order) > 1:
-            block, order = self._all_but_last(block, out, origin, box), order[-1:]
-        self._apply(order, block, out, origin, box)
+        if self._sweeps:
+            load(self.backend).sweep(block, origin, self.tables, box, out)
+        elif block.size > _SLAB_VOXELS and len(self.order) > 1:
+            self._apply(self.order[-1:], self._all_but_last(block, out, origin, box), out, origin, box)
+        else:
+            self._apply(self.order, block, out, origin, box)
         if self.fill != 0 and self.pads(box):
             self._add_fill(box, out)
 
@@ -110,6 +123,9 @@ class Separable:
         if self.method == "gather":
             gather(block, out)
         else:
+            if order[:1] == (2,):
+                # Contiguous, all its rows make one tall matrix.
+                block = np.ascontiguousarray(block, self.dtype)
             guard_non_finite(partial(passes, partial(multiply_axis, window=self.window)), gather, block, out)
 
     def _passes(self, blend: Blend, block: Array, out: Array, order: Shape, origin: Shape, box: Box) -> None:
@@ -143,6 +159,11 @@ def guard_non_finite(
     values = block.astype(out.dtype, copy=False)
     if values.strides[-1] != values.itemsize or min(values.strides) < 0:
         values = values.copy()
+    # Whichever is smaller is searched. A finite result cannot have been smeared.
+    if out.size < block.size:
+        fast(values, out)
+        if np.isfinite(out).all():
+            return
     if block.dtype.kind in "iub" or (finite := np.isfinite(values)).all():
         fast(values, out)
         return

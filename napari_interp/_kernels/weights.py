@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.coordinates import AxisMap
 from napari_interp._kernels.sampling import OUTSIDE, Sampling, remap, taps
 
 MAX_ENTRIES = 2**25
@@ -39,6 +40,11 @@ class AxisWeights:
             and (self.weight == 1).all()
             and (self.index[:, 0] == np.arange(self.length)).all()
         )
+
+    @cached_property
+    def spread(self) -> int:
+        """The most voxels that the taps of one output span, or else the most taps."""
+        return max(int(np.ptp(self.index, axis=1).max()) + 1, self.index.shape[1])
 
     @cached_property
     def single(self) -> Array:
@@ -117,6 +123,17 @@ def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False)
         index, weight = np.where(used, index, index[donor, :1].clip(min=0)), np.where(used, weight, 0)
     index, weight = np.array(index, np.intp, order="C"), np.array(weight, np.float64, order="C")
     return AxisWeights(index, weight, count, share, length, infinite)
+
+
+def resizing(axis: AxisMap, length: int, sampling: Sampling) -> AxisWeights:
+    """Short tables are kept, since building one can take as long as a small resize."""
+    short = max(axis.count, length) * sampling.reach <= 2**13
+    return (_kept if short else _kept.__wrapped__)(axis, length, sampling)
+
+
+@lru_cache(maxsize=32)
+def _kept(axis: AxisMap, length: int, sampling: Sampling) -> AxisWeights:
+    return sampled(axis.positions, length, sampling)
 
 
 def sampled(positions: Array, length: int, sampling: Sampling) -> AxisWeights:

@@ -14,7 +14,7 @@ from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.sampling import FILLING_EDGES, ROUNDINGS, Kernel, PaddingMode, Sampling, edge_of
 from napari_interp._kernels.separable import Method, separable
-from napari_interp._kernels.weights import sampled
+from napari_interp._kernels.weights import resizing
 from napari_interp._spatial.account import Sampled
 from napari_interp._spatial.geometry import Geometry, per_axis
 from napari_interp._spatial.plan import copied_dtype
@@ -92,7 +92,7 @@ class Interpolator:
         if self.votes:
             return self.at_points(account.positions)
         tables = [
-            sampled(axis.positions, length, sampling)
+            resizing(axis, length, sampling)
             for axis, length, sampling in zip(maps, self.volume.shape[-3:], account.samplings)
         ]
         dtype = copied_dtype(self.volume)

@@ -10,11 +10,17 @@ from numpy.typing import ArrayLike
 from napari_interp._kernels.arrays import Array, DType, Shape, working_dtype
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.checks import one_of
-from napari_interp._kernels.coordinates import Coordinates, chosen_coordinates, resize_map, resize_target
+from napari_interp._kernels.coordinates import (
+    AxisMap,
+    Coordinates,
+    chosen_coordinates,
+    resize_map,
+    resize_target,
+)
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.sampling import ROUNDINGS, Kernel, PaddingMode, Rounding, Sampling, edge_of
 from napari_interp._kernels.separable import Method, separable
-from napari_interp._kernels.weights import AxisWeights, pooled, sampled
+from napari_interp._kernels.weights import AxisWeights, pooled, resizing, sampled
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
 
 _MODES: dict[str, tuple[Kernel, Shape]] = {
@@ -107,7 +113,7 @@ def resize_job(
     edge = edge_of(padding_mode or ("exclude" if pillow else "border"), rule == "align_corners")
     default_rounding = "round_prefer_ceil" if mode == "nearest-exact" else "round_prefer_floor"
     sampling = Sampling(kernel, edge, rounding or default_rounding, -0.5 if pillow else -0.75)
-    tables = [sampled(np.zeros(1), 1, Sampling("nearest", "border"))] * (5 - source.ndim)
+    tables = [resizing(AxisMap(1, 1, 0), 1, Sampling("nearest", "border"))] * (5 - source.ndim)
     for length, count, factor in zip(source.shape[2:], counts, factors):
         if as_pytorch and count == length:
             factor = None
@@ -176,10 +182,10 @@ def _table(
 ) -> AxisWeights:
     axis = resize_map(length, count, rule, factor)
     if not antialias:
-        return sampled(axis.positions, length, sampling)
+        return resizing(axis, length, sampling)
     ratio = length / count if factor is None else 1 / factor
     if as_pytorch and rule == "align_corners":
         # With antialiasing PyTorch takes the step of align_corners, but the offset of half_pixel.
         ratio = axis.scale if count > 1 else 0.0
         axis = replace(axis, offset=(ratio - 1) / 2)
-    return sampled(axis.positions, length, replace(sampling, stretch=max(ratio, 1.0)))
+    return resizing(axis, length, replace(sampling, stretch=max(ratio, 1.0)))

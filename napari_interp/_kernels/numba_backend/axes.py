@@ -2,31 +2,51 @@
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape, flat_view
-from napari_interp._kernels.numba_backend.compiling import READABLE, inlined, kernel, readable, unsigned
-from napari_interp._kernels.numba_backend.rows import multiply_add, sum_rows
+from napari_interp._kernels.arrays import Array, DType, Shape, flat_view
+from napari_interp._kernels.numba_backend.compiling import (
+    READABLE,
+    Strided,
+    inlined,
+    kernel,
+    readable,
+    unsigned,
+)
+from napari_interp._kernels.numba_backend.rows import sum_rows
+from napari_interp._kernels.numba_backend.vectors import multiply_add
 from napari_interp._kernels.weights import AxisWeights
 
-Strided = tuple[Array, int, Shape]
+Four = tuple[float, float, float, float]
 Table = tuple[Array, Array, Array, int]
 """Flat indices, flat weights, counts, and the taps per output."""
 
 
-def blend_axis(block: Array, origin: int, table: AxisWeights, outputs: slice, axis: int, out: Array) -> None:
+def flat_table(table: AxisWeights, dtype: DType) -> Table:
+    weight = table.single if dtype == np.float32 else table.weight
+    return table.index.ravel(), weight.ravel(), table.count, weight.shape[1]
+
+
+def rows_readable(block: Array, dtype: DType) -> Strided:
+    """With contiguous rows, in a type that the kernels read; `dtype` is the one to convert to."""
     if block.dtype not in READABLE:
-        block = block.astype(out.dtype, order="C")
-    elif block.strides[-1] != block.itemsize:
-        block = block.copy()
-    weight = table.single if out.dtype == np.float32 else table.weight
-    flat_table = table.index.ravel(), weight.ravel(), table.count, weight.shape[1]
-    if axis == 2:
-        _along_rows(
-            readable(block), flat_view(out), out.shape, flat_table, origin, outputs.start, table.sliding
-        )
-        return
+        return readable(block.astype(dtype, order="C"))
+    return readable(block if block.strides[-1] == block.itemsize else block.copy())
+
+
+def blend_axis(block: Array, origin: int, table: AxisWeights, outputs: slice, axis: int, out: Array) -> None:
     if axis == 0:
         block, out = block.swapaxes(1, 2), out.swapaxes(1, 2)
-    _across_rows(readable(block), flat_view(out), out.shape, flat_table, origin, outputs.start)
+    common = (
+        rows_readable(block, out.dtype),
+        flat_view(out),
+        out.shape,
+        flat_table(table, out.dtype),
+        origin,
+        outputs.start,
+    )
+    if axis == 2:
+        _along_rows(*common, table.sliding)
+    else:
+        _across_rows(*common)
 
 
 @kernel
@@ -48,25 +68,38 @@ def _across_rows(
 
 
 @inlined
-def _gather_four(
+def _add_tap(sums: Four, source: Array, base: Shape, voxel: int, weight: float) -> Four:
+    return (
+        multiply_add(weight, source[unsigned(base[0] + voxel)], sums[0]),
+        multiply_add(weight, source[unsigned(base[1] + voxel)], sums[1]),
+        multiply_add(weight, source[unsigned(base[2] + voxel)], sums[2]),
+        multiply_add(weight, source[unsigned(base[3] + voxel)], sums[3]),
+    )
+
+
+@inlined
+def gather_four(
     out: Array, at: Shape, source: Array, base: Shape, table: Table, start: int, stop: int
 ) -> None:
     """Four rows at once, which share each index and weight and hide each other's latency."""
     index, weight, count, taps = table
+    zero = out.dtype.type(0)
     for x in range(start, stop):
-        a = b = c = d = out.dtype.type(0)
-        for tap in range(x * taps, x * taps + count[unsigned(x)]):
-            voxel, factor = index[unsigned(tap)], weight[unsigned(tap)]
-            a = multiply_add(factor, source[unsigned(base[0] + voxel)], a)
-            b = multiply_add(factor, source[unsigned(base[1] + voxel)], b)
-            c = multiply_add(factor, source[unsigned(base[2] + voxel)], c)
-            d = multiply_add(factor, source[unsigned(base[3] + voxel)], d)
+        sums, first, used = (zero, zero, zero, zero), x * taps, count[unsigned(x)]
+        if used == 2:
+            # Linear interpolation, unrolled.
+            sums = _add_tap(sums, source, base, index[unsigned(first)], weight[unsigned(first)])
+            sums = _add_tap(sums, source, base, index[unsigned(first + 1)], weight[unsigned(first + 1)])
+        else:
+            for tap in range(first, first + used):
+                sums = _add_tap(sums, source, base, index[unsigned(tap)], weight[unsigned(tap)])
+        a, b, c, d = sums
         out[unsigned(at[0] + x)], out[unsigned(at[1] + x)] = a, b
         out[unsigned(at[2] + x)], out[unsigned(at[3] + x)] = c, d
 
 
 @inlined
-def _four_rows(first: int, step: int, row: int, rows: int) -> Shape:
+def four_rows(first: int, step: int, row: int, rows: int) -> Shape:
     """Where four rows start. Past the end the last one is repeated."""
     return (
         first + row * step,
@@ -91,10 +124,10 @@ def _along_rows(
     for item in range(shape[0]):
         for plane in range(shape[1]):
             for row in range(0, shape[2], 4):
-                base = _four_rows(
+                base = four_rows(
                     first + item * item_step + plane * plane_step - origin, row_step, row, shape[2]
                 )
-                at = _four_rows(
+                at = four_rows(
                     out_first + item * out_item + plane * out_plane - start, out_row, row, shape[2]
                 )
                 for k in range(min(4, shape[2] - row) if low < high else 0):
@@ -102,5 +135,5 @@ def _along_rows(
                     sum_rows(
                         out, at[k] + low, source, base[k], 1, index, weight, low * taps, last, high - low
                     )
-                _gather_four(out, at, source, base, table, start, low)
-                _gather_four(out, at, source, base, table, high, stop)
+                gather_four(out, at, source, base, table, start, low)
+                gather_four(out, at, source, base, table, high, stop)

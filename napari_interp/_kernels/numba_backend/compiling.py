@@ -10,6 +10,9 @@ from napari_interp._kernels.arrays import Array, Shape, flat_view
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+Strided = tuple[Array, int, Shape]
+"""What `flat_view` gives."""
+
 READABLE = tuple(map(np.dtype, ("f4", "f8", "i1", "u1", "i2", "u2", "i4")))
 """Types that the kernels read where they lie. Each costs one compilation."""
 

@@ -1,37 +1,71 @@
 """Direct convolution: each tap is a shifted row of the padded box."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Shape, flat_view
-from napari_interp._kernels.numba_backend.compiling import kernel, readable, unsigned
-from napari_interp._kernels.numba_backend.rows import multiply_add, sum_rows
+from napari_interp._kernels.numba_backend.compiling import Strided, kernel, readable, unsigned
+from napari_interp._kernels.numba_backend.rows import lanes_sum, sum_rows
+from napari_interp._kernels.numba_backend.vectors import multiply_add
+
+# Twelve sums, three vectors of input and one weight fill the sixteen registers of AVX2.
+_CHANNELS, _LANES = 4, 24
+_sum_channels = lanes_sum(_LANES, _CHANNELS)
+
+
+@lru_cache(maxsize=16)
+def _offsets(kernel_shape: Shape, gaps: Shape) -> Array:
+    channel, z, y, x = np.ix_(*(np.arange(n) * gap for n, gap in zip(kernel_shape, gaps)))
+    return (channel + z + y + x).ravel()
 
 
 def correlate(padded: Array, weight: Array, stride: Shape, dilation: Shape, out: Array) -> None:
-    source, _, strides = readable(np.ascontiguousarray(padded))
-    gaps = (strides[1], *(step * gap for step, gap in zip(strides[2:], dilation)))
-    channel, z, y, x = np.ix_(*(np.arange(n) * gap for n, gap in zip(weight.shape[1:], gaps)))
-    steps = (strides[0], gaps[0] * weight.shape[1], strides[2] * stride[0], strides[3] * stride[1], stride[2])
+    source, first, strides = readable(padded if padded.strides[-1] == padded.itemsize else padded.copy())
+    offsets = _offsets(
+        weight.shape[1:], (strides[1], strides[2] * dilation[0], strides[3] * dilation[1], dilation[2])
+    )
+    steps = (
+        strides[0],
+        strides[1] * weight.shape[1],
+        strides[2] * stride[0],
+        strides[3] * stride[1],
+        stride[2],
+    )
     per_group = len(weight) * weight.shape[1] // padded.shape[1]
-    offsets = (channel + z + y + x).ravel()
-    _correlate(source, steps, offsets, weight.reshape(len(weight), -1), per_group, flat_view(out), out.shape)
+    if per_group % _CHANNELS == 0 and stride[2] == 1 and out.shape[4] >= _LANES:
+        interleaved = (
+            weight.reshape(-1, _CHANNELS, len(offsets)).swapaxes(1, 2).reshape(len(weight) // _CHANNELS, -1)
+        )
+        _several(
+            (source, first, steps),
+            offsets,
+            np.ascontiguousarray(interleaved),
+            per_group,
+            flat_view(out),
+            out.shape,
+        )
+    else:
+        _each(
+            (source, first, steps),
+            offsets,
+            weight.reshape(len(weight), -1),
+            per_group,
+            flat_view(out),
+            out.shape,
+        )
 
 
 @kernel
-def _correlate(
-    source: Array,
-    steps: Shape,
-    offsets: Array,
-    weight: Array,
-    per_group: int,
-    result: tuple[Array, int, Shape],
-    shape: Shape,
+def _each(
+    block: Strided, offsets: Array, weight: Array, per_group: int, result: Strided, shape: Shape
 ) -> None:
+    source, first, steps = block
     out, out_first, out_steps = result
     for item, channel, z in np.ndindex(shape[:3]):
         taps = weight[channel]
         for y in range(shape[3]):
-            base = item * steps[0] + channel // per_group * steps[1] + z * steps[2] + y * steps[3]
+            base = first + item * steps[0] + channel // per_group * steps[1] + z * steps[2] + y * steps[3]
             at = (
                 out_first + item * out_steps[0] + channel * out_steps[1] + z * out_steps[2] + y * out_steps[3]
             )
@@ -45,3 +79,22 @@ def _correlate(
                     row[x] = multiply_add(
                         taps[tap], source[unsigned(base + offsets[tap] + x * steps[4])], row[x]
                     )
+
+
+@kernel
+def _several(
+    block: Strided, offsets: Array, weight: Array, per_group: int, result: Strided, shape: Shape
+) -> None:
+    """Several output channels share each row that is loaded, as in a blocked matrix product."""
+    source, first, steps = block
+    out, out_first, out_steps = result
+    for item, z in np.ndindex(shape[0], shape[2]):
+        for channel in range(0, shape[1], _CHANNELS):
+            taps = weight[channel // _CHANNELS]
+            plane = first + item * steps[0] + channel // per_group * steps[1] + z * steps[2]
+            out_plane = out_first + item * out_steps[0] + channel * out_steps[1] + z * out_steps[2]
+            for y in range(shape[3]):
+                for start in range(0, shape[4], _LANES):
+                    x = min(start, shape[4] - _LANES)
+                    at, base = out_plane + y * out_steps[3] + x, plane + y * steps[3] + x
+                    _sum_channels(out, at, out_steps[1], source, base, 1, offsets, taps, 0, len(offsets))

@@ -44,24 +44,38 @@ def read_positions(rows: Rows, axis: int, start: Shape, z: int, y: int, out: Arr
 
 
 @inlined
-def fold(row: Array, length: int, edge: int) -> None:
-    """As `sampling.fold`, in place. NaN goes to -2, where every tap is outside."""
-    if edge in (MIRROR, SYMMETRIC):
+def _leaves(row: Array, length: int) -> bool:
+    outside = 0
+    for x in range(len(row)):
+        outside += (row[x] < 0) | (row[x] > length - 1)
+    return outside > 0
+
+
+@inlined
+def reflect(row: Array, length: int, edge: int) -> None:
+    """The mirroring of `sampling.fold`, in place."""
+    if edge in (MIRROR, SYMMETRIC) and _leaves(row, length):
         low, span = (0.0, max(length - 1.0, 1.0)) if edge == MIRROR else (-0.5, float(length))
         for x in range(len(row)):
             distance = abs(row[x] - low)
             distance -= np.floor(distance / (2 * span)) * (2 * span)
-            row[x] = (2 * span - distance if distance > span else distance) + low
-    lowest, highest = (-2.0, length + 1.0) if edge == ZEROS else (0.0, length - 1.0)
-    for x in range(len(row)):
-        position = row[x]
-        position = lowest if position < lowest else highest if position > highest else position
-        row[x] = position if position == position else -2.0
+            mirrored = (2 * span - distance if distance > span else distance) + low
+            row[x] = row[x] if (row[x] >= 0) & (row[x] <= length - 1) else mirrored
 
 
 @inlined
-def split(row: Array, origin: int, voxel: Array, fraction: Array) -> None:
+def clamped(position: float, length: int, edge: int) -> float:
+    """The rest of `sampling.fold`. NaN goes to -2, where every tap is outside."""
+    lowest, highest = (-2.0, length + 1.0) if edge == ZEROS else (0.0, length - 1.0)
+    position = lowest if position < lowest else position
+    position = highest if position > highest else position
+    return position if position > -2.0 else -2.0
+
+
+@inlined
+def split(row: Array, length: int, edge: int, origin: int, voxel: Array, fraction: Array) -> None:
     for x in range(len(row)):
-        below = np.floor(row[x])
+        position = clamped(row[x], length, edge)
+        below = np.floor(position)
         voxel[x] = np.int32(below) - np.int32(origin)
-        fraction[x] = row[x] - below
+        fraction[x] = position - below

@@ -5,14 +5,13 @@ import numpy as np
 from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_start, flat_view, working_dtype
 from napari_interp._kernels.coordinates import grid_to_index
-from napari_interp._kernels.numba_backend.compiling import READABLE, inlined, kernel, readable, unsigned
-from napari_interp._kernels.numba_backend.locate import EDGES, Rows, fold, read_positions, split
-from napari_interp._kernels.numba_backend.rows import multiply_add
+from napari_interp._kernels.numba_backend.compiling import READABLE, Strided, kernel, readable, unsigned
+from napari_interp._kernels.numba_backend.locate import EDGES, Rows, clamped, read_positions, reflect, split
+from napari_interp._kernels.numba_backend.trilinear import gather_row
 from napari_interp._kernels.positions import AffinePositions, GridPositions, Positions
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._kernels.taps import Taps
 
-Strided = tuple[Array, int, Shape]
 _NO_GRID = readable(np.empty((0, 0, 0, 0), np.float32))
 _ROUNDINGS = ("round_half_even", "round_prefer_ceil")
 _LONGEST = 2**31 - 4
@@ -72,94 +71,6 @@ def sample_box(
         out[...] = target
 
 
-@inlined
-def _lerp(low: float, high: float, fraction: float) -> float:
-    return multiply_add(fraction, high - low, low)
-
-
-@inlined
-def _weighed(low: float, high: float, fraction: float) -> float:
-    """As `_lerp`, but right for infinities, whose difference is NaN."""
-    value = _lerp(low, high, fraction)
-    if np.isfinite(value):
-        return value
-    return (
-        low if fraction == 0 else multiply_add(fraction, high, multiply_add(1 - fraction, low, type(low)(0)))
-    )
-
-
-@inlined
-def _edge_row(
-    source: Array, row: int, inside: bool, x: int, size: int, step: int, t: float, fill: float
-) -> float:
-    if not inside:
-        return fill
-    above = x + (t > 0)
-    low = type(fill)(source[unsigned(row + x * step)]) if 0 <= x < size else fill
-    high = type(fill)(source[unsigned(row + above * step)]) if 0 <= above < size else fill
-    return _weighed(low, high, t)
-
-
-@inlined
-def _at_edge(
-    source: Array, base: int, steps: Shape, size: Shape, voxel: Shape, t: tuple[float, ...], fill: float
-) -> float:
-    """Any point: a tap outside is the fill, and a tap of weight 0 is not read."""
-    z, y, x = voxel
-    z1, y1 = z + (t[0] > 0), y + (t[1] > 0)
-    near, far, top, bottom = 0 <= z < size[0], 0 <= z1 < size[0], 0 <= y < size[1], 0 <= y1 < size[1]
-    a = _edge_row(source, base + z * steps[0] + y * steps[1], near and top, x, size[2], steps[2], t[2], fill)
-    b = _edge_row(
-        source, base + z * steps[0] + y1 * steps[1], near and bottom, x, size[2], steps[2], t[2], fill
-    )
-    c = _edge_row(source, base + z1 * steps[0] + y * steps[1], far and top, x, size[2], steps[2], t[2], fill)
-    d = _edge_row(
-        source, base + z1 * steps[0] + y1 * steps[1], far and bottom, x, size[2], steps[2], t[2], fill
-    )
-    return _weighed(_weighed(a, b, t[1]), _weighed(c, d, t[1]), t[0])
-
-
-@inlined
-def _gather_row(
-    out: Array,
-    at: int,
-    source: Array,
-    base: int,
-    steps: Shape,
-    size: Shape,
-    voxels: Array,
-    t: Array,
-    fill: float,
-) -> None:
-    real = type(fill)
-    down, right = steps[1], steps[2]
-    for i in range(voxels.shape[1]):
-        z, y, x = voxels[0, i], voxels[1, i], voxels[2, i]
-        if (
-            unsigned(z) < unsigned(size[0] - 1)
-            and unsigned(y) < unsigned(size[1] - 1)
-            and unsigned(x) < unsigned(size[2] - 1)
-        ):
-            near = base + z * steps[0] + y * down + x * right
-            far = near + steps[0]
-            a = _lerp(real(source[unsigned(near)]), real(source[unsigned(near + right)]), t[2, i])
-            b = _lerp(
-                real(source[unsigned(near + down)]), real(source[unsigned(near + down + right)]), t[2, i]
-            )
-            c = _lerp(real(source[unsigned(far)]), real(source[unsigned(far + right)]), t[2, i])
-            d = _lerp(real(source[unsigned(far + down)]), real(source[unsigned(far + down + right)]), t[2, i])
-            value = _lerp(_lerp(a, b, t[1, i]), _lerp(c, d, t[1, i]), t[0, i])
-            if abs(value) < np.inf:
-                out[unsigned(at + i)] = value
-                continue
-        elif not (-1 <= z < size[0] and -1 <= y < size[1] and -1 <= x < size[2]):
-            out[unsigned(at + i)] = fill
-            continue
-        out[unsigned(at + i)] = _at_edge(
-            source, base, steps, size, (z, y, x), (t[0, i], t[1, i], t[2, i]), fill
-        )
-
-
 @kernel
 def _linear(
     block: Strided,
@@ -176,22 +87,17 @@ def _linear(
     """A tap outside the block is outside the volume, so no position can read past either."""
     source, first, steps = block
     out, out_first, out_steps = result
-    row, voxels, fractions = (
-        np.empty(shape[3]),
-        np.empty((3, shape[3]), np.int32),
-        np.empty((3, shape[3]), out.dtype),
-    )
+    row, voxels = np.empty(shape[3]), np.empty((3, shape[3]), np.int32)
+    fractions = np.empty((3, shape[3]), out.dtype)
     for z in range(shape[1]):
         for y in range(shape[2]):
             for axis in range(3):
                 read_positions(rows, axis, start, z, y, row)
-                fold(row, lengths[axis], edge)
-                split(row, origin[axis], voxels[axis], fractions[axis])
+                reflect(row, lengths[axis], edge)
+                split(row, lengths[axis], edge, origin[axis], voxels[axis], fractions[axis])
             for item in range(shape[0]):
                 at = out_first + item * out_steps[0] + z * out_steps[1] + y * out_steps[2]
-                _gather_row(
-                    out, at, source, first + item * steps[0], steps[1:], size, voxels, fractions, fill
-                )
+                gather_row(out, at, source, first + item * steps[0], steps[1:], size, voxels, fractions, fill)
 
 
 @kernel
@@ -215,11 +121,12 @@ def _nearest(
         for y in range(shape[2]):
             for axis in range(3):
                 read_positions(rows, axis, start, z, y, row)
-                fold(row, lengths[axis], edge)
+                reflect(row, lengths[axis], edge)
                 shift = np.int32(origin[axis])
                 for x in range(len(row)):
+                    position = clamped(row[x], lengths[axis], edge)
                     voxels[axis, x] = (
-                        np.int32(np.rint(row[x]) if half_even else np.floor(row[x] + 0.5)) - shift
+                        np.int32(np.rint(position) if half_even else np.floor(position + 0.5)) - shift
                     )
             for item in range(shape[0]):
                 base, at = (
