@@ -50,15 +50,13 @@ def by_reference(volume: Volume) -> Volume:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """The client logs tracebacks for what it then raises, and warns of a large graph in its own terms."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
+    logging.disable()
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             yield
     finally:
-        logger.setLevel(level)
+        logging.disable(logging.NOTSET)
 
 
 @contextmanager
@@ -82,7 +80,7 @@ def connected(address: str) -> Iterator[Any]:
         except Exception as error:
             raise OSError(
                 f"the cluster at {address} failed ({type(error).__name__}: {str(error)[:200]}); "
-                "see its workers' logs, and check that each has this version of napari-interp"
+                "see its logs, and check that each worker has this version of napari-interp"
             ) from error
         finally:
             client.close()

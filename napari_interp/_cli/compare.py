@@ -46,12 +46,17 @@ def add_commands(commands: Any) -> None:
     session.add_force(parser)
     parser.add_argument(
         "--operation",
+        metavar="NAME",
         choices=SHOWCASE,
         default="warp",
         help="warp, resize or filter. With no settings, an example of it is shown. Default: warp.",
     )
     parser.add_argument(
-        "--plane", choices=PLANES, default="axial", help="axial, coronal or sagittal. Default: axial."
+        "--plane",
+        metavar="NAME",
+        choices=PLANES,
+        default="axial",
+        help="axial, coronal or sagittal. Default: axial.",
     )
     parser.add_argument(
         "--slice", type=int, metavar="N", help="The index of the slice. Default: the middle one."

@@ -20,12 +20,11 @@ def path_argument(text: str) -> Path:
 
 
 def _help(option: Option) -> str:
-    text = option.help.replace("Unset:", "Default:")
-    if option.choices:
-        text += f" One of: {', '.join(option.choices)}."
+    text, _, default = option.help.partition(" Unset: ")
     if option.default not in (None, []):
-        text += f" Default: {option.default[0] if option.count > 1 else option.default}."
-    return text
+        default = f"{option.default[0] if option.count > 1 else option.default}."
+    choices = f" One of: {', '.join(option.choices)}." if option.choices else ""
+    return text + choices + (f" Default: {default}" if default else "")
 
 
 def add_flags(parser: Any, options: Mapping[str, Option]) -> None:

@@ -1,6 +1,7 @@
 """The `napari-interp` command."""
 
 import argparse
+import logging
 import re
 import sys
 from collections.abc import Sequence
@@ -51,7 +52,11 @@ def _message(error: Exception, args: argparse.Namespace) -> str:
     else:
         text, source = str(error) or "out of memory", getattr(args, "input", None)
         paths = [str(value) for value in vars(args).values() if isinstance(value, Path)]
-        if source and not isinstance(error, BadFileError) and not any(path in text for path in paths):
+        if (
+            source
+            and not isinstance(error, BadFileError | ImportError)
+            and not any(path in text for path in paths)
+        ):
             text = f"{source}: {text}"
     return " ".join(line.strip() for line in text.splitlines())
 
@@ -65,5 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"napari-interp: error: {_message(error, args)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
+        # A call that zarr had under way would be reported, with a traceback, as Python exits.
+        logging.getLogger("asyncio").disabled = True
         print("napari-interp: interrupted; nothing was written", file=sys.stderr)
         return 130

@@ -66,8 +66,8 @@ _SAMPLING = {
     ),
     "padding_mode": _choice(
         "What lies outside the volume: the fill (zeros), the edge voxel (border), "
-        "a mirror image (reflection), "
-        "or another tool's rule.",
+        "a mirror image (reflection), or another tool's rule. "
+        "Unset: border for a new size or spacing, and otherwise zeros.",
         PaddingMode,
     ),
     "rounding": _choice("How nearest rounds. Unset: ties go up, as in ITK.", Rounding),
@@ -163,7 +163,7 @@ FILTER = {
     "dilation": _triple("The step between taps, in voxels.", 1, "voxels", 1, 64, 1),
     "padding": Option("same, valid, or the voxels added on each side, such as 1 or '0 2 2'.", str, "same"),
     "padding_mode": _choice(
-        "What lies outside the volume. replicate repeats the edge voxel.", ConvPaddingMode
+        "What lies outside the volume. Unset: replicate, which repeats the edge voxel.", ConvPaddingMode
     ),
     **_METHOD,
     **_COMMON,

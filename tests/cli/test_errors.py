@@ -164,7 +164,7 @@ def test_qt_that_cannot_start(cli, monkeypatch):
 
 @posix
 def test_ctrl_c_while_writing(cli):
-    output = "o.ome.zarr" if find_spec("zarr") else "o.nii.gz"
+    output, begun = ("o.zarr", ".partial-*/.writing") if find_spec("zarr") else ("o.nii.gz", ".partial-*")
     before = files()
     line = f"-m napari_interp resize ct.nii.gz {output} --size 200 300 300 --backend numpy"
     with subprocess.Popen(
@@ -174,7 +174,7 @@ def test_ctrl_c_while_writing(cli):
         # A shell's background jobs ignore the signal, and pass that on.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        while process.poll() is None and not any(Path().glob(".partial-*")):
+        while process.poll() is None and not any(Path().glob(begun)):
             time.sleep(0.005)
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1] == "napari-interp: interrupted; nothing was written\n"

@@ -1,15 +1,15 @@
 """OME-Zarr outputs, here and on a cluster of two processes on loopback."""
 
 import logging
-import os
 import pickle
 import socket
 
+import dask
 import numpy as np
 import pytest
 
 import napari_interp as ni
-from napari_interp._cli import cluster, session
+from napari_interp._cli import cluster
 from tests import references
 from tests.cli.running import AFFINE, CT, MASK
 from tests.kernels.inputs import close, noise, same
@@ -24,14 +24,18 @@ def stored(path):
     return zarr.open_group(path, mode="r")["0"][...]
 
 
-@pytest.fixture(scope="module")
-def address():
+def local_cluster(workers):
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     # With no address for it, the scheduler would still serve its health pages on port 8787.
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **options
-    ) as started:
+    return distributed.LocalCluster(
+        n_workers=workers, threads_per_worker=1, scheduler_kwargs=scheduler, **options
+    )
+
+
+@pytest.fixture(scope="module")
+def address():
+    with local_cluster(2) as started:
         yield started.scheduler_address
 
 
@@ -100,15 +104,22 @@ def test_a_damaged_chunk_on_a_worker(cli, address, tmp_path):
     cli.refuses("info ct.ome.zarr", saying=["ct.ome.zarr"])
 
 
-def test_a_cluster_that_fails(cli, address, monkeypatch):
-    def save(volume, path, progress):
-        client = distributed.default_client()
-        future = client.submit(os.getpid)
-        future.cancel()
-        future.result()
+def test_a_scheduler_that_goes_away(cli, monkeypatch):
+    persist, logged = distributed.Client.persist, []
 
-    monkeypatch.setattr(session, "save", save)
-    cli.refuses(f"convert ct.nii.gz out.ome.zarr --scheduler {address}", saying=[address, "failed"])
+    def then_close(client, array):
+        persisted = persist(client, array)
+        idle.sync(idle.scheduler.close)
+        return persisted
+
+    monkeypatch.setattr(distributed.Client, "persist", then_close)
+    monkeypatch.setattr(logging.getLogger("distributed.client"), "callHandlers", logged.append)
+    # Closing the cluster tries to reach its scheduler for this long.
+    with dask.config.set({"distributed.comm.timeouts.connect": "0.3s"}), local_cluster(0) as idle:
+        address = idle.scheduler_address
+        cli.refuses(f"filter ct.nii.gz out.ome.zarr --backend numpy --scheduler {address}", saying=[address])
+    assert "no workers yet" in cli.err
+    assert not logged
 
 
 def test_no_scheduler_at_the_address(cli, monkeypatch):

@@ -1,0 +1,23 @@
+"""Remake docs/images: `python docs/make_pictures.py [MODULE ...]`. The screenshots need a display."""
+
+import argparse
+import runpy
+from pathlib import Path
+
+DOCS = Path(__file__).resolve().parent
+MODULES = {path.stem: path for path in sorted(DOCS.glob("pictures/[!_]*.py"))}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("modules", nargs="*", metavar="MODULE", help=f"Default: {', '.join(MODULES)}.")
+    names = parser.parse_args().modules or list(MODULES)
+    if unknown := [name for name in names if name not in MODULES]:
+        parser.error(f"there is no module {unknown[0]}; choose from {', '.join(MODULES)}")
+    for name in names:
+        print(name, flush=True)
+        runpy.run_path(str(MODULES[name]))["make"](DOCS / "images")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""The wheel, built from a copy of the tree and used from outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib.metadata import distributions
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+EXTRAS = ("numba", "zarr", "yaozarrs", "distributed", "torch")
+
+
+def run(*command, cwd, **environment):
+    done = subprocess.run(
+        [*map(str, command)],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    tree, site = folder / "tree", folder / "site"
+    shutil.copytree(
+        ROOT / "napari_interp", tree / "napari_interp", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, tree)
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, cwd=tree)
+    options = ["--no-deps", "--no-index", "--no-compile", "--disable-pip-version-check"]
+    run(sys.executable, "-m", "pip", "install", *options, "--target", site, *folder.glob("*.whl"), cwd=folder)
+    return site
+
+
+def run_installed(site, folder, script, hidden=()):
+    """A module that is None in sys.modules cannot be imported."""
+    start = f"""
+import sys
+sys.modules.update(dict.fromkeys({hidden!r}))
+import napari_interp as ni
+assert ni.__file__.startswith({str(site)!r}), ni.__file__
+"""
+    return run(sys.executable, "-c", start + script, cwd=folder, PYTHONPATH=str(site))
+
+
+def test_it_holds_every_module_and_nothing_else(site):
+    def files(folder):
+        found = (path for path in (folder / "napari_interp").rglob("*") if "__pycache__" not in path.parts)
+        return {path.relative_to(folder).as_posix() for path in found if path.is_file()}
+
+    assert files(site) == files(ROOT) > {"napari_interp/napari.yaml", "napari_interp/py.typed"}
+    assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} <= {"napari_interp", "bin"}
+
+
+def test_the_metadata_suits_the_plugin_hub(site):
+    (package,) = distributions(path=[str(site)])
+    metadata = package.metadata
+    assert metadata["Name"] == "napari-interp"
+    assert "Framework :: napari" in metadata.get_all("Classifier")
+    assert all(metadata[field] for field in ("Summary", "Author", "License-Expression", "Requires-Python"))
+    assert metadata["Description-Content-Type"] == "text/markdown"
+    assert package.read_text("licenses/LICENSE")
+    assert {(entry.group, entry.name) for entry in package.entry_points} == {
+        ("napari.manifest", "napari-interp"),
+        ("console_scripts", "napari-interp"),
+    }
+    # A plugin must leave the choice of Qt binding to the user.
+    always = [need.lower() for need in package.requires if "extra ==" not in need]
+    assert not [need for need in always if need.startswith(("pyqt", "pyside", "napari[", *EXTRAS))]
+
+
+def test_the_manifest_the_samples_and_the_command(site, tmp_path):
+    script = """
+from importlib.util import find_spec
+from npe2 import PluginManifest
+manifest = PluginManifest.from_distribution("napari-interp")
+commands = {command.id: command.python_name for command in manifest.contributions.commands}
+assert all(find_spec(name.split(":")[0]).origin.startswith(ni.__path__[0]) for name in commands.values())
+from npe2.manifest.utils import import_python_name
+for sample in manifest.contributions.sample_data:
+    if "download" not in sample.display_name:
+        print(sample.key, import_python_name(commands[sample.command])()[0][0].ndim)
+"""
+    assert run_installed(site, tmp_path, script).splitlines() == ["phantom 3", "ramp 3", "checkerboard 3"]
+    command = shutil.which("napari-interp", path=site / "bin")
+    info = run(command, "info", ROOT / "sample_data/phantom_dicom", cwd=tmp_path, PYTHONPATH=str(site))
+    assert "8 x 100 x 120" in info
+
+
+def test_without_the_extras_it_works_and_names_them(site, tmp_path):
+    script = """
+import numpy as np
+from napari_interp._cli.main import main
+sys.stderr = sys.stdout
+ni.write(ni.Volume([[[0, -30]]], np.eye(4)), "a.nii")
+assert main("resize a.nii b.nii --size 1 1 4".split()) == 0
+assert ni.read("b.nii").data.ravel().tolist() == [0, -7.5, -22.5, -30]
+for line in ["warp a.nii c.nii --twist 9", "filter a.nii d.nii"]:
+    assert main(line.split()) == 0
+assert main("filter a.nii e.nii --backend numba".split()) == 1
+assert main("convert a.nii e.zarr".split()) == 1
+assert main("compare a.nii e.png --view pytorch".split()) == 1
+from napari_interp._cli.cluster import connected
+try:
+    connected("unused").__enter__()
+except ImportError as error:
+    print(error)
+"""
+    lines = run_installed(site, tmp_path, script, EXTRAS).splitlines()
+    assert len(lines) == 4, lines
+    for line, extra in zip(lines, ("[fast]", "[zarr]", "[peers]", "[cluster]")):
+        assert extra in line
+    assert not list(tmp_path.glob("e.*"))
