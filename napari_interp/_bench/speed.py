@@ -57,7 +57,8 @@ def against_peers(scale: Scale) -> Lines:
             for name, peer in work.peers().items()
             if peer
         }
-        ours, alone, floor = map(scale.seconds, (work.ours, numpy_alone, partial(_fill, expected)))
+        ours, alone = scale.seconds(work.ours), scale.seconds(numpy_alone)
+        floor = scale.seconds(partial(_fill, expected))
         ratios = [f"{min(times.values()) / mine:.1f}x" if times else "-" for mine in (ours, alone)]
         yield row(
             work.name, ms(ours), ms(alone), ms(floor), *(ms(times.get(name)) for name in NAMES), *ratios

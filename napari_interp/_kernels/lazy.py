@@ -4,6 +4,7 @@ import itertools
 import math
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,7 @@ from napari_interp._kernels.combined import with_fill
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import lowest, lowest_of
 from napari_interp._kernels.operator import Operator
+from napari_interp._kernels.threads import thread_count
 
 CHUNK_VOXELS = 2**24
 _PREFIX = "napari-interp-"
@@ -37,9 +39,12 @@ def lazy_result(job: Job, fills_with_minimum: bool) -> Any:
     parents = [source] if from_dask else []
     if fills_with_minimum:
         _add_minimum(graph, name, source)
-    for place, box in _boxes(spatial):
+    places, boxes = zip(*_boxes(spatial))
+    # For a transform that is not affine, this works out every position once.
+    with ThreadPoolExecutor(thread_count()) as pool:
+        inputs = list(pool.map(job.operator.needs, boxes)) if from_dask else [()] * len(boxes)
+    for place, box, needed in zip(places, boxes, inputs):
         fill = f"minimum-{name}" if fills_with_minimum and job.operator.pads(box) else job.operator.fill
-        needed = job.operator.needs(box) if from_dask else ()
         for outer, items in _boxes(leading):
             if from_dask:
                 task = _assembling(source, items + whole(traits.takes) + needed, box, job.dtype)

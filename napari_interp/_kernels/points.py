@@ -10,7 +10,7 @@ from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, native, working_dtype
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.operator import Traits
-from napari_interp._kernels.positions import Positions, bounds
+from napari_interp._kernels.positions import AffinePositions, Positions, bounds
 from napari_interp._kernels.sampling import Sampling, reached
 from napari_interp._kernels.taps import axis_taps, each_tap, vote
 
@@ -56,13 +56,16 @@ class Points:
         return Traits(self.positions.shape, dtype, voxels, scratch, copies=False)
 
     def needs(self, box: Box) -> Box:
-        low, high, _ = bounds(self.positions, box)
+        low, high = bounds(self.positions, box)
         return tuple(reached(*ends, self.sampling) for ends in zip(low, high, self.input_shape))
 
     def pads(self, box: Box) -> bool:
-        low, high, lost = bounds(self.positions, box)
+        if not isinstance(self.positions, AffinePositions):
+            # To know would take every position of the box.
+            return True
+        low, high = bounds(self.positions, box)
         margin = self.sampling.reach - 1
-        return lost or bool((low < margin).any() or (high > np.array(self.input_shape) - 1 - margin).any())
+        return bool((low < margin).any() or (high > np.array(self.input_shape) - 1 - margin).any())
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         backend = load(self.backend)

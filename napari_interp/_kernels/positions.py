@@ -91,23 +91,18 @@ class MappedPositions:
 Positions = AffinePositions | GridPositions | MappedPositions
 
 
-def bounds(positions: Positions, box: Box) -> tuple[Array, Array, bool]:
-    """The lowest and highest index on each axis, and whether any position is NaN."""
+def bounds(positions: Positions, box: Box) -> tuple[Array, Array]:
+    """The lowest and highest index on each axis, of the positions that are not NaN."""
     if isinstance(positions, AffinePositions):
         ends = positions.matrix[:, :3, None] * np.array([(part.start, part.stop - 1) for part in box])
         offset = positions.matrix[:, 3]
         # The margin covers a different order of summing.
-        return (
-            ends.min(axis=2).sum(axis=1) + offset - 1e-6,
-            ends.max(axis=2).sum(axis=1) + offset + 1e-6,
-            False,
-        )
-    low, high, lost = np.full(3, np.inf), np.full(3, -np.inf), False
+        return (ends.min(axis=2).sum(axis=1) + offset - 1e-6, ends.max(axis=2).sum(axis=1) + offset + 1e-6)
+    low, high = np.full(3, np.inf), np.full(3, -np.inf)
     step = max(1, 2**16 // int(np.prod(box_shape(box)[1:])))
     for z in range(box[0].start, box[0].stop, step):
         with np.errstate(invalid="ignore", over="ignore"):
             index = positions.at((slice(z, min(z + step, box[0].stop)), *box[1:])).reshape(3, -1)
         low, high = np.fmin(low, np.fmin.reduce(index, axis=1)), np.fmax(high, np.fmax.reduce(index, axis=1))
-        lost = lost or bool(np.isnan(index).any())
     empty = low > high
-    return np.where(empty, 0, low), np.where(empty, 0, high), lost
+    return np.where(empty, 0, low), np.where(empty, 0, high)

@@ -72,7 +72,9 @@ def _reflect(position: Array, low: float, span: float) -> Array:
         return position * 0
     distance = np.abs(position - low)
     distance -= np.floor(distance / (2 * span)) * (2 * span)
-    return np.clip(np.minimum(distance, 2 * span - distance), 0, span) + low
+    mirrored = np.clip(np.minimum(distance, 2 * span - distance), 0, span) + low
+    # A position inside is left alone, since the arithmetic above would round it.
+    return np.where((position >= low) & (position <= low + span), position, mirrored)
 
 
 def fold(position: Array, length: int, sampling: Sampling) -> Array:

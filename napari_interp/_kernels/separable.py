@@ -75,7 +75,7 @@ class Separable:
         if self._sweeps:
             # Scratch is a plane or two, and a converted copy of the input where its type needs one.
             return Traits(
-                shape, self.dtype, int(2**23 / shrink) + 1, self.dtype.itemsize * shrink * 2, (1, 16, 64)
+                shape, self.dtype, int(2**23 / shrink) + 1, self.dtype.itemsize * shrink * 2, (1, 64, 256)
             )
         compiled = self.method == "gather" and self.backend == "numba"
         wide = max(table.index.shape[1] for table in self.tables) > 4

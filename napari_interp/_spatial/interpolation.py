@@ -5,7 +5,7 @@ from typing import Literal, Self, cast, get_args
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.arrays import Array, DType
 from napari_interp._kernels.backend import chosen_backend
 from napari_interp._kernels.checks import one_of
 from napari_interp._kernels.coordinates import AxisMap, snapped
@@ -71,15 +71,21 @@ class Interpolator:
     def fills(self) -> bool:
         return self.sampling.edge in FILLING_EDGES
 
+    @property
+    def _dtype(self) -> DType:
+        """Wide integers that are only copied go through float64, so `dtype` can have them back exactly."""
+        source = np.dtype(self.volume.data.dtype)
+        if self.volume.kind == "image" and self.sampling.kernel == "nearest" and source.kind in "iu":
+            return np.promote_types(source, np.float32)
+        return copied_dtype(self.volume)
+
     def at_points(self, positions: Positions) -> Operator:
         if self.sampling.kernel == "area":
             raise ValueError(
                 "interpolation 'area' needs output axes parallel to the input's; use linear or cubic"
             )
         shape, source = self.volume.shape[-3:], np.dtype(self.volume.data.dtype)
-        return Points(
-            positions, shape, source, copied_dtype(self.volume), self.sampling, self.backend, 0, self.votes
-        )
+        return Points(positions, shape, source, self._dtype, self.sampling, self.backend, 0, self.votes)
 
     def along_axes(self, maps: list[AxisMap], antialias: bool, method: str) -> Operator:
         one_of("method", method, get_args(Method))
@@ -95,7 +101,7 @@ class Interpolator:
             resizing(axis, length, sampling)
             for axis, length, sampling in zip(maps, self.volume.shape[-3:], account.samplings)
         ]
-        dtype = copied_dtype(self.volume)
+        dtype = self._dtype
         return separable(tuple(tables), dtype, method=method, backend=self.backend, picks=kernel == "nearest")
 
     def account_at(self, positions: Positions) -> Sampled:

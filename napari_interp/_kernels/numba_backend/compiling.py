@@ -1,6 +1,8 @@
 """How kernels are compiled, and how arrays reach them."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,12 +18,16 @@ Strided = tuple[Array, int, Shape]
 READABLE = tuple(map(np.dtype, ("f4", "f8", "i1", "u1", "i2", "u2", "i4")))
 """Types that the kernels read where they lie. Each costs one compilation."""
 
+_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
 unsigned: Any = numba.uintp
 """An unsigned index spares the test for a negative one, which would stop a loop from vectorising."""
 
 
 def kernel(function: Function) -> Function:
     """No fastmath: its flags would assume away NaN, or let the result depend on the loop's shape."""
+    # numba's cache watches only a kernel's own file, and would miss a change in the helpers that it inlines.
+    function.__qualname__ += f"_{_SOURCES:08x}"
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
 
 

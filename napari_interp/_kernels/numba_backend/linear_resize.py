@@ -6,6 +6,7 @@ from napari_interp._kernels.arrays import Array, Box, Shape, box_start, flat_vie
 from napari_interp._kernels.numba_backend.axes import Table, flat_table, four_rows, gather_four, rows_readable
 from napari_interp._kernels.numba_backend.compiling import Strided, inlined, kernel
 from napari_interp._kernels.numba_backend.rows import sum_rows
+from napari_interp._kernels.numba_backend.vectors import prefetch
 from napari_interp._kernels.weights import AxisWeights
 
 
@@ -21,6 +22,13 @@ def sweep(block: Array, origin: Shape, tables: tuple[AxisWeights, ...], box: Box
     run(
         rows_readable(block, out.dtype), block.shape, origin, flat_view(out), out.shape, box_start(box), *flat
     )
+
+
+@inlined
+def _prefetch_row(source: Array, start: int, length: int) -> None:
+    """Several rows are read side by side, which hides from the processor that they are a stream."""
+    for x in range(0, length, 64 // source.itemsize):
+        prefetch(source, start + x)
 
 
 @inlined
@@ -65,6 +73,8 @@ def _width_first(
                     held[plane % 2] = plane
                     base = first + item * steps[0] + (plane - origin[0]) * steps[1] - origin[2]
                     for row in range(0, rows, 4):
+                        for ahead in range(row + 4, row + 8):
+                            _prefetch_row(source, base + origin[2] + ahead * steps[2], size[3])
                         at = four_rows(planes[tap] - start[2], across, row, rows)
                         gather_four(
                             ring,
@@ -121,6 +131,8 @@ def _width_last(
                     count = _row_taps(
                         planes, depth, z, height, start[1] + y + row, steps[2], offsets, weights
                     )
+                    for tap in range(count):
+                        _prefetch_row(source, base + offsets[tap] + 4 * steps[2], across)
                     sum_rows(blended, row * across, source, base, 1, offsets, weights, 0, count, across)
                 at = four_rows(at_plane, out_steps[2], y, shape[2])
                 gather_four(

@@ -77,3 +77,10 @@ def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 multiply_add = intrinsic(_multiply_add)
+
+
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    return types.void(array, types.intp), lambda *code: Emitter(*code).prefetch(0, code[-1][1])
+
+
+prefetch = intrinsic(_prefetch)
