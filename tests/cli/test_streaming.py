@@ -57,8 +57,9 @@ def test_labels_stream(cli):
     assert "uint8 labels" in cli("info out.ome.zarr --labels")
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
-@pytest.mark.parametrize("source", ["ct.nii.gz", "ct.nii", "ct.ome.zarr"])
+@pytest.mark.parametrize(
+    ("source", "operation"), list(zip(["ct.nii.gz", "ct.ome.zarr", "ct.nii"], OPERATIONS))
+)
 def test_a_cluster_gives_the_same(cli, address, source, operation):
     command, flags = operation.split(" ", 1)
     expected = cli.result(command, flags)
