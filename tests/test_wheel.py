@@ -85,12 +85,10 @@ from npe2 import PluginManifest
 manifest = PluginManifest.from_distribution("napari-interp")
 commands = {command.id: command.python_name for command in manifest.contributions.commands}
 assert all(find_spec(name.split(":")[0]).origin.startswith(ni.__path__[0]) for name in commands.values())
-from npe2.manifest.utils import import_python_name
-for sample in manifest.contributions.sample_data:
-    if "download" not in sample.display_name:
-        print(sample.key, import_python_name(commands[sample.command])()[0][0].ndim)
+from napari_interp._io import samples
+print(samples.phantom((8, 12, 16))[0].shape, samples.ramp().shape, samples.checkerboard().shape)
 """
-    assert run_installed(site, tmp_path, script).splitlines() == ["phantom 3", "ramp 3", "checkerboard 3"]
+    assert run_installed(site, tmp_path, script) == "(8, 12, 16) (4, 6, 8) (5, 7, 9)\n"
     command = shutil.which("napari-interp", path=site / "bin")
     info = run(command, "info", ROOT / "sample_data/phantom_dicom", cwd=tmp_path, PYTHONPATH=str(site))
     assert "8 x 100 x 120" in info

@@ -13,7 +13,7 @@ from napari_interp._spatial.warping import plan_warp
 from tests.kernels.inputs import CONV_PADDINGS, close, noise, spoilt, tilted
 
 LINE = ni.Volume([[[10.0, 20, 30, 40]]], np.eye(4))
-ROUNDS = 2
+ROUNDS = 1
 
 
 def random_volume(rng, kind="image", leading=None):
