@@ -1,11 +1,12 @@
 """A magicgui control for each kind of option."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from magicgui import widgets
-from qtpy.QtWidgets import QAbstractSpinBox, QSizePolicy
+from qtpy.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QSizePolicy
 
 from napari_interp._gui.layout import TIGHT
 from napari_interp._recipes.options import Option
@@ -106,6 +107,9 @@ def rescale(control: Any, option: Option, unit: float, factor: float) -> None:
         value = part.value * factor
         if isinstance(part, widgets.FloatSlider):
             part.step, part.range = step, (low, high)
+            readout = part.native.findChild(QDoubleSpinBox)
+            readout.setDecimals(max(2, -math.floor(math.log10(step))))
+            readout.setRange(low, high)
         else:
             part.native.setSingleStep(0.1 * unit)
         part.value = min(max(value, part.min), part.max)

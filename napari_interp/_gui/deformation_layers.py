@@ -42,7 +42,7 @@ class DeformationLayers:
                 found.jacobian,
                 "image",
                 "Jacobian determinant",
-                colormap=colormap("difference"),
+                colormap=colormap("overlay"),
                 contrast_limits=(0, 2),
                 **look,
             ),
@@ -92,8 +92,9 @@ class DeformationLayers:
         index = screen.box(placement.index_to_world(found.geometry), found.geometry.shape)[axis].start
         if self._slice != (axis, index):
             self._slice = axis, index
-            for layer, lines in zip(self._layers[-2:], slice_lines(found, axis, index)):
-                layer.data = lines
+            lines, arrows = slice_lines(found, axis, index)
+            # An arrow at every crossing would hide the grid.
+            self._layers[-2].data, self._layers[-1].data = lines, arrows[::2]
 
     def release(self) -> list[Any]:
         layers, self._layers, self._shown = self._layers, [], None

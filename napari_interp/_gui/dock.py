@@ -1,6 +1,7 @@
 """What every widget has: a scrolling body, a message, progress with Cancel, and the frame notice."""
 
 import logging
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -82,7 +83,7 @@ class Dock(widgets.Container):
         tame(self.body.native)
         align_labels(self.body)
         self.body.margins = (0, 0, 4, 0)
-        self.body.native.layout().addStretch(1)
+        self.body.native.layout().addStretch(0)
         scroll.setWidget(self.body.native)
         self.native.layout().insertWidget(0, scroll, 1)
         self.say("")
@@ -93,8 +94,9 @@ class Dock(widgets.Container):
         self.listen(events, self._layer_event)
         self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
         _Undocking(self.native, self.undocked)
-        release = self._release
-        self.native.destroyed.connect(lambda: release())
+        # Weak, since Qt also sends this while Python is taking the widget apart.
+        release = weakref.WeakMethod(self._release)
+        self.native.destroyed.connect(lambda: (method := release()) and method())
         self.layers_changed()
 
     def listen(self, emitter: Any, callback: Callable[..., None]) -> None:
@@ -129,7 +131,8 @@ class Dock(widgets.Container):
 
     def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
         self.message_lasts = lasts
-        self.message.native.setStyleSheet(f"color: {colour}" if colour else "")
+        if text:
+            self.message.native.setStyleSheet(f"color: {colour}" if colour else "")
         set_text(self.message, text)
 
     def fail(self, error: Exception) -> None:

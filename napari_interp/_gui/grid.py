@@ -9,7 +9,11 @@ from napari_interp._gui.requests import Result
 
 _PIXELS_PER_LETTER_AND_POINT = 0.94
 _PADDING = 3
-_BAR = {"size": (6, 44), "tick_length": 3, "position": "bottom_right"}
+_BAR = {"tick_length": 3, "position": "bottom_right"}
+
+
+def _sized(points: float) -> dict[str, Any]:
+    return {"font_size": points, "size": (6, round(9 * points))}
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class LayerGrid:
 
         def caption(layer: Any) -> None:
             layer.name_overlay.update({"visible": True, "font_size": points})
-            layer.colorbar.update(_BAR | {"visible": layer.name in with_bar, "font_size": points})
+            layer.colorbar.update(_BAR | _sized(points) | {"visible": layer.name in with_bar})
 
         # napari would rebuild every cell, and collect garbage, for each layer in turn.
         with viewer.layers.batched_update() if is_new else nullcontext():
@@ -93,7 +97,8 @@ class LayerGrid:
         points = self._points(self.layers, canvas.grid.shape[1])
         canvas.overlays.scale_bar.update({"position": "bottom_left", "font_size": points})
         for layer in self.layers.values():
-            layer.name_overlay.font_size = layer.colorbar.font_size = points
+            layer.name_overlay.font_size = points
+            layer.colorbar.update(_sized(points))
 
     def _leave_grid(self) -> None:
         self._viewer.canvas.grid.enabled = False

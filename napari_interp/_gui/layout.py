@@ -8,7 +8,7 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QSizePolicy, QWidget
 
 TIGHT = (0, 0, 0, 0)
-_LABEL_PIXELS = 102
+_LABEL_PIXELS = 107
 
 
 def row(*parts: Any, **options: Any) -> Any:

@@ -70,16 +70,19 @@ def _sliced(request: Request, comparison: Comparison) -> tuple[dict[str, Any], d
 
 
 def _picture(beside: Result, name: str, picture: Array, plane: tuple[int, ...]) -> Result:
-    """One thick slice of colour that fills the volume, and so its cell under the shared camera."""
+    """One slice of colour, as thick as the volume, and a square over it, since the cells share a camera."""
     (across,) = {-3, -2, -1} - set(plane)
     data = np.moveaxis(picture[None], (0, 1, 2), np.add((across, *plane), 3).tolist())
     scale, translate = (np.array(beside.keywords[key][-3:]) for key in ("scale", "translate"))
-    pixel = scale * beside.data.shape[-3:] / data.shape[:3]
+    extent = scale * beside.data.shape[-3:]
+    centre = translate + (extent - scale) / 2
+    extent[list(plane)] = np.abs(extent[list(plane)]).max()
+    pixel = extent / data.shape[:3]
     keywords = {
         "name": name,
         "rgb": True,
         "scale": tuple(pixel),
-        "translate": tuple(translate + (pixel - scale) / 2),
+        "translate": tuple(centre - (extent - pixel) / 2),
         "affine": beside.keywords["affine"][-4:, -4:],
         "units": beside.keywords["units"][-3:],
         "metadata": {KEY: {}},

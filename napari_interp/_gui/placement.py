@@ -1,6 +1,7 @@
 """The frame rule: a layer has only scale and translate, and what is left of its affine is its frame."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,15 @@ KEY = "napari_interp"
 AXIS_LABELS = ("inferior", "posterior", "left")
 
 
+@cache
+def _mm(unit: Any) -> float:
+    """Cached, because pint takes a millisecond, and the Probe asks at every move of the cursor."""
+    return (1 * unit).m_as("mm") if unit.is_compatible_with("mm") else 1.0
+
+
 def mm_per_unit(units: Any) -> Array:
     """For the last three axes. A unit that is no length, such as the pixel, counts as a millimetre."""
-    return np.array([(1 * unit).m_as("mm") if unit.is_compatible_with("mm") else 1.0 for unit in units[-3:]])
+    return np.array([_mm(unit) for unit in units[-3:]])
 
 
 def frame_of(layer: Any) -> Array:

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.gui.driving import Session, noise, until
+from tests.gui.driving import Session, until
 
 
 @pytest.fixture(scope="session")
@@ -14,10 +14,6 @@ def shared_viewer(display):
 
     viewer = napari.Viewer(show=False)
     viewer.window.resize(1366, 768)
-    viewer.add_image(noise())
-    viewer.layers.clear()
-    # napari collects garbage at each removal of a layer, which is slow with every module to go through.
-    gc.freeze()
     yield viewer
     viewer.close()
     gc.unfreeze()
@@ -43,8 +39,11 @@ def gui(shared_viewer, notices, caplog, monkeypatch):
     """An empty viewer. A test fails if an error escapes into Qt or the log, or if it leaves a thread."""
     escaped = []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: escaped.append(error))
+    # napari collects garbage at each removal of a layer, which is slow with every module to go through.
+    gc.freeze()
     session = Session(shared_viewer)
     yield session
+    gc.freeze()
     session.reset()
     until(lambda: not any(thread.name == "napari-interp" for thread in threading.enumerate()))
     if escaped:

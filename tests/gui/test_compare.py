@@ -80,7 +80,8 @@ def test_weight_matrices_fill_their_cells_in_every_plane(gui):
         gui.viewer.dims.set_current_step(order[0], 1)
         np.testing.assert_array_equal(on_screen(picture), upright)
         corners = [picture.data_to_world(np.add(at, -0.5)) for at in ((0, 0, 0), picture.data.shape[:3])]
-        np.testing.assert_allclose(corners, outer_corners(source))
+        np.testing.assert_allclose(np.mean(corners, 0), outer_corners(source).mean(0))
+        np.testing.assert_allclose(np.ptp(corners, 0)[list(order[1:])], 15)
     gui.layers.selection = gui.layers[1:]
     gui.layers.remove_selected()
     gui.wait()

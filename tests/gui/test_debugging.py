@@ -147,5 +147,5 @@ def test_a_conv_bias_folder_opens_on_the_wrong_block(gui, tmp_path):
     fields.arguments.value, fields.dump.value = arguments, tmp_path / "out.bin"
     gui.open(folder)
     assert gui.names == ["input", "golden", "result", "error", "wrong values"]
-    assert gui.viewer.dims.current_step[:3] == (1, 17, 2) and "Error count: 8" in gui["Open"].message.value
+    assert gui.viewer.dims.current_step[:3] == (1, 17, 2) and "Error count: 8" in gui["Open"].report.value
     np.testing.assert_allclose(on_screen(gui.layers["error"])[2:4, 4:], 8, atol=0.02)

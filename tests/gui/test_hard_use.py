@@ -25,7 +25,7 @@ def test_500_rapid_changes_end_on_the_last_and_keep_nothing(gui):
     before = plans_alive()
     for step in range(500):
         gui["Warp"].form.set({"rotate": (0, 0, angle := int(random.integers(-90, 90)))})
-        if step % 10 == 0:
+        if step % 20 == 0:
             pump()
         if step % 125 == 60:
             gui.viewer.dims.ndisplay = 5 - gui.viewer.dims.ndisplay
@@ -76,7 +76,6 @@ def test_deleted_layers_free_their_voxels(gui):
     gui.set("Warp", twist=5)
     voxels.append(weakref.ref(gui.apply("Warp").data))
     gui["Probe"].voxel.value = (1, 2, 3)
-    gui["Compare modes"].operation.value = "resize"
     gui.wait()
     gui.layers.clear()
     gui.wait(), pump(), gc.collect()

@@ -25,6 +25,7 @@ class FilterForm(Form):
             "bias", "stride", "dilation", "padding", "method", "dtype", "backend", title="More options"
         )
         self.by = self.controls["name"]
+        self.by.label = "filter"
         self.controls["kernel"].value = "0  1  0\n1 -4  1\n0  1  0"
         self.by.changed.connect(self._choose, priority=1)
         self._choose()

@@ -14,8 +14,10 @@ from napari_interp._kernels.sampling import OUTSIDE
 _LOOK = {
     "name": "probe: taps and sample",
     "border_width": 0,
+    "border_color": "transparent",
+    "antialiasing": 0.5,
     "size": 0.5,
-    "canvas_size_limits": (4, 40),
+    "canvas_size_limits": (6, 24),
     "blending": "translucent_no_depth",
 }
 _TAP, _SAMPLE = (0.31, 0.76, 0.97, 1), (1, 0.32, 0.32, 1)

@@ -121,6 +121,7 @@ class CompareModes(Operation):
         for result in self._shown.pictures(Screen.of(self.viewer).displayed) if self._shown else ():
             if (layer := self.grid.layers[result.keywords["name"]]) in self.viewer.layers:
                 result.add_to(self.viewer, layer)
+                self.viewer.fit_to_view(layers=[layer], margin=0.02)
 
     def layers_changed(self, event: Any = None) -> None:
         super().layers_changed(event)

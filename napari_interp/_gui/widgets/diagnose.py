@@ -21,9 +21,10 @@ from napari_interp._gui.layers import (
     layer_geometry,
     volume_of,
 )
-from napari_interp._gui.layout import TIGHT, column, set_text, text_label
+from napari_interp._gui.layout import TIGHT, column
 from napari_interp._gui.looks import WARNING
 from napari_interp._gui.placement import Placement
+from napari_interp._gui.report import report_box, set_report
 from napari_interp._gui.view import go_to
 from napari_interp._inspection.diagnosis import Report, investigate
 from napari_interp._kernels.arrays import Array, Shape
@@ -92,7 +93,9 @@ class Diagnose(Dock):
             self.viewer, "grid", "The grid that it sampled at, if it was a warp.", _is_grid, "none"
         )
         self.grid.raw.shape.visible = self.grid.raw.order.visible = False
-        self.verdict = text_label()
+        self.verdict = report_box(
+            "The conventions that fit best, and the calls of other tools that follow them."
+        )
         self.body.extend([self.input, self.output, self.grid, self.verdict])
         self.layer_choices += [choice.layer for choice in (self.input, self.output, self.grid)]
         self._shown: list[Any] = []
@@ -119,7 +122,7 @@ class Diagnose(Dock):
         return lambda output: load() if load else None
 
     def apply(self) -> None:
-        set_text(self.verdict, "")
+        set_report(self.verdict, "")
         read_input, read_output, read_its_grid = (
             self.input.reader(),
             self.output.reader(),
@@ -140,7 +143,7 @@ class Diagnose(Dock):
         )
 
     def _show(self, report: Report, residual: LayerData | None, worst: Shape) -> None:
-        set_text(self.verdict, report.text)
+        set_report(self.verdict, report.text)
         self.remove_layers(self._shown)
         if residual is None:
             self.say("A convention matches.")
@@ -171,11 +174,8 @@ def _onto(layer: Any) -> Callable[[Report], tuple[LayerData, Shape]]:
     def place(report: Report) -> tuple[LayerData, Shape]:
         data = reorient(Volume(report.residual.reshape(stored.shape), stored.affine), shown.orientation).data
         worst = map_points(shown.world_to_index @ geometry_of(stored).affine, report.worst[-3:])
-        keywords = (
-            placement.keywords(shown, data.ndim) | signed_look(data) | {"name": "residual", "rgb": False}
-        )
-        return (data, keywords, "image"), report.worst[-data.ndim : -3] + tuple(
-            np.rint(worst).astype(int).tolist()
-        )
+        look = signed_look(data, "overlay") | {"name": "residual", "rgb": False}
+        index = (*report.worst[-data.ndim : -3], *np.rint(worst).astype(int).tolist())
+        return (data, placement.keywords(shown, data.ndim) | look, "image"), index
 
     return place

@@ -26,6 +26,7 @@ from napari_interp._gui.layers import (
 )
 from napari_interp._gui.layout import column, folded, row, set_text, text_label
 from napari_interp._gui.looks import WARNING
+from napari_interp._gui.report import report_box, set_report
 from napari_interp._gui.requests import Request, Result
 from napari_interp._gui.view import bring_into_view, go_to, show_plane
 from napari_interp._gui.worker import Worker
@@ -42,8 +43,9 @@ from napari_interp.ascend._conv_bias import is_conv_bias_folder
 @dataclass(frozen=True, eq=False)
 class _Opened:
     layers: list[LayerData]
-    text: str = ""
+    notes: str = ""
     recipe: FromFile | None = None
+    report: str = ""
     look_at: tuple[int, ...] = ()
 
 
@@ -61,7 +63,7 @@ class Open(Dock):
             tooltip="A mask opens as labels.",
         )
         self.raw, self.conv_bias = RawFields(), ConvBiasFields()
-        self.info = text_label()
+        self.info, self.report = text_label(), report_box("How the dump compares with the golden file.")
         self._straighten = self.action(
             "Straighten to patient axes",
             "Resample this oblique or tilted layer at its finest spacing.",
@@ -86,6 +88,7 @@ class Open(Dock):
                 self.raw,
                 self.conv_bias,
                 self.action("Open", "Read it into a new layer.", self.open),
+                self.report,
                 self.info,
                 self._straighten,
                 row(*planes),
@@ -143,7 +146,8 @@ class Open(Dock):
         else:
             bring_into_view(self.viewer, layers[-1])
         self.viewer.canvas.overlays.scale_bar.visible = opened.recipe is not None
-        self.say(opened.text, WARNING if opened.recipe else "")
+        self.say(opened.notes, WARNING)
+        set_report(self.report, opened.report)
 
     def layer_edited(self, layer: Any) -> None:
         if layer is self.viewer.layers.selection.active:
@@ -229,4 +233,4 @@ def _read_raw(read: Callable[[], Any], name: str, progress: Progress) -> _Opened
 
 def _read_case(read: Callable[[], Any], progress: Progress) -> _Opened:
     view = read()
-    return _Opened(conv_bias_layers(view), view.report, look_at=view.worst)
+    return _Opened(conv_bias_layers(view), report=view.report, look_at=view.worst)

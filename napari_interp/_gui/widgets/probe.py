@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from magicgui import widgets
+from qtpy.QtCore import QTimer
 
 from napari_interp._gui import origins
 from napari_interp._gui.controls import Triple, layer_choice
@@ -24,6 +25,7 @@ from napari_interp._recipes.options import Option
 from napari_interp._spatial.plan import Plan
 
 _LISTED_TAPS = 64
+_REST_MS = 100
 _VOXEL = Option(
     "The voxel's index along the three spatial axes of the result.", int, (0, 0, 0), 3, limits=(0, 2**24, 1)
 )
@@ -94,6 +96,10 @@ class Probe(Dock):
         self.workers.append(self._prober)
         self.probed: _Probed | None = None
         self._marks: Any = None
+        # Moving the marks repaints the canvas, which is slower than all the rest, so they wait for a pause.
+        self._rest = QTimer(self.native)
+        self._rest.setSingleShot(True)
+        self._rest.timeout.connect(lambda: self.attempt(self._mark))
         self._leading: Shape = ()
         self.finish(show)
         self.result.changed.connect(self._result_changed)
@@ -105,6 +111,10 @@ class Probe(Dock):
             self._choose(self.result.choices[-1])
         self.layer_selected(self.viewer.layers.selection.active)
         self._show_nothing()
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or self._rest.isActive()
 
     def layer_selected(self, layer: Any) -> None:
         if layer in self.result.choices:
@@ -147,7 +157,10 @@ class Probe(Dock):
             self._cursor_moved()
 
     def _cursor_moved(self, event: Any = None) -> None:
-        if not self.follow.value or not self._active() or self.viewer.dims.ndisplay == 3:
+        if not self._active():
+            self._unmark_soon()
+            return
+        if not self.follow.value or self.viewer.dims.ndisplay == 3:
             return
         if (layer := self._under_cursor()) is None or (plan := origins.plan_of(layer)) is None:
             return
@@ -170,7 +183,9 @@ class Probe(Dock):
             self._show_nothing()
             return
         extra = len(plan.shape) - 3
-        index = (self._leading if len(self._leading) == extra else (0,) * extra) + self.voxel.value
+        index = (self._leading if len(self._leading) == extra else (0,) * extra) + tuple(
+            map(int, self.voxel.value)
+        )
         asked = plan, layer.data, index, self.axis.value, Screen.of(self.viewer).sliced_axis
         self._prober.start(lambda progress: _explained(*asked), self._show)
 
@@ -187,8 +202,7 @@ class Probe(Dock):
         self.table.set_rows([])
         self.plot.show_profile(None)
         self.inset.show_patch(None, (0, 1))
-        if self._marks is not None:
-            self.later(self._unmark)
+        self._unmark_soon()
 
     def _show(self, probed: _Probed) -> None:
         self.probed, found = probed, probed.found
@@ -199,19 +213,24 @@ class Probe(Dock):
         set_text(self.sum, sum_text(found, probed.value, len(taps)))
         self.plot.show_profile(probed.line)
         self.inset.show_patch(probed.around, getattr(self._source(), "contrast_limits", None))
-        self._mark(found)
+        self._rest.start(_REST_MS)
 
     def _source(self) -> Any:
         layer = origins.source_of(self.result.value)
         return layer if layer is not None and layer in self.viewer.layers else None
 
-    def _mark(self, found: Explanation) -> None:
+    def _mark(self) -> None:
         """In a grid the points would take a cell of their own, so the inset stands in for them."""
-        if (source := self._source()) is not None and not self.viewer.canvas.grid.enabled:
+        if self.probed and (source := self._source()) is not None and not self.viewer.canvas.grid.enabled:
+            found = self.probed.found
             with self.in_passing():
                 self._marks = draw_marks(
                     self.viewer, self._marks, source, found, found.heaviest(_LISTED_TAPS)
                 )
+
+    def _unmark_soon(self) -> None:
+        if self._marks is not None:
+            self.later(self._unmark)
 
     def _unmark(self) -> None:
         self.remove_layers([self._marks] if self._marks is not None else [])
@@ -226,10 +245,11 @@ class Probe(Dock):
         self.follow.value, self.result.value.visible, source.visible = False, False, True
         nearest = np.rint(sample_index(found, shape))
         go_to(self.viewer, source, [*self.probed.index[: source.ndim - 3], *nearest])
-        self._mark(found)
+        self._mark()
 
     def _release(self) -> None:
         super()._release()
+        self.probed = None
         if self._clicked in self.viewer.mouse_drag_callbacks:
             self.viewer.mouse_drag_callbacks.remove(self._clicked)
 

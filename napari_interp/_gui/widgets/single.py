@@ -138,8 +138,9 @@ class Single(Operation):
 
     def _show_results(self, results: list[Result]) -> None:
         with self.changing_layers():
-            self.drop_preview()
             layers = [result.add_to(self.viewer) for result in results]
+            # Only now, or a slider that the preview alone gave the viewer would be reset.
+            self.drop_preview()
             self.viewer.layers.selection.active = layers[0]
         if len(layers) > 1 and self.mask.value is not None:
             # The old mask would show through the new one's background.

@@ -1,0 +1,146 @@
+"""Screenshots of the viewer. They need a display of at least 1600 x 950."""
+
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+from PIL import Image
+
+import napari_interp as ni
+from napari_interp import ascend
+from napari_interp._cli.main import main
+from napari_interp._io.samples import phantom
+
+SAMPLES = Path(__file__).resolve().parents[2] / "sample_data"
+CONV_BIAS = "2 21 8 32 48 19 3 3 3 2 1 1 1 2 2 1 2 2 float16"
+
+
+class Scene:
+    """A viewer with the seven widgets, which is closed once its picture has been taken."""
+
+    def __init__(self, size=(1366, 800)):
+        import napari
+
+        from napari_interp._gui.launch import prepare
+
+        self.viewer = napari.Viewer()
+        self.widgets = prepare(self.viewer, [], demo=False)
+        self.wait()
+        self.viewer.window.resize(*size)
+        self.wait()
+
+    def wait(self):
+        from qtpy.QtTest import QTest
+
+        QTest.qWait(100)
+        while any(widget.busy for widget in self.widgets.values()):
+            QTest.qWait(20)
+        QTest.qWait(100)
+
+    def front(self, name):
+        self.widgets[name].native.parent().raise_()
+        self.wait()
+        return self.widgets[name]
+
+    def open(self, path):
+        self.widgets["Open"].path.line_edit.value = str(path)
+        self.widgets["Open"].open()
+        self.wait()
+        return self.viewer.layers[-1]
+
+    def save(self, path):
+        self.wait()
+        self.viewer.status = ""
+        pixels = self.viewer.screenshot(canvas_only=False, flash=False)
+        self.viewer.close()
+        picture = Image.fromarray(pixels[..., :3])
+        picture.save(path, optimize=True)
+        if path.stat().st_size > 340_000:
+            picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE).save(
+                path, optimize=True
+            )
+
+
+def compare_modes():
+    from qtpy.QtWidgets import QDockWidget
+
+    scene = Scene((1600, 950))
+    for dock in scene.widgets["Open"].native.window().findChildren(QDockWidget):
+        if dock.objectName() in ("layer list", "layer controls"):
+            dock.hide()
+    scene.viewer.open_sample("napari-interp", "phantom")
+    scene.front("Compare modes").apply()
+    return scene
+
+
+def probe():
+    scene = Scene((1366, 900))
+    scene.open(SAMPLES / "phantom_ct.nii.gz")
+    scene.widgets["Resize"].form.set({"scale": (1.5, 2.5, 2.5)})
+    scene.widgets["Resize"].apply()
+    scene.wait()
+    result, index = scene.viewer.layers[-1], (47, 139, 158)
+    scene.front("Probe")
+    scene.viewer.dims.point = scene.viewer.cursor.position = tuple(result.data_to_world(index))
+    scene.viewer.scene.camera.update({"center": scene.viewer.cursor.position, "zoom": 7})
+    return scene
+
+
+def diagnose():
+    """A kernel whose one tile reads a voxel too far to the right."""
+    ct, _ = phantom((32, 100, 120))
+    output = ni.resize(ct, scale=2)
+    output.data[24:40, 64:128, 96:160] = output.data[24:40, 64:128, 98:162].copy()
+    scene = Scene()
+    for name, volume in (("input", ct), ("kernel output", output)):
+        ni.write(volume, f"{name}.nii")
+        scene.open(f"{name}.nii")
+    scene.front("Diagnose").apply()
+    return scene
+
+
+def folding():
+    scene = Scene()
+    scene.open(SAMPLES / "phantom_ct.nii.gz")
+    warp = scene.front("Warp")
+    warp.form.by.value = "transform files"
+    warp.form.set({"transform": [SAMPLES / "phantom_warp.nii.gz"]})
+    scene.wait()
+    warp.show_deformation()
+    unfold(warp, "Inspect")
+    return scene
+
+
+def unfold(widget, title):
+    from qtpy.QtWidgets import QPushButton
+
+    next(button for button in widget.native.findChildren(QPushButton) if title in button.text()).click()
+
+
+def wrong_block():
+    """The case of docs/ascend.md."""
+    main(["ascend", "gen-data", *CONV_BIAS.split(), "--data", "data"])
+    output = ascend.read_bin("data/golden.bin", (2, 19, 4, 32, 48), "float32", "NDC1HWC0")
+    output[1, 16:, 2, 8:16, 16:32] = 0
+    ascend.to_ndc1hwc0(output).astype("<f2").tofile("out.bin")
+    scene = Scene()
+    fields = scene.widgets["Open"].conv_bias
+    fields.arguments.value, fields.dump.line_edit.value = CONV_BIAS, "out.bin"
+    scene.open("data")
+    return scene
+
+
+PICTURES = {
+    "compare-modes": compare_modes,
+    "probe": probe,
+    "diagnose": diagnose,
+    "folding": folding,
+    "ascend": wrong_block,
+}
+
+
+def make(folder: Path) -> None:
+    folder = folder.resolve()
+    for name, stage in PICTURES.items():
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+            stage().save(folder / f"{name}.png")
