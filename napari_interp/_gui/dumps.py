@@ -63,10 +63,10 @@ def tensor_layer(tensor: Array, name: str, kind: Kind = "image", **look: Any) ->
     return data, keywords | {"axis_labels": ("batch", "channel", "d", "h", "w")} | look, kind
 
 
-def signed_look(error: Array, role: str = "difference") -> dict[str, Any]:
+def signed_look(error: Array) -> dict[str, Any]:
     """The largest error sets the scale: it is the one to be found."""
     reach = float(np.abs(error).max(initial=0, where=np.isfinite(error))) or 1.0
-    return {"colormap": colormap(role), "contrast_limits": (-reach, reach)}
+    return {"colormap": colormap("difference"), "contrast_limits": (-reach, reach)}
 
 
 def conv_bias_layers(view: ConvBiasView) -> list[LayerData]:

@@ -10,7 +10,7 @@ from napari.layers import Image, Labels, Layer
 from napari_interp._gui.placement import AXIS_LABELS, KEY, Placement, frame_of, index_to_world
 from napari_interp._gui.slices import SliceArray
 from napari_interp._inspection.display import contrast_for, glimpse, value_range
-from napari_interp._kernels.arrays import BFLOAT16, native
+from napari_interp._kernels.arrays import is_bfloat16, native
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -64,7 +64,7 @@ def in_stored_order(volume: Volume, metadata: dict[str, Any]) -> Volume:
 
 def _displayable(volume: Volume) -> Any:
     data = volume.data
-    if data.dtype == BFLOAT16:
+    if is_bfloat16(data.dtype):
         return data.astype(np.float32)
     if not isinstance(data, np.ndarray) or not glimpse(data)[1]:
         return data

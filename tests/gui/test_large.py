@@ -41,6 +41,7 @@ def test_previews_and_results_read_only_about_the_slice(gui, kind):
     assert "on demand" in gui.press("Filter", "Apply")
     gui.viewer.dims.set_point(0, 33)
     np.testing.assert_allclose(on_screen(gui.layers[-1]), expected[33], atol=1e-3)
+    # Slices 32 to 39 are the sample for the range, which the filter widens by a chunk.
     assert store.touched <= {*range(2), *range(28, 42)}
     assert max(map(np.prod, store.reads)) <= data.size // 6
 
@@ -49,7 +50,7 @@ def test_compare_modes_stays_on_the_slice_of_a_lazy_layer(gui):
     layer_over(gui, store := Slices(noise(SHAPE)), "dask")
     gui["Compare modes"].live.value, gui["Compare modes"].operation.value = False, "resize"
     gui.press("Compare modes", "Apply")
-    assert len(gui.layers) == 5 and store.touched <= {*range(2), *range(28, 42)}
+    assert len(gui.layers) == 5 and store.touched <= {*range(2), *range(28, 40)}
 
 
 def test_a_multiscale_zarr_opens_lazily_and_its_results_chain_and_save(gui, tmp_path):

@@ -174,7 +174,7 @@ def _onto(layer: Any) -> Callable[[Report], tuple[LayerData, Shape]]:
     def place(report: Report) -> tuple[LayerData, Shape]:
         data = reorient(Volume(report.residual.reshape(stored.shape), stored.affine), shown.orientation).data
         worst = map_points(shown.world_to_index @ geometry_of(stored).affine, report.worst[-3:])
-        look = signed_look(data, "overlay") | {"name": "residual", "rgb": False}
+        look = signed_look(data) | {"name": "residual", "rgb": False, "opacity": 0.85}
         index = (*report.worst[-data.ndim : -3], *np.rint(worst).astype(int).tolist())
         return (data, placement.keywords(shown, data.ndim) | look, "image"), index
 
