@@ -104,9 +104,9 @@ assert main("resize a.nii b.nii --size 1 1 4".split()) == 0
 assert ni.read("b.nii").data.ravel().tolist() == [0, -7.5, -22.5, -30]
 for line in ["warp a.nii c.nii --twist 9", "filter a.nii d.nii"]:
     assert main(line.split()) == 0
-assert main("filter a.nii e.nii --backend numba".split()) == 1
-assert main("convert a.nii e.zarr".split()) == 1
-assert main("compare a.nii e.png --view pytorch".split()) == 1
+assert main("filter a.nii e.nii --backend numba".split()) == 2
+assert main("convert a.nii e.zarr".split()) == 2
+assert main("compare a.nii e.png --view pytorch".split()) == 2
 from napari_interp._cli.cluster import connected
 try:
     connected("unused").__enter__()

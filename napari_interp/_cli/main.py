@@ -68,7 +68,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # RuntimeError is how zarr's codecs report a damaged chunk, long after the file was opened.
     except (ValueError, TypeError, OSError, MemoryError, ImportError, RuntimeError) as error:
         print(f"napari-interp: error: {_message(error, args)}", file=sys.stderr)
-        return 1
+        # 1 is kept for an answer of "no", from diagnose and conv-bias.
+        return 2
     except KeyboardInterrupt:
         # A call that zarr had under way would be reported, with a traceback, as Python exits.
         logging.getLogger("asyncio").disabled = True

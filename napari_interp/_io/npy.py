@@ -10,7 +10,7 @@ from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import Contents, Notes, Progress, Request, no_progress, unframed
 from napari_interp._io.errors import PathLike, check_holds, existing_path, reading
 from napari_interp._io.planes import slabs, stacked, stored_dtype
-from napari_interp._kernels.arrays import BFLOAT16, Array
+from napari_interp._kernels.arrays import Array, is_bfloat16
 from napari_interp._spatial.geometry import assumed_affine
 from napari_interp._spatial.volume import Volume
 
@@ -43,7 +43,7 @@ def read_array(path: PathLike) -> Array:
 def write_array(array: Array, path: PathLike) -> None:
     """Save atomically, under exactly this name. bfloat16, which .npy lacks, becomes float32."""
     with replacing(path) as partial, partial.open("wb") as file:
-        np.save(file, array.astype(np.float32) if array.dtype == BFLOAT16 else array, allow_pickle=False)
+        np.save(file, array.astype(np.float32) if is_bfloat16(array.dtype) else array, allow_pickle=False)
 
 
 def read(path: Path, request: Request) -> Contents:

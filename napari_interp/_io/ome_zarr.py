@@ -140,7 +140,8 @@ def _new_array(group: Any, index: int, level: Level, dtype: DType, task_shape: S
         shape=level.shape,
         dtype=dtype,
         chunks=(*(1,) * leading, *map(_chunk_side, task_shape[-3:], level.shape[-3:])),
-        compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
+        # Twice as fast as zstd, for files that are a fifth larger.
+        compressors=BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"),
         dimension_names=(*"tc"[:leading], *"zyx"),
     )
 

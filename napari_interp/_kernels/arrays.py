@@ -1,9 +1,9 @@
 """Array types, the dtype rule, and views that the kernels share."""
 
+import importlib
 from collections.abc import Iterable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
@@ -14,11 +14,18 @@ Shape = tuple[int, ...]
 Box = tuple[slice, ...]
 """One slice per spatial axis, each with a start, a stop and no step."""
 
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+def dtype_named(name: str) -> DType:
+    """NumPy knows bfloat16 only through ml_dtypes, which takes a second to import."""
+    return np.dtype(importlib.import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    return dtype.type.__name__ == "bfloat16"
 
 
 def is_float(dtype: DType) -> bool:
-    return dtype.kind == "f" or dtype == BFLOAT16
+    return dtype.kind == "f" or is_bfloat16(dtype)
 
 
 def check_real(name: str, dtype: DType) -> None:

@@ -11,7 +11,7 @@ from napari_interp._kernels.checks import one_of
 from napari_interp._kernels.coordinates import AxisMap, snapped
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.points import Points
-from napari_interp._kernels.positions import AffinePositions, Positions
+from napari_interp._kernels.positions import AffinePositions, MappedPositions, Positions
 from napari_interp._kernels.sampling import FILLING_EDGES, ROUNDINGS, Kernel, PaddingMode, Sampling, edge_of
 from napari_interp._kernels.separable import Method, separable
 from napari_interp._kernels.weights import resizing
@@ -96,7 +96,8 @@ class Interpolator:
             )
         account = self.account_along(maps, antialias)
         if self.votes:
-            return self.at_points(account.positions)
+            # Snapped as a table's are, or rounding noise could put an end sample outside.
+            return self.at_points(MappedPositions(account.positions, (snapped,)))
         tables = [
             resizing(axis, length, sampling)
             for axis, length, sampling in zip(maps, self.volume.shape[-3:], account.samplings)

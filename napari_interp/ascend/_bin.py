@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.arrays import Array, Shape, dtype_named
 from napari_interp._kernels.checks import check_memory, format_shape, integers, one_of
 from napari_interp.ascend._layouts import (
     fractal_z_3d_shape,
@@ -42,8 +42,12 @@ class Stored:
         return (self.shape[0], *self.shape[2:], self.shape[1]) if self.layout == "NDHWC" else self.shape
 
     @property
+    def itemsize(self) -> int:
+        return int(self.dtype[-2:]) // 8
+
+    @property
     def nbytes(self) -> int:
-        return math.prod(self.shape_on_disk) * np.dtype(self.dtype).itemsize
+        return math.prod(self.shape_on_disk) * self.itemsize
 
     def check(self, path: Path, remedy: str = "check the shape, the dtype and the layout") -> None:
         if (found := file_size(path)) != self.nbytes:
@@ -63,11 +67,13 @@ class Stored:
         """The tensor in its logical order."""
         self.check(path)
         # The file's values, and two copies while they are put in order.
-        check_memory((3, *self.shape_on_disk), self.dtype, f"reading {path}", "dump a smaller tensor")
+        check_memory(
+            (3, *self.shape_on_disk), f"u{self.itemsize}", f"reading {path}", "dump a smaller tensor"
+        )
         # bfloat16 has no byte order of its own, so the bits are read.
-        bits = np.dtype(f"u{np.dtype(self.dtype).itemsize}")
+        bits = np.dtype(f"u{self.itemsize}")
         values = np.fromfile(path, bits.newbyteorder("<")).astype(bits, copy=False)
-        return self._logical(values.reshape(self.shape_on_disk)).view(self.dtype)
+        return self._logical(values.reshape(self.shape_on_disk)).view(dtype_named(self.dtype))
 
     def _logical(self, values: Array) -> Array:
         if self.layout == "NDC1HWC0":

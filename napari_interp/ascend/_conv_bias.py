@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.arrays import Array, Shape, dtype_named
 from napari_interp._kernels.checks import check_memory
 from napari_interp.ascend._bin import PathLike, Stored, file_size
 from napari_interp.ascend._comparison import Comparison
@@ -45,7 +45,8 @@ def generate(problem: Problem, seed: int) -> dict[str, Array]:
     _check_memory(problem, FILES)
     random, files = np.random.default_rng(seed), problem.files
     fmap, weight = (
-        random.standard_normal(files[name].shape, np.float32).astype(problem.dtype) for name in (FMAP, WEIGHT)
+        random.standard_normal(files[name].shape, np.float32).astype(dtype_named(problem.dtype))
+        for name in (FMAP, WEIGHT)
     )
     bias = random.uniform(-0.1, 0.1, problem.cout).astype(files[BIAS].dtype)
     golden = to_ndc1hwc0(_convolve(problem, fmap, weight, bias)).astype(np.float32)
@@ -129,7 +130,7 @@ def _compare_dump(problem: Problem, dump: Path, padded: Stored, folder: Path) ->
     if widened:
         return found, [f"{dump} has twice the bytes of a {problem.dtype} result, so it was read as float32"]
     other = _other_half(problem)
-    if found.wrong[0].any() and _agrees(other, values[:1].view(other.dtype), golden[:1]):
+    if found.wrong[0].any() and _agrees(other, values[:1].view(dtype_named(other.dtype)), golden[:1]):
         return found, [f"{dump} seems to hold {other.dtype}, not {problem.dtype}: read so, batch 0 agrees"]
     return found, []
 

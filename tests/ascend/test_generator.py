@@ -73,7 +73,7 @@ def test_exactly_four_files_and_the_runners_arguments(folder, capsys):
 def test_seeds_and_force(dump, capsys):
     first = contents()
     status, _, err = ascend(capsys, f"gen-data {GENERATOR} float16 --seed 1")
-    assert (status, "--force" in err, contents()) == (1, True, first)
+    assert (status, "--force" in err, contents()) == (2, True, first)
     ascend(capsys, f"gen-data {GENERATOR} float16 --seed 1 --force")
     assert all(contents()[name] != first[name] for name in first)
     ascend(capsys, f"gen-data {GENERATOR} float16 --force")
@@ -90,7 +90,7 @@ def test_a_full_disk_leaves_the_old_files(dump, capsys, monkeypatch):
 
     monkeypatch.setattr(Path, "write_bytes", fill_up)
     status, _, err = ascend(capsys, f"gen-data {GENERATOR} float16 --seed 1 --force")
-    assert (status, "No space" in err, contents()) == (1, True, first)
+    assert (status, "No space" in err, contents()) == (2, True, first)
 
 
 def test_both_commands_warn_about_l1(folder, capsys):
@@ -120,5 +120,5 @@ def test_both_commands_warn_about_l1(folder, capsys):
 )
 def test_bad_arguments_write_nothing(folder, capsys, line, message):
     status, out, err = ascend(capsys, line)
-    assert (status, out, list(folder.iterdir())) == (1, "", [])
+    assert (status, out, list(folder.iterdir())) == (2, "", [])
     assert message in err

@@ -3,13 +3,13 @@ import itertools
 import dask.array as da
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 from scipy import ndimage
 
 import napari_interp as ni
 from napari_interp._inspection.compare import panels
 from napari_interp._inspection.compare.planning import plan_compare
 from napari_interp._inspection.compare.sheet import draw_sheet
-from napari_interp._kernels.arrays import BFLOAT16
 from tests import references
 from tests.kernels.inputs import CONV_PADDINGS, PADDINGS, close, noise, same, spoilt, tilted
 
@@ -125,7 +125,7 @@ def test_a_filter():
 def test_precision(aligned):
     found = arrays(ni.warp, VOLUME, GRID, view="precision", align_corners=aligned, padding_mode="reflection")
     source = VOLUME.data[None, None]
-    for dtype in (np.dtype(np.float16), BFLOAT16):
+    for dtype in (np.dtype(np.float16), np.dtype(bfloat16)):
         rounded = GRID.astype(dtype).astype(float)
         expected = references.grid_sample(source, rounded[None], "bilinear", "reflection", aligned)[0, 0]
         close(found[f"{dtype} grid"], expected)

@@ -8,7 +8,9 @@ def printed(code):
 
 def test_importing_loads_nothing_heavy():
     loaded = printed("import sys, napari_interp, napari_interp.functional; print(*sys.modules)").split()
-    heavy = "napari qtpy PyQt6 magicgui numba dask scipy nibabel pydicom SimpleITK tifffile zarr torch"
+    heavy = (
+        "napari qtpy PyQt6 magicgui numba dask scipy nibabel pydicom SimpleITK tifffile zarr torch ml_dtypes"
+    )
     assert "napari_interp.functional" in loaded
     assert set(loaded).isdisjoint(heavy.split())
 

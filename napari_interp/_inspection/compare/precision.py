@@ -7,12 +7,10 @@ import numpy as np
 from napari_interp._inspection.compare.modes import moved
 from napari_interp._inspection.compare.panels import Comparison, Panel, difference, distance, of_plan
 from napari_interp._inspection.conventions import normalised, sampled
-from napari_interp._kernels.arrays import BFLOAT16, Array, DType, Shape
+from napari_interp._kernels.arrays import Array, DType, Shape, dtype_named
 from napari_interp._kernels.coordinates import grid_to_index
 from napari_interp._kernels.positions import MappedPositions
 from napari_interp._spatial.plan import Plan
-
-HALF_TYPES = (np.dtype(np.float16), BFLOAT16)
 
 
 def _rounded(dtype: DType, input_shape: Shape, align_corners: bool, index: Array) -> Array:
@@ -25,7 +23,7 @@ def precision(plan: Plan) -> Comparison:
     account, shape = sampled(plan), plan.source.shape[-3:]
     exact = "exact grid"
     panels: list[Panel] = []
-    for dtype in HALF_TYPES:
+    for dtype in map(dtype_named, ("float16", "bfloat16")):
         coarse = MappedPositions(account.positions, (partial(_rounded, dtype, shape, account.align_corners),))
         panels += [
             of_plan(f"{dtype} grid", moved(plan, coarse, account.align_corners)),

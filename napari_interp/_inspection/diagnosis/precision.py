@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from napari_interp._kernels.arrays import BFLOAT16, Array, DType, is_float, store
+from napari_interp._kernels.arrays import Array, DType, dtype_named, is_bfloat16, is_float, store
 
 FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
 IntegerRule = Literal["", "half_even", "half_away", "truncated"]
@@ -55,7 +55,7 @@ class Precision:
 
 
 def _eps(dtype: DType) -> float:
-    return 2.0**-7 if dtype == BFLOAT16 else float(np.finfo(dtype).eps)
+    return 2.0**-7 if is_bfloat16(dtype) else float(np.finfo(dtype).eps)
 
 
 def _holds(output: Array, dtype: DType) -> bool:
@@ -83,7 +83,7 @@ def precisions(source: Array, output: Array) -> list[list[Precision]]:
         varied = len(np.unique(output.flat[:: output.size // 2**16 + 1])) >= _FEWEST_LEVELS
         return [once, *(per_axis if varied else [])]
     divisor = _divisor(source, output)
-    narrower = [one for one in (FLOAT32, FLOAT16, BFLOAT16) if one.itemsize < stored.itemsize]
+    narrower = [one for one in (FLOAT32, FLOAT16, dtype_named("bfloat16")) if one.itemsize < stored.itemsize]
     types = [stored, *(one for one in narrower if _holds(output, one))]
     whole = _holds(output, np.dtype(np.int32))
     if (len(types) > 1 or whole) and len(

@@ -8,7 +8,7 @@ from napari_interp._inspection.diagnosis.convention import Convention
 from napari_interp._inspection.diagnosis.scene import Scene
 from napari_interp._inspection.diagnosis.sites import Site
 from napari_interp._inspection.diagnosis.splines import extension, prefilter, spline_taps
-from napari_interp._kernels.arrays import Array, Shape, whole
+from napari_interp._kernels.arrays import Array, Shape, dtype_named, whole
 from napari_interp._kernels.backend import chosen_backend, load
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.points import Points
@@ -35,7 +35,7 @@ def indices(scene: Scene, convention: Convention, site: Site) -> Array:
     assert scene.grid is not None
     grid = scene.grid[site.batch][site.index]
     if convention.grid_type:
-        grid = grid.astype(convention.grid_type)
+        grid = grid.astype(dtype_named(convention.grid_type))
     if convention.zyx:
         grid = grid[..., ::-1]
     if scene.axes < 3:

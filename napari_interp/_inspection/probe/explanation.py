@@ -73,7 +73,7 @@ def explain(plan: Plan, index: Shape) -> Explanation:
 def read_positions(positions: Positions, box: Box, account: Sampled) -> Array:
     found = positions.at(box).reshape(3, -1)
     # As the weight tables do. A vote has none, and takes each position as it comes.
-    return snapped(found) if account.resizes and not account.votes else found
+    return snapped(found) if account.resizes else found
 
 
 def _axis_taps(position: float, length: int, sampling: Sampling) -> tuple[float, AxisTaps, Array]:
