@@ -1,15 +1,15 @@
 """What every widget has: a scrolling body, a message, progress with Cancel, and the frame notice."""
 
 import logging
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from magicgui import widgets
-from qtpy.QtCore import QEvent, QObject, QTimer
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
+from napari_interp._gui.closing import when_destroyed, when_undocked
 from napari_interp._gui.frames import frame_notice, mismatch
 from napari_interp._gui.layout import align_labels, button, column, row, set_text, tame, text_label
 from napari_interp._gui.looks import ERROR, WARNING
@@ -21,20 +21,6 @@ from napari_interp._kernels.threads import Progress
 EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
 _WIDTH = 340
 _EDITS = ("data", "paint", "scale", "translate", "rotate", "shear", "affine", "units")
-
-
-class _Undocking(QObject):
-    """napari closes a dock by taking its widget's parent away."""
-
-    def __init__(self, widget: Any, closed: Callable[[], None]) -> None:
-        super().__init__(widget)
-        self._closed = closed
-        widget.installEventFilter(self)
-
-    def eventFilter(self, watched: Any, event: Any) -> bool:
-        if event.type() == QEvent.Type.ParentChange and watched.parent() is None:
-            self._closed()
-        return False
 
 
 class Dock(widgets.Container):
@@ -93,10 +79,8 @@ class Dock(widgets.Container):
             self.listen(emitter, self.layers_changed)
         self.listen(events, self._layer_event)
         self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
-        _Undocking(self.native, self.undocked)
-        # Weak, since Qt also sends this while Python is taking the widget apart.
-        release = weakref.WeakMethod(self._release)
-        self.native.destroyed.connect(lambda: (method := release()) and method())
+        when_undocked(self.native, self.undocked)
+        when_destroyed(self.native, self._release)
         self.layers_changed()
 
     def listen(self, emitter: Any, callback: Callable[..., None]) -> None:

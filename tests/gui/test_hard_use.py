@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
-from tests.gui.driving import Session, on_screen, press, pump, scan, until
+from tests.gui.driving import WIDGETS, Session, on_screen, press, pump, scan, until
 
 
 def plans_alive():
@@ -85,14 +85,23 @@ def test_deleted_layers_free_their_voxels(gui):
 def test_closing_the_dock_mid_run(gui, gate):
     gui.add(scan())
     gui.set("Warp", twist=5)
-    warp = gui["Warp"]
-    press(warp, "Apply")
+    warp = weakref.ref(gui["Warp"])
+    press(warp(), "Apply")
     gui.undock("Warp")
-    until(lambda: not warp.busy)
+    until(lambda: not warp().busy)
+    pump(), gc.collect()
+    assert warp() is None
     gate.set()
     gui.add(scan(), "next")
     assert gui.names == ["scan", "next"]
     assert gui.apply("Warp").name == "next warped"
+
+
+def test_closed_widgets_are_collected_without_a_crash(gui):
+    gui.add(scan())
+    closed = [weakref.ref(gui[name]) for name in WIDGETS]
+    gui.wait(), gui.reset(), gc.collect()
+    assert [name for name, widget in zip(WIDGETS, closed) if widget() is not None] == []
 
 
 @pytest.mark.usefixtures("gui")
