@@ -10,9 +10,10 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask._task_spec import Alias, Task, convert_legacy_graph
 from dask.array.core import normalize_chunks
+from dask.core import get_dependencies, iskey, istask
 from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import GraphNode, Task
 
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape, box_start, relative, whole
 from napari_interp._kernels.combined import with_fill
@@ -107,26 +108,32 @@ def _add_copy(graph: Graph, name: str, source: Any, keys: list[Any]) -> list[Any
     A chunk shared with the other tasks would stay in memory until the minimum is known, and so would all of
     them. dask's own `clone` leaves the inputs of a sliced array unrenamed, which breaks the graph.
     """
-    nodes, waiting = convert_legacy_graph(dict(source.__dask_graph__())), list(keys)
+    nodes, waiting = dict(source.__dask_graph__()), list(keys)
     renamed: dict[Any, Any] = {}
     while waiting:
         key = waiting.pop()
         node = nodes.get(key)
+        computed = istask(node) or (iskey(node) and node in nodes)
         # Data, a cluster's futures and the minimum of an earlier operation are shared.
-        if key in renamed or not isinstance(node, Task | Alias) or str(key).startswith(f"minimum-{_PREFIX}"):
+        if key in renamed or not computed or str(key).startswith(f"minimum-{_PREFIX}"):
             continue
-        if type(node) not in (Task, Alias):
+        if isinstance(node, Task) and type(node) is not Task:
             # Such as the barrier of a rechunk on a cluster, which the scheduler knows by its key.
             return keys
-        renamed[key] = (name, len(renamed))
-        waiting += node.dependencies
-    for key, new in renamed.items():
-        node = nodes[key]
-        inputs = {old: renamed.get(old, old) for old in node.dependencies}
-        graph[new] = (
-            Alias(new, *inputs.values()) if isinstance(node, Alias) else node.substitute(inputs, key=new)
-        )
+        if key not in (inputs := get_dependencies(nodes, key)):  # an alias of itself stands for a future
+            renamed[key] = (name, len(renamed))
+            waiting += inputs
+    graph |= {new: _with_keys(nodes[key], renamed, new) for key, new in renamed.items()}
     return [renamed.get(key, key) for key in keys]
+
+
+def _with_keys(node: Any, renamed: dict[Any, Any], key: Any = None) -> Any:
+    """A computation with its inputs renamed, in either of dask's forms: objects, or tuples and lists."""
+    if isinstance(node, GraphNode):
+        return node.substitute({old: renamed.get(old, old) for old in node.dependencies}, key=key)
+    if type(node) is list or istask(node):
+        return type(node)(_with_keys(part, renamed) for part in node)
+    return renamed.get(node, node) if iskey(node) else node
 
 
 def _read_lowest(box: Box, source: Any) -> float:
