@@ -71,7 +71,6 @@ class Scan:
     name: str
     """For a layer. Never a DICOM file or folder name, which may identify the patient."""
     notes: Notes = ()
-    spacing_assumed: bool = False
     levels: tuple[Any, ...] = ()
     """The coarser arrays of a multiscale OME-Zarr."""
     series: str | None = None
@@ -181,9 +180,7 @@ def load(
     assumed = () if given else found.assumed_axes
     file_name = source.resolve().name if source.is_dir() else source.name
     name = found.name or file_name[: len(file_name) - len(_suffix(source))] or "volume"
-    return Scan(
-        volume, name, (*found.notes, *_assumption(volume, assumed)), bool(assumed), found.levels, found.series
-    )
+    return Scan(volume, name, (*found.notes, *_assumption(volume, assumed)), found.levels, found.series)
 
 
 def read(

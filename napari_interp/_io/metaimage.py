@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_interp._io import itk_images as itk
 from napari_interp._io.contents import Contents, Notes, Progress, Request
-from napari_interp._io.planes import check_axis_count, slabs, stored_dtype
+from napari_interp._io.planes import all_rescaled, check_axis_count, slabs, stored_dtype
 from napari_interp._io.units import mm_per
 from napari_interp._kernels.arrays import DType
 from napari_interp._spatial.geometry import per_axis
@@ -19,7 +19,8 @@ _TYPES = {
     **{"LONG": "i4", "ULONG": "u4", "LONG_LONG": "i8", "ULONG_LONG": "u8", "FLOAT": "f4", "DOUBLE": "f8"},
 }
 _SPACING_FIELDS = ("ElementSpacing", "ElementSize")
-_PLACE_FIELDS = ("Offset", "Position", "Origin", "TransformMatrix", "Rotation", "Orientation")
+_MATRIX_FIELDS = ("TransformMatrix", "Rotation", "Orientation")
+_PLACE_FIELDS = ("Offset", "Position", "Origin", *_MATRIX_FIELDS)
 
 
 def _is_true(text: str) -> bool:
@@ -51,23 +52,50 @@ def _check_geometry(fields: dict[str, str]) -> None:
             raise ValueError(f"its {name} is {fields[name]}; put the true values in the header")
 
 
-def read(path: Path, request: Request) -> Contents:
+def _fields(path: Path) -> tuple[dict[str, str], int]:
+    """And the offset after them."""
     lines, end = itk.header_lines(path, lambda line: line.startswith("ElementDataFile") or "\0" in line)
     fields = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
     if not {"NDims", "DimSize", "ElementType", "ElementDataFile"} <= fields.keys():
         raise ValueError(
             "it has no MetaImage header; it is cut short, or another kind of file under this name"
         )
+    return fields, end
+
+
+def _mm_per_unit(fields: dict[str, str]) -> float:
+    return mm_per(fields.get("DistanceUnits")) or 1.0
+
+
+def _unused_orientation(fields: dict[str, str]) -> Notes:
+    """MetaIO names the side that an axis starts from, so its RAI is LPS. Not every writer does."""
+    code = fields.get("AnatomicalOrientation", "").strip("?")
+    if code in ("", "RAI") or fields.keys() & _MATRIX_FIELDS:
+        return ()
+    return (f"it has no TransformMatrix, so LPS is assumed, as in ITK, despite AnatomicalOrientation {code}",)
+
+
+def read(path: Path, request: Request) -> Contents:
+    fields, end = _fields(path)
     _check_data(path, fields, end)
     _check_geometry(fields)
     given = fields.keys() & _SPACING_FIELDS
     found = itk.image_contents(itk.open_image(path, "MetaImageIO"))
+    # ITK applies neither these nor the unit.
+    slope = float(fields.get("ElementToIntensityFunctionSlope", 1))
+    intercept = float(fields.get("ElementToIntensityFunctionOffset", 0))
     return replace(
         found,
-        frame=per_axis(mm_per(fields.get("DistanceUnits")) or 1.0) @ found.frame,
+        data=all_rescaled(found.data, slope, intercept),
+        frame=per_axis(_mm_per_unit(fields)) @ found.frame,
+        notes=_unused_orientation(fields),
         assumed_axes=found.assumed_axes if given else (0, 1, 2),
         kind="labels" if fields.get("NapariInterpKind") == "labels" else None,
     )
+
+
+def vector_convention(path: Path) -> str | None:
+    return "itk" if _mm_per_unit(_fields(path)[0]) == 1 else None
 
 
 def _header(volume: Volume, dtype: DType) -> list[str]:

@@ -25,6 +25,7 @@ RIGHT_ANGLE_DEGREES = 0.005
 _NIFTI1: Any = nib.Nifti1Header
 _NIFTI2: Any = nib.Nifti2Header
 _LABEL_INTENT = 1002
+_FORM_CODES = range(1, 6)
 _MM_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}
 _SIGNATURE = b"napari-interp"
 
@@ -86,7 +87,7 @@ def _unit_qform(header: Any) -> Array:
 
 
 def _disagreement(header: Any, shape: Shape) -> Notes:
-    if header["qform_code"] <= 0:
+    if header["qform_code"] not in _FORM_CODES:
         return ()
     try:
         qform = _unit_qform(header) @ per_axis(np.abs(header["pixdim"][1:4]))
@@ -98,21 +99,25 @@ def _disagreement(header: Any, shape: Shape) -> Notes:
     return (f"its sform and qform differ by up to {apart:.3g} mm; the sform is used, as in nibabel",)
 
 
+def mm_per_unit(header: Any) -> float:
+    return _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) & 7, 1.0)
+
+
 def placed(data: Array, header: Any) -> Contents:
     """The sform if it is set, else the qform, else the voxel size alone."""
     steps = np.abs(header["pixdim"][1:4]).astype(np.float64)
     steps[header["dim"][0] :] = 1
     notes: Notes = ()
-    if header["sform_code"] > 0:
+    if header["sform_code"] in _FORM_CODES:
         frame, steps, notes = header.get_sform(), np.ones(3), _disagreement(header, data.shape[-3:])
-    elif header["qform_code"] > 0:
+    elif header["qform_code"] in _FORM_CODES:
         frame = _unit_qform(header)
     else:
         centre = np.nan_to_num(steps, posinf=0) * (np.array(data.shape[:-4:-1]) - 1) / 2
         frame = per_axis((-1, 1, 1), centre * (1, -1, -1))
         notes = ("it has no sform or qform, so its orientation is assumed to be LAS; left may be right",)
-    mm_per_unit = _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) & 7, 1.0)
-    return Contents(data, per_axis(mm_per_unit) @ frame[:, XYZ_TO_ZYX], steps[::-1].tolist(), notes=notes)
+    frame = per_axis(mm_per_unit(header)) @ frame[:, XYZ_TO_ZYX]
+    return Contents(data, frame, steps[::-1].tolist(), notes=notes)
 
 
 def read(path: Path, request: Request) -> Contents:

@@ -13,13 +13,19 @@ from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._spatial.geometry import Geometry, per_axis
 from napari_interp._spatial.volume import Volume
 
+_NO_ORIENTATION = "it gives no orientation in the patient, so LPS is assumed, as in ITK"
+_PATIENT_SPACES = ("ras", "las", "lps", "rast", "last", "lpst")
+# ITK converts RAS and LAS, but takes them for LPS once they have a time axis.
+_MISSED_SIGNS = {"rast": (-1, -1, 1), "last": (1, -1, 1)}
+
 
 def _checked_fields(path: Path) -> dict[str, str]:
     lines, end = itk.header_lines(path, lambda line: not line)
     if not lines[0].startswith("NRRD"):
         raise ValueError("it has no NRRD header; it is another kind of file under this name")
-    pairs = (re.split(r":[ =]", line, maxsplit=1) for line in lines)
-    fields = {pair[0].lower().replace(" ", ""): pair[1].strip() for pair in pairs if len(pair) == 2}
+    # A free pair, written key:=value, may share a field's name. It keeps its := here.
+    pairs = filter(None, (re.match(r"(.*?)(?:: |(:=))(.*)", line) for line in lines))
+    fields = {pair[1].lower().replace(" ", "") + (pair[2] or ""): pair[3].strip() for pair in pairs}
     held = path.stat().st_size - end
     if entry := fields.get("datafile"):
         after = 1 + max(n for n, line in enumerate(lines) if re.match(r"(?i)data ?file: ", line))
@@ -38,23 +44,32 @@ def _mm_per_unit(fields: dict[str, str]) -> float:
     return factors.pop() if factors else 1.0
 
 
+def _space(fields: dict[str, str]) -> str:
+    """In its short form, such as "lps"."""
+    name = fields.get("space", "").lower()
+    words = re.findall("right|left|anterior|posterior|superior|time", name)
+    return "".join(word[0] for word in words) or name
+
+
 def read(path: Path, request: Request) -> Contents:
     fields = _checked_fields(path)
     found = itk.image_contents(itk.open_image(path, "NrrdImageIO"))
     if "spacedirections" not in fields:
         given = [step != "nan" for step in fields.get("spacings", "").lower().split()]
-        notes = ("it gives no orientation, so LPS is assumed, as in ITK",)
-        found = replace(found, notes=notes, assumed_axes=() if sum(given) >= 3 else (0, 1, 2))
-    is_mask = fields.get("napari_interp_kind") == "labels" or "segment0_id" in fields
-    return replace(
-        found, frame=per_axis(_mm_per_unit(fields)) @ found.frame, kind="labels" if is_mask else None
-    )
+        found = replace(found, notes=(_NO_ORIENTATION,), assumed_axes=() if sum(given) >= 3 else (0, 1, 2))
+    elif _space(fields) not in _PATIENT_SPACES and "napari_interp_kind:=" not in fields:
+        found = replace(found, notes=(_NO_ORIENTATION,))
+    is_mask = fields.get("napari_interp_kind:=") == "labels" or "segment0_id:=" in fields
+    to_mm = per_axis(_mm_per_unit(fields)) @ per_axis(_MISSED_SIGNS.get(_space(fields), 1))
+    return replace(found, frame=to_mm @ found.frame, kind="labels" if is_mask else None)
 
 
 def vector_convention(path: Path) -> str | None:
-    """Vector components lie in the header's space. ITK, which writes LPS, never converts them."""
-    space = _checked_fields(path).get("space", "").lower()
-    return {"left-posterior-superior": "itk", "lps": "itk"}.get(space)
+    """Vector components lie in the measurement frame, or else in the header's space."""
+    fields = _checked_fields(path)
+    frame = [float(value) for value in re.findall(r"[^\s(),]+", fields.get("measurementframe", ""))]
+    unturned = frame in ([], [1, 0, 0, 0, 1, 0, 0, 0, 1])
+    return "itk" if _space(fields) == "lps" and unturned and _mm_per_unit(fields) == 1 else None
 
 
 def _header(sizes: Shape, kinds: list[str], type_name: str, affine: Array) -> list[str]:

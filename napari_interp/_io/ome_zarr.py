@@ -1,6 +1,8 @@
 """OME-Zarr: versions 0.4 and 0.5 are read, and 0.5 is written. yaozarrs validates the metadata."""
 
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -133,9 +135,17 @@ def _in_regular_chunks(data: Any) -> Any:
     return da.from_array(data, tuple(map(max, chunks)), name=False, inline_array=True)
 
 
+def _to_the_end(call: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """Let Ctrl-C wait for a call: zarr works on its own thread, which would recreate a removed store."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()  # the pool does not wait for a thread whose start was interrupted
+        return pool.submit(call, *args, **options).result()
+
+
 def _new_array(group: Any, index: int, level: Level, dtype: DType, task_shape: Shape) -> Any:
     leading = len(level.shape) - 3
-    return group.create_array(
+    return _to_the_end(
+        group.create_array,
         str(index),
         shape=level.shape,
         dtype=dtype,
@@ -156,7 +166,7 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     dtype, notes = stored_dtype(volume.data.dtype, also_held=("bool", "float16"))
     pyramid = list(levels(volume.shape, volume.spacing))
     with replacing(path) as partial:
-        group = zarr.create_group(partial.absolute(), zarr_format=3)
+        group = _to_the_end(zarr.create_group, partial.absolute(), zarr_format=3)
         if is_lazy(volume.data):
             source = _in_regular_chunks(volume.data)
             finer = _new_array(group, 0, pyramid[0], dtype, source.chunksize)
@@ -171,5 +181,5 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
             store_chunks(source, target, partial, _part(progress, pyramid, index))
             finer = target
         # Last, so that what a killed process leaves behind is not an image to any reader.
-        group.attrs.update(_metadata(volume, pyramid))
+        _to_the_end(group.attrs.update, _metadata(volume, pyramid))
     return (*notes, *private_geometry_note(volume, "OME-Zarr", holds_origin=True))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._io.contents import Notes, Progress
+from napari_interp._io.contents import Notes, Progress, no_progress
 from napari_interp._kernels.arrays import Array, DType, Shape, is_float, native
 from napari_interp._kernels.checks import check_memory
 from napari_interp._spatial.volume import Volume, is_lazy
@@ -64,6 +64,13 @@ def stacked(planes: Iterable[Array], shape: Shape, progress: Progress) -> Array:
         out[index] = plane
         progress((index + 1) / count)
     return out.reshape(shape)
+
+
+def all_rescaled(data: Array, slope: float, intercept: float) -> Array:
+    if (slope, intercept) == (1, 0):
+        return data
+    planes = (rescaled(data[index], slope, intercept) for index in np.ndindex(data.shape[:-2]))
+    return stacked(planes, data.shape, no_progress)
 
 
 def slabs(data: Any, dtype: DType, progress: Progress) -> Iterator[Array]:

@@ -16,7 +16,15 @@ from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import Contents, Notes, Progress, Request, no_progress, unframed
 from napari_interp._io.errors import check_holds, reading
 from napari_interp._io.folders import visible_files
-from napari_interp._io.planes import check_axis_count, check_fits, integer_dtype, slabs, stacked, stored_dtype
+from napari_interp._io.planes import (
+    all_rescaled,
+    check_axis_count,
+    check_fits,
+    integer_dtype,
+    slabs,
+    stacked,
+    stored_dtype,
+)
 from napari_interp._io.quiet import held_log
 from napari_interp._io.record import KEY, private_geometry_note, record_of, with_record
 from napari_interp._io.units import mm_per
@@ -30,6 +38,7 @@ Steps = list[float | None]
 _LOST_DATA = re.compile(
     r"invalid (page )?offset|corrupted (file|tag list|IFD)|incorrect Strip\w+ count|missing|failed to read"
 )
+_TIFFFILE_AS_IMAGEJ = "1.11a"
 _PRINT_RESOLUTIONS = (1, 72, 96, 150, 300, 600)
 _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}
 
@@ -50,7 +59,22 @@ def _pixels(series: Any) -> Array:
     if series.dtype.kind not in "biuf":
         raise ValueError(f"its voxels are {series.dtype}; save one real channel, such as the magnitude")
     check_fits(series.shape, series.dtype)
-    return series.asarray()
+    return _calibrated(series.asarray(), page.parent.imagej_metadata or {})
+
+
+def _calibrated(data: Array, imagej: dict[str, Any]) -> Array:
+    """Apply ImageJ's straight-line calibration, which is how it keeps HU."""
+    if imagej.get("cf") != 0 or data.dtype.kind == "f" or not {"c0", "c1"} <= imagej.keys():
+        return data
+    # It holds signed pixels shifted up, and the line applies to those.
+    shift = 2**15 if data.dtype == np.int16 else 0
+    return all_rescaled(data, float(imagej["c1"]), float(imagej["c0"] + shift * imagej["c1"]))
+
+
+def _unused_calibration(file: Any) -> Notes:
+    imagej = file.imagej_metadata or {}
+    curved = imagej.get("cf", 0) != 0 and "c0" in imagej
+    return ("its ImageJ calibration of the values is not a straight line, and is not applied",) * curved
 
 
 def _ome_image(file: Any) -> Any:
@@ -59,6 +83,13 @@ def _ome_image(file: Any) -> Any:
 
 def _times(value: Any, factor: float | None) -> float | None:
     return None if value is None or factor is None else float(value) * factor
+
+
+def _imagej_depth(imagej: dict[str, Any]) -> float | None:
+    """ImageJ leaves out a spacing of 1 and ignores the sign. tifffile leaves out one that it was not told."""
+    if "spacing" in imagej:
+        return abs(float(imagej["spacing"]))
+    return 1.0 if imagej.get("slices", 1) > 1 and imagej["ImageJ"] != _TIFFFILE_AS_IMAGEJ else None
 
 
 def _steps(file: Any) -> Steps:
@@ -73,7 +104,7 @@ def _steps(file: Any) -> Steps:
     ratios = [page.tags.valueof(f"{axis}Resolution") for axis in "YX"]
     y, x = (ratio[1] / ratio[0] if ratio and ratio[0] else None for ratio in ratios)
     if unit := imagej.get("unit"):
-        z = imagej.get("spacing")
+        z = _imagej_depth(imagej)
         return [
             _times(v, mm_per(imagej.get(key, unit))) for v, key in ((z, "zunit"), (y, "yunit"), (x, "unit"))
         ]
@@ -92,7 +123,7 @@ def _record(file: Any) -> Any:
 def _as_volume(data: Array, axes: str, *, from_array: bool) -> tuple[Array, Notes]:
     """Move the slice axis to third from last, and channels in front of it."""
     # tifffile saves an array with an axis of length 3 or 4 as colour, unless it is told otherwise.
-    if from_array and axes in ("SYX", "YXS"):
+    if from_array and re.fullmatch("Q*SYX|YXS", axes):
         return data, ()
     stacking = next((axis for axis in "ZIQTC" if axis in axes), None)
     if stacking is None:
@@ -119,6 +150,7 @@ def _read_stack(path: Path, progress: Progress) -> Contents:
         ):
             return unframed(stacked(map(_pixels, series), (len(series), *first.shape), progress), steps)
         data, notes = _as_volume(_pixels(first), first.axes, from_array=file.is_shaped)
+        notes += _unused_calibration(file)
     if len(series) > 1:
         notes = (*notes, f"it holds {len(series)} images, and only the first is read")
     return with_record(replace(unframed(data, steps), notes=notes), record)
@@ -152,10 +184,11 @@ def _read_folder(folder: Path, progress: Progress) -> Contents:
     paths = [path for path in visible_files(folder) if path.suffix.lower() in (".tif", ".tiff")]
     with reading(paths[0]), _opened(paths[0]) as file:
         shape, steps, whole_set = file.series[0].shape, _steps(file), file.series[0].is_multifile
+        notes = _unused_calibration(file)
     if whole_set or (len(paths) == 1 and len(shape) > 2):
         return _read_stack(paths[0], progress)
     data = stacked((_slice(path, shape) for path in paths), (len(paths), *shape), progress)
-    return replace(unframed(data, steps), notes=_numbering_gaps(paths))
+    return replace(unframed(data, steps), notes=notes + _numbering_gaps(paths))
 
 
 def read(path: Path, request: Request) -> Contents:

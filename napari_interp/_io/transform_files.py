@@ -73,22 +73,22 @@ def _nifti_field(path: Path, convention: str | None) -> Transform:
     header = nifti.read_header(path)
     stated = _stated_convention(header)
     components = _components_first(nifti.read_voxels(path, header, no_progress))
-    if not (convention := convention or stated):
+    # On a grid in another unit, the vectors may be in that unit or in mm.
+    if not (convention := convention or (stated if nifti.mm_per_unit(header) == 1 else None)):
         raise ValueError(_FSL_FIELD if header["descrip"].item().startswith(b"FSL") else _ASK)
     return field_from(components, nifti.placed(components, header).affine, convention)
 
 
 def _vector_image(path: Path, convention: str | None) -> Transform:
+    from napari_interp._io import metaimage, nrrd
+
     volume = load(path, kind="image").volume
     if volume.shape[:-3] != (3,):
         raise ValueError(
             f"it holds {format_shape(volume.shape)} values, not three for each voxel, so it is no 3-D field"
         )
-    if convention is None and format_by_name(path) == "nrrd":
-        from napari_interp._io.nrrd import vector_convention
-
-        convention = vector_convention(path)
-    if not (convention := convention or ("itk" if format_by_name(path) == "metaimage" else None)):
+    module = nrrd if format_by_name(path) == "nrrd" else metaimage
+    if not (convention := convention or module.vector_convention(path)):
         raise ValueError(_ASK)
     return field_from(volume.data, volume.affine, convention)
 

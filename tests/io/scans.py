@@ -26,6 +26,10 @@ def position(volume, index):
     return (volume.affine @ (*index, 1))[:3]
 
 
+def spacing_assumed(scan):
+    return any("set the spacing" in note for note in scan.notes)
+
+
 def assert_same(found, expected):
     np.testing.assert_array_equal(
         np.asarray(found.data, float), np.asarray(expected.data, float), strict=True

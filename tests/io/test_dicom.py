@@ -268,6 +268,8 @@ def test_a_damaged_file_spoils_only_its_own_series(paths):
         ({"PixelSpacing": [0, 1]}, "spacing"),
         ({"SamplesPerPixel": 3}, "colour"),
         ({"RescaleSlope": 0}, "slope"),
+        ({"PhotometricInterpretation": "PALETTE COLOR"}, "colour"),
+        ({"BitsStored": 12, "HighBit": 15}, "high bit"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "MOSAIC"]}, "mosaic"),
     ],
 )
@@ -299,3 +301,41 @@ def test_the_peak_is_under_twice_the_array(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 2 * size
     finally:
         tracemalloc.stop()
+
+
+def test_dose_scaling_outranks_an_idle_rescale(tmp_path):
+    (path,) = at_heights(tmp_path, [0], [8 - 1024])
+    change(path, DoseGridScaling=0.25, RescaleSlope=1, RescaleIntercept=0)
+    assert (load(path).volume.data == 2).all()
+
+
+@pytest.mark.parametrize(("entries", "first"), [(300, -10), (2**16, -(2**15))])
+def test_a_modality_table_of_signed_pixels(tmp_path, entries, first):
+    table = Dataset()
+    table.add_new("LUTDescriptor", "SS", [entries % 2**16, first, 16])
+    table.add_new("LUTData", "OW", np.arange(entries, dtype="<u2").tobytes())
+    stored = np.resize(np.array([-20, -3, 7, 32767], "<i2"), 20)
+    for path in at_heights(tmp_path, [0, 1]):
+        change(path, ModalityLUTSequence=[table], PixelRepresentation=1, PixelData=stored.tobytes())
+    expected = np.clip(stored.astype(int) - first, 0, entries - 1)
+    np.testing.assert_array_equal(read(tmp_path).data[1].ravel(), expected)
+
+
+def test_monochrome1_keeps_its_values_and_says_so(paths):
+    for path in paths:
+        change(path, PhotometricInterpretation="MONOCHROME1")
+    with pytest.warns(UserWarning, match="MONOCHROME1"):
+        assert_same(read(paths[0]), noise())
+
+
+@pytest.mark.parametrize(
+    ("keyword", "early", "late"),
+    [("EchoTime", 4.6, 11), ("ImageType", ["ORIGINAL", "PRIMARY", "M"], ["ORIGINAL", "PRIMARY", "P"])],
+)
+def test_jumbled_instance_numbers_do_not_mix_echoes_or_phase(tmp_path, keyword, early, late):
+    paths = at_heights(tmp_path, [0, 0, 2, 2], [1, 5, 6, 2])
+    with pytest.warns(UserWarning, match="instance number"):
+        assert read(tmp_path).data[..., 0, 0].tolist() == [[1, 6], [5, 2]]
+    for path, value in zip(paths, [early, late, late, early]):
+        change(path, **{keyword: value})
+    assert read(tmp_path).data[..., 0, 0].tolist() == [[1, 2], [5, 6]]

@@ -123,7 +123,7 @@ def test_a_given_spacing_keeps_directions(path):
     assert after.volume.spacing == pytest.approx((3, 2, 0.5))
     scale = np.append(np.divide((3, 2, 0.5), before.volume.spacing), 1)
     np.testing.assert_allclose(after.volume.affine, before.volume.affine * scale, atol=1e-12)
-    assert not after.spacing_assumed and not after.notes
+    assert not after.notes
 
 
 @pytest.mark.parametrize("suffix", [*SINGLE, ".npy"])

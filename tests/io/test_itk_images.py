@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from napari_interp import read, write
 from napari_interp._io.files import load
-from tests.io.scans import FLIP, assert_matches_itk, itk_image, noise, tilted
+from tests.io.scans import FLIP, assert_matches_itk, itk_image, noise, spacing_assumed, tilted
 
 SUFFIXES = [".nrrd", ".nhdr", ".mha", ".mhd"]
 
@@ -54,7 +54,7 @@ def test_missing_spacing_is_stated(tmp_path):
     nrrd.write(str(tmp_path / "a.nrrd"), noise().data)
     write(noise(), tmp_path / "a.mha")
     edit(tmp_path / "a.mha", "ElementSpacing.*\n", "")
-    assert load(tmp_path / "a.nrrd").spacing_assumed and load(tmp_path / "a.mha").spacing_assumed
+    assert spacing_assumed(load(tmp_path / "a.nrrd")) and spacing_assumed(load(tmp_path / "a.mha"))
 
 
 @pytest.mark.parametrize("suffix", [".nhdr", ".mhd"])
@@ -113,3 +113,41 @@ def test_impossible_geometry(tmp_path, capfd, suffix, pattern, replacement):
     with pytest.raises(ValueError, match=path.name):
         read(path)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("space", "signs"),
+    [("right-anterior-superior-time", (1, 1, 1)), ("LAST", (-1, 1, 1)), ("LPST", (-1, -1, 1))],
+)
+def test_nrrd_spaces_with_time(tmp_path, space, signs):
+    directions = np.eye(4)
+    directions[:3, :3] = tilted()[:3, 2::-1].T * signs
+    header = {"space": space, "space directions": directions, "space origin": [*tilted()[:3, 3] * signs, 0]}
+    nrrd.write(str(tmp_path / "a.nrrd"), noise((2, 5, 6, 7)).data, header, index_order="C")
+    np.testing.assert_allclose(read(tmp_path / "a.nrrd").affine, tilted(), atol=1e-12)
+
+
+@pytest.mark.parametrize("space", ["space: scanner-xyz", "space: 3D-left-handed", "space dimension: 3"])
+def test_a_nrrd_space_with_no_patient_is_stated(tmp_path, space):
+    sitk.WriteImage(image := itk_image(noise().data), path := tmp_path / "a.nrrd")
+    edit(path, "space: .*", space)
+    with pytest.warns(UserWarning, match="LPS is assumed"):
+        assert_matches_itk(read(path), image)
+
+
+def test_nrrd_free_pairs_are_not_fields(tmp_path):
+    write(noise(), path := tmp_path / "a.nrrd")
+    edit(path, "encoding: gzip", 'encoding: gzip\nsizes:=large\nunits:="m"\nspace:=RAST')
+    np.testing.assert_allclose(read(path).affine, tilted())
+
+
+def test_metaimage_fields_that_itk_ignores(tmp_path):
+    write(noise(), path := tmp_path / "a.mha")
+    edit(
+        path, "DimSize", "ElementToIntensityFunctionSlope = 2\nElementToIntensityFunctionOffset = -9\nDimSize"
+    )
+    np.testing.assert_array_equal(read(path).data, 2 * noise().data - 9, strict=True)
+    edit(path, "TransformMatrix.*", "AnatomicalOrientation = RAI")
+    assert load(path).notes == ()
+    edit(path, "= RAI", "= ASL")
+    assert "AnatomicalOrientation ASL" in load(path).notes[0]

@@ -119,3 +119,9 @@ def test_a_wrong_checksum(tmp_path):
     path.write_bytes(content)
     with pytest.raises(ValueError, match="CRC"):
         read(path)
+
+
+@pytest.mark.parametrize("fields", [{"sform_code": 99, "srow_x": 9}, {"sform_code": 0, "qform_code": 99}])
+def test_a_form_with_an_unknown_code_is_not_set(tmp_path, fields):
+    path = saved(tmp_path / "a.nii", **fields)
+    np.testing.assert_allclose(load(path).volume.affine, nib.load(path).affine[:, [2, 1, 0, 3]], atol=1e-5)

@@ -1,4 +1,8 @@
+import asyncio
+import itertools
+import signal
 import sys
+import threading
 import time
 
 import dask.array as da
@@ -8,7 +12,7 @@ import pytest
 from napari_interp import Volume, read, write
 from napari_interp._io.files import check_destination, load, save
 from napari_interp._spatial.geometry import assumed_affine
-from tests.io.scans import noise
+from tests.io.scans import noise, spacing_assumed
 
 zarr = pytest.importorskip("zarr")
 yaozarrs = pytest.importorskip("yaozarrs")
@@ -39,7 +43,7 @@ def test_scale_translation_and_unit(tmp_path, version):
 
 
 def test_what_cannot_be_placed(tmp_path):
-    assert load(foreign(tmp_path / "a.zarr", "0.5", unit=None)).spacing_assumed
+    assert spacing_assumed(load(foreign(tmp_path / "a.zarr", "0.5", unit=None)))
     with pytest.raises(ValueError, match="three spatial"):
         read(foreign(tmp_path / "b.zarr", "0.5", names="cyx"))
     with pytest.raises(ValueError, match=r"OME-Zarr 0\.9"):
@@ -96,3 +100,30 @@ def test_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "zarr", None)
     with pytest.raises(ImportError, match=r"napari-interp\[zarr\]"):
         check_destination(tmp_path / "a.zarr")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a signal to one thread")
+@pytest.mark.parametrize("nth", range(3), ids=["group", "array", "attributes"])
+def test_ctrl_c_while_zarr_writes_metadata(tmp_path, monkeypatch, nth):
+    calls, done = itertools.count(), threading.Event()
+
+    def interrupting(write):
+        async def late(store, key, *args, **options):
+            if not key.endswith("zarr.json") or next(calls) != nth:
+                return await write(store, key, *args, **options)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            await asyncio.sleep(0.1)
+            await write(store, key, *args, **options)
+            done.set()
+
+        return late
+
+    monkeypatch.setattr(zarr.storage.LocalStore, "set", interrupting(zarr.storage.LocalStore.set))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            save(noise(), tmp_path / "a.zarr")
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert done.wait(5)
+    assert not list(tmp_path.iterdir())

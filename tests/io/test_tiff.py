@@ -6,7 +6,7 @@ from PIL import Image
 from napari_interp import Volume, read
 from napari_interp._io.files import load, save
 from napari_interp._spatial.geometry import assumed_affine
-from tests.io.scans import noise
+from tests.io.scans import noise, spacing_assumed
 
 DATA = noise(dtype="u2").data
 
@@ -35,7 +35,7 @@ def test_a_plain_array_is_a_stack_even_if_saved_as_colour(tmp_path, shape):
     tifffile.imwrite(tmp_path / "a.tif", data := noise(shape).data.astype("u1"), resolution=(72, 72))
     scan = load(tmp_path / "a.tif")
     np.testing.assert_array_equal(scan.volume.data, data)
-    assert scan.spacing_assumed and scan.volume.spacing == (1, 1, 1)
+    assert spacing_assumed(scan) and scan.volume.spacing == (1, 1, 1)
 
 
 def test_planes_appended_one_by_one(tmp_path):
@@ -93,3 +93,49 @@ def test_others_see_our_spacing_and_an_edit_voids_our_record(tmp_path):
 def test_labels_too_wide_for_ome(tmp_path):
     with pytest.raises(ValueError, match="64-bit"):
         save(Volume(np.full((2, 2, 2), 2**40), np.eye(4), "labels"), tmp_path / "a.tif")
+
+
+def from_imagej(path, data, *lines):
+    """As ImageJ itself describes a stack."""
+    count = [f"images={len(data)}", f"slices={len(data)}"] if data.ndim == 3 else []
+    description = "\n".join(["ImageJ=1.54f", *count, "unit=mm", *lines, ""])
+    tifffile.imwrite(path, data, description=description, metadata=None, resolution=(4, 4))
+    return path
+
+
+@pytest.mark.parametrize(("lines", "step"), [((), 1), (("spacing=-2.5",), 2.5)])
+def test_imagej_omits_a_spacing_of_one_and_ignores_its_sign(tmp_path, lines, step):
+    assert read(from_imagej(tmp_path / "a.tif", DATA, *lines)).spacing == (step, 0.25, 0.25)
+
+
+def test_a_spacing_that_tifffile_was_not_given_is_assumed(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", DATA, imagej=True, metadata={"axes": "ZYX", "unit": "mm"})
+    assert spacing_assumed(load(tmp_path / "a.tif"))
+
+
+@pytest.mark.parametrize(
+    ("stored", "offset", "slope"),
+    [(DATA, -1024, 1), (DATA, 3, 0.5), (DATA.astype("i2") - 60, -32768, 1), (DATA.astype("i2"), -33792, 1)],
+)
+def test_imagej_calibrated_values(tmp_path, stored, offset, slope):
+    lines = ("cf=0", f"c0={offset:.1f}", f"c1={slope:.1f}", "vunit=Gray Value")
+    expected = offset + slope * (stored.astype(float) + 32768 * (stored.dtype.kind == "i"))
+    np.testing.assert_array_equal(read(from_imagej(tmp_path / "a.tif", stored, *lines)).data, expected)
+    (folder := tmp_path / "slices").mkdir()
+    for index, plane in enumerate(stored):
+        from_imagej(folder / f"{index}.tif", plane, *lines)
+    scan = load(folder)
+    assert spacing_assumed(scan)
+    np.testing.assert_array_equal(scan.volume.data, expected)
+
+
+def test_a_curved_imagej_calibration_is_stated(tmp_path):
+    with pytest.warns(UserWarning, match="calibration"):
+        volume = read(from_imagej(tmp_path / "a.tif", DATA, "cf=1", "c0=1", "c1=2", "c2=3", "vunit=OD"))
+    np.testing.assert_array_equal(volume.data, DATA)
+
+
+def test_three_slices_in_time_that_were_saved_as_colour(tmp_path):
+    data = noise((2, 3, 6, 7), "u1").data
+    tifffile.imwrite(tmp_path / "a.tif", data, photometric="rgb", planarconfig="separate")
+    np.testing.assert_array_equal(load(tmp_path / "a.tif").volume.data, data)

@@ -1,4 +1,5 @@
 import nibabel as nib
+import nrrd
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -178,3 +179,22 @@ def test_nothing_to_read_is_marked_as_ants_does(tmp_path):
     assert (image.shape, image.header["intent_code"]) == ((2, 3, 4, 1, 3), 1007)
     assert image.dataobj[0, 0, 3, 0, 0] == np.finfo("f4").max
     np.testing.assert_array_equal(read_transform(path)([[1, 1, 1], [2, 1, 1]]), [[1.5] * 3, [np.nan] * 3])
+
+
+@pytest.mark.parametrize(
+    "extra", [{"measurement frame": np.diag([-1.0, -1, 1])}, {"space units": ["microns"] * 3}]
+)
+def test_nrrd_vectors_that_may_not_be_lps_mm(tmp_path, extra):
+    sitk.WriteImage(itk_image(VECTORS, vector=True), path := str(tmp_path / "a.nrrd"))
+    data, header = nrrd.read(path)
+    nrrd.write(path, data, header | {"measurement frame": np.eye(3), "space units": ["mm"] * 3})
+    assert_maps_like(read_transform(path), field())
+    nrrd.write(path, data, header | extra)
+    with pytest.raises(ValueError, match="give the convention"):
+        read_transform(path)
+
+
+def test_a_nifti_field_in_microns_does_not_state_millimetres(tmp_path):
+    path = nifti(tmp_path / "a.nii", VECTORS[:, :, :, None], 1006, xyzt_units=3)
+    with pytest.raises(ValueError, match="give the convention"):
+        read_transform(path)

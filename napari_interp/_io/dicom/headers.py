@@ -17,16 +17,18 @@ from napari_interp._kernels.arrays import Array
 
 PIXEL_TAGS = (0x7FE00010, 0x7FE00008, 0x7FE00009)
 
-_TIME_KEYWORDS = ("TemporalPositionIdentifier", "AcquisitionNumber", "EchoNumbers", "TriggerTime")
+_TIME_KEYWORDS = ("TemporalPositionIdentifier", "AcquisitionNumber", "EchoNumbers", "EchoTime", "TriggerTime")
+_TEXT_KEYWORDS = ("AcquisitionDate", "AcquisitionTime", "ImageType")
 # Only these are parsed, so no name, ID or description is ever in memory.
 _KEYWORDS = (
-    *("SOPInstanceUID", "SeriesInstanceUID", "SeriesNumber", "Modality", "ImageType", "InstanceNumber"),
+    *("SOPInstanceUID", "SeriesInstanceUID", "SeriesNumber", "Modality", "InstanceNumber"),
     *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness"),
     *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence", "GridFrameOffsetVector"),
     *("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "PhotometricInterpretation"),
-    *("BitsAllocated", "BitsStored", "PixelRepresentation", "PlanarConfiguration"),
+    *("BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation", "PlanarConfiguration"),
     *("RescaleSlope", "RescaleIntercept", "DoseGridScaling", "ModalityLUTSequence"),
-    *("AcquisitionDate", "AcquisitionTime", *_TIME_KEYWORDS),
+    *_TIME_KEYWORDS,
+    *_TEXT_KEYWORDS,
 )
 _TAGS: list[Any] = [*map(tag_for_keyword, _KEYWORDS), *PIXEL_TAGS]
 
@@ -41,6 +43,14 @@ class File:
     @property
     def series_uid(self) -> str:
         return str(self.tags.get("SeriesInstanceUID") or "")
+
+    @property
+    def is_colour(self) -> bool:
+        return self.tags.get("SamplesPerPixel", 1) != 1 or self.photometric == "PALETTE COLOR"
+
+    @property
+    def photometric(self) -> str:
+        return str(self.tags.get("PhotometricInterpretation"))
 
     @property
     def frame_count(self) -> int:
@@ -67,18 +77,19 @@ class Image:
         found = _numbers(_frame_value(self.file.tags, self.frame, group, keyword), 1)
         return default if found is None else float(found[0])
 
-    def time_order(self) -> tuple[Any, ...]:
-        """Sorts the images that share a position."""
+    def acquisition(self) -> tuple[Any, ...]:
+        """What the tags say to tell apart the images that share a position."""
         tags = self.file.tags
         dimensions = _frame_value(tags, self.frame, "FrameContentSequence", "DimensionIndexValues")
         return (
             self.number("FrameContentSequence", "TemporalPositionIndex", 0),
             *(_listed(tags.get(keyword)) for keyword in _TIME_KEYWORDS),
-            *(str(tags.get(keyword) or "") for keyword in ("AcquisitionDate", "AcquisitionTime")),
+            *(str(tags.get(keyword) or "") for keyword in _TEXT_KEYWORDS),
             _listed(dimensions),
-            _listed(tags.get("InstanceNumber")),
-            self.frame,
         )
+
+    def time_order(self) -> tuple[Any, ...]:
+        return self.acquisition(), _listed(self.file.tags.get("InstanceNumber")), self.frame
 
 
 def _listed(value: Any) -> list[float]:

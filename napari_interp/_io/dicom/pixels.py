@@ -42,8 +42,14 @@ def check_pixels(file: File) -> None:
     """Find what is missing or unreadable before any memory is spent on the series."""
     with reading(file.path):
         tags, element, syntax = file.tags, _pixel_element(file), _syntax(file)
-        if tags.get("SamplesPerPixel", 1) != 1:
+        if file.is_colour:
             raise ValueError("it is a colour image; only grey-level series are read")
+        # pydicom always takes the low bits. The standard once allowed others.
+        if "BitsStored" in tags and tags.BitsStored <= (tags.get("HighBit") or 0) < tags.BitsAllocated:
+            raise ValueError(
+                f"its high bit is {tags.HighBit} with {tags.BitsStored} bits stored, a retired layout; "
+                "export it again"
+            )
         if not syntax.is_transfer_syntax:
             raise ValueError(f"its transfer syntax {syntax} is a private one; export it uncompressed")
         if not syntax.is_encapsulated and not syntax.is_deflated:
@@ -75,8 +81,9 @@ def _decoded(file: File, frame: int) -> Array:
 def _values(image: Image, stored: Array) -> Array:
     tags = image.file.tags
     if tags.get("ModalityLUTSequence"):
-        return apply_modality_lut(stored, tags)
-    slope = image.number(_RESCALE_GROUP, "RescaleSlope", float(tags.get("DoseGridScaling") or 1))
+        # pydicom works out the index in the type that it is given, where it can overflow.
+        return apply_modality_lut(stored.astype(np.int64), tags)
+    slope = float(tags.get("DoseGridScaling") or image.number(_RESCALE_GROUP, "RescaleSlope", 1))
     return rescaled(stored, slope, image.number(_RESCALE_GROUP, "RescaleIntercept", 0))
 
 

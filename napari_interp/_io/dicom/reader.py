@@ -42,7 +42,7 @@ def _keys(groups: dict[str, list[File]]) -> dict[str, str]:
 
 def _is_volume(files: list[File]) -> bool:
     try:
-        return len(plan_stack(files).images) > 1 and files[0].tags.get("SamplesPerPixel", 1) == 1
+        return len(plan_stack(files).images) > 1 and not files[0].is_colour
     except ValueError:
         return False
 

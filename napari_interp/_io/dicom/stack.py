@@ -104,6 +104,18 @@ def _by_position(images: Sequence[Image], normal: Array, pixel_mm: float) -> lis
     return [sorted(repeats, key=Image.time_order) if len(repeats) > 1 else repeats for repeats in slices]
 
 
+def _doubts(slices: list[list[Image]]) -> Notes:
+    notes: Notes = ()
+    if any(a.acquisition() == b.acquisition() for repeats in slices for a, b in pairwise(repeats)):
+        notes += (
+            "no time or echo tells its repeated slices apart, so they are ordered by instance number; "
+            "some scanners jumble those, so check that each time point is one volume",
+        )
+    if slices[0][0].file.photometric == "MONOCHROME1":
+        notes += ("it is MONOCHROME1, meant to be shown with low values white; the values are not inverted",)
+    return notes
+
+
 def _direction(slices: list[list[Image]], normal: Array, pixel_mm: float) -> Array:
     """How far the slices move for each mm along the normal: with gantry tilt, sideways too."""
     positions = np.array([image.position for repeats in slices for image in repeats]) - slices[0][0].position
@@ -183,4 +195,6 @@ def plan_stack(files: Sequence[File], opened: Path | None = None) -> Stack:
         assumed = (0, *assumed)
     frame = np.eye(4)
     frame[:3] = np.column_stack([direction, down, along, origin])
-    return Stack(slices, places, LPS_TO_RAS @ frame, [step, *pixel], assumed, (*notes, *uneven))
+    return Stack(
+        slices, places, LPS_TO_RAS @ frame, [step, *pixel], assumed, (*notes, *uneven, *_doubts(slices))
+    )
