@@ -1,5 +1,7 @@
 """Timing, and the tables that every section prints."""
 
+import itertools
+import math
 import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
@@ -32,15 +34,23 @@ class Scale:
     def ct(self, *lengths: int) -> Array:
         return np.random.default_rng(0).integers(-1024, 2000, self.shape(*lengths), np.int16)
 
+    def race(self, *calls: Callable[[], Any]) -> list[float]:
+        """The best time of each, over four rounds in turn, so that a busy spell slows them all.
+
+        In a round each runs for a quarter of a second, or once. One that takes over 2 s runs once in all.
+        """
+        best = [math.inf] * len(calls)
+        for _, (place, call) in itertools.product(range(1 if self.quick else 4), enumerate(calls)):
+            start = time.perf_counter()
+            while not 2 < best[place] < math.inf:
+                best[place] = min(best[place], once(call))
+                if self.quick or time.perf_counter() - start > 0.25:
+                    break
+        return best
+
     def seconds(self, call: Callable[[], Any]) -> float:
-        """The best of up to 30 runs, or of those that fit in 1.5 s but at least two, after one to warm up."""
         call()
-        times: list[float] = []
-        while len(times) < (1 if self.quick else 2) or (
-            not self.quick and len(times) < 30 and sum(times) < 1.5
-        ):
-            times.append(once(call))
-        return min(times)
+        return self.race(call)[0]
 
 
 def once(call: Callable[[], Any]) -> float:

@@ -9,8 +9,8 @@ import numpy as np
 
 from napari_interp import functional
 from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, row
-from napari_interp._bench.peers import NAMES, Peer, as_array
-from napari_interp._bench.works import SHAPE, SIZES, Work, works
+from napari_interp._bench.peers import NAMES, as_array
+from napari_interp._bench.works import SHAPE, SIZES, works
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.backend import chosen_backend
 from napari_interp._kernels.job import Job
@@ -37,14 +37,6 @@ def _fill(like: Array) -> Array:
     return out
 
 
-def _peer_seconds(work: Work, name: str, peer: Peer, expected: Array, scale: Scale) -> float:
-    results: list[Any] = []
-    first = once(lambda: results.append(peer.call()))
-    where = None if peer.agrees_at_edges or work.interior is None else work.interior()
-    _check(f"{name}'s {work.name}", expected, results.pop(), peer.tolerance, where)
-    return first if first > 2 else scale.seconds(peer.call)
-
-
 def against_peers(scale: Scale) -> Lines:
     yield from heading(
         ("Work, ms", "Ours", "NumPy alone", "Fill", *NAMES, "Fastest peer / ours", "/ NumPy alone")
@@ -52,13 +44,13 @@ def against_peers(scale: Scale) -> Lines:
     for work in works(scale):
         expected, numpy_alone = work.ours(), partial(work.ours, backend="numpy")
         _check(f"NumPy's {work.name}", expected, numpy_alone())
-        times = {
-            name: _peer_seconds(work, name, peer, expected, scale)
-            for name, peer in work.peers().items()
-            if peer
-        }
-        ours, alone = scale.seconds(work.ours), scale.seconds(numpy_alone)
-        floor = scale.seconds(partial(_fill, expected))
+        peers = {name: peer for name, peer in work.peers().items() if peer}
+        for name, peer in peers.items():
+            where = None if peer.agrees_at_edges or work.interior is None else work.interior()
+            _check(f"{name}'s {work.name}", expected, peer.call(), peer.tolerance, where)
+        calls = work.ours, numpy_alone, partial(_fill, expected), *(peer.call for peer in peers.values())
+        ours, alone, floor, *theirs = scale.race(*calls)
+        times = dict(zip(peers, theirs))
         ratios = [f"{min(times.values()) / mine:.1f}x" if times else "-" for mine in (ours, alone)]
         yield row(
             work.name, ms(ours), ms(alone), ms(floor), *(ms(times.get(name)) for name in NAMES), *ratios
@@ -72,10 +64,10 @@ def _backends() -> list[str]:
 def methods(scale: Scale) -> Lines:
     yield from heading(("Work", "Back end", "auto, ms", "Each method, ms", "auto / best"))
     for work, backend in itertools.product([work for work in works(scale) if work.methods], _backends()):
-        auto, *each = (
-            scale.seconds(partial(work.ours, method=method, backend=backend))
-            for method in ("auto", *work.methods)
-        )
+        calls = [partial(work.ours, method=method, backend=backend) for method in ("auto", *work.methods)]
+        for call in calls:
+            _check(work.name, work.ours(), call())
+        auto, *each = scale.race(*calls)
         listed = ", ".join(f"{method} {ms(seconds)}" for method, seconds in zip(work.methods, each))
         yield row(work.name, backend, ms(auto), listed, f"{auto / min(each):.2f}")
 
@@ -95,7 +87,7 @@ def pointwise(volume: Array, size: Shape, outputs: list[Shape]) -> list[float]:
 
 
 def _dense(volume: Array, operator: Separable) -> Array:
-    depth, height, width = (table.window(0, len(table), "f4")[1] for table in operator.tables)
+    depth, height, width = (table.window(slice(None))[1].astype(np.float32) for table in operator.tables)
     return np.tensordot(depth, height @ (volume @ width.T), 1)
 
 
@@ -137,4 +129,4 @@ def window_sweep(scale: Scale) -> Lines:
             replace(plan.job, operator=replace(_separable(plan.job), window=window))
             for window in (*WINDOWS, 0)
         )
-        yield row(name, *(ms(scale.seconds(job.compute)) for job in jobs))
+        yield row(name, *map(ms, scale.race(*(job.compute for job in jobs))))

@@ -177,7 +177,9 @@ def _fastest(weight: Array, groups: int, stencil: Stencil, backend: str, splits:
         return "direct"
     if outputs_per_group >= (8 if compiled else 2):
         return "matrix"
-    return "fft" if taps / math.prod(stencil.stride) > (700 if compiled else 40) else "direct"
+    if taps / math.prod(stencil.stride) > (700 if compiled else 80):
+        return "fft"
+    return "direct" if compiled or taps <= 3 else "matrix"
 
 
 def convolution(

@@ -1,10 +1,12 @@
 """The matrix form: a weight table laid out as small dense blocks, each multiplied with its run of input."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.arrays import Array, DType
 from napari_interp._kernels.weights import AxisWeights
 
 
@@ -39,16 +41,58 @@ def _as_matrices(block: Array, out: Array, axis: int) -> tuple[Array, Array]:
     return (block.swapaxes(1, 2), out.swapaxes(1, 2)) if axis == 0 else (block, out)
 
 
+@dataclass(frozen=True)
+class _Run:
+    """Neighbouring windows of one shape whose inputs lie evenly apart. One call multiplies them all."""
+
+    outputs: slice
+    first_input: int
+    step: int
+    weights: Array
+    """(windows, outputs, inputs)."""
+
+
+def _runs(table: AxisWeights, outputs: slice, size: int, dtype: DType) -> list[_Run]:
+    groups: list[list[tuple[slice, int, Array]]] = []
+    for rows in windows(outputs, size):
+        inputs, weights = table.window(rows)
+        group = groups[-1] if groups else []
+        even = len(group) < 2 or inputs.start - group[-1][1] == group[1][1] - group[0][1]
+        if not (group and even and weights.shape == group[0][2].shape):
+            groups.append(group := [])
+        group.append((rows, inputs.start, weights))
+    return [
+        _Run(
+            slice(rows[0].start, rows[-1].stop),
+            starts[0],
+            starts[:2][-1] - starts[0],
+            np.array(blocks, dtype),
+        )
+        for rows, starts, blocks in (zip(*group) for group in groups)
+    ]
+
+
+def _stacked(array: Array, axis: int, first: int, step: int, count: int, length: int) -> Array:
+    """`count` runs of `length` along one of the last two axes, on a new axis before those two."""
+    start = array[..., first:] if axis == -1 else array[..., first:, :]
+    shape = [*array.shape[:-2], count, *array.shape[-2:]]
+    shape[axis] = length
+    return as_strided(start, shape, (*array.strides[:-2], step * array.strides[axis], *array.strides[-2:]))
+
+
 def multiply_axis(
     block: Array, origin: int, table: AxisWeights, outputs: slice, axis: int, out: Array, window: int = 0
 ) -> None:
     """As a back end's `blend_axis`, for a finite block that has the type of `out`."""
     block, out = _as_matrices(block, out, axis)
-    for rows in windows(outputs, window or window_size(table, axis)):
-        inputs, weights = table.window(rows.start, rows.stop, out.dtype.str)
-        read = slice(inputs.start - origin, inputs.stop - origin)
-        written = slice(rows.start - outputs.start, rows.stop - outputs.start)
+    size, along = window or window_size(table, axis), -1 if axis == 2 else -2
+    if (key := (outputs.start, outputs.stop, size, out.dtype)) not in table.blocks:
+        table.blocks[key] = _runs(table, outputs, size, out.dtype)
+    for run in table.blocks[key]:
+        count, rows, inputs = run.weights.shape
+        read = _stacked(block, along, run.first_input - origin, run.step, count, inputs)
+        written = _stacked(out, along, run.outputs.start - outputs.start, rows, count, rows)
         if axis == 2:
-            np.matmul(block[..., read], weights.T, out=out[..., written])
+            np.matmul(read, run.weights.swapaxes(1, 2), out=written)
         else:
-            np.matmul(weights, block[..., read, :], out=out[..., written, :])
+            np.matmul(run.weights, read, out=written)

@@ -82,7 +82,7 @@ def sample_linear(
 
     Every point is first sampled as if it were inside. The few at the edges are then done again.
     """
-    size = np.array(block.shape[1:])[:, None]
+    size = block.shape[1:]
     low, high = np.fmin.reduce(index, axis=1, initial=np.inf), index.max(axis=1, initial=-np.inf)
     # Only axes on which some point leaves the volume need the edge rule. A NaN makes `high` NaN.
     leaving = [axis for axis in range(3) if not (low[axis] >= 0 and high[axis] <= input_shape[axis] - 1)]
@@ -91,14 +91,13 @@ def sample_linear(
         np.subtract(_folded(index[axis], input_shape[axis], sampling), origin[axis], out=folded[axis])
     with np.errstate(invalid="ignore", over="ignore"):
         values = _as_if_inside(block, folded)
-        again = ~np.isfinite(values).all(axis=0)
+        again, outside = ~np.isfinite(values).all(axis=0), np.zeros(index.shape[1], bool)
         for axis in leaving:
             again |= (folded[axis] < 0) | (folded[axis] > size[axis] - 1)
-        if again.any():
-            points = np.flatnonzero(again)
-            values[:, points] = fill
-            points = points[((folded[:, points] > -1) & (folded[:, points] < size)).all(axis=0)]
-            values[:, points] = _at_edges(block, folded[:, points], fill)
+            outside |= (folded[axis] <= -1) | (folded[axis] >= size[axis])
+        np.copyto(values, fill, where=outside)
+        if len(points := np.flatnonzero(again & ~outside)):
+            values[:, points] = _at_edges(block, folded.take(points, axis=1), fill)
     return values
 
 

@@ -50,7 +50,7 @@ class Points:
         keeps_type = self.votes or self.sampling.kernel == "nearest"
         dtype = native(self.dtype) if keeps_type else working_dtype(self.source)
         fused = self._is_common and load(self.backend).fuses(self.positions, self.source, self.sampling)
-        voxels, scratch = (2**19, 0 if self.sampling.kernel == "linear" else 24) if fused else (2**15, 200)
+        voxels, scratch = (2**19, 0 if self.sampling.kernel == "linear" else 24) if fused else (2**16, 200)
         if not self._is_common:
             voxels, scratch = 2**14, 600
         return Traits(self.positions.shape, dtype, voxels, scratch, copies=False)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,8 @@ class AxisWeights:
     outside: Array
     length: int
     outside_infinite: Array | None = None
-    _windows: dict[tuple[int, int, str], tuple[slice, Array]] = field(default_factory=dict, repr=False)
+    blocks: dict[Any, Any] = field(default_factory=dict, repr=False)
+    """What the matrix form has laid out so far."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -82,15 +84,13 @@ class AxisWeights:
         used = np.arange(weight.shape[1]) < self.count[outputs, None]
         return _sum_of_infinities(weight, used), self._infinite_share[outputs]
 
-    def window(self, start: int, stop: int, dtype: str = "f8") -> tuple[slice, Array]:
+    def window(self, outputs: slice) -> tuple[slice, Array]:
         """A block of the weight matrix: the inputs that these outputs read, and outputs x those inputs."""
-        if (start, stop, dtype) not in self._windows:
-            inputs = self.needs(slice(start, stop))
-            width = inputs.stop - inputs.start
-            places = self.index[start:stop] - inputs.start + width * np.arange(stop - start)[:, None]
-            block = np.bincount(places.ravel(), self.weight[start:stop].ravel(), (stop - start) * width)
-            self._windows[start, stop, dtype] = inputs, block.reshape(-1, width).astype(dtype)
-        return self._windows[start, stop, dtype]
+        inputs, index = self.needs(outputs), self.index[outputs]
+        width = inputs.stop - inputs.start
+        places = index - inputs.start + width * np.arange(len(index))[:, None]
+        block = np.bincount(places.ravel(), self.weight[outputs].ravel(), len(index) * width)
+        return inputs, block.reshape(-1, width)
 
 
 def _sum_of_infinities(weight: Array, counted: Array) -> Array:

@@ -17,9 +17,17 @@ With an empty grid the matrix maps output indices. Otherwise its diagonal and la
 
 @inlined
 def read_positions(rows: Rows, axis: int, start: Shape, z: int, y: int, out: Array) -> None:
-    """One axis of the positions of row (z, y) of the box that starts at `start`."""
+    """One axis of the positions of row (z, y) of the box that starts at `start`.
+
+    A fourth entry of 1 in `start` says that the box is one voxel wide, and that its rows run along H.
+    """
     matrix, grid, first, steps = rows
     offset = matrix[axis, 3]
+    if len(grid) == 0 and start[3]:
+        plane, down, column = matrix[axis, 0] * (start[0] + z), matrix[axis, 1], matrix[axis, 2] * start[2]
+        for i in range(len(out)):
+            out[i] = plane + down * np.int32(start[1] + i) + offset + column
+        return
     if len(grid) == 0:
         base, step = (
             matrix[axis, 0] * (start[0] + z) + matrix[axis, 1] * (start[1] + y) + offset,

@@ -55,7 +55,12 @@ def sample_box(
     if not _handles(block.dtype, sampling) or max(input_shape) > _LONGEST:
         numpy_backend.sample_box(block, origin, input_shape, positions, box, sampling, fill, out)
         return
-    where = _rows(positions, box), box_start(box), input_shape, EDGES[sampling.edge], origin, block.shape[1:]
+    matrix, grid, first, steps = _rows(positions, box)
+    # A sagittal slice would be all rows of one point.
+    if turned := out.shape[3] == 1 and out.strides[2] == out.itemsize:
+        out, steps = out.swapaxes(2, 3), (*steps[:2], steps[3], steps[2])
+    start = (*box_start(box), int(turned))
+    where = (matrix, grid, first, steps), start, input_shape, EDGES[sampling.edge], origin, block.shape[1:]
     if sampling.kernel == "linear":
         _linear(readable(block), flat_view(out), out.shape, out.dtype.type(fill), *where)
         return
