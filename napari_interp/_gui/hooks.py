@@ -20,7 +20,7 @@ from napari_interp._gui.placement import KEY, frame_of, same_frame
 from napari_interp._gui.slices import SliceArray
 from napari_interp._gui.view import reach_last_slice
 from napari_interp._io import samples
-from napari_interp._io.files import can_read, load, save
+from napari_interp._io.files import can_read, load, one_per_volume, save
 from napari_interp._spatial.volume import Kind, Volume
 
 
@@ -30,23 +30,19 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 
 def _read(path: str | list[str]) -> list[LayerData]:
     found: list[LayerData] = []
-    seen: list[tuple[str, list[float]]] = []
     _expect_layers()
-    for one in [path] if isinstance(path, str) else path:
+    for one in [path] if isinstance(path, str) else one_per_volume(path):
         scan = load(one)
         data, keywords, kind = layer_data(scan.volume, scan.name, scan.levels)
         own = keywords["metadata"][KEY]
         mark = fingerprint(
             data[0] if scan.levels else data, keywords["scale"], keywords["translate"], kind == "labels"
         )
-        # Each file of one DICOM series stands for the whole series.
-        if (scan.name, mark) not in seen:
-            # napari records the first path of a stack as the source of all its layers.
-            own["fingerprint"] = None if found else mark
-            seen.append((scan.name, mark))
-            found.append((data, keywords, kind))
-            for note in (*scan.notes, *_frame_notes(np.array(own["frame"]))):
-                show_warning(f"{scan.name}: {note}")
+        # napari records the first path of a stack as the source of all its layers.
+        own["fingerprint"] = None if found else mark
+        found.append((data, keywords, kind))
+        for note in (*scan.notes, *_frame_notes(np.array(own["frame"]))):
+            show_warning(f"{scan.name}: {note}")
     return found
 
 

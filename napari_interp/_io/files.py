@@ -1,6 +1,7 @@
 """Read and write volumes: the table from suffix to format, and what all formats share."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import islice
@@ -33,6 +34,7 @@ __all__ = [
     "format_by_name",
     "list_series",
     "load",
+    "one_per_volume",
     "read",
     "save",
     "write",
@@ -122,6 +124,17 @@ def list_series(path: PathLike) -> list[Series]:
     source = existing_path(path)
     with reading(source):
         return _module(_DICOM).list_series(source) if _reader_for(source) == _DICOM else []
+
+
+def one_per_volume(paths: Sequence[str]) -> list[str]:
+    """Each file of a DICOM series stands for all of it, so only the first is kept."""
+    kept: dict[object, str] = {}
+    for given in paths:
+        path = existing_path(given)
+        with reading(path):
+            uid = _module(_DICOM).series_uid(path) if path.is_file() and _format_of(path) == _DICOM else None
+        kept.setdefault((path.parent, uid) if uid else path, given)
+    return list(kept.values())
 
 
 def _reader_for(path: Path) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_interp._io.contents import Contents, Progress, Request, no_progress
-from napari_interp._io.dicom.headers import File, find_files, is_directory_file
+from napari_interp._io.dicom.headers import File, find_files, is_directory_file, read_file
 from napari_interp._io.dicom.pixels import check_pixels, planes_of
 from napari_interp._io.dicom.series import Series, SeveralSeriesError
 from napari_interp._io.dicom.stack import plan_stack
@@ -73,6 +73,11 @@ def _candidates(path: Path, groups: dict[str, list[File]], series: str | int | N
     own = [uid for uid, files in groups.items() if any(file.path == path for file in files)]
     # A directory file under another name, such as Philips' DIRFILE, stands for the images beside it.
     return own or list(groups)
+
+
+def series_uid(path: Path) -> str | None:
+    """From this file's header alone."""
+    return file.series_uid if (file := read_file(path)) else None
 
 
 def list_series(path: Path) -> list[Series]:
