@@ -27,7 +27,7 @@ def install(extras: str) -> None:
     print(f"Installing into {ENVIRONMENT}. The first time takes a few minutes.", flush=True)
     if not PYTHON.exists():
         venv.create(ENVIRONMENT, with_pip=True)
-    if subprocess.call([PYTHON, "-m", "pip", "install", "--no-compile", "-e", f".[{extras}]"], cwd=ROOT):
+    if subprocess.call([PYTHON, "-m", "pip", "install", "-e", f".[{extras}]"], cwd=ROOT):
         sys.exit("The installation failed; pip gives the reason above.")
     stamp.write_text(state)
 

@@ -1,7 +1,8 @@
 """Warp, resize and filter 3-D volumes with true geometry."""
 
-from napari_interp._inspection.compare.planning import compare
-from napari_interp._inspection.diagnosis import diagnose
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from napari_interp._io.files import read, write
 from napari_interp._io.transform_files import read_transform
 from napari_interp._spatial.deformations import make_transform
@@ -12,6 +13,10 @@ from napari_interp._spatial.resizing import resample, resample_like, resize
 from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import Volume
 from napari_interp._spatial.warping import warp
+
+if TYPE_CHECKING:
+    from napari_interp._inspection.compare.planning import compare
+    from napari_interp._inspection.diagnosis import diagnose
 
 __all__ = [
     "Affine",
@@ -32,3 +37,16 @@ __all__ = [
     "warp",
     "write",
 ]
+
+# Loaded on first use: they would double the time that this import takes.
+_INSPECTING = {"compare": "compare.planning", "diagnose": "diagnosis"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _INSPECTING:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}._inspection.{_INSPECTING[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
