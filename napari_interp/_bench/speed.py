@@ -48,8 +48,8 @@ def against_peers(scale: Scale) -> Lines:
         for name, peer in peers.items():
             where = None if peer.agrees_at_edges or work.interior is None else work.interior()
             _check(f"{name}'s {work.name}", expected, peer.call(), peer.tolerance, where)
-        calls = work.ours, numpy_alone, partial(_fill, expected), *(peer.call for peer in peers.values())
-        ours, alone, floor, *theirs = scale.race(*calls)
+        others = (peer.call for peer in peers.values())
+        ours, alone, floor, *theirs = scale.race(work.ours, numpy_alone, partial(_fill, expected), *others)
         times = dict(zip(peers, theirs))
         ratios = [f"{min(times.values()) / mine:.1f}x" if times else "-" for mine in (ours, alone)]
         yield row(
