@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,22 +13,10 @@ import numpy as np
 import pytest
 
 from tests.cli.running import CT, files
+from tests.full_disk import file_size_limit
 
 FORMATS = [".nii.gz", ".nii", ".nrrd", ".mha", ".ome.tif", ".npy"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
-
-
-@contextmanager
-def file_size_limit(size):
-    """A write past it fails as on a full disk."""
-    import resource
-
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 @pytest.mark.parametrize("suffix", FORMATS)

@@ -16,6 +16,7 @@ from napari_interp._io.npy import read_array, write_array
 from napari_interp._io.quiet import no_warnings
 from napari_interp._io.samples import phantom
 from napari_interp._spatial.geometry import assumed_affine
+from tests.full_disk import file_size_limit
 from tests.io.scans import assert_same, noise, tilted
 
 SINGLE = [".nii", ".nii.gz", ".nrrd", ".mha", ".ome.tif"]
@@ -99,15 +100,9 @@ def test_a_failed_write_changes_nothing(path, stop):
 
 
 def test_a_full_disk_is_named_and_leaves_nothing(path):
-    resource = pytest.importorskip("resource")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     volume = Volume(np.random.default_rng(0).random((16, 200, 200)), tilted())
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
-    try:
-        with pytest.raises(OSError, match="scan é"):
-            save(volume, path)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with file_size_limit(2**20), pytest.raises(OSError, match="scan é"):
+        save(volume, path)
     assert not list(path.parent.iterdir())
 
 
