@@ -43,6 +43,8 @@ _INSPECTING = {"compare": "compare.planning", "diagnose": "diagnosis"}
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("functional", "ascend"):
+        return importlib.import_module(f"{__name__}.{name}")
     if name not in _INSPECTING:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}._inspection.{_INSPECTING[name]}"), name)

@@ -172,8 +172,13 @@ def _fastest(weight: Array, groups: int, stencil: Stencil, backend: str, splits:
     compiled = backend == "numba" and stencil.stride[2] == 1
     if splits and taps > (27 if compiled else 3):
         return "separable"
-    # The compiled kernel shares its loads among four channels, given rows that are long enough.
-    if compiled and outputs_per_group % 4 == 0 and stencil.shape[2] >= 24 and 1 < taps <= 700:
+    # The compiled kernel shares its loads among four channels, given long rows and patches that fit in cache.
+    if (
+        compiled
+        and outputs_per_group % 4 == 0
+        and stencil.shape[2] >= 24
+        and 1 < taps <= 1024 / weight.shape[1]
+    ):
         return "direct"
     if outputs_per_group >= (8 if compiled else 2):
         return "matrix"

@@ -164,7 +164,7 @@ def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool = Fal
     check_memory((len(matrices), *shape, axes), dtype, "the grid", "use a smaller size")
     out = np.empty((len(matrices), *shape, axes), dtype)
     # An axis of one voxel lies at 0 under both conventions.
-    first, *others = ((2 * np.arange(n) - (n - 1)) / max(n - align_corners, 1) for n in shape)
+    first, *others = ((2 * np.arange(n) - (n - 1)) / max(n - bool(align_corners), 1) for n in shape)
     for item, matrix in zip(out, matrices.astype(np.float64)):
         columns = matrix.T[axes - 1 :: -1]
         plane = matrix[:, -1] + sum(

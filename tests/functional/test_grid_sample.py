@@ -177,3 +177,8 @@ def test_affine_grid_against_pytorch(size, align_corners):
     theta = noise(2, len(size) - 2, len(size) - 1)
     expected = torch.nn.functional.affine_grid(torch.tensor(theta), size, align_corners)
     close(affine_grid(theta, size, align_corners), expected.numpy())
+
+
+def test_align_corners_none_is_false_as_in_pytorch():
+    theta, size = np.eye(3, 4)[None], (1, 1, 2, 3, 4)
+    np.testing.assert_array_equal(affine_grid(theta, size, None), affine_grid(theta, size, False))

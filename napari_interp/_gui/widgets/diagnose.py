@@ -107,7 +107,7 @@ class Diagnose(Dock):
         self.layer_selected(self.viewer.layers.selection.active)
 
     def layer_selected(self, layer: Any) -> None:
-        """The output is the newest thing in a session, so it follows the selection."""
+        """The output is usually the newest layer, so it follows the selection."""
         if layer in self.output.layer.choices and layer not in self._shown:
             self.output.layer.value = layer
             if (source := origins.source_of(layer)) in self.input.layer.choices:
