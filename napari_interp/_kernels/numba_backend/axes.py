@@ -11,8 +11,9 @@ from napari_interp._kernels.numba_backend.compiling import (
     readable,
     unsigned,
 )
+from napari_interp._kernels.numba_backend.eight_pairs import eight_pairs
 from napari_interp._kernels.numba_backend.rows import sum_rows
-from napari_interp._kernels.numba_backend.vectors import multiply_add
+from napari_interp._kernels.numba_backend.vectors import LANES, multiply_add
 from napari_interp._kernels.weights import AxisWeights
 
 Four = tuple[float, float, float, float]
@@ -84,18 +85,17 @@ def gather_four(
     """Four rows at once, which share each index and weight and hide each other's latency."""
     index, weight, count, taps = table
     zero = out.dtype.type(0)
-    for x in range(start, stop):
-        sums, first, used = (zero, zero, zero, zero), x * taps, count[unsigned(x)]
-        if used == 2:
-            # Linear interpolation, unrolled.
-            sums = _add_tap(sums, source, base, index[unsigned(first)], weight[unsigned(first)])
-            sums = _add_tap(sums, source, base, index[unsigned(first + 1)], weight[unsigned(first + 1)])
-        else:
-            for tap in range(first, first + used):
+    for first in range(start, stop, LANES):
+        # A last, partial block overlaps the one before it.
+        block = min(first, stop - LANES)
+        if taps == 2 and block >= start and eight_pairs(out, at, source, base, index, weight, block):
+            continue
+        for x in range(first, min(first + LANES, stop)):
+            sums = zero, zero, zero, zero
+            for tap in range(x * taps, x * taps + count[unsigned(x)]):
                 sums = _add_tap(sums, source, base, index[unsigned(tap)], weight[unsigned(tap)])
-        a, b, c, d = sums
-        out[unsigned(at[0] + x)], out[unsigned(at[1] + x)] = a, b
-        out[unsigned(at[2] + x)], out[unsigned(at[3] + x)] = c, d
+            out[unsigned(at[0] + x)], out[unsigned(at[1] + x)] = sums[0], sums[1]
+            out[unsigned(at[2] + x)], out[unsigned(at[3] + x)] = sums[2], sums[3]
 
 
 @inlined

@@ -8,9 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from napari_interp._kernels.numba_backend.vectors import INT32, Emitter
+from napari_interp._kernels.numba_backend.vectors import INT32, LANES, Emitter
 
-LANES = 8
 DONE, OUTSIDE, ONE_BY_ONE = range(3)
 _ROWS_AHEAD = 4
 _OUT, _SOURCE, _VOXELS, _FRACTIONS = 0, 2, 3, 4
@@ -78,13 +77,7 @@ class _Block:
         return self.emit.multiply_add(self.fractions[axis], self.builder.fsub(high, low), low)
 
     def _along_row(self, offsets: list[Any]) -> Any:
-        """Neighbours along W are one load."""
-        emit = self.emit
-        parts = [emit.load(_SOURCE, offset, 2) for offset in offsets]
-        while len(parts) > 2:
-            parts = [emit.pick(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2])]
-        sides = (emit.pick(parts[0], parts[1], range(side, 2 * LANES, 2)) for side in (0, 1))
-        low, high = (emit.as_real(side, _SOURCE, self.fractions[2].type) for side in sides)
+        low, high = self.emit.load_pairs(_SOURCE, offsets, self.fractions[2].type)
         return self._lerp(low, high, 2)
 
     def _in_plane(self, top: list[Any]) -> Any:

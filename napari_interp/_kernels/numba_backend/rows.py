@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.numba_backend.compiling import inlined
-from napari_interp._kernels.numba_backend.vectors import Emitter
+from napari_interp._kernels.numba_backend.vectors import LANES, Emitter
 
 _OUT, _SOURCE, _INDEX, _WEIGHT = 0, 3, 6, 7
 
@@ -26,7 +26,7 @@ def lanes_sum(lanes: int, sums: int = 1) -> Any:
             Emitter(context, builder, signature, args),
             args,
         )
-        width, whole = min(lanes, 8), at.type
+        width, whole = min(lanes, LANES), at.type
         vector = ir.VectorType(context.get_data_type(signature.args[_OUT].dtype), width)
         starts = [whole(start) for start in range(0, lanes, width)]
         totals = [[cgutils.alloca_once_value(builder, vector(None)) for _ in starts] for _ in range(sums)]

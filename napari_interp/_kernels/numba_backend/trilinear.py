@@ -4,8 +4,8 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.numba_backend.compiling import inlined, unsigned
-from napari_interp._kernels.numba_backend.eight_points import LANES, ONE_BY_ONE, OUTSIDE, eight_points
-from napari_interp._kernels.numba_backend.vectors import multiply_add
+from napari_interp._kernels.numba_backend.eight_points import ONE_BY_ONE, OUTSIDE, eight_points
+from napari_interp._kernels.numba_backend.vectors import LANES, multiply_add
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Explicit LLVM vectors, for the two inner loops that the loop vectoriser cannot find."""
+"""Explicit LLVM vectors, for the inner loops that the loop vectoriser cannot find."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 INT32 = ir.IntType(32)
+LANES = 8
 
 
 class Emitter:
@@ -48,6 +49,17 @@ class Emitter:
     def pick(self, first: Any, second: Any, lanes: Any) -> Any:
         """Lanes of two vectors, numbered through both."""
         return self.builder.shuffle_vector(first, second, ir.VectorType(INT32, len(lanes))(list(lanes)))
+
+    def unzip(self, values: Any) -> list[Any]:
+        """The even lanes, and the odd ones."""
+        return [self.pick(values, values, range(side, values.type.count, 2)) for side in (0, 1)]
+
+    def load_pairs(self, array: int, offsets: list[Any], vector: Any) -> list[Any]:
+        """The values at the offsets, and those after them. Each two neighbours are one load."""
+        parts = [self.load(array, offset, 2) for offset in offsets]
+        while len(parts) > 1:
+            parts = [self.pick(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2])]
+        return [self.as_real(side, array, vector) for side in self.unzip(parts[0])]
 
     def everywhere(self, value: Any, lanes: int) -> Any:
         one = self.builder.insert_element(ir.VectorType(value.type, 1)(None), value, INT32(0))
