@@ -5,7 +5,7 @@ from typing import Any
 
 import napari
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QTabWidget
+from qtpy.QtWidgets import QApplication, QTabWidget
 
 PLUGIN = "napari-interp"
 WIDGETS = ("Open", "Warp", "Resize", "Filter", "Compare modes", "Probe", "Diagnose")
@@ -31,5 +31,9 @@ def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
 
 
 def launch(paths: list[Path], demo: bool) -> None:
-    prepare(napari.Viewer(title=PLUGIN), paths, demo)
+    viewer = napari.Viewer(title=PLUGIN)
+    # In napari's default window, the docks leave the canvas too little room.
+    if screen := QApplication.primaryScreen():
+        viewer.window.set_geometry(*screen.availableGeometry().adjusted(0, 30, 0, 0).getRect())
+    prepare(viewer, paths, demo)
     napari.run()

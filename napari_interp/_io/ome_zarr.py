@@ -26,7 +26,7 @@ try:
     from yaozarrs import v04, v05
     from zarr.codecs import BloscCodec
 except ImportError as missing:
-    raise ImportError('OME-Zarr needs the zarr extra: pip install "napari-interp[zarr]"') from missing
+    raise ImportError("OME-Zarr needs zarr; install napari-interp with the extra [zarr]") from missing
 
 _CHUNK_SIDE = 128
 

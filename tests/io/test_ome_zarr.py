@@ -98,7 +98,7 @@ def test_on_a_distributed_scheduler(tmp_path):
 def test_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "napari_interp._io.ome_zarr", raising=False)
     monkeypatch.setitem(sys.modules, "zarr", None)
-    with pytest.raises(ImportError, match=r"napari-interp\[zarr\]"):
+    with pytest.raises(ImportError, match=r"the extra \[zarr\]"):
         check_destination(tmp_path / "a.zarr")
 
 
