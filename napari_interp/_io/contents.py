@@ -1,6 +1,6 @@
 """What every reader is asked and what it answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import VIEWER_TO_RAS, per_axis
 from napari_interp._spatial.volume import Kind
 
-Progress = Callable[[float], None]
 Notes = tuple[str, ...]
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from napari_interp._io.contents import Progress
 from napari_interp._io.quiet import no_warnings
 from napari_interp._kernels.checks import format_bytes
+from napari_interp._kernels.threads import Progress
 
 PathLike = str | os.PathLike[str]
 

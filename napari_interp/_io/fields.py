@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_interp._io.contents import LPS_TO_RAS, Progress
+from napari_interp._io.contents import LPS_TO_RAS
 from napari_interp._io.planes import check_fits
 from napari_interp._kernels.arrays import Array, working_dtype
+from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.field import DisplacementField
 from napari_interp._spatial.geometry import Geometry, checked_affine, map_points
 from napari_interp._spatial.transforms import Transform

@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_interp._io.atomic import check_writable, is_zarr_store
-from napari_interp._io.contents import Contents, Notes, Progress, Request, no_progress
+from napari_interp._io.contents import Contents, Notes, Request, no_progress
 from napari_interp._io.dicom.series import Series, SeveralSeriesError, looks_like_dicom
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
 from napari_interp._io.folders import visible_files
 from napari_interp._io.labels import as_kind
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.checks import numbers, one_of
+from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import SPACING_LIMITS_MM, per_axis
 from napari_interp._spatial.volume import Kind, Volume, geometry_of
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from napari_interp._io import itk_images as itk
-from napari_interp._io.contents import Contents, Notes, Progress, Request
+from napari_interp._io.contents import Contents, Notes, Request
 from napari_interp._io.planes import all_rescaled, check_axis_count, slabs, stored_dtype
 from napari_interp._io.units import mm_per
 from napari_interp._kernels.arrays import DType
+from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.volume import Volume
 

@@ -12,10 +12,11 @@ import nibabel as nib
 import numpy as np
 
 from napari_interp._io.atomic import replacing
-from napari_interp._io.contents import XYZ_TO_ZYX, Contents, Notes, Progress, Request
+from napari_interp._io.contents import XYZ_TO_ZYX, Contents, Notes, Request
 from napari_interp._io.errors import DEFLATE_RATIO, check_holds
 from napari_interp._io.planes import check_axis_count, check_fits, rescaled, slabs, stacked, stored_dtype
 from napari_interp._kernels.arrays import Array, DType, Shape
+from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry, per_axis
 from napari_interp._spatial.volume import Volume, geometry_of
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_interp._io import itk_images as itk
-from napari_interp._io.contents import Contents, Notes, Progress, Request
+from napari_interp._io.contents import Contents, Notes, Request
 from napari_interp._io.planes import check_axis_count, slabs, stored_dtype
 from napari_interp._io.units import mm_per
 from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry, per_axis
 from napari_interp._spatial.volume import Volume
 

@@ -12,12 +12,13 @@ import numpy as np
 
 from napari_interp._io.atomic import is_zarr_store, replacing
 from napari_interp._io.chunk_store import store_array, store_chunks
-from napari_interp._io.contents import Contents, Notes, Progress, Request, unframed
+from napari_interp._io.contents import Contents, Notes, Request, unframed
 from napari_interp._io.planes import check_axis_count, stored_dtype
 from napari_interp._io.pyramid import Level, halve, levels
 from napari_interp._io.record import KEY, private_geometry_note, record_of, with_record
 from napari_interp._io.units import mm_per
 from napari_interp._kernels.arrays import Array, DType, Shape
+from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 try:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._io.contents import Notes, Progress, no_progress
+from napari_interp._io.contents import Notes, no_progress
 from napari_interp._kernels.arrays import Array, DType, Shape, is_float, native
 from napari_interp._kernels.checks import check_memory
+from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.volume import Volume, is_lazy
 
 SLAB_BYTES = 2**24

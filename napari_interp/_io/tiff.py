@@ -13,7 +13,7 @@ import numpy as np
 import tifffile
 
 from napari_interp._io.atomic import replacing
-from napari_interp._io.contents import Contents, Notes, Progress, Request, no_progress, unframed
+from napari_interp._io.contents import Contents, Notes, Request, no_progress, unframed
 from napari_interp._io.errors import check_holds, reading
 from napari_interp._io.folders import visible_files
 from napari_interp._io.planes import (
@@ -30,6 +30,7 @@ from napari_interp._io.record import KEY, private_geometry_note, record_of, with
 from napari_interp._io.units import mm_per
 from napari_interp._kernels.arrays import Array, DType
 from napari_interp._kernels.checks import format_shape
+from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.volume import Volume
 
 Steps = list[float | None]

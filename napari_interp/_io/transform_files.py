@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._io.contents import Notes, Progress, no_progress
+from napari_interp._io.contents import Notes, no_progress
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
 from napari_interp._io.fields import field_from, itk_vectors
 from napari_interp._io.files import check_destination, format_by_name, load
 from napari_interp._io.planes import SLAB_BYTES
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.checks import format_shape, one_of
+from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.transforms import Transform
 

@@ -1,4 +1,7 @@
-"""Choose a back end: a module with `blend_axis`, `sample_box`, `blend_taps` and `correlate`."""
+"""Choose a back end: a module with `blend_axis`, `sample_box`, `fuses`, `blend_taps` and `correlate`.
+
+The compiled one adds `sweeps` and `sweep`, for a linear resize in one pass.
+"""
 
 import importlib
 from functools import cache

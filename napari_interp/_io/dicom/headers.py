@@ -9,11 +9,11 @@ import numpy as np
 import pydicom
 from pydicom.datadict import tag_for_keyword
 
-from napari_interp._io.contents import Progress
 from napari_interp._io.dicom.series import looks_like_dicom
 from napari_interp._io.errors import reading
 from napari_interp._io.folders import visible_files
 from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.threads import Progress
 
 PIXEL_TAGS = (0x7FE00010, 0x7FE00008, 0x7FE00009)
 

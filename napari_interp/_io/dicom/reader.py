@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_interp._io.contents import Contents, Progress, Request, no_progress
+from napari_interp._io.contents import Contents, Request, no_progress
 from napari_interp._io.dicom.headers import File, find_files, is_directory_file, read_file
 from napari_interp._io.dicom.pixels import check_pixels, planes_of
 from napari_interp._io.dicom.series import Series, SeveralSeriesError
 from napari_interp._io.dicom.stack import plan_stack
 from napari_interp._io.planes import check_fits, stacked
+from napari_interp._kernels.threads import Progress
 
 _HEADER_SHARE = 0.3
 """Of the progress bar."""
