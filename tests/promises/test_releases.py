@@ -1,0 +1,71 @@
+"""Programs written against a release keep working, and the files that it wrote keep opening."""
+
+import json
+
+import numpy as np
+import pytest
+
+from napari_interp._io.files import load
+from tests.promises import program
+from tests.promises.pin import RELEASES, STORED, SUFFIXES
+from tests.promises.surface import surface
+
+each_release = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+
+
+def then_and_now(release, part):
+    return json.loads((release / "surface.json").read_text(encoding="utf-8"))[part], surface()[part]
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    return program.results(tmp_path_factory.mktemp("program"))
+
+
+def test_the_first_release_is_pinned():
+    assert (RELEASES / "dcc564e").is_dir()
+
+
+@each_release
+def test_signatures_only_gain_optional_keywords(release):
+    then, now = then_and_now(release, "signatures")
+    for name, parameters in then.items():
+        assert [one for one in now[name] if one in parameters] == parameters, name
+        added = [one for one in now[name] if one not in parameters]
+        assert all(kind == "KEYWORD_ONLY" and default is not None for _, kind, default in added), name
+
+
+@each_release
+def test_commands_only_gain_flags(release):
+    then, now = then_and_now(release, "commands")
+    for command, taken in then.items():
+        assert now[command]["positional"] == taken["positional"], command
+        assert now[command]["flags"].items() >= taken["flags"].items(), command
+
+
+@each_release
+def test_widgets_and_samples_keep_their_names(release):
+    then, now = then_and_now(release, "plugin")
+    for part, names in then.items():
+        assert set(names) <= set(now[part])
+
+
+@each_release
+def test_a_program_gets_the_same_results(release, results):
+    with np.load(release / "results.npz") as pinned:
+        assert len(pinned) > 50
+        for name, expected in pinned.items():
+            assert (results[name].shape, results[name].dtype) == (expected.shape, expected.dtype), name
+            # Another processor may round a sum differently, and so move an integer result at a tie.
+            slack = 1 if expected.dtype == np.int16 else 1e-5 * np.abs(expected.astype(float)).max()
+            np.testing.assert_allclose(results[name], expected, rtol=0, atol=slack, err_msg=name)
+
+
+@each_release
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("name", STORED)
+def test_stored_files_open_whole(release, name, suffix):
+    opened, expected = load(release / f"{name}{suffix}").volume, STORED[name]()
+    assert (opened.kind, opened.data.dtype) == (expected.kind, expected.data.dtype)
+    np.testing.assert_array_equal(opened.data, expected.data)
+    np.testing.assert_allclose(opened.affine, expected.affine, rtol=0, atol=1e-12)
