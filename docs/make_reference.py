@@ -42,7 +42,8 @@ def _commands(parser: argparse.ArgumentParser) -> Iterator[tuple[argparse.Argume
 
 
 def _spelling(action: argparse.Action) -> str:
-    value = "" if action.nargs == 0 else str(action.metavar or action.dest.upper())
+    names = action.metavar if isinstance(action.metavar, tuple) else [action.metavar or action.dest.upper()]
+    value = "" if action.nargs == 0 else " ".join(names)
     if action.nargs in ("+", "*"):
         value += " ..."
     return " ".join([*action.option_strings, value]).strip()

@@ -4,7 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from napari_interp._io.files import read, write
-from napari_interp._io.transform_files import read_transform
+from napari_interp._io.transforms.reading import read_transform
+from napari_interp._spatial.cropping import crop
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.filtering import apply_filter, convolve, gaussian
 from napari_interp._spatial.jacobian import jacobian
@@ -24,6 +25,7 @@ __all__ = [
     "apply_filter",
     "compare",
     "convolve",
+    "crop",
     "diagnose",
     "gaussian",
     "jacobian",

@@ -13,8 +13,9 @@ contributions:
     - {id: napari-interp.real_ct, title: Real CT, python_name: "napari_interp._gui.hooks:real_ct"}
     - {id: napari-interp.open, title: Open, python_name: "napari_interp._gui.widgets.open:Open"}
     - {id: napari-interp.warp, title: Warp, python_name: "napari_interp._gui.widgets.warp:Warp"}
-    - {id: napari-interp.resize, title: Resize, python_name: "napari_interp._gui.widgets.resize:Resize"}
-    - {id: napari-interp.filter, title: Filter, python_name: "napari_interp._gui.widgets.filter:Filter"}
+    - {id: napari-interp.resize, title: Resize, python_name: "napari_interp._gui.widgets.operation:Resize"}
+    - {id: napari-interp.filter, title: Filter, python_name: "napari_interp._gui.widgets.operation:Filter"}
+    - {id: napari-interp.crop, title: Crop, python_name: "napari_interp._gui.widgets.operation:Crop"}
     - {id: napari-interp.compare, title: Compare modes, python_name: "napari_interp._gui.widgets.compare:CompareModes"}
     - {id: napari-interp.probe, title: Probe, python_name: "napari_interp._gui.widgets.probe:Probe"}
     - {id: napari-interp.diagnose, title: Diagnose, python_name: "napari_interp._gui.widgets.diagnose:Diagnose"}
@@ -46,13 +47,14 @@ contributions:
     - {command: napari-interp.warp, display_name: Warp}
     - {command: napari-interp.resize, display_name: Resize}
     - {command: napari-interp.filter, display_name: Filter}
+    - {command: napari-interp.crop, display_name: Crop}
     - {command: napari-interp.compare, display_name: Compare modes}
     - {command: napari-interp.probe, display_name: Probe}
     - {command: napari-interp.diagnose, display_name: Diagnose}
   menus:
     napari/file/io_utilities: [{command: napari-interp.open}]
     napari/layers/data: [{command: napari-interp.open}]
-    napari/layers/transform: [{command: napari-interp.warp}, {command: napari-interp.resize}]
+    napari/layers/transform: [{command: napari-interp.warp}, {command: napari-interp.resize}, {command: napari-interp.crop}]
     napari/layers/filter: [{command: napari-interp.filter}]
     napari/layers/visualize: [{command: napari-interp.compare}]
     napari/layers/measure: [{command: napari-interp.probe}, {command: napari-interp.diagnose}]

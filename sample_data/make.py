@@ -7,9 +7,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from napari_interp import Volume, write
-from napari_interp._io.samples import phantom
-from napari_interp._io.synthetic_dicom import write_series
-from napari_interp._io.transform_files import write_field
+from napari_interp._io.transforms.writing import write_field
+from napari_interp._samples.synthetic_dicom import write_series
+from napari_interp._samples.volumes import phantom
 from napari_interp._spatial.volume import geometry_of
 
 SHAPE = (64, 100, 120)
@@ -17,7 +17,7 @@ DICOM_SLICES = range(28, 36)
 
 
 def sway_and_fold(points):
-    """A gentle sway, and in the liver a push too steep to be undone."""
+    """Move points by a gentle sway, and in the liver by a push that is too steep to be undone."""
     sway = np.sin(points[:, [2, 0, 1]] / 70) * (6, 4, 5)
     push = 52 * np.exp(-((points - (70, 0, -50)) ** 2).sum(axis=1) / (2 * 20**2))
     return points + sway + np.outer(push, (1, 0, 0))

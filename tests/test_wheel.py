@@ -85,7 +85,7 @@ from npe2 import PluginManifest
 manifest = PluginManifest.from_distribution("napari-interp")
 commands = {command.id: command.python_name for command in manifest.contributions.commands}
 assert all(find_spec(name.split(":")[0]).origin.startswith(ni.__path__[0]) for name in commands.values())
-from napari_interp._io import samples
+from napari_interp._samples import volumes as samples
 print(samples.phantom((8, 12, 16))[0].shape, samples.ramp().shape, samples.checkerboard().shape)
 """
     assert run_installed(site, tmp_path, script) == "(8, 12, 16) (4, 6, 8) (5, 7, 9)\n"

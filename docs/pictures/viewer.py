@@ -9,14 +9,14 @@ from PIL import Image
 import napari_interp as ni
 from napari_interp import ascend
 from napari_interp._cli.main import main
-from napari_interp._io.samples import phantom
+from napari_interp._samples.phantom import LABELS, phantom
 
 SAMPLES = Path(__file__).resolve().parents[2] / "sample_data"
 CONV_BIAS = "2 21 8 32 48 19 3 3 3 2 1 1 1 2 2 1 2 2 float16"
 
 
 class Scene:
-    """A viewer with the seven widgets, which is closed once its picture has been taken."""
+    """A viewer with every widget, which is closed once its picture has been taken."""
 
     def __init__(self, size=(1366, 800)):
         import napari
@@ -86,6 +86,17 @@ def probe():
     return scene
 
 
+def crop():
+    scene = Scene()
+    scene.viewer.open_sample("napari-interp", "phantom")
+    widget = scene.front("Crop")
+    widget.form.set(
+        {"label": str(LABELS.index("left kidney")), "margin": 15, "around": scene.viewer.layers[1]}
+    )
+    scene.viewer.reset_view()
+    return scene
+
+
 def diagnose():
     """A kernel whose one tile reads a voxel too far to the right."""
     ct, _ = phantom((32, 100, 120))
@@ -133,6 +144,7 @@ def wrong_block():
 PICTURES = {
     "compare-modes": compare_modes,
     "probe": probe,
+    "crop": crop,
     "diagnose": diagnose,
     "folding": folding,
     "ascend": wrong_block,

@@ -18,8 +18,8 @@ from napari_interp._inspection.compare.planning import plan_compare
 from napari_interp._inspection.diagnosis import diagnose
 from napari_interp._inspection.display import PLANES
 from napari_interp._io.files import read
-from napari_interp._io.synthetic_dicom import write_series
-from napari_interp._kernels.arrays import Array, Box, Shape, whole
+from napari_interp._kernels.arrays import Array, Box, Shape, one_slice
+from napari_interp._samples.synthetic_dicom import write_series
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.filtering import plan_convolve, plan_gaussian
 from napari_interp._spatial.geometry import assumed_affine
@@ -44,10 +44,7 @@ def _planners(volume: Volume, **options: Any) -> dict[str, Callable[[], Plan]]:
 
 
 def _middle(shape: Shape, axis: int) -> Box:
-    return tuple(
-        slice(n // 2, n // 2 + 1) if other == axis else part
-        for other, (n, part) in enumerate(zip(shape, whole(shape)))
-    )
+    return one_slice(shape, axis, shape[axis] // 2)
 
 
 def previews(scale: Scale) -> Lines:
@@ -64,7 +61,7 @@ def previews(scale: Scale) -> Lines:
 
     yield from heading((f"One slice of {scale.text(*SCAN)} int16, ms", *PLANES))
     slicers = {name: partial(one, planner) for name, planner in _planners(volume).items()}
-    for name, slicer in (slicers | {"Compare modes, 12 layers": partial(grid)}).items():
+    for name, slicer in (slicers | {"Compare modes, 12 layers": grid}).items():
         yield row(name, *(ms(scale.seconds(partial(slicer, axis))) for axis in range(3)))
 
 
@@ -122,9 +119,8 @@ def diagnosis(scale: Scale) -> Lines:
         broken[..., -2:, -2:] += 0.5
         if [diagnose(source, one, grid=used)[0].matches for one in (output, broken)] != [True, False]:
             raise ValueError(f"the diagnosis of a {name} is wrong, so timing it would mean nothing")
-        yield row(
-            name, *(f"{once(partial(diagnose, source, one, grid=used)):.2f}" for one in (output, broken))
-        )
+        seconds = [once(partial(diagnose, source, one, grid=used)) for one in (output, broken)]
+        yield row(name, *(f"{taken:.2f}" for taken in seconds))
 
 
 def _python(*arguments: str, folder: str | None = None) -> None:
@@ -142,7 +138,5 @@ def start_up(scale: Scale) -> Lines:
         )
         yield row(f"napari-interp warp on {scale.text(64, 128, 128)}, second run", f"{second:.2f}")
         for command, arguments in _CONV_BIAS.items():
-            yield row(
-                f"napari-interp ascend {command}, the example",
-                f"{once(partial(run, 'ascend', command, *arguments.split())):.2f}",
-            )
+            seconds = once(partial(run, "ascend", command, *arguments.split()))
+            yield row(f"napari-interp ascend {command}, the example", f"{seconds:.2f}")

@@ -16,7 +16,8 @@ import psutil
 from napari_interp._bench.measuring import Lines, Scale, heading, once, row
 from napari_interp._io.files import load, save
 from napari_interp._kernels.arrays import Array
-from napari_interp._recipes.calls import plan_for
+from napari_interp._recipes.operations import OPERATIONS
+from napari_interp._recipes.steps import FromFile, Step
 from napari_interp._spatial.geometry import assumed_affine
 from napari_interp._spatial.volume import Volume
 
@@ -49,35 +50,28 @@ def _command(*arguments: object) -> tuple[float, int]:
 
 def out_of_core(scale: Scale) -> Lines:
     """The I/O is the time to copy the same store, which reads and writes every voxel once."""
-    yield from heading(
-        (
-            f"{scale.text(*SHAPE)} float32",
-            "Disk to disk, s",
-            "Peak, GB",
-            "In memory, s",
-            "I/O, s",
-            "Ratio to their sum",
-        )
-    )
+    columns = "Disk to disk, s", "Peak, GB", "In memory, s", "I/O, s", "Ratio to their sum"
+    yield from heading((f"{scale.text(*SHAPE)} float32", *columns))
     with tempfile.TemporaryDirectory(dir=".", prefix="napari-interp-bench-") as folder:
         source, out = Path(folder, "in.ome.zarr"), Path(folder, "out.ome.zarr")
-        noise: Any = da.empty(scale.shape(*SHAPE), chunks=256, dtype=np.float32).map_blocks(
-            _noise, dtype=np.float32
-        )
+        empty: Any = da.empty(scale.shape(*SHAPE), chunks=256, dtype=np.float32)
+        noise = empty.map_blocks(_noise, dtype=np.float32)
         save(Volume(noise, assumed_affine()), source)
         copy, _ = _command("convert", source, out)
         part = Volume(np.asarray(load(source).volume.data[: len(noise) // 8]), assumed_affine())
+        file = FromFile(source, "image")
         for command, settings in _COMMANDS.items():
             shutil.rmtree(out)
             flags = [word for name, values in settings.items() for word in (f"--{name}", *values)]
-            plan = plan_for(command, part, settings)
+            plan = Step(OPERATIONS[command], file, settings).plan({file: part})
             in_memory = 8 * min(once(plan.run) for _ in range(2))
             seconds, peak = _command(command, source, out, *flags)
+            ratio = seconds / (in_memory + copy)
             yield row(
                 command,
                 f"{seconds:.1f}",
                 f"{peak / 1e9:.2f}",
                 f"{in_memory:.1f}",
                 f"{copy:.1f}",
-                f"{seconds / (in_memory + copy):.2f}",
+                f"{ratio:.2f}",
             )

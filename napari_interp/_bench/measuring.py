@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.checks import format_shape
+from napari_interp._kernels.sizes import format_shape
 
 Lines = Iterable[str]
 

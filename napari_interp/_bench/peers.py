@@ -17,6 +17,8 @@ NAMES = ("PyTorch", "ONNX Runtime", "SimpleITK", "SciPy")
 
 @dataclass(frozen=True)
 class Peer:
+    """Another library's call, and how closely it must agree with ours before it is timed."""
+
     call: Callable[[], Any]
     tolerance: float = 1e-3
     """As a share of the largest value."""
@@ -106,13 +108,13 @@ def gaussian(volume: Array, sigma: float) -> Peers:
 
 def conv3d(tensor: Array, weight: Array) -> Peers:
     pad = weight.shape[-1] // 2
-    found: Peers = {"ONNX Runtime": _onnx("Conv", [tensor], [weight], pads=[pad] * 6)}
+    peers: Peers = {"ONNX Runtime": _onnx("Conv", [tensor], [weight], pads=[pad] * 6)}
     if weight.shape[1] > 1 or pad <= 1:
         # With one channel and a wide kernel, PyTorch builds a patch matrix of more than 10 GB.
-        found["PyTorch"] = _torch("conv3d", tensor, weight, padding=pad)
+        peers["PyTorch"] = _torch("conv3d", tensor, weight, padding=pad)
     if weight.shape[:2] == (1, 1):
-        found["SciPy"] = Peer(lambda: _scipy_fft(tensor[0, 0], weight[0, 0]))
-    return found
+        peers["SciPy"] = Peer(lambda: _scipy_fft(tensor[0, 0], weight[0, 0]))
+    return peers
 
 
 def _scipy_fft(volume: Array, kernel: Array) -> Array:

@@ -74,16 +74,16 @@ def methods(scale: Scale) -> Lines:
 
 def pointwise(volume: Array, size: Shape, outputs: list[Shape]) -> list[float]:
     """The first rung: every output on its own, with its weights worked out each time."""
-    found = []
+    values = []
     for output in outputs:
         taps = []
         for i, n, m in zip(output, volume.shape, size):
             below, share = divmod(max(0.0, (i + 0.5) * n / m - 0.5), 1)
             taps.append(((int(below), 1 - share), (min(int(below) + 1, n - 1), share)))
-        found.append(
+        values.append(
             sum(a * b * c * volume.item(z, y, x) for (z, a), (y, b), (x, c) in itertools.product(*taps))
         )
-    return found
+    return values
 
 
 def _dense(volume: Array, operator: Separable) -> Array:

@@ -24,6 +24,8 @@ SIZES = ((256, 512, 512), (320, 180, 180), (64, 128, 128))
 
 @dataclass(frozen=True)
 class Work:
+    """One row of the benchmark: our call, and the peers' calls that give the same result."""
+
     name: str
     ours: Callable[..., Array]
     """Takes `backend`, and `method` if there are `methods`."""
@@ -55,20 +57,10 @@ def works(scale: Scale) -> Iterator[Work]:
     for padding in ("zeros", "border", "reflection"):
         ours = partial(functional.grid_sample, tensor, grid, padding_mode=padding)
         yield Work(f"grid_sample, {padding}", ours, partial(peers.grid_sample, data, grid, padding))
-    others = partial(peers.affine_warp, data, turn.matrix)
-    yield Work(
-        "warp by an affine",
-        partial(_voxels, warp, volume, turn),
-        others,
-        (),
-        partial(_interior, volume, turn),
-    )
-    yield Work(
-        "Gaussian, sigma 2",
-        partial(_voxels, gaussian, volume, sigma=2),
-        partial(peers.gaussian, data, 2),
-        forms,
-    )
+    ours, others = partial(_voxels, warp, volume, turn), partial(peers.affine_warp, data, turn.matrix)
+    yield Work("warp by an affine", ours, others, interior=partial(_interior, volume, turn))
+    ours = partial(_voxels, gaussian, volume, sigma=2)
+    yield Work("Gaussian, sigma 2", ours, partial(peers.gaussian, data, 2), forms)
     for name, source, shape, methods in (
         ("conv3d 3x3x3", tensor, (1, 1, 3, 3, 3), ("direct", "matrix", "fft")),
         ("conv3d 7x7x7", tensor, (1, 1, 7, 7, 7), ("direct", "fft")),

@@ -7,10 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from napari_interp._cli.flags import add_command
 from napari_interp._io.atomic import replacing
 from napari_interp._io.errors import checked_path
 from napari_interp.ascend._bin import little_endian
-from napari_interp.ascend._conv_bias import compare, generate
+from napari_interp.ascend._conv_bias import check_result, generate
 from napari_interp.ascend._problem import (
     FILES,
     GENERATOR_ARGUMENTS,
@@ -21,26 +22,18 @@ from napari_interp.ascend._problem import (
     split_words,
 )
 
-_GENERATE_EXAMPLE = "napari-interp ascend gen-data 32 64 1 32 48 128 1 1 1 1 1 1 1 1 1 0 0 0 float16"
-_COMPARE_EXAMPLE = "napari-interp ascend conv-bias 32 1 4 32 48 16 128 1 1 1 1 1 1 1 1 1 0 0 0 0"
+_GENERATE_EXAMPLE = "32 64 1 32 48 128 1 1 1 1 1 1 1 1 1 0 0 0 float16"
+_COMPARE_EXAMPLE = "32 1 4 32 48 16 128 1 1 1 1 1 1 1 1 1 0 0 0 0"
 
 
 def add_commands(subparsers: Any) -> None:
-    summary = "Make and check data for the ConvBias example of Huawei's CATLASS, with no NPU."
-    parser = _add_parser(subparsers, "ascend", summary, _GENERATE_EXAMPLE, _COMPARE_EXAMPLE)
+    summary = "make and check data for the ConvBias example of Huawei's CATLASS, with no NPU"
+    parser = add_command(
+        subparsers, "ascend", summary, f"gen-data {_GENERATE_EXAMPLE}", f"conv-bias {_COMPARE_EXAMPLE}"
+    )
     commands = parser.add_subparsers(dest="ascend_command", metavar="COMMAND", required=True)
     _add_gen_data(commands)
     _add_conv_bias(commands)
-
-
-def _add_parser(subparsers: Any, name: str, summary: str, *examples: str) -> argparse.ArgumentParser:
-    return subparsers.add_parser(
-        name,
-        help=summary,
-        description=summary,
-        epilog="\n  ".join(["examples:", *examples]),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
 
 
 def _add_case(parser: argparse.ArgumentParser, arguments: str) -> None:
@@ -49,7 +42,7 @@ def _add_case(parser: argparse.ArgumentParser, arguments: str) -> None:
 
 
 def _add_gen_data(commands: Any) -> None:
-    parser = _add_parser(commands, "gen-data", f"Write {', '.join(FILES)}.", _GENERATE_EXAMPLE)
+    parser = add_command(commands, "gen-data", f"write {', '.join(FILES)}", _GENERATE_EXAMPLE)
     _add_case(parser, f"{GENERATOR_ARGUMENTS} ({' or '.join(HALF_TYPES)})")
     parser.add_argument("--seed", type=int, default=0, help="of the random values (default: 0)")
     parser.add_argument("--force", action="store_true", help="overwrite existing files")
@@ -57,16 +50,13 @@ def _add_gen_data(commands: Any) -> None:
 
 
 def _add_conv_bias(commands: Any) -> None:
-    summary = "Compare a result with golden.bin; exit with 1 if it is wrong."
+    summary = "compare a result with golden.bin; exit with 1 if it is wrong"
     with_dump = f"{_COMPARE_EXAMPLE} --result out.bin"
-    parser = _add_parser(commands, "conv-bias", summary, _COMPARE_EXAMPLE, with_dump)
+    parser = add_command(commands, "conv-bias", summary, _COMPARE_EXAMPLE, with_dump)
     _add_case(parser, f"{RUNNER_ARGUMENTS}; the device is ignored")
     parser.add_argument("--dtype", choices=HALF_TYPES, default="float16", help="(default: float16)")
-    parser.add_argument(
-        "--result",
-        metavar="FILE",
-        help="a device's output buffer, NDC1HWC0 in that dtype (default: convolve the files here)",
-    )
+    result = "a device's output buffer, NDC1HWC0 in that dtype (default: convolve the files here)"
+    parser.add_argument("--result", metavar="FILE", help=result)
     parser.set_defaults(run=_conv_bias)
 
 
@@ -103,7 +93,7 @@ def _conv_bias(args: argparse.Namespace) -> int:
     problem = parse_runner(split_words(" ".join(args.arguments)), args.dtype)
     _warn(problem.l1_warning)
     dump = None if args.result is None else checked_path(args.result)
-    found, warnings = compare(problem, checked_path(args.data), dump)
+    outcome, warnings = check_result(problem, checked_path(args.data), dump)
     _warn(*warnings)
-    print(found.report)
-    return 1 if found.count else 0
+    print(outcome.report)
+    return 1 if outcome.count else 0

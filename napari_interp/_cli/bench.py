@@ -1,4 +1,4 @@
-"""`bench`: the tables of docs/performance.md, on this machine."""
+"""`bench`: the benchmark's tables, on this machine."""
 
 import argparse
 import importlib
@@ -7,7 +7,8 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from napari_interp._kernels.checks import one_of
+from napari_interp._cli.flags import add_command
+from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.threads import thread_count
 
 # By name, since importing the peers takes seconds.
@@ -24,19 +25,12 @@ _SECTIONS = {
     "start-up": ("budgets", "start_up"),
     "large": ("large", "out_of_core"),
 }
-_EXAMPLES = """examples:
-  napari-interp bench
-  napari-interp bench peers previews
-  napari-interp bench large"""
 
 
 def add_commands(commands: Any) -> None:
-    parser = commands.add_parser(
-        "bench",
-        help="time this machine against the installed peers",
-        description="Check that outputs agree, then print timings as Markdown tables. It takes some minutes.",
-        epilog=_EXAMPLES,
-    )
+    summary = "time this machine against the installed peers"
+    description = "Check that outputs agree, then print timings as Markdown tables. It takes some minutes."
+    parser = add_command(commands, "bench", summary, "", "peers previews", "large", description=description)
     parser.add_argument(
         "sections",
         nargs="*",
@@ -63,8 +57,7 @@ def _run(args: argparse.Namespace) -> int:
     for name in args.sections or [name for name in _SECTIONS if name != "large"]:
         module, function = _SECTIONS[name]
         print(f"\n## {name}\n")
-        for line in getattr(importlib.import_module(f"napari_interp._bench.{module}"), function)(
-            Scale(args.quick)
-        ):
+        section = getattr(importlib.import_module(f"napari_interp._bench.{module}"), function)
+        for line in section(Scale(args.quick)):
             print(line, flush=True)
     return 0

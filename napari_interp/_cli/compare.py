@@ -5,75 +5,58 @@ from dataclasses import replace
 from typing import Any
 
 from napari_interp._cli import session
-from napari_interp._cli.flags import add_flags, path_argument, settings_from
+from napari_interp._cli.flags import add_command, add_flags, path_argument, settings_from
 from napari_interp._inspection.display import PLANES, WINDOWS_HU
 from napari_interp._io.atomic import check_writable, replacing
-from napari_interp._recipes.calls import FILTER_SHAPES, comparison_for
-from napari_interp._recipes.options import MOVES, SHOWCASE, Option, compared, flag_of
+from napari_interp._kernels.arguments import one_of
+from napari_interp._recipes.operation import merged_options
+from napari_interp._recipes.operations.compare import COMPARISONS, SHOWCASES
+from napari_interp._recipes.options import Option, flag_of
+from napari_interp._recipes.steps import Step
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION
 
-_EXAMPLES = """examples:
-  napari-interp compare ct.nii.gz modes.png
-  napari-interp compare ct.nii.gz modes.png --rotate 0 0 30 --plane coronal
-  napari-interp compare ct.nii.gz resize.png --operation resize --scale 3
-  napari-interp compare ct.nii.gz half.png --view precision"""
-
-_DEFINING = (*MOVES, *FILTER_SHAPES, "transform", "matrix", "grid", "name", "kernel", "weights")
-"""With none of these, the operation gets its showcase settings."""
+_EXAMPLES = (
+    "ct.nii.gz modes.png",
+    "ct.nii.gz modes.png --rotate 0 0 30 --plane coronal",
+    "ct.nii.gz resize.png --operation resize --scale 3",
+    "ct.nii.gz half.png --view precision",
+)
+_SHEET = {
+    "plane": Option("The plane of the slice.", choices=tuple(PLANES), default="axial"),
+    "slice": Option("The index of the slice.", int, unset="the middle one"),
+    "window": Option("A CT window.", choices=tuple(WINDOWS_HU)),
+}
 
 
 def _all_options() -> dict[str, Option]:
-    merged: dict[str, Option] = {}
-    for operation in SHOWCASE:
-        for name, option in compared(operation).items():
-            if (known := merged.setdefault(name, option)) != option:
-                choices = tuple(dict.fromkeys(known.choices + option.choices))
-                merged[name] = replace(
-                    known, help="As in the operation's own command.", default=None, choices=choices
-                )
+    merged = merged_options(COMPARISONS.values())
+    for name, option in merged.items():
+        if any(record.options.get(name, option).help != option.help for record in COMPARISONS.values()):
+            merged[name] = replace(option, help="As in the operation's own command.", unset="")
     return merged
 
 
 def add_commands(commands: Any) -> None:
-    parser = commands.add_parser(
-        "compare",
-        help="draw what padding and align_corners do, as a PNG",
-        description="Draw one slice of Compare modes. Axes are in the viewer's order, IPL, by default.",
-        epilog=_EXAMPLES,
-    )
+    summary = "draw what padding and align_corners do, as a PNG"
+    description = "Draw one slice of Compare modes. Axes are in the viewer's order, IPL, by default."
+    parser = add_command(commands, "compare", summary, *_EXAMPLES, description=description)
     session.add_input(parser)
     parser.add_argument("output", type=path_argument, metavar="OUT", help="A .png file.")
     session.add_force(parser)
-    parser.add_argument(
-        "--operation",
-        metavar="NAME",
-        choices=SHOWCASE,
-        default="warp",
-        help="warp, resize or filter. With no settings, an example of it is shown. Default: warp.",
-    )
-    parser.add_argument(
-        "--plane",
-        metavar="NAME",
-        choices=PLANES,
-        default="axial",
-        help="axial, coronal or sagittal. Default: axial.",
-    )
-    parser.add_argument(
-        "--slice", type=int, metavar="N", help="The index of the slice. Default: the middle one."
-    )
-    parser.add_argument(
-        "--window", choices=WINDOWS_HU, metavar="NAME", help=f"A CT window: {', '.join(WINDOWS_HU)}."
-    )
-    add_flags(parser, _all_options())
-    parser.set_defaults(run=_run, orientation=VIEWER_ORIENTATION)
+    add_flags(parser, _SHEET | _all_options())
+    parser.set_defaults(run=_run, operation="warp", plane="axial", orientation=VIEWER_ORIENTATION)
 
 
-def _settings(args: argparse.Namespace) -> dict[str, Any]:
-    settings = settings_from(args, _all_options())
-    if foreign := [name for name in settings if name not in compared(args.operation)]:
+def _step(args: argparse.Namespace) -> Step:
+    one_of("operation", args.operation, COMPARISONS)
+    record, settings = COMPARISONS[args.operation], settings_from(args, _all_options())
+    if foreign := [name for name in settings if name not in record.options]:
         raise ValueError(f"{flag_of(foreign[0])} is no option of a {args.operation}; see --operation")
-    example = {} if any(name in settings for name in _DEFINING) else SHOWCASE[args.operation]
-    return {"operation": args.operation, **settings, **example}
+    defining = {name for mode in record.modes.values() for name in (*mode.options, *mode.settings)}
+    # A convention only describes transform files, so by itself it says nothing of what to show.
+    if defining.isdisjoint(settings.keys() - {"convention"}):
+        settings |= SHOWCASES[args.operation]
+    return Step(record, session.input_file(args), settings)
 
 
 def _run(args: argparse.Namespace) -> int:
@@ -81,10 +64,12 @@ def _run(args: argparse.Namespace) -> int:
 
     if args.output.suffix.lower() != ".png":
         raise ValueError(f"{args.output}: the sheet is a picture; end its name in .png")
+    for name in settings_from(args, _SHEET).keys() - {"slice"}:
+        one_of(name, getattr(args, name), _SHEET[name].choices)
     check_writable(args.output)
     session.refuse_existing([args.output], args.force)
-    settings = _settings(args)
-    comparison = comparison_for(session.read_input(args), session.with_reference(settings, args))
+    step = _step(args)
+    comparison = session.planned(step, session.read_inputs(step, args))
     session.warn(comparison.base.alerts + comparison.base.hints)
     sheet, rows = draw_sheet(comparison, args.plane, args.slice, WINDOWS_HU.get(args.window))
     with replacing(args.output) as temporary:

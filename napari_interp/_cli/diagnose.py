@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from napari_interp._cli import session
+from napari_interp._cli.flags import add_command
 from napari_interp._inspection.diagnosis import investigate
 from napari_interp._io.atomic import check_writable
-from napari_interp._io.npy import write_array
+from napari_interp._io.formats.npy import write_array
 from napari_interp._recipes.tensors import DUMP_LAYOUTS, is_dump, read_grid, read_tensor
 from napari_interp.ascend._bin import DTYPES
 
@@ -16,28 +17,21 @@ _DESCRIPTION = """Name the convention that turned INPUT into OUTPUT. Exits with 
 A .npy file is (N, C, D, H, W), (N, C, H, W), or a lone volume, image or line. Any other volume file is read
 in its stored order, and its geometry is not used. A .bin or .raw file is a little-endian dump."""
 
-_EXAMPLES = """examples:
-  napari-interp diagnose input.npy onnx_output.npy
-  napari-interp diagnose input.npy output.npy --grid grid.npy --residual residual.npy
-  napari-interp diagnose x.bin y.bin --input-shape 1 4 8 16 16 --output-shape 1 4 16 32 32 --dtype float16"""
+_EXAMPLES = (
+    "input.npy onnx_output.npy",
+    "input.npy output.npy --grid grid.npy --residual residual.npy",
+    "x.bin y.bin --input-shape 1 4 8 16 16 --output-shape 1 4 16 32 32 --dtype float16",
+)
 
 
 def add_commands(commands: Any) -> None:
-    parser = commands.add_parser(
-        "diagnose",
-        help="name the convention behind another tool's resize or warp",
-        description=_DESCRIPTION,
-        epilog=_EXAMPLES,
-    )
+    summary = "name the convention behind another tool's resize or warp"
+    parser = add_command(commands, "diagnose", summary, *_EXAMPLES, description=_DESCRIPTION)
     parser.add_argument("input", type=Path, metavar="INPUT", help="what the other tool was given")
     parser.add_argument("output", type=Path, metavar="OUTPUT", help="what it returned")
     parser.add_argument("--grid", type=Path, metavar="FILE", help="The grid it sampled at: .npy or a dump.")
-    parser.add_argument(
-        "--residual",
-        type=Path,
-        metavar="FILE",
-        help="Write OUTPUT minus the best candidate to this .npy file.",
-    )
+    residual = "Write OUTPUT minus the best candidate to this .npy file."
+    parser.add_argument("--residual", type=Path, metavar="FILE", help=residual)
     session.add_force(parser)
     dumps = parser.add_argument_group("raw dumps")
     for name in ("input", "output"):
@@ -68,9 +62,7 @@ def _check_dump_flags(args: argparse.Namespace) -> None:
 def _check_residual(args: argparse.Namespace) -> None:
     if args.residual.suffix.lower() != ".npy":
         raise ValueError(f"{args.residual}: the residual is a plain array; end its name in .npy")
-    if any(
-        path and path.resolve() == args.residual.resolve() for path in (args.input, args.output, args.grid)
-    ):
+    if args.residual.resolve() in [path.resolve() for path in (args.input, args.output, args.grid) if path]:
         raise ValueError(
             f"{args.residual} is one of the files to compare; choose another name for the residual"
         )

@@ -2,45 +2,37 @@
 
 import argparse
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from napari_interp._cli import session
-from napari_interp._cli.flags import add_flags
-from napari_interp._inspection.display import describe
+from napari_interp._cli.flags import add_command, add_flags
+from napari_interp._inspection.summary import describe
 from napari_interp._io.files import SeveralSeriesError
-from napari_interp._recipes.options import RESIZE
+from napari_interp._kernels.arguments import one_of
+from napari_interp._recipes.options import DTYPE
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.resizing import plan_resize
 from napari_interp._spatial.volume import Volume, geometry_of
 
 
 def add_commands(commands: Any) -> None:
-    info = commands.add_parser(
-        "info",
-        help="show a volume's shape, spacing, orientation and range",
-        epilog="examples:\n  napari-interp info ct.nii.gz\n  napari-interp info dicom/ --series 3",
-    )
+    summary = "show a volume's shape, spacing, orientation and range"
+    info = add_command(commands, "info", summary, "ct.nii.gz", "dicom/ --series 3")
     session.add_input(info)
     info.set_defaults(run=_info)
-    convert = commands.add_parser(
-        "convert",
-        help="write a volume in another format",
-        epilog="examples:\n  napari-interp convert dicom/ ct.nii.gz\n"
-        "  napari-interp convert slices/ stack.ome.zarr --input-spacing 0.5 0.1 0.1",
-    )
+    examples = "dicom/ ct.nii.gz", "slices/ stack.ome.zarr --input-spacing 0.5 0.1 0.1"
+    convert = add_command(commands, "convert", "write a volume in another format", *examples)
     session.add_input(convert)
     session.add_output(convert)
-    text = "The type to write; integers are rounded and clipped. Unset: as read."
-    add_flags(convert, {"dtype": replace(RESIZE["dtype"], help=text)})
+    add_flags(convert, {"dtype": replace(DTYPE, unset="as read")})
     convert.set_defaults(run=_convert)
 
 
 def _info(args: argparse.Namespace) -> int:
     try:
-        volume = session.read_input(args)
+        volume = session.read_file(session.input_file(args), args)
     except SeveralSeriesError as error:
         heading = f"{args.input} holds {len(error.series)} series; choose one with --series:"
         print(heading, *error.series, sep="\n  ")
@@ -54,10 +46,15 @@ def _info(args: argparse.Namespace) -> int:
 
 
 def _convert(args: argparse.Namespace) -> int:
-    return session.process(args, partial(_cast, args.dtype) if args.dtype else None)
+    if args.dtype is not None:
+        one_of("dtype", args.dtype, DTYPE.choices)
+    return session.process(args, [args.output], lambda: [_converted(args)])
 
 
-def _cast(dtype: str, volume: Volume) -> Plan:
+def _converted(args: argparse.Namespace) -> Plan | Volume:
+    volume, dtype = session.read_file(session.input_file(args), args), args.dtype
+    if dtype is None:
+        return volume
     if volume.kind == "labels":
         return plan_resize(volume, scale=1, dtype=dtype)
     # Planned as labels, whose voxels are copied: an image's would pass through float32 and lose digits.

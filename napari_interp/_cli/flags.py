@@ -1,4 +1,4 @@
-"""Flags from the declared options, and settings from the parsed flags."""
+"""Commands, their flags from the declared options, and settings from the parsed flags."""
 
 import argparse
 from collections.abc import Mapping
@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from napari_interp._recipes.options import Option, flag_of
+from napari_interp._recipes.steps import FromFile
 from napari_interp._spatial.volume import Volume
-
-_NEED_THREE = ("rotate", "shift", "shear")
-"""One angle or distance for all three axes is never what is meant."""
 
 
 def path_argument(text: str) -> Path:
@@ -19,43 +17,47 @@ def path_argument(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def add_command(commands: Any, name: str, summary: str, *examples: str, description: str = "") -> Any:
+    """Each example is the words that follow the command's name."""
+    sentence = f"{summary[0].upper()}{summary[1:]}."
+    parser = commands.add_parser(name, help=summary, description=description or sentence)
+    parser.epilog = "\n  ".join(["examples:", *(f"{parser.prog} {words}".rstrip() for words in examples)])
+    return parser
+
+
 def _help(option: Option) -> str:
-    text, _, default = option.help.partition(" Unset: ")
-    if option.default not in (None, []):
-        default = f"{option.default[0] if option.count > 1 else option.default}."
+    default = option.unset if option.default is None else str(option.default)
     choices = f" One of: {', '.join(option.choices)}." if option.choices else ""
-    return text + choices + (f" Default: {default}" if default else "")
+    return option.help + choices + (f" Default: {default}." if default else "")
 
 
 def add_flags(parser: Any, options: Mapping[str, Option]) -> None:
+    """Their values are checked by the step that they go into, so errors read as they do in Python."""
     for name, option in options.items():
         if option.kind is bool:
             parser.add_argument(flag_of(name), action="store_true", default=None, help=option.help)
             continue
-        is_file, repeats = option.kind in (Path, Volume), option.default == []
-        text = "NAME" if option.choices else "TEXT"
+        metavar = {Path: "FILE", Volume: "FILE", str: "TEXT"}.get(option.kind, "N")
         parser.add_argument(
             flag_of(name),
-            type=path_argument if is_file else option.kind,
-            nargs="+" if option.count > 1 or repeats else None,
-            action="extend" if repeats else "store",
-            choices=option.choices or None,
-            metavar="FILE" if is_file else text if option.kind is str else "N",
+            type=path_argument if metavar == "FILE" else option.kind,
+            nargs="+" if option.count > 1 or option.repeats else None,
+            action="extend" if option.repeats else "store",
+            metavar="NAME" if option.choices else metavar,
             help=_help(option),
         )
 
 
-def _triple(name: str, values: list[Any]) -> tuple[Any, ...]:
-    if len(values) == 3 or (len(values) == 1 and name not in _NEED_THREE):
-        return tuple(values) * (3 // len(values))
-    wanted = "three numbers, for x, y and z" if name in _NEED_THREE else "one number or three"
-    raise ValueError(f"{flag_of(name)} is {' '.join(map(str, values))}; give {wanted}")
-
-
 def settings_from(args: argparse.Namespace, options: Mapping[str, Option]) -> dict[str, Any]:
     """The flags that were given."""
-    return {
-        name: _triple(name, value) if option.count > 1 else value
-        for name, option in options.items()
-        if (value := getattr(args, name)) is not None
-    }
+    settings = {}
+    for name, option in options.items():
+        value = getattr(args, name)
+        if value is None:
+            continue
+        if option.kind is Volume:
+            value = FromFile(value, "labels" if option.is_mask else "image", {}, args.orientation)
+        elif option.count > 1:
+            value = value[0] if option.count == 3 and len(value) == 1 else tuple(value)
+        settings[name] = value
+    return settings

@@ -20,11 +20,13 @@ _EXAMPLES = """examples:
 
 
 class _Parser(argparse.ArgumentParser):
+    """Reports an error on one line, and takes negative numbers in any spelling as values."""
+
     def __init__(self, **options: object) -> None:
         # An abbreviation that works today would break when a flag is added.
         settings = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False, **options}
         super().__init__(**settings)  # type: ignore[arg-type]
-        # argparse's own pattern takes -1e3, -inf and the kernel -1,0,1 for flags.
+        # argparse's own pattern takes -1e3, -inf and the kernel -1,0,1 for flags, and nothing public sets it.
         self._negative_number_matcher = re.compile(r"-(\.?\d|inf$)")
 
     def error(self, message: str) -> NoReturn:
@@ -52,11 +54,8 @@ def _message(error: Exception, args: argparse.Namespace) -> str:
     else:
         text, source = str(error) or "out of memory", getattr(args, "input", None)
         paths = [str(value) for value in vars(args).values() if isinstance(value, Path)]
-        if (
-            source
-            and not isinstance(error, BadFileError | ImportError)
-            and not any(path in text for path in paths)
-        ):
+        names_a_file = isinstance(error, BadFileError) or any(path in text for path in paths)
+        if source and not names_a_file and not isinstance(error, ImportError):
             text = f"{source}: {text}"
     return " ".join(line.strip() for line in text.splitlines())
 

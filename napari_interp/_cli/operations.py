@@ -1,66 +1,65 @@
-"""`resample`, `resize`, `warp` and `filter`."""
+"""A command for each operation, built from its record."""
 
 import argparse
 from functools import partial
 from typing import Any
 
 from napari_interp._cli import session
-from napari_interp._cli.flags import add_flags, settings_from
-from napari_interp._io.labels import as_kind
-from napari_interp._recipes.calls import call_for, plan_for
-from napari_interp._recipes.options import COMMANDS
+from napari_interp._cli.flags import add_command, add_flags, path_argument, settings_from
+from napari_interp._io.labels import guess_kind
+from napari_interp._recipes.operation import Operation
+from napari_interp._recipes.operations import OPERATIONS
+from napari_interp._recipes.steps import FromFile, Step
 from napari_interp._spatial.plan import Plan
-from napari_interp._spatial.volume import Volume
-
-_HELP = {
-    "resample": (
-        "change the spacing, or take another volume's grid",
-        "ct.nii.gz out.nii.gz --spacing 1 1 1",
-        "mask.nii.gz out.nii.gz --labels --like ct.nii.gz",
-        "tilted/ out.nii.gz --spacing 1 --straighten --dtype int16",
-    ),
-    "resize": (
-        "change the number of voxels",
-        "ct.nii.gz out.nii.gz --size 96 128 128 --antialias",
-        "ct.nii.gz out.nii.gz --scale 2 --align-corners",
-    ),
-    "warp": (
-        "move a volume by angles and distances, transform files or a grid",
-        "ct.nii.gz out.nii.gz --rotate 0 0 15 --shift 10 0 0",
-        "moving.nii.gz out.nii.gz --transform 1Warp.nii.gz 0GenericAffine.mat --like fixed.nii.gz",
-        "ct.npy out.npy --grid grid.npy --padding-mode reflection --align-corners",
-    ),
-    "filter": (
-        "smooth, differentiate or convolve",
-        "ct.nii.gz out.nii.gz --sigma 2",
-        "ct.nii.gz out.nii.gz --name sobel_magnitude",
-        "ct.nii.gz out.nii.gz --kernel '0 1 0; 1 -4 1; 0 1 0'",
-    ),
-}
+from napari_interp._spatial.volume import is_lazy
 
 
 def add_commands(commands: Any) -> None:
-    for command, (summary, *examples) in _HELP.items():
-        epilog = "examples:\n" + "\n".join(f"  napari-interp {command} {example}" for example in examples)
-        parser = commands.add_parser(
-            command, help=summary, description=f"{summary.capitalize()}.", epilog=epilog
-        )
+    for name, operation in OPERATIONS.items():
+        parser = add_command(commands, name, operation.summary, *operation.examples)
         session.add_input(parser)
         session.add_output(parser)
-        add_flags(parser, COMMANDS[command])
-        parser.set_defaults(run=partial(_run, command))
+        add_flags(parser, operation.options)
+        if operation.takes_labels:
+            text = "Carry the labels in MASK along onto the same grid, and write them to MASK_OUT."
+            parser.add_argument(
+                "--mask", type=path_argument, nargs=2, metavar=("MASK", "MASK_OUT"), help=text
+            )
+        parser.set_defaults(run=partial(_run, operation), mask=None)
 
 
-def _plan(command: str, settings: dict[str, Any], args: argparse.Namespace, volume: Volume) -> Plan:
-    plan = plan_for(command, volume, session.with_reference(settings, args))
-    blends = command != "filter" and not args.labels and "interpolation" not in settings
-    if blends and as_kind(volume, None, None).kind == "labels":
+def _run(operation: Operation, args: argparse.Namespace) -> int:
+    step = Step(operation, session.input_file(args), settings_from(args, operation.options))
+    outputs = [args.output, args.mask[1]] if args.mask else [args.output]
+    return session.process(args, outputs, partial(_plans, step, args))
+
+
+def _carried_mask(step: Step, args: argparse.Namespace) -> FromFile:
+    """It is often the very mask that the step cuts to, which then need not be read again."""
+    for file in step.references.values():
+        if isinstance(file, FromFile) and (file.path, file.kind) == (args.mask[0], "labels"):
+            return file
+    return FromFile(args.mask[0], "labels", {}, args.orientation)
+
+
+def _plans(step: Step, args: argparse.Namespace) -> list[Plan]:
+    volumes = session.read_inputs(step, args)
+    plans = [session.planned(step, volumes)]
+    blends = "interpolation" in step.operation.options and "interpolation" not in step.settings
+    if blends and not args.labels and guess_kind(volumes[step.source].data) == "labels":
         note = "it looks like a mask, but is blended as an image; add --labels to keep its values"
         session.warn([note], args.input)
-    return plan
-
-
-def _run(command: str, args: argparse.Namespace) -> int:
-    settings = settings_from(args, COMMANDS[command])
-    call_for(command, None, settings)  # refuses flags that clash, before a long read
-    return session.process(args, partial(_plan, command, settings, args))
+    if args.input_spacing and (args.mask or step.references):
+        session.warn(["--input-spacing changes IN alone; convert any other file that shares its grid first"])
+    if args.mask:
+        mask = _carried_mask(step, args)
+        if mask not in volumes:
+            volumes[mask] = session.read_file(mask, args)
+        plans.append(session.planned(step.for_mask(mask, volumes, "nearest"), volumes))
+    masks = [file for file in volumes if isinstance(file, FromFile) and file.kind == "labels"]
+    for file in masks:
+        data = volumes[file].data
+        # Too little of a lazy mask is read to doubt it.
+        if file is not step.source and not is_lazy(data) and guess_kind(data) == "image":
+            session.warn(["it is used as a mask, but looks like an image; are the files swapped?"], file.path)
+    return plans

@@ -2,7 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from napari_interp._cli import cluster
 from napari_interp._cli.flags import path_argument
 from napari_interp._io.files import check_destination, format_by_name, load, save, written_paths
 from napari_interp._kernels.threads import Progress
+from napari_interp._recipes.steps import FromFile, Recipe, Step, parts_of
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume, is_lazy
@@ -85,22 +87,29 @@ def progress_bar(title: str) -> Iterator[Progress]:
         yield report
 
 
-def _read(path: Path, args: argparse.Namespace, **options: Any) -> Volume:
+def input_file(args: argparse.Namespace) -> FromFile:
+    options = {"series": args.series, "spacing": args.input_spacing}
+    return FromFile(args.input, "labels" if args.labels else "image", options, args.orientation)
+
+
+def read_file(file: FromFile, args: argparse.Namespace) -> Volume:
     with progress_bar("reading") as progress:
-        scan = load(path, progress=progress, **options)
-    warn(scan.notes, path)
+        scan = load(file.path, kind=file.kind, progress=progress, **file.options)
+    warn(scan.notes, file.path)
     volume = cluster.by_reference(scan.volume) if getattr(args, "scheduler", None) else scan.volume
-    return volume if args.orientation is None else reorient(volume, args.orientation)
+    return volume if file.orientation is None else reorient(volume, file.orientation)
 
 
-def read_input(args: argparse.Namespace) -> Volume:
-    kind = "labels" if args.labels else "image"
-    return _read(args.input, args, kind=kind, series=args.series, spacing=args.input_spacing)
+def read_inputs(step: Step, args: argparse.Namespace) -> dict[Recipe, Volume]:
+    return {part: read_file(part, args) for part in parts_of(step) if isinstance(part, FromFile)}
 
 
-def with_reference(settings: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
-    """The settings, with the volume that --like names in place of its path."""
-    return settings | ({"like": _read(settings["like"], args, kind="image")} if "like" in settings else {})
+def planned(step: Step, volumes: dict[Recipe, Volume]) -> Any:
+    """The step's plan. What the library warns of on the way is printed as the command's own warning."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        plan = step.plan(volumes)
+    warn(str(warning.message) for warning in caught)
+    return plan
 
 
 def refuse_existing(paths: Iterable[Path], force: bool) -> None:
@@ -109,39 +118,46 @@ def refuse_existing(paths: Iterable[Path], force: bool) -> None:
             raise FileExistsError(f"{path} exists; add --force to replace it")
 
 
-def _streams(args: argparse.Namespace) -> bool:
-    return format_by_name(args.output) == "ome_zarr"
+def _streams(path: Path) -> bool:
+    return format_by_name(path) == "ome_zarr"
 
 
-def _check_output(args: argparse.Namespace) -> None:
-    check_destination(args.output)
-    refuse_existing(written_paths(args.output), args.force)
-    if args.scheduler is not None and not _streams(args):
-        raise ValueError(f"{args.output}: a cluster writes chunks in parallel, so OUT must end in .ome.zarr")
+def _check_outputs(outputs: list[Path], args: argparse.Namespace) -> None:
+    taken: set[Path] = set()
+    for output in outputs:
+        check_destination(output)
+        refuse_existing(written_paths(output), args.force)
+        if args.scheduler is not None and not _streams(output):
+            raise ValueError(f"{output}: a cluster writes chunks in parallel, so OUT must end in .ome.zarr")
+        written = {path.resolve() for path in written_paths(output)}
+        if written & taken:
+            raise ValueError(f"{output} would replace the image's own output; give the mask another name")
+        taken |= written
 
 
-def _result(plan: Plan, args: argparse.Namespace) -> Volume:
-    warn(plan.alerts + plan.hints)
-    if _streams(args):
+def _result(plan: Plan, output: Path, on_cluster: bool) -> Volume:
+    if on_cluster and not is_lazy(plan.source.data):
+        warn(["the input is sent to the cluster whole; workers read OME-Zarr, .nii and .npy in parts"])
+    if _streams(output):
         return plan.lazy()
     with progress_bar("computing") as progress:
         return plan.result(progress)
 
 
-def process(args: argparse.Namespace, planner: Callable[[Volume], Plan] | None) -> int:
-    """IN, through a plan if there is one, to OUT. A long run never ends in a refusal of OUT."""
-    _check_output(args)
+def process(
+    args: argparse.Namespace, outputs: list[Path], make: Callable[[], Sequence[Plan | Volume]]
+) -> int:
+    """Write what `make` reads or plans to each output. A long run never ends in the refusal of an output."""
+    _check_outputs(outputs, args)
     with nullcontext() if args.scheduler is None else cluster.connected(args.scheduler) as client:
         if client and not client.nthreads():
             warn([f"the cluster at {args.scheduler} has no workers yet; waiting for one"])
-        volume = read_input(args)
-        if client and planner and not is_lazy(volume.data):
-            warn(
-                ["it is sent to the cluster whole; workers read OME-Zarr, .nii and .npy in parts"], args.input
-            )
-        if planner:
-            volume = _result(planner(volume), args)
-        with progress_bar("writing") as progress:
-            notes = save(volume, args.output, progress)
-    warn(notes, args.output)
+        made = make()
+        if isinstance(made[0], Plan):
+            warn(made[0].alerts + made[0].hints)
+        for one, output in zip(made, outputs):
+            volume = _result(one, output, bool(client)) if isinstance(one, Plan) else one
+            with progress_bar("writing") as progress:
+                notes = save(volume, output, progress)
+            warn(notes, output)
     return 0

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from typing import Any
 
-from napari_interp._cli.flags import path_argument
+from napari_interp._cli.flags import add_command, path_argument
 from napari_interp._io.errors import existing_path
 
 _WITHOUT_A_WINDOW = (
@@ -16,11 +16,7 @@ _TRY_QT = "from qtpy.QtWidgets import QApplication; QApplication([])"
 
 
 def add_commands(commands: Any) -> None:
-    parser = commands.add_parser(
-        "view",
-        help="open the viewer",
-        epilog="examples:\n  napari-interp view ct.nii.gz mask.nii.gz\n  napari-interp view --demo",
-    )
+    parser = add_command(commands, "view", "open the viewer", "ct.nii.gz mask.nii.gz", "--demo")
     parser.add_argument("files", nargs="*", type=path_argument, metavar="FILE", help="Volumes to open.")
     parser.add_argument(
         "--demo", action="store_true", help="Show Compare modes, on the first FILE or else the phantom."
@@ -40,7 +36,7 @@ def _check_display() -> None:
     if trial.returncode:
         raise OSError(
             "Qt cannot open a window. Check the display, "
-            "and on Linux the system packages in docs/first-steps.md; "
+            "and on Linux that Qt's system packages, such as libxcb-cursor0 and libegl1, are installed; "
             f"or, with no window, {_WITHOUT_A_WINDOW}"
         )
 

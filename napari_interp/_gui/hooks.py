@@ -8,19 +8,19 @@ import numpy as np
 from napari.layers import Image
 from napari.utils.notifications import show_warning
 
-from napari_interp._gui.layers import (
+from napari_interp._gui.layers.origins import fingerprint
+from napari_interp._gui.layers.placement import KEY, frame_of, same_frame
+from napari_interp._gui.layers.view import reach_last_slice
+from napari_interp._gui.layers.volumes import (
     LayerData,
     in_stored_order,
     layer_data,
     layer_geometry,
     widen_contrast_range,
 )
-from napari_interp._gui.origins import fingerprint
-from napari_interp._gui.placement import KEY, frame_of, same_frame
-from napari_interp._gui.slices import SliceArray
-from napari_interp._gui.view import reach_last_slice
-from napari_interp._io import samples
+from napari_interp._gui.preview.slices import SliceArray
 from napari_interp._io.files import can_read, load, one_per_volume, save
+from napari_interp._samples import volumes as samples
 from napari_interp._spatial.volume import Kind, Volume
 
 
@@ -29,7 +29,7 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 
 
 def _read(path: str | list[str]) -> list[LayerData]:
-    found: list[LayerData] = []
+    layers: list[LayerData] = []
     _expect_layers()
     for one in [path] if isinstance(path, str) else one_per_volume(path):
         scan = load(one)
@@ -39,11 +39,11 @@ def _read(path: str | list[str]) -> list[LayerData]:
             data[0] if scan.levels else data, keywords["scale"], keywords["translate"], kind == "labels"
         )
         # napari records the first path of a stack as the source of all its layers.
-        own["fingerprint"] = None if found else mark
-        found.append((data, keywords, kind))
+        own["fingerprint"] = None if layers else mark
+        layers.append((data, keywords, kind))
         for note in (*scan.notes, *_frame_notes(np.array(own["frame"]))):
             show_warning(f"{scan.name}: {note}")
-    return found
+    return layers
 
 
 def _expect_layers() -> None:

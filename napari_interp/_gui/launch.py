@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import napari
+import npe2
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QTabWidget
 
 PLUGIN = "napari-interp"
-WIDGETS = ("Open", "Warp", "Resize", "Filter", "Compare modes", "Probe", "Diagnose")
 
 
 def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
@@ -16,12 +16,16 @@ def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
         viewer.open(path, plugin=PLUGIN)
     if demo and not paths:
         viewer.open_sample(PLUGIN, "phantom")
-    docks = {name: viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True) for name in WIDGETS}
+    names = [
+        widget.display_name
+        for widget in npe2.PluginManifest.from_distribution(PLUGIN).contributions.widgets or ()
+    ]
+    docks = {name: viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True) for name in names}
     for name, (dock, _) in docks.items():
-        # The plugin's name would fill each of the seven tabs.
+        # The plugin's name would fill every tab.
         dock.setWindowTitle(name)
     dock, widget = docks["Compare modes" if demo else "Open"]
-    # Along the bottom, seven tabs would be cut to a letter each.
+    # Along the bottom, the tabs would be cut to a letter each.
     dock.parent().setTabPosition(Qt.DockWidgetArea.RightDockWidgetArea, QTabWidget.TabPosition.East)
     dock.show()
     dock.raise_()

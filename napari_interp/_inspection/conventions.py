@@ -1,37 +1,39 @@
 """The same warp or resize, read under either `align_corners`."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Box, Shape
 from napari_interp._kernels.coordinates import grid_to_index, resize_map
-from napari_interp._kernels.positions import GridPositions, Positions
-from napari_interp._spatial.account import Sampled
+from napari_interp._kernels.points import Points
+from napari_interp._kernels.positions import AffinePositions, GridPositions, Positions
 from napari_interp._spatial.interpolation import axis_positions
 from napari_interp._spatial.plan import Plan
 
 
-def sampled(plan: Plan) -> Sampled:
-    """The account of a warp or a resize."""
-    assert isinstance(plan.account, Sampled)
-    return plan.account
+def positions_of(plan: Plan) -> Positions:
+    """Where the outputs of a warp or a resize read their source."""
+    operator: Any = plan.operator
+    if isinstance(operator, Points):
+        return operator.positions
+    return axis_positions([table.rule.map for table in operator.tables])
 
 
-def positions_under(account: Sampled, input_shape: Shape, align_corners: bool) -> Positions:
+def positions_under(plan: Plan, align_corners: bool) -> Positions:
     """Where the outputs read if the normalised grid, or a resize's size, is held fixed."""
-    positions = account.positions
+    positions, input_shape = positions_of(plan), plan.source.shape[-3:]
     if isinstance(positions, GridPositions):
         return replace(positions, align_corners=align_corners)
-    if account.resizes and align_corners != account.align_corners:
+    if align_corners == plan.align_corners:
+        return positions
+    if isinstance(positions, AffinePositions) and positions.of_resize:
         rule = "align_corners" if align_corners else "half_pixel"
         return axis_positions([resize_map(n, m, rule) for n, m in zip(input_shape, positions.shape)])
-    if account.resizes or align_corners == account.built_for:
-        return positions
-    (old, centre), (new, _) = (
-        grid_to_index(input_shape, flag) for flag in (account.built_for, align_corners)
-    )
-    ratio = new / np.where(old == 0, np.inf, old)
+    old_scale, centre = grid_to_index(input_shape, plan.align_corners)
+    new_scale, _ = grid_to_index(input_shape, align_corners)
+    ratio = new_scale / np.where(old_scale == 0, np.inf, old_scale)
     return positions.rescaled(ratio, centre * (1 - ratio))
 
 

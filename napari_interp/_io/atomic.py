@@ -1,4 +1,4 @@
-"""Writes that either finish or leave everything as it was."""
+"""Write files so that they are either complete or as they were before."""
 
 import errno
 import os
@@ -18,6 +18,7 @@ def is_zarr_store(path: Path) -> bool:
 
 
 def check_writable(path: Path) -> None:
+    """Raise an OSError if `path` cannot be created or replaced. Only a zarr store may replace a folder."""
     folder = path.absolute().parent
     if not folder.is_dir():
         raise FileNotFoundError(errno.ENOENT, "Its folder does not exist; create that first", str(path))
@@ -30,6 +31,7 @@ def check_writable(path: Path) -> None:
 
 
 def _sibling(path: Path) -> Path:
+    """Return an unused hidden name beside `path`. It keeps the suffix, which some writers go by."""
     return path.with_name(f"{_MARK}{secrets.token_hex(6)}{''.join(path.suffixes[-2:])}")
 
 
@@ -67,9 +69,11 @@ def replacing(path: PathLike) -> Iterator[Path]:
             shutil.copymode(destination, partial)
         _move(partial, destination)
     except OSError as error:
-        if error.errno and _MARK in str(error.filename or _MARK):
+        # The user knows the destination, and has never seen the name of the partial file.
+        if error.errno and (not error.filename or _MARK in str(error.filename)):
             raise OSError(error.errno, error.strerror, str(destination)) from error
-        if "requested and" in str(error):  # how NumPy reports a short write
+        # NumPy's `tofile`, which tifffile uses too, reports a short write by this text and with no errno.
+        if "requested and" in str(error):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(destination)) from error
         raise
     finally:

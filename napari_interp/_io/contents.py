@@ -1,7 +1,7 @@
-"""What every reader is asked and what it answers."""
+"""What every format's reader is given, and what it returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,31 +13,36 @@ from napari_interp._spatial.geometry import VIEWER_TO_RAS, per_axis
 from napari_interp._spatial.volume import Kind
 
 Notes = tuple[str, ...]
+"""Sentences for the user about what was assumed or changed. `read` and `write` turn them into warnings."""
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
-"""Its own inverse."""
+"""Turns LPS positions into RAS ones. It is its own inverse."""
 
 XYZ_TO_ZYX = [2, 1, 0, 3]
 """Reorders an affine's columns between a header's fastest-first axes and an array's slowest-first ones."""
 
 
 def no_progress(fraction: float) -> None:
-    """For a caller who is not watching."""
+    """Ignore progress, for a caller who is not watching."""
 
 
 @dataclass(frozen=True)
-class Request:
-    kind: Kind | None = None
-    series: str | int | None = None
-    progress: Progress = no_progress
+class ReadOptions:
+    """The arguments of `load` that a format's reader may need."""
+
+    kind: Kind | None
+    series: str | int | None
+    progress: Progress
 
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """A file as found, not yet checked.
+    """The voxels and the geometry of a file, before they are checked and made into a Volume.
 
-    Its affine is `frame` with the axes scaled by `steps`. They are kept apart so that a spacing
-    from the user can rescue a file whose own is zero or NaN.
+    Its affine is the 4 x 4 matrix `frame` with the axes scaled by `steps`. They are kept apart so that a
+    spacing from the user can rescue a file whose own is zero or NaN. `assumed_axes` are the spatial axes
+    whose step the file does not give, and `kind` is None unless the file states it. The remaining fields
+    are passed on to a `Scan`.
     """
 
     data: Any
@@ -54,9 +59,13 @@ class Contents:
     def affine(self) -> Array:
         return self.frame @ per_axis(self.steps)
 
+    def noting(self, *notes: str) -> "Contents":
+        """Return the same contents with more notes."""
+        return replace(self, notes=(*self.notes, *notes))
+
 
 def unframed(data: Any, steps_mm: Sequence[float | None], offset_mm: ArrayLike = 0.0) -> Contents:
-    """For a file with no patient frame. A missing step is taken to equal the last one that is known."""
+    """Place the voxels of a file with no patient frame. A missing step equals the last known one, or 1 mm."""
     known = [1.0, *(step for step in steps_mm if step is not None)]
     return Contents(
         data,

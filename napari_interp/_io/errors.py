@@ -1,4 +1,4 @@
-"""Turn whatever a format library raises into one line that names the file."""
+"""Give every failure to read one line that names the file."""
 
 import errno
 import os
@@ -8,20 +8,22 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from napari_interp._io.quiet import no_warnings
-from napari_interp._kernels.checks import format_bytes
+from napari_interp._kernels.sizes import format_bytes
 from napari_interp._kernels.threads import Progress
 
 PathLike = str | os.PathLike[str]
+"""The name of a file or a folder, as a caller may give it."""
 
 DEFLATE_RATIO = 1032
 """The most that zlib or gzip can shrink anything."""
 
 
 class BadFileError(ValueError):
-    """Its message names the file already."""
+    """A file cannot be read. The message names the file already, so it is passed on as it is."""
 
 
 def checked_path(path: PathLike) -> Path:
+    """Return `path` as a Path with `~` expanded. It need not exist."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path is a {type(path).__name__}; give a file name as a str or a Path")
     if not os.fspath(path):
@@ -30,14 +32,15 @@ def checked_path(path: PathLike) -> Path:
 
 
 def existing_path(path: PathLike) -> Path:
-    found = checked_path(path)
-    if not found.exists():
-        raise FileNotFoundError(errno.ENOENT, "No such file or folder", str(found))
-    if not (found.is_file() or found.is_dir()):
-        raise ValueError(f"{found}: it is neither a file nor a folder")
-    if found.is_file() and found.stat().st_size == 0:
-        raise ValueError(f"{found}: the file is empty; copy or export it again")
-    return found
+    """Return `path` as a Path, if it is a folder or a file with something in it."""
+    source = checked_path(path)
+    if not source.exists():
+        raise FileNotFoundError(errno.ENOENT, "No such file or folder", str(source))
+    if not (source.is_file() or source.is_dir()):
+        raise ValueError(f"{source}: it is neither a file nor a folder")
+    if source.is_file() and source.stat().st_size == 0:
+        raise ValueError(f"{source}: the file is empty; copy or export it again")
+    return source
 
 
 def check_holds(claimed_bytes: int, held_bytes: int, *, ratio: int = 1) -> None:
@@ -50,12 +53,15 @@ def check_holds(claimed_bytes: int, held_bytes: int, *, ratio: int = 1) -> None:
 
 
 def _reason(error: Exception) -> str:
-    # ITK's messages open with C++ source locations and a call stack, and end with the cause.
+    """Return a library's own account of an error, on one short line."""
+    # SimpleITK gives only a text, which opens with C++ source locations and ends with the cause. If its
+    # wording changes, the line is merely longer.
     text = re.split(r"ERROR: |\(0x\w+\): |\[nrrd\] \w+: ", str(error))[-1]
     return " ".join(text.split())[:300] or type(error).__name__
 
 
 def _named(error: Exception, path: Path) -> Exception:
+    """Return an error like `error` that names the file. A plain ValueError is taken to be one of ours."""
     if isinstance(error, OSError) and error.errno:
         return OSError(error.errno, error.strerror, error.filename or str(path))
     for kind in (MemoryError, ImportError):

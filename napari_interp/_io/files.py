@@ -13,36 +13,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_interp._io.atomic import check_writable, is_zarr_store
-from napari_interp._io.contents import Contents, Notes, Request, no_progress
-from napari_interp._io.dicom.series import Series, SeveralSeriesError, looks_like_dicom
+from napari_interp._io.contents import Contents, Notes, ReadOptions, no_progress
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
 from napari_interp._io.folders import visible_files
+from napari_interp._io.formats.dicom.series import SeveralSeriesError as SeveralSeriesError
+from napari_interp._io.formats.dicom.series import looks_like_dicom
 from napari_interp._io.labels import as_kind
+from napari_interp._kernels.arguments import numbers, one_of
 from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.checks import numbers, one_of
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import SPACING_LIMITS_MM, per_axis
 from napari_interp._spatial.volume import Kind, Volume, geometry_of
 
-__all__ = [
-    "READ_PATTERNS",
-    "WRITE_SUFFIXES",
-    "Scan",
-    "Series",
-    "SeveralSeriesError",
-    "can_read",
-    "check_destination",
-    "format_by_name",
-    "list_series",
-    "load",
-    "one_per_volume",
-    "read",
-    "save",
-    "write",
-    "written_paths",
-]
-
-# Each module has read(path, request) and write(volume, path, progress). DICOM goes by content, not by name.
+# Each module has read(path, options) and write(volume, path, progress). DICOM goes by content, not by name.
 _MODULES = {
     ".nii.gz": "nifti",
     ".nii": "nifti",
@@ -58,12 +41,11 @@ _MODULES = {
     ".zarr": "ome_zarr",
     ".npy": "npy",
 }
+_AXIS_LIMITS = {"nifti": 7, "nrrd": 5, "metaimage": 5, "tiff": 5, "ome_zarr": 5}
 _DICOM = "dicom.reader"
 _DETACHED = (".nhdr", ".mhd")
 _FILES_SNIFFED = 200
-
-WRITE_SUFFIXES = tuple(_MODULES)
-READ_PATTERNS = (*(f"*{suffix}" for suffix in _MODULES), "*.dcm", "*.dicom", "*.ima", "*DICOMDIR")
+"""How many files of a folder are opened to see whether it holds DICOM."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +54,7 @@ class Scan:
 
     volume: Volume
     name: str
-    """For a layer. Never a DICOM file or folder name, which may identify the patient."""
+    """A name for a layer. It is never that of a DICOM file or folder, which may identify the patient."""
     notes: Notes = ()
     levels: tuple[Any, ...] = ()
     """The coarser arrays of a multiscale OME-Zarr."""
@@ -85,50 +67,40 @@ def _suffix(path: Path) -> str:
 
 
 def format_by_name(path: Path) -> str | None:
+    """Return the module of `formats` that the end of the name stands for, if there is one."""
     return _MODULES.get(_suffix(path))
 
 
 def _module(name: str) -> ModuleType:
-    return import_module(f"napari_interp._io.{name}")
-
-
-def _folder_format(folder: Path) -> str | None:
-    if is_zarr_store(folder) or folder.suffix.lower() == ".zarr":
-        return "ome_zarr"
-    beside = list(visible_files(folder))
-    slices = sum(format_by_name(path) == "tiff" for path in beside)
-    if slices and not any(map(looks_like_dicom, beside[:_FILES_SNIFFED])):
-        return "tiff"
-    return (
-        _DICOM
-        if any(map(looks_like_dicom, islice(visible_files(folder, nested=True), _FILES_SNIFFED)))
-        else None
-    )
+    return import_module(f"napari_interp._io.formats.{name}")
 
 
 def _format_of(path: Path) -> str | None:
-    if path.is_dir():
-        return _folder_format(path)
-    return format_by_name(path) or (_DICOM if looks_like_dicom(path) else None)
+    """Return the module of `formats` that reads a file or a folder, if there is one."""
+    if not path.is_dir():
+        return format_by_name(path) or (_DICOM if looks_like_dicom(path) else None)
+    if is_zarr_store(path) or path.suffix.lower() == ".zarr":
+        return "ome_zarr"
+    has_slices = any(format_by_name(file) == "tiff" for file in visible_files(path))
+    if has_slices and not _holds_dicom(path, nested=False):
+        return "tiff"
+    return _DICOM if _holds_dicom(path, nested=True) else None
+
+
+def _holds_dicom(folder: Path, *, nested: bool) -> bool:
+    return any(map(looks_like_dicom, islice(visible_files(folder, nested=nested), _FILES_SNIFFED)))
 
 
 def can_read(path: PathLike) -> bool:
-    """Judged by the name or the first bytes, with no format library loaded."""
+    """Say whether `path` looks readable, by its name or its first bytes. No format library is loaded."""
     try:
         return _format_of(existing_path(path)) is not None
     except (OSError, ValueError):
         return False
 
 
-def list_series(path: PathLike) -> list[Series]:
-    """The DICOM series that `path` stands for; none for other formats."""
-    source = existing_path(path)
-    with reading(source):
-        return _module(_DICOM).list_series(source) if _reader_for(source) == _DICOM else []
-
-
 def one_per_volume(paths: Sequence[str]) -> list[str]:
-    """Each file of a DICOM series stands for all of it, so only the first is kept."""
+    """Drop the paths that repeat a volume. Each file of a DICOM series stands for all of it."""
     kept: dict[object, str] = {}
     for given in paths:
         path = existing_path(given)
@@ -138,34 +110,27 @@ def one_per_volume(paths: Sequence[str]) -> list[str]:
     return list(kept.values())
 
 
-def _reader_for(path: Path) -> str:
-    if name := _format_of(path) or (_DICOM if path.is_dir() else None):
-        return name
-    raise ValueError(f"it is not DICOM, and its name ends in none of {', '.join(_MODULES)}")
-
-
-def _affine(found: Contents, spacing: tuple[float, ...] | None) -> Array:
-    lengths = np.linalg.norm(found.frame[:3, :3], axis=0)
-    if not (np.isfinite(found.frame).all() and lengths.all()):
-        raise ValueError(f"its affine {found.frame[:3].tolist()} is singular or not finite; mend the header")
+def _affine(contents: Contents, spacing: tuple[float, ...] | None) -> Array:
+    """Return the file's affine once it is checked, with `spacing` in place of its own if that is given."""
+    frame = contents.frame
+    lengths = np.linalg.norm(frame[:3, :3], axis=0)
+    if not (np.isfinite(frame).all() and lengths.all()):
+        raise ValueError(f"its affine {frame[:3].tolist()} is singular or not finite; mend the header")
     if spacing is not None:
-        return found.frame @ per_axis(spacing / lengths)
-    own, (low, high) = lengths * found.steps, SPACING_LIMITS_MM
+        return frame @ per_axis(spacing / lengths)
+    own = lengths * contents.steps
+    low, high = SPACING_LIMITS_MM
     if not ((own >= low) & (own <= high)).all():
         raise ValueError(
             f"its spacing is {own.tolist()} mm, not between {low:g} and {high:g}; give the true spacing"
         )
-    return found.affine
+    return contents.affine
 
 
-def _assumption(volume: Volume, axes: tuple[int, ...]) -> Notes:
-    if not axes:
-        return ()
+def _assumed_spacing_note(volume: Volume, axes: tuple[int, ...]) -> str:
     missing = {(0,): "distance between slices", (1, 2): "pixel size"}.get(axes, "spacing")
     spacing = " x ".join(f"{step:.6g}" for step in volume.spacing)
-    return (
-        f"it gives no {missing}, so a spacing of {spacing} mm is assumed; set the spacing if you know it",
-    )
+    return f"it gives no {missing}, so a spacing of {spacing} mm is assumed; set the spacing if you know it"
 
 
 def load(
@@ -176,25 +141,29 @@ def load(
     spacing: ArrayLike | None = None,
     progress: Progress | None = None,
 ) -> Scan:
-    """As `read`, with notes in place of warnings, and safe on any thread. `kind=None` guesses.
+    """Read a volume as `read` does, but return notes in place of warnings. It is safe on any thread.
 
-    `progress` gets the fraction done, and may raise to cancel.
+    With `kind=None`, the kind is guessed. `progress` gets the fraction done, and may raise to cancel.
     """
     if kind is not None:
         one_of("kind", kind, get_args(Kind))
-    given = None if spacing is None else numbers("spacing", spacing, above=0)
+    spacing_mm = None if spacing is None else numbers("spacing", spacing, above=0)
     source = existing_path(path)
     with reading(source, progress) as report:
-        reader = _reader_for(source)
+        # The DICOM reader searches a folder further, and explains itself if it finds nothing.
+        reader = _format_of(source) or (_DICOM if source.is_dir() else None)
+        if reader is None:
+            raise ValueError(f"it is not DICOM, and its name ends in none of {', '.join(_MODULES)}")
         if series is not None and reader != _DICOM:
             raise ValueError(f"series is {series!r}, but only DICOM has series; leave it out")
-        found: Contents = _module(reader).read(source, Request(kind, series, report))
-        volume = as_kind(Volume(found.data, _affine(found, given)), kind, found.kind)
+        contents: Contents = _module(reader).read(source, ReadOptions(kind, series, report))
+        volume = as_kind(Volume(contents.data, _affine(contents, spacing_mm)), kind, contents.kind)
         report(1.0)
-    assumed = () if given else found.assumed_axes
+    if contents.assumed_axes and spacing_mm is None:
+        contents = contents.noting(_assumed_spacing_note(volume, contents.assumed_axes))
     file_name = source.resolve().name if source.is_dir() else source.name
-    name = found.name or file_name[: len(file_name) - len(_suffix(source))] or "volume"
-    return Scan(volume, name, (*found.notes, *_assumption(volume, assumed)), found.levels, found.series)
+    name = contents.name or file_name[: len(file_name) - len(_suffix(source))] or "volume"
+    return Scan(volume, name, contents.notes, contents.levels, contents.series)
 
 
 def read(
@@ -207,23 +176,51 @@ def read(
     path : str or Path
         NIfTI, NRRD, MetaImage, TIFF, OME-Zarr or .npy; a folder of TIFF slices; or a DICOM folder,
         a DICOMDIR, or any one file of a series.
-    kind : {"image", "labels"}
-        Labels that were saved as floats come back as integers.
+    kind : {"image", "labels"}, default "image"
+        Whether the voxels are intensities or the labels of a mask. Labels that were saved as floats come
+        back as integers, except from OME-Zarr.
     series : str or int, optional
         The number or UID of a DICOM series, where there are several.
-    spacing : one number or three, optional
-        In mm, along the last three axes of the result. It replaces the file's own.
+    spacing : float or three floats, optional
+        The voxel size in mm along the last three axes of the result. It replaces the file's own, and
+        keeps the file's directions and origin.
 
     Returns
     -------
     Volume
-        The voxels in stored order, slowest axis first, after the file's rescaling (HU for CT).
-        Plain .nii and .npy are memory-mapped and read-only, and OME-Zarr stays lazy.
+        The voxels in stored order, slowest axis first, after the file's rescaling (HU for CT), with an
+        affine from their indices to RAS mm. Plain .nii and .npy are memory-mapped and read-only, and
+        OME-Zarr stays lazy.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or holds no volume, or if a DICOM folder needs `series`.
+    OSError
+        If the file is missing or cannot be opened.
+    MemoryError
+        If the voxels must be loaded and do not fit in free memory.
 
     Warns
     -----
     UserWarning
         When something is assumed or changed, such as a missing spacing or uneven gaps between slices.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import numpy as np
+    >>> import napari_interp as ni
+    >>> ct = ni.Volume(np.zeros((4, 5, 6), np.int16), np.diag([2.5, 1, 1, 1]))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "ct.nii.gz")
+    ...     ni.write(ct, path)
+    ...     as_saved = ni.read(path)
+    ...     corrected = ni.read(path, spacing=(3, 1, 1))
+    >>> as_saved.shape, as_saved.spacing
+    ((4, 5, 6), (2.5, 1.0, 1.0))
+    >>> corrected.spacing
+    (3.0, 1.0, 1.0)
     """
     one_of("kind", kind, get_args(Kind))
     scan = load(path, kind=kind, series=series, spacing=spacing)
@@ -233,13 +230,11 @@ def read(
 
 
 def written_paths(path: PathLike) -> tuple[Path, ...]:
-    """Everything that a write to `path` creates or replaces."""
+    """Return everything that a write to `path` creates or replaces."""
     destination = checked_path(path)
-    return (
-        (destination, destination.with_suffix(".raw"))
-        if _suffix(destination) in _DETACHED
-        else (destination,)
-    )
+    if _suffix(destination) in _DETACHED:
+        return destination, destination.with_suffix(".raw")
+    return (destination,)
 
 
 def check_destination(path: PathLike) -> None:
@@ -249,17 +244,24 @@ def check_destination(path: PathLike) -> None:
         raise ValueError(
             f"{destination}: the format is unknown; end the name in one of {', '.join(_MODULES)}"
         )
-    for one in written_paths(destination):
-        check_writable(one)
-    _module(_MODULES[suffix])  # names the extra, if one is missing
+    for written in written_paths(destination):
+        check_writable(written)
+    _module(_MODULES[suffix])  # If the format needs an extra that is missing, the import says so.
 
 
 def save(volume: Volume, path: PathLike, progress: Progress | None = None) -> Notes:
-    """As `write`, with notes in place of warnings. `progress` is as in `load`."""
-    geometry_of(volume)
+    """Write a volume as `write` does, but return notes in place of warnings. `progress` is as in `load`."""
+    geometry_of(volume)  # This refuses anything that is not a Volume.
     check_destination(path)
     destination = checked_path(path)
-    return _module(_MODULES[_suffix(destination)]).write(volume, destination, progress or no_progress)
+    suffix, axes = _suffix(destination), len(volume.shape)
+    limit = _AXIS_LIMITS.get(_MODULES[suffix], axes)
+    if axes > limit:
+        raise ValueError(
+            f"{destination}: the volume has {axes} axes, and the limit for {suffix} is {limit}; "
+            "merge its leading axes, or write .npy"
+        )
+    return _module(_MODULES[suffix]).write(volume, destination, progress or no_progress)
 
 
 def write(volume: Volume, path: PathLike) -> None:
@@ -271,13 +273,34 @@ def write(volume: Volume, path: PathLike) -> None:
     Parameters
     ----------
     volume : Volume
+        The image or mask, with its affine in RAS mm. Its values are stored unchanged, in another dtype
+        if the format lacks theirs.
     path : str or Path
-        Ending in .nii.gz, .nii, .nrrd, .nhdr, .mha, .mhd, .ome.tif, .tif, .ome.zarr, .zarr or .npy.
+        A name in an existing folder that ends in .nii.gz, .nii, .nrrd, .nhdr, .mha, .mhd, .ome.tif, .tif,
+        .tiff, .ome.zarr, .zarr or .npy. With .nhdr and .mhd, the voxels go to a .raw file beside it.
+
+    Raises
+    ------
+    ValueError
+        If the name ends in no known format, or the format cannot hold so many axes or such large values.
+    OSError
+        If the folder is missing, read-only or full.
 
     Warns
     -----
     UserWarning
         When the format cannot hold the geometry or the dtype.
+
+    Examples
+    --------
+    >>> import os, tempfile
+    >>> import numpy as np
+    >>> import napari_interp as ni
+    >>> mask = ni.Volume(np.ones((4, 5, 6), np.uint8), np.eye(4), "labels")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ni.write(mask, os.path.join(folder, "mask.nhdr"))
+    ...     sorted(os.listdir(folder))
+    ['mask.nhdr', 'mask.raw']
     """
     for note in save(volume, path):
         warnings.warn(f"{path}: {note}", UserWarning, stacklevel=2)

@@ -7,19 +7,17 @@ from pathlib import Path
 
 
 def _natural(name: str) -> list[tuple[int, str]]:
-    """Sorts slice2 before slice10."""
+    """Return a key that sorts slice2 before slice10."""
     return [(int(part), "") if part.isdecimal() else (-1, part.lower()) for part in re.split(r"(\d+)", name)]
 
 
 def visible_files(folder: Path, *, nested: bool = False) -> Iterator[Path]:
-    """In natural order, without hidden files, zarr stores, or the resource forks that macOS leaves."""
+    """Yield files in natural order, leaving out zarr stores and hidden files, such as macOS's forks."""
     with os.scandir(folder) as listing:
-        entries = sorted((e for e in listing if not e.name.startswith(".")), key=lambda e: _natural(e.name))
+        entries = [entry for entry in listing if not entry.name.startswith(".")]
+    entries.sort(key=lambda entry: _natural(entry.name))
     yield from (folder / entry.name for entry in entries if entry.is_file())
-    for entry in entries if nested else ():
-        if (
-            entry.is_dir(follow_symlinks=False)
-            and not entry.name.endswith(".zarr")
-            and os.access(entry, os.R_OK)
-        ):
+    for entry in entries:
+        is_searched = nested and entry.is_dir(follow_symlinks=False) and not entry.name.endswith(".zarr")
+        if is_searched and os.access(entry, os.R_OK):
             yield from visible_files(folder / entry.name, nested=True)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from napari_interp._io.contents import no_progress
-from napari_interp._io.planes import integer_dtype, slabs, stacked
+from napari_interp._io.formats.planes import integer_dtype, slabs, stacked
 from napari_interp._kernels.arrays import Array, is_float
 from napari_interp._spatial.volume import Kind, Volume, is_lazy
 
 
 def _samples(data: Any) -> Iterator[Array]:
-    """Planes spread through the first volume; of a lazy array, only one box at its centre."""
+    """Yield planes spread through the first volume. Of a lazy array, only a box at its centre is read."""
     first = (0,) * (len(data.shape) - 3)
     if is_lazy(data):
         box = (slice(max(0, n // 2 - half), n // 2 + half) for n, half in zip(data.shape[-3:], (4, 128, 128)))
@@ -24,10 +24,10 @@ def _samples(data: Any) -> Iterator[Array]:
         yield np.asarray(data[(*first, z, rows)])
 
 
-def _guess_kind(data: Any) -> Kind:
-    """Labels are whole numbers from 0 up, in patches: inside one, a voxel equals its neighbour."""
+def guess_kind(data: Any) -> Kind:
+    """Take whole numbers from 0 up for labels if they lie in patches, where neighbours are equal."""
     values: set[float] = set()
-    same = inside = 0
+    equal_pairs = all_pairs = 0
     for sample in _samples(data):
         plane = sample.astype(np.float64)
         if not np.isfinite(plane).all() or plane.min() < 0 or (plane != np.rint(plane)).any():
@@ -35,28 +35,33 @@ def _guess_kind(data: Any) -> Kind:
         values.update(np.unique(plane).tolist())
         if len(values) > 4096:
             return "image"
-        # The ends of the range do not count where there are many values: a windowed image saturates.
-        counted = (plane > 0) & (plane < plane.max() if len(values) > 128 else True)
+        counted = plane > 0
+        if len(values) > 128:  # This may be a windowed image, which is flat where it saturates.
+            counted &= plane < plane.max()
         pairs = counted[:, 1:] & counted[:, :-1]
-        inside += int(pairs.sum())
-        same += int((pairs & (plane[:, 1:] == plane[:, :-1])).sum())
-    if not inside:
-        return "image" if is_lazy(data) or (is_float(data.dtype) and not values - {0}) else "labels"
-    return "labels" if same / inside > (0.8 if len(values) > 128 else 0.6) else "image"
+        all_pairs += int(pairs.sum())
+        equal_pairs += int((pairs & (plane[:, 1:] == plane[:, :-1])).sum())
+    if not all_pairs:
+        is_blank_float = is_float(data.dtype) and values == {0}
+        return "image" if is_lazy(data) or is_blank_float else "labels"
+    return "labels" if equal_pairs / all_pairs > (0.8 if len(values) > 128 else 0.6) else "image"
 
 
 def _as_integers(plane: Array) -> Array:
     whole = np.rint(plane)
     # A mask stored through a rescale slope is a little off its whole numbers.
-    if (off := ~(np.abs(plane - whole) < 0.01)).any():
-        raise ValueError(f"it holds {plane[off][0]:g}, and labels are whole numbers; open it as an image")
+    is_whole = np.abs(plane - whole) < 0.01
+    if not is_whole.all():
+        raise ValueError(
+            f"it holds {plane[~is_whole][0]:g}, and labels are whole numbers; open it as an image"
+        )
     if (dtype := integer_dtype(int(whole.min()), int(whole.max()), ("u1", "i2", "i4", "i8"))) is None:
         raise ValueError(f"it holds {np.abs(whole).max():g}, too large for a label; open it as an image")
     return whole.astype(dtype)
 
 
 def _integer_labels(data: Any) -> Any:
-    """A mask that was saved as floats, in the narrowest integer type. Lazy arrays are left unread."""
+    """Give a mask that was saved as floats the narrowest integer type. Lazy arrays are left unread."""
     if is_lazy(data) or not is_float(data.dtype):
         return data
     planes = (plane for slab in slabs(data, np.dtype(np.float64), no_progress) for plane in slab)
@@ -64,8 +69,8 @@ def _integer_labels(data: Any) -> Any:
 
 
 def as_kind(image: Volume, asked: Kind | None, stated: Kind | None) -> Volume:
-    """What the caller asked for, else what the file states, else a guess."""
-    if (asked or stated or _guess_kind(image.data)) == "image":
+    """Give a volume the kind that the caller asked for, else the one that its file states, else a guess."""
+    if (asked or stated or guess_kind(image.data)) == "image":
         return image
     try:
         return Volume(_integer_labels(image.data), image.affine, "labels")

@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -82,8 +83,25 @@ def flat_view(array: Array) -> tuple[Array, int, Shape]:
     return flat.view(array.dtype), first, strides
 
 
+def outer_product(lines: Iterable[Array]) -> Array:
+    return reduce(np.multiply.outer, lines)
+
+
+def divide_up(count: int, parts: int) -> int:
+    """The quotient, rounded up. It also works on arrays of integers."""
+    return (count + parts - 1) // parts
+
+
 def whole(shape: Shape) -> Box:
     return tuple(slice(0, n) for n in shape)
+
+
+def one_slice(shape: Shape, axis: int, index: int) -> Box:
+    return tuple(slice(index, index + 1) if other == axis else slice(0, n) for other, n in enumerate(shape))
+
+
+def one_voxel(index: Shape) -> Box:
+    return tuple(slice(at, at + 1) for at in index)
 
 
 def box_shape(box: Box) -> Shape:
@@ -99,6 +117,6 @@ def relative(box: Box, region: Box) -> Box:
     return tuple(slice(part.start - at.start, part.stop - at.start) for part, at in zip(box, region))
 
 
-def crop(array: Any, box: Iterable[slice]) -> Array:
+def view_of(array: Any, box: Iterable[slice]) -> Array:
     """A view of a box of the last axes."""
     return array[(..., *box)]

@@ -1,6 +1,11 @@
-"""Choose a back end: a module with `blend_axis`, `sample_box`, `fuses`, `blend_taps` and `correlate`.
+"""Choose a back end: a module that holds the inner loops, and knows how they are best used.
 
-The compiled one adds `sweeps` and `sweep`, for a linear resize in one pass.
+| Name | What each back end gives |
+|---|---|
+| `blend_axis`, `sample_box`, `blend_taps`, `correlate` | The loops, each of which fills a box |
+| `one_pass_resize` | A loop that applies three weight tables at once, if it has one for them |
+| `SEPARABLE_METHOD`, `convolution_method` | Its fastest form, which is what "auto" means |
+| `gather_tuning`, `sampling_tuning`, `DIRECT_VALUES` | The size of box that suits each loop |
 """
 
 import importlib
@@ -8,7 +13,7 @@ from functools import cache
 from types import ModuleType
 from typing import Literal, get_args
 
-from napari_interp._kernels.checks import one_of
+from napari_interp._kernels.arguments import one_of
 
 Backend = Literal["auto", "numpy", "numba"]
 
@@ -24,11 +29,11 @@ def _has_numba() -> bool:
 
 def chosen_backend(name: str) -> str:
     one_of("backend", name, get_args(Backend))
-    if name == "auto":
-        return "numba" if _has_numba() else "numpy"
-    if name == "numba" and not _has_numba():
-        raise ImportError("backend 'numba' is not installed; install napari-interp with the extra [fast]")
-    return name
+    if name != "numpy" and _has_numba():
+        return "numba"
+    if name in ("auto", "numpy"):
+        return "numpy"
+    raise ImportError("backend 'numba' is not installed; install napari-interp with the extra [fast]")
 
 
 @cache

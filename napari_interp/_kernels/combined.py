@@ -1,4 +1,4 @@
-"""Operators made of other operators."""
+"""Operators made of other operators: side by side, or one after the other."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,7 +7,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, Shape
+from napari_interp._kernels.arrays import Array, Box, Shape, box_start, relative, view_of
+from napari_interp._kernels.explanation import Explanation, Fetch
+from napari_interp._kernels.job import COPY_VOXELS, Job, bounded_boxes
 from napari_interp._kernels.operator import Operator, Traits
 
 
@@ -17,31 +19,18 @@ def with_fill(operator: Operator, fill: float) -> Operator:
 
 
 @dataclass(frozen=True, eq=False)
-class _Group:
+class Combined:
+    """A function of several filters that have the same taps, such as the magnitude of three gradients."""
+
     parts: tuple[Operator, ...]
-    fill: float
+    combine: Callable[[Array], Array]
+    """Turns the parts' results, stacked on a new first axis, into one."""
+    bias: float = 0.0
+    fill: float = 0.0
 
     @cached_property
-    def filled(self) -> list[Operator]:
+    def _filled(self) -> list[Operator]:
         return [with_fill(part, self.fill) for part in self.parts]
-
-    def needs(self, box: Box) -> Box:
-        per_axis = zip(*(part.needs(box) for part in self.parts))
-        return tuple(
-            slice(min(run.start for run in runs), max(run.stop for run in runs)) for runs in per_axis
-        )
-
-    def pads(self, box: Box) -> bool:
-        return any(part.pads(box) for part in self.parts)
-
-
-@dataclass(frozen=True, eq=False)
-class Combined(_Group):
-    """A function of several results on one grid, such as the magnitude of three gradients."""
-
-    combine: Callable[[Array], Array]
-    """From the results, stacked on a new first axis, to one."""
-    bias: float = 0.0
 
     @cached_property
     def traits(self) -> Traits:
@@ -49,39 +38,79 @@ class Combined(_Group):
         stacked = (len(self.parts) + 1) * first.dtype.itemsize
         return replace(first, scratch_per_voxel=first.scratch_per_voxel + stacked)
 
+    def needs(self, box: Box) -> Box:
+        return self.parts[0].needs(box)
+
+    def pads(self, box: Box) -> bool:
+        return any(part.pads(box) for part in self.parts)
+
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         results = np.empty((len(self.parts), *out.shape), out.dtype)
-        for part, result in zip(self.filled, results):
+        for part, result in zip(self._filled, results):
             part.write(block, origin, box, result)
         np.add(self.combine(results), self.bias, out=out)
 
+    def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
+        """The weights are those of one kernel that has, at this voxel, the effect of all parts.
 
-@dataclass(frozen=True, eq=False)
-class PerChannel(_Group):
-    """One part per output channel, each reading the single input channel of its group."""
-
-    groups: int
-    bias: Array | None
-
-    @cached_property
-    def traits(self) -> Traits:
-        return replace(self.parts[0].traits, takes=(self.groups,), gives=(len(self.parts),))
-
-    def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
-        for channel, part in enumerate(self.filled):
-            part.write(block[:, channel * self.groups // len(self.parts)], origin, box, out[:, channel])
-        if self.bias is not None:
-            out += self.bias.reshape(-1, 1, 1, 1)
+        A sum and a magnitude both scale with their arguments, so each equals its slopes times them.
+        """
+        parts = [part.explain(voxel, fetch) for part in self._filled]
+        totals = np.array([[part.total] for part in parts])
+        finite = np.nan_to_num(totals, posinf=0, neginf=0)
+        step = 1e-6 * (np.abs(finite).max() or 1)
+        nudges = step * np.eye(len(parts))
+        slopes = (self.combine(finite + nudges) - self.combine(finite - nudges)) / (2 * step)
+        weights = np.tensordot(slopes, [part.weights for part in parts], 1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            total = self.combine(totals).item() + self.bias
+        return replace(parts[0], weights=weights, bias=self.bias, total=total)
 
 
 @dataclass(frozen=True, eq=False)
-class Unchannelled(_Group):
-    """A one-channel convolution on an array with no channel axis. A single output gets none either."""
+class InSequence:
+    """`second` applied to the output of `first`, which is never held whole. Nest them for more steps.
+
+    For each box, `first` computes just what `second` needs of it. Both get the same fill.
+    """
+
+    first: Operator
+    second: Operator
+    fill: float = 0.0
+
+    @cached_property
+    def _filled(self) -> tuple[Operator, Operator]:
+        return with_fill(self.first, self.fill), with_fill(self.second, self.fill)
 
     @cached_property
     def traits(self) -> Traits:
-        inner = self.parts[0].traits
-        return replace(inner, takes=(), gives=() if inner.gives == (1,) else inner.gives)
+        first, second = self.first.traits, self._filled[1].traits
+        if first.gives != second.takes:
+            raise ValueError(f"one operator gives {first.gives} channels, and the next takes {second.takes}")
+        scratch = first.scratch_per_voxel + first.dtype.itemsize + second.scratch_per_voxel
+        return replace(second, takes=first.takes, scratch_per_voxel=scratch, blas=first.blas or second.blas)
+
+    def needs(self, box: Box) -> Box:
+        return self.first.needs(self.second.needs(box))
+
+    def pads(self, box: Box) -> bool:
+        return self.second.pads(box) or self.first.pads(self.second.needs(box))
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
-        self.filled[0].write(block[:, None], origin, box, out if self.traits.gives else out[:, None])
+        second = self._filled[1]
+        for part, needed in bounded_boxes(second, box, COPY_VOXELS):
+            between = self._first_output(block, origin, needed)
+            second.write(between, box_start(needed), part, view_of(out, relative(part, box)))
+
+    def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
+        """The taps are those of `second`, and their values are outputs of `first`."""
+
+        def fetch_between(box: Box) -> Array:
+            needed = self.first.needs(box)
+            return self._first_output(fetch(needed), box_start(needed), box)
+
+        return self._filled[1].explain(voxel, fetch_between)
+
+    def _first_output(self, block: Array, origin: Shape, box: Box) -> Array:
+        first = self._filled[0]
+        return Job(first, block, first.traits.dtype, origin).compute(box, threads=1)

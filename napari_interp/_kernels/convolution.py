@@ -1,21 +1,23 @@
 """Cross-correlation in three dimensions, and the choice among its forms."""
 
 import math
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, crop, working_dtype
+from napari_interp._kernels.arguments import one_of
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, view_of, working_dtype
 from napari_interp._kernels.backend import chosen_backend, load
-from napari_interp._kernels.checks import check_memory, one_of
-from napari_interp._kernels.combined import PerChannel
+from napari_interp._kernels.combined import with_fill
+from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.operator import Operator, Traits, within
 from napari_interp._kernels.separable import guard_non_finite, separable
+from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.stencil import Stencil
-from napari_interp._kernels.weights import correlating
+from napari_interp._kernels.weights import FilteredAxis, correlating
 
 ConvMethod = Literal["auto", "direct", "matrix", "separable", "fft"]
 
@@ -25,7 +27,10 @@ _COLUMN_VALUES = 2**19
 
 @dataclass(frozen=True, eq=False)
 class Convolution:
-    """`weight` is (cout, cin / groups, kd, kh, kw), in the type that sums are formed in."""
+    """Cross-correlates (cin, D, H, W) with `weight`, giving (cout, d, h, w).
+
+    `weight` is (cout, cin / groups, kd, kh, kw), in the type that sums are formed in.
+    """
 
     stencil: Stencil
     weight: Array
@@ -34,53 +39,78 @@ class Convolution:
     method: str
     backend: str
     fill: float = 0.0
+    per_channel: tuple[Operator, ...] = ()
+    """In the separable form, the filter that makes each output channel."""
+    has_channels: bool = True
+    """Whether the input has a channel axis. If it has none, a single output gets none either."""
     _spectra: dict[Shape, Array] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def _filled(self) -> list[Operator]:
+        return [with_fill(part, self.fill) for part in self.per_channel]
 
     @cached_property
     def traits(self) -> Traits:
         cout, cin = len(self.weight), self.weight.shape[1] * self.groups
-        step = math.prod(self.stencil.stride)
-        values = cout + 2 * cin * step
+        traits = self.per_channel[0].traits if self.per_channel else self._dense_traits(cin, cout)
+        if self.has_channels:
+            return replace(traits, takes=(cin,), gives=(cout,))
+        return replace(traits, gives=(cout,) if cout > 1 else ())
+
+    def _dense_traits(self, cin: int, cout: int) -> Traits:
+        stencil, dtype = self.stencil, self.weight.dtype
+        step = math.prod(stencil.stride)
+        values = cout + 2 * cin * step  # for each output voxel: itself, its input, and a padded copy of that
         # Tiny boxes are slow, but under a long stride even a few outputs span a vast padded input.
         fewest = max(1, min(256 if self.method == "matrix" else 64, 2**23 // values))
-        voxels = max((2**20 if self.backend == "numba" else 2**18) // values, fewest)
+        if self.method == "fft":
+            voxels = max(2**22 // values, math.prod(stencil.spans) // step, fewest)
+            return Traits(stencil.shape, dtype, voxels, 6 * values * dtype.itemsize, (1, 1, 1))
         if self.method == "matrix":
             voxels = max(2**21 // values, fewest)
-        elif self.method == "fft":
-            voxels, values = max(2**22 // values, math.prod(self.stencil.spans) // step, fewest), 6 * values
-        scratch = (
-            values + (_COLUMN_VALUES / voxels if self.method == "matrix" else 0)
-        ) * self.weight.itemsize
-        return Traits(
-            self.stencil.shape,
-            self.weight.dtype,
-            voxels,
-            scratch,
-            aspect=(1, 1, 1) if self.method == "fft" else (1, 2, 16),
-            takes=(cin,),
-            gives=(cout,),
-            blas=self.method == "matrix",
-        )
+            scratch = (values + _COLUMN_VALUES / voxels) * dtype.itemsize
+            return Traits(stencil.shape, dtype, voxels, scratch, (1, 2, 16), blas=True)
+        voxels = max(load(self.backend).DIRECT_VALUES // values, fewest)
+        return Traits(stencil.shape, dtype, voxels, values * dtype.itemsize, (1, 2, 16))
 
     def needs(self, box: Box) -> Box:
-        return self.stencil.needs(box)
+        return self.per_channel[0].needs(box) if self.per_channel else self.stencil.needs(box)
 
     def pads(self, box: Box) -> bool:
         return self.stencil.pads(box)
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
-        if block.dtype == out.dtype and not self.pads(box):
-            padded = within(block, origin, self.needs(box))
-        else:
-            padded = self.stencil.padded(block, origin, box, self.fill, out.dtype)
-        if self.method == "matrix":
-            self._multiply(padded, out)
+        block = block if self.traits.takes else block[:, None]
+        out = out if self.traits.gives else out[:, None]
+        if self.method == "separable":
+            for channel, part in enumerate(self._filled):
+                part.write(block[:, self._group_of(channel)], origin, box, out[:, channel])
+        elif self.method == "matrix":
+            self._multiply(self._padded(block, origin, box), out)
         elif self.method == "fft":
-            guard_non_finite(self._transform, self._direct, padded, out)
+            guard_non_finite(self._by_fft, self._direct, self._padded(block, origin, box), out)
         else:
-            self._direct(padded, out)
+            self._direct(self._padded(block, origin, box), out)
         if self.bias is not None:
             out += self.bias.reshape(-1, 1, 1, 1)
+
+    def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
+        channel = voxel[0] if self.traits.gives else 0
+        # The input channels of other groups are listed with weights of 0.
+        weights = np.zeros((self.groups, *self.weight.shape[1:]))
+        weights[self._group_of(channel)] = self.weight[channel]
+        ones = [np.ones(n) for n in self.stencil.kernel]
+        axes = [self.stencil.taps(axis, at, ones[axis]) for axis, at in enumerate(voxel[-3:])]
+        bias = 0.0 if self.bias is None else float(self.bias[channel])
+        return summed(axes, fetch, self.fill, np.concatenate(weights), bias)
+
+    def _group_of(self, channel: int) -> int:
+        return channel * self.groups // len(self.weight)
+
+    def _padded(self, block: Array, origin: Shape, box: Box) -> Array:
+        if block.dtype == self.weight.dtype and not self.pads(box):
+            return within(block, origin, self.needs(box))
+        return self.stencil.padded(block, origin, box, self.fill, self.weight.dtype)
 
     def _direct(self, padded: Array, out: Array) -> None:
         load(self.backend).correlate(padded, self.weight, self.stencil.stride, self.stencil.dilation, out)
@@ -103,34 +133,33 @@ class Convolution:
                 columns = patches[part].reshape(len(out), self.groups, weights.shape[2], -1)
                 _product_into(weights, columns, out[part])
 
-    def _transform(self, padded: Array, out: Array) -> None:
+    def _by_fft(self, padded: Array, out: Array) -> None:
         from scipy import fft
 
         size = tuple(fft.next_fast_len(n, real=True) for n in padded.shape[2:])
-        spectrum = fft.rfftn(padded, size, axes=(2, 3, 4)).reshape(
-            len(out), self.groups, -1, *size[:2], size[2] // 2 + 1
-        )
+        spectrum = fft.rfftn(padded, size, axes=(2, 3, 4))
+        spectrum = spectrum.reshape(len(out), self.groups, -1, *spectrum.shape[2:])
         valid = tuple(
             slice(0, (n - 1) * step + 1, step) for n, step in zip(out.shape[2:], self.stencil.stride)
         )
         for channel in range(len(self.weight)):
-            product = spectrum[:, channel * self.groups // len(self.weight)] * self._spectrum(channel, size)
-            summed = product[:, 0] if product.shape[1] == 1 else product.sum(axis=1)
-            out[:, channel] = fft.irfftn(summed, size, axes=(1, 2, 3), overwrite_x=True)[(..., *valid)]
+            product = spectrum[:, self._group_of(channel)] * self._spectrum(channel, size)
+            total = product[:, 0] if product.shape[1] == 1 else product.sum(axis=1)
+            out[:, channel] = fft.irfftn(total, size, axes=(1, 2, 3), overwrite_x=True)[(..., *valid)]
 
     def _spectrum(self, channel: int, size: Shape) -> Array:
         """Conjugated, which makes the product a cross-correlation. Only a single kernel's is kept."""
         from scipy import fft
 
-        if (found := self._spectra.get(size)) is None:
-            dilated = np.zeros((self.weight.shape[1], *self.stencil.spans), self.weight.dtype)
-            crop(dilated, (slice(None, None, gap) for gap in self.stencil.dilation))[...] = self.weight[
-                channel
-            ]
-            found = fft.rfftn(dilated, size, axes=(1, 2, 3)).conj()
-            if len(self.weight) == 1:
-                self._spectra[size] = found
-        return found
+        if size in self._spectra:
+            return self._spectra[size]
+        dilated = np.zeros((self.weight.shape[1], *self.stencil.spans), self.weight.dtype)
+        taps = view_of(dilated, [slice(None, None, gap) for gap in self.stencil.dilation])
+        taps[...] = self.weight[channel]
+        spectrum = fft.rfftn(dilated, size, axes=(1, 2, 3)).conj()
+        if len(self.weight) == 1:
+            self._spectra[size] = spectrum
+        return spectrum
 
 
 def _product_into(weights: Array, columns: Array, out: Array) -> None:
@@ -157,66 +186,37 @@ def factors(kernel: Array) -> list[Array] | None:
 def separable_filter(
     stencil: Stencil, lines: list[Array], source: DType, *, method: str, backend: str, fill: float = 0.0
 ) -> Operator:
-    tables = tuple(
-        correlating(
-            line, stencil.starts(axis), stencil.dilation[axis], stencil.input_shape[axis], stencil.edge
-        )
-        for axis, line in enumerate(lines)
-    )
-    return separable(tables, source, method=method, backend=backend, fill=fill)
-
-
-def _fastest(weight: Array, groups: int, stencil: Stencil, backend: str, splits: bool) -> str:
-    """The rule behind "auto", from the measurements in docs/performance.md."""
-    taps, outputs_per_group = math.prod(stencil.kernel), len(weight) // groups
-    compiled = backend == "numba" and stencil.stride[2] == 1
-    if splits and taps > (27 if compiled else 3):
-        return "separable"
-    # The compiled kernel shares its loads among four channels, given long rows and patches that fit in cache.
-    if (
-        compiled
-        and outputs_per_group % 4 == 0
-        and stencil.shape[2] >= 24
-        and 1 < taps <= 1024 / weight.shape[1]
-    ):
-        return "direct"
-    if outputs_per_group >= (8 if compiled else 2):
-        return "matrix"
-    if taps / math.prod(stencil.stride) > (700 if compiled else 80):
-        return "fft"
-    return "direct" if compiled or taps <= 3 else "matrix"
+    """The operator for a kernel that is the outer product of three `lines`."""
+    tables = []
+    for axis, line in enumerate(lines):
+        starts, length = stencil.starts(axis), stencil.input_shape[axis]
+        table = correlating(line, starts, stencil.dilation[axis], length, stencil.edge)
+        tables.append(replace(table, rule=FilteredAxis(stencil, axis, line)))
+    return separable(tuple(tables), source, method=method, backend=backend, fill=fill)
 
 
 def convolution(
-    stencil: Stencil,
-    weight: Array,
-    bias: Array | None,
-    groups: int,
-    source: DType,
-    *,
-    method: str,
-    backend: str,
-    fill: float = 0.0,
-) -> Operator:
-    """The operator from (cin, D, H, W) to (cout, d, h, w), for checked arguments."""
+    stencil: Stencil, weight: Array, bias: Array | None, groups: int, source: DType, method: str, backend: str
+) -> Convolution:
+    """Choose the form for checked arguments, and build its operator."""
     one_of("method", method, get_args(ConvMethod))
     backend = chosen_backend(backend)
     weight = np.array(weight, working_dtype(source), order="C")
     bias = None if bias is None else bias.astype(weight.dtype)
     # Each output channel is an operator of its own, which pays only for a few of them.
     worth_trying = weight.shape[1] == 1 and (method == "separable" or (method == "auto" and len(weight) <= 4))
-    lines = [found for kernel in weight[:, 0] if (found := factors(kernel))] if worth_trying else []
-    splits = len(lines) == len(weight)
+    factored = list(filter(None, map(factors, weight[:, 0]))) if worth_trying else []
+    separates = len(factored) == len(weight)
     if method == "auto":
-        method = _fastest(weight, groups, stencil, backend, splits)
+        method = load(backend).convolution_method(weight, groups, stencil, separates)
     if method != "separable":
         under = (weight.shape[1] * groups, *stencil.spans)
         check_memory(under, weight.dtype, "the input under the kernel", "use a smaller kernel or dilation")
-        return Convolution(stencil, weight, bias, groups, method, backend, fill)
-    if not splits:
+        return Convolution(stencil, weight, bias, groups, method, backend)
+    if not separates:
         raise ValueError(
-            "method 'separable' needs one input channel per group, and kernels that are outer products "
-            f"of three 1-D kernels; this weight of shape {weight.shape} is not. Use method 'auto'"
+            "this method filters one axis at a time, so it needs one input channel per group, and outer "
+            f"products of 1-D kernels; a weight of shape {weight.shape} is not that. Use method 'auto'"
         )
-    build = partial(separable_filter, stencil, source=source, method="auto", backend=backend)
-    return PerChannel(tuple(map(build, lines)), fill, groups, bias)
+    parts = [separable_filter(stencil, lines, source, method="auto", backend=backend) for lines in factored]
+    return Convolution(stencil, weight, bias, groups, method, backend, per_channel=tuple(parts))

@@ -17,14 +17,16 @@ from napari_interp._kernels.arrays import (
     Shape,
     box_shape,
     box_start,
-    crop,
+    divide_up,
     is_aligned,
     relative,
     store,
+    view_of,
     whole,
 )
-from napari_interp._kernels.checks import check_memory
+from napari_interp._kernels.explanation import Explanation, read_taps
 from napari_interp._kernels.operator import Operator, within
+from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress, run_tasks, single_threaded_blas, thread_count
 
 COPY_VOXELS = 2**21
@@ -32,7 +34,9 @@ COPY_VOXELS = 2**21
 READ_VOXELS = 2**25
 """The same, for one read of a lazy array."""
 _FEWEST_VOXELS = 2**16
+"""A smaller box costs more in Python than it saves by running on another thread."""
 _PIECES = 8
+"""A small result is cut into this many boxes, so that every thread gets some."""
 
 
 def _halves(box: Box, axis: int) -> list[Box]:
@@ -45,8 +49,9 @@ def tiles(region: Box, voxels: int, aspect: Shape) -> list[Box]:
     """Cut a region into boxes of at most `voxels`, in roughly the given proportions."""
     sides = list(box_shape(region))
     while math.prod(sides) > max(voxels, 1):
-        axis = max(range(3), key=lambda axis: (sides[axis] > 1) * sides[axis] / aspect[axis])
-        sides[axis] = (sides[axis] + 1) // 2
+        divisible = [axis for axis in range(3) if sides[axis] > 1]
+        longest = max(divisible, key=lambda axis: sides[axis] / aspect[axis])
+        sides[longest] = divide_up(sides[longest], 2)
     cuts = (
         [slice(start, min(start + side, part.stop)) for start in range(part.start, part.stop, side)]
         for part, side in zip(region, sides)
@@ -54,7 +59,14 @@ def tiles(region: Box, voxels: int, aspect: Shape) -> list[Box]:
     return list(itertools.product(*cuts))
 
 
-def _bounded(operator: Operator, box: Box, voxels: int) -> Iterator[tuple[Box, Box]]:
+def read_blocks(data: Any) -> Iterator[tuple[Box, Array]]:
+    """Read a whole array, which may be lazy, a few slices at a time. Each block comes with its box."""
+    boxes = tiles(whole(data.shape[-3:]), 2**24, (1, 2**12, 2**24))
+    for item, box in itertools.product(np.ndindex(data.shape[:-3]), boxes):
+        yield box, np.asarray(data[item + box])
+
+
+def bounded_boxes(operator: Operator, box: Box, voxels: int) -> Iterator[tuple[Box, Box]]:
     """Boxes with the input that each needs, halved while that is too much and halving helps."""
     needed = operator.needs(box)
     size = math.prod(box_shape(needed))
@@ -63,7 +75,7 @@ def _bounded(operator: Operator, box: Box, voxels: int) -> Iterator[tuple[Box, B
         sizes = [min(math.prod(box_shape(operator.needs(half))) for half in halves) for halves in options]
         if options and min(sizes) < 0.8 * size:
             for half in options[sizes.index(min(sizes))]:
-                yield from _bounded(operator, half, voxels)
+                yield from bounded_boxes(operator, half, voxels)
             return
     yield box, needed
 
@@ -82,6 +94,7 @@ class Job:
 
     @property
     def leading(self) -> Shape:
+        """The lengths of the axes that pass through, such as batch or time."""
         return tuple(self.source.shape[: -3 - len(self.operator.traits.takes)])
 
     @property
@@ -116,30 +129,47 @@ class Job:
         if isinstance(self.source, np.ndarray):
             run_jobs([(replace(self, source=self.source[items]), out)], region, progress, threads)
             return out
-        parts = list(
-            _bounded(self.operator, region, READ_VOXELS // math.prod(box_shape(items) + traits.takes))
-        )
+        volumes = math.prod(box_shape(items) + traits.takes)
+        parts = list(bounded_boxes(self.operator, region, READ_VOXELS // volumes))
         for done, (box, needed) in enumerate(parts, 1):
             block = np.asarray(self.source[items + whole(traits.takes) + needed])
             part = Job(self.operator, block, self.dtype, box_start(needed))
-            run_jobs([(part, crop(out, relative(box, region)))], box, None, threads)
+            run_jobs([(part, view_of(out, relative(box, region)))], box, None, threads)
             if progress:
                 progress(done / len(parts))
         return out
 
+    def _fetch(self, index: Shape, box: Box) -> Array:
+        """A box of the input, from the volume along the leading axes that holds this voxel of the result."""
+        channels = whole(self.operator.traits.takes)
+        return np.asarray(self.source[index[: len(self.leading)] + channels + box])
+
+    def read_taps(self, index: Shape, voxels: Sequence[Array]) -> Array:
+        """The first channel of that volume, at every combination of three lists of voxels or OUTSIDE."""
+        channels = math.prod(self.operator.traits.takes)
+        return read_taps(partial(self._fetch, index), voxels, self.operator.fill, channels)[0]
+
+    def explain(self, index: Shape) -> Explanation:
+        """The taps behind one voxel of the result. Its index includes the leading axes."""
+        if len(index) != len(self.shape) or not all(0 <= at < n for at, n in zip(index, self.shape)):
+            raise ValueError(f"voxel {index} lies outside a result of shape {self.shape}")
+        return self.operator.explain(index[len(self.leading) :], partial(self._fetch, index))
+
     def _box_voxels(self, voxels: int) -> int:
         # Independent of the thread count, so that results are too.
-        return min(self.operator.traits.box_voxels, max(-(-voxels // _PIECES), _FEWEST_VOXELS))
+        return min(self.operator.traits.box_voxels, max(divide_up(voxels, _PIECES), _FEWEST_VOXELS))
 
     def tasks(self, out: Array, region: Box) -> list[Callable[[], None]]:
+        """A task for each box of the region, and each batch of the volumes along the leading axes."""
         source, leading = np.asarray(self.source), self.leading
         if not leading:
             source, out, leading = source[None], out[None], (1,)
         voxels = math.prod(box_shape(region))
         most = self._box_voxels(voxels * math.prod(leading))
         batch = max(1, min(most // voxels, COPY_VOXELS // math.prod(source.shape[len(leading) :])))
-        # In equal parts, so that no thread is left with the last one alone.
-        batch = -(-leading[-1] // (1 << (-(-leading[-1] // batch) - 1).bit_length()))
+        # A power of two of equal batches leaves no thread with the last one alone.
+        batches = 2 ** math.ceil(math.log2(divide_up(leading[-1], batch)))
+        batch = divide_up(leading[-1], batches)
         boxes = tiles(region, most, self.operator.traits.aspect)
         return [
             partial(self._write, source[items], box, out[items], region)
@@ -152,16 +182,13 @@ class Job:
         traits = self.operator.traits
         limit = COPY_VOXELS // math.prod(traits.takes)
         split = (traits.copies or not is_aligned(source)) and source.size > COPY_VOXELS
-        for part, needed in _bounded(self.operator, box, limit) if split else [(box, None)]:
+        for part, needed in bounded_boxes(self.operator, box, limit) if split else [(box, None)]:
             block, origin = source, self.origin
             if needed:
                 block, origin = within(source, origin, needed), box_start(needed)
-            target = crop(out, relative(part, region))
-            direct = (
-                target.dtype == traits.dtype
-                and target.strides[-1] == target.itemsize
-                and target.flags.aligned
-            )
+            target = view_of(out, relative(part, region))
+            contiguous_rows = target.strides[-1] == target.itemsize and target.flags.aligned
+            direct = contiguous_rows and target.dtype == traits.dtype
             values = target if direct else np.empty(target.shape, traits.dtype)
             with np.errstate(invalid="ignore", over="ignore"):
                 self.operator.write(block, origin, part, values)

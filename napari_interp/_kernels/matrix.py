@@ -11,7 +11,7 @@ from napari_interp._kernels.weights import AxisWeights
 
 
 def window_size(table: AxisWeights, axis: int) -> int:
-    """Outputs per block, from the sweep in docs/performance.md.
+    """Outputs per block, from the benchmark's section "windows".
 
     Along the last axis a block's outputs are a short contiguous run, so it needs to be wider. So does a
     wide kernel, whose blocks overlap by its width.
@@ -35,9 +35,8 @@ def _as_matrices(block: Array, out: Array, axis: int) -> tuple[Array, Array]:
         if axis == 2:
             return block.reshape(-1, block.shape[3], copy=False), out.reshape(-1, out.shape[3], copy=False)
         if axis == 0:
-            return block.reshape(*block.shape[:2], -1, copy=False), out.reshape(
-                *out.shape[:2], -1, copy=False
-            )
+            planes = block.reshape(*block.shape[:2], -1, copy=False)
+            return planes, out.reshape(*out.shape[:2], -1, copy=False)
     return (block.swapaxes(1, 2), out.swapaxes(1, 2)) if axis == 0 else (block, out)
 
 
@@ -49,27 +48,25 @@ class _Run:
     first_input: int
     step: int
     weights: Array
-    """(windows, outputs, inputs)."""
+    """The windows' blocks of the weight matrix, of shape (windows, outputs, inputs)."""
 
 
 def _runs(table: AxisWeights, outputs: slice, size: int, dtype: DType) -> list[_Run]:
-    groups: list[list[tuple[slice, int, Array]]] = []
+    groups: list[list[tuple[slice, int, Array]]] = [[]]
     for rows in windows(outputs, size):
         inputs, weights = table.window(rows)
-        group = groups[-1] if groups else []
-        even = len(group) < 2 or inputs.start - group[-1][1] == group[1][1] - group[0][1]
-        if not (group and even and weights.shape == group[0][2].shape):
-            groups.append(group := [])
-        group.append((rows, inputs.start, weights))
-    return [
-        _Run(
-            slice(rows[0].start, rows[-1].stop),
-            starts[0],
-            starts[:2][-1] - starts[0],
-            np.array(blocks, dtype),
-        )
-        for rows, starts, blocks in (zip(*group) for group in groups)
-    ]
+        group = groups[-1]
+        same_shape = not group or weights.shape == group[0][2].shape
+        same_step = len(group) < 2 or inputs.start - group[-1][1] == group[1][1] - group[0][1]
+        if not (same_shape and same_step):
+            groups.append([])
+        groups[-1].append((rows, inputs.start, weights))
+    runs = []
+    for group in groups:
+        parts, starts, blocks = zip(*group)
+        step = starts[1] - starts[0] if len(starts) > 1 else 0
+        runs.append(_Run(slice(parts[0].start, parts[-1].stop), starts[0], step, np.array(blocks, dtype)))
+    return runs
 
 
 def _stacked(array: Array, axis: int, first: int, step: int, count: int, length: int) -> Array:
@@ -85,8 +82,10 @@ def multiply_axis(
 ) -> None:
     """As a back end's `blend_axis`, for a finite block that has the type of `out`."""
     block, out = _as_matrices(block, out, axis)
-    size, along = window or window_size(table, axis), -1 if axis == 2 else -2
-    if (key := (outputs.start, outputs.stop, size, out.dtype)) not in table.blocks:
+    size = window or window_size(table, axis)
+    along = -1 if axis == 2 else -2
+    key = (outputs.start, outputs.stop, size, out.dtype)
+    if key not in table.blocks:
         table.blocks[key] = _runs(table, outputs, size, out.dtype)
     for run in table.blocks[key]:
         count, rows, inputs = run.weights.shape

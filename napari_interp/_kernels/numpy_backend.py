@@ -1,14 +1,45 @@
 """The back end that is always there: vectorised NumPy, with loops over taps and never over voxels."""
 
 import itertools
+import math
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, crop, flat_view, working_dtype
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, flat_view, view_of, working_dtype
+from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.positions import Positions
 from napari_interp._kernels.sampling import ROUNDINGS, Sampling, fold
+from napari_interp._kernels.stencil import Stencil
 from napari_interp._kernels.taps import Taps, each_tap
 from napari_interp._kernels.weights import AxisWeights
+
+SEPARABLE_METHOD = "matrix"
+DIRECT_VALUES = 2**18
+"""How many values of input and output one box of a direct convolution should hold."""
+
+
+def convolution_method(weight: Array, groups: int, stencil: Stencil, separates: bool) -> str:
+    """The fastest form, from the benchmark's section "methods"."""
+    taps = math.prod(stencil.kernel)
+    if separates and taps > 3:
+        return "separable"
+    if len(weight) // groups >= 2:
+        return "matrix"
+    if taps / math.prod(stencil.stride) > 80:
+        return "fft"
+    return "direct" if taps <= 3 else "matrix"
+
+
+def one_pass_resize(tables: tuple[AxisWeights, ...]) -> None:
+    """NumPy is fastest along one axis at a time."""
+
+
+def gather_tuning(tables: tuple[AxisWeights, ...]) -> Tuning:
+    return Tuning(2**18, 5)
+
+
+def sampling_tuning(positions: Positions, source: DType, sampling: Sampling) -> Tuning:
+    return Tuning(2**16, 200)
 
 
 def blend_axis(block: Array, origin: int, table: AxisWeights, outputs: slice, axis: int, out: Array) -> None:
@@ -25,18 +56,13 @@ def blend_axis(block: Array, origin: int, table: AxisWeights, outputs: slice, ax
             out += rows
 
 
-def blend_taps(block: Array, found: Taps, fill: float, dtype: DType) -> Array:
+def blend_taps(block: Array, per_axis: Taps, fill: float, dtype: DType) -> Array:
     """The weighted sum at each point, as (batch, points)."""
-    total = np.zeros((len(block), len(found[0][0])))
+    total = np.zeros((len(block), len(per_axis[0][0])))
     with np.errstate(invalid="ignore", over="ignore"):
-        for values, weight in each_tap(block, found, fill, dtype):
+        for values, weight in each_tap(block, per_axis, fill, dtype):
             np.add(total, values * weight, out=total, where=weight != 0)
         return total.astype(dtype)
-
-
-def fuses(positions: Positions, source: DType, sampling: Sampling) -> bool:
-    """Whether `sample_box` works without an array of positions, and so likes large boxes."""
-    return False
 
 
 def sample_box(
@@ -50,7 +76,7 @@ def sample_box(
     out: Array,
 ) -> None:
     """Linear or nearest sampling under the common edge rules."""
-    sample = sample_linear if sampling.kernel == "linear" else _sample_nearest
+    sample = {"linear": sample_linear, "nearest": _sample_nearest}[sampling.kernel]
     index = positions.at(box).reshape(3, -1)
     out[...] = sample(block, origin, input_shape, index, sampling, fill).reshape(out.shape)
 
@@ -159,5 +185,5 @@ def correlate(padded: Array, weight: Array, stride: Shape, dilation: Shape, out:
             for k, d, n, s in zip(tap, dilation, out.shape[2:], stride)
         )
         factor = weight[(..., channel, *tap, None, None, None)]
-        total += np.multiply(crop(padded[:, :, :, channel], shifted), factor, out=term)
+        total += np.multiply(view_of(padded[:, :, :, channel], shifted), factor, out=term)
     out[...] = total.reshape(out.shape)

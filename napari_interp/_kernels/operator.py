@@ -1,9 +1,10 @@
 """What a planned operation promises: any box of its output, from the box of input that it needs."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, crop
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, view_of
+from napari_interp._kernels.explanation import Explanation, Fetch
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,28 @@ class Traits:
     copies: bool = True
     """Whether it copies the input box. If not, it is handed the whole of an array that is in memory."""
     blas: bool = False
+    """Whether it multiplies matrices, so that BLAS must be held to one thread."""
+
+
+class Tuning(NamedTuple):
+    """The boxes that suit one of a back end's loops."""
+
+    box_voxels: int
+    scratch: int
+    """The working memory for each voxel: in bytes for sampling, and in values for weight tables."""
+    aspect: Shape | None = None
+    """The proportions of a box, if the loop has a preference."""
 
 
 class Operator(Protocol):
+    """The arithmetic of one operation, in voxel indices. It holds weights or positions, but no voxels."""
+
     @property
     def traits(self) -> Traits: ...
 
     @property
-    def fill(self) -> float: ...
+    def fill(self) -> float:
+        """What a tap outside the input counts as, under an edge rule that does not find it a voxel."""
 
     def needs(self, box: Box) -> Box:
         """The box of input that this box of output reads. It is never empty."""
@@ -48,7 +63,10 @@ class Operator(Protocol):
         The last axis of `out` is contiguous.
         """
 
+    def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
+        """The taps behind one output voxel. Its index starts with the channel, if the operator gives any."""
+
 
 def within(block: Array, origin: Shape, needed: Box) -> Array:
     """The part of a block that holds a box of the input."""
-    return crop(block, (slice(part.start - at, part.stop - at) for part, at in zip(needed, origin)))
+    return view_of(block, (slice(part.start - at, part.stop - at) for part, at in zip(needed, origin)))

@@ -1,27 +1,30 @@
 """Sampling at arbitrary positions: every warp."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from napari_interp._kernels import numpy_backend
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, native, working_dtype
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, native, one_voxel, working_dtype
 from napari_interp._kernels.backend import load
-from napari_interp._kernels.operator import Traits
+from napari_interp._kernels.explanation import Explanation, Fetch, summed, taps_at
+from napari_interp._kernels.operator import Traits, Tuning
 from napari_interp._kernels.positions import AffinePositions, Positions, bounds
 from napari_interp._kernels.sampling import Sampling, reached
-from napari_interp._kernels.taps import axis_taps, each_tap, vote
+from napari_interp._kernels.taps import axis_taps, each_tap, heaviest_label, vote
 
 COMMON_EDGES = ("zeros", "border", "mirror", "symmetric")
 """With "linear" or "nearest" these have a path of their own in each back end."""
+_TAP_BY_TAP = Tuning(2**14, 600)
 
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """`votes` gives each output the label with the most weight among its taps, in place of their sum.
+    """Samples the input at a position of its own for each output voxel.
 
+    `votes` gives each output the label with the most weight among its taps, in place of their sum.
     `source` is the type that is read. `dtype` is the type written where voxels are copied, not blended.
     """
 
@@ -36,10 +39,11 @@ class Points:
 
     @cached_property
     def _is_common(self) -> bool:
-        if self.votes or self.sampling.kernel == "cubic" or self.sampling.edge not in COMMON_EDGES:
+        """Whether the back end has a path of its own for this sampling."""
+        if self.votes or self.sampling.edge not in COMMON_EDGES:
             return False
-        if self.sampling.kernel == "linear":
-            return True
+        if self.sampling.kernel != "nearest":
+            return self.sampling.kernel == "linear"
         # The path for "nearest" puts the fill among the source's values.
         fill = np.array(self.fill)
         with np.errstate(all="ignore"):
@@ -49,11 +53,10 @@ class Points:
     def traits(self) -> Traits:
         keeps_type = self.votes or self.sampling.kernel == "nearest"
         dtype = native(self.dtype) if keeps_type else working_dtype(self.source)
-        fused = self._is_common and load(self.backend).fuses(self.positions, self.source, self.sampling)
-        voxels, scratch = (2**19, 0 if self.sampling.kernel == "linear" else 24) if fused else (2**16, 200)
-        if not self._is_common:
-            voxels, scratch = 2**14, 600
-        return Traits(self.positions.shape, dtype, voxels, scratch, copies=False)
+        tuning = _TAP_BY_TAP
+        if self._is_common:
+            tuning = load(self.backend).sampling_tuning(self.positions, self.source, self.sampling)
+        return Traits(self.positions.shape, dtype, tuning.box_voxels, tuning.scratch, copies=False)
 
     def needs(self, box: Box) -> Box:
         low, high = bounds(self.positions, box)
@@ -75,14 +78,22 @@ class Points:
             )
             return
         index = self.positions.at(box).reshape(3, -1)
-        found = axis_taps(index, block.shape[1:], origin, self.input_shape, self.sampling)
+        per_axis = axis_taps(index, block.shape[1:], origin, self.input_shape, self.sampling)
         if self.votes:
-            values = vote(block, found, self.fill)
+            values = vote(block, per_axis, self.fill)
         elif self.sampling.kernel == "nearest":
-            values, _ = next(each_tap(block, found, self.fill, out.dtype))
+            values, _ = next(each_tap(block, per_axis, self.fill, out.dtype))
         else:
-            values = backend.blend_taps(block, found, self.fill, out.dtype)
+            values = backend.blend_taps(block, per_axis, self.fill, out.dtype)
         out[...] = values.reshape(out.shape)
+
+    def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
+        position = self.positions.at(one_voxel(voxel)).ravel().tolist()
+        axes = [taps_at(at, length, self.sampling) for at, length in zip(position, self.input_shape)]
+        blend = summed(axes, fetch, self.fill)
+        if not self.votes:
+            return blend
+        return replace(blend, total=float(heaviest_label(blend.values.ravel(), blend.weights.ravel())))
 
 
 def sample_at(data: Array, index: Array, sampling: Sampling, fill: float = math.nan) -> Array:
@@ -90,5 +101,5 @@ def sample_at(data: Array, index: Array, sampling: Sampling, fill: float = math.
     shape = data.shape[1:]
     if sampling.kernel == "linear" and sampling.edge in COMMON_EDGES:
         return numpy_backend.sample_linear(data, (0, 0, 0), shape, index, sampling, fill)
-    found = axis_taps(index, shape, (0, 0, 0), shape, sampling)
-    return numpy_backend.blend_taps(data, found, fill, working_dtype(data.dtype))
+    per_axis = axis_taps(index, shape, (0, 0, 0), shape, sampling)
+    return numpy_backend.blend_taps(data, per_axis, fill, working_dtype(data.dtype))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Box, Shape, box_shape
-from napari_interp._kernels.coordinates import grid_to_index
+from napari_interp._kernels.coordinates import grid_to_index, snapped
 
 
 def _column(values: Array) -> Array:
@@ -20,12 +20,15 @@ class AffinePositions:
 
     matrix: Array
     shape: Shape
+    of_resize: bool = False
+    """A resize's positions are snapped, as in its weight tables, or rounding could put an end outside."""
 
     def at(self, box: Box) -> Array:
         """Input indices as float64 of shape (3, d, h, w)."""
         z, y, x = np.ogrid[box]
         along_z, along_y, along_x, offset = map(_column, self.matrix.T)
-        return (along_z * z + along_y * y + offset) + along_x * x
+        index = (along_z * z + along_y * y + offset) + along_x * x
+        return snapped(index) if self.of_resize else index
 
     def rescaled(self, scale: Array, offset: Array) -> Self:
         matrix = self.matrix * scale[:, None]
@@ -37,14 +40,14 @@ class AffinePositions:
 class GridPositions:
     """A normalised (D, H, W, 3) grid in x, y, z order, on an input of `input_shape`.
 
-    `single` rounds each step to float32 as PyTorch does, which decides the ties of "nearest".
+    `in_float32` rounds each step to float32 as PyTorch does, which decides the ties of "nearest".
     `stepwise` takes the same steps in float64.
     """
 
     grid: Array
     input_shape: Shape
     align_corners: bool
-    single: bool = False
+    in_float32: bool = False
     stepwise: bool = False
 
     @property
@@ -55,8 +58,8 @@ class GridPositions:
         values = np.moveaxis(self.grid[box], -1, 0)[::-1]
         scale, offset = map(_column, grid_to_index(self.input_shape, self.align_corners))
         with np.errstate(over="ignore", invalid="ignore"):
-            if self.single or self.stepwise:
-                real = np.dtype(np.float32 if self.single else np.float64)
+            if self.in_float32 or self.stepwise:
+                real = np.dtype(np.float32 if self.in_float32 else np.float64)
                 index: Array = (values.astype(real, order="C") + 1) * scale.astype(real)
                 index = (index + (offset - scale).astype(real)).astype(np.float64, copy=False)
             else:

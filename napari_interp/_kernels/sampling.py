@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
+from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array
 
 OUTSIDE = -1
@@ -36,6 +37,7 @@ ROUNDINGS: dict[str, Callable[[Array], Array]] = {
 }
 
 FILLING_EDGES = ("zeros", "itk", "scipy_constant")
+"""The edge rules under which a position outside gets the fill."""
 
 
 def edge_of(padding_mode: str, align_corners: bool) -> str:
@@ -59,12 +61,15 @@ class Sampling:
     cubic_a: float = -0.75
     stretch: float = 1.0
 
+    def __post_init__(self) -> None:
+        one_of("kernel", self.kernel, get_args(Kernel))
+
     @property
     def reach(self) -> float:
         """No tap lies further than this from its position."""
         if self.kernel == "area":
             return (self.stretch + 1) / 2
-        return self.stretch * (2 if self.kernel == "cubic" else 1)
+        return self.stretch * {"nearest": 1, "linear": 1, "cubic": 2}[self.kernel]
 
 
 def _reflect(position: Array, low: float, span: float) -> Array:
@@ -125,8 +130,10 @@ def _weigh(distance: Array, sampling: Sampling) -> Array:
     x, a = distance / sampling.stretch, sampling.cubic_a
     if sampling.kernel == "linear":
         return np.maximum(1 - x, 0)
-    # Keys (1981), factored so that it is exactly 0 at distances 1 and 2.
-    return np.where(x < 1, (x - 1) * ((a + 2) * x * x - x - 1), a * (x - 1) * np.minimum(x - 2, 0) ** 2)
+    if sampling.kernel == "cubic":
+        # Keys (1981), factored so that it is exactly 0 at distances 1 and 2.
+        return np.where(x < 1, (x - 1) * ((a + 2) * x * x - x - 1), a * (x - 1) * np.minimum(x - 2, 0) ** 2)
+    raise ValueError(f"the kernel {sampling.kernel!r} has no weights")
 
 
 def raw_taps(folded: Array, sampling: Sampling) -> tuple[Array, Array]:

@@ -9,11 +9,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_start, native, working_dtype
 from napari_interp._kernels.backend import chosen_backend, load
-from napari_interp._kernels.checks import one_of
+from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.matrix import multiply_axis
-from napari_interp._kernels.operator import Traits, within
+from napari_interp._kernels.operator import Traits, Tuning, within
 from napari_interp._kernels.weights import AxisWeights
 
 Method = Literal["auto", "gather", "matrix"]
@@ -21,16 +22,9 @@ Tables = tuple[AxisWeights, ...]
 Blend = Callable[[Array, int, AxisWeights, slice, int, Array], None]
 
 
+_MATRIX_TUNING = Tuning(2**21, 5)
 _SLAB_VOXELS = 2**22
 """The most input that is converted at once. Even one output can need more, as in shrinking to a point."""
-
-
-def _needs(tables: Tables, box: Box) -> Box:
-    return tuple(table.needs(part) for table, part in zip(tables, box))
-
-
-def _pads(tables: Tables, box: Box) -> bool:
-    return any(table.pads(part) for table, part in zip(tables, box))
 
 
 def _pass_order(tables: Tables) -> Shape:
@@ -49,8 +43,26 @@ def _pass_order(tables: Tables) -> Shape:
     return min(itertools.permutations(changing), key=cost)
 
 
+class _ByTables:
+    """What follows from the three weight tables, however they are applied."""
+
+    tables: Tables
+    fill: float
+
+    def needs(self, box: Box) -> Box:
+        return tuple(table.needs(part) for table, part in zip(self.tables, box))
+
+    def pads(self, box: Box) -> bool:
+        return any(table.pads(part) for table, part in zip(self.tables, box))
+
+    def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
+        return summed([table.taps(at) for table, at in zip(self.tables, voxel)], fetch, self.fill)
+
+
 @dataclass(frozen=True, eq=False)
-class Separable:
+class Separable(_ByTables):
+    """Blends voxels along each axis in turn, by gathering rows or by multiplying windows of a matrix."""
+
     tables: Tables
     dtype: DType
     method: str
@@ -64,41 +76,29 @@ class Separable:
         return _pass_order(self.tables)
 
     @cached_property
-    def _sweeps(self) -> bool:
-        """Whether the back end does all three axes at once."""
-        return self.method == "gather" and self.backend == "numba" and load(self.backend).sweeps(self.tables)
+    def _in_one_pass(self) -> Callable[[Array, Shape, Tables, Box, Array], None] | None:
+        return load(self.backend).one_pass_resize(self.tables) if self.method == "gather" else None
 
     @cached_property
     def traits(self) -> Traits:
-        shape = tuple(map(len, self.tables))
+        blas = self.method == "matrix"
+        tuning = _MATRIX_TUNING if blas else load(self.backend).gather_tuning(self.tables)
         shrink = math.prod(max(1.0, table.length / len(table)) for table in self.tables)
-        if self._sweeps:
-            # Scratch is a plane or two, and a converted copy of the input where its type needs one.
-            return Traits(
-                shape, self.dtype, int(2**23 / shrink) + 1, self.dtype.itemsize * shrink * 2, (1, 64, 256)
-            )
-        compiled = self.method == "gather" and self.backend == "numba"
         wide = max(table.index.shape[1] for table in self.tables) > 4
         return Traits(
-            shape,
+            tuple(map(len, self.tables)),
             self.dtype,
-            box_voxels=int((2**21 if self.method == "matrix" else 2**20 if compiled else 2**18) / shrink) + 1,
-            scratch_per_voxel=self.dtype.itemsize * shrink * (3 if compiled else 5),
-            aspect=(1, 1, 16) if wide else (1, 8, 64),
-            blas=self.method == "matrix",
+            box_voxels=int(tuning.box_voxels / shrink) + 1,
+            scratch_per_voxel=self.dtype.itemsize * shrink * tuning.scratch,
+            aspect=tuning.aspect or ((1, 1, 16) if wide else (1, 8, 64)),
+            blas=blas,
         )
-
-    def needs(self, box: Box) -> Box:
-        return _needs(self.tables, box)
-
-    def pads(self, box: Box) -> bool:
-        return _pads(self.tables, box)
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         needed = self.needs(box)
         block, origin = within(block, origin, needed), box_start(needed)
-        if self._sweeps:
-            load(self.backend).sweep(block, origin, self.tables, box, out)
+        if self._in_one_pass:
+            self._in_one_pass(block, origin, self.tables, box, out)
         elif block.size > _SLAB_VOXELS and len(self.order) > 1:
             self._apply(self.order[-1:], self._all_but_last(block, out, origin, box), out, origin, box)
         else:
@@ -118,6 +118,7 @@ class Separable:
         return result
 
     def _apply(self, order: Shape, block: Array, out: Array, origin: Shape, box: Box) -> None:
+        """Run the passes along the axes in `order`, in this operator's form."""
         passes = partial(self._passes, order=order, origin=origin, box=box)
         gather = partial(passes, load(self.backend).blend_axis)
         if self.method == "gather":
@@ -164,7 +165,8 @@ def guard_non_finite(
         fast(values, out)
         if np.isfinite(out).all():
             return
-    if block.dtype.kind in "iub" or (finite := np.isfinite(values)).all():
+    finite = np.True_ if block.dtype.kind in "iub" else np.isfinite(values)
+    if finite.all():
         fast(values, out)
         return
     fast(np.where(finite, values, 0), out)
@@ -174,7 +176,7 @@ def guard_non_finite(
 
 
 @dataclass(frozen=True, eq=False)
-class Picking:
+class Picking(_ByTables):
     """Tables of one tap each. Voxels are copied, so every dtype stays exact."""
 
     tables: Tables
@@ -185,12 +187,6 @@ class Picking:
     def traits(self) -> Traits:
         shape = tuple(map(len, self.tables))
         return Traits(shape, self.dtype, 2**19, 3 * self.dtype.itemsize, aspect=(1, 8, 64))
-
-    def needs(self, box: Box) -> Box:
-        return _needs(self.tables, box)
-
-    def pads(self, box: Box) -> bool:
-        return _pads(self.tables, box)
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         needed = self.needs(box)
@@ -212,5 +208,5 @@ def separable(
     if picks:
         return Picking(tables, native(dtype), fill)
     if method == "auto":
-        method = "gather" if backend == "numba" else "matrix"
+        method = load(backend).SEPARABLE_METHOD
     return Separable(tables, working_dtype(dtype), method, backend, fill)

@@ -7,9 +7,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from napari_interp._kernels.arguments import integers, one_of
 from napari_interp._kernels.arrays import Array, Box, DType, Shape
-from napari_interp._kernels.checks import check_axes, check_grid, format_shape, integers, one_of
+from napari_interp._kernels.explanation import AxisTaps
 from napari_interp._kernels.sampling import OUTSIDE, remap
+from napari_interp._kernels.sizes import check_axes, check_grid, format_shape
 
 ConvPaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
 _EDGES = {"zeros": "zeros", "reflect": "mirror", "replicate": "border", "circular": "circular"}
@@ -36,7 +38,7 @@ class Stencil:
         spans = np.array([(k - 1) * gap + 1 for k, gap in zip(kernel, gaps)], dtype=object)
         if isinstance(padding, str):
             one_of("padding", padding, ("same", "valid"))
-            total = (spans - 1) * (padding == "same")
+            total = spans - 1 if padding == "same" else np.zeros_like(spans)
         else:
             total = 2 * np.array(integers("padding", padding, least=0), dtype=object)
         padded = total + input_shape
@@ -52,12 +54,19 @@ class Stencil:
 
     @property
     def spans(self) -> Shape:
+        """How many voxels of the input the dilated kernel covers on each axis."""
         return tuple((k - 1) * gap + 1 for k, gap in zip(self.kernel, self.dilation))
 
     def starts(self, axis: int) -> range:
         """The index of the first tap of each output."""
         first, step = -self.before[axis], self.stride[axis]
         return range(first, first + self.shape[axis] * step, step)
+
+    def taps(self, axis: int, output: int, weight: Array) -> AxisTaps:
+        raw = self.starts(axis)[output] + self.dilation[axis] * np.arange(self.kernel[axis])
+        length, centre = self.input_shape[axis], float(raw.mean())
+        padding = (raw < 0) | (raw >= length)
+        return AxisTaps(centre, centre, raw, remap(raw, length, self.edge), weight, padding, self.edge)
 
     def covered(self, box: Box) -> list[range]:
         """The indices under a box of output, before padding."""

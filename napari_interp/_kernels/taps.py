@@ -15,22 +15,22 @@ Taps = list[tuple[Array, Array]]
 def axis_taps(
     index: Array, block_shape: Shape, origin: Shape, input_shape: Shape, sampling: Sampling
 ) -> Taps:
-    found = []
+    per_axis = []
     for position, size, start, length in zip(index, block_shape, origin, input_shape):
         voxel, weight = taps(position, length, sampling)
         if size < length:
             voxel = np.where((voxel >= start) & (voxel < start + size), voxel - start, OUTSIDE)
-        found.append((voxel, weight))
-    return found
+        per_axis.append((voxel, weight))
+    return per_axis
 
 
-def each_tap(block: Array, found: Taps, fill: float, dtype: np.dtype) -> Iterator[tuple[Array, Array]]:
+def each_tap(block: Array, per_axis: Taps, fill: float, dtype: np.dtype) -> Iterator[tuple[Array, Array]]:
     """For each tap in turn, its (batch, points) values and (points,) weights."""
     flat, first, strides = flat_view(block)
     items = first + strides[0] * np.arange(len(block))[:, None]
     columns = [
         list(zip((voxel.T.clip(min=0) * stride).copy(), (voxel.T == OUTSIDE).copy(), weight.T.copy()))
-        for (voxel, weight), stride in zip(found, strides[1:])
+        for (voxel, weight), stride in zip(per_axis, strides[1:])
     ]
     for z, y in itertools.product(columns[0], columns[1]):
         row, row_outside, row_weight = items + z[0] + y[0], z[1] | y[1], z[2] * y[2]
@@ -41,16 +41,20 @@ def each_tap(block: Array, found: Taps, fill: float, dtype: np.dtype) -> Iterato
             yield values, row_weight * weight
 
 
-def vote(block: Array, found: Taps, fill: float) -> Array:
-    """The label with the most weight at each point; a tie goes to the lower one.
+def vote(block: Array, per_axis: Taps, fill: float) -> Array:
+    """The label with the most weight at each point, as (batch, points)."""
+    values, weights = map(np.array, zip(*each_tap(block, per_axis, fill, block.dtype)))
+    winner = values[0].copy()
+    item, point = np.nonzero((values[1:] != winner).any(axis=0))
+    winner[item, point] = heaviest_label(values[:, item, point], weights[:, point])
+    return winner
+
+
+def heaviest_label(labels: Array, weights: Array) -> Array:
+    """The winner in each column of (taps, points) labels. A tie goes to the lower label.
 
     Taps are compared with each other, so the cost does not grow with the number of labels.
     """
-    values, weights = map(np.array, zip(*each_tap(block, found, fill, block.dtype)))
-    winner = values[0].copy()
-    item, point = np.nonzero((values[1:] != winner).any(axis=0))
-    labels, weights = values[:, item, point], weights[:, point]
     scores = np.array([(weights * (labels == label)).sum(axis=0) for label in labels])
     leading = scores >= scores.max(axis=0) - 1e-9
-    winner[item, point] = np.where(leading, labels, labels.max(axis=0)).min(axis=0)
-    return winner
+    return np.where(leading, labels, labels.max(axis=0)).min(axis=0)

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
+from napari_interp._kernels.arrays import divide_up
+
 Progress = Callable[[float], None]
 """Is told the finished share, on the calling thread. It cancels the work by raising."""
 
@@ -26,7 +28,7 @@ def run_tasks(
     """Threads live for one call only: a preview never queues behind an Apply, and forking stays safe."""
     threads = max(1, min(threads or thread_count(), len(tasks)))
     # Neighbouring boxes share memory pages, so the threads start far apart.
-    stride = -(-len(tasks) // threads)
+    stride = divide_up(len(tasks), threads)
     waiting = deque(task for first in range(stride) for task in tasks[first::stride])
     errors: list[BaseException] = []
 
@@ -69,6 +71,7 @@ def _blas() -> Any:
 
 _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []
+"""An entry for each call that is under way. Only the first one holds the limits to restore."""
 
 
 @contextmanager

@@ -1,17 +1,36 @@
 """The weight table of one axis. Resize kernels, antialiasing, separable filters and edges all end up here."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.arrays import Array, divide_up
 from napari_interp._kernels.coordinates import AxisMap
+from napari_interp._kernels.explanation import AxisTaps, taps_at
 from napari_interp._kernels.sampling import OUTSIDE, Sampling, remap, taps
+from napari_interp._kernels.stencil import Stencil
 
 MAX_ENTRIES = 2**25
+
+
+@dataclass(frozen=True)
+class ResizedAxis:
+    """The rule behind the table of a resize: where each output lies, and how it is interpolated."""
+
+    map: AxisMap
+    sampling: Sampling
+
+
+@dataclass(frozen=True, eq=False)
+class FilteredAxis:
+    """The rule behind the table of a separable filter: a 1-D kernel, laid along one axis of a stencil."""
+
+    stencil: Stencil
+    axis: int
+    line: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +48,8 @@ class AxisWeights:
     outside: Array
     length: int
     outside_infinite: Array | None = None
+    rule: ResizedAxis | FilteredAxis | None = None
+    """What made the table. The table itself no longer tells which of its taps are padding."""
     blocks: dict[Any, Any] = field(default_factory=dict, repr=False)
     """What the matrix form has laid out so far."""
 
@@ -49,7 +70,7 @@ class AxisWeights:
         return max(int(np.ptp(self.index, axis=1).max()) + 1, self.index.shape[1])
 
     @cached_property
-    def single(self) -> Array:
+    def weight_float32(self) -> Array:
         return self.weight.astype(np.float32)
 
     @cached_property
@@ -59,9 +80,15 @@ class AxisWeights:
         steps = np.arange(len(self))[:, None] - middle
         same = (self.index - steps == self.index[middle]) & (self.weight == self.weight[middle])
         breaks = np.flatnonzero(~(same.all(axis=1) & (self.count == self.count[middle])))
-        return int(breaks[breaks < middle].max(initial=-1)) + 1, int(
-            breaks[breaks > middle].min(initial=len(self))
-        )
+        before, after = breaks[breaks < middle], breaks[breaks > middle]
+        return int(before.max(initial=-1)) + 1, int(after.min(initial=len(self)))
+
+    def taps(self, output: int) -> AxisTaps:
+        if isinstance(self.rule, FilteredAxis):
+            return self.rule.stencil.taps(self.rule.axis, output, self.rule.line)
+        if isinstance(self.rule, ResizedAxis):
+            return taps_at(float(self.rule.map.positions[output]), self.length, self.rule.sampling)
+        raise ValueError("these weights were given as bare numbers, so no rule explains them")
 
     def needs(self, outputs: slice) -> slice:
         index = self.index[outputs]
@@ -107,7 +134,7 @@ def _check_entries(outputs: int, per_output: float) -> None:
 
 
 def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False) -> AxisWeights:
-    """Pack (outputs, taps) indices and weights, some OUTSIDE, with the taps that are read first."""
+    """Pack (outputs, taps) indices and weights, some OUTSIDE, so that the taps that are read come first."""
     outside = index == OUTSIDE
     is_tap = (weight != 0) | keep_zeros
     used = is_tap & ~outside
@@ -128,12 +155,15 @@ def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False)
 def resizing(axis: AxisMap, length: int, sampling: Sampling) -> AxisWeights:
     """Short tables are kept, since building one can take as long as a small resize."""
     short = max(axis.count, length) * sampling.reach <= 2**13
-    return (_kept if short else _kept.__wrapped__)(axis, length, sampling)
+    build = _kept_table if short else _new_table
+    return build(axis, length, sampling)
 
 
-@lru_cache(maxsize=32)
-def _kept(axis: AxisMap, length: int, sampling: Sampling) -> AxisWeights:
-    return sampled(axis.positions, length, sampling)
+def _new_table(axis: AxisMap, length: int, sampling: Sampling) -> AxisWeights:
+    return replace(sampled(axis.positions, length, sampling), rule=ResizedAxis(axis, sampling))
+
+
+_kept_table = lru_cache(maxsize=32)(_new_table)
 
 
 def sampled(positions: Array, length: int, sampling: Sampling) -> AxisWeights:
@@ -143,8 +173,8 @@ def sampled(positions: Array, length: int, sampling: Sampling) -> AxisWeights:
 
 def pooled(length: int, count: int) -> AxisWeights:
     """PyTorch's "area": the plain mean of every voxel that an output touches."""
-    outputs = np.arange(count)[:, None]
-    start, stop = outputs * length // count, -(-(outputs + 1) * length // count)
+    outputs: Any = np.arange(count)[:, None]
+    start, stop = outputs * length // count, divide_up((outputs + 1) * length, count)
     index = start + np.arange((stop - start).max())
     return table(np.minimum(index, length - 1), (index < stop) / (stop - start), length)
 

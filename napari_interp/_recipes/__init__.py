@@ -1,1 +1,1 @@
-"""What the widgets and the command line share: options, and the calls that they stand for."""
+"""What the widgets and the command line share: a record for each operation, and steps that call them."""

@@ -1,72 +1,27 @@
-"""How a layer was made, as Python and as shell commands. Users' text is always quoted."""
+"""A recipe as Python and as shell commands. Users' text is always quoted."""
 
 import math
 import shlex
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from napari_interp._io.files import read
-from napari_interp._recipes.calls import Call, call_for
-from napari_interp._recipes.options import COMMANDS, Settings, changed, compared, flag_of
-from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient
+from napari_interp._recipes.options import flag_of
+from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, parts_of
 
 
-@dataclass(frozen=True, eq=False)
-class FromFile:
-    """A file as the viewer holds it, with its axes turned. `options` are the keywords of `read`."""
-
-    path: Path
-    kind: str
-    options: Settings = field(default_factory=dict)
+class _Code(str):
+    """Python source, which is printed without quotes."""
 
 
-@dataclass(frozen=True, eq=False)
-class FromLayer:
-    """A layer that no file holds: a sample, another plugin's, or one that has been edited."""
-
-    name: str
-    kind: str
-    affine: list[list[float]]
-    orientation: str
-    multiscale: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    """A command on a source. A "like" setting is a recipe too."""
-
-    command: str
-    source: "Recipe"
-    settings: Settings
-
-
-Recipe = FromFile | FromLayer | Step
-
-_NO_SHOWCASE: dict[str, Settings] = {"warp": {"rotate": (0, 0, 0)}, "filter": {"name": "gaussian"}}
-"""Defaults that `compare` must be told, or it would show its own example instead."""
-
-
-class _Name(str):
-    """A variable of the snippet, which is printed without quotes."""
-
-
-def _in_order(recipe: Recipe, seen: list[Recipe]) -> list[Recipe]:
-    """Each part once, after those that it is made from."""
-    if isinstance(recipe, Step):
-        for part in (recipe.source, recipe.settings.get("like")):
-            if part is not None and part not in seen:
-                _in_order(part, seen)
-    seen.append(recipe)
-    return seen
+def _writing(function: Any, *args: Any, **keywords: Any) -> _Code:
+    """Write a call as code, in place of making it."""
+    arguments = [*map(_python, args), *(f"{name}={_python(value)}" for name, value in keywords.items())]
+    return _Code(f"{_python(function)}({', '.join(arguments)})")
 
 
 def _python(value: Any) -> str:
-    if isinstance(value, Call):
-        keywords = (f"{name}={_python(item)}" for name, item in value.keywords.items())
-        return f"{_python(value.function)}({', '.join([*map(_python, value.args), *keywords])})"
     if callable(value):
         return "np.load" if value is np.load else f"ni.{value.__name__}"
     if isinstance(value, list | tuple):
@@ -76,33 +31,22 @@ def _python(value: Any) -> str:
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
         return f"float('{value}')"
-    return value if isinstance(value, _Name) else repr(str(value) if isinstance(value, Path) else value)
+    return value if isinstance(value, _Code) else repr(str(value) if isinstance(value, Path) else value)
 
 
-def _expression(recipe: Recipe, names: dict[Recipe, _Name]) -> str:
+def _expression(recipe: Recipe, variables: dict[Recipe, _Code]) -> str:
     if isinstance(recipe, FromLayer):
-        data = f"viewer.layers[{recipe.name!r}].data" + "[0]" * recipe.multiscale
-        return f"ni.Volume({data}, {recipe.affine}, {recipe.kind!r})"
-    if isinstance(recipe, FromFile):
-        options = {**recipe.options, **({"kind": "labels"} if recipe.kind == "labels" else {})}
-        return _python(Call(reorient, (Call(read, (recipe.path,), options),)))
-    settings = {**recipe.settings}
-    if settings.get("like"):
-        settings["like"] = names[settings["like"]]
-    return _python(call_for(recipe.command, names[recipe.source], settings))
+        level = "[0]" if recipe.multiscale else ""
+        return f"ni.Volume(viewer.layers[{recipe.name!r}].data{level}, {recipe.affine}, {recipe.kind!r})"
+    return recipe.call(_writing) if isinstance(recipe, FromFile) else recipe.call(_writing, variables.get)
 
 
-def _parts(recipe: Recipe, mask: Recipe | None) -> list[Recipe]:
-    parts = _in_order(recipe, [])
-    return _in_order(mask, parts) if mask else parts
-
-
-def as_python(recipe: Recipe, mask: Recipe | None = None) -> str:
-    """Code that leaves the layer's volume in `result`, and a mask that is carried along in `mask`."""
-    parts = _parts(recipe, mask)
-    names = {part: _Name(f"volume{place or ''}") for place, part in enumerate(parts)}
-    names |= {recipe: _Name("result")} | ({mask: _Name("mask")} if mask else {})
-    lines = [f"{names[part]} = {_expression(part, names)}" for part in parts]
+def as_python(*results: Recipe) -> str:
+    """Code that leaves the first recipe's volume in `result`, and that of a second one in `mask`."""
+    parts = parts_of(*results)
+    variables = {part: _Code(f"volume{place or ''}") for place, part in enumerate(parts)}
+    variables.update(zip(results, (_Code("result"), _Code("mask"))))
+    lines = [f"{variables[part]} = {_expression(part, variables)}" for part in parts]
     if any(isinstance(part, FromLayer) for part in parts):
         lines.insert(0, "# For napari's console, where `viewer` is defined.")
     numpy = ["import numpy as np"] if any("np.load(" in line for line in lines) else []
@@ -116,23 +60,12 @@ def _word(value: Any) -> str:
 
 
 def _words(name: str, value: Any) -> list[str]:
+    if value is True:
+        return [flag_of(name)]
     if isinstance(value, str) and value.startswith("-"):
-        # Joined, so that it is not taken for a flag.
+        # It is joined to its flag, so that it is not taken for another.
         return [f"{flag_of(name)}={value}"]
-    items = () if value is True else value if isinstance(value, tuple | list) else (value,)
-    return [flag_of(name), *map(_word, items)]
-
-
-def _step_flags(step: Step, files: dict[Recipe, Path]) -> dict[str, Any]:
-    settings = {**step.settings}
-    operation = settings.pop("operation", None)
-    flags = changed(compared(operation) if operation else COMMANDS[step.command], settings)
-    if "like" in flags:
-        flags["like"] = files[flags["like"]]
-    if operation is None:
-        return flags
-    from_own_file = {"grid", "kernel", "weights"} & set(flags)
-    return {"operation": operation, **({} if from_own_file else _NO_SHOWCASE.get(operation, {})), **flags}
+    return [flag_of(name), *map(_word, value if isinstance(value, tuple | list) else [value])]
 
 
 def _reading_flags(source: Recipe) -> dict[str, Any]:
@@ -140,35 +73,38 @@ def _reading_flags(source: Recipe) -> dict[str, Any]:
     flags = {"input_spacing" if name == "spacing" else name: value for name, value in options.items()}
     while isinstance(source, Step):
         source = source.source
-    flags["labels"] = source.kind == "labels" or None
-    flags["orientation"] = source.orientation if isinstance(source, FromLayer) else VIEWER_ORIENTATION
-    return {name: value for name, value in flags.items() if value is not None}
+    flags |= {"labels": source.kind == "labels", "orientation": source.orientation}
+    return {name: value for name, value in flags.items() if value}
 
 
 def _command(recipe: Recipe, files: dict[Recipe, Path]) -> str:
     command, source, flags = "convert", recipe, {}
     if isinstance(recipe, Step):
-        command, source, flags = recipe.command, recipe.source, _step_flags(recipe, files)
+        command, source = recipe.operation.name, recipe.source
+        flags = recipe.operation.changed(recipe.settings)
+        flags |= {name: files[reference] for name, reference in recipe.references.items()}
     paths = source.path if isinstance(source, FromFile) else files[source], files[recipe]
-    words = [word for flag in (flags | _reading_flags(source)).items() for word in _words(*flag)]
+    words = [word for name, value in (flags | _reading_flags(source)).items() for word in _words(name, value)]
     return shlex.join(["napari-interp", command, *map(_word, paths), *words])
 
 
-def as_command(recipe: Recipe, mask: Recipe | None = None) -> tuple[str, dict[str, str]]:
+def as_command(*results: Recipe) -> tuple[str, dict[str, str]]:
     """Shell commands, and the layers that must first be saved, with the file name that each is read from."""
-    parts = _parts(recipe, mask)
-    references = [part.settings.get("like") for part in parts if isinstance(part, Step)]
-    is_sheet = isinstance(recipe, Step) and recipe.command == "compare"
+    parts = parts_of(*results)
+    steps = [part for part in parts if isinstance(part, Step)]
+    references = [reference for step in steps for reference in step.references.values()]
+    is_sheet = any(step.operation.name == "compare" for step in steps)
     files = {part: Path(f"step{place}.nii.gz") for place, part in enumerate(parts)}
-    files[recipe] = Path("result.png" if is_sheet else "result.nii.gz")
-    files |= {mask: Path("result_mask.nii.gz")} if mask else {}
+    files.update(
+        zip(results, (Path("result.png" if is_sheet else "result.nii.gz"), Path("result_mask.nii.gz")))
+    )
     lines: list[str] = []
     unsaved: dict[str, str] = {}
     for place, part in enumerate(parts):
         if isinstance(part, FromLayer):
             files[part] = Path(unsaved.setdefault(part.name, f"layer{place}.nii.gz"))
-        # --like has no flags for reading, so a reference that needs them is converted first.
-        elif isinstance(part, Step) or part is recipe or (part.options and part in references):
+        # A flag such as --like has no flags for reading, so a reference that needs them is converted first.
+        elif isinstance(part, Step) or part in results or (part.options and part in references):
             lines.append(_command(part, files))
         else:
             files[part] = part.path

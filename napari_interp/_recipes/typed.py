@@ -138,9 +138,9 @@ def _stacked(planes: Planes, what: str) -> Array:
 
 def parse_matrix(text: str) -> Array:
     """A 4x4 matrix from three or four rows of four, or from 16 numbers in one row."""
-    (found,) = _stacked([[row for plane in _planes(text, "matrix") for row in plane]], "matrix")
-    rows, width = found.shape
+    (matrix,) = _stacked([[row for plane in _planes(text, "matrix") for row in plane]], "matrix")
+    rows, width = matrix.shape
     # Twelve in a row are left out: ITK lists the translation last, and others end each row with it.
     if (rows, width) not in ((3, 4), (4, 4), (1, 16)):
         raise ValueError(f"the matrix is {rows} x {width}; give 3 or 4 rows of 4 numbers")
-    return np.vstack([found.reshape(-1, 4), [0, 0, 0, 1]])[:4]
+    return np.vstack([matrix.reshape(-1, 4), [0, 0, 0, 1]])[:4]

@@ -1,12 +1,13 @@
 """Transforms described in degrees and millimetres about a volume's centre."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from napari_interp._kernels.arguments import integers, numbers
 from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.checks import integers, numbers
 from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.transforms import Affine, Transform, chained
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -36,6 +37,8 @@ def make_transform(
 
     Parameters
     ----------
+    like : Volume
+        Gives the centre and the extent. Its voxels are not read.
     rotate : three numbers
         Degrees about x, then y, then z, by the right-hand rule.
     shift : three numbers
@@ -53,6 +56,17 @@ def make_transform(
     seed : int
         Chooses that deformation.
 
+    Returns
+    -------
+    transform
+        A function from (n, 3) output positions to input positions, in RAS mm. It is an `Affine` unless
+        it twists, bulges or is elastic.
+
+    Warns
+    -----
+    UserWarning
+        When `rotate`, `shift` or `shear` is one number other than 0, which is then used for all three axes.
+
     Examples
     --------
     >>> make_transform(Volume(np.zeros((2, 3, 4)), np.eye(4)), shift=(10, 0, 0))([[0, 0, 0]])
@@ -61,8 +75,8 @@ def make_transform(
     geometry = geometry_of(like, "like")
     centre, extent = geometry.centre, np.ptp(geometry.corners, axis=0)
     forward = np.eye(4)
-    forward[:3, :3] = _rotation(numbers("rotate", rotate)) @ _shear(numbers("shear", shear))
-    forward[:3, 3] = centre + numbers("shift", shift)
+    forward[:3, :3] = _rotation(_three("rotate", rotate)) @ _shear(_three("shear", shear))
+    forward[:3, 3] = centre + _three("shift", shift)
     forward = forward @ per_axis(numbers("scale", scale, above=0)) @ per_axis(1, -centre)
     steps: list[Transform] = [Affine(np.linalg.inv(forward))]
     if degrees := numbers("twist", twist, 1)[0]:
@@ -70,10 +84,18 @@ def make_transform(
     if strength := numbers("bulge", bulge, 1)[0]:
         steps.append(_Bulge(centre, extent.max() / 5, strength))
     if rms_mm := numbers("elastic", elastic, 1)[0]:
-        steps.append(
-            _elastic(centre, extent.max() * _WAVELENGTH_SHARE, rms_mm, integers("seed", seed, 1, least=0)[0])
-        )
+        (seed,) = integers("seed", seed, 1, least=0)
+        steps.append(_elastic(centre, extent.max() * _WAVELENGTH_SHARE, rms_mm, seed))
     return chained(steps)
+
+
+def _three(name: str, value: Triple) -> tuple[float, ...]:
+    """One angle or distance for all three axes is seldom what is meant."""
+    values = numbers(name, value)
+    if np.size(value) == 1 and values[0]:
+        advice = f"give three numbers, such as 0, 0, {values[0]:g}"
+        warnings.warn(f"{name} is {value!r}, which is used for all three axes; {advice}.", stacklevel=3)
+    return values
 
 
 def _rotation(degrees: Sequence[float]) -> Array:
@@ -96,6 +118,8 @@ def _shear(degrees: Sequence[float]) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class _Twist:
+    """A rotation about z, by an angle that grows with the height above the centre."""
+
     centre: Array
     radians_per_mm: float
 
@@ -109,6 +133,8 @@ class _Twist:
 
 @dataclass(frozen=True, eq=False)
 class _Bulge:
+    """A magnification of the centre, which fades with distance as a Gaussian does."""
+
     centre: Array
     radius_mm: float
     strength: float
@@ -140,10 +166,8 @@ def _elastic(centre: Array, wavelength_mm: float, rms_mm: float, seed: int) -> _
     # Uniform draws only: NumPy keeps that stream the same from release to release.
     draws = np.random.Generator(np.random.PCG64(seed)).random((_WAVES, 8))
     directions, amplitudes = draws[:, :3] - 0.5, draws[:, 3:6] - 0.5
-    directions *= (2 * np.pi / wavelength_mm * (0.5 + draws[:, 6]) / np.linalg.norm(directions, axis=1))[
-        :, None
-    ]
+    radians_per_mm = 2 * np.pi / wavelength_mm * (0.5 + draws[:, 6])
+    directions *= (radians_per_mm / np.linalg.norm(directions, axis=1))[:, None]
     amplitudes *= rms_mm / np.sqrt((amplitudes**2).sum() / 2)
-    return _Waves(
-        centre, *(part.astype(np.float32) for part in (directions, 2 * np.pi * draws[:, 7], amplitudes))
-    )
+    phases = 2 * np.pi * draws[:, 7]
+    return _Waves(centre, *(part.astype(np.float32) for part in (directions, phases, amplitudes)))

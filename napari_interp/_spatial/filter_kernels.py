@@ -6,11 +6,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.arrays import Array, Shape, outer_product
 
 Lines = list[Array]
 """Three 1-D kernels, whose outer product is meant."""
@@ -28,10 +28,6 @@ def is_orthogonal(steps: Array) -> bool:
 def inverse_metric(steps: Array) -> Array:
     """Turns derivatives per tap into derivatives per mm, with the cross terms of a sheared grid."""
     return np.linalg.inv(steps.T @ steps)
-
-
-def dense(lines: Lines) -> Array:
-    return reduce(np.multiply.outer, lines)
 
 
 def _offsets(sigma_taps: float) -> Array:
@@ -77,7 +73,7 @@ def laplacian_dense(steps: Array) -> Array:
     metric, kernel = inverse_metric(steps), np.zeros((3, 3, 3))
     for i, j in np.ndindex(3, 3):
         mixed = [np.array([-0.5, 0, 0.5]) if axis in (i, j) else np.array([0.0, 1, 0]) for axis in range(3)]
-        kernel += metric[i, j] * dense(second_difference(i) if i == j else mixed)
+        kernel += metric[i, j] * outer_product(second_difference(i) if i == j else mixed)
     return kernel
 
 
@@ -101,7 +97,9 @@ def _total(results: Array) -> Array:
 
 def _length(to_mm: Array, gradient: Array) -> Array:
     rows = to_mm.astype(gradient.dtype)
-    return np.sqrt(sum(sum(k * part for k, part in zip(row, gradient) if k) ** 2 for row in rows))
+    # Factors of 0 are skipped, since on a right-angled grid they are most of the work.
+    per_mm = (sum(factor * part for factor, part in zip(row, gradient) if factor) for row in rows)
+    return np.sqrt(sum(component**2 for component in per_mm))
 
 
 @dataclass(frozen=True)
@@ -132,12 +130,10 @@ def named(
         return Terms([sobel_lines(axis) for axis in range(3)], partial(_length, to_mm))
     if name == "laplacian":
         return laplacian_dense(steps)
-    if is_orthogonal(steps):
-        return _from_lines(name, gaussian_lines(steps, sigma), spacing, amount)
     is_round = len(set(sigma)) == 1 and sigma[0] > 0
-    if not is_round and name != "laplacian_of_gaussian":
+    if is_orthogonal(steps) or not (is_round or name == "laplacian_of_gaussian"):
         return _from_lines(name, gaussian_lines(steps, sigma), spacing, amount)
-    blur = gaussian_dense(steps, sigma[0]) if is_round else dense(gaussian_lines(steps, sigma))
+    blur = gaussian_dense(steps, sigma[0]) if is_round else outer_product(gaussian_lines(steps, sigma))
     if name == "laplacian_of_gaussian":
         return convolved(blur, laplacian_dense(steps))
     return blur if name == "gaussian" else (1 + amount) * impulse(blur) - amount * blur

@@ -1,33 +1,48 @@
 """Filter a volume with a kernel, or with a filter named and sized in millimetres."""
 
+import inspect
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from napari_interp._kernels.arguments import integers, numbers, one_of
 from napari_interp._kernels.arrays import Array, Shape, check_real
 from napari_interp._kernels.backend import Backend
-from napari_interp._kernels.checks import integers, numbers, one_of
-from napari_interp._kernels.combined import Combined, Unchannelled
+from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import ConvMethod, convolution, separable_filter
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.separable import Method
 from napari_interp._kernels.stencil import ConvPaddingMode, Stencil
 from napari_interp._spatial import filter_kernels as kernels
-from napari_interp._spatial.account import Filtered
 from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.plan import Plan, executing, make_plan
+from napari_interp._spatial.plan import Plan, finished, make_plan, planner_for
 from napari_interp._spatial.volume import Volume, geometry_of
 
 FilterName = Literal[
     "gaussian", "mean", "sobel", "sobel_magnitude", "laplacian", "laplacian_of_gaussian", "sharpen"
 ]
 Counts = int | Sequence[int]
+Options = dict[str, Any]
+
+FILTER_SHAPES = ("sigma", "size", "axis", "amount")
+"""The arguments of `apply_filter` that shape a kernel."""
+FILTER_USES = {
+    "gaussian": ("sigma",),
+    "mean": ("size",),
+    "sobel": ("axis",),
+    "sobel_magnitude": (),
+    "laplacian": (),
+    "laplacian_of_gaussian": ("sigma",),
+    "sharpen": ("sigma", "amount"),
+}
+"""Which of them each filter uses."""
 
 
-def plan_convolve(
+def convolve(
     volume: Volume,
     kernel: ArrayLike,
     *,
@@ -40,47 +55,63 @@ def plan_convolve(
     dtype: DTypeLike | None = None,
     method: ConvMethod = "auto",
     backend: Backend = "auto",
-) -> Plan:
+) -> Volume:
     """Cross-correlate an image with a kernel, as `conv3d` does. Each output lies at its kernel's centre.
 
     Parameters
     ----------
     volume : Volume
+        An image. Axes before the last three pass through.
     kernel : array
         (Kd, Kh, Kw); fewer axes mean the last ones. (Cout, Kd, Kh, Kw) or (Cout, 1, Kd, Kh, Kw) adds a
         channel axis before the spatial ones. (Cout, Cin, Kd, Kh, Kw) mixes the volume's own channel axis.
-    bias : number, or one per output channel
-    stride, padding, dilation
-        In voxels, as for `conv3d`.
+    bias : float, or one for each output channel
+        Added to every output, in the result's units.
+    stride : int or three
+        The step between outputs, in voxels.
+    padding : "same", "valid", int or three
+        The voxels added on each side. With an even kernel, "same" puts the extra one after the data.
+    dilation : int or three
+        The step between taps, in voxels.
     padding_mode : {"replicate", "zeros", "reflect", "circular"}
-        The default repeats the edge, so the end slices are not darkened. Under "zeros" a tap outside
-        counts as `fill`: by default the image's minimum.
+        What lies outside the volume. The default repeats the edge, so the end slices are not darkened.
+    fill : float, optional
+        What a tap outside counts as under "zeros", in the image's units. By default it is the minimum.
+    dtype : dtype, optional
+        By default float32 (float64 stays). Integers are rounded and clipped.
+    method : {"auto", "direct", "matrix", "separable", "fft"}
+        The form of the computation. They differ only in speed and rounding.
+    backend : {"auto", "numpy", "numba"}
+        What computes it. "auto" is numba where that is installed.
 
-    Other options are as in `resize` and `conv3d`.
+    Returns
+    -------
+    Volume
+        An image, which is lazy if `volume` is.
 
     Examples
     --------
     >>> convolve(Volume([[[0, 0, 1, 0, 0]]], np.eye(4)), [1, 2, 3]).data.ravel()
     array([0., 3., 2., 1., 0.], dtype=float32)
     """
+    return finished(plan_convolve(**locals()))
+
+
+@planner_for(convolve)
+def plan_convolve(volume: Volume, kernel: ArrayLike, bias: Any, **options: Any) -> Plan:
     geometry, weight = _image_geometry(volume), _as_weight(kernel, volume.shape)
-    offsets = np.array(numbers("bias", bias, len(weight)))
-    stencil = Stencil.checked(geometry.shape, weight.shape[2:], stride, padding, dilation, padding_mode)
+    biases = np.array(numbers("bias", bias, len(weight)))
+    stencil = _stencil(geometry, weight.shape[2:], options)
+    added = biases if biases.any() else None
     operator = convolution(
-        stencil,
-        weight,
-        offsets if offsets.any() else None,
-        1,
-        volume.data.dtype,
-        method=method,
-        backend=backend,
+        stencil, weight, added, 1, volume.data.dtype, options["method"], options["backend"]
     )
-    if weight.shape[1] == 1:
-        operator = Unchannelled((operator,), 0)
-    return _plan(volume, Filtered(stencil, weight, offsets), operator, dtype, fill)
+    operator = replace(operator, has_channels=weight.shape[1] > 1)
+    gains = weight.sum(axis=(1, 2, 3, 4), dtype=np.float64)
+    return _plan(volume, stencil, operator, options, _is_neutral(gains, biases))
 
 
-def plan_apply_filter(
+def apply_filter(
     volume: Volume,
     name: FilterName,
     *,
@@ -97,18 +128,51 @@ def plan_apply_filter(
     dtype: DTypeLike | None = None,
     method: Method = "auto",
     backend: Backend = "auto",
-) -> Plan:
+) -> Volume:
     """Apply a named filter. Derivatives are per mm, on sheared grids too.
 
     Parameters
     ----------
     volume : Volume
+        An image. Axes before the last three pass through.
     name : str
-        "gaussian" (`sigma` in mm), "mean" (`size` in voxels), "sobel" (along spatial axis `axis`, 0 to 2),
-        "sobel_magnitude", "laplacian", "laplacian_of_gaussian" (`sigma`), or "sharpen", which adds `amount`
-        times the difference from a Gaussian of `sigma`.
+        "gaussian", "mean", "sobel", "sobel_magnitude", "laplacian", "laplacian_of_gaussian" or "sharpen".
+    sigma : float or three
+        The Gaussian's standard deviation in mm, for "gaussian", "laplacian_of_gaussian" and "sharpen".
+    size : int or three
+        The width of "mean", in voxels.
+    axis : {0, 1, 2}
+        The spatial axis along which "sobel" differentiates.
+    amount : float
+        "sharpen" adds this many times the image's difference from its Gaussian.
+    bias : float
+        Added to every output, in the result's units.
+    stride : int or three
+        The step between outputs, in voxels.
+    padding : "same", "valid", int or three
+        The voxels added on each side. With an even kernel, "same" puts the extra one after the data.
+    dilation : int or three
+        The step between taps, in voxels.
+    padding_mode : {"replicate", "zeros", "reflect", "circular"}
+        What lies outside the volume. The default repeats the edge, so the end slices are not darkened.
+    fill : float, optional
+        What a tap outside counts as under "zeros", in the image's units. By default it is the minimum.
+    dtype : dtype, optional
+        By default float32 (float64 stays). Integers are rounded and clipped.
+    method : {"auto", "gather", "matrix"}
+        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
+    backend : {"auto", "numpy", "numba"}
+        What computes it. "auto" is numba where that is installed.
 
-    Other options are as in `convolve`.
+    Returns
+    -------
+    Volume
+        An image, which is lazy if `volume` is.
+
+    Warns
+    -----
+    UserWarning
+        When `sigma`, `size`, `axis` or `amount` is changed for a filter that does not use it.
 
     Examples
     --------
@@ -116,41 +180,46 @@ def plan_apply_filter(
     >>> apply_filter(ramp, "sobel", axis=2).data.ravel()
     array([2.5, 5. , 5. , 5. , 2.5])
     """
+    return finished(plan_apply_filter(**locals()))
+
+
+@planner_for(apply_filter)
+def plan_apply_filter(volume: Volume, name: str, bias: Any, method: str, **options: Any) -> Plan:
     geometry = _image_geometry(volume)
-    one_of("name", name, get_args(FilterName))
+    one_of("name", name, FILTER_USES)
     one_of("method", method, get_args(Method))
-    steps = geometry.affine[:3, :3] * integers("dilation", dilation)
-    found = kernels.named(
-        name, steps, _checked_sigma(sigma), _checked_size(size), axis, numbers("amount", amount, 1)[0]
-    )
-    (offset,) = numbers("bias", bias, 1)
-    if isinstance(found, np.ndarray):
-        stencil = Stencil.checked(geometry.shape, found.shape, stride, padding, dilation, padding_mode)
-        whole = convolution(
-            stencil,
-            found[None, None],
-            np.array([offset]),
-            1,
-            volume.data.dtype,
-            method="auto",
-            backend=backend,
-        )
-        account = Filtered(stencil, found[None, None], np.array([offset]))
-        return _plan(volume, account, Unchannelled((whole,), 0), dtype, fill)
-    stencil = Stencil.checked(
-        geometry.shape, tuple(map(len, found.terms[0])), stride, padding, dilation, padding_mode
-    )
-    parts = [
-        separable_filter(stencil, lines, volume.data.dtype, method=method, backend=backend)
-        for lines in found.terms
-    ]
-    operator = (
-        parts[0] if len(parts) == 1 and not offset else Combined(tuple(parts), 0, found.combine, offset)
-    )
-    return _plan(volume, Filtered(stencil, found, np.array([offset])), operator, dtype, fill)
+    steps = geometry.affine[:3, :3] * integers("dilation", options["dilation"])
+    sigma, size, axis, amount = (options.pop(shape) for shape in FILTER_SHAPES)
+    (factor,), (offset,) = numbers("amount", amount, 1), numbers("bias", bias, 1)
+    kernel = kernels.named(name, steps, _checked_sigma(sigma), _checked_size(size), axis, factor)
+    if isinstance(kernel, kernels.Terms):
+        plan = _plan_terms(volume, kernel, offset, method, options)
+    else:
+        plan = plan_convolve(volume, kernel, bias=offset, **options)
+    return replace(plan, alerts=_unused(name, sigma=sigma, size=size, axis=axis, amount=amount))
 
 
-def plan_gaussian(
+def _plan_terms(volume: Volume, kernel: kernels.Terms, bias: float, method: str, options: Options) -> Plan:
+    stencil = _stencil(geometry_of(volume), tuple(map(len, kernel.terms[0])), options)
+    parts = tuple(
+        separable_filter(stencil, lines, volume.data.dtype, method=method, backend=options["backend"])
+        for lines in kernel.terms
+    )
+    operator = parts[0] if len(parts) == 1 and not bias else Combined(parts, kernel.combine, bias)
+    gains = np.array([math.prod(line.sum() for line in lines) for lines in kernel.terms])
+    return _plan(volume, stencil, operator, options, _is_neutral(kernel.combine(gains), bias))
+
+
+def _unused(name: str, **shapes: Any) -> tuple[str, ...]:
+    defaults = inspect.signature(apply_filter).parameters
+    return tuple(
+        f"{shape} is {value!r}, but the filter {name} does not use it; leave it out."
+        for shape, value in shapes.items()
+        if shape not in FILTER_USES[name] and np.any(np.asarray(value) != defaults[shape].default)
+    )
+
+
+def gaussian(
     volume: Volume,
     *,
     sigma: float | Sequence[float],
@@ -159,39 +228,57 @@ def plan_gaussian(
     dtype: DTypeLike | None = None,
     method: Method = "auto",
     backend: Backend = "auto",
-) -> Plan:
+) -> Volume:
     """Smooth an image with a Gaussian of `sigma` mm, cut off at four sigma.
 
-    One number is round in the patient, on sheared grids too. Three follow the volume's axes, and 0 leaves
-    an axis alone. Other options are as in `convolve`.
+    Parameters
+    ----------
+    volume : Volume
+        An image. Axes before the last three pass through.
+    sigma : float or three
+        The standard deviation in mm. One number is round in the patient, on sheared grids too. Three follow
+        the volume's axes, and 0 leaves an axis alone.
+    padding_mode : {"replicate", "zeros", "reflect", "circular"}
+        What lies outside the volume. The default repeats the edge, so the end slices are not darkened.
+    fill : float, optional
+        What a tap outside counts as under "zeros", in the image's units. By default it is the minimum.
+    dtype : dtype, optional
+        By default float32 (float64 stays). Integers are rounded and clipped.
+    method : {"auto", "gather", "matrix"}
+        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
+    backend : {"auto", "numpy", "numba"}
+        What computes it. "auto" is numba where that is installed.
+
+    Returns
+    -------
+    Volume
+        An image on the same grid, which is lazy if `volume` is.
 
     Examples
     --------
     >>> gaussian(Volume([[[0, 0, 100, 0, 0]]], np.diag([1, 1, 2, 1])), sigma=1).data.round().ravel()
     array([ 0., 11., 79., 11.,  0.], dtype=float32)
     """
-    return plan_apply_filter(
-        volume,
-        "gaussian",
-        sigma=sigma,
-        padding_mode=padding_mode,
-        fill=fill,
-        dtype=dtype,
-        method=method,
-        backend=backend,
-    )
+    return finished(plan_gaussian(**locals()))
+
+
+@planner_for(gaussian)
+def plan_gaussian(volume: Volume, **options: Any) -> Plan:
+    return plan_apply_filter(volume, "gaussian", **options)
 
 
 def _checked_sigma(sigma: object) -> tuple[float, ...]:
-    if min(found := numbers("sigma", sigma)) < 0:
+    widths = numbers("sigma", sigma)
+    if min(widths) < 0:
         raise ValueError(f"sigma is {sigma!r}; it is a width in mm and cannot be negative")
-    return found
+    return widths
 
 
 def _checked_size(size: object) -> Shape:
-    if max(found := integers("size", size)) > (limit := 2 * kernels.MAX_RADIUS + 1):
+    widths, limit = integers("size", size), 2 * kernels.MAX_RADIUS + 1
+    if max(widths) > limit:
         raise ValueError(f"size is {size!r}; the widest mean is {limit} voxels")
-    return found
+    return widths
 
 
 def _image_geometry(volume: Volume) -> Geometry:
@@ -214,15 +301,18 @@ def _as_weight(kernel: ArrayLike, shape: Shape) -> Array:
     return weight
 
 
-def _plan(
-    volume: Volume, account: Filtered, operator: Operator, dtype: DTypeLike | None, fill: float | None
-) -> Plan:
-    stencil = account.stencil
+def _stencil(geometry: Geometry, kernel: Shape, options: Options) -> Stencil:
+    placing = (options[name] for name in ("stride", "padding", "dilation", "padding_mode"))
+    return Stencil.checked(geometry.shape, kernel, *placing)
+
+
+def _is_neutral(gain: Array, bias: ArrayLike) -> bool:
+    """Whether a filter leaves a constant about as it is."""
+    return bool(np.allclose(gain, 1, atol=0.05)) and not np.any(bias)
+
+
+def _plan(volume: Volume, stencil: Stencil, operator: Operator, options: Options, neutral: bool) -> Plan:
     first_centre = (np.array(stencil.spans) - 1) / 2 - stencil.before
     target = geometry_of(volume).regridded(stencil.shape, stencil.stride, first_centre)
-    return replace(make_plan(volume, operator, target, dtype, fill, stencil.edge == "zeros"), account=account)
-
-
-convolve = executing(plan_convolve)
-apply_filter = executing(plan_apply_filter)
-gaussian = executing(plan_gaussian)
+    plan = make_plan(volume, operator, target, options["dtype"], options["fill"], stencil.edge == "zeros")
+    return replace(plan, keeps_intensity=neutral)

@@ -11,38 +11,48 @@ from napari_interp._kernels.arrays import Array, Shape
 
 SPACING_LIMITS_MM = (1e-9, 1e6)
 
+DIRECTIONS = {
+    "R": (1, 0, 0),
+    "L": (-1, 0, 0),
+    "A": (0, 1, 0),
+    "P": (0, -1, 0),
+    "S": (0, 0, 1),
+    "I": (0, 0, -1),
+}
+"""The unit vector in RAS of each patient direction."""
+
 VIEWER_TO_RAS = np.array([[0.0, 0, -1, 0], [0, -1, 0, 0], [-1, 0, 0, 0], [0, 0, 0, 1]])
 """From axes that grow Inferior, Posterior, Left, which napari shows radiologically. Its own inverse."""
 
 
 def checked_matrix(name: str, matrix: ArrayLike) -> Array:
     """A read-only copy of a finite 4x4 affine matrix."""
-    found = np.array(matrix, dtype=np.float64)
-    if found.shape != (4, 4):
-        raise ValueError(f"{name} has shape {found.shape}; give a 4x4 matrix")
-    if not np.isfinite(found).all():
-        raise ValueError(f"{name} holds NaN or infinity: {found[:3].tolist()}")
-    if not np.allclose(found[3], (0, 0, 0, 1)):
+    checked = np.array(matrix, dtype=np.float64)
+    if checked.shape != (4, 4):
+        raise ValueError(f"{name} has shape {checked.shape}; give a 4x4 matrix")
+    if not np.isfinite(checked).all():
+        raise ValueError(f"{name} holds NaN or infinity: {checked[:3].tolist()}")
+    if not np.allclose(checked[3], (0, 0, 0, 1)):
         raise ValueError(
-            f"the last row of {name} is {found[3].tolist()}, not [0, 0, 0, 1]; is it transposed?"
+            f"the last row of {name} is {checked[3].tolist()}, not [0, 0, 0, 1]; is it transposed?"
         )
-    found[3] = (0, 0, 0, 1)
-    found.flags.writeable = False
-    return found
+    checked[3] = (0, 0, 0, 1)
+    checked.flags.writeable = False
+    return checked
 
 
 def checked_affine(affine: ArrayLike) -> Array:
     """As `checked_matrix`, and the voxels must have a plausible size and a volume."""
-    found = checked_matrix("the affine", affine)
-    spacing = np.hypot.reduce(found[:3, :3], axis=0)
+    checked = checked_matrix("the affine", affine)
+    spacing = np.hypot.reduce(checked[:3, :3], axis=0)
     low, high = SPACING_LIMITS_MM
     if spacing.min() < low or spacing.max() > high:
         raise ValueError(
             f"the affine gives a spacing of {spacing.tolist()} mm; each must lie between {low:g} and {high:g}"
         )
-    if abs(np.linalg.det(found[:3, :3] / spacing)) < 1e-6:
-        raise ValueError(f"the affine is singular: its axes {found[:3, :3].T.tolist()} lie in one plane")
-    return found
+    if abs(np.linalg.det(checked[:3, :3] / spacing)) < 1e-6:
+        raise ValueError(f"the affine is singular: its axes {checked[:3, :3].T.tolist()} lie in one plane")
+    return checked
 
 
 def per_axis(scale: ArrayLike, offset: ArrayLike = 0.0) -> Array:
@@ -99,7 +109,10 @@ class Geometry:
     def orientation(self) -> str:
         """The patient direction that each axis most nearly grows towards, such as "SPL"."""
         cosines = self.directions
-        rows = max(itertools.permutations(range(3)), key=lambda p: np.abs(cosines[p, range(3)]).prod())
+        # Each patient axis is given to one axis of the grid, in the way that fits best overall.
+        rows = max(
+            itertools.permutations(range(3)), key=lambda order: np.abs(cosines[order, range(3)]).prod()
+        )
         return "".join(("RAS" if cosines[row, axis] > 0 else "LPI")[row] for axis, row in enumerate(rows))
 
     @property

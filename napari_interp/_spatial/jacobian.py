@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Box, box_shape, relative, whole
-from napari_interp._kernels.checks import check_memory
 from napari_interp._kernels.job import tiles
 from napari_interp._kernels.positions import AffinePositions
+from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress, run_tasks
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.transforms import Affine, Transform, applied, chained
@@ -21,6 +21,18 @@ def jacobian(transform: Transform | Sequence[Transform], like: Volume) -> Volume
     It is the volume of input that one unit of output reads: 1 keeps volume, and 0 or less is a fold.
     Differences are central, and one-sided at the faces. It is NaN beside a position with nothing to read.
 
+    Parameters
+    ----------
+    transform : transform, or list of transforms
+        It maps output positions to input positions in RAS mm, as for `warp`.
+    like : Volume
+        Gives the grid. Its voxels are not read.
+
+    Returns
+    -------
+    Volume
+        A ratio of volumes, so it has no unit. It has the spatial shape of `like`, and is lazy if that is.
+
     Examples
     --------
     >>> jacobian(Affine(np.diag([1.5, 1, 1, 1])), Volume(np.zeros((1, 1, 2)), np.eye(4))).data.ravel()
@@ -32,9 +44,8 @@ def jacobian(transform: Transform | Sequence[Transform], like: Volume) -> Volume
     import dask.array as da
 
     def chunk(block_info: dict[None, dict[str, list[tuple[int, int]]]]) -> Array:
-        return determinants(
-            pull, geometry, tuple(slice(*ends) for ends in block_info[None]["array-location"])
-        )
+        box = tuple(slice(*ends) for ends in block_info[None]["array-location"])
+        return determinants(pull, geometry, box)
 
     chunks = da.asarray(like.data).chunks[-3:]
     return Volume(da.map_blocks(chunk, chunks=chunks, meta=np.empty((0, 0, 0), np.float32)), geometry.affine)

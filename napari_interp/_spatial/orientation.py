@@ -13,31 +13,43 @@ _PATIENT_AXIS = {"R": 0, "L": 0, "A": 1, "P": 1, "S": 2, "I": 2}
 
 def turns(geometry: Geometry, orientation: str) -> list[tuple[int, bool]]:
     """For each new axis, the old axis that it is, and whether it is flipped."""
-    if not isinstance(orientation, str) or sorted(
-        _PATIENT_AXIS.get(letter, -1) for letter in orientation
-    ) != [0, 1, 2]:
+    letters = orientation if isinstance(orientation, str) else ""
+    wanted = [_PATIENT_AXIS.get(letter, -1) for letter in letters]
+    if sorted(wanted) != [0, 1, 2]:
         raise ValueError(
             f"orientation is {orientation!r}; give one letter each of R/L, A/P and S/I, such as 'IPL'"
         )
     current = geometry.orientation
-    old = [
-        [_PATIENT_AXIS[letter] for letter in current].index(_PATIENT_AXIS[letter]) for letter in orientation
-    ]
-    return [(axis, current[axis] != letter) for axis, letter in zip(old, orientation)]
+    old_axis = {_PATIENT_AXIS[letter]: axis for axis, letter in enumerate(current)}
+    return [(old_axis[axis], letter not in current) for axis, letter in zip(wanted, letters)]
 
 
 def reoriented(geometry: Geometry, orientation: str) -> Geometry:
     new_to_old, steps = np.zeros((4, 4)), turns(geometry, orientation)
     new_to_old[3, 3] = 1
     for new, (old, flipped) in enumerate(steps):
-        new_to_old[old, new], new_to_old[old, 3] = (-1, geometry.shape[old] - 1) if flipped else (1, 0)
+        new_to_old[old, new] = -1 if flipped else 1
+        new_to_old[old, 3] = geometry.shape[old] - 1 if flipped else 0
     return Geometry(tuple(geometry.shape[old] for old, _ in steps), geometry.affine @ new_to_old)
 
 
 def reorient(volume: Volume, orientation: str = VIEWER_ORIENTATION) -> Volume:
     """A view of the volume whose axes grow as nearly as they can towards three patient directions.
 
-    The default, Inferior, Posterior, Left, is the order of a layer in the viewer. Nothing is interpolated.
+    Nothing is interpolated, and no voxel moves in the patient.
+
+    Parameters
+    ----------
+    volume : Volume
+        An image or labels. Axes before the last three pass through.
+    orientation : str
+        A letter for each spatial axis: one each of R/L, A/P and S/I. The default, Inferior, Posterior, Left,
+        is the order of a layer in the viewer.
+
+    Returns
+    -------
+    Volume
+        It shares its voxels with `volume`.
 
     Examples
     --------

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from napari_interp._kernels.arguments import numbers, one_of
 from napari_interp._kernels.backend import Backend
-from napari_interp._kernels.checks import check_grid, numbers, one_of
 from napari_interp._kernels.coordinates import (
     AxisMap,
     Coordinates,
@@ -21,16 +21,18 @@ from napari_interp._kernels.coordinates import (
 from napari_interp._kernels.positions import AffinePositions
 from napari_interp._kernels.sampling import PaddingMode, Rounding
 from napari_interp._kernels.separable import Method
-from napari_interp._spatial.geometry import Geometry, map_points, per_axis
+from napari_interp._kernels.sizes import check_grid
+from napari_interp._spatial.geometry import DIRECTIONS, Geometry, map_points, per_axis
 from napari_interp._spatial.interpolation import Interpolation, Interpolator, index_matrix
 from napari_interp._spatial.orientation import reorient
-from napari_interp._spatial.plan import Plan, executing, make_plan
+from napari_interp._spatial.plan import Plan, finished, planner_for
 from napari_interp._spatial.volume import Volume, geometry_of
 
 
 def resize_maps(
     geometry: Geometry, size: object, scale: object, align_corners: bool, coordinates: str | None = None
 ) -> list[AxisMap]:
+    """Where the outputs of a resize read each axis. An axis whose length stays is copied, as in PyTorch."""
     if coordinates is not None:
         one_of("coordinates", coordinates, get_args(Coordinates))
     rule = chosen_coordinates(coordinates, align_corners)
@@ -49,7 +51,7 @@ def mapped(geometry: Geometry, maps: list[AxisMap]) -> Geometry:
     return geometry.regridded(counts, scales, offsets)
 
 
-def plan_resize(
+def resize(
     volume: Volume,
     *,
     size: int | Sequence[int] | None = None,
@@ -64,42 +66,62 @@ def plan_resize(
     dtype: DTypeLike | None = None,
     method: Method = "auto",
     backend: Backend = "auto",
-) -> Plan:
+) -> Volume:
     """Change the number of voxels. The affine follows the samples, so the result overlays its source.
 
     Parameters
     ----------
     volume : Volume
-    size, scale : number or three
-        Give one. A scale s makes floor(n * s) voxels; an axis whose length stays is copied.
+        An image or labels. Axes before the last three pass through.
+    size : int or three, optional
+        The result's voxels along each spatial axis. Give this or `scale`.
+    scale : float or three, optional
+        A factor s turns n voxels into floor(n * s). An axis whose length stays is copied.
     align_corners : bool
         Keep the centres of the end voxels, in place of their outer faces.
     interpolation : {"auto", "linear", "nearest", "cubic", "area", "vote"}
         "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
     antialias : bool
-        Widen the kernel when shrinking.
-    coordinates, rounding, padding_mode : str
-        Another tool's rules, as listed in docs/conventions.md.
+        Widen a linear or cubic kernel when shrinking, so that no voxel is skipped.
+    coordinates : str, optional
+        One of ONNX's rules, in place of `align_corners`: "half_pixel", "half_pixel_symmetric",
+        "pytorch_half_pixel", "asymmetric" or "align_corners".
+    rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
+        How "nearest" picks its voxel. By default a tie goes up, as in ITK.
+    padding_mode : str
+        What lies outside the volume: "border" (the edge voxel), "zeros" (the fill), "reflection", or another
+        tool's rule: "mirror", "symmetric", "circular", "exclude", "itk", "scipy_constant" or "scipy_wrap".
     fill : float, optional
-        What lies outside under "zeros". By default the image's minimum, or 0 for labels.
+        What a tap outside counts as under "zeros", in the image's units. By default it is the image's
+        minimum, or 0 for labels.
     dtype : dtype, optional
         By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
     method : {"auto", "gather", "matrix"}
+        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
     backend : {"auto", "numpy", "numba"}
+        What computes it. "auto" is numba where that is installed.
+
+    Returns
+    -------
+    Volume
+        Of the same kind, and lazy if `volume` is.
 
     Examples
     --------
     >>> resize(Volume(np.zeros((2, 3, 4)), np.diag([2, 2, 2, 1])), scale=2)
     <Volume 4 x 6 x 8 float64 image, 1 x 1 x 1 mm>
     """
+    return finished(plan_resize(**locals()))
+
+
+@planner_for(resize)
+def plan_resize(
+    volume: Volume, size: Any, scale: Any, align_corners: bool, coordinates: str | None, **options: Any
+) -> Plan:
     geometry = geometry_of(volume)
     maps = resize_maps(geometry, size, scale, align_corners, coordinates)
     on_centres = align_corners or coordinates == "align_corners"
-    how = Interpolator.checked(volume, interpolation, padding_mode, on_centres, rounding, backend)
-    target = mapped(geometry, maps)
-    plan = make_plan(volume, how.along_axes(maps, antialias, method), target, dtype, fill, how.fills)
-    account = replace(how.account_along(maps, antialias), align_corners=bool(on_centres))
-    return replace(plan, hints=how.aliasing_hints(geometry, target, antialias), account=account)
+    return Interpolator(volume, align_corners=on_centres, **options).along_axes(maps, mapped(geometry, maps))
 
 
 def covering(geometry: Geometry, spacing: object, straighten: bool = False) -> Geometry:
@@ -107,12 +129,7 @@ def covering(geometry: Geometry, spacing: object, straighten: bool = False) -> G
     steps = np.array(numbers("spacing", spacing, above=0))
     directions, extent = geometry.directions, geometry.spacing * geometry.shape
     if straighten:
-        directions = np.array(
-            [
-                [(letter == towards) - (letter == away) for letter in geometry.orientation]
-                for towards, away in ("RL", "AP", "SI")
-            ]
-        )
+        directions = np.array([DIRECTIONS[letter] for letter in geometry.orientation]).T
         extent = np.ptp(geometry.corners @ directions, axis=0)
     with np.errstate(over="ignore"):
         exact = extent / steps
@@ -125,7 +142,7 @@ def covering(geometry: Geometry, spacing: object, straighten: bool = False) -> G
     return Geometry(shape, affine)
 
 
-def plan_resample(
+def resample(
     volume: Volume,
     *,
     spacing: float | Sequence[float],
@@ -138,24 +155,58 @@ def plan_resample(
     dtype: DTypeLike | None = None,
     method: Method = "auto",
     backend: Backend = "auto",
-) -> Plan:
+) -> Volume:
     """Change the spacing to exactly `spacing` mm, on the fewest voxels that cover the old extent.
 
-    The centre stays. `straighten` also turns an oblique or tilted grid onto the patient axes.
-    `padding_mode` is "border" by default, or "zeros" when straightening. Other options are as in `resize`.
+    The centre stays where it is.
+
+    Parameters
+    ----------
+    volume : Volume
+        An image or labels. Axes before the last three pass through.
+    spacing : float or three
+        The new spacing along each spatial axis, in mm.
+    straighten : bool
+        Also turn an oblique or tilted grid onto the patient axes.
+    interpolation : {"auto", "linear", "nearest", "cubic", "area", "vote"}
+        "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
+    antialias : bool
+        Widen a linear or cubic kernel when shrinking. Like "area", it cannot straighten a tilted grid.
+    rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
+        How "nearest" picks its voxel. By default a tie goes up, as in ITK.
+    padding_mode : str, optional
+        What lies outside the volume, as in `resize`. By default "border", or "zeros" when straightening.
+    fill : float, optional
+        What a tap outside counts as under "zeros", in the image's units. By default it is the image's
+        minimum, or 0 for labels.
+    dtype : dtype, optional
+        By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
+    method : {"auto", "gather", "matrix"}
+        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
+    backend : {"auto", "numpy", "numba"}
+        What computes it. "auto" is numba where that is installed.
+
+    Returns
+    -------
+    Volume
+        Of the same kind, and lazy if `volume` is.
 
     Examples
     --------
     >>> resample(Volume(np.zeros((4, 5, 6), "int16"), np.diag([2.5, 0.7, 0.7, 1])), spacing=1)
     <Volume 10 x 4 x 5 float32 image, 1 x 1 x 1 mm>
     """
+    return finished(plan_resample(**locals()))
+
+
+@planner_for(resample)
+def plan_resample(volume: Volume, spacing: Any, straighten: bool, padding_mode: Any, **options: Any) -> Plan:
     target = covering(geometry_of(volume), spacing, straighten)
     padding_mode = padding_mode or ("zeros" if straighten else "border")
-    how = Interpolator.checked(volume, interpolation, padding_mode, False, rounding, backend)
-    return _plan_onto(how, target, antialias, method, fill, dtype)
+    return _plan_onto(Interpolator(volume, padding_mode=padding_mode, **options), target)
 
 
-def plan_resample_like(
+def resample_like(
     volume: Volume,
     reference: Volume,
     *,
@@ -167,11 +218,42 @@ def plan_resample_like(
     dtype: DTypeLike | None = None,
     method: Method = "auto",
     backend: Backend = "auto",
-) -> Plan:
+) -> Volume:
     """Put a volume on the grid of `reference`, by position in the patient.
 
-    It warns when the two barely overlap. Options are as in `resize`; `antialias` and "area" need the axes
-    of the two grids to be parallel.
+    Parameters
+    ----------
+    volume : Volume
+        An image or labels. Axes before the last three pass through.
+    reference : Volume
+        Gives the result's spatial shape and affine. Its voxels are not read.
+    interpolation : {"auto", "linear", "nearest", "cubic", "area", "vote"}
+        "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
+    antialias : bool
+        Widen a linear or cubic kernel when shrinking. Like "area", it needs grids with parallel axes.
+    rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
+        How "nearest" picks its voxel. By default a tie goes up, as in ITK.
+    padding_mode : str
+        What lies outside the volume, as in `resize`.
+    fill : float, optional
+        What a tap outside counts as under "zeros", in the image's units. By default it is the image's
+        minimum, or 0 for labels.
+    dtype : dtype, optional
+        By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
+    method : {"auto", "gather", "matrix"}
+        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
+    backend : {"auto", "numpy", "numba"}
+        What computes it. "auto" is numba where that is installed.
+
+    Returns
+    -------
+    Volume
+        Of the same kind as `volume`, and lazy if that is.
+
+    Warns
+    -----
+    UserWarning
+        When the two barely overlap.
 
     Examples
     --------
@@ -179,12 +261,17 @@ def plan_resample_like(
     >>> resample_like(mask, Volume(np.zeros((3, 4, 5)), np.eye(4)))
     <Volume 3 x 4 x 5 uint8 labels, 1 x 1 x 1 mm>
     """
+    return finished(plan_resample_like(**locals()))
+
+
+@planner_for(resample_like)
+def plan_resample_like(volume: Volume, reference: Volume, **options: Any) -> Plan:
     source, target = geometry_of(volume), geometry_of(reference, "reference")
-    if antialias or interpolation == "area":
+    if options["antialias"] or options["interpolation"] == "area":
         volume = reorient(volume, target.orientation)
-    how = Interpolator.checked(volume, interpolation, padding_mode, False, rounding, backend)
-    plan = _plan_onto(how, target, antialias, method, fill, dtype)
-    if (shared := max(_share_inside(source, target), _share_inside(target, source))) >= 0.2:
+    plan = _plan_onto(Interpolator(volume, **options), target)
+    shared = max(_share_inside(source, target), _share_inside(target, source))
+    if shared >= 0.2:
         return plan
     distance = np.linalg.norm(source.centre - target.centre)
     alert = (
@@ -194,33 +281,14 @@ def plan_resample_like(
     return replace(plan, alerts=(alert,))
 
 
-def _plan_onto(
-    how: Interpolator,
-    target: Geometry,
-    antialias: bool,
-    method: str,
-    fill: float | None,
-    dtype: DTypeLike | None,
-) -> Plan:
-    one_of("method", method, get_args(Method))
-    source = geometry_of(how.volume)
-    matrix = index_matrix(source.world_to_index @ target.affine)
+def _plan_onto(interpolator: Interpolator, target: Geometry) -> Plan:
+    matrix = index_matrix(geometry_of(interpolator.volume).world_to_index @ target.affine)
     skew = np.abs(matrix[:, :3] - np.diag(matrix.diagonal())) @ target.shape
     # Headers in float32 leave parallel grids a little skew.
-    if skew.max() < 1e-4:
-        maps = [
-            AxisMap(count, matrix[axis, axis], matrix[axis, 3]) for axis, count in enumerate(target.shape)
-        ]
-        operator, account = how.along_axes(maps, antialias, method), how.account_along(maps, antialias)
-        hints = how.aliasing_hints(source, target, antialias)
-    elif antialias:
-        raise ValueError("antialias needs output axes parallel to the input's; smooth with a Gaussian first")
-    else:
-        account = how.account_at(AffinePositions(matrix, target.shape))
-        operator, hints = how.at_points(account.positions), ()
-    return replace(
-        make_plan(how.volume, operator, target, dtype, fill, how.fills), hints=hints, account=account
-    )
+    if skew.max() >= 1e-4:
+        return interpolator.at_points(AffinePositions(matrix, target.shape), target)
+    maps = [AxisMap(count, matrix[axis, axis], matrix[axis, 3]) for axis, count in enumerate(target.shape)]
+    return interpolator.along_axes(maps, target)
 
 
 def _share_inside(inner: Geometry, outer: Geometry) -> float:
@@ -228,8 +296,3 @@ def _share_inside(inner: Geometry, outer: Geometry) -> float:
     to_inner = per_axis(np.array(inner.shape) / 16, np.array(inner.shape) / 32 - 0.5)
     index = map_points(outer.world_to_index @ inner.affine @ to_inner, cells)
     return float(((index >= -0.5) & (index <= np.array(outer.shape) - 0.5)).all(axis=-1).mean())
-
-
-resize = executing(plan_resize)
-resample = executing(plan_resample)
-resample_like = executing(plan_resample_like)

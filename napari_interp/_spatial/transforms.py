@@ -2,23 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_interp._kernels.arrays import Array
-from napari_interp._spatial.geometry import checked_matrix, map_points
+from napari_interp._kernels.points import sample_at
+from napari_interp._kernels.sampling import Sampling
+from napari_interp._spatial.geometry import Geometry, checked_matrix, map_points
 
 Transform = Callable[[Array], Array]
 """From (n, 3) output positions to (n, 3) input positions. NaN means that there is nothing to read."""
 
 
 def checked_points(points: ArrayLike) -> Array:
-    found = np.asarray(points, dtype=np.float64)
-    if found.shape[-1:] != (3,):
-        raise ValueError(f"points has shape {found.shape}; give (n, 3) positions in RAS mm")
-    return found
+    given = np.asarray(points, dtype=np.float64)
+    if given.shape[-1:] != (3,):
+        raise ValueError(f"points has shape {given.shape}; give (n, 3) positions in RAS mm")
+    return given
 
 
 def applied(transform: Transform, points: Array) -> Array:
@@ -36,6 +38,12 @@ class Affine:
     """A transform from a 4x4 matrix that maps output positions to input positions, in RAS mm.
 
     It pulls, so a matrix that adds 10 mm towards Right moves the picture 10 mm towards Left.
+    Call it on (n, 3) positions, or give it to `warp`.
+
+    Parameters
+    ----------
+    matrix : (4, 4) array
+        Its last column is the translation in mm, and its last row is [0, 0, 0, 1].
 
     Examples
     --------
@@ -53,25 +61,54 @@ class Affine:
 
 
 @dataclass(frozen=True, eq=False)
+class DisplacementField:
+    """Vectors of shape (3, D, H, W) in RAS mm, NaN where there is nothing to read.
+
+    As in ITK, it is linear between voxels and the identity outside its grid.
+    """
+
+    vectors: Array
+    geometry: Geometry
+
+    def __call__(self, points: ArrayLike) -> Array:
+        given = checked_points(points)
+        index = map_points(self.geometry.world_to_index, given.reshape(-1, 3)).T
+        shift = sample_at(self.vectors, index, Sampling("linear", "border"))
+        # A marked voxel takes its own cell only, and not the half of each neighbour that blends with it.
+        if (marked := np.isnan(shift).any(axis=0)).any():
+            shift[:, marked] = sample_at(self.vectors, index[:, marked], Sampling("nearest", "border"))
+        ends = np.array(self.geometry.shape)[:, None] - 0.5
+        shift[:, ((index < -0.5) | (index >= ends)).any(axis=0)] = 0
+        return given + shift.T.reshape(given.shape)
+
+
+@dataclass(frozen=True, eq=False)
 class Chain:
     """Transforms in ANTs' order: an output position goes through the first one first."""
 
     steps: tuple[Transform, ...]
 
     def __call__(self, points: ArrayLike) -> Array:
-        return reduce(lambda moved, step: applied(step, moved), self.steps, checked_points(points))
+        moved = checked_points(points)
+        for step in self.steps:
+            moved = applied(step, moved)
+        return moved
 
 
 def chained(transform: Transform | Sequence[Transform]) -> Transform:
     """One transform from one or several. Affines alone give an Affine, which needs no grid."""
-    steps = tuple(transform) if isinstance(transform, list | tuple) else (transform,)
-    functions = tuple(step for step in steps if callable(step))
-    if len(functions) < len(steps):
-        kinds = ", ".join(type(step).__name__ for step in steps if not callable(step))
-        raise TypeError(
-            f"transform holds a {kinds}; give Affine(matrix), read_transform(path) or a list of them"
-        )
-    matrices = [step.matrix for step in functions if isinstance(step, Affine)]
-    if len(matrices) == len(functions):
-        return Affine(reduce(lambda done, matrix: matrix @ done, matrices, np.eye(4)))
-    return functions[0] if len(functions) == 1 else Chain(functions)
+    steps: tuple[Any, ...] = tuple(transform) if isinstance(transform, list | tuple) else (transform,)
+    for step in steps:
+        if not callable(step):
+            what = (
+                "bare numbers" if isinstance(step, list | tuple | np.ndarray) else f"a {type(step).__name__}"
+            )
+            raise TypeError(
+                f"transform holds {what}; give Affine(matrix), read_transform(path) or a list of them"
+            )
+    if not all(isinstance(step, Affine) for step in steps):
+        return steps[0] if len(steps) == 1 else Chain(steps)
+    matrix = np.eye(4)
+    for step in steps:
+        matrix = step.matrix @ matrix
+    return Affine(matrix)

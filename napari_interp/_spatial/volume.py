@@ -6,8 +6,9 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array, Shape, check_real
-from napari_interp._kernels.checks import format_shape, one_of
+from napari_interp._kernels.sizes import format_shape
 from napari_interp._spatial.geometry import Geometry, checked_affine
 
 Kind = Literal["image", "labels"]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,45 +11,61 @@ from numpy.typing import DTypeLike
 from napari_interp._kernels.arrays import Array, is_float
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.coordinates import snapped
-from napari_interp._kernels.positions import AffinePositions, GridPositions, MappedPositions, Positions
+from napari_interp._kernels.positions import AffinePositions, GridPositions, MappedPositions
 from napari_interp._kernels.sampling import PaddingMode, Rounding
 from napari_interp._spatial.geometry import Geometry, map_points
-from napari_interp._spatial.interpolation import Interpolation, Interpolator, index_matrix
-from napari_interp._spatial.plan import Plan, executing, make_plan
+from napari_interp._spatial.interpolation import Interpolator, WarpInterpolation, index_matrix
+from napari_interp._spatial.plan import Plan, finished, planner_for
 from napari_interp._spatial.resizing import mapped, resize_maps
 from napari_interp._spatial.transforms import Affine, Transform, applied, chained
 from napari_interp._spatial.volume import Volume, geometry_of
 
 
-def plan_warp(
+def warp(
     volume: Volume,
     transform: Transform | Sequence[Transform] | Array,
     *,
     like: Volume | None = None,
-    interpolation: Interpolation = "auto",
+    interpolation: WarpInterpolation = "auto",
     padding_mode: PaddingMode = "zeros",
     fill: float | None = None,
     align_corners: bool = False,
     rounding: Rounding = "round_prefer_ceil",
     dtype: DTypeLike | None = None,
     backend: Backend = "auto",
-) -> Plan:
+) -> Volume:
     """Sample a volume, once, where a transform points.
 
     Parameters
     ----------
     volume : Volume
+        An image or labels. Axes before the last three pass through.
     transform : transform, list of transforms, or array
         A transform maps output positions to input positions in RAS mm. A list is in ANTs' order: a position
         goes through the first one first. An array is a normalised (D, H, W, 3) grid, as for `grid_sample`.
     like : Volume, optional
         Gives the output grid. By default it is the volume's own.
-    padding_mode : {"zeros", "border", "reflection"}
-        Under "zeros" a tap outside counts as `fill`: by default the image's minimum, or 0 for labels.
+    interpolation : {"auto", "linear", "nearest", "cubic", "vote"}
+        "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
+    padding_mode : str
+        What lies outside the volume: "zeros" (the fill), "border", "reflection", or another tool's rule,
+        as in `resize`.
+    fill : float, optional
+        What a tap outside counts as under "zeros", in the image's units. By default it is the image's
+        minimum, or 0 for labels.
     align_corners : bool
         How a normalised grid is read, and where "reflection" mirrors. It never moves a position given in mm.
+    rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
+        How "nearest" picks its voxel. By default a tie goes up, as in ITK.
+    dtype : dtype, optional
+        By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
+    backend : {"auto", "numpy", "numba"}
+        What computes it. "auto" is numba where that is installed.
 
-    Other options are as in `resize`.
+    Returns
+    -------
+    Volume
+        Of the same kind, and lazy if `volume` is.
 
     Examples
     --------
@@ -57,31 +74,28 @@ def plan_warp(
     >>> warp(ramp, Affine(towards_right)).data.ravel()
     array([1., 2., 3., 0.])
     """
+    return finished(plan_warp(**locals()))
+
+
+@planner_for(warp)
+def plan_warp(volume: Volume, transform: Any, like: Volume | None, **options: Any) -> Plan:
     source = geometry_of(volume)
     target = source if like is None else geometry_of(like, "like")
-    how = Interpolator.checked(volume, interpolation, padding_mode, align_corners, rounding, backend)
-    positions: Positions
-    pull = None
-    if isinstance(transform, np.ndarray):
-        positions = GridPositions(_checked_grid(transform), source.shape, bool(align_corners))
-        if like is None:
-            target = mapped(source, resize_maps(source, positions.shape, None, align_corners))
-        elif target.shape != positions.shape:
-            raise ValueError(
-                f"the grid gives {positions.shape} voxels but like has {target.shape}; they must be equal"
-            )
-    else:
+    interpolator = Interpolator(volume, **options)
+    if not isinstance(transform, np.ndarray):
         pull = chained(transform)
-        positions = positions_of(pull, source, target)
-    # A position that is NaN gets the fill under every padding mode.
-    fills = how.fills or not isinstance(positions, AffinePositions)
-    account = replace(how.account_at(positions), align_corners=bool(align_corners), transform=pull)
-    return replace(make_plan(volume, how.at_points(positions), target, dtype, fill, fills), account=account)
+        return replace(interpolator.at_points(_positions(pull, source, target), target), transform=pull)
+    grid = GridPositions(_checked_grid(transform), source.shape, bool(interpolator.align_corners))
+    if like is None:
+        target = mapped(source, resize_maps(source, grid.shape, None, grid.align_corners))
+    elif target.shape != grid.shape:
+        raise ValueError(
+            f"the grid gives {grid.shape} voxels but like has {target.shape}; they must be equal"
+        )
+    return interpolator.at_points(grid, target)
 
 
-def positions_of(
-    transform: Transform, source: Geometry, target: Geometry
-) -> AffinePositions | MappedPositions:
+def _positions(transform: Transform, source: Geometry, target: Geometry) -> AffinePositions | MappedPositions:
     if isinstance(transform, Affine):
         return AffinePositions(
             index_matrix(source.world_to_index @ transform.matrix @ target.affine), target.shape
@@ -99,16 +113,13 @@ def _pulled(transform: Transform, world_to_index: Array, world: Array) -> Array:
 def _checked_grid(grid: Array) -> Array:
     if grid.shape == (4, 4):
         raise TypeError("transform is a bare 4x4 array; give Affine(matrix)")
-    found = grid[0] if grid.ndim == 5 and len(grid) == 1 else grid
-    if found.ndim != 4 or found.shape[-1] != 3 or found.size == 0:
+    unbatched = grid[0] if grid.ndim == 5 and len(grid) == 1 else grid
+    if unbatched.ndim != 4 or unbatched.shape[-1] != 3 or unbatched.size == 0:
         raise ValueError(
             f"the grid has shape {grid.shape}; give (D, H, W, 3) or (1, D, H, W, 3), in x, y, z order"
         )
-    if not is_float(found.dtype):
+    if not is_float(unbatched.dtype):
         raise TypeError(
             f"the grid has dtype {grid.dtype}; give floats, with -1 and 1 at the ends of each axis"
         )
-    return found
-
-
-warp = executing(plan_warp)
+    return unbatched

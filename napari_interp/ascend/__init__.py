@@ -5,9 +5,9 @@ It follows Huawei's published descriptions. Nothing here has been run on Ascend 
 
 from napari_interp.ascend._bin import read_bin
 from napari_interp.ascend._contract import AclnnError
-from napari_interp.ascend._l1 import l1_budget
 from napari_interp.ascend._layouts import from_fractal_z_3d, from_ndc1hwc0, to_fractal_z_3d, to_ndc1hwc0
 from napari_interp.ascend._operators import grid_sampler_3d, upsample_trilinear_3d
+from napari_interp.ascend._problem import l1_budget
 
 __all__ = [
     "AclnnError",

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.checks import one_of
 from napari_interp.ascend._bin import DTYPES
 
 NULLPTR, INVALID = 161001, 161002
@@ -26,13 +26,33 @@ PRODUCTS: dict[str, dict[str, tuple[str, ...]]] = {
     INFERENCE_SERIES: {GRID_SAMPLER: (), UPSAMPLE: ("float16", "float32")},
     "Atlas 200I/500 A2": {GRID_SAMPLER: (), UPSAMPLE: ()},
 }
-"""The dtypes of each operator. One that is absent is not stated in Huawei's tables."""
+"""These are the dtypes that each operator takes. An operator is absent where Huawei's tables are silent."""
 
 
 class AclnnError(ValueError):
     """A call that the operator would refuse.
 
-    `code` is 161001 for a missing argument, and 161002 for an unsupported or mismatched one.
+    Parameters
+    ----------
+    code : int
+        The status that the operator would return: 161001 for a missing argument, and 161002 for an
+        unsupported or mismatched one.
+    cause : str
+        What is wrong with the call, and how to mend it.
+
+    Attributes
+    ----------
+    code : int
+        The status that was given.
+
+    Examples
+    --------
+    >>> from napari_interp.ascend import upsample_trilinear_3d
+    >>> try:
+    ...     upsample_trilinear_3d(np.ones((1, 1, 2, 2, 2)), (4, 4, 4), False, 0, 0, 0, None)
+    ... except AclnnError as error:
+    ...     print(error)
+    161001 (ACLNN_ERR_PARAM_NULLPTR): out is None; it is required
     """
 
     def __init__(self, code: int, cause: str) -> None:
@@ -58,7 +78,7 @@ def check_present(**arguments: object) -> None:
 
 
 def check_tensors(operator: str, product: str, format: str, **tensors: Any) -> None:
-    """The rules that both operators have. The tensors include `input` and `out`."""
+    """Check the rules that both operators share. The tensors must include `input` and `out`."""
     allowed = _dtypes(operator, product)
     if not isinstance(format, str) or format not in FORMATS:
         raise invalid(f"format is {format!r}; choose one of {', '.join(FORMATS)}")
@@ -69,7 +89,8 @@ def check_tensors(operator: str, product: str, format: str, **tensors: Any) -> N
             raise invalid(
                 f"{name} has dtype {tensor.dtype.name}; {operator} on {product} takes {', '.join(allowed)}"
             )
-        if tensor.dtype.name != (wanted := tensors["input"].dtype.name):
+        wanted = tensors["input"].dtype.name
+        if tensor.dtype.name != wanted:
             raise invalid(f"{name} has dtype {tensor.dtype.name} and input {wanted}; they must be equal")
         if tensor.ndim != 5:
             raise invalid(f"{name} has shape {tensor.shape}; it must have 5 axes")
@@ -111,7 +132,7 @@ def as_ncdhw(tensor: Array, format: str) -> Array:
 
 
 def check_out(input: Array, out: Array, size: Shape, format: str) -> None:
-    """`out` must have the input's batch and channels and this spatial size."""
+    """Check that `out` has the input's batch and channels, and this spatial size."""
     batch, channels, *space = as_ncdhw(input, format).shape
     wanted = (batch, *size, channels) if format == "NDHWC" else (batch, channels, *size)
     if out.shape != wanted:

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.checks import integers
+from napari_interp._kernels.arguments import integers
+from napari_interp._kernels.arrays import Array, Shape, divide_up
 
 C0 = 16
-"""Channels per block."""
+"""A block holds this many channels."""
 
 
 def blocks(channels: int) -> int:
-    return -(-channels // C0)
+    """Count the blocks that these channels take up."""
+    return divide_up(channels, C0)
 
 
 def ndc1hwc0_shape(shape: Shape) -> Shape:
@@ -27,7 +28,7 @@ def fractal_z_3d_shape(shape: Shape) -> Shape:
 
 
 def pad_channels(array: Array, *axes: int) -> Array:
-    """A copy with zeros appended on these axes, up to whole blocks."""
+    """Copy an array, with zeros appended on these axes up to whole blocks."""
     shape = [blocks(n) * C0 if axis in axes else n for axis, n in enumerate(array.shape)]
     padded = np.zeros(shape, array.dtype)
     padded[tuple(map(slice, array.shape))] = array
@@ -44,7 +45,16 @@ def _with_axes(name: str, value: ArrayLike, axes: str) -> Array:
 def to_ndc1hwc0(array: ArrayLike) -> Array:
     """Lay an (N, C, D, H, W) array out as (N, D, C1, H, W, 16), with C1 = ceil(C / 16).
 
-    Channel c goes to block `c // 16`, place `c % 16`. The places left over hold zeros.
+    Parameters
+    ----------
+    array : (N, C, D, H, W) array
+        The values, of any dtype.
+
+    Returns
+    -------
+    (N, D, C1, H, W, 16) array
+        A contiguous copy of the same dtype. Channel c goes to block `c // 16`, place `c % 16`. The places
+        left over hold zeros.
 
     Examples
     --------
@@ -60,7 +70,18 @@ def to_ndc1hwc0(array: ArrayLike) -> Array:
 def from_ndc1hwc0(array: ArrayLike, channels: int | None = None) -> Array:
     """The (N, C, D, H, W) copy of an (N, D, C1, H, W, 16) array.
 
-    `channels` is C. Without it, the padding is kept as channels.
+    Parameters
+    ----------
+    array : (N, D, C1, H, W, 16) array
+        The values in NDC1HWC0, of any dtype.
+    channels : int, optional
+        The number of real channels, C, which must take up exactly C1 blocks of 16. Without it, the padding
+        is kept as channels.
+
+    Returns
+    -------
+    (N, C, D, H, W) array
+        A contiguous copy of the same dtype.
 
     Examples
     --------
@@ -81,7 +102,16 @@ def from_ndc1hwc0(array: ArrayLike, channels: int | None = None) -> Array:
 def to_fractal_z_3d(weight: ArrayLike) -> Array:
     """Lay (Cout, Cin, Kd, Kh, Kw) weights out as (Kd * Cin1 * Kh * Kw, N1, 16 out, 16 in).
 
-    Cin1 and N1 count the blocks of 16 input and output channels. The places left over hold zeros.
+    Parameters
+    ----------
+    weight : (Cout, Cin, Kd, Kh, Kw) array
+        The weights of a 3-D convolution, of any dtype.
+
+    Returns
+    -------
+    (Kd * Cin1 * Kh * Kw, N1, 16, 16) array
+        A contiguous copy of the same dtype. Cin1 and N1 count the blocks of 16 input and output channels.
+        The places left over hold zeros.
 
     Examples
     --------
@@ -96,6 +126,18 @@ def to_fractal_z_3d(weight: ArrayLike) -> Array:
 
 def from_fractal_z_3d(array: ArrayLike, shape: Sequence[int]) -> Array:
     """The weights in a FRACTAL_Z_3D array, as a copy of `shape`, which is (Cout, Cin, Kd, Kh, Kw).
+
+    Parameters
+    ----------
+    array : (Kd * Cin1 * Kh * Kw, N1, 16, 16) array
+        The weights in FRACTAL_Z_3D, of any dtype. Cin1 is ceil(Cin / 16), and N1 is ceil(Cout / 16).
+    shape : five integers
+        The weights' own (Cout, Cin, Kd, Kh, Kw), without the padding channels.
+
+    Returns
+    -------
+    (Cout, Cin, Kd, Kh, Kw) array
+        A contiguous copy of the same dtype.
 
     Examples
     --------

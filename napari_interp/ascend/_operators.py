@@ -1,4 +1,4 @@
-"""The two-phase calls: check and plan, then run."""
+"""The aclnn operators. As on the NPU, a call only checks and plans, and its executor then runs it."""
 
 import math
 from collections.abc import Sequence
@@ -8,27 +8,38 @@ from typing import Any
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.checks import check_axes
 from napari_interp._kernels.job import Job, run_jobs
+from napari_interp._kernels.sizes import check_axes
+from napari_interp._kernels.threads import thread_count
 from napari_interp.ascend import _contract as contract
 from napari_interp.ascend._contract import DEFAULT_PRODUCT, as_ncdhw, invalid
-from napari_interp.ascend._workspace import workspace_size
 from napari_interp.functional._grid import grid_jobs
 from napari_interp.functional._interpolate import resize_job
 
 _VOXEL_LIMIT = 2**31 - 1
+_BOOKKEEPING_BYTES, _BYTES_PER_JOB = 2**15, 2**12
+"""These allow for threads, row buffers and the list of tasks."""
 
 
 @dataclass(frozen=True, eq=False)
 class Executor:
-    """A checked call. It holds views of the tensors, and reads their values when it runs."""
+    """A checked call that is ready to run. It holds views of the tensors, and reads them when it runs."""
 
     _work: Sequence[tuple[Job, Array]] = field(repr=False)
 
     @property
     def workspace_size(self) -> int:
         """An estimate of the most bytes that `run` allocates on this computer. The NPU's need differs."""
-        return workspace_size(self._work)
+        if not self._work:
+            return 0
+        # The jobs all have one shape and type, and they share the threads.
+        job, out = self._work[0]
+        jobs, traits = len(self._work), job.operator.traits
+        at_once = min(jobs * out.size, traits.box_voxels * thread_count())
+        scratch = min(jobs * job.scratch_bytes, at_once * (traits.scratch_per_voxel + traits.dtype.itemsize))
+        # A box of a strided `out` is formed in a buffer first.
+        staging = 0 if out.flags.c_contiguous and out.flags.aligned else at_once * traits.dtype.itemsize
+        return math.ceil(scratch) + staging + _BOOKKEEPING_BYTES + _BYTES_PER_JOB * jobs
 
     def run(self) -> None:
         """Fill `out`."""
@@ -48,23 +59,41 @@ def grid_sampler_3d(
 ) -> Executor:
     """Check a call of aclnnGridSampler3D, and return an executor with `workspace_size` and `run()`.
 
+    All three tensors have one dtype. They may be empty or non-contiguous.
+
     Parameters
     ----------
     input : (N, C, D, H, W) array, or (N, D, H, W, C) in NDHWC
+        The volumes to sample, as float16, bfloat16, float32 or float64.
     grid : (N, Do, Ho, Wo, 3) array
-        Each entry is (x, y, z): x runs along W, y along H, z along D.
-    interpolation_mode : 0 (bilinear) or 1 (nearest)
-    padding_mode : 0 (zeros), 1 (border) or 2 (reflection)
+        The positions, which run from -1 to 1 across the input. Each is (x, y, z): x runs along W, y along H,
+        and z along D.
+    interpolation_mode : {0, 1}
+        0 is bilinear and 1 is nearest.
+    padding_mode : {0, 1, 2}
+        What lies outside the input: 0 is zeros, 1 is border and 2 is reflection.
     align_corners : bool
+        If true, -1 and 1 are the centres of the end voxels. If false, they are their outer faces.
     out : (N, C, Do, Ho, Wo) array, or (N, Do, Ho, Wo, C) in NDHWC
-        All three tensors have one dtype. They may be empty or non-contiguous.
+        The array to fill. It must be writable, and share no memory with `input` or `grid`.
     format : {"NCDHW", "NDHWC", "ND"}
+        The order of the axes of `input` and `out`. ND is read as NCDHW.
+        NDHWC needs float32, bilinear, and C a multiple of 4.
     product : str
-        Whose dtype table applies, as listed in docs/ascend.md.
+        The hardware whose rules apply. "Atlas A2", "Atlas A3", "Ascend 950PR" and "Ascend 950DT" take every
+        dtype, and "Atlas training series" takes all but bfloat16. "Atlas inference series" and
+        "Atlas 200I/500 A2" refuse the call.
+
+    Returns
+    -------
+    Executor
+        Its `run()` fills `out`. Its `workspace_size` estimates the bytes that `run()` allocates on this
+        computer, which are not the bytes that the NPU needs.
 
     Raises
     ------
     AclnnError
+        If the operator would refuse the call.
 
     Examples
     --------
@@ -118,24 +147,39 @@ def upsample_trilinear_3d(
 ) -> Executor:
     """Check a call of aclnnUpsampleTrilinear3d, and return an executor with `workspace_size` and `run()`.
 
+    Both tensors have one dtype. They may be non-contiguous.
+
     Parameters
     ----------
     input : (N, C, D, H, W) array, or (N, D, H, W, C) in NDHWC
+        The volumes to resize, as float16, bfloat16, float32 or float64.
     output_size : three positive integers
+        The output's (Do, Ho, Wo), in voxels.
     align_corners : bool
-        If true, the scales are ignored.
+        If true, the centres of the end voxels stay in place and the scales are ignored.
     scales_d, scales_h, scales_w : float
-        0 or less takes that axis's step from its size. A positive scale sets the step to 1 / scale,
-        and must give `output_size = floor(n * scale)`.
-    out : array
-        Of the input's dtype, format, batch and channels. It may be non-contiguous.
+        The output voxels per input voxel along D, H and W. A scale of 0 or less takes that axis's step from
+        its size. A positive one sets the step to 1 / scale, and must give `output_size = floor(n * scale)`
+        for an axis of n voxels.
+    out : (N, C, Do, Ho, Wo) array, or (N, Do, Ho, Wo, C) in NDHWC
+        The array to fill. It must be writable, and share no memory with `input`.
     format : {"NCDHW", "NDHWC", "ND"}
+        The order of the axes of `input` and `out`. ND is read as NCDHW.
     product : str
-        Whose dtype table applies, as listed in docs/ascend.md.
+        The hardware whose rules apply. "Atlas A2" and "Atlas A3" take every dtype, and
+        "Atlas training series" takes all but bfloat16. "Atlas inference series" takes float16 and float32,
+        with no infinity in the input. "Ascend 950PR", "Ascend 950DT" and "Atlas 200I/500 A2" refuse the call.
+
+    Returns
+    -------
+    Executor
+        Its `run()` fills `out`. Its `workspace_size` estimates the bytes that `run()` allocates on this
+        computer, which are not the bytes that the NPU needs.
 
     Raises
     ------
     AclnnError
+        If the operator would refuse the call.
 
     Examples
     --------
@@ -167,6 +211,7 @@ def _checked_size(size: Any) -> Shape:
 
 
 def _checked_factor(axis: str, scale: Any, length: int, count: int) -> float | None:
+    """Check one axis's scale against its size, and give None if the size is to set the step."""
     name = f"scales_{axis}"
     if not isinstance(scale, int | float | np.integer | np.floating) or not length * float(scale) < math.inf:
         raise invalid(f"{name} is {scale!r}; give a finite number, or 0 to use output_size")
@@ -181,5 +226,5 @@ def _checked_factor(axis: str, scale: Any, length: int, count: int) -> float | N
 
 
 def _has_infinity(tensor: Array) -> bool:
-    """From the extremes, which needs no mask as large as the tensor."""
+    """Look for an infinity among the extremes, which needs no mask as large as the tensor."""
     return any(np.isinf(extreme.reduce(tensor, axis=None)) for extreme in (np.fmin, np.fmax))

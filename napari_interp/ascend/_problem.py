@@ -1,14 +1,13 @@
-"""One ConvBias case, from the arguments of the example's generator or of its runner."""
+"""The sizes of one ConvBias case, read from the example's arguments, and the L1 memory that they need."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from napari_interp._kernels.arguments import integers, one_of
 from napari_interp._kernels.arrays import Shape
-from napari_interp._kernels.checks import one_of
 from napari_interp._kernels.stencil import Stencil
-from napari_interp.ascend._bin import Stored
-from napari_interp.ascend._l1 import stencil_budget
+from napari_interp.ascend._bin import StoredTensor
 from napari_interp.ascend._layouts import C0, blocks
 
 HALF_TYPES = ("float16", "bfloat16")
@@ -19,11 +18,85 @@ GENERATOR_ARGUMENTS = f"batch cin di hi wi cout {_STENCIL} dtype"
 RUNNER_ARGUMENTS = f"batch di cin1 hi wi cin0 cout {_STENCIL} [device]"
 _MAY_BE_ZERO = ("pD", "pH", "pW", "[device]")
 _LARGEST = 2**32 - 1
+_L1_BYTES = 524288
+
+
+@dataclass(frozen=True)
+class L1Budget:
+    """The bytes of the NPU's L1 buffer that the ConvBias kernel needs for its weight, input and bias."""
+
+    weight: int
+    input: int
+    bias: int = 64
+
+    @property
+    def total(self) -> int:
+        return self.weight + self.input + self.bias
+
+    @property
+    def fits(self) -> bool:
+        return self.total < _L1_BYTES
+
+    def __str__(self) -> str:
+        return (
+            f"weight {self.weight} + input {self.input} + bias {self.bias} = {self.total} bytes, "
+            f"{'below' if self.fits else 'not below'} the {_L1_BYTES} of L1"
+        )
+
+
+def l1_budget(
+    size: Sequence[int],
+    kernel: int | Sequence[int],
+    *,
+    stride: int | Sequence[int] = 1,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+) -> L1Budget:
+    """The bytes of L1 that the ConvBias kernel needs: `weight`, `input`, `bias`, `total`, and if it `fits`.
+
+    The kernel loads whole rows of its input, so a shape with wide rows may not fit.
+
+    Parameters
+    ----------
+    size : three integers
+        The input's spatial shape (di, hi, wi), in voxels. Batch and channels do not count.
+    kernel : int or three integers
+        The kernel's shape (kd, kh, kw), in voxels. Here and below, one number stands for all three axes.
+    stride : int or three integers
+        The step between outputs, in input voxels.
+    padding : int or three integers
+        The voxels of zeros that are added on each side.
+    dilation : int or three integers
+        The step between the kernel's taps, in input voxels.
+
+    Returns
+    -------
+    L1Budget
+        `weight`, `input`, `bias` and their `total` are in bytes. `fits` is true if the total is below 524288.
+
+    Examples
+    --------
+    >>> print(l1_budget((1, 32, 48), 1))
+    weight 512 + input 3072 + bias 64 = 3648 bytes, below the 524288 of L1
+    """
+    input_shape, kernel_shape = integers("size", size), integers("kernel", kernel)
+    return _stencil_budget(Stencil.checked(input_shape, kernel_shape, stride, padding, dilation, "zeros"))
+
+
+def _stencil_budget(stencil: Stencil) -> L1Budget:
+    _, hi, wi = stencil.input_shape
+    _, kh, kw = stencil.kernel
+    rows = min(hi, (16 // stencil.shape[2] + 1) * stencil.stride[1] + stencil.spans[1])
+    return L1Budget(weight=kh * kw * 512, input=rows * wi * 32)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """The runner is told only the blocks of input channels, so its `cin` includes their padding."""
+    """One case of the ConvBias example: the sizes of a convolution, and its half type.
+
+    The example's runner is told only the number of blocks of input channels, so a `cin` that comes from its
+    arguments includes the padding channels.
+    """
 
     batch: int
     cin: int
@@ -32,18 +105,19 @@ class Problem:
     dtype: str
 
     @property
-    def files(self) -> dict[str, Stored]:
+    def files(self) -> dict[str, StoredTensor]:
+        """What each of the example's four files holds, by the file's name."""
         stencil = self.stencil
         return {
-            FMAP: Stored((self.batch, self.cin, *stencil.input_shape), self.dtype, "NDC1HWC0"),
-            WEIGHT: Stored((self.cout, self.cin, *stencil.kernel), self.dtype, "FRACTAL_Z_3D"),
-            BIAS: Stored((self.cout,), "float32" if self.dtype == "bfloat16" else self.dtype, "ND"),
-            GOLDEN: Stored((self.batch, self.cout, *stencil.shape), "float32", "NDC1HWC0"),
+            FMAP: StoredTensor((self.batch, self.cin, *stencil.input_shape), self.dtype, "NDC1HWC0"),
+            WEIGHT: StoredTensor((self.cout, self.cin, *stencil.kernel), self.dtype, "FRACTAL_Z_3D"),
+            BIAS: StoredTensor((self.cout,), "float32" if self.dtype == "bfloat16" else self.dtype, "ND"),
+            GOLDEN: StoredTensor((self.batch, self.cout, *stencil.shape), "float32", "NDC1HWC0"),
         }
 
     @property
     def products(self) -> int:
-        """How many the device sums for each output."""
+        """The number of products that the device sums for each output."""
         return math.prod(self.stencil.kernel) * blocks(self.cin) * C0
 
     @property
@@ -55,7 +129,7 @@ class Problem:
 
     @property
     def l1_warning(self) -> str | None:
-        if (budget := stencil_budget(self.stencil)).fits:
+        if (budget := _stencil_budget(self.stencil)).fits:
             return None
         return f"this shape would not fit the kernel: {budget}; use narrower rows (wi) or a smaller kernel"
 
@@ -87,7 +161,7 @@ def parse_runner(words: Sequence[str], dtype: str) -> Problem:
 
 
 def parse_either(text: str, dtype: str) -> Problem:
-    """The generator's arguments end in a dtype, which then counts. The runner's end in a number."""
+    """Read the generator's arguments, which end in their own dtype, or else the runner's with `dtype`."""
     words = split_words(text)
     if len(words) not in (19, 20):
         raise ValueError(

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_interp._kernels.arguments import integers
 from napari_interp._kernels.arrays import Array, check_real
 from napari_interp._kernels.backend import Backend
-from napari_interp._kernels.checks import integers
 from napari_interp._kernels.convolution import ConvMethod, convolution
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.stencil import ConvPaddingMode, Stencil
@@ -32,15 +32,30 @@ def conv3d(
     Parameters
     ----------
     input : (N, Cin, D, H, W) or (Cin, D, H, W) array
+        The volumes to filter.
     weight : (Cout, Cin / groups, Kd, Kh, Kw) array
+        A kernel for each output channel, and each input channel of its group.
     bias : (Cout,) array, optional
-    stride, dilation : int or three
-    padding : int, three, "same" or "valid"
-        With an even kernel, "same" puts the extra voxel after the data.
+        Added to each output channel.
+    stride : int or three
+        The step between outputs, in voxels.
+    padding : "same", "valid", int or three
+        The voxels added on each side. With an even kernel, "same" puts the extra one after the data.
+    dilation : int or three
+        The step between taps, in voxels.
     groups : int
+        The channels are cut into this many groups, and each output reads only its own.
     padding_mode : {"zeros", "reflect", "replicate", "circular"}
+        What the padding holds.
     method : {"auto", "direct", "matrix", "separable", "fft"}
+        The form of the computation. They differ only in speed and rounding.
     backend : {"auto", "numpy", "numba"}
+        What computes it. "auto" is numba where that is installed.
+
+    Returns
+    -------
+    (N, Cout, Do, Ho, Wo) or (Cout, Do, Ho, Wo) array
+        Of the input's float type, or float32 for integers.
 
     Examples
     --------
@@ -54,7 +69,7 @@ def conv3d(
     (groups,) = integers("groups", groups, 1)
     _check_channels(source, kernels, offsets, groups)
     stencil = Stencil.checked(source.shape[2:], kernels.shape[2:], stride, padding, dilation, padding_mode)
-    operator = convolution(stencil, kernels, offsets, groups, source.dtype, method=method, backend=backend)
+    operator = convolution(stencil, kernels, offsets, groups, source.dtype, method, backend)
     out = Job(operator, source, result_dtype(source.dtype)).compute()
     return out[0] if given.ndim == 4 else out
 

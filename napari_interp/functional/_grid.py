@@ -6,13 +6,14 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_interp._kernels.arguments import checked_fill, integers, one_of
 from napari_interp._kernels.arrays import Array, check_real, working_dtype
 from napari_interp._kernels.backend import Backend, chosen_backend
-from napari_interp._kernels.checks import check_memory, checked_fill, integers, one_of
 from napari_interp._kernels.job import Job, run_jobs
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import GridPositions
 from napari_interp._kernels.sampling import ROUNDINGS, Kernel, PaddingMode, Rounding, Sampling, edge_of
+from napari_interp._kernels.sizes import check_memory
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
 
 _KERNELS: dict[str, Kernel] = {
@@ -40,24 +41,28 @@ def grid_sample(
     Parameters
     ----------
     input : (N, C, D, H, W) or (N, C, H, W) array
+        The volumes or images to sample.
     grid : (N, Do, Ho, Wo, 3) or (N, Ho, Wo, 2) array
         Each entry is (x, y, z): x runs along W, y along H, z along D. A NaN gives `fill`, and so does an
         infinity, except that "border" clamps it.
     mode : {"bilinear", "nearest", "bicubic"}
         Also spelt "trilinear" and "tricubic". Cubic follows PyTorch in 2-D and ONNX in 3-D.
-    padding_mode : {"zeros", "border", "reflection"}
-        Or another tool's edge rule, as listed in docs/conventions.md.
+    padding_mode : str
+        What lies outside: "zeros", "border", "reflection", or another tool's rule: "mirror", "symmetric",
+        "circular", "exclude", "itk", "scipy_constant" or "scipy_wrap".
     align_corners : bool
         Whether -1 and 1 are the centres of the end voxels, or else their outer faces.
     fill : float
         What a tap outside counts as under "zeros".
-    rounding : str
-        How "nearest" rounds.
+    rounding : {"round_half_even", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"}
+        How "nearest" picks its voxel.
     backend : {"auto", "numpy", "numba"}
+        What computes it. "auto" is numba where that is installed.
 
     Returns
     -------
     (N, C, Do, Ho, Wo) or (N, C, Ho, Wo) array
+        Of the input's float type. Integers give float32, except under "nearest".
 
     Examples
     --------
@@ -96,30 +101,18 @@ def grid_jobs(
     if (kernel, edge, source.ndim) == ("cubic", "border", 5):
         edge = "clamp_past_centres" if align_corners else "clamp_past_faces"
     if source.ndim == 4:
-        source, grid = as_5d(source), np.concatenate([grid, np.zeros_like(grid[..., :1])], axis=-1)[:, None]
-    dtype, shape, backend = (
-        result_dtype(source.dtype, kernel == "nearest"),
-        source.shape[2:],
-        chosen_backend(backend),
-    )
+        # An image is a volume of one slice, which every point reads at z = 0.
+        source = as_5d(source)
+        grid = np.concatenate([grid, np.zeros_like(grid[..., :1])], axis=-1)[:, None]
+    picks, shape, backend = kernel == "nearest", source.shape[2:], chosen_backend(backend)
+    dtype = result_dtype(source.dtype, picks)
     fill, sampling = checked_fill(fill, dtype), Sampling(kernel, edge, rounding)
-    single = kernel == "nearest" and working_dtype(grid.dtype) == np.float32
-    return [
-        Job(
-            Points(
-                GridPositions(points, shape, bool(align_corners), single, kernel == "nearest"),
-                shape,
-                item.dtype,
-                dtype,
-                sampling,
-                backend,
-                fill,
-            ),
-            item,
-            dtype,
-        )
-        for item, points in zip(source, grid)
-    ]
+    in_float32 = picks and working_dtype(grid.dtype) == np.float32
+    jobs = []
+    for item, points in zip(source, grid):
+        positions = GridPositions(points, shape, bool(align_corners), in_float32, stepwise=picks)
+        jobs.append(Job(Points(positions, shape, item.dtype, dtype, sampling, backend, fill), item, dtype))
+    return jobs
 
 
 def _check_grid(source: Array, grid: Array) -> None:
@@ -143,10 +136,12 @@ def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool = Fal
     size : (N, C, D, H, W) or (N, C, H, W)
         The shape of the output that the grid is for.
     align_corners : bool
+        Whether -1 and 1 are the centres of the end voxels, or else their outer faces.
 
     Returns
     -------
     (N, D, H, W, 3) or (N, H, W, 2) array
+        Normalised positions in x, y, z order, of theta's float type.
 
     Examples
     --------

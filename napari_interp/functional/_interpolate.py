@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array, DType, Shape, working_dtype
 from napari_interp._kernels.backend import Backend
-from napari_interp._kernels.checks import one_of
 from napari_interp._kernels.coordinates import (
     AxisMap,
     Coordinates,
@@ -33,6 +33,15 @@ _MODES: dict[str, tuple[Kernel, Shape]] = {
     "tricubic": ("cubic", (5,)),
     "area": ("area", (3, 4, 5)),
 }
+"""For each mode, its kernel and the ranks of input that it takes."""
+_OPTIONS: dict[str, tuple[Any, tuple[str, ...]]] = {
+    "align_corners": (None, ("linear", "cubic")),
+    "antialias": (None, ("linear", "cubic")),
+    "coordinates": (get_args(Coordinates), ("linear", "cubic", "nearest")),
+    "rounding": (ROUNDINGS, ("nearest",)),
+    "padding_mode": (get_args(PaddingMode), ("linear", "cubic", "nearest")),
+}
+"""For each option, its choices and the kernels that it has a meaning for."""
 
 
 def interpolate(
@@ -54,18 +63,33 @@ def interpolate(
     Parameters
     ----------
     input : (N, C, W), (N, C, H, W) or (N, C, D, H, W) array
-    size, scale_factor : number or one per spatial axis
-        Give one. A factor s makes floor(n * s) outputs, 1 / s apart, which is not the same as that size.
+        The lines, images or volumes to resize.
+    size : int, or one for each spatial axis, optional
+        The output's length in voxels. Give this or `scale_factor`.
+    scale_factor : float, or one for each spatial axis, optional
+        A factor s makes floor(n * s) outputs, 1 / s apart, which is not the same as that size.
     mode : {"trilinear", "bilinear", "linear", "tricubic", "bicubic", "nearest", "nearest-exact", "area"}
+        The kernel. A linear or cubic one must fit the number of spatial axes.
     align_corners : bool
         Whether the end samples lie on the end voxels' centres. For the linear and cubic modes.
     antialias : bool
         Widen the kernel when shrinking. For the linear and cubic modes.
-    coordinates, rounding, padding_mode : str, optional
-        Another tool's rules in place of PyTorch's, as listed in docs/conventions.md. With `coordinates`
-        the other defaults are ONNX's too.
+    coordinates : str, optional
+        One of ONNX's rules in place of PyTorch's: "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+        "asymmetric" or "align_corners". With it, the other defaults are ONNX's too.
+    rounding : {"round_prefer_floor", "round_prefer_ceil", "round_half_even", "floor", "ceil"}, optional
+        How the nearest modes pick their voxel, in place of PyTorch's way.
+    padding_mode : str, optional
+        An edge rule, as in `grid_sample`, in place of PyTorch's.
     method : {"auto", "gather", "matrix"}
+        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
     backend : {"auto", "numpy", "numba"}
+        What computes it. "auto" is numba where that is installed.
+
+    Returns
+    -------
+    array
+        With the input's N, C and float type. Integers give float32, except under the nearest modes.
 
     Examples
     --------
@@ -105,7 +129,8 @@ def resize_job(
     backend: str = "auto",
 ) -> Job:
     """The job on the 5-D view of `source`. A factor of None means "use the size" on that axis."""
-    kernel = _checked_kernel(source, mode, align_corners, antialias, coordinates, rounding, padding_mode)
+    rules = {"coordinates": coordinates, "rounding": rounding, "padding_mode": padding_mode}
+    kernel = _checked_kernel(source, mode, {"align_corners": align_corners, "antialias": antialias, **rules})
     as_pytorch = coordinates is None and rounding is None
     rule = chosen_coordinates(coordinates, align_corners, "asymmetric" if mode == "nearest" else "half_pixel")
     # PyTorch's antialiasing follows Pillow, with its cubic constant and its edges.
@@ -113,6 +138,7 @@ def resize_job(
     edge = edge_of(padding_mode or ("exclude" if pillow else "border"), rule == "align_corners")
     default_rounding = "round_prefer_ceil" if mode == "nearest-exact" else "round_prefer_floor"
     sampling = Sampling(kernel, edge, rounding or default_rounding, -0.5 if pillow else -0.75)
+    # A line or an image is a volume whose first axes have one voxel, which is copied.
     tables = [resizing(AxisMap(1, 1, 0), 1, Sampling("nearest", "border"))] * (5 - source.ndim)
     for length, count, factor in zip(source.shape[2:], counts, factors):
         if as_pytorch and count == length:
@@ -120,9 +146,8 @@ def resize_job(
         if kernel == "area":
             tables.append(pooled(length, count))
         elif kernel == "nearest" and as_pytorch:
-            tables.append(
-                sampled(_pytorch_nearest(length, count, factor, mode, source.dtype), length, sampling)
-            )
+            positions = _pytorch_nearest(length, count, factor, mode, source.dtype)
+            tables.append(sampled(positions, length, sampling))
         else:
             tables.append(_table(length, count, factor, rule, sampling, antialias, as_pytorch))
     picks = kernel == "nearest"
@@ -131,15 +156,7 @@ def resize_job(
     return Job(operator, as_5d(source), dtype)
 
 
-def _checked_kernel(
-    source: Array,
-    mode: str,
-    align_corners: bool,
-    antialias: bool,
-    coordinates: str | None,
-    rounding: str | None,
-    padding_mode: str | None,
-) -> Kernel:
+def _checked_kernel(source: Array, mode: str, given: dict[str, Any]) -> Kernel:
     one_of("mode", mode, _MODES)
     kernel, ranks = _MODES[mode]
     if source.ndim not in ranks:
@@ -147,13 +164,8 @@ def _checked_kernel(
         raise ValueError(
             f"mode {mode!r} does not fit an input of shape {source.shape}; choose one of {fitting}"
         )
-    for name, value, choices, kernels in (
-        ("align_corners", align_corners, None, ("linear", "cubic")),
-        ("antialias", antialias, None, ("linear", "cubic")),
-        ("coordinates", coordinates, get_args(Coordinates), ("linear", "cubic", "nearest")),
-        ("rounding", rounding, ROUNDINGS, ("nearest",)),
-        ("padding_mode", padding_mode, get_args(PaddingMode), ("linear", "cubic", "nearest")),
-    ):
+    for name, (choices, kernels) in _OPTIONS.items():
+        value = given[name]
         if value and choices:
             one_of(name, value, choices)
         if value and kernel not in kernels:

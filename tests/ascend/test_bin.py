@@ -19,8 +19,8 @@ STORE = {
 def test_every_layout_and_dtype_comes_back_as_ncdhw(tmp_path, layout, dtype):
     values = np.random.default_rng(0).normal(size=(2, 19, 3, 4, 5)).astype(dtype)
     (tmp_path / "a.bin").write_bytes(STORE.get(layout, np.asarray)(values).tobytes())
-    found = ascend.read_bin(tmp_path / "a.bin", values.shape, dtype, layout)
-    assert (found.dtype, found.shape, found.tobytes()) == (values.dtype, values.shape, values.tobytes())
+    read = ascend.read_bin(tmp_path / "a.bin", values.shape, dtype, layout)
+    assert (read.dtype, read.shape, read.tobytes()) == (values.dtype, values.shape, values.tobytes())
 
 
 def test_bytes_are_little_endian_and_three_numbers_are_one_volume(tmp_path):

@@ -87,8 +87,8 @@ def test_the_tolerance(folder, capsys, dtype, cin1, golden, result, status):
     np.array([golden] + [0] * 15, "<f4").tofile("golden.bin")
     np.array([result] + [0] * 15, dtype).tofile("out.bin")
     line = f"conv-bias 1 1 {cin1} 1 1 16 1 1 1 1 1 1 1 1 1 1 0 0 0 --dtype {dtype} --data . --result out.bin"
-    found, out, _ = ascend(capsys, line)
-    assert found == status
+    exit_status, out, _ = ascend(capsys, line)
+    assert exit_status == status
     assert out.startswith("Compare failed. Error count: 1\n" if status else "Compare success.\n")
 
 

@@ -17,20 +17,20 @@ def contents(folder="data"):
 def unpacked_map(name, dtype, batch, channels, depth, height, width):
     """Channel by channel, without the package's layout code."""
     stored = np.fromfile(name, dtype).reshape(batch, depth, -1, height, width, 16).astype(np.float32)
-    found = np.stack([stored[:, :, c // 16, :, :, c % 16] for c in range(channels)], axis=1)
+    logical = np.stack([stored[:, :, c // 16, :, :, c % 16] for c in range(channels)], axis=1)
     assert stored.shape[2] == (channels + 15) // 16
-    assert np.count_nonzero(stored) == np.count_nonzero(found)
-    return found
+    assert np.count_nonzero(stored) == np.count_nonzero(logical)
+    return logical
 
 
 def unpacked_weight(dtype, cout, cin, kd, kh, kw):
     cin1 = (cin + 15) // 16
     stored = np.fromfile("data/weight.bin", dtype).reshape(kd * cin1 * kh * kw, -1, 16, 16)
-    found = np.empty((cout, cin, kd, kh, kw), np.float32)
-    for o, i, d, h, w in itertools.product(*map(range, found.shape)):
-        found[o, i, d, h, w] = stored[((d * cin1 + i // 16) * kh + h) * kw + w, o // 16, o % 16, i % 16]
-    assert np.count_nonzero(stored) == np.count_nonzero(found)
-    return found
+    logical = np.empty((cout, cin, kd, kh, kw), np.float32)
+    for o, i, d, h, w in itertools.product(*map(range, logical.shape)):
+        logical[o, i, d, h, w] = stored[((d * cin1 + i // 16) * kh + h) * kw + w, o // 16, o % 16, i % 16]
+    assert np.count_nonzero(stored) == np.count_nonzero(logical)
+    return logical
 
 
 @pytest.mark.parametrize(("dtype", "bias_dtype", "bits"), [("float16", "<f2", 11), ("bfloat16", "<f4", 8)])

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 import napari_interp as ni
 from napari_interp._cli import session
 from napari_interp._cli.main import make_parser
-from napari_interp._io.synthetic_dicom import write_series
+from napari_interp._samples.synthetic_dicom import write_series
 from tests import references
 from tests.cli.running import AFFINE, CT, MASK, SAMPLES, SPACING, load
 from tests.kernels.inputs import close, noise, same

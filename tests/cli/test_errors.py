@@ -71,7 +71,7 @@ def test_detached_data_that_is_missing_or_elsewhere(cli, suffix):
         ("resample ct.nii.gz o.nii --spacing nan", ["finite"]),
         ("resample ct.nii.gz o.nii --spacing 1e9", ["spacing"]),
         ("resample ct.nii.gz o.nii --spacing 1e-7", ["limit"]),
-        ("resample ct.nii.gz o.nii --spacing 1 1", ["--spacing", "one number or three"]),
+        ("resample ct.nii.gz o.nii --spacing 1 1", ["spacing is (1.0, 1.0)", "one number or 3"]),
         ("resample ct.nii.gz o.nii --spacing 0,5", ["--spacing", "0,5"]),
         ("resample ct.nii.gz o.nii --spacing 1 --like mask.nii.gz", ["spacing cannot be used with like"]),
         ("resample ct.nii.gz o.nii --like none.nii", ["error: none.nii: No such file"]),
@@ -82,19 +82,19 @@ def test_detached_data_that_is_missing_or_elsewhere(cli, suffix):
         ("resize ct.nii.gz o.nii --scale 2 --series 1", ["only DICOM"]),
         ("resize ct.nii.gz o.nii --scale 2 --orientation RAL", ["'RAL'"]),
         ("resize ct.nii.gz o.nii --scale 2 --input-spacing 1 2", ["one number or 3"]),
-        ("warp ct.nii.gz o.nii --rotate 30", ["--rotate", "three numbers"]),
+        ("warp ct.nii.gz o.nii --interpolation area", ["interpolation is 'area'", "cubic, vote"]),
         ("warp ct.nii.gz o.nii --scale 1e-320", ["ct.nii.gz"]),
         ("warp ct.nii.gz o.nii --matrix '1 0 0; 0 1 0; 0 0 1'", ["3 x 3", "rows of 4"]),
         ("warp ct.nii.gz o.nii --transform mask.nii.gz", ["mask.nii.gz: ", "no 3-D field"]),
         ("warp ct.nii.gz o.nii --grid mask.nii.gz", ["error: mask.nii.gz", ".npy"]),
         ("warp ct.nii.gz o.nii --grid g.npy --twist 3", ["twist cannot be used with grid"]),
         ("filter ct.nii.gz o.nii --sigma 1e6", ["sigma", "limit"]),
-        ("filter ct.nii.gz o.nii --name mean --sigma 3", ["sigma cannot be used"]),
+        ("filter ct.nii.gz o.nii --kernel 1 --sigma 3", ["sigma cannot be used"]),
         ("filter ct.nii.gz o.nii --name mean --size 7 --padding valid", ["the kernel spans"]),
         ("filter ct.nii.gz o.nii --kernel ''", ["empty"]),
         ("filter ct.nii.gz o.nii --padding full", ["'full'", "same"]),
         ("filter mask.nii.gz o.nii --labels", ["invent labels"]),
-        ("convert mask.nii.gz o.nii --labels --dtype bool", ["--dtype"]),
+        ("convert mask.nii.gz o.nii --labels --dtype bool", ["dtype is 'bool'", "uint8"]),
         ("convert ct.nii.gz o.nii --labels --dtype uint8", ["cannot hold"]),
         ("convert ct.nii.gz o.jpg", ["o.jpg", ".nii.gz"]),
         ("convert ct.nii.gz nowhere/o.nii", ["nowhere", "does not exist"]),
@@ -146,7 +146,7 @@ def test_qt_that_cannot_start(cli, monkeypatch):
     pytest.importorskip("PyQt6")
     monkeypatch.setenv("WAYLAND_DISPLAY", "unused")
     monkeypatch.setenv("QT_QPA_PLATFORM", "no-such-plugin")
-    cli.refuses("view", saying=["Qt cannot open a window", "docs/first-steps.md"])
+    cli.refuses("view", saying=["Qt cannot open a window", "libxcb-cursor0"])
 
 
 @posix

@@ -2,13 +2,16 @@
 
 import time
 
+import npe2
 import numpy as np
 
 import napari_interp as ni
 from napari_interp._spatial.geometry import assumed_affine
 
 PLUGIN = "napari-interp"
-WIDGETS = ("Open", "Warp", "Resize", "Filter", "Compare modes", "Probe", "Diagnose")
+WIDGETS = tuple(
+    one.display_name for one in npe2.PluginManifest.from_distribution(PLUGIN).contributions.widgets
+)
 
 
 def pump():
@@ -48,13 +51,19 @@ def scan(shape=(6, 10, 12), affine=None):
     return ni.Volume(noise(shape), assumed_affine((2.5, 0.8, 1.25)) if affine is None else affine)
 
 
+def organs():
+    labels = np.zeros((6, 10, 12), np.uint8)
+    labels[4:, 2:5, 3:9], labels[1, 8, 1] = 5, 9
+    return ni.Volume(labels, scan().affine, "labels")
+
+
 def on_screen(layer):
     """The slice that napari holds for drawing, which has no public name."""
     return np.array(layer._slice.image.raw)
 
 
 def volume_of(layer):
-    from napari_interp._gui.layers import volume_of
+    from napari_interp._gui.layers.volumes import volume_of
 
     return volume_of(layer)
 
@@ -90,7 +99,7 @@ class Session:
         until(lambda: not any(widget.busy for widget in self.widgets.values()))
 
     def add(self, volume, name="scan"):
-        from napari_interp._gui.layers import add_layer, layer_data
+        from napari_interp._gui.layers.volumes import add_layer, layer_data
 
         return add_layer(self.viewer, *layer_data(volume, name))
 

@@ -14,7 +14,7 @@ def test_the_defaults_show_the_effects_and_clear_restores_the_view(gui, notices)
     hidden = gui.add(scan(), "hidden")
     hidden.visible, gui.layers.selection.active = False, source
     compare = gui[NAME]
-    assert compare.own.controls["view"].choices == ("modes", "precision", "pytorch")
+    assert compare.view.choices == ("modes", "precision", "pytorch")
     viewer.scene.camera.update({"zoom": 17, "center": (0, 3, 4)})
     gui.press(NAME, "Apply")
     panels = list(gui.layers[2:])
@@ -51,7 +51,7 @@ def test_the_views_of_a_filter_and_a_warp(gui):
         np.testing.assert_allclose(on_screen(gui.layers[ours]), expected, atol=1e-3)
     compare.live.value = False
     assert gui.names == ["scan"] and source.visible
-    compare.operation.value, compare.own.controls["view"].value = "warp", "precision"
+    compare.operation.value, compare.view.value = "warp", "precision"
     gui.press(NAME, "Apply")
     assert any("bfloat16" in name for name in gui.names)
     assert all(float(largest) > 0 for _, largest, _ in compare.table.rows)
@@ -60,7 +60,7 @@ def test_the_views_of_a_filter_and_a_warp(gui):
 def test_the_view_of_pytorch(gui):
     pytest.importorskip("torch")
     gui.add(scan())
-    gui[NAME].own.set({"view": "pytorch"})
+    gui[NAME].view.value = "pytorch"
     gui.wait()
     ours, theirs, _ = map(on_screen, gui.layers[1:])
     np.testing.assert_allclose(ours, theirs, atol=0.01)
@@ -69,7 +69,7 @@ def test_the_view_of_pytorch(gui):
 def test_weight_matrices_fill_their_cells_in_every_plane(gui):
     source, compare = gui.add(scan()), gui[NAME]
     compare.live.value = False
-    compare.operation.value, compare.own.controls["view"].value = "resize", "matrix"
+    compare.operation.value, compare.view.value = "resize", "matrix"
     gui.press(NAME, "Apply")
     assert float(compare.table.rows[0][1]) < 1e-3
     picture = gui.layers[-1]

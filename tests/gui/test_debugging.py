@@ -25,7 +25,7 @@ def test_the_probe_follows_the_cursor_on_a_preview_and_a_result(gui):
     probe, preview = gui["Probe"], gui.layers[-1]
     # Output 5 of a doubled axis reads position 2.25.
     expected = 0.75 * source.data[2, 3, 2] + 0.25 * source.data[2, 3, 3]
-    assert point_at(gui, preview, (2, 3, 5)).found.total == pytest.approx(expected)
+    assert point_at(gui, preview, (2, 3, 5)).explained.total == pytest.approx(expected)
     assert [(tap, weight) for tap, _, weight in probe.table.rows] == [
         ("2, 3, 2", "0.75"),
         ("2, 3, 3", "0.25"),
@@ -46,7 +46,7 @@ def test_the_probe_shows_a_receptive_field_and_goes_to_the_source(gui):
     source = gui.add(scan())
     result = gui.apply("Filter", "mean")
     probe = gui["Probe"]
-    assert point_at(gui, result, (4, 0, 5)).found.total == pytest.approx(result.data[4, 0, 5])
+    assert point_at(gui, result, (4, 0, 5)).explained.total == pytest.approx(result.data[4, 0, 5])
     assert "3 to 5, -1 to 1, 4 to 6" in probe.text.value and "33% of the weight is padding" in probe.sum.value
     gui["Probe"].follow.value = False
     gui.viewer.dims.set_current_step(0, 0)
@@ -70,7 +70,7 @@ def test_the_probe_takes_the_panel_under_a_real_mouse_and_holds_on_a_click(shown
         place = QPoint(int(canvas.width() * across), canvas.height() // 4)
         QTest.mouseMove(canvas, place), QTest.qWait(50), shown.wait()
         assert probe.result.value.name == name
-        assert probe.probed.found.total == pytest.approx(
+        assert probe.probed.explained.total == pytest.approx(
             on_screen(probe.result.value)[probe.probed.index[1:]]
         )
     QTest.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=place)

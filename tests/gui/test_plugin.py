@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
-from napari_interp._io import samples
-from napari_interp._io.synthetic_dicom import write_series
+from napari_interp._samples import volumes as samples
+from napari_interp._samples.synthetic_dicom import write_series
 from tests.gui.driving import PLUGIN, WIDGETS, assert_same_volume, noise, pump, scan, volume_of
 
 

@@ -3,8 +3,8 @@ import pytest
 import SimpleITK as sitk
 
 import napari_interp as ni
-from napari_interp._inspection.deformation import measure, pytorch_grid, slice_lines, transform_of
-from napari_interp._io.transform_files import write_field
+from napari_interp._inspection.deformation import deformation_of, pytorch_grid, slice_lines, transform_of
+from napari_interp._io.transforms.writing import write_field
 from napari_interp._spatial.warping import plan_warp
 from tests import references
 from tests.kernels.inputs import PADDINGS, close, noise, tilted
@@ -23,7 +23,7 @@ def test_folds_are_counted():
         return np.column_stack([np.interp(points[:, 0], range(8), [0, 1, 2, 3, 2, 1, 2, 3]), points[:, 1:]])
 
     shares = []
-    found = measure(plan_warp(ni.Volume(noise(8, 2, 3), np.eye(4)), fold), shares.append)
+    found = deformation_of(plan_warp(ni.Volume(noise(8, 2, 3), np.eye(4)), fold), shares.append)
     close(found.jacobian[:, 1, 1], [1, 1, 1, 0, -1, 0, 1, 1])
     close(found.magnitude_mm[:, 0, 0], [0, 0, 0, 0, 2, 4, 4, 4])
     assert found.folded[:, 0, 2].tolist() == [0, 0, 0, 1, 1, 1, 0, 0]
@@ -35,7 +35,7 @@ def test_folds_are_counted():
 
 def test_a_shift_folds_nothing_and_draws_equal_arrows():
     step = VOLUME.affine[:3, :3] @ (0.5, 1, -2)
-    found = measure(plan_warp(VOLUME, ni.make_transform(VOLUME, shift=-step)), ignore)
+    found = deformation_of(plan_warp(VOLUME, ni.make_transform(VOLUME, shift=-step)), ignore)
     assert found.summary.startswith("No voxel is folded. The Jacobian runs from 1 to 1")
     close(found.magnitude_mm, np.full(VOLUME.shape, np.linalg.norm(step)))
     lines, arrows = slice_lines(found, 0, 3)
@@ -45,7 +45,7 @@ def test_a_shift_folds_nothing_and_draws_equal_arrows():
 
 def test_a_transform_with_nothing_to_read():
     plan = plan_warp(VOLUME, lambda points: points * np.nan, fill=0)
-    found = measure(plan, ignore)
+    found = deformation_of(plan, ignore)
     assert "nothing to read" in found.summary
     assert [len(part) for part in slice_lines(found, 1, 0)] == [0, 0]
     assert not references.grid_sample(VOLUME.data[None, None], pytorch_grid(plan, ignore)).any()

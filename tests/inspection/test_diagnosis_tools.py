@@ -116,11 +116,13 @@ def cases(rows):
 
 def check(tool, words, first, fresh):
     output = tool(*first)
-    found = diagnose(first[0], output, grid=first[1] if len(first) > 1 else None)
-    assert found[0].matches
-    assert any(words in one.description for one in found if one.matches), found
-    assert found[0].max_error == pytest.approx(np.nanmax(np.abs(found[0].apply(*first) - output)), abs=1e-6)
-    np.testing.assert_allclose(found[0].apply(*fresh), tool(*fresh), atol=5e-5, strict=True)
+    candidates = diagnose(first[0], output, grid=first[1] if len(first) > 1 else None)
+    assert candidates[0].matches
+    assert any(words in one.description for one in candidates if one.matches), candidates
+    assert candidates[0].max_error == pytest.approx(
+        np.nanmax(np.abs(candidates[0].apply(*first) - output)), abs=1e-6
+    )
+    np.testing.assert_allclose(candidates[0].apply(*fresh), tool(*fresh), atol=5e-5, strict=True)
 
 
 def noise(shape, seed):

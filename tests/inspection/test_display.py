@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
-from napari_interp._inspection.display import contrast_of, describe
+from napari_interp._inspection.display import contrast_of
+from napari_interp._inspection.summary import describe
 from napari_interp._spatial.filtering import plan_apply_filter
 from tests.kernels.inputs import noise
 

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
-from napari_interp._inspection.probe import explain, patch, profile
+from napari_interp._inspection.conventions import normalised
+from napari_interp._inspection.probe.inset import patch
+from napari_interp._inspection.probe.line import profile
 from napari_interp._kernels.coordinates import Coordinates
 from napari_interp._kernels.sampling import OUTSIDE, ROUNDINGS, PaddingMode
 from napari_interp._spatial.filtering import FilterName, plan_apply_filter, plan_convolve
@@ -14,6 +16,10 @@ from tests.kernels.inputs import CONV_PADDINGS, close, noise, spoilt, tilted
 
 LINE = ni.Volume([[[10.0, 20, 30, 40]]], np.eye(4))
 ROUNDS = 1
+
+
+def explain(plan, index):
+    return plan.job.explain(index)
 
 
 def random_volume(rng, kind="image", leading=None):
@@ -100,7 +106,7 @@ def at_x(x, **options):
 def test_taps_at_the_edge():
     _, found = at_x(-1.125)
     close(found.position, (0, 0, -0.75))
-    close(found.normalised, (-1.125, 0, 0))
+    close(normalised(found.position, LINE.shape, False), (-1.125, 0, 0))
     assert found.axes[2].raw.tolist() == [-1, 0]
     assert found.axes[2].voxel.tolist() == [OUTSIDE, 0]
     assert [(found.values[tap], found.weights[tap]) for tap in found.heaviest(8)] == [(0, 0.75), (10, 0.25)]

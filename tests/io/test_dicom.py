@@ -10,8 +10,8 @@ import SimpleITK as sitk
 from pydicom import Dataset, uid
 
 from napari_interp import Volume, read
-from napari_interp._io.files import SeveralSeriesError, can_read, list_series, load
-from napari_interp._io.synthetic_dicom import write_series
+from napari_interp._io.files import SeveralSeriesError, can_read, load
+from napari_interp._samples.synthetic_dicom import write_series
 from tests.io.scans import assert_matches_itk, assert_same, noise, position, tilted
 
 AXIAL = np.array([[0, 0, -0.5, 3], [0, -0.75, 0, 4], [1, 0, 0, 0], [0, 0, 0, 1]])
@@ -227,7 +227,6 @@ def test_several_series(paths, tmp_path):
     for path in (tmp_path, tmp_path / "DICOMDIR"):
         with pytest.raises(SeveralSeriesError) as raised:
             read(path)
-        assert raised.value.series == list_series(path)
         assert list(map(str, raised.value.series)) == ["1: CT, 5 images", "7: CT, 1 image, not a volume"]
         for key in (1, "1", raised.value.series[0].uid):
             assert_same(read(path, series=key), noise())
@@ -236,7 +235,8 @@ def test_several_series(paths, tmp_path):
     change(scout, SeriesNumber=1)
     with pytest.raises(SeveralSeriesError):
         read(tmp_path, series=1)
-    assert load(tmp_path, series=list_series(paths[0])[0].uid).series == list_series(paths[0])[0].uid
+    series_uid = pydicom.dcmread(paths[0]).SeriesInstanceUID
+    assert load(tmp_path, series=series_uid).series == series_uid
 
 
 def test_a_localiser_inside_the_series(paths):

@@ -9,12 +9,11 @@ import numpy as np
 import pytest
 
 from napari_interp import Volume, read, write
-from napari_interp._io import files
 from napari_interp._io.atomic import replacing
 from napari_interp._io.files import can_read, check_destination, load, save, written_paths
-from napari_interp._io.npy import read_array, write_array
+from napari_interp._io.formats.npy import read_array, write_array
 from napari_interp._io.quiet import no_warnings
-from napari_interp._io.samples import phantom
+from napari_interp._samples.volumes import phantom
 from napari_interp._spatial.geometry import assumed_affine
 from tests.full_disk import file_size_limit
 from tests.io.scans import assert_same, noise, tilted
@@ -106,6 +105,13 @@ def test_a_full_disk_is_named_and_leaves_nothing(path):
     assert not list(path.parent.iterdir())
 
 
+def test_a_short_write_by_numpy_is_a_full_disk(tmp_path):
+    """This fails if NumPy rewords the error, which has no errno."""
+    with file_size_limit(2**16), pytest.raises(OSError, match=r"grid\.npy") as raised:
+        write_array(np.zeros(2**16), tmp_path / "grid.npy")
+    assert raised.value.errno == errno.ENOSPC
+
+
 def test_cancelling_a_read_passes_through(path):
     save(noise(), path)
     with pytest.raises(Cancelled):
@@ -168,7 +174,16 @@ def test_bad_arguments(tmp_path):
         write(np.zeros((2, 3, 4)), path)
     with pytest.raises(ValueError, match="6 axes"):
         write(noise((2,) * 6), tmp_path / "a.mha")
-    assert not can_read(tmp_path / "absent.nii") and not can_read(tmp_path) and files.list_series(path) == []
+    assert not can_read(tmp_path / "absent.nii") and not can_read(tmp_path)
+
+
+def test_each_format_is_held_to_its_number_of_axes(path):
+    most = {".npy": 8, ".nii": 7, ".gz": 7}.get(path.suffix, 5)
+    save(noise((2,) * most), path)
+    assert load(path).volume.shape == (2,) * most
+    if path.suffix != ".npy":
+        with pytest.raises(ValueError, match=rf"{most + 1} axes.*{path.suffix} is {most}"):
+            save(noise((2,) * (most + 1)), path)
 
 
 def test_destinations_are_checked_in_advance(tmp_path, monkeypatch):
@@ -227,6 +242,11 @@ def test_only_the_reading_thread_is_silenced():
             heard.append(threading.current_thread())
 
     with no_warnings():
+        pass
+    warnings.simplefilter("error")  # A filter that is added between two reads must not win.
+    with no_warnings():
+        with no_warnings():
+            warn()
         warn()
         (other := threading.Thread(target=warn)).start()
         other.join()

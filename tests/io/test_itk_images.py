@@ -135,10 +135,41 @@ def test_a_nrrd_space_with_no_patient_is_stated(tmp_path, space):
         assert_matches_itk(read(path), image)
 
 
+@pytest.mark.parametrize(
+    ("suffix", "pattern", "replacement", "cause"),
+    [
+        (".nrrd", "type: int16", "type: odd", "couldn't parse type"),
+        (".mha", "TransformMatrix.*", "TransformMatrix = 1 0 0 1 0 0 0 0 1", "Bad direction"),
+    ],
+)
+def test_an_error_from_itk_is_cut_down_to_its_cause(tmp_path, suffix, pattern, replacement, cause):
+    """This fails if ITK changes how its messages open."""
+    write(noise(), path := tmp_path / f"a{suffix}")
+    edit(path, pattern, replacement)
+    with pytest.raises(ValueError, match=rf"its name says \({cause}"):
+        read(path)
+
+
 def test_nrrd_free_pairs_are_not_fields(tmp_path):
     write(noise(), path := tmp_path / "a.nrrd")
     edit(path, "encoding: gzip", 'encoding: gzip\nsizes:=large\nunits:="m"\nspace:=RAST')
     np.testing.assert_allclose(read(path).affine, tilted())
+
+
+@pytest.mark.parametrize(
+    ("lines", "mm"),
+    [
+        ('Space Units: "CM" "cm" "cm"', 10),
+        ('spaceunits: "µm""µm""µm"', 1e-3),
+        ("space origin: ( 0, 0 ,0 )\nmeasurement frame: (1, 0, 0)(0, 1, 0)(0, 0, 1)", 1),
+        ("note:=1\nnote:=2\n# sizes: 1", 1),
+    ],
+)
+def test_nrrd_headers_that_pynrrd_alone_would_refuse_or_misread(tmp_path, lines, mm):
+    header = "NRRD0004\ntype: uint8\ndimension: 3\nsizes: 4 3 2\nencoding: raw\nspace: LPS\n"
+    header += f"space directions: (1, 0, 0) (0, 2, 0) (0, 0, 3)\n{lines}\n\n"
+    (tmp_path / "a.nrrd").write_bytes(os.fsencode(header) + bytes(24))
+    assert read(tmp_path / "a.nrrd").spacing == pytest.approx((3 * mm, 2 * mm, mm))
 
 
 def test_metaimage_fields_that_itk_ignores(tmp_path):

@@ -4,7 +4,9 @@ import signal
 import sys
 import threading
 import time
+from contextlib import closing
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -81,22 +83,44 @@ def test_an_unfinished_store_is_no_image_and_a_cancelled_one_leaves_nothing(tmp_
     assert not list(tmp_path.iterdir())
 
 
-def test_on_a_distributed_scheduler(tmp_path):
+@pytest.mark.parametrize("scheduler", ["threads", "synchronous"])
+def test_progress_follows_the_tasks_of_this_write_alone(tmp_path, scheduler):
+    """This fails if dask changes the tuple of callbacks, or the state that it passes to them."""
+    seen = []
+
+    def watch(fraction):
+        seen.append((fraction, threading.current_thread()))
+        (other := threading.Thread(target=da.ones(4, chunks=1).sum().compute)).start()
+        other.join()
+
+    with dask.config.set(scheduler=scheduler):
+        save(Volume(da.ones((8, 4, 4), chunks=(1, 4, 4)), np.eye(4)), tmp_path / "a.zarr", watch)
+    fractions, threads = zip(*seen)
+    assert len(seen) >= 8 and fractions == pytest.approx(np.arange(1, len(seen) + 1) / len(seen))
+    assert set(threads) == {threading.current_thread()}
+
+
+@pytest.mark.parametrize("is_default", [True, False])
+def test_on_a_distributed_scheduler(tmp_path, monkeypatch, is_default):
     distributed = pytest.importorskip("distributed")
     volume, seen = noise((6, 8, 300)), []
     lazy = Volume(da.from_array(volume.data, (2, 4, 150)), volume.affine)
     loopback = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.Client(processes=False, n_workers=1, **loopback):
+    client = distributed.Client(processes=False, n_workers=1, set_as_default=is_default, **loopback)
+    with closing(client), dask.config.set({} if is_default else {"scheduler": client}):
         save(lazy, tmp_path / "a.zarr", seen.append)
         with pytest.raises(ZeroDivisionError):
             save(lazy, tmp_path / "b.zarr", lambda fraction: 1 / 0)
+        with dask.config.set(scheduler="synchronous"), monkeypatch.context() as patch:
+            patch.setattr(client, "persist", None)  # A scheduler that was chosen wins over an open client.
+            save(lazy, tmp_path / "a.zarr")
     np.testing.assert_array_equal(read(tmp_path / "a.zarr").data, volume.data)
     assert len(seen) > 12 and seen[-1] == 1
     assert [path.name for path in tmp_path.iterdir()] == ["a.zarr"]
 
 
 def test_the_extra_is_named(tmp_path, monkeypatch):
-    monkeypatch.delitem(sys.modules, "napari_interp._io.ome_zarr", raising=False)
+    monkeypatch.delitem(sys.modules, "napari_interp._io.formats.ome_zarr", raising=False)
     monkeypatch.setitem(sys.modules, "zarr", None)
     with pytest.raises(ImportError, match=r"the extra \[zarr\]"):
         check_destination(tmp_path / "a.zarr")

@@ -7,8 +7,8 @@ import pooch
 import pytest
 
 from napari_interp import jacobian, read, read_transform, write
-from napari_interp._io import samples
-from napari_interp._io.phantom import LABELS
+from napari_interp._samples import volumes as samples
+from napari_interp._samples.phantom import LABELS
 from napari_interp._spatial.geometry import map_points
 from tests.io.scans import assert_same, noise
 

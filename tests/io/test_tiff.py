@@ -77,6 +77,24 @@ def test_a_stack_cut_short_does_not_lose_planes_in_silence(tmp_path, capfd, opti
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(
+    ("options", "logged"),
+    [({"metadata": None}, "invalid page offset"), ({"imagej": True}, "invalid page offset|corrupted file")],
+)
+def test_tifffile_still_logs_lost_planes_in_the_words_that_we_look_for(tmp_path, options, logged):
+    tifffile.imwrite(path := tmp_path / "a.tif", noise((9, 30, 31), "u2").data, **options)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(ValueError, match=rf"lacks some of its planes \(({logged})\)"):
+        read(path)
+
+
+def test_planes_that_ome_lists_and_the_file_lacks_are_not_read_as_zeros(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.ome.tif", DATA, metadata={"axes": "ZYX"})
+    tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace('SizeZ="5"', 'SizeZ="7"').encode())
+    with pytest.raises(ValueError, match=r"lacks some of its planes \(missing\)"):
+        read(path)
+
+
 def test_others_see_our_spacing_and_an_edit_voids_our_record(tmp_path):
     save(noise(), path := tmp_path / "a.ome.tif")
     xml = tifffile.tiffcomment(path)

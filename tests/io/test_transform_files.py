@@ -5,7 +5,7 @@ import pytest
 import SimpleITK as sitk
 
 from napari_interp import Affine, Volume, read_transform, warp, write
-from napari_interp._io.transform_files import write_field
+from napari_interp._io.transforms.writing import write_field
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.volume import geometry_of
 from tests.io.scans import FLIP, itk_image, noise, tilted

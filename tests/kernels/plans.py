@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_interp import Volume, make_transform
 from napari_interp._kernels.sampling import PaddingMode
+from napari_interp._spatial.cropping import plan_crop
 from napari_interp._spatial.filtering import plan_apply_filter, plan_convolve, plan_gaussian
 from napari_interp._spatial.resizing import plan_resample, plan_resample_like, plan_resize
 from napari_interp._spatial.warping import plan_warp
@@ -34,6 +35,11 @@ def _onto_wider(volume, **options):
     return plan_resample_like(volume, Volume(np.empty((11, 22, 30)), volume.affine @ steps), **options)
 
 
+def _cropped(volume, backend=None, **options):
+    """It only copies, so it has no back end to choose."""
+    return plan_crop(volume, size=(5, 15, 30), **options)
+
+
 def _of_labels(planner, volume, **options):
     return planner(Volume(volume.data, volume.affine, "labels"), **options)
 
@@ -48,6 +54,7 @@ EXACT = {
     "warp vote": partial(_of_labels, _turned, interpolation="vote"),
     "twist": partial(_turned, twist=40),
     "twist border": partial(_turned, twist=40, padding_mode="border", interpolation="nearest"),
+    "crop and pad": _cropped,
     "gaussian": partial(plan_gaussian, sigma=1.5, method="gather"),
     "magnitude": partial(plan_apply_filter, name="sobel_magnitude", padding_mode="zeros", method="gather"),
     "channels": partial(plan_convolve, kernel=noise(3, 2, 3, 2), bias=(1, 2, 3), method="direct"),

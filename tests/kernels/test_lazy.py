@@ -2,11 +2,14 @@ import math
 import os
 import signal
 import time
+import weakref
 
 import dask
 import dask.array as da
 import numpy as np
 import pytest
+from dask.graph_manipulation import clone
+from dask.task_spec import Task
 
 from napari_interp import Volume, convolve, gaussian, jacobian, make_transform, reorient, resize, warp
 from napari_interp._kernels import lazy
@@ -113,7 +116,7 @@ def test_a_task_reads_only_its_box():
     assert store.reads == [(4, 5, 8)] * 8
     store.reads.clear()
     volume = Volume(store, np.eye(4))
-    warp(volume, make_transform(volume, shift=0.5)).data.blocks[1, 1, 1].compute()
+    warp(volume, make_transform(volume, shift=[0.5] * 3)).data.blocks[1, 1, 1].compute()
     assert store.reads == [(5, 6, 9)]
 
 
@@ -149,6 +152,44 @@ def test_the_default_fill_of_a_derived_dask_array(derive):
     data, affine = scan().data, scan().affine
     for array in derive(as_dask(data)), derive(recorded(data)[1]).rechunk(6):
         close(turn(Volume(array, affine)).data.compute(), turn(Volume(derive(data), affine)).data)
+
+
+@pytest.mark.parametrize(
+    "derive", [lambda data: data, lambda data: data[::-1], lambda data: np.concatenate([data, data], axis=1)]
+)
+def test_finding_the_minimum_does_not_hold_the_source_in_memory(derive):
+    made, alive = [], []
+
+    def make(block):
+        made.append(weakref.ref(chunk := block + 1))
+        alive.append(sum(reference() is not None for reference in made))
+        return chunk
+
+    source = da.ones((128, 8, 8), chunks=(2, 8, 8)).map_blocks(make, meta=np.empty((0, 0, 0)))
+    volume = Volume(derive(source), np.eye(4))
+    assert warp(volume, make_transform(volume, shift=(0, 0, 3))).data.min().compute() == 2
+    assert max(alive) < source.npartitions / 2
+
+
+def test_dask_still_cannot_clone_a_sliced_array():
+    """Once it can, `clone` may take the place of `lazy._add_copy`."""
+    with pytest.raises(ValueError, match="Missing dependency"):
+        clone((as_dask(scan().data) + 1)[::-1, 1:]).compute()
+
+
+def test_dask_still_builds_tasks_as_tuples():
+    """Once it does not, `lazy._with_keys` needs only its first case."""
+    assert tuple in map(type, dict(as_dask(scan().data).mean().dask).values())
+
+
+def test_only_a_rechunk_on_a_cluster_has_a_task_class_of_its_own():
+    pytest.importorskip("distributed")
+
+    def special(method):
+        nodes = dict(as_dask(scan().data).rechunk(6, method=method).dask).values()
+        return [node for node in nodes if isinstance(node, Task) and type(node) is not Task]
+
+    assert special("p2p") and not special("tasks")
 
 
 # Whether dask warns of the lost worker's open connections depends on when it dies.

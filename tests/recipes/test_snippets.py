@@ -14,10 +14,12 @@ import napari_interp as ni
 from napari_interp._cli.main import main
 from napari_interp._inspection.compare.planning import plan_compare
 from napari_interp._inspection.compare.sheet import draw_sheet
-from napari_interp._io.synthetic_dicom import write_series
-from napari_interp._recipes.snippets import FromFile, FromLayer, Step, as_command, as_python
+from napari_interp._recipes.snippets import as_command, as_python
+from napari_interp._recipes.steps import FromFile, FromLayer
+from napari_interp._samples.synthetic_dicom import write_series
 from tests.cli.running import AFFINE, CT, MASK, SAMPLES
 from tests.kernels.inputs import close, noise, same
+from tests.recipes.building import step
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the commands are for a POSIX shell")
 
@@ -95,6 +97,11 @@ def check(recipe, expected, layers=()):
             {"grid": Path("grid.npy"), "align_corners": True},
             lambda v: ni.warp(v, GRID, align_corners=True),
         ),
+        (
+            "crop",
+            {"box": (1, 4, 0, 5, 2, 6), "margin": 0.5},
+            lambda v: ni.crop(v, box=((1, 4), (0, 5), (2, 6)), margin=0.5),
+        ),
         ("filter", {"name": "gaussian", "sigma": (2.0, 2.0, 2.0)}, lambda v: ni.gaussian(v, sigma=2)),
         (
             "filter",
@@ -114,15 +121,15 @@ def check(recipe, expected, layers=()):
     ],
 )
 def test_one_step(ct, command, settings, expected):
-    check(Step(command, SCAN, settings), expected(ct))
+    check(step(command, SCAN, settings), expected(ct))
 
 
 def test_a_chain_of_labels_with_a_reference(ct):
     ni.write(mask := ni.Volume(MASK, AFFINE, "labels"), "mask.nrrd")
-    finer = Step("resize", SCAN, {"scale": (3.0, 3.0, 3.0)})
-    moved = Step("warp", FromFile(Path("mask.nrrd"), "labels"), {"shift": (1.0, 0.0, 0.0)})
+    finer = step("resize", SCAN, {"scale": (3.0, 3.0, 3.0)})
+    moved = step("warp", FromFile(Path("mask.nrrd"), "labels"), {"shift": (1.0, 0.0, 0.0)})
     expected = ni.warp(mask, ni.make_transform(mask, shift=(1, 0, 0)))
-    check(Step("resample", moved, {"like": finer}), ni.resample_like(expected, ni.resize(ct, scale=3)))
+    check(step("resample", moved, {"like": finer}), ni.resample_like(expected, ni.resize(ct, scale=3)))
 
 
 def test_reading_options_reach_source_and_reference(tmp_path):
@@ -131,7 +138,7 @@ def test_reading_options_reach_source_and_reference(tmp_path):
     source = FromFile(Path("study"), "image", {"series": "2"})
     reference = FromFile(Path("study"), "image", {"series": "1", "spacing": (1.0, 1.0, 1.0)})
     volumes = [ni.reorient(ni.read("study", **part.options)) for part in (source, reference)]
-    check(Step("resample", source, {"like": reference}), ni.resample_like(*volumes))
+    check(step("resample", source, {"like": reference}), ni.resample_like(*volumes))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -140,14 +147,14 @@ def test_file_names_stay_text(ct, name):
     shutil.copy(SAMPLES / "phantom_affine.tfm", affine := Path(f"{name}.tfm"))
     settings = {"transform": [affine, affine], "like": FromFile(scan, "image"), "padding_mode": "reflection"}
     expected = ni.warp(ct, [ni.read_transform(affine)] * 2, padding_mode="reflection")
-    check(Step("warp", FromFile(scan, "image"), settings), expected)
+    check(step("warp", FromFile(scan, "image"), settings), expected)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_layer_names_stay_text(name):
     volume = ni.reorient(ni.Volume(CT, AFFINE), "SAL")
     layer = FromLayer(name, "image", volume.affine.tolist(), "SAL")
-    check(Step("filter", layer, {"name": "sobel"}), ni.apply_filter(volume, "sobel"), [(name, volume)])
+    check(step("filter", layer, {"name": "sobel"}), ni.apply_filter(volume, "sobel"), [(name, volume)])
 
 
 @pytest.mark.parametrize(
@@ -163,12 +170,12 @@ def test_layer_names_stay_text(name):
     ],
 )
 def test_comparisons(ct, settings, call):
-    step, (args, options) = Step("compare", SCAN, settings), call(ct)
-    layers, expected = from_python(step), ni.compare(*args, **options)
+    recipe, (args, options) = step("compare", SCAN, settings), call(ct)
+    layers, expected = from_python(recipe), ni.compare(*args, **options)
     assert list(layers) == list(expected)
     for name, layer in layers.items():
         close(layer.data, expected[name].data, 1e-3)
-    run_commands(step)
+    run_commands(recipe)
     with Image.open("result.png") as sheet:
         same(np.array(sheet), np.array(draw_sheet(plan_compare(*args, **options), "axial", None, None)[0]))
 
@@ -176,5 +183,5 @@ def test_comparisons(ct, settings, call):
 def test_a_part_that_is_used_twice_is_made_once():
     recipe = SCAN
     for _ in range(50):
-        recipe = Step("resample", recipe, {"like": recipe})
+        recipe = step("resample", recipe, {"like": recipe})
     assert as_python(recipe).count("resample_like") == as_command(recipe)[0].count("--like") == 50

@@ -87,8 +87,8 @@ def test_derivatives_are_per_millimetre(dilation, shear):
     assert apply_filter(ramp, "sobel_magnitude", bias=1, **options).data == pytest.approx(8)
     form = np.array([[1, 4, 0], [0, 2, -3], [5, 0, 3]])
     bowl = of_position(lambda mm: (mm @ form * mm).sum(axis=-1), shear, (27, 28, 29))
-    for name in ("laplacian", "laplacian_of_gaussian"):
-        assert apply_filter(bowl, name, sigma=1, **options).data == pytest.approx(12)
+    assert apply_filter(bowl, "laplacian", **options).data == pytest.approx(12)
+    assert apply_filter(bowl, "laplacian_of_gaussian", sigma=1, **options).data == pytest.approx(12)
 
 
 @shears

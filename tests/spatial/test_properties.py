@@ -47,7 +47,9 @@ def regridded(volume, seed, **options):
     yield straight, still
     yield resample_like(volume, straight, **options), still
     for elastic in (0, 0.5):
-        move = make_transform(volume, rotate=rng.uniform(-40, 40, 3), shift=0.3, elastic=elastic, seed=seed)
+        move = make_transform(
+            volume, rotate=rng.uniform(-40, 40, 3), shift=[0.3] * 3, elastic=elastic, seed=seed
+        )
         yield warp(volume, move, align_corners=aligned, **options), move
 
 
@@ -78,7 +80,7 @@ def test_constants_survive(seed):
         resize(flat, size=2, antialias=True, padding_mode=options["padding_mode"]),
         resample(flat, spacing=1.3, interpolation="area", padding_mode=options["padding_mode"]),
         *(
-            apply_filter(flat, name, sigma=1, padding_mode="zeros")
+            apply_filter(flat, name, sigma=2 if name == "mean" else 1, padding_mode="zeros")
             for name in ("gaussian", "mean", "sharpen")
         ),
     ):
@@ -118,7 +120,7 @@ def test_leading_axes_pass_through(name):
 
 IMAGE = scan()
 LABELS = Volume(noise(3, 4, 5, dtype=np.uint8), np.eye(4), "labels")
-TURN = make_transform(IMAGE, rotate=10)
+TURN = make_transform(IMAGE, rotate=[10] * 3)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +155,7 @@ TURN = make_transform(IMAGE, rotate=10)
         (ValueError, "must keep it", partial(warp, IMAGE, np.transpose)),
         (ValueError, "must keep it", partial(jacobian, np.transpose, IMAGE)),
         (ValueError, "must keep it", partial(warp, IMAGE, [np.transpose, np.transpose])),
-        (ValueError, "shear", partial(make_transform, IMAGE, shear=90)),
+        (ValueError, "shear", partial(make_transform, IMAGE, shear=(0, 90, 0))),
         (ValueError, "scale is 0", partial(make_transform, IMAGE, scale=0)),
         (ValueError, "orientation is 'RRS'", partial(reorient, IMAGE, "RRS")),
         (ValueError, "invent labels", partial(gaussian, LABELS, sigma=1)),

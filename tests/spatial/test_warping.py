@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from napari_interp import Affine, Volume, jacobian, make_transform, resize, warp
-from napari_interp._spatial.field import DisplacementField
+from napari_interp._spatial.transforms import DisplacementField
 from napari_interp._spatial.volume import geometry_of
 from napari_interp.functional import affine_grid
 from tests import references

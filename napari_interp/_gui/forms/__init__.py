@@ -1,1 +1,1 @@
-"""The controls of each operation. Its own widget and Compare modes both use them."""
+"""Controls, and the form that an operation's record lays them out in."""

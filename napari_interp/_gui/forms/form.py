@@ -1,99 +1,157 @@
-"""Controls built from declared options."""
+"""The form of one or several operations, built from their records."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 from magicgui import widgets
 
-from napari_interp._gui.controls import control_for, layer_choice, rescale, value_of
-from napari_interp._gui.layers import is_voxels, layer_geometry
-from napari_interp._gui.layout import TIGHT, column, folded
-from napari_interp._recipes.options import Option, Settings
+from napari_interp._gui.forms.controls import Ranges, control_for, layer_choice, rescale, value_of
+from napari_interp._gui.layers.volumes import data_of, is_mask, is_voxels, kind_of, layer_geometry
+from napari_interp._gui.qt.layout import Column, button, folded, labelled, row
+from napari_interp._kernels.arrays import DType
+from napari_interp._recipes.operation import MORE, Mode, Operation, merged_options
+from napari_interp._recipes.options import Settings
 from napari_interp._spatial.volume import Volume
 
-_LENGTHS = {"shift", "elastic", "sigma"}
 _SMALL_MM, _BODY_MM = 4, 300
 
 
-class Form(widgets.Container):
-    """A control that is switched off is hidden, and gives no setting."""
+class Form(Column):
+    """A list of modes, and a control for each option. A control that is switched off gives no setting.
 
-    command = ""
+    `left_out` names options whose controls the form's owner has elsewhere.
+    """
 
-    def __init__(self, viewer: Any, options: Mapping[str, Option]) -> None:
-        super().__init__(labels=False)
-        self.margins = TIGHT
-        self.viewer, self.declared = viewer, options
-        self.controls: dict[str, Any] = {}
-        self.layer_choices: list[Any] = []
-        self._unused: frozenset[str] = frozenset()
-        self._withheld: frozenset[str] = frozenset()
-        self._unit = 1.0
-        self._groups: list[tuple[Any, list[str]]] = []
-
-    def group(self, *parts: Any, title: str = "", sliders: bool = False) -> None:
-        """Options by name, and other controls. With a title they start folded away."""
-        names = [part for part in parts if isinstance(part, str) and part in self.declared]
-        for name in names:
-            self.controls[name] = self._control(name, sliders)
-        controls = [self.controls.get(part) if isinstance(part, str) else part for part in parts]
-        content = column(*(control for control in controls if control is not None))
-        self.append(found := folded(title, content) if title else content)
-        if all(isinstance(part, str) for part in parts):
-            self._groups.append((found, names))
-
-    def _control(self, name: str, sliders: bool) -> Any:
-        option = self.declared[name]
-        if option.kind is not Volume:
-            return control_for(name, option, sliders)
-        self.layer_choices.append(
-            choice := layer_choice(self.viewer, is_voxels, "unset", name=name, tooltip=option.help)
-        )
-        return choice
-
-    def switch(self, among: Iterable[str], on: Collection[str]) -> None:
-        self._unused = self._unused.union(among).difference(on)
+    def __init__(self, viewer: Any, operations: Sequence[Operation], left_out: Collection[str] = ()) -> None:
+        super().__init__()
+        self._modes = {name: (one, mode) for one in operations for name, mode in one.modes.items()}
+        self._modes = self._modes or {"": (operations[0], Mode(tuple(operations[0].options)))}
+        set_by_modes = {name for _, mode in self._modes.values() for name in mode.settings}
+        options = merged_options(operations)
+        self.declared = {name: options[name] for name in options if name not in (*left_out, *set_by_modes)}
+        self._of_modes = {name for _, mode in self._modes.values() for name in mode.options}
+        self._offered: Mapping[str, tuple[str, ...]] = {}
+        self._source_type: tuple[str, DType] = ("image", np.dtype(np.float32))
+        self._length_unit = 1.0
+        self.controls = {name: self._control(viewer, name) for name in self.declared}
+        self.layer_choices = [self.controls[name] for name in self.declared if options[name].kind is Volume]
+        self._rows = {name: labelled(control) for name, control in self.controls.items()}
+        self.by = widgets.ComboBox(choices=self._modes_offered, tooltip="The controls below follow this.")
+        self._reset = button("Reset", "Put every slider back to no change.", self.reset)
+        self.append(chooser := labelled(row(self.by, self._reset, label=operations[0].chooser)))
+        chooser.visible = len(self._modes) > 1
+        self._sections = [self._add_section(title, names) for title, names in self._arranged(operations)]
+        self.set({name: option.start for name, option in self.declared.items() if option.start is not None})
+        self.by.changed.connect(self._show, priority=1)
         self._show()
 
-    def withhold(self, names: Iterable[str]) -> None:
-        """Switch off the options that the owner of the form sets itself."""
-        self._withheld = frozenset(names)
+    def _control(self, viewer: Any, name: str) -> Any:
+        option = self.declared[name]
+        if option.kind is Volume:
+            accepts = is_mask if option.is_mask else is_voxels
+            return layer_choice(viewer, accepts, "unset", name=name, label=name, tooltip=option.help)
+        return control_for(name, option, partial(self._suits, name))
+
+    def _suits(self, name: str, value: Any) -> bool:
+        # A list that is switched off keeps its entries, and so its value.
+        is_offered = not self._offered.get(name) or value in self._offered[name]
+        return is_offered and self.declared[name].suits(value, *self._source_type)
+
+    def _modes_offered(self, _: Any) -> list[str]:
+        return [
+            title
+            for title, (_, mode) in self._modes.items()
+            if not any(self._offered.get(name) == () for name in mode.options)
+            and all(value in self._offered.get(name, [value]) for name, value in mode.settings.items())
+        ]
+
+    def _arranged(self, operations: Sequence[Operation]) -> list[tuple[str, list[str]]]:
+        sections = [(title, list(names)) for operation in operations for title, names in operation.sections]
+        placed = {name for title, names in sections if title != MORE for name in names}
+        listed = {name for _, names in sections for name in names}
+        first = [name for name in self.declared if name in self._of_modes - listed]
+        more = [name for name in self.declared if name not in (*first, *placed)]
+        return [("", first), *(section for section in sections if section[0] != MORE), (MORE, more)]
+
+    def _add_section(self, title: str, names: list[str]) -> tuple[Any, list[str]]:
+        content = Column(*(self._rows[name] for name in names))
+        self.append(section := folded(title, content) if title else content)
+        return section, names
+
+    @property
+    def operation(self) -> Operation:
+        return self._modes[self.by.value][0]
+
+    @property
+    def _mode(self) -> Mode:
+        return self._modes[self.by.value][1]
+
+    def _is_on(self, name: str) -> bool:
+        if self._offered.get(name) == () or name not in self.operation.options:
+            return False
+        if self.declared[name].kind is bool and not self._suits(name, True):
+            return False
+        return name in self._mode.options or name not in self._of_modes
+
+    def _show(self) -> None:
+        for name, control_row in self._rows.items():
+            control_row.visible = self._is_on(name)
+        for section, names in self._sections:
+            section.visible = any(map(self._is_on, names))
+        self._reset.visible = any(self.declared[name].sliders for name in self._mode.options)
+
+    def offer_only(self, choices: Mapping[str, tuple[str, ...]]) -> None:
+        """Keep these options to these choices. An option that is given none is switched off."""
+        self._offered = choices
+        self.reset_choices()
         self._show()
 
     @property
-    def _off(self) -> frozenset[str]:
-        return self._unused | self._withheld
+    def missing(self) -> str:
+        """What the user must still give, if anything."""
+        if self._mode.missing and not self._value(self._mode.options[0]):
+            return self._mode.missing
+        return ""
 
-    def _show(self) -> None:
-        for name, control in self.controls.items():
-            control.visible = name not in self._off
-        for group, names in self._groups:
-            group.visible = not self._off >= frozenset(names)
+    def _value(self, name: str) -> Any:
+        return value_of(self.controls[name], self.declared[name])
 
     def settings(self) -> dict[str, Any]:
-        found = {
-            name: value_of(control, self.declared[name])
-            for name, control in self.controls.items()
-            if name not in self._off
-        }
-        return {name: value for name, value in found.items() if value is not None}
+        """A setting that is a volume is given as its layer."""
+        if self.missing:
+            raise ValueError(self.missing)
+        values = {name: self._value(name) for name in self.controls if self._is_on(name)}
+        return {**self._mode.settings, **{name: value for name, value in values.items() if value is not None}}
 
     def set(self, settings: Settings) -> None:
         for name, value in settings.items():
             self.controls[name].value = value
 
+    def reset(self) -> None:
+        self.set({name: self.declared[name].default for name in self._mode.options})
+
     def source_changed(self, layer: Any) -> None:
-        """Lengths that suit a patient shrink by a power of ten for a specimen under a microscope."""
+        """Offer only what can work on this layer, and start from its grid where a control is not in use."""
         geometry = layer_geometry(layer)
-        extent = float((geometry.spacing * geometry.shape).max())
-        unit = 1.0 if extent >= _SMALL_MM else 10.0 ** max(round(math.log10(extent / _BODY_MM)), -5)
-        if unit != self._unit:
-            for name in self.controls.keys() & _LENGTHS:
-                rescale(self.controls[name], self.declared[name], unit, unit / self._unit)
-            self._unit = unit
+        self._source_type = kind_of(layer), np.dtype(data_of(layer).dtype)
+        for name, option in self.declared.items():
+            control = self.controls[name]
+            if option.choices:
+                control.reset_choices()
+            elif isinstance(control, Ranges):
+                control.fit(geometry.shape, layer.axis_labels[-3:])
+            elif option.start_from and not self._is_on(name):
+                control.value = option.start_from(geometry)
+        self._scale_lengths(float((geometry.spacing * geometry.shape).max()))
+        self._show()
 
-
-def require(settings: Settings, name: str, remedy: str) -> None:
-    if settings.get(name) in (None, [], ""):
-        raise ValueError(remedy)
+    def _scale_lengths(self, extent_mm: float) -> None:
+        """Lengths that suit a patient shrink by a power of ten for a specimen under a microscope."""
+        unit = 1.0 if extent_mm >= _SMALL_MM else 10.0 ** max(round(math.log10(extent_mm / _BODY_MM)), -5)
+        for name, option in self.declared.items():
+            if option.unit == "mm" and not option.start_from and unit != self._length_unit:
+                rescale(self.controls[name], option, unit, unit / self._length_unit)
+        self._length_unit = unit

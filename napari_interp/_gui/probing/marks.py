@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._gui.layers import add_layer, layer_geometry
-from napari_interp._gui.placement import Placement
-from napari_interp._gui.view import Screen
-from napari_interp._inspection.probe import Explanation
+from napari_interp._gui.layers.placement import Placement
+from napari_interp._gui.layers.view import Screen
+from napari_interp._gui.layers.volumes import add_layer, layer_geometry
 from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.explanation import Explanation
 from napari_interp._kernels.sampling import OUTSIDE
 
 _LOOK = {
@@ -23,25 +23,24 @@ _LOOK = {
 _TAP, _SAMPLE = (0.31, 0.76, 0.97, 1), (1, 0.32, 0.32, 1)
 
 
-def sample_index(found: Explanation, shape: Shape) -> Array:
-    """Kept within the source, since a point outside would move the ends of napari's sliders."""
-    return np.clip(np.nan_to_num(found.padded_position), 0, np.array(shape) - 1)
+def sample_index(explained: Explanation, shape: Shape) -> Array:
+    """The sample, kept within the source, since a point outside would lengthen napari's sliders."""
+    return np.clip(np.nan_to_num(explained.padded_position), 0, np.array(shape) - 1)
 
 
-def draw_marks(viewer: Any, marks: Any, source: Any, found: Explanation, taps: list[Shape]) -> Any:
-    """Flattened onto the slice on screen. Returns the Points layer: `marks`, if it is still there."""
+def draw_marks(viewer: Any, marks: Any, source: Any, explained: Explanation, taps: list[Shape]) -> Any:
+    """Draw the points flattened onto the slice on screen, in `marks` or else in a new layer."""
     geometry, placement = layer_geometry(source), Placement.beside(source)
-    voxels = np.array([[axis.voxel[k] for axis, k in zip(found.axes, tap[1:])] for tap in taps]).reshape(
-        -1, 3
-    )
-    points = np.vstack([voxels[(voxels != OUTSIDE).all(axis=1)], sample_index(found, geometry.shape)])
+    places = np.array(taps, int).reshape(-1, 4)[:, 1:]
+    voxels = np.column_stack([axis.voxel[column] for axis, column in zip(explained.axes, places.T)])
+    points = np.vstack([voxels[(voxels != OUTSIDE).all(axis=1)], sample_index(explained, geometry.shape)])
     screen = Screen.of(viewer, placement.units)
     box = screen.box(placement.index_to_world(geometry), geometry.shape)
     points[:, screen.sliced_axis] = box[screen.sliced_axis].start
     keywords = placement.keywords(geometry, 3)
     if marks is None or marks not in viewer.layers:
         marks = add_layer(viewer, points, keywords | _LOOK, "points")
-    elif marks is not viewer.layers[-1]:
+    elif marks is not list(viewer.layers)[-1]:
         viewer.layers.move(viewer.layers.index(marks), len(viewer.layers))
     for name in ("scale", "translate", "units"):
         if tuple(getattr(marks, name)) != keywords[name]:

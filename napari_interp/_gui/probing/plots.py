@@ -7,8 +7,10 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
-from napari_interp._inspection.display import contrast_for, value_range
-from napari_interp._inspection.probe import Patch, Profile
+from napari_interp._inspection.display import contrast_for
+from napari_interp._inspection.probe.inset import Patch
+from napari_interp._inspection.probe.line import Profile
+from napari_interp._inspection.summary import value_range
 
 _TAP, _SAMPLE, _TEXT, _PAPER = QColor("#4fc3f7"), QColor("#ff5252"), QColor("#d0d4da"), QColor("#15171c")
 _PADDING = QColor(232, 163, 61, 70)
@@ -37,6 +39,8 @@ def _write(painter: QPainter, x: float, y: float, text: str, colour: QColor = _T
 
 
 class ProfilePlot(QWidget):
+    """Plots the source along one axis, with the sample and its taps."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setFixedHeight(150)
@@ -69,10 +73,9 @@ class ProfilePlot(QWidget):
         for start, stop in ((first, -0.5), (line.length - 0.5, last)):
             painter.fillRect(QRectF(x(start), 0, max(x(stop) - x(start), 0), bottom), _PADDING)
         painter.setPen(QPen(_TEXT, 1.2))
+        curve = zip(line.curve_positions, line.curve)
         painter.drawPolyline(
-            QPolygonF(
-                [QPointF(x(at), y(v)) for at, v in zip(line.curve_positions, line.curve) if np.isfinite(v)]
-            )
+            QPolygonF([QPointF(x(at), y(value)) for at, value in curve if np.isfinite(value)])
         )
         for at, value in zip(line.centres.tolist(), line.centre_values):
             if np.isfinite(value):
@@ -84,7 +87,7 @@ class ProfilePlot(QWidget):
         for value in {low, high}:
             _write(painter, 2, y(value) + 4, f"{value:.4g}")
         for aligned, positions in line.outputs.items():
-            level = bottom + 25 + 14 * aligned
+            level = bottom + (39 if aligned else 25)
             _write(painter, 2, level + 4, f"ac {aligned}", _ALIGNED[aligned])
             for at in positions[(positions >= first) & (positions <= last)]:
                 painter.drawLine(QPointF(x(at), level - 4), QPointF(x(at), level + 4))
@@ -92,6 +95,8 @@ class ProfilePlot(QWidget):
 
 
 class Inset(QWidget):
+    """Draws the source's voxels around the sample."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setFixedHeight(170)
@@ -118,13 +123,8 @@ class Inset(QWidget):
         image = QImage(pixels.tobytes(), columns, rows, 3 * columns, QImage.Format.Format_RGB888).copy()
         painter.drawImage(QRectF(left, 16, cell * columns, cell * rows), image)
         for (row, column), weight in zip(patch.taps, patch.weights):
-            _dot(
-                painter,
-                left + (column + 0.5) * cell,
-                16 + (row + 0.5) * cell,
-                1 + 0.3 * cell * weight**0.5,
-                _TAP,
-            )
+            radius = 1 + 0.3 * cell * weight**0.5
+            _dot(painter, left + (column + 0.5) * cell, 16 + (row + 0.5) * cell, radius, _TAP)
         _dot(painter, left + (patch.sample[1] + 0.5) * cell, 16 + (patch.sample[0] + 0.5) * cell, 3, _SAMPLE)
         _write(painter, 4, 11, f"source, index {patch.slice} on axis {patch.axis}")
         painter.end()

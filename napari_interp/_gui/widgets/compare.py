@@ -1,121 +1,107 @@
 """The Compare modes widget."""
 
+from dataclasses import replace
 from typing import Any
 
-from magicgui import widgets
-
-from napari_interp._gui.forms.filter import FilterForm
+from napari_interp._gui.forms.controls import control_for
 from napari_interp._gui.forms.form import Form
-from napari_interp._gui.forms.resize import ResizeForm
-from napari_interp._gui.forms.warp import WarpForm
-from napari_interp._gui.grid import LayerGrid
-from napari_interp._gui.layout import set_text, text_label
-from napari_interp._gui.looks import WARNING
-from napari_interp._gui.panels import Panels, compute_panels
-from napari_interp._gui.requests import Request
-from napari_interp._gui.table import Table
-from napari_interp._gui.view import Screen
-from napari_interp._gui.widgets.operation import Operation, is_image
-from napari_interp._recipes.options import COMPARE, SHOWCASE, compared
-
-_VIEWS = {
-    "warp": ("modes", "precision", "pytorch"),
-    "resize": ("modes", "matrix", "pytorch"),
-    "filter": ("modes", "matrix", "pytorch"),
-}
-_VARIED = {
-    "warp": ("padding_mode", "align_corners"),
-    "resize": ("align_corners", "coordinates"),
-    "filter": ("padding_mode",),
-}
-"""What the view "modes" sets for itself."""
+from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.grid import LayerGrid
+from napari_interp._gui.layers.view import Screen
+from napari_interp._gui.layers.volumes import is_image
+from napari_interp._gui.preview.panels import Panels, compute_panels
+from napari_interp._gui.preview.snapshot import Snapshot, take_snapshots
+from napari_interp._gui.qt.layout import labelled, set_text, text_label
+from napari_interp._gui.qt.readouts import Table
+from napari_interp._gui.widgets.live import LiveDock
+from napari_interp._inspection.compare.planning import VIEWS
+from napari_interp._kernels.threads import Progress
+from napari_interp._recipes.operations.compare import COMPARISONS, OFFERED, OWN_OPTIONS, SHOWCASES
+from napari_interp._recipes.steps import Step
 
 
-class CompareModes(Operation):
+class CompareModes(LiveDock):
+    """Shows one operation under several conventions, as a grid of layers and a table."""
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, is_image)
         self.grid = LayerGrid(self.viewer)
-        self.operation = widgets.ComboBox(choices=list(_VIEWS), label="operation", tooltip="What to compare.")
-        self.head.append(self.operation)
-        self.own = Form(self.viewer, COMPARE)
-        self.own.group(*COMPARE)
-        self.add_form(self.own)
-        self.table, self._caption = (
-            Table(("", "largest", "RMS"), "Differences in the image's units, and shifts in those named."),
-            text_label(),
+        options = COMPARISONS["warp"].options
+        self.operation = control_for("operation", replace(options["operation"], default="warp"))
+        self.view = control_for("view", options["view"], lambda view: view in VIEWS[self.operation.value])
+        self.rebuild_grid, self.device = (
+            control_for(name, options[name]) for name in ("rebuild_grid", "device")
         )
+        self._device_row = labelled(self.device)
+        self.head.extend([labelled(self.operation), labelled(self.view), self.rebuild_grid, self._device_row])
+        tooltip = "Differences in the image's units, and shifts in those named."
+        self.table, self._caption = Table(("", "largest", "RMS"), tooltip), text_label()
         self.body.extend([self.table.widget, self._caption])
-        self.operations = {
-            "warp": WarpForm(self.viewer, compared("warp"), compact=True),
-            "resize": ResizeForm(self.viewer, compared("resize")),
-            "filter": FilterForm(self.viewer, compared("filter")),
-        }
+        self.operations = {name: Form(self.viewer, [one], OWN_OPTIONS) for name, one in COMPARISONS.items()}
         for name, form in self.operations.items():
-            form.set(SHOWCASE[name])
+            form.set(SHOWCASES[name])
             self.add_form(form)
         self._shown: Panels | None = None
-        self.operation.changed.connect(self._choose_operation)
-        self.own.controls["view"].changed.connect(self._choose_view, priority=1)
-        self._choose_operation(announce=False)
+        for control in (self.operation, self.view):
+            control.changed.connect(self._show_controls, priority=1)
+        for control in (self.operation, self.view, self.rebuild_grid, self.device):
+            control.changed.connect(self.controls_changed)
+        self._show_controls()
         self._show_table(None)
         self.finish(self.action("Clear", "Remove these layers, and restore the view.", self.clear_layers))
         self.listen(self.viewer.canvas.events.size, self.grid.fit_captions)
         self.listen(self.viewer.dims.events.order, lambda event: self.later(self._turn_pictures))
 
-    def _choose_operation(self, operation: str = "", announce: bool = True) -> None:
+    def _show_controls(self) -> None:
+        with self.view.changed.blocked():
+            self.view.reset_choices()
+        operation, view = self.operation.value, self.view.value
         for name, form in self.operations.items():
-            form.visible = name == self.operation.value
-        with self.own.changed.blocked():
-            # magicgui resets a plain list of choices to the first one that it was given.
-            self.own.controls["view"].choices = lambda _: _VIEWS[self.operation.value]
-        self._choose_view()
-        if announce:
-            self.controls_changed()
-
-    def _choose_view(self) -> None:
-        operation, view = self.operation.value, self.own.controls["view"].value
-        shown = {"pytorch": ("device",), "modes": ("rebuild_grid",) * (operation == "warp")}.get(view, ())
-        self.own.switch(("device", "rebuild_grid"), shown)
-        self.operations[operation].withhold(
-            _VARIED[operation] if view == "modes" else ("method",) * (view == "matrix")
-        )
+            form.visible = name == operation
+        self.rebuild_grid.visible = (operation, view) == ("warp", "modes")
+        self._device_row.visible = view == "pytorch"
+        self.operations[operation].offer_only(OFFERED.get((operation, view), {}))
 
     @property
     def previewing(self) -> bool:
         return self._shown is not None and not self._shown.whole
 
-    def request(self) -> Request:
-        settings = {
-            "operation": self.operation.value,
-            **self.operations[self.operation.value].settings(),
-            **self.own.settings(),
-        }
-        return Request.of(self.viewer, self.source.value, "compare", settings)
+    def snapshot(self) -> Snapshot:
+        form, view = self.operations[self.operation.value], self.view.value
+        settings = {"operation": self.operation.value, **form.settings(), "view": view}
+        if (self.operation.value, view) == ("warp", "modes"):
+            settings["rebuild_grid"] = self.rebuild_grid.value
+        if view == "pytorch":
+            settings["device"] = self.device.value
+        return take_snapshots(self.viewer, self.source.value, form.operation, settings)[0]
+
+    def steps(self) -> list[Step]:
+        return [self.snapshot().step]
 
     def refresh(self, preview: bool) -> None:
         if preview:
-            request = self.request()
+            snapshot = self.snapshot()
             self.worker.cancel()
-            self.previewer.start(lambda progress: compute_panels(request, None), self._show)
+            self.previewer.start(lambda progress: compute_panels(snapshot, None), self._show)
 
     def apply(self) -> None:
-        request = self.request()
-        self.previewer.cancel()
-        self.run(
-            lambda progress: compute_panels(request, None if request.is_large else progress),
-            self._show,
-            (self.source.value,),
-        )
+        snapshot = self.snapshot()
 
-    def _show(self, found: Panels) -> None:
-        results = found.results + found.pictures(Screen.of(self.viewer).displayed)
-        with self.in_passing():
-            is_new = self.grid.show(results, found.comparison.columns, found.with_bar)
+        def work(progress: Progress) -> Panels:
+            return compute_panels(snapshot, None if snapshot.is_large else progress)
+
+        self.previewer.cancel()
+        self.run(work, self._show, (self.source.value,))
+
+    def _show(self, panels: Panels) -> None:
+        results = panels.results + panels.pictures(Screen.of(self.viewer).displayed)
+        with self.keeping_selection():
+            is_new = self.grid.show(results, panels.comparison.columns, panels.with_bar)
         if is_new:
             self.viewer.layers.selection.active = self.grid.layers[results[0].keywords["name"]]
-        self._shown = found
-        self._show_table(found)
-        self.say(self.advice(found.comparison.base.alerts + found.comparison.base.hints), WARNING)
+        self._shown = panels
+        self._show_table(panels)
+        self.say(self.advice(panels.comparison.base.alerts + panels.comparison.base.hints), WARNING)
 
     def _turn_pictures(self) -> None:
         for result in self._shown.pictures(Screen.of(self.viewer).displayed) if self._shown else ():
@@ -132,14 +118,11 @@ class CompareModes(Operation):
         if self._shown and not self.grid.showing:
             self._take_down()
 
-    def _show_table(self, found: Panels | None) -> None:
-        self.table.set_rows(
-            [(row.name, f"{row.largest:.4g}", f"{row.rms:.4g}") for row in found.rows] if found else []
-        )
-        scope = (
-            "Over the whole volume." if found and found.whole else "Over the slice shown at the last change."
-        )
-        set_text(self._caption, " ".join((scope, *found.comparison.notes)) if found else "")
+    def _show_table(self, panels: Panels | None) -> None:
+        rows = panels.rows if panels else []
+        self.table.set_rows([(row.name, f"{row.largest:.4g}", f"{row.rms:.4g}") for row in rows])
+        scope = "the whole volume" if panels and panels.whole else "the slice shown at the last change"
+        set_text(self._caption, " ".join((f"Over {scope}.", *panels.comparison.notes)) if panels else "")
 
     def clear_layers(self) -> None:
         self.worker.cancel()
@@ -148,7 +131,7 @@ class CompareModes(Operation):
     def _take_down(self) -> None:
         self.previewer.cancel()
         self._shown = None
-        with self.in_passing():
+        with self.keeping_selection():
             self.grid.clear()
         self._show_table(None)
 

@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from magicgui import widgets
 from napari.layers import Image
 
-from napari_interp._gui import origins
-from napari_interp._gui.controls import file_edit, layer_choice, path_of
-from napari_interp._gui.dock import Dock
-from napari_interp._gui.dumps import RawFields, signed_look, tensor_layer
-from napari_interp._gui.layers import (
+from napari_interp._gui.forms.controls import file_edit, layer_choice, path_of
+from napari_interp._gui.forms.dumps import RawFields, signed_look, tensor_layer
+from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.placement import Placement
+from napari_interp._gui.layers.view import active_layer, go_to
+from napari_interp._gui.layers.volumes import (
     LayerData,
     add_layer,
     data_of,
@@ -21,14 +22,12 @@ from napari_interp._gui.layers import (
     layer_geometry,
     volume_of,
 )
-from napari_interp._gui.layout import TIGHT, column
-from napari_interp._gui.looks import WARNING
-from napari_interp._gui.placement import Placement
-from napari_interp._gui.report import report_box, set_report
-from napari_interp._gui.view import go_to
+from napari_interp._gui.qt.layout import Column, labelled
+from napari_interp._gui.qt.readouts import report_box, set_report
+from napari_interp._gui.widgets.dock import Dock
 from napari_interp._inspection.diagnosis import Report, investigate
 from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.checks import check_memory
+from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.tensors import DUMP_LAYOUTS, is_dump, read_grid, read_tensor
 from napari_interp._spatial.geometry import map_points
@@ -36,7 +35,7 @@ from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.volume import Volume, geometry_of
 
 
-class _Choice(widgets.Container):
+class _Choice(Column):
     """A layer, or a file, which wins if one is named."""
 
     def __init__(
@@ -47,9 +46,8 @@ class _Choice(widgets.Container):
         self.file = file_edit(
             f"The {name} as a file, in place of a layer: .npy, a volume, or a raw .bin.", label="or file"
         )
-        self.raw = RawFields(DUMP_LAYOUTS)
-        super().__init__(widgets=[column(self.layer, self.file), self.raw], labels=False)
-        self.margins = TIGHT
+        self.raw = RawFields(() if name == "grid" else DUMP_LAYOUTS)
+        super().__init__(labelled(self.layer), labelled(self.file), self.raw)
         self.file.changed.connect(self._file_changed)
         self._file_changed()
 
@@ -85,6 +83,8 @@ def _is_grid(layer: Any) -> bool:
 
 
 class Diagnose(Dock):
+    """Names the convention behind another tool's output, or shows what is left over."""
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.input = _Choice(self.viewer, "input", "What the other tool was given.", is_voxels)
@@ -92,7 +92,6 @@ class Diagnose(Dock):
         self.grid = _Choice(
             self.viewer, "grid", "The grid that it sampled at, if it was a warp.", _is_grid, "none"
         )
-        self.grid.raw.shape.visible = self.grid.raw.order.visible = False
         self.verdict = report_box(
             "The conventions that fit best, and the calls of other tools that follow them."
         )
@@ -104,7 +103,7 @@ class Diagnose(Dock):
                 "Apply", "Search for the convention that turns the input into the output.", self.apply
             )
         )
-        self.layer_selected(self.viewer.layers.selection.active)
+        self.layer_selected(active_layer(self.viewer))
 
     def layer_selected(self, layer: Any) -> None:
         """The output is usually the newest layer, so it follows the selection."""
@@ -136,11 +135,8 @@ class Diagnose(Dock):
             report = investigate(read_input(), output, grid=read_its_grid(output), progress=progress)
             return (report, None, ()) if report.matched else (report, *place(report))
 
-        self.run(
-            work,
-            lambda found: self._show(*found),
-            [choice.chosen_layer for choice in (self.input, self.output, self.grid)],
-        )
+        sources = [choice.chosen_layer for choice in (self.input, self.output, self.grid)]
+        self.run(work, lambda outcome: self._show(*outcome), sources)
 
     def _show(self, report: Report, residual: LayerData | None, worst: Shape) -> None:
         set_report(self.verdict, report.text)
@@ -149,27 +145,25 @@ class Diagnose(Dock):
             self.say("A convention matches.")
             return
         with self.changing_layers():
-            self._shown = [layer := add_layer(self.viewer, *residual)]
+            layer = add_layer(self.viewer, *residual)
+        self._shown = [layer]
         layer.colorbar.visible = True
         go_to(self.viewer, layer, worst)
         self.say("Nothing matches. The residual is shown, on the slice of the worst voxel.", WARNING)
 
 
 def _apart(report: Report) -> tuple[LayerData, Shape]:
+    """The residual of an output that came from a file, as a tensor of its own, and its worst voxel."""
     added = 5 - report.residual.ndim
     residual = report.residual[(slice(None),) * 2 + (None,) * added]
-    return tensor_layer(residual, "residual", **signed_look(residual)), report.worst[:2] + (
-        0,
-    ) * added + report.worst[2:]
+    worst = report.worst[:2] + (0,) * added + report.worst[2:]
+    return tensor_layer(residual, "residual", **signed_look(residual)), worst
 
 
 def _onto(layer: Any) -> Callable[[Report], tuple[LayerData, Shape]]:
     """The residual lies on the output's layer, back in that layer's order of axes."""
-    shown, stored, placement = (
-        layer_geometry(layer),
-        in_stored_order(volume_of(layer), layer.metadata),
-        Placement.beside(layer),
-    )
+    shown, placement = layer_geometry(layer), Placement.beside(layer)
+    stored = in_stored_order(volume_of(layer), layer.metadata)
 
     def place(report: Report) -> tuple[LayerData, Shape]:
         data = reorient(Volume(report.residual.reshape(stored.shape), stored.affine), shown.orientation).data

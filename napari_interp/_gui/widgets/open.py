@@ -11,30 +11,31 @@ from magicgui import widgets
 from napari.layers import Image
 from qtpy.QtWidgets import QFileDialog
 
-from napari_interp._gui import origins
-from napari_interp._gui.controls import file_edit, path_of
-from napari_interp._gui.dock import Dock
-from napari_interp._gui.dumps import ConvBiasFields, RawFields, conv_bias_layers, tensor_layer
-from napari_interp._gui.layers import (
+from napari_interp._gui.forms.controls import file_edit, path_of
+from napari_interp._gui.forms.dumps import ConvBiasFields, RawFields, conv_bias_layers, tensor_layer
+from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.view import active_layer, bring_into_view, go_to, show_plane
+from napari_interp._gui.layers.volumes import (
     LayerData,
     add_layer,
     check_volume_layer,
+    is_image,
     is_voxels,
     layer_data,
     layer_geometry,
     volume_of,
 )
-from napari_interp._gui.layout import column, folded, row, set_text, text_label
-from napari_interp._gui.looks import WARNING
-from napari_interp._gui.report import report_box, set_report
-from napari_interp._gui.requests import Request, Result
-from napari_interp._gui.view import bring_into_view, go_to, show_plane
-from napari_interp._gui.worker import Worker
-from napari_interp._inspection.display import PLANES, WINDOWS_HU, describe
+from napari_interp._gui.qt.layout import folded, labelled, row, set_text, text_label
+from napari_interp._gui.qt.readouts import report_box, set_report
+from napari_interp._gui.qt.worker import Worker
+from napari_interp._gui.widgets.dock import Dock
+from napari_interp._inspection.display import PLANES, WINDOWS_HU
+from napari_interp._inspection.summary import describe
 from napari_interp._io.files import SeveralSeriesError, load
-from napari_interp._kernels.checks import numbers
+from napari_interp._kernels.arguments import numbers
 from napari_interp._kernels.threads import Progress
-from napari_interp._recipes.snippets import FromFile
+from napari_interp._recipes.steps import FromFile
 from napari_interp._recipes.typed import parse_array
 from napari_interp.ascend import read_bin
 from napari_interp.ascend._conv_bias import is_conv_bias_folder
@@ -42,6 +43,8 @@ from napari_interp.ascend._conv_bias import is_conv_bias_folder
 
 @dataclass(frozen=True, eq=False)
 class _Opened:
+    """What a worker has read. A ConvBias folder also gives a report, and a voxel to look at."""
+
     layers: list[LayerData]
     notes: str = ""
     recipe: FromFile | None = None
@@ -50,18 +53,21 @@ class _Opened:
 
 
 class Open(Dock):
+    """Reads a file into layers, and describes, turns and windows the selected one."""
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.path = file_edit(
             "A volume file, a folder of DICOM or TIFF slices, a raw .bin, or a ConvBias folder."
         )
         folder = self.action("Folder…", "Choose a folder.", self._choose_folder)
-        self.series = widgets.ComboBox(label="series", tooltip="Which DICOM series to open.", visible=False)
+        self.series = widgets.ComboBox(label="series", tooltip="Which DICOM series to open.")
         self.kind = widgets.ComboBox(
             label="open as",
             choices=[("guess", None), ("image", "image"), ("labels", "labels")],
             tooltip="A mask opens as labels.",
         )
+        self._series_row, self._kind_row = labelled(self.series), labelled(self.kind)
         self.raw, self.conv_bias = RawFields(), ConvBiasFields()
         self.info, self.report = text_label(), report_box("How the dump compares with the golden file.")
         self._straighten = self.action(
@@ -84,7 +90,8 @@ class Open(Dock):
         self.body.extend(
             [
                 row(self.path, folder),
-                column(self.series, self.kind),
+                self._series_row,
+                self._kind_row,
                 self.raw,
                 self.conv_bias,
                 self.action("Open", "Read it into a new layer.", self.open),
@@ -93,7 +100,7 @@ class Open(Dock):
                 self._straighten,
                 row(*planes),
                 row(*windows),
-                folded("Set the spacing", column(row(self.spacing, set_spacing, label="spacing, mm"))),
+                folded("Set the spacing", labelled(row(self.spacing, set_spacing, label="spacing, mm"))),
             ]
         )
         self._describer = Worker(self.native, self.fail)
@@ -111,10 +118,11 @@ class Open(Dock):
 
     def _path_changed(self) -> None:
         path = path_of(self.path)
-        self.series.choices, self.series.visible = (), False
-        self.raw.visible = is_raw = path is not None and path.suffix.lower() == ".bin"
-        self.conv_bias.visible = is_case = path is not None and is_conv_bias_folder(path)
-        self.kind.visible = not (is_raw or is_case)
+        is_raw = path is not None and path.suffix.lower() == ".bin"
+        is_case = path is not None and is_conv_bias_folder(path)
+        self.series.choices, self._series_row.visible = (), False
+        self.raw.visible, self.conv_bias.visible = is_raw, is_case
+        self._kind_row.visible = not (is_raw or is_case)
 
     def open(self) -> None:
         if (path := path_of(self.path)) is None:
@@ -133,12 +141,12 @@ class Open(Dock):
             super().fail(error)
             return
         listed = sorted(error.series, key=lambda one: not one.is_volume)
-        self.series.choices, self.series.visible = [(str(one), one.key) for one in listed], True
+        self.series.choices, self._series_row.visible = [(str(one), one.key) for one in listed], True
         self.say(f"There are {len(listed)} series here. Choose one, and press Open again.", WARNING)
 
     def _show(self, opened: _Opened) -> None:
         with self.changing_layers():
-            layers = [add_layer(self.viewer, *found) for found in opened.layers]
+            layers = [add_layer(self.viewer, *layer) for layer in opened.layers]
         if opened.recipe:
             origins.remember(layers[0], origins.Origin(opened.recipe))
         if opened.look_at:
@@ -150,11 +158,11 @@ class Open(Dock):
         set_report(self.report, opened.report)
 
     def layer_edited(self, layer: Any) -> None:
-        if layer is self.viewer.layers.selection.active:
+        if layer is active_layer(self.viewer):
             self.later(self._describe)
 
     def _selected(self) -> Any:
-        check_volume_layer(layer := self.viewer.layers.selection.active)
+        check_volume_layer(layer := active_layer(self.viewer))
         return layer
 
     def _describe(self, event: Any = None) -> None:
@@ -180,9 +188,8 @@ class Open(Dock):
 
     def set_spacing(self) -> None:
         layer = self._selected()
-        spacing = numbers(
-            "spacing", parse_array(self.spacing.value.replace("x", " "), "spacing").ravel().tolist(), above=0
-        )
+        typed = parse_array(self.spacing.value.replace("x", " "), "spacing")
+        spacing = numbers("spacing", typed.ravel().tolist(), above=0)
         ratio = np.array(spacing) / layer_geometry(layer).spacing
         with self.changing_layers():
             layer.scale = [*layer.scale[:-3], *(layer.scale[-3:] * ratio)]
@@ -192,11 +199,7 @@ class Open(Dock):
 
     def set_window(self, name: str) -> None:
         """On the selected image or, if labels are selected, on the images in sight."""
-        images = [
-            layer
-            for layer in self.viewer.layers
-            if isinstance(layer, Image) and is_voxels(layer) and layer.visible
-        ]
+        images = [layer for layer in self.viewer.layers if is_image(layer) and layer.visible]
         chosen = [layer for layer in self.viewer.layers.selection if isinstance(layer, Image)] or images
         if not chosen:
             raise ValueError("there is no image to window; open one first")
@@ -206,25 +209,14 @@ class Open(Dock):
     def straighten(self) -> None:
         layer = self._selected()
         spacing = (float(layer_geometry(layer).spacing.min()),) * 3
-        request = Request.of(self.viewer, layer, "resample", {"spacing": spacing, "straighten": True})
-
-        def done(result: Result) -> None:
-            with self.changing_layers():
-                result.add_to(self.viewer)
-                layer.visible = False
-            self.viewer.reset_view()
-
-        self.run(request.apply, done, (layer,))
+        self.resample_layer(layer, {"spacing": spacing, "straighten": True}, self.viewer.reset_view)
 
 
 def _read(path: Path, kind: Any, series: str | None, progress: Progress) -> _Opened:
     scan = load(path, kind=kind, series=series, progress=progress)
     recipe = FromFile(path, scan.volume.kind, {"series": series} if series else {})
-    return _Opened(
-        [layer_data(scan.volume, scan.name, scan.levels)],
-        " ".join(f"{scan.name}: {note}." for note in scan.notes),
-        recipe,
-    )
+    notes = " ".join(f"{scan.name}: {note}." for note in scan.notes)
+    return _Opened([layer_data(scan.volume, scan.name, scan.levels)], notes, recipe)
 
 
 def _read_raw(read: Callable[[], Any], name: str, progress: Progress) -> _Opened:

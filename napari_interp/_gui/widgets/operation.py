@@ -1,182 +1,187 @@
-"""What Warp, Resize, Filter and Compare modes share: a source layer, a live preview, Apply and Copy."""
+"""The widget of an operation that makes one layer, and can carry a mask along. Its record gives the rest."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from magicgui import widgets
-from napari.layers import Labels
-from qtpy.QtWidgets import QApplication
+from napari.layers import Image
 
-from napari_interp._gui.controls import layer_choice
-from napari_interp._gui.dock import EXPECTED, Dock
+from napari_interp._gui.forms.controls import layer_choice
 from napari_interp._gui.forms.form import Form
-from napari_interp._gui.layers import check_volume_layer, is_voxels
-from napari_interp._gui.layout import column, row, set_text, text_label
-from napari_interp._gui.looks import WARNING
-from napari_interp._gui.requests import Request
-from napari_interp._gui.worker import Worker
-from napari_interp._recipes.snippets import Step, as_command, as_python
+from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.view import slice_through
+from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels
+from napari_interp._gui.preview.results import Result
+from napari_interp._gui.preview.snapshot import Snapshot, take_snapshots
+from napari_interp._gui.qt.layout import labelled, row, set_text
+from napari_interp._gui.widgets.live import LiveDock
+from napari_interp._inspection.summary import format_spacing
+from napari_interp._kernels.sizes import check_memory, format_bytes, format_shape
+from napari_interp._kernels.threads import Progress
+from napari_interp._recipes.operations import OPERATIONS
+from napari_interp._recipes.steps import Step
+from napari_interp._spatial.interpolation import INTERPOLATIONS
+from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.volume import is_lazy
+
+_ON_DEMAND = "Its slices are computed on demand, so it shows in 2-D only."
 
 
-def is_image(layer: Any) -> bool:
-    return is_voxels(layer) and not isinstance(layer, Labels)
+def __getattr__(name: str) -> type:
+    """The manifest needs a class for each widget. One that adds nothing to its records is made here."""
+    if not any(operation.widget == name for operation in OPERATIONS.values()):
+        raise AttributeError(f"no operation has a widget named {name!r}")
+    return type(name, (OperationWidget,), {})
 
 
-class Operation(Dock):
-    """Subclasses give `request`, `refresh`, `apply` and `drop_preview`."""
+def _suggest(choice: Any, mask: Any) -> None:
+    """The mask that shapes a result is usually the one to carry along, so either fills in the other."""
+    if choice.value is None:
+        choice.value = mask
 
-    def __init__(self, napari_viewer: Any, accepts: Callable[[Any], bool] = is_voxels) -> None:
-        super().__init__(napari_viewer)
-        self.source = layer_choice(self.viewer, accepts, label="layer", tooltip="The volume to work on.")
-        self.live = widgets.CheckBox(
-            text="live preview", value=True, tooltip="Compute the slice on screen whenever a control moves."
+
+class OperationWidget(LiveDock):
+    """It offers the operations whose `widget` is the name of its class."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        operations = [one for one in OPERATIONS.values() if one.widget == type(self).__name__]
+        takes_labels = operations[0].takes_labels
+        super().__init__(napari_viewer, is_voxels if takes_labels else is_image)
+        self.form = Form(self.viewer, operations)
+        self.mask = layer_choice(
+            self.viewer, is_mask, "none", tooltip="Labels to carry along onto the same grid."
         )
-        self.previewer = Worker(self.native, self.fail)
-        self.workers.append(self.previewer)
-        self.head = column(self.source)
-        self.body.append(self.head)
-        self.layer_choices.append(self.source)
-        self.forms: list[Form] = []
-        self._adjusting = False
-        self._newest = 0
-        """The id of the layer that was added last. The layer itself would be kept alive."""
-        self.summary = text_label()
-        self.append(self.summary)
-
-    def add_form(self, form: Form) -> None:
-        self.forms.append(form)
-        self.body.append(form)
-        self.layer_choices += form.layer_choices
-
-    def finish(self, *footer: Any) -> None:
-        apply = self.action("Apply", "Compute the whole volume.", self.apply)
-        python = self.action("Copy as Python", "Copy code that makes this result.", self.copy_python)
-        command = self.action(
-            "Copy as command", "Copy a shell command that makes this result.", self.copy_command
+        self.mask_interpolation = widgets.ComboBox(
+            choices=INTERPOLATIONS["labels"],
+            tooltip="nearest copies labels. vote is smoother: the label with most weight wins.",
         )
-        super().finish(row(self.live, apply, *footer), row(python, command))
-        if active := self.viewer.layers.selection.active:
-            self._newest = id(active)
-            self.layer_selected(active)
-        self._source_changed()
-        self.source.changed.connect(self._source_changed)
-        self.live.changed.connect(lambda live: self.controls_changed() if live else self.drop_preview())
-        for form in self.forms:
-            form.changed.connect(self.controls_changed)
-        self.listen(self.viewer.dims.events.ndisplay, self._display_changed)
+        self._previews: list[Any] = []
+        if takes_labels:
+            self._offer_mask()
+        self.add_form(self.form)
+        self.add_extras()
+        self.finish()
 
-    def request(self) -> Request:
-        raise NotImplementedError
+    def add_extras(self) -> None:
+        """Where a subclass puts its own controls, below the form."""
 
-    def steps(self) -> list[Step]:
-        """What Apply would do, to the source and then to any mask."""
-        return [self.request().step]
-
-    def refresh(self, preview: bool) -> None:
-        """Plan again, and show the slice on screen if `preview`."""
-        raise NotImplementedError
-
-    def apply(self) -> None:
-        raise NotImplementedError
-
-    def drop_preview(self) -> None:
-        raise NotImplementedError
+    def _offer_mask(self) -> None:
+        self.head.append(labelled(row(self.mask, self.mask_interpolation, label="mask")))
+        self.mask_interpolation.visible = "interpolation" in self.form.declared
+        self.layer_choices.append(self.mask)
+        for control in (self.mask, self.mask_interpolation):
+            control.changed.connect(self.controls_changed)
+        for name, option in self.form.declared.items():
+            if option.is_mask:
+                self.form.controls[name].changed.connect(partial(_suggest, self.mask), priority=1)
+                self.mask.changed.connect(partial(_suggest, self.form.controls[name]), priority=1)
 
     @property
     def previewing(self) -> bool:
-        raise NotImplementedError
+        return any(layer in self.viewer.layers for layer in self._previews)
+
+    def snapshots(self) -> list[Snapshot]:
+        carried = self.mask.value, self.mask_interpolation.value
+        return take_snapshots(
+            self.viewer, self.source.value, self.form.operation, self.form.settings(), *carried
+        )
+
+    def steps(self) -> list[Step]:
+        image, *masks = self.snapshots()
+        return [image.planned()[0].step, *(mask.step for mask in masks)]
+
+    def refresh(self, preview: bool) -> None:
+        if self.form.missing:
+            self.drop_preview()
+            set_text(self.summary, f"{self.form.missing.capitalize()}.")
+            return
+        snapshots = self.snapshots()
+
+        def work(progress: Progress) -> tuple[Plan, list[Result]]:
+            if not preview:
+                return snapshots[0].planned()[1], []
+            planned = [snapshot.planned() for snapshot in snapshots]
+            return planned[0][1], [one.sliced(plan).transient(" (preview)") for one, plan in planned]
+
+        self.previewer.start(work, lambda outcome: self._show_preview(*outcome))
+
+    def _show_preview(self, plan: Plan, results: list[Result]) -> None:
+        if results:
+            self.remove_layers(self._previews[len(results) :])
+            with self.keeping_selection():
+                old = [*self._previews, None, None]
+                self._previews = [result.add_to(self.viewer, layer) for result, layer in zip(results, old)]
+                self._uncover()
+            if self.form.operation.cuts:
+                self._previews[0].bounding_box.update(
+                    {"visible": True, "line_color": WARNING, "points": False}
+                )
+                slice_through(self.viewer, self._previews[0])
+        self._describe(plan, advise=bool(results) or not self.message_lasts)
+
+    def _uncover(self) -> None:
+        """Another widget may have hidden the preview since, or put its own on top."""
+        layers = self.viewer.layers
+        above = list(layers)[layers.index(self._previews[0]) + 1 :]
+        covered = any(isinstance(layer, Image) and layer.visible for layer in above)
+        for layer in self._previews:
+            if not layer.visible:
+                layer.visible = True
+            if covered:
+                layers.move(layers.index(layer), len(layers))
+
+    def _describe(self, plan: Plan, advise: bool) -> None:
+        lazy = is_lazy(plan.source.data)
+        grid = f"{format_shape(plan.shape)} at {format_spacing(plan.geometry)}"
+        memory = "computed on demand" if lazy else format_bytes(plan.nbytes)
+        set_text(self.summary, f"Result: {grid}, {memory}")
+        if not lazy:
+            check_memory(plan.shape, plan.dtype)
+        if advise:
+            self.say(self.advice(plan.alerts + plan.hints), WARNING)
 
     def controls_changed(self) -> None:
-        if self._adjusting:
-            self.later(self._keep_up)
-        else:
-            self.attempt(lambda: self._refresh_or_stop(self.live.value))
-
-    def _keep_up(self) -> None:
-        """After a change that is not the user's move of a control, which alone starts a preview."""
-        if self._has_volume() and (self.previewing or not self.previewer.busy):
-            self._refresh_or_stop(self.previewing)
-
-    def _refresh_or_stop(self, preview: bool) -> None:
-        try:
-            self.refresh(preview)
-        except EXPECTED:
-            # An older preview that is still on its way would wipe the message.
-            self.previewer.cancel()
-            raise
-
-    @contextmanager
-    def _adjusting_controls(self) -> Iterator[None]:
-        was, self._adjusting = self._adjusting, True
-        try:
-            yield
-        finally:
-            self._adjusting = was
-
-    def layer_selected(self, layer: Any) -> None:
-        """Labels that lie on an image are selected when they open, but the image is what is meant."""
-        if not (is_new := id(layer) == self._newest):
-            self._newest = 0
-        if self.previewing or layer not in self.source.choices:
-            return
-        if not (is_new and isinstance(layer, Labels) and any(map(is_image, self.source.choices))):
-            self.source.value = layer
-
-    def layer_edited(self, layer: Any) -> None:
-        if any(choice.value is layer for choice in self.layer_choices):
-            self.later(self._keep_up)
-
-    def layers_changed(self, event: Any = None) -> None:
-        if event is not None and event.type == "inserted":
-            self._newest = id(event.value)
-        with self._adjusting_controls():
-            super().layers_changed(event)
-
-    def _has_volume(self) -> bool:
-        try:
-            check_volume_layer(self.source.value)
-        except ValueError:
-            return False
-        return True
-
-    def _source_changed(self) -> None:
-        if self._adjusting and self.previewing:
-            # napari is in the middle of removing layers, and the preview may be among them.
-            self.previewer.cancel()
-            self.later(self._source_changed)
-            return
-        self.drop_preview()
-        set_text(self.summary, "")
-        if not self.message_lasts:
+        if not self._adjusting and (self.form.missing or not self.live.value):
             self.say("")
-        if self._has_volume():
-            with self._adjusting_controls():
-                for form in self.forms:
-                    form.source_changed(self.source.value)
-            self.later(self._keep_up)
+        super().controls_changed()
 
-    def _display_changed(self, event: Any) -> None:
-        if self.previewing:
-            self.say(self.advice(()), WARNING)
+    def drop_preview(self) -> None:
+        self.previewer.cancel()
+        previews, self._previews = self._previews, []
+        self.remove_layers(previews)
 
-    def advice(self, notes: tuple[str, ...]) -> str:
-        flat = self.previewing and self.viewer.dims.ndisplay == 3
-        return " ".join(("The preview shows slices only. Apply, to see the result in 3-D.",) * flat + notes)
+    def apply(self) -> None:
+        snapshots, cuts = self.snapshots(), self.form.operation.cuts
 
-    def undocked(self) -> None:
-        super().undocked()
-        self.drop_preview()
+        def work(progress: Progress) -> list[Result]:
+            results: list[Result] = []
+            for snapshot in snapshots:
+                results.append(
+                    snapshot.apply(lambda share: progress((len(results) + share) / len(snapshots)))
+                )
+            return results
 
-    def _copy(self, text: str, message: str) -> None:
-        if clipboard := QApplication.clipboard():
-            clipboard.setText(text)
-        self.say(message)
+        self.previewer.cancel()
+        in_use = [self.form.controls[name].value for name in snapshots[0].step.references]
+        self.run(
+            work,
+            lambda results: self._show_results(results, cuts),
+            (self.source.value, self.mask.value, *in_use),
+        )
 
-    def copy_python(self) -> None:
-        self._copy(as_python(*self.steps()), "Copied the Python code.")
-
-    def copy_command(self) -> None:
-        text, unsaved = as_command(*self.steps())
-        first = "".join(f" First save '{name}' as {file}." for name, file in unsaved.items())
-        self._copy(text, f"Copied the command.{first}")
+    def _show_results(self, results: list[Result], cuts: bool) -> None:
+        with self.changing_layers():
+            layers = [result.add_to(self.viewer) for result in results]
+            # Only now, or a slider that the preview alone gave the viewer would be reset.
+            self.drop_preview()
+            self.viewer.layers.selection.active = layers[0]
+        # An old mask would show through the new one's background, and a whole scan around its own part.
+        for layer in layers if cuts else layers[1:]:
+            if (source := origins.source_of(layer)) is not None:
+                source.visible = False
+        if cuts:
+            slice_through(self.viewer, layers[0])
+        if plan := results[0].origin.plan:
+            notes = [*plan.alerts, *plan.hints, *([_ON_DEMAND] if is_lazy(plan.source.data) else [])]
+            self.say(" ".join([f"Made '{layers[0].name}'.", *notes]), WARNING if notes else "", lasts=True)

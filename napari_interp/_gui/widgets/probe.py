@@ -7,48 +7,56 @@ import numpy as np
 from magicgui import widgets
 from qtpy.QtCore import QTimer
 
-from napari_interp._gui import origins
-from napari_interp._gui.controls import Triple, layer_choice
-from napari_interp._gui.dock import Dock
-from napari_interp._gui.layers import layer_geometry
-from napari_interp._gui.layout import column, set_text, text_label
+from napari_interp._gui.forms.controls import Triple, layer_choice
+from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.view import Screen, active_layer, go_to, index_at
+from napari_interp._gui.layers.volumes import layer_geometry
 from napari_interp._gui.probing.marks import draw_marks, sample_index
 from napari_interp._gui.probing.plots import Inset, ProfilePlot
 from napari_interp._gui.probing.text import position_text, sum_text, tap_rows
-from napari_interp._gui.table import Table
-from napari_interp._gui.view import Screen, go_to, index_at
-from napari_interp._gui.worker import Worker
-from napari_interp._inspection.probe import Explanation, Patch, Profile, explain, patch, profile
-from napari_interp._inspection.probe.explanation import one_voxel
-from napari_interp._kernels.arrays import Shape
-from napari_interp._recipes.options import Option
+from napari_interp._gui.qt.layout import labelled, set_text, text_label
+from napari_interp._gui.qt.readouts import Table
+from napari_interp._gui.qt.worker import Worker
+from napari_interp._gui.widgets.dock import Dock
+from napari_interp._inspection.conventions import normalised
+from napari_interp._inspection.probe.inset import Patch, patch
+from napari_interp._inspection.probe.line import Profile, profile
+from napari_interp._kernels.arrays import Array, Shape, one_voxel
+from napari_interp._kernels.explanation import Explanation
+from napari_interp._recipes.options import triple
 from napari_interp._spatial.plan import Plan
 
 _LISTED_TAPS = 64
 _REST_MS = 100
-_VOXEL = Option(
-    "The voxel's index along the three spatial axes of the result.", int, (0, 0, 0), 3, limits=(0, 2**24, 1)
-)
+_VOXEL = triple("The voxel's index along the three spatial axes of the result.", "", (0, 2**24, 1), default=0)
 
 
 @dataclass(frozen=True, eq=False)
 class _Probed:
+    """All that the Probe shows of one voxel."""
+
     index: Shape
-    found: Explanation
+    explained: Explanation
     value: float
+    in_grid: Array | None
+    """Its position as a normalised x, y, z. A filter has none."""
     line: Profile | None
     around: Patch | None
 
 
-def _explained(plan: Plan, data: Any, index: Shape, axis: int, sliced: int) -> _Probed:
-    found = explain(plan, index)
+def _probed(plan: Plan, data: Any, index: Shape, axis: int, sliced: int) -> _Probed:
+    explained, in_grid = plan.job.explain(index), None
     value = data[index] if isinstance(data, np.ndarray) else plan.compute(one_voxel(index))
-    return _Probed(
-        index, found, value.item(), profile(plan, index, found, axis), patch(plan, index, found, sliced)
-    )
+    if explained.axes[0].sampling:
+        with np.errstate(invalid="ignore"):
+            in_grid = normalised(explained.position, plan.source.shape[-3:], plan.align_corners)
+    line, around = profile(plan, index, explained, axis), patch(plan, index, explained, sliced)
+    return _Probed(index, explained, value.item(), in_grid, line, around)
 
 
 class Probe(Dock):
+    """Lists the taps behind the voxel under the cursor, and draws them on the source."""
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.result = layer_choice(
@@ -78,16 +86,8 @@ class Probe(Dock):
             "Hide the result, and go to the source's slice of this sample.",
             self.show_source,
         )
-        self.body.extend(
-            [
-                column(self.result, self.voxel),
-                self.follow,
-                self.text,
-                self.table.widget,
-                self.sum,
-                column(self.axis),
-            ]
-        )
+        self.body.extend([labelled(self.result), labelled(self.voxel), self.follow])
+        self.body.extend([self.text, self.table.widget, self.sum, labelled(self.axis)])
         layout = self.body.native.layout()
         layout.addWidget(self.plot)
         layout.addWidget(self.inset)
@@ -109,7 +109,7 @@ class Probe(Dock):
         self.viewer.mouse_drag_callbacks.append(self._clicked)
         if self.result.choices:
             self._choose(self.result.choices[-1])
-        self.layer_selected(self.viewer.layers.selection.active)
+        self.layer_selected(active_layer(self.viewer))
         self._show_nothing()
 
     @property
@@ -143,7 +143,7 @@ class Probe(Dock):
             # The layer's new plan is recorded just after its data.
             self.later(self._result_changed)
 
-    def _active(self) -> bool:
+    def _in_sight(self) -> bool:
         """A dock behind another tab must not draw on the canvas."""
         return not self.native.visibleRegion().isEmpty() or not self.native.window().isVisible()
 
@@ -152,12 +152,12 @@ class Probe(Dock):
         yield
         while event.type == "mouse_move":
             yield
-        if self._active() and np.abs(event.pos - start).max() < 3:
+        if self._in_sight() and np.abs(event.pos - start).max() < 3:
             self.follow.value = not self.follow.value
             self._cursor_moved()
 
     def _cursor_moved(self, event: Any = None) -> None:
-        if not self._active():
+        if not self._in_sight():
             self._unmark_soon()
             return
         if not self.follow.value or self.viewer.dims.ndisplay == 3:
@@ -175,7 +175,7 @@ class Probe(Dock):
     def _under_cursor(self) -> Any:
         """In a grid, the result in the cell that is pointed at."""
         grid, layers, cell = self.viewer.canvas.grid, self.viewer.layers, self.viewer.cursor.viewbox
-        inside = [layers[at] for at in grid.contents_at(cell, layers)] if grid.enabled and cell else []
+        inside = [list(layers)[at] for at in grid.contents_at(cell, layers)] if grid.enabled and cell else []
         return next((layer for layer in inside if layer in self.result.choices), self.result.value)
 
     def _probe(self) -> None:
@@ -183,21 +183,16 @@ class Probe(Dock):
             self._show_nothing()
             return
         extra = len(plan.shape) - 3
-        index = (self._leading if len(self._leading) == extra else (0,) * extra) + tuple(
-            map(int, self.voxel.value)
-        )
+        leading = self._leading if len(self._leading) == extra else (0,) * extra
+        index = (*leading, *map(int, self.voxel.value))
         asked = plan, layer.data, index, self.axis.value, Screen.of(self.viewer).sliced_axis
-        self._prober.start(lambda progress: _explained(*asked), self._show)
+        self._prober.start(lambda progress: _probed(*asked), self._show)
 
     def _show_nothing(self) -> None:
         self._prober.cancel()
         self.probed = None
-        hint = (
-            "Point at a voxel of it."
-            if self.result.value is not None
-            else "Make a result or a preview with Warp, Resize, Filter or Compare modes."
-        )
-        set_text(self.text, hint)
+        nothing_yet = "Make a result or a preview with another widget, such as Warp or Compare modes."
+        set_text(self.text, nothing_yet if self.result.value is None else "Point at a voxel of it.")
         set_text(self.sum, "")
         self.table.set_rows([])
         self.plot.show_profile(None)
@@ -205,12 +200,12 @@ class Probe(Dock):
         self._unmark_soon()
 
     def _show(self, probed: _Probed) -> None:
-        self.probed, found = probed, probed.found
-        taps = found.heaviest(_LISTED_TAPS)
+        self.probed, explained = probed, probed.explained
+        taps = explained.heaviest(_LISTED_TAPS)
         self.say("")
-        set_text(self.text, position_text(found))
-        self.table.set_rows(*tap_rows(found, taps))
-        set_text(self.sum, sum_text(found, probed.value, len(taps)))
+        set_text(self.text, position_text(explained, probed.in_grid))
+        self.table.set_rows(*tap_rows(explained, taps))
+        set_text(self.sum, sum_text(explained, probed.value, len(taps)))
         self.plot.show_profile(probed.line)
         self.inset.show_patch(probed.around, getattr(self._source(), "contrast_limits", None))
         self._rest.start(_REST_MS)
@@ -222,11 +217,9 @@ class Probe(Dock):
     def _mark(self) -> None:
         """In a grid the points would take a cell of their own, so the inset stands in for them."""
         if self.probed and (source := self._source()) is not None and not self.viewer.canvas.grid.enabled:
-            found = self.probed.found
-            with self.in_passing():
-                self._marks = draw_marks(
-                    self.viewer, self._marks, source, found, found.heaviest(_LISTED_TAPS)
-                )
+            taps = self.probed.explained.heaviest(_LISTED_TAPS)
+            with self.keeping_selection():
+                self._marks = draw_marks(self.viewer, self._marks, source, self.probed.explained, taps)
 
     def _unmark_soon(self) -> None:
         if self._marks is not None:
@@ -241,9 +234,9 @@ class Probe(Dock):
             raise ValueError(
                 "there is no sample to show; point at a voxel of a result whose source is still open"
             )
-        found, shape = self.probed.found, layer_geometry(source).shape
+        explained, shape = self.probed.explained, layer_geometry(source).shape
         self.follow.value, self.result.value.visible, source.visible = False, False, True
-        nearest = np.rint(sample_index(found, shape))
+        nearest = np.rint(sample_index(explained, shape))
         go_to(self.viewer, source, [*self.probed.index[: source.ndim - 3], *nearest])
         self._mark()
 

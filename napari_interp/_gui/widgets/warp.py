@@ -2,26 +2,23 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from qtpy.QtWidgets import QFileDialog
 
-from napari_interp._gui.deformation_layers import DeformationLayers
-from napari_interp._gui.forms.warp import WarpForm
-from napari_interp._gui.layout import column, folded, row
-from napari_interp._gui.looks import WARNING
-from napari_interp._gui.widgets.single import Single
-from napari_interp._inspection.deformation import Deformation, measure, pytorch_grid, transform_of
-from napari_interp._io.npy import write_array
-from napari_interp._io.transform_files import write_field
+from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.deformation import DeformationLayers
+from napari_interp._gui.qt.layout import Column, folded, row
+from napari_interp._gui.widgets.operation import OperationWidget
+from napari_interp._inspection.deformation import Deformation, deformation_of, pytorch_grid, transform_of
+from napari_interp._io.formats.npy import write_array
+from napari_interp._io.transforms.writing import write_field
 from napari_interp._kernels.threads import Progress
-from napari_interp._recipes.options import WARP
 
 
-class Warp(Single):
-    def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(napari_viewer)
-        self.set_form(WarpForm(self.viewer, WARP), masks=True)
+class Warp(OperationWidget):
+    """Besides warping a layer, it shows what the warp does to space, and saves it for other tools."""
+
+    def add_extras(self) -> None:
         self._deformation = DeformationLayers(self.viewer)
         show = self.action(
             "Show deformation",
@@ -39,25 +36,22 @@ class Warp(Single):
             "Save this warp as a .npy grid for grid_sample on the layer's array, with this align_corners.",
             lambda: self._ask(self.save_grid, "grid.npy"),
         )
-        self.body.append(
-            folded("Inspect and save the transform", column(row(show, hide), row(field, grid), labels=False))
-        )
-        self.finish()
+        self.body.append(folded("Inspect and save the transform", Column(row(show, hide), row(field, grid))))
         for emitter in (self.viewer.dims.events.point, self.viewer.dims.events.order):
             self.listen(emitter, self._deformation.follow_slice)
 
     def show_deformation(self) -> None:
-        request = self.request()
+        snapshot = self.snapshots()[0]
 
-        def done(found: Deformation) -> None:
+        def done(deformation: Deformation) -> None:
             self.remove_deformation()
-            with self.in_passing():
-                self._deformation.show(found, request.placement)
-            if found.folded.any():
+            with self.keeping_selection():
+                self._deformation.show(deformation, snapshot.placement)
+            if deformation.folded.any():
                 self._deformation.go_to_folds()
-            self.say(found.summary, WARNING if found.folded.any() else "", lasts=True)
+            self.say(deformation.summary, WARNING if deformation.folded.any() else "", lasts=True)
 
-        self.run(lambda progress: measure(request.planned()[1], progress), done, (self.source.value,))
+        self.run(lambda progress: deformation_of(snapshot.planned()[1], progress), done, (self.source.value,))
 
     def controls_changed(self) -> None:
         if not self._adjusting:
@@ -73,7 +67,7 @@ class Warp(Single):
         self.remove_layers(self._deformation.release())
 
     def _ask(self, save: Callable[[Path], None], name: str) -> None:
-        self.request()
+        self.snapshots()  # Bad controls are reported before the user has chosen a file.
         path, _ = QFileDialog.getSaveFileName(
             self.native, "Save the warp", name, f"*{''.join(Path(name).suffixes)}"
         )
@@ -81,18 +75,20 @@ class Warp(Single):
             save(Path(path))
 
     def save_field(self, path: Path) -> None:
-        request = self.request()
+        snapshot = self.snapshots()[0]
 
         def work(progress: Progress) -> tuple[str, ...]:
-            plan = request.planned()[1]
+            plan = snapshot.planned()[1]
             return write_field(transform_of(plan), plan.geometry, path, progress)
 
         self.run(work, lambda notes: self.say(" ".join((f"Saved {path}.", *notes))))
 
     def save_grid(self, path: Path) -> None:
-        request = self.request()
-        use = f"Use it on the layer's own array, with align_corners={request.settings['align_corners']}."
+        snapshot = self.snapshots()[0]
+        use = (
+            f"Use it on the layer's own array, with align_corners={snapshot.step.settings['align_corners']}."
+        )
         self.run(
-            lambda progress: write_array(pytorch_grid(request.planned()[1], progress), path),
+            lambda progress: write_array(pytorch_grid(snapshot.planned()[1], progress), path),
             lambda _: self.say(f"Saved {path}. {use}"),
         )

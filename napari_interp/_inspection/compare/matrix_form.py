@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_interp._inspection.compare.modes import Variant
 from napari_interp._inspection.compare.panels import Comparison, difference, of_plan
-from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.arrays import Array, divide_up
 from napari_interp._kernels.matrix import window_size, windows
 from napari_interp._kernels.separable import Separable
 from napari_interp._kernels.weights import AxisWeights
@@ -36,7 +36,7 @@ def picture(table: AxisWeights, axis: int) -> Array:
     canvas = np.full((_PIXELS, _PIXELS, 3), _SKIPPED, np.float64)
     for rows, inputs in _blocks(table, axis):
         y, x = (
-            slice(-(-run.start * _PIXELS // n), -(-run.stop * _PIXELS // n))
+            slice(divide_up(run.start * _PIXELS, n), divide_up(run.stop * _PIXELS, n))
             for run, n in ((rows, len(table)), (inputs, table.length))
         )
         canvas[y, x] = _OUTLINE

@@ -7,27 +7,30 @@ from typing import Literal
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, Shape, box_shape, crop, relative, whole
-from napari_interp._kernels.checks import check_memory
+from napari_interp._inspection.summary import spread_sample
+from napari_interp._kernels.arrays import Array, Box, Shape, box_shape, relative, view_of, whole
 from napari_interp._kernels.job import tiles
 from napari_interp._kernels.positions import AffinePositions, Positions
+from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.plan import Plan
 
 Role = Literal["result", "difference", "share", "distance"]
 Compute = Callable[[Box, Box, Mapping[str, Array]], Array]
-"""From a box of the output, a box of the leading axes, and the panels before it."""
+"""Makes a panel's values from a box of the output, a box of the leading axes, and the panels before it."""
 
 _SLAB_VOXELS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
+    """One picture of a comparison. Its role says how it is coloured, and whether the table lists it."""
+
     name: str
     role: Role
     compute: Compute
     plan: Plan | None = None
-    """For the probe, where the panel is a plain result."""
+    """The plan that the probe explains, if the panel is a plain result."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,10 @@ class Row:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`base` gives the grid. Panels fill rows of `columns` cells, and `pictures` (RGB) follow them."""
+    """Pictures of one operation under several conventions.
+
+    `base` gives the grid. Panels fill rows of `columns` cells, and `pictures` (RGB) follow them.
+    """
 
     base: Plan
     panels: tuple[Panel, ...]
@@ -59,29 +65,25 @@ class Comparison:
         slabs = tiles(region, _SLAB_VOXELS // math.prod(box_shape(items)), (1, 1, 8))
         if len(slabs) == 1:
             return self._compute(region, items)
-        check_memory(
-            (len(self.panels), *shape),
-            np.float32,
-            "the comparison",
-            "use the live preview, or a smaller volume",
-        )
+        remedy = "use the live preview, or a smaller volume"
+        check_memory((len(self.panels), *shape), np.float32, "the comparison", remedy)
         out: dict[str, Array] = {}
         for done, slab in enumerate(slabs, 1):
             for name, values in self._compute(slab, items).items():
                 if name not in out:
                     out[name] = np.empty(shape, values.dtype)
-                crop(out[name], relative(slab, region))[...] = values
+                view_of(out[name], relative(slab, region))[...] = values
             if progress:
                 progress(done / len(slabs))
         return out
 
     def _compute(self, box: Box, items: Box) -> dict[str, Array]:
-        found: dict[str, Array] = {}
+        made: dict[str, Array] = {}
         with np.errstate(invalid="ignore", over="ignore"):
             for panel in sorted(self.panels, key=lambda panel: panel.role == "difference"):
-                values, shape = panel.compute(box, items, found), box_shape(items + box)
-                found[panel.name] = values if values.shape == shape else np.broadcast_to(values, shape).copy()
-        return {panel.name: found[panel.name] for panel in self.panels}
+                values, shape = panel.compute(box, items, made), box_shape(items + box)
+                made[panel.name] = values if values.shape == shape else np.broadcast_to(values, shape).copy()
+        return {panel.name: made[panel.name] for panel in self.panels}
 
     def table(self, values: Mapping[str, Array]) -> list[Row]:
         rows = [_row(panel.name, values[panel.name]) for panel in self.panels if panel.role == "difference"]
@@ -92,10 +94,8 @@ class Comparison:
 
     def limits(self, values: Mapping[str, Array]) -> dict[str, tuple[float, float]]:
         """Colour limits of the panels that are not results. Differences share theirs, centred on zero."""
-        reach = (
-            max((typical_reach(values[p.name]) for p in self.panels if p.role == "difference"), default=0)
-            or 1.0
-        )
+        differences = [values[panel.name] for panel in self.panels if panel.role == "difference"]
+        reach = max(map(typical_reach, differences), default=0) or 1.0
         fixed = {"difference": (-reach, reach), "share": (0.0, 1.0)}
         return {
             panel.name: fixed.get(panel.role) or (0.0, typical_reach(values[panel.name], 100) or 1.0)
@@ -106,7 +106,7 @@ class Comparison:
 
 def typical_reach(values: Array, percentile: float = 99) -> float:
     """A size that few non-zero values exceed, so that one outlier does not wash out a picture."""
-    sizes = np.abs(values.flat[:: values.size // 2**15 | 1])
+    sizes = np.abs(spread_sample(values, 2**15))
     if not sizes.any() and values.size < 2**24:
         sizes = np.abs(values.ravel())
     sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
@@ -116,9 +116,12 @@ def typical_reach(values: Array, percentile: float = 99) -> float:
 def _row(name: str, values: Array, subtracted: Array | None = None) -> Row:
     largest, squares, count = 0.0, 0.0, 0
     for box in tiles(whole(values.shape[-3:]), _SLAB_VOXELS, (1, 2**12, 2**24)):
-        with np.errstate(invalid="ignore"):
-            part = crop(values, box) if subtracted is None else crop(values, box) - crop(subtracted, box)
-        part = part.ravel() if (finite := np.isfinite(part)).all() else part[finite]
+        part = view_of(values, box)
+        if subtracted is not None:
+            with np.errstate(invalid="ignore"):
+                part = part - view_of(subtracted, box)
+        finite = np.isfinite(part)
+        part = part.ravel() if finite.all() else part[finite]
         largest = max(largest, float(np.abs(part).max(initial=0)))
         squares, count = squares + float(np.square(part, dtype=np.float64).sum()), count + len(part)
     return Row(name, largest, math.sqrt(squares / max(count, 1)))
@@ -129,7 +132,7 @@ def of_plan(name: str, plan: Plan) -> Panel:
 
 
 def difference(name: str, first: str, second: str) -> Panel:
-    return Panel(name, "difference", lambda box, items, found: found[first] - found[second])
+    return Panel(name, "difference", lambda box, items, made: made[first] - made[second])
 
 
 def distance(name: str, first: Positions, second: Positions, steps: Array) -> Panel:
@@ -148,6 +151,6 @@ def distance(name: str, first: Positions, second: Positions, steps: Array) -> Pa
     return Panel(name, "distance", compute)
 
 
-def nothing(shape: Shape) -> Array:
+def zeros_of(shape: Shape) -> Array:
     """Zeros that take no memory. Sampled with a fill of 1, they give the share that is padding."""
     return np.broadcast_to(np.float32(0), shape)

@@ -6,18 +6,23 @@ from typing import Any, Literal, get_args
 from napari_interp._inspection.compare import modes
 from napari_interp._inspection.compare.matrix_form import matrix_form
 from napari_interp._inspection.compare.panels import Comparison
-from napari_interp._inspection.compare.precision import precision
 from napari_interp._inspection.compare.pytorch import Device, against_pytorch
-from napari_interp._kernels.checks import one_of
+from napari_interp._kernels.arguments import one_of
 from napari_interp._spatial.filtering import apply_filter, convolve, gaussian
-from napari_interp._spatial.plan import Plan, planner_of
+from napari_interp._spatial.plan import PLANNERS, Plan, planner_for
 from napari_interp._spatial.resizing import resize
 from napari_interp._spatial.volume import Volume, geometry_of
 from napari_interp._spatial.warping import warp
 
 View = Literal["modes", "precision", "matrix", "pytorch"]
 
-_VARIED = {
+VIEWS = {
+    "warp": ("modes", "precision", "pytorch"),
+    "resize": ("modes", "matrix", "pytorch"),
+    "filter": ("modes", "matrix", "pytorch"),
+}
+"""The views of each family of operations."""
+VARIED = {
     "warp": ("padding_mode", "align_corners"),
     "resize": ("align_corners", "coordinates"),
     "filter": ("padding_mode",),
@@ -36,48 +41,19 @@ def _check_subject(operation: Callable[..., Volume], volume: Volume, options: Ma
         raise ValueError("a comparison keeps its results as floats; leave out dtype")
 
 
-def _check_view(kind: str, view: str, rebuild_grid: bool, device: str, options: Mapping[str, Any]) -> None:
+def _check_view(family: str, view: str, rebuild_grid: bool, device: str, options: Mapping[str, Any]) -> None:
     """An option that the view would ignore is refused, or its pictures would be read as showing it."""
     one_of("view", view, get_args(View))
-    if view == "matrix" and kind == "warp":
-        raise ValueError("a warp has no matrix form; use view 'matrix' with a resize or a filter")
-    if view == "precision" and kind != "warp":
-        raise ValueError("only a warp has a grid to round; use view 'precision' with a warp")
-    if rebuild_grid and (kind, view) != ("warp", "modes"):
+    if view not in VIEWS[family]:
+        reason = "a warp has no matrix form" if view == "matrix" else "only a warp has a grid to round"
+        suited = " or ".join(f"a {other}" for other, views in VIEWS.items() if view in views)
+        raise ValueError(f"{reason}; use view {view!r} with {suited}")
+    if rebuild_grid and (family, view) != ("warp", "modes"):
         raise ValueError("rebuild_grid is for the view 'modes' of a warp; leave it out")
     if device != "cpu" and view != "pytorch":
         raise ValueError(f"device is {device!r}, but only view 'pytorch' uses one; leave it out")
-    if view == "modes" and (varied := [name for name in _VARIED[kind] if options.get(name)]):
+    if view == "modes" and (varied := [name for name in VARIED[family] if options.get(name)]):
         raise ValueError(f"view 'modes' sets {varied[0]} for each of its pictures; leave it out")
-
-
-def plan_compare(
-    operation: Callable[..., Volume],
-    volume: Volume,
-    *args: Any,
-    view: View = "modes",
-    rebuild_grid: bool = False,
-    device: Device = "cpu",
-    **options: Any,
-) -> Comparison:
-    _check_subject(operation, volume, options)
-    kind = "warp" if operation is warp else "resize" if operation is resize else "filter"
-    _check_view(kind, view, rebuild_grid, device, options)
-    # PyTorch's fill and ties, since its conventions are what is on show.
-    as_pytorch = {"fill": 0.0} | ({"rounding": "round_half_even"} if kind == "warp" else {})
-
-    def variant(**changes: Any) -> Plan:
-        return planner_of(operation)(volume, *args, **as_pytorch | options | changes)
-
-    if view == "pytorch":
-        return against_pytorch(variant(), options, device)
-    if view == "precision":
-        return precision(variant())
-    if view == "matrix":
-        return matrix_form(variant)
-    if kind == "warp":
-        return modes.warp_modes(variant, rebuild_grid)
-    return modes.resize_modes(variant) if kind == "resize" else modes.filter_modes(variant)
 
 
 def compare(
@@ -94,12 +70,25 @@ def compare(
     Parameters
     ----------
     operation : warp, resize, gaussian, convolve or apply_filter
-    volume, *args, **options
-        The operation's own arguments. Here `fill` is 0 by default, as in PyTorch.
+        The function itself, not its name.
+    volume : Volume
+        An image.
+    *args
+        The operation's further arguments, such as a warp's transform.
     view : {"modes", "precision", "matrix", "pytorch"}
-        Paddings and `align_corners`; a half-precision grid; the matrix form; or PyTorch on `device`.
+        Paddings and `align_corners`; a half-precision grid; the matrix form; or the same call in PyTorch.
     rebuild_grid : bool
         Build a warp's normalised grid anew for each convention, which cancels most of the difference.
+    device : {"cpu", "cuda", "mps", "npu"}
+        Where PyTorch runs.
+    **options
+        The operation's keywords. Here `fill` is 0 by default, as in PyTorch.
+
+    Returns
+    -------
+    dict of Volume
+        Results and their differences in the image's units, shares of padding from 0 to 1, and distances in
+        the unit that their name gives.
 
     Examples
     --------
@@ -108,7 +97,39 @@ def compare(
     >>> layers["True - False"].data.ravel()
     array([ 0. ,  2.5, -2.5,  0. ], dtype=float32)
     """
-    found = plan_compare(
-        operation, volume, *args, view=view, rebuild_grid=rebuild_grid, device=device, **options
+    own: dict[str, Any] = {"view": view, "rebuild_grid": rebuild_grid, "device": device}
+    comparison = plan_compare(operation, volume, *args, **own, **options)
+    affine = comparison.base.geometry.affine
+    return {name: Volume(values, affine) for name, values in comparison.compute().items()}
+
+
+@planner_for(compare)
+def plan_compare(
+    operation: Any,
+    volume: Volume,
+    args: Any,
+    view: str,
+    rebuild_grid: bool,
+    device: str,
+    options: dict[str, Any],
+) -> Comparison:
+    _check_subject(operation, volume, options)
+    family = "warp" if operation is warp else "resize" if operation is resize else "filter"
+    _check_view(family, view, rebuild_grid, device, options)
+    # PyTorch's fill and ties, since its conventions are what is on show.
+    as_pytorch: dict[str, Any] = (
+        {"fill": 0.0, "rounding": "round_half_even"} if family == "warp" else {"fill": 0.0}
     )
-    return {name: Volume(values, found.base.geometry.affine) for name, values in found.compute().items()}
+
+    def variant(**changes: Any) -> Plan:
+        return PLANNERS[operation](volume, *args, **(as_pytorch | options | changes))
+
+    if view == "pytorch":
+        return against_pytorch(family, variant(), options, device)
+    if view == "precision":
+        return modes.warp_precision(variant())
+    if view == "matrix":
+        return matrix_form(variant)
+    if family == "warp":
+        return modes.warp_modes(variant, rebuild_grid)
+    return modes.resize_modes(variant) if family == "resize" else modes.filter_modes(variant)

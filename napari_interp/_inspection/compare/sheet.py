@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from napari_interp._inspection.compare.panels import Comparison, Row
 from napari_interp._inspection.display import COLOURS, PLANES, contrast_of
-from napari_interp._kernels.arrays import Array, Box, Shape, whole
-from napari_interp._kernels.checks import integers, one_of
+from napari_interp._kernels.arguments import integers, one_of
+from napari_interp._kernels.arrays import Array, Box, Shape, divide_up, one_slice
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient, turns
 from napari_interp._spatial.volume import Volume
@@ -17,9 +17,8 @@ _CELL, _CAPTION, _GAP = 400, 26, 6
 
 
 def _coloured(values: Array, limits: tuple[float, float], role: str) -> Any:
-    share = np.nan_to_num(
-        (values.astype(np.float64) - limits[0]) / (limits[1] - limits[0]), nan=0.5 * (role == "difference")
-    )
+    share = (values.astype(np.float64) - limits[0]) / (limits[1] - limits[0])
+    share = np.nan_to_num(share, nan=0.5 if role == "difference" else 0.0)
     stops = np.array(COLOURS[role]) * 255
     channels = [np.interp(share, np.linspace(0, 1, len(stops)), channel) for channel in stops.T]
     return Image.fromarray(np.stack(channels, axis=-1).round().astype(np.uint8))
@@ -31,9 +30,7 @@ def _slice_box(shape: Shape, axis: int, index: int | None, plane: str) -> Box:
         raise ValueError(
             f"slice is {index}, but the {plane} slices of the result run from 0 to {shape[axis] - 1}"
         )
-    return tuple(
-        slice(index, index + 1) if other == axis else part for other, part in enumerate(whole(shape))
-    )
+    return one_slice(shape, axis, index)
 
 
 def _upright(values: Array, geometry: Geometry, plane: str) -> Array:
@@ -67,7 +64,7 @@ def draw_sheet(
 
 def _tiled(cells: list[tuple[str, Any]], columns: int) -> Any:
     across, down = _CELL + _GAP, max(picture.height for _, picture in cells) + _CAPTION + _GAP
-    sheet = Image.new("RGB", (columns * across + _GAP, -(-len(cells) // columns) * down), (38, 41, 48))
+    sheet = Image.new("RGB", (columns * across + _GAP, divide_up(len(cells), columns) * down), (38, 41, 48))
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(16)
     for place, (caption, picture) in enumerate(cells):
         left, top = _GAP + place % columns * across, place // columns * down

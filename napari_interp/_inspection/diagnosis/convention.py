@@ -1,50 +1,107 @@
-"""One answer to "how was this sampled?", as plain data."""
+"""The two halves of an answer, as plain data: how a tool sampled, and how finely it computed."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from napari_interp._kernels.sampling import FILLING_EDGES
+import numpy as np
 
-Kernel = Literal["nearest", "linear", "cubic", "spline", "pooled", "box"]
-"""`pooled` is PyTorch's "area"; `box` weighs each voxel by its overlap with the output's."""
+from napari_interp._kernels.arrays import Array, DType, is_bfloat16, store
+
+KernelFamily = Literal["nearest", "linear", "cubic", "spline", "pooled", "box"]
+"""`pooled` is PyTorch's "area", a plain mean. `box` weighs each voxel by its overlap with the output's."""
+ABRUPT_EDGES = ("itk", "scipy_constant", "scipy_wrap")
+"""Under these edge rules the result jumps as a position leaves the input."""
 PYTORCH_NEAREST = {("asymmetric", "floor"): "nearest", ("half_pixel", "round_prefer_ceil"): "nearest-exact"}
-"""PyTorch's modes, by coordinates and rounding."""
+"""These are PyTorch's names for a coordinate rule together with a rounding rule."""
 GridType = Literal["", "float16", "bfloat16"]
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+IntegerRule = Literal["", "half_even", "half_away", "truncated"]
 
 
 @dataclass(frozen=True)
 class Convention:
-    """An attribute that has no effect keeps its default, so that equal conventions compare equal."""
+    """How a tool sampled its input: the kernel, the positions, the edge rule and their details.
 
-    kernel: Kernel
+    An attribute that has no effect keeps its default, so that equal conventions compare equal.
+    """
+
+    kernel: KernelFamily
     coordinates: str
-    """For a resize, one of ONNX's rules or "pytorch_corners". For a grid, "centres", "faces" or "voxels"."""
+    """A resize has one of ONNX's rules or "pytorch_corners". A grid has "centres", "faces" or "voxels"."""
     edge: str = "border"
     fill: float = 0.0
     rounding: str = ""
     cubic_a: float = 0.0
     order: int = 0
-    """Of the spline."""
+    """This is the order of a spline."""
     antialias: Literal["", "widened", "gaussian"] = ""
     factors: tuple[float, ...] | None = None
-    """Along D, H and W. None means that the sizes set the step."""
+    """These are the scale factors along D, H and W. None means that the sizes set the step."""
     arithmetic: Literal["", "pytorch", "onnxruntime", "scipy", "half"] = ""
-    """Whose rounding errors the positions carry: "half" is PyTorch's with a grid of a half type.
+    """This says whose rounding errors the positions carry. "half" is PyTorch with a grid of a half type.
 
-    The others matter only where a hair's breadth changes the voxel.
+    The others matter only where a tiny error changes which voxel is read.
     """
     ties: tuple[tuple[tuple[int, int], ...], ...] = ()
-    """Per axis, the (output, voxel) pairs at which "nearest" broke a tie against its rule."""
+    """For each axis, these are the (output, voxel) pairs at which "nearest" broke a tie against its rule."""
     clip: Literal["", "volume", "tensor"] = ""
-    """Whose range of values the result is clipped to."""
+    """The result is clipped to the range of values of each input volume, or of the whole input tensor."""
     zyx: bool = False
+    """This is true if the grid's components come slowest axis first, as SciPy's do."""
     grid_type: GridType = ""
-
-    @property
-    def fills(self) -> bool:
-        return self.edge in FILLING_EDGES
+    """The tool rounded the grid to this type before it used it."""
 
     @property
     def picks(self) -> bool:
         """Whether every output is a copy of one voxel."""
         return self.kernel == "nearest" and not self.antialias
+
+
+@dataclass(frozen=True)
+class Precision:
+    """How finely a tool computed and stored its output."""
+
+    stored: DType
+    """This is the dtype of the tool's output."""
+    rounded: DType
+    """The values were rounded to this type before they were stored."""
+    integers: IntegerRule = ""
+    """The values were made whole by this rule, if there is one."""
+    coarse: bool = False
+    """This is true if the sums themselves were formed in the `rounded` type, not just rounded to it once."""
+    divisor: float = 1.0
+    """The input's integers were divided by this, as scikit-image does without preserve_range."""
+
+    @property
+    def working(self) -> DType:
+        """The type of our own sums. For integers it is float64, so that their ties are exact."""
+        return _FLOAT64 if self.rounded == _FLOAT64 or self.integers else _FLOAT32
+
+    @property
+    def position_eps(self) -> float:
+        """The relative error of one rounding of a position."""
+        return _eps(_FLOAT64 if self.rounded == _FLOAT64 and not self.integers else _FLOAT32)
+
+    @property
+    def value_error(self) -> float:
+        """The error of a sum of a few taps, relative to the largest."""
+        return 2 * _eps(self.rounded) if self.coarse and not self.integers else 4 * self.position_eps
+
+    @property
+    def rounds(self) -> bool:
+        """Whether the output was rounded to integers or a half type, which outweighs its other errors."""
+        return bool(self.integers) or self.rounded.itemsize < 4
+
+    def finish(self, values: Array) -> Array:
+        """Round and convert values as the tool would. This never reverses the order of two values."""
+        if not self.integers:
+            return values.astype(self.rounded, copy=False).astype(self.stored, copy=False)
+        if self.integers == "half_away":
+            values = values + np.copysign(0.5, values)
+        out = np.empty(values.shape, self.stored)
+        store(np.rint(values) if self.integers == "half_even" else np.trunc(values), out)
+        return out
+
+
+def _eps(dtype: DType) -> float:
+    return 2.0**-7 if is_bfloat16(dtype) else float(np.finfo(dtype).eps)

@@ -1,6 +1,5 @@
-"""What a tool was given and what it returned, checked and brought to five dimensions."""
+"""What a tool was asked to do, brought to five dimensions, and the parts of its output."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,32 +7,62 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._inspection.diagnosis.sites import Site
 from napari_interp._kernels.arrays import Array, DType, Shape, check_real, native
-from napari_interp._kernels.checks import check_memory
-from napari_interp.functional._tensors import as_5d, tensor
+from napari_interp._kernels.sizes import check_memory
+from napari_interp.functional._tensors import as_5d
 
-RANKS = (5, 4, 3)
 _GRID_LAYOUTS = {5: "(N, Do, Ho, Wo, 3)", 4: "(N, Ho, Wo, 2)", 3: "(N, Wo, 1)"}
 
 
 @dataclass(frozen=True, eq=False)
+class Site:
+    """A part of the output: some channels of one batch item, at some rows of each spatial axis.
+
+    `index` holds three slices, or the three arrays that `numpy.ix_` gives.
+    """
+
+    batch: int
+    channels: slice
+    index: tuple[Any, ...]
+
+    def of(self, tensor: Array) -> Array:
+        """Take these voxels from an array shaped like the output, as (channels, d, h, w)."""
+        return tensor[self.batch, self.channels][(slice(None), *self.index)]
+
+    def rows(self, axis: int) -> Array:
+        part = self.index[axis]
+        return np.arange(part.start, part.stop) if isinstance(part, slice) else part.ravel()
+
+    def along(self, axis: int, rows: Array) -> "Site":
+        """Give the same site with other rows on one axis."""
+        lines = [rows if other == axis else self.rows(other) for other in range(3)]
+        return Site(self.batch, self.channels, np.ix_(*lines))
+
+
+@dataclass(frozen=True, eq=False)
 class Scene:
-    """A (N, C, D, H, W) float source, the output's three lengths, and any (N, Do, Ho, Wo, axes) grid."""
+    """What a tool was asked to do: its input, the size of its output, and its grid if it had one.
+
+    `source` is the input as (N, C, D, H, W) floats, `counts` is the output's (Do, Ho, Wo), and `grid` is
+    (N, Do, Ho, Wo, axes). An image or a line gets leading spatial axes of length 1.
+    """
 
     source: Array
     counts: Shape
     grid: Array | None
     axes: int
-    """How many of the three spatial axes the user's arrays have."""
+    """The user's arrays have this many of the three spatial axes."""
     prefiltered: dict[Any, Array] = field(default_factory=dict, repr=False)
+    """The latest spline coefficients of the source are kept here, since they are slow to compute."""
 
     @property
     def lengths(self) -> Shape:
+        """The input's (D, H, W)."""
         return self.source.shape[2:]
 
     @property
     def shape(self) -> Shape:
+        """The output's (N, C, Do, Ho, Wo)."""
         return self.source.shape[:2] + self.counts
 
     @property
@@ -55,23 +84,28 @@ class Scene:
         return bool(np.array_equal(*self.ranges))
 
     def undefined(self, site: Site) -> Array:
-        """Which voxels of a site have a NaN or infinite coordinate. No tool defines what those give."""
+        """Mark the voxels of a site that have a NaN or infinite coordinate, for which tools differ."""
         if self.grid is None:
             return np.array(False)
         return ~np.isfinite(self.grid[site.batch][site.index]).all(axis=-1)
 
 
-def make_scene(source: Array, counts: Shape, grid: Array | None, dtype: DType) -> Scene:
+def make_scene(source: Array, counts: Shape, grid: Array | None, divisor: float, dtype: DType) -> Scene:
+    """Bring checked arrays to five dimensions, with the source in `dtype` and divided as the tool did."""
+    if divisor != 1:
+        # The lowest signed integer would come out just below -1, and scikit-image clips it.
+        source = np.maximum(source.astype(dtype) / divisor, -1)
     check_memory(source.shape, dtype, "a working copy of the input", "crop it")
     axes = source.ndim - 2
     if grid is not None:
-        grid = grid[(slice(None),) + (None,) * (3 - axes)]
+        grid = np.expand_dims(grid, tuple(range(1, 4 - axes)))
     with np.errstate(over="ignore"):
         values = np.ascontiguousarray(as_5d(source), dtype)
     return Scene(values, (1,) * (3 - axes) + tuple(counts), grid, axes)
 
 
 def checked_grid(grid: ArrayLike, source: Array) -> Array:
+    """Check that the user's grid suits this input, and give it in native byte order."""
     points = np.asarray(grid)
     check_real("grid", points.dtype)
     if points.ndim != source.ndim or points.shape[-1] != source.ndim - 2:
@@ -85,29 +119,3 @@ def checked_grid(grid: ArrayLike, source: Array) -> Array:
             f"input has a batch of {len(source)} and grid one of {len(points)}; they must be equal"
         )
     return points.astype(native(points.dtype), copy=False)
-
-
-def checked_pair(
-    input: ArrayLike, output: ArrayLike, grid: ArrayLike | None
-) -> tuple[Array, Array, Array | None]:
-    source, result = tensor("input", input, RANKS), tensor("output", output, RANKS)
-    shapes = f"input has shape {source.shape} and output {result.shape}"
-    if source.ndim != result.ndim:
-        raise ValueError(f"{shapes}; their ranks must be equal, with N and C first in both")
-    if len(source) != len(result):
-        raise ValueError(f"{shapes}; their batch sizes (the first axis) must be equal")
-    if source.shape[1] != result.shape[1]:
-        raise ValueError(
-            f"{shapes}; their channels (the second axis) must be equal. Move channels that come last to "
-            "axis 1, and give a lone volume as array[None, None]"
-        )
-    if math.prod(source.shape[:2]) == 0:
-        raise ValueError(f"{shapes}; there is no voxel to compare")
-    points = None if grid is None else checked_grid(grid, source)
-    if points is not None and points.shape[1:-1] != result.shape[2:]:
-        raise ValueError(
-            f"grid has shape {points.shape} and output {result.shape}; there must be one grid point for "
-            "each output voxel"
-        )
-    check_memory(result.shape, np.dtype("f8,f8"), "the comparison", "crop the input and run the tool again")
-    return source, result.astype(native(result.dtype), copy=False), points

@@ -1,7 +1,1 @@
-"""Why one voxel of a result has its value."""
-
-from napari_interp._inspection.probe.explanation import Explanation, explain
-from napari_interp._inspection.probe.inset import Patch, patch
-from napari_interp._inspection.probe.line import Profile, profile
-
-__all__ = ["Explanation", "Patch", "Profile", "explain", "patch", "profile"]
+"""The source around one explained voxel: a line through it, and a patch of its slice."""

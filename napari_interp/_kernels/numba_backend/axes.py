@@ -22,7 +22,7 @@ Table = tuple[Array, Array, Array, int]
 
 
 def flat_table(table: AxisWeights, dtype: DType) -> Table:
-    weight = table.single if dtype == np.float32 else table.weight
+    weight = table.weight_float32 if dtype == np.float32 else table.weight
     return table.index.ravel(), weight.ravel(), table.count, weight.shape[1]
 
 
@@ -36,18 +36,11 @@ def rows_readable(block: Array, dtype: DType) -> Strided:
 def blend_axis(block: Array, origin: int, table: AxisWeights, outputs: slice, axis: int, out: Array) -> None:
     if axis == 0:
         block, out = block.swapaxes(1, 2), out.swapaxes(1, 2)
-    common = (
-        rows_readable(block, out.dtype),
-        flat_view(out),
-        out.shape,
-        flat_table(table, out.dtype),
-        origin,
-        outputs.start,
-    )
+    source, flat = rows_readable(block, out.dtype), flat_table(table, out.dtype)
     if axis == 2:
-        _along_rows(*common, table.sliding)
+        _along_rows(source, flat_view(out), out.shape, flat, origin, outputs.start, table.sliding)
     else:
-        _across_rows(*common)
+        _across_rows(source, flat_view(out), out.shape, flat, origin, outputs.start)
 
 
 @kernel
@@ -123,13 +116,11 @@ def _along_rows(
         low = high = stop
     for item in range(shape[0]):
         for plane in range(shape[1]):
+            read_plane = first + item * item_step + plane * plane_step - origin
+            written_plane = out_first + item * out_item + plane * out_plane - start
             for row in range(0, shape[2], 4):
-                base = four_rows(
-                    first + item * item_step + plane * plane_step - origin, row_step, row, shape[2]
-                )
-                at = four_rows(
-                    out_first + item * out_item + plane * out_plane - start, out_row, row, shape[2]
-                )
+                base = four_rows(read_plane, row_step, row, shape[2])
+                at = four_rows(written_plane, out_row, row, shape[2])
                 for k in range(min(4, shape[2] - row) if low < high else 0):
                     last = low * taps + count[low]
                     sum_rows(

@@ -1,13 +1,16 @@
 """Direct convolution: each tap is a shifted row of the padded box."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
+from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.arrays import Array, Shape, flat_view
 from napari_interp._kernels.numba_backend.compiling import Strided, kernel, readable, unsigned
 from napari_interp._kernels.numba_backend.rows import lanes_sum, sum_rows
 from napari_interp._kernels.numba_backend.vectors import multiply_add
+from napari_interp._kernels.stencil import Stencil
 
 # Twelve sums, three vectors of input and one weight fill the sixteen registers of AVX2.
 _CHANNELS, _LANES = 4, 24
@@ -20,40 +23,36 @@ def _offsets(kernel_shape: Shape, gaps: Shape) -> Array:
     return (channel + z + y + x).ravel()
 
 
+def convolution_method(weight: Array, groups: int, stencil: Stencil, separates: bool) -> str:
+    """The fastest form, from the benchmark's section "methods"."""
+    if stencil.stride[2] != 1:
+        # The compiled loops lose their vectors under a stride along W.
+        return numpy_backend.convolution_method(weight, groups, stencil, separates)
+    taps, outputs_per_group = math.prod(stencil.kernel), len(weight) // groups
+    if separates and taps > 27:
+        return "separable"
+    # Channels share their loads, given long rows and patches that fit in cache.
+    fits_in_cache = 1 < taps <= 1024 / weight.shape[1]
+    if outputs_per_group % _CHANNELS == 0 and stencil.shape[2] >= _LANES and fits_in_cache:
+        return "direct"
+    if outputs_per_group >= 8:
+        return "matrix"
+    return "fft" if taps / math.prod(stencil.stride) > 700 else "direct"
+
+
 def correlate(padded: Array, weight: Array, stride: Shape, dilation: Shape, out: Array) -> None:
     source, first, strides = readable(padded if padded.strides[-1] == padded.itemsize else padded.copy())
-    offsets = _offsets(
-        weight.shape[1:], (strides[1], strides[2] * dilation[0], strides[3] * dilation[1], dilation[2])
-    )
-    steps = (
-        strides[0],
-        strides[1] * weight.shape[1],
-        strides[2] * stride[0],
-        strides[3] * stride[1],
-        stride[2],
-    )
+    item, channel, plane, row, _ = strides
+    offsets = _offsets(weight.shape[1:], (channel, plane * dilation[0], row * dilation[1], dilation[2]))
+    block = source, first, (item, channel * weight.shape[1], plane * stride[0], row * stride[1], stride[2])
     per_group = len(weight) * weight.shape[1] // padded.shape[1]
     if per_group % _CHANNELS == 0 and stride[2] == 1 and out.shape[4] >= _LANES:
-        interleaved = (
-            weight.reshape(-1, _CHANNELS, len(offsets)).swapaxes(1, 2).reshape(len(weight) // _CHANNELS, -1)
-        )
+        interleaved = np.ascontiguousarray(weight.reshape(-1, _CHANNELS, len(offsets)).swapaxes(1, 2))
         _several(
-            (source, first, steps),
-            offsets,
-            np.ascontiguousarray(interleaved),
-            per_group,
-            flat_view(out),
-            out.shape,
+            block, offsets, interleaved.reshape(len(interleaved), -1), per_group, flat_view(out), out.shape
         )
     else:
-        _each(
-            (source, first, steps),
-            offsets,
-            weight.reshape(len(weight), -1),
-            per_group,
-            flat_view(out),
-            out.shape,
-        )
+        _each(block, offsets, weight.reshape(len(weight), -1), per_group, flat_view(out), out.shape)
 
 
 @kernel

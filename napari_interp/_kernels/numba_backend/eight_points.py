@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 
 from napari_interp._kernels.numba_backend.vectors import INT32, LANES, Emitter
 
-DONE, OUTSIDE, ONE_BY_ONE = range(3)
+DONE, ALL_OUTSIDE, ONE_BY_ONE = range(3)
 _ROWS_AHEAD = 4
 _OUT, _SOURCE, _VOXELS, _FRACTIONS = 0, 2, 3, 4
 
@@ -102,7 +102,7 @@ class _Block:
 def _generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     block = _Block(Emitter(context, builder, signature, args))
     code = block.i.type
-    outcome = cgutils.alloca_once_value(builder, code(OUTSIDE))
+    outcome = cgutils.alloca_once_value(builder, code(ALL_OUTSIDE))
 
     def blend(corners: list[list[Any]]) -> None:
         builder.store(builder.select(block.blend(corners), code(DONE), code(ONE_BY_ONE)), outcome)

@@ -1,4 +1,6 @@
-"""A resize with few taps in one sweep. D and H share a pass, and nothing between passes leaves the cache."""
+"""A resize with few taps in one pass. D and H are blended together, and nothing leaves the cache."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -7,21 +9,26 @@ from napari_interp._kernels.numba_backend.axes import Table, flat_table, four_ro
 from napari_interp._kernels.numba_backend.compiling import Strided, inlined, kernel
 from napari_interp._kernels.numba_backend.rows import sum_rows
 from napari_interp._kernels.numba_backend.vectors import prefetch
+from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.weights import AxisWeights
 
 
-def sweeps(tables: tuple[AxisWeights, ...]) -> bool:
-    return all(table.spread <= 2 for table in tables)
+def one_pass_resize(tables: tuple[AxisWeights, ...]) -> Callable[..., None] | None:
+    """The kernels here hold two planes at a time, so they serve only tables whose taps are neighbours."""
+    return _resize if all(table.spread <= 2 for table in tables) else None
 
 
-def sweep(block: Array, origin: Shape, tables: tuple[AxisWeights, ...], box: Box, out: Array) -> None:
+def gather_tuning(tables: tuple[AxisWeights, ...]) -> Tuning:
+    # One pass needs only a plane or two, and a converted copy of the input where its type needs one.
+    return Tuning(2**23, 2, (1, 64, 256)) if one_pass_resize(tables) else Tuning(2**20, 3)
+
+
+def _resize(block: Array, origin: Shape, tables: tuple[AxisWeights, ...], box: Box, out: Array) -> None:
     """`block` holds just what the box needs. W goes first where there are fewer rows before than after."""
     depth, height, _ = tables
     run = _width_first if depth.length * height.length < len(depth) * len(height) else _width_last
-    flat = (flat_table(table, out.dtype) for table in tables)
-    run(
-        rows_readable(block, out.dtype), block.shape, origin, flat_view(out), out.shape, box_start(box), *flat
-    )
+    source, flat = rows_readable(block, out.dtype), [flat_table(table, out.dtype) for table in tables]
+    run(source, block.shape, origin, flat_view(out), out.shape, box_start(box), *flat)
 
 
 @inlined
@@ -76,30 +83,13 @@ def _width_first(
                         for ahead in range(row + 4, row + 8):
                             _prefetch_row(source, base + origin[2] + ahead * steps[2], size[3])
                         at = four_rows(planes[tap] - start[2], across, row, rows)
-                        gather_four(
-                            ring,
-                            at,
-                            source,
-                            four_rows(base, steps[2], row, rows),
-                            width,
-                            start[2],
-                            start[2] + across,
-                        )
+                        read = four_rows(base, steps[2], row, rows)
+                        gather_four(ring, at, source, read, width, start[2], start[2] + across)
             at_plane = out_first + item * out_steps[0] + (z - start[0]) * out_steps[1]
             for y in range(shape[2]):
                 count = _row_taps(planes, depth, z, height, start[1] + y, across, offsets, weights)
-                sum_rows(
-                    out,
-                    at_plane + y * out_steps[2],
-                    ring,
-                    -origin[1] * across,
-                    1,
-                    offsets,
-                    weights,
-                    0,
-                    count,
-                    across,
-                )
+                at_row = at_plane + y * out_steps[2]
+                sum_rows(out, at_row, ring, -origin[1] * across, 1, offsets, weights, 0, count, across)
 
 
 @kernel
@@ -135,12 +125,5 @@ def _width_last(
                         _prefetch_row(source, base + offsets[tap] + 4 * steps[2], across)
                     sum_rows(blended, row * across, source, base, 1, offsets, weights, 0, count, across)
                 at = four_rows(at_plane, out_steps[2], y, shape[2])
-                gather_four(
-                    out,
-                    at,
-                    blended,
-                    four_rows(-origin[2], across, 0, rows),
-                    width,
-                    start[2],
-                    start[2] + shape[3],
-                )
+                read = four_rows(-origin[2], across, 0, rows)
+                gather_four(out, at, blended, read, width, start[2], start[2] + shape[3])

@@ -29,10 +29,8 @@ def read_positions(rows: Rows, axis: int, start: Shape, z: int, y: int, out: Arr
             out[i] = plane + down * np.int32(start[1] + i) + offset + column
         return
     if len(grid) == 0:
-        base, step = (
-            matrix[axis, 0] * (start[0] + z) + matrix[axis, 1] * (start[1] + y) + offset,
-            matrix[axis, 2],
-        )
+        base = matrix[axis, 0] * (start[0] + z) + matrix[axis, 1] * (start[1] + y) + offset
+        step = matrix[axis, 2]
         for x in range(len(out)):
             out[x] = base + step * np.int32(start[2] + x)
         return

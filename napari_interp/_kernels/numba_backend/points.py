@@ -8,6 +8,7 @@ from napari_interp._kernels.coordinates import grid_to_index
 from napari_interp._kernels.numba_backend.compiling import READABLE, Strided, kernel, readable, unsigned
 from napari_interp._kernels.numba_backend.locate import EDGES, Rows, clamped, read_positions, reflect, split
 from napari_interp._kernels.numba_backend.trilinear import gather_row
+from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.positions import AffinePositions, GridPositions, Positions
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._kernels.taps import Taps
@@ -19,17 +20,22 @@ _LONGEST = 2**31 - 4
 
 
 def _handles(source: DType, sampling: Sampling) -> bool:
-    return source in READABLE if sampling.kernel == "linear" else sampling.rounding in _ROUNDINGS
+    if sampling.kernel == "nearest":
+        return sampling.rounding in _ROUNDINGS
+    return sampling.kernel == "linear" and source in READABLE
 
 
 def _reads_grid(positions: Positions) -> bool:
-    if not isinstance(positions, GridPositions) or positions.single or positions.stepwise:
+    if not isinstance(positions, GridPositions) or positions.in_float32 or positions.stepwise:
         return False
     return positions.grid.dtype in READABLE[:2]
 
 
-def fuses(positions: Positions, source: DType, sampling: Sampling) -> bool:
-    return _handles(source, sampling) and (isinstance(positions, AffinePositions) or _reads_grid(positions))
+def sampling_tuning(positions: Positions, source: DType, sampling: Sampling) -> Tuning:
+    """Where the kernel works out positions as it goes, it needs no array of them, and likes large boxes."""
+    if _handles(source, sampling) and (isinstance(positions, AffinePositions) or _reads_grid(positions)):
+        return Tuning(2**19, 0 if sampling.kernel == "linear" else 24)
+    return numpy_backend.sampling_tuning(positions, source, sampling)
 
 
 def _rows(positions: Positions, box: Box) -> Rows:
@@ -57,7 +63,8 @@ def sample_box(
         return
     matrix, grid, first, steps = _rows(positions, box)
     # A sagittal slice would be all rows of one point.
-    if turned := out.shape[3] == 1 and out.strides[2] == out.itemsize:
+    turned = out.shape[3] == 1 and out.strides[2] == out.itemsize
+    if turned:
         out, steps = out.swapaxes(2, 3), (*steps[:2], steps[3], steps[2])
     start = (*box_start(box), int(turned))
     where = (matrix, grid, first, steps), start, input_shape, EDGES[sampling.edge], origin, block.shape[1:]
@@ -130,14 +137,11 @@ def _nearest(
                 shift = np.int32(origin[axis])
                 for x in range(len(row)):
                     position = clamped(row[x], lengths[axis], edge)
-                    voxels[axis, x] = (
-                        np.int32(np.rint(position) if half_even else np.floor(position + 0.5)) - shift
-                    )
+                    rounded = np.rint(position) if half_even else np.floor(position + 0.5)
+                    voxels[axis, x] = np.int32(rounded) - shift
             for item in range(shape[0]):
-                base, at = (
-                    first + item * steps[0],
-                    out_first + item * out_steps[0] + z * out_steps[1] + y * out_steps[2],
-                )
+                base = first + item * steps[0]
+                at = out_first + item * out_steps[0] + z * out_steps[1] + y * out_steps[2]
                 for x in range(len(row)):
                     i, j, k = voxels[0, x], voxels[1, x], voxels[2, x]
                     inside = 0 <= i < size[0] and 0 <= j < size[1] and 0 <= k < size[2]
@@ -145,11 +149,11 @@ def _nearest(
                     out[unsigned(at + x)] = source[unsigned(offset)] if inside else fill
 
 
-def blend_taps(block: Array, found: Taps, fill: float, dtype: DType) -> Array:
+def blend_taps(block: Array, per_axis: Taps, fill: float, dtype: DType) -> Array:
     if block.dtype not in READABLE:
-        return numpy_backend.blend_taps(block, found, fill, dtype)
-    out = np.empty((len(block), len(found[0][0])), working_dtype(block.dtype))
-    _blend_taps(readable(block), *found[0], *found[1], *found[2], float(fill), out)
+        return numpy_backend.blend_taps(block, per_axis, fill, dtype)
+    out = np.empty((len(block), len(per_axis[0][0])), working_dtype(block.dtype))
+    _blend_taps(readable(block), *per_axis[0], *per_axis[1], *per_axis[2], float(fill), out)
     return out
 
 
@@ -169,11 +173,8 @@ def _blend_taps(
                 inside, line = z[point, i] >= 0 and y[point, j] >= 0, 0.0
                 for k in range(x.shape[1]):
                     if wx[point, k] != 0:
-                        value = (
-                            source[unsigned(row + x[point, k] * steps[3])]
-                            if inside and x[point, k] >= 0
-                            else fill
-                        )
+                        reads = inside and x[point, k] >= 0
+                        value = source[unsigned(row + x[point, k] * steps[3])] if reads else fill
                         line += wx[point, k] * value
                 total += weight * line
         out[item, point] = total

@@ -22,10 +22,8 @@ def lanes_sum(lanes: int, sums: int = 1) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        emit, (_, at, apart, _, base, step, _, _, first, last) = (
-            Emitter(context, builder, signature, args),
-            args,
-        )
+        emit = Emitter(context, builder, signature, args)
+        _, at, apart, _, base, step, _, _, first, last = args
         width, whole = min(lanes, LANES), at.type
         vector = ir.VectorType(context.get_data_type(signature.args[_OUT].dtype), width)
         starts = [whole(start) for start in range(0, lanes, width)]
@@ -42,9 +40,8 @@ def lanes_sum(lanes: int, sums: int = 1) -> Any:
                     builder.store(emit.multiply_add(weight, part, builder.load(total)), total)
         for s in range(sums):
             for x, total in zip(starts, totals[s]):
-                emit.store(
-                    builder.load(total), _OUT, builder.add(builder.add(at, x), builder.mul(apart, whole(s)))
-                )
+                place = builder.add(builder.add(at, x), builder.mul(apart, whole(s)))
+                emit.store(builder.load(total), _OUT, place)
 
     def typed(
         _: Any,

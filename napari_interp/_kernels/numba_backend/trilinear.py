@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.numba_backend.compiling import inlined, unsigned
-from napari_interp._kernels.numba_backend.eight_points import ONE_BY_ONE, OUTSIDE, eight_points
+from napari_interp._kernels.numba_backend.eight_points import ALL_OUTSIDE, ONE_BY_ONE, eight_points
 from napari_interp._kernels.numba_backend.vectors import LANES, multiply_add
 
 
@@ -14,9 +14,9 @@ def _lerp(low: float, high: float, fraction: float) -> float:
     if abs(value) < np.inf:
         return value
     # The difference of two infinities is NaN where their weighted sum is not.
-    return (
-        low if fraction == 0 else multiply_add(fraction, high, multiply_add(1 - fraction, low, type(low)(0)))
-    )
+    if fraction == 0:
+        return low
+    return multiply_add(fraction, high, multiply_add(1 - fraction, low, type(low)(0)))
 
 
 @inlined
@@ -60,19 +60,15 @@ def gather_row(
     t: Array,
     fill: float,
 ) -> None:
-    width, layout = (
-        voxels.shape[1],
-        (base, steps[0], steps[1], len(source) - steps[1] - 1, size[0], size[1], size[2]),
-    )
+    width = voxels.shape[1]
+    layout = base, steps[0], steps[1], len(source) - steps[1] - 1, size[0], size[1], size[2]
     # Blocks need rows that run forwards in memory, and strides that fit int32.
     last_block = width - LANES if steps[2] == 1 and 0 <= steps[1] < 2**31 and abs(steps[0]) < 2**31 else -1
     for first in range(0, width, LANES):
-        outcome = (
-            eight_points(out, at, source, voxels, t, first, width, layout)
-            if first <= last_block
-            else ONE_BY_ONE
-        )
-        if outcome == OUTSIDE:
+        outcome = ONE_BY_ONE
+        if first <= last_block:
+            outcome = eight_points(out, at, source, voxels, t, first, width, layout)
+        if outcome == ALL_OUTSIDE:
             for lane in range(LANES):
                 out[unsigned(at + first + lane)] = fill
         elif outcome == ONE_BY_ONE:

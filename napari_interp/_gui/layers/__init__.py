@@ -1,0 +1,1 @@
+"""Volumes as napari layers: their place, their colours and where they came from."""

@@ -1,0 +1,105 @@
+"""The frame rule: a layer has only scale and translate, and what is left of its affine is its frame."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array
+from napari_interp._spatial.geometry import VIEWER_TO_RAS, Geometry, per_axis
+
+KEY = "napari_interp"
+"""Our entry in a layer's metadata."""
+
+AXIS_LABELS = ("inferior", "posterior", "left")
+
+
+@cache
+def _mm(unit: Any) -> float:
+    """Cached, because pint takes a millisecond, and the Probe asks at every move of the cursor."""
+    return (1 * unit).m_as("mm") if unit.is_compatible_with("mm") else 1.0
+
+
+def mm_per_unit(units: Any) -> Array:
+    """For the last three axes. A unit that is no length, such as the pixel, counts as a millimetre."""
+    return np.array([_mm(unit) for unit in units[-3:]])
+
+
+def frame_of(layer: Any) -> Array:
+    """From the viewer's world, in mm, to RAS. Another plugin's layer is taken to lie on the viewer's axes."""
+    return np.array(layer.metadata.get(KEY, {}).get("frame", VIEWER_TO_RAS), dtype=np.float64)
+
+
+def same_frame(first: Array, second: Array) -> bool:
+    return bool(np.allclose(first, second, atol=1e-4))
+
+
+def index_to_world(layer: Any) -> Array:
+    """The layer's whole current transform on its last three axes, in mm."""
+    points = np.eye(4, layer.ndim, k=layer.ndim - 3)
+    *steps, origin = (np.array(layer.data_to_world(point))[-3:] for point in points)
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = (np.array(steps) - origin).T, origin
+    if np.allclose(matrix, plain := per_axis(layer.scale[-3:], layer.translate[-3:]), rtol=1e-9, atol=0):
+        # The differences above lose digits that scale still has.
+        matrix = plain
+    return per_axis(mm_per_unit(layer.units)) @ matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Where a new layer goes. The defaults suit a grid whose axes are already in the viewer's order."""
+
+    frame: Array | None = None
+    units: tuple[Any, ...] = ("mm",) * 3
+    mm_per_unit: Any = 1.0
+    leading_scale: tuple[float, ...] = ()
+    leading_translate: tuple[float, ...] = ()
+    leading_units: tuple[Any, ...] = ()
+    stored_orientation: str | None = None
+    """The order of the axes in the file, which saving restores."""
+
+    @classmethod
+    def beside(cls, layer: Any, like: Any = None) -> "Placement":
+        """The spatial axes are those of `like`, if there is one."""
+        grid = layer if like is None else like
+        return cls(
+            frame_of(grid),
+            tuple(grid.units[-3:]),
+            mm_per_unit(grid.units),
+            tuple(layer.scale[:-3]),
+            tuple(layer.translate[:-3]),
+            tuple(layer.units[:-3]),
+            grid.metadata.get(KEY, {}).get("stored_orientation"),
+        )
+
+    def frame_for(self, geometry: Geometry) -> Array:
+        """A frame has no translation, so all grids with the same directions share one."""
+        if self.frame is not None:
+            return self.frame
+        frame = np.eye(4)
+        frame[:3, :3] = geometry.directions
+        return frame
+
+    def index_to_world(self, geometry: Geometry) -> Array:
+        return np.linalg.solve(self.frame_for(geometry), geometry.affine)
+
+    def keywords(self, geometry: Geometry, ndim: int) -> dict[str, Any]:
+        """The keywords that put a layer of `ndim` axes there."""
+        matrix, extra = per_axis(1 / self.mm_per_unit) @ self.index_to_world(geometry), ndim - 3
+        steps, offsets, units = self.leading_scale, self.leading_translate, self.leading_units
+        if len(steps) != extra:
+            steps, offsets, units = (1.0,) * extra, (0.0,) * extra, ("pixel",) * extra
+        own = {"frame": self.frame_for(geometry).tolist(), "stored_orientation": self.stored_orientation}
+        scale, translate, affine = matrix.diagonal()[:3], matrix[:3, 3], np.eye(ndim + 1)
+        if not np.allclose(matrix[:3, :3], np.diag(scale), atol=1e-9 * np.abs(matrix[:3, :3]).max()):
+            # Only beside a layer that someone has rotated, which the result must overlay.
+            scale, translate, affine[extra:, extra:] = np.ones(3), np.zeros(3), matrix
+        return {
+            "scale": (*steps, *scale.tolist()),
+            "translate": (*offsets, *translate.tolist()),
+            "affine": affine,
+            "units": (*units, *self.units),
+            "metadata": {KEY: own},
+        }

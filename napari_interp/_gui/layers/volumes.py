@@ -1,0 +1,146 @@
+"""From layers to volumes and back."""
+
+import weakref
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels, Layer
+
+from napari_interp._gui.layers.placement import AXIS_LABELS, KEY, Placement, frame_of, index_to_world
+from napari_interp._gui.preview.slices import SliceArray
+from napari_interp._inspection.display import contrast_for
+from napari_interp._inspection.summary import glimpse, spread_sample, value_range
+from napari_interp._kernels.arrays import is_bfloat16, native
+from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.orientation import reorient
+from napari_interp._spatial.volume import Kind, Volume, geometry_of
+
+LayerData = tuple[Any, dict[str, Any], str]
+"""A layer as napari's hooks pass it: its data, its keywords and its type."""
+
+_asked: "weakref.WeakKeyDictionary[Any, dict[str, Any]]" = weakref.WeakKeyDictionary()
+"""The keywords that each layer last got. An update that repeats them leaves the user's own window alone."""
+
+
+def is_transient(layer: Any) -> bool:
+    """Previews and comparisons come and go, so nothing is built on them."""
+    return bool(layer.metadata.get(KEY, {}).get("transient"))
+
+
+def is_voxels(layer: Any) -> bool:
+    return isinstance(layer, Image | Labels) and not is_transient(layer)
+
+
+def is_mask(layer: Any) -> bool:
+    return is_voxels(layer) and isinstance(layer, Labels)
+
+
+def is_image(layer: Any) -> bool:
+    return is_voxels(layer) and isinstance(layer, Image)
+
+
+def kind_of(layer: Any) -> Kind:
+    return "labels" if isinstance(layer, Labels) else "image"
+
+
+def check_volume_layer(layer: Any) -> None:
+    if layer is None:
+        raise ValueError("no layer is chosen; open a volume, or take one from File > Open Sample")
+    if not isinstance(layer, Image | Labels):
+        raise ValueError(f"'{layer.name}' is neither an image nor labels; choose a volume")
+    if getattr(layer, "rgb", False):
+        raise ValueError(f"'{layer.name}' is an RGB layer; split it into channels, and choose one")
+    if layer.ndim < 3:
+        raise ValueError(f"'{layer.name}' is 2-D; choose a layer with three spatial axes")
+
+
+def data_of(layer: Any) -> Any:
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def layer_geometry(layer: Any) -> Geometry:
+    return Geometry(tuple(data_of(layer).shape[-3:]), frame_of(layer) @ index_to_world(layer))
+
+
+def volume_of(layer: Any) -> Volume:
+    """The layer as it is now, so that edits to its scale or position count. No voxel is copied."""
+    check_volume_layer(layer)
+    data = data_of(layer)
+    data = data.whole_array() if isinstance(data, SliceArray) else data
+    return Volume(data, layer_geometry(layer).affine, kind_of(layer))
+
+
+def in_stored_order(volume: Volume, metadata: dict[str, Any]) -> Volume:
+    orientation = metadata.get(KEY, {}).get("stored_orientation")
+    return reorient(volume, orientation) if orientation else volume
+
+
+def _displayable(volume: Volume) -> Any:
+    data = volume.data
+    if is_bfloat16(data.dtype):
+        return data.astype(np.float32)
+    if not isinstance(data, np.ndarray) or not glimpse(data)[1]:
+        return data
+    # Rows that run forwards in memory slice faster, and labels must be paintable.
+    usable = data.strides[-1] == data.itemsize and data.flags.writeable and data.dtype.isnative
+    return data if usable else np.array(data, native(data.dtype), order="C")
+
+
+def layer_data(volume: Volume, name: str, levels: tuple[Any, ...] = ()) -> LayerData:
+    """A volume from outside the viewer, turned to the viewer's axes. It may be built on any thread."""
+    turned = reorient(volume)
+    placement = replace(Placement(), stored_orientation=geometry_of(volume).orientation)
+    data, ndim = _displayable(turned), len(volume.shape)
+    keywords = placement.keywords(geometry_of(turned), ndim) | {"name": name}
+    keywords["axis_labels"] = (*map(str, range(-ndim, -3)), *AXIS_LABELS)
+    if volume.kind == "image":
+        keywords |= {"contrast_limits": contrast_for(*value_range(glimpse(data)[0])), "rgb": False}
+    if levels:
+        data = [data, *(reorient(Volume(level, volume.affine)).data for level in levels)]
+    return data, keywords | {"multiscale": bool(levels)}, volume.kind
+
+
+def add_layer(viewer: Any, data: Any, keywords: dict[str, Any], kind: str) -> Any:
+    viewer.add_layer(layer := make_layer(data, keywords, kind))
+    return layer
+
+
+def make_layer(data: Any, keywords: dict[str, Any], kind: str) -> Any:
+    layer = Layer.create(data, keywords, kind)
+    _asked[layer] = keywords
+    widen_contrast_range(layer)
+    return layer
+
+
+def widen_contrast_range(layer: Any, reach: tuple[float, ...] = ()) -> None:
+    """napari limits the contrast slider to the window that a layer starts with."""
+    if not isinstance(layer, Image) or layer.rgb:
+        return
+    if not reach and isinstance(layer.data, np.ndarray):
+        reach = value_range(spread_sample(glimpse(layer.data)[0], 2**16))
+    ends = (*reach, *layer.contrast_limits)
+    if (wanted := [min(ends), max(ends)]) != list(layer.contrast_limits_range):
+        layer.contrast_limits_range = wanted
+
+
+def update_layer(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
+    """Each assignment makes napari slice again, so only what differs is set."""
+    for name in ("scale", "translate"):
+        if not np.array_equal(getattr(layer, name), keywords[name]):
+            setattr(layer, name, keywords[name])
+    layer.metadata.update(keywords["metadata"])
+    layer.data = data
+    before, _asked[layer] = _asked.get(layer, {}), keywords
+    for name in ("name", "contrast_limits", "colormap", "gamma"):
+        if name in keywords and keywords[name] != before.get(name):
+            setattr(layer, name, keywords[name])
+
+
+def can_update(layer: Any, data: Any, keywords: dict[str, Any], kind: str) -> bool:
+    return (
+        kind_of(layer) == kind
+        and len(layer.data.shape) == len(data.shape)
+        and np.array_equal(layer.affine.affine_matrix, keywords["affine"])
+        and layer.units[-2:] == tuple(keywords["units"][-2:])
+    )

@@ -1,0 +1,1 @@
+"""Qt parts that know nothing of volumes."""

@@ -1,0 +1,86 @@
+"""Rows, columns, buttons and labels that suit a narrow dock."""
+
+from collections.abc import Callable
+from typing import Any
+
+from magicgui import widgets
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QSizePolicy, QWidget
+
+_LABEL_PIXELS = 107
+
+
+class Column(widgets.Container):
+    """Controls one above the other, with no margins and no labels of magicgui's."""
+
+    def __init__(self, *parts: Any, **options: Any) -> None:
+        super().__init__(widgets=parts, **{"labels": False, **options})
+        self.margins = (0, 0, 0, 0)
+
+
+def row(*parts: Any, **options: Any) -> Any:
+    return Column(*parts, layout="horizontal", **options)
+
+
+def labelled(control: Any) -> Any:
+    """A row of a control and its label. magicgui's own labels line up within one container only."""
+    if isinstance(control, widgets.CheckBox):
+        return control
+    label = widgets.Label(value=control.label, tooltip=control.tooltip)
+    label.min_width = label.max_width = _LABEL_PIXELS
+    return row(label, control)
+
+
+def button(text: str, tooltip: str, action: Callable[[], Any]) -> Any:
+    pressable = widgets.PushButton(text=text, tooltip=tooltip)
+    pressable.clicked.connect(lambda: action())
+    return pressable
+
+
+def text_label() -> Any:
+    """Plain text, so that a layer's or file's name is never read as markup."""
+    label = widgets.Label()
+    label.native.setTextFormat(Qt.TextFormat.PlainText)
+    label.native.setWordWrap(True)
+    label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return label
+
+
+def set_text(label: Any, text: str) -> None:
+    label.value, label.visible = text, bool(text)
+
+
+def folded(title: str, content: Any) -> Any:
+    """A heading that shows and hides rare options."""
+
+    def toggle() -> None:
+        opening = content.native.isHidden()
+        content.visible = opening
+        heading.text = f"{'▾' if opening else '▸'} {title}"
+
+    heading = button(f"▸ {title}", f"Show or hide: {title.lower()}.", toggle)
+    heading.native.setStyleSheet("text-align: left; background: transparent; font-weight: bold")
+    content.visible = False
+    return Column(heading, content)
+
+
+class _WheelGuard(QObject):
+    """Scrolling a form must not change the controls that pass under the pointer."""
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        if event.type() == QEvent.Type.Wheel and not watched.hasFocus():
+            event.ignore()
+            return True
+        return False
+
+
+def fit_to_dock(root: QWidget) -> None:
+    """Let the controls shrink to a narrow dock, and leave the wheel to the scroll bar."""
+    guard = _WheelGuard(root)
+    for control in root.findChildren((QAbstractSpinBox, QComboBox, QAbstractSlider)):
+        control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        control.installEventFilter(guard)
+        if isinstance(control, QComboBox):
+            control.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+            control.setMinimumContentsLength(2)

@@ -1,0 +1,76 @@
+"""Read-only text for a narrow dock: a table as tall as its rows, and a report of indented lines."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from magicgui import widgets
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor, QTextBlockFormat
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QSizePolicy, QStyledItemDelegate, QTableWidgetItem
+
+from napari_interp._gui.layers.colours import WARNING
+
+_ROW_PIXELS = 20
+
+
+class Table:
+    """Rows of text. Its `widget` goes into a container, and hides while there are no rows."""
+
+    def __init__(self, headings: Sequence[str], tooltip: str, most_rows: int = 12) -> None:
+        self.widget = widgets.Table(value={"data": [], "columns": headings, "index": []}, tooltip=tooltip)
+        self._most_rows = most_rows
+        self.rows: list[Sequence[str]] = []
+        table = self.widget.native
+        table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        # magicgui's own delegate would format the numbers again.
+        table.setItemDelegate(QStyledItemDelegate(table))
+        table.verticalHeader().hide()
+        table.verticalHeader().setMinimumSectionSize(_ROW_PIXELS)
+        table.verticalHeader().setDefaultSectionSize(_ROW_PIXELS)
+        table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+
+    def set_rows(self, rows: list[Sequence[str]], marked: Collection[int] = ()) -> None:
+        self.rows, table = rows, self.widget.native
+        table.blockSignals(True)
+        table.setRowCount(len(rows))
+        for place, cells in enumerate(rows):
+            for column, text in enumerate(cells):
+                item = QTableWidgetItem(text)
+                side = Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
+                item.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
+                if place in marked:
+                    item.setForeground(QColor(WARNING))
+                table.setItem(place, column, item)
+        table.blockSignals(False)
+        table.setFixedHeight(
+            table.horizontalHeader().sizeHint().height() + _ROW_PIXELS * min(len(rows), self._most_rows) + 6
+        )
+        self.widget.visible = bool(rows)
+
+
+_PIXELS_PER_SPACE = 4
+
+
+def report_box(tooltip: str) -> Any:
+    box = widgets.TextEdit(tooltip=tooltip, visible=False)
+    box.read_only = True
+    box.native.setMinimumHeight(220)
+    policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
+    policy.setVerticalStretch(255)
+    box.native.setSizePolicy(policy)
+    return box
+
+
+def set_report(box: Any, text: str) -> None:
+    """A line that wraps keeps its indent. It is plain text, never markup."""
+    box.native.clear()
+    cursor = box.native.textCursor()
+    for place, line in enumerate(text.splitlines()):
+        indent, look = len(line) - len(line.lstrip()), QTextBlockFormat()
+        look.setLeftMargin(_PIXELS_PER_SPACE * indent)
+        look.setTopMargin(2 if indent else 6)
+        (cursor.insertBlock if place else cursor.setBlockFormat)(look)
+        cursor.insertText(line.lstrip())
+    box.native.setTextCursor(type(cursor)(box.native.document()))
+    box.visible = bool(text)

@@ -1,0 +1,254 @@
+"""What every widget has: a scrolling body, a message, progress with Cancel, and the frame notice."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from magicgui import widgets
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
+
+from napari_interp._gui.layers.colours import ERROR, WARNING
+from napari_interp._gui.layers.placement import frame_of, same_frame
+from napari_interp._gui.layers.view import active_layer, reach_last_slice
+from napari_interp._gui.layers.volumes import is_voxels
+from napari_interp._gui.preview.results import Result
+from napari_interp._gui.preview.snapshot import take_snapshots
+from napari_interp._gui.qt.closing import when_destroyed, when_undocked
+from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text, text_label
+from napari_interp._gui.qt.worker import Worker
+from napari_interp._kernels.threads import Progress
+from napari_interp._recipes.operations import OPERATIONS
+from napari_interp._recipes.options import Settings
+
+EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
+"""What the library raises for bad input. Any other error is a fault of ours, and is logged too."""
+_FRAME_NOTICE = (
+    "'{0}' is tilted against '{1}', so the two do not overlay truly. "
+    "Resample puts a copy of '{0}' on the other's grid."
+)
+_WIDTH = 340
+_EDITS = ("data", "paint", "scale", "translate", "rotate", "shear", "affine", "units")
+
+
+class Dock(Column):
+    """The base of every widget. It runs work off the GUI thread, and follows the viewer's layers."""
+
+    _transient_change = False
+    """True while any widget adds or removes layers that come and go."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__()
+        self.viewer = napari_viewer
+        self.margins = (4, 2, 4, 4)
+        self.body, self.message = Column(), text_label()
+        self._bar = widgets.ProgressBar(max=100)
+        self._running = row(
+            self._bar, button("Cancel", "Stop, and leave the layers as they are.", self.cancel), visible=False
+        )
+        self._notice = text_label()
+        self._notice.native.setStyleSheet(f"color: {WARNING}")
+        tooltip = "Make a copy of the upper layer on the lower one's grid, and hide the original."
+        self._frames = Column(
+            self._notice, self.action("Resample", tooltip, self._mend_frames), visible=False
+        )
+        self.worker = Worker(self.native, self.fail, self._show_progress)
+        self.workers = [self.worker]
+        self.layer_choices: list[Any] = []
+        self._connections: list[tuple[Any, Callable[..., None]]] = []
+        self._sources: list[Any] = []
+        self._placing = False
+        self.message_lasts = False
+        """Whether the message tells of something that happened, and not of the controls as they are."""
+        self._due: dict[Callable[[], Any], None] = {}
+        self._soon = QTimer(self.native)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._run_due)
+
+    def finish(self, *footer: Any) -> None:
+        """Called once the body is filled. The footer stays in sight while the body scrolls."""
+        self.extend([self._frames, self.message, self._running, *footer])
+        scroll = QScrollArea()
+        scroll.setWidgetResizable(True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        scroll.setMinimumWidth(_WIDTH)
+        fit_to_dock(self.body.native)
+        self.body.margins = (0, 0, 4, 0)
+        self.body.native.layout().addStretch(0)
+        scroll.setWidget(self.body.native)
+        self.native.layout().insertWidget(0, scroll, 1)
+        self.say("")
+        events = self.viewer.layers.events
+        self.listen(events.removed, self._layer_removed)
+        for emitter in (events.inserted, events.removed, events.reordered, events.renamed):
+            self.listen(emitter, self.layers_changed)
+        self.listen(events, self._layer_event)
+        self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
+        when_undocked(self.native, self.undocked)
+        when_destroyed(self.native, self._release)
+        self.layers_changed()
+
+    def listen(self, emitter: Any, callback: Callable[..., None]) -> None:
+        emitter.connect(callback, position="last")
+        self._connections.append((emitter, callback))
+
+    def later(self, action: Callable[[], Any]) -> None:
+        """Run it once, after napari has finished with the events at hand."""
+        self._due[action] = None
+        self._soon.start(0)
+
+    def _run_due(self) -> None:
+        due, self._due = self._due, {}
+        for action in due:
+            self.attempt(action)
+
+    def _release(self) -> None:
+        """Touches no Qt object, since they may be gone."""
+        self._due.clear()
+        for worker in self.workers:
+            worker.cancel()
+        for emitter, callback in self._connections:
+            emitter.disconnect(callback)
+        self._connections.clear()
+
+    def undocked(self) -> None:
+        self._release()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._due) or any(worker.busy for worker in self.workers)
+
+    def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
+        self.message_lasts = lasts
+        if text:
+            self.message.native.setStyleSheet(f"color: {colour}" if colour else "")
+        set_text(self.message, text)
+
+    def fail(self, error: Exception) -> None:
+        if not isinstance(error, EXPECTED):
+            logging.getLogger("napari_interp").error("unexpected error in a widget", exc_info=error)
+        text = str(error) if isinstance(error, EXPECTED) else f"{type(error).__name__}: {error}"
+        self.say(text if len(text) < 600 else f"{text[:600]}…", ERROR)
+
+    def attempt(self, action: Callable[[], Any]) -> None:
+        try:
+            action()
+        except Exception as error:
+            self.fail(error)
+
+    def action(self, text: str, tooltip: str, action: Callable[[], Any]) -> Any:
+        """A button whose errors become the widget's message."""
+        return button(text, tooltip, lambda: self.attempt(action))
+
+    def run(self, work: Callable[[Progress], Any], done: Callable[[Any], None], sources: Any = ()) -> None:
+        """Replace whatever is running. Deleting one of the `sources` layers cancels the work."""
+        self.worker.cancel()
+        self._sources = [layer for layer in sources if layer is not None]
+        self.say("")
+        self.worker.start(work, done)
+        self._show_progress(0)
+
+    def cancel(self) -> None:
+        if self.worker.cancel():
+            self.say("Cancelled. No layer was changed.", lasts=True)
+
+    def _show_progress(self, share: float | None) -> None:
+        if (share is None) != self._running.native.isHidden():
+            self._running.visible = share is not None
+        self._bar.value = round(100 * min(share or 0, 1))
+        if not self.worker.busy:
+            self._sources = []
+
+    @contextmanager
+    def changing_layers(self) -> Iterator[None]:
+        """The layers that a widget makes must not become its own source."""
+        was, self._placing = self._placing, True
+        try:
+            yield
+        finally:
+            self._placing = was
+            reach_last_slice(self.viewer)
+
+    @contextmanager
+    def keeping_selection(self) -> Iterator[None]:
+        """Layers that come and go leave the selection, and every widget's choice, as they were."""
+        layers = self.viewer.layers
+        selected = set(layers.selection)
+        was, Dock._transient_change = Dock._transient_change, True
+        try:
+            with self.changing_layers():
+                yield
+            kept = selected.intersection(layers)
+            if kept and kept != set(layers.selection):
+                layers.selection = kept
+        finally:
+            Dock._transient_change = was
+
+    def remove_layers(self, layers: Any) -> None:
+        present = [layer for layer in layers if layer in self.viewer.layers]
+        batch = self.viewer.layers.batched_update() if len(present) > 1 else nullcontext()
+        with self.keeping_selection(), batch:
+            for layer in present:
+                self.viewer.layers.remove(layer)
+
+    def _layer_removed(self, event: Any) -> None:
+        if event.value in self._sources and self.worker.cancel():
+            self.say(f"'{event.value.name}' was deleted, so the work on it was cancelled.", ERROR, lasts=True)
+
+    def _selection_changed(self, event: Any) -> None:
+        if not (self._placing or Dock._transient_change) and (layer := active_layer(self.viewer)):
+            self.layer_selected(layer)
+
+    def layer_selected(self, layer: Any) -> None:
+        """The user, or another widget's Apply, has selected this one layer."""
+
+    def layer_edited(self, layer: Any) -> None:
+        """Its voxels or its place have changed."""
+
+    def layers_changed(self, event: Any = None) -> None:
+        for choice in self.layer_choices:
+            chosen = choice.value
+            with choice.changed.blocked():
+                choice.reset_choices()
+                if chosen in choice.choices:
+                    choice.value = chosen
+            if choice.value is not chosen:
+                choice.changed.emit(choice.value)
+        self._check_frames()
+
+    def _layer_event(self, event: Any) -> None:
+        if event.type == "visible":
+            self._check_frames()
+        elif event.type in _EDITS:
+            self.layer_edited(event.sources[0])
+
+    def _mismatch(self) -> tuple[Any, Any] | None:
+        """A visible layer whose frame is not that of the lowest visible one, and that one."""
+        shown = [
+            layer for layer in self.viewer.layers if is_voxels(layer) and layer.visible and layer.ndim >= 3
+        ]
+        tilted = [layer for layer in shown[1:] if not same_frame(frame_of(layer), frame_of(shown[0]))]
+        return (tilted[0], shown[0]) if tilted else None
+
+    def _check_frames(self) -> None:
+        pair = self._mismatch()
+        self._frames.visible = pair is not None
+        self._notice.value = _FRAME_NOTICE.format(*(layer.name for layer in pair)) if pair else ""
+
+    def _mend_frames(self) -> None:
+        if pair := self._mismatch():
+            self.resample_layer(pair[0], {"like": pair[1]})
+
+    def resample_layer(self, layer: Any, settings: Settings, then: Callable[[], Any] = lambda: None) -> None:
+        """Show a resampled copy of a layer in its place."""
+        (snapshot,) = take_snapshots(self.viewer, layer, OPERATIONS["resample"], settings)
+
+        def done(result: Result) -> None:
+            with self.changing_layers():
+                result.add_to(self.viewer)
+                layer.visible = False
+            then()
+
+        self.run(snapshot.apply, done, (layer, settings.get("like")))

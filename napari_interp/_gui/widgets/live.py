@@ -1,0 +1,184 @@
+"""What the operations' widgets and Compare modes share: a source layer, a live preview, Apply and Copy."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from magicgui import widgets
+from napari.layers import Labels
+from qtpy.QtWidgets import QApplication
+
+from napari_interp._gui.forms.controls import layer_choice
+from napari_interp._gui.forms.form import Form
+from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.view import active_layer
+from napari_interp._gui.layers.volumes import check_volume_layer, is_image
+from napari_interp._gui.qt.layout import Column, labelled, row, set_text, text_label
+from napari_interp._gui.qt.worker import Worker
+from napari_interp._gui.widgets.dock import EXPECTED, Dock
+from napari_interp._recipes.snippets import as_command, as_python
+from napari_interp._recipes.steps import Step
+
+
+class LiveDock(Dock):
+    """A widget whose result follows its controls. Subclasses give the methods that are not implemented."""
+
+    def __init__(self, napari_viewer: Any, accepts: Callable[[Any], bool]) -> None:
+        super().__init__(napari_viewer)
+        self.source = layer_choice(self.viewer, accepts, label="layer", tooltip="The volume to work on.")
+        self.live = widgets.CheckBox(
+            text="live preview", value=True, tooltip="Compute the slice on screen whenever a control moves."
+        )
+        self.previewer = Worker(self.native, self._preview_failed)
+        self.workers.append(self.previewer)
+        self.head = Column(labelled(self.source))
+        self.body.append(self.head)
+        self.layer_choices.append(self.source)
+        self.forms: list[Form] = []
+        self._adjusting = False
+        """Whether the controls are being changed by the widget itself, and not by the user."""
+        self._newest = 0
+        """The id of the layer that was added last. The layer itself would be kept alive."""
+        self.summary = text_label()
+        self.append(self.summary)
+
+    def add_form(self, form: Form) -> None:
+        self.forms.append(form)
+        self.body.append(form)
+        self.layer_choices += form.layer_choices
+
+    def finish(self, *footer: Any) -> None:
+        apply = self.action("Apply", "Compute the whole volume.", self.apply)
+        python = self.action("Copy as Python", "Copy code that makes this result.", self.copy_python)
+        command = self.action(
+            "Copy as command", "Copy a shell command that makes this result.", self.copy_command
+        )
+        super().finish(row(self.live, apply, *footer), row(python, command))
+        if active := active_layer(self.viewer):
+            self._newest = id(active)
+            self.layer_selected(active)
+        self._source_changed()
+        self.source.changed.connect(self._source_changed)
+        self.live.changed.connect(lambda live: self.controls_changed() if live else self.drop_preview())
+        for form in self.forms:
+            form.changed.connect(self.controls_changed)
+        self.listen(self.viewer.dims.events.ndisplay, self._display_changed)
+
+    def steps(self) -> list[Step]:
+        """What Apply would do, to the source and then to any mask."""
+        raise NotImplementedError
+
+    def refresh(self, preview: bool) -> None:
+        """Plan again, and show the slice on screen if `preview`."""
+        raise NotImplementedError
+
+    def apply(self) -> None:
+        raise NotImplementedError
+
+    def drop_preview(self) -> None:
+        raise NotImplementedError
+
+    @property
+    def previewing(self) -> bool:
+        raise NotImplementedError
+
+    def controls_changed(self) -> None:
+        if self._adjusting:
+            self.later(self._follow_layers)
+        else:
+            self.attempt(lambda: self._refresh_or_stop(self.live.value))
+
+    def _follow_layers(self) -> None:
+        """Update the summary and any preview. Only the user's move of a control starts a preview."""
+        if self._has_volume() and (self.previewing or not self.previewer.busy):
+            self._refresh_or_stop(self.previewing)
+
+    def _preview_failed(self, error: Exception) -> None:
+        """The summary would describe settings that are gone."""
+        set_text(self.summary, "")
+        self.fail(error)
+
+    def _refresh_or_stop(self, preview: bool) -> None:
+        try:
+            self.refresh(preview)
+        except EXPECTED:
+            # An older preview that is still on its way would wipe the message.
+            self.previewer.cancel()
+            raise
+
+    @contextmanager
+    def _adjusting_controls(self) -> Iterator[None]:
+        was, self._adjusting = self._adjusting, True
+        try:
+            yield
+        finally:
+            self._adjusting = was
+
+    def layer_selected(self, layer: Any) -> None:
+        """Labels that lie on an image are selected when they open, but the image is what is meant."""
+        is_new = id(layer) == self._newest
+        if not is_new:
+            self._newest = 0
+        if self.previewing or layer not in self.source.choices:
+            return
+        if not (is_new and isinstance(layer, Labels) and any(map(is_image, self.source.choices))):
+            self.source.value = layer
+
+    def layer_edited(self, layer: Any) -> None:
+        if any(choice.value is layer for choice in self.layer_choices):
+            self.later(self._follow_layers)
+
+    def layers_changed(self, event: Any = None) -> None:
+        if event is not None and event.type == "inserted":
+            self._newest = id(event.value)
+        with self._adjusting_controls():
+            super().layers_changed(event)
+
+    def _has_volume(self) -> bool:
+        try:
+            check_volume_layer(self.source.value)
+        except ValueError:
+            return False
+        return True
+
+    def _source_changed(self) -> None:
+        if self._adjusting and self.previewing:
+            # napari is in the middle of removing layers, and the preview may be among them.
+            self.previewer.cancel()
+            self.later(self._source_changed)
+            return
+        self.drop_preview()
+        set_text(self.summary, "")
+        if not self.message_lasts:
+            self.say("")
+        if self._has_volume():
+            with self._adjusting_controls():
+                for form in self.forms:
+                    form.source_changed(self.source.value)
+            self.later(self._follow_layers)
+
+    def _display_changed(self, event: Any) -> None:
+        if self.previewing:
+            self.say(self.advice(()), WARNING)
+
+    def advice(self, notes: tuple[str, ...]) -> str:
+        if self.previewing and self.viewer.dims.ndisplay == 3:
+            notes = ("The preview shows slices only. Apply, to see the result in 3-D.", *notes)
+        return " ".join(notes)
+
+    def undocked(self) -> None:
+        super().undocked()
+        self.drop_preview()
+
+    def _copy(self, text: str, message: str) -> None:
+        if clipboard := QApplication.clipboard():
+            clipboard.setText(text)
+        self.say(message)
+
+    def copy_python(self) -> None:
+        self._copy(as_python(*self.steps()), "Copied the Python code.")
+
+    def copy_command(self) -> None:
+        text, unsaved = as_command(*self.steps())
+        first = "".join(f" First save '{name}' as {file}." for name, file in unsaved.items())
+        self._copy(text, f"Copied the command.{first}")

@@ -1,0 +1,1 @@
+"""Work out the output that a convention would give."""

@@ -1,0 +1,1 @@
+"""A module for each format of volume file, and what several of them share."""

@@ -1,0 +1,1 @@
+"""Registration results: affines, B-splines and displacement fields."""

@@ -1,0 +1,129 @@
+"""The record of one operation, from which its command, form, copied code and layer name derive."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, get_args
+
+from napari_interp._kernels.arguments import numbers, one_of
+from napari_interp._recipes.options import Option, Settings
+
+Do = Callable[..., Any]
+"""Is given a library function and its arguments, and either makes that call or writes it as code."""
+
+MORE = "More options"
+
+
+@dataclass(frozen=True)
+class Mode:
+    """One of the ways in which a form can say what to do, such as by a size or by a scale."""
+
+    options: tuple[str, ...]
+    """The options that are switched on in this mode, and off in the modes that do not list them."""
+    missing: str = ""
+    """What the user is told while the first of them is empty."""
+    settings: Settings = field(default_factory=dict)
+    """What choosing this mode sets by itself."""
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """Everything that the front ends know about an operation. The library itself needs none of it."""
+
+    name: str
+    """Its command, and its name in a saved recipe."""
+    summary: str
+    functions: tuple[Callable[..., Any], ...]
+    """The public functions that it calls. An option's default and choices come from the first that has it."""
+    declared: Mapping[str, Option]
+    examples: tuple[str, ...]
+    """The words that follow the command, for its help."""
+    widget: str
+    """The widget that offers it. Several operations can share one."""
+    suffix: str | Callable[[Settings], str]
+    """What is added to the source's name, to name the result's layer."""
+    modes: Mapping[str, Mode] = field(default_factory=dict)
+    """With none, the form shows every option that no section lists."""
+    sections: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Titles and options, in the order of the form. A section with a title starts folded away.
+
+    An option that no section lists comes first if a mode lists it, and is otherwise under "More options".
+    """
+    chooser: str = ""
+    """The label of the list of modes."""
+    custom_call: Callable[[Do, Any, dict[str, Any]], Any] | None = None
+    """Makes the call from a volume and settings, if those are not just the keywords of the first function."""
+    takes_labels: bool = True
+    """Whether it works on labels, and so can carry a mask along."""
+    cuts: bool = False
+    """Whether its result is a part of its source, which would hide it unless it were outlined."""
+    always_passed: tuple[str, ...] = ()
+    """Options that are passed on and printed even at their defaults."""
+
+    @cached_property
+    def options(self) -> dict[str, Option]:
+        return {name: self._completed(name, option) for name, option in self.declared.items()}
+
+    def _completed(self, name: str, option: Option) -> Option:
+        for function in self.functions:
+            if parameter := inspect.signature(function).parameters.get(name):
+                has_default = option.default is None and parameter.default is not parameter.empty
+                choices = option.choices or _literals(parameter.annotation)
+                return replace(
+                    option, default=parameter.default if has_default else option.default, choices=choices
+                )
+        return option
+
+    def check(self, settings: Settings) -> None:
+        """Refuse what can be refused before any file is read, in the library's own words."""
+        for name, value in settings.items():
+            one_of(f"an option of {self.name}", name, self.options)
+            option = self.options[name]
+            if option.choices:
+                one_of(name, value, option.choices)
+            if option.count == 3:
+                numbers(name, value)
+        self.call(lambda *args, **keywords: None, None, settings)
+
+    def changed(self, settings: Settings) -> dict[str, Any]:
+        """The settings that differ from their defaults."""
+        return {
+            name: value
+            for name, value in settings.items()
+            if name in self.always_passed or not self.options[name].is_default(value)
+        }
+
+    def call(self, do: Do, volume: Any, settings: Settings) -> Any:
+        """`volume`, and settings that are volumes, may be the names that stand for them in code."""
+        if self.custom_call:
+            return self.custom_call(do, volume, self.changed(settings))
+        return do(self.functions[0], volume, **self.changed(settings))
+
+    def layer_name(self, source: str, settings: Settings) -> str:
+        return f"{source} {self.suffix(settings) if callable(self.suffix) else self.suffix}"
+
+
+def _literals(annotation: Any) -> tuple[str, ...]:
+    """The texts that an annotation such as `Literal["a", "b"] | None` allows."""
+    if isinstance(annotation, str):
+        return (annotation,)
+    return tuple(text for part in get_args(annotation) for text in _literals(part))
+
+
+def merged_options(operations: Iterable[Operation]) -> dict[str, Option]:
+    """The options of several operations that share a form or a command. Defaults that differ are unset."""
+    merged: dict[str, Option] = {}
+    for operation in operations:
+        for name, option in operation.options.items():
+            first = merged.setdefault(name, option)
+            default = first.default if first.default == option.default else None
+            choices = tuple(dict.fromkeys(first.choices + option.choices))
+            merged[name] = replace(first, default=default, choices=choices)
+    return merged
+
+
+def refuse_beside(settings: Settings, names: Iterable[str], beside: str) -> None:
+    """For options that belong to different functions, which therefore cannot notice the clash."""
+    if clashing := [name for name in names if name in settings]:
+        raise ValueError(f"{' and '.join(clashing)} cannot be used with {beside}; leave one out")

@@ -1,0 +1,86 @@
+"""A named filter, a typed kernel or weights from a file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
+from napari_interp._recipes.options import BACKEND, DTYPE, FILL, METHOD, Option, Settings, triple
+from napari_interp._recipes.typed import parse_array
+from napari_interp._spatial.filtering import FILTER_SHAPES, FILTER_USES, apply_filter, convolve
+
+_DEFAULT = "gaussian"
+
+
+def _padding(text: str) -> str | tuple[int, ...]:
+    words = text.replace(",", " ").lower().split()
+    return tuple(map(int, words)) if words and all(map(str.isdecimal, words)) else " ".join(words)
+
+
+def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
+    if "padding" in settings:
+        settings["padding"] = _padding(settings["padding"])
+    if "kernel" in settings:
+        refuse_beside(settings, ("name", "weights", *FILTER_SHAPES), "kernel")
+        kernel = parse_array(settings.pop("kernel"), "kernel").tolist()
+    elif "weights" in settings:
+        refuse_beside(settings, ("name", *FILTER_SHAPES), "weights")
+        kernel = do(np.load, settings.pop("weights"))
+    else:
+        return do(apply_filter, volume, settings.pop("name", _DEFAULT), **settings)
+    if settings.get("method") == "gather":
+        # Only a separable kernel can be gathered along each axis, and `convolve` names that form for it.
+        settings["method"] = "separable"
+    return do(convolve, volume, kernel, **settings)
+
+
+def _suffix(settings: Settings) -> str:
+    return "filtered" if "kernel" in settings or "weights" in settings else settings.get("name", _DEFAULT)
+
+
+RECORD = Operation(
+    name="filter",
+    summary="smooth, differentiate or convolve",
+    functions=(apply_filter, convolve),
+    custom_call=_call,
+    declared={
+        "name": Option("The filter. Derivatives are per mm.", default=_DEFAULT),
+        "sigma": triple("The Gaussian's standard deviation along each axis, in mm.", "mm", (0, 1000, 1e-6)),
+        "size": triple("The width of the mean along each axis, in voxels.", "voxels", (1, 255, 1)),
+        "axis": Option("The axis of the Sobel derivative: 0, 1 or 2.", int, limits=(0, 2, 1)),
+        "amount": Option("How much detail sharpen adds, as a factor.", float, limits=(0, 10, 0.1)),
+        "kernel": Option(
+            "A typed kernel: spaces between numbers, a new line or ; between rows, "
+            "a blank line or | between slices.",
+            start="0  1  0\n1 -4  1\n0  1  0",
+        ),
+        "weights": Option(
+            "A .npy file with a (Kd, Kh, Kw) kernel, or (Cout, Cin, Kd, Kh, Kw) weights.", Path
+        ),
+        "bias": Option("Added to every output, in the result's units.", float),
+        "stride": triple("The step between outputs, in voxels.", "voxels", (1, 64, 1)),
+        "dilation": triple("The step between taps, in voxels.", "voxels", (1, 64, 1)),
+        "padding": Option("same, valid, or the voxels added on each side, such as 1 or '0 2 2'."),
+        "padding_mode": Option("What lies outside the volume. replicate repeats the edge voxel."),
+        "method": METHOD,
+        "fill": FILL,
+        "dtype": DTYPE,
+        "backend": BACKEND,
+    },
+    examples=(
+        "ct.nii.gz out.nii.gz --sigma 2",
+        "ct.nii.gz out.nii.gz --name sobel_magnitude",
+        "ct.nii.gz out.nii.gz --kernel '0 1 0; 1 -4 1; 0 1 0'",
+    ),
+    widget="Filter",
+    suffix=_suffix,
+    chooser="filter",
+    modes={
+        **{name: Mode(uses, settings={"name": name}) for name, uses in FILTER_USES.items()},
+        "typed kernel": Mode(("kernel",), "there is no typed kernel yet; give one"),
+        "weights file": Mode(("weights",), "there is no weights file yet; give one"),
+    },
+    sections=(("", ("padding_mode", "fill")),),
+    takes_labels=False,
+)

@@ -1,0 +1,50 @@
+"""A new spacing, or another volume's grid."""
+
+from typing import Any
+
+from napari_interp._recipes.operation import MORE, Do, Mode, Operation, refuse_beside
+from napari_interp._recipes.options import ANTIALIAS, METHOD, SAMPLING, Option, triple
+from napari_interp._spatial.resizing import resample, resample_like
+from napari_interp._spatial.volume import Volume
+
+
+def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
+    if "like" in settings:
+        refuse_beside(settings, ("spacing", "straighten"), "like")
+        return do(resample_like, volume, settings.pop("like"), **settings)
+    if "spacing" not in settings:
+        raise ValueError("give spacing, in mm, or like, a volume whose grid to take")
+    return do(resample, volume, **settings)
+
+
+RECORD = Operation(
+    name="resample",
+    summary="change the spacing, or take another volume's grid",
+    functions=(resample, resample_like),
+    custom_call=_call,
+    declared={
+        "spacing": triple(
+            "The new spacing along each axis, in mm.",
+            "mm",
+            (1e-6, 10_000, 1e-6),
+            start_from=lambda grid: grid.spacing.min(),
+        ),
+        "like": Option("Take the grid of this volume, matched by position in the patient.", Volume),
+        "straighten": Option("Turn an oblique or tilted grid onto the patient axes.", bool),
+        "antialias": ANTIALIAS,
+        "method": METHOD,
+        **SAMPLING,
+    },
+    examples=(
+        "ct.nii.gz out.nii.gz --spacing 1 1 1",
+        "mask.nii.gz out.nii.gz --labels --like ct.nii.gz",
+        "tilted/ out.nii.gz --spacing 1 --straighten --dtype int16",
+    ),
+    widget="Resize",
+    suffix=lambda settings: "straightened" if settings.get("straighten") else "resampled",
+    modes={
+        "spacing": Mode(("spacing", "straighten")),
+        "match another layer": Mode(("like",), "there is no layer to match yet; choose one under like"),
+    },
+    sections=((MORE, ("straighten",)),),
+)

@@ -1,0 +1,33 @@
+"""A new number of voxels."""
+
+from napari_interp._recipes.operation import MORE, Mode, Operation
+from napari_interp._recipes.options import ANTIALIAS, METHOD, SAMPLING, Option, triple
+from napari_interp._spatial.resizing import resize
+
+RECORD = Operation(
+    name="resize",
+    summary="change the number of voxels",
+    functions=(resize,),
+    declared={
+        "size": triple(
+            "Voxels along each axis.", "voxels", (1, 2**20, 1), start_from=lambda grid: grid.shape
+        ),
+        "scale": triple(
+            "A factor for each axis: n voxels become floor(n * factor).", "", (0.001, 1000, 0.001), start=2.0
+        ),
+        "align_corners": Option("Keep the centres of the end voxels, in place of their outer faces.", bool),
+        "coordinates": Option("One of ONNX's coordinate rules, in place of align_corners."),
+        "antialias": ANTIALIAS,
+        "method": METHOD,
+        **SAMPLING,
+    },
+    examples=(
+        "ct.nii.gz out.nii.gz --size 96 128 128 --antialias",
+        "ct.nii.gz out.nii.gz --scale 2 --align-corners",
+    ),
+    widget="Resize",
+    suffix="resized",
+    chooser="resize by",
+    modes={"scale": Mode(("scale",)), "size": Mode(("size",))},
+    sections=(("", ("align_corners", "interpolation", "antialias", "method")), (MORE, ("coordinates",))),
+)

@@ -1,0 +1,106 @@
+"""A move by angles and distances, transform files, a typed matrix or a normalised grid."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_interp._io.transforms.reading import CONVENTIONS, read_transform
+from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
+from napari_interp._recipes.options import SAMPLING, Option, triple
+from napari_interp._recipes.typed import parse_matrix
+from napari_interp._spatial.deformations import make_transform
+from napari_interp._spatial.transforms import Affine
+from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.warping import warp
+
+_XYZ = ("x", "y", "z")
+MOVES = {
+    "rotate": triple(
+        "Degrees about x (Right), y (Anterior) and z (Superior).", "°", (-180, 180, 0.5), sliders=_XYZ
+    ),
+    "shift": triple(
+        "Millimetres towards x (Right), y (Anterior) and z (Superior).", "mm", (-200, 200, 0.1), sliders=_XYZ
+    ),
+    "scale": triple("Factors along x, y and z. Above 1 the picture grows.", "", (0.1, 4, 0.01), sliders=_XYZ),
+    "shear": triple(
+        "Degrees by which x leans along y, x along z, and y along z.",
+        "°",
+        (-60, 60, 0.5),
+        sliders=("xy", "xz", "yz"),
+    ),
+    "twist": Option(
+        "Degrees about z, from the lowest slice to the highest.", float, 1, "°", (-360, 360, 1.0)
+    ),
+    "bulge": Option("From -1 (pinch the centre) towards 1 (magnify it).", float, limits=(-1, 0.95, 0.01)),
+    "elastic": Option(
+        "The RMS displacement of a smooth random deformation, in mm.", float, 1, "mm", (0, 50, 0.1)
+    ),
+    "seed": Option("Chooses the elastic deformation.", int, limits=(0, 2**31 - 1, 1)),
+}
+"""The options that go to `make_transform`."""
+
+
+def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
+    if "grid" in settings:
+        refuse_beside(settings, (*MOVES, "transform", "matrix", "convention"), "grid")
+        return do(warp, volume, do(np.load, settings.pop("grid")), **settings)
+    moves = {name: settings.pop(name) for name in MOVES if name in settings}
+    convention = {"convention": settings.pop("convention")} if "convention" in settings else {}
+    chain = [do(read_transform, path, **convention) for path in settings.pop("transform", [])]
+    if "matrix" in settings:
+        chain.insert(0, do(Affine, parse_matrix(settings.pop("matrix")).tolist()))
+    if moves or not chain:
+        # It goes first in the chain, so that the sliders move the picture that the files have made.
+        chain.insert(0, do(make_transform, settings.get("like", volume), **moves))
+    return do(warp, volume, chain[0] if len(chain) == 1 else chain, **settings)
+
+
+RECORD = Operation(
+    name="warp",
+    summary="move a volume by angles and distances, transform files or a grid",
+    functions=(warp, make_transform),
+    custom_call=_call,
+    declared={
+        **MOVES,
+        "transform": Option(
+            "ITK or ANTs affines and fields, in ANTs' order. They are sampled once.", Path, repeats=True
+        ),
+        "convention": Option(
+            "What the vectors of a field mean, where its file does not say.", choices=tuple(CONVENTIONS)
+        ),
+        "matrix": Option(
+            "A typed 3x4 or 4x4 matrix from output to input positions, in RAS mm.",
+            start="1 0 0 0\n0 1 0 0\n0 0 1 0",
+        ),
+        "grid": Option(
+            "A .npy file with a normalised (D, H, W, 3) grid in x, y, z order, as for grid_sample.", Path
+        ),
+        "like": Option("The volume whose grid the result gets.", Volume, unset="the input's own"),
+        "align_corners": Option(
+            "How a normalised grid is read or saved, and where reflection mirrors. "
+            "It never moves a position in mm.",
+            bool,
+        ),
+        **SAMPLING,
+    },
+    examples=(
+        "ct.nii.gz out.nii.gz --rotate 0 0 15 --shift 10 0 0",
+        "moving.nii.gz out.nii.gz --transform 1Warp.nii.gz 0GenericAffine.mat --like fixed.nii.gz",
+        "ct.npy out.npy --grid grid.npy --padding-mode reflection --align-corners",
+    ),
+    widget="Warp",
+    suffix="warped",
+    chooser="warp by",
+    modes={
+        "sliders": Mode(tuple(MOVES)),
+        "transform files": Mode(("transform", "convention"), "there is no transform file yet; give one"),
+        "typed matrix": Mode(("matrix",), "there is no typed matrix yet; give one"),
+        "grid file": Mode(("grid",), "there is no grid file yet; give one"),
+    },
+    sections=(
+        ("Scale and shear", ("scale", "shear")),
+        ("Twist, bulge and elastic", ("twist", "bulge", "elastic", "seed")),
+        ("", ("interpolation", "padding_mode", "fill", "align_corners")),
+    ),
+)

@@ -1,0 +1,141 @@
+"""The one description of a call. `snippets` prints it as Python or as commands, and `saving` as JSON."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_interp._io.errors import existing_path
+from napari_interp._io.files import read
+from napari_interp._io.formats.npy import read_array
+from napari_interp._io.transforms.reading import read_transform
+from napari_interp._recipes.operation import Do, Operation
+from napari_interp._recipes.operations import OPERATIONS
+from napari_interp._recipes.options import Settings
+from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient
+from napari_interp._spatial.plan import PLANNERS, finished
+from napari_interp._spatial.volume import Kind, Volume, geometry_of
+
+
+@dataclass(frozen=True, eq=False)
+class FromFile:
+    """A volume that is read, and then turned to `orientation` if it has one. `options` go to `read`."""
+
+    path: Path
+    kind: Kind
+    options: Settings = field(default_factory=dict)
+    orientation: str | None = VIEWER_ORIENTATION
+
+    def call(self, do: Do) -> Any:
+        kind = {"kind": "labels"} if self.kind == "labels" else {}
+        volume = do(read, self.path, **self.options, **kind)
+        if self.orientation == VIEWER_ORIENTATION:
+            return do(reorient, volume)
+        return do(reorient, volume, self.orientation) if self.orientation else volume
+
+
+@dataclass(frozen=True, eq=False)
+class FromLayer:
+    """A layer that no file holds: a sample, another plugin's, or one that has been edited."""
+
+    name: str
+    kind: Kind
+    affine: list[list[float]]
+    orientation: str
+    multiscale: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """An operation on a source, with its settings checked. The source can be another step, so steps chain.
+
+    A setting that is a volume, such as "like", is a recipe too.
+    """
+
+    operation: Operation
+    source: "Recipe"
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        self.operation.check(self.settings)
+
+    @property
+    def references(self) -> dict[str, "Recipe"]:
+        """The settings that are volumes."""
+        options = self.operation.options
+        return {name: value for name, value in self.settings.items() if options[name].kind is Volume}
+
+    def call(self, do: Do, stand_in: Callable[["Recipe"], Any]) -> Any:
+        """`stand_in` gives what is passed for each recipe: its volume, or the name of a variable."""
+        references = {name: stand_in(recipe) for name, recipe in self.references.items()}
+        return self.operation.call(do, stand_in(self.source), {**self.settings, **references})
+
+    def plan(self, in_hand: Mapping["Recipe", Volume]) -> Any:
+        """Its Plan, or its Comparison. The inputs that are not in hand are read or computed, each once."""
+        volumes = dict(in_hand)
+
+        def volume_of(recipe: Recipe) -> Volume:
+            if recipe not in volumes:
+                if isinstance(recipe, FromLayer):
+                    raise ValueError(f"no file holds the layer '{recipe.name}'; save it, and open that file")
+                if isinstance(recipe, FromFile):
+                    volumes[recipe] = recipe.call(_planning)
+                else:
+                    volumes[recipe] = finished(recipe.call(_planning, volume_of))
+            return volumes[recipe]
+
+        return self.call(_planning, volume_of)
+
+    def run(self) -> Volume:
+        return finished(self.plan({}))
+
+    def for_mask(self, mask: "Recipe", in_hand: Mapping["Recipe", Volume], interpolation: str) -> "Step":
+        """The step that takes a mask through the same positions. It is first put on the source's grid."""
+        if not geometry_of(in_hand[mask]).same_as(geometry_of(in_hand[self.source])):
+            mask = Step(OPERATIONS["resample"], mask, {"like": self.source})
+        options = self.operation.options
+        settings = {name: value for name, value in self.settings.items() if not options[name].image_only}
+        if "interpolation" in options:
+            settings["interpolation"] = interpolation
+        return Step(self.operation, mask, settings)
+
+
+Recipe = FromFile | FromLayer | Step
+"""How a volume comes to be."""
+
+
+def parts_of(*recipes: Recipe) -> list[Recipe]:
+    """Each part of the recipes once, after those that it is made from."""
+    parts: list[Recipe] = []
+
+    def add(recipe: Recipe) -> None:
+        if recipe in parts:
+            return
+        if isinstance(recipe, Step):
+            for needed in (recipe.source, *recipe.references.values()):
+                add(needed)
+        parts.append(recipe)
+
+    for recipe in recipes:
+        add(recipe)
+    return parts
+
+
+def _planning(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+    """Make a call, but stop an operation at its plan, and read files with our own checks."""
+    instead: dict[Any, Any] = {np.load: read_array, read_transform: _read_transform}
+    return (PLANNERS | instead).get(function, function)(*args, **keywords)
+
+
+def _read_transform(path: Path, convention: str | None = None) -> Any:
+    path = existing_path(path).resolve()
+    return _kept_transform(path, path.stat().st_mtime_ns, path.stat().st_size, convention)
+
+
+@lru_cache(maxsize=4)
+def _kept_transform(path: Path, modified: int, size: int, convention: Any) -> Any:
+    """Kept until its file changes, because a preview plans again at every move of a slider."""
+    return read_transform(path, convention=convention)

@@ -1,0 +1,1 @@
+"""The CT phantom and the other volumes to try things on."""

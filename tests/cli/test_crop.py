@@ -1,0 +1,94 @@
+"""`crop`, and what every operation's command shares: a mask carried along, and the library's warnings."""
+
+import nibabel as nib
+import numpy as np
+import pytest
+
+import napari_interp as ni
+from tests.cli.running import AFFINE, CT, MASK, load
+from tests.kernels.inputs import close, same
+
+
+def test_to_a_label_with_its_mask_and_back(cli):
+    result = cli.result("crop", "--around mask.nii.gz --label 200 --mask mask.nii.gz part.nii")
+    expected = nib.load("ct.nii.gz").slicer[0:4, 0:5, 3:6]
+    same(result.data, CT[3:6, 0:5, 0:4])
+    assert result.data.dtype == np.int16
+    close(result.affine, expected.affine[:, [2, 1, 0, 3]])
+    assert (load("part.nii").data == 200).all()
+    close(load("part.nii").affine, result.affine)
+    back = cli.result("resample", "--labels --like ct.nii.gz", source="part.nii")
+    same(back.data, np.where(MASK == 200, MASK, 0))
+
+
+def test_a_new_spacing_that_the_mask_does_not_get_is_pointed_out(cli):
+    cli.result("crop", "--around mask.nii.gz --input-spacing 2")
+    assert "--input-spacing changes IN alone" in cli.err
+
+
+def test_several_labels_and_a_scan_given_as_the_mask(cli):
+    same(cli.result("crop", "--around mask.nii.gz --label 200 3").data, CT[:, :5])
+    assert not cli.err
+    for flags in ("--around ct.nii.gz", "--size 4 --mask ct.nii.gz m.nii"):
+        cli.result("crop", flags, source="mask.nii.gz")
+        assert "ct.nii.gz: it is used as a mask, but looks like an image" in cli.err
+
+
+def test_a_mask_that_is_cut_to_and_carried_is_read_and_doubted_once(cli):
+    cli.result("crop", "--around ct.nii.gz --mask ct.nii.gz m.nii", source="mask.nii.gz")
+    assert cli.err.count("looks like an image") == 1
+
+
+def test_to_a_box_and_to_a_size(cli):
+    same(cli.result("crop", "--box 1 4 0 9 2 3").data, CT[1:4, :, 2:3])
+    same(cli.result("crop", "--size 8 9 4 --fill -5").data, np.pad(CT, 1, constant_values=-5)[:, 1:-1, 3:7])
+    assert not cli.err
+
+
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [("resize", "--scale 1.5 --interpolation cubic"), ("warp", "--rotate 0 0 20 --fill -99 --dtype int16")],
+)
+def test_a_mask_on_another_grid_goes_through_the_same_positions(cli, command, flags):
+    ni.write(ni.reorient(ni.Volume(MASK, AFFINE, "labels"), "PRI"), "turned.nii")
+    image = cli.result(command, f"{flags} --mask turned.nii carried.nii")
+    alone = cli.result(command, f"--labels {flags.split(' --')[0]}", source="mask.nii.gz")
+    same(load("carried.nii").data, alone.data)
+    close(load("carried.nii").affine, image.affine)
+
+
+@pytest.mark.parametrize(
+    ("flags", "saying"),
+    [
+        ("", ["nothing to crop to"]),
+        ("--around empty.nii", ["the mask is empty"]),
+        ("--around mask.nii.gz --label 4", ["no label 4; it holds 3, 7, 200"]),
+        ("--box 0 6 0 9 9 12", ["9 to 12 on axis 2, outside the volume"]),
+        ("--box 0 6 0 9", ["six numbers"]),
+        ("--size 4 --mask mask.nii.gz o.nii", ["give the mask another name"]),
+        ("--size 4 --mask mask.nii.gz mask.nii.gz", ["mask.nii.gz exists"]),
+        ("--size 4 --mask absent.nii m.nii", ["absent.nii"]),
+    ],
+)
+def test_refusals(cli, flags, saying):
+    ni.write(ni.Volume(MASK * 0, AFFINE, "labels"), "empty.nii")
+    cli.refuses(f"crop ct.nii.gz o.nii {flags}", saying=saying)
+
+
+@pytest.mark.parametrize(
+    ("command", "doubtful", "meant", "warning"),
+    [
+        ("warp", "--rotate 15", "--rotate 15 15 15", "rotate is 15.0, which is used for all three axes"),
+        (
+            "filter",
+            "--name mean --sigma 9",
+            "--name mean",
+            "sigma is 9.0, but the filter mean does not use it",
+        ),
+    ],
+)
+def test_what_warns_in_python_warns_here(cli, command, doubtful, meant, warning):
+    result = cli.result(command, doubtful)
+    assert cli.err.startswith(f"napari-interp: warning: {warning}") and cli.err.count("\n") == 1
+    same(result.data, cli.result(command, meant).data)
+    assert not cli.err
