@@ -54,8 +54,9 @@ def crop(
         Three numbers follow the volume's axes.
     size : int or three, optional
         The result's shape in voxels, about the centre of the mask or the box, or else of the volume.
-        What lies outside the volume is padded, and a mask that is larger is cut. An odd voxel is cut from,
-        or added to, the end of its axis, so flipping an axis first can move the result by a voxel.
+        What lies outside the volume is padded. A mask or a box that does not fit with its margin is cut,
+        with a warning. An odd voxel is cut from, or added to, the end of its axis, so flipping an axis
+        first can move the result by a voxel.
     fill : float, optional
         The value of padding, in the image's units. By default it is the image's minimum, or 0 for labels.
 
@@ -92,7 +93,7 @@ def plan_crop(volume: Volume, around: Any, label: Any, box: Any, margin: Any, si
     elif box is not None:
         start, stop = _checked_box(box, geometry)
     kept_start, kept_stop = np.maximum(start - border, 0), np.minimum(stop + border, geometry.shape)
-    hints = []
+    hints, alerts = [], []
     if (start < 0).any() or (stop > geometry.shape).any():
         hints.append("Part of the mask lies outside the volume.")
     if size is None:
@@ -103,8 +104,8 @@ def plan_crop(volume: Volume, around: Any, label: Any, box: Any, margin: Any, si
         cuts = (first > kept_start).any() or (first + counts < kept_stop).any()
         if cuts and (around is not None or box is not None):
             needed = format_shape(tuple(map(int, stop - start + 2 * border)))
-            hints.append(f"This size cuts into the region, which spans {needed} voxels with its margin.")
-    return replace(_plan_copy(volume, first, counts, fill), hints=tuple(hints))
+            alerts.append(f"This size cuts into the region, which spans {needed} voxels with its margin.")
+    return replace(_plan_copy(volume, first, counts, fill), hints=tuple(hints), alerts=tuple(alerts))
 
 
 def _plan_copy(volume: Volume, first: Array, counts: Shape, fill: float | None) -> Plan:

@@ -101,8 +101,14 @@ def test_going_to_a_size_and_back_leaves_every_voxel_in_its_place(size):
 def test_a_size_about_a_mask_is_centred_on_it():
     result = crop(scan(), around=mask(), label=9, size=(3, 4, 4), fill=0)
     same(result.data, np.pad(scan().data, 1)[6:9, 10:14, 0:4])
-    assert "spans 2 x 6 x 7" in plan_crop(scan(), around=mask(), label=5, size=3).hints[0]
-    assert not plan_crop(scan(), around=mask(), label=5, size=(2, 6, 7)).hints
+
+
+def test_a_size_that_cuts_off_part_of_the_region_warns_its_caller():
+    with pytest.warns(UserWarning, match="spans 2 x 6 x 7") as caught:
+        assert crop(scan(), around=mask(), label=5, size=3).shape == (3, 3, 3)
+    assert caught[0].filename == __file__
+    assert not plan_crop(scan(), around=mask(), label=5, size=(2, 6, 7)).alerts
+    assert not plan_crop(scan(), size=3).alerts
 
 
 @pytest.mark.parametrize("dtype", [bool, "u1", ">i2", "i8", "u8", "f2", bfloat16, "f8"])
