@@ -12,7 +12,7 @@ from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, row
 from napari_interp._bench.peers import NAMES, as_array
 from napari_interp._bench.works import SHAPE, SIZES, works
 from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.backend import chosen_backend
+from napari_interp._kernels.backend import installed_backends
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.separable import Separable
 from napari_interp._kernels.threads import run_tasks, thread_count
@@ -57,13 +57,10 @@ def against_peers(scale: Scale) -> Lines:
         )
 
 
-def _backends() -> list[str]:
-    return sorted({"numpy", chosen_backend("auto")})
-
-
 def methods(scale: Scale) -> Lines:
     yield from heading(("Work", "Back end", "auto, ms", "Each method, ms", "auto / best"))
-    for work, backend in itertools.product([work for work in works(scale) if work.methods], _backends()):
+    with_methods = [work for work in works(scale) if work.methods]
+    for work, backend in itertools.product(with_methods, installed_backends()):
         calls = [partial(work.ours, method=method, backend=backend) for method in ("auto", *work.methods)]
         for call in calls:
             _check(work.name, work.ours(), call())
@@ -109,7 +106,9 @@ def ladder(scale: Scale) -> Lines:
             _dense, data, _separable(plan_resize(Volume(data, np.eye(4)), size=size).job)
         ),
         "windowed matrix": partial(resize, method="matrix", backend="numpy"),
-    } | ({"compiled": partial(resize, method="gather", backend="numba")} if "numba" in _backends() else {})
+    }
+    if "numba" in installed_backends():
+        rungs["compiled"] = partial(resize, method="gather", backend="numba")
     yield from heading((f"Trilinear to {scale.text(*SIZES[0])}", "ms", "Pointwise / this"))
     yield row(f"pointwise, in Python (scaled up from {len(some)} outputs)", ms(slowest), "1x")
     for name, call in rungs.items():

@@ -19,21 +19,23 @@ Backend = Literal["auto", "numpy", "numba"]
 
 
 @cache
-def _has_numba() -> bool:
+def installed_backends() -> tuple[str, ...]:
+    """The fastest comes first."""
     try:
         importlib.import_module("numba")
     except ImportError:
-        return False
-    return True
+        return ("numpy",)
+    return "numba", "numpy"
 
 
 def chosen_backend(name: str) -> str:
     one_of("backend", name, get_args(Backend))
-    if name != "numpy" and _has_numba():
-        return "numba"
-    if name in ("auto", "numpy"):
-        return "numpy"
-    raise ImportError("backend 'numba' is not installed; install napari-interp with the extra [fast]")
+    # NumPy is settled first, because asking what is installed imports numba.
+    if name == "numpy" or name in installed_backends():
+        return name
+    if name == "auto":
+        return installed_backends()[0]
+    raise ImportError(f"backend {name!r} is not installed; install napari-interp with the extra [fast]")
 
 
 @cache

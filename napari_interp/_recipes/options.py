@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._kernels.arrays import DType
+from napari_interp._kernels.backend import installed_backends
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.interpolation import INTERPOLATIONS
 
@@ -78,7 +79,10 @@ DTYPE = Option(
     suits=lambda wanted, kind, dtype: kind == "image" or np.can_cast(dtype, wanted),
 )
 METHOD = Option("Blend rows (gather), or multiply by windows of a weight matrix.", image_only=True)
-BACKEND = Option("What computes it: numba where it is installed, or NumPy alone.")
+BACKEND = Option(
+    "What computes it: numba where it is installed, or NumPy alone.",
+    suits=lambda name, kind, dtype: name in ("auto", *installed_backends()),
+)
 ANTIALIAS = Option(
     "Widen the kernel when shrinking, so that no voxel is skipped.",
     bool,

@@ -120,6 +120,12 @@ def test_the_choices_follow_the_kind_of_the_source(gui):
     assert widget.form.settings()["interpolation"] == "auto"
 
 
+def test_only_the_back_ends_that_are_installed_are_offered(gui, monkeypatch):
+    assert gui["Warp"].form.controls["backend"].choices == ("auto", "numpy", "numba")
+    monkeypatch.setattr("napari_interp._recipes.options.installed_backends", lambda: ("numpy",))
+    assert gui["Resize"].form.controls["backend"].choices == ("auto", "numpy")
+
+
 def test_a_record_without_modes_gets_a_plain_form(gui):
     from napari_interp._gui.forms.form import Form
 

@@ -1,6 +1,7 @@
 """The Compare modes widget."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 from napari_interp._gui.forms.controls import control_for
@@ -13,8 +14,10 @@ from napari_interp._gui.preview.panels import Panels, compute_panels
 from napari_interp._gui.preview.snapshot import Snapshot, take_snapshots
 from napari_interp._gui.qt.layout import labelled, set_text, text_label
 from napari_interp._gui.qt.readouts import Table
+from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.live import LiveDock
 from napari_interp._inspection.compare.planning import VIEWS
+from napari_interp._inspection.compare.pytorch import available_devices
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations.compare import COMPARISONS, OFFERED, OWN_OPTIONS, SHOWCASES
 from napari_interp._recipes.steps import Step
@@ -28,10 +31,12 @@ class CompareModes(LiveDock):
         self.grid = LayerGrid(self.viewer)
         options = COMPARISONS["warp"].options
         self.operation = control_for("operation", replace(options["operation"], default="warp"))
-        self.view = control_for("view", options["view"], lambda view: view in VIEWS[self.operation.value])
-        self.rebuild_grid, self.device = (
-            control_for(name, options[name]) for name in ("rebuild_grid", "device")
-        )
+        self.view = control_for("view", options["view"], self._can_show)
+        self.rebuild_grid = control_for("rebuild_grid", options["rebuild_grid"])
+        self._devices = ["cpu"]
+        self.device = control_for("device", options["device"], lambda device: device in self._devices)
+        self._device_finder = Worker(self.native, self.fail)
+        self.workers.append(self._device_finder)
         self._device_row = labelled(self.device)
         self.head.extend([labelled(self.operation), labelled(self.view), self.rebuild_grid, self._device_row])
         tooltip = "Differences in the image's units, and shifts in those named."
@@ -52,6 +57,13 @@ class CompareModes(LiveDock):
         self.listen(self.viewer.canvas.events.size, self.grid.fit_captions)
         self.listen(self.viewer.dims.events.order, lambda event: self.later(self._turn_pictures))
 
+    def _can_show(self, view: str) -> bool:
+        return view in VIEWS[self.operation.value] and (view != "pytorch" or find_spec("torch") is not None)
+
+    def _offer_devices(self, devices: list[str]) -> None:
+        self._devices = devices
+        self.device.reset_choices()
+
     def _show_controls(self) -> None:
         with self.view.changed.blocked():
             self.view.reset_choices()
@@ -60,6 +72,8 @@ class CompareModes(LiveDock):
             form.visible = name == operation
         self.rebuild_grid.visible = (operation, view) == ("warp", "modes")
         self._device_row.visible = view == "pytorch"
+        if view == "pytorch":
+            self._device_finder.start(lambda progress: available_devices(), self._offer_devices)
         self.operations[operation].offer_only(OFFERED.get((operation, view), {}))
 
     @property

@@ -28,6 +28,12 @@ _GRID_PADDINGS = {"zeros": "zeros", "border": "border", "mirror": "reflection", 
 _CONV_PADDINGS = {"zeros": "constant", "border": "replicate", "mirror": "reflect", "circular": "circular"}
 
 
+def available_devices() -> list[str]:
+    """It imports PyTorch, which takes seconds."""
+    torch = importlib.import_module("torch")
+    return [name for name in get_args(Device) if hasattr(torch, name) and getattr(torch, name).is_available()]
+
+
 def _torch(device: str) -> Any:
     one_of("device", device, get_args(Device))
     try:
@@ -36,7 +42,7 @@ def _torch(device: str) -> Any:
         raise ImportError(
             "view 'pytorch' needs PyTorch; install napari-interp with the extra [peers]"
         ) from error
-    if not (hasattr(torch, device) and getattr(torch, device).is_available()):
+    if device != "cpu" and device not in available_devices():
         remedy = "install torch_npu and its driver" if device == "npu" else "choose another device"
         raise ValueError(f"this PyTorch ({torch.__version__}) finds no {device} device; {remedy}")
     return torch

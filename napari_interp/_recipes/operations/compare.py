@@ -25,7 +25,7 @@ OWN_OPTIONS = {
     ),
     "view": Option(
         "modes: paddings and align_corners. precision: a half-precision grid. matrix: the weight matrices. "
-        "pytorch: the same call in PyTorch."
+        "pytorch: the same call in PyTorch, if it is installed."
     ),
     "rebuild_grid": Option(
         "Build the normalised grid anew for each convention, which cancels most of the difference.", bool
