@@ -48,15 +48,16 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _message(error: Exception, args: argparse.Namespace) -> str:
-    """One line, which names IN unless it names a file already."""
+    """One line, which names IN and the files used with it, unless it names a file already."""
     if isinstance(error, OSError) and error.filename:
         text = f"{error.filename}: {error.strerror}"
     else:
-        text, source = str(error) or "out of memory", getattr(args, "input", None)
-        paths = [str(value) for value in vars(args).values() if isinstance(value, Path)]
-        names_a_file = isinstance(error, BadFileError) or any(path in text for path in paths)
-        if source and not names_a_file and not isinstance(error, ImportError):
-            text = f"{source}: {text}"
+        text = str(error) or "out of memory"
+        paths = {name: str(value) for name, value in vars(args).items() if isinstance(value, Path)}
+        names_a_file = isinstance(error, BadFileError) or any(path in text for path in paths.values())
+        if "input" in paths and not names_a_file and not isinstance(error, ImportError):
+            inputs = " with ".join(path for name, path in paths.items() if name != "output")
+            text = f"{inputs}: {text}"
     return " ".join(line.strip() for line in text.splitlines())
 
 

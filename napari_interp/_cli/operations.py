@@ -55,7 +55,7 @@ def _plans(step: Step, args: argparse.Namespace) -> list[Plan]:
         mask = _carried_mask(step, args)
         if mask not in volumes:
             volumes[mask] = session.read_file(mask, args)
-        plans.append(session.planned(step.for_mask(mask, volumes, "nearest"), volumes))
+        plans.append(session.planned(step.for_mask(mask, volumes, "nearest"), volumes, mask.path))
     masks = [file for file in volumes if isinstance(file, FromFile) and file.kind == "labels"]
     for file in masks:
         data = volumes[file].data

@@ -104,11 +104,11 @@ def read_inputs(step: Step, args: argparse.Namespace) -> dict[Recipe, Volume]:
     return {part: read_file(part, args) for part in parts_of(step) if isinstance(part, FromFile)}
 
 
-def planned(step: Step, volumes: dict[Recipe, Volume]) -> Any:
+def planned(step: Step, volumes: dict[Recipe, Volume], about: Path | None = None) -> Any:
     """The step's plan. What the library warns of on the way is printed as the command's own warning."""
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         plan = step.plan(volumes)
-    warn(str(warning.message) for warning in caught)
+    warn((str(warning.message) for warning in caught), about)
     return plan
 
 

@@ -50,6 +50,6 @@ def checked_fill(fill: Any, dtype: DType) -> float:
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     if not (low <= fill <= high and fill == int(fill)):
         raise ValueError(
-            f"fill is {fill!r}, which a {dtype} result cannot hold; give a whole number, {low} to {high}"
+            f"fill is {fill!r}, which a result of {dtype} cannot hold; give a whole number, {low} to {high}"
         )
     return int(fill)

@@ -104,7 +104,7 @@ def plan_crop(volume: Volume, around: Any, label: Any, box: Any, margin: Any, si
         cuts = (first > kept_start).any() or (first + counts < kept_stop).any()
         if cuts and (around is not None or box is not None):
             needed = format_shape(tuple(map(int, stop - start + 2 * border)))
-            alerts.append(f"This size cuts into the region, which spans {needed} voxels with its margin.")
+            alerts.append(f"This size cuts off part of the region; {needed} voxels would hold all of it.")
     return replace(_plan_copy(volume, first, counts, fill), hints=tuple(hints), alerts=tuple(alerts))
 
 
@@ -124,7 +124,7 @@ def _check_choice(around: Any, label: Any, box: Any, margin: Any, size: Any) -> 
     if around is not None and box is not None:
         raise ValueError("around and box each say where to cut; give only one of them")
     if around is None and label is not None:
-        raise ValueError(f"label is {label!r}, but around is not given; name the mask that holds it there")
+        raise ValueError(f"label is {label!r}, but around is not given; give the mask to crop to as around")
     if around is None and box is None and size is None:
         raise ValueError("there is nothing to crop to; give around (a mask), box or size")
     if around is None and box is None and any(numbers("margin", margin)):
@@ -147,7 +147,8 @@ def _checked_box(box: Any, geometry: Geometry) -> tuple[Array, Array]:
     for axis, ((start, stop), length) in enumerate(zip(ends, geometry.shape)):
         said = f"box runs from {start} to {stop} on axis {axis}"
         if not (0 <= start <= length and 0 <= stop <= length):
-            raise ValueError(f"{said}, outside the volume; keep it within 0 to {length}, and pad with size")
+            shape = format_shape(geometry.shape)
+            raise ValueError(f"{said}, outside the volume, which is {shape}; keep it within 0 to {length}")
         if start >= stop:
             raise ValueError(f"{said}, so it is empty; give a start below the stop")
     return ends[:, 0].astype(float), ends[:, 1].astype(float)
@@ -157,7 +158,7 @@ def _box_of_mask(mask: Volume, label: Any, geometry: Geometry) -> tuple[Array, A
     """The first voxel of `geometry` that the mask touches, and the one after the last, on each axis."""
     mask_to_index = geometry.world_to_index @ geometry_of(mask, "around").affine
     if mask.kind != "labels":
-        raise ValueError("around is an image; give a mask, read or made with kind='labels'")
+        raise ValueError("around is an image; threshold it, or if it is a mask, give it kind='labels'")
     extremes = _extremes(mask, _checked_labels(label), mask_to_index)
     half_voxel = np.abs(mask_to_index[:3, :3]).sum(axis=1) / 2
     start = np.floor(np.min(extremes, axis=0) - half_voxel + 0.5 + _SLACK)

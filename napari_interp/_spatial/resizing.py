@@ -275,7 +275,7 @@ def plan_resample_like(volume: Volume, reference: Volume, **options: Any) -> Pla
         return plan
     distance = np.linalg.norm(source.centre - target.centre)
     alert = (
-        f"The volume and its reference barely overlap ({shared:.0%}): their centres are "
+        f"This volume and the grid that it is put on barely overlap ({shared:.0%}): their centres are "
         f"{distance:.4g} mm apart. Check that both have their true geometry."
     )
     return replace(plan, alerts=(alert,))

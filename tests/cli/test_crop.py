@@ -39,6 +39,12 @@ def test_a_mask_that_is_cut_to_and_carried_is_read_and_doubted_once(cli):
     assert cli.err.count("looks like an image") == 1
 
 
+def test_a_carried_mask_that_misses_the_scan_is_named(cli):
+    ni.write(ni.Volume(MASK, AFFINE + 500 * np.eye(4, k=3), "labels"), "far.nii")
+    cli.result("crop", "--size 4 --mask far.nii m.nii")
+    assert "far.nii: This volume and the grid that it is put on barely overlap (0%)" in cli.err
+
+
 def test_to_a_box_and_to_a_size(cli):
     same(cli.result("crop", "--box 1 4 0 9 2 3").data, CT[1:4, :, 2:3])
     same(cli.result("crop", "--size 8 9 4 --fill -5").data, np.pad(CT, 1, constant_values=-5)[:, 1:-1, 3:7])
@@ -61,9 +67,9 @@ def test_a_mask_on_another_grid_goes_through_the_same_positions(cli, command, fl
     ("flags", "saying"),
     [
         ("", ["nothing to crop to"]),
-        ("--around empty.nii", ["the mask is empty"]),
+        ("--around empty.nii", ["ct.nii.gz with empty.nii: the mask is empty"]),
         ("--around mask.nii.gz --label 4", ["no label 4; it holds 3, 7, 200"]),
-        ("--box 0 6 0 9 9 12", ["9 to 12 on axis 2, outside the volume"]),
+        ("--box 0 6 0 9 9 12", ["9 to 12 on axis 2, outside the volume, which is 6 x 9 x 8"]),
         ("--box 0 6 0 9", ["six numbers"]),
         ("--size 4 --mask mask.nii.gz o.nii", ["give the mask another name"]),
         ("--size 4 --mask mask.nii.gz mask.nii.gz", ["mask.nii.gz exists"]),
@@ -83,7 +89,7 @@ def test_refusals(cli, flags, saying):
             "filter",
             "--name mean --sigma 9",
             "--name mean",
-            "sigma is 9.0, but the filter mean does not use it",
+            "sigma is 9.0, but the filter mean does not use it; it takes size.",
         ),
     ],
 )

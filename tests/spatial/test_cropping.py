@@ -104,7 +104,7 @@ def test_a_size_about_a_mask_is_centred_on_it():
 
 
 def test_a_size_that_cuts_off_part_of_the_region_warns_its_caller():
-    with pytest.warns(UserWarning, match="spans 2 x 6 x 7") as caught:
+    with pytest.warns(UserWarning, match="2 x 6 x 7 voxels would hold") as caught:
         assert crop(scan(), around=mask(), label=5, size=3).shape == (3, 3, 3)
     assert caught[0].filename == __file__
     assert not plan_crop(scan(), around=mask(), label=5, size=(2, 6, 7)).alerts
@@ -177,7 +177,7 @@ FAR = np.diag([3, -0.8, 1.25, 1]) + 500 * np.eye(4, k=3)
         ({"size": 4, "margin": 5}, ValueError, "nothing to put it around"),
         ({"size": 0}, ValueError, "size is 0"),
         ({"size": 2**20}, MemoryError, "the limit"),
-        ({"size": 20, "fill": 0.5}, ValueError, "int16 result cannot hold"),
+        ({"size": 20, "fill": 0.5}, ValueError, "result of int16 cannot hold"),
         ({"box": [(0, 7), (20, 30), (0, 5)]}, ValueError, "20 to 30 on axis 1, outside.* 0 to 12"),
         ({"box": [(-1, 7), (0, 3), (0, 5)]}, ValueError, "outside the volume"),
         ({"box": [(0, 7), (0, 3), (5, 5)]}, ValueError, "axis 2, so it is empty"),

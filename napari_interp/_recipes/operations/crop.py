@@ -31,12 +31,18 @@ RECORD = Operation(
         "label": Option(
             "The labels of that mask to keep in the box.", int, unset="every label but 0", repeats=True
         ),
-        "box": Option("The start and stop of each axis, in voxels. The stop is left out.", int, 6, "voxels"),
+        "box": Option(
+            "The start and stop of each axis, in voxels, with the slice axis first. The stop is left out.",
+            int,
+            6,
+            "voxels",
+        ),
         "margin": triple(
             "Added on each side, in mm, as far as the volume reaches.", "mm", (0, 100, 0.1), one_slider=True
         ),
         "size": triple(
-            "Crop and pad to this many voxels, about the centre of the mask or box, or else of the volume.",
+            "Crop and pad to this many voxels, with the slice axis first. "
+            "The centre is that of the mask or box, or else of the volume.",
             "voxels",
             (1, 2**20, 1),
             start_from=lambda grid: grid.shape,
