@@ -40,7 +40,7 @@ def make_parser() -> argparse.ArgumentParser:
         epilog=_EXAMPLES,
     )
     parser.add_argument("--version", action="version", version=version("napari-interp"))
-    parser.set_defaults(run=viewer.run, files=[], demo=False)
+    parser.set_defaults(run=viewer.run, files=[], demo=False, volume_options=())
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in (viewer, files, operations, compare, diagnose, ascend, bench):
         module.add_commands(commands)
@@ -48,16 +48,16 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _message(error: Exception, args: argparse.Namespace) -> str:
-    """One line, which names IN and the files used with it, unless it names a file already."""
+    """One line, which names IN and any volumes used with it, unless it names a file already."""
     if isinstance(error, OSError) and error.filename:
         text = f"{error.filename}: {error.strerror}"
     else:
         text = str(error) or "out of memory"
         paths = {name: str(value) for name, value in vars(args).items() if isinstance(value, Path)}
         names_a_file = isinstance(error, BadFileError) or any(path in text for path in paths.values())
-        if "input" in paths and not names_a_file and not isinstance(error, ImportError):
-            inputs = " with ".join(path for name, path in paths.items() if name != "output")
-            text = f"{inputs}: {text}"
+        inputs = [paths[name] for name in ("input", *args.volume_options) if name in paths]
+        if inputs and not names_a_file and not isinstance(error, ImportError):
+            text = f"{' with '.join(inputs)}: {text}"
     return " ".join(line.strip() for line in text.splitlines())
 
 

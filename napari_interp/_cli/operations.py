@@ -11,7 +11,7 @@ from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile, Step
 from napari_interp._spatial.plan import Plan
-from napari_interp._spatial.volume import is_lazy
+from napari_interp._spatial.volume import Volume, is_lazy
 
 
 def add_commands(commands: Any) -> None:
@@ -25,7 +25,8 @@ def add_commands(commands: Any) -> None:
             parser.add_argument(
                 "--mask", type=path_argument, nargs=2, metavar=("MASK", "MASK_OUT"), help=text
             )
-        parser.set_defaults(run=partial(_run, operation), mask=None)
+        volume_options = [name for name, option in operation.options.items() if option.kind is Volume]
+        parser.set_defaults(run=partial(_run, operation), mask=None, volume_options=volume_options)
 
 
 def _run(operation: Operation, args: argparse.Namespace) -> int:

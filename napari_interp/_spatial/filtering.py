@@ -212,9 +212,9 @@ def _plan_terms(volume: Volume, kernel: kernels.Terms, bias: float, method: str,
 
 def _unused(name: str, **shapes: Any) -> tuple[str, ...]:
     defaults = inspect.signature(apply_filter).parameters
-    takes = " and ".join(FILTER_USES[name]) or "no such option"
+    advice = f"it takes {' and '.join(FILTER_USES[name])}" if FILTER_USES[name] else "leave it out"
     return tuple(
-        f"{shape} is {value!r}, but the filter {name} does not use it; it takes {takes}."
+        f"{shape} is {value!r}, but the filter {name} does not use it; {advice}."
         for shape, value in shapes.items()
         if shape not in FILTER_USES[name] and np.any(np.asarray(value) != defaults[shape].default)
     )

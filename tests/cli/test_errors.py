@@ -114,6 +114,12 @@ def test_bad_arguments(cli, line, saying):
     cli.refuses(line, saying=saying)
 
 
+def test_an_error_does_not_name_a_file_that_was_only_to_be_written(cli):
+    np.save("a.npy", np.ones((1, 1, 4, 4, 4)))
+    np.save("b.npy", np.ones((2, 1, 4, 4, 4)))
+    cli.refuses("diagnose a.npy b.npy --residual r.npy", saying=["error: a.npy: "])
+
+
 def test_a_read_only_folder(cli, monkeypatch):
     # The superuser may write anywhere, so the system's answer is stood in for.
     Path("locked").mkdir()
