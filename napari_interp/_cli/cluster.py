@@ -4,7 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -44,7 +44,7 @@ def by_reference(volume: Volume) -> Volume:
         return volume
     order: Literal["C", "F"] = "C" if data.flags.c_contiguous else "F"
     mapped = MappedFile(str(data.filename), data.offset, data.shape, data.dtype, order)
-    return Volume(mapped, volume.affine, volume.kind)
+    return replace(volume, data=mapped)
 
 
 @contextmanager

@@ -58,5 +58,5 @@ def _converted(args: argparse.Namespace) -> Plan | Volume:
     if volume.kind == "labels":
         return plan_resize(volume, scale=1, dtype=dtype)
     # Planned as labels, whose voxels are copied: an image's would pass through float32 and lose digits.
-    copy = plan_resize(Volume(volume.data, volume.affine, "labels"), scale=1)
+    copy = plan_resize(replace(volume, kind="labels"), scale=1)
     return replace(copy, source=volume, dtype=np.dtype(dtype))

@@ -47,4 +47,4 @@ def contrast_of(plan: Plan, values: Array) -> tuple[float, float]:
     """The window for a plan's result: its source's, unless the plan changes the units."""
     if not plan.keeps_intensity:
         return own_contrast(values)
-    return contrast_for(*value_range(glimpse(plan.source.data)[0]))
+    return contrast_for(*value_range(glimpse(plan.source.data)[0], plan.source.description.padding))

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, divide_up
+from napari_interp._kernels.padding import Padding, is_padding
 from napari_interp._kernels.sizes import format_shape
+from napari_interp._spatial.description import Axis, Label
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.volume import Volume, geometry_of
 
 _READ_WHOLE = 2**27
+_LISTED_LABELS = 5
+_VECTORS = {"itk": "shifts in LPS mm", "ras": "shifts in RAS mm", "positions": "positions in RAS mm"}
 
 
 def glimpse(data: Any) -> tuple[Array, bool]:
@@ -30,14 +34,14 @@ def spread_sample(values: Array, count: int) -> Array:
     return values.flat[:: (values.size // count) | 1]
 
 
-def value_range(values: Array) -> tuple[float, float]:
-    """The lowest and highest of the finite values."""
+def value_range(values: Array, padding: Padding | None = None) -> tuple[float, float]:
+    """The lowest and highest of the values that are finite and not padding."""
     with np.errstate(invalid="ignore"):
         low, high = float(values.min()), float(values.max())
-        if math.isfinite(low + high):
+        if padding is None and math.isfinite(low + high):
             return low, high
-        finite = values[np.isfinite(values)]
-    return (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
+        real = values[np.isfinite(values) & ~is_padding(values, padding)]
+    return (float(real.min()), float(real.max())) if len(real) else (0.0, 0.0)
 
 
 def format_spacing(geometry: Geometry) -> str:
@@ -45,9 +49,38 @@ def format_spacing(geometry: Geometry) -> str:
     return " x ".join(f"{step * factor:.6g}" for step in geometry.spacing) + f" {unit}"
 
 
+def _format_axis(axis: Axis, length: int) -> str:
+    if axis.kind == "time":
+        return f"time ({length} points" + (f", {axis.step:.6g} s apart)" if axis.step else ")")
+    if axis.vectors:
+        return f"vector ({_VECTORS[axis.vectors]})"
+    return f"{'channel' if axis.kind == 'channel' else 'unnamed'} ({length})"
+
+
+def _format_labels(labels: tuple[Label, ...]) -> str:
+    listed = ", ".join(f"{label.value} {label.name}".strip() for label in labels[:_LISTED_LABELS])
+    # A name comes from a file, so it must not be able to steer a terminal.
+    listed = "".join(letter if letter.isprintable() else " " for letter in listed)
+    return listed + (f" and {len(labels) - _LISTED_LABELS} more" if len(labels) > _LISTED_LABELS else "")
+
+
+def _meaning(volume: Volume) -> dict[str, str]:
+    """The parts of the description that say something."""
+    description = volume.description
+    ends = dict.fromkeys(f"{end:.6g}" for end in description.padding or ())
+    lines = {
+        "axes": ", ".join(map(_format_axis, description.axes, volume.shape)),
+        "space": "" if description.space == "scanner" else description.space,
+        "padding": " to ".join(ends) + ", left out of the range" if ends else "",
+        "labels": _format_labels(description.labels),
+    }
+    return {name: text for name, text in lines.items() if text}
+
+
 def describe(volume: Volume) -> dict[str, str]:
     geometry, (values, complete) = geometry_of(volume), glimpse(volume.data)
-    low, high = value_range(values)
+    low, high = value_range(values, volume.description.padding)
+    unit = f" {volume.description.unit}" if volume.description.unit else ""
     orientation = geometry.orientation
     if geometry.tilt_degrees > 0.05:
         orientation += f", {geometry.tilt_degrees:.1f}° oblique"
@@ -57,5 +90,6 @@ def describe(volume: Volume) -> dict[str, str]:
         "shape": f"{format_shape(volume.shape)}, {np.dtype(volume.data.dtype).name} {volume.kind}",
         "spacing": format_spacing(geometry),
         "orientation": orientation,
-        "range": f"{low:.6g} to {high:.6g}" + ("" if complete else " (in a sample)"),
+        "range": f"{low:.6g} to {high:.6g}{unit}" + ("" if complete else " (in a sample)"),
+        **_meaning(volume),
     }

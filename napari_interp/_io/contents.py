@@ -1,7 +1,7 @@
 """What every format's reader is given, and what it returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.description import Description
 from napari_interp._spatial.geometry import VIEWER_TO_RAS, per_axis
 from napari_interp._spatial.volume import Kind
 
@@ -42,7 +43,7 @@ class Contents:
     Its affine is the 4 x 4 matrix `frame` with the axes scaled by `steps`. They are kept apart so that a
     spacing from the user can rescue a file whose own is zero or NaN. `assumed_axes` are the spatial axes
     whose step the file does not give, and `kind` is None unless the file states it. The remaining fields
-    are passed on to a `Scan`.
+    are passed on to a `Scan` and its volume.
     """
 
     data: Any
@@ -54,6 +55,7 @@ class Contents:
     name: str | None = None
     levels: tuple[Any, ...] = ()
     series: str | None = None
+    description: Description = field(default_factory=Description)
 
     @property
     def affine(self) -> Array:

@@ -157,7 +157,8 @@ def load(
         if series is not None and reader != _DICOM:
             raise ValueError(f"series is {series!r}, but only DICOM has series; leave it out")
         contents: Contents = _module(reader).read(source, ReadOptions(kind, series, report))
-        volume = as_kind(Volume(contents.data, _affine(contents, spacing_mm)), kind, contents.kind)
+        image = Volume(contents.data, _affine(contents, spacing_mm), description=contents.description)
+        volume = as_kind(image, kind, contents.kind)
         report(1.0)
     if contents.assumed_axes and spacing_mm is None:
         contents = contents.noting(_assumed_spacing_note(volume, contents.assumed_axes))

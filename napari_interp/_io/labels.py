@@ -1,6 +1,7 @@
 """Tell a mask from an image, and give a mask an integer type."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,7 @@ def as_kind(image: Volume, asked: Kind | None, stated: Kind | None) -> Volume:
     if (asked or stated or guess_kind(image.data)) == "image":
         return image
     try:
-        return Volume(_integer_labels(image.data), image.affine, "labels")
+        return replace(image, data=_integer_labels(image.data), kind="labels")
     except (ValueError, MemoryError):
         if asked:
             raise

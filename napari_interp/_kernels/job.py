@@ -26,6 +26,7 @@ from napari_interp._kernels.arrays import (
 )
 from napari_interp._kernels.explanation import Explanation, read_taps
 from napari_interp._kernels.operator import Operator, within
+from napari_interp._kernels.padding import Padding, without_padding
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress, run_tasks, single_threaded_blas, thread_count
 
@@ -91,6 +92,8 @@ class Job:
     source: Any
     dtype: DType
     origin: Shape = (0, 0, 0)
+    padding: Padding | None = None
+    """Voxels of the source with these values count as the operator's fill."""
 
     @property
     def leading(self) -> Shape:
@@ -133,7 +136,7 @@ class Job:
         parts = list(bounded_boxes(self.operator, region, READ_VOXELS // volumes))
         for done, (box, needed) in enumerate(parts, 1):
             block = np.asarray(self.source[items + whole(traits.takes) + needed])
-            part = Job(self.operator, block, self.dtype, box_start(needed))
+            part = replace(self, source=block, origin=box_start(needed))
             run_jobs([(part, view_of(out, relative(box, region)))], box, None, threads)
             if progress:
                 progress(done / len(parts))
@@ -142,7 +145,12 @@ class Job:
     def _fetch(self, index: Shape, box: Box) -> Array:
         """A box of the input, from the volume along the leading axes that holds this voxel of the result."""
         channels = whole(self.operator.traits.takes)
-        return np.asarray(self.source[index[: len(self.leading)] + channels + box])
+        return self._unpadded(np.asarray(self.source[index[: len(self.leading)] + channels + box]))
+
+    def _unpadded(self, block: Array) -> Array:
+        if self.padding is None:
+            return block
+        return without_padding(block, self.padding, self.operator.fill, self.operator.traits.dtype)
 
     def read_taps(self, index: Shape, voxels: Sequence[Array]) -> Array:
         """The first channel of that volume, at every combination of three lists of voxels or OUTSIDE."""
@@ -181,11 +189,12 @@ class Job:
     def _write(self, source: Array, box: Box, out: Array, region: Box) -> None:
         traits = self.operator.traits
         limit = COPY_VOXELS // math.prod(traits.takes)
-        split = (traits.copies or not is_aligned(source)) and source.size > COPY_VOXELS
+        copies = traits.copies or not is_aligned(source)
+        split = self.padding is not None or (copies and source.size > COPY_VOXELS)
         for part, needed in bounded_boxes(self.operator, box, limit) if split else [(box, None)]:
             block, origin = source, self.origin
             if needed:
-                block, origin = within(source, origin, needed), box_start(needed)
+                block, origin = self._unpadded(within(source, origin, needed)), box_start(needed)
             target = view_of(out, relative(part, region))
             contiguous_rows = target.strides[-1] == target.itemsize and target.flags.aligned
             direct = contiguous_rows and target.dtype == traits.dtype

@@ -30,6 +30,7 @@ from napari_interp._kernels.combined import with_fill
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import lowest, lowest_of
 from napari_interp._kernels.operator import Operator
+from napari_interp._kernels.padding import Padding
 from napari_interp._kernels.threads import thread_count
 
 CHUNK_VOXELS = 2**24
@@ -40,29 +41,33 @@ Graph = dict[Any, Any]
 """A dask graph, which maps each key to the data or the task that gives its value."""
 
 
-def lazy_result(job: Job, fills_with_minimum: bool) -> Any:
-    """Return the job's result as a dask array. Nothing is read until it is computed."""
+def lazy_result(job: Job, fills_with_minimum: bool, padding: Padding | None = None) -> Any:
+    """Return the job's result as a dask array. Nothing is read until it is computed.
+
+    The minimum leaves out the values in `padding`.
+    """
     name, traits, source = f"napari-interp-{uuid.uuid4().hex}", job.operator.traits, job.source
     from_dask = isinstance(source, da.Array)
     leading, spatial = _leading_chunks(job), normalize_chunks(_chunk_shape(job), traits.shape)
     graph: Graph = {}
     operator = _add_data(graph, f"operator-{name}", job.operator)
     stored = source if from_dask else _add_data(graph, f"source-{name}", source)
-    minimum = _add_minimum(graph, name, source, stored) if fills_with_minimum else None
+    minimum = _add_minimum(graph, name, source, stored, padding) if fills_with_minimum else None
     places, boxes = zip(*_boxes(spatial))
     # Threads help because, for a transform that is not affine, `needs` works out every position.
     with ThreadPoolExecutor(thread_count()) as pool:
         inputs = list(pool.map(job.operator.needs, boxes)) if from_dask else [()] * len(boxes)
     for place, box, needed in zip(places, boxes, inputs):
-        fill = minimum if fills_with_minimum and job.operator.pads(box) else job.operator.fill
+        needs_minimum = fills_with_minimum and (job.padding is not None or job.operator.pads(box))
+        fill = minimum if needs_minimum else job.operator.fill
         for outer, items in _boxes(leading):
             if from_dask:
                 region = items + whole(traits.takes) + needed
                 held_places, held_boxes = zip(*_boxes(source.chunks, touching=region))
-                compute = partial(_assemble_and_compute, held_boxes, region, box, job.dtype)
+                compute = partial(_assemble_and_compute, held_boxes, region, box, job.dtype, job.padding)
                 voxels = List(*(TaskRef((source.name, *held)) for held in held_places))
             else:
-                compute, voxels = partial(_read_and_compute, items, box, job.dtype), stored
+                compute, voxels = partial(_read_and_compute, items, box, job.dtype, job.padding), stored
             key = (name, *outer, *(0 for _ in traits.gives), *place)
             graph[key] = Task(key, compute, voxels, operator, fill)
     chunks = leading + tuple((n,) for n in traits.gives) + spatial
@@ -112,7 +117,7 @@ def _boxes(chunks: Chunks, touching: Box | None = None) -> Iterator[tuple[Shape,
         yield tuple(place for place, _ in chunk), tuple(run for _, run in chunk)
 
 
-def _add_minimum(graph: Graph, name: str, source: Any, stored: Any) -> Any:
+def _add_minimum(graph: Graph, name: str, source: Any, stored: Any, padding: Padding | None) -> Any:
     """Add one pass over the source that finds its lowest value, and return a reference to that value.
 
     `stored` is the reference to a source that is not a dask array.
@@ -120,10 +125,13 @@ def _add_minimum(graph: Graph, name: str, source: Any, stored: Any) -> Any:
     if isinstance(source, da.Array):
         keys = [(source.name, *place) for place, box in _boxes(source.chunks) if 0 not in box_shape(box)]
         copies = _add_copy(graph, f"again-{name}", source, keys)
-        parts = [Task((f"lowest-{name}", n), lowest, TaskRef(key)) for n, key in enumerate(copies)]
+        parts = [Task((f"lowest-{name}", n), lowest, TaskRef(key), padding) for n, key in enumerate(copies)]
     else:
         chunks = normalize_chunks((1,) * (len(source.shape) - 3) + (256,) * 3, source.shape)
-        parts = [Task((f"lowest-{name}", *place), _read_lowest, box, stored) for place, box in _boxes(chunks)]
+        parts = [
+            Task((f"lowest-{name}", *place), _read_lowest, box, stored, padding)
+            for place, box in _boxes(chunks)
+        ]
     minimum = Task(f"minimum-{name}", lowest_of, List(*(TaskRef(part.key) for part in parts)))
     graph |= {task.key: task for task in (*parts, minimum)}
     return TaskRef(minimum.key)
@@ -169,15 +177,15 @@ def _with_keys(node: Any, renamed: dict[Any, Any], key: Any = None) -> Any:
     return renamed.get(node, node) if iskey(node) else node
 
 
-def _read_lowest(box: Box, source: Any) -> float:
-    return lowest(np.asarray(source[box]))
+def _read_lowest(box: Box, source: Any, padding: Padding | None) -> float:
+    return lowest(np.asarray(source[box]), padding)
 
 
 def _read_and_compute(
-    items: Box, box: Box, dtype: DType, source: Any, operator: Operator, fill: float
+    items: Box, box: Box, dtype: DType, padding: Padding | None, source: Any, operator: Operator, fill: float
 ) -> Array:
     """Compute one chunk of the result from a source that can be indexed, such as a zarr array."""
-    return Job(with_fill(operator, fill), source, dtype).compute(box, items=items, threads=1)
+    return Job(with_fill(operator, fill), source, dtype, padding=padding).compute(box, items=items, threads=1)
 
 
 def _assemble_and_compute(
@@ -185,6 +193,7 @@ def _assemble_and_compute(
     needed: Box,
     box: Box,
     dtype: DType,
+    padding: Padding | None,
     chunks: list[Array],
     operator: Operator,
     fill: float,
@@ -194,4 +203,6 @@ def _assemble_and_compute(
     for held, chunk in zip(boxes, chunks):
         shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(held, needed))
         block[relative(shared, needed)] = chunk[relative(shared, held)]
-    return Job(with_fill(operator, fill), block, dtype, box_start(needed[-3:])).compute(box, threads=1)
+    return Job(with_fill(operator, fill), block, dtype, box_start(needed[-3:]), padding).compute(
+        box, threads=1
+    )

@@ -15,7 +15,7 @@ from napari_interp._kernels.separable import Picking
 from napari_interp._kernels.sizes import MAX_AXIS, check_grid, format_shape
 from napari_interp._kernels.weights import resizing
 from napari_interp._spatial.geometry import Geometry, map_points
-from napari_interp._spatial.plan import Plan, finished, planner_for
+from napari_interp._spatial.plan import Plan, fills_with_minimum, finished, planner_for
 from napari_interp._spatial.volume import Volume, geometry_of
 
 _SLACK = 1e-3
@@ -116,8 +116,8 @@ def _plan_copy(volume: Volume, first: Array, counts: Shape, fill: float | None) 
         for count, offset, length in zip(counts, first, geometry.shape)
     )
     operator = Picking(tables, dtype, 0 if fill is None else checked_fill(fill, dtype))
-    fills_with_minimum = fill is None and volume.kind == "image" and operator.pads(whole(counts))
-    return Plan(volume, operator, geometry.regridded(counts, 1, first), dtype, fills_with_minimum)
+    finds_fill = fills_with_minimum(volume, fill) and operator.pads(whole(counts))
+    return Plan(volume, operator, geometry.regridded(counts, 1, first), dtype, volume.description, finds_fill)
 
 
 def _check_choice(around: Any, label: Any, box: Any, margin: Any, size: Any) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from napari_interp._kernels.arguments import integers, numbers, one_of
-from napari_interp._kernels.arrays import Array, Shape, check_real
+from napari_interp._kernels.arrays import Array, DType, Shape, check_real
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import ConvMethod, convolution, separable_filter
@@ -19,7 +19,7 @@ from napari_interp._kernels.separable import Method
 from napari_interp._kernels.stencil import ConvPaddingMode, Stencil
 from napari_interp._spatial import filter_kernels as kernels
 from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.plan import Plan, finished, make_plan, planner_for
+from napari_interp._spatial.plan import Plan, computing_dtype, finished, make_plan, planner_for
 from napari_interp._spatial.volume import Volume, geometry_of
 
 FilterName = Literal[
@@ -40,6 +40,8 @@ FILTER_USES = {
     "sharpen": ("sigma", "amount"),
 }
 """Which of them each filter uses."""
+_PER_LENGTH = {"sobel": "/mm", "sobel_magnitude": "/mm", "laplacian": "/mm²", "laplacian_of_gaussian": "/mm²"}
+"""What each derivative adds to the unit of the values."""
 
 
 def convolve(
@@ -103,9 +105,8 @@ def plan_convolve(volume: Volume, kernel: ArrayLike, bias: Any, **options: Any) 
     biases = np.array(numbers("bias", bias, len(weight)))
     stencil = _stencil(geometry, weight.shape[2:], options)
     added = biases if biases.any() else None
-    operator = convolution(
-        stencil, weight, added, 1, volume.data.dtype, options["method"], options["backend"]
-    )
+    dtype = _filtered_dtype(volume, options)
+    operator = convolution(stencil, weight, added, 1, dtype, options["method"], options["backend"])
     operator = replace(operator, has_channels=weight.shape[1] > 1)
     gains = weight.sum(axis=(1, 2, 3, 4), dtype=np.float64)
     return _plan(volume, stencil, operator, options, _is_neutral(gains, biases))
@@ -196,13 +197,18 @@ def plan_apply_filter(volume: Volume, name: str, bias: Any, method: str, **optio
         plan = _plan_terms(volume, kernel, offset, method, options)
     else:
         plan = plan_convolve(volume, kernel, bias=offset, **options)
-    return replace(plan, alerts=_unused(name, sigma=sigma, size=size, axis=axis, amount=amount))
+    unit = volume.description.unit
+    unit = unit + _PER_LENGTH.get(name, "") if unit and not offset else None
+    unused = _unused(name, sigma=sigma, size=size, axis=axis, amount=amount)
+    return replace(plan, description=replace(plan.description, unit=unit), alerts=plan.alerts + unused)
 
 
 def _plan_terms(volume: Volume, kernel: kernels.Terms, bias: float, method: str, options: Options) -> Plan:
     stencil = _stencil(geometry_of(volume), tuple(map(len, kernel.terms[0])), options)
     parts = tuple(
-        separable_filter(stencil, lines, volume.data.dtype, method=method, backend=options["backend"])
+        separable_filter(
+            stencil, lines, _filtered_dtype(volume, options), method=method, backend=options["backend"]
+        )
         for lines in kernel.terms
     )
     operator = parts[0] if len(parts) == 1 and not bias else Combined(parts, kernel.combine, bias)
@@ -302,6 +308,12 @@ def _as_weight(kernel: ArrayLike, shape: Shape) -> Array:
     return weight
 
 
+def _filtered_dtype(volume: Volume, options: Options) -> DType:
+    """The type that the operator takes its input to have, from which its own precision follows."""
+    needs_double = computing_dtype(volume, options["dtype"]) == np.float64
+    return np.dtype(np.float64) if needs_double else volume.data.dtype
+
+
 def _stencil(geometry: Geometry, kernel: Shape, options: Options) -> Stencil:
     placing = (options[name] for name in ("stride", "padding", "dilation", "padding_mode"))
     return Stencil.checked(geometry.shape, kernel, *placing)
@@ -315,5 +327,9 @@ def _is_neutral(gain: Array, bias: ArrayLike) -> bool:
 def _plan(volume: Volume, stencil: Stencil, operator: Operator, options: Options, neutral: bool) -> Plan:
     first_centre = (np.array(stencil.spans) - 1) / 2 - stencil.before
     target = geometry_of(volume).regridded(stencil.shape, stencil.stride, first_centre)
-    plan = make_plan(volume, operator, target, options["dtype"], options["fill"], stencil.edge == "zeros")
-    return replace(plan, keeps_intensity=neutral)
+    uses_fill = stencil.edge == "zeros"
+    plan = make_plan(
+        volume, operator, target, options["dtype"], options["fill"], uses_fill=uses_fill, blends=True
+    )
+    description = plan.description if neutral else replace(plan.description, unit=None)
+    return replace(plan, description=description, keeps_intensity=neutral)

@@ -19,7 +19,7 @@ from napari_interp._kernels.sampling import FILLING_EDGES, ROUNDINGS, Kernel, Pa
 from napari_interp._kernels.separable import Method, separable
 from napari_interp._kernels.weights import resizing
 from napari_interp._spatial.geometry import Geometry, per_axis
-from napari_interp._spatial.plan import Plan, default_dtype, make_plan
+from napari_interp._spatial.plan import Plan, computing_dtype, make_plan
 from napari_interp._spatial.volume import Volume, geometry_of
 
 Interpolation = Literal["auto", "linear", "nearest", "cubic", "area", "vote"]
@@ -29,6 +29,10 @@ INTERPOLATIONS = {"image": ("linear", "nearest", "cubic", "area"), "labels": ("n
 """What suits each kind of volume. "auto" means the first."""
 _TRUE_CUBIC = -0.5
 """The only constant with which Keys' cubic reproduces a ramp, and so keeps positions."""
+_BLENDED_MASK = (
+    "This is a mask with named labels, but it is blended as an image, which invents values and drops the "
+    "names. Read it as labels, or choose the interpolation if you mean to blend it."
+)
 
 
 def index_matrix(matrix: Array) -> Array:
@@ -80,7 +84,7 @@ class Interpolator:
         source = np.dtype(self.volume.data.dtype)
         if self.volume.kind == "image" and self._sampling.kernel == "nearest" and source.kind in "iu":
             return np.promote_types(source, np.float32)
-        return default_dtype(self.volume)
+        return computing_dtype(self.volume, self.dtype)
 
     def at_points(self, positions: Positions, target: Geometry) -> Plan:
         """The plan that samples at any positions."""
@@ -114,7 +118,8 @@ class Interpolator:
         operator = separable(
             tables, self._copied_dtype, method=self.method, backend=self.backend, picks=picks
         )
-        return replace(self._plan(operator, target), hints=self._aliasing_hints(target))
+        plan = self._plan(operator, target)
+        return replace(plan, hints=plan.hints + self._aliasing_hints(target))
 
     def _stretch(self, axis: AxisMap) -> float:
         """How many times the kernel is widened along this axis."""
@@ -125,7 +130,12 @@ class Interpolator:
 
     def _plan(self, operator: Operator, target: Geometry, may_be_nan: bool = False) -> Plan:
         uses_fill = may_be_nan or self._sampling.edge in FILLING_EDGES
-        plan = make_plan(self.volume, operator, target, self.dtype, self.fill, uses_fill)
+        blends = self.volume.kind == "image" and self._sampling.kernel != "nearest"
+        plan = make_plan(
+            self.volume, operator, target, self.dtype, self.fill, uses_fill=uses_fill, blends=blends
+        )
+        if blends and self.interpolation == "auto" and self.volume.description.labels:
+            plan = replace(plan, hints=(), alerts=(_BLENDED_MASK,))
         return replace(plan, align_corners=bool(self.align_corners))
 
     def _aliasing_hints(self, target: Geometry) -> tuple[str, ...]:

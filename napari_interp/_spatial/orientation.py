@@ -1,5 +1,6 @@
 """Turn and flip a volume's axes. No voxel moves in the patient."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,4 +69,4 @@ def reorient(volume: Volume, orientation: str = VIEWER_ORIENTATION) -> Volume:
     leading = data.ndim - 3
     data = data.transpose(*range(leading), *(leading + old for old, _ in steps))
     flips = tuple(slice(None, None, -1 if flipped else None) for _, flipped in steps)
-    return Volume(data[(..., *flips)], reoriented(geometry, orientation).affine, volume.kind)
+    return replace(volume, data=data[(..., *flips)], affine=reoriented(geometry, orientation).affine)

@@ -17,7 +17,9 @@ from napari_interp._kernels.combined import with_fill
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import minimum
 from napari_interp._kernels.operator import Operator
+from napari_interp._kernels.padding import Padding
 from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.geometry import Geometry, checked_affine
 from napari_interp._spatial.transforms import Transform
 from napari_interp._spatial.volume import Volume, is_lazy
@@ -25,14 +27,17 @@ from napari_interp._spatial.volume import Volume, is_lazy
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """A checked operation on one volume: its operator, and the grid and dtype of its result."""
+    """A checked operation on one volume: its operator, and the grid, dtype and description of its result."""
 
     source: Volume
     operator: Operator
     geometry: Geometry
     dtype: DType
+    description: Description
     fills_with_minimum: bool = False
     """Whether the operator's fill is still to be found, which takes a pass over the source."""
+    padding: Padding | None = None
+    """The source's padding, if the operator blends voxels and must read those as the fill."""
     hints: tuple[str, ...] = ()
     """Advice for the widgets and the command line."""
     alerts: tuple[str, ...] = ()
@@ -56,8 +61,8 @@ class Plan:
     def job(self) -> Job:
         operator = self.operator
         if self.fills_with_minimum:
-            operator = with_fill(operator, minimum(self.source.data))
-        return Job(operator, self.source.data, self.dtype)
+            operator = with_fill(operator, minimum(self.source.data, self.source.description.padding))
+        return Job(operator, self.source.data, self.dtype, padding=self.padding)
 
     def compute(self, box: Box) -> Array:
         """A box of the result, over all of its axes."""
@@ -67,18 +72,49 @@ class Plan:
 
     def run(self, progress: Progress | None = None) -> Volume:
         """The result in memory."""
-        return Volume(self.job.compute(progress=progress), self.geometry.affine, self.source.kind)
+        data = self.job.compute(progress=progress)
+        if limit := self._exact_limit:
+            _checked_for_rounding(data, limit)
+        return self._volume(data)
 
     def lazy(self) -> Volume:
         """The result as a dask array."""
         from napari_interp._kernels.lazy import lazy_result
 
-        data = lazy_result(Job(self.operator, self.source.data, self.dtype), self.fills_with_minimum)
-        return Volume(data, self.geometry.affine, self.source.kind)
+        job = Job(self.operator, self.source.data, self.dtype, padding=self.padding)
+        data = lazy_result(job, self.fills_with_minimum, self.source.description.padding)
+        if limit := self._exact_limit:
+            data = data.map_blocks(_checked_for_rounding, limit, meta=np.empty((0,) * data.ndim, data.dtype))
+        return self._volume(data)
+
+    def _volume(self, data: Any) -> Volume:
+        return Volume(data, self.geometry.affine, self.source.kind, description=self.description)
+
+    @property
+    def _exact_limit(self) -> int | None:
+        """The size from which whole numbers are rounded on the way, if the source's type reaches it."""
+        source = np.dtype(self.source.data.dtype)
+        floats = [dtype for dtype in (self.operator.traits.dtype, self.dtype) if dtype.kind == "f"]
+        if not (is_wide_integer(source) and floats and self.keeps_intensity):
+            return None
+        limit = 2 ** min(np.finfo(dtype).nmant + 1 for dtype in floats)
+        return limit if limit < np.iinfo(source).max else None
 
     def result(self, progress: Progress | None = None) -> Volume:
         """The result, which is lazy if the source is."""
         return self.lazy() if is_lazy(self.source.data) else self.run(progress)
+
+
+def _checked_for_rounding(result: Array, limit: int) -> Array:
+    """Return the result. Looking at it, and not at the source, spares a lazy source a second pass."""
+    if np.fmax.reduce(result, axis=None) >= limit or np.fmin.reduce(result, axis=None) <= -limit:
+        remedy = "ask for dtype float64, or " if limit < 2**53 else ""
+        warnings.warn(
+            f"Whole numbers beyond {limit} were rounded in floating point. To keep them, {remedy}"
+            "if they are ids, read the volume as labels.",
+            stacklevel=2,
+        )
+    return result
 
 
 Planned = TypeVar("Planned")
@@ -117,15 +153,39 @@ def default_dtype(volume: Volume) -> DType:
     return native(volume.data.dtype) if volume.kind == "labels" else working_dtype(volume.data.dtype)
 
 
+def is_wide_integer(dtype: DType) -> bool:
+    """Whether it has values that float32 lacks."""
+    return dtype.kind in "iu" and dtype.itemsize >= 4
+
+
+def computing_dtype(volume: Volume, wanted: DTypeLike | None) -> DType:
+    """The type in which voxels are blended. Wide integers get float64 if the result's type can show it."""
+    if volume.kind == "image" and is_wide_integer(np.dtype(volume.data.dtype)) and wanted is not None:
+        result = native(wanted)
+        if result == np.float64 or is_wide_integer(result):
+            return np.dtype(np.float64)
+    return default_dtype(volume)
+
+
+def fills_with_minimum(volume: Volume, fill: float | None) -> bool:
+    """Whether the fill is the lowest real value. For labels, and for the vectors of a field, it is 0."""
+    return fill is None and volume.kind == "image" and not volume.description.is_field
+
+
 def make_plan(
     volume: Volume,
     operator: Operator,
     geometry: Geometry,
     dtype: DTypeLike | None,
     fill: float | None,
+    *,
     uses_fill: bool,
+    blends: bool,
 ) -> Plan:
-    """Check the result's dtype and fill. `uses_fill` says whether any output can hold the fill."""
+    """Check the result's dtype and fill.
+
+    `uses_fill` says whether any output can hold the fill, and `blends` whether it can hold a new value.
+    """
     wanted = default_dtype(volume) if dtype is None else native(dtype)
     check_real("the result", wanted)
     if volume.kind == "labels" and not np.can_cast(volume.data.dtype, wanted):
@@ -135,4 +195,17 @@ def make_plan(
     if fill is not None:
         operator = with_fill(operator, checked_fill(fill, default_dtype(volume)))
     geometry = replace(geometry, affine=checked_affine(geometry.affine))
-    return Plan(volume, operator, geometry, wanted, uses_fill and fill is None and volume.kind == "image")
+    padding = volume.description.padding if blends else None
+    finds_fill = (uses_fill or padding is not None) and fills_with_minimum(volume, fill)
+    description = _description_after(volume, operator, blends)
+    drops_names = blends and volume.description.labels
+    hints = ("Blending makes new values, so the result has no label names.",) if drops_names else ()
+    return Plan(volume, operator, geometry, wanted, description, finds_fill, padding, hints)
+
+
+def _description_after(volume: Volume, operator: Operator, blends: bool) -> Description:
+    description, traits = volume.description, operator.traits
+    passing = description.axes[: len(description.axes) - len(traits.takes)]
+    description = replace(description, axes=passing + (Axis("channel"),) * len(traits.gives))
+    # Blended values are no longer labels, and padding has become the fill.
+    return replace(description, labels=(), padding=None) if blends else description

@@ -278,7 +278,7 @@ def plan_resample_like(volume: Volume, reference: Volume, **options: Any) -> Pla
         f"This volume and the grid that it is put on barely overlap ({shared:.0%}): their centres are "
         f"{distance:.4g} mm apart. Check that both have their true geometry."
     )
-    return replace(plan, alerts=(alert,))
+    return replace(plan, alerts=(*plan.alerts, alert))
 
 
 def _plan_onto(interpolator: Interpolator, target: Geometry) -> Plan:

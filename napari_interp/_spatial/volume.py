@@ -1,6 +1,7 @@
 """An array with its place in the patient."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array, Shape, check_real
 from napari_interp._kernels.sizes import format_shape
+from napari_interp._spatial.description import Description
 from napari_interp._spatial.geometry import Geometry, checked_affine
 
 Kind = Literal["image", "labels"]
@@ -32,18 +34,38 @@ class Volume:
         From the three spatial indices to RAS millimetres. An integer index is a voxel's centre.
     kind : {"image", "labels"}
         Labels keep their dtype and never gain a value.
+    description : dict, or another volume's description, optional
+        What the voxels mean. `read` fills it, every operation carries it, and `write` stores it. Each key is
+        optional, and is an attribute of `volume.description`:
+
+        - "axes": a dict for each leading axis, such as {"kind": "time", "step": 2.5} (in seconds),
+          {"kind": "channel"} or {"kind": "vector", "vectors": "itk"}.
+        - "unit": that of the values, such as "HU".
+        - "space": "scanner", "aligned", "talairach", "mni" or "template".
+        - "padding": the value, or the (low, high) range, that marks voxels outside what was scanned.
+        - "labels": a dict for each label, such as {"value": 5, "name": "liver", "colour": "#dd8265"}.
 
     Examples
     --------
     >>> Volume(np.zeros((4, 5, 6)), np.diag([2.5, 0.5, 0.5, 1])).spacing
     (2.5, 0.5, 0.5)
+    >>> Volume(np.zeros((4, 5, 6)), np.eye(4), description={"unit": "HU"}).description.unit
+    'HU'
     """
 
     data: Any
     affine: Array
     kind: Kind
+    description: Description
 
-    def __init__(self, data: Any, affine: ArrayLike, kind: Kind = "image") -> None:
+    def __init__(
+        self,
+        data: Any,
+        affine: ArrayLike,
+        kind: Kind = "image",
+        *,
+        description: Description | Mapping[str, Any] | None = None,
+    ) -> None:
         one_of("kind", kind, get_args(Kind))
         if not (is_lazy(data) or isinstance(data, np.memmap)):
             data = np.asarray(data)
@@ -55,6 +77,7 @@ class Volume:
         object.__setattr__(self, "data", data)
         object.__setattr__(self, "affine", checked_affine(affine))
         object.__setattr__(self, "kind", kind)
+        object.__setattr__(self, "description", _checked_description(description, data.shape))
 
     @property
     def shape(self) -> Shape:
@@ -69,6 +92,23 @@ class Volume:
     def __repr__(self) -> str:
         spacing = " x ".join(f"{step:.6g}" for step in self.spacing)
         return f"<Volume {format_shape(self.shape)} {self.data.dtype} {self.kind}, {spacing} mm>"
+
+
+def _checked_description(given: Description | Mapping[str, Any] | None, shape: Shape) -> Description:
+    description = Description.from_plain({} if given is None else given)
+    fitted = description.fitted(shape[:-3])
+    # Another volume's description may come with a part of its data, such as one time point.
+    if isinstance(given, Mapping) and description.axes and fitted != description:
+        raise ValueError(
+            f"the description's axes are {[axis.kind for axis in description.axes]}, but data has shape "
+            f"{shape}; describe each axis before the last three, and give a vector three components"
+        )
+    return fitted
+
+
+def described(volume: Volume, **changes: Any) -> Volume:
+    """The same voxels, with some fields of their description changed."""
+    return replace(volume, description=replace(volume.description, **changes))
 
 
 def geometry_of(volume: Volume, name: str = "volume") -> Geometry:

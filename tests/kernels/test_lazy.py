@@ -123,7 +123,9 @@ def test_a_task_reads_only_its_box():
 @pytest.mark.parametrize("through_dask", [False, True])
 def test_the_minimum_is_found_once(through_dask, monkeypatch):
     seen, lowest = [], lazy.lowest
-    monkeypatch.setattr(lazy, "lowest", lambda block: seen.append(block.size) or lowest(block))
+    monkeypatch.setattr(
+        lazy, "lowest", lambda block, padding: seen.append(block.size) or lowest(block, padding)
+    )
     data = noise(9, 12, 22)
     data[:4], data[-1, -1, -2:] = np.nan, (-np.inf, -50)
     volume = Volume(recorded(data)[through_dask], np.eye(4))

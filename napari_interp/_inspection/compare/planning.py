@@ -11,7 +11,7 @@ from napari_interp._kernels.arguments import one_of
 from napari_interp._spatial.filtering import apply_filter, convolve, gaussian
 from napari_interp._spatial.plan import PLANNERS, Plan, planner_for
 from napari_interp._spatial.resizing import resize
-from napari_interp._spatial.volume import Volume, geometry_of
+from napari_interp._spatial.volume import Volume, described, geometry_of
 from napari_interp._spatial.warping import warp
 
 View = Literal["modes", "precision", "matrix", "pytorch"]
@@ -116,6 +116,8 @@ def plan_compare(
     _check_subject(operation, volume, options)
     family = "warp" if operation is warp else "resize" if operation is resize else "filter"
     _check_view(family, view, rebuild_grid, device, options)
+    # Other samplers know nothing of a scanner's padding, so here it is blended like any other value.
+    volume = described(volume, padding=None)
     # PyTorch's fill and ties, since its conventions are what is on show.
     as_pytorch: dict[str, Any] = (
         {"fill": 0.0, "rounding": "round_half_even"} if family == "warp" else {"fill": 0.0}

@@ -15,7 +15,13 @@ from napari_interp._io.atomic import is_zarr_store, replacing
 from napari_interp._io.contents import Contents, Notes, ReadOptions, unframed
 from napari_interp._io.formats.chunk_store import store_array, store_chunks
 from napari_interp._io.formats.planes import stored_dtype
-from napari_interp._io.formats.record import KEY, private_geometry_note, record_of, with_record
+from napari_interp._io.formats.record import (
+    KEY,
+    geometry_record,
+    private_geometry_note,
+    with_description,
+    with_geometry,
+)
 from napari_interp._io.units import mm_per
 from napari_interp._kernels.arrays import Array, DType, Shape, store, working_dtype
 from napari_interp._kernels.threads import Progress
@@ -94,7 +100,7 @@ def read(path: Path, options: ReadOptions) -> Contents:
     data, *coarser = (group[dataset.path] for dataset in multiscale.datasets)
     kind: Kind | None = "labels" if "image-label" in attributes else None
     contents = replace(_placed(data, multiscale), levels=tuple(coarser), kind=kind)
-    return with_record(contents, group.attrs.get(KEY))
+    return with_geometry(with_description(contents, group.attrs.get(KEY)), group.attrs.get(KEY))
 
 
 @dataclass(frozen=True)
@@ -165,7 +171,10 @@ def _metadata(volume: Volume, pyramid: list[_Level]) -> dict[str, Any]:
     axes += [{"name": name, "type": "space", "unit": "millimeter"} for name in "zyx"]
     multiscale = {"axes": axes, "datasets": datasets}
     image = v05.Image.model_validate({"version": "0.5", "multiscales": [multiscale]})
-    return {"ome": image.model_dump(mode="json", exclude_none=True), KEY: record_of(volume)}
+    return {
+        "ome": image.model_dump(mode="json", exclude_none=True),
+        KEY: {"version": 1, **geometry_record(volume)},
+    }
 
 
 def _chunk_side(task_side: int, length: int) -> int:

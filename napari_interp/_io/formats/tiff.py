@@ -23,7 +23,14 @@ from napari_interp._io.formats.planes import (
     stacked,
     stored_dtype,
 )
-from napari_interp._io.formats.record import KEY, is_understood, private_geometry_note, record_of, with_record
+from napari_interp._io.formats.record import (
+    KEY,
+    geometry_record,
+    is_understood,
+    private_geometry_note,
+    with_description,
+    with_geometry,
+)
 from napari_interp._io.quiet import held_log
 from napari_interp._io.units import mm_per
 from napari_interp._kernels.arrays import Array, DType
@@ -141,7 +148,7 @@ def _read_stack(path: Path, progress: Progress) -> Contents:
         series, steps, record = file.series, _steps_mm(file), _record(file)
         first = series[0]
         if is_understood(record) and np.prod(record["shape"]) == first.size:
-            return with_record(unframed(_pixels(first).reshape(record["shape"]), steps), record)
+            return with_geometry(unframed(_pixels(first).reshape(record["shape"]), steps), record)
         # Planes that were appended one by one each count as a series.
         are_planes = all(one.axes == "YX" and one.shape == first.shape for one in series)
         if len(series) > 1 and are_planes and not file.is_ome:
@@ -150,7 +157,7 @@ def _read_stack(path: Path, progress: Progress) -> Contents:
         notes += _unused_calibration(file)
     if len(series) > 1:
         notes += (f"it holds {len(series)} images, and only the first is read",)
-    return with_record(unframed(data, steps).noting(*notes), record)
+    return with_geometry(with_description(unframed(data, steps).noting(*notes), record), record)
 
 
 def _read_slice(path: Path, shape: Sequence[int]) -> Array:
@@ -209,7 +216,7 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     dtype, notes = _ome_dtype(volume, path)
     metadata = {
         "axes": {3: "ZYX", 4: "TZYX", 5: "TCZYX"}[len(volume.shape)],
-        "Description": json.dumps({KEY: record_of(volume)}),
+        "Description": json.dumps({KEY: {"version": 1, **geometry_record(volume)}}),
         **{f"PhysicalSize{axis}": 1000 * step for axis, step in zip("ZYX", volume.spacing)},
     }
     planes = (plane for slab in slabs(volume.data, dtype, progress) for plane in slab)

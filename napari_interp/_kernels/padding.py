@@ -1,0 +1,24 @@
+"""Voxels that a scanner marks, by their value, as lying outside what it scanned."""
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, DType, is_float
+
+Padding = tuple[float, float]
+"""The lowest and the highest of the values that are such marks."""
+
+
+def is_padding(block: Array, padding: Padding | None) -> Array:
+    if padding is None:
+        return np.zeros(block.shape, bool)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return (block >= padding[0]) & (block <= padding[1])
+
+
+def without_padding(block: Array, padding: Padding, fill: float, float_dtype: DType) -> Array:
+    """A copy with `fill` in place of padding. It keeps the block's type if that can hold the fill."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        holds_fill = is_float(block.dtype) or np.float64(fill).astype(block.dtype) == fill
+        copy = np.array(block, block.dtype if holds_fill else float_dtype)
+        copy[is_padding(block, padding)] = fill
+    return copy
