@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.io import loadmat
 from scipy.ndimage import map_coordinates
 
-from napari_interp._io.contents import LPS_TO_RAS
-from napari_interp._io.formats.itk_images import image_contents
+from napari_interp._io.contents import LPS_TO_RAS, XYZ_TO_ZYX
 from napari_interp._io.transforms.fields import field_from
 from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.geometry import Geometry, map_points
@@ -54,10 +53,20 @@ def _linear(transform: Any) -> Affine:
     return Affine(LPS_TO_RAS @ lps @ LPS_TO_RAS)
 
 
+def _affine_of(image: Any) -> Array:
+    lps = np.eye(4)
+    lps[:3, :3], lps[:3, 3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing(), image.GetOrigin()
+    return LPS_TO_RAS @ lps[:, XYZ_TO_ZYX]
+
+
 def _bspline(transform: Any) -> BSpline:
-    parts = [image_contents(image) for image in transform.GetCoefficientImages()]
-    coefficients = np.array([part.data * sign for part, sign in zip(parts, LPS_TO_RAS.diagonal())])
-    return BSpline(coefficients, Geometry(parts[0].data.shape, parts[0].affine), transform.GetOrder())
+    images = transform.GetCoefficientImages()
+    coefficients = np.array(
+        [sitk.GetArrayFromImage(i) * sign for i, sign in zip(images, LPS_TO_RAS.diagonal())]
+    )
+    return BSpline(
+        coefficients, Geometry(coefficients.shape[1:], _affine_of(images[0])), transform.GetOrder()
+    )
 
 
 def _flattened(transform: Any) -> list[Transform]:
@@ -70,8 +79,8 @@ def _flattened(transform: Any) -> list[Transform]:
         order = reversed(range(transform.GetNumberOfTransforms()))
         return [step for index in order for step in _flattened(transform.GetNthTransform(index))]
     if isinstance(transform, sitk.DisplacementFieldTransform):
-        field = image_contents(transform.GetDisplacementField())
-        return [field_from(field.data, field.affine, "itk")]
+        field = transform.GetDisplacementField()
+        return [field_from(np.moveaxis(sitk.GetArrayFromImage(field), -1, 0), _affine_of(field), "itk")]
     if isinstance(transform, sitk.BSplineTransform):
         return [_bspline(transform)]
     raise ValueError(f"it holds a {transform.GetName()}; export it as a displacement field")
