@@ -1,11 +1,12 @@
-"""An operator as a dask graph: one task per output chunk, reading only the input that it needs."""
+"""An operator as a dask array: one task per output chunk, reading only the input that it needs."""
 
 import itertools
 import math
 import uuid
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from operator import call
 from typing import Any
 
 import dask.array as da
@@ -14,6 +15,7 @@ from dask.array.core import normalize_chunks
 from dask.core import get_dependencies, iskey, istask
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, GraphNode, List, Task, TaskRef
+from dask.utils import ensure_dict
 
 from napari_interp._kernels.arrays import (
     Array,
@@ -24,61 +26,75 @@ from napari_interp._kernels.arrays import (
     box_start,
     divide_up,
     relative,
+    view_of,
     whole,
 )
 from napari_interp._kernels.combined import with_fill
+from napari_interp._kernels.deferred import (
+    Boxwise,
+    ChunkGrid,
+    Chunks,
+    DeferredValue,
+    Graph,
+    boxwise_of,
+    with_layer,
+)
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import lowest, lowest_of
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.padding import Padding
-from napari_interp._kernels.threads import thread_count
 
 CHUNK_VOXELS = 2**24
 """The most voxels that one task should read or write."""
-Chunks = tuple[Shape, ...]
-"""The lengths of the chunks along each axis, as dask lists them."""
-Graph = dict[Any, Any]
-"""A dask graph, which maps each key to the data or the task that gives its value."""
+Check = Callable[[Array], Array]
+"""Looks at a computed box, and returns it."""
 
 
-def lazy_result(job: Job, fills_with_minimum: bool, padding: Padding | None = None) -> Any:
-    """Return the job's result as a dask array. Nothing is read until it is computed.
+def lazy_result(
+    job: Job, fills_with_minimum: bool, padding: Padding | None = None, check: Check | None = None
+) -> Any:
+    """Return the job's result as a dask array. No voxel is read and no task is made until it is computed.
 
     The minimum leaves out the values in `padding`.
     """
-    name, traits, source = f"napari-interp-{uuid.uuid4().hex}", job.operator.traits, job.source
-    from_dask = isinstance(source, da.Array)
-    leading, spatial = _leading_chunks(job), normalize_chunks(_chunk_shape(job), traits.shape)
-    graph: Graph = {}
-    operator = _add_data(graph, f"operator-{name}", job.operator)
-    stored = source if from_dask else _add_data(graph, f"source-{name}", source)
-    minimum = _add_minimum(graph, name, source, stored, padding) if fills_with_minimum else None
-    places, boxes = zip(*_boxes(spatial))
-    # Threads help because, for a transform that is not affine, `needs` works out every position.
-    with ThreadPoolExecutor(thread_count()) as pool:
-        inputs = list(pool.map(job.operator.needs, boxes)) if from_dask else [()] * len(boxes)
-    for place, box, needed in zip(places, boxes, inputs):
-        needs_minimum = fills_with_minimum and (job.padding is not None or job.operator.pads(box))
-        fill = minimum if needs_minimum else job.operator.fill
-        for outer, items in _boxes(leading):
-            if from_dask:
-                region = items + whole(traits.takes) + needed
-                held_places, held_boxes = zip(*_boxes(source.chunks, touching=region))
-                compute = partial(_assemble_and_compute, held_boxes, region, box, job.dtype, job.padding)
-                voxels = List(*(TaskRef((source.name, *held)) for held in held_places))
-            else:
-                compute, voxels = partial(_read_and_compute, items, box, job.dtype, job.padding), stored
-            key = (name, *outer, *(0 for _ in traits.gives), *place)
-            graph[key] = Task(key, compute, voxels, operator, fill)
-    chunks = leading + tuple((n,) for n in traits.gives) + spatial
-    layers = HighLevelGraph.from_collections(name, graph, [source] if from_dask else [])
-    return da.Array(layers, name, chunks, meta=np.empty((0,) * len(chunks), job.dtype))
+    name, traits = _new_name(), job.operator.traits
+    source: _FromDask | _FromStore
+    if isinstance(job.source, da.Array):
+        graph, grid = job.source.__dask_graph__(), ChunkGrid.of(job.source.chunks)
+        source = _FromDask(job.source.name, grid, graph, boxwise_of(job.source))
+    else:
+        source = _FromStore(f"source-{name}", job.source.shape)
+        graph = _with_data(HighLevelGraph({}, {}), source.key, job.source)
+    graph = _with_data(graph, f"operator-{name}", job.operator)
+    minimum = f"minimum-{name}" if fills_with_minimum else None
+    if minimum:
+        build = partial(_minimum_tasks, minimum, source, padding)
+        graph = with_layer(graph, minimum, DeferredValue(minimum, build))
+    tasks = _JobTasks(job.operator, f"operator-{name}", source, minimum, job.dtype, job.padding, check)
+    spatial = _spatial_chunks(job.source, traits.shape, max(traits.takes + traits.gives + (1,)))
+    chunks = _leading_chunks(job) + tuple((n,) for n in traits.gives) + spatial
+    return Boxwise(name, ChunkGrid.of(chunks), job.dtype, tasks.task_for, graph).as_dask()
 
 
-def _add_data(graph: Graph, key: str, value: Any) -> Any:
-    """Store a value once, however many tasks use it, and return a reference to it."""
-    graph[key] = DataNode(key, value)
-    return TaskRef(key)
+def lazy_boxes(compute: Callable[[Box], Array], like: Any, dtype: DType) -> Any:
+    """Return a dask array of what `compute` gives for each box of a lazy array's spatial axes."""
+    name, key = _new_name(), f"function-{uuid.uuid4().hex}"
+    grid = ChunkGrid.of(_spatial_chunks(like, like.shape[-3:]))
+    graph = _with_data(HighLevelGraph({}, {}), key, compute)
+    return Boxwise(name, grid, dtype, partial(_calling_task, key), graph).as_dask()
+
+
+def _calling_task(function_key: str, key: Any, box: Box) -> Any:
+    return Task(key, call, TaskRef(function_key), box)
+
+
+def _new_name() -> str:
+    return f"napari-interp-{uuid.uuid4().hex}"
+
+
+def _with_data(graph: HighLevelGraph, key: str, value: Any) -> HighLevelGraph:
+    """Store a value once, however many tasks use it."""
+    return with_layer(graph, key, {key: DataNode(key, value)})
 
 
 def _leading_chunks(job: Job) -> Chunks:
@@ -88,62 +104,132 @@ def _leading_chunks(job: Job) -> Chunks:
     return tuple((1,) * n for n in job.leading)
 
 
-def _chunk_shape(job: Job) -> Shape:
+def _spatial_chunks(source: Any, shape: Shape, channels: int = 1) -> Chunks:
     """A small result is chunked as its source is. A large one gets near-cubes, whose halos are thinnest."""
-    traits, input_shape = job.operator.traits, job.source.shape[-3:]
-    shrink = max(1.0, math.prod(input_shape) / math.prod(traits.shape))
-    most_voxels = CHUNK_VOXELS / shrink / max(traits.takes + traits.gives + (1,))
-    if math.prod(traits.shape) <= most_voxels:
-        stored = getattr(job.source, "chunksize", None) or getattr(job.source, "chunks", None) or traits.shape
-        return tuple(max(side, divide_up(n, 8)) for side, n in zip(stored[-3:], traits.shape))
-    sides = [1, 1, 1]
-    while 2 * math.prod(map(min, sides, traits.shape)) <= most_voxels:
-        growing = [axis for axis in (2, 1, 0) if sides[axis] < traits.shape[axis]]
-        sides[min(growing, key=sides.__getitem__)] *= 2
-    return tuple(sides)
-
-
-def _boxes(chunks: Chunks, touching: Box | None = None) -> Iterator[tuple[Shape, Box]]:
-    """Yield the place in the grid and the box of every chunk, or only of those that touch a box."""
-    axes = []
-    for axis, lengths in enumerate(chunks):
-        ends = itertools.pairwise(itertools.accumulate(lengths, initial=0))
-        runs = [(place, slice(start, stop)) for place, (start, stop) in enumerate(ends)]
-        if touching:
-            part = touching[axis]
-            runs = [(place, run) for place, run in runs if run.start < part.stop and part.start < run.stop]
-        axes.append(runs)
-    for chunk in itertools.product(*axes):
-        yield tuple(place for place, _ in chunk), tuple(run for _, run in chunk)
-
-
-def _add_minimum(graph: Graph, name: str, source: Any, stored: Any, padding: Padding | None) -> Any:
-    """Add one pass over the source that finds its lowest value, and return a reference to that value.
-
-    `stored` is the reference to a source that is not a dask array.
-    """
-    if isinstance(source, da.Array):
-        keys = [(source.name, *place) for place, box in _boxes(source.chunks) if 0 not in box_shape(box)]
-        copies = _add_copy(graph, f"again-{name}", source, keys)
-        parts = [Task((f"lowest-{name}", n), lowest, TaskRef(key), padding) for n, key in enumerate(copies)]
+    shrink = max(1.0, math.prod(source.shape[-3:]) / math.prod(shape))
+    most_voxels = CHUNK_VOXELS / shrink / channels
+    if math.prod(shape) <= most_voxels:
+        stored = getattr(source, "chunksize", None) or getattr(source, "chunks", None) or shape
+        sides = [max(side, divide_up(n, 8)) for side, n in zip(stored[-3:], shape)]
     else:
-        chunks = normalize_chunks((1,) * (len(source.shape) - 3) + (256,) * 3, source.shape)
-        parts = [
-            Task((f"lowest-{name}", *place), _read_lowest, box, stored, padding)
-            for place, box in _boxes(chunks)
+        sides = [1, 1, 1]
+        while 2 * math.prod(map(min, sides, shape)) <= most_voxels:
+            growing = [axis for axis in (2, 1, 0) if sides[axis] < shape[axis]]
+            sides[min(growing, key=sides.__getitem__)] *= 2
+    return tuple(normalize_chunks(tuple(sides), shape))
+
+
+@dataclass(frozen=True, eq=False)
+class _FromStore:
+    """A source that can be indexed, such as a zarr array. A task reads it for itself."""
+
+    key: str
+    shape: Shape
+
+    def reading(self, operator: Operator, items: Box, box: Box) -> Any:
+        """Return what gives a task the input of a box: an array, its origin, and the box of its items."""
+        return List(TaskRef(self.key), (0, 0, 0), items)
+
+    def lowest_tasks(self, graph: Graph, name: str, padding: Padding | None) -> list[Any]:
+        grid = ChunkGrid.of(normalize_chunks((1,) * (len(self.shape) - 3) + (256,) * 3, self.shape))
+        return [
+            Task((f"lowest-{name}", *place), _read_lowest, grid.box(place), TaskRef(self.key), padding)
+            for place in itertools.product(*grid.ranges)
         ]
-    minimum = Task(f"minimum-{name}", lowest_of, List(*(TaskRef(part.key) for part in parts)))
-    graph |= {task.key: task for task in (*parts, minimum)}
-    return TaskRef(minimum.key)
 
 
-def _add_copy(graph: Graph, name: str, source: Any, keys: list[Any]) -> list[Any]:
+@dataclass(frozen=True, eq=False)
+class _FromDask:
+    """A dask array as it was at the call. Tasks share its chunks, so each must name those that it needs."""
+
+    name: str
+    grid: ChunkGrid
+    graph: HighLevelGraph
+    boxwise: Boxwise | None
+
+    def reading(self, operator: Operator, items: Box, box: Box) -> Any:
+        needed = operator.needs(box)
+        region = items + whole(operator.traits.takes) + needed
+        largest_chunk = math.prod(map(max, self.grid.chunks))
+        if self.boxwise and 2 * math.prod(box_shape(region)) <= largest_chunk:
+            # A little of an earlier result, as under one plane, is cheaper to make than whole chunks of it.
+            block = self.boxwise.task_for(None, self.boxwise.placed(region))
+        else:
+            places = list(itertools.product(*self.grid.touching(region)))
+            chunks = List(*(TaskRef((self.name, *place)) for place in places))
+            block = Task(None, partial(_assembled, tuple(map(self.grid.box, places)), region), chunks)
+        return List(block, box_start(needed), ())
+
+    def lowest_tasks(self, graph: Graph, name: str, padding: Padding | None) -> list[Any]:
+        places = itertools.product(*self.grid.ranges)
+        keys = [(self.name, *place) for place in places if 0 not in box_shape(self.grid.box(place))]
+        copies = _add_copy(graph, f"again-{name}", self.graph, keys)
+        return [Task((f"lowest-{name}", n), lowest, TaskRef(key), padding) for n, key in enumerate(copies)]
+
+
+@dataclass(frozen=True, eq=False)
+class _JobTasks:
+    """Makes the task for any box of a job's result."""
+
+    operator: Operator
+    operator_key: str
+    source: _FromDask | _FromStore
+    minimum_key: str | None
+    dtype: DType
+    padding: Padding | None
+    check: Check | None
+
+    def task_for(self, key: Any, region: Box) -> Any:
+        leading = len(region) - 3 - len(self.operator.traits.gives)
+        items, channels, box = region[:leading], region[leading:-3], region[-3:]
+        fill: Any = self.operator.fill
+        if self.minimum_key and (self.padding is not None or self.operator.pads(box)):
+            fill = TaskRef(self.minimum_key)
+        compute = partial(_computed, channels, box, self.dtype, self.padding, self.check)
+        reading = self.source.reading(self.operator, items, box)
+        return Task(key, compute, reading, TaskRef(self.operator_key), fill)
+
+
+def _computed(
+    channels: Box,
+    box: Box,
+    dtype: DType,
+    padding: Padding | None,
+    check: Check | None,
+    reading: list[Any],
+    operator: Operator,
+    fill: float,
+) -> Array:
+    source, origin, items = reading
+    job = Job(with_fill(operator, fill), source, dtype, origin, padding)
+    values = view_of(job.compute(box, items=items, threads=1), channels + (slice(None),) * 3)
+    return check(values) if check else values
+
+
+def _assembled(boxes: tuple[Box, ...], needed: Box, chunks: list[Array]) -> Array:
+    """Return a box of the source from its `chunks`, which lie at `boxes` and cover it."""
+    block = np.empty(box_shape(needed), chunks[0].dtype)
+    for held, chunk in zip(boxes, chunks):
+        shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(held, needed))
+        block[relative(shared, needed)] = chunk[relative(shared, held)]
+    return block
+
+
+def _minimum_tasks(key: str, source: _FromDask | _FromStore, padding: Padding | None) -> Graph:
+    """Return one pass over the source that finds its lowest value."""
+    graph: Graph = {}
+    parts = source.lowest_tasks(graph, key, padding)
+    minimum = Task(key, lowest_of, List(*(TaskRef(part.key) for part in parts)))
+    return graph | {task.key: task for task in (*parts, minimum)}
+
+
+def _add_copy(graph: Graph, name: str, source: HighLevelGraph, keys: list[Any]) -> list[Any]:
     """Add the tasks behind some chunks again under new keys, and return the chunks' new keys.
 
     A chunk shared with the other tasks would stay in memory until the minimum is known, and so would all of
     them. dask's own `clone` is meant for this, but it breaks the graph of a sliced or rechunked array.
     """
-    nodes, waiting = dict(source.__dask_graph__()), list(keys)
+    nodes, waiting = ensure_dict(source.cull(keys)), list(keys)
     renamed: dict[Any, Any] = {}
     while waiting:
         key = waiting.pop()
@@ -179,30 +265,3 @@ def _with_keys(node: Any, renamed: dict[Any, Any], key: Any = None) -> Any:
 
 def _read_lowest(box: Box, source: Any, padding: Padding | None) -> float:
     return lowest(np.asarray(source[box]), padding)
-
-
-def _read_and_compute(
-    items: Box, box: Box, dtype: DType, padding: Padding | None, source: Any, operator: Operator, fill: float
-) -> Array:
-    """Compute one chunk of the result from a source that can be indexed, such as a zarr array."""
-    return Job(with_fill(operator, fill), source, dtype, padding=padding).compute(box, items=items, threads=1)
-
-
-def _assemble_and_compute(
-    boxes: tuple[Box, ...],
-    needed: Box,
-    box: Box,
-    dtype: DType,
-    padding: Padding | None,
-    chunks: list[Array],
-    operator: Operator,
-    fill: float,
-) -> Array:
-    """Compute one chunk of the result from the source's `chunks`, which lie at `boxes` and cover `needed`."""
-    block = np.empty(box_shape(needed), chunks[0].dtype)
-    for held, chunk in zip(boxes, chunks):
-        shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(held, needed))
-        block[relative(shared, needed)] = chunk[relative(shared, held)]
-    return Job(with_fill(operator, fill), block, dtype, box_start(needed[-3:]), padding).compute(
-        box, threads=1
-    )

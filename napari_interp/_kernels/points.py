@@ -7,17 +7,28 @@ from functools import cached_property
 import numpy as np
 
 from napari_interp._kernels import numpy_backend
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, native, one_voxel, working_dtype
+from napari_interp._kernels.arrays import (
+    Array,
+    Box,
+    DType,
+    Shape,
+    box_shape,
+    native,
+    one_voxel,
+    working_dtype,
+)
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.explanation import Explanation, Fetch, summed, taps_at
 from napari_interp._kernels.operator import Traits, Tuning
 from napari_interp._kernels.positions import AffinePositions, Positions, bounds
-from napari_interp._kernels.sampling import Sampling, reached
+from napari_interp._kernels.sampling import FILLING_EDGES, Sampling, reached
 from napari_interp._kernels.taps import axis_taps, each_tap, heaviest_label, vote
 
 COMMON_EDGES = ("zeros", "border", "mirror", "symmetric")
 """With "linear" or "nearest" these have a path of their own in each back end."""
 _TAP_BY_TAP = Tuning(2**14, 600)
+_FEW_POSITIONS = 2**18
+"""Up to this many, as in a slice, it pays to look at each to learn whether the fill is needed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +74,20 @@ class Points:
         return tuple(reached(*ends, self.sampling) for ends in zip(low, high, self.input_shape))
 
     def pads(self, box: Box) -> bool:
-        if not isinstance(self.positions, AffinePositions):
-            # To know would take every position of the box.
+        if isinstance(self.positions, AffinePositions):
+            low, high = bounds(self.positions, box)
+        elif math.prod(box_shape(box)) > _FEW_POSITIONS:
             return True
-        low, high = bounds(self.positions, box)
+        else:
+            with np.errstate(invalid="ignore", over="ignore"):
+                index = self.positions.at(box).reshape(3, -1)
+            low, high = index.min(axis=1) - 1e-6, index.max(axis=1) + 1e-6
+        # NaN gives the fill under every edge rule, and so may a position too far away to be folded.
+        if not np.abs([low, high]).max() < 2**40:
+            return True
         margin = self.sampling.reach - 1
-        return bool((low < margin).any() or (high > np.array(self.input_shape) - 1 - margin).any())
+        leaves = (low < margin).any() or (high > np.array(self.input_shape) - 1 - margin).any()
+        return bool(leaves) and self.sampling.edge in FILLING_EDGES
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         backend = load(self.backend)

@@ -41,14 +41,10 @@ def jacobian(transform: Transform | Sequence[Transform], like: Volume) -> Volume
     geometry, pull = geometry_of(like, "like"), chained(transform)
     if not is_lazy(like.data):
         return Volume(determinants(pull, geometry), geometry.affine)
-    import dask.array as da
+    from napari_interp._kernels.lazy import lazy_boxes
 
-    def chunk(block_info: dict[None, dict[str, list[tuple[int, int]]]]) -> Array:
-        box = tuple(slice(*ends) for ends in block_info[None]["array-location"])
-        return determinants(pull, geometry, box)
-
-    chunks = da.asarray(like.data).chunks[-3:]
-    return Volume(da.map_blocks(chunk, chunks=chunks, meta=np.empty((0, 0, 0), np.float32)), geometry.affine)
+    data = lazy_boxes(partial(determinants, pull, geometry), like.data, np.dtype(np.float32))
+    return Volume(data, geometry.affine)
 
 
 def determinants(

@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -82,10 +82,8 @@ class Plan:
         from napari_interp._kernels.lazy import lazy_result
 
         job = Job(self.operator, self.source.data, self.dtype, padding=self.padding)
-        data = lazy_result(job, self.fills_with_minimum, self.source.description.padding)
-        if limit := self._exact_limit:
-            data = data.map_blocks(_checked_for_rounding, limit, meta=np.empty((0,) * data.ndim, data.dtype))
-        return self._volume(data)
+        check = partial(_checked_for_rounding, limit=limit) if (limit := self._exact_limit) else None
+        return self._volume(lazy_result(job, self.fills_with_minimum, self.source.description.padding, check))
 
     def _volume(self, data: Any) -> Volume:
         return Volume(data, self.geometry.affine, self.source.kind, description=self.description)
