@@ -19,13 +19,21 @@ Backend = Literal["auto", "numpy", "numba"]
 
 
 @cache
-def installed_backends() -> tuple[str, ...]:
-    """The fastest comes first."""
+def _why_no_numba() -> str | None:
     try:
-        importlib.import_module("numba")
-    except ImportError:
-        return ("numpy",)
-    return "numba", "numpy"
+        numba = importlib.import_module("numba")
+    except Exception as error:  # A broken one raises whatever its compiled parts do.
+        if isinstance(error, ModuleNotFoundError) and error.name == "numba":
+            return "is not installed; install napari-interp with the extra [fast]"
+        return f"fails to import ({type(error).__name__}: {error}); reinstall numba, or use backend 'numpy'"
+    if numba.config.DISABLE_JIT:
+        return "is turned off by NUMBA_DISABLE_JIT; unset that, or use backend 'numpy'"
+    return None
+
+
+def installed_backends() -> tuple[str, ...]:
+    """Those that work here. The fastest comes first."""
+    return ("numpy",) if _why_no_numba() else ("numba", "numpy")
 
 
 def chosen_backend(name: str) -> str:
@@ -35,7 +43,7 @@ def chosen_backend(name: str) -> str:
         return name
     if name == "auto":
         return installed_backends()[0]
-    raise ImportError(f"backend {name!r} is not installed; install napari-interp with the extra [fast]")
+    raise ImportError(f"backend {name!r} {_why_no_numba()}")
 
 
 @cache

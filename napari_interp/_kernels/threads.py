@@ -23,9 +23,9 @@ def thread_count() -> int:
 
 
 def run_tasks(
-    tasks: Sequence[Callable[[], None]], progress: Progress | None = None, threads: int = 0
+    tasks: Sequence[Callable[[], object]], progress: Progress | None = None, threads: int = 0
 ) -> None:
-    """Threads live for one call only: a preview never queues behind an Apply, and forking stays safe."""
+    """Threads live for one call only: a preview never queues behind an Apply, and a fork inherits no pool."""
     threads = max(1, min(threads or thread_count(), len(tasks)))
     # Neighbouring boxes share memory pages, so the threads start far apart.
     stride = divide_up(len(tasks), threads)
@@ -56,7 +56,7 @@ def run_tasks(
         progress(1.0)
 
 
-def _pop(waiting: deque[Callable[[], None]]) -> Callable[[], None] | None:
+def _pop(waiting: deque[Callable[[], object]]) -> Callable[[], object] | None:
     with suppress(IndexError):
         return waiting.popleft()
     return None
@@ -69,7 +69,7 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-_blas_lock = threading.Lock()
+blas_lock = threading.Lock()
 _blas_limits: list[Any] = []
 """An entry for each call that is under way. Only the first one holds the limits to restore."""
 
@@ -77,11 +77,11 @@ _blas_limits: list[Any] = []
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """BLAS's own threads would fight ours. The setting is process-wide, so the last one out restores it."""
-    with _blas_lock:
+    with blas_lock:
         _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
     try:
         yield
     finally:
-        with _blas_lock:
+        with blas_lock:
             if first := _blas_limits.pop():
                 first.restore_original_limits()

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Shape, flat_view
+from napari_interp._kernels.numba_backend.caching import enable_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,7 +29,9 @@ def kernel(function: Function) -> Function:
     """No fastmath: its flags would assume away NaN, or let the result depend on the loop's shape."""
     # numba's cache watches only a kernel's own file, and would miss a change in the helpers that it inlines.
     function.__qualname__ += f"_{_SOURCES:08x}"
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    enable_cache(dispatcher)
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:

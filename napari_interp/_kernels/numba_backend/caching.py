@@ -1,0 +1,48 @@
+"""numba's cache of compiled kernels, which may save time but must never stop a computation."""
+
+import pickle
+import zlib
+from contextlib import suppress
+from typing import Any
+
+from numba.core import caching, serialize
+
+
+class _CheckedCode(caching.CompileResultCacheImpl):
+    """Machine code with a checksum, since a damaged byte in it would crash the process."""
+
+    def reduce(self, compiled: Any) -> tuple[int, bytes]:
+        code = serialize.dumps(super().reduce(compiled))
+        return zlib.crc32(code), code
+
+    def rebuild(self, context: Any, stored: tuple[int, bytes]) -> Any:
+        checksum, code = stored
+        if zlib.crc32(code) != checksum:
+            raise ValueError("the cached kernel is damaged")
+        return super().rebuild(context, pickle.loads(code))
+
+
+class _ForgivingCache(caching.FunctionCache):
+    _impl_class = _CheckedCode
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            compiled = super().load_overload(signature, context)
+        except Exception:  # A damaged pickle can raise anything.
+            # With an empty index, the kernel that is compiled next takes the damaged one's place.
+            with suppress(OSError):
+                self.flush()
+            return None
+        # Two processes that fill the cache at once can give one file to two signatures.
+        return compiled if compiled and compiled.signature.args == tuple(signature) else None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        # The disk may be full, or a damaged index may be another user's.
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
+
+
+def enable_cache(dispatcher: Any) -> None:
+    """As `cache=True`. Where numba finds no folder that it can write, each process compiles for itself."""
+    with suppress(RuntimeError, OSError):
+        dispatcher._cache = _ForgivingCache(dispatcher.py_func)
