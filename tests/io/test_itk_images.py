@@ -135,21 +135,6 @@ def test_a_nrrd_space_with_no_patient_is_stated(tmp_path, space):
         assert_matches_itk(read(path), image)
 
 
-@pytest.mark.parametrize(
-    ("suffix", "pattern", "replacement", "cause"),
-    [
-        (".nrrd", "type: int16", "type: odd", "couldn't parse type"),
-        (".mha", "TransformMatrix.*", "TransformMatrix = 1 0 0 1 0 0 0 0 1", "Bad direction"),
-    ],
-)
-def test_an_error_from_itk_is_cut_down_to_its_cause(tmp_path, suffix, pattern, replacement, cause):
-    """This fails if ITK changes how its messages open."""
-    write(noise(), path := tmp_path / f"a{suffix}")
-    edit(path, pattern, replacement)
-    with pytest.raises(ValueError, match=rf"its name says \({cause}"):
-        read(path)
-
-
 def test_nrrd_free_pairs_are_not_fields(tmp_path):
     write(noise(), path := tmp_path / "a.nrrd")
     edit(path, "encoding: gzip", 'encoding: gzip\nsizes:=large\nunits:="m"\nspace:=RAST')

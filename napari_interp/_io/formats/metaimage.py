@@ -1,62 +1,69 @@
-"""MetaImage, attached (.mha) or detached (.mhd). SimpleITK reads the voxels after our checks."""
+"""MetaImage, attached (.mha) or detached (.mhd). MetaIO never sees a header, since some crash it."""
 
-import math
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from napari_interp._io.contents import Contents, Notes, ReadOptions
 from napari_interp._io.formats import itk_images as itk
-from napari_interp._io.formats.planes import all_rescaled, slabs, stored_dtype
-from napari_interp._io.units import mm_per
-from napari_interp._kernels.arrays import DType
+from napari_interp._io.formats.planes import all_rescaled, stored_dtype
+from napari_interp._io.formats.record import record_in, record_text, with_description
+from napari_interp._io.formats.text_header.data_files import data_files, is_list
+from napari_interp._io.formats.text_header.detached import write_detached
+from napari_interp._io.formats.text_header.lines import (
+    header_lines,
+    joined,
+    numbers_in,
+    quoted,
+    readable,
+    sizes_in,
+    whole_number,
+)
+from napari_interp._io.formats.text_header.payload import AT_THE_END, Encoding, Payload, read_voxels
+from napari_interp._io.formats.text_header.writing import stored_runs, write_attached
+from napari_interp._io.units import mm_per, unknown_units_note
+from napari_interp._kernels.arrays import Array, DType, Shape
 from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.volume import Volume
+
+Fields = dict[str, str]
 
 _TYPES = {
     **{"CHAR": "i1", "UCHAR": "u1", "SHORT": "i2", "USHORT": "u2", "INT": "i4", "UINT": "u4"},
     **{"LONG": "i4", "ULONG": "u4", "LONG_LONG": "i8", "ULONG_LONG": "u8", "FLOAT": "f4", "DOUBLE": "f8"},
 }
-_SPACING_FIELDS = ("ElementSpacing", "ElementSize")
-_MATRIX_FIELDS = ("TransformMatrix", "Rotation", "Orientation")
-_PLACE_FIELDS = ("Offset", "Position", "Origin", *_MATRIX_FIELDS)
+# Where a header has several of these synonyms, MetaIO takes the one that is first here.
+_SPACING = ("ElementSpacing", "ElementSize")
+_MATRIX = ("TransformMatrix", "Rotation", "Orientation")
+_ORIGIN = ("ImagePosition", "Origin", "Offset", "Position")
+_MOST_AXES = 10
+_RECORD = "NapariInterpRecord"
+_RECORD_PIECE = 200
+"""MetaIO reads a value into a fixed buffer, so the record is cut into fields of this many characters."""
 
 
-def _is_true(text: str) -> bool:
-    return text[:1] in ("T", "t", "1")
+def _parsed(lines: Sequence[str]) -> Fields:
+    values: dict[str, list[str]] = {}
+    latest: list[str] = []
+    for line in lines:
+        if match := re.match(r"([^=:]*)[=:](.*)", line):
+            latest = values[match[1].strip()] = [match[2].strip()]
+        elif re.match(r"[-+.\d]", line):  # A matrix may be laid out in rows.
+            latest.append(line)
+    return {name: " ".join(parts) for name, parts in values.items()}
 
 
-def _check_data(path: Path, fields: dict[str, str], end: int) -> None:
-    """Check that the voxels are all there, because MetaIO prints its complaints and may not raise them."""
-    if not (code := _TYPES.get(fields["ElementType"].removeprefix("MET_").removesuffix("_ARRAY"))):
-        raise ValueError(f"its voxels are {fields['ElementType']}; save integers or floats")
-    sizes = [*map(int, fields["DimSize"].split()), int(fields.get("ElementNumberOfChannels", 1))]
-    files, offset = [path], end
-    if (entry := fields["ElementDataFile"]).upper() != "LOCAL":
-        listed = path.read_bytes()[end:].decode().splitlines() if entry.startswith("LIST") else []
-        files = itk.data_files(path, entry, [name.strip() for name in listed])
-        offset = max(0, int(fields.get("HeaderSize", 0)))
-    packed = _is_true(fields.get("CompressedData", "False"))
-    itemsize = np.dtype(code).itemsize if _is_true(fields.get("BinaryData", "True")) else 1
-    itk.check_payload(sizes, itemsize, sum(file.stat().st_size - offset for file in files), packed=packed)
-    for file in files if packed else ():
-        itk.check_stream(file, offset, math.prod(sizes) * itemsize // len(files))
-
-
-def _check_geometry(fields: dict[str, str]) -> None:
-    """Refuse NaN, which MetaIO reads as 0, and a zero spacing, for which ITK names no field."""
-    for name in fields.keys() & {*_SPACING_FIELDS, *_PLACE_FIELDS}:
-        values = [float(value) for value in fields[name].split()]
-        if not all(map(math.isfinite, values)) or (name == "ElementSpacing" and 0 in values[:3]):
-            raise ValueError(f"its {name} is {fields[name]}; put the true values in the header")
-
-
-def _fields(path: Path) -> tuple[dict[str, str], int]:
+def _header(path: Path) -> tuple[Fields, int]:
     """Return the fields of the header, and the offset after them."""
-    lines, end = itk.header_lines(path, lambda line: line.startswith("ElementDataFile") or "\0" in line)
-    fields = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
+    lines, end = header_lines(path, lambda line: line.startswith("ElementDataFile") or "\0" in line)
+    fields = _parsed(lines)
     if not {"NDims", "DimSize", "ElementType", "ElementDataFile"} <= fields.keys():
         raise ValueError(
             "it has no MetaImage header; it is cut short, or another kind of file under this name"
@@ -64,46 +71,158 @@ def _fields(path: Path) -> tuple[dict[str, str], int]:
     return fields, end
 
 
-def _mm_per_unit(fields: dict[str, str]) -> float:
-    return mm_per(fields.get("DistanceUnits")) or 1.0
+def _sizes(fields: Fields) -> Shape:
+    return sizes_in("DimSize", fields["DimSize"], whole_number("NDims", fields["NDims"], 2, _MOST_AXES))
 
 
-def _unused_orientation(fields: dict[str, str]) -> Notes:
-    """Return a note if only AnatomicalOrientation, which ITK ignores, says how the axes lie.
+def _channels(fields: Fields) -> Shape:
+    """Return the length of the axis of channels, or nothing if there is no such axis."""
+    channels = whole_number("ElementNumberOfChannels", fields.get("ElementNumberOfChannels", "1"), 1)
+    return (channels,) if channels > 1 or fields["ElementType"].endswith("_ARRAY") else ()
 
-    MetaIO names the side that an axis starts from, so its RAI is LPS. Not every writer does.
-    """
+
+def _is_true(text: str) -> bool:
+    return text[:1] in ("T", "t", "1")
+
+
+def _dtype(fields: Fields) -> DType:
+    if not (code := _TYPES.get(fields["ElementType"].removeprefix("MET_").removesuffix("_ARRAY"))):
+        raise ValueError(f"its voxels are {quoted(fields['ElementType'])}; save integers or floats")
+    is_big_endian = _is_true(fields.get("BinaryDataByteOrderMSB", fields.get("ElementByteOrderMSB", "")))
+    return np.dtype(code).newbyteorder(">" if is_big_endian else "<")
+
+
+def _payload(path: Path, fields: Fields, end: int) -> Payload:
+    sizes, entry = _sizes(fields), fields["ElementDataFile"]
+    encoding: Encoding = "zlib" if _is_true(fields.get("CompressedData", "")) else "raw"
+    if not _is_true(fields.get("BinaryData", "True")):
+        encoding = "text"
+    files, offset = [path], end
+    if entry.upper() != "LOCAL":
+        lines = header_lines(path, lambda line: False)[0] if is_list(entry) else []
+        following = list(takewhile(lambda line: not line.startswith("ElementDataFile"), reversed(lines)))
+        files, offset = data_files(path, entry, following[::-1], sizes), 0
+    skip = whole_number("HeaderSize", fields.get("HeaderSize", "0"), AT_THE_END)
+    payload = Payload(
+        files, (*sizes[::-1], *_channels(fields)), _dtype(fields), encoding, max(skip, 0) or offset
+    )
+    return replace(payload, byte_skip=AT_THE_END) if (skip, encoding) == (AT_THE_END, "raw") else payload
+
+
+def _numbers(fields: Fields, synonyms: Sequence[str], default: Array) -> Array:
+    if not (name := next((name for name in synonyms if name in fields), None)):
+        return default
+    return numbers_in(name, fields[name], default.size).reshape(default.shape)
+
+
+def _grid(fields: Fields) -> tuple[Array, Array, Array]:
+    """Return a row for the direction of each axis, the steps and the origin, for at least three axes."""
+    ndim = len(_sizes(fields))
+    size = max(ndim, 3)
+    directions, steps, origin = np.eye(size), np.ones(size), np.zeros(size)
+    directions[:ndim, :ndim] = _numbers(fields, _MATRIX, np.eye(ndim))
+    steps[:ndim] = _numbers(fields, _SPACING, np.ones(ndim))
+    origin[:ndim] = _numbers(fields, _ORIGIN, np.zeros(ndim))
+    directions[steps < 0] *= -1
+    return directions, np.abs(steps), origin
+
+
+def _mm_per_unit(fields: Fields) -> float | None:
+    """Return the size of the header's unit, or None if it is unknown. MetaIO writes "?" for no unit."""
+    unit = readable(fields.get("DistanceUnits", "")).strip("?")
+    return mm_per(unit) if unit else 1.0
+
+
+def _leading(fields: Fields) -> Shape:
+    return (*_channels(fields), *_sizes(fields)[:2:-1])
+
+
+def _description(fields: Fields) -> Description:
+    """Return what the standard fields say. Three floats to a voxel are how ITK stores a field."""
+    axes = [itk.fourth_axis(float(step)) for step in _grid(fields)[1][3:4]]
+    axes = [Axis()] * (len(_sizes(fields)) - 4) + axes
+    if channels := _channels(fields):
+        is_field = channels == (3,) and _dtype(fields).kind == "f" and len(_sizes(fields)) > 2
+        axes.insert(0, Axis("vector", vectors="itk") if is_field and _is_in_mm(fields) else Axis("channel"))
+    return Description(tuple(axes))
+
+
+def _is_in_mm(fields: Fields) -> bool:
+    """On a grid in another unit, vectors may be in that unit or in mm."""
+    return _mm_per_unit(fields) == 1
+
+
+def _record(fields: Fields) -> Any:
+    pieces = takewhile(bool, (fields.get(f"{_RECORD}{index}", "") for index in count()))
+    return record_in("".join(piece[1:-1] for piece in pieces))
+
+
+def _notes(fields: Fields) -> Iterator[str]:
+    """Name the fields that bear on what the voxels mean or where they lie, and are not applied."""
+    # MetaIO names the side that an axis starts from, so its RAI is LPS. Not every writer does.
     code = fields.get("AnatomicalOrientation", "").strip("?")
-    if code in ("", "RAI") or fields.keys() & _MATRIX_FIELDS:
-        return ()
-    return (f"it has no TransformMatrix, so LPS is assumed, as in ITK, despite AnatomicalOrientation {code}",)
+    if code not in ("", "RAI") and not fields.keys() & _MATRIX:
+        yield (
+            "it has no TransformMatrix, so LPS is assumed, as in ITK, despite AnatomicalOrientation "
+            + quoted(code)[1:-1]
+        )
+    yield from unknown_units_note([readable(fields.get("DistanceUnits", ""))])
+    if _channels(fields) == (3,) and _dtype(fields).kind == "f" and not _is_in_mm(fields):
+        yield "its grid is not in mm and its vectors may be in either unit, so they are read as channels"
+    directions, steps, origin = _grid(fields)
+    if directions[3:, :3].any():
+        yield itk.MOVING_NOTE
+    if origin[3:].any():
+        yield f"its axes after the third start at {joined(origin[3:])}, which is not kept"
+    if (steps[4:] != 1).any():
+        yield f"its axes after the fourth have the spacing {joined(steps[4:])}, which is not kept"
+    if any(name.startswith("DWMRI_") for name in fields):
+        yield itk.DIFFUSION_NOTE
 
 
 def read(path: Path, options: ReadOptions) -> Contents:
-    fields, end = _fields(path)
-    _check_data(path, fields, end)
-    _check_geometry(fields)
-    contents = itk.image_contents(itk.open_image(path, "MetaImageIO"))
+    fields, end = _header(path)
+    directions, steps, origin = _grid(fields)
     # ITK applies neither these nor the unit.
-    slope = float(fields.get("ElementToIntensityFunctionSlope", 1))
-    intercept = float(fields.get("ElementToIntensityFunctionOffset", 0))
-    return replace(
-        contents,
-        data=all_rescaled(contents.data, slope, intercept),
-        frame=per_axis(_mm_per_unit(fields)) @ contents.frame,
-        notes=_unused_orientation(fields),
-        assumed_axes=contents.assumed_axes if fields.keys() & _SPACING_FIELDS else (0, 1, 2),
+    slope = _numbers(fields, ["ElementToIntensityFunctionSlope"], np.ones(())).item()
+    intercept = _numbers(fields, ["ElementToIntensityFunctionOffset"], np.zeros(())).item()
+    data = read_voxels(_payload(path, fields, end), options.progress)
+    if _channels(fields):
+        data = np.moveaxis(data, -1, 0)
+    has_spacing = fields.keys() & _SPACING and _mm_per_unit(fields)
+    is_slice = len(_sizes(fields)) == 2
+    contents = Contents(
+        all_rescaled(data[..., None, :, :] if is_slice else data, slope, intercept),
+        per_axis(_mm_per_unit(fields) or 1.0) @ itk.ras_frame(directions[:3, :3], origin[:3]),
+        steps[2::-1].tolist(),
+        assumed_axes=(0, 1, 2) if not has_spacing else (0,) if is_slice else (),
+        notes=tuple(_notes(fields)),
         kind="labels" if fields.get("NapariInterpKind") == "labels" else None,
+        description=_description(fields),
     )
+    return with_description(contents, _record(fields))
 
 
 def vector_convention(path: Path) -> str | None:
-    """Return "itk" if the vectors are LPS mm. On a grid in another unit, they may be in either."""
-    return "itk" if _mm_per_unit(_fields(path)[0]) == 1 else None
+    """Return "itk" if the vectors are shifts in LPS mm, "ras" if in RAS mm, or None if that is not known."""
+    fields = _header(path)[0]
+    by_grid = "itk" if _is_in_mm(fields) else None
+    return itk.field_convention(_leading(fields), _description(fields), _record(fields), by_grid)
 
 
-def _header(volume: Volume, dtype: DType) -> list[str]:
-    axes, origin = itk.lps_axes(volume.affine, len(volume.shape))
+def _layout(volume: Volume) -> tuple[list[int], int | None]:
+    """Return the leading axes that are dimensions, with time as the fourth, and the one that is channels."""
+    axes = volume.description.axes
+    kinds = [axis.kind if length > 1 else "other" for axis, length in zip(axes, volume.shape)]
+    inner = next((kinds.index(kind) for kind in ("vector", "channel") if kind in kinds), None)
+    outer = [index for index in range(len(axes)) if index != inner]
+    return sorted(outer, key=lambda index: axes[index].kind == "time"), inner
+
+
+def _standard_lines(volume: Volume, outer: list[int], inner: int | None, dtype: DType) -> list[str]:
+    axes, origin = itk.lps_axes(volume.affine, 3 + len(outer))
+    if outer:
+        axes[3, 3] = volume.description.axes[outer[-1]].step or 1
     spacing = np.linalg.norm(axes, axis=1)
     return [
         "ObjectType = Image",
@@ -111,20 +230,31 @@ def _header(volume: Volume, dtype: DType) -> list[str]:
         "BinaryData = True",
         "BinaryDataByteOrderMSB = False",
         "CompressedData = False",
-        f"TransformMatrix = {itk.joined(axes / spacing[:, None])}",
-        f"Offset = {itk.joined(origin)}",
-        f"ElementSpacing = {itk.joined(spacing)}",
+        f"TransformMatrix = {joined(axes / spacing[:, None])}",
+        f"Offset = {joined(origin)}",
+        f"ElementSpacing = {joined(spacing)}",
         f"NapariInterpKind = {volume.kind}",
-        f"DimSize = {itk.joined(volume.shape[::-1])}",
+        f"DimSize = {joined([volume.shape[axis] for axis in (-1, -2, -3, *outer[::-1])])}",
+        *([] if inner is None else [f"ElementNumberOfChannels = {volume.shape[inner]}"]),
         f"ElementType = MET_{next(name for name, code in _TYPES.items() if code == dtype.str[1:])}",
     ]
 
 
+def _record_lines(text: str) -> list[str]:
+    """The bars keep a space or an equals sign at either end of a piece from being trimmed."""
+    pieces = (text[start : start + _RECORD_PIECE] for start in range(0, len(text), _RECORD_PIECE))
+    return [f"{_RECORD}{index} = |{piece}|" for index, piece in enumerate(pieces)]
+
+
 def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     dtype, notes = stored_dtype(volume.data.dtype)
-    header, pieces = _header(volume, dtype), slabs(volume.data, dtype, progress)
+    outer, inner = _layout(volume)
+    header = _standard_lines(volume, outer, inner, dtype)
+    order = outer if inner is None else [inner, *outer]
+    header += _record_lines(record_text(volume, _description(_parsed(header)), order) or "")
+    runs = stored_runs(volume.data, outer, inner, dtype, progress)
     if path.suffix.lower() == ".mhd":
-        itk.write_detached(path, [*header, f"ElementDataFile = {itk.data_file_entry(path)}"], pieces)
+        write_detached(path, header, "ElementDataFile = ", runs)
     else:
-        itk.write_attached(path, [*header, "ElementDataFile = LOCAL"], (piece.data for piece in pieces))
-    return notes
+        write_attached(path, [*header, "ElementDataFile = LOCAL"], (run.data for run in runs))
+    return (*notes, *itk.misread_vectors_note(volume.description))

@@ -1,0 +1,111 @@
+"""The names and colours of labels, as the free pairs in which 3D Slicer keeps its segments."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from napari_interp._io.contents import Notes
+from napari_interp._io.formats.nrrd.header import Header, pair_line
+from napari_interp._io.formats.planes import slabs
+from napari_interp._io.formats.text_header.lines import joined
+from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.description import Label, colour_from
+from napari_interp._spatial.volume import Volume
+
+_BACKGROUND = "napari_interp_background"
+"""Slicer has no segment of value 0, so a name for it goes under this prefix in place of "Segment"."""
+_KEY = re.compile(rf"(Segment|{_BACKGROUND})(\d{{1,9}})_(\w+)")
+_EXACT_NAME = "napari_interp_name"
+_UNLISTED_ID = "Unlisted_"
+_MOST_UNLISTED = 1000
+
+
+def has_segments(header: Header) -> bool:
+    return "Segment0_ID" in header.pairs
+
+
+def _storable(name: str) -> str:
+    """Return a name without the few characters that a header has no escape for."""
+    return re.sub("[\0\t\r\v\f\ud800-\udfff]", " ", name).strip()
+
+
+def _label(index: int, segment: dict[str, str], *, has_layers: bool) -> Label:
+    name = segment.get("Name", "")
+    if _storable(exact := str(json.loads(segment.get(_EXACT_NAME, '""')))) == name:
+        name = exact
+    rgb = segment.get("Color") or segment.get("DefaultColor")
+    colour = colour_from([float(part) for part in rgb.split()[:3]]) if rgb else None
+    if "LabelValue" not in segment:
+        # Before Slicer 4.11, each segment was a volume of its own, filled with 1.
+        return Label(1, name, colour, index) if has_layers else Label(index + 1, name, colour)
+    layer = int(segment["Layer"]) if has_layers and "Layer" in segment else None
+    return Label(int(segment["LabelValue"]), name, colour, layer)
+
+
+def labels_in(header: Header, *, has_layers: bool) -> tuple[tuple[Label, ...], Notes]:
+    segments: dict[tuple[str, int], dict[str, str]] = {}
+    for key, value in header.pairs.items():
+        if match := _KEY.fullmatch(key):
+            segments.setdefault((match[1], int(match[2])), {})[match[3]] = value
+    labels, damaged = [], []
+    for (_, index), segment in segments.items():
+        if segment.get("ID", "").startswith(_UNLISTED_ID) and "Name" not in segment:
+            continue
+        try:
+            labels.append(_label(index, segment, has_layers=has_layers))
+        except (ValueError, TypeError, RecursionError):
+            damaged.append(index)
+    note = f"the fields of its segments {damaged[:10]} are damaged, so those labels have no name or colour"
+    return tuple(labels), (note,) if damaged else ()
+
+
+def _unlisted(volume: Volume, progress: Progress) -> list[Label]:
+    """Return the values of a mask that have no entry, as Slicer would leave their voxels out."""
+    if volume.data.dtype.kind not in "iu" or len(volume.shape) != 3:
+        return []
+    values: set[int] = set()
+    for slab in slabs(volume.data, volume.data.dtype, lambda fraction: progress(0.0)):
+        flat = slab.ravel()
+        values.update(np.unique(flat[1:][flat[1:] != flat[:-1]]).tolist(), flat[:1].tolist())
+        if len(values) > len(volume.description.labels) + _MOST_UNLISTED:
+            return []
+    listed = {0, *(label.value for label in volume.description.labels)}
+    return [Label(value) for value in sorted(values - listed)]
+
+
+def _segment(label: Label, identifier: str, volume: Volume) -> Iterator[tuple[str, str]]:
+    yield "ID", identifier
+    if name := _storable(label.name):
+        yield "Name", name
+    if name != label.name:
+        yield _EXACT_NAME, json.dumps(label.name)
+    if label.rgb:
+        yield "Color", " ".join(f"{part:.6g}" for part in label.rgb)
+    yield "LabelValue", str(label.value)
+    if len(volume.shape) == 3:
+        yield "Layer", "0"
+    elif label.layer is not None:
+        yield "Layer", str(label.layer)
+    yield "Extent", joined([(0, length - 1) for length in volume.shape[:-4:-1]])
+
+
+def _lines(prefix: str, segments: Iterable[tuple[Label, str]], volume: Volume) -> Iterator[str]:
+    for index, (label, id_prefix) in enumerate(segments):
+        for key, value in _segment(label, f"{id_prefix}{index + 1}", volume):
+            yield pair_line(f"{prefix}{index}_{key}", value)
+
+
+def segment_lines(volume: Volume, progress: Progress) -> list[str]:
+    labels = volume.description.labels
+    lines = list(_lines(_BACKGROUND, ((label, "Background_") for label in labels if not label.value), volume))
+    if segments := [(label, "Segment_") for label in labels if label.value]:
+        segments += [(label, _UNLISTED_ID) for label in _unlisted(volume, progress)]
+        lines += [
+            *_lines("Segment", segments, volume),
+            "Segmentation_ContainedRepresentationNames:=Binary labelmap|",
+            "Segmentation_MasterRepresentation:=Binary labelmap",
+            "Segmentation_ReferenceImageExtentOffset:=0 0 0",
+        ]
+    return lines

@@ -1,0 +1,133 @@
+"""Write a header and its data file as a pair, without touching data that belongs to anything else."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
+from pathlib import Path
+
+from napari_interp._io.atomic import check_writable, hidden_sibling, partial_beside, real_path
+from napari_interp._io.formats.text_header.data_files import data_names, is_list
+from napari_interp._io.formats.text_header.folder_lock import locked
+from napari_interp._io.formats.text_header.lines import header_bytes, header_lines, readable
+from napari_interp._kernels.arrays import Array
+
+_HEADER_SUFFIXES = (".nhdr", ".mhd", ".nrrd", ".mha")
+_ENTRY = re.compile(r"(?:(?i:data ?file): |ElementDataFile\s*[=:])\s*(.*)")
+_MOST_NUMBERED = 10_000
+_REPLACED = ".replaced-"
+
+
+def _named_by(header: Path) -> list[Path]:
+    """Return the data files that a header in either format names, whether or not they exist."""
+    is_nrrd = header.suffix.lower() in (".nhdr", ".nrrd")
+    try:
+        lines = header_lines(
+            header, lambda line: _ENTRY.match(line) or "\0" in line or (is_nrrd and not line)
+        )[0]
+        if not (lines and (entry := _ENTRY.match(lines[-1]))):
+            return []
+        following = header_lines(header, lambda line: False)[0][len(lines) :] if is_list(entry[1]) else []
+        names = islice(data_names(entry[1], following, _MOST_NUMBERED)[0], len(following) + _MOST_NUMBERED)
+        return [
+            header.parent / spelling
+            for name in names
+            if "\0" not in name
+            for spelling in {name, readable(name)}
+        ]
+    except (OSError, ValueError):
+        return []
+
+
+def _identity(path: Path) -> str:
+    """Return what two names of one file share, also where the file system ignores case."""
+    return os.path.realpath(path).casefold()
+
+
+def _named_by_others(header: Path) -> set[str]:
+    others = (
+        path
+        for path in header.parent.iterdir()
+        if path.suffix.lower() in _HEADER_SUFFIXES and not path.name.startswith((".partial-", _REPLACED))
+    )
+    own = os.path.realpath(header)
+    return {
+        _identity(file)
+        for other in others
+        if other.is_file() and os.path.realpath(other) != own
+        for file in _named_by(other)
+    }
+
+
+def _data_paths(header: Path) -> Iterator[Path]:
+    """Yield the names that we give to a header's data, best first."""
+    if header.suffix.lower() != ".raw":  # A link may lead to a header of any name.
+        yield header.with_suffix(".raw")
+    yield header.with_name(f"{header.name}.raw")
+    yield from (header.with_name(f"{header.name}.{number}.raw") for number in count(2))
+
+
+def _owned_data(header: Path, taken: set[str]) -> Path | None:
+    """Return the data file of the header that is there, if it has a name of ours and no other use."""
+    ours = re.compile(rf"({re.escape(header.stem)}|{re.escape(header.name)}(\.\d+)?)\.raw")
+    for path in _named_by(header):
+        is_ours = path.parent == header.parent and ours.fullmatch(path.name) and _identity(path) not in taken
+        if is_ours and path.is_file() and os.access(path, os.W_OK):
+            return path
+    return None
+
+
+def _swap(old: Sequence[Path], new: Sequence[tuple[Path, Path]]) -> None:
+    """Put the old files aside in order, and rename the new ones in order. After an error, undo all of it.
+
+    Two files cannot be swapped at once. The header goes first and comes last, so that being killed in between
+    cannot pair old with new.
+    """
+    aside = [(path, hidden_sibling(path, _REPLACED)) for path in old]
+    begun = []
+    try:
+        for source, destination in [*aside, *new]:
+            begun.append((source, destination))
+            source.replace(destination)
+    except BaseException:
+        for source, destination in reversed(begun):
+            if not os.path.lexists(source):
+                destination.replace(source)
+        raise
+    for _, path in aside:
+        path.unlink()
+
+
+def _entry(name: str) -> str:
+    """Return a file's name in a form that a header cannot take for a list."""
+    return f"./{name}" if name.startswith(("LIST", " ", "=", ":")) else name
+
+
+def write_detached(path: Path, lines: Sequence[str], entry_key: str, runs: Iterable[Array]) -> None:
+    """Write the header to `path`. Its last line is `entry_key` and the name of the data file beside it."""
+    check_writable(path)
+    header = real_path(path)
+    if "%" in header.name or not header.name.isprintable():
+        raise ValueError(
+            f"{path}: a detached header cannot name {header.stem + '.raw'!r}; choose a name without % or "
+            "line breaks"
+        )
+    with partial_beside(header) as new_header, partial_beside(header.with_suffix(".raw")) as new_data:
+        with new_data.open("wb") as file:
+            file.writelines(run.data for run in runs)
+        with locked(header.parent):
+            taken = _named_by_others(header)
+            owned = _owned_data(header, taken)
+            data = next(
+                choice
+                for choice in _data_paths(header)
+                if choice == owned or not (os.path.lexists(choice) or _identity(choice) in taken)
+            )
+            new_header.write_bytes(header_bytes([*lines, entry_key + _entry(data.name)]))
+            old = {
+                file: new for file, new in [(header, new_header), (owned, new_data)] if file and file.exists()
+            }
+            for replaced, new in old.items():
+                shutil.copymode(replaced, new)
+            _swap(list(old), [(new_data, data), (new_header, header)])

@@ -1,0 +1,84 @@
+"""The lines of a text header, and the numbers in them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.sizes import format_bytes
+
+LONGEST_HEADER = 2**25
+MOST_AXES = 16
+_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
+
+
+def header_lines(path: Path, is_last: Callable[[str], object]) -> tuple[list[str], int]:
+    """Return the lines up to the one that ends the header, and the offset after it.
+
+    Bytes that are not UTF-8 are kept as they are in a file name; `readable` makes text of them.
+    """
+    lines, end = [], 0
+    with path.open("rb") as file:
+        while line := file.readline(LONGEST_HEADER + 1):
+            if (end := end + len(line)) > LONGEST_HEADER:
+                raise ValueError(
+                    f"its header does not end within {format_bytes(LONGEST_HEADER)}; it is damaged, or "
+                    "another kind of file under this name"
+                )
+            lines.append(line.decode("utf-8-sig", "surrogateescape").strip())
+            if is_last(lines[-1]):
+                break
+    return lines, end
+
+
+def readable(text: str) -> str:
+    """Take the bytes that were not UTF-8 as Latin-1, since neither format names an encoding."""
+    return text.translate(_LATIN_1)
+
+
+def quoted(text: str) -> str:
+    """Return a header's text in a form that is short and safe enough for a message."""
+    return repr(readable(text[:80]) + ("..." if len(text) > 80 else ""))
+
+
+def bad_field(name: str, text: str, expected: str) -> ValueError:
+    return ValueError(f"its header gives {name} as {quoted(text)}, not {expected}; mend the header")
+
+
+def numbers_in(name: str, text: str, count: int) -> Array:
+    """Return the first `count` numbers of a field."""
+    try:
+        return np.array([float(word) for word in text.split(maxsplit=count)[:count]]).reshape(count)
+    except ValueError:
+        raise bad_field(name, text, "a number" if count == 1 else f"{count} numbers") from None
+
+
+def whole_number(name: str, text: str, lowest: int, highest: int = 2**53) -> int:
+    number = float(numbers_in(name, text, 1)[0])
+    if not (number.is_integer() and lowest <= number <= highest):
+        upper = "up" if highest == 2**53 else f"to {highest}"
+        raise bad_field(name, text, f"a whole number from {lowest} {upper}")
+    return int(number)
+
+
+def sizes_in(name: str, text: str, count: int) -> Shape:
+    sizes = numbers_in(name, text, count).tolist()
+    if not all(size.is_integer() and 1 <= size <= 2**40 for size in sizes):
+        raise bad_field(name, text, f"{count} lengths of 1 or more")
+    return tuple(map(int, sizes))
+
+
+def joined(values: Iterable[Any], separator: str = " ") -> str:
+    return separator.join(map(str, np.asarray(values).ravel().tolist()))
+
+
+def header_bytes(lines: Sequence[str]) -> bytes:
+    header = "".join(f"{line}\n" for line in lines).encode("utf-8", "surrogateescape")
+    if len(header) > LONGEST_HEADER:
+        raise ValueError(
+            f"the header would take {format_bytes(len(header))}, and the limit is "
+            f"{format_bytes(LONGEST_HEADER)}; leave out some of the labels' names"
+        )
+    return header

@@ -1,0 +1,44 @@
+"""Turn voxels into the bytes that follow a header."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_interp._io.atomic import replacing
+from napari_interp._io.formats.leading import in_file_order
+from napari_interp._io.formats.planes import slabs
+from napari_interp._io.formats.text_header.lines import header_bytes
+from napari_interp._kernels.arrays import Array, DType
+from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.volume import is_lazy
+
+
+def stored_runs(
+    data: Any, outer: Sequence[int], inner: int | None, dtype: DType, progress: Progress
+) -> Iterator[Array]:
+    """Yield the voxels with the leading axes `outer` slowest, and the leading axis `inner` fastest of all."""
+    if inner is None:
+        return slabs(in_file_order(data, outer), dtype, progress)
+    if not is_lazy(data):
+        return slabs(np.moveaxis(in_file_order(data, [*outer, inner]), -4, -1), dtype, progress)
+    import dask.array as da
+
+    # Rows and components are merged, so that a slab is a whole layer of chunks and each is computed once.
+    moved = da.moveaxis(da.asarray(in_file_order(data, [*outer, inner])), -4, -1)
+    return slabs(moved.rechunk({-3: -1, -2: -1, -1: -1}).reshape(*moved.shape[:-2], -1), dtype, progress)
+
+
+def gzipped(runs: Iterable[Array]) -> Iterator[bytes]:
+    packer = zlib.compressobj(1, wbits=31)
+    yield from (packer.compress(run.data) for run in runs)
+    yield packer.flush()
+
+
+def write_attached(path: Path, header: Sequence[str], blocks: Iterable[Any]) -> None:
+    """Write one file that holds the header and then the voxels."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.write(header_bytes(header))
+        file.writelines(blocks)
