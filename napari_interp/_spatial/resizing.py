@@ -22,9 +22,10 @@ from napari_interp._kernels.positions import AffinePositions
 from napari_interp._kernels.sampling import PaddingMode, Rounding
 from napari_interp._kernels.separable import Method
 from napari_interp._kernels.sizes import check_grid
-from napari_interp._spatial.geometry import DIRECTIONS, Geometry, map_points, per_axis
+from napari_interp._spatial.geometry import DIRECTIONS, SPACING_LIMITS_MM, Geometry
 from napari_interp._spatial.interpolation import Interpolation, Interpolator, index_matrix
 from napari_interp._spatial.orientation import reorient
+from napari_interp._spatial.overlap import grid_alerts
 from napari_interp._spatial.plan import Plan, finished, planner_for
 from napari_interp._spatial.volume import Volume, geometry_of
 
@@ -133,7 +134,9 @@ def covering(geometry: Geometry, spacing: object, straighten: bool = False) -> G
         extent = np.ptp(geometry.corners @ directions, axis=0)
     with np.errstate(over="ignore"):
         exact = extent / steps
-    check_grid(exact)
+    check_grid(exact.tolist())
+    if steps.max() > SPACING_LIMITS_MM[1]:
+        raise ValueError(f"spacing is {spacing!r}; it is in mm, and can be at most {SPACING_LIMITS_MM[1]:g}")
     # A header's float32 spacing must not cost a whole extra slice.
     shape = tuple(max(1, math.ceil(count * (1 - 1e-6))) for count in exact)
     affine = np.eye(4)
@@ -270,15 +273,12 @@ def plan_resample_like(volume: Volume, reference: Volume, **options: Any) -> Pla
     if options["antialias"] or options["interpolation"] == "area":
         volume = reorient(volume, target.orientation)
     plan = _plan_onto(Interpolator(volume, **options), target)
-    shared = max(_share_inside(source, target), _share_inside(target, source))
-    if shared >= 0.2:
-        return plan
-    distance = np.linalg.norm(source.centre - target.centre)
-    alert = (
-        f"This volume and the grid that it is put on barely overlap ({shared:.0%}): their centres are "
-        f"{distance:.4g} mm apart. Check that both have their true geometry."
+    # Nothing moves, so either space holds. "scanner" is also the default of a volume that names none.
+    space = (
+        volume.description.space if reference.description.space == "scanner" else reference.description.space
     )
-    return replace(plan, alerts=(*plan.alerts, alert))
+    description = replace(plan.description, space=space)
+    return replace(plan, description=description, alerts=plan.alerts + grid_alerts(source, target))
 
 
 def _plan_onto(interpolator: Interpolator, target: Geometry) -> Plan:
@@ -289,10 +289,3 @@ def _plan_onto(interpolator: Interpolator, target: Geometry) -> Plan:
         return interpolator.at_points(AffinePositions(matrix, target.shape), target)
     maps = [AxisMap(count, matrix[axis, axis], matrix[axis, 3]) for axis, count in enumerate(target.shape)]
     return interpolator.along_axes(maps, target)
-
-
-def _share_inside(inner: Geometry, outer: Geometry) -> float:
-    cells = np.moveaxis(np.indices((16, 16, 16)), 0, -1)
-    to_inner = per_axis(np.array(inner.shape) / 16, np.array(inner.shape) / 32 - 0.5)
-    index = map_points(outer.world_to_index @ inner.affine @ to_inner, cells)
-    return float(((index >= -0.5) & (index <= np.array(outer.shape) - 0.5)).all(axis=-1).mean())
