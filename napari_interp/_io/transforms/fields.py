@@ -1,28 +1,54 @@
-"""Convert displacement vectors from a file's convention to RAS mm."""
+"""Convert a field's vectors from a file's convention to displacements in RAS mm."""
+
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_interp._io.contents import LPS_TO_RAS
 from napari_interp._io.formats.planes import check_fits
 from napari_interp._kernels.arrays import Array, working_dtype
-from napari_interp._spatial.geometry import Geometry, checked_affine
-from napari_interp._spatial.transforms import DisplacementField
+from napari_interp._spatial.geometry import Geometry, checked_affine, map_points
+from napari_interp._spatial.transforms import DisplacementField, Transform, checked_points
 
 LONGEST_REAL_SHIFT = 1e30
 """A displacement longer than this marks a voxel that has nothing to read."""
 
 
-def field_from(components: Array, affine: Array, convention: str) -> DisplacementField:
+@dataclass(frozen=True, eq=False)
+class ExtendedField:
+    """A field that keeps the displacement of its nearest edge outside its grid.
+
+    A field of positions takes in the whole move from one space to another. Leaving the points outside it
+    where they are would frame the result with anatomy from somewhere else.
+    """
+
+    field: DisplacementField
+
+    def __call__(self, points: ArrayLike) -> Array:
+        given, grid = checked_points(points), self.field.geometry
+        index = np.clip(map_points(grid.world_to_index, given), 0, np.array(grid.shape) - 1)
+        nearest = map_points(grid.affine, index)
+        return given + (self.field(nearest) - nearest)
+
+
+def field_from(components: Array, affine: Array, convention: str) -> Transform:
     """Make a field from vectors of shape (3, D, H, W).
 
-    Under "voxel", component k runs along the file's axis k, which is our axis 2 - k.
+    Under "voxel", component k runs along the file's axis k, which is our axis 2 - k. Under "positions",
+    each vector is the position in RAS mm that its voxel reads.
     """
     geometry = Geometry(components.shape[1:], checked_affine(affine))
-    to_ras = {"itk": LPS_TO_RAS[:3, :3], "ras": np.eye(3), "voxel": affine[:3, 2::-1]}[convention]
+    to_ras = {"itk": LPS_TO_RAS[:3, :3], "voxel": affine[:3, 2::-1]}.get(convention, np.eye(3))
     check_fits(components.shape, working_dtype(components.dtype))
     vectors = np.empty(components.shape, working_dtype(components.dtype))
     for z in range(geometry.shape[0]):
         plane = components[:, z].astype(np.float64)
         plane[:, ~(np.abs(plane) < LONGEST_REAL_SHIFT).all(axis=0)] = np.nan
+        if convention == "positions":
+            rows, columns = np.indices(plane.shape[1:])
+            index = np.stack([np.full_like(rows, z), rows, columns], axis=-1)
+            plane -= np.moveaxis(map_points(affine, index), -1, 0)
         vectors[:, z] = np.einsum("ij,jyx->iyx", to_ras, plane)
-    return DisplacementField(vectors, geometry)
+    field = DisplacementField(vectors, geometry)
+    return ExtendedField(field) if convention == "positions" else field

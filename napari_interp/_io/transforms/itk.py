@@ -1,23 +1,52 @@
-"""ITK's transform files (.tfm, .txt, .mat, .h5), read by SimpleITK and restated in RAS."""
+"""Check the transforms that an ITK file lists, and restate them in RAS."""
 
+import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
-from scipy.io import loadmat
 from scipy.ndimage import map_coordinates
 
 from napari_interp._io.contents import LPS_TO_RAS, XYZ_TO_ZYX
 from napari_interp._io.transforms.fields import field_from
+from napari_interp._io.transforms.hdf5_script import affine_parameters
+from napari_interp._io.transforms.itk_files import CUT_SHORT, Entry, entries_of
 from napari_interp._kernels.arrays import Array
-from napari_interp._spatial.geometry import Geometry, map_points
+from napari_interp._kernels.sizes import format_shape
+from napari_interp._spatial.geometry import Geometry, checked_affine, map_points
 from napari_interp._spatial.transforms import Affine, Transform, chained, checked_points
 
-_CUT_SHORT = "it is cut short; copy it again"
+_LINEAR_KINDS = {
+    "IdentityTransform": sitk.sitkIdentity,
+    "TranslationTransform": sitk.sitkTranslation,
+    "ScaleTransform": sitk.sitkScale,
+    "ScaleLogarithmicTransform": sitk.sitkScaleLogarithmic,
+    "Euler3DTransform": sitk.sitkEuler,
+    "CenteredEuler3DTransform": sitk.sitkEuler,
+    "Similarity3DTransform": sitk.sitkSimilarity,
+    "QuaternionRigidTransform": sitk.sitkQuaternionRigid,
+    "VersorTransform": sitk.sitkVersor,
+    "VersorRigid3DTransform": sitk.sitkVersorRigid,
+    "ScaleVersor3DTransform": sitk.sitkScaleVersor,
+    "ScaleSkewVersor3DTransform": sitk.sitkScaleSkewVersor,
+    "ComposeScaleSkewVersor3DTransform": sitk.sitkComposeScaleSkewVersor,
+    "AffineTransform": sitk.sitkAffine,
+    "CenteredAffineTransform": sitk.sitkAffine,
+    "FixedCenterOfRotationAffineTransform": sitk.sitkAffine,
+    "ScalableAffineTransform": sitk.sitkAffine,
+    "MatrixOffsetTransformBase": sitk.sitkAffine,
+    "Rigid3DTransform": sitk.sitkAffine,
+}
+"""For each of ITK's linear classes, the kind in SimpleITK that takes the same parameters."""
+_BSPLINE_KINDS = ("BSplineTransform", "BSplineDeformableTransform")
+_FIELD_KINDS = (
+    "DisplacementFieldTransform",
+    "GaussianSmoothingOnUpdateDisplacementFieldTransform",
+    "BSplineSmoothingOnUpdateDisplacementFieldTransform",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +59,8 @@ class BSpline:
     coefficients: Array
     geometry: Geometry
     order: int
+    bulk: Transform | None = None
+    """A linear transform to whose result the displacements are added, as in ITK 3."""
 
     def __call__(self, points: ArrayLike) -> Array:
         given = checked_points(points)
@@ -42,102 +73,96 @@ class BSpline:
             row[inside] = map_coordinates(
                 component, index[:, inside], order=self.order, mode="nearest", prefilter=False
             )
-        return given + shift.T.reshape(given.shape)
+        return (self.bulk(given) if self.bulk else given) + shift.T.reshape(given.shape)
 
 
-def _linear(transform: Any) -> Affine:
-    # Asking where points go serves every parametrisation, and takes in the centre.
-    moved = np.array([transform.TransformPoint(point) for point in np.eye(4)[:, :3].tolist()])
-    lps = np.eye(4)
-    lps[:3, :3], lps[:3, 3] = (moved[:3] - moved[3]).T, moved[3]
+def _check_count(kind: str, key: str, numbers: Array, *allowed: int) -> None:
+    if len(numbers) not in allowed:
+        raise ValueError(
+            f"its {kind} has {len(numbers)} {key} and needs {allowed[-1]}, so it is damaged or cut short; "
+            "export it again"
+        )
+
+
+def _linear(kind: str, parameters: Array, fixed: Array) -> Affine:
+    transform = sitk.Transform(3, _LINEAR_KINDS[kind])
+    count, centre_count = transform.GetNumberOfParameters(), transform.GetNumberOfFixedParameters()
+    if kind.startswith("Centered"):
+        # These keep their centre among the parameters, before the translation.
+        _check_count(kind, "parameters", parameters, count + 3)
+        fixed = np.append(parameters[-6:-3], fixed[3:])
+        parameters = np.append(parameters[:-6], parameters[-3:])
+    # Where a kind takes no numbers, some writers give it a zero or three.
+    if centre_count:
+        _check_count(kind, "fixed parameters", fixed, centre_count, 3)
+        transform.SetFixedParameters([*fixed, 0.0][:centre_count])
+    if count:
+        _check_count(kind, "parameters", parameters, count)
+        transform.SetParameters(parameters.tolist())
+    lps, numbers = np.eye(4), affine_parameters(transform)
+    lps[:3, :3], lps[:3, 3] = numbers[:9].reshape(3, 3), numbers[9:]
     return Affine(LPS_TO_RAS @ lps @ LPS_TO_RAS)
 
 
-def _affine_of(image: Any) -> Array:
+def _grid(kind: str, parameters: Array, fixed: Array, shortest: int) -> Geometry:
+    """Return the grid whose size, origin, spacing and direction the fixed parameters list."""
+    if kind == "BSplineDeformableTransform" and len(fixed) == 9:
+        fixed = np.append(fixed, np.eye(3))
+    _check_count(kind, "fixed parameters", fixed, 18)
+    shape = tuple(round(length) for length in fixed[2::-1])
+    if min(shape) < shortest or max(shape) > len(parameters):
+        raise ValueError(f"its {kind} cannot lie on a grid of {format_shape(shape[::-1])}; export it again")
+    _check_count(kind, "parameters", parameters, 3 * math.prod(shape))
     lps = np.eye(4)
-    lps[:3, :3], lps[:3, 3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing(), image.GetOrigin()
-    return LPS_TO_RAS @ lps[:, XYZ_TO_ZYX]
+    lps[:3, :3], lps[:3, 3] = fixed[9:].reshape(3, 3) * fixed[6:9], fixed[3:6]
+    return Geometry(shape, checked_affine(LPS_TO_RAS @ lps[:, XYZ_TO_ZYX]))
 
 
-def _bspline(transform: Any) -> BSpline:
-    images = transform.GetCoefficientImages()
-    coefficients = np.array(
-        [sitk.GetArrayFromImage(i) * sign for i, sign in zip(images, LPS_TO_RAS.diagonal())]
-    )
-    return BSpline(
-        coefficients, Geometry(coefficients.shape[1:], _affine_of(images[0])), transform.GetOrder()
-    )
+def _kind_and_order(entry: Entry) -> tuple[str, int]:
+    """Return the class in an entry's name, and the order that it has if it is a B-spline."""
+    named = re.fullmatch(r"(\w{1,80})_(?:float|double)_(\d)_\d(?:_([0-3]))?", entry.name)
+    if not named:
+        raise ValueError(f"{entry.name[:80]!r} names no ITK transform, so it is damaged; export it again")
+    if named[2] != "3":
+        raise ValueError(f"it is a {named[2]}-D transform; give a 3-D one")
+    return named[1], int(named[3] or 3)
 
 
-def _flattened(transform: Any) -> list[Transform]:
-    """Return an ITK transform as a list of ours, in the order in which a point goes through them."""
-    if transform.IsLinear():
-        return [_linear(transform)]
-    transform = transform.Downcast()
-    if isinstance(transform, sitk.CompositeTransform):
-        # ITK sends a point through the last one first.
-        order = reversed(range(transform.GetNumberOfTransforms()))
-        return [step for index in order for step in _flattened(transform.GetNthTransform(index))]
-    if isinstance(transform, sitk.DisplacementFieldTransform):
-        field = transform.GetDisplacementField()
-        return [field_from(np.moveaxis(sitk.GetArrayFromImage(field), -1, 0), _affine_of(field), "itk")]
-    if isinstance(transform, sitk.BSplineTransform):
-        return [_bspline(transform)]
-    raise ValueError(f"it holds a {transform.GetName()}; export it as a displacement field")
-
-
-def _check_text(text: str) -> None:
-    """Refuse several transforms, of which ITK would take the first, or a file that has lost its centre."""
-    kinds = re.findall(r"(?m)^Transform: *(\w+)", text)
-    if len(kinds) > 1 and not kinds[0].startswith("Composite"):
+def _restated(entry: Entry) -> Transform:
+    (kind, order), parameters, fixed = _kind_and_order(entry), entry.parameters, entry.fixed
+    if kind not in (*_LINEAR_KINDS, *_BSPLINE_KINDS, *_FIELD_KINDS):
         raise ValueError(
-            f"it lists {len(kinds)} separate transforms, as for a time series; save the one you need"
+            f"it holds a {kind}, which is not read; convert it to a displacement field, for example in "
+            "3D Slicer's Transforms module or with antsApplyTransforms"
         )
-    simple = [kind for kind in kinds if not kind.startswith("Composite")]
-    if not simple or len(re.findall(r"(?m)^FixedParameters:", text)) < len(simple):
-        raise ValueError(_CUT_SHORT)
-
-
-def _check_matlab(path: Path) -> None:
-    """Refuse a file that is cut short, as ITK would take whatever part of the centre is left."""
-    with path.open("rb") as file:
-        if "fixed" not in loadmat(file):
-            raise ValueError(_CUT_SHORT)
-
-
-def _check_hdf5(path: Path, superblock: bytes) -> None:
-    """Refuse a file that is shorter than its superblock says, as HDF5 would print pages about it."""
-    at = {0: 40, 1: 44}.get(superblock[8], 28)
-    if int.from_bytes(superblock[at : at + 8], "little") > path.stat().st_size:
-        raise ValueError(_CUT_SHORT)
-
-
-def _check_kind(path: Path) -> None:
-    """Tell from the first bytes what kind of file this is, and refuse what ITK would misread."""
-    with path.open("rb") as file:
-        start = file.read(512)
-    if b"Insight Transform File" in start:
-        _check_text(path.read_text(errors="replace"))
-    elif re.fullmatch(rb"[-+.\deEpxa-f\s]+", start):
-        raise ValueError(
-            "it is a bare matrix, as FSL's FLIRT writes: that runs from input to output, in coordinates "
-            "that depend on both images; convert it to ITK, as with c3d_affine_tool -fsl2ras -oitk"
-        )
-    elif b"(Transform " in start:
-        raise ValueError(
-            "it is an elastix parameter file; have transformix write a field (-def all) and read that"
-        )
-    elif start.startswith(b"\x89HDF"):
-        _check_hdf5(path, start)
-    elif re.search(rb"_(float|double)_\d_\d\0", start):
-        _check_matlab(path)
-    else:
-        raise ValueError("it is not an ITK or ANTs transform; it is another kind of file under this name")
+    if parameters is None or fixed is None:
+        raise ValueError(CUT_SHORT)
+    # In a field, NaN marks a voxel that has nothing to read.
+    if not (np.isfinite(fixed).all() and (kind in _FIELD_KINDS or np.isfinite(parameters).all())):
+        raise ValueError(f"its {kind} holds NaN or infinity; run the registration again")
+    if kind in _LINEAR_KINDS:
+        return _linear(kind, parameters, fixed)
+    if kind in _FIELD_KINDS:
+        grid = _grid(kind, parameters, fixed, 1)
+        return field_from(np.moveaxis(parameters.reshape(*grid.shape, 3), -1, 0), grid.affine, "itk")
+    grid = _grid(kind, parameters, fixed, order + 1)
+    coefficients = parameters.reshape(3, -1) * LPS_TO_RAS.diagonal()[:3, None]
+    return BSpline(coefficients.reshape(3, *grid.shape), grid, order)
 
 
 def read(path: Path) -> Transform:
-    _check_kind(path)
-    transform = sitk.ReadTransform(str(path))
-    if transform.GetDimension() != 3:
-        raise ValueError(f"it is a {transform.GetDimension()}-D transform; give a 3-D one")
-    return chained(_flattened(transform))
+    entries = entries_of(path)
+    kinds = [_kind_and_order(entry)[0] for entry in entries]
+    if kinds in ([], ["CompositeTransform"]):
+        raise ValueError(CUT_SHORT)
+    if kinds[0] == "CompositeTransform" and kinds.count("CompositeTransform") == 1:
+        # ITK sends a point through the last one first.
+        return chained([_restated(entry) for entry in reversed(entries[1:])])
+    # 3D Slicer and BRAINSFit save a B-spline of ITK 3 with its bulk transform after it.
+    has_bulk = len(kinds) == 2 and kinds[0] == "BSplineDeformableTransform" and kinds[1] in _LINEAR_KINDS
+    if len(kinds) > 1 and not has_bulk:
+        raise ValueError(
+            f"it lists {len(kinds)} separate transforms, as for a time series; save the one you need"
+        )
+    first = _restated(entries[0])
+    return replace(first, bulk=_restated(entries[1])) if has_bulk and isinstance(first, BSpline) else first

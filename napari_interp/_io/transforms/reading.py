@@ -18,7 +18,15 @@ CONVENTIONS = ("itk", "ras", "voxel")
 """What the vectors of a field are: LPS mm, RAS mm, or voxels along the file's axes."""
 
 _ITK_SUFFIXES = (".tfm", ".txt", ".mat", ".h5", ".hdf5")
+_OTHER_FORMATS = {
+    ".lta": "it is a FreeSurfer transform; convert it with lta_convert --outitk",
+    ".m3z": "it is a FreeSurfer warp; convert it with mri_warp_convert --outitk",
+    ".xfm": "it is an MNI transform; convert a linear one with lta_convert --inmni --outitk",
+    ".1d": "it is an AFNI transform; convert it to ITK, for example with nitransforms",
+    ".dcm": "it is a DICOM file; convert a registration object to ITK, for example with SlicerRT",
+}
 _CONVENTION_OF_INTENT = {1006: "ras", 1007: "itk"}
+_SPM_DESCRIPTIONS = (b"Deformation", b"Inverse Deformation")
 _FSL_FIELD_INTENT = 2006
 _FSL_COEFFICIENT_INTENTS = (2007, 2008, 2009, 2016, 2017)
 _FSL_FIELD = (
@@ -60,6 +68,11 @@ def _stated_convention(header: Any) -> str | None:
         if header["intent_p1"] != 1:
             raise ValueError("it is from NiftyReg and not displacements; convert it with reg_transform -disp")
         return "ras"
+    # SPM stores positions. Its Segment tool marks them by their description alone.
+    if intent == 1007 and header["intent_name"].item().startswith(b"Mapping"):
+        return "positions"
+    if intent == 0 and header["dim"][0] == 5 and header["descrip"].item() in _SPM_DESCRIPTIONS:
+        return "positions"
     return _CONVENTION_OF_INTENT.get(intent)
 
 
@@ -83,7 +96,7 @@ def _vector_image(path: Path, convention: str | None) -> Transform:
     if volume.shape[:-3] != (3,):
         raise ValueError(_NO_FIELD.format(format_shape(volume.shape)))
     module = nrrd if format_by_name(path) == "nrrd" else metaimage
-    convention = convention or module.vector_convention(path)
+    convention = convention or volume.description.axes[0].vectors or module.vector_convention(path)
     if not convention:
         raise ValueError(_UNSTATED_CONVENTION)
     return field_from(volume.data, volume.affine, convention)
@@ -95,7 +108,8 @@ def read_transform(path: PathLike, *, convention: str | None = None) -> Transfor
     Parameters
     ----------
     path : str or Path
-        An ITK or ANTs transform (.tfm, .txt, .mat, .h5), or a displacement field as NIfTI, NRRD or MetaImage.
+        An ITK or ANTs transform (.tfm, .txt, .mat, .h5), a displacement field as NIfTI, NRRD or MetaImage,
+        or a deformation from SPM.
     convention : {"itk", "ras", "voxel"}, optional
         What the vectors of a field are: LPS mm, RAS mm, or voxels along the file's axes. It is needed
         where the file does not say, and overrides the file where it does.
@@ -103,8 +117,9 @@ def read_transform(path: PathLike, *, convention: str | None = None) -> Transfor
     Returns
     -------
     callable
-        Maps (n, 3) output positions to input positions, in RAS mm. A field is the identity outside its
-        grid, and gives NaN where ANTs marked it as having nothing to read.
+        Maps (n, 3) output positions to input positions, in RAS mm. A displacement field is the identity
+        outside its grid, and SPM's deformation goes on as at its edge. Either gives NaN where it is marked
+        as having nothing to read.
 
     Raises
     ------
@@ -135,6 +150,8 @@ def read_transform(path: PathLike, *, convention: str | None = None) -> Transfor
             return _nifti_field(source, convention)
         if format_by_name(source) in ("nrrd", "metaimage"):
             return _vector_image(source, convention)
+        if source.suffix.lower() in _OTHER_FORMATS:
+            raise ValueError(_OTHER_FORMATS[source.suffix.lower()])
         if source.suffix.lower() not in _ITK_SUFFIXES:
             raise ValueError(
                 f"a transform is one of {', '.join(_ITK_SUFFIXES)}, or a field as NIfTI, NRRD or MetaImage"
