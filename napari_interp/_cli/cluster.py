@@ -40,7 +40,8 @@ class MappedFile:
 def by_reference(volume: Volume) -> Volume:
     """A volume just as it was read. If it is memory-mapped, the workers get its name in place of its data."""
     data = volume.data
-    if not isinstance(data, np.memmap):
+    # A view whose leading axes are in another order than the file's cannot be described by its shape.
+    if not isinstance(data, np.memmap) or not (data.flags.c_contiguous or data.flags.f_contiguous):
         return volume
     order: Literal["C", "F"] = "C" if data.flags.c_contiguous else "F"
     mapped = MappedFile(str(data.filename), data.offset, data.shape, data.dtype, order)

@@ -47,7 +47,9 @@ def _plans(step: Step, args: argparse.Namespace) -> list[Plan]:
     volumes = session.read_inputs(step, args)
     plans = [session.planned(step, volumes)]
     blends = "interpolation" in step.operation.options and "interpolation" not in step.settings
-    if blends and not args.labels and guess_kind(volumes[step.source].data) == "labels":
+    source = volumes[step.source]
+    # The plan itself warns of a mask whose labels have names.
+    if blends and not (args.labels or source.description.labels) and guess_kind(source.data) == "labels":
         note = "it looks like a mask, but is blended as an image; add --labels to keep its values"
         session.warn([note], args.input)
     if args.input_spacing and (args.mask or step.references):

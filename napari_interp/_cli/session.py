@@ -12,15 +12,16 @@ from tqdm import tqdm
 
 from napari_interp._cli import cluster
 from napari_interp._cli.flags import path_argument
-from napari_interp._io.files import check_destination, format_by_name, load, save, written_paths
+from napari_interp._io.files import check_destination, format_by_name, load, save
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.steps import FromFile, Recipe, Step, parts_of
-from napari_interp._spatial.orientation import reorient
+from napari_interp._spatial.orientation import patient_axes, reorient
 from napari_interp._spatial.plan import Plan
-from napari_interp._spatial.volume import Volume, is_lazy
+from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 BAR_DELAY_SECONDS = 0.2
 _BAR_STEPS = 1000
+_STORED = "STORED"
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +32,11 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--labels", action="store_true", help="IN is a mask: it keeps its dtype and gains no value."
     )
-    group.add_argument("--series", metavar="ID", help="The number or UID of a DICOM series.")
+    group.add_argument(
+        "--series",
+        metavar="ID",
+        help="Which volume of IN: the number or UID of a DICOM series, or a name that a message offers.",
+    )
     group.add_argument(
         "--input-spacing",
         type=float,
@@ -59,6 +64,12 @@ def add_output(parser: argparse.ArgumentParser) -> None:
         help="Its name gives the format: .nii.gz, .nii, .nrrd, .mha, .ome.tif, .ome.zarr, .npy, ...",
     )
     add_force(parser)
+    parser.add_argument(
+        "--output-orientation",
+        type=str.upper,
+        metavar="CODE",
+        help="Last turn the result's axes to grow towards these directions, or to 'stored', the order of IN.",
+    )
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster. OUT must be OME-Zarr."
     )
@@ -96,6 +107,8 @@ def read_file(file: FromFile, args: argparse.Namespace) -> Volume:
     with progress_bar("reading") as progress:
         scan = load(file.path, kind=file.kind, progress=progress, **file.options)
     warn(scan.notes, file.path)
+    if getattr(args, "output_orientation", None) == _STORED and file.path == args.input:
+        args.output_orientation = geometry_of(scan.volume).orientation
     volume = cluster.by_reference(scan.volume) if getattr(args, "scheduler", None) else scan.volume
     return volume if file.orientation is None else reorient(volume, file.orientation)
 
@@ -104,12 +117,17 @@ def read_inputs(step: Step, args: argparse.Namespace) -> dict[Recipe, Volume]:
     return {part: read_file(part, args) for part in parts_of(step) if isinstance(part, FromFile)}
 
 
-def planned(step: Step, volumes: dict[Recipe, Volume], about: Path | None = None) -> Any:
-    """The step's plan. What the library warns of on the way is printed as the command's own warning."""
+@contextmanager
+def _own_warnings(about: Path | None = None) -> Iterator[None]:
+    """Print what the library warns of, once, as the command's own warning."""
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        plan = step.plan(volumes)
-    warn((str(warning.message) for warning in caught), about)
-    return plan
+        yield
+    warn(dict.fromkeys(str(warning.message) for warning in caught), about)
+
+
+def planned(step: Step, volumes: dict[Recipe, Volume], about: Path | None = None) -> Any:
+    with _own_warnings(about):
+        return step.plan(volumes)
 
 
 def refuse_existing(paths: Iterable[Path], force: bool) -> None:
@@ -123,16 +141,15 @@ def _streams(path: Path) -> bool:
 
 
 def _check_outputs(outputs: list[Path], args: argparse.Namespace) -> None:
-    taken: set[Path] = set()
+    if args.output_orientation not in (None, _STORED):
+        patient_axes("--output-orientation", args.output_orientation)
+    if len({output.resolve() for output in outputs}) < len(outputs):
+        raise ValueError(f"{outputs[-1]} would replace the image's own output; give the mask another name")
     for output in outputs:
         check_destination(output)
-        refuse_existing(written_paths(output), args.force)
+        refuse_existing([output], args.force)
         if args.scheduler is not None and not _streams(output):
             raise ValueError(f"{output}: a cluster writes chunks in parallel, so OUT must end in .ome.zarr")
-        written = {path.resolve() for path in written_paths(output)}
-        if written & taken:
-            raise ValueError(f"{output} would replace the image's own output; give the mask another name")
-        taken |= written
 
 
 def _result(plan: Plan, output: Path, on_cluster: bool) -> Volume:
@@ -156,8 +173,11 @@ def process(
         if isinstance(made[0], Plan):
             warn(made[0].alerts + made[0].hints)
         for one, output in zip(made, outputs):
-            volume = _result(one, output, bool(client)) if isinstance(one, Plan) else one
-            with progress_bar("writing") as progress:
-                notes = save(volume, output, progress)
+            with _own_warnings():
+                volume = _result(one, output, bool(client)) if isinstance(one, Plan) else one
+                if args.output_orientation:
+                    volume = reorient(volume, args.output_orientation)
+                with progress_bar("writing") as progress:
+                    notes = save(volume, output, progress)
             warn(notes, output)
     return 0

@@ -4,77 +4,122 @@ import errno
 import os
 import secrets
 import shutil
+import signal
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from napari_interp._io.errors import PathLike, checked_path
 
-_MARK = ".partial-"
+_PARTIAL = ".partial-"
+_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-def is_zarr_store(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+def real_path(path: PathLike) -> Path:
+    """Return what a write to `path` changes. For a link that is its target, so the link stays a link."""
+    given = checked_path(path)
+    target = Path(os.path.realpath(given)) if given.is_symlink() else given
+    if target.is_symlink():
+        raise OSError(errno.ELOOP, "It is a link that leads back to itself; choose another name", str(given))
+    return target
+
+
+def check_permitted(path: Path) -> None:
+    """Raise an OSError if nothing can be put in the place of `path`."""
+    target = real_path(path)
+    folder = target.absolute().parent
+    if not folder.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "Its folder does not exist; create that first", str(target))
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise PermissionError(errno.EACCES, "Its folder is read-only; choose another folder", str(target))
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, "It is read-only; choose another name", str(target))
 
 
 def check_writable(path: Path) -> None:
-    """Raise an OSError if `path` cannot be created or replaced. Only a zarr store may replace a folder."""
-    folder = path.absolute().parent
-    if not folder.is_dir():
-        raise FileNotFoundError(errno.ENOENT, "Its folder does not exist; create that first", str(path))
-    if path.is_dir() and not (path.suffix.lower() == ".zarr" and is_zarr_store(path)):
+    """Raise an OSError if a file cannot be written at `path`."""
+    if path.is_dir():
         raise IsADirectoryError(errno.EISDIR, "A folder has this name; choose another name", str(path))
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise PermissionError(errno.EACCES, "Its folder is read-only; choose another folder", str(path))
-    if path.exists() and not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, "It is read-only; choose another name", str(path))
+    if path.exists() and not path.is_file():
+        raise FileExistsError(errno.EEXIST, "A pipe or a device has this name; choose another", str(path))
+    check_permitted(path)
 
 
-def _sibling(path: Path) -> Path:
+def hidden_sibling(path: Path, prefix: str = _PARTIAL) -> Path:
     """Return an unused hidden name beside `path`. It keeps the suffix, which some writers go by."""
-    return path.with_name(f"{_MARK}{secrets.token_hex(6)}{''.join(path.suffixes[-2:])}")
+    return path.with_name(f"{prefix}{secrets.token_hex(6)}{path.suffix[:16]}")
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     elif os.path.lexists(path):
         path.unlink()
 
 
-def _move(new: Path, path: Path) -> None:
-    if not (new.is_dir() and path.exists()):
-        new.replace(path)
-        return
-    # A folder cannot be renamed over anything, so the old one steps aside first.
-    old = _sibling(path)
+@contextmanager
+def _unwinding_before_the_end() -> Iterator[None]:
+    """Let `finally` blocks run on a signal that would end the process at once, and then let it end.
+
+    A handler that the program has set is left alone. Python allows one to be set on the main thread only.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    watched = [number for number in _ENDING_SIGNALS if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    received: list[int] = []
+
+    def unwind(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # A second signal must not cut the cleaning short.
+            raise SystemExit(128 + number)
+
+    for number in watched:
+        signal.signal(number, unwind)
     try:
-        path.rename(old)
-        new.rename(path)
+        yield
     finally:
-        if old.exists() and not path.exists():
-            old.rename(path)
-        _remove(old)
+        for number in watched:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
+
+
+@contextmanager
+def partial_beside(path: Path) -> Iterator[Path]:
+    """Yield a hidden sibling of `path` to create and rename. Whatever is left of it is removed."""
+    partial = hidden_sibling(path)
+    with _unwinding_before_the_end():
+        try:
+            yield partial
+        except OSError as error:
+            if renamed := _naming_the_destination(error, path):
+                raise renamed from error
+            raise
+        finally:
+            remove(partial)
+
+
+def _naming_the_destination(error: OSError, destination: Path) -> OSError | None:
+    """Return the error with a name that the user knows, if it has that of the partial file or none."""
+    if sys.platform == "win32" and isinstance(error, PermissionError) and error.filename2:
+        cause = "It is open in another program, or a volume still maps it; close that, or choose another name"
+        return PermissionError(errno.EACCES, cause, str(destination))
+    if error.errno and (not error.filename or _PARTIAL in str(error.filename)):
+        return OSError(error.errno, error.strerror, str(destination))
+    # NumPy's `tofile`, which tifffile uses too, reports a short write by this text and with no errno.
+    if "requested and" in str(error):
+        return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(destination))
+    return None
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a hidden sibling with the same suffix, to create. It becomes `path` if the block finishes."""
-    destination = checked_path(path)
-    check_writable(destination)
-    partial = _sibling(destination)
-    try:
+    """Yield the name of a file to create. It takes the place of `path` if the block finishes."""
+    check_writable(checked_path(path))
+    destination = real_path(path)
+    with partial_beside(destination) as partial:
         yield partial
-        if destination.is_file() and partial.is_file():
+        if destination.is_file():
             shutil.copymode(destination, partial)
-        _move(partial, destination)
-    except OSError as error:
-        # The user knows the destination, and has never seen the name of the partial file.
-        if error.errno and (not error.filename or _MARK in str(error.filename)):
-            raise OSError(error.errno, error.strerror, str(destination)) from error
-        # NumPy's `tofile`, which tifffile uses too, reports a short write by this text and with no errno.
-        if "requested and" in str(error):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(destination)) from error
-        raise
-    finally:
-        _remove(partial)
+        partial.replace(destination)

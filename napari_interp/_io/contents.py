@@ -55,6 +55,7 @@ class Contents:
     name: str | None = None
     levels: tuple[Any, ...] = ()
     series: str | None = None
+    others: tuple[str, ...] = ()
     description: Description = field(default_factory=Description)
 
     @property

@@ -28,7 +28,8 @@ def checked_path(path: PathLike) -> Path:
         raise TypeError(f"path is a {type(path).__name__}; give a file name as a str or a Path")
     if not os.fspath(path):
         raise ValueError("path is empty; give a file name")
-    return Path(path).expanduser()
+    # Path.expanduser would raise for "~x", which is an ordinary name unless there is such a user.
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def existing_path(path: PathLike) -> Path:

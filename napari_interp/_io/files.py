@@ -12,12 +12,13 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._io.atomic import check_writable, is_zarr_store
+from napari_interp._io.atomic import check_writable
 from napari_interp._io.contents import Contents, Notes, ReadOptions, no_progress
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
-from napari_interp._io.folders import visible_files
+from napari_interp._io.folders import is_zarr_store, visible_files
 from napari_interp._io.formats.dicom.series import SeveralSeriesError as SeveralSeriesError
 from napari_interp._io.formats.dicom.series import looks_like_dicom
+from napari_interp._io.formats.foreign import foreign_format
 from napari_interp._io.labels import as_kind
 from napari_interp._kernels.arguments import numbers, one_of
 from napari_interp._kernels.arrays import Array
@@ -43,7 +44,6 @@ _MODULES = {
 }
 _AXIS_LIMITS = {"nifti": 7, "nrrd": 5, "metaimage": 5, "tiff": 5, "ome_zarr": 5}
 _DICOM = "dicom.reader"
-_DETACHED = (".nhdr", ".mhd")
 _FILES_SNIFFED = 200
 """How many files of a folder are opened to see whether it holds DICOM."""
 
@@ -59,7 +59,9 @@ class Scan:
     levels: tuple[Any, ...] = ()
     """The coarser arrays of a multiscale OME-Zarr."""
     series: str | None = None
-    """What to pass as `series=` to read the same DICOM series again."""
+    """What to pass as `series=` to read the same series again."""
+    others: tuple[str, ...] = ()
+    """What to pass as `series=` for each further image or mask that an OME-Zarr holds."""
 
 
 def _suffix(path: Path) -> str:
@@ -153,18 +155,22 @@ def load(
         # The DICOM reader searches a folder further, and explains itself if it finds nothing.
         reader = _format_of(source) or (_DICOM if source.is_dir() else None)
         if reader is None:
-            raise ValueError(f"it is not DICOM, and its name ends in none of {', '.join(_MODULES)}")
-        if series is not None and reader != _DICOM:
-            raise ValueError(f"series is {series!r}, but only DICOM has series; leave it out")
+            unknown = f"it is not DICOM, and its name ends in none of {', '.join(_MODULES)}"
+            raise ValueError(foreign_format(source) or unknown)
+        if series is not None and reader not in (_DICOM, "ome_zarr"):
+            raise ValueError(f"series is {series!r}, but only DICOM and OME-Zarr have series; leave it out")
         contents: Contents = _module(reader).read(source, ReadOptions(kind, series, report))
         image = Volume(contents.data, _affine(contents, spacing_mm), description=contents.description)
         volume = as_kind(image, kind, contents.kind)
         report(1.0)
     if contents.assumed_axes and spacing_mm is None:
         contents = contents.noting(_assumed_spacing_note(volume, contents.assumed_axes))
+    if contents.others:
+        listed = ", ".join(contents.others)
+        contents = contents.noting(f"it also holds {listed}; to read one of those, give it as the series")
     file_name = source.resolve().name if source.is_dir() else source.name
     name = contents.name or file_name[: len(file_name) - len(_suffix(source))] or "volume"
-    return Scan(volume, name, contents.notes, contents.levels, contents.series)
+    return Scan(volume, name, contents.notes, contents.levels, contents.series, contents.others)
 
 
 def read(
@@ -181,7 +187,8 @@ def read(
         Whether the voxels are intensities or the labels of a mask. Labels that were saved as floats come
         back as integers, except from OME-Zarr.
     series : str or int, optional
-        The number or UID of a DICOM series, where there are several.
+        Which volume to read, where there are several: the number or UID of a DICOM series, or the name that
+        the error or warning offers, such as "labels/liver" in an OME-Zarr.
     spacing : float or three floats, optional
         The voxel size in mm along the last three axes of the result. It replaces the file's own, and
         keeps the file's directions and origin.
@@ -190,8 +197,8 @@ def read(
     -------
     Volume
         The voxels in stored order, slowest axis first, after the file's rescaling (HU for CT), with an
-        affine from their indices to RAS mm. Plain .nii and .npy are memory-mapped and read-only, and
-        OME-Zarr stays lazy.
+        affine from their indices to RAS mm, and what the file says of them as `description`. Plain .nii and
+        .npy are memory-mapped and read-only, and OME-Zarr stays lazy.
 
     Raises
     ------
@@ -230,14 +237,6 @@ def read(
     return scan.volume
 
 
-def written_paths(path: PathLike) -> tuple[Path, ...]:
-    """Return everything that a write to `path` creates or replaces."""
-    destination = checked_path(path)
-    if _suffix(destination) in _DETACHED:
-        return destination, destination.with_suffix(".raw")
-    return (destination,)
-
-
 def check_destination(path: PathLike) -> None:
     """Raise now what a write to `path` would raise after a long computation."""
     destination = checked_path(path)
@@ -245,9 +244,9 @@ def check_destination(path: PathLike) -> None:
         raise ValueError(
             f"{destination}: the format is unknown; end the name in one of {', '.join(_MODULES)}"
         )
-    for written in written_paths(destination):
-        check_writable(written)
-    _module(_MODULES[suffix])  # If the format needs an extra that is missing, the import says so.
+    module = _module(_MODULES[suffix])  # If the format needs an extra that is missing, the import says so.
+    check = module.check_replaceable if _MODULES[suffix] == "ome_zarr" else check_writable
+    check(destination)
 
 
 def save(volume: Volume, path: PathLike, progress: Progress | None = None) -> Notes:
@@ -269,13 +268,14 @@ def write(volume: Volume, path: PathLike) -> None:
     """Write a volume in the format that the name ends in, replacing any file that is there.
 
     The write is atomic: after an error or Ctrl-C, what was there before is untouched. A lazy volume is
-    streamed; to OME-Zarr, chunk by chunk on the current dask scheduler.
+    streamed; to OME-Zarr, chunk by chunk on the current dask scheduler. No other file changes, and neither
+    does a volume that was read from the same path.
 
     Parameters
     ----------
     volume : Volume
-        The image or mask, with its affine in RAS mm. Its values are stored unchanged, in another dtype
-        if the format lacks theirs.
+        The image or mask, with its affine in RAS mm and its description. Its values are stored unchanged,
+        in another dtype if the format lacks theirs.
     path : str or Path
         A name in an existing folder that ends in .nii.gz, .nii, .nrrd, .nhdr, .mha, .mhd, .ome.tif, .tif,
         .tiff, .ome.zarr, .zarr or .npy. With .nhdr and .mhd, the voxels go to a .raw file beside it.
@@ -285,12 +285,13 @@ def write(volume: Volume, path: PathLike) -> None:
     ValueError
         If the name ends in no known format, or the format cannot hold so many axes or such large values.
     OSError
-        If the folder is missing, read-only or full.
+        If the folder is missing, read-only or full, or if an OME-Zarr there holds more than one image,
+        such as its labels.
 
     Warns
     -----
     UserWarning
-        When the format cannot hold the geometry or the dtype.
+        When the format cannot hold the geometry, the description or the dtype.
 
     Examples
     --------

@@ -5,6 +5,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
+
+
+def is_zarr_store(path: Path) -> bool:
+    return any((path / name).is_file() for name in ZARR_MARKS)
+
 
 def _natural(name: str) -> list[tuple[int, str]]:
     """Return a key that sorts slice2 before slice10."""

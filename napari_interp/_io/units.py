@@ -1,9 +1,14 @@
-"""Convert the length units that files name to millimetres."""
+"""Convert the units that files name to millimetres and seconds."""
 
+import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
+
+from napari_interp._io.contents import Notes
+from napari_interp._spatial.description import Axis
 
 # Nearly every file is in one of these two units, and loading pint takes longer than reading most scans.
 _MILLIMETRE = ("mm", "millimeter")
@@ -11,6 +16,8 @@ _MICRON = ("um", "\N{GREEK SMALL LETTER MU}m", "\\u00b5m", "micron", "micrometer
 # pint is asked about these names only. It would evaluate an expression, and it takes "px" for a 96th of an
 # inch and "au" (arbitrary units) for the distance to the sun.
 _LENGTH = re.compile(r"[a-z]{0,6}meter|[pncdk]?m|angstrom|inch|in")
+_TIME = re.compile(r"[a-z]{0,6}second|[mun]?s(ec)?|min|minute|hr?|hour|d|day")
+_NO_UNIT = ("", "none", "pixel", "pixels", "px", "voxel", "voxels", "?", "unknown", "reference frame")
 
 
 @cache
@@ -37,3 +44,36 @@ def mm_per(unit: object) -> float | None:
         return None
     # pint's chain of factors leaves an error in the last bit.
     return float(f"{_registry().Quantity(1, name).m_as('mm'):.12g}")
+
+
+def unknown_units_note(units: Iterable[object]) -> Notes:
+    """Return a note that names the units that are no known length, other than pixels and the like."""
+    names = dict.fromkeys(str(unit) for unit in units if mm_per(unit) is None)
+    unknown = [repr(name[:40]) for name in names if name.strip().lower() not in _NO_UNIT]
+    return (f"its unit {' and '.join(unknown)} is no length that we know",) if unknown else ()
+
+
+def seconds_per(unit: object) -> float | None:
+    """Return the seconds in one `unit`, or None if it is no time."""
+    name = unicodedata.normalize("NFKC", str(unit)).strip().lower().replace("\N{GREEK SMALL LETTER MU}", "u")
+    name = name.removesuffix("s") if len(name) > 2 else name
+    if name in ("s", "sec", "second"):
+        return 1.0
+    if not _TIME.fullmatch(name) or name not in _registry():
+        return None
+    return float(f"{_registry().Quantity(1, name).m_as('s'):.12g}")
+
+
+def time_axis(step: float | None, unit: object, start: float = 0.0) -> tuple[Axis, Notes]:
+    """Return a time axis as a file gives it. With no unit, a step of 1 is only the format's default."""
+    notes = (f"its time starts at {start:g}, which is not kept",) if start else ()
+    if step is None or not 0 < step < math.inf or (not unit and step == 1):
+        return Axis("time"), notes
+    if not unit:
+        return Axis("time", step), (*notes, f"its time step, {step:g}, has no unit, so seconds are assumed")
+    if (seconds := seconds_per(unit)) is None:
+        return Axis("time"), (
+            *notes,
+            f"its time step, {step:g}, is in {unit!r}, which is no time; it is not kept",
+        )
+    return Axis("time", float(f"{step * seconds:.12g}")), notes

@@ -36,7 +36,8 @@ class Points:
     """Samples the input at a position of its own for each output voxel.
 
     `votes` gives each output the label with the most weight among its taps, in place of their sum.
-    `source` is the type that is read. `dtype` is the type written where voxels are copied, not blended.
+    `source` is the type that is read. `dtype` is the type written where voxels are copied. They are blended
+    in float32, unless either type is float64.
     """
 
     positions: Positions
@@ -60,14 +61,22 @@ class Points:
         with np.errstate(all="ignore"):
             return bool(fill.astype(self.source).astype(self.dtype) == fill.astype(self.dtype))
 
+    @property
+    def _blends(self) -> bool:
+        return not self.votes and self.sampling.kernel != "nearest"
+
+    @property
+    def _widens(self) -> bool:
+        """Whether the input must be copied to float64, as a back end blends in the precision that it reads."""
+        return self._blends and self.dtype == np.float64 and working_dtype(self.source) != np.float64
+
     @cached_property
     def traits(self) -> Traits:
-        keeps_type = self.votes or self.sampling.kernel == "nearest"
-        dtype = native(self.dtype) if keeps_type else working_dtype(self.source)
+        dtype = working_dtype(self.source) if self._blends and not self._widens else native(self.dtype)
         tuning = _TAP_BY_TAP
         if self._is_common:
             tuning = load(self.backend).sampling_tuning(self.positions, self.source, self.sampling)
-        return Traits(self.positions.shape, dtype, tuning.box_voxels, tuning.scratch, copies=False)
+        return Traits(self.positions.shape, dtype, tuning.box_voxels, tuning.scratch, copies=self._widens)
 
     def needs(self, box: Box) -> Box:
         low, high = bounds(self.positions, box)
@@ -90,7 +99,7 @@ class Points:
         return bool(leaves) and self.sampling.edge in FILLING_EDGES
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
-        backend = load(self.backend)
+        backend, block = load(self.backend), block.astype(np.float64) if self._widens else block
         if self._is_common:
             backend.sample_box(
                 block, origin, self.input_shape, self.positions, box, self.sampling, self.fill, out

@@ -294,4 +294,6 @@ def phantom(shape: Shape = (64, 160, 192)) -> tuple[Volume, Volume]:
     hu = np.rint(canvas.hu + noise * np.where(canvas.hu > -990, 9, 0)).clip(-1024).astype(np.int16)
     lps = per_axis(canvas.steps[::-1] * (1, 1, -1), (x.min(), y.min(), z.max()))
     affine = (LPS_TO_RAS @ lps)[:, XYZ_TO_ZYX]
-    return Volume(hu, affine), Volume(canvas.labels, affine, "labels")
+    organs = [{"value": value, "name": name} for value, name in enumerate(LABELS) if value]
+    mask = Volume(canvas.labels, affine, "labels", description={"labels": organs})
+    return Volume(hu, affine, description={"unit": "HU"}), mask

@@ -29,6 +29,8 @@ INTERPOLATIONS = {"image": ("linear", "nearest", "cubic", "area"), "labels": ("n
 """What suits each kind of volume. "auto" means the first."""
 _TRUE_CUBIC = -0.5
 """The only constant with which Keys' cubic reproduces a ramp, and so keeps positions."""
+_SKIPPING_STEP = 1.95
+"""From a step of two voxels on, linear interpolation can give one of them no weight at all."""
 _BLENDED_MASK = (
     "This is a mask with named labels, but it is blended as an image, which invents values and drops the "
     "names. Read it as labels, or choose the interpolation if you mean to blend it."
@@ -143,7 +145,12 @@ class Interpolator:
         steps = (source.world_to_index @ target.affine)[:3, :3]
         # An axis of one voxel has nothing to skip.
         step = np.linalg.norm(steps[np.array(source.shape) > 1], axis=0).max()
-        if step < 1.05 or self.antialias or self.interpolation == "area" or self.volume.kind == "labels":
+        if (
+            step < _SKIPPING_STEP
+            or self.antialias
+            or self.interpolation == "area"
+            or self.volume.kind == "labels"
+        ):
             return ()
         return (
             f"Shrinking {step:.3g} times without antialiasing can lose thin structures; turn on antialias.",

@@ -12,17 +12,22 @@ VIEWER_ORIENTATION = "IPL"
 _PATIENT_AXIS = {"R": 0, "L": 0, "A": 1, "P": 1, "S": 2, "I": 2}
 
 
+def patient_axes(name: str, orientation: str) -> list[int]:
+    """The axis of RAS that each letter of an orientation lies along."""
+    letters = orientation if isinstance(orientation, str) else ""
+    axes = [_PATIENT_AXIS.get(letter, -1) for letter in letters]
+    if sorted(axes) != [0, 1, 2]:
+        raise ValueError(
+            f"{name} is {orientation!r}; give one letter each of R/L, A/P and S/I, such as 'IPL'"
+        )
+    return axes
+
+
 def turns(geometry: Geometry, orientation: str) -> list[tuple[int, bool]]:
     """For each new axis, the old axis that it is, and whether it is flipped."""
-    letters = orientation if isinstance(orientation, str) else ""
-    wanted = [_PATIENT_AXIS.get(letter, -1) for letter in letters]
-    if sorted(wanted) != [0, 1, 2]:
-        raise ValueError(
-            f"orientation is {orientation!r}; give one letter each of R/L, A/P and S/I, such as 'IPL'"
-        )
-    current = geometry.orientation
+    wanted, current = patient_axes("orientation", orientation), geometry.orientation
     old_axis = {_PATIENT_AXIS[letter]: axis for axis, letter in enumerate(current)}
-    return [(old_axis[axis], letter not in current) for axis, letter in zip(wanted, letters)]
+    return [(old_axis[axis], letter not in current) for axis, letter in zip(wanted, orientation)]
 
 
 def reoriented(geometry: Geometry, orientation: str) -> Geometry:

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arrays import Array, is_float
+from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.coordinates import snapped
 from napari_interp._kernels.positions import AffinePositions, GridPositions, MappedPositions
 from napari_interp._kernels.sampling import PaddingMode, Rounding
 from napari_interp._spatial.geometry import Geometry, map_points
+from napari_interp._spatial.grids import checked_grid, order_alerts, restated
 from napari_interp._spatial.interpolation import Interpolator, WarpInterpolation, index_matrix
+from napari_interp._spatial.overlap import normalised_alerts, transform_alerts
 from napari_interp._spatial.plan import Plan, finished, planner_for
 from napari_interp._spatial.resizing import mapped, resize_maps
 from napari_interp._spatial.transforms import Affine, Transform, applied, chained
@@ -33,6 +35,7 @@ def warp(
     rounding: Rounding = "round_prefer_ceil",
     dtype: DTypeLike | None = None,
     backend: Backend = "auto",
+    grid_orientation: str | None = None,
 ) -> Volume:
     """Sample a volume, once, where a transform points.
 
@@ -61,11 +64,19 @@ def warp(
         By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
     backend : {"auto", "numpy", "numba"}
         What computes it. "auto" is numba where that is installed.
+    grid_orientation : str, optional
+        The patient directions in which the axes grow in the array that a normalised grid was made for. For
+        nibabel's array that is what `aff2axcodes` gives, such as "RAS". By default they are the volume's own.
 
     Returns
     -------
     Volume
         Of the same kind, and lazy if `volume` is.
+
+    Warns
+    -----
+    UserWarning
+        When the transform reads nothing of the volume, or a grid's shape fits the volume's axes in reverse.
 
     Examples
     --------
@@ -78,21 +89,43 @@ def warp(
 
 
 @planner_for(warp)
-def plan_warp(volume: Volume, transform: Any, like: Volume | None, **options: Any) -> Plan:
+def plan_warp(
+    volume: Volume, transform: Any, like: Volume | None, grid_orientation: str | None, **options: Any
+) -> Plan:
     source = geometry_of(volume)
-    target = source if like is None else geometry_of(like, "like")
+    target = None if like is None else geometry_of(like, "like")
     interpolator = Interpolator(volume, **options)
-    if not isinstance(transform, np.ndarray):
-        pull = chained(transform)
-        return replace(interpolator.at_points(_positions(pull, source, target), target), transform=pull)
-    grid = GridPositions(_checked_grid(transform), source.shape, bool(interpolator.align_corners))
-    if like is None:
-        target = mapped(source, resize_maps(source, grid.shape, None, grid.align_corners))
-    elif target.shape != grid.shape:
-        raise ValueError(
-            f"the grid gives {grid.shape} voxels but like has {target.shape}; they must be equal"
+    if isinstance(transform, np.ndarray):
+        plan = _plan_by_grid(interpolator, checked_grid(transform), target, grid_orientation)
+    elif grid_orientation is not None:
+        raise ValueError("grid_orientation is for a normalised grid, and a transform is in mm; leave it out")
+    else:
+        pull, target = chained(transform), target or source
+        plan = interpolator.at_points(_positions(pull, source, target), target)
+        plan = replace(plan, transform=pull, alerts=plan.alerts + transform_alerts(pull, source, target))
+    if volume.description.is_field:
+        plan = replace(
+            plan, hints=(*plan.hints, "The field's vectors are moved, but are not turned with it.")
         )
-    return interpolator.at_points(grid, target)
+    if like is None:
+        return plan
+    return replace(plan, description=replace(plan.description, space=like.description.space))
+
+
+def _plan_by_grid(
+    interpolator: Interpolator, grid: Array, like: Geometry | None, orientation: str | None
+) -> Plan:
+    source = geometry_of(interpolator.volume)
+    if orientation is not None:
+        grid = restated(grid, orientation, source, like or source)
+    positions = GridPositions(grid, source.shape, bool(interpolator.align_corners))
+    order = order_alerts(positions.shape, like or source) if orientation is None else ()
+    if like is not None and like.shape != positions.shape:
+        refusal = f"the grid gives {positions.shape} voxels but like has {like.shape}; they must be equal"
+        raise ValueError(". ".join((refusal, *order)))
+    target = like or mapped(source, resize_maps(source, positions.shape, None, positions.align_corners))
+    plan = interpolator.at_points(positions, target)
+    return replace(plan, alerts=plan.alerts + order + normalised_alerts(grid))
 
 
 def _positions(transform: Transform, source: Geometry, target: Geometry) -> AffinePositions | MappedPositions:
@@ -108,18 +141,3 @@ def _pulled(transform: Transform, world_to_index: Array, world: Array) -> Array:
     moved = applied(transform, world.reshape(3, -1).T)
     with np.errstate(invalid="ignore", over="ignore"):
         return snapped(map_points(world_to_index, moved).T.reshape(world.shape))
-
-
-def _checked_grid(grid: Array) -> Array:
-    if grid.shape == (4, 4):
-        raise TypeError("transform is a bare 4x4 array; give Affine(matrix)")
-    unbatched = grid[0] if grid.ndim == 5 and len(grid) == 1 else grid
-    if unbatched.ndim != 4 or unbatched.shape[-1] != 3 or unbatched.size == 0:
-        raise ValueError(
-            f"the grid has shape {grid.shape}; give (D, H, W, 3) or (1, D, H, W, 3), in x, y, z order"
-        )
-    if not is_float(unbatched.dtype):
-        raise TypeError(
-            f"the grid has dtype {grid.dtype}; give floats, with -1 and 1 at the ends of each axis"
-        )
-    return unbatched

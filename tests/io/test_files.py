@@ -10,7 +10,7 @@ import pytest
 
 from napari_interp import Volume, read, write
 from napari_interp._io.atomic import replacing
-from napari_interp._io.files import can_read, check_destination, load, save, written_paths
+from napari_interp._io.files import can_read, check_destination, load, save
 from napari_interp._io.formats.npy import read_array, write_array
 from napari_interp._io.quiet import no_warnings
 from napari_interp._samples.volumes import phantom
@@ -21,6 +21,10 @@ from tests.io.scans import assert_same, noise, tilted
 SINGLE = [".nii", ".nii.gz", ".nrrd", ".mha", ".ome.tif"]
 GEOMETRIC = [*SINGLE, ".nhdr", ".mhd", ".ome.zarr"]
 EVERY = [*GEOMETRIC, ".npy"]
+
+
+def written_paths(path):
+    return (path, path.with_suffix(".raw")) if path.suffix in (".nhdr", ".mhd") else (path,)
 
 
 class Cancelled(ValueError):
@@ -252,3 +256,34 @@ def test_only_the_reading_thread_is_silenced():
         other.join()
     warn()
     assert heard == [other, threading.current_thread()]
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("a.mnc", "MINC.*mnc2nii"),
+        ("a.MNC.gz", "MINC"),
+        ("a.mrc", "MRC.*mrc2tif"),
+        ("a.PAR", "PAR/REC.*dcm2niix"),
+        ("a.REC", "PAR/REC"),
+        ("a.raw", r"\.nhdr or \.mhd"),
+    ],
+)
+def test_a_known_format_that_is_not_read_is_named_with_a_converter(tmp_path, name, said):
+    (tmp_path / name).write_bytes(b"x" * 300)
+    with pytest.raises(ValueError, match=said):
+        read(tmp_path / name)
+
+
+def test_a_tomogram_is_not_taken_for_a_philips_file(tmp_path):
+    (tmp_path / "a.rec").write_bytes(b"x" * 208 + b"MAP " + bytes(900))
+    with pytest.raises(ValueError, match="it is MRC"):
+        read(tmp_path / "a.rec")
+
+
+@pytest.mark.parametrize("name", ["~nobody-by-this-name/a.nii", "x" * 300 + ".nii", "a\0.nii"])
+def test_a_name_that_cannot_be_a_file_is_a_plain_error(name):
+    assert not can_read(name)
+    for attempt in (read, lambda path: write(noise(), path)):
+        with pytest.raises((OSError, ValueError)):
+            attempt(name)

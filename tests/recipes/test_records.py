@@ -8,6 +8,7 @@ from pathlib import Path
 import npe2
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 import napari_interp as ni
 from napari_interp._cli.main import make_parser
@@ -17,7 +18,7 @@ from napari_interp._recipes.saving import as_json, from_json
 from napari_interp._recipes.snippets import as_command, as_python
 from napari_interp._recipes.steps import FromFile, FromLayer
 from napari_interp._spatial.plan import PLANNERS
-from tests.cli.running import AFFINE, CT, MASK, SAMPLES
+from tests.cli.running import AFFINE, CT, MASK
 from tests.kernels.inputs import close, same
 from tests.recipes.building import step
 
@@ -65,7 +66,7 @@ def chain(tmp_path):
     ni.write(mask := ni.Volume(MASK, AFFINE, "labels"), tmp_path / "mask.nrrd")
     scan = FromFile(tmp_path / "ct.nrrd", "image", orientation=None)
     labels = FromFile(tmp_path / "mask.nrrd", "labels", orientation="RAS")
-    shift = SAMPLES / "phantom_affine.tfm"
+    sitk.WriteTransform(sitk.TranslationTransform(3, (1, -0.5, 0.5)), shift := tmp_path / "shift.tfm")
     cut = step("crop", scan, {"around": labels, "label": 7, "margin": (1.0, 0.0, 2.0)})
     moved = step("warp", cut, {"transform": [shift], "rotate": (0, 0, 5), "like": scan, "fill": -np.inf})
     recipe = step("filter", moved, {"kernel": "1 2 1", "padding": "valid"})

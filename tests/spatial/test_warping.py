@@ -57,7 +57,8 @@ def test_outside_is_air_and_not_water(backend):
     grid = np.array([[1, 0, 0], [1.25, 0, 0]]).reshape(1, 1, 2, 3)
     assert warp(air, grid, backend=backend).data.ravel().tolist() == [-1000, -1000]
     assert warp(air, grid, fill=0, backend=backend).data.ravel().tolist() == [-500, 0]
-    assert not warp(Volume(air.data, air.affine, "labels"), shifting(9, 0, 0), backend=backend).data.any()
+    with pytest.warns(UserWarning, match="do not overlap"):
+        assert not warp(Volume(air.data, air.affine, "labels"), shifting(9, 0, 0), backend=backend).data.any()
 
 
 @backends
@@ -66,7 +67,8 @@ def test_outside_is_air_and_not_water(backend):
 def test_the_fill_is_not_rounded_to_the_source_type(dtype, interpolation, backend):
     volume = Volume(np.ones((2, 2, 2), dtype), np.eye(4))
     for fill in (0.1, -1000.1, 1e5, np.nan):
-        found = warp(volume, shifting(9, 0, 0), fill=fill, interpolation=interpolation, backend=backend)
+        with pytest.warns(UserWarning, match="do not overlap"):
+            found = warp(volume, shifting(9, 0, 0), fill=fill, interpolation=interpolation, backend=backend)
         same(found.data, np.full(volume.shape, fill, np.float32))
 
 

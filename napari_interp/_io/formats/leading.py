@@ -22,6 +22,11 @@ def slotted(axes: Sequence[Axis]) -> list[int | None]:
     return slots + homeless
 
 
+def time_and_channel(axes: Sequence[Axis], slots: Order) -> tuple[Axis, Axis]:
+    """Return the first two slots as a reader will see them, whichever axes were put there."""
+    return Axis("time", None if slots[0] is None else axes[slots[0]].step), Axis("channel")
+
+
 def _sliceable(data: Any) -> Any:
     """A zarr array cannot be transposed, and would be read by slicing."""
     if not is_lazy(data):

@@ -9,11 +9,19 @@ from numpy.lib import format as npy_format
 from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import Contents, Notes, ReadOptions, no_progress, unframed
 from napari_interp._io.errors import PathLike, check_holds, existing_path, reading
-from napari_interp._io.formats.planes import slabs, stacked, stored_dtype
+from napari_interp._io.formats.planes import replaceable, slabs, stacked, stored_dtype
 from napari_interp._kernels.arrays import Array, is_bfloat16
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import assumed_affine
 from napari_interp._spatial.volume import Volume
+
+_DESCRIPTION_PARTS = {
+    "axes": "what the leading axes are",
+    "unit": "the unit of the values",
+    "space": "the coordinate space",
+    "padding": "the padding value",
+    "labels": "the labels' names and colours",
+}
 
 
 def _mapped(path: Path) -> Array:
@@ -31,7 +39,7 @@ def _mapped(path: Path) -> Array:
     if dtype.kind not in "biuf":
         raise ValueError(f"it holds {dtype} values; save an array of real numbers (bfloat16 as float32)")
     check_holds(math.prod(shape) * dtype.itemsize, held)
-    return np.load(path, mmap_mode="r", allow_pickle=False)
+    return replaceable(np.load(path, mmap_mode="r", allow_pickle=False))
 
 
 def read_array(path: PathLike) -> Array:
@@ -60,6 +68,8 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     with replacing(path) as partial, partial.open("wb") as file:
         npy_format.write_array_header_1_0(file, header)
         file.writelines(slab.data for slab in slabs(volume.data, dtype, progress))
-    if np.allclose(volume.affine, assumed_affine()):
-        return notes
-    return (*notes, ".npy cannot hold spacing, position or orientation; write NIfTI or NRRD to keep them")
+    if not np.allclose(volume.affine, assumed_affine()):
+        notes += (".npy cannot hold spacing, position or orientation; write NIfTI or NRRD to keep them",)
+    if lost := [_DESCRIPTION_PARTS[name] for name in volume.description.as_plain()]:
+        notes += (f".npy cannot hold {' or '.join(lost)}; write NIfTI or NRRD to keep that",)
+    return notes

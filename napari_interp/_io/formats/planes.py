@@ -1,6 +1,7 @@
 """Move voxels between files and arrays a plane or a slab at a time, so that no second copy is held."""
 
 import math
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
@@ -13,6 +14,16 @@ from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.volume import is_lazy
 
 SLAB_BYTES = 2**24
+_COPIED_ON_WINDOWS = 2**29
+
+
+def replaceable(mapped: Array) -> Array:
+    """Windows lets nobody replace a file while it is mapped, so there a small one is read into memory."""
+    if sys.platform != "win32" or mapped.nbytes > _COPIED_ON_WINDOWS:
+        return mapped
+    loaded = np.array(mapped)
+    loaded.flags.writeable = False
+    return loaded
 
 
 def check_fits(shape: Shape, dtype: DType) -> None:

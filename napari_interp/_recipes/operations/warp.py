@@ -76,6 +76,11 @@ RECORD = Operation(
         "grid": Option(
             "A .npy file with a normalised (D, H, W, 3) grid in x, y, z order, as for grid_sample.", Path
         ),
+        "grid_orientation": Option(
+            "The directions in which the axes grow in the array that the grid was made for. For nibabel's "
+            "array, that is what aff2axcodes gives, such as RAS.",
+            unset="the input's own",
+        ),
         "like": Option("The volume whose grid the result gets.", Volume, unset="the input's own"),
         "align_corners": Option(
             "How a normalised grid is read or saved, and where reflection mirrors. "
@@ -96,7 +101,7 @@ RECORD = Operation(
         "sliders": Mode(tuple(MOVES)),
         "transform files": Mode(("transform", "convention"), "there is no transform file yet; give one"),
         "typed matrix": Mode(("matrix",), "there is no typed matrix yet; give one"),
-        "grid file": Mode(("grid",), "there is no grid file yet; give one"),
+        "grid file": Mode(("grid", "grid_orientation"), "there is no grid file yet; give one"),
     },
     sections=(
         ("Scale and shear", ("scale", "shear")),

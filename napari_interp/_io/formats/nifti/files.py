@@ -1,7 +1,8 @@
-"""NIfTI-1 and NIfTI-2. nibabel handles the header; the voxels are streamed."""
+"""Read and write a NIfTI's header, extensions and voxels."""
 
 import gzip
 import math
+import struct
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
@@ -14,21 +15,21 @@ import numpy as np
 from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import XYZ_TO_ZYX, Contents, Notes, ReadOptions
 from napari_interp._io.errors import DEFLATE_RATIO, check_holds
-from napari_interp._io.formats.planes import check_fits, rescaled, slabs, stacked, stored_dtype
+from napari_interp._io.formats.leading import Order, in_file_order
+from napari_interp._io.formats.nifti import meaning
+from napari_interp._io.formats.nifti.label_table import label_table, labels_in
+from napari_interp._io.formats.nifti.placing import RIGHT_ANGLE_DEGREES, placed
+from napari_interp._io.formats.planes import check_fits, replaceable, rescaled, slabs, stacked, stored_dtype
+from napari_interp._io.formats.record import record_in, record_text, with_description
 from napari_interp._kernels.arrays import Array, DType, Shape
 from napari_interp._kernels.threads import Progress
-from napari_interp._spatial.geometry import Geometry, per_axis
+from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.volume import Volume, geometry_of
-
-RIGHT_ANGLE_DEGREES = 0.005
-"""Shear below this is rounding in a header, and ITK accepts it."""
 
 _NIFTI1: Any = nib.Nifti1Header
 _NIFTI2: Any = nib.Nifti2Header
-_LABEL_INTENT = 1002
-_FORM_CODES = range(1, 6)
-_MM_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}
 _SIGNATURE = b"napari-interp"
+_LONGEST_EXTENSIONS = 2**26
 
 
 def _open(path: Path) -> Any:
@@ -45,6 +46,21 @@ def read_header(path: Path) -> Any:
             # nibabel's checks would print, and would quietly turn a zero spacing into 1.
             return header_type(start[: header_type.sizeof_hdr], check=False)
     raise ValueError("it has no NIfTI header; it is cut short, or another kind of file under this name")
+
+
+def _extensions(path: Path, header: Any) -> list[bytes]:
+    """Return what lies between the header and the voxels. nibabel would parse a DICOM header there."""
+    with _open(path) as file:
+        block = file.read(min(max(header.get_data_offset(), 0), _LONGEST_EXTENSIONS))
+    extensions, at = [], header.single_vox_offset
+    is_extended = block[header.sizeof_hdr : header.sizeof_hdr + 1] != b"\0"
+    while is_extended and at + 8 <= len(block):
+        (size,) = struct.unpack_from(f"{header.endianness}i", block, at)
+        if size < 8:
+            break
+        extensions.append(block[at + 8 : at + size].rstrip(b"\0"))
+        at += size
+    return extensions
 
 
 def _stored_shape(header: Any) -> Shape:
@@ -77,62 +93,28 @@ def read_voxels(path: Path, header: Any, progress: Progress) -> Array:
         held = path.stat().st_size - (0 if packed else offset)
         check_holds(math.prod(shape) * dtype.itemsize, held, ratio=DEFLATE_RATIO if packed else 1)
         if not packed and dtype.isnative and (slope, intercept) == (1, 0):
-            return np.memmap(path, dtype, "r", offset, shape)
+            return replaceable(np.memmap(path, dtype, "r", offset, shape))
         check_fits(shape, dtype)
         file.seek(offset)
         return stacked((rescaled(p, slope, intercept) for p in _planes(file, shape, dtype)), shape, progress)
 
 
-def _unit_qform(header: Any) -> Array:
-    """Return the qform as it would be with voxels of size 1, so that a bad size cannot spoil it."""
-    unit = header.copy()
-    unit["pixdim"][:4] = (-1 if header["pixdim"][0] < 0 else 1, 1, 1, 1)
-    return unit.get_qform()
-
-
-def _disagreement(header: Any, shape: Shape) -> Notes:
-    """Return a note if the sform and the qform place a corner more than half a voxel apart."""
-    if header["qform_code"] not in _FORM_CODES:
-        return ()
-    try:
-        qform = _unit_qform(header) @ per_axis(np.abs(header["pixdim"][1:4]))
-    except ValueError:
-        return ()
-    first, second = (Geometry(shape[::-1], form) for form in (header.get_sform(), qform))
-    apart_mm = np.abs(first.corners - second.corners).max()
-    if apart_mm > 0.5 * first.spacing.min():
-        return (f"its sform and qform differ by up to {apart_mm:.3g} mm; the sform is used, as in nibabel",)
-    return ()
-
-
-def mm_per_unit(header: Any) -> float:
-    return _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) & 7, 1.0)
-
-
-def placed(data: Array, header: Any) -> Contents:
-    """Place the voxels by the sform if it is set, else by the qform, else by the voxel size alone."""
-    steps = np.abs(header["pixdim"][1:4]).astype(np.float64)
-    steps[header["dim"][0] :] = 1
-    notes: Notes = ()
-    if header["sform_code"] in _FORM_CODES:
-        frame, steps, notes = header.get_sform(), np.ones(3), _disagreement(header, data.shape[-3:])
-    elif header["qform_code"] in _FORM_CODES:
-        frame = _unit_qform(header)
-    else:
-        centre = np.nan_to_num(steps, posinf=0) * (np.array(data.shape[:-4:-1]) - 1) / 2
-        frame = per_axis((-1, 1, 1), centre * (1, -1, -1))
-        notes = ("it has no sform or qform, so its orientation is assumed to be LAS; left may be right",)
-    frame = per_axis(mm_per_unit(header)) @ frame[:, XYZ_TO_ZYX]
-    return Contents(data, frame, steps[::-1].tolist(), notes=notes)
-
-
 def read(path: Path, options: ReadOptions) -> Contents:
     header = read_header(path)
     data = read_voxels(path, header, options.progress)
+    extensions, leading = _extensions(path, header), data.shape[:-3]
+    description, notes = meaning.description_in(header, extensions, leading)
     # Many programs pad a 3-D volume with axes of length 1. Those that we wrote were meant.
     if header["descrip"] != _SIGNATURE:
-        data = data.reshape(*(n for n in data.shape[:-3] if n > 1), *data.shape[-3:])
-    return replace(placed(data, header), kind="labels" if header["intent_code"] == _LABEL_INTENT else None)
+        description = replace(
+            description, axes=tuple(axis for axis, n in zip(description.axes, leading) if n > 1)
+        )
+        data = data.reshape(*(n for n in leading if n > 1), *data.shape[-3:])
+    description, gradient_notes = meaning.with_gradients_noted(description, path)
+    is_mask = header["intent_code"] in meaning.LABEL_INTENTS or description.labels
+    contents = replace(placed(data, header), kind="labels" if is_mask else None, description=description)
+    records = (record_in(extension.decode("latin-1")) for extension in extensions)
+    return with_description(contents.noting(*notes, *gradient_notes), next(filter(None, records), None))
 
 
 def new_header(shape: Shape, dtype: DType, geometry: Geometry) -> Any:
@@ -161,13 +143,27 @@ def write_voxels(path: Path, header: Any, pieces: Iterable[Array]) -> None:
             file.write(piece.data)
 
 
+def _describe(header: Any, volume: Volume, order: Order) -> None:
+    """Put the description in the header, and in extensions what the header has no field for."""
+    labels = volume.description.labels
+    meaning.describe_in(header, volume.description, order, volume.kind == "labels")
+    table = label_table(labels)
+    # XML cannot hold every name. TotalSegmentator looks for the table in the first extension.
+    tables = [table] if labels and labels_in(table) == labels else []
+    header.extensions += [nib.nifti1.Nifti1Extension("caret", table) for table in tables]
+    standard, _ = meaning.description_in(header, tables, _stored_shape(header)[:-3])
+    if record := record_text(volume, standard, order):
+        header.extensions.append(nib.nifti1.Nifti1Extension("comment", record.encode()))
+
+
 def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     dtype, notes = stored_dtype(volume.data.dtype)
     geometry = geometry_of(volume)
-    header = new_header(volume.shape, dtype, geometry)
-    if volume.kind == "labels":
-        header["intent_code"] = _LABEL_INTENT
-    write_voxels(path, header, slabs(volume.data, dtype, progress))
+    order = meaning.file_order(volume.description.axes)
+    data = in_file_order(volume.data, order)
+    header = new_header(data.shape, dtype, geometry)
+    _describe(header, volume, order)
+    write_voxels(path, header, slabs(data, dtype, progress))
     if geometry.shear_degrees < RIGHT_ANGLE_DEGREES:
         return notes
     return (

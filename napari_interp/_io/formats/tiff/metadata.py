@@ -1,0 +1,122 @@
+"""What the tags of a TIFF, and OME's or ImageJ's metadata in them, say of its voxels."""
+
+from dataclasses import replace
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from napari_interp._io.contents import Contents, Notes, unframed
+from napari_interp._io.formats.planes import all_rescaled
+from napari_interp._io.formats.record import record_in
+from napari_interp._io.units import mm_per, time_axis, unknown_units_note
+from napari_interp._kernels.arrays import Array
+from napari_interp._spatial.description import Axis, Description
+
+_TIFFFILE_AS_IMAGEJ = "1.11a"
+"""The version of ImageJ that tifffile claims to be in the files that it writes."""
+_PRINT_RESOLUTIONS = (1, 72, 96, 150, 300, 600)
+_RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
+
+
+def calibrated(data: Array, imagej: dict[str, Any]) -> Array:
+    """Apply ImageJ's straight-line calibration, which is how it keeps HU. `cf` is the curve, 0 for a line."""
+    if imagej.get("cf") != 0 or data.dtype.kind == "f" or not {"c0", "c1"} <= imagej.keys():
+        return data
+    # It holds signed pixels shifted up, and the line applies to those.
+    shift = 2**15 if data.dtype == np.int16 else 0
+    return all_rescaled(data, float(imagej["c1"]), float(imagej["c0"] + shift * imagej["c1"]))
+
+
+def _ome_image(file: Any) -> Any:
+    return ElementTree.fromstring(file.ome_metadata).find("{*}Image") if file.is_ome else None
+
+
+def _imagej_depth(imagej: dict[str, Any]) -> float | None:
+    """Return the distance between slices in ImageJ's unit, if it is known.
+
+    ImageJ leaves out a spacing of 1 and ignores the sign. tifffile leaves out one that it was not told.
+    """
+    if "spacing" in imagej:
+        return abs(float(imagej["spacing"]))
+    return 1.0 if imagej.get("slices", 1) > 1 and imagej["ImageJ"] != _TIFFFILE_AS_IMAGEJ else None
+
+
+def _voxel_size(file: Any) -> list[tuple[Any, str | None]]:
+    """Return the size along z, y and x, each with its unit. Either is None if the file lacks it."""
+    if (image := _ome_image(file)) is not None:
+        pixels, names = image.find("{*}Pixels"), ("PhysicalSizeZ", "PhysicalSizeY", "PhysicalSizeX")
+        return [(pixels.get(name), pixels.get(f"{name}Unit", "um")) for name in names]
+    page, imagej = file.pages.first, file.imagej_metadata or {}
+    ratios = [page.tags.valueof(f"{axis}Resolution") for axis in "YX"]
+    y, x = (ratio[1] / ratio[0] if ratio and ratio[0] else None for ratio in ratios)
+    if unit := imagej.get("unit"):
+        sizes = {"zunit": _imagej_depth(imagej), "yunit": y, "unit": x}
+        return [(size, imagej.get(key, unit)) for key, size in sizes.items()]
+    is_for_print = (
+        page.resolutionunit == tifffile.RESUNIT.INCH and x and round(1 / x, 1) in _PRINT_RESOLUTIONS
+    )
+    unit = None if is_for_print else _RESOLUTION_UNITS.get(page.resolutionunit)
+    return [(None, None), (y, unit), (x, unit)]
+
+
+def _time(file: Any) -> tuple[Axis, Notes]:
+    """Both OME and ImageJ leave out the unit when it is the second."""
+    if (image := _ome_image(file)) is not None:
+        pixels = image.find("{*}Pixels")
+        step, unit = pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s")
+    else:
+        imagej = file.imagej_metadata or {}
+        step, unit = imagej.get("finterval"), imagej.get("tunit", "s")
+    return time_axis(None if step is None else float(step), unit)
+
+
+def _value_unit(imagej: dict[str, Any]) -> str | None:
+    """ImageJ names the unit of calibrated values, and calls the others grey values."""
+    unit = str(imagej.get("vunit", "")).strip()
+    is_calibrated = imagej.get("cf", 0) == 0 and unit.lower() not in ("", "gray value")
+    return unit if is_calibrated and unit.isprintable() else None
+
+
+def _has_position(file: Any) -> bool:
+    image, imagej = _ome_image(file), file.imagej_metadata or {}
+    plane = None if image is None else image.find("{*}Pixels/{*}Plane")
+    in_ome = () if plane is None else (plane.get(f"Position{axis}", 0) for axis in "XYZ")
+    return any(float(at) for at in (*in_ome, *(imagej.get(f"{axis}origin", 0) for axis in "xyz")))
+
+
+def _unapplied(file: Any) -> Notes:
+    """Return a note for each field that changes what the voxels mean or where they lie, and is not used."""
+    page, imagej = file.pages.first, file.imagej_metadata or {}
+    orientation = page.tags.valueof("Orientation", 1)
+    doubts = {
+        "its ImageJ calibration of the values is not a straight line, and is not applied": (
+            imagej.get("cf", 0) != 0 and "c0" in imagej
+        ),
+        f"its Orientation tag is {int(orientation)}, which asks for turned or flipped slices; they are not": (
+            orientation != 1
+        ),
+        "its origin or stage position is not applied; the first voxel is put at 0": _has_position(file),
+    }
+    return tuple(note for note, applies in doubts.items() if applies)
+
+
+def record(file: Any) -> Any:
+    image = _ome_image(file)
+    return None if image is None else record_in(image.findtext("{*}Description", ""))
+
+
+def contents(file: Any, data: Any, letters: str) -> Contents:
+    """Place and describe the voxels. `letters` are tifffile's names for their leading axes."""
+    sizes = _voxel_size(file)
+    steps = [
+        float(size) * factor if size is not None and (factor := mm_per(unit)) else None
+        for size, unit in sizes
+    ]
+    time, time_notes = _time(file) if "T" in letters else (Axis("time"), ())
+    known_axes = {"T": time, "C": Axis("channel"), "S": Axis("channel")}
+    axes = tuple(known_axes.get(letter, Axis()) for letter in letters)
+    description = Description(axes, unit=_value_unit(file.imagej_metadata or {}))
+    notes = (*unknown_units_note(unit for _, unit in sizes), *time_notes, *_unapplied(file))
+    return replace(unframed(data, steps), description=description, notes=notes)

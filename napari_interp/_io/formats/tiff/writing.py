@@ -1,0 +1,52 @@
+"""Write a volume as OME-TIFF."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from napari_interp._io.atomic import replacing
+from napari_interp._io.contents import Notes, no_progress
+from napari_interp._io.formats.leading import in_file_order, slotted, time_and_channel
+from napari_interp._io.formats.planes import integer_dtype, slabs, stored_dtype
+from napari_interp._io.formats.record import KEY, description_record, geometry_record, private_geometry_note
+from napari_interp._kernels.arrays import DType
+from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.description import Description
+from napari_interp._spatial.volume import Volume
+
+
+def _ome_dtype(volume: Volume, path: Path) -> tuple[DType, Notes]:
+    """Return the type to store. OME has no 64-bit integers, so those are narrowed if their values allow."""
+    dtype, notes = stored_dtype(volume.data.dtype)
+    if dtype.kind == "f" or dtype.itemsize < 8:
+        return dtype, notes
+    ends = [int(end) for slab in slabs(volume.data, dtype, no_progress) for end in (slab.min(), slab.max())]
+    if (narrow := integer_dtype(min(ends), max(ends), ("<i4", "<u4"))) is None:
+        raise ValueError(
+            f"{path}: OME-TIFF has no 64-bit integers, and {max(ends, key=abs)} needs them; write NRRD"
+        )
+    return narrow, (f"the format has no {dtype.name}, so the same values are stored as {narrow.name}",)
+
+
+def write(volume: Volume, path: Path, progress: Progress) -> Notes:
+    dtype, notes = _ome_dtype(volume, path)
+    axes = volume.description.axes
+    # Every OME-TIFF has a time and a channel axis. The record says which of them the volume lacked.
+    order = slotted(axes) if axes else []
+    standard = Description(time_and_channel(axes, order) if axes else ())
+    data, step = in_file_order(volume.data, order), standard.axes[0].step if axes else None
+    metadata = {
+        "axes": "TCZYX"[-len(data.shape) :],
+        "Description": json.dumps(
+            {KEY: description_record(volume, standard, order) | geometry_record(volume)}
+        ),
+        **({"TimeIncrement": step, "TimeIncrementUnit": "s"} if step else {}),
+        **{f"PhysicalSize{axis}": 1000 * step for axis, step in zip("ZYX", volume.spacing)},
+    }
+    planes = (plane for slab in slabs(data, dtype, progress) for plane in slab)
+    large = np.prod(volume.shape, dtype=float) * dtype.itemsize > 2**32 - 2**27
+    with replacing(path) as partial, tifffile.TiffWriter(partial, bigtiff=bool(large), ome=True) as file:
+        file.write(planes, shape=data.shape, dtype=dtype, photometric="minisblack", metadata=metadata)
+    return (*notes, *private_geometry_note(volume, "OME-TIFF", holds_origin=False))
