@@ -73,7 +73,7 @@ def _run(args: argparse.Namespace) -> int:
     session.warn(comparison.base.alerts + comparison.base.hints)
     sheet, rows = draw_sheet(comparison, args.plane, args.slice, WINDOWS_HU.get(args.window))
     with replacing(args.output) as temporary:
-        sheet.save(temporary)
+        sheet.save(temporary, "PNG")
     print(f"{'on this slice':32}{'largest':>12}{'RMS':>12}")
     print(*(f"{row.name:32}{row.largest:12.4g}{row.rms:12.4g}" for row in rows), *comparison.notes, sep="\n")
     return 0

@@ -67,7 +67,7 @@ class Points:
 
     @property
     def _widens(self) -> bool:
-        """Whether the input must be copied to float64, as a back end blends in the precision that it reads."""
+        """Whether the input is copied to float64, as a back end blends in the precision that it reads."""
         return self._blends and self.dtype == np.float64 and working_dtype(self.source) != np.float64
 
     @cached_property
