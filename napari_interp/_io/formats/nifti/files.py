@@ -82,6 +82,8 @@ def _planes(file: Any, shape: Shape, dtype: DType) -> Iterator[Array]:
 
 def read_voxels(path: Path, header: Any, progress: Progress) -> Array:
     """Return the voxels, slowest axis first. They are memory-mapped if the stored bytes are the values."""
+    if int(header["datatype"]) not in nib.nifti1.data_type_codes.value_set():
+        raise ValueError(f"its header gives the unknown voxel type {header['datatype']}, so it is damaged")
     shape, dtype = _stored_shape(header), header.get_data_dtype()
     if dtype.kind not in "iuf" or dtype.itemsize > 8:
         kind = header.get_value_label("datatype")
