@@ -1,14 +1,31 @@
 import os
 import re
+import subprocess
+import sys
+import tracemalloc
+from itertools import product
+from pathlib import Path
 
+import dask.array as da
 import nrrd
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from napari_interp import read, write
-from napari_interp._io.files import load
-from tests.io.scans import FLIP, assert_matches_itk, itk_image, noise, spacing_assumed, tilted
+from napari_interp import Volume, read, read_transform, resample, write
+from napari_interp._io.files import load, save
+from napari_interp._io.formats.text_header import payload
+from napari_interp._spatial.description import Axis, Label
+from tests.io.scans import (
+    FLIP,
+    assert_matches_itk,
+    assert_same,
+    itk_image,
+    noise,
+    position,
+    spacing_assumed,
+    tilted,
+)
 
 SUFFIXES = [".nrrd", ".nhdr", ".mha", ".mhd"]
 
@@ -167,3 +184,65 @@ def test_metaimage_fields_that_itk_ignores(tmp_path):
     assert load(path).notes == ()
     edit(path, "= RAI", "= ASL")
     assert "AnatomicalOrientation ASL" in load(path).notes[0]
+
+
+AXES = [
+    Axis(),
+    Axis("time"),
+    Axis("time", 1),
+    Axis("time", 2.5),
+    Axis("channel"),
+    *(Axis("vector", vectors=vectors) for vectors in ("itk", "ras", "positions")),
+]
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".mhd"])
+@pytest.mark.parametrize("axes", [(), *product(AXES), *product(AXES, AXES)], ids=lambda axes: str(len(axes)))
+def test_the_whole_description_comes_back(tmp_path, suffix, axes):
+    random = np.random.default_rng([AXES.index(axis) for axis in axes])
+    for dtype in ("f4", "i2"):
+        leading = [3 if axis.kind == "vector" else random.integers(1, 4) for axis in axes]
+        data = noise((*leading, 4, 3, 2), dtype).data
+        labels = [Label(1, "a", "#102030", layer=0 if axes and random.integers(2) else None)]
+        description = {"axes": axes, "unit": "µGy", "space": "mni", "padding": (-9, -7), "labels": labels}
+        volume = Volume(
+            da.from_array(data, 2) if random.integers(2) else data, tilted(0.6), description=description
+        )
+        save(volume, path := tmp_path / f"a{suffix}")
+        assert_same(read(path), volume)
+        assert read(path).description == volume.description
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_resampled_field_is_still_a_field(tmp_path, suffix):
+    shift = np.float64([1, 2, 3])
+    sitk.WriteImage(itk_image(np.ones((6, 7, 8, 1)) * shift, vector=True), tmp_path / f"a{suffix}")
+    field = resample(read(tmp_path / f"a{suffix}"), spacing=1.5)
+    write(field, path := tmp_path / f"b{suffix}")
+    inside = position(field, (2, 2, 2))
+    theirs = sitk.DisplacementFieldTransform(sitk.ReadImage(path))
+    np.testing.assert_allclose(theirs.TransformPoint(inside * FLIP), inside * FLIP + shift)
+    np.testing.assert_allclose(read_transform(path)([inside]), [inside + shift * FLIP])
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".mha"])
+def test_a_large_read_reports_progress_and_holds_one_copy(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(payload, "_INFLATED_AT_ONCE", 2**20)
+    save(volume := noise((40, 400, 400)), path := tmp_path / f"a{suffix}")
+    seen = []
+    tracemalloc.start()
+    try:
+        load(path, kind="image", progress=seen.append)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.5 * volume.data.nbytes
+    assert len(set(seen)) > 10 and seen == sorted(seen)
+
+
+def test_no_header_can_crash_the_process(tmp_path):
+    command = [sys.executable, "-m", "tests.io.header_fuzz", str(tmp_path), "2000"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    opened, refused = map(int, (tmp_path / "counts").read_text().split())
+    assert opened > 300 and refused > 300

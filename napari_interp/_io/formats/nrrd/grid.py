@@ -63,10 +63,12 @@ def layout_of(header: Header) -> Layout:
     """As in ITK, the components of a voxel come first, and the other leading axes slowest first."""
     kinds, vectors = header.words("kinds"), directions(header)
     domain = [axis for axis, kind in enumerate(kinds) if kind in DOMAIN_KINDS or vectors[axis] is not None]
-    if len(domain) < 2:
-        raise bad_field("kinds", header.fields["kinds"], "kinds of which two or more lie in space")
     in_space = [vector is not None and bool(vector[:3].any()) for vector in vectors]
-    spatial = sorted(sorted(domain, key=lambda axis: (not in_space[axis], kinds[axis] == "time"))[:3])
+    in_time = [vector is not None and bool(vector[3:].any()) for vector in vectors]
+    choices = [axis for axis in domain if in_space[axis] or not in_time[axis]]
+    if len(choices) < 2:
+        raise ValueError("fewer than two of its axes lie in space, so it holds no image; check its kinds")
+    spatial = sorted(sorted(choices, key=lambda axis: (not in_space[axis], kinds[axis] == "time"))[:3])
     parts = [axis for axis in range(len(kinds)) if axis not in domain]
     first = sorted(parts, key=lambda axis: kinds[axis] == "list")[:1]
     others = [axis for axis in (*domain, *parts) if axis not in (*spatial, *first)]

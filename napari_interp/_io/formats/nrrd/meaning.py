@@ -15,7 +15,7 @@ from napari_interp._io.formats.text_header.lines import quoted, readable
 from napari_interp._io.units import mm_per, seconds_per, time_axis
 from napari_interp._spatial.description import Axis, Description, Vectors
 
-_SHIFT_KINDS = ("vector", "3-vector", "contravariant-vector")
+_VECTOR_KINDS = ("3-vector", "contravariant-vector", "point")
 _PLAIN_CHANNELS = re.compile(r"([234]-|contravariant-)?vector|([34]|rgba?|hsv|xyz)(-?color)?")
 _NOT_KEPT = {
     "DWMRI_.*": itk.DIFFUSION_NOTE,
@@ -40,10 +40,11 @@ def shift_convention(header: Header, layout: Layout) -> Vectors | None:
 def _components(header: Header, layout: Layout, axis: int) -> tuple[Axis, Notes]:
     """Describe an axis that holds the parts of a voxel.
 
-    ITK gives any image with channels the kind "vector", so only three floats are taken for a field.
+    ITK gives any image with channels the kind "vector", so of that kind only floats are taken for a field.
     """
     kind = header.words("kinds")[axis]
-    if kind in (*_SHIFT_KINDS, "point") and header.sizes[axis] == 3 and header.dtype.kind == "f":
+    is_vector = kind in _VECTOR_KINDS or (kind == "vector" and header.dtype.kind == "f")
+    if is_vector and header.sizes[axis] == 3:
         convention = shift_convention(header, layout)
         if convention and kind != "point":
             return Axis("vector", vectors=convention), ()
@@ -126,7 +127,7 @@ def _not_applied(header: Header, layout: Layout) -> Iterator[str]:
 def description_of(header: Header, layout: Layout) -> tuple[Description, Notes]:
     """Return what the standard fields say, and notes on those of them that a description cannot hold."""
     axes = [_axis(header, layout, axis) for axis in layout.leading]
-    labels, label_notes = labels_in(header, has_layers=bool(axes))
+    labels, label_notes = labels_in(header, has_axis=bool(axes))
     unit = value_unit(header.fields.get("sample units", ""))
     notes = (*(note for _, notes in axes for note in notes), *label_notes, *_not_applied(header, layout))
     return Description(tuple(axis for axis, _ in axes), unit, labels=labels), notes

@@ -31,7 +31,7 @@ def _storable(name: str) -> str:
     return re.sub("[\0\t\r\v\f\ud800-\udfff]", " ", name).strip()
 
 
-def _label(index: int, segment: dict[str, str], *, has_layers: bool) -> Label:
+def _label(index: int, segment: dict[str, str], *, has_axis: bool, has_layers: bool) -> Label:
     name = segment.get("Name", "")
     if _storable(exact := str(json.loads(segment.get(_EXACT_NAME, '""')))) == name:
         name = exact
@@ -39,22 +39,24 @@ def _label(index: int, segment: dict[str, str], *, has_layers: bool) -> Label:
     colour = colour_from([float(part) for part in rgb.split()[:3]]) if rgb else None
     if "LabelValue" not in segment:
         # Before Slicer 4.11, each segment was a volume of its own, filled with 1.
-        return Label(1, name, colour, index) if has_layers else Label(index + 1, name, colour)
+        return Label(1, name, colour, index) if has_axis else Label(index + 1, name, colour)
     layer = int(segment["Layer"]) if has_layers and "Layer" in segment else None
     return Label(int(segment["LabelValue"]), name, colour, layer)
 
 
-def labels_in(header: Header, *, has_layers: bool) -> tuple[tuple[Label, ...], Notes]:
+def labels_in(header: Header, *, has_axis: bool) -> tuple[tuple[Label, ...], Notes]:
+    """Return the labels. `has_axis` says whether the file has a leading axis, which can hold layers."""
     segments: dict[tuple[str, int], dict[str, str]] = {}
     for key, value in header.pairs.items():
         if match := _KEY.fullmatch(key):
             segments.setdefault((match[1], int(match[2])), {})[match[3]] = value
+    has_layers = has_axis or any(segment.get("Layer", "0") != "0" for segment in segments.values())
     labels, damaged = [], []
     for (_, index), segment in segments.items():
         if segment.get("ID", "").startswith(_UNLISTED_ID) and "Name" not in segment:
             continue
         try:
-            labels.append(_label(index, segment, has_layers=has_layers))
+            labels.append(_label(index, segment, has_axis=has_axis, has_layers=has_layers))
         except (ValueError, TypeError, RecursionError):
             damaged.append(index)
     note = f"the fields of its segments {damaged[:10]} are damaged, so those labels have no name or colour"
@@ -84,10 +86,8 @@ def _segment(label: Label, identifier: str, volume: Volume) -> Iterator[tuple[st
     if label.rgb:
         yield "Color", " ".join(f"{part:.6g}" for part in label.rgb)
     yield "LabelValue", str(label.value)
-    if len(volume.shape) == 3:
-        yield "Layer", "0"
-    elif label.layer is not None:
-        yield "Layer", str(label.layer)
+    if label.layer is not None or len(volume.shape) == 3:
+        yield "Layer", str(label.layer or 0)
     yield "Extent", joined([(0, length - 1) for length in volume.shape[:-4:-1]])
 
 

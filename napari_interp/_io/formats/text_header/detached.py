@@ -48,8 +48,8 @@ def _identity(path: Path) -> str:
 def _named_by_others(header: Path) -> set[str]:
     others = (
         path
-        for path in header.parent.iterdir()
-        if path.suffix.lower() in _HEADER_SUFFIXES and not path.name.startswith((".partial-", _REPLACED))
+        for path in header.parent.glob("*")
+        if path.suffix.lower() in _HEADER_SUFFIXES and not path.name.startswith(".partial-")
     )
     own = os.path.realpath(header)
     return {
@@ -78,25 +78,36 @@ def _owned_data(header: Path, taken: set[str]) -> Path | None:
     return None
 
 
-def _swap(old: Sequence[Path], new: Sequence[tuple[Path, Path]]) -> None:
-    """Put the old files aside in order, and rename the new ones in order. After an error, undo all of it.
-
-    Two files cannot be swapped at once. The header goes first and comes last, so that being killed in between
-    cannot pair old with new.
-    """
-    aside = [(path, hidden_sibling(path, _REPLACED)) for path in old]
-    begun = []
+def _add_pair(new_header: Path, header: Path, new_data: Path, data: Path) -> None:
+    """Put the data under a free name, and then the header that names it. After an error, undo it."""
     try:
-        for source, destination in [*aside, *new]:
-            begun.append((source, destination))
-            source.replace(destination)
+        new_data.replace(data)
+        new_header.replace(header)
     except BaseException:
-        for source, destination in reversed(begun):
-            if not os.path.lexists(source):
-                destination.replace(source)
+        if new_header.exists() and not new_data.exists():
+            data.unlink()
         raise
-    for _, path in aside:
-        path.unlink()
+
+
+def _replace_pair(new_header: Path, header: Path, new_data: Path, data: Path) -> None:
+    """Replace a header and the data that it names. After an error, undo it.
+
+    Two files cannot be swapped at once. The data is absent while the header changes, so that being killed in
+    between cannot pair old with new.
+    """
+    old_data = hidden_sibling(data, _REPLACED)
+    with partial_beside(header) as old_header:
+        shutil.copy(header, old_header)
+        try:
+            data.replace(old_data)
+            new_header.replace(header)
+            new_data.replace(data)
+        finally:
+            if new_data.exists() and not new_header.exists():
+                old_header.replace(header)
+            if not os.path.lexists(data):
+                old_data.replace(data)
+            old_data.unlink(missing_ok=True)
 
 
 def _entry(name: str) -> str:
@@ -125,9 +136,12 @@ def write_detached(path: Path, lines: Sequence[str], entry_key: str, runs: Itera
                 if choice == owned or not (os.path.lexists(choice) or _identity(choice) in taken)
             )
             new_header.write_bytes(header_bytes([*lines, entry_key + _entry(data.name)]))
-            old = {
-                file: new for file, new in [(header, new_header), (owned, new_data)] if file and file.exists()
-            }
-            for replaced, new in old.items():
-                shutil.copymode(replaced, new)
-            _swap(list(old), [(new_data, data), (new_header, header)])
+            for old, new in [(header, new_header), (owned, new_data)]:
+                if old and old.exists():
+                    shutil.copymode(old, new)
+            if data == owned:
+                _replace_pair(new_header, header, new_data, data)
+            else:
+                _add_pair(new_header, header, new_data, data)
+                if owned:
+                    owned.unlink()

@@ -1,5 +1,6 @@
 """The lines of a text header, and the numbers in them."""
 
+import codecs
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ import numpy as np
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.sizes import format_bytes
 
-LONGEST_HEADER = 2**25
+_LONGEST_HEADER = 2**25
 MOST_AXES = 16
+_MOST_LINES = 2**21
 _LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
 
 
@@ -19,15 +21,16 @@ def header_lines(path: Path, is_last: Callable[[str], object]) -> tuple[list[str
 
     Bytes that are not UTF-8 are kept as they are in a file name; `readable` makes text of them.
     """
-    lines, end = [], 0
+    lines: list[str] = []
+    end = 0
     with path.open("rb") as file:
-        while line := file.readline(LONGEST_HEADER + 1):
-            if (end := end + len(line)) > LONGEST_HEADER:
+        while line := file.readline(_LONGEST_HEADER + 1):
+            if (end := end + len(line)) > _LONGEST_HEADER or len(lines) == _MOST_LINES:
                 raise ValueError(
-                    f"its header does not end within {format_bytes(LONGEST_HEADER)}; it is damaged, or "
-                    "another kind of file under this name"
+                    f"its header does not end within {format_bytes(_LONGEST_HEADER)} or {_MOST_LINES} lines; "
+                    "it is damaged, or another kind of file under this name"
                 )
-            lines.append(line.decode("utf-8-sig", "surrogateescape").strip())
+            lines.append(line.removeprefix(codecs.BOM_UTF8).decode("utf-8", "surrogateescape").strip())
             if is_last(lines[-1]):
                 break
     return lines, end
@@ -76,9 +79,9 @@ def joined(values: Iterable[Any], separator: str = " ") -> str:
 
 def header_bytes(lines: Sequence[str]) -> bytes:
     header = "".join(f"{line}\n" for line in lines).encode("utf-8", "surrogateescape")
-    if len(header) > LONGEST_HEADER:
+    if len(header) > _LONGEST_HEADER:
         raise ValueError(
             f"the header would take {format_bytes(len(header))}, and the limit is "
-            f"{format_bytes(LONGEST_HEADER)}; leave out some of the labels' names"
+            f"{format_bytes(_LONGEST_HEADER)}; leave out some of the labels' names"
         )
     return header

@@ -5,6 +5,7 @@ import io
 import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -23,6 +24,8 @@ AT_THE_END = -1
 _BLOCK = 2**20
 _PACKED_BLOCK = 2**15
 """It is small because it may inflate to a thousand times its size."""
+_INFLATED_AT_ONCE = 2**28
+"""So many bytes take about half a second, which is short enough to go without progress."""
 _LONGEST_NUMBER = 1000
 
 
@@ -69,6 +72,9 @@ def _fill(share: Array, file: io.BufferedReader, payload: Payload) -> Iterator[i
     """Fill an array of bytes from one file, and yield how many are done."""
     file.seek(payload.offset)
     _skip_lines(file, payload.line_skip)
+    if payload.encoding == "gzip" and not payload.byte_skip and _inflate_at_once(share, file):
+        yield len(share)
+        return
     blocks, skip = _blocks(file, payload, len(share))
     filled = 0
     for block in blocks:
@@ -78,6 +84,21 @@ def _fill(share: Array, file: io.BufferedReader, payload: Payload) -> Iterator[i
         yield filled
     if filled < len(share):
         raise ValueError("it ends before the last voxel that its header describes; copy it again")
+
+
+def _inflate_at_once(share: Array, file: io.BufferedReader) -> bool:
+    """Say whether libdeflate filled the array. It is twice as fast as zlib, but takes one whole stream."""
+    import imagecodecs
+
+    start = file.tell()
+    if len(share) <= _INFLATED_AT_ONCE:
+        size = min(file.seek(0, io.SEEK_END) - start, 2 * len(share))
+        file.seek(start)
+        with suppress(imagecodecs.GzipError, ValueError):
+            if len(imagecodecs.gzip_decode(file.read(size), out=share.data)) == len(share):
+                return True
+    file.seek(start)
+    return False
 
 
 def _skip_lines(file: io.BufferedReader, count: int) -> None:
@@ -160,9 +181,9 @@ def _numbers(words: list[bytes], dtype: DType) -> Array:
     """As in ITK, a fraction is cut off where the type is an integer. No integer passes through a float."""
     try:
         if dtype.kind == "f":
-            return np.array(list(map(float, words)), dtype)
+            return np.fromiter(map(float, words), dtype, len(words))
         try:
-            return np.array(list(map(int, words)), dtype)
+            return np.fromiter(map(int, words), dtype, len(words))
         except ValueError:
             return np.array([int(float(word)) for word in words], dtype)
     except (ValueError, OverflowError):
