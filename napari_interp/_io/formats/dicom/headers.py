@@ -1,37 +1,51 @@
-"""Find the images under a path and read the few tags that place them."""
+"""Find the image files under a path, and read the tags that place them and give their values a meaning."""
 
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pydicom
 from pydicom.datadict import tag_for_keyword
 
 from napari_interp._io.errors import reading
 from napari_interp._io.folders import visible_files
+from napari_interp._io.formats.dicom import deflated
 from napari_interp._io.formats.dicom.series import looks_like_dicom
-from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.threads import Progress
 
 PIXEL_TAGS = (0x7FE00010, 0x7FE00008, 0x7FE00009)
+PHILIPS_SCALE = (0x2005, 0x0E, "Philips MR Imaging DD 001")
+"""A private tag is given as its group, its place in its block, and the block's creator."""
+B_VALUES = (
+    (0x0019, 0x0C, "SIEMENS MR HEADER"),
+    (0x0043, 0x39, "GEMS_PARM_01"),
+    (0x2001, 0x03, "Philips Imaging DD 001"),
+)
 
-_TIME_KEYWORDS = ("TemporalPositionIdentifier", "AcquisitionNumber", "EchoNumbers", "EchoTime", "TriggerTime")
-_TEXT_KEYWORDS = ("AcquisitionDate", "AcquisitionTime", "ImageType")
+ORDER_KEYWORDS = ("TemporalPositionIdentifier", "AcquisitionNumber", "EchoNumbers", "EchoTime", "TriggerTime")
+TEXT_ORDER_KEYWORDS = ("AcquisitionDate", "AcquisitionTime", "ImageType")
 # Only these are parsed, so that no name, ID or description can reach a layer or a message.
 _KEYWORDS = (
-    *("SOPInstanceUID", "SeriesInstanceUID", "SeriesNumber", "Modality", "InstanceNumber"),
+    *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "SeriesNumber", "Modality", "InstanceNumber"),
     *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness"),
+    *("FrameOfReferenceUID", "AnatomicalOrientationType", "ImagerPixelSpacing", "NominalScannedPixelSpacing"),
+    *("PixelAspectRatio", "DetectorInformationSequence", "SpacingBetweenSlices", "SliceVector"),
     *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence", "GridFrameOffsetVector"),
     *("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "PhotometricInterpretation"),
     *("BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation", "PlanarConfiguration"),
-    *("RescaleSlope", "RescaleIntercept", "DoseGridScaling", "ModalityLUTSequence"),
-    *_TIME_KEYWORDS,
-    *_TEXT_KEYWORDS,
+    *("RescaleSlope", "RescaleIntercept", "RescaleType", "ModalityLUTSequence"),
+    *("RealWorldValueMappingSequence", "Units", "DoseGridScaling", "DoseUnits", "DoseSummationType"),
+    *("PixelPaddingValue", "PixelPaddingRangeLimit", "FloatPixelPaddingValue", "FloatPixelPaddingRangeLimit"),
+    *("DoubleFloatPixelPaddingValue", "DoubleFloatPixelPaddingRangeLimit"),
+    *("FrameReferenceTime", "AcquisitionDateTime", "TemporalResolution", "TimeSlotVector"),
+    *("DiffusionBValue", "InversionTime", "FlipAngle", "KVP"),
+    *ORDER_KEYWORDS,
+    *TEXT_ORDER_KEYWORDS,
 )
 _TAGS: list[Any] = [*map(tag_for_keyword, _KEYWORDS), *PIXEL_TAGS]
+# Makers put each of these in the first block of its group.
+_TAGS += [(group, at) for group, place, _ in (PHILIPS_SCALE, *B_VALUES) for at in (0x10, 0x1000 + place)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +60,12 @@ class DicomFile:
         return str(self.tags.get("SeriesInstanceUID") or "")
 
     @property
+    def modality(self) -> str:
+        """The code, such as CT, or "DICOM" if the tag holds anything else."""
+        code = str(self.tags.get("Modality"))
+        return code if re.fullmatch(r"[A-Z0-9]{2,10}", code) else "DICOM"
+
+    @property
     def is_colour(self) -> bool:
         return self.tags.get("SamplesPerPixel", 1) != 1 or self.photometric == "PALETTE COLOR"
 
@@ -58,80 +78,18 @@ class DicomFile:
         return int(self.tags.get("NumberOfFrames") or 1)
 
 
-@dataclass(frozen=True, eq=False)
-class Image:
-    """One frame of a file, with its place in the patient in LPS mm."""
-
-    file: DicomFile
-    frame: int
-    position: Array
-    cosines: Array
-    """The unit vector along a row, and then the one down a column."""
-    pixel_mm: Array | None
-    """The distance between rows, and then that between columns, if the file gives them."""
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return int(self.file.tags.Rows), int(self.file.tags.Columns)
-
-    def number(self, group: str, keyword: str, default: float) -> float:
-        """Return the one number that a tag holds for this frame, or `default` if it is absent."""
-        numbers = _numbers(_frame_value(self.file.tags, self.frame, group, keyword), 1)
-        return default if numbers is None else float(numbers[0])
-
-    def acquisition(self) -> tuple[Any, ...]:
-        """Return what the tags say to tell apart the images that share a position."""
-        tags = self.file.tags
-        dimensions = _frame_value(tags, self.frame, "FrameContentSequence", "DimensionIndexValues")
-        return (
-            self.number("FrameContentSequence", "TemporalPositionIndex", 0),
-            *(_listed(tags.get(keyword)) for keyword in _TIME_KEYWORDS),
-            *(str(tags.get(keyword) or "") for keyword in _TEXT_KEYWORDS),
-            _listed(dimensions),
-        )
-
-    def time_order(self) -> tuple[Any, ...]:
-        """Return the key by which images that share a position are sorted."""
-        return self.acquisition(), _listed(self.file.tags.get("InstanceNumber")), self.frame
+def private_value(tags: Any, tag: tuple[int, int, str]) -> Any:
+    """Return what a private tag holds, or None if it is absent or another maker's."""
+    try:
+        return tags.get_private_item(*tag).value
+    except KeyError:
+        return None
 
 
-def _listed(value: Any) -> list[float]:
-    """Return the numbers in a tag's value, which may be absent, empty, single or several."""
-    return [] if value is None or value == "" else np.array(value, dtype=np.float64).ravel().tolist()
-
-
-def _numbers(value: Any, count: int) -> Array | None:
-    numbers = _listed(value)
-    if numbers and len(numbers) != count:
-        raise ValueError(f"a tag that takes {count} numbers holds {numbers}, so the header is damaged")
-    return np.array(numbers) if numbers else None
-
-
-def _frame_value(tags: Any, frame: int, group: str, keyword: str) -> Any:
-    """Look a tag up in the frame's own functional group, else the shared one, else at the top level."""
-    for name, index in (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0)):
-        items = tags.get(name) or ()
-        if len(items) > index and items[index].get(group):
-            return items[index].get(group)[0].get(keyword, tags.get(keyword))
-    return tags.get(keyword)
-
-
-def images_of(file: DicomFile) -> Iterator[Image]:
-    """Yield the frames that have a place in the patient."""
-    tags, count = file.tags, file.frame_count
-    offsets = _listed(tags.get("GridFrameOffsetVector"))
-    if count > max(1, len(offsets), len(tags.get("PerFrameFunctionalGroupsSequence") or ())):
-        return
-    for frame in range(count):
-        value_of = partial(_frame_value, tags, frame)
-        position = _numbers(value_of("PlanePositionSequence", "ImagePositionPatient"), 3)
-        cosines = _numbers(value_of("PlaneOrientationSequence", "ImageOrientationPatient"), 6)
-        if position is None or cosines is None or not (tags.get("Rows") and tags.get("Columns")):
-            continue
-        if offsets:
-            position += (offsets[frame] - offsets[0]) * np.cross(cosines[:3], cosines[3:])
-        pixel_mm = _numbers(value_of("PixelMeasuresSequence", "PixelSpacing"), 2)
-        yield Image(file, frame, position, cosines, pixel_mm)
+def read_tags(path: Path) -> Any:
+    if deflated.is_deflated(path):
+        return deflated.read_tags(path, _TAGS, PIXEL_TAGS)
+    return pydicom.dcmread(path, defer_size=256, force=True, specific_tags=_TAGS)
 
 
 def read_file(path: Path) -> DicomFile | None:
@@ -143,7 +101,7 @@ def read_file(path: Path) -> DicomFile | None:
                     "the file is empty or cut short; copy it again, or move it out of the folder"
                 )
             return None
-        tags = pydicom.dcmread(path, defer_size=256, force=True, specific_tags=_TAGS)
+        tags = read_tags(path)
         sop_class = tags.file_meta.get("MediaStorageSOPClassUID")
         has_pixels = any(tag in tags for tag in PIXEL_TAGS)
         is_image = has_pixels or "Image Storage" in getattr(sop_class, "name", "")

@@ -1,29 +1,26 @@
-"""Decode the images of a stack, one at a time, into real-world values."""
+"""Decode frames, one at a time, into their stored values."""
 
-import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import pydicom
 from pydicom import uid
 from pydicom.encaps import get_frame
 from pydicom.pixels.decoders.base import get_decoder
-from pydicom.pixels.processing import apply_modality_lut
 from pydicom.pixels.utils import as_pixel_options
 
-from napari_interp._io.errors import check_holds, reading
-from napari_interp._io.formats.dicom.headers import PIXEL_TAGS, DicomFile, Image
-from napari_interp._io.formats.dicom.stack import Stack
-from napari_interp._io.formats.planes import rescaled
+from napari_interp._io.errors import DEFLATE_RATIO, check_holds, reading
+from napari_interp._io.formats.dicom import deflated
+from napari_interp._io.formats.dicom.headers import PIXEL_TAGS, DicomFile
+from napari_interp._io.formats.dicom.images import Image
 from napari_interp._kernels.arrays import Array
 
-_RESCALE_GROUP = "PixelValueTransformationSequence"
 _JPEG_FAMILY = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
 _START_OF_FRAME = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)
 _HIGH_THROUGHPUT = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
+_LOSSY = (uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
 
 
 def _syntax(file: DicomFile) -> Any:
@@ -40,12 +37,14 @@ def _pixel_element(file: DicomFile) -> Any:
     raise ValueError("the file is cut short before the end of its pixels; copy it again")
 
 
+def _pixel_bits(file: DicomFile) -> int:
+    return int(file.tags.Rows) * int(file.tags.Columns) * file.frame_count * int(file.tags.BitsAllocated)
+
+
 def check_pixels(file: DicomFile) -> None:
     """Find what is missing or unreadable before any memory is spent on the series."""
     with reading(file.path):
         tags, element, syntax = file.tags, _pixel_element(file), _syntax(file)
-        if file.is_colour:
-            raise ValueError("it is a colour image; only grey-level series are read")
         # pydicom always takes the low bits. The standard once allowed others.
         if "BitsStored" in tags and tags.BitsStored <= (tags.get("HighBit") or 0) < tags.BitsAllocated:
             raise ValueError(
@@ -54,9 +53,10 @@ def check_pixels(file: DicomFile) -> None:
             )
         if not syntax.is_transfer_syntax:
             raise ValueError(f"its transfer syntax {syntax} is a private one; export it uncompressed")
-        if not syntax.is_encapsulated and not syntax.is_deflated:
-            claimed = int(tags.Rows) * int(tags.Columns) * file.frame_count * int(tags.BitsAllocated) // 8
-            check_holds(claimed, min(element.length, file.path.stat().st_size - element.value_tell))
+        if not syntax.is_encapsulated:
+            size = file.path.stat().st_size
+            held = size * DEFLATE_RATIO if syntax.is_deflated else size - element.value_tell
+            check_holds(_pixel_bits(file) // 8, min(element.length, held))
 
 
 def _jpeg_2000_size(frame: bytes) -> tuple[int, int, int] | None:
@@ -93,12 +93,37 @@ def _check_codestream(frame: bytes, rows: int, columns: int, bits: int) -> None:
         )
 
 
+def _options(file: DicomFile) -> dict[str, Any]:
+    element = _pixel_element(file)
+    options = as_pixel_options(file.tags, pixel_keyword=pydicom.datadict.keyword_for_tag(element.tag))
+    return options | ({"pixel_vr": element.VR} if element.VR else {})
+
+
+def _inflated(file: DicomFile) -> Array:
+    """Return the stored values of every frame of a deflated file."""
+    pixels = deflated.read_bytes(file.path, _pixel_element(file).value_tell, -(-_pixel_bits(file) // 8))
+    check_holds(_pixel_bits(file) // 8, len(pixels))
+    return get_decoder(uid.ExplicitVRLittleEndian).as_array(pixels, **_options(file))[0]
+
+
+def _stored_bits(plane: Array, file: DicomFile) -> Array:
+    """Keep the bits that are stored, and extend their sign.
+
+    pydicom does so for other syntaxes, but goes by the precision of a JPEG-LS or JPEG 2000 stream.
+    """
+    bits = int(file.tags.get("BitsStored") or 64)
+    unused = 8 * plane.dtype.itemsize - bits
+    if unused <= 0 or plane.dtype.kind == "f":
+        return plane
+    # Lossy compression can overshoot the range a little, and such a value must not wrap around.
+    if _syntax(file) in _LOSSY and (plane.min() < 0 or plane.max() >= 2**bits):
+        return plane
+    return (plane << unused) >> unused
+
+
 def _decoded(file: DicomFile, frame: int) -> Array:
     """Return the stored values of one frame, reading only that part of the file."""
-    syntax, element = _syntax(file), _pixel_element(file)
-    options = as_pixel_options(file.tags, pixel_keyword=pydicom.datadict.keyword_for_tag(element.tag))
-    if element.VR:
-        options["pixel_vr"] = element.VR
+    syntax, element, options = _syntax(file), _pixel_element(file), _options(file)
     # pydicom sends HTJ2K only to a plugin that we lack, yet Pillow's OpenJPEG reads it.
     syntax, plugin = (uid.JPEG2000Lossless, "pillow") if syntax in _HIGH_THROUGHPUT else (syntax, "")
     try:
@@ -108,42 +133,22 @@ def _decoded(file: DicomFile, frame: int) -> Array:
                 stream = get_frame(source, frame, number_of_frames=file.frame_count)
                 _check_codestream(stream, options["rows"], options["columns"], options["bits_allocated"])
                 source.seek(element.value_tell)
-            return get_decoder(syntax).as_array(source, index=frame, decoding_plugin=plugin, **options)[0]
+            plane = get_decoder(syntax).as_array(source, index=frame, decoding_plugin=plugin, **options)[0]
+            return _stored_bits(plane, file) if syntax in _JPEG_FAMILY else plane
     except (NotImplementedError, RuntimeError) as error:
         raise ValueError(
             f"its pixels ({_syntax(file).name}) are damaged or have no decoder; export it uncompressed"
         ) from error
 
 
-def _values(image: Image, stored: Array) -> Array:
-    """Apply the file's lookup table or its rescaling to the stored values."""
-    tags = image.file.tags
-    if tags.get("ModalityLUTSequence"):
-        # pydicom works out the index in the type that it is given, where it can overflow.
-        return apply_modality_lut(stored.astype(np.int64), tags)
-    slope = float(tags.get("DoseGridScaling") or image.number(_RESCALE_GROUP, "RescaleSlope", 1))
-    return rescaled(stored, slope, image.number(_RESCALE_GROUP, "RescaleIntercept", 0))
-
-
-def _blended(low: Array, high: Array, weight: float) -> Array:
-    dtype = np.promote_types(low.dtype, high.dtype)
-    mixed = low * np.float64(1 - weight) + high * np.float64(weight)
-    return (mixed if dtype.kind == "f" else np.rint(mixed)).astype(dtype)
-
-
-def planes_of(stack: Stack, *, nearest: bool) -> Iterator[Array]:
-    """Yield the planes of the even grid, time point by time point."""
+def decoder() -> Callable[[Image], Array]:
+    """Return a function from an image to its stored values."""
     # A deflated file cannot be entered in the middle, so it is read whole and kept for its other frames.
-    inflated = lru_cache(1)(lambda file: pydicom.dcmread(file.path).pixel_array)
+    inflated = lru_cache(1)(_inflated)
 
-    @lru_cache(2)
-    def plane(image: Image) -> Array:
-        with reading(image.file.path):
-            if _syntax(image.file).is_deflated:
-                return _values(image, inflated(image.file).reshape(-1, *image.shape)[image.frame])
-            return _values(image, _decoded(image.file, image.frame))
+    def stored_values(image: Image) -> Array:
+        if _syntax(image.file).is_deflated:
+            return inflated(image.file).reshape(-1, *image.shape)[image.frame]
+        return _decoded(image.file, image.frame)
 
-    for images in zip(*stack.images):
-        for place in np.rint(stack.places) if nearest else stack.places:
-            low = plane(images[math.floor(place)])
-            yield _blended(low, plane(images[math.ceil(place)]), place % 1) if place % 1 else low
+    return stored_values

@@ -1,4 +1,4 @@
-"""Choose a series and read it."""
+"""Choose a series, or one part of it, and read it."""
 
 import re
 from collections import Counter
@@ -8,96 +8,143 @@ from pathlib import Path
 import numpy as np
 
 from napari_interp._io.contents import Contents, ReadOptions
+from napari_interp._io.formats.dicom.doubts import doubts
 from napari_interp._io.formats.dicom.headers import DicomFile, find_series, read_file, stands_for_folder
-from napari_interp._io.formats.dicom.pixels import check_pixels, planes_of
+from napari_interp._io.formats.dicom.images import images_of
+from napari_interp._io.formats.dicom.parts import Part, identity, parts_of
+from napari_interp._io.formats.dicom.pixels import check_pixels
+from napari_interp._io.formats.dicom.refusals import check_not_other_object
+from napari_interp._io.formats.dicom.repeats import leading_axes
 from napari_interp._io.formats.dicom.series import Series, SeveralSeriesError
 from napari_interp._io.formats.dicom.stack import plan_stack
-from napari_interp._io.formats.planes import check_fits, stacked
+from napari_interp._io.formats.dicom.voxels import voxels_of
+from napari_interp._spatial.description import Description
 
 _HEADER_SHARE = 0.3
 """The share of the progress bar that reading the headers takes."""
+_DOSE_SUMS = ("PLAN", "MULTI_PLAN", "FRACTION", "BEAM", "BRACHY", "CONTROL_POINT", "RECORD")
+
+Groups = dict[str, list[DicomFile]]
+"""The files of each series, by its UID."""
 
 
-def _number(files: list[DicomFile]) -> int | None:
-    number = files[0].tags.get("SeriesNumber")
+def _number(file: DicomFile) -> int | None:
+    number = file.tags.get("SeriesNumber")
     return int(number) if isinstance(number, int | float) else None
 
 
-def _modality(files: list[DicomFile]) -> str:
-    code = str(files[0].tags.get("Modality"))
-    return code if re.fullmatch(r"[A-Z0-9]{2,10}", code) else "DICOM"
+def _key(part: Part, groups: Groups) -> str:
+    """Return what a user passes as `series=`: the number if it is unique, and otherwise the UID."""
+    uid = part.files[0].series_uid
+    number, counts = _number(groups[uid][0]), Counter(_number(files[0]) for files in groups.values())
+    key = str(number) if number is not None and counts[number] == 1 else uid
+    return f"{key}/{part.name}" if part.name else key
 
 
-def _keys(groups: dict[str, list[DicomFile]]) -> dict[str, str]:
-    """Map each UID to what a user passes as `series=`: the number if it is unique, and otherwise the UID."""
-    numbers = {uid: _number(files) for uid, files in groups.items()}
-    counts = Counter(numbers.values())
-    return {uid: str(n) if n is not None and counts[n] == 1 else uid for uid, n in numbers.items()}
-
-
-def _is_volume(files: list[DicomFile]) -> bool:
+def _is_volume(part: Part) -> bool:
     try:
-        return len(plan_stack(files).images) > 1 and not files[0].is_colour
+        return part.problem is None and len(plan_stack(part.images).images) > 1
     except ValueError:
         return False
 
 
-def _summaries(groups: dict[str, list[DicomFile]]) -> list[Series]:
-    """Describe each series for a user who must choose one, in order of number."""
-    keys, summaries = _keys(groups), []
-    for uid, files in groups.items():
-        images = sum(file.frame_count for file in files)
-        summaries.append(Series(uid, _number(files), _modality(files), images, _is_volume(files), keys[uid]))
+def _summary(part: Part, groups: Groups) -> Series:
+    first = part.files[0]
+    count = len(part.images) if part.name and part.images else sum(file.frame_count for file in part.files)
+    summed = first.tags.get("DoseSummationType")
+    detail = f"{summed.lower().replace('_', ' ')} dose" if part.name and summed in _DOSE_SUMS else ""
+    return Series(
+        first.series_uid, _number(first), first.modality, count, _is_volume(part), _key(part, groups), detail
+    )
+
+
+def _summaries(parts: list[Part], groups: Groups) -> list[Series]:
+    """Describe each part for a user who must choose one, in order of series number."""
+    summaries = (_summary(part, groups) for part in parts)
     return sorted(summaries, key=lambda one: (one.number is None, one.number, one.uid))
 
 
-def _candidates(path: Path, groups: dict[str, list[DicomFile]], series: str | int | None) -> list[str]:
-    """Return the UIDs of the series that the path and the `series` argument may mean."""
+def _asked_for(series: str | int, groups: Groups, opened: Path | None) -> list[Part]:
+    """Return the parts that the `series` argument may mean."""
+    wanted, _, name = str(series).strip().partition("/")
+    number = int(wanted) if re.fullmatch(r"-?\d+", wanted) else wanted
+    uids = [wanted] if wanted in groups else [uid for uid in groups if _number(groups[uid][0]) == number]
+    parts = [part for uid in uids for part in parts_of(groups[uid], opened) if name in ("", part.name)]
+    if not parts:
+        every = _summaries([part for files in groups.values() for part in parts_of(files)], groups)
+        raise ValueError(f"it has no series {series!r}; choose one of: {'; '.join(map(str, every))}")
+    return parts
+
+
+def _choose(path: Path, groups: Groups, named: DicomFile | None, series: str | int | None) -> Part:
+    if not groups:
+        raise ValueError("it holds no DICOM images or TIFF slices; for another format, give the file itself")
+    opened = path if named else None
     if series is not None:
-        wanted = str(series).strip()
-        number = int(wanted) if re.fullmatch(r"-?\d+", wanted) else wanted
-        return [wanted] if wanted in groups else [uid for uid in groups if _number(groups[uid]) == number]
-    if stands_for_folder(path):
-        return list(groups)
-    own = [uid for uid, files in groups.items() if any(file.path == path for file in files)]
-    # A directory file under another name, such as Philips' DIRFILE, stands for the images beside it.
-    return own or list(groups)
+        parts = _asked_for(series, groups, opened)
+    elif named:
+        parts = parts_of(groups[named.series_uid], opened)
+    else:
+        parts = [part for files in groups.values() for part in parts_of(files)]
+    chosen = [part for part in parts if part.holds(path)] or parts
+    if len(chosen) > 1:
+        raise SeveralSeriesError(path, _summaries(chosen, groups))
+    (part,) = chosen
+    if part.name.startswith("acquisition") and series is None:
+        others = ", ".join(_key(other, groups) for other in parts if other is not part)
+        note = f"only its own acquisition is read; for one that overlaps it, choose as the series: {others}"
+        return replace(part, notes=(*part.notes, note))
+    return part
 
 
 def series_uid(path: Path) -> str | None:
-    """Return the UID of a file's series, reading no other file."""
-    return file.series_uid if (file := read_file(path)) else None
+    """Return the UID of a file's series, reading no other file, and what sets its volume apart in it."""
+    if (file := read_file(path)) is None:
+        return None
+    if file.modality == "RTDOSE":
+        return f"{file.series_uid} {identity(file)}"
+    if file.is_colour or not (images := images_of(file)):
+        return f"{file.series_uid} unread"
+    # The weights keep rounding from deciding between two axes for a stack at 45 degrees.
+    normal = np.abs(np.cross(images[0].cosines[:3], images[0].cosines[3:])) * (1, 1.0123, 1.0271)
+    return f"{file.series_uid} {images[0].shape} {normal.argmax()}"
 
 
-def _choose(path: Path, groups: dict[str, list[DicomFile]], series: str | int | None) -> str:
-    if not groups:
-        raise ValueError("it holds no DICOM images or TIFF slices; for another format, give the file itself")
-    wanted = _candidates(path, groups, series)
-    if not wanted:
-        raise ValueError(
-            f"it has no series {series!r}; choose one of: {'; '.join(map(str, _summaries(groups)))}"
-        )
-    if len(wanted) > 1:
-        raise SeveralSeriesError(path, [one for one in _summaries(groups) if one.uid in wanted])
-    return wanted[0]
+def _named_image(path: Path) -> DicomFile | None:
+    """Return the image file that `path` names, or None if it stands for a folder."""
+    if stands_for_folder(path):
+        return None
+    if (file := read_file(path)) is None:
+        check_not_other_object(path)
+    return file
 
 
 def read(path: Path, options: ReadOptions) -> Contents:
+    named = _named_image(path)
     groups = find_series(path, lambda done: options.progress(_HEADER_SHARE * done))
-    uid = _choose(path, groups, options.series)
-    files = groups[uid]
-    if _modality(files) == "SEG":
-        raise ValueError(
-            "it is a DICOM segmentation object; convert it to NIfTI or NRRD, for example with dcmqi"
-        )
-    for file in files:
-        check_pixels(file)
-    stack = plan_stack(files, path)
-    times, first = len(stack.images[0]), stack.images[0][0]
-    shape = (times, len(stack.places), *first.shape) if times > 1 else (len(stack.places), *first.shape)
-    check_fits(shape, np.dtype(np.uint8 if files[0].tags.get("BitsAllocated") == 8 else np.int16))
-    planes = planes_of(stack, nearest=options.kind == "labels")
-    data = stacked(planes, shape, lambda done: options.progress(1 - (1 - _HEADER_SHARE) * (1 - done)))
-    name = _modality(files) + ("" if _number(files) is None else f" series {_number(files)}")
-    contents = Contents(data, stack.frame, stack.steps, stack.assumed_axes, stack.notes)
-    return replace(contents, kind="image", name=name, series=_keys(groups)[uid] or None)
+    part = _choose(path, groups, named, options.series)
+    for file in part.files:
+        if not file.is_colour:
+            check_pixels(file)
+    if part.problem:
+        raise part.problem
+    stack = plan_stack(part.images)
+    voxels = voxels_of(
+        stack,
+        lambda done: options.progress(1 - (1 - _HEADER_SHARE) * (1 - done)),
+        nearest=options.kind == "labels",
+    )
+    axes, axis_notes = leading_axes(stack.images)
+    first = part.files[0]
+    name = (first.modality, "" if _number(first) is None else f"series {_number(first)}", part.name)
+    return Contents(
+        voxels.data if axes else voxels.data[0],
+        stack.frame,
+        stack.steps,
+        stack.assumed_axes,
+        (*part.notes, *stack.notes, *axis_notes, *doubts(part.images), *voxels.notes),
+        kind="image",
+        name=" ".join(filter(None, name)),
+        series=_key(part, groups) or None,
+        description=Description(axes, voxels.unit, padding=voxels.padding),
+    )

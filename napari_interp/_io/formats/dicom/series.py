@@ -10,7 +10,10 @@ from napari_interp._io.errors import BadFileError
 
 @dataclass(frozen=True)
 class Series:
-    """A summary of one DICOM series, to choose it by. It has no description, as that may name the patient."""
+    """A summary of one DICOM series, or of one dose or acquisition in it, to choose it by.
+
+    It has no description, as that may name the patient.
+    """
 
     uid: str
     number: int | None
@@ -18,12 +21,18 @@ class Series:
     images: int
     is_volume: bool
     key: str
-    """What to pass as `series=`: the number, or the UID where several series share the number."""
+    """What to pass as `series=`: the number, or the UID where several series share the number.
+
+    The name of a dose or an acquisition follows a slash, as in "3/acquisition2".
+    """
+    detail: str = ""
 
     def __str__(self) -> str:
         count = "1 image" if self.images == 1 else f"{self.images} images"
-        number = f", number {self.number}" if self.number is not None and self.key == self.uid else ""
-        return f"{self.key}: {self.modality}{number}, {count}{'' if self.is_volume else ', not a volume'}"
+        hides_number = self.number is not None and self.key.partition("/")[0] == self.uid
+        number = f"number {self.number}" if hides_number else ""
+        facts = (self.modality, number, self.detail, count, "" if self.is_volume else "not a volume")
+        return f"{self.key}: {', '.join(filter(None, facts))}"
 
 
 class SeveralSeriesError(BadFileError):

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
 from napari_interp._io.contents import LPS_TO_RAS, Notes
-from napari_interp._io.errors import reading
-from napari_interp._io.formats.dicom.headers import DicomFile, Image, images_of
+from napari_interp._io.formats.dicom.images import Image
 from napari_interp._kernels.arrays import Array
 
 _ROUNDING_MM = 0.06
@@ -32,58 +30,6 @@ class Stack:
     notes: Notes
 
 
-def _placed_images(files: Sequence[DicomFile]) -> tuple[list[Image], int]:
-    """Return each image once, though a folder may hold copies, and the number that have no position."""
-    unique: dict[object, Image] = {}
-    unplaced = sum(file.frame_count for file in files)
-    for file in files:
-        with reading(file.path):
-            identity = (file.tags.get("SOPInstanceUID") or file.path, str(file.tags.get("InstanceNumber")))
-            for image in images_of(file):
-                if not np.isfinite([*image.position, *image.cosines]).all():
-                    raise ValueError("its position or orientation holds NaN or infinity")
-                unique.setdefault((identity, image.frame, *image.position), image)
-                unplaced -= 1
-    return list(unique.values()), unplaced
-
-
-def _parallel_groups(images: Sequence[Image]) -> list[list[Image]]:
-    """Group the images by size and orientation, with the largest group first."""
-    groups: list[list[Image]] = []
-    known = np.empty((0, 10))
-    for image in images:
-        pixel = np.ones(2) if image.pixel_mm is None else np.nan_to_num(image.pixel_mm)
-        traits = np.array([*image.cosines, *np.log(np.abs(pixel) + 1e-12), *image.shape])
-        alike = np.flatnonzero(np.abs(known - traits).max(axis=1) < 1e-3)
-        if alike.size:
-            groups[alike[0]].append(image)
-        else:
-            known = np.vstack([known, traits])
-            groups.append([image])
-    return sorted(groups, key=len, reverse=True)
-
-
-def _main_group(files: Sequence[DicomFile], opened: Path | None) -> tuple[list[Image], Notes]:
-    """Pick the stack out of a series, which often carries a localiser or two as well.
-
-    The group of the file that the user opened comes first. Otherwise it must hold most of the images.
-    """
-    images, unplaced = _placed_images(files)
-    if not images:
-        raise ValueError("the series has no slice positions, so it is not a volume")
-    groups = _parallel_groups(images)
-    own = [group for group in groups if len(group) > 1 and any(i.file.path == opened for i in group)]
-    main = own[0] if len(own) == 1 else groups[0]
-    if len(own) != 1 and 2 * len(main) <= len(images):
-        raise ValueError(
-            f"the series mixes {len(groups)} orientations or sizes, so it is not one volume; "
-            "if one of them is a stack, open one of its files"
-        )
-    left_out = len(images) - len(main) + unplaced
-    note = f"{left_out} of its images are left out, having another orientation or size, or no position"
-    return main, (note,) if left_out else ()
-
-
 def _axes(image: Image) -> tuple[Array, Array, Array]:
     """Return the unit vectors out of the plane, down a column and along a row."""
     along, down = image.cosines[:3], image.cosines[3:]
@@ -93,15 +39,24 @@ def _axes(image: Image) -> tuple[Array, Array, Array]:
     return normal / np.linalg.norm(normal), down / np.linalg.norm(down), along / np.linalg.norm(along)
 
 
-def _by_position(images: Sequence[Image], normal: Array, pixel_mm: float) -> list[list[Image]]:
-    """Sort the images along the normal, and gather those that share a position in order of time."""
+def _finest_pixel_mm(image: Image) -> float:
+    return float(image.pixel_mm.min()) if image.pixel_mm is not None and (image.pixel_mm > 0).all() else 1.0
+
+
+def by_position(images: Sequence[Image]) -> list[list[Image]]:
+    """Sort parallel images along their normal, and gather those that share a position."""
+    normal, same_mm = _axes(images[0])[0], min(0.02, 0.05 * _finest_pixel_mm(images[0]))
     ordered = sorted(images, key=lambda image: image.position @ normal)
     slices = [[ordered[0]]]
     for image in ordered[1:]:
-        if (image.position - slices[-1][0].position) @ normal <= min(0.02, 0.05 * pixel_mm):
+        if (image.position - slices[-1][0].position) @ normal <= same_mm:
             slices[-1].append(image)
         else:
             slices.append([image])
+    return slices
+
+
+def _in_time_order(slices: list[list[Image]]) -> list[list[Image]]:
     counts = {len(repeats) for repeats in slices}
     if len(counts) > 1:
         raise ValueError(
@@ -111,17 +66,8 @@ def _by_position(images: Sequence[Image], normal: Array, pixel_mm: float) -> lis
     return [sorted(repeats, key=Image.time_order) if len(repeats) > 1 else repeats for repeats in slices]
 
 
-def _doubts(slices: list[list[Image]]) -> Notes:
-    """Return notes on what may have been read otherwise than the scanner meant."""
-    notes: Notes = ()
-    if any(a.acquisition() == b.acquisition() for repeats in slices for a, b in pairwise(repeats)):
-        notes += (
-            "no time or echo tells its repeated slices apart, so they are ordered by instance number; "
-            "some scanners jumble those, so check that each time point is one volume",
-        )
-    if slices[0][0].file.photometric == "MONOCHROME1":
-        notes += ("it is MONOCHROME1, meant to be shown with low values white; the values are not inverted",)
-    return notes
+def _heights(slices: list[list[Image]], normal: Array) -> Array:
+    return np.array([(repeats[0].position - slices[0][0].position) @ normal for repeats in slices])
 
 
 def _direction(slices: list[list[Image]], normal: Array, pixel_mm: float) -> Array:
@@ -140,6 +86,16 @@ def _direction(slices: list[list[Image]], normal: Array, pixel_mm: float) -> Arr
 def _tolerance(gap: float) -> float:
     """Return by how many mm a gap may differ from this one and still count as equal to it."""
     return max(0.01 * gap, min(0.1 * gap, _ROUNDING_MM))
+
+
+def _is_even(heights: Array) -> bool:
+    step = heights[-1] / (len(heights) - 1)
+    return bool(np.abs(heights - step * np.arange(len(heights))).max() <= _tolerance(step))
+
+
+def is_even_stack(slices: list[list[Image]]) -> bool:
+    """Say whether images from `by_position` lie at two or more evenly spaced positions."""
+    return len(slices) > 1 and _is_even(_heights(slices, _axes(slices[0][0])[0]))
 
 
 def _finest_recurring(gaps: Array) -> float:
@@ -164,9 +120,8 @@ def _describe_gaps(gaps: Array) -> str:
 def _even_grid(heights: Array) -> tuple[float, Array, Notes]:
     """Return the step of an even grid through slices at these heights, `Stack.places`, and any note."""
     indices = np.arange(len(heights), dtype=np.float64)
-    step = heights[-1] / indices[-1]
-    if np.abs(heights - step * indices).max() <= _tolerance(step):
-        return float(step), indices, ()
+    if _is_even(heights):
+        return float(heights[-1] / indices[-1]), indices, ()
     gaps = np.diff(heights)
     step, listed = _finest_recurring(gaps), _describe_gaps(gaps)
     count = round(heights[-1] / step) + 1
@@ -181,25 +136,20 @@ def _even_grid(heights: Array) -> tuple[float, Array, Notes]:
     return step, places, (note,)
 
 
-def plan_stack(files: Sequence[DicomFile], opened: Path | None = None) -> Stack:
-    """Arrange the images of a series, or raise a ValueError that says why they are not a volume."""
-    if "MOSAIC" in (files[0].tags.get("ImageType") or ()):
-        raise ValueError("it is a Siemens mosaic, with many slices in each image; convert it with dcm2niix")
-    images, notes = _main_group(files, opened)
+def plan_stack(images: Sequence[Image]) -> Stack:
+    """Arrange parallel images of one size, or raise a ValueError that says why they are not a volume."""
     first = images[0]
     normal, down, along = _axes(first)
     pixel = [1.0, 1.0] if first.pixel_mm is None else first.pixel_mm.tolist()
-    finest_mm = min(pixel) if all(side > 0 for side in pixel) else 1.0
-    slices = _by_position(images, normal, finest_mm)
-    direction, origin = _direction(slices, normal, finest_mm), slices[0][0].position
+    slices = _in_time_order(by_position(images))
+    direction, origin = _direction(slices, normal, _finest_pixel_mm(first)), slices[0][0].position
     assumed: tuple[int, ...] = (1, 2) if first.pixel_mm is None else ()
     if len(slices) > 1:
-        step, places, uneven = _even_grid(np.array([(one[0].position - origin) @ normal for one in slices]))
+        step, places, notes = _even_grid(_heights(slices, normal))
     else:
         step = first.number("PixelMeasuresSequence", "SliceThickness", 1) or 1
-        places, uneven = np.zeros(1), ()
+        places, notes = np.zeros(1), ()
         assumed = (0, *assumed)
     frame = np.eye(4)
     frame[:3] = np.column_stack([direction, down, along, origin])
-    notes += uneven + _doubts(slices)
     return Stack(slices, places, LPS_TO_RAS @ frame, [step, *pixel], assumed, notes)
