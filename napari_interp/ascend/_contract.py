@@ -17,16 +17,17 @@ GRID_SAMPLER, UPSAMPLE = "GridSampler3D", "UpsampleTrilinear3d"
 DEFAULT_PRODUCT, INFERENCE_SERIES = "Atlas A2", "Atlas inference series"
 
 _NO_BFLOAT16 = ("float16", "float32", "float64")
+_NO_FLOAT64 = ("float16", "bfloat16", "float32")
 PRODUCTS: dict[str, dict[str, tuple[str, ...]]] = {
-    "Ascend 950PR": {GRID_SAMPLER: DTYPES},
-    "Ascend 950DT": {GRID_SAMPLER: DTYPES},
+    "Ascend 950PR": {GRID_SAMPLER: DTYPES, UPSAMPLE: _NO_FLOAT64},
+    "Ascend 950DT": {GRID_SAMPLER: DTYPES, UPSAMPLE: _NO_FLOAT64},
     "Atlas A3": {GRID_SAMPLER: DTYPES, UPSAMPLE: DTYPES},
     DEFAULT_PRODUCT: {GRID_SAMPLER: DTYPES, UPSAMPLE: DTYPES},
     "Atlas training series": {GRID_SAMPLER: _NO_BFLOAT16, UPSAMPLE: _NO_BFLOAT16},
     INFERENCE_SERIES: {GRID_SAMPLER: (), UPSAMPLE: ("float16", "float32")},
     "Atlas 200I/500 A2": {GRID_SAMPLER: (), UPSAMPLE: ()},
 }
-"""These are the dtypes that each operator takes. An operator is absent where Huawei's tables are silent."""
+"""These are the dtypes that each operator takes."""
 
 
 class AclnnError(ValueError):
@@ -99,11 +100,10 @@ def check_tensors(operator: str, product: str, format: str, **tensors: Any) -> N
 
 def _dtypes(operator: str, product: str) -> tuple[str, ...]:
     one_of("product", product, PRODUCTS)
-    if allowed := PRODUCTS[product].get(operator):
+    if allowed := PRODUCTS[product][operator]:
         return allowed
-    state = "is unsupported" if operator in PRODUCTS[product] else "is not stated to be supported"
-    others = ", ".join(name for name, table in PRODUCTS.items() if table.get(operator))
-    raise invalid(f"{operator} {state} on {product}; choose one of {others}")
+    others = ", ".join(name for name, table in PRODUCTS.items() if table[operator])
+    raise invalid(f"{operator} is unsupported on {product}; choose one of {others}")
 
 
 def _check_writable(out: Array, **inputs: Array) -> None:

@@ -147,7 +147,7 @@ def upsample_trilinear_3d(
 ) -> Executor:
     """Check a call of aclnnUpsampleTrilinear3d, and return an executor with `workspace_size` and `run()`.
 
-    Both tensors have one dtype. They may be non-contiguous.
+    Both tensors have one dtype. They may be non-contiguous. The batch may be empty, but no other axis.
 
     Parameters
     ----------
@@ -158,17 +158,17 @@ def upsample_trilinear_3d(
     align_corners : bool
         If true, the centres of the end voxels stay in place and the scales are ignored.
     scales_d, scales_h, scales_w : float
-        The output voxels per input voxel along D, H and W. A scale of 0 or less takes that axis's step from
-        its size. A positive one sets the step to 1 / scale, and must give `output_size = floor(n * scale)`
-        for an axis of n voxels.
+        The output voxels per input voxel along D, H and W. They are used only if all three are positive.
+        Each then sets its axis's step to 1 / scale, and must give `output_size = floor(n * scale)` for an
+        axis of n voxels. Otherwise every axis takes its step from `output_size`.
     out : (N, C, Do, Ho, Wo) array, or (N, Do, Ho, Wo, C) in NDHWC
         The array to fill. It must be writable, and share no memory with `input`.
     format : {"NCDHW", "NDHWC", "ND"}
         The order of the axes of `input` and `out`. ND is read as NCDHW.
     product : str
-        The hardware whose rules apply. "Atlas A2" and "Atlas A3" take every dtype, and
-        "Atlas training series" takes all but bfloat16. "Atlas inference series" takes float16 and float32,
-        with no infinity in the input. "Ascend 950PR", "Ascend 950DT" and "Atlas 200I/500 A2" refuse the call.
+        The hardware whose rules apply. "Atlas A2" and "Atlas A3" take every dtype, "Ascend 950PR" and
+        "Ascend 950DT" all but float64, and "Atlas training series" all but bfloat16. "Atlas inference series"
+        takes float16 and float32, with no infinity in the input. "Atlas 200I/500 A2" refuses the call.
 
     Returns
     -------
@@ -184,7 +184,7 @@ def upsample_trilinear_3d(
     Examples
     --------
     >>> ramp, out = np.array([0.0, 4]).reshape(1, 1, 1, 1, 2), np.empty((1, 1, 1, 1, 4))
-    >>> upsample_trilinear_3d(ramp, (1, 1, 4), False, 0, 0, 2.0, out).run()
+    >>> upsample_trilinear_3d(ramp, (1, 1, 4), False, 1.0, 1.0, 2.0, out).run()
     >>> out.ravel()
     array([0., 1., 3., 4.])
     """
@@ -192,8 +192,10 @@ def upsample_trilinear_3d(
     contract.check_tensors(contract.UPSAMPLE, product, format, input=input, out=out)
     size, corners = _checked_size(output_size), contract.checked_flag("align_corners", align_corners)
     source = as_ncdhw(input, format)
-    scales = (0, 0, 0) if corners else (scales_d, scales_h, scales_w)
-    factors = list(map(_checked_factor, "dhw", scales, source.shape[2:], size))
+    if 0 in source.shape[1:]:
+        raise invalid(f"input has shape {input.shape}, so a volume has no voxel; only the batch may be empty")
+    scales = {"scales_d": scales_d, "scales_h": scales_h, "scales_w": scales_w}
+    factors = [None] * 3 if corners else _checked_factors(scales, source.shape[2:], size)
     contract.check_out(input, out, size, format)
     if out.size == 0:
         return Executor([])
@@ -210,13 +212,21 @@ def _checked_size(size: Any) -> Shape:
     return tuple(map(int, given))
 
 
-def _checked_factor(axis: str, scale: Any, length: int, count: int) -> float | None:
-    """Check one axis's scale against its size, and give None if the size is to set the step."""
-    name = f"scales_{axis}"
-    if not isinstance(scale, int | float | np.integer | np.floating) or not length * float(scale) < math.inf:
-        raise invalid(f"{name} is {scale!r}; give a finite number, or 0 to use output_size")
-    if scale <= 0:
-        return None
+def _checked_factors(scales: dict[str, Any], lengths: Shape, counts: Shape) -> Sequence[float | None]:
+    """Give the scales if all three are positive, or else None for each, so that the sizes set the steps."""
+    for name, scale in scales.items():
+        if not isinstance(scale, int | float | np.integer | np.floating):
+            raise invalid(f"{name} is {scale!r}; give a finite number, or 0 to use output_size")
+    if not all(scale > 0 for scale in scales.values()):
+        return [None] * 3
+    return list(map(_checked_factor, scales, scales.values(), lengths, counts))
+
+
+def _checked_factor(name: str, scale: float, length: int, count: int) -> float:
+    if not (scale if isinstance(scale, int) else float(scale)) < 2**63:
+        raise invalid(
+            f"{name} is {scale!r}; give a finite number that an axis can grow by, or 0 to use output_size"
+        )
     if (reached := math.floor(length * float(scale))) != count:
         raise invalid(
             f"{name} is {scale}, which turns {length} voxels into {reached}, but output_size has {count}; "

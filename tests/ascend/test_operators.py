@@ -61,16 +61,23 @@ def test_upsampler_against_pytorch(scales, corners, dtype):
     torch = pytest.importorskip("torch")
     call = upsampler(dtype, align_corners=corners, **dict(zip(("scales_d", "scales_h", "scales_w"), scales)))
     upsample_trilinear_3d(**call).run()
-    source, given = torch.from_numpy(call["input"].astype(np.float64)), [s if s > 0 else None for s in scales]
+    source, given = torch.from_numpy(call["input"].astype(np.float64)), scales if min(scales) > 0 else ()
     assert_close(call["out"], torch.ops.aten.upsample_trilinear3d(source, (5, 6, 3), corners, *given))
 
 
 def test_a_scale_sets_the_step_unless_corners_are_aligned():
     ramp, out = np.arange(2.0).reshape(1, 1, 1, 1, 2), np.empty((1, 1, 1, 1, 3))
-    upsample_trilinear_3d(ramp, (1, 1, 3), False, 0, 0, 1.6, out).run()
+    upsample_trilinear_3d(ramp, (1, 1, 3), False, 1, 1, 1.6, out).run()
     np.testing.assert_allclose(out.ravel(), [0, 1.5 / 1.6 - 0.5, 1])
     upsample_trilinear_3d(ramp, (1, 1, 3), True, 9, 9, 9, out).run()
     np.testing.assert_allclose(out.ravel(), [0, 0.5, 1])
+
+
+@pytest.mark.parametrize("scales", [(0, 0, 1.5), (1, -1, 1.5), (0, 9, 9), (np.nan, 1, 1.5), (0, 0, np.inf)])
+def test_one_scale_that_is_not_positive_leaves_every_step_to_the_sizes(scales):
+    ramp, out = np.arange(7.0).reshape(1, 1, 1, 1, 7), np.empty((1, 1, 1, 1, 10))
+    upsample_trilinear_3d(ramp, (1, 1, 10), False, *scales, out).run()
+    np.testing.assert_allclose(out.ravel(), [0, 0.55, 1.25, 1.95, 2.65, 3.35, 4.05, 4.75, 5.45, 6])
 
 
 def unaligned(array):
@@ -119,17 +126,27 @@ def test_empty_tensors_need_no_workspace(batch, channels):
         grid_sampler_3d(
             np.ones((1, 1, 0, 2, 2)), np.ones((1, 0, 2, 3, 3)), 0, 0, 0, np.ones((1, 1, 0, 2, 3))
         ),
-        upsample_trilinear_3d(source, (1, 2, 3), False, 0, 0, 0, out),
+        upsample_trilinear_3d(np.ones((0, 3, 2, 2, 2)), (1, 2, 3), False, 0, 0, 0, np.ones((0, 3, 1, 2, 3))),
     ):
         executor.run()
         assert executor.workspace_size == 0
 
 
+@pytest.mark.parametrize("format", ["NCDHW", "NDHWC"])
+@pytest.mark.parametrize("batch", [0, 2])
+@pytest.mark.parametrize("axis", [1, 2, 3, 4])
+def test_the_upsampler_refuses_any_empty_axis_but_the_batch(axis, batch, format):
+    source = np.ones((batch, 2, 2, 2, 2)).take([], axis)
+    out = np.ones((batch, 2, 2, 2, source.shape[4]) if format == "NDHWC" else (*source.shape[:2], 2, 2, 2))
+    call = upsampler(input=source, output_size=(2, 2, 2), out=out, format=format)
+    assert_invalid(upsample_trilinear_3d, call, "only the batch may be empty")
+
+
 @pytest.mark.parametrize(
     ("product", "samples", "upsamples"),
     [
-        ("Ascend 950PR", "1111", "0000"),
-        ("Ascend 950DT", "1111", "0000"),
+        ("Ascend 950PR", "1111", "1110"),
+        ("Ascend 950DT", "1111", "1110"),
         ("Atlas A3", "1111", "1111"),
         ("Atlas A2", "1111", "1111"),
         ("Atlas training series", "1011", "1011"),
@@ -225,11 +242,13 @@ def test_the_voxel_limit():
     [
         *(({"output_size": size}, "three positive") for size in (5, (5, 6), (5, 0, 3), (5.5, 6, 3))),
         ({"scales_h": 2.0}, "scales_h is 2.0, which turns 4 voxels into 8, but output_size has 6"),
-        *(({"scales_w": scale}, "scales_w .* finite") for scale in (np.nan, np.inf, 1e308, "2")),
+        *(({"scales_w": scale}, "scales_w .* finite") for scale in (np.inf, 1e308, 10**400, "2")),
     ],
 )
 def test_upsampler_refuses(changes, cause):
-    assert_invalid(upsample_trilinear_3d, upsampler(**changes), cause)
+    assert_invalid(
+        upsample_trilinear_3d, upsampler(scales_d=1.9, scales_h=1.7, scales_w=0.7) | changes, cause
+    )
 
 
 @pytest.mark.parametrize("infinity", [np.inf, -np.inf])
