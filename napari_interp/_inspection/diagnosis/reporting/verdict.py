@@ -103,6 +103,8 @@ def _in_values(actual: Array, residual: Array) -> str:
     """Say so if a factor and an offset explain nearly all of the residual."""
     expected = (actual - residual).ravel()
     terms = np.column_stack([expected - expected.mean(), np.ones(len(expected))])
+    if not np.isfinite(terms).all():  # Values near the largest float overflow their mean.
+        return ""
     slope, offset = np.linalg.lstsq(terms, residual.ravel())[0]
     if np.abs(residual.ravel() - terms @ (slope, offset)).mean() > 0.1 * np.abs(residual).mean():
         return ""

@@ -79,7 +79,12 @@ def _descend(scorer: Scorer, make: _Maker, start: Array, nudges: Array | float) 
         if not telling.any():
             break
         weight = 1 / np.hypot(1, error / (2 * np.median(np.abs(error[telling]))))
-        move = np.linalg.lstsq((slopes * weight).T, error * weight)[0].clip(-50, 50)
+        slopes, error = slopes * weight, error * weight
+        # A voxel that is NaN on one side only, or that overflows, says nothing of which way to move.
+        usable = np.isfinite(error) & np.isfinite(slopes).all(axis=0)
+        if not usable.any():
+            break
+        move = np.nan_to_num(np.linalg.lstsq(slopes[:, usable].T, error[usable])[0]).clip(-50, 50)
         outcome = scorer.expected(make(best + move * nudges))
         if scorer.loss(outcome) >= scorer.loss(expected):
             break
@@ -135,7 +140,8 @@ def scan_factors(scorer: Scorer, convention: Convention) -> Convention:
 
 def _with_factors(scene: Scene, convention: Convention, factors: Iterable[float]) -> Convention:
     for axis, factor in zip(_free_axes(scene), factors):
-        convention = _with_factor(scene, convention, axis, max(factor, 1e-9))
+        # A fit can stray far, and a tiny factor would widen an antialiasing kernel without bound.
+        convention = _with_factor(scene, convention, axis, max(factor, _factor_limits(scene, axis)[0] / 2))
     return convention
 
 
