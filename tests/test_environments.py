@@ -118,8 +118,8 @@ import napari_interp as ni
 data = np.random.default_rng(0).random((8, 9, 10))
 stored = zarr.create_array("scan", data=data, chunks=(4, 5, 5))
 
-def computed(source, transform=lambda points: points):
-    moved = ni.warp(ni.Volume(source, np.eye(4)), transform, backend="numpy")
+def computed(source):
+    moved = ni.warp(ni.Volume(source, np.eye(4)), lambda points: points, backend="numpy")
     return np.asarray(ni.resize(moved, scale=2, align_corners=True, method="matrix").data)
 
 def work(also):
@@ -144,28 +144,23 @@ def test_a_worker_forked_after_or_during_a_lazy_computation(tmp_path):
         computed(da.from_zarr(stored))
         fork()
 
-        planning, may_go_on = threading.Event(), threading.Event()
-        def held_up(points):
+        planning = threading.Event()
+        def never_ends(points):
             if threading.current_thread() is not threading.main_thread():
                 planning.set()
-                may_go_on.wait()
+                threading.Event().wait()
             return points
-        def compute_held_up():
-            volume = ni.Volume(da.from_array(data, 4), np.eye(4))
-            may_go_on.set()
-            result = ni.warp(volume, held_up).data
-            may_go_on.clear(), planning.clear(), called.set()
-            result.compute()
-        called = threading.Event()
-        threading.Thread(target=compute_held_up, daemon=True).start()
-        called.wait(), planning.wait()
+        result = ni.warp(ni.Volume(da.from_array(data, 4), np.eye(4)), never_ends).data
+        threading.Thread(target=result.compute, daemon=True).start()
+        planning.wait()
 
-        import dask.config, dask.threaded, sys, zarr.core.sync
-        locks = dask.threaded.pools_lock, sys.modules["dask.tokenize"].tokenize_lock, zarr.core.sync._get_lock()
-        holder = threading.Thread(target=lambda: [lock.acquire() for lock in (*locks, dask.config.config_lock)])
+        import dask.config, dask.threaded, os, sys, zarr.core.sync
+        locks = [dask.threaded.pools_lock, dask.config.config_lock, zarr.core.sync._get_lock()]
+        locks.append(sys.modules["dask.tokenize"].tokenize_lock)
+        holder = threading.Thread(target=lambda: [lock.acquire() for lock in locks])
         holder.start(), holder.join()
         fork()
-        import os; os._exit(0)
+        os._exit(0)
     """
     run(FORKING, parent, folder=tmp_path)
 

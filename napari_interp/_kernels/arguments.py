@@ -33,11 +33,15 @@ def numbers(name: str, value: Any, count: int = 3, *, above: float | None = None
     return floats
 
 
-def integers(name: str, value: Any, count: int = 3, *, least: int = 1) -> Shape:
+def integers(name: str, value: Any, count: int = 3, *, least: int = 1, most: float = 2**62) -> Shape:
     """`count` whole numbers, from one or from that many."""
     floats = numbers(name, value, count)
     if not all(item.is_integer() and item >= least for item in floats):
         raise ValueError(f"{name} is {value!r}; give whole numbers of at least {least}")
+    if max(floats) > most:
+        raise ValueError(
+            f"{name} is {value!r}, which is beyond the limit of {most:.3g}; give smaller numbers"
+        )
     return tuple(int(item) for item in floats)
 
 
@@ -46,7 +50,7 @@ def checked_fill(fill: Any, dtype: DType) -> float:
     if not isinstance(fill, int | float | np.integer | np.floating):
         raise TypeError(f"fill is {fill!r}; give one number")
     if is_float(dtype):
-        return float(fill)
+        return numbers("fill", fill, 1)[0] if isinstance(fill, int) else float(fill)
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     if not (low <= fill <= high and fill == int(fill)):
         raise ValueError(

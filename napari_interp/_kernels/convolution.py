@@ -2,27 +2,29 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, get_args
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, view_of, working_dtype
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, view_of, whole, working_dtype
 from napari_interp._kernels.backend import chosen_backend, load
 from napari_interp._kernels.combined import with_fill
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
+from napari_interp._kernels.job import tile_shape
 from napari_interp._kernels.operator import Operator, Traits, within
 from napari_interp._kernels.separable import guard_non_finite, separable
-from napari_interp._kernels.sizes import check_memory
-from napari_interp._kernels.stencil import Stencil
+from napari_interp._kernels.stencil import Layout, Stencil
 from napari_interp._kernels.weights import FilteredAxis, correlating
 
 ConvMethod = Literal["auto", "direct", "matrix", "separable", "fft"]
 
 _COLUMN_VALUES = 2**19
 """The size of the patch matrix of one box: small enough to be in cache when BLAS reads it."""
+_PADDED_VALUES = 2**23
+"""The most padded input that one box should have, unless the kernel itself is near that size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class Convolution:
     """In the separable form, the filter that makes each output channel."""
     has_channels: bool = True
     """Whether the input has a channel axis. If it has none, a single output gets none either."""
-    _spectra: dict[Shape, Array] = field(default_factory=dict, repr=False)
+    _spectra: dict[tuple[Shape, Shape], Array] = field(default_factory=dict, repr=False)
 
     @cached_property
     def _filled(self) -> list[Operator]:
@@ -59,19 +61,33 @@ class Convolution:
 
     def _dense_traits(self, cin: int, cout: int) -> Traits:
         stencil, dtype = self.stencil, self.weight.dtype
-        step = math.prod(stencil.stride)
+        # What a longer stride skips is not copied.
+        step = math.prod(min(step, 2 * taps) for step, taps in zip(stencil.stride, stencil.kernel))
         values = cout + 2 * cin * step  # for each output voxel: itself, its input, and a padded copy of that
-        # Tiny boxes are slow, but under a long stride even a few outputs span a vast padded input.
-        fewest = max(1, min(256 if self.method == "matrix" else 64, 2**23 // values))
+        # Tiny boxes are slow, but with a large kernel and stride even a few outputs have a vast input.
+        fewest = max(1, min(256 if self.method == "matrix" else 64, _PADDED_VALUES // values))
         if self.method == "fft":
             voxels = max(2**22 // values, math.prod(stencil.spans) // step, fewest)
-            return Traits(stencil.shape, dtype, voxels, 6 * values * dtype.itemsize, (1, 1, 1))
-        if self.method == "matrix":
+            traits = Traits(stencil.shape, dtype, voxels, 6 * values * dtype.itemsize, (1, 1, 1))
+        elif self.method == "matrix":
             voxels = max(2**21 // values, fewest)
             scratch = (values + _COLUMN_VALUES / voxels) * dtype.itemsize
-            return Traits(stencil.shape, dtype, voxels, scratch, (1, 2, 16), blas=True)
-        voxels = max(load(self.backend).DIRECT_VALUES // values, fewest)
-        return Traits(stencil.shape, dtype, voxels, values * dtype.itemsize, (1, 2, 16))
+            traits = Traits(stencil.shape, dtype, voxels, scratch, (1, 2, 16), blas=True)
+        else:
+            voxels = max(load(self.backend).DIRECT_VALUES // values, fewest)
+            traits = Traits(stencil.shape, dtype, voxels, values * dtype.itemsize, (1, 2, 16))
+        return replace(traits, box_voxels=self._affordable_voxels(traits, cin))
+
+    def _affordable_voxels(self, traits: Traits, cin: int) -> int:
+        """Make the box smaller until its padded input fits, since under a dilation taps share no voxels."""
+        voxels, most = traits.box_voxels, max(_PADDED_VALUES, 8 * cin * math.prod(self.stencil.kernel))
+        while voxels > 1:
+            sides = tile_shape(traits.shape, voxels, traits.aspect)
+            batch = voxels // math.prod(sides)
+            if batch * cin * math.prod(self.stencil.layout(whole(sides)).shape) <= most:
+                break
+            voxels //= 2
+        return voxels
 
     def needs(self, box: Box) -> Box:
         return self.per_channel[0].needs(box) if self.per_channel else self.stencil.needs(box)
@@ -85,12 +101,8 @@ class Convolution:
         if self.method == "separable":
             for channel, part in enumerate(self._filled):
                 part.write(block[:, self._group_of(channel)], origin, box, out[:, channel])
-        elif self.method == "matrix":
-            self._multiply(self._padded(block, origin, box), out)
-        elif self.method == "fft":
-            guard_non_finite(self._by_fft, self._direct, self._padded(block, origin, box), out)
         else:
-            self._direct(self._padded(block, origin, box), out)
+            self._write_dense(block, origin, box, out)
         if self.bias is not None:
             out += self.bias.reshape(-1, 1, 1, 1)
 
@@ -107,21 +119,29 @@ class Convolution:
     def _group_of(self, channel: int) -> int:
         return channel * self.groups // len(self.weight)
 
-    def _padded(self, block: Array, origin: Shape, box: Box) -> Array:
-        if block.dtype == self.weight.dtype and not self.pads(box):
-            return within(block, origin, self.needs(box))
-        return self.stencil.padded(block, origin, box, self.fill, self.weight.dtype)
+    def _write_dense(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
+        layout = self.stencil.layout(box)
+        if block.dtype == self.weight.dtype and not self.pads(box) and not any(layout.packed):
+            padded = within(block, origin, self.needs(box))
+        else:
+            padded = self.stencil.padded(block, origin, box, self.fill, self.weight.dtype)
+        if self.method == "matrix":
+            self._multiply(layout, padded, out)
+        elif self.method == "fft":
+            guard_non_finite(partial(self._by_fft, layout), partial(self._direct, layout), padded, out)
+        else:
+            self._direct(layout, padded, out)
 
-    def _direct(self, padded: Array, out: Array) -> None:
-        load(self.backend).correlate(padded, self.weight, self.stencil.stride, self.stencil.dilation, out)
+    def _direct(self, layout: Layout, padded: Array, out: Array) -> None:
+        load(self.backend).correlate(padded, self.weight, layout.stride, layout.dilation, out)
 
-    def _multiply(self, padded: Array, out: Array) -> None:
+    def _multiply(self, layout: Layout, padded: Array, out: Array) -> None:
         """Weights times patches, a few rows of output at a time."""
         steps = np.array(padded.strides[2:])
         patches = as_strided(
             padded,
             (*padded.shape[:2], *self.stencil.kernel, *out.shape[2:]),
-            (*padded.strides[:2], *(steps * self.stencil.dilation), *(steps * self.stencil.stride)),
+            (*padded.strides[:2], *(steps * layout.dilation), *(steps * layout.stride)),
         )
         weights = self.weight.reshape(self.groups, -1, self.weight[0].size)
         depth, height, width = out.shape[2:]
@@ -133,32 +153,30 @@ class Convolution:
                 columns = patches[part].reshape(len(out), self.groups, weights.shape[2], -1)
                 _product_into(weights, columns, out[part])
 
-    def _by_fft(self, padded: Array, out: Array) -> None:
+    def _by_fft(self, layout: Layout, padded: Array, out: Array) -> None:
         from scipy import fft
 
         size = tuple(fft.next_fast_len(n, real=True) for n in padded.shape[2:])
         spectrum = fft.rfftn(padded, size, axes=(2, 3, 4))
         spectrum = spectrum.reshape(len(out), self.groups, -1, *spectrum.shape[2:])
-        valid = tuple(
-            slice(0, (n - 1) * step + 1, step) for n, step in zip(out.shape[2:], self.stencil.stride)
-        )
+        valid = tuple(slice(0, (n - 1) * step + 1, step) for n, step in zip(out.shape[2:], layout.stride))
         for channel in range(len(self.weight)):
-            product = spectrum[:, self._group_of(channel)] * self._spectrum(channel, size)
+            product = spectrum[:, self._group_of(channel)] * self._spectrum(channel, size, layout.dilation)
             total = product[:, 0] if product.shape[1] == 1 else product.sum(axis=1)
             out[:, channel] = fft.irfftn(total, size, axes=(1, 2, 3), overwrite_x=True)[(..., *valid)]
 
-    def _spectrum(self, channel: int, size: Shape) -> Array:
+    def _spectrum(self, channel: int, size: Shape, dilation: Shape) -> Array:
         """Conjugated, which makes the product a cross-correlation. Only a single kernel's is kept."""
         from scipy import fft
 
-        if size in self._spectra:
-            return self._spectra[size]
-        dilated = np.zeros((self.weight.shape[1], *self.stencil.spans), self.weight.dtype)
-        taps = view_of(dilated, [slice(None, None, gap) for gap in self.stencil.dilation])
-        taps[...] = self.weight[channel]
+        if (size, dilation) in self._spectra:
+            return self._spectra[size, dilation]
+        spans = [(taps - 1) * gap + 1 for taps, gap in zip(self.stencil.kernel, dilation)]
+        dilated = np.zeros((self.weight.shape[1], *spans), self.weight.dtype)
+        view_of(dilated, [slice(None, None, gap) for gap in dilation])[...] = self.weight[channel]
         spectrum = fft.rfftn(dilated, size, axes=(1, 2, 3)).conj()
         if len(self.weight) == 1:
-            self._spectra[size] = spectrum
+            self._spectra[size, dilation] = spectrum
         return spectrum
 
 
@@ -183,12 +201,25 @@ def factors(kernel: Array) -> list[Array] | None:
     return lines if np.allclose(product, exact, rtol=8 * np.finfo(kernel.dtype).eps, atol=0) else None
 
 
+def _in_working_type(name: str, values: Array, source: DType) -> Array:
+    """A copy in the type that sums are formed in. A number that would overflow there is refused."""
+    with np.errstate(over="ignore"):
+        copy = np.array(values, working_dtype(source), order="C")
+    if (lost := np.isinf(copy) & np.isfinite(values)).any():
+        raise ValueError(
+            f"{name} holds {float(values[lost][0]):g}, which is too large for {copy.dtype}; "
+            "use smaller numbers, or a float64 input"
+        )
+    return copy
+
+
 def separable_filter(
     stencil: Stencil, lines: list[Array], source: DType, *, method: str, backend: str, fill: float = 0.0
 ) -> Operator:
     """The operator for a kernel that is the outer product of three `lines`."""
     tables = []
     for axis, line in enumerate(lines):
+        _in_working_type("the kernel", line, source)
         starts, length = stencil.starts(axis), stencil.input_shape[axis]
         table = correlating(line, starts, stencil.dilation[axis], length, stencil.edge)
         tables.append(replace(table, rule=FilteredAxis(stencil, axis, line)))
@@ -201,8 +232,8 @@ def convolution(
     """Choose the form for checked arguments, and build its operator."""
     one_of("method", method, get_args(ConvMethod))
     backend = chosen_backend(backend)
-    weight = np.array(weight, working_dtype(source), order="C")
-    bias = None if bias is None else bias.astype(weight.dtype)
+    weight = _in_working_type("the kernel", weight, source)
+    bias = None if bias is None else _in_working_type("bias", bias, source)
     # Each output channel is an operator of its own, which pays only for a few of them.
     worth_trying = weight.shape[1] == 1 and (method == "separable" or (method == "auto" and len(weight) <= 4))
     factored = list(filter(None, map(factors, weight[:, 0]))) if worth_trying else []
@@ -210,8 +241,6 @@ def convolution(
     if method == "auto":
         method = load(backend).convolution_method(weight, groups, stencil, separates)
     if method != "separable":
-        under = (weight.shape[1] * groups, *stencil.spans)
-        check_memory(under, weight.dtype, "the input under the kernel", "use a smaller kernel or dilation")
         return Convolution(stencil, weight, bias, groups, method, backend)
     if not separates:
         raise ValueError(

@@ -46,13 +46,19 @@ def _halves(box: Box, axis: int) -> list[Box]:
     return [(*box[:axis], part, *box[axis + 1 :]) for part in (slice(start, middle), slice(middle, stop))]
 
 
-def tiles(region: Box, voxels: int, aspect: Shape) -> list[Box]:
-    """Cut a region into boxes of at most `voxels`, in roughly the given proportions."""
-    sides = list(box_shape(region))
+def tile_shape(shape: Shape, voxels: int, aspect: Shape) -> Shape:
+    """Halve a shape until it has at most `voxels`, in roughly the given proportions."""
+    sides = list(shape)
     while math.prod(sides) > max(voxels, 1):
         divisible = [axis for axis in range(3) if sides[axis] > 1]
         longest = max(divisible, key=lambda axis: sides[axis] / aspect[axis])
         sides[longest] = divide_up(sides[longest], 2)
+    return tuple(sides)
+
+
+def tiles(region: Box, voxels: int, aspect: Shape) -> list[Box]:
+    """Cut a region into boxes of its `tile_shape`."""
+    sides = tile_shape(box_shape(region), voxels, aspect)
     cuts = (
         [slice(start, min(start + side, part.stop)) for start in range(part.start, part.stop, side)]
         for part, side in zip(region, sides)

@@ -15,7 +15,7 @@ from napari_interp._kernels.backend import chosen_backend, load
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.matrix import multiply_axis
 from napari_interp._kernels.operator import Traits, Tuning, within
-from napari_interp._kernels.weights import AxisWeights
+from napari_interp._kernels.weights import MAX_ENTRIES, AxisWeights
 
 Method = Literal["auto", "gather", "matrix"]
 Tables = tuple[AxisWeights, ...]
@@ -199,6 +199,12 @@ class Picking(_ByTables):
                 out[(slice(None),) * (axis + 1) + (empty,)] = self.fill
 
 
+def _is_too_sparse_for_blocks(table: AxisWeights) -> bool:
+    """Whether the matrix form would fill memory with the zeros between taps, as under a long dilation."""
+    is_large = len(table) * table.length > MAX_ENTRIES
+    return is_large and len(table) * table.spread > max(MAX_ENTRIES, 4 * table.index.size)
+
+
 def separable(
     tables: Tables, dtype: DType, *, method: str, backend: str, fill: float = 0.0, picks: bool = False
 ) -> Separable | Picking:
@@ -209,4 +215,6 @@ def separable(
         return Picking(tables, native(dtype), fill)
     if method == "auto":
         method = load(backend).SEPARABLE_METHOD
+    if any(map(_is_too_sparse_for_blocks, tables)):
+        method = "gather"
     return Separable(tables, working_dtype(dtype), method, backend, fill)

@@ -13,6 +13,8 @@ MAX_AXIS = 2**24
 """The longest output axis. Its weight table is built before any voxel, so it needs its own limit."""
 MAX_VOXELS = 2**40
 """The largest output grid, so that an absurd one is refused before its tables or its graph are built."""
+LONG_AXIS = 2**20
+"""The tables of a longer axis take seconds and much memory. They are built only for a result that fits."""
 
 
 def format_bytes(count: float) -> str:
@@ -42,6 +44,11 @@ def check_grid(shape: Collection[float]) -> None:
             f"the result would have {voxels:.3g} voxels, and the limit is {MAX_VOXELS:.3g}; "
             "choose a smaller size or a coarser spacing"
         )
+    if max(shape) > LONG_AXIS:
+        remedy = (
+            f"choose a smaller size or a coarser spacing. Only axes of up to {LONG_AXIS} voxels are streamed"
+        )
+        check_memory(tuple(map(math.ceil, shape)), np.float32, remedy=remedy)
 
 
 def check_memory(

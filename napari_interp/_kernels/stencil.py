@@ -1,20 +1,33 @@
 """Where a convolution kernel is laid on its input, and the padded input of one box."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from napari_interp._kernels.arguments import integers, one_of
-from napari_interp._kernels.arrays import Array, Box, DType, Shape
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape
 from napari_interp._kernels.explanation import AxisTaps
 from napari_interp._kernels.sampling import OUTSIDE, remap
 from napari_interp._kernels.sizes import check_axes, check_grid, format_shape
 
 ConvPaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
 _EDGES = {"zeros": "zeros", "reflect": "mirror", "replicate": "border", "circular": "circular"}
+_MOST_REPEATS = 4
+"""A padded axis that wraps round its input more often than this is gathered, and not copied in runs."""
+
+
+class Layout(NamedTuple):
+    """The padded input of one box: its lengths, and the steps in it between outputs and between taps."""
+
+    shape: Shape
+    stride: Shape
+    dilation: Shape
+    packed: tuple[bool, ...]
+    """The axes that hold only the voxels under the first tap, then those under the second, and so on."""
 
 
 @dataclass(frozen=True)
@@ -79,18 +92,50 @@ class Stencil:
         return any(run.start < 0 or run.stop > n for run, n in zip(self.covered(box), self.input_shape))
 
     def needs(self, box: Box) -> Box:
-        return tuple(_runs(run, n, self.edge)[0] for run, n in zip(self.covered(box), self.input_shape))
+        return tuple(_read(run, n, self.edge) for run, n in zip(self.covered(box), self.input_shape))
+
+    def layout(self, box: Box) -> Layout:
+        """Under a long stride or dilation the taps skip most voxels, which are then left out."""
+        counts, lengths = box_shape(box), [len(run) for run in self.covered(box)]
+        under_taps = [count * taps for count, taps in zip(counts, self.kernel)]
+        is_sparse = math.prod(lengths) > 4 * math.prod(map(min, lengths, under_taps))
+        # A step that is never taken may be too long for an offset in memory.
+        steps, gaps = (map(min, along, lengths) for along in (self.stride, self.dilation))
+        axes = [
+            (few, 1, count, True) if is_sparse and few < length else (length, step, gap, False)
+            for count, length, few, step, gap in zip(counts, lengths, under_taps, steps, gaps)
+        ]
+        return Layout(*zip(*axes))
 
     def padded(self, block: Array, origin: Shape, box: Box, fill: float, dtype: DType) -> Array:
-        """A contiguous array of everything under a box, padding included."""
-        covered = self.covered(box)
+        """An array of the input under a box, padding included, in that box's `layout`."""
+        covered, packed = self.covered(box), self.layout(box).packed
+        wraps = self.edge in ("mirror", "circular")
+        repeats = max(len(run) / length for run, length in zip(covered, self.input_shape))
+        if any(packed) or (wraps and repeats > _MOST_REPEATS):
+            return self._gathered(block, origin, box, fill, dtype)
         out = np.empty((*block.shape[:-3], *map(len, covered)), dtype)
         pieces = [
-            [(place, _shifted(voxels, start)) for place, voxels in _runs(run, length, self.edge)[1]]
+            [(place, _shifted(voxels, start)) for place, voxels in _runs(run, length, self.edge)]
             for run, length, start in zip(covered, self.input_shape, origin)
         ]
         for (z, from_z), (y, from_y), (x, from_x) in itertools.product(*pieces):
             out[..., z, y, x] = block[..., from_z, from_y, from_x] if from_z and from_y and from_x else fill
+        return out
+
+    def _gathered(self, block: Array, origin: Shape, box: Box, fill: float, dtype: DType) -> Array:
+        voxels = []
+        for axis, (run, is_packed) in enumerate(zip(self.covered(box), self.layout(box).packed)):
+            if is_packed:
+                taps = self.dilation[axis] * np.arange(self.kernel[axis])
+                index = np.add.outer(taps, self.starts(axis)[box[axis]]).ravel()
+            else:
+                index = np.arange(run.start, run.stop)
+            voxels.append(remap(index, self.input_shape[axis], self.edge))
+        z, y, x = np.ix_(*(np.maximum(index - start, 0) for index, start in zip(voxels, origin)))
+        out = np.ascontiguousarray(block[..., z, y, x], dtype)
+        for axis, index in enumerate(voxels):
+            out[(..., index == OUTSIDE) + (slice(None),) * (2 - axis)] = fill
         return out
 
 
@@ -102,8 +147,19 @@ def _shifted(voxels: range | None, origin: int) -> slice | None:
 
 
 @lru_cache(maxsize=1024)
-def _runs(covered: range, length: int, edge: str) -> tuple[slice, list[tuple[slice, range | None]]]:
-    """The voxels read, and the padded axis in runs that each copy, reverse or repeat voxels, or are fill."""
+def _read(covered: range, length: int, edge: str) -> slice:
+    """The voxels that stand in for a run of indices. There is at least one."""
+    if edge in ("zeros", "border"):
+        index = np.clip([covered[0], covered[-1]], 0, length - 1)
+    else:
+        # Every voxel has come by after twice the length.
+        index = remap(np.arange(covered.start, min(covered.stop, covered.start + 2 * length)), length, edge)
+    return slice(int(index.min()), int(index.max()) + 1)
+
+
+@lru_cache(maxsize=1024)
+def _runs(covered: range, length: int, edge: str) -> list[tuple[slice, range | None]]:
+    """The padded axis in runs that each copy, reverse or repeat voxels, or are fill."""
     index = remap(np.arange(covered.start, covered.stop), length, edge)
     if edge in ("zeros", "border"):
         cuts = [0, length]
@@ -116,5 +172,4 @@ def _runs(covered: range, length: int, edge: str) -> tuple[slice, list[tuple[sli
         first, last = int(index[start]), int(index[stop - 1])
         step = 1 if last >= first else -1
         runs.append((slice(start, stop), None if first == OUTSIDE else range(first, last + step, step)))
-    read = index[index != OUTSIDE] if index.max() != OUTSIDE else np.clip([covered.start], 0, length - 1)
-    return slice(int(read.min()), int(read.max()) + 1), runs
+    return runs

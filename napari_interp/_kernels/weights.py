@@ -1,6 +1,6 @@
 """The weight table of one axis. Resize kernels, antialiasing, separable filters and edges all end up here."""
 
-import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -14,6 +14,8 @@ from napari_interp._kernels.sampling import OUTSIDE, Sampling, remap, taps
 from napari_interp._kernels.stencil import Stencil
 
 MAX_ENTRIES = 2**25
+_PIECE_ENTRIES = 2**18
+"""A table is built this many weights at a time, since building takes several times their memory."""
 
 
 @dataclass(frozen=True)
@@ -126,9 +128,9 @@ def _sum_of_infinities(weight: Array, counted: Array) -> Array:
 
 
 def _check_entries(outputs: int, per_output: float) -> None:
-    if outputs * per_output > MAX_ENTRIES:
+    if per_output > MAX_ENTRIES / outputs:
         raise MemoryError(
-            f"{outputs} outputs of {per_output:.0f} taps each exceed the {MAX_ENTRIES} weights that one axis "
+            f"{outputs} outputs of {per_output:.3g} taps each exceed the {MAX_ENTRIES} weights that one axis "
             "may have; use a narrower kernel or a shorter axis"
         )
 
@@ -154,7 +156,7 @@ def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False)
 
 def resizing(axis: AxisMap, length: int, sampling: Sampling) -> AxisWeights:
     """Short tables are kept, since building one can take as long as a small resize."""
-    short = max(axis.count, length) * sampling.reach <= 2**13
+    short = sampling.reach <= 2**13 / max(axis.count, length)
     build = _kept_table if short else _new_table
     return build(axis, length, sampling)
 
@@ -167,8 +169,28 @@ _kept_table = lru_cache(maxsize=32)(_new_table)
 
 
 def sampled(positions: Array, length: int, sampling: Sampling) -> AxisWeights:
-    _check_entries(len(positions), math.ceil(2 * sampling.reach))
-    return table(*taps(positions, length, sampling), length)
+    width = 1 if sampling.kernel == "nearest" else np.ceil(2 * sampling.reach)
+    _check_entries(len(positions), width)
+    step = max(1, _PIECE_ENTRIES // int(width))
+    pieces = (
+        table(*taps(positions[first : first + step], length, sampling), length)
+        for first in range(0, len(positions), step)
+    )
+    return next(pieces) if len(positions) <= step else _joined(pieces, len(positions), int(width), length)
+
+
+def _joined(pieces: Iterable[AxisWeights], outputs: int, width: int, length: int) -> AxisWeights:
+    """One table of the outputs of several, none of which has more than `width` taps."""
+    index, weight = np.empty((outputs, width), np.intp), np.zeros((outputs, width))
+    count, outside, infinite = np.empty(outputs, np.intp), np.empty(outputs), np.empty(outputs)
+    rows = slice(0, 0)
+    for piece in pieces:
+        rows, used = slice(rows.stop, rows.stop + len(piece)), piece.index.shape[1]
+        index[rows] = piece.index[:, :1]
+        index[rows, :used], weight[rows, :used] = piece.index, piece.weight
+        count[rows], outside[rows], infinite[rows] = piece.count, piece.outside, piece.outside_infinite
+    index, weight = (np.ascontiguousarray(array[:, : max(count.max(), 1)]) for array in (index, weight))
+    return AxisWeights(index, weight, count, outside, length, infinite)
 
 
 def pooled(length: int, count: int) -> AxisWeights:

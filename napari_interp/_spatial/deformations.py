@@ -1,5 +1,6 @@
 """Transforms described in degrees and millimetres about a volume's centre."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ Triple = float | Sequence[float]
 _WAVES = 8
 _WAVELENGTH_SHARE = 0.35
 """The elastic deformation's typical wavelength, as a share of the volume's longest side."""
+_LARGEST = 1e30
+"""Parts of a deformation are worked out in float32, which a larger number would overflow."""
 
 
 def make_transform(
@@ -77,21 +80,35 @@ def make_transform(
     forward = np.eye(4)
     forward[:3, :3] = _rotation(_three("rotate", rotate)) @ _shear(_three("shear", shear))
     forward[:3, 3] = centre + _three("shift", shift)
-    forward = forward @ per_axis(numbers("scale", scale, above=0)) @ per_axis(1, -centre)
+    forward = forward @ per_axis(_factors(scale)) @ per_axis(1, -centre)
     steps: list[Transform] = [Affine(np.linalg.inv(forward))]
-    if degrees := numbers("twist", twist, 1)[0]:
+    if degrees := _bounded("twist", twist, 1)[0]:
         steps.append(_Twist(centre, np.radians(degrees) / extent[2]))
-    if strength := numbers("bulge", bulge, 1)[0]:
+    if strength := _bounded("bulge", bulge, 1)[0]:
         steps.append(_Bulge(centre, extent.max() / 5, strength))
-    if rms_mm := numbers("elastic", elastic, 1)[0]:
-        (seed,) = integers("seed", seed, 1, least=0)
+    if rms_mm := _bounded("elastic", elastic, 1)[0]:
+        (seed,) = integers("seed", seed, 1, least=0, most=math.inf)
         steps.append(_elastic(centre, extent.max() * _WAVELENGTH_SHARE, rms_mm, seed))
     return chained(steps)
 
 
+def _bounded(name: str, value: Triple, count: int = 3) -> tuple[float, ...]:
+    values = numbers(name, value, count)
+    if max(map(abs, values)) > _LARGEST:
+        raise ValueError(f"{name} is {value!r}; it must lie between {-_LARGEST:g} and {_LARGEST:g}")
+    return values
+
+
+def _factors(scale: Triple) -> tuple[float, ...]:
+    factors = numbers("scale", scale, above=0)
+    if min(factors) < 1 / _LARGEST or max(factors) > _LARGEST:
+        raise ValueError(f"scale is {scale!r}; it must lie between {1 / _LARGEST:g} and {_LARGEST:g}")
+    return factors
+
+
 def _three(name: str, value: Triple) -> tuple[float, ...]:
     """One angle or distance for all three axes is seldom what is meant."""
-    values = numbers(name, value)
+    values = _bounded(name, value)
     if np.size(value) == 1 and values[0]:
         advice = f"give three numbers, such as 0, 0, {values[0]:g}"
         warnings.warn(f"{name} is {value!r}, which is used for all three axes; {advice}.", stacklevel=3)

@@ -52,9 +52,12 @@ def gaussian_lines(steps: Array, sigma: tuple[float, ...]) -> Lines:
 
 def gaussian_dense(steps: Array, sigma: float) -> Array:
     """Round in the patient, which on a sheared grid no product of 1-D kernels is."""
-    offsets = [_offsets(width) for width in sigma * np.sqrt(inverse_metric(steps).diagonal())]
+    taps_per_mm = np.sqrt(inverse_metric(steps).diagonal()).tolist()
+    offsets = [_offsets(sigma * taps) for taps in taps_per_mm]
     if math.prod(map(len, offsets)) > MAX_DENSE:
         raise ValueError(f"sigma is {sigma:g} mm, too wide for a sheared grid; straighten the volume first")
+    if max(map(len, offsets)) == 1:
+        return np.ones((1, 1, 1))
     z, y, x = np.ix_(*offsets)
     kernel = np.exp(-0.5 * sum((a * z + b * y + c * x) ** 2 for a, b, c in steps / sigma))
     return kernel / kernel.sum()

@@ -39,12 +39,13 @@ def jacobian(transform: Transform | Sequence[Transform], like: Volume) -> Volume
     array([1.5, 1.5], dtype=float32)
     """
     geometry, pull = geometry_of(like, "like"), chained(transform)
+    description = {"space": like.description.space}
     if not is_lazy(like.data):
-        return Volume(determinants(pull, geometry), geometry.affine)
+        return Volume(determinants(pull, geometry), geometry.affine, description=description)
     from napari_interp._kernels.lazy import lazy_boxes
 
     data = lazy_boxes(partial(determinants, pull, geometry), like.data, np.dtype(np.float32))
-    return Volume(data, geometry.affine)
+    return Volume(data, geometry.affine, description=description)
 
 
 def determinants(
@@ -54,11 +55,13 @@ def determinants(
     shape = box_shape(region)
     check_memory(shape, np.float32)
     if isinstance(transform, Affine):
-        return np.full(shape, np.linalg.det(transform.matrix), np.float32)
+        with np.errstate(over="ignore"):
+            return np.full(shape, np.linalg.det(transform.matrix), np.float32)
     out = np.empty(shape, np.float32)
 
     def write(box: Box) -> None:
-        out[relative(box, region)] = _in_box(transform, geometry, box)
+        with np.errstate(over="ignore", invalid="ignore"):
+            out[relative(box, region)] = _in_box(transform, geometry, box)
 
     run_tasks([partial(write, box) for box in tiles(region, 2**16, (1, 1, 2))], progress)
     return out

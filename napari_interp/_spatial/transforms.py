@@ -14,6 +14,7 @@ from napari_interp._spatial.geometry import Geometry, checked_matrix, map_points
 
 Transform = Callable[[Array], Array]
 """From (n, 3) output positions to (n, 3) input positions. NaN means that there is nothing to read."""
+_LARGEST_ENTRY = 1e150
 
 
 def checked_points(points: ArrayLike) -> Array:
@@ -55,6 +56,8 @@ class Affine:
 
     def __init__(self, matrix: ArrayLike) -> None:
         object.__setattr__(self, "matrix", checked_matrix("matrix", matrix))
+        if (largest := np.abs(self.matrix).max()) > _LARGEST_ENTRY:
+            raise ValueError(f"matrix holds {largest:g}; positions overflow beyond {_LARGEST_ENTRY:g}")
 
     def __call__(self, points: ArrayLike) -> Array:
         return map_points(self.matrix, checked_points(points))

@@ -20,6 +20,7 @@ from napari_interp._kernels.coordinates import (
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.sampling import ROUNDINGS, Kernel, PaddingMode, Rounding, Sampling, edge_of
 from napari_interp._kernels.separable import Method, separable
+from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.weights import AxisWeights, pooled, resizing, sampled
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
 
@@ -98,6 +99,9 @@ def interpolate(
     """
     source = tensor("input", input, (5, 4, 3))
     counts, factors = resize_target(source.shape[2:], size, scale_factor, "scale_factor")
+    # Refused here, a result that does not fit costs no weight tables.
+    dtype = result_dtype(source.dtype, mode in ("nearest", "nearest-exact"))
+    check_memory(source.shape[:2] + counts, dtype, remedy="choose a smaller size or scale_factor")
     job = resize_job(
         source,
         counts,

@@ -137,7 +137,6 @@ X, K = noise(*SHAPE), noise(2, 2, 3, 3, 3)
         (ValueError, "padding is 'full'", partial(conv3d, X, K, padding="full")),
         (ValueError, "kernel spans 5 x 5 x 5", partial(conv3d, X, K, dilation=2)),
         (MemoryError, "limit", partial(conv3d, X, K, padding=10**6)),
-        (MemoryError, "smaller kernel or dilation", partial(conv3d, X, K, padding="same", dilation=4000)),
     ],
 )
 def test_bad_input_is_named(error, message, attempt):
