@@ -105,13 +105,8 @@ def test_label_names_are_kept_and_other_extensions_are_not(tmp_path):
     assert ni.read(path).description.labels == (Label(5, "liver & co", "#00ff80"),)
     header = nib.load(resampled(path)).header
     (extension,) = header.extensions
-    (entry,) = ElementTree.fromstring(extension.content).iter("Label")
-    assert (extension.get_code(), entry.text, entry.get("Key"), entry.get("Green")) == (
-        30,
-        "liver & co",
-        "5",
-        "1.0",
-    )
+    (entry,) = ElementTree.fromstring(extension.get_content()).iter("Label")
+    assert (entry.text, entry.get("Key"), entry.get("Green")) == ("liver & co", "5", "1.0")
     assert b"Somebody" not in header.binaryblock
 
 

@@ -150,9 +150,10 @@ def _describe(header: Any, volume: Volume, order: Order) -> None:
     labels = volume.description.labels
     meaning.describe_in(header, volume.description, order, volume.kind == "labels")
     table = label_table(labels)
-    # XML cannot hold every name. TotalSegmentator looks for the table in the first extension.
-    tables = [table] if labels and labels_in(table) == labels else []
-    header.extensions += [nib.nifti1.Nifti1Extension("caret", table) for table in tables]
+    tables = [table] if labels and labels_in(table) == labels else []  # XML cannot hold every name.
+    # It comes first and has the code 0, as from TotalSegmentator. That asks nibabel for it with
+    # `get_content`, which raises under the code that Workbench registered.
+    header.extensions += [nib.nifti1.Nifti1Extension(0, table) for table in tables]
     standard, _ = meaning.description_in(header, tables, _stored_shape(header)[:-3])
     if record := record_text(volume, standard, order):
         header.extensions.append(nib.nifti1.Nifti1Extension("comment", record.encode()))
