@@ -57,7 +57,7 @@ def _reason(error: Exception) -> str:
     """Return a library's own account of an error, on one short line."""
     # SimpleITK gives only a text, which opens with C++ source locations and ends with the cause. If its
     # wording changes, the line is merely longer.
-    text = re.split(r"ERROR: |\(0x\w+\): |\[nrrd\] \w+: ", str(error))[-1]
+    text = re.split(r"ERROR: |\(0x\w+\): ", str(error))[-1]
     return " ".join(text.split())[:300] or type(error).__name__
 
 

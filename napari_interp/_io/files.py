@@ -278,7 +278,8 @@ def write(volume: Volume, path: PathLike) -> None:
         in another dtype if the format lacks theirs.
     path : str or Path
         A name in an existing folder that ends in .nii.gz, .nii, .nrrd, .nhdr, .mha, .mhd, .ome.tif, .tif,
-        .tiff, .ome.zarr, .zarr or .npy. With .nhdr and .mhd, the voxels go to a .raw file beside it.
+        .tiff, .ome.zarr, .zarr or .npy. With .nhdr and .mhd, the voxels go to a .raw file beside it,
+        under another name if its own is taken.
 
     Raises
     ------

@@ -25,8 +25,6 @@ _OTHER_FORMATS = {
     ".1d": "it is an AFNI transform; convert it to ITK, for example with nitransforms",
     ".dcm": "it is a DICOM file; convert a registration object to ITK, for example with SlicerRT",
 }
-_CONVENTION_OF_INTENT = {1006: "ras", 1007: "itk"}
-_SPM_DESCRIPTIONS = (b"Deformation", b"Inverse Deformation")
 _FSL_FIELD_INTENT = 2006
 _FSL_COEFFICIENT_INTENTS = (2007, 2008, 2009, 2016, 2017)
 _FSL_FIELD = (
@@ -53,8 +51,8 @@ def _components_first(data: Array) -> Array:
     raise ValueError(_NO_FIELD.format(format_shape(data.shape[::-1])))
 
 
-def _stated_convention(header: Any) -> str | None:
-    """Return what a NIfTI header says its vectors are, and refuse the kinds that no convention fits."""
+def _check_intent(header: Any) -> None:
+    """Refuse the kinds of NIfTI field that no convention fits."""
     intent = int(header["intent_code"])
     if intent in _FSL_COEFFICIENT_INTENTS:
         raise ValueError(
@@ -63,27 +61,17 @@ def _stated_convention(header: Any) -> str | None:
         )
     if intent == _FSL_FIELD_INTENT:
         raise ValueError(_FSL_FIELD)
-    # NiftyReg uses ITK's intent code for other things: positions, splines, and displacements in RAS.
-    if header["intent_name"].item().startswith(b"NREG_TRANS"):
-        if header["intent_p1"] != 1:
-            raise ValueError("it is from NiftyReg and not displacements; convert it with reg_transform -disp")
-        return "ras"
-    # SPM stores positions. Its Segment tool marks them by their description alone.
-    if intent == 1007 and header["intent_name"].item().startswith(b"Mapping"):
-        return "positions"
-    if intent == 0 and header["dim"][0] == 5 and header["descrip"].item() in _SPM_DESCRIPTIONS:
-        return "positions"
-    return _CONVENTION_OF_INTENT.get(intent)
+    if header["intent_name"].item().startswith(b"NREG_TRANS") and header["intent_p1"] != 1:
+        raise ValueError("it is from NiftyReg and not displacements; convert it with reg_transform -disp")
 
 
 def _nifti_field(path: Path, convention: str | None) -> Transform:
     from napari_interp._io.formats import nifti
 
     header = nifti.read_header(path)
-    stated = _stated_convention(header)
+    _check_intent(header)
     components = _components_first(nifti.read_voxels(path, header, no_progress))
-    # On a grid in another unit, the vectors may be in that unit or in mm.
-    convention = convention or (stated if nifti.mm_per_unit(header) == 1 else None)
+    convention = convention or nifti.stated_vectors(header)
     if not convention:
         raise ValueError(_FSL_FIELD if header["descrip"].item().startswith(b"FSL") else _UNSTATED_CONVENTION)
     return field_from(components, nifti.placed(components, header).affine, convention)

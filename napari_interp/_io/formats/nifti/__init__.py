@@ -8,16 +8,17 @@ from napari_interp._io.formats.nifti.files import (
     write,
     write_voxels,
 )
-from napari_interp._io.formats.nifti.placing import RIGHT_ANGLE_DEGREES, mm_per_unit, placed
+from napari_interp._io.formats.nifti.meaning import stated_vectors
+from napari_interp._io.formats.nifti.placing import RIGHT_ANGLE_DEGREES, placed
 
 __all__ = [
     "RIGHT_ANGLE_DEGREES",
-    "mm_per_unit",
     "new_header",
     "placed",
     "read",
     "read_header",
     "read_voxels",
+    "stated_vectors",
     "write",
     "write_voxels",
 ]

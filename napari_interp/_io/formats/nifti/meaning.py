@@ -20,21 +20,29 @@ LABEL_INTENTS = (1002, 1003)
 _RAS_SHIFTS, _ITK_VECTORS, _TIME_SERIES = 1006, 1007, 2001
 _CIFTI_INTENTS = range(3000, 3100)
 _SPM_POSITIONS = b"Mapping"
+_SPM_DESCRIPTIONS = (b"Deformation", b"Inverse Deformation")
 _TIME_UNITS = {8: "s", 16: "ms", 24: "us"}
 _SPECTRAL_UNITS = {32: "Hz", 40: "ppm", 48: "rad/s"}
 
 
-def _vectors(header: Any) -> Vectors | None:
+def _has_vectors(header: Any) -> bool:
+    """SPM's Segment tool marks its deformations by their description alone."""
+    if header["intent_code"] == 0:
+        return bool(header["dim"][0] == 5 and header["descrip"].item() in _SPM_DESCRIPTIONS)
+    return header["intent_code"] in (_RAS_SHIFTS, _ITK_VECTORS)
+
+
+def stated_vectors(header: Any) -> Vectors | None:
     """Return what the header says that a voxel's three values are, if it says."""
     intent, name = int(header["intent_code"]), header["intent_name"].item()
     # On a grid in another unit, the vectors may be in that unit or in mm.
-    if intent not in (_RAS_SHIFTS, _ITK_VECTORS) or mm_per_unit(header) != 1:
+    if not _has_vectors(header) or mm_per_unit(header) != 1:
         return None
     # NiftyReg uses ITK's code too, and tells its kinds of field apart by a parameter.
     if name.startswith(b"NREG_TRANS"):
         kinds: dict[float, Vectors] = {0: "positions", 1: "ras"}
         return kinds.get(float(header["intent_p1"]))
-    if name == _SPM_POSITIONS:
+    if intent == 0 or (intent == _ITK_VECTORS and name.startswith(_SPM_POSITIONS)):
         return "positions"
     return "ras" if intent == _RAS_SHIFTS else "itk"
 
@@ -59,8 +67,8 @@ def _axes(header: Any, leading: Shape) -> tuple[tuple[Axis, ...], Notes]:
     axes = [fourth, Axis("channel"), Axis(), Axis()][: len(lengths)]
     # Vectors belong on the fifth axis, but are found on the fourth too.
     place = min(len(lengths), 2) - 1
-    if lengths and header["intent_code"] in (_RAS_SHIFTS, _ITK_VECTORS):
-        vectors = _vectors(header) if lengths[place] == 3 else None
+    if lengths and _has_vectors(header):
+        vectors = stated_vectors(header) if lengths[place] == 3 else None
         axes[place] = Axis("vector", vectors=vectors) if vectors else Axis("channel")
     is_time_unused = not lengths or lengths[0] == 1 or axes[0] is not fourth
     return tuple(axes[::-1]), () if is_time_unused else notes
@@ -71,7 +79,7 @@ def _unkept_intent(header: Any, leading: Shape) -> Notes:
     if intent in _CIFTI_INTENTS:
         raise ValueError("it is CIFTI, not a volume; take its volume out with wb_command -cifti-separate")
     # ITK gives its code to any image with several channels.
-    is_plain_vector = intent in (_RAS_SHIFTS, _ITK_VECTORS) and (_vectors(header) or 3 not in leading)
+    is_plain_vector = _has_vectors(header) and (stated_vectors(header) or 3 not in leading)
     if intent in (0, _TIME_SERIES, *LABEL_INTENTS) or is_plain_vector:
         return ()
     name = header.get_value_label("intent_code").strip("<>")
