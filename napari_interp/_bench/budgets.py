@@ -12,6 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from napari_interp import functional
+from napari_interp._bench.lazy_calls import lazy_calls
 from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, peak_bytes, row
 from napari_interp._bench.works import ROTATION, SHAPE
 from napari_interp._inspection.compare.planning import plan_compare
@@ -140,3 +141,5 @@ def start_up(scale: Scale) -> Lines:
         for command, arguments in _CONV_BIAS.items():
             seconds = once(partial(run, "ascend", command, *arguments.split()))
             yield row(f"napari-interp ascend {command}, the example", f"{seconds:.2f}")
+    yield ""
+    yield from lazy_calls(scale)

@@ -12,6 +12,7 @@ import dask.array as da
 import numpy as np
 from dask.core import get_dependencies
 from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
+from dask.task_spec import GraphNode
 
 from napari_interp._kernels.arrays import Box, DType, Shape, box_shape, box_start, whole
 from napari_interp._kernels.threads import run_tasks
@@ -72,8 +73,12 @@ class _Deferred(Layer):
         return False
 
     def _culled(self, tasks: Graph, other_keys: Iterable[Any] = ()) -> Culled:
+        # A task that dask built as a tuple does not list its inputs, so the known keys are sought in it.
         known = dict.fromkeys([*tasks, *other_keys])
-        dependencies = {key: get_dependencies(known, task=task) for key, task in tasks.items()}
+        dependencies = {
+            key: set(task.dependencies) if isinstance(task, GraphNode) else get_dependencies(known, task=task)
+            for key, task in tasks.items()
+        }
         return MaterializedLayer(tasks, annotations=self.annotations), dependencies
 
 
@@ -143,8 +148,9 @@ class DeferredValue(_Deferred):
 
 
 def with_layer(graph: HighLevelGraph, name: str, layer: Any) -> HighLevelGraph:
-    """Return the graph with one more layer, which may use any of the others."""
-    return HighLevelGraph({**graph.layers, name: layer}, {**graph.dependencies, name: set(graph.layers)})
+    """Return the graph with one more layer on top. Naming only the top ones lets dask fuse those below."""
+    top = set(graph.layers).difference(*graph.dependencies.values())
+    return HighLevelGraph({**graph.layers, name: layer}, {**graph.dependencies, name: top})
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,29 +48,37 @@ CHUNK_VOXELS = 2**24
 """The most voxels that one task should read or write."""
 Check = Callable[[Array], Array]
 """Looks at a computed box, and returns it."""
+Needs = Callable[[Box], Box]
+"""A quicker stand-in for an operator's `needs`. Its box may be larger, but never smaller."""
 
 
 def lazy_result(
-    job: Job, fills_with_minimum: bool, padding: Padding | None = None, check: Check | None = None
+    job: Job,
+    fills_with_minimum: bool,
+    padding: Padding | None = None,
+    check: Check | None = None,
+    needs: Needs | None = None,
 ) -> Any:
     """Return the job's result as a dask array. No voxel is read and no task is made until it is computed.
 
     The minimum leaves out the values in `padding`.
     """
     name, traits = _new_name(), job.operator.traits
+    operator_key, source_key = f"operator-{name}", f"source-{name}"
     source: _FromDask | _FromStore
     if isinstance(job.source, da.Array):
-        graph, grid = job.source.__dask_graph__(), ChunkGrid.of(job.source.chunks)
-        source = _FromDask(job.source.name, grid, graph, boxwise_of(job.source))
+        array = job.source
+        grid, needs = ChunkGrid.of(array.chunks), needs or job.operator.needs
+        source = _FromDask(array.name, grid, array.__dask_graph__(), boxwise_of(array), needs)
+        graph = _graph_of({operator_key: job.operator}, array)
     else:
-        source = _FromStore(f"source-{name}", job.source.shape)
-        graph = _with_data(HighLevelGraph({}, {}), source.key, job.source)
-    graph = _with_data(graph, f"operator-{name}", job.operator)
+        source = _FromStore(source_key, job.source.shape)
+        graph = _graph_of({operator_key: job.operator, source_key: job.source})
     minimum = f"minimum-{name}" if fills_with_minimum else None
     if minimum:
         build = partial(_minimum_tasks, minimum, source, padding)
         graph = with_layer(graph, minimum, DeferredValue(minimum, build))
-    tasks = _JobTasks(job.operator, f"operator-{name}", source, minimum, job.dtype, job.padding, check)
+    tasks = _JobTasks(job.operator, operator_key, source, minimum, job.dtype, job.padding, check)
     spatial = _spatial_chunks(job.source, traits.shape, max(traits.takes + traits.gives + (1,)))
     chunks = _leading_chunks(job) + tuple((n,) for n in traits.gives) + spatial
     return Boxwise(name, ChunkGrid.of(chunks), job.dtype, tasks.task_for, graph).as_dask()
@@ -80,8 +88,7 @@ def lazy_boxes(compute: Callable[[Box], Array], like: Any, dtype: DType) -> Any:
     """Return a dask array of what `compute` gives for each box of a lazy array's spatial axes."""
     name, key = _new_name(), f"function-{uuid.uuid4().hex}"
     grid = ChunkGrid.of(_spatial_chunks(like, like.shape[-3:]))
-    graph = _with_data(HighLevelGraph({}, {}), key, compute)
-    return Boxwise(name, grid, dtype, partial(_calling_task, key), graph).as_dask()
+    return Boxwise(name, grid, dtype, partial(_calling_task, key), _graph_of({key: compute})).as_dask()
 
 
 def _calling_task(function_key: str, key: Any, box: Box) -> Any:
@@ -92,9 +99,10 @@ def _new_name() -> str:
     return f"napari-interp-{uuid.uuid4().hex}"
 
 
-def _with_data(graph: HighLevelGraph, key: str, value: Any) -> HighLevelGraph:
-    """Store a value once, however many tasks use it."""
-    return with_layer(graph, key, {key: DataNode(key, value)})
+def _graph_of(values: dict[str, Any], *arrays: Any) -> HighLevelGraph:
+    """Return the graph of some dask arrays, with values that are stored once however many tasks use them."""
+    nodes = {key: DataNode(key, value) for key, value in values.items()}
+    return HighLevelGraph.from_collections(next(iter(nodes)), nodes, arrays)
 
 
 def _leading_chunks(job: Job) -> Chunks:
@@ -146,9 +154,10 @@ class _FromDask:
     grid: ChunkGrid
     graph: HighLevelGraph
     boxwise: Boxwise | None
+    needs: Needs
 
     def reading(self, operator: Operator, items: Box, box: Box) -> Any:
-        needed = operator.needs(box)
+        needed = self.needs(box)
         region = items + whole(operator.traits.takes) + needed
         largest_chunk = math.prod(map(max, self.grid.chunks))
         if self.boxwise and 2 * math.prod(box_shape(region)) <= largest_chunk:

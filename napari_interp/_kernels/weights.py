@@ -189,8 +189,10 @@ def _joined(pieces: Iterable[AxisWeights], outputs: int, width: int, length: int
         index[rows] = piece.index[:, :1]
         index[rows, :used], weight[rows, :used] = piece.index, piece.weight
         count[rows], outside[rows], infinite[rows] = piece.count, piece.outside, piece.outside_infinite
-    index, weight = (np.ascontiguousarray(array[:, : max(count.max(), 1)]) for array in (index, weight))
-    return AxisWeights(index, weight, count, outside, length, infinite)
+    kept_index, kept_weight = (
+        np.ascontiguousarray(part[:, : max(count.max(), 1)]) for part in (index, weight)
+    )
+    return AxisWeights(kept_index, kept_weight, count, outside, length, infinite)
 
 
 def pooled(length: int, count: int) -> AxisWeights:

@@ -19,6 +19,8 @@ _WAVELENGTH_SHARE = 0.35
 """The elastic deformation's typical wavelength, as a share of the volume's longest side."""
 _LARGEST = 1e30
 """Parts of a deformation are worked out in float32, which a larger number would overflow."""
+_ROUNDING = 1e-5
+"""Well above the relative error of those parts."""
 
 
 def make_transform(
@@ -147,6 +149,12 @@ class _Twist:
         cos, sin = np.cos(angle), np.sin(angle)
         return np.array([cos * x - sin * y, sin * x + cos * y, z]).T + self.centre
 
+    def spread(self, points: Array, radius: float) -> float:
+        """How far from where one of the points is sent it can send a position within `radius` of that."""
+        x, y, z = (points - self.centre).T
+        arm, rate = np.hypot(x, y).max() + radius, abs(self.radians_per_mm)
+        return radius * (1 + arm * rate) + _ROUNDING * arm * (1 + rate * (np.abs(z).max() + radius))
+
 
 @dataclass(frozen=True, eq=False)
 class _Bulge:
@@ -160,6 +168,10 @@ class _Bulge:
         x, y, z = offset = (points - self.centre).T
         falloff = np.exp(((x * x + y * y + z * z) * (-0.5 / self.radius_mm**2)).astype(np.float32))
         return points - (offset * (self.strength * falloff)).T
+
+    def spread(self, points: Array, radius: float) -> float:
+        """As a twist's. An offset times its falloff is steepest at the centre, where its slope is 1."""
+        return radius + abs(self.strength) * (radius + _ROUNDING * self.radius_mm)
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,6 +189,15 @@ class _Waves:
         for (a, b, c), phase, amplitude in zip(self.wave_vectors, self.phases, self.amplitudes):
             shift += np.multiply.outer(amplitude, np.sin(a * x + b * y + c * z + phase))
         return points + shift.T
+
+    def spread(self, points: Array, radius: float) -> float:
+        """As a twist's."""
+        heights, rates = (np.linalg.norm(part, axis=1) for part in (self.amplitudes, self.wave_vectors))
+        furthest = np.linalg.norm(points - self.centre, axis=1).max() + radius
+        return radius + (heights * (rates * radius + _ROUNDING * (1 + rates * furthest))).sum()
+
+
+Deformation = _Twist | _Bulge | _Waves
 
 
 def _elastic(centre: Array, wavelength_mm: float, rms_mm: float, seed: int) -> _Waves:

@@ -18,11 +18,13 @@ from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import minimum
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.padding import Padding
+from napari_interp._kernels.points import Points
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Axis, Description
+from napari_interp._spatial.enclosing import enclosed_needs
 from napari_interp._spatial.geometry import Geometry, checked_affine
-from napari_interp._spatial.transforms import Transform
-from napari_interp._spatial.volume import Volume, is_lazy
+from napari_interp._spatial.transforms import Affine, Transform
+from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,13 @@ class Plan:
 
         job = Job(self.operator, self.source.data, self.dtype, padding=self.padding)
         check = partial(_checked_for_rounding, limit=limit) if (limit := self._exact_limit) else None
-        return self._volume(lazy_result(job, self.fills_with_minimum, self.source.description.padding, check))
+        needs = None
+        if isinstance(self.operator, Points) and not isinstance(self.transform, Affine | None):
+            needs = partial(
+                enclosed_needs, self.operator, self.transform, geometry_of(self.source), self.geometry
+            )
+        padding = self.source.description.padding
+        return self._volume(lazy_result(job, self.fills_with_minimum, padding, check, needs))
 
     def _volume(self, data: Any) -> Volume:
         return Volume(data, self.geometry.affine, self.source.kind, description=self.description)

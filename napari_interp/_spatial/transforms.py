@@ -1,7 +1,9 @@
 """Transforms. Each one pulls: it maps an output position to where the input is read, in RAS mm."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -72,6 +74,12 @@ class DisplacementField:
 
     vectors: Array
     geometry: Geometry
+
+    @cached_property
+    def longest_shift(self) -> float:
+        """No vector is longer than this, in mm."""
+        ends = [extreme.reduce(self.vectors, axis=(1, 2, 3)) for extreme in (np.fmin, np.fmax)]
+        return math.hypot(*np.abs(ends).max(axis=0))
 
     def __call__(self, points: ArrayLike) -> Array:
         given = checked_points(points)

@@ -104,6 +104,15 @@ def test_a_plane_needs_its_own_positions_and_the_chunks_under_them(chained, monk
     assert {place[0] for place in made} == {3}
 
 
+@pytest.mark.parametrize(("fill", "source_tasks"), [(0, 1), (None, 1 + 64)])
+def test_the_graph_of_one_chunk_holds_what_it_needs_and_no_more(fill, source_tasks):
+    volume = ni.Volume(da.ones((16, 16, 16), chunks=4), np.eye(4))
+    result = ni.warp(volume, ni.make_transform(volume, shift=(0.5, 0.5, 0.5)), fill=fill).data
+    graph = dict(result.dask.cull([(result.name, 0, 0, 0)]))
+    assert {key for task in graph.values() for key in task.dependencies} <= graph.keys()
+    assert sum(key[0].startswith(("ones", "again")) for key in graph) == source_tasks
+
+
 def test_a_plane_of_a_store_reads_only_the_planes_under_it():
     store = Recording(noise(16, 20, 32))
     ni.convolve(ni.Volume(store, np.eye(4)), noise(3, 3, 3)).data[:, 7].compute()

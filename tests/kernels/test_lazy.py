@@ -129,7 +129,8 @@ def test_the_minimum_is_found_once(through_dask, monkeypatch):
     data = noise(9, 12, 22)
     data[:4], data[-1, -1, -2:] = np.nan, (-np.inf, -50)
     volume = Volume(recorded(data)[through_dask], np.eye(4))
-    found = warp(volume, make_transform(volume, shift=(100, 0, 0))).data.compute()
+    with pytest.warns(UserWarning, match="overlap"):
+        found = warp(volume, make_transform(volume, shift=(100, 0, 0))).data.compute()
     assert (found == -50).all()
     assert sum(seen) == data.size
 
