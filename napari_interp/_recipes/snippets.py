@@ -1,14 +1,16 @@
 """A recipe as Python and as shell commands. Users' text is always quoted."""
 
 import math
-import shlex
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from napari_interp._recipes.options import flag_of
+from napari_interp._recipes.shells import on_windows, script
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, parts_of
+from napari_interp._recipes.typed import parse_array
+from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient
 
 
 class _Code(str):
@@ -34,19 +36,39 @@ def _python(value: Any) -> str:
     return value if isinstance(value, _Code) else repr(str(value) if isinstance(value, Path) else value)
 
 
+def _is_sheet(recipe: Recipe) -> bool:
+    return isinstance(recipe, Step) and recipe.operation.name == "compare"
+
+
+def _order(recipe: Recipe) -> str | None:
+    """The order of a recipe's axes, which is the one that settings for each axis refer to."""
+    while isinstance(recipe, Step):
+        recipe = recipe.references.get("like", recipe.source)
+    return recipe.orientation
+
+
 def _expression(recipe: Recipe, variables: dict[Recipe, _Code]) -> str:
     if isinstance(recipe, FromLayer):
-        level = "[0]" if recipe.multiscale else ""
-        return f"ni.Volume(viewer.layers[{recipe.name!r}].data{level}, {recipe.affine}, {recipe.kind!r})"
+        data = f"viewer.layers[{recipe.name!r}].data{'[0]' if recipe.multiscale else ''}"
+        described = f", description={dict(recipe.description)!r}" if recipe.description else ""
+        return f"ni.Volume({data}, {recipe.affine}, {recipe.kind!r}{described})"
     return recipe.call(_writing) if isinstance(recipe, FromFile) else recipe.call(_writing, variables.get)
 
 
-def as_python(*results: Recipe) -> str:
-    """Code that leaves the first recipe's volume in `result`, and that of a second one in `mask`."""
+def as_python(*results: Recipe, stored: str | None = None) -> str:
+    """Code that leaves the first recipe's volume in `result`, and that of a second one in `mask`.
+
+    Their axes are turned to the order `stored` at the end.
+    """
     parts = parts_of(*results)
     variables = {part: _Code(f"volume{place or ''}") for place, part in enumerate(parts)}
     variables.update(zip(results, (_Code("result"), _Code("mask"))))
     lines = [f"{variables[part]} = {_expression(part, variables)}" for part in parts]
+    lines += [
+        f"{variables[result]} = {_writing(reorient, variables[result], stored)}"
+        for result in results
+        if stored not in (None, _order(result)) and not _is_sheet(result)
+    ]
     if any(isinstance(part, FromLayer) for part in parts):
         lines.insert(0, "# For napari's console, where `viewer` is defined.")
     numpy = ["import numpy as np"] if any("np.load(" in line for line in lines) else []
@@ -62,6 +84,9 @@ def _word(value: Any) -> str:
 def _words(name: str, value: Any) -> list[str]:
     if value is True:
         return [flag_of(name)]
+    if name in ("kernel", "matrix") and on_windows():
+        # There a command cannot go on over several lines.
+        value = str(parse_array(value, name).tolist())
     if isinstance(value, str) and value.startswith("-"):
         # It is joined to its flag, so that it is not taken for another.
         return [f"{flag_of(name)}={value}"]
@@ -73,39 +98,63 @@ def _reading_flags(source: Recipe) -> dict[str, Any]:
     flags = {"input_spacing" if name == "spacing" else name: value for name, value in options.items()}
     while isinstance(source, Step):
         source = source.source
-    flags |= {"labels": source.kind == "labels", "orientation": source.orientation}
-    return {name: value for name, value in flags.items() if value}
+    return flags | {"labels": source.kind == "labels"}
 
 
-def _command(recipe: Recipe, files: dict[Recipe, Path]) -> str:
+def _order_flags(recipe: Recipe, orders: dict[Recipe, str | None]) -> dict[str, str | None]:
+    """The flags that turn a command's inputs to the order in which it works, and its output to `orders`'."""
+    source, *references = (
+        (recipe.source, *recipe.references.values()) if isinstance(recipe, Step) else (recipe,)
+    )
+    working, written = _order(source), orders[recipe]
+    if _is_sheet(recipe):
+        return {"orientation": None if working == VIEWER_ORIENTATION else working}
+    # A file that is read in this very command has its own order, whatever it is converted to.
+    given = [
+        part.stored if part is source and isinstance(part, FromFile) else orders[part]
+        for part in (source, *references)
+    ]
+    flags = {"orientation": working if set(given) != {working} else None}
+    if written != working:
+        flags["output_orientation"] = "stored" if written == given[0] else written
+    return flags
+
+
+def _command(recipe: Recipe, files: dict[Recipe, Path], orders: dict[Recipe, str | None]) -> list[str]:
     command, source, flags = "convert", recipe, {}
     if isinstance(recipe, Step):
         command, source = recipe.operation.name, recipe.source
         flags = recipe.operation.changed(recipe.settings)
         flags |= {name: files[reference] for name, reference in recipe.references.items()}
+    more = _reading_flags(source) | _order_flags(recipe, orders)
+    flags |= {name: value for name, value in more.items() if value}
     paths = source.path if isinstance(source, FromFile) else files[source], files[recipe]
-    words = [word for name, value in (flags | _reading_flags(source)).items() for word in _words(name, value)]
-    return shlex.join(["napari-interp", command, *map(_word, paths), *words])
+    words = [word for name, value in flags.items() for word in _words(name, value)]
+    return ["napari-interp", command, *map(_word, paths), *words]
 
 
-def as_command(*results: Recipe) -> tuple[str, dict[str, str]]:
-    """Shell commands, and the layers that must first be saved, with the file name that each is read from."""
+def as_command(*results: Recipe, stored: str | None = None) -> tuple[str, dict[str, str]]:
+    """Shell commands, and the layers that must first be saved, with the file name that each is read from.
+
+    The results are written with their axes in the order `stored`.
+    """
     parts = parts_of(*results)
     steps = [part for part in parts if isinstance(part, Step)]
     references = [reference for step in steps for reference in step.references.values()]
-    is_sheet = any(step.operation.name == "compare" for step in steps)
+    first = Path("result.png" if _is_sheet(results[0]) else "result.nii.gz")
     files = {part: Path(f"step{place}.nii.gz") for place, part in enumerate(parts)}
-    files.update(
-        zip(results, (Path("result.png" if is_sheet else "result.nii.gz"), Path("result_mask.nii.gz")))
-    )
-    lines: list[str] = []
+    files.update(zip(results, (first, Path("result_mask.nii.gz"))))
+    # The order of the axes in each of those files, where it is known.
+    orders = {part: stored if stored and part in results else _order(part) for part in parts}
+    commands: list[list[str]] = []
     unsaved: dict[str, str] = {}
     for place, part in enumerate(parts):
         if isinstance(part, FromLayer):
             files[part] = Path(unsaved.setdefault(part.name, f"layer{place}.nii.gz"))
+            orders[part] = part.stored or part.orientation
         # A flag such as --like has no flags for reading, so a reference that needs them is converted first.
         elif isinstance(part, Step) or part in results or (part.options and part in references):
-            lines.append(_command(part, files))
+            commands.append(_command(part, files, orders))
         else:
-            files[part] = part.path
-    return " &&\n".join(lines), unsaved
+            files[part], orders[part] = part.path, part.stored
+    return script(commands), unsaved

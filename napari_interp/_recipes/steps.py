@@ -28,6 +28,8 @@ class FromFile:
     kind: Kind
     options: Settings = field(default_factory=dict)
     orientation: str | None = VIEWER_ORIENTATION
+    stored: str | None = None
+    """The order of the axes in the file, if it has been read."""
 
     def call(self, do: Do) -> Any:
         kind = {"kind": "labels"} if self.kind == "labels" else {}
@@ -46,6 +48,9 @@ class FromLayer:
     affine: list[list[float]]
     orientation: str
     multiscale: bool = False
+    stored: str | None = None
+    """The order of the axes in which the layer is saved, if that is not its own."""
+    description: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +93,17 @@ class Step:
             return volumes[recipe]
 
         return self.call(_planning, volume_of)
+
+    def with_inputs(self, others: Mapping["Recipe", "Recipe"]) -> "Step":
+        """The same step, with other recipes in place of some of those that it is made from."""
+
+        def other(recipe: Recipe) -> Recipe:
+            if recipe in others:
+                return others[recipe]
+            return recipe.with_inputs(others) if isinstance(recipe, Step) else recipe
+
+        references = {name: other(recipe) for name, recipe in self.references.items()}
+        return Step(self.operation, other(self.source), {**self.settings, **references})
 
     def run(self) -> Volume:
         return finished(self.plan({}))

@@ -1,8 +1,10 @@
 """Both snippets are run, the command through a real shell, and must give what the library gives."""
 
 import os
+import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -178,6 +180,38 @@ def test_comparisons(ct, settings, call):
     run_commands(recipe)
     with Image.open("result.png") as sheet:
         same(np.array(sheet), np.array(draw_sheet(plan_compare(*args, **options), "axial", None, None)[0]))
+
+
+def test_a_layer_keeps_its_description():
+    description = {"labels": [{"value": 1, "name": NAMES[0]}], "space": "mni"}
+    volume = ni.reorient(ni.Volume(MASK, AFFINE, "labels"))
+    layer = FromLayer("mask", "labels", volume.affine.tolist(), "IPL", description=description)
+    result = from_python(step("resize", layer, {"scale": (2.0, 2.0, 2.0)}), [("mask", volume)])
+    assert result.description.as_plain() == description
+
+
+def test_on_windows_commands_suit_cmd_and_powershell(ct, monkeypatch):
+    scan = FromFile(Path("it's a (1) & 50% scan.nrrd"), "image")
+    shutil.copy("ct.nrrd", scan.path)
+    recipe = step(
+        "resize", step("filter", scan, {"kernel": "-1 0 1\n-2 0 2 # $x"}), {"scale": (2.0, 1.0, 1.0)}
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        lines = as_command(recipe)[0].split("\n")
+    assert lines[0].startswith(f'napari-interp filter "{scan.path}" step1.nii.gz --kernel "[[[-1.0, 0.0, ')
+    assert lines[1:] == ["napari-interp resize step1.nii.gz result.nii.gz --scale 2 1 1"]
+    for line in lines:
+        assert main(shlex.split(line)[1:]) == 0
+    expected = ni.resize(ni.convolve(ct, [[-1, 0, 1], [-2, 0, 2]]), scale=(2, 1, 1))
+    close(ni.read("result.nii.gz").data, expected.data, 5e-3)
+
+
+@pytest.mark.parametrize("name", ["$(touch made)", "a $HOME", "%PATH%", "a`b", "a\u201db", 'a"b', "a\nb"])
+def test_on_windows_a_name_that_a_shell_would_read_is_refused(monkeypatch, name):
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(ValueError, match="use Copy as Python"):
+        as_command(step("filter", FromFile(Path(name), "image"), {"name": "sobel"}))
 
 
 def test_a_part_that_is_used_twice_is_made_once():
