@@ -22,11 +22,14 @@ contributions:
   readers:
     - command: napari-interp.read
       accepts_directories: true
-      # The last pattern is for DICOM files with no extension, such as DICOMDIR, IM1 or a UID. napari lowers
-      # the case of patterns and extensions, so it matches neither .png nor .mp4.
+      # The patterns after *dicomdir are for DICOM files with no extension, such as IM1 or a UID. napari lowers
+      # the case of patterns and extensions, so the first matches neither .png nor .mp4. On Windows case is
+      # ignored and the whole path is matched, so the others take names that have no dot near their end.
       filename_patterns:
         ["*.nii.gz", "*.nii", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.tif", "*.tiff", "*.zarr", "*.npy",
-         "*.dcm", "*.dicom", "*.ima", "*dicomdir", "*[!a-z][!a-z]"]
+         "*.dcm", "*.dicom", "*.ima", "*dicomdir", "*[!a-z][!a-z]",
+         "[!.][0-9]", "[!.][!.][0-9]", "[!.][!.][!.][0-9]", "*/[!.][0-9]", "*/[!.][!.][0-9]",
+         "*[!.][!.][!.][!.][0-9]", "*[!.][!.][!.][!.][!.][!.][!.][!.]"]
   writers:
     # Plain .tif and .npy are left to napari's own writer.
     - command: napari-interp.write_image

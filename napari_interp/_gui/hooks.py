@@ -1,27 +1,37 @@
 """What the manifest points at, besides the widgets: the reader, the writers and the samples."""
 
+import itertools
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import napari
 import numpy as np
-from napari.layers import Image
-from napari.utils.notifications import show_warning
+from napari.layers import Layer
+from napari.utils.notifications import show_info, show_warning
 
-from napari_interp._gui.layers.origins import fingerprint
-from napari_interp._gui.layers.placement import KEY, frame_of, same_frame
+from napari_interp._gui.layers.boxes import LazyVoxels
+from napari_interp._gui.layers.meaning import description_of
+from napari_interp._gui.layers.origins import fingerprinted
+from napari_interp._gui.layers.placement import KEY, frame_of, same_frame, stored_orientation
 from napari_interp._gui.layers.view import reach_last_slice
 from napari_interp._gui.layers.volumes import (
     LayerData,
     in_stored_order,
+    is_voxels,
     layer_data,
     layer_geometry,
+    unwrapped,
     widen_contrast_range,
 )
-from napari_interp._gui.preview.slices import SliceArray
-from napari_interp._io.files import can_read, load, one_per_volume, save
+from napari_interp._gui.qt.waiting import wait_for
+from napari_interp._io.files import can_read, format_by_name, load, one_per_volume, save
+from napari_interp._kernels.threads import Progress
 from napari_interp._samples import volumes as samples
-from napari_interp._spatial.volume import Kind, Volume
+from napari_interp._spatial.volume import Kind, Volume, is_lazy
+
+_PLACE_AND_MEANING = ("scale", "translate", "rotate", "shear", "affine", "units", "metadata", "features")
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
@@ -29,21 +39,23 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 
 
 def _read(path: str | list[str]) -> list[LayerData]:
-    layers: list[LayerData] = []
     _expect_layers()
-    for one in [path] if isinstance(path, str) else one_per_volume(path):
-        scan = load(one)
-        data, keywords, kind = layer_data(scan.volume, scan.name, scan.levels)
-        own = keywords["metadata"][KEY]
-        mark = fingerprint(
-            data[0] if scan.levels else data, keywords["scale"], keywords["translate"], kind == "labels"
-        )
+    opened = wait_for("Opening", partial(_load_all, path))
+    for (_, keywords, _), notes in opened:
+        for note in (*notes, *_frame_notes(np.array(keywords["metadata"][KEY]["frame"]))):
+            show_warning(f"{keywords['name']}: {note}")
+    return [layer for layer, _ in opened]
+
+
+def _load_all(path: str | list[str], progress: Progress) -> list[tuple[LayerData, tuple[str, ...]]]:
+    paths = [path] if isinstance(path, str) else one_per_volume(path)
+    opened: list[tuple[LayerData, tuple[str, ...]]] = []
+    for one in paths:
+        scan = load(one, progress=lambda share: progress((len(opened) + share) / len(paths)))
+        layer = layer_data(scan.volume, scan.name, scan.levels)
         # napari records the first path of a stack as the source of all its layers.
-        own["fingerprint"] = None if layers else mark
-        layers.append((data, keywords, kind))
-        for note in (*scan.notes, *_frame_notes(np.array(own["frame"]))):
-            show_warning(f"{scan.name}: {note}")
-    return layers
+        opened.append((layer if opened else fingerprinted(layer), scan.notes))
+    return opened
 
 
 def _expect_layers() -> None:
@@ -66,29 +78,39 @@ def _frame_notes(frame: Any) -> list[str]:
     return [
         f"it is tilted against '{layer.name}', so the two do not overlay truly; Open can resample it"
         for layer in others
-        if hasattr(layer, "multiscale") and not same_frame(frame, frame_of(layer))
+        if is_voxels(layer) and not same_frame(frame, frame_of(layer))
     ][:1]
 
 
-def _write(path: str, data: Any, meta: dict[str, Any], kind: Kind) -> list[str]:
-    data = data[0] if meta.get("multiscale") else data
+def _with_format(path: str) -> str:
+    """napari proposes the layer's name with no extension, and asks about replacing only that name."""
+    if format_by_name(Path(path)):
+        return path
+    names = (f"{path}{f' ({copy})' if copy > 1 else ''}.nii.gz" for copy in itertools.count(1))
+    return next(name for name in names if not Path(name).exists())
+
+
+def _write(given: str, data: Any, meta: dict[str, Any], kind: Kind) -> list[str]:
+    data, path = unwrapped(data[0] if meta.get("multiscale") else data), _with_format(given)
     try:
         if meta.get("rgb") or len(data.shape) < 3:
             raise ValueError("only a layer with three spatial axes and no colour can be saved as a volume")
         # napari composes a layer's transforms, so a one-voxel layer with the same ones gives the affine.
-        placed = {
-            name: meta[name]
-            for name in ("scale", "translate", "rotate", "shear", "affine", "units", "metadata")
-            if name in meta
-        }
-        affine = layer_geometry(Image(np.zeros((1,) * len(data.shape)), rgb=False, **placed)).affine
-        volume = Volume(data.whole_array() if isinstance(data, SliceArray) else data, affine, kind)
-        notes = save(in_stored_order(volume, meta.get("metadata", {})), path)
+        keywords = {name: meta[name] for name in _PLACE_AND_MEANING if name in meta}
+        layer = Layer.create(np.zeros((1,) * len(data.shape), np.uint8), keywords, kind)
+        data = data if isinstance(data, np.ndarray) or is_lazy(data) else LazyVoxels(data)
+        volume = Volume(data, layer_geometry(layer).affine, kind, description=description_of(layer))
+        order = stored_orientation(layer)
+        notes = wait_for(
+            f"Saving {Path(path).name}", lambda progress: save(in_stored_order(volume, order), path, progress)
+        )
     except ValueError as error:
         # napari would swallow a ValueError, and say that it found no writer.
         raise OSError(str(error)) from error
     for note in notes:
         show_warning(f"{path}: {note}")
+    if path != given:
+        show_info(f"Saved as {path}")
     return [path]
 
 
@@ -100,25 +122,31 @@ def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     return _write(path, data, meta, "labels")
 
 
-def _sample(name: str, image: Volume, labels: Volume | None = None) -> list[LayerData]:
+def _sample(name: str, make: Callable[[], tuple[Volume, ...]]) -> list[LayerData]:
+    """`make` gives an image, and perhaps its labels."""
+
+    def work(progress: Progress) -> list[LayerData]:
+        image, *masks = make()
+        layers = [layer_data(image, name)]
+        for data, keywords, kind in (layer_data(mask, f"{name} labels") for mask in masks):
+            layers.append((data, keywords | {"opacity": 0.35}, kind))
+        return layers
+
     _expect_layers()
-    if labels is None:
-        return [layer_data(image, name)]
-    data, keywords, kind = layer_data(labels, f"{name} labels")
-    return [layer_data(image, name), (data, keywords | {"opacity": 0.35}, kind)]
+    return wait_for(f"Opening the {name}", work)
 
 
 def phantom() -> list[LayerData]:
-    return _sample("phantom", *samples.phantom())
+    return _sample("phantom", samples.phantom)
 
 
 def real_ct() -> list[LayerData]:
-    return _sample("abdomen CT", *samples.real_ct())
+    return _sample("abdomen CT", samples.real_ct)
 
 
 def ramp() -> list[LayerData]:
-    return _sample("ramp", samples.ramp())
+    return _sample("ramp", lambda: (samples.ramp(),))
 
 
 def checkerboard() -> list[LayerData]:
-    return _sample("checkerboard", samples.checkerboard())
+    return _sample("checkerboard", lambda: (samples.checkerboard(),))

@@ -1,10 +1,13 @@
 """Planes, colours and contrast, in the viewer and on a sheet alike."""
 
+import math
+
 import numpy as np
 
 from napari_interp._inspection.summary import glimpse, spread_sample, value_range
 from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.volume import Volume
 
 PLANES = {"axial": (0, 1, 2), "coronal": (1, 0, 2), "sagittal": (2, 0, 1)}
 """The sliced axis, then down, then across: radiological, for axes that grow Inferior, Posterior, Left."""
@@ -26,9 +29,9 @@ COLOURS = {
 }
 
 
-def contrast_for(low: float, high: float) -> tuple[float, float]:
-    """The soft-tissue window where the range is that of a CT in HU, or else the range."""
-    if -8200 <= low <= -850 and 100 <= high <= 32767:
+def contrast_for(low: float, high: float, unit: str | None = None) -> tuple[float, float]:
+    """The soft-tissue window where the range is that of a CT and the unit may be HU, or else the range."""
+    if unit in (None, "HU") and -8200 <= low <= -850 and 100 <= high <= 32767:
         return WINDOWS_HU["soft tissue"]
     return low, high if high > low else low + max(1.0, abs(low))
 
@@ -47,4 +50,15 @@ def contrast_of(plan: Plan, values: Array) -> tuple[float, float]:
     """The window for a plan's result: its source's, unless the plan changes the units."""
     if not plan.keeps_intensity:
         return own_contrast(values)
-    return contrast_for(*value_range(glimpse(plan.source.data)[0], plan.source.description.padding))
+    return contrast_for(*range_of(plan.source), plan.source.description.unit)
+
+
+def range_of(volume: Volume) -> tuple[float, float]:
+    """The lowest and highest values that are not padding. Those of a large volume come from a sample."""
+    return value_range(glimpse(volume.data)[0], volume.description.padding)
+
+
+def round_up(size: float) -> float:
+    """The next size at which a short axis gets a number at each end, and few between."""
+    power = 10.0 ** math.floor(math.log10(size))
+    return next((power * leading for leading in (1, 2, 4, 5) if size <= power * leading), power * 10)

@@ -57,8 +57,13 @@ def organs():
     return ni.Volume(labels, scan().affine, "labels")
 
 
+def is_waiting(layer):
+    return getattr(layer.data, "waiting", False)
+
+
 def on_screen(layer):
     """The slice that napari holds for drawing, which has no public name."""
+    until(lambda: not is_waiting(layer))
     return np.array(layer._slice.image.raw)
 
 
@@ -96,7 +101,8 @@ class Session:
         return [layer.name for layer in self.layers]
 
     def wait(self):
-        until(lambda: not any(widget.busy for widget in self.widgets.values()))
+        widgets = self.widgets.values()
+        until(lambda: not any(widget.busy for widget in widgets) and not any(map(is_waiting, self.layers)))
 
     def add(self, volume, name="scan"):
         from napari_interp._gui.layers.volumes import add_layer, layer_data

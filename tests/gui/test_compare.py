@@ -59,6 +59,21 @@ def test_the_views_of_a_filter_and_a_warp(gui):
     assert all(float(largest) > 0 for _, largest, _ in compare.table.rows)
 
 
+@pytest.mark.parametrize("reach", [0.0085, 88.0, 187.0])
+def test_a_colour_bar_has_numbers_besides_zero(gui, monkeypatch, reach):
+    from vispy.visuals.axis import _get_ticks_talbot
+
+    from napari_interp._inspection.compare import panels
+
+    monkeypatch.setattr(panels, "typical_reach", lambda *args: reach)
+    gui.add(scan())
+    gui[NAME].operation.value = "resize"
+    gui.wait()
+    low, high = gui.layers["True - False"].contrast_limits
+    assert reach <= high == -low < 2 * reach
+    assert np.isclose(_get_ticks_talbot(low, high, 0.5, 2), high).any()
+
+
 def test_the_view_of_pytorch(gui):
     pytest.importorskip("torch")
     gui.add(scan())

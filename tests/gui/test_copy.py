@@ -3,6 +3,7 @@
 import re
 import shlex
 
+import nibabel as nib
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -50,6 +51,32 @@ def test_a_chain_of_steps_from_a_file(gui, tmp_path):
     for name, by, settings in steps:
         assert_both_reproduce(gui, name, gui.apply(name, by, **settings))
     assert "viewer" not in gui.press("Filter", "Copy as Python") + clipboard()
+
+
+@pytest.mark.parametrize(("stored", "like"), [("SAR", None), ("LIA", None), ("IPL", None), ("SAR", "PLS")])
+def test_save_the_command_and_the_python_give_the_same_file(gui, stored, like):
+    ni.write(ni.reorient(scan(affine=tilted()), stored), "in.nii.gz")
+    gui.viewer.open("in.nii.gz", plugin=PLUGIN)
+    steps = [
+        ("Resize", "size", {"size": (4, 5, 8), "interpolation": "nearest"}),
+        ("Filter", "gaussian", {"sigma": (3, 1, 2)}),
+    ]
+    if like:
+        ni.write(ni.reorient(scan((3, 5, 4), tilted()), like), "like.nii.gz")
+        steps[1] = "Resize", "match another layer", {"like": gui.open("like.nii.gz")}
+    source = gui.layers["in"]
+    for name, by, settings in steps:
+        gui[name].source.value = source
+        source = gui.apply(name, by, **settings)
+        source.save("saved.nii.gz")
+        ni.write(run_python(gui, name)["result"], "python.nii.gz")
+        run_command(gui, name)
+        assert ("orientation" in clipboard()) == (stored != "IPL")
+        saved = nib.load("saved.nii.gz")
+        for other in map(nib.load, ("python.nii.gz", "result.nii.gz")):
+            np.testing.assert_allclose(other.affine, saved.affine, atol=1e-4)
+            np.testing.assert_allclose(other.get_fdata(), saved.get_fdata(), atol=0.02, strict=True)
+    assert "".join(nib.aff2axcodes(saved.affine))[::-1] == (like or stored)
 
 
 def test_a_sample_matched_to_a_file_that_was_moved(gui):

@@ -52,6 +52,20 @@ def test_straightening_keeps_every_position(gui):
     assert not gui.layers["scan"].visible and "oblique" not in gui["Open"].info.value
 
 
+def test_straightening_shows_its_size_first_and_takes_a_spacing(gui):
+    gui.add(scan((8, 24, 16), tilted(0.9)))
+    fields = gui["Open"].straightening
+    gui.wait()
+    assert "at 0.8 x 0.8 x 0.8 mm" in fields.estimate.value
+    fields.spacing.value = (3, 1, 2)
+    gui.wait()
+    estimate = fields.estimate.value
+    gui.press("Open", "Straighten to patient axes")
+    straight = gui.layers["scan straightened"]
+    assert estimate.startswith(f"Result: {' x '.join(map(str, straight.data.shape))} at 3 x 1 x 2 mm, ")
+    assert estimate.endswith("B") and fields.native.isHidden()
+
+
 def test_the_notice_names_the_layer_and_resamples_it(gui, tmp_path, notices):
     straight, affine = scan(), tilted()
     affine[:3, 3] = straight.affine[:3, :3] @ (2.5, 4.5, 5.5) - affine[:3, :3] @ (2.5, 4.5, 5.5)

@@ -1,6 +1,8 @@
 """The manifest, the reader, the samples, and how the widgets sit in the window."""
 
+import fnmatch
 import json
+import ntpath
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +38,23 @@ def test_the_patterns_take_dicom_names_and_leave_pictures_and_films(shared_viewe
 
     ours = ["a.nii.gz", "A.NII", "a.b.DCM", "DICOMDIR", "dicomdir", "IM1", "I50", "CT.1.2.840.16573", "0001"]
     others = ["cat1.png", "CAT.PNG", "a.jpg", "a.mp4", "a.h5", "a.jp2", "a.csv"]
+    assert [name for name in ours + others if offered(name)] == ours
+
+
+@pytest.mark.parametrize("folder", ["", "C:\\data\\", "C:\\1.2.840.5\\"])
+def test_the_patterns_on_windows_where_case_is_ignored(shared_viewer, monkeypatch, folder):
+    from npe2 import PluginManager, _plugin_manager
+
+    def as_on_windows(path, pattern):
+        return fnmatch.fnmatchcase(ntpath.normcase(path), ntpath.normcase(pattern))
+
+    def offered(name):
+        readers = PluginManager.instance().iter_compatible_readers(folder + name)
+        return any(reader.command.startswith(PLUGIN) for reader in readers)
+
+    monkeypatch.setattr(_plugin_manager, "fnmatch", as_on_windows)
+    ours = ["A.NII", "DICOMDIR", "IM1", "I1", "IMG7", "IMAGE3", "I50", "CT.1.2.840.16573", "5A3F2C1B"]
+    others = ["cat1.png", "a.mp4", "a.h5", "a.hdf5", "a.jp2", "a.csv"]
     assert [name for name in ours + others if offered(name)] == ours
 
 
@@ -90,6 +109,34 @@ def test_open_overrides_the_guess_and_names_a_bad_file(gui, tmp_path):
     (tmp_path / "cut.nii.gz").write_bytes(b"\x1f\x8b")
     gui.open(tmp_path / "cut.nii.gz")
     assert "cut.nii.gz" in gui["Open"].message.value and gui.names == ["mask"]
+
+
+@pytest.mark.parametrize("typed", ["~x", "~no such user/a.nii", "a" * 300, "a" * 300 + ".bin", "a\0b"])
+def test_a_path_that_the_system_refuses_gets_a_plain_message(gui, typed):
+    gui.add(scan())
+    for name, edit, text in (
+        ("Open", gui["Open"].path, "Open"),
+        ("Diagnose", gui["Diagnose"].input.file, "Apply"),
+    ):
+        edit.line_edit.value = typed
+        message = gui.press(name, text)
+        assert message and "Error" not in message and gui.names == ["scan"]
+
+
+def test_saving_under_the_proposed_name_adds_a_format_and_replaces_nothing(gui, tmp_path, monkeypatch):
+    from qtpy.QtWidgets import QFileDialog
+
+    def accept(parent, caption, proposed, filter, options):
+        ours = next(entry for entry in filter.split(";;") if entry.startswith(PLUGIN))
+        return str(tmp_path / Path(proposed).name), ours
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", staticmethod(accept))
+    layer = gui.add(scan(), "scan at 0.8 mm")
+    for name in ("scan at 0.8 mm.nii.gz", "scan at 0.8 mm (2).nii.gz"):
+        layer.data = layer.data + 1
+        gui.viewer.window._qt_viewer._save_layers_dialog(selected=True)
+        assert_same_volume(ni.read(tmp_path / name), volume_of(layer))
+    assert_same_volume(ni.read(tmp_path / "scan at 0.8 mm.nii.gz"), ni.Volume(noise() + 1, scan().affine))
 
 
 def test_the_samples(gui, monkeypatch):

@@ -1,6 +1,7 @@
 """A magicgui control for each kind of option."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -110,7 +111,8 @@ def file_edit(tooltip: str | None, **options: Any) -> Any:
 def path_of(edit: Any) -> Path | None:
     """The path in a file control, without the quotes and spaces that come with a pasted path."""
     text = edit.line_edit.value.strip().strip("\"'")
-    return Path(text).expanduser().absolute() if text else None
+    # Path's own method raises for a ~ that names no user, which is just a file that does not exist.
+    return Path(os.path.expanduser(text)).absolute() if text else None  # noqa: PTH111
 
 
 def _number(option: Option, slider: bool, **options: Any) -> Any:
@@ -158,7 +160,7 @@ def control_for(name: str, option: Option, suits: Callable[[Any], bool] = lambda
         return Triple(option, **common) if option.count == 3 else Ranges(**common)
     if option.kind is Path:
         return Files(**common) if option.repeats else file_edit(option.help, name=name, label=label)
-    if option.kind is str and option.default is None:
+    if option.kind is str and option.default is None and not option.unset:
         text = widgets.TextEdit(**common)
         text.native.setAcceptRichText(False)
         text.native.setFixedHeight(110)
@@ -188,9 +190,11 @@ def _choice(option: Option, suits: Callable[[Any], bool], **options: Any) -> Any
 def value_of(control: Any, option: Option) -> Any:
     if isinstance(control, widgets.FileEdit):
         return path_of(control)
-    if isinstance(control, widgets.LineEdit) and option.kind is not str:
+    if isinstance(control, widgets.LineEdit):
         if not control.value.strip():
             return option.default
+        if option.kind is str:
+            return control.value.strip()
         words = control.value.replace(",", " ").split() if option.repeats else [control.value]
         values = [_typed_number(word, control.name, option.kind) for word in words]
         return values if option.repeats else values[0]

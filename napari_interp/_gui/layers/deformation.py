@@ -1,15 +1,58 @@
 """The layers that show what a warp does to space."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from napari_interp._gui.layers.colours import colormap
-from napari_interp._gui.layers.placement import KEY, Placement
+from napari_interp._gui.layers.placement import Placement, with_own
 from napari_interp._gui.layers.view import Screen, go_to
-from napari_interp._gui.layers.volumes import add_layer
+from napari_interp._gui.layers.volumes import LayerData, add_layer
 from napari_interp._inspection.compare.panels import typical_reach
 from napari_interp._inspection.deformation import Deformation, slice_lines
+from napari_interp._inspection.summary import value_range
+from napari_interp._kernels.arrays import Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """A deformation that is ready to be shown. A worker makes it, since that reads every voxel."""
+
+    deformation: Deformation
+    placement: Placement
+    layers: list[LayerData]
+    summary: str
+    most_folded: Shape
+    """Along each axis, the slice with the most folded voxels. It is empty if there are none."""
+
+
+def drawing_of(deformation: Deformation, placement: Placement) -> Drawing:
+    placement, folded = replace(placement, sliders=()), deformation.folded
+    placed = with_own(placement.keywords(deformation.geometry), transient=True)
+    reach = typical_reach(deformation.magnitude_mm, 100) or 1.0
+    moved = {"colormap": colormap("distance"), "contrast_limits": (0, reach), "visible": False}
+    stretched = {"colormap": colormap("overlay"), "contrast_limits": (0, 2)}
+    layers: list[LayerData] = []
+    for values, name, colours in (
+        (deformation.magnitude_mm, "displacement, mm", moved),
+        (deformation.jacobian, "Jacobian determinant", stretched),
+    ):
+        look = {"name": name, "rgb": False, "opacity": 0.6, **colours}
+        layers.append((values, with_own(placed, range=list(value_range(values))) | look, "image"))
+    most_folded: Shape = ()
+    if count := np.count_nonzero(folded):
+        magenta = {"colormap": {None: "transparent", 1: "magenta"}, "opacity": 1}
+        layers.append((folded, placed | magenta | {"name": f"folded ({count} voxels)"}, "labels"))
+        most_folded = tuple(int(folded.sum(axis=others).argmax()) for others in ((1, 2), (0, 2), (0, 1)))
+    thin = placed | {"ndim": 3, "edge_width": max(deformation.geometry.shape) / 500, "opacity": 0.9}
+    for name, colour, style in (
+        ("deformed grid", "#ffd23f", "line"),
+        ("displacement arrows", "#00e676", "arrow"),
+    ):
+        look = {"name": name, "edge_color": colour, "vector_style": style}
+        layers.append((np.zeros((0, 2, 3)), thin | look, "vectors"))
+    return Drawing(deformation, placement, layers, deformation.summary, most_folded)
 
 
 class DeformationLayers:
@@ -18,51 +61,36 @@ class DeformationLayers:
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
         self._layers: list[Any] = []
-        self._shown: tuple[Deformation, Placement] | None = None
+        self._shown: Drawing | None = None
         self._slice: tuple[int, int] | None = None
 
-    def show(self, deformation: Deformation, placement: Placement) -> None:
-        def add(data: Any, kind: str, name: str, **look: Any) -> Any:
-            keywords: dict[str, Any] = placement.keywords(deformation.geometry, 3) | look | {"name": name}
-            keywords["metadata"][KEY]["transient"] = True
-            self._layers.append(layer := add_layer(self._viewer, data, keywords, kind))
-            return layer
+    @property
+    def deleted(self) -> bool:
+        """Whether the user has deleted every one of the layers."""
+        return bool(self._layers) and not any(layer in self._viewer.layers for layer in self._layers)
 
-        reach = typical_reach(deformation.magnitude_mm, 100) or 1.0
-        moved = {"colormap": colormap("distance"), "contrast_limits": (0, reach), "visible": False}
-        stretched = {"colormap": colormap("overlay"), "contrast_limits": (0, 2)}
-        for values, name, colours in (
-            (deformation.magnitude_mm, "displacement, mm", moved),
-            (deformation.jacobian, "Jacobian determinant", stretched),
-        ):
-            image = add(values, "image", name, rgb=False, opacity=0.6, **colours)
+    def show(self, drawing: Drawing) -> None:
+        self._layers = [add_layer(self._viewer, *layer) for layer in drawing.layers]
+        for image in self._layers[:2]:
             image.colorbar.visible = True
-        if count := int(deformation.folded.sum()):
-            magenta = {None: "transparent", 1: "magenta"}
-            add(deformation.folded, "labels", f"folded ({count} voxels)", colormap=magenta, opacity=1)
-        empty = np.zeros((0, 2, 3))
-        thin = {"ndim": 3, "edge_width": max(deformation.geometry.shape) / 500, "opacity": 0.9}
-        add(empty, "vectors", "deformed grid", edge_color="#ffd23f", vector_style="line", **thin)
-        add(empty, "vectors", "displacement arrows", edge_color="#00e676", vector_style="arrow", **thin)
-        self._shown, self._slice = (deformation, placement), None
+        self._shown, self._slice = drawing, None
         self.follow_slice()
 
     def go_to_folds(self) -> None:
-        """Move to the slice with the most folded voxels."""
-        assert self._shown is not None
-        folded, axis = self._shown[0].folded, Screen.of(self._viewer).sliced_axis
-        index = np.array(folded.shape) // 2
-        index[axis] = folded.sum(axis=tuple({0, 1, 2} - {axis})).argmax()
-        go_to(self._viewer, self._layers[0], index)
+        """Move to the slice with the most folded voxels, if there are any."""
+        if self._shown and self._shown.most_folded:
+            axis = Screen.of(self._viewer).sliced_axis
+            index = np.array(self._shown.deformation.geometry.shape) // 2
+            index[axis] = self._shown.most_folded[axis]
+            go_to(self._viewer, self._layers[0], index)
 
     def follow_slice(self, event: Any = None) -> None:
         """Lines are drawn for the slice on screen alone: a whole lattice would take seconds to paint."""
         if self._shown is None or self._viewer.dims.ndim < 3:
             return
-        deformation, placement = self._shown
-        screen = Screen.of(self._viewer, placement.units)
-        axis, geometry = screen.sliced_axis, deformation.geometry
-        index = screen.box(placement.index_to_world(geometry), geometry.shape)[axis].start
+        deformation, screen = self._shown.deformation, Screen.of(self._viewer)
+        axis = screen.sliced_axis
+        index = screen.box(self._shown.placement, deformation.geometry)[axis].start
         if self._slice != (axis, index):
             self._slice = axis, index
             lines, arrows = slice_lines(deformation, axis, index)

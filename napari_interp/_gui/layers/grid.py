@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from napari_interp._gui.layers.view import fit_view
 from napari_interp._gui.preview.results import Result
 
 _PIXELS_PER_LETTER_AND_POINT = 0.94
@@ -81,7 +82,7 @@ class LayerGrid:
             viewer.canvas.overlay_tiling.padding = (_PADDING, _PADDING)
         self.fit_captions()
         if is_new:
-            viewer.fit_to_view(layers=list(self.layers.values()), margin=0.02)
+            fit_view(viewer, self.layers[names[-1]], margin=0.02)
         return is_new
 
     def _hide_others(self, hidden: list[Any]) -> None:
@@ -89,6 +90,11 @@ class LayerGrid:
             if layer.visible and layer not in self.layers.values():
                 layer.visible = False
                 hidden.append(layer)
+
+    def forget(self, layer: Any) -> None:
+        """Let go of a layer that was to be shown or selected again, but has left the viewer."""
+        for kept in (self._before.hidden, self._before.selected) if self._before else ():
+            kept[:] = [other for other in kept if other is not layer]
 
     def _font_size(self, names: Iterable[str], columns: int) -> float:
         room = self._viewer.canvas.size[1] / max(columns, 1) - 3 * _PADDING

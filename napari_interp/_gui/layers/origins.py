@@ -1,5 +1,6 @@
 """How each layer came to be. Paths can name a patient, so they are kept here and not in its metadata."""
 
+import json
 import weakref
 import zlib
 from dataclasses import dataclass
@@ -8,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._gui.layers.placement import KEY
-from napari_interp._gui.layers.volumes import data_of, kind_of, layer_geometry
+from napari_interp._gui.layers.placement import KEY, stored_orientation, with_own
+from napari_interp._gui.layers.volumes import LayerData, data_of, layer_geometry
 from napari_interp._inspection.summary import spread_sample
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step
 from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.volume import Volume
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,26 +29,31 @@ class Origin:
 _origins: "weakref.WeakKeyDictionary[Any, Origin]" = weakref.WeakKeyDictionary()
 
 
-def fingerprint(data: Any, scale: Any, translate: Any, is_labels: bool) -> list[float]:
-    """Enough to notice new data, painted labels, or a moved layer."""
+def _fingerprint(data: Any, keywords: dict[str, Any], kind: str) -> list[float]:
+    """Enough to notice new data, painted or renamed labels, or a moved layer. It is for a worker."""
+    meaning = keywords["metadata"][KEY].get("description", {})
+    return [_checksum(data, kind), *_outline(data.shape, meaning, keywords["scale"], keywords["translate"])]
+
+
+def _checksum(data: Any, kind: str) -> int:
+    if not isinstance(data, np.ndarray) or isinstance(data, np.memmap):
+        return 0
+    if kind == "image":
+        return zlib.crc32(spread_sample(data, 2**14).tobytes())
     checksum = 0
-    if isinstance(data, np.ndarray) and not isinstance(data, np.memmap):
-        sample = data if is_labels and data.size <= 2**27 else spread_sample(data, 2**14)
-        checksum = zlib.crc32(np.ascontiguousarray(sample).data)
-    return [checksum, *data.shape, *map(float, scale), *map(float, translate)]
+    for index in np.ndindex(data.shape[:-2]):
+        checksum = zlib.crc32(data[index].tobytes(), checksum)
+    return checksum
 
 
-def _fingerprint_of(layer: Any) -> list[float]:
-    origin, step = (layer.data_to_world([at] * layer.ndim) for at in (0, 1))
-    unmoved = np.allclose([origin, step], [layer.translate, np.add(layer.scale, layer.translate)])
-    mark = fingerprint(data_of(layer), layer.scale, layer.translate, kind_of(layer) == "labels")
-    return mark if unmoved else [*mark, *origin, *step]
+def _outline(shape: Any, meaning: Any, scale: Any, translate: Any) -> list[float]:
+    """The part of a fingerprint that needs no voxel."""
+    return [zlib.crc32(json.dumps(meaning).encode()), *shape, *map(float, scale), *map(float, translate)]
 
 
 def remember(layer: Any, origin: Origin) -> None:
     _origins[layer] = origin
-    own = layer.metadata.setdefault(KEY, {})
-    own["fingerprint"] = _fingerprint_of(layer)
+    own = layer.metadata[KEY]
     if isinstance(step := origin.recipe, Step):
         own["command"] = step.operation.name
         own["settings"] = {name: _plain(value) for name, value in step.settings.items()}
@@ -70,12 +77,41 @@ def source_of(layer: Any) -> Any:
     return origin.source() if origin and origin.source else None
 
 
-def recipe_of(layer: Any) -> Recipe:
-    own, kind = layer.metadata.get(KEY, {}), kind_of(layer)
-    if own.get("fingerprint") == _fingerprint_of(layer):
-        if origin := _origins.get(layer):
-            return origin.recipe
-        if layer.source.path and "command" not in own:
-            return FromFile(Path(layer.source.path).absolute(), kind)
-    geometry = layer_geometry(layer)
-    return FromLayer(layer.name, kind, geometry.affine.tolist(), geometry.orientation, layer.multiscale)
+def as_it_is(layer: Any, volume: Volume) -> FromLayer:
+    """The recipe that holds for any layer: its own voxels."""
+    geometry, meaning = layer_geometry(layer), volume.description.as_plain()
+    place = geometry.affine.tolist(), geometry.orientation
+    return FromLayer(layer.name, volume.kind, *place, layer.multiscale, stored_orientation(layer), meaning)
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """How a layer came to be, unless its voxels have been edited since. A worker finds that out."""
+
+    recipe: Recipe
+    checksum: float
+
+    def holds_for(self, volume: Volume) -> bool:
+        return _checksum(volume.data, volume.kind) == self.checksum
+
+
+def claim_of(layer: Any, volume: Volume) -> Claim | None:
+    own = layer.metadata.get(KEY, {})
+    checksum, *outline = own.get("fingerprint") or [0]
+    ends = [layer.data_to_world([at] * layer.ndim) for at in (0, 1)]
+    unmoved = np.allclose(ends, [layer.translate, np.add(layer.scale, layer.translate)])
+    meaning = volume.description.as_plain()
+    if not unmoved or outline != _outline(data_of(layer).shape, meaning, layer.scale, layer.translate):
+        return None
+    if origin := _origins.get(layer):
+        return Claim(origin.recipe, checksum)
+    if layer.source.path and "command" not in own:
+        path = Path(layer.source.path).absolute()
+        return Claim(FromFile(path, volume.kind, stored=stored_orientation(layer)), checksum)
+    return None
+
+
+def fingerprinted(layer: LayerData) -> LayerData:
+    data, keywords, kind = layer
+    finest = data[0] if keywords.get("multiscale") else data
+    return data, with_own(keywords, fingerprint=_fingerprint(finest, keywords, kind)), kind

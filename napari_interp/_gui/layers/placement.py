@@ -1,12 +1,13 @@
 """The frame rule: a layer has only scale and translate, and what is left of its affine is its frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from napari_interp._kernels.arrays import Array
+from napari_interp._spatial.description import Axis
 from napari_interp._spatial.geometry import VIEWER_TO_RAS, Geometry, per_axis
 
 KEY = "napari_interp"
@@ -26,9 +27,19 @@ def mm_per_unit(units: Any) -> Array:
     return np.array([_mm(unit) for unit in units[-3:]])
 
 
+def with_own(keywords: dict[str, Any], **entries: Any) -> dict[str, Any]:
+    """A layer's keywords, with more in our entry of its metadata."""
+    return keywords | {"metadata": {KEY: keywords["metadata"][KEY] | entries}}
+
+
 def frame_of(layer: Any) -> Array:
     """From the viewer's world, in mm, to RAS. Another plugin's layer is taken to lie on the viewer's axes."""
     return np.array(layer.metadata.get(KEY, {}).get("frame", VIEWER_TO_RAS), dtype=np.float64)
+
+
+def stored_orientation(layer: Any) -> str | None:
+    """The order of the axes in the file that a layer came from, which saving restores."""
+    return layer.metadata.get(KEY, {}).get("stored_orientation")
 
 
 def same_frame(first: Array, second: Array) -> bool:
@@ -47,6 +58,16 @@ def index_to_world(layer: Any) -> Array:
     return per_axis(mm_per_unit(layer.units)) @ matrix
 
 
+@dataclass(frozen=True)
+class Slider:
+    """How an axis before the three spatial ones is laid out."""
+
+    label: str
+    scale: float = 1.0
+    translate: float = 0.0
+    unit: Any = "pixel"
+
+
 @dataclass(frozen=True, eq=False)
 class Placement:
     """Where a new layer goes. The defaults suit a grid whose axes are already in the viewer's order."""
@@ -54,11 +75,9 @@ class Placement:
     frame: Array | None = None
     units: tuple[Any, ...] = ("mm",) * 3
     mm_per_unit: Any = 1.0
-    leading_scale: tuple[float, ...] = ()
-    leading_translate: tuple[float, ...] = ()
-    leading_units: tuple[Any, ...] = ()
+    labels: tuple[str, ...] = AXIS_LABELS
+    sliders: tuple[Slider, ...] = ()
     stored_orientation: str | None = None
-    """The order of the axes in the file, which saving restores."""
 
     @classmethod
     def beside(cls, layer: Any, like: Any = None) -> "Placement":
@@ -68,11 +87,18 @@ class Placement:
             frame_of(grid),
             tuple(grid.units[-3:]),
             mm_per_unit(grid.units),
-            tuple(layer.scale[:-3]),
-            tuple(layer.translate[:-3]),
-            tuple(layer.units[:-3]),
-            grid.metadata.get(KEY, {}).get("stored_orientation"),
+            tuple(layer.axis_labels[-3:]),
+            tuple(map(Slider, layer.axis_labels[:-3], layer.scale, layer.translate, layer.units)),
+            stored_orientation(grid),
         )
+
+    def with_axes(self, axes: tuple[Axis, ...]) -> "Placement":
+        """The same place, with a slider for each of these leading axes. Time runs in seconds."""
+        sliders = []
+        for number, axis in enumerate(axes, -len(axes) - 3):
+            label = str(number) if axis.kind == "other" else axis.kind
+            sliders.append(Slider(label, axis.step, unit="s") if axis.step else Slider(label))
+        return replace(self, sliders=tuple(sliders))
 
     def frame_for(self, geometry: Geometry) -> Array:
         """A frame has no translation, so all grids with the same directions share one."""
@@ -85,21 +111,19 @@ class Placement:
     def index_to_world(self, geometry: Geometry) -> Array:
         return np.linalg.solve(self.frame_for(geometry), geometry.affine)
 
-    def keywords(self, geometry: Geometry, ndim: int) -> dict[str, Any]:
-        """The keywords that put a layer of `ndim` axes there."""
-        matrix, extra = per_axis(1 / self.mm_per_unit) @ self.index_to_world(geometry), ndim - 3
-        steps, offsets, units = self.leading_scale, self.leading_translate, self.leading_units
-        if len(steps) != extra:
-            steps, offsets, units = (1.0,) * extra, (0.0,) * extra, ("pixel",) * extra
+    def keywords(self, geometry: Geometry) -> dict[str, Any]:
+        """The keywords that put a layer there."""
+        matrix, extra = per_axis(1 / self.mm_per_unit) @ self.index_to_world(geometry), len(self.sliders)
         own = {"frame": self.frame_for(geometry).tolist(), "stored_orientation": self.stored_orientation}
-        scale, translate, affine = matrix.diagonal()[:3], matrix[:3, 3], np.eye(ndim + 1)
+        scale, translate, affine = matrix.diagonal()[:3], matrix[:3, 3], np.eye(extra + 4)
         if not np.allclose(matrix[:3, :3], np.diag(scale), atol=1e-9 * np.abs(matrix[:3, :3]).max()):
             # Only beside a layer that someone has rotated, which the result must overlay.
             scale, translate, affine[extra:, extra:] = np.ones(3), np.zeros(3), matrix
         return {
-            "scale": (*steps, *scale.tolist()),
-            "translate": (*offsets, *translate.tolist()),
+            "scale": (*(slider.scale for slider in self.sliders), *scale.tolist()),
+            "translate": (*(slider.translate for slider in self.sliders), *translate.tolist()),
             "affine": affine,
-            "units": (*units, *self.units),
+            "units": (*(slider.unit for slider in self.sliders), *self.units),
+            "axis_labels": (*(slider.label for slider in self.sliders), *self.labels),
             "metadata": {KEY: own},
         }

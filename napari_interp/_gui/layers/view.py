@@ -1,14 +1,34 @@
 """The viewer's slice, plane and slider."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from napari_interp._gui.layers.placement import mm_per_unit
+from napari_interp._gui.layers.placement import Placement
 from napari_interp._inspection.display import PLANES
 from napari_interp._kernels.arrays import Array, Box, Shape
-from napari_interp._spatial.geometry import map_points
+from napari_interp._spatial.geometry import Geometry, map_points
+
+
+@cache
+def _ratio(unit: Any, other: Any) -> float:
+    """How many of `other` one `unit` is. Cached, because pint takes a millisecond."""
+    return (1 * unit).m_as(other) if unit.is_compatible_with(other) else 1.0
+
+
+def _per_viewer_unit(viewer_units: Any, units: Any) -> Array:
+    """For each of a layer's axes. Where the layers' units do not agree, napari draws each in its own."""
+    ratios = [_ratio(*pair) for pair in zip(reversed(viewer_units or ()), reversed(units))]
+    return np.array([1.0] * (len(units) - len(ratios)) + ratios[::-1])
+
+
+def _last(position: Any, count: int) -> Array:
+    """The viewer may not have all of an array's axes yet. On those it is at 0."""
+    return np.array([*[0.0] * count, *position][-count:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,22 +36,24 @@ class Screen:
     """What is on screen, in a form that a worker thread may read."""
 
     point: tuple[float, ...]
-    mm_per_unit: Any
+    units: tuple[Any, ...] | None
     displayed: tuple[int, ...]
     """The two axes on screen, counted from the last axis as negative numbers."""
 
     @classmethod
-    def of(cls, viewer: Any, units: Any = ()) -> "Screen":
-        """Where the layers' units do not agree, napari draws each in its own `units`."""
+    def of(cls, viewer: Any) -> "Screen":
         dims = viewer.dims
-        units = dims.units or units
-        in_mm = mm_per_unit(units) if len(units) >= 3 else 1.0
-        return cls((0.0,) * 3 + tuple(dims.point), in_mm, tuple(axis - dims.ndim for axis in dims.order[-2:]))
+        units = tuple(dims.units) if dims.units else None
+        return cls(tuple(dims.point), units, tuple(axis - dims.ndim for axis in dims.order[-2:]))
 
-    def box(self, index_to_world: Array, shape: Shape) -> Box:
-        """The slice of an array that napari will ask for."""
-        spatial = map_points(np.linalg.inv(index_to_world), np.array(self.point[-3:]) * self.mm_per_unit)
-        nearest = np.rint([*self.point[-len(shape) : -3], *spatial])
+    def box(self, placement: Placement, geometry: Geometry, leading: Shape = ()) -> Box:
+        """The slice that napari will ask for, of an array with these leading lengths."""
+        shape, sliders = leading + geometry.shape, placement.sliders[: len(leading)]
+        point = _last(self.point, len(shape))
+        point *= _per_viewer_unit(self.units, (*(slider.unit for slider in sliders), *placement.units))
+        to_index = np.linalg.inv(placement.index_to_world(geometry))
+        along = [(at - slider.translate) / slider.scale for at, slider in zip(point, sliders)]
+        nearest = np.rint([*along, *map_points(to_index, point[-3:] * placement.mm_per_unit)])
         index = np.clip(nearest, 0, np.array(shape) - 1).astype(int).tolist()
         return tuple(
             slice(0, n) if axis - len(shape) in self.displayed else slice(at, at + 1)
@@ -74,21 +96,60 @@ def reach_last_slice(viewer: Any) -> None:
         viewer.dims.range = ranges
 
 
+@contextmanager
+def keeping_slice(viewer: Any) -> Iterator[None]:
+    """When a slider loses steps, napari keeps the number of its step and not its place."""
+    point = tuple(viewer.dims.point) if len(viewer.layers) else ()
+    try:
+        yield
+    finally:
+        reach_last_slice(viewer)
+        return_to(viewer, point)
+
+
+def return_to(viewer: Any, point: tuple[float, ...]) -> None:
+    """The viewer may have gained or lost leading axes since it was there."""
+    dims = viewer.dims
+    if shared := min(len(point), dims.ndim):
+        dims.point = (*dims.point[:-shared], *point[-shared:])
+
+
+def fit_view(viewer: Any, layer: Any, margin: float = 0.05) -> None:
+    """Fill the canvas, or a cell of its grid, with one layer."""
+    dims = viewer.dims
+    if layer.ndim == dims.ndim:
+        viewer.fit_to_view(layers=[layer], margin=margin)
+        return
+    # napari's own method fails on a layer with fewer axes than the viewer.
+    axes = [axis - dims.ndim for axis in dims.displayed]
+    if min(axes) < -layer.ndim:
+        viewer.fit_to_view(margin=margin)
+        return
+    ratios = _per_viewer_unit(dims.units, layer.units)
+    low, high = (layer.extent.world / ratios)[:, axes]
+    size = high - low + (layer.extent.step / ratios)[axes]
+    across = size if dims.ndisplay == 2 else np.linalg.norm(size)
+    zoom = (1 - margin) * np.min(np.array(viewer.canvas.viewbox_size(viewer.layers)) / across)
+    viewer.scene.camera.update({"center": (0.0, *((low + high) / 2).tolist())[-3:], "zoom": float(zoom)})
+
+
 def go_to(viewer: Any, layer: Any, index: Any) -> None:
     """Move the sliders to a voxel of a layer."""
-    world = np.array(layer.data_to_world(index), dtype=float)
-    if viewer.dims.units:
-        world[-3:] *= mm_per_unit(layer.units) / mm_per_unit(viewer.dims.units)
+    world = np.array(layer.data_to_world(index)) / _per_viewer_unit(viewer.dims.units, layer.units)
     viewer.dims.set_point(range(viewer.dims.ndim - layer.ndim, viewer.dims.ndim), world)
+
+
+def go_to_middle(viewer: Any, layer: Any) -> None:
+    """Move the sliders and the camera to the middle of a layer."""
+    go_to(viewer, layer, (np.array(layer.level_shapes[0]) - 1) // 2)
+    fit_view(viewer, layer)
 
 
 def bring_into_view(viewer: Any, layer: Any) -> None:
     """napari moves to the first layer only, so a later one may lie far from the slice on screen."""
-    shape = np.array(layer.level_shapes[0])
     index = np.array(index_at(viewer, layer, viewer.dims.point))
-    if ((index < 0) | (index >= shape)).any():
-        go_to(viewer, layer, (shape - 1) // 2)
-        viewer.fit_to_view(layers=[layer])
+    if ((index < 0) | (index >= layer.level_shapes[0])).any():
+        go_to_middle(viewer, layer)
 
 
 def slice_through(viewer: Any, layer: Any) -> None:
@@ -101,7 +162,5 @@ def slice_through(viewer: Any, layer: Any) -> None:
 
 
 def index_at(viewer: Any, layer: Any, position: Any) -> Shape:
-    world = np.array(position, dtype=float)
-    if viewer.dims.units:
-        world[-3:] *= mm_per_unit(viewer.dims.units) / mm_per_unit(layer.units)
+    world = _last(position, layer.ndim) * _per_viewer_unit(viewer.dims.units, layer.units)
     return tuple(np.rint(layer.world_to_data(world)).astype(int).tolist())

@@ -1,16 +1,16 @@
 """From layers to volumes and back."""
 
 import weakref
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
-from napari_interp._gui.layers.placement import AXIS_LABELS, KEY, Placement, frame_of, index_to_world
-from napari_interp._gui.preview.slices import SliceArray
-from napari_interp._inspection.display import contrast_for
-from napari_interp._inspection.summary import glimpse, spread_sample, value_range
+from napari_interp._gui.layers.boxes import LazyVoxels
+from napari_interp._gui.layers.meaning import described_keywords, description_of
+from napari_interp._gui.layers.placement import KEY, Placement, frame_of, index_to_world, with_own
+from napari_interp._inspection.display import contrast_for, range_of
+from napari_interp._inspection.summary import glimpse
 from napari_interp._kernels.arrays import is_bfloat16, native
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.orientation import reorient
@@ -56,7 +56,14 @@ def check_volume_layer(layer: Any) -> None:
 
 
 def data_of(layer: Any) -> Any:
-    return layer.data[0] if layer.multiscale else layer.data
+    return unwrapped(layer.data[0] if layer.multiscale else layer.data)
+
+
+def unwrapped(data: Any) -> Any:
+    """The array inside one of xarray's, or a view of a tensor in memory. Nothing is read."""
+    if hasattr(data, "dims") and hasattr(data, "data"):
+        data = data.data
+    return np.asarray(data) if hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray) else data
 
 
 def layer_geometry(layer: Any) -> Geometry:
@@ -67,12 +74,11 @@ def volume_of(layer: Any) -> Volume:
     """The layer as it is now, so that edits to its scale or position count. No voxel is copied."""
     check_volume_layer(layer)
     data = data_of(layer)
-    data = data.whole_array() if isinstance(data, SliceArray) else data
-    return Volume(data, layer_geometry(layer).affine, kind_of(layer))
+    data = data if isinstance(data, np.ndarray) else LazyVoxels(data)
+    return Volume(data, layer_geometry(layer).affine, kind_of(layer), description=description_of(layer))
 
 
-def in_stored_order(volume: Volume, metadata: dict[str, Any]) -> Volume:
-    orientation = metadata.get(KEY, {}).get("stored_orientation")
+def in_stored_order(volume: Volume, orientation: str | None) -> Volume:
     return reorient(volume, orientation) if orientation else volume
 
 
@@ -90,12 +96,14 @@ def _displayable(volume: Volume) -> Any:
 def layer_data(volume: Volume, name: str, levels: tuple[Any, ...] = ()) -> LayerData:
     """A volume from outside the viewer, turned to the viewer's axes. It may be built on any thread."""
     turned = reorient(volume)
-    placement = replace(Placement(), stored_orientation=geometry_of(volume).orientation)
-    data, ndim = _displayable(turned), len(volume.shape)
-    keywords = placement.keywords(geometry_of(turned), ndim) | {"name": name}
-    keywords["axis_labels"] = (*map(str, range(-ndim, -3)), *AXIS_LABELS)
+    placement = Placement(stored_orientation=geometry_of(volume).orientation)
+    data, description = _displayable(turned), turned.description
+    keywords = placement.with_axes(description.axes).keywords(geometry_of(turned)) | {"name": name}
+    keywords = described_keywords(keywords, description, data.dtype if volume.kind == "labels" else None)
     if volume.kind == "image":
-        keywords |= {"contrast_limits": contrast_for(*value_range(glimpse(data)[0])), "rgb": False}
+        low, high = range_of(Volume(data, turned.affine, description=description))
+        keywords = with_own(keywords, range=[low, high])
+        keywords |= {"contrast_limits": contrast_for(low, high, description.unit), "rgb": False}
     if levels:
         data = [data, *(reorient(Volume(level, volume.affine)).data for level in levels)]
     return data, keywords | {"multiscale": bool(levels)}, volume.kind
@@ -113,13 +121,11 @@ def make_layer(data: Any, keywords: dict[str, Any], kind: str) -> Any:
     return layer
 
 
-def widen_contrast_range(layer: Any, reach: tuple[float, ...] = ()) -> None:
+def widen_contrast_range(layer: Any) -> None:
     """napari limits the contrast slider to the window that a layer starts with."""
     if not isinstance(layer, Image) or layer.rgb:
         return
-    if not reach and isinstance(layer.data, np.ndarray):
-        reach = value_range(spread_sample(glimpse(layer.data)[0], 2**16))
-    ends = (*reach, *layer.contrast_limits)
+    ends = (*layer.metadata[KEY].get("range", ()), *layer.contrast_limits)
     if (wanted := [min(ends), max(ends)]) != list(layer.contrast_limits_range):
         layer.contrast_limits_range = wanted
 
@@ -135,12 +141,15 @@ def update_layer(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
     for name in ("name", "contrast_limits", "colormap", "gamma"):
         if name in keywords and keywords[name] != before.get(name):
             setattr(layer, name, keywords[name])
+    widen_contrast_range(layer)
 
 
-def can_update(layer: Any, data: Any, keywords: dict[str, Any], kind: str) -> bool:
+def can_update(layer: Any, keywords: dict[str, Any], kind: str) -> bool:
+    before = _asked[layer]
     return (
         kind_of(layer) == kind
-        and len(layer.data.shape) == len(data.shape)
         and np.array_equal(layer.affine.affine_matrix, keywords["affine"])
-        and layer.units[-2:] == tuple(keywords["units"][-2:])
+        and layer.units == tuple(keywords["units"])
+        and all(before.get(name) == keywords.get(name) for name in ("axis_labels", "features"))
+        and ("colormap" in before) == ("colormap" in keywords)
     )

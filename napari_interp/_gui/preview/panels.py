@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from napari_interp._gui.layers.colours import colormap
-from napari_interp._gui.layers.placement import KEY
+from napari_interp._gui.layers.placement import KEY, with_own
 from napari_interp._gui.preview.results import Result
-from napari_interp._gui.preview.slices import SliceArray, check_slices, remembering
+from napari_interp._gui.preview.slices import SliceArray, Slices, check_slices
 from napari_interp._gui.preview.snapshot import Snapshot
 from napari_interp._inspection.compare.panels import Comparison, Row
+from napari_interp._inspection.display import round_up
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.threads import Progress
 
@@ -50,12 +51,16 @@ def compute_panels(snapshot: Snapshot, progress: Progress | None) -> Panels:
     limits, results = comparison.limits(values), []
     first = snapshot.result(comparison.base, None, values[comparison.panels[0].name])
     for panel in comparison.panels:
-        result = replace(first, data=arrays[panel.name], origin=replace(first.origin, plan=panel.plan))
-        look: dict[str, Any] = {"name": panel.name}
+        description = comparison.description_of(panel).as_plain()
+        keywords = with_own(first.keywords, description=description) | {"name": panel.name}
         if panel.role != "result":
-            look |= {"contrast_limits": limits[panel.name], "colormap": colormap(panel.role), "gamma": 1}
-            result = replace(result, reach=limits[panel.name])
-        results.append(replace(result, keywords=first.keywords | look).transient())
+            # A colour bar has numbers at round values only, so other limits can leave it with just its 0.
+            low, high = limits[panel.name]
+            ends = [-round_up(high) if low else 0.0, round_up(high)]
+            look = {"contrast_limits": ends, "colormap": colormap(panel.role), "gamma": 1}
+            keywords = with_own(keywords, range=ends) | look
+        origin = replace(first.origin, plan=panel.plan)
+        results.append(Result(arrays[panel.name], keywords, first.kind, origin).transient())
     return Panels(comparison, results, comparison.table(values), bool(progress))
 
 
@@ -63,13 +68,9 @@ def _sliced(snapshot: Snapshot, comparison: Comparison) -> tuple[dict[str, Any],
     """Arrays that share the work on each slice, and the slice on screen."""
     base = comparison.base
     check_slices(base.shape)
-    compute = remembering(lambda box: comparison.compute(box[-3:], box[:-3]))
-    values = compute(snapshot.screen_box(base))
-
-    def array(name: str) -> SliceArray:
-        return SliceArray(base.shape, values[name].dtype, lambda box: compute(box)[name], snapshot.in_3d)
-
-    return {name: array(name) for name in values}, values
+    slices = Slices(lambda box: comparison.compute(box[-3:], box[:-3]), snapshot.screen_box(base))
+    values = slices.shown[1]
+    return {name: SliceArray(base.shape, values[name].dtype, slices, name) for name in values}, values
 
 
 def _picture(beside: Result, name: str, picture: Array, plane: tuple[int, ...]) -> Result:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.placement import KEY
-from napari_interp._gui.layers.volumes import can_update, make_layer, update_layer, widen_contrast_range
+from napari_interp._gui.layers.placement import with_own
+from napari_interp._gui.layers.volumes import can_update, make_layer, update_layer
+from napari_interp._gui.preview.slices import SliceArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,17 +18,18 @@ class Result:
     keywords: dict[str, Any]
     kind: str
     origin: origins.Origin
-    reach: tuple[float, ...] = ()
-    """Values that the contrast slider must reach."""
 
     def add_to(self, viewer: Any, reuse: Any = None, prepare: Callable[[Any], None] | None = None) -> Any:
         """Update the layer `reuse` where that can be done, or else replace it with one that is `prepare`d."""
         present = reuse is not None and reuse in viewer.layers
-        updated = present and can_update(reuse, self.data, self.keywords, self.kind)
-        if updated:
-            update_layer(reuse, self.data, self.keywords)
+        updated = present and can_update(reuse, self.keywords, self.kind)
+        # On the way, napari asks for slices that nobody will see: the old data's, and a new layer's first.
+        if present:
+            _show_in(reuse.data, None)
         layer = reuse if updated else make_layer(self.data, self.keywords, self.kind)
-        widen_contrast_range(layer, self.reach)
+        _show_in(self.data, viewer.layers)
+        if updated:
+            update_layer(layer, self.data, self.keywords)
         origins.remember(layer, self.origin)
         if not updated:
             if prepare:
@@ -40,7 +42,10 @@ class Result:
 
     def transient(self, suffix: str = "") -> Self:
         """The same, marked as a layer that comes and goes."""
-        metadata = {KEY: self.keywords["metadata"][KEY] | {"transient": True}}
-        return replace(
-            self, keywords=self.keywords | {"name": self.keywords["name"] + suffix, "metadata": metadata}
-        )
+        named = self.keywords | {"name": self.keywords["name"] + suffix}
+        return replace(self, keywords=with_own(named, transient=True))
+
+
+def _show_in(data: Any, layers: Any) -> None:
+    if isinstance(data, SliceArray):
+        data.shown_in = layers

@@ -1,26 +1,31 @@
 """A step on a layer: read on the GUI thread, and turned into a `Result` on a worker."""
 
+import math
 import weakref
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
 
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.placement import Placement
+from napari_interp._gui.layers.meaning import described_keywords
+from napari_interp._gui.layers.placement import Placement, with_own
 from napari_interp._gui.layers.view import Screen
-from napari_interp._gui.layers.volumes import volume_of
+from napari_interp._gui.layers.volumes import data_of, volume_of
 from napari_interp._gui.preview.results import Result
-from napari_interp._gui.preview.slices import SliceArray, check_slices, remembering
-from napari_interp._inspection.display import own_contrast
-from napari_interp._inspection.summary import glimpse, value_range
+from napari_interp._gui.preview.slices import SliceArray, Slices, check_slices
+from napari_interp._inspection.display import own_contrast, range_of
+from napari_interp._inspection.summary import format_spacing, glimpse, value_range
 from napari_interp._kernels.arrays import Array, Box
+from napari_interp._kernels.sizes import format_bytes, format_shape
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.options import Settings
-from napari_interp._recipes.steps import Recipe, Step
+from napari_interp._recipes.steps import Recipe, Step, parts_of
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume, is_lazy
+
+MAX_3D_VOXELS = 2**27
+"""A lazy result is computed whole for the 3-D view only if neither it nor its source is larger."""
 
 _minima: "weakref.WeakKeyDictionary[Any, tuple[Any, float]]" = weakref.WeakKeyDictionary()
 
@@ -30,17 +35,20 @@ class Snapshot:
     """What a worker needs of the viewer to make a step's layer, since it may touch no layer itself."""
 
     step: Step
+    """Its inputs are the layers as they are. `traced` finds the files and steps behind them."""
     volumes: dict[Recipe, Volume]
     """The voxels of the layers that the step reads."""
+    claims: dict[Recipe, origins.Claim]
     source: "weakref.ref[Any]"
     source_volume: Volume
+    source_data: Any
+    """The source's own array, by which its minimum is remembered."""
     look: dict[str, Any]
     """The result's name, and the keywords of the source that it inherits."""
     reach: tuple[float, ...]
     """The range of the source's contrast slider."""
     placement: Placement
     screen: Screen
-    in_3d: Callable[[], bool]
 
     @property
     def is_large(self) -> bool:
@@ -60,10 +68,10 @@ class Snapshot:
 
     def _sampled_minimum(self) -> float:
         """It is remembered, because a preview plans again at every move of a slider."""
-        data, layer = self.source_volume.data, self.source()
+        layer = self.source()
         known = None if layer is None else _minima.get(layer)
-        if known is None or known[0] is not data:
-            known = data, value_range(glimpse(data)[0])[0]
+        if known is None or known[0] is not self.source_data:
+            known = self.source_data, range_of(self.source_volume)[0]
             if layer is not None:
                 _minima[layer] = known
         return known[1]
@@ -71,28 +79,53 @@ class Snapshot:
     def apply(self, progress: Progress) -> Result:
         snapshot, plan = self.planned()
         if is_lazy(self.source_volume.data):
-            return snapshot.sliced(plan)
-        data = plan.run(progress).data
-        return snapshot.result(plan, data, data)
+            is_small = max(math.prod(plan.shape), math.prod(plan.source.shape)) <= MAX_3D_VOXELS
+            result = snapshot.sliced(plan, in_3d=is_small)
+        else:
+            data = plan.run(progress).data
+            result = snapshot.result(plan, data, data)
+        _, keywords, _ = origins.fingerprinted((result.data, result.keywords, result.kind))
+        (step,) = traced([snapshot])
+        return replace(result, keywords=keywords, origin=replace(result.origin, recipe=step))
 
-    def sliced(self, plan: Plan) -> Result:
-        """The slice on screen is computed now, so that compiling stays off the GUI thread."""
+    def sliced(self, plan: Plan, in_3d: bool = False) -> Result:
+        """The slice on screen is computed now, so that the layer never starts blank."""
         check_slices(plan.shape)
-        compute = remembering(plan.compute)
-        data = SliceArray(plan.shape, plan.dtype, compute, self.in_3d, lambda: plan.lazy().data)
-        return self.result(plan, data, compute(self.screen_box(plan)))
+        slices = Slices(plan.compute, self.screen_box(plan))
+        return self.result(plan, SliceArray(plan.shape, plan.dtype, slices, in_3d=in_3d), slices.shown[1])
+
+    def _placement_of(self, plan: Plan) -> Placement:
+        """A result has its source's sliders, unless the operation has changed the leading axes."""
+        axes = plan.description.axes
+        return self.placement if axes == plan.source.description.axes else self.placement.with_axes(axes)
 
     def screen_box(self, plan: Plan) -> Box:
-        return self.screen.box(self.placement.index_to_world(plan.geometry), plan.shape)
+        return self.screen.box(self._placement_of(plan), plan.geometry, plan.shape[:-3])
 
     def result(self, plan: Plan, data: Any, values: Array) -> Result:
         """`values` are those voxels of `data` that are known already."""
-        keywords = self.placement.keywords(plan.geometry, len(plan.shape)) | self.look
-        keywords["axis_labels"] = (*map(str, range(-len(plan.shape), -3)), *self.look["axis_labels"][-3:])
-        reach = self.reach
+        kind, reach = plan.source.kind, self.reach
+        keywords = self._placement_of(plan).keywords(plan.geometry) | self.look
+        keywords = described_keywords(keywords, plan.description, plan.dtype if kind == "labels" else None)
         if not plan.keeps_intensity:
             keywords["contrast_limits"], reach = own_contrast(values), value_range(values)
-        return Result(data, keywords, plan.source.kind, origins.Origin(self.step, plan, self.source), reach)
+        origin = origins.Origin(self.step, plan, self.source)
+        return Result(data, with_own(keywords, range=list(reach)), kind, origin)
+
+
+def size_text(plan: Plan) -> str:
+    """The shape, spacing and memory of a result that is yet to be made."""
+    memory = "computed on demand" if is_lazy(plan.source.data) else format_bytes(plan.nbytes)
+    return f"{format_shape(plan.shape)} at {format_spacing(plan.geometry)}, {memory}"
+
+
+def traced(snapshots: list[Snapshot]) -> list[Step]:
+    """Their steps, from the files where the layers are still as they were made. It reads their masks."""
+    first = snapshots[0]
+    read = parts_of(*(snapshot.step for snapshot in snapshots))
+    claims = {layer: claim for layer, claim in first.claims.items() if layer in read}
+    behind = {layer: claim.recipe for layer, claim in claims.items() if claim.holds_for(first.volumes[layer])}
+    return [snapshot.step.with_inputs(behind) for snapshot in snapshots]
 
 
 def take_snapshots(
@@ -105,32 +138,33 @@ def take_snapshots(
 ) -> list[Snapshot]:
     """One for the layer, and one for a mask that is carried along. Here a volume in `settings` is a layer."""
     volumes: dict[Recipe, Volume] = {}
+    claims: dict[Recipe, origins.Claim] = {}
 
     @cache
     def recipe_of(one: Any) -> Recipe:
-        volume, recipe = volume_of(one), origins.recipe_of(one)
+        volume = volume_of(one)
+        recipe = origins.as_it_is(one, volume)
         volumes[recipe] = volume
+        if claim := origins.claim_of(one, volume):
+            claims[recipe] = claim
         return recipe
 
     references = {
         name: recipe_of(settings[name]) for name in settings if operation.options[name].kind is Volume
     }
     step = Step(operation, recipe_of(layer), {**settings, **references})
-    placement, dims = Placement.beside(layer, settings.get("like")), viewer.dims
-    if settings.get("straighten"):
-        placement = replace(placement, frame=None)
-    screen = Screen.of(viewer, placement.units)
+    grid = settings.get("like", layer)
 
     def snapshot(one: Any, its_step: Step) -> Snapshot:
-        volume = volumes[recipe_of(one)]
+        volume, placement = volumes[recipe_of(one)], Placement.beside(one, grid)
+        if settings.get("straighten"):
+            placement = replace(placement, frame=None)
         inherited = ("contrast_limits", "colormap", "gamma", "rgb") if volume.kind == "image" else ()
-        look = {name: getattr(one, name) for name in ("axis_labels", *inherited)}
+        look = {name: getattr(one, name) for name in inherited}
         look["name"] = operation.layer_name(one.name, settings)
-        reach = tuple(getattr(one, "contrast_limits_range", ()))
-        source = weakref.ref(one)
-        return Snapshot(
-            its_step, volumes, source, volume, look, reach, placement, screen, lambda: dims.ndisplay == 3
-        )
+        reach = tuple(map(float, one.contrast_limits_range)) if inherited else ()
+        source = weakref.ref(one), volume, data_of(one)
+        return Snapshot(its_step, volumes, claims, *source, look, reach, placement, Screen.of(viewer))
 
     if mask in (None, layer):
         return [snapshot(layer, step)]

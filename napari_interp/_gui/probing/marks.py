@@ -1,5 +1,6 @@
 """The taps and the sample, as points on the source layer."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,14 +31,14 @@ def sample_index(explained: Explanation, shape: Shape) -> Array:
 
 def draw_marks(viewer: Any, marks: Any, source: Any, explained: Explanation, taps: list[Shape]) -> Any:
     """Draw the points flattened onto the slice on screen, in `marks` or else in a new layer."""
-    geometry, placement = layer_geometry(source), Placement.beside(source)
+    geometry, placement = layer_geometry(source), replace(Placement.beside(source), sliders=())
     places = np.array(taps, int).reshape(-1, 4)[:, 1:]
     voxels = np.column_stack([axis.voxel[column] for axis, column in zip(explained.axes, places.T)])
     points = np.vstack([voxels[(voxels != OUTSIDE).all(axis=1)], sample_index(explained, geometry.shape)])
-    screen = Screen.of(viewer, placement.units)
-    box = screen.box(placement.index_to_world(geometry), geometry.shape)
+    screen = Screen.of(viewer)
+    box = screen.box(placement, geometry)
     points[:, screen.sliced_axis] = box[screen.sliced_axis].start
-    keywords = placement.keywords(geometry, 3)
+    keywords = placement.keywords(geometry)
     if marks is None or marks not in viewer.layers:
         marks = add_layer(viewer, points, keywords | _LOOK, "points")
     elif marks is not list(viewer.layers)[-1]:

@@ -44,10 +44,11 @@ def tap_rows(explained: Explanation, taps: list[Shape]) -> tuple[list[Sequence[s
     return rows, np.flatnonzero(padded).tolist()
 
 
-def sum_text(explained: Explanation, value: float, listed: int) -> str:
+def sum_text(explained: Explanation, value: float, listed: int, unit: str | None) -> str:
     count = int(np.count_nonzero(explained.weights))
     taps = "1 tap" if count == 1 else f"{count} taps"
     taps += f" (the {listed} heaviest are listed)" if listed < count else ""
     bias = f", with a bias of {explained.bias:g}" if explained.bias else ""
     padding = f"{explained.padding_share:.0%} of the weight is padding"
-    return f"{taps}; {padding}.\nsum{bias}: {explained.total:.6g}    voxel: {value:.6g}"
+    total, voxel = (f"{number:.6g} {unit or ''}".strip() for number in (explained.total, value))
+    return f"{taps}; {padding}.\nsum{bias}: {total}    voxel: {voxel}"

@@ -30,6 +30,9 @@ class Table:
         table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
 
+    def set_heading(self, column: int, text: str) -> None:
+        self.widget.native.horizontalHeaderItem(column).setText(text)
+
     def set_rows(self, rows: list[Sequence[str]], marked: Collection[int] = ()) -> None:
         self.rows, table = rows, self.widget.native
         table.blockSignals(True)

@@ -1,6 +1,7 @@
 """Work off the GUI thread. The thread touches no Qt object: a timer collects what it leaves."""
 
 import threading
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,32 +10,53 @@ from qtpy.QtCore import QObject, QTimer
 
 from napari_interp._kernels.threads import Progress
 
+POLL_MS = 5
+
+
+def on_gui_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
 
 class Cancelled(Exception):
     """Raised inside a task's own progress callback, to stop it."""
 
 
 @dataclass
-class _Task:
+class Task:
     """One piece of work, and what its thread leaves for the GUI thread to collect."""
 
     work: Callable[[Progress], Any]
-    done: Callable[[Any], None]
+    done: Callable[[Any], None] = lambda result: None
     cancelled: bool = False
     share: float = 0.0
     result: Any = None
     error: Exception | None = None
 
-    def report(self, share: float) -> None:
+    def start(self) -> threading.Thread:
+        thread = threading.Thread(target=self._run, name="napari-interp", daemon=True)
+        thread.start()
+        return thread
+
+    def _report(self, share: float) -> None:
         self.share = share
         if self.cancelled:
             raise Cancelled
 
-    def run(self) -> None:
+    def _run(self) -> None:
         try:
-            self.result = self.work(self.report)
+            self.result = self.work(self._report)
         except Exception as error:
+            # The frames of its traceback hold the half-made arrays, in a cycle that is seldom collected.
+            traceback.clear_frames(error.__traceback__)
             self.error = error
+
+    def raise_error(self) -> None:
+        """Raise what the work raised, if anything, and forget it, which breaks that cycle."""
+        try:
+            if self.error is not None:
+                raise self.error
+        finally:
+            self.error = None
 
 
 class Worker:
@@ -48,29 +70,32 @@ class Worker:
     ) -> None:
         """`progress` is told None when the work has ended."""
         self._failed, self._progress = failed, progress
-        self._running: tuple[_Task, threading.Thread] | None = None
-        self._waiting: _Task | None = None
+        self._running: tuple[Task, threading.Thread] | None = None
+        self._waiting: Task | None = None
         self._timer = QTimer(owner)
-        self._timer.setInterval(5)
+        self._timer.setInterval(POLL_MS)
         self._timer.timeout.connect(self._collect)
 
     @property
     def busy(self) -> bool:
         return self._running is not None
 
+    @property
+    def will_deliver(self) -> bool:
+        """Whether there is a task that has not been cancelled."""
+        return self._waiting is not None or (self._running is not None and not self._running[0].cancelled)
+
     def start(self, work: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:
-        self._waiting = _Task(work, done)
+        self._waiting = Task(work, done)
         if not self._running:
             self._next()
 
     def cancel(self) -> bool:
         """No result will be delivered. Returns whether there was anything to cancel."""
-        running = self._running[0] if self._running else None
-        tasks = [task for task in (self._waiting, running) if task and not task.cancelled]
-        for task in tasks:
-            task.cancelled = True
-        self._waiting = None
-        return bool(tasks)
+        was_pending, self._waiting = self.will_deliver, None
+        if self._running:
+            self._running[0].cancelled = True
+        return was_pending
 
     def _next(self) -> None:
         task, self._waiting, self._running = self._waiting, None, None
@@ -78,8 +103,7 @@ class Worker:
             self._timer.stop()
             self._progress(None)
             return
-        self._running = task, threading.Thread(target=task.run, name="napari-interp", daemon=True)
-        self._running[1].start()
+        self._running = task, task.start()
         self._timer.start()
 
     def _collect(self) -> None:
@@ -90,14 +114,10 @@ class Worker:
             self._progress(None if task.cancelled and not self._waiting else task.share)
             return
         self._next()
-        if task.cancelled:
-            return
         try:
-            if task.error is None:
+            task.raise_error()
+            if not task.cancelled:
                 task.done(task.result)
         except Exception as error:
-            task.error = error
-        if task.error is not None:
-            self._failed(task.error)
-        # A traceback would keep the task's arrays alive in a cycle.
-        task.error = None
+            if not task.cancelled:
+                self._failed(error)

@@ -4,12 +4,14 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
+from napari.layers import Image, Labels
+
 from napari_interp._gui.forms.controls import control_for
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.grid import LayerGrid
-from napari_interp._gui.layers.view import Screen
-from napari_interp._gui.layers.volumes import is_image
+from napari_interp._gui.layers.view import Screen, active_layer, bring_into_view, fit_view, slice_through
+from napari_interp._gui.layers.volumes import is_image, is_voxels
 from napari_interp._gui.preview.panels import Panels, compute_panels
 from napari_interp._gui.preview.snapshot import Snapshot, take_snapshots
 from napari_interp._gui.qt.layout import labelled, set_text, text_label
@@ -20,7 +22,6 @@ from napari_interp._inspection.compare.planning import VIEWS
 from napari_interp._inspection.compare.pytorch import available_devices
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations.compare import COMPARISONS, OFFERED, OWN_OPTIONS, SHOWCASES
-from napari_interp._recipes.steps import Step
 
 
 class CompareModes(LiveDock):
@@ -89,8 +90,8 @@ class CompareModes(LiveDock):
             settings["device"] = self.device.value
         return take_snapshots(self.viewer, self.source.value, form.operation, settings)[0]
 
-    def steps(self) -> list[Step]:
-        return [self.snapshot().step]
+    def snapshots(self) -> list[Snapshot]:
+        return [self.snapshot()]
 
     def refresh(self, preview: bool) -> None:
         if preview:
@@ -112,7 +113,8 @@ class CompareModes(LiveDock):
         with self.keeping_selection():
             is_new = self.grid.show(results, panels.comparison.columns, panels.with_bar)
         if is_new:
-            self.viewer.layers.selection.active = self.grid.layers[results[0].keywords["name"]]
+            self.viewer.layers.selection.active = first = self.grid.layers[results[0].keywords["name"]]
+            slice_through(self.viewer, first)
         self._shown = panels
         self._show_table(panels)
         self.say(self.advice(panels.comparison.base.alerts + panels.comparison.base.hints), WARNING)
@@ -121,12 +123,32 @@ class CompareModes(LiveDock):
         for result in self._shown.pictures(Screen.of(self.viewer).displayed) if self._shown else ():
             if (layer := self.grid.layers[result.keywords["name"]]) in self.viewer.layers:
                 result.add_to(self.viewer, layer)
-                self.viewer.fit_to_view(layers=[layer], margin=0.02)
+                fit_view(self.viewer, layer, margin=0.02)
 
     def layers_changed(self, event: Any = None) -> None:
         super().layers_changed(event)
         if self._shown and not self.grid.showing:
             self.later(self._clear_if_deleted)
+        added = event.value if event is not None and event.type == "inserted" else None
+        # A duplicate of a cell, which has a parent, is meant to sit beside the others.
+        if (
+            self._shown
+            and not self._placing
+            and isinstance(added, Image | Labels)
+            and not added.source.parent
+        ):
+            self.later(self._make_way)
+
+    def _make_way(self) -> None:
+        """A new volume would get a cell of its own, and could move the slider away from the others."""
+        self._take_down()
+        if is_voxels(layer := active_layer(self.viewer)):
+            self.layer_selected(layer)
+            bring_into_view(self.viewer, layer)
+            fit_view(self.viewer, layer)
+
+    def layer_removed(self, layer: Any) -> None:
+        self.grid.forget(layer)
 
     def _clear_if_deleted(self) -> None:
         if self._shown and not self.grid.showing:

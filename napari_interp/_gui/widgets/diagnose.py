@@ -10,8 +10,9 @@ from napari.layers import Image
 from napari_interp._gui.forms.controls import file_edit, layer_choice, path_of
 from napari_interp._gui.forms.dumps import RawFields, signed_look, tensor_layer
 from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.colours import WARNING
-from napari_interp._gui.layers.placement import Placement
+from napari_interp._gui.layers.placement import Placement, stored_orientation
 from napari_interp._gui.layers.view import active_layer, go_to
 from napari_interp._gui.layers.volumes import (
     LayerData,
@@ -66,16 +67,15 @@ class _Choice(Column):
         if (layer := self.layer.value) is None:
             raise ValueError(f"there is no {self.role} yet; choose a layer or a file")
         # The other tool saw the voxels as the file stores them, and a flip would change its convention.
-        return _loader(in_stored_order(volume_of(layer), layer.metadata).data)
+        volume, order = volume_of(layer), stored_orientation(layer)
+        return lambda: _loaded(in_stored_order(volume, order).data)
 
 
-def _loader(data: Any) -> Callable[[], Array]:
-    def load() -> Array:
-        if not isinstance(data, np.ndarray):
-            check_memory(data.shape, data.dtype, "the layer", "diagnose a smaller part")
-        return np.asarray(data)[(None,) * (5 - len(data.shape))]
-
-    return load
+def _loaded(data: Any) -> Array:
+    if not isinstance(data, np.ndarray):
+        check_memory(data.shape, data.dtype, "the layer", "diagnose a smaller part")
+        data = LazyVoxels(data)
+    return np.asarray(data)[(None,) * (5 - len(data.shape))]
 
 
 def _is_grid(layer: Any) -> bool:
@@ -112,13 +112,16 @@ class Diagnose(Dock):
             if (source := origins.source_of(layer)) in self.input.layer.choices:
                 self.input.layer.value = source
 
+    def layer_removed(self, layer: Any) -> None:
+        self._shown = [shown for shown in self._shown if shown is not layer]
+
     def _grid_reader(self) -> Callable[[Array], Array | None]:
         path: Path | None = path_of(self.grid.file)
         layer, dtype = self.grid.chosen_layer, self.grid.raw.dtype.value
         if path:
             return lambda output: read_grid(path, output, dtype=dtype)
-        load = None if layer is None else _loader(data_of(layer))
-        return lambda output: load() if load else None
+        data = None if layer is None else data_of(layer)
+        return lambda output: None if data is None else _loaded(data)
 
     def apply(self) -> None:
         set_report(self.verdict, "")
@@ -163,13 +166,14 @@ def _apart(report: Report) -> tuple[LayerData, Shape]:
 def _onto(layer: Any) -> Callable[[Report], tuple[LayerData, Shape]]:
     """The residual lies on the output's layer, back in that layer's order of axes."""
     shown, placement = layer_geometry(layer), Placement.beside(layer)
-    stored = in_stored_order(volume_of(layer), layer.metadata)
+    volume = volume_of(layer)
 
     def place(report: Report) -> tuple[LayerData, Shape]:
+        stored = in_stored_order(volume, placement.stored_orientation)
         data = reorient(Volume(report.residual.reshape(stored.shape), stored.affine), shown.orientation).data
         worst = map_points(shown.world_to_index @ geometry_of(stored).affine, report.worst[-3:])
         look = signed_look(data) | {"name": "residual", "rgb": False, "opacity": 0.85}
         index = (*report.worst[-data.ndim : -3], *np.rint(worst).astype(int).tolist())
-        return (data, placement.keywords(shown, data.ndim) | look, "image"), index
+        return (data, placement.keywords(shown) | look, "image"), index
 
     return place

@@ -6,13 +6,14 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from magicgui import widgets
+from napari.utils import resize_dask_cache
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
 from napari_interp._gui.layers.colours import ERROR, WARNING
 from napari_interp._gui.layers.placement import frame_of, same_frame
-from napari_interp._gui.layers.view import active_layer, reach_last_slice
-from napari_interp._gui.layers.volumes import is_voxels
+from napari_interp._gui.layers.view import active_layer, keeping_slice, return_to
+from napari_interp._gui.layers.volumes import data_of, is_voxels
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.preview.snapshot import take_snapshots
 from napari_interp._gui.qt.closing import when_destroyed, when_undocked
@@ -59,6 +60,7 @@ class Dock(Column):
         self._connections: list[tuple[Any, Callable[..., None]]] = []
         self._sources: list[Any] = []
         self._placing = False
+        self._point: tuple[float, ...] = ()
         self.message_lasts = False
         """Whether the message tells of something that happened, and not of the controls as they are."""
         self._due: dict[Callable[[], Any], None] = {}
@@ -81,7 +83,8 @@ class Dock(Column):
         self.native.layout().insertWidget(0, scroll, 1)
         self.say("")
         events = self.viewer.layers.events
-        self.listen(events.removed, self._layer_removed)
+        self.listen(events.removing, self._note_slice)
+        self.listen(events.removed, self._after_removal)
         for emitter in (events.inserted, events.removed, events.reordered, events.renamed):
             self.listen(emitter, self.layers_changed)
         self.listen(events, self._layer_event)
@@ -166,10 +169,10 @@ class Dock(Column):
         """The layers that a widget makes must not become its own source."""
         was, self._placing = self._placing, True
         try:
-            yield
+            with keeping_slice(self.viewer):
+                yield
         finally:
             self._placing = was
-            reach_last_slice(self.viewer)
 
     @contextmanager
     def keeping_selection(self) -> Iterator[None]:
@@ -193,9 +196,21 @@ class Dock(Column):
             for layer in present:
                 self.viewer.layers.remove(layer)
 
-    def _layer_removed(self, event: Any) -> None:
-        if event.value in self._sources and self.worker.cancel():
-            self.say(f"'{event.value.name}' was deleted, so the work on it was cancelled.", ERROR, lasts=True)
+    def _note_slice(self, event: Any) -> None:
+        self._point = tuple(self.viewer.dims.point)
+
+    def _after_removal(self, event: Any) -> None:
+        layer = event.value
+        return_to(self.viewer, self._point)
+        if layer in self._sources and self.worker.cancel():
+            self.say(f"'{layer.name}' was deleted, so the work on it was cancelled.", ERROR, lasts=True)
+        if is_voxels(layer) and hasattr(data_of(layer), "dask"):
+            # napari keeps the chunks of a layer that has gone, up to a quarter of the memory.
+            resize_dask_cache().cache.clear()
+        self.layer_removed(layer)
+
+    def layer_removed(self, layer: Any) -> None:
+        """A widget that holds on to the layer must let go, or its voxels would stay in memory."""
 
     def _selection_changed(self, event: Any) -> None:
         if not (self._placing or Dock._transient_change) and (layer := active_layer(self.viewer)):
@@ -241,14 +256,17 @@ class Dock(Column):
         if pair := self._mismatch():
             self.resample_layer(pair[0], {"like": pair[1]})
 
-    def resample_layer(self, layer: Any, settings: Settings, then: Callable[[], Any] = lambda: None) -> None:
-        """Show a resampled copy of a layer in its place."""
+    def resample_layer(
+        self, layer: Any, settings: Settings, then: Callable[[Any], Any] | None = None
+    ) -> None:
+        """Show a resampled copy of a layer in its place. `then` is given that copy."""
         (snapshot,) = take_snapshots(self.viewer, layer, OPERATIONS["resample"], settings)
 
         def done(result: Result) -> None:
             with self.changing_layers():
-                result.add_to(self.viewer)
+                copy = result.add_to(self.viewer)
                 layer.visible = False
-            then()
+            if then:
+                then(copy)
 
         self.run(snapshot.apply, done, (layer, settings.get("like")))

@@ -13,11 +13,13 @@ from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.view import active_layer
 from napari_interp._gui.layers.volumes import check_volume_layer, is_image
+from napari_interp._gui.preview.snapshot import Snapshot, traced
 from napari_interp._gui.qt.layout import Column, labelled, row, set_text, text_label
+from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import EXPECTED, Dock
+from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.snippets import as_command, as_python
-from napari_interp._recipes.steps import Step
 
 
 class LiveDock(Dock):
@@ -64,9 +66,13 @@ class LiveDock(Dock):
             form.changed.connect(self.controls_changed)
         self.listen(self.viewer.dims.events.ndisplay, self._display_changed)
 
-    def steps(self) -> list[Step]:
+    def snapshots(self) -> list[Snapshot]:
         """What Apply would do, to the source and then to any mask."""
         raise NotImplementedError
+
+    def completed(self, snapshot: Snapshot) -> Snapshot:
+        """The source's snapshot with any setting that Apply would add. It runs on a worker."""
+        return snapshot
 
     def refresh(self, preview: bool) -> None:
         """Plan again, and show the slice on screen if `preview`."""
@@ -90,7 +96,7 @@ class LiveDock(Dock):
 
     def _follow_layers(self) -> None:
         """Update the summary and any preview. Only the user's move of a control starts a preview."""
-        if self._has_volume() and (self.previewing or not self.previewer.busy):
+        if self._has_volume() and (self.previewing or not self.previewer.will_deliver):
             self._refresh_or_stop(self.previewing)
 
     def _preview_failed(self, error: Exception) -> None:
@@ -175,10 +181,20 @@ class LiveDock(Dock):
             clipboard.setText(text)
         self.say(message)
 
+    def _written(self, write: Callable[..., Any]) -> Any:
+        """What Apply would do, as text. The clipboard must be ready when the click is over, so it waits."""
+        source, *masks = self.snapshots()
+
+        def work(progress: Progress) -> Any:
+            steps = traced([self.completed(source), *masks])
+            return write(*steps, stored=source.placement.stored_orientation)
+
+        return wait_for("Copying", work)
+
     def copy_python(self) -> None:
-        self._copy(as_python(*self.steps()), "Copied the Python code.")
+        self._copy(self._written(as_python), "Copied the Python code.")
 
     def copy_command(self) -> None:
-        text, unsaved = as_command(*self.steps())
+        text, unsaved = self._written(as_command)
         first = "".join(f" First save '{name}' as {file}." for name, file in unsaved.items())
         self._copy(text, f"Copied the command.{first}")

@@ -1,6 +1,7 @@
 """The Open widget."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,9 +14,10 @@ from qtpy.QtWidgets import QFileDialog
 
 from napari_interp._gui.forms.controls import file_edit, path_of
 from napari_interp._gui.forms.dumps import ConvBiasFields, RawFields, conv_bias_layers, tensor_layer
+from napari_interp._gui.forms.straightening import StraightenFields
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
-from napari_interp._gui.layers.view import active_layer, bring_into_view, go_to, show_plane
+from napari_interp._gui.layers.view import active_layer, bring_into_view, go_to, go_to_middle, show_plane
 from napari_interp._gui.layers.volumes import (
     LayerData,
     add_layer,
@@ -26,6 +28,7 @@ from napari_interp._gui.layers.volumes import (
     layer_geometry,
     volume_of,
 )
+from napari_interp._gui.preview.snapshot import size_text, take_snapshots
 from napari_interp._gui.qt.layout import folded, labelled, row, set_text, text_label
 from napari_interp._gui.qt.readouts import report_box, set_report
 from napari_interp._gui.qt.worker import Worker
@@ -35,8 +38,10 @@ from napari_interp._inspection.summary import describe
 from napari_interp._io.files import SeveralSeriesError, load
 from napari_interp._kernels.arguments import numbers
 from napari_interp._kernels.threads import Progress
+from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile
 from napari_interp._recipes.typed import parse_array
+from napari_interp._spatial.volume import geometry_of
 from napari_interp.ascend import read_bin
 from napari_interp.ascend._conv_bias import is_conv_bias_folder
 
@@ -61,7 +66,7 @@ class Open(Dock):
             "A volume file, a folder of DICOM or TIFF slices, a raw .bin, or a ConvBias folder."
         )
         folder = self.action("Folder…", "Choose a folder.", self._choose_folder)
-        self.series = widgets.ComboBox(label="series", tooltip="Which DICOM series to open.")
+        self.series = widgets.ComboBox(label="series", tooltip="Which of the volumes here to open.")
         self.kind = widgets.ComboBox(
             label="open as",
             choices=[("guess", None), ("image", "image"), ("labels", "labels")],
@@ -70,10 +75,10 @@ class Open(Dock):
         self._series_row, self._kind_row = labelled(self.series), labelled(self.kind)
         self.raw, self.conv_bias = RawFields(), ConvBiasFields()
         self.info, self.report = text_label(), report_box("How the dump compares with the golden file.")
-        self._straighten = self.action(
-            "Straighten to patient axes",
-            "Resample this oblique or tilted layer at its finest spacing.",
-            self.straighten,
+        self.straightening = StraightenFields(
+            self.action(
+                "Straighten to patient axes", "Resample this oblique or tilted layer.", self.straighten
+            )
         )
         self.spacing = widgets.LineEdit(tooltip="One number or three, in mm, along the layer's axes.")
         set_spacing = self.action("Set", "Give the selected layer this spacing, in mm.", self.set_spacing)
@@ -97,16 +102,18 @@ class Open(Dock):
                 self.action("Open", "Read it into a new layer.", self.open),
                 self.report,
                 self.info,
-                self._straighten,
+                self.straightening,
                 row(*planes),
                 row(*windows),
                 folded("Set the spacing", labelled(row(self.spacing, set_spacing, label="spacing, mm"))),
             ]
         )
         self._describer = Worker(self.native, self.fail)
-        self.workers.append(self._describer)
+        self._estimator = Worker(self.native, lambda error: self.straightening.show_estimate(str(error)))
+        self.workers += [self._describer, self._estimator]
         self.finish()
         self.path.changed.connect(self._path_changed)
+        self.straightening.spacing.changed.connect(lambda: self.attempt(self._estimate))
         self.path.line_edit.native.returnPressed.connect(lambda: self.attempt(self.open))
         self.listen(self.viewer.layers.selection.events.active, self._describe)
         self._path_changed()
@@ -119,7 +126,7 @@ class Open(Dock):
     def _path_changed(self) -> None:
         path = path_of(self.path)
         is_raw = path is not None and path.suffix.lower() == ".bin"
-        is_case = path is not None and is_conv_bias_folder(path)
+        is_case = path is not None and _is_case(path)
         self.series.choices, self._series_row.visible = (), False
         self.raw.visible, self.conv_bias.visible = is_raw, is_case
         self._kind_row.visible = not (is_raw or is_case)
@@ -128,7 +135,7 @@ class Open(Dock):
         if (path := path_of(self.path)) is None:
             raise ValueError("no file is chosen; choose a file or a folder")
         work: Callable[[Progress], _Opened]
-        if is_conv_bias_folder(path):
+        if _is_case(path):
             work = partial(_read_case, self.conv_bias.reader(path))
         elif path.suffix.lower() == ".bin":
             work = partial(_read_raw, partial(read_bin, path, **self.raw.keywords()), path.stem)
@@ -167,7 +174,8 @@ class Open(Dock):
 
     def _describe(self, event: Any = None) -> None:
         self._describer.cancel()
-        self._straighten.visible = False
+        self._estimator.cancel()
+        self.straightening.visible = False
         try:
             layer = self._selected()
             volume = volume_of(layer) if is_voxels(layer) else None
@@ -177,7 +185,9 @@ class Open(Dock):
             set_text(self.info, "Select a volume to see its geometry.")
             return
         geometry, name = layer_geometry(layer), layer.name
-        self._straighten.visible = geometry.tilt_degrees > 0.05
+        if geometry.tilt_degrees > 0.05:
+            self.straightening.offer(geometry)
+            self._estimate()
         self.spacing.value = " ".join(f"{step:.7g}" for step in geometry.spacing)
         self._describer.start(
             lambda progress: describe(volume),
@@ -206,17 +216,33 @@ class Open(Dock):
         for layer in chosen:
             layer.contrast_limits = WINDOWS_HU[name]
 
+    def _estimate(self) -> None:
+        settings = self.straightening.settings()
+        (snapshot,) = take_snapshots(self.viewer, self._selected(), OPERATIONS["resample"], settings)
+        self.straightening.show_estimate("")
+        self._estimator.start(
+            lambda progress: f"Result: {size_text(snapshot.planned()[1])}", self.straightening.show_estimate
+        )
+
     def straighten(self) -> None:
-        layer = self._selected()
-        spacing = (float(layer_geometry(layer).spacing.min()),) * 3
-        self.resample_layer(layer, {"spacing": spacing, "straighten": True}, self.viewer.reset_view)
+        # In its new frame the copy lies elsewhere in the viewer.
+        settings = self.straightening.settings()
+        self.resample_layer(self._selected(), settings, partial(go_to_middle, self.viewer))
+
+
+def _is_case(path: Path) -> bool:
+    """A name that the system refuses is left for the reader to explain."""
+    with suppress(OSError):
+        return is_conv_bias_folder(path)
+    return False
 
 
 def _read(path: Path, kind: Any, series: str | None, progress: Progress) -> _Opened:
     scan = load(path, kind=kind, series=series, progress=progress)
-    recipe = FromFile(path, scan.volume.kind, {"series": series} if series else {})
+    options = {"series": series} if series else {}
+    recipe = FromFile(path, scan.volume.kind, options, stored=geometry_of(scan.volume).orientation)
     notes = " ".join(f"{scan.name}: {note}." for note in scan.notes)
-    return _Opened([layer_data(scan.volume, scan.name, scan.levels)], notes, recipe)
+    return _Opened([origins.fingerprinted(layer_data(scan.volume, scan.name, scan.levels))], notes, recipe)
 
 
 def _read_raw(read: Callable[[], Any], name: str, progress: Progress) -> _Opened:

@@ -13,19 +13,19 @@ from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.view import slice_through
 from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels
 from napari_interp._gui.preview.results import Result
-from napari_interp._gui.preview.snapshot import Snapshot, take_snapshots
+from napari_interp._gui.preview.slices import SliceArray
+from napari_interp._gui.preview.snapshot import Snapshot, size_text, take_snapshots
 from napari_interp._gui.qt.layout import labelled, row, set_text
 from napari_interp._gui.widgets.live import LiveDock
-from napari_interp._inspection.summary import format_spacing
-from napari_interp._kernels.sizes import check_memory, format_bytes, format_shape
+from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
-from napari_interp._recipes.steps import Step
 from napari_interp._spatial.interpolation import INTERPOLATIONS
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import is_lazy
 
-_ON_DEMAND = "Its slices are computed on demand, so it shows in 2-D only."
+_ON_DEMAND = "Its slices are computed on demand."
+_ONLY_2D = "It is too large to show in 3-D."
 
 
 def __getattr__(name: str) -> type:
@@ -87,9 +87,11 @@ class OperationWidget(LiveDock):
             self.viewer, self.source.value, self.form.operation, self.form.settings(), *carried
         )
 
-    def steps(self) -> list[Step]:
-        image, *masks = self.snapshots()
-        return [image.planned()[0].step, *(mask.step for mask in masks)]
+    def completed(self, snapshot: Snapshot) -> Snapshot:
+        return snapshot.planned()[0]
+
+    def layer_removed(self, layer: Any) -> None:
+        self._previews = [None if preview is layer else preview for preview in self._previews]
 
     def refresh(self, preview: bool) -> None:
         if self.form.missing:
@@ -118,7 +120,7 @@ class OperationWidget(LiveDock):
                     {"visible": True, "line_color": WARNING, "points": False}
                 )
                 slice_through(self.viewer, self._previews[0])
-        self._describe(plan, advise=bool(results) or not self.message_lasts)
+        self._describe(plan, advise=not self.message_lasts)
 
     def _uncover(self) -> None:
         """Another widget may have hidden the preview since, or put its own on top."""
@@ -132,22 +134,23 @@ class OperationWidget(LiveDock):
                 layers.move(layers.index(layer), len(layers))
 
     def _describe(self, plan: Plan, advise: bool) -> None:
-        lazy = is_lazy(plan.source.data)
-        grid = f"{format_shape(plan.shape)} at {format_spacing(plan.geometry)}"
-        memory = "computed on demand" if lazy else format_bytes(plan.nbytes)
-        set_text(self.summary, f"Result: {grid}, {memory}")
-        if not lazy:
+        set_text(self.summary, f"Result: {size_text(plan)}")
+        if not is_lazy(plan.source.data):
             check_memory(plan.shape, plan.dtype)
         if advise:
             self.say(self.advice(plan.alerts + plan.hints), WARNING)
 
     def controls_changed(self) -> None:
-        if not self._adjusting and (self.form.missing or not self.live.value):
-            self.say("")
+        if not self._adjusting:
+            self.message_lasts = False
+            if self.form.missing or not self.live.value:
+                self.say("")
         super().controls_changed()
 
     def drop_preview(self) -> None:
-        self.previewer.cancel()
+        if self.previewer.cancel():
+            # The summary was on its way too.
+            self.later(self._follow_layers)
         previews, self._previews = self._previews, []
         self.remove_layers(previews)
 
@@ -162,13 +165,18 @@ class OperationWidget(LiveDock):
                 )
             return results
 
-        self.previewer.cancel()
+        if self.previewer.cancel():
+            set_text(self.summary, "")
         in_use = [self.form.controls[name].value for name in snapshots[0].step.references]
         self.run(
             work,
             lambda results: self._show_results(results, cuts),
             (self.source.value, self.mask.value, *in_use),
         )
+
+    def cancel(self) -> None:
+        super().cancel()
+        self.later(self._follow_layers)
 
     def _show_results(self, results: list[Result], cuts: bool) -> None:
         with self.changing_layers():
@@ -183,5 +191,9 @@ class OperationWidget(LiveDock):
         if cuts:
             slice_through(self.viewer, layers[0])
         if plan := results[0].origin.plan:
-            notes = [*plan.alerts, *plan.hints, *([_ON_DEMAND] if is_lazy(plan.source.data) else [])]
+            if not self.summary.value:
+                set_text(self.summary, f"Result: {size_text(plan)}")
+            notes = [*plan.alerts, *plan.hints]
+            if isinstance(data := results[0].data, SliceArray):
+                notes += [_ON_DEMAND] if data.in_3d else [_ON_DEMAND, _ONLY_2D]
             self.say(" ".join([f"Made '{layers[0].name}'.", *notes]), WARNING if notes else "", lasts=True)

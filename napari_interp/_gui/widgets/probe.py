@@ -42,6 +42,8 @@ class _Probed:
     """Its position as a normalised x, y, z. A filter has none."""
     line: Profile | None
     around: Patch | None
+    source_unit: str | None
+    unit: str | None
 
 
 def _probed(plan: Plan, data: Any, index: Shape, axis: int, sliced: int) -> _Probed:
@@ -51,7 +53,8 @@ def _probed(plan: Plan, data: Any, index: Shape, axis: int, sliced: int) -> _Pro
         with np.errstate(invalid="ignore"):
             in_grid = normalised(explained.position, plan.source.shape[-3:], plan.align_corners)
     line, around = profile(plan, index, explained, axis), patch(plan, index, explained, sliced)
-    return _Probed(index, explained, value.item(), in_grid, line, around)
+    units = plan.source.description.unit, plan.description.unit
+    return _Probed(index, explained, value.item(), in_grid, line, around, *units)
 
 
 class Probe(Dock):
@@ -100,7 +103,6 @@ class Probe(Dock):
         self._rest = QTimer(self.native)
         self._rest.setSingleShot(True)
         self._rest.timeout.connect(lambda: self.attempt(self._mark))
-        self._leading: Shape = ()
         self.finish(show)
         self.result.changed.connect(self._result_changed)
         for control in (self.voxel, self.axis):
@@ -124,6 +126,10 @@ class Probe(Dock):
         super().layers_changed(event)
         if event is not None and event.type == "inserted":
             self.layer_selected(event.value)
+
+    def layer_removed(self, layer: Any) -> None:
+        if layer is self._marks:
+            self._marks = None
 
     def _choose(self, layer: Any) -> None:
         if layer is not self.result.value:
@@ -162,12 +168,13 @@ class Probe(Dock):
             return
         if not self.follow.value or self.viewer.dims.ndisplay == 3:
             return
-        if (layer := self._under_cursor()) is None or (plan := origins.plan_of(layer)) is None:
+        # The cursor also changes while napari removes a layer, before the list of results knows of that.
+        layer = self._under_cursor()
+        if (plan := origins.plan_of(layer)) is None or layer not in self.viewer.layers:
             return
         index = index_at(self.viewer, layer, self.viewer.cursor.position)
         is_new = layer is not self.result.value or not self.probed or index != self.probed.index
         if is_new and all(0 <= at < n for at, n in zip(index, plan.shape)):
-            self._leading = index[:-3]
             with self.voxel.changed.blocked(), self.result.changed.blocked():
                 self.voxel.value, self.result.value = index[-3:], layer
             self._probe()
@@ -182,8 +189,9 @@ class Probe(Dock):
         if (plan := origins.plan_of(layer := self.result.value)) is None:
             self._show_nothing()
             return
-        extra = len(plan.shape) - 3
-        leading = self._leading if len(self._leading) == extra else (0,) * extra
+        # Time and channels are those on screen, whether the voxel was pointed at or typed.
+        on_screen = index_at(self.viewer, layer, self.viewer.dims.point)
+        leading = [min(max(at, 0), n - 1) for at, n in zip(on_screen, plan.shape[:-3])]
         index = (*leading, *map(int, self.voxel.value))
         asked = plan, layer.data, index, self.axis.value, Screen.of(self.viewer).sliced_axis
         self._prober.start(lambda progress: _probed(*asked), self._show)
@@ -204,8 +212,9 @@ class Probe(Dock):
         taps = explained.heaviest(_LISTED_TAPS)
         self.say("")
         set_text(self.text, position_text(explained, probed.in_grid))
+        self.table.set_heading(1, f"value, {probed.source_unit}" if probed.source_unit else "value")
         self.table.set_rows(*tap_rows(explained, taps))
-        set_text(self.sum, sum_text(explained, probed.value, len(taps)))
+        set_text(self.sum, sum_text(explained, probed.value, len(taps), probed.unit))
         self.plot.show_profile(probed.line)
         self.inset.show_patch(probed.around, getattr(self._source(), "contrast_limits", None))
         self._rest.start(_REST_MS)

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from qtpy.QtWidgets import QFileDialog
 
 from napari_interp._gui.layers.colours import WARNING
-from napari_interp._gui.layers.deformation import DeformationLayers
+from napari_interp._gui.layers.deformation import DeformationLayers, Drawing, drawing_of
 from napari_interp._gui.qt.layout import Column, folded, row
 from napari_interp._gui.widgets.operation import OperationWidget
-from napari_interp._inspection.deformation import Deformation, deformation_of, pytorch_grid, transform_of
+from napari_interp._inspection.deformation import deformation_of, pytorch_grid, transform_of
 from napari_interp._io.formats.npy import write_array
 from napari_interp._io.transforms.writing import write_field
 from napari_interp._kernels.threads import Progress
@@ -43,15 +44,22 @@ class Warp(OperationWidget):
     def show_deformation(self) -> None:
         snapshot = self.snapshots()[0]
 
-        def done(deformation: Deformation) -> None:
+        def work(progress: Progress) -> Drawing:
+            return drawing_of(deformation_of(snapshot.planned()[1], progress), snapshot.placement)
+
+        def done(drawing: Drawing) -> None:
             self.remove_deformation()
             with self.keeping_selection():
-                self._deformation.show(deformation, snapshot.placement)
-            if deformation.folded.any():
-                self._deformation.go_to_folds()
-            self.say(deformation.summary, WARNING if deformation.folded.any() else "", lasts=True)
+                self._deformation.show(drawing)
+            self._deformation.go_to_folds()
+            self.say(drawing.summary, WARNING if drawing.most_folded else "", lasts=True)
 
-        self.run(lambda progress: deformation_of(snapshot.planned()[1], progress), done, (self.source.value,))
+        self.run(work, done, (self.source.value,))
+
+    def layer_removed(self, layer: Any) -> None:
+        super().layer_removed(layer)
+        if self._deformation.deleted:
+            self._deformation.release()
 
     def controls_changed(self) -> None:
         if not self._adjusting:

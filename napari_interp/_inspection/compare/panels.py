@@ -13,6 +13,7 @@ from napari_interp._kernels.job import tiles
 from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.description import Description
 from napari_interp._spatial.plan import Plan
 
 Role = Literal["result", "difference", "share", "distance"]
@@ -85,9 +86,20 @@ class Comparison:
                 made[panel.name] = values if values.shape == shape else np.broadcast_to(values, shape).copy()
         return {panel.name: made[panel.name] for panel in self.panels}
 
+    def description_of(self, panel: Panel) -> Description:
+        """Results and differences are in the image's unit. A distance has its own in its name."""
+        description = self.base.description
+        if panel.role == "result":
+            return description
+        unit = description.unit if panel.role == "difference" else None
+        return Description(description.axes, unit, description.space)
+
     def table(self, values: Mapping[str, Array]) -> list[Row]:
-        rows = [_row(panel.name, values[panel.name]) for panel in self.panels if panel.role == "difference"]
-        rows += [_row(name, values[first], values[second]) for name, first, second in self.also_tabled]
+        """The name of a difference ends in its unit, where that is known."""
+        unit = f", {self.base.description.unit}" if self.base.description.unit else ""
+        differences = [panel.name for panel in self.panels if panel.role == "difference"]
+        rows = [_row(name + unit, values[name]) for name in differences]
+        rows += [_row(name + unit, values[first], values[second]) for name, first, second in self.also_tabled]
         return rows + [
             _row(panel.name, values[panel.name]) for panel in self.panels if panel.role == "distance"
         ]

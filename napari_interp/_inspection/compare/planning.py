@@ -99,8 +99,11 @@ def compare(
     """
     own: dict[str, Any] = {"view": view, "rebuild_grid": rebuild_grid, "device": device}
     comparison = plan_compare(operation, volume, *args, **own, **options)
-    affine = comparison.base.geometry.affine
-    return {name: Volume(values, affine) for name, values in comparison.compute().items()}
+    affine, values = comparison.base.geometry.affine, comparison.compute()
+    return {
+        panel.name: Volume(values[panel.name], affine, description=comparison.description_of(panel))
+        for panel in comparison.panels
+    }
 
 
 @planner_for(compare)

@@ -1,0 +1,79 @@
+"""A volume's description on its layer: the sliders, the labels' names and colours, and the way back."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+from napari.utils.colormaps import label_colormap
+
+from napari_interp._gui.layers.placement import KEY, with_own
+from napari_interp._spatial.description import Axis, Description, Label, colour_from
+
+_USUAL_COLOURS = 255
+"""Values up to this one keep a colour of their own, from napari, unless the description gives them one."""
+_ANY_OTHER = "#c8c8c8"
+
+
+def described_keywords(keywords: dict[str, Any], description: Description, mask_dtype: Any) -> dict[str, Any]:
+    """A layer's keywords with the description added. An image has None for `mask_dtype`."""
+    keywords = with_own(keywords, description=description.as_plain())
+    if mask_dtype is None:
+        return keywords
+    if any(label.name for label in description.labels):
+        names = _names(description.labels)
+        keywords["features"] = {"index": list(names), "name": list(names.values())}
+    if any(label.colour for label in description.labels):
+        keywords["colormap"] = _colours(description.labels, np.dtype(mask_dtype))
+    return keywords
+
+
+def _names(labels: tuple[Label, ...]) -> dict[int, str]:
+    """Where labels overlap, one value can have a name in each of the mask's volumes."""
+    names: dict[int, list[str]] = {}
+    for label in labels:
+        if label.name:
+            names.setdefault(label.value, []).append(label.name)
+    return {0: "background"} | {value: " / ".join(several) for value, several in names.items()}
+
+
+def _colours(labels: tuple[Label, ...], dtype: Any) -> dict[int | None, str]:
+    usual = label_colormap(49).map(np.arange(_USUAL_COLOURS + 1))
+    colours = {value: colour_from(rgba[:3].tolist()) for value, rgba in enumerate(usual)}
+    colours |= {label.value: label.colour for label in reversed(labels) if label.colour}
+    # napari shows a bool mask as uint8, and fails on a value that the layer's type cannot hold.
+    held = np.iinfo(dtype if dtype.kind in "iu" else np.uint8)
+    shown: dict[int | None, str] = {
+        value: colour for value, colour in colours.items() if held.min <= value <= held.max
+    }
+    return shown | {0: "transparent", None: _ANY_OTHER}
+
+
+def description_of(layer: Any) -> Description:
+    """What the layer says now: a time step that was rescaled, or a name that was changed, counts."""
+    stored = Description.from_plain(layer.metadata.get(KEY, {}).get("description", {}))
+    # Only the lengths of vector axes matter here, and `Volume` checks those.
+    axes = stored.fitted((3,) * (layer.ndim - 3)).axes
+    axes = tuple(
+        Axis("time", (abs(step) * unit).m_as("s")) if unit.is_compatible_with("s") else axis
+        for axis, step, unit in zip(axes, layer.scale.tolist(), layer.units)
+    )
+    labels = _renamed(stored.labels, layer.features) if isinstance(layer, Labels) else stored.labels
+    return replace(stored, axes=axes, labels=labels)
+
+
+def _renamed(labels: tuple[Label, ...], features: Any) -> tuple[Label, ...]:
+    """As in napari, a table with no "index" column has a row for each value from 0."""
+    if "name" not in features:
+        return labels
+    shown, described = _names(labels), {label.value for label in labels}
+    changed = {
+        int(value): name
+        for value, name in zip(features.get("index", range(len(features))), features["name"])
+        if isinstance(name, str) and name != shown.get(value, "")
+    }
+    kept = [replace(label, name=changed.get(label.value, label.name)) for label in labels]
+    return (
+        *kept,
+        *(Label(value, name) for value, name in changed.items() if name and value not in described),
+    )
