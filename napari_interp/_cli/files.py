@@ -9,7 +9,7 @@ import numpy as np
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, add_flags
 from napari_interp._inspection.summary import describe
-from napari_interp._io.files import SeveralSeriesError
+from napari_interp._io.errors import ChoiceError
 from napari_interp._kernels.arguments import one_of
 from napari_interp._recipes.options import DTYPE
 from napari_interp._spatial.plan import Plan
@@ -33,9 +33,9 @@ def add_commands(commands: Any) -> None:
 def _info(args: argparse.Namespace) -> int:
     try:
         volume = session.read_file(session.input_file(args), args)
-    except SeveralSeriesError as error:
-        heading = f"{args.input} holds {len(error.series)} series; choose one with --series:"
-        print(heading, *error.series, sep="\n  ")
+    except ChoiceError as error:
+        heading = f"{args.input} holds {len(error.choices)} series; choose one with --series:"
+        print(heading, *error.choices.values(), sep="\n  ")
         return 0
     decimals = 3 - int(np.log10(min(volume.spacing)))  # a header's rounding is not worth showing
     centre = ", ".join(f"{at:.6g}" for at in geometry_of(volume).centre.round(decimals) + 0.0)

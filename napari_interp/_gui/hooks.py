@@ -13,8 +13,8 @@ from napari.utils.notifications import show_info, show_warning
 
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.meaning import description_of
-from napari_interp._gui.layers.origins import fingerprinted
-from napari_interp._gui.layers.placement import KEY, frame_of, same_frame, stored_orientation
+from napari_interp._gui.layers.opening import open_file
+from napari_interp._gui.layers.placement import KEY, frame_of, same_frame, stored_orientation, with_own
 from napari_interp._gui.layers.view import reach_last_slice
 from napari_interp._gui.layers.volumes import (
     LayerData,
@@ -26,7 +26,7 @@ from napari_interp._gui.layers.volumes import (
     widen_contrast_range,
 )
 from napari_interp._gui.qt.waiting import wait_for
-from napari_interp._io.files import can_read, format_by_name, load, one_per_volume, save
+from napari_interp._io.files import can_read, format_by_name, one_per_volume, save
 from napari_interp._kernels.threads import Progress
 from napari_interp._samples import volumes as samples
 from napari_interp._spatial.volume import Kind, Volume, is_lazy
@@ -40,22 +40,39 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 
 def _read(path: str | list[str]) -> list[LayerData]:
     _expect_layers()
-    opened = wait_for("Opening", partial(_load_all, path))
-    for (_, keywords, _), notes in opened:
-        for note in (*notes, *_frame_notes(np.array(keywords["metadata"][KEY]["frame"]))):
-            show_warning(f"{keywords['name']}: {note}")
-    return [layer for layer, _ in opened]
+    layers, notes = wait_for("Opening", partial(_open_all, path))
+    for _, keywords, _ in layers:
+        frame = np.array(keywords["metadata"][KEY]["frame"])
+        notes += [f"{keywords['name']}: {note}" for note in _frame_notes(frame)]
+    for note in notes:
+        show_warning(note)
+    return layers
 
 
-def _load_all(path: str | list[str], progress: Progress) -> list[tuple[LayerData, tuple[str, ...]]]:
-    paths = [path] if isinstance(path, str) else one_per_volume(path)
-    opened: list[tuple[LayerData, tuple[str, ...]]] = []
-    for one in paths:
-        scan = load(one, progress=lambda share: progress((len(opened) + share) / len(paths)))
-        layer = layer_data(scan.volume, scan.name, scan.levels)
-        # napari records the first path of a stack as the source of all its layers.
-        opened.append((layer if opened else fingerprinted(layer), scan.notes))
-    return opened
+def _open_all(given: str | list[str], progress: Progress) -> tuple[list[LayerData], list[str]]:
+    """A file that is refused, such as a structure set among its slices, does not stop the others."""
+    paths = [given] if isinstance(given, str) else one_per_volume(given)
+    layers: list[LayerData] = []
+    notes: list[str] = []
+    refusals: list[Exception] = []
+
+    def report(place: int, share: float) -> None:
+        progress((place + share) / len(paths))
+
+    for place, path in enumerate(paths):
+        try:
+            opening = open_file(Path(path), partial(report, place))
+        except ValueError as error:
+            refusals.append(error)
+            continue
+        for number, (data, keywords, kind) in enumerate(opening.layers):
+            # napari records the first path as the source of every layer, which is true of the first alone.
+            is_first = place == number == 0
+            layers.append((data, keywords if is_first else with_own(keywords, fingerprint=None), kind))
+        notes += opening.notes
+    if not layers:
+        raise refusals[0]
+    return layers, [*notes, *map(str, refusals)]
 
 
 def _expect_layers() -> None:

@@ -56,6 +56,7 @@ class Contents:
     levels: tuple[Any, ...] = ()
     series: str | None = None
     others: tuple[str, ...] = ()
+    masks: tuple[str, ...] = ()
     description: Description = field(default_factory=Description)
 
     @property

@@ -22,6 +22,14 @@ class BadFileError(ValueError):
     """A file cannot be read. The message names the file already, so it is passed on as it is."""
 
 
+class ChoiceError(BadFileError):
+    """A file or folder holds several volumes. `choices` describes each, by what to pass as `series=`."""
+
+    def __init__(self, message: str, choices: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.choices = choices or {}
+
+
 def checked_path(path: PathLike) -> Path:
     """Return `path` as a Path with `~` expanded. It need not exist."""
     if not isinstance(path, str | os.PathLike):

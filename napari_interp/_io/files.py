@@ -16,7 +16,6 @@ from napari_interp._io.atomic import check_writable
 from napari_interp._io.contents import Contents, Notes, ReadOptions, no_progress
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
 from napari_interp._io.folders import is_zarr_store, visible_files
-from napari_interp._io.formats.dicom.series import SeveralSeriesError as SeveralSeriesError
 from napari_interp._io.formats.dicom.series import looks_like_dicom
 from napari_interp._io.formats.foreign import foreign_format
 from napari_interp._io.labels import as_kind
@@ -55,13 +54,20 @@ class Scan:
     volume: Volume
     name: str
     """A name for a layer. It is never that of a DICOM file or folder, which may identify the patient."""
-    notes: Notes = ()
+    own_notes: Notes = ()
     levels: tuple[Any, ...] = ()
     """The coarser arrays of a multiscale OME-Zarr."""
     series: str | None = None
     """What to pass as `series=` to read the same series again."""
     others: tuple[str, ...] = ()
     """What to pass as `series=` for each further image or mask that an OME-Zarr holds."""
+    masks: tuple[str, ...] = ()
+    """The same, for the masks in this image's own `labels` group."""
+
+    @property
+    def notes(self) -> Notes:
+        offer = f"it also holds {', '.join(self.others)}; to read one of those, give it as the series"
+        return (*self.own_notes, offer) if self.others else self.own_notes
 
 
 def _suffix(path: Path) -> str:
@@ -165,12 +171,11 @@ def load(
         report(1.0)
     if contents.assumed_axes and spacing_mm is None:
         contents = contents.noting(_assumed_spacing_note(volume, contents.assumed_axes))
-    if contents.others:
-        listed = ", ".join(contents.others)
-        contents = contents.noting(f"it also holds {listed}; to read one of those, give it as the series")
     file_name = source.resolve().name if source.is_dir() else source.name
     name = contents.name or file_name[: len(file_name) - len(_suffix(source))] or "volume"
-    return Scan(volume, name, contents.notes, contents.levels, contents.series, contents.others)
+    return Scan(
+        volume, name, contents.notes, contents.levels, contents.series, contents.others, contents.masks
+    )
 
 
 def read(

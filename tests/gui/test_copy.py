@@ -147,3 +147,14 @@ def test_a_saved_grid_gives_the_same_picture_in_pytorch(gui, tmp_path, aligned):
     theirs = torch.nn.functional.grid_sample(given, grid, padding_mode="reflection", align_corners=aligned)
     np.testing.assert_allclose(result.data, theirs[0, 0], atol=0.01)
     np.testing.assert_allclose(gui.apply("Warp", "grid file", grid="grid.npy").data, result.data, atol=0.01)
+
+
+def test_a_grid_made_for_another_order_of_axes(gui):
+    gui.add(scan())
+    np.save("grid.npy", grid := noise((12, 10, 6, 3)) / 100 - 1)
+    result = gui.apply("Warp", "grid file", grid="grid.npy", grid_orientation=" RAS")
+    # The axes are blended in another order, so the last bit can differ.
+    expected = ni.reorient(ni.warp(ni.reorient(scan(), "RAS"), grid))
+    np.testing.assert_allclose(result.data, expected.data, rtol=1e-6)
+    gui.set("Warp", grid_orientation="")
+    assert "axes in reverse order" in gui["Warp"].message.value

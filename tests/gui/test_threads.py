@@ -193,9 +193,10 @@ def test_a_cancelled_save_raises_and_leaves_no_file(gui, tmp_path):
 
 def test_the_reader_and_the_samples_work_off_the_gui_thread(gui, tmp_path, monkeypatch):
     from napari_interp._gui import hooks
+    from napari_interp._gui.layers import opening
 
     ni.write(scan(), tmp_path / "scan.nii.gz")
-    threads = [on_threads(monkeypatch, hooks, name) for name in ("load", "layer_data")]
+    threads = [on_threads(monkeypatch, opening, "load"), on_threads(monkeypatch, hooks, "layer_data")]
     gui.viewer.open(tmp_path / "scan.nii.gz", plugin=PLUGIN)
     gui.viewer.open_sample(PLUGIN, "ramp")
     until(lambda: gui.names == ["scan", "ramp"])

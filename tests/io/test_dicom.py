@@ -10,7 +10,8 @@ import SimpleITK as sitk
 from pydicom import Dataset, uid
 
 from napari_interp import Volume, read
-from napari_interp._io.files import SeveralSeriesError, can_read, load
+from napari_interp._io.files import can_read, load
+from napari_interp._io.formats.dicom.series import SeveralSeriesError
 from napari_interp._samples.synthetic_dicom import write_series
 from tests.io.scans import assert_matches_itk, assert_same, noise, position, tilted
 

@@ -8,7 +8,8 @@ import pytest
 from pydicom import Dataset, uid
 
 from napari_interp import read
-from napari_interp._io.files import SeveralSeriesError, load, one_per_volume
+from napari_interp._io.files import load, one_per_volume
+from napari_interp._io.formats.dicom.series import SeveralSeriesError
 from napari_interp._samples.synthetic_dicom import write_series
 from tests.io.scans import assert_same, noise, position
 from tests.io.test_dicom import at_heights, change

@@ -7,9 +7,11 @@ import dask.array as da
 import ml_dtypes
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from napari_interp import Volume, read, write
 from napari_interp._io.atomic import replacing
+from napari_interp._io.errors import reading
 from napari_interp._io.files import can_read, check_destination, load, save
 from napari_interp._io.formats.npy import read_array, write_array
 from napari_interp._io.quiet import no_warnings
@@ -287,3 +289,8 @@ def test_a_name_that_cannot_be_a_file_is_a_plain_error(name):
     for attempt in (read, lambda path: write(noise(), path)):
         with pytest.raises((OSError, ValueError)):
             attempt(name)
+
+
+def test_an_error_of_itk_is_cut_down_to_its_cause(tmp_path):
+    with pytest.raises(ValueError, match=r"says \(Transform expected 12 parameters"), reading(tmp_path):
+        sitk.AffineTransform(3).SetParameters([1.0])

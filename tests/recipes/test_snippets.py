@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from PIL import Image
 
 import napari_interp as ni
@@ -19,7 +20,7 @@ from napari_interp._inspection.compare.sheet import draw_sheet
 from napari_interp._recipes.snippets import as_command, as_python
 from napari_interp._recipes.steps import FromFile, FromLayer
 from napari_interp._samples.synthetic_dicom import write_series
-from tests.cli.running import AFFINE, CT, MASK, SAMPLES
+from tests.cli.running import AFFINE, CT, MASK
 from tests.kernels.inputs import close, noise, same
 from tests.recipes.building import step
 
@@ -96,8 +97,8 @@ def check(recipe, expected, layers=()):
         ),
         (
             "warp",
-            {"grid": Path("grid.npy"), "align_corners": True},
-            lambda v: ni.warp(v, GRID, align_corners=True),
+            {"grid": Path("grid.npy"), "align_corners": True, "grid_orientation": "RAS"},
+            lambda v: ni.warp(v, GRID, align_corners=True, grid_orientation="RAS"),
         ),
         (
             "crop",
@@ -146,7 +147,8 @@ def test_reading_options_reach_source_and_reference(tmp_path):
 @pytest.mark.parametrize("name", NAMES)
 def test_file_names_stay_text(ct, name):
     shutil.copy("ct.nrrd", scan := Path(f"{name}.nrrd"))
-    shutil.copy(SAMPLES / "phantom_affine.tfm", affine := Path(f"{name}.tfm"))
+    sitk.WriteTransform(sitk.TranslationTransform(3, (1, -0.5, 0.5)), "shift.tfm")
+    shutil.copy("shift.tfm", affine := Path(f"{name}.tfm"))
     settings = {"transform": [affine, affine], "like": FromFile(scan, "image"), "padding_mode": "reflection"}
     expected = ni.warp(ct, [ni.read_transform(affine)] * 2, padding_mode="reflection")
     check(step("warp", FromFile(scan, "image"), settings), expected)

@@ -1,6 +1,6 @@
 """The Open widget."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +17,7 @@ from napari_interp._gui.forms.dumps import ConvBiasFields, RawFields, conv_bias_
 from napari_interp._gui.forms.straightening import StraightenFields
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.opening import open_file
 from napari_interp._gui.layers.view import active_layer, bring_into_view, go_to, go_to_middle, show_plane
 from napari_interp._gui.layers.volumes import (
     LayerData,
@@ -24,7 +25,6 @@ from napari_interp._gui.layers.volumes import (
     check_volume_layer,
     is_image,
     is_voxels,
-    layer_data,
     layer_geometry,
     volume_of,
 )
@@ -35,13 +35,12 @@ from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._inspection.display import PLANES, WINDOWS_HU
 from napari_interp._inspection.summary import describe
-from napari_interp._io.files import SeveralSeriesError, load
+from napari_interp._io.errors import ChoiceError
 from napari_interp._kernels.arguments import numbers
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile
 from napari_interp._recipes.typed import parse_array
-from napari_interp._spatial.volume import geometry_of
 from napari_interp.ascend import read_bin
 from napari_interp.ascend._conv_bias import is_conv_bias_folder
 
@@ -52,7 +51,8 @@ class _Opened:
 
     layers: list[LayerData]
     notes: str = ""
-    recipe: FromFile | None = None
+    recipes: Sequence[FromFile] = ()
+    others: tuple[str, ...] = ()
     report: str = ""
     look_at: tuple[int, ...] = ()
 
@@ -144,23 +144,27 @@ class Open(Dock):
         self.run(work, self._show)
 
     def fail(self, error: Exception) -> None:
-        if not isinstance(error, SeveralSeriesError):
+        if not isinstance(error, ChoiceError):
             super().fail(error)
             return
-        listed = sorted(error.series, key=lambda one: not one.is_volume)
-        self.series.choices, self._series_row.visible = [(str(one), one.key) for one in listed], True
-        self.say(f"There are {len(listed)} series here. Choose one, and press Open again.", WARNING)
+        self._offer([(text, key) for key, text in error.choices.items()])
+        self.say(f"There are {len(error.choices)} series here. Choose one, and press Open again.", WARNING)
+
+    def _offer(self, choices: list[tuple[str, str | None]]) -> None:
+        self.series.choices, self._series_row.visible = choices, True
 
     def _show(self, opened: _Opened) -> None:
         with self.changing_layers():
             layers = [add_layer(self.viewer, *layer) for layer in opened.layers]
-        if opened.recipe:
-            origins.remember(layers[0], origins.Origin(opened.recipe))
+        for layer, recipe in zip(layers, opened.recipes):
+            origins.remember(layer, origins.Origin(recipe))
+        if opened.others:
+            self._offer([("the first image", None), *((key, key) for key in opened.others)])
         if opened.look_at:
             go_to(self.viewer, layers[-1], opened.look_at)
         else:
             bring_into_view(self.viewer, layers[-1])
-        self.viewer.canvas.overlays.scale_bar.visible = opened.recipe is not None
+        self.viewer.canvas.overlays.scale_bar.visible = bool(opened.recipes)
         self.say(opened.notes, WARNING)
         set_report(self.report, opened.report)
 
@@ -238,11 +242,10 @@ def _is_case(path: Path) -> bool:
 
 
 def _read(path: Path, kind: Any, series: str | None, progress: Progress) -> _Opened:
-    scan = load(path, kind=kind, series=series, progress=progress)
-    options = {"series": series} if series else {}
-    recipe = FromFile(path, scan.volume.kind, options, stored=geometry_of(scan.volume).orientation)
-    notes = " ".join(f"{scan.name}: {note}." for note in scan.notes)
-    return _Opened([origins.fingerprinted(layer_data(scan.volume, scan.name, scan.levels))], notes, recipe)
+    opening = open_file(path, progress, kind, series)
+    return _Opened(
+        opening.layers, " ".join(f"{note}." for note in opening.notes), opening.recipes, opening.others
+    )
 
 
 def _read_raw(read: Callable[[], Any], name: str, progress: Progress) -> _Opened:

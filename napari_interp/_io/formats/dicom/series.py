@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from napari_interp._io.errors import BadFileError
+from napari_interp._io.errors import ChoiceError
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,15 @@ class Series:
         return f"{self.key}: {', '.join(filter(None, facts))}"
 
 
-class SeveralSeriesError(BadFileError):
+class SeveralSeriesError(ChoiceError):
     """The folder holds several series, and one must be chosen from `series`."""
 
     def __init__(self, path: Path, series: Sequence[Series]) -> None:
         self.path, self.series = path, list(series)
-        listed = "; ".join(map(str, sorted(series, key=lambda one: not one.is_volume)))
-        super().__init__(f"{path}: it holds {len(series)} DICOM series; choose one as the series: {listed}")
+        choices = {one.key: str(one) for one in sorted(series, key=lambda one: not one.is_volume)}
+        listed = "; ".join(choices.values())
+        message = f"{path}: it holds {len(series)} DICOM series; choose one as the series: {listed}"
+        super().__init__(message, choices)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path, self.series)

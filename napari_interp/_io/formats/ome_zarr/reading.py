@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from yaozarrs import v04, v05
 
 from napari_interp._io.contents import Contents, ReadOptions, unframed
+from napari_interp._io.errors import ChoiceError
 from napari_interp._io.folders import is_zarr_store
 from napari_interp._io.formats.ome_zarr.held import HeldStore
 from napari_interp._io.formats.ome_zarr.image_label import labels_in
@@ -49,7 +50,7 @@ def _images(group: Any, folder: Path, depth: int = 0) -> Iterator[tuple[str, Ima
             yield from _images(member, child, depth + 1)
 
 
-def _chosen(root: Any, images: dict[str, Image], series: str | int | None) -> Image:
+def _chosen(store: Path, root: Any, images: dict[str, Image], series: str | int | None) -> Image:
     if series is None:
         # bioformats2raw puts its first image in "0".
         default = "0" if "bioformats2raw.layout" in ome_attributes(root) else "."
@@ -57,7 +58,8 @@ def _chosen(root: Any, images: dict[str, Image], series: str | int | None) -> Im
             return images.get(default) or next(iter(images.values()))
         if not images:
             raise ValueError("it has no multiscales metadata: it is unfinished, or holds no image")
-        raise ValueError(f"it holds several images; choose one as the series: {', '.join(images)}")
+        message = f"{store}: it holds several images; choose one as the series: {', '.join(images)}"
+        raise ChoiceError(message, {key: key for key in images})
     key = str(series).strip("/")
     path = key.rpartition("#")[0] if "#" in key else key
     if key not in images and ".." not in path and isinstance(group := root.get(path), zarr.Group):
@@ -65,6 +67,13 @@ def _chosen(root: Any, images: dict[str, Image], series: str | int | None) -> Im
     if key not in images:
         raise ValueError(f"it has no image {series!r}; choose one of: {', '.join(images)}")
     return images[key]
+
+
+def _masks(group: Any, store: Path) -> tuple[str, ...]:
+    """Return the keys of the masks that belong to an image."""
+    images = itertools.islice(_images(group, store / group.path), _LISTED_IMAGES)
+    prefix = f"{group.path}/labels/".lstrip("/")
+    return tuple(key for key, _ in images if key.startswith(prefix))
 
 
 def _validated(multiscale: dict[str, Any], attributes: dict[str, Any]) -> Any:
@@ -105,8 +114,8 @@ def read(path: Path, options: ReadOptions) -> Contents:
         store.watch(root)
         return unframed(root, (None, None, None))
     images = dict(itertools.islice(_images(root, path), _LISTED_IMAGES))
-    group, index = _chosen(root, images, options.series)
-    contents = _contents(group, index)
+    group, index = _chosen(path, root, images, options.series)
+    contents = replace(_contents(group, index), masks=_masks(group, path))
     if options.series is not None:
         return replace(contents, series=str(options.series), name=Path(group.path).name or None)
     others = tuple(key for key, image in images.items() if image[0] is not group or image[1] != index)

@@ -1,0 +1,44 @@
+"""From a file to the data of its layers. All of this runs on a worker."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from napari_interp._gui.layers.origins import fingerprinted
+from napari_interp._gui.layers.volumes import LayerData, layer_data
+from napari_interp._io.contents import Notes
+from napari_interp._io.files import Scan, load
+from napari_interp._kernels.threads import Progress
+from napari_interp._recipes.steps import FromFile
+from napari_interp._spatial.volume import Kind, geometry_of
+
+
+@dataclass(frozen=True, eq=False)
+class Opening:
+    """The layers of one file, the recipe that reads each again, and notes that name their layer."""
+
+    layers: list[LayerData]
+    recipes: list[FromFile]
+    notes: Notes
+    others: tuple[str, ...]
+    """The series of the file that were not opened."""
+
+
+def open_file(path: Path, progress: Progress, kind: Kind | None = None, series: str | None = None) -> Opening:
+    """Read a volume, and the masks that an OME-Zarr keeps with it."""
+    first = load(path, kind=kind, series=series, progress=progress)
+    others = tuple(key for key in first.others if key not in first.masks)
+    scans, refusals = {series: replace(first, others=others)}, []
+    for key in first.masks:
+        try:
+            scans[key] = load(path, kind="labels", series=key)
+        except ValueError as error:
+            refusals.append(f"{first.name}: its {key} cannot be opened: {error}")
+    layers = [fingerprinted(layer_data(scan.volume, scan.name, scan.levels)) for scan in scans.values()]
+    notes = [f"{scan.name}: {note}" for scan in scans.values() for note in scan.notes]
+    recipes = [_recipe(path, key, scan) for key, scan in scans.items()]
+    return Opening(layers, recipes, (*notes, *refusals), others)
+
+
+def _recipe(path: Path, series: str | None, scan: Scan) -> FromFile:
+    options = {"series": series} if series else {}
+    return FromFile(path, scan.volume.kind, options, stored=geometry_of(scan.volume).orientation)
