@@ -117,3 +117,39 @@ def test_closing_the_viewer_mid_run(gate):
     until(lambda: not any(thread.name == "napari-interp" for thread in threading.enumerate()))
     pump()
     assert own.names == []
+
+
+def test_grids_that_were_replaced_are_freed(gui):
+    from vispy.scene import ViewBox
+
+    def cells_after_a_tour():
+        for view in ("modes", "precision"):
+            gui["Compare modes"].view.value = view
+            gui.press("Compare modes", "Apply")
+        gui.press("Compare modes", "Clear")
+        gc.collect()
+        return sum(type(one) is ViewBox for one in gc.get_objects())
+
+    gui.add(scan())
+    first = cells_after_a_tour()
+    assert 0 < cells_after_a_tour() <= first
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_shaders_are_freed_in_the_context_of_the_canvas(shown, monkeypatch, count):
+    from qtpy.QtGui import QOpenGLContext
+    from vispy.gloo.glir import GlirProgram
+
+    contexts, delete = [], GlirProgram.delete
+
+    def recorded(program):
+        contexts.append(QOpenGLContext.currentContext())
+        delete(program)
+
+    dock, canvas = shown["Open"], shown.viewer.window._qt_viewer.canvas.native
+    layers = [shown.add(scan(), f"scan {number}") for number in range(count + 1)]
+    canvas.grabFramebuffer()
+    canvas.doneCurrent()
+    monkeypatch.setattr(GlirProgram, "delete", recorded)
+    dock.remove_layers(layers[1:])
+    assert set(contexts) == {canvas.context()}

@@ -16,6 +16,7 @@ from napari_interp._gui.layers.view import active_layer, keeping_slice, return_t
 from napari_interp._gui.layers.volumes import data_of, is_voxels
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.preview.snapshot import take_snapshots
+from napari_interp._gui.qt.canvas import look_after_canvas
 from napari_interp._gui.qt.closing import when_destroyed, when_undocked
 from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text, text_label
 from napari_interp._gui.qt.worker import Worker
@@ -42,6 +43,7 @@ class Dock(Column):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
         self.viewer = napari_viewer
+        look_after_canvas(napari_viewer)
         self.margins = (4, 2, 4, 4)
         self.body, self.message = Column(), text_label()
         self._bar = widgets.ProgressBar(max=100)
