@@ -2,6 +2,8 @@
 
 import argparse
 from functools import partial
+from os.path import realpath
+from pathlib import Path
 from typing import Any
 
 from napari_interp._cli import session
@@ -31,8 +33,21 @@ def add_commands(commands: Any) -> None:
 
 def _run(operation: Operation, args: argparse.Namespace) -> int:
     step = Step(operation, session.input_file(args), settings_from(args, operation.options))
-    outputs = [args.output, args.mask[1]] if args.mask else [args.output]
+    outputs = [args.output]
+    if args.mask:
+        _check_not_crossed(args.input, args.output, *args.mask)
+        outputs.append(args.mask[1])
     return session.process(args, outputs, partial(_plans, step, args))
+
+
+def _check_not_crossed(image: Path, image_out: Path, mask: Path, mask_out: Path) -> None:
+    """With --force, each file may be replaced by its own result, but never by the other's."""
+    if realpath(image) == realpath(mask):
+        return
+    if realpath(mask_out) == realpath(image):
+        raise ValueError(f"the new mask would replace the image {image}; give MASK_OUT another name")
+    if realpath(image_out) == realpath(mask):
+        raise ValueError(f"the new image would replace the mask {mask}; give OUT another name")
 
 
 def _carried_mask(step: Step, args: argparse.Namespace) -> FromFile:

@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -153,6 +154,7 @@ def _check_outputs(outputs: list[Path], args: argparse.Namespace) -> None:
 
 
 def _result(plan: Plan, output: Path, on_cluster: bool) -> Volume:
+    plan = replace(plan, on_loss=warnings.warn)
     if on_cluster and not is_lazy(plan.source.data):
         warn(["the input is sent to the cluster whole; workers read OME-Zarr, .nii and .npy in parts"])
     if _streams(output):

@@ -125,7 +125,7 @@ def _write(given: str, data: Any, meta: dict[str, Any], kind: Kind) -> list[str]
         # napari would swallow a ValueError, and say that it found no writer.
         raise OSError(str(error)) from error
     for note in notes:
-        show_warning(f"{path}: {note}")
+        show_warning(f"{Path(path).name}: {note}")
     if path != given:
         show_info(f"Saved as {path}")
     return [path]

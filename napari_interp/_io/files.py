@@ -12,7 +12,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._io.atomic import check_writable
+from napari_interp._io.atomic import check_writable, real_path
 from napari_interp._io.contents import Contents, Notes, ReadOptions, no_progress
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
 from napari_interp._io.folders import is_zarr_store, visible_files
@@ -242,6 +242,18 @@ def read(
     return scan.volume
 
 
+def _check_link(destination: Path, suffix: str) -> None:
+    """A link's target is written, so its name must not promise another format."""
+    target = real_path(destination)
+    promised = _suffix(target) or suffix
+    are_synonyms = _MODULES[promised] == _MODULES[suffix] and _MODULES[suffix] in ("tiff", "ome_zarr")
+    if promised != suffix and not are_synonyms:
+        raise ValueError(
+            f"{destination}: it is a link to {target}, which names another format; write to that name, "
+            "or remove the link"
+        )
+
+
 def check_destination(path: PathLike) -> None:
     """Raise now what a write to `path` would raise after a long computation."""
     destination = checked_path(path)
@@ -249,6 +261,7 @@ def check_destination(path: PathLike) -> None:
         raise ValueError(
             f"{destination}: the format is unknown; end the name in one of {', '.join(_MODULES)}"
         )
+    _check_link(destination, suffix)
     module = _module(_MODULES[suffix])  # If the format needs an extra that is missing, the import says so.
     check = module.check_replaceable if _MODULES[suffix] == "ome_zarr" else check_writable
     check(destination)

@@ -63,6 +63,15 @@ def store(values: Array, out: Array) -> None:
         out[values >= limits.max] = limits.max
 
 
+def is_clipped_in(values: Array, dtype: DType) -> bool:
+    """Whether `store` would do more to these values than round them."""
+    if dtype.kind not in "iu" or np.can_cast(values.dtype, dtype):
+        return False
+    limits = np.iinfo(dtype)
+    low, high = (np.rint(end) if is_float(end.dtype) else end for end in (values.min(), values.max()))
+    return not (limits.min <= low.item() and high.item() <= limits.max)
+
+
 def is_aligned(array: Array) -> bool:
     """Whether `flat_view` can do without a copy."""
     return array.flags.aligned and not any(stride % array.itemsize for stride in array.strides)

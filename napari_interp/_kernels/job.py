@@ -19,6 +19,7 @@ from napari_interp._kernels.arrays import (
     box_start,
     divide_up,
     is_aligned,
+    is_clipped_in,
     relative,
     store,
     view_of,
@@ -100,6 +101,8 @@ class Job:
     origin: Shape = (0, 0, 0)
     padding: Padding | None = None
     """Voxels of the source with these values count as the operator's fill."""
+    on_clip: Callable[[], object] | None = None
+    """Called, on any thread, for each box with a value that the result's integer type cannot hold."""
 
     @property
     def leading(self) -> Shape:
@@ -209,6 +212,8 @@ class Job:
                 self.operator.write(block, origin, part, values)
             if not direct:
                 store(values, target)
+                if self.on_clip and is_clipped_in(values, target.dtype):
+                    self.on_clip()
 
 
 def run_jobs(

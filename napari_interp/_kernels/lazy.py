@@ -78,7 +78,7 @@ def lazy_result(
     if minimum:
         build = partial(_minimum_tasks, minimum, source, padding)
         graph = with_layer(graph, minimum, DeferredValue(minimum, build))
-    tasks = _JobTasks(job.operator, operator_key, source, minimum, job.dtype, job.padding, check)
+    tasks = _JobTasks(job.operator, operator_key, source, minimum, job.dtype, job.padding, job.on_clip, check)
     spatial = _spatial_chunks(job.source, traits.shape, max(traits.takes + traits.gives + (1,)))
     chunks = _leading_chunks(job) + tuple((n,) for n in traits.gives) + spatial
     return Boxwise(name, ChunkGrid.of(chunks), job.dtype, tasks.task_for, graph).as_dask()
@@ -186,6 +186,7 @@ class _JobTasks:
     minimum_key: str | None
     dtype: DType
     padding: Padding | None
+    on_clip: Callable[[], object] | None
     check: Check | None
 
     def task_for(self, key: Any, region: Box) -> Any:
@@ -194,7 +195,8 @@ class _JobTasks:
         fill: Any = self.operator.fill
         if self.minimum_key and (self.padding is not None or self.operator.pads(box)):
             fill = TaskRef(self.minimum_key)
-        compute = partial(_computed, channels, box, self.dtype, self.padding, self.check)
+        make_job = partial(Job, dtype=self.dtype, padding=self.padding, on_clip=self.on_clip)
+        compute = partial(_computed, channels, box, make_job, self.check)
         reading = self.source.reading(self.operator, items, box)
         return Task(key, compute, reading, TaskRef(self.operator_key), fill)
 
@@ -202,15 +204,14 @@ class _JobTasks:
 def _computed(
     channels: Box,
     box: Box,
-    dtype: DType,
-    padding: Padding | None,
+    make_job: Callable[..., Job],
     check: Check | None,
     reading: list[Any],
     operator: Operator,
     fill: float,
 ) -> Array:
     source, origin, items = reading
-    job = Job(with_fill(operator, fill), source, dtype, origin, padding)
+    job = make_job(with_fill(operator, fill), source, origin=origin)
     values = view_of(job.compute(box, items=items, threads=1), channels + (slice(None),) * 3)
     return check(values) if check else values
 

@@ -30,6 +30,8 @@ class FromFile:
     orientation: str | None = VIEWER_ORIENTATION
     stored: str | None = None
     """The order of the axes in the file, if it has been read."""
+    stamp: list[int] | None = None
+    """What told the file from any later one of its name, when it was read."""
 
     def call(self, do: Do) -> Any:
         kind = {"kind": "labels"} if self.kind == "labels" else {}

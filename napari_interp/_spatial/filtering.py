@@ -18,6 +18,7 @@ from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.separable import Method
 from napari_interp._kernels.stencil import ConvPaddingMode, Stencil
 from napari_interp._spatial import filter_kernels as kernels
+from napari_interp._spatial.description import Axis
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.plan import Plan, computing_dtype, finished, make_plan, planner_for
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -331,5 +332,8 @@ def _plan(volume: Volume, stencil: Stencil, operator: Operator, options: Options
     plan = make_plan(
         volume, operator, target, options["dtype"], options["fill"], uses_fill=uses_fill, blends=True
     )
-    description = plan.description if neutral else replace(plan.description, unit=None)
-    return replace(plan, description=description, keeps_intensity=neutral)
+    if neutral:
+        return plan
+    # The values are now something else, such as slopes, and no longer shifts.
+    axes = tuple(Axis("channel") if axis.kind == "vector" else axis for axis in plan.description.axes)
+    return replace(plan, description=replace(plan.description, axes=axes, unit=None), keeps_intensity=False)

@@ -33,7 +33,7 @@ _SKIPPING_STEP = 1.95
 """From a step of two voxels on, linear interpolation can give one of them no weight at all."""
 _BLENDED_MASK = (
     "This is a mask with named labels, but it is blended as an image, which invents values and drops the "
-    "names. Read it as labels, or choose the interpolation if you mean to blend it."
+    "names. Read it as labels (in a command, with --labels), or choose the interpolation to blend it."
 )
 
 

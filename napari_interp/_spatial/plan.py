@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,7 +13,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_interp._kernels.arguments import checked_fill
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, check_real, native, view_of, working_dtype
+from napari_interp._kernels.arrays import (
+    Array,
+    Box,
+    DType,
+    Shape,
+    check_real,
+    is_clipped_in,
+    native,
+    view_of,
+    working_dtype,
+)
 from napari_interp._kernels.combined import with_fill
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import minimum
@@ -50,6 +61,8 @@ class Plan:
     """The convention in which its positions are written as a normalised grid."""
     transform: Transform | None = None
     """The transform in mm that a warp follows, unless it follows a normalised grid."""
+    on_loss: Callable[[str], object] | None = None
+    """It is told of values that were clipped or rounded. Without it, only rounding gives a warning."""
 
     @property
     def shape(self) -> Shape:
@@ -74,17 +87,23 @@ class Plan:
 
     def run(self, progress: Progress | None = None) -> Volume:
         """The result in memory."""
-        data = self.job.compute(progress=progress)
+        clipped = threading.Event()
+        job = replace(self.job, on_clip=clipped.set if self.on_loss else None)
+        data = job.compute(progress=progress)
+        if clipped.is_set():
+            _tell_of_clipping(self.dtype, self._tell)
         if limit := self._exact_limit:
-            _checked_for_rounding(data, limit)
+            _checked_for_rounding(data, limit, self._tell)
         return self._volume(data)
 
     def lazy(self) -> Volume:
         """The result as a dask array."""
         from napari_interp._kernels.lazy import lazy_result
 
-        job = Job(self.operator, self.source.data, self.dtype, padding=self.padding)
-        check = partial(_checked_for_rounding, limit=limit) if (limit := self._exact_limit) else None
+        on_clip = partial(_tell_of_clipping, self.dtype, self._tell) if self.on_loss else None
+        job = Job(self.operator, self.source.data, self.dtype, padding=self.padding, on_clip=on_clip)
+        limit = self._exact_limit
+        check = partial(_checked_for_rounding, limit=limit, tell=self._tell) if limit else None
         needs = None
         if isinstance(self.operator, Points) and not isinstance(self.transform, Affine | None):
             needs = partial(
@@ -95,6 +114,10 @@ class Plan:
 
     def _volume(self, data: Any) -> Volume:
         return Volume(data, self.geometry.affine, self.source.kind, description=self.description)
+
+    @property
+    def _tell(self) -> Callable[[str], object]:
+        return self.on_loss or warnings.warn
 
     @property
     def _exact_limit(self) -> int | None:
@@ -111,14 +134,21 @@ class Plan:
         return self.lazy() if is_lazy(self.source.data) else self.run(progress)
 
 
-def _checked_for_rounding(result: Array, limit: int) -> Array:
+def _tell_of_clipping(dtype: DType, tell: Callable[[str], object]) -> None:
+    limits = np.iinfo(dtype)
+    tell(
+        f"Some values do not fit in {dtype}. They were clipped to {limits.min} or {limits.max}, and any NaN "
+        "became 0. Choose a wider dtype to keep them."
+    )
+
+
+def _checked_for_rounding(result: Array, limit: int, tell: Callable[[str], object]) -> Array:
     """Return the result. Looking at it, and not at the source, spares a lazy source a second pass."""
     if np.fmax.reduce(result, axis=None) >= limit or np.fmin.reduce(result, axis=None) <= -limit:
         remedy = "ask for dtype float64, or " if limit < 2**53 else ""
-        warnings.warn(
+        tell(
             f"Whole numbers beyond {limit} were rounded in floating point. To keep them, {remedy}"
-            "if they are ids, read the volume as labels.",
-            stacklevel=2,
+            "if they are ids, read the volume as labels."
         )
     return result
 
@@ -203,10 +233,16 @@ def make_plan(
     geometry = replace(geometry, affine=checked_affine(geometry.affine))
     padding = volume.description.padding if blends else None
     finds_fill = (uses_fill or padding is not None) and fills_with_minimum(volume, fill)
-    description = _description_after(volume, operator, blends)
+    description = stored_as(_description_after(volume, operator, blends), wanted)
     drops_names = blends and volume.description.labels
     hints = ("Blending makes new values, so the result has no label names.",) if drops_names else ()
     return Plan(volume, operator, geometry, wanted, description, finds_fill, padding, hints)
+
+
+def stored_as(description: Description, dtype: DType) -> Description:
+    """Padding that the type cannot hold is clipped like any value, and can no longer be told apart."""
+    is_lost = description.padding is not None and is_clipped_in(np.array(description.padding), dtype)
+    return replace(description, padding=None) if is_lost else description
 
 
 def _description_after(volume: Volume, operator: Operator, blends: bool) -> Description:

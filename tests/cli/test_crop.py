@@ -81,6 +81,19 @@ def test_refusals(cli, flags, saying):
     cli.refuses(f"crop ct.nii.gz o.nii {flags}", saying=saying)
 
 
+def test_a_scan_and_its_mask_replace_themselves_but_not_each_other(cli):
+    cli.refuses(
+        "crop ct.nii.gz o.nii --size 4 --mask mask.nii.gz ./ct.nii.gz --force", saying=["replace the image"]
+    )
+    cli.refuses(
+        "crop ct.nii.gz mask.nii.gz --size 4 --mask mask.nii.gz m.nii --force", saying=["replace the mask"]
+    )
+    np.testing.assert_array_equal(ni.read("ct.nii.gz").data, CT)
+    np.testing.assert_array_equal(ni.read("mask.nii.gz").data, MASK)
+    cli("crop ct.nii.gz ct.nii.gz --size 4 --mask mask.nii.gz mask.nii.gz --force")
+    assert ni.read("ct.nii.gz").shape == ni.read("mask.nii.gz").shape == (4, 4, 4)
+
+
 @pytest.mark.parametrize(
     ("command", "doubtful", "meant", "warning"),
     [

@@ -1,5 +1,6 @@
 import nibabel as nib
 import numpy as np
+import pytest
 
 import napari_interp as ni
 from tests.cli.running import AFFINE, CT, MASK, load
@@ -40,3 +41,20 @@ def test_the_result_and_its_mask_are_turned_back_to_the_stored_order(cli):
     cli.refuses(
         "convert ct.nii.gz new.nii --output-orientation RRR", saying=["--output-orientation is 'RRR'"]
     )
+
+
+def test_padding_that_is_clipped_is_no_longer_padding(cli):
+    ni.write(ni.Volume(np.int16([[[-1500, 0, 7]]]), AFFINE, description={"padding": -1500}), "padded.nii")
+    cli("convert padded.nii a.nii --dtype uint16")
+    cli("convert padded.nii b.nii --dtype int32")
+    assert [ni.read(name).description.padding for name in ("a.nii", "b.nii")] == [None, (-1500, -1500)]
+
+
+@pytest.mark.parametrize("command", ["convert", "resize --scale 2", "filter --name mean"])
+@pytest.mark.parametrize("output", ["b.nii", "b.ome.zarr"])
+@pytest.mark.parametrize(("value", "warnings"), [(-1, 1), (256, 1), (np.nan, 1), (-0.4, 0), (255.4, 0)])
+def test_values_that_an_integer_type_cannot_hold_are_a_warning(cli, command, output, value, warnings):
+    ni.write(ni.Volume(np.full((4, 5, 6), value, np.float32), AFFINE), "a.nii")
+    name, _, flags = command.partition(" ")
+    cli(f"{name} a.nii {output} {flags} --dtype uint8")
+    assert cli.err.count("do not fit in uint8. They were clipped to 0 or 255") == warnings

@@ -158,3 +158,17 @@ def test_a_grid_made_for_another_order_of_axes(gui):
     np.testing.assert_allclose(result.data, expected.data, rtol=1e-6)
     gui.set("Warp", grid_orientation="")
     assert "axes in reverse order" in gui["Warp"].message.value
+
+
+@pytest.mark.parametrize("route", ["reader", "widget"])
+def test_a_file_that_was_replaced_is_not_read_for_its_old_layer(gui, route):
+    ni.write(scan(), "ct.nii.gz")
+    gui.viewer.open("ct.nii.gz", plugin=PLUGIN) if route == "reader" else gui.open("ct.nii.gz")
+    resized = gui.apply("Resize", scale=(1, 2, 2))
+    gui["Filter"].source.value = resized
+    expected = volume_of(gui.apply("Filter"))
+    gui.press("Filter", "Copy as command")
+    assert "ct.nii.gz" in clipboard()
+    resized.save("ct.nii.gz")
+    assert_same_volume(run_python(gui, "Filter")["result"], expected)
+    assert "ct.nii.gz" not in clipboard()

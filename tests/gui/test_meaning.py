@@ -158,3 +158,11 @@ def test_the_sampled_fill_leaves_padding_out(gui):
     result = gui.apply("Warp", shift=(3, 0, 0))
     assert "The fill is -900" in gui["Warp"].message.value
     np.testing.assert_allclose(result.data[:], -900, atol=1e-3)
+
+
+def test_apply_says_each_time_that_values_were_clipped(gui):
+    source = gui.add(ni.Volume(noise() - 1000, scan().affine))
+    for dtype, is_clipped in (("uint8", True), ("int16", False), ("uint8", True)):
+        gui["Resize"].source.value = source
+        gui.apply("Resize", dtype=dtype)
+        assert ("clipped to 0 or 255" in gui["Resize"].message.value) == is_clipped

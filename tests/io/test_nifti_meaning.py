@@ -7,7 +7,9 @@ import SimpleITK as sitk
 
 import napari_interp as ni
 from napari_interp._io.files import load
+from napari_interp._io.transforms.writing import write_field
 from napari_interp._spatial.description import Axis, Label
+from napari_interp._spatial.volume import geometry_of
 from tests.io.scans import assert_matches_itk, itk_image, noise, tilted
 from tests.io.test_nifti import saved
 
@@ -134,3 +136,23 @@ def test_a_rounded_half_turn_is_read_as_itk_reads_it(tmp_path):
 def test_cifti_is_refused_by_name(tmp_path):
     with pytest.raises(ValueError, match="CIFTI"):
         ni.read(by_nibabel(tmp_path / "a.nii", (1, 1, 1, 1, 5, 6), intent_code=3006))
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".mha", ".nii"])
+def test_a_field_that_we_saved_is_still_one_after_conversion(tmp_path, suffix):
+    volume = noise()
+    write_field(transform := ni.make_transform(volume, twist=20), geometry_of(volume), tmp_path / "a.nii.gz")
+    ni.write(field := ni.read(tmp_path / "a.nii.gz"), out := tmp_path / f"b{suffix}")
+    assert field.shape == (3, *volume.shape) and sitk.ReadImage(out).GetDimension() == 3
+    point = (volume.affine @ (1, 2, 3, 1))[None, :3]
+    np.testing.assert_allclose(ni.read_transform(out)(point), transform(point), atol=1e-4)
+
+
+def test_a_colour_image_from_itk_is_no_field(tmp_path):
+    sitk.WriteImage(itk_image(np.ones((4, 5, 6, 3), np.uint8), vector=True), tmp_path / "a.nii")
+    assert ni.read(tmp_path / "a.nii").description.axes == (Axis("channel"),)
+
+
+def test_a_field_in_microns_is_refused_for_its_unit(tmp_path):
+    with pytest.raises(ValueError, match="not in mm"):
+        ni.read_transform(by_nibabel(tmp_path / "a.nii", (4, 5, 6, 1, 3), intent_code=1006, xyzt_units=3))

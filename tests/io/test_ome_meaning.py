@@ -179,3 +179,36 @@ def test_a_tiff_keeps_time_and_channels_in_the_fields_of_ome(tmp_path):
 def test_what_a_tiff_says_and_is_not_applied_is_named(tmp_path, options, note):
     tifffile.imwrite(tmp_path / "a.tif", noise(dtype="u2").data, **options)
     assert any(note in said for said in load(tmp_path / "a.tif").notes)
+
+
+@pytest.mark.parametrize(
+    ("times", "step", "is_noted"), [([0, 500, 1000], 0.5, False), ([0, 500, 3000], None, True)]
+)
+def test_the_times_of_a_tiffs_planes_give_its_step(tmp_path, times, step, is_noted):
+    planes = {"DeltaT": [time + z for time in times for z in range(5)], "DeltaTUnit": ["ms"] * 15}
+    metadata = {"axes": "TZYX", "Plane": planes}
+    tifffile.imwrite(tmp_path / "a.ome.tif", noise((3, 5, 6, 7), "u2").data, metadata=metadata)
+    scan = load(tmp_path / "a.ome.tif")
+    assert scan.volume.description.axes == (Axis("time", step),)
+    assert any("uneven" in note for note in scan.notes) == is_noted
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("placed_by", ["record", "orientation"])
+def test_a_mask_that_another_program_adds_lies_on_its_image(tmp_path, placed_by, stride):
+    path = tmp_path / "a.zarr"
+    if placed_by == "record":
+        sheared = tilted() @ (np.eye(4) + np.diag([0.3, 0, 0], k=1))
+        save(ni.Volume(noise().data, sheared, description={"space": "mni"}), path)
+    else:
+        by_zarr(path, [space("z", "inferior-to-superior"), space("y"), space("x", "left-to-right")])
+    image, levels = ni.read(path), ome_of(path)["multiscales"][0]["datasets"][:1]
+    scale = levels[0]["coordinateTransformations"][0]
+    scale["scale"] = [stride * step for step in scale["scale"]]
+    zarr.create_group(path / "labels")
+    group = zarr.create_group(path / "labels" / "bone")
+    group.create_array(levels[0]["path"], data=np.ones((2, 3, 3), "u1"))
+    group.attrs["ome"] = {"version": "0.5", "multiscales": [{"axes": ZYX, "datasets": levels}]}
+    for mask in (ni.read(path, series="labels/bone"), ni.read(path / "labels" / "bone")):
+        np.testing.assert_allclose(mask.affine, image.affine * (stride, stride, stride, 1), atol=1e-9)
+        assert mask.description.space == image.description.space

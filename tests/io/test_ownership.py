@@ -198,3 +198,24 @@ def test_on_windows_a_small_file_is_not_mapped_and_a_locked_one_is_explained(tmp
     with pytest.raises(PermissionError, match="a volume still maps it") as raised:
         ni.write(noise((2, 3, 4)), path)
     assert raised.value.filename == str(path) and names_in(tmp_path) == [name]
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("link", "target"), [("a.nrrd", "b.nii.gz"), ("a.nii", "b.nii.gz"), ("a.mhd", "b.mha")]
+)
+def test_a_link_to_a_file_of_another_format_is_refused(tmp_path, link, target):
+    save(noise(), tmp_path / target)
+    (tmp_path / link).symlink_to(target)
+    with pytest.raises(ValueError, match="names another format"):
+        save(noise((2, 3, 4)), tmp_path / link)
+    assert_same(ni.read(tmp_path / target), noise())
+
+
+@posix_only
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_private_file_stays_private(tmp_path, suffix):
+    save(noise(), path := tmp_path / f"a{suffix}")
+    path.chmod(0o700)
+    save(noise(), path)
+    assert path.stat().st_mode & 0o777 == 0o700

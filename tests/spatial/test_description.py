@@ -170,3 +170,11 @@ def test_only_a_step_that_can_skip_voxels_asks_for_antialiasing():
     scan = ni.Volume(np.zeros((4, 9, 9)), np.diag([2.5, 0.8, 0.8, 1]))
     assert not plan_resample(scan, spacing=1).hints
     assert "antialias" in plan_resample(scan, spacing=1.6).hints[0]
+
+
+def test_the_derivative_of_a_field_is_no_field():
+    field = ni.Volume(
+        noise(3, 4, 5, 6), tilted(1), description={"axes": [{"kind": "vector", "vectors": "itk"}]}
+    )
+    assert ni.apply_filter(field, "sobel").description.axes == (Axis("channel"),)
+    assert ni.gaussian(field, sigma=1).description == field.description

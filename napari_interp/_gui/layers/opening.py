@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from napari_interp._gui.layers.origins import fingerprinted
+from napari_interp._gui.layers.origins import fingerprinted, stamp_of
+from napari_interp._gui.layers.placement import with_own
 from napari_interp._gui.layers.volumes import LayerData, layer_data
 from napari_interp._io.contents import Notes
 from napari_interp._io.files import Scan, load
@@ -25,6 +26,7 @@ class Opening:
 
 def open_file(path: Path, progress: Progress, kind: Kind | None = None, series: str | None = None) -> Opening:
     """Read a volume, and the masks that an OME-Zarr keeps with it."""
+    stamp = stamp_of(path)
     first = load(path, kind=kind, series=series, progress=progress)
     others = tuple(key for key in first.others if key not in first.masks)
     scans, refusals = {series: replace(first, others=others)}, []
@@ -33,12 +35,17 @@ def open_file(path: Path, progress: Progress, kind: Kind | None = None, series: 
             scans[key] = load(path, kind="labels", series=key)
         except ValueError as error:
             refusals.append(f"{first.name}: its {key} cannot be opened: {error}")
-    layers = [fingerprinted(layer_data(scan.volume, scan.name, scan.levels)) for scan in scans.values()]
+    layers = [_layer(scan, stamp) for scan in scans.values()]
     notes = [f"{scan.name}: {note}" for scan in scans.values() for note in scan.notes]
-    recipes = [_recipe(path, key, scan) for key, scan in scans.items()]
+    recipes = [_recipe(path, key, scan, stamp) for key, scan in scans.items()]
     return Opening(layers, recipes, (*notes, *refusals), others)
 
 
-def _recipe(path: Path, series: str | None, scan: Scan) -> FromFile:
+def _layer(scan: Scan, stamp: list[int]) -> LayerData:
+    data, keywords, kind = layer_data(scan.volume, scan.name, scan.levels)
+    return fingerprinted((data, with_own(keywords, stamp=stamp), kind))
+
+
+def _recipe(path: Path, series: str | None, scan: Scan, stamp: list[int]) -> FromFile:
     options = {"series": series} if series else {}
-    return FromFile(path, scan.volume.kind, options, stored=geometry_of(scan.volume).orientation)
+    return FromFile(path, scan.volume.kind, options, stored=geometry_of(scan.volume).orientation, stamp=stamp)

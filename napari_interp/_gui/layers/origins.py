@@ -12,7 +12,7 @@ import numpy as np
 from napari_interp._gui.layers.placement import KEY, stored_orientation, with_own
 from napari_interp._gui.layers.volumes import LayerData, data_of, layer_geometry
 from napari_interp._inspection.summary import spread_sample
-from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step
+from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, parts_of
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume
 
@@ -51,6 +51,15 @@ def _outline(shape: Any, meaning: Any, scale: Any, translate: Any) -> list[float
     return [zlib.crc32(json.dumps(meaning).encode()), *shape, *map(float, scale), *map(float, translate)]
 
 
+def stamp_of(path: Path) -> list[int]:
+    """It changes when a file is replaced or removed. A folder keeps its stamp when it gains a file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return []
+    return [status.st_ino] if path.is_dir() else [status.st_ino, status.st_size, status.st_mtime_ns]
+
+
 def remember(layer: Any, origin: Origin) -> None:
     _origins[layer] = origin
     own = layer.metadata[KEY]
@@ -86,13 +95,15 @@ def as_it_is(layer: Any, volume: Volume) -> FromLayer:
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """How a layer came to be, unless its voxels have been edited since. A worker finds that out."""
+    """How a layer came to be, unless its voxels or its files have changed since. A worker finds that out."""
 
     recipe: Recipe
     checksum: float
 
     def holds_for(self, volume: Volume) -> bool:
-        return _checksum(volume.data, volume.kind) == self.checksum
+        files = (part for part in parts_of(self.recipe) if isinstance(part, FromFile))
+        are_files_unchanged = all(stamp_of(file.path) == file.stamp for file in files)
+        return are_files_unchanged and _checksum(volume.data, volume.kind) == self.checksum
 
 
 def claim_of(layer: Any, volume: Volume) -> Claim | None:
@@ -107,7 +118,8 @@ def claim_of(layer: Any, volume: Volume) -> Claim | None:
         return Claim(origin.recipe, checksum)
     if layer.source.path and "command" not in own:
         path = Path(layer.source.path).absolute()
-        return Claim(FromFile(path, volume.kind, stored=stored_orientation(layer)), checksum)
+        file = FromFile(path, volume.kind, stored=stored_orientation(layer), stamp=own.get("stamp"))
+        return Claim(file, checksum)
     return None
 
 

@@ -18,6 +18,8 @@ class Result:
     keywords: dict[str, Any]
     kind: str
     origin: origins.Origin
+    losses: tuple[str, ...] = ()
+    """What computing it did to values that its type cannot hold."""
 
     def add_to(self, viewer: Any, reuse: Any = None, prepare: Callable[[Any], None] | None = None) -> Any:
         """Update the layer `reuse` where that can be done, or else replace it with one that is `prepare`d."""

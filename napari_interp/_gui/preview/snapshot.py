@@ -82,8 +82,9 @@ class Snapshot:
             is_small = max(math.prod(plan.shape), math.prod(plan.source.shape)) <= MAX_3D_VOXELS
             result = snapshot.sliced(plan, in_3d=is_small)
         else:
-            data = plan.run(progress).data
-            result = snapshot.result(plan, data, data)
+            losses: list[str] = []
+            data = replace(plan, on_loss=losses.append).run(progress).data
+            result = replace(snapshot.result(plan, data, data), losses=tuple(losses))
         _, keywords, _ = origins.fingerprinted((result.data, result.keywords, result.kind))
         (step,) = traced([snapshot])
         return replace(result, keywords=keywords, origin=replace(result.origin, recipe=step))

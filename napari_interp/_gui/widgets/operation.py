@@ -193,7 +193,7 @@ class OperationWidget(LiveDock):
         if plan := results[0].origin.plan:
             if not self.summary.value:
                 set_text(self.summary, f"Result: {size_text(plan)}")
-            notes = [*plan.alerts, *plan.hints]
+            notes = [*results[0].losses, *plan.alerts, *plan.hints]
             if isinstance(data := results[0].data, SliceArray):
                 notes += [_ON_DEMAND] if data.in_3d else [_ON_DEMAND, _ONLY_2D]
             self.say(" ".join([f"Made '{layers[0].name}'.", *notes]), WARNING if notes else "", lasts=True)

@@ -72,6 +72,8 @@ def _nifti_field(path: Path, convention: str | None) -> Transform:
     _check_intent(header)
     components = _components_first(nifti.read_voxels(path, header, no_progress))
     convention = convention or nifti.stated_vectors(header)
+    if not convention and nifti.mm_per_unit(header) != 1:
+        raise ValueError(f"its grid is not in mm, and {_UNSTATED_CONVENTION}")
     if not convention:
         raise ValueError(_FSL_FIELD if header["descrip"].item().startswith(b"FSL") else _UNSTATED_CONVENTION)
     return field_from(components, nifti.placed(components, header).affine, convention)

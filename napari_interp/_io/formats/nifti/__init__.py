@@ -9,10 +9,11 @@ from napari_interp._io.formats.nifti.files import (
     write_voxels,
 )
 from napari_interp._io.formats.nifti.meaning import stated_vectors
-from napari_interp._io.formats.nifti.placing import RIGHT_ANGLE_DEGREES, placed
+from napari_interp._io.formats.nifti.placing import RIGHT_ANGLE_DEGREES, mm_per_unit, placed
 
 __all__ = [
     "RIGHT_ANGLE_DEGREES",
+    "mm_per_unit",
     "new_header",
     "placed",
     "read",

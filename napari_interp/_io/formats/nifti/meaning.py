@@ -68,7 +68,9 @@ def _axes(header: Any, leading: Shape) -> tuple[tuple[Axis, ...], Notes]:
     # Vectors belong on the fifth axis, but are found on the fourth too.
     place = min(len(lengths), 2) - 1
     if lengths and _has_vectors(header):
-        vectors = stated_vectors(header) if lengths[place] == 3 else None
+        # ITK marks a colour image as it does a field, but a field needs negative numbers.
+        is_unsigned = header.get_data_dtype().kind == "u" and not header["scl_inter"] < 0
+        vectors = stated_vectors(header) if lengths[place] == 3 and not is_unsigned else None
         axes[place] = Axis("vector", vectors=vectors) if vectors else Axis("channel")
     is_time_unused = not lengths or lengths[0] == 1 or axes[0] is not fourth
     return tuple(axes[::-1]), () if is_time_unused else notes

@@ -96,6 +96,14 @@ def placed(data: Any, multiscale: Any, raw_axes: list[dict[str, Any]]) -> Conten
     )
 
 
+def states_orientation(raw_axes: list[dict[str, Any]]) -> bool:
+    return any(_orientations(raw_axes[-3:]))
+
+
+def without_orientation(raw_axes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{"name": axis["name"]} for axis in raw_axes]
+
+
 def translation_of(geometry: Geometry) -> Array:
     """Return the origin as a distance along each of the grid's axes, which is all that OME-Zarr holds."""
     return geometry.affine[:3, 3] @ geometry.directions
@@ -109,7 +117,7 @@ def with_recorded_frame(contents: Contents, record: Any, raw_axes: list[dict[str
     recorded = with_geometry(contents, record)
     if recorded.frame is contents.frame:
         return recorded
-    if any(_orientations(raw_axes[-3:])) or not np.array_equal(contents.frame[:3, :3], _ZYX):
+    if states_orientation(raw_axes) or not np.array_equal(contents.frame[:3, :3], _ZYX):
         return replace(contents, kind=recorded.kind)
     geometry = Geometry(contents.data.shape[-3:], recorded.affine)
     added = contents.frame[:3, 3] @ _ZYX - translation_of(geometry)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import zarr
 from pydantic import ValidationError
 from yaozarrs import v04, v05
@@ -15,7 +16,12 @@ from napari_interp._io.errors import ChoiceError
 from napari_interp._io.folders import is_zarr_store
 from napari_interp._io.formats.ome_zarr.held import HeldStore
 from napari_interp._io.formats.ome_zarr.image_label import labels_in
-from napari_interp._io.formats.ome_zarr.placing import placed, with_recorded_frame
+from napari_interp._io.formats.ome_zarr.placing import (
+    placed,
+    states_orientation,
+    with_recorded_frame,
+    without_orientation,
+)
 from napari_interp._io.formats.record import KEY, with_description
 
 _LISTED_IMAGES = 20
@@ -103,6 +109,22 @@ def _contents(group: Any, index: int) -> Contents:
     return with_recorded_frame(with_description(contents, record), record, raw["axes"])
 
 
+def _in_frame_of_its_image(mask: Contents, group: Any, index: int, folder: Path) -> Contents:
+    """A mask in `labels` shares its image's coordinates, and so the orientation that only the image has."""
+    above = next((parent.parent for parent in folder.parents[:_DEEPEST] if parent.name == "labels"), None)
+    is_placed = KEY in group.attrs or states_orientation(ome_attributes(group)["multiscales"][index]["axes"])
+    if is_placed or above is None or not is_zarr_store(above):
+        return mask
+    owner: Any = zarr.open(store=HeldStore(above, read_only=True), mode="r")
+    if not (attributes := ome_attributes(owner)).get("multiscales"):
+        return mask
+    image, raw = _contents(owner, 0), attributes["multiscales"][0]
+    multiscale = _validated(raw, attributes)
+    assumed = placed(owner[multiscale.datasets[0].path], multiscale, without_orientation(raw["axes"]))
+    frame = image.affine @ np.linalg.inv(assumed.affine) @ mask.frame
+    return replace(mask, frame=frame, description=replace(mask.description, space=image.description.space))
+
+
 def read(path: Path, options: ReadOptions) -> Contents:
     if not is_zarr_store(path):
         raise ValueError("it is not a zarr store: it has no zarr.json, .zgroup or .zarray")
@@ -115,7 +137,8 @@ def read(path: Path, options: ReadOptions) -> Contents:
         return unframed(root, (None, None, None))
     images = dict(itertools.islice(_images(root, path), _LISTED_IMAGES))
     group, index = _chosen(path, root, images, options.series)
-    contents = replace(_contents(group, index), masks=_masks(group, path))
+    contents = _in_frame_of_its_image(_contents(group, index), group, index, path.resolve() / group.path)
+    contents = replace(contents, masks=_masks(group, path))
     if options.series is not None:
         return replace(contents, series=str(options.series), name=Path(group.path).name or None)
     others = tuple(key for key, image in images.items() if image[0] is not group or image[1] != index)

@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
@@ -77,6 +78,7 @@ def replacing_store(path: Path) -> Iterator[Path]:
         old = hidden_sibling(destination, ".replaced-")
         try:
             if destination.exists():
+                shutil.copymode(destination, partial)
                 destination.rename(old)
             partial.rename(destination)
         finally:

@@ -61,11 +61,29 @@ def _voxel_size(file: Any) -> list[tuple[Any, str | None]]:
     return [(None, None), (y, unit), (x, unit)]
 
 
+def _time_of_planes(pixels: Any) -> tuple[Axis, Notes]:
+    """Microscopes often give no step, but the time of every plane."""
+    planes = [
+        plane
+        for plane in pixels.iterfind("{*}Plane[@DeltaT]")
+        if int(plane.get("TheZ", 0)) == int(plane.get("TheC", 0)) == 0
+    ]
+    planes.sort(key=lambda plane: int(plane.get("TheT", 0)))
+    if len(planes) < 2:
+        return Axis("time"), ()
+    gaps = np.diff([float(plane.get("DeltaT")) for plane in planes])
+    if len(planes) != int(pixels.get("SizeT")) or not np.allclose(gaps, gaps.mean(), rtol=0.01, atol=0):
+        return Axis("time"), ("its time steps are uneven, and are not kept",)
+    return time_axis(float(gaps.mean()), planes[0].get("DeltaTUnit", "s"))
+
+
 def _time(file: Any) -> tuple[Axis, Notes]:
     """Both OME and ImageJ leave out the unit when it is the second."""
     if (image := _ome_image(file)) is not None:
         pixels = image.find("{*}Pixels")
         step, unit = pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s")
+        if step is None:
+            return _time_of_planes(pixels)
     else:
         imagej = file.imagej_metadata or {}
         step, unit = imagej.get("finterval"), imagej.get("tunit", "s")
