@@ -31,6 +31,10 @@ def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
     dock.raise_()
     if demo:
         widget.attempt(widget.apply)
+    else:
+        # The scan was fitted to a canvas that the docks have since narrowed, once Qt has laid them out.
+        QApplication.processEvents()
+        viewer.reset_view()
     return {name: widget for name, (_, widget) in docks.items()}
 
 

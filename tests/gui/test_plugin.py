@@ -167,6 +167,16 @@ def test_the_demo_opens_on_compare_modes(gui, tmp_path):
     assert gui.viewer.canvas.grid.enabled and len(gui.layers) == 13
 
 
+def test_a_scan_named_at_launch_fits_the_canvas_beside_the_docks(shown, tmp_path):
+    from napari_interp._gui.launch import prepare
+
+    ni.write(wide := scan((6, 10, 40)), tmp_path / "ct.nii")
+    shown.widgets = prepare(shown.viewer, [tmp_path / "ct.nii"], demo=False)
+    shown.wait()
+    pixels = wide.shape[2] * wide.spacing[2] * shown.viewer.scene.camera.zoom
+    assert 0.9 < pixels / shown.viewer.canvas.size[1] <= 1
+
+
 def leaves(container):
     from magicgui import widgets
 
