@@ -185,3 +185,13 @@ def test_a_file_system_without_locks_is_still_written_to(tmp_path, monkeypatch):
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
     write(FIRST, tmp_path / "k.nhdr")
     assert_same(read(tmp_path / "k.nhdr"), FIRST)
+
+
+@each_suffix
+def test_a_header_that_an_editor_saved_with_other_line_ends(tmp_path, suffix):
+    write(FIRST, path := tmp_path / f"k{suffix}")
+    path.write_text(path.read_text(), newline="\r\n")
+    assert_same(read(path), FIRST)
+    path.write_text(path.read_text(), newline="\r")
+    with pytest.raises(ValueError, match="carriage return alone"):
+        read(path)

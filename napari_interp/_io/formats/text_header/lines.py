@@ -1,6 +1,7 @@
 """The lines of a text header, and the numbers in them."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ def header_lines(path: Path, is_last: Callable[[str], object]) -> tuple[list[str
                     f"its header does not end within {format_bytes(_LONGEST_HEADER)} or {_MOST_LINES} lines; "
                     "it is damaged, or another kind of file under this name"
                 )
+            if not lines and re.match(rb"[ -~]+\r[ -~]", line):
+                raise ValueError("its lines end in a carriage return alone; save it with LF or CRLF")
             lines.append(line.removeprefix(codecs.BOM_UTF8).decode("utf-8", "surrogateescape").strip())
             if is_last(lines[-1]):
                 break
