@@ -63,7 +63,7 @@ def _plans(step: Step, args: argparse.Namespace) -> list[Plan]:
     plans = [session.planned(step, volumes)]
     blends = "interpolation" in step.operation.options and "interpolation" not in step.settings
     source = volumes[step.source]
-    # The plan itself warns of a mask whose labels have names.
+    # The plan itself warns of a mask that its file marks as one.
     if blends and not (args.labels or source.description.labels) and guess_kind(source.data) == "labels":
         note = "it looks like a mask, but is blended as an image; add --labels to keep its values"
         session.warn([note], args.input)

@@ -9,7 +9,8 @@ import numpy as np
 from napari_interp._io.contents import no_progress
 from napari_interp._io.formats.planes import integer_dtype, slabs, stacked
 from napari_interp._kernels.arrays import Array, is_float
-from napari_interp._spatial.volume import Kind, Volume, is_lazy
+from napari_interp._spatial.description import Label
+from napari_interp._spatial.volume import Kind, Volume, described, is_lazy
 
 
 def _samples(data: Any) -> Iterator[Array]:
@@ -71,6 +72,11 @@ def _integer_labels(data: Any) -> Any:
 
 def as_kind(image: Volume, asked: Kind | None, stated: Kind | None) -> Volume:
     """Give a volume the kind that the caller asked for, else the one that its file states, else a guess."""
+    if image.description.labels:
+        stated = "labels"
+    elif asked == "image" and stated == "labels":
+        # With an entry in its table it is still known as a mask, so blending warns and writing marks it.
+        return described(image, labels=(Label(0, "background"),))
     if (asked or stated or guess_kind(image.data)) == "image":
         return image
     try:

@@ -32,8 +32,8 @@ _TRUE_CUBIC = -0.5
 _SKIPPING_STEP = 1.95
 """From a step of two voxels on, linear interpolation can give one of them no weight at all."""
 _BLENDED_MASK = (
-    "This is a mask with named labels, but it is blended as an image, which invents values and drops the "
-    "names. Read it as labels (in a command, with --labels), or choose the interpolation to blend it."
+    "This is a mask, but it is blended as an image, which invents values and drops the names of its labels. "
+    "Read it as labels (in a command, with --labels), or choose the interpolation to blend it."
 )
 
 

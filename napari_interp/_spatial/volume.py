@@ -111,6 +111,11 @@ def described(volume: Volume, **changes: Any) -> Volume:
     return replace(volume, description=replace(volume.description, **changes))
 
 
+def is_mask(volume: Volume) -> bool:
+    """Whether its values are labels. A mask that was read as an image is known by its table of labels."""
+    return volume.kind == "labels" or bool(volume.description.labels)
+
+
 def geometry_of(volume: Volume, name: str = "volume") -> Geometry:
     if not isinstance(volume, Volume):
         raise TypeError(

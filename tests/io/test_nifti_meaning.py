@@ -156,3 +156,8 @@ def test_a_colour_image_from_itk_is_no_field(tmp_path):
 def test_a_field_in_microns_is_refused_for_its_unit(tmp_path):
     with pytest.raises(ValueError, match="not in mm"):
         ni.read_transform(by_nibabel(tmp_path / "a.nii", (4, 5, 6, 1, 3), intent_code=1006, xyzt_units=3))
+
+
+def test_a_mask_that_is_read_as_an_image_keeps_its_intent(tmp_path):
+    path = by_nibabel(tmp_path / "a.nii", (4, 5, 6), intent_code=1002)
+    assert nib.load(resampled(path)).header.get_intent()[0] == "label"

@@ -25,7 +25,7 @@ from napari_interp._kernels.arrays import Array, DType, Shape
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Axis
 from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.volume import Volume, geometry_of
+from napari_interp._spatial.volume import Volume, geometry_of, is_mask
 
 _NIFTI1: Any = nib.Nifti1Header
 _NIFTI2: Any = nib.Nifti2Header
@@ -117,8 +117,8 @@ def read(path: Path, options: ReadOptions) -> Contents:
         )
         data = data.reshape(*(n for n in leading if n > 1), *data.shape[-3:])
     description, gradient_notes = meaning.with_gradients_noted(description, path)
-    is_mask = header["intent_code"] in meaning.LABEL_INTENTS or description.labels
-    contents = replace(placed(data, header), kind="labels" if is_mask else None, description=description)
+    is_marked = header["intent_code"] in meaning.LABEL_INTENTS
+    contents = replace(placed(data, header), kind="labels" if is_marked else None, description=description)
     return with_description(contents.noting(*notes, *gradient_notes), record)
 
 
@@ -151,7 +151,7 @@ def write_voxels(path: Path, header: Any, pieces: Iterable[Array]) -> None:
 def _describe(header: Any, volume: Volume, order: Order) -> None:
     """Put the description in the header, and in extensions what the header has no field for."""
     labels = volume.description.labels
-    meaning.describe_in(header, volume.description, order, volume.kind == "labels")
+    meaning.describe_in(header, volume.description, order, is_mask(volume))
     table = label_table(labels)
     tables = [table] if labels and labels_in(table) == labels else []  # XML cannot hold every name.
     # It comes first and has the code 0, as from TotalSegmentator. That asks nibabel for it with

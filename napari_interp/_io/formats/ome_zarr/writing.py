@@ -25,7 +25,7 @@ from napari_interp._io.formats.record import KEY, description_record, geometry_r
 from napari_interp._kernels.arrays import Array, DType, Shape, store, working_dtype
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Axis, Description
-from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
+from napari_interp._spatial.volume import Volume, geometry_of, is_lazy, is_mask
 
 _CHUNK_SIDE = 128
 _COARSEST_SIDE = 256
@@ -82,11 +82,6 @@ def _halved(finer: Any, level: _Level, chunks: Shape, *, labels: bool) -> Any:
     )
 
 
-def _is_mask(volume: Volume) -> bool:
-    """A mask that was read as an image is still one, as long as its labels have their names."""
-    return volume.kind == "labels" or bool(volume.description.labels)
-
-
 def _axis_entry(axis: Axis) -> dict[str, str]:
     return {"name": axis.kind[0], "type": axis.kind, **({"unit": "second"} if axis.step else {})}
 
@@ -97,7 +92,7 @@ def _ome_metadata(volume: Volume, standard: Description, pyramid: list[_Level]) 
     for index, level in enumerate(pyramid):
         scale = geometry.spacing * level.factors
         # A mean lies between the voxels that it was taken from; a label stays on the first of them.
-        offset = translation_of(geometry) + (0.0 if _is_mask(volume) else (scale - geometry.spacing) / 2)
+        offset = translation_of(geometry) + (0.0 if is_mask(volume) else (scale - geometry.spacing) / 2)
         transformations = [
             {"type": "scale", "scale": steps + scale.tolist()},
             {"type": "translation", "translation": [0.0] * len(steps) + offset.tolist()},
@@ -108,7 +103,7 @@ def _ome_metadata(volume: Volume, standard: Description, pyramid: list[_Level]) 
     image = v05.Image.model_validate(
         {"version": "0.5", "multiscales": [{"axes": axes, "datasets": datasets}]}
     )
-    mark = {"image-label": image_label_of(standard.labels)} if _is_mask(volume) else {}
+    mark = {"image-label": image_label_of(standard.labels)} if is_mask(volume) else {}
     return image.model_dump(mode="json", exclude_none=True) | mark
 
 
@@ -169,7 +164,7 @@ def _store_levels(volume: Volume, folder: Path, names: str, dtype: DType, progre
     # Each level is made from the one before it on disk, so the input is computed once.
     for index, level in enumerate(pyramid[1:], 1):
         target = _new_array(group, index, level, dtype, level.shape, names)
-        source = _halved(finer, level, target.chunks, labels=_is_mask(volume))
+        source = _halved(finer, level, target.chunks, labels=is_mask(volume))
         store_chunks(source, target, folder, _level_progress(progress, pyramid, index))
         finer = target
     return pyramid
