@@ -100,7 +100,7 @@ class Job:
     dtype: DType
     origin: Shape = (0, 0, 0)
     padding: Padding | None = None
-    """Voxels of the source with these values count as the operator's fill."""
+    """Voxels of the source with these values count as the operator's fill, or in a field as NaN."""
     on_clip: Callable[[], object] | None = None
     """Called, on any thread, for each box with a value that the result's integer type cannot hold."""
 

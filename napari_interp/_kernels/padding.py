@@ -1,11 +1,17 @@
 """Voxels that a scanner marks, by their value, as lying outside what it scanned."""
 
+import math
+
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, DType, is_float
 
 Padding = tuple[float, float]
 """The lowest and the highest of the values that are such marks."""
+NO_VECTOR_MARK = np.finfo(np.float32).max
+"""What ANTs writes in a field where a voxel has nothing to read."""
+NO_VECTOR: Padding = (1e30, math.inf)
+"""The values that count as that mark."""
 
 
 def is_padding(block: Array, padding: Padding | None) -> Array:
@@ -17,6 +23,8 @@ def is_padding(block: Array, padding: Padding | None) -> Array:
 
 def without_padding(block: Array, padding: Padding, fill: float, float_dtype: DType) -> Array:
     """A copy with `fill` in place of padding. It keeps the block's type if that can hold the fill."""
+    if padding == NO_VECTOR:
+        fill = math.nan  # Any number would be blended into its neighbours as a real displacement.
     with np.errstate(invalid="ignore", over="ignore"):
         holds_fill = is_float(block.dtype) or np.float64(fill).astype(block.dtype) == fill
         copy = np.array(block, block.dtype if holds_fill else float_dtype)

@@ -69,8 +69,9 @@ class Interpolator:
         one_of("method", self.method, get_args(Method))
         name, kind, allowed = self.interpolation, self.volume.kind, INTERPOLATIONS[self.volume.kind]
         if name not in ("auto", *allowed):
+            remedy = "read a mask as labels, or " if name in INTERPOLATIONS["labels"] else ""
             raise ValueError(
-                f"interpolation {name!r} does not suit kind {kind!r}; choose {' or '.join(allowed)}"
+                f"interpolation {name!r} does not suit kind {kind!r}; {remedy}choose {' or '.join(allowed)}"
             )
 
     @cached_property

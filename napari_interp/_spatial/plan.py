@@ -231,7 +231,7 @@ def make_plan(
     if fill is not None:
         operator = with_fill(operator, checked_fill(fill, default_dtype(volume)))
     geometry = replace(geometry, affine=checked_affine(geometry.affine))
-    padding = volume.description.padding if blends else None
+    padding = volume.description.unreal_values if blends else None
     finds_fill = (uses_fill or padding is not None) and fills_with_minimum(volume, fill)
     description = stored_as(_description_after(volume, operator, blends), wanted)
     drops_names = blends and volume.description.labels

@@ -104,9 +104,8 @@ def plan_warp(
         plan = interpolator.at_points(_positions(pull, source, target), target)
         plan = replace(plan, transform=pull, alerts=plan.alerts + transform_alerts(pull, source, target))
     if volume.description.is_field:
-        plan = replace(
-            plan, hints=(*plan.hints, "The field's vectors are moved, but are not turned with it.")
-        )
+        alert = "The field's vectors are moved, but are not turned with it."
+        plan = replace(plan, alerts=(*plan.alerts, alert))
     if like is None:
         return plan
     return replace(plan, description=replace(plan.description, space=like.description.space))

@@ -66,6 +66,7 @@ def through(volume, path):
     return found, [*notes, *(str(warning.message) for warning in caught)]
 
 
+@pytest.mark.filterwarnings("ignore:The field's vectors are moved")
 @pytest.mark.parametrize(("seed", "pair"), [*enumerate(itertools.product(FORMATS, repeat=2))], ids=str)
 def test_read_operate_write_and_read_keeps_the_description_or_warns(tmp_path, seed, pair):
     if ".ome.zarr" in pair:

@@ -161,3 +161,14 @@ def test_a_field_in_microns_is_refused_for_its_unit(tmp_path):
 def test_a_mask_that_is_read_as_an_image_keeps_its_intent(tmp_path):
     path = by_nibabel(tmp_path / "a.nii", (4, 5, 6), intent_code=1002)
     assert nib.load(resampled(path)).header.get_intent()[0] == "label"
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_itk_does_not_take_an_undefined_vector_for_no_shift(tmp_path, dtype):
+    vectors = np.ones((3, 4, 5, 6), dtype)
+    vectors[:, 1, 2, 3] = np.nan
+    field = ni.Volume(vectors, tilted(), description={"axes": [{"kind": "vector", "vectors": "itk"}]})
+    ni.write(field, tmp_path / "a.nii")
+    image = sitk.ReadImage(tmp_path / "a.nii")
+    assert image.GetPixel(3, 2, 1) == (np.finfo("float32").max,) * 3 and image.GetPixel(2, 2, 1) == (1, 1, 1)
+    assert np.isnan(field.data[:, 1, 2, 3]).all()

@@ -178,3 +178,40 @@ def test_the_derivative_of_a_field_is_no_field():
     )
     assert ni.apply_filter(field, "sobel").description.axes == (Axis("channel"),)
     assert ni.gaussian(field, sigma=1).description == field.description
+
+
+def ants_field(mark):
+    vectors = noise(3, 9, 12, 14).astype("float32")
+    vectors[:, :2, :3] = mark
+    return ni.Volume(vectors, tilted(1), description={"axes": [{"kind": "vector", "vectors": "itk"}]})
+
+
+@each_operation
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.filterwarnings("ignore:The field's vectors are moved")
+def test_the_marks_of_ants_are_not_blended_as_displacements(operation, backend):
+    marked = ants_field(np.finfo("float32").max)
+    low, high = (operation(ants_field(mark), backend=backend).data for mark in (0, 1e20))
+    for volume in (marked, lazily(marked)):
+        found = np.asarray(operation(volume, backend=backend).data)
+        is_defined = ~np.isnan(found)
+        assert 0.3 < is_defined.mean() < 1
+        # Whatever is left does not depend on the marked voxels.
+        close(found[is_defined], low[is_defined])
+        close(found[is_defined], high[is_defined])
+
+
+def test_the_marks_of_ants_are_copied_and_left_out_of_the_range():
+    marked = ants_field(np.finfo("float32").max)
+    same(ni.resize(marked, scale=1, interpolation="nearest").data, marked.data)
+    assert describe(marked)["range"] == describe(ants_field(0))["range"]
+
+
+def test_a_warped_field_warns_that_its_vectors_are_not_turned():
+    with pytest.warns(UserWarning, match="not turned"):
+        OPERATIONS["twist"](ants_field(0))
+
+
+def test_a_vote_on_an_image_says_how_to_get_one():
+    with pytest.raises(ValueError, match="read a mask as labels"):
+        ni.resize(SERIES, scale=2, interpolation="vote")

@@ -12,12 +12,11 @@ from napari_interp._io.files import check_destination, format_by_name
 from napari_interp._io.formats.planes import SLAB_BYTES
 from napari_interp._io.transforms.fields import LONGEST_REAL_SHIFT
 from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.padding import NO_VECTOR_MARK
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.transforms import Transform
 
-_NOTHING_TO_READ = np.finfo(np.float32).max
-"""The displacement with which ANTs marks a voxel that has nothing to read."""
 _POINTS_AT_ONCE = 2**18
 
 
@@ -28,7 +27,7 @@ def _itk_vectors(transform: Transform, geometry: Geometry, progress: Progress) -
         flat = np.arange(start, min(start + _POINTS_AT_ONCE, count))
         points = map_points(geometry.affine, np.column_stack(np.unravel_index(flat, geometry.shape)))
         shift = (np.asarray(transform(points.copy())) - points) * LPS_TO_RAS.diagonal()[:3]
-        shift[~(np.abs(shift) < LONGEST_REAL_SHIFT).all(axis=1)] = _NOTHING_TO_READ
+        shift[~(np.abs(shift) < LONGEST_REAL_SHIFT).all(axis=1)] = NO_VECTOR_MARK
         yield shift.astype("<f4", order="C")
         progress((flat[-1] + 1) / count)
 

@@ -22,6 +22,7 @@ from napari_interp._io.formats.nifti.placing import RIGHT_ANGLE_DEGREES, placed
 from napari_interp._io.formats.planes import check_fits, replaceable, rescaled, slabs, stacked, stored_dtype
 from napari_interp._io.formats.record import record_in, record_text, with_description
 from napari_interp._kernels.arrays import Array, DType, Shape
+from napari_interp._kernels.padding import NO_VECTOR_MARK
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Axis
 from napari_interp._spatial.geometry import Geometry
@@ -162,6 +163,11 @@ def _describe(header: Any, volume: Volume, order: Order) -> None:
         header.extensions.append(nib.nifti1.Nifti1Extension("comment", record.encode()))
 
 
+def _with_nan_marked(vectors: Array) -> Array:
+    """ITK reads a NaN in a NIfTI file as 0, which would leave the point where it is."""
+    return np.where(np.isnan(vectors), NO_VECTOR_MARK, vectors)
+
+
 def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     dtype, notes = stored_dtype(volume.data.dtype)
     geometry = geometry_of(volume)
@@ -169,7 +175,9 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     data = in_file_order(volume.data, order)
     header = new_header(data.shape, dtype, geometry)
     _describe(header, volume, order)
-    write_voxels(path, header, slabs(data, dtype, progress))
+    pieces = slabs(data, dtype, progress)
+    is_itk_field = dtype.kind == "f" and any(axis.vectors == "itk" for axis in volume.description.axes)
+    write_voxels(path, header, map(_with_nan_marked, pieces) if is_itk_field else pieces)
     if geometry.shear_degrees < RIGHT_ANGLE_DEGREES:
         return notes
     return (
