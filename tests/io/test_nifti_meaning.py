@@ -172,3 +172,12 @@ def test_itk_does_not_take_an_undefined_vector_for_no_shift(tmp_path, dtype):
     image = sitk.ReadImage(tmp_path / "a.nii")
     assert image.GetPixel(3, 2, 1) == (np.finfo("float32").max,) * 3 and image.GetPixel(2, 2, 1) == (1, 1, 1)
     assert np.isnan(field.data[:, 1, 2, 3]).all()
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".mha", ".nii"])
+def test_a_field_that_the_first_release_saved_keeps_its_shape_and_is_still_a_field(tmp_path, suffix):
+    path = by_nibabel(tmp_path / "a.nii", (4, 5, 6, 1, 3), intent_code=1007, descrip=b"napari-interp")
+    ni.write(field := ni.read(path), out := tmp_path / f"b{suffix}")
+    assert field.shape == ni.read(out).shape == (3, 1, 6, 5, 4)
+    point = (field.affine @ (1, 2, 3, 1))[None, :3]
+    np.testing.assert_allclose(ni.read_transform(out)(point), ni.read_transform(path)(point), atol=1e-4)

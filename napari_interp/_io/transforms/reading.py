@@ -83,13 +83,13 @@ def _vector_image(path: Path, convention: str | None) -> Transform:
     from napari_interp._io.formats import metaimage, nrrd
 
     volume = load(path, kind="image").volume
-    if volume.shape[:-3] != (3,):
+    if volume.shape[:-3] not in ((3,), (3, 1)):
         raise ValueError(_NO_FIELD.format(format_shape(volume.shape)))
     module = nrrd if format_by_name(path) == "nrrd" else metaimage
     convention = convention or volume.description.axes[0].vectors or module.vector_convention(path)
     if not convention:
         raise ValueError(_UNSTATED_CONVENTION)
-    return field_from(volume.data, volume.affine, convention)
+    return field_from(volume.data.reshape(3, *volume.shape[-3:]), volume.affine, convention)
 
 
 def read_transform(path: PathLike, *, convention: str | None = None) -> Transform:

@@ -63,6 +63,8 @@ def _write_nifti_field(transform: Transform, geometry: Geometry, path: Path, pro
     grid = _right_angled(geometry) if sheared else geometry
     header = nifti.new_header((3, 1, *grid.shape), np.dtype("<f4"), grid)
     header.set_intent("vector")
+    # Under our usual signature, `read` would keep the fourth axis, which only the format demands.
+    header["descrip"] = b"napari-interp field"
     nifti.write_voxels(path, header, _by_component(_itk_vectors(transform, grid, progress), path.parent))
     note = "ITK refuses a sheared NIfTI, so the field is on a right-angled grid that covers this one"
     return (note,) if sheared else ()

@@ -24,7 +24,6 @@ from napari_interp._io.formats.record import record_in, record_text, with_descri
 from napari_interp._kernels.arrays import Array, DType, Shape
 from napari_interp._kernels.padding import NO_VECTOR_MARK
 from napari_interp._kernels.threads import Progress
-from napari_interp._spatial.description import Axis
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.volume import Volume, geometry_of, is_mask
 
@@ -108,11 +107,8 @@ def read(path: Path, options: ReadOptions) -> Contents:
     data = read_voxels(path, header, options.progress)
     extensions, leading = _extensions(path, header), data.shape[:-3]
     description, notes = meaning.description_in(header, extensions, leading)
-    record = next(filter(None, (record_in(extension.decode("latin-1")) for extension in extensions)), None)
-    # Many programs pad a 3-D volume with axes of length 1. Those that we wrote were meant, except for the
-    # fourth axis of a field, which the format demands.
-    is_bare_field = description.is_field and description.axes[1:] == (Axis(),) and not record
-    if header["descrip"] != _SIGNATURE or is_bare_field:
+    # Many programs pad a 3-D volume with axes of length 1. Those that we wrote were meant.
+    if header["descrip"] != _SIGNATURE:
         description = replace(
             description, axes=tuple(axis for axis, n in zip(description.axes, leading) if n > 1)
         )
@@ -120,7 +116,8 @@ def read(path: Path, options: ReadOptions) -> Contents:
     description, gradient_notes = meaning.with_gradients_noted(description, path)
     is_marked = header["intent_code"] in meaning.LABEL_INTENTS
     contents = replace(placed(data, header), kind="labels" if is_marked else None, description=description)
-    return with_description(contents.noting(*notes, *gradient_notes), record)
+    records = (record_in(extension.decode("latin-1")) for extension in extensions)
+    return with_description(contents.noting(*notes, *gradient_notes), next(filter(None, records), None))
 
 
 def new_header(shape: Shape, dtype: DType, geometry: Geometry) -> Any:
