@@ -12,7 +12,7 @@ from napari_interp._inspection.summary import describe
 from napari_interp._io.errors import ChoiceError
 from napari_interp._kernels.arguments import one_of
 from napari_interp._recipes.options import DTYPE
-from napari_interp._spatial.plan import Plan, stored_as
+from napari_interp._spatial.plan import Plan, without_clipped_padding
 from napari_interp._spatial.resizing import plan_resize
 from napari_interp._spatial.volume import Volume, geometry_of
 
@@ -60,5 +60,8 @@ def _converted(args: argparse.Namespace) -> Plan | Volume:
     # Planned as labels, whose voxels are copied: an image's would pass through float32 and lose digits.
     copy = plan_resize(replace(volume, kind="labels"), scale=1)
     return replace(
-        copy, source=volume, dtype=np.dtype(dtype), description=stored_as(copy.description, np.dtype(dtype))
+        copy,
+        source=volume,
+        dtype=np.dtype(dtype),
+        description=without_clipped_padding(copy.description, np.dtype(dtype)),
     )

@@ -55,7 +55,7 @@ def contrast_of(plan: Plan, values: Array) -> tuple[float, float]:
 
 def range_of(volume: Volume) -> tuple[float, float]:
     """The lowest and highest values that are not padding. Those of a large volume come from a sample."""
-    return value_range(glimpse(volume.data)[0], volume.description.unreal_values)
+    return value_range(glimpse(volume.data)[0], volume.description.effective_padding)
 
 
 def round_up(size: float) -> float:

@@ -79,7 +79,7 @@ def _meaning(volume: Volume) -> dict[str, str]:
 
 def describe(volume: Volume) -> dict[str, str]:
     geometry, (values, complete) = geometry_of(volume), glimpse(volume.data)
-    low, high = value_range(values, volume.description.unreal_values)
+    low, high = value_range(values, volume.description.effective_padding)
     unit = f" {volume.description.unit}" if volume.description.unit else ""
     orientation = geometry.orientation
     if geometry.tilt_degrees > 0.05:

@@ -293,7 +293,8 @@ def write(volume: Volume, path: PathLike) -> None:
     ----------
     volume : Volume
         The image or mask, with its affine in RAS mm and its description. Its values are stored unchanged,
-        in another dtype if the format lacks theirs.
+        in another dtype if the format lacks theirs. Only in NIfTI, a NaN in an ITK field is stored as
+        the largest float32, which is how ANTs marks an undefined vector.
     path : str or Path
         A name in an existing folder that ends in .nii.gz, .nii, .nrrd, .nhdr, .mha, .mhd, .ome.tif, .tif,
         .tiff, .ome.zarr, .zarr or .npy. With .nhdr and .mhd, the voxels go to a .raw file beside it,

@@ -10,8 +10,10 @@ Padding = tuple[float, float]
 """The lowest and the highest of the values that are such marks."""
 NO_VECTOR_MARK = np.finfo(np.float32).max
 """What ANTs writes in a field where a voxel has nothing to read."""
-NO_VECTOR: Padding = (1e30, math.inf)
-"""The values that count as that mark."""
+LONGEST_REAL_SHIFT = 1e30
+"""A displacement longer than this counts as that mark."""
+FIELD_PADDING: Padding = (LONGEST_REAL_SHIFT, math.inf)
+"""The padding that every field of vectors has, though no file declares it."""
 
 
 def is_padding(block: Array, padding: Padding | None) -> Array:
@@ -22,8 +24,8 @@ def is_padding(block: Array, padding: Padding | None) -> Array:
 
 
 def without_padding(block: Array, padding: Padding, fill: float, float_dtype: DType) -> Array:
-    """A copy with `fill` in place of padding. It keeps the block's type if that can hold the fill."""
-    if padding == NO_VECTOR:
+    """A copy with `fill`, or in a field NaN, in place of padding. It keeps a type that can hold that."""
+    if padding == FIELD_PADDING:
         fill = math.nan  # Any number would be blended into its neighbours as a real displacement.
     with np.errstate(invalid="ignore", over="ignore"):
         holds_fill = is_float(block.dtype) or np.float64(fill).astype(block.dtype) == fill

@@ -31,7 +31,7 @@ class FromFile:
     stored: str | None = None
     """The order of the axes in the file, if it has been read."""
     stamp: list[int] | None = None
-    """What told the file from any later one of its name, when it was read."""
+    """The file's inode, size and time when it was read, which show whether it has since been replaced."""
 
     def call(self, do: Do) -> Any:
         kind = {"kind": "labels"} if self.kind == "labels" else {}

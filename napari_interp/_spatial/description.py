@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal, Self, get_args
 
 from napari_interp._kernels.arguments import numbers, one_of
-from napari_interp._kernels.padding import NO_VECTOR, Padding
+from napari_interp._kernels.padding import FIELD_PADDING, Padding
 
 AxisKind = Literal["time", "channel", "vector", "other"]
 Vectors = Literal["itk", "ras", "positions"]
@@ -129,9 +129,9 @@ class Description:
         return any(axis.kind == "vector" for axis in self.axes)
 
     @property
-    def unreal_values(self) -> Padding | None:
-        """The values to leave out of blends and ranges. A field has such marks without declaring them."""
-        return self.padding or (NO_VECTOR if self.is_field else None)
+    def effective_padding(self) -> Padding | None:
+        """The values to leave out of blends and ranges: the declared padding, or else a field's marks."""
+        return self.padding or (FIELD_PADDING if self.is_field else None)
 
 
 def _set_fields(record: Axis | Label) -> dict[str, Any]:

@@ -231,15 +231,15 @@ def make_plan(
     if fill is not None:
         operator = with_fill(operator, checked_fill(fill, default_dtype(volume)))
     geometry = replace(geometry, affine=checked_affine(geometry.affine))
-    padding = volume.description.unreal_values if blends else None
+    padding = volume.description.effective_padding if blends else None
     finds_fill = (uses_fill or padding is not None) and fills_with_minimum(volume, fill)
-    description = stored_as(_description_after(volume, operator, blends), wanted)
+    description = without_clipped_padding(_description_after(volume, operator, blends), wanted)
     drops_names = blends and volume.description.labels
     hints = ("Blending makes new values, so the result has no label names.",) if drops_names else ()
     return Plan(volume, operator, geometry, wanted, description, finds_fill, padding, hints)
 
 
-def stored_as(description: Description, dtype: DType) -> Description:
+def without_clipped_padding(description: Description, dtype: DType) -> Description:
     """Padding that the type cannot hold is clipped like any value, and can no longer be told apart."""
     is_lost = description.padding is not None and is_clipped_in(np.array(description.padding), dtype)
     return replace(description, padding=None) if is_lost else description

@@ -52,7 +52,7 @@ def _outline(shape: Any, meaning: Any, scale: Any, translate: Any) -> list[float
 
 
 def stamp_of(path: Path) -> list[int]:
-    """It changes when a file is replaced or removed. A folder keeps its stamp when it gains a file."""
+    """Return numbers that change when a file is replaced or removed, but not when a folder gains a file."""
     try:
         status = path.stat()
     except OSError:

@@ -8,7 +8,7 @@ from typing import Any
 from qtpy.QtCore import QObject
 
 
-class _Keeper(QObject):
+class _CanvasWorkarounds(QObject):
     """It is a child of the canvas, so it outlives our widgets, which remove layers as they close."""
 
     def __init__(self, canvas: Any, layer_events: Any) -> None:
@@ -37,5 +37,5 @@ def look_after_canvas(viewer: Any) -> None:
     # napari hands a widget a proxy of the viewer.
     viewer = getattr(viewer, "__wrapped__", viewer)
     canvas = viewer.window._qt_viewer.canvas
-    if canvas.native.findChild(_Keeper) is None:
-        _Keeper(canvas, viewer.layers.events)
+    if canvas.native.findChild(_CanvasWorkarounds) is None:
+        _CanvasWorkarounds(canvas, viewer.layers.events)

@@ -8,11 +8,9 @@ from numpy.typing import ArrayLike
 from napari_interp._io.contents import LPS_TO_RAS
 from napari_interp._io.formats.planes import check_fits
 from napari_interp._kernels.arrays import Array, working_dtype
-from napari_interp._kernels.padding import NO_VECTOR
+from napari_interp._kernels.padding import LONGEST_REAL_SHIFT
 from napari_interp._spatial.geometry import Geometry, checked_affine, map_points
 from napari_interp._spatial.transforms import DisplacementField, Transform, checked_points
-
-LONGEST_REAL_SHIFT = NO_VECTOR[0]
 
 
 @dataclass(frozen=True, eq=False)

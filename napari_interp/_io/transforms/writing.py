@@ -10,9 +10,8 @@ from napari_interp._io.contents import LPS_TO_RAS, Notes, no_progress
 from napari_interp._io.errors import PathLike, checked_path
 from napari_interp._io.files import check_destination, format_by_name
 from napari_interp._io.formats.planes import SLAB_BYTES
-from napari_interp._io.transforms.fields import LONGEST_REAL_SHIFT
 from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.padding import NO_VECTOR_MARK
+from napari_interp._kernels.padding import LONGEST_REAL_SHIFT, NO_VECTOR_MARK
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.transforms import Transform
