@@ -1,0 +1,24 @@
+"""Find, open and raise our widgets by name, so that one can hand the user on to another."""
+
+from typing import Any
+
+PLUGIN = "napari-interp"
+
+
+def find_widget(viewer: Any, name: str) -> Any:
+    """The widget, or None if it is not docked."""
+    return viewer.window.dock_widgets.get(f"{name} ({PLUGIN})")
+
+
+def open_widget(viewer: Any, name: str) -> Any:
+    """The widget, which is docked as a tab if it was not."""
+    return viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)[1]
+
+
+def show_widget(viewer: Any, name: str) -> Any:
+    """The widget, with its tab in front."""
+    widget = open_widget(viewer, name)
+    dock = widget.native.parent()
+    dock.show()
+    dock.raise_()
+    return widget
