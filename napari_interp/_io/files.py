@@ -1,7 +1,7 @@
 """Read and write volumes: the table from suffix to format, and what all formats share."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import islice
@@ -41,6 +41,14 @@ _MODULES = {
     ".zarr": "ome_zarr",
     ".npy": "npy",
 }
+_READ_ONLY_MODULES = {
+    ".hdr": "pairs",
+    ".img": "pairs",
+    ".hdr.gz": "pairs",
+    ".img.gz": "pairs",
+    ".mgz": "mgh",
+    ".mgh": "mgh",
+}
 _AXIS_LIMITS = {"nifti": 7, "nrrd": 5, "metaimage": 5, "tiff": 5, "ome_zarr": 5}
 _DICOM = "dicom.reader"
 _FILES_SNIFFED = 200
@@ -70,12 +78,12 @@ class Scan:
         return (*self.own_notes, offer) if self.others else self.own_notes
 
 
-def _suffix(path: Path) -> str:
-    return next((suffix for suffix in _MODULES if path.name.lower().endswith(suffix)), "")
+def _suffix(path: Path, suffixes: Iterable[str] = _MODULES) -> str:
+    return next((suffix for suffix in suffixes if path.name.lower().endswith(suffix)), "")
 
 
 def format_by_name(path: Path) -> str | None:
-    """Return the module of `formats` that the end of the name stands for, if there is one."""
+    """Return the module of `formats` that reads and writes files of such a name, if there is one."""
     return _MODULES.get(_suffix(path))
 
 
@@ -86,7 +94,9 @@ def _module(name: str) -> ModuleType:
 def _format_of(path: Path) -> str | None:
     """Return the module of `formats` that reads a file or a folder, if there is one."""
     if not path.is_dir():
-        return format_by_name(path) or (_DICOM if looks_like_dicom(path) else None)
+        # Some scanners call their DICOM files .img.
+        read_only = _READ_ONLY_MODULES.get(_suffix(path, _READ_ONLY_MODULES))
+        return format_by_name(path) or (_DICOM if looks_like_dicom(path) else read_only)
     if is_zarr_store(path) or path.suffix.lower() == ".zarr":
         return "ome_zarr"
     has_slices = any(format_by_name(file) == "tiff" for file in visible_files(path))
@@ -107,14 +117,23 @@ def can_read(path: PathLike) -> bool:
         return False
 
 
+def _volume_key(path: Path) -> object:
+    """Return what the files of one volume share."""
+    reader = _format_of(path) if path.is_file() else None
+    if reader == _DICOM and (uid := _module(reader).series_uid(path)):
+        return path.parent, uid
+    if reader == "pairs":
+        return _module(reader).header_of(path) or path
+    return path
+
+
 def one_per_volume(paths: Sequence[str]) -> list[str]:
-    """Drop the paths that repeat a volume. Each file of a DICOM series stands for all of it."""
+    """Drop the paths that repeat a volume. Each file of a DICOM series or of a pair stands for all of it."""
     kept: dict[object, str] = {}
     for given in paths:
         path = existing_path(given)
         with reading(path):
-            uid = _module(_DICOM).series_uid(path) if path.is_file() and _format_of(path) == _DICOM else None
-        kept.setdefault((path.parent, uid) if uid else path, given)
+            kept.setdefault(_volume_key(path), given)
     return list(kept.values())
 
 
@@ -141,6 +160,13 @@ def _assumed_spacing_note(volume: Volume, axes: tuple[int, ...]) -> str:
     return f"it gives no {missing}, so a spacing of {spacing} mm is assumed; set the spacing if you know it"
 
 
+def _name_of(path: Path) -> str:
+    """Return the name of a file or a folder without the ending that gives its format."""
+    name = path.resolve().name if path.is_dir() else path.name
+    suffix = _suffix(path, (".seg.nrrd", ".seg.nhdr", *_MODULES, *_READ_ONLY_MODULES))
+    return name[: len(name) - len(suffix)]
+
+
 def load(
     path: PathLike,
     *,
@@ -161,7 +187,9 @@ def load(
         # The DICOM reader searches a folder further, and explains itself if it finds nothing.
         reader = _format_of(source) or (_DICOM if source.is_dir() else None)
         if reader is None:
-            unknown = f"it is not DICOM, and its name ends in none of {', '.join(_MODULES)}"
+            unknown = (
+                f"it is not DICOM, and its name ends in none of {', '.join(_MODULES | _READ_ONLY_MODULES)}"
+            )
             raise ValueError(foreign_format(source) or unknown)
         if series is not None and reader not in (_DICOM, "ome_zarr"):
             raise ValueError(f"series is {series!r}, but only DICOM and OME-Zarr have series; leave it out")
@@ -171,8 +199,7 @@ def load(
         report(1.0)
     if contents.assumed_axes and spacing_mm is None:
         contents = contents.noting(_assumed_spacing_note(volume, contents.assumed_axes))
-    file_name = source.resolve().name if source.is_dir() else source.name
-    name = contents.name or file_name[: len(file_name) - len(_suffix(source))] or "volume"
+    name = contents.name or _name_of(source) or "volume"
     return Scan(
         volume, name, contents.notes, contents.levels, contents.series, contents.others, contents.masks
     )

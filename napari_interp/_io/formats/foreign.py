@@ -6,8 +6,6 @@ _FORMATS = {
     (".mnc",): ("MINC", "NIfTI with mnc2nii or nibabel's nib-convert"),
     (".mrc", ".mrcs", ".map", ".st", ".ali"): ("MRC", "TIFF with IMOD's mrc2tif"),
     (".par", ".rec"): ("Philips PAR/REC", "NIfTI with dcm2niix or nibabel's parrec2nii"),
-    (".hdr", ".img"): ("an Analyze or NIfTI pair (.hdr and .img)", "NIfTI with nibabel's nib-convert"),
-    (".mgz", ".mgh"): ("FreeSurfer's MGH", "NIfTI with mri_convert"),
     (".brik", ".head"): ("AFNI's BRIK", "NIfTI with 3dAFNItoNIFTI"),
     (".mif", ".mih"): ("an MRtrix image", "NIfTI with mrconvert"),
     (".v",): ("ECAT", "NIfTI with dcm2niix"),

@@ -33,14 +33,16 @@ _SIGNATURE = b"napari-interp"
 _LONGEST_EXTENSIONS = 2**26
 
 
-def _open(path: Path) -> Any:
+def open_stored(path: Path) -> Any:
     """Open a file for reading, through gzip if its first bytes ask for that, whatever its name."""
     with path.open("rb") as file:
-        return gzip.open(path) if file.read(2) == b"\x1f\x8b" else path.open("rb")
+        # An .img file starts with voxels, which may be any bytes.
+        is_gzipped = file.read(2) == b"\x1f\x8b" and path.suffix.lower() != ".img"
+    return gzip.open(path) if is_gzipped else path.open("rb")
 
 
 def read_header(path: Path) -> Any:
-    with _open(path) as file:
+    with open_stored(path) as file:
         start = file.read(_NIFTI2.sizeof_hdr)
     for header_type, magic_at in ((_NIFTI1, 344), (_NIFTI2, 4)):
         if start[magic_at : magic_at + 2] == b"n+" and len(start) >= header_type.sizeof_hdr:
@@ -49,10 +51,8 @@ def read_header(path: Path) -> Any:
     raise ValueError("it has no NIfTI header; it is cut short, or another kind of file under this name")
 
 
-def _extensions(path: Path, header: Any) -> list[bytes]:
-    """Return what lies between the header and the voxels. nibabel would parse a DICOM header there."""
-    with _open(path) as file:
-        block = file.read(min(max(header.get_data_offset(), 0), _LONGEST_EXTENSIONS))
+def extensions_in(block: bytes, header: Any) -> list[bytes]:
+    """Return what follows the header in the bytes before the voxels. nibabel would parse DICOM there."""
     extensions, at = [], header.single_vox_offset
     is_extended = block[header.sizeof_hdr : header.sizeof_hdr + 1] != b"\0"
     while is_extended and at + 8 <= len(block):
@@ -81,31 +81,51 @@ def _planes(file: Any, shape: Shape, dtype: DType) -> Iterator[Array]:
     file.read(1)  # gzip compares its checksum only on reaching the end.
 
 
+def stored_voxels(
+    path: Path,
+    offset: int,
+    shape: Shape,
+    dtype: DType,
+    progress: Progress,
+    line: tuple[float, float] = (1, 0),
+) -> Array:
+    """`line` is a slope and an intercept. The voxels are memory-mapped if the bytes are the values."""
+    with open_stored(path) as file:
+        packed = isinstance(file, gzip.GzipFile)
+        held = path.stat().st_size - (0 if packed else offset)
+        check_holds(math.prod(shape) * dtype.itemsize, held, ratio=DEFLATE_RATIO if packed else 1)
+        if not packed and dtype.isnative and line == (1, 0):
+            return replaceable(np.memmap(path, dtype, "r", offset, shape))
+        check_fits(shape, dtype)
+        file.seek(offset)
+        return stacked((rescaled(plane, *line) for plane in _planes(file, shape, dtype)), shape, progress)
+
+
 def read_voxels(path: Path, header: Any, progress: Progress) -> Array:
-    """Return the voxels, slowest axis first. They are memory-mapped if the stored bytes are the values."""
+    """Return the voxels that a NIfTI or an Analyze header describes, slowest axis first."""
     if int(header["datatype"]) not in nib.nifti1.data_type_codes.value_set():
         raise ValueError(f"its header gives the unknown voxel type {header['datatype']}, so it is damaged")
     shape, dtype = _stored_shape(header), header.get_data_dtype()
     if dtype.kind not in "iuf" or dtype.itemsize > 8:
         kind = header.get_value_label("datatype")
         raise ValueError(f"its voxels are {kind}; save one real channel, such as the magnitude")
-    slope, intercept = (1.0, 0.0) if header.get_slope_inter()[0] is None else header.get_slope_inter()
-    offset = max(header.get_data_offset(), header.single_vox_offset)
-    with _open(path) as file:
-        packed = isinstance(file, gzip.GzipFile)
-        held = path.stat().st_size - (0 if packed else offset)
-        check_holds(math.prod(shape) * dtype.itemsize, held, ratio=DEFLATE_RATIO if packed else 1)
-        if not packed and dtype.isnative and (slope, intercept) == (1, 0):
-            return replaceable(np.memmap(path, dtype, "r", offset, shape))
-        check_fits(shape, dtype)
-        file.seek(offset)
-        return stacked((rescaled(p, slope, intercept) for p in _planes(file, shape, dtype)), shape, progress)
+    slope, intercept = header.get_slope_inter()
+    line = (1.0, 0.0) if slope is None else (float(slope), float(intercept))
+    first_byte = header.single_vox_offset if getattr(header, "is_single", False) else 0
+    return stored_voxels(path, max(header.get_data_offset(), first_byte), shape, dtype, progress, line)
 
 
 def read(path: Path, options: ReadOptions) -> Contents:
     header = read_header(path)
     data = read_voxels(path, header, options.progress)
-    extensions, leading = _extensions(path, header), data.shape[:-3]
+    with open_stored(path) as file:
+        block = file.read(min(max(header.get_data_offset(), 0), _LONGEST_EXTENSIONS))
+    return contents_of(path, header, extensions_in(block, header), data)
+
+
+def contents_of(path: Path, header: Any, extensions: list[bytes], data: Array) -> Contents:
+    """Give the voxels the place and the meaning that the header and its extensions state."""
+    leading = data.shape[:-3]
     description, notes = meaning.description_in(header, extensions, leading)
     # Many programs pad a 3-D volume with axes of length 1. Those that we wrote were meant.
     if header["descrip"] != _SIGNATURE:

@@ -1,5 +1,6 @@
 """What a NIfTI header says of its voxels: their intent, their time step, their space and their labels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -100,7 +101,7 @@ def description_in(header: Any, extensions: Sequence[bytes], leading: Shape) -> 
 
 def with_gradients_noted(description: Description, path: Path) -> tuple[Description, Notes]:
     """A diffusion series has a time step like any other, and is known only by the files beside it."""
-    stem = path.name[: path.name.lower().rfind(".nii")]
+    stem = re.sub(r"\.(nii|hdr|img)(\.gz)?$", "", path.name, flags=re.IGNORECASE)
     beside = [name for name in (f"{stem}.bvec", f"{stem}.bval") if path.with_name(name).is_file()]
     if not beside or not description.axes:
         return description, ()
