@@ -1,7 +1,7 @@
 """How an option is declared, and the options that several operations have."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ class Option:
     unit: str = ""
     """A control in "mm" shrinks to suit a specimen under a microscope, unless it has `start_from`."""
     limits: tuple[float, float, float] | None = None
-    """The lowest value of a control, the highest, and its step. A number with none is typed freely."""
+    """The ends of a slider or of the arrow keys, and their step. A typed number may lie beyond them."""
     unset: str = ""
     """What happens when it is left out, where a default of None does not say."""
     default: Any = None
@@ -50,6 +50,12 @@ class Option:
     """The names of three sliders, in place of three boxes."""
     one_slider: bool = False
     """Whether a form sets all three axes with one slider."""
+    is_axis: bool = False
+    """Whether it is the number of a spatial axis, which a form offers by name."""
+    label: str = ""
+    """What its control is called, if that is not its name with spaces for underscores."""
+    choice_labels: Mapping[str, str] = field(default_factory=dict)
+    """Words for the choices that do not explain themselves. A list shows the choice after them."""
 
     def is_default(self, value: Any) -> bool:
         values = value if isinstance(value, list | tuple) else [value]
@@ -65,27 +71,46 @@ def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+OUTSIDE_LABELS = {
+    "zeros": "the fill value",
+    "border": "the edge voxel",
+    "replicate": "the edge voxel",
+    "reflection": "a mirror image",
+    "reflect": "a mirror image",
+    "mirror": "mirrored at the centres",
+    "symmetric": "mirrored at the faces",
+    "circular": "the opposite side",
+    "exclude": "left out of the blend",
+    "itk": "fill past the faces",
+    "scipy_constant": "fill past the centres",
+    "scipy_wrap": "wrapped as in SciPy",
+}
+"""Words for the padding modes of resizes, warps and filters."""
 FILL = Option(
     "What lies outside under padding mode zeros, in the image's units.",
     float,
     unset="the image's minimum, or 0 for labels",
+    label="fill value",
     image_only=True,
 )
 DTYPE = Option(
     "The result's type; integers are rounded and clipped.",
     choices=("float32", "float64", "int16", "uint16", "uint8", "int32"),
     unset="float32, and labels keep theirs",
+    label="number type",
     image_only=True,
     suits=lambda wanted, kind, dtype: kind == "image" or np.can_cast(dtype, wanted),
 )
 METHOD = Option("Blend rows (gather), or multiply by windows of a weight matrix.", image_only=True)
 BACKEND = Option(
     "What computes it: numba where it is installed, or NumPy alone.",
+    label="computed by",
     suits=lambda name, kind, dtype: name in ("auto", *installed_backends()),
 )
 ANTIALIAS = Option(
     "Widen the kernel when shrinking, so that no voxel is skipped.",
     bool,
+    label="antialias (smooth when shrinking)",
     image_only=True,
     suits=lambda ticked, kind, dtype: kind == "image" or not ticked,
 )
@@ -94,11 +119,22 @@ SAMPLING = {
         "auto is linear for an image and nearest for labels. vote is smooth, for labels.",
         suits=lambda name, kind, dtype: name in ("auto", *INTERPOLATIONS[kind]),
     ),
-    "rounding": Option("How nearest rounds. With round_prefer_ceil ties go up, as in ITK."),
+    "rounding": Option(
+        "How nearest rounds. With round_prefer_ceil ties go up, as in ITK.",
+        choice_labels={
+            "round_half_even": "ties to even",
+            "round_prefer_ceil": "ties up",
+            "round_prefer_floor": "ties down",
+            "floor": "always down",
+            "ceil": "always up",
+        },
+    ),
     "padding_mode": Option(
         "What lies outside the volume: the fill (zeros), the edge voxel (border), "
         "a mirror image (reflection), or another tool's rule.",
         unset="border for a new size or spacing, and otherwise zeros",
+        label="outside the scan",
+        choice_labels=OUTSIDE_LABELS,
     ),
     "fill": FILL,
     "dtype": DTYPE,

@@ -44,9 +44,9 @@ def test_an_empty_mask_or_a_wrong_label_gets_a_plain_message(gui):
     gui.add(scan())
     mask = gui.add(organs(), "organs")
     gui["Crop"].live.value = False
-    assert gui.press("Crop", "Apply") == "choose the mask to crop to, under around"
+    assert gui.press("Crop", "Apply") == "choose the mask to crop to, under 'around mask'"
     gui.set("Crop", around=mask, label="liver")
-    assert gui.press("Crop", "Apply") == "label is 'liver'; type a whole number"
+    assert gui.press("Crop", "Apply") == "only labels is 'liver'; type a whole number"
     gui.set("Crop", label="9, 5")
     assert gui["Crop"].summary.value.startswith("Result: 5 x 7 x 8 ")
     gui.set("Crop", label="5 6")

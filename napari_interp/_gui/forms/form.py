@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from magicgui import widgets
 
-from napari_interp._gui.forms.controls import Ranges, control_for, layer_choice, rescale, value_of
+from napari_interp._gui.forms.axes import axis_names
+from napari_interp._gui.forms.controls import control_for, layer_choice, value_of, wording
+from napari_interp._gui.forms.numbers import Ranges
 from napari_interp._gui.layers.volumes import data_of, is_mask, is_voxels, kind_of, layer_geometry
-from napari_interp._gui.qt.layout import Column, button, folded, labelled, row
+from napari_interp._gui.qt.layout import Column, button, folded, headed, labelled, row
 from napari_interp._kernels.arrays import DType
 from napari_interp._recipes.operation import MORE, Mode, Operation, merged_options
 from napari_interp._recipes.options import Settings
@@ -38,7 +40,7 @@ class Form(Column):
         self._length_unit = 1.0
         self.controls = {name: self._control(viewer, name) for name in self.declared}
         self.layer_choices = [self.controls[name] for name in self.declared if options[name].kind is Volume]
-        self._rows = {name: labelled(control) for name, control in self.controls.items()}
+        self._rows = {name: self._row(name) for name in self.declared}
         self.by = widgets.ComboBox(choices=self._modes_offered, tooltip="The controls below follow this.")
         self._reset = button("Reset", "Put every slider back to no change.", self.reset)
         self.append(chooser := labelled(row(self.by, self._reset, label=operations[0].chooser)))
@@ -52,17 +54,23 @@ class Form(Column):
         option = self.declared[name]
         if option.kind is Volume:
             accepts = is_mask if option.is_mask else is_voxels
-            return layer_choice(viewer, accepts, "unset", name=name, label=name, tooltip=option.help)
+            return layer_choice(viewer, accepts, "unset", **wording(name, option))
         return control_for(name, option, partial(self._suits, name))
+
+    def _row(self, name: str) -> Any:
+        """Stacked sliders get the whole width, since a short slider moves too much at each pixel."""
+        control = self.controls[name]
+        is_stacked = self.declared[name].sliders or isinstance(control, Ranges)
+        return headed(control) if is_stacked else labelled(control)
 
     def _suits(self, name: str, value: Any) -> bool:
         # A list that is switched off keeps its entries, and so its value.
         is_offered = not self._offered.get(name) or value in self._offered[name]
         return is_offered and self.declared[name].suits(value, *self._source_type)
 
-    def _modes_offered(self, _: Any) -> list[str]:
+    def _modes_offered(self, _: Any) -> list[tuple[str, str]]:
         return [
-            title
+            (title.replace("_", " "), title)
             for title, (_, mode) in self._modes.items()
             if not any(self._offered.get(name) == () for name in mode.options)
             and all(value in self._offered.get(name, [value]) for name, value in mode.settings.items())
@@ -139,10 +147,12 @@ class Form(Column):
         self._source_type = kind_of(layer), np.dtype(data_of(layer).dtype)
         for name, option in self.declared.items():
             control = self.controls[name]
+            if hasattr(control, "name_axes") and not option.sliders:
+                control.name_axes(axis_names(layer))
             if option.choices:
                 control.reset_choices()
             elif isinstance(control, Ranges):
-                control.fit(geometry.shape, layer.axis_labels[-3:])
+                control.fit(geometry.shape)
             elif option.start_from and not self._is_on(name):
                 control.value = option.start_from(geometry)
         self._scale_lengths(float((geometry.spacing * geometry.shape).max()))
@@ -153,5 +163,5 @@ class Form(Column):
         unit = 1.0 if extent_mm >= _SMALL_MM else 10.0 ** max(round(math.log10(extent_mm / _BODY_MM)), -5)
         for name, option in self.declared.items():
             if option.unit == "mm" and not option.start_from and unit != self._length_unit:
-                rescale(self.controls[name], option, unit, unit / self._length_unit)
+                self.controls[name].rescale(unit / self._length_unit)
         self._length_unit = unit

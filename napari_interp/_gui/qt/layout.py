@@ -31,6 +31,13 @@ def labelled(control: Any) -> Any:
     return row(label, control)
 
 
+def headed(control: Any) -> Any:
+    """A control that needs the whole width, under its label."""
+    both = Column(widgets.Label(value=control.label, tooltip=control.tooltip), control)
+    both.native.layout().setSpacing(2)
+    return both
+
+
 def button(text: str, tooltip: str, action: Callable[[], Any]) -> Any:
     pressable = widgets.PushButton(text=text, tooltip=tooltip)
     pressable.clicked.connect(lambda: action())

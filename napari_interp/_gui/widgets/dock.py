@@ -8,8 +8,8 @@ from typing import Any
 from magicgui import widgets
 from napari.utils import resize_dask_cache
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
+from napari_interp._gui.forms.scrolling import FormScroll
 from napari_interp._gui.layers.colours import ERROR, WARNING
 from napari_interp._gui.layers.placement import frame_of, same_frame
 from napari_interp._gui.layers.view import active_layer, keeping_slice, return_to
@@ -70,19 +70,19 @@ class Dock(Column):
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._run_due)
 
-    def finish(self, *footer: Any) -> None:
-        """Called once the body is filled. The footer stays in sight while the body scrolls."""
-        self.extend([self._frames, self.message, self._running, *footer])
-        scroll = QScrollArea()
-        scroll.setWidgetResizable(True)
-        scroll.setFrameShape(QFrame.Shape.NoFrame)
-        scroll.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        scroll.setMinimumWidth(_WIDTH)
+    def finish(self, *footer: Any, fills: Any = None) -> None:
+        """Called once the body is filled. The footer follows it closely, and stays in sight if it scrolls.
+
+        `fills` is a part of the body, such as a long table, that takes the spare height while it shows.
+        """
+        # Messages come last, so that the buttons do not move away from the pointer when one appears.
+        self.extend([*footer, self._running, self.message, self._frames])
         fit_to_dock(self.body.native)
         self.body.margins = (0, 0, 4, 0)
-        self.body.native.layout().addStretch(0)
-        scroll.setWidget(self.body.native)
+        scroll = FormScroll(self.body.native, getattr(fills, "native", fills))
+        scroll.setMinimumWidth(_WIDTH)
         self.native.layout().insertWidget(0, scroll, 1)
+        self.native.layout().addStretch(0)
         self.say("")
         events = self.viewer.layers.events
         self.listen(events.removing, self._note_slice)

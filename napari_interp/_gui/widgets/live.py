@@ -42,20 +42,19 @@ class LiveDock(Dock):
         self._newest = 0
         """The id of the layer that was added last. The layer itself would be kept alive."""
         self.summary = text_label()
-        self.append(self.summary)
 
     def add_form(self, form: Form) -> None:
         self.forms.append(form)
         self.body.append(form)
         self.layer_choices += form.layer_choices
 
-    def finish(self, *footer: Any) -> None:
+    def finish(self, *footer: Any, fills: Any = None) -> None:
         apply = self.action("Apply", "Compute the whole volume.", self.apply)
         python = self.action("Copy as Python", "Copy code that makes this result.", self.copy_python)
         command = self.action(
             "Copy as command", "Copy a shell command that makes this result.", self.copy_command
         )
-        super().finish(row(self.live, apply, *footer), row(python, command))
+        super().finish(row(self.live, apply, *footer), row(python, command), self.summary, fills=fills)
         if active := active_layer(self.viewer):
             self._newest = id(active)
             self.layer_selected(active)

@@ -7,7 +7,8 @@ import numpy as np
 from magicgui import widgets
 from qtpy.QtCore import QTimer
 
-from napari_interp._gui.forms.controls import Triple, layer_choice
+from napari_interp._gui.forms.controls import layer_choice
+from napari_interp._gui.forms.numbers import Triple
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.view import Screen, active_layer, go_to, index_at
 from napari_interp._gui.layers.volumes import layer_geometry

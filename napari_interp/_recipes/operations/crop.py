@@ -8,7 +8,7 @@ from napari_interp._recipes.options import FILL, Option, triple
 from napari_interp._spatial.cropping import crop
 from napari_interp._spatial.volume import Volume
 
-_NO_MASK = "choose the mask to crop to, under around"
+_NO_MASK = "choose the mask to crop to, under 'around mask'"
 
 
 def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
@@ -26,10 +26,17 @@ RECORD = Operation(
     custom_call=_call,
     declared={
         "around": Option(
-            "Keep the smallest box that holds this mask, which may be on any grid.", Volume, is_mask=True
+            "Keep the smallest box that holds this mask, which may be on any grid.",
+            Volume,
+            is_mask=True,
+            label="around mask",
         ),
         "label": Option(
-            "The labels of that mask to keep in the box.", int, unset="every label but 0", repeats=True
+            "The labels of that mask to keep in the box.",
+            int,
+            unset="every label but 0",
+            repeats=True,
+            label="only labels",
         ),
         "box": Option(
             "The start and stop of each axis, in voxels, with the slice axis first. The stop is left out.",
@@ -38,7 +45,7 @@ RECORD = Operation(
             "voxels",
         ),
         "margin": triple(
-            "Added on each side, in mm, as far as the volume reaches.", "mm", (0, 100, 0.1), one_slider=True
+            "Added on each side, in mm, as far as the volume reaches.", "mm", (0, 50, 0.5), one_slider=True
         ),
         "size": triple(
             "Crop and pad to this many voxels, with the slice axis first. "

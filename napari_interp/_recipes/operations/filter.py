@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
-from napari_interp._recipes.options import BACKEND, DTYPE, FILL, METHOD, Option, Settings, triple
+from napari_interp._recipes.options import (
+    BACKEND,
+    DTYPE,
+    FILL,
+    METHOD,
+    OUTSIDE_LABELS,
+    Option,
+    Settings,
+    triple,
+)
 from napari_interp._recipes.typed import parse_array
 from napari_interp._spatial.filtering import FILTER_SHAPES, FILTER_USES, apply_filter, convolve
 
@@ -46,23 +55,34 @@ RECORD = Operation(
     custom_call=_call,
     declared={
         "name": Option("The filter. Derivatives are per mm.", default=_DEFAULT),
-        "sigma": triple("The Gaussian's standard deviation along each axis, in mm.", "mm", (0, 1000, 1e-6)),
+        "sigma": triple(
+            "The Gaussian's standard deviation along each axis, in mm.",
+            "mm",
+            (0, 1000, 0.1),
+            label="blur sigma",
+        ),
         "size": triple("The width of the mean along each axis, in voxels.", "voxels", (1, 255, 1)),
-        "axis": Option("The axis of the Sobel derivative: 0, 1 or 2.", int, limits=(0, 2, 1)),
-        "amount": Option("How much detail sharpen adds, as a factor.", float, limits=(0, 10, 0.1)),
+        "axis": Option("The axis of the Sobel derivative: 0, 1 or 2.", int, is_axis=True, label="along axis"),
+        "amount": Option("How much detail sharpen adds, as a factor.", float, limits=(0, 5, 0.05)),
         "kernel": Option(
             "A typed kernel: spaces between numbers, a new line or ; between rows, "
             "a blank line or | between slices.",
             start="0  1  0\n1 -4  1\n0  1  0",
         ),
         "weights": Option(
-            "A .npy file with a (Kd, Kh, Kw) kernel, or (Cout, Cin, Kd, Kh, Kw) weights.", Path
+            "A .npy file with a (Kd, Kh, Kw) kernel, or (Cout, Cin, Kd, Kh, Kw) weights.",
+            Path,
+            label="weights file",
         ),
         "bias": Option("Added to every output, in the result's units.", float),
         "stride": triple("The step between outputs, in voxels.", "voxels", (1, 64, 1)),
         "dilation": triple("The step between taps, in voxels.", "voxels", (1, 64, 1)),
         "padding": Option("same, valid, or the voxels added on each side, such as 1 or '0 2 2'."),
-        "padding_mode": Option("What lies outside the volume. replicate repeats the edge voxel."),
+        "padding_mode": Option(
+            "What lies outside the volume. replicate repeats the edge voxel.",
+            label="outside the scan",
+            choice_labels=OUTSIDE_LABELS,
+        ),
         "method": METHOD,
         "fill": FILL,
         "dtype": DTYPE,

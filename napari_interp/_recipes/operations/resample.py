@@ -26,11 +26,17 @@ RECORD = Operation(
         "spacing": triple(
             "The new spacing along each axis, in mm.",
             "mm",
-            (1e-6, 10_000, 1e-6),
+            (0.1, 10_000, 0.1),
             start_from=lambda grid: grid.spacing.min(),
         ),
-        "like": Option("Take the grid of this volume, matched by position in the patient.", Volume),
-        "straighten": Option("Turn an oblique or tilted grid onto the patient axes.", bool),
+        "like": Option(
+            "Take the grid of this volume, matched by position in the patient.",
+            Volume,
+            label="layer to match",
+        ),
+        "straighten": Option(
+            "Turn an oblique or tilted grid onto the patient axes.", bool, label="straighten to patient axes"
+        ),
         "antialias": ANTIALIAS,
         "method": METHOD,
         **SAMPLING,
@@ -44,7 +50,7 @@ RECORD = Operation(
     suffix=lambda settings: "straightened" if settings.get("straighten") else "resampled",
     modes={
         "spacing": Mode(("spacing", "straighten")),
-        "match another layer": Mode(("like",), "there is no layer to match yet; choose one under like"),
+        "match another layer": Mode(("like",), "there is no layer to match yet; choose one"),
     },
     sections=((MORE, ("straighten",)),),
 )

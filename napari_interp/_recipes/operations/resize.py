@@ -13,10 +13,12 @@ RECORD = Operation(
             "Voxels along each axis.", "voxels", (1, 2**20, 1), start_from=lambda grid: grid.shape
         ),
         "scale": triple(
-            "A factor for each axis: n voxels become floor(n * factor).", "", (0.001, 1000, 0.001), start=2.0
+            "A factor for each axis: n voxels become floor(n * factor).", "", (0.1, 1000, 0.1), start=2.0
         ),
         "align_corners": Option("Keep the centres of the end voxels, in place of their outer faces.", bool),
-        "coordinates": Option("One of ONNX's coordinate rules, in place of align_corners."),
+        "coordinates": Option(
+            "One of ONNX's coordinate rules, in place of align_corners.", label="coordinate rule"
+        ),
         "antialias": ANTIALIAS,
         "method": METHOD,
         **SAMPLING,

@@ -14,29 +14,41 @@ from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import Volume
 from napari_interp._spatial.warping import warp
 
-_XYZ = ("x", "y", "z")
+_XYZ = ("R-L (x)", "A-P (y)", "S-I (z)")
 MOVES = {
     "rotate": triple(
-        "Degrees about x (Right), y (Anterior) and z (Superior).", "°", (-180, 180, 0.5), sliders=_XYZ
+        "Degrees about x (Right), y (Anterior) and z (Superior).",
+        "°",
+        (-45, 45, 0.5),
+        sliders=_XYZ,
+        label="rotate about",
     ),
     "shift": triple(
-        "Millimetres towards x (Right), y (Anterior) and z (Superior).", "mm", (-200, 200, 0.1), sliders=_XYZ
+        "Millimetres towards x (Right), y (Anterior) and z (Superior).",
+        "mm",
+        (-50, 50, 0.5),
+        sliders=("right (x)", "anterior (y)", "superior (z)"),
+        label="shift towards",
     ),
-    "scale": triple("Factors along x, y and z. Above 1 the picture grows.", "", (0.1, 4, 0.01), sliders=_XYZ),
+    "scale": triple(
+        "Factors along x, y and z. Above 1 the picture grows.",
+        "",
+        (0.5, 2, 0.01),
+        sliders=_XYZ,
+        label="scale along",
+    ),
     "shear": triple(
         "Degrees by which x leans along y, x along z, and y along z.",
         "°",
-        (-60, 60, 0.5),
-        sliders=("xy", "xz", "yz"),
+        (-30, 30, 0.5),
+        sliders=("R by A (xy)", "R by S (xz)", "A by S (yz)"),
     ),
-    "twist": Option(
-        "Degrees about z, from the lowest slice to the highest.", float, 1, "°", (-360, 360, 1.0)
-    ),
+    "twist": Option("Degrees about z, from the lowest slice to the highest.", float, 1, "°", (-90, 90, 1.0)),
     "bulge": Option("From -1 (pinch the centre) towards 1 (magnify it).", float, limits=(-1, 0.95, 0.01)),
     "elastic": Option(
-        "The RMS displacement of a smooth random deformation, in mm.", float, 1, "mm", (0, 50, 0.1)
+        "The RMS displacement of a smooth random deformation, in mm.", float, 1, "mm", (0, 15, 0.1)
     ),
-    "seed": Option("Chooses the elastic deformation.", int, limits=(0, 2**31 - 1, 1)),
+    "seed": Option("Chooses the elastic deformation.", int, limits=(0, 2**31 - 1, 1), label="random seed"),
 }
 """The options that go to `make_transform`."""
 
@@ -64,24 +76,34 @@ RECORD = Operation(
     declared={
         **MOVES,
         "transform": Option(
-            "ITK or ANTs affines and fields, in ANTs' order. They are sampled once.", Path, repeats=True
+            "ITK or ANTs affines and fields, in ANTs' order. They are sampled once.",
+            Path,
+            repeats=True,
+            label="transform files",
         ),
         "convention": Option(
-            "What the vectors of a field mean, where its file does not say.", choices=tuple(CONVENTIONS)
+            "What the vectors of a field mean, where its file does not say.",
+            choices=tuple(CONVENTIONS),
+            label="field vectors",
+            choice_labels={"itk": "LPS mm", "ras": "RAS mm", "voxel": "the file's voxels"},
         ),
         "matrix": Option(
             "A typed 3x4 or 4x4 matrix from output to input positions, in RAS mm.",
             start="1 0 0 0\n0 1 0 0\n0 0 1 0",
         ),
         "grid": Option(
-            "A .npy file with a normalised (D, H, W, 3) grid in x, y, z order, as for grid_sample.", Path
+            "A .npy file with a normalised (D, H, W, 3) grid in x, y, z order, as for grid_sample.",
+            Path,
+            label="grid file",
         ),
         "grid_orientation": Option(
             "The directions in which the axes grow in the array that the grid was made for. For nibabel's "
             "array, that is what aff2axcodes gives, such as RAS.",
             unset="the input's own",
         ),
-        "like": Option("The volume whose grid the result gets.", Volume, unset="the input's own"),
+        "like": Option(
+            "The volume whose grid the result gets.", Volume, unset="the input's own", label="layer to match"
+        ),
         "align_corners": Option(
             "How a normalised grid is read or saved, and where reflection mirrors. "
             "It never moves a position in mm.",

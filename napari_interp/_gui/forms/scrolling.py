@@ -1,0 +1,32 @@
+"""A scrolling form that is no taller than its controls, so that what follows it stays close to them."""
+
+from typing import Any
+
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
+
+_NO_LIMIT = 2**24 - 1
+"""Qt's own largest height."""
+
+
+class FormScroll(QScrollArea):
+    """While `fills`, a part of the body, is showing, that part takes all the height that there is."""
+
+    def __init__(self, body: Any, fills: Any = None) -> None:
+        super().__init__()
+        self._fills = fills
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        if fills is not None:
+            body.layout().setStretchFactor(fills, 1)
+        body.layout().addStretch(0)
+        self.setWidget(body)
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        """A scroll area is told the events of its body."""
+        if event.type() in (QEvent.Type.LayoutRequest, QEvent.Type.Resize) and watched is self.widget():
+            wanted = watched.heightForWidth(self.width()) if watched.hasHeightForWidth() else 0
+            is_filled = self._fills is not None and self._fills.isVisibleTo(watched)
+            self.setMaximumHeight(_NO_LIMIT if is_filled else wanted or watched.sizeHint().height())
+        return super().eventFilter(watched, event)

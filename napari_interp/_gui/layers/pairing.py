@@ -1,0 +1,119 @@
+"""Which mask belongs to which scan. It goes by their grids and by how they were made, and reads no voxel."""
+
+import weakref
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels
+
+from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.placement import KEY
+from napari_interp._gui.layers.volumes import is_image, is_mask, layer_geometry
+from napari_interp._spatial.geometry import Geometry, map_points
+
+_CLEAR_OVERLAP = 0.5
+_SAME_GRID = 2.0
+"""The fit of equal grids. It is better than any overlap, which is a share up to 1."""
+
+_carried_with: "weakref.WeakKeyDictionary[Any, weakref.ref[Any]]" = weakref.WeakKeyDictionary()
+
+
+def mask_for(viewer: Any, scan: Any) -> Any:
+    """The Labels layer that belongs to an Image layer, or None."""
+    layers = _volumes(viewer)
+    if not (isinstance(scan, Image) and _is_volume(scan)):
+        return None
+    return _best(layers, {mask: _rank(layers, scan, mask) for mask in layers if is_mask(mask)})
+
+
+def scan_for(viewer: Any, mask: Any) -> Any:
+    """The Image layer that a Labels layer belongs to, or None."""
+    layers = _volumes(viewer)
+    if not (isinstance(mask, Labels) and _is_volume(mask)):
+        return None
+    return _best(layers, {scan: _rank(layers, scan, mask) for scan in layers if is_image(scan)})
+
+
+def note_carried(scan: Any, mask: Any) -> None:
+    """Record that one Apply made both of these layers."""
+    _carried_with[mask] = weakref.ref(scan)
+
+
+def lineage(layer: Any) -> list[Any]:
+    """The layer, the one that it was made from, and so on back to the first."""
+    source = origins.source_of(layer)
+    return [layer] if source is None else [layer, *lineage(source)]
+
+
+def _is_volume(layer: Any) -> bool:
+    return isinstance(layer, Image | Labels) and layer.ndim >= 3 and not getattr(layer, "rgb", False)
+
+
+def _volumes(viewer: Any) -> list[Any]:
+    return [layer for layer in viewer.layers if _is_volume(layer)]
+
+
+def _best(layers: list[Any], ranks: dict[Any, tuple[int, ...]]) -> Any:
+    fitting = [layer for layer, rank in ranks.items() if rank]
+    return max(fitting, key=lambda layer: (ranks[layer], layer.visible, layers.index(layer)), default=None)
+
+
+def _rank(layers: list[Any], scan: Any, mask: Any) -> tuple[int, ...]:
+    """It is higher for a likelier pair, and empty for two layers that do not belong together."""
+    if _scan_carried_with(mask) is scan:
+        return (True,)
+    warp, mask_warp = _last_warp(scan), _last_warp(mask)
+    # A mask that was opened or painted on top of a warped scan may be meant for it.
+    moved_alike = warp is mask_warp or (mask_warp is None and _scan_under(layers, mask) is scan)
+    same_grid = layer_geometry(scan).same_as(layer_geometry(mask))
+    if not moved_alike or not (same_grid or _overlaps_best(layers, scan, mask)):
+        return ()
+    # Several patients can share one grid. Each mask is then usually opened just after its own scan.
+    opened_together = _scan_under(layers, lineage(mask)[-1]) in lineage(scan)
+    steps_apart = abs(len(lineage(scan)) - len(lineage(mask)))
+    return False, same_grid, opened_together, -steps_apart
+
+
+def _scan_carried_with(mask: Any) -> Any:
+    return scan() if (scan := _carried_with.get(mask)) else None
+
+
+def _last_warp(layer: Any) -> Any:
+    """The result of the last warp behind a layer, or None. A mask that was carried shares its scan's."""
+    for one in lineage(layer):
+        if one.metadata.get(KEY, {}).get("command") == "warp":
+            return _scan_carried_with(one) or one
+    return None
+
+
+def _scan_under(layers: list[Any], mask: Any) -> Any:
+    below = layers[: layers.index(mask)] if mask in layers else []
+    return next(filter(is_image, reversed(below)), None)
+
+
+def _overlaps_best(layers: list[Any], scan: Any, mask: Any) -> bool:
+    """Scans of different patients often overlap, so no unrelated scan may fit the mask better."""
+    if _overlap(layer_geometry(scan), layer_geometry(mask)) < _CLEAR_OVERLAP:
+        return False
+    first = lineage(scan)[-1]
+    fits = {one: _fit(one, mask) for one in (scan, *filter(is_image, layers))}
+    return max(fit for one, fit in fits.items() if lineage(one)[-1] is first) == max(fits.values())
+
+
+def _fit(scan: Any, mask: Any) -> float:
+    grid = layer_geometry(scan)
+    if any(grid.same_as(layer_geometry(one)) for one in lineage(mask)):
+        return _SAME_GRID
+    return round(_overlap(grid, layer_geometry(mask)), 2)
+
+
+def _overlap(first: Geometry, second: Geometry) -> float:
+    """The share of one grid that lies within the other, whichever way round is the larger."""
+    return max(_share_inside(first, second), _share_inside(second, first))
+
+
+def _share_inside(inner: Geometry, outer: Geometry) -> float:
+    """It is judged by the box around `inner`, along the axes of `outer`."""
+    corners = map_points(outer.world_to_index, inner.corners)
+    inside = np.clip(corners, -0.5, np.array(outer.shape) - 0.5)
+    return float(np.prod(np.ptp(inside, axis=0) / np.ptp(corners, axis=0)))
