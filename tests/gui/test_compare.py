@@ -1,12 +1,13 @@
 """Compare modes, and the layers of a deformation."""
 
 import sys
+from itertools import combinations
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
-from tests.gui.driving import on_screen, outer_corners, scan
+from tests.gui.driving import on_screen, outer_corners, pump, scan
 
 NAME = "Compare modes"
 
@@ -21,14 +22,14 @@ def test_the_defaults_show_the_effects_and_clear_restores_the_view(gui, notices)
     gui.press(NAME, "Apply")
     panels = list(gui.layers[2:])
     assert len(panels) == 12 and viewer.canvas.grid.enabled and not source.visible
-    assert all(layer.name_overlay.visible for layer in panels)
+    assert [len(tiles) for sentence, tiles in compare.grid.rows if sentence] == [4, 4, 4]
     rows = {name: float(largest) for name, largest, _ in compare.table.rows}
     for mode in ("zeros", "border", "reflection"):
         on, off = (gui.layers[f"{mode}, align_corners={aligned}"].data for aligned in (True, False))
         difference = gui.layers[f"{mode}: True - False"]
         np.testing.assert_array_equal(difference.data, on - off)
-        assert rows[difference.name] == pytest.approx(np.abs(on - off).max(), rel=1e-3)
-        assert sum(difference.contrast_limits) == 0 and rows[difference.name] > 10
+        assert rows[f"align_corners, with {mode}"] == pytest.approx(np.abs(on - off).max(), rel=1e-3)
+        assert sum(difference.contrast_limits) == 0 and np.abs(on - off).max() > 10
     before = panels[0].data
     compare.operations["warp"].set({"rotate": (0, 0, 40)})
     gui.wait()
@@ -40,7 +41,7 @@ def test_the_defaults_show_the_effects_and_clear_restores_the_view(gui, notices)
     assert list(gui.layers) == [source, hidden] and (source.visible, hidden.visible) == (True, False)
     assert not viewer.canvas.grid.enabled and gui.layers.selection.active is source
     assert (viewer.scene.camera.zoom, viewer.scene.camera.center[1:]) == (17, (3, 4))
-    assert compare.table.rows == [] and notices == []
+    assert compare.table.rows == [] and compare.grid.rows == [] and notices == []
 
 
 def test_the_views_of_a_filter_and_a_warp(gui):
@@ -60,9 +61,7 @@ def test_the_views_of_a_filter_and_a_warp(gui):
 
 
 @pytest.mark.parametrize("reach", [0.0085, 88.0, 187.0])
-def test_a_colour_bar_has_numbers_besides_zero(gui, monkeypatch, reach):
-    from vispy.visuals.axis import _get_ticks_talbot
-
+def test_a_colour_bar_has_round_ends_and_follows_its_layer(gui, monkeypatch, reach):
     from napari_interp._inspection.compare import panels
 
     monkeypatch.setattr(panels, "typical_reach", lambda *args: reach)
@@ -71,7 +70,54 @@ def test_a_colour_bar_has_numbers_besides_zero(gui, monkeypatch, reach):
     gui.wait()
     low, high = gui.layers["True - False"].contrast_limits
     assert reach <= high == -low < 2 * reach
-    assert np.isclose(_get_ticks_talbot(low, high, 0.5, 2), high).any()
+    assert high == pytest.approx(float(f"{high:.0e}"))
+    gui.layers["True - False"].contrast_limits = -reach, reach
+    gui.wait()
+    bar = gui[NAME].grid.rows[1][1][0].bar
+    assert (bar.low, bar.high) == (f"{-reach:g}", f"{reach:g}")
+
+
+def top_of_red(pixels, cell):
+    """The row and the middle column of the highest line of pure red in a cell."""
+    part = pixels[cell.top() : cell.bottom() + 1, cell.left() : cell.right() + 1]
+    down, across = np.nonzero((part[..., :3] == (255, 0, 0)).all(axis=-1))
+    return cell.top() + down.min(), cell.left() + across[down == down.min()].mean()
+
+
+def test_captions_rest_on_their_pictures_at_any_size_and_in_any_plane(shown):
+    from napari_interp._gui.qt.captions import Lettering
+
+    shown.add(scan())
+    viewer, grid = shown.viewer, shown[NAME].grid
+    shown.press(NAME, "Apply")
+    for layer in grid.layers.values():
+        layer.colormap = {"colors": [(1, 0, 0, 1)] * 2, "name": "all red"}
+    for size, order in (((1366, 768), (0, 1, 2)), ((1100, 900), (0, 1, 2)), ((1366, 600), (2, 0, 1))):
+        viewer.window.resize(*size)
+        viewer.dims.order = order
+        pump(), shown.wait()
+        pixels = viewer.screenshot(flash=False)
+        tiles = [tile for _, row in grid.rows for tile in row]
+        texts = [(box, text) for box, text, _ in Lettering(grid.rows, viewer.canvas.size[1]).texts()]
+        captions = [box for box, text in texts if text in {tile.caption for tile in tiles}]
+        assert len(texts) == 15 and not any(a.intersects(b) for (a, _), (b, _) in combinations(texts, 2))
+        for tile, box in zip(tiles, captions, strict=True):
+            top, middle = top_of_red(pixels, tile.cell)
+            assert 0 < top - box.bottom() <= 5 and abs(middle - box.center().x()) <= 3
+            assert tile.cell.contains(box)
+            assert pixels[box.top() : box.bottom(), box.left() : box.right(), 1].max() > 100
+
+
+def test_a_row_that_has_lost_a_layer_loses_its_sentence_and_a_closed_widget_leaves_names(gui):
+    gui.add(scan())
+    grid = gui[NAME].grid
+    gui.press(NAME, "Apply")
+    gui.layers["from padding, True"].visible = False
+    gui.wait()
+    assert [bool(sentence) for sentence, _ in grid.rows] == [True, False, False]
+    assert grid.rows[1][1][-1].caption == "with zeros"
+    gui.undock(NAME)
+    assert all(layer.name_overlay.visible for layer in gui.layers[1:])
 
 
 def test_the_view_of_pytorch(gui):

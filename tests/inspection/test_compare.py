@@ -230,7 +230,7 @@ def test_the_sheet_is_radiological_and_to_scale():
     data[3, 1, 1] = 1  # Right and Anterior
     comparison = plan_compare(ni.resize, ni.Volume(data, np.eye(4)), scale=1)
     sheet = np.array(draw_sheet(comparison, "axial", 1, None)[0])
-    first = sheet[26:226, 6:406, 0]
+    first = sheet[52:252, 6:406, 0]
     same(first, np.kron(np.uint8([[255, 0, 0, 0], [0, 0, 0, 0]]), np.ones((100, 100), np.uint8)))
 
 

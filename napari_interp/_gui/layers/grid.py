@@ -1,20 +1,31 @@
 """The linked grid of captioned layers, and the way back from it."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from napari_interp._gui.layers.view import fit_view
+import numpy as np
+from qtpy.QtCore import QRect
+
 from napari_interp._gui.preview.results import Result
+from napari_interp._gui.qt.captions import CaptionOverlay, ColourBar, Lettering, Tile, TileRow
+from napari_interp._kernels.arrays import Array
 
-_PIXELS_PER_LETTER_AND_POINT = 0.94
-_PADDING = 3
-_BAR = {"tick_length": 3, "position": "bottom_right"}
+_SPACING, _PADDING = 4, 2
 
 
-def _sized(points: float) -> dict[str, Any]:
-    return {"font_size": points, "size": (6, round(9 * points))}
+@dataclass(frozen=True)
+class Legend:
+    """The words of a grid."""
+
+    columns: int
+    sentences: tuple[str, ...]
+    """One for each row."""
+    captions: Mapping[str, str]
+    """By the name of the layer."""
+    bar_units: Mapping[str, str]
+    """The layers that have a colour bar, and its unit."""
 
 
 @dataclass(frozen=True)
@@ -51,38 +62,38 @@ class LayerGrid:
         self._viewer = viewer
         self.layers: dict[str, Any] = {}
         self._before: _View | None = None
+        self._legend = Legend(1, (), {}, {})
+        self._overlay = CaptionOverlay(viewer)
+        self.rows: list[TileRow] = []
+        """The tiles whose captions are on screen."""
 
     @property
     def showing(self) -> bool:
         return any(layer in self._viewer.layers for layer in self.layers.values())
 
-    def show(self, results: list[Result], columns: int, with_bar: set[str]) -> bool:
+    def show(self, results: list[Result], legend: Legend) -> bool:
         """Layers of the same names are updated in place. Returns whether the cells are new."""
         viewer, names = self._viewer, [result.keywords["name"] for result in results]
         self._before = self._before or _View.of(viewer)
         is_new = names != list(self.layers) or not all(one in viewer.layers for one in self.layers.values())
         is_new = is_new or not viewer.canvas.grid.enabled
-        points = self._font_size(names, columns)
-
-        def caption(layer: Any) -> None:
-            layer.name_overlay.update({"visible": True, "font_size": points})
-            layer.colorbar.update(_BAR | _sized(points) | {"visible": layer.name in with_bar})
-
+        self._legend = legend
         # napari would rebuild every cell, and collect garbage, for each layer in turn.
         with viewer.layers.batched_update() if is_new else nullcontext():
             if is_new:
                 self._leave_grid()
             self.layers = {
-                name: result.add_to(viewer, self.layers.get(name), caption)
-                for name, result in zip(names, results)
+                name: result.add_to(viewer, self.layers.get(name)) for name, result in zip(names, results)
             }
             self._hide_others(self._before.hidden)
             # A fixed number of rows could leave too few cells.
-            viewer.canvas.grid.update({"shape": (-1, columns), "stride": 1, "spacing": 4, "enabled": True})
-            viewer.canvas.overlay_tiling.padding = (_PADDING, _PADDING)
-        self.fit_captions()
+            shape = (-1, legend.columns)
+            viewer.canvas.grid.update({"shape": shape, "stride": 1, "spacing": _SPACING, "enabled": True})
+        viewer.canvas.overlays.scale_bar.update({"position": "bottom_left", "font_size": 7})
+        viewer.canvas.overlay_tiling.padding = (_PADDING, _PADDING)
         if is_new:
-            fit_view(viewer, self.layers[names[-1]], margin=0.02)
+            self.fit()
+        self.draw_captions()
         return is_new
 
     def _hide_others(self, hidden: list[Any]) -> None:
@@ -96,22 +107,99 @@ class LayerGrid:
         for kept in (self._before.hidden, self._before.selected) if self._before else ():
             kept[:] = [other for other in kept if other is not layer]
 
-    def _font_size(self, names: Iterable[str], columns: int) -> float:
-        room = self._viewer.canvas.size[1] / max(columns, 1) - 3 * _PADDING
-        return min(max(round(room / max(map(len, names)) / _PIXELS_PER_LETTER_AND_POINT, 1), 4), 9)
+    def _corners(self, layers: list[Any]) -> Array:
+        """The lowest and highest corners of these layers, along the two axes on screen."""
+        extents = [self._viewer.layers.get_extent([layer]) for layer in layers]
+        axes = [axis - self._viewer.dims.ndim for axis in self._viewer.dims.displayed]
+        ends = [(one.world + np.outer((-0.5, 0.5), one.step))[:, axes] for one in extents]
+        return np.array([np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))])
 
-    def fit_captions(self, event: Any = None) -> None:
-        if not self.showing:
+    def _screen_directions(self) -> Array:
+        """For each axis on screen, 1 if it grows down or to the right, and otherwise -1."""
+        return np.array(
+            [1 if way in ("down", "right") else -1 for way in self._viewer.scene.camera.orientation2d]
+        )
+
+    def _picture(self, layer: Any, cell: QRect) -> QRect:
+        camera, dims = self._viewer.scene.camera, self._viewer.dims
+        if dims.ndisplay == 3 or min(dims.displayed) < dims.ndim - layer.ndim:
+            return cell
+        from_centre = (self._corners([layer]) - camera.center[-2:]) * self._screen_directions() * camera.zoom
+        centre = cell.top() + cell.height() / 2, cell.left() + cell.width() / 2
+        # Qt's coordinates must fit in 32 bits, however far the user zooms.
+        ends = np.clip(np.sort(from_centre, axis=0) + centre, -1e6, 1e6)
+        (top, left), (bottom, right) = np.rint(ends).astype(int).tolist()
+        return QRect(left, top, right - left, bottom - top)
+
+    def _bar(self, name: str, layer: Any) -> ColourBar | None:
+        if (unit := self._legend.bar_units.get(name)) is None:
+            return None
+        colours = layer.colormap.map(np.linspace(0, 1, 17) ** layer.gamma)
+        low, high = layer.contrast_limits
+        return ColourBar(tuple(map(tuple, colours.tolist())), f"{low:.4g}", f"{high:.4g} {unit}".rstrip())
+
+    def _tile_rows(self) -> list[TileRow]:
+        """The user may have hidden or moved some layers. A row then has its sentence only if it is intact."""
+        canvas, layers, legend = self._viewer.canvas, self._viewer.layers, self._legend
+        if not canvas.grid.enabled:
+            return []
+        height, width = canvas.viewbox_size(layers)
+        gaps = np.array(canvas.grid.actual_shape(layers)) - 1
+        down, across = (np.subtract(canvas.size, (height, width)) / np.maximum(gaps, 1)).tolist()
+        names = {layer: name for name, layer in self.layers.items()}
+        found: dict[int, dict[str, Tile]] = {}
+        for index, layer in enumerate(layers):
+            if layer.visible and (name := names.get(layer)):
+                row, column = canvas.grid.position(index, layers)
+                cell = QRect(round(column * across), round(row * down), int(width), int(height))
+                tile = Tile(cell, self._picture(layer, cell), legend.captions[name], self._bar(name, layer))
+                found.setdefault(row, {})[name] = tile
+        rows: list[TileRow] = []
+        for row, tiles in found.items():
+            is_intact = list(tiles) == list(self.layers)[row * legend.columns :][: legend.columns]
+            rows.append((legend.sentences[row] if is_intact else "", list(tiles.values())))
+        return rows
+
+    def draw_captions(self) -> None:
+        rows = self._tile_rows()
+        if not rows:
+            self._overlay.hide()
+        elif rows != self.rows:
+            self._overlay.show(Lettering(rows, self._viewer.canvas.size[1]))
+        self.rows = rows
+
+    def leave_captions_to_napari(self) -> None:
+        """For a grid that outlives its widget, after which nothing would keep the captions in place."""
+        self._overlay.hide()
+        for name, layer in self.layers.items():
+            layer.name_overlay.visible, layer.colorbar.visible = True, name in self._legend.bar_units
+
+    @property
+    def zoomed_in(self) -> bool:
+        """Whether a picture reached beyond its cell when the captions were last drawn."""
+        tiles = [tile for _, row in self.rows for tile in row]
+        return not all(tile.cell.adjusted(-1, -1, 1, 1).contains(tile.picture) for tile in tiles)
+
+    def fit(self) -> None:
+        """Make the pictures as large as they can be between their captions and their colour bars."""
+        viewer, rows = self._viewer, self._tile_rows()
+        if not rows:
             return
-        canvas = self._viewer.canvas
-        points = self._font_size(self.layers, canvas.grid.shape[1])
-        canvas.overlays.scale_bar.update({"position": "bottom_left", "font_size": points})
-        for layer in self.layers.values():
-            layer.name_overlay.font_size = points
-            layer.colorbar.update(_sized(points))
+        if viewer.dims.ndisplay == 3 or min(viewer.dims.displayed) < viewer.dims.ndim - 3:
+            viewer.reset_view()
+            return
+        lettering, cell = Lettering(rows, viewer.canvas.size[1]), rows[0][1][0].cell
+        room = np.maximum([cell.height() - lettering.above - lettering.below, cell.width() - 2], 1)
+        corners = self._corners([layer for layer in self.layers.values() if layer in viewer.layers])
+        zoom = float(np.min(room / np.ptp(corners, axis=0)))
+        lowered = np.array([(lettering.above - lettering.below) / 2, 0]) * self._screen_directions() / zoom
+        viewer.scene.camera.update(
+            {"center": (0.0, *(corners.mean(axis=0) - lowered).tolist()), "zoom": zoom}
+        )
 
     def _leave_grid(self) -> None:
         self._viewer.canvas.grid.enabled = False
+        self.draw_captions()
         layers, self.layers = self.layers, {}
         for layer in layers.values():
             if layer in self._viewer.layers:

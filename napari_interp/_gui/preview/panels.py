@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._gui.layers.colours import colormap
+from napari_interp._gui.layers.grid import Legend
 from napari_interp._gui.layers.placement import KEY, with_own
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.preview.slices import SliceArray, Slices, check_slices
@@ -26,14 +27,18 @@ class Panels:
     whole: bool
 
     @property
-    def with_bar(self) -> set[str]:
+    def legend(self) -> Legend:
         """Differences share one scale, and so do shares, so the last of each carries the colour bar."""
-        last = {
-            panel.name if panel.role == "distance" else panel.role: panel.name
-            for panel in self.comparison.panels
+        comparison = self.comparison
+        with_bar = {
+            panel.name if panel.role == "distance" else panel.role: panel
+            for panel in comparison.panels
             if panel.role != "result"
         }
-        return set(last.values())
+        units = {panel.name: comparison.unit_of(panel.role) for panel in with_bar.values()}
+        captions = {panel.name: panel.caption for panel in comparison.panels}
+        captions |= {name: name for name in comparison.pictures}
+        return Legend(comparison.columns, comparison.sentences, captions, units)
 
     def pictures(self, displayed: tuple[int, ...]) -> list[Result]:
         """The weight matrices as layers that face the axes on screen, which are counted from the last."""
@@ -54,7 +59,7 @@ def compute_panels(snapshot: Snapshot, progress: Progress | None) -> Panels:
         description = comparison.description_of(panel).as_plain()
         keywords = with_own(first.keywords, description=description) | {"name": panel.name}
         if panel.role != "result":
-            # A colour bar has numbers at round values only, so other limits can leave it with just its 0.
+            # Round limits are easier to read, and hold still while a slider moves.
             low, high = limits[panel.name]
             ends = [-round_up(high) if low else 0.0, round_up(high)]
             look = {"contrast_limits": ends, "colormap": colormap(panel.role), "gamma": 1}

@@ -40,8 +40,8 @@ class CompareModes(LiveDock):
         self.workers.append(self._device_finder)
         self._device_row = labelled(self.device)
         self.head.extend([labelled(self.operation), labelled(self.view), self.rebuild_grid, self._device_row])
-        tooltip = "Differences in the image's units, and shifts in those named."
-        self.table, self._caption = Table(("", "largest", "RMS"), tooltip), text_label()
+        tooltip = "The largest size of each difference, shift or share, and its root mean square."
+        self.table, self._caption = Table(("what differs", "largest", "RMS"), tooltip), text_label()
         self.body.extend([self.table.widget, self._caption])
         self.operations = {name: Form(self.viewer, [one], OWN_OPTIONS) for name, one in COMPARISONS.items()}
         for name, form in self.operations.items():
@@ -55,8 +55,20 @@ class CompareModes(LiveDock):
         self._show_controls()
         self._show_table(None)
         self.finish(self.action("Clear", "Remove these layers, and restore the view.", self.clear_layers))
-        self.listen(self.viewer.canvas.events.size, self.grid.fit_captions)
-        self.listen(self.viewer.dims.events.order, lambda event: self.later(self._turn_pictures))
+        viewer = self.viewer
+        self.listen(viewer.dims.events.order, lambda event: self.later(self._turn_pictures))
+        self.listen(viewer.canvas.events.size, self._canvas_resized)
+        for events in (viewer.scene.camera.events, viewer.canvas.grid.events, viewer.layers.events):
+            self.listen(events, self._redraw_captions)
+
+    def _canvas_resized(self, event: Any) -> None:
+        if self._shown and not self.grid.zoomed_in:
+            self.later(self.grid.fit)
+        self._redraw_captions(event)
+
+    def _redraw_captions(self, event: Any) -> None:
+        if self._shown:
+            self.later(self.grid.draw_captions)
 
     def _can_show(self, view: str) -> bool:
         return view in VIEWS[self.operation.value] and (view != "pytorch" or find_spec("torch") is not None)
@@ -111,7 +123,7 @@ class CompareModes(LiveDock):
     def _show(self, panels: Panels) -> None:
         results = panels.results + panels.pictures(Screen.of(self.viewer).displayed)
         with self.keeping_selection():
-            is_new = self.grid.show(results, panels.comparison.columns, panels.with_bar)
+            is_new = self.grid.show(results, panels.legend)
         if is_new:
             self.viewer.layers.selection.active = first = self.grid.layers[results[0].keywords["name"]]
             slice_through(self.viewer, first)
@@ -123,7 +135,7 @@ class CompareModes(LiveDock):
         for result in self._shown.pictures(Screen.of(self.viewer).displayed) if self._shown else ():
             if (layer := self.grid.layers[result.keywords["name"]]) in self.viewer.layers:
                 result.add_to(self.viewer, layer)
-                fit_view(self.viewer, layer, margin=0.02)
+        self.grid.fit()
 
     def layers_changed(self, event: Any = None) -> None:
         super().layers_changed(event)
@@ -156,7 +168,7 @@ class CompareModes(LiveDock):
 
     def _show_table(self, panels: Panels | None) -> None:
         rows = panels.rows if panels else []
-        self.table.set_rows([(row.name, f"{row.largest:.4g}", f"{row.rms:.4g}") for row in rows])
+        self.table.set_rows([(row.caption, f"{row.largest:.4g}", f"{row.rms:.4g}") for row in rows])
         scope = "the whole volume" if panels and panels.whole else "the slice shown at the last change"
         set_text(self._caption, " ".join((f"Over {scope}.", *panels.comparison.notes)) if panels else "")
 
@@ -170,6 +182,10 @@ class CompareModes(LiveDock):
         with self.keeping_selection():
             self.grid.clear()
         self._show_table(None)
+
+    def undocked(self) -> None:
+        super().undocked()
+        self.grid.leave_captions_to_napari()
 
     def drop_preview(self) -> None:
         self.previewer.cancel()

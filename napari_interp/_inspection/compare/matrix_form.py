@@ -11,6 +11,10 @@ from napari_interp._kernels.weights import AxisWeights
 
 _PIXELS = 384
 _SKIPPED, _MULTIPLIED, _OUTLINE = (24, 24, 28), (52, 60, 84), (255, 170, 40)
+_SENTENCES = (
+    "One result is computed in two ways, which should differ only by rounding.",
+    "Each axis has a matrix of weights, in white. Only the outlined windows are multiplied.",
+)
 
 
 def _blocks(table: AxisWeights, axis: int) -> list[tuple[slice, slice]]:
@@ -52,13 +56,13 @@ def matrix_form(variant: Variant) -> Comparison:
             "a mean, a Sobel filter, or a Gaussian on right-angled axes, with no bias"
         )
     panels = (
-        of_plan("gather", variant(method="gather")),
-        of_plan("matrix", matrix),
-        difference("matrix - gather", "matrix", "gather"),
+        of_plan("gather", "by gathering neighbours", variant(method="gather")),
+        of_plan("matrix", "by matrix products", matrix),
+        difference("matrix - gather", "matrix minus gather", "matrix", "gather"),
     )
     pictures, notes = {}, []
     for axis, table in enumerate(operator.tables):
         skipped = 1.0 if table.is_identity else skipped_share(table, axis)
         pictures[f"axis {axis}: {len(table)} x {table.length}, {skipped:.0%} skipped"] = picture(table, axis)
         notes.append(f"Axis {axis} skips {skipped:.1%} of the dense product.")
-    return Comparison(matrix, panels, 3, tuple(notes), pictures=pictures)
+    return Comparison(matrix, panels, 3, _SENTENCES, tuple(notes), pictures=pictures)

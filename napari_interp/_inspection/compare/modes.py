@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from napari_interp._inspection.compare.panels import (
+    RED_AND_BLUE,
     Comparison,
     Panel,
     difference,
@@ -33,8 +34,16 @@ Variant = Callable[..., Plan]
 
 PADDINGS = ("zeros", "border", "reflection")
 FILTER_PADDINGS = ("zeros", "reflect", "circular", "replicate")
+_PADDED_WITH = {
+    "zeros": "a constant",
+    "border": "the edge",
+    "replicate": "the edge",
+    "reflection": "a mirror",
+    "reflect": "a mirror",
+    "circular": "the far side",
+}
+_SHARE = "share from padding"
 _SINGLE = np.dtype(np.float32)
-_SHIFT = "align_corners shift, mm"
 _ONE_GRID = (
     "Results with align_corners=True are drawn on the grid of those without, as arrays would be compared."
 )
@@ -62,12 +71,22 @@ def _aligned_positions(variant: Variant, base: Plan, rebuild_grid: bool) -> Posi
     return positions_under(rebuilt, True)
 
 
-def _warp_share(name: str, plan: Plan, positions: Positions) -> Panel:
+def _padded(name: str, mode: str, plan: Plan) -> Panel:
+    return of_plan(name, f"{mode}: {_PADDED_WITH[mode]}", plan)
+
+
+def _shift(aligned: Positions, other: Positions, plan: Plan) -> Panel:
+    steps = plan.source.affine[:3, :3]
+    return distance("align_corners shift, mm", "how far samples move", aligned, other, steps)
+
+
+def _warp_share(aligned: bool, plan: Plan, positions: Positions) -> Panel:
     operator, shape = plan.operator, plan.source.shape[-3:]
     assert isinstance(operator, Points)
     share = Points(positions, shape, _SINGLE, _SINGLE, operator.sampling, operator.backend, fill=1.0)
     job = Job(share, zeros_of(shape), _SINGLE)
-    return Panel(name, "share", lambda box, items, _: job.compute(box))
+    name, in_table = f"from padding, {aligned}", f"padding in row {1 + aligned}"
+    return Panel(name, _SHARE, "share", lambda box, items, _: job.compute(box), None, in_table)
 
 
 def warp_modes(variant: Variant, rebuild_grid: bool) -> Comparison:
@@ -77,36 +96,58 @@ def warp_modes(variant: Variant, rebuild_grid: bool) -> Comparison:
     panels: list[Panel] = []
     for aligned, where in positions.items():
         panels += [
-            of_plan(name(mode, aligned), _moved(base, where, aligned, edge_of(mode, aligned)))
+            _padded(name(mode, aligned), mode, _moved(base, where, aligned, edge_of(mode, aligned)))
             for mode in PADDINGS
         ]
-        panels.append(_warp_share(f"from padding, {aligned}", base, where))
-    panels += [difference(f"{mode}: True - False", name(mode, True), name(mode, False)) for mode in PADDINGS]
-    panels.append(distance(_SHIFT, positions[True], positions[False], base.source.affine[:3, :3]))
-    between = tuple((f"{mode} - zeros", name(mode, False), name("zeros", False)) for mode in PADDINGS[1:])
+        panels.append(_warp_share(aligned, base, where))
+    for mode in PADDINGS:
+        pair, in_table = (name(mode, True), name(mode, False)), f"align_corners, with {mode}"
+        panels.append(difference(f"{mode}: True - False", f"with {mode}", *pair, in_table))
+    panels.append(_shift(positions[True], positions[False], base))
+    between = tuple(
+        (f"{mode} - zeros", f"{mode} in place of zeros", name(mode, False), name("zeros", False))
+        for mode in PADDINGS[1:]
+    )
+    sentences = (
+        "The scan is warped with align_corners=False. Three paddings fill in what lies outside it.",
+        "The same warp with align_corners=True takes its samples at slightly different places.",
+        f"Row 2 minus row 1 is what align_corners changes. {RED_AND_BLUE}",
+    )
     grid = "rebuilt for each convention" if rebuild_grid else "held fixed"
-    return Comparison(base, tuple(panels), 4, (f"The normalised grid is {grid}.",), between)
+    return Comparison(base, tuple(panels), 4, sentences, (f"The normalised grid is {grid}.",), between)
 
 
 def resize_modes(variant: Variant) -> Comparison:
     plans = {aligned: variant(align_corners=aligned, coordinates=None) for aligned in (False, True)}
-    steps = plans[False].source.affine[:3, :3]
+    off, on = "align_corners=False", "align_corners=True"
     panels = (
-        *(of_plan(f"align_corners={aligned}", plan) for aligned, plan in plans.items()),
-        difference("True - False", "align_corners=True", "align_corners=False"),
-        distance(_SHIFT, positions_of(plans[True]), positions_of(plans[False]), steps),
+        of_plan(off, off, plans[False]),
+        of_plan(on, on, plans[True]),
+        difference("True - False", "True minus False", on, off, "align_corners on minus off"),
+        _shift(positions_of(plans[True]), positions_of(plans[False]), plans[False]),
     )
-    return Comparison(plans[False], panels, 2, (_ONE_GRID,))
+    sentences = (
+        "The resize keeps the end voxels' outer faces in place (left), or their centres (right).",
+        f"This is what align_corners changes. {RED_AND_BLUE}",
+    )
+    return Comparison(plans[False], panels, 2, sentences, (_ONE_GRID,))
 
 
 def filter_modes(variant: Variant) -> Comparison:
     plans = {mode: variant(padding_mode=mode) for mode in FILTER_PADDINGS}
     panels = (
-        *(of_plan(mode, plan) for mode, plan in plans.items()),
-        *(difference(f"{mode} - replicate", mode, "replicate") for mode in FILTER_PADDINGS[:3]),
+        *(_padded(mode, mode, plan) for mode, plan in plans.items()),
+        *(
+            difference(f"{mode} - replicate", f"{mode} minus replicate", mode, "replicate")
+            for mode in FILTER_PADDINGS[:3]
+        ),
         _filter_share(plans["zeros"]),
     )
-    return Comparison(plans["zeros"], panels, 4)
+    sentences = (
+        "The scan is filtered. Where the kernel reaches outside it, four paddings fill in.",
+        f"Paddings differ only near the scan's faces. {RED_AND_BLUE}",
+    )
+    return Comparison(plans["zeros"], panels, 4, sentences)
 
 
 def separable_terms(operator: Any) -> list[list[FilteredAxis]]:
@@ -134,7 +175,7 @@ def _filter_share(plan: Plan) -> Panel:
         parts = [job.compute(box) for job in jobs]
         return (sum(parts[1:], parts[0]) / np.float32(total or 1)).reshape(parts[0].shape[-3:])
 
-    return Panel("from padding", "share", compute)
+    return Panel("from padding", _SHARE, "share", compute, None, "kernel weight on padding")
 
 
 def _rounded(dtype: DType, input_shape: Shape, align_corners: bool, index: Array) -> Array:
@@ -151,9 +192,13 @@ def warp_precision(plan: Plan) -> Comparison:
     for dtype in map(dtype_named, ("float16", "bfloat16")):
         coarse = MappedPositions(positions, (partial(_rounded, dtype, shape, plan.align_corners),))
         panels += [
-            of_plan(f"{dtype} grid", _moved(plan, coarse, plan.align_corners)),
-            difference(f"{dtype} - exact", f"{dtype} grid", exact),
-            distance(f"{dtype} error, voxels", coarse, positions, np.eye(3)),
+            of_plan(f"{dtype} grid", f"{dtype} grid", _moved(plan, coarse, plan.align_corners)),
+            difference(f"{dtype} - exact", f"{dtype} minus exact", f"{dtype} grid", exact),
+            distance(f"{dtype} error, voxels", f"{dtype} position error", coarse, positions, np.eye(3)),
         ]
-    panels.insert(3, of_plan(exact, plan))
-    return Comparison(plan, tuple(panels), 4)
+    panels.insert(3, of_plan(exact, exact, plan))
+    sentences = (
+        f"The warp's positions are rounded to float16, which keeps 11 bits. {RED_AND_BLUE}",
+        "The same positions are rounded to bfloat16, which keeps only 8 bits.",
+    )
+    return Comparison(plan, tuple(panels), 4, sentences, distance_unit="voxels")

@@ -20,6 +20,7 @@ Role = Literal["result", "difference", "share", "distance"]
 Compute = Callable[[Box, Box, Mapping[str, Array]], Array]
 """Makes a panel's values from a box of the output, a box of the leading axes, and the panels before it."""
 
+RED_AND_BLUE = "Red is higher, and blue is lower."
 _SLAB_VOXELS = 2**21
 
 
@@ -28,10 +29,15 @@ class Panel:
     """One picture of a comparison. Its role says how it is coloured, and whether the table lists it."""
 
     name: str
+    """Its layer's name, and its key in what `compare` returns. Programs rely on it."""
+    caption: str
+    """The words on its tile, under the sentence of its row."""
     role: Role
     compute: Compute
     plan: Plan | None = None
     """The plan that the probe explains, if the panel is a plain result."""
+    in_table: str = ""
+    """The words for it in the table, where its caption would not do without that sentence."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,8 @@ class Row:
     """A line of the table, over the voxels that are finite."""
 
     name: str
+    caption: str
+    """It ends in the unit, where that is known."""
     largest: float
     rms: float
 
@@ -53,10 +61,13 @@ class Comparison:
     base: Plan
     panels: tuple[Panel, ...]
     columns: int
+    sentences: tuple[str, ...]
+    """What each row shows."""
     notes: tuple[str, ...] = ()
-    also_tabled: tuple[tuple[str, str, str], ...] = ()
-    """Differences that have no panel: a name, and the two results."""
+    also_tabled: tuple[tuple[str, str, str, str], ...] = ()
+    """Differences that have no panel: a name, a caption, and the two results."""
     pictures: Mapping[str, Array] = field(default_factory=dict)
+    distance_unit: str = "mm"
 
     def compute(
         self, region: Box | None = None, items: Box = (), progress: Progress | None = None
@@ -94,15 +105,27 @@ class Comparison:
         unit = description.unit if panel.role == "difference" else None
         return Description(description.axes, unit, description.space)
 
+    def unit_of(self, role: Role) -> str:
+        own = {"share": "", "distance": self.distance_unit}
+        return own.get(role, self.base.description.unit or "")
+
     def table(self, values: Mapping[str, Array]) -> list[Row]:
         """The name of a difference ends in its unit, where that is known."""
-        unit = f", {self.base.description.unit}" if self.base.description.unit else ""
-        differences = [panel.name for panel in self.panels if panel.role == "difference"]
-        rows = [_row(name + unit, values[name]) for name in differences]
-        rows += [_row(name + unit, values[first], values[second]) for name, first, second in self.also_tabled]
-        return rows + [
-            _row(panel.name, values[panel.name]) for panel in self.panels if panel.role == "distance"
+
+        def row(name: str, caption: str, role: Role, *arrays: Array) -> Row:
+            unit = "share" if role == "share" else self.unit_of(role)
+            unit = unit and f", {unit}"
+            return Row(name + unit if role == "difference" else name, caption + unit, *sizes_of(*arrays))
+
+        def rows_of(role: Role) -> list[Row]:
+            panels = [panel for panel in self.panels if panel.role == role]
+            return [row(one.name, one.in_table or one.caption, role, values[one.name]) for one in panels]
+
+        between = [
+            row(name, caption, "difference", values[first], values[second])
+            for name, caption, first, second in self.also_tabled
         ]
+        return rows_of("difference") + between + rows_of("distance") + rows_of("share")
 
     def limits(self, values: Mapping[str, Array]) -> dict[str, tuple[float, float]]:
         """Colour limits of the panels that are not results. Differences share theirs, centred on zero."""
@@ -125,7 +148,8 @@ def typical_reach(values: Array, percentile: float = 99) -> float:
     return float(np.percentile(sizes, percentile)) if len(sizes) else 0.0
 
 
-def _row(name: str, values: Array, subtracted: Array | None = None) -> Row:
+def sizes_of(values: Array, subtracted: Array | None = None) -> tuple[float, float]:
+    """The largest size and the root mean square of the values that are finite."""
     largest, squares, count = 0.0, 0.0, 0
     for box in tiles(whole(values.shape[-3:]), _SLAB_VOXELS, (1, 2**12, 2**24)):
         part = view_of(values, box)
@@ -136,18 +160,20 @@ def _row(name: str, values: Array, subtracted: Array | None = None) -> Row:
         part = part.ravel() if finite.all() else part[finite]
         largest = max(largest, float(np.abs(part).max(initial=0)))
         squares, count = squares + float(np.square(part, dtype=np.float64).sum()), count + len(part)
-    return Row(name, largest, math.sqrt(squares / max(count, 1)))
+    return largest, math.sqrt(squares / max(count, 1))
 
 
-def of_plan(name: str, plan: Plan) -> Panel:
-    return Panel(name, "result", lambda box, items, _: plan.compute(items + box), plan)
+def of_plan(name: str, caption: str, plan: Plan) -> Panel:
+    return Panel(name, caption, "result", lambda box, items, _: plan.compute(items + box), plan)
 
 
-def difference(name: str, first: str, second: str) -> Panel:
-    return Panel(name, "difference", lambda box, items, made: made[first] - made[second])
+def difference(name: str, caption: str, first: str, second: str, in_table: str = "") -> Panel:
+    return Panel(
+        name, caption, "difference", lambda box, items, made: made[first] - made[second], None, in_table
+    )
 
 
-def distance(name: str, first: Positions, second: Positions, steps: Array) -> Panel:
+def distance(name: str, caption: str, first: Positions, second: Positions, steps: Array) -> Panel:
     """How far apart two sets of positions lie. `steps` has the length of one index as a column per axis."""
 
     def compute(box: Box, items: Box, _: Mapping[str, Array]) -> Array:
@@ -160,7 +186,7 @@ def distance(name: str, first: Positions, second: Positions, steps: Array) -> Pa
             apart = [a * z + b * y + c * x for a, b, c in steps.astype(np.float32)]
         return np.sqrt(sum(part * part for part in apart))
 
-    return Panel(name, "distance", compute)
+    return Panel(name, caption, "distance", compute)
 
 
 def zeros_of(shape: Shape) -> Array:

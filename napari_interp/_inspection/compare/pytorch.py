@@ -138,8 +138,10 @@ def against_pytorch(family: str, plan: Plan, options: Mapping[str, Any], device:
         return theirs()[items + box]
 
     panels = (
-        of_plan("napari-interp", plan),
-        Panel(name, "result", compute),
-        difference("PyTorch - ours", name, "napari-interp"),
+        of_plan("napari-interp", "napari-interp", plan),
+        Panel(name, f"PyTorch on {device}", "result", compute),
+        difference("PyTorch - ours", "PyTorch minus napari-interp", name, "napari-interp"),
     )
-    return Comparison(plan, panels, 3, (f"PyTorch {torch.__version__} ran in float32 on {device}.",))
+    sentence = "The same call runs here and in PyTorch. The results should differ only by rounding."
+    note = f"PyTorch {torch.__version__} ran in float32 on {device}."
+    return Comparison(plan, panels, 3, (sentence,), (note,))

@@ -1,5 +1,6 @@
 """One slice of a comparison as a captioned picture, with no display."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ from PIL import Image, ImageDraw, ImageFont
 from napari_interp._inspection.compare.panels import Comparison, Row
 from napari_interp._inspection.display import COLOURS, PLANES, contrast_of
 from napari_interp._kernels.arguments import integers, one_of
-from napari_interp._kernels.arrays import Array, Box, Shape, divide_up, one_slice
+from napari_interp._kernels.arrays import Array, Box, Shape, one_slice
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient, turns
 from napari_interp._spatial.volume import Volume
 
 _CELL, _CAPTION, _GAP = 400, 26, 6
+_LETTER_PIXELS = 8
 
 
 def _coloured(values: Array, limits: tuple[float, float], role: str) -> Any:
@@ -56,18 +58,25 @@ def draw_sheet(
     for panel in comparison.panels:
         low, high = limits.get(panel.name, contrast)
         picture = _coloured(_upright(values[panel.name], geometry, plane), (low, high), panel.role)
-        caption = panel.name if panel.role == "result" else f"{panel.name}  [{low:.3g}, {high:.3g}]"
+        scale = f"{low:.3g} to {high:.3g} {comparison.unit_of(panel.role)}".rstrip()
+        caption = panel.caption if panel.role == "result" else f"{panel.caption} ({scale})"
         cells.append((caption, picture.resize(size, Image.Resampling.NEAREST)))
     cells += [(name, Image.fromarray(picture)) for name, picture in comparison.pictures.items()]
-    return _tiled(cells, comparison.columns), comparison.table(values)
+    return _tiled(cells, comparison.columns, comparison.sentences), comparison.table(values)
 
 
-def _tiled(cells: list[tuple[str, Any]], columns: int) -> Any:
-    across, down = _CELL + _GAP, max(picture.height for _, picture in cells) + _CAPTION + _GAP
-    sheet = Image.new("RGB", (columns * across + _GAP, divide_up(len(cells), columns) * down), (38, 41, 48))
+def _tiled(cells: list[tuple[str, Any]], columns: int, sentences: tuple[str, ...]) -> Any:
+    """Each row has its sentence, then its captions, then its pictures."""
+    width = columns * (_CELL + _GAP) + _GAP
+    wrapped = [textwrap.wrap(sentence, width // _LETTER_PIXELS) for sentence in sentences]
+    above = (max(map(len, wrapped)) + 1) * _CAPTION
+    down = above + max(picture.height for _, picture in cells) + _GAP
+    sheet = Image.new("RGB", (width, len(sentences) * down), (38, 41, 48))
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(16)
+    for row, lines in enumerate(wrapped):
+        draw.text((_GAP, row * down + _GAP), "\n".join(lines), "#9fd0ff", font)
     for place, (caption, picture) in enumerate(cells):
-        left, top = _GAP + place % columns * across, place // columns * down
-        draw.text((left + 2, top + 4), caption, "white", font)
-        sheet.paste(picture, (left + (_CELL - picture.width) // 2, top + _CAPTION))
+        middle, top = _GAP + place % columns * (_CELL + _GAP) + _CELL // 2, place // columns * down + above
+        draw.text((middle, top - _GAP), caption, "white", font, anchor="ms")
+        sheet.paste(picture, (middle - picture.width // 2, top))
     return sheet
