@@ -295,6 +295,24 @@ def test_overlapping_segments_both_ways(tmp_path):
     assert fields == ["ball", "1 0.2 0", "1", "1", "0 3 0 2 0 1"]
 
 
+def test_slicer_gets_a_segment_for_a_value_painted_into_a_layer(tmp_path):
+    data = np.zeros((2, 3, 4, 5), "u1")
+    data[0, 0], data[1, 1], data[1, 2] = 1, 2, 1
+    labels = [Label(1, "rib", layer=0), Label(2, "ball", layer=1)]
+    write(Volume(data, tilted(), "labels", description={"labels": labels}), path := tmp_path / "a.seg.nrrd")
+    header = nrrd.read_header(str(path))
+    segments = [(header[f"Segment{n}_Layer"], header[f"Segment{n}_LabelValue"]) for n in range(3)]
+    assert segments == [("0", "1"), ("1", "2"), ("1", "1")]
+    scan = load(path)
+    assert (scan.name, scan.volume.kind, scan.volume.description.labels) == ("a", "labels", tuple(labels))
+
+
+@pytest.mark.parametrize("volume", [noise(), noise((2, 3, 4, 5), kind="labels")])
+def test_what_is_no_segmentation_to_slicer_is_noted(tmp_path, volume):
+    assert "3D Slicer" in save(volume, tmp_path / "a.seg.nrrd")[0]
+    assert save(volume, tmp_path / "a.nrrd") == ()
+
+
 def test_one_layer_alone_keeps_the_names_of_all(tmp_path):
     volume = described((4, 5, 6), labels=[Label(1, "rib", layer=0), Label(1, "ball", layer=1)])
     write(volume, tmp_path / "a.nrrd")

@@ -27,7 +27,7 @@ def time_and_channel(axes: Sequence[Axis], slots: Order) -> tuple[Axis, Axis]:
     return Axis("time", None if slots[0] is None else axes[slots[0]].step), Axis("channel")
 
 
-def _sliceable(data: Any) -> Any:
+def sliceable(data: Any) -> Any:
     """A zarr array cannot be transposed, and would be read by slicing."""
     if not is_lazy(data):
         return data
@@ -38,7 +38,7 @@ def _sliceable(data: Any) -> Any:
 
 def transposed(data: Any, axes: Sequence[int]) -> Any:
     """Return a view with the axes in this order. A lazy array stays lazy."""
-    return data if list(axes) == sorted(axes) else _sliceable(data).transpose(*axes)
+    return data if list(axes) == sorted(axes) else sliceable(data).transpose(*axes)
 
 
 def in_file_order(data: Any, order: Order) -> Any:
@@ -46,12 +46,12 @@ def in_file_order(data: Any, order: Order) -> Any:
     data = transposed(data, [*real, *range(len(real), len(real) + 3)])
     if len(real) == len(order):
         return data
-    return _sliceable(data)[tuple(None if axis is None else slice(None) for axis in order)]
+    return sliceable(data)[tuple(None if axis is None else slice(None) for axis in order)]
 
 
 def in_volume_order(data: Any, order: Order) -> Any:
     """Undo `in_file_order`."""
     real = [axis for axis in order if axis is not None]
     if len(real) < len(order):
-        data = _sliceable(data)[tuple(0 if axis is None else slice(None) for axis in order)]
+        data = sliceable(data)[tuple(0 if axis is None else slice(None) for axis in order)]
     return transposed(data, [*map(real.index, range(len(real))), *range(len(real), len(real) + 3)])

@@ -3,16 +3,19 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from napari_interp._io.contents import Notes
+from napari_interp._io.formats.leading import sliceable
 from napari_interp._io.formats.nrrd.header import Header, pair_line
 from napari_interp._io.formats.planes import slabs
 from napari_interp._io.formats.text_header.lines import joined
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Label, colour_from
-from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.volume import Volume, is_mask
 
 _BACKGROUND = "napari_interp_background"
 """Slicer has no segment of value 0, so a name for it goes under this prefix in place of "Segment"."""
@@ -31,7 +34,7 @@ def _storable(name: str) -> str:
     return re.sub("[\0\t\r\v\f\ud800-\udfff]", " ", name).strip()
 
 
-def _label(index: int, segment: dict[str, str], *, has_axis: bool, has_layers: bool) -> Label:
+def _label(index: int, segment: dict[str, str], *, has_axis: bool, is_layered: bool) -> Label:
     name = segment.get("Name", "")
     if _storable(exact := str(json.loads(segment.get(_EXACT_NAME, '""')))) == name:
         name = exact
@@ -40,7 +43,7 @@ def _label(index: int, segment: dict[str, str], *, has_axis: bool, has_layers: b
     if "LabelValue" not in segment:
         # Before Slicer 4.11, each segment was a volume of its own, filled with 1.
         return Label(1, name, colour, index) if has_axis else Label(index + 1, name, colour)
-    layer = int(segment["Layer"]) if has_layers and "Layer" in segment else None
+    layer = int(segment["Layer"]) if is_layered and "Layer" in segment else None
     return Label(int(segment["LabelValue"]), name, colour, layer)
 
 
@@ -50,31 +53,58 @@ def labels_in(header: Header, *, has_axis: bool) -> tuple[tuple[Label, ...], Not
     for key, value in header.pairs.items():
         if match := _KEY.fullmatch(key):
             segments.setdefault((match[1], int(match[2])), {})[match[3]] = value
-    has_layers = has_axis or any(segment.get("Layer", "0") != "0" for segment in segments.values())
+    is_layered = has_axis or any(segment.get("Layer", "0") != "0" for segment in segments.values())
     labels, damaged = [], []
     for (_, index), segment in segments.items():
         if segment.get("ID", "").startswith(_UNLISTED_ID) and "Name" not in segment:
             continue
         try:
-            labels.append(_label(index, segment, has_axis=has_axis, has_layers=has_layers))
+            labels.append(_label(index, segment, has_axis=has_axis, is_layered=is_layered))
         except (ValueError, TypeError, RecursionError):
             damaged.append(index)
     note = f"the fields of its segments {damaged[:10]} are damaged, so those labels have no name or colour"
     return tuple(labels), (note,) if damaged else ()
 
 
-def _unlisted(volume: Volume, progress: Progress) -> list[Label]:
-    """Return the values of a mask that have no entry, as Slicer would leave their voxels out."""
-    if volume.data.dtype.kind not in "iu" or len(volume.shape) != 3:
-        return []
+def has_layers(volume: Volume) -> bool:
+    return len(volume.shape) == 4 and any(label.layer is not None for label in volume.description.labels)
+
+
+def _values_in(data: Any, most: int, progress: Progress) -> set[int]:
+    """Return the values of a 3-D mask, or none if there are more than `most`."""
     values: set[int] = set()
-    for slab in slabs(volume.data, volume.data.dtype, lambda fraction: progress(0.0)):
+    for slab in slabs(data, data.dtype, lambda fraction: progress(0.0)):
         flat = slab.ravel()
         values.update(np.unique(flat[1:][flat[1:] != flat[:-1]]).tolist(), flat[:1].tolist())
-        if len(values) > len(volume.description.labels) + _MOST_UNLISTED:
-            return []
-    listed = {0, *(label.value for label in volume.description.labels)}
-    return [Label(value) for value in sorted(values - listed)]
+        if len(values) > most:
+            return set()
+    return values
+
+
+def _unlisted(volume: Volume, progress: Progress) -> Iterator[Label]:
+    """Yield the values of a mask that have no entry, as Slicer would leave their voxels out."""
+    data, labels = volume.data, volume.description.labels
+    if data.dtype.kind not in "iu" or not (len(data.shape) == 3 or has_layers(volume)):
+        return
+    for layer in range(data.shape[0]) if has_layers(volume) else (None,):
+        values = _values_in(
+            data if layer is None else sliceable(data)[layer], len(labels) + _MOST_UNLISTED, progress
+        )
+        listed = {0, *(label.value for label in labels if layer is None or (label.layer or 0) == layer)}
+        yield from (Label(value, layer=layer) for value in sorted(values - listed))
+
+
+def slicer_notes(volume: Volume, path: Path) -> Notes:
+    """Say what Slicer will make of a volume that is named as a segmentation, and is not shaped like one."""
+    if not path.name.lower().endswith((".seg.nrrd", ".seg.nhdr")):
+        return ()
+    if not is_mask(volume):
+        return ("it is an image, but by this name 3D Slicer takes each of its values for a segment",)
+    if len(volume.shape) > 3 and not has_layers(volume):
+        return (
+            "its labels name no layers, so 3D Slicer will not read its leading axes; write each volume alone",
+        )
+    return ()
 
 
 def _segment(label: Label, identifier: str, volume: Volume) -> Iterator[tuple[str, str]]:

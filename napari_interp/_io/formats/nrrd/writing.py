@@ -8,7 +8,7 @@ from napari_interp._io.formats import itk_images as itk
 from napari_interp._io.formats.nrrd.grid import KIND_KEY, layout_of
 from napari_interp._io.formats.nrrd.header import pair_line, parsed
 from napari_interp._io.formats.nrrd.meaning import description_of, value_unit
-from napari_interp._io.formats.nrrd.segments import segment_lines
+from napari_interp._io.formats.nrrd.segments import has_layers, segment_lines, slicer_notes
 from napari_interp._io.formats.planes import stored_dtype
 from napari_interp._io.formats.record import KEY, record_text
 from napari_interp._io.formats.text_header.detached import write_detached
@@ -59,14 +59,10 @@ def write_vectors(runs: Iterable[Array], geometry: Geometry, path: Path) -> None
     write_attached(path, [*header, "encoding: gzip", ""], gzipped(runs))
 
 
-def _has_layers(volume: Volume) -> bool:
-    return len(volume.shape) == 4 and any(label.layer is not None for label in volume.description.labels)
-
-
 def _inner_axis(volume: Volume) -> int | None:
     """Return the leading axis to store fastest, where ITK puts vectors and 3D Slicer its layers."""
     kinds = [axis.kind for axis in volume.description.axes]
-    return kinds.index("vector") if "vector" in kinds else 0 if _has_layers(volume) else None
+    return kinds.index("vector") if "vector" in kinds else 0 if has_layers(volume) else None
 
 
 def _kinds(volume: Volume, dtype: DType) -> list[str]:
@@ -76,9 +72,9 @@ def _kinds(volume: Volume, dtype: DType) -> list[str]:
         is_like_a_field = length == 3 and dtype.kind == "f"
         if axis.kind == "vector" and index == _inner_axis(volume):
             kinds.append("point" if axis.vectors == "positions" else "vector")
-        elif axis.kind == "time" and "time" not in kinds and not _has_layers(volume):
+        elif axis.kind == "time" and "time" not in kinds and not has_layers(volume):
             kinds.append("time")
-        elif axis.kind == "channel" and not is_like_a_field and not _has_layers(volume):
+        elif axis.kind == "channel" and not is_like_a_field and not has_layers(volume):
             kinds.append("vector")
         else:
             kinds.append("list")
@@ -120,4 +116,4 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
         write_detached(path, [*lines, "encoding: raw"], "data file: ", runs)
     else:
         write_attached(path, [*lines, "encoding: gzip", ""], gzipped(runs))
-    return (*notes, *itk.misread_vectors_note(volume.description))
+    return (*notes, *itk.misread_vectors_note(volume.description), *slicer_notes(volume, path))
