@@ -52,6 +52,8 @@ class Contents:
     assumed_axes: tuple[int, ...] = ()
     notes: Notes = ()
     kind: Kind | None = None
+    is_only_labels: bool = False
+    """Whether it is labels whatever kind is asked for, as it was never stored as an image."""
     name: str | None = None
     levels: tuple[Any, ...] = ()
     series: str | None = None

@@ -68,9 +68,9 @@ class Scan:
     series: str | None = None
     """What to pass as `series=` to read the same series again."""
     others: tuple[str, ...] = ()
-    """What to pass as `series=` for each further image or mask that an OME-Zarr holds."""
+    """What to pass as `series=` for each further image or mask in an OME-Zarr, or mask in a DICOM folder."""
     masks: tuple[str, ...] = ()
-    """The same, for the masks in this image's own `labels` group."""
+    """The same, for the masks of this image, which the viewer opens with it."""
 
     @property
     def notes(self) -> Notes:
@@ -195,7 +195,7 @@ def load(
             raise ValueError(f"series is {series!r}, but only DICOM and OME-Zarr have series; leave it out")
         contents: Contents = _module(reader).read(source, ReadOptions(kind, series, report))
         image = Volume(contents.data, _affine(contents, spacing_mm), description=contents.description)
-        volume = as_kind(image, kind, contents.kind)
+        volume = as_kind(image, "labels" if contents.is_only_labels else kind, contents.kind)
         report(1.0)
     if contents.assumed_axes and spacing_mm is None:
         contents = contents.noting(_assumed_spacing_note(volume, contents.assumed_axes))
@@ -213,14 +213,15 @@ def read(
     Parameters
     ----------
     path : str or Path
-        NIfTI, NRRD, MetaImage, TIFF, OME-Zarr or .npy; a folder of TIFF slices; or a DICOM folder,
-        a DICOMDIR, or any one file of a series.
+        NIfTI, NRRD, MetaImage, TIFF, OME-Zarr, MGH, .hdr with .img, or .npy; a folder of TIFF slices; a DICOM
+        folder, a DICOMDIR, or any one file of a series; or a DICOM SEG or RTSTRUCT file.
     kind : {"image", "labels"}, default "image"
         Whether the voxels are intensities or the labels of a mask. Labels that were saved as floats come
-        back as integers, except from OME-Zarr.
+        back as integers, except from OME-Zarr. DICOM SEG and RTSTRUCT are always labels; where their segments
+        overlap, they get a leading axis.
     series : str or int, optional
         Which volume to read, where there are several: the number or UID of a DICOM series, or the name that
-        the error or warning offers, such as "labels/liver" in an OME-Zarr.
+        the error or warning offers, such as "mask1" in a DICOM folder or "labels/liver" in an OME-Zarr.
     spacing : float or three floats, optional
         The voxel size in mm along the last three axes of the result. It replaces the file's own, and
         keeps the file's directions and origin.

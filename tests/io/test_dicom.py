@@ -228,7 +228,10 @@ def test_several_series(paths, tmp_path):
     for path in (tmp_path, tmp_path / "DICOMDIR"):
         with pytest.raises(SeveralSeriesError) as raised:
             read(path)
-        assert list(map(str, raised.value.series)) == ["1: CT, 5 images", "7: CT, 1 image, not a volume"]
+        assert list(map(str, raised.value.series)) == [
+            "1: CT, 5 x 6 x 7, 2.5 x 0.8 x 1.25 mm",
+            "7: CT, 1 image, not a volume",
+        ]
         for key in (1, "1", raised.value.series[0].uid):
             assert_same(read(path, series=key), noise())
     with pytest.raises(ValueError, match=r"no series 3.*7: CT"):

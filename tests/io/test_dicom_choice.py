@@ -12,7 +12,7 @@ from napari_interp._io.files import load, one_per_volume
 from napari_interp._io.formats.dicom.series import SeveralSeriesError
 from napari_interp._samples.synthetic_dicom import write_series
 from tests.io.scans import assert_same, noise, position
-from tests.io.test_dicom import at_heights, change
+from tests.io.test_dicom import AXIAL, at_heights, change
 
 AXIAL_COSINES = [1, 0, 0, 0, 1, 0]
 
@@ -28,12 +28,11 @@ def without_pixels(beside, name, modality, sop_class):
 @pytest.mark.parametrize(
     ("modality", "sop_class", "cause"),
     [
-        ("RTSTRUCT", uid.RTStructureSetStorage, "structure set.*dcmrtstruct2nii"),
         ("RTPLAN", uid.RTPlanStorage, "RT plan"),
         ("SR", uid.BasicTextSRStorage, "structured report"),
         ("PR", uid.GrayscaleSoftcopyPresentationStateStorage, "presentation state"),
         ("REG", uid.SpatialRegistrationStorage, "registration object.*SlicerRT"),
-        ("SEG", uid.SurfaceSegmentationStorage, "segmentation.*dcmqi"),
+        ("SEG", uid.SurfaceSegmentationStorage, "segmentation made of surfaces"),
         ("DOC", uid.EncapsulatedPDFStorage, "Encapsulated PDF"),
         ("OT", "1.2.3", "holds no image"),
     ],
@@ -45,9 +44,9 @@ def test_a_named_object_is_not_swapped_for_the_images_beside_it(tmp_path, modali
     assert_same(read(tmp_path), noise())
 
 
-def test_a_named_segmentation_is_refused_even_inside_the_series(tmp_path):
+def test_a_named_segmentation_is_not_swapped_for_its_series(tmp_path):
     change(path := write_series(noise(), tmp_path)[2], Modality="SEG")
-    with pytest.raises(ValueError, match="dcmqi"):
+    with pytest.raises(ValueError, match="segmentation object with no segments"):
         read(path)
 
 
@@ -73,6 +72,25 @@ def test_a_named_localiser_is_itself(tmp_path):
         read(path)
 
 
+def test_volumes_are_offered_first(tmp_path):
+    for path in write_series(noise((3, 4, 4)), tmp_path, number=1):
+        change(path, ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])
+    write_series(noise((1, 4, 4)), tmp_path, number=2)
+    write_series(noise(), tmp_path, number=3)
+    for number in (4, 5):
+        for path in write_series(noise((2, 3, 4), affine=AXIAL), tmp_path, number=number):
+            change(path, SeriesNumber=4, SeriesInstanceUID=f"1.2.{number}")
+    with pytest.raises(SeveralSeriesError) as raised:
+        read(tmp_path)
+    assert list(raised.value.choices.values()) == [
+        "3: CT, 5 x 6 x 7, 2.5 x 0.8 x 1.25 mm",
+        "CT, 2 x 3 x 4, 1 x 0.75 x 0.5 mm, number 4: 1.2.4",
+        "CT, 2 x 3 x 4, 1 x 0.75 x 0.5 mm, number 4: 1.2.5",
+        "1: CT, localiser, 3 images",
+        "2: CT, 1 image, not a volume",
+    ]
+
+
 def test_a_colour_localiser_in_a_grey_series(tmp_path):
     paths = write_series(noise(), tmp_path)
     tags = pydicom.dcmread(paths[0])
@@ -96,7 +114,7 @@ def test_one_of_several_doses(tmp_path):
     assert (dose.shape, dose.data.max(), dose.description.unit) == ((2, 4, 5), 2, "Gy")
     with pytest.raises(SeveralSeriesError) as raised:
         read(tmp_path)
-    assert str(raised.value.series[0]) == "1/dose1: RTDOSE, plan dose, 2 images"
+    assert str(raised.value.series[0]) == "1/dose1: RTDOSE, plan dose, 2 x 4 x 5, 2 x 0.75 x 0.5 mm"
     assert [read(tmp_path, series=one.key).data.max() for one in raised.value.series] == [0.5, 2, 3]
     assert load(paths[2], series=1).series == "1/dose3"
     assert one_per_volume([*paths, copy]) == paths
@@ -119,7 +137,9 @@ def acquired(folder, heights, numbers, **values):
 def test_overlapping_acquisitions_are_a_choice(tmp_path, second):
     paths = acquired(tmp_path, [0, 5, 10, 15, *second], [1] * 4 + [2] * len(second))
     for series in (None, 1):
-        with pytest.raises(SeveralSeriesError, match="1/acquisition1: CT, 4 images; 1/acquisition2: CT"):
+        with pytest.raises(
+            SeveralSeriesError, match=r"1/acquisition1: CT, 4 x 4 x 5, .*; 1/acquisition2: CT"
+        ):
             read(tmp_path, series=series)
     assert read(tmp_path, series="1/acquisition1").data[:, 0, 0].tolist() == [0, 50, 100, 150]
     with pytest.warns(UserWarning, match="own acquisition.*1/acquisition1"):

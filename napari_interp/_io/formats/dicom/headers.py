@@ -1,12 +1,14 @@
 """Find the image files under a path, and read the tags that place them and give their values a meaning."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pydicom
 from pydicom.datadict import tag_for_keyword
+from pydicom.multival import MultiValue
 
 from napari_interp._io.errors import reading
 from napari_interp._io.folders import visible_files
@@ -25,7 +27,8 @@ B_VALUES = (
 
 ORDER_KEYWORDS = ("TemporalPositionIdentifier", "AcquisitionNumber", "EchoNumbers", "EchoTime", "TriggerTime")
 TEXT_ORDER_KEYWORDS = ("AcquisitionDate", "AcquisitionTime", "ImageType")
-# Only these are parsed, so that no name, ID or description can reach a layer or a message.
+_PRIMARIES = ("Red", "Green", "Blue")
+# Only these are parsed, so that no patient's name, ID or description can reach a layer or a message.
 _KEYWORDS = (
     *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "SeriesNumber", "Modality", "InstanceNumber"),
     *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness"),
@@ -40,6 +43,10 @@ _KEYWORDS = (
     *("DoubleFloatPixelPaddingValue", "DoubleFloatPixelPaddingRangeLimit"),
     *("FrameReferenceTime", "AcquisitionDateTime", "TemporalResolution", "TimeSlotVector"),
     *("DiffusionBValue", "InversionTime", "FlipAngle", "KVP"),
+    *("SegmentSequence", "SegmentationType", "MaximumFractionalValue", "ReferencedSeriesSequence"),
+    *("StructureSetROISequence", "ROIContourSequence", "ReferencedFrameOfReferenceSequence"),
+    *(f"{colour}PaletteColorLookupTable{part}" for colour in _PRIMARIES for part in ("Descriptor", "Data")),
+    *(f"Segmented{colour}PaletteColorLookupTableData" for colour in _PRIMARIES),
     *ORDER_KEYWORDS,
     *TEXT_ORDER_KEYWORDS,
 )
@@ -50,7 +57,7 @@ _TAGS += [(group, at) for group, place, _ in (PHILIPS_SCALE, *B_VALUES) for at i
 
 @dataclass(frozen=True, eq=False)
 class DicomFile:
-    """A file that holds images, or did before it was cut short, with the tags that we read from it."""
+    """A file that holds images or contours, or did before it was cut short, with the tags that we read."""
 
     path: Path
     tags: Any
@@ -66,6 +73,20 @@ class DicomFile:
         return code if re.fullmatch(r"[A-Z0-9]{2,10}", code) else "DICOM"
 
     @property
+    def series_number(self) -> int | None:
+        number = self.tags.get("SeriesNumber")
+        return int(number) if isinstance(number, int | float) else None
+
+    @property
+    def series_name(self) -> str:
+        """A name for a layer, which cannot identify the patient."""
+        return self.modality + ("" if self.series_number is None else f" series {self.series_number}")
+
+    @property
+    def is_mask(self) -> bool:
+        return self.modality in ("SEG", "RTSTRUCT")
+
+    @property
     def is_colour(self) -> bool:
         return self.tags.get("SamplesPerPixel", 1) != 1 or self.photometric == "PALETTE COLOR"
 
@@ -76,6 +97,15 @@ class DicomFile:
     @property
     def frame_count(self) -> int:
         return int(self.tags.get("NumberOfFrames") or 1)
+
+
+Groups = dict[str, list[DicomFile]]
+"""The files of each series, by its UID."""
+
+
+def text_of(value: Any) -> str:
+    """Return a tag's text as it was typed. pydicom splits it at any backslash."""
+    return "\\".join(value) if isinstance(value, MultiValue) else str(value or "")
 
 
 def private_value(tags: Any, tag: tuple[int, int, str]) -> Any:
@@ -93,7 +123,7 @@ def read_tags(path: Path) -> Any:
 
 
 def read_file(path: Path) -> DicomFile | None:
-    """Read a file's tags, or return None if it is not meant to be an image, as with a report."""
+    """Read a file's tags, or return None if it is not meant to be an image or a mask, as with a report."""
     with reading(path):
         if not looks_like_dicom(path):
             if path.suffix.lower() in (".dcm", ".ima") and path.stat().st_size < 132:
@@ -105,6 +135,8 @@ def read_file(path: Path) -> DicomFile | None:
         sop_class = tags.file_meta.get("MediaStorageSOPClassUID")
         has_pixels = any(tag in tags for tag in PIXEL_TAGS)
         is_image = has_pixels or "Image Storage" in getattr(sop_class, "name", "")
+        if tags.get("Modality") == "RTSTRUCT":
+            return DicomFile(path, tags)
         if not tags.get("SeriesInstanceUID") and not has_pixels:
             if is_image or "TransferSyntaxUID" not in tags.file_meta:
                 raise ValueError("the file is cut short; copy it again, or move it out of the folder")
@@ -117,15 +149,28 @@ def stands_for_folder(path: Path) -> bool:
     return path.is_dir() or path.stem.upper() == "DICOMDIR"
 
 
-def find_series(path: Path, progress: Progress) -> dict[str, list[DicomFile]]:
-    """Group by series UID everything under a folder or a DICOMDIR, or the files next to any other file."""
+def read_files(paths: Sequence[Path], progress: Progress) -> list[DicomFile]:
+    files = []
+    for done, path in enumerate(paths):
+        progress(done / len(paths))
+        if file := read_file(path):
+            files.append(file)
+    return files
+
+
+def find_files(path: Path, progress: Progress) -> list[DicomFile]:
+    """Return everything under a folder or a DICOMDIR, or the files next to any other file."""
     folder = path if path.is_dir() else path.parent
     paths = list(visible_files(folder, nested=stands_for_folder(path)))
     if path.is_file() and path not in paths:
         paths.append(path)
-    groups: dict[str, list[DicomFile]] = {}
-    for done, candidate in enumerate(paths):
-        progress(done / len(paths))
-        if file := read_file(candidate):
+    return read_files(paths, progress)
+
+
+def by_series(files: Iterable[DicomFile]) -> Groups:
+    """Group the images. A mask is no part of a series of images, whatever its UID."""
+    groups: Groups = {}
+    for file in files:
+        if not file.is_mask:
             groups.setdefault(file.series_uid, []).append(file)
     return groups

@@ -58,7 +58,7 @@ def _placed_images(files: Sequence[DicomFile], opened: Path | None) -> tuple[lis
     return list(unique.values()), others
 
 
-def _parallel_groups(images: Sequence[Image]) -> list[list[Image]]:
+def parallel_groups(images: Sequence[Image]) -> list[list[Image]]:
     """Group the images by size and orientation, with the largest group first."""
     groups: list[list[Image]] = []
     known = np.empty((0, 10))
@@ -85,7 +85,7 @@ def _main_group(files: Sequence[DicomFile], opened: Path | None) -> tuple[list[I
         raise ValueError(COLOUR)
     check_kind(named or grey[0])
     images, others = _placed_images(files, opened)
-    groups = _parallel_groups(images)
+    groups = parallel_groups(images)
     if named is not None:
         groups = [group for group in groups if any(image.file is named for image in group)]
     if not groups:

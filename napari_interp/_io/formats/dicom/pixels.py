@@ -1,10 +1,12 @@
 """Decode frames, one at a time, into their stored values."""
 
+import math
 import struct
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pydicom
 from pydicom import uid
 from pydicom.encaps import get_frame
@@ -121,6 +123,16 @@ def _stored_bits(plane: Array, file: DicomFile) -> Array:
     return (plane << unused) >> unused
 
 
+def _unpacked(file: DicomFile, frame: int) -> Array:
+    """Return a frame of single bits. pydicom loses the end of one that starts in the middle of a byte."""
+    shape = int(file.tags.Rows), int(file.tags.Columns)
+    count = shape[0] * shape[1]
+    first_byte, first_bit = divmod(frame * count, 8)
+    offset = _pixel_element(file).value_tell + first_byte
+    stored = np.fromfile(file.path, np.uint8, math.ceil((first_bit + count) / 8), offset=offset)
+    return np.unpackbits(stored, bitorder="little")[first_bit : first_bit + count].reshape(shape)
+
+
 def _decoded(file: DicomFile, frame: int) -> Array:
     """Return the stored values of one frame, reading only that part of the file."""
     syntax, element, options = _syntax(file), _pixel_element(file), _options(file)
@@ -149,6 +161,8 @@ def decoder() -> Callable[[Image], Array]:
     def stored_values(image: Image) -> Array:
         if _syntax(image.file).is_deflated:
             return inflated(image.file).reshape(-1, *image.shape)[image.frame]
+        if image.file.tags.BitsAllocated == 1 and not _syntax(image.file).is_encapsulated:
+            return _unpacked(image.file, image.frame)
         return _decoded(image.file, image.frame)
 
     return stored_values

@@ -10,17 +10,12 @@ from napari_interp._io.formats.dicom.images import is_spect_volume
 COLOUR = (
     "it is a colour image, and only grey-level series are read; open a grey one, or convert it with dcm2niix"
 )
-_SEGMENTATION = "it is a DICOM segmentation object; convert it to NIfTI or NRRD, for example with dcmqi"
 _BY_MODALITY = {
-    "RTSTRUCT": (
-        "it is an RT structure set (RTSTRUCT), whose contours are not read; convert it to a mask, for "
-        "example with dcmrtstruct2nii or plastimatch convert"
-    ),
     "RTPLAN": "it is an RT plan (RTPLAN), which holds no voxels; open its dose, or view it in SlicerRT",
     "SR": "it is a structured report (SR), which holds no voxels; convert it to text with DCMTK's dsrdump",
     "PR": "it is a presentation state (PR), which only says how to show other images; open one of those",
     "REG": "it is a registration object, not an image; convert it to an ITK transform with SlicerRT",
-    "SEG": _SEGMENTATION,
+    "SEG": "it is a segmentation made of surfaces, which holds no voxels; export it as a binary segmentation",
 }
 
 
@@ -42,8 +37,6 @@ def check_not_other_object(path: Path) -> None:
 
 def check_kind(file: DicomFile) -> None:
     """Refuse the kinds of image that are not read."""
-    if file.modality == "SEG":
-        raise ValueError(_SEGMENTATION)
     if file.is_colour:
         raise ValueError(COLOUR)
     if "MOSAIC" in (file.tags.get("ImageType") or ()):

@@ -1,16 +1,19 @@
 """What the rest of the package needs to know about DICOM without loading pydicom."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from napari_interp._io.errors import ChoiceError
+
+Role = Literal["volume", "mask", "other"]
+"""What a series holds, in the order in which a user is offered them."""
 
 
 @dataclass(frozen=True)
 class Series:
-    """A summary of one DICOM series, or of one dose or acquisition in it, to choose it by.
+    """A summary of one DICOM series, or of one dose, acquisition or mask in it, to choose it by.
 
     It has no description, as that may name the patient.
     """
@@ -18,21 +21,28 @@ class Series:
     uid: str
     number: int | None
     modality: str
-    images: int
-    is_volume: bool
+    size: str
+    """The shape and the spacing of a volume, or else a count of the images or the segments."""
+    role: Role
     key: str
     """What to pass as `series=`: the number, or the UID where several series share the number.
 
-    The name of a dose or an acquisition follows a slash, as in "3/acquisition2".
+    The name of a dose or an acquisition follows a slash, as in "3/acquisition2". A mask is "mask1".
     """
     detail: str = ""
 
     def __str__(self) -> str:
-        count = "1 image" if self.images == 1 else f"{self.images} images"
-        hides_number = self.number is not None and self.key.partition("/")[0] == self.uid
-        number = f"number {self.number}" if hides_number else ""
-        facts = (self.modality, number, self.detail, count, "" if self.is_volume else "not a volume")
-        return f"{self.key}: {', '.join(filter(None, facts))}"
+        facts = ", ".join(filter(None, (self.modality, self.detail, self.size)))
+        if self.key.partition("/")[0] != self.uid:
+            return f"{self.key}: {facts}"
+        # A UID would fill a narrow list, so it comes last.
+        number = "" if self.number is None else f", number {self.number}"
+        return f"{facts}{number}: {self.key}"
+
+
+def in_offered_order(series: Iterable[Series]) -> list[Series]:
+    roles = get_args(Role)
+    return sorted(series, key=lambda one: (roles.index(one.role), one.number is None, one.number, one.key))
 
 
 class SeveralSeriesError(ChoiceError):
@@ -40,7 +50,7 @@ class SeveralSeriesError(ChoiceError):
 
     def __init__(self, path: Path, series: Sequence[Series]) -> None:
         self.path, self.series = path, list(series)
-        choices = {one.key: str(one) for one in sorted(series, key=lambda one: not one.is_volume)}
+        choices = {one.key: str(one) for one in series}
         listed = "; ".join(choices.values())
         message = f"{path}: it holds {len(series)} DICOM series; choose one as the series: {listed}"
         super().__init__(message, choices)

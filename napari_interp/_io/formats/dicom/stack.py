@@ -10,8 +10,9 @@ from napari_interp._io.contents import LPS_TO_RAS, Notes
 from napari_interp._io.formats.dicom.images import Image
 from napari_interp._kernels.arrays import Array
 
-_ROUNDING_MM = 0.06
+ROUNDING_MM = 0.06
 """Some scanners write positions to a tenth of a millimetre."""
+_MOST_SPARSE_SLICES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class Stack:
     notes: Notes
 
 
-def _axes(image: Image) -> tuple[Array, Array, Array]:
+def unit_axes(image: Image) -> tuple[Array, Array, Array]:
     """Return the unit vectors out of the plane, down a column and along a row."""
     along, down = image.cosines[:3], image.cosines[3:]
     normal = np.cross(along, down)
@@ -45,7 +46,7 @@ def _finest_pixel_mm(image: Image) -> float:
 
 def by_position(images: Sequence[Image]) -> list[list[Image]]:
     """Sort parallel images along their normal, and gather those that share a position."""
-    normal, same_mm = _axes(images[0])[0], min(0.02, 0.05 * _finest_pixel_mm(images[0]))
+    normal, same_mm = unit_axes(images[0])[0], min(0.02, 0.05 * _finest_pixel_mm(images[0]))
     ordered = sorted(images, key=lambda image: image.position @ normal)
     slices = [[ordered[0]]]
     for image in ordered[1:]:
@@ -76,7 +77,7 @@ def _direction(slices: list[list[Image]], normal: Array, pixel_mm: float) -> Arr
     span = slices[-1][0].position - slices[0][0].position
     direction = span / (span @ normal) if len(slices) > 1 else normal
     astray = np.linalg.norm(positions - np.outer(positions @ normal, direction), axis=1).max()
-    if astray > max(0.5 * pixel_mm, 2 * _ROUNDING_MM):
+    if astray > max(0.5 * pixel_mm, 2 * ROUNDING_MM):
         raise ValueError(
             f"its slices stray up to {astray:.3g} mm from a straight line, so they are not one volume"
         )
@@ -85,7 +86,7 @@ def _direction(slices: list[list[Image]], normal: Array, pixel_mm: float) -> Arr
 
 def _tolerance(gap: float) -> float:
     """Return by how many mm a gap may differ from this one and still count as equal to it."""
-    return max(0.01 * gap, min(0.1 * gap, _ROUNDING_MM))
+    return max(0.01 * gap, min(0.1 * gap, ROUNDING_MM))
 
 
 def _is_even(heights: Array) -> bool:
@@ -95,7 +96,7 @@ def _is_even(heights: Array) -> bool:
 
 def is_even_stack(slices: list[list[Image]]) -> bool:
     """Say whether images from `by_position` lie at two or more evenly spaced positions."""
-    return len(slices) > 1 and _is_even(_heights(slices, _axes(slices[0][0])[0]))
+    return len(slices) > 1 and _is_even(_heights(slices, unit_axes(slices[0][0])[0]))
 
 
 def _finest_recurring(gaps: Array) -> float:
@@ -136,20 +137,70 @@ def _even_grid(heights: Array) -> tuple[float, Array, Notes]:
     return step, places, (note,)
 
 
+def _frame(first: Image, slices: list[list[Image]]) -> Array:
+    normal, down, along = unit_axes(first)
+    direction = _direction(slices, normal, _finest_pixel_mm(first))
+    frame = np.eye(4)
+    frame[:3] = np.column_stack([direction, down, along, slices[0][0].position])
+    return LPS_TO_RAS @ frame
+
+
+def _pixel_steps(image: Image) -> list[float]:
+    return [1.0, 1.0] if image.pixel_mm is None else image.pixel_mm.tolist()
+
+
 def plan_stack(images: Sequence[Image]) -> Stack:
     """Arrange parallel images of one size, or raise a ValueError that says why they are not a volume."""
     first = images[0]
-    normal, down, along = _axes(first)
-    pixel = [1.0, 1.0] if first.pixel_mm is None else first.pixel_mm.tolist()
     slices = _in_time_order(by_position(images))
-    direction, origin = _direction(slices, normal, _finest_pixel_mm(first)), slices[0][0].position
+    frame = _frame(first, slices)
     assumed: tuple[int, ...] = (1, 2) if first.pixel_mm is None else ()
     if len(slices) > 1:
-        step, places, notes = _even_grid(_heights(slices, normal))
+        step, places, notes = _even_grid(_heights(slices, unit_axes(first)[0]))
     else:
         step = first.number("PixelMeasuresSequence", "SliceThickness", 1) or 1
         places, notes = np.zeros(1), ()
         assumed = (0, *assumed)
-    frame = np.eye(4)
-    frame[:3] = np.column_stack([direction, down, along, origin])
-    return Stack(slices, places, LPS_TO_RAS @ frame, [step, *pixel], assumed, notes)
+    return Stack(slices, places, frame, [step, *_pixel_steps(first)], assumed, notes)
+
+
+def _slice_numbers(gaps: Array, step: float) -> Array | None:
+    """Return the place of each slice on a grid of this step, or None if a gap is no multiple of it."""
+    counts = np.rint(gaps / step)
+    if not (counts >= 1).all() or (np.abs(gaps - counts * step) > _tolerance(step) * counts).any():
+        return None
+    numbers = np.append(0, np.cumsum(counts))
+    exact_step = gaps.sum() / max(numbers[-1], 1)
+    astray = np.abs(np.cumsum(gaps) - numbers[1:] * exact_step).max(initial=0)
+    return numbers if astray <= 0.1 * step else None
+
+
+def plan_sparse_stack(images: Sequence[Image]) -> Stack:
+    """Arrange the frames of a mask, which leaves its empty slices out. Those have no images in the result."""
+    slices = by_position(images)
+    gaps = np.diff(_heights(slices, unit_axes(images[0])[0]))
+    stated, thickness = (
+        abs(images[0].number("PixelMeasuresSequence", keyword, 0))
+        for keyword in ("SpacingBetweenSlices", "SliceThickness")
+    )
+    step = stated
+    assumed: tuple[int, ...] = ()
+    if not stated or _slice_numbers(gaps, stated) is None:
+        step = float(gaps.min()) if len(gaps) else thickness or 1
+        assumed = () if abs(step - thickness) <= _tolerance(step) else (0,)
+    numbers = _slice_numbers(gaps, step)
+    if numbers is None or numbers[-1] >= _MOST_SPARSE_SLICES:
+        raise ValueError(
+            f"its frames lie on no even grid of up to {_MOST_SPARSE_SLICES} slices, having gaps of "
+            f"{_describe_gaps(gaps)}; put the series that it was drawn on beside it"
+        )
+    count, first = int(numbers[-1]) + 1, images[0]
+    present = dict(zip(numbers.astype(int).tolist(), slices))
+    return Stack(
+        [present.get(number, []) for number in range(count)],
+        np.arange(count),
+        _frame(first, slices),
+        [gaps.sum() / numbers[-1] if len(gaps) else step, *_pixel_steps(first)],
+        (*assumed, *((1, 2) if first.pixel_mm is None else ())),
+        (),
+    )

@@ -1,0 +1,5 @@
+"""Masks in DICOM: segmentation objects (SEG) and RT structure sets (RTSTRUCT).
+
+`choosing` lists those of a folder. `reference` finds the series that one was drawn on, and `slices` places
+points on it. `segmentation` and `structures` turn a file into segments, and `packing` makes those one array.
+"""

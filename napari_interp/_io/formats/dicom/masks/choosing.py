@@ -1,0 +1,36 @@
+"""Name the masks of a folder for a user who must choose one."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from napari_interp._io.errors import reading
+from napari_interp._io.formats.dicom.headers import DicomFile
+from napari_interp._io.formats.dicom.masks.reference import reference_of
+from napari_interp._io.formats.dicom.parts import identity
+from napari_interp._io.formats.dicom.series import Series
+
+Masks = dict[str, DicomFile]
+"""Each mask by what a user passes as `series=`."""
+
+
+def masks_among(files: Iterable[DicomFile]) -> Masks:
+    """Masks get keys of their own, because their series numbers often repeat that of the scan."""
+    unique = {identity(file): file for file in files if file.is_mask}
+    ordered = sorted(unique.values(), key=lambda file: (file.series_number or 0, identity(file)))
+    return {f"mask{place}": file for place, file in enumerate(ordered, 1)}
+
+
+def is_drawn_on(mask: DicomFile, image: DicomFile) -> bool:
+    """A damaged mask is drawn on nothing, so that it cannot keep the scan from being read."""
+    with suppress(ValueError, OSError), reading(mask.path):
+        return reference_of(mask).includes(image)
+    return False
+
+
+def mask_summary(key: str, mask: DicomFile) -> Series:
+    size = "damaged"
+    with suppress(ValueError, OSError), reading(mask.path):
+        count = len(mask.tags.get("SegmentSequence") or mask.tags.get("StructureSetROISequence") or ())
+        size = "1 segment" if count == 1 else f"{count} segments"
+    number = "" if mask.series_number is None else f"series {mask.series_number}"
+    return Series(mask.series_uid, mask.series_number, mask.modality, size, "mask", key, number)
