@@ -18,6 +18,7 @@ from napari_interp._spatial.warping import warp
 if TYPE_CHECKING:
     from napari_interp._inspection.compare.planning import compare
     from napari_interp._inspection.diagnosis import diagnose
+    from napari_interp._inspection.measuring.table import measure
 
 __all__ = [
     "Affine",
@@ -30,6 +31,7 @@ __all__ = [
     "gaussian",
     "jacobian",
     "make_transform",
+    "measure",
     "read",
     "read_transform",
     "reorient",
@@ -41,7 +43,7 @@ __all__ = [
 ]
 
 # Loaded on first use: they would double the time that this import takes.
-_INSPECTING = {"compare": "compare.planning", "diagnose": "diagnosis"}
+_INSPECTING = {"compare": "compare.planning", "diagnose": "diagnosis", "measure": "measuring.table"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,78 @@
+"""What is added up for each label, in forms that can be merged from piece to piece."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_interp._inspection.measuring.runs import grouped, runs_of
+from napari_interp._kernels.arrays import Array, is_float
+from napari_interp._kernels.padding import Padding, is_padding
+
+
+class Sums(NamedTuple):
+    labels: Array
+    columns: Array
+    """A row for each label."""
+
+
+def summed(labels: Array, columns: Array) -> Sums:
+    """Add up the rows that have the same label."""
+    distinct, places = grouped(labels)
+    return Sums(distinct, np.column_stack([np.bincount(places, column) for column in columns.T]))
+
+
+def merged_sums(parts: list[Sums]) -> Sums:
+    return summed(*map(np.concatenate, zip(*parts)))
+
+
+class Moments(NamedTuple):
+    """The values of an image under each label."""
+
+    labels: Array
+    counts: Array
+    means: Array
+    squares: Array
+    """The sum of squared distances from the mean. Sums of plain squares would cancel for a large mean."""
+    lows: Array
+    highs: Array
+
+    @property
+    def deviations(self) -> Array:
+        return np.sqrt(self.squares / self.counts)
+
+
+def _pooled(parts: Moments) -> Moments:
+    """Join the entries that have the same label, by the formula of Chan, Golub and LeVeque."""
+    labels, places = grouped(parts.labels)
+    counts = np.bincount(places, parts.counts)
+    means = np.bincount(places, parts.counts * parts.means) / counts
+    squares = np.bincount(places, parts.squares + parts.counts * (parts.means - means[places]) ** 2)
+    lows, highs = np.full(len(labels), np.inf), np.full(len(labels), -np.inf)
+    np.minimum.at(lows, places, parts.lows)
+    np.maximum.at(highs, places, parts.highs)
+    return Moments(labels, counts, means, squares, lows, highs)
+
+
+def merged_moments(parts: list[Moments]) -> Moments:
+    return _pooled(Moments(*map(np.concatenate, zip(*parts))))
+
+
+def is_missing(values: Array, padding: Padding | None) -> Array:
+    """Say which values are no measurement: padding, NaN and infinity."""
+    missing = is_padding(values, padding)
+    return missing | ~np.isfinite(values) if is_float(values.dtype) else missing
+
+
+def moments_of(mask: Array, image: Array) -> Moments:
+    """Return the moments of a piece of an image, under a piece of a mask of the same shape."""
+    runs = runs_of(mask)
+    # With the background gone, the runs lie end to end.
+    values = image[mask != 0]
+    starts = np.cumsum(runs.lengths) - runs.lengths
+    lows = np.minimum.reduceat(values, starts).astype(np.float64)
+    highs = np.maximum.reduceat(values, starts).astype(np.float64)
+    values = values.astype(np.float64)
+    means = np.add.reduceat(values, starts) / runs.lengths
+    values -= np.repeat(means, runs.lengths)
+    squares = np.add.reduceat(np.square(values, out=values), starts)
+    return _pooled(Moments(runs.values, runs.lengths, means, squares, lows, highs))
