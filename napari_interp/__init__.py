@@ -18,6 +18,7 @@ from napari_interp._spatial.warping import warp
 if TYPE_CHECKING:
     from napari_interp._inspection.compare.planning import compare
     from napari_interp._inspection.diagnosis import diagnose
+    from napari_interp._inspection.measuring.change import measure_change
     from napari_interp._inspection.measuring.table import measure
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "jacobian",
     "make_transform",
     "measure",
+    "measure_change",
     "read",
     "read_transform",
     "reorient",
@@ -43,7 +45,12 @@ __all__ = [
 ]
 
 # Loaded on first use: they would double the time that this import takes.
-_INSPECTING = {"compare": "compare.planning", "diagnose": "diagnosis", "measure": "measuring.table"}
+_INSPECTING = {
+    "compare": "compare.planning",
+    "diagnose": "diagnosis",
+    "measure": "measuring.table",
+    "measure_change": "measuring.change",
+}
 
 
 def __getattr__(name: str) -> Any:

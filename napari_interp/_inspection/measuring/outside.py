@@ -3,16 +3,21 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from napari_interp._inspection.measuring.regridding import TIE
 from napari_interp._inspection.measuring.runs import in_memory_order, runs_of, walk_mask
 from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry, map_points
+from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume, geometry_of
 
 IsOutside = Callable[[Array], Array]
 """Says which of (n, 3) positions, in RAS mm, lie outside."""
+_NODES = 25
+"""How many nodes a lattice has along each axis."""
 
 
 def is_beyond(index: Array, shape: Shape, slack: float = TIE) -> Array:
@@ -45,3 +50,53 @@ def labels_outside(
         return set(runs.values[first | last].tolist())
 
     return walk_mask(mask, item, in_piece, lambda parts: set().union(*parts), progress)
+
+
+def outside_warp(plan: Plan, positions: Positions) -> IsOutside | None:
+    """Return the test for the positions of a warp's source that do not reach its result.
+
+    A warp need not have an inverse. So a position is placed in the result by the warp's slope at the nearest
+    node of a lattice. That is exact for a matrix; for other warps, half a voxel is allowed for its error.
+    """
+    shape, is_matrix = plan.geometry.shape, isinstance(positions, AffinePositions)
+    nodes, pulled, slopes = _lattice(positions, 2 if is_matrix else _NODES)
+    if not len(nodes):
+        return None
+    tree, inverses = KDTree(pulled), np.linalg.pinv(slopes)
+    # Inside, a warp can fold, and its slope there would throw a position anywhere.
+    is_on_face = ((nodes == 0) | (nodes == np.array(shape) - 1)).any(axis=1)
+    world_to_source = geometry_of(plan.source).world_to_index
+
+    def is_outside(points: Array) -> Array:
+        in_source = map_points(world_to_source, points)
+        _, nearest = tree.query(in_source)
+        index = nodes[nearest] + np.einsum("nij,nj->ni", inverses[nearest], in_source - pulled[nearest])
+        return is_on_face[nearest] & is_beyond(index, shape, TIE if is_matrix else 0.5)
+
+    return is_outside
+
+
+def _lattice(positions: Positions, count: int) -> tuple[Array, Array, Array]:
+    """Return (n, 3) indices spread over the result, the source indices that they read, and the slopes."""
+    lines = [np.unique(np.linspace(0, n - 1, count).round().astype(int)) for n in positions.shape]
+    with np.errstate(invalid="ignore", over="ignore"):
+        pulled = _read_at(positions, lines)
+        slopes = np.zeros((*pulled.shape, 3))
+        for axis, line in enumerate(lines):
+            if len(line) > 1:
+                slopes[..., axis] = np.gradient(pulled, line, axis=axis)
+    nodes = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1)
+    is_defined = np.isfinite(pulled).all(axis=-1) & np.isfinite(slopes).all(axis=(-2, -1))
+    return nodes[is_defined], pulled[is_defined], slopes[is_defined]
+
+
+def _read_at(positions: Positions, lines: list[Array]) -> Array:
+    """Return the source indices at each combination of three lists of indices, computing row by row."""
+    depths, heights, widths = lines
+    row = slice(0, positions.shape[2])
+    return np.array(
+        [
+            [positions.at((slice(z, z + 1), slice(y, y + 1), row))[:, 0, 0, widths].T for y in heights]
+            for z in depths
+        ]
+    )
