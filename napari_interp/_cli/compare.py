@@ -1,12 +1,13 @@
 """`compare`: the Compare modes sheet as a PNG."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, add_flags, path_argument, settings_from
-from napari_interp._inspection.display import PLANES, WINDOWS_HU
+from napari_interp._inspection.display import PLANES, WINDOWS_HU, looks_like_ct, range_of
 from napari_interp._io.atomic import check_writable, replacing
 from napari_interp._kernels.arguments import one_of
 from napari_interp._recipes.operation import merged_options
@@ -20,6 +21,7 @@ _EXAMPLES = (
     "ct.nii.gz modes.png --rotate 0 0 30 --plane coronal",
     "ct.nii.gz resize.png --operation resize --scale 3",
     "ct.nii.gz half.png --view precision",
+    "ct.nii.gz choice.png --view interpolators --spacing 5 --mask organs.nii.gz",
 )
 _SHEET = {
     "plane": Option("The plane of the slice.", choices=tuple(PLANES), default="axial"),
@@ -37,17 +39,18 @@ def _all_options() -> dict[str, Option]:
 
 
 def add_commands(commands: Any) -> None:
-    summary = "draw what padding and align_corners do, as a PNG"
+    summary = "draw what padding, align_corners and interpolators do, as a PNG"
     description = "Draw one slice of Compare modes. Axes are in the viewer's order, IPL, by default."
     parser = add_command(commands, "compare", summary, *_EXAMPLES, description=description)
     session.add_input(parser)
     parser.add_argument("output", type=path_argument, metavar="OUT", help="A .png file.")
     session.add_force(parser)
     add_flags(parser, _SHEET | _all_options())
-    parser.set_defaults(run=_run, operation="warp", plane="axial", orientation=VIEWER_ORIENTATION)
+    parser.set_defaults(run=_run, plane="axial", orientation=VIEWER_ORIENTATION)
 
 
 def _step(args: argparse.Namespace) -> Step:
+    args.operation = args.operation or ("resize" if args.view == "interpolators" else "warp")
     one_of("operation", args.operation, COMPARISONS)
     record, settings = COMPARISONS[args.operation], settings_from(args, _all_options())
     if foreign := [name for name in settings if name not in record.options]:
@@ -70,10 +73,43 @@ def _run(args: argparse.Namespace) -> int:
     session.refuse_existing([args.output], args.force)
     step = _step(args)
     comparison = session.planned(step, session.read_inputs(step, args))
+    if looks_like_ct(*range_of(comparison.base.source)):
+        comparison = comparison.of_a_ct()
     session.warn(comparison.base.alerts + comparison.base.hints)
     sheet, rows = draw_sheet(comparison, args.plane, args.slice, WINDOWS_HU.get(args.window))
+    with session.progress_bar("scoring") as progress:
+        scores = comparison.score(progress) if comparison.score else None
     with replacing(args.output) as temporary:
         sheet.save(temporary, "PNG")
-    print(f"{'on this slice':32}{'largest':>12}{'RMS':>12}")
-    print(*(f"{row.name:32}{row.largest:12.4g}{row.rms:12.4g}" for row in rows), *comparison.notes, sep="\n")
+    if scores is None:
+        _print_rows(rows)
+    else:
+        _print_scores(scores, comparison.unit_of("difference"))
+    for note in comparison.notes:
+        print(note)
     return 0
+
+
+def _print_rows(rows: Sequence[Any]) -> None:
+    """Scripts read the names and numbers, so what the names mean follows in a key."""
+    print(f"{'on this slice':32}{'largest':>12}{'RMS':>12}")
+    print(*(f"{row.name:32}{row.largest:12.4g}{row.rms:12.4g}" for row in rows), sep="\n")
+    print("\nIn words:", *(f"  {row.name:30}{row.caption}" for row in rows), sep="\n")
+
+
+def _print_scores(scores: Any, unit: str) -> None:
+    from napari_interp._inspection.compare.scores import MEASURES, interpolators_of, readable_rows
+
+    names = interpolators_of(scores)
+    for measure in scores["measure"].unique():
+        rows = readable_rows(scores, measure)
+        width = max(len(cells[0]) for cells, _ in rows)
+        print(MEASURES[measure].title + (f", {unit}" if unit else ""), "(* marks the best)")
+        print(" " * width, *(f"{name:>10} " for name in names))
+        for (organ, *cells), best in rows:
+            marked = (
+                f"{cell:>{max(len(name), 10)}}{'*' if name in best else ' '}"
+                for name, cell in zip(names, cells)
+            )
+            print(organ.ljust(width), *marked)
+        print(MEASURES[measure].meaning, end="\n\n")

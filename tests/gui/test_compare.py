@@ -3,11 +3,13 @@
 import sys
 from itertools import combinations
 
+import dask.array as da
 import numpy as np
 import pytest
 from scipy import ndimage
 
-from tests.gui.driving import on_screen, outer_corners, pump, scan
+import napari_interp as ni
+from tests.gui.driving import clipboard, on_screen, organs, outer_corners, pump, scan
 
 NAME = "Compare modes"
 
@@ -165,6 +167,57 @@ def test_weight_matrices_fill_their_cells_in_every_plane(gui):
     gui.layers.remove_selected()
     gui.wait()
     assert source.visible and not gui.viewer.canvas.grid.enabled
+
+
+def choose_interpolators(gui, spacing):
+    compare = gui[NAME]
+    compare.live.value = False
+    compare.operation.value, compare.view.value = "resize", "interpolators"
+    compare.operations["resize"].by.value = "spacing"
+    compare.live.value = True
+    compare.operations["resize"].set({"spacing": spacing})
+    gui.wait()
+    return compare
+
+
+def test_interpolators_preview_score_the_scans_mask_and_are_copied_and_probed(gui):
+    gui.add(ni.Volume(7 * scan().data - 1000, scan().affine))
+    mask = gui.add(organs(), "organs")
+    compare = choose_interpolators(gui, 2)
+    assert compare.mask.value is mask and compare.table.rows[0][0] == "linear, HU"
+    previews = [on_screen(layer) for layer in gui.layers[2:]]
+    assert not gui.press(NAME, "Apply")
+    for layer, preview in zip(gui.layers[2:], previews, strict=True):
+        np.testing.assert_allclose(on_screen(layer), preview, atol=1e-3)
+    gui.press(NAME, "Copy as Python")
+    exec(clipboard(), names := {"viewer": gui.viewer})
+    assert list(names["result"]) == gui.names[2:]
+    table, scores = names["result"].table, compare.scores.table
+    assert [row[0] for row in scores.rows] == ["whole scan", "average organ", "label 5", "label 9"]
+    np.testing.assert_allclose(np.float64([row[1:] for row in scores.rows]), table.iloc[:4, 3:8], rtol=0.01)
+    is_bold = [scores.widget.native.item(0, column).font().bold() for column in range(1, 6)]
+    assert list(table.columns[3:8][is_bold]) == [table["best"][0]]
+    compare.scores.measure.value = "mean_change"
+    assert float(scores.rows[1][3]) == pytest.approx(table["cubic"][5], rel=0.01)
+    probe = gui["Probe"]
+    probe.result.value, probe.voxel.value = gui.layers["cubic"], (1, 2, 3)
+    gui.wait()
+    assert probe.probed.explained.total == pytest.approx(gui.layers["cubic"].data[1, 2, 3], rel=1e-5)
+    compare.mask.value = None
+    gui.press(NAME, "Apply")
+    assert len(scores.rows) == 1 and compare.scores.measure.value == "round_trip_rms"
+
+
+def test_a_lazy_scan_is_scored_whole_while_its_layers_stay_on_the_slice(gui):
+    gui.add(ni.Volume(da.from_array(scan().data, 4), scan().affine))
+    compare = choose_interpolators(gui, 2)
+    gui.add(ni.Volume(0 * organs().data, scan().affine, "labels"), "empty")
+    gui.wait()
+    assert "no label of the mask lies in the scan" in gui.press(NAME, "Apply")
+    gui.layers.remove("empty")
+    assert not gui.press(NAME, "Apply") and not isinstance(gui.layers["cubic"].data, np.ndarray)
+    expected = ni.compare(ni.resample, scan(), spacing=2, view="interpolators").table.iloc[0, 3:8]
+    np.testing.assert_allclose(np.float64(compare.scores.table.rows[0][1:]), np.float64(expected), rtol=0.01)
 
 
 def test_a_deformation_marks_and_counts_its_folds(gui):

@@ -13,6 +13,7 @@ from napari_interp._gui.preview.slices import SliceArray, Slices, check_slices
 from napari_interp._gui.preview.snapshot import Snapshot
 from napari_interp._inspection.compare.panels import Comparison, Row
 from napari_interp._inspection.display import round_up
+from napari_interp._inspection.measuring.runs import stage
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.threads import Progress
 
@@ -25,20 +26,25 @@ class Panels:
     results: list[Result]
     rows: list[Row]
     whole: bool
+    scores: Any = None
+    """The table of the interpolators, once it has been made."""
 
     @property
     def legend(self) -> Legend:
         """Differences share one scale, and so do shares, so the last of each carries the colour bar."""
         comparison = self.comparison
+        panels = [panel for part in comparison.parts for panel in part.panels]
         with_bar = {
             panel.name if panel.role == "distance" else panel.role: panel
-            for panel in comparison.panels
+            for panel in panels
             if panel.role != "result"
         }
         units = {panel.name: comparison.unit_of(panel.role) for panel in with_bar.values()}
-        captions = {panel.name: panel.caption for panel in comparison.panels}
-        captions |= {name: name for name in comparison.pictures}
-        return Legend(comparison.columns, comparison.sentences, captions, units)
+        captions = {panel.name: panel.caption for panel in panels} | {
+            name: name for name in comparison.pictures
+        }
+        sentences = tuple(sentence for part in comparison.parts for sentence in part.sentences)
+        return Legend(comparison.columns, sentences, captions, units)
 
     def pictures(self, displayed: tuple[int, ...]) -> list[Result]:
         """The weight matrices as layers that face the axes on screen, which are counted from the last."""
@@ -49,10 +55,35 @@ class Panels:
 def compute_panels(snapshot: Snapshot, progress: Progress | None) -> Panels:
     """The whole volume if there is a `progress` to report to, or else the slice on screen."""
     comparison = snapshot.step.plan(snapshot.volumes)
-    if progress:
-        arrays = values = comparison.compute(progress=progress)
-    else:
-        arrays, values = _sliced(snapshot, comparison)
+    if snapshot.looks_like_ct:
+        comparison = comparison.of_a_ct()
+    results, rows = [], []
+    for place, part in enumerate(comparison.parts):
+        if progress:
+            arrays = values = part.compute(progress=stage(progress, place, len(comparison.parts)))
+        else:
+            arrays, values = _sliced(snapshot, part)
+        results += _results(snapshot, part, arrays, values)
+        rows += part.table(values)
+    return Panels(comparison, results, rows, bool(progress))
+
+
+def apply_comparison(snapshot: Snapshot, progress: Progress) -> Panels:
+    """The layers of a large source stay on the slice, but the interpolators' scores cover all of it."""
+    if snapshot.step.settings["view"] != "interpolators":
+        return compute_panels(snapshot, None if snapshot.is_large else progress)
+    try:
+        panels = compute_panels(snapshot, None if snapshot.is_large else stage(progress, 0, 2))
+    except MemoryError:
+        # Scores need one result at a time, so they may fit where all of the layers do not.
+        panels = compute_panels(snapshot, None)
+    assert panels.comparison.score
+    return replace(panels, scores=panels.comparison.score(stage(progress, 1, 2)))
+
+
+def _results(
+    snapshot: Snapshot, comparison: Comparison, arrays: dict[str, Any], values: dict[str, Array]
+) -> list[Result]:
     limits, results = comparison.limits(values), []
     first = snapshot.result(comparison.base, None, values[comparison.panels[0].name])
     for panel in comparison.panels:
@@ -63,10 +94,10 @@ def compute_panels(snapshot: Snapshot, progress: Progress | None) -> Panels:
             low, high = limits[panel.name]
             ends = [-round_up(high) if low else 0.0, round_up(high)]
             look = {"contrast_limits": ends, "colormap": colormap(panel.role), "gamma": 1}
-            keywords = with_own(keywords, range=ends) | look
+            keywords = with_own(keywords, range=ends, looks_like_ct=False) | look
         origin = replace(first.origin, plan=panel.plan)
         results.append(Result(arrays[panel.name], keywords, first.kind, origin).transient())
-    return Panels(comparison, results, comparison.table(values), bool(progress))
+    return results
 
 
 def _sliced(snapshot: Snapshot, comparison: Comparison) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QSizePolicy, QStyledI
 from napari_interp._gui.layers.colours import WARNING
 
 _ROW_PIXELS = 20
+_BEST = "#56d364"
 
 
 class Table:
@@ -32,6 +33,19 @@ class Table:
 
     def set_heading(self, column: int, text: str) -> None:
         self.widget.native.horizontalHeaderItem(column).setText(text)
+
+    def set_headings(self, headings: Sequence[str]) -> None:
+        """There may be more or fewer than before."""
+        self.widget.native.setColumnCount(len(headings))
+        self.widget.native.setHorizontalHeaderLabels(headings)
+
+    def emphasise(self, place: int, column: int) -> None:
+        """Make one cell stand out as the best of its row."""
+        item = self.widget.native.item(place, column)
+        font = item.font()
+        font.setBold(True)
+        item.setFont(font)
+        item.setForeground(QColor(_BEST))
 
     def set_rows(self, rows: list[Sequence[str]], marked: Collection[int] = ()) -> None:
         self.rows, table = rows, self.widget.native

@@ -1,26 +1,28 @@
 """The Compare modes widget."""
 
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 from napari.layers import Image, Labels
 
-from napari_interp._gui.forms.controls import control_for
+from napari_interp._gui.forms.controls import control_for, layer_choice, wording
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.grid import LayerGrid
+from napari_interp._gui.layers.pairing import mask_for
 from napari_interp._gui.layers.view import Screen, active_layer, bring_into_view, fit_view, slice_through
-from napari_interp._gui.layers.volumes import is_image, is_voxels
-from napari_interp._gui.preview.panels import Panels, compute_panels
+from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels
+from napari_interp._gui.preview.panels import Panels, apply_comparison, compute_panels
 from napari_interp._gui.preview.snapshot import Snapshot, take_snapshots
 from napari_interp._gui.qt.layout import labelled, set_text, text_label
 from napari_interp._gui.qt.readouts import Table
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.live import LiveDock
+from napari_interp._gui.widgets.scores import Scores
 from napari_interp._inspection.compare.planning import VIEWS
 from napari_interp._inspection.compare.pytorch import available_devices
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations.compare import COMPARISONS, OFFERED, OWN_OPTIONS, SHOWCASES
 
 
@@ -40,6 +42,11 @@ class CompareModes(LiveDock):
         self.workers.append(self._device_finder)
         self._device_row = labelled(self.device)
         self.head.extend([labelled(self.operation), labelled(self.view), self.rebuild_grid, self._device_row])
+        self.mask = layer_choice(self.viewer, is_mask, "no mask", **wording("mask", options["mask"]))
+        self._mask_row, self._mask_is_chosen = labelled(self.mask), False
+        self.head.append(self._mask_row)
+        self.layer_choices.append(self.mask)
+        self.scores = Scores()
         tooltip = "The largest size of each difference, shift or share, and its root mean square."
         self.table, self._caption = Table(("what differs", "largest", "RMS"), tooltip), text_label()
         self.body.extend([self.table.widget, self._caption])
@@ -47,7 +54,10 @@ class CompareModes(LiveDock):
         for name, form in self.operations.items():
             form.set(SHOWCASES[name])
             self.add_form(form)
+        self.body.append(self.scores)
         self._shown: Panels | None = None
+        self.mask.changed.connect(self._mask_changed)
+        self.source.changed.connect(self._follow_source)
         for control in (self.operation, self.view):
             control.changed.connect(self._show_controls, priority=1)
         for control in (self.operation, self.view, self.rebuild_grid, self.device):
@@ -55,6 +65,7 @@ class CompareModes(LiveDock):
         self._show_controls()
         self._show_table(None)
         self.finish(self.action("Clear", "Remove these layers, and restore the view.", self.clear_layers))
+        self._follow_source()
         viewer = self.viewer
         self.listen(viewer.dims.events.order, lambda event: self.later(self._turn_pictures))
         self.listen(viewer.canvas.events.size, self._canvas_resized)
@@ -70,6 +81,20 @@ class CompareModes(LiveDock):
         if self._shown:
             self.later(self.grid.draw_captions)
 
+    def _follow_source(self) -> None:
+        self._mask_is_chosen = False
+        self._offer_mask()
+
+    def _offer_mask(self) -> None:
+        if not self._mask_is_chosen:
+            with self.mask.changed.blocked():
+                self.mask.value = mask_for(self.viewer, self.source.value)
+
+    def _mask_changed(self) -> None:
+        """A mask that the user has chosen, or turned off, stays until the source changes."""
+        self._mask_is_chosen = not self._adjusting
+        self.controls_changed()
+
     def _can_show(self, view: str) -> bool:
         return view in VIEWS[self.operation.value] and (view != "pytorch" or find_spec("torch") is not None)
 
@@ -84,6 +109,7 @@ class CompareModes(LiveDock):
         for name, form in self.operations.items():
             form.visible = name == operation
         self.rebuild_grid.visible = (operation, view) == ("warp", "modes")
+        self._mask_row.visible = view == "interpolators"
         self._device_row.visible = view == "pytorch"
         if view == "pytorch":
             self._device_finder.start(lambda progress: available_devices(), self._offer_devices)
@@ -100,6 +126,8 @@ class CompareModes(LiveDock):
             settings["rebuild_grid"] = self.rebuild_grid.value
         if view == "pytorch":
             settings["device"] = self.device.value
+        if view == "interpolators" and self.mask.value is not None:
+            settings["mask"] = self.mask.value
         return take_snapshots(self.viewer, self.source.value, form.operation, settings)[0]
 
     def snapshots(self) -> list[Snapshot]:
@@ -113,12 +141,8 @@ class CompareModes(LiveDock):
 
     def apply(self) -> None:
         snapshot = self.snapshot()
-
-        def work(progress: Progress) -> Panels:
-            return compute_panels(snapshot, None if snapshot.is_large else progress)
-
         self.previewer.cancel()
-        self.run(work, self._show, (self.source.value,))
+        self.run(partial(apply_comparison, snapshot), self._show, (self.source.value,))
 
     def _show(self, panels: Panels) -> None:
         results = panels.results + panels.pictures(Screen.of(self.viewer).displayed)
@@ -142,6 +166,8 @@ class CompareModes(LiveDock):
         if self._shown and not self.grid.showing:
             self.later(self._clear_if_deleted)
         added = event.value if event is not None and event.type == "inserted" else None
+        if is_mask(added):
+            self._offer_mask()
         # A duplicate of a cell, which has a parent, is meant to sit beside the others.
         if (
             self._shown
@@ -167,10 +193,15 @@ class CompareModes(LiveDock):
             self._take_down()
 
     def _show_table(self, panels: Panels | None) -> None:
-        rows = panels.rows if panels else []
+        scores = panels.scores if panels else None
+        rows = panels.rows if panels and scores is None else []
         self.table.set_rows([(row.caption, f"{row.largest:.4g}", f"{row.rms:.4g}") for row in rows])
-        scope = "the whole volume" if panels and panels.whole else "the slice shown at the last change"
-        set_text(self._caption, " ".join((f"Over {scope}.", *panels.comparison.notes)) if panels else "")
+        self.scores.show_scores(scores, panels.comparison.unit_of("difference") if panels else "")
+        lines = []
+        if panels and rows:
+            lines = ["Over the whole volume." if panels.whole else "Over the slice shown at the last change."]
+            lines += ["Apply scores the whole scan and each organ."] if panels.comparison.score else []
+        set_text(self._caption, " ".join((*lines, *panels.comparison.notes)) if panels else "")
 
     def clear_layers(self) -> None:
         self.worker.cancel()

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -68,6 +68,17 @@ class Comparison:
     """Differences that have no panel: a name, a caption, and the two results."""
     pictures: Mapping[str, Array] = field(default_factory=dict)
     distance_unit: str = "mm"
+    assumed_unit: str = ""
+    """What the words call the image's values, if its description does not say."""
+    below: "Comparison | None" = None
+    """Further rows, which lie on another grid."""
+    score: Callable[[Progress | None], Any] | None = None
+    """Makes the table of the interpolators, which takes the whole volume."""
+
+    @property
+    def parts(self) -> tuple["Comparison", ...]:
+        """One for each grid. Every other member describes this part alone."""
+        return (self, self.below) if self.below else (self,)
 
     def compute(
         self, region: Box | None = None, items: Box = (), progress: Progress | None = None
@@ -105,17 +116,23 @@ class Comparison:
         unit = description.unit if panel.role == "difference" else None
         return Description(description.axes, unit, description.space)
 
+    def of_a_ct(self) -> "Comparison":
+        """The same, in words that say HU. A NIfTI file cannot name that unit."""
+        unit = "HU" if self.base.keeps_intensity else ""
+        return replace(self, assumed_unit=unit, below=self.below and self.below.of_a_ct())
+
     def unit_of(self, role: Role) -> str:
         own = {"share": "", "distance": self.distance_unit}
-        return own.get(role, self.base.description.unit or "")
+        return own.get(role, self.base.description.unit or self.assumed_unit)
 
     def table(self, values: Mapping[str, Array]) -> list[Row]:
         """The name of a difference ends in its unit, where that is known."""
 
         def row(name: str, caption: str, role: Role, *arrays: Array) -> Row:
+            if role == "difference" and self.base.description.unit:
+                name += f", {self.base.description.unit}"
             unit = "share" if role == "share" else self.unit_of(role)
-            unit = unit and f", {unit}"
-            return Row(name + unit if role == "difference" else name, caption + unit, *sizes_of(*arrays))
+            return Row(name, f"{caption}, {unit}" if unit else caption, *_sizes_of(*arrays))
 
         def rows_of(role: Role) -> list[Row]:
             panels = [panel for panel in self.panels if panel.role == role]
@@ -148,7 +165,7 @@ def typical_reach(values: Array, percentile: float = 99) -> float:
     return float(np.percentile(sizes, percentile)) if len(sizes) else 0.0
 
 
-def sizes_of(values: Array, subtracted: Array | None = None) -> tuple[float, float]:
+def _sizes_of(values: Array, subtracted: Array | None = None) -> tuple[float, float]:
     """The largest size and the root mean square of the values that are finite."""
     largest, squares, count = 0.0, 0.0, 0
     for box in tiles(whole(values.shape[-3:]), _SLAB_VOXELS, (1, 2**12, 2**24)):

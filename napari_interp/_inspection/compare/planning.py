@@ -4,21 +4,23 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, get_args
 
 from napari_interp._inspection.compare import modes
+from napari_interp._inspection.compare.interpolators import interpolators
 from napari_interp._inspection.compare.matrix_form import matrix_form
 from napari_interp._inspection.compare.panels import Comparison
 from napari_interp._inspection.compare.pytorch import Device, against_pytorch
+from napari_interp._inspection.measuring.rows import check_mask
 from napari_interp._kernels.arguments import one_of
 from napari_interp._spatial.filtering import apply_filter, convolve, gaussian
 from napari_interp._spatial.plan import PLANNERS, Plan, planner_for
-from napari_interp._spatial.resizing import resize
+from napari_interp._spatial.resizing import resample, resize
 from napari_interp._spatial.volume import Volume, described, geometry_of
 from napari_interp._spatial.warping import warp
 
-View = Literal["modes", "precision", "matrix", "pytorch"]
+View = Literal["modes", "precision", "matrix", "pytorch", "interpolators"]
 
 VIEWS = {
     "warp": ("modes", "precision", "pytorch"),
-    "resize": ("modes", "matrix", "pytorch"),
+    "resize": ("modes", "interpolators", "matrix", "pytorch"),
     "filter": ("modes", "matrix", "pytorch"),
 }
 """The views of each family of operations."""
@@ -29,11 +31,31 @@ VARIED = {
 }
 """What the view "modes" sets for itself."""
 
+_NOT_SUITED = {
+    "matrix": "a warp has no matrix form",
+    "precision": "only a warp has a grid to round",
+    "interpolators": "only a resize has a round trip",
+}
 
-def _check_subject(operation: Callable[..., Volume], volume: Volume, options: Mapping[str, Any]) -> None:
-    if operation not in (warp, resize, gaussian, convolve, apply_filter):
+
+class ScoredLayers(dict[str, Volume]):
+    """The layers of the view "interpolators", with its `table`."""
+
+    table: Any
+
+
+def _check_subject(
+    operation: Callable[..., Volume], volume: Volume, view: str, options: Mapping[str, Any]
+) -> None:
+    if operation is resample and view != "interpolators":
+        raise ValueError(
+            "only view 'interpolators' takes 'resample' and a spacing; choose it, or give a size or a scale"
+        )
+    if operation not in (warp, resize, resample, gaussian, convolve, apply_filter):
         name = getattr(operation, "__name__", operation)
-        raise ValueError(f"operation is {name!r}; give warp, resize, gaussian, convolve or apply_filter")
+        raise ValueError(
+            f"operation is {name!r}; give warp, resize, resample, gaussian, convolve or apply_filter"
+        )
     geometry_of(volume)
     if volume.kind == "labels":
         raise ValueError("differences between labels mean nothing; compare an image")
@@ -45,15 +67,22 @@ def _check_view(family: str, view: str, rebuild_grid: bool, device: str, options
     """An option that the view would ignore is refused, or its pictures would be read as showing it."""
     one_of("view", view, get_args(View))
     if view not in VIEWS[family]:
-        reason = "a warp has no matrix form" if view == "matrix" else "only a warp has a grid to round"
         suited = " or ".join(f"a {other}" for other, views in VIEWS.items() if view in views)
-        raise ValueError(f"{reason}; use view {view!r} with {suited}")
+        raise ValueError(f"{_NOT_SUITED[view]}; use view {view!r} with {suited}")
     if rebuild_grid and (family, view) != ("warp", "modes"):
         raise ValueError("rebuild_grid is for the view 'modes' of a warp; leave it out")
     if device != "cpu" and view != "pytorch":
         raise ValueError(f"device is {device!r}, but only view 'pytorch' uses one; leave it out")
     if view == "modes" and (varied := [name for name in VARIED[family] if options.get(name)]):
         raise ValueError(f"view 'modes' sets {varied[0]} for each of its pictures; leave it out")
+    if view == "interpolators" and (
+        options.get("interpolation", "auto") != "auto" or options.get("antialias")
+    ):
+        raise ValueError("view 'interpolators' tries each one; leave out interpolation and antialias")
+    if options.get("straighten"):
+        raise ValueError(
+            "area and antialiasing cannot straighten a scan; straighten it first, and compare that"
+        )
 
 
 def compare(
@@ -63,24 +92,28 @@ def compare(
     view: View = "modes",
     rebuild_grid: bool = False,
     device: Device = "cpu",
+    mask: Volume | None = None,
     **options: Any,
 ) -> dict[str, Volume]:
-    """The layers of Compare modes, by name, in memory and on one grid.
+    """The layers of Compare modes, by name and in memory.
 
     Parameters
     ----------
-    operation : warp, resize, gaussian, convolve or apply_filter
-        The function itself, not its name.
+    operation : warp, resize, resample, gaussian, convolve or apply_filter
+        The function itself, not its name. `resample` is for the view "interpolators".
     volume : Volume
         An image.
     *args
         The operation's further arguments, such as a warp's transform.
-    view : {"modes", "precision", "matrix", "pytorch"}
-        Paddings and `align_corners`; a half-precision grid; the matrix form; or the same call in PyTorch.
+    view : {"modes", "precision", "matrix", "pytorch", "interpolators"}
+        Paddings and `align_corners`; a half-precision grid; the matrix form; the same call in PyTorch; or
+        a resize under each interpolator, with its round-trip error.
     rebuild_grid : bool
         Build a warp's normalised grid anew for each convention, which cancels most of the difference.
     device : {"cpu", "cuda", "mps", "npu"}
         Where PyTorch runs.
+    mask : Volume, optional
+        Labels, on any grid. The view "interpolators" then scores each of them.
     **options
         The operation's keywords. Here `fill` is 0 by default, as in PyTorch.
 
@@ -88,7 +121,9 @@ def compare(
     -------
     dict of Volume
         Results and their differences in the image's units, shares of padding from 0 to 1, and distances in
-        the unit that their name gives.
+        the unit that their name gives. They lie on the result's grid, and round-trip errors on the image's.
+        For the view "interpolators" the dict also has a `table`, a DataFrame. Its columns are `measure`
+        ("round_trip_rms" or "mean_change"), `label`, `name`, one for each interpolator, and `best`.
 
     Examples
     --------
@@ -97,13 +132,18 @@ def compare(
     >>> layers["True - False"].data.ravel()
     array([ 0. ,  2.5, -2.5,  0. ], dtype=float32)
     """
-    own: dict[str, Any] = {"view": view, "rebuild_grid": rebuild_grid, "device": device}
+    own: dict[str, Any] = {"view": view, "rebuild_grid": rebuild_grid, "device": device, "mask": mask}
     comparison = plan_compare(operation, volume, *args, **own, **options)
-    affine, values = comparison.base.geometry.affine, comparison.compute()
-    return {
-        panel.name: Volume(values[panel.name], affine, description=comparison.description_of(panel))
-        for panel in comparison.panels
-    }
+    layers = {}
+    for part in comparison.parts:
+        affine, values = part.base.geometry.affine, part.compute()
+        for panel in part.panels:
+            layers[panel.name] = Volume(values[panel.name], affine, description=part.description_of(panel))
+    if not comparison.score:
+        return layers
+    scored = ScoredLayers(layers)
+    scored.table = comparison.score(None)
+    return scored
 
 
 @planner_for(compare)
@@ -114,11 +154,16 @@ def plan_compare(
     view: str,
     rebuild_grid: bool,
     device: str,
+    mask: Volume | None,
     options: dict[str, Any],
 ) -> Comparison:
-    _check_subject(operation, volume, options)
-    family = "warp" if operation is warp else "resize" if operation is resize else "filter"
+    _check_subject(operation, volume, view, options)
+    family = "warp" if operation is warp else "resize" if operation in (resize, resample) else "filter"
     _check_view(family, view, rebuild_grid, device, options)
+    if mask is not None:
+        if view != "interpolators":
+            raise ValueError("only view 'interpolators' uses a mask; leave it out")
+        check_mask("mask", mask)
     # Other samplers know nothing of a scanner's padding, so here it is blended like any other value.
     volume = described(volume, padding=None)
     # PyTorch's fill and ties, since its conventions are what is on show.
@@ -131,6 +176,8 @@ def plan_compare(
 
     if view == "pytorch":
         return against_pytorch(family, variant(), options, device)
+    if view == "interpolators":
+        return interpolators(variant, options, mask)
     if view == "precision":
         return modes.warp_precision(variant())
     if view == "matrix":

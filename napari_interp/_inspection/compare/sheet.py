@@ -10,7 +10,7 @@ from napari_interp._inspection.compare.panels import Comparison, Row
 from napari_interp._inspection.display import COLOURS, PLANES, contrast_of
 from napari_interp._kernels.arguments import integers, one_of
 from napari_interp._kernels.arrays import Array, Box, Shape, one_slice
-from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient, turns
 from napari_interp._spatial.volume import Volume
 
@@ -46,12 +46,32 @@ def draw_sheet(
 ) -> tuple[Any, list[Row]]:
     """The picture and the table of one slice, by default the middle one, of the first volume or channel."""
     one_of("plane", plane, PLANES)
-    base, geometry = comparison.base, comparison.base.geometry
-    axis, down, across = (turns(geometry, VIEWER_ORIENTATION)[shown][0] for shown in PLANES[plane])
-    first = (slice(0, 1),) * (len(base.shape) - 3)
-    values = comparison.compute(_slice_box(geometry.shape, axis, index, plane), first)
-    limits = comparison.limits(values)
-    contrast = contrast or contrast_of(base, values[comparison.panels[0].name])
+    geometry = comparison.base.geometry
+    axis, _, _ = _axes(geometry, plane)
+    middle = [(part.start + part.stop - 1) / 2 for part in _slice_box(geometry.shape, axis, index, plane)]
+    place = map_points(geometry.affine, np.array(middle))
+    cells, rows = [], []
+    for part in comparison.parts:
+        grid, first = part.base.geometry, (slice(0, 1),) * (len(part.base.shape) - 3)
+        nearest = np.clip(np.rint(map_points(grid.world_to_index, place)[axis]), 0, grid.shape[axis] - 1)
+        values = part.compute(one_slice(grid.shape, axis, int(nearest)), first)
+        cells += _cells(part, values, plane, contrast)
+        rows += part.table(values)
+    sentences = [sentence for part in comparison.parts for sentence in part.sentences]
+    return _tiled(cells, comparison.columns, sentences), rows
+
+
+def _axes(geometry: Geometry, plane: str) -> list[int]:
+    """The axis that is sliced, the one that runs down, and the one that runs across."""
+    return [turns(geometry, VIEWER_ORIENTATION)[shown][0] for shown in PLANES[plane]]
+
+
+def _cells(
+    comparison: Comparison, values: dict[str, Array], plane: str, contrast: tuple[float, float] | None
+) -> list[tuple[str, Any]]:
+    geometry, limits = comparison.base.geometry, comparison.limits(values)
+    _, down, across = _axes(geometry, plane)
+    contrast = contrast or contrast_of(comparison.base, values[comparison.panels[0].name])
     extent = (geometry.spacing * geometry.shape)[[across, down]]
     size = tuple(np.maximum(np.rint(extent / extent.max() * _CELL), 1).astype(int).tolist())
     cells = []
@@ -61,11 +81,10 @@ def draw_sheet(
         scale = f"{low:.3g} to {high:.3g} {comparison.unit_of(panel.role)}".rstrip()
         caption = panel.caption if panel.role == "result" else f"{panel.caption} ({scale})"
         cells.append((caption, picture.resize(size, Image.Resampling.NEAREST)))
-    cells += [(name, Image.fromarray(picture)) for name, picture in comparison.pictures.items()]
-    return _tiled(cells, comparison.columns, comparison.sentences), comparison.table(values)
+    return cells + [(name, Image.fromarray(picture)) for name, picture in comparison.pictures.items()]
 
 
-def _tiled(cells: list[tuple[str, Any]], columns: int, sentences: tuple[str, ...]) -> Any:
+def _tiled(cells: list[tuple[str, Any]], columns: int, sentences: list[str]) -> Any:
     """Each row has its sentence, then its captions, then its pictures."""
     width = columns * (_CELL + _GAP) + _GAP
     wrapped = [textwrap.wrap(sentence, width // _LETTER_PIXELS) for sentence in sentences]

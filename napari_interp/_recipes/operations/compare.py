@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 from napari_interp._inspection.compare.planning import VARIED, compare
-from napari_interp._recipes.operation import Do, Operation
+from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Option, Settings
 from napari_interp._spatial.plan import PLANNERS
+from napari_interp._spatial.volume import Volume
 
 SHOWCASES: dict[str, Settings] = {
     "warp": {"rotate": (0.0, 0.0, 15.0), "scale": (0.7, 0.7, 0.7)},
@@ -21,29 +22,48 @@ OWN_OPTIONS = {
     "operation": Option(
         "What to compare. With no settings, an example of it is shown.",
         choices=tuple(SHOWCASES),
-        unset="warp",
+        unset="warp, or resize for the view interpolators",
     ),
     "view": Option(
-        "modes: paddings and align_corners. precision: a half-precision grid. matrix: the weight matrices. "
-        "pytorch: the same call in PyTorch, if it is installed."
+        "modes: paddings and align_corners. interpolators: what each loses in a resize. "
+        "precision: a half-precision grid. matrix: the weight matrices. "
+        "pytorch: the same call in PyTorch, if it is installed.",
+        label="compare",
+        choice_labels={
+            "modes": "conventions",
+            "precision": "16-bit positions",
+            "matrix": "weight matrices",
+        },
     ),
     "rebuild_grid": Option(
-        "Build the normalised grid anew for each convention, which cancels most of the difference.", bool
+        "Build the normalised grid anew for each convention, which cancels most of the difference.",
+        bool,
+        label="rebuild the grid for each convention",
     ),
-    "device": Option("Where PyTorch runs."),
+    "device": Option("Where PyTorch runs.", label="PyTorch runs on"),
+    "mask": Option(
+        "Labels whose organs the view interpolators scores one by one.",
+        Volume,
+        is_mask=True,
+        label="organs from",
+    ),
 }
 
 OFFERED: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
     **{(name, "modes"): dict.fromkeys(varied, ()) for name, varied in VARIED.items()},
+    ("resize", "modes"): dict.fromkeys((*VARIED["resize"], "spacing"), ()),
+    ("resize", "interpolators"): dict.fromkeys(
+        ("interpolation", "antialias", "method", *VARIED["resize"]), ()
+    ),
     ("warp", "pytorch"): {
         "interpolation": ("auto", "linear", "nearest"),
         "padding_mode": ("zeros", "border", "reflection", "mirror", "symmetric"),
     },
     ("resize", "pytorch"): {
         "interpolation": ("auto", "linear", "nearest", "area"),
-        **dict.fromkeys(("antialias", "coordinates", "padding_mode", "fill"), ()),
+        **dict.fromkeys(("antialias", "coordinates", "padding_mode", "fill", "spacing"), ()),
     },
-    ("resize", "matrix"): {"interpolation": ("auto", "linear", "cubic", "area"), "method": ()},
+    ("resize", "matrix"): {"interpolation": ("auto", "linear", "cubic", "area"), "method": (), "spacing": ()},
     ("filter", "matrix"): {
         "name": ("gaussian", "mean", "sobel"),
         **dict.fromkeys(("kernel", "weights", "bias", "method"), ()),
@@ -60,6 +80,9 @@ _WARP_SECTIONS = (
 
 def _call(inner: Operation, do: Do, volume: Any, settings: dict[str, Any]) -> Any:
     del settings["operation"]
+    if "spacing" in settings:
+        refuse_beside(settings, ("size", "scale", "align_corners", "coordinates"), "spacing")
+        inner = OPERATIONS["resample"]
     # These mean something even at the operation's defaults, so they go past it.
     own = {
         name: settings.pop(name) for name in ("padding_mode", "rounding", *OWN_OPTIONS) if name in settings
@@ -79,12 +102,16 @@ def _comparing(inner: Operation) -> Operation:
     options["fill"] = replace(options["fill"], unset="0, as in PyTorch")
     if inner.name == "warp":
         options["rounding"] = replace(options["rounding"], default="round_half_even")
+    modes = dict(inner.modes)
+    if inner.name == "resize":
+        options["spacing"], modes["spacing"] = OPERATIONS["resample"].options["spacing"], Mode(("spacing",))
     return replace(
         inner,
         name="compare",
         functions=(compare,),
         custom_call=partial(_call, inner),
         declared=options | OWN_OPTIONS,
+        modes=modes,
         sections=_WARP_SECTIONS if inner.name == "warp" else inner.sections,
         # Without the showcase's own options, the command would show the showcase.
         always_passed=("padding_mode", *SHOWCASES[inner.name]),
