@@ -72,14 +72,14 @@ def flag_of(name: str) -> str:
 
 
 OUTSIDE_LABELS = {
-    "zeros": "the fill value",
-    "border": "the edge voxel",
-    "replicate": "the edge voxel",
-    "reflection": "a mirror image",
-    "reflect": "a mirror image",
+    "zeros": "fill value",
+    "border": "edge voxel",
+    "replicate": "edge voxel",
+    "reflection": "mirror image",
+    "reflect": "mirror image",
     "mirror": "mirrored at the centres",
     "symmetric": "mirrored at the faces",
-    "circular": "the opposite side",
+    "circular": "opposite side",
     "exclude": "left out of the blend",
     "itk": "fill past the faces",
     "scipy_constant": "fill past the centres",
@@ -97,7 +97,7 @@ DTYPE = Option(
     "The result's type; integers are rounded and clipped.",
     choices=("float32", "float64", "int16", "uint16", "uint8", "int32"),
     unset="float32, and labels keep theirs",
-    label="number type",
+    label="type (dtype)",
     image_only=True,
     suits=lambda wanted, kind, dtype: kind == "image" or np.can_cast(dtype, wanted),
 )

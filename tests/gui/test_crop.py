@@ -10,8 +10,8 @@ def test_to_a_label_with_its_mask_carried_along(gui):
     widget = gui["Crop"]
     widget.source.value = source
     gui.wait()
-    assert widget.summary.value.startswith("Choose the mask") and not widget.message.value
-    gui.set("Crop", around=mask, label="5", margin=0.8)
+    assert widget.summary.value.startswith("Result: 5 x 7 x 8 ") and not widget.message.value
+    gui.set("Crop", label="5", margin=0.8)
     preview = gui.layers["scan cropped (preview)"]
     assert widget.mask.value is mask and preview.bounding_box.visible
     assert widget.summary.value.startswith("Result: 3 x 5 x 8 ")
@@ -42,10 +42,12 @@ def test_to_a_box_and_to_a_size(gui):
 
 def test_an_empty_mask_or_a_wrong_label_gets_a_plain_message(gui):
     gui.add(scan())
-    mask = gui.add(organs(), "organs")
     gui["Crop"].live.value = False
+    gui.wait()
+    assert gui["Crop"].summary.value.startswith("Choose the mask") and not gui["Crop"].message.value
     assert gui.press("Crop", "Apply") == "choose the mask to crop to, under 'around mask'"
-    gui.set("Crop", around=mask, label="liver")
+    mask = gui.add(organs(), "organs")
+    gui.set("Crop", label="liver")
     assert gui.press("Crop", "Apply") == "only labels is 'liver'; type a whole number"
     gui.set("Crop", label="9, 5")
     assert gui["Crop"].summary.value.startswith("Result: 5 x 7 x 8 ")

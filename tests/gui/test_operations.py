@@ -97,7 +97,9 @@ def test_the_newest_preview_is_on_top_and_changes_no_other_widget(gui):
     gui.set("Warp", twist=5)
     gui.set("Resize", scale=(1, 1, 3))
     gui.set("Warp", twist=9)
-    assert gui.names[2:] == ["scan resized (preview)", "scan warped (preview)"]
+    assert gui.names[2:] == [
+        f"{name} {made} (preview)" for made in ("resized", "warped") for name in ("scan", "mask")
+    ]
     assert gui["Warp"].source.value is gui["Resize"].source.value is source
 
 

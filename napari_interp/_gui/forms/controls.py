@@ -14,16 +14,25 @@ from napari_interp._gui.qt.layout import Column
 from napari_interp._recipes.options import Option, flag_of
 
 
+class _List(widgets.ComboBox):
+    """`none` is the text of a first entry whose value is None.
+
+    It makes the list nullable. Otherwise magicgui would send no signal when that entry is chosen.
+    """
+
+    def __init__(self, none: str | None, **options: Any) -> None:
+        self.null_string = none or ""
+        super().__init__(nullable=bool(none), **options)
+        LongNames(self.native)
+
+
 def layer_choice(viewer: Any, accepts: Callable[[Any], bool], none: str | None = None, **options: Any) -> Any:
     """A list of the layers that it `accepts`. `none` is the text of an entry that chooses no layer."""
 
     def choices(_: Any) -> list[tuple[str, Any]]:
-        layers = [(layer.name, layer) for layer in viewer.layers if accepts(layer)]
-        return [(none, None), *layers] if none else layers
+        return [(layer.name, layer) for layer in viewer.layers if accepts(layer)]
 
-    choice = widgets.ComboBox(choices=choices, **options)
-    LongNames(choice.native)
-    return choice
+    return _List(none, choices=choices, **options)
 
 
 class Files(Column):
@@ -108,15 +117,12 @@ def _choice(option: Option, suits: Callable[[Any], bool], **options: Any) -> Any
         words = option.choice_labels.get(choice)
         return f"{words} ({choice})" if words else choice.replace("_", " ")
 
-    def choices(_: Any) -> list[tuple[str, str | None]]:
-        offered: list[tuple[str, str | None]] = [
-            (in_words(choice), choice) for choice in option.choices if suits(choice)
-        ]
-        return [("unset", None), *offered] if option.default is None else offered
+    def choices(_: Any) -> list[tuple[str, str]]:
+        return [(in_words(choice), choice) for choice in option.choices if suits(choice)]
 
-    choice = widgets.ComboBox(choices=choices, value=option.default, **options)
-    LongNames(choice.native)
-    return choice
+    return _List(
+        "unset" if option.default is None else None, choices=choices, value=option.default, **options
+    )
 
 
 def value_of(control: Any, option: Option) -> Any:

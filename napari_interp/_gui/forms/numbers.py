@@ -18,7 +18,7 @@ from napari_interp._kernels.arrays import Shape
 from napari_interp._recipes.options import Option
 from napari_interp._recipes.typed import parse_array
 
-_NAME_PIXELS = 76
+_NAME_PIXELS = 84
 _BOX_PIXELS = 50
 
 

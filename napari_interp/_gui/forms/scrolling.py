@@ -26,7 +26,12 @@ class FormScroll(QScrollArea):
     def eventFilter(self, watched: Any, event: Any) -> bool:
         """A scroll area is told the events of its body."""
         if event.type() in (QEvent.Type.LayoutRequest, QEvent.Type.Resize) and watched is self.widget():
-            wanted = watched.heightForWidth(self.width()) if watched.hasHeightForWidth() else 0
             is_filled = self._fills is not None and self._fills.isVisibleTo(watched)
-            self.setMaximumHeight(_NO_LIMIT if is_filled else wanted or watched.sizeHint().height())
+            self.setMaximumHeight(_NO_LIMIT if is_filled else self._whole_height(watched))
         return super().eventFilter(watched, event)
+
+    def _whole_height(self, body: Any) -> int:
+        """The height at which there is nothing to scroll. napari's style puts a border around the body."""
+        inside = self.contentsRect()
+        needed = body.heightForWidth(inside.width()) if body.hasHeightForWidth() else body.sizeHint().height()
+        return needed + self.height() - inside.height()

@@ -7,7 +7,7 @@ from magicgui import widgets
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QSizePolicy, QWidget
 
-_LABEL_PIXELS = 107
+_LABEL_PIXELS = 115
 
 
 class Column(widgets.Container):

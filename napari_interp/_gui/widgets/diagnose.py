@@ -95,14 +95,13 @@ class Diagnose(Dock):
         self.verdict = report_box(
             "The conventions that fit best, and the calls of other tools that follow them."
         )
-        self.body.extend([self.input, self.output, self.grid, self.verdict])
+        apply = self.action(
+            "Apply", "Search for the convention that turns the input into the output.", self.apply
+        )
+        self.body.extend([self.input, self.output, self.grid, apply, self.verdict])
         self.layer_choices += [choice.layer for choice in (self.input, self.output, self.grid)]
         self._shown: list[Any] = []
-        self.finish(
-            self.action(
-                "Apply", "Search for the convention that turns the input into the output.", self.apply
-            )
-        )
+        self.finish(fills=self.verdict)
         self.layer_selected(active_layer(self.viewer))
 
     def layer_selected(self, layer: Any) -> None:

@@ -158,9 +158,13 @@ class LiveDock(Dock):
             self.say("")
         if self._has_volume():
             with self._adjusting_controls():
-                for form in self.forms:
-                    form.source_changed(self.source.value)
+                self.fit_controls(self.source.value)
             self.later(self._follow_layers)
+
+    def fit_controls(self, source: Any) -> None:
+        """Suit the controls to a new source."""
+        for form in self.forms:
+            form.source_changed(source)
 
     def _display_changed(self, event: Any) -> None:
         if self.previewing:

@@ -3,24 +3,23 @@
 from functools import partial
 from typing import Any
 
-from magicgui import widgets
 from napari.layers import Image
 
-from napari_interp._gui.forms.controls import layer_choice
+from napari_interp._gui.forms.carried import CarriedMask
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.pairing import note_carried
 from napari_interp._gui.layers.view import slice_through
 from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.preview.slices import SliceArray
 from napari_interp._gui.preview.snapshot import Snapshot, size_text, take_snapshots
-from napari_interp._gui.qt.layout import labelled, row, set_text
+from napari_interp._gui.qt.layout import set_text
 from napari_interp._gui.widgets.live import LiveDock
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
-from napari_interp._spatial.interpolation import INTERPOLATIONS
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import is_lazy
 
@@ -35,12 +34,6 @@ def __getattr__(name: str) -> type:
     return type(name, (OperationWidget,), {})
 
 
-def _suggest(choice: Any, mask: Any) -> None:
-    """The mask that shapes a result is usually the one to carry along, so either fills in the other."""
-    if choice.value is None:
-        choice.value = mask
-
-
 class OperationWidget(LiveDock):
     """It offers the operations whose `widget` is the name of its class."""
 
@@ -49,16 +42,15 @@ class OperationWidget(LiveDock):
         takes_labels = operations[0].takes_labels
         super().__init__(napari_viewer, is_voxels if takes_labels else is_image)
         self.form = Form(self.viewer, operations)
-        self.mask = layer_choice(
-            self.viewer, is_mask, "none", tooltip="Labels to carry along onto the same grid."
-        )
-        self.mask_interpolation = widgets.ComboBox(
-            choices=INTERPOLATIONS["labels"],
-            tooltip="nearest copies labels. vote is smoother: the label with most weight wins.",
-        )
+        shaping = [self.form.controls[name] for name, option in self.form.declared.items() if option.is_mask]
+        self._carried = CarriedMask(self.viewer, shaping, "interpolation" in self.form.declared)
+        self.mask, self.mask_interpolation = self._carried.choice, self._carried.interpolation
+        self._takes_labels = takes_labels
         self._previews: list[Any] = []
+        self._hidden_masks: list[Any] = []
+        """The masks that were in sight until their previews took their place."""
         if takes_labels:
-            self._offer_mask()
+            self._offer_mask(shaping)
         self.add_form(self.form)
         self.add_extras()
         self.finish()
@@ -66,16 +58,32 @@ class OperationWidget(LiveDock):
     def add_extras(self) -> None:
         """Where a subclass puts its own controls, below the form."""
 
-    def _offer_mask(self) -> None:
-        self.head.append(labelled(row(self.mask, self.mask_interpolation, label="mask")))
-        self.mask_interpolation.visible = "interpolation" in self.form.declared
+    def _offer_mask(self, shaping: list[Any]) -> None:
+        self.head.append(self._carried)
         self.layer_choices.append(self.mask)
-        for control in (self.mask, self.mask_interpolation):
-            control.changed.connect(self.controls_changed)
-        for name, option in self.form.declared.items():
-            if option.is_mask:
-                self.form.controls[name].changed.connect(partial(_suggest, self.mask), priority=1)
-                self.mask.changed.connect(partial(_suggest, self.form.controls[name]), priority=1)
+        self._carried.changed.connect(self.controls_changed)
+        self.mask.changed.connect(self._mask_changed, priority=1)
+        for control in shaping:
+            control.changed.connect(self._shaping_changed, priority=1)
+
+    def _mask_changed(self) -> None:
+        if not self._adjusting:
+            self._carried.remember(self.source.value)
+
+    def _shaping_changed(self, mask: Any) -> None:
+        if not self._adjusting:
+            self._carried.suggest(self.source.value, mask)
+
+    def fit_controls(self, source: Any) -> None:
+        super().fit_controls(source)
+        if self._takes_labels:
+            self._carried.follow(source)
+
+    def layers_changed(self, event: Any = None) -> None:
+        super().layers_changed(event)
+        if self._takes_labels and event is not None and event.type == "inserted":
+            with self._adjusting_controls():
+                self._carried.layer_added(self.source.value, event.value)
 
     @property
     def previewing(self) -> bool:
@@ -92,6 +100,9 @@ class OperationWidget(LiveDock):
 
     def layer_removed(self, layer: Any) -> None:
         self._previews = [None if preview is layer else preview for preview in self._previews]
+        self._hidden_masks = [mask for mask in self._hidden_masks if mask is not layer]
+        if self._hidden_masks:
+            self.later(self._show_old_masks)
 
     def refresh(self, preview: bool) -> None:
         if self.form.missing:
@@ -112,15 +123,33 @@ class OperationWidget(LiveDock):
         if results:
             self.remove_layers(self._previews[len(results) :])
             with self.keeping_selection():
-                old = [*self._previews, None, None]
+                old, replaced = [*self._previews, None, None], self._replaced_masks()
                 self._previews = [result.add_to(self.viewer, layer) for result, layer in zip(results, old)]
                 self._uncover()
+            self._hide_old_masks(replaced)
             if self.form.operation.cuts:
                 self._previews[0].bounding_box.update(
                     {"visible": True, "line_color": WARNING, "points": False}
                 )
                 slice_through(self.viewer, self._previews[0])
         self._describe(plan, advise=not self.message_lasts)
+
+    def _replaced_masks(self) -> list[Any]:
+        return [mask for preview in self._previews if is_mask(mask := origins.source_of(preview))]
+
+    def _hide_old_masks(self, hidden_before: list[Any]) -> None:
+        """A mask would be taken for its own preview. It is hidden once, so the user can bring it back."""
+        for mask in self._replaced_masks():
+            if mask.visible and mask not in hidden_before:
+                mask.visible = False
+                self._hidden_masks.append(mask)
+        self._show_old_masks()
+
+    def _show_old_masks(self) -> None:
+        """Those that no longer have a preview."""
+        for mask in set(self._hidden_masks).difference(self._replaced_masks()):
+            self._hidden_masks.remove(mask)
+            mask.visible = True
 
     def _uncover(self) -> None:
         """Another widget may have hidden the preview since, or put its own on top."""
@@ -153,6 +182,7 @@ class OperationWidget(LiveDock):
             self.later(self._follow_layers)
         previews, self._previews = self._previews, []
         self.remove_layers(previews)
+        self._show_old_masks()
 
     def apply(self) -> None:
         snapshots, cuts = self.snapshots(), self.form.operation.cuts
@@ -180,13 +210,16 @@ class OperationWidget(LiveDock):
 
     def _show_results(self, results: list[Result], cuts: bool) -> None:
         with self.changing_layers():
-            layers = [result.add_to(self.viewer) for result in results]
+            layers = [results[0].add_to(self.viewer)]
+            layers += [
+                mask.add_to(self.viewer, prepare=partial(note_carried, layers[0])) for mask in results[1:]
+            ]
             # Only now, or a slider that the preview alone gave the viewer would be reset.
             self.drop_preview()
             self.viewer.layers.selection.active = layers[0]
         # An old mask would show through the new one's background, and a whole scan around its own part.
-        for layer in layers if cuts else layers[1:]:
-            if (source := origins.source_of(layer)) is not None:
+        for source in map(origins.source_of, layers):
+            if source is not None and (cuts or is_mask(source)):
                 source.visible = False
         if cuts:
             slice_through(self.viewer, layers[0])

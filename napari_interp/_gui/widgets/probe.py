@@ -7,6 +7,7 @@ import numpy as np
 from magicgui import widgets
 from qtpy.QtCore import QTimer
 
+from napari_interp._gui.forms.axes import AxisChoice, axis_names
 from napari_interp._gui.forms.controls import layer_choice
 from napari_interp._gui.forms.numbers import Triple
 from napari_interp._gui.layers import origins
@@ -75,9 +76,7 @@ class Probe(Dock):
             value=True,
             tooltip="A click on the canvas holds a voxel, or lets go.",
         )
-        self.axis = widgets.ComboBox(
-            label="plot axis", choices=(0, 1, 2), value=2, tooltip="The source axis of the plot."
-        )
+        self.axis = AxisChoice(label="plot along", value=2, tooltip="The source axis of the plot.")
         self.text, self.sum = text_label(), text_label()
         self.table = Table(
             ("tap", "value", "weight"),
@@ -105,9 +104,9 @@ class Probe(Dock):
         self._rest.setSingleShot(True)
         self._rest.timeout.connect(lambda: self.attempt(self._mark))
         self.finish(show)
-        self.result.changed.connect(self._result_changed)
+        self.result.changed.connect(lambda: self.attempt(self._result_changed))
         for control in (self.voxel, self.axis):
-            control.changed.connect(self._probe)
+            control.changed.connect(lambda: self.attempt(self._probe))
         self.listen(self.viewer.cursor.events.position, self._cursor_moved)
         self.viewer.mouse_drag_callbacks.append(self._clicked)
         if self.result.choices:
@@ -200,6 +199,7 @@ class Probe(Dock):
     def _show_nothing(self) -> None:
         self._prober.cancel()
         self.probed = None
+        self._name_axes()
         nothing_yet = "Make a result or a preview with another widget, such as Warp or Compare modes."
         set_text(self.text, nothing_yet if self.result.value is None else "Point at a voxel of it.")
         set_text(self.sum, "")
@@ -212,6 +212,7 @@ class Probe(Dock):
         self.probed, explained = probed, probed.explained
         taps = explained.heaviest(_LISTED_TAPS)
         self.say("")
+        self._name_axes()
         set_text(self.text, position_text(explained, probed.in_grid))
         self.table.set_heading(1, f"value, {probed.source_unit}" if probed.source_unit else "value")
         self.table.set_rows(*tap_rows(explained, taps))
@@ -219,6 +220,11 @@ class Probe(Dock):
         self.plot.show_profile(probed.line)
         self.inset.show_patch(probed.around, getattr(self._source(), "contrast_limits", None))
         self._rest.start(_REST_MS)
+
+    def _name_axes(self) -> None:
+        if self.result.value is not None:
+            for control in (self.voxel, self.axis):
+                control.name_axes(axis_names(self.result.value))
 
     def _source(self) -> Any:
         layer = origins.source_of(self.result.value)

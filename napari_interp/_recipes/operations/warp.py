@@ -102,7 +102,10 @@ RECORD = Operation(
             unset="the input's own",
         ),
         "like": Option(
-            "The volume whose grid the result gets.", Volume, unset="the input's own", label="layer to match"
+            "The volume whose grid the result gets.",
+            Volume,
+            unset="the input's own",
+            label="onto grid (like)",
         ),
         "align_corners": Option(
             "How a normalised grid is read or saved, and where reflection mirrors. "
