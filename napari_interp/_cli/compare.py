@@ -7,7 +7,7 @@ from typing import Any
 
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, add_flags, path_argument, settings_from
-from napari_interp._inspection.display import PLANES, WINDOWS_HU, looks_like_ct, range_of
+from napari_interp._inspection.display import PLANES, WINDOWS_HU
 from napari_interp._io.atomic import check_writable, replacing
 from napari_interp._kernels.arguments import one_of
 from napari_interp._recipes.operation import merged_options
@@ -63,7 +63,7 @@ def _step(args: argparse.Namespace) -> Step:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from napari_interp._inspection.compare.sheet import draw_sheet
+    from napari_interp._inspection.compare.sheet import draw_sheet, in_likely_unit
 
     if args.output.suffix.lower() != ".png":
         raise ValueError(f"{args.output}: the sheet is a picture; end its name in .png")
@@ -73,8 +73,6 @@ def _run(args: argparse.Namespace) -> int:
     session.refuse_existing([args.output], args.force)
     step = _step(args)
     comparison = session.planned(step, session.read_inputs(step, args))
-    if looks_like_ct(*range_of(comparison.base.source)):
-        comparison = comparison.of_a_ct()
     session.warn(comparison.base.alerts + comparison.base.hints)
     sheet, rows = draw_sheet(comparison, args.plane, args.slice, WINDOWS_HU.get(args.window))
     with session.progress_bar("scoring") as progress:
@@ -84,7 +82,7 @@ def _run(args: argparse.Namespace) -> int:
     if scores is None:
         _print_rows(rows)
     else:
-        _print_scores(scores, comparison.unit_of("difference"))
+        _print_scores(scores, in_likely_unit(comparison).unit_of("difference"))
     for note in comparison.notes:
         print(note)
     return 0

@@ -184,7 +184,7 @@ def test_interpolators_preview_score_the_scans_mask_and_are_copied_and_probed(gu
     gui.add(ni.Volume(7 * scan().data - 1000, scan().affine))
     mask = gui.add(organs(), "organs")
     compare = choose_interpolators(gui, 2)
-    assert compare.mask.value is mask and compare.table.rows[0][0] == "linear, HU"
+    assert compare.mask.value is mask and compare.table.rows[0][0] == "round trip by linear, HU"
     previews = [on_screen(layer) for layer in gui.layers[2:]]
     assert not gui.press(NAME, "Apply")
     for layer, preview in zip(gui.layers[2:], previews, strict=True):

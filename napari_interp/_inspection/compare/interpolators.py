@@ -75,7 +75,7 @@ def _error(name: str, trip: Plan) -> Panel:
     def compute(box: Box, items: Box, _: Mapping[str, Array]) -> Array:
         return trip.compute(items + box) - np.asarray(trip.source.data[items + box], trip.dtype)
 
-    return Panel(f"{name}: round-trip error", name, "difference", compute)
+    return Panel(f"{name}: round-trip error", name, "difference", compute, None, f"round trip by {name}")
 
 
 def _trip_sentence(shrinks: bool, enlarges: bool) -> str:

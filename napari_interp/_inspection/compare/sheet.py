@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from napari_interp._inspection.compare.panels import Comparison, Row
-from napari_interp._inspection.display import COLOURS, PLANES, contrast_of
+from napari_interp._inspection.display import COLOURS, PLANES, contrast_of, looks_like_ct, range_of
 from napari_interp._kernels.arguments import integers, one_of
 from napari_interp._kernels.arrays import Array, Box, Shape, one_slice
 from napari_interp._spatial.geometry import Geometry, map_points
@@ -41,6 +41,10 @@ def _upright(values: Array, geometry: Geometry, plane: str) -> Array:
     return reorient(one).data.squeeze(PLANES[plane][0])
 
 
+def in_likely_unit(comparison: Comparison) -> Comparison:
+    return comparison.of_a_ct() if looks_like_ct(*range_of(comparison.base.source)) else comparison
+
+
 def draw_sheet(
     comparison: Comparison, plane: str, index: int | None, contrast: tuple[float, float] | None
 ) -> tuple[Any, list[Row]]:
@@ -51,7 +55,7 @@ def draw_sheet(
     middle = [(part.start + part.stop - 1) / 2 for part in _slice_box(geometry.shape, axis, index, plane)]
     place = map_points(geometry.affine, np.array(middle))
     cells, rows = [], []
-    for part in comparison.parts:
+    for part in in_likely_unit(comparison).parts:
         grid, first = part.base.geometry, (slice(0, 1),) * (len(part.base.shape) - 3)
         nearest = np.clip(np.rint(map_points(grid.world_to_index, place)[axis]), 0, grid.shape[axis] - 1)
         values = part.compute(one_slice(grid.shape, axis, int(nearest)), first)

@@ -31,7 +31,7 @@ OWN_OPTIONS = {
         label="compare",
         choice_labels={
             "modes": "conventions",
-            "precision": "16-bit positions",
+            "precision": "16-bit grid",
             "matrix": "weight matrices",
         },
     ),
