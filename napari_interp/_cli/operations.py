@@ -11,9 +11,15 @@ from napari_interp._cli.flags import add_command, add_flags, path_argument, sett
 from napari_interp._io.labels import guess_kind
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.operations import OPERATIONS
-from napari_interp._recipes.steps import FromFile, Step
+from napari_interp._recipes.steps import FromFile, Recipe, Step
+from napari_interp._spatial.interpolation import INTERPOLATIONS
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume, is_lazy
+
+_MASK_HELP = (
+    "How MASK is sampled. Where new voxels lie halfway between old ones, nearest moves a mask by up to half "
+    "a voxel, and vote does not. Default: nearest."
+)
 
 
 def add_commands(commands: Any) -> None:
@@ -27,8 +33,12 @@ def add_commands(commands: Any) -> None:
             parser.add_argument(
                 "--mask", type=path_argument, nargs=2, metavar=("MASK", "MASK_OUT"), help=text
             )
+        if operation.takes_labels and "interpolation" in operation.options:
+            parser.add_argument("--mask-interpolation", choices=INTERPOLATIONS["labels"], help=_MASK_HELP)
         volume_options = [name for name, option in operation.options.items() if option.kind is Volume]
-        parser.set_defaults(run=partial(_run, operation), mask=None, volume_options=volume_options)
+        parser.set_defaults(
+            run=partial(_run, operation), mask=None, mask_interpolation=None, volume_options=volume_options
+        )
 
 
 def _run(operation: Operation, args: argparse.Namespace) -> int:
@@ -37,7 +47,45 @@ def _run(operation: Operation, args: argparse.Namespace) -> int:
     if args.mask:
         _check_not_crossed(args.input, args.output, *args.mask)
         outputs.append(args.mask[1])
-    return session.process(args, outputs, partial(_plans, step, args))
+    elif args.mask_interpolation:
+        raise ValueError("--mask-interpolation is for --mask; with --labels, use --interpolation")
+    mask = _carried_mask(step, args) if args.mask else None
+    plans: list[Plan] = []
+    volumes: dict[Recipe, Volume] = {}
+
+    def make() -> list[Plan]:
+        volumes.update(session.read_inputs(step, args))
+        plans.extend(_plans(step, mask, volumes, args))
+        return plans
+
+    def review(results: list[Volume]) -> None:
+        if args.labels:
+            _warn_of_changes(plans[0].source, plans[0], results[0], None, args.output)
+        if mask:
+            images = None if args.labels or is_lazy(results[0].data) else (plans[0].source, results[0])
+            _warn_of_changes(volumes[mask], plans[1], results[1], images, args.mask[1])
+
+    return session.process(args, outputs, make, review if operation.takes_labels else None)
+
+
+def _warn_of_changes(
+    before: Volume, plan: Plan, after: Volume, images: tuple[Volume, Volume] | None, output: Path
+) -> None:
+    """A result that is streamed is left alone, because checking it would compute it a second time."""
+    if is_lazy(after.data):
+        return
+    # It loads pandas, which a run without a mask should not wait for.
+    from napari_interp._inspection.measuring.change import change_of
+
+    try:
+        with session.progress_bar("checking labels") as progress:
+            change = change_of(plan, after, images, progress, before=before)
+    except ValueError as error:
+        # The result is sound all the same, so it is still written.
+        session.warn([f"its labels were not checked, because {error}"], output)
+        return
+    if change.any_marked:
+        session.warn([change.summary], output)
 
 
 def _check_not_crossed(image: Path, image_out: Path, mask: Path, mask_out: Path) -> None:
@@ -58,8 +106,9 @@ def _carried_mask(step: Step, args: argparse.Namespace) -> FromFile:
     return FromFile(args.mask[0], "labels", {}, args.orientation)
 
 
-def _plans(step: Step, args: argparse.Namespace) -> list[Plan]:
-    volumes = session.read_inputs(step, args)
+def _plans(
+    step: Step, mask: FromFile | None, volumes: dict[Recipe, Volume], args: argparse.Namespace
+) -> list[Plan]:
     plans = [session.planned(step, volumes)]
     blends = "interpolation" in step.operation.options and "interpolation" not in step.settings
     source = volumes[step.source]
@@ -69,15 +118,12 @@ def _plans(step: Step, args: argparse.Namespace) -> list[Plan]:
         session.warn([note], args.input)
     if args.input_spacing and (args.mask or step.references):
         session.warn(["--input-spacing changes IN alone; convert any other file that shares its grid first"])
-    if args.mask:
-        mask = _carried_mask(step, args)
+    if mask:
         if mask not in volumes:
             volumes[mask] = session.read_file(mask, args)
-        plans.append(session.planned(step.for_mask(mask, volumes, "nearest"), volumes, mask.path))
-    masks = [file for file in volumes if isinstance(file, FromFile) and file.kind == "labels"]
-    for file in masks:
-        data = volumes[file].data
-        # Too little of a lazy mask is read to doubt it.
-        if file is not step.source and not is_lazy(data) and guess_kind(data) == "image":
-            session.warn(["it is used as a mask, but looks like an image; are the files swapped?"], file.path)
+        mask_step = step.for_mask(mask, volumes, args.mask_interpolation or "nearest")
+        plans.append(session.planned(mask_step, volumes, mask.path))
+    for file, volume in volumes.items():
+        if isinstance(file, FromFile) and file.kind == "labels" and file is not step.source:
+            session.doubt_mask(volume, file.path)
     return plans

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from napari_interp._cli import cluster
 from napari_interp._cli.flags import path_argument
 from napari_interp._io.files import check_destination, format_by_name, load, save
+from napari_interp._io.labels import guess_kind
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.steps import FromFile, Recipe, Step, parts_of
 from napari_interp._spatial.orientation import patient_axes, reorient
@@ -114,6 +115,12 @@ def read_file(file: FromFile, args: argparse.Namespace) -> Volume:
     return volume if file.orientation is None else reorient(volume, file.orientation)
 
 
+def doubt_mask(mask: Volume, path: Path) -> None:
+    # Too little of a lazy mask is read to doubt it.
+    if not is_lazy(mask.data) and guess_kind(mask.data) == "image":
+        warn(["it is used as a mask, but looks like an image; are the files swapped?"], path)
+
+
 def read_inputs(step: Step, args: argparse.Namespace) -> dict[Recipe, Volume]:
     return {part: read_file(part, args) for part in parts_of(step) if isinstance(part, FromFile)}
 
@@ -164,9 +171,15 @@ def _result(plan: Plan, output: Path, on_cluster: bool) -> Volume:
 
 
 def process(
-    args: argparse.Namespace, outputs: list[Path], make: Callable[[], Sequence[Plan | Volume]]
+    args: argparse.Namespace,
+    outputs: list[Path],
+    make: Callable[[], Sequence[Plan | Volume]],
+    review: Callable[[list[Volume]], None] | None = None,
 ) -> int:
-    """Write what `make` reads or plans to each output. A long run never ends in the refusal of an output."""
+    """Write what `make` reads or plans to each output. A long run never ends in the refusal of an output.
+
+    `review` is shown all the results before the last is written.
+    """
     _check_outputs(outputs, args)
     with nullcontext() if args.scheduler is None else cluster.connected(args.scheduler) as client:
         if client and not client.nthreads():
@@ -174,9 +187,13 @@ def process(
         made = make()
         if isinstance(made[0], Plan):
             warn(made[0].alerts + made[0].hints)
+        results = []
         for one, output in zip(made, outputs):
             with _own_warnings():
                 volume = _result(one, output, bool(client)) if isinstance(one, Plan) else one
+                results.append(volume)
+                if review and len(results) == len(outputs):
+                    review(results)
                 if args.output_orientation:
                     volume = reorient(volume, args.output_orientation)
                 with progress_bar("writing") as progress:

@@ -16,7 +16,7 @@ _MONTH = (
 )
 _FORMULA = re.compile(r"\s*[=+\-@#'\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 """The starts of a formula or an error value, and the apostrophe, so that one can always be taken off."""
-_VALUE = re.compile(rf"(?=.*\d)([\W\d]|e|am|pm|{_MONTH})+|\s*(true|false)\s*", re.IGNORECASE | re.DOTALL)
+_VALUE = re.compile(rf"(?=.*\d)([\W\d]|e|am|pm|{_MONTH})++|\s*(true|false)\s*", re.IGNORECASE | re.DOTALL)
 """What would be read as a number, a date, a time or a truth value, even within quotes."""
 
 

@@ -38,7 +38,8 @@ class ChangeTable:
     """What `measure_change` returns. It starts with the rows of `before`, in order; new labels follow."""
     before: LabelTable
     labels: tuple[Label, ...]
-    """One for each row, as are the next two."""
+    """One for each row, as are the next three."""
+    pairings: tuple[Pairing, ...]
     marks: tuple[Mark, ...]
     tripped: tuple[tuple[str, ...], ...]
     """The columns that passed their thresholds."""
@@ -166,6 +167,7 @@ def _compared(
         frame,
         old_table,
         labels,
+        tuple(pairing for _, pairing in rows.values()),
         tuple(change.mark for change in changes),
         tuple(tuple(change.excesses) for change in changes),
         summary_of(changes, image_before.description.unit if image_before else None),

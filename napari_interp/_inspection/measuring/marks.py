@@ -63,14 +63,18 @@ def summary_of(changes: Sequence[Change], unit: str | None) -> str:
     """Return one or two sentences: how many labels have each mark, and the worst few with their figures."""
     if not changes:
         return "The mask is empty, so there is nothing to compare."
-    marked = sorted((change for change in changes if change.mark), key=_gravity)
+    # With a series of images a label has several rows, and the gravest stands for it.
+    gravest: dict[Label, Change] = {}
+    for change in sorted((change for change in changes if change.mark), key=_gravity):
+        gravest.setdefault(change.label, change)
+    marked, count = list(gravest.values()), len({change.label for change in changes})
     if not marked:
         return "No label was lost, cut or changed much."
     marks = [change.mark for change in marked]
     counts = [
         f"{marks.count(mark)} {_VERBS[mark][marks.count(mark) > 1]}" for mark in _VERBS if mark in marks
     ]
-    total = f"{len(changes)} labels" if len(changes) > 1 else "1 label"
+    total = f"{count} labels" if count > 1 else "1 label"
     worst = "; ".join(_told(change, unit) for change in marked[:_NAMED])
     return f"Of {total}, {listed(counts)}. {'The worst' if len(marked) > _NAMED else 'Namely'}: {worst}."
 

@@ -32,7 +32,7 @@ class Moments(NamedTuple):
     counts: Array
     means: Array
     squares: Array
-    """The sum of squared distances from the mean. Sums of plain squares would cancel for a large mean."""
+    """The sum of squared distances from the mean."""
     lows: Array
     highs: Array
 
@@ -71,8 +71,10 @@ def moments_of(mask: Array, image: Array) -> Moments:
     starts = np.cumsum(runs.lengths) - runs.lengths
     lows = np.minimum.reduceat(values, starts).astype(np.float64)
     highs = np.maximum.reduceat(values, starts).astype(np.float64)
-    values = values.astype(np.float64)
-    means = np.add.reduceat(values, starts) / runs.lengths
-    values -= np.repeat(means, runs.lengths)
-    squares = np.add.reduceat(np.square(values, out=values), starts)
-    return _pooled(Moments(runs.values, runs.lengths, means, squares, lows, highs))
+    # Values are counted from the lowest of their run, so a large mean does not cancel their squares.
+    # One array serves for each step, because asking for a second would double the time.
+    above = np.repeat(lows, runs.lengths)
+    np.subtract(values, above, out=above)
+    rises = np.add.reduceat(above, starts) / runs.lengths
+    squares = np.add.reduceat(np.square(above, out=above), starts) - runs.lengths * rises**2
+    return _pooled(Moments(runs.values, runs.lengths, lows + rises, squares, lows, highs))

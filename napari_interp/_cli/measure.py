@@ -1,0 +1,139 @@
+"""`measure`: the label table of a mask, or what changed between two masks."""
+
+import argparse
+import math
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari_interp._cli import session
+from napari_interp._cli.flags import add_command, path_argument
+from napari_interp._io.atomic import check_writable
+from napari_interp._recipes.spreadsheet import write_table
+from napari_interp._recipes.steps import FromFile
+from napari_interp._spatial.volume import Volume
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_EXAMPLES = (
+    "mask.nii.gz",
+    "mask.nii.gz ct.nii.gz --csv organs.csv",
+    "mask.nii.gz ct.nii.gz --after mask_5mm.nii.gz ct_5mm.nii.gz",
+)
+_HEADINGS = {
+    "volume_ml": "volume mL",
+    "x": "R mm",
+    "y": "A mm",
+    "z": "S mm",
+    "volume_percent": "volume %",
+    "dice": "Dice",
+    "shift_mm": "shift mm",
+    "mean_change": "mean change",
+}
+_IN_IMAGE_UNITS = ("mean", "std", "min", "max", "mean_change")
+_TEXTS = ("name", "mark")
+_DECIMALS = {"volume_percent": 1, "dice": 2}
+
+
+def add_commands(commands: Any) -> None:
+    summary = "list each label's volume and intensity, or what changed"
+    parser = add_command(commands, "measure", summary, *_EXAMPLES)
+    parser.add_argument("input", type=path_argument, metavar="MASK", help="A file of labels.")
+    parser.add_argument(
+        "image", type=path_argument, nargs="?", metavar="IMAGE", help="The scan to measure, on any grid."
+    )
+    parser.add_argument(
+        "--after",
+        type=path_argument,
+        nargs="+",
+        metavar="FILE",
+        help="Show what changed from MASK to this mask. If IMAGE is given, the image after follows it.",
+    )
+    parser.add_argument("--csv", type=path_argument, metavar="FILE", help="Also save the table, unrounded.")
+    session.add_force(parser)
+    parser.add_argument("--series", metavar="ID", help="Which volume of IMAGE, if it holds several.")
+    parser.add_argument("--mask-series", metavar="ID", help="Which volume of MASK, if it holds several.")
+    parser.set_defaults(run=_run, volume_options=("image",))
+
+
+def _check(args: argparse.Namespace) -> None:
+    if args.after and len(args.after) != (2 if args.image else 1):
+        wanted = "the mask after and then the image after" if args.image else "one mask, as there is no IMAGE"
+        raise ValueError(f"--after has {' '.join(map(str, args.after))}; give it {wanted}")
+    if args.series and not args.image:
+        raise ValueError("--series chooses a volume of IMAGE, and there is none; for MASK, use --mask-series")
+    if args.csv:
+        if args.csv.suffix.lower() != ".csv":
+            raise ValueError(f"{args.csv}: the table is saved as CSV; end its name in .csv")
+        check_writable(args.csv)
+        session.refuse_existing([args.csv], args.force)
+
+
+def _read(
+    args: argparse.Namespace, paths: Sequence[Path], series: Sequence[str | None] = (None, None)
+) -> tuple[Volume, Volume | None]:
+    """Read a mask, and the image that may follow it."""
+    mask = session.read_file(FromFile(paths[0], "labels", {"series": series[0]}, None), args)
+    session.doubt_mask(mask, paths[0])
+    if len(paths) == 1:
+        return mask, None
+    return mask, session.read_file(FromFile(paths[1], "image", {"series": series[1]}, None), args)
+
+
+def _run(args: argparse.Namespace) -> int:
+    # These load pandas, which no other command should wait for.
+    from napari_interp._inspection.measuring.change import change_table
+    from napari_interp._inspection.measuring.table import label_table
+
+    _check(args)
+    paths = [args.input, args.image] if args.image else [args.input]
+    mask, image = _read(args, paths, (args.mask_series, args.series))
+    if args.after:
+        mask_after, image_after = _read(args, args.after)
+        images = (image, image_after) if image and image_after else None
+        with session.progress_bar("measuring") as progress:
+            change = change_table(mask, mask_after, images, progress=progress)
+        frame, notes, ending = change.frame.assign(mark=change.marks), change.notes, ["", change.summary]
+    else:
+        with session.progress_bar("measuring") as progress:
+            table = label_table(mask, image, progress)
+        frame, notes, ending = table.frame, table.notes, []
+    session.warn(notes)
+    if args.csv:
+        write_table(frame, args.csv)
+    print(*_lines(frame, image.description.unit if image else None), *ending, sep="\n")
+    return 0
+
+
+def _lines(frame: "pd.DataFrame", unit: str | None) -> list[str]:
+    """Return the table with units in its headings, text to the left and numbers to the right."""
+    columns = []
+    for name, column in frame.items():
+        heading = _HEADINGS.get(name, name) + (f" {unit}" if unit and name in _IN_IMAGE_UNITS else "")
+        cells = [heading, *_cells(name, column.tolist())]
+        widest = max(map(_width, cells))
+        gaps = [" " * (widest - _width(cell)) for cell in cells]
+        columns.append([cell + gap if name in _TEXTS else gap + cell for cell, gap in zip(cells, gaps)])
+    return ["  ".join(row).rstrip() for row in zip(*columns)]
+
+
+def _cells(name: str, values: list[Any]) -> list[str]:
+    from napari_interp._inspection.measuring.rows import printable
+
+    if not any(isinstance(value, float) for value in values):
+        return [printable(str(value)) for value in values]
+    # A column has one number of decimals: two, or as many as show two digits of its largest number.
+    # Volumes go by the smallest instead, so that none reads as 0.
+    sizes = [abs(value) for value in values if math.isfinite(value)] or [0]
+    size = min(sizes) if name == "volume_ml" else max(sizes)
+    needed = 1 - math.floor(math.log10(size)) if size > 1e-12 or name == "volume_ml" else 0
+    decimals = _DECIMALS.get(name, max(needed, 2))
+    sign = "+" if name in ("volume_percent", "mean_change") else ""
+    return [f"{value:{sign}z.{decimals}f}" if math.isfinite(value) else "-" for value in values]
+
+
+def _width(text: str) -> int:
+    """Return the columns that a terminal gives it. A Chinese or Japanese character takes two."""
+    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
