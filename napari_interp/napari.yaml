@@ -12,6 +12,8 @@ contributions:
     - {id: napari-interp.checkerboard, title: Checkerboard, python_name: "napari_interp._gui.hooks:checkerboard"}
     - {id: napari-interp.real_ct, title: Real CT, python_name: "napari_interp._gui.hooks:real_ct"}
     - {id: napari-interp.open, title: Open, python_name: "napari_interp._gui.widgets.open:Open"}
+    - {id: napari-interp.planes, title: Planes, python_name: "napari_interp._gui.widgets.planes:Planes"}
+    - {id: napari-interp.measure, title: Measure, python_name: "napari_interp._gui.widgets.measure:Measure"}
     - {id: napari-interp.warp, title: Warp, python_name: "napari_interp._gui.widgets.warp:Warp"}
     - {id: napari-interp.resize, title: Resize, python_name: "napari_interp._gui.widgets.operation:Resize"}
     - {id: napari-interp.filter, title: Filter, python_name: "napari_interp._gui.widgets.operation:Filter"}
@@ -27,6 +29,7 @@ contributions:
       # ignored and the whole path is matched, so the others take names that have no dot near their end.
       filename_patterns:
         ["*.nii.gz", "*.nii", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.tif", "*.tiff", "*.zarr", "*.npy",
+         "*.hdr", "*.img", "*.hdr.gz", "*.img.gz", "*.mgz", "*.mgh",
          "*.dcm", "*.dicom", "*.ima", "*dicomdir", "*[!a-z][!a-z]",
          "[!.][0-9]", "[!.][!.][0-9]", "[!.][!.][!.][0-9]", "*/[!.][0-9]", "*/[!.][!.][0-9]",
          "*[!.][!.][!.][!.][0-9]", "*[!.][!.][!.][!.][!.][!.][!.][!.]"]
@@ -39,7 +42,7 @@ contributions:
     - command: napari-interp.write_labels
       display_name: Labels with their geometry
       layer_types: [labels]
-      filename_extensions: [.nii.gz, .nii, .nrrd, .nhdr, .mha, .mhd, .ome.tif, .ome.tiff, .ome.zarr]
+      filename_extensions: [.nii.gz, .nii, .seg.nrrd, .nrrd, .nhdr, .mha, .mhd, .ome.tif, .ome.tiff, .ome.zarr]
   sample_data:
     - {command: napari-interp.phantom, key: phantom, display_name: CT phantom with labels}
     - {command: napari-interp.ramp, key: ramp, display_name: Ramp}
@@ -47,6 +50,8 @@ contributions:
     - {command: napari-interp.real_ct, key: real_ct, display_name: Real CT with its mask (download)}
   widgets:
     - {command: napari-interp.open, display_name: Open}
+    - {command: napari-interp.planes, display_name: Planes}
+    - {command: napari-interp.measure, display_name: Measure}
     - {command: napari-interp.warp, display_name: Warp}
     - {command: napari-interp.resize, display_name: Resize}
     - {command: napari-interp.filter, display_name: Filter}
@@ -59,5 +64,5 @@ contributions:
     napari/layers/data: [{command: napari-interp.open}]
     napari/layers/transform: [{command: napari-interp.warp}, {command: napari-interp.resize}, {command: napari-interp.crop}]
     napari/layers/filter: [{command: napari-interp.filter}]
-    napari/layers/visualize: [{command: napari-interp.compare}]
-    napari/layers/measure: [{command: napari-interp.probe}, {command: napari-interp.diagnose}]
+    napari/layers/visualize: [{command: napari-interp.planes}, {command: napari-interp.compare}]
+    napari/layers/measure: [{command: napari-interp.measure}, {command: napari-interp.probe}, {command: napari-interp.diagnose}]

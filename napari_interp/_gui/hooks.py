@@ -50,7 +50,7 @@ def _read(path: str | list[str]) -> list[LayerData]:
 
 
 def _open_all(given: str | list[str], progress: Progress) -> tuple[list[LayerData], list[str]]:
-    """A file that is refused, such as a structure set among its slices, does not stop the others."""
+    """A file that is refused, such as a report among its slices, does not stop the others."""
     paths = [given] if isinstance(given, str) else one_per_volume(given)
     layers: list[LayerData] = []
     notes: list[str] = []
@@ -93,7 +93,7 @@ def _frame_notes(frame: Any) -> list[str]:
     viewer = napari.current_viewer()
     others = [layer for layer in viewer.layers if layer.ndim >= 3 and layer.visible] if viewer else []
     return [
-        f"it is tilted against '{layer.name}', so the two do not overlay truly; Open can resample it"
+        f"it is tilted against '{layer.name}', so the two overlay truly only in Planes; Open can resample it"
         for layer in others
         if is_voxels(layer) and not same_frame(frame, frame_of(layer))
     ][:1]

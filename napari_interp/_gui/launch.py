@@ -8,34 +8,29 @@ import npe2
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QTabWidget
 
-PLUGIN = "napari-interp"
+from napari_interp._gui.docks import PLUGIN, open_widget, show_widget
+from napari_interp._gui.layers.volumes import is_mask
+from napari_interp._gui.planes.welcome import start_tour
 
 
 def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
+    """The widgets come first, so that the scan is fitted to the room that they leave."""
+    offered = npe2.PluginManifest.from_distribution(PLUGIN).contributions.widgets or ()
+    widgets = {one.display_name: open_widget(viewer, one.display_name) for one in offered}
+    for name, widget in widgets.items():
+        # The plugin's name would fill every tab.
+        widget.native.parent().setWindowTitle(name)
+    # Along the bottom, the tabs would be cut to a letter each.
+    window = widgets["Open"].native.window()
+    window.setTabPosition(Qt.DockWidgetArea.RightDockWidgetArea, QTabWidget.TabPosition.East)
+    QApplication.processEvents()
     for path in paths:
         viewer.open(path, plugin=PLUGIN)
-    if demo and not paths:
-        viewer.open_sample(PLUGIN, "phantom")
-    names = [
-        widget.display_name
-        for widget in npe2.PluginManifest.from_distribution(PLUGIN).contributions.widgets or ()
-    ]
-    docks = {name: viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True) for name in names}
-    for name, (dock, _) in docks.items():
-        # The plugin's name would fill every tab.
-        dock.setWindowTitle(name)
-    dock, widget = docks["Compare modes" if demo else "Open"]
-    # Along the bottom, the tabs would be cut to a letter each.
-    dock.parent().setTabPosition(Qt.DockWidgetArea.RightDockWidgetArea, QTabWidget.TabPosition.East)
-    dock.show()
-    dock.raise_()
     if demo:
-        widget.attempt(widget.apply)
+        start_tour(viewer)
     else:
-        # The scan was fitted to a canvas that the docks have since narrowed, once Qt has laid them out.
-        QApplication.processEvents()
-        viewer.reset_view()
-    return {name: widget for name, (_, widget) in docks.items()}
+        show_widget(viewer, "Measure" if any(map(is_mask, viewer.layers)) else "Planes" if paths else "Open")
+    return widgets
 
 
 def launch(paths: list[Path], demo: bool) -> None:

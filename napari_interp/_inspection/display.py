@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_interp._inspection.summary import glimpse, spread_sample, value_range
 from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.padding import is_padding
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume
 
@@ -29,11 +30,46 @@ COLOURS = {
 }
 
 
-def contrast_for(low: float, high: float, unit: str | None = None) -> tuple[float, float]:
-    """The soft-tissue window where the range is that of a CT and the unit may be HU, or else the range."""
-    if unit in (None, "HU") and -8200 <= low <= -850 and 100 <= high <= 32767:
-        return WINDOWS_HU["soft tissue"]
+_PIXELS_TO_DOUBLE = 150
+"""A drag this long doubles a window's width, or moves its level by half of the width."""
+
+
+def looks_like_ct(low: float, high: float) -> bool:
+    """Whether a range runs from air, or a scanner's padding below it, to tissue or metal."""
+    return -8200 <= low <= -850 and 100 <= high <= 32767
+
+
+def window_between(low: float, high: float) -> tuple[float, float]:
+    """A window needs a width, even for a constant."""
     return low, high if high > low else low + max(1.0, abs(low))
+
+
+def contrast_for(low: float, high: float) -> tuple[float, float]:
+    """The soft-tissue window where the range is that of a CT, or else the range."""
+    return WINDOWS_HU["soft tissue"] if looks_like_ct(low, high) else window_between(low, high)
+
+
+def percentile_window(volume: Volume) -> tuple[float, float]:
+    """The 0.1st to the 99.9th percentile of a sample, so that a few bright voxels do not darken the rest."""
+    sample = spread_sample(glimpse(volume.data)[0], 2**18).astype(np.float64)
+    real = np.sort(sample[np.isfinite(sample) & ~is_padding(sample, volume.description.effective_padding)])
+    left_out = len(real) // 1000
+    if len(real) and real[left_out] < real[-1 - left_out]:
+        return float(real[left_out]), float(real[-1 - left_out])
+    return window_between(*range_of(volume))
+
+
+def first_window(volume: Volume, low: float, high: float) -> tuple[float, float]:
+    """Soft tissue for a CT with this range, and percentiles for any other image."""
+    is_ct = volume.description.unit in (None, "HU") and looks_like_ct(low, high)
+    return WINDOWS_HU["soft tissue"] if is_ct else percentile_window(volume)
+
+
+def dragged_window(low: float, high: float, across: float, down: float) -> tuple[float, float]:
+    """Dragging to the right widens a window, and dragging down raises its level, which darkens the image."""
+    level = (low + high + (high - low) * down / _PIXELS_TO_DOUBLE) / 2
+    width = max((high - low) * 2 ** (across / _PIXELS_TO_DOUBLE), 1e-5 * abs(level))
+    return level - width / 2, level + width / 2
 
 
 def own_contrast(values: Array) -> tuple[float, float]:
@@ -43,14 +79,14 @@ def own_contrast(values: Array) -> tuple[float, float]:
     low, high = np.percentile(sample, (0.5, 99.5)).tolist() if len(sample) else (0.0, 0.0)
     if low < 0 < high:
         low, high = -max(-low, high), max(-low, high)
-    return low, high if high > low else low + max(1.0, abs(low))
+    return window_between(low, high)
 
 
 def contrast_of(plan: Plan, values: Array) -> tuple[float, float]:
     """The window for a plan's result: its source's, unless the plan changes the units."""
     if not plan.keeps_intensity:
         return own_contrast(values)
-    return contrast_for(*range_of(plan.source), plan.source.description.unit)
+    return first_window(plan.source, *range_of(plan.source))
 
 
 def range_of(volume: Volume) -> tuple[float, float]:

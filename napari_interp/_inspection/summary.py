@@ -11,10 +11,12 @@ from napari_interp._kernels.padding import Padding, is_padding
 from napari_interp._kernels.sizes import format_shape
 from napari_interp._spatial.description import Axis, Label
 from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.orientation import reoriented
 from napari_interp._spatial.volume import Volume, geometry_of
 
 _READ_WHOLE = 2**27
 _LISTED_LABELS = 5
+_TOWARDS = {"R": "right", "L": "left", "A": "anterior", "P": "posterior", "S": "superior", "I": "inferior"}
 _VECTORS = {"itk": "shifts in LPS mm", "ras": "shifts in RAS mm", "positions": "positions in RAS mm"}
 
 
@@ -77,17 +79,20 @@ def _meaning(volume: Volume) -> dict[str, str]:
     return {name: text for name, text in lines.items() if text}
 
 
-def describe(volume: Volume) -> dict[str, str]:
+def describe(volume: Volume, stored_orientation: str | None = None) -> dict[str, str]:
+    """A layer's axes were turned on opening. Given their order in its file, it is described as that is."""
     geometry, (values, complete) = geometry_of(volume), glimpse(volume.data)
+    geometry = reoriented(geometry, stored_orientation) if stored_orientation else geometry
     low, high = value_range(values, volume.description.effective_padding)
     unit = f" {volume.description.unit}" if volume.description.unit else ""
-    orientation = geometry.orientation
+    orientation = f"{geometry.orientation} ({', '.join(_TOWARDS[letter] for letter in geometry.orientation)})"
     if geometry.tilt_degrees > 0.05:
         orientation += f", {geometry.tilt_degrees:.1f}° oblique"
     if geometry.shear_degrees > 0.05:
         orientation += f", {geometry.shear_degrees:.1f}° sheared"
+    shape = format_shape(volume.shape[:-3] + geometry.shape)
     return {
-        "shape": f"{format_shape(volume.shape)}, {np.dtype(volume.data.dtype).name} {volume.kind}",
+        "shape": f"{shape}, {np.dtype(volume.data.dtype).name} {volume.kind}",
         "spacing": format_spacing(geometry),
         "orientation": orientation,
         "range": f"{low:.6g} to {high:.6g}{unit}" + ("" if complete else " (in a sample)"),

@@ -20,7 +20,7 @@ def test_to_a_label_with_its_mask_carried_along(gui):
     np.testing.assert_array_equal(on_screen(preview), source.data[at, 1:6, 2:10])
     gui.press("Crop", "Copy as Python")
     exec(clipboard(), scope := {"viewer": gui.viewer})
-    assert gui.press("Crop", "Apply") == "Made 'scan cropped'."
+    assert gui.press("Crop", "Apply").startswith("Made 'scan cropped'.\n")
     assert [layer.name for layer in gui.layers if layer.visible] == ["scan cropped", "organs cropped"]
     for layer, whole, copied in zip(list(gui.layers)[2:], (source, mask), (scope["result"], scope["mask"])):
         np.testing.assert_array_equal(layer.data, whole.data[3:, 1:6, 2:10], strict=True)

@@ -132,3 +132,21 @@ def test_the_old_mask_comes_back_when_its_preview_goes(gui):
     warp.mask.value = None
     gui.wait()
     assert visible(gui) == ["scan", "organs", "scan warped (preview)"]
+
+
+def test_apply_tells_what_it_did_to_the_labels_unless_it_is_lazy(gui):
+    gui.add(scan()), gui.add(organs(), "organs")
+    resize = gui["Resize"]
+    result = gui.apply("Resize", scale=0.5)
+    mask = gui.layers["organs resized"]
+    assert 9 not in mask.data
+    made, change = resize.message.value.splitlines()
+    assert made.startswith(f"Made '{result.name}'.") and "lost" in change and "9" in change
+    gui.layers.remove(mask)
+    assert resize.follow_up.native.isHidden()
+    resize.source.value = alone = gui.add(organs(), "alone")
+    gui.apply("Resize")
+    assert "lost" in resize.message.value and not alone.visible
+    resize.source.value = gui.add(ni.Volume(da.from_array(organs().data), scan().affine, "labels"), "lazy")
+    gui.apply("Resize")
+    assert "\n" not in resize.message.value and not resize.follow_up.native.isHidden()

@@ -31,7 +31,7 @@ class AxisChoice(widgets.ComboBox):
         return [(f"{name} ({axis})", axis) for axis, name in enumerate(self._names)]
 
     def name_axes(self, names: Sequence[str]) -> None:
-        self._names, chosen = names, self.value
+        self._names, chosen = names, self.get_value()
         with self.changed.blocked():
             self.reset_choices()
             self.value = chosen

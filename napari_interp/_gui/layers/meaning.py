@@ -62,6 +62,14 @@ def description_of(layer: Any) -> Description:
     return replace(stored, axes=axes, labels=labels)
 
 
+def unit_of(layer: Any) -> tuple[str, bool]:
+    """The unit of an image's values, and whether it is assumed: NIfTI cannot say that a CT is in HU."""
+    own = layer.metadata.get(KEY, {})
+    if unit := own.get("description", {}).get("unit"):
+        return unit, False
+    return ("HU", True) if own.get("looks_like_ct") else ("", False)
+
+
 def _renamed(labels: tuple[Label, ...], features: Any) -> tuple[Label, ...]:
     """As in napari, a table with no "index" column has a row for each value from 0."""
     if "name" not in features:

@@ -60,7 +60,7 @@ def _best(layers: list[Any], ranks: dict[Any, tuple[int, ...]]) -> Any:
 
 def _rank(layers: list[Any], scan: Any, mask: Any) -> tuple[int, ...]:
     """It is higher for a likelier pair, and empty for two layers that do not belong together."""
-    if _scan_carried_with(mask) is scan:
+    if scan_carried_with(mask) is scan:
         return (True,)
     warp, mask_warp = _last_warp(scan), _last_warp(mask)
     # A mask that was opened or painted on top of a warped scan may be meant for it.
@@ -74,7 +74,7 @@ def _rank(layers: list[Any], scan: Any, mask: Any) -> tuple[int, ...]:
     return False, same_grid, opened_together, -steps_apart
 
 
-def _scan_carried_with(mask: Any) -> Any:
+def scan_carried_with(mask: Any) -> Any:
     return scan() if (scan := _carried_with.get(mask)) else None
 
 
@@ -82,7 +82,7 @@ def _last_warp(layer: Any) -> Any:
     """The result of the last warp behind a layer, or None. A mask that was carried shares its scan's."""
     for one in lineage(layer):
         if one.metadata.get(KEY, {}).get("command") == "warp":
-            return _scan_carried_with(one) or one
+            return scan_carried_with(one) or one
     return None
 
 

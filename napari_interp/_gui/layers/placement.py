@@ -37,6 +37,12 @@ def frame_of(layer: Any) -> Array:
     return np.array(layer.metadata.get(KEY, {}).get("frame", VIEWER_TO_RAS), dtype=np.float64)
 
 
+def has_assumed_frame(layer: Any) -> bool:
+    """Whether it is another plugin's, or lies just where a file with no patient frame is put."""
+    is_ours = "frame" in layer.metadata.get(KEY, {})
+    return not is_ours or (np.array_equal(frame_of(layer), VIEWER_TO_RAS) and not any(layer.translate[-3:]))
+
+
 def stored_orientation(layer: Any) -> str | None:
     """The order of the axes in the file that a layer came from, which saving restores."""
     return layer.metadata.get(KEY, {}).get("stored_orientation")

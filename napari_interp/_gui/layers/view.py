@@ -133,10 +133,22 @@ def fit_view(viewer: Any, layer: Any, margin: float = 0.05) -> None:
     viewer.scene.camera.update({"center": (0.0, *((low + high) / 2).tolist())[-3:], "zoom": float(zoom)})
 
 
+def world_at(viewer: Any, layer: Any, index: Any) -> Array:
+    """Where a voxel of a layer lies, in the units of the sliders."""
+    return np.array(layer.data_to_world(index)) / _per_viewer_unit(viewer.dims.units, layer.units)
+
+
 def go_to(viewer: Any, layer: Any, index: Any) -> None:
     """Move the sliders to a voxel of a layer."""
-    world = np.array(layer.data_to_world(index)) / _per_viewer_unit(viewer.dims.units, layer.units)
-    viewer.dims.set_point(range(viewer.dims.ndim - layer.ndim, viewer.dims.ndim), world)
+    axes = range(viewer.dims.ndim - layer.ndim, viewer.dims.ndim)
+    viewer.dims.set_point(axes, world_at(viewer, layer, index))
+
+
+def go_to_item(viewer: Any, layer: Any, item: Shape) -> None:
+    """Move the sliders of a layer's leading axes, such as time, to one of its volumes."""
+    if item:
+        axes = range(viewer.dims.ndim - layer.ndim, viewer.dims.ndim - 3)
+        viewer.dims.set_point(axes, world_at(viewer, layer, (*item, 0, 0, 0))[:-3])
 
 
 def go_to_middle(viewer: Any, layer: Any) -> None:
@@ -161,6 +173,10 @@ def slice_through(viewer: Any, layer: Any) -> None:
         go_to(viewer, layer, index)
 
 
-def index_at(viewer: Any, layer: Any, position: Any) -> Shape:
+def exact_index_at(viewer: Any, layer: Any, position: Any) -> Array:
     world = _last(position, layer.ndim) * _per_viewer_unit(viewer.dims.units, layer.units)
-    return tuple(np.rint(layer.world_to_data(world)).astype(int).tolist())
+    return np.array(layer.world_to_data(world))
+
+
+def index_at(viewer: Any, layer: Any, position: Any) -> Shape:
+    return tuple(np.rint(exact_index_at(viewer, layer, position)).astype(int).tolist())

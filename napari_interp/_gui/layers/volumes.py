@@ -9,7 +9,7 @@ from napari.layers import Image, Labels, Layer
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.meaning import described_keywords, description_of
 from napari_interp._gui.layers.placement import KEY, Placement, frame_of, index_to_world, with_own
-from napari_interp._inspection.display import contrast_for, range_of
+from napari_interp._inspection.display import first_window, looks_like_ct, range_of
 from napari_interp._inspection.summary import glimpse
 from napari_interp._kernels.arrays import is_bfloat16, native
 from napari_interp._spatial.geometry import Geometry
@@ -101,9 +101,10 @@ def layer_data(volume: Volume, name: str, levels: tuple[Any, ...] = ()) -> Layer
     keywords = placement.with_axes(description.axes).keywords(geometry_of(turned)) | {"name": name}
     keywords = described_keywords(keywords, description, data.dtype if volume.kind == "labels" else None)
     if volume.kind == "image":
-        low, high = range_of(Volume(data, turned.affine, description=description))
-        keywords = with_own(keywords, range=[low, high])
-        keywords |= {"contrast_limits": contrast_for(low, high, description.unit), "rgb": False}
+        shown = Volume(data, turned.affine, description=description)
+        low, high = range_of(shown)
+        keywords = with_own(keywords, range=[low, high], looks_like_ct=looks_like_ct(low, high))
+        keywords |= {"contrast_limits": first_window(shown, low, high), "rgb": False}
     if levels:
         data = [data, *(reorient(Volume(level, volume.affine)).data for level in levels)]
     return data, keywords | {"multiscale": bool(levels)}, volume.kind

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, Self
 
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.meaning import described_keywords
+from napari_interp._gui.layers.meaning import described_keywords, unit_of
 from napari_interp._gui.layers.placement import Placement, with_own
 from napari_interp._gui.layers.view import Screen
 from napari_interp._gui.layers.volumes import data_of, volume_of
@@ -47,6 +47,7 @@ class Snapshot:
     """The result's name, and the keywords of the source that it inherits."""
     reach: tuple[float, ...]
     """The range of the source's contrast slider."""
+    looks_like_ct: bool
     placement: Placement
     screen: Screen
 
@@ -111,7 +112,8 @@ class Snapshot:
         if not plan.keeps_intensity:
             keywords["contrast_limits"], reach = own_contrast(values), value_range(values)
         origin = origins.Origin(self.step, plan, self.source)
-        return Result(data, with_own(keywords, range=list(reach)), kind, origin)
+        is_ct = self.looks_like_ct and plan.keeps_intensity
+        return Result(data, with_own(keywords, range=list(reach), looks_like_ct=is_ct), kind, origin)
 
 
 def size_text(plan: Plan) -> str:
@@ -165,7 +167,8 @@ def take_snapshots(
         look["name"] = operation.layer_name(one.name, settings)
         reach = tuple(map(float, one.contrast_limits_range)) if inherited else ()
         source = weakref.ref(one), volume, data_of(one)
-        return Snapshot(its_step, volumes, claims, *source, look, reach, placement, Screen.of(viewer))
+        _, is_ct = unit_of(one)
+        return Snapshot(its_step, volumes, claims, *source, look, reach, is_ct, placement, Screen.of(viewer))
 
     if mask in (None, layer):
         return [snapshot(layer, step)]

@@ -1,6 +1,6 @@
-"""Work around two faults of napari's canvas, which previews and grids meet far more often than a user would.
+"""Reach napari's canvas, which has no public name, and work around two of its faults.
 
-Both are in napari 0.9 and 0.10, and neither can be reached through a public name.
+Both are in napari 0.9 and 0.10, and previews and grids meet them far more often than a user would.
 """
 
 from typing import Any
@@ -32,10 +32,18 @@ class _CanvasWorkarounds(QObject):
                 self._root.remove_widget(widget)
 
 
+def _unproxied(viewer: Any) -> Any:
+    """napari hands a widget a proxy of the viewer."""
+    return getattr(viewer, "__wrapped__", viewer)
+
+
+def canvas_widget(viewer: Any) -> Any:
+    """The Qt widget that holds napari's canvas and its sliders."""
+    return _unproxied(viewer).window._qt_viewer
+
+
 def look_after_canvas(viewer: Any) -> None:
     """Install the workarounds in a viewer, unless it has them."""
-    # napari hands a widget a proxy of the viewer.
-    viewer = getattr(viewer, "__wrapped__", viewer)
-    canvas = viewer.window._qt_viewer.canvas
+    canvas = canvas_widget(viewer).canvas
     if canvas.native.findChild(_CanvasWorkarounds) is None:
-        _CanvasWorkarounds(canvas, viewer.layers.events)
+        _CanvasWorkarounds(canvas, _unproxied(viewer).layers.events)

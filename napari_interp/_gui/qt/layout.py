@@ -1,12 +1,13 @@
 """Rows, columns, buttons and labels that suit a narrow dock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from magicgui import widgets
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QSizePolicy, QWidget
+from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QButtonGroup, QComboBox, QSizePolicy, QWidget
 
+PRESSED = "background: #3f62c9; color: white"
 _LABEL_PIXELS = 115
 
 
@@ -42,6 +43,15 @@ def button(text: str, tooltip: str, action: Callable[[], Any]) -> Any:
     pressable = widgets.PushButton(text=text, tooltip=tooltip)
     pressable.clicked.connect(lambda: action())
     return pressable
+
+
+def choose_one(buttons: Iterable[Any], owner: QObject) -> None:
+    """Make the button that was pressed last stay down, and the others come up."""
+    group = QButtonGroup(owner)
+    for pressable in buttons:
+        pressable.native.setCheckable(True)
+        pressable.native.setStyleSheet(f"QPushButton:checked {{ {PRESSED} }}")
+        group.addButton(pressable.native)
 
 
 def text_label() -> Any:

@@ -27,7 +27,7 @@ from napari_interp._recipes.options import Settings
 EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
 """What the library raises for bad input. Any other error is a fault of ours, and is logged too."""
 _FRAME_NOTICE = (
-    "'{0}' is tilted against '{1}', so the two do not overlay truly. "
+    "'{0}' is tilted against '{1}', so on napari's canvas the two do not overlay truly. "
     "Resample puts a copy of '{0}' on the other's grid."
 )
 _WIDTH = 340
@@ -46,6 +46,8 @@ class Dock(Column):
         look_after_canvas(napari_viewer)
         self.margins = (4, 2, 4, 4)
         self.body, self.message = Column(), text_label()
+        self.follow_up = Column(visible=False)
+        """Buttons that go with the message. The next message hides them."""
         self._bar = widgets.ProgressBar(max=100)
         self._running = row(
             self._bar, button("Cancel", "Stop, and leave the layers as they are.", self.cancel), visible=False
@@ -76,7 +78,7 @@ class Dock(Column):
         `fills` is a part of the body, such as a long table, that takes the spare height while it shows.
         """
         # Messages come last, so that the buttons do not move away from the pointer when one appears.
-        self.extend([*footer, self._running, self.message, self._frames])
+        self.extend([*footer, self._running, self.message, self.follow_up, self._frames])
         fit_to_dock(self.body.native)
         self.body.margins = (0, 0, 4, 0)
         scroll = FormScroll(self.body.native, getattr(fills, "native", fills))
@@ -126,10 +128,16 @@ class Dock(Column):
         return bool(self._due) or any(worker.busy for worker in self.workers)
 
     def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
-        self.message_lasts = lasts
+        self.message_lasts, self.follow_up.visible = lasts, False
         if text:
             self.message.native.setStyleSheet(f"color: {colour}" if colour else "")
         set_text(self.message, text)
+
+    def add_to_message(self, text: str, colour: str = "") -> None:
+        """With no colour, the message keeps the one that it has."""
+        if colour:
+            self.message.native.setStyleSheet(f"color: {colour}")
+        set_text(self.message, f"{self.message.value}\n{text}")
 
     def fail(self, error: Exception) -> None:
         if not isinstance(error, EXPECTED):

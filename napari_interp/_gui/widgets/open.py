@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 from magicgui import widgets
-from napari.layers import Image
 from qtpy.QtWidgets import QFileDialog
 
+from napari_interp._gui.docks import show_widget
 from napari_interp._gui.forms.controls import file_edit, path_of
 from napari_interp._gui.forms.dumps import ConvBiasFields, RawFields, conv_bias_layers, tensor_layer
 from napari_interp._gui.forms.straightening import StraightenFields
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.opening import open_file
+from napari_interp._gui.layers.placement import stored_orientation
 from napari_interp._gui.layers.view import active_layer, bring_into_view, go_to, go_to_middle, show_plane
 from napari_interp._gui.layers.volumes import (
     LayerData,
     add_layer,
     check_volume_layer,
-    is_image,
     is_voxels,
     layer_geometry,
     volume_of,
@@ -33,7 +33,7 @@ from napari_interp._gui.qt.layout import folded, labelled, row, set_text, text_l
 from napari_interp._gui.qt.readouts import report_box, set_report
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
-from napari_interp._inspection.display import PLANES, WINDOWS_HU
+from napari_interp._inspection.display import PLANES
 from napari_interp._inspection.summary import describe
 from napari_interp._io.errors import ChoiceError
 from napari_interp._kernels.arguments import numbers
@@ -41,6 +41,7 @@ from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile
 from napari_interp._recipes.typed import parse_array
+from napari_interp._spatial.orientation import turns
 from napari_interp.ascend import read_bin
 from napari_interp.ascend._conv_bias import is_conv_bias_folder
 
@@ -58,7 +59,7 @@ class _Opened:
 
 
 class Open(Dock):
-    """Reads a file into layers, and describes, turns and windows the selected one."""
+    """Reads a file into layers, and describes the selected one."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
@@ -80,18 +81,19 @@ class Open(Dock):
                 "Straighten to patient axes", "Resample this oblique or tilted layer.", self.straighten
             )
         )
-        self.spacing = widgets.LineEdit(tooltip="One number or three, in mm, along the layer's axes.")
+        self.spacing = widgets.LineEdit(tooltip="One number or three, in mm, in the order shown above.")
         set_spacing = self.action("Set", "Give the selected layer this spacing, in mm.", self.set_spacing)
-        windows = [
-            self.action(name, f"Show {low} to {high} HU.", partial(self.set_window, name))
-            for name, (low, high) in WINDOWS_HU.items()
-        ]
         planes = [
             self.action(
-                name, f"The {name} view, in radiological convention.", partial(show_plane, self.viewer, name)
+                name, f"Turn napari's canvas to the {name} view.", partial(show_plane, self.viewer, name)
             )
             for name in PLANES
         ]
+        self._show_planes = self.action(
+            "Show three planes",
+            "Open Planes, which also sets the window.",
+            partial(show_widget, self.viewer, "Planes"),
+        )
         self.body.extend(
             [
                 row(self.path, folder),
@@ -103,8 +105,8 @@ class Open(Dock):
                 self.report,
                 self.info,
                 self.straightening,
-                row(*planes),
-                row(*windows),
+                labelled(row(*planes, label="napari's canvas", tooltip="In radiological convention.")),
+                self._show_planes,
                 folded("Set the spacing", labelled(row(self.spacing, set_spacing, label="spacing, mm"))),
             ]
         )
@@ -188,13 +190,13 @@ class Open(Dock):
         if volume is None:
             set_text(self.info, "Select a volume to see its geometry.")
             return
-        geometry, name = layer_geometry(layer), layer.name
+        geometry, name, order = layer_geometry(layer), layer.name, stored_orientation(layer)
         if geometry.tilt_degrees > 0.05:
             self.straightening.offer(geometry)
             self._estimate()
-        self.spacing.value = " ".join(f"{step:.7g}" for step in geometry.spacing)
+        self.spacing.value = " ".join(f"{step:.7g}" for step in geometry.spacing[_stored_axes(layer)])
         self._describer.start(
-            lambda progress: describe(volume),
+            lambda progress: describe(volume, order),
             lambda facts: set_text(
                 self.info, "\n".join([name, *(f"{key}: {text}" for key, text in facts.items())])
             ),
@@ -204,21 +206,12 @@ class Open(Dock):
         layer = self._selected()
         typed = parse_array(self.spacing.value.replace("x", " "), "spacing")
         spacing = numbers("spacing", typed.ravel().tolist(), above=0)
-        ratio = np.array(spacing) / layer_geometry(layer).spacing
+        ratio = np.array(spacing)[np.argsort(_stored_axes(layer))] / layer_geometry(layer).spacing
         with self.changing_layers():
             layer.scale = [*layer.scale[:-3], *(layer.scale[-3:] * ratio)]
         self.viewer.reset_view()
         self.say("")
         self._describe()
-
-    def set_window(self, name: str) -> None:
-        """On the selected image or, if labels are selected, on the images in sight."""
-        images = [layer for layer in self.viewer.layers if is_image(layer) and layer.visible]
-        chosen = [layer for layer in self.viewer.layers.selection if isinstance(layer, Image)] or images
-        if not chosen:
-            raise ValueError("there is no image to window; open one first")
-        for layer in chosen:
-            layer.contrast_limits = WINDOWS_HU[name]
 
     def _estimate(self) -> None:
         settings = self.straightening.settings()
@@ -232,6 +225,12 @@ class Open(Dock):
         # In its new frame the copy lies elsewhere in the viewer.
         settings = self.straightening.settings()
         self.resample_layer(self._selected(), settings, partial(go_to_middle, self.viewer))
+
+
+def _stored_axes(layer: Any) -> list[int]:
+    """The layer's axes in the order of its file, in which it is described."""
+    order = stored_orientation(layer)
+    return [axis for axis, _ in turns(layer_geometry(layer), order)] if order else [0, 1, 2]
 
 
 def _is_case(path: Path) -> bool:

@@ -5,23 +5,27 @@ from typing import Any
 
 from napari.layers import Image
 
+from napari_interp._gui.docks import show_widget
 from napari_interp._gui.forms.carried import CarriedMask
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.pairing import note_carried
 from napari_interp._gui.layers.view import slice_through
-from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels
+from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels, volume_of
+from napari_interp._gui.measuring.sheets import with_unit_of
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.preview.slices import SliceArray
 from napari_interp._gui.preview.snapshot import Snapshot, size_text, take_snapshots
 from napari_interp._gui.qt.layout import set_text
+from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.live import LiveDock
+from napari_interp._inspection.measuring.change import ChangeTable, change_of
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._spatial.plan import Plan
-from napari_interp._spatial.volume import is_lazy
+from napari_interp._spatial.volume import Volume, is_lazy
 
 _ON_DEMAND = "Its slices are computed on demand."
 _ONLY_2D = "It is too large to show in 3-D."
@@ -49,6 +53,9 @@ class OperationWidget(LiveDock):
         self._previews: list[Any] = []
         self._hidden_masks: list[Any] = []
         """The masks that were in sight until their previews took their place."""
+        self._made_mask: Any = None
+        self._measurer = Worker(self.native, self._measuring_failed)
+        self.workers.append(self._measurer)
         if takes_labels:
             self._offer_mask(shaping)
         self.add_form(self.form)
@@ -65,6 +72,8 @@ class OperationWidget(LiveDock):
         self.mask.changed.connect(self._mask_changed, priority=1)
         for control in shaping:
             control.changed.connect(self._shaping_changed, priority=1)
+        tooltip = "Open Measure, with the change in each label's volume, overlap and mean."
+        self.follow_up.append(self.action("What did it change?", tooltip, self._show_change))
 
     def _mask_changed(self) -> None:
         if not self._adjusting:
@@ -103,6 +112,8 @@ class OperationWidget(LiveDock):
         self._hidden_masks = [mask for mask in self._hidden_masks if mask is not layer]
         if self._hidden_masks:
             self.later(self._show_old_masks)
+        if layer is self._made_mask:
+            self._made_mask, self.follow_up.visible = None, False
 
     def refresh(self, preview: bool) -> None:
         if self.form.missing:
@@ -200,7 +211,7 @@ class OperationWidget(LiveDock):
         in_use = [self.form.controls[name].value for name in snapshots[0].step.references]
         self.run(
             work,
-            lambda results: self._show_results(results, cuts),
+            lambda results: self._show_results(results, snapshots, cuts),
             (self.source.value, self.mask.value, *in_use),
         )
 
@@ -208,7 +219,7 @@ class OperationWidget(LiveDock):
         super().cancel()
         self.later(self._follow_layers)
 
-    def _show_results(self, results: list[Result], cuts: bool) -> None:
+    def _show_results(self, results: list[Result], snapshots: list[Snapshot], cuts: bool) -> None:
         with self.changing_layers():
             layers = [results[0].add_to(self.viewer)]
             layers += [
@@ -230,3 +241,29 @@ class OperationWidget(LiveDock):
             if isinstance(data := results[0].data, SliceArray):
                 notes += [_ON_DEMAND] if data.in_3d else [_ON_DEMAND, _ONLY_2D]
             self.say(" ".join([f"Made '{layers[0].name}'.", *notes]), WARNING if notes else "", lasts=True)
+        self._measure_change(layers, [snapshot.source_volume for snapshot in snapshots])
+
+    def _measure_change(self, layers: list[Any], sources: list[Volume]) -> None:
+        """Add to the message what was done to the labels. A lazy result would have to be computed whole."""
+        self._made_mask = mask = next(filter(is_mask, layers), None)
+        self.follow_up.visible = mask is not None
+        if (plan := origins.plan_of(mask)) is None or any(is_lazy(source.data) for source in sources):
+            return
+        before, after = sources[layers.index(mask)], volume_of(mask)
+        images = (with_unit_of(layers[0], sources[0]), volume_of(layers[0])) if is_image(layers[0]) else None
+        self._measurer.start(partial(change_of, plan, after, images, before=before), self._tell_change)
+
+    def _tell_change(self, change: ChangeTable) -> None:
+        self.add_to_message(change.summary, WARNING if change.any_marked else "")
+
+    def _measuring_failed(self, error: Exception) -> None:
+        """The layers were made all the same, so the message that says so stays."""
+        self.add_to_message(f"The change to the labels could not be measured: {error}", WARNING)
+
+    def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
+        # What is being measured belongs to the message that goes.
+        self._measurer.cancel()
+        super().say(text, colour, lasts=lasts)
+
+    def _show_change(self) -> None:
+        show_widget(self.viewer, "Measure").show_change(self._made_mask)

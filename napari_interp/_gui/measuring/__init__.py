@@ -1,0 +1,1 @@
+"""The parts of the Measure widget: its table, its plot and their texts."""

@@ -1,0 +1,103 @@
+"""A curve with numbered axes: a ruler's profile, or a time curve."""
+
+import math
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QPointF, QRectF, Qt
+from qtpy.QtGui import QColor, QPainter, QPainterPath, QPen
+from qtpy.QtWidgets import QWidget
+
+from napari_interp._inspection.display import round_up, window_between
+from napari_interp._inspection.planes.readings import Curve
+from napari_interp._inspection.planes.readout import format_value
+from napari_interp._inspection.summary import value_range
+from napari_interp._kernels.arrays import Array
+
+_CURVE, _TEXT, _GRID, _PAPER = QColor("#5fd0ff"), QColor("#d0d4da"), QColor("#30343c"), QColor("#15171c")
+_DOTTED_POINTS = 40
+
+
+def _ticks(low: float, high: float, most: int) -> list[float]:
+    step = round_up((high - low) / most)
+    return [step * count + 0.0 for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+class CurvePlot(QWidget):
+    """It gives the value under the pointer in its corner."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.curve: Curve | None = None
+        self._pointer: float | None = None
+        self.setFixedHeight(140)
+        self.setMouseTracking(True)
+
+    def show_curve(self, curve: Curve | None) -> None:
+        self.curve = curve
+        self.setVisible(curve is not None)
+        self.update()
+
+    def mouseMoveEvent(self, event: Any) -> None:
+        self._pointer = event.position().x()
+        self.update()
+
+    def leaveEvent(self, event: Any) -> None:
+        self._pointer = None
+        self.update()
+
+    def paintEvent(self, event: Any) -> None:
+        if (curve := self.curve) is None:
+            return
+        painter, area = QPainter(self), QRectF(self.rect()).adjusted(44, 18, -10, -18)
+        painter.fillRect(self.rect(), _PAPER)
+        font = painter.font()
+        font.setPixelSize(10)
+        painter.setFont(font)
+        ends = window_between(*value_range(curve.along)), window_between(*value_range(curve.values))
+
+        def x(along: Any) -> Any:
+            return np.interp(along, ends[0], (area.left(), area.right()))
+
+        def y(value: Any) -> Any:
+            return np.interp(value, ends[1], (area.bottom(), area.top()))
+
+        for tick in _ticks(*ends[0], 6):
+            _rule(painter, QPointF(x(tick), area.top()), QPointF(x(tick), area.bottom()))
+            painter.drawText(
+                QRectF(x(tick) - 30, area.bottom(), 60, 16), Qt.AlignmentFlag.AlignCenter, f"{tick:g}"
+            )
+        for tick in _ticks(*ends[1], 5):
+            _rule(painter, QPointF(area.left(), y(tick)), QPointF(area.right(), y(tick)))
+            painter.drawText(QRectF(0, y(tick) - 6, 41, 12), Qt.AlignmentFlag.AlignRight, f"{tick:g}")
+        title = f"{curve.unit or 'value'} against {curve.along_name}"
+        if self._pointer is not None:
+            at = int(np.abs(x(curve.along) - self._pointer).argmin())
+            across = x(curve.along[at])
+            painter.drawLine(QPointF(across, area.top()), QPointF(across, area.bottom()))
+            title = (
+                f"{format_value(curve.values[at])} {curve.unit} at {curve.along[at]:.4g} {curve.along_name}"
+            )
+        painter.drawText(QPointF(area.left(), 12), title)
+        _draw_curve(painter, x(curve.along), y(curve.values))
+        painter.end()
+
+
+def _rule(painter: Any, start: Any, end: Any) -> None:
+    painter.setPen(_GRID)
+    painter.drawLine(start, end)
+    painter.setPen(_TEXT)
+
+
+def _draw_curve(painter: Any, xs: Array, ys: Array) -> None:
+    """It is broken where there is no value."""
+    path, is_joined = QPainterPath(), False
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(QPen(_CURVE, 1.3))
+    for x, y in zip(xs.tolist(), ys.tolist()):
+        if not math.isnan(y):
+            (path.lineTo if is_joined else path.moveTo)(x, y)
+            if len(xs) <= _DOTTED_POINTS:
+                painter.drawEllipse(QPointF(x, y), 1.5, 1.5)
+        is_joined = not math.isnan(y)
+    painter.drawPath(path)

@@ -1,0 +1,1 @@
+"""The three panes beside napari's canvas, and their controls."""

@@ -1,0 +1,118 @@
+"""Keeps the panes' pictures up to date, on a worker."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from qtpy.QtCore import QTimer
+
+from napari_interp._gui.planes.pane import Pane
+from napari_interp._gui.planes.state import State
+from napari_interp._gui.qt.worker import Worker
+from napari_interp._inspection.planes.marks import Mark, caption_of
+from napari_interp._inspection.planes.plane import Plane
+from napari_interp._inspection.planes.scene import Painter, Scene, Source
+from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.threads import Progress
+
+_MOST_PIXELS = 2**20
+"""A dense screen gets all of its pixels only up to this many in a pane, so that dragging stays smooth."""
+_LATE_SECONDS = 0.25
+
+_Outcome = tuple[dict[Pane, tuple[Array, Plane]], dict[tuple[Mark, Source], str]]
+
+
+class Drawing:
+    """One set of pictures is under way at a time. When it arrives, whatever has changed since is drawn."""
+
+    def __init__(
+        self, state: State, panes: list[Pane], owner: Any, failed: Callable[[Exception], None]
+    ) -> None:
+        self._state, self._panes, self._failed = state, panes, failed
+        self.worker = Worker(owner, self._fail)
+        self._painters = {pane: Painter() for pane in panes}
+        self._asked: dict[Pane, tuple[Scene, tuple[float, ...]]] = {}
+        self._captions: dict[tuple[Mark, Source], str] = {}
+        self._began = 0.0
+        self._late = QTimer(owner)
+        self._late.setSingleShot(True)
+        self._late.timeout.connect(self._show_lateness)
+
+    def forget(self) -> None:
+        """Let go of every voxel, as when a layer has been deleted."""
+        self.worker.cancel()
+        self._painters, self._asked, self._captions = {pane: Painter() for pane in self._panes}, {}, {}
+
+    def redraw(self) -> None:
+        for pane in self._panes:
+            pane.update()
+        if self.worker.will_deliver:
+            if time.monotonic() - self._began < _LATE_SECONDS or not self._is_outdated():
+                return
+            # A slow picture of what is no longer wanted would only hold up the next.
+            self.worker.cancel()
+            self._asked = {}
+        self._start()
+
+    def _wanted(self, pane: Pane) -> tuple[Scene, tuple[float, ...]]:
+        return self._state.scene, pane.plane.key
+
+    def _is_outdated(self) -> bool:
+        return any(pane.isVisible() and self._asked.get(pane) != self._wanted(pane) for pane in self._panes)
+
+    def _start(self) -> None:
+        scene, painters, known = self._state.scene, self._painters, self._captions
+        due = [
+            pane for pane in self._panes if pane.isVisible() and self._asked.get(pane) != self._wanted(pane)
+        ]
+        marks = [(mark, scene.subject) for mark in self._state.marks] if scene.subject else []
+        if not due and all(mark in known for mark in marks):
+            self._show_lateness()
+            return
+        self._asked |= {pane: self._wanted(pane) for pane in due}
+        planes = {pane: _dense(pane) for pane in due}
+
+        def work(progress: Progress) -> _Outcome:
+            pictures = {
+                pane: (painters[pane].picture(scene, plane, line_pixels, lambda: progress(0)), plane)
+                for pane, (plane, line_pixels) in planes.items()
+            }
+            return pictures, {mark: known.get(mark) or caption_of(*mark) for mark in marks}
+
+        self._began = time.monotonic()
+        if not self._late.isActive():
+            self._late.start(round(1000 * _LATE_SECONDS))
+        self.worker.start(work, self._show)
+
+    def _show(self, outcome: _Outcome) -> None:
+        pictures, self._captions = outcome
+        for pane, (picture, plane) in pictures.items():
+            pane.show_picture(picture, plane)
+        fresh = {mark: caption for (mark, _), caption in self._captions.items()}
+        # While a mark is dragged, each caption arrives when the mark has moved on, and is still the best.
+        newest = list(fresh.values())[-1:] or [""]
+        self._state.captions = {mark: fresh.get(mark, newest[0]) for mark in self._state.marks}
+        self._late.stop()
+        self._show_lateness()
+        self.redraw()
+
+    def _fail(self, error: Exception) -> None:
+        for pane in self._panes:
+            pane.clear()
+        self._show_lateness()
+        self._failed(error)
+
+    def _show_lateness(self) -> None:
+        is_late = self.worker.will_deliver
+        for pane in self._panes:
+            if pane.is_late != is_late:
+                pane.is_late = is_late
+                pane.update()
+
+
+def _dense(pane: Pane) -> tuple[Plane, int]:
+    """The pane's plane in the pixels of the screen, and how many of those a line is wide."""
+    width, height = pane.plane.size
+    ratio = max(1.0, min(pane.devicePixelRatioF(), math.sqrt(_MOST_PIXELS / (width * height))))
+    return pane.plane.resized(round(width * ratio), round(height * ratio)), round(ratio)

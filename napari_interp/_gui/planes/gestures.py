@@ -1,0 +1,109 @@
+"""What a drag in a pane does."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from napari_interp._gui.planes.overlay import turning_handles
+from napari_interp._gui.planes.state import State
+from napari_interp._inspection.planes.marks import Mark, MarkKind
+from napari_interp._kernels.arrays import Array
+
+Drag = Callable[[Array, Array], None]
+"""It is given the pixel at which the pointer was, and the one at which it is."""
+
+HINTS = {
+    "crosshair": "Drag: move. Dots: turn. Wheel: step. Right drag: zoom. Shift drag: pan. Ctrl drag: window.",
+    "window": "Drag sideways for the window's width, and up or down for its level.",
+    "ruler": "Drag to draw a ruler, or drag one of its ends to move that.",
+    "region": "Drag from a region's centre to its edge. Its two dots move it and resize it.",
+}
+_GRAB_PIXELS = 7
+_SHORTEST_PIXELS = 3
+_PIXELS_TO_DOUBLE = 120
+
+
+def _is_near(pixel: Array, other: Array) -> bool:
+    return bool(np.linalg.norm(pixel - other) <= _GRAB_PIXELS)
+
+
+class Gestures:
+    """Each method of two pixels is a `Drag`."""
+
+    def __init__(self, state: State, name: str) -> None:
+        self._state, self._name = state, name
+        self._held: Mark | None = None
+
+    def _point(self, pixel: Array) -> Array:
+        return self._state.crosshair.planes[self._name].to_patient(*pixel.tolist())
+
+    def handle_at(self, pixel: Array) -> tuple[Drag, Mark | None] | None:
+        """What the tool in hand would grab there: a dot of the crosshair, or an end of a mark."""
+        state, plane = self._state, self._state.crosshair.planes[self._name]
+        can_turn = state.tool == "crosshair" and state.shows_crosshair
+        if can_turn and any(_is_near(pixel, handle) for _, handle in turning_handles(state, self._name)):
+            return self.turn, None
+        for mark in reversed(state.marks_on(plane)):
+            for drag, end in ((self._move_end, mark.end), (self._move_start, mark.start)):
+                if mark.kind == state.tool and _is_near(pixel, plane.to_pixel(end)):
+                    return drag, mark
+        return None
+
+    def begin(self, pixel: Array) -> Drag:
+        """The drag of the tool in hand, unless that is the window."""
+        if handle := self.handle_at(pixel):
+            drag, self._held = handle
+            return drag
+        self._held, tool = None, self._state.tool
+        return partial(self._draw, tool, pixel) if tool == "ruler" or tool == "region" else self.move
+
+    def end(self) -> Mark | None:
+        """The mark that the drag drew or moved, if any."""
+        held, self._held = self._held, None
+        return held
+
+    def move(self, before: Array, now: Array) -> None:
+        self._state.crosshair.move_to(self._point(now))
+
+    def turn(self, before: Array, now: Array) -> None:
+        crosshair = self._state.crosshair
+        centre = crosshair.planes[self._name].to_pixel(crosshair.position)
+        first, second = (math.atan2(y, x) for x, y in (before - centre, now - centre))
+        crosshair.turn(self._name, second - first)
+
+    def pan(self, before: Array, now: Array) -> None:
+        self._state.crosshair.pan(self._name, *(now - before).tolist())
+
+    def zoom(self, about: Array, before: Array, now: Array) -> None:
+        factor = 2 ** float((before[1] - now[1]) / _PIXELS_TO_DOUBLE)
+        self._state.crosshair.zoom(self._name, factor, *about.tolist())
+
+    def _draw(self, kind: MarkKind, start: Array, before: Array, now: Array) -> None:
+        if self._held:
+            self._move_end(before, now)
+        elif np.linalg.norm(now - start) >= _SHORTEST_PIXELS:
+            planes = dict(self._state.crosshair.planes)
+            self._held = Mark(kind, self._point(start), self._point(now), planes[self._name].normal, planes)
+            self._state.marks.append(self._held)
+
+    def _move_end(self, before: Array, now: Array) -> None:
+        if held := self._held:
+            self._hold(held, replace(held, end=self._beside(held, now)))
+
+    def _move_start(self, before: Array, now: Array) -> None:
+        if held := self._held:
+            start = self._beside(held, now)
+            end = held.end + start - held.start if held.kind == "region" else held.end
+            self._hold(held, replace(held, start=start, end=end))
+
+    def _beside(self, mark: Mark, pixel: Array) -> Array:
+        """The point under a pixel in the mark's own plane, which may lie within the slab behind this one."""
+        plane = self._state.crosshair.planes[self._name]
+        return plane.through(mark.start).to_patient(*pixel.tolist())
+
+    def _hold(self, old: Mark, new: Mark) -> None:
+        self._state.replace_mark(old, new)
+        self._held = new

@@ -1,0 +1,143 @@
+"""From the viewer's layers to the scene that the panes draw."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels
+
+from napari_interp._gui.layers.boxes import LazyVoxels
+from napari_interp._gui.layers.meaning import unit_of
+from napari_interp._gui.layers.placement import frame_of, index_to_world, stored_orientation
+from napari_interp._gui.layers.view import active_layer, index_at
+from napari_interp._gui.layers.volumes import unwrapped, volume_of
+from napari_interp._inspection.planes.painting import Colours, ImageLook, MaskLook
+from napari_interp._inspection.planes.scene import Scene, Shown, Source
+from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._spatial.geometry import per_axis
+from napari_interp._spatial.volume import Volume
+
+
+def is_volume(layer: Any) -> bool:
+    return isinstance(layer, Image | Labels) and layer.ndim >= 3
+
+
+def visible_volumes(viewer: Any) -> list[Any]:
+    return [layer for layer in viewer.layers if layer.visible and is_volume(layer)]
+
+
+def subject_layer(viewer: Any) -> Any:
+    """The image in sight, or the selected one if several show through each other. Else the top mask."""
+    visible = visible_volumes(viewer)
+    images = [layer for layer in visible if isinstance(layer, Image)]
+    covering = [place for place, layer in enumerate(images) if _covers(layer)]
+    if covering and not viewer.canvas.grid.enabled:
+        images = images[covering[-1] :]
+    if (selected := active_layer(viewer)) in images:
+        return selected
+    return images[0] if images else visible[-1] if visible else None
+
+
+def _covers(image: Any) -> bool:
+    is_solid = image.opacity == 1 and image.colormap.colors[:, 3].min() == 1
+    return image.blending == "opaque" or (is_solid and image.blending.startswith("translucent"))
+
+
+class SceneReader:
+    """Keeps each layer's sources until it is told that they have changed, so their samples can be kept."""
+
+    def __init__(self, viewer: Any) -> None:
+        self._viewer = viewer
+        self._sources: dict[Any, list[Source]] = {}
+
+    def forget(self, layer: Any) -> None:
+        self._sources.pop(layer, None)
+
+    def read(self, smooth: bool) -> tuple[Scene, list[str]]:
+        """The scene, and a sentence for each visible layer that is left out of it."""
+        shown: list[Shown] = []
+        subject, notes, chosen = None, [], subject_layer(self._viewer)
+        for layer in self._viewer.layers:
+            if not (layer.visible and isinstance(layer, Image | Labels)):
+                continue
+            try:
+                sources = self._sources_of(layer)
+            except (ValueError, TypeError) as error:
+                notes.append(f"'{layer.name}' is not in the panes: {error}.")
+                continue
+            blends = isinstance(layer, Image) and (smooth or layer.interpolation2d != "nearest")
+            shown += [Shown(source, _look(layer, source), blends) for source in sources]
+            subject = sources[0] if layer is chosen else subject
+        return Scene(tuple(shown), subject=subject or (shown[-1].source if shown else None)), notes
+
+    def _sources_of(self, layer: Any) -> list[Source]:
+        if layer.ndim < 3:
+            raise ValueError("it is 2-D, so it has no place in the patient")
+        known = self._sources.get(layer) or [_source(layer)]
+        places = self._places(layer, known[0].volume)
+        if places != [source.at for source in known]:
+            known = [replace(known[0], at=at) for at in places]
+        self._sources[layer] = known
+        return known
+
+    def _places(self, layer: Any, volume: Volume) -> list[Shape]:
+        """Where the sliders are. Labels that overlap are all shown at once, wherever their slider is."""
+        if layer.ndim == 3:
+            return [()]
+        index = index_at(self._viewer, layer, self._viewer.dims.point)[:-3]
+        at = tuple(min(max(place, 0), length - 1) for place, length in zip(index, volume.shape))
+        if _overlaps(volume):
+            return [(*at[:-1], place) for place in range(volume.shape[-4])]
+        return [at]
+
+
+def _overlaps(volume: Volume) -> bool:
+    return len(volume.shape) > 3 and any(label.layer is not None for label in volume.description.labels)
+
+
+def _source(layer: Any) -> Source:
+    levels = [unwrapped(level) for level in (layer.data if layer.multiscale else [layer.data])]
+    if is_rgb := getattr(layer, "rgb", False):
+        levels = [np.moveaxis(level, -1, -4) for level in levels]
+        volume = Volume(_readable(levels[0]), frame_of(layer) @ index_to_world(layer))
+    else:
+        volume = volume_of(layer)
+    return Source(
+        layer.name,
+        volume,
+        (0,) * (layer.ndim - 3),
+        tuple(_level(volume, level) for level in levels[1:] if level.shape[:-3] == volume.shape[:-3]),
+        volume.shape[-4] if is_rgb else 0,
+        stored_orientation(layer),
+        *unit_of(layer),
+    )
+
+
+def _readable(data: Any) -> Any:
+    return data if isinstance(data, np.ndarray) else LazyVoxels(data)
+
+
+def _level(finest: Volume, data: Any) -> Volume:
+    """A level of a pyramid has the outer faces of the finest one."""
+    factors = np.array(finest.shape[-3:]) / data.shape[-3:]
+    return replace(finest, data=_readable(data), affine=finest.affine @ per_axis(factors, (factors - 1) / 2))
+
+
+def _look(layer: Any, source: Source) -> ImageLook | MaskLook:
+    if isinstance(layer, Image):
+        low, high = map(float, layer.contrast_limits)
+        return ImageLook((low, high), layer.colormap.map, layer.gamma, layer.opacity, layer.blending)
+    own: dict[int, tuple[float, ...]] = {}
+    if _overlaps(source.volume):
+        # napari has one colour for a value, which may stand for another organ in each of the volumes.
+        labels = source.volume.description.labels
+        own = {label.value: label.rgb for label in labels if label.layer == source.at[-1] and label.rgb}
+    return MaskLook(partial(_label_colours, layer.colormap.map, own), layer.opacity)
+
+
+def _label_colours(usual: Colours, own: dict[int, tuple[float, ...]], values: Array) -> Array:
+    colours = np.array(usual(values.astype(np.uint8) if values.dtype == bool else values))
+    for place, value in enumerate(values.tolist()):
+        colours[place, :3] = own.get(value, colours[place, :3])
+    return colours

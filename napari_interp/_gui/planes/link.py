@@ -1,0 +1,102 @@
+"""Keeps napari's canvas and the crosshair on the same place."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QTimer
+
+from napari_interp._gui.layers.placement import frame_of, index_to_world
+from napari_interp._gui.layers.view import active_layer, exact_index_at, world_at
+from napari_interp._gui.planes.layers import subject_layer, visible_volumes
+from napari_interp._inspection.planes.crosshair import Crosshair
+from napari_interp._kernels.arrays import Array
+from napari_interp._spatial.geometry import map_points
+
+_REST_MS = 70
+"""napari takes longer over a slice than all three panes do, so it follows when the pointer rests."""
+
+
+def _affine(layer: Any) -> Array:
+    return frame_of(layer) @ index_to_world(layer)
+
+
+class CanvasLink:
+    """The canvas shows each layer in its own frame, so a point is carried over through one layer's voxels."""
+
+    def __init__(
+        self, viewer: Any, crosshair: Crosshair, owner: Any, attempt: Callable[[Callable[[], None]], None]
+    ) -> None:
+        self._viewer, self._crosshair = viewer, crosshair
+        self._agreed: tuple[float, ...] = ()
+        """Where napari's sliders were when the two last agreed."""
+        self._followed = crosshair.position
+        self.is_moving_canvas = False
+        self.timer = QTimer(owner)
+        self.timer.setSingleShot(True)
+        self.timer.timeout.connect(lambda: attempt(self._follow))
+
+    def _layer(self) -> Any:
+        """The selected one, which is the one that is painted on, or else the one in sight."""
+        selected = active_layer(self._viewer)
+        return selected if selected in visible_volumes(self._viewer) else subject_layer(self._viewer)
+
+    def point_under(self, position: Any) -> Array | None:
+        """From a position on the canvas to the patient."""
+        if (layer := self._layer()) is None or self._viewer.dims.ndisplay == 3:
+            return None
+        index = exact_index_at(self._viewer, layer, position)[-3:]
+        for axis in self._viewer.dims.not_displayed:
+            if (spatial := axis - self._viewer.dims.ndim) >= -3:
+                index[spatial] = np.rint(index[spatial])
+        return map_points(_affine(layer), index)
+
+    def _world_of(self, layer: Any, point: Array) -> Array:
+        index = np.floor(map_points(np.linalg.inv(_affine(layer)), point) + 0.5)
+        return world_at(self._viewer, layer, [*[0] * (layer.ndim - 3), *index])[-3:]
+
+    def point_at(self, point: Array) -> None:
+        """Put napari's cursor on a point, for the Probe."""
+        if (layer := self._layer()) is not None:
+            self.is_moving_canvas = True
+            try:
+                self._viewer.cursor.position = (*self._viewer.dims.point[:-3], *self._world_of(layer, point))
+            finally:
+                self.is_moving_canvas = False
+
+    def lead(self, *, on_every_axis: bool = False) -> None:
+        """Move the crosshair along each axis whose slider has moved."""
+        point, agreed = tuple(self._viewer.dims.point), self._agreed
+        self._agreed = point
+        if (layer := self._layer()) is None or (point[-3:] == agreed[-3:] and not on_every_axis):
+            return
+        before, now = (exact_index_at(self._viewer, layer, at)[-3:] for at in (agreed, point))
+        affine = _affine(layer)
+        index = map_points(np.linalg.inv(affine), self._crosshair.position)
+        moved = on_every_axis | ~np.isclose(before, now, rtol=0, atol=1e-3)
+        if moved.any():
+            self._crosshair.move_to(map_points(affine, np.where(moved, np.rint(now), index)))
+            self._followed = self._crosshair.position
+
+    def follow_soon(self, *, even_if_unmoved: bool = False) -> None:
+        if even_if_unmoved or not np.array_equal(self._followed, self._crosshair.position):
+            self._followed = self._crosshair.position
+            self.timer.start(_REST_MS)
+
+    def _follow(self) -> None:
+        dims = self._viewer.dims
+        # In 3-D there is no slice, and napari would send the whole volume to the graphics card again.
+        if (layer := self._layer()) is None or dims.ndisplay == 3:
+            return
+        world = self._world_of(layer, self._crosshair.position)
+        self.is_moving_canvas = True
+        try:
+            dims.set_point(range(dims.ndim - 3, dims.ndim), world.tolist())
+        finally:
+            self.is_moving_canvas, self._agreed = False, tuple(dims.point)
+        camera = self._viewer.scene.camera
+        on_screen = np.array(dims.point)[list(dims.displayed)]
+        if (
+            np.abs(on_screen - camera.center[-2:]) * camera.zoom > np.array(self._viewer.canvas.size) / 2
+        ).any():
+            camera.center = (0.0, *on_screen.tolist())

@@ -1,0 +1,157 @@
+"""What is drawn over a pane's picture, on screen and in a figure: letters, scale bar, crosshair and marks."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QPointF, QRectF, Qt
+from qtpy.QtGui import QColor, QImage, QPainter, QPen
+
+from napari_interp._gui.planes.state import State
+from napari_interp._inspection.planes.marks import Mark
+from napari_interp._inspection.planes.plane import Plane, letters
+from napari_interp._inspection.planes.readout import format_mm
+from napari_interp._kernels.arrays import Array
+
+PANE_COLOURS = {"axial": "#f2777a", "coronal": "#99cc7f", "sagittal": "#f5c97b"}
+"""A plane has the same colour as a frame around its own pane, and as a line in the other two."""
+_MARK = "#5fd0ff"
+_SHADE = QColor(0, 0, 0, 150)
+_GAP_PIXELS = 9
+"""The lines stop this short of the crosshair, so that they do not hide what it points at."""
+_EDGE_PIXELS = 3
+
+
+def as_image(picture: Array) -> Any:
+    height, width = picture.shape[:2]
+    image = QImage(picture.data, width, height, 4 * width, QImage.Format.Format_RGBX8888)
+    # The conversion also copies the pixels, which the first image only borrows.
+    return image.convertToFormat(QImage.Format.Format_RGB32)
+
+
+def crosshair_lines(state: State, name: str) -> Iterator[tuple[str, Array]]:
+    """The other two planes, each with the direction on screen in which it cuts this one."""
+    plane = state.crosshair.planes[name]
+    for other, cutting in state.crosshair.planes.items():
+        if other != name:
+            yield other, plane.on_screen(np.cross(plane.normal, cutting.normal))
+
+
+def turning_handles(state: State, name: str) -> list[tuple[str, Array]]:
+    plane = state.crosshair.planes[name]
+    centre, reach = plane.to_pixel(state.crosshair.position), 0.36 * min(plane.size)
+    lines = crosshair_lines(state, name)
+    return [(other, centre + side * reach * along) for other, along in lines for side in (1, -1)]
+
+
+def draw_overlay(painter: Any, state: State, name: str, plane: Plane, *, with_handles: bool = False) -> None:
+    """`plane` has the pane's size in the painter's own coordinates."""
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    font = painter.font()
+    font.setPixelSize(12)
+    painter.setFont(font)
+    if state.shows_crosshair:
+        _draw_crosshair(painter, state, name, plane, with_handles)
+    for mark in state.marks_on(plane):
+        _draw_mark(painter, mark, state.captions.get(mark, ""), plane)
+    write(painter, plane, _title(state, name), (0, 0), PANE_COLOURS[name])
+    write(painter, plane, _where(state, name), (1, 0), PANE_COLOURS[name])
+    _draw_scale_bar(painter, plane)
+    font.setBold(True)
+    font.setPixelSize(14)
+    painter.setFont(font)
+    sides = {(0, 0.5): -plane.right, (1, 0.5): plane.right, (0.5, 0): -plane.down, (0.5, 1): plane.down}
+    for place, direction in sides.items():
+        write(painter, plane, letters(direction), place, "white")
+
+
+def _title(state: State, name: str) -> str:
+    slab = state.scene.slab
+    return f"{name}\n{slab.projection} of {slab.thickness_mm:g} mm" if slab.thickness_mm else name
+
+
+def _where(state: State, name: str) -> str:
+    crosshair = state.crosshair
+    if (degrees := crosshair.obliquity(name)) >= 0.05:
+        return f"oblique {degrees:.1f}°"
+    axis, plane = int(np.abs(crosshair.planes[name].normal).argmax()), crosshair.planes[name]
+    finest = plane.slice_step(subject.geometry) if (subject := state.scene.subject) else 1.0
+    return f"{'RAS'[axis]} {format_mm(float(crosshair.position[axis]), finest)} mm"
+
+
+def _text_size(painter: Any, text: str) -> Array:
+    size = painter.fontMetrics().size(0, text)
+    return np.array([size.width() + 4, size.height()])
+
+
+def _write_at(painter: Any, plane: Plane, text: str, corner: Array, colour: str) -> None:
+    """On a dark ground, so that it can be read over bone, and never beyond the pane."""
+    size = _text_size(painter, text)
+    corner = np.maximum(np.minimum(corner, np.array(plane.size) - size - _EDGE_PIXELS), _EDGE_PIXELS)
+    box = QRectF(*corner.round().tolist(), *size.tolist())
+    painter.fillRect(box, _SHADE)
+    painter.setPen(QColor(colour))
+    painter.drawText(box.adjusted(2, 0, 2, 0), Qt.AlignmentFlag.AlignLeft, text)
+
+
+def write(painter: Any, plane: Plane, text: str, place: tuple[float, float], colour: str) -> None:
+    """`place` is a share of the width and of the height."""
+    _write_at(painter, plane, text, (plane.size - _text_size(painter, text)) * place, colour)
+
+
+def _line(painter: Any, start: Array, end: Array) -> None:
+    painter.drawLine(QPointF(*start.tolist()), QPointF(*end.tolist()))
+
+
+def _draw_crosshair(painter: Any, state: State, name: str, plane: Plane, with_handles: bool) -> None:
+    centre = plane.to_pixel(state.crosshair.position)
+    far = sum(plane.size) + np.abs(centre).sum()
+    for other, along in crosshair_lines(state, name):
+        painter.setPen(QPen(QColor(PANE_COLOURS[other]), 1))
+        for side in (along, -along):
+            _line(painter, centre + _GAP_PIXELS * side, centre + far * side)
+    for other, handle in turning_handles(state, name) if with_handles else ():
+        painter.setPen(QPen(QColor("black"), 1))
+        painter.setBrush(QColor(PANE_COLOURS[other]))
+        painter.drawEllipse(QPointF(*handle.tolist()), 4.5, 4.5)
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+
+
+def _draw_mark(painter: Any, mark: Mark, caption: str, plane: Plane) -> None:
+    start, end = plane.to_pixel(mark.start), plane.to_pixel(mark.end)
+    radius = mark.length / plane.mm_per_pixel
+    for pen in (QPen(_SHADE, 3.5), QPen(QColor(_MARK), 1.5)):
+        painter.setPen(pen)
+        if mark.kind == "ruler":
+            _line(painter, start, end)
+        else:
+            painter.drawEllipse(QPointF(*start.tolist()), radius, radius)
+        for handle in (start, end):
+            painter.drawEllipse(QPointF(*handle.tolist()), 1.5, 1.5)
+    if caption:
+        width, height = _text_size(painter, caption)
+        if mark.kind == "region":
+            corner = start + np.array([-width / 2, radius + 5])
+        else:
+            # Beyond the end, where it cannot hide the line.
+            corner = end + np.where(end >= start, 5, (-width - 5, -height - 5))
+        _write_at(painter, plane, caption, corner, _MARK)
+
+
+def scale_bar_mm(plane: Plane) -> float:
+    """The longest round length that takes no more than a quarter of the width."""
+    most = plane.size[0] * plane.mm_per_pixel / 4
+    power = 10.0 ** math.floor(math.log10(most))
+    return next(power * leading for leading in (5, 2, 1) if power * leading <= most * (1 + 1e-9))
+
+
+def _draw_scale_bar(painter: Any, plane: Plane) -> None:
+    length = scale_bar_mm(plane)
+    start = np.array([8.0, plane.size[1] - 7.5])
+    end = start + np.array([length / plane.mm_per_pixel, 0])
+    for colour, width in ((_SHADE, 5), (QColor("white"), 3)):
+        painter.setPen(QPen(colour, width, Qt.PenStyle.SolidLine, Qt.PenCapStyle.FlatCap))
+        _line(painter, start, end)
+    text = f"{length:g} mm" if length >= 0.1 else f"{1000 * length:g} µm"
+    _write_at(painter, plane, text, start - (2, 19), "white")

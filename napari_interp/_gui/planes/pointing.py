@@ -1,0 +1,65 @@
+"""The readout: what lies under the pointer, in a pane or on napari's canvas, or else at the crosshair."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from napari_interp._gui.docks import find_widget
+from napari_interp._gui.planes.link import CanvasLink
+from napari_interp._gui.planes.stage import Stage
+from napari_interp._gui.planes.state import State
+from napari_interp._gui.qt.canvas import canvas_widget
+from napari_interp._gui.qt.sight import is_covered
+from napari_interp._gui.qt.worker import Worker
+from napari_interp._inspection.planes.readout import read_out
+from napari_interp._kernels.arrays import Array
+
+_CLICK_PIXELS = 3
+
+
+class Pointing:
+    """`clicked` is given the point of a click on napari's canvas that no layer's tool has taken."""
+
+    def __init__(
+        self, dock: Any, state: State, stage: Stage, link: CanvasLink, clicked: Callable[[Array], None]
+    ) -> None:
+        self._viewer, self._state, self._stage = dock.viewer, state, stage
+        self._link, self._clicked = link, clicked
+        self.worker = Worker(dock.native, dock.fail)
+        self._pointer: Array | None = None
+        stage.left_canvas.connect(partial(self.point_at, None))
+        dock.listen(self._viewer.cursor.events.position, self._cursor_moved)
+        self._viewer.mouse_drag_callbacks.append(self._canvas_pressed)
+
+    def release(self) -> None:
+        self._viewer.mouse_drag_callbacks.remove(self._canvas_pressed)
+
+    def read_out(self) -> None:
+        scene = self._state.scene
+        point = self._state.crosshair.position if self._pointer is None else self._pointer
+        self.worker.start(lambda progress: read_out(scene, point), self._stage.show_readout)
+
+    def point_at(self, point: Array | None) -> None:
+        self._pointer = point
+        self.read_out()
+        if (probe := find_widget(self._viewer, "Probe")) is not None and not is_covered(probe.native):
+            self._link.point_at(self._state.crosshair.position if point is None else point)
+
+    def _cursor_moved(self, event: Any) -> None:
+        is_users = not self._link.is_moving_canvas and canvas_widget(self._viewer).underMouse()
+        if is_users and self._state.scene.layers:
+            self._pointer = self._link.point_under(self._viewer.cursor.position)
+            self.read_out()
+
+    def _canvas_pressed(self, viewer: Any, event: Any) -> Iterator[None]:
+        start, is_left = np.array(event.pos), event.button == 1
+        yield
+        while event.type == "mouse_move":
+            yield
+        is_click = is_left and np.abs(event.pos - start).max() < _CLICK_PIXELS
+        is_idle = all(layer.mode == "pan_zoom" for layer in self._viewer.layers.selection)
+        point = self._link.point_under(event.position) if self._state.scene.layers else None
+        if is_click and is_idle and point is not None:
+            self._clicked(point)

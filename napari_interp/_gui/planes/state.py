@@ -1,0 +1,41 @@
+"""What the three panes share."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from napari_interp._inspection.planes.crosshair import Crosshair
+from napari_interp._inspection.planes.marks import Mark
+from napari_interp._inspection.planes.plane import Plane
+from napari_interp._inspection.planes.scene import Scene
+
+Tool = Literal["crosshair", "window", "ruler", "region"]
+
+
+@dataclass(eq=False)
+class State:
+    """Only the GUI thread reads or changes it."""
+
+    crosshair: Crosshair = field(default_factory=Crosshair)
+    scene: Scene = field(default_factory=Scene)
+    tool: Tool = "crosshair"
+    shows_crosshair: bool = True
+    marks: list[Mark] = field(default_factory=list)
+    """The one that was drawn or moved last comes last."""
+    captions: dict[Mark, str] = field(default_factory=dict)
+
+    def frozen(self) -> "State":
+        """A copy that later drags leave as it is."""
+        crosshair = copy.deepcopy(self.crosshair)
+        return replace(self, crosshair=crosshair, marks=list(self.marks), captions=dict(self.captions))
+
+    def marks_on(self, plane: Plane) -> list[Mark]:
+        if (subject := self.scene.subject) is None:
+            return []
+        within_mm = max(plane.slice_step(subject.geometry), self.scene.slab.thickness_mm) / 2
+        return [mark for mark in self.marks if mark.lies_on(plane, within_mm)]
+
+    def replace_mark(self, old: Mark, new: Mark) -> None:
+        """The old caption stands in until the new one has been worked out."""
+        self.marks = [*(mark for mark in self.marks if mark is not old), new]
+        self.captions[new] = self.captions.pop(old, "")

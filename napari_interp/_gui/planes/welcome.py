@@ -1,0 +1,66 @@
+"""What the window offers while nothing is open."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import npe2
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFileDialog
+
+from napari_interp._gui.docks import PLUGIN, show_widget
+from napari_interp._gui.qt.layout import Column, text_label
+
+_PIXELS = 380
+
+
+def start_tour(viewer: Any) -> None:
+    """Show Compare modes on the scan that is open, or else on the phantom."""
+    if not len(viewer.layers):
+        viewer.open_sample(PLUGIN, "phantom")
+    compare = show_widget(viewer, "Compare modes")
+    compare.attempt(compare.apply)
+
+
+def _open(viewer: Any, ask: Callable[[], str]) -> None:
+    if path := ask():
+        widget = show_widget(viewer, "Open")
+        widget.path.value = path
+        widget.attempt(widget.open)
+
+
+def _heading(text: str) -> Any:
+    label = text_label()
+    label.value = text
+    label.native.setStyleSheet("font-size: 14px; font-weight: bold; margin-top: 14px")
+    return label
+
+
+def welcome_page(viewer: Any, action: Callable[[str, str, Callable[[], Any]], Any]) -> Any:
+    """`action` makes a button whose errors are shown."""
+
+    def choose_file() -> str:
+        return QFileDialog.getOpenFileName(page.native, "Open a scan or a mask")[0]
+
+    def choose_folder() -> str:
+        return QFileDialog.getExistingDirectory(page.native, "Open a DICOM folder")
+
+    samples = npe2.PluginManifest.from_distribution(PLUGIN).contributions.sample_data or ()
+    offers = Column(
+        _heading("Open a scan, or drop one here"),
+        action("Open a file…", "NIfTI, NRRD, DICOM and more.", partial(_open, viewer, choose_file)),
+        action("Open a DICOM folder…", "A series, or several.", partial(_open, viewer, choose_folder)),
+        _heading("Try a sample"),
+        *(
+            action(one.display_name, "Open this sample.", partial(viewer.open_sample, PLUGIN, one.key))
+            for one in samples
+        ),
+        _heading("See what padding and align_corners do"),
+        action(
+            "Take the Compare modes tour", "One warp of the phantom, six ways.", partial(start_tour, viewer)
+        ),
+    )
+    offers.min_width = offers.max_width = _PIXELS
+    page = Column(offers)
+    page.native.layout().setAlignment(Qt.AlignmentFlag.AlignCenter)
+    return page

@@ -1,0 +1,210 @@
+"""The Measure widget: the table of labels, what a step did to them, and the rulers and regions."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QFileDialog
+
+from napari_interp._gui.docks import open_widget
+from napari_interp._gui.forms.controls import layer_choice
+from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.meaning import unit_of
+from napari_interp._gui.layers.pairing import scan_for
+from napari_interp._gui.layers.view import go_to_item
+from napari_interp._gui.layers.volumes import is_image, is_mask
+from napari_interp._gui.measuring.marks import MarksPanel
+from napari_interp._gui.measuring.sheets import Request, Sheet, change_request, labels_request
+from napari_interp._gui.measuring.table import LabelView, Rows
+from napari_interp._gui.qt.layout import choose_one, labelled, row, set_text, text_label
+from napari_interp._gui.qt.sight import is_covered, when_painted
+from napari_interp._gui.qt.worker import Worker
+from napari_interp._gui.widgets.dock import Dock
+from napari_interp._inspection.measuring.inside import point_inside
+from napari_interp._recipes.spreadsheet import write_table
+
+_REST_MS = 150
+"""A stroke of paint changes a mask many times, so the table waits until it has rested."""
+_CONTENTS = ("labels_update", "features", "metadata", "name")
+_NO_MASK = "Open a mask, or add a Labels layer and paint one, to list its labels here."
+_LAZY = "These layers are read on demand, and a table needs every voxel."
+_ASSUMED_HU = "HU is assumed, as the file names no unit."
+
+
+class Measure(Dock):
+    """It follows the newest mask, and measures it on its own scan, until the user chooses others."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        choice = partial(layer_choice, self.viewer)
+        self.mask = choice(is_mask, label="mask", tooltip="The labels to measure.")
+        self.image = choice(is_image, "none", label="image", tooltip="Its values are measured. Any grid.")
+        self.before = choice(is_mask, "its source", label="before", tooltip="The mask to compare with.")
+        self.layer_choices += [self.mask, self.image, self.before]
+        self._before_row = labelled(self.before)
+        self._views = (
+            self.action("Labels", "Each label's volume and intensity.", self._measure_soon),
+            self.action("What did it change?", "What the last step did to each label.", self._measure_soon),
+        )
+        choose_one(self._views, self.native)
+        self._save = self.action("Save CSV…", "Write the table, unrounded.", self._ask_to_save_table)
+        self._read_all = self.action("Read them, and measure", _LAZY, partial(self._measure, unasked=False))
+        self.title, self.table = text_label(), LabelView(self._row_chosen)
+        self.sheet: Sheet | None = None
+        self.marks = MarksPanel(self, self._ask_to_save_curve)
+        self._finder, self._saver = Worker(self.native, self.fail), Worker(self.native, self.fail)
+        self.workers += [self._finder, self._saver, self.marks.worker]
+        self._is_image_chosen, self._is_stale = False, True
+        self._rest = QTimer(self.native)
+        self._rest.setSingleShot(True)
+        self._rest.timeout.connect(lambda: self.attempt(self._measure))
+        heads = labelled(self.mask), labelled(self.image), row(*self._views, self._save), self._before_row
+        self.body.extend([*heads, self.title, self._read_all])
+        self.body.native.layout().addWidget(self.table)
+        self.finish(self.marks, fills=self.table)
+        self._connect()
+        self._take_mask(self.mask.choices[-1] if self.mask.choices else None)
+
+    def _connect(self) -> None:
+        self.mask.changed.connect(self._mask_changed)
+        self.image.native.activated.connect(lambda: setattr(self, "_is_image_chosen", True))
+        for choice in self.layer_choices:
+            choice.changed.connect(self._start_afresh)
+        self.listen(self.viewer.layers.events, self._follow_layer)
+        when_painted(self.native, self._came_into_sight)
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or self._rest.isActive()
+
+    @property
+    def shows_change(self) -> bool:
+        return bool(self._views[1].native.isChecked())
+
+    def show_change(self, mask: Any) -> None:
+        self._take_mask(mask)
+        self._views[1].native.click()
+
+    def _take_mask(self, mask: Any) -> None:
+        if mask is not None:
+            self.mask.value = mask
+        self._mask_changed()
+        self._start_afresh()
+
+    def _mask_changed(self) -> None:
+        """A mask that a step made starts on what that step did."""
+        self._is_image_chosen, self.before.value = False, None
+        self._views[origins.plan_of(self.mask.value) is not None].native.setChecked(True)
+        self._offer_image()
+
+    def _offer_image(self) -> None:
+        if not self._is_image_chosen:
+            self.image.value = scan_for(self.viewer, self.mask.value)
+
+    def layers_changed(self, event: Any = None) -> None:
+        super().layers_changed(event)
+        if event is not None and event.type == "inserted" and is_mask(event.value):
+            self._take_mask(event.value)
+        elif event is not None and event.type in ("inserted", "removed") and is_image(event.value):
+            self._offer_image()
+
+    def layer_removed(self, layer: Any) -> None:
+        if is_mask(layer) or is_image(layer):
+            self._start_afresh()
+
+    def _follow_layer(self, event: Any) -> None:
+        if event.type in _CONTENTS or (event.type == "colormap" and event.sources[0] is self.mask.value):
+            self.layer_edited(event.sources[0])
+
+    def layer_edited(self, layer: Any) -> None:
+        chosen = [choice.value for choice in self.layer_choices]
+        if layer in chosen or (self.shows_change and layer in map(origins.source_of, chosen)):
+            self._measure_soon()
+
+    def _start_afresh(self) -> None:
+        """The old figures must not stand under the names of other layers."""
+        self._show_sheet(None)
+        self._measure_soon()
+
+    def _measure_soon(self) -> None:
+        self.worker.cancel()
+        self._is_stale, self._before_row.visible = True, self.shows_change
+        self._rest.start(_REST_MS)
+
+    def _came_into_sight(self) -> None:
+        if self._is_stale and not self._rest.isActive():
+            self._rest.start(0)
+
+    def _request(self) -> Request:
+        if self.shows_change:
+            return change_request(self.viewer, self.mask.value, self.image.value, self.before.value)
+        return labels_request(self.mask.value, self.image.value)
+
+    def _measure(self, unasked: bool = True) -> None:
+        if is_covered(self.native):
+            return
+        self._is_stale = False
+        try:
+            request = None if self.mask.value is None else self._request()
+        except ValueError as error:
+            self._show_sheet(None, f"{error}.")
+            return
+        if request is None:
+            self._show_sheet(None, _NO_MASK)
+        elif request.is_lazy and unasked:
+            self._show_sheet(None, _LAZY)
+            self._read_all.visible = True
+        else:
+            self.run(request.make, self._show_sheet, [choice.value for choice in self.layer_choices])
+
+    def _show_sheet(self, sheet: Sheet | None, instead: str = "") -> None:
+        self.sheet, self._read_all.visible = sheet, False
+        self._save.enabled = sheet is not None
+        self.table.set_rows(sheet.rows if sheet else Rows())
+        is_assumed = self.image.value is not None and unit_of(self.image.value)[1]
+        set_text(self.title, sheet.title if sheet else instead)
+        self.say(" ".join(sheet.notes) if sheet else "", WARNING)
+        if sheet and not sheet.notes and is_assumed:
+            self.say(_ASSUMED_HU)
+
+    def _row_chosen(self, place: int) -> None:
+        if (sheet := self.sheet) is None:
+            return
+        pairing = sheet.pairings[place]
+
+        def go(point: Any) -> None:
+            for choice, item in ((self.mask, pairing.mask), (self.image, pairing.image)):
+                go_to_item(self.viewer, choice.value, item)
+            open_widget(self.viewer, "Planes").go_to(point)
+
+        self._finder.start(
+            lambda progress: point_inside(sheet.masks[place], sheet.labels[place], at=pairing.mask), go
+        )
+
+    def _ask(self, name: str, save: Callable[[Path], None]) -> None:
+        path, _ = QFileDialog.getSaveFileName(self.native, "Save as CSV", name, "*.csv")
+        if path:
+            save(Path(path))
+
+    def _ask_to_save_table(self) -> None:
+        self._ask("changes.csv" if self.shows_change else "labels.csv", self.save_table)
+
+    def _ask_to_save_curve(self) -> None:
+        self._ask("curve.csv", self.save_curve)
+
+    def save_table(self, path: Path) -> None:
+        """The rows are in the order in which they are sorted on screen."""
+        if self.sheet is None:
+            raise ValueError("there is no table to save; choose a mask")
+        self._write(self.sheet.saved.iloc[self.table.order], path)
+
+    def save_curve(self, path: Path) -> None:
+        if (curve := self.marks.plot.curve) is None:
+            raise ValueError("there is no curve to save; draw a ruler")
+        self._write(curve.as_table(), path)
+
+    def _write(self, frame: Any, path: Path) -> None:
+        self._saver.start(lambda progress: write_table(frame, path), lambda _: self.say(f"Saved {path}."))

@@ -1,0 +1,294 @@
+"""The Planes widget. Its tab holds the options; the panes and their bar take the middle of the window."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from magicgui import widgets
+from napari.utils.notifications import NotificationSeverity, notification_manager
+
+from napari_interp._gui.docks import find_widget, show_widget
+from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.placement import has_assumed_frame
+from napari_interp._gui.layers.view import fit_view
+from napari_interp._gui.layers.volumes import data_of
+from napari_interp._gui.planes.bar import Bar
+from napari_interp._gui.planes.drawing import Drawing
+from napari_interp._gui.planes.gestures import HINTS
+from napari_interp._gui.planes.layers import SceneReader, is_volume, subject_layer
+from napari_interp._gui.planes.link import CanvasLink
+from napari_interp._gui.planes.options import LookOptions, mouse_guide
+from napari_interp._gui.planes.pane import Pane
+from napari_interp._gui.planes.pointing import Pointing
+from napari_interp._gui.planes.saving import FigureControls
+from napari_interp._gui.planes.stage import ALL, CANVAS, WELCOME, Stage
+from napari_interp._gui.planes.state import State, Tool
+from napari_interp._gui.planes.welcome import welcome_page
+from napari_interp._gui.planes.windowing import WindowControls
+from napari_interp._gui.qt.canvas import canvas_widget
+from napari_interp._gui.qt.layout import labelled, row
+from napari_interp._gui.qt.worker import Worker
+from napari_interp._gui.widgets.dock import Dock
+from napari_interp._inspection.planes.crosshair import UPRIGHT
+from napari_interp._inspection.planes.marks import Mark
+from napari_interp._inspection.planes.readout import voxel_at
+from napari_interp._kernels.arguments import numbers
+from napari_interp._kernels.arrays import Array
+from napari_interp._recipes.typed import parse_array
+
+_LOOKS = ("visible", "contrast_limits", "colormap", "gamma", "opacity", "blending", "interpolation2d")
+_LABEL_LOOKS = ("selected_label", "show_selected_label")
+_CONTENTS = ("labels_update", "name", "features", "metadata")
+"""Events that change a layer's voxels or their meaning, besides those that every widget follows."""
+_ASSUMED = "'{}' says nothing of the patient's directions, so its letters are assumed."
+
+
+class Planes(Dock):
+    """Axial, coronal and sagittal panes through one crosshair, with napari's canvas as the fourth."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.state, self._reader = State(), SceneReader(self.viewer)
+        self.panes = {name: Pane(self.state, name) for name in UPRIGHT}
+        self._drawing = Drawing(self.state, list(self.panes.values()), self.native, self.fail)
+        self._link = CanvasLink(self.viewer, self.state.crosshair, self.native, self.attempt)
+        windower = Worker(self.native, self.fail)
+        self.window_controls = WindowControls(self.viewer, windower, self._attempt_afresh)
+        self.bar = Bar(self.window_controls, self.choose_tool, self.show_planes)
+        self._welcome = welcome_page(self.viewer, self.action)
+        self.stage = Stage(
+            canvas_widget(self.viewer), list(self.panes.values()), self.bar.native, self._welcome.native
+        )
+        self._pointing = Pointing(self, self.state, self.stage, self._link, self.go_to)
+        self.workers += [self._drawing.worker, self._pointing.worker, windower]
+        self._is_docked = True
+        self._subject_id = 0
+        """The id of the layer that leads. The layer itself would be kept alive."""
+        self._notes = ""
+        self._said = "", ""
+        self._fill_tab()
+        self.finish()
+        self._connect()
+        self.choose_tool("crosshair")
+        self._read_layers()
+
+    def _fill_tab(self) -> None:
+        self.look = LookOptions()
+        self.typed_point = widgets.LineEdit(tooltip="Three numbers: mm to the right, the front and the head.")
+        go = self.action("Go", "Move the crosshair to this position.", self._go_to_typed)
+        self.figure = FigureControls(self, self.state, self.stage)
+        self.body.extend(
+            [
+                self.look,
+                labelled(row(self.typed_point, go, label="go to R, A, S")),
+                self.action("Reset the planes", "Undo any turn, pan and zoom.", self.reset_planes),
+                self.figure,
+                mouse_guide(),
+            ]
+        )
+
+    def _connect(self) -> None:
+        for name, pane in self.panes.items():
+            pane.changed.connect(lambda: self.attempt(self._show_state))
+            pane.pointed.connect(self._pointing.point_at)
+            pane.entered.connect(self._show_hint)
+            pane.windowed.connect(lambda *pixels: self.attempt(partial(self.window_controls.drag, *pixels)))
+            pane.marked.connect(lambda: self.attempt(self._show_measure))
+            pane.double_clicked.connect(partial(self._toggle_filling, name))
+        self.stage.notified.connect(lambda text: self.say(text, WARNING))
+        self.bar.filled_by.changed.connect(self._read_layers_soon)
+        self.look.changed.connect(self._read_layers_soon)
+        self.typed_point.native.returnPressed.connect(lambda: self.attempt(self._go_to_typed))
+        dims = self.viewer.dims.events
+        self.listen(dims.point, self._sliders_moved)
+        self.listen(dims.ndisplay, lambda event: self._link.follow_soon(even_if_unmoved=True))
+        self.listen(self.viewer.layers.events, self._follow_layer)
+        self.listen(self.viewer.layers.selection.events.active, self._read_layers_soon)
+        self.listen(self.viewer.canvas.grid.events.enabled, self._grid_switched)
+        self.listen(notification_manager.notification_ready, self._notified)
+        self.stage.tab_clicked.connect(self._tab_clicked)
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or self._link.timer.isActive()
+
+    def undocked(self) -> None:
+        super().undocked()
+        self._link.timer.stop()
+        if self._is_docked:
+            self._is_docked = False
+            self._pointing.release()
+            self.stage.leave()
+            if (measure := find_widget(self.viewer, "Measure")) is not None:
+                measure.marks.follow(State())
+
+    def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
+        """The tab may be behind another, so messages go under the panes."""
+        super().say("")
+        self._said = text, colour
+        self._show_message()
+
+    def _show_message(self) -> None:
+        self.stage.show_message(*(self._said if self._said[0] else (self._notes, WARNING)))
+
+    def _attempt_afresh(self, action: Callable[[], None]) -> None:
+        self.say("")
+        self.attempt(action)
+
+    def _notified(self, notice: Any) -> None:
+        """napari shows these on its canvas, which may be hidden, or too narrow for them."""
+        if notice.severity >= NotificationSeverity.WARNING and self.stage.filled_by != CANVAS:
+            self.stage.notified.emit(str(notice.message)[:400])
+
+    def choose_tool(self, tool: Tool) -> None:
+        self.state.tool = tool
+        self.bar.show_tool(tool)
+        self.say("")
+        if self.bar.filled_by.value == CANVAS:
+            self.bar.filled_by.value = ALL
+
+    def _show_hint(self) -> None:
+        self.viewer.status = HINTS[self.state.tool]
+
+    def show_planes(self) -> None:
+        """Leave any grid, and bring the planes and the table of labels into sight."""
+        self.leave_grid()
+        show_widget(self.viewer, "Measure")
+
+    def leave_grid(self) -> None:
+        if self.viewer.canvas.grid.enabled:
+            if (compare := find_widget(self.viewer, "Compare modes")) is not None and compare.grid.showing:
+                compare.clear_layers()
+            self.viewer.canvas.grid.enabled = False
+            self._read_layers()
+
+    def _tab_clicked(self, dock: Any) -> None:
+        ours = (self, find_widget(self.viewer, "Measure"))
+        if any(widget is not None and widget.native.parent() is dock for widget in ours):
+            self.later(self.leave_grid)
+
+    def go_to(self, point: Array, *, snap: bool = True) -> None:
+        self.leave_grid()
+        self.state.crosshair.move_to(point, snap=snap)
+        self.state.crosshair.reveal()
+        self._show_state()
+
+    def _go_to_typed(self) -> None:
+        typed = parse_array(self.typed_point.value, "the position").ravel().tolist()
+        if len(typed) != 3:
+            raise ValueError(f"the position is '{self.typed_point.value}'; type three numbers, in RAS mm")
+        point = np.array(numbers("the position", typed))
+        self.go_to(point, snap=False)
+        is_reached = np.allclose(self.state.crosshair.position, point)
+        self.say(
+            "" if is_reached else "That lies outside the scan, so the crosshair stopped at its edge.", WARNING
+        )
+
+    def reset_planes(self) -> None:
+        self.state.crosshair.straighten()
+        self._show_state()
+
+    def go_to_mark(self, mark: Mark) -> None:
+        self.state.replace_mark(mark, mark)
+        self.state.crosshair.face(mark.planes)
+        self.go_to(mark.start, snap=False)
+
+    def remove_mark(self, mark: Mark) -> None:
+        self.state.marks.remove(mark)
+        self._show_state()
+
+    def _toggle_filling(self, name: str) -> None:
+        self.bar.filled_by.value = ALL if self.bar.filled_by.value == name else name
+
+    def layers_changed(self, event: Any = None) -> None:
+        super().layers_changed(event)
+        self._read_layers_soon()
+
+    def layer_edited(self, layer: Any) -> None:
+        self._reader.forget(layer)
+        self._read_layers_soon()
+
+    def layer_removed(self, layer: Any) -> None:
+        self._reader.forget(layer)
+        self._drawing.forget()
+        if is_volume(layer) and layer.visible and any(pane.stop_drag() for pane in self.panes.values()):
+            self.say(f"'{layer.name}' was deleted, so the drag has ended.", WARNING)
+
+    def _follow_layer(self, event: Any) -> None:
+        if event.type in _LOOKS or event.type in _LABEL_LOOKS:
+            self._read_layers_soon()
+        elif event.type in _CONTENTS or self._may_have_changed_in_place(event):
+            self.layer_edited(event.sources[0])
+
+    def _may_have_changed_in_place(self, event: Any) -> bool:
+        """A new slice is all that tells of an undone stroke, or of a script's change to the array."""
+        if event.type != "set_data" or self._link.is_moving_canvas:
+            return False
+        return is_volume(layer := event.sources[0]) and isinstance(data_of(layer), np.ndarray)
+
+    def _sliders_moved(self, event: Any) -> None:
+        if not self._link.is_moving_canvas:
+            self._read_layers_soon()
+
+    def _grid_switched(self, event: Any) -> None:
+        if self.viewer.canvas.grid.enabled:
+            # At once, because whoever made the grid is about to fit it to the canvas.
+            self._arrange()
+        self._read_layers_soon()
+
+    def _read_layers_soon(self, event: Any = None) -> None:
+        self.later(self._read_layers)
+
+    def _arrange(self) -> None:
+        layers, is_grid = list(self.viewer.layers), self.viewer.canvas.grid.enabled
+        wanted = self.bar.filled_by.value if any(map(is_volume, layers)) and not is_grid else CANVAS
+        self.bar.offer_way_back(is_grid)
+        if self.stage.fill_with(wanted if layers else WELCOME) and not is_grid:
+            self.later(self._fit_canvas)
+
+    def _fit_canvas(self) -> None:
+        layer = subject_layer(self.viewer)
+        if layer is not None and self.stage.filled_by in (ALL, CANVAS):
+            fit_view(self.viewer, layer)
+
+    def _read_layers(self) -> None:
+        self._arrange()
+        self.window_controls.show_window()
+        if self.viewer.canvas.grid.enabled:
+            self.state.scene, self._notes = replace(self.state.scene, layers=(), subject=None), ""
+        else:
+            scene, notes = self._reader.read(self.look.smooth.value)
+            self.state.scene = replace(scene, slab=self.look.slab, mask_style=self.look.masks.value)
+            self._notes = " ".join(notes + self._place_crosshair())
+        self.state.shows_crosshair = self.look.crosshair.value
+        self._show_message()
+        self._show_state()
+
+    def _place_crosshair(self) -> list[str]:
+        """Keep it on the volumes in sight. Returns what the user should know of them."""
+        crosshair, scene, layer = self.state.crosshair, self.state.scene, subject_layer(self.viewer)
+        if scene.subject is None:
+            if any(map(is_volume, self.viewer.layers)):
+                return ["Every volume is hidden; show one in the list of layers."]
+            crosshair.forget_volumes()
+            self.state.marks, self._subject_id = [], 0
+            return []
+        is_first, is_new = not self._subject_id, id(layer) != self._subject_id
+        self._subject_id = id(layer)
+        crosshair.set_volumes([shown.source.geometry for shown in scene.layers], scene.subject.geometry)
+        self._link.lead(on_every_axis=is_first)
+        if is_new and voxel_at(scene.subject, crosshair.position) is None:
+            crosshair.centre_on(scene.subject.geometry)
+        return [_ASSUMED.format(layer.name)] if has_assumed_frame(layer) else []
+
+    def _show_state(self) -> None:
+        self._drawing.redraw()
+        self._link.follow_soon()
+        self._pointing.read_out()
+        if (measure := find_widget(self.viewer, "Measure")) is not None:
+            measure.marks.follow(self.state)
+
+    def _show_measure(self) -> None:
+        show_widget(self.viewer, "Measure").marks.follow(self.state)

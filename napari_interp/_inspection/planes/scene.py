@@ -1,0 +1,98 @@
+"""The volumes that the planes show, and the picture of them on one plane."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from napari_interp._inspection.planes.painting import ImageLook, MaskLook, MaskStyle, blank
+from napari_interp._inspection.planes.plane import Plane
+from napari_interp._inspection.planes.sampling import Slab, sample_plane, sample_slab
+from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.volume import Volume, geometry_of
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The voxels of one layer at one time point. A new one is made whenever they change."""
+
+    name: str
+    volume: Volume
+    at: Shape = ()
+    """Its place on the leading axes."""
+    coarser: tuple[Volume, ...] = ()
+    """The other levels of a pyramid, from fine to coarse."""
+    channels: int = 0
+    """For an RGB image, the length of its last leading axis, which `at` then leaves out."""
+    stored_orientation: str | None = None
+    unit: str = ""
+    is_unit_assumed: bool = False
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        return geometry_of(self.volume)
+
+    def level_for(self, plane: Plane) -> Volume:
+        """The coarsest level that loses no detail which a pixel could show."""
+        finest = np.maximum(self.geometry.spacing, plane.mm_per_pixel) * 1.001
+        return [self.volume, *(level for level in self.coarser if (level.spacing <= finest).all())][-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    source: Source
+    look: ImageLook | MaskLook
+    smooth: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Everything that decides a picture but its plane. The layers run from the lowest up."""
+
+    layers: tuple[Shown, ...] = ()
+    slab: Slab = field(default_factory=Slab)
+    mask_style: MaskStyle = "outline"
+    subject: Source | None = None
+    """The image that is windowed and measured, or else the top mask."""
+
+
+class Painter:
+    """Draws one pane. It keeps its last samples, so that a new window or colour reads no voxel again."""
+
+    def __init__(self) -> None:
+        self._samples: dict[Any, Array] = {}
+
+    def picture(
+        self, scene: Scene, plane: Plane, line_pixels: int = 1, check: Callable[[], object] = lambda: None
+    ) -> Array:
+        """`check` is called between the steps, and may raise to stop them."""
+        picture, samples = blank(*plane.size), {}
+        for place, shown in enumerate(scene.layers):
+            check()
+            slab = scene.slab if isinstance(shown.look, ImageLook) else Slab()
+            key = shown.source, shown.smooth, slab, plane.key
+            values = self._samples[key] if key in self._samples else _sampled(shown, plane, slab, check)
+            samples[key] = values
+            if isinstance(shown.look, ImageLook):
+                shown.look.paint(picture, values, is_lowest=place == 0)
+            else:
+                shown.look.paint(picture, values, scene.mask_style, line_pixels)
+        self._samples = samples
+        return picture
+
+
+def _sampled(shown: Shown, plane: Plane, slab: Slab, check: Callable[[], object]) -> Array:
+    source = shown.source
+    volume = source.level_for(plane)
+
+    def sample(at: Shape) -> Array:
+        if slab.thickness_mm:
+            return sample_slab(volume, at, plane, slab, smooth=shown.smooth, check=check)
+        return sample_plane(volume, at, plane, smooth=shown.smooth)
+
+    if source.channels:
+        return np.stack([sample((*source.at, channel)) for channel in range(source.channels)])
+    return sample(source.at)
