@@ -80,6 +80,11 @@ def plan_of(layer: Any) -> Plan | None:
     return origin.plan if layer is not None and (origin := _origins.get(layer)) else None
 
 
+def is_from_file(layer: Any) -> bool:
+    origin = _origins.get(layer)
+    return isinstance(origin.recipe, FromFile) if origin else bool(layer.source.path)
+
+
 def source_of(layer: Any) -> Any:
     """The layer that this one was made from, or None. It may have left the viewer."""
     origin = None if layer is None else _origins.get(layer)

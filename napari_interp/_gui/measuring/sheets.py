@@ -16,12 +16,13 @@ from napari_interp._inspection.measuring import marks
 from napari_interp._inspection.measuring.change import ChangeTable, change_of, change_table
 from napari_interp._inspection.measuring.rows import Pairing, title_of
 from napari_interp._inspection.measuring.table import label_table
-from napari_interp._inspection.planes.readout import format_value, short_name
+from napari_interp._inspection.planes.readout import format_value
 from napari_interp._inspection.summary import format_spacing
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Label, colour_from
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
+_GRAVITY = ("lost", "cut", "changed", "")
 _MOVED = "The labels were moved on purpose, so there is no Dice or shift."
 
 
@@ -144,7 +145,7 @@ def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any)
     after, usual, images = volume_of(mask_layer), mask_layer.colormap.map, None
     if image_layer is not None:
         images = _image_before(viewer, mask_layer, image_layer, earlier), volume_of(image_layer)
-    title = _title(before, after, earlier or source)
+    title = _new_spacing(before, after)
 
     def make(progress: Progress) -> Sheet:
         if plan is None:
@@ -157,15 +158,14 @@ def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any)
         )
         masks = [before if mark == "lost" else after for mark in change.marks]
         notes = [*change.notes, *([] if "dice" in saved else [_MOVED])]
-        return Sheet(rows, saved, change.labels, change.pairings, masks, f"{title} {change.summary}", notes)
+        return Sheet(rows, saved, change.labels, change.pairings, masks, title + change.summary, notes)
 
     return Request(make, (before, after, *(images or ())))
 
 
-def _title(before: Volume, after: Volume, earlier: Any) -> str:
-    name = "its source" if earlier is None else f"'{short_name(earlier.name)}'"
+def _new_spacing(before: Volume, after: Volume) -> str:
     old, new = (format_spacing(geometry_of(volume)) for volume in (before, after))
-    return f"Against {name}." if old == new else f"From {old} to {new}, against {name}."
+    return "" if old == new else f"From {old} to {new}.\n"
 
 
 def _change_rows(change: ChangeTable, unit: str, colours: list[str]) -> Rows:
@@ -192,4 +192,5 @@ def _change_rows(change: ChangeTable, unit: str, colours: list[str]) -> Rows:
         ]
     headings.append(Heading("volume_ml", "mL\nbefore", "The volume before.", _millilitres))
     marked = [("name", *columns) if mark else () for mark, columns in zip(change.marks, change.tripped)]
-    return Rows(frame, headings, colours, marked)
+    gravest_first = sorted(range(len(frame)), key=lambda row: _GRAVITY.index(change.marks[row]))
+    return Rows(frame, headings, colours, marked, gravest_first)

@@ -36,6 +36,8 @@ class Rows:
     colours: Sequence[str] = ()
     marked: Sequence[Sequence[str]] = ()
     """The columns that are shown in amber."""
+    order: Sequence[int] = ()
+    """How the rows start out, if not as in the frame."""
 
 
 class _Model(QAbstractTableModel):
@@ -46,7 +48,7 @@ class _Model(QAbstractTableModel):
 
     def set_rows(self, rows: Rows) -> None:
         self.beginResetModel()
-        self.rows, self.order = rows, list(range(len(rows.frame)))
+        self.rows, self.order = rows, list(rows.order or range(len(rows.frame)))
         self.endResetModel()
 
     def rowCount(self, parent: Any = None) -> int:

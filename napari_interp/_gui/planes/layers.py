@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Labels
 
+from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.placement import frame_of, index_to_world, stored_orientation
@@ -111,6 +112,7 @@ def _source(layer: Any) -> Source:
         volume.shape[-4] if is_rgb else 0,
         stored_orientation(layer),
         *unit_of(layer),
+        is_file=origins.is_from_file(layer),
     )
 
 

@@ -33,7 +33,7 @@ class Pane(QWidget):
     windowed = Signal(float, float)
     """The pixels by which the window was dragged, across and down."""
     marked = Signal()
-    entered = Signal()
+    hovered = Signal(bool)
     double_clicked = Signal()
 
     def __init__(self, state: State, name: str) -> None:
@@ -150,9 +150,10 @@ class Pane(QWidget):
             self.pointed.emit(self.plane.to_patient(*_pixel(event).tolist()))
 
     def enterEvent(self, event: Any) -> None:
-        self.entered.emit()
+        self.hovered.emit(True)
         self.update()
 
     def leaveEvent(self, event: Any) -> None:
         self.pointed.emit(None)
+        self.hovered.emit(False)
         self.update()

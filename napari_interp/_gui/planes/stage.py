@@ -6,9 +6,11 @@ from qtpy.QtCore import QEvent, Qt, Signal
 from qtpy.QtWidgets import QDockWidget, QGridLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from napari_interp._gui.planes.pane import Pane
+from napari_interp._inspection.planes.readout import BETWEEN
 
 ALL, CANVAS, WELCOME = "all four", "napari", "welcome"
 """What can fill the stage, besides one pane."""
+_MARGIN_PIXELS = 8
 _CELLS = ((0, 0), (0, 1), (1, 0), (1, 1))
 
 
@@ -35,7 +37,7 @@ class Stage(QWidget):
         self._parts = {pane.name: pane for pane in panes} | {CANVAS: canvas}
         self._canvas_policy, self._bar, self._welcome = canvas.sizePolicy(), bar, welcome
         self.readout, self.message = _line_of_text(wraps=False), _line_of_text(wraps=True)
-        self.readout.setStyleSheet("font-weight: bold")
+        self.readout.setStyleSheet("font-size: 12px; font-weight: bold")
         self.show_readout("")
         self.filled_by = ""
         self._grid, column = QGridLayout(), QVBoxLayout(self)
@@ -76,7 +78,15 @@ class Stage(QWidget):
 
     def show_readout(self, text: str) -> None:
         """It always has two lines, so that the panes keep their size."""
-        self.readout.setText(text or " \n ")
+        self.readout.setText("\n".join(map(self._fitting, (text or " \n ").splitlines())))
+
+    def _fitting(self, line: str) -> str:
+        """A number must not lose its last digits at the edge, so whole parts are left out."""
+        parts, measure = line.split(BETWEEN), self.readout.fontMetrics().horizontalAdvance
+        while self.isVisible() and len(parts) > 1 and measure(line) > self.width() - _MARGIN_PIXELS:
+            parts.pop()
+            line = BETWEEN.join([*parts, "…"])
+        return line
 
     def show_message(self, text: str, colour: str) -> None:
         if text != self.message.text():

@@ -93,7 +93,7 @@ class Planes(Dock):
         for name, pane in self.panes.items():
             pane.changed.connect(lambda: self.attempt(self._show_state))
             pane.pointed.connect(self._pointing.point_at)
-            pane.entered.connect(self._show_hint)
+            pane.hovered.connect(self._show_hint)
             pane.windowed.connect(lambda *pixels: self.attempt(partial(self.window_controls.drag, *pixels)))
             pane.marked.connect(lambda: self.attempt(self._show_measure))
             pane.double_clicked.connect(partial(self._toggle_filling, name))
@@ -149,8 +149,8 @@ class Planes(Dock):
         if self.bar.filled_by.value == CANVAS:
             self.bar.filled_by.value = ALL
 
-    def _show_hint(self) -> None:
-        self.viewer.status = HINTS[self.state.tool]
+    def _show_hint(self, is_in_pane: bool) -> None:
+        self.viewer.status = HINTS[self.state.tool] if is_in_pane else ""
 
     def show_planes(self) -> None:
         """Leave any grid, and bring the planes and the table of labels into sight."""

@@ -10,6 +10,7 @@ from napari_interp._kernels.padding import is_padding
 from napari_interp._spatial.geometry import map_points
 from napari_interp._spatial.orientation import reoriented
 
+BETWEEN = "  |  "
 _NAME_LETTERS = 24
 
 
@@ -47,6 +48,8 @@ def read_out(scene: Scene, point: Array) -> str:
         (one for one in sources if one.volume.kind == "image"), key=lambda one: one is not subject
     )
     values = [_value(image, point) for image in images]
+    if images and images[0].is_unit_assumed and values[0].endswith(images[0].unit):
+        values[0] += " (assumed)"
     if len(images) > 1:
         values = [f"{short_name(image.name)}: {value}" for image, value in zip(images, values)]
     names = dict.fromkeys(_label(one, point) for one in sources if one.volume.kind == "labels")
@@ -54,7 +57,7 @@ def read_out(scene: Scene, point: Array) -> str:
     finest = subject.geometry.spacing.min()
     position = "  ".join(f"{letter} {format_mm(at, finest)}" for letter, at in zip("RAS", point.tolist()))
     lines = [*values[:1], labels, *values[1:]], [f"{position} mm", _index(subject, point)]
-    return "\n".join("  |  ".join(filter(None, parts)) for parts in lines)
+    return "\n".join(BETWEEN.join(filter(None, parts)) for parts in lines)
 
 
 def _read(source: Source, voxel: Shape) -> Array:
@@ -69,7 +72,7 @@ def _value(image: Source, point: Array) -> str:
     text = ", ".join(format_value(value) for value in values.tolist())
     if is_padding(values, image.volume.description.padding).any():
         return f"{text} (padding)"
-    return f"{text} {image.unit}{' (assumed)' if image.is_unit_assumed else ''}".strip()
+    return f"{text} {image.unit}".strip()
 
 
 def _label(mask: Source, point: Array) -> str:
@@ -90,4 +93,4 @@ def _index(source: Source, point: Array) -> str:
         return f"index {', '.join(map(str, voxel))}"
     to_stored = reoriented(source.geometry, source.stored_orientation).world_to_index @ source.geometry.affine
     k, j, i = np.rint(map_points(to_stored, voxel)).astype(int).tolist()
-    return f"file voxel i {i}  j {j}  k {k}"
+    return f"voxel i {i}  j {j}  k {k}{' in the file' if source.is_file else ''}"

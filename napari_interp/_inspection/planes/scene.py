@@ -30,6 +30,7 @@ class Source:
     stored_orientation: str | None = None
     unit: str = ""
     is_unit_assumed: bool = False
+    is_file: bool = False
 
     @cached_property
     def geometry(self) -> Geometry:
