@@ -49,7 +49,7 @@ class CurvePlot(QWidget):
     def paintEvent(self, event: Any) -> None:
         if (curve := self.curve) is None:
             return
-        painter, area = QPainter(self), QRectF(self.rect()).adjusted(44, 18, -10, -18)
+        painter, area = QPainter(self), QRectF(self.rect()).adjusted(44, 18, -16, -18)
         painter.fillRect(self.rect(), _PAPER)
         font = painter.font()
         font.setPixelSize(10)
@@ -71,13 +71,13 @@ class CurvePlot(QWidget):
             _rule(painter, QPointF(area.left(), y(tick)), QPointF(area.right(), y(tick)))
             painter.drawText(QRectF(0, y(tick) - 6, 41, 12), Qt.AlignmentFlag.AlignRight, f"{tick:g}")
         title = f"{curve.unit or 'value'} against {curve.along_name}"
+        title += f" in {curve.along_unit}" if curve.along_unit else ""
         if self._pointer is not None:
             at = int(np.abs(x(curve.along) - self._pointer).argmin())
             across = x(curve.along[at])
             painter.drawLine(QPointF(across, area.top()), QPointF(across, area.bottom()))
-            title = (
-                f"{format_value(curve.values[at])} {curve.unit} at {curve.along[at]:.4g} {curve.along_name}"
-            )
+            value = f"{format_value(curve.values[at])} {curve.unit}".strip()
+            title = f"{value} at {curve.along_name} {curve.along[at]:.4g} {curve.along_unit}"
         painter.drawText(QPointF(area.left(), 12), title)
         _draw_curve(painter, x(curve.along), y(curve.values))
         painter.end()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QPointF, QRectF, Qt
-from qtpy.QtGui import QColor, QImage, QPainter, QPen
+from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 
 from napari_interp._gui.planes.state import State
 from napari_interp._inspection.planes.marks import Mark
@@ -17,6 +17,7 @@ from napari_interp._kernels.arrays import Array
 PANE_COLOURS = {"axial": "#f2777a", "coronal": "#99cc7f", "sagittal": "#f5c97b"}
 """A plane has the same colour as a frame around its own pane, and as a line in the other two."""
 _MARK = "#5fd0ff"
+_EXTENT = QColor(255, 255, 255, 60)
 _SHADE = QColor(0, 0, 0, 150)
 _GAP_PIXELS = 9
 """The lines stop this short of the crosshair, so that they do not hide what it points at."""
@@ -52,6 +53,7 @@ def draw_overlay(painter: Any, state: State, name: str, plane: Plane, *, with_ha
     font.setPixelSize(12)
     painter.setFont(font)
     if state.shows_crosshair:
+        _draw_extent(painter, state, plane)
         _draw_crosshair(painter, state, name, plane, with_handles)
     for mark in state.marks_on(plane):
         _draw_mark(painter, mark, state.captions.get(mark, ""), plane)
@@ -102,6 +104,14 @@ def write(painter: Any, plane: Plane, text: str, place: tuple[float, float], col
 
 def _line(painter: Any, start: Array, end: Array) -> None:
     painter.drawLine(QPointF(*start.tolist()), QPointF(*end.tolist()))
+
+
+def _draw_extent(painter: Any, state: State, plane: Plane) -> None:
+    """Air and what lies outside a scan are both black."""
+    if subject := state.scene.subject:
+        corners = plane.outline_of(subject.geometry).tolist()
+        painter.setPen(QPen(_EXTENT, 1))
+        painter.drawPolygon(QPolygonF([QPointF(*corner) for corner in corners]))
 
 
 def _draw_crosshair(painter: Any, state: State, name: str, plane: Plane, with_handles: bool) -> None:

@@ -32,6 +32,8 @@ class Pane(QWidget):
     """The point under the pointer, or None once it has left or is dragging."""
     windowed = Signal(float, float)
     """The pixels by which the window was dragged, across and down."""
+    pressed = Signal()
+    released = Signal()
     marked = Signal()
     hovered = Signal(bool)
     double_clicked = Signal()
@@ -96,6 +98,7 @@ class Pane(QWidget):
         if self._state.scene.layers and self._drag is None:
             pixel = _pixel(event)
             self._drag = self._drag_for(event, pixel), pixel
+            self.pressed.emit()
             self.pointed.emit(None)
             if self._drag[0] == self._gestures.move:
                 self._drag_to(pixel)
@@ -130,6 +133,7 @@ class Pane(QWidget):
         self._drag = None
         if self._gestures.end():
             self.marked.emit()
+        self.released.emit()
 
     def mouseDoubleClickEvent(self, event: Any) -> None:
         if event.button() == Qt.MouseButton.LeftButton:

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QFileDialog
 
@@ -15,7 +16,7 @@ from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.pairing import scan_for
 from napari_interp._gui.layers.view import go_to_item
-from napari_interp._gui.layers.volumes import is_image, is_mask
+from napari_interp._gui.layers.volumes import data_of, is_image, is_mask
 from napari_interp._gui.measuring.marks import MarksPanel
 from napari_interp._gui.measuring.sheets import Request, Sheet, change_request, labels_request
 from napari_interp._gui.measuring.table import LabelView, Rows
@@ -58,6 +59,7 @@ class Measure(Dock):
         self._finder, self._saver = Worker(self.native, self.fail), Worker(self.native, self.fail)
         self.workers += [self._finder, self._saver, self.marks.worker]
         self._is_image_chosen, self._is_stale = False, True
+        self._slice: tuple[Any, ...] = ()
         self._rest = QTimer(self.native)
         self._rest.setSingleShot(True)
         self._rest.timeout.connect(lambda: self.attempt(self._measure))
@@ -118,6 +120,14 @@ class Measure(Dock):
     def _follow_layer(self, event: Any) -> None:
         if event.type in _CONTENTS or (event.type == "colormap" and event.sources[0] is self.mask.value):
             self.layer_edited(event.sources[0])
+        elif event.type == "set_data" and event.sources[0] is self.mask.value:
+            # All that tells of an undone stroke is that the same slice is shown again.
+            before, self._slice = self._slice, self._slice_on_screen()
+            if before == self._slice and isinstance(data_of(self.mask.value), np.ndarray):
+                self._measure_soon()
+
+    def _slice_on_screen(self) -> tuple[Any, ...]:
+        return self.viewer.dims.point, self.viewer.dims.order, self.viewer.dims.ndisplay
 
     def layer_edited(self, layer: Any) -> None:
         chosen = [choice.value for choice in self.layer_choices]
@@ -146,7 +156,7 @@ class Measure(Dock):
     def _measure(self, unasked: bool = True) -> None:
         if is_covered(self.native):
             return
-        self._is_stale = False
+        self._is_stale, self._slice = False, self._slice_on_screen()
         try:
             request = None if self.mask.value is None else self._request()
         except ValueError as error:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from magicgui import widgets
 from napari.utils.notifications import NotificationSeverity, notification_manager
 
 from napari_interp._gui.docks import find_widget, show_widget
@@ -25,24 +24,25 @@ from napari_interp._gui.planes.pointing import Pointing
 from napari_interp._gui.planes.saving import FigureControls
 from napari_interp._gui.planes.stage import ALL, CANVAS, WELCOME, Stage
 from napari_interp._gui.planes.state import State, Tool
+from napari_interp._gui.planes.steering import OWN_SLICES, Steering
 from napari_interp._gui.planes.welcome import welcome_page
 from napari_interp._gui.planes.windowing import WindowControls
 from napari_interp._gui.qt.canvas import canvas_widget
-from napari_interp._gui.qt.layout import labelled, row
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._inspection.planes.crosshair import UPRIGHT
 from napari_interp._inspection.planes.marks import Mark
 from napari_interp._inspection.planes.readout import voxel_at
-from napari_interp._kernels.arguments import numbers
 from napari_interp._kernels.arrays import Array
-from napari_interp._recipes.typed import parse_array
 
 _LOOKS = ("visible", "contrast_limits", "colormap", "gamma", "opacity", "blending", "interpolation2d")
 _LABEL_LOOKS = ("selected_label", "show_selected_label")
 _CONTENTS = ("labels_update", "name", "features", "metadata")
 """Events that change a layer's voxels or their meaning, besides those that every widget follows."""
 _ASSUMED = "'{}' says nothing of the patient's directions, so its letters are assumed."
+_TILTED = (
+    f"This scan is tilted by {{:.0f}}°. These are true patient planes; the Planes tab has '{OWN_SLICES}'."
+)
 
 
 class Planes(Dock):
@@ -67,32 +67,22 @@ class Planes(Dock):
         self._subject_id = 0
         """The id of the layer that leads. The layer itself would be kept alive."""
         self._notes = ""
-        self._said = "", ""
-        self._fill_tab()
+        self._said = self._said_before_drag = "", ""
+        self.look = LookOptions()
+        self.steering = Steering(self, self.state, self._read_layers)
+        self.figure = FigureControls(self, self.state, self.stage)
+        self.body.extend([self.look, self.steering, self.figure, mouse_guide()])
         self.finish()
         self._connect()
         self.choose_tool("crosshair")
         self._read_layers()
 
-    def _fill_tab(self) -> None:
-        self.look = LookOptions()
-        self.typed_point = widgets.LineEdit(tooltip="Three numbers: mm to the right, the front and the head.")
-        go = self.action("Go", "Move the crosshair to this position.", self._go_to_typed)
-        self.figure = FigureControls(self, self.state, self.stage)
-        self.body.extend(
-            [
-                self.look,
-                labelled(row(self.typed_point, go, label="go to R, A, S")),
-                self.action("Reset the planes", "Undo any turn, pan and zoom.", self.reset_planes),
-                self.figure,
-                mouse_guide(),
-            ]
-        )
-
     def _connect(self) -> None:
         for name, pane in self.panes.items():
             pane.changed.connect(lambda: self.attempt(self._show_state))
             pane.pointed.connect(self._pointing.point_at)
+            pane.pressed.connect(self._drag_began)
+            pane.released.connect(self._drag_ended)
             pane.hovered.connect(self._show_hint)
             pane.windowed.connect(lambda *pixels: self.attempt(partial(self.window_controls.drag, *pixels)))
             pane.marked.connect(lambda: self.attempt(self._show_measure))
@@ -100,7 +90,6 @@ class Planes(Dock):
         self.stage.notified.connect(lambda text: self.say(text, WARNING))
         self.bar.filled_by.changed.connect(self._read_layers_soon)
         self.look.changed.connect(self._read_layers_soon)
-        self.typed_point.native.returnPressed.connect(lambda: self.attempt(self._go_to_typed))
         dims = self.viewer.dims.events
         self.listen(dims.point, self._sliders_moved)
         self.listen(dims.ndisplay, lambda event: self._link.follow_soon(even_if_unmoved=True))
@@ -131,7 +120,16 @@ class Planes(Dock):
         self._show_message()
 
     def _show_message(self) -> None:
-        self.stage.show_message(*(self._said if self._said[0] else (self._notes, WARNING)))
+        messages = self._said, (self._notes, WARNING), (self._tilt_note(), "")
+        self.stage.show_message(*next((message for message in messages if message[0]), ("", "")))
+
+    def _drag_began(self) -> None:
+        self._said_before_drag = self._said
+
+    def _drag_ended(self) -> None:
+        """An old message goes now, since the panes would change their size under a drag."""
+        if self._said is self._said_before_drag:
+            self.say("")
 
     def _attempt_afresh(self, action: Callable[[], None]) -> None:
         self.say("")
@@ -165,29 +163,13 @@ class Planes(Dock):
             self._read_layers()
 
     def _tab_clicked(self, dock: Any) -> None:
-        ours = (self, find_widget(self.viewer, "Measure"))
-        if any(widget is not None and widget.native.parent() is dock for widget in ours):
+        if self.native.parent() is dock:
             self.later(self.leave_grid)
 
     def go_to(self, point: Array, *, snap: bool = True) -> None:
         self.leave_grid()
         self.state.crosshair.move_to(point, snap=snap)
         self.state.crosshair.reveal()
-        self._show_state()
-
-    def _go_to_typed(self) -> None:
-        typed = parse_array(self.typed_point.value, "the position").ravel().tolist()
-        if len(typed) != 3:
-            raise ValueError(f"the position is '{self.typed_point.value}'; type three numbers, in RAS mm")
-        point = np.array(numbers("the position", typed))
-        self.go_to(point, snap=False)
-        is_reached = np.allclose(self.state.crosshair.position, point)
-        self.say(
-            "" if is_reached else "That lies outside the scan, so the crosshair stopped at its edge.", WARNING
-        )
-
-    def reset_planes(self) -> None:
-        self.state.crosshair.straighten()
         self._show_state()
 
     def go_to_mark(self, mark: Mark) -> None:
@@ -282,6 +264,14 @@ class Planes(Dock):
         if is_new and voxel_at(scene.subject, crosshair.position) is None:
             crosshair.centre_on(scene.subject.geometry)
         return [_ASSUMED.format(layer.name)] if has_assumed_frame(layer) else []
+
+    def _tilt_note(self) -> str:
+        """A thin, tilted series is only a band in a patient plane, which could be taken for a fault."""
+        subject, crosshair = self.state.scene.subject, self.state.crosshair
+        if subject is None or any(crosshair.obliquity(name) > 0.05 for name in UPRIGHT):
+            return ""
+        degrees = subject.geometry.tilt_degrees
+        return _TILTED.format(degrees) if degrees >= 1 else ""
 
     def _show_state(self) -> None:
         self._drawing.redraw()

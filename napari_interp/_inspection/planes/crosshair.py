@@ -139,6 +139,19 @@ class Crosshair:
                 self.planes[name] = fitted
 
 
+def along_slices(grid: Geometry, slice_axis: int) -> dict[str, Plane]:
+    """The patient planes, turned until the nearest one lies in a grid's slices, with its rows level."""
+    normal = grid.world_to_index[slice_axis, :3]
+    nearest = max(UPRIGHT.values(), key=lambda plane: abs(plane.normal @ normal))
+    in_slice = np.delete(grid.directions, slice_axis, axis=1).T
+    right = in_slice[np.abs(in_slice @ nearest.right).argmax()]
+    right = right * np.sign(right @ nearest.right)
+    normal = normal * np.sign(normal @ nearest.normal) / np.linalg.norm(normal)
+    turned = np.column_stack([right, np.cross(normal, right), normal])
+    rotation = turned @ np.array([nearest.right, nearest.down, nearest.normal])
+    return {name: facing(rotation @ plane.right, rotation @ plane.down) for name, plane in UPRIGHT.items()}
+
+
 def _on_a_slice(point: Array, plane: Plane, grid: Geometry) -> Array:
     if (axis := plane.slice_axis(grid)) is None:
         return point

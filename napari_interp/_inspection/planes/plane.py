@@ -80,6 +80,22 @@ class Plane:
         centre = self.centre + across * self.right + along * self.down
         return replace(self, centre=centre, mm_per_pixel=mm_per_pixel)
 
+    def outline_of(self, geometry: Geometry) -> Array:
+        """The (n, 2) pixels at the corners of the polygon in which it cuts a grid, in order around it."""
+        corners = geometry.corners
+        depths = (corners - self.centre) @ self.normal
+        # Two corners share an edge if their numbers differ in one bit.
+        edges = [(first, first | bit) for first in range(8) for bit in (1, 2, 4) if not first & bit]
+        cuts = [
+            self.to_pixel(corners[a] + (corners[b] - corners[a]) * depths[a] / (depths[a] - depths[b]))
+            for a, b in edges
+            if (depths[a] < 0) != (depths[b] < 0)
+        ]
+        if not cuts:
+            return np.zeros((0, 2))
+        x, y = (cuts - np.mean(cuts, axis=0)).T
+        return np.array(cuts)[np.argsort(np.arctan2(y, x))]
+
     def slice_axis(self, geometry: Geometry) -> int | None:
         """The axis of a grid whose slices are parallel to this plane, if it has one."""
         gradients = geometry.world_to_index[:3, :3]

@@ -17,12 +17,15 @@ class Curve:
     along: Array
     values: Array
     along_name: str
-    """What the first axis counts, such as "mm" or "s"."""
+    along_unit: str
     unit: str
     deviations: Array | None = None
 
     def as_table(self) -> pd.DataFrame:
-        columns = {self.along_name: self.along, self.unit or "value": self.values}
+        columns = {
+            f"{self.along_name} {self.along_unit}".strip(): self.along,
+            f"value {self.unit}".strip(): self.values,
+        }
         return pd.DataFrame(columns | ({} if self.deviations is None else {"std": self.deviations}))
 
 
@@ -46,7 +49,7 @@ def read_mark(mark: Mark, subject: Source) -> Reading:
         along, values = profile(subject.volume, mark.start, mark.end, at=subject.at)
         if np.isnan(values).all():
             return Reading(f"{size}, outside '{name}'.")
-        return Reading(f"{size} across '{name}'.", Curve(along, values, "mm", subject.unit))
+        return Reading(f"{size} across '{name}'.", Curve(along, values, "distance", "mm", subject.unit))
     inside = region(subject.volume, mark.start, mark.length, mark.normal, at=subject.at)
     if not inside.count:
         return Reading(f"{size}. It holds no voxel of '{name}'.")
@@ -70,5 +73,9 @@ def read_series(point: Array, subject: Source) -> Reading:
 def _over_time(subject: Source, centre: Array, radius_mm: float, normal: Array | None) -> Curve:
     times, means, deviations = time_curve(subject.volume, centre, radius_mm, normal, at=subject.at)
     axis = subject.volume.description.axes[time_axis(subject.volume)]
-    along_name = "s" if axis.step else {"time": "time point", "channel": "channel"}.get(axis.kind, "volume")
-    return Curve(times, means, along_name, subject.unit, deviations if radius_mm else None)
+    along_name = (
+        "time" if axis.step else {"time": "time point", "channel": "channel"}.get(axis.kind, "volume")
+    )
+    return Curve(
+        times, means, along_name, "s" if axis.step else "", subject.unit, deviations if radius_mm else None
+    )

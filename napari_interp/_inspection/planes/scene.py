@@ -12,6 +12,7 @@ from napari_interp._inspection.planes.plane import Plane
 from napari_interp._inspection.planes.sampling import Slab, sample_plane, sample_slab
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.orientation import turns
 from napari_interp._spatial.volume import Volume, geometry_of
 
 
@@ -35,6 +36,11 @@ class Source:
     @cached_property
     def geometry(self) -> Geometry:
         return geometry_of(self.volume)
+
+    @property
+    def slice_axis(self) -> int:
+        """The axis along which its file stacks slices."""
+        return turns(self.geometry, self.stored_orientation)[0][0] if self.stored_orientation else 0
 
     def level_for(self, plane: Plane) -> Volume:
         """The coarsest level that loses no detail which a pixel could show."""
