@@ -73,6 +73,36 @@ def compare_modes():
     return scene
 
 
+def planes():
+    from napari_interp._inspection.planes.marks import Mark
+
+    scene = Scene()
+    scene.viewer.open_sample("napari-interp", "phantom")
+    measure, planes = scene.front("Measure"), scene.widgets["Planes"]
+    scene.wait()
+    measure.go_to_row(LABELS.index("liver") - 1)
+    scene.wait()
+    axial = planes.panes["axial"].plane
+    ends = (axial.to_patient(x * axial.size[0], y * axial.size[1]) for x, y in ((0.17, 0.45), (0.68, 0.56)))
+    planes.state.marks.append(Mark("ruler", *ends, axial.normal))
+    planes.go_to(planes.state.crosshair.position)
+    return scene
+
+
+def change():
+    scene = Scene()
+    scene.viewer.open_sample("napari-interp", "phantom")
+    resize = scene.front("Resize")
+    resize.form.by.value = "spacing"
+    resize.form.set({"spacing": 6})
+    resize.apply()
+    scene.wait()
+    scene.front("Measure")
+    scene.wait()
+    scene.widgets["Measure"].go_to_row(LABELS.index("left kidney") - 1)
+    return scene
+
+
 def probe():
     scene = Scene((1366, 900))
     scene.open(SAMPLES / "phantom_ct.nii.gz")
@@ -80,6 +110,7 @@ def probe():
     scene.widgets["Resize"].apply()
     scene.wait()
     result, index = scene.viewer.layers[-1], (47, 139, 158)
+    scene.widgets["Planes"].bar.filled_by.value = "napari"
     scene.front("Probe")
     scene.viewer.dims.point = scene.viewer.cursor.position = tuple(result.data_to_world(index))
     scene.viewer.scene.camera.update({"center": scene.viewer.cursor.position, "zoom": 7})
@@ -113,6 +144,7 @@ def diagnose():
 def folding():
     scene = Scene()
     scene.open(SAMPLES / "phantom_ct.nii.gz")
+    scene.widgets["Planes"].bar.filled_by.value = "napari"
     warp = scene.front("Warp")
     warp.form.by.value = "transform files"
     warp.form.set({"transform": [SAMPLES / "phantom_warp.nii.gz"]})
@@ -142,6 +174,8 @@ def wrong_block():
 
 
 PICTURES = {
+    "planes": planes,
+    "change": change,
     "compare-modes": compare_modes,
     "probe": probe,
     "crop": crop,

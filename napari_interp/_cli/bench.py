@@ -18,6 +18,8 @@ _SECTIONS = {
     "ladder": ("speed", "ladder"),
     "windows": ("speed", "window_sweep"),
     "previews": ("budgets", "previews"),
+    "planes": ("viewer", "planes"),
+    "labels": ("viewer", "labels"),
     "memory": ("budgets", "memory"),
     "growth": ("budgets", "growth"),
     "loading": ("budgets", "loading"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, add_flags
-from napari_interp._inspection.summary import describe
+from napari_interp._inspection.summary import describe, spelt_out
 from napari_interp._io.errors import ChoiceError
 from napari_interp._kernels.arguments import one_of
 from napari_interp._recipes.options import DTYPE
@@ -40,7 +40,9 @@ def _info(args: argparse.Namespace) -> int:
     decimals = 3 - int(np.log10(min(volume.spacing)))  # a header's rounding is not worth showing
     centre = ", ".join(f"{at:.6g}" for at in geometry_of(volume).centre.round(decimals) + 0.0)
     affine = np.array2string(volume.affine[:3] + 0.0, precision=6, suppress_small=True, prefix=" " * 13)
-    for name, text in (describe(volume) | {"centre": f"{centre} (RAS mm)", "affine": affine}).items():
+    towards = spelt_out(geometry_of(volume).orientation)
+    place = {"centre": f"{centre} (RAS mm)", "affine": affine, "axes grow": towards}
+    for name, text in (describe(volume) | place).items():
         print(f"{name + ':':13}{text}")
     return 0
 

@@ -79,13 +79,18 @@ def _meaning(volume: Volume) -> dict[str, str]:
     return {name: text for name, text in lines.items() if text}
 
 
+def spelt_out(orientation: str) -> str:
+    """Our letters run from the slowest axis to the fastest, and nibabel's the other way."""
+    return f"{', '.join(_TOWARDS[letter] for letter in orientation)} (as i, j, k: {orientation[::-1]})"
+
+
 def describe(volume: Volume, stored_orientation: str | None = None) -> dict[str, str]:
     """A layer's axes were turned on opening. Given their order in its file, it is described as that is."""
     geometry, (values, complete) = geometry_of(volume), glimpse(volume.data)
     geometry = reoriented(geometry, stored_orientation) if stored_orientation else geometry
     low, high = value_range(values, volume.description.effective_padding)
     unit = f" {volume.description.unit}" if volume.description.unit else ""
-    orientation = f"{geometry.orientation} ({', '.join(_TOWARDS[letter] for letter in geometry.orientation)})"
+    orientation = geometry.orientation
     if geometry.tilt_degrees > 0.05:
         orientation += f", {geometry.tilt_degrees:.1f}° oblique"
     if geometry.shear_degrees > 0.05:

@@ -35,6 +35,7 @@ def test_info(cli):
         "range:       -5 to 9",
         "centre:      0, -0.5, 0.5 (RAS mm)",
     ]
+    assert cli("info small.nrrd").endswith("axes grow:   right, posterior, superior (as i, j, k: SPR)\n")
     assert "3 x 2 x 1, int16 labels" in cli("info small.nrrd --labels --orientation ipl")
     assert "4 x 4 x 4 mm" in cli("info small.nrrd --input-spacing 4")
 
@@ -195,12 +196,12 @@ def test_paths_with_spaces_and_other_scripts(cli, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "rows", "cells"),
     [
-        ("", 6, 4),
-        ("--rebuild-grid --plane coronal --slice 0 --window 'soft tissue'", 6, 4),
+        ("", 8, 4),
+        ("--rebuild-grid --plane coronal --slice 0 --window 'soft tissue'", 8, 4),
         ("--view precision --twist 30", 4, 4),
         ("--operation resize", 2, 2),
         ("--operation resize --view matrix --size 9", 1, 3),
-        ("--operation filter --kernel '1 2 1'", 3, 4),
+        ("--operation filter --kernel '1 2 1'", 4, 4),
     ],
 )
 def test_compare(cli, flags, rows, cells):

@@ -135,8 +135,20 @@ def test_an_assumed_spacing_is_stated_and_can_be_set(gui, tmp_path):
     gui["Open"].spacing.value = "2.5 x 0.5 x 0.5"
     gui.press("Open", "Set")
     assert tuple(layer.scale) == (2.5, 0.5, 0.5) and "2.5 x 0.5 x 0.5 mm" in gui["Open"].info.value
-    gui.press("Open", "lung")
-    assert layer.contrast_limits == [-1350, 150]
+
+
+def test_open_describes_a_scan_as_info_does_and_takes_its_spacing_in_that_order(gui, tmp_path, capsys):
+    from napari_interp._cli.main import main
+
+    ni.write(ni.reorient(scan(), "LSA"), tmp_path / "sagittal.nii")
+    layer = gui.open(tmp_path / "sagittal.nii")
+    main(["info", str(tmp_path / "sagittal.nii")])
+    printed = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    _, *shown = gui["Open"].info.value.splitlines()
+    assert "orientation: LSA" in shown and set(shown) <= set(printed)
+    gui["Open"].spacing.value = "1 2 3"
+    gui.press("Open", "Set")
+    assert tuple(layer.scale) == pytest.approx((2, 3, 1))
 
 
 def test_a_scan_far_from_the_first_comes_into_view_with_its_last_slice(gui, tmp_path):

@@ -130,8 +130,8 @@ def test_the_unit_is_shown_wherever_values_are(gui):
     gui["Open"], gui.wait()
     assert "199 Gy" in gui["Open"].info.value
     gui.press("Compare modes", "Apply")
-    *differences, distance = (name for name, _, _ in gui["Compare modes"].table.rows)
-    assert all(name.endswith(", Gy") for name in differences) and distance.endswith(", mm")
+    units = [name.split(", ")[-1] for name, _, _ in gui["Compare modes"].table.rows]
+    assert units == [*["Gy"] * 5, "mm", "share", "share"]
     assert volume_of(gui.layers["from padding, True"]).description.unit is None
     gui.press("Compare modes", "Clear")
     gui.apply("Resize")

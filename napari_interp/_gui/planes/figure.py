@@ -8,9 +8,9 @@ from PIL import Image
 from qtpy.QtCore import QRect
 from qtpy.QtGui import QColor, QImage, QPainter
 
-from napari_interp._gui.planes.overlay import as_image, draw_overlay
+from napari_interp._gui.planes.overlay import draw_overlay
 from napari_interp._gui.planes.state import State
-from napari_interp._inspection.planes.painting import blank
+from napari_interp._gui.qt.images import as_image, as_pixels
 from napari_interp._inspection.planes.plane import Plane
 from napari_interp._inspection.planes.scene import Painter, Scene
 from napari_interp._io.atomic import replacing
@@ -57,8 +57,7 @@ class Figure:
 
     def assembled(self, pictures: dict[str, Array], state: State) -> Array:
         """The whole figure, with its letters. They need Qt, so it is for the GUI thread."""
-        pixels = blank(*self.size)
-        image = QImage(pixels.data, *self.size, 4 * self.size[0], QImage.Format.Format_RGBX8888)
+        image = QImage(*self.size, QImage.Format.Format_RGB32)
         painter = QPainter(image)
         for name, (left, top, plane) in self.cells.items():
             cell = QRect(left, top, *plane.size)
@@ -75,7 +74,7 @@ class Figure:
                     left, top, rule if left else cell.width(), rule if top else cell.height(), QColor("grey")
                 )
         painter.end()
-        return pixels
+        return as_pixels(image)
 
 
 def _in_units_of(plane: Plane, scale: float) -> Plane:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QPointF, QRectF, Qt
-from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
+from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from napari_interp._gui.planes.state import State
 from napari_interp._inspection.planes.marks import Mark
@@ -22,13 +22,6 @@ _SHADE = QColor(0, 0, 0, 150)
 _GAP_PIXELS = 9
 """The lines stop this short of the crosshair, so that they do not hide what it points at."""
 _EDGE_PIXELS = 3
-
-
-def as_image(picture: Array) -> Any:
-    height, width = picture.shape[:2]
-    image = QImage(picture.data, width, height, 4 * width, QImage.Format.Format_RGBX8888)
-    # The conversion also copies the pixels, which the first image only borrows.
-    return image.convertToFormat(QImage.Format.Format_RGB32)
 
 
 def crosshair_lines(state: State, name: str) -> Iterator[tuple[str, Array]]:

@@ -10,8 +10,9 @@ from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.planes.gestures import Drag, Gestures
-from napari_interp._gui.planes.overlay import PANE_COLOURS, as_image, draw_overlay, write
+from napari_interp._gui.planes.overlay import PANE_COLOURS, draw_overlay, write
 from napari_interp._gui.planes.state import State
+from napari_interp._gui.qt.images import as_image
 from napari_interp._inspection.planes.plane import Plane
 from napari_interp._kernels.arrays import Array
 

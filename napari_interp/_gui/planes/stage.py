@@ -94,15 +94,19 @@ class Stage(QWidget):
             self.message.setText(text)
         self.message.setVisible(bool(text))
 
-    def leave(self) -> None:
+    def leave(self, owner: Any) -> None:
+        """It goes to `owner`, unseen, and is freed with that."""
+        # On their way out the panes are left by the pointer, which must start no work.
+        for part in (self, *self.findChildren(Pane)):
+            part.blockSignals(True)
         self._canvas.removeEventFilter(self)
         self._grid.removeWidget(self._canvas)
         self._home.layout().addWidget(self._canvas)
         self._canvas.setSizePolicy(self._canvas_policy)
         self._canvas.show()
         self._home.layout().removeWidget(self)
+        self.setParent(owner)
         self.hide()
-        self.deleteLater()
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
         if event.type() == QEvent.Type.Leave:

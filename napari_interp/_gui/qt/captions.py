@@ -14,7 +14,8 @@ from qtpy.QtWidgets import QApplication
 from vispy.scene.visuals import Image
 from vispy.visuals.transforms import STTransform
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._gui.qt.canvas import canvas_widget
+from napari_interp._gui.qt.images import as_pixels
 
 _WRAPPED = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
 _FONT_PIXELS = range(13, 5, -1)
@@ -128,8 +129,7 @@ class CaptionOverlay:
     """A clear picture over the whole canvas. It is in napari's scene, so screenshots show it."""
 
     def __init__(self, viewer: Any) -> None:
-        # napari has no public way to draw on its canvas, and hands a widget a proxy that hides this one.
-        self._canvas = getattr(viewer, "__wrapped__", viewer).window._qt_viewer.canvas
+        self._canvas = canvas_widget(viewer).canvas
         self._visual = Image(np.zeros((1, 1, 4), np.uint8))
         self._visual.set_gl_state("translucent", depth_test=False)
         self._visual.order = 10**6
@@ -147,7 +147,7 @@ class CaptionOverlay:
         image.fill(0)
         with QPainter(image) as painter:
             lettering.paint(painter)
-        self._visual.set_data(_pixels_of(image))
+        self._visual.set_data(as_pixels(image))
         self._stretch()
         if self._visual.parent is None:
             self._visual.parent = self._canvas.central_widget
@@ -155,10 +155,3 @@ class CaptionOverlay:
 
     def hide(self) -> None:
         self._visual.parent = None
-
-
-def _pixels_of(image: QImage) -> Array:
-    bits = image.constBits()
-    if hasattr(bits, "setsize"):  # PyQt gives a bare pointer, and PySide a buffer.
-        bits.setsize(image.sizeInBytes())
-    return np.frombuffer(bits, np.uint8).reshape(image.height(), image.width(), 4).copy()

@@ -53,7 +53,7 @@ class Measure(Dock):
         choose_one(self._views, self.native)
         self._save = self.action("Save CSV…", "Write the table, unrounded.", self._ask_to_save_table)
         self._read_all = self.action("Read them, and measure", _LAZY, partial(self._measure, unasked=False))
-        self.title, self.table = text_label(), LabelView(self._row_chosen)
+        self.title, self.table = text_label(), LabelView(self.go_to_row)
         self.sheet: Sheet | None = None
         self.marks = MarksPanel(self, self._ask_to_save_curve)
         self._finder, self._saver = Worker(self.native, self.fail), Worker(self.native, self.fail)
@@ -180,7 +180,7 @@ class Measure(Dock):
         if sheet and not sheet.notes and is_assumed:
             self.say(_ASSUMED_HU)
 
-    def _row_chosen(self, place: int) -> None:
+    def go_to_row(self, place: int) -> None:
         if (sheet := self.sheet) is None:
             return
         pairing = sheet.pairings[place]

@@ -34,7 +34,7 @@ from napari_interp._gui.qt.readouts import report_box, set_report
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._inspection.display import PLANES
-from napari_interp._inspection.summary import describe
+from napari_interp._inspection.summary import describe, spelt_out
 from napari_interp._io.errors import ChoiceError
 from napari_interp._kernels.arguments import numbers
 from napari_interp._kernels.threads import Progress
@@ -196,7 +196,9 @@ class Open(Dock):
             self._estimate()
         self.spacing.value = " ".join(f"{step:.7g}" for step in geometry.spacing[_stored_axes(layer)])
         self._describer.start(
-            lambda progress: describe(volume, order),
+            lambda progress: (
+                describe(volume, order) | {"axes grow": spelt_out(order or geometry.orientation)}
+            ),
             lambda facts: set_text(
                 self.info, "\n".join([name, *(f"{key}: {text}" for key, text in facts.items())])
             ),

@@ -52,7 +52,7 @@ class Planes(Dock):
         super().__init__(napari_viewer)
         self.state, self._reader = State(), SceneReader(self.viewer)
         self.panes = {name: Pane(self.state, name) for name in UPRIGHT}
-        self._drawing = Drawing(self.state, list(self.panes.values()), self.native, self.fail)
+        self.drawing = Drawing(self.state, list(self.panes.values()), self.native, self.fail)
         self._link = CanvasLink(self.viewer, self.state.crosshair, self.native, self.attempt)
         windower = Worker(self.native, self.fail)
         self.window_controls = WindowControls(self.viewer, windower, self._attempt_afresh)
@@ -62,7 +62,7 @@ class Planes(Dock):
             canvas_widget(self.viewer), list(self.panes.values()), self.bar.native, self._welcome.native
         )
         self._pointing = Pointing(self, self.state, self.stage, self._link, self.go_to)
-        self.workers += [self._drawing.worker, self._pointing.worker, windower]
+        self.workers += [self.drawing.worker, self._pointing.worker, windower]
         self._is_docked = True
         self._subject_id = 0
         """The id of the layer that leads. The layer itself would be kept alive."""
@@ -109,7 +109,7 @@ class Planes(Dock):
         if self._is_docked:
             self._is_docked = False
             self._pointing.release()
-            self.stage.leave()
+            self.stage.leave(self.native)
             if (measure := find_widget(self.viewer, "Measure")) is not None:
                 measure.marks.follow(State())
 
@@ -170,6 +170,7 @@ class Planes(Dock):
         self.leave_grid()
         self.state.crosshair.move_to(point, snap=snap)
         self.state.crosshair.reveal()
+        self._pointing.point_at(None)
         self._show_state()
 
     def go_to_mark(self, mark: Mark) -> None:
@@ -194,7 +195,7 @@ class Planes(Dock):
 
     def layer_removed(self, layer: Any) -> None:
         self._reader.forget(layer)
-        self._drawing.forget()
+        self.drawing.forget()
         if is_volume(layer) and layer.visible and any(pane.stop_drag() for pane in self.panes.values()):
             self.say(f"'{layer.name}' was deleted, so the drag has ended.", WARNING)
 
@@ -274,7 +275,7 @@ class Planes(Dock):
         return _TILTED.format(degrees) if degrees >= 1 else ""
 
     def _show_state(self) -> None:
-        self._drawing.redraw()
+        self.drawing.redraw()
         self._link.follow_soon()
         self._pointing.read_out()
         if (measure := find_widget(self.viewer, "Measure")) is not None:

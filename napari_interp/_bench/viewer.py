@@ -1,0 +1,87 @@
+"""What the viewer's user waits for: the three planes, and the table of labels."""
+
+import math
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import SimpleITK as sitk
+
+from napari_interp._bench.budgets import SCAN
+from napari_interp._bench.measuring import Lines, Scale, heading, ms, row
+from napari_interp._inspection.measuring.change import measure_change
+from napari_interp._inspection.measuring.table import measure
+from napari_interp._spatial.geometry import assumed_affine
+from napari_interp._spatial.resizing import resample
+from napari_interp._spatial.volume import Volume
+
+_LATTICE = (4, 5, 5)
+_WINDOWS = ((1366, 768), (1920, 1080))
+_TURNS = {"patient planes": 0, "oblique planes": 25}
+
+
+def _scan_and_mask(scale: Scale) -> tuple[Volume, Volume]:
+    """The mask has 100 ellipsoids that touch, and fill about half of it."""
+    shape, affine = scale.shape(*SCAN), assumed_affine((1, 0.7, 0.7))
+    z, y, x = (
+        cells * (index + 0.5) / n for index, n, cells in zip(np.indices(shape, sparse=True), shape, _LATTICE)
+    )
+    numbers = np.arange(1, 1 + math.prod(_LATTICE), dtype=np.uint8).reshape(_LATTICE)
+    is_inside = (z % 1 - 0.5) ** 2 < 0.25 - (y % 1 - 0.5) ** 2 - (x % 1 - 0.5) ** 2
+    labels = numbers[z.astype(int), y.astype(int), x.astype(int)] * is_inside
+    return Volume(scale.ct(*SCAN), affine), Volume(labels, affine, "labels")
+
+
+def _simple_itk_means(image: sitk.Image, mask: sitk.Image) -> list[float]:
+    statistics = sitk.LabelStatisticsImageFilter()
+    statistics.SetUseHistograms(False)
+    statistics.Execute(image, mask)
+    return [statistics.GetMean(label) for label in sorted(statistics.GetLabels()) if label]
+
+
+def labels(scale: Scale) -> Lines:
+    scan, mask = _scan_and_mask(scale)
+    ours = partial(measure, mask, scan)
+    theirs = partial(_simple_itk_means, *(sitk.GetImageFromArray(volume.data) for volume in (scan, mask)))
+    if not np.allclose(ours()["mean"], theirs()):
+        raise ValueError("SimpleITK's means differ from ours, so timing them would mean nothing")
+    coarse_scan, coarse_mask = (resample(volume, spacing=1.5) for volume in (scan, mask))
+    change = partial(measure_change, mask, coarse_mask, images=(scan, coarse_scan))
+    yield from heading((f"100 labels on {scale.text(*SCAN)} int16", "Ours, ms", "SimpleITK, ms"))
+    yield row("the table", *map(ms, scale.race(ours, theirs)))
+    yield row(
+        "the table, with the mask on a 1.5 mm grid",
+        ms(scale.seconds(partial(measure, coarse_mask, scan))),
+        "-",
+    )
+    yield row("what resampling to 1.5 mm changed", ms(scale.seconds(change)), "-")
+
+
+def planes(scale: Scale) -> Lines:
+    """It runs in a process of its own, because Qt ends one that has no display."""
+    command = [sys.executable, "-m", __name__, *["--quick"] * scale.quick]
+    timed = subprocess.run(command, capture_output=True, text=True, check=False)
+    if timed.returncode:
+        cause = (timed.stderr.strip().splitlines() or ["it crashed"])[-1]
+        yield f"Not timed. This section needs Qt and a display. The last message was: {cause}"
+    else:
+        yield from timed.stdout.splitlines()
+
+
+def _planes_in_a_window(scale: Scale) -> Lines:
+    from napari_interp._gui.planes.timing import TimedWindow
+
+    window = TimedWindow(*_scan_and_mask(scale))
+    title = f"A move of the crosshair on {scale.text(*SCAN)} with its mask"
+    yield from heading((title, "Window", "Pane", "Median, ms", "95th percentile, ms"))
+    for size in _WINDOWS:
+        for name, degrees in _TURNS.items():
+            pane = window.arrange(size, degrees)
+            seconds = np.percentile(list(window.moves(2 if scale.quick else 200)), (50, 95))
+            yield row(name, *(f"{width}x{height}" for width, height in (size, pane)), *map(ms, seconds))
+    window.close()
+
+
+if __name__ == "__main__":
+    print(*_planes_in_a_window(Scale("--quick" in sys.argv)), sep="\n")

@@ -1,0 +1,58 @@
+"""Time moves of the crosshair in a real window, for the benchmark."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import napari
+import numpy as np
+from qtpy.QtWidgets import QApplication
+
+from napari_interp._gui.launch import prepare
+from napari_interp._gui.layers.volumes import add_layer, layer_data
+from napari_interp._spatial.geometry import map_points
+from napari_interp._spatial.volume import Volume
+
+
+def _run_while_busy(*workers: Any) -> None:
+    while any(worker.busy for worker in workers):
+        QApplication.processEvents()
+        time.sleep(0.0005)
+    # Qt paints the pictures that have just arrived.
+    QApplication.processEvents()
+
+
+class TimedWindow:
+    """The viewer as `napari-interp` opens it, with a scan and its mask."""
+
+    def __init__(self, scan: Volume, mask: Volume) -> None:
+        self._viewer = napari.Viewer()
+        self._widgets = prepare(self._viewer, [], demo=False)
+        self._planes, self._scan = self._widgets["Planes"], scan
+        for name, volume in (("scan", scan), ("mask", mask)):
+            add_layer(self._viewer, *layer_data(volume, name))
+
+    def arrange(self, size: tuple[int, int], degrees: float) -> tuple[int, int]:
+        """Size the window, and turn the planes about two axes. Returns the size of a pane."""
+        self._viewer.window.resize(*size)
+        QApplication.processEvents()
+        _run_while_busy(*self._widgets.values())
+        crosshair = self._planes.state.crosshair
+        crosshair.straighten()
+        for name in ("axial", "coronal"):
+            crosshair.turn(name, np.radians(degrees))
+        self._planes.go_to(crosshair.position)
+        _run_while_busy(*self._widgets.values())
+        return self._planes.panes["axial"].plane.size
+
+    def moves(self, count: int) -> Iterator[float]:
+        """The seconds from each jump to a new voxel until all three panes are painted."""
+        for share in np.random.default_rng(0).uniform(0.25, 0.75, (count, 3)):
+            start = time.perf_counter()
+            self._planes.go_to(map_points(self._scan.affine, share * self._scan.shape))
+            _run_while_busy(self._planes.drawing.worker)
+            yield time.perf_counter() - start
+
+    def close(self) -> None:
+        _run_while_busy(*self._widgets.values())
+        self._viewer.close()
