@@ -73,13 +73,15 @@ def _planes_in_a_window(scale: Scale) -> Lines:
     from napari_interp._gui.planes.timing import TimedWindow
 
     window = TimedWindow(*_scan_and_mask(scale))
-    title = f"A move of the crosshair on {scale.text(*SCAN)} with its mask"
-    yield from heading((title, "Window", "Pane", "Median, ms", "95th percentile, ms"))
+    title, count = f"A move on {scale.text(*SCAN)} with its mask, ms", 2 if scale.quick else 200
+    yield from heading((title, "Window", "Pane", "Drawn", "On screen", "An empty repaint"))
     for size in _WINDOWS:
         for name, degrees in _TURNS.items():
             pane = window.arrange(size, degrees)
-            seconds = np.percentile(list(window.moves(2 if scale.quick else 200)), (50, 95))
-            yield row(name, *(f"{width}x{height}" for width, height in (size, pane)), *map(ms, seconds))
+            usual, slow = np.percentile(list(window.moves(count)), (50, 95), axis=0)
+            times = [f"{ms(median)} ({ms(tail)})" for median, tail in zip(usual, slow)]
+            empty = ms(float(np.median(list(window.empty_repaints(count // 2)))))
+            yield row(name, *(f"{width}x{height}" for width, height in (size, pane)), *times, empty)
     window.close()
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -92,7 +93,7 @@ class Geometry:
         """A unit column for each axis."""
         return self.affine[:3, :3] / self.spacing
 
-    @property
+    @cached_property
     def world_to_index(self) -> Array:
         return np.linalg.inv(self.affine)
 
@@ -100,7 +101,7 @@ class Geometry:
     def centre(self) -> Array:
         return map_points(self.affine, (np.array(self.shape) - 1) / 2)
 
-    @property
+    @cached_property
     def corners(self) -> Array:
         """The eight outer corners of the end voxels, in mm."""
         return map_points(self.affine, list(itertools.product(*[(-0.5, n - 0.5) for n in self.shape])))

@@ -42,12 +42,12 @@ def colour_at(pane, point):
 
 def readout(gui):
     gui.wait()
-    return gui["Planes"].stage.readout.text()
+    return gui["Planes"].stage.readout.text
 
 
 def message(gui):
     gui.wait()
-    return gui["Planes"].stage.message.text()
+    return gui["Planes"].stage.message.value
 
 
 @pytest.mark.parametrize("storage", ["SAR", "LSA", "oblique"])
@@ -80,6 +80,11 @@ def test_a_click_moves_the_crosshair_the_readout_and_naparis_slider(shown, plane
     assert readout(shown).startswith(f"{ct.data[tuple(index)]} HU  |  left kidney\nR {point[0]:.1f}  A")
     np.testing.assert_allclose(planes.state.crosshair.position, point, atol=1e-6)
     assert shown.viewer.dims.current_step[0] == index[0]
+
+
+def test_a_readout_that_is_too_long_loses_whole_parts(shown, planes, chest):
+    fitted = planes.stage.readout.fitting("  |  ".join(["-1024 HU"] * 30)).split("  |  ")
+    assert 3 < len(fitted) < 30 and set(fitted[:-1]) == {"-1024 HU"} and fitted[-1] == "…"
 
 
 def test_naparis_slider_and_the_wheel_step_through_slices(shown, planes, chest):

@@ -37,7 +37,8 @@ class MarksPanel(Column):
         self.text, self.plot = text_label(), CurvePlot()
         super().__init__(row(*tools, self._save), self._listed, self.text)
         self.native.layout().addWidget(self.plot)
-        self.follow(State())
+        self._listed.visible = False
+        self._show(Reading())
 
     def _choose(self, kind: MarkKind) -> None:
         planes = open_widget(self._viewer, "Planes")
@@ -53,7 +54,7 @@ class MarksPanel(Column):
     def follow(self, state: State) -> None:
         subject, point = state.scene.subject, state.crosshair.position
         marks = list(state.marks) if subject else []
-        if marks != self._marks or not marks:
+        if marks != self._marks:
             self._marks, self._listed.visible = marks, bool(marks)
             self.list.native.clear()
             self.list.native.addItems([f"{mark.kind}, {size_of(mark, subject)}" for mark in marks if subject])
@@ -62,7 +63,7 @@ class MarksPanel(Column):
             self._read((subject, marks[-1]), partial(read_mark, marks[-1], subject))
         elif subject and is_series(subject):
             self._read((subject, *point), partial(read_series, point, subject))
-        else:
+        elif self._asked:
             self._asked = ()
             self.worker.cancel()
             self._show(Reading())

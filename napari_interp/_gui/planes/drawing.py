@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QTimer
@@ -14,11 +15,13 @@ from napari_interp._inspection.planes.marks import Mark, caption_of
 from napari_interp._inspection.planes.plane import Plane
 from napari_interp._inspection.planes.scene import Painter, Scene, Source
 from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.threads import Progress
+from napari_interp._kernels.threads import Progress, run_tasks
 
 _MOST_PIXELS = 2**20
 """A dense screen gets all of its pixels only up to this many in a pane, so that dragging stays smooth."""
 _LATE_SECONDS = 0.25
+_HELD_MS = 50
+"""The crosshair waits this long for its pictures, and then moves without them."""
 
 _Outcome = tuple[dict[Pane, tuple[Array, Plane]], dict[tuple[Mark, Source], str]]
 
@@ -30,7 +33,7 @@ class Drawing:
         self, state: State, panes: list[Pane], owner: Any, failed: Callable[[Exception], None]
     ) -> None:
         self._state, self._panes, self._failed = state, panes, failed
-        self.worker = Worker(owner, self._fail)
+        self.worker = Worker(owner, self._fail, poll_ms=1)
         self._painters = {pane: Painter() for pane in panes}
         self._asked: dict[Pane, tuple[Scene, tuple[float, ...]]] = {}
         self._captions: dict[tuple[Mark, Source], str] = {}
@@ -38,6 +41,10 @@ class Drawing:
         self._late = QTimer(owner)
         self._late.setSingleShot(True)
         self._late.timeout.connect(self._show_lateness)
+        self._held = QTimer(owner)
+        self._held.setSingleShot(True)
+        self._held.timeout.connect(self._paint)
+        self._waiting: Callable[[], None] | None = None
 
     def forget(self) -> None:
         """Let go of every voxel, as when a layer has been deleted."""
@@ -45,15 +52,34 @@ class Drawing:
         self._painters, self._asked, self._captions = {pane: Painter() for pane in self._panes}, {}, {}
 
     def redraw(self) -> None:
-        for pane in self._panes:
-            pane.update()
-        if self.worker.will_deliver:
-            if time.monotonic() - self._began < _LATE_SECONDS or not self._is_outdated():
-                return
+        is_slow = time.monotonic() - self._began > _LATE_SECONDS
+        if self.worker.will_deliver and is_slow and self._is_outdated():
             # A slow picture of what is no longer wanted would only hold up the next.
             self.worker.cancel()
             self._asked = {}
-        self._start()
+        if not self.worker.will_deliver:
+            self._start()
+        if not self.worker.will_deliver:
+            self._paint()
+        elif not self._held.isActive():
+            self._held.start(_HELD_MS)
+
+    def with_next_frame(self, show: Callable[[], None]) -> None:
+        """Each repaint costs as much as the whole window, so what belongs to a picture waits for it."""
+        self._waiting = show
+        if not self._held.isActive():
+            self._show_waiting()
+
+    def _show_waiting(self) -> None:
+        show, self._waiting = self._waiting, None
+        if show:
+            show()
+
+    def _paint(self) -> None:
+        self._held.stop()
+        self._show_waiting()
+        for pane in self._panes:
+            pane.update()
 
     def _wanted(self, pane: Pane) -> tuple[Scene, tuple[float, ...]]:
         return self._state.scene, pane.plane.key
@@ -74,10 +100,12 @@ class Drawing:
         planes = {pane: _dense(pane) for pane in due}
 
         def work(progress: Progress) -> _Outcome:
-            pictures = {
-                pane: (painters[pane].picture(scene, plane, line_pixels, lambda: progress(0)), plane)
-                for pane, (plane, line_pixels) in planes.items()
-            }
+            pictures: dict[Pane, tuple[Array, Plane]] = {}
+
+            def draw(pane: Pane, plane: Plane, line_pixels: int) -> None:
+                pictures[pane] = painters[pane].picture(scene, plane, line_pixels, lambda: progress(0)), plane
+
+            run_tasks([partial(draw, pane, *dense) for pane, dense in planes.items()])
             return pictures, {mark: known.get(mark) or caption_of(*mark) for mark in marks}
 
         self._began = time.monotonic()
@@ -95,6 +123,7 @@ class Drawing:
         self._state.captions = {mark: fresh.get(mark, newest[0]) for mark in self._state.marks}
         self._late.stop()
         self._show_lateness()
+        self._paint()
         self.redraw()
 
     def _fail(self, error: Exception) -> None:

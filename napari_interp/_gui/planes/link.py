@@ -13,7 +13,7 @@ from napari_interp._inspection.planes.crosshair import Crosshair
 from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.geometry import map_points
 
-_REST_MS = 70
+_REST_MS = 120
 """napari takes longer over a slice than all three panes do, so it follows when the pointer rests."""
 
 

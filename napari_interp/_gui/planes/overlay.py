@@ -29,7 +29,7 @@ def crosshair_lines(state: State, name: str) -> Iterator[tuple[str, Array]]:
     plane = state.crosshair.planes[name]
     for other, cutting in state.crosshair.planes.items():
         if other != name:
-            yield other, plane.on_screen(np.cross(plane.normal, cutting.normal))
+            yield other, np.array([-1, 1]) * plane.on_screen(cutting.normal)[::-1]
 
 
 def turning_handles(state: State, name: str) -> list[tuple[str, Array]]:
@@ -70,8 +70,8 @@ def _where(state: State, name: str) -> str:
     crosshair = state.crosshair
     if (degrees := crosshair.obliquity(name)) >= 0.05:
         return f"oblique {degrees:.1f}°"
-    axis, plane = int(np.abs(crosshair.planes[name].normal).argmax()), crosshair.planes[name]
-    finest = plane.slice_step(subject.geometry) if (subject := state.scene.subject) else 1.0
+    axis = int(np.abs(crosshair.planes[name].normal).argmax())
+    finest = subject.geometry.spacing.min() if (subject := state.scene.subject) else 1.0
     return f"{'RAS'[axis]} {format_mm(float(crosshair.position[axis]), finest)} mm"
 
 

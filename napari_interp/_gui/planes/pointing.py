@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._gui.docks import find_widget
+from napari_interp._gui.planes.drawing import Drawing
 from napari_interp._gui.planes.link import CanvasLink
 from napari_interp._gui.planes.stage import Stage
 from napari_interp._gui.planes.state import State
@@ -20,13 +21,12 @@ _CLICK_PIXELS = 3
 
 
 class Pointing:
-    """`clicked` is given the point of a click on napari's canvas that no layer's tool has taken."""
+    """A click on napari's canvas moves the crosshair, unless a layer's tool has taken it."""
 
-    def __init__(
-        self, dock: Any, state: State, stage: Stage, link: CanvasLink, clicked: Callable[[Array], None]
-    ) -> None:
+    def __init__(self, dock: Any, state: State, stage: Stage, link: CanvasLink, drawing: Drawing) -> None:
         self._viewer, self._state, self._stage = dock.viewer, state, stage
-        self._link, self._clicked = link, clicked
+        self._link, self._drawing = link, drawing
+        self._clicked: Callable[[Array], None] = dock.go_to
         self.worker = Worker(dock.native, dock.fail)
         self._pointer: Array | None = None
         stage.left_canvas.connect(partial(self.point_at, None))
@@ -39,7 +39,18 @@ class Pointing:
     def read_out(self) -> None:
         scene = self._state.scene
         point = self._state.crosshair.position if self._pointer is None else self._pointer
-        self.worker.start(lambda progress: read_out(scene, point), self._stage.show_readout)
+        if all(type(shown.source.volume.data) is np.ndarray for shown in scene.layers):
+            # A few voxels in memory are read sooner than a thread is started.
+            self.worker.cancel()
+            self._show(read_out(scene, point))
+        else:
+            self.worker.start(lambda progress: read_out(scene, point), self._show)
+
+    def _show(self, text: str) -> None:
+        self._drawing.with_next_frame(partial(self._stage.readout.show_text, text))
+
+    def forget_pointer(self) -> None:
+        self._pointer = None
 
     def point_at(self, point: Array | None) -> None:
         self._pointer = point

@@ -2,25 +2,16 @@
 
 from typing import Any
 
-from qtpy.QtCore import QEvent, Qt, Signal
-from qtpy.QtWidgets import QDockWidget, QGridLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtCore import QEvent, Signal
+from qtpy.QtWidgets import QDockWidget, QGridLayout, QSizePolicy, QVBoxLayout, QWidget
 
+from napari_interp._gui.planes.lines import ReadoutLines
 from napari_interp._gui.planes.pane import Pane
-from napari_interp._inspection.planes.readout import BETWEEN
+from napari_interp._gui.qt.layout import set_text, text_label
 
 ALL, CANVAS, WELCOME = "all four", "napari", "welcome"
 """What can fill the stage, besides one pane."""
-_MARGIN_PIXELS = 8
 _CELLS = ((0, 0), (0, 1), (1, 0), (1, 1))
-
-
-def _line_of_text(wraps: bool) -> Any:
-    label = QLabel(" ")
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(wraps)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-    return label
 
 
 class Stage(QWidget):
@@ -36,9 +27,7 @@ class Stage(QWidget):
         self._canvas, self._home = canvas, canvas.parent()
         self._parts = {pane.name: pane for pane in panes} | {CANVAS: canvas}
         self._canvas_policy, self._bar, self._welcome = canvas.sizePolicy(), bar, welcome
-        self.readout, self.message = _line_of_text(wraps=False), _line_of_text(wraps=True)
-        self.readout.setStyleSheet("font-size: 12px; font-weight: bold")
-        self.show_readout("")
+        self.readout, self.message = ReadoutLines(), text_label()
         self.filled_by = ""
         self._grid, column = QGridLayout(), QVBoxLayout(self)
         self._grid.setSpacing(2)
@@ -48,7 +37,7 @@ class Stage(QWidget):
         column.addWidget(welcome, 1)
         column.addLayout(self._grid, 1)
         column.addWidget(self.readout)
-        column.addWidget(self.message)
+        column.addWidget(self.message.native)
         # The canvas would lose its OpenGL context if it ever left the window, so the stage enters first.
         self._home.layout().addWidget(self)
         self._home.layout().removeWidget(canvas)
@@ -57,6 +46,7 @@ class Stage(QWidget):
             self._grid.addWidget(part, *cell)
         canvas.installEventFilter(self)
         self.window().tabifiedDockWidgetActivated.connect(self.tab_clicked)
+        self.message.visible = False
         self.setAcceptDrops(True)
 
     def fill_with(self, name: str) -> bool:
@@ -76,23 +66,10 @@ class Stage(QWidget):
         self.layout().activate()
         return True
 
-    def show_readout(self, text: str) -> None:
-        """It always has two lines, so that the panes keep their size."""
-        self.readout.setText("\n".join(map(self._fitting, (text or " \n ").splitlines())))
-
-    def _fitting(self, line: str) -> str:
-        """A number must not lose its last digits at the edge, so whole parts are left out."""
-        parts, measure = line.split(BETWEEN), self.readout.fontMetrics().horizontalAdvance
-        while self.isVisible() and len(parts) > 1 and measure(line) > self.width() - _MARGIN_PIXELS:
-            parts.pop()
-            line = BETWEEN.join([*parts, "…"])
-        return line
-
     def show_message(self, text: str, colour: str) -> None:
-        if text != self.message.text():
-            self.message.setStyleSheet(f"color: {colour}" if colour else "")
-            self.message.setText(text)
-        self.message.setVisible(bool(text))
+        if text != self.message.value:
+            self.message.native.setStyleSheet(f"color: {colour}" if colour else "")
+            set_text(self.message, text)
 
     def leave(self, owner: Any) -> None:
         """It goes to `owner`, unseen, and is freed with that."""

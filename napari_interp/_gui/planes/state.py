@@ -30,7 +30,7 @@ class State:
         return replace(self, crosshair=crosshair, marks=list(self.marks), captions=dict(self.captions))
 
     def marks_on(self, plane: Plane) -> list[Mark]:
-        if (subject := self.scene.subject) is None:
+        if (subject := self.scene.subject) is None or not self.marks:
             return []
         within_mm = max(plane.slice_step(subject.geometry), self.scene.slab.thickness_mm) / 2
         return [mark for mark in self.marks if mark.lies_on(plane, within_mm)]

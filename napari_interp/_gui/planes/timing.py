@@ -6,6 +6,7 @@ from typing import Any
 
 import napari
 import numpy as np
+from qtpy.QtCore import QEvent, QEventLoop, QObject
 from qtpy.QtWidgets import QApplication
 
 from napari_interp._gui.launch import prepare
@@ -16,10 +17,22 @@ from napari_interp._spatial.volume import Volume
 
 def _run_while_busy(*workers: Any) -> None:
     while any(worker.busy for worker in workers):
-        QApplication.processEvents()
-        time.sleep(0.0005)
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     # Qt paints the pictures that have just arrived.
     QApplication.processEvents()
+
+
+class _PaintClock(QObject):
+    """It paints the widgets that it watches, so that it knows when the last of them was finished."""
+
+    painted = 0.0
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        if event.type() != QEvent.Type.Paint:
+            return False
+        watched.paintEvent(event)
+        self.painted = time.perf_counter()
+        return True
 
 
 class TimedWindow:
@@ -29,6 +42,9 @@ class TimedWindow:
         self._viewer = napari.Viewer()
         self._widgets = prepare(self._viewer, [], demo=False)
         self._planes, self._scan = self._widgets["Planes"], scan
+        self._clock = _PaintClock()
+        for pane in self._planes.panes.values():
+            pane.installEventFilter(self._clock)
         for name, volume in (("scan", scan), ("mask", mask)):
             add_layer(self._viewer, *layer_data(volume, name))
 
@@ -45,12 +61,20 @@ class TimedWindow:
         _run_while_busy(*self._widgets.values())
         return self._planes.panes["axial"].plane.size
 
-    def moves(self, count: int) -> Iterator[float]:
-        """The seconds from each jump to a new voxel until all three panes are painted."""
+    def moves(self, count: int) -> Iterator[tuple[float, float]]:
+        """For jumps to new voxels, the seconds until all three panes are drawn, and until they are shown."""
         for share in np.random.default_rng(0).uniform(0.25, 0.75, (count, 3)):
             start = time.perf_counter()
             self._planes.go_to(map_points(self._scan.affine, share * self._scan.shape))
             _run_while_busy(self._planes.drawing.worker)
+            yield self._clock.painted - start, time.perf_counter() - start
+
+    def empty_repaints(self, count: int) -> Iterator[float]:
+        """The seconds that the window takes to put a line of text on screen."""
+        for _ in range(count):
+            start = time.perf_counter()
+            self._planes.stage.readout.repaint()
+            QApplication.processEvents()
             yield time.perf_counter() - start
 
     def close(self) -> None:

@@ -67,13 +67,14 @@ class Worker:
         owner: QObject,
         failed: Callable[[Exception], None],
         progress: Callable[[float | None], None] = lambda share: None,
+        poll_ms: int = POLL_MS,
     ) -> None:
         """`progress` is told None when the work has ended."""
         self._failed, self._progress = failed, progress
         self._running: tuple[Task, threading.Thread] | None = None
         self._waiting: Task | None = None
         self._timer = QTimer(owner)
-        self._timer.setInterval(POLL_MS)
+        self._timer.setInterval(poll_ms)
         self._timer.timeout.connect(self._collect)
 
     @property

@@ -61,7 +61,7 @@ class Planes(Dock):
         self.stage = Stage(
             canvas_widget(self.viewer), list(self.panes.values()), self.bar.native, self._welcome.native
         )
-        self._pointing = Pointing(self, self.state, self.stage, self._link, self.go_to)
+        self._pointing = Pointing(self, self.state, self.stage, self._link, self.drawing)
         self.workers += [self.drawing.worker, self._pointing.worker, windower]
         self._is_docked = True
         self._subject_id = 0
@@ -170,7 +170,7 @@ class Planes(Dock):
         self.leave_grid()
         self.state.crosshair.move_to(point, snap=snap)
         self.state.crosshair.reveal()
-        self._pointing.point_at(None)
+        self._pointing.forget_pointer()
         self._show_state()
 
     def go_to_mark(self, mark: Mark) -> None:
@@ -275,11 +275,11 @@ class Planes(Dock):
         return _TILTED.format(degrees) if degrees >= 1 else ""
 
     def _show_state(self) -> None:
-        self.drawing.redraw()
         self._link.follow_soon()
-        self._pointing.read_out()
         if (measure := find_widget(self.viewer, "Measure")) is not None:
             measure.marks.follow(self.state)
+        self.drawing.redraw()
+        self._pointing.read_out()
 
     def _show_measure(self) -> None:
         show_widget(self.viewer, "Measure").marks.follow(self.state)

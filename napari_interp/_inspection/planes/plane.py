@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,8 @@ _SECOND_LETTER = math.sin(math.radians(20))
 """A direction that leans this far towards another patient axis gets that axis's letter too."""
 _PARALLEL = 1e-5
 """Headers hold directions as float32 or as six decimals, so axes that are meant to be parallel differ."""
+_EDGES = np.array([(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit])
+"""Two corners of a grid share an edge if their numbers differ in one bit."""
 
 
 def letters(direction: Array) -> str:
@@ -34,10 +37,12 @@ class Plane:
     size: tuple[int, int] = (1, 1)
     """The width and the height, in pixels."""
 
-    @property
+    @cached_property
     def normal(self) -> Array:
         """It points into the screen."""
-        return np.cross(self.right, self.down)
+        (a, b, c), (d, e, f) = self.right.tolist(), self.down.tolist()
+        # NumPy's cross product takes thirty times as long, and each move of the crosshair needs many.
+        return np.array([b * f - c * e, c * d - a * f, a * e - b * d])
 
     @property
     def key(self) -> tuple[float, ...]:
@@ -53,7 +58,7 @@ class Plane:
         return self.on_screen(point - self.centre) / self.mm_per_pixel + np.array(self.size) / 2
 
     def on_screen(self, direction: Array) -> Array:
-        return np.array([direction @ self.right, direction @ self.down])
+        return direction @ np.array([self.right, self.down]).T
 
     def depth_of(self, point: Array) -> float:
         """How many mm behind the plane a point lies."""
@@ -82,19 +87,16 @@ class Plane:
 
     def outline_of(self, geometry: Geometry) -> Array:
         """The (n, 2) pixels at the corners of the polygon in which it cuts a grid, in order around it."""
-        corners = geometry.corners
-        depths = (corners - self.centre) @ self.normal
-        # Two corners share an edge if their numbers differ in one bit.
-        edges = [(first, first | bit) for first in range(8) for bit in (1, 2, 4) if not first & bit]
-        cuts = [
-            self.to_pixel(corners[a] + (corners[b] - corners[a]) * depths[a] / (depths[a] - depths[b]))
-            for a, b in edges
-            if (depths[a] < 0) != (depths[b] < 0)
-        ]
-        if not cuts:
+        from_centre = geometry.corners[_EDGES] - self.centre
+        first, second = (from_centre @ self.normal).T
+        is_cut = (first < 0) != (second < 0)
+        if not is_cut.any():
             return np.zeros((0, 2))
-        x, y = (cuts - np.mean(cuts, axis=0)).T
-        return np.array(cuts)[np.argsort(np.arctan2(y, x))]
+        shares = first[is_cut] / (first - second)[is_cut]
+        starts, ends = from_centre[is_cut, 0], from_centre[is_cut, 1]
+        cuts = self.to_pixel(self.centre + starts + shares[:, None] * (ends - starts))
+        x, y = (cuts - cuts.mean(axis=0)).T
+        return cuts[np.argsort(np.arctan2(y, x))]
 
     def slice_axis(self, geometry: Geometry) -> int | None:
         """The axis of a grid whose slices are parallel to this plane, if it has one."""

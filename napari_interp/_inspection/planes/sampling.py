@@ -111,7 +111,8 @@ def _sample(volume: Volume, at: Shape, plane: Plane, depths: Array, smooth: bool
 
 def _run(block: Array, positions: AffinePositions, sampling: Sampling, dtype: Any) -> Array:
     operator = Points(positions, block.shape, block.dtype, dtype, sampling, chosen_backend("auto"))
-    return Job(operator, block, dtype).compute()
+    # One plane is too little work to share out. The panes have a thread each instead.
+    return Job(operator, block, dtype).compute(threads=1 if positions.shape[0] == 1 else 0)
 
 
 def _read_and_run(data: Any, at: Shape, positions: AffinePositions, sampling: Sampling, dtype: Any) -> Array:
