@@ -94,7 +94,7 @@ def change():
     scene.viewer.open_sample("napari-interp", "phantom")
     resize = scene.front("Resize")
     resize.form.by.value = "spacing"
-    resize.form.set({"spacing": 6})
+    resize.form.set({"spacing": 8})
     resize.apply()
     scene.wait()
     scene.front("Measure")
