@@ -54,6 +54,14 @@ def test_lost_and_new_labels():
     assert table.summary.endswith("mL); cyst (new).")
 
 
+def test_the_table_and_its_summary_put_the_gravest_first():
+    before = labels([[[1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 5]]])
+    after = labels([[[1, 1, 2, 2, 2, 0, 3, 0, 0, 0, 4, 0]]])
+    table = change_table(before, after)
+    assert table.frame.label[list(table.gravest_first)].tolist() == [5, 3, 2, 1, 4]
+    assert table.summary.index("label 5") < table.summary.index("label 3") < table.summary.index("label 2")
+
+
 def test_empty_masks():
     empty = labels(MASK * 0)
     with pytest.warns(UserWarning, match="The mask is empty"):

@@ -22,7 +22,6 @@ from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Label, colour_from
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
-_GRAVITY = ("lost", "cut", "changed", "")
 _MOVED = "The labels were moved on purpose, so there is no Dice or shift."
 
 
@@ -192,5 +191,4 @@ def _change_rows(change: ChangeTable, unit: str, colours: list[str]) -> Rows:
         ]
     headings.append(Heading("volume_ml", "mL\nbefore", "The volume before.", _millilitres))
     marked = [("name", *columns) if mark else () for mark, columns in zip(change.marks, change.tripped)]
-    gravest_first = sorted(range(len(frame)), key=lambda row: _GRAVITY.index(change.marks[row]))
-    return Rows(frame, headings, colours, marked, gravest_first)
+    return Rows(frame, headings, colours, marked, change.gravest_first)

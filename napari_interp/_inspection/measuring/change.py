@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from napari_interp._inspection.measuring.marks import Change, Mark, summary_of
+from napari_interp._inspection.measuring.marks import Change, Mark, gravest_first, summary_of
 from napari_interp._inspection.measuring.outside import IsOutside, labels_outside, outside_grid, outside_warp
 from napari_interp._inspection.measuring.regridding import readers_on
 from napari_interp._inspection.measuring.rows import Pairing, check_mask, listed, pairings, title_of
@@ -43,6 +43,8 @@ class ChangeTable:
     marks: tuple[Mark, ...]
     tripped: tuple[tuple[str, ...], ...]
     """The columns that passed their thresholds."""
+    gravest_first: tuple[int, ...]
+    """The rows, in the order in which the summary names them."""
     summary: str
     notes: tuple[str, ...]
 
@@ -170,6 +172,7 @@ def _compared(
         tuple(pairing for _, pairing in rows.values()),
         tuple(change.mark for change in changes),
         tuple(tuple(change.excesses) for change in changes),
+        gravest_first(changes),
         summary_of(changes, image_before.description.unit if image_before else None),
         _notes(old_table, new_table),
     )

@@ -79,9 +79,14 @@ def summary_of(changes: Sequence[Change], unit: str | None) -> str:
     return f"Of {total}, {listed(counts)}. {'The worst' if len(marked) > _NAMED else 'Namely'}: {worst}."
 
 
+def gravest_first(changes: Sequence[Change]) -> tuple[int, ...]:
+    """The places of the changes in that order. Those with no mark come last, in the order they had."""
+    return tuple(sorted(range(len(changes)), key=lambda place: _gravity(changes[place])))
+
+
 def _gravity(change: Change) -> tuple[int, float]:
     size = change.volume_ml if change.mark == "lost" else max(change.excesses.values(), default=0)
-    return list(_VERBS).index(change.mark), -size
+    return [*_VERBS, ""].index(change.mark), -size
 
 
 def _told(change: Change, unit: str | None) -> str:
