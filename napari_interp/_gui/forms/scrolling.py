@@ -32,6 +32,7 @@ class FormScroll(QScrollArea):
 
     def _whole_height(self, body: Any) -> int:
         """The height at which there is nothing to scroll. napari's style puts a border around the body."""
-        inside = self.contentsRect()
-        needed = body.heightForWidth(inside.width()) if body.hasHeightForWidth() else body.sizeHint().height()
-        return needed + self.height() - inside.height()
+        # Beside a scroll bar the text may take another line, and that line would keep the bar there.
+        width = self.viewport().width()
+        needed = body.heightForWidth(width) if body.hasHeightForWidth() else body.sizeHint().height()
+        return needed + self.height() - self.contentsRect().height()

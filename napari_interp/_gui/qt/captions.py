@@ -21,7 +21,7 @@ _WRAPPED = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
 _FONT_PIXELS = range(13, 5, -1)
 _MOST_OF_A_CELL = 0.33
 """The font is the largest that leaves the rest of a cell's height to its picture."""
-_GAP, _BAR_LENGTH = 2, 140
+_GAP, _BAR_LENGTH = 2, 80
 _TEXT, _SENTENCE, _BACKING = QColor("white"), QColor("#9fd0ff"), QColor(0, 0, 0, 190)
 
 
@@ -105,7 +105,8 @@ class Lettering:
     def _paint_bar(self, painter: QPainter, tile: Tile, bar: ColourBar) -> None:
         low, high = self._ends(bar)
         box = QRect(0, 0, min(low + _BAR_LENGTH + high, round(0.92 * tile.cell.width())), self.below - _GAP)
-        box.moveCenter(tile.picture.center())
+        # napari's scale bar lies at the bottom left.
+        box.moveRight(tile.picture.right())
         box.moveTop(tile.picture.bottom() + _GAP)
         box = _kept_in(box, tile.cell)
         strip = box.adjusted(low, box.height() // 4, -high, -(box.height() // 4))
