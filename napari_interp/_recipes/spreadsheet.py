@@ -18,12 +18,14 @@ _FORMULA = re.compile(r"\s*[=+\-@#'\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 """The starts of a formula or an error value, and the apostrophe, so that one can always be taken off."""
 _VALUE = re.compile(rf"(?=.*\d)([\W\d]|e|am|pm|{_MONTH})++|\s*(true|false)\s*", re.IGNORECASE | re.DOTALL)
 """What would be read as a number, a date, a time or a truth value, even within quotes."""
+_COLOUR = re.compile("#[0-9a-f]{6}")
 
 
 def _as_text(cell: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run or convert."""
-    is_at_risk = isinstance(cell, str) and (_FORMULA.match(cell) or _VALUE.fullmatch(cell))
-    return f"'{cell}" if is_at_risk else cell
+    if not isinstance(cell, str) or _COLOUR.fullmatch(cell):
+        return cell
+    return f"'{cell}" if _FORMULA.match(cell) or _VALUE.fullmatch(cell) else cell
 
 
 def write_table(frame: "pd.DataFrame", path: PathLike) -> None:

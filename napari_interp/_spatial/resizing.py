@@ -29,6 +29,9 @@ from napari_interp._spatial.overlap import grid_alerts
 from napari_interp._spatial.plan import Plan, finished, planner_for
 from napari_interp._spatial.volume import Volume, geometry_of
 
+_SLIGHT_SHEAR_DEGREES = 0.05
+"""Less than this comes from the rounding of a header."""
+
 
 def resize_maps(
     geometry: Geometry, size: object, scale: object, align_corners: bool, coordinates: str | None = None
@@ -206,7 +209,11 @@ def resample(
 def plan_resample(volume: Volume, spacing: Any, straighten: bool, padding_mode: Any, **options: Any) -> Plan:
     target = covering(geometry_of(volume), spacing, straighten)
     padding_mode = padding_mode or ("zeros" if straighten else "border")
-    return _plan_onto(Interpolator(volume, padding_mode=padding_mode, **options), target)
+    plan = _plan_onto(Interpolator(volume, padding_mode=padding_mode, **options), target)
+    if target.shear_degrees < _SLIGHT_SHEAR_DEGREES:
+        return plan
+    hint = f"The grid stays sheared by {target.shear_degrees:.3g} degrees; turn on straighten to undo that."
+    return replace(plan, hints=(*plan.hints, hint))
 
 
 def resample_like(

@@ -6,6 +6,7 @@ import SimpleITK as sitk
 
 import napari_interp as ni
 from napari_interp._inspection.measuring.change import change_of, change_table
+from napari_interp._inspection.measuring.marks import format_dice
 from napari_interp._spatial.cropping import plan_crop
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.geometry import map_points, per_axis
@@ -60,6 +61,21 @@ def test_the_table_and_its_summary_put_the_gravest_first():
     table = change_table(before, after)
     assert table.frame.label[list(table.gravest_first)].tolist() == [5, 3, 2, 1, 4]
     assert table.summary.index("label 5") < table.summary.index("label 3") < table.summary.index("label 2")
+
+
+@pytest.mark.parametrize("order", ["RAS", "SLP"])
+def test_growth_into_the_margin_of_a_coarser_grid_is_explained(order):
+    # Seven voxels of 1 mm become three of 3 mm, which overhang each end by 1 mm.
+    before = labels(np.tile([1, 1, 2, 2, 2, 3, 3], (3, 3, 1)), per_axis(1))
+    table = change_table(before, ni.reorient(ni.resample(before, spacing=3), order))
+    close(table.frame.volume_percent, [50, 0, 50])
+    assert table.at_edge == (True, False, True)
+    assert table.summary.endswith("overhang the scan's edge, which adds to label 1 and label 3.")
+    assert not any(change_table(before, ni.resize(before, size=3)).at_edge)
+
+
+def test_a_dice_just_under_the_threshold_is_not_rounded_up_to_it():
+    assert [format_dice(dice) for dice in (0.794, 0.797, 0.8)] == ["0.79", "0.797", "0.80"]
 
 
 def test_empty_masks():
@@ -144,6 +160,15 @@ def test_a_crop_cuts_and_a_resample_does_not():
     assert "label 2 (cut, volume -50.0%, Dice 0.67)" in table.summary
     plan = plan_resample(labels(MASK), spacing=2.5, straighten=True)
     assert "cut" not in change_of(plan, plan.run()).marks
+
+
+def test_a_resample_that_keeps_a_gantry_tilt_says_so():
+    mask = labels(MASK, tilted(1, shear=0.3))
+    assert "turn on straighten" in plan_resample(mask, spacing=2).hints[0]
+    assert (
+        not plan_resample(mask, spacing=2, straighten=True).hints
+        + plan_resample(labels(MASK), spacing=2).hints
+    )
 
 
 def _bend(points, sign=1):

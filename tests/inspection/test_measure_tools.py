@@ -118,7 +118,8 @@ def test_bad_input(call, message):
 
 def test_names_stay_text_and_numbers_stay_numbers(tmp_path):
     at_risk = ["=cmd()", "+1", "@x", "-x", " =1", "\tx", "001", "1-2", "1e5", "3/4", "MARCH1", "TRUE", "'a"]
-    plain = ["liver", 'a, "b"\nc', "肝臓 ü", "rib 12", "T12", "L5-S1", "may", ""]
+    at_risk.append("#N/A")
+    plain = ["liver", 'a, "b"\nc', "肝臓 ü", "rib 12", "T12", "L5-S1", "may", "", "#00ee00"]
     frame = pd.DataFrame({"label": -(2**62) - 1, "name": at_risk + plain, "x": -0.1 - 0.2, "mean": np.nan})
     write_table(frame, tmp_path / "table.csv")
     assert (tmp_path / "table.csv").read_bytes().startswith(b'\xef\xbb\xbf"label","name","x","mean"\r\n')

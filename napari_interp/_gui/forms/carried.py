@@ -27,7 +27,7 @@ class CarriedMask(Column):
         self.interpolation = widgets.ComboBox(
             label="mask edges",
             choices=[(_EDGES.get(name, name), name) for name in INTERPOLATIONS["labels"]],
-            tooltip="nearest copies labels. vote is smoother: the label with most weight wins.",
+            tooltip="nearest copies labels. vote is smoother, but it wears thin labels down.",
         )
         self._edges_row = labelled(self.interpolation)
         super().__init__(labelled(self.choice), self._edges_row)

@@ -22,6 +22,7 @@ from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Label, colour_from
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
+_CUT_OR_AT_EDGE = "Cut: part of it lies outside the result. Edge: its new voxels overhang the old grid."
 _MOVED = "The labels were moved on purpose, so there is no Dice or shift."
 
 
@@ -168,11 +169,14 @@ def _new_spacing(before: Volume, after: Volume) -> str:
 
 
 def _change_rows(change: ChangeTable, unit: str, colours: list[str]) -> Rows:
-    names = [title_of(label) + " (cut)" * (mark == "cut") for label, mark in zip(change.labels, change.marks)]
+    names = [
+        title_of(label) + (" (cut)" if mark == "cut" else " (edge)" if is_at_edge else "")
+        for label, mark, is_at_edge in zip(change.labels, change.marks, change.at_edge)
+    ]
     frame = change.frame.join(change.before.frame.filter(["volume_ml", "mean"])).assign(name=names)
     much = f"Amber beyond {marks.VOLUME_PERCENT:g}%."
     headings = [
-        Heading("name", "name", "A label is cut if part of it lies outside the result."),
+        Heading("name", "name", _CUT_OR_AT_EDGE),
         *_series_headings(change.pairings),
         Heading("volume_percent", "Δ vol.\n%", f"The change in volume. {much}", _percent),
     ]
@@ -186,7 +190,7 @@ def _change_rows(change: ChangeTable, unit: str, colours: list[str]) -> Rows:
     if "dice" in frame:
         overlap = f"The overlap of before and after, from 0 to 1. Amber below {marks.LOWEST_DICE:g}."
         headings += [
-            Heading("dice", "Dice", overlap, "{:.2f}".format),
+            Heading("dice", "Dice", overlap, marks.format_dice),
             Heading("shift_mm", "shift\nmm", "How far the centroid moved.", _with_digits(frame["shift_mm"])),
         ]
     headings.append(Heading("volume_ml", "mL\nbefore", "The volume before.", _millilitres))

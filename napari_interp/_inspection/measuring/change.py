@@ -9,7 +9,13 @@ import numpy as np
 import pandas as pd
 
 from napari_interp._inspection.measuring.marks import Change, Mark, gravest_first, summary_of
-from napari_interp._inspection.measuring.outside import IsOutside, labels_outside, outside_grid, outside_warp
+from napari_interp._inspection.measuring.outside import (
+    IsOutside,
+    labels_outside,
+    outside_grid,
+    outside_warp,
+    overhanging,
+)
 from napari_interp._inspection.measuring.regridding import readers_on
 from napari_interp._inspection.measuring.rows import Pairing, check_mask, listed, pairings, title_of
 from napari_interp._inspection.measuring.runs import in_memory_order, read_box, runs_of, stage, walk
@@ -27,7 +33,7 @@ from napari_interp._spatial.volume import Volume, geometry_of
 Images = Sequence[Volume] | None
 Row = tuple[Shape, Shape, int]
 """The leading indices of a mask's volume and of an image's, and a label."""
-_STAGES = 4
+_STAGES = 5
 _FIGURES = ["volume_ml", "volume_percent", "dice", "mean", "std", "mean_change"]
 """The last fields of a `Change`."""
 
@@ -38,11 +44,12 @@ class ChangeTable:
     """What `measure_change` returns. It starts with the rows of `before`, in order; new labels follow."""
     before: LabelTable
     labels: tuple[Label, ...]
-    """One for each row, as are the next three."""
+    """One for each row, as are the next four."""
     pairings: tuple[Pairing, ...]
     marks: tuple[Mark, ...]
     tripped: tuple[tuple[str, ...], ...]
     """The columns that passed their thresholds."""
+    at_edge: tuple[bool, ...]
     gravest_first: tuple[int, ...]
     """The rows, in the order in which the summary names them."""
     summary: str
@@ -162,9 +169,11 @@ def _compared(
     for name in pairings(before, image_before)[0].columns:
         frame[name] = [pairing.columns[name] for _, pairing in rows.values()]
 
-    cut = _cut(before, list(rows), is_outside, stage(progress, 3, _STAGES))
+    cut = _have_voxels_outside(before, list(rows), is_outside, stage(progress, 3, _STAGES))
+    overhangs = None if moved else overhanging(geometry_of(before), geometry_of(after))
+    at_edge = _have_voxels_outside(after, list(rows), overhangs, stage(progress, 4, _STAGES))
     figures = frame.join(old).reindex(columns=_FIGURES).itertuples(index=False)
-    changes = [Change(label, is_cut, *row) for label, is_cut, row in zip(labels, cut, figures)]
+    changes = [Change(*known, *row) for *known, row in zip(labels, cut, at_edge, figures)]
     return ChangeTable(
         frame,
         old_table,
@@ -172,6 +181,7 @@ def _compared(
         tuple(pairing for _, pairing in rows.values()),
         tuple(change.mark for change in changes),
         tuple(tuple(change.excesses) for change in changes),
+        tuple(at_edge),
         gravest_first(changes),
         summary_of(changes, image_before.description.unit if image_before else None),
         _notes(old_table, new_table),
@@ -238,12 +248,12 @@ def _overlap(old: Array, new: Array) -> Sums:
     return merged_sums(parts)
 
 
-def _cut(
-    before: Volume, rows: list[Row], is_outside: IsOutside | None, progress: Progress | None
+def _have_voxels_outside(
+    mask: Volume, rows: list[Row], is_outside: IsOutside | None, progress: Progress | None
 ) -> list[bool]:
     items = list(dict.fromkeys(item for item, _, _ in rows))
     outside = {
-        item: labels_outside(before, item, is_outside, stage(progress, place, len(items)))
+        item: labels_outside(mask, item, is_outside, stage(progress, place, len(items)))
         for place, item in enumerate(items)
     }
     return [value in outside[item] for item, _, value in rows]

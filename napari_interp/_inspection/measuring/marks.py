@@ -31,6 +31,8 @@ class Change:
 
     label: Label
     is_cut: bool
+    is_at_edge: bool
+    """Whether some of its new voxels overhang the old grid, which adds to its volume."""
     volume_ml: float
     volume_percent: float
     dice: float
@@ -60,7 +62,7 @@ class Change:
 
 
 def summary_of(changes: Sequence[Change], unit: str | None) -> str:
-    """Return one or two sentences: how many labels have each mark, and the worst few with their figures."""
+    """Say how many labels have each mark, and the worst few with their figures."""
     if not changes:
         return "The mask is empty, so there is nothing to compare."
     # With a series of images a label has several rows, and the gravest stands for it.
@@ -76,7 +78,9 @@ def summary_of(changes: Sequence[Change], unit: str | None) -> str:
     ]
     total = f"{count} labels" if count > 1 else "1 label"
     worst = "; ".join(_told(change, unit) for change in marked[:_NAMED])
-    return f"Of {total}, {listed(counts)}. {'The worst' if len(marked) > _NAMED else 'Namely'}: {worst}."
+    told = f"Of {total}, {listed(counts)}. {'The worst' if len(marked) > _NAMED else 'Namely'}: {worst}."
+    grown = [title_of(one.label) for one in marked if one.is_at_edge and one.volume_percent > VOLUME_PERCENT]
+    return f"{told} New voxels overhang the scan's edge, which adds to {listed(grown)}." if grown else told
 
 
 def gravest_first(changes: Sequence[Change]) -> tuple[int, ...]:
@@ -98,11 +102,16 @@ def _told(change: Change, unit: str | None) -> str:
     means = " to ".join(_rounded(mean) for mean in (change.mean, change.mean + change.mean_change))
     figures = {
         "volume_percent": f"volume {change.volume_percent:+.1f}%",
-        "dice": f"Dice {change.dice:.2f}",
+        "dice": f"Dice {format_dice(change.dice)}",
         "mean_change": f"mean {means} {unit or ''}".strip(),
     }
     told = [figures[column] for column in change.excesses or ["volume_percent"]]
     return f"{title} ({', '.join(['cut', *told] if change.is_cut else told)})"
+
+
+def format_dice(dice: float) -> str:
+    """Two decimals, or three where two would round it up to the threshold that it fails."""
+    return f"{dice:.3f}" if dice < LOWEST_DICE <= round(dice, 2) else f"{dice:.2f}"
 
 
 def _rounded(number: float) -> str:

@@ -18,9 +18,11 @@ IsOutside = Callable[[Array], Array]
 """Says which of (n, 3) positions, in RAS mm, lie outside."""
 _NODES = 25
 """How many nodes a lattice has along each axis."""
+_SLIGHT_OVERHANG = 0.05
+"""In voxels of the old grid. Less than this adds too little to a label to explain anything."""
 
 
-def is_beyond(index: Array, shape: Shape, slack: float = TIE) -> Array:
+def is_beyond(index: Array, shape: Shape, slack: float | Array = TIE) -> Array:
     """Say which of (n, 3) indices lie past the outer faces of a grid, by more than `slack` voxels."""
     lengths = np.array(shape)
     return (np.abs(index - (lengths - 1) / 2) > lengths / 2 + slack).any(axis=-1)
@@ -34,6 +36,16 @@ def outside_grid(grid: Geometry, mask: Volume) -> IsOutside | None:
         return is_beyond(map_points(world_to_index, points), grid.shape)
 
     return is_outside if is_outside(geometry_of(mask).corners).any() else None
+
+
+def overhanging(old: Geometry, new: Geometry) -> IsOutside | None:
+    """Return the test for the new voxels that reach past the old grid's faces, or None if none does."""
+    if not is_beyond(map_points(old.world_to_index, new.corners), old.shape, _SLIGHT_OVERHANG).any():
+        return None
+    reach = np.abs((old.world_to_index @ new.affine)[:3, :3]).sum(axis=1) / 2
+    return lambda points: is_beyond(
+        map_points(old.world_to_index, points), old.shape, _SLIGHT_OVERHANG - reach
+    )
 
 
 def labels_outside(

@@ -200,5 +200,5 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     return (
         *notes,
         f"the grid is sheared by {geometry.shear_degrees:.3g} degrees, which only the sform can hold; "
-        "programs built on ITK refuse or straighten such a file, so write NRRD for them",
+        "programs built on ITK refuse or straighten such a file, so straighten it first, or write NRRD",
     )
