@@ -26,11 +26,18 @@ def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
     QApplication.processEvents()
     for path in paths:
         viewer.open(path, plugin=PLUGIN)
+    _raise_masks(viewer.layers)
     if demo:
         start_tour(viewer)
     else:
         show_widget(viewer, "Measure" if any(map(is_mask, viewer.layers)) else "Planes" if paths else "Open")
     return widgets
+
+
+def _raise_masks(layers: Any) -> None:
+    """A scan that was named after its mask would hide it."""
+    for mask in list(filter(is_mask, layers)):
+        layers.move(layers.index(mask), len(layers))
 
 
 def launch(paths: list[Path], demo: bool) -> None:

@@ -44,7 +44,11 @@ def test_straightening_keeps_every_position(gui):
     )
     gui["Open"], gui.wait()
     assert "oblique" in gui["Open"].info.value and "sheared" in gui["Open"].info.value
+    gui.press("Planes", "Scan's own slices")
+    crosshair = gui["Planes"].state.crosshair
+    assert crosshair.obliquity("axial") > 1
     gui.press("Open", "Straighten to patient axes")
+    assert crosshair.obliquity("axial") == 0
     straight = volume_of(gui.layers["scan straightened"])
     np.testing.assert_allclose(straight.affine[:3, :3], -0.8 * np.eye(3)[::-1], atol=1e-9)
     middle = tuple(n // 2 for n in straight.shape)

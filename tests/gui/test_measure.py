@@ -185,6 +185,9 @@ def test_a_ruler_and_a_region_drawn_with_the_mouse(shown, tmp_path):
     # Across a disc, positions deviate by half of its radius.
     assert float(mean) == 30 and float(deviation) == pytest.approx(10, rel=0.03)
 
+    shown.add(organs(), "organs")
+    shown.wait()
+    assert measure.marks.list.native.count() == 2
     mouse.wheel(pane, 3)
     assert not planes.state.marks_on(pane.plane)
     measure.marks.list.native.activated.emit(0)

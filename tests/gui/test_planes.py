@@ -121,10 +121,18 @@ def test_dragging_a_dot_turns_the_other_two_planes(shown, planes, chest):
 
 def test_a_double_click_fills_the_space_and_another_shares_it_again(shown, planes, chest):
     pane, width = planes.panes["sagittal"], planes.panes["sagittal"].width()
+    position = planes.state.crosshair.position
     for others_show in (False, True):
         mouse.double_click(pane, (100, 100))
         shown.wait()
         assert planes.panes["axial"].isVisible() == others_show == (pane.width() < 1.5 * width)
+        np.testing.assert_array_equal(planes.state.crosshair.position, position)
+
+
+def test_a_mask_is_drawn_over_a_scan_that_was_opened_after_it(shown, planes):
+    shown.add(organs(), "organs"), shown.add(scan())
+    shown.wait()
+    assert [one.source.name for one in planes.state.scene.layers] == ["scan", "organs"]
 
 
 def test_the_window_follows_presets_numbers_and_drags_while_the_mask_is_selected(shown, planes, chest):

@@ -3,6 +3,7 @@
 import fnmatch
 import json
 import ntpath
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 import napari_interp as ni
 from napari_interp._samples import volumes as samples
 from napari_interp._samples.synthetic_dicom import write_series
-from tests.gui.driving import PLUGIN, WIDGETS, assert_same_volume, noise, pump, scan, volume_of
+from tests.gui.driving import PLUGIN, WIDGETS, assert_same_volume, noise, organs, pump, scan, volume_of
 
 
 def series(folder, number=1, seed=0):
@@ -175,6 +176,32 @@ def test_a_scan_named_at_launch_fits_the_canvas_beside_the_docks(shown, tmp_path
     shown.wait()
     pixels = wide.shape[2] * wide.spacing[2] * shown.viewer.scene.camera.zoom
     assert 0.9 < pixels / shown.viewer.canvas.size[1] <= 1
+
+
+def test_a_mask_may_be_named_before_its_scan(shown, tmp_path):
+    from napari_interp._gui.launch import prepare
+
+    paths = [tmp_path / "organs.nii", tmp_path / "ct.nii"]
+    ni.write(organs(), paths[0]), ni.write(scan(), paths[1])
+    shown.widgets = prepare(shown.viewer, paths, demo=False)
+    shown.wait()
+    assert shown.names == ["ct", "organs"]
+    ct, mask = shown.layers
+    assert (shown["Measure"].image.value, shown["Measure"].mask.value) == (ct, mask)
+    assert (shown["Resize"].source.value, shown["Resize"].mask.value) == (ct, mask)
+
+
+@pytest.mark.parametrize("order", list(permutations(["scan", "organs", "series"])))
+def test_every_widget_takes_layers_in_any_order(gui, order):
+    volumes = {"scan": scan(), "organs": organs(), "series": scan((2, 6, 10, 12))}
+    widgets = [gui[name] for name in WIDGETS]
+    for name in order:
+        gui.add(volumes[name], name)
+    for name in order:
+        gui.wait()
+        assert gui.layers[name] in gui["Crop"].source.choices
+        gui.layers.remove(name)
+    assert all(choice.value is None for widget in widgets for choice in widget.layer_choices)
 
 
 def leaves(container):

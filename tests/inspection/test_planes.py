@@ -193,7 +193,10 @@ def test_a_new_window_reads_no_voxel_again():
     assert [picture[23, 30, 0] for picture in pictures] == [128, 191]
 
 
-@pytest.mark.parametrize(("style", "inner"), [("outline", [100, 100, 100]), ("filled", [255, 0, 0])])
+@pytest.mark.parametrize(
+    ("style", "inner"),
+    [("outline", [100, 100, 100]), ("thick outline", [255, 0, 0]), ("filled", [255, 0, 0])],
+)
 def test_a_mask_on_another_grid_is_drawn_where_it_lies(style, inner):
     scan = ni.Volume(np.full((5, 20, 20), 100.0), affine_of([[0, 0, -1], [0, -1, 0], [1, 0, 0]]))
     # One voxel of 6 x 4 mm, from 3.5 to 9.5 mm to the left, and from 9.5 to 13.5 mm to the back.
@@ -233,6 +236,15 @@ def test_planes_turned_to_a_scans_slices_show_them_unblended(name):
     np.testing.assert_allclose(np.ptp(index[..., 1], axis=1), 0, atol=1e-9)
     normals = np.array([plane.normal for plane in crosshair.planes.values()])
     np.testing.assert_allclose(normals @ normals.T, np.eye(3), atol=1e-12)
+
+
+def test_a_scan_far_from_the_first_is_shown_as_if_it_were_alone():
+    first, far = noisy(AFFINES["oblique"]), noisy(affine_of(np.eye(3), (0, 50, 1300)))
+    crosshair, alone = crosshair_on(first), crosshair_on(far)
+    crosshair.turn("axial", 0.3)
+    crosshair.set_volumes([geometry_of(first), geometry_of(far)], geometry_of(far))
+    for name, plane in crosshair.planes.items():
+        np.testing.assert_allclose(plane.key, alone.planes[name].key, atol=1e-9)
 
 
 def test_the_outline_of_a_scan_encloses_just_its_pixels():

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from qtpy.QtCore import QEvent
+from qtpy.QtCore import QEvent, QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
 _NO_LIMIT = 2**24 - 1
@@ -15,6 +15,10 @@ class FormScroll(QScrollArea):
     def __init__(self, body: Any, fills: Any = None) -> None:
         super().__init__()
         self._fills = fills
+        # Qt forgets a change of size that is asked for in the middle of laying out, so ours waits.
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._limit_height)
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
@@ -26,9 +30,13 @@ class FormScroll(QScrollArea):
     def eventFilter(self, watched: Any, event: Any) -> bool:
         """A scroll area is told the events of its body."""
         if event.type() in (QEvent.Type.LayoutRequest, QEvent.Type.Resize) and watched is self.widget():
-            is_filled = self._fills is not None and self._fills.isVisibleTo(watched)
-            self.setMaximumHeight(_NO_LIMIT if is_filled else self._whole_height(watched))
+            self._soon.start(0)
         return super().eventFilter(watched, event)
+
+    def _limit_height(self) -> None:
+        body = self.widget()
+        is_filled = self._fills is not None and self._fills.isVisibleTo(body)
+        self.setMaximumHeight(_NO_LIMIT if is_filled else self._whole_height(body))
 
     def _whole_height(self, body: Any) -> int:
         """The height at which there is nothing to scroll. napari's style puts a border around the body."""

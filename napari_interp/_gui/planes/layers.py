@@ -59,7 +59,8 @@ class SceneReader:
         """The scene, and a sentence for each visible layer that is left out of it."""
         shown: list[Shown] = []
         subject, notes, chosen = None, [], subject_layer(self._viewer)
-        for layer in self._viewer.layers:
+        # Masks come last, so that a scan that was opened or filtered later does not hide them.
+        for layer in sorted(self._viewer.layers, key=lambda layer: isinstance(layer, Labels)):
             if not (layer.visible and isinstance(layer, Image | Labels)):
                 continue
             try:

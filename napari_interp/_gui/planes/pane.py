@@ -46,6 +46,7 @@ class Pane(QWidget):
         self.is_late = False
         """Whether its picture is so far behind that the user must be told."""
         self._drag: tuple[Drag, Array] | None = None
+        self._before_click = state.crosshair.position
         self._wheel_rest = 0
         self.setMouseTracking(True)
         self.setMinimumSize(90, 90)
@@ -97,7 +98,7 @@ class Pane(QWidget):
 
     def mousePressEvent(self, event: Any) -> None:
         if self._state.scene.layers and self._drag is None:
-            pixel = _pixel(event)
+            pixel, self._before_click = _pixel(event), self._state.crosshair.position
             self._drag = self._drag_for(event, pixel), pixel
             self.pressed.emit()
             self.pointed.emit(None)
@@ -138,6 +139,9 @@ class Pane(QWidget):
 
     def mouseDoubleClickEvent(self, event: Any) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
+            # Its first click has moved the crosshair, which was not meant.
+            self._state.crosshair.move_to(self._before_click, snap=False)
+            self.changed.emit()
             self.double_clicked.emit()
 
     def wheelEvent(self, event: Any) -> None:

@@ -25,7 +25,7 @@ class Steering(Column):
         self.typed_point.native.returnPressed.connect(lambda: dock.attempt(self._go_to_typed))
         go = dock.action("Go", "Move the crosshair to this position.", self._go_to_typed)
         turns = (
-            dock.action("Patient planes", "Undo any turn, pan and zoom.", self._straighten),
+            dock.action("Patient planes", "Undo any turn, pan and zoom.", self.straighten),
             dock.action(
                 OWN_SLICES, "Turn the planes to lie along the slices of the file.", self._follow_slices
             ),
@@ -41,7 +41,7 @@ class Steering(Column):
         self._dock.go_to(point, snap=False)
         self._dock.say("" if np.allclose(self._state.crosshair.position, point) else _OUTSIDE, WARNING)
 
-    def _straighten(self) -> None:
+    def straighten(self) -> None:
         self._state.crosshair.straighten()
         self._moved()
 

@@ -232,15 +232,20 @@ class Dock(Column):
     def layer_edited(self, layer: Any) -> None:
         """Its voxels or its place have changed."""
 
+    def reset_choices(self, *_: Any) -> None:
+        """napari calls this whenever the layers change. It would empty the lists that are not of layers."""
+
     def layers_changed(self, event: Any = None) -> None:
-        for choice in self.layer_choices:
-            chosen = choice.value
+        """Every list is brought up to date before any tells of it, since one list's change sets others."""
+        before = [choice.value for choice in self.layer_choices]
+        for choice, chosen in zip(self.layer_choices, before):
             with choice.changed.blocked():
                 choice.reset_choices()
                 if chosen in choice.choices:
                     choice.value = chosen
-            if choice.value is not chosen:
-                choice.changed.emit(choice.value)
+        changed = [choice for choice, chosen in zip(self.layer_choices, before) if choice.value is not chosen]
+        for choice in changed:
+            choice.changed.emit(choice.value)
         self._check_frames()
 
     def _layer_event(self, event: Any) -> None:

@@ -182,7 +182,10 @@ class LiveDock(Dock):
     def _copy(self, text: str, message: str) -> None:
         if clipboard := QApplication.clipboard():
             clipboard.setText(text)
-        self.say(message)
+        if not self.message_lasts:
+            self.say(message)
+        elif message not in self.message.value:
+            self.add_to_message(message)
 
     def _written(self, write: Callable[..., Any]) -> Any:
         """What Apply would do, as text. The clipboard must be ready when the click is over, so it waits."""

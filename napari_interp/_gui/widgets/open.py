@@ -11,7 +11,7 @@ import numpy as np
 from magicgui import widgets
 from qtpy.QtWidgets import QFileDialog
 
-from napari_interp._gui.docks import show_widget
+from napari_interp._gui.docks import find_widget, show_widget
 from napari_interp._gui.forms.controls import file_edit, path_of
 from napari_interp._gui.forms.dumps import ConvBiasFields, RawFields, conv_bias_layers, tensor_layer
 from napari_interp._gui.forms.straightening import StraightenFields
@@ -224,9 +224,13 @@ class Open(Dock):
         )
 
     def straighten(self) -> None:
+        self.resample_layer(self._selected(), self.straightening.settings(), self._show_straightened)
+
+    def _show_straightened(self, copy: Any) -> None:
         # In its new frame the copy lies elsewhere in the viewer.
-        settings = self.straightening.settings()
-        self.resample_layer(self._selected(), settings, partial(go_to_middle, self.viewer))
+        go_to_middle(self.viewer, copy)
+        if (planes := find_widget(self.viewer, "Planes")) is not None:
+            planes.steering.straighten()
 
 
 def _stored_axes(layer: Any) -> list[int]:

@@ -29,14 +29,20 @@ class Crosshair:
         self.planes: dict[str, Plane] = dict(UPRIGHT)
         self._leading: Geometry | None = None
         self._corners: Array = np.zeros((0, 3))
+        self._in_view: Array = np.zeros((0, 3))
+        """The corners of the volumes that meet the leading one. Another patient's may lie a metre away."""
         self._adjusted: set[str] = set()
         """The planes that the user has panned or zoomed. The others keep fitting the volumes."""
 
     def set_volumes(self, grids: Sequence[Geometry], leading: Geometry) -> None:
-        """A crosshair that lies in none of them goes to the middle of the one that leads."""
-        is_first, self._leading = self._leading is None, leading
+        """A scan that lies elsewhere starts afresh, as does a crosshair that lies in none of them."""
+        is_elsewhere = self._leading is None or not _meet(self._leading, leading)
+        self._leading = leading
         self._corners = np.concatenate([grid.corners for grid in grids])
-        if is_first or not np.allclose(self._within_volumes(self.position), self.position):
+        self._in_view = np.concatenate([grid.corners for grid in grids if _meet(grid, leading)])
+        if is_elsewhere:
+            self.straighten()
+        if is_elsewhere or not np.allclose(self._within_volumes(self.position), self.position):
             self.centre_on(leading)
         self._fit()
 
@@ -89,7 +95,7 @@ class Crosshair:
         return math.degrees(math.acos(min(1.0, cosine)))
 
     def straighten(self) -> None:
-        """Go back to the patient's planes, each showing all of the volumes."""
+        """Go back to the patient's planes, each showing the whole scan."""
         self.planes = {name: replace(UPRIGHT[name], size=plane.size) for name, plane in self.planes.items()}
         self._adjusted.clear()
         self.move_to(self.position)
@@ -110,7 +116,7 @@ class Crosshair:
         """Enlarge the picture about a pixel."""
         plane = self.planes[name]
         if len(self._corners):
-            fitting = plane.fitted(self._corners).mm_per_pixel
+            fitting = plane.fitted(self._in_view).mm_per_pixel
             mm_per_pixel = fitting / float(np.clip(factor * fitting / plane.mm_per_pixel, *_ZOOM_LIMITS))
             held = plane.to_patient(x, y)
             centre = held + (plane.centre - held) * mm_per_pixel / plane.mm_per_pixel
@@ -133,7 +139,7 @@ class Crosshair:
 
     def _fit(self) -> None:
         for name in self.planes.keys() - self._adjusted if len(self._corners) else ():
-            fitted = self.planes[name].fitted(self._corners)
+            fitted = self.planes[name].fitted(self._in_view)
             # Fitting twice differs in the last digit, which would have the plane drawn again.
             if not np.allclose(fitted.key, self.planes[name].key, rtol=1e-9, atol=1e-6 * fitted.mm_per_pixel):
                 self.planes[name] = fitted
@@ -150,6 +156,12 @@ def along_slices(grid: Geometry, slice_axis: int) -> dict[str, Plane]:
     turned = np.column_stack([right, np.cross(normal, right), normal])
     rotation = turned @ np.array([nearest.right, nearest.down, nearest.normal])
     return {name: facing(rotation @ plane.right, rotation @ plane.down) for name, plane in UPRIGHT.items()}
+
+
+def _meet(first: Geometry, second: Geometry) -> bool:
+    """Whether the upright boxes around two grids overlap."""
+    lows, highs = zip(*((grid.corners.min(axis=0), grid.corners.max(axis=0)) for grid in (first, second)))
+    return bool((np.maximum(*lows) <= np.minimum(*highs)).all())
 
 
 def _on_a_slice(point: Array, plane: Plane, grid: Geometry) -> Array:

@@ -11,7 +11,7 @@ from napari_interp._kernels.arrays import Array
 
 Colours = Callable[[Array], Array]
 """Gives (n, 4) RGBA, from 0 to 1, for n values."""
-MaskStyle = Literal["outline", "filled", "both"]
+MaskStyle = Literal["outline", "thick outline", "filled", "both"]
 
 _LEVELS = 1024
 """More than a screen has, so that a steep gamma shows no bands."""
@@ -93,13 +93,14 @@ class MaskLook:
     opacity: float = 1.0
 
     def paint(self, picture: Array, labels: Array, style: MaskStyle, line_pixels: int) -> None:
-        if style != "outline":
+        if style in ("filled", "both"):
             self._colour(
                 picture, labels, labels != 0, self.opacity if style == "filled" else self.opacity / 2
             )
         if style != "filled":
+            edges = _outlines(labels, 3 * line_pixels if style == "thick outline" else line_pixels)
             # An opacity that suits a filled organ would leave a thin line too faint to follow.
-            self._colour(picture, labels, _outlines(labels, line_pixels), min(1.0, 3 * self.opacity))
+            self._colour(picture, labels, edges, min(1.0, 3 * self.opacity))
 
     def _colour(self, picture: Array, labels: Array, chosen: Array, opacity: float) -> None:
         places = np.flatnonzero(chosen)
