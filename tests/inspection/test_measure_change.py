@@ -165,10 +165,8 @@ def test_a_crop_cuts_and_a_resample_does_not():
 def test_a_resample_that_keeps_a_gantry_tilt_says_so():
     mask = labels(MASK, tilted(1, shear=0.3))
     assert "turn on straighten" in plan_resample(mask, spacing=2).hints[0]
-    assert (
-        not plan_resample(mask, spacing=2, straighten=True).hints
-        + plan_resample(labels(MASK), spacing=2).hints
-    )
+    assert not plan_resample(mask, spacing=2, straighten=True).hints
+    assert not plan_resample(labels(MASK), spacing=2).hints
 
 
 def _bend(points, sign=1):

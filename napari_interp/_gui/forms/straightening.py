@@ -14,7 +14,7 @@ class StraightenFields(Column):
 
     def __init__(self, button: Any) -> None:
         self.spacing = control_for("spacing", OPERATIONS["resample"].options["spacing"])
-        self.spacing.label = "new spacing, mm"
+        self.spacing.label = "to spacing, mm"
         self.estimate = text_label()
         super().__init__(labelled(self.spacing), self.estimate, button)
 

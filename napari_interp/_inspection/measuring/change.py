@@ -173,7 +173,7 @@ def _compared(
     overhangs = None if moved else overhanging(geometry_of(before), geometry_of(after))
     at_edge = _have_voxels_outside(after, list(rows), overhangs, stage(progress, 4, _STAGES))
     figures = frame.join(old).reindex(columns=_FIGURES).itertuples(index=False)
-    changes = [Change(*known, *row) for *known, row in zip(labels, cut, at_edge, figures)]
+    changes = [Change(labels[place], cut[place], at_edge[place], *row) for place, row in enumerate(figures)]
     return ChangeTable(
         frame,
         old_table,

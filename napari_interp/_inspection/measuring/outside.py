@@ -43,9 +43,8 @@ def overhanging(old: Geometry, new: Geometry) -> IsOutside | None:
     if not is_beyond(map_points(old.world_to_index, new.corners), old.shape, _SLIGHT_OVERHANG).any():
         return None
     reach = np.abs((old.world_to_index @ new.affine)[:3, :3]).sum(axis=1) / 2
-    return lambda points: is_beyond(
-        map_points(old.world_to_index, points), old.shape, _SLIGHT_OVERHANG - reach
-    )
+    slack = _SLIGHT_OVERHANG - reach
+    return lambda points: is_beyond(map_points(old.world_to_index, points), old.shape, slack)
 
 
 def labels_outside(
