@@ -140,8 +140,10 @@ class Session:
         self.viewer.window.remove_dock_widget(self.widgets.pop(name).native)
 
     def reset(self):
-        for name in list(self.widgets):
+        for name, widget in list(self.widgets.items()):
             self.undock(name)
+            # Left until the end, hundreds of them would take longer to go than pytest waits.
+            widget.native.deleteLater()
         self.viewer.canvas.grid.enabled, self.viewer.dims.ndisplay = False, 2
         self.layers.clear()
         pump()

@@ -100,7 +100,10 @@ def test_closing_the_dock_mid_run(gui, gate):
 def test_closed_widgets_are_collected_without_a_crash(gui):
     gui.add(scan())
     closed = [weakref.ref(gui[name]) for name in WIDGETS]
-    gui.wait(), gui.reset(), gc.collect()
+    gui.wait()
+    for name in WIDGETS:
+        gui.undock(name)
+    pump(), gc.collect()
     assert [name for name, widget in zip(WIDGETS, closed) if widget() is not None] == []
 
 
