@@ -9,6 +9,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QTabWidget
 
 from napari_interp._gui.docks import PLUGIN, open_widget, show_widget
+from napari_interp._gui.layers.pairing import scan_first
 from napari_interp._gui.layers.volumes import is_mask
 from napari_interp._gui.planes.welcome import start_tour
 
@@ -26,18 +27,13 @@ def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
     QApplication.processEvents()
     for path in paths:
         viewer.open(path, plugin=PLUGIN)
-    _raise_masks(viewer.layers)
+    if viewer.layers:
+        viewer.layers.move(viewer.layers.index(scan_first(viewer)[0]), 0)
     if demo:
         start_tour(viewer)
     else:
         show_widget(viewer, "Measure" if any(map(is_mask, viewer.layers)) else "Planes" if paths else "Open")
     return widgets
-
-
-def _raise_masks(layers: Any) -> None:
-    """A scan that was named after its mask would hide it."""
-    for mask in list(filter(is_mask, layers)):
-        layers.move(layers.index(mask), len(layers))
 
 
 def launch(paths: list[Path], demo: bool) -> None:

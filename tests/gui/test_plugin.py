@@ -191,6 +191,19 @@ def test_a_mask_may_be_named_before_its_scan(shown, tmp_path):
     assert (shown["Resize"].source.value, shown["Resize"].mask.value) == (ct, mask)
 
 
+def test_two_patients_on_one_grid_keep_their_masks_at_launch(gui, tmp_path):
+    from napari_interp._gui.launch import prepare
+
+    volumes = {"a": scan(), "a_mask": organs(), "b": scan(), "b_mask": organs()}
+    for name, volume in volumes.items():
+        ni.write(volume, tmp_path / f"{name}.nii")
+    gui.widgets = prepare(gui.viewer, [tmp_path / f"{name}.nii" for name in volumes], demo=False)
+    gui["Measure"].mask.value = gui.layers["a_mask"]
+    gui.wait()
+    assert gui["Measure"].image.value.name == "a"
+    assert [one.source.name for one in gui["Planes"].state.scene.layers] == list(volumes)
+
+
 @pytest.mark.parametrize("order", list(permutations(["scan", "organs", "series"])))
 def test_every_widget_takes_layers_in_any_order(gui, order):
     volumes = {"scan": scan(), "organs": organs(), "series": scan((2, 6, 10, 12))}

@@ -34,6 +34,15 @@ def scan_for(viewer: Any, mask: Any) -> Any:
     return _best(layers, {scan: _rank(layers, scan, mask) for scan in layers if is_image(scan)})
 
 
+def scan_first(viewer: Any) -> list[Any]:
+    """The layers from the lowest up, but with the first scan beneath any mask that was opened before it.
+
+    The others keep their order, since that says which patient a mask belongs to.
+    """
+    first_scan = next(filter(is_image, viewer.layers), None)
+    return sorted(viewer.layers, key=lambda layer: layer is not first_scan)
+
+
 def note_carried(scan: Any, mask: Any) -> None:
     """Record that one Apply made both of these layers."""
     _carried_with[mask] = weakref.ref(scan)

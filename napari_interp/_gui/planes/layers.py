@@ -10,6 +10,7 @@ from napari.layers import Image, Labels
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.meaning import unit_of
+from napari_interp._gui.layers.pairing import scan_first
 from napari_interp._gui.layers.placement import frame_of, index_to_world, stored_orientation
 from napari_interp._gui.layers.view import active_layer, index_at
 from napari_interp._gui.layers.volumes import unwrapped, volume_of
@@ -59,8 +60,7 @@ class SceneReader:
         """The scene, and a sentence for each visible layer that is left out of it."""
         shown: list[Shown] = []
         subject, notes, chosen = None, [], subject_layer(self._viewer)
-        # Masks come last, so that a scan that was opened or filtered later does not hide them.
-        for layer in sorted(self._viewer.layers, key=lambda layer: isinstance(layer, Labels)):
+        for layer in scan_first(self._viewer):
             if not (layer.visible and isinstance(layer, Image | Labels)):
                 continue
             try:
