@@ -10,7 +10,7 @@ from napari_interp._kernels.arrays import Array, divide_up
 from napari_interp._kernels.padding import Padding, is_padding
 from napari_interp._kernels.sizes import format_shape
 from napari_interp._spatial.description import Axis, Label
-from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.geometry import SLIGHT_DEGREES, Geometry
 from napari_interp._spatial.orientation import reoriented
 from napari_interp._spatial.volume import Volume, geometry_of
 
@@ -91,9 +91,9 @@ def describe(volume: Volume, stored_orientation: str | None = None) -> dict[str,
     low, high = value_range(values, volume.description.effective_padding)
     unit = f" {volume.description.unit}" if volume.description.unit else ""
     orientation = geometry.orientation
-    if geometry.tilt_degrees > 0.05:
+    if geometry.tilt_degrees > SLIGHT_DEGREES:
         orientation += f", {geometry.tilt_degrees:.1f}° oblique"
-    if geometry.shear_degrees > 0.05:
+    if geometry.shear_degrees > SLIGHT_DEGREES:
         orientation += f", {geometry.shear_degrees:.1f}° sheared"
     shape = format_shape(volume.shape[:-3] + geometry.shape)
     return {

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from napari_interp._kernels.arrays import Array, Shape
 
 SPACING_LIMITS_MM = (1e-9, 1e6)
+SLIGHT_DEGREES = 0.05
+"""A smaller tilt or shear comes from the rounding of a header, and is not mentioned."""
 
 DIRECTIONS = {
     "R": (1, 0, 0),

@@ -22,15 +22,12 @@ from napari_interp._kernels.positions import AffinePositions
 from napari_interp._kernels.sampling import PaddingMode, Rounding
 from napari_interp._kernels.separable import Method
 from napari_interp._kernels.sizes import check_grid
-from napari_interp._spatial.geometry import DIRECTIONS, SPACING_LIMITS_MM, Geometry
+from napari_interp._spatial.geometry import DIRECTIONS, SLIGHT_DEGREES, SPACING_LIMITS_MM, Geometry
 from napari_interp._spatial.interpolation import Interpolation, Interpolator, index_matrix
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.overlap import grid_alerts
 from napari_interp._spatial.plan import Plan, finished, planner_for
 from napari_interp._spatial.volume import Volume, geometry_of
-
-_SLIGHT_SHEAR_DEGREES = 0.05
-"""Less than this comes from the rounding of a header."""
 
 
 def resize_maps(
@@ -210,7 +207,7 @@ def plan_resample(volume: Volume, spacing: Any, straighten: bool, padding_mode: 
     target = covering(geometry_of(volume), spacing, straighten)
     padding_mode = padding_mode or ("zeros" if straighten else "border")
     plan = _plan_onto(Interpolator(volume, padding_mode=padding_mode, **options), target)
-    if target.shear_degrees < _SLIGHT_SHEAR_DEGREES:
+    if target.shear_degrees < SLIGHT_DEGREES:
         return plan
     hint = f"The grid stays sheared by {target.shear_degrees:.3g} degrees; turn on straighten to undo that."
     return replace(plan, hints=(*plan.hints, hint))

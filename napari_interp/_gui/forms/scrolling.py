@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from qtpy.QtCore import QEvent, QTimer
+from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
+
+from napari_interp._gui.qt.timers import single_shot
 
 _NO_LIMIT = 2**24 - 1
 """Qt's own largest height."""
@@ -16,9 +18,7 @@ class FormScroll(QScrollArea):
         super().__init__()
         self._fills = fills
         # Qt forgets a change of size that is asked for in the middle of laying out, so ours waits.
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._limit_height)
+        self._soon = single_shot(self, self._limit_height)
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)

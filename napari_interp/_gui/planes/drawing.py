@@ -6,10 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from qtpy.QtCore import QTimer
-
 from napari_interp._gui.planes.pane import Pane
 from napari_interp._gui.planes.state import State
+from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._inspection.planes.marks import Mark, caption_of
 from napari_interp._inspection.planes.plane import Plane
@@ -38,12 +37,8 @@ class Drawing:
         self._asked: dict[Pane, tuple[Scene, tuple[float, ...]]] = {}
         self._captions: dict[tuple[Mark, Source], str] = {}
         self._began = 0.0
-        self._late = QTimer(owner)
-        self._late.setSingleShot(True)
-        self._late.timeout.connect(self._show_lateness)
-        self._held = QTimer(owner)
-        self._held.setSingleShot(True)
-        self._held.timeout.connect(self._paint)
+        self._late = single_shot(owner, self._show_lateness)
+        self._held = single_shot(owner, self._paint)
         self._waiting: Callable[[], None] | None = None
 
     def forget(self) -> None:

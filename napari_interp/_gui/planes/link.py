@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QTimer
 
 from napari_interp._gui.layers.placement import frame_of, index_to_world
 from napari_interp._gui.layers.view import active_layer, exact_index_at, world_at
 from napari_interp._gui.planes.layers import subject_layer, visible_volumes
+from napari_interp._gui.qt.timers import single_shot
 from napari_interp._inspection.planes.crosshair import Crosshair
 from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.geometry import map_points
@@ -32,9 +32,7 @@ class CanvasLink:
         """Where napari's sliders were when the two last agreed."""
         self._followed = crosshair.position
         self.is_moving_canvas = False
-        self.timer = QTimer(owner)
-        self.timer.setSingleShot(True)
-        self.timer.timeout.connect(lambda: attempt(self._follow))
+        self.timer = single_shot(owner, lambda: attempt(self._follow))
 
     def _layer(self) -> Any:
         """The selected one, which is the one that is painted on, or else the one in sight."""

@@ -13,6 +13,7 @@ from napari_interp._inspection.planes.marks import Mark
 from napari_interp._inspection.planes.plane import Plane, letters
 from napari_interp._inspection.planes.readout import format_mm
 from napari_interp._kernels.arrays import Array
+from napari_interp._spatial.geometry import SLIGHT_DEGREES
 
 PANE_COLOURS = {"axial": "#f2777a", "coronal": "#99cc7f", "sagittal": "#f5c97b"}
 """A plane has the same colour as a frame around its own pane, and as a line in the other two."""
@@ -29,7 +30,9 @@ def crosshair_lines(state: State, name: str) -> Iterator[tuple[str, Array]]:
     plane = state.crosshair.planes[name]
     for other, cutting in state.crosshair.planes.items():
         if other != name:
-            yield other, np.array([-1, 1]) * plane.on_screen(cutting.normal)[::-1]
+            # The line lies at right angles to the other plane's normal.
+            x, y = plane.on_screen(cutting.normal)
+            yield other, np.array([-y, x])
 
 
 def turning_handles(state: State, name: str) -> list[tuple[str, Array]]:
@@ -68,7 +71,7 @@ def _title(state: State, name: str) -> str:
 
 def _where(state: State, name: str) -> str:
     crosshair = state.crosshair
-    if (degrees := crosshair.obliquity(name)) >= 0.05:
+    if (degrees := crosshair.obliquity(name)) >= SLIGHT_DEGREES:
         return f"oblique {degrees:.1f}°"
     axis = int(np.abs(crosshair.planes[name].normal).argmax())
     finest = subject.geometry.spacing.min() if (subject := state.scene.subject) else 1.0

@@ -59,8 +59,8 @@ class Pane(QWidget):
         return self._state.crosshair.planes[self.name]
 
     def show_picture(self, picture: Array, plane: Plane) -> None:
+        """It appears with the next repaint, which the three panes share."""
         self._picture = as_image(picture), plane
-        self.update()
 
     def clear(self) -> None:
         self._picture = None

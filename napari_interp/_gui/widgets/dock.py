@@ -7,7 +7,6 @@ from typing import Any
 
 from magicgui import widgets
 from napari.utils import resize_dask_cache
-from qtpy.QtCore import QTimer
 
 from napari_interp._gui.forms.scrolling import FormScroll
 from napari_interp._gui.layers.colours import ERROR, WARNING
@@ -19,6 +18,7 @@ from napari_interp._gui.preview.snapshot import take_snapshots
 from napari_interp._gui.qt.canvas import look_after_canvas
 from napari_interp._gui.qt.closing import when_destroyed, when_undocked
 from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text, text_label
+from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
@@ -68,9 +68,7 @@ class Dock(Column):
         self.message_lasts = False
         """Whether the message tells of something that happened, and not of the controls as they are."""
         self._due: dict[Callable[[], Any], None] = {}
-        self._soon = QTimer(self.native)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._run_due)
+        self._soon = single_shot(self.native, self._run_due)
 
     def finish(self, *footer: Any, fills: Any = None) -> None:
         """Called once the body is filled. The footer follows it closely, and stays in sight if it scrolls.
@@ -236,7 +234,7 @@ class Dock(Column):
         """napari calls this whenever the layers change. It would empty the lists that are not of layers."""
 
     def layers_changed(self, event: Any = None) -> None:
-        """Every list is brought up to date before any tells of it, since one list's change sets others."""
+        """Update every list of layers before any signals a change, since a handler may set another list."""
         before = [choice.value for choice in self.layer_choices]
         for choice, chosen in zip(self.layer_choices, before):
             with choice.changed.blocked():

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QFileDialog
 
 from napari_interp._gui.docks import open_widget
@@ -22,6 +21,7 @@ from napari_interp._gui.measuring.sheets import Request, Sheet, change_request, 
 from napari_interp._gui.measuring.table import LabelView, Rows
 from napari_interp._gui.qt.layout import choose_one, labelled, row, set_text, text_label
 from napari_interp._gui.qt.sight import is_covered, when_painted
+from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._inspection.measuring.inside import point_inside
@@ -60,9 +60,7 @@ class Measure(Dock):
         self.workers += [self._finder, self._saver, self.marks.worker]
         self._is_image_chosen, self._is_stale = False, True
         self._slice: tuple[Any, ...] = ()
-        self._rest = QTimer(self.native)
-        self._rest.setSingleShot(True)
-        self._rest.timeout.connect(lambda: self.attempt(self._measure))
+        self._rest = single_shot(self.native, lambda: self.attempt(self._measure))
         heads = labelled(self.mask), labelled(self.image), row(*self._views, self._save), self._before_row
         self.body.extend([*heads, self.title, self._read_all])
         self.body.native.layout().addWidget(self.table)

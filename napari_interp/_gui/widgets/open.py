@@ -41,6 +41,7 @@ from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile
 from napari_interp._recipes.typed import parse_array
+from napari_interp._spatial.geometry import SLIGHT_DEGREES
 from napari_interp._spatial.orientation import turns
 from napari_interp.ascend import read_bin
 from napari_interp.ascend._conv_bias import is_conv_bias_folder
@@ -191,7 +192,7 @@ class Open(Dock):
             set_text(self.info, "Select a volume to see its geometry.")
             return
         geometry, name, order = layer_geometry(layer), layer.name, stored_orientation(layer)
-        if geometry.tilt_degrees > 0.05:
+        if geometry.tilt_degrees > SLIGHT_DEGREES:
             self.straightening.offer(geometry)
             self._estimate()
         self.spacing.value = " ".join(f"{step:.7g}" for step in geometry.spacing[_stored_axes(layer)])

@@ -34,6 +34,7 @@ from napari_interp._inspection.planes.crosshair import UPRIGHT
 from napari_interp._inspection.planes.marks import Mark
 from napari_interp._inspection.planes.readout import voxel_at
 from napari_interp._kernels.arrays import Array
+from napari_interp._spatial.geometry import SLIGHT_DEGREES
 
 _LOOKS = ("visible", "contrast_limits", "colormap", "gamma", "opacity", "blending", "interpolation2d")
 _LABEL_LOOKS = ("selected_label", "show_selected_label")
@@ -269,7 +270,7 @@ class Planes(Dock):
     def _tilt_note(self) -> str:
         """A thin, tilted series is only a band in a patient plane, which could be taken for a fault."""
         subject, crosshair = self.state.scene.subject, self.state.crosshair
-        if subject is None or any(crosshair.obliquity(name) > 0.05 for name in UPRIGHT):
+        if subject is None or any(crosshair.obliquity(name) > SLIGHT_DEGREES for name in UPRIGHT):
             return ""
         degrees = subject.geometry.tilt_degrees
         return _TILTED.format(degrees) if degrees >= 1 else ""

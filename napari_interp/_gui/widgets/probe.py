@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from magicgui import widgets
-from qtpy.QtCore import QTimer
 
 from napari_interp._gui.forms.axes import AxisChoice, axis_names
 from napari_interp._gui.forms.controls import layer_choice
@@ -18,6 +17,7 @@ from napari_interp._gui.probing.plots import Inset, ProfilePlot
 from napari_interp._gui.probing.text import position_text, sum_text, tap_rows
 from napari_interp._gui.qt.layout import labelled, set_text, text_label
 from napari_interp._gui.qt.readouts import Table
+from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._inspection.conventions import normalised
@@ -100,9 +100,7 @@ class Probe(Dock):
         self.probed: _Probed | None = None
         self._marks: Any = None
         # Moving the marks repaints the canvas, which is slower than all the rest, so they wait for a pause.
-        self._rest = QTimer(self.native)
-        self._rest.setSingleShot(True)
-        self._rest.timeout.connect(lambda: self.attempt(self._mark))
+        self._rest = single_shot(self.native, lambda: self.attempt(self._mark))
         self.finish(show)
         self.result.changed.connect(lambda: self.attempt(self._result_changed))
         for control in (self.voxel, self.axis):

@@ -50,6 +50,7 @@ class ChangeTable:
     tripped: tuple[tuple[str, ...], ...]
     """The columns that passed their thresholds."""
     at_edge: tuple[bool, ...]
+    """Whether some of the label's new voxels overhang the old grid."""
     gravest_first: tuple[int, ...]
     """The rows, in the order in which the summary names them."""
     summary: str

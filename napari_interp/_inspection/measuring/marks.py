@@ -84,7 +84,7 @@ def summary_of(changes: Sequence[Change], unit: str | None) -> str:
 
 
 def gravest_first(changes: Sequence[Change]) -> tuple[int, ...]:
-    """The places of the changes in that order. Those with no mark come last, in the order they had."""
+    """Indices into `changes`: lost, cut and changed labels, each from the worst, and then the rest."""
     return tuple(sorted(range(len(changes)), key=lambda place: _gravity(changes[place])))
 
 

@@ -30,16 +30,16 @@ class Crosshair:
         self._leading: Geometry | None = None
         self._corners: Array = np.zeros((0, 3))
         self._in_view: Array = np.zeros((0, 3))
-        """The corners of the volumes that meet the leading one. Another patient's may lie a metre away."""
+        """The corners of the volumes that overlap the leading one. Another patient's may lie a metre away."""
         self._adjusted: set[str] = set()
         """The planes that the user has panned or zoomed. The others keep fitting the volumes."""
 
     def set_volumes(self, grids: Sequence[Geometry], leading: Geometry) -> None:
         """A scan that lies elsewhere starts afresh, as does a crosshair that lies in none of them."""
-        is_elsewhere = self._leading is None or not _meet(self._leading, leading)
+        is_elsewhere = self._leading is None or not _boxes_overlap(self._leading, leading)
         self._leading = leading
         self._corners = np.concatenate([grid.corners for grid in grids])
-        self._in_view = np.concatenate([grid.corners for grid in grids if _meet(grid, leading)])
+        self._in_view = np.concatenate([grid.corners for grid in grids if _boxes_overlap(grid, leading)])
         if is_elsewhere:
             self.straighten()
         if is_elsewhere or not np.allclose(self._within_volumes(self.position), self.position):
@@ -158,10 +158,11 @@ def along_slices(grid: Geometry, slice_axis: int) -> dict[str, Plane]:
     return {name: facing(rotation @ plane.right, rotation @ plane.down) for name, plane in UPRIGHT.items()}
 
 
-def _meet(first: Geometry, second: Geometry) -> bool:
+def _boxes_overlap(first: Geometry, second: Geometry) -> bool:
     """Whether the upright boxes around two grids overlap."""
-    lows, highs = zip(*((grid.corners.min(axis=0), grid.corners.max(axis=0)) for grid in (first, second)))
-    return bool((np.maximum(*lows) <= np.minimum(*highs)).all())
+    low = np.maximum(first.corners.min(axis=0), second.corners.min(axis=0))
+    high = np.minimum(first.corners.max(axis=0), second.corners.max(axis=0))
+    return bool((low <= high).all())
 
 
 def _on_a_slice(point: Array, plane: Plane, grid: Geometry) -> Array:
