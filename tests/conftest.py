@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from napari_interp._kernels.choosing import wait_for_compiler
+
 _PACKAGES = (
     "xvfb libgl1-mesa-dri libglx-mesa0 fonts-dejavu-core libegl1 libgl1 libdbus-1-3 libfontconfig1 "
     "libglib2.0-0 libx11-xcb1 libxkbcommon-x11-0 libxcb-cursor0 libxcb-glx0 libxcb-icccm4 libxcb-image0 "
@@ -24,6 +26,8 @@ assert QOpenGLContext().create(), "there is no OpenGL"
 
 
 def pytest_configure(config):
+    # Otherwise the loops that a test runs would depend on the tests before it.
+    wait_for_compiler()
     # napari rewrites its settings file when a viewer closes.
     folder = tempfile.TemporaryDirectory(prefix="napari-interp-")
     config.add_cleanup(folder.cleanup)

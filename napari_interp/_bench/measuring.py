@@ -6,6 +6,7 @@ import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ class Scale:
     """A quick run divides every length, and only shows that the benchmark works."""
 
     quick: bool = False
+    scan: Sequence[Path] | None = None
+    """A scan and its mask, to use in place of the phantom."""
 
     def shape(self, *lengths: int) -> Shape:
         return tuple(max(n // 16, min(n, 4)) for n in lengths) if self.quick else lengths
@@ -34,17 +37,17 @@ class Scale:
     def ct(self, *lengths: int) -> Array:
         return np.random.default_rng(0).integers(-1024, 2000, self.shape(*lengths), np.int16)
 
-    def race(self, *calls: Callable[[], Any]) -> list[float]:
+    def race(self, *calls: Callable[[], Any], turn: float = 0.25) -> list[float]:
         """The best time of each, over four rounds in turn, so that a busy spell slows them all.
 
-        In a round each runs for a quarter of a second, or once. One that takes over 2 s runs once in all.
+        In a round each runs for `turn` seconds, or once. One that takes over 2 s runs once in all.
         """
         best = [math.inf] * len(calls)
         for _, (place, call) in itertools.product(range(1 if self.quick else 4), enumerate(calls)):
             start = time.perf_counter()
             while not 2 < best[place] < math.inf:
                 best[place] = min(best[place], once(call))
-                if self.quick or time.perf_counter() - start > 0.25:
+                if self.quick or time.perf_counter() - start > turn:
                     break
         return best
 

@@ -7,12 +7,15 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from napari_interp._cli.flags import add_command
+from napari_interp._cli.flags import add_command, path_argument
 from napari_interp._kernels.arguments import one_of
+from napari_interp._kernels.choosing import wait_for_compiler
 from napari_interp._kernels.threads import thread_count
 
 # By name, since importing the peers takes seconds.
 _SECTIONS = {
+    "scans": ("scans", "on_scans"),
+    "cliffs": ("cliffs", "cliffs"),
     "peers": ("speed", "against_peers"),
     "methods": ("speed", "methods"),
     "ladder": ("speed", "ladder"),
@@ -39,6 +42,13 @@ def add_commands(commands: Any) -> None:
         metavar="SECTION",
         help=f"Any of: {', '.join(_SECTIONS)}. Default: all but large, which needs 10 GB of disk here.",
     )
+    parser.add_argument(
+        "--scan",
+        type=path_argument,
+        nargs=2,
+        metavar=("IMAGE", "MASK"),
+        help="Time scans, commands and cliffs on this CT and its mask. Default: the phantom.",
+    )
     parser.add_argument("--quick", action="store_true", help="Tiny sizes, only to see that it runs.")
     parser.set_defaults(run=_run)
 
@@ -48,8 +58,9 @@ def _run(args: argparse.Namespace) -> int:
 
     for name in args.sections:
         one_of("the section", name, _SECTIONS)
+    wait_for_compiler()
     installed = []
-    for package in ("numpy", "numba", "torch", "onnxruntime", "SimpleITK", "scipy"):
+    for package in ("numpy", "numba", "torch", "onnxruntime", "SimpleITK", "scipy", "vtk"):
         with suppress(PackageNotFoundError):
             installed.append(f"{package} {version(package)}")
     print(
@@ -60,6 +71,6 @@ def _run(args: argparse.Namespace) -> int:
         module, function = _SECTIONS[name]
         print(f"\n## {name}\n")
         section = getattr(importlib.import_module(f"napari_interp._bench.{module}"), function)
-        for line in section(Scale(args.quick)):
+        for line in section(Scale(args.quick, args.scan)):
             print(line, flush=True)
     return 0

@@ -45,22 +45,39 @@ def working_dtype(dtype: DType) -> DType:
     return np.dtype(np.float64 if native(dtype) == np.float64 else np.float32)
 
 
-def store(values: Array, out: Array) -> None:
-    """Copy into `out`, rounding and clipping where it holds integers. NaN becomes 0 there."""
+def store(values: Array, out: Array) -> bool:
+    """Copy into `out`, rounding and clipping where it holds integers, and say whether any value was clipped.
+
+    NaN becomes 0 among integers, and counts as clipped.
+    """
     with np.errstate(over="ignore", invalid="ignore"):
         if is_float(out.dtype) or np.can_cast(values.dtype, out.dtype):
             out[...] = values
-            return
+            return False
         if out.dtype.kind == "b":
             out[...] = values > 0.5
-            return
-        limits = np.iinfo(out.dtype)
+            return False
         if is_float(values.dtype):
-            values = np.rint(np.nan_to_num(values.astype(working_dtype(values.dtype), copy=False)))
-        out[...] = values
-        # Set after the cast, because a float cannot hold the limits of the wide integer types.
-        out[values <= limits.min] = limits.min
-        out[values >= limits.max] = limits.max
+            values = values.astype(working_dtype(values.dtype), copy=False)
+        is_clipped = values.size > 0 and is_clipped_in(values, out.dtype)
+        if is_clipped:
+            _store_clipped(values, out)
+        elif is_float(values.dtype):
+            np.rint(values, out=out, casting="unsafe")
+        else:
+            out[...] = values
+        return is_clipped
+
+
+def _store_clipped(values: Array, out: Array) -> None:
+    limits = np.iinfo(out.dtype)
+    if is_float(values.dtype):
+        values = np.rint(values)
+        values[np.isnan(values)] = 0
+    out[...] = values
+    # Set after the cast, because a float cannot hold the limits of the wide integer types.
+    out[values <= limits.min] = limits.min
+    out[values >= limits.max] = limits.max
 
 
 def is_clipped_in(values: Array, dtype: DType) -> bool:

@@ -2,9 +2,11 @@
 
 | Name | What each back end gives |
 |---|---|
-| `blend_axis`, `sample_box`, `blend_taps`, `correlate` | The loops, each of which fills a box |
+| `blend_axis`, `pick`, `correlate` | The loops of resizes and filters, each of which fills a box |
+| `sample_box`, `vote_box`, `blend_taps` | The loops of warps |
+| `vote_in_cells`, `best_in_cells` | The loops that choose a label. NumPy has no `best_in_cells` |
 | `one_pass_resize` | A loop that applies three weight tables at once, if it has one for them |
-| `SEPARABLE_METHOD`, `convolution_method` | Its fastest form, which is what "auto" means |
+| `SEPARABLE_METHOD`, `convolution_method` | Its fastest form, which is what method="auto" means |
 | `gather_tuning`, `sampling_tuning`, `DIRECT_VALUES` | The size of box that suits each loop |
 """
 
@@ -36,17 +38,15 @@ def installed_backends() -> tuple[str, ...]:
     return ("numpy",) if _why_no_numba() else ("numba", "numpy")
 
 
-def chosen_backend(name: str) -> str:
+def checked_backend(name: str) -> str:
+    """Only "numba" by name imports it here. What "auto" means is left to `choosing.py`."""
     one_of("backend", name, get_args(Backend))
-    # NumPy is settled first, because asking what is installed imports numba.
-    if name == "numpy" or name in installed_backends():
-        return name
-    if name == "auto":
-        return installed_backends()[0]
-    raise ImportError(f"backend {name!r} {_why_no_numba()}")
+    if name == "numba" and _why_no_numba():
+        raise ImportError(f"backend {name!r} {_why_no_numba()}")
+    return name
 
 
 @cache
 def load(name: str) -> ModuleType:
     """Operators hold the name and not the module, so that they can be sent to a cluster."""
-    return importlib.import_module(f"napari_interp._kernels.{name}_backend")
+    return importlib.import_module(f"napari_interp._kernels.{'numpy' if name == 'auto' else name}_backend")

@@ -3,19 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
 
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Box, Shape, box_start, relative, view_of
 from napari_interp._kernels.explanation import Explanation, Fetch
 from napari_interp._kernels.job import COPY_VOXELS, Job, bounded_boxes
-from napari_interp._kernels.operator import Operator, Traits
-
-
-def with_fill(operator: Operator, fill: float) -> Operator:
-    """Every operator is a dataclass with a `fill`, which may be found long after planning."""
-    return operator if operator.fill == fill else replace(cast(Any, operator), fill=fill)
+from napari_interp._kernels.operator import Operator, Traits, as_part_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +21,18 @@ class Combined:
     """Turns the parts' results, stacked on a new first axis, into one."""
     bias: float = 0.0
     fill: float = 0.0
+    backend: str = "auto"
 
     @cached_property
     def _filled(self) -> list[Operator]:
-        return [with_fill(part, self.fill) for part in self.parts]
+        return [as_part_of(self, part) for part in self.parts]
 
     @cached_property
     def traits(self) -> Traits:
-        first = self.parts[0].traits
+        first = self._filled[0].traits
         stacked = (len(self.parts) + 1) * first.dtype.itemsize
-        return replace(first, scratch_per_voxel=first.scratch_per_voxel + stacked)
+        scratch, saved = first.scratch_per_voxel + stacked, first.saved_ns * len(self.parts)
+        return replace(first, scratch_per_voxel=scratch, saved_ns=saved, keeps_integers=False)
 
     def needs(self, box: Box) -> Box:
         return self.parts[0].needs(box)
@@ -77,18 +73,27 @@ class InSequence:
     first: Operator
     second: Operator
     fill: float = 0.0
+    backend: str = "auto"
 
     @cached_property
     def _filled(self) -> tuple[Operator, Operator]:
-        return with_fill(self.first, self.fill), with_fill(self.second, self.fill)
+        return as_part_of(self, self.first), as_part_of(self, self.second)
 
     @cached_property
     def traits(self) -> Traits:
-        first, second = self.first.traits, self._filled[1].traits
+        first, second = (part.traits for part in self._filled)
         if first.gives != second.takes:
             raise ValueError(f"one operator gives {first.gives} channels, and the next takes {second.takes}")
         scratch = first.scratch_per_voxel + first.dtype.itemsize + second.scratch_per_voxel
-        return replace(second, takes=first.takes, scratch_per_voxel=scratch, blas=first.blas or second.blas)
+        return replace(
+            second,
+            takes=first.takes,
+            scratch_per_voxel=scratch,
+            blas=first.blas or second.blas,
+            saved_ns=first.saved_ns + second.saved_ns,
+            keeps_integers=False,
+            stages=None,
+        )
 
     def needs(self, box: Box) -> Box:
         return self.first.needs(self.second.needs(box))

@@ -3,15 +3,14 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, view_of, whole, working_dtype
-from napari_interp._kernels.backend import chosen_backend, load
-from napari_interp._kernels.combined import with_fill
+from napari_interp._kernels.backend import checked_backend, load
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.job import tile_shape
 from napari_interp._kernels.operator import Operator, Traits, within
@@ -39,25 +38,43 @@ class Convolution:
     bias: Array | None
     groups: int
     method: str
+    """It may be "auto", which depends on the back end."""
     backend: str
     fill: float = 0.0
-    per_channel: tuple[Operator, ...] = ()
-    """In the separable form, the filter that makes each output channel."""
+    lines: tuple[list[Array], ...] = ()
+    """For each output channel, the three 1-D kernels whose outer product its kernel is, if all have them."""
     has_channels: bool = True
     """Whether the input has a channel axis. If it has none, a single output gets none either."""
     _spectra: dict[tuple[Shape, Shape], Array] = field(default_factory=dict, repr=False)
 
     @cached_property
-    def _filled(self) -> list[Operator]:
-        return [with_fill(part, self.fill) for part in self.per_channel]
+    def form(self) -> str:
+        if self.method != "auto":
+            return self.method
+        return load(self.backend).convolution_method(self.weight, self.groups, self.stencil, bool(self.lines))
+
+    @cached_property
+    def per_channel(self) -> list[Operator]:
+        """In the separable form, the filter that makes each output channel."""
+        options: dict[str, Any] = {"method": "auto", "backend": self.backend, "fill": self.fill}
+        each = self.lines if self.form == "separable" else ()
+        return [separable_filter(self.stencil, lines, self.weight.dtype, **options) for lines in each]
 
     @cached_property
     def traits(self) -> Traits:
         cout, cin = len(self.weight), self.weight.shape[1] * self.groups
         traits = self.per_channel[0].traits if self.per_channel else self._dense_traits(cin, cout)
+        traits = replace(traits, saved_ns=self._saved_ns(traits), keeps_integers=False)
         if self.has_channels:
             return replace(traits, takes=(cin,), gives=(cout,))
         return replace(traits, gives=(cout,) if cout > 1 else ())
+
+    def _saved_ns(self, traits: Traits) -> float:
+        if self.per_channel or self.backend != "auto" or self.method in ("matrix", "fft"):
+            return traits.saved_ns
+        # NumPy's other forms are within a few times of the compiled loop, unless they are ruled out.
+        taps = self.weight[0].size
+        return taps if self.method == "direct" else min(0.2 * taps, 20) / self.weight.shape[1]
 
     def _dense_traits(self, cin: int, cout: int) -> Traits:
         stencil, dtype = self.stencil, self.weight.dtype
@@ -65,11 +82,11 @@ class Convolution:
         step = math.prod(min(step, 2 * taps) for step, taps in zip(stencil.stride, stencil.kernel))
         values = cout + 2 * cin * step  # for each output voxel: itself, its input, and a padded copy of that
         # Tiny boxes are slow, but with a large kernel and stride even a few outputs have a vast input.
-        fewest = max(1, min(256 if self.method == "matrix" else 64, _PADDED_VALUES // values))
-        if self.method == "fft":
+        fewest = max(1, min(256 if self.form == "matrix" else 64, _PADDED_VALUES // values))
+        if self.form == "fft":
             voxels = max(2**22 // values, math.prod(stencil.spans) // step, fewest)
             traits = Traits(stencil.shape, dtype, voxels, 6 * values * dtype.itemsize, (1, 1, 1))
-        elif self.method == "matrix":
+        elif self.form == "matrix":
             voxels = max(2**21 // values, fewest)
             scratch = (values + _COLUMN_VALUES / voxels) * dtype.itemsize
             traits = Traits(stencil.shape, dtype, voxels, scratch, (1, 2, 16), blas=True)
@@ -98,8 +115,8 @@ class Convolution:
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         block = block if self.traits.takes else block[:, None]
         out = out if self.traits.gives else out[:, None]
-        if self.method == "separable":
-            for channel, part in enumerate(self._filled):
+        if self.form == "separable":
+            for channel, part in enumerate(self.per_channel):
                 part.write(block[:, self._group_of(channel)], origin, box, out[:, channel])
         else:
             self._write_dense(block, origin, box, out)
@@ -125,9 +142,9 @@ class Convolution:
             padded = within(block, origin, self.needs(box))
         else:
             padded = self.stencil.padded(block, origin, box, self.fill, self.weight.dtype)
-        if self.method == "matrix":
+        if self.form == "matrix":
             self._multiply(layout, padded, out)
-        elif self.method == "fft":
+        elif self.form == "fft":
             guard_non_finite(partial(self._by_fft, layout), partial(self._direct, layout), padded, out)
         else:
             self._direct(layout, padded, out)
@@ -231,21 +248,18 @@ def convolution(
 ) -> Convolution:
     """Choose the form for checked arguments, and build its operator."""
     one_of("method", method, get_args(ConvMethod))
-    backend = chosen_backend(backend)
+    backend = checked_backend(backend)
     weight = _in_working_type("the kernel", weight, source)
     bias = None if bias is None else _in_working_type("bias", bias, source)
     # Each output channel is an operator of its own, which pays only for a few of them.
     worth_trying = weight.shape[1] == 1 and (method == "separable" or (method == "auto" and len(weight) <= 4))
     factored = list(filter(None, map(factors, weight[:, 0]))) if worth_trying else []
     separates = len(factored) == len(weight)
-    if method == "auto":
-        method = load(backend).convolution_method(weight, groups, stencil, separates)
-    if method != "separable":
-        return Convolution(stencil, weight, bias, groups, method, backend)
-    if not separates:
+    if method == "separable" and not separates:
         raise ValueError(
             "this method filters one axis at a time, so it needs one input channel per group, and outer "
             f"products of 1-D kernels; a weight of shape {weight.shape} is not that. Use method 'auto'"
         )
-    parts = [separable_filter(stencil, lines, source, method="auto", backend=backend) for lines in factored]
-    return Convolution(stencil, weight, bias, groups, method, backend, per_channel=tuple(parts))
+    return Convolution(
+        stencil, weight, bias, groups, method, backend, lines=tuple(factored if separates else ())
+    )

@@ -78,7 +78,7 @@ def taps_at(position: float, length: int, sampling: Sampling) -> AxisTaps:
     # A position that was moved reads real voxels, but only because of the edge rule.
     if not -0.5 <= position <= length - 0.5:
         padding |= not math.isclose(folded, position)
-    return AxisTaps(position, float(folded), raw, voxel[0], weight[0], padding, sampling.edge, sampling)
+    return AxisTaps(position, float(folded), raw, voxel[0], weight[0], padding, sampling.tap_edge, sampling)
 
 
 def summed(

@@ -19,14 +19,14 @@ from napari_interp._kernels.arrays import (
     box_start,
     divide_up,
     is_aligned,
-    is_clipped_in,
     relative,
     store,
     view_of,
     whole,
 )
+from napari_interp._kernels.choosing import on_best_backend
 from napari_interp._kernels.explanation import Explanation, read_taps
-from napari_interp._kernels.operator import Operator, within
+from napari_interp._kernels.operator import Operator, on_backend, within
 from napari_interp._kernels.padding import Padding, without_padding
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress, run_tasks, single_threaded_blas, thread_count
@@ -37,6 +37,8 @@ READ_VOXELS = 2**25
 """The same, for one read of a lazy array."""
 _FEWEST_VOXELS = 2**16
 """A smaller box costs more in Python than it saves by running on another thread."""
+_CONVERTED_VOXELS = 2**21
+"""A box that must be converted to the result's type is no larger, so that it is still in the cache then."""
 _PIECES = 8
 """A small result is cut into this many boxes, so that every thread gets some."""
 
@@ -120,7 +122,7 @@ class Job:
         voxels = math.prod(self.leading + traits.shape)
         if voxels == 0:
             return 0
-        rounding = 0 if self.dtype == traits.dtype else traits.dtype.itemsize * math.prod(traits.gives)
+        rounding = 0 if self._writes_directly else traits.dtype.itemsize * math.prod(traits.gives)
         at_once = min(voxels, self._box_voxels(voxels) * thread_count())
         return math.ceil(at_once * (traits.scratch_per_voxel + rounding))
 
@@ -174,7 +176,15 @@ class Job:
 
     def _box_voxels(self, voxels: int) -> int:
         # Independent of the thread count, so that results are too.
-        return min(self.operator.traits.box_voxels, max(divide_up(voxels, _PIECES), _FEWEST_VOXELS))
+        most = min(self.operator.traits.box_voxels, max(divide_up(voxels, _PIECES), _FEWEST_VOXELS))
+        return most if self._writes_directly else min(most, _CONVERTED_VOXELS)
+
+    @property
+    def _writes_directly(self) -> bool:
+        """Whether the operator can write the result's type."""
+        traits, is_short_integer = self.operator.traits, self.dtype.kind in "iu" and self.dtype.itemsize <= 2
+        rounds = traits.keeps_integers and is_short_integer and self.padding is None
+        return self.dtype == traits.dtype or (rounds and self.dtype == self.source.dtype)
 
     def tasks(self, out: Array, region: Box) -> list[Callable[[], None]]:
         """A task for each box of the region, and each batch of the volumes along the leading axes."""
@@ -206,14 +216,12 @@ class Job:
                 block, origin = self._unpadded(within(source, origin, needed)), box_start(needed)
             target = view_of(out, relative(part, region))
             contiguous_rows = target.strides[-1] == target.itemsize and target.flags.aligned
-            direct = contiguous_rows and target.dtype == traits.dtype
+            direct = contiguous_rows and self._writes_directly
             values = target if direct else np.empty(target.shape, traits.dtype)
             with np.errstate(invalid="ignore", over="ignore"):
                 self.operator.write(block, origin, part, values)
-            if not direct:
-                store(values, target)
-                if self.on_clip and is_clipped_in(values, target.dtype):
-                    self.on_clip()
+            if not direct and store(values, target) and self.on_clip:
+                self.on_clip()
 
 
 def run_jobs(
@@ -223,11 +231,58 @@ def run_jobs(
     threads: int = 0,
 ) -> None:
     """Fill each in-memory job's array, which may have any strides, on one set of threads."""
-    tasks = [
-        task
-        for job, out in jobs
-        if out.size
-        for task in job.tasks(out, region or whole(job.operator.traits.shape))
-    ]
-    with single_threaded_blas() if any(job.operator.traits.blas for job, _ in jobs) else nullcontext():
-        run_tasks(tasks, progress, threads)
+    jobs = [(job, out) for job, out in jobs if out.size]
+    if len(jobs) == 1 and jobs[0][0].operator.traits.stages:
+        _run_in_stages(*jobs[0], region, progress, threads)
+        return
+
+    def run(backend: str) -> None:
+        settled = [(replace(job, operator=on_backend(job.operator, backend)), out) for job, out in jobs]
+        tasks = [
+            task
+            for job, out in settled
+            for task in job.tasks(out, region or whole(job.operator.traits.shape))
+        ]
+        with single_threaded_blas() if any(job.operator.traits.blas for job, _ in settled) else nullcontext():
+            run_tasks(tasks, progress, threads)
+
+    if saved_ns := sum(job.operator.traits.saved_ns * out.size for job, out in jobs):
+        on_best_backend((type(jobs[0][0].operator), jobs[0][0].source.dtype), saved_ns, run)
+    else:
+        run("numpy")
+
+
+def _staged_boxes(job: Job, region: Box) -> list[tuple[Box, Box]]:
+    """Boxes of the second stage with what each needs of the first, which is about one copy of the input."""
+    first, second = job.operator.traits.stages or ()
+    everything, voxels = whole(first.traits.shape), math.prod(box_shape(region))
+    most = math.prod(job.source.shape[-3:]) + READ_VOXELS
+    is_at_hand = box_shape(first.needs(everything)) == job.source.shape[-3:]
+    # Working out the positions twice would cost more than the part of the first stage that it might spare.
+    if (
+        not second.traits.needs_is_cheap
+        and is_at_hand
+        and math.prod(first.traits.shape) <= min(most, 16 * voxels)
+    ):
+        return [(region, everything)]
+    return list(bounded_boxes(second, region, min(most, max(16 * voxels, COPY_VOXELS))))
+
+
+def _run_in_stages(job: Job, out: Array, region: Box | None, progress: Progress | None, threads: int) -> None:
+    """For one volume at a time, the first stage is computed for many boxes of the second, on all threads."""
+    first, second = job.operator.traits.stages or ()
+    region = region or whole(second.traits.shape)
+    parts = list(itertools.product(np.ndindex(job.leading), _staged_boxes(job, region)))
+    for done, (item, (box, needed)) in enumerate(parts):
+
+        def report(start: float, span: float, share: float, done: int = done) -> None:
+            if progress:
+                progress((done + start + span * share) / len(parts))
+
+        before = Job(first, job.source[item], first.traits.dtype, job.origin, job.padding)
+        between = before.compute(needed, partial(report, 0, 0.25), threads=threads)
+        after = Job(second, between, job.dtype, box_start(needed), on_clip=job.on_clip)
+        run_jobs(
+            [(after, view_of(out[item], relative(box, region)))], box, partial(report, 0.25, 0.75), threads
+        )
+        del between, after

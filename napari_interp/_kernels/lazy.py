@@ -29,7 +29,6 @@ from napari_interp._kernels.arrays import (
     view_of,
     whole,
 )
-from napari_interp._kernels.combined import with_fill
 from napari_interp._kernels.deferred import (
     Boxwise,
     ChunkGrid,
@@ -41,7 +40,7 @@ from napari_interp._kernels.deferred import (
 )
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import lowest, lowest_of
-from napari_interp._kernels.operator import Operator
+from napari_interp._kernels.operator import Operator, with_fill
 from napari_interp._kernels.padding import Padding
 
 CHUNK_VOXELS = 2**24

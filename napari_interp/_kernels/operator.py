@@ -1,7 +1,7 @@
 """What a planned operation promises: any box of its output, from the box of input that it needs."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol, cast
 
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, view_of
 from napari_interp._kernels.explanation import Explanation, Fetch
@@ -29,6 +29,14 @@ class Traits:
     """Whether it copies the input box. If not, it is handed the whole of an array that is in memory."""
     blas: bool = False
     """Whether it multiplies matrices, so that BLAS must be held to one thread."""
+    saved_ns: float = 0.0
+    """Roughly what the compiled loops save for each output voxel. It is 0 once the back end is settled."""
+    keeps_integers: bool = False
+    """Whether it only averages, and can round straight into an `out` of the input's own integer type."""
+    needs_is_cheap: bool = True
+    """Whether `needs` is known without working out every position."""
+    stages: "tuple[Operator, Operator] | None" = None
+    """Two operators that make the same result in turn. A job then runs the first once for all its boxes."""
 
 
 class Tuning(NamedTuple):
@@ -51,6 +59,10 @@ class Operator(Protocol):
     def fill(self) -> float:
         """What a tap outside the input counts as, under an edge rule that does not find it a voxel."""
 
+    @property
+    def backend(self) -> str:
+        """A back end's name. A job settles "auto" when it runs, and until then that counts as NumPy."""
+
     def needs(self, box: Box) -> Box:
         """The box of input that this box of output reads. It is never empty."""
 
@@ -65,6 +77,22 @@ class Operator(Protocol):
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
         """The taps behind one output voxel. Its index starts with the channel, if the operator gives any."""
+
+
+def with_fill(operator: Operator, fill: float) -> Operator:
+    """Every operator is a dataclass with a `fill`, which may be found long after planning."""
+    return operator if operator.fill == fill else replace(cast(Any, operator), fill=fill)
+
+
+def on_backend(operator: Operator, backend: str) -> Operator:
+    """Settle "auto". A back end that was asked for by name stays."""
+    if operator.backend != "auto" or backend == "auto":
+        return operator
+    return replace(cast(Any, operator), backend=backend)
+
+
+def as_part_of(whole: Operator, part: Operator) -> Operator:
+    return on_backend(with_fill(part, whole.fill), whole.backend)
 
 
 def within(block: Array, origin: Shape, needed: Box) -> Array:

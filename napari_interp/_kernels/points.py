@@ -18,17 +18,18 @@ from napari_interp._kernels.arrays import (
     working_dtype,
 )
 from napari_interp._kernels.backend import load
+from napari_interp._kernels.combined import InSequence
 from napari_interp._kernels.explanation import Explanation, Fetch, summed, taps_at
-from napari_interp._kernels.operator import Traits, Tuning
+from napari_interp._kernels.operator import Traits
 from napari_interp._kernels.positions import AffinePositions, Positions, bounds
+from napari_interp._kernels.prefilter import margin_of, on_coefficients, prefilter
 from napari_interp._kernels.sampling import FILLING_EDGES, Sampling, reached
-from napari_interp._kernels.taps import axis_taps, each_tap, heaviest_label, vote
+from napari_interp._kernels.taps import heaviest_label
 
-COMMON_EDGES = ("zeros", "border", "mirror", "symmetric")
-"""With "linear" or "nearest" these have a path of their own in each back end."""
-_TAP_BY_TAP = Tuning(2**14, 600)
 _FEW_POSITIONS = 2**18
 """Up to this many, as in a slice, it pays to look at each to learn whether the fill is needed."""
+_SAVED_NS = {"nearest": 25, "linear": 55, "vote": 350}
+_FOUR_TAPS_SAVED_NS = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,36 +50,41 @@ class Points:
     fill: float = 0.0
     votes: bool = False
 
+    @property
+    def _written_dtype(self) -> DType:
+        copies = self.votes or self.sampling.kernel == "nearest"
+        return native(self.dtype) if copies or self.dtype == np.float64 else working_dtype(self.source)
+
     @cached_property
-    def _is_common(self) -> bool:
-        """Whether the back end has a path of its own for this sampling."""
-        if self.votes or self.sampling.edge not in COMMON_EDGES:
-            return False
-        if self.sampling.kernel != "nearest":
-            return self.sampling.kernel == "linear"
-        # The path for "nearest" puts the fill among the source's values.
-        fill = np.array(self.fill)
-        with np.errstate(all="ignore"):
-            return bool(fill.astype(self.source).astype(self.dtype) == fill.astype(self.dtype))
-
-    @property
-    def _blends(self) -> bool:
-        return not self.votes and self.sampling.kernel != "nearest"
-
-    @property
-    def _widens(self) -> bool:
-        """Whether the input is copied to float64, as a back end blends in the precision that it reads."""
-        return self._blends and self.dtype == np.float64 and working_dtype(self.source) != np.float64
+    def _spline_stages(self) -> InSequence | None:
+        """A spline is defined by its weights on the voxels, but is far cheaper through its coefficients."""
+        if self.sampling.kernel != "spline":
+            return None
+        dtype = self._written_dtype
+        first = prefilter(self.input_shape, self.sampling, dtype, self.backend, self.fill)
+        positions, sampling = self.positions.shifted(margin_of(self.sampling)), on_coefficients(self.sampling)
+        second = Points(positions, first.traits.shape, dtype, dtype, sampling, self.backend, self.fill)
+        return InSequence(first, second, self.fill, self.backend)
 
     @cached_property
     def traits(self) -> Traits:
-        dtype = working_dtype(self.source) if self._blends and not self._widens else native(self.dtype)
-        tuning = _TAP_BY_TAP
-        if self._is_common:
-            tuning = load(self.backend).sampling_tuning(self.positions, self.source, self.sampling)
-        return Traits(self.positions.shape, dtype, tuning.box_voxels, tuning.scratch, copies=self._widens)
+        if stages := self._spline_stages:
+            return replace(stages.traits, stages=(stages.first, stages.second))
+        tuning = load(self.backend).sampling_tuning(self.positions, self.source, self.sampling, self.votes)
+        saved = _SAVED_NS.get("vote" if self.votes else self.sampling.kernel, _FOUR_TAPS_SAVED_NS)
+        return Traits(
+            self.positions.shape,
+            self._written_dtype,
+            tuning.box_voxels,
+            tuning.scratch,
+            copies=False,
+            saved_ns=saved if self.backend == "auto" else 0,
+            needs_is_cheap=isinstance(self.positions, AffinePositions),
+        )
 
     def needs(self, box: Box) -> Box:
+        if self._spline_stages:
+            return self._spline_stages.needs(box)
         low, high = bounds(self.positions, box)
         return tuple(reached(*ends, self.sampling) for ends in zip(low, high, self.input_shape))
 
@@ -99,21 +105,12 @@ class Points:
         return bool(leaves) and self.sampling.edge in FILLING_EDGES
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
-        backend, block = load(self.backend), block.astype(np.float64) if self._widens else block
-        if self._is_common:
-            backend.sample_box(
-                block, origin, self.input_shape, self.positions, box, self.sampling, self.fill, out
-            )
+        if self._spline_stages:
+            self._spline_stages.write(block, origin, box, out)
             return
-        index = self.positions.at(box).reshape(3, -1)
-        per_axis = axis_taps(index, block.shape[1:], origin, self.input_shape, self.sampling)
-        if self.votes:
-            values = vote(block, per_axis, self.fill)
-        elif self.sampling.kernel == "nearest":
-            values, _ = next(each_tap(block, per_axis, self.fill, out.dtype))
-        else:
-            values = backend.blend_taps(block, per_axis, self.fill, out.dtype)
-        out[...] = values.reshape(out.shape)
+        backend = load(self.backend)
+        loop = backend.vote_box if self.votes else backend.sample_box
+        loop(block, origin, self.input_shape, self.positions, box, self.sampling, self.fill, out)
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
         position = self.positions.at(one_voxel(voxel)).ravel().tolist()
@@ -126,8 +123,5 @@ class Points:
 
 def sample_at(data: Array, index: Array, sampling: Sampling, fill: float = math.nan) -> Array:
     """Sample (channels, D, H, W) floats at (3, n) indices, giving (channels, n)."""
-    shape = data.shape[1:]
-    if sampling.kernel == "linear" and sampling.edge in COMMON_EDGES:
-        return numpy_backend.sample_linear(data, (0, 0, 0), shape, index, sampling, fill)
-    per_axis = axis_taps(index, shape, (0, 0, 0), shape, sampling)
-    return numpy_backend.blend_taps(data, per_axis, fill, working_dtype(data.dtype))
+    dtype = working_dtype(data.dtype)
+    return numpy_backend.sample(data, (0, 0, 0), data.shape[1:], index, sampling, fill, dtype)

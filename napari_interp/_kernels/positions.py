@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -27,13 +28,17 @@ class AffinePositions:
         """Input indices as float64 of shape (3, d, h, w)."""
         z, y, x = np.ogrid[box]
         along_z, along_y, along_x, offset = map(_column, self.matrix.T)
-        index = (along_z * z + along_y * y + offset) + along_x * x
+        # This is SciPy's order of summing, which decides the ties of `ndimage`.
+        index = offset + along_z * z + along_y * y + along_x * x
         return snapped(index) if self.of_resize else index
 
     def rescaled(self, scale: Array, offset: Array) -> Self:
         matrix = self.matrix * scale[:, None]
         matrix[:, 3] += offset
         return replace(self, matrix=matrix)
+
+    def shifted(self, voxels: float) -> Self:
+        return self.rescaled(np.ones(3), np.full(3, voxels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +54,24 @@ class GridPositions:
     align_corners: bool
     in_float32: bool = False
     stepwise: bool = False
+    shift: float = 0.0
+    """It is added to every index."""
 
     @property
     def shape(self) -> Shape:
         return self.grid.shape[:3]
 
+    @property
+    def to_index(self) -> tuple[Array, Array]:
+        scale, offset = grid_to_index(self.input_shape, self.align_corners)
+        return scale, offset + self.shift
+
+    def shifted(self, voxels: float) -> Self:
+        return replace(self, shift=self.shift + voxels)
+
     def at(self, box: Box) -> Array:
         values = np.moveaxis(self.grid[box], -1, 0)[::-1]
-        scale, offset = map(_column, grid_to_index(self.input_shape, self.align_corners))
+        scale, offset = map(_column, self.to_index)
         with np.errstate(over="ignore", invalid="ignore"):
             if self.in_float32 or self.stepwise:
                 real = np.dtype(np.float32 if self.in_float32 else np.float64)
@@ -90,8 +105,56 @@ class MappedPositions:
     def rescaled(self, scale: Array, offset: Array) -> Self:
         return replace(self, steps=(*self.steps, lambda index: index * _column(scale) + _column(offset)))
 
+    def shifted(self, voxels: float) -> Self:
+        return replace(self, steps=(*self.steps, partial(np.add, voxels)))
 
-Positions = AffinePositions | GridPositions | MappedPositions
+
+@dataclass(frozen=True, eq=False)
+class DisplacedPositions:
+    """Affine positions, each moved by a vector of its own: a displacement field between two matrices."""
+
+    start: AffinePositions
+    shifts: Callable[[Box, str], Array]
+    """Gives the (3, d, h, w) vectors of a box, using the back end of that name."""
+    shift_to_index: Array
+    """The 3x3 matrix that turns such a vector into input voxels."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.start.shape
+
+    def at(self, box: Box) -> Array:
+        index, shifts = self.start.at(box), self.shifts(box, "numpy")
+        for axis, component in zip(*np.nonzero(self.shift_to_index)):
+            index[axis] += self.shift_to_index[axis, component] * shifts[component]
+        return snapped(index)
+
+    def rescaled(self, scale: Array, offset: Array) -> Self:
+        start = self.start.rescaled(scale, offset)
+        return replace(self, start=start, shift_to_index=self.shift_to_index * scale[:, None])
+
+    def shifted(self, voxels: float) -> Self:
+        return replace(self, start=self.start.shifted(voxels))
+
+
+@dataclass(frozen=True, eq=False)
+class GivenPositions:
+    """Indices that are simply listed. Each of the three arrays, or numbers, broadcasts to `shape`."""
+
+    per_axis: tuple[Array | float, ...]
+    shape: Shape
+
+    def at(self, box: Box) -> Array:
+        return np.array([np.broadcast_to(along, self.shape)[box] for along in self.per_axis], np.float64)
+
+    def rescaled(self, scale: Array, offset: Array) -> MappedPositions:
+        return MappedPositions(self, ()).rescaled(scale, offset)
+
+    def shifted(self, voxels: float) -> MappedPositions:
+        return MappedPositions(self, ()).shifted(voxels)
+
+
+Positions = AffinePositions | GridPositions | MappedPositions | DisplacedPositions | GivenPositions
 
 
 def bounds(positions: Positions, box: Box) -> tuple[Array, Array]:

@@ -9,11 +9,13 @@ import numpy as np
 
 from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.splines import B_SPLINE, b_spline, cardinal_spline
 
 OUTSIDE = -1
 """The index of a tap that counts as the fill."""
 
-Kernel = Literal["nearest", "linear", "cubic", "area"]
+Kernel = Literal["nearest", "linear", "cubic", "area", "spline", "b_spline"]
+"""A spline passes through the voxels. A b_spline is its second half, which reads prefiltered values."""
 Rounding = Literal["round_half_even", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"]
 PaddingMode = Literal[
     "zeros",
@@ -60,6 +62,8 @@ class Sampling:
     rounding: str = "round_half_even"
     cubic_a: float = -0.75
     stretch: float = 1.0
+    spline_radius: int = 12
+    """Where a spline's prefilter is cut off."""
 
     def __post_init__(self) -> None:
         one_of("kernel", self.kernel, get_args(Kernel))
@@ -69,7 +73,23 @@ class Sampling:
         """No tap lies further than this from its position."""
         if self.kernel == "area":
             return (self.stretch + 1) / 2
-        return self.stretch * {"nearest": 1, "linear": 1, "cubic": 2}[self.kernel]
+        reaches = {"nearest": 1, "linear": 1, "cubic": 2, "b_spline": 2, "spline": self.spline_radius + 2}
+        return self.stretch * reaches[self.kernel]
+
+    @property
+    def tap_edge(self) -> str:
+        """The rule for taps outside. ITK repeats the edge voxel, except that it mirrors under a spline."""
+        return "mirror" if self.edge == "itk" and self.kernel in ("spline", "b_spline") else self.edge
+
+    @property
+    def polynomials(self) -> Array:
+        """The weights of the four taps about a position (columns), in powers of its fraction (rows)."""
+        if self.kernel == "b_spline":
+            return B_SPLINE
+        if self.kernel == "linear":
+            return np.array([[0.0, 1, 0, 0], [0, -1, 1, 0], [0, 0, 0, 0], [0, 0, 0, 0]])
+        a = self.cubic_a
+        return np.array([[0, 1, 0, 0], [a, 0, -a, 0], [-2 * a, -a - 3, 2 * a + 3, a], [a, a + 2, -a - 2, -a]])
 
 
 def _reflect(position: Array, low: float, span: float) -> Array:
@@ -133,6 +153,10 @@ def _weigh(distance: Array, sampling: Sampling) -> Array:
     if sampling.kernel == "cubic":
         # Keys (1981), factored so that it is exactly 0 at distances 1 and 2.
         return np.where(x < 1, (x - 1) * ((a + 2) * x * x - x - 1), a * (x - 1) * np.minimum(x - 2, 0) ** 2)
+    if sampling.kernel == "spline":
+        return cardinal_spline(x, sampling.spline_radius)
+    if sampling.kernel == "b_spline":
+        return b_spline(x)
     raise ValueError(f"the kernel {sampling.kernel!r} has no weights")
 
 
@@ -156,7 +180,7 @@ def taps(position: Array, length: int, sampling: Sampling) -> tuple[Array, Array
     folded = fold(position, length, sampling)
     lost = np.isnan(folded)
     raw, weight = raw_taps(np.where(lost, 0, folded), sampling)
-    index = remap(raw, length, sampling.edge)
+    index = remap(raw, length, sampling.tap_edge)
     if sampling.edge == "exclude":
         weight = np.where(index == OUTSIDE, 0, weight)
         total = weight.sum(axis=-1, keepdims=True)
@@ -176,6 +200,6 @@ def reached(low: float, high: float, length: int, sampling: Sampling) -> slice:
     inside = low >= 0 and high <= length - 1
     if not (abs(low) < 2**40 and high < low + 2 * length) or (sampling.edge == "scipy_wrap" and not inside):
         return slice(0, length)
-    edge = "border" if sampling.edge in ("zeros", "exclude") else sampling.edge
+    edge = "border" if sampling.edge in ("zeros", "exclude") else sampling.tap_edge
     index = remap(np.arange(math.floor(low) - margin + 1, math.floor(high) + margin + 1), length, edge)
     return slice(int(index.min()), int(index.max()) + 1)

@@ -11,11 +11,11 @@ import numpy as np
 
 from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_start, native, working_dtype
-from napari_interp._kernels.backend import chosen_backend, load
+from napari_interp._kernels.backend import checked_backend, load
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.matrix import multiply_axis
 from napari_interp._kernels.operator import Traits, Tuning, within
-from napari_interp._kernels.weights import MAX_ENTRIES, AxisWeights
+from napari_interp._kernels.weights import MAX_ENTRIES, AxisWeights, FilteredAxis
 
 Method = Literal["auto", "gather", "matrix"]
 Tables = tuple[AxisWeights, ...]
@@ -23,6 +23,7 @@ Blend = Callable[[Array, int, AxisWeights, slice, int, Array], None]
 
 
 _MATRIX_TUNING = Tuning(2**21, 5)
+_MOST_GATHERED_TAPS = 6
 _SLAB_VOXELS = 2**22
 """The most input that is converted at once. Even one output can need more, as in shrinking to a point."""
 
@@ -39,11 +40,14 @@ def _pass_order(tables: Tables) -> Shape:
             total += before + voxels * (1 + table.index.shape[1] * (2 if axis == 2 else 0.25))
         return round(total, 6)
 
-    changing = [axis for axis in (2, 1, 0) if not tables[axis].is_identity]
-    return min(itertools.permutations(changing), key=cost)
+    orders = list(itertools.permutations(axis for axis in (2, 1, 0) if not tables[axis].is_identity))
+    if all(table.spread <= 2 for table in tables):
+        # The one-pass loop blends whole planes first or last. With the same order, every form rounds alike.
+        orders = [order for order in orders if 0 not in order[1:-1]]
+    return min(orders, key=cost)
 
 
-class _ByTables:
+class ByTables:
     """What follows from the three weight tables, however they are applied."""
 
     tables: Tables
@@ -60,12 +64,13 @@ class _ByTables:
 
 
 @dataclass(frozen=True, eq=False)
-class Separable(_ByTables):
+class Separable(ByTables):
     """Blends voxels along each axis in turn, by gathering rows or by multiplying windows of a matrix."""
 
     tables: Tables
     dtype: DType
     method: str
+    """It may be "auto", which depends on the back end."""
     backend: str
     fill: float = 0.0
     window: int = 0
@@ -76,13 +81,34 @@ class Separable(_ByTables):
         return _pass_order(self.tables)
 
     @cached_property
-    def _in_one_pass(self) -> Callable[[Array, Shape, Tables, Box, Array], None] | None:
-        return load(self.backend).one_pass_resize(self.tables) if self.method == "gather" else None
+    def _always_multiplies(self) -> bool:
+        """With many taps, as under a spline, matrix products beat even the compiled loops."""
+        if self.method != "auto":
+            return self.method == "matrix"
+        width = self.tables[2]
+        return not isinstance(width.rule, FilteredAxis) and width.index.shape[1] > _MOST_GATHERED_TAPS
+
+    @cached_property
+    def _multiplies(self) -> bool:
+        if any(map(_is_too_sparse_for_blocks, self.tables)):
+            return False
+        return self._always_multiplies or (
+            self.method == "auto" and load(self.backend).SEPARABLE_METHOD == "matrix"
+        )
+
+    @cached_property
+    def _in_one_pass(self) -> Callable[[Array, Shape, Tables, Shape, Box, Array], None] | None:
+        return None if self._multiplies else load(self.backend).one_pass_resize(self.tables)
+
+    def _saved_ns(self, shrink: float) -> float:
+        if self.backend != "auto" or self._always_multiplies:
+            return 0
+        taps = max(table.index.shape[1] for table in self.tables)
+        return shrink * (2 * taps if self.method == "gather" else 2)
 
     @cached_property
     def traits(self) -> Traits:
-        blas = self.method == "matrix"
-        tuning = _MATRIX_TUNING if blas else load(self.backend).gather_tuning(self.tables)
+        tuning = _MATRIX_TUNING if self._multiplies else load(self.backend).gather_tuning(self.tables)
         shrink = math.prod(max(1.0, table.length / len(table)) for table in self.tables)
         wide = max(table.index.shape[1] for table in self.tables) > 4
         return Traits(
@@ -91,14 +117,17 @@ class Separable(_ByTables):
             box_voxels=int(tuning.box_voxels / shrink) + 1,
             scratch_per_voxel=self.dtype.itemsize * shrink * tuning.scratch,
             aspect=tuning.aspect or ((1, 1, 16) if wide else (1, 8, 64)),
-            blas=blas,
+            blas=self._multiplies,
+            saved_ns=self._saved_ns(shrink),
+            keeps_integers=bool(self._in_one_pass)
+            and all(table.averages_two and not table.outside.any() for table in self.tables),
         )
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         needed = self.needs(box)
         block, origin = within(block, origin, needed), box_start(needed)
         if self._in_one_pass:
-            self._in_one_pass(block, origin, self.tables, box, out)
+            self._in_one_pass(block, origin, self.tables, self.order, box, out)
         elif block.size > _SLAB_VOXELS and len(self.order) > 1:
             self._apply(self.order[-1:], self._all_but_last(block, out, origin, box), out, origin, box)
         else:
@@ -121,7 +150,7 @@ class Separable(_ByTables):
         """Run the passes along the axes in `order`, in this operator's form."""
         passes = partial(self._passes, order=order, origin=origin, box=box)
         gather = partial(passes, load(self.backend).blend_axis)
-        if self.method == "gather":
+        if not self._multiplies:
             gather(block, out)
         else:
             if order[:1] == (2,):
@@ -176,24 +205,28 @@ def guard_non_finite(
 
 
 @dataclass(frozen=True, eq=False)
-class Picking(_ByTables):
+class Picking(ByTables):
     """Tables of one tap each. Voxels are copied, so every dtype stays exact."""
 
     tables: Tables
     dtype: DType
     fill: float = 0.0
+    backend: str = "numpy"
+
+    @cached_property
+    def _order(self) -> Shape:
+        return _pass_order(self.tables)
 
     @cached_property
     def traits(self) -> Traits:
-        shape = tuple(map(len, self.tables))
-        return Traits(shape, self.dtype, 2**19, 3 * self.dtype.itemsize, aspect=(1, 8, 64))
+        shape, saved = tuple(map(len, self.tables)), 0.5 if self.backend == "auto" else 0
+        voxels = 2**21 if self.backend == "numba" else 2**19
+        return Traits(shape, self.dtype, voxels, 3 * self.dtype.itemsize, aspect=(1, 8, 64), saved_ns=saved)
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         needed = self.needs(box)
-        block = within(block, origin, needed)
-        for axis in _pass_order(self.tables):
-            block = block.take(self.tables[axis].index[box[axis], 0] - needed[axis].start, axis + 1)
-        out[...] = block
+        voxels = [table.index[part, 0] - run.start for table, part, run in zip(self.tables, box, needed)]
+        load(self.backend).pick(within(block, origin, needed), voxels, self._order, out)
         for axis, (table, part) in enumerate(zip(self.tables, box)):
             if (empty := table.count[part] == 0).any():
                 out[(slice(None),) * (axis + 1) + (empty,)] = self.fill
@@ -210,11 +243,7 @@ def separable(
 ) -> Separable | Picking:
     """The operator for these tables and a result of about this type. `picks` says that they are "nearest"."""
     one_of("method", method, get_args(Method))
-    backend = chosen_backend(backend)
+    backend = checked_backend(backend)
     if picks:
-        return Picking(tables, native(dtype), fill)
-    if method == "auto":
-        method = load(backend).SEPARABLE_METHOD
-    if any(map(_is_too_sparse_for_blocks, tables)):
-        method = "gather"
+        return Picking(tables, native(dtype), fill, backend)
     return Separable(tables, working_dtype(dtype), method, backend, fill)

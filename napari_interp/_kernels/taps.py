@@ -5,11 +5,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape, flat_view
+from napari_interp._kernels.arrays import Array, DType, Shape, flat_view
 from napari_interp._kernels.sampling import OUTSIDE, Sampling, taps
 
+TIED_WEIGHT = 1e-9
+"""Labels whose weights differ by less than this are tied."""
 Taps = list[tuple[Array, Array]]
 """Per axis: (points, taps) indices into a block or OUTSIDE, and their weights."""
+
+
+def holds_fill(source: DType, result: DType, fill: float) -> bool:
+    """Whether the fill can be put among the source's values, and still be itself in the result."""
+    given = np.array(fill)
+    with np.errstate(all="ignore"):
+        return bool(given.astype(source).astype(result) == given.astype(result))
 
 
 def axis_taps(
@@ -56,5 +65,5 @@ def heaviest_label(labels: Array, weights: Array) -> Array:
     Taps are compared with each other, so the cost does not grow with the number of labels.
     """
     scores = np.array([(weights * (labels == label)).sum(axis=0) for label in labels])
-    leading = scores >= scores.max(axis=0) - 1e-9
+    leading = scores >= scores.max(axis=0) - TIED_WEIGHT
     return np.where(leading, labels, labels.max(axis=0)).min(axis=0)

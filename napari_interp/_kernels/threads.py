@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from functools import cache
 from typing import Any
 
@@ -41,7 +42,11 @@ def run_tasks(
         except BaseException as error:
             errors.append(error)
 
-    helpers = [threading.Thread(target=work, args=(None,), daemon=True) for _ in range(threads - 1)]
+    # The context tells a helper whether it may wait for the compiler.
+    helpers = [
+        threading.Thread(target=copy_context().run, args=(work, None), daemon=True)
+        for _ in range(threads - 1)
+    ]
     try:
         for helper in helpers:
             helper.start()

@@ -72,6 +72,14 @@ class AxisWeights:
         return max(int(np.ptp(self.index, axis=1).max()) + 1, self.index.shape[1])
 
     @cached_property
+    def averages_two(self) -> bool:
+        """Whether each output lies between at most two taps, of which one may be the fill."""
+        is_average = (self.weight >= 0).all() and np.allclose(
+            self.weight.sum(axis=1) + self.outside, 1, 0, 1e-9
+        )
+        return bool(self.index.shape[1] <= 2 and is_average and (self.outside >= 0).all())
+
+    @cached_property
     def weight_float32(self) -> Array:
         return self.weight.astype(np.float32)
 

@@ -8,25 +8,30 @@ from typing import Literal, cast, get_args
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.arrays import Array, DType
-from napari_interp._kernels.backend import chosen_backend
+from napari_interp._kernels.arguments import checked_fill, one_of
+from napari_interp._kernels.arrays import Array, DType, native, working_dtype
+from napari_interp._kernels.backend import checked_backend
 from napari_interp._kernels.coordinates import AxisMap, snapped
+from napari_interp._kernels.labelling import BestClass, Voting
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.sampling import FILLING_EDGES, ROUNDINGS, Kernel, PaddingMode, Sampling, edge_of
 from napari_interp._kernels.separable import Method, separable
+from napari_interp._kernels.splines import prefilter_radius
+from napari_interp._kernels.taps import holds_fill
 from napari_interp._kernels.weights import resizing
 from napari_interp._spatial.geometry import Geometry, per_axis
 from napari_interp._spatial.plan import Plan, computing_dtype, make_plan
+from napari_interp._spatial.scores import checked_classes, labels_plan
 from napari_interp._spatial.volume import Volume, geometry_of
 
-Interpolation = Literal["auto", "linear", "nearest", "cubic", "area", "vote"]
-WarpInterpolation = Literal["auto", "linear", "nearest", "cubic", "vote"]
+Interpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "area", "vote"]
+WarpInterpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "vote"]
 
-INTERPOLATIONS = {"image": ("linear", "nearest", "cubic", "area"), "labels": ("nearest", "vote")}
+INTERPOLATIONS = {"image": ("linear", "nearest", "cubic", "spline", "area"), "labels": ("nearest", "vote")}
 """What suits each kind of volume. "auto" means the first."""
+_WIDE = np.dtype(np.float64)
 _TRUE_CUBIC = -0.5
 """The only constant with which Keys' cubic reproduces a ramp, and so keeps positions."""
 _SKIPPING_STEP = 1.95
@@ -47,12 +52,22 @@ def axis_positions(maps: Sequence[AxisMap]) -> AffinePositions:
     return AffinePositions(index_matrix(matrix), tuple(axis.count for axis in maps), of_resize=True)
 
 
+def names_per_axis(interpolation: object) -> tuple[str, ...]:
+    """Three checked names, from one or from three."""
+    names = tuple(interpolation) if isinstance(interpolation, list | tuple) else (interpolation,) * 3
+    if len(names) != 3:
+        raise ValueError(f"interpolation is {interpolation!r}; give one name, or one for each of three axes")
+    for name in names:
+        one_of("interpolation", name, get_args(Interpolation))
+    return names
+
+
 @dataclass(frozen=True)
 class Interpolator:
     """A volume and the options for sampling it, checked. Given positions and a grid, it makes the plan."""
 
     volume: Volume
-    interpolation: str
+    interpolation: str | Sequence[str]
     padding_mode: str
     rounding: str
     fill: float | None
@@ -61,33 +76,55 @@ class Interpolator:
     align_corners: bool = False
     antialias: bool = False
     method: str = "auto"
+    argmax: bool = False
 
     def __post_init__(self) -> None:
-        one_of("interpolation", self.interpolation, get_args(Interpolation))
+        names = names_per_axis(self.interpolation)
         one_of("padding_mode", self.padding_mode, get_args(PaddingMode))
         one_of("rounding", self.rounding, ROUNDINGS)
         one_of("method", self.method, get_args(Method))
-        name, kind, allowed = self.interpolation, self.volume.kind, INTERPOLATIONS[self.volume.kind]
-        if name not in ("auto", *allowed):
-            remedy = "read a mask as labels, or " if name in INTERPOLATIONS["labels"] else ""
-            raise ValueError(
-                f"interpolation {name!r} does not suit kind {kind!r}; {remedy}choose {' or '.join(allowed)}"
-            )
+        checked_backend(self.backend)
+        if self.argmax:
+            checked_classes(self.volume)
+        kind, allowed = self.volume.kind, INTERPOLATIONS[self.volume.kind]
+        for name in names:
+            if name not in ("auto", *allowed):
+                remedy = "read a mask as labels, or " if name in INTERPOLATIONS["labels"] else ""
+                raise ValueError(
+                    f"interpolation {name!r} does not suit kind {kind!r}; "
+                    f"{remedy}choose {' or '.join(allowed)}"
+                )
 
     @cached_property
-    def _sampling(self) -> Sampling:
-        # A vote weighs its labels as linear interpolation weighs its taps.
-        kernels = {"auto": INTERPOLATIONS[self.volume.kind][0], "vote": "linear"}
-        kernel = cast(Kernel, kernels.get(self.interpolation, self.interpolation))
-        return Sampling(kernel, edge_of(self.padding_mode, self.align_corners), self.rounding, _TRUE_CUBIC)
+    def _names(self) -> tuple[str, ...]:
+        default = INTERPOLATIONS[self.volume.kind][0]
+        return tuple(default if name == "auto" else name for name in names_per_axis(self.interpolation))
 
     @property
-    def _copied_dtype(self) -> DType:
-        """Wide integers that are only copied go through float64, so `dtype` can have them back exactly."""
-        source = np.dtype(self.volume.data.dtype)
-        if self.volume.kind == "image" and self._sampling.kernel == "nearest" and source.kind in "iu":
-            return np.promote_types(source, np.float32)
-        return computing_dtype(self.volume, self.dtype)
+    def _copies(self) -> bool:
+        return set(self._names) == {"nearest"}
+
+    def _sampling(self, name: str, stretch: float = 1.0) -> Sampling:
+        # A vote weighs its labels as linear interpolation weighs its taps.
+        kernel = cast(Kernel, "linear" if name == "vote" else name)
+        edge = edge_of(self.padding_mode, self.align_corners)
+        if (kernel, edge) == ("spline", "exclude"):
+            # A spline's weights alternate in sign, so those inside can add up to nothing.
+            edge = "border"
+        radius = prefilter_radius(working_dtype(self._computed_dtype))
+        return Sampling(kernel, edge, self.rounding, _TRUE_CUBIC, stretch, radius)
+
+    @cached_property
+    def _computed_dtype(self) -> DType:
+        """Voxels that are only copied keep their type if they can, and else go through one that holds them."""
+        source = native(self.volume.data.dtype)
+        if self.volume.kind == "image" and self._copies and not self.argmax:
+            fill_fits = self.fill is None or holds_fill(source, _WIDE, checked_fill(self.fill, _WIDE))
+            if self.dtype is not None and native(self.dtype) == source and fill_fits:
+                return source
+            if source.kind in "iu":
+                return np.promote_types(source, np.float32)
+        return computing_dtype(self.volume, None if self.argmax else self.dtype)
 
     def at_points(self, positions: Positions, target: Geometry) -> Plan:
         """The plan that samples at any positions."""
@@ -95,45 +132,58 @@ class Interpolator:
             raise ValueError(
                 "antialias needs output axes parallel to the input's; smooth with a Gaussian first"
             )
-        if self.interpolation == "area":
+        name, *others = dict.fromkeys(self._names)
+        if others:
+            raise ValueError(
+                f"interpolation is {self.interpolation!r}, but one name for each axis needs output axes "
+                "parallel to the input's; give one name"
+            )
+        if name == "area":
             raise ValueError(
                 "interpolation 'area' needs output axes parallel to the input's; use linear or cubic"
             )
-        shape, source = self.volume.shape[-3:], np.dtype(self.volume.data.dtype)
-        backend, votes = chosen_backend(self.backend), self.interpolation == "vote"
-        operator = Points(positions, shape, source, self._copied_dtype, self._sampling, backend, 0, votes)
+        shape, source, sampling = (
+            self.volume.shape[-3:],
+            np.dtype(self.volume.data.dtype),
+            self._sampling(name),
+        )
+        operator = Points(
+            positions, shape, source, self._computed_dtype, sampling, self.backend, 0, name == "vote"
+        )
         # A position that is NaN gets the fill under every padding mode, and only a matrix never gives one.
         return self._plan(operator, target, may_be_nan=not isinstance(positions, AffinePositions))
 
     def along_axes(self, maps: list[AxisMap], target: Geometry) -> Plan:
         """The plan for a grid whose axes are parallel to the volume's."""
-        picks = self._sampling.kernel == "nearest"
-        if self.antialias and (picks or self.interpolation == "vote"):
+        if self.antialias and (self._copies or "vote" in self._names):
             raise ValueError(
-                "antialias blends voxels, so it needs an image, and linear or cubic interpolation"
+                "antialias blends voxels, so it needs an image, and linear, cubic or spline interpolation"
             )
-        if self.interpolation == "vote":
-            return self.at_points(axis_positions(maps), target)
         tables = tuple(
-            resizing(axis, length, replace(self._sampling, stretch=self._stretch(axis)))
-            for axis, length in zip(maps, self.volume.shape[-3:])
+            resizing(axis, length, self._sampling(name, self._stretch(name, axis)))
+            for name, axis, length in zip(self._names, maps, self.volume.shape[-3:])
         )
-        operator = separable(
-            tables, self._copied_dtype, method=self.method, backend=self.backend, picks=picks
-        )
+        dtype = self._computed_dtype
+        if "vote" in self._names:
+            return self._plan(Voting(tables, dtype, self.backend), target)
+        operator = separable(tables, dtype, method=self.method, backend=self.backend, picks=self._copies)
         plan = self._plan(operator, target)
         return replace(plan, hints=plan.hints + self._aliasing_hints(target))
 
-    def _stretch(self, axis: AxisMap) -> float:
+    def _stretch(self, name: str, axis: AxisMap) -> float:
         """How many times the kernel is widened along this axis."""
         step = round(abs(axis.scale), 12) or 1.0
-        if self.interpolation == "area":
+        if name == "area":
             return step
-        return max(step, 1.0) if self.antialias else 1.0
+        return max(step, 1.0) if self.antialias and name != "nearest" else 1.0
 
     def _plan(self, operator: Operator, target: Geometry, may_be_nan: bool = False) -> Plan:
-        uses_fill = may_be_nan or self._sampling.edge in FILLING_EDGES
-        blends = self.volume.kind == "image" and self._sampling.kernel != "nearest"
+        uses_fill = may_be_nan or self.padding_mode in FILLING_EDGES
+        blends = self.volume.kind == "image" and not self._copies
+        if self.argmax:
+            best = BestClass(operator, checked_classes(self.volume), backend=self.backend)
+            plan = labels_plan(self.volume, best, target, self.dtype, self.fill)
+            return replace(plan, align_corners=bool(self.align_corners))
         plan = make_plan(
             self.volume, operator, target, self.dtype, self.fill, uses_fill=uses_fill, blends=blends
         )
@@ -144,14 +194,10 @@ class Interpolator:
     def _aliasing_hints(self, target: Geometry) -> tuple[str, ...]:
         source = geometry_of(self.volume)
         steps = (source.world_to_index @ target.affine)[:3, :3]
-        # An axis of one voxel has nothing to skip.
-        step = np.linalg.norm(steps[np.array(source.shape) > 1], axis=0).max()
-        if (
-            step < _SKIPPING_STEP
-            or self.antialias
-            or self.interpolation == "area"
-            or self.volume.kind == "labels"
-        ):
+        # An axis of one voxel has nothing to skip, and "area" skips nothing.
+        can_skip = (np.array(source.shape) > 1) & (np.array(self._names) != "area")
+        step = np.linalg.norm(steps[can_skip], axis=0).max()
+        if step < _SKIPPING_STEP or self.antialias or self.volume.kind == "labels":
             return ()
         return (
             f"Shrinking {step:.3g} times without antialiasing can lose thin structures; turn on antialias.",

@@ -24,10 +24,9 @@ from napari_interp._kernels.arrays import (
     view_of,
     working_dtype,
 )
-from napari_interp._kernels.combined import with_fill
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import minimum
-from napari_interp._kernels.operator import Operator
+from napari_interp._kernels.operator import Operator, with_fill
 from napari_interp._kernels.padding import Padding
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.threads import Progress
@@ -35,7 +34,7 @@ from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.enclosing import enclosed_needs
 from napari_interp._spatial.geometry import Geometry, checked_affine
 from napari_interp._spatial.transforms import Affine, Transform
-from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
+from napari_interp._spatial.volume import Kind, Volume, geometry_of, is_lazy
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +60,18 @@ class Plan:
     """The convention in which its positions are written as a normalised grid."""
     transform: Transform | None = None
     """The transform in mm that a warp follows, unless it follows a normalised grid."""
+    gives_labels: bool = False
+    """Whether its result is labels although its source is not."""
     on_loss: Callable[[str], object] | None = None
     """It is told of values that were clipped or rounded. Without it, only rounding gives a warning."""
 
     @property
     def shape(self) -> Shape:
         return Job(self.operator, self.source.data, self.dtype).shape
+
+    @property
+    def kind(self) -> Kind:
+        return "labels" if self.gives_labels else self.source.kind
 
     @property
     def nbytes(self) -> int:
@@ -113,7 +118,7 @@ class Plan:
         return self._volume(lazy_result(job, self.fills_with_minimum, padding, check, needs))
 
     def _volume(self, data: Any) -> Volume:
-        return Volume(data, self.geometry.affine, self.source.kind, description=self.description)
+        return Volume(data, self.geometry.affine, self.kind, description=self.description)
 
     @property
     def _tell(self) -> Callable[[str], object]:

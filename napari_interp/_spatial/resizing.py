@@ -23,8 +23,8 @@ from napari_interp._kernels.sampling import PaddingMode, Rounding
 from napari_interp._kernels.separable import Method
 from napari_interp._kernels.sizes import check_grid
 from napari_interp._spatial.geometry import DIRECTIONS, SLIGHT_DEGREES, SPACING_LIMITS_MM, Geometry
-from napari_interp._spatial.interpolation import Interpolation, Interpolator, index_matrix
-from napari_interp._spatial.orientation import reorient
+from napari_interp._spatial.interpolation import Interpolation, Interpolator, index_matrix, names_per_axis
+from napari_interp._spatial.orientation import reorient, turns
 from napari_interp._spatial.overlap import grid_alerts
 from napari_interp._spatial.plan import Plan, finished, planner_for
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -58,13 +58,14 @@ def resize(
     size: int | Sequence[int] | None = None,
     scale: float | Sequence[float] | None = None,
     align_corners: bool = False,
-    interpolation: Interpolation = "auto",
+    interpolation: Interpolation | Sequence[Interpolation] = "auto",
     antialias: bool = False,
     coordinates: Coordinates | None = None,
     rounding: Rounding = "round_prefer_ceil",
     padding_mode: PaddingMode = "border",
     fill: float | None = None,
     dtype: DTypeLike | None = None,
+    argmax: bool = False,
     method: Method = "auto",
     backend: Backend = "auto",
 ) -> Volume:
@@ -80,10 +81,11 @@ def resize(
         A factor s turns n voxels into floor(n * s). An axis whose length stays is copied.
     align_corners : bool
         Keep the centres of the end voxels, in place of their outer faces.
-    interpolation : {"auto", "linear", "nearest", "cubic", "area", "vote"}
+    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "vote"}, or three of them
         "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
+        "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
     antialias : bool
-        Widen a linear or cubic kernel when shrinking, so that no voxel is skipped.
+        Widen a linear, cubic or spline kernel when shrinking, so that no voxel is skipped.
     coordinates : str, optional
         One of ONNX's rules, in place of `align_corners`: "half_pixel", "half_pixel_symmetric",
         "pytorch_half_pixel", "asymmetric" or "align_corners".
@@ -97,15 +99,18 @@ def resize(
         minimum, or 0 for labels.
     dtype : dtype, optional
         By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
+    argmax : bool
+        The axis before the last three holds class scores. Return labels, without that axis: the number of
+        the class that scores highest once sampled. The sampled scores are never held whole.
     method : {"auto", "gather", "matrix"}
         Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
     backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba where that is installed.
+        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
 
     Returns
     -------
     Volume
-        Of the same kind, and lazy if `volume` is.
+        Of the same kind unless `argmax` is set, and lazy if `volume` is.
 
     Examples
     --------
@@ -150,12 +155,13 @@ def resample(
     *,
     spacing: float | Sequence[float],
     straighten: bool = False,
-    interpolation: Interpolation = "auto",
+    interpolation: Interpolation | Sequence[Interpolation] = "auto",
     antialias: bool = False,
     rounding: Rounding = "round_prefer_ceil",
     padding_mode: PaddingMode | None = None,
     fill: float | None = None,
     dtype: DTypeLike | None = None,
+    argmax: bool = False,
     method: Method = "auto",
     backend: Backend = "auto",
 ) -> Volume:
@@ -171,10 +177,11 @@ def resample(
         The new spacing along each spatial axis, in mm.
     straighten : bool
         Also turn an oblique or tilted grid onto the patient axes.
-    interpolation : {"auto", "linear", "nearest", "cubic", "area", "vote"}
+    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "vote"}, or three of them
         "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
+        "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
     antialias : bool
-        Widen a linear or cubic kernel when shrinking. Like "area", it cannot straighten a tilted grid.
+        Widen the kernel when shrinking. Like "area", it cannot straighten a tilted grid.
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
         How "nearest" picks its voxel. By default a tie goes up, as in ITK.
     padding_mode : str, optional
@@ -184,15 +191,18 @@ def resample(
         minimum, or 0 for labels.
     dtype : dtype, optional
         By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
+    argmax : bool
+        The axis before the last three holds class scores. Return labels, without that axis: the number of
+        the class that scores highest once sampled. The sampled scores are never held whole.
     method : {"auto", "gather", "matrix"}
         Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
     backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba where that is installed.
+        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
 
     Returns
     -------
     Volume
-        Of the same kind, and lazy if `volume` is.
+        Of the same kind unless `argmax` is set, and lazy if `volume` is.
 
     Examples
     --------
@@ -217,12 +227,13 @@ def resample_like(
     volume: Volume,
     reference: Volume,
     *,
-    interpolation: Interpolation = "auto",
+    interpolation: Interpolation | Sequence[Interpolation] = "auto",
     antialias: bool = False,
     rounding: Rounding = "round_prefer_ceil",
     padding_mode: PaddingMode = "zeros",
     fill: float | None = None,
     dtype: DTypeLike | None = None,
+    argmax: bool = False,
     method: Method = "auto",
     backend: Backend = "auto",
 ) -> Volume:
@@ -234,10 +245,11 @@ def resample_like(
         An image or labels. Axes before the last three pass through.
     reference : Volume
         Gives the result's spatial shape and affine. Its voxels are not read.
-    interpolation : {"auto", "linear", "nearest", "cubic", "area", "vote"}
+    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "vote"}, or three of them
         "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
+        "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
     antialias : bool
-        Widen a linear or cubic kernel when shrinking. Like "area", it needs grids with parallel axes.
+        Widen a linear, cubic or spline kernel when shrinking. Like "area", it needs grids with parallel axes.
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
         How "nearest" picks its voxel. By default a tie goes up, as in ITK.
     padding_mode : str
@@ -247,15 +259,18 @@ def resample_like(
         minimum, or 0 for labels.
     dtype : dtype, optional
         By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
+    argmax : bool
+        The axis before the last three holds class scores. Return labels, without that axis: the number of
+        the class that scores highest once sampled. The sampled scores are never held whole.
     method : {"auto", "gather", "matrix"}
         Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
     backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba where that is installed.
+        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
 
     Returns
     -------
     Volume
-        Of the same kind as `volume`, and lazy if that is.
+        Of the same kind as `volume` unless `argmax` is set, and lazy if that is.
 
     Warns
     -----
@@ -274,8 +289,12 @@ def resample_like(
 @planner_for(resample_like)
 def plan_resample_like(volume: Volume, reference: Volume, **options: Any) -> Plan:
     source, target = geometry_of(volume), geometry_of(reference, "reference")
-    if options["antialias"] or options["interpolation"] == "area":
+    names = names_per_axis(options["interpolation"])
+    if options["antialias"] or options["argmax"] or "area" in names or len(set(names)) > 1:
+        # These need, or are far faster on, a volume whose axes come in the reference's order.
         volume = reorient(volume, target.orientation)
+        if len(set(names)) > 1:
+            options["interpolation"] = tuple(names[old] for old, _ in turns(source, target.orientation))
     plan = _plan_onto(Interpolator(volume, **options), target)
     # Nothing moves, so either space holds. "scanner" is also the default of a volume that names none.
     space = (

@@ -81,6 +81,10 @@ class DisplacementField:
         ends = [extreme.reduce(self.vectors, axis=(1, 2, 3)) for extreme in (np.fmin, np.fmax)]
         return math.hypot(*np.abs(ends).max(axis=0))
 
+    @cached_property
+    def has_holes(self) -> bool:
+        return not np.isfinite([self.vectors.min(), self.vectors.max()]).all()
+
     def __call__(self, points: ArrayLike) -> Array:
         given = checked_points(points)
         index = map_points(self.geometry.world_to_index, given.reshape(-1, 3)).T

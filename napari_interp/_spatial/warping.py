@@ -11,7 +11,14 @@ from numpy.typing import DTypeLike
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.coordinates import snapped
-from napari_interp._kernels.positions import AffinePositions, GridPositions, MappedPositions
+from napari_interp._kernels.fields import FieldShifts
+from napari_interp._kernels.positions import (
+    AffinePositions,
+    DisplacedPositions,
+    GridPositions,
+    MappedPositions,
+    Positions,
+)
 from napari_interp._kernels.sampling import PaddingMode, Rounding
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.grids import checked_grid, order_alerts, restated
@@ -19,7 +26,7 @@ from napari_interp._spatial.interpolation import Interpolator, WarpInterpolation
 from napari_interp._spatial.overlap import normalised_alerts, transform_alerts
 from napari_interp._spatial.plan import Plan, finished, planner_for
 from napari_interp._spatial.resizing import mapped, resize_maps
-from napari_interp._spatial.transforms import Affine, Transform, applied, chained
+from napari_interp._spatial.transforms import Affine, Chain, DisplacementField, Transform, applied, chained
 from napari_interp._spatial.volume import Volume, geometry_of
 
 
@@ -48,8 +55,9 @@ def warp(
         goes through the first one first. An array is a normalised (D, H, W, 3) grid, as for `grid_sample`.
     like : Volume, optional
         Gives the output grid. By default it is the volume's own.
-    interpolation : {"auto", "linear", "nearest", "cubic", "vote"}
+    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "vote"}
         "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
+        "spline" is the cubic B-spline through the voxels.
     padding_mode : str
         What lies outside the volume: "zeros" (the fill), "border", "reflection", or another tool's rule,
         as in `resize`.
@@ -63,7 +71,7 @@ def warp(
     dtype : dtype, optional
         By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
     backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba where that is installed.
+        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
     grid_orientation : str, optional
         The patient directions in which the axes grow in the array that a normalised grid was made for. For
         nibabel's array that is what `aff2axcodes` gives, such as "RAS". By default they are the volume's own.
@@ -127,13 +135,32 @@ def _plan_by_grid(
     return replace(plan, alerts=plan.alerts + order + normalised_alerts(grid))
 
 
-def _positions(transform: Transform, source: Geometry, target: Geometry) -> AffinePositions | MappedPositions:
+def _positions(transform: Transform, source: Geometry, target: Geometry) -> Positions:
     if isinstance(transform, Affine):
         return AffinePositions(
             index_matrix(source.world_to_index @ transform.matrix @ target.affine), target.shape
         )
+    if around := _around_one_field(transform):
+        before, field, after = around
+        to_world, to_index = before.matrix @ target.affine, source.world_to_index @ after.matrix
+        in_field = AffinePositions(index_matrix(field.geometry.world_to_index @ to_world), target.shape)
+        start = AffinePositions(index_matrix(to_index @ to_world), target.shape)
+        return DisplacedPositions(start, FieldShifts(field.vectors, in_field), to_index[:3, :3])
     in_world = AffinePositions(target.affine[:3], target.shape)
     return MappedPositions(in_world, (partial(_pulled, transform, source.world_to_index),))
+
+
+def _around_one_field(transform: Transform) -> tuple[Affine, DisplacementField, Affine] | None:
+    """What a registration usually leaves: one field without holes, with only matrices before and after it."""
+    steps = transform.steps if isinstance(transform, Chain) else (transform,)
+    places = [place for place, step in enumerate(steps) if not isinstance(step, Affine)]
+    if len(places) != 1:
+        return None
+    before, field, after = chained(steps[: places[0]]), steps[places[0]], chained(steps[places[0] + 1 :])
+    if type(field) is not DisplacementField or field.has_holes:
+        return None
+    assert isinstance(before, Affine) and isinstance(after, Affine)
+    return before, field, after
 
 
 def _pulled(transform: Transform, world_to_index: Array, world: Array) -> Array:

@@ -50,7 +50,7 @@ def conv3d(
     method : {"auto", "direct", "matrix", "separable", "fft"}
         The form of the computation. They differ only in speed and rounding.
     backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba where that is installed.
+        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
 
     Returns
     -------

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from napari_interp._kernels.arguments import checked_fill, integers, one_of
 from napari_interp._kernels.arrays import Array, check_real, working_dtype
-from napari_interp._kernels.backend import Backend, chosen_backend
+from napari_interp._kernels.backend import Backend, checked_backend
 from napari_interp._kernels.job import Job, run_jobs
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import GridPositions
@@ -57,7 +57,7 @@ def grid_sample(
     rounding : {"round_half_even", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"}
         How "nearest" picks its voxel.
     backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba where that is installed.
+        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
 
     Returns
     -------
@@ -104,7 +104,7 @@ def grid_jobs(
         # An image is a volume of one slice, which every point reads at z = 0.
         source = as_5d(source)
         grid = np.concatenate([grid, np.zeros_like(grid[..., :1])], axis=-1)[:, None]
-    picks, shape, backend = kernel == "nearest", source.shape[2:], chosen_backend(backend)
+    picks, shape, backend = kernel == "nearest", source.shape[2:], checked_backend(backend)
     dtype = result_dtype(source.dtype, picks)
     fill, sampling = checked_fill(fill, dtype), Sampling(kernel, edge, rounding)
     in_float32 = picks and working_dtype(grid.dtype) == np.float32

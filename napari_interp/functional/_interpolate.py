@@ -85,7 +85,7 @@ def interpolate(
     method : {"auto", "gather", "matrix"}
         Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
     backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba where that is installed.
+        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
 
     Returns
     -------

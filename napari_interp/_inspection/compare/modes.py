@@ -18,10 +18,11 @@ from napari_interp._inspection.compare.panels import (
 )
 from napari_interp._inspection.conventions import normalised, positions_of, positions_under
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, dtype_named
-from napari_interp._kernels.combined import Combined, with_fill
+from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import Convolution, convolution, separable_filter
 from napari_interp._kernels.coordinates import grid_to_index
 from napari_interp._kernels.job import Job
+from napari_interp._kernels.operator import with_fill
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import MappedPositions, Positions
 from napari_interp._kernels.sampling import edge_of

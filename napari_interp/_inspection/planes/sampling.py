@@ -18,7 +18,6 @@ from napari_interp._kernels.arrays import (
     whole,
     working_dtype,
 )
-from napari_interp._kernels.backend import chosen_backend
 from napari_interp._kernels.job import READ_VOXELS, Job, tiles
 from napari_interp._kernels.padding import is_padding
 from napari_interp._kernels.points import Points
@@ -110,7 +109,7 @@ def _sample(volume: Volume, at: Shape, plane: Plane, depths: Array, smooth: bool
 
 
 def _run(block: Array, positions: AffinePositions, sampling: Sampling, dtype: Any) -> Array:
-    operator = Points(positions, block.shape, block.dtype, dtype, sampling, chosen_backend("auto"))
+    operator = Points(positions, block.shape, block.dtype, dtype, sampling, "auto")
     # One plane is too little work to share out. The panes have a thread each instead.
     return Job(operator, block, dtype).compute(threads=1 if positions.shape[0] == 1 else 0)
 

@@ -4,16 +4,16 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array, DType, Shape, flat_view
 from napari_interp._kernels.numba_backend.compiling import (
-    READABLE,
     Strided,
     inlined,
+    is_readable,
     kernel,
     readable,
     unsigned,
 )
 from napari_interp._kernels.numba_backend.eight_pairs import eight_pairs
 from napari_interp._kernels.numba_backend.rows import sum_rows
-from napari_interp._kernels.numba_backend.vectors import LANES, multiply_add
+from napari_interp._kernels.numba_backend.vectors import LANES, multiply_add, value_at
 from napari_interp._kernels.weights import AxisWeights
 
 Four = tuple[float, float, float, float]
@@ -28,7 +28,7 @@ def flat_table(table: AxisWeights, dtype: DType) -> Table:
 
 def rows_readable(block: Array, dtype: DType) -> Strided:
     """With contiguous rows, in a type that the kernels read; `dtype` is the one to convert to."""
-    if block.dtype not in READABLE:
+    if not is_readable(block.dtype):
         return readable(block.astype(dtype, order="C"))
     return readable(block if block.strides[-1] == block.itemsize else block.copy())
 
@@ -64,10 +64,10 @@ def _across_rows(
 @inlined
 def _add_tap(sums: Four, source: Array, base: Shape, voxel: int, weight: float) -> Four:
     return (
-        multiply_add(weight, source[unsigned(base[0] + voxel)], sums[0]),
-        multiply_add(weight, source[unsigned(base[1] + voxel)], sums[1]),
-        multiply_add(weight, source[unsigned(base[2] + voxel)], sums[2]),
-        multiply_add(weight, source[unsigned(base[3] + voxel)], sums[3]),
+        multiply_add(weight, value_at(source, base[0] + voxel, weight), sums[0]),
+        multiply_add(weight, value_at(source, base[1] + voxel, weight), sums[1]),
+        multiply_add(weight, value_at(source, base[2] + voxel, weight), sums[2]),
+        multiply_add(weight, value_at(source, base[3] + voxel, weight), sums[3]),
     )
 
 

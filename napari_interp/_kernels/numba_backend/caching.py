@@ -7,6 +7,22 @@ from typing import Any
 
 from numba.core import caching, serialize
 
+from napari_interp._kernels.choosing import NotCompiled, may_compile
+
+
+def _missing(function: Any, signature: Any, can_be_cached: bool) -> None:
+    """Returning lets numba compile the kernel."""
+    if not may_compile.get():
+        raise NotCompiled((function.__module__, function.__name__, tuple(signature)), can_be_cached)
+
+
+class _NoCache(caching.NullCache):
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _missing(self._function, signature, False)
+
 
 class _CheckedCode(caching.CompileResultCacheImpl):
     """Machine code with a checksum, since a damaged byte in it would crash the process."""
@@ -26,6 +42,9 @@ class _ForgivingCache(caching.FunctionCache):
     _impl_class = _CheckedCode
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._sound_overload(signature, context) or _missing(self._py_func, signature, True)
+
+    def _sound_overload(self, signature: Any, context: Any) -> Any:
         try:
             compiled = super().load_overload(signature, context)
         except Exception:  # A damaged pickle can raise anything.
@@ -44,5 +63,7 @@ class _ForgivingCache(caching.FunctionCache):
 
 def enable_cache(dispatcher: Any) -> None:
     """As `cache=True`. Where numba finds no folder that it can write, each process compiles for itself."""
-    with suppress(RuntimeError, OSError):
+    try:
         dispatcher._cache = _ForgivingCache(dispatcher.py_func)
+    except (RuntimeError, OSError):
+        dispatcher._cache = _NoCache(dispatcher.py_func)

@@ -7,8 +7,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
-from napari_interp._kernels.arrays import Array, Shape, flat_view
+from napari_interp._kernels.arrays import Array, DType, Shape, flat_view
 from napari_interp._kernels.numba_backend.caching import enable_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,8 +18,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Strided = tuple[Array, int, Shape]
 """What `flat_view` gives."""
 
-READABLE = tuple(map(np.dtype, ("f4", "f8", "i1", "u1", "i2", "u2", "i4")))
-"""Types that the kernels read where they lie. Each costs one compilation."""
+_HALVES = {name: np.dtype([(name, np.uint16)]) for name in ("float16", "bfloat16")}
+"""numba has neither type, so their bits travel as a record that names them, and `vectors.py` widens them."""
 
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
@@ -39,9 +41,29 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function))
 
 
-def readable(array: Array) -> tuple[Array, int, Shape]:
+def start() -> None:
+    """Do now what the first use of any kernel would do, which takes as long as importing numba."""
+    with global_compiler_lock:
+        cpu_target.target_context.refresh()
+
+
+def is_readable(dtype: DType) -> bool:
+    """Whether the kernels can blend this type where it lies. Each such type costs a compilation."""
+    return dtype.isnative
+
+
+def is_comparable(dtype: DType) -> bool:
+    """Whether they can also compare and copy its values, as labels."""
+    return dtype.isnative and dtype.name not in _HALVES
+
+
+def as_bits(array: Array) -> Array:
+    return array.view(f"u{array.itemsize}")
+
+
+def readable(array: Array) -> Strided:
     """As `flat_view`, read-only, so that every layout and flag shares one compiled kernel."""
     flat, first, strides = flat_view(array)
-    flat = flat.view()
+    flat = flat.view(_HALVES.get(flat.dtype.type.__name__, flat.dtype))
     flat.flags.writeable = False
     return flat, first, strides

@@ -74,7 +74,7 @@ class _Block:
         return self.emit.all(self.builder.not_(self._between(self._high(), self.low)))
 
     def _lerp(self, low: Any, high: Any, axis: int) -> Any:
-        return self.emit.multiply_add(self.fractions[axis], self.builder.fsub(high, low), low)
+        return self.builder.fadd(self.builder.fmul(self.fractions[axis], self.builder.fsub(high, low)), low)
 
     def _along_row(self, offsets: list[Any]) -> Any:
         low, high = self.emit.load_pairs(_SOURCE, offsets, self.fractions[2].type)

@@ -5,18 +5,19 @@ import numpy as np
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.numba_backend.compiling import inlined, unsigned
 from napari_interp._kernels.numba_backend.eight_points import ALL_OUTSIDE, ONE_BY_ONE, eight_points
-from napari_interp._kernels.numba_backend.vectors import LANES, multiply_add
+from napari_interp._kernels.numba_backend.vectors import LANES, value_at
 
 
 @inlined
 def _lerp(low: float, high: float, fraction: float) -> float:
-    value = multiply_add(fraction, high - low, low)
+    # It is not fused, so that it rounds as the NumPy back end does.
+    value = fraction * (high - low) + low
     if abs(value) < np.inf:
         return value
     # The difference of two infinities is NaN where their weighted sum is not.
     if fraction == 0:
         return low
-    return multiply_add(fraction, high, multiply_add(1 - fraction, low, type(low)(0)))
+    return (type(low)(1) - fraction) * low + fraction * high
 
 
 @inlined
@@ -26,8 +27,8 @@ def _along_row(
     if not inside:
         return fill
     above = x + (t > 0)
-    low = type(fill)(source[unsigned(row + x * step)]) if 0 <= x < size else fill
-    high = type(fill)(source[unsigned(row + above * step)]) if 0 <= above < size else fill
+    low = value_at(source, row + x * step, fill) if 0 <= x < size else fill
+    high = value_at(source, row + above * step, fill) if 0 <= above < size else fill
     return _lerp(low, high, t)
 
 

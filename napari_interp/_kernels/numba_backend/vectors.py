@@ -22,12 +22,19 @@ class Emitter:
         return self.builder.gep(data, [offset])
 
     def load(self, array: int, offset: Any, lanes: int) -> Any:
-        vector = ir.VectorType(self.context.get_data_type(self.kinds[array].dtype), lanes)
+        kind = self.kinds[array].dtype
+        element = ir.IntType(16) if isinstance(kind, types.Record) else self.context.get_data_type(kind)
+        vector = ir.VectorType(element, lanes)
         return self.builder.load(
             self.builder.bitcast(self.pointer(array, offset), vector.as_pointer()), align=1
         )
 
     def store(self, values: Any, array: int, offset: Any) -> None:
+        """Into short integers, values are rounded. They must fit."""
+        kind, lanes = self.kinds[array].dtype, values.type.count
+        if isinstance(kind, types.Integer):
+            whole = self.builder.fptosi(self._call("rint", values), ir.VectorType(INT32, lanes))
+            values = self.builder.trunc(whole, ir.VectorType(ir.IntType(kind.bitwidth), lanes))
         target = self.builder.bitcast(self.pointer(array, offset), values.type.as_pointer())
         self.builder.store(values, target, align=1)
 
@@ -42,9 +49,31 @@ class Emitter:
     def as_real(self, values: Any, array: int, vector: Any) -> Any:
         """Values loaded from `array`, in the floating-point type of `vector`."""
         kind = self.kinds[array].dtype
-        if not isinstance(kind, types.Integer):
-            return values
-        return self.builder.sitofp(values, vector) if kind.signed else self.builder.uitofp(values, vector)
+        if isinstance(kind, types.Record):
+            values = self._from_half(values, is_bfloat="bfloat16" in kind.fields)
+        elif not isinstance(kind, types.Float):
+            is_signed = isinstance(kind, types.Integer) and kind.signed
+            return self.builder.sitofp(values, vector) if is_signed else self.builder.uitofp(values, vector)
+        return values if values.type == vector else self.builder.fpext(values, vector)
+
+    def _from_half(self, values: Any, is_bfloat: bool) -> Any:
+        """By integer arithmetic, since not every processor has an instruction for it."""
+        builder, lanes = self.builder, values.type.count
+        words, floats = ir.VectorType(INT32, lanes), ir.VectorType(ir.FloatType(), lanes)
+        bits = builder.zext(values, words)
+
+        def each(number: int) -> Any:
+            return words([number] * lanes)
+
+        if is_bfloat:
+            return builder.bitcast(builder.shl(bits, each(16)), floats)
+        size, sign = builder.and_(bits, each(0x7FFF)), builder.shl(builder.and_(bits, each(0x8000)), each(16))
+        # The exponent's bias grows from 15 to 127. That of NaN and infinity stays the highest there is.
+        bias = builder.select(builder.icmp_signed("<", size, each(0x7C00)), each(112 << 23), each(224 << 23))
+        normal = builder.add(builder.shl(size, each(13)), bias)
+        tiny = builder.bitcast(builder.fmul(builder.sitofp(size, floats), floats([2.0**-24] * lanes)), words)
+        widened = builder.select(builder.icmp_signed("<", size, each(0x400)), tiny, normal)
+        return builder.bitcast(builder.or_(widened, sign), floats)
 
     def pick(self, first: Any, second: Any, lanes: Any) -> Any:
         """Lanes of two vectors, numbered through both."""
@@ -71,16 +100,19 @@ class Emitter:
 
     def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
         """Every width rounds alike, so a result does not depend on its place in a box."""
-        kind = c.type
+        return self._call("fmuladd", a, b, c)
+
+    def _call(self, operation: str, *values: Any) -> Any:
+        kind = values[0].type
         name = (
             f"v{kind.count}{kind.element.intrinsic_name}"
             if isinstance(kind, ir.VectorType)
             else kind.intrinsic_name
         )
         function = cgutils.get_or_insert_function(
-            self.builder.module, ir.FunctionType(kind, [kind] * 3), f"llvm.fmuladd.{name}"
+            self.builder.module, ir.FunctionType(kind, [kind] * len(values)), f"llvm.{operation}.{name}"
         )
-        return self.builder.call(function, [a, b, c])
+        return self.builder.call(function, values)
 
 
 def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
@@ -89,6 +121,20 @@ def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 multiply_add = intrinsic(_multiply_add)
+
+
+def _value_at(_: Any, array: Any, offset: Any, like: Any) -> Any:
+    """An element of any readable array, in the floating-point type of `like`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        emit = Emitter(context, builder, signature, args)
+        value = emit.as_real(emit.load(0, args[1], 1), 0, ir.VectorType(args[2].type, 1))
+        return builder.extract_element(value, INT32(0))
+
+    return like(array, types.intp, like), generate
+
+
+value_at = intrinsic(_value_at)
 
 
 def _prefetch(_: Any, array: Any, offset: Any) -> Any:

@@ -7,15 +7,17 @@ import numpy as np
 from napari_interp._inspection.diagnosis.convention import ABRUPT_EDGES, Convention
 from napari_interp._inspection.diagnosis.prediction.splines import extension, prefilter, spline_taps
 from napari_interp._inspection.diagnosis.scene import Scene, Site
-from napari_interp._kernels.arrays import Array, Shape, dtype_named, whole
-from napari_interp._kernels.backend import chosen_backend, load
+from napari_interp._kernels.arrays import Array, Shape, dtype_named
+from napari_interp._kernels.backend import load
+from napari_interp._kernels.choosing import on_best_backend
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.points import Points
-from napari_interp._kernels.positions import AffinePositions, GridPositions, MappedPositions
+from napari_interp._kernels.positions import GivenPositions, GridPositions
 from napari_interp._kernels.sampling import Sampling, fold
 from napari_interp._kernels.separable import separable
 
 _KEPT_BYTES = 2**28
+_SAVED_NS_PER_TAP = 5
 
 
 def _in_half_type(grid: Array, lengths: Shape, align_corners: bool) -> Array:
@@ -76,7 +78,12 @@ def _spline_at(scene: Scene, convention: Convention, site: Site, index: Array) -
         for axis, length in enumerate(scene.lengths)
     ]
     block = coefficients(scene, convention, site)
-    values = load(chosen_backend("auto")).blend_taps(block, taps, convention.fill, block.dtype)
+    saved_ns = _SAVED_NS_PER_TAP * (convention.order + 1) ** 3 * len(block) * index[0].size
+
+    def blend(backend: str) -> Array:
+        return load(backend).blend_taps(block, taps, convention.fill, block.dtype)
+
+    values = on_best_backend("diagnosing a spline", saved_ns, blend)
     return values.reshape(len(block), *index.shape[1:])
 
 
@@ -91,9 +98,6 @@ def sample_site(scene: Scene, convention: Convention, site: Site, index: Array) 
         index = np.stack([fold(along, length, sampling) for along, length in zip(index, scene.lengths)])
         sampling = replace(sampling, edge="border")
     source, shape = scene.source[site.batch, site.channels], index.shape[1:]
-    positions = MappedPositions(AffinePositions(np.eye(3, 4), shape), (lambda _: index,))
-    dtype, backend = source.dtype, chosen_backend("auto")
-    operator = Points(positions, scene.lengths, dtype, dtype, sampling, backend, convention.fill)
-    out = np.empty((len(source), *shape), dtype)
-    operator.write(source, (0, 0, 0), whole(shape), out)
-    return out
+    positions, dtype = GivenPositions(tuple(index), shape), source.dtype
+    operator = Points(positions, scene.lengths, dtype, dtype, sampling, "auto", convention.fill)
+    return Job(operator, source, dtype).compute(threads=1)

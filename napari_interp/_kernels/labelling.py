@@ -1,0 +1,165 @@
+"""Operators that choose a label for each output: by a vote among labels, or by the best of class scores."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape, box_start, native, one_voxel
+from napari_interp._kernels.backend import load
+from napari_interp._kernels.explanation import Explanation, Fetch
+from napari_interp._kernels.operator import Operator, Traits, as_part_of, within
+from napari_interp._kernels.separable import ByTables, Separable, Tables
+from napari_interp._kernels.taps import Taps, heaviest_label
+
+_SCORE_VALUES = 2**22
+"""The most scores that one box holds at a time, before or after they are blended."""
+
+
+def _pairs(tables: Tables, box: Box, needed: Box, fill_is_a_tap: bool) -> Taps:
+    """Two taps for each output, counted within `needed`. The fill, if it is one, lies just after that."""
+    pairs = []
+    for table, part, run in zip(tables, box, needed):
+        index, weight = table.index[part][:, [0, -1]] - run.start, table.weight[part][:, [0, -1]]
+        count, outside = table.count[part], table.outside[part]
+        weight[count < 2, 1] = 0
+        if fill_is_a_tap:
+            index[outside > 0, 1], weight[outside > 0, 1] = run.stop - run.start, outside[outside > 0]
+            index[count == 0, 0] = run.stop - run.start
+        pairs.append((np.ascontiguousarray(index), np.ascontiguousarray(weight)))
+    return pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Voting(ByTables):
+    """Gives each output the label with the most weight among its taps, of which an axis has one or two."""
+
+    tables: Tables
+    dtype: DType
+    backend: str
+    fill: float = 0.0
+
+    @cached_property
+    def traits(self) -> Traits:
+        shape, compiled = tuple(map(len, self.tables)), self.backend == "numba"
+        # NumPy's worst case is noise, where every output is weighed.
+        voxels, scratch = (2**20, 4 + self.dtype.itemsize) if compiled else (2**17, 300)
+        saved = 15 if self.backend == "auto" else 0
+        return Traits(shape, self.dtype, voxels, scratch, aspect=(1, 2, 64), saved_ns=saved)
+
+    def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
+        needed, pads = self.needs(box), self.pads(box)
+        pairs = _pairs(self.tables, box, needed, pads)
+        for labels, result in zip(within(block, origin, needed).astype(self.dtype, copy=False), out):
+            padded = (
+                np.pad(labels, (0, 1), constant_values=np.array(self.fill, self.dtype)) if pads else labels
+            )
+            load(self.backend).vote_in_cells(padded, pairs, result)
+
+    def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
+        blend = super().explain(voxel, fetch)
+        return replace(blend, total=float(heaviest_label(blend.values.ravel(), blend.weights.ravel())))
+
+
+def label_dtype(classes: int) -> DType:
+    return native(np.min_scalar_type(classes - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class BestClass:
+    """Samples each class's scores with `sampler`, and gives the number of the class that scores highest.
+
+    As in `numpy.argmax`, a tie goes to the first class and NaN beats any number.
+    """
+
+    sampler: Operator
+    classes: int
+    fill: float = 0.0
+    backend: str = "auto"
+
+    @cached_property
+    def _sampler(self) -> Operator:
+        return as_part_of(self, self.sampler)
+
+    @cached_property
+    def _cell_tables(self) -> Tables | None:
+        """The tables, if each output is an average of a cell's corners. Then few classes can win."""
+        sampler = self._sampler
+        if not isinstance(sampler, Separable) or not math.isfinite(self.fill):
+            return None
+        return sampler.tables if all(table.averages_two for table in sampler.tables) else None
+
+    @cached_property
+    def _in_cells(self) -> bool:
+        return bool(self._cell_tables and load(self._sampler.backend).best_in_cells)
+
+    @cached_property
+    def traits(self) -> Traits:
+        inner, dtype = self._sampler.traits, label_dtype(self.classes)
+        if self._in_cells:
+            growth = math.prod(len(table) / table.length for table in self._cell_tables or ())
+            voxels = min(max(int(_SCORE_VALUES / self.classes * growth), 2**8), 2**20)
+            return Traits(inner.shape, dtype, voxels, 8, (1, 1, 64), takes=(self.classes,), copies=False)
+        voxels = min(inner.box_voxels, 2**19)
+        together = min(self.classes, self._classes_at_once(voxels))
+        skips = self._cell_tables and self._sampler.backend == "auto"
+        return Traits(
+            inner.shape,
+            dtype,
+            voxels,
+            together * (inner.scratch_per_voxel + inner.dtype.itemsize) + 12,
+            inner.aspect,
+            takes=(self.classes,),
+            copies=False,
+            blas=inner.blas,
+            saved_ns=self.classes * (2 if skips else inner.saved_ns),
+            needs_is_cheap=inner.needs_is_cheap,
+        )
+
+    def _classes_at_once(self, voxels: int) -> int:
+        return max(1, min(_SCORE_VALUES, 4 * self._sampler.traits.box_voxels) // voxels)
+
+    def needs(self, box: Box) -> Box:
+        return self.sampler.needs(box)
+
+    def pads(self, box: Box) -> bool:
+        return self.sampler.pads(box)
+
+    def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
+        for scores, labels in zip(block, out):
+            if self._in_cells:
+                self._by_cells(scores, origin, box, labels)
+            else:
+                self._class_by_class(scores, origin, box, labels)
+
+    def _by_cells(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:
+        """The fill adds the same to every class, so it matters only where there is nothing else."""
+        tables, needed = self._cell_tables or (), self.needs(box)
+        pairs = _pairs(tables, box, needed, fill_is_a_tap=False)
+        load(self._sampler.backend).best_in_cells(within(scores, origin, needed), pairs, out)
+        for axis, (table, part) in enumerate(zip(tables, box)):
+            out[(slice(None),) * axis + (table.count[part] == 0,)] = 0
+
+    def _class_by_class(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:
+        dtype, step = self._sampler.traits.dtype, self._classes_at_once(out.size)
+        sampled = np.empty((min(step, self.classes), *box_shape(box)), dtype)
+        best, labels = np.empty(out.shape, dtype), np.zeros(out.shape, out.dtype)
+        for first in range(0, self.classes, step):
+            group = scores[first : first + step]
+            self._sampler.write(group, origin, box, sampled[: len(group)])
+            if first == 0:
+                best[...] = sampled[0]
+            for label, values in enumerate(sampled[: len(group)], first):
+                wins = ~(values <= best) & (best == best)
+                # Labels only rise, so a maximum can stand in for a masked copy, which is far slower.
+                np.maximum(labels, wins * out.dtype.type(label), out=labels)
+                np.maximum(best, values, out=best)
+        out[...] = labels
+
+    def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
+        """The taps are those of the winning class's score."""
+        needed, winner = self.needs(one_voxel(voxel)), np.empty((1, 1, 1, 1), self.traits.dtype)
+        self.write(fetch(needed)[None], box_start(needed), one_voxel(voxel), winner)
+        blend = self._sampler.explain(voxel, lambda box: fetch(box)[winner.item()])
+        return replace(blend, total=float(winner.item()))

@@ -1,0 +1,20 @@
+"""The back end that is always there: vectorised NumPy, with loops over taps and never over voxels."""
+
+from napari_interp._kernels.numpy_backend.axes import blend_axis as blend_axis
+from napari_interp._kernels.numpy_backend.axes import gather_tuning as gather_tuning
+from napari_interp._kernels.numpy_backend.axes import one_pass_resize as one_pass_resize
+from napari_interp._kernels.numpy_backend.axes import pick as pick
+from napari_interp._kernels.numpy_backend.cells import vote_in_cells as vote_in_cells
+from napari_interp._kernels.numpy_backend.correlate import convolution_method as convolution_method
+from napari_interp._kernels.numpy_backend.correlate import correlate as correlate
+from napari_interp._kernels.numpy_backend.points import blend_taps as blend_taps
+from napari_interp._kernels.numpy_backend.points import sample as sample
+from napari_interp._kernels.numpy_backend.points import sample_box as sample_box
+from napari_interp._kernels.numpy_backend.points import sampling_tuning as sampling_tuning
+from napari_interp._kernels.numpy_backend.points import vote_box as vote_box
+
+SEPARABLE_METHOD = "matrix"
+DIRECT_VALUES = 2**18
+"""How many values of input and output one box of a direct convolution should hold."""
+best_in_cells = None
+"""Blending every class is faster in NumPy than picking out the few that can win."""

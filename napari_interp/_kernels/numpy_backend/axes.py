@@ -1,0 +1,36 @@
+"""Weight tables, one axis at a time."""
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.operator import Tuning
+from napari_interp._kernels.weights import AxisWeights
+
+
+def one_pass_resize(tables: tuple[AxisWeights, ...]) -> None:
+    """NumPy is fastest along one axis at a time."""
+
+
+def gather_tuning(tables: tuple[AxisWeights, ...]) -> Tuning:
+    return Tuning(2**18, 5)
+
+
+def blend_axis(block: Array, origin: int, table: AxisWeights, outputs: slice, axis: int, out: Array) -> None:
+    """Apply a table along one spatial axis of (batch, d, h, w). The block starts at index `origin` there."""
+    index, weight, count = table.index[outputs] - origin, table.weight[outputs], table.count[outputs]
+    block = np.ascontiguousarray(block)
+    for tap in range(index.shape[1]):
+        rows = block.take(index[:, tap], axis + 1).astype(out.dtype, copy=False)
+        if (unused := count <= tap).any():
+            rows[(slice(None),) * (axis + 1) + (unused,)] = 0
+        factor = weight[:, tap].astype(out.dtype).reshape(-1, *(1,) * (2 - axis))
+        np.multiply(rows, factor, out=rows if tap else out)
+        if tap:
+            out += rows
+
+
+def pick(block: Array, voxels: list[Array], order: Shape, out: Array) -> None:
+    """Copy the voxels at every combination of three lists of indices. `order` has the axes that change."""
+    for axis in order:
+        block = block.take(voxels[axis], axis + 1)
+    out[...] = block
