@@ -44,20 +44,17 @@ class FieldShifts:
         runs = [slice(int(np.nanmin(line)), int(np.ceil(np.nanmax(line))) + 1) for line in lines]
         shifts = self.vectors[(slice(None), *runs)]
         for axis in (2, 1, 0):
-            shifts = _along(shifts, lines[axis] - runs[axis].start, axis + 1)
+            shifts = _along(shifts, lines[axis] - runs[axis].start, axis + 1, backend)
         return shifts
 
 
-def _along(vectors: Array, positions: Array, axis: int) -> Array:
-    """It adds a share of the difference, so that a constant shift stays exact and ties stay ties."""
+def _along(vectors: Array, positions: Array, axis: int, backend: str) -> Array:
     if np.array_equal(positions, np.arange(vectors.shape[axis])):
         return vectors
     outside = np.isnan(positions)
     below, fraction = np.divmod(np.where(outside, 0, positions), 1)
-    low = below.astype(np.intp)
-    steps = np.diff(vectors, axis=axis, append=vectors.take([-1], axis))
-    blended = steps.take(low, axis)
-    blended *= fraction.astype(vectors.dtype).reshape(-1, *(1,) * (3 - axis))
-    blended += vectors.take(low, axis)
+    blended: Array = load(backend).lerp_axis(
+        vectors, below.astype(np.intp), fraction.astype(vectors.dtype), axis
+    )
     blended[(slice(None),) * axis + (outside,)] = 0
     return blended

@@ -20,10 +20,10 @@ from napari_interp._kernels.arrays import (
     divide_up,
     is_aligned,
     relative,
-    store,
     view_of,
     whole,
 )
+from napari_interp._kernels.backend import load
 from napari_interp._kernels.choosing import on_best_backend
 from napari_interp._kernels.explanation import Explanation, read_taps
 from napari_interp._kernels.operator import Operator, on_backend, within
@@ -35,6 +35,7 @@ COPY_VOXELS = 2**21
 """The most input that one box should copy, where a smaller box would need less."""
 READ_VOXELS = 2**25
 """The same, for one read of a lazy array."""
+WORKING_BYTES = 240e6
 _FEWEST_VOXELS = 2**16
 """A smaller box costs more in Python than it saves by running on another thread."""
 _CONVERTED_VOXELS = 2**21
@@ -118,13 +119,21 @@ class Job:
     @property
     def scratch_bytes(self) -> int:
         """An upper estimate of the working memory, over all threads."""
+        voxels = math.prod(self.leading + self.operator.traits.shape)
+        at_once = min(voxels, self._box_voxels(voxels) * self.most_threads)
+        return math.ceil(at_once * self._scratch_per_voxel)
+
+    @property
+    def _scratch_per_voxel(self) -> float:
         traits = self.operator.traits
-        voxels = math.prod(self.leading + traits.shape)
-        if voxels == 0:
-            return 0
         rounding = 0 if self._writes_directly else traits.dtype.itemsize * math.prod(traits.gives)
-        at_once = min(voxels, self._box_voxels(voxels) * thread_count())
-        return math.ceil(at_once * (traits.scratch_per_voxel + rounding))
+        return traits.scratch_per_voxel + rounding
+
+    @property
+    def most_threads(self) -> int:
+        """Fewer than the cores, where their boxes together would take too much memory."""
+        voxels = self._box_voxels(math.prod(self.leading + self.operator.traits.shape))
+        return min(thread_count(), max(2, int(WORKING_BYTES / (voxels * self._scratch_per_voxel + 1))))
 
     def compute(
         self,
@@ -177,7 +186,7 @@ class Job:
     def _box_voxels(self, voxels: int) -> int:
         # Independent of the thread count, so that results are too.
         most = min(self.operator.traits.box_voxels, max(divide_up(voxels, _PIECES), _FEWEST_VOXELS))
-        return most if self._writes_directly else min(most, _CONVERTED_VOXELS)
+        return most if self._writes_directly or self.operator.traits.blas else min(most, _CONVERTED_VOXELS)
 
     @property
     def _writes_directly(self) -> bool:
@@ -220,7 +229,7 @@ class Job:
             values = target if direct else np.empty(target.shape, traits.dtype)
             with np.errstate(invalid="ignore", over="ignore"):
                 self.operator.write(block, origin, part, values)
-            if not direct and store(values, target) and self.on_clip:
+            if not direct and load(self.operator.backend).store(values, target) and self.on_clip:
                 self.on_clip()
 
 
@@ -244,7 +253,7 @@ def run_jobs(
             for task in job.tasks(out, region or whole(job.operator.traits.shape))
         ]
         with single_threaded_blas() if any(job.operator.traits.blas for job, _ in settled) else nullcontext():
-            run_tasks(tasks, progress, threads)
+            run_tasks(tasks, progress, threads or min((job.most_threads for job, _ in settled), default=1))
 
     if saved_ns := sum(job.operator.traits.saved_ns * out.size for job, out in jobs):
         on_best_backend((type(jobs[0][0].operator), jobs[0][0].source.dtype), saved_ns, run)

@@ -81,12 +81,14 @@ class Separable(ByTables):
         return _pass_order(self.tables)
 
     @cached_property
-    def _always_multiplies(self) -> bool:
-        """With many taps, as under a spline, matrix products beat even the compiled loops."""
-        if self.method != "auto":
-            return self.method == "matrix"
+    def _has_long_rows(self) -> bool:
+        """Whether it resizes W with many taps, as a spline does. Matrix products then beat numba."""
         width = self.tables[2]
         return not isinstance(width.rule, FilteredAxis) and width.index.shape[1] > _MOST_GATHERED_TAPS
+
+    @property
+    def _always_multiplies(self) -> bool:
+        return self.method == "matrix" or (self.method == "auto" and self._has_long_rows)
 
     @cached_property
     def _multiplies(self) -> bool:
@@ -107,28 +109,46 @@ class Separable(ByTables):
         return shrink * (2 * taps if self.method == "gather" else 2)
 
     @cached_property
+    def _in_thin_slabs(self) -> bool:
+        """Whether the halos are so wide that large boxes pay, each worked through in thin slabs."""
+        return self._multiplies and self._has_long_rows and len(self.order) > 1
+
+    @cached_property
+    def _tuning(self) -> Tuning:
+        if not self._in_thin_slabs:
+            return _MATRIX_TUNING if self._multiplies else load(self.backend).gather_tuning(self.tables)
+        # The halo of the last pass must go through all the others, so that axis is cut the least.
+        aspect = (4, 1, 16) if self.order[-1] == 0 else (1, 4, 16)
+        return Tuning(2**20 * self.dtype.itemsize // 2, 2, aspect)
+
+    @cached_property
     def traits(self) -> Traits:
-        tuning = _MATRIX_TUNING if self._multiplies else load(self.backend).gather_tuning(self.tables)
         shrink = math.prod(max(1.0, table.length / len(table)) for table in self.tables)
+        held = max(1.0, shrink / 2) if self._in_thin_slabs else shrink
         wide = max(table.index.shape[1] for table in self.tables) > 4
+        averages = all(table.averages_two and not table.outside.any() for table in self.tables)
         return Traits(
             tuple(map(len, self.tables)),
             self.dtype,
-            box_voxels=int(tuning.box_voxels / shrink) + 1,
-            scratch_per_voxel=self.dtype.itemsize * shrink * tuning.scratch,
-            aspect=tuning.aspect or ((1, 1, 16) if wide else (1, 8, 64)),
+            box_voxels=int(self._tuning.box_voxels / held) + 1,
+            scratch_per_voxel=self.dtype.itemsize * held * self._tuning.scratch,
+            aspect=self._tuning.aspect or ((1, 1, 16) if wide else (1, 8, 64)),
+            copies=not self._in_thin_slabs,
             blas=self._multiplies,
             saved_ns=self._saved_ns(shrink),
-            keeps_integers=bool(self._in_one_pass)
-            and all(table.averages_two and not table.outside.any() for table in self.tables),
+            keeps_integers=averages and bool(self._in_one_pass),
         )
+
+    @property
+    def _slab_voxels(self) -> int:
+        return _SLAB_VOXELS // 8 if self._in_thin_slabs else _SLAB_VOXELS
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         needed = self.needs(box)
         block, origin = within(block, origin, needed), box_start(needed)
         if self._in_one_pass:
             self._in_one_pass(block, origin, self.tables, self.order, box, out)
-        elif block.size > _SLAB_VOXELS and len(self.order) > 1:
+        elif block.size > self._slab_voxels and len(self.order) > 1:
             self._apply(self.order[-1:], self._all_but_last(block, out, origin, box), out, origin, box)
         else:
             self._apply(self.order, block, out, origin, box)
@@ -140,7 +160,7 @@ class Separable(ByTables):
         across = self.order[-1] + 1
         length = block.shape[across]
         result = np.empty((*out.shape[:across], length, *out.shape[across + 1 :]), self.dtype)
-        step = max(1, _SLAB_VOXELS * length // block.size)
+        step = max(1, self._slab_voxels * length // block.size)
         for first in range(0, length, step):
             slab = (slice(None),) * across + (slice(first, first + step),)
             self._apply(self.order[:-1], block[slab], result[slab], origin, box)

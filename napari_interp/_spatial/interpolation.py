@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_interp._kernels.arguments import checked_fill, one_of
-from napari_interp._kernels.arrays import Array, DType, native, working_dtype
+from napari_interp._kernels.arrays import Array, DType, is_float, native, working_dtype
 from napari_interp._kernels.backend import checked_backend
 from napari_interp._kernels.coordinates import AxisMap, snapped
 from napari_interp._kernels.labelling import BestClass, Voting
@@ -116,8 +116,11 @@ class Interpolator:
 
     @cached_property
     def _computed_dtype(self) -> DType:
-        """Voxels that are only copied keep their type if they can, and else go through one that holds them."""
+        """Voxels that are only copied keep their type if they can, or else take one that holds them."""
         source = native(self.volume.data.dtype)
+        if "vote" in self._names and is_float(source):
+            # The compiled loops compare 16-bit floats as float32.
+            return working_dtype(source)
         if self.volume.kind == "image" and self._copies and not self.argmax:
             fill_fits = self.fill is None or holds_fill(source, _WIDE, checked_fill(self.fill, _WIDE))
             if self.dtype is not None and native(self.dtype) == source and fill_fits:

@@ -5,14 +5,12 @@ Where the corners agree on a label, so does every point between them. Only the o
 
 import numpy as np
 
-from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.arrays import Array, Shape, flat_view
 from napari_interp._kernels.numba_backend.axes import rows_readable
 from napari_interp._kernels.numba_backend.compiling import (
     Strided,
     as_bits,
     inlined,
-    is_comparable,
     kernel,
     readable,
     unsigned,
@@ -40,9 +38,6 @@ def _mixed_cells(labels: Array, cells: list[Cells], out: Array) -> Array:
 
 
 def vote_in_cells(labels: Array, pairs: Taps, out: Array) -> None:
-    if not is_comparable(labels.dtype):
-        numpy_backend.vote_in_cells(labels, pairs, out)
-        return
     cells = _cells(pairs)
     _vote(readable(labels), _mixed_cells(labels, cells, out), *cells, flat_view(out))
 

@@ -48,13 +48,8 @@ def start() -> None:
 
 
 def is_readable(dtype: DType) -> bool:
-    """Whether the kernels can blend this type where it lies. Each such type costs a compilation."""
+    """Whether the kernels can read this type where it lies. Each such type costs a compilation."""
     return dtype.isnative
-
-
-def is_comparable(dtype: DType) -> bool:
-    """Whether they can also compare and copy its values, as labels."""
-    return dtype.isnative and dtype.name not in _HALVES
 
 
 def as_bits(array: Array) -> Array:

@@ -9,7 +9,6 @@ from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_start, f
 from napari_interp._kernels.numba_backend.compiling import (
     Strided,
     as_bits,
-    is_comparable,
     is_readable,
     kernel,
     readable,
@@ -34,7 +33,7 @@ _MIRRORED_TAPS = ("scipy_constant", "scipy_wrap")
 
 def _handles(source: DType, sampling: Sampling, votes: bool) -> bool:
     if votes:
-        return is_comparable(source) and sampling.edge != "circular"
+        return is_readable(source) and sampling.edge != "circular"
     return sampling.rounding in _ROUNDINGS if sampling.kernel == "nearest" else is_readable(source)
 
 

@@ -142,3 +142,18 @@ def _prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 
 prefetch = intrinsic(_prefetch)
+
+
+def _label_at(_: Any, array: Any, offset: Any, like: Any) -> Any:
+    """As `value_at`, except that integers stay as they are."""
+    if isinstance(like, types.Float):
+        return _value_at(_, array, offset, like)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = Emitter(context, builder, signature, args).pointer(0, args[1])
+        return context.unpack_value(builder, array.dtype, pointer)
+
+    return array.dtype(array, types.intp, like), generate
+
+
+label_at = intrinsic(_label_at)

@@ -5,6 +5,7 @@ import numpy as np
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.numba_backend.compiling import Strided, inlined, kernel, unsigned
 from napari_interp._kernels.numba_backend.locate import Rows, folded_row, split
+from napari_interp._kernels.numba_backend.vectors import label_at
 from napari_interp._kernels.taps import TIED_WEIGHT
 
 
@@ -34,12 +35,12 @@ def heaviest_corner(labels: Array, weights: Array) -> int:
 
 
 @inlined
-def _is_plain(source: Array, at: int, steps: Shape) -> bool:
+def _is_plain(source: Array, at: int, steps: Shape, fill: int) -> bool:
     """Whether the eight voxels from this one on hold one label."""
-    label, agrees = source[unsigned(at)], True
+    label, agrees = label_at(source, at, fill), True
     for corner in range(1, 8):
         offset = (corner >> 2) * steps[1] + (corner >> 1 & 1) * steps[2] + (corner & 1) * steps[3]
-        agrees &= source[unsigned(at + offset)] == label
+        agrees &= label_at(source, at + offset, fill) == label
     return agrees
 
 
@@ -70,8 +71,8 @@ def vote_at_points(
                 i, j, k = voxels[0, x], voxels[1, x], voxels[2, x]
                 base = first + item * steps[0] + i * steps[1] + j * steps[2] + k * steps[3]
                 is_inside = (0 <= i < size[0] - 1) & (0 <= j < size[1] - 1) & (0 <= k < size[2] - 1)
-                if is_inside and _is_plain(source, base, steps):
-                    out[unsigned(at + x)] = source[unsigned(base)]
+                if is_inside and _is_plain(source, base, steps, fill):
+                    out[unsigned(at + x)] = label_at(source, base, fill)
                     continue
                 if not (-1 <= i < size[0] and -1 <= j < size[1] and -1 <= k < size[2]):
                     out[unsigned(at + x)] = fill
@@ -85,5 +86,5 @@ def vote_at_points(
                     )
                     is_held = 0 <= i + a < size[0] and 0 <= j + b < size[1] and 0 <= k + c < size[2]
                     offset = base + a * steps[1] + b * steps[2] + c * steps[3]
-                    labels[corner] = source[unsigned(offset)] if is_held else fill
+                    labels[corner] = label_at(source, offset, fill) if is_held else fill
                 out[unsigned(at + x)] = heaviest_corner(labels, weights)

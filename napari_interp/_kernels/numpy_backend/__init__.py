@@ -1,7 +1,9 @@
 """The back end that is always there: vectorised NumPy, with loops over taps and never over voxels."""
 
+from napari_interp._kernels.arrays import store as store
 from napari_interp._kernels.numpy_backend.axes import blend_axis as blend_axis
 from napari_interp._kernels.numpy_backend.axes import gather_tuning as gather_tuning
+from napari_interp._kernels.numpy_backend.axes import lerp_axis as lerp_axis
 from napari_interp._kernels.numpy_backend.axes import one_pass_resize as one_pass_resize
 from napari_interp._kernels.numpy_backend.axes import pick as pick
 from napari_interp._kernels.numpy_backend.cells import vote_in_cells as vote_in_cells

@@ -34,3 +34,11 @@ def pick(block: Array, voxels: list[Array], order: Shape, out: Array) -> None:
     for axis in order:
         block = block.take(voxels[axis], axis + 1)
     out[...] = block
+
+
+def lerp_axis(values: Array, low: Array, fraction: Array, axis: int) -> Array:
+    """Go from the voxels `low` towards the next ones. Unlike under weights, a constant stays exact."""
+    blended = np.diff(values, axis=axis, append=values.take([-1], axis)).take(low, axis)
+    blended *= fraction.reshape(-1, *(1,) * (values.ndim - 1 - axis))
+    blended += values.take(low, axis)
+    return blended

@@ -7,7 +7,7 @@ import numpy as np
 from napari_interp._inspection.diagnosis.convention import ABRUPT_EDGES, Convention
 from napari_interp._inspection.diagnosis.prediction.splines import extension, prefilter, spline_taps
 from napari_interp._inspection.diagnosis.scene import Scene, Site
-from napari_interp._kernels.arrays import Array, Shape, dtype_named
+from napari_interp._kernels.arrays import Array, Shape, dtype_named, whole
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.choosing import on_best_backend
 from napari_interp._kernels.job import Job
