@@ -2,7 +2,7 @@
 
 import sys
 
-from napari_interp._cli.main import main
+from napari_interp._cli.main import run_program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_program())

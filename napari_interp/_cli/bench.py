@@ -15,6 +15,7 @@ from napari_interp._kernels.threads import thread_count
 # By name, since importing the peers takes seconds.
 _SECTIONS = {
     "scans": ("scans", "on_scans"),
+    "commands": ("commands", "commands"),
     "cliffs": ("cliffs", "cliffs"),
     "peers": ("speed", "against_peers"),
     "methods": ("speed", "methods"),

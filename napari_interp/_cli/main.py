@@ -1,6 +1,7 @@
 """The `napari-interp` command."""
 
 import argparse
+import importlib
 import logging
 import re
 import sys
@@ -60,6 +61,25 @@ def _message(error: Exception, args: argparse.Namespace) -> str:
         if inputs and not names_a_file and not isinstance(error, ImportError):
             text = f"{' with '.join(inputs)}: {text}"
     return " ".join(line.strip() for line in text.splitlines())
+
+
+def _import_nibabel_alone() -> None:
+    """nibabel imports pydicom if it can, for DICOM inside NIfTI. We read none, and it takes 0.2 s."""
+    if "pydicom" in sys.modules:
+        return
+    sys.modules["pydicom"] = None  # type: ignore[assignment]
+    try:
+        importlib.import_module("nibabel")
+    finally:
+        del sys.modules["pydicom"]
+
+
+def run_program() -> int:
+    """As `main`, in a process that is ours alone. The viewer's is not, since other plugins share it."""
+    words = sys.argv[1:]
+    if words[:1] != ["view"] and any(word.lower().endswith((".nii", ".nii.gz")) for word in words):
+        _import_nibabel_alone()
+    return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

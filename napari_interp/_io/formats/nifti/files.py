@@ -1,6 +1,5 @@
 """Read and write a NIfTI's header, extensions and voxels."""
 
-import gzip
 import math
 import struct
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,7 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 
 from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import XYZ_TO_ZYX, Contents, Notes, ReadOptions
@@ -19,7 +19,15 @@ from napari_interp._io.formats.leading import Order, in_file_order
 from napari_interp._io.formats.nifti import meaning
 from napari_interp._io.formats.nifti.label_table import label_table, labels_in
 from napari_interp._io.formats.nifti.placing import RIGHT_ANGLE_DEGREES, placed
-from napari_interp._io.formats.planes import check_fits, replaceable, rescaled, slabs, stacked, stored_dtype
+from napari_interp._io.formats.planes import (
+    DEFLATE_LEVEL,
+    check_fits,
+    replaceable,
+    rescaled,
+    slabs,
+    stacked,
+    stored_dtype,
+)
 from napari_interp._io.formats.record import record_in, record_text, with_description
 from napari_interp._kernels.arrays import Array, DType, Shape
 from napari_interp._kernels.padding import NO_VECTOR_MARK
@@ -38,7 +46,7 @@ def open_stored(path: Path) -> Any:
     with path.open("rb") as file:
         # An .img file starts with voxels, which may be any bytes.
         is_gzipped = file.read(2) == b"\x1f\x8b" and path.suffix.lower() != ".img"
-    return gzip.open(path) if is_gzipped else path.open("rb")
+    return igzip.IGzipFile(path) if is_gzipped else path.open("rb")
 
 
 def read_header(path: Path) -> Any:
@@ -91,7 +99,7 @@ def stored_voxels(
 ) -> Array:
     """`line` is a slope and an intercept. The voxels are memory-mapped if the bytes are the values."""
     with open_stored(path) as file:
-        packed = isinstance(file, gzip.GzipFile)
+        packed = isinstance(file, igzip.IGzipFile)
         held = path.stat().st_size - (0 if packed else offset)
         check_holds(math.prod(shape) * dtype.itemsize, held, ratio=DEFLATE_RATIO if packed else 1)
         if not packed and dtype.isnative and line == (1, 0):
@@ -159,7 +167,7 @@ def write_voxels(path: Path, header: Any, pieces: Iterable[Array]) -> None:
         replacing(path) as partial,
         partial.open("wb") as raw,
         # With no name and no time in it, equal volumes give equal bytes.
-        gzip.GzipFile("", "wb", 1, raw, mtime=0) if packed else nullcontext(raw) as file,
+        igzip.IGzipFile("", "wb", DEFLATE_LEVEL, raw, mtime=0) if packed else nullcontext(raw) as file,
     ):
         header.write_to(file)
         for piece in pieces:

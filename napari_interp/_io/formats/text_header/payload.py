@@ -3,7 +3,6 @@
 import bz2
 import io
 import math
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from isal import isal_zlib
 
 from napari_interp._io.errors import DEFLATE_RATIO, check_holds
 from napari_interp._io.formats.planes import check_fits
@@ -87,7 +87,7 @@ def _fill(share: Array, file: io.BufferedReader, payload: Payload) -> Iterator[i
 
 
 def _inflate_at_once(share: Array, file: io.BufferedReader) -> bool:
-    """Say whether libdeflate filled the array. It is twice as fast as zlib, but takes one whole stream."""
+    """Say whether libdeflate filled the array. It is faster than isal, but takes one whole stream."""
     import imagecodecs
 
     start = file.tell()
@@ -140,12 +140,12 @@ def _first(file: io.BufferedIOBase, size: int) -> Iterator[bytes]:
 
 def _inflated(file: io.BufferedReader, size: float) -> Iterator[bytes]:
     """Inflate gzip or zlib up to the checksum after `size` bytes. Several streams may follow each other."""
-    inflater = zlib.decompressobj(wbits=47)
+    inflater = isal_zlib.decompressobj(wbits=47)
     while size >= 0 and (packed := inflater.unused_data or file.read(_PACKED_BLOCK)):
         if inflater.eof:
             if size == 0:
                 return
-            inflater = zlib.decompressobj(wbits=47)
+            inflater = isal_zlib.decompressobj(wbits=47)
         block = inflater.decompress(packed)
         size -= len(block)
         yield block

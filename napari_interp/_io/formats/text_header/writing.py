@@ -1,15 +1,15 @@
 """Turn voxels into the bytes that follow a header."""
 
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 
 from napari_interp._io.atomic import replacing
 from napari_interp._io.formats.leading import in_file_order
-from napari_interp._io.formats.planes import slabs
+from napari_interp._io.formats.planes import DEFLATE_LEVEL, slabs
 from napari_interp._io.formats.text_header.lines import header_bytes
 from napari_interp._kernels.arrays import Array, DType
 from napari_interp._kernels.threads import Progress
@@ -32,7 +32,7 @@ def stored_runs(
 
 
 def gzipped(runs: Iterable[Array]) -> Iterator[bytes]:
-    packer = zlib.compressobj(1, wbits=31)
+    packer = isal_zlib.compressobj(DEFLATE_LEVEL, wbits=31)
     yield from (packer.compress(run.data) for run in runs)
     yield packer.flush()
 

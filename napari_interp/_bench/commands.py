@@ -1,0 +1,58 @@
+"""Compressed files and whole commands, against SimpleITK."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from napari_interp._bench.measuring import Lines, Scale, heading, ms, row
+from napari_interp._bench.sample import scan_and_mask
+from napari_interp._io.files import read, write
+
+_SCRIPT = """
+import math
+import SimpleITK as sitk
+image = sitk.ReadImage("in.nii.gz")
+size = [math.ceil(n * step) for n, step in zip(image.GetSize(), image.GetSpacing())]
+grid = image.GetOrigin(), (1, 1, 1), image.GetDirection()
+sitk.WriteImage(sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, *grid), "theirs.nii.gz")
+"""
+_COMMAND = "-m napari_interp resample in.nii.gz ours.nii.gz --spacing 1 --dtype int16 --force"
+
+
+def _python(folder: str, *arguments: str, **variables: str) -> None:
+    environment = os.environ | variables
+    subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True, capture_output=True)
+
+
+def _with_nothing_compiled(folder: str, *arguments: str) -> None:
+    _python(folder, *arguments, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
+
+
+def _against(name: str, ours: float, theirs: float) -> str:
+    return row(name, ms(ours), ms(theirs), f"{theirs / ours:.1f}x")
+
+
+def commands(scale: Scale) -> Lines:
+    scan, _ = scan_and_mask(scale)
+    yield from heading(("Work, ms", "Ours", "SimpleITK", "SimpleITK / ours"))
+    with tempfile.TemporaryDirectory() as folder:
+        given, written = Path(folder, "in.nii.gz"), Path(folder, "out.nii.gz")
+        write(scan, written)
+        # Both read what SimpleITK wrote, since most files come from zlib.
+        image = sitk.ReadImage(written)
+        sitk.WriteImage(image, given)
+        yield _against("Read .nii.gz", *scale.race(partial(read, given), partial(sitk.ReadImage, given)))
+        writers = (
+            partial(write, scan, written),
+            partial(sitk.WriteImage, image, Path(folder, "theirs.nii.gz")),
+        )
+        yield _against("Write .nii.gz", *scale.race(*writers))
+        warm, cold = (partial(run, folder, *_COMMAND.split()) for run in (_python, _with_nothing_compiled))
+        warm_time, cold_time, script = scale.race(warm, cold, partial(_python, folder, "-c", _SCRIPT))
+        yield _against("resample as a whole process, .nii.gz to .nii.gz", warm_time, script)
+        yield _against("The same, first run after installing", cold_time, script)
