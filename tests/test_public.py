@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
-from napari_interp import ascend, functional
+from napari_interp import ascend, functional, ndimage
 from tests.kernels.inputs import noise, same
 
-PUBLIC = {name: getattr(module, name) for module in (ni, functional, ascend) for name in module.__all__}
+PUBLIC = {
+    name: getattr(module, name) for module in (ni, functional, ndimage, ascend) for name in module.__all__
+}
 SCAN = ni.Volume(noise(4, 5, 6), np.diag([2, 1, 1, 1]))
 
 

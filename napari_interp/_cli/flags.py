@@ -1,12 +1,14 @@
 """Commands, their flags from the declared options, and settings from the parsed flags."""
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from napari_interp._recipes.options import Option, flag_of
 from napari_interp._recipes.steps import FromFile
+from napari_interp._spatial.interpolation import Interpolation
 from napari_interp._spatial.volume import Volume
 
 
@@ -48,6 +50,19 @@ def add_flags(parser: Any, options: Mapping[str, Option]) -> None:
         )
 
 
+def with_names_joined(words: Sequence[str]) -> list[str]:
+    """Turn `--interpolation a b c` into `--interpolation a,b,c`.
+
+    A flag that took any number of words would swallow the file names that may follow a single name.
+    """
+    joined = list(words)
+    for place in reversed(range(len(joined))):
+        names = list(takewhile(get_args(Interpolation).__contains__, joined[place + 1 :]))
+        if joined[place] == "--interpolation" and len(names) > 1:
+            joined[place + 1 : place + 1 + len(names)] = [",".join(names)]
+    return joined
+
+
 def settings_from(args: argparse.Namespace, options: Mapping[str, Option]) -> dict[str, Any]:
     """The flags that were given."""
     settings = {}
@@ -59,5 +74,7 @@ def settings_from(args: argparse.Namespace, options: Mapping[str, Option]) -> di
             value = FromFile(value, "labels" if option.is_mask else "image", {}, args.orientation)
         elif option.count > 1:
             value = value[0] if option.count == 3 and len(value) == 1 else tuple(value)
+        elif option.choices and "," in value:
+            value = tuple(value.split(","))
         settings[name] = value
     return settings

@@ -8,9 +8,10 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from napari_interp._cli import ascend, bench, compare, diagnose, files, measure, operations, viewer
+from napari_interp._cli.flags import with_names_joined
 from napari_interp._io.errors import BadFileError
 
 _EXAMPLES = """examples:
@@ -30,6 +31,9 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(**settings)  # type: ignore[arg-type]
         # argparse's own pattern takes -1e3, -inf and the kernel -1,0,1 for flags, and nothing public sets it.
         self._negative_number_matcher = re.compile(r"-(\.?\d|inf$)")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        return super().parse_known_args(with_names_joined(sys.argv[1:] if args is None else args), namespace)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {' '.join(message.splitlines())} (see --help)\n")

@@ -20,6 +20,8 @@ _MASK_HELP = (
     "How MASK is sampled. Where new voxels lie halfway between old ones, nearest moves a mask by up to half "
     "a voxel, and vote does not. Default: nearest."
 )
+_DELIBERATE = ("interpolation", "argmax")
+"""With either of these, a user who blends a volume that looks like a mask means to."""
 
 
 def add_commands(commands: Any) -> None:
@@ -62,7 +64,8 @@ def _run(operation: Operation, args: argparse.Namespace) -> int:
         if args.labels:
             _warn_of_changes(plans[0].source, plans[0], results[0], None, args.output)
         if mask:
-            images = None if args.labels or is_lazy(results[0].data) else (plans[0].source, results[0])
+            has_means = results[0].kind == "image" and not is_lazy(results[0].data)
+            images = (plans[0].source, results[0]) if has_means else None
             _warn_of_changes(volumes[mask], plans[1], results[1], images, args.mask[1])
 
     return session.process(args, outputs, make, review if operation.takes_labels else None)
@@ -110,7 +113,7 @@ def _plans(
     step: Step, mask: FromFile | None, volumes: dict[Recipe, Volume], args: argparse.Namespace
 ) -> list[Plan]:
     plans = [session.planned(step, volumes)]
-    blends = "interpolation" in step.operation.options and "interpolation" not in step.settings
+    blends = "interpolation" in step.operation.options and step.settings.keys().isdisjoint(_DELIBERATE)
     source = volumes[step.source]
     # The plan itself warns of a mask that its file marks as one.
     if blends and not (args.labels or source.description.labels) and guess_kind(source.data) == "labels":

@@ -14,6 +14,16 @@ def one_of(name: str, value: object, choices: Collection[str]) -> None:
         raise ValueError(f"{name} is {value!r}; choose one of {', '.join(choices)}")
 
 
+def one_or_three(name: str, value: object, choices: Collection[str]) -> tuple[str, ...]:
+    """A choice for each axis, from one or from three."""
+    chosen = tuple(value) if isinstance(value, list | tuple) else (value,) * 3
+    if len(chosen) != 3:
+        raise ValueError(f"{name} is {value!r}; give one name, or one for each of three axes")
+    for choice in chosen:
+        one_of(name, choice, choices)
+    return chosen
+
+
 def numbers(name: str, value: Any, count: int = 3, *, above: float | None = None) -> tuple[float, ...]:
     """`count` finite numbers, from one or from that many."""
     wanted = "one number" if count == 1 else f"one number or {count}"

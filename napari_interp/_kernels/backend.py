@@ -13,6 +13,7 @@
 
 import importlib
 from functools import cache
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Literal, get_args
 
@@ -37,6 +38,11 @@ def _why_no_numba() -> str | None:
 def installed_backends() -> tuple[str, ...]:
     """Those that work here. The fastest comes first."""
     return ("numpy",) if _why_no_numba() else ("numba", "numpy")
+
+
+def has_numba() -> bool:
+    """Whether it is installed. That it works is known only once it is imported, which takes a while."""
+    return find_spec("numba") is not None
 
 
 def checked_backend(name: str) -> str:

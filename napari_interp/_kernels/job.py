@@ -225,7 +225,7 @@ class Job:
                 block, origin = self._unpadded(within(source, origin, needed)), box_start(needed)
             target = view_of(out, relative(part, region))
             contiguous_rows = target.strides[-1] == target.itemsize and target.flags.aligned
-            direct = contiguous_rows and self._writes_directly
+            direct = contiguous_rows and target.dtype == self.dtype and self._writes_directly
             values = target if direct else np.empty(target.shape, traits.dtype)
             with np.errstate(invalid="ignore", over="ignore"):
                 self.operator.write(block, origin, part, values)
@@ -241,8 +241,9 @@ def run_jobs(
 ) -> None:
     """Fill each in-memory job's array, which may have any strides, on one set of threads."""
     jobs = [(job, out) for job, out in jobs if out.size]
-    if len(jobs) == 1 and jobs[0][0].operator.traits.stages:
-        _run_in_stages(*jobs[0], region, progress, threads)
+    if any(job.operator.traits.stages for job, _ in jobs):
+        for job, out in jobs:
+            _run_in_stages(job, out, region, progress, threads)
         return
 
     def run(backend: str) -> None:

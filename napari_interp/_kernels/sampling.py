@@ -8,8 +8,8 @@ from typing import Literal, get_args
 import numpy as np
 
 from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.splines import B_SPLINE, b_spline, cardinal_spline
+from napari_interp._kernels.arrays import Array, DType, working_dtype
+from napari_interp._kernels.splines import B_SPLINE, b_spline, cardinal_spline, prefilter_radius
 
 OUTSIDE = -1
 """The index of a tap that counts as the fill."""
@@ -92,6 +92,15 @@ class Sampling:
         return np.array([[0, 1, 0, 0], [a, 0, -a, 0], [-2 * a, -a - 3, 2 * a + 3, a], [a, a + 2, -a - 2, -a]])
 
 
+def sampling_of(kernel: Kernel, edge: str, rounding: str, cubic_a: float, dtype: DType) -> Sampling:
+    """The sampling that a user's options stand for, on values of this type."""
+    if kernel != "spline":
+        return Sampling(kernel, edge, rounding, cubic_a)
+    # A spline's weights alternate in sign, so those that "exclude" would leave can add up to nothing.
+    edge = "border" if edge == "exclude" else edge
+    return Sampling(kernel, edge, spline_radius=prefilter_radius(working_dtype(dtype)))
+
+
 def _reflect(position: Array, low: float, span: float) -> Array:
     if span == 0:
         return position * 0
@@ -113,7 +122,8 @@ def fold(position: Array, length: int, sampling: Sampling) -> Array:
         elif edge == "circular":
             return position % length
         elif edge == "scipy_wrap":
-            over = np.abs(position) % max(last, 1)
+            # An axis of one voxel has no period, and only an infinity fails to land on that voxel.
+            over = np.abs(position) % last if last else position * 0
             return np.where(position < 0, last - over, np.where(position > last, over, position))
         elif edge == "scipy_constant":
             return np.where((position >= 0) & (position <= last), position, np.nan)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_args
 
-from napari_interp._kernels.arguments import numbers, one_of
+from napari_interp._kernels.arguments import numbers, one_of, one_or_three
 from napari_interp._recipes.options import Option, Settings
 
 Do = Callable[..., Any]
@@ -80,7 +80,9 @@ class Operation:
         for name, value in settings.items():
             one_of(f"an option of {self.name}", name, self.options)
             option = self.options[name]
-            if option.choices:
+            if option.per_axis:
+                one_or_three(name, value, option.choices)
+            elif option.choices:
                 one_of(name, value, option.choices)
             if option.count == 3:
                 numbers(name, value)
@@ -108,7 +110,7 @@ def _literals(annotation: Any) -> tuple[str, ...]:
     """The texts that an annotation such as `Literal["a", "b"] | None` allows."""
     if isinstance(annotation, str):
         return (annotation,)
-    return tuple(text for part in get_args(annotation) for text in _literals(part))
+    return tuple(dict.fromkeys(text for part in get_args(annotation) for text in _literals(part)))
 
 
 def merged_options(operations: Iterable[Operation]) -> dict[str, Option]:

@@ -1,13 +1,13 @@
 """How an option is declared, and the options that several operations have."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from napari_interp._kernels.arrays import DType
-from napari_interp._kernels.backend import installed_backends
+from napari_interp._kernels.backend import has_numba
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.interpolation import INTERPOLATIONS
 
@@ -34,6 +34,8 @@ class Option:
     """It is read from the function's signature. Declare it only for an option that has none there."""
     choices: tuple[str, ...] = ()
     """They are read from the function's annotation, in the same way."""
+    per_axis: bool = False
+    """Whether three of its choices, one for each axis, may be given in place of one."""
     repeats: bool = False
     """Whether it is a list of any length."""
     is_mask: bool = False
@@ -103,9 +105,9 @@ DTYPE = Option(
 )
 METHOD = Option("Blend rows (gather), or multiply by windows of a weight matrix.", image_only=True)
 BACKEND = Option(
-    "What computes it: numba where it is installed, or NumPy alone.",
+    "What computes it. auto is numba, where that is installed and saves more time than it takes to load.",
     label="computed by",
-    suits=lambda name, kind, dtype: name in ("auto", *installed_backends()),
+    suits=lambda name, kind, dtype: name != "numba" or has_numba(),
 )
 ANTIALIAS = Option(
     "Widen the kernel when shrinking, so that no voxel is skipped.",
@@ -116,7 +118,8 @@ ANTIALIAS = Option(
 )
 SAMPLING = {
     "interpolation": Option(
-        "auto is linear for an image and nearest for labels. vote is smooth, for labels.",
+        "auto is linear for an image and nearest for labels. spline keeps an image sharpest. "
+        "vote is smooth, for labels.",
         suits=lambda name, kind, dtype: name in ("auto", *INTERPOLATIONS[kind]),
     ),
     "rounding": Option(
@@ -141,3 +144,21 @@ SAMPLING = {
     "backend": BACKEND,
 }
 """The options of every resize and warp."""
+RESIZING = {
+    "antialias": ANTIALIAS,
+    "method": METHOD,
+    **SAMPLING,
+    "interpolation": replace(
+        SAMPLING["interpolation"],
+        help=f"{SAMPLING['interpolation'].help} Three names are for the three axes.",
+        per_axis=True,
+    ),
+    "argmax": Option(
+        "The axis before the last three holds class scores. Give the number of the best class, as labels.",
+        bool,
+        label="class scores to labels (argmax)",
+        image_only=True,
+        suits=lambda ticked, kind, dtype: kind == "image" or not ticked,
+    ),
+}
+"""The options of every resize."""

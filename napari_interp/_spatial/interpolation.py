@@ -8,7 +8,7 @@ from typing import Literal, cast, get_args
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arguments import checked_fill, one_of
+from napari_interp._kernels.arguments import checked_fill, one_of, one_or_three
 from napari_interp._kernels.arrays import Array, DType, is_float, native, working_dtype
 from napari_interp._kernels.backend import checked_backend
 from napari_interp._kernels.coordinates import AxisMap, snapped
@@ -16,9 +16,16 @@ from napari_interp._kernels.labelling import BestClass, Voting
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, Positions
-from napari_interp._kernels.sampling import FILLING_EDGES, ROUNDINGS, Kernel, PaddingMode, Sampling, edge_of
+from napari_interp._kernels.sampling import (
+    FILLING_EDGES,
+    ROUNDINGS,
+    Kernel,
+    PaddingMode,
+    Sampling,
+    edge_of,
+    sampling_of,
+)
 from napari_interp._kernels.separable import Method, separable
-from napari_interp._kernels.splines import prefilter_radius
 from napari_interp._kernels.taps import holds_fill
 from napari_interp._kernels.weights import resizing
 from napari_interp._spatial.geometry import Geometry, per_axis
@@ -54,12 +61,7 @@ def axis_positions(maps: Sequence[AxisMap]) -> AffinePositions:
 
 def names_per_axis(interpolation: object) -> tuple[str, ...]:
     """Three checked names, from one or from three."""
-    names = tuple(interpolation) if isinstance(interpolation, list | tuple) else (interpolation,) * 3
-    if len(names) != 3:
-        raise ValueError(f"interpolation is {interpolation!r}; give one name, or one for each of three axes")
-    for name in names:
-        one_of("interpolation", name, get_args(Interpolation))
-    return names
+    return one_or_three("interpolation", interpolation, get_args(Interpolation))
 
 
 @dataclass(frozen=True)
@@ -108,11 +110,9 @@ class Interpolator:
         # A vote weighs its labels as linear interpolation weighs its taps.
         kernel = cast(Kernel, "linear" if name == "vote" else name)
         edge = edge_of(self.padding_mode, self.align_corners)
-        if (kernel, edge) == ("spline", "exclude"):
-            # A spline's weights alternate in sign, so those inside can add up to nothing.
-            edge = "border"
-        radius = prefilter_radius(working_dtype(self._computed_dtype))
-        return Sampling(kernel, edge, self.rounding, _TRUE_CUBIC, stretch, radius)
+        return replace(
+            sampling_of(kernel, edge, self.rounding, _TRUE_CUBIC, self._computed_dtype), stretch=stretch
+        )
 
     @cached_property
     def _computed_dtype(self) -> DType:

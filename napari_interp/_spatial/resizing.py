@@ -292,9 +292,11 @@ def plan_resample_like(volume: Volume, reference: Volume, **options: Any) -> Pla
     names = names_per_axis(options["interpolation"])
     if options["antialias"] or options["argmax"] or "area" in names or len(set(names)) > 1:
         # These need, or are far faster on, a volume whose axes come in the reference's order.
-        volume = reorient(volume, target.orientation)
+        # None is flipped, or nearest would send its ties the other way.
+        order = [old for old, _ in turns(source, target.orientation)]
+        volume = reorient(volume, "".join(source.orientation[old] for old in order))
         if len(set(names)) > 1:
-            options["interpolation"] = tuple(names[old] for old, _ in turns(source, target.orientation))
+            options["interpolation"] = tuple(names[old] for old in order)
     plan = _plan_onto(Interpolator(volume, **options), target)
     # Nothing moves, so either space holds. "scanner" is also the default of a volume that names none.
     space = (

@@ -12,7 +12,7 @@ from napari_interp._kernels.backend import Backend, checked_backend
 from napari_interp._kernels.job import Job, run_jobs
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import GridPositions
-from napari_interp._kernels.sampling import ROUNDINGS, Kernel, PaddingMode, Rounding, Sampling, edge_of
+from napari_interp._kernels.sampling import ROUNDINGS, Kernel, PaddingMode, Rounding, edge_of, sampling_of
 from napari_interp._kernels.sizes import check_memory
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
 
@@ -22,6 +22,7 @@ _KERNELS: dict[str, Kernel] = {
     "nearest": "nearest",
     "bicubic": "cubic",
     "tricubic": "cubic",
+    "spline": "spline",
 }
 
 
@@ -45,8 +46,9 @@ def grid_sample(
     grid : (N, Do, Ho, Wo, 3) or (N, Ho, Wo, 2) array
         Each entry is (x, y, z): x runs along W, y along H, z along D. A NaN gives `fill`, and so does an
         infinity, except that "border" clamps it.
-    mode : {"bilinear", "nearest", "bicubic"}
+    mode : {"bilinear", "nearest", "bicubic", "spline"}
         Also spelt "trilinear" and "tricubic". Cubic follows PyTorch in 2-D and ONNX in 3-D.
+        "spline", which PyTorch lacks, is the cubic B-spline through the voxels.
     padding_mode : str
         What lies outside: "zeros", "border", "reflection", or another tool's rule: "mirror", "symmetric",
         "circular", "exclude", "itk", "scipy_constant" or "scipy_wrap".
@@ -106,7 +108,7 @@ def grid_jobs(
         grid = np.concatenate([grid, np.zeros_like(grid[..., :1])], axis=-1)[:, None]
     picks, shape, backend = kernel == "nearest", source.shape[2:], checked_backend(backend)
     dtype = result_dtype(source.dtype, picks)
-    fill, sampling = checked_fill(fill, dtype), Sampling(kernel, edge, rounding)
+    fill, sampling = checked_fill(fill, dtype), sampling_of(kernel, edge, rounding, -0.75, source.dtype)
     in_float32 = picks and working_dtype(grid.dtype) == np.float32
     jobs = []
     for item, points in zip(source, grid):

@@ -18,7 +18,16 @@ from napari_interp._kernels.coordinates import (
     resize_target,
 )
 from napari_interp._kernels.job import Job
-from napari_interp._kernels.sampling import ROUNDINGS, Kernel, PaddingMode, Rounding, Sampling, edge_of
+from napari_interp._kernels.labelling import BestClass, label_dtype
+from napari_interp._kernels.sampling import (
+    ROUNDINGS,
+    Kernel,
+    PaddingMode,
+    Rounding,
+    Sampling,
+    edge_of,
+    sampling_of,
+)
 from napari_interp._kernels.separable import Method, separable
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.weights import AxisWeights, pooled, resizing, sampled
@@ -32,15 +41,17 @@ _MODES: dict[str, tuple[Kernel, Shape]] = {
     "trilinear": ("linear", (5,)),
     "bicubic": ("cubic", (4,)),
     "tricubic": ("cubic", (5,)),
+    "spline": ("spline", (3, 4, 5)),
     "area": ("area", (3, 4, 5)),
 }
 """For each mode, its kernel and the ranks of input that it takes."""
+_BLENDING = ("linear", "cubic", "spline")
 _OPTIONS: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "align_corners": (None, ("linear", "cubic")),
-    "antialias": (None, ("linear", "cubic")),
-    "coordinates": (get_args(Coordinates), ("linear", "cubic", "nearest")),
+    "align_corners": (None, _BLENDING),
+    "antialias": (None, _BLENDING),
+    "coordinates": (get_args(Coordinates), (*_BLENDING, "nearest")),
     "rounding": (ROUNDINGS, ("nearest",)),
-    "padding_mode": (get_args(PaddingMode), ("linear", "cubic", "nearest")),
+    "padding_mode": (get_args(PaddingMode), (*_BLENDING, "nearest")),
 }
 """For each option, its choices and the kernels that it has a meaning for."""
 
@@ -56,6 +67,7 @@ def interpolate(
     coordinates: Coordinates | None = None,
     rounding: Rounding | None = None,
     padding_mode: PaddingMode | None = None,
+    argmax: bool = False,
     method: Method = "auto",
     backend: Backend = "auto",
 ) -> Array:
@@ -70,11 +82,12 @@ def interpolate(
     scale_factor : float, or one for each spatial axis, optional
         A factor s makes floor(n * s) outputs, 1 / s apart, which is not the same as that size.
     mode : {"trilinear", "bilinear", "linear", "tricubic", "bicubic", "nearest", "nearest-exact", "area"}
-        The kernel. A linear or cubic one must fit the number of spatial axes.
+        The kernel. A linear or cubic one must fit the number of spatial axes. It may also be "spline", the
+        cubic B-spline through the voxels, which PyTorch lacks.
     align_corners : bool
-        Whether the end samples lie on the end voxels' centres. For the linear and cubic modes.
+        Whether the end samples lie on the end voxels' centres. For the linear, cubic and spline modes.
     antialias : bool
-        Widen the kernel when shrinking. For the linear and cubic modes.
+        Widen the kernel when shrinking. For the linear, cubic and spline modes.
     coordinates : str, optional
         One of ONNX's rules in place of PyTorch's: "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
         "asymmetric" or "align_corners". With it, the other defaults are ONNX's too.
@@ -82,6 +95,8 @@ def interpolate(
         How the nearest modes pick their voxel, in place of PyTorch's way.
     padding_mode : str, optional
         An edge rule, as in `grid_sample`, in place of PyTorch's.
+    argmax : bool
+        The channels are class scores. Return the result's `argmax(1)`, without ever holding that result.
     method : {"auto", "gather", "matrix"}
         Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
     backend : {"auto", "numpy", "numba"}
@@ -91,6 +106,7 @@ def interpolate(
     -------
     array
         With the input's N, C and float type. Integers give float32, except under the nearest modes.
+        With `argmax` it has no C, and is of the smallest unsigned type that holds the classes' numbers.
 
     Examples
     --------
@@ -101,7 +117,16 @@ def interpolate(
     counts, factors = resize_target(source.shape[2:], size, scale_factor, "scale_factor")
     # Refused here, a result that does not fit costs no weight tables.
     dtype = result_dtype(source.dtype, mode in ("nearest", "nearest-exact"))
-    check_memory(source.shape[:2] + counts, dtype, remedy="choose a smaller size or scale_factor")
+    shape = source.shape[: 1 if argmax else 2] + counts
+    if argmax and source.shape[1] < 2:
+        raise ValueError(
+            f"argmax needs the scores of two or more classes, and input has shape {source.shape}"
+        )
+    check_memory(
+        shape,
+        label_dtype(source.shape[1]) if argmax else dtype,
+        remedy="choose a smaller size or scale_factor",
+    )
     job = resize_job(
         source,
         counts,
@@ -115,7 +140,10 @@ def interpolate(
         method=method,
         backend=backend,
     )
-    return job.compute().reshape(source.shape[:2] + counts)
+    if argmax:
+        best = BestClass(job.operator, source.shape[1], backend=backend)
+        job = Job(best, job.source, best.traits.dtype)
+    return job.compute().reshape(shape)
 
 
 def resize_job(
@@ -141,7 +169,9 @@ def resize_job(
     pillow = antialias and as_pytorch
     edge = edge_of(padding_mode or ("exclude" if pillow else "border"), rule == "align_corners")
     default_rounding = "round_prefer_ceil" if mode == "nearest-exact" else "round_prefer_floor"
-    sampling = Sampling(kernel, edge, rounding or default_rounding, -0.5 if pillow else -0.75)
+    sampling = sampling_of(
+        kernel, edge, rounding or default_rounding, -0.5 if pillow else -0.75, source.dtype
+    )
     # A line or an image is a volume whose first axes have one voxel, which is copied.
     tables = [resizing(AxisMap(1, 1, 0), 1, Sampling("nearest", "border"))] * (5 - source.ndim)
     for length, count, factor in zip(source.shape[2:], counts, factors):

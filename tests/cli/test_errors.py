@@ -82,7 +82,7 @@ def test_detached_data_that_is_missing_or_elsewhere(cli, suffix):
         ("resize ct.nii.gz o.nii --scale 2 --series 1", ["only DICOM"]),
         ("resize ct.nii.gz o.nii --scale 2 --orientation RAL", ["'RAL'"]),
         ("resize ct.nii.gz o.nii --scale 2 --input-spacing 1 2", ["one number or 3"]),
-        ("warp ct.nii.gz o.nii --interpolation area", ["interpolation is 'area'", "cubic, vote"]),
+        ("warp ct.nii.gz o.nii --interpolation area", ["interpolation is 'area'", "spline, vote"]),
         ("warp ct.nii.gz o.nii --scale 1e-320", ["ct.nii.gz"]),
         ("warp ct.nii.gz o.nii --matrix '1 0 0; 0 1 0; 0 0 1'", ["3 x 3", "rows of 4"]),
         ("warp ct.nii.gz o.nii --transform mask.nii.gz", ["mask.nii.gz: ", "no 3-D field"]),

@@ -194,9 +194,9 @@ def test_interpolators_preview_score_the_scans_mask_and_are_copied_and_probed(gu
     assert list(names["result"]) == gui.names[2:]
     table, scores = names["result"].table, compare.scores.table
     assert [row[0] for row in scores.rows] == ["whole scan", "average organ", "label 5", "label 9"]
-    np.testing.assert_allclose(np.float64([row[1:] for row in scores.rows]), table.iloc[:4, 3:8], rtol=0.01)
-    is_bold = [scores.widget.native.item(0, column).font().bold() for column in range(1, 6)]
-    assert list(table.columns[3:8][is_bold]) == [table["best"][0]]
+    np.testing.assert_allclose(np.float64([row[1:] for row in scores.rows]), table.iloc[:4, 3:9], rtol=0.01)
+    is_bold = [scores.widget.native.item(0, column).font().bold() for column in range(1, 7)]
+    assert list(table.columns[3:9][is_bold]) == [table["best"][0]]
     compare.scores.measure.value = "mean_change"
     assert float(scores.rows[1][3]) == pytest.approx(table["cubic"][5], rel=0.01)
     probe = gui["Probe"]
@@ -216,7 +216,7 @@ def test_a_lazy_scan_is_scored_whole_while_its_layers_stay_on_the_slice(gui):
     assert "no label of the mask lies in the scan" in gui.press(NAME, "Apply")
     gui.layers.remove("empty")
     assert not gui.press(NAME, "Apply") and not isinstance(gui.layers["cubic"].data, np.ndarray)
-    expected = ni.compare(ni.resample, scan(), spacing=2, view="interpolators").table.iloc[0, 3:8]
+    expected = ni.compare(ni.resample, scan(), spacing=2, view="interpolators").table.iloc[0, 3:9]
     np.testing.assert_allclose(np.float64(compare.scores.table.rows[0][1:]), np.float64(expected), rtol=0.01)
 
 

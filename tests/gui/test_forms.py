@@ -40,7 +40,9 @@ def use_a_separable_kernel(form):
     [("Warp", "image"), ("Warp", "labels"), ("Resize", "image"), ("Resize", "labels"), ("Filter", "image")],
 )
 def test_no_choice_that_an_operation_offers_fails(gui, name, kind):
-    gui.add(ni.Volume(scan().data.astype("int16"), scan().affine, kind))
+    # Two channels let the image pass for class scores.
+    data = np.stack([scan().data] * 2) if name == "Resize" else scan().data
+    gui.add(ni.Volume(data.astype("int16"), scan().affine, kind))
     widget, tried = gui[name], 0
     widget.live.value = False
     use_a_separable_kernel(widget.form)
@@ -113,7 +115,7 @@ def test_resize_can_straighten_a_scan_with_its_mask(gui):
 def test_the_choices_follow_the_kind_of_the_source(gui):
     image, mask, widget = gui.add(scan()), gui.add(organs(), "organs"), gui["Warp"]
     widget.source.value = image
-    assert widget.form.controls["interpolation"].choices == ("auto", "linear", "nearest", "cubic")
+    assert widget.form.controls["interpolation"].choices == ("auto", "linear", "nearest", "cubic", "spline")
     gui.set("Warp", interpolation="cubic")
     widget.source.value = mask
     assert widget.form.controls["interpolation"].choices == ("auto", "nearest", "vote")
@@ -122,7 +124,7 @@ def test_the_choices_follow_the_kind_of_the_source(gui):
 
 def test_only_the_back_ends_that_are_installed_are_offered(gui, monkeypatch):
     assert gui["Warp"].form.controls["backend"].choices == ("auto", "numpy", "numba")
-    monkeypatch.setattr("napari_interp._recipes.options.installed_backends", lambda: ("numpy",))
+    monkeypatch.setattr("napari_interp._recipes.options.has_numba", lambda: False)
     assert gui["Resize"].form.controls["backend"].choices == ("auto", "numpy")
 
 

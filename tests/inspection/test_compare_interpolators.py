@@ -18,7 +18,7 @@ SCAN = ni.Volume(100 * noise(*SHAPE), AFFINE, description={"unit": "HU"})
 ORGANS = np.zeros(SHAPE, np.uint8)
 ORGANS[1:6, 2:9, 3:8], ORGANS[6:, 3:, 9:], ORGANS[0, 0, 0] = 2, 7, 9
 MASK = ni.Volume(ORGANS, AFFINE, "labels")
-NAMES = ["linear", "nearest", "cubic", "area"]
+NAMES = ["linear", "nearest", "cubic", "spline", "area"]
 
 
 def scored(volume=SCAN, **options):
@@ -48,11 +48,12 @@ def zoomed(data, shape, order):
 def test_shrinking_goes_back_by_cubic():
     size = (3, 4, 5)
     layers = scored(size=size)
-    assert list(layers)[:5] == [*NAMES, "antialiased linear"]
+    assert list(layers)[:6] == [*NAMES, "antialiased linear"]
     expected = {
         "nearest": SCAN.data[1::3, 1::3, 1::3],
         "linear": zoomed(SCAN.data, size, 1),
         "cubic": keys_cubic(SCAN.data, size),
+        "spline": zoomed(SCAN.data, size, 3),
         "area": SCAN.data.reshape(3, 3, 4, 3, 5, 3).mean(axis=(1, 3, 5)),
         "antialiased linear": ni.resize(SCAN, size=size, antialias=True).data,
     }
@@ -67,12 +68,12 @@ def test_shrinking_goes_back_by_cubic():
 def test_enlarging_starts_from_a_coarser_copy_so_nearest_is_not_perfect():
     smooth = ndimage.gaussian_filter(SCAN.data, 2.5)
     layers = scored(ni.Volume(smooth, AFFINE), scale=3)
-    assert list(layers)[:5] == [*NAMES, "linear: round-trip error"]
+    assert list(layers)[:6] == [*NAMES, "linear: round-trip error"]
     close(layers["linear"].data, zoomed(smooth, (27, 36, 45), 1), 1e-4)
     coarse = smooth.reshape(3, 3, 4, 3, 5, 3).mean(axis=(1, 3, 5))
-    for name, order in (("nearest", 0), ("linear", 1)):
+    for name, order in (("nearest", 0), ("linear", 1), ("spline", 3)):
         close(layers[f"{name}: round-trip error"].data, zoomed(coarse, SHAPE, order) - smooth, 1e-4)
-    assert layers.table["best"].tolist() == ["cubic"]
+    assert layers.table["best"].tolist() == ["spline"]
 
 
 def test_interpolators_that_give_one_result_get_one_score():
@@ -102,7 +103,7 @@ def test_each_organ_is_scored_with_a_mask_on_another_grid(lazy):
         close(rms[name].to_numpy(), np.sqrt(ndimage.mean(error**2, ORGANS, [2, 7, 9])), 1e-3)
         means = ndimage.mean(layers[name].data, small, [2, 7]) - ndimage.mean(SCAN.data, ORGANS, [2, 7])
         close(change[name].to_numpy()[:2], means, 1e-3)
-    assert readable_rows(layers.table, "mean_change")[-1] == (["label 9", *["lost"] * 5], [])
+    assert readable_rows(layers.table, "mean_change")[-1] == (["label 9", *["lost"] * 6], [])
 
 
 def test_a_bright_sliver_worked_by_hand():
@@ -111,8 +112,8 @@ def test_a_bright_sliver_worked_by_hand():
     mask = ni.Volume(np.uint8([[[0, 1, 0, 2, 2, 2]]]), np.eye(4), "labels")
     table = scored(scan, size=(1, 1, 2), mask=mask).table
     change = by_label(table, "mean_change")
-    close(change.loc[1, NAMES].to_numpy(float), [0, 0, 0, -200])
-    assert change.loc[1, "best"] == "linear, nearest, cubic"
+    close(change.loc[1, NAMES].to_numpy(float), [0, 0, 0, 0, -200])
+    assert change.loc[1, "best"] == "linear, nearest, cubic, spline"
     (average,) = table[(table["measure"] == "mean_change") & table["label"].isna()]["area"]
     assert average == pytest.approx(100)
 
@@ -137,7 +138,7 @@ def test_the_command_prints_the_scores_and_draws_both_rows(tmp_path, capsys, mon
     assert float(printed["nearest"].strip("*")) == pytest.approx(row["nearest"], rel=0.01)
     assert sum(line.startswith("label 7") for line in lines) == 2
     with Image.open("a.png") as sheet:
-        assert sheet.width // 400 == 5
+        assert sheet.width // 400 == 6
 
 
 @pytest.mark.parametrize(

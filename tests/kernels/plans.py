@@ -9,7 +9,9 @@ from napari_interp import Volume, make_transform
 from napari_interp._kernels.sampling import PaddingMode
 from napari_interp._spatial.cropping import plan_crop
 from napari_interp._spatial.filtering import plan_apply_filter, plan_convolve, plan_gaussian
+from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.resizing import plan_resample, plan_resample_like, plan_resize
+from napari_interp._spatial.transforms import DisplacementField
 from napari_interp._spatial.warping import plan_warp
 from tests.kernels.inputs import CONV_PADDINGS, noise, tilted
 
@@ -27,6 +29,12 @@ def _through_grid(volume, **options):
     grid = np.moveaxis(np.mgrid[-1.4:1.4:7j, -1.2:1.6:9j, -2:1.1:20j], 0, -1)[..., ::-1].copy()
     grid[0, 0, :3, 0], grid[-1] = (np.nan, np.inf, 1e30), -np.inf
     return plan_warp(volume, grid, **options)
+
+
+def _through_field(volume, **options):
+    """A field on a coarser grid, parallel to the source's, that covers only a part of it."""
+    grid = Geometry((3, 4, 6), volume.affine @ np.diag([2.5, 2.2, 3.1, 1]))
+    return plan_warp(volume, DisplacementField(noise(3, *grid.shape) * 2, grid), **options)
 
 
 def _onto_wider(volume, **options):
@@ -48,6 +56,9 @@ EXACT = {
     "resize": partial(plan_resize, size=(20, 7, 90), method="gather"),
     "resize nearest": partial(plan_resize, size=(4, 30, 9), interpolation="nearest"),
     "resize vote": partial(_of_labels, plan_resize, scale=1.3, interpolation="vote"),
+    "vote on two axes": partial(_of_labels, _onto_wider, interpolation=("nearest", "vote", "vote")),
+    "three kernels": partial(_onto_wider, interpolation=("nearest", "cubic", "linear"), method="gather"),
+    "field": _through_field,
     "resample area": partial(plan_resample, spacing=3, interpolation="area", method="gather"),
     "straighten": partial(plan_resample, spacing=2, straighten=True),
     "to int16": partial(plan_resize, scale=1.5, dtype="int16", method="gather"),
@@ -85,5 +96,9 @@ for edge in CONV_PADDINGS:
     )
     for method in ("matrix", "fft"):
         ROUNDED[f"{method} {edge}"] = partial(strided, kernel=noise(2, 3, 2, 4), method=method)
+
+for edge in ("zeros", "border", "reflection", "circular", "itk", "scipy_wrap"):
+    for name, planner in (("affine", _turned), ("grid", _through_grid), ("parallel", _onto_wider)):
+        ROUNDED[f"{name} {edge} spline"] = partial(planner, padding_mode=edge, interpolation="spline")
 
 PLANS = EXACT | EDGES | ROUNDED

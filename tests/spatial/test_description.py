@@ -162,7 +162,8 @@ def test_ids_that_floats_round_warn(value, dtype):
     ids = ni.Volume(np.full((1, 1, 2), value), np.eye(4))
     for volume in (ids, lazily(ids)):
         with pytest.warns(UserWarning, match="were rounded"):
-            np.asarray(ni.resize(volume, scale=2, interpolation="nearest", dtype=dtype).data)
+            np.asarray(ni.resize(volume, scale=2, dtype=dtype).data)
+    assert ni.resize(ids, scale=2, interpolation="nearest", dtype="int64").data.flat[0] == value
     assert ni.resize(dataclasses.replace(ids, kind="labels"), scale=2).data.flat[0] == value
 
 

@@ -1,17 +1,20 @@
 """A magicgui control for each kind of option."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from magicgui import widgets
 
-from napari_interp._gui.forms.axes import AxisChoice
+from napari_interp._gui.forms.axes import PATIENT_AXES, AxisChoice
 from napari_interp._gui.forms.long_names import LongNames
 from napari_interp._gui.forms.numbers import Number, Ranges, SlidingNumber, Triple, typed_number
-from napari_interp._gui.qt.layout import Column
+from napari_interp._gui.qt.layout import Column, row, text_label
 from napari_interp._recipes.options import Option, flag_of
+
+_AXIS_PIXELS = 44
 
 
 class _List(widgets.ComboBox):
@@ -90,6 +93,8 @@ def control_for(name: str, option: Option, suits: Callable[[Any], bool] = lambda
         box = widgets.CheckBox(value=option.default, name=name, tooltip=common["tooltip"])
         box.native.setText(common["label"])
         return box
+    if option.per_axis:
+        return ChoicePerAxis(option, suits, **common)
     if option.choices:
         return _choice(option, suits, **common)
     if option.is_axis:
@@ -123,6 +128,50 @@ def _choice(option: Option, suits: Callable[[Any], bool], **options: Any) -> Any
     return _List(
         "unset" if option.default is None else None, choices=choices, value=option.default, **options
     )
+
+
+class ChoicePerAxis(Column):
+    """A list whose last entry opens three more, one for each axis. Its value is one choice, or three."""
+
+    _EACH = "one for each axis"
+
+    def __init__(self, option: Option, suits: Callable[[Any], bool], **options: Any) -> None:
+        tooltip, with_each = options["tooltip"], replace(option, choices=(*option.choices, self._EACH))
+        self.all = _choice(with_each, lambda choice: choice == self._EACH or suits(choice), tooltip=tooltip)
+        self.parts = [_choice(option, suits, tooltip=tooltip) for _ in range(3)]
+        self._names = [text_label() for _ in self.parts]
+        self._each = Column(*map(row, self._names, self.parts), visible=False)
+        super().__init__(self.all, self._each, **options)
+        for name in self._names:
+            name.min_width = name.max_width = _AXIS_PIXELS
+        self.name_axes(PATIENT_AXES)
+        self.all.changed.connect(self._follow, priority=1)
+
+    def _follow(self, choice: str) -> None:
+        """The three start from the last single choice, so opening them changes nothing yet."""
+        self._each.visible = choice == self._EACH
+        for part in self.parts if choice != self._EACH else ():
+            with part.changed.blocked():
+                part.reset_choices()
+                part.value = choice
+
+    def name_axes(self, names: Sequence[str]) -> None:
+        for label, name in zip(self._names, names):
+            label.value = name
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return tuple(self.parts[0].choices)
+
+    @property
+    def value(self) -> Any:
+        return tuple(part.value for part in self.parts) if self.all.value == self._EACH else self.all.value
+
+    @value.setter
+    def value(self, chosen: Any) -> None:
+        self.all.value = chosen if isinstance(chosen, str) else self._EACH
+        for part, choice in zip(self.parts, () if isinstance(chosen, str) else chosen):
+            part.value = choice
 
 
 def value_of(control: Any, option: Option) -> Any:

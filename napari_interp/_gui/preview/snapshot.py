@@ -106,13 +106,15 @@ class Snapshot:
 
     def result(self, plan: Plan, data: Any, values: Array) -> Result:
         """`values` are those voxels of `data` that are known already."""
-        kind, reach = plan.source.kind, self.reach
-        keywords = self._placement_of(plan).keywords(plan.geometry) | self.look
+        kind, reach, look = plan.kind, self.reach, self.look
+        if plan.gives_labels:
+            reach, look = (), {"name": look["name"]}
+        keywords = self._placement_of(plan).keywords(plan.geometry) | look
         keywords = described_keywords(keywords, plan.description, plan.dtype if kind == "labels" else None)
         if not plan.keeps_intensity:
             keywords["contrast_limits"], reach = own_contrast(values), value_range(values)
         origin = origins.Origin(self.step, plan, self.source)
-        is_ct = self.looks_like_ct and plan.keeps_intensity
+        is_ct = self.looks_like_ct and plan.keeps_intensity and not plan.gives_labels
         return Result(data, with_own(keywords, range=list(reach), looks_like_ct=is_ct), kind, origin)
 
 

@@ -245,7 +245,9 @@ class OperationWidget(LiveDock):
 
     def _measure_change(self, layers: list[Any], sources: list[Volume]) -> None:
         """Add to the message what was done to the labels. A lazy result would have to be computed whole."""
-        self._made_mask = mask = next(filter(is_mask, layers), None)
+        # Labels that come from scores have no earlier self.
+        was_mask = (layer for layer, source in zip(layers, sources) if source.kind == "labels")
+        self._made_mask = mask = next(was_mask, None)
         self.follow_up.visible = mask is not None
         if (plan := origins.plan_of(mask)) is None or any(is_lazy(source.data) for source in sources):
             return

@@ -1,6 +1,6 @@
 """The Probe widget."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from napari_interp._kernels.arrays import Array, Shape, one_voxel
 from napari_interp._kernels.explanation import Explanation
 from napari_interp._recipes.options import triple
 from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.scores import sampled_scores
 
 _LISTED_TAPS = 64
 _REST_MS = 100
@@ -46,9 +47,15 @@ class _Probed:
     around: Patch | None
     source_unit: str | None
     unit: str | None
+    winner: int | None = None
+    """For labels that were made from scores, the class whose score is explained."""
 
 
 def _probed(plan: Plan, data: Any, index: Shape, axis: int, sliced: int) -> _Probed:
+    if plan.gives_labels:
+        winner = int(plan.compute(one_voxel(index)).item())
+        of_winner = _probed(sampled_scores(plan), None, (*index[:-3], winner, *index[-3:]), axis, sliced)
+        return replace(of_winner, index=index, winner=winner)
     explained, in_grid = plan.job.explain(index), None
     value = data[index] if isinstance(data, np.ndarray) else plan.compute(one_voxel(index))
     if explained.axes[0].sampling:
@@ -211,7 +218,8 @@ class Probe(Dock):
         taps = explained.heaviest(_LISTED_TAPS)
         self.say("")
         self._name_axes()
-        set_text(self.text, position_text(explained, probed.in_grid))
+        won = "" if probed.winner is None else f"Class {probed.winner} scores highest. This is its score.\n"
+        set_text(self.text, won + position_text(explained, probed.in_grid))
         self.table.set_heading(1, f"value, {probed.source_unit}" if probed.source_unit else "value")
         self.table.set_rows(*tap_rows(explained, taps))
         set_text(self.sum, sum_text(explained, probed.value, len(taps), probed.unit))
@@ -251,7 +259,8 @@ class Probe(Dock):
         explained, shape = self.probed.explained, layer_geometry(source).shape
         self.follow.value, self.result.value.visible, source.visible = False, False, True
         nearest = np.rint(sample_index(explained, shape))
-        go_to(self.viewer, source, [*self.probed.index[: source.ndim - 3], *nearest])
+        leading = (*self.probed.index[:-3], self.probed.winner or 0)
+        go_to(self.viewer, source, [*leading[: source.ndim - 3], *nearest])
         self._mark()
 
     def _release(self) -> None:

@@ -52,7 +52,7 @@ def matrix_form(variant: Variant) -> Comparison:
     matrix = variant(method="matrix")
     if not isinstance(operator := matrix.operator, Separable):
         raise ValueError(
-            "view 'matrix' needs one matrix for each axis: a linear, cubic or area resize, "
+            "view 'matrix' needs one matrix for each axis: a linear, cubic, spline or area resize, "
             "a mean, a Sobel filter, or a Gaussian on right-angled axes, with no bias"
         )
     panels = (

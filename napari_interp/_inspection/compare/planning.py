@@ -61,6 +61,8 @@ def _check_subject(
         raise ValueError("differences between labels mean nothing; compare an image")
     if options.get("dtype") is not None:
         raise ValueError("a comparison keeps its results as floats; leave out dtype")
+    if options.get("argmax"):
+        raise ValueError("differences between labels mean nothing; leave out argmax")
 
 
 def _check_view(family: str, view: str, rebuild_grid: bool, device: str, options: Mapping[str, Any]) -> None:

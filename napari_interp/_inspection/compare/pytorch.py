@@ -71,8 +71,11 @@ def _resize(functional: Any, plan: Plan, source: Any, options: Mapping[str, Any]
     other_rules = options.get("antialias") or options.get("coordinates") or sampling.edge != "border"
     if other_rules or sampling.kernel not in _RESIZE_MODES:
         raise ValueError(
-            "PyTorch's 3-D interpolate has no cubic kernel, antialiasing, or other coordinates and edges"
+            "PyTorch's 3-D interpolate has no cubic or spline kernel, antialiasing, "
+            "or other coordinates and edges"
         )
+    if any(table.rule.sampling.kernel != sampling.kernel for table in operator.tables):
+        raise ValueError("PyTorch's interpolate has one mode for all axes")
     size, scale = None, options.get("scale")
     if scale is None:
         size = plan.geometry.shape

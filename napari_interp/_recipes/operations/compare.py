@@ -7,7 +7,7 @@ from typing import Any
 from napari_interp._inspection.compare.planning import VARIED, compare
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
 from napari_interp._recipes.operations import OPERATIONS
-from napari_interp._recipes.options import Option, Settings
+from napari_interp._recipes.options import SAMPLING, Option, Settings
 from napari_interp._spatial.plan import PLANNERS
 from napari_interp._spatial.volume import Volume
 
@@ -63,7 +63,11 @@ OFFERED: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
         "interpolation": ("auto", "linear", "nearest", "area"),
         **dict.fromkeys(("antialias", "coordinates", "padding_mode", "fill", "spacing"), ()),
     },
-    ("resize", "matrix"): {"interpolation": ("auto", "linear", "cubic", "area"), "method": (), "spacing": ()},
+    ("resize", "matrix"): {
+        "interpolation": ("auto", "linear", "cubic", "spline", "area"),
+        "method": (),
+        "spacing": (),
+    },
     ("filter", "matrix"): {
         "name": ("gaussian", "mean", "sobel"),
         **dict.fromkeys(("kernel", "weights", "bias", "method"), ()),
@@ -97,13 +101,17 @@ def _call(inner: Operation, do: Do, volume: Any, settings: dict[str, Any]) -> An
 
 
 def _comparing(inner: Operation) -> Operation:
-    options = {name: option for name, option in inner.options.items() if name != "dtype"}
+    options = {name: option for name, option in inner.options.items() if name not in ("dtype", "argmax")}
     # A comparison shows PyTorch's conventions, so it starts from PyTorch's fill and ties.
     options["fill"] = replace(options["fill"], unset="0, as in PyTorch")
     if inner.name == "warp":
         options["rounding"] = replace(options["rounding"], default="round_half_even")
     modes = dict(inner.modes)
     if inner.name == "resize":
+        # Some views cannot mix interpolations, and a form offers only what works.
+        options["interpolation"] = replace(
+            options["interpolation"], help=SAMPLING["interpolation"].help, per_axis=False
+        )
         options["spacing"], modes["spacing"] = OPERATIONS["resample"].options["spacing"], Mode(("spacing",))
     return replace(
         inner,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from napari_interp._recipes.operation import MORE, Do, Mode, Operation, refuse_beside
-from napari_interp._recipes.options import ANTIALIAS, METHOD, SAMPLING, Option, triple
+from napari_interp._recipes.options import RESIZING, Option, triple
 from napari_interp._spatial.resizing import resample, resample_like
 from napari_interp._spatial.volume import Volume
 
@@ -37,13 +37,13 @@ RECORD = Operation(
         "straighten": Option(
             "Turn an oblique or tilted grid onto the patient axes.", bool, label="straighten to patient axes"
         ),
-        "antialias": ANTIALIAS,
-        "method": METHOD,
-        **SAMPLING,
+        **RESIZING,
     },
     examples=(
         "ct.nii.gz out.nii.gz --spacing 1 1 1",
         "mask.nii.gz out.nii.gz --labels --like ct.nii.gz",
+        "thick.nii.gz out.nii.gz --spacing 1 --interpolation nearest spline spline",
+        "scores.nii.gz labels.nii.gz --like ct.nii.gz --argmax",
         "tilted/ out.nii.gz --spacing 1 --straighten --dtype int16",
     ),
     widget="Resize",

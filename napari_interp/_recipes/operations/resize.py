@@ -1,7 +1,7 @@
 """A new number of voxels."""
 
 from napari_interp._recipes.operation import MORE, Mode, Operation
-from napari_interp._recipes.options import ANTIALIAS, METHOD, SAMPLING, Option, triple
+from napari_interp._recipes.options import RESIZING, Option, triple
 from napari_interp._spatial.resizing import resize
 
 RECORD = Operation(
@@ -19,9 +19,7 @@ RECORD = Operation(
         "coordinates": Option(
             "One of ONNX's coordinate rules, in place of align_corners.", label="coordinate rule"
         ),
-        "antialias": ANTIALIAS,
-        "method": METHOD,
-        **SAMPLING,
+        **RESIZING,
     },
     examples=(
         "ct.nii.gz out.nii.gz --size 96 128 128 --antialias",

@@ -1,0 +1,9 @@
+"""SciPy's `zoom`, `affine_transform` and `map_coordinates`, with its signatures and results, but sooner.
+
+Orders 0, 1 and 3 on real arrays of one to three dimensions run on our engine, in every mode. Anything else is
+handed to SciPy, and so is a blend that meets a NaN or an infinity, which SciPy spreads further than we would.
+"""
+
+from napari_interp.ndimage._functions import affine_transform, map_coordinates, zoom
+
+__all__ = ["affine_transform", "map_coordinates", "zoom"]

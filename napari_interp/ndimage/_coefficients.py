@@ -1,0 +1,70 @@
+"""SciPy's spline coefficients, with its own treatment of the edges."""
+
+import numpy as np
+from scipy.ndimage import spline_filter
+
+from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.job import Job
+from napari_interp._kernels.sampling import remap
+from napari_interp._kernels.separable import Separable
+from napari_interp._kernels.splines import prefilter_kernel, prefilter_radius
+from napari_interp._kernels.weights import AxisWeights, table
+from napari_interp.ndimage._call import Call
+
+LONGEST_TABLE = 2**13
+"""Along a longer axis, building a weight table takes more time than using it saves."""
+_SHORT_AXIS = 14
+"""Under "reflect", SciPy starts its prefilter only approximately, which shows on a shorter axis."""
+_CONTINUATIONS = {"border": "symmetric", "symmetric": "symmetric", "circular": "circular"}
+"""How the prefilter continues an axis, beyond any margin. Under the other modes it mirrors."""
+_MODES = {"symmetric": "reflect", "circular": "grid-wrap", "mirror": "mirror"}
+
+
+def margin_of(call: Call) -> int:
+    """SciPy pads by this much first, under the two modes that do not repeat the input."""
+    return 12 if call.prefilters and call.edge in ("border", "zeros") else 0
+
+
+def is_inexact(call: Call) -> bool:
+    """Whether SciPy's spline differs from the true one."""
+    return call.edge == "symmetric" and any(1 < n < _SHORT_AXIS for n in call.source.shape)
+
+
+def _axis_table(call: Call, length: int) -> AxisWeights:
+    radius, margin = prefilter_radius(call.computed_dtype), margin_of(call)
+    taps = np.arange(length + 2 * margin)[:, None] + np.arange(-radius, radius + 1)
+    padded = remap(taps, length + 2 * margin, _CONTINUATIONS.get(call.edge, "mirror"))
+    index = remap(padded - margin, length, call.edge)
+    return table(index, np.broadcast_to(prefilter_kernel(radius), index.shape), length)
+
+
+def _by_scipy(call: Call) -> Array:
+    """Its recursive filter is quick along a single line, and is the only way to its inexact edge."""
+    padded = call.source
+    if margin := margin_of(call):
+        outside = {"mode": "edge"} if call.edge == "border" else {"constant_values": call.cval}
+        padded = np.pad(padded, margin, **outside)  # type: ignore[call-overload]
+    coefficients: Array = spline_filter(padded, mode=_MODES[_CONTINUATIONS.get(call.edge, "mirror")])
+    return coefficients.astype(call.computed_dtype, copy=False)
+
+
+def coefficients_of(call: Call) -> Array:
+    """They have the input's rank, and `margin_of(call)` more values on each side."""
+    source = call.source
+    if source.ndim == 1 or max(source.shape) > LONGEST_TABLE or is_inexact(call):
+        return _by_scipy(call)
+    added = 3 - source.ndim
+    tables = (copying_table(),) * added + tuple(_axis_table(call, n) for n in source.shape)
+    operator = Separable(tables, call.computed_dtype, "auto", "auto", padding_value(call))
+    return Job(operator, source[(None,) * added], call.computed_dtype).compute()[(0,) * added]
+
+
+def padding_value(call: Call) -> float:
+    """SciPy pads in the input's own type, which may not hold `cval`."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return float(np.array(call.cval).astype(call.source.dtype)) if call.edge == "zeros" else 0.0
+
+
+def copying_table() -> AxisWeights:
+    """For an axis of one value, which is added to make three."""
+    return table(np.zeros((1, 1), np.intp), np.ones((1, 1)), 1)

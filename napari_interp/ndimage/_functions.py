@@ -1,0 +1,192 @@
+"""The three functions. Each works out its positions with SciPy's own steps, because those decide ties."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.ndimage import affine_transform as scipy_affine_transform
+from scipy.ndimage import map_coordinates as scipy_map_coordinates
+from scipy.ndimage import zoom as scipy_zoom
+
+from napari_interp._kernels.arrays import Array, Shape
+from napari_interp.ndimage._call import ForSciPy, checked_call, real_numbers
+from napari_interp.ndimage._sampling import along_lines, at_coordinates, through_matrix
+
+
+def zoom(
+    input: ArrayLike,
+    zoom: Any,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+    *,
+    grid_mode: bool = False,
+) -> Array:
+    """Resize an array, as `scipy.ndimage.zoom` does.
+
+    Parameters
+    ----------
+    input : array
+        The values to resize.
+    zoom : float, or one for each axis
+        A factor z turns n values into round(n * z).
+    output : array or dtype, optional
+        Where the result goes, or its type. By default it has the input's type.
+    order : int
+        The order of the spline, from 0 (nearest) to 5. Orders 2, 4 and 5 are computed by SciPy.
+    mode : str
+        What lies outside: "constant", "grid-constant", "nearest", "mirror", "reflect", "grid-mirror", "wrap"
+        or "grid-wrap".
+    cval : float
+        The value outside, under the two constant modes.
+    prefilter : bool
+        Turn it off only if `input` holds spline coefficients already.
+    grid_mode : bool
+        Keep the outer faces of the end voxels in place, and not their centres.
+
+    Returns
+    -------
+    array
+        Integers are rounded, with halves going away from zero, and clipped.
+
+    Examples
+    --------
+    >>> zoom(np.array([0.0, 3.0]), 2, order=1)
+    array([0., 1., 2., 3.])
+    """
+    source = np.asarray(input)
+    try:
+        factors = real_numbers(zoom, source.ndim)
+        if (factors == 1).all():
+            raise ForSciPy  # It only copies.
+        shape = tuple(round(n * factor) for n, factor in zip(source.shape, _as_given(zoom, source.ndim)))
+        call = checked_call(source, shape, output, order, mode, cval, prefilter)
+        lines = [_zoomed(length, count, grid_mode) for length, count in zip(source.shape, shape)]
+        result = call.delivered(along_lines(call, lines))
+    except ForSciPy:
+        pass
+    else:
+        if grid_mode and mode in ("constant", "wrap"):
+            advice = f"It is recommended to use mode = grid-{mode} instead of {mode} when grid_mode is True."
+            warnings.warn(advice, stacklevel=2)
+        return result
+    return scipy_zoom(input, zoom, output, order, mode, cval, prefilter, grid_mode=grid_mode)
+
+
+def _as_given(factors: Any, count: int) -> list[Any]:
+    """In their own type, since a length times a float32 factor can round to another number."""
+    return list(factors) if np.ndim(factors) else [factors] * count
+
+
+def _zoomed(length: int, count: int, grid_mode: bool) -> Array:
+    outputs = np.arange(count, dtype=np.float64)
+    if grid_mode:
+        return (outputs + 0.5) * (length / count) - 0.5
+    return outputs * ((length - 1) / max(count - 1, 1))
+
+
+def affine_transform(
+    input: ArrayLike,
+    matrix: ArrayLike,
+    offset: Any = 0.0,
+    output_shape: Any = None,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+) -> Array:
+    """Sample an array at `matrix @ index + offset`, as `scipy.ndimage.affine_transform` does.
+
+    Parameters
+    ----------
+    input : array
+        The values to sample.
+    matrix : array
+        From output indices to input indices: a square matrix, its diagonal alone, or a homogeneous matrix.
+    offset : float, or one for each axis
+        It is ignored beside a homogeneous matrix, which has its own.
+    output_shape : tuple of int, optional
+        By default that of `output`, or else that of `input`.
+    output, order, mode, cval, prefilter
+        As for `zoom`.
+
+    Returns
+    -------
+    array
+        Integers are rounded, with halves going away from zero, and clipped.
+
+    Examples
+    --------
+    >>> affine_transform(np.array([0.0, 2.0, 4.0]), [[1]], offset=0.5, order=1, mode="nearest")
+    array([1., 3., 4.])
+    """
+    source = np.asarray(input)
+    like = output if isinstance(output, np.ndarray) else source
+    shape = like.shape if output_shape is None else output_shape
+    try:
+        call = checked_call(source, shape, output, order, mode, cval, prefilter)
+        steps, shifts = _steps_and_shifts(matrix, offset, source.ndim, call.shape)
+        if steps.ndim == 2:
+            return call.delivered(through_matrix(call, steps, shifts))
+        lines = [(np.arange(n) + shift / step) * step for n, step, shift in zip(call.shape, steps, shifts)]
+        return call.delivered(along_lines(call, lines))
+    except ForSciPy:
+        pass
+    return scipy_affine_transform(input, matrix, offset, output_shape, output, order, mode, cval, prefilter)
+
+
+def _steps_and_shifts(matrix: ArrayLike, offset: Any, rank: int, shape: Shape) -> tuple[Array, Array]:
+    steps = real_numbers(matrix)
+    if steps.shape == (rank + 1, rank + 1) and np.array_equal(steps[-1], np.eye(rank + 1)[-1]):
+        steps = steps[:-1]
+    if steps.shape == (rank, rank + 1):
+        steps, offset = steps[:, :-1], steps[:, -1]
+    is_diagonal = steps.shape == (rank,) == (len(shape),) and steps.all()
+    if len(shape) > 3 or not (is_diagonal or steps.shape == (rank, len(shape))):
+        raise ForSciPy
+    return steps, real_numbers(offset, rank)
+
+
+def map_coordinates(
+    input: ArrayLike,
+    coordinates: ArrayLike,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+) -> Array:
+    """Sample an array at any indices, as `scipy.ndimage.map_coordinates` does.
+
+    Parameters
+    ----------
+    input : array
+        The values to sample.
+    coordinates : array
+        Its first axis has an entry for each axis of `input`. The others give the result's shape.
+    output, order, mode, cval, prefilter
+        As for `zoom`.
+
+    Returns
+    -------
+    array
+        Integers are rounded, with halves going away from zero, and clipped.
+
+    Examples
+    --------
+    >>> map_coordinates(np.array([[0.0, 1.0], [2.0, 3.0]]), [[0.5, 1], [0.5, 0]], order=1)
+    array([1.5, 2. ])
+    """
+    source, indices = np.asarray(input), np.asarray(coordinates)
+    try:
+        call = checked_call(source, indices.shape[1:], output, order, mode, cval, prefilter)
+        if len(indices) != source.ndim or not (indices.dtype.kind in "iu" or indices.dtype.char in "fd"):
+            raise ForSciPy
+        return call.delivered(at_coordinates(call, indices))
+    except ForSciPy:
+        pass
+    return scipy_map_coordinates(source, indices, output, order, mode, cval, prefilter)

@@ -1,0 +1,131 @@
+"""From SciPy's positions to one of our operators. Lines and images become volumes with more axes in front."""
+
+from functools import partial
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.job import Job
+from napari_interp._kernels.operator import Operator
+from napari_interp._kernels.points import Points
+from napari_interp._kernels.positions import AffinePositions, GivenPositions, MappedPositions, Positions
+from napari_interp._kernels.sampling import Kernel, Sampling, sampling_of
+from napari_interp._kernels.separable import separable
+from napari_interp._kernels.weights import sampled
+from napari_interp.ndimage._call import Call, ForSciPy
+from napari_interp.ndimage._coefficients import (
+    LONGEST_TABLE,
+    coefficients_of,
+    copying_table,
+    is_inexact,
+    margin_of,
+    padding_value,
+)
+from napari_interp.ndimage._finishing import FinishedAsSciPy
+
+_KERNELS: dict[int, Kernel] = {0: "nearest", 1: "linear", 3: "b_spline"}
+_SHORTEST_ROW = 16
+
+
+def _sampling(call: Call, kernel: Kernel | None = None) -> Sampling:
+    return sampling_of(kernel or _KERNELS[call.order], call.edge, "round_prefer_ceil", 0, call.computed_dtype)
+
+
+def _in_3d(shape: Shape) -> Shape:
+    return (1,) * (3 - len(shape)) + shape
+
+
+def _is_finite(values: Array) -> bool:
+    return values.dtype.kind != "f" or bool(np.isfinite([values.min(), values.max()]).all())
+
+
+def _values(call: Call) -> Array:
+    """What is sampled: the input, or its spline coefficients."""
+    return coefficients_of(call) if call.prefilters else call.source
+
+
+def _check_finite(call: Call) -> None:
+    """The result is searched instead where that tells as much, since a few points may lie in a vast input."""
+    is_hidden_in_result = call.order > 0 and not np.isfinite(call.cval)
+    if (call.prefilters or is_hidden_in_result) and not _is_finite(call.source):
+        raise ForSciPy
+
+
+def _computed(call: Call, operator: Operator, values: Array, positions: Positions) -> Array:
+    if not call.copies:
+        operator = FinishedAsSciPy(operator, call, positions, call.cval)
+    return Job(operator, values, call.dtype).compute()
+
+
+def _past_mirrored_ties(lengths: Array | int, index: Array) -> Array:
+    """Half a voxel past the last one, SciPy rounds up before it mirrors. We would mirror first."""
+    with np.errstate(invalid="ignore"):
+        is_tie = (index > 0) & (index % np.maximum(2 * lengths - 2, 1) == lengths - 0.5)
+    return index + 0.25 * is_tie
+
+
+def _reflected_exactly(lengths: Array | int, index: Array) -> Array:
+    """Our own reflection first adds half a voxel, which can round a position onto a tie."""
+    with np.errstate(invalid="ignore"):
+        onwards = np.fmod(np.where(index < -0.5, -1 - index, index), 2 * lengths)
+    return np.where(onwards > lengths - 0.5, 2 * lengths - 1 - onwards, onwards)
+
+
+_FOR_TIES = {(0, "mirror"): _past_mirrored_ties, (0, "symmetric"): _reflected_exactly}
+"""For an order and an edge rule, what moves positions so that we pick the voxel that SciPy picks."""
+
+
+def along_lines(call: Call, lines: list[Array]) -> Array:
+    """Sample at every combination of one list of positions for each axis."""
+    added, rank = 3 - len(lines), len(lines)
+    positions = GivenPositions((0.0,) * added + np.ix_(*lines), _in_3d(call.shape))
+    if rank == 1 or max(call.shape + call.source.shape) > LONGEST_TABLE:
+        return _at_positions(call, positions)
+    _check_finite(call)
+    if moved := _FOR_TIES.get((call.order, call.edge)):
+        lines = [moved(n, line) for n, line in zip(call.source.shape, lines)]
+    # Near the input SciPy's spline is the true one, whose prefilter folds into the weights.
+    is_near = all(line.min() >= -1 and line.max() <= n for line, n in zip(lines, call.source.shape))
+    is_true = not is_inexact(call) and (call.edge != "zeros" or padding_value(call) == call.cval)
+    if call.prefilters and is_near and is_true:
+        values, sampling = call.source, _sampling(call, "spline")
+    else:
+        values, sampling, lines = _values(call), _sampling(call), [line + margin_of(call) for line in lines]
+    tables = (copying_table(),) * added + tuple(map(partial(sampled, sampling=sampling), lines, values.shape))
+    options = {"method": "auto", "backend": "auto", "fill": call.cval, "picks": call.order == 0}
+    operator = separable(tables, call.computed_dtype, **options)  # type: ignore[arg-type]
+    return _computed(call, operator, values[(None,) * added], positions)
+
+
+def through_matrix(call: Call, matrix: Array, offset: Array) -> Array:
+    rank, result_rank = matrix.shape
+    if rank == result_rank and not np.count_nonzero(matrix - np.diag(matrix.diagonal())):
+        lines = [start + step * np.arange(n) for start, step, n in zip(offset, matrix.diagonal(), call.shape)]
+        return along_lines(call, lines)
+    whole = np.zeros((3, 4))
+    whole[3 - rank :, 3 - result_rank :] = np.column_stack([matrix, offset])
+    return _at_positions(call, AffinePositions(whole, _in_3d(call.shape)))
+
+
+def at_coordinates(call: Call, coordinates: Array) -> Array:
+    has_rows = len(call.shape) <= 3 and call.shape[-1] >= _SHORTEST_ROW
+    per_axis = tuple(along if has_rows else along.ravel() for along in coordinates)
+    positions = GivenPositions((0.0,) * (3 - len(per_axis)) + per_axis, _in_3d(per_axis[0].shape))
+    return _at_positions(call, positions)
+
+
+def _at_positions(call: Call, positions: AffinePositions | GivenPositions) -> Array:
+    _check_finite(call)
+    values, added = _values(call), 3 - call.source.ndim
+    read: Positions = positions
+    if call.order == 3:
+        # An added axis is four copies read at 1, so that no edge rule touches it.
+        values = np.broadcast_to(values, (4,) * added + values.shape)
+        read = positions.rescaled(np.ones(3), np.array([1.0] * added + [margin_of(call)] * (3 - added)))
+    values = values.reshape(_in_3d(values.shape))
+    if moved := _FOR_TIES.get((call.order, call.edge)):
+        read = MappedPositions(positions, (partial(moved, np.reshape(values.shape, (3, 1, 1, 1))),))
+    operator = Points(
+        read, values.shape, values.dtype, call.computed_dtype, _sampling(call), "auto", call.cval
+    )
+    return _computed(call, operator, values, positions)

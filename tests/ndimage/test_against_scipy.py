@@ -1,0 +1,153 @@
+"""`napari_interp.ndimage` against SciPy itself."""
+
+import inspect
+import itertools
+
+import numpy as np
+import pytest
+import scipy.ndimage
+
+from napari_interp import ndimage
+from napari_interp.ndimage import _functions
+from tests.kernels.inputs import LAYOUTS, laid_out, noise, same, spoilt
+
+MODES = ["constant", "grid-constant", "nearest", "mirror", "reflect", "grid-mirror", "wrap", "grid-wrap"]
+SHAPES = [(37,), (1,), (2, 19), (17, 23), (15, 18, 21), (3, 1, 20)]
+
+
+@pytest.fixture
+def never_scipy(monkeypatch):
+    for name in ndimage.__all__:
+        monkeypatch.setattr(_functions, f"scipy_{name}", lambda *args, **keywords: pytest.fail("SciPy ran"))
+
+
+def calls(shape, mode):
+    """Each function, at positions with many ties and exact ends, and at others far outside."""
+    rank, random = len(shape), np.random.default_rng(len(shape))
+    factors = (1.7, 0.6, 2)[:rank]
+    yield "zoom", (factors,), {}
+    if mode not in ("constant", "wrap"):
+        yield "zoom", (factors[::-1],), {"grid_mode": True}
+    yield "affine_transform", (np.eye(rank), 0.5), {}
+    yield "affine_transform", ((0.7, -1.5, 3)[:rank], (-20, 9.5, 0.25)[:rank]), {}
+    turn = np.eye(rank) + random.normal(0, 0.4, (rank, rank))
+    yield "affine_transform", (turn, -2.3), {"output_shape": (9, 31, 20)[:rank]}
+    yield "affine_transform", (np.eye(rank)[::-1] + np.cos(np.pi / 2), -0.5), {}
+    yield "map_coordinates", (random.integers(-120, 160, (rank, 5, 40)) / 2,), {}
+    yield "map_coordinates", (random.uniform(-30, 50, (rank, 7, 2, 3, 5)).astype(np.float32),), {}
+
+
+def both(name, *args, **keywords):
+    return (getattr(module, name)(*args, **keywords) for module in (ndimage, scipy.ndimage))
+
+
+@pytest.mark.usefixtures("never_scipy", "each_backend")
+@pytest.mark.parametrize("order", [0, 1, 3])
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("float32", 2e-6)])
+def test_floats_agree_on_our_engine(order, mode, dtype, tolerance):
+    for shape, prefilter in itertools.product(SHAPES, [True, False] if order == 3 else [True]):
+        data = noise(*shape, dtype=dtype)
+        for name, args, more in calls(shape, mode):
+            ours, theirs = both(
+                name, data, *args, order=order, mode=mode, cval=1.3, prefilter=prefilter, **more
+            )
+            allowed = 0 if order == 0 else 4 * tolerance
+            np.testing.assert_allclose(
+                ours, theirs, 0, allowed, strict=True, err_msg=f"{name} {shape} {args}"
+            )
+
+
+@pytest.mark.usefixtures("never_scipy", "each_backend")
+@pytest.mark.parametrize("order", [0, 1])
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])
+def test_integers_are_equal_even_at_halves(order, mode, dtype):
+    for shape in SHAPES:
+        data = noise(*shape, dtype=dtype)
+        sixths = "affine_transform", (np.eye(len(shape)) / 6,), {"output_shape": (40,) * len(shape)}
+        for name, args, more in (*calls(shape, mode), sixths):
+            same(*both(name, data, *args, order=order, mode=mode, cval=-2.5, **more))
+
+
+@pytest.mark.usefixtures("never_scipy")
+@pytest.mark.parametrize("mode", MODES)
+def test_a_cubic_of_integers_differs_only_where_the_sum_is_a_half(mode):
+    for shape in SHAPES:
+        data = noise(*shape, dtype=np.uint8)
+        for name, args, more in calls(shape, mode):
+            ours, theirs = both(name, data, *args, mode=mode, cval=2.5, **more)
+            exact = getattr(scipy.ndimage, name)(data, *args, mode=mode, cval=2.5, output=float, **more)
+            clear = np.abs(exact % 1 - 0.5) > 1e-9
+            same(ours[clear], theirs[clear])
+
+
+@pytest.mark.usefixtures("never_scipy")
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("order", [0, 1, 3])
+def test_any_memory_layout(layout, order):
+    volume = laid_out(noise(15, 18, 21, dtype=np.float64), layout)
+    for data in volume[3], volume:
+        for name, args, more in calls(data.shape, "nearest"):
+            np.testing.assert_allclose(
+                *both(name, data, *args, order=order, mode="nearest", **more), 0, 1e-11
+            )
+
+
+@pytest.mark.usefixtures("never_scipy")
+def test_the_output_may_be_the_input_or_another_type():
+    data = noise(14, 15, 16, dtype=np.float64) * 100
+    matrix = np.eye(4) + 0.1 * np.eye(4, k=1)
+    for output in np.int8, "uint16", np.dtype(">i4"), int:
+        same(*both("affine_transform", data, matrix, output=output, order=1))
+    expected = scipy.ndimage.affine_transform(data, matrix, order=1)
+    assert ndimage.affine_transform(data, matrix, output=data, order=1) is data
+    np.testing.assert_allclose(data, expected, atol=1e-11)
+
+
+@pytest.mark.usefixtures("never_scipy")
+@pytest.mark.parametrize("order", [0, 1, 3])
+def test_nan_outside_a_plane_of_a_volume_and_a_long_line(order):
+    data, plane = noise(14, 15, 16, dtype=np.float64), [[0.5, 0.1], [0.9, -0.2], [0.1, 1]]
+    results = both("affine_transform", data, plane, 1, (20, 21), order=order, cval=np.nan)
+    np.testing.assert_allclose(*results, atol=1e-11)
+    for shape in (100_000,), (2, 9000):
+        np.testing.assert_allclose(*both("zoom", noise(*shape, dtype=float), 1.3, order=order), atol=1e-10)
+
+
+@pytest.mark.parametrize("order", range(6))
+def test_other_calls_give_exactly_what_scipy_gives(order):
+    data = noise(9, 10, 11, dtype=np.float64)
+    others = [spoilt(data), data > 0, data[None], data + 1j, data[:0]]
+    for values in others if order in (0, 1, 3) else [data]:
+        same(*both("zoom", values, 1.5, order=order))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"order": 7},
+        {"mode": "edge"},
+        {"zoom": (1, 2)},
+        {"zoom": -1},
+        {"output": np.empty(3)},
+        {"zoom": np.nan},
+    ],
+)
+def test_errors_are_scipys(options):
+    options = {"input": noise(4, 5, 6), "zoom": 2} | options
+    with pytest.raises((RuntimeError, ValueError)) as theirs:
+        scipy.ndimage.zoom(**options)
+    with pytest.raises(theirs.type) as ours:
+        ndimage.zoom(**options)
+    assert str(ours.value) == str(theirs.value)
+
+
+@pytest.mark.parametrize("name", ndimage.__all__)
+def test_the_signatures_are_scipys(name):
+    ours, theirs = (
+        inspect.signature(getattr(module, name)).parameters for module in (ndimage, scipy.ndimage)
+    )
+    assert [(p.name, p.kind, p.default) for p in ours.values()] == [
+        (p.name, p.kind, p.default) for p in theirs.values()
+    ]

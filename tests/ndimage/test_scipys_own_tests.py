@@ -1,0 +1,40 @@
+"""The tests that SciPy installs with itself, run with our three functions in place of its own."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+PLUGIN = """
+import collections
+import scipy.ndimage
+from napari_interp import ndimage
+from napari_interp.ndimage._call import Call
+
+delivered, counts = Call.delivered, collections.Counter()
+
+def counted(call, result):
+    counts["ours"] += 1
+    return delivered(call, result)
+
+def pytest_collection_finish():
+    Call.delivered = counted
+    for name in ndimage.__all__:
+        setattr(scipy.ndimage, name, getattr(ndimage, name))
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"on our engine: {counts['ours']}")
+"""
+
+
+def test_they_pass_on_ours(tmp_path):
+    pytest.importorskip("hypothesis")
+    (tmp_path / "ours.py").write_text(PLUGIN)
+    modules = [f"scipy.ndimage.tests.{name}" for name in ("test_interpolation", "test_datatypes")]
+    plugins = "-p", "ours", "-p", "no:cacheprovider"
+    command = [sys.executable, "-m", "pytest", "-q", *plugins, "--pyargs", *modules]
+    done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"CI": ""}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-4000:]
+    assert int(re.search(r"on our engine: (\d+)", done.stdout)[1]) > 500
