@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_interp._inspection.conventions import grid_of, positions_of
 from napari_interp._kernels.arrays import Array, Box, whole
-from napari_interp._kernels.job import tiles
+from napari_interp._kernels.boxes import tiles
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry, map_points

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,6 +24,7 @@ from napari_interp._kernels.arrays import (
     whole,
 )
 from napari_interp._kernels.backend import load
+from napari_interp._kernels.boxes import bounded_boxes, tiles
 from napari_interp._kernels.choosing import on_best_backend
 from napari_interp._kernels.explanation import Explanation, read_taps
 from napari_interp._kernels.operator import Operator, on_backend, within
@@ -36,59 +37,13 @@ COPY_VOXELS = 2**21
 READ_VOXELS = 2**25
 """The same, for one read of a lazy array."""
 WORKING_BYTES = 240e6
+"""The most scratch that the threads of one job should hold together."""
 _FEWEST_VOXELS = 2**16
 """A smaller box costs more in Python than it saves by running on another thread."""
 _CONVERTED_VOXELS = 2**21
 """A box that must be converted to the result's type is no larger, so that it is still in the cache then."""
 _PIECES = 8
 """A small result is cut into this many boxes, so that every thread gets some."""
-
-
-def _halves(box: Box, axis: int) -> list[Box]:
-    start, stop = box[axis].start, box[axis].stop
-    middle = (start + stop + 1) // 2
-    return [(*box[:axis], part, *box[axis + 1 :]) for part in (slice(start, middle), slice(middle, stop))]
-
-
-def tile_shape(shape: Shape, voxels: int, aspect: Shape) -> Shape:
-    """Halve a shape until it has at most `voxels`, in roughly the given proportions."""
-    sides = list(shape)
-    while math.prod(sides) > max(voxels, 1):
-        divisible = [axis for axis in range(3) if sides[axis] > 1]
-        longest = max(divisible, key=lambda axis: sides[axis] / aspect[axis])
-        sides[longest] = divide_up(sides[longest], 2)
-    return tuple(sides)
-
-
-def tiles(region: Box, voxels: int, aspect: Shape) -> list[Box]:
-    """Cut a region into boxes of its `tile_shape`."""
-    sides = tile_shape(box_shape(region), voxels, aspect)
-    cuts = (
-        [slice(start, min(start + side, part.stop)) for start in range(part.start, part.stop, side)]
-        for part, side in zip(region, sides)
-    )
-    return list(itertools.product(*cuts))
-
-
-def read_blocks(data: Any) -> Iterator[tuple[Box, Array]]:
-    """Read a whole array, which may be lazy, a few slices at a time. Each block comes with its box."""
-    boxes = tiles(whole(data.shape[-3:]), 2**24, (1, 2**12, 2**24))
-    for item, box in itertools.product(np.ndindex(data.shape[:-3]), boxes):
-        yield box, np.asarray(data[item + box])
-
-
-def bounded_boxes(operator: Operator, box: Box, voxels: int) -> Iterator[tuple[Box, Box]]:
-    """Boxes with the input that each needs, halved while that is too much and halving helps."""
-    needed = operator.needs(box)
-    size = math.prod(box_shape(needed))
-    if size > voxels:
-        options = [_halves(box, axis) for axis in range(3) if box_shape(box)[axis] > 1]
-        sizes = [min(math.prod(box_shape(operator.needs(half))) for half in halves) for halves in options]
-        if options and min(sizes) < 0.8 * size:
-            for half in options[sizes.index(min(sizes))]:
-                yield from bounded_boxes(operator, half, voxels)
-            return
-    yield box, needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -262,27 +217,24 @@ def run_jobs(
         run("numpy")
 
 
-def _staged_boxes(job: Job, region: Box) -> list[tuple[Box, Box]]:
+def _staged_boxes(job: Job, first: Operator, second: Operator, region: Box) -> list[tuple[Box, Box]]:
     """Boxes of the second stage with what each needs of the first, which is about one copy of the input."""
-    first, second = job.operator.traits.stages or ()
     everything, voxels = whole(first.traits.shape), math.prod(box_shape(region))
     most = math.prod(job.source.shape[-3:]) + READ_VOXELS
     is_at_hand = box_shape(first.needs(everything)) == job.source.shape[-3:]
+    is_modest = math.prod(first.traits.shape) <= min(most, 16 * voxels)
     # Working out the positions twice would cost more than the part of the first stage that it might spare.
-    if (
-        not second.traits.needs_is_cheap
-        and is_at_hand
-        and math.prod(first.traits.shape) <= min(most, 16 * voxels)
-    ):
+    if is_at_hand and is_modest and not second.traits.needs_is_cheap:
         return [(region, everything)]
     return list(bounded_boxes(second, region, min(most, max(16 * voxels, COPY_VOXELS))))
 
 
 def _run_in_stages(job: Job, out: Array, region: Box | None, progress: Progress | None, threads: int) -> None:
     """For one volume at a time, the first stage is computed for many boxes of the second, on all threads."""
-    first, second = job.operator.traits.stages or ()
+    assert job.operator.traits.stages
+    first, second = job.operator.traits.stages
     region = region or whole(second.traits.shape)
-    parts = list(itertools.product(np.ndindex(job.leading), _staged_boxes(job, region)))
+    parts = list(itertools.product(np.ndindex(job.leading), _staged_boxes(job, first, second, region)))
     for done, (item, (box, needed)) in enumerate(parts):
 
         def report(start: float, span: float, share: float, done: int = done) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, is_float, whole
-from napari_interp._kernels.job import read_blocks, tiles
+from napari_interp._kernels.boxes import read_blocks, tiles
 from napari_interp._kernels.padding import Padding, is_padding
 from napari_interp._kernels.threads import run_tasks
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from napari_interp._kernels.arguments import checked_fill, integers, numbers
 from napari_interp._kernels.arrays import Array, Shape, box_start, native, whole
+from napari_interp._kernels.boxes import read_blocks
 from napari_interp._kernels.coordinates import AxisMap
-from napari_interp._kernels.job import read_blocks
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._kernels.separable import Picking
 from napari_interp._kernels.sizes import MAX_AXIS, check_grid, format_shape

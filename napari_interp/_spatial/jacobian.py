@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Box, box_shape, relative, whole
-from napari_interp._kernels.job import tiles
+from napari_interp._kernels.boxes import tiles
 from napari_interp._kernels.positions import AffinePositions
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress, run_tasks

@@ -43,7 +43,7 @@ def _by_scipy(call: Call) -> Array:
     padded = call.source
     if margin := margin_of(call):
         outside = {"mode": "edge"} if call.edge == "border" else {"constant_values": call.cval}
-        padded = np.pad(padded, margin, **outside)  # type: ignore[call-overload]
+        padded = np.pad(padded, margin, **outside)
     coefficients: Array = spline_filter(padded, mode=_MODES[_CONTINUATIONS.get(call.edge, "mirror")])
     return coefficients.astype(call.computed_dtype, copy=False)
 

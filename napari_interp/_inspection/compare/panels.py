@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_interp._inspection.summary import spread_sample
 from napari_interp._kernels.arrays import Array, Box, Shape, box_shape, relative, view_of, whole
-from napari_interp._kernels.job import tiles
+from napari_interp._kernels.boxes import tiles
 from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress

@@ -10,7 +10,7 @@ import numpy as np
 from napari_interp._inspection.measuring.rows import title_of
 from napari_interp._inspection.measuring.runs import stage
 from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.job import read_blocks
+from napari_interp._kernels.boxes import read_blocks
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.resizing import resize

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Box, Shape, box_start, is_float, whole
-from napari_interp._kernels.job import tiles
+from napari_interp._kernels.boxes import tiles
 from napari_interp._kernels.threads import Progress, run_tasks
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy

@@ -14,8 +14,8 @@ from napari_interp._inspection.measuring.runs import read_box
 from napari_interp._inspection.measuring.sums import Moments, is_missing, merged_moments, moments_of
 from napari_interp._kernels.arguments import numbers
 from napari_interp._kernels.arrays import Array, Box, Shape, box_shape, box_start, one_voxel
+from napari_interp._kernels.boxes import tiles
 from napari_interp._kernels.coordinates import snapped
-from napari_interp._kernels.job import tiles
 from napari_interp._kernels.points import sample_at
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._spatial.geometry import Geometry, map_points

@@ -18,7 +18,8 @@ from napari_interp._kernels.arrays import (
     whole,
     working_dtype,
 )
-from napari_interp._kernels.job import READ_VOXELS, Job, tiles
+from napari_interp._kernels.boxes import tiles
+from napari_interp._kernels.job import READ_VOXELS, Job
 from napari_interp._kernels.padding import is_padding
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, bounds

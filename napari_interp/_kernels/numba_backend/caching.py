@@ -42,7 +42,10 @@ class _ForgivingCache(caching.FunctionCache):
     _impl_class = _CheckedCode
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        return self._sound_overload(signature, context) or _missing(self._py_func, signature, True)
+        compiled = self._sound_overload(signature, context)
+        if compiled is None:
+            _missing(self._py_func, signature, True)
+        return compiled
 
     def _sound_overload(self, signature: Any, context: Any) -> Any:
         try:

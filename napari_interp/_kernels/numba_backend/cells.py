@@ -23,15 +23,17 @@ Cells = tuple[Array, Array, Array]
 """Along one axis: each cell's first output and then the end, each output's two voxels, and their weights."""
 
 
-def _cells(pairs: Taps) -> list[Cells]:
-    cells = []
-    for index, weight in pairs:
-        changes = np.flatnonzero((index[1:] != index[:-1]).any(axis=1)) + 1
-        cells.append((np.concatenate([[0], changes, [len(index)]]), index, weight))
-    return cells
+def _cells_along(index: Array, weight: Array) -> Cells:
+    changes = np.flatnonzero((index[1:] != index[:-1]).any(axis=1)) + 1
+    return np.concatenate([[0], changes, [len(index)]]), index, weight
 
 
-def _mixed_cells(labels: Array, cells: list[Cells], out: Array) -> Array:
+def _cells(pairs: Taps) -> tuple[Cells, Cells, Cells]:
+    depth, height, width = (_cells_along(*pair) for pair in pairs)
+    return depth, height, width
+
+
+def _mixed_cells(labels: Array, cells: tuple[Cells, Cells, Cells], out: Array) -> Array:
     """Give every output its first corner's label, and list the cells in which that may be wrong."""
     source = rows_readable(as_bits(labels), labels.dtype)
     return _copy_agreed(source, labels.shape[2], *cells, flat_view(as_bits(out)))

@@ -58,6 +58,19 @@ def _prefetch_row(source: Array, start: int, length: int) -> None:
         prefetch(source, start + x)
 
 
+@inlined
+def _read_plane(
+    out: Array, source: Array, base: int, steps: Shape, width: int, is_used: Array, table: Table, plane: int
+) -> None:
+    """The rows that are used of one output of `table`, which blends planes of the source."""
+    index, _, count, taps = table
+    for row in range(len(is_used)):
+        if is_used[row]:
+            for tap in range(plane * taps, plane * taps + count[plane]):
+                _prefetch_row(source, base + index[tap] * steps[1] + (row + 4) * steps[2], width)
+            _blend_row(out, row * width, source, base + row * steps[2], steps[1], table, plane, width)
+
+
 @kernel
 def _resize_plane(
     plane: Array,
@@ -129,35 +142,9 @@ def _by_planes(
                 if held[plane % 2] == plane:
                     continue
                 held[plane % 2] = plane
-                for row in range(size[2]):
-                    if is_used[row]:
-                        for ahead in range(plane * before[3], plane * before[3] + before[2][plane]):
-                            _prefetch_row(
-                                source, base + before[0][ahead] * steps[1] + (row + 4) * steps[2], size[3]
-                            )
-                        _blend_row(
-                            read,
-                            row * size[3],
-                            source,
-                            base + row * steps[2],
-                            steps[1],
-                            before,
-                            plane,
-                            size[3],
-                        )
-                resized = ring[places[tap] :]
-                _resize_plane(
-                    read,
-                    size[2:],
-                    origin[1:],
-                    resized,
-                    shape[2:],
-                    start[1:],
-                    height,
-                    width,
-                    between,
-                    width_first,
-                )
+                _read_plane(read, source, base, steps, size[3], is_used, before, plane)
+                resized = ring[places[tap] :], shape[2:], start[1:]
+                _resize_plane(read, size[2:], origin[1:], *resized, height, width, between, width_first)
             at = out_first + item * out_steps[0] + (z - start[0]) * out_steps[1]
             for y in range(shape[2]):
                 sum_rows(

@@ -1,5 +1,7 @@
 """The vectorised half of point sampling: from a row of positions to voxels and fractions."""
 
+from typing import Any
+
 import numpy as np
 
 from napari_interp._kernels.arrays import Array, Shape
@@ -143,9 +145,52 @@ def clamped(position: float, length: int, edge: int) -> float:
 
 
 @inlined
-def split(row: Array, length: int, edge: int, origin: int, voxel: Array, fraction: Array) -> None:
+def _split(row: Array, length: int, edge: int, origin: int, voxel: Array, fraction: Array) -> None:
     for x in range(len(row)):
         position = clamped(row[x], length, edge)
         below = np.floor(position)
         voxel[x] = np.int32(below) - np.int32(origin)
         fraction[x] = position - below
+
+
+@inlined
+def _split_line(
+    base: float, step: float, first: int, low: float, high: float, origin: int, voxel: Array, fraction: Array
+) -> None:
+    """As `_split`, for finite positions along a line. Not storing them first saves half of the time."""
+    for x in range(len(voxel)):
+        position: Any = base + step * np.int32(first + x)
+        position = position if position > low else low
+        position = position if position < high else high
+        below = np.floor(position)
+        voxel[x] = np.int32(below) - np.int32(origin)
+        fraction[x] = position - below
+
+
+@inlined
+def split_row(
+    rows: Rows,
+    axis: int,
+    start: Shape,
+    z: int,
+    y: int,
+    length: int,
+    edge: int,
+    origin: int,
+    row: Array,
+    voxel: Array,
+    fraction: Array,
+) -> None:
+    """As `folded_row`, but it gives the voxel below each position and the fraction. `row` is scratch."""
+    matrix = rows[0]
+    if len(rows[1]) == 0 and not start[3]:
+        base = matrix[axis, 3] + matrix[axis, 0] * (start[0] + z) + matrix[axis, 1] * (start[1] + y)
+        step = matrix[axis, 2]
+        one, other = base + step * start[2], base + step * (start[2] + len(row) - 1)
+        is_inside = (0 <= one <= length - 1) & (0 <= other <= length - 1)
+        if is_inside or (edge in (ZEROS, BORDER, EXCLUDE) and np.isfinite(one - other)):
+            low, high = clamped(-np.inf, length, edge), clamped(np.inf, length, edge)
+            _split_line(base, step, start[2], low, high, origin, voxel, fraction)
+            return
+    folded_row(rows, axis, start, z, y, length, edge, row)
+    _split(row, length, edge, origin, voxel, fraction)

@@ -14,8 +14,8 @@ def pick(block: Array, voxels: list[Array], order: Shape, out: Array) -> None:
         numpy_backend.pick(block, voxels, order, out)
         return
     source = readable(as_bits(block))
-    offsets = [np.ascontiguousarray(along * step) for along, step in zip(voxels, source[2][1:])]
-    _pick(source, *offsets, flat_view(as_bits(out)), len(out))
+    planes, rows, columns = (np.ascontiguousarray(along * step) for along, step in zip(voxels, source[2][1:]))
+    _pick(source, planes, rows, columns, flat_view(as_bits(out)), len(out))
 
 
 @kernel

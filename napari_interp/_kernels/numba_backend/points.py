@@ -15,7 +15,7 @@ from napari_interp._kernels.numba_backend.compiling import (
     unsigned,
 )
 from napari_interp._kernels.numba_backend.four_taps import four_taps
-from napari_interp._kernels.numba_backend.locate import CIRCULAR, EDGES, Rows, clamped, folded_row, split
+from napari_interp._kernels.numba_backend.locate import CIRCULAR, EDGES, Rows, clamped, folded_row, split_row
 from napari_interp._kernels.numba_backend.trilinear import gather_row
 from napari_interp._kernels.numba_backend.vectors import value_at
 from napari_interp._kernels.numba_backend.votes import vote_at_points
@@ -152,8 +152,8 @@ def _linear(
     for z in range(shape[1]):
         for y in range(shape[2]):
             for axis in range(3):
-                folded_row(rows, axis, start, z, y, lengths[axis], edge, row)
-                split(row, lengths[axis], edge, origin[axis], voxels[axis], fractions[axis])
+                found = voxels[axis], fractions[axis]
+                split_row(rows, axis, start, z, y, lengths[axis], edge, origin[axis], row, *found)
             for item in range(shape[0]):
                 at = out_first + item * out_steps[0] + z * out_steps[1] + y * out_steps[2]
                 gather_row(out, at, source, first + item * steps[0], steps[1:], size, voxels, fractions, fill)

@@ -12,10 +12,8 @@ _SOURCE, _WEIGHTS = 0, 4
 
 
 def _generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    emit, (_, corner, plane_step, row_step, _, point, width) = (
-        Emitter(context, builder, signature, args),
-        args,
-    )
+    emit = Emitter(context, builder, signature, args)
+    _, corner, plane_step, row_step, _, point, width = args
     whole, vector = corner.type, ir.VectorType(context.get_data_type(signature.return_type), 4)
 
     def weight(axis: int, tap: int) -> Any:

@@ -1,5 +1,7 @@
 """From a box of floats to the result's type, in one pass."""
 
+from typing import Any
+
 import numpy as np
 
 from napari_interp._kernels import arrays
@@ -39,16 +41,16 @@ def _round(values: Array, result: Strided, shape: Shape, low: float, high: float
 
 
 @inlined
-def _float16_of(size: int) -> int:
+def _float16_of(size: Any) -> Any:
     """From the bits of a float32 without its sign. A tie goes to the even neighbour."""
-    normal = np.int32(size - np.int32(112 << 23) + np.int32(0xFFF) + ((size >> 13) & 1)) >> 13
+    normal: Any = np.int32(size - np.int32(112 << 23) + np.int32(0xFFF) + ((size >> 13) & 1)) >> 13
     tiny = np.int32(np.rint(np.int32(min(size, 113 << 23)).view(np.float32) * np.float32(2**24)))
     finite = tiny if size < (113 << 23) else np.int32(min(normal, 0x7C00))
     return np.int32(0x7E00) if size > 0x7F800000 else finite
 
 
 @inlined
-def _bfloat16_of(size: int) -> int:
+def _bfloat16_of(size: Any) -> Any:
     return np.int32(0x7FC0) if size > 0x7F800000 else np.int32(size + 0x7FFF + ((size >> 16) & 1)) >> 16
 
 
@@ -61,7 +63,6 @@ def _halve(bits: Array, result: Strided, shape: Shape, is_bfloat: bool) -> None:
         for x in range(shape[3]):
             word = bits[unsigned(read + x)]
             size = np.int32(word & 0x7FFFFFFF)
-            out[unsigned(at + x)] = (_bfloat16_of(size) if is_bfloat else _float16_of(size)) | (
-                word >> 16 & 0x8000
-            )
+            half = _bfloat16_of(size) if is_bfloat else _float16_of(size)
+            out[unsigned(at + x)] = half | (word >> 16 & 0x8000)
         read += shape[3]

@@ -1,5 +1,6 @@
 """Explicit LLVM vectors, for the inner loops that the loop vectoriser cannot find."""
 
+import sys
 from typing import Any
 
 from llvmlite import ir
@@ -88,7 +89,19 @@ class Emitter:
         parts = [self.load(array, offset, 2) for offset in offsets]
         while len(parts) > 1:
             parts = [self.pick(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2])]
+        kind = self.kinds[array].dtype
+        if isinstance(kind, types.Integer) and kind.bitwidth == 16 and sys.byteorder == "little":
+            return [self.builder.sitofp(side, vector) for side in self._halves(parts[0], kind.signed)]
         return [self.as_real(side, array, vector) for side in self.unzip(parts[0])]
+
+    def _halves(self, pairs: Any, is_signed: bool) -> list[Any]:
+        """As `unzip` for a scan's 16-bit values, by shifts. The loads already keep the shuffling unit busy."""
+        words = self.builder.bitcast(pairs, ir.VectorType(INT32, pairs.type.count // 2))
+        sixteen, down = (
+            words.type([16] * words.type.count),
+            self.builder.ashr if is_signed else self.builder.lshr,
+        )
+        return [down(self.builder.shl(words, sixteen), sixteen), down(words, sixteen)]
 
     def everywhere(self, value: Any, lanes: int) -> Any:
         one = self.builder.insert_element(ir.VectorType(value.type, 1)(None), value, INT32(0))

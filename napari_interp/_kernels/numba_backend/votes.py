@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.numba_backend.compiling import Strided, inlined, kernel, unsigned
-from napari_interp._kernels.numba_backend.locate import Rows, folded_row, split
+from napari_interp._kernels.numba_backend.locate import Rows, split_row
 from napari_interp._kernels.numba_backend.vectors import label_at
 from napari_interp._kernels.taps import TIED_WEIGHT
 
@@ -63,8 +63,7 @@ def vote_at_points(
     labels, weights = np.empty(8, out.dtype), np.empty(8)
     for z, y in np.ndindex(shape[1], shape[2]):
         for axis in range(3):
-            folded_row(rows, axis, start, z, y, lengths[axis], edge, row)
-            split(row, lengths[axis], edge, origin[axis], voxels[axis], t[axis])
+            split_row(rows, axis, start, z, y, lengths[axis], edge, origin[axis], row, voxels[axis], t[axis])
         for item in range(shape[0]):
             at = out_first + item * out_steps[0] + z * out_steps[1] + y * out_steps[2]
             for x in range(shape[3]):

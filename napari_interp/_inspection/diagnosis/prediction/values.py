@@ -10,7 +10,7 @@ from napari_interp._inspection.diagnosis.convention import Convention
 from napari_interp._inspection.diagnosis.prediction import grid_sampling, resizing
 from napari_interp._inspection.diagnosis.scene import Scene, Site
 from napari_interp._kernels.arrays import Array, Shape, whole
-from napari_interp._kernels.job import tiles
+from napari_interp._kernels.boxes import tiles
 from napari_interp._kernels.threads import Progress, run_tasks, single_threaded_blas
 
 Indices = Sequence[Array]

@@ -1,0 +1,58 @@
+"""Ways to cut a region into boxes."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, Box, Shape, box_shape, divide_up, whole
+from napari_interp._kernels.operator import Operator
+
+
+def _halves(box: Box, axis: int) -> list[Box]:
+    start, stop = box[axis].start, box[axis].stop
+    middle = (start + stop + 1) // 2
+    return [(*box[:axis], part, *box[axis + 1 :]) for part in (slice(start, middle), slice(middle, stop))]
+
+
+def tile_shape(shape: Shape, voxels: int, aspect: Shape) -> Shape:
+    """Halve a shape until it has at most `voxels`, in roughly the given proportions."""
+    sides = list(shape)
+    while math.prod(sides) > max(voxels, 1):
+        divisible = [axis for axis in range(3) if sides[axis] > 1]
+        longest = max(divisible, key=lambda axis: sides[axis] / aspect[axis])
+        sides[longest] = divide_up(sides[longest], 2)
+    return tuple(sides)
+
+
+def tiles(region: Box, voxels: int, aspect: Shape) -> list[Box]:
+    """Cut a region into boxes of its `tile_shape`."""
+    sides = tile_shape(box_shape(region), voxels, aspect)
+    cuts = (
+        [slice(start, min(start + side, part.stop)) for start in range(part.start, part.stop, side)]
+        for part, side in zip(region, sides)
+    )
+    return list(itertools.product(*cuts))
+
+
+def read_blocks(data: Any) -> Iterator[tuple[Box, Array]]:
+    """Read a whole array, which may be lazy, a few slices at a time. Each block comes with its box."""
+    boxes = tiles(whole(data.shape[-3:]), 2**24, (1, 2**12, 2**24))
+    for item, box in itertools.product(np.ndindex(data.shape[:-3]), boxes):
+        yield box, np.asarray(data[item + box])
+
+
+def bounded_boxes(operator: Operator, box: Box, voxels: int) -> Iterator[tuple[Box, Box]]:
+    """Boxes with the input that each needs, halved while that is too much and halving helps."""
+    needed = operator.needs(box)
+    size = math.prod(box_shape(needed))
+    if size > voxels:
+        options = [_halves(box, axis) for axis in range(3) if box_shape(box)[axis] > 1]
+        sizes = [min(math.prod(box_shape(operator.needs(half))) for half in halves) for halves in options]
+        if options and min(sizes) < 0.8 * size:
+            for half in options[sizes.index(min(sizes))]:
+                yield from bounded_boxes(operator, half, voxels)
+            return
+    yield box, needed
