@@ -1,4 +1,8 @@
-"""A resize with few taps in one pass, a plane at a time, so that nothing leaves the cache."""
+"""A resize with few taps in one pass, a plane at a time, so that nothing leaves the cache.
+
+The axes are blended in the order that the other forms use, so that all of them round alike. `_make_plane`
+does W and the axes before it, and `_write_planes` those after it. D's table in the other half only copies.
+"""
 
 from collections.abc import Callable
 
@@ -12,6 +16,9 @@ from napari_interp._kernels.numba_backend.vectors import prefetch
 from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.weights import AxisWeights
 
+Scratch = tuple[Array, Array, Array, Array]
+"""Room for two rows, where each tap finds its row there, which rows they are, and room for four rows."""
+
 
 def one_pass_resize(tables: tuple[AxisWeights, ...]) -> Callable[..., None] | None:
     """The kernel here holds two planes at a time, so it serves only tables whose taps are neighbours."""
@@ -20,7 +27,7 @@ def one_pass_resize(tables: tuple[AxisWeights, ...]) -> Callable[..., None] | No
 
 def gather_tuning(tables: tuple[AxisWeights, ...]) -> Tuning:
     # One pass needs only a few planes, and a converted copy of the input where its type needs one.
-    return Tuning(2**22, 2, (4, 1, 16)) if one_pass_resize(tables) else Tuning(2**20, 3)
+    return Tuning(2**23, 2, (1, 16, 256)) if one_pass_resize(tables) else Tuning(2**20, 3)
 
 
 def _copying(length: int, dtype: DType) -> Table:
@@ -33,14 +40,13 @@ def _resize(
     """`block` holds just what the box needs. `order` has D first or last. `out` may hold short integers."""
     dtype = working_dtype(out.dtype)
     depth, height, width = (flat_table(table, dtype) for table in tables)
-    # Planes are blended before or after each is resized. At the other end they are just copied.
     if order[:1] == (0,):
         before, after = depth, _copying(box[0].stop, dtype)
     else:
         before, after = _copying(origin[0] + block.shape[1], dtype), depth
-    width_first = 1 in order and 2 in order[: order.index(1)]
+    height_first = not (1 in order and 2 in order[: order.index(1)])
     where = block.shape, origin, flat_view(out), out.shape, box_start(box)
-    _by_planes(rows_readable(block, dtype), *where, before, height, width, after, width_first)
+    _by_planes(rows_readable(block, dtype), *where, before, height, width, after, height_first)
 
 
 @inlined
@@ -52,59 +58,91 @@ def _blend_row(
 
 
 @inlined
-def _prefetch_row(source: Array, start: int, length: int) -> None:
-    """Several rows are read side by side, which hides from the processor that they are a stream."""
-    for x in range(0, length, 64 // source.itemsize):
-        prefetch(source, start + x)
+def _read_row(out: Array, at: int, block: Strided, row: int, depth: Table, plane: int, width: int) -> None:
+    """One row of the source, blended along D."""
+    source, base, steps = block
+    index, _, count, taps = depth
+    # Several rows are read side by side, which hides from the processor that they are a stream.
+    for tap in range(plane * taps, plane * taps + count[plane]):
+        for x in range(0, width, 64 // source.itemsize):
+            prefetch(source, base + index[tap] * steps[1] + (row + 4) * steps[2] + x)
+    _blend_row(out, at, source, base + row * steps[2], steps[1], depth, plane, width)
 
 
 @inlined
-def _read_plane(
-    out: Array, source: Array, base: int, steps: Shape, width: int, is_used: Array, table: Table, plane: int
-) -> None:
-    """The rows that are used of one output of `table`, which blends planes of the source."""
-    index, _, count, taps = table
-    for row in range(len(is_used)):
-        if is_used[row]:
-            for tap in range(plane * taps, plane * taps + count[plane]):
-                _prefetch_row(source, base + index[tap] * steps[1] + (row + 4) * steps[2], width)
-            _blend_row(out, row * width, source, base + row * steps[2], steps[1], table, plane, width)
-
-
-@kernel
-def _resize_plane(
-    plane: Array,
-    size: Shape,
-    origin: Shape,
+def _make_plane(
     out: Array,
-    shape: Shape,
-    start: Shape,
-    height: Table,
-    width: Table,
-    between: Array,
-    width_first: bool,
+    outputs: Shape,
+    block: Strided,
+    inputs: Shape,
+    plane: int,
+    tables: tuple[Table, Table, Table],
+    height_first: bool,
+    scratch: Scratch,
 ) -> None:
-    """From `plane` to `out`. Both are flat, and `size` and `shape` give their rows and columns."""
-    stop = start[1] + shape[1]
-    if width_first:
-        for row in range(0, size[0], 4):
-            at, read = (
-                four_rows(-start[1], shape[1], row, size[0]),
-                four_rows(-origin[1], size[1], row, size[0]),
+    """`outputs` is the first row, the rows, the first column and the columns. `inputs` is the last two."""
+    depth, height, width = tables
+    (top, rows, left, columns), (first_column, across) = outputs, inputs
+    # Neighbouring taps differ in parity, so each of the two rows that are held has its own place.
+    pair, places, held, four = scratch
+    held[0] = held[1] = -1
+    for first in range(0, rows, 4):
+        count = min(4, rows - first)
+        for k in range(count):
+            y = top + first + k
+            if not height_first:
+                _read_row(four, k * across, block, y, depth, plane, across)
+                continue
+            for tap in range(height[2][y]):
+                row = height[0][y * height[3] + tap]
+                places[tap] = row % 2 * across
+                if held[row % 2] != row:
+                    held[row % 2] = row
+                    _read_row(pair, places[tap], block, row, depth, plane, across)
+            sum_rows(
+                four, k * across, pair, 0, 1, places, height[1][y * height[3] :], 0, height[2][y], across
             )
-            gather_four(between, at, plane, read, width, start[1], stop)
-        for y in range(shape[0]):
-            _blend_row(
-                out, y * shape[1], between, -origin[0] * shape[1], shape[1], height, start[0] + y, shape[1]
-            )
-        return
-    for y in range(0, shape[0], 4):
-        rows = min(4, shape[0] - y)
-        for row in range(rows):
-            base = -origin[0] * size[1]
-            _blend_row(between, row * size[1], plane, base, size[1], height, start[0] + y + row, size[1])
-        at, read = four_rows(-start[1], shape[1], y, shape[0]), four_rows(-origin[1], size[1], 0, rows)
-        gather_four(out, at, between, read, width, start[1], stop)
+        at, read = four_rows(-left, columns, first, rows), four_rows(-first_column, across, 0, count)
+        gather_four(out, at, four, read, width, left, left + columns)
+
+
+@inlined
+def _write_planes(
+    result: Strided,
+    outputs: Shape,
+    planes: Shape,
+    ring: Array,
+    places: Array,
+    tables: tuple[Table, Table],
+    height_first: bool,
+    scratch: Scratch,
+) -> None:
+    """Write the outputs from `planes[0]` up to `planes[1]`, which all blend the planes at `places`."""
+    (out, first, steps), (top, rows, _, columns), (depth, height) = result, outputs, tables
+    (pair, in_pair, _, _), taps = scratch, depth[2][planes[0]]
+    in_pair[0], in_pair[1] = 0, columns
+    for y in range(top, top + rows):
+        source, base, index = ring, y * columns, places
+        if not height_first:
+            source, base, index = pair, 0, in_pair
+            for tap in range(taps):
+                _blend_row(pair, in_pair[tap], ring, places[tap], columns, height, y, columns)
+        for z in range(planes[0], planes[1]):
+            at = first + z * steps[1] + y * steps[2]
+            sum_rows(out, at, source, base, 1, index, depth[1][z * depth[3] :], 0, taps, columns)
+
+
+@inlined
+def _end_of_run(table: Table, output: int, stop: int) -> int:
+    """The first later output that has other taps."""
+    index, _, count, taps = table
+    for later in range(output + 1, stop):
+        is_same = count[later] == count[output]
+        for tap in range(count[output]):
+            is_same &= index[later * taps + tap] == index[output * taps + tap]
+        if not is_same:
+            return later
+    return stop
 
 
 @kernel
@@ -119,34 +157,31 @@ def _by_planes(
     height: Table,
     width: Table,
     after: Table,
-    width_first: bool,
+    height_first: bool,
 ) -> None:
-    source, first, steps = block
-    out, out_first, out_steps = result
-    real, area = height[1].dtype, shape[2] * shape[3]
-    read = np.empty(size[2] * size[3], real)
-    between = np.empty(size[2] * shape[3] if width_first else 4 * size[3], real)
-    # Two resized planes. Neighbouring taps differ in parity, so each has its own place.
-    ring, held, places = np.empty(2 * area, real), np.empty(2, np.intp), np.empty(2, np.intp)
-    is_used = np.zeros(size[2], np.bool_)
-    for tap in range(start[1] * height[3], (start[1] + shape[2]) * height[3]):
-        is_used[height[0][tap] - origin[1]] = True
+    (source, first, steps), (out, out_first, out_steps) = block, result
+    outputs, inputs = (start[1], shape[2], start[2], shape[3]), (origin[2], size[3])
+    made = outputs if height_first else (origin[1], size[2], start[2], shape[3])
+    area, stop = made[1] * made[3], start[0] + shape[1]
+    ring, held, places = np.empty(2 * area, height[1].dtype), np.empty(2, np.intp), np.empty(2, np.intp)
+    pair, four = np.empty(2 * max(size[3], shape[3]), ring.dtype), np.empty(4 * size[3], ring.dtype)
+    scratch = pair, np.empty(2, np.intp), np.empty(2, np.intp), four
     for item in range(shape[0]):
-        held[:] = -1
-        base = first + item * steps[0] - origin[0] * steps[1]
-        for z in range(start[0], start[0] + shape[1]):
-            taps, weights = after[2][z], after[1][z * after[3] :]
-            for tap in range(taps):
+        read = source, first + item * steps[0] - origin[0] * steps[1] - origin[1] * steps[2], steps
+        corner = out_first + item * out_steps[0] - start[0] * out_steps[1] - start[1] * out_steps[2]
+        held[:], z = -1, start[0]
+        while z < stop:
+            for tap in range(after[2][z]):
                 plane = after[0][z * after[3] + tap]
-                places[tap] = plane % 2 * area
-                if held[plane % 2] == plane:
-                    continue
-                held[plane % 2] = plane
-                _read_plane(read, source, base, steps, size[3], is_used, before, plane)
-                resized = ring[places[tap] :], shape[2:], start[1:]
-                _resize_plane(read, size[2:], origin[1:], *resized, height, width, between, width_first)
-            at = out_first + item * out_steps[0] + (z - start[0]) * out_steps[1]
-            for y in range(shape[2]):
-                sum_rows(
-                    out, at + y * out_steps[2], ring, y * shape[3], 1, places, weights, 0, taps, shape[3]
-                )
+                at = plane % 2 * area
+                places[tap] = at - made[0] * made[3]
+                if held[plane % 2] != plane:
+                    held[plane % 2] = plane
+                    _make_plane(
+                        ring[at:], made, read, inputs, plane, (before, height, width), height_first, scratch
+                    )
+            run = z, _end_of_run(after, z, stop)
+            _write_planes(
+                (out, corner, out_steps), outputs, run, ring, places, (after, height), height_first, scratch
+            )
+            z = run[1]

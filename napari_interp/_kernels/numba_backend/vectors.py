@@ -95,12 +95,10 @@ class Emitter:
         return [self.as_real(side, array, vector) for side in self.unzip(parts[0])]
 
     def _halves(self, pairs: Any, is_signed: bool) -> list[Any]:
-        """As `unzip` for a scan's 16-bit values, by shifts. The loads already keep the shuffling unit busy."""
+        """As `unzip` for a scan's 16-bit values, by shifts. The loads keep the shuffling unit busy."""
         words = self.builder.bitcast(pairs, ir.VectorType(INT32, pairs.type.count // 2))
-        sixteen, down = (
-            words.type([16] * words.type.count),
-            self.builder.ashr if is_signed else self.builder.lshr,
-        )
+        sixteen = words.type([16] * words.type.count)
+        down = self.builder.ashr if is_signed else self.builder.lshr
         return [down(self.builder.shl(words, sixteen), sixteen), down(words, sixteen)]
 
     def everywhere(self, value: Any, lanes: int) -> Any:
