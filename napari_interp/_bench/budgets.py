@@ -1,4 +1,4 @@
-"""What a user waits for: previews, memory, growth, loading, diagnosis and start-up."""
+"""What a user waits for: previews, loading, diagnosis and start-up."""
 
 import subprocess
 import sys
@@ -14,7 +14,7 @@ import SimpleITK as sitk
 from napari_interp import functional
 from napari_interp._bench.lazy_calls import lazy_calls
 from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, peak_bytes, row
-from napari_interp._bench.works import ROTATION, SHAPE
+from napari_interp._bench.works import ROTATION
 from napari_interp._inspection.compare.planning import plan_compare
 from napari_interp._inspection.diagnosis import diagnose
 from napari_interp._inspection.display import PLANES
@@ -22,7 +22,7 @@ from napari_interp._io.files import read
 from napari_interp._kernels.arrays import Array, Box, Shape, one_slice
 from napari_interp._samples.synthetic_dicom import write_series
 from napari_interp._spatial.deformations import make_transform
-from napari_interp._spatial.filtering import plan_convolve, plan_gaussian
+from napari_interp._spatial.filtering import plan_gaussian
 from napari_interp._spatial.geometry import assumed_affine
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.resizing import plan_resize
@@ -36,11 +36,14 @@ _CONV_BIAS = {
 }
 
 
-def _planners(volume: Volume, **options: Any) -> dict[str, Callable[[], Plan]]:
+def usual_plans(volume: Volume) -> dict[str, Callable[..., Plan]]:
+    def turned(**options: Any) -> Plan:
+        return plan_warp(volume, make_transform(volume, rotate=ROTATION), fill=-1024, **options)
+
     return {
-        "warp": lambda: plan_warp(volume, make_transform(volume, rotate=ROTATION), fill=-1024, **options),
-        "resize by 1.5": partial(plan_resize, volume, scale=1.5, **options),
-        "Gaussian, sigma 2": partial(plan_gaussian, volume, sigma=2, **options),
+        "warp": turned,
+        "resize by 1.5": partial(plan_resize, volume, scale=1.5),
+        "Gaussian, sigma 2": partial(plan_gaussian, volume, sigma=2),
     }
 
 
@@ -61,36 +64,9 @@ def previews(scale: Scale) -> Lines:
         return comparison.compute(_middle(volume.shape, axis))
 
     yield from heading((f"One slice of {scale.text(*SCAN)} int16, ms", *PLANES))
-    slicers = {name: partial(one, planner) for name, planner in _planners(volume).items()}
+    slicers = {name: partial(one, planner) for name, planner in usual_plans(volume).items()}
     for name, slicer in (slicers | {"Compare modes, 12 layers": grid}).items():
         yield row(name, *(ms(scale.seconds(partial(slicer, axis))) for axis in range(3)))
-
-
-def memory(scale: Scale) -> Lines:
-    volume, kernel = Volume(scale.ct(*SCAN), assumed_affine()), np.random.default_rng(0).random((7, 7, 7))
-
-    def beyond(planner: Callable[[], Plan]) -> str:
-        planner().compute(_middle(planner().shape, 0))
-        peak, result = peak_bytes(lambda: planner().run())
-        return f"{(peak - result.data.nbytes) / 1e6:.0f}"
-
-    yield from heading((f"Beyond input and output at {scale.text(*SCAN)}, MB", "Default", "NumPy alone"))
-    columns = [
-        _planners(volume, backend=backend)
-        | {"7x7x7 kernel": partial(plan_convolve, volume, kernel, backend=backend)}
-        for backend in ("auto", "numpy")
-    ]
-    for name in columns[0]:
-        yield row(name, *(beyond(column[name]) for column in columns))
-
-
-def growth(scale: Scale) -> Lines:
-    shapes = SHAPE, (280, 548, 548)
-    yield from heading(("ns per output voxel", *(scale.text(*shape) for shape in shapes)))
-    columns = [_planners(Volume(scale.noise(*shape), assumed_affine())) for shape in shapes]
-    for name in columns[0]:
-        plans = [column[name]() for column in columns]
-        yield row(name, *(f"{scale.seconds(plan.run) / np.prod(plan.shape) * 1e9:.2f}" for plan in plans))
 
 
 def _simple_itk(folder: str) -> Any:

@@ -1,15 +1,17 @@
-"""What the viewer's user waits for: the three planes, and the table of labels."""
+"""What the viewer's user waits for: its start, the three planes, and the table of labels."""
 
 import math
+import os
 import subprocess
 import sys
+import tempfile
 from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
 
 from napari_interp._bench.budgets import SCAN
-from napari_interp._bench.measuring import Lines, Scale, heading, ms, row
+from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, row
 from napari_interp._inspection.measuring.change import measure_change
 from napari_interp._inspection.measuring.table import measure
 from napari_interp._spatial.geometry import assumed_affine
@@ -18,6 +20,15 @@ from napari_interp._spatial.volume import Volume
 
 _LATTICE = (4, 5, 5)
 _WINDOWS = ((1366, 768), (1920, 1080))
+_SHOWING = """
+import os, psutil
+from napari_interp._gui.planes.timing import {0}
+{0}()
+for compiler in psutil.Process().children():
+    compiler.kill()
+os._exit(0)
+"""
+"""Neither the closing of the window nor a compiler that is still at work may slow the next run."""
 _TURNS = {"patient planes": 0, "oblique planes": 25}
 
 
@@ -58,13 +69,43 @@ def labels(scale: Scale) -> Lines:
     yield row("what resampling to 1.5 mm changed", ms(scale.seconds(change)), "-")
 
 
+def _not_timed(stderr: str) -> str:
+    cause = (stderr.strip().splitlines() or ["it crashed"])[-1]
+    return f"Not timed. This section needs Qt and a display. The last message was: {cause}"
+
+
+def _show(function: str, is_cold: bool = False) -> None:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
+        environment = os.environ | ({"NUMBA_CACHE_DIR": empty} if is_cold else {})
+        command = [sys.executable, "-c", _SHOWING.format(function)]
+        subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+
+
+def window(scale: Scale) -> Lines:
+    starts = {
+        "An empty napari": partial(_show, "show_empty_napari"),
+        "The demo": partial(_show, "show_demo"),
+        "The demo, with nothing compiled": partial(_show, "show_demo", is_cold=True),
+    }
+    try:
+        if not scale.quick:
+            _show("compile_demo")
+        times = np.min(
+            [[once(start) for start in starts.values()] for _ in range(1 if scale.quick else 3)], 0
+        )
+    except subprocess.CalledProcessError as error:
+        yield _not_timed(error.stderr)
+        return
+    yield from heading(("From the start of the process to its pictures", "s"))
+    yield from (row(name, f"{seconds:.1f}") for name, seconds in zip(starts, times))
+
+
 def planes(scale: Scale) -> Lines:
     """It runs in a process of its own, because Qt ends one that has no display."""
     command = [sys.executable, "-m", __name__, *["--quick"] * scale.quick]
     timed = subprocess.run(command, capture_output=True, text=True, check=False)
     if timed.returncode:
-        cause = (timed.stderr.strip().splitlines() or ["it crashed"])[-1]
-        yield f"Not timed. This section needs Qt and a display. The last message was: {cause}"
+        yield _not_timed(timed.stderr)
     else:
         yield from timed.stdout.splitlines()
 
@@ -72,17 +113,17 @@ def planes(scale: Scale) -> Lines:
 def _planes_in_a_window(scale: Scale) -> Lines:
     from napari_interp._gui.planes.timing import TimedWindow
 
-    window = TimedWindow(*_scan_and_mask(scale))
+    timed = TimedWindow(*_scan_and_mask(scale))
     title, count = f"A move on {scale.text(*SCAN)} with its mask, ms", 2 if scale.quick else 200
     yield from heading((title, "Window", "Pane", "Drawn", "On screen", "An empty repaint"))
     for size in _WINDOWS:
         for name, degrees in _TURNS.items():
-            pane = window.arrange(size, degrees)
-            usual, slow = np.percentile(list(window.moves(count)), (50, 95), axis=0)
+            pane = timed.arrange(size, degrees)
+            usual, slow = np.percentile(list(timed.moves(count)), (50, 95), axis=0)
             times = [f"{ms(median)} ({ms(tail)})" for median, tail in zip(usual, slow)]
-            empty = ms(float(np.median(list(window.empty_repaints(count // 2)))))
+            empty = ms(float(np.median(list(timed.empty_repaints(count // 2)))))
             yield row(name, *(f"{width}x{height}" for width, height in (size, pane)), *times, empty)
-    window.close()
+    timed.close()
 
 
 if __name__ == "__main__":

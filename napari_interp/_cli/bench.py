@@ -17,15 +17,17 @@ _SECTIONS = {
     "scans": ("scans", "on_scans"),
     "commands": ("commands", "commands"),
     "cliffs": ("cliffs", "cliffs"),
+    "ndimage": ("drop_in", "against_scipy"),
     "peers": ("speed", "against_peers"),
     "methods": ("speed", "methods"),
     "ladder": ("speed", "ladder"),
     "windows": ("speed", "window_sweep"),
     "previews": ("budgets", "previews"),
     "planes": ("viewer", "planes"),
+    "window": ("viewer", "window"),
     "labels": ("viewer", "labels"),
-    "memory": ("budgets", "memory"),
-    "growth": ("budgets", "growth"),
+    "memory": ("scaling", "memory"),
+    "growth": ("scaling", "growth"),
     "loading": ("budgets", "loading"),
     "diagnosis": ("budgets", "diagnosis"),
     "start-up": ("budgets", "start_up"),
@@ -48,7 +50,7 @@ def add_commands(commands: Any) -> None:
         type=path_argument,
         nargs=2,
         metavar=("IMAGE", "MASK"),
-        help="Time scans, commands and cliffs on this CT and its mask. Default: the phantom.",
+        help="The CT and its mask, for the sections that time real work. Default: the phantom.",
     )
     parser.add_argument("--quick", action="store_true", help="Tiny sizes, only to see that it runs.")
     parser.set_defaults(run=_run)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -153,8 +154,16 @@ def _sample(name: str, make: Callable[[], tuple[Volume, ...]]) -> list[LayerData
     return wait_for(f"Opening the {name}", work)
 
 
+_phantoms_ahead: list[Future[tuple[Volume, Volume]]] = []
+
+
+def make_phantom_ahead() -> None:
+    """It takes a second, which can pass while the window opens. It is used once, since layers get edited."""
+    _phantoms_ahead.append(ThreadPoolExecutor(1).submit(samples.phantom))
+
+
 def phantom() -> list[LayerData]:
-    return _sample("phantom", samples.phantom)
+    return _sample("phantom", _phantoms_ahead.pop().result if _phantoms_ahead else samples.phantom)
 
 
 def real_ct() -> list[LayerData]:

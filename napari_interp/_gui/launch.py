@@ -9,6 +9,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QTabWidget
 
 from napari_interp._gui.docks import PLUGIN, open_widget, show_widget
+from napari_interp._gui.hooks import make_phantom_ahead
 from napari_interp._gui.layers.pairing import scan_first
 from napari_interp._gui.layers.volumes import is_mask
 from napari_interp._gui.planes.welcome import start_tour
@@ -36,10 +37,17 @@ def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
     return widgets
 
 
-def launch(paths: list[Path], demo: bool) -> None:
+def open_window(paths: list[Path], demo: bool) -> dict[str, Any]:
+    """Returns the widgets."""
+    if demo and not paths:
+        make_phantom_ahead()
     viewer = napari.Viewer(title=PLUGIN)
     # In napari's default window, the docks leave the canvas too little room.
     if screen := QApplication.primaryScreen():
         viewer.window.set_geometry(*screen.availableGeometry().adjusted(0, 30, 0, 0).getRect())
-    prepare(viewer, paths, demo)
+    return prepare(viewer, paths, demo)
+
+
+def launch(paths: list[Path], demo: bool) -> None:
+    open_window(paths, demo)
     napari.run()

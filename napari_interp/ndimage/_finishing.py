@@ -72,8 +72,9 @@ class FinishedAsSciPy:
             # Far below 0, SciPy's reflection can move a position by 1e-15.
             is_inexact = ~(_is_short(index) & (index >= -1)).all(axis=0)
             near, index = near[is_inexact], index[:, is_inexact]
-        sums = map_coordinates(call.source, index, np.float64, 1, call.mode, call.cval)
-        values[np.unravel_index(near, values.shape)] = sums
+        if len(near):
+            sums = map_coordinates(call.source, index, np.float64, 1, call.mode, call.cval)
+            values[np.unravel_index(near, values.shape)] = sums
 
 
 def _is_short(numbers: Array | float) -> Array:

@@ -10,7 +10,7 @@ from napari_interp._cli.main import main
 
 @pytest.mark.parametrize("section", _SECTIONS)
 def test_each_section_prints_a_whole_table(section, capsys, tmp_path, monkeypatch, request):
-    if section == "planes":
+    if section in ("planes", "window"):
         request.getfixturevalue("display")
     monkeypatch.chdir(tmp_path)
     assert main(["bench", section, "--quick"]) == 0

@@ -21,7 +21,7 @@ def test_a_result_in_the_inputs_type_is_the_exact_one_rounded(dtype, name, backe
     exact = calls(ni.Volume(data.astype(float), tilted(1)), interpolation=name, backend="numpy")
     found = calls(ni.Volume(data, tilted(1)), interpolation=name, dtype=dtype, backend=backend)
     for ours, expected in zip(found, exact):
-        step = 1 if dtype is np.int64 else np.abs(np.spacing(expected.astype(dtype)).astype(float))
+        step = 1 if dtype is np.int64 else np.spacing(np.abs(expected).astype(dtype)).astype(float)
         assert ours.dtype == dtype
         assert (np.abs(ours.astype(float) - expected) <= step / 2 + 1e-4).all()
 

@@ -1,4 +1,4 @@
-"""Time moves of the crosshair in a real window, for the benchmark."""
+"""Time the start of a real window, and moves of the crosshair in one, for the benchmark."""
 
 import time
 from collections.abc import Iterator
@@ -9,8 +9,9 @@ import numpy as np
 from qtpy.QtCore import QEvent, QEventLoop, QObject
 from qtpy.QtWidgets import QApplication
 
-from napari_interp._gui.launch import prepare
+from napari_interp._gui.launch import open_window, prepare
 from napari_interp._gui.layers.volumes import add_layer, layer_data
+from napari_interp._kernels.choosing import wait_for_compiler
 from napari_interp._spatial.geometry import map_points
 from napari_interp._spatial.volume import Volume
 
@@ -20,6 +21,21 @@ def _run_while_busy(*workers: Any) -> None:
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     # Qt paints the pictures that have just arrived.
     QApplication.processEvents()
+
+
+def show_demo() -> None:
+    """Return once the demo's pictures are on screen."""
+    _run_while_busy(*open_window([], demo=True).values())
+
+
+def compile_demo() -> None:
+    wait_for_compiler()
+    show_demo()
+
+
+def show_empty_napari() -> None:
+    napari.Viewer()
+    _run_while_busy()
 
 
 class _PaintClock(QObject):

@@ -20,6 +20,7 @@ from napari_interp._gui.qt.closing import when_destroyed, when_undocked
 from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text, text_label
 from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import Worker
+from napari_interp._kernels.choosing import load_behind
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Settings
@@ -44,6 +45,7 @@ class Dock(Column):
         super().__init__()
         self.viewer = napari_viewer
         look_after_canvas(napari_viewer)
+        load_behind()
         self.margins = (4, 2, 4, 4)
         self.body, self.message = Column(), text_label()
         self.follow_up = Column(visible=False)

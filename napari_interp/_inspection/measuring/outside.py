@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from napari_interp._inspection.measuring.regridding import TIE
 from napari_interp._inspection.measuring.runs import in_memory_order, runs_of, walk_mask
@@ -73,6 +72,9 @@ def outside_warp(plan: Plan, positions: Positions) -> IsOutside | None:
     nodes, pulled, slopes = _lattice(positions, 2 if is_matrix else _NODES)
     if not len(nodes):
         return None
+    # Importing it takes 0.3 s, and most steps never come here.
+    from scipy.spatial import KDTree
+
     tree, inverses = KDTree(pulled), np.linalg.pinv(slopes)
     # Inside, a warp can fold, and its slope there would throw a position anywhere.
     is_on_face = ((nodes == 0) | (nodes == np.array(shape) - 1)).any(axis=1)

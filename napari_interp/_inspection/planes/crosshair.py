@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from napari_interp._inspection.planes.plane import Plane, facing
 from napari_interp._kernels.arrays import Array
@@ -81,6 +80,9 @@ class Crosshair:
 
     def turn(self, name: str, radians: float) -> None:
         """Turn the other two planes about this one's normal, clockwise as it is seen."""
+        # Importing it takes 0.3 s, which the window's start should not wait for.
+        from scipy.spatial.transform import Rotation
+
         rotation = Rotation.from_rotvec(radians * self.planes[name].normal).as_matrix()
         for other, plane in self.planes.items():
             if other != name:
