@@ -42,6 +42,8 @@ class Option:
     """Whether its Volume must be labels."""
     image_only: bool = False
     """Whether a mask that is carried along goes without it."""
+    needs_fourth_axis: bool = False
+    """Whether it works on the axis before the last three. A form hides it where the source has none."""
     suits: Callable[[Any, str, DType], bool] = lambda value, kind, dtype: True
     """Whether a value can work on a volume of this kind and dtype. A form offers no others."""
     start: Any = None
@@ -157,6 +159,7 @@ RESIZING = {
         "The axis before the last three holds class scores. Give the number of the best class, as labels.",
         bool,
         label="class scores to labels (argmax)",
+        needs_fourth_axis=True,
         image_only=True,
         suits=lambda ticked, kind, dtype: kind == "image" or not ticked,
     ),

@@ -40,9 +40,7 @@ def use_a_separable_kernel(form):
     [("Warp", "image"), ("Warp", "labels"), ("Resize", "image"), ("Resize", "labels"), ("Filter", "image")],
 )
 def test_no_choice_that_an_operation_offers_fails(gui, name, kind):
-    # Two channels let the image pass for class scores.
-    data = np.stack([scan().data] * 2) if name == "Resize" else scan().data
-    gui.add(ni.Volume(data.astype("int16"), scan().affine, kind))
+    gui.add(ni.Volume(scan().data.astype("int16"), scan().affine, kind))
     widget, tried = gui[name], 0
     widget.live.value = False
     use_a_separable_kernel(widget.form)

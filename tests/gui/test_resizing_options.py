@@ -60,6 +60,22 @@ def test_the_probe_adds_up_a_spline(gui, name, settings):
     assert "the 64 heaviest are listed" in probe.sum.value
 
 
+def test_the_probe_stays_on_the_image_when_a_mask_is_carried_along(gui):
+    source, _, probe = gui.add(scan()), gui.add(organs(), "organs"), gui["Probe"]
+    gui["Resize"].source.value = source
+    gui.set("Resize", interpolation="spline")
+    assert gui.names[-1] == "organs resized (preview)"
+    assert probe.result.value.name == "scan resized (preview)"
+
+
+def test_argmax_is_off_for_a_source_without_classes(gui):
+    image, _ = gui.add(scan()), gui.add(ni.Volume(noise((4, 6, 10, 12)), scan().affine), "scores")
+    gui.set("Resize", argmax=True)
+    assert gui["Resize"].form.settings()["argmax"]
+    gui["Resize"].source.value = image
+    assert gui.apply("Resize").data.shape == (12, 20, 24)
+
+
 def test_scores_become_a_labels_layer_that_the_probe_explains(gui):
     from napari.layers import Labels
 

@@ -37,7 +37,7 @@ class Form(Column):
         self._of_modes = {name for _, mode in self._modes.values() for name in mode.options}
         self._offered: Mapping[str, tuple[str, ...]] = {}
         self._source_type: tuple[str, DType] = ("image", np.dtype(np.float32))
-        self._length_unit = 1.0
+        self._has_fourth_axis, self._length_unit = False, 1.0
         self.controls = {name: self._control(viewer, name) for name in self.declared}
         self.layer_choices = [self.controls[name] for name in self.declared if options[name].kind is Volume]
         self._rows = {name: self._row(name) for name in self.declared}
@@ -100,6 +100,8 @@ class Form(Column):
     def _is_on(self, name: str) -> bool:
         if self._offered.get(name) == () or name not in self.operation.options:
             return False
+        if self.declared[name].needs_fourth_axis and not self._has_fourth_axis:
+            return False
         if self.declared[name].kind is bool and not self._suits(name, True):
             return False
         return name in self._mode.options or name not in self._of_modes
@@ -145,6 +147,7 @@ class Form(Column):
         """Offer only what can work on this layer, and start from its grid where a control is not in use."""
         geometry = layer_geometry(layer)
         self._source_type = kind_of(layer), np.dtype(data_of(layer).dtype)
+        self._has_fourth_axis = layer.ndim > 3
         for name, option in self.declared.items():
             control = self.controls[name]
             if hasattr(control, "name_axes") and not option.sliders:

@@ -15,6 +15,7 @@ from napari_interp._inspection.summary import value_range
 _TAP, _SAMPLE, _TEXT, _PAPER = QColor("#4fc3f7"), QColor("#ff5252"), QColor("#d0d4da"), QColor("#15171c")
 _PADDING = QColor(232, 163, 61, 70)
 _ALIGNED = {False: QColor("#81c784"), True: QColor("#ce93d8")}
+_MANY_TAPS, _FAINT_SHARE = 64, 0.01
 
 
 def _painter(widget: QWidget) -> QPainter:
@@ -122,7 +123,9 @@ class Inset(QWidget):
         pixels = np.ascontiguousarray(np.where(patch.padding[..., None], tint, grey), np.uint8)
         image = QImage(pixels.tobytes(), columns, rows, 3 * columns, QImage.Format.Format_RGB888).copy()
         painter.drawImage(QRectF(left, 16, cell * columns, cell * rows), image)
-        for (row, column), weight in zip(patch.taps, patch.weights):
+        # Most of a spline's hundreds of taps weigh next to nothing, and their dots would hide the voxels.
+        shown = patch.weights > (_FAINT_SHARE if len(patch.weights) > _MANY_TAPS else 0)
+        for (row, column), weight in zip(patch.taps[shown], patch.weights[shown]):
             radius = 1 + 0.3 * cell * weight**0.5
             _dot(painter, left + (column + 0.5) * cell, 16 + (row + 0.5) * cell, radius, _TAP)
         _dot(painter, left + (patch.sample[1] + 0.5) * cell, 16 + (patch.sample[0] + 0.5) * cell, 3, _SAMPLE)

@@ -129,8 +129,16 @@ class Probe(Dock):
 
     def layers_changed(self, event: Any = None) -> None:
         super().layers_changed(event)
-        if event is not None and event.type == "inserted":
+        if event is not None and event.type == "inserted" and not self._is_carried(event.value):
             self.layer_selected(event.value)
+
+    def _is_carried(self, layer: Any) -> bool:
+        """Whether it is a mask that went along with the chosen result, which stays the one to explain."""
+        plan, chosen = origins.plan_of(layer), origins.plan_of(self.result.value)
+        if plan is None or chosen is None:
+            return False
+        is_mask_of_image = (plan.source.kind, chosen.source.kind) == ("labels", "image")
+        return is_mask_of_image and plan.geometry.same_as(chosen.geometry)
 
     def layer_removed(self, layer: Any) -> None:
         if layer is self._marks:
