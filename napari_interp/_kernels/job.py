@@ -40,7 +40,7 @@ WORKING_BYTES = 240e6
 """The most scratch that the threads of one job should hold together."""
 _FEWEST_VOXELS = 2**16
 """A smaller box costs more in Python than it saves by running on another thread."""
-_CONVERTED_VOXELS = 2**21
+_CONVERTED_BYTES = 2**23
 """A box that must be converted to the result's type is no larger, so that it is still in the cache then."""
 _PIECES = 8
 """A small result is cut into this many boxes, so that every thread gets some."""
@@ -61,6 +61,8 @@ class Job:
     """Voxels of the source with these values count as the operator's fill, or in a field as NaN."""
     on_clip: Callable[[], object] | None = None
     """Called, on any thread, for each box with a value that the result's integer type cannot hold."""
+    on_box: Callable[[Array], object] | None = None
+    """Called, on any thread, with each box of the result while that is still in the cache."""
 
     @property
     def leading(self) -> Shape:
@@ -141,7 +143,9 @@ class Job:
     def _box_voxels(self, voxels: int) -> int:
         # Independent of the thread count, so that results are too.
         most = min(self.operator.traits.box_voxels, max(divide_up(voxels, _PIECES), _FEWEST_VOXELS))
-        return most if self._writes_directly or self.operator.traits.blas else min(most, _CONVERTED_VOXELS)
+        if self._writes_directly or self.operator.traits.blas:
+            return most
+        return min(most, _CONVERTED_BYTES // self.operator.traits.dtype.itemsize)
 
     @property
     def _writes_directly(self) -> bool:
@@ -186,6 +190,8 @@ class Job:
                 self.operator.write(block, origin, part, values)
             if not direct and load(self.operator.backend).store(values, target) and self.on_clip:
                 self.on_clip()
+            if self.on_box:
+                self.on_box(target)
 
 
 def run_jobs(
@@ -243,7 +249,7 @@ def _run_in_stages(job: Job, out: Array, region: Box | None, progress: Progress 
 
         before = Job(first, job.source[item], first.traits.dtype, job.origin, job.padding)
         between = before.compute(needed, partial(report, 0, 0.25), threads=threads)
-        after = Job(second, between, job.dtype, box_start(needed), on_clip=job.on_clip)
+        after = Job(second, between, job.dtype, box_start(needed), on_clip=job.on_clip, on_box=job.on_box)
         run_jobs(
             [(after, view_of(out[item], relative(box, region)))], box, partial(report, 0.25, 0.75), threads
         )

@@ -92,13 +92,14 @@ class Plan:
 
     def run(self, progress: Progress | None = None) -> Volume:
         """The result in memory."""
-        clipped = threading.Event()
-        job = replace(self.job, on_clip=clipped.set if self.on_loss else None)
+        clipped, rounded, limit = threading.Event(), set[str](), self._exact_limit
+        check = partial(_checked_for_rounding, limit=limit, tell=rounded.add) if limit else None
+        job = replace(self.job, on_clip=clipped.set if self.on_loss else None, on_box=check)
         data = job.compute(progress=progress)
         if clipped.is_set():
             _tell_of_clipping(self.dtype, self._tell)
-        if limit := self._exact_limit:
-            _checked_for_rounding(data, limit, self._tell)
+        for message in rounded:
+            self._tell(message)
         return self._volume(data)
 
     def lazy(self) -> Volume:
@@ -149,7 +150,9 @@ def _tell_of_clipping(dtype: DType, tell: Callable[[str], object]) -> None:
 
 def _checked_for_rounding(result: Array, limit: int, tell: Callable[[str], object]) -> Array:
     """Return the result. Looking at it, and not at the source, spares a lazy source a second pass."""
-    if np.fmax.reduce(result, axis=None) >= limit or np.fmin.reduce(result, axis=None) <= -limit:
+    # Only floats can hold a NaN to pass over, and the plain functions are faster.
+    highest, lowest = (np.maximum, np.minimum) if result.dtype.kind in "iu" else (np.fmax, np.fmin)
+    if highest.reduce(result, axis=None) >= limit or lowest.reduce(result, axis=None) <= -limit:
         remedy = "ask for dtype float64, or " if limit < 2**53 else ""
         tell(
             f"Whole numbers beyond {limit} were rounded in floating point. To keep them, {remedy}"

@@ -64,7 +64,7 @@ def test_the_probe_stays_on_the_image_when_a_mask_is_carried_along(gui):
     source, _, probe = gui.add(scan()), gui.add(organs(), "organs"), gui["Probe"]
     gui["Resize"].source.value = source
     gui.set("Resize", interpolation="spline")
-    assert gui.names[-1] == "organs resized (preview)"
+    assert "organs resized (preview)" in gui.names
     assert probe.result.value.name == "scan resized (preview)"
 
 

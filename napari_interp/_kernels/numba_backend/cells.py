@@ -17,7 +17,7 @@ from napari_interp._kernels.numba_backend.compiling import (
 )
 from napari_interp._kernels.numba_backend.vectors import value_at
 from napari_interp._kernels.numba_backend.votes import heaviest_corner
-from napari_interp._kernels.taps import Taps
+from napari_interp._kernels.taps import TIED_WEIGHT, Taps
 
 Cells = tuple[Array, Array, Array]
 """Along one axis: each cell's first output and then the end, each output's two voxels, and their weights."""
@@ -101,8 +101,31 @@ def _weigh(z: int, y: int, x: int, depth: Cells, height: Cells, width: Cells, we
         weights[corner] = depth[2][z, corner >> 2] * height[2][y, corner >> 1 & 1] * width[2][x, corner & 1]
 
 
+@inlined
+def _only_rival(labels: Array) -> int:
+    """A corner whose label is not the first corner's, or 0 if there are several such labels."""
+    rival = 0
+    for corner in range(1, 8):
+        if labels[corner] != labels[0]:
+            if rival and labels[corner] != labels[rival]:
+                return 0
+            rival = corner
+    return rival
+
+
+@inlined
+def _share_of_first(labels: Array, side: int, z: int, y: int, depth: Cells, height: Cells) -> float:
+    """The weight of the first corner's label among the four corners on one side along W."""
+    share = 0.0
+    for corner in range(4):
+        weight = depth[2][z, corner >> 1] * height[2][y, corner & 1]
+        share += weight if labels[2 * corner + side] == labels[0] else 0.0
+    return share
+
+
 @kernel
 def _vote(block: Strided, mixed: Array, depth: Cells, height: Cells, width: Cells, result: Strided) -> None:
+    """`result` holds the first corner's label. Most cells have one other, so that label's share decides."""
     source, first, steps = block
     out, out_first, out_steps = result
     labels, weights = np.empty(8, out.dtype), np.empty(8)
@@ -111,12 +134,19 @@ def _vote(block: Strided, mixed: Array, depth: Cells, height: Cells, width: Cell
         for corner in range(8):
             i, j, k = _corner(cell, depth, height, width, corner)
             labels[corner] = source[unsigned(first + i * steps[0] + j * steps[1] + k * steps[2])]
+        rival = _only_rival(labels)
         for z in range(depth[0][cell[0]], depth[0][cell[0] + 1]):
             for y in range(height[0][cell[1]], height[0][cell[1] + 1]):
+                left = _share_of_first(labels, 0, z, y, depth, height)
+                right = _share_of_first(labels, 1, z, y, depth, height)
                 for x in range(width[0][cell[2]], width[0][cell[2] + 1]):
-                    _weigh(z, y, x, depth, height, width, weights)
-                    at = out_first + z * out_steps[0] + y * out_steps[1] + x
-                    out[unsigned(at)] = heaviest_corner(labels, weights)
+                    share = left * width[2][x, 0] + right * width[2][x, 1]
+                    at = unsigned(out_first + z * out_steps[0] + y * out_steps[1] + x)
+                    if rival and abs(share - 0.5) > TIED_WEIGHT:
+                        out[at] = labels[0 if share > 0.5 else rival]
+                    elif share <= 0.5 + TIED_WEIGHT:
+                        _weigh(z, y, x, depth, height, width, weights)
+                        out[at] = heaviest_corner(labels, weights)
 
 
 @inlined

@@ -128,7 +128,8 @@ def vote_box(
         numpy_backend.vote_box(block, origin, input_shape, positions, box, sampling, fill, out)
         return
     out, where = _laid_out(block, origin, input_shape, positions, box, sampling.edge, out)
-    vote_at_points(readable(block), flat_view(out), out.shape, out.dtype.type(fill), *where)
+    source = readable(block)
+    vote_at_points(source, as_bits(source[0]), flat_view(out), out.shape, out.dtype.type(fill), *where)
 
 
 @kernel

@@ -35,18 +35,19 @@ def heaviest_corner(labels: Array, weights: Array) -> int:
 
 
 @inlined
-def _is_plain(source: Array, at: int, steps: Shape, fill: int) -> bool:
+def _is_plain(bits: Array, at: int, steps: Shape) -> bool:
     """Whether the eight voxels from this one on hold one label."""
-    label, agrees = label_at(source, at, fill), True
+    label, agrees = bits[unsigned(at)], True
     for corner in range(1, 8):
         offset = (corner >> 2) * steps[1] + (corner >> 1 & 1) * steps[2] + (corner & 1) * steps[3]
-        agrees &= label_at(source, at + offset, fill) == label
+        agrees &= bits[unsigned(at + offset)] == label
     return agrees
 
 
 @kernel
 def vote_at_points(
     block: Strided,
+    bits: Array,
     result: Strided,
     shape: Shape,
     fill: int,
@@ -57,6 +58,7 @@ def vote_at_points(
     origin: Shape,
     size: Shape,
 ) -> None:
+    """`bits` is the block's values as unsigned integers, which need no converting to be compared."""
     source, first, steps = block
     out, out_first, out_steps = result
     row, voxels, t = np.empty(shape[3]), np.empty((3, shape[3]), np.int32), np.empty((3, shape[3]))
@@ -70,7 +72,7 @@ def vote_at_points(
                 i, j, k = voxels[0, x], voxels[1, x], voxels[2, x]
                 base = first + item * steps[0] + i * steps[1] + j * steps[2] + k * steps[3]
                 is_inside = (0 <= i < size[0] - 1) & (0 <= j < size[1] - 1) & (0 <= k < size[2] - 1)
-                if is_inside and _is_plain(source, base, steps, fill):
+                if is_inside and _is_plain(bits, base, steps):
                     out[unsigned(at + x)] = label_at(source, base, fill)
                     continue
                 if not (-1 <= i < size[0] and -1 <= j < size[1] and -1 <= k < size[2]):
