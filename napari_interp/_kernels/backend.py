@@ -4,7 +4,7 @@
 |---|---|
 | `blend_axis`, `pick`, `correlate` | The loops of resizes and filters, each of which fills a box |
 | `sample_box`, `vote_box`, `blend_taps`, `lerp_axis` | The loops of warps and of their fields |
-| `store` | The loop that rounds a box into the result's type |
+| `store`, `rounds_samples` | The loop that rounds a box into the result's type; whether a warp needs none |
 | `vote_in_cells`, `best_in_cells` | The loops that choose a label. NumPy has no `best_in_cells` |
 | `one_pass_resize` | A loop that applies three weight tables at once, if it has one for them |
 | `SEPARABLE_METHOD`, `convolution_method` | Its fastest form, which is what method="auto" means |

@@ -79,8 +79,17 @@ class Points:
             tuning.scratch,
             copies=False,
             saved_ns=saved if self.backend == "auto" else 0,
+            keeps_integers=self._keeps_integers,
             needs_is_cheap=isinstance(self.positions, AffinePositions),
         )
+
+    @property
+    def _keeps_integers(self) -> bool:
+        """An average of voxels and the fill fits their type, if the fill does."""
+        if self.votes or self.source.kind not in "iu" or self._written_dtype != np.float32:
+            return False
+        fill_fits = np.iinfo(self.source).min <= self.fill <= np.iinfo(self.source).max
+        return fill_fits and load(self.backend).rounds_samples(self.source, self.input_shape, self.sampling)
 
     def needs(self, box: Box) -> Box:
         if self._spline_stages:

@@ -1,5 +1,7 @@
 """Every type is read where it lies, and gives what its values give in float64."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -52,3 +54,16 @@ def test_a_vote_is_the_same_in_any_type_and_keeps_large_ids(dtype, first, backen
         calls(ni.Volume(ids[small], tilted(1), "labels"), backend=backend, **options), expected
     ):
         same(ours, ids[plain])
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("fill", [0, 0.5, -7e4, 7e4, np.nan])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16, np.uint16])
+def test_short_integers_are_the_float_result_rounded_and_clipped(dtype, fill, backend):
+    limits = np.iinfo(dtype)
+    data = np.random.default_rng(0).choice([limits.min, 1, limits.max // 3, limits.max], (9, 12, 40))
+    volume = ni.Volume(data.astype(dtype), tilted(1))
+    turn, options = ni.make_transform(volume, rotate=(3, -5, 8)), {"fill": fill, "backend": backend}
+    for call in partial(ni.warp, volume, turn), partial(ni.resize, volume, scale=1.7):
+        expected = np.clip(np.rint(np.nan_to_num(call(**options).data)), limits.min, limits.max)
+        same(call(dtype=dtype, **options).data, expected.astype(dtype))

@@ -12,6 +12,7 @@ from napari_interp._kernels.numba_backend.linear_resize import gather_tuning as 
 from napari_interp._kernels.numba_backend.linear_resize import one_pass_resize as one_pass_resize
 from napari_interp._kernels.numba_backend.picking import pick as pick
 from napari_interp._kernels.numba_backend.points import blend_taps as blend_taps
+from napari_interp._kernels.numba_backend.points import rounds_samples as rounds_samples
 from napari_interp._kernels.numba_backend.points import sample_box as sample_box
 from napari_interp._kernels.numba_backend.points import sampling_tuning as sampling_tuning
 from napari_interp._kernels.numba_backend.points import vote_box as vote_box

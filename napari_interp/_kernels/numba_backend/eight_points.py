@@ -94,6 +94,8 @@ class _Block:
         """Store the values, and say whether all are finite."""
         values = self._lerp(self._in_plane(corners[0]), self._in_plane(corners[1]), 0)
         self.emit.store(values, _OUT, self.builder.add(self.at, self.i))
+        if isinstance(self.emit.kinds[_SOURCE].dtype, types.Integer):
+            return cgutils.true_bit
         return self.emit.all(
             self.builder.fcmp_ordered("==", self.builder.fsub(values, values), values.type(None))
         )

@@ -37,6 +37,12 @@ def _handles(source: DType, sampling: Sampling, votes: bool) -> bool:
     return sampling.rounding in _ROUNDINGS if sampling.kernel == "nearest" else is_readable(source)
 
 
+def rounds_samples(source: DType, input_shape: Shape, sampling: Sampling) -> bool:
+    """Whether `sample_box` can round its values into an `out` of short integers."""
+    is_handled = _handles(source, sampling, False) and max(input_shape) <= _LONGEST
+    return is_handled and sampling.kernel == "linear" and sampling.edge != "circular"
+
+
 def _reads_grid(positions: Positions) -> bool:
     if not isinstance(positions, GridPositions) or positions.in_float32 or positions.stepwise:
         return False
@@ -99,7 +105,7 @@ def sample_box(
     if copies:
         _copy_nearest(block, out, fill, sampling.rounding == "round_half_even", where)
     elif sampling.kernel == "linear" and sampling.edge != "circular":
-        _linear(readable(block), flat_view(out), out.shape, out.dtype.type(fill), *where)
+        _linear(readable(block), flat_view(out), out.shape, working_dtype(out.dtype).type(fill), *where)
     else:
         taps = sampling.polynomials, EDGES["mirror" if sampling.edge in _MIRRORED_TAPS else sampling.tap_edge]
         four_taps(readable(block), flat_view(out), out.shape, out.dtype.type(fill), *taps, *where)
@@ -149,7 +155,7 @@ def _linear(
     source, first, steps = block
     out, out_first, out_steps = result
     row, voxels = np.empty(shape[3]), np.empty((3, shape[3]), np.int32)
-    fractions = np.empty((3, shape[3]), out.dtype)
+    fractions = np.empty((3, shape[3]), type(fill))
     for z in range(shape[1]):
         for y in range(shape[2]):
             for axis in range(3):

@@ -5,7 +5,7 @@ import numpy as np
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.numba_backend.compiling import inlined, unsigned
 from napari_interp._kernels.numba_backend.eight_points import ALL_OUTSIDE, ONE_BY_ONE, eight_points
-from napari_interp._kernels.numba_backend.vectors import LANES, value_at
+from napari_interp._kernels.numba_backend.vectors import LANES, store_at, value_at
 
 
 @inlined
@@ -71,7 +71,7 @@ def gather_row(
             outcome = eight_points(out, at, source, voxels, t, first, width, layout)
         if outcome == ALL_OUTSIDE:
             for lane in range(LANES):
-                out[unsigned(at + first + lane)] = fill
+                store_at(out, at + first + lane, fill)
         elif outcome == ONE_BY_ONE:
             for i in range(first, min(first + LANES, width)):
-                out[unsigned(at + i)] = _one_point(source, base, steps, size, voxels, t, unsigned(i), fill)
+                store_at(out, at + i, _one_point(source, base, steps, size, voxels, t, unsigned(i), fill))

@@ -148,6 +148,19 @@ def _value_at(_: Any, array: Any, offset: Any, like: Any) -> Any:
 value_at = intrinsic(_value_at)
 
 
+def _store_at(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """As `Emitter.store`, for one value."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        emit = Emitter(context, builder, signature, args)
+        emit.store(emit.everywhere(args[2], 1), 0, args[1])
+
+    return types.void(array, types.intp, value), generate
+
+
+store_at = intrinsic(_store_at)
+
+
 def _prefetch(_: Any, array: Any, offset: Any) -> Any:
     return types.void(array, types.intp), lambda *code: Emitter(*code).prefetch(0, code[-1][1])
 

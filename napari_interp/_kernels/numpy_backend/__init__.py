@@ -10,6 +10,7 @@ from napari_interp._kernels.numpy_backend.cells import vote_in_cells as vote_in_
 from napari_interp._kernels.numpy_backend.correlate import convolution_method as convolution_method
 from napari_interp._kernels.numpy_backend.correlate import correlate as correlate
 from napari_interp._kernels.numpy_backend.points import blend_taps as blend_taps
+from napari_interp._kernels.numpy_backend.points import rounds_samples as rounds_samples
 from napari_interp._kernels.numpy_backend.points import sample as sample
 from napari_interp._kernels.numpy_backend.points import sample_box as sample_box
 from napari_interp._kernels.numpy_backend.points import sampling_tuning as sampling_tuning

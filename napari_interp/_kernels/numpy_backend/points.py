@@ -16,6 +16,10 @@ def sampling_tuning(positions: Positions, source: DType, sampling: Sampling, vot
     return Tuning(2**16, 200) if is_quick else Tuning(2**15, 600)
 
 
+def rounds_samples(source: DType, input_shape: Shape, sampling: Sampling) -> bool:
+    return False
+
+
 def blend_taps(block: Array, per_axis: Taps, fill: float, dtype: DType) -> Array:
     """The weighted sum at each point, as (batch, points)."""
     total = np.zeros((len(block), len(per_axis[0][0])))
