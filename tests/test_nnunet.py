@@ -2,8 +2,10 @@
 
 import warnings
 
+import nibabel as nib
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import napari_interp as ni
 from tests.kernels.inputs import noise, same
@@ -28,7 +30,7 @@ def nnunet():
 @pytest.fixture(scope="module")
 def manual():
     (code,) = (text for text in examples(ROOT / "docs/scipy-and-nnunet.md") if "def thick_axis" in text)
-    scope = {"np": np}
+    scope = {}
     exec(code.partition("\nct, spacing")[0], scope)
     return scope
 
@@ -79,3 +81,10 @@ def test_a_slice_halfway_between_two_is_the_stated_difference(nnunet, manual):
     found = manual["resample_image"](volume(data, old), new).data
     assert np.flatnonzero(found != expected).tolist() == [24]
     assert found[0, 24, 0, 0] == 1
+
+
+def test_a_tilted_scan_with_a_ratio_of_exactly_three_has_no_thick_axis(manual, tmp_path):
+    for seed in range(10):
+        turn = Rotation.random(rng=seed).as_matrix() @ np.diag([1, 1, 3])
+        nib.save(nib.Nifti1Image(noise(4, 5, 6), nib.affines.from_matvec(turn)), tmp_path / "a.nii")
+        assert manual["thick_axis"](manual["spacing_of"](ni.read(tmp_path / "a.nii")), (1, 1, 1)) is None

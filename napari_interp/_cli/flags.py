@@ -57,8 +57,10 @@ def with_names_joined(words: Sequence[str]) -> list[str]:
     """
     joined = list(words)
     for place in reversed(range(len(joined))):
-        names = list(takewhile(get_args(Interpolation).__contains__, joined[place + 1 :]))
-        if joined[place] == "--interpolation" and len(names) > 1:
+        names = list(takewhile(get_args(Interpolation).__contains__, joined[place + 1 : place + 4]))
+        # Two names are a mistake, which the step will name, unless the second is the input.
+        is_list = len(names) == 3 or (len(names) == 2 and not Path(names[1]).exists())
+        if joined[place] == "--interpolation" and is_list:
             joined[place + 1 : place + 1 + len(names)] = [",".join(names)]
     return joined
 

@@ -14,9 +14,10 @@ def one_of(name: str, value: object, choices: Collection[str]) -> None:
         raise ValueError(f"{name} is {value!r}; choose one of {', '.join(choices)}")
 
 
-def one_or_three(name: str, value: object, choices: Collection[str]) -> tuple[str, ...]:
+def one_or_three(name: str, value: Any, choices: Collection[str]) -> tuple[str, ...]:
     """A choice for each axis, from one or from three."""
-    chosen = tuple(value) if isinstance(value, list | tuple) else (value,) * 3
+    given = value.tolist() if isinstance(value, np.ndarray) else value
+    chosen = tuple(given) if isinstance(given, list | tuple) else (given,) * 3
     if len(chosen) != 3:
         raise ValueError(f"{name} is {value!r}; give one name, or one for each of three axes")
     for choice in chosen:

@@ -10,6 +10,7 @@ from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape, b
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.explanation import Explanation, Fetch
 from napari_interp._kernels.operator import Operator, Traits, as_part_of, within
+from napari_interp._kernels.positions import Positions
 from napari_interp._kernels.separable import ByTables, Separable, Tables
 from napari_interp._kernels.taps import Taps, heaviest_label
 
@@ -77,6 +78,8 @@ class BestClass:
     classes: int
     fill: float = 0.0
     backend: str = "auto"
+    bounded: tuple[Positions, Shape] | None = None
+    """The sampler's positions and its input's shape, if every output past the input's faces is class 0."""
 
     @cached_property
     def _sampler(self) -> Operator:
@@ -132,6 +135,9 @@ class BestClass:
                 self._by_cells(scores, origin, box, labels)
             else:
                 self._class_by_class(scores, origin, box, labels)
+        if self.bounded and self.pads(box):
+            positions, lengths = self.bounded[0].at(box), np.reshape(self.bounded[1], (3, 1, 1, 1))
+            out[:, ((positions < -0.5) | (positions > lengths - 0.5)).any(axis=0)] = 0
 
     def _by_cells(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:
         """The fill adds the same to every class, so it matters only where there is nothing else."""

@@ -62,6 +62,11 @@ class ByTables:
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
         return summed([table.taps(at) for table, at in zip(self.tables, voxel)], fetch, self.fill)
 
+    def put_where_nothing_is_read(self, value: float, box: Box, out: Array) -> None:
+        for axis, (table, part) in enumerate(zip(self.tables, box)):
+            if (empty := table.count[part] == 0).any():
+                out[(..., empty) + (slice(None),) * (2 - axis)] = value
+
 
 @dataclass(frozen=True, eq=False)
 class Separable(ByTables):
@@ -154,6 +159,8 @@ class Separable(ByTables):
             self._apply(self.order, block, out, origin, box)
         if self.fill != 0 and self.pads(box):
             self._add_fill(box, out)
+            # The weights add up to 1 only to within rounding, and the background must be the fill itself.
+            self.put_where_nothing_is_read(self.fill, box, out)
 
     def _all_but_last(self, block: Array, out: Array, origin: Shape, box: Box) -> Array:
         """Every pass but the last, in slabs across the last one's axis, so that no copy is large."""
@@ -247,9 +254,7 @@ class Picking(ByTables):
         needed = self.needs(box)
         voxels = [table.index[part, 0] - run.start for table, part, run in zip(self.tables, box, needed)]
         load(self.backend).pick(within(block, origin, needed), voxels, self._order, out)
-        for axis, (table, part) in enumerate(zip(self.tables, box)):
-            if (empty := table.count[part] == 0).any():
-                out[(slice(None),) * (axis + 1) + (empty,)] = self.fill
+        self.put_where_nothing_is_read(self.fill, box, out)
 
 
 def _is_too_sparse_for_blocks(table: AxisWeights) -> bool:

@@ -152,11 +152,12 @@ RESIZING = {
     **SAMPLING,
     "interpolation": replace(
         SAMPLING["interpolation"],
-        help=f"{SAMPLING['interpolation'].help} Three names are for the three axes.",
+        help=f"{SAMPLING['interpolation'].help} Three names are for the input's three axes.",
         per_axis=True,
     ),
     "argmax": Option(
-        "The axis before the last three holds class scores. Give the number of the best class, as labels.",
+        "Turn class scores into labels: the number of the best class. The classes are a file's fourth "
+        "dimension, which is last in nibabel and first here.",
         bool,
         label="class scores to labels (argmax)",
         needs_fourth_axis=True,

@@ -117,7 +117,11 @@ class Step:
         options = self.operation.options
         settings = {name: value for name, value in self.settings.items() if not options[name].image_only}
         if "interpolation" in options:
+            names = settings.get("interpolation")
             settings["interpolation"] = interpolation
+            if isinstance(names, list | tuple) and interpolation == "vote":
+                # Slices that the image keeps apart stay apart in its mask.
+                settings["interpolation"] = tuple(name if name == "nearest" else "vote" for name in names)
         return Step(self.operation, mask, settings)
 
 

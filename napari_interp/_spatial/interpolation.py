@@ -91,7 +91,8 @@ class Interpolator:
         kind, allowed = self.volume.kind, INTERPOLATIONS[self.volume.kind]
         for name in names:
             if name not in ("auto", *allowed):
-                remedy = "read a mask as labels, or " if name in INTERPOLATIONS["labels"] else ""
+                may_be_mask = name in INTERPOLATIONS["labels"] and not self.argmax
+                remedy = "read a mask as labels, or " if may_be_mask else ""
                 raise ValueError(
                     f"interpolation {name!r} does not suit kind {kind!r}; "
                     f"{remedy}choose {' or '.join(allowed)}"
@@ -139,7 +140,7 @@ class Interpolator:
         if others:
             raise ValueError(
                 f"interpolation is {self.interpolation!r}, but one name for each axis needs output axes "
-                "parallel to the input's; give one name"
+                "parallel to the input's; give one name to a warp, or to straighten a scan"
             )
         if name == "area":
             raise ValueError(
@@ -153,8 +154,7 @@ class Interpolator:
         operator = Points(
             positions, shape, source, self._computed_dtype, sampling, self.backend, 0, name == "vote"
         )
-        # A position that is NaN gets the fill under every padding mode, and only a matrix never gives one.
-        return self._plan(operator, target, may_be_nan=not isinstance(positions, AffinePositions))
+        return self._plan(operator, positions, target)
 
     def along_axes(self, maps: list[AxisMap], target: Geometry) -> Plan:
         """The plan for a grid whose axes are parallel to the volume's."""
@@ -167,11 +167,13 @@ class Interpolator:
             for name, axis, length in zip(self._names, maps, self.volume.shape[-3:])
         )
         dtype = self._computed_dtype
+        operator: Operator
         if "vote" in self._names:
-            return self._plan(Voting(tables, dtype, self.backend), target)
-        operator = separable(tables, dtype, method=self.method, backend=self.backend, picks=self._copies)
-        plan = self._plan(operator, target)
-        return replace(plan, hints=plan.hints + self._aliasing_hints(target))
+            operator = Voting(tables, dtype, self.backend)
+        else:
+            operator = separable(tables, dtype, method=self.method, backend=self.backend, picks=self._copies)
+        plan = self._plan(operator, axis_positions(maps), target)
+        return replace(plan, hints=plan.hints + self._aliasing_hints(target) + self._order_hints())
 
     def _stretch(self, name: str, axis: AxisMap) -> float:
         """How many times the kernel is widened along this axis."""
@@ -180,19 +182,36 @@ class Interpolator:
             return step
         return max(step, 1.0) if self.antialias and name != "nearest" else 1.0
 
-    def _plan(self, operator: Operator, target: Geometry, may_be_nan: bool = False) -> Plan:
-        uses_fill = may_be_nan or self.padding_mode in FILLING_EDGES
+    def _plan(self, operator: Operator, positions: Positions, target: Geometry) -> Plan:
+        # A position that is NaN gets the fill under every padding mode, and only a matrix never gives one.
+        uses_fill = not isinstance(positions, AffinePositions) or self.padding_mode in FILLING_EDGES
         blends = self.volume.kind == "image" and not self._copies
         if self.argmax:
-            best = BestClass(operator, checked_classes(self.volume), backend=self.backend)
+            # Past the faces only these kernels' negative lobes are left, and they would pick the worst class.
+            rings = self.padding_mode == "zeros" and not {"cubic", "spline"}.isdisjoint(self._names)
+            bounded = (positions, self.volume.shape[-3:]) if rings else None
+            best = BestClass(operator, checked_classes(self.volume), backend=self.backend, bounded=bounded)
             plan = labels_plan(self.volume, best, target, self.dtype, self.fill)
             return replace(plan, align_corners=bool(self.align_corners))
         plan = make_plan(
             self.volume, operator, target, self.dtype, self.fill, uses_fill=uses_fill, blends=blends
         )
-        if blends and self.interpolation == "auto" and self.volume.description.labels:
+        if blends and set(names_per_axis(self.interpolation)) == {"auto"} and self.volume.description.labels:
             plan = replace(plan, hints=(), alerts=(_BLENDED_MASK,))
         return replace(plan, align_corners=bool(self.align_corners))
+
+    def _order_hints(self) -> tuple[str, ...]:
+        """Nearest along one axis is for thick slices, and files differ in which axis those lie along."""
+        spacing = geometry_of(self.volume).spacing
+        if self._names.count("nearest") != 1:
+            return ()
+        copied, thickest = spacing[self._names.index("nearest")], spacing.max()
+        if thickest < 2 * copied:
+            return ()
+        return (
+            f"Nearest is along an axis of {copied:.3g} mm, while slices of {thickest:.3g} mm are blended. "
+            "The three names follow the input's axes, in the order of its spacing.",
+        )
 
     def _aliasing_hints(self, target: Geometry) -> tuple[str, ...]:
         source = geometry_of(self.volume)

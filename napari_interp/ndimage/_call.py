@@ -60,7 +60,9 @@ class Call:
     def delivered(self, result: Array) -> Array:
         """An array that was given is filled last, since it may be the input."""
         if self.output is None:
-            return result.reshape(self.shape)
+            # Unlike a reshaped view, it then owns its values, as SciPy's result does.
+            result.resize(self.shape, refcheck=False)
+            return result
         self.output[...] = result.reshape(self.shape)
         return self.output
 
@@ -69,14 +71,19 @@ def _is_real(dtype: DType) -> bool:
     return dtype.kind in "biu" or dtype.char in "fd"
 
 
+def check_ordinary(values: Array) -> None:
+    """NaN, infinities and vast numbers are left to SciPy, as are other types."""
+    if not (_is_real(values.dtype) and values.size and -_LARGEST < values.min() <= values.max() < _LARGEST):
+        raise ForSciPy
+
+
 def real_numbers(given: Any, count: int | None = None) -> Array:
     """Finite numbers as float64. With a `count`, one number stands for that many."""
     try:
         values = np.asarray(given)
     except (TypeError, ValueError):
         raise ForSciPy from None
-    if not (_is_real(values.dtype) and (np.abs(values) < _LARGEST).all()):
-        raise ForSciPy
+    check_ordinary(values)
     if count is not None and values.shape not in ((), (count,)):
         raise ForSciPy
     return (values if count is None else np.broadcast_to(values, count)).astype(np.float64)

@@ -10,7 +10,7 @@ from scipy.ndimage import map_coordinates as scipy_map_coordinates
 from scipy.ndimage import zoom as scipy_zoom
 
 from napari_interp._kernels.arrays import Array, Shape
-from napari_interp.ndimage._call import ForSciPy, checked_call, real_numbers
+from napari_interp.ndimage._call import ForSciPy, check_ordinary, checked_call, real_numbers
 from napari_interp.ndimage._sampling import along_lines, at_coordinates, through_matrix
 
 
@@ -184,8 +184,9 @@ def map_coordinates(
     source, indices = np.asarray(input), np.asarray(coordinates)
     try:
         call = checked_call(source, indices.shape[1:], output, order, mode, cval, prefilter)
-        if len(indices) != source.ndim or not (indices.dtype.kind in "iu" or indices.dtype.char in "fd"):
+        if len(indices) != source.ndim or indices.dtype.kind == "b":
             raise ForSciPy
+        check_ordinary(indices)
         return call.delivered(at_coordinates(call, indices))
     except ForSciPy:
         pass

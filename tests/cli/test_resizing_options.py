@@ -1,11 +1,14 @@
 """Splines, one interpolation for each axis, and class scores, on the command line."""
 
+import shutil
+
 import nibabel as nib
 import numpy as np
 import pytest
 from scipy.ndimage import zoom
 
-from tests.cli.running import AFFINE, CT, load
+import napari_interp as ni
+from tests.cli.running import AFFINE, CT, MASK, SAMPLES, load
 from tests.kernels.inputs import close, noise, same
 
 
@@ -36,3 +39,24 @@ def test_scores_become_a_mask(cli):
     same(found.data, zoomed(scores, (1, 2, 2, 2), order=1).argmax(axis=0).astype(np.uint8))
     assert not cli.err
     cli.refuses("resize ct.nii.gz o.nii --scale 2 --argmax", saying=["ct.nii.gz", "two or more classes"])
+
+
+def test_a_carried_vote_keeps_apart_the_slices_that_the_image_does(cli):
+    flags = "--size 9 13 11 --interpolation nearest spline spline --mask-interpolation vote"
+    cli(f"resize ct.nii.gz out.nii {flags} --mask mask.nii.gz out_mask.nii")
+    in_plane = ni.resize(ni.Volume(MASK, AFFINE, "labels"), size=(6, 13, 11), interpolation="vote")
+    same(load("out_mask.nii").data, ni.resize(in_plane, size=(9, 13, 11)).data)
+
+
+def test_nearest_along_a_thin_axis_warns(cli):
+    line = "--spacing 1 --input-spacing 1 1 5 --interpolation"
+    cli.result("resample", f"{line} nearest spline spline")
+    assert "slices of 5 mm are blended" in cli.err
+    cli.result("resample", f"{line} spline spline nearest")
+    assert "blended" not in cli.err
+
+
+def test_a_folder_may_have_the_name_of_an_interpolation(cli):
+    shutil.copytree(SAMPLES / "phantom_dicom", "linear")
+    cli("resize --size 4 --interpolation nearest linear out.nii")
+    assert load("out.nii").shape == (4, 4, 4)

@@ -151,3 +151,20 @@ def test_the_signatures_are_scipys(name):
     assert [(p.name, p.kind, p.default) for p in ours.values()] == [
         (p.name, p.kind, p.default) for p in theirs.values()
     ]
+
+
+@pytest.mark.parametrize("order", [0, 1, 3])
+@pytest.mark.parametrize("dtype", ["float64", "float32", "uint8"])
+def test_the_background_is_exactly_cval_and_the_result_owns_its_values(order, dtype):
+    ours, theirs = both(
+        "affine_transform", noise(9, 14, dtype=dtype), (0.9, 1.3), 2.7, order=order, cval=127.5
+    )
+    same(ours == theirs[-1, -1], theirs == theirs[-1, -1])
+    assert ours.flags.owndata
+
+
+@pytest.mark.parametrize("mode", ["constant", "grid-constant", "nearest"])
+@pytest.mark.parametrize("order", [1, 3])
+def test_a_coordinate_that_is_not_finite_gives_what_scipy_gives(order, mode):
+    for bad in np.nan, np.inf:
+        same(*both("map_coordinates", noise(4, 5), [[bad, 1.5], [1, 2]], order=order, mode=mode))

@@ -24,7 +24,7 @@ def test_it_is_scipy_one_axis_at_a_time(names, backend):
 
 
 def test_the_names_follow_the_volumes_axes_and_not_the_references():
-    names = ["nearest", "spline", "linear"]
+    names = np.array(["nearest", "spline", "linear"])
     expected = ni.resize(SCAN, size=SIZE, interpolation=names)
     for code in "RAS", "IPL", "ASL":
         reference = ni.reorient(expected, code)

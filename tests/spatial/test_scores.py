@@ -10,12 +10,18 @@ from scipy.ndimage import gaussian_filter
 import napari_interp as ni
 from napari_interp import functional
 from tests.kernels.inputs import BACKENDS, HALVES, LAYOUTS, laid_out, noise, same, spoilt, tilted
+from tests.references import index_of, world
 from tests.references import resize as slow_resize
 
 
 def smooth_scores(*shape, dtype=np.float32):
     """Classes win in patches, so that some cells have one winner and others several."""
     return (gaussian_filter(noise(*shape), 2, axes=(-3, -2, -1)) * 300).astype(dtype)
+
+
+def is_past_the_faces(scan, scores):
+    index = np.round(index_of(world(scan), scores), 9)
+    return ((index < -0.5) | (index > np.array(scores.shape[-3:]) - 0.5)).any(axis=-1)
 
 
 def assert_best(labels, sampled, slack=1e-4):
@@ -45,6 +51,8 @@ def test_onto_a_flipped_grid_that_overhangs(name, padding_mode, backend):
     options = {"interpolation": name, "padding_mode": padding_mode, "fill": 0, "backend": backend}
     labels = ni.resample_like(scores, scan, argmax=True, **options).data
     sampled = ni.resample_like(scores, scan, **options).data
+    if (name, padding_mode) == ("spline", "zeros"):
+        sampled[:, is_past_the_faces(scan, scores)] = 0
     assert_best(labels, sampled)
     assert not labels[(sampled == 0).all(axis=0)].any()
 
@@ -57,7 +65,19 @@ def test_onto_a_turned_or_reordered_grid(name, backend):
     for scan in straight, ni.reorient(ni.resize(ni.Volume(scores.data[0], scores.affine), scale=1.43), "ASL"):
         options = {"interpolation": name, "fill": 0, "backend": backend}
         labels = ni.resample_like(scores, scan, argmax=True, **options)
-        assert_best(labels.data, ni.resample_like(scores, scan, **options).data)
+        sampled = ni.resample_like(scores, scan, **options).data
+        if name in ("cubic", "spline"):
+            sampled[:, is_past_the_faces(scan, scores)] = 0
+        assert_best(labels.data, sampled)
+        assert not labels.data[(sampled == 0).all(axis=0)].any()
+
+
+@pytest.mark.parametrize("name", ["cubic", "spline"])
+def test_a_kernel_that_rings_invents_no_label_outside(name):
+    scores = ni.Volume(np.float32([0, 0, 1]).reshape(3, 1, 1, 1) * np.ones((4, 4, 4)), np.eye(4))
+    scan = ni.Volume(np.empty((4, 4, 40)), np.diag([1, 1, 0.5, 1]))
+    labels = ni.resample_like(scores, scan, argmax=True, interpolation=name).data
+    assert (labels == [2] * 8 + [0] * 32).all()
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
