@@ -45,6 +45,11 @@ def working_dtype(dtype: DType) -> DType:
     return np.dtype(np.float64 if native(dtype) == np.float64 else np.float32)
 
 
+def is_wide_integer(dtype: DType) -> bool:
+    """Whether it has values that float32 lacks."""
+    return dtype.kind in "iu" and dtype.itemsize >= 4
+
+
 def store(values: Array, out: Array) -> bool:
     """Copy into `out`, rounding and clipping where it holds integers, and say whether any value was clipped.
 

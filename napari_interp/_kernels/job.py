@@ -19,6 +19,7 @@ from napari_interp._kernels.arrays import (
     box_start,
     divide_up,
     is_aligned,
+    is_wide_integer,
     relative,
     view_of,
     whole,
@@ -150,8 +151,10 @@ class Job:
     @property
     def _writes_directly(self) -> bool:
         """Whether the operator can write the result's type."""
-        traits, is_short_integer = self.operator.traits, self.dtype.kind in "iu" and self.dtype.itemsize <= 2
-        rounds = traits.keeps_integers and is_short_integer and self.padding is None
+        traits = self.operator.traits
+        sums_in = np.float64 if is_wide_integer(self.dtype) else np.float32
+        is_held = self.dtype.kind in "iu" and self.dtype != np.uint64 and traits.dtype == sums_in
+        rounds = traits.keeps_integers and is_held and self.padding is None
         return self.dtype == traits.dtype or (rounds and self.dtype == self.source.dtype)
 
     def tasks(self, out: Array, region: Box) -> list[Callable[[], None]]:

@@ -20,6 +20,7 @@ from napari_interp._kernels.arrays import (
     Shape,
     check_real,
     is_clipped_in,
+    is_wide_integer,
     native,
     view_of,
     working_dtype,
@@ -195,11 +196,6 @@ def finished(plan: Plan) -> Volume:
 def default_dtype(volume: Volume) -> DType:
     """The type of a resampled or filtered volume, unless another is asked for."""
     return native(volume.data.dtype) if volume.kind == "labels" else working_dtype(volume.data.dtype)
-
-
-def is_wide_integer(dtype: DType) -> bool:
-    """Whether it has values that float32 lacks."""
-    return dtype.kind in "iu" and dtype.itemsize >= 4
 
 
 def computing_dtype(volume: Volume, wanted: DTypeLike | None) -> DType:

@@ -67,3 +67,15 @@ def test_short_integers_are_the_float_result_rounded_and_clipped(dtype, fill, ba
     for call in partial(ni.warp, volume, turn), partial(ni.resize, volume, scale=1.7):
         expected = np.clip(np.rint(np.nan_to_num(call(**options).data)), limits.min, limits.max)
         same(call(dtype=dtype, **options).data, expected.astype(dtype))
+
+
+@pytest.mark.filterwarnings("ignore:Whole numbers beyond")
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64, np.uint64])
+def test_wide_integers_at_their_limits_do_not_wrap(dtype, backend):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    volume = ni.Volume(np.array([[[low, low, 4, 12, high, high] * 6]], dtype), np.eye(4))
+    found = ni.resize(volume, scale=(1, 1, 2), dtype=dtype, backend=backend).data.ravel().tolist()
+    assert (found[1], found[5:7]) == (low, [6, 10])
+    # A float64 has 53 bits, so the limit of a 64-bit type comes back within 2^10 of itself.
+    assert 0 <= high - found[9] <= high >> 53

@@ -8,7 +8,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_start, flat_view, working_dtype
+from napari_interp._kernels.arrays import (
+    Array,
+    Box,
+    DType,
+    Shape,
+    box_start,
+    flat_view,
+    is_wide_integer,
+    working_dtype,
+)
 from napari_interp._kernels.numba_backend.axes import Table, flat_table, four_rows, gather_four, rows_readable
 from napari_interp._kernels.numba_backend.compiling import Strided, inlined, kernel
 from napari_interp._kernels.numba_backend.rows import sum_rows
@@ -37,8 +46,8 @@ def _copying(length: int, dtype: DType) -> Table:
 def _resize(
     block: Array, origin: Shape, tables: tuple[AxisWeights, ...], order: Shape, box: Box, out: Array
 ) -> None:
-    """`block` holds just what the box needs. `order` has D first or last. `out` may hold short integers."""
-    dtype = working_dtype(out.dtype)
+    """`block` holds just what the box needs. `order` has D first or last. `out` may hold integers."""
+    dtype = np.dtype(np.float64) if is_wide_integer(out.dtype) else working_dtype(out.dtype)
     depth, height, width = (flat_table(table, dtype) for table in tables)
     if order[:1] == (0,):
         before, after = depth, _copying(box[0].stop, dtype)

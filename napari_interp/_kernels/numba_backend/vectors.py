@@ -1,5 +1,6 @@
 """Explicit LLVM vectors, for the inner loops that the loop vectoriser cannot find."""
 
+import math
 import sys
 from typing import Any
 
@@ -31,10 +32,13 @@ class Emitter:
         )
 
     def store(self, values: Any, array: int, offset: Any) -> None:
-        """Into short integers, values are rounded. They must fit."""
+        """Into integers, values are rounded. They must fit, except that a float may round up to 2^63."""
         kind, lanes = self.kinds[array].dtype, values.type.count
         if isinstance(kind, types.Integer):
-            whole = self.builder.fptosi(self._call("rint", values), ir.VectorType(INT32, lanes))
+            if kind.bitwidth == 64:
+                values = self._call("minnum", values, values.type([math.nextafter(2.0**63, 0)] * lanes))
+            wide = ir.VectorType(INT32 if kind.bitwidth < 32 else ir.IntType(64), lanes)
+            whole = self.builder.fptosi(self._call("rint", values), wide)
             values = self.builder.trunc(whole, ir.VectorType(ir.IntType(kind.bitwidth), lanes))
         target = self.builder.bitcast(self.pointer(array, offset), values.type.as_pointer())
         self.builder.store(values, target, align=1)
