@@ -88,7 +88,10 @@ def window(scale: Scale) -> Lines:
         "The demo, with nothing compiled": partial(_show, "show_demo", is_cold=True),
     }
     try:
-        if not scale.quick:
+        if scale.quick:
+            # A window cannot be made smaller, so a quick run opens only one.
+            starts = {"The demo, with nothing compiled": starts["The demo, with nothing compiled"]}
+        else:
             _show("compile_demo")
         times = np.min(
             [[once(start) for start in starts.values()] for _ in range(1 if scale.quick else 3)], 0

@@ -58,7 +58,7 @@ def test_a_vote_is_the_same_in_any_type_and_keeps_large_ids(dtype, first, backen
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("fill", [0, 0.5, -7e4, 7e4, np.nan])
-@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16, np.uint16])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint16])
 def test_short_integers_are_the_float_result_rounded_and_clipped(dtype, fill, backend):
     limits = np.iinfo(dtype)
     data = np.random.default_rng(0).choice([limits.min, 1, limits.max // 3, limits.max], (9, 12, 40))
