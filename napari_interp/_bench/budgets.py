@@ -1,7 +1,5 @@
 """What a user waits for: previews, loading, diagnosis and start-up."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +11,7 @@ import SimpleITK as sitk
 
 from napari_interp import functional
 from napari_interp._bench.lazy_calls import lazy_calls
-from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, peak_bytes, row
+from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, peak_bytes, row, run_python
 from napari_interp._bench.works import ROTATION
 from napari_interp._inspection.compare.planning import plan_compare
 from napari_interp._inspection.diagnosis import diagnose
@@ -100,15 +98,12 @@ def diagnosis(scale: Scale) -> Lines:
         yield row(name, *(f"{taken:.2f}" for taken in seconds))
 
 
-def _python(*arguments: str, folder: str | None = None) -> None:
-    subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
-
-
 def start_up(scale: Scale) -> Lines:
     yield from heading(("A whole process", "s"))
-    yield row("import napari_interp", f"{scale.seconds(partial(_python, '-c', 'import napari_interp')):.2f}")
+    importing = scale.seconds(partial(run_python, "-c", "import napari_interp"))
+    yield row("import napari_interp", f"{importing:.2f}")
     with tempfile.TemporaryDirectory() as folder:
-        run = partial(_python, "-m", "napari_interp", folder=folder)
+        run = partial(run_python, "-m", "napari_interp", folder=folder)
         np.save(Path(folder, "in.npy"), scale.ct(64, 128, 128))
         second = scale.seconds(
             partial(run, "warp", "in.npy", "out.npy", "--rotate", "0", "0", "9", "--force")

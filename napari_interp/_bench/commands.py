@@ -1,15 +1,12 @@
 """Compressed files and whole commands, against SimpleITK."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import SimpleITK as sitk
 
-from napari_interp._bench.measuring import Lines, Scale, heading, ms, row
+from napari_interp._bench.measuring import Lines, Scale, heading, ms, row, run_python
 from napari_interp._bench.sample import scan_and_mask
 from napari_interp._io.files import read, write
 
@@ -24,13 +21,8 @@ sitk.WriteImage(sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, *g
 _COMMAND = "-m napari_interp resample in.nii.gz ours.nii.gz --spacing 1 --dtype int16 --force"
 
 
-def _python(folder: str, *arguments: str, **variables: str) -> None:
-    environment = os.environ | variables
-    subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True, capture_output=True)
-
-
-def _with_nothing_compiled(folder: str, *arguments: str) -> None:
-    _python(folder, *arguments, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
+def _with_nothing_compiled(*arguments: str, folder: str) -> None:
+    run_python(*arguments, folder=folder, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
 
 
 def _against(name: str, ours: float, theirs: float) -> str:
@@ -52,7 +44,11 @@ def commands(scale: Scale) -> Lines:
             partial(sitk.WriteImage, image, Path(folder, "theirs.nii.gz")),
         )
         yield _against("Write .nii.gz", *scale.race(*writers))
-        warm, cold = (partial(run, folder, *_COMMAND.split()) for run in (_python, _with_nothing_compiled))
-        warm_time, cold_time, script = scale.race(warm, cold, partial(_python, folder, "-c", _SCRIPT))
+        warm, cold = (
+            partial(run, *_COMMAND.split(), folder=folder) for run in (run_python, _with_nothing_compiled)
+        )
+        warm_time, cold_time, script = scale.race(
+            warm, cold, partial(run_python, "-c", _SCRIPT, folder=folder)
+        )
         yield _against("resample as a whole process, .nii.gz to .nii.gz", warm_time, script)
         yield _against("The same, first run after installing", cold_time, script)

@@ -2,6 +2,9 @@
 
 import itertools
 import math
+import os
+import subprocess
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
@@ -63,6 +66,12 @@ def once(call: Callable[[], Any]) -> float:
     seconds = time.perf_counter() - start
     del result
     return seconds
+
+
+def run_python(*arguments: str, folder: str | None = None, **variables: str) -> None:
+    """Run a new Python process to its end, with these variables added to its environment."""
+    command, environment = [sys.executable, *arguments], os.environ | variables
+    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True, errors="replace")
 
 
 def peak_bytes(call: Callable[[], Any]) -> tuple[int, Any]:

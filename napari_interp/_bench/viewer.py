@@ -1,7 +1,6 @@
 """What the viewer's user waits for: its start, the three planes, and the table of labels."""
 
 import math
-import os
 import subprocess
 import sys
 import tempfile
@@ -11,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from napari_interp._bench.budgets import SCAN
-from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, row
+from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, row, run_python
 from napari_interp._inspection.measuring.change import measure_change
 from napari_interp._inspection.measuring.table import measure
 from napari_interp._spatial.geometry import assumed_affine
@@ -76,9 +75,8 @@ def _not_timed(stderr: str) -> str:
 
 def _show(function: str, is_cold: bool = False) -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
-        environment = os.environ | ({"NUMBA_CACHE_DIR": empty} if is_cold else {})
-        command = [sys.executable, "-c", _SHOWING.format(function)]
-        subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+        variables = {"NUMBA_CACHE_DIR": empty} if is_cold else {}
+        run_python("-c", _SHOWING.format(function), **variables)
 
 
 def window(scale: Scale) -> Lines:

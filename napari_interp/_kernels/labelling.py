@@ -141,11 +141,11 @@ class BestClass:
 
     def _by_cells(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:
         """The fill adds the same to every class, so it matters only where there is nothing else."""
-        tables, needed = self._cell_tables or (), self.needs(box)
-        pairs = _pairs(tables, box, needed, fill_is_a_tap=False)
-        load(self._sampler.backend).best_in_cells(within(scores, origin, needed), pairs, out)
-        for axis, (table, part) in enumerate(zip(tables, box)):
-            out[(slice(None),) * axis + (table.count[part] == 0,)] = 0
+        sampler, needed = self._sampler, self.needs(box)
+        assert isinstance(sampler, Separable)
+        pairs = _pairs(sampler.tables, box, needed, fill_is_a_tap=False)
+        load(sampler.backend).best_in_cells(within(scores, origin, needed), pairs, out)
+        sampler.put_where_nothing_is_read(0, box, out)
 
     def _class_by_class(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:
         dtype, step = self._sampler.traits.dtype, self._classes_at_once(out.size)

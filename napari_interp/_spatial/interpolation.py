@@ -202,9 +202,9 @@ class Interpolator:
 
     def _order_hints(self) -> tuple[str, ...]:
         """Nearest along one axis is for thick slices, and files differ in which axis those lie along."""
-        spacing = geometry_of(self.volume).spacing
         if self._names.count("nearest") != 1:
             return ()
+        spacing = geometry_of(self.volume).spacing
         copied, thickest = spacing[self._names.index("nearest")], spacing.max()
         if thickest < 2 * copied:
             return ()

@@ -59,15 +59,13 @@ def _computed(call: Call, operator: Operator, values: Array, positions: Position
 
 def _past_mirrored_ties(lengths: Array | int, index: Array) -> Array:
     """Half a voxel past the last one, SciPy rounds up before it mirrors. We would mirror first."""
-    with np.errstate(invalid="ignore"):
-        is_tie = (index > 0) & (index % np.maximum(2 * lengths - 2, 1) == lengths - 0.5)
+    is_tie = (index > 0) & (index % np.maximum(2 * lengths - 2, 1) == lengths - 0.5)
     return index + 0.25 * is_tie
 
 
 def _reflected_exactly(lengths: Array | int, index: Array) -> Array:
     """Our own reflection first adds half a voxel, which can round a position onto a tie."""
-    with np.errstate(invalid="ignore"):
-        onwards = np.fmod(np.where(index < -0.5, -1 - index, index), 2 * lengths)
+    onwards = np.fmod(np.where(index < -0.5, -1 - index, index), 2 * lengths)
     return np.where(onwards > lengths - 0.5, 2 * lengths - 1 - onwards, onwards)
 
 

@@ -157,7 +157,7 @@ def _split(row: Array, length: int, edge: int, origin: int, voxel: Array, fracti
 def _split_line(
     base: float, step: float, first: int, low: float, high: float, origin: int, voxel: Array, fraction: Array
 ) -> None:
-    """As `_split`, for finite positions along a line. Not storing them first saves half of the time."""
+    """As `_split`, for finite positions along a line, which are worked out here and never stored."""
     for x in range(len(voxel)):
         position: Any = base + step * np.int32(first + x)
         position = position if position > low else low
