@@ -14,8 +14,11 @@ from napari_interp._kernels.splines import B_SPLINE, b_spline, cardinal_spline, 
 OUTSIDE = -1
 """The index of a tap that counts as the fill."""
 
-Kernel = Literal["nearest", "linear", "cubic", "area", "spline", "b_spline"]
-"""A spline passes through the voxels. A b_spline is its second half, which reads prefiltered values."""
+Kernel = Literal["nearest", "linear", "cubic", "area", "spline", "b_spline", "lanczos", "sinc"]
+"""A spline passes through the voxels. A b_spline is its second half, which reads prefiltered values.
+
+A sinc is a Lanczos kernel whose weights are not scaled to sum to 1, as in ITK. Both are only for tables.
+"""
 Rounding = Literal["round_half_even", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"]
 PaddingMode = Literal[
     "zeros",
@@ -64,6 +67,8 @@ class Sampling:
     stretch: float = 1.0
     spline_radius: int = 12
     """Where a spline's prefilter is cut off."""
+    lobes: int = 3
+    """The radius of a Lanczos kernel or a sinc."""
 
     def __post_init__(self) -> None:
         one_of("kernel", self.kernel, get_args(Kernel))
@@ -73,6 +78,8 @@ class Sampling:
         """No tap lies further than this from its position."""
         if self.kernel == "area":
             return (self.stretch + 1) / 2
+        if self.kernel in ("lanczos", "sinc"):
+            return self.stretch * self.lobes
         reaches = {"nearest": 1, "linear": 1, "cubic": 2, "b_spline": 2, "spline": self.spline_radius + 2}
         return self.stretch * reaches[self.kernel]
 
@@ -167,6 +174,10 @@ def _weigh(distance: Array, sampling: Sampling) -> Array:
         return cardinal_spline(x, sampling.spline_radius)
     if sampling.kernel == "b_spline":
         return b_spline(x)
+    if sampling.kernel in ("lanczos", "sinc"):
+        # At whole distances NumPy's sinc is only nearly 0, which would add a tap.
+        vanishes = (x >= sampling.lobes) | ((x > 0) & (x % 1 == 0))
+        return np.where(vanishes, 0, np.sinc(x) * np.sinc(x / sampling.lobes))
     raise ValueError(f"the kernel {sampling.kernel!r} has no weights")
 
 
@@ -177,7 +188,7 @@ def raw_taps(folded: Array, sampling: Sampling) -> tuple[Array, Array]:
         return index, np.ones(index.shape)
     index = np.floor(folded - sampling.reach)[..., None] + np.arange(1, math.ceil(2 * sampling.reach) + 1)
     weight = _weigh(np.abs(index - folded[..., None]), sampling)
-    if sampling.stretch != 1:
+    if sampling.stretch != 1 or sampling.kernel == "lanczos":
         weight /= weight.sum(axis=-1, keepdims=True)
     return index.astype(np.intp), weight
 

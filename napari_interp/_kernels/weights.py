@@ -98,7 +98,9 @@ class AxisWeights:
             return self.rule.stencil.taps(self.rule.axis, output, self.rule.line)
         if isinstance(self.rule, ResizedAxis):
             return taps_at(float(self.rule.map.positions[output]), self.length, self.rule.sampling)
-        raise ValueError("these weights were given as bare numbers, so no rule explains them")
+        voxel, weight = (part[output, : self.count[output]] for part in (self.index, self.weight))
+        centre = float(voxel @ weight)
+        return AxisTaps(centre, centre, voxel, voxel, weight, np.zeros(len(voxel), bool), "border")
 
     def needs(self, outputs: slice) -> slice:
         index = self.index[outputs]
@@ -167,6 +169,11 @@ def resizing(axis: AxisMap, length: int, sampling: Sampling) -> AxisWeights:
     short = sampling.reach <= 2**13 / max(axis.count, length)
     build = _kept_table if short else _new_table
     return build(axis, length, sampling)
+
+
+def copying(length: int) -> AxisWeights:
+    """The table of an axis that stays as it is."""
+    return resizing(AxisMap(length, 1, 0), length, Sampling("nearest", "border"))
 
 
 def _new_table(axis: AxisMap, length: int, sampling: Sampling) -> AxisWeights:

@@ -11,7 +11,6 @@ from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array, DType, Shape, working_dtype
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.coordinates import (
-    AxisMap,
     Coordinates,
     chosen_coordinates,
     resize_map,
@@ -30,7 +29,7 @@ from napari_interp._kernels.sampling import (
 )
 from napari_interp._kernels.separable import Method, separable
 from napari_interp._kernels.sizes import check_memory
-from napari_interp._kernels.weights import AxisWeights, pooled, resizing, sampled
+from napari_interp._kernels.weights import AxisWeights, ResizedAxis, copying, pooled, resizing, sampled
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
 
 _MODES: dict[str, tuple[Kernel, Shape]] = {
@@ -56,13 +55,22 @@ _OPTIONS: dict[str, tuple[Any, tuple[str, ...]]] = {
 """For each option, its choices and the kernels that it has a meaning for."""
 
 
+class _Unnamed(str):
+    """The default mode. It reads "trilinear", but is the linear mode of an input of any rank."""
+
+
+_LINEAR = _Unnamed("trilinear")
+_LINEAR_MODES = {3: "linear", 4: "bilinear", 5: "trilinear"}
+
+
 def interpolate(
     input: ArrayLike,
     size: int | Sequence[int] | None = None,
     scale_factor: float | Sequence[float] | None = None,
-    mode: str = "trilinear",
+    mode: str = _LINEAR,
     align_corners: bool = False,
     *,
+    recompute_scale_factor: bool | None = None,
     antialias: bool = False,
     coordinates: Coordinates | None = None,
     rounding: Rounding | None = None,
@@ -83,9 +91,12 @@ def interpolate(
         A factor s makes floor(n * s) outputs, 1 / s apart, which is not the same as that size.
     mode : {"trilinear", "bilinear", "linear", "tricubic", "bicubic", "nearest", "nearest-exact", "area"}
         The kernel. A linear or cubic one must fit the number of spatial axes. It may also be "spline", the
-        cubic B-spline through the voxels, which PyTorch lacks.
+        cubic B-spline through the voxels, which PyTorch lacks. Left out, it is the linear mode that fits the
+        input, where PyTorch's default is "nearest".
     align_corners : bool
         Whether the end samples lie on the end voxels' centres. For the linear, cubic and spline modes.
+    recompute_scale_factor : bool, optional
+        Use `scale_factor` only to find the size, and then take the step from that size.
     antialias : bool
         Widen the kernel when shrinking. For the linear, cubic and spline modes.
     coordinates : str, optional
@@ -114,7 +125,8 @@ def interpolate(
     array([0.  , 0.25, 0.75, 1.25, 1.75, 2.25, 2.75, 3.  ])
     """
     source = tensor("input", input, (5, 4, 3))
-    counts, factors = resize_target(source.shape[2:], size, scale_factor, "scale_factor")
+    mode = mode_for(source, mode)
+    counts, factors = target_of(source, size, scale_factor, recompute_scale_factor)
     # Refused here, a result that does not fit costs no weight tables.
     dtype = result_dtype(source.dtype, mode in ("nearest", "nearest-exact"))
     shape = source.shape[: 1 if argmax else 2] + counts
@@ -146,6 +158,22 @@ def interpolate(
     return job.compute().reshape(shape)
 
 
+def mode_for(source: Array, mode: str) -> str:
+    return _LINEAR_MODES[source.ndim] if mode is _LINEAR else mode
+
+
+def target_of(
+    source: Array, size: Any, scale_factor: Any, recompute: bool | None
+) -> tuple[Shape, Sequence[float | None]]:
+    """The output's spatial shape, and the factors that set its steps. None means that the size does."""
+    if recompute and size is not None:
+        raise ValueError(
+            "recompute_scale_factor has no meaning with a size; give scale_factor, or leave it out"
+        )
+    counts, factors = resize_target(source.shape[2:], size, scale_factor, "scale_factor")
+    return counts, (None,) * len(counts) if recompute else factors
+
+
 def resize_job(
     source: Array,
     counts: Shape,
@@ -173,15 +201,14 @@ def resize_job(
         kernel, edge, rounding or default_rounding, -0.5 if pillow else -0.75, source.dtype
     )
     # A line or an image is a volume whose first axes have one voxel, which is copied.
-    tables = [resizing(AxisMap(1, 1, 0), 1, Sampling("nearest", "border"))] * (5 - source.ndim)
+    tables = [copying(1)] * (5 - source.ndim)
     for length, count, factor in zip(source.shape[2:], counts, factors):
         if as_pytorch and count == length:
             factor = None
         if kernel == "area":
             tables.append(pooled(length, count))
         elif kernel == "nearest" and as_pytorch:
-            positions = _pytorch_nearest(length, count, factor, mode, source.dtype)
-            tables.append(sampled(positions, length, sampling))
+            tables.append(_nearest_table(length, count, factor, mode, source.dtype))
         else:
             tables.append(_table(length, count, factor, rule, sampling, antialias, as_pytorch))
     picks = kernel == "nearest"
@@ -215,6 +242,14 @@ def _pytorch_nearest(length: int, count: int, factor: float | None, mode: str, d
     ratio = real.type(length / count if factor is None else 1 / factor)
     position = ((np.arange(count) + half) * ratio - half).astype(real).astype(np.float64)
     return np.floor((position + half).astype(np.float32)).astype(np.float64)
+
+
+def _nearest_table(length: int, count: int, factor: float | None, mode: str, dtype: DType) -> AxisWeights:
+    """PyTorch's choice of voxels, with the rule that it follows except at some ties."""
+    rule, rounding = ("asymmetric", "floor") if mode == "nearest" else ("half_pixel", "round_prefer_ceil")
+    sampling = Sampling("nearest", "border", rounding)
+    picked = sampled(_pytorch_nearest(length, count, factor, mode, dtype), length, sampling)
+    return replace(picked, rule=ResizedAxis(resize_map(length, count, rule, factor), sampling))
 
 
 def _table(
