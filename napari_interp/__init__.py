@@ -54,7 +54,7 @@ _INSPECTING = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("functional", "ndimage", "ascend"):
+    if name in ("functional", "ndimage", "testing", "ascend"):
         return importlib.import_module(f"{__name__}.{name}")
     if name not in _INSPECTING:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
-from napari_interp import ascend, functional, ndimage
+from napari_interp import ascend, functional, ndimage, testing
 from tests.kernels.inputs import noise, same
 
 PUBLIC = {
-    name: getattr(module, name) for module in (ni, functional, ndimage, ascend) for name in module.__all__
+    name: getattr(module, name)
+    for module in (ni, functional, ndimage, testing, ascend)
+    for name in module.__all__
 }
 SCAN = ni.Volume(noise(4, 5, 6), np.diag([2, 1, 1, 1]))
 

@@ -1,4 +1,4 @@
-"""What a user waits for: previews, loading, diagnosis and start-up."""
+"""What a user waits for: previews, loading and start-up."""
 
 import tempfile
 from collections.abc import Callable
@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from napari_interp import functional
 from napari_interp._bench.lazy_calls import lazy_calls
 from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, peak_bytes, row, run_python
 from napari_interp._bench.works import ROTATION
 from napari_interp._inspection.compare.planning import plan_compare
-from napari_interp._inspection.diagnosis import diagnose
 from napari_interp._inspection.display import PLANES
 from napari_interp._io.files import read
 from napari_interp._kernels.arrays import Array, Box, Shape, one_slice
@@ -78,24 +76,6 @@ def loading(scale: Scale) -> Lines:
         ours, theirs = (scale.seconds(partial(reader, folder)) for reader in (read, _simple_itk))
         peak, volume = peak_bytes(partial(read, folder))
     yield row(scale.text(*SCAN), ms(ours), ms(theirs), f"{peak / volume.data.nbytes:.2f}")
-
-
-def diagnosis(scale: Scale) -> Lines:
-    source = scale.noise(1, 1, 256, 256, 256)
-    theta = np.array([[[0.9, -0.3, 0, 0], [0.3, 0.9, 0.1, 0], [0, -0.1, 1, 0]]], np.float32)
-    grid = functional.affine_grid(theta, source.shape)
-    resized = functional.interpolate(source, scale.shape(272, 240, 256), coordinates="asymmetric")
-    yield from heading((f"Diagnose {scale.text(256, 256, 256)}", "A match, s", "No match, s"))
-    for name, output, used in (
-        ("resize", resized, None),
-        ("warp", functional.grid_sample(source, grid), grid),
-    ):
-        broken = output.copy()
-        broken[..., -2:, -2:] += 0.5
-        if [diagnose(source, one, grid=used)[0].matches for one in (output, broken)] != [True, False]:
-            raise ValueError(f"the diagnosis of a {name} is wrong, so timing it would mean nothing")
-        seconds = [once(partial(diagnose, source, one, grid=used)) for one in (output, broken)]
-        yield row(name, *(f"{taken:.2f}" for taken in seconds))
 
 
 def start_up(scale: Scale) -> Lines:

@@ -15,7 +15,7 @@ SCAN_SHAPE = (160, 384, 384)
 SPACING = (2, 0.8, 0.8)
 
 
-def _given(scale: Scale) -> tuple[Volume, Volume]:
+def given_scan(scale: Scale) -> tuple[Volume, Volume]:
     if scale.scan is None:
         return phantom(scale.shape(112, 101, 122))
     return read(scale.scan[0]), read(scale.scan[1], kind="labels")
@@ -23,14 +23,14 @@ def _given(scale: Scale) -> tuple[Volume, Volume]:
 
 def scan_and_mask(scale: Scale, shape: Shape = SCAN_SHAPE) -> tuple[Volume, Volume]:
     """Both are enlarged to the size of a clinical CT, and the scan is int16."""
-    (scan, mask), size, affine = _given(scale), scale.shape(*shape), np.diag([*SPACING, 1])
+    (scan, mask), size, affine = given_scan(scale), scale.shape(*shape), np.diag([*SPACING, 1])
     image, labels = resize(scan, size=size, dtype="int16"), resize(mask, size=size)
     return Volume(image.data, affine), Volume(labels.data, affine, "labels")
 
 
 def class_scores(scale: Scale) -> Volume:
     """Logits like a network's, from the mask: high inside each label, falling off smoothly, and noisy."""
-    labels = _given(scale)[1].data
+    labels = given_scan(scale)[1].data
     inside = Volume(labels == np.unique(labels)[:, None, None, None], np.eye(4))
     scores: Array = gaussian(inside, sigma=1).data
     scores *= 20

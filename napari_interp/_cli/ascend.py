@@ -1,17 +1,22 @@
-"""`napari-interp ascend`: the generator and the runner of the ConvBias example, without an NPU."""
+"""`napari-interp ascend`: test data for three Ascend operators, and the checks of their results.
+
+Each command imports its work late, since naming a bug takes modules that the other commands should not wait for.
+"""
 
 import argparse
 import os
 import sys
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from napari_interp._cli.flags import add_command
 from napari_interp._io.atomic import replacing
 from napari_interp._io.errors import checked_path
-from napari_interp.ascend._bin import little_endian
-from napari_interp.ascend._conv_bias import check_result, generate
+from napari_interp.ascend._bin import DTYPES, little_endian
+from napari_interp.ascend._contract import DEFAULT_PRODUCT
 from napari_interp.ascend._problem import (
     FILES,
     GENERATOR_ARGUMENTS,
@@ -24,33 +29,43 @@ from napari_interp.ascend._problem import (
 
 _GENERATE_EXAMPLE = "32 64 1 32 48 128 1 1 1 1 1 1 1 1 1 0 0 0 float16"
 _COMPARE_EXAMPLE = "32 1 4 32 48 16 128 1 1 1 1 1 1 1 1 1 0 0 0 0"
+_SHAPES = "--input-shape 2 4 8 16 20 --output-size 12 20 35"
 
 
 def add_commands(subparsers: Any) -> None:
-    summary = "make and check data for the ConvBias example of Huawei's CATLASS, with no NPU"
+    summary = "make and check data for Huawei's ConvBias example and two sampling operators, with no NPU"
     parser = add_command(
         subparsers, "ascend", summary, f"gen-data {_GENERATE_EXAMPLE}", f"conv-bias {_COMPARE_EXAMPLE}"
     )
     commands = parser.add_subparsers(dest="ascend_command", metavar="COMMAND", required=True)
     _add_gen_data(commands)
     _add_conv_bias(commands)
+    _add_samplers(commands)
 
 
 def _add_case(parser: argparse.ArgumentParser, arguments: str) -> None:
     parser.add_argument("arguments", nargs="+", metavar="ARGS", help=arguments)
+    _add_folder(parser)
+
+
+def _add_folder(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", default="data", metavar="DIR", help="the files' folder (default: data)")
+
+
+def _add_writing(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="of the random values (default: 0)")
+    parser.add_argument("--force", action="store_true", help="overwrite existing files")
 
 
 def _add_gen_data(commands: Any) -> None:
     parser = add_command(commands, "gen-data", f"write {', '.join(FILES)}", _GENERATE_EXAMPLE)
     _add_case(parser, f"{GENERATOR_ARGUMENTS} ({' or '.join(HALF_TYPES)})")
-    parser.add_argument("--seed", type=int, default=0, help="of the random values (default: 0)")
-    parser.add_argument("--force", action="store_true", help="overwrite existing files")
+    _add_writing(parser)
     parser.set_defaults(run=_gen_data)
 
 
 def _add_conv_bias(commands: Any) -> None:
-    summary = "compare a result with golden.bin; exit with 1 if it is wrong"
+    summary = "compare a result with golden.bin and name its bug; exit with 1 if it is wrong"
     with_dump = f"{_COMPARE_EXAMPLE} --result out.bin"
     parser = add_command(commands, "conv-bias", summary, _COMPARE_EXAMPLE, with_dump)
     _add_case(parser, f"{RUNNER_ARGUMENTS}; the device is ignored")
@@ -60,36 +75,106 @@ def _add_conv_bias(commands: Any) -> None:
     parser.set_defaults(run=_conv_bias)
 
 
+def _add_sampler(commands: Any, name: str, operator: str, example: str) -> argparse.ArgumentParser:
+    parser = add_command(
+        commands, name, f"write inputs, golden.bin and case.json for {operator}", f"{_SHAPES} {example}"
+    )
+    shape, size = {"nargs": 5, "metavar": tuple("NCDHW")}, {"nargs": 3, "metavar": tuple("DHW")}
+    parser.add_argument("--input-shape", type=int, required=True, help="whatever the format", **shape)
+    parser.add_argument("--output-size", type=int, required=True, help="in voxels", **size)
+    parser.add_argument("--dtype", choices=DTYPES, default="float32", help="(default: float32)")
+    parser.add_argument("--format", choices=("NCDHW", "NDHWC"), default="NCDHW", help="(default: NCDHW)")
+    parser.add_argument("--align-corners", action="store_true", help="align the end voxels' centres")
+    parser.add_argument(
+        "--product", default=DEFAULT_PRODUCT, help=f"whose rules apply (default: {DEFAULT_PRODUCT})"
+    )
+    _add_folder(parser)
+    _add_writing(parser)
+    parser.set_defaults(run=_gen_sampler, operator=operator)
+    return parser
+
+
+def _add_samplers(commands: Any) -> None:
+    parser = _add_sampler(commands, "gen-grid-sampler", "GridSampler3D", "--padding-mode 1 --dtype float16")
+    parser.add_argument(
+        "--interpolation-mode", type=int, default=0, metavar="N", help="0 bilinear (default), 1 nearest"
+    )
+    parser.add_argument(
+        "--padding-mode", type=int, default=0, metavar="N", help="0 zeros (default), 1 border, 2 reflection"
+    )
+    parser = _add_sampler(commands, "gen-upsample", "UpsampleTrilinear3d", "--align-corners")
+    scales = "used if all three are positive (default: 0 0 0)"
+    parser.add_argument("--scales", type=float, nargs=3, default=(0, 0, 0), metavar=tuple("DHW"), help=scales)
+    summary = "check a result of either sampling operator and name its bug; exit with 1 if it is wrong"
+    parser = add_command(commands, "compare", summary, "--result out.bin")
+    _add_folder(parser)
+    parser.add_argument("--result", metavar="FILE", help="a device's output buffer (default: golden.bin)")
+    parser.set_defaults(run=_compare)
+
+
 def _warn(*texts: str | None) -> None:
     for text in filter(None, texts):
         print(f"warning: {text}", file=sys.stderr)
 
 
 def _gen_data(args: argparse.Namespace) -> int:
+    from napari_interp.ascend._conv_bias import generate
+
     problem, folder = parse_generator(split_words(" ".join(args.arguments))), checked_path(args.data)
-    _check_destination(folder, args.force)
+    _check_destination(folder, FILES, args.force)
     _warn(problem.l1_warning)
-    arrays = generate(problem, args.seed)
-    folder.mkdir(parents=True, exist_ok=True)
-    # No file takes its place until all four are written.
-    with ExitStack() as stack:
-        for name, array in arrays.items():
-            stack.enter_context(replacing(folder / name)).write_bytes(little_endian(array))
-    print(f"Wrote {', '.join(FILES)} to {folder}.")
+    _write(folder, {name: little_endian(array) for name, array in generate(problem, args.seed).items()})
     print("The runner's arguments:", *problem.runner_arguments)
     return 0
 
 
-def _check_destination(folder: Path, force: bool) -> None:
+def _gen_sampler(args: argparse.Namespace) -> int:
+    from napari_interp.ascend._sampling_case import CASE, SamplingCase
+
+    names = (field.name for field in fields(SamplingCase))
+    case, folder = (
+        SamplingCase(**{name: getattr(args, name) for name in names if name in args}),
+        checked_path(args.data),
+    )
+    _check_destination(folder, [*case.files, CASE], args.force)
+    _write(folder, case.generate(args.seed))
+    return 0
+
+
+def _write(folder: Path, contents: Mapping[str, bytes | memoryview]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    # No file takes its place until all are written.
+    with ExitStack() as stack:
+        for name, content in contents.items():
+            stack.enter_context(replacing(folder / name)).write_bytes(content)
+    print(f"Wrote {', '.join(contents)} to {folder}.")
+
+
+def _check_destination(folder: Path, names: Iterable[str], force: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file; give --data a folder")
-    if not force and (taken := [name for name in FILES if os.path.lexists(folder / name)]):
+    if not force and (taken := [name for name in names if os.path.lexists(folder / name)]):
         raise FileExistsError(
             f"{folder} already holds {', '.join(taken)}; add --force to overwrite, or choose another --data"
         )
 
 
+def _compare(args: argparse.Namespace) -> int:
+    from napari_interp.ascend._sampling_case import GOLDEN, read_case
+
+    folder = checked_path(args.data)
+    findings = read_case(folder).examine(folder, checked_path(args.result or folder / GOLDEN))
+    print(
+        "Compare success."
+        if findings.matched
+        else f"Compare failed. Error count: {findings.wrong}\n{findings.text}"
+    )
+    return 0 if findings.matched else 1
+
+
 def _conv_bias(args: argparse.Namespace) -> int:
+    from napari_interp.ascend._conv_bias import check_result
+
     problem = parse_runner(split_words(" ".join(args.arguments)), args.dtype)
     _warn(problem.l1_warning)
     dump = None if args.result is None else checked_path(args.result)

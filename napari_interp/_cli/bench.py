@@ -29,7 +29,8 @@ _SECTIONS = {
     "memory": ("scaling", "memory"),
     "growth": ("scaling", "growth"),
     "loading": ("budgets", "loading"),
-    "diagnosis": ("budgets", "diagnosis"),
+    "diagnosis": ("debugging", "answers"),
+    "tools": ("debugging", "score_on_tools"),
     "start-up": ("budgets", "start_up"),
     "large": ("large", "out_of_core"),
 }

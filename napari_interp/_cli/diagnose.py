@@ -6,31 +6,43 @@ from typing import Any
 
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command
-from napari_interp._inspection.diagnosis import investigate
 from napari_interp._io.atomic import check_writable
 from napari_interp._io.formats.npy import write_array
-from napari_interp._recipes.tensors import DUMP_LAYOUTS, is_dump, read_grid, read_tensor
+from napari_interp._recipes.tensors import DUMP_LAYOUTS, is_dump, read_grid, read_numbers, read_tensor
 from napari_interp.ascend._bin import DTYPES
 
-_DESCRIPTION = """Name the convention that turned INPUT into OUTPUT. Exits with 0 for a match and 1 for none.
+_DESCRIPTION = """Find how INPUT became OUTPUT. With --expect, name the bug in an OUTPUT that should have been that call's.
+Exits with 0 for a match and 1 for none.
 
 A .npy file is (N, C, D, H, W), (N, C, H, W), or a lone volume, image or line. Any other volume file is read
 in its stored order, and its geometry is not used. A .bin or .raw file is a little-endian dump."""
 
 _EXAMPLES = (
     "input.npy onnx_output.npy",
-    "input.npy output.npy --grid grid.npy --residual residual.npy",
+    "input.npy output.npy --expect \"interpolate(mode='trilinear', align_corners=True)\"",
+    "input.npy output.npy --grid grid.npy --expect padding_mode=border --residual residual.npy",
+    'input.npy output.npy --weight w.npy --bias b.npy --expect "conv3d(stride=2, padding=1)"',
     "x.bin y.bin --input-shape 1 4 8 16 16 --output-shape 1 4 16 32 32 --dtype float16",
+)
+_EXPECT = (
+    "The call of interpolate, grid_sample or conv3d that OUTPUT should equal, or just its options. "
+    "The size is OUTPUT's unless it is given."
 )
 
 
 def add_commands(commands: Any) -> None:
-    summary = "name the convention behind another tool's resize or warp"
+    summary = "explain another tool's resize, warp or convolution, or name its bug"
     parser = add_command(commands, "diagnose", summary, *_EXAMPLES, description=_DESCRIPTION)
     parser.add_argument("input", type=Path, metavar="INPUT", help="what the other tool was given")
     parser.add_argument("output", type=Path, metavar="OUTPUT", help="what it returned")
-    parser.add_argument("--grid", type=Path, metavar="FILE", help="The grid it sampled at: .npy or a dump.")
-    residual = "Write OUTPUT minus the best candidate to this .npy file."
+    parser.add_argument("--expect", metavar="CALL", help=_EXPECT)
+    grid = "The grid, flow or theta that it sampled at: .npy, or a dump of a grid."
+    parser.add_argument("--grid", type=Path, metavar="FILE", help=grid)
+    parser.add_argument(
+        "--weight", type=Path, metavar="FILE", help="The kernel that it convolved with: .npy."
+    )
+    parser.add_argument("--bias", type=Path, metavar="FILE", help="The bias that goes with it: .npy.")
+    residual = "Write OUTPUT minus the expected result, or the best candidate's, to this .npy file."
     parser.add_argument("--residual", type=Path, metavar="FILE", help=residual)
     session.add_force(parser)
     dumps = parser.add_argument_group("raw dumps")
@@ -62,12 +74,24 @@ def _check_dump_flags(args: argparse.Namespace) -> None:
 def _check_residual(args: argparse.Namespace) -> None:
     if args.residual.suffix.lower() != ".npy":
         raise ValueError(f"{args.residual}: the residual is a plain array; end its name in .npy")
-    if args.residual.resolve() in [path.resolve() for path in (args.input, args.output, args.grid) if path]:
+    inputs = args.input, args.output, args.grid, args.weight, args.bias
+    if args.residual.resolve() in [path.resolve() for path in inputs if path]:
         raise ValueError(
             f"{args.residual} is one of the files to compare; choose another name for the residual"
         )
     check_writable(args.residual)
     session.refuse_existing([args.residual], args.force)
+
+
+def _answer(source: Any, output: Any, others: dict[str, Any], expected: str | None, progress: Any) -> Any:
+    """These are imported late, so that the other commands do not wait for them."""
+    from napari_interp._inspection.diagnosis import investigate
+    from napari_interp._inspection.diagnosis.faults.examination import examine
+    from napari_interp._inspection.diagnosis.faults.expecting import typed_call
+
+    if expected is None:
+        return investigate(source, output, **others, progress=progress)
+    return examine(output, typed_call(expected, output, source, **others), progress)
 
 
 def _run(args: argparse.Namespace) -> int:
@@ -80,9 +104,15 @@ def _run(args: argparse.Namespace) -> int:
         args.output, shape=args.output_shape, dtype=args.output_dtype or args.dtype, layout=layout
     )
     grid = read_grid(args.grid, output, dtype=args.grid_dtype or args.dtype) if args.grid else None
+    weight, bias = (read_numbers(path) if path else None for path in (args.weight, args.bias))
+    others = {"grid": grid, "weight": weight, "bias": bias}
     with session.progress_bar("diagnosing") as progress:
-        report = investigate(source, output, grid=grid, progress=progress)
-    print(report.text)
+        found = _answer(source, output, others, args.expect, progress)
+    print(found.text)
     if args.residual:
-        write_array(report.residual, args.residual)
-    return 0 if report.matched else 1
+        if found.residual is None:
+            raise ValueError(
+                f"OUTPUT has the wrong shape, so there is no residual to write to {args.residual}"
+            )
+        write_array(found.residual, args.residual)
+    return 0 if found.matched else 1

@@ -34,6 +34,15 @@ _PIXELS_TO_DOUBLE = 150
 """A drag this long doubles a window's width, or moves its level by half of the width."""
 
 
+def coloured(values: Array, limits: tuple[float, float], role: str) -> Array:
+    """RGB bytes for values, in the colours of a role."""
+    share = (values.astype(np.float64) - limits[0]) / (limits[1] - limits[0])
+    share = np.nan_to_num(share, nan=0.5 if role == "difference" else 0.0)
+    stops = np.array(COLOURS[role]) * 255
+    channels = [np.interp(share, np.linspace(0, 1, len(stops)), channel) for channel in stops.T]
+    return np.stack(channels, axis=-1).round().astype(np.uint8)
+
+
 def looks_like_ct(low: float, high: float) -> bool:
     """Whether a range runs from air, or a scanner's padding below it, to tissue or metal."""
     return -8200 <= low <= -850 and 100 <= high <= 32767
@@ -80,6 +89,12 @@ def own_contrast(values: Array) -> tuple[float, float]:
     if low < 0 < high:
         low, high = -max(-low, high), max(-low, high)
     return window_between(low, high)
+
+
+def signed_limits(error: Array) -> tuple[float, float]:
+    """The largest error sets the scale: it is the one to be found."""
+    reach = float(np.abs(error).max(initial=0, where=np.isfinite(error))) or 1.0
+    return -reach, reach
 
 
 def contrast_of(plan: Plan, values: Array) -> tuple[float, float]:

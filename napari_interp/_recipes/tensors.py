@@ -49,10 +49,7 @@ def read_tensor(
 
 
 def read_grid(path: PathLike, output: Array, *, dtype: str | None = None) -> Array:
-    """The grid for an output from `read_tensor`, as (N, ..., components).
-
-    A raw dump has that shape. A .npy file may lack N, and may have its components first, as SciPy's do.
-    """
+    """The grid for an output from `read_tensor`. A raw dump is (N, Do, Ho, Wo, 3)."""
     batch, counts = len(output), output.shape[2:]
     if is_dump(path):
         if len(counts) != 3:
@@ -60,7 +57,11 @@ def read_grid(path: PathLike, output: Array, *, dtype: str | None = None) -> Arr
                 f"{path}: a raw grid is for volumes, and the output has shape {output.shape}; use .npy"
             )
         return _dump(path, (batch, *counts, 3), dtype, "ND")
-    grid = read_array(path)
-    if grid.shape == (*counts, len(counts)):
-        return grid[None]
-    return np.moveaxis(grid, 0, -1)[None] if grid.shape == (len(counts), *counts) else grid
+    return read_numbers(path)
+
+
+def read_numbers(path: PathLike) -> Array:
+    """A grid, a weight or a bias, shaped as it was saved."""
+    if format_by_name(checked_path(path)) != "npy":
+        raise ValueError(f"{path} is not a .npy file; save the array with numpy.save")
+    return read_array(path)

@@ -1,5 +1,6 @@
 """An array with its place in the patient."""
 
+import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
@@ -92,6 +93,10 @@ class Volume:
     def __repr__(self) -> str:
         spacing = " x ".join(f"{step:.6g}" for step in self.spacing)
         return f"<Volume {format_shape(self.shape)} {self.data.dtype} {self.kind}, {spacing} mm>"
+
+    def _repr_html_(self) -> str:
+        """A notebook shows three planes and a table. Drawing belongs to a package above this one."""
+        return importlib.import_module("napari_interp._inspection.notebook").volume_page(self)
 
 
 def _checked_description(given: Description | Mapping[str, Any] | None, shape: Shape) -> Description:

@@ -12,6 +12,7 @@ import numpy as np
 from napari_interp._kernels.arrays import Array, Shape, dtype_named, view_of
 from napari_interp._kernels.sizes import check_memory
 from napari_interp.ascend._bin import PathLike, StoredTensor, file_size
+from napari_interp.ascend._conv_causes import cause_lines, read_inputs
 from napari_interp.ascend._layouts import C0, blocks, pad_channels, to_fractal_z_3d, to_ndc1hwc0
 from napari_interp.ascend._problem import BIAS, FILES, FMAP, GOLDEN, WEIGHT, Problem, parse_either
 from napari_interp.functional import conv3d
@@ -35,6 +36,8 @@ class GoldenCheck:
     golden: Array
     error: Array
     wrong: Array
+    causes: tuple[str, ...] = ()
+    """These lines name the bug in a dump."""
 
     @classmethod
     def of(cls, problem: Problem, result: Array, golden: Array) -> Self:
@@ -67,7 +70,7 @@ class GoldenCheck:
     def report(self) -> str:
         if not self.count:
             return "Compare success."
-        return "\n".join([f"Compare failed. Error count: {self.count}", *self._details()])
+        return "\n".join([f"Compare failed. Error count: {self.count}", *self._details(), *self.causes])
 
     def _details(self) -> Iterator[str]:
         rule = f"|result - golden| <= max(1, |golden|) / {1 / _rtol(self.problem):.0f}"
@@ -128,12 +131,13 @@ def generate(problem: Problem, seed: int) -> dict[str, Array]:
 def check_result(problem: Problem, folder: Path, dump: Path | None) -> tuple[GoldenCheck, list[str]]:
     """Check a dump against the golden file, or else our convolution of the files, and list any warnings."""
     _check_files(problem, folder, FILES if dump is None else (GOLDEN,))
-    whole_blocks = replace(problem, cin=blocks(problem.cin) * C0).files
     padded = replace(problem, cout=blocks(problem.cout) * C0).files[GOLDEN]
     if dump is not None:
-        return _compare_dump(problem, dump, padded, folder)
-    fmap, weight, bias = (whole_blocks[name].read(folder / name) for name in (FMAP, WEIGHT, BIAS))
-    result = pad_channels(_convolve(problem, fmap, weight, bias), 1).astype(np.float32)
+        check, warnings = _compare_dump(problem, dump, padded, folder)
+        is_wrong = check.wrong[:, : problem.cout].any()
+        causes = cause_lines(problem, folder, check.result[:, : problem.cout]) if is_wrong else ()
+        return replace(check, causes=tuple(causes)), warnings
+    result = pad_channels(_convolve(problem, *read_inputs(problem, folder)), 1).astype(np.float32)
     return GoldenCheck.of(problem, result, padded.read(folder / GOLDEN)), []
 
 

@@ -16,6 +16,8 @@ from napari_interp.ascend._contract import DEFAULT_PRODUCT, as_ncdhw, invalid
 from napari_interp.functional._grid import grid_jobs
 from napari_interp.functional._interpolate import resize_job
 
+INTERPOLATIONS, PADDINGS = ("bilinear", "nearest"), ("zeros", "border", "reflection")
+"""These are the names of the grid sampler's numbered modes."""
 _VOXEL_LIMIT = 2**31 - 1
 _BOOKKEEPING_BYTES, _BYTES_PER_JOB = 2**15, 2**12
 """These allow for threads, row buffers and the list of tasks."""
@@ -104,8 +106,8 @@ def grid_sampler_3d(
     """
     contract.check_present(input=input, grid=grid, out=out)
     contract.check_tensors(contract.GRID_SAMPLER, product, format, input=input, grid=grid, out=out)
-    mode = contract.checked_mode("interpolation_mode", interpolation_mode, ("bilinear", "nearest"))
-    padding = contract.checked_mode("padding_mode", padding_mode, ("zeros", "border", "reflection"))
+    mode = contract.checked_mode("interpolation_mode", interpolation_mode, INTERPOLATIONS)
+    padding = contract.checked_mode("padding_mode", padding_mode, PADDINGS)
     corners = contract.checked_flag("align_corners", align_corners)
     source = as_ncdhw(input, format)
     _check_grid(source, grid)

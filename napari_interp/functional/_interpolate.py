@@ -201,7 +201,7 @@ def resize_job(
         kernel, edge, rounding or default_rounding, -0.5 if pillow else -0.75, source.dtype
     )
     # A line or an image is a volume whose first axes have one voxel, which is copied.
-    tables = [copying(1)] * (5 - source.ndim)
+    tables = [pooled(1, 1) if kernel == "area" else copying(1)] * (5 - source.ndim)
     for length, count, factor in zip(source.shape[2:], counts, factors):
         if as_pytorch and count == length:
             factor = None

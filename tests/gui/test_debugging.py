@@ -126,6 +126,51 @@ def test_diagnose_reads_files_dumps_and_grids(gui, tmp_path):
     assert gui.layers["residual"].data.shape == (1, 2, 3, 4, 5)
 
 
+def test_an_expected_call_names_the_bug_and_the_probe_explains_the_tools_voxels(gui, tmp_path):
+    data = noise((5, 6, 8))
+    wrong = ndimage.zoom(data, 2, order=1)
+    for name, array in (("in", data), ("out", wrong)):
+        ni.write(ni.Volume(array, np.eye(4)), tmp_path / f"{name}.nii")
+    source, output = (gui.open(tmp_path / f"{name}.nii") for name in ("in", "out"))
+    widget = gui["Diagnose"]
+    widget.input.layer.value, widget.output.layer.value, widget.expect.value = source, output, "interpolate"
+    assert "does not match: align_corners" in gui.press("Diagnose", "Apply")
+    assert "Worst voxel" in widget.verdict.value and gui.names == ["in", "out", "residual"]
+    right = ndimage.zoom(ni.read(tmp_path / "in.nii").data, 2, order=1, mode="nearest", grid_mode=True)
+    for layer in (gui.layers["residual"], output):
+        gui["Probe"].result.value = layer
+        probed = point_at(gui, layer, (3, 4, 5))
+        assert probed.value == output.data[3, 4, 5]
+        assert probed.value - probed.explained.total == pytest.approx(gui.layers["residual"].data[3, 4, 5], abs=1e-4)
+        assert np.isclose(right, probed.explained.total).any()
+        # The taps are listed in the file's order, and marked on the layer in the viewer's.
+        marked = gui.layers[MARKS].data[:-1, 1:]
+        assert {tuple(point) for point in marked.tolist()} == {(1, 2), (1, 3), (2, 2), (2, 3)}
+        point_at(gui, layer, (0, 0, 0))
+    widget.expect.value = "align_corners=True"
+    assert "It matches the call" in gui.press("Diagnose", "Apply")
+    widget.expect.value = "align_corners True"
+    assert "write it as Python" in gui.press("Diagnose", "Apply")
+
+
+def test_a_convolution_from_files_is_probed_too(gui, tmp_path):
+    data, weight = noise((2, 3, 4, 5, 6)), noise((2, 3, 1, 2, 3))
+    widget = gui["Diagnose"]
+    output = ni.functional.conv3d(data, weight[..., ::-1], padding="same")
+    for choice, array in ((widget.input, data), (widget.output, output), (widget.weight, weight)):
+        np.save(path := tmp_path / f"{choice.role}.npy", array)
+        choice.file.value = path
+    assert gui.press("Diagnose", "Apply") == "A convention matches." and "flipped along W" in widget.verdict.value
+    widget.expect.value = "padding=same"
+    assert "flipped_kernel" in gui.press("Diagnose", "Apply") and gui.names == ["tool output", "residual"]
+    gui["Probe"].voxel.value = (1, 2, 3)
+    gui.wait()
+    probed = gui["Probe"].probed
+    n, c = probed.index[:2]
+    assert probed.value == output[n, c, 1, 2, 3]
+    assert probed.explained.total == pytest.approx((data[n, :, 1:2, 2:4, 2:5] * weight[c]).sum(), rel=1e-5)
+
+
 def test_open_shows_a_bfloat16_dump_as_float32(gui, tmp_path):
     import ml_dtypes
 

@@ -52,7 +52,7 @@ def test_scipy_coordinates_as_they_are_saved(run):
     at = np.random.default_rng(1).uniform(-1, 8, (3, 4, 5, 6))
     output = scipy_map(order=1)(X, np.moveaxis(at, 0, -1)[None])
     code, text = run("x.npy y.npy --grid g.npy", x=X[0, 0], y=output[0, 0], g=at)
-    assert code == 0 and "map_coordinates(order=1, mode='constant')" in text
+    assert code == 0 and "map_coordinates(v, np.moveaxis(g, -1, 0), order=1, mode='constant')" in text
 
 
 def test_raw_dumps_with_channels_last(run):

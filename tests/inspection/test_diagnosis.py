@@ -68,9 +68,9 @@ def test_the_report_of_a_match():
     assert report.matched
     assert report.text.startswith("Match, to ")
     assert "cannot tell it from" in report.text
-    np.testing.assert_array_equal(report.residual, output - report.candidates[0].apply(noise()), strict=True)
-    assert abs(report.residual[report.worst]) == report.candidates[0].max_error
-    flags = [one.matches for one in report.candidates]
+    np.testing.assert_array_equal(report.residual, output - report[0].apply(noise()), strict=True)
+    assert abs(report.residual[report.worst]) == report[0].max_error
+    flags = [one.matches for one in report]
     assert flags == sorted(flags, reverse=True) and not all(flags)
 
 
@@ -208,7 +208,7 @@ def test_nan_may_spread_near_its_voxel_but_not_appear_elsewhere():
     output[0, 0, 15, 40, 40] = np.nan
     report = investigate(x, output)
     assert not report.matched and report.worst == (0, 0, 15, 40, 40)
-    assert report.candidates[0].max_error == np.inf
+    assert report[0].max_error == np.inf
 
 
 def test_a_nearest_grid_that_lies_on_ties_throughout():
@@ -232,33 +232,38 @@ def _with(output, place, values):
 
 BLOCK = np.s_[..., 8:16, 16:24, 32:40]
 FAULTS = {
-    "in one block, D 8:16, H 16:24, W 32:40": lambda x: _with(LINEAR(x), BLOCK, 0),
-    "at the edges": lambda x: _with(LINEAR(x), np.s_[..., [0, -1]], LINEAR(x)[..., [1, -2]]),
-    "suspect the padding rule": lambda x: _with(LINEAR(x), np.s_[..., -2:], LINEAR(x)[..., -3:-2]),
-    "in a drift, growing along W": lambda x: moved(x, SIZE, drift=1.0),
-    "like noise": lambda x: LINEAR(x) + 1e-3 * noise((1, 1, *SIZE), 5),
-    "1.001 times as large": lambda x: LINEAR(x) * 1.001,
+    "in one block, D 8:16, H 16:24, W 32:40": ("unwritten", lambda x: _with(LINEAR(x), BLOCK, 0)),
+    "at both ends of W": (
+        "padding",
+        lambda x: _with(LINEAR(x), np.s_[..., [0, -1]], LINEAR(x)[..., [1, -2]]),
+    ),
+    "in the tail, W 38:40": ("unknown", lambda x: _with(LINEAR(x), np.s_[..., -2:], LINEAR(x)[..., -3:-2])),
+    "W 15, 31 (period 16)": ("seam", lambda x: _with(LINEAR(x), np.s_[..., 15::16], LINEAR(x)[..., 14::16])),
+    "all over": ("unknown", lambda x: LINEAR(x) + 1e-3 * noise((1, 1, *SIZE), 5)),
+    "+0.03 along W": ("shift", lambda x: moved(x, SIZE, shift=0.03)),
 }
 
 
 @pytest.mark.parametrize("words", FAULTS)
 def test_a_planted_fault_is_no_match_and_is_located(words):
-    output = FAULTS[words](noise())
+    cause, fault = FAULTS[words]
+    output = fault(noise())
     report = investigate(noise(), output)
-    assert not any(one.matches for one in report.candidates)
-    assert report.text.startswith("No match") and words in report.text
-    np.testing.assert_array_equal(report.residual, output - report.candidates[0].apply(noise()))
-    assert abs(report.residual[report.worst]) == report.candidates[0].max_error
+    assert not any(one.matches for one in report)
+    assert report.text.startswith("No match") and words in report.text and report.causes[0] == cause
+    np.testing.assert_array_equal(report.residual, output - report[0].apply(noise()))
+    assert abs(report.residual[report.worst]) == report[0].max_error
 
 
-def test_swapped_linear_weights_are_no_match():
+def test_swapped_linear_weights_are_no_match_and_are_named():
     x = noise((1, 2, 50))
     position = np.maximum((np.arange(83) + 0.5) * 50 / 83 - 0.5, 0)
     k = position.astype(int)
     t = (position - k).astype(np.float32)
     low, high = x[..., k], x[..., np.minimum(k + 1, 49)]
     assert diagnose(x, (1 - t) * low + t * high)[0].matches
-    assert not diagnose(x, t * low + (1 - t) * high)[0].matches
+    swapped = diagnose(x, t * low + (1 - t) * high)
+    assert not swapped.matched and swapped.causes == ("swapped_weights",)
 
 
 def test_a_fault_in_one_channel_of_a_grid_sample():
@@ -266,7 +271,7 @@ def test_a_fault_in_one_channel_of_a_grid_sample():
     output = onnx_grid()(x, grid)
     output[1, 2] = output[1, 1]
     report = investigate(x, output, grid=grid)
-    assert not report.matched and "in one block, N 1:2, C 2:3" in report.text
+    assert not report.matched and "N 1, C 2" in report.text and report.region.channels == (2,)
 
 
 @pytest.mark.parametrize(
@@ -277,7 +282,7 @@ def test_a_fault_in_one_channel_of_a_grid_sample():
         ((2, 1, 4, 5), (1, 1, 4, 5), None, "batch sizes"),
         ((1, 2, 4, 5), (1, 3, 4, 5), None, "channels"),
         ((0, 2, 4, 5), (0, 2, 4, 5), None, "no voxel"),
-        ((1, 1, 4, 5), (1, 1, 6, 7), (2, 6, 7), "components first"),
+        ((1, 1, 4, 5), (1, 1, 6, 7), (3, 6, 7), "components first"),
         ((1, 1, 4, 5), (1, 1, 6, 7), (2, 6, 7, 2), "batch"),
         ((1, 1, 4, 5), (1, 1, 6, 7), (1, 7, 6, 2), "one grid point for each"),
     ],

@@ -5,6 +5,7 @@ import pytest
 import SimpleITK as sitk
 
 from napari_interp import diagnose
+from tests.inspection.answers import assert_code_gives
 from tests.inspection.peers import (
     itk_map,
     itk_resample,
@@ -44,18 +45,18 @@ RESIZES = [
         IMAGE,
         "align_corners=True, antialias=True",
     ),
-    (onnx_resize((13, 9, 20), mode="linear", **{RULE: "asymmetric"}), VOLUME, f"{RULE}='asymmetric'"),
+    (onnx_resize((13, 9, 20), mode="linear", **{RULE: "asymmetric"}), VOLUME, f'{RULE}="asymmetric"'),
     (onnx_resize((1, 9, 20), mode="linear", **{RULE: "pytorch_half_pixel"}), VOLUME, "pytorch_half_pixel"),
     (
         onnx_resize(scales=(1.3, 0.6), mode="linear", **{RULE: "half_pixel_symmetric"}),
         IMAGE,
         "half_pixel_symmetric",
     ),
-    (onnx_resize((6, 7, 22)), VOLUME, "nearest_mode='round_prefer_floor'"),
+    (onnx_resize((6, 7, 22)), VOLUME, 'nearest_mode="round_prefer_floor"'),
     (
         onnx_resize(scales=(1.3, 0.6), nearest_mode="ceil", **{RULE: "asymmetric"}),
         IMAGE,
-        "nearest_mode='ceil'",
+        'nearest_mode="ceil"',
     ),
     (
         onnx_resize((45, 61), nearest_mode="round_prefer_ceil", **{RULE: "align_corners"}),
@@ -66,16 +67,16 @@ RESIZES = [
     (onnx_resize(scales=(1.7, 1.7), mode="cubic", cubic_coeff_a=-0.6), IMAGE, "cubic_coeff_a=-0.6"),
     (onnx_resize((4, 5, 6), mode="linear", antialias=1), VOLUME, "antialias=1"),
     (onnx_resize(scales=(0.4, 0.6), mode="cubic", antialias=1), IMAGE, "antialias=1"),
-    (scipy_zoom(1.6), VOLUME, "zoom(order=3, mode='constant', grid_mode=False)"),
-    (scipy_zoom((1.5, 0.37), order=1), (1, 1, 16, 64), "zoom(order=1, mode='constant', grid_mode=False)"),
-    (scipy_zoom(0.7, order=0), IMAGE, "zoom(order=0"),
-    (scipy_zoom(1.6, mode="nearest"), IMAGE, "zoom(order=3, mode='nearest'"),
-    (scipy_zoom(1.6, order=5, mode="reflect", grid_mode=True), VOLUME, "zoom(order=5, mode='reflect'"),
-    (scipy_zoom(1.6, order=2, mode="grid-wrap", grid_mode=True), IMAGE, "zoom(order=2, mode='grid-wrap'"),
+    (scipy_zoom(1.6), VOLUME, "order=3, mode='constant', grid_mode=False)"),
+    (scipy_zoom((1.5, 0.37), order=1), (1, 1, 16, 64), "order=1, mode='constant', grid_mode=False)"),
+    (scipy_zoom(0.7, order=0), IMAGE, "order=0"),
+    (scipy_zoom(1.6, mode="nearest"), IMAGE, "order=3, mode='nearest'"),
+    (scipy_zoom(1.6, order=5, mode="reflect", grid_mode=True), VOLUME, "order=5, mode='reflect'"),
+    (scipy_zoom(1.6, order=2, mode="grid-wrap", grid_mode=True), IMAGE, "order=2, mode='grid-wrap'"),
     (scipy_zoom(2, order=1, mode="grid-constant", cval=-3.5, grid_mode=True), VOLUME, "cval=-3.5"),
-    (skimage("resize", (4, 20, 5)), VOLUME, "resize(order=1, mode='reflect', anti_aliasing=True)"),
-    (skimage("rescale", 0.4, order=0), IMAGE, "resize(order=0, mode='reflect', anti_aliasing=True)"),
-    (skimage("rescale", 2.3, order=3), IMAGE, "resize(order=3, mode='reflect', clip=True)"),
+    (skimage("resize", (4, 20, 5)), VOLUME, "order=1, mode='reflect', anti_aliasing=True)"),
+    (skimage("rescale", 0.4, order=0), IMAGE, "order=0, mode='reflect', anti_aliasing=True)"),
+    (skimage("rescale", 2.3, order=3), IMAGE, "order=3, mode='reflect', clip=True)"),
     (skimage("resize", (9, 12), order=3, mode="constant", cval=1), IMAGE, "mode='constant', cval=1.0"),
     (skimage("resize_local_mean", (9, 12)), IMAGE, "resize_local_mean"),
     (itk_resample((13, 10, 16), (0.7, 1.4, 0.7), sitk.sitkLinear, fill=-9.0), VOLUME, "defaultPixelValue=-9"),
@@ -89,9 +90,9 @@ NORMALISED = [
     (torch_grid(padding_mode="reflection", align_corners=False), VOLUME, "'reflection', align_corners=False"),
     (torch_grid(mode="nearest", padding_mode="reflection", align_corners=True), VOLUME, "mode='nearest'"),
     (torch_grid(mode="bicubic", padding_mode="border", align_corners=False), IMAGE, "mode='bicubic'"),
-    (onnx_grid(padding_mode="reflection", align_corners=1), VOLUME, "GridSample(mode='linear'"),
-    (onnx_grid(mode="nearest"), IMAGE, "GridSample(mode='nearest'"),
-    (onnx_grid(mode="cubic", padding_mode="border"), IMAGE, "GridSample(mode='cubic', padding_mode='border'"),
+    (onnx_grid(padding_mode="reflection", align_corners=1), VOLUME, 'GridSample<mode="linear"'),
+    (onnx_grid(mode="nearest"), IMAGE, 'GridSample<mode="nearest"'),
+    (onnx_grid(mode="cubic", padding_mode="border"), IMAGE, 'GridSample<mode="cubic", padding_mode="border"'),
     (lambda x, grid: onnx_grid()(x, grid[..., ::-1].copy()), VOLUME, "zyx order"),
     (lambda x, grid: onnx_grid()(x, grid.astype("float16").astype("f4")), VOLUME, "grid rounded to float16"),
     (lambda x, grid: onnx_grid()(x, grid.astype("bfloat16").astype("f4")), IMAGE, "grid rounded to bfloat16"),
@@ -100,11 +101,11 @@ NORMALISED = [
 
 SCIPY_MODES = ["constant", "grid-constant", "nearest", "reflect", "mirror", "wrap", "grid-wrap"]
 IN_VOXELS = [
-    *((scipy_map(mode=mode), VOLUME, f"map_coordinates(order=3, mode={mode!r}") for mode in SCIPY_MODES),
-    *((scipy_map(order=1, mode=mode), IMAGE, f"(order=1, mode={mode!r}") for mode in SCIPY_MODES),
-    (scipy_map(order=0, cval=2.5), VOLUME, "(order=0, mode='constant', cval=2.5)"),
-    (scipy_map(order=1, cval=np.nan), LINE, "cval=nan"),
-    (scipy_map(order=4, mode="grid-constant", cval=-2), IMAGE, "(order=4, mode='grid-constant', cval=-2.0)"),
+    *((scipy_map(mode=mode), VOLUME, f"order=3, mode={mode!r}") for mode in SCIPY_MODES),
+    *((scipy_map(order=1, mode=mode), IMAGE, f"order=1, mode={mode!r}") for mode in SCIPY_MODES),
+    (scipy_map(order=0, cval=2.5), VOLUME, "order=0, mode='constant', cval=2.5)"),
+    (scipy_map(order=1, cval=np.nan), LINE, "cval=float('nan')"),
+    (scipy_map(order=4, mode="grid-constant", cval=-2), IMAGE, "order=4, mode='grid-constant', cval=-2.0)"),
     (itk_map(sitk.sitkLinear, fill=-1000.0), VOLUME, "sitkLinear, defaultPixelValue=-1000"),
     (itk_map(sitk.sitkBSpline), VOLUME, "sitkBSpline"),
 ]
@@ -123,6 +124,7 @@ def check(tool, words, first, fresh):
         np.nanmax(np.abs(candidates[0].apply(*first) - output)), abs=1e-6
     )
     np.testing.assert_allclose(candidates[0].apply(*fresh), tool(*fresh), atol=5e-5, strict=True)
+    assert_code_gives(candidates[0], tool(*fresh), **dict(zip(("x", "grid"), fresh)))
 
 
 def noise(shape, seed):

@@ -12,8 +12,8 @@ def noise(shape, seed):
 
 def assert_no_match(source, output):
     report = investigate(source, output)
-    assert not any(candidate.matches for candidate in report.candidates)
-    assert report.candidates[0].apply(source).shape == output.shape
+    assert not any(candidate.matches for candidate in report)
+    assert report[0].apply(source).shape == output.shape
 
 
 @pytest.mark.parametrize(("shape", "size", "seed"), [((7, 2, 7), (1, 2, 12), 5), ((7, 1, 2), (1, 1, 2), 0)])

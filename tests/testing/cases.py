@@ -105,5 +105,5 @@ CASES = [
     Case("conv3d", "whole_channel_blocks_only", "channel_tail", DEEP, PADDED),
     Case("conv3d", "sum_reset_each_plane", "unknown", SMALL, PADDED),
     Case("conv3d", "relu_left_fused", "unknown", SMALL, PADDED),
-    Case("conv3d", "groups_share_input", "unknown", FOUR_CHANNELS, {"groups": 2, "filters": 6}),
+    Case("conv3d", "groups_share_input", "channel_order", FOUR_CHANNELS, {"groups": 2, "filters": 6}),
 ]

@@ -13,6 +13,7 @@ from napari_interp._gui.layers.colours import colormap
 from napari_interp._gui.layers.volumes import LayerData, layer_data
 from napari_interp._gui.qt.layout import Column, labelled
 from napari_interp._inspection.compare.panels import typical_reach
+from napari_interp._inspection.display import signed_limits
 from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.geometry import assumed_affine
 from napari_interp._spatial.volume import Kind, Volume
@@ -67,9 +68,7 @@ def tensor_layer(tensor: Array, name: str, kind: Kind = "image", **look: Any) ->
 
 
 def signed_look(error: Array) -> dict[str, Any]:
-    """The largest error sets the scale: it is the one to be found."""
-    reach = float(np.abs(error).max(initial=0, where=np.isfinite(error))) or 1.0
-    return {"colormap": colormap("difference"), "contrast_limits": (-reach, reach)}
+    return {"colormap": colormap("difference"), "contrast_limits": signed_limits(error)}
 
 
 def conv_bias_layers(view: ConvBiasView) -> list[LayerData]:

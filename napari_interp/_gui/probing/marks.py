@@ -8,9 +8,10 @@ import numpy as np
 from napari_interp._gui.layers.placement import Placement
 from napari_interp._gui.layers.view import Screen
 from napari_interp._gui.layers.volumes import add_layer, layer_geometry
+from napari_interp._gui.probing.probed import Probed
 from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.explanation import Explanation
 from napari_interp._kernels.sampling import OUTSIDE
+from napari_interp._spatial.geometry import map_points
 
 _LOOK = {
     "name": "probe: taps and sample",
@@ -24,17 +25,20 @@ _LOOK = {
 _TAP, _SAMPLE = (0.31, 0.76, 0.97, 1), (1, 0.32, 0.32, 1)
 
 
-def sample_index(explained: Explanation, shape: Shape) -> Array:
+def sample_index(probed: Probed, shape: Shape) -> Array:
     """The sample, kept within the source, since a point outside would lengthen napari's sliders."""
-    return np.clip(np.nan_to_num(explained.padded_position), 0, np.array(shape) - 1)
+    return np.clip(
+        map_points(probed.to_source, np.nan_to_num(probed.explained.padded_position)), 0, np.array(shape) - 1
+    )
 
 
-def draw_marks(viewer: Any, marks: Any, source: Any, explained: Explanation, taps: list[Shape]) -> Any:
+def draw_marks(viewer: Any, marks: Any, source: Any, probed: Probed, taps: list[Shape]) -> Any:
     """Draw the points flattened onto the slice on screen, in `marks` or else in a new layer."""
     geometry, placement = layer_geometry(source), replace(Placement.beside(source), sliders=())
     places = np.array(taps, int).reshape(-1, 4)[:, 1:]
-    voxels = np.column_stack([axis.voxel[column] for axis, column in zip(explained.axes, places.T)])
-    points = np.vstack([voxels[(voxels != OUTSIDE).all(axis=1)], sample_index(explained, geometry.shape)])
+    voxels = np.column_stack([axis.voxel[column] for axis, column in zip(probed.explained.axes, places.T)])
+    read = map_points(probed.to_source, voxels[(voxels != OUTSIDE).all(axis=1)])
+    points = np.vstack([read, sample_index(probed, geometry.shape)])
     screen = Screen.of(viewer)
     box = screen.box(placement, geometry)
     points[:, screen.sliced_axis] = box[screen.sliced_axis].start

@@ -1,106 +1,130 @@
 """The Diagnose widget."""
 
+import weakref
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from magicgui import widgets
 from napari.layers import Image
 
-from napari_interp._gui.forms.controls import file_edit, layer_choice, path_of
-from napari_interp._gui.forms.dumps import RawFields, signed_look, tensor_layer
+from napari_interp._gui.forms.controls import file_edit, path_of
+from napari_interp._gui.forms.dumps import signed_look, tensor_layer
+from napari_interp._gui.forms.tensors import TensorChoice, loaded
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.expectations import Expectation, expect
 from napari_interp._gui.layers.placement import Placement, stored_orientation
 from napari_interp._gui.layers.view import active_layer, go_to
-from napari_interp._gui.layers.volumes import (
-    LayerData,
-    add_layer,
-    data_of,
-    in_stored_order,
-    is_voxels,
-    layer_geometry,
-    volume_of,
-)
-from napari_interp._gui.qt.layout import Column, labelled
+from napari_interp._gui.layers.volumes import LayerData, data_of, is_voxels, layer_geometry, make_layer
+from napari_interp._gui.qt.layout import Column, folded, labelled
 from napari_interp._gui.qt.readouts import report_box, set_report
 from napari_interp._gui.widgets.dock import Dock
-from napari_interp._inspection.diagnosis import Report, investigate
+from napari_interp._inspection.diagnosis import Diagnosis, investigate
+from napari_interp._inspection.diagnosis.faults.examination import examine
+from napari_interp._inspection.diagnosis.faults.expecting import typed_call
+from napari_interp._inspection.diagnosis.faults.findings import Findings
 from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress
-from napari_interp._recipes.tensors import DUMP_LAYOUTS, is_dump, read_grid, read_tensor
-from napari_interp._spatial.geometry import map_points
-from napari_interp._spatial.orientation import reorient
-from napari_interp._spatial.volume import Volume, geometry_of
+from napari_interp._recipes.tensors import read_grid, read_numbers
+from napari_interp._spatial.geometry import Geometry, map_points
+from napari_interp._spatial.orientation import reorient, reoriented
+from napari_interp._spatial.volume import Volume
+from napari_interp.functional._tensors import as_5d
 
-
-class _Choice(Column):
-    """A layer, or a file, which wins if one is named."""
-
-    def __init__(
-        self, viewer: Any, name: str, tooltip: str, accepts: Callable[[Any], bool], none: str | None = None
-    ) -> None:
-        self.role = name
-        self.layer = layer_choice(viewer, accepts, none, label=name, tooltip=tooltip)
-        self.file = file_edit(
-            f"The {name} as a file, in place of a layer: .npy, a volume, or a raw .bin.", label="or file"
-        )
-        self.raw = RawFields(() if name == "grid" else DUMP_LAYOUTS)
-        super().__init__(labelled(self.layer), labelled(self.file), self.raw)
-        self.file.changed.connect(self._file_changed)
-        self._file_changed()
-
-    def _file_changed(self) -> None:
-        path = path_of(self.file)
-        self.layer.enabled, self.raw.visible = path is None, path is not None and is_dump(path)
-
-    @property
-    def chosen_layer(self) -> Any:
-        return None if path_of(self.file) else self.layer.value
-
-    def reader(self) -> Callable[[], Array]:
-        if path := path_of(self.file):
-            described = self.raw.keywords() if is_dump(path) else {}
-            return lambda: read_tensor(path, **described)
-        if (layer := self.layer.value) is None:
-            raise ValueError(f"there is no {self.role} yet; choose a layer or a file")
-        # The other tool saw the voxels as the file stores them, and a flip would change its convention.
-        volume, order = volume_of(layer), stored_orientation(layer)
-        return lambda: _loaded(in_stored_order(volume, order).data)
-
-
-def _loaded(data: Any) -> Array:
-    if not isinstance(data, np.ndarray):
-        check_memory(data.shape, data.dtype, "the layer", "diagnose a smaller part")
-        data = LazyVoxels(data)
-    return np.asarray(data)[(None,) * (5 - len(data.shape))]
+_EXPECT = (
+    "The call that the output should equal, such as interpolate(mode='nearest') or just align_corners=True. "
+    "Left empty, Diagnose searches for what was done."
+)
 
 
 def _is_grid(layer: Any) -> bool:
-    return isinstance(layer, Image) and len(shape := data_of(layer).shape) >= 4 and shape[-1] == 3
+    if not isinstance(layer, Image) or len(shape := data_of(layer).shape) < 4:
+        return False
+    return 3 in (shape[-1], shape[-4])
+
+
+@dataclass(frozen=True, eq=False)
+class _Stored:
+    """How a layer's voxels lie in its file, which is how the other tool saw them."""
+
+    leading: Shape
+    shown: Geometry
+    stored: Geometry
+    placement: Placement
+
+    @classmethod
+    def of(cls, layer: Any) -> "_Stored | None":
+        if layer is None:
+            return None
+        shown, order = layer_geometry(layer), stored_orientation(layer)
+        return cls(
+            data_of(layer).shape[:-3],
+            shown,
+            reoriented(shown, order) if order else shown,
+            Placement.beside(layer),
+        )
+
+    @property
+    def to_layer(self) -> Array:
+        return self.shown.world_to_index @ self.stored.affine
+
+    def residual_layer(self, residual: Array) -> LayerData:
+        volume = Volume(residual.reshape(self.leading + self.stored.shape), self.stored.affine)
+        data = reorient(volume, self.shown.orientation).data
+        look = signed_look(data) | {"name": "residual", "rgb": False, "opacity": 0.85}
+        return data, self.placement.keywords(self.shown) | look, "image"
+
+
+@dataclass(frozen=True, eq=False)
+class _Outcome:
+    """A verdict, with the layers to add. The last is the residual, and `worst` is a voxel of it."""
+
+    text: str
+    message: str
+    is_fault: bool
+    layers: tuple[LayerData, ...] = ()
+    worst: Shape = ()
+    expectation: Expectation | None = None
+
+
+def _residual(residual: Array, worst: Shape, place: _Stored | None) -> tuple[LayerData, Shape]:
+    """Lay the residual on the output's layer, or for a file make it a tensor of its own."""
+    index = worst[:2] + (0,) * (5 - len(worst)) + worst[2:]
+    if place is None:
+        return tensor_layer(as_5d(residual), "residual", **signed_look(residual)), index
+    spatial = np.rint(map_points(place.to_layer, index[2:])).astype(int).tolist()
+    return place.residual_layer(residual), (*index[2 - len(place.leading) : 2], *spatial)
 
 
 class Diagnose(Dock):
-    """Names the convention behind another tool's output, or shows what is left over."""
+    """Names the bug in another tool's output, or finds how it was made."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.input = _Choice(self.viewer, "input", "What the other tool was given.", is_voxels)
-        self.output = _Choice(self.viewer, "output", "What it returned.", is_voxels)
-        self.grid = _Choice(
-            self.viewer, "grid", "The grid that it sampled at, if it was a warp.", _is_grid, "none"
+        self.input = TensorChoice(self.viewer, "input", "What the other tool was given.", is_voxels)
+        self.output = TensorChoice(self.viewer, "output", "What it returned.", is_voxels)
+        self.grid = TensorChoice(
+            self.viewer, "grid", "The grid or flow that it sampled at.", _is_grid, "none"
         )
-        self.verdict = report_box(
-            "The conventions that fit best, and the calls of other tools that follow them."
+        self.weight = TensorChoice(
+            self.viewer, "weight", "The kernel that it convolved with.", is_voxels, "none"
         )
+        self.bias = file_edit("The bias that goes with the weight, as a .npy file.", label="bias file")
+        self.expect = widgets.LineEdit(label="expect", tooltip=_EXPECT)
+        self.expect.native.setPlaceholderText("optional: align_corners=True, ...")
+        self.expect.native.returnPressed.connect(lambda: self.attempt(self.apply))
+        self.verdict = report_box("What was done and the code that does it, or the cause of the fault.")
         apply = self.action(
-            "Apply", "Search for the convention that turns the input into the output.", self.apply
+            "Apply", "Compare the output with the expected call, or search for one.", self.apply
         )
-        self.body.extend([self.input, self.output, self.grid, apply, self.verdict])
-        self.layer_choices += [choice.layer for choice in (self.input, self.output, self.grid)]
+        others = folded("Grid or kernel", Column(self.grid, self.weight, labelled(self.bias)))
+        self.body.extend([self.input, self.output, others, labelled(self.expect), apply, self.verdict])
+        self._choices = self.input, self.output, self.grid, self.weight
+        self.layer_choices += [choice.layer for choice in self._choices]
         self._shown: list[Any] = []
+        self._explained: weakref.WeakSet[Any] = weakref.WeakSet()
         self.finish(fills=self.verdict)
         self.layer_selected(active_layer(self.viewer))
 
@@ -114,65 +138,97 @@ class Diagnose(Dock):
     def layer_removed(self, layer: Any) -> None:
         self._shown = [shown for shown in self._shown if shown is not layer]
 
-    def _grid_reader(self) -> Callable[[Array], Array | None]:
-        path: Path | None = path_of(self.grid.file)
-        layer, dtype = self.grid.chosen_layer, self.grid.raw.dtype.value
-        if path:
-            return lambda output: read_grid(path, output, dtype=dtype)
-        data = None if layer is None else data_of(layer)
-        return lambda output: None if data is None else _loaded(data)
+    def layer_edited(self, layer: Any) -> None:
+        if layer in self._explained:
+            expect(layer, None)
+
+    def _others_reader(self) -> Callable[[Array], dict[str, Array | None]]:
+        """Give what reads the grid, the weight and the bias. A raw grid takes its shape from the output."""
+        path, layer, dtype = path_of(self.grid.file), self.grid.chosen_layer, self.grid.raw.dtype.value
+        data, bias = None if layer is None else data_of(layer), path_of(self.bias)
+        read_weight = None if self.weight.is_empty else self.weight.reader()
+        return lambda output: {
+            "grid": read_grid(path, output, dtype=dtype) if path else None if data is None else loaded(data),
+            "weight": read_weight() if read_weight else None,
+            "bias": read_numbers(bias) if bias else None,
+        }
 
     def apply(self) -> None:
         set_report(self.verdict, "")
-        read_input, read_output, read_its_grid = (
+        read_input, read_output, read_others = (
             self.input.reader(),
             self.output.reader(),
-            self._grid_reader(),
+            self._others_reader(),
         )
-        layer = self.output.chosen_layer
-        place = _apart if layer is None else _onto(layer)
+        layers, expected = [choice.chosen_layer for choice in self._choices], self.expect.value.strip()
+        of_input, of_output = map(_Stored.of, layers[:2])
+        source = None if layers[0] is None else weakref.ref(layers[0])
 
-        def work(progress: Progress) -> tuple[Report, LayerData | None, Shape]:
-            output = read_output()
-            report = investigate(read_input(), output, grid=read_its_grid(output), progress=progress)
-            return (report, None, ()) if report.matched else (report, *place(report))
+        def work(progress: Progress) -> _Outcome:
+            input, output = read_input(), read_output()
+            if not expected:
+                return _searched(
+                    investigate(input, output, **read_others(output), progress=progress), of_output
+                )
+            call = typed_call(expected, output, input, **read_others(output))
+            to_output, to_source = (
+                np.eye(4) if place is None else place.to_layer for place in (of_output, of_input)
+            )
+            shape = as_5d(output).shape if of_output is None else of_output.leading + of_output.shown.shape
+            explaining = (
+                call.text,
+                call.job,
+                call.align_corners,
+                as_5d(output),
+                shape,
+                np.linalg.inv(to_output),
+            )
+            return _examined(
+                examine(output, call, progress), Expectation(*explaining, source, to_source), of_output
+            )
 
-        sources = [choice.chosen_layer for choice in (self.input, self.output, self.grid)]
-        self.run(work, lambda outcome: self._show(*outcome), sources)
+        self.run(work, lambda outcome: self._show(outcome, layers[1]), layers)
 
-    def _show(self, report: Report, residual: LayerData | None, worst: Shape) -> None:
-        set_report(self.verdict, report.text)
+    def _show(self, outcome: _Outcome, output: Any) -> None:
+        set_report(self.verdict, outcome.text)
+        for layer in self._explained:
+            expect(layer, None)
         self.remove_layers(self._shown)
-        if residual is None:
-            self.say("A convention matches.")
-            return
+        self._shown = [make_layer(*layer) for layer in outcome.layers]
+        self._explained = weakref.WeakSet(
+            [*self._shown, *[output] * (output is not None)] if outcome.expectation else ()
+        )
+        for layer in self._explained:
+            expect(layer, outcome.expectation)
         with self.changing_layers():
-            layer = add_layer(self.viewer, *residual)
-        self._shown = [layer]
-        layer.colorbar.visible = True
-        go_to(self.viewer, layer, worst)
-        self.say("Nothing matches. The residual is shown, on the slice of the worst voxel.", WARNING)
+            for layer in self._shown:
+                self.viewer.add_layer(layer)
+        if self._shown:
+            self._shown[-1].colorbar.visible = True
+            go_to(self.viewer, self._shown[-1], outcome.worst)
+        self.say(outcome.message, WARNING if outcome.is_fault else "")
 
 
-def _apart(report: Report) -> tuple[LayerData, Shape]:
-    """The residual of an output that came from a file, as a tensor of its own, and its worst voxel."""
-    added = 5 - report.residual.ndim
-    residual = report.residual[(slice(None),) * 2 + (None,) * added]
-    worst = report.worst[:2] + (0,) * added + report.worst[2:]
-    return tensor_layer(residual, "residual", **signed_look(residual)), worst
+def _searched(diagnosis: Diagnosis, place: _Stored | None) -> _Outcome:
+    if diagnosis.matched and diagnosis.causes:
+        return _Outcome(diagnosis.text, "A convention fits, but only with too little precision.", True)
+    if diagnosis.matched:
+        return _Outcome(diagnosis.text, "A convention matches.", False)
+    layer, worst = _residual(diagnosis.residual, diagnosis.worst, place)
+    message = "Nothing matches. The residual is shown, on the slice of the worst voxel."
+    return _Outcome(diagnosis.text, message, True, (layer,), worst)
 
 
-def _onto(layer: Any) -> Callable[[Report], tuple[LayerData, Shape]]:
-    """The residual lies on the output's layer, back in that layer's order of axes."""
-    shown, placement = layer_geometry(layer), Placement.beside(layer)
-    volume = volume_of(layer)
-
-    def place(report: Report) -> tuple[LayerData, Shape]:
-        stored = in_stored_order(volume, placement.stored_orientation)
-        data = reorient(Volume(report.residual.reshape(stored.shape), stored.affine), shown.orientation).data
-        worst = map_points(shown.world_to_index @ geometry_of(stored).affine, report.worst[-3:])
-        look = signed_look(data) | {"name": "residual", "rgb": False, "opacity": 0.85}
-        index = (*report.worst[-data.ndim : -3], *np.rint(worst).astype(int).tolist())
-        return (data, placement.keywords(shown) | look, "image"), index
-
-    return place
+def _examined(findings: Findings, expectation: Expectation, place: _Stored | None) -> _Outcome:
+    verdict = (
+        "It matches the call." if findings.matched else f"It does not match: {', '.join(findings.causes)}."
+    )
+    if findings.residual is None:
+        return _Outcome(findings.text, f"{verdict} Its shape is wrong, so there is no residual.", True)
+    worst = np.unravel_index(np.abs(findings.residual).argmax(), findings.residual.shape)
+    layer, index = _residual(
+        findings.residual, findings.worst.index if findings.worst else tuple(map(int, worst)), place
+    )
+    layers = (layer,) if place else (tensor_layer(expectation.output, "tool output"), layer)
+    message = f"{verdict} The residual is shown at its worst voxel, and Probe explains any voxel of it."
+    return _Outcome(findings.text, message, not findings.matched, layers, index, expectation)

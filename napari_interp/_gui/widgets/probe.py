@@ -1,6 +1,5 @@
 """The Probe widget."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,56 +13,18 @@ from napari_interp._gui.layers.view import Screen, active_layer, go_to, index_at
 from napari_interp._gui.layers.volumes import layer_geometry
 from napari_interp._gui.probing.marks import draw_marks, sample_index
 from napari_interp._gui.probing.plots import Inset, ProfilePlot
-from napari_interp._gui.probing.text import position_text, sum_text, tap_rows
+from napari_interp._gui.probing.probed import Probed, prober, shape_of, source_of
 from napari_interp._gui.qt.layout import labelled, set_text, text_label
 from napari_interp._gui.qt.readouts import Table
 from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
-from napari_interp._inspection.conventions import normalised
-from napari_interp._inspection.probe.inset import Patch, patch
-from napari_interp._inspection.probe.line import Profile, profile
-from napari_interp._kernels.arrays import Array, Shape, one_voxel
-from napari_interp._kernels.explanation import Explanation
+from napari_interp._inspection.probe.text import position_text, sum_text, tap_rows
 from napari_interp._recipes.options import triple
-from napari_interp._spatial.plan import Plan
-from napari_interp._spatial.scores import sampled_scores
 
 _LISTED_TAPS = 64
 _REST_MS = 100
 _VOXEL = triple("The voxel's index along the three spatial axes of the result.", "", (0, 2**24, 1), default=0)
-
-
-@dataclass(frozen=True, eq=False)
-class _Probed:
-    """All that the Probe shows of one voxel."""
-
-    index: Shape
-    explained: Explanation
-    value: float
-    in_grid: Array | None
-    """Its position as a normalised x, y, z. A filter has none."""
-    line: Profile | None
-    around: Patch | None
-    source_unit: str | None
-    unit: str | None
-    winner: int | None = None
-    """For labels that were made from scores, the class whose score is explained."""
-
-
-def _probed(plan: Plan, data: Any, index: Shape, axis: int, sliced: int) -> _Probed:
-    if plan.gives_labels:
-        winner = int(plan.compute(one_voxel(index)).item())
-        of_winner = _probed(sampled_scores(plan), None, (*index[:-3], winner, *index[-3:]), axis, sliced)
-        return replace(of_winner, index=index, winner=winner)
-    explained, in_grid = plan.job.explain(index), None
-    value = data[index] if isinstance(data, np.ndarray) else plan.compute(one_voxel(index))
-    if explained.axes[0].sampling:
-        with np.errstate(invalid="ignore"):
-            in_grid = normalised(explained.position, plan.source.shape[-3:], plan.align_corners)
-    line, around = profile(plan, index, explained, axis), patch(plan, index, explained, sliced)
-    units = plan.source.description.unit, plan.description.unit
-    return _Probed(index, explained, value.item(), in_grid, line, around, *units)
 
 
 class Probe(Dock):
@@ -73,9 +34,9 @@ class Probe(Dock):
         super().__init__(napari_viewer)
         self.result = layer_choice(
             self.viewer,
-            lambda layer: origins.plan_of(layer) is not None,
+            lambda layer: shape_of(layer) is not None,
             label="result",
-            tooltip="A result or preview to explain.",
+            tooltip="A result or preview to explain, or an output that Diagnose held against a call.",
         )
         self.voxel = Triple(_VOXEL, label="voxel", tooltip=_VOXEL.help)
         self.follow = widgets.CheckBox(
@@ -104,7 +65,7 @@ class Probe(Dock):
         self.layer_choices.append(self.result)
         self._prober = Worker(self.native, self.fail)
         self.workers.append(self._prober)
-        self.probed: _Probed | None = None
+        self.probed: Probed | None = None
         self._marks: Any = None
         # Moving the marks repaints the canvas, which is slower than all the rest, so they wait for a pause.
         self._rest = single_shot(self.native, lambda: self.attempt(self._mark))
@@ -151,7 +112,7 @@ class Probe(Dock):
             self._show_nothing()
 
     def _result_changed(self) -> None:
-        shape = plan.shape if (plan := origins.plan_of(self.result.value)) else ()
+        shape = shape_of(self.result.value) or ()
         if self.probed and len(shape) == len(self.probed.index) and np.less(self.probed.index, shape).all():
             self._probe()
         else:
@@ -183,11 +144,11 @@ class Probe(Dock):
             return
         # The cursor also changes while napari removes a layer, before the list of results knows of that.
         layer = self._under_cursor()
-        if (plan := origins.plan_of(layer)) is None or layer not in self.viewer.layers:
+        if (shape := shape_of(layer)) is None or layer not in self.viewer.layers:
             return
         index = index_at(self.viewer, layer, self.viewer.cursor.position)
         is_new = layer is not self.result.value or not self.probed or index != self.probed.index
-        if is_new and all(0 <= at < n for at, n in zip(index, plan.shape)):
+        if is_new and all(0 <= at < n for at, n in zip(index, shape)):
             with self.voxel.changed.blocked(), self.result.changed.blocked():
                 self.voxel.value, self.result.value = index[-3:], layer
             self._probe()
@@ -199,15 +160,15 @@ class Probe(Dock):
         return next((layer for layer in inside if layer in self.result.choices), self.result.value)
 
     def _probe(self) -> None:
-        if (plan := origins.plan_of(layer := self.result.value)) is None:
+        if (shape := shape_of(layer := self.result.value)) is None:
             self._show_nothing()
             return
         # Time and channels are those on screen, whether the voxel was pointed at or typed.
         on_screen = index_at(self.viewer, layer, self.viewer.dims.point)
-        leading = [min(max(at, 0), n - 1) for at, n in zip(on_screen, plan.shape[:-3])]
+        leading = [min(max(at, 0), n - 1) for at, n in zip(on_screen, shape[:-3])]
         index = (*leading, *map(int, self.voxel.value))
-        asked = plan, layer.data, index, self.axis.value, Screen.of(self.viewer).sliced_axis
-        self._prober.start(lambda progress: _probed(*asked), self._show)
+        probe, asked = prober(layer), (index, self.axis.value, Screen.of(self.viewer).sliced_axis)
+        self._prober.start(lambda progress: probe(*asked), self._show)
 
     def _show_nothing(self) -> None:
         self._prober.cancel()
@@ -221,13 +182,12 @@ class Probe(Dock):
         self.inset.show_patch(None, (0, 1))
         self._unmark_soon()
 
-    def _show(self, probed: _Probed) -> None:
+    def _show(self, probed: Probed) -> None:
         self.probed, explained = probed, probed.explained
         taps = explained.heaviest(_LISTED_TAPS)
         self.say("")
         self._name_axes()
-        won = "" if probed.winner is None else f"Class {probed.winner} scores highest. This is its score.\n"
-        set_text(self.text, won + position_text(explained, probed.in_grid))
+        set_text(self.text, probed.heading + position_text(explained, probed.in_grid))
         self.table.set_heading(1, f"value, {probed.source_unit}" if probed.source_unit else "value")
         self.table.set_rows(*tap_rows(explained, taps))
         set_text(self.sum, sum_text(explained, probed.value, len(taps), probed.unit))
@@ -241,7 +201,7 @@ class Probe(Dock):
                 control.name_axes(axis_names(self.result.value))
 
     def _source(self) -> Any:
-        layer = origins.source_of(self.result.value)
+        layer = source_of(self.result.value)
         return layer if layer is not None and layer in self.viewer.layers else None
 
     def _mark(self) -> None:
@@ -249,7 +209,7 @@ class Probe(Dock):
         if self.probed and (source := self._source()) is not None and not self.viewer.canvas.grid.enabled:
             taps = self.probed.explained.heaviest(_LISTED_TAPS)
             with self.keeping_selection():
-                self._marks = draw_marks(self.viewer, self._marks, source, self.probed.explained, taps)
+                self._marks = draw_marks(self.viewer, self._marks, source, self.probed, taps)
 
     def _unmark_soon(self) -> None:
         if self._marks is not None:
@@ -264,9 +224,8 @@ class Probe(Dock):
             raise ValueError(
                 "there is no sample to show; point at a voxel of a result whose source is still open"
             )
-        explained, shape = self.probed.explained, layer_geometry(source).shape
         self.follow.value, self.result.value.visible, source.visible = False, False, True
-        nearest = np.rint(sample_index(explained, shape))
+        nearest = np.rint(sample_index(self.probed, layer_geometry(source).shape))
         leading = (*self.probed.index[:-3], self.probed.winner or 0)
         go_to(self.viewer, source, [*leading[: source.ndim - 3], *nearest])
         self._mark()

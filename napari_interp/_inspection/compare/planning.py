@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 from napari_interp._inspection.compare import modes
 from napari_interp._inspection.compare.interpolators import interpolators
+from napari_interp._inspection.compare.layers import computed_layers
 from napari_interp._inspection.compare.matrix_form import matrix_form
 from napari_interp._inspection.compare.panels import Comparison
 from napari_interp._inspection.compare.pytorch import Device, against_pytorch
@@ -36,12 +37,6 @@ _NOT_SUITED = {
     "precision": "only a warp has a grid to round",
     "interpolators": "only a resize has a round trip",
 }
-
-
-class ScoredLayers(dict[str, Volume]):
-    """The layers of the view "interpolators", with its `table`."""
-
-    table: Any
 
 
 def _check_subject(
@@ -126,6 +121,7 @@ def compare(
         the unit that their name gives. They lie on the result's grid, and round-trip errors on the image's.
         For the view "interpolators" the dict also has a `table`, a DataFrame. Its columns are `measure`
         ("round_trip_rms" or "mean_change"), `label`, `name`, one for each interpolator, and `best`.
+        A notebook shows the middle slice of each layer, and a table.
 
     Examples
     --------
@@ -136,16 +132,7 @@ def compare(
     """
     own: dict[str, Any] = {"view": view, "rebuild_grid": rebuild_grid, "device": device, "mask": mask}
     comparison = plan_compare(operation, volume, *args, **own, **options)
-    layers = {}
-    for part in comparison.parts:
-        affine, values = part.base.geometry.affine, part.compute()
-        for panel in part.panels:
-            layers[panel.name] = Volume(values[panel.name], affine, description=part.description_of(panel))
-    if not comparison.score:
-        return layers
-    scored = ScoredLayers(layers)
-    scored.table = comparison.score(None)
-    return scored
+    return computed_layers(comparison)
 
 
 @planner_for(compare)

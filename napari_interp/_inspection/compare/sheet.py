@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from napari_interp._inspection.compare.panels import Comparison, Row
-from napari_interp._inspection.display import COLOURS, PLANES, contrast_of, looks_like_ct, range_of
+from napari_interp._inspection.display import PLANES, coloured, contrast_of, looks_like_ct, range_of
 from napari_interp._kernels.arguments import integers, one_of
 from napari_interp._kernels.arrays import Array, Box, Shape, one_slice
 from napari_interp._spatial.geometry import Geometry, map_points
@@ -16,14 +16,6 @@ from napari_interp._spatial.volume import Volume
 
 _CELL, _CAPTION, _GAP = 400, 26, 6
 _LETTER_PIXELS = 8
-
-
-def _coloured(values: Array, limits: tuple[float, float], role: str) -> Any:
-    share = (values.astype(np.float64) - limits[0]) / (limits[1] - limits[0])
-    share = np.nan_to_num(share, nan=0.5 if role == "difference" else 0.0)
-    stops = np.array(COLOURS[role]) * 255
-    channels = [np.interp(share, np.linspace(0, 1, len(stops)), channel) for channel in stops.T]
-    return Image.fromarray(np.stack(channels, axis=-1).round().astype(np.uint8))
 
 
 def _slice_box(shape: Shape, axis: int, index: int | None, plane: str) -> Box:
@@ -81,7 +73,9 @@ def _cells(
     cells = []
     for panel in comparison.panels:
         low, high = limits.get(panel.name, contrast)
-        picture = _coloured(_upright(values[panel.name], geometry, plane), (low, high), panel.role)
+        picture = Image.fromarray(
+            coloured(_upright(values[panel.name], geometry, plane), (low, high), panel.role)
+        )
         scale = f"{low:.3g} to {high:.3g} {comparison.unit_of(panel.role)}".rstrip()
         caption = panel.caption if panel.role == "result" else f"{panel.caption} ({scale})"
         cells.append((caption, picture.resize(size, Image.Resampling.NEAREST)))

@@ -23,6 +23,6 @@ a *factor* is a resize's scale factor, and a *row* is an index along one axis.
 
 from napari_interp._inspection.diagnosis.investigation import diagnose, investigate
 from napari_interp._inspection.diagnosis.reporting.candidate import Candidate
-from napari_interp._inspection.diagnosis.reporting.verdict import Report
+from napari_interp._inspection.diagnosis.reporting.verdict import Diagnosis
 
-__all__ = ["Candidate", "Report", "diagnose", "investigate"]
+__all__ = ["Candidate", "Diagnosis", "diagnose", "investigate"]

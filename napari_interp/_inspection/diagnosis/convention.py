@@ -7,8 +7,11 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array, DType, is_bfloat16, store
 
-KernelFamily = Literal["nearest", "linear", "cubic", "spline", "pooled", "box"]
-"""`pooled` is PyTorch's "area", a plain mean. `box` weighs each voxel by its overlap with the output's."""
+KernelFamily = Literal["nearest", "linear", "cubic", "spline", "lanczos", "sinc", "pooled", "box"]
+"""`pooled` is PyTorch's "area", a plain mean. `box` weighs each voxel by its overlap with the output's.
+
+`sinc` is ITK's Lanczos, whose weights do not quite sum to 1.
+"""
 ABRUPT_EDGES = ("itk", "scipy_constant", "scipy_wrap")
 """Under these edge rules the result jumps as a position leaves the input."""
 PYTORCH_NEAREST = {("asymmetric", "floor"): "nearest", ("half_pixel", "round_prefer_ceil"): "nearest-exact"}
@@ -16,6 +19,7 @@ PYTORCH_NEAREST = {("asymmetric", "floor"): "nearest", ("half_pixel", "round_pre
 GridType = Literal["", "float16", "bfloat16"]
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 IntegerRule = Literal["", "half_even", "half_away", "truncated"]
+INTEGER_RULES: tuple[IntegerRule, ...] = ("half_away", "half_even", "truncated")
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,9 @@ class Convention:
     rounding: str = ""
     cubic_a: float = 0.0
     order: int = 0
-    """This is the order of a spline."""
-    antialias: Literal["", "widened", "gaussian"] = ""
+    """This is the order of a spline, or the radius of a Lanczos kernel."""
+    antialias: Literal["", "widened", "gaussian", "erf"] = ""
+    """Of the blurs, "gaussian" is scikit-image's, and "erf" is MONAI's, which reads zeros outside."""
     factors: tuple[float, ...] | None = None
     """These are the scale factors along D, H and W. None means that the sizes set the step."""
     arithmetic: Literal["", "pytorch", "onnxruntime", "scipy", "half"] = ""
@@ -44,12 +49,14 @@ class Convention:
     """
     ties: tuple[tuple[tuple[int, int], ...], ...] = ()
     """For each axis, these are the (output, voxel) pairs at which "nearest" broke a tie against its rule."""
-    clip: Literal["", "volume", "tensor"] = ""
-    """The result is clipped to the range of values of each input volume, or of the whole input tensor."""
+    clip: Literal["", "volume", "tensor", "passes"] = ""
+    """The result is clipped to the range of each input volume or of the tensor, or to bytes after each axis."""
     zyx: bool = False
     """This is true if the grid's components come slowest axis first, as SciPy's do."""
     grid_type: GridType = ""
     """The tool rounded the grid to this type before it used it."""
+    identity: Literal["", "faces", "centres", "voxels"] = ""
+    """The grid is a flow, to be added to each output's own position in these units, or a theta for them."""
 
     @property
     def picks(self) -> bool:
@@ -80,12 +87,12 @@ class Precision:
     @property
     def position_eps(self) -> float:
         """The relative error of one rounding of a position."""
-        return _eps(_FLOAT64 if self.rounded == _FLOAT64 and not self.integers else _FLOAT32)
+        return eps_of(_FLOAT64 if self.rounded == _FLOAT64 and not self.integers else _FLOAT32)
 
     @property
     def value_error(self) -> float:
         """The error of a sum of a few taps, relative to the largest."""
-        return 2 * _eps(self.rounded) if self.coarse and not self.integers else 4 * self.position_eps
+        return 2 * eps_of(self.rounded) if self.coarse and not self.integers else 4 * self.position_eps
 
     @property
     def rounds(self) -> bool:
@@ -96,12 +103,34 @@ class Precision:
         """Round and convert values as the tool would. This never reverses the order of two values."""
         if not self.integers:
             return values.astype(self.rounded, copy=False).astype(self.stored, copy=False)
-        if self.integers == "half_away":
-            values = values + np.copysign(0.5, values)
         out = np.empty(values.shape, self.stored)
-        store(np.rint(values) if self.integers == "half_even" else np.trunc(values), out)
+        store(made_whole(values, self.integers), out)
         return out
 
 
-def _eps(dtype: DType) -> float:
+@dataclass(frozen=True)
+class Footprint:
+    """What a tolerance needs to know about how an output is formed."""
+
+    reaches: tuple[float, ...]
+    """For each input axis, an output reads this many voxels from its position, a spline's tails aside."""
+    kernels: frozenset[str]
+    edges: frozenset[str]
+    picks: bool
+    fill: float
+    gain: float = 1.0
+    offset: float = 0.0
+    is_fitted: bool = False
+    """Its numbers were read from the rounded output, so they are a little off themselves."""
+    is_whole: bool = False
+    """The samples were made whole before the gain, which can go either way near a tie."""
+
+
+def made_whole(values: Array, rule: IntegerRule) -> Array:
+    if rule == "half_even":
+        return np.rint(values)
+    return np.trunc(values + np.copysign(0.5, values) if rule == "half_away" else values)
+
+
+def eps_of(dtype: DType) -> float:
     return 2.0**-7 if is_bfloat16(dtype) else float(np.finfo(dtype).eps)

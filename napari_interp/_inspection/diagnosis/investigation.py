@@ -1,51 +1,75 @@
-"""The course of a diagnosis, from the user's arrays to the report."""
+"""The course of a diagnosis, from the user's arrays to its result."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_interp._inspection.diagnosis import blaming
+from napari_interp._inspection.diagnosis.convention import Convention
+from napari_interp._inspection.diagnosis.faults.findings import Findings
+from napari_interp._inspection.diagnosis.filtering import investigate_convolution
+from napari_interp._inspection.diagnosis.given import Given, checked_pair
 from napari_interp._inspection.diagnosis.judging.evidence import Discrepancy, Evidence, gather_evidence
 from napari_interp._inspection.diagnosis.judging.scoring import Score, Scorer, lattice, texture
-from napari_interp._inspection.diagnosis.reporting.candidate import Candidate, Replay
-from napari_interp._inspection.diagnosis.reporting.description import describe
-from napari_interp._inspection.diagnosis.reporting.verdict import Report, error_pattern, match_text, miss_text
-from napari_interp._inspection.diagnosis.scene import Scene, checked_grid
+from napari_interp._inspection.diagnosis.pipelines.finding import find_pipeline
+from napari_interp._inspection.diagnosis.progress import ticker
+from napari_interp._inspection.diagnosis.reporting.candidate import Candidate
+from napari_interp._inspection.diagnosis.reporting.replay import Replay
+from napari_interp._inspection.diagnosis.reporting.verdict import Diagnosis, concluded
+from napari_interp._inspection.diagnosis.scene import form_of
 from napari_interp._inspection.diagnosis.search.beam import Search
 from napari_interp._inspection.diagnosis.search.ranking import runners_up, shortlist
-from napari_interp._kernels.arrays import Array, native
-from napari_interp._kernels.sizes import check_memory
-from napari_interp._kernels.threads import Progress
-from napari_interp.functional._tensors import tensor
+from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.threads import Progress, single_threaded_blas
+from napari_interp._spatial.volume import Volume
 
+Tick = Callable[..., None]
 _SCORED_VOXELS = 1728
 _ATTEMPTS = 5
-_RANKS = (5, 4, 3)
+_AS_LINES = (
+    "Arrays of three axes were read as (N, C, W). Give a lone volume as array[None, None], or as a Volume."
+)
 
 
-def diagnose(input: ArrayLike, output: ArrayLike, *, grid: ArrayLike | None = None) -> list[Candidate]:
-    """Rank the conventions that could have turned `input` into `output`.
+def diagnose(
+    input: ArrayLike | Volume,
+    output: ArrayLike | Volume,
+    *,
+    grid: ArrayLike | None = None,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+) -> Diagnosis:
+    """Find how another tool turned `input` into `output`, without being told what it should have done.
 
-    Random values tell conventions apart best. A scan with air all round says little about the edge rule.
+    It finds a resize's convention, any flip, transpose, crop, pad, gain, offset and clip around it, or an
+    affine warp. Random values tell conventions apart best, and a real scan shows a warp best.
 
     Parameters
     ----------
-    input : (N, C, D, H, W), (N, C, H, W) or (N, C, W) array
-        What another tool was given, as integers or floats. A lone volume is `array[None, None]`.
-    output : (N, C, Do, Ho, Wo), (N, C, Ho, Wo) or (N, C, Wo) array
+    input : (N, C, D, H, W), (N, C, H, W) or (N, C, W) array or tensor, or Volume
+        What another tool was given, as integers or floats. A lone volume is `array[None, None]`. A tensor may
+        be on any device, be bfloat16 and carry a gradient.
+    output : array, tensor or Volume, with as many axes
         What the tool returned. Keep its dtype, since the tolerance follows from it.
-    grid : (N, Do, Ho, Wo, 3), (N, Ho, Wo, 2) or (N, Wo, 1) array, optional
-        The positions, if the tool sampled at a grid. They may run from -1 to 1 or be in voxels, in xyz or
-        zyx order: the units and the order are found from the data. Without a grid, the tool is taken to
-        have resized.
+    grid : array or tensor, optional
+        The positions, if the tool sampled at a grid: (N, Do, Ho, Wo, 3), the same with its components first,
+        or the (N, 3, 4) theta of `affine_grid`. It may run from -1 to 1 or be in voxels, in xyz or zyx
+        order, and hold positions or a flow: all of that is found from the data.
+    weight : (Cout, Cin / groups, Kd, Kh, Kw) array or tensor, optional
+        The kernel, if the tool convolved. Its stride, dilation, padding, groups and flips are found.
+    bias : (Cout,) array or tensor, optional
+        The bias that goes with `weight`.
 
     Returns
     -------
     list of Candidate
-        Best first, each with `description`, `max_error`, `matches` and `apply(input, grid=None)`.
-        Conventions that this data cannot tell apart all match. If none fits, none matches.
+        Best first, each with `words`, `settings`, `code`, `description`, `max_error`, `matches` and
+        `apply(input, grid=None)`. Those that this data cannot tell apart all match. If none fits, none
+        matches. The list also has `matched`, `residual`, `worst`, `causes`, `region`, `notes` and `text`.
 
     Raises
     ------
@@ -58,113 +82,147 @@ def diagnose(input: ArrayLike, output: ArrayLike, *, grid: ArrayLike | None = No
     --------
     >>> line = np.array([[[0.0, 8, 4, 20]]])
     >>> best = diagnose(line, np.array([[[0.0, 4, 8, 6, 4, 12, 20, 20]]]))[0]
-    >>> best.matches, best.description.split(":")[0]
+    >>> best.matches, best.words
     (True, 'linear, asymmetric coordinates, border padding')
     """
-    return investigate(input, output, grid=grid).candidates
+    return investigate(input, output, grid=grid, weight=weight, bias=bias)
 
 
 def investigate(
-    input: ArrayLike, output: ArrayLike, *, grid: ArrayLike | None = None, progress: Progress | None = None
-) -> Report:
-    """Do what `diagnose` does, and add the verdict and the residual. `progress` may raise to cancel."""
-    source, result, points = _checked_arrays(input, output, grid)
-    tick = _ticker(progress)
-    with np.errstate(all="ignore"):
-        evidence = gather_evidence(source, result, points)
-        scores, discrepancy = _settle(evidence, tick)
-        level = 0 if discrepancy.matches else math.inf
-        best = replace(scores[0], max_error=discrepancy.max_error, level=level)
-        ranked = [best, *runners_up(evidence, best, scores[1:], tick)]
-        candidates = [_candidate(evidence.scene, score) for score in ranked]
-        place = np.argmax(_error_sizes(discrepancy))
-        worst = tuple(map(int, np.unravel_index(place, result.shape)))
-        if discrepancy.matches:
-            text = match_text(candidates, evidence.scene.is_constant)
-        else:
-            text = miss_text(candidates[0], worst, error_pattern(evidence, best.convention, discrepancy))
+    input: Any,
+    output: Any,
+    *,
+    grid: Any = None,
+    weight: Any = None,
+    bias: Any = None,
+    progress: Progress | None = None,
+) -> Diagnosis:
+    """Do what `diagnose` does. `progress` may raise to cancel."""
+    diagnosis = investigate_given(checked_pair(input, output, grid, weight, bias), ticker(progress))
     if progress:
         progress(1.0)
-    return Report(candidates, text, discrepancy.residual.reshape(result.shape), worst)
+    return diagnosis
 
 
-def _ticker(progress: Progress | None) -> Callable[..., None]:
-    """Make a function to call after each piece of work, which ignores its arguments.
-
-    The length of the search is not known beforehand, so each call covers a share of what is left.
-    """
-    left = 1.0
-
-    def tick(*_: float) -> None:
-        nonlocal left
-        left *= 0.998
-        if progress:
-            progress(1 - left)
-
-    return tick
-
-
-def _error_sizes(discrepancy: Discrepancy) -> Array:
-    """Give the size of each voxel's error. After a miss, only the voxels out of tolerance count."""
-    size = np.abs(discrepancy.residual)
-    if not math.isfinite(discrepancy.max_error):
-        np.nan_to_num(size, copy=False, nan=float(np.finfo(np.float32).max))
-    return size if discrepancy.matches else np.multiply(size, discrepancy.wrong, out=size)
-
-
-def _settle(evidence: Evidence, tick: Callable[..., None]) -> tuple[list[Score], Discrepancy]:
-    """Search until the best convention holds on every voxel, or nothing fits.
-
-    Each attempt also scores on the voxels that proved the last one wrong. The result is the shortlist, and
-    the discrepancy of its first entry.
-    """
-    sites = [lattice(texture(evidence.output), _SCORED_VOXELS)]
-    scores = shortlist(evidence.scene, Search(Scorer(evidence, sites), tick).run())
-    discrepancy = evidence.compare(scores[0].convention, scores[0].precision, tick)
-    for _ in range(_ATTEMPTS):
-        if discrepancy.matches or not scores[0].fits:
-            break
-        sites.append(lattice(_error_sizes(discrepancy), _SCORED_VOXELS))
-        compared, known = scores[0], [score.convention for score in scores]
-        scores = shortlist(evidence.scene, Search(Scorer(evidence, sites), tick).run(known))
-        if not scores[0].fits:
-            # The last leader fitted all but these voxels, so it is nearer than one bent towards them.
-            others = [score for score in scores if score.convention != compared.convention]
-            return [compared, *others], discrepancy
-        discrepancy = evidence.compare(scores[0].convention, scores[0].precision, tick)
-    return scores, discrepancy
-
-
-def _candidate(scene: Scene, score: Score) -> Candidate:
-    description = describe(scene, score.convention, score.precision)
-    spatial = slice(3 - scene.axes, None)
-    counts = scene.counts[spatial] if scene.grid is None else None
-    replay = Replay(score.convention, score.precision, scene.lengths[spatial], counts)
-    return Candidate(description, score.max_error, score.fits, replay)
-
-
-def _checked_arrays(
-    input: ArrayLike, output: ArrayLike, grid: ArrayLike | None
-) -> tuple[Array, Array, Array | None]:
-    """Check that the user's input, output and grid belong together, and give them as arrays."""
-    source, result = tensor("input", input, _RANKS), tensor("output", output, _RANKS)
-    shapes = f"input has shape {source.shape} and output {result.shape}"
-    if source.ndim != result.ndim:
-        raise ValueError(f"{shapes}; their ranks must be equal, with N and C first in both")
-    if len(source) != len(result):
-        raise ValueError(f"{shapes}; their batch sizes (the first axis) must be equal")
-    if source.shape[1] != result.shape[1]:
-        raise ValueError(
-            f"{shapes}; their channels (the second axis) must be equal. Move channels that come last to "
-            "axis 1, and give a lone volume as array[None, None]"
+def investigate_given(given: Given, tick: Tick) -> Diagnosis:
+    # The search makes many small products, for which BLAS's threads only cost time.
+    with np.errstate(all="ignore"), single_threaded_blas():
+        return (
+            investigate_convolution(given, tick)
+            if given.weight is not None
+            else _Investigation(given, gather_evidence(given.source, given.output, given.grid), tick).run()
         )
-    if math.prod(source.shape[:2]) == 0:
-        raise ValueError(f"{shapes}; there is no voxel to compare")
-    points = None if grid is None else checked_grid(grid, source)
-    if points is not None and points.shape[1:-1] != result.shape[2:]:
-        raise ValueError(
-            f"grid has shape {points.shape} and output {result.shape}; there must be one grid point for "
-            "each output voxel"
+
+
+def _is_local(fault: Findings, convention: Convention) -> bool:
+    """Whether so few voxels are wrong, and in such a place, that no other step explains them."""
+    if fault.causes[0] in ("unwritten", "seam"):
+        return fault.wrong < fault.voxels / 50
+    # Clipping a spline's overshoot may change just one voxel.
+    return fault.wrong == 1 and fault.voxels > 1000 and convention.kernel != "spline"
+
+
+@dataclass(frozen=True, eq=False)
+class _Investigation:
+    given: Given
+    evidence: Evidence
+    tick: Tick
+
+    def run(self) -> Diagnosis:
+        interest = texture(self.evidence.output)
+        scores, discrepancy = self._settled(interest)
+        best: Score[Any] = replace(
+            scores[0], max_error=discrepancy.max_error, level=0 if discrepancy.matches else math.inf
         )
-    check_memory(result.shape, np.dtype("f8,f8"), "the comparison", "crop the input and run the tool again")
-    return source, result.astype(native(result.dtype), copy=False), points
+        ranked: list[Score[Any]] = [best, *runners_up(self.evidence, best, scores[1:], self.tick)]
+        if discrepancy.matches and not best.precision.coarse:
+            return self._concluded(ranked, discrepancy, None)
+        fault = None if discrepancy.matches else blaming.by_region(self.evidence, best.guess, discrepancy)
+        if fault and _is_local(fault, best.guess):
+            return self._concluded(ranked, discrepancy, fault)
+        found = (
+            None
+            if self.given.grid is not None
+            else find_pipeline(self.evidence, interest, self.given.matrices, self.tick)
+        )
+        if (
+            found
+            and found.discrepancy
+            and found.matches
+            and not (discrepancy.matches and found.score.precision.coarse)
+        ):
+            misses = [replace(score, level=math.inf) for score in ranked[:2]]
+            pipeline = replace(found.score, max_error=found.discrepancy.max_error)
+            return self._concluded([pipeline, *misses], found.discrepancy, None)
+        if fault is None:
+            return self._concluded(ranked, discrepancy, None)
+        plain = self._likeliest_intent(scores, fault)
+        call = plain and blaming.plain_call(
+            form_of(self.evidence.scene), plain, self.given.source, self.given.grid
+        )
+        if found and self._is_much_nearer(found.score, best, interest):
+            discrepancy = found.discrepancy or self.evidence.compare(
+                found.score.guess, found.score.precision, self.tick
+            )
+            ranked.insert(0, replace(found.score, max_error=discrepancy.max_error, level=math.inf))
+            fault = blaming.by_region(self.evidence, found.score.guess, discrepancy)
+        return self._concluded(
+            ranked, discrepancy, blaming.by_simulation(fault, self.given.output, call, self.tick)
+        )
+
+    def _settled(self, interest: Array) -> tuple[list[Score[Convention]], Discrepancy]:
+        """Search until the best convention holds on every voxel, or nothing fits.
+
+        Each attempt also scores on the voxels that proved the last one wrong. The result is the shortlist,
+        and the discrepancy of its first entry.
+        """
+        evidence, sites = self.evidence, [lattice(interest, _SCORED_VOXELS)]
+        scores = shortlist(evidence.scene, Search(Scorer(evidence, sites), self.tick).run())
+        discrepancy = evidence.compare(scores[0].guess, scores[0].precision, self.tick)
+        for _ in range(_ATTEMPTS):
+            if discrepancy.matches or not scores[0].fits:
+                break
+            sites.append(lattice(discrepancy.error_sizes(), _SCORED_VOXELS))
+            compared, known = scores[0], [score.guess for score in scores]
+            scores = shortlist(evidence.scene, Search(Scorer(evidence, sites), self.tick).run(known))
+            if not scores[0].fits:
+                # The last leader fitted all but these voxels, so it is nearer than one bent towards them.
+                return [compared, *(score for score in scores if score.guess != compared.guess)], discrepancy
+            discrepancy = evidence.compare(scores[0].guess, scores[0].precision, self.tick)
+        return scores, discrepancy
+
+    def _is_much_nearer(self, first: Score[Any], second: Score[Any], interest: Array) -> bool:
+        scorer = Scorer(self.evidence, [lattice(interest, 4 * _SCORED_VOXELS)])
+        return scorer.loss(scorer.expected(first.guess)) < 0.5 * scorer.loss(scorer.expected(second.guess))
+
+    def _likeliest_intent(self, scores: Sequence[Score[Convention]], fault: Findings) -> Convention | None:
+        """A convention that is right on most voxels was meant. Otherwise PyTorch's default probably was."""
+        best = scores[0].guess
+        if fault.wrong < fault.voxels / 2:
+            return best
+        if self.given.grid is None:
+            return Convention(
+                "linear", "align_corners" if best.coordinates == "align_corners" else "half_pixel"
+            )
+        return Convention(
+            "linear",
+            best.coordinates,
+            best.edge if best.edge in ("border", "mirror", "symmetric") else "zeros",
+        )
+
+    def _concluded(
+        self, scores: list[Score[Any]], discrepancy: Discrepancy, fault: Findings | None
+    ) -> Diagnosis:
+        given, scene = self.given, self.evidence.scene
+        form, ends = form_of(scene, given.source.dtype), given.range
+        replays = [
+            Replay(
+                score.guess, score.precision, form, ends, given.added, given.grid_dtype, layouts=given.layouts
+            )
+            for score in scores
+        ]
+        candidates = [
+            Candidate(score.max_error, score.fits, replay) for score, replay in zip(scores, replays)
+        ]
+        is_lines = not discrepancy.matches and scene.axes == 1 and min(scene.shape[:2]) > 1
+        return concluded(given, candidates, discrepancy, fault, (_AS_LINES,) * is_lines)

@@ -1,25 +1,35 @@
-"""A tool's output, the precisions that it may have, and the judging of a convention against it."""
+"""A tool's output, the precisions that it may have, and the judging of a guess against it."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.convention import Convention, IntegerRule, Precision
+from napari_interp._inspection.diagnosis.convention import ABRUPT_EDGES, INTEGER_RULES, Footprint, Precision
 from napari_interp._inspection.diagnosis.judging.tolerance import Tolerance
-from napari_interp._inspection.diagnosis.prediction.values import Indices, predict_all
+from napari_interp._inspection.diagnosis.prediction.values import (
+    Guess,
+    Indices,
+    Predictor,
+    each_slab,
+    footprint,
+    predictor,
+)
 from napari_interp._inspection.diagnosis.scene import Scene, Site, make_scene
-from napari_interp._kernels.arrays import Array, DType, dtype_named, is_float
+from napari_interp._kernels.arrays import Array, DType, Shape, dtype_named, is_float
 from napari_interp._kernels.threads import Progress
 from napari_interp.functional._tensors import as_5d
 
-_INTEGER_RULES: tuple[IntegerRule, ...] = ("half_away", "half_even", "truncated")
 _FEWEST_VALUES = 16
 """Fewer distinct values than this fit a narrow type by chance, and rounding to it would excuse anything."""
+_FITTED_DOUBT = 0.02
+"""A fitted position may be this many voxels off."""
 
 
 @dataclass(frozen=True, eq=False)
 class Discrepancy:
-    """How a tool's output differs from one convention's prediction, on every voxel.
+    """How a tool's output differs from one prediction, on every voxel.
 
     `residual` is the output minus the prediction, and is infinite or NaN where only one of them is finite.
     `wrong` marks the voxels that are out of tolerance. Both are shaped like the output.
@@ -30,10 +40,23 @@ class Discrepancy:
     max_error: float
     matches: bool
 
+    def error_sizes(self) -> Array:
+        """Give the size of each voxel's error. After a miss, only the voxels out of tolerance count."""
+        size = np.abs(self.residual)
+        if not math.isfinite(self.max_error):
+            np.nan_to_num(size, copy=False, nan=float(np.finfo(np.float32).max))
+        return size if self.matches else np.multiply(size, self.wrong, out=size)
+
+    @cached_property
+    def worst(self) -> Shape:
+        sizes = self.error_sizes()
+        place = sizes.argmax() if self.matches or sizes.any() else self.wrong.argmax()
+        return tuple(map(int, np.unravel_index(place, sizes.shape)))
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A scene and the tool's output for it, with all that is needed to judge a convention.
+    """A scene and the tool's output for it, with all that is needed to judge a guess.
 
     `levels` lists the precisions that the output may have, from the tightest level to the loosest. The
     precisions within one level are equally tight.
@@ -45,42 +68,74 @@ class Evidence:
     tolerance: Tolerance
 
     def judge(
-        self, convention: Convention, precision: Precision, site: Site, expected: Array, indices: Indices
+        self, footprint: Footprint, precision: Precision, site: Site, expected: Array, indices: Indices
     ) -> tuple[Array, Array]:
         """Give the residual at a site, and mark the voxels that are out of tolerance."""
         actual = site.of(self.output).astype(expected.dtype, copy=False)
-        allowed = self.tolerance.at(convention, precision, site, indices)
-        if precision.rounds:
-            residual = actual - precision.finish(expected).astype(expected.dtype)
-            wrong = residual != 0
-            # A value is right if anything within the tolerance would have been rounded to it.
-            near, slack, value = expected[wrong], allowed[wrong], actual[wrong]
-            low, high = (precision.finish(end).astype(actual.dtype) for end in (near - slack, near + slack))
-            wrong[wrong] = ~((low <= value) & (value <= high))
-        else:
-            residual = actual - expected
-            wrong = ~(np.abs(residual) <= allowed)
+        allowed = self.tolerance.at(footprint, precision, site, indices, expected)
+        residual, wrong = out_of_tolerance(actual, expected, allowed, precision)
         if wrong.any() and not np.isfinite(residual).all():
-            same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
-            excused = ~np.isfinite(residual) & (same | self.tolerance.undefined(convention, site, indices))
+            excused = ~np.isfinite(residual) & self.tolerance.undefined(footprint, site, indices)
+            residual[excused], wrong[excused] = 0, False
+        if footprint.is_fitted and 0 < np.count_nonzero(wrong) <= max(2, wrong.size // 1000):
+            excused = wrong & _on_a_jump(footprint, indices, self.scene.lengths)
             residual[excused], wrong[excused] = 0, False
         if self.scene.grid is not None and wrong.any():
             lost = np.broadcast_to(self.scene.undefined(site), wrong.shape)
             residual[lost], wrong[lost] = 0, False
         return residual, wrong
 
-    def compare(self, convention: Convention, precision: Precision, progress: Progress | None) -> Discrepancy:
-        """Judge a convention on every voxel of the output."""
+    def compare(self, guess: Guess, precision: Precision, progress: Progress | None) -> Discrepancy:
+        """Judge a guess on every voxel of the output."""
+        return self.compare_with(
+            predictor(self.scene, guess), footprint(self.scene, guess), precision, progress
+        )
+
+    def compare_with(
+        self, predict: Predictor, footprint: Footprint, precision: Precision, progress: Progress | None
+    ) -> Discrepancy:
         residual, wrong = np.empty(self.output.shape, np.float32), np.empty(self.output.shape, bool)
         errors: list[float] = []
 
-        def visit(site: Site, expected: Array, indices: Indices) -> None:
-            difference, is_wrong = self.judge(convention, precision, site, expected, indices)
+        def work(site: Site) -> None:
+            difference, is_wrong = self.judge(footprint, precision, site, *predict(site))
             site.of(residual)[...], site.of(wrong)[...] = difference, is_wrong
             errors.append(largest_error(difference))
 
-        predict_all(self.scene, convention, visit, progress)
+        each_slab(self.output.shape, work, progress)
         return Discrepancy(residual, wrong, max(errors), not wrong.any())
+
+
+def out_of_tolerance(
+    actual: Array, expected: Array, allowed: Array | float, precision: Precision
+) -> tuple[Array, Array]:
+    """Give the residual, and mark the values that are further off than is allowed before their rounding."""
+    if precision.rounds:
+        rounded = precision.finish(expected).astype(expected.dtype)
+        residual, wrong = actual - rounded, actual != rounded
+        # A value is right if anything within the tolerance would have been rounded to it.
+        near, slack, value = expected[wrong], np.broadcast_to(allowed, wrong.shape)[wrong], actual[wrong]
+        low, high = (precision.finish(end).astype(actual.dtype) for end in (near - slack, near + slack))
+        wrong[wrong] = ~((low <= value) & (value <= high))
+    else:
+        rounded, residual = expected, actual - expected
+        wrong = ~(np.abs(residual) <= allowed)
+    if not (finite := np.isfinite(residual)).all():
+        same = (actual == rounded) | (np.isnan(actual) & np.isnan(rounded))
+        residual[same], wrong[~finite] = 0, ~same[~finite]
+    return residual, wrong
+
+
+def _on_a_jump(footprint: Footprint, indices: Indices, lengths: Shape) -> Array:
+    """Mark the positions so near a jump in the result that a fitted one may lie on its other side."""
+    near = np.array(False)
+    for index, length in zip(indices, lengths):
+        if footprint.picks:
+            near = near | (np.abs(index % 1 - 0.5) < _FITTED_DOUBT)
+        if length > 1 and not footprint.edges.isdisjoint(ABRUPT_EDGES):
+            face = length / 2 if "itk" in footprint.edges else (length - 1) / 2
+            near = near | (np.abs(np.abs(index - (length - 1) / 2) - face) < _FITTED_DOUBT)
+    return near
 
 
 def largest_error(residual: Array) -> float:
@@ -104,10 +159,11 @@ def _thinned(output: Array, most: int) -> Array:
     return output.flat[:: output.size // most + 1]
 
 
-def _holds(output: Array, dtype: DType) -> bool:
+def holds(output: Array, dtype: DType) -> bool:
     """Whether `dtype` can hold every value exactly. A few are tried first, which usually settles it."""
     for values in (_thinned(output, 4096), output):
-        converted = values.astype(dtype).astype(values.dtype)
+        with np.errstate(invalid="ignore", over="ignore"):
+            converted = values.astype(dtype).astype(values.dtype)
         if not ((converted == values) | np.isnan(values)).all():
             return False
     return True
@@ -126,19 +182,19 @@ def _precision_levels(source: Array, output: Array) -> list[list[Precision]]:
     """List the precision of the output's own type first, and then the looser ones that its values allow."""
     stored = output.dtype
     if not is_float(stored):
-        levels = [[Precision(stored, stored, rule) for rule in _INTEGER_RULES]]
+        levels = [[Precision(stored, stored, rule) for rule in INTEGER_RULES]]
         if stored == np.uint8 and len(np.unique(_thinned(output, 2**16))) >= _FEWEST_VALUES:
             # A tool may round bytes after each axis, and not just once.
             levels.append([Precision(stored, stored, "half_away", coarse=True)])
         return levels
     divisor = _divisor(source, output)
     floats = map(dtype_named, ("float32", "float16", "bfloat16"))
-    narrower = [dtype for dtype in floats if dtype.itemsize < stored.itemsize and _holds(output, dtype)]
-    integral = _holds(output, np.dtype(np.int32))
+    narrower = [dtype for dtype in floats if dtype.itemsize < stored.itemsize and holds(output, dtype)]
+    integral = holds(output, np.dtype(np.int32))
     if (narrower or integral) and len(np.unique(_thinned(output, 2**20))) < _FEWEST_VALUES:
         narrower, integral = [], False
     levels = [[Precision(stored, dtype, divisor=divisor)] for dtype in (stored, *narrower)]
     if integral and stored.itemsize > 2:
-        levels.append([Precision(stored, np.dtype(np.int32), rule) for rule in _INTEGER_RULES])
+        levels.append([Precision(stored, np.dtype(np.int32), rule) for rule in INTEGER_RULES])
     halves = [dtype for dtype in (stored, *narrower) if dtype.itemsize == 2]
     return levels + [[Precision(stored, half, coarse=True, divisor=divisor)] for half in halves]

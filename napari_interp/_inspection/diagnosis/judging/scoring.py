@@ -1,22 +1,26 @@
-"""Choose a few thousand telling voxels of the output, and score conventions on them."""
+"""Choose a few thousand telling voxels of the output, and score guesses on them."""
 
 import math
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from napari_interp._inspection.diagnosis.convention import Convention, Precision
 from napari_interp._inspection.diagnosis.judging.evidence import Evidence, largest_error
-from napari_interp._inspection.diagnosis.prediction.values import locate, predict
+from napari_interp._inspection.diagnosis.pipeline import Pipeline
+from napari_interp._inspection.diagnosis.prediction.values import Guess, footprint, locate, predict
 from napari_interp._inspection.diagnosis.scene import Site
 from napari_interp._kernels.arrays import Array, Shape
 
+Kind = TypeVar("Kind", Convention, Pipeline)
+
 
 @dataclass(frozen=True)
-class Score:
-    """How well one convention, at the precision that suits it best, agrees with the scored voxels."""
+class Score(Generic[Kind]):
+    """How well one guess, at the precision that suits it best, agrees with the scored voxels."""
 
-    convention: Convention
+    guess: Kind
     precision: Precision
     level: float
     """This is the first of the evidence's levels of precision at which it fits, or infinity if none."""
@@ -34,20 +38,20 @@ def _flat(parts: list[Array]) -> Array:
 
 
 class Scorer:
-    """A few sites of the output, on which conventions are scored. `actual` holds their voxels, flat."""
+    """A few sites of the output, on which guesses are scored. `actual` holds their voxels, flat."""
 
-    def __init__(self, evidence: Evidence, sites: list[Site]) -> None:
+    def __init__(self, evidence: Evidence, sites: list[Site], magnitude: float | None = None) -> None:
         self.evidence, self.scene, self.sites = evidence, evidence.scene, sites
         parts = [site.of(evidence.output).astype(np.float64) for site in sites]
         for site, part in zip(sites, parts):
             np.copyto(part, np.nan, where=self.scene.undefined(site))
         self.actual = _flat(parts)
-        self.magnitude = evidence.tolerance.magnitude or 1.0
+        self.magnitude = magnitude or evidence.tolerance.magnitude or 1.0
         self._has_integers = any(equals[0].integers for equals in evidence.levels)
 
-    def expected(self, convention: Convention) -> Array:
+    def expected(self, guess: Guess) -> Array:
         """Predict the scored voxels, in the order of `actual`."""
-        return _flat([predict(self.scene, convention, site) for site in self.sites])
+        return _flat([predict(self.scene, guess, site) for site in self.sites])
 
     def errors(self, expected: Array) -> Array:
         """Give the output minus `expected`, without the bias of truncation, and 0 where it is not finite."""
@@ -71,28 +75,31 @@ class Scorer:
         losses[np.isfinite(self.actual) != np.isfinite(expected)] += 1
         return float(losses.mean())
 
-    def score(self, convention: Convention) -> Score:
-        """Find the tightest precision at which a convention fits, and measure its error."""
-        parts = [predict(self.scene, convention, site) for site in self.sites]
+    def score(self, guess: Kind) -> Score[Kind]:
+        """Find the tightest precision at which a guess fits, and measure its error."""
+        parts = [predict(self.scene, guess, site) for site in self.sites]
         expected, levels = _flat(parts), self.evidence.levels
         loss, error = self.loss(expected), largest_error(self.errors(expected))
         for level, equals in enumerate(levels):
-            if error <= self.evidence.tolerance.ceiling(convention, equals[0]) or equals[0].integers:
-                attempts = (self._fit(convention, precision, parts) for precision in equals)
+            ceiling = self.evidence.tolerance.ceiling(footprint(self.scene, guess), equals[0])
+            if error <= ceiling or equals[0].integers or isinstance(guess, Pipeline):
+                attempts = (self._fit(guess, precision, parts) for precision in equals)
                 if fits := [fit for fit in attempts if fit]:
                     _, error, precision = min(fits, key=lambda fit: fit[0])
-                    return Score(convention, precision, level, loss, error)
+                    return Score(guess, precision, level, loss, error)
         truncates = self._truncates(self.actual - expected, expected)
-        return Score(convention, levels[0][-1 if truncates else 0], math.inf, loss, error)
+        return Score(guess, levels[0][-1 if truncates else 0], math.inf, loss, error)
 
     def _fit(
-        self, convention: Convention, precision: Precision, parts: list[Array]
+        self, guess: Guess, precision: Precision, parts: list[Array]
     ) -> tuple[int, float, Precision] | None:
         """Give the number of voxels that differ, their largest error and `precision`, if none is wrong."""
         differing, error = 0, 0.0
         for site, expected in zip(self.sites, parts):
-            indices = locate(self.scene, convention, site)
-            residual, wrong = self.evidence.judge(convention, precision, site, expected, indices)
+            indices = locate(self.scene, guess, site)
+            residual, wrong = self.evidence.judge(
+                footprint(self.scene, guess), precision, site, expected, indices
+            )
             if wrong.any():
                 return None
             differing += int(np.count_nonzero(residual))

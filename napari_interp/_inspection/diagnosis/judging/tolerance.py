@@ -11,8 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.convention import Convention, Precision
-from napari_interp._inspection.diagnosis.prediction.resizing import reaches
+from napari_interp._inspection.diagnosis.convention import Footprint, Precision, eps_of
 from napari_interp._inspection.diagnosis.prediction.values import Indices
 from napari_interp._inspection.diagnosis.scene import Scene, Site
 from napari_interp._kernels.arrays import Array, Shape
@@ -24,8 +23,11 @@ _SPLINE_ERROR = 1e-8
 """Tools cut a spline's endless tails at different places."""
 _FAR = 64
 """Positions beyond this many lengths of an axis earn no more slack."""
-_WRAPPING = ("circular", "scipy_wrap")
-_REPEATING = ("mirror", "symmetric", *_WRAPPING)
+_FITTED_ROUNDINGS = 4
+"""A pipeline has more steps to round than a resize, and a tool may build its positions in several."""
+_WRAPPING = frozenset({"circular", "scipy_wrap"})
+_REPEATING = _WRAPPING | {"mirror", "symmetric"}
+_RINGING = frozenset({"cubic", "spline", "lanczos", "sinc"})
 
 
 def _cells(values: Array, combine: Callable[..., Array]) -> Array:
@@ -62,10 +64,10 @@ def _widest(cells: Array, radii: Shape, wraps: bool, beyond: float | None) -> Ar
 
 
 class Tolerance:
-    """The error that rounding can explain at each output voxel of one scene, under any convention."""
+    """The error that rounding can explain at each output voxel of one scene, under any guess."""
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, self._cache = scene, dict[object, Array]()
+        self.scene, self._cache = scene, dict[object, Array]()
         low, high = _cells(scene.source, np.minimum), _cells(scene.source, np.maximum)
         self._finite = bool(np.isfinite(low).all() and np.isfinite(high).all())
         if not self._finite:
@@ -75,36 +77,39 @@ class Tolerance:
         self.magnitude = float(max(high.max(), -low.min()))
         """This is the largest absolute value among the input's finite voxels."""
 
-    def _radii(self, convention: Convention) -> Shape:
+    def _radii(self, footprint: Footprint) -> Shape:
         """Give the kernel's reach in cells. A spline has none, since it reads the whole volume."""
-        if convention.kernel == "spline":
+        if "spline" in footprint.kernels:
             return ()
-        return tuple(math.ceil(reach / _CELL) for reach in reaches(self._scene, convention))
+        return tuple(math.ceil(reach / _CELL) for reach in footprint.reaches)
 
-    def _errors(self, convention: Convention, precision: Precision) -> tuple[float, float]:
+    def errors(self, footprint: Footprint, precision: Precision) -> tuple[float, float]:
         """Give the error per unit of the values' magnitude, and the error per unit of their spread."""
-        if convention.picks:
-            return precision.position_eps, 0.0
-        lengths = self._scene.lengths
-        reads = math.prod(reach for reach, n in zip(reaches(self._scene, convention), lengths) if n > 1)
+        roundings = _FITTED_ROUNDINGS if footprint.is_fitted else 1
+        if footprint.picks:
+            return roundings * precision.position_eps, 0.0
+        lengths = self.scene.lengths
+        reads = math.prod(reach for reach, n in zip(footprint.reaches, lengths) if n > 1)
         value = precision.value_error * (1 if precision.coarse else 1 + math.sqrt(reads))
-        value = max(value, _SPLINE_ERROR) if convention.kernel == "spline" else value
-        slope = 1.5 if convention.kernel in ("cubic", "spline") else 1.0
-        return value, slope * precision.position_eps * sum(lengths)
+        value = max(value, _SPLINE_ERROR) if "spline" in footprint.kernels else value
+        slope = 1.5 if footprint.kernels & _RINGING else 1.0
+        return value, roundings * slope * precision.position_eps * sum(lengths)
 
-    def ceiling(self, convention: Convention, precision: Precision) -> float:
+    def ceiling(self, footprint: Footprint, precision: Precision) -> float:
         """Give a bound above which an error is wrong at any voxel, so that most misses are seen cheaply."""
-        magnitude = np.fmax(self.magnitude, abs(convention.fill))
-        value, position = self._errors(convention, precision)
+        magnitude = np.fmax(self.magnitude, abs(footprint.fill)) * footprint.gain + footprint.offset
+        value, position = self.errors(footprint, precision)
         half_rounding = magnitude / 64 if precision.rounds else 0.0
         rounding = 2.0 if precision.integers else half_rounding
-        return float(magnitude * _FAR * (value + 2 * position) + rounding)
+        return float(
+            magnitude * _FAR * (value + 2 * position) + rounding + 2 * footprint.gain * footprint.is_whole
+        )
 
-    def _cell_bounds(self, convention: Convention, precision: Precision) -> Array:
+    def _cell_bounds(self, footprint: Footprint, precision: Precision) -> Array:
         """Give the error that is allowed to an output, for each cell of the input that it may read."""
-        radii, wraps = self._radii(convention), convention.edge in _WRAPPING
-        fill = convention.fill if convention.edge == "zeros" and math.isfinite(convention.fill) else None
-        value, position = self._errors(convention, precision)
+        radii, wraps = self._radii(footprint), bool(footprint.edges & _WRAPPING)
+        fill = footprint.fill if "zeros" in footprint.edges and math.isfinite(footprint.fill) else None
+        value, position = self.errors(footprint, precision)
         key = (radii, wraps, fill, value, position)
         if key not in self._cache:
             high = _widest(self._high, radii, wraps, fill)
@@ -117,41 +122,58 @@ class Tolerance:
         """Give each voxel of a site the bound of the cell that it reads."""
         volumes = bounds[site.batch, site.channels]
         cells = []
-        for index, length in zip(indices, self._scene.lengths):
+        for index, length in zip(indices, self.scene.lengths):
             cell = index.astype(np.int32).clip(0, length - 1) // _CELL + 1
             cells.append(np.where((index >= -1) & (index <= length), cell, 0))
-        if self._scene.grid is None:
+        if all(cell.shape[axis] == cell.size for axis, cell in enumerate(cells)):
             for axis, cell in enumerate(cells):
                 volumes = volumes.take(cell.ravel(), axis + 1)
             return volumes
         _, _, height, width = volumes.shape
         return volumes.reshape(len(volumes), -1).take((cells[0] * height + cells[1]) * width + cells[2], 1)
 
-    def at(self, convention: Convention, precision: Precision, site: Site, indices: Indices) -> Array:
+    def at(
+        self, footprint: Footprint, precision: Precision, site: Site, indices: Indices, expected: Array
+    ) -> Array:
         """Give the error that is allowed at each voxel of a site."""
-        allowed = self._look_up(self._cell_bounds(convention, precision), site, indices)
-        if self._scene.grid is not None and convention.edge in _REPEATING:
+        allowed = self._look_up(self._cell_bounds(footprint, precision), site, indices)
+        if self.scene.grid is not None and footprint.edges & _REPEATING:
             # A position far outside is rounded more coarsely before it is folded back.
-            far = max(
-                np.fmax.reduce(np.abs(at), axis=None) / n for at, n in zip(indices, self._scene.lengths)
-            )
+            far = max(np.fmax.reduce(np.abs(at), axis=None) / n for at, n in zip(indices, self.scene.lengths))
             allowed = allowed * min(np.fmax(far, 1), _FAR)
+        if footprint.is_fitted:
+            allowed = footprint.gain * (allowed + footprint.is_whole) + _of_fit(
+                footprint, precision, expected
+            )
         return allowed + 1 if precision.coarse and precision.integers else allowed
 
-    def undefined(self, convention: Convention, site: Site, indices: Indices) -> Array:
+    def undefined(self, footprint: Footprint, site: Site, indices: Indices) -> Array:
         """Mark the outputs that read next to a NaN or an infinity, where tools differ on what is finite.
 
         Some read a tap of weight 0 and some do not, and a spline's prefilter spreads a NaN without end.
         """
         from scipy.ndimage import maximum_filter
 
-        scene, wraps = self._scene, convention.edge in _WRAPPING
-        if self._finite or convention.kernel == "spline":
+        scene, wraps = self.scene, bool(footprint.edges & _WRAPPING)
+        if self._finite or "spline" in footprint.kernels:
             return np.array(not self._finite)
-        size = (1, 1, *(2 * math.ceil(reach) + 1 for reach in reaches(scene, convention)))
+        size = (1, 1, *(2 * math.ceil(reach) + 1 for reach in footprint.reaches))
         if (size, wraps) not in self._cache:
             mode = "wrap" if wraps else "nearest"
             self._cache[size, wraps] = maximum_filter(~np.isfinite(scene.source), size, mode=mode)
-        sampling = Sampling("nearest", convention.edge if convention.edge in _REPEATING else "border")
+        sampling = Sampling("nearest", min(footprint.edges & _REPEATING, default="border"))
         voxels = (taps(index, length, sampling)[0][..., 0] for index, length in zip(indices, scene.lengths))
         return replace(site, index=tuple(voxels)).of(self._cache[size, wraps])
+
+
+def _of_fit(footprint: Footprint, precision: Precision, expected: Array) -> Array:
+    """Give the error that comes of applying a gain and an offset, and of fitting numbers to rounded values."""
+    size = np.abs(expected)
+    error = _FITTED_ROUNDINGS * precision.position_eps * (size + footprint.offset)
+    if precision.integers:
+        return error + (0.0 if footprint.picks and footprint.gain == 1 else 0.5)
+    return (
+        error + eps_of(precision.rounded) / 2 * (size + np.nan_to_num(size).mean())
+        if precision.rounds
+        else error
+    )

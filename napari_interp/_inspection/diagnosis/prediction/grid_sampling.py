@@ -31,6 +31,19 @@ def _in_half_type(grid: Array, lengths: Shape, align_corners: bool) -> Array:
     return index.astype(np.float64, order="C")
 
 
+def _identity(scene: Scene, convention: Convention, site: Site) -> Array:
+    """Give the x, y, z of the site's own voxels, after any theta."""
+    corners, components = convention.identity == "centres", []
+    for rows, count in zip(site.mesh, scene.counts):
+        normalised = (2 * rows - (count - 1)) / max(count - corners, 1)
+        components.append(rows if convention.identity == "voxels" else normalised)
+    points = np.stack(np.broadcast_arrays(*components[::-1][: scene.axes]), axis=-1)
+    if scene.theta is None:
+        return points
+    theta = scene.theta[site.batch].astype(np.float64)
+    return points @ theta[:, :-1].T + theta[:, -1]
+
+
 def grid_indices(scene: Scene, convention: Convention, site: Site) -> Array:
     """Give the (3, d, h, w) input indices that the grid stands for at a site."""
     assert scene.grid is not None
@@ -39,6 +52,8 @@ def grid_indices(scene: Scene, convention: Convention, site: Site) -> Array:
         grid = grid.astype(dtype_named(convention.grid_type))
     if convention.zyx:
         grid = grid[..., ::-1]
+    if convention.identity:
+        grid = grid + _identity(scene, convention, site)
     if scene.axes < 3:
         grid = np.concatenate([grid, np.zeros((*grid.shape[:3], 3 - scene.axes), grid.dtype)], axis=-1)
     if convention.coordinates == "voxels":

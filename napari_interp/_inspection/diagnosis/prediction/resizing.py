@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.convention import PYTORCH_NEAREST, Convention
+from napari_interp._inspection.diagnosis.convention import PYTORCH_NEAREST, Convention, Footprint
 from napari_interp._inspection.diagnosis.prediction.splines import extension, prefilter, spline_taps
 from napari_interp._inspection.diagnosis.scene import Scene, Site
 from napari_interp._kernels.arrays import Array, whole
@@ -15,16 +15,19 @@ from napari_interp._kernels.coordinates import resize_map, snapped
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.sampling import OUTSIDE, Sampling
 from napari_interp._kernels.separable import separable
-from napari_interp._kernels.weights import AxisWeights, correlating, pooled, sampled, table
+from napari_interp._kernels.weights import AxisWeights, copying, correlating, pooled, sampled, table
 from napari_interp.functional._interpolate import _pytorch_nearest
 
 
 def axis_indices(scene: Scene, convention: Convention, axis: int, factor: Any, rows: Array) -> Array:
+    return line_indices(convention, scene.lengths[axis], scene.counts[axis], factor, rows)
+
+
+def line_indices(convention: Convention, length: int, count: int, factor: Any, rows: Array) -> Array:
     """Give the fractional input index at which each of these output rows reads.
 
     `factor` is a number, None to go by the sizes, or a column of numbers, which each give a line of indices.
     """
-    length, count = scene.lengths[axis], scene.counts[axis]
     rule, arithmetic = convention.coordinates, convention.arithmetic
     if arithmetic == "pytorch":
         mode = PYTORCH_NEAREST[rule, convention.rounding]
@@ -51,35 +54,56 @@ def _onnx_indices(rule: str, length: int, count: int, factor: Any, rows: Array) 
     return shift + (rows + 0.5) / scale - 0.5
 
 
-def _stretch(convention: Convention, length: int, count: int, factor: float | None) -> float:
+def stretch_of(convention: Convention, step: float) -> float:
     """Give the number by which the kernel's width is multiplied, for antialiasing or an area."""
-    ratio = length / count if factor is None else 1 / factor
     if convention.kernel == "box":
-        return ratio
-    if convention.coordinates == "pytorch_corners":
-        ratio = (length - 1) / (count - 1) if count > 1 else 0.0
-    return max(ratio, 1.0) if convention.antialias == "widened" else 1.0
+        return step
+    return max(step, 1.0) if convention.antialias == "widened" else 1.0
 
 
-def _gaussian(length: int, count: int) -> Array:
-    """Give the kernel of the blur that scikit-image applies before a resize."""
-    sigma = max((length / count - 1) / 2, 1e-9)
+def blur_kernel(antialias: str, step: float) -> Array:
+    """Give the kernel of the Gaussian blur that scikit-image or MONAI applies before it shrinks an axis."""
+    sigma = max((step - 1) / 2, 1e-9)
+    if antialias == "erf":
+        radius = int(max(4 * sigma, 0.5) + 0.5)
+        faces = np.arange(-radius, radius + 2) - 0.5
+        return np.diff([math.erf(face / sigma / math.sqrt(2)) / 2 for face in faces])
     radius = int(4 * sigma + 0.5)
     kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
     return kernel / kernel.sum()
 
 
-def reaches(scene: Scene, convention: Convention) -> list[float]:
-    """Estimate for each axis how many voxels from its position an output reads, a spline's tails aside."""
-    return [_reach(convention, length, count) for length, count in zip(scene.lengths, scene.counts)]
+def blurs(convention: Convention, step: float) -> bool:
+    return convention.antialias in ("gaussian", "erf") and step > 1
 
 
-def _reach(convention: Convention, length: int, count: int) -> float:
-    radius = 2 if convention.kernel in ("cubic", "spline") else 1
-    if convention.antialias == "gaussian":
-        return radius + len(_gaussian(length, count)) // 2
-    wide = convention.antialias or convention.kernel in ("pooled", "box")
-    return radius * (max(length / max(count - 1, 1), 1) if wide else 1)
+def blur_edge(convention: Convention) -> str:
+    return "zeros" if convention.antialias == "erf" else extension(convention.edge)
+
+
+def _reach(convention: Convention, step: float) -> float:
+    radii = {"cubic": 2, "spline": 2, "lanczos": convention.order, "sinc": convention.order}
+    wide = convention.antialias == "widened" or convention.kernel in ("pooled", "box")
+    reach = radii.get(convention.kernel, 1) * (max(step, 1) if wide else 1)
+    return reach + (len(blur_kernel(convention.antialias, step)) // 2 if blurs(convention, step) else 0)
+
+
+def footprint_of(conventions: Sequence[Convention], steps: Sequence[float]) -> Footprint:
+    """Describe for the tolerance a sampler that follows a convention on each axis."""
+    edges = {convention.edge for convention in conventions}
+    edges |= {"zeros" for convention in conventions if convention.antialias == "erf"}
+    return Footprint(
+        tuple(map(_reach, conventions, steps)),
+        frozenset(convention.kernel for convention in conventions),
+        frozenset(edges),
+        all(convention.picks for convention in conventions),
+        conventions[0].fill,
+    )
+
+
+def footprint(scene: Scene, convention: Convention) -> Footprint:
+    steps = [length / max(count - 1, 1) for length, count in zip(scene.lengths, scene.counts)]
+    return footprint_of([convention] * 3, steps)
 
 
 def _composed(second: AxisWeights, first: AxisWeights) -> AxisWeights:
@@ -98,41 +122,75 @@ def _composed(second: AxisWeights, first: AxisWeights) -> AxisWeights:
 
 
 @lru_cache(maxsize=16)
-def _blur(length: int, count: int, edge: str) -> AxisWeights:
-    kernel = _gaussian(length, count)
+def _blur(antialias: str, length: int, step: float, edge: str) -> AxisWeights:
+    kernel = blur_kernel(antialias, step)
     return correlating(kernel, range(-(len(kernel) // 2), length - len(kernel) // 2), 1, length, edge)
 
 
 _prefilter = lru_cache(maxsize=16)(prefilter)
 
 
-def _axis_table(scene: Scene, convention: Convention, axis: int, rows: Array) -> AxisWeights:
-    """Make the weights with which these output rows read one axis of the input."""
-    length, count, edge = scene.lengths[axis], scene.counts[axis], convention.edge
-    if axis < 3 - scene.axes:
-        return sampled(np.zeros(1), 1, Sampling("nearest", "border"))
-    if convention.kernel == "pooled":
-        means = pooled(length, count)
-        return table(means.index[rows], means.weight[rows], length)
-    factor = None
-    if convention.factors and convention.factors[axis] != count / length:
-        factor = convention.factors[axis]
-    indices = axis_indices(scene, convention, axis, factor, rows)
-    if convention.ties:
-        for row, voxel in convention.ties[axis]:
-            indices[rows == row] = voxel
+def _after_blur(weights: AxisWeights, convention: Convention, step: float) -> AxisWeights:
+    if not blurs(convention, step):
+        return weights
+    return _composed(weights, _blur(convention.antialias, weights.length, step, blur_edge(convention)))
+
+
+def weights_at(convention: Convention, indices: Array, length: int, step: float) -> AxisWeights:
+    """Make the weights that read an axis at these indices, which lie `step` apart."""
+    edge = convention.edge
     if convention.kernel == "spline":
         coefficients = _prefilter(length, convention.order, edge)
         taps = spline_taps(indices, length, convention.order, edge)
-        weights = _composed(table(*taps, len(coefficients)), coefficients)
-    else:
-        kernel = "area" if convention.kernel == "box" else convention.kernel
-        stretch = _stretch(convention, length, count, factor)
-        sampling = Sampling(kernel, edge, convention.rounding, convention.cubic_a, stretch)
-        weights = sampled(indices, length, sampling)
-    if convention.antialias == "gaussian" and count < length:
-        return _composed(weights, _blur(length, count, extension(edge)))
-    return weights
+        return _after_blur(_composed(table(*taps, len(coefficients)), coefficients), convention, step)
+    assert convention.kernel != "pooled"
+    kernel, stretch = (
+        "area" if convention.kernel == "box" else convention.kernel,
+        stretch_of(convention, step),
+    )
+    sampling = Sampling(
+        kernel, edge, convention.rounding, convention.cubic_a, stretch, lobes=convention.order
+    )
+    return _after_blur(sampled(indices, length, sampling), convention, step)
+
+
+def step_of(convention: Convention, length: int, count: int, factor: float | None) -> float:
+    """Give the step by which a resize sizes its antialiasing."""
+    if convention.coordinates == "pytorch_corners":
+        return (length - 1) / (count - 1) if count > 1 else 0.0
+    return length / count if factor is None else 1 / factor
+
+
+def line_table(
+    convention: Convention,
+    length: int,
+    count: int,
+    factor: float | None,
+    rows: Array,
+    ties: Sequence[tuple[int, int]] = (),
+) -> AxisWeights:
+    """Make the weights with which these rows of a resize read an axis."""
+    step = step_of(convention, length, count, factor)
+    if convention.kernel == "pooled":
+        means = pooled(length, count)
+        return _after_blur(table(means.index[rows], means.weight[rows], length), convention, step)
+    indices = line_indices(convention, length, count, factor, rows)
+    for row, voxel in ties:
+        indices[rows == row] = voxel
+    return weights_at(convention, indices, length, step)
+
+
+def factor_of(scene: Scene, convention: Convention, axis: int) -> float | None:
+    """Give an axis's scale factor, or None if its size sets the step."""
+    factor = convention.factors[axis] if convention.factors else None
+    return None if factor == scene.ratios[axis] else factor
+
+
+def axis_table(scene: Scene, convention: Convention, axis: int, rows: Array) -> AxisWeights:
+    if axis < 3 - scene.axes:
+        return copying(1)
+    factor, ties = factor_of(scene, convention, axis), convention.ties[axis] if convention.ties else ()
+    return line_table(convention, scene.lengths[axis], scene.counts[axis], factor, rows, ties)
 
 
 def _compacted(source: Array, tables: Sequence[AxisWeights]) -> tuple[Array, Sequence[AxisWeights]]:
@@ -150,22 +208,45 @@ def _compacted(source: Array, tables: Sequence[AxisWeights]) -> tuple[Array, Seq
     return source[:, z, y, x], renumbered
 
 
-def resize_at(scene: Scene, convention: Convention, site: Site) -> Array:
-    """Compute one site of a resize, reading only the input rows that it needs."""
-    tables = [_axis_table(scene, convention, axis, site.rows(axis)) for axis in range(3)]
-    source, compact = _compacted(scene.source[site.batch, site.channels], tables)
-    operator = separable(tuple(compact), source.dtype, method="gather", backend="auto", fill=convention.fill)
+def through_tables(source: Array, tables: Sequence[AxisWeights], fill: float) -> Array:
+    """Apply short tables to (channels, D, H, W) values, reading only the rows that they need."""
+    source, compact = _compacted(source, tables)
+    operator = separable(tuple(compact), source.dtype, method="gather", backend="auto", fill=fill)
     out = np.empty((len(source), *map(len, tables)), source.dtype)
     operator.write(source, (0, 0, 0), whole(out.shape[1:]), out)
     return out
 
 
+def all_through_tables(source: Array, tables: Sequence[AxisWeights], fill: float, picks: bool) -> Array:
+    operator = separable(tuple(tables), source.dtype, method="auto", backend="auto", fill=fill, picks=picks)
+    return Job(operator, source, source.dtype).compute()
+
+
+def _in_byte_passes(source: Array, tables: Sequence[AxisWeights]) -> Array:
+    """Resize W, then H, then D, and store bytes after each, as Pillow and PyTorch do with uint8."""
+    for axis in (2, 1, 0):
+        one_axis = [
+            tables[axis] if other == axis else copying(n) for other, n in enumerate(source.shape[-3:])
+        ]
+        source = np.floor(all_through_tables(source, one_axis, 0.0, False) + 0.5).clip(0, 255)
+    return source
+
+
+def resize_at(scene: Scene, convention: Convention, site: Site) -> Array:
+    """Compute one site of a resize."""
+    tables = [axis_table(scene, convention, axis, site.rows(axis)) for axis in range(3)]
+    source = scene.source[site.batch, site.channels]
+    if convention.clip == "passes":
+        return _in_byte_passes(*_compacted(source, tables))
+    return through_tables(source, tables, convention.fill)
+
+
 def resize_all(scene: Scene, convention: Convention) -> Array:
     """Compute the whole of a resize."""
-    tables = tuple(_axis_table(scene, convention, axis, np.arange(n)) for axis, n in enumerate(scene.counts))
-    dtype, picks = scene.source.dtype, convention.picks
-    operator = separable(tables, dtype, method="auto", backend="auto", fill=convention.fill, picks=picks)
-    return Job(operator, scene.source, dtype).compute()
+    tables = [axis_table(scene, convention, axis, np.arange(n)) for axis, n in enumerate(scene.counts)]
+    if convention.clip == "passes":
+        return _in_byte_passes(scene.source, tables)
+    return all_through_tables(scene.source, tables, convention.fill, convention.picks)
 
 
 def rows_that_differ(scene: Scene, first: Convention, second: Convention, axis: int) -> Array:
@@ -173,7 +254,7 @@ def rows_that_differ(scene: Scene, first: Convention, second: Convention, axis: 
     line, rows = np.random.default_rng(0).random(scene.lengths[axis]), np.arange(scene.counts[axis])
     results = []
     for convention in (first, second):
-        weights = _axis_table(scene, convention, axis, rows)
+        weights = axis_table(scene, convention, axis, rows)
         inside = (line[weights.index] * weights.weight).sum(axis=1)
         results.append(inside + np.where(weights.outside, weights.outside * convention.fill, 0))
     return rows[~(np.abs(results[0] - results[1]) < 1e-13)]

@@ -1,4 +1,4 @@
-"""The values that a convention gives for a scene, at one site or everywhere."""
+"""The values that a guess gives for a scene, at one site or everywhere."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,33 +6,39 @@ from functools import partial
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.convention import Convention
-from napari_interp._inspection.diagnosis.prediction import grid_sampling, resizing
+from napari_interp._inspection.diagnosis.convention import Convention, Footprint
+from napari_interp._inspection.diagnosis.pipeline import Pipeline, Resizing
+from napari_interp._inspection.diagnosis.prediction import grid_sampling, pipelines, resizing
 from napari_interp._inspection.diagnosis.scene import Scene, Site
-from napari_interp._kernels.arrays import Array, Shape, whole
+from napari_interp._kernels.arrays import Array, DType, Shape, whole
 from napari_interp._kernels.boxes import tiles
 from napari_interp._kernels.threads import Progress, run_tasks, single_threaded_blas
 
+Guess = Convention | Pipeline
 Indices = Sequence[Array]
 """For each axis, this holds the input index that each voxel of a site reads. They broadcast to (d, h, w)."""
-Visit = Callable[[Site, Array, Indices], None]
+Predictor = Callable[[Site], tuple[Array, Indices]]
+"""Gives the values of a slab of the output, and where they read. Several threads may call it at once."""
 _SLAB_VOXELS = 2**16
 
 
-def locate(scene: Scene, convention: Convention, site: Site) -> Indices:
+def footprint(scene: Scene, guess: Guess) -> Footprint:
+    return pipelines.footprint(guess) if isinstance(guess, Pipeline) else resizing.footprint(scene, guess)
+
+
+def locate(scene: Scene, guess: Guess, site: Site) -> Indices:
     """Find where in the input each voxel of a site reads."""
+    if isinstance(guess, Pipeline):
+        return pipelines.indices(guess.geometry, site)
     if scene.grid is not None:
-        return list(grid_sampling.grid_indices(scene, convention, site))
-    factors = convention.factors or (None, None, None)
-    lines = [
-        resizing.axis_indices(scene, convention, axis, factor, site.rows(axis))
-        for axis, factor in enumerate(factors)
-    ]
-    return np.ix_(*lines)
+        return list(grid_sampling.grid_indices(scene, guess, site))
+    factors = guess.factors or (None, None, None)
+    lines = (resizing.axis_indices(scene, guess, k, factors[k], site.rows(k)) for k in range(3))
+    return [line.reshape(rows.shape) for line, rows in zip(lines, site.mesh)]
 
 
 def _clipped(values: Array, scene: Scene, convention: Convention, site: Site) -> Array:
-    if not convention.clip:
+    if convention.clip in ("", "passes"):
         return values
     low, high = (ends[site.batch, site.channels].reshape(-1, 1, 1, 1) for ends in scene.ranges)
     if convention.clip == "tensor":
@@ -40,33 +46,65 @@ def _clipped(values: Array, scene: Scene, convention: Convention, site: Site) ->
     return np.clip(values, low, high)
 
 
-def predict(scene: Scene, convention: Convention, site: Site) -> Array:
+def predict(scene: Scene, guess: Guess, site: Site) -> Array:
     """Compute the (channels, d, h, w) values of a site, before any rounding to the output's type."""
+    if isinstance(guess, Pipeline):
+        return pipelines.predict(scene, guess, site)
     if scene.grid is None:
-        return _clipped(resizing.resize_at(scene, convention, site), scene, convention, site)
+        return _clipped(resizing.resize_at(scene, guess, site), scene, guess, site)
+    return _at_grid(scene, guess, site)[0]
+
+
+def _at_grid(scene: Scene, convention: Convention, site: Site) -> tuple[Array, Indices]:
     index = grid_sampling.grid_indices(scene, convention, site)
-    return grid_sampling.sample_site(scene, convention, site, index)
+    return grid_sampling.sample_site(scene, convention, site, index), list(index)
 
 
-def predict_all(scene: Scene, convention: Convention, visit: Visit, progress: Progress | None = None) -> None:
-    """Compute the whole output on threads, and hand each slab of it to `visit`."""
-    sites = _slabs(scene.shape)
-    resized = resizing.resize_all(scene, convention) if scene.grid is None else None
-    if resized is None and convention.kernel == "spline":
-        # The coefficients are kept, so computing them now saves each thread from doing so.
-        grid_sampling.coefficients(scene, convention, sites[0])
+def predictor(scene: Scene, guess: Guess) -> Predictor:
+    """Prepare to predict the whole output, slab by slab."""
+    if isinstance(guess, Pipeline):
+        return _pipeline_predictor(scene, guess)
+    if scene.grid is not None:
+        return partial(_at_grid, scene, guess)
+    resized = resizing.resize_all(scene, guess)
+    return lambda site: (_clipped(site.of(resized), scene, guess, site), locate(scene, guess, site))
 
-    def work(site: Site) -> None:
+
+def _pipeline_predictor(scene: Scene, pipeline: Pipeline) -> Predictor:
+    geometry, source = pipeline.geometry, pipelines.clipped(scene, pipeline.values.before)
+    resized = pipelines.resized_whole(source, geometry) if isinstance(geometry, Resizing) else None
+
+    def at(site: Site) -> tuple[Array, Indices]:
+        if resized is not None and isinstance(geometry, Resizing):
+            samples = pipelines.within_own_range(site.of(resized), source, geometry, site)
+        else:
+            samples = pipelines.sampled(source, geometry, site)
+        return pipelines.finished(samples, scene, pipeline, site), pipelines.indices(geometry, site)
+
+    return at
+
+
+def each_slab(shape: Shape, work: Callable[[Site], None], progress: Progress | None = None) -> None:
+    """Work through an output of this shape on threads."""
+
+    def quietly(site: Site) -> None:
         with np.errstate(all="ignore"):
-            if resized is None:
-                index = grid_sampling.grid_indices(scene, convention, site)
-                visit(site, grid_sampling.sample_site(scene, convention, site, index), list(index))
-            else:
-                values = _clipped(site.of(resized), scene, convention, site)
-                visit(site, values, locate(scene, convention, site))
+            work(site)
 
+    first, *others = _slabs(shape)
+    # What the first slab computes and keeps, such as a spline's coefficients, then serves every thread.
+    quietly(first)
     with single_threaded_blas():
-        run_tasks([partial(work, site) for site in sites], progress)
+        run_tasks([partial(quietly, site) for site in others], progress)
+
+
+def predict_all(scene: Scene, guess: Guess, dtype: DType, finish: Callable[[Array], Array]) -> Array:
+    """Compute the whole output. `finish` rounds each slab."""
+    out = np.empty(scene.shape, dtype)
+    if out.size:
+        at = predictor(scene, guess)
+        each_slab(scene.shape, lambda site: np.copyto(site.of(out), finish(at(site)[0]), casting="unsafe"))
+    return out
 
 
 def _slabs(shape: Shape) -> list[Site]:

@@ -1,136 +1,136 @@
-"""The verdict in words: what matched, or else what came nearest and where its error lies."""
+"""The result of a diagnosis: its candidates, with the verdict as fields, as text and for a notebook."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.convention import Convention
-from napari_interp._inspection.diagnosis.judging.evidence import Discrepancy, Evidence
-from napari_interp._inspection.diagnosis.judging.scoring import lattice
-from napari_interp._inspection.diagnosis.prediction.resizing import reaches
-from napari_interp._inspection.diagnosis.prediction.values import locate
+from napari_interp._inspection.diagnosis.faults.examination import CONSTANT_INPUT, is_constant
+from napari_interp._inspection.diagnosis.faults.findings import Findings
+from napari_interp._inspection.diagnosis.faults.regions import Region
+from napari_interp._inspection.diagnosis.given import Given
+from napari_interp._inspection.diagnosis.judging.evidence import Discrepancy
 from napari_interp._inspection.diagnosis.reporting.candidate import Candidate
-from napari_interp._inspection.diagnosis.scene import Scene, Site
+from napari_interp._inspection.notebook import Slice, page, residual_slices
 from napari_interp._kernels.arrays import Array, Shape
+from napari_interp.functional._tensors import as_5d
 
-_LISTED = 6
-_AXES = "NCDHW"
-_LOOKED_AT = 2**15
-_STRAYS = 8
-"""Up to this many wrong voxels are too few to show a pattern."""
+_LISTED = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Report:
-    """All that a diagnosis found: the candidates, best first, and the verdict as `text`."""
+class Diagnosis(list[Candidate]):
+    """The candidates, best first, with all else that was found.
 
-    candidates: list[Candidate]
-    text: str
-    residual: Array
-    """This is the output minus the first candidate's prediction, as float32."""
-    worst: Shape
-    """This is the index of the largest residual. After a miss, only those out of tolerance count."""
+    Attributes
+    ----------
+    matched : bool
+        Whether the first candidate matches.
+    residual : array
+        The output minus the first candidate's result, as float32.
+    worst : tuple of int
+        The index of the largest residual. After a miss, only those out of tolerance count.
+    causes : tuple of str
+        The names of the fault, as `testing.assert_matches` gives them. After a match there is none, or
+        "precision" if it matches only as a kernel that computes in a half type.
+    region : Region or None
+        After a miss, where the wrong voxels lie: `text`, `axes`, `side`, `period` and `channels`.
+    notes : tuple of str
+        Doubts, such as that the input cannot decide.
+    text : str
+        All of that in words, as the command prints it.
+    """
+
+    def __init__(
+        self,
+        candidates: Iterable[Candidate],
+        residual: Array,
+        worst: Shape,
+        slices: tuple[Slice, ...],
+        notes: tuple[str, ...],
+        fault: Findings | None,
+    ) -> None:
+        super().__init__(candidates)
+        self.residual, self.worst, self.notes = residual, worst, notes
+        self._slices, self._fault = slices, fault
 
     @property
     def matched(self) -> bool:
-        return self.candidates[0].matches
+        return self[0].matches
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        return self._fault.causes if self._fault else ()
+
+    @property
+    def region(self) -> Region | None:
+        return self._fault.region if self._fault else None
+
+    @property
+    def text(self) -> str:
+        return "\n".join([*self._verdict(), *self._others(), *self.notes])
+
+    def _verdict(self) -> Iterator[str]:
+        best, fault = self[0], self._fault
+        if not best.matches:
+            yield "No match. The nearest candidate is:"
+        elif fault:
+            yield f"It fits only with too little precision, to {best.max_error:.2g}:"
+        else:
+            yield f"Match, to {best.max_error:.2g}:" if best.max_error else "Match, exactly:"
+        yield from (f"  {step}" for step in best.words.replace("; then ", "\nthen ").splitlines())
+        if best.matches:
+            for tool, code in best.code.items():
+                yield f"In {tool}:"
+                yield from (f"    {line}" for line in code.splitlines())
+        else:
+            yield f"It is off by up to {best.max_error:.3g}; the worst voxel is {self.worst}."
+        if fault and fault.region:
+            yield fault.region_line()
+        if fault and (fault.causes != ("unknown",) or fault.instead):
+            yield from [f"If it should be {fault.expected}:"] * bool(fault.instead and fault.expected)
+            yield from fault.cause_lines()
+
+    def _others(self) -> Iterator[str]:
+        others = [candidate for candidate in self[1:] if candidate.matches]
+        yield from ["This data cannot tell it from:"] * bool(others)
+        yield from (f"  {other.words}" for other in others[:_LISTED])
+        yield from [f"  and {len(others) - _LISTED} more"] * (len(others) > _LISTED)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [one.words, "yes" if one.matches else "no", f"{one.max_error:.3g}"] for one in self[: _LISTED + 1]
+        ]
+        return page(
+            self._slices,
+            ["candidate", "matches", "largest error"],
+            rows,
+            "\n".join([*self._verdict(), *self.notes]),
+        )
 
 
-def _entry(candidate: Candidate) -> Iterator[str]:
-    """Give the lines that show a candidate: its words, and under them one call on each line."""
-    words, _, calls = candidate.description.partition(": ")
-    yield f"  {words}"
-    yield from (f"      {call}" for call in calls.split("; ") if call)
-
-
-def match_text(candidates: list[Candidate], constant_input: bool) -> str:
-    best, *others = [candidate for candidate in candidates if candidate.matches]
-    lines = [f"Match, to {best.max_error:.2g}:" if best.max_error else "Match, exactly:", *_entry(best)]
-    if constant_input:
-        lines.append("The input is constant, so nearly any convention fits. Run the tool on random values.")
-    elif others:
-        lines.append("This data cannot tell it from:")
-        lines.extend(line for other in others[:_LISTED] for line in _entry(other))
-        if len(others) > _LISTED:
-            lines.append(f"  and {len(others) - _LISTED} more")
-    return "\n".join(lines)
-
-
-def miss_text(nearest: Candidate, worst: Shape, pattern: str) -> str:
-    distance = f"It is off by up to {nearest.max_error:.3g}; the worst voxel is {worst}."
-    return "\n".join(["No match. The nearest candidate is:", *_entry(nearest), distance, pattern])
-
-
-def _other_axes(axis: int) -> tuple[int, ...]:
-    return tuple(other for other in range(5) if other != axis)
-
-
-def _at_edges(scene: Scene, convention: Convention, site: Site, wrong: Array) -> str:
-    """Say so if the wrong voxels read near the input's faces. Like the other patterns, it is empty if not."""
-    inner = np.ones(wrong.shape, bool)
-    for axis, (index, length) in enumerate(zip(locate(scene, convention, site), scene.lengths)):
-        if length > 3:
-            margin = reaches(scene, convention)[axis]
-            inner &= (index >= margin) & (index <= length - 1 - margin)
-    if not inner.any() or wrong[inner].mean() > 0.02 * wrong.mean():
-        return ""
-    return "at the edges, within a kernel's reach of the input's faces: suspect the padding rule"
-
-
-def _in_block(rows: list[Array], wrong_count: int, shape: tuple[int, ...]) -> str:
-    """Say so if the wrong voxels, which lie in these rows of each axis, fill much of one small box."""
-    spans = [(int(hit[0]), int(hit[-1]) + 1) for hit in rows]
-    share = np.prod([(stop - start) / n for (start, stop), n in zip(spans, shape)])
-    if share > 0.6 or wrong_count < 0.1 * share * np.prod(shape):
-        return ""
-    parts = (f"{name} {a}:{b}" for name, (a, b), n in zip(_AXES, spans, shape) if b - a < n)
-    return f"in one block, {', '.join(parts)}: suspect a tile, a tail loop or a stride"
-
-
-def _in_drift(size: Array) -> str:
-    """Say so if the size of the error grows or shrinks steadily along an axis."""
-    for axis in (2, 3, 4):
-        profile = size[None].mean(axis=_other_axes(axis))
-        quarters = [part.mean() for part in np.array_split(profile, 4)] if len(profile) >= 4 else [0.0]
-        for way, means in (("growing", quarters), ("shrinking", quarters[::-1])):
-            if means == sorted(means) and means[-1] > 2 * means[0]:
-                return f"in a drift, {way} along {_AXES[axis]}: suspect the step between positions"
-    return ""
-
-
-def _in_values(actual: Array, residual: Array) -> str:
-    """Say so if a factor and an offset explain nearly all of the residual."""
-    expected = (actual - residual).ravel()
-    terms = np.column_stack([expected - expected.mean(), np.ones(len(expected))])
-    if not np.isfinite(terms).all():  # Values near the largest float overflow their mean.
-        return ""
-    slope, offset = np.linalg.lstsq(terms, residual.ravel())[0]
-    if np.abs(residual.ravel() - terms @ (slope, offset)).mean() > 0.1 * np.abs(residual).mean():
-        return ""
-    offset -= slope * expected.mean()
-    return (
-        f"in the values, which are {1 + slope:.6g} times as large, plus {offset:.3g}: "
-        "suspect weights that do not sum to 1, or a rescaling"
+def concluded(
+    given: Given,
+    candidates: list[Candidate],
+    discrepancy: Discrepancy,
+    fault: Findings | None,
+    notes: tuple[str, ...],
+) -> Diagnosis:
+    """Put a diagnosis together, with its residual shaped as the user's output is."""
+    precision = candidates[0].replay.precision
+    if discrepancy.matches and precision.coarse and not precision.integers:
+        evidence = f"It is further off than sums in float32 would be, once rounded to {precision.rounded}."
+        fault = Findings(False, "", ("precision",), evidence=evidence)
+    if is_constant(as_5d(given.source)):
+        candidates = [
+            replace(one, doubt=" (but the input is constant, and cannot decide)") for one in candidates
+        ]
+        notes = (CONSTANT_INPUT, *notes)
+    shape = given.output.shape[given.added :]
+    worst = np.unravel_index(np.ravel_multi_index(discrepancy.worst, discrepancy.residual.shape), shape)
+    slices = residual_slices(as_5d(given.output), discrepancy.residual, discrepancy.worst)
+    return Diagnosis(
+        candidates, discrepancy.residual.reshape(shape), tuple(map(int, worst)), slices, notes, fault
     )
-
-
-def error_pattern(evidence: Evidence, convention: Convention, discrepancy: Discrepancy) -> str:
-    """Say how many voxels are wrong, where they lie, and what fault that suggests."""
-    wrong, scene = discrepancy.wrong, evidence.scene
-    count = int(np.count_nonzero(wrong))
-    share = f"{count:,} of {wrong.size:,} voxels are out of tolerance"
-    if count <= min(_STRAYS, wrong.size // 100):
-        return f"{share}. The error lies in single voxels."
-    site = lattice(wrong, _LOOKED_AT)
-    residual = np.nan_to_num(site.of(discrepancy.residual).astype(np.float64), posinf=0, neginf=0)
-    actual = np.nan_to_num(site.of(evidence.output).astype(np.float64), posinf=0, neginf=0)
-    rows = [np.flatnonzero(wrong.any(axis=_other_axes(axis))) for axis in range(5)]
-    place = (
-        _at_edges(scene, convention, site, site.of(wrong))
-        or _in_block(rows, count, wrong.shape)
-        or _in_values(actual, residual)
-        or _in_drift(np.abs(residual))
-        or f"all over, like noise of about {residual.std():.2g}: suspect the kernel, a shift or the precision"
-    )
-    return f"{share}. The error lies {place}."

@@ -22,17 +22,19 @@ class Search:
 
     def __init__(self, scorer: Scorer, tick: Callable[[], None]) -> None:
         self._scorer, self._scene, self._tick = scorer, scorer.scene, tick
-        self._scores: dict[Convention, Score] = {}
+        self._scores: dict[Convention, Score[Convention]] = {}
         self._done: set[tuple[object, Convention]] = set()
 
-    def run(self, known: Iterable[Convention] = ()) -> list[Score]:
+    def run(self, known: Iterable[Convention] = ()) -> list[Score[Convention]]:
         """Search from the seeds and from any `known` conventions, and give every score, best first."""
         self._try([*known, *variants.seeds(self._scene)])
         self._improve()
-        if self._scene.grid is not None and not self._ranked()[0].fits:
-            # With most of a grid outside, the right reading looks poor until it has its edge rule and fill.
-            self._vary(variants.edges, variants.readings(self._scene))
-            self._improve()
+        for flows in (False, True) if self._scene.grid is not None else ():
+            if not self._ranked()[0].fits:
+                self._try(variants.seeds(self._scene, flows))
+                # With most of a grid outside, the right reading looks poor until it has its edge rule.
+                self._vary(variants.edges, variants.readings(self._scene, flows))
+                self._improve()
         if self._is_open() and self._scene.grid is None and max(self._scene.lengths) > 1:
             self._try(self._with_factors())
             self._improve()
@@ -47,7 +49,7 @@ class Search:
                 self._scores[convention] = self._scorer.score(convention)
                 self._tick()
 
-    def _ranked(self) -> list[Score]:
+    def _ranked(self) -> list[Score[Convention]]:
         return sorted(self._scores.values(), key=lambda score: (score.level, score.loss))
 
     def _is_open(self) -> bool:
@@ -59,17 +61,23 @@ class Search:
         """Choose the conventions that are worth varying next."""
         ranked = self._ranked()
         if ranked[0].level == 0:
-            tightest = [score.convention for score in self._scores.values() if score.level == 0]
-            return list(dict.fromkeys([ranked[0].convention, *tightest]))[:_FITTING_LEADERS]
+            tightest = [score.guess for score in self._scores.values() if score.level == 0]
+            return list(dict.fromkeys([ranked[0].guess, *tightest]))[:_FITTING_LEADERS]
         # One kernel and rule under several edges would take every place, so each family gets only one.
         families: dict[object, Convention] = {}
         for score in ranked:
-            convention = score.convention
-            family = convention.kernel, convention.coordinates, convention.antialias, convention.zyx
+            convention = score.guess
+            family = (
+                convention.kernel,
+                convention.coordinates,
+                convention.antialias,
+                convention.zyx,
+                convention.identity,
+            )
             if score.loss <= 2 * ranked[0].loss:
                 families.setdefault(family, convention)
         # The two lowest distinct losses lead too. Going from worst to best keeps the best of each loss.
-        by_loss = {f"{score.loss:.4g}": score.convention for score in reversed(ranked[:12])}
+        by_loss = {f"{score.loss:.4g}": score.guess for score in reversed(ranked[:12])}
         lowest = list(reversed(by_loss.values()))[:2]
         return list(dict.fromkeys(list(families.values())[:_LEADERS] + lowest))
 
@@ -87,10 +95,11 @@ class Search:
                 break
 
     def _near_splines(self) -> list[Convention]:
-        """Give two leaders and the best blur, which is what a spline after a blur may lie nearest to."""
+        """Give two leaders, the best spline, and the best blur, which a spline after a blur may lie near."""
         ranked = self._ranked()
-        blurred = [score.convention for score in ranked[:16] if score.convention.antialias == "gaussian"]
-        return self._leaders()[:2] + ([] if ranked[0].fits else blurred[:1])
+        blurred = [score.guess for score in ranked[:16] if score.guess.antialias == "gaussian"]
+        splines = [score.guess for score in ranked[:32] if score.guess.kernel == "spline"]
+        return self._leaders()[:2] + ([] if ranked[0].fits else splines[:1] + blurred[:1])
 
     def _is_new(self, move: object, convention: Convention) -> bool:
         """Whether this move has not been made from this convention yet. Asking marks it as made."""
@@ -133,8 +142,8 @@ class Search:
 
     def _with_factors(self) -> Iterator[Convention]:
         """Find scale factors with a linear kernel under each rule, and hand them to the other kernels."""
-        leader = self._ranked()[0].convention
-        if leader.kernel in ("linear", "cubic", "spline") and leader.antialias != "gaussian":
+        leader = self._ranked()[0].guess
+        if leader.kernel not in ("nearest", "pooled", "box") and leader.antialias in ("", "widened"):
             yield fitting.polish_factors(self._scorer, leader)
         # On noise a blur lies near any misplaced result, so a blurring leader proves nothing.
         blurs = self._scene.shrinks and (leader.antialias or leader.kernel in ("pooled", "box"))
@@ -149,12 +158,12 @@ class Search:
 
     def _with_ties(self) -> Iterator[Convention]:
         for score in self._ranked()[:8]:
-            if score.convention.picks and not (score.convention.arithmetic or score.convention.ties):
-                yield from fitting.with_ties(self._scorer, score.convention)
+            if score.guess.picks and not (score.guess.arithmetic or score.guess.ties):
+                yield from fitting.with_ties(self._scorer, score.guess)
 
     def _nearest_with_factors(self) -> Iterator[Convention]:
         """Fit factors for the nearest rules, if one of them already gives some voxels to the bit."""
-        nearest = next(score.convention for score in self._ranked() if score.convention.picks)
+        nearest = next(score.guess for score in self._ranked() if score.guess.picks)
         if (self._scorer.errors(self._scorer.expected(nearest)) == 0).mean() <= 0.01:
             return
         for rule, rounding in product(variants.rules_with_factors(self._scene), _ROUNDINGS):

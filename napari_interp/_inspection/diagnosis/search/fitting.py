@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,16 +15,25 @@ from napari_interp._inspection.diagnosis.scene import Scene
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.sampling import FILLING_EDGES, ROUNDINGS
 
-_Maker = Callable[[Array], Convention]
 _ITERATIONS = 8
-_NUDGE = 0.02
+NUDGE = 0.02
 """To find a slope, the last output is moved by this many voxels."""
 _SCANNED_ROWS = 512
 _TIE_WIDTH = 2.0**-22
 """A position counts as a tie within this share of itself, which is a few float32 roundings."""
 
 
-def _significant(value: float, digits: int) -> float:
+class Fitted(Protocol):
+    """Some voxels of the output, as a fit needs them."""
+
+    def expected(self, guess: Any, /) -> Array: ...
+
+    def errors(self, expected: Array) -> Array: ...
+
+    def loss(self, expected: Array) -> float: ...
+
+
+def significant(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}")
 
 
@@ -47,26 +57,32 @@ def with_fill(scorer: Scorer, convention: Convention) -> Iterator[Convention]:
         most = np.abs(share) >= 0.9 * np.abs(share).max()
         fitted = float(np.median(scorer.errors(base)[most] / share[most]))
         lowest = float(scorer.scene.ranges[0].min())
-        simpler = [0.0, round(fitted, 0), lowest, *(_significant(fitted, digits) for digits in range(1, 9))]
+        simpler = [0.0, round(fitted, 0), lowest, *(significant(fitted, digits) for digits in range(1, 9))]
         finite = [value for value in simpler if math.isfinite(value)]
         simplest = _simplest(fitted, finite, lambda fill: scorer.loss(base + share * fill))
         yield replace(convention, fill=simplest)
-        # With an integer output a whole fill fits nearly as well as the true one, so halves are tried too.
+        # With an integer output a whole fill fits nearly as well as the true one, so others are tried too.
         yield replace(convention, fill=round(2 * fitted, 0) / 2 + 0.0)
+        mean = float(scorer.errors(base)[filled] @ share[filled] / (share[filled] @ share[filled]))
+        yield from (
+            replace(convention, fill=round(mean + off, 1) + 0.0)
+            for off in (0, -0.1, 0.1)
+            if math.isfinite(mean)
+        )
 
 
 def with_cubic_a(scorer: Scorer, convention: Convention) -> Iterator[Convention]:
     """Fit the constant of a cubic kernel."""
     if convention.kernel == "cubic":
         start = np.array([convention.cubic_a])
-        (a,) = _descend(scorer, lambda trial: replace(convention, cubic_a=float(trial[0])), start, 0.02)
-        # Only two decimals are kept, since a constant free to take any value would soak up faults.
+        (a,) = descend(scorer, lambda trial: replace(convention, cubic_a=float(trial[0])), start, 0.02)
+        # Only a few decimals are kept, since a constant free to take any value would soak up faults.
         if -2 <= a <= 0:
-            yield replace(convention, cubic_a=round(float(a), 2) + 0.0)
+            yield from (replace(convention, cubic_a=round(float(a), digits) + 0.0) for digits in (2, 4))
 
 
-def _descend(scorer: Scorer, make: _Maker, start: Array, nudges: Array | float) -> Array:
-    """Fit the numbers from which `make` builds a convention, by the Gauss-Newton method.
+def descend(scorer: Fitted, make: Callable[[Array], Any], start: Array, nudges: Array | float) -> Array:
+    """Fit the numbers from which `make` builds a guess, by the Gauss-Newton method.
 
     Slopes are found by adding `nudges` to the numbers. The voxels that fit worst get little weight, since
     the edge rule may still be wrong.
@@ -145,11 +161,11 @@ def _with_factors(scene: Scene, convention: Convention, factors: Iterable[float]
     return convention
 
 
-def _short_numbers(factor: float) -> Iterator[float]:
+def short_numbers(factor: float) -> Iterator[float]:
     """Give short factors near this one, and the factors of short steps, as when resampling to a spacing."""
     for digits in range(1, 7):
-        yield _significant(factor, digits)
-        yield 1 / _significant(1 / factor, digits)
+        yield significant(factor, digits)
+        yield 1 / significant(1 / factor, digits)
 
 
 def polish_factors(scorer: Scorer, convention: Convention, *, closest: bool = False) -> Convention:
@@ -162,7 +178,7 @@ def polish_factors(scorer: Scorer, convention: Convention, *, closest: bool = Fa
         # An edge at which the values jump has no slope to follow.
         smooth = replace(convention, edge="mirror" if convention.kernel == "spline" else "border")
     start, lengths = np.array(convention.factors or scene.ratios)[axes], np.array(scene.lengths)[axes]
-    fitted = _descend(scorer, partial(_with_factors, scene, smooth), start, _NUDGE * start / lengths)
+    fitted = descend(scorer, partial(_with_factors, scene, smooth), start, NUDGE * start / lengths)
     lows, highs = zip(*(_factor_limits(scene, axis) for axis in axes))
     convention = _with_factors(scene, convention, fitted.clip(lows, highs))
     for axis in axes:
@@ -174,7 +190,7 @@ def _shortened(scorer: Scorer, convention: Convention, axis: int, closest: bool)
     """Replace one axis's factor with a simpler one that moves no output by over a twentieth of a voxel."""
     scene = scorer.scene
     factors, (low, high) = convention.factors or scene.ratios, _factor_limits(scene, axis)
-    near = [scene.ratios[axis], *factors[:axis], *_short_numbers(factors[axis])]
+    near = [scene.ratios[axis], *factors[:axis], *short_numbers(factors[axis])]
     close = [s for s in near if abs(s / factors[axis] - 1) * scene.lengths[axis] < 0.05 and low <= s <= high]
     vary = partial(_with_factor, scene, convention, axis)
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_interp._inspection.diagnosis.code.others import snippets_of_others
 from napari_interp._inspection.diagnosis.convention import Convention
 from napari_interp._inspection.diagnosis.judging.evidence import Evidence, largest_error
 from napari_interp._inspection.diagnosis.judging.scoring import Score, lattice, texture
 from napari_interp._inspection.diagnosis.prediction.resizing import rows_that_differ
-from napari_interp._inspection.diagnosis.prediction.values import locate, predict
-from napari_interp._inspection.diagnosis.reporting.description import tool_calls
-from napari_interp._inspection.diagnosis.scene import Scene, Site
+from napari_interp._inspection.diagnosis.prediction.values import footprint, locate, predict
+from napari_interp._inspection.diagnosis.scene import Scene, Site, form_of
 
 _MOST_MATCHES = 24
 _MOST_MISSES = 4
@@ -25,13 +25,14 @@ def _quirks(convention: Convention) -> int:
     """Count the unusual options of a convention. A tie that is broken against the rule counts as two."""
     options: list[object] = [convention.fill, convention.factors, convention.arithmetic, convention.clip]
     options += [convention.grid_type, convention.antialias, convention.zyx]
+    options.append(convention.identity not in ("", convention.coordinates))
     return len([option for option in options if option]) + 2 * sum(map(len, convention.ties))
 
 
 def _plausibility(scene: Scene, convention: Convention) -> tuple[int, ...]:
     """Give a sort key that puts first what some tool does, with few options and the commonest defaults."""
-    tools = tool_calls(scene, convention)
-    pytorch = any(call.startswith("PyTorch") for call in tools)
+    tools = {snippet.tool for snippet in snippets_of_others(form_of(scene), convention)}
+    pytorch = "PyTorch" in tools
     scipy_default = (convention.kernel, convention.edge) == ("spline", "scipy_constant")
     digits = sum(len(f"{factor:.7g}") for factor in set(convention.factors or ()))
     return not tools, _quirks(convention), not pytorch, digits, not scipy_default, -len(tools)
@@ -43,29 +44,29 @@ def _adds_nothing(detailed: Convention, fitting: set[Convention]) -> bool:
     return any(other != detailed and other in fitting for other in plain)
 
 
-def _distance(score: Score) -> float:
+def _distance(score: Score[Convention]) -> float:
     """Give a sort key for misses. A number fitted to a fault hides its pattern, so it is penalised."""
-    convention = score.convention
+    convention = score.guess
     fitted = convention.factors or convention.cubic_a not in (0, -0.5, -0.75) or convention.fill % 1 > 0
     distance = score.loss * 1.1 ** min(_quirks(convention), 8) * (2.5 if fitted else 1)
     # Rounding to two digits lets plausibility decide between misses that are about as near.
     return float(f"{distance:.2g}")
 
 
-def shortlist(scene: Scene, ranked: list[Score]) -> list[Score]:
+def shortlist(scene: Scene, ranked: list[Score[Convention]]) -> list[Score[Convention]]:
     """Keep the scores that fit at the tightest level that any does, likeliest first, and then near misses."""
     best = ranked[0]
     fitting = [score for score in ranked if best.fits and score.level == best.level]
-    conventions = {score.convention for score in fitting}
-    fitting = [score for score in fitting if not _adds_nothing(score.convention, conventions)]
+    conventions = {score.guess for score in fitting}
+    fitting = [score for score in fitting if not _adds_nothing(score.guess, conventions)]
     # Under a loose tolerance a wrong convention may fit too, but less closely.
     close = 1.1 * min(score.loss for score in fitting or [best]) + 2 * math.sqrt(best.precision.position_eps)
-    fitting.sort(key=lambda score: (max(score.loss, close), _plausibility(scene, score.convention)))
+    fitting.sort(key=lambda score: (max(score.loss, close), _plausibility(scene, score.guess)))
     # Factors that the data cannot tell apart are one answer, given by the first.
-    answers = [replace(score.convention, factors=None) for score in fitting]
+    answers = [replace(score.guess, factors=None) for score in fitting]
     fitting = [score for place, score in enumerate(fitting) if answers[place] not in answers[:place]]
-    misses = [replace(score, level=math.inf) for score in ranked if score.convention not in conventions]
-    misses.sort(key=lambda score: (_distance(score), _plausibility(scene, score.convention)))
+    misses = [replace(score, level=math.inf) for score in ranked if score.guess not in conventions]
+    misses.sort(key=lambda score: (_distance(score), _plausibility(scene, score.guess)))
     return fitting[:_MOST_MATCHES] + misses[:_MOST_MISSES]
 
 
@@ -81,28 +82,32 @@ def _where_they_differ(scene: Scene, best: Convention, other: Convention) -> lis
     return [site.along(axis, rows) for site in sites for axis, rows in enumerate(differing) if len(rows)]
 
 
-def _checked(evidence: Evidence, score: Score, sites: list[Site]) -> Score:
+def _checked(evidence: Evidence, score: Score[Convention], sites: list[Site]) -> Score[Convention]:
     """Judge a score's convention on more sites, and update its error and whether it fits."""
-    scene, convention = evidence.scene, score.convention
+    scene, convention = evidence.scene, score.guess
     for site in sites:
         expected, indices = predict(scene, convention, site), locate(scene, convention, site)
-        residual, wrong = evidence.judge(convention, score.precision, site, expected, indices)
+        residual, wrong = evidence.judge(
+            footprint(scene, convention), score.precision, site, expected, indices
+        )
         score = replace(score, max_error=max(score.max_error, largest_error(residual)))
         if wrong.any():
             return replace(score, level=math.inf)
     return score
 
 
-def runners_up(evidence: Evidence, best: Score, others: list[Score], tick: Callable[[], None]) -> list[Score]:
+def runners_up(
+    evidence: Evidence, best: Score[Convention], others: list[Score[Convention]], tick: Callable[[], None]
+) -> list[Score[Convention]]:
     """Check the runners-up on more voxels, and put those that fit first. None fits unless the best does."""
     checked, wide = [], list[Site]()
     for score in others:
         if evidence.output.size <= _SMALL:
-            discrepancy = evidence.compare(score.convention, score.precision, None)
+            discrepancy = evidence.compare(score.guess, score.precision, None)
             level = score.level if discrepancy.matches else math.inf
             score = replace(score, max_error=discrepancy.max_error, level=level)
         elif score.fits and best.fits:
-            sites = _where_they_differ(evidence.scene, best.convention, score.convention)
+            sites = _where_they_differ(evidence.scene, best.guess, score.guess)
             if sites is None:
                 wide = wide or [lattice(texture(evidence.output), _WIDE_VOXELS)]
                 sites = wide

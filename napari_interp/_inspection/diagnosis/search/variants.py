@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.convention import PYTORCH_NEAREST, Convention, GridType
+from napari_interp._inspection.diagnosis.convention import PYTORCH_NEAREST, Convention, GridType, KernelFamily
 from napari_interp._inspection.diagnosis.prediction.splines import SPLINE_ORDERS
 from napari_interp._inspection.diagnosis.scene import Scene
 from napari_interp._kernels.sampling import ROUNDINGS
@@ -18,6 +18,7 @@ _BLENDING: list[dict[str, Any]] = [
     {"kernel": "cubic", "cubic_a": -0.75},
     {"kernel": "cubic", "cubic_a": -0.5},
 ]
+_LANCZOS: list[dict[str, Any]] = [{"kernel": "lanczos", "order": 3}]
 _NO_KERNEL: dict[str, Any] = {"rounding": "", "cubic_a": 0.0, "order": 0, "antialias": "", "arithmetic": ""}
 _EDGES = ("border", "zeros", "symmetric", "circular", "mirror", "scipy_constant", "scipy_wrap", "itk")
 _GRID_TYPES: tuple[GridType, ...] = ("", "float16", "bfloat16")
@@ -37,7 +38,7 @@ def rules_with_factors(scene: Scene) -> list[str]:
 
 def _rules(scene: Scene, convention: Convention | None = None) -> list[str]:
     if scene.grid is not None:
-        return ["faces", "centres", "voxels"]
+        return ["faces", "centres"] if scene.theta is not None else ["faces", "centres", "voxels"]
     extra = "half_pixel_symmetric" if convention and convention.factors else "pytorch_corners"
     return [*_plain_rules(scene), "align_corners", extra]
 
@@ -45,11 +46,31 @@ def _rules(scene: Scene, convention: Convention | None = None) -> list[str]:
 def is_sensible(scene: Scene, convention: Convention) -> bool:
     """Reject a convention that only repeats a simpler one, or that no tool follows."""
     kernel, rule, edge = convention.kernel, convention.coordinates, convention.edge
-    factors, antialias, narrow = convention.factors, convention.antialias, kernel in ("linear", "cubic")
+    factors, antialias, narrow = (
+        convention.factors,
+        convention.antialias,
+        kernel in ("linear", "cubic", "lanczos"),
+    )
     if (convention.ties and not convention.picks) or (convention.arithmetic and rule == "voxels"):
         return False
+    if convention.identity and (
+        (convention.identity == "voxels") != (rule == "voxels") or convention.grid_type
+    ):
+        return False
     if kernel in ("pooled", "box"):
-        return convention == Convention(kernel, "half_pixel")
+        return replace(convention, antialias="") == Convention(kernel, "half_pixel") and antialias in (
+            "",
+            "erf",
+        )
+    if convention.clip == "passes":
+        return kernel != "nearest" and antialias in ("", "widened") and edge in ("border", "exclude")
+    if antialias == "erf":
+        return (
+            kernel == "linear"
+            and rule in ("half_pixel", "align_corners")
+            and edge == "border"
+            and not factors
+        )
     as_skimage = rule == "half_pixel" and edge in _SKIMAGE_EDGES and not factors
     if antialias == "gaussian":
         return as_skimage and (kernel in ("linear", "spline") or convention.rounding == "round_prefer_ceil")
@@ -66,42 +87,59 @@ def is_sensible(scene: Scene, convention: Convention) -> bool:
     )
 
 
-def seeds(scene: Scene) -> Iterator[Convention]:
+def _readings(scene: Scene, flows: bool) -> Iterator[dict[str, Any]]:
+    """Give each way to read a theta or a grid, or with `flows` each way to read a grid as displacements."""
+    orders = (False, True) if scene.axes > 1 and scene.theta is None else (False,)
+    for rule, zyx in product(_rules(scene), orders):
+        identities = ("voxels",) if rule == "voxels" else ("faces", "centres")
+        for identity in identities if flows or scene.theta is not None else ("",):
+            yield {"coordinates": rule, "zyx": zyx, "identity": identity}
+
+
+def seeds(scene: Scene, flows: bool = False) -> Iterator[Convention]:
     """Give every kernel but the splines under every coordinate rule. Edge rules are varied later."""
     if scene.grid is not None:
-        orders = (False, True) if scene.axes > 1 else (False,)
-        for rule, zyx, edge in product(_rules(scene), orders, ("zeros", "border")):
+        for reading, edge in product(_readings(scene, flows), ("zeros", "border")):
             # A grid may lie on ties throughout, where float32 decides every voxel.
             for kernel in (_NEAREST[0], {**_NEAREST[0], "arithmetic": "pytorch"}, *_BLENDING[:2]):
-                yield Convention(coordinates=rule, edge=edge, zyx=zyx, **kernel)
+                yield Convention(edge=edge, **reading, **kernel)
         return
     for rule in _rules(scene):
         edge = "exclude" if rule == "pytorch_corners" else "border"
         yield from kernels(scene, Convention("linear", rule, edge))
     yield from (Convention("pooled", "half_pixel"), Convention("box", "half_pixel"))
+    if scene.shrinks:
+        yield Convention("pooled", "half_pixel", antialias="erf")
 
 
-def readings(scene: Scene) -> list[Convention]:
+def readings(scene: Scene, flows: bool) -> list[Convention]:
     """List each way to read a grid, with a linear kernel."""
-    return [seed for seed in seeds(scene) if seed.kernel == "linear" and seed.edge == "border"]
+    return [seed for seed in seeds(scene, flows) if seed.kernel == "linear" and seed.edge == "border"]
 
 
 def _antialiasings(scene: Scene) -> tuple[str, ...]:
     if scene.grid is not None:
         return ("",)
-    return ("", "widened", "gaussian") if scene.shrinks else ("", "widened")
+    return ("", "widened", "gaussian", "erf") if scene.shrinks else ("", "widened")
 
 
 def kernels(scene: Scene, convention: Convention) -> Iterator[Convention]:
     """Vary the kernel and the antialiasing."""
-    for kernel, antialias in product(_BLENDING + _NEAREST, _antialiasings(scene)):
+    lanczos = _LANCZOS if scene.grid is None else []
+    for kernel, antialias in product(_BLENDING + _NEAREST + lanczos, _antialiasings(scene)):
         yield replace(convention, **{**_NO_KERNEL, "clip": "", **kernel, "antialias": antialias})
 
 
 def splines(scene: Scene, convention: Convention) -> Iterator[Convention]:
-    """Vary a cubic or a blur into splines. They are slow to score, so they are tried only from near them."""
+    """Vary a cubic or a blur into long kernels. They are slow, so they are tried only from near them."""
     orders = SPLINE_ORDERS if convention.kernel == "spline" else SPLINE_ORDERS[:1]
-    if convention.kernel in ("cubic", "spline") or convention.antialias == "gaussian":
+    if convention.kernel in ("lanczos", "sinc"):
+        families: tuple[KernelFamily, ...] = ("lanczos", "sinc")
+        yield from (
+            replace(convention, kernel=kernel, order=order)
+            for kernel, order in product(families, range(2, 6))
+        )
+    if convention.kernel in ("cubic", "spline", "lanczos") or convention.antialias == "gaussian":
         edge = convention.edge if convention.edge in _EDGES else "mirror"
         for order, antialias in product(orders, _antialiasings(scene)):
             changes = {**_NO_KERNEL, "order": order, "antialias": antialias}
@@ -112,7 +150,7 @@ def coordinates(scene: Scene, convention: Convention) -> Iterator[Convention]:
     """Vary the coordinate rule, and the order of a grid's components."""
     for rule in _rules(scene, convention):
         yield replace(convention, coordinates=rule, arithmetic="")
-    if scene.grid is not None and scene.axes > 1:
+    if scene.grid is not None and scene.axes > 1 and scene.theta is None:
         yield replace(convention, zyx=not convention.zyx)
 
 
@@ -132,7 +170,7 @@ def details(scene: Scene, convention: Convention) -> Iterator[Convention]:
     if scene.grid is not None:
         if convention.kernel == "nearest":
             yield from (replace(convention, arithmetic=""), replace(convention, arithmetic="pytorch"))
-        if convention.grid_type or scene.grid.dtype.name in _GRID_TYPES:
+        if convention.grid_type or (scene.grid.dtype.name in _GRID_TYPES and not convention.identity):
             yield replace(convention, arithmetic="half")
         if scene.grid.dtype.itemsize > 2 and convention.arithmetic != "half":
             yield from (replace(convention, grid_type=name) for name in _GRID_TYPES)
@@ -141,6 +179,12 @@ def details(scene: Scene, convention: Convention) -> Iterator[Convention]:
         yield replace(convention, arithmetic="onnxruntime")
         if (convention.coordinates, convention.rounding) in PYTORCH_NEAREST:
             yield replace(convention, arithmetic="pytorch")
+    if (
+        convention.kernel in ("cubic", "lanczos")
+        and scene.ranges[0].min() >= 0
+        and scene.ranges[1].max() <= 255
+    ):
+        yield replace(convention, clip="passes")
     if convention.rounding == "round_prefer_ceil":
         yield replace(convention, arithmetic="scipy")
     if convention.kernel == "spline" or (convention.edge == "zeros" and convention.kernel != "cubic"):

@@ -24,7 +24,7 @@ def position_text(explained: Explanation, in_grid: Array | None) -> str:
     )
 
 
-def _tap_text(explained: Explanation, tap: Shape) -> str:
+def tap_text(explained: Explanation, tap: Shape) -> str:
     raw = [int(axis.raw[k]) for axis, k in zip(explained.axes, tap[1:])]
     voxel = [int(axis.voxel[k]) for axis, k in zip(explained.axes, tap[1:])]
     channel = f"c{tap[0]}: " if len(explained.values) > 1 else ""
@@ -39,7 +39,7 @@ def tap_rows(explained: Explanation, taps: list[Shape]) -> tuple[list[Sequence[s
     padded = [any(axis.padding[k] for axis, k in zip(explained.axes, tap[1:])) for tap in taps]
     values, weights = explained.values, explained.weights
     rows: list[Sequence[str]] = [
-        (_tap_text(explained, tap), f"{values[tap]:.6g}", f"{weights[tap]:.5g}") for tap in taps
+        (tap_text(explained, tap), f"{values[tap]:.6g}", f"{weights[tap]:.5g}") for tap in taps
     ]
     return rows, np.flatnonzero(padded).tolist()
 

@@ -1,0 +1,252 @@
+"""A pipeline as calls of our own, with NumPy for the steps around them."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from napari_interp._inspection.diagnosis.code.others import pytorch_options, spline_order
+from napari_interp._inspection.diagnosis.code.snippet import SCIPY_MODES, Code, call, literal
+from napari_interp._inspection.diagnosis.convention import Convention, IntegerRule
+from napari_interp._inspection.diagnosis.faults.convolver import NUMPY_PADDINGS
+from napari_interp._inspection.diagnosis.pipeline import (
+    NO_LIMITS,
+    Axis,
+    Limits,
+    Pipeline,
+    Resizing,
+    Values,
+    Warping,
+)
+from napari_interp._inspection.diagnosis.prediction import axes
+from napari_interp._inspection.diagnosis.prediction.resizing import blur_edge, blur_kernel, blurs
+from napari_interp._inspection.diagnosis.scene import Form
+
+_Y = re.compile(r"\by\b")
+_WHOLE = {
+    "half_even": "np.rint(y)",
+    "half_away": "np.trunc(y + np.copysign(0.5, y))",
+    "truncated": "np.trunc(y)",
+}
+
+
+def whole_line(rule: IntegerRule) -> str:
+    return f"y = {_WHOLE[rule]}"
+
+
+def interpolate_options(form: Form, convention: Convention) -> Iterator[dict[str, Any]]:
+    """Give the options with which our `interpolate` may follow a convention, PyTorch's own first."""
+    kernel, rule, edge = convention.kernel, convention.coordinates, convention.edge
+    if (
+        kernel in ("lanczos", "sinc", "box")
+        or convention.order not in (0, 3)
+        or convention.antialias not in ("", "widened")
+    ):
+        return
+    yield from pytorch_options(form, convention)
+    if kernel == "pooled" or convention.fill or (kernel == "cubic" and form.axes == 1):
+        return
+    mode = kernel if kernel in ("nearest", "spline") else {1: "", 2: "bi", 3: "tri"}[form.axes] + kernel
+    options = {
+        "mode": mode,
+        "antialias": bool(convention.antialias) or None,
+        "rounding": convention.rounding or None,
+    }
+    if convention.cubic_a == -0.5 and edge == "exclude":
+        yield {"mode": mode, "align_corners": rule == "pytorch_corners", "antialias": True}
+    elif convention.cubic_a in (0, -0.75) and rule != "pytorch_corners":
+        options |= {"coordinates": rule, "padding_mode": None if edge == "border" else edge}
+        yield {name: value for name, value in options.items() if value is not None}
+
+
+def _clip(limits: Limits) -> list[str]:
+    ends = [None if np.isinf(end) else end for end in limits]
+    return [f"y = {call('np.clip', 'y', *ends)}"] * (limits != NO_LIMITS)
+
+
+def _flip(own: list[Axis], when: str) -> list[str]:
+    places = tuple(2 + place for place, axis in enumerate(own) if axis.flip == when)
+    return [f"y = np.flip(y, {literal(places)})"] * bool(places)
+
+
+def _cut(own: list[Axis], ranges: list[tuple[int, int, int]], constant: float) -> list[str]:
+    """Take from each axis a start, a stop and of a length, with padding where they reach outside."""
+    parts = [f"{max(start, 0) or ''}:{stop if stop < length else ''}" for start, stop, length in ranges]
+    crop = [f"y = y[:, :, {', '.join(parts)}]"] * any(part != ":" for part in parts)
+    widths, pads = [(max(-start, 0), max(stop - length, 0)) for start, stop, length in ranges], []
+    # A constant goes last, so that it also fills the corners.
+    for pad in sorted(
+        {axis.pad for axis, width in zip(own, widths) if any(width)}, key=lambda pad: pad == "zeros"
+    ):
+        these = ((0, 0), (0, 0), *(width if axis.pad == pad else (0, 0) for axis, width in zip(own, widths)))
+        filled = constant if pad == "zeros" and constant else None
+        pads.append(f"y = {call('np.pad', 'y', these, mode=NUMPY_PADDINGS[pad], constant_values=filled)}")
+    return crop + pads
+
+
+def _along_axis(own: list[Axis], place: int, fill: float, form: Form) -> Iterator[str]:
+    """Resize one axis, where those before it have been resized and those after it have not."""
+    axis, dimension = own[place], 2 + place
+    convention, (start, step) = axis.convention, axes.line_of(axis)
+    counts = tuple(other.count if k <= place else other.width for k, other in enumerate(own))
+    if blurs(convention, step):
+        weights = [float(f"{weight:.9g}") for weight in blur_kernel(convention.antialias, step)]
+        blur = call(
+            "scipy.ndimage.correlate1d",
+            "y * 1.0",
+            weights,
+            dimension,
+            mode=SCIPY_MODES[blur_edge(convention)],
+            cval=fill or None,
+        )
+        yield f"y = {blur}"
+    if convention.kernel == "pooled":
+        yield f"y = {call('functional.interpolate', 'y', size=counts, mode='area')}"
+    elif convention.picks and (axis.ties or convention.arithmetic):
+        table = axes.window_table(axis, np.arange(axis.count))
+        yield f"y = {call('np.take', 'y', table.index[:, 0], axis=dimension)}"
+        if table.outside.any():
+            yield f"y[{':, ' * dimension}{literal(np.flatnonzero(table.outside))}] = {literal(fill)}"
+    elif (
+        convention.kernel == "spline"
+        and convention.edge in SCIPY_MODES
+        and (convention.order != 3 or convention.edge == "symmetric")
+    ):
+        steps, starts = (
+            np.where(np.arange(2 + form.axes) == dimension, *pair) for pair in ((step, 1), (start, 0))
+        )
+        options = {"order": convention.order, "mode": SCIPY_MODES[convention.edge], "cval": fill or None}
+        yield f"y = {call('scipy.ndimage.affine_transform', 'y * 1.0', steps, starts, (*form.leading, *counts), **options)}"
+    else:
+        is_long = convention.kernel in ("lanczos", "sinc")
+        options = {
+            "mode": "area" if convention.kernel == "box" else convention.kernel,
+            "rounding": convention.rounding or None,
+            "cubic_a": convention.cubic_a if convention.kernel == "cubic" else None,
+            "lobes": convention.order if is_long else None,
+            "antialias": convention.antialias == "widened" or None,
+            "padding_mode": convention.edge,
+            "fill": fill or None,
+        }
+        yield f"y = {call('functional.resample_axis', 'y', dimension, axis.count, start=start, step=step, **options)}"
+
+
+def _resizes(own: list[Axis], fill: float, form: Form) -> Iterator[list[str]]:
+    """Give one call of `interpolate` if that may do, and then a call for each axis."""
+    resized = [place for place, axis in enumerate(own) if not axes.is_copied(axis)]
+    conventions = {own[place].convention for place in resized}
+    counts = tuple(axis.count for axis in own)
+    if len(conventions) == 1 and not any(own[place].line or own[place].ties for place in resized):
+        cut = replace(
+            form,
+            lengths=tuple(axis.width for axis in own),
+            counts=counts,
+            shrinks=any(axis.count < axis.width for axis in own),
+        )
+        convention = conventions.pop()
+        for options in interpolate_options(
+            cut, replace(convention, fill=fill if convention.edge != "border" else 0.0)
+        ):
+            yield [f"y = {call('functional.interpolate', 'y', size=counts, **options)}"]
+    yield [line for place in resized for line in _along_axis(own, place, fill, form)]
+
+
+def _own_range(geometry: Resizing, form: Form) -> tuple[list[str], list[str]]:
+    """Give the lines that go before and after a resize whose result is clipped to its input's range."""
+    if not geometry.own_range:
+        return [], []
+    added = 3 - form.axes
+    over = literal(tuple(2 + place - added for place in geometry.own_range if place >= added))
+    ranges = [f"low, high = y.min({over}, keepdims=True), y.max({over}, keepdims=True)"]
+    for place in sorted(set(range(added, 3)) - set(geometry.own_range)):
+        if not axes.is_copied(axis := geometry.axes[place]):
+            picked = literal(axes.window_table(axis, np.arange(axis.count)).index[:, 0])
+            ranges.append(
+                f"low, high = (np.take(end, {picked}, axis={2 + place - added}) for end in (low, high))"
+            )
+    return ranges, ["y = np.clip(y, low, high)"]
+
+
+def _scaling(values: Values, form: Form) -> str:
+    over = f"{literal(tuple(range(2, 2 + form.axes)))}, keepdims=True" if len(values.gains) > 1 else ""
+    if values.scaling == "unit":
+        return f"y = (y - y.min({over})) / (y.max({over}) - y.min({over}))"
+    ddof = f"{', ' * bool(over)}ddof=1" * (values.scaling == "unbiased")
+    return f"y = (y - y.mean({over})) / y.std({over}{ddof})"
+
+
+def _value_lines(values: Values, form: Form) -> list[str]:
+    lines = [whole_line(values.integers)] if values.integers else []
+    if values.scaling:
+        lines += [_scaling(values, form)] * (not values.of_input)
+    elif len(values.gains) > 1:
+        shape = literal((*form.leading, *(1,) * form.axes))
+        lines.append(
+            f"y = y * np.reshape({literal(values.gains)}, {shape}) + np.reshape({literal(values.offsets)}, {shape})"
+        )
+    elif values.rescales:
+        (gain,), (offset,) = values.gains, values.offsets
+        lines.append(f"y = y * {gain!r}" + f" {'+' if offset > 0 else '-'} {abs(offset)!r}" * bool(offset))
+    return lines + _clip(values.after)
+
+
+def _resizing_lines(form: Form, geometry: Resizing, values: Values) -> Iterator[list[str]]:
+    own = list(geometry.axes[3 - form.axes :])
+    order = tuple(axis.source + form.axes - 1 for axis in own)
+    before = [f"y = y.transpose{literal((0, 1, *order))}"] * (order != tuple(sorted(order))) + _flip(
+        own, "before"
+    )
+    # A gain that came first has already changed what the fill stands for.
+    fill = geometry.fill * values.gains[0] + values.offsets[0] if values.of_input else geometry.fill
+    fill = 0.0 if values.of_input and abs(fill) < 1e-5 else fill
+    before += _cut(own, [(*axis.window, axis.length) for axis in own], fill)
+    ranges, clip = _own_range(geometry, form)
+    after = _cut(own, [(axis.first, axis.first + axis.size, axis.count) for axis in own], values.padding)
+    for resize in _resizes(own, fill, form):
+        yield [*before, *ranges, *resize, *clip, *_value_lines(values, form), *after, *_flip(own, "after")]
+
+
+def _warping_lines(form: Form, geometry: Warping, values: Values) -> Iterator[list[str]]:
+    convention, own = geometry.convention, [*range(3 - form.axes, 3), 3]
+    fill: Any = convention.fill * values.gains[0] + values.offsets[0] if values.of_input else convention.fill
+    fill = Code("float(x.min())") if values.fills_with_minimum and not values.of_input else fill
+    order, mode = spline_order(convention), SCIPY_MODES.get(convention.edge)
+    if order is not None and mode:
+        matrix = np.array(geometry.matrix)[np.ix_(own[:-1], own)]
+        options = {"output_shape": form.counts, "order": order, "mode": mode, "cval": fill or None}
+        source = "v" if order == 0 or form.dtype in (np.float32, np.float64) else "v.astype('float32')"
+        warp = call("napari_interp.ndimage.affine_transform", source, "matrix", **options)
+        lines = [f"matrix = {literal(matrix)}", f"y = np.array([[{warp} for v in item] for item in y])"]
+        yield lines + _value_lines(values, form)
+    added, counts = "[:, :, None]" * (form.axes == 2), (1,) * (3 - form.axes) + form.counts
+    options = {"interpolation": convention.kernel, "padding_mode": convention.edge, "fill": fill}
+    lines = [
+        f"matrix = {literal(np.vstack([geometry.matrix, [0, 0, 0, 1]]))}",
+        f"volume, like = napari_interp.Volume(y{added}, np.eye(4)), napari_interp.Volume(np.empty({literal(counts)}, bool), np.eye(4))",
+        f"y = {call('napari_interp.warp', 'volume', 'napari_interp.Affine(matrix)', 'like=like', **options)}.data{'[:, :, 0]' * bool(added)}",
+    ]
+    yield lines + _value_lines(values, form)
+
+
+def pipeline_lines(form: Form, pipeline: Pipeline) -> Iterator[list[str]]:
+    """Give ways to write a pipeline, the plainest first. None of them has been run."""
+    geometry, values = pipeline.geometry, pipeline.values
+    first = _clip(values.before) + [_scaling(values, form)] * values.of_input
+    is_float = form.dtype in (np.float32, np.float64)
+    start = (
+        "y = x"
+        if is_float or not (first or geometry.fill or values.rescales or values.padding)
+        else "y = x.astype('float32')"
+    )
+    write: Callable[..., Iterator[list[str]]] = (
+        _resizing_lines if isinstance(geometry, Resizing) else _warping_lines
+    )
+    for lines in write(form, geometry, values):
+        steps = [*first, *lines]
+        if start == "y = x" and steps and steps[0].startswith("y = ") and len(_Y.findall(steps[0])) == 2:
+            # The first step can read x itself.
+            yield ["y = " + _Y.sub("x", steps[0][4:]), *steps[1:]]
+        else:
+            yield [start, *steps]

@@ -1,0 +1,1 @@
+"""The mistakes that are simulated. Each module lists its own, likeliest first."""

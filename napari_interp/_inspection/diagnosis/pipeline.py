@@ -1,0 +1,116 @@
+"""An answer that is more than one convention: a resize or a warp with the steps around it, as plain data."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from napari_interp._inspection.diagnosis.convention import Convention, IntegerRule
+
+Limits = tuple[float, float]
+NO_LIMITS = (-math.inf, math.inf)
+Flip = Literal["", "before", "after"]
+Scaling = Literal["", "standard", "unbiased", "unit"]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """How one axis of the output was made from one of the input.
+
+    The steps are: flip, take a `window`, resize that to `count` rows, take `size` of them from `first`, flip.
+    Either range may reach outside what it is taken from, and is then padded.
+    """
+
+    source: int
+    """This is the input's axis, from 0 for D to 2 for W."""
+    length: int
+    size: int
+    convention: Convention
+    window: tuple[int, int]
+    count: int
+    first: int = 0
+    flip: Flip = ""
+    line: tuple[float, float] | None = None
+    """Row i of the resize reads the window at `start + step * i`. None leaves that to the convention."""
+    ties: tuple[tuple[int, int], ...] = ()
+    """These are the (row, voxel) pairs at which "nearest" broke a tie against its rule."""
+    pad: str = "zeros"
+    """This is the edge rule of any padding. "zeros" stands for a constant."""
+
+    @property
+    def width(self) -> int:
+        """The length of the window."""
+        return self.window[1] - self.window[0]
+
+    @property
+    def is_cut_before(self) -> bool:
+        return self.window != (0, self.length)
+
+    @property
+    def is_cut_after(self) -> bool:
+        return (self.first, self.count) != (0, self.size)
+
+    @property
+    def is_padded_before(self) -> bool:
+        return self.window[0] < 0 or self.window[1] > self.length
+
+    @property
+    def is_padded_after(self) -> bool:
+        return self.first < 0 or self.first + self.size > self.count
+
+
+@dataclass(frozen=True)
+class Resizing:
+    """A map in which each axis of the output depends on one axis of the input."""
+
+    axes: tuple[Axis, ...]
+    fill: float = 0.0
+    """This is what lies outside the input, in its units."""
+    own_range: tuple[int, ...] = ()
+    """The result is clipped to the range of its input over these output axes: a volume's, or a slice's."""
+
+
+@dataclass(frozen=True)
+class Warping:
+    """Sampling at an affine map of the output's indices."""
+
+    matrix: tuple[tuple[float, ...], ...]
+    """Its three rows give the input's indices from the output's (d, h, w, 1)."""
+    convention: Convention
+
+    @property
+    def fill(self) -> float:
+        return self.convention.fill
+
+
+@dataclass(frozen=True)
+class Values:
+    """What was done to the values. The attributes are in the order of the steps."""
+
+    before: Limits = NO_LIMITS
+    """The input was clipped to these."""
+    integers: IntegerRule = ""
+    """The samples were made whole by this rule."""
+    gains: tuple[float, ...] = (1.0,)
+    """There is one gain and one offset, or one for each volume of the tensor."""
+    offsets: tuple[float, ...] = (0.0,)
+    after: Limits = NO_LIMITS
+    padding: float = 0.0
+    """This is the constant that the result was padded with."""
+    scaling: Scaling = ""
+    """The gain and offset came from the data: its mean and deviation (biased or not), or its range."""
+    of_input: bool = False
+    """That data is the input, and not the samples."""
+    fills_with_minimum: bool = False
+    """A warp's fill is the lowest value of its input."""
+
+    @property
+    def rescales(self) -> bool:
+        return (self.gains, self.offsets) != ((1.0,), (0.0,))
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Where the outputs read the input, and what was done to the values."""
+
+    geometry: Resizing | Warping
+    values: Values = Values()

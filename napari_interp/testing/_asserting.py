@@ -1,0 +1,74 @@
+"""Hold one output against the call that it should have come from."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from napari_interp._inspection.diagnosis.faults.calls import bound
+from napari_interp._inspection.diagnosis.faults.examination import call_for, examine
+from napari_interp._inspection.diagnosis.faults.findings import Findings
+
+
+class Mismatch(AssertionError):
+    """An output is not what it should be. `causes` names the fault, and `findings` has the rest."""
+
+    causes: tuple[str, ...]
+    findings: Findings
+
+
+def assert_matches(output: Any, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Findings:
+    """Assert that `output` is `function(*args, **kwargs)`, and name the bug if it is not.
+
+    The tolerance follows from the types, the sizes and the number of taps. It allows positions and sums in
+    float32, or in float64 if every array is, and then one rounding to the output's type.
+
+    Parameters
+    ----------
+    output : array, tensor or Volume
+        What the kernel returned. A tensor may be on any device, be bfloat16 and carry a gradient.
+    function : interpolate, grid_sample or conv3d
+        The function of `napari_interp.functional` itself, not its name or PyTorch's.
+    *args
+        Its arguments. Arrays may be tensors and Volumes too. A grid may have its components first, or be the
+        (N, 3, 4) theta of `affine_grid`.
+    **kwargs
+        Its keywords.
+
+    Returns
+    -------
+    Findings
+        Those of a match, with `max_error` and `residual`.
+
+    Raises
+    ------
+    AssertionError
+        If the shape or any voxel is wrong. Its `causes` is a tuple of names, likeliest first: "align_corners",
+        "padding", "rounding", "swapped_weights", "shift", "axis_order", "channel_order", "precision",
+        "unwritten", "seam", "gain", "flipped_kernel", "dilation", "padding_split", "bias", "channel_tail", or
+        just "unknown". Its `findings` holds all that the message says, as fields.
+
+    Warns
+    -----
+    UserWarning
+        If the output matches, but the input is constant and so nearly any kernel would.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from napari_interp.functional import interpolate
+    >>> x = np.random.default_rng(0).random((1, 1, 4, 5, 6))
+    >>> try:
+    ...     assert_matches(interpolate(x, 9, align_corners=True), interpolate, x, 9)
+    ... except AssertionError as error:
+    ...     error.causes
+    ('align_corners',)
+    """
+    __tracebackhide__ = True
+    findings = examine(*call_for(output, function, bound(function, args, kwargs)))
+    if not findings.matched:
+        error = Mismatch(findings.text)
+        error.causes, error.findings = findings.causes, findings
+        raise error
+    for note in findings.notes:
+        warnings.warn(note, stacklevel=2)
+    return findings

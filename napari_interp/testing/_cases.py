@@ -1,0 +1,179 @@
+"""The hard cases that `check` tries, within what a kernel supports."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, DType, Shape
+
+Choices = dict[str, list[Any]]
+"""For each option, these are the values that may be tried."""
+FREE = object()
+"""As a choice, this leaves the value to the case."""
+
+_RESIZES: list[tuple[str, Shape, Shape, Shape]] = [
+    ("unequal sides", (1, 2), (5, 7, 9), (8, 11, 20)),
+    ("shrinking, in a batch", (3, 2), (9, 12, 14), (4, 5, 9)),
+    ("input axes of length 1", (1, 1), (1, 6, 1), (3, 9, 4)),
+    ("an input axis of length 1", (1, 1), (3, 1, 5), (4, 3, 7)),
+    ("output axes of length 1", (1, 3), (4, 5, 6), (1, 3, 1)),
+    ("axes that keep their length", (2, 1), (4, 5, 6), (4, 9, 6)),
+    ("ties, by halving", (1, 1), (4, 8, 16), (2, 4, 8)),
+    ("doubling", (1, 2), (3, 4, 6), (6, 8, 12)),
+    ("ties, with aligned corners", (1, 1), (3, 5, 9), (5, 9, 17)),
+    ("a tile's tail along W", (1, 2), (3, 4, 37), (4, 5, 67)),
+    ("a tile's tail along H", (1, 1), (3, 21, 5), (4, 37, 7)),
+    ("a tile's tail along D", (1, 1), (19, 4, 3), (35, 5, 6)),
+    ("a tail of channels", (1, 35), (3, 4, 5), (4, 7, 6)),
+    ("a long axis", (1, 1), (2, 3, 300), (3, 2, 701)),
+]
+_FACTORS = [(2.0, 2.0, 2.0), (0.5, 1.5, 1.7), (1.3, 0.7, 2.6)]
+_GRIDS: list[tuple[str, Shape, Shape, Shape]] = [
+    ("positions inside", (1, 2), (5, 7, 9), (4, 5, 6)),
+    ("positions outside", (3, 2), (4, 6, 7), (5, 6, 7)),
+    ("positions far outside", (1, 1), (3, 4, 5), (4, 5, 7)),
+    ("exact ends", (1, 2), (3, 5, 6), (3, 4, 5)),
+    ("ties", (1, 1), (2, 4, 8), (5, 6, 7)),
+    ("input axes of length 1", (1, 1), (1, 5, 1), (3, 4, 5)),
+    ("one point", (2, 3), (3, 1, 4), (1, 1, 1)),
+    ("a tile's tail", (1, 2), (4, 5, 6), (3, 5, 67)),
+    ("a tail of channels", (1, 35), (3, 4, 5), (2, 3, 5)),
+    ("a long axis", (1, 1), (2, 3, 300), (2, 19, 11)),
+]
+_CONVOLUTIONS: list[tuple[str, Shape, Shape, Shape, int]] = [
+    ("unequal sides", (2, 3), (5, 7, 9), (3, 3, 3), 4),
+    ("an even kernel", (1, 2), (5, 6, 8), (2, 3, 4), 2),
+    ("axes of length 1", (1, 2), (1, 6, 1), (1, 3, 1), 3),
+    ("a kernel of one tap", (3, 5), (3, 4, 5), (1, 1, 1), 3),
+    ("a kernel as large as the input", (1, 1), (3, 4, 5), (3, 4, 5), 2),
+    ("a tile's tail along W", (1, 2), (3, 4, 69), (1, 3, 3), 2),
+    ("a tile's tail along D and H", (1, 1), (19, 37, 4), (3, 3, 1), 1),
+    ("a tail of input channels", (1, 35), (4, 5, 6), (3, 2, 3), 2),
+    ("a tail of output channels", (1, 2), (4, 5, 6), (1, 3, 2), 35),
+]
+_CONVOLUTION_DRAWS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One call: what makes it hard, its arrays in the function's order, and its options."""
+
+    hardness: str
+    arrays: dict[str, Array | None]
+    options: dict[str, Any]
+
+    @property
+    def input(self) -> Array:
+        assert (source := self.arrays["input"]) is not None
+        return source
+
+    @property
+    def size(self) -> int:
+        return sum(array.size for array in self.arrays.values() if array is not None)
+
+
+class Maker:
+    """Makes the cases for one type, from seeded random values."""
+
+    def __init__(self, choices: Choices, dtype: DType, axes: int, seed: int) -> None:
+        self._choices, self._dtype, self._axes = choices, dtype, axes
+        self._random = np.random.default_rng(seed)
+
+    def _noise(self, *shape: int) -> Array:
+        """Three decimals can be read in a report, and still fill a float's digits."""
+        return self._random.standard_normal(shape).round(3).astype(self._dtype)
+
+    def _one(self, name: str, own: Any = None) -> Any:
+        """Choose a supported value at random, which is the case's own if that is left free."""
+        choices = self._choices[name]
+        choice = choices[self._random.integers(len(choices))]
+        return own if choice is FREE else choice
+
+    def _input(self, leading: Shape, lengths: Shape) -> Array:
+        return self._noise(
+            self._one("batch", leading[0]), self._one("channels", leading[1]), *lengths[-self._axes :]
+        )
+
+    def _combinations(self, *skipped: str) -> Iterator[dict[str, Any]]:
+        names = [name for name in self._choices if name not in ("batch", "channels", *skipped)]
+        return (dict(zip(names, values)) for values in product(*map(self._choices.__getitem__, names)))
+
+    def interpolate(self) -> Iterator[Case]:
+        for options in self._combinations("size", "scale_factor"):
+            if options["mode"] in ("nearest", "nearest-exact", "area"):
+                if options["align_corners"] and False in self._choices["align_corners"]:
+                    continue
+                options = {
+                    name: value
+                    for name, value in options.items()
+                    if name not in ("align_corners", "antialias")
+                }
+            for hardness, leading, lengths, counts in _RESIZES:
+                if size := self._one("size", counts[-self._axes :]):
+                    yield Case(hardness, {"input": self._input(leading, lengths)}, {"size": size, **options})
+            # Each axis must change its length, since tools differ on a factor that leaves one as it is.
+            shapes = (
+                [(4, 5, 7), (6, 9, 37), (11, 13, 8)]
+                if self._choices["size"] != [None]
+                else [(4, 5, 7), (6, 9, 37), (11, 35, 8), (19, 4, 150)]
+            )
+            for lengths, factors in (
+                product(shapes, _FACTORS) if self._choices["size"] == [None] else zip(shapes, _FACTORS)
+            ):
+                if factor := self._one("scale_factor", factors[-self._axes :]):
+                    yield Case(
+                        "a scale factor",
+                        {"input": self._input((1, 2), lengths)},
+                        {"scale_factor": factor, **options},
+                    )
+
+    def _grid(self, hardness: str, shape: Shape, lengths: Shape, corners: bool) -> Array:
+        if hardness == "exact ends":
+            return self._random.choice([-1.0, 0.0, 1.0], shape)
+        if hardness == "ties":
+            # These are every centre and face, and some outside. Each is exact in any float type.
+            sides = np.array(lengths[::-1]) - corners
+            return self._random.integers(-sides - 2, sides + 3, shape) / sides
+        reach = {"positions inside": 0.7, "positions far outside": 4.5}.get(hardness, 1.3)
+        return self._random.uniform(-reach, reach, shape).round(3)
+
+    def grid_sample(self) -> Iterator[Case]:
+        for options, (hardness, leading, lengths, counts) in product(self._combinations(), _GRIDS):
+            corners = bool(options["align_corners"])
+            source = self._input(
+                leading, tuple(length + (corners and hardness == "ties") for length in lengths)
+            )
+            grid = self._grid(
+                hardness, (len(source), *counts[-self._axes :], self._axes), source.shape[2:], corners
+            )
+            yield Case(hardness, {"input": source, "grid": grid.astype(self._dtype)}, options)
+
+    def conv3d(self) -> Iterator[Case]:
+        for draw, (hardness, leading, lengths, kernel, filters) in product(
+            range(_CONVOLUTION_DRAWS), _CONVOLUTIONS
+        ):
+            names = [
+                name for name in self._choices if name not in ("batch", "channels", "kernel_size", "bias")
+            ]
+            options = {name: self._one(name) if draw else self._choices[name][0] for name in names}
+            if options["padding"] == "same":
+                # PyTorch has it only for a stride of 1.
+                options["stride"] = 1 if 1 in self._choices["stride"] else options["stride"]
+            taps, groups = (
+                tuple(np.broadcast_to(self._one("kernel_size", kernel), 3).tolist()),
+                options["groups"],
+            )
+            spans = (np.array(taps) - 1) * options["dilation"] + 1
+            channels = self._one("channels", leading[1] * groups)
+            if channels % groups == 0:
+                source = self._noise(self._one("batch", leading[0]), channels, *np.maximum(lengths, spans))
+                weight = self._noise(filters * groups, channels // groups, *taps)
+                bias = (
+                    self._noise(len(weight))
+                    if (self._one("bias") if draw else self._choices["bias"][0])
+                    else None
+                )
+                yield Case(hardness, {"input": source, "weight": weight, "bias": bias}, options)

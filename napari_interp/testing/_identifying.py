@@ -1,0 +1,71 @@
+"""Find what any function from array to array does."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from napari_interp._inspection.diagnosis import Diagnosis
+from napari_interp._inspection.diagnosis.identifying import Probed, identify_probed
+from napari_interp._kernels.arguments import integers
+from napari_interp._kernels.sizes import check_memory
+from napari_interp.testing._devices import checked_dtype, handed_over
+
+
+def identify(
+    function: Callable[[Any], Any],
+    shape: Sequence[int],
+    *,
+    dtype: DTypeLike = "float32",
+    device: str | None = None,
+) -> Diagnosis:
+    """Find what a function does to an array, by calling it on constants, ramps, impulses and noise.
+
+    It finds all that `diagnose` does, and needs no likeness between input and output for that: any affine
+    will do, and a convolution's weight is read from it. The function is called a few dozen times.
+
+    Parameters
+    ----------
+    function : callable
+        It takes one array and returns an array or tensor with as many axes. It must give the same each time.
+    shape : sequence of int
+        The shape to call it on: (N, C, D, H, W), (C, D, H, W), a lone (D, H, W), (H, W) or (W,), or
+        (N, C, H, W). Unequal sides of 12 or more tell most.
+    dtype : dtype
+        The type to call it on.
+    device : str, optional
+        Hand it PyTorch tensors on this device, such as "cpu" or "cuda", in place of NumPy arrays.
+
+    Returns
+    -------
+    list of Candidate
+        As `diagnose` gives them. Their `apply` and their code take arrays as the function does.
+
+    Examples
+    --------
+    >>> identify(lambda x: 2 * x[::-1, 3:15], (10, 20))[0].words
+    'flip along H; then crop to [3, 15) along W; then multiply by 2'
+    """
+    if not callable(function):
+        raise TypeError(
+            f"function is a {type(function).__name__}; give something that can be called on an array"
+        )
+    if not 1 <= np.size(shape) <= 5:
+        raise ValueError(f"shape is {shape!r}; give one to five lengths")
+    lengths = integers("shape", shape, np.size(shape))
+    check_memory((16, *lengths), np.float64, "probing it", "choose a smaller shape")
+    calling = partial(_called, function, device)
+    probed = Probed(calling, lengths, checked_dtype("dtype", dtype), {5: 0, 4: 1}.get(len(lengths), 2))
+    if len(lengths) != 4:
+        return identify_probed(probed)
+    # A function that leaves the second axis alone may work on images, which PyTorch's calls tell apart.
+    as_images = Probed(calling, lengths, probed.dtype, 0)
+    if as_images(1.0).shape[:2] == lengths[:2] and (diagnosis := identify_probed(as_images)).matched:
+        return diagnosis
+    return identify_probed(probed)
+
+
+def _called(function: Callable[[Any], Any], device: str | None, array: Any) -> Any:
+    return function(handed_over(array, device))

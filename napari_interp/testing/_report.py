@@ -1,0 +1,117 @@
+"""What `check` found, as fields and in words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from napari_interp._inspection.diagnosis.faults.findings import Findings
+from napari_interp._kernels.arrays import Array
+
+_WRITTEN_OUT = 24
+"""An array of up to this many values is written out in the report."""
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    """One way in which a kernel fails.
+
+    Attributes
+    ----------
+    causes : tuple of str
+        The names of the fault, as `assert_matches` gives them. A crash has ("unknown",).
+    problem : str
+        What went wrong, if the kernel raised, returned no array or changed its input. Or else it is empty.
+    findings : Findings or None
+        All that was found on the case that showed the fault best, unless there is a `problem`.
+    case : str
+        That case, in words.
+    count : int
+        How many cases with this mode and type failed so.
+    args, kwargs
+        The smallest case that still fails. `kernel(*args, **kwargs)` repeats it.
+    smallest : str
+        That case as text, with what it gives.
+    """
+
+    causes: tuple[str, ...]
+    problem: str
+    findings: Findings | None
+    case: str
+    count: int
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    smallest: str
+
+    def lines(self) -> Iterator[str]:
+        yield f"On {self.case}:"
+        found = self.findings.text if self.findings else self.problem
+        yield from (f"  {line}" for line in found.splitlines())
+        yield "  The smallest case that fails:"
+        yield from (f"    {line}" for line in self.smallest.splitlines())
+
+
+def array_text(array: Array) -> str:
+    """Write a small array as code, and a larger one as its shape."""
+    if array.size > _WRITTEN_OUT:
+        return f"<{array.dtype} of shape {array.shape}>"
+    values = [float(str(value)) for value in array.ravel()]
+    return f"np.array({values}, {array.dtype.name!r}).reshape{array.shape}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CheckReport:
+    """The outcome of `check`. It is true if the kernel passed, so `assert check(...)` shows it when it did not.
+
+    Attributes
+    ----------
+    passed : bool
+        Whether some case ran, and none failed.
+    cases, failed, skipped : int
+        How many cases ran, how many of those failed, and for how many the kernel raised NotImplementedError.
+    failures : tuple of Failure
+        One for each different fault.
+    causes : tuple of str
+        The names of those faults.
+    notes : tuple of str
+        What the failing cases share, and what was let pass.
+    text : str
+        All of that in words.
+    """
+
+    function: str
+    cases: int
+    failed: int
+    skipped: int
+    failures: tuple[Failure, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def passed(self) -> bool:
+        return self.cases > 0 and not self.failures
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(cause for failure in self.failures for cause in failure.causes))
+
+    @property
+    def text(self) -> str:
+        if self.failures:
+            verdict = f"The kernel fails {self.failed} of {self.cases} cases of {self.function}: {', '.join(self.causes)}."
+        else:
+            verdict = (
+                f"The kernel passes all {self.cases} cases of {self.function}."
+                if self.cases
+                else "No case ran."
+            )
+        skipped = [f"It raised NotImplementedError for {self.skipped} more, which were left out."] * bool(
+            self.skipped
+        )
+        return "\n".join(
+            [verdict, *skipped, *self.notes, *(line for failure in self.failures for line in failure.lines())]
+        )
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return self.text
