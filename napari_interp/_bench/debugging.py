@@ -50,11 +50,23 @@ def _on_noise(scale: Scale) -> Iterator[Question]:
         cause = "padding" if "padding_mode" in mistake else "align_corners"
         yield f"assert_matches, {name}: right", partial(_asserted, right, function, *args), ()
         yield f"assert_matches, {name}: {cause}", partial(_asserted, wrong, function, *args), (cause,)
-        yield f"assert_matches, {name}: unknown", partial(_asserted, np.tanh(right), function, *args), ("unknown",)
+        yield (
+            f"assert_matches, {name}: unknown",
+            partial(_asserted, np.tanh(right), function, *args),
+            ("unknown",),
+        )
         yield f"diagnose, {name}: a match", partial(diagnose, x, wrong, **known), ()
         yield f"diagnose, {name}: unwritten", partial(diagnose, x, _with_tail(right), **known), ("unwritten",)
-    yield "diagnose, unrelated noise", partial(diagnose, x, np.random.default_rng(1).random(x.shape, np.float32)), ("unknown",)
-    yield "identify, a flip and a resize", partial(testing.identify, lambda v: functional.interpolate(v[..., ::-1], size), x.shape), ()
+    yield (
+        "diagnose, unrelated noise",
+        partial(diagnose, x, np.random.default_rng(1).random(x.shape, np.float32)),
+        ("unknown",),
+    )
+    yield (
+        "identify, a flip and a resize",
+        partial(testing.identify, lambda v: functional.interpolate(v[..., ::-1], size), x.shape),
+        (),
+    )
 
 
 def _on_a_scan(scale: Scale) -> Iterator[Question]:
@@ -100,7 +112,9 @@ def _scores(draw: Callable[..., Tool], scan: Array, seed: int) -> tuple[bool, ..
     noise = random.standard_normal(random.integers(14, 37, 3), np.float32)
     part, on_noise = _part_of(scan, random), draw(random, noise.shape)
     pairs = (noise, on_noise(noise)), (part, draw(random, part.shape)(part))
-    blind = [_explains(diagnose(x[None, None], y[None, None]), x[None, None], y[None, None]) for x, y in pairs]
+    blind = [
+        _explains(diagnose(x[None, None], y[None, None]), x[None, None], y[None, None]) for x, y in pairs
+    ]
     return (*blind, _explains(testing.identify(on_noise, noise.shape), *pairs[0]))
 
 
@@ -110,5 +124,7 @@ def score_on_tools(scale: Scale) -> Lines:
     yield from heading((f"Explained, of {draws}", "diagnose, on noise", "diagnose, on a CT", "identify"))
     for name, (module, draw) in list(TOOLS.items())[3:4] if scale.quick else TOOLS.items():
         with warnings.catch_warnings(action="ignore"):
-            scores = [_scores(draw, scan, seed) for seed in range(1000, 1000 + draws)] if find_spec(module) else []
+            scores = (
+                [_scores(draw, scan, seed) for seed in range(1000, 1000 + draws)] if find_spec(module) else []
+            )
         yield row(name, *(np.sum(scores, axis=0) if scores else ["not installed"] * 3))

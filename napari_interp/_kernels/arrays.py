@@ -139,6 +139,10 @@ def box_shape(box: Box) -> Shape:
     return tuple(part.stop - part.start for part in box)
 
 
+def box_middle(box: Box) -> Array:
+    return np.array([(part.start + part.stop - 1) / 2 for part in box])
+
+
 def box_start(box: Box) -> Shape:
     return tuple(part.start for part in box)
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_interp._inspection.diagnosis import Diagnosis
-from napari_interp._inspection.diagnosis.identifying import Probed, identify_probed
+from napari_interp._inspection.diagnosis.identifying import identify_probed
+from napari_interp._inspection.diagnosis.probes import Probed
 from napari_interp._kernels.arguments import integers
 from napari_interp._kernels.sizes import check_memory
 from napari_interp.testing._devices import checked_dtype, handed_over

@@ -23,7 +23,11 @@ def run(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize(
     ("bug", "cause"),
-    [("taps_counted_down", "flipped_kernel"), ("whole_channel_blocks_only", "channel_tail"), ("sums_in_input_type", "precision")],
+    [
+        ("taps_counted_down", "flipped_kernel"),
+        ("whole_channel_blocks_only", "channel_tail"),
+        ("sums_in_input_type", "precision"),
+    ],
 )
 def test_conv_bias(run, tmp_path, bug, cause):
     run("gen-data 1 21 4 5 6 3 3 3 3 1 1 1 1 1 1 1 1 1 float16")
@@ -40,10 +44,15 @@ def test_conv_bias(run, tmp_path, bug, cause):
 
 def test_the_grid_sampler(run):
     assert run(f"gen-grid-sampler {SHAPES} --padding-mode 2 --align-corners --format NDHWC")[0] == 0
-    source, golden = (ascend.read_bin(f"data/{name}.bin", shape, "float32", "NDHWC") for name, shape in (("input", INPUT), ("golden", OUTPUT)))
+    source, golden = (
+        ascend.read_bin(f"data/{name}.bin", shape, "float32", "NDHWC")
+        for name, shape in (("input", INPUT), ("golden", OUTPUT))
+    )
     grid = np.fromfile("data/grid.bin", "<f4").reshape(2, 8, 9, 10, 3)
     options = {"padding_mode": "reflection", "align_corners": True}
-    np.testing.assert_allclose(golden, F.grid_sample(torch.from_numpy(source), torch.from_numpy(grid), **options), atol=1e-5)
+    np.testing.assert_allclose(
+        golden, F.grid_sample(torch.from_numpy(source), torch.from_numpy(grid), **options), atol=1e-5
+    )
     assert run("compare") == (0, "Compare success.\n")
     np.moveaxis(KERNELS["grid_sample"](source, grid, **options, bug="x_along_depth"), 1, -1).tofile("out.bin")
     code, text = run("compare --result out.bin")
@@ -52,8 +61,13 @@ def test_the_grid_sampler(run):
 
 def test_the_upsampler(run):
     assert run(f"gen-upsample {SHAPES} --scales 1.7 1.5 1.5 --dtype bfloat16")[0] == 0
-    source, golden = (ascend.read_bin(f"data/{name}.bin", shape, "bfloat16") for name, shape in (("input", INPUT), ("golden", OUTPUT)))
-    expected = F.interpolate(torch.from_numpy(source.astype(np.float32)), scale_factor=(1.7, 1.5, 1.5), mode="trilinear")
+    source, golden = (
+        ascend.read_bin(f"data/{name}.bin", shape, "bfloat16")
+        for name, shape in (("input", INPUT), ("golden", OUTPUT))
+    )
+    expected = F.interpolate(
+        torch.from_numpy(source.astype(np.float32)), scale_factor=(1.7, 1.5, 1.5), mode="trilinear"
+    )
     np.testing.assert_allclose(golden.astype(np.float32), expected, rtol=2**-7, atol=1e-5)
     assert run("compare")[0] == 0
     KERNELS["interpolate"](source, scale_factor=(1.7, 1.5, 1.5), bug="lerp_backwards").tofile("out.bin")
@@ -72,7 +86,11 @@ def test_refusals(run, tmp_path):
     record = json.loads(case.read_text())
     case.write_text(json.dumps(record), encoding="utf-8-sig", newline="\r\n")
     assert run("compare")[0] == 0
-    for changed, message in (({"version": 2}, "version 2"), ({"align_corners": "no"}, "align_corners"), ({"extra": 1}, "extra")):
+    for changed, message in (
+        ({"version": 2}, "version 2"),
+        ({"align_corners": "no"}, "align_corners"),
+        ({"extra": 1}, "extra"),
+    ):
         case.write_text(json.dumps(record | changed))
         code, text = run("compare")
         assert code == 2 and message in text

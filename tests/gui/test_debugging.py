@@ -141,7 +141,9 @@ def test_an_expected_call_names_the_bug_and_the_probe_explains_the_tools_voxels(
         gui["Probe"].result.value = layer
         probed = point_at(gui, layer, (3, 4, 5))
         assert probed.value == output.data[3, 4, 5]
-        assert probed.value - probed.explained.total == pytest.approx(gui.layers["residual"].data[3, 4, 5], abs=1e-4)
+        assert probed.value - probed.explained.total == pytest.approx(
+            gui.layers["residual"].data[3, 4, 5], abs=1e-4
+        )
         assert np.isclose(right, probed.explained.total).any()
         # The taps are listed in the file's order, and marked on the layer in the viewer's.
         marked = gui.layers[MARKS].data[:-1, 1:]
@@ -160,7 +162,10 @@ def test_a_convolution_from_files_is_probed_too(gui, tmp_path):
     for choice, array in ((widget.input, data), (widget.output, output), (widget.weight, weight)):
         np.save(path := tmp_path / f"{choice.role}.npy", array)
         choice.file.value = path
-    assert gui.press("Diagnose", "Apply") == "A convention matches." and "flipped along W" in widget.verdict.value
+    assert (
+        gui.press("Diagnose", "Apply") == "A convention matches."
+        and "flipped along W" in widget.verdict.value
+    )
     widget.expect.value = "padding=same"
     assert "flipped_kernel" in gui.press("Diagnose", "Apply") and gui.names == ["tool output", "residual"]
     gui["Probe"].voxel.value = (1, 2, 3)

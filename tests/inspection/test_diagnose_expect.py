@@ -31,7 +31,11 @@ def run(tmp_path, monkeypatch, capsys):
     [
         ("lerp_backwards", ["--expect", "interpolate"], "swapped_weights"),
         ("reflection_as_border", ["--grid", "grid.npy", "--expect", "padding_mode=reflection"], "padding"),
-        ("halo_clamped", ["--weight", "weight.npy", "--bias", "bias.npy", "--expect", "conv3d(padding=1)"], "padding"),
+        (
+            "halo_clamped",
+            ["--weight", "weight.npy", "--bias", "bias.npy", "--expect", "conv3d(padding=1)"],
+            "padding",
+        ),
     ],
 )
 def test_the_cause_is_printed_and_the_residual_saved(run, bug, flags, cause):
@@ -58,7 +62,10 @@ def test_a_weight_without_an_expectation(run):
     ],
 )
 def test_ways_to_type_one_call(text):
-    assert typed_call(text, Y, X).text == "interpolate(input, size=(2, 11, 5), mode='nearest-exact', align_corners=False)"
+    assert (
+        typed_call(text, Y, X).text
+        == "interpolate(input, size=(2, 11, 5), mode='nearest-exact', align_corners=False)"
+    )
 
 
 def test_a_fraction_is_exact():

@@ -22,7 +22,10 @@ X = np.random.default_rng(0).standard_normal((1, 1, 6, 7, 9), np.float32)
 
 def shown(value):
     html = DisplayFormatter().format(value)[0]["text/html"]
-    pictures = [np.asarray(Image.open(io.BytesIO(base64.b64decode(data)))) for data in re.findall('base64,([^"]+)', html)]
+    pictures = [
+        np.asarray(Image.open(io.BytesIO(base64.b64decode(data))))
+        for data in re.findall('base64,([^"]+)', html)
+    ]
     return html, pictures
 
 
@@ -30,8 +33,13 @@ def test_a_volume_is_shown_as_the_viewer_would_show_it():
     # The axes grow right, anterior and superior, and the patient's front right is marked.
     data = np.zeros((10, 20, 4), np.uint8)
     data[5:, 10:] = 3
-    volume = ni.Volume(data, np.diag([2, 0.5, 2.5, 1]), "labels", description={"labels": [{"value": 3, "name": "<b>"}]})
-    for lazily in (volume, ni.Volume(da.from_array(data), volume.affine, "labels", description=volume.description)):
+    volume = ni.Volume(
+        data, np.diag([2, 0.5, 2.5, 1]), "labels", description={"labels": [{"value": 3, "name": "<b>"}]}
+    )
+    for lazily in (
+        volume,
+        ni.Volume(da.from_array(data), volume.affine, "labels", description=volume.description),
+    ):
         html, (axial, coronal, sagittal) = shown(lazily)
         assert (axial.shape, coronal.shape, sagittal.shape) == ((110, 220, 3), (110, 220, 3), (220, 220, 3))
         assert axial[:55, :110].any(axis=2).all() and not axial[55:].any() and not axial[:, 110:].any()
@@ -54,7 +62,9 @@ def test_a_diagnosis_and_findings_show_where_the_residual_lies():
     for value, heading in ((ni.diagnose(X, output), "candidate"), (caught.value.findings, "weight")):
         html, (_, _, residual) = shown(value)
         assert f">{heading}</th>" in html and "unwritten" in html
-        assert len(np.unique(residual[:, :170].reshape(-1, 3), axis=0)) <= 2 < len(np.unique(residual[:, 180:]))
+        assert (
+            len(np.unique(residual[:, :170].reshape(-1, 3), axis=0)) <= 2 < len(np.unique(residual[:, 180:]))
+        )
 
 
 def test_nothing_of_qt_or_napari_is_imported():

@@ -54,7 +54,7 @@ def test_a_z_score_is_found_to_depend_on_the_data():
 
 
 def test_other_numbers_that_depend_on_the_data_are_owned_up_to():
-    diagnosis = identify(lambda x: x[::-1] / np.abs(x).max(), (20, 31))
+    diagnosis = identify(lambda x: x[::-1] / np.abs(x).mean(), (20, 31))
     assert diagnosis.matched and "depend on the data" in diagnosis.text
 
 

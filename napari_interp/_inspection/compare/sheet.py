@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from napari_interp._inspection.compare.panels import Comparison, Row
 from napari_interp._inspection.display import PLANES, coloured, contrast_of, looks_like_ct, range_of
 from napari_interp._kernels.arguments import integers, one_of
-from napari_interp._kernels.arrays import Array, Box, Shape, one_slice
+from napari_interp._kernels.arrays import Array, Box, Shape, box_middle, one_slice
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient, turns
 from napari_interp._spatial.volume import Volume
@@ -44,8 +44,7 @@ def draw_sheet(
     one_of("plane", plane, PLANES)
     geometry = comparison.base.geometry
     axis, _, _ = _axes(geometry, plane)
-    middle = [(part.start + part.stop - 1) / 2 for part in _slice_box(geometry.shape, axis, index, plane)]
-    place = map_points(geometry.affine, np.array(middle))
+    place = map_points(geometry.affine, box_middle(_slice_box(geometry.shape, axis, index, plane)))
     cells, rows = [], []
     for part in in_likely_unit(comparison).parts:
         grid, first = part.base.geometry, (slice(0, 1),) * (len(part.base.shape) - 3)

@@ -10,7 +10,8 @@ from napari_interp._inspection.diagnosis.code.ours import grid_options
 from napari_interp._inspection.diagnosis.code.steps import interpolate_options
 from napari_interp._inspection.diagnosis.convention import Convention
 from napari_interp._inspection.diagnosis.faults.calls import Call, bound, make_call
-from napari_interp._inspection.diagnosis.faults.examination import examine, of_region
+from napari_interp._inspection.diagnosis.faults.causes import of_region
+from napari_interp._inspection.diagnosis.faults.examination import examine
 from napari_interp._inspection.diagnosis.faults.findings import Findings
 from napari_interp._inspection.diagnosis.faults.regions import find_region
 from napari_interp._inspection.diagnosis.faults.simulation import Voxels

@@ -16,6 +16,7 @@ ABRUPT_EDGES = ("itk", "scipy_constant", "scipy_wrap")
 """Under these edge rules the result jumps as a position leaves the input."""
 PYTORCH_NEAREST = {("asymmetric", "floor"): "nearest", ("half_pixel", "round_prefer_ceil"): "nearest-exact"}
 """These are PyTorch's names for a coordinate rule together with a rounding rule."""
+Antialias = Literal["", "widened", "gaussian", "erf"]
 GridType = Literal["", "float16", "bfloat16"]
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 IntegerRule = Literal["", "half_even", "half_away", "truncated"]
@@ -38,7 +39,7 @@ class Convention:
     cubic_a: float = 0.0
     order: int = 0
     """This is the order of a spline, or the radius of a Lanczos kernel."""
-    antialias: Literal["", "widened", "gaussian", "erf"] = ""
+    antialias: Antialias = ""
     """Of the blurs, "gaussian" is scikit-image's, and "erf" is MONAI's, which reads zeros outside."""
     factors: tuple[float, ...] | None = None
     """These are the scale factors along D, H and W. None means that the sizes set the step."""

@@ -1,87 +1,82 @@
 """The course of a diagnosis whose kernel is known."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from napari_interp._inspection.diagnosis.convention import INTEGER_RULES, Precision
-from napari_interp._inspection.diagnosis.convolution import Convolving, checked_groups, search_convolution
-from napari_interp._inspection.diagnosis.faults.examination import name_fault
+from napari_interp._inspection.diagnosis.convolution import Convolving, checked_groups
+from napari_interp._inspection.diagnosis.faults.causes import name_fault
+from napari_interp._inspection.diagnosis.faults.convolver import Convolver
 from napari_interp._inspection.diagnosis.faults.findings import Findings
-from napari_interp._inspection.diagnosis.faults.judging import compare_within, precision_for
+from napari_interp._inspection.diagnosis.faults.judging import Allowance, compare_within, precision_for
 from napari_interp._inspection.diagnosis.faults.simulation import Simulation
 from napari_interp._inspection.diagnosis.faults.trial import sample_output
 from napari_interp._inspection.diagnosis.given import Given
+from napari_interp._inspection.diagnosis.judging.evidence import Discrepancy
 from napari_interp._inspection.diagnosis.judging.scoring import texture
+from napari_interp._inspection.diagnosis.progress import Tick
 from napari_interp._inspection.diagnosis.reporting.candidate import Candidate
 from napari_interp._inspection.diagnosis.reporting.replay import Replay
 from napari_interp._inspection.diagnosis.reporting.verdict import Diagnosis, concluded
 from napari_interp._inspection.diagnosis.scene import Form
+from napari_interp._inspection.diagnosis.search.convolutions import ConvolutionSearch
+from napari_interp._kernels.arrays import Array
 from napari_interp.functional._tensors import as_5d, result_dtype
 
 _MOST_CANDIDATES = 8
 
 
-def investigate_convolution(given: Given, tick: Callable[..., None]) -> Diagnosis:
+def investigate_convolution(given: Given, tick: Tick) -> Diagnosis:
     assert given.weight is not None
-    source, output, weight = (
-        np.ascontiguousarray(as_5d(given.source), np.float64),
-        as_5d(given.output),
-        as_5d(given.weight),
-    )
-    groups = checked_groups(source, output, weight, given.bias)
-    precision = precision_for(result_dtype(given.source.dtype), output)
-    largest = max(map(abs, given.range)) * np.abs(weight.astype(np.float64)).sum(axis=(1, 2, 3, 4)).max()
-    largest_bias = 0.0 if given.bias is None else float(np.abs(given.bias).max())
-    slack = precision.position_eps * (6 + np.sqrt(weight[0].size)) * (largest + largest_bias)
-    # A flat region fits every setting.
-    trial = sample_output(output, texture(output) > 0, 4096, precision, slack + bool(precision.integers))
-    ranked = search_convolution(source, output.shape[2:], weight, given.bias, groups, trial, tick)
-    if not ranked:
+    source, output = np.ascontiguousarray(as_5d(given.source), np.float64), as_5d(given.output)
+    search = _search(given, source, output, as_5d(given.weight), tick)
+    if not (ranked := search.run()):
         raise ValueError(
-            f"input has shape {given.source.shape} and output {given.output.shape}; no usual stride, dilation and "
-            f"padding make that of a kernel of {given.weight.shape[2:]}"
+            f"input has shape {given.source.shape} and output {given.output.shape}; no usual stride, "
+            f"dilation and padding make that with a kernel of {given.weight.shape[2:]}"
         )
-    best = ranked[0][0]
-    core = best.on(source, weight, given.bias)
-    expected, allowed = core.whole(), core.allowed(precision.position_eps)
-    precisions = (
-        [replace(precision, integers=rule) for rule in INTEGER_RULES] if precision.integers else [precision]
-    )
-    for precision in precisions:
-        if (discrepancy := compare_within(output, expected, allowed, precision, tick)).matches:
-            break
-    fault = None
+    (best, _), *others = ranked[:_MOST_CANDIDATES]
+    core = best.on(source, as_5d(given.weight), given.bias)
+    discrepancy, allowance = _compared(core, output, search.trial.precision, tick)
+    fault, precision = None, allowance.precision
     if not discrepancy.matches:
         unnamed = Findings(False, "that convolution", voxels=output.size)
-        base = Simulation(core, output.shape)
-        fault = name_fault(unnamed, output, discrepancy, base, precision, float(allowed.max()), 0.0, tick)
-
-    def candidate(guess: Convolving, max_error: float, matches: bool, precision: Precision) -> Candidate:
-        form = Form(
-            source.shape[:2], given.source.shape[2:], given.output.shape[2:], "", given.source.dtype, False
-        )
-        return Candidate(
-            max_error,
-            matches,
-            Replay(
-                guess,
-                precision,
-                form,
-                given.range,
-                given.added,
-                None,
-                given.weight,
-                given.bias,
-                given.layouts,
-            ),
-        )
-
-    candidates = [candidate(best, discrepancy.max_error, discrepancy.matches, precision)]
-    for guess, fits in ranked[1:_MOST_CANDIDATES]:
-        sizes, wrong = trial.first(512).judge(Simulation(guess.on(source, weight, given.bias), output.shape))
-        candidates.append(
-            candidate(guess, float(sizes.max()), fits and discrepancy.matches and not wrong.any(), precision)
-        )
+        fault = name_fault(unnamed, output, discrepancy, Simulation(core, output.shape), allowance, tick)
+    candidates = [Candidate(discrepancy.max_error, discrepancy.matches, _replay(given, best, precision))]
+    for guess, fits in others:
+        error = float(search.trial.first(512).judge(search.simulation(guess))[0].max())
+        candidates.append(Candidate(error, fits and discrepancy.matches, _replay(given, guess, precision)))
     return concluded(given, candidates, discrepancy, fault, ())
+
+
+def _search(given: Given, source: Array, output: Array, weight: Array, tick: Tick) -> ConvolutionSearch:
+    groups, sides = checked_groups(source, output, weight, given.bias), weight.shape[2:]
+    plain = Convolving((1, 1, 1), (1, 1, 1), sides, sides, groups).on(source, weight, given.bias)
+    precision = precision_for(result_dtype(given.source.dtype), output)
+    largest = max(map(abs, given.range)) * np.abs(plain.weight).sum(axis=(1, 2, 3, 4)) + np.abs(plain.bias)
+    # Integers may have been cut as well as rounded.
+    slack = precision.position_eps * (6 + np.sqrt(plain.taps)) * largest.max() + bool(precision.integers)
+    # A flat region fits every setting.
+    trial = sample_output(output, texture(output) > 0, 4096, precision, slack)
+    return ConvolutionSearch(plain, output.shape[2:], trial, tick)
+
+
+def _compared(
+    core: Convolver, output: Array, precision: Precision, tick: Tick
+) -> tuple[Discrepancy, Allowance]:
+    """Judge every voxel. Integers may have been made whole by any rule."""
+    expected, allowed = core.whole(), core.allowed(precision.position_eps)
+    for rule in INTEGER_RULES if precision.integers else (precision.integers,):
+        allowance = Allowance(replace(precision, integers=rule), float(allowed.max()), 0.0)
+        if (discrepancy := compare_within(output, expected, allowed, allowance.precision, tick)).matches:
+            break
+    return discrepancy, allowance
+
+
+def _replay(given: Given, guess: Convolving, precision: Precision) -> Replay:
+    shape = given.source.shape
+    form = Form(shape[:2], shape[2:], given.output.shape[2:], "", given.source.dtype, False)
+    return Replay(
+        guess, precision, form, given.range, given.added, None, given.weight, given.bias, given.layouts
+    )

@@ -14,6 +14,9 @@ from napari_interp._kernels.sizes import check_memory
 from napari_interp._spatial.volume import Volume, is_lazy
 from napari_interp.functional._tensors import tensor
 
+CONSTANT_INPUT = (
+    "The input is constant, so this data cannot decide: nearly any kernel fits. Use random values."
+)
 _GRID_LAYOUTS = {3: "(N, Do, Ho, Wo, 3)", 2: "(N, Ho, Wo, 2)", 1: "(N, Wo, 1)"}
 
 
@@ -36,6 +39,13 @@ def as_tensor(name: str, value: Any) -> Array:
     """Do what `as_array` does. A Volume's last three axes are spatial, so it gets the N and C that it lacks."""
     array = as_array(name, value)
     return array[(None,) * (5 - array.ndim)] if isinstance(value, Volume) else array
+
+
+def is_constant(source: Array) -> bool:
+    """Whether each volume of a tensor of five axes holds one value. A volume of a few voxels may well."""
+    if not source.size or source[0, 0].size < 8 or len(np.unique(source[0, 0].flat[:4096])) > 2:
+        return False
+    return bool(np.array_equal(*(pick.reduce(source, axis=(2, 3, 4)) for pick in (np.fmin, np.fmax))))
 
 
 def is_theta(grid: Array, axes: int) -> bool:

@@ -1,10 +1,12 @@
 """An answer that is more than one convention: a resize or a warp with the steps around it, as plain data."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from napari_interp._inspection.diagnosis.convention import Convention, IntegerRule
+from napari_interp._kernels.arrays import Array
 
 Limits = tuple[float, float]
 NO_LIMITS = (-math.inf, math.inf)
@@ -68,6 +70,10 @@ class Resizing:
     own_range: tuple[int, ...] = ()
     """The result is clipped to the range of its input over these output axes: a volume's, or a slice's."""
 
+    @property
+    def conventions(self) -> list[Convention]:
+        return [axis.convention for axis in self.axes]
+
 
 @dataclass(frozen=True)
 class Warping:
@@ -80,6 +86,15 @@ class Warping:
     @property
     def fill(self) -> float:
         return self.convention.fill
+
+    @property
+    def conventions(self) -> list[Convention]:
+        return [self.convention]
+
+
+def as_rows(matrix: Array) -> tuple[tuple[float, ...], ...]:
+    """Give a matrix as a warp holds it. Adding 0.0 turns -0.0 into 0.0."""
+    return tuple(map(tuple, (matrix[:3] + 0.0).tolist()))
 
 
 @dataclass(frozen=True)
@@ -113,4 +128,26 @@ class Pipeline:
     """Where the outputs read the input, and what was done to the values."""
 
     geometry: Resizing | Warping
-    values: Values = Values()
+    values: Values = field(default_factory=Values)
+
+    def with_values(self, **changes: Any) -> "Pipeline":
+        return replace(self, values=replace(self.values, **changes))
+
+    def with_geometry(self, **changes: Any) -> "Pipeline":
+        return replace(self, geometry=replace(self.geometry, **changes))
+
+    def with_axis(self, place: int, axis: Axis) -> "Pipeline":
+        assert isinstance(self.geometry, Resizing)
+        axes = self.geometry.axes
+        return self.with_geometry(axes=(*axes[:place], axis, *axes[place + 1 :]))
+
+    def with_conventions(self, conventions: Sequence[Convention]) -> "Pipeline":
+        if isinstance(self.geometry, Warping):
+            return self.with_geometry(convention=conventions[0])
+        pairs = zip(self.geometry.axes, conventions)
+        return self.with_geometry(axes=tuple(replace(axis, convention=new) for axis, new in pairs))
+
+    def with_fill(self, fill: float) -> "Pipeline":
+        if isinstance(self.geometry, Warping):
+            return self.with_conventions([replace(self.geometry.convention, fill=fill)])
+        return self.with_geometry(fill=fill)

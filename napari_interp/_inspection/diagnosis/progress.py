@@ -4,9 +4,12 @@ from collections.abc import Callable
 
 from napari_interp._kernels.threads import Progress
 
+Tick = Callable[..., None]
+"""This is called after each piece of work, and may raise to cancel. It ignores its arguments."""
 
-def ticker(progress: Progress | None) -> Callable[..., None]:
-    """Make a function to call after each piece of work. Each call covers a share of what is left."""
+
+def ticker(progress: Progress | None) -> Tick:
+    """Each tick covers a share of what is left."""
     left = 1.0
 
     def tick(*_: float) -> None:

@@ -53,6 +53,10 @@ class Convolver:
         return self.weight[0].size
 
     @property
+    def wide_axes(self) -> Shape:
+        return tuple(axis for axis, taps in enumerate(self.kernel) if taps > 1)
+
+    @property
     def after(self) -> Shape:
         """The padding that the last output needs above each axis. It is negative where voxels are left over."""
         last = np.array(self.counts) - 1
@@ -115,6 +119,10 @@ class Convolver:
         bound *= eps * (4 + math.sqrt(self.taps))
         bound += 2 * eps * overall
         return bound
+
+
+def flipped(weight: Array, axes: Shape) -> Array:
+    return np.flip(weight, tuple(2 + axis for axis in axes))
 
 
 def convolver(source: Array, weight: Array, bias: Array | None, groups: int, stencil: Stencil) -> Convolver:

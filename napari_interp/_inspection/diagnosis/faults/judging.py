@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from napari_interp._inspection.diagnosis.faults.trial import as_voxels
 from napari_interp._inspection.diagnosis.judging.evidence import (
     Discrepancy,
     Evidence,
+    has_many_values,
     holds,
     largest_error,
     out_of_tolerance,
@@ -25,6 +25,7 @@ from napari_interp._kernels.arrays import Array, DType, Shape, dtype_named, is_f
 from napari_interp._kernels.threads import Progress
 
 _TIES_AT_ONCE = 2**14
+_FLOAT32 = np.dtype(np.float32)
 
 
 def precision_for(dtype: DType, output: Array) -> Precision:
@@ -32,95 +33,21 @@ def precision_for(dtype: DType, output: Array) -> Precision:
     stored = output.dtype
     if not is_float(stored):
         return Precision(stored, stored, "half_even")
-    wanted = dtype if is_float(dtype) else np.dtype(np.float32)
-    if wanted.itemsize == 2 and stored.itemsize > 2 and not holds(output, wanted):
-        # A kernel on half types may hand back its float32 sums.
-        wanted = np.dtype(np.float32)
+    # A kernel on half types may hand back its float32 sums.
+    is_unrounded = dtype.itemsize == 2 and stored.itemsize > 2 and not holds(output, dtype)
+    wanted = dtype if is_float(dtype) and not is_unrounded else _FLOAT32
     return Precision(stored, max(stored, wanted, key=eps_of))
 
 
-@dataclass(frozen=True, eq=False)
-class Judge:
-    """The tolerance of one call, for an output of one precision."""
+@dataclass(frozen=True)
+class Allowance:
+    """How far a right kernel may be off, at the loosest."""
 
-    call: Call
     precision: Precision
     slack: float
-    """This is the most error that is allowed at any voxel, before the rounding to the output's type."""
+    """This is the most error that any voxel is allowed, before the rounding to the output's type."""
     nudge: float
-    """This is the most by which a right kernel's positions may be off, in voxels."""
-    _tolerance: Tolerance | Array
-    _footprint: Footprint | None
-
-    @property
-    def _expected(self) -> Array:
-        return self.call.in_5d(self.call.expected)
-
-    def _indices(self, site: Site) -> Indices:
-        core = self.call.core
-        if isinstance(core, Sampler):
-            return core.placing.at((site.batch, None, *site.mesh))
-        steps = np.divide(self.call.source.shape[2:], self._expected.shape[2:])
-        return [(rows + 0.5) * step - 0.5 for rows, step in zip(site.mesh, steps)]
-
-    def allowed_at(self, voxel: Shape) -> float:
-        site = Site(voxel[0], slice(voxel[1], voxel[1] + 1), one_voxel(voxel[2:]))
-        expected = site.of(self._expected)
-        if isinstance(self._tolerance, Tolerance) and self._footprint:
-            allowed = self._tolerance.at(self._footprint, self.precision, site, self._indices(site), expected)
-        else:
-            allowed = site.of(self._tolerance)  # type: ignore[arg-type]
-        if not self.precision.rounds:
-            return allowed.item()
-        last = 1.0 if self.precision.integers else eps_of(self.precision.rounded) * abs(expected.item())
-        return allowed.item() + last / 2
-
-    def compare(self, output: Array, progress: Progress | None) -> Discrepancy:
-        if not (isinstance(self._tolerance, Tolerance) and self._footprint):
-            return compare_within(output, self._expected, self._tolerance, self.precision, progress)  # type: ignore[arg-type]
-        evidence = Evidence(self._tolerance.scene, output, [[self.precision]], self._tolerance)
-
-        def predict(site: Site) -> tuple[Array, Indices]:
-            return site.of(self._expected), self._indices(site)
-
-        discrepancy = evidence.compare_with(predict, self._footprint, self.precision, progress)
-        if discrepancy.matches and self._hides_a_half_type(output):
-            value, _ = self._tolerance.errors(self._footprint, self.precision)
-            allowed = np.broadcast_to(value * self._tolerance.magnitude, output.shape)
-            return compare_within(output, self._expected, allowed, self.precision, progress)
-        jumps = self._footprint.picks or not self._footprint.edges.isdisjoint(ABRUPT_EDGES)
-        if jumps and not discrepancy.matches and isinstance(self.call.core, Sampler):
-            return self._without_ties(self.call.core, output, discrepancy)
-        return discrepancy
-
-    def _hides_a_half_type(self, output: Array) -> bool:
-        """On a long axis, the room for float32 positions would also cover a result that is in a half type."""
-        is_blended = self._footprint is not None and not self._footprint.picks and not self.precision.rounds
-        return (
-            is_blended
-            and output.size >= 64
-            and any(holds(output, dtype_named(name)) for name in ("float16", "bfloat16"))
-        )
-
-    def _without_ties(self, core: Sampler, output: Array, discrepancy: Discrepancy) -> Discrepancy:
-        """Excuse a voxel that a rounding error in its position explains. An exact tie has no such error."""
-        wrong, residual, places = discrepancy.wrong, discrepancy.residual, np.flatnonzero(discrepancy.wrong)
-        for first in range(0, len(places), _TIES_AT_ONCE):
-            voxels = as_voxels(places[first : first + _TIES_AT_ONCE], wrong.shape)
-            positions, actual = core.positions(voxels), output[tuple(voxels)].astype(np.float64)
-            doubts = [np.where(core.placing.is_exact(k, at), 0, self.nudge) for k, at in enumerate(positions)]
-            is_right = np.zeros(len(actual), bool)
-            for signs in product((-1, 1), repeat=3):
-                nudged = [at + sign * doubt for at, sign, doubt in zip(positions, signs, doubts)]
-                is_right |= ~out_of_tolerance(
-                    actual, core.values_at(voxels, nudged), 2 * self.slack, self.precision
-                )[1]
-            excused = tuple(voxels[:, is_right])
-            wrong[excused], residual[excused] = False, 0
-            if is_right.mean() < 0.01:
-                # The output is wrong whatever its ties are.
-                break
-        return replace(discrepancy, max_error=largest_error(residual), matches=not wrong.any())
+    """This is the most by which a position may be off, in voxels."""
 
 
 def compare_within(
@@ -140,23 +67,101 @@ def compare_within(
     return Discrepancy(residual, wrong, largest_error(residual), not wrong.any())
 
 
-def make_judge(call: Call, precision: Precision) -> Judge:
-    core, counts = call.core, call.in_5d(call.expected).shape[2:]
-    if isinstance(core, Convolver):
-        allowed = core.allowed(precision.position_eps)
-        return Judge(call, precision, float(allowed.max()), 0.0, allowed, None)
-    grid: Any = core.placing.grid if core and isinstance(core.placing, GridPlacing) else None
-    tolerance = Tolerance(Scene(call.source, counts, grid, call.expected.ndim - 2))
-    if core is None:
-        reaches = tuple(max(n / m, 1) for n, m in zip(call.source.shape[2:], counts))
-        footprint = Footprint(reaches, frozenset({"pooled"}), frozenset({"border"}), False, 0.0)
-    else:
-        reaches, edges = tuple(sampling.reach for sampling in core.samplings), frozenset({core.edges[2][0]})
-        footprint = Footprint(reaches, frozenset({core.kernel}), edges, core.kernel == "nearest", core.fill)
-    value, position = tolerance.errors(footprint, precision)
-    magnitude = float(np.fmax(tolerance.magnitude, abs(footprint.fill)))
-    nudge = 2 * precision.position_eps * max(call.source.shape[2:])
-    if footprint.picks:
+class ConvolutionJudge:
+    """The tolerance of a convolution."""
+
+    def __init__(self, core: Convolver, expected: Array, precision: Precision) -> None:
+        self._expected, self._allowed = expected, core.allowed(precision.position_eps)
+        self.allowance = Allowance(precision, float(self._allowed.max()), 0.0)
+
+    def allowed_at(self, voxel: Shape) -> float:
+        return float(self._allowed[voxel])
+
+    def compare(self, output: Array, progress: Progress | None) -> Discrepancy:
+        return compare_within(output, self._expected, self._allowed, self.allowance.precision, progress)
+
+
+class SamplingJudge:
+    """The tolerance of a resize or a grid sampler. An area resize has no `core`."""
+
+    def __init__(self, call: Call, core: Sampler | None, precision: Precision) -> None:
+        self._core, self._expected, self._precision = core, call.in_5d(call.expected), precision
+        lengths, counts = call.source.shape[2:], self._expected.shape[2:]
+        grid = core.placing.grid if core and isinstance(core.placing, GridPlacing) else None
+        self._tolerance = Tolerance(Scene(call.source, counts, grid, call.expected.ndim - 2))
+        self._steps = np.divide(lengths, counts)
+        self._footprint = footprint = self._made_footprint()
+        self._value_error, position_error = self._tolerance.errors(footprint, precision)
+        magnitude = float(np.fmax(self._tolerance.magnitude, abs(footprint.fill)))
         # PyTorch picks voxels in float32, whatever the input's type.
-        nudge *= eps_of(np.dtype(np.float32)) / precision.position_eps
-    return Judge(call, precision, magnitude * (2 * value + 4 * position), nudge, tolerance, footprint)
+        nudge = 2 * (eps_of(_FLOAT32) if footprint.picks else precision.position_eps) * max(lengths)
+        self.allowance = Allowance(precision, magnitude * (2 * self._value_error + 4 * position_error), nudge)
+
+    def _made_footprint(self) -> Footprint:
+        if (core := self._core) is None:
+            return Footprint(
+                tuple(self._steps.clip(1)), frozenset({"pooled"}), frozenset({"border"}), False, 0.0
+            )
+        reaches, edges = tuple(sampling.reach for sampling in core.samplings), frozenset(core.edges[2])
+        return Footprint(reaches, frozenset({core.kernel}), edges, core.kernel == "nearest", core.fill)
+
+    def _predict(self, site: Site) -> tuple[Array, Indices]:
+        expected = site.of(self._expected)
+        if self._core is None:
+            return expected, [(rows + 0.5) * step - 0.5 for rows, step in zip(site.mesh, self._steps)]
+        return expected, self._core.placing.at((site.batch, None, *site.mesh))
+
+    def allowed_at(self, voxel: Shape) -> float:
+        site = Site(voxel[0], slice(voxel[1], voxel[1] + 1), one_voxel(voxel[2:]))
+        expected, indices = self._predict(site)
+        return self._tolerance.at(self._footprint, self._precision, site, indices, expected).item()
+
+    def compare(self, output: Array, progress: Progress | None) -> Discrepancy:
+        footprint, precision, tolerance = self._footprint, self._precision, self._tolerance
+        evidence = Evidence(tolerance.scene, output, [[precision]], tolerance)
+        discrepancy = evidence.compare_with(self._predict, footprint, precision, progress)
+        if discrepancy.matches and self._hides_a_half_type(output):
+            allowed = np.broadcast_to(self._value_error * tolerance.magnitude, output.shape)
+            return compare_within(output, self._expected, allowed, precision, progress)
+        jumps = footprint.picks or not footprint.edges.isdisjoint(ABRUPT_EDGES)
+        if jumps and self._core and not discrepancy.matches:
+            return self._without_ties(self._core, output, discrepancy)
+        return discrepancy
+
+    def _hides_a_half_type(self, output: Array) -> bool:
+        """On a long axis, the room for float32 positions would also cover a result in a half type."""
+        if self._footprint.picks or self._precision.rounds:
+            return False
+        is_held = any(holds(output, dtype_named(name)) for name in ("float16", "bfloat16"))
+        return is_held and has_many_values(output) and bool(np.isfinite(output).all())
+
+    def _without_ties(self, core: Sampler, output: Array, discrepancy: Discrepancy) -> Discrepancy:
+        """Excuse a voxel that a rounding error in its position explains. An exact tie has no such error."""
+        wrong, residual, places = discrepancy.wrong, discrepancy.residual, np.flatnonzero(discrepancy.wrong)
+        slack, nudge = self.allowance.slack, self.allowance.nudge
+        for first in range(0, len(places), _TIES_AT_ONCE):
+            voxels = as_voxels(places[first : first + _TIES_AT_ONCE], wrong.shape)
+            positions, actual = core.positions(voxels), output[tuple(voxels)].astype(np.float64)
+            doubts = [np.where(core.placing.is_exact(k, at), 0, nudge) for k, at in enumerate(positions)]
+            is_right = np.zeros(len(actual), bool)
+            for signs in product((-1, 1), repeat=3):
+                nudged = [at + sign * doubt for at, sign, doubt in zip(positions, signs, doubts)]
+                is_right |= ~out_of_tolerance(actual, core.values_at(voxels, nudged), slack, self._precision)[
+                    1
+                ]
+            excused = tuple(voxels[:, is_right])
+            wrong[excused], residual[excused] = False, 0
+            if is_right.mean() < 0.01:
+                # The output is wrong whatever its ties are.
+                break
+        return replace(discrepancy, max_error=largest_error(residual), matches=not wrong.any())
+
+
+Judge = ConvolutionJudge | SamplingJudge
+
+
+def judge_for(call: Call, output: Array) -> Judge:
+    precision = precision_for(call.dtype, output)
+    if isinstance(call.core, Convolver):
+        return ConvolutionJudge(call.core, call.in_5d(call.expected), precision)
+    return SamplingJudge(call, call.core, precision)

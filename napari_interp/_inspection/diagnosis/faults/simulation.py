@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -122,6 +123,11 @@ FILLED = -(2**20)
 
 def marking_fill(index: Array) -> Array:
     return np.where(index == OUTSIDE, FILLED, index)
+
+
+def subsets(axes: Shape) -> list[Shape]:
+    """List the ways to choose some of these axes: all of them first, and then from the fewest up."""
+    return [axes, *(some for count in range(1, len(axes)) for some in combinations(axes, count))]
 
 
 def along(axes: Shape) -> str:

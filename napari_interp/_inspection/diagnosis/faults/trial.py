@@ -35,6 +35,8 @@ class Trial:
     precision: Precision
     slack: float
     """This is the error that rounding explains anywhere in the output."""
+    most_slack: float
+    """No more than this is allowed, or an output of small values would be reproduced by anything."""
 
     def first(self, count: int) -> "Trial":
         return self.part(np.s_[:count])
@@ -51,7 +53,7 @@ class Trial:
         return np.concatenate([simulation.values(part.voxels) for part in self.pieces(simulation.core.taps)])
 
     def _allowed(self, simulation: Simulation, values: Array) -> Array | float:
-        allowed: Array | float = self.slack * max(1.0, simulation.gain)
+        allowed: Array | float = min(self.slack * simulation.gain, self.most_slack)
         if simulation.is_fitted:
             step = (
                 1.0
@@ -103,4 +105,9 @@ def sample_output(output: Array, wrong: Array, count: int, precision: Precision,
     places = np.concatenate([faulty, anywhere])[np.argsort(turns)]
     places = places[np.sort(np.unique(places, return_index=True)[1])][:count]
     voxels = as_voxels(places, wrong.shape)
-    return Trial(voxels, output[tuple(voxels)].astype(np.float64), precision, slack)
+    actual = output[tuple(voxels)].astype(np.float64)
+    sane = np.append(actual[np.abs(actual) < 1e30], 0)
+    most_slack = (
+        0.01 * np.ptp(sane[:-1] if len(sane) > 1 else sane) + 64 * precision.position_eps * np.abs(sane).max()
+    )
+    return Trial(voxels, actual, precision, slack, most_slack + bool(precision.integers))

@@ -169,6 +169,11 @@ def holds(output: Array, dtype: DType) -> bool:
     return True
 
 
+def has_many_values(output: Array) -> bool:
+    """Whether it has so many distinct values that they do not all fit a narrow type by chance."""
+    return len(np.unique(_thinned(output, 2**20))) >= _FEWEST_VALUES
+
+
 def _divisor(source: Array, output: Array) -> float:
     """Give the largest value of the input's integer type if the output seems divided by it, or else 1."""
     if source.dtype.kind not in "iu" or not is_float(output.dtype):
@@ -183,7 +188,7 @@ def _precision_levels(source: Array, output: Array) -> list[list[Precision]]:
     stored = output.dtype
     if not is_float(stored):
         levels = [[Precision(stored, stored, rule) for rule in INTEGER_RULES]]
-        if stored == np.uint8 and len(np.unique(_thinned(output, 2**16))) >= _FEWEST_VALUES:
+        if stored == np.uint8 and has_many_values(output):
             # A tool may round bytes after each axis, and not just once.
             levels.append([Precision(stored, stored, "half_away", coarse=True)])
         return levels
@@ -191,7 +196,7 @@ def _precision_levels(source: Array, output: Array) -> list[list[Precision]]:
     floats = map(dtype_named, ("float32", "float16", "bfloat16"))
     narrower = [dtype for dtype in floats if dtype.itemsize < stored.itemsize and holds(output, dtype)]
     integral = holds(output, np.dtype(np.int32))
-    if (narrower or integral) and len(np.unique(_thinned(output, 2**20))) < _FEWEST_VALUES:
+    if (narrower or integral) and not has_many_values(output):
         narrower, integral = [], False
     levels = [[Precision(stored, dtype, divisor=divisor)] for dtype in (stored, *narrower)]
     if integral and stored.itemsize > 2:

@@ -75,6 +75,9 @@ class Scorer:
         losses[np.isfinite(self.actual) != np.isfinite(expected)] += 1
         return float(losses.mean())
 
+    def loss_of(self, guess: Guess) -> float:
+        return self.loss(self.expected(guess))
+
     def score(self, guess: Kind) -> Score[Kind]:
         """Find the tightest precision at which a guess fits, and measure its error."""
         parts = [predict(self.scene, guess, site) for site in self.sites]

@@ -1,7 +1,11 @@
-"""Find a pipeline where no single convention fits.
+"""Find a pipeline where no single convention fits. Start reading at `finding.py`.
 
-It first finds roughly where the outputs read, as a matrix: `patches.py` proposes some, and `registration.py`
-improves them on coarse copies (`levels.py`). `finding.py` then makes the best one exact. If it keeps the axes
-apart, each axis is fitted alone (`lines.py`, `moves.py`), and otherwise the whole matrix is (`warps.py`).
-`numbers.py` fits and shortens the numbers of either, and `nearest.py` places a sampler that only copies.
+1. `rough.py` finds roughly where the outputs read, as a matrix. `patches.py` proposes matrices, and
+   `registration.py` improves them on coarse copies of the two volumes (`levels.py`).
+2. If that matrix keeps the axes apart, `resizes.py` fits one axis at a time (`climbing.py`, `moves.py`,
+   `lines.py`). Otherwise `warps.py` fits the whole matrix. A sampler that only copies needs `nearest.py`.
+3. `values.py` fits the gain, the offset and the clips.
+4. `finishing.py` adds the last details, and shortens the numbers (`numbers.py`).
+
+All of it is fitted on one volume of the output (`target.py`), and then compared with every voxel.
 """

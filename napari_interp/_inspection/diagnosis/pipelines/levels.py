@@ -1,7 +1,7 @@
 """One volume at several resolutions, without the padding at its ends."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from napari_interp._kernels.arrays import Array, Box, view_of
 
 _BLUR = 0.6
 """A coarse level is blurred by this sigma, so that even noise is still alike a little way off."""
+UNSHRUNK = 2**62
+"""The level of this side is only blurred."""
 
 
 def repeats_at_ends(rows: Array) -> tuple[int, int]:
@@ -25,6 +27,13 @@ def _busy_rows(rows: Array) -> slice:
     """Leave out the rows at each end that are constant, or that repeat their neighbour."""
     low, high = (count - (np.ptp(end) != 0) for count, end in zip(repeats_at_ends(rows), (rows[0], rows[-1])))
     return slice(low, len(rows) - high) if low + high <= len(rows) - 2 else slice(0, len(rows))
+
+
+def _block_means(values: Array, axis: int, factor: int) -> Array:
+    rows = np.moveaxis(values, axis, 0)
+    stop = len(rows) // factor * factor
+    total = reduce(np.add, (rows[first:stop:factor] for first in range(factor)))
+    return np.moveaxis(total / factor, 0, axis)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +85,5 @@ class Pyramid:
         for axis, part in enumerate(self.busy):
             factor = max(round((part.stop - part.start) / side), 1) if side else 1
             to_fine[axis, axis], to_fine[axis, 3] = factor, (factor - 1) / 2 + part.start * self.is_trimmed
-            if factor > 1:
-                rows = np.moveaxis(values, axis, 0)
-                whole = len(rows) // factor * factor
-                values = np.moveaxis(
-                    sum(rows[first:whole:factor] for first in range(factor)) / factor, 0, axis
-                )
+            values = _block_means(values, axis, factor) if factor > 1 else values
         return Level(gaussian_filter(values, _BLUR, mode="nearest") if side else values, to_fine)

@@ -1,97 +1,123 @@
-"""The ways in which the search varies one axis of a pipeline."""
+"""The ways in which the search varies one axis of a pipeline.
+
+An axis is *named* if it is a crop, a pad and a resize under one of the usual rules, and *free* if it reads
+along any line.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
-from typing import Any
+from itertools import islice, product
+from typing import get_args
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.convention import PYTORCH_NEAREST, Convention
+from napari_interp._inspection.diagnosis.convention import (
+    PYTORCH_NEAREST,
+    Antialias,
+    Convention,
+    KernelFamily,
+)
 from napari_interp._inspection.diagnosis.pipeline import Axis, Flip
 from napari_interp._inspection.diagnosis.prediction.axes import is_copied, line_of, positions
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.coordinates import resize_map
 
-LINEAR = Convention("linear", "half_pixel")
 Cuts = list[tuple[int, int]]
 """Each is a start and a stop between which the output's rows may be real, with padding outside."""
+PLAIN = 0.2
+"""This is the complexity of a whole linear resize, like that of the other axes."""
 
 _RULES = ("half_pixel", "align_corners", "asymmetric")
 _MOST_NAMED = 10
-_NEAREST = [
-    Convention("nearest", "", rounding=rule)
-    for rule in ("floor", "round_prefer_ceil", "round_prefer_floor", "round_half_even")
-]
-_BLENDING = [
-    LINEAR,
+_LINEAR = Convention("linear", "half_pixel")
+_POOLED, _BOX = Convention("pooled", "half_pixel"), Convention("box", "half_pixel")
+_ROUNDINGS = ("floor", "round_prefer_ceil", "round_prefer_floor", "round_half_even")
+_NEAREST = [Convention("nearest", "", rounding=rule) for rule in _ROUNDINGS]
+_RINGING = [
     *(Convention("cubic", "", cubic_a=a) for a in (-0.75, -0.5)),
     Convention("spline", "", order=3),
     Convention("lanczos", "", order=3),
 ]
+_LONG_KERNELS: tuple[KernelFamily, ...] = ("spline", "lanczos", "sinc")
 _EDGES = ("border", "zeros", "mirror", "symmetric", "itk", "scipy_constant", "circular", "exclude")
 _PADS = ("zeros", "border", "mirror", "symmetric")
 
 
-def true_line(axis: Axis) -> tuple[float, float]:
-    """Give the start and step of the outputs on the input. Rounding down reads half a voxel lower."""
-    at, lower = positions(axis), 0.5 * (axis.convention.rounding == "floor")
+def _lowering(convention: Convention, flip: Flip) -> float:
+    """Rounding down reads half a voxel lower on the whole, which after a flip is higher."""
+    return 0.0 if convention.rounding != "floor" else -0.5 if flip == "before" else 0.5
+
+
+def _true_line(axis: Axis) -> tuple[float, float]:
+    """Give the start and the step with which the outputs read the input."""
+    at = positions(axis)
     step = float(at[-1] - at[0]) / (axis.size - 1) if axis.size > 1 else line_of(axis)[1]
-    return float(at[0]) + (lower if axis.flip == "before" else -lower), step
+    return float(at[0]) - _lowering(axis.convention, axis.flip), step
 
 
 def free(source: int, length: int, size: int, start: float, step: float) -> Axis:
-    """Make a linear axis that reads the whole input along any line."""
-    line, flip = ((start, step), "") if step > 0 else ((length - 1 - start, -step), "before")
-    return Axis(source, length, size, LINEAR, (0, length), size, 0, flip, (line[0], max(line[1], 1e-3)))  # type: ignore[arg-type]
+    """Make a linear axis that reads the whole input along this line."""
+    flip: Flip = "" if step > 0 else "before"
+    line = float(length - 1 - start if flip else start), float(max(abs(step), 1e-3))
+    return Axis(source, length, size, _LINEAR, (0, length), size, 0, flip, line)
 
 
 def freed(axis: Axis) -> Axis:
-    return free(axis.source, axis.length, axis.size, *true_line(axis))
+    return free(axis.source, axis.length, axis.size, *_true_line(axis))
 
 
 def _near(value: float) -> range:
     return range(round(value) - 1, round(value) + 2)
 
 
-def _named(plain: Axis, cuts: Cuts) -> Iterator[Axis]:
-    """Give the crops, pads and resizes that read nearly where an axis does."""
-    n, m = plain.length, plain.size
-    start, step = true_line(plain)
+def _cut_after(axis: Axis, start: float, step: float) -> Iterator[Axis]:
+    """Give resizes of the whole input that are cropped or padded to read nearly along a line."""
+    rule, length = axis.convention.coordinates, axis.length
+    ends = int(rule == "align_corners")
+    for count in _near((length - ends) / step + ends):
+        if min(count, length) > ends:
+            line = resize_map(length, count, rule)
+            firsts = {
+                first for higher in (0, 0.5) for first in _near((start + higher - line.offset) / line.scale)
+            }
+            yield from (
+                replace(axis, window=(0, length), count=count, first=first) for first in sorted(firsts)
+            )
+
+
+def _cut_before(axis: Axis, start: float, step: float, low: int, high: int) -> Iterator[Axis]:
+    """Give windows whose resize fills the output's rows from `low` to `high`, nearly along a line."""
+    rule, count = axis.convention.coordinates, high - low
+    ends = int(rule == "align_corners")
+    for width in _near((count - ends) * step + ends):
+        if min(width, count) > ends:
+            for corner in _near(start + step * low - resize_map(width, count, rule).offset):
+                yield replace(axis, window=(corner, corner + width), count=count, first=-low)
+
+
+def _all_named(near: Axis, cuts: Cuts) -> Iterator[Axis]:
+    size, (start, step) = near.size, _true_line(near)
     flips: tuple[Flip, ...] = ("",) if step > 0 else ("before", "after")
     for flip, rule in product(flips, _RULES):
-        first_read = {"": start, "before": n - 1 - start, "after": start + step * (m - 1)}[flip]
-        ends, size = int(rule == "align_corners"), abs(step)
-        axis = replace(plain, convention=replace(LINEAR, coordinates=rule), flip=flip, line=None, ties=())
-        for count in (count for count in _near((n - ends) / size + ends) if count > ends and n > ends):
-            line = resize_map(n, count, rule)
-            # Rounding down reads half a voxel lower, so such a resize starts that much higher.
-            firsts = {
-                first
-                for lower in (0, 0.5)
-                for first in _near((first_read + lower - line.offset) / line.scale)
-            }
-            yield from (replace(axis, window=(0, n), count=count, first=first) for first in sorted(firsts))
-        for low, high in [(m - high, m - low) for low, high in cuts] if flip == "after" else cuts:
-            count = high - low
-            for width in (width for width in _near((count - ends) * size + ends) if min(width, count) > ends):
-                for corner in _near(first_read + size * low - resize_map(width, count, rule).offset):
-                    yield replace(axis, window=(corner, corner + width), count=count, first=-low)
+        unflipped = {"": start, "before": near.length - 1 - start, "after": start + step * (size - 1)}[flip]
+        axis = replace(near, convention=replace(_LINEAR, coordinates=rule), flip=flip, line=None, ties=())
+        yield from _cut_after(axis, unflipped, abs(step))
+        for low, high in cuts:
+            rows = (size - high, size - low) if flip == "after" else (low, high)
+            yield from _cut_before(axis, unflipped, abs(step), *rows)
 
 
-def named(axis: Axis, kernels: list[Convention], cuts: Cuts) -> Iterator[Axis]:
-    """For each kernel, give the few crops, pads and resizes that read most nearly where an axis does."""
-    start, step = true_line(axis)
-    options = list(dict.fromkeys(_named(axis, cuts)))
-    lines = np.array([true_line(option) for option in options]).reshape(-1, 2)
+def named(near: Axis, kernels: list[Convention], cuts: Cuts) -> Iterator[Axis]:
+    """For each kernel, give the few named axes that read most nearly where an axis does."""
+    options, (start, step) = list(dict.fromkeys(_all_named(near, cuts))), _true_line(near)
+    starts, steps = np.reshape([_true_line(option) for option in options], (-1, 2)).T
     for kernel in kernels:
-        lower = [0.5 * (kernel.rounding == "floor") * (-1 if one.flip == "before" else 1) for one in options]
-        at_start = lines[:, 0] - lower - start
-        distances = np.maximum(np.abs(at_start), np.abs(at_start + (lines[:, 1] - step) * (axis.size - 1)))
+        at_first = starts - [_lowering(kernel, option.flip) for option in options] - start
+        distances = np.maximum(np.abs(at_first), np.abs(at_first + (steps - step) * (near.size - 1)))
         # A blend places itself closely, but copies and means are ragged about their line.
         limit = 0.75 if kernel.kernel in ("nearest", "pooled") else 0.3
-        near = (with_kernel(options[k], kernel) for k in np.argsort(distances) if distances[k] <= limit)
-        yield from list(filter(is_sensible, near))[:_MOST_NAMED]
+        close = (with_kernel(options[k], kernel) for k in np.argsort(distances) if distances[k] <= limit)
+        yield from islice(filter(is_sensible, close), _MOST_NAMED)
 
 
 def with_kernel(axis: Axis, kernel: Convention) -> Axis:
@@ -100,29 +126,24 @@ def with_kernel(axis: Axis, kernel: Convention) -> Axis:
 
 def first_kernels(axis: Axis) -> list[Convention]:
     """List the kernels that are too unlike each other for a search to get from one to the next."""
-    blurred = [Convention("pooled", "", antialias="erf")] if abs(true_line(axis)[1]) > 1 else []
-    return [LINEAR, *_NEAREST[:2], Convention("pooled", ""), *blurred]
+    blurred = [replace(_POOLED, antialias="erf")] if line_of(axis)[1] > 1 else []
+    return [_LINEAR, *_NEAREST[:2], _POOLED, *blurred]
 
 
 def kernels(axis: Axis) -> Iterator[Axis]:
     old = axis.convention
-    others: list[Convention] = [*_BLENDING, *_NEAREST, Convention("pooled", ""), Convention("box", "")]
-    others += [replace(kernel, arithmetic="pytorch") for kernel in _NEAREST[:2]]
-    if old.kernel in ("spline", "lanczos", "sinc"):
+    plain = [_LINEAR, *_NEAREST, *(replace(one, arithmetic="pytorch") for one in _NEAREST[:2]), _POOLED, _BOX]
+    others = plain + _RINGING
+    if old.kernel in _LONG_KERNELS:
         others += [
             Convention(kernel, "", order=order) for kernel, order in product(_LONG_KERNELS, range(2, 6))
         ]
-    others = [replace(kernel, edge=old.edge) for kernel in others] + others[:1] + others[5:11]
+    others = [replace(kernel, edge=old.edge) for kernel in others] + plain
     if line_of(axis)[1] > 1:
-        plain = replace(old, antialias="", arithmetic="")
-        others += [replace(kernel, antialias="widened", edge="exclude") for kernel in _BLENDING]
-        others += [replace(plain, antialias=blur) for blur in _BLURS]
-        others += [replace(LINEAR, antialias="gaussian", edge="mirror"), replace(LINEAR, antialias="erf")]
+        others += [replace(kernel, antialias="widened", edge="exclude") for kernel in (_LINEAR, *_RINGING)]
+        others += [replace(old, antialias=antialias, arithmetic="") for antialias in get_args(Antialias)]
+        others += [replace(_LINEAR, antialias="gaussian", edge="mirror"), replace(_LINEAR, antialias="erf")]
     return (with_kernel(axis, kernel) for kernel in others)
-
-
-_LONG_KERNELS: tuple[Any, ...] = ("spline", "lanczos", "sinc")
-_BLURS: tuple[Any, ...] = ("", "widened", "gaussian", "erf")
 
 
 def edges(axis: Axis) -> Iterator[Axis]:
@@ -139,10 +160,10 @@ def cut_lines(axis: Axis, cuts: Cuts) -> Iterator[Axis]:
     for (first, stop), pad in product(cuts, _PADS[:2]):
         line = start + step * (first + axis.first), step
         yield replace(axis, first=-first, count=stop - first, line=line, pad=pad)
-    for new_low in {0, *_near(low + start - max(step - 1, 0) / 2)}:
+    margin, last = max(step - 1, 0) / 2, low + start + step * (axis.count - 1)
+    for new_low in {0, *_near(low + start - margin)}:
         yield replace(axis, window=(new_low, high), line=(start + low - new_low, step))
-    last = low + start + step * (axis.count - 1)
-    for new_high in {axis.length, *_near(last + 1 + max(step - 1, 0) / 2), *_near(last + step + 1)}:
+    for new_high in {axis.length, *_near(last + 1 + margin), *_near(last + 1 + step)}:
         yield replace(axis, window=(low, new_high))
 
 
@@ -165,35 +186,34 @@ def has_slipped(axis: Axis) -> bool:
     return any(3 * np.ptp(off) < np.abs(off).max() < 0.1 for off in _off_whole(axis))
 
 
-def is_sensible(axis: Axis) -> bool:
-    convention = axis.convention
-    kernel, edge, rule = convention.kernel, convention.edge, convention.coordinates
-    overlaps = min(axis.window[1], axis.length) > max(axis.window[0], 0)
-    has_rows = min(axis.first + axis.size, axis.count) - max(axis.first, 0) >= min(axis.size, 2)
-    return (
-        overlaps
-        and has_rows
-        and not (
-            (
-                kernel == "pooled"
-                and (
-                    axis.line
-                    or rule != "half_pixel"
-                    or edge != "border"
-                    or convention.antialias in ("widened", "gaussian")
-                )
-            )
-            or (kernel == "box" and (convention.antialias or edge not in ("border", "exclude")))
-            or (
-                kernel == "nearest"
-                and convention.antialias != "gaussian"
-                and edge not in ("border", "itk", "scipy_constant")
-            )
-            or (kernel in ("nearest", "spline") and (edge == "exclude" or convention.antialias == "widened"))
-            or (convention.antialias == "gaussian" and edge == "exclude")
-            or (convention.arithmetic and (axis.line or (rule, convention.rounding) not in PYTORCH_NEAREST))
-            or _hides_a_fault(axis)
+def _is_followed(convention: Convention, is_free: bool) -> bool:
+    """Whether some tool could follow a convention, and it does not only repeat a simpler one."""
+    kernel, edge, antialias = convention.kernel, convention.edge, convention.antialias
+    if convention.arithmetic:
+        return (
+            not is_free
+            and (convention.coordinates, convention.rounding) in PYTORCH_NEAREST
+            and edge == "border"
         )
+    if kernel == "pooled":
+        return not is_free and replace(convention, antialias="") == _POOLED and antialias in ("", "erf")
+    if kernel == "box":
+        return not antialias and edge in ("border", "exclude")
+    if antialias == "gaussian":
+        return edge != "exclude"
+    if kernel == "nearest":
+        return antialias != "widened" and edge in ("border", "itk", "scipy_constant")
+    return kernel != "spline" or (edge != "exclude" and antialias != "widened")
+
+
+def is_sensible(axis: Axis) -> bool:
+    reads_input = min(axis.window[1], axis.length) > max(axis.window[0], 0)
+    keeps_rows = min(axis.first + axis.size, axis.count) - max(axis.first, 0) >= min(axis.size, 2)
+    return (
+        reads_input
+        and keeps_rows
+        and _is_followed(axis.convention, bool(axis.line))
+        and not _hides_a_fault(axis)
     )
 
 
@@ -201,18 +221,16 @@ def complexity(axis: Axis, others: list[Convention]) -> float:
     """Count what would have to be said of an axis. Doing as another axis does needs no saying."""
     convention = axis.convention
     steps = 3 * bool(axis.line) + axis.is_cut_before + axis.is_cut_after + 0.2 * (axis.flip == "after")
-    steps += (
-        0.3 * (axis.is_padded_before + axis.is_padded_after)
-        + 0.1 * (axis.pad != "zeros")
-        + 0.1 * len(axis.ties)
+    steps += 0.3 * (axis.is_padded_before + axis.is_padded_after) + 0.1 * (
+        (axis.pad != "zeros") + len(axis.ties)
     )
     if is_copied(axis):
-        return steps + 0.01 * (convention != LINEAR)
+        return steps + 0.01 * (convention != _LINEAR)
     unusual = [
-        convention.edge != "border",
-        convention.antialias,
-        convention.arithmetic,
         convention.kernel not in ("linear", "nearest"),
         convention.coordinates != "half_pixel",
+        convention.edge != "border",
+        bool(convention.antialias),
+        bool(convention.arithmetic),
     ]
-    return steps + 0.2 + 0.3 * sum(map(bool, unusual)) + 1.2 * (convention not in others)
+    return steps + PLAIN + 0.3 * sum(unusual) + 1.2 * (convention not in others)

@@ -1,11 +1,16 @@
-"""Propose matrices: turn and scale the middle of the output in many ways, and look for each in the input."""
+"""Propose matrices: turn and scale the middle of the output in many ways, and look for each in the input.
 
+`live` lists the axes along which both volumes have more than one voxel. `lengths` and `counts` are the sides
+of the input's and the output's busy box.
+"""
+
+from collections.abc import Iterator
 from itertools import permutations, product
 
 import numpy as np
 
 from napari_interp._inspection.diagnosis.pipelines.registration import Pair, Rough
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.arrays import Array, Box, Shape, box_middle, box_shape
 
 PATCH_RADIUS = {3: 3.6, 2: 6.0, 1: 12.0}
 """By the number of axes. A larger patch is surer, but needs a turn and a scale that are nearer the truth."""
@@ -16,7 +21,7 @@ _KEPT = 5
 
 
 def orientations(live: Shape) -> list[Array]:
-    """List the matrices that transpose and flip these axes, the identity first."""
+    """List the matrices that transpose and flip the live axes: the identity, then its flips, then the rest."""
     matrices = []
     for order, signs in product(permutations(live), product((1, -1), repeat=len(live))):
         matrix = np.eye(3)
@@ -26,44 +31,55 @@ def orientations(live: Shape) -> list[Array]:
     return matrices
 
 
-def spanning(orientations: Array, lengths: Array, counts: Array) -> Array:
-    """Scale (..., 3, 3) matrices so that an output of `counts` covers an input of `lengths`."""
-    return lengths[:, None] * orientations / counts
+def spanning(turns: Array, lengths: Array, counts: Array) -> Array:
+    """Scale (..., 3, 3) orientations so that the output covers the input."""
+    return lengths[:, None] * turns / counts
+
+
+def all_free(live: Shape) -> Array:
+    """Mark the entries of a 3x4 matrix that a fit may change."""
+    is_live = np.isin(range(4), (*live, 3))
+    return is_live[:3, None] & is_live
+
+
+def aligned_free(live: Shape, turn: Array) -> Array:
+    """Do the same for a fit that keeps the axes apart, in this orientation."""
+    return all_free(live) & np.column_stack([turn != 0, np.ones(3, bool)])
 
 
 def _aligned(live: Shape, lengths: Array, counts: Array, random: np.random.Generator) -> Array:
     """Draw flips, transposes and steps. A crop makes a step shorter than that of a plain resize."""
     ways, total = np.array(orientations(live)), _GUESSES[len(live)]
     # Most pipelines keep the order of the axes, and many also their direction.
-    limits = random.choice([1, 2 ** len(live), len(ways)], total, p=[0.2, 0.3, 0.5])
-    turns = ways[random.integers(limits)]
+    turns = ways[random.integers(random.choice([1, 2 ** len(live), len(ways)], total, p=[0.2, 0.3, 0.5]))]
     shares = np.exp(random.uniform(np.log(0.42), np.log(1.45), (total, 1, 3)))
-    shares = np.where(random.random((total, 1, 1)) < 0.3, shares[..., :1], shares)
+    is_even = random.random((total, 1, 1)) < 0.3
     is_whole = (random.random((total, 1, 3)) < 0.25) | ~np.isin(range(3), live)
-    resized = spanning(turns, lengths, counts) * np.where(is_whole, 1, shares)
-    return np.where(random.random((total, 1, 1)) < 0.1, turns, resized)
+    shares = np.where(is_whole, 1, np.where(is_even, shares[..., :1], shares))
+    is_only_cut = random.random((total, 1, 1)) < 0.1
+    return np.where(is_only_cut, turns, spanning(turns, lengths, counts) * shares)
+
+
+def _rotations(live: Shape, total: int, random: np.random.Generator) -> Array:
+    from scipy.spatial.transform import Rotation
+
+    axes = random.standard_normal((total, 3))
+    if len(live) == 2:
+        axes *= ~np.isin(range(3), live)
+    else:
+        axes[: total // 4] *= np.eye(3)[random.integers(3, size=total // 4)]
+    angles = np.radians(_MOST_DEGREES) * random.random((total, 1)) ** 0.6
+    # Turns about each of three axes make a larger one together.
+    angles[-total // 6 :] *= 1.45
+    return Rotation.from_rotvec(angles * axes / np.linalg.norm(axes, axis=1, keepdims=True)).as_matrix()
 
 
 def _turned(live: Shape, lengths: Array, counts: Array, random: np.random.Generator) -> Array:
-    """Draw rotations. They may be true ones in millimetres, of voxels whose spacing is not known."""
-    from scipy.spatial.transform import Rotation
-
+    """Draw rotations. Each may be a true one in voxels, in a normalised grid, or in millimetres."""
     total = _GUESSES[len(live)]
-    vectors = random.standard_normal((total, 3))
-    if len(live) == 2:
-        vectors *= ~np.isin(range(3), live)
-    else:
-        vectors[: total // 4] *= np.eye(3)[random.integers(3, size=total // 4)]
-    angles = np.radians(_MOST_DEGREES) * random.random((total, 1)) ** 0.6
-    # Up to 30 degrees about each of three axes make a larger turn.
-    angles[-total // 6 :] *= 1.45
-    turns = Rotation.from_rotvec(
-        angles * vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    ).as_matrix()
-    kinds = random.integers(5, size=(total, 1))
-    spacing = np.select(
-        [kinds < 2, kinds == 2], [np.ones(3), 1 / lengths], np.exp(random.uniform(-0.7, 0.7, (total, 3)))
-    )
+    turns, kinds = _rotations(live, total, random), random.integers(5, size=(total, 1))
+    any_spacing = np.exp(random.uniform(-0.7, 0.7, (total, 3)))
+    spacing = np.select([kinds < 2, kinds == 2], [np.ones(3), 1 / lengths], any_spacing)
     sizes = np.where(random.random((total, 1)) < 0.5, lengths / counts, 1)
     zooms = np.where(random.random((total, 1)) < 0.5, np.exp(random.uniform(-0.25, 0.25, (total, 1))), 1)
     steps = np.where(np.isin(range(3), live), sizes * zooms, lengths / counts)
@@ -80,58 +96,56 @@ def _ball(live: Shape, shape: Array) -> Array:
 
 def _places(live: Shape, shape: Array, middle: Array) -> Array:
     """Give the (3, count) voxels of the input at which the output's middle is looked for."""
-    reach = (_MOST_PLACES ** (1 / len(live)) - 1) / 2
-    lines = [np.arange(length) for length in shape]
+    reaches = np.where(np.isin(range(3), live), (_MOST_PLACES ** (1 / len(live)) - 1) / 2, 0.5)
     near = [
-        line[np.abs(line - at) <= (reach if axis in live else 0.5)]
-        for axis, (line, at) in enumerate(zip(lines, middle))
+        np.flatnonzero(np.abs(np.arange(n) - at) <= reach) for n, at, reach in zip(shape, middle, reaches)
     ]
     return np.array(np.meshgrid(*near, indexing="ij")).reshape(3, -1)
 
 
 def _detail(patches: Array, offsets: Array) -> Array:
     """Take from each row its mean and its slope, which any smooth patch has, and scale it to length 1."""
-    trends = np.linalg.svd(np.vstack([offsets[offsets.any(axis=1)], np.ones(offsets.shape[1])]), False)[2]
-    trends, patches = trends.astype(np.float32), patches - patches.mean(axis=1, keepdims=True)
+    slopes = np.vstack([offsets[offsets.any(axis=1)], np.ones(offsets.shape[1])])
+    trends = np.linalg.svd(slopes, full_matrices=False)[2].astype(np.float32)
+    patches = patches - patches.mean(axis=1, keepdims=True)
     patches -= patches @ trends.T @ trends
     lengths = np.linalg.norm(patches, axis=1, keepdims=True)
     return patches / (lengths + 0.01 * lengths.mean() + 1e-30)
 
 
-def all_free(live: Shape) -> Array:
-    is_live = np.isin(range(4), (*live, 3))
-    return is_live[:3, None] & is_live
+def _distinct(order: Array, places: Array, turns: Array) -> Iterator[int]:
+    """Go through guesses in this order, and give the first few that are unlike each other."""
+    kept: list[int] = []
+    for guess in order[: 20 * _KEPT]:
+        is_far = np.abs(places[kept] - places[guess]).max(axis=1, initial=0) > 1
+        turned = np.abs(turns[kept] - turns[guess]).max(axis=(1, 2), initial=0)
+        if len(kept) < _KEPT and (is_far | (turned > 0.3 * np.abs(turns[guess]).max())).all():
+            kept.append(guess)
+            yield guess
 
 
-def proposals(pair: Pair, live: Shape, lengths: Array, counts: Array, middle: Array) -> list[Rough]:
-    """Give the likeliest matrices of each kind.
-
-    `lengths` and `middle` are those of the input's busy box, and `counts` the output's.
-    """
+def proposals(pair: Pair, live: Shape, source_box: Box, output_box: Box) -> Iterator[Rough]:
+    """Give the likeliest matrices that keep the axes apart, and the likeliest rotations."""
     random, source, output = np.random.default_rng(0), pair.source, pair.output
+    lengths, counts = np.array(box_shape(source_box)), np.array(box_shape(output_box))
     offsets = _ball(live, source.shape)
-    places = _places(live, source.shape, np.linalg.solve(source.to_fine, [*middle, 1])[:3])
+    places = _places(live, source.shape, np.linalg.solve(source.to_fine, [*box_middle(source_box), 1])[:3])
     voxels = (places[:, :, None] + offsets[:, None]).clip(0, source.shape[:, None, None] - 1)
-    windows, found = _detail(source.values[tuple(voxels)], offsets), []
+    windows = _detail(source.values[tuple(voxels)], offsets)
     for draw in (_aligned, _turned) if len(live) > 1 else (_aligned,):
-        linear = draw(live, lengths, counts, random)
-        coarse = np.linalg.solve(source.to_fine[:3, :3], linear @ output.to_fine[:3, :3])
-        centres = (output.shape - 1) / 2 + np.linalg.solve(
-            coarse, random.uniform(-0.5, 0.5, (len(coarse), 3, 1)) * offsets.any(axis=1)[:, None]
-        )[..., 0]
-        read = centres[:, :, None] + np.linalg.solve(coarse, offsets)
-        likeness = np.abs(_detail(output.at(np.moveaxis(read, 1, 0)), offsets) @ windows.T)
-        best_places = likeness.argmax(axis=1)
-        kept: list[tuple[Array, Array]] = []
-        for guess in np.argsort(-likeness[np.arange(len(coarse)), best_places])[: 20 * _KEPT]:
-            place, turn = places[:, best_places[guess]], coarse[guess]
-            is_new = all(
-                np.abs(place - at).max() > 1 or np.abs(turn - other).max() > 0.3 * np.abs(turn).max()
-                for at, other in kept
+        turns = np.linalg.solve(
+            source.to_fine[:3, :3], draw(live, lengths, counts, random) @ output.to_fine[:3, :3]
+        )
+        # The places are whole voxels, so the fraction of a voxel is guessed too.
+        fractions = random.uniform(-0.5, 0.5, (len(turns), 3, 1)) * np.isin(range(3), live)[:, None]
+        inverses = np.linalg.inv(turns)
+        centres = (output.shape[:, None] - 1) / 2 + inverses @ fractions
+        seen = output.at(np.moveaxis(centres + inverses @ offsets, 1, 0))
+        likeness = np.abs(_detail(seen, offsets) @ windows.T)
+        best_places = places.T[likeness.argmax(axis=1)]
+        for guess in _distinct(np.argsort(-likeness.max(axis=1)), best_places, turns):
+            turn = turns[guess]
+            matrix = np.vstack(
+                [np.hstack([turn, best_places[guess, :, None] - turn @ centres[guess]]), [0, 0, 0, 1]]
             )
-            if is_new and len(kept) < _KEPT:
-                kept.append((place, turn))
-                matrix = np.vstack([np.column_stack([turn, place - turn @ centres[guess]]), [0, 0, 0, 1]])
-                free = all_free(live) & ((matrix[:3] != 0) | (np.arange(4) == 3) | (draw is _turned))
-                found.append(Rough(pair.fine(matrix), free))
-    return found
+            yield Rough(pair.fine(matrix), aligned_free(live, turn) if draw is _aligned else all_free(live))

@@ -1,5 +1,6 @@
 """Improve a rough matrix from the output's indices to the input's, until the two volumes line up."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from napari_interp._kernels.arrays import Array
 
 _POINTS = 1200
 _NUDGE = 0.25
+_KNOTS = 16
 _LEAST_OVERLAP = 0.15
 
 
@@ -27,6 +29,13 @@ class Rough:
     def merit(self) -> float:
         """A small overlap can correlate well by chance."""
         return float(np.arctanh(min(self.correlation, 0.9999)) * np.sqrt(self.overlap))
+
+
+def _matched(samples: Array, actual: Array) -> Array:
+    """Map rows of samples so that the first has the output's histogram, which undoes a gain and a clip."""
+    direction = 1 if (samples[0] - samples[0].mean()) @ actual >= 0 else -1
+    ranks = np.linspace(0, len(actual) - 1, _KNOTS).astype(int)
+    return np.interp(samples, np.sort(samples[0])[ranks], np.sort(actual)[ranks][::direction])
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +74,12 @@ class Pair:
         overlap = kept.shape[1] / points.shape[1]
         if overlap < _LEAST_OVERLAP or len(actual) < 8:
             return Rough(rough.matrix, rough.free)
-        correlation = np.nan_to_num(np.corrcoef(self.source.at(positions), actual)[0, 1])
+        correlation = np.nan_to_num(
+            np.corrcoef(_matched(self.source.at(positions)[None], actual)[0], actual)[0, 1]
+        )
         return Rough(rough.matrix, rough.free, abs(float(correlation)), overlap)
 
-    def refined(self, rough: Rough, radii: tuple[float, ...] = (np.inf,), steps: int = 6) -> Rough:
+    def refined(self, rough: Rough, radii: Iterable[float] = (np.inf,), steps: int = 6) -> Rough:
         """Fit within each radius of the centre in turn. A matrix found there is only right nearby at first."""
         coarse = self.coarse(rough.matrix)
         for radius in radii:
@@ -88,12 +99,10 @@ class Pair:
             return np.zeros((3, 4))
         nudges = _NUDGE * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
         samples = self.source.at(positions[:, None] + nudges.T[:, :, None]).astype(np.float64)
-        values, slopes = samples[0] - samples[0].mean(), (samples[1:4] - samples[4:]) / (2 * _NUDGE)
-        actual = actual - actual.mean()
+        samples, actual = _matched(samples, actual) - actual.mean(), actual - actual.mean()
+        values, slopes = samples[0], (samples[1:4] - samples[4:]) / (2 * _NUDGE)
         if not (values.any() and actual.any()):
             return np.zeros((3, 4))
-        # A regression's gain shrinks while the fit is poor, and the step would then overshoot.
-        actual *= np.copysign(values.std() / actual.std(), values @ actual)
         middle = np.append(points[:3].mean(axis=1), 0)
         terms = np.vstack(
             [(slopes[:, None] * (points - middle[:, None]))[free], values, np.ones(len(values))]

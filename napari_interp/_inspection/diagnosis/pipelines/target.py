@@ -8,8 +8,9 @@ import numpy as np
 from napari_interp._inspection.diagnosis.convention import eps_of
 from napari_interp._inspection.diagnosis.judging.evidence import Evidence
 from napari_interp._inspection.diagnosis.judging.scoring import Scorer, lattice
-from napari_interp._inspection.diagnosis.pipeline import Limits
+from napari_interp._inspection.diagnosis.pipeline import Limits, Pipeline
 from napari_interp._inspection.diagnosis.pipelines.levels import Pyramid
+from napari_interp._inspection.diagnosis.progress import Tick
 from napari_interp._inspection.diagnosis.scene import Site
 from napari_interp._inspection.summary import spread_sample, value_range
 from napari_interp._kernels.arrays import Array, Box, view_of
@@ -25,6 +26,7 @@ class Target:
     """These are its batch item and its channel."""
     output: Pyramid
     sites: list[Site]
+    tick: Tick
 
     @property
     def busy(self) -> Box:
@@ -46,6 +48,7 @@ class Target:
 
     @cached_property
     def spread(self) -> float:
+        """About how far its values range, apart from outliers."""
         return 4 * float(self.sample.std()) or 1.0
 
     @cached_property
@@ -70,6 +73,17 @@ class Target:
         moved = position_eps * (sum(self.evidence.scene.lengths) * self.spread + 8 * largest)
         return moved + 1.1 * self.step + eps * (np.abs(actual) + self.spread / 8)
 
+    @cached_property
+    def saturates(self) -> bool:
+        """Whether many of its values lie at an end, as after a clip."""
+        return bool(np.isclose(self.sample[:, None], self.ends, 1e-6).mean() > 0.002)
+
+    def share_explained(self, pipeline: Pipeline) -> float:
+        """Give the share of the scored voxels that a pipeline gets right, apart from those at an end."""
+        actual, errors = self.scorer.actual, self.scorer.errors(self.scorer.expected(pipeline))
+        is_between = (actual > self.ends[0]) & (actual < self.ends[1])
+        return float(np.mean((np.abs(errors) <= self.floor(actual))[is_between])) if is_between.any() else 0.0
+
     def with_site(self, interest: Array) -> "Target":
         """Also fit on the voxels of interest, which is shaped like the output."""
         return replace(self, sites=[*self.sites, _site_in(interest, self.volume)])
@@ -80,9 +94,9 @@ def _site_in(interest: Array, volume: tuple[int, int]) -> Site:
     return Site(volume[0], slice(volume[1], volume[1] + 1), site.index)
 
 
-def make_target(evidence: Evidence, interest: Array) -> Target:
+def make_target(evidence: Evidence, interest: Array, tick: Tick) -> Target:
     """Choose the volume that is of most interest."""
     totals = interest.sum(axis=(2, 3, 4)) if interest[:, :, 0, 0, 0].size > 1 else np.ones((1, 1))
     batch, channel = map(int, np.unravel_index(totals.argmax(), totals.shape))
     output = Pyramid(evidence.output[batch, channel], is_trimmed=True)
-    return Target(evidence, (batch, channel), output, [_site_in(interest, (batch, channel))])
+    return Target(evidence, (batch, channel), output, [_site_in(interest, (batch, channel))], tick)

@@ -211,7 +211,8 @@ def _compacted(source: Array, tables: Sequence[AxisWeights]) -> tuple[Array, Seq
 def through_tables(source: Array, tables: Sequence[AxisWeights], fill: float) -> Array:
     """Apply short tables to (channels, D, H, W) values, reading only the rows that they need."""
     source, compact = _compacted(source, tables)
-    operator = separable(tuple(compact), source.dtype, method="gather", backend="auto", fill=fill)
+    method = "matrix" if source.size > 2**20 else "gather"
+    operator = separable(tuple(compact), source.dtype, method=method, backend="auto", fill=fill)
     out = np.empty((len(source), *map(len, tables)), source.dtype)
     operator.write(source, (0, 0, 0), whole(out.shape[1:]), out)
     return out

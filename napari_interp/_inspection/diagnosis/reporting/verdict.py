@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.faults.examination import CONSTANT_INPUT, is_constant
 from napari_interp._inspection.diagnosis.faults.findings import Findings
 from napari_interp._inspection.diagnosis.faults.regions import Region
-from napari_interp._inspection.diagnosis.given import Given
+from napari_interp._inspection.diagnosis.given import CONSTANT_INPUT, Given, is_constant
 from napari_interp._inspection.diagnosis.judging.evidence import Discrepancy
 from napari_interp._inspection.diagnosis.reporting.candidate import Candidate
 from napari_interp._inspection.notebook import Slice, page, residual_slices

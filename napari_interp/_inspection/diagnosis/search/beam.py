@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
+
 from napari_interp._inspection.diagnosis.convention import Convention
 from napari_interp._inspection.diagnosis.judging.scoring import Score, Scorer
 from napari_interp._inspection.diagnosis.search import fitting, variants
@@ -57,6 +59,14 @@ class Search:
         best = self._ranked()[0]
         return not best.fits or (best.precision.rounds and best.max_error > 0) or best.level > 0
 
+    def _is_hopeless(self) -> bool:
+        """Whether the best resize is so far off that no finer point of it matters."""
+        scorer, best = self._scorer, self._ranked()[0]
+        if best.fits or self._scene.grid is not None:
+            return False
+        error, varied = scorer.errors(scorer.expected(best.guess)), scorer.errors(np.nanmean(scorer.actual))
+        return bool(np.abs(error).mean() > 0.5 * np.abs(varied).mean())
+
     def _leaders(self) -> list[Convention]:
         """Choose the conventions that are worth varying next."""
         ranked = self._ranked()
@@ -87,6 +97,8 @@ class Search:
             scored = len(self._scores)
             for vary in (variants.edges, variants.details, variants.kernels, variants.coordinates):
                 self._vary(vary, self._leaders())
+            if self._is_hopeless():
+                break
             if self._is_open():
                 self._vary(variants.splines, self._near_splines())
             if self._is_open():

@@ -141,7 +141,7 @@ def scan_factors(scorer: Scorer, convention: Convention) -> Convention:
     scene, axes = scorer.scene, _free_axes(scorer.scene)
 
     def best(trials: Iterable[Convention]) -> Convention:
-        return min([convention, *trials], key=lambda trial: scorer.loss(scorer.expected(trial)))
+        return min([convention, *trials], key=scorer.loss_of)
 
     lows, highs = zip(*(_factor_limits(scene, axis) for axis in axes))
     if len(axes) > 1 and max(lows) < min(highs):
@@ -195,7 +195,7 @@ def _shortened(scorer: Scorer, convention: Convention, axis: int, closest: bool)
     vary = partial(_with_factor, scene, convention, axis)
 
     def cost(factor: float) -> float:
-        return scorer.loss(scorer.expected(vary(factor)))
+        return scorer.loss_of(vary(factor))
 
     return vary(min([*close, factors[axis]], key=cost) if closest else _simplest(factors[axis], close, cost))
 

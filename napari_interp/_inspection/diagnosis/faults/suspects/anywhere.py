@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, permutations
+from itertools import permutations
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from napari_interp._inspection.diagnosis.faults.simulation import (
     Voxels,
     along,
     strides_of,
+    subsets,
 )
 from napari_interp._inspection.diagnosis.faults.trial import Trial
 from napari_interp._kernels.arrays import Array, Shape
@@ -21,11 +22,6 @@ from napari_interp._kernels.arrays import Array, Shape
 _PLAIN = (0, 1, 2, 3, 4)
 _FITTED_VOXELS = 4096
 _MOST_CHANNELS = 256
-
-
-def subsets(axes: Shape) -> list[Shape]:
-    """List the ways to choose some of these axes: all of them first, and then from the fewest up."""
-    return [axes, *(some for count in range(1, len(axes)) for some in combinations(axes, count))]
 
 
 def layouts(shape: Shape) -> Iterator[tuple[Shape, str, str]]:

@@ -5,12 +5,17 @@ from itertools import permutations, product
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.faults.convolver import NUMPY_PADDINGS, Convolver
-from napari_interp._inspection.diagnosis.faults.simulation import AXIS_NAMES, Simulation, Suspect, along
+from napari_interp._inspection.diagnosis.faults.convolver import NUMPY_PADDINGS, Convolver, flipped
+from napari_interp._inspection.diagnosis.faults.simulation import (
+    AXIS_NAMES,
+    Simulation,
+    Suspect,
+    along,
+    subsets,
+)
 from napari_interp._inspection.diagnosis.faults.suspects.anywhere import (
     channel_list,
     numbers,
-    subsets,
     usable,
     with_gains,
 )
@@ -23,10 +28,6 @@ _MOST_PRODUCTS = 2**29
 """A search for the input channel under each kernel forms no more products than this."""
 
 
-def _wide_axes(core: Convolver) -> Shape:
-    return tuple(axis for axis in _ALL if core.kernel[axis] > 1)
-
-
 def _on(axes: Shape, new: Array | Shape, old: Shape) -> Shape:
     return tuple(int(new[axis] if axis in axes else old[axis]) for axis in _ALL)
 
@@ -37,20 +38,20 @@ def _other_split(core: Convolver) -> Shape:
 
 
 def flips(base: Simulation, core: Convolver) -> Iterator[Suspect]:
-    for axes in filter(None, subsets(_wide_axes(core))):
-        flipped = base.with_core(weight=np.flip(core.weight, [2 + axis for axis in axes]))
+    for axes in filter(None, subsets(core.wide_axes)):
+        turned = base.with_core(weight=flipped(core.weight, axes))
         words = f"it convolved and did not correlate: the kernel is flipped {along(axes)}"
-        yield Suspect(("flipped_kernel",), words, flipped)
+        yield Suspect(("flipped_kernel",), words, turned)
         if (before := _other_split(core)) != core.before:
             words += ", and the odd voxel of padding lies before the data"
-            yield Suspect(("flipped_kernel", "padding_split"), words, flipped.with_core(before=before))
+            yield Suspect(("flipped_kernel", "padding_split"), words, turned.with_core(before=before))
 
 
 def dilations(base: Simulation, core: Convolver) -> Iterator[Suspect]:
     old = np.array(core.dilation)
     others = [old * 0 + 1, old + 1, np.maximum(old - 1, 1), 2 * old, old * core.stride, core.stride]
     others += [*permutations(core.dilation), *(old * 0 + gap for gap in core.dilation)]
-    choices = (_on(axes, other, core.dilation) for axes in subsets(_wide_axes(core)) for other in others)
+    choices = (_on(axes, other, core.dilation) for axes in subsets(core.wide_axes) for other in others)
     for dilation in dict.fromkeys(choices):
         moved = (np.array(core.kernel) - 1) * (dilation - old)
         words = f"its taps lie {dilation} apart, and not {core.dilation}"

@@ -14,8 +14,8 @@ from napari_interp._inspection.diagnosis.faults.simulation import (
     Suspect,
     along,
     listed,
+    subsets,
 )
-from napari_interp._inspection.diagnosis.faults.suspects.anywhere import subsets
 from napari_interp._inspection.diagnosis.faults.trial import Trial
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.coordinates import AxisMap, resize_map

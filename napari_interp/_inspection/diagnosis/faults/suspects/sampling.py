@@ -10,8 +10,14 @@ import numpy as np
 
 from napari_interp._inspection.diagnosis.convention import made_whole
 from napari_interp._inspection.diagnosis.faults.sampler import Sampler
-from napari_interp._inspection.diagnosis.faults.simulation import AXIS_NAMES, Simulation, Suspect, along
-from napari_interp._inspection.diagnosis.faults.suspects.anywhere import subsets, usable
+from napari_interp._inspection.diagnosis.faults.simulation import (
+    AXIS_NAMES,
+    Simulation,
+    Suspect,
+    along,
+    subsets,
+)
+from napari_interp._inspection.diagnosis.faults.suspects.anywhere import usable
 from napari_interp._inspection.diagnosis.faults.trial import Trial
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.sampling import FILLING_EDGES
@@ -57,12 +63,15 @@ def paddings(base: Simulation, core: Sampler, trial: Trial) -> Iterator[Suspect]
         yield from other_fill(base.with_core(edges=_with_edge(core, edge, core.axes)), trial)
 
 
-def other_fill(base: Simulation, trial: Trial) -> Iterator[Suspect]:
-    """Fit the constant that lies outside. The result is linear in it."""
+def fitted_fill(base: Simulation, trial: Trial) -> float | None:
+    """Fit the constant that lies outside, if enough voxels read it. The result is linear in it."""
     part, values = usable(trial.first(512), base.with_core(fill=0.0))
     share = part.values(base.with_core(fill=1.0)) - values if len(values) else values
-    if np.count_nonzero(share) >= 4:
-        fill = float(share @ (part.actual - values) / (share @ share))
+    return float(share @ (part.actual - values) / (share @ share)) if np.count_nonzero(share) >= 4 else None
+
+
+def other_fill(base: Simulation, trial: Trial) -> Iterator[Suspect]:
+    if (fill := fitted_fill(base, trial)) is not None:
         simulation = replace(base.with_core(fill=fill), is_fitted=True)
         yield Suspect(("padding",), f"what lies outside counted as {fill:.5g}", simulation)
 

@@ -1,0 +1,66 @@
+"""Give a fitted pipeline the steps that change few voxels or change them little, and short numbers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from napari_interp._inspection.diagnosis.convention import INTEGER_RULES
+from napari_interp._inspection.diagnosis.judging.scoring import Score, Scorer
+from napari_interp._inspection.diagnosis.pipeline import NO_LIMITS, Pipeline, Resizing
+from napari_interp._inspection.diagnosis.pipelines import numbers
+from napari_interp._inspection.diagnosis.pipelines.target import Target
+from napari_interp._inspection.diagnosis.pipelines.values import regressed
+from napari_interp._inspection.diagnosis.prediction.axes import is_copied
+
+_MOST_VOLUMES = 1024
+
+
+def finished(target: Target, pipeline: Pipeline) -> Score[Pipeline]:
+    scorer = target.scorer
+    trials = (*_own_ranges(pipeline), pipeline, *_made_whole(target, pipeline))
+    score = next((score for score in map(scorer.score, trials) if score.fits), None)
+    if score is None:
+        return scorer.score(numbers.shortened(scorer, pipeline))
+    if (short := scorer.score(numbers.shortened(scorer, score.guess))).fits:
+        score = short
+    return replace(score, guess=_for_each_volume(target, score.guess))
+
+
+def _own_ranges(pipeline: Pipeline) -> Iterator[Pipeline]:
+    """scikit-image clips a spline to the range of its input, which in nnU-Net may be one slice."""
+    geometry = pipeline.geometry
+    if isinstance(geometry, Resizing) and any(axis.convention.kernel == "spline" for axis in geometry.axes):
+        yield pipeline.with_values(after=NO_LIMITS)
+        sliced = [k for k, axis in enumerate(geometry.axes) if axis.convention.picks or is_copied(axis)]
+        for over in [(0, 1, 2), *(tuple({0, 1, 2} - {place}) for place in sliced)]:
+            own = pipeline.with_geometry(own_range=over)
+            yield from (own.with_values(after=NO_LIMITS), own)
+
+
+def _made_whole(target: Target, pipeline: Pipeline) -> Iterator[Pipeline]:
+    """Round the samples before the gain, if the output's values lie one gain apart."""
+    scorer, (gain,), (offset,) = target.scorer, pipeline.values.gains, pipeline.values.offsets
+    # Less than this is only the bias of the output's own rounding.
+    is_rescaled = abs(gain - 1) > 0.01 or abs(offset) > 1
+    if is_rescaled and abs(target.step / abs(gain) - 1) < 0.05:
+        trials = []
+        for rule in INTEGER_RULES:
+            trial = regressed(scorer, pipeline.with_values(integers=rule), target.ends)
+            trials.append(numbers.fitted(scorer, trial, numbers.scale_numbers(trial, scorer)))
+        yield min(trials, key=scorer.loss_of)
+
+
+def _for_each_volume(target: Target, pipeline: Pipeline) -> Pipeline:
+    """Give each volume a gain and an offset of its own, if they need that."""
+    evidence, site = target.evidence, target.sites[0]
+    volumes = list(np.ndindex(evidence.scene.shape[:2]))
+    if not 1 < len(volumes) <= _MOST_VOLUMES:
+        return pipeline
+    scorers = [Scorer(evidence, [replace(site, batch=n, channels=slice(c, c + 1))]) for n, c in volumes]
+    if all(scorer.score(pipeline).fits for scorer in scorers):
+        return pipeline
+    each = [regressed(scorer, pipeline, pipeline.values.after).values for scorer in scorers]
+    gains, offsets = tuple(one.gains[0] for one in each), tuple(one.offsets[0] for one in each)
+    trial = pipeline.with_values(gains=gains, offsets=offsets)
+    return trial if all(scorer.score(trial).fits for scorer in scorers) else pipeline
