@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 import napari_interp
-from napari_interp import ascend, functional, ndimage
+from napari_interp import ascend, functional, ndimage, testing
 from napari_interp._cli.main import make_parser
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -70,7 +70,8 @@ def _flags() -> Iterator[str]:
 def current_page() -> str:
     """The page, with what lies between each pair of markers made anew."""
     page = PAGE.read_text(encoding="utf-8")
-    names = [line for module in (napari_interp, functional, ndimage, ascend) for line in _names(module)]
+    modules = napari_interp, functional, ndimage, testing, ascend
+    names = [line for module in modules for line in _names(module)]
     for part, lines in {"names": names, "flags": list(_flags())}.items():
         start, end = f"<!-- {part}: written by make_reference.py -->", f"<!-- end of {part} -->"
         before, after = re.split(f"{start}.*{end}", page, flags=re.DOTALL)

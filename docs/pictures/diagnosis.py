@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import ndimage
 
-from napari_interp._inspection.diagnosis import investigate
+from napari_interp import diagnose
 from napari_interp._kernels.coordinates import resize_map
 from napari_interp.functional import interpolate
 
@@ -55,9 +55,10 @@ def _residuals() -> Figure:
     image = np.random.default_rng(0).standard_normal((_LENGTH, _LENGTH), np.float32)
     figure = Figure(figsize=(10, 3.1), layout="constrained")
     for axes, (fault, output) in zip(figure.subplots(1, 4), _faults(image).items()):
-        report = investigate(image[None, None], output[None, None])
-        limit = 0.6 * report.candidates[0].max_error
-        verdict = report.text.rpartition("The error lies ")[2].split(": suspect")[0].split(",")[0]
+        report = diagnose(image[None, None], output[None, None])
+        limit = 0.6 * report[0].max_error
+        assert report.region is not None
+        verdict = report.region.text.split(",")[0].split(":")[0]
         axes.imshow(report.residual[0, 0], cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
         axes.set(title=fault, xlabel=f'"{verdict}"', xticks=[], yticks=[])
     return figure

@@ -1,5 +1,6 @@
 """How long a diagnosis takes, and how many real tools' outputs it explains."""
 
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from napari_interp import functional, testing
-from napari_interp._bench.measuring import Lines, Scale, heading, once, row
+from napari_interp._bench.measuring import Lines, Scale, heading, row
 from napari_interp._bench.real_tools import TOOLS, Tool
 from napari_interp._bench.sample import given_scan, scan_and_mask
 from napari_interp._inspection.diagnosis import Diagnosis, diagnose
 from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.warping import warp
+from napari_interp.testing._asserting import Mismatch
 
 _SIDE = 256
-_DRAWS = 20
+_DRAWS = 10
 Question = tuple[str, Callable[[], Any], tuple[str, ...]]
 """This is a row's name, what gives its answer, and the causes that the answer must name first."""
 
@@ -26,8 +28,8 @@ Question = tuple[str, Callable[[], Any], tuple[str, ...]]
 def _asserted(output: Array, function: Callable[..., Array], *args: Any, **options: Any) -> Any:
     try:
         return testing.assert_matches(output, function, *args, **options)
-    except AssertionError as error:
-        return error.findings  # type: ignore[attr-defined]
+    except Mismatch as error:
+        return error.findings
 
 
 def _with_tail(output: Array) -> Array:
@@ -50,23 +52,17 @@ def _on_noise(scale: Scale) -> Iterator[Question]:
         cause = "padding" if "padding_mode" in mistake else "align_corners"
         yield f"assert_matches, {name}: right", partial(_asserted, right, function, *args), ()
         yield f"assert_matches, {name}: {cause}", partial(_asserted, wrong, function, *args), (cause,)
-        yield (
-            f"assert_matches, {name}: unknown",
-            partial(_asserted, np.tanh(right), function, *args),
-            ("unknown",),
-        )
+        bent = np.tanh(right)
+        yield f"assert_matches, {name}: unknown", partial(_asserted, bent, function, *args), ("unknown",)
         yield f"diagnose, {name}: a match", partial(diagnose, x, wrong, **known), ()
         yield f"diagnose, {name}: unwritten", partial(diagnose, x, _with_tail(right), **known), ("unwritten",)
-    yield (
-        "diagnose, unrelated noise",
-        partial(diagnose, x, np.random.default_rng(1).random(x.shape, np.float32)),
-        ("unknown",),
-    )
-    yield (
-        "identify, a flip and a resize",
-        partial(testing.identify, lambda v: functional.interpolate(v[..., ::-1], size), x.shape),
-        (),
-    )
+    unrelated = np.random.default_rng(1).random(x.shape, np.float32)
+    yield "diagnose, unrelated noise", partial(diagnose, x, unrelated), ("unknown",)
+
+    def flipped_and_resized(values: Array) -> Array:
+        return functional.interpolate(values[..., ::-1], size)
+
+    yield "identify, a flip and a resize", partial(testing.identify, flipped_and_resized, x.shape), ()
 
 
 def _on_a_scan(scale: Scale) -> Iterator[Question]:
@@ -76,7 +72,7 @@ def _on_a_scan(scale: Scale) -> Iterator[Question]:
     prepared = functional.interpolate(windowed, x.shape[2:])
     yield "diagnose, a CT cropped, flipped, windowed and resized", partial(diagnose, x, prepared), ()
     for name in ("linear", "spline"):
-        turned = warp(scan, make_transform(scan, rotate=(25, 10, -8)), interpolation=name).data  # type: ignore[arg-type]
+        turned = warp(scan, make_transform(scan, rotate=(25, 10, -8)), interpolation=name).data
         yield f"diagnose, a CT under an unknown affine, {name}", partial(diagnose, x, turned[None, None]), ()
 
 
@@ -87,18 +83,18 @@ def answers(scale: Scale) -> Lines:
     for place, (name, ask, causes) in enumerate(questions):
         if scale.quick and place % 6:
             continue
-        found: list[Any] = []
-        seconds = once(lambda: found.append(answer := ask()) or answer.text)  # noqa: B023
-        if found[0].causes[:1] != causes or found[0].matched != (not causes):
-            raise ValueError(f"the answer to {name!r} is wrong, so timing it would mean nothing")
+        start, answer = time.perf_counter(), ask()
+        text, seconds = answer.text, time.perf_counter() - start
+        if answer.causes[:1] != causes or answer.matched != (not causes):
+            raise ValueError(f"the answer to {name!r} is wrong, so timing it would mean nothing:\n{text}")
         yield row(name, f"{seconds:.1f}")
 
 
 def _explains(diagnosis: Diagnosis, x: Array, expected: Array) -> bool:
     """Whether the first candidate matches, and its code in our names gives the tool's output."""
-    if not diagnosis.matched:
+    if not diagnosis.matched or "candidate" in (code := diagnosis[0].code["napari-interp"]):
         return False
-    exec(diagnosis[0].code["napari-interp"], scope := {"x": x, "candidate": None})
+    exec(code, scope := {"x": x})
     return bool(np.mean(np.abs(scope["y"] - expected) > 1e-3 * np.ptp(expected)) < 1e-3)
 
 
@@ -123,8 +119,9 @@ def score_on_tools(scale: Scale) -> Lines:
     draws, scan = 1 if scale.quick else _DRAWS, given_scan(scale)[0].data
     yield from heading((f"Explained, of {draws}", "diagnose, on noise", "diagnose, on a CT", "identify"))
     for name, (module, draw) in list(TOOLS.items())[3:4] if scale.quick else TOOLS.items():
+        if not find_spec(module):
+            yield row(name, *["not installed"] * 3)
+            continue
         with warnings.catch_warnings(action="ignore"):
-            scores = (
-                [_scores(draw, scan, seed) for seed in range(1000, 1000 + draws)] if find_spec(module) else []
-            )
-        yield row(name, *(np.sum(scores, axis=0) if scores else ["not installed"] * 3))
+            scores = [_scores(draw, scan, seed) for seed in range(1000, 1000 + draws)]
+        yield row(name, *np.sum(scores, axis=0))

@@ -50,15 +50,15 @@ def _monai(name: str, random: Random, shape: Shape, **options: Any) -> Tool:
 
 def _torchio(name: str, random: Random, shape: Shape, image: str = "ScalarImage", **options: Any) -> Tool:
     torchio, spacing = importlib.import_module("torchio"), _spacing(random)
-    arguments = {
+    ranges = [(0.9, 1.1), (-10.0, 10.0), (-2.0, 2.0)]
+    arguments: dict[str, list[Any]] = {
         "Resample": [tuple(_new_spacing(random, spacing).tolist())],
         "Resize": [_size(random, shape)],
-        "Affine": [tuple(random.uniform(*ends, 3).tolist()) for ends in ((0.9, 1.1), (-10, 10), (-2, 2))],
+        "Affine": [tuple(random.uniform(low, high, 3).tolist()) for low, high in ranges],
     }
     transform, make = getattr(torchio, name)(*arguments[name], **options), getattr(torchio, image)
-    return lambda volume: transform(make(tensor=volume[None].copy(), affine=np.diag([*spacing, 1]))).numpy()[
-        0
-    ]
+    affine = np.diag([*spacing, 1])
+    return lambda volume: transform(make(tensor=volume[None].copy(), affine=affine)).numpy()[0]
 
 
 def _nnunet(random: Random, shape: Shape) -> Tool:

@@ -1,6 +1,6 @@
 """`napari-interp ascend`: test data for three Ascend operators, and the checks of their results.
 
-Each command imports its work late, since naming a bug takes modules that the other commands should not wait for.
+Each command imports its work late, so that the others need not wait for the modules that name a bug.
 """
 
 import argparse

@@ -11,7 +11,8 @@ from napari_interp._io.formats.npy import write_array
 from napari_interp._recipes.tensors import DUMP_LAYOUTS, is_dump, read_grid, read_numbers, read_tensor
 from napari_interp.ascend._bin import DTYPES
 
-_DESCRIPTION = """Find how INPUT became OUTPUT. With --expect, name the bug in an OUTPUT that should have been that call's.
+_DESCRIPTION = """Find how INPUT became OUTPUT.
+With --expect, name the bug in an OUTPUT that should have been that call's.
 Exits with 0 for a match and 1 for none.
 
 A .npy file is (N, C, D, H, W), (N, C, H, W), or a lone volume, image or line. Any other volume file is read

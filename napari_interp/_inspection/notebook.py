@@ -50,10 +50,10 @@ class Slice:
             if self.role == "labels"
             else coloured(self.values, self.limits, self.role)
         )
-        Image.fromarray(pixels).resize((size[0], size[1]), Image.Resampling.NEAREST).save(
-            file := io.BytesIO(), "PNG"
-        )
-        image = f'<img alt="{escape(self.caption)}" src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}">'
+        file = io.BytesIO()
+        Image.fromarray(pixels).resize((size[0], size[1]), Image.Resampling.NEAREST).save(file, "PNG")
+        encoded = base64.b64encode(file.getvalue()).decode()
+        image = f'<img alt="{escape(self.caption)}" src="data:image/png;base64,{encoded}">'
         caption = f'<figcaption style="font-size: smaller">{escape(self.caption)}</figcaption>'
         return f'<figure style="margin: 0; width: {_SIDE}px">{image}{caption}</figure>'
 
@@ -64,27 +64,20 @@ def _label_colours(labels: Array) -> Array:
     return ((labels != 0)[..., None] * (150 + 105 * np.cos(2 * np.pi * turns))).astype(np.uint8)
 
 
+def _row(cells: Sequence[Any], tag: str) -> str:
+    style = "text-align: left; white-space: pre-wrap"
+    texts = (f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    return "<tr>" + "".join(f'<{tag} style="{style}">{escape(text)}</{tag}>' for text in texts) + "</tr>"
+
+
 def page(
     slices: Sequence[Slice], headings: Sequence[str], rows: Sequence[Sequence[Any]], text: str = ""
 ) -> str:
     """Put pictures above some text and a table. All words are shown as text, whoever wrote them."""
-
-    def line(cells: Sequence[Any], tag: str) -> str:
-        style = "text-align: left; white-space: pre-wrap"
-        return (
-            "<tr>"
-            + "".join(
-                f'<{tag} style="{style}">{escape(f"{cell:.4g}" if isinstance(cell, float) else str(cell))}</{tag}>'
-                for cell in cells
-            )
-            + "</tr>"
-        )
-
-    pictures = (
-        f'<div style="display: flex; flex-wrap: wrap; gap: 8px">{"".join(one.html() for one in slices)}</div>'
-    )
+    figures = "".join(one.html() for one in slices)
+    pictures = f'<div style="display: flex; flex-wrap: wrap; gap: 8px">{figures}</div>'
     words = f'<pre style="white-space: pre-wrap">{escape(text)}</pre>' if text else ""
-    lines = [line(headings, "th")] * bool(headings) + [line(row, "td") for row in rows]
+    lines = [_row(headings, "th")] * bool(headings) + [_row(row, "td") for row in rows]
     return f"<div>{pictures}{words}<table>{''.join(lines) if rows else ''}</table></div>"
 
 

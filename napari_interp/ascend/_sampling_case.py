@@ -73,7 +73,7 @@ class SamplingCase:
 
     def _planned(self, arrays: dict[str, Array]) -> Executor:
         """Check the operator's own contract, on arrays that are laid out as the files are."""
-        rules = {"format": self.format, "product": self.product}
+        rules: dict[str, Any] = {"format": self.format, "product": self.product}
         if self.operator == UPSAMPLE:
             d, h, w = self.scales
             return upsample_trilinear_3d(

@@ -89,7 +89,7 @@ def resample_axis(
     shape = (*source.shape[:along], line.count, *source.shape[along + 1 :])
     dtype = result_dtype(source.dtype, picks)
     check_memory(shape, dtype, remedy="choose a smaller size")
-    plain = sampling_of(mode, edge, rounding, *numbers("cubic_a", cubic_a, 1), source.dtype)
+    plain = sampling_of(mode, edge, rounding, numbers("cubic_a", cubic_a, 1)[0], source.dtype)
     widened = max(line.scale, 1.0) if antialias and not picks else 1.0
     sampling = replace(
         plain,

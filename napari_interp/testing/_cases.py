@@ -31,6 +31,8 @@ _RESIZES: list[tuple[str, Shape, Shape, Shape]] = [
     ("a long axis", (1, 1), (2, 3, 300), (3, 2, 701)),
 ]
 _FACTORS = [(2.0, 2.0, 2.0), (0.5, 1.5, 1.7), (1.3, 0.7, 2.6)]
+_SCALED = [(4, 5, 7), (6, 9, 37), (11, 35, 8)]
+"""Each factor changes the length of each of these axes, since tools differ on one that does not."""
 _GRIDS: list[tuple[str, Shape, Shape, Shape]] = [
     ("positions inside", (1, 2), (5, 7, 9), (4, 5, 6)),
     ("positions outside", (3, 2), (4, 6, 7), (5, 6, 7)),
@@ -67,7 +69,8 @@ class Case:
 
     @property
     def input(self) -> Array:
-        assert (source := self.arrays["input"]) is not None
+        source = self.arrays["input"]
+        assert source is not None
         return source
 
     @property
@@ -104,31 +107,22 @@ class Maker:
     def interpolate(self) -> Iterator[Case]:
         for options in self._combinations("size", "scale_factor"):
             if options["mode"] in ("nearest", "nearest-exact", "area"):
-                if options["align_corners"] and False in self._choices["align_corners"]:
+                # These modes have neither option, so their cases are made only once.
+                options.pop("antialias", None)
+                if options.pop("align_corners") and False in self._choices["align_corners"]:
                     continue
-                options = {
-                    name: value
-                    for name, value in options.items()
-                    if name not in ("align_corners", "antialias")
-                }
             for hardness, leading, lengths, counts in _RESIZES:
                 if size := self._one("size", counts[-self._axes :]):
                     yield Case(hardness, {"input": self._input(leading, lengths)}, {"size": size, **options})
-            # Each axis must change its length, since tools differ on a factor that leaves one as it is.
-            shapes = (
-                [(4, 5, 7), (6, 9, 37), (11, 13, 8)]
-                if self._choices["size"] != [None]
-                else [(4, 5, 7), (6, 9, 37), (11, 35, 8), (19, 4, 150)]
-            )
-            for lengths, factors in (
-                product(shapes, _FACTORS) if self._choices["size"] == [None] else zip(shapes, _FACTORS)
-            ):
-                if factor := self._one("scale_factor", factors[-self._axes :]):
-                    yield Case(
-                        "a scale factor",
-                        {"input": self._input((1, 2), lengths)},
-                        {"scale_factor": factor, **options},
-                    )
+            yield from self._by_factors(options)
+
+    def _by_factors(self, options: dict[str, Any]) -> Iterator[Case]:
+        takes_no_size = self._choices["size"] == [None]
+        pairs = product([*_SCALED, (19, 4, 150)], _FACTORS) if takes_no_size else zip(_SCALED, _FACTORS)
+        for lengths, factors in pairs:
+            if factor := self._one("scale_factor", factors[-self._axes :]):
+                arrays: dict[str, Array | None] = {"input": self._input((1, 2), lengths)}
+                yield Case("a scale factor", arrays, {"scale_factor": factor, **options})
 
     def _grid(self, hardness: str, shape: Shape, lengths: Shape, corners: bool) -> Array:
         if hardness == "exact ends":
@@ -143,37 +137,32 @@ class Maker:
     def grid_sample(self) -> Iterator[Case]:
         for options, (hardness, leading, lengths, counts) in product(self._combinations(), _GRIDS):
             corners = bool(options["align_corners"])
-            source = self._input(
-                leading, tuple(length + (corners and hardness == "ties") for length in lengths)
-            )
-            grid = self._grid(
-                hardness, (len(source), *counts[-self._axes :], self._axes), source.shape[2:], corners
-            )
+            if corners and hardness == "ties":
+                lengths = tuple(length + 1 for length in lengths)
+            source = self._input(leading, lengths)
+            shape = (len(source), *counts[-self._axes :], self._axes)
+            grid = self._grid(hardness, shape, source.shape[2:], corners)
             yield Case(hardness, {"input": source, "grid": grid.astype(self._dtype)}, options)
 
+    def _convolution_options(self, is_plain: bool) -> dict[str, Any]:
+        names = [name for name in self._choices if name not in ("batch", "channels", "kernel_size")]
+        options = {name: self._choices[name][0] if is_plain else self._one(name) for name in names}
+        # PyTorch has "same" only for a stride of 1.
+        if options["padding"] == "same" and 1 in self._choices["stride"]:
+            options["stride"] = 1
+        return options
+
     def conv3d(self) -> Iterator[Case]:
-        for draw, (hardness, leading, lengths, kernel, filters) in product(
-            range(_CONVOLUTION_DRAWS), _CONVOLUTIONS
-        ):
-            names = [
-                name for name in self._choices if name not in ("batch", "channels", "kernel_size", "bias")
-            ]
-            options = {name: self._one(name) if draw else self._choices[name][0] for name in names}
-            if options["padding"] == "same":
-                # PyTorch has it only for a stride of 1.
-                options["stride"] = 1 if 1 in self._choices["stride"] else options["stride"]
-            taps, groups = (
-                tuple(np.broadcast_to(self._one("kernel_size", kernel), 3).tolist()),
-                options["groups"],
-            )
-            spans = (np.array(taps) - 1) * options["dilation"] + 1
-            channels = self._one("channels", leading[1] * groups)
-            if channels % groups == 0:
+        for draw in range(_CONVOLUTION_DRAWS):
+            for hardness, leading, lengths, kernel, filters in _CONVOLUTIONS:
+                options = self._convolution_options(is_plain=draw == 0)
+                has_bias, groups = options.pop("bias"), options["groups"]
+                taps = np.broadcast_to(self._one("kernel_size", kernel), 3)
+                spans = (taps - 1) * options["dilation"] + 1
+                channels = self._one("channels", leading[1] * groups)
+                if channels % groups:
+                    continue
                 source = self._noise(self._one("batch", leading[0]), channels, *np.maximum(lengths, spans))
                 weight = self._noise(filters * groups, channels // groups, *taps)
-                bias = (
-                    self._noise(len(weight))
-                    if (self._one("bias") if draw else self._choices["bias"][0])
-                    else None
-                )
+                bias = self._noise(len(weight)) if has_bias else None
                 yield Case(hardness, {"input": source, "weight": weight, "bias": bias}, options)

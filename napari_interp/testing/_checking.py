@@ -23,8 +23,11 @@ from napari_interp.testing._support import Kernel, choices_for
 
 _MOST_FAILURES = 4
 _WRONG, _SKIPPED = "wrong values", "skipped"
-_NARROWING = "If the kernel does not support an option or a type, say what it does: check(..., mode=[...], dtypes=[...])."
-_HALF_NOTE = "In float16 it holds sums or coordinates in that type, as PyTorch does on the CPU. Name float16 in dtypes to have that fail."
+_NARROWING = "If it does not support an option or a type, say which it does: mode=[...], dtypes=[...]."
+_HALF_NOTE = (
+    "In float16 it holds sums or coordinates in that type, as PyTorch does on the CPU. "
+    "Name float16 in dtypes to have that fail."
+)
 
 
 def check(
@@ -42,7 +45,7 @@ def check(
     The cases have axes of length 1, tails of tiles and of channels, ties, exact ends, positions outside and
     a long axis. The kernel gets contiguous arrays in order, and by keyword those of PyTorch's usual options
     that its signature takes. One that it lacks is meant to have `function`'s default. A case for which it
-    raises NotImplementedError is left out. Any other exception, a wrong shape or a changed input is a failure.
+    raises NotImplementedError is left out. Any other exception, a wrong shape or a changed input fails.
 
     Parameters
     ----------
@@ -93,7 +96,7 @@ def check(
 
 @dataclass(frozen=True, eq=False)
 class _Attempt:
-    """A case, and how the kernel did on it. `kind` is empty for a pass, and alike for failures of one sort."""
+    """A case, and how the kernel did on it. `kind` is empty for a pass, and alike for like failures."""
 
     case: Case
     kind: str = ""
@@ -121,8 +124,8 @@ class _Checker:
             return _Attempt(case, _SKIPPED)
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
-            problem = f"It raised {type(error).__name__}: {error}\n  at {place.filename}:{place.lineno}, in {place.name}"
-            return _Attempt(case, type(error).__name__, problem)
+            kind, where = type(error).__name__, f"{place.filename}:{place.lineno}, in {place.name}"
+            return _Attempt(case, kind, f"It raised {kind}: {error}\n  at {where}")
         try:
             output = as_array("its result", result)
         except (TypeError, ValueError):
@@ -146,7 +149,7 @@ class _Checker:
         return None if attempt.output is None else examine(attempt.output, self._call(attempt.case))
 
     def _clearest(self, attempts: list[_Attempt]) -> tuple[_Attempt, Findings | None]:
-        """Name the fault on the largest few outputs, since a small one can fit several causes or prove none."""
+        """Name the fault on the largest few outputs, since a small one can fit several causes or none."""
         ordered = sorted(attempts, key=lambda one: -min(0 if one.output is None else one.output.size, 1000))
         examined = []
         for attempt in ordered[:3]:
@@ -178,21 +181,22 @@ class _Checker:
         ran = [attempt for attempt in attempts if attempt.kind != _SKIPPED]
         for attempt in ran:
             if attempt.kind:
-                groups.setdefault(
-                    (attempt.kind, attempt.case.options.get("mode"), attempt.case.input.dtype), []
-                ).append(attempt)
+                sort = attempt.kind, attempt.case.options.get("mode"), attempt.case.input.dtype
+                groups.setdefault(sort, []).append(attempt)
         failures: dict[Any, Failure] = {}
-        failed, notes = [], []
+        failed, was_excused = [], False
         for (kind, _, dtype), group in groups.items():
             attempt, findings = self._clearest(group)
             fault = findings.causes[0] if findings else kind
             if excuses_half and dtype == np.float16 and findings and findings.causes == ("precision",):
-                notes = [_HALF_NOTE]
+                was_excused = True
                 continue
             failed += group
             if fault not in failures and len(failures) < _MOST_FAILURES:
                 failures[fault] = self._failure(attempt, findings, len(group))
-        notes = [*_shared(failed, ran), *[_NARROWING] * bool(failed), *notes * ("precision" not in failures)]
+        notes = [*_shared(failed, ran), _NARROWING] if failed else []
+        if was_excused and "precision" not in failures:
+            notes.append(_HALF_NOTE)
         return CheckReport(
             self.name, len(ran), len(failed), len(attempts) - len(ran), tuple(failures.values()), tuple(notes)
         )

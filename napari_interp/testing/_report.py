@@ -60,7 +60,7 @@ def array_text(array: Array) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CheckReport:
-    """The outcome of `check`. It is true if the kernel passed, so `assert check(...)` shows it when it did not.
+    """The outcome of `check`. It is true if the kernel passed, so a test can `assert check(...)`.
 
     Attributes
     ----------
@@ -95,20 +95,15 @@ class CheckReport:
 
     @property
     def text(self) -> str:
+        cases = f"{self.cases} cases of {self.function}"
         if self.failures:
-            verdict = f"The kernel fails {self.failed} of {self.cases} cases of {self.function}: {', '.join(self.causes)}."
+            lines = [f"The kernel fails {self.failed} of {cases}: {', '.join(self.causes)}."]
         else:
-            verdict = (
-                f"The kernel passes all {self.cases} cases of {self.function}."
-                if self.cases
-                else "No case ran."
-            )
-        skipped = [f"It raised NotImplementedError for {self.skipped} more, which were left out."] * bool(
-            self.skipped
-        )
-        return "\n".join(
-            [verdict, *skipped, *self.notes, *(line for failure in self.failures for line in failure.lines())]
-        )
+            lines = [f"The kernel passes all {cases}." if self.cases else "No case ran."]
+        if self.skipped:
+            lines.append(f"It raised NotImplementedError for {self.skipped} more, which were left out.")
+        details = (line for failure in self.failures for line in failure.lines())
+        return "\n".join([*lines, *self.notes, *details])
 
     def __bool__(self) -> bool:
         return self.passed

@@ -31,56 +31,50 @@ def _with_option(case: Case, name: str, value: Any) -> Case:
     return replace(case, options=case.options | {name: value})
 
 
-def _fewer_channels(case: Case, weight: Array | None) -> Iterator[Case]:
-    groups = case.options.get("groups", 1)
+def _fewer_channels(case: Case, choices: Choices) -> Iterator[Case]:
+    groups, weight = case.options.get("groups", 1), case.arrays.get("weight")
     for count in _fewer(case.input.shape[1], groups):
         yield _cut(_cut(case, slice(count), input=1), slice(count // groups), weight=1)
-    if weight is not None and groups > 1:
-        one_group = _cut(
-            _cut(case, slice(weight.shape[1]), input=1), slice(len(weight) // groups), weight=0, bias=0
-        )
-        yield _with_option(one_group, "groups", 1)
+    if weight is not None and groups > 1 and 1 in choices["groups"]:
+        first_inputs = _cut(case, slice(weight.shape[1]), input=1)
+        yield _with_option(_cut(first_inputs, slice(len(weight) // groups), weight=0, bias=0), "groups", 1)
+
+
+def _fewer_filters(case: Case, weight: Array, choices: Choices) -> Iterator[Case]:
+    for count in _fewer(len(weight), case.options["groups"]):
+        yield _cut(case, slice(count), weight=0, bias=0)
+    if case.arrays["bias"] is not None and not all(choices["bias"]):
+        yield replace(case, arrays=case.arrays | {"bias": None})
+
+
+def _shorter(case: Case, axis: int, choices: Choices) -> Iterator[Case]:
+    """Shorten the grid, the kernel, the size or the input along one spatial axis."""
+    if (grid := case.arrays.get("grid")) is not None:
+        for count in _fewer(grid.shape[1 + axis]):
+            yield _cut(case, slice(count), grid=1 + axis)
+            yield _cut(case, slice(-count, None), grid=1 + axis)
+    if (weight := case.arrays.get("weight")) is not None and choices["kernel_size"] == [FREE]:
+        yield from (_cut(case, slice(count), weight=2 + axis) for count in _fewer(weight.shape[2 + axis]))
+    if (size := case.options.get("size")) and choices["size"] == [FREE]:
+        for count in _fewer(size[axis]):
+            yield _with_option(case, "size", (*size[:axis], count, *size[axis + 1 :]))
+    factor = np.broadcast_to(case.options.get("scale_factor", 1), case.input.ndim - 2)[axis]
+    for count in _fewer(case.input.shape[2 + axis]):
+        # Tools differ on a factor that leaves a length as it is.
+        if factor == 1 or int(count * factor) != count:
+            yield _cut(case, slice(count), input=2 + axis)
 
 
 def _smaller(case: Case, choices: Choices) -> Iterator[Case]:
     """Give the cases that are smaller or plainer in one way, and that the kernel still supports."""
-    grid, weight, is_free = (
-        case.arrays.get("grid"),
-        case.arrays.get("weight"),
-        lambda name: choices[name] == [FREE],
-    )
-    if is_free("batch"):
+    if choices["batch"] == [FREE]:
         yield from (_cut(case, slice(count), input=0, grid=0) for count in _fewer(len(case.input)))
-    if is_free("channels"):
-        yield from (
-            one
-            for one in _fewer_channels(case, weight)
-            if one.options.get("groups", 1) in choices.get("groups", [1])
-        )
-    if weight is not None:
-        yield from (
-            _cut(case, slice(count), weight=0, bias=0)
-            for count in _fewer(len(weight), case.options["groups"])
-        )
-        if case.arrays["bias"] is not None and not all(choices["bias"]):
-            yield replace(case, arrays=case.arrays | {"bias": None})
-    for axis in range(2, case.input.ndim):
-        if grid is not None:
-            for count in _fewer(grid.shape[axis - 1]):
-                yield from (_cut(case, part, grid=axis - 1) for part in (slice(count), slice(-count, None)))
-        if weight is not None and is_free("kernel_size"):
-            yield from (_cut(case, slice(count), weight=axis) for count in _fewer(weight.shape[axis]))
-        if "size" in case.options and is_free("size"):
-            size = case.options["size"]
-            yield from (
-                _with_option(case, "size", (*size[: axis - 2], count, *size[axis - 1 :]))
-                for count in _fewer(size[axis - 2])
-            )
-        factor = np.broadcast_to(case.options.get("scale_factor", 2), case.input.ndim - 2)[axis - 2]
-        counts = (
-            count for count in _fewer(case.input.shape[axis]) if int(count * factor) != count or factor == 1
-        )
-        yield from (_cut(case, slice(count), input=axis) for count in counts)
+    if choices["channels"] == [FREE]:
+        yield from _fewer_channels(case, choices)
+    if (weight := case.arrays.get("weight")) is not None:
+        yield from _fewer_filters(case, weight, choices)
+    for axis in range(case.input.ndim - 2):
+        yield from _shorter(case, axis, choices)
     for name, value in case.options.items():
         if name not in ("size", "scale_factor", "groups", "mode") and value != choices[name][0]:
             yield _with_option(case, name, choices[name][0])

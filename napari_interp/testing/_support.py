@@ -97,16 +97,11 @@ def choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> C
         }
     if name == "conv3d" and not kernel.takes("bias"):
         choices["bias"] = [False]
-    known = [
-        option
-        for option in inspect.signature(FUNCTIONS[name]).parameters
-        if option not in ARRAYS or option == "bias"
-    ]
+    options = inspect.signature(FUNCTIONS[name]).parameters
+    known = [option for option in options if option not in ARRAYS or option == "bias"] + sizes
     for option, value in said.items():
-        if option not in (*known, *sizes):
-            raise TypeError(
-                f"check() got {option!r}, which {name} does not take; give any of {', '.join([*known, *sizes])}"
-            )
+        if option not in known:
+            raise TypeError(f"check() got {option!r}, which {name} does not take; it has {', '.join(known)}")
         if not _listed(value):
             raise ValueError(f"{option} is {value!r}; give at least one value that the kernel supports")
         choices[option] = _listed(value)

@@ -69,7 +69,8 @@ def test_a_diagnosis_and_findings_show_where_the_residual_lies():
 
 def test_nothing_of_qt_or_napari_is_imported():
     code = (
-        "import sys, numpy as np, napari_interp as ni; v = ni.Volume(np.arange(60.).reshape(3, 4, 5), np.eye(4));"
+        "import sys, numpy as np, napari_interp as ni;"
+        "v = ni.Volume(np.arange(60.).reshape(3, 4, 5), np.eye(4));"
         "v._repr_html_(); ni.compare(ni.resize, v, size=6)._repr_html_(); ni.diagnose(v, v);"
         "assert not {'qtpy', 'napari', 'PyQt6', 'torch'} & set(sys.modules)"
     )

@@ -16,7 +16,7 @@ from napari_interp._spatial.volume import Volume
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
-    """A call and the tool's output for it. Their tensors are in stored order, and the layers in the viewer's."""
+    """A call and the tool's output for it. Their tensors are in stored order, unlike the layers."""
 
     text: str
     job: Callable[[int], Job]

@@ -89,6 +89,10 @@ class _Outcome:
     expectation: Expectation | None = None
 
 
+def _to_layer(place: _Stored | None) -> Array:
+    return np.eye(4) if place is None else place.to_layer
+
+
 def _residual(residual: Array, worst: Shape, place: _Stored | None) -> tuple[LayerData, Shape]:
     """Lay the residual on the output's layer, or for a file make it a tensor of its own."""
     index = worst[:2] + (0,) * (5 - len(worst)) + worst[2:]
@@ -155,37 +159,24 @@ class Diagnose(Dock):
 
     def apply(self) -> None:
         set_report(self.verdict, "")
-        read_input, read_output, read_others = (
-            self.input.reader(),
-            self.output.reader(),
-            self._others_reader(),
-        )
-        layers, expected = [choice.chosen_layer for choice in self._choices], self.expect.value.strip()
+        read_input, read_output = self.input.reader(), self.output.reader()
+        read_others, expected = self._others_reader(), self.expect.value.strip()
+        layers = [choice.chosen_layer for choice in self._choices]
         of_input, of_output = map(_Stored.of, layers[:2])
         source = None if layers[0] is None else weakref.ref(layers[0])
 
         def work(progress: Progress) -> _Outcome:
             input, output = read_input(), read_output()
+            others = read_others(output)
             if not expected:
-                return _searched(
-                    investigate(input, output, **read_others(output), progress=progress), of_output
-                )
-            call = typed_call(expected, output, input, **read_others(output))
-            to_output, to_source = (
-                np.eye(4) if place is None else place.to_layer for place in (of_output, of_input)
+                return _searched(investigate(input, output, **others, progress=progress), of_output)
+            call, tensor = typed_call(expected, output, input, **others), as_5d(output)
+            shape = tensor.shape if of_output is None else of_output.leading + of_output.shown.shape
+            from_layer, to_source = np.linalg.inv(_to_layer(of_output)), _to_layer(of_input)
+            explained = Expectation(
+                call.text, call.job, call.align_corners, tensor, shape, from_layer, source, to_source
             )
-            shape = as_5d(output).shape if of_output is None else of_output.leading + of_output.shown.shape
-            explaining = (
-                call.text,
-                call.job,
-                call.align_corners,
-                as_5d(output),
-                shape,
-                np.linalg.inv(to_output),
-            )
-            return _examined(
-                examine(output, call, progress), Expectation(*explaining, source, to_source), of_output
-            )
+            return _examined(examine(output, call, progress), explained, of_output)
 
         self.run(work, lambda outcome: self._show(outcome, layers[1]), layers)
 

@@ -51,7 +51,7 @@ class Convention:
     ties: tuple[tuple[tuple[int, int], ...], ...] = ()
     """For each axis, these are the (output, voxel) pairs at which "nearest" broke a tie against its rule."""
     clip: Literal["", "volume", "tensor", "passes"] = ""
-    """The result is clipped to the range of each input volume or of the tensor, or to bytes after each axis."""
+    """The result is clipped to the range of each volume or of the tensor, or to bytes after each axis."""
     zyx: bool = False
     """This is true if the grid's components come slowest axis first, as SciPy's do."""
     grid_type: GridType = ""

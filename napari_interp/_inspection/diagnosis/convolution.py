@@ -52,7 +52,7 @@ def checked_groups(source: Array, output: Array, weight: Array, bias: Array | No
     groups, left = divmod(source.shape[1], weight.shape[1])
     if left or len(weight) % groups:
         raise ValueError(
-            f"{shapes}; no number of groups suits those channels. A weight is (Cout, Cin / groups, Kd, Kh, Kw)"
+            f"{shapes}; no number of groups suits those channels. A weight is (Cout, Cin / groups, ...)"
         )
     if bias is not None and bias.shape != (len(weight),):
         raise ValueError(f"bias has shape {bias.shape}; give ({len(weight)},), one for each output channel")

@@ -36,7 +36,7 @@ def as_array(name: str, value: Any) -> Array:
 
 
 def as_tensor(name: str, value: Any) -> Array:
-    """Do what `as_array` does. A Volume's last three axes are spatial, so it gets the N and C that it lacks."""
+    """Do what `as_array` does. A Volume has three spatial axes, so it gets the N and C that it lacks."""
     array = as_array(name, value)
     return array[(None,) * (5 - array.ndim)] if isinstance(value, Volume) else array
 
@@ -93,7 +93,7 @@ def _grid_layouts(shape: Shape, axes: int, counts: Shape) -> tuple[Layout, ...]:
 
 
 def checked_grid(grid: Any, source: Array, counts: Shape, *, must_fit: bool = True) -> Array:
-    """Give a grid as (N, ..., components), or a theta as (N, axes, axes + 1). `counts` is the output's size."""
+    """Give a grid as (N, ..., components), or a theta as (N, axes, axes + 1). `counts` is the output's."""
     points, axes = as_array("grid", grid), source.ndim - 2
     given = points.shape
     for layout in _grid_layouts(given, axes, counts):

@@ -8,7 +8,12 @@ import numpy as np
 
 from napari_interp._inspection.diagnosis.given import Given
 from napari_interp._inspection.diagnosis.investigation import investigate_given
-from napari_interp._inspection.diagnosis.probes import Probed, kernel_from_impulses, matrix_from_ramps, responsive_range
+from napari_interp._inspection.diagnosis.probes import (
+    Probed,
+    kernel_from_impulses,
+    matrix_from_ramps,
+    responsive_range,
+)
 from napari_interp._inspection.diagnosis.progress import ticker
 from napari_interp._inspection.diagnosis.reporting.verdict import Diagnosis
 from napari_interp._inspection.summary import spread_sample
@@ -39,9 +44,9 @@ def _noise(probed: Probed, low: float, high: float, seed: int) -> Array:
 def _on_noise(probed: Probed, source: Array) -> Given:
     output = probed(source).copy()
     if not np.array_equal(output, probed(source), equal_nan=True):
-        raise ValueError("the function gives another result each time; fix its random numbers, or use diagnose")
+        raise ValueError("the function gives another result each time; seed it, or use diagnose")
     if len(output) != len(source):
-        raise ValueError(f"the function turns a batch of {len(source)} into one of {len(output)}; it must keep N")
+        raise ValueError(f"the function turns a batch of {len(source)} into {len(output)}; it must keep N")
     return Given(source, output, added=probed.added)
 
 
@@ -54,15 +59,18 @@ def _attempts(probed: Probed, given: Given, low: float, high: float) -> Iterator
         weight, bias = kernel
         # What was read as a kernel may not suit the output's shape, and is then none.
         with suppress(ValueError):
-            yield investigate_given(replace(given, weight=weight, bias=bias if bias.any() else None), ticker(None))
+            convolved = replace(given, weight=weight, bias=bias if bias.any() else None)
+            yield investigate_given(convolved, ticker(None))
 
 
 def _confirmed(diagnosis: Diagnosis, probed: Probed, fresh: Array) -> Diagnosis:
     """A fitted number may have come from the data, and would then not hold on other data."""
     best = diagnosis[0]
-    actual, ours = (spread_sample(result, 2**18).astype(np.float64) for result in (probed(fresh), best.apply(fresh)))
+    actual = spread_sample(probed(fresh), 2**18).astype(np.float64)
+    ours = spread_sample(best.apply(fresh), 2**18).astype(np.float64)
     # A few voxels may lie on a tie.
     error = float(np.quantile(np.nan_to_num(np.abs(ours - actual)), 0.999))
     if error > 4 * best.max_error + 1e-5 * np.nan_to_num(actual).std() + (not is_float(probed.dtype)):
-        diagnosis.notes += (f"On other values this is off by {error:.2g}: some of its numbers depend on the data.",)
+        note = f"On other values this is off by {error:.2g}: some of its numbers depend on the data."
+        diagnosis.notes += (note,)
     return diagnosis

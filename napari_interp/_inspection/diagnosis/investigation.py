@@ -1,7 +1,7 @@
 """The course of a diagnosis, from the user's arrays to its result."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from napari_interp._inspection.diagnosis.filtering import investigate_convolutio
 from napari_interp._inspection.diagnosis.given import Given, checked_pair
 from napari_interp._inspection.diagnosis.judging.evidence import Discrepancy, Evidence, gather_evidence
 from napari_interp._inspection.diagnosis.judging.scoring import Score, Scorer, lattice, texture
-from napari_interp._inspection.diagnosis.pipelines.finding import find_pipeline
+from napari_interp._inspection.diagnosis.pipelines.finding import Found, find_pipeline
 from napari_interp._inspection.diagnosis.progress import ticker
 from napari_interp._inspection.diagnosis.reporting.candidate import Candidate
 from napari_interp._inspection.diagnosis.reporting.replay import Replay
@@ -131,44 +131,36 @@ class _Investigation:
     def run(self) -> Diagnosis:
         interest = texture(self.evidence.output)
         scores, discrepancy = self._settled(interest)
-        best: Score[Any] = replace(
-            scores[0], max_error=discrepancy.max_error, level=0 if discrepancy.matches else math.inf
-        )
+        level = 0 if discrepancy.matches else math.inf
+        best: Score[Any] = replace(scores[0], max_error=discrepancy.max_error, level=level)
         ranked: list[Score[Any]] = [best, *runners_up(self.evidence, best, scores[1:], self.tick)]
         if discrepancy.matches and not best.precision.coarse:
             return self._concluded(ranked, discrepancy, None)
         fault = None if discrepancy.matches else blaming.by_region(self.evidence, best.guess, discrepancy)
         if fault and _is_local(fault, best.guess):
             return self._concluded(ranked, discrepancy, fault)
-        found = (
-            None
-            if self.given.grid is not None
-            else find_pipeline(self.evidence, interest, self.given.matrices, self.tick)
-        )
-        if (
-            found
-            and found.discrepancy
-            and found.matches
-            and not (discrepancy.matches and found.score.precision.coarse)
-        ):
+        has_grid = self.given.grid is not None
+        found = None if has_grid else find_pipeline(self.evidence, interest, self.given.matrices, self.tick)
+        # Where both fit only as a half kernel, the plain convention is the simpler answer.
+        if found and found.matches and not (discrepancy.matches and found.score.precision.coarse):
             misses = [replace(score, level=math.inf) for score in ranked[:2]]
-            pipeline = replace(found.score, max_error=found.discrepancy.max_error)
-            return self._concluded([pipeline, *misses], found.discrepancy, None)
+            pipeline, discrepancy = self._on_every_voxel(found)
+            return self._concluded([pipeline, *misses], discrepancy, None)
         if fault is None:
             return self._concluded(ranked, discrepancy, None)
-        plain = self._likeliest_intent(scores, fault)
-        call = plain and blaming.plain_call(
-            form_of(self.evidence.scene), plain, self.given.source, self.given.grid
-        )
+        intent, given = self._likeliest_intent(best.guess, fault), self.given
+        call = blaming.plain_call(form_of(self.evidence.scene), intent, given.source, given.grid)
         if found and self._is_much_nearer(found.score, best, interest):
-            discrepancy = found.discrepancy or self.evidence.compare(
-                found.score.guess, found.score.precision, self.tick
-            )
-            ranked.insert(0, replace(found.score, max_error=discrepancy.max_error, level=math.inf))
-            fault = blaming.by_region(self.evidence, found.score.guess, discrepancy)
-        return self._concluded(
-            ranked, discrepancy, blaming.by_simulation(fault, self.given.output, call, self.tick)
-        )
+            pipeline, discrepancy = self._on_every_voxel(found)
+            ranked.insert(0, replace(pipeline, level=math.inf))
+            fault = blaming.by_region(self.evidence, pipeline.guess, discrepancy)
+        fault = blaming.by_simulation(fault, given.output, call, self.tick)
+        return self._concluded(ranked, discrepancy, fault)
+
+    def _on_every_voxel(self, found: Found) -> tuple[Score[Any], Discrepancy]:
+        score = found.score
+        discrepancy = found.discrepancy or self.evidence.compare(score.guess, score.precision, self.tick)
+        return replace(score, max_error=discrepancy.max_error), discrepancy
 
     def _settled(self, interest: Array) -> tuple[list[Score[Convention]], Discrepancy]:
         """Search until the best convention holds on every voxel, or nothing fits.
@@ -195,20 +187,15 @@ class _Investigation:
         scorer = Scorer(self.evidence, [lattice(interest, 4 * _SCORED_VOXELS)])
         return scorer.loss(scorer.expected(first.guess)) < 0.5 * scorer.loss(scorer.expected(second.guess))
 
-    def _likeliest_intent(self, scores: Sequence[Score[Convention]], fault: Findings) -> Convention | None:
+    def _likeliest_intent(self, best: Convention, fault: Findings) -> Convention:
         """A convention that is right on most voxels was meant. Otherwise PyTorch's default probably was."""
-        best = scores[0].guess
         if fault.wrong < fault.voxels / 2:
             return best
         if self.given.grid is None:
-            return Convention(
-                "linear", "align_corners" if best.coordinates == "align_corners" else "half_pixel"
-            )
-        return Convention(
-            "linear",
-            best.coordinates,
-            best.edge if best.edge in ("border", "mirror", "symmetric") else "zeros",
-        )
+            rule = "align_corners" if best.coordinates == "align_corners" else "half_pixel"
+            return Convention("linear", rule)
+        edge = best.edge if best.edge in ("border", "mirror", "symmetric") else "zeros"
+        return Convention("linear", best.coordinates, edge)
 
     def _concluded(
         self, scores: list[Score[Any]], discrepancy: Discrepancy, fault: Findings | None

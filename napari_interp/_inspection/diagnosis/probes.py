@@ -46,14 +46,16 @@ class Probed:
 
 def _middle(tensor: Array) -> Array:
     """Give the middle voxel of each channel."""
-    return tensor[0, :, *(length // 2 for length in tensor.shape[2:])].astype(np.float64)
+    middle = tuple(length // 2 for length in tensor.shape[2:])
+    return np.moveaxis(tensor[0], 0, -1)[middle].astype(np.float64)
 
 
 def responsive_range(probed: Probed) -> tuple[float, float]:
     """Give values between which the function responds. Any clip sets in at them."""
+    if probed.dtype == bool:
+        return 0, 1
     if not is_float(probed.dtype):
-        low, high = (0, 1) if probed.dtype == bool else (np.iinfo(probed.dtype).min, np.iinfo(probed.dtype).max)
-        return max(low, -600), min(high, 600)
+        return max(np.iinfo(probed.dtype).min, -600), min(np.iinfo(probed.dtype).max, 600)
     results = np.array([_middle(probed(level))[0] for level in _LEVELS])
     if not np.isfinite(results).all() or not np.ptp(results):
         return -1.0, 1.0
@@ -153,7 +155,8 @@ def _taps(probed: Probed, base: Array, size: float, stride: Array) -> tuple[Arra
         impulse[0, channel, *at] = size
         response = (probed(impulse) - base)[0] / size
         hit = np.array(np.nonzero(np.abs(response) > 1e-7 * np.abs(response).max()))
-        places.append(np.vstack([hit[0], np.full_like(hit[0], channel), at[:, None] - stride[:, None] * hit[1:]]))
+        offsets = at[:, None] - stride[:, None] * hit[1:]
+        places.append(np.vstack([hit[0], np.full_like(hit[0], channel), offsets]))
         values.append(response[tuple(hit)])
     return np.hstack(places), np.concatenate(values)
 

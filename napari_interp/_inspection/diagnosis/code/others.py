@@ -1,4 +1,4 @@
-"""A convention as the calls of PyTorch, ONNX Runtime, SciPy, scikit-image and SimpleITK that may follow it."""
+"""A convention as calls of PyTorch, ONNX Runtime, SciPy, scikit-image and SimpleITK."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +11,7 @@ from napari_interp._inspection.diagnosis.code.snippet import (
     call,
     each_volume,
     literal,
+    setting_y,
     spellings,
 )
 from napari_interp._inspection.diagnosis.convention import PYTORCH_NEAREST, Convention
@@ -32,7 +33,7 @@ _SKIMAGE_MODES = {
     "symmetric": "symmetric",
     "circular": "wrap",
 }
-_ITK_NAMES = {0: "sitkNearestNeighbor", 1: "sitkLinear", 3: "sitkBSpline"}
+_ITK_NAMES: dict[int | None, str] = {0: "sitkNearestNeighbor", 1: "sitkLinear", 3: "sitkBSpline"}
 
 
 def spline_order(convention: Convention) -> int | None:
@@ -76,7 +77,7 @@ def _pytorch_resize(form: Form, convention: Convention) -> Iterator[Snippet]:
     for options in pytorch_options(form, convention):
         for target in targets(form, convention):
             yield Snippet(
-                "PyTorch", (f"y = {call('torch.nn.functional.interpolate', source, **target, **options)}",)
+                "PyTorch", (setting_y("torch.nn.functional.interpolate", source, **target, **options),)
             )
 
 
@@ -84,7 +85,8 @@ def _onnx(node: str, names: str, attributes: dict[str, Any], feeds: dict[str, st
     listed = ", ".join(
         f"{key}={value!r}".replace("'", '"') for key, value in attributes.items() if value is not None
     )
-    model = f'<ir_version: 9, opset_import: ["": 20]> g ({types}) => (float[] y) {{y = {node}<{listed}>({names})}}'
+    graph = f"g ({types}) => (float[] y) {{y = {node}<{listed}>({names})}}"
+    model = f'<ir_version: 9, opset_import: ["": 20]> {graph}'
     inputs = ", ".join(f"{name!r}: {code}" for name, code in feeds.items())
     session = "onnxruntime.InferenceSession(model.SerializeToString(), providers=['CPUExecutionProvider'])"
     return Snippet(
@@ -172,7 +174,7 @@ def _skimage_resize(form: Form, convention: Convention) -> Iterator[Snippet]:
 
 def _itk_interpolator(convention: Convention) -> Code | None:
     is_lanczos = (convention.kernel, convention.order) == ("sinc", 5)
-    name = "sitkLanczosWindowedSinc" if is_lanczos else _ITK_NAMES.get(spline_order(convention))  # type: ignore[arg-type]
+    name = "sitkLanczosWindowedSinc" if is_lanczos else _ITK_NAMES.get(spline_order(convention))
     return Code(f"sitk.{name}") if name and convention.edge == "itk" and not convention.antialias else None
 
 
@@ -230,9 +232,9 @@ def _grid_sample(form: Form, convention: Convention) -> Iterator[Snippet]:
         ]
         if form.grid == "theta":
             size = (*form.leading, *form.counts)
-            lines.append(
-                f"points = {call('torch.nn.functional.affine_grid', 'points', size, align_corners=convention.identity == 'centres')}"
-            )
+            aligned = convention.identity == "centres"
+            made = call("torch.nn.functional.affine_grid", "points", size, align_corners=aligned)
+            lines.append(f"points = {made}")
         sample = call(
             "torch.nn.functional.grid_sample",
             "source",

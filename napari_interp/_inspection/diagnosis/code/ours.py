@@ -12,7 +12,7 @@ from napari_interp._inspection.diagnosis.code.others import (
     targets,
     zoom_call,
 )
-from napari_interp._inspection.diagnosis.code.snippet import call, literal
+from napari_interp._inspection.diagnosis.code.snippet import call, literal, setting_y
 from napari_interp._inspection.diagnosis.code.steps import interpolate_options, pipeline_lines
 from napari_interp._inspection.diagnosis.convention import Convention
 from napari_interp._inspection.diagnosis.convolution import Convolving
@@ -22,6 +22,12 @@ from napari_interp._inspection.diagnosis.prediction.axes import unchanged
 from napari_interp._inspection.diagnosis.prediction.resizing import line_indices
 from napari_interp._inspection.diagnosis.scene import Form
 
+_GRID_MODES: dict[tuple[str, float], str] = {
+    ("linear", 0): "bilinear",
+    ("nearest", 0): "nearest",
+    ("cubic", -0.75): "bicubic",
+    ("spline", 3): "spline",
+}
 _CONV_PADDINGS = {"zeros": None, "mirror": "reflect", "border": "replicate", "circular": "circular"}
 
 
@@ -44,7 +50,7 @@ def _resize_lines(form: Form, convention: Convention) -> Iterator[list[str]]:
     if convention.clip != "volume" and not convention.ties:
         for options in interpolate_options(form, convention):
             yield from (
-                [f"y = {call('functional.interpolate', 'x', **target, **options)}", *clip]
+                [setting_y("functional.interpolate", "x", **target, **options), *clip]
                 for target in targets(form, convention)
             )
     yield from (lines + clip for lines in pipeline_lines(form, as_pipeline(form, convention)))
@@ -54,24 +60,12 @@ def _resize_lines(form: Form, convention: Convention) -> Iterator[list[str]]:
 
 def grid_options(convention: Convention) -> dict[str, Any] | None:
     """Give the options with which `grid_sample` follows a convention, if it can."""
-    modes = {
-        ("linear", 0): "bilinear",
-        ("nearest", 0): "nearest",
-        ("cubic", -0.75): "bicubic",
-        ("spline", 3): "spline",
-    }
-    mode, corners = (
-        modes.get((convention.kernel, convention.order or convention.cubic_a)),
-        convention.coordinates == "centres",
-    )
-    reflection = "mirror" if corners else "symmetric"
-    padding = (
-        "border"
-        if convention.edge.startswith("clamp")
-        else "reflection"
-        if convention.edge == reflection
-        else convention.edge
-    )
+    mode = _GRID_MODES.get((convention.kernel, convention.order or convention.cubic_a))
+    corners, padding = convention.coordinates == "centres", convention.edge
+    if padding.startswith("clamp"):
+        padding = "border"
+    elif padding == ("mirror" if corners else "symmetric"):
+        padding = "reflection"
     rounding = None if convention.rounding in ("", "round_half_even") else convention.rounding
     options = {
         "mode": mode,
@@ -88,11 +82,8 @@ def _grid_lines(form: Form, convention: Convention) -> Iterator[list[str]]:
         yield [line]
     if form.axes == 1 or not (options := grid_options(convention)):
         return
-    points, size, corners = (
-        grid_code(convention),
-        (*form.leading, *form.counts),
-        convention.identity == "centres",
-    )
+    points, size = grid_code(convention), (*form.leading, *form.counts)
+    corners = convention.identity == "centres"
     if form.grid == "theta":
         points = call("functional.affine_grid", "grid.astype('float64')", size, align_corners=corners)
     elif convention.identity == "voxels":
@@ -100,12 +91,11 @@ def _grid_lines(form: Form, convention: Convention) -> Iterator[list[str]]:
     elif convention.identity:
         theta = f"np.eye({form.axes}, {form.axes + 1})[None]"
         points += f" + {call('functional.affine_grid', theta, (1, *size[1:]), align_corners=corners)}"
-    lines = [f"points = {points}"] * (points != "grid")
+    lines, name = ([], "grid") if points == "grid" else ([f"points = {points}"], "points")
     if convention.coordinates == "voxels":
-        lines.append(
-            f"points = (2 * {'points' if lines else 'grid'}.astype('float64') + 1) / {literal(form.lengths[::-1])} - 1"
-        )
-    yield [*lines, f"y = {call('functional.grid_sample', 'x', 'points' if lines else 'grid', **options)}"]
+        lines.append(f"points = (2 * {name}.astype('float64') + 1) / {literal(form.lengths[::-1])} - 1")
+        name = "points"
+    yield [*lines, setting_y("functional.grid_sample", "x", name, **options)]
 
 
 def convention_lines(form: Form, convention: Convention) -> Iterator[list[str]]:
@@ -118,17 +108,15 @@ def convolution_lines(form: Form, guess: Convolving, has_bias: bool) -> Iterator
     source, weight = (
         f"np.expand_dims({name}, {literal(added)})" if added else name for name in ("x", "weight")
     )
-    weight = (
-        f"np.flip({weight}, {literal(tuple(2 + axis for axis in guess.flipped))})"
-        if guess.flipped
-        else weight
-    )
+    if guess.flipped:
+        weight = call("np.flip", weight, tuple(2 + axis for axis in guess.flipped))
     lines, padding, mode = [], guess.before, _CONV_PADDINGS.get(guess.edge)
     if not guess.is_padded_evenly or guess.edge not in _CONV_PADDINGS or guess.fill:
         widths = ((0, 0), (0, 0), *zip(guess.before, guess.after))
-        lines = [
-            f"padded = {call('np.pad', source, widths, mode=NUMPY_PADDINGS[guess.edge], constant_values=guess.fill or None)}"
-        ]
+        padded = call(
+            "np.pad", source, widths, mode=NUMPY_PADDINGS[guess.edge], constant_values=guess.fill or None
+        )
+        lines = [f"padded = {padded}"]
         source, padding, mode = "padded", (0, 0, 0), None
     arrays = [source, weight, *["bias"] * (has_bias and not guess.drops_bias)]
     options = {"stride": guess.stride, "padding": padding, "dilation": guess.dilation, "groups": guess.groups}

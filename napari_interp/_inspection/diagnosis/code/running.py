@@ -1,10 +1,11 @@
 """Run the code for an answer on random values, and keep only what reproduces it."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import starmap
 from math import prod
 from typing import Any
 
@@ -18,9 +19,10 @@ from napari_interp._inspection.diagnosis.convention import Convention, eps_of
 from napari_interp._inspection.diagnosis.convolution import Convolving
 from napari_interp._inspection.diagnosis.given import as_array
 from napari_interp._inspection.diagnosis.reporting.replay import Replay
+from napari_interp._inspection.diagnosis.scene import Form
 from napari_interp._kernels.arrays import Array, is_float
 
-_FALLBACK = "y = candidate.apply(x{})  # No call of ours has these settings. `candidate` is this entry of diagnose's list."
+_FALLBACK = "y = candidate.apply(x{})  # No call of ours does this. `candidate` is diagnose's entry for it."
 _SMALL = 2**17
 """On a larger volume other libraries are slow, and their code is run on thin ones."""
 _THIN = 3
@@ -56,9 +58,8 @@ class _Run:
         if not (form.grid and isinstance(guess, Convention)):
             return None
         if form.grid == "theta":
-            points = np.eye(form.axes, form.axes + 1) + random.uniform(
-                -0.3, 0.3, (form.leading[0], form.axes, form.axes + 1)
-            )
+            identity = np.eye(form.axes, form.axes + 1)
+            points = identity + random.uniform(-0.3, 0.3, (form.leading[0], *identity.shape))
         else:
             points = random.uniform(-1.3, 1.3, (form.leading[0], *form.counts, form.axes))
         if guess.coordinates == "voxels":
@@ -81,13 +82,10 @@ class _Run:
         except Exception:
             # Whatever a library has against a call, it is not one to print.
             return False
-        form = self.replay.form
-        if (
-            result.shape
-            != self.replay.as_given(np.broadcast_to(0, (*self.replay.output_leading, *form.counts))).shape
-        ):
+        form, leading = self.replay.form, self.replay.output_leading
+        if result.shape != (*leading, *form.counts)[self.replay.added :]:
             return False
-        result = result.reshape(*self.replay.output_leading, *(1,) * (3 - form.axes), *form.counts)
+        result = result.reshape(*leading, *(1,) * (3 - form.axes), *form.counts)
         return all(self._is_near(site.of(result), values) for site, values in self._expected)
 
     def _is_near(self, result: Array, expected: Array) -> bool:
@@ -95,15 +93,12 @@ class _Run:
         precision, expected = self.replay.precision, expected.astype(np.float64)
         finite = expected[np.isfinite(expected)] if np.isfinite(expected).any() else np.zeros(1)
         allowed = (1e-4 + 4e-7 * sum(self.replay.form.lengths)) * np.ptp(finite) + 1e-5 * np.abs(finite).max()
-        if precision.rounds:
-            allowed += (
-                1 + precision.coarse
-                if precision.integers
-                else 4 * eps_of(precision.rounded) * np.abs(finite).max()
-            )
-        return bool(
-            np.allclose(result.astype(np.float64), expected, 0, allowed + self.replay.step, equal_nan=True)
-        )
+        if precision.integers:
+            allowed += 1 + precision.coarse
+        elif precision.rounds:
+            allowed += 4 * eps_of(precision.rounded) * np.abs(finite).max()
+        allowed += self.replay.step
+        return bool(np.allclose(result.astype(np.float64), expected, 0, allowed, equal_nan=True))
 
 
 def _our_snippets(replay: Replay) -> Iterator[Snippet]:
@@ -131,51 +126,46 @@ def _for_user(snippet: Snippet, replay: Replay) -> Snippet:
 def _smaller(replay: Replay) -> list[Replay]:
     """Give the answer itself if it is small. Or else give thin ones, each with one axis as it is."""
     form, guess = replay.form, replay.guess
-    if prod(form.leading) * max(prod(form.lengths), prod(form.counts)) <= _SMALL or not isinstance(
-        guess, Convention
-    ):
+    voxels = prod(form.leading) * max(prod(form.lengths), prod(form.counts))
+    if voxels <= _SMALL or not isinstance(guess, Convention):
         return [replay]
-    leading = (1, min(form.leading[1], 2))
+    few = replace(replay, form=replace(form, leading=(1, min(form.leading[1], 2))))
     if form.grid:
-        lengths, counts = (
-            tuple(min(side, 12 + k) for k, side in enumerate(shape)) for shape in (form.lengths, form.counts)
-        )
-        return [replace(replay, form=replace(form, leading=leading, lengths=lengths, counts=counts))]
-    thin = []
-    for kept in range(form.axes):
-        lengths, counts = (
-            tuple(side if k == kept else _THIN for k, side in enumerate(shape))
-            for shape in (form.lengths, form.counts)
-        )
-        own = kept + 3 - form.axes
-        factors = guess.factors and tuple(
-            factor if k == own else 1.0 for k, factor in enumerate(guess.factors)
-        )
-        ties = guess.ties and tuple(pairs if k == own else () for k, pairs in enumerate(guess.ties))
-        thinner = replace(form, leading=leading, lengths=lengths, counts=counts)
-        thin.append(replace(replay, form=thinner, guess=replace(guess, factors=factors, ties=ties)))
-    return thin
+        return [replace(few, form=_with_sides(few.form, lambda axis, side: min(side, 12 + axis)))]
+    return [_thin(few, guess, kept) for kept in range(form.axes)]
+
+
+def _with_sides(form: Form, new_side: Callable[[int, int], int]) -> Form:
+    lengths, counts = (tuple(starmap(new_side, enumerate(shape))) for shape in (form.lengths, form.counts))
+    return replace(form, lengths=lengths, counts=counts)
+
+
+def _thin(replay: Replay, guess: Convention, kept: int) -> Replay:
+    own = kept + 3 - replay.form.axes
+    factors = guess.factors and tuple(factor if k == own else 1.0 for k, factor in enumerate(guess.factors))
+    ties = guess.ties and tuple(pairs if k == own else () for k, pairs in enumerate(guess.ties))
+    form = _with_sides(replay.form, lambda axis, side: side if axis == kept else _THIN)
+    return replace(replay, form=form, guess=replace(guess, factors=factors, ties=ties))
+
+
+def _other_snippets(replay: Replay) -> list[Snippet]:
+    return snippets_of_others(replay.form, replay.guess) if isinstance(replay.guess, Convention) else []
 
 
 def checked_code(replay: Replay) -> dict[str, str]:
-    """Give the code of each tool that reproduces an answer, ours first. A tool that is not installed has none."""
+    """Give the code of each installed tool that reproduces an answer, ours first."""
     small = _smaller(replay)
     # Our own code runs at the full size, unless its text holds no size.
     ours = _Run(small[0] if replay.form.grid else replay)
-    pairs = zip(_our_snippets(replay), _our_snippets(ours.replay))
-    working = (snippet for snippet, tried in pairs if ours.is_reproduced_by(_for_user(tried, replay)))
-    snippet = next(working, None)
-    code = {
-        OURS: _for_user(snippet, replay).text
-        if snippet
-        else _FALLBACK.format(", grid" * bool(replay.form.grid))
-    }
-    if not isinstance(replay.guess, Convention):
-        return code
+    code = {OURS: _FALLBACK.format(", grid" if replay.form.grid else "")}
+    for snippet, tried in zip(_our_snippets(replay), _our_snippets(ours.replay)):
+        if ours.is_reproduced_by(_for_user(tried, replay)):
+            code[OURS] = _for_user(snippet, replay).text
+            break
     runs = [ours if one is ours.replay else _Run(one) for one in small]
-    versions = (snippets_of_others(run.replay.form, run.replay.guess) for run in runs)  # type: ignore[arg-type]
-    for snippet, *tried in zip(snippets_of_others(replay.form, replay.guess), *versions):
-        if snippet.tool not in code and all(map(find_spec, MODULES[snippet.tool])):
-            if all(run.is_reproduced_by(_for_user(one, replay)) for run, one in zip(runs, tried)):
-                code[snippet.tool] = _for_user(snippet, replay).text
+    for snippet, *versions in zip(_other_snippets(replay), *map(_other_snippets, small)):
+        if snippet.tool in code or not all(map(find_spec, MODULES[snippet.tool])):
+            continue
+        if all(run.is_reproduced_by(_for_user(version, replay)) for run, version in zip(runs, versions)):
+            code[snippet.tool] = _for_user(snippet, replay).text
     return code

@@ -65,8 +65,14 @@ def literal(value: Any) -> str:
 
 def call(name: str, *given: Any, **options: Any) -> str:
     """Write a call. Its first arguments are code, and options that are None are left out."""
-    keywords = (f"{key}={literal(value)}" for key, value in options.items() if value is not None)
-    return f"{name}({', '.join([*(part if isinstance(part, str) else literal(part) for part in given), *keywords])})"
+    arguments = [part if isinstance(part, str) else literal(part) for part in given]
+    arguments += [f"{key}={literal(value)}" for key, value in options.items() if value is not None]
+    return f"{name}({', '.join(arguments)})"
+
+
+def setting_y(name: str, *given: Any, **options: Any) -> str:
+    """Write a line that makes `y` the result of a call."""
+    return f"y = {call(name, *given, **options)}"
 
 
 def each_volume(form: Form, expression: str) -> str:
@@ -80,7 +86,7 @@ def as_floats(form: Form) -> str:
 
 
 def spellings(factors: Sequence[float]) -> Iterator[tuple[Any, ...]]:
-    """Give ways to write scale factors. Tools round a size down, so a factor may have to be a little larger."""
+    """Give ways to write scale factors. Tools round a size down, so one may have to be a little larger."""
 
     def exact(factor: float) -> Any:
         step = float(f"{1 / factor:.6g}")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._inspection.diagnosis.code.others import pytorch_options, spline_order
-from napari_interp._inspection.diagnosis.code.snippet import SCIPY_MODES, Code, call, literal
+from napari_interp._inspection.diagnosis.code.snippet import SCIPY_MODES, Code, call, literal, setting_y
 from napari_interp._inspection.diagnosis.convention import Convention, IntegerRule
 from napari_interp._inspection.diagnosis.faults.convolver import NUMPY_PADDINGS
 from napari_interp._inspection.diagnosis.pipeline import (
@@ -63,7 +63,7 @@ def interpolate_options(form: Form, convention: Convention) -> Iterator[dict[str
 
 def _clip(limits: Limits) -> list[str]:
     ends = [None if np.isinf(end) else end for end in limits]
-    return [f"y = {call('np.clip', 'y', *ends)}"] * (limits != NO_LIMITS)
+    return [setting_y("np.clip", "y", *ends)] * (limits != NO_LIMITS)
 
 
 def _flip(own: list[Axis], when: str) -> list[str]:
@@ -72,7 +72,7 @@ def _flip(own: list[Axis], when: str) -> list[str]:
 
 
 def _cut(own: list[Axis], ranges: list[tuple[int, int, int]], constant: float) -> list[str]:
-    """Take from each axis a start, a stop and of a length, with padding where they reach outside."""
+    """Cut each axis to a range, which is a start, a stop and its length. Pad where that reaches outside."""
     parts = [f"{max(start, 0) or ''}:{stop if stop < length else ''}" for start, stop, length in ranges]
     crop = [f"y = y[:, :, {', '.join(parts)}]"] * any(part != ":" for part in parts)
     widths, pads = [(max(-start, 0), max(stop - length, 0)) for start, stop, length in ranges], []
@@ -82,55 +82,47 @@ def _cut(own: list[Axis], ranges: list[tuple[int, int, int]], constant: float) -
     ):
         these = ((0, 0), (0, 0), *(width if axis.pad == pad else (0, 0) for axis, width in zip(own, widths)))
         filled = constant if pad == "zeros" and constant else None
-        pads.append(f"y = {call('np.pad', 'y', these, mode=NUMPY_PADDINGS[pad], constant_values=filled)}")
+        pads.append(setting_y("np.pad", "y", these, mode=NUMPY_PADDINGS[pad], constant_values=filled))
     return crop + pads
 
 
 def _along_axis(own: list[Axis], place: int, fill: float, form: Form) -> Iterator[str]:
     """Resize one axis, where those before it have been resized and those after it have not."""
-    axis, dimension = own[place], 2 + place
+    axis, dimension, cval = own[place], 2 + place, fill or None
     convention, (start, step) = axis.convention, axes.line_of(axis)
     counts = tuple(other.count if k <= place else other.width for k, other in enumerate(own))
+    is_only_scipys = convention.kernel == "spline" and (
+        convention.order != 3 or convention.edge == "symmetric"
+    )
     if blurs(convention, step):
         weights = [float(f"{weight:.9g}") for weight in blur_kernel(convention.antialias, step)]
-        blur = call(
-            "scipy.ndimage.correlate1d",
-            "y * 1.0",
-            weights,
-            dimension,
-            mode=SCIPY_MODES[blur_edge(convention)],
-            cval=fill or None,
-        )
-        yield f"y = {blur}"
+        mode = SCIPY_MODES[blur_edge(convention)]
+        yield setting_y("scipy.ndimage.correlate1d", "y * 1.0", weights, dimension, mode=mode, cval=cval)
     if convention.kernel == "pooled":
-        yield f"y = {call('functional.interpolate', 'y', size=counts, mode='area')}"
+        yield setting_y("functional.interpolate", "y", size=counts, mode="area")
     elif convention.picks and (axis.ties or convention.arithmetic):
         table = axes.window_table(axis, np.arange(axis.count))
-        yield f"y = {call('np.take', 'y', table.index[:, 0], axis=dimension)}"
+        yield setting_y("np.take", "y", table.index[:, 0], axis=dimension)
         if table.outside.any():
             yield f"y[{':, ' * dimension}{literal(np.flatnonzero(table.outside))}] = {literal(fill)}"
-    elif (
-        convention.kernel == "spline"
-        and convention.edge in SCIPY_MODES
-        and (convention.order != 3 or convention.edge == "symmetric")
-    ):
-        steps, starts = (
-            np.where(np.arange(2 + form.axes) == dimension, *pair) for pair in ((step, 1), (start, 0))
-        )
-        options = {"order": convention.order, "mode": SCIPY_MODES[convention.edge], "cval": fill or None}
-        yield f"y = {call('scipy.ndimage.affine_transform', 'y * 1.0', steps, starts, (*form.leading, *counts), **options)}"
+    elif is_only_scipys and convention.edge in SCIPY_MODES:
+        is_own, shape = np.arange(2 + form.axes) == dimension, (*form.leading, *counts)
+        steps, starts = np.where(is_own, step, 1), np.where(is_own, start, 0)
+        options = {"order": convention.order, "mode": SCIPY_MODES[convention.edge], "cval": cval}
+        yield setting_y("scipy.ndimage.affine_transform", "y * 1.0", steps, starts, shape, **options)
     else:
-        is_long = convention.kernel in ("lanczos", "sinc")
         options = {
+            "start": start,
+            "step": step,
             "mode": "area" if convention.kernel == "box" else convention.kernel,
             "rounding": convention.rounding or None,
             "cubic_a": convention.cubic_a if convention.kernel == "cubic" else None,
-            "lobes": convention.order if is_long else None,
+            "lobes": convention.order if convention.kernel in ("lanczos", "sinc") else None,
             "antialias": convention.antialias == "widened" or None,
             "padding_mode": convention.edge,
-            "fill": fill or None,
+            "fill": cval,
         }
-        yield f"y = {call('functional.resample_axis', 'y', dimension, axis.count, start=start, step=step, **options)}"
+        yield setting_y("functional.resample_axis", "y", dimension, axis.count, **options)
 
 
 def _resizes(own: list[Axis], fill: float, form: Form) -> Iterator[list[str]]:
@@ -149,7 +141,7 @@ def _resizes(own: list[Axis], fill: float, form: Form) -> Iterator[list[str]]:
         for options in interpolate_options(
             cut, replace(convention, fill=fill if convention.edge != "border" else 0.0)
         ):
-            yield [f"y = {call('functional.interpolate', 'y', size=counts, **options)}"]
+            yield [setting_y("functional.interpolate", "y", size=counts, **options)]
     yield [line for place in resized for line in _along_axis(own, place, fill, form)]
 
 
@@ -183,9 +175,8 @@ def _value_lines(values: Values, form: Form) -> list[str]:
         lines += [_scaling(values, form)] * (not values.of_input)
     elif len(values.gains) > 1:
         shape = literal((*form.leading, *(1,) * form.axes))
-        lines.append(
-            f"y = y * np.reshape({literal(values.gains)}, {shape}) + np.reshape({literal(values.offsets)}, {shape})"
-        )
+        gains, offsets = (call("np.reshape", numbers, shape) for numbers in (values.gains, values.offsets))
+        lines.append(f"y = y * {gains} + {offsets}")
     elif values.rescales:
         (gain,), (offset,) = values.gains, values.offsets
         lines.append(f"y = y * {gain!r}" + f" {'+' if offset > 0 else '-'} {abs(offset)!r}" * bool(offset))
@@ -195,9 +186,8 @@ def _value_lines(values: Values, form: Form) -> list[str]:
 def _resizing_lines(form: Form, geometry: Resizing, values: Values) -> Iterator[list[str]]:
     own = list(geometry.axes[3 - form.axes :])
     order = tuple(axis.source + form.axes - 1 for axis in own)
-    before = [f"y = y.transpose{literal((0, 1, *order))}"] * (order != tuple(sorted(order))) + _flip(
-        own, "before"
-    )
+    before = [] if order == tuple(sorted(order)) else [f"y = y.transpose{literal((0, 1, *order))}"]
+    before += _flip(own, "before")
     # A gain that came first has already changed what the fill stands for.
     fill = geometry.fill * values.gains[0] + values.offsets[0] if values.of_input else geometry.fill
     fill = 0.0 if values.of_input and abs(fill) < 1e-5 else fill
@@ -222,10 +212,12 @@ def _warping_lines(form: Form, geometry: Warping, values: Values) -> Iterator[li
         yield lines + _value_lines(values, form)
     added, counts = "[:, :, None]" * (form.axes == 2), (1,) * (3 - form.axes) + form.counts
     options = {"interpolation": convention.kernel, "padding_mode": convention.edge, "fill": fill}
+    warp = call("napari_interp.warp", "volume", "napari_interp.Affine(matrix)", "like=like", **options)
     lines = [
         f"matrix = {literal(np.vstack([geometry.matrix, [0, 0, 0, 1]]))}",
-        f"volume, like = napari_interp.Volume(y{added}, np.eye(4)), napari_interp.Volume(np.empty({literal(counts)}, bool), np.eye(4))",
-        f"y = {call('napari_interp.warp', 'volume', 'napari_interp.Affine(matrix)', 'like=like', **options)}.data{'[:, :, 0]' * bool(added)}",
+        f"volume = napari_interp.Volume(y{added}, np.eye(4))",
+        f"like = napari_interp.Volume(np.empty({literal(counts)}, bool), np.eye(4))",
+        f"y = {warp}.data{'[:, :, 0]' * bool(added)}",
     ]
     yield lines + _value_lines(values, form)
 

@@ -58,7 +58,7 @@ class Convolver:
 
     @property
     def after(self) -> Shape:
-        """The padding that the last output needs above each axis. It is negative where voxels are left over."""
+        """The padding that the last output needs above each axis, which is negative if voxels are left."""
         last = np.array(self.counts) - 1
         reached = last * self.stride + (np.array(self.kernel) - 1) * self.dilation - self.before
         return tuple((reached + 1 - self.source.shape[2:]).tolist())
@@ -102,7 +102,8 @@ class Convolver:
         stencil = Stencil(lengths, self.kernel, self.stride, self.dilation, self.before, self.counts, edge)
         if edge == "symmetric":
             # The engine's stencils lack this rule.
-            source = np.pad(source, [(0, 0), (0, 0), *zip(self.before, np.maximum(self.after, 0))], edge)
+            widths = np.array([(0, 0), (0, 0), *zip(self.before, np.maximum(self.after, 0))])
+            source = np.pad(source, widths, "symmetric")
             stencil = replace(stencil, input_shape=source.shape[2:], before=(0, 0, 0), edge="zeros")
         operator = convolution(stencil, self.weight, self.bias, self.groups, source.dtype, "auto", "auto")
         return Job(replace(operator, fill=self.fill), source, operator.weight.dtype)

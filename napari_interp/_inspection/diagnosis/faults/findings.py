@@ -41,7 +41,8 @@ class WorstVoxel:
         place = ", ".join(f"{at:.6g}" for at in self.position)
         listed = f", of which these {len(self.taps)} weigh most" * (len(self.taps) < self.tap_count)
         bias = f" and a bias of {self.bias:.6g}" * bool(self.bias)
-        yield f"  It reads the input about ({place}), with {self.tap_count} tap{'s' * (self.tap_count != 1)}{bias}{listed}:"
+        taps = "1 tap" if self.tap_count == 1 else f"{self.tap_count} taps"
+        yield f"  It reads the input about ({place}), with {taps}{bias}{listed}:"
         width = max((len(tap.voxel) for tap in self.taps), default=0)
         yield from (f"    {tap.voxel:<{width}}  {tap.value:>12.6g} x {tap.weight:.5g}" for tap in self.taps)
 
@@ -69,7 +70,7 @@ class Findings:
     max_error : float
         The largest difference from the call's result.
     worst : WorstVoxel or None
-        The wrong voxel that is furthest off: `index`, `value`, `expected`, `tolerance`, `position` and `taps`.
+        The voxel that is furthest off: `index`, `value`, `expected`, `tolerance`, `position` and `taps`.
     residual : array or None
         The output minus the call's result, as float32. An output of the wrong shape has none.
     notes : tuple of str

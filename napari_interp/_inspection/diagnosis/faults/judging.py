@@ -120,7 +120,7 @@ class SamplingJudge:
         footprint, precision, tolerance = self._footprint, self._precision, self._tolerance
         evidence = Evidence(tolerance.scene, output, [[precision]], tolerance)
         discrepancy = evidence.compare_with(self._predict, footprint, precision, progress)
-        if discrepancy.matches and self._hides_a_half_type(output):
+        if discrepancy.wrong.mean() < 0.1 and self._hides_a_half_type(output):
             allowed = np.broadcast_to(self._value_error * tolerance.magnitude, output.shape)
             return compare_within(output, self._expected, allowed, precision, progress)
         jumps = footprint.picks or not footprint.edges.isdisjoint(ABRUPT_EDGES)
@@ -146,9 +146,8 @@ class SamplingJudge:
             is_right = np.zeros(len(actual), bool)
             for signs in product((-1, 1), repeat=3):
                 nudged = [at + sign * doubt for at, sign, doubt in zip(positions, signs, doubts)]
-                is_right |= ~out_of_tolerance(actual, core.values_at(voxels, nudged), slack, self._precision)[
-                    1
-                ]
+                _, is_off = out_of_tolerance(actual, core.values_at(voxels, nudged), slack, self._precision)
+                is_right |= ~is_off
             excused = tuple(voxels[:, is_right])
             wrong[excused], residual[excused] = False, 0
             if is_right.mean() < 0.01:

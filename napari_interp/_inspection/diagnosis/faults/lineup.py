@@ -92,7 +92,7 @@ class Lineup:
     trial: Trial
     output: Array
     bases: list[Simulation]
-    """The first is the right kernel. For an output of another size, the second is that kernel at this size."""
+    """The first is the right kernel. For an output of another size, the second is it at that size."""
     nudge: float
     """A kernel's positions may be this far from ours, which matters where the result jumps."""
     is_widespread: bool
@@ -157,7 +157,9 @@ class Lineup:
         before, was_wrong = some.judge(self.bases[0])
         after, is_at_jump = some.judge(simulation)
         changed = (was_wrong if was_wrong.any() else before > 0) & ~is_at_jump
-        return bool(changed.any()) and some.loss(after[changed]) <= 0.5 * some.loss(before[changed])
+        # The output's own rounding stays, whatever is simulated.
+        share_left = 0.7 if some.precision.rounds else 0.5
+        return bool(changed.any()) and some.loss(after[changed]) <= share_left * some.loss(before[changed])
 
 
 def _paired(first: Suspect, second: Suspect, is_first_larger: bool) -> Suspect:
@@ -173,7 +175,7 @@ def _jumps(simulation: Simulation) -> bool:
 
 
 def _nearest(screened: list[_Tried]) -> list[_Tried]:
-    """Give the nearest suspects, each of another cause. A fitted number would soak up part of a second fault."""
+    """Give the nearest suspect of each cause. A fitted number would soak up part of a second fault."""
     best: dict[str, _Tried] = {}
     for tried in sorted(
         screened, key=lambda tried: tried.loss * (1 + tried.suspect.simulation.is_fitted / 10)

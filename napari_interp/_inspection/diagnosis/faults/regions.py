@@ -155,29 +155,39 @@ def _heavy_rows(counts: Array) -> Array:
 
 
 def _in_seams(errors: _Errors) -> Region | None:
+    return _in_seams_of_axes(errors) or _in_flat_seams(errors)
+
+
+def _in_seams_of_axes(errors: _Errors) -> Region | None:
     rows = {axis: _heavy_rows(errors.counts[axis]) for axis in (4, 3, 2, 1)}
-    is_full = len(errors.places) >= 4 * min(map(np.count_nonzero, rows.values()), key=lambda n: n or np.inf)
     periods = {axis: period_of(np.flatnonzero(heavy), len(heavy)) for axis, heavy in rows.items()}
     periodic = [axis for axis, period in periods.items() if period]
+    if not periodic:
+        return None
+    # A few strays can lie at regular intervals by chance.
+    fewest_rows = min(np.count_nonzero(heavy) for heavy in rows.values() if heavy.any())
+    if len(errors.places) < 4 * fewest_rows and errors.wrong.size >= 256:
+        return None
     # An axis with one seam shows no period of its own.
     single = [axis for axis in (4, 3, 2) if axis not in periodic and 0 < rows[axis].mean() <= 0.5]
-    for axes in (
-        [*zip(periodic), periodic, periodic + single]
-        if periodic and (is_full or errors.wrong.size < 256)
-        else []
-    ):
+    for axes in [*([axis] for axis in periodic), periodic, periodic + single]:
         if np.any([rows[axis][errors.voxels[axis]] for axis in axes], axis=0).all():
             parts = [_seam_words(AXIS_NAMES[axis], rows[axis], periods[axis]) for axis in axes]
             names = "".join(AXIS_NAMES[axis] for axis in sorted(axes))
             text = f"at regular intervals: {'; '.join(parts)}{_within(errors, names)}"
             return Region(text, names, period=periods[axes[0]], causes=("seam",))
+    return None
+
+
+def _in_flat_seams(errors: _Errors) -> Region | None:
+    if len(errors.places) > 2**20:
+        return None
     for name, size in (("each volume", errors.wrong[0, 0].size), ("the output", errors.wrong.size)):
-        places = np.unique(errors.places % size) if len(errors.places) <= 2**20 else errors.places[:0]
+        places = np.unique(errors.places % size)
         # Whole rows recur in the flat order too, without being a seam.
         if (period := period_of(places, size, fewest=4)) and not _is_row_length(period, errors):
-            text = (
-                f"at regular intervals in the flat order of {name}: every {period:g} voxels, from {places[0]}"
-            )
+            spacing = f"every {period:g} voxels, from {places[0]}"
+            text = f"at regular intervals in the flat order of {name}: {spacing}"
             return Region(text, period=period, causes=("seam",))
     return None
 
@@ -265,10 +275,11 @@ def _at_faces(errors: _Errors, faces_passed: Callable[[Voxels], Array]) -> Regio
     if not passed.any(axis=0).all() or anywhere.mean() ** passed.shape[1] > 1e-4:
         return None
     # A voxel in a corner passes several faces, and says nothing of which is at fault.
-    alone = passed[:, passed.sum(axis=0) == 1].any(axis=1)
-    faces = np.flatnonzero(
-        alone if alone.any() else passed.all(axis=1) if passed.all(axis=1).any() else passed.any(axis=1)
-    )
+    at_fault = passed[:, passed.sum(axis=0) == 1].any(axis=1)
+    if not at_fault.any():
+        shared = passed.all(axis=1)
+        at_fault = shared if shared.any() else passed.any(axis=1)
+    faces = np.flatnonzero(at_fault)
     names = "".join(dict.fromkeys(AXIS_NAMES[2 + face // 2] for face in faces))
     sides = {("low", "high")[face % 2] for face in faces}
     side = "both" if len(sides) > 1 else sides.pop()

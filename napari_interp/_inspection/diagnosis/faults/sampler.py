@@ -22,12 +22,12 @@ def rounder(dtype: DType) -> Rounder:
 
 @dataclass(frozen=True, eq=False)
 class ResizePlacing:
-    """Where a resize reads. A `formula` takes the rows and their map, and is None if the arithmetic is exact."""
+    """Where a resize reads. A `formula` takes the rows and their map, and is None for exact arithmetic."""
 
     maps: tuple[AxisMap, ...]
     factors: tuple[float | None, ...]
     corners: bool
-    formula: Callable[[Array, AxisMap], Array] | None = None
+    formula: Callable[..., Array] | None = None
 
     def at(self, voxels: Any) -> list[Array]:
         if self.formula:
@@ -48,7 +48,8 @@ class GridPlacing:
     lengths: Shape
     corners: tuple[bool, ...]
     components: Shape = (2, 1, 0)
-    formula: Callable[[Array, int, bool], Array] | None = None
+    formula: Callable[..., Array] | None = None
+    """This takes grid values, their axis's length and its `corners`, and is None for exact arithmetic."""
     of_first_item: bool = False
 
     def at(self, voxels: Any) -> list[Array]:

@@ -167,7 +167,7 @@ class Tolerance:
 
 
 def _of_fit(footprint: Footprint, precision: Precision, expected: Array) -> Array:
-    """Give the error that comes of applying a gain and an offset, and of fitting numbers to rounded values."""
+    """Give the error that comes of a gain and an offset, and of fitting numbers to rounded values."""
     size = np.abs(expected)
     error = _FITTED_ROUNDINGS * precision.position_eps * (size + footprint.offset)
     if precision.integers:

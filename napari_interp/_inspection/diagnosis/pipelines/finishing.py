@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _MOST_VOLUMES = 1024
 
 def finished(target: Target, pipeline: Pipeline) -> Score[Pipeline]:
     scorer = target.scorer
-    trials = (*_own_ranges(pipeline), pipeline, *_made_whole(target, pipeline))
+    trials = chain(_own_ranges(pipeline), [pipeline], _made_whole(target, pipeline))
     score = next((score for score in map(scorer.score, trials) if score.fits), None)
     if score is None:
         return scorer.score(numbers.shortened(scorer, pipeline))
@@ -39,11 +40,15 @@ def _own_ranges(pipeline: Pipeline) -> Iterator[Pipeline]:
 
 
 def _made_whole(target: Target, pipeline: Pipeline) -> Iterator[Pipeline]:
-    """Round the samples before the gain, if the output's values lie one gain apart."""
+    """Allow for samples that were rounded, if the output's values lie one gain apart."""
     scorer, (gain,), (offset,) = target.scorer, pipeline.values.gains, pipeline.values.offsets
-    # Less than this is only the bias of the output's own rounding.
-    is_rescaled = abs(gain - 1) > 0.01 or abs(offset) > 1
-    if is_rescaled and abs(target.step / abs(gain) - 1) < 0.05:
+    if abs(target.step / abs(gain) - 1) > 0.05:
+        return
+    if abs(gain - 1) < 0.01 and abs(offset) < 1:
+        # So little is only the bias of the output's own rounding.
+        plain = pipeline.with_values(gains=(1.0,), offsets=(0.0,)).with_fill(round(pipeline.geometry.fill, 0))
+        yield numbers.polished(scorer, plain, keeps_values=True)
+    else:
         trials = []
         for rule in INTEGER_RULES:
             trial = regressed(scorer, pipeline.with_values(integers=rule), target.ends)

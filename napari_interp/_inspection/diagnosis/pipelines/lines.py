@@ -10,7 +10,7 @@ from napari_interp._inspection.diagnosis.pipelines.moves import Cuts
 from napari_interp._inspection.diagnosis.pipelines.target import Target
 from napari_interp._inspection.diagnosis.pipelines.values import line_through, unclipped
 from napari_interp._inspection.diagnosis.prediction import axes
-from napari_interp._inspection.diagnosis.prediction.pipelines import clipped, sampled
+from napari_interp._inspection.diagnosis.prediction.pipelines import sampled
 from napari_interp._inspection.diagnosis.scene import Site
 from napari_interp._kernels.arrays import Array
 
@@ -40,19 +40,15 @@ def _inner(site: Site, geometry: Resizing, place: int) -> Site:
 def _columns(target: Target, pipeline: Pipeline, place: int, site: Site) -> tuple[Array, Array]:
     """Give lines through a site as columns: before the axis in this place is resized, and in the output."""
     assert isinstance(pipeline.geometry, Resizing)
-    axis, scene = pipeline.geometry.axes[place], clipped(target.evidence.scene, pipeline.values.before)
-    unresized = pipeline.with_axis(place, axes.unchanged(axis.source, axis.length)).with_geometry(
-        own_range=()
-    )
-    before = sampled(scene, unresized.geometry, site.along(place, np.arange(axis.length)))
+    axis, scene = pipeline.geometry.axes[place], target.evidence.scene
+    unresized = pipeline.with_axis(place, axes.unchanged(axis.source, axis.length))
+    geometry = unresized.with_geometry(own_range=()).geometry
+    before = sampled(scene, geometry, site.along(place, np.arange(axis.length)), pipeline.values.before)
     after = site.along(place, np.arange(axis.size)).of(target.evidence.output)
-    source, actual = (
-        np.moveaxis(part[0], place, 0).reshape(part.shape[1 + place], -1) for part in (before, after)
-    )
-    source, actual = source.astype(np.float64), actual.astype(np.float64)
-    is_usable = np.isfinite(source.sum(axis=0) + actual.sum(axis=0)) & (
-        (np.ptp(actual, axis=0) > 0) | (axis.size == 1)
-    )
+    source = np.moveaxis(before[0], place, 0).reshape(axis.length, -1).astype(np.float64)
+    actual = np.moveaxis(after[0], place, 0).reshape(axis.size, -1).astype(np.float64)
+    varies = (np.ptp(actual, axis=0) > 0) | (axis.size == 1)
+    is_usable = varies & np.isfinite(source.sum(axis=0) + actual.sum(axis=0))
     kept = np.random.default_rng(0).permutation(np.flatnonzero(is_usable))
     kept = kept[: max(_VOXELS // axis.size, _FEWEST_COLUMNS)]
     return source[:, kept], actual[:, kept]
@@ -73,7 +69,7 @@ class Lines:
         self.is_busy = (rows >= busy.start) & (rows < busy.stop)
 
     def cuts(self) -> Cuts:
-        """Padding is the rows at an end that are alike: all of them if it is constant, or else all but one."""
+        """Padding is the rows at an end that are alike: all if it is constant, or else all but one."""
         size, (low, high) = len(self.actual), repeats_at_ends(self.actual)
         is_flat = np.ptp(self.actual[[0, -1]], axis=1) == 0
         starts = sorted({0, low - 1, low if is_flat[0] else 0})

@@ -58,7 +58,7 @@ def bounds_of(voxels: Array, fits: Array) -> tuple[Array, Array]:
 
 
 def picking(axis: Axis, rows: Array, low: Array, high: Array) -> Axis | None:
-    """Give the axis the simplest line with which these rows of its resize copy voxels from `low` to `high`."""
+    """Give the axis the simplest line with which these rows copy voxels from `low` to `high`."""
     assert axis.line is not None
     widest = widest_fit(np.column_stack([np.ones(len(rows)), rows]), low, high, np.array(axis.line))
     if widest is None or widest[1] <= 0:

@@ -147,12 +147,12 @@ def fitted(scorer: Scorer, pipeline: Pipeline, numbers: list[Number]) -> Pipelin
     return make(descend(scorer, make, start, nudges))
 
 
-def polished(scorer: Scorer, pipeline: Pipeline) -> Pipeline:
-    """Fit all of the numbers together."""
+def polished(scorer: Scorer, pipeline: Pipeline, *, keeps_values: bool = False) -> Pipeline:
+    """Fit all of the numbers together, or only those that place the outputs."""
     conventions = pipeline.geometry.conventions
     smooth = pipeline.with_conventions([smoothed(convention) for convention in conventions])
-    numbers = [*value_numbers(smooth, scorer), *place_numbers(smooth, scorer)]
-    return fitted(scorer, smooth, numbers).with_conventions(conventions)
+    numbers = [*([] if keeps_values else value_numbers(smooth, scorer)), *place_numbers(smooth, scorer)]
+    return fitted(scorer, smooth, numbers).with_conventions(conventions) if numbers else pipeline
 
 
 def shortened(scorer: Scorer, pipeline: Pipeline) -> Pipeline:

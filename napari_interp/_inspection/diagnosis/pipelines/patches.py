@@ -21,7 +21,7 @@ _KEPT = 5
 
 
 def orientations(live: Shape) -> list[Array]:
-    """List the matrices that transpose and flip the live axes: the identity, then its flips, then the rest."""
+    """List the matrices that transpose and flip the live axes: the identity, its flips, and the rest."""
     matrices = []
     for order, signs in product(permutations(live), product((1, -1), repeat=len(live))):
         matrix = np.eye(3)

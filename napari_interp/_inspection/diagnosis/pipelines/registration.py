@@ -80,7 +80,7 @@ class Pair:
         return Rough(rough.matrix, rough.free, abs(float(correlation)), overlap)
 
     def refined(self, rough: Rough, radii: Iterable[float] = (np.inf,), steps: int = 6) -> Rough:
-        """Fit within each radius of the centre in turn. A matrix found there is only right nearby at first."""
+        """Fit within each radius of the centre in turn, since the matrix is at first right only there."""
         coarse = self.coarse(rough.matrix)
         for radius in radii:
             points = self._points(coarse, radius, _POINTS)

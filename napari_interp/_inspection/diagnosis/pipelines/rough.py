@@ -71,7 +71,7 @@ class _Search:
         return turned if 1 - turned.correlation < 0.9 * (1 - rough.correlation) else rough
 
     def _plain_starts(self) -> Iterator[Rough]:
-        """Give a resize of the whole, one that was padded, and a central crop, under every flip and transpose."""
+        """Give a whole resize, a padded one and a central crop, under every flip and transpose."""
         source, output = whole(self._scene.lengths), whole(self._scene.counts)
         for turn in patches.orientations(self.live):
             free = patches.aligned_free(self.live, turn)

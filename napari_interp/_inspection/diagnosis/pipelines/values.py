@@ -66,10 +66,14 @@ def _clipped_to(scorer: Scorer, pipeline: Pipeline, limits: Limits) -> Pipeline:
     """Fit a gain and an offset, where the input was clipped to what became these limits."""
     pipeline = regressed(scorer, pipeline.with_values(before=NO_LIMITS), limits, by_rank=True)
     for _ in range(3):
-        (gain,), (offset,) = pipeline.values.gains, pipeline.values.offsets
-        low, high = sorted((limit - offset) / gain for limit in limits)
-        pipeline = regressed(scorer, pipeline.with_values(before=(low, high)), limits)
-    return pipeline
+        pipeline = regressed(scorer, _with_limits_before(pipeline, limits), limits)
+    return _with_limits_before(pipeline, limits)
+
+
+def _with_limits_before(pipeline: Pipeline, limits: Limits) -> Pipeline:
+    (gain,), (offset,) = pipeline.values.gains, pipeline.values.offsets
+    low, high = sorted((limit - offset) / gain for limit in limits)
+    return pipeline.with_values(before=(low, high))
 
 
 def clipped_first(scorer: Scorer, pipeline: Pipeline, ends: Limits) -> Pipeline:
@@ -91,10 +95,11 @@ def with_fitted_values(
     plain = settled(regressed(scorer, pipeline.with_values(before=NO_LIMITS), ends))
     if not (was_clipped or may_clip) or scorer.score(plain).fits:
         return plain
-    clipped = pipeline.with_values(after=ends) if was_clipped else clipped_first(scorer, pipeline, ends)
-    if scorer.loss_of(clipped) > 1.5 * scorer.loss_of(plain) and not was_clipped:
+    trials = [_with_limits_before(plain, ends), clipped_first(scorer, pipeline, ends)]
+    if was_clipped:
+        trials.append(pipeline.with_values(after=ends))
+    clipped = min(trials, key=scorer.loss_of)
+    if not was_clipped and scorer.loss_of(clipped) > 1.5 * scorer.loss_of(plain):
         return plain
-    clipped = settled(clipped)
-    return (
-        clipped if scorer.loss_of(clipped) < (1.0 if was_clipped else 0.9) * scorer.loss_of(plain) else plain
-    )
+    clipped, share_needed = settled(clipped), 1.0 if was_clipped else 0.97
+    return clipped if scorer.loss_of(clipped) < share_needed * scorer.loss_of(plain) else plain

@@ -9,7 +9,7 @@ from napari_interp._inspection.diagnosis.convention import Footprint, made_whole
 from napari_interp._inspection.diagnosis.pipeline import NO_LIMITS, Limits, Pipeline, Resizing, Warping
 from napari_interp._inspection.diagnosis.prediction import axes, grid_sampling, resizing
 from napari_interp._inspection.diagnosis.scene import Scene, Site
-from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.arrays import Array, view_of
 
 
 def clipped(scene: Scene, limits: Limits) -> Scene:
@@ -46,7 +46,7 @@ def _own_limits(scene: Scene, geometry: Resizing) -> list[Array]:
         low, high = axis.window
         low, high = (axis.length - high, axis.length - low) if axis.flip == "before" else (low, high)
         window[place] = slice(max(low, 0), high)
-    source = _in_output_order(scene.source, geometry)[(..., *window)]
+    source = view_of(_in_output_order(scene.source, geometry), window)
     over = tuple(2 + place for place in geometry.own_range)
     ends = [pick.reduce(source, axis=over, keepdims=True) for pick in (np.fmin, np.fmax)]
     for place in set(range(3)) - set(geometry.own_range):
@@ -61,14 +61,15 @@ def within_own_range(values: Array, scene: Scene, geometry: Resizing, site: Site
     return np.clip(values, site.of(low), site.of(high))
 
 
-def sampled(scene: Scene, geometry: Resizing | Warping, site: Site) -> Array:
-    """Sample a site of the output, and leave the values as they are."""
+def sampled(scene: Scene, geometry: Resizing | Warping, site: Site, before: Limits) -> Array:
+    """Sample a site of the output from the input clipped to `before`, and leave the values as they are."""
     if isinstance(geometry, Warping):
         index = np.array(np.broadcast_arrays(*indices(geometry, site)))
-        return grid_sampling.sample_site(scene, geometry.convention, site, index)
+        return grid_sampling.sample_site(clipped(scene, before), geometry.convention, site, index)
     tables = [axes.some_rows(axes.axis_weights(geometry.axes[k]), site.rows(k)) for k in _places(geometry)]
-    values = resizing.through_tables(scene.source[site.batch, site.channels], tables, geometry.fill)
-    return within_own_range(_in_output_order(values, geometry), scene, geometry, site)
+    source, limits = scene.source[site.batch, site.channels], None if before == NO_LIMITS else before
+    values = _in_output_order(resizing.through_tables(source, tables, geometry.fill, limits), geometry)
+    return within_own_range(values, clipped(scene, before), geometry, site) if geometry.own_range else values
 
 
 def resized_whole(scene: Scene, geometry: Resizing) -> Array:
@@ -103,7 +104,7 @@ def finished(samples: Array, scene: Scene, pipeline: Pipeline, site: Site) -> Ar
 def predict(scene: Scene, pipeline: Pipeline, site: Site) -> Array:
     """Compute a site. Its samples are kept, since a fit changes the values many times over."""
     geometry, before = pipeline.geometry, pipeline.values.before
-    samples = scene.latest(site, (geometry, before), lambda: sampled(clipped(scene, before), geometry, site))
+    samples = scene.latest(site, (geometry, before), lambda: sampled(scene, geometry, site, before))
     return finished(samples, scene, pipeline, site)
 
 

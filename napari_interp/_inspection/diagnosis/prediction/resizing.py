@@ -208,9 +208,12 @@ def _compacted(source: Array, tables: Sequence[AxisWeights]) -> tuple[Array, Seq
     return source[:, z, y, x], renumbered
 
 
-def through_tables(source: Array, tables: Sequence[AxisWeights], fill: float) -> Array:
-    """Apply short tables to (channels, D, H, W) values, reading only the rows that they need."""
+def through_tables(
+    source: Array, tables: Sequence[AxisWeights], fill: float, limits: tuple[float, float] | None = None
+) -> Array:
+    """Apply short tables to (channels, D, H, W) values, reading and clipping only the rows that they need."""
     source, compact = _compacted(source, tables)
+    source = np.clip(source, *limits) if limits else source
     method = "matrix" if source.size > 2**20 else "gather"
     operator = separable(tuple(compact), source.dtype, method=method, backend="auto", fill=fill)
     out = np.empty((len(source), *map(len, tables)), source.dtype)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from napari_interp._inspection.diagnosis.convention import Convention, Footprint
-from napari_interp._inspection.diagnosis.pipeline import Pipeline, Resizing
+from napari_interp._inspection.diagnosis.pipeline import NO_LIMITS, Pipeline, Resizing
 from napari_interp._inspection.diagnosis.prediction import grid_sampling, pipelines, resizing
 from napari_interp._inspection.diagnosis.scene import Scene, Site
 from napari_interp._kernels.arrays import Array, DType, Shape, whole
@@ -78,7 +78,7 @@ def _pipeline_predictor(scene: Scene, pipeline: Pipeline) -> Predictor:
         if resized is not None and isinstance(geometry, Resizing):
             samples = pipelines.within_own_range(site.of(resized), source, geometry, site)
         else:
-            samples = pipelines.sampled(source, geometry, site)
+            samples = pipelines.sampled(source, geometry, site, NO_LIMITS)
         return pipelines.finished(samples, scene, pipeline, site), pipelines.indices(geometry, site)
 
     return at

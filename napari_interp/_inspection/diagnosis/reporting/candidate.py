@@ -27,7 +27,7 @@ class Candidate:
     settings : dict
         The same as plain values, such as "kernel", "coordinates", "padding_mode" and "matrix".
     code : dict of str
-        For "napari-interp" and each other installed tool that can do the same, Python that makes `y` from `x`.
+        For "napari-interp" and each installed tool that can do the same, Python that makes `y` from `x`.
         It is run on random values when it is first asked for, and kept only if it reproduces `apply`.
     description : str
         The words, and after a colon all of that code on one line.

@@ -38,32 +38,29 @@ def _clip(limits: Limits) -> str:
     if limits == NO_LIMITS:
         return ""
     low, high = limits
-    return "clip " + (
-        f"above at {high:g}"
-        if np.isinf(low)
-        else f"below at {low:g}"
-        if np.isinf(high)
-        else f"to {low:g} and {high:g}"
-    )
+    if np.isinf(low):
+        return f"clip above at {high:g}"
+    return f"clip below at {low:g}" if np.isinf(high) else f"clip to {low:g} and {high:g}"
 
 
 def _rescale(values: Values) -> str:
     each = " each volume" * (len(values.gains) > 1)
     if values.scaling:
-        return f"scale{each} so that the {'input' if values.of_input else 'result'} has {_SCALINGS[values.scaling]}"
+        measured = "input" if values.of_input else "result"
+        return f"scale{each} so that the {measured} has {_SCALINGS[values.scaling]}"
     if each:
         return "give each volume a gain and an offset of its own"
     gain, offset = values.gains[0], values.offsets[0]
     return " and ".join([f"multiply by {gain:.7g}"] * (gain != 1) + [f"add {offset:.7g}"] * (offset != 0))
 
 
-def _grouped(geometry: Resizing, words_for: Callable[[Axis], str], joint: str = "and") -> str:
+def _grouped(geometry: Resizing, words_for: Callable[[Axis], str]) -> str:
     """Say a thing of each axis. Axes that have the same words share them."""
     groups: dict[str, list[int]] = {}
     for place, axis in enumerate(geometry.axes):
         if words := words_for(axis):
             groups.setdefault(words, []).append(place)
-    return f" {joint} ".join(f"{words} {along(tuple(places))}" for words, places in groups.items())
+    return " and ".join(f"{words} {along(tuple(places))}" for words, places in groups.items())
 
 
 def _crop(start: int, stop: int, length: int) -> str:
@@ -112,19 +109,16 @@ def _up_to_samples(geometry: Resizing, form: Form) -> Iterator[str]:
     size = " x ".join(str(axis.count) for axis in own)
     yield _named(f"resize to {size}", _grouped(geometry, lambda axis: _resize(axis, geometry.fill)))
     if geometry.own_range:
-        yield f"clip to the range of each {'volume' if len(geometry.own_range) == 3 else 'slice'} of the input"
+        part = "volume" if len(geometry.own_range) == 3 else "slice"
+        yield f"clip to the range of each {part} of the input"
 
 
 def _after_values(geometry: Resizing, padding: float) -> Iterator[str]:
-    yield _named(
-        "crop to", _grouped(geometry, lambda axis: _crop(axis.first, axis.first + axis.size, axis.count))
-    )
-    yield _named(
-        "pad",
-        _grouped(
-            geometry, lambda axis: _pad(axis.first, axis.first + axis.size, axis.count, axis.pad, padding)
-        ),
-    )
+    def kept(axis: Axis) -> tuple[int, int, int]:
+        return axis.first, axis.first + axis.size, axis.count
+
+    yield _named("crop to", _grouped(geometry, lambda axis: _crop(*kept(axis))))
+    yield _named("pad", _grouped(geometry, lambda axis: _pad(*kept(axis), axis.pad, padding)))
     yield _flip(geometry, "after")
 
 
@@ -140,7 +134,8 @@ def _warp(geometry: Warping, values: Values, form: Form) -> str:
     moved = (matrix[own, own] @ centres[0] + matrix[own, 3] - centres[1]).round(3) + 0.0
     how = f"{kernel_words(convention)}, {edge_words(convention.edge, convention.fill)}"
     how += ", which is the input's minimum" * values.fills_with_minimum
-    return f"warp ({how}) by an affine that in voxels {turn}, has steps of {steps} and moves the centre by {tuple(moved.tolist())}"
+    affine = f"{turn}, has steps of {steps} and moves the centre by {tuple(moved.tolist())}"
+    return f"warp ({how}) by an affine that in voxels {affine}"
 
 
 def pipeline_steps(form: Form, pipeline: Pipeline) -> list[str]:

@@ -64,7 +64,8 @@ class Search:
         scorer, best = self._scorer, self._ranked()[0]
         if best.fits or self._scene.grid is not None:
             return False
-        error, varied = scorer.errors(scorer.expected(best.guess)), scorer.errors(np.nanmean(scorer.actual))
+        error = scorer.errors(scorer.expected(best.guess))
+        varied = scorer.errors(np.full_like(scorer.actual, np.nanmean(scorer.actual)))
         return bool(np.abs(error).mean() > 0.5 * np.abs(varied).mean())
 
     def _leaders(self) -> list[Convention]:

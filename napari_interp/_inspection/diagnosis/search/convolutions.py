@@ -52,8 +52,10 @@ def _placings(lengths: Shape, counts: Shape, kernel: Shape, groups: int) -> list
         return sum(axis.rarity for axis in axes) + 0.5 * len({(axis.stride, axis.dilation) for axis in axes})
 
     options = [sorted(placings)[:_MOST_PER_AXIS] for placings in map(_axis_placings, lengths, counts, kernel)]
-    chosen = sorted(product(*options), key=rarity)[:_MOST_PLACINGS]
-    return [Convolving(*list(zip(*axes))[1:], groups) for axes in chosen]
+    chosen = (zip(*axes) for axes in sorted(product(*options), key=rarity)[:_MOST_PLACINGS])
+    return [
+        Convolving(stride, dilation, before, after, groups) for _, stride, dilation, before, after in chosen
+    ]
 
 
 @dataclass(frozen=True, eq=False)

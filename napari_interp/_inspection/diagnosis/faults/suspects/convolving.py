@@ -1,6 +1,7 @@
 """Mistakes in a convolution."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import permutations, product
 
 import numpy as np
@@ -10,6 +11,7 @@ from napari_interp._inspection.diagnosis.faults.simulation import (
     AXIS_NAMES,
     Simulation,
     Suspect,
+    Voxels,
     along,
     subsets,
 )
@@ -123,12 +125,16 @@ def misread_weight(base: Simulation, core: Convolver) -> Iterator[Suspect]:
             yield Suspect((cause,), words, base.with_core(weight=weight.transpose(order)))
 
 
+def _with_bias_along(axis: int, bias: Array, values: Array, voxels: Voxels) -> Array:
+    return values + bias[voxels[axis] % len(bias)]
+
+
 def biases(base: Simulation, core: Convolver, trial: Trial) -> Iterator[Suspect]:
     bias, unbiased = core.bias, base.with_core(bias=np.zeros_like(core.bias))
     if bias.any():
         yield Suspect(("bias",), "the bias was left out", unbiased)
         for axis in (4, 3, 2, 0):
-            misplaced = unbiased.changed(lambda values, at, axis=axis: values + bias[at[axis] % len(bias)])  # type: ignore[misc]
+            misplaced = unbiased.changed(partial(_with_bias_along, axis, bias))
             yield Suspect(
                 ("bias",), f"the bias was added along {AXIS_NAMES[axis]}, and not along C", misplaced
             )
@@ -201,7 +207,7 @@ def channel_orders(base: Simulation, core: Convolver, trial: Trial) -> Iterator[
 
 
 def _fitted_reads(base: Simulation, core: Convolver, trial: Trial) -> Array | None:
-    """Find for each kernel of a group the input channel whose result with it correlates best with the output."""
+    """Find for each kernel of a group the input channel with which it best explains the output."""
     channels, depth = core.source.shape[1], core.weight.shape[1]
     count = min(
         4096,

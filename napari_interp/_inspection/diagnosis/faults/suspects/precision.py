@@ -44,14 +44,13 @@ def narrower_types(trial: Trial) -> list[DType]:
 
 def _towards_zero(eps: float | None, values: Array, voxels: Voxels) -> Array:
     """Move values by half a step, so that rounding them to the nearest truncates them."""
-    power = 2.0 ** np.floor(np.log2(np.abs(values)))
-    # Below a power of two the steps are finer.
-    sizes = (
-        np.maximum(np.abs(values) - 0.5, 0)
-        if eps is None
-        else np.maximum(np.abs(values) - eps * power / 2, power)
-    )
-    return np.sign(values) * sizes
+    sizes = np.abs(values)
+    if eps is None:
+        return np.sign(values) * np.maximum(sizes - 0.5, 0)
+    power = 2.0 ** np.floor(np.log2(sizes))
+    moved = sizes - eps * power / 2
+    # Below a power of two the steps are half as wide.
+    return np.sign(values) * np.where(moved < power, (moved + power) / 2, moved)
 
 
 def truncated(base: Simulation, trial: Trial) -> Iterator[Suspect]:

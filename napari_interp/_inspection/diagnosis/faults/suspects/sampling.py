@@ -123,7 +123,7 @@ def roundings(base: Simulation, core: Sampler) -> Iterator[Suspect]:
 
 
 def _mirrored(axes: Shape, weights: Array) -> Array:
-    return np.flip(weights, [1 + axis for axis in axes])
+    return np.flip(weights, tuple(1 + axis for axis in axes))
 
 
 def _exchanged(order: Shape, weights: Array) -> Array:
@@ -132,7 +132,8 @@ def _exchanged(order: Shape, weights: Array) -> Array:
 
 def _two_swapped(first: Shape, second: Shape, weights: Array) -> Array:
     swapped = weights.copy()
-    swapped[:, *first], swapped[:, *second] = weights[:, *second], weights[:, *first]
+    old, new = np.moveaxis(weights, 0, -1), np.moveaxis(swapped, 0, -1)
+    new[first], new[second] = old[second], old[first]
     return swapped
 
 
