@@ -137,7 +137,9 @@ def diagnose():
     for name, volume in (("input", ct), ("kernel output", output)):
         ni.write(volume, f"{name}.nii")
         scene.open(f"{name}.nii")
-    scene.front("Diagnose").apply()
+    widget = scene.front("Diagnose")
+    widget.expect.value = "mode='trilinear'"
+    widget.apply()
     return scene
 
 

@@ -14,7 +14,8 @@ _MOST_TRIES = 600
 
 def _fewer(count: int, step: int = 1) -> list[int]:
     """Give smaller counts, the smallest first. They are multiples of `step`."""
-    counts = {step, 2 * step, count // step // 2 * step, count // step * 3 // 4 * step, count - step}
+    whole = count // step
+    counts = {step * part for part in (1, 2, 3, whole // 2, whole * 3 // 4, whole - 1)}
     return sorted(fewer for fewer in counts if 0 < fewer < count)
 
 
