@@ -134,7 +134,7 @@ def test_an_expected_call_names_the_bug_and_the_probe_explains_the_tools_voxels(
     source, output = (gui.open(tmp_path / f"{name}.nii") for name in ("in", "out"))
     widget = gui["Diagnose"]
     widget.input.layer.value, widget.output.layer.value, widget.expect.value = source, output, "interpolate"
-    assert "does not match: align_corners" in gui.press("Diagnose", "Apply")
+    assert "does not match. Cause: align_corners" in gui.press("Diagnose", "Apply")
     assert "Worst voxel" in widget.verdict.value and gui.names == ["in", "out", "residual"]
     right = ndimage.zoom(ni.read(tmp_path / "in.nii").data, 2, order=1, mode="nearest", grid_mode=True)
     for layer in (gui.layers["residual"], output):

@@ -168,6 +168,13 @@ def test_a_wrong_shape_is_a_failure_with_its_cause():
     assert failure(rounded_up, interpolate, X, scale_factor=1.5).causes == ("rounding",)
 
 
+def test_a_step_from_the_scale_factor_where_a_size_was_meant():
+    x = noise(1, 1, 7, 9, 13)
+    output = F.interpolate(torch.from_numpy(x), scale_factor=1.7, mode="trilinear")
+    (instead,) = failure(output, interpolate, x, tuple(output.shape[2:])).findings.instead
+    assert "scale_factor=1.7, and not from the sizes" in instead
+
+
 def test_half_results_that_are_cut_and_not_rounded():
     x = X.astype("bfloat16")
     cut = (interpolate(x.astype(np.float32), SIZE).view(np.uint32) & 0xFFFF0000).view(np.float32)

@@ -211,9 +211,9 @@ def _searched(diagnosis: Diagnosis, place: _Stored | None) -> _Outcome:
 
 
 def _examined(findings: Findings, expectation: Expectation, place: _Stored | None) -> _Outcome:
-    verdict = (
-        "It matches the call." if findings.matched else f"It does not match: {', '.join(findings.causes)}."
-    )
+    verdict = "It matches the call."
+    if not findings.matched:
+        verdict = f"It does not match. Cause: {', '.join(findings.causes)}."
     if findings.residual is None:
         return _Outcome(findings.text, f"{verdict} Its shape is wrong, so there is no residual.", True)
     worst = np.unravel_index(np.abs(findings.residual).argmax(), findings.residual.shape)

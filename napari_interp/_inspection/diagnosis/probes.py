@@ -95,6 +95,12 @@ def _positions(probed: Probed, low: float, high: float) -> tuple[Array, Array, S
     positions = np.array([response(ramp) for ramp in ramps]) / coverage * sides
     is_inside = ((sides < 2) | ((positions > 0.01) & (positions < sides - 0.01))).all(axis=0)
     is_inside &= np.abs(coverage) > 0.99 * np.abs(coverage).max()
+    if is_inside.any():
+        # Padding with the end voxels repeats the outermost positions, which after a crop lie inside.
+        first, last = (pick(positions[:, is_inside], axis=1, keepdims=True) for pick in (np.min, np.max))
+        is_inside &= ((last - first < 4) | ((positions > first + 0.01) & (positions < last - 0.01))).all(
+            axis=0
+        )
     return np.array(outputs).T[is_inside], positions.T[is_inside], base.shape
 
 

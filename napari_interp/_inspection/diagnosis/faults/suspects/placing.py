@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import permutations, product
 from typing import Any
 
@@ -65,6 +66,8 @@ def _resize_rules(placing: ResizePlacing) -> Iterator[tuple[str, str, Callable[[
 def resize_conventions(base: Simulation, core: Sampler, placing: ResizePlacing) -> Iterator[Suspect]:
     if core.kernel == "nearest":
         yield from _other_nearest(base, core, placing)
+    if not placing.corners and not any(placing.factors):
+        yield from _round_factors(base, core, placing)
     for axes, (cause, words, make) in product(subsets(core.axes), _resize_rules(placing)):
         lines = zip(core.lengths, placing.maps, placing.factors)
         maps = tuple(make(n, old.count, f) if k in axes else old for k, (n, old, f) in enumerate(lines))
@@ -84,13 +87,25 @@ def _other_nearest(base: Simulation, core: Sampler, placing: ResizePlacing) -> I
         yield Suspect(("rounding",), f"it picked voxels as mode={mode!r} does", simulation)
 
 
+def _stepped(base: Simulation, core: Sampler, placing: ResizePlacing, steps: Any) -> Simulation:
+    is_faces = not placing.corners and core.samplings[2].rounding != "floor"
+    return _placed(base, core, maps=_with_steps(placing, steps, 0.5 * is_faces))
+
+
+def _round_factors(base: Simulation, core: Sampler, placing: ResizePlacing) -> Iterator[Suspect]:
+    """Try each round scale factor that gives the size on every axis."""
+    lengths, counts = np.array([(core.lengths[axis], placing.maps[axis].count) for axis in core.axes]).T
+    nearest = round(20 * counts.sum() / lengths.sum())
+    for factor in (twentieths / 20 for twentieths in range(max(nearest - 2, 1), nearest + 3)):
+        if (np.abs(lengths * factor - counts) < 1).all():
+            steps = [1 / factor if axis in core.axes else 1.0 for axis in range(3)]
+            words = f"the step came from scale_factor={factor:g}, and not from the sizes"
+            yield Suspect(("unknown",), words, _stepped(base, core, placing, steps))
+
+
 def _other_steps(base: Simulation, core: Sampler, placing: ResizePlacing) -> Iterator[Suspect]:
     steps = [line.scale for line in placing.maps]
-    is_faces = not placing.corners and core.samplings[2].rounding != "floor"
-
-    def with_steps(others: Any) -> Simulation:
-        return _placed(base, core, maps=_with_steps(placing, others, 0.5 * is_faces))
-
+    with_steps = partial(_stepped, base, core, placing)
     for order in list(permutations(core.axes))[1:]:
         plain, used = ("".join(AXIS_NAMES[2 + axis] for axis in axes) for axes in (core.axes, order))
         others = steps[: 3 - len(order)] + [steps[axis] for axis in order]
