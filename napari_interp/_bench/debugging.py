@@ -20,7 +20,7 @@ from napari_interp._spatial.warping import warp
 from napari_interp.testing._asserting import Mismatch
 
 _SIDE = 256
-_DRAWS = 10
+_DRAWS, _FIRST_SEED = 10, 2000
 Question = tuple[str, Callable[[], Any], tuple[str, ...]]
 """This is a row's name, what gives its answer, and the causes that the answer must name first."""
 
@@ -123,5 +123,5 @@ def score_on_tools(scale: Scale) -> Lines:
             yield row(name, *["not installed"] * 3)
             continue
         with warnings.catch_warnings(action="ignore"):
-            scores = [_scores(draw, scan, seed) for seed in range(1000, 1000 + draws)]
+            scores = [_scores(draw, scan, seed) for seed in range(_FIRST_SEED, _FIRST_SEED + draws)]
         yield row(name, *np.sum(scores, axis=0))

@@ -16,7 +16,7 @@ from napari_interp._inspection.diagnosis.given import as_array
 from napari_interp._kernels.arguments import integers
 from napari_interp._kernels.arrays import Array, is_float
 from napari_interp.testing._cases import Case, Choices, Maker
-from napari_interp.testing._devices import checked_dtype, handed_over
+from napari_interp.testing._devices import NUMPY_NOTE, checked_dtype, handed_over
 from napari_interp.testing._report import CheckReport, Failure, array_text
 from napari_interp.testing._shrinking import shrunk
 from napari_interp.testing._support import Kernel, choices_for
@@ -194,7 +194,16 @@ class _Checker:
             failed += group
             if fault not in failures and len(failures) < _MOST_FAILURES:
                 failures[fault] = self._failure(attempt, findings, len(group))
-        notes = [*_shared(failed, ran), _NARROWING] if failed else []
+        notes = list(_shared(failed, ran))
+        if (
+            failed
+            and len(failed) == len(ran)
+            and self.kernel.device is None
+            and all(one.problem for one in ran)
+        ):
+            notes.append(NUMPY_NOTE)
+        elif notes or "unknown" in (failure.causes[0] for failure in failures.values()):
+            notes.append(_NARROWING)
         if was_excused and "precision" not in failures:
             notes.append(_HALF_NOTE)
         return CheckReport(

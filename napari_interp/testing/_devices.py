@@ -7,6 +7,8 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array, DType, check_real, dtype_named, is_bfloat16
 
+NUMPY_NOTE = "It was given NumPy arrays. If it takes PyTorch's tensors, add device='cpu'."
+
 
 def checked_dtype(name: str, value: Any) -> DType:
     """Take a type of NumPy's or PyTorch's, or its name."""

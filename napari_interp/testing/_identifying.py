@@ -12,7 +12,7 @@ from napari_interp._inspection.diagnosis.identifying import identify_probed
 from napari_interp._inspection.diagnosis.probes import Probed
 from napari_interp._kernels.arguments import integers
 from napari_interp._kernels.sizes import check_memory
-from napari_interp.testing._devices import checked_dtype, handed_over
+from napari_interp.testing._devices import NUMPY_NOTE, checked_dtype, handed_over
 
 
 def identify(
@@ -54,7 +54,7 @@ def identify(
             f"function is a {type(function).__name__}; give something that can be called on an array"
         )
     if not 1 <= np.size(shape) <= 5:
-        raise ValueError(f"shape is {shape!r}; give one to five lengths")
+        raise ValueError(f"shape has {np.size(shape)} numbers; give one to five lengths, such as array.shape")
     lengths = integers("shape", shape, np.size(shape))
     check_memory((16, *lengths), np.float64, "probing it", "choose a smaller shape")
     calling = partial(_called, function, device)
@@ -69,4 +69,9 @@ def identify(
 
 
 def _called(function: Callable[[Any], Any], device: str | None, array: Any) -> Any:
-    return function(handed_over(array, device))
+    try:
+        return function(handed_over(array, device))
+    except (AttributeError, TypeError) as error:
+        if device is None:
+            error.add_note(NUMPY_NOTE)
+        raise

@@ -101,7 +101,8 @@ def choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> C
     known = [option for option in options if option not in ARRAYS or option == "bias"] + sizes
     for option, value in said.items():
         if option not in known:
-            raise TypeError(f"check() got {option!r}, which {name} does not take; it has {', '.join(known)}")
+            names = ", ".join([*known, "dtypes", "axes", "device", "seed"])
+            raise TypeError(f"check() got {option!r}, which {name} does not take; give any of {names}")
         if not _listed(value):
             raise ValueError(f"{option} is {value!r}; give at least one value that the kernel supports")
         choices[option] = _listed(value)

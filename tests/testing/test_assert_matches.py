@@ -168,6 +168,36 @@ def test_a_wrong_shape_is_a_failure_with_its_cause():
     assert failure(rounded_up, interpolate, X, scale_factor=1.5).causes == ("rounding",)
 
 
+def test_a_sum_that_restarts_for_each_block_of_channels():
+    x, weight = noise(1, 6, 5, 7, 9), noise(3, 6, 1, 1, 1)
+    output = F.conv3d(torch.from_numpy(x[:, 4:]), torch.from_numpy(weight[:, 4:]), padding=1)
+    findings = failure(output, conv3d, x, weight, padding=1).findings
+    assert findings.causes == ("channel_tail",) and "only the last 2" in findings.instead[0]
+
+
+def test_outputs_that_read_only_padding_do_not_prove_the_rest_unwritten():
+    x, weight = noise(1, 2, 5, 7, 9), noise(1, 2, 1, 1, 1)
+    output = conv3d(np.sin(1000 * x), weight, padding=2)
+    assert failure(output, conv3d, x, weight, padding=2).causes == ("unknown",)
+
+
+def test_a_bounds_check_that_leaves_out_the_first_voxel():
+    x, grid = noise(1, 2, 5, 7, 9), noise(1, 4, 6, 8, 3) / 2
+    inside = np.pad(x[:, :, 1:, 1:, 1:], [(0, 0)] * 2 + [(1, 0)] * 3)
+    findings = failure(grid_sample(inside, grid), grid_sample, x, grid).findings
+    assert findings.causes == ("padding",) and "bounds check" in findings.instead[0]
+
+
+def test_newcomers_mistakes_get_advice():
+    x = noise(5, 7, 9)
+    with pytest.raises(ValueError, match=r"array\[None, None\]"):
+        assert_matches(x, interpolate, x, size=(5, 7, 9), mode="trilinear")
+    with pytest.raises(TypeError, match="no tolerance to set"):
+        assert_matches(X, interpolate, X, 4, atol=1e-3)
+    with pytest.raises(TypeError, match="output is a function; give the array"):
+        assert_matches(lambda: x, interpolate, X, 4)
+
+
 def test_a_step_from_the_scale_factor_where_a_size_was_meant():
     x = noise(1, 1, 7, 9, 13)
     output = F.interpolate(torch.from_numpy(x), scale_factor=1.7, mode="trilinear")

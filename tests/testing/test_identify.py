@@ -109,6 +109,26 @@ def test_refusals(function, shape, message):
         identify(function, shape)
 
 
+@pytest.mark.parametrize("window", [(-160, 240), (100, 300)])
+def test_a_window_before_a_z_score(window):
+    def prepare(x):
+        windowed = np.clip(x, *window)
+        return (windowed - windowed.mean()) / windowed.std()
+
+    diagnosis, fresh = identify(prepare, (12, 14, 16)), 700 * noise((12, 14, 16))
+    assert diagnosis.matched and not diagnosis.notes
+    np.testing.assert_allclose(diagnosis[0].apply(fresh), prepare(fresh), atol=1e-4)
+
+
+def test_a_turn_in_a_plane_with_scipys_default_edge():
+    def turn(x):
+        return ndimage.rotate(x, 12, axes=(1, 2), reshape=False, order=1, cval=-1024)
+
+    best, x = identify(turn, (14, 20, 22))[0], noise((14, 20, 22))
+    assert best.matches and "turns by 12 degrees" in best.words
+    assert_code_gives(best, turn(x), x=x)
+
+
 @pytest.mark.parametrize("name", TOOLS)
 def test_a_real_tools_default_is_explained(name):
     (module, draw), shape = TOOLS[name], (16, 20, 24)

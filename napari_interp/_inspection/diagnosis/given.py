@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ def as_array(name: str, value: Any) -> Array:
         if str(data.dtype) == "torch.bfloat16":
             # NumPy cannot take this type from PyTorch, and float32 holds it exactly.
             data = np.asarray(data.float()).astype(dtype_named("bfloat16"))
+    if callable(data) or isinstance(data, str | PurePath):
+        raise TypeError(f"{name} is a {type(data).__name__}; give the array itself, a tensor or a Volume")
     array = np.asarray(data)
     check_real(name, array.dtype)
     return array.astype(native(array.dtype), copy=False)
@@ -135,6 +138,8 @@ class Given:
     matrices: tuple[Array, ...] = ()
     """These 4x4 matrices from the output's indices to the input's are likely to be right."""
     layouts: tuple[Layout, ...] = ()
+    measured: Array | None = None
+    """This is such a matrix that was read from the tool itself, and so is tried however it scores."""
 
     @cached_property
     def range(self) -> tuple[float, float]:

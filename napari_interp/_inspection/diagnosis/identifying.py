@@ -35,9 +35,9 @@ def identify_probed(probed: Probed) -> Diagnosis:
 
 def _noise(probed: Probed, low: float, high: float, seed: int) -> Array:
     """A sixth of it lies beyond the range, so that a clip shows."""
-    values = np.random.default_rng(seed).random(probed.tensor_shape, working_dtype(probed.dtype))
-    values *= 1.2 * (high - low)
-    values += low - 0.1 * (high - low)
+    values = np.random.default_rng(seed).standard_normal(probed.tensor_shape, working_dtype(probed.dtype))
+    values *= 0.36 * (high - low)
+    values += (low + high) / 2
     return probed.typed(values)
 
 
@@ -54,7 +54,7 @@ def _attempts(probed: Probed, given: Given, low: float, high: float) -> Iterator
     """Diagnose it as a sampler, and then as a convolution."""
     if given.output.shape[1] == given.source.shape[1]:
         matrix = matrix_from_ramps(probed, low, high)
-        yield investigate_given(replace(given, matrices=() if matrix is None else (matrix,)), ticker(None))
+        yield investigate_given(replace(given, measured=matrix), ticker(None))
     if kernel := kernel_from_impulses(probed, max(abs(low), abs(high))):
         weight, bias = kernel
         # What was read as a kernel may not suit the output's shape, and is then none.
@@ -71,6 +71,6 @@ def _confirmed(diagnosis: Diagnosis, probed: Probed, fresh: Array) -> Diagnosis:
     # A few voxels may lie on a tie.
     error = float(np.quantile(np.nan_to_num(np.abs(ours - actual)), 0.999))
     if error > 4 * best.max_error + 1e-5 * np.nan_to_num(actual).std() + (not is_float(probed.dtype)):
-        note = f"On other values this is off by {error:.2g}: some of its numbers depend on the data."
+        note = f"Its numbers depend on the data, and hold only for the probe: other noise is {error:.2g} off."
         diagnosis.notes += (note,)
     return diagnosis

@@ -140,7 +140,7 @@ class _Investigation:
         if fault and _is_local(fault, best.guess):
             return self._concluded(ranked, discrepancy, fault)
         has_grid = self.given.grid is not None
-        found = None if has_grid else find_pipeline(self.evidence, interest, self.given.matrices, self.tick)
+        found = None if has_grid else find_pipeline(self.evidence, interest, self.given, self.tick)
         # Where both fit only as a half kernel, the plain convention is the simpler answer.
         if found and found.matches and not (discrepancy.matches and found.score.precision.coarse):
             misses = [replace(score, level=math.inf) for score in ranked[:2]]

@@ -12,6 +12,7 @@ from napari_interp._kernels.arrays import Array, DType, Shape, is_float, store, 
 
 _LEVELS = np.array([-1e4, -100, -1, 0, 1, 100, 1e4])
 """These constants show at what values a function stops responding, as one with a clip does."""
+_LARGE = 2000.0
 _LONGEST_STRIDE = 4
 _FITTED_OUTPUTS = 2**14
 
@@ -56,27 +57,52 @@ def responsive_range(probed: Probed) -> tuple[float, float]:
         return 0, 1
     if not is_float(probed.dtype):
         return max(np.iinfo(probed.dtype).min, -600), min(np.iinfo(probed.dtype).max, 600)
-    results = np.array([_middle(probed(level))[0] for level in _LEVELS])
-    if not np.isfinite(results).all() or not np.ptp(results):
-        return -1.0, 1.0
-    first, last = np.flatnonzero(np.diff(results))[[0, -1]]
-    is_flat_below, is_flat_above = _is_flat(probed, -1e4, results[0]), _is_flat(probed, 1e4, results[-1])
-    low = _limit(probed, _LEVELS[first], _LEVELS[first + 1], results[0]) if is_flat_below else None
-    high = _limit(probed, _LEVELS[last + 1], _LEVELS[last], results[-1]) if is_flat_above else None
+    on_constants = _limits_on_constants(probed)
+    low, high = on_constants or _limits_on_noise(probed)
     if low is None:
-        return (-1.0, 1.0) if high is None else (high - 2 * max(abs(high), 1), high)
+        # A function that normalises may still clip on the way, and only large values show that.
+        reach = 1.0 if on_constants else _LARGE
+        return (-reach, reach) if high is None else (high - 2 * max(abs(high), 1), high)
     return low, low + 2 * max(abs(low), 1) if high is None else high
 
 
-def _is_flat(probed: Probed, level: float, result: float) -> bool:
-    return bool(_middle(probed(0.9 * level))[0] == result)
+def _limits_on_constants(probed: Probed) -> tuple[float | None, float | None] | None:
+    """Find beyond which constants the result stays the same. A function that normalises does not tell."""
+    results = np.array([_middle(probed(level))[0] for level in _LEVELS])
+    if not np.isfinite(results).all() or not np.ptp(results):
+        return None
+
+    def limit(end: int, flat: float, responsive: float) -> float | None:
+        def is_flat(level: float) -> bool:
+            return bool(_middle(probed(level))[0] == results[end])
+
+        return _last_flat(is_flat, flat, responsive) if is_flat(0.9 * _LEVELS[end]) else None
+
+    first, last = np.flatnonzero(np.diff(results))[[0, -1]]
+    return limit(0, _LEVELS[first], _LEVELS[first + 1]), limit(-1, _LEVELS[last + 1], _LEVELS[last])
 
 
-def _limit(probed: Probed, flat: float, responsive: float, result: float) -> float:
-    """Find roughly where the function starts to respond between two constants, by bisection."""
+def _limits_on_noise(probed: Probed) -> tuple[float | None, float | None]:
+    """Find how far noise of every size can be clipped before the result changes."""
+    reach = float(np.arcsinh(_LEVELS[-1]))
+    noise = np.sinh(np.random.default_rng(0).uniform(-reach, reach, probed.tensor_shape))
+    result = probed(noise).copy()
+
+    def limit(clip: Callable[[Array, float], Array], end: float) -> float | None:
+        def is_flat(level: float) -> bool:
+            return np.array_equal(probed(clip(noise, np.sinh(level))), result, equal_nan=True)
+
+        return float(np.sinh(_last_flat(is_flat, end, -end))) if is_flat(0.95 * end) else None
+
+    low, high = limit(np.maximum, -reach), limit(np.minimum, reach)
+    return (None, None) if low is not None and high is not None and low >= high else (low, high)
+
+
+def _last_flat(is_flat: Callable[[float], bool], flat: float, responsive: float) -> float:
+    """Find roughly where the function starts to respond between two levels, by bisection."""
     for _ in range(12):
         middle = (flat + responsive) / 2
-        flat, responsive = (middle, responsive) if _middle(probed(middle))[0] == result else (flat, middle)
+        flat, responsive = (middle, responsive) if is_flat(middle) else (flat, middle)
     return flat
 
 

@@ -1,5 +1,6 @@
 """Run the code for an answer on random values, and keep only what reproduces it."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ _FALLBACK = "y = candidate.apply(x{})  # No call of ours does this. `candidate` 
 _SMALL = 2**17
 """On a larger volume other libraries are slow, and their code is run on thin ones."""
 _THIN = 3
+_X = re.compile(r"(?<!')\bx\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +122,11 @@ def _for_user(snippet: Snippet, replay: Replay) -> Snippet:
     """Make a snippet take the arrays as the user has them."""
     lines = (*(layout.line for layout in replay.layouts), *snippet.lines)
     added, dropped = (", ".join([word] * replay.added) for word in ("None", "0"))
-    return replace(snippet, lines=(f"x = x[{added}]", *lines, f"y = y[{dropped}]") if replay.added else lines)
+    if replay.added:
+        # The user's own x stays as it is. In the text of an ONNX model, x is the model's own name.
+        renamed = (line if line.startswith("model = ") else _X.sub("batch", line) for line in lines)
+        lines = (f"batch = x[{added}]", *renamed, f"y = y[{dropped}]")
+    return replace(snippet, lines=lines)
 
 
 def _smaller(replay: Replay) -> list[Replay]:

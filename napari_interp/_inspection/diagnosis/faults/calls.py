@@ -70,19 +70,20 @@ def name_of(function: Any) -> str:
     for name, ours in FUNCTIONS.items():
         if function is ours:
             return name
-    given = (
-        f"{getattr(function, '__module__', None)}.{function.__name__}"
-        if hasattr(function, "__name__")
-        else function
-    )
+    if hasattr(function, "__name__"):
+        given = repr(f"{getattr(function, '__module__', None)}.{function.__name__}")
+    else:
+        given = repr(function) if isinstance(function, str) else f"a {type(function).__name__}"
     raise ValueError(
-        f"function is {given!r}; give interpolate, grid_sample or conv3d of napari_interp.functional"
+        f"function is {given}; give interpolate, grid_sample or conv3d of napari_interp.functional"
     )
 
 
 def bound(function: Any, args: Any, keywords: dict[str, Any]) -> dict[str, Any]:
     """Give a call's arguments by name, with their defaults."""
     name = name_of(function)
+    if {"atol", "rtol"} & set(keywords):
+        raise TypeError("there is no tolerance to set; it follows from the types, the sizes and the taps")
     try:
         arguments = inspect.signature(function).bind(*args, **keywords)
     except TypeError as error:
@@ -100,6 +101,8 @@ def make_call(function: Any, arguments: dict[str, Any], counts: Shape) -> Call:
     check_memory((3, *given.shape), np.float64, "the comparison", "crop the input and run the kernel again")
     if name == "conv3d":
         return _convolving(given, arguments["weight"], arguments["bias"], options)
+    if given.ndim == 3 and (name == "grid_sample" or np.size(options["size"]) == 3):
+        raise ValueError(f"input has shape {given.shape}; give each lone volume as array[None, None]")
     if name == "grid_sample":
         return _at_grid(tensor("input", given, (5, 4)), arguments["grid"], options, counts)
     return _resizing(tensor("input", given, (5, 4, 3)), options)

@@ -72,7 +72,7 @@ def _function_name(node: ast.Call, arrays: dict[str, Any]) -> str:
             "conv3d": "a weight and no grid",
         }
         raise ValueError(
-            f"the expected call is of {name}, which takes {needs[name]}; give that, or change the call"
+            f"the expected call is of {name}, which takes {needs[name]}; give the arrays that it needs"
         )
     return suited
 
@@ -93,7 +93,7 @@ def typed_call(text: str, output: Array, source: Array, **others: Array | None) 
     typed = dict(zip(parameters, node.args))
     typed |= {keyword.arg or "**": keyword.value for keyword in node.keywords}
     if "bias" in typed and "bias" not in arrays and ast.unparse(typed["bias"]) != "None":
-        raise ValueError("the expected call has a bias; give that too")
+        raise ValueError("the expected call has a bias; give that array too")
     options = {key: _value(key, value) for key, value in typed.items() if key not in ARRAYS}
     if name == "interpolate":
         if "mode" not in options and ast.unparse(node.func).rpartition(".")[0] in _PYTORCH:

@@ -96,9 +96,12 @@ class Findings:
 
     def cause_lines(self) -> Iterator[str]:
         first, *others = self.causes
-        yield f"Cause: {first}" + (f" (also fits: {', '.join(others)})" if others else "")
+        if first == "unknown" and self.instead:
+            yield "Cause: unknown by name, but the mistake was found"
+        else:
+            yield f"Cause: {first}" + (f" (also fits: {', '.join(others)})" if others else "")
         for place, words in enumerate(self.instead):
-            yield f"  {'Or else' if place else 'In its place'}: {words}."
+            yield f"  {'Or else' if place else 'Instead'}: {words}."
         yield f"  {self.evidence}"
 
     def region_line(self) -> str:

@@ -100,12 +100,21 @@ def find_region(
         region = _with_contents(seam, errors)
     elif faces and faces.causes and errors.held is None:
         region = faces
+    elif errors.held is None and _spares_only_padding(errors, faces_passed):
+        region = _scattered(errors)
     elif (block := _in_block(errors)) and (filled := _with_contents(block, errors)).causes:
         region = replace(filled, causes=filled.causes + (faces.causes if faces else ()))
     else:
         block = block if wrong.mean() <= 0.6 else None
         region = faces if faces and (faces.causes or not block) else block or _scattered(errors)
     return replace(region, channels=tuple(np.flatnonzero(errors.counts[1]).tolist()), value=errors.held)
+
+
+def _spares_only_padding(errors: _Errors, faces_passed: Callable[[Voxels], Array]) -> bool:
+    """Whether all of the interior is wrong. The rest may then be right only because it reads nothing."""
+    voxels = as_voxels(some_of(errors.wrong.size, 2048), errors.wrong.shape)
+    interior = errors.wrong[tuple(voxels)][~faces_passed(voxels).any(axis=0)]
+    return len(interior) >= 8 and bool(interior.all())
 
 
 def _with_contents(region: Region, errors: _Errors) -> Region:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.faults.simulation import Voxels, gather, marking_fill
+from napari_interp._inspection.diagnosis.faults.simulation import FILLED, Voxels, gather, marking_fill
 from napari_interp._kernels.arrays import Array, DType, Shape
 from napari_interp._kernels.coordinates import AxisMap, snapped
 from napari_interp._kernels.sampling import Sampling, fold, raw_taps, remap, taps
@@ -119,12 +119,20 @@ class Sampler:
         return [at + shift for at, shift in zip(self.placing.at(voxels), self.shift)]
 
     def _edge_taps(self, axis: int, position: Array, edge: str) -> tuple[Array, Array]:
-        """Give the taps under an edge rule, which may be one of three faulty ones.
+        """Give the taps under an edge rule, which may be a faulty one.
 
-        "early" clamps a voxel too soon, "taps_clamped" leaves the position outside, and "unchecked" does
-        not keep taps within the axis at all.
+        "early" clamps a voxel too soon, and "last_early" only the last tap. "strict" takes the end voxels
+        for outside. "taps_clamped" leaves the position outside, and "unchecked" lets taps leave the axis.
         """
         length, sampling = self.lengths[axis], self.samplings[axis]
+        if edge in ("last_early", "strict"):
+            is_open = edge == "last_early" and sampling.edge == "border"
+            # As in PyTorch, a position past the last voxel is left there, and only its taps are clamped.
+            plain = "taps_clamped" if is_open else sampling.edge
+            index, weight = self._edge_taps(axis, np.maximum(position, 0) if is_open else position, plain)
+            if edge == "strict":
+                return np.where((index == 0) | (index == length - 1), FILLED, index), weight
+            return np.column_stack([index[:, :-1], np.minimum(index[:, -1], max(length - 2, 0))]), weight
         if edge == "early":
             length, edge = max(length - 1, 1), "border"
         is_folded = edge not in ("taps_clamped", "unchecked")
@@ -164,9 +172,8 @@ class Sampler:
         starts = voxels[0] * self.strides[0] + voxels[1] * self.strides[1]
         values = gather(self.source, self.strides, starts[:, None], list(lines), self.fill)[:, 0]
         weights = z[:, :, None, None] * y[:, None, :, None] * x[:, None, None, :]
-        return self.stored(values) if self.stored else values, self.reweigh(
-            weights
-        ) if self.reweigh else weights
+        values = self.stored(values) if self.stored else values
+        return values, self.reweigh(weights) if self.reweigh else weights
 
     def values_at(self, voxels: Voxels, positions: list[Array]) -> Array:
         values, weights = self._terms(voxels, positions)

@@ -1,10 +1,12 @@
 """The course of the search for a pipeline: from rough matrices to one that holds on every voxel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
+from napari_interp._inspection.diagnosis.given import Given
 from napari_interp._inspection.diagnosis.judging.evidence import Discrepancy, Evidence
 from napari_interp._inspection.diagnosis.judging.scoring import Score
 from napari_interp._inspection.diagnosis.pipeline import Pipeline, Resizing
@@ -34,12 +36,15 @@ class Found:
         return self.discrepancy is not None and self.discrepancy.matches
 
 
-def find_pipeline(evidence: Evidence, interest: Array, known: Sequence[Array], tick: Tick) -> Found | None:
-    """Give the pipeline that matches, or else the nearest. `known` matrices are tried before any search."""
+def find_pipeline(evidence: Evidence, interest: Array, given: Given, tick: Tick) -> Found | None:
+    """Give the pipeline that matches, or else the nearest. Given matrices are tried before any search."""
     if np.prod(evidence.scene.counts) < _FEWEST_VOXELS or evidence.scene.is_constant or not interest.any():
         return None
     target, nearest = make_target(evidence, interest, tick), None
-    starts = (start for matrix in rough_matrices(target, known) for start in _starts(target, matrix))
+    matrices = chain(
+        [] if given.measured is None else [given.measured], rough_matrices(target, given.matrices)
+    )
+    starts = (start for matrix in matrices for start in _starts(target, matrix))
     for start in starts:
         found = _settled(target, start)
         pipeline = found.score.guess

@@ -11,7 +11,7 @@ from napari_interp._inspection.diagnosis.judging.scoring import Score, Scorer
 from napari_interp._inspection.diagnosis.pipeline import NO_LIMITS, Pipeline, Resizing
 from napari_interp._inspection.diagnosis.pipelines import numbers
 from napari_interp._inspection.diagnosis.pipelines.target import Target
-from napari_interp._inspection.diagnosis.pipelines.values import regressed
+from napari_interp._inspection.diagnosis.pipelines.values import regressed, with_limits_before
 from napari_interp._inspection.diagnosis.prediction.axes import is_copied
 
 _MOST_VOLUMES = 1024
@@ -19,7 +19,9 @@ _MOST_VOLUMES = 1024
 
 def finished(target: Target, pipeline: Pipeline) -> Score[Pipeline]:
     scorer = target.scorer
-    trials = chain(_own_ranges(pipeline), [pipeline], _made_whole(target, pipeline))
+    trials = chain(
+        _own_ranges(pipeline), _clip_moved_first(pipeline), [pipeline], _made_whole(target, pipeline)
+    )
     score = next((score for score in map(scorer.score, trials) if score.fits), None)
     if score is None:
         return scorer.score(numbers.shortened(scorer, pipeline))
@@ -31,12 +33,24 @@ def finished(target: Target, pipeline: Pipeline) -> Score[Pipeline]:
 def _own_ranges(pipeline: Pipeline) -> Iterator[Pipeline]:
     """scikit-image clips a spline to the range of its input, which in nnU-Net may be one slice."""
     geometry = pipeline.geometry
-    if isinstance(geometry, Resizing) and any(axis.convention.kernel == "spline" for axis in geometry.axes):
+    if not isinstance(geometry, Resizing):
+        return
+    if any(axis.convention.kernel == "spline" and not is_copied(axis) for axis in geometry.axes):
         yield pipeline.with_values(after=NO_LIMITS)
         sliced = [k for k, axis in enumerate(geometry.axes) if axis.convention.picks or is_copied(axis)]
         for over in [(0, 1, 2), *(tuple({0, 1, 2} - {place}) for place in sliced)]:
             own = pipeline.with_geometry(own_range=over)
             yield from (own.with_values(after=NO_LIMITS), own)
+
+
+def _clip_moved_first(pipeline: Pipeline) -> Iterator[Pipeline]:
+    """Where voxels are only copied a clip may as well come first, as it does before a z-score."""
+    geometry, values = pipeline.geometry, pipeline.values
+    copies = isinstance(geometry, Resizing) and all(
+        axis.convention.picks or is_copied(axis) for axis in geometry.axes
+    )
+    if copies and values.before == NO_LIMITS and values.after != NO_LIMITS:
+        yield with_limits_before(pipeline, values.after).with_values(after=NO_LIMITS)
 
 
 def _made_whole(target: Target, pipeline: Pipeline) -> Iterator[Pipeline]:

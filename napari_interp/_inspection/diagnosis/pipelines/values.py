@@ -66,11 +66,12 @@ def _clipped_to(scorer: Scorer, pipeline: Pipeline, limits: Limits) -> Pipeline:
     """Fit a gain and an offset, where the input was clipped to what became these limits."""
     pipeline = regressed(scorer, pipeline.with_values(before=NO_LIMITS), limits, by_rank=True)
     for _ in range(3):
-        pipeline = regressed(scorer, _with_limits_before(pipeline, limits), limits)
-    return _with_limits_before(pipeline, limits)
+        pipeline = regressed(scorer, with_limits_before(pipeline, limits), limits)
+    return with_limits_before(pipeline, limits)
 
 
-def _with_limits_before(pipeline: Pipeline, limits: Limits) -> Pipeline:
+def with_limits_before(pipeline: Pipeline, limits: Limits) -> Pipeline:
+    """Clip the input to what the gain and the offset turn into these limits."""
     (gain,), (offset,) = pipeline.values.gains, pipeline.values.offsets
     low, high = sorted((limit - offset) / gain for limit in limits)
     return pipeline.with_values(before=(low, high))
@@ -95,7 +96,7 @@ def with_fitted_values(
     plain = settled(regressed(scorer, pipeline.with_values(before=NO_LIMITS), ends))
     if not (was_clipped or may_clip) or scorer.score(plain).fits:
         return plain
-    trials = [_with_limits_before(plain, ends), clipped_first(scorer, pipeline, ends)]
+    trials = [with_limits_before(plain, ends), clipped_first(scorer, pipeline, ends)]
     if was_clipped:
         trials.append(pipeline.with_values(after=ends))
     clipped = min(trials, key=scorer.loss_of)

@@ -72,7 +72,7 @@ class WarpFit:
             pipeline = with_fitted_values(
                 inner, pipeline, self._target.ends, may_clip=before.kernel != "spline"
             )
-            pipeline = polished(inner, pipeline)
+            pipeline = self._polished(pipeline)
             if before.picks or not inner.score(pipeline).fits:
                 pipeline = self._picking(pipeline) or self._with_best_kernel(pipeline)
             pipeline = self._with_best_edge(pipeline)
@@ -81,8 +81,19 @@ class WarpFit:
                 return self._placed(pipeline, _EDGES_OF_COPIES.get(after.edge, after.edge)) or pipeline
             if self._target.scorer.score(pipeline).fits or replace(after, fill=before.fill) == before:
                 break
-        pipeline = polished(inner, pipeline)
-        return self._with_edge(pipeline, after.edge)
+        return self._with_edge(self._polished(pipeline), after.edge)
+
+    def _polished(self, pipeline: Pipeline) -> Pipeline:
+        return self._with_exact_copies(polished(self._inner, pipeline))
+
+    def _with_exact_copies(self, pipeline: Pipeline) -> Pipeline:
+        """Make an axis exact that a turn in a plane only copies, since its ends may lie on a jump."""
+        matrix, counts = _matrix(pipeline), self._target.evidence.scene.counts
+        is_copied = np.abs(matrix - np.rint(matrix)) @ [*counts, 1] < 0.5
+        if not is_copied.any():
+            return pipeline
+        exact = pipeline.with_geometry(matrix=as_rows(np.where(is_copied[:, None], np.rint(matrix), matrix)))
+        return exact if self._inner.loss_of(exact) < 1.05 * self._inner.loss_of(pipeline) + 1e-3 else pipeline
 
     def _inner_scorer(self) -> Scorer:
         """Score on voxels that read well inside the input, where the edge rule plays no part."""
@@ -143,7 +154,9 @@ class WarpFit:
         actual = target.output.volume[tuple(self._points[:3])].astype(np.float64)
         fill, leeway = float(as_output(pipeline.geometry.fill)), 1e-5 * target.spread
         matrix = picking_matrix(_matrix(pipeline), source, edge, fill, self._points, actual, leeway)
-        return None if matrix is None else pipeline.with_geometry(matrix=as_rows(matrix))
+        if matrix is None:
+            return None
+        return self._with_exact_copies(pipeline.with_geometry(matrix=as_rows(matrix)))
 
 
 def _with_fitted_fill(scorer: Scorer, pipeline: Pipeline) -> Pipeline:

@@ -140,13 +140,14 @@ def _warp(geometry: Warping, values: Values, form: Form) -> str:
 
 def pipeline_steps(form: Form, pipeline: Pipeline) -> list[str]:
     geometry, values = pipeline.geometry, pipeline.values
-    steps = [_clip(values.before)]
+    first, last = (_rescale(values), "") if values.of_input else ("", _rescale(values))
+    steps = [_clip(values.before), first]
     steps += (
         _up_to_samples(geometry, form) if isinstance(geometry, Resizing) else [_warp(geometry, values, form)]
     )
     steps += [
         f"keep values {INTEGER_WORDS[values.integers]}" if values.integers else "",
-        _rescale(values),
+        last,
         _clip(values.after),
     ]
     steps += _after_values(geometry, values.padding) if isinstance(geometry, Resizing) else []

@@ -168,12 +168,15 @@ def channel_tails(base: Simulation, core: Convolver, trial: Trial) -> Iterator[S
     if depth == 1:
         return
     part = trial.first(max(24, 2**16 // core.taps))
-    running = core.products(base.sources(part.voxels)).sum(axis=2).cumsum(axis=1)[:, :-1]
-    errors = part.actual[:, None] - core.bias[part.voxels[1], None] - running
-    kept = 1 + int(np.nan_to_num(np.abs(errors), posinf=0).sum(axis=0).argmin())
-    weight = core.weight * (np.arange(depth) < kept)[:, None, None, None]
-    words = f"only the first {kept} input channels{' of each group' * (core.groups > 1)} were summed"
-    yield Suspect(("channel_tail",), words, base.with_core(weight=weight))
+    terms = core.products(base.sources(part.voxels)).sum(axis=2)
+    sums, each = part.actual - core.bias[part.voxels[1]], " of each group" * (core.groups > 1)
+    # A loop that stops short keeps the first channels, and a sum that restarts for each block the last.
+    for end, order in (("first", slice(None)), ("last", slice(None, None, -1))):
+        errors = sums[:, None] - terms[:, order].cumsum(axis=1)[:, :-1]
+        kept = 1 + int(np.nan_to_num(np.abs(errors), posinf=0).sum(axis=0).argmin())
+        weight = core.weight * (np.arange(depth) < kept)[order, None, None, None]
+        words = f"only the {end} {kept} input channels{each} were summed"
+        yield Suspect(("channel_tail",), words, base.with_core(weight=weight))
 
 
 def channel_orders(base: Simulation, core: Convolver, trial: Trial) -> Iterator[Suspect]:

@@ -126,6 +126,9 @@ def _other_steps(base: Simulation, core: Sampler, placing: ResizePlacing) -> Ite
     yield Suspect(
         ("unknown",), words, with_steps([1 / f if f else s for f, s in zip(placing.factors, steps)])
     )
+    for bits, cut in product((8, 10, 12, 16), (np.floor, np.rint)):
+        words = f"the step was held in fixed point, with {bits} bits after the point"
+        yield Suspect(("precision",), words, with_steps(cut(np.multiply(steps, 2**bits)) / 2**bits))
     yield Suspect(("unknown",), "the step is m / n, and not n / m", with_steps([1 / s for s in steps]))
     yield Suspect(("unknown",), "the step was cut to a whole number", with_steps(np.floor(steps)))
 
@@ -160,7 +163,7 @@ def grid_conventions(base: Simulation, core: Sampler, placing: GridPlacing) -> I
         yield Suspect(("axis_order",), words, _placed(base, core, grid=np.moveaxis(first, 1, -1)))
     if len(placing.grid) > 1:
         words = "every item of the batch used the first item's grid"
-        yield Suspect(("unknown",), words, _placed(base, core, of_first_item=True))
+        yield Suspect(("channel_order",), words, _placed(base, core, of_first_item=True))
 
 
 def _shifted(base: Simulation, core: Sampler, shift: Array, **attributes: Any) -> Suspect:

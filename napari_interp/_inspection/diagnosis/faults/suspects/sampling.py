@@ -32,6 +32,8 @@ EDGE_WORDS = {
     "itk": "the end voxel was repeated as far as the outer face, with 0 beyond",
     "scipy_constant": "every position past an end voxel's centre gave 0",
     "early": "indices were clamped one voxel too early",
+    "last_early": "the upper tap's index was clamped one voxel too early",
+    "strict": "the bounds check is off by one, and takes the end voxel for outside",
     "unchecked": "indices were not checked, and read on into the next row or plane",
 }
 ROUNDING_WORDS = {
@@ -56,6 +58,7 @@ def paddings(base: Simulation, core: Sampler, trial: Trial) -> Iterator[Suspect]
         edges = _with_edge(core, edge, axes, side)
         # Zeros at just one end look the same as a tail that was never written.
         is_tail = side and edge in ("itk", "scipy_constant")
+        is_tail = is_tail or (edge == "strict" and core.kernel == "nearest" and side == "high")
         if edges != core.edges and not is_tail:
             place = f", at the {side} end" * bool(side) + f", {along(axes)}" * (axes != core.axes)
             yield Suspect(("padding",), words + place, base.with_core(edges=edges, fill=0.0))
