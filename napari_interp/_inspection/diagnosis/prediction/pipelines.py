@@ -50,7 +50,9 @@ def _own_limits(scene: Scene, geometry: Resizing) -> list[Array]:
     over = tuple(2 + place for place in geometry.own_range)
     ends = [pick.reduce(source, axis=over, keepdims=True) for pick in (np.fmin, np.fmax)]
     for place in set(range(3)) - set(geometry.own_range):
-        ends = [end.take(axes.axis_weights(geometry.axes[place]).index[:, 0], 2 + place) for end in ends]
+        table = axes.axis_weights(geometry.axes[place])
+        copied = table.index[np.arange(len(table)), table.weight.argmax(axis=1)]
+        ends = [end.take(copied, 2 + place) for end in ends]
     return [np.broadcast_to(end, scene.shape) for end in ends]
 
 
