@@ -45,7 +45,7 @@ def _faults(image: np.ndarray) -> dict[str, np.ndarray]:
     stale[32:48, 48:64] = right[32:48, 32:48]
     return {
         "An index clamped too early": resized(positions.clip(0, _LENGTH - 2)),
-        "An error that adds up": resized(positions + 0.5 * np.linspace(0, 1, _COUNT) ** 2),
+        "Tiles with no halo": resized(np.where(np.arange(_COUNT) % 16 == 15, positions - 0.5, positions)),
         "A stale tile": stale,
         "Noise in the sums": right + 1e-3 * np.random.default_rng(1).standard_normal(right.shape, np.float32),
     }

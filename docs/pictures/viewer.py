@@ -129,10 +129,10 @@ def crop():
 
 
 def diagnose():
-    """A kernel whose one tile reads a voxel too far to the right."""
+    """A kernel whose tiles end on the wrong voxel."""
     ct, _ = phantom((32, 100, 120))
     output = ni.resize(ct, scale=2)
-    output.data[24:40, 64:128, 96:160] = output.data[24:40, 64:128, 98:162].copy()
+    output.data[..., 15::16] = output.data[..., 12::16]
     scene = Scene()
     for name, volume in (("input", ct), ("kernel output", output)):
         ni.write(volume, f"{name}.nii")

@@ -51,15 +51,22 @@ def flips(base: Simulation, core: Convolver) -> Iterator[Suspect]:
 
 def dilations(base: Simulation, core: Convolver) -> Iterator[Suspect]:
     old = np.array(core.dilation)
-    others = [old * 0 + 1, old + 1, np.maximum(old - 1, 1), 2 * old, old * core.stride, core.stride]
-    others += [*permutations(core.dilation), *(old * 0 + gap for gap in core.dilation)]
+    others: list[Array | Shape] = [
+        (1, 1, 1),
+        old + 1,
+        np.maximum(old - 1, 1),
+        2 * old,
+        old * core.stride,
+        core.stride,
+    ]
+    others += [*permutations(core.dilation), *((gap,) * 3 for gap in core.dilation)]
     choices = (_on(axes, other, core.dilation) for axes in subsets(core.wide_axes) for other in others)
     for dilation in dict.fromkeys(choices):
         moved = (np.array(core.kernel) - 1) * (dilation - old)
         words = f"its taps lie {dilation} apart, and not {core.dilation}"
-        for before in dict.fromkeys(
-            [core.before, tuple(core.before + moved // 2), tuple(core.before - -moved // 2)]
-        ):
+        # The kernel may have kept its first tap in place, or its middle.
+        shifts = 0, moved // 2, (moved + 1) // 2
+        for before in dict.fromkeys(tuple(np.add(core.before, shift).tolist()) for shift in shifts):
             yield Suspect(("dilation",), words, base.with_core(dilation=dilation, before=before))
     words = "the stride and the dilation are exchanged"
     yield Suspect(("dilation",), words, base.with_core(dilation=core.stride, stride=core.dilation))
@@ -80,27 +87,17 @@ def placings(base: Simulation, core: Convolver) -> Iterator[Suspect]:
     for before in list(dict.fromkeys(permutations(core.before)))[1:]:
         words = f"it padded by {before}, and not {core.before}"
         yield Suspect(("axis_order", "shift"), words, base.with_core(before=before))
-    others = [
-        old + 1,
-        old - 1,
-        old * 0,
-        total,
-        old * 2,
-        -old,
-        np.array(core.kernel) // 2,
-        old + core.stride,
-        old - core.stride,
-    ]
+    others = [old + 1, old - 1, np.zeros_like(old), total, 2 * old, -old, np.array(core.kernel) // 2]
+    others += [old + core.stride, old - core.stride]
+    is_odd = np.isin(_ALL, odd)
     for before in dict.fromkeys(_on(axes, other, core.before) for axes in subsets(_ALL) for other in others):
+        # A move of only the odd voxels has been tried above.
+        if ((before == old) | (before == old + is_odd)).all():
+            continue
         is_split = all(0 <= amount <= most for amount, most in zip(before, total))
-        if not all(
-            amount - was in (0, int(axis in odd)) for axis, (amount, was) in enumerate(zip(before, old))
-        ):
-            words = (
-                f"its kernel lies {tuple((old - before).tolist())} voxels off, as if padded by {before} below"
-            )
-            causes = ("shift", "padding_split") if is_split else ("shift",)
-            yield Suspect(causes, words, base.with_core(before=before))
+        words = f"its kernel lies {tuple((old - before).tolist())} voxels off, as if padded by {before} below"
+        causes = ("shift", "padding_split") if is_split else ("shift",)
+        yield Suspect(causes, words, base.with_core(before=before))
 
 
 def paddings(base: Simulation, core: Convolver, trial: Trial) -> Iterator[Suspect]:
