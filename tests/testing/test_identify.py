@@ -120,6 +120,15 @@ def test_a_window_before_a_z_score(window):
     np.testing.assert_allclose(diagnosis[0].apply(fresh), prepare(fresh), atol=1e-4)
 
 
+def test_ties_that_float32_decides_get_code_in_our_names():
+    def pick(x):
+        return x[..., np.rint(np.arange(33, dtype=np.float32) / np.float32(1.2)).astype(int)]
+
+    best, x = identify(pick, (5, 6, 28))[0], noise((5, 6, 28))
+    assert best.matches and "candidate" not in best.code["napari-interp"]
+    assert_code_gives(best, pick(x), x=x)
+
+
 def test_a_turn_in_a_plane_with_scipys_default_edge():
     def turn(x):
         return ndimage.rotate(x, 12, axes=(1, 2), reshape=False, order=1, cval=-1024)

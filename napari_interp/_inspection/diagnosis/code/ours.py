@@ -21,6 +21,7 @@ from napari_interp._inspection.diagnosis.pipeline import Axis, Pipeline, Resizin
 from napari_interp._inspection.diagnosis.prediction.axes import unchanged
 from napari_interp._inspection.diagnosis.prediction.resizing import line_indices
 from napari_interp._inspection.diagnosis.scene import Form
+from napari_interp._kernels.sampling import ROUNDINGS
 
 _GRID_MODES: dict[tuple[str, float], str] = {
     ("linear", 0): "bilinear",
@@ -56,6 +57,20 @@ def _resize_lines(form: Form, convention: Convention) -> Iterator[list[str]]:
     yield from (lines + clip for lines in pipeline_lines(form, as_pipeline(form, convention)))
     if line := zoom_call("napari_interp.ndimage.zoom", form, convention):
         yield [line]
+    if convention.picks:
+        yield ["y = x", *_taking_lines(form, convention)]
+
+
+def _taking_lines(form: Form, convention: Convention) -> Iterator[str]:
+    """List the voxels that a nearest resize copies, where a tool's own rounding errors chose them."""
+    for place, (length, count) in enumerate(zip(form.lengths, form.counts)):
+        axis = place + 3 - form.axes
+        factor = convention.factors[axis] if convention.factors else None
+        indices = line_indices(convention, length, count, factor, np.arange(count))
+        voxels = ROUNDINGS[convention.rounding](indices).clip(0, length - 1).astype(int)
+        for row, voxel in convention.ties[axis] if convention.ties else ():
+            voxels[row] = voxel
+        yield setting_y("np.take", "y", voxels, axis=2 + place)
 
 
 def grid_options(convention: Convention) -> dict[str, Any] | None:

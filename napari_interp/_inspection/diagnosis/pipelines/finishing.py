@@ -36,11 +36,12 @@ def _own_ranges(pipeline: Pipeline) -> Iterator[Pipeline]:
     if not isinstance(geometry, Resizing):
         return
     if any(axis.convention.kernel == "spline" and not is_copied(axis) for axis in geometry.axes):
-        yield pipeline.with_values(after=NO_LIMITS)
         sliced = [k for k, axis in enumerate(geometry.axes) if axis.convention.picks or is_copied(axis)]
-        for over in [(0, 1, 2), *(tuple({0, 1, 2} - {place}) for place in sliced)]:
-            own = pipeline.with_geometry(own_range=over)
-            yield from (own.with_values(after=NO_LIMITS), own)
+        ranges = [(0, 1, 2), *(tuple({0, 1, 2} - {place}) for place in sliced)]
+        own = [pipeline.with_geometry(own_range=over) for over in ranges]
+        # A clip to the output's ends would hide which range it was, so that is tried last.
+        yield from (trial.with_values(after=NO_LIMITS) for trial in (pipeline, *own))
+        yield from own
 
 
 def _clip_moved_first(pipeline: Pipeline) -> Iterator[Pipeline]:
