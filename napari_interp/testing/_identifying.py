@@ -46,8 +46,8 @@ def identify(
 
     Examples
     --------
-    >>> identify(lambda x: 2 * x[::-1, 3:15], (10, 20))[0].words
-    'flip along H; then crop to [3, 15) along W; then multiply by 2'
+    >>> identify(lambda x: 2 * x[::-1] + 1, (10, 20))[0].words
+    'flip along H; then multiply by 2 and add 1'
     """
     if not callable(function):
         raise TypeError(

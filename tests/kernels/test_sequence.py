@@ -77,5 +77,5 @@ def test_a_sequence_explains_its_voxel_by_the_last_steps_taps():
 
 
 def test_an_unknown_kernel_raises():
-    with pytest.raises(ValueError, match="kernel is 'lanczos'"):
-        Sampling("lanczos", "border")
+    with pytest.raises(ValueError, match="kernel is 'hamming'"):
+        Sampling("hamming", "border")
