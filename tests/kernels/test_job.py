@@ -5,7 +5,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from napari_interp import Affine, Volume
 from napari_interp._kernels import job, separable
@@ -70,12 +70,14 @@ def test_box_size_and_thread_count_are_irrelevant(name, backend, monkeypatch):
 @backends
 def test_concurrent_calls_agree_and_leave_blas_as_it_was(backend):
     jobs = [PLANS[name](scan(), backend=backend).job for name in EXACT | ROUNDED]
-    expected, before = [each.compute() for each in jobs], threadpool_info()
-    with ThreadPoolExecutor(4) as pool:
+    expected = [each.compute() for each in jobs]
+    # With one thread to start from, a limit that was never lifted would not show.
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
+        before = threadpool_info()
         found = list(pool.map(lambda each: each.compute(), jobs * 3))
+        assert threadpool_info() == before
     for result, answer in zip(found, expected * 3):
         same(result, answer)
-    assert threadpool_info() == before
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, Recording])
