@@ -60,7 +60,8 @@ class _Unnamed(str):
 
 
 _LINEAR = _Unnamed("trilinear")
-_LINEAR_MODES = {3: "linear", 4: "bilinear", 5: "trilinear"}
+LINEAR_MODES = {3: "linear", 4: "bilinear", 5: "trilinear"}
+"""These are by the input's rank, which counts N and C."""
 
 
 def interpolate(
@@ -159,7 +160,7 @@ def interpolate(
 
 
 def mode_for(source: Array, mode: str) -> str:
-    return _LINEAR_MODES[source.ndim] if mode is _LINEAR else mode
+    return LINEAR_MODES[source.ndim] if mode is _LINEAR else mode
 
 
 def target_of(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from napari_interp._inspection.diagnosis.faults.calls import ARRAYS, FUNCTIONS
+from napari_interp.functional._interpolate import LINEAR_MODES
 from napari_interp.testing._cases import FREE, Case, Choices
 from napari_interp.testing._devices import handed_over
 
@@ -30,7 +31,6 @@ _USUAL: dict[str, Choices] = {
     },
 }
 """These are tried for each option that a kernel takes. If it does not take one, the first is meant."""
-_LINEAR_MODES = {1: "linear", 2: "bilinear", 3: "trilinear"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ def choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> C
     sizes = ["batch", "channels", *["kernel_size"] * (name == "conv3d")]
     choices |= {size: [FREE] for size in sizes}
     if name == "interpolate":
-        choices["mode"] = [_LINEAR_MODES[axes], *choices["mode"][1:]]
+        choices["mode"] = [LINEAR_MODES[2 + axes], *choices["mode"][1:]]
         by_factor = kernel.takes("scale_factor")
         choices |= {
             "scale_factor": [FREE if by_factor else None],

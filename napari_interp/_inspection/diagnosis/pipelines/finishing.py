@@ -13,6 +13,7 @@ from napari_interp._inspection.diagnosis.pipelines import numbers
 from napari_interp._inspection.diagnosis.pipelines.target import Target
 from napari_interp._inspection.diagnosis.pipelines.values import regressed, with_limits_before
 from napari_interp._inspection.diagnosis.prediction.axes import is_copied
+from napari_interp._inspection.diagnosis.prediction.pipelines import only_copies
 
 _MOST_VOLUMES = 1024
 
@@ -47,9 +48,7 @@ def _own_ranges(pipeline: Pipeline) -> Iterator[Pipeline]:
 def _clip_moved_first(pipeline: Pipeline) -> Iterator[Pipeline]:
     """Where voxels are only copied a clip may as well come first, as it does before a z-score."""
     geometry, values = pipeline.geometry, pipeline.values
-    copies = isinstance(geometry, Resizing) and all(
-        axis.convention.picks or is_copied(axis) for axis in geometry.axes
-    )
+    copies = isinstance(geometry, Resizing) and only_copies(geometry)
     if copies and values.before == NO_LIMITS and values.after != NO_LIMITS:
         yield with_limits_before(pipeline, values.after).with_values(after=NO_LIMITS)
 

@@ -19,6 +19,13 @@ def clipped(scene: Scene, limits: Limits) -> Scene:
     return scene.latest("clipped", limits, lambda: scene.on(np.clip(scene.source, *limits)))
 
 
+def only_copies(geometry: Resizing | Warping) -> bool:
+    """Whether each sample is one voxel of the input, and never a blend."""
+    if isinstance(geometry, Warping):
+        return geometry.convention.picks
+    return all(axis.convention.picks or axes.is_copied(axis) for axis in geometry.axes)
+
+
 def indices(geometry: Resizing | Warping, site: Site) -> list[Array]:
     """Give for each axis of the input the indices that a site reads."""
     if isinstance(geometry, Warping):

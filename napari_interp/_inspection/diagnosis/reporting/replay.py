@@ -9,9 +9,9 @@ import numpy as np
 from napari_interp._inspection.diagnosis.convention import Convention, Precision
 from napari_interp._inspection.diagnosis.convolution import Convolving
 from napari_interp._inspection.diagnosis.given import Layout, as_array, checked_grid, is_theta
-from napari_interp._inspection.diagnosis.pipeline import Pipeline, Warping
-from napari_interp._inspection.diagnosis.prediction.axes import is_copied
+from napari_interp._inspection.diagnosis.pipeline import Pipeline
 from napari_interp._inspection.diagnosis.prediction.normalising import for_scene
+from napari_interp._inspection.diagnosis.prediction.pipelines import only_copies
 from napari_interp._inspection.diagnosis.prediction.values import predict, predict_all
 from napari_interp._inspection.diagnosis.scene import Form, Scene, Site, make_scene
 from napari_interp._kernels.arrays import Array, DType, Shape, whole
@@ -48,13 +48,7 @@ class Replay:
         guess = self.guess
         if not isinstance(guess, Pipeline):
             return isinstance(guess, Convention) and guess.picks
-        geometry = guess.geometry
-        if isinstance(geometry, Warping):
-            return geometry.convention.picks and not guess.values.rescales
-        return (
-            all(axis.convention.picks or is_copied(axis) for axis in geometry.axes)
-            and not guess.values.rescales
-        )
+        return only_copies(guess.geometry) and not guess.values.rescales
 
     @property
     def step(self) -> float:

@@ -17,6 +17,7 @@ from napari_interp._inspection.diagnosis.pipeline import (
     Warping,
 )
 from napari_interp._inspection.diagnosis.prediction.axes import is_copied
+from napari_interp._inspection.diagnosis.prediction.pipelines import only_copies
 from napari_interp._inspection.diagnosis.reporting.description import (
     ANTIALIAS_WORDS,
     INTEGER_WORDS,
@@ -155,13 +156,7 @@ def pipeline_steps(form: Form, pipeline: Pipeline) -> list[str]:
 
 
 def describe_pipeline(form: Form, pipeline: Pipeline, precision: Precision) -> str:
-    geometry = pipeline.geometry
-    conventions = (
-        [geometry.convention]
-        if isinstance(geometry, Warping)
-        else [axis.convention for axis in geometry.axes if not is_copied(axis)]
-    )
-    picks = all(convention.picks for convention in conventions) and not pipeline.values.rescales
+    picks = only_copies(pipeline.geometry) and not pipeline.values.rescales
     return ", ".join(
         filter(None, ["; then ".join(pipeline_steps(form, pipeline)), *storage_words(picks, precision)])
     )
