@@ -4,10 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from napari_interp._io.files import read, write
+from napari_interp._io.points import read_points
 from napari_interp._io.transforms.reading import read_transform
+from napari_interp._io.transforms.writing import write_transform
 from napari_interp._spatial.cropping import crop
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.filtering import apply_filter, convolve, gaussian
+from napari_interp._spatial.fitting import fit_transform
+from napari_interp._spatial.inverse import invert
 from napari_interp._spatial.jacobian import jacobian
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.resizing import resample, resample_like, resize
@@ -29,12 +33,15 @@ __all__ = [
     "convolve",
     "crop",
     "diagnose",
+    "fit_transform",
     "gaussian",
+    "invert",
     "jacobian",
     "make_transform",
     "measure",
     "measure_change",
     "read",
+    "read_points",
     "read_transform",
     "reorient",
     "resample",
@@ -42,6 +49,7 @@ __all__ = [
     "resize",
     "warp",
     "write",
+    "write_transform",
 ]
 
 # Loaded on first use: they would double the time that this import takes.

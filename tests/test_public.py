@@ -30,7 +30,7 @@ def test_it_is_a_plain_definition_that_documents_everything(name):
     described = re.findall(r"(?m)^\**(\w+(?:, \w+)*)(?: : .*)?\n    \S", text)
     assert set(inspect.signature(item).parameters) <= set(", ".join(described).split(", "))
     assert ">>> " in text and not re.search(r"docs/|\.md\b", text)
-    assert inspect.isclass(item) or name == "write" or "\nReturns\n" in text
+    assert inspect.isclass(item) or name.startswith("write") or "\nReturns\n" in text
 
 
 @pytest.mark.parametrize(

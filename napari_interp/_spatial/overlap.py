@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.geometry import Geometry, map_points, per_axis
-from napari_interp._spatial.transforms import Chain, Transform, applied
+from napari_interp._spatial.transforms import Transform, applied, steps_of
 
 _SAMPLES = 16
 """How many positions are tried along each axis."""
@@ -56,16 +56,10 @@ def _likely_cause(source: Geometry, otherwise: str) -> str:
     )
 
 
-def _steps_of(transform: Transform) -> list[Transform]:
-    if not isinstance(transform, Chain):
-        return [transform]
-    return [step for part in transform.steps for step in _steps_of(part)]
-
-
 def transform_alerts(transform: Transform, source: Geometry, target: Geometry) -> tuple[str, ...]:
     """An alert if the transform reads nothing of the source, or if one of its fields lies elsewhere."""
     world = map_points(target.affine, _spread_indices(target))
-    for step in _steps_of(transform):
+    for step in steps_of(transform):
         domain = getattr(step, "geometry", None)
         if isinstance(domain, Geometry) and _misses(map_points(domain.world_to_index, world), domain):
             cause = _likely_cause(source, "Was it made for another scan, or does it need like?")

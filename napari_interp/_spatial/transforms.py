@@ -96,6 +96,27 @@ class DisplacementField:
         shift[:, ((index < -0.5) | (index >= ends)).any(axis=0)] = 0
         return given + shift.T.reshape(given.shape)
 
+    @property
+    def continued(self) -> "ExtendedField":
+        return ExtendedField(self)
+
+
+@dataclass(frozen=True, eq=False)
+class ExtendedField:
+    """A field that keeps the displacement of its nearest edge outside its grid.
+
+    A field of positions takes in the whole move from one space to another. Leaving the points outside it
+    where they are would frame the result with anatomy from somewhere else.
+    """
+
+    field: DisplacementField
+
+    def __call__(self, points: ArrayLike) -> Array:
+        given, grid = checked_points(points), self.field.geometry
+        index = np.clip(map_points(grid.world_to_index, given), 0, np.array(grid.shape) - 1)
+        nearest = map_points(grid.affine, index)
+        return given + (self.field(nearest) - nearest)
+
 
 @dataclass(frozen=True, eq=False)
 class Chain:
@@ -108,6 +129,20 @@ class Chain:
         for step in self.steps:
             moved = applied(step, moved)
         return moved
+
+
+def steps_of(transform: Transform) -> list[Transform]:
+    """Its parts, in the order in which a position goes through them. None of them is a chain."""
+    if not isinstance(transform, Chain):
+        return [transform]
+    return [step for part in transform.steps for step in steps_of(part)]
+
+
+def own_grid(transform: Transform) -> Geometry | None:
+    """The grid of output positions that a transform was made for, if it starts with a field."""
+    first = next(iter(steps_of(transform)), None)
+    field = getattr(first, "field", first)
+    return field.geometry if isinstance(field, DisplacementField) else None
 
 
 def chained(transform: Transform | Sequence[Transform]) -> Transform:

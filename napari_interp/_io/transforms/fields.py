@@ -1,40 +1,28 @@
 """Convert a field's vectors from a file's convention to displacements in RAS mm."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from napari_interp._io.contents import LPS_TO_RAS
 from napari_interp._io.formats.planes import check_fits
 from napari_interp._kernels.arrays import Array, working_dtype
 from napari_interp._kernels.padding import LONGEST_REAL_SHIFT
 from napari_interp._spatial.geometry import Geometry, checked_affine, map_points
-from napari_interp._spatial.transforms import DisplacementField, Transform, checked_points
+from napari_interp._spatial.transforms import DisplacementField, ExtendedField, Transform
 
 
-@dataclass(frozen=True, eq=False)
-class ExtendedField:
-    """A field that keeps the displacement of its nearest edge outside its grid.
-
-    A field of positions takes in the whole move from one space to another. Leaving the points outside it
-    where they are would frame the result with anatomy from somewhere else.
-    """
-
-    field: DisplacementField
-
-    def __call__(self, points: ArrayLike) -> Array:
-        given, grid = checked_points(points), self.field.geometry
-        index = np.clip(map_points(grid.world_to_index, given), 0, np.array(grid.shape) - 1)
-        nearest = map_points(grid.affine, index)
-        return given + (self.field(nearest) - nearest)
-
-
-def field_from(components: Array, affine: Array, convention: str) -> Transform:
+def field_from(
+    components: Array,
+    affine: Array,
+    convention: str,
+    as_positions: Callable[[Array, Array], Array] = lambda vectors, index: vectors,
+) -> Transform:
     """Make a field from vectors of shape (3, D, H, W).
 
     Under "voxel", component k runs along the file's axis k, which is our axis 2 - k. Under "positions",
-    each vector is the position in RAS mm that its voxel reads.
+    each vector is the position in RAS mm that its voxel reads, or `as_positions` makes it so, given
+    the vectors and their voxels' indices.
     """
     geometry = Geometry(components.shape[1:], checked_affine(affine))
     to_ras = {"itk": LPS_TO_RAS[:3, :3], "voxel": affine[:3, 2::-1]}.get(convention, np.eye(3))
@@ -46,7 +34,8 @@ def field_from(components: Array, affine: Array, convention: str) -> Transform:
         if convention == "positions":
             rows, columns = np.indices(plane.shape[1:])
             index = np.stack([np.full_like(rows, z), rows, columns], axis=-1)
-            plane -= np.moveaxis(map_points(affine, index), -1, 0)
+            read = as_positions(np.moveaxis(plane, 0, -1), index)
+            plane = np.moveaxis(read - map_points(affine, index), -1, 0)
         vectors[:, z] = np.einsum("ij,jyx->iyx", to_ras, plane)
     field = DisplacementField(vectors, geometry)
     return ExtendedField(field) if convention == "positions" else field

@@ -61,6 +61,12 @@ class BSpline:
     order: int
     bulk: Transform | None = None
     """A linear transform to whose result the displacements are added, as in ITK 3."""
+    has_edge: bool = True
+
+    @property
+    def continued(self) -> "BSpline":
+        """The same spline, going on beyond its domain with the coefficients of its edge."""
+        return replace(self, has_edge=False)
 
     def __call__(self, points: ArrayLike) -> Array:
         given = checked_points(points)
@@ -68,6 +74,8 @@ class BSpline:
         margin = (self.order - 1) / 2 - 1e-9
         last = np.array(self.geometry.shape)[:, None] - 1
         inside = ((index >= margin) & (index <= last - margin)).all(axis=0)
+        if not self.has_edge:
+            inside = np.isfinite(index).all(axis=0)
         shift = np.zeros_like(index)
         for row, component in zip(shift, self.coefficients):
             row[inside] = map_coordinates(
@@ -128,7 +136,7 @@ def _kind_and_order(entry: Entry) -> tuple[str, int]:
     return named[1], int(named[3] or 3)
 
 
-def _restated(entry: Entry) -> Transform:
+def restated(entry: Entry) -> Transform:
     (kind, order), parameters, fixed = _kind_and_order(entry), entry.parameters, entry.fixed
     if kind not in (*_LINEAR_KINDS, *_BSPLINE_KINDS, *_FIELD_KINDS):
         raise ValueError(
@@ -157,12 +165,12 @@ def read(path: Path) -> Transform:
         raise ValueError(CUT_SHORT)
     if kinds[0] == "CompositeTransform" and kinds.count("CompositeTransform") == 1:
         # ITK sends a point through the last one first.
-        return chained([_restated(entry) for entry in reversed(entries[1:])])
+        return chained([restated(entry) for entry in reversed(entries[1:])])
     # 3D Slicer and BRAINSFit save a B-spline of ITK 3 with its bulk transform after it.
     has_bulk = len(kinds) == 2 and kinds[0] == "BSplineDeformableTransform" and kinds[1] in _LINEAR_KINDS
     if len(kinds) > 1 and not has_bulk:
         raise ValueError(
             f"it lists {len(kinds)} separate transforms, as for a time series; save the one you need"
         )
-    first = _restated(entries[0])
-    return replace(first, bulk=_restated(entries[1])) if has_bulk and isinstance(first, BSpline) else first
+    first = restated(entries[0])
+    return replace(first, bulk=restated(entries[1])) if has_bulk and isinstance(first, BSpline) else first

@@ -102,19 +102,12 @@ def _other_kind(start: bytes) -> str:
     """Say what a file is that is none of ITK's."""
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "it is text in UTF-16; save it as UTF-8"
-    if re.fullmatch(rb"[-+.\deEpxa-f\s]+", start.removeprefix(codecs.BOM_UTF8)):
-        return (
-            "it is a bare matrix, as FSL's FLIRT writes: that runs from input to output, in coordinates "
-            "that depend on both images; convert it to ITK, as with c3d_affine_tool -fsl2ras -oitk"
-        )
-    if b"(Transform " in start:
-        return "it is an elastix parameter file; have transformix write a field (-def all) and read that"
     if start.startswith(b"MATLAB"):
         return (
             "it is in a later MATLAB format than ITK's; save an ITK transform with -v4, or have SPM's "
             "Deformations tool turn an _sn.mat into a y_ field"
         )
-    return "it is not an ITK or ANTs transform; it is another kind of file under this name"
+    return "it is not an ITK, ANTs, FSL or elastix transform; it is another kind of file under this name"
 
 
 def entries_of(path: Path) -> list[Entry]:

@@ -1,11 +1,13 @@
-"""Write any transform as an ITK displacement field."""
+"""Write a transform for ITK: a linear one as its matrix, and any as a displacement field."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import LPS_TO_RAS, Notes, no_progress
 from napari_interp._io.errors import PathLike, checked_path
 from napari_interp._io.files import check_destination, format_by_name
@@ -14,8 +16,10 @@ from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.padding import LONGEST_REAL_SHIFT, NO_VECTOR_MARK
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry, map_points
-from napari_interp._spatial.transforms import Transform
+from napari_interp._spatial.transforms import Affine, Transform, chained, own_grid
+from napari_interp._spatial.volume import Volume, geometry_of
 
+MATRIX_SUFFIXES = (".tfm", ".txt", ".mat", ".h5")
 _POINTS_AT_ONCE = 2**18
 
 
@@ -69,12 +73,16 @@ def _write_nifti_field(transform: Transform, geometry: Geometry, path: Path, pro
     return (note,) if sheared else ()
 
 
+def _is_field_name(path: Path) -> bool:
+    return format_by_name(path) == "nifti" or path.suffix.lower() == ".nrrd"
+
+
 def write_field(
     transform: Transform, geometry: Geometry, path: PathLike, progress: Progress | None = None
 ) -> Notes:
     """Sample `transform` on a grid, a slab at a time, into a field that ITK and ANTs read. Returns notes."""
     destination, report = checked_path(path), progress or no_progress
-    if format_by_name(destination) != "nifti" and destination.suffix.lower() != ".nrrd":
+    if not _is_field_name(destination):
         raise ValueError(
             f"{destination}: a field is written as .nii.gz, .nii or .nrrd; end the name in one of them"
         )
@@ -85,3 +93,80 @@ def write_field(
 
     write_vectors(_itk_vectors(transform, geometry, report), geometry, destination)
     return ()
+
+
+def _write_matrix(transform: Affine, path: Path) -> None:
+    import SimpleITK as sitk
+
+    lps = LPS_TO_RAS @ transform.matrix @ LPS_TO_RAS
+    # ITK does not notice a full disk, so it writes elsewhere, and Python writes the file.
+    with tempfile.TemporaryDirectory() as folder, replacing(path) as partial:
+        made = Path(folder, f"transform{path.suffix}")
+        sitk.WriteTransform(
+            sitk.AffineTransform(lps[:3, :3].ravel().tolist(), lps[:3, 3].tolist()), str(made)
+        )
+        partial.write_bytes(made.read_bytes())
+
+
+def check_transform_destination(path: Path, is_linear: bool) -> None:
+    """Refuse a name that cannot hold the transform, before a long computation."""
+    if path.suffix in MATRIX_SUFFIXES and not is_linear:
+        raise ValueError(
+            f"{path}: the transform is not linear, so it needs a field; end the name in .nii.gz or .nrrd"
+        )
+    if path.suffix not in MATRIX_SUFFIXES and not _is_field_name(path):
+        raise ValueError(
+            f"{path}: end the name in one of {', '.join(MATRIX_SUFFIXES)} for a linear transform, "
+            "or in .nii.gz, .nii or .nrrd for a field"
+        )
+
+
+def save_transform(
+    transform: Transform, path: PathLike, grid: Geometry | None, progress: Progress | None = None
+) -> Notes:
+    """Write as `write_transform` does, but return notes in place of warnings."""
+    destination = checked_path(path)
+    check_transform_destination(destination, isinstance(transform, Affine))
+    if isinstance(transform, Affine) and not _is_field_name(destination):
+        _write_matrix(transform, destination)
+        return ()
+    if (grid := grid or own_grid(transform)) is None:
+        raise ValueError(f"{destination}: a field lies on a grid; give like, the fixed scan")
+    return write_field(transform, grid, destination, progress)
+
+
+def write_transform(
+    transform: Transform | Sequence[Transform], path: PathLike, like: Volume | None = None
+) -> None:
+    """Write a transform in a form that ITK, ANTs and 3D Slicer read, replacing any file that is there.
+
+    Parameters
+    ----------
+    transform : transform, or list of transforms
+        It maps output positions to input positions in RAS mm, as for `warp`. ITK's files run the same way.
+    path : str or Path
+        A name that ends in .tfm, .txt, .mat or .h5 gets ITK's AffineTransform, and needs a linear transform.
+        One that ends in .nii.gz, .nii or .nrrd gets a displacement field, which can hold any.
+    like : Volume, optional
+        The grid of that field: the fixed scan's. A field or a numerical inverse has its own.
+
+    Raises
+    ------
+    ValueError
+        If the name's format cannot hold the transform, or if `like` is needed.
+    OSError
+        If the folder is missing, read-only or full. What was there before is untouched.
+
+    Examples
+    --------
+    >>> import os, tempfile
+    >>> import napari_interp as ni
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = os.path.join(folder, "double.tfm")
+    ...     ni.write_transform(ni.Affine(np.diag([2, 2, 2, 1])), path)
+    ...     ni.read_transform(path)([[1, 2, 3]])
+    array([[2., 4., 6.]])
+    """
+    grid = None if like is None else geometry_of(like, "like")
+    for note in save_transform(chained(transform), path, grid):
+        warnings.warn(f"{path}: {note}", UserWarning, stacklevel=2)

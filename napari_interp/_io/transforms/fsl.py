@@ -1,0 +1,106 @@
+"""FLIRT's matrices and FNIRT's fields. Their coordinates depend on the two images that were registered."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from napari_interp._io.contents import XYZ_TO_ZYX
+from napari_interp._io.transforms.fields import field_from
+from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.sizes import format_shape
+from napari_interp._spatial.geometry import Geometry, checked_matrix, map_points, per_axis
+from napari_interp._spatial.inverse import inverse_of
+from napari_interp._spatial.transforms import Affine, Transform
+
+CONVENTIONS = ("fsl_relative", "fsl_absolute")
+_CLEARLY_LESS = math.log(1.3)
+"""One reading of a field is taken if the other would stretch the image by this much more."""
+_FITTED_PER_AXIS = 16
+_LONGEST_MATRIX_BYTES = 2**12
+
+
+@dataclass(frozen=True)
+class Images:
+    """The grids of FSL's -in and -ref, with their axes in the order of their files."""
+
+    moving: Geometry
+    fixed: Geometry
+
+
+def _index_to_fsl(grid: Geometry) -> Array:
+    """FSL counts mm along the file's axes, and from the far end of the first if they are right-handed."""
+    scale, offset = grid.spacing, np.zeros(3)
+    if np.linalg.det(grid.affine[:, XYZ_TO_ZYX]) > 0:
+        scale[2], offset[2] = -scale[2], (grid.shape[2] - 1) * scale[2]
+    return per_axis(scale, offset)[XYZ_TO_ZYX]
+
+
+def _fsl_to_ras(grid: Geometry) -> Array:
+    return grid.affine @ np.linalg.inv(_index_to_fsl(grid))
+
+
+def _needed(images: Images | None, what: str) -> Images:
+    if images is None:
+        raise ValueError(
+            f"it is {what}, whose coordinates depend on both images; give them as moving (FSL's -in) "
+            "and fixed (its -ref)"
+        )
+    return images
+
+
+def read_matrix(path: Path, images: Images | None) -> Transform:
+    """FLIRT's matrix runs from the moving image to the fixed one. It may be in hexadecimal floats."""
+    images = _needed(images, "a bare matrix, as FSL's FLIRT writes")
+    with path.open(encoding="utf-8-sig") as file:
+        words = file.read(_LONGEST_MATRIX_BYTES).split()
+    if len(words) != 16:
+        raise ValueError(f"it holds {len(words)} numbers, and a matrix from FSL's FLIRT has 4 rows of 4")
+    numbers = [float.fromhex(word) if "x" in word else float(word) for word in words]
+    matrix = checked_matrix("the matrix", np.reshape(numbers, (4, 4)))
+    push = _fsl_to_ras(images.fixed) @ matrix @ np.linalg.inv(_fsl_to_ras(images.moving))
+    return inverse_of(Affine(push), None)
+
+
+def read_field(components: Array, grid: Geometry, convention: str | None, images: Images | None) -> Transform:
+    """Make a transform from (3, D, H, W) vectors that lie on the fixed image's voxels."""
+    images = _needed(images, "an FSL warp")
+    if not grid.same_as(images.fixed):
+        raise ValueError(
+            f"its grid ({format_shape(grid.shape)}, {grid.orientation}) is not that of fixed "
+            f"({format_shape(images.fixed.shape)}, {images.fixed.orientation}) or lies elsewhere; give FSL's "
+            "-ref image as fixed, just as it is read"
+        )
+    index_to_fsl, to_ras = _index_to_fsl(grid), _fsl_to_ras(images.moving)
+    is_relative = (convention or _evident_convention(components, index_to_fsl)) == "fsl_relative"
+
+    def as_positions(vectors: Array, index: Array) -> Array:
+        return map_points(to_ras, vectors + map_points(index_to_fsl, index) if is_relative else vectors)
+
+    return field_from(components, grid.affine, "positions", as_positions)
+
+
+def _evident_convention(components: Array, index_to_fsl: Array) -> str:
+    """The file does not say whether it holds shifts or positions. The wrong one flattens or doubles space."""
+    lines = [np.unique(np.linspace(0, n - 1, _FITTED_PER_AXIS).astype(int)) for n in components.shape[1:]]
+    index = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, 3)
+    vectors = components[(slice(None), *index.T)].T.astype(np.float64)
+    is_known = np.isfinite(vectors).all(axis=1)
+    own, vectors = map_points(index_to_fsl, index[is_known]), vectors[is_known]
+    relative, absolute = _distortion(own, own + vectors), _distortion(own, vectors)
+    if not abs(relative - absolute) > _CLEARLY_LESS:
+        raise ValueError(
+            "it is an FSL warp that could hold shifts or positions; give the convention: "
+            '"fsl_relative" (as from fnirt --fout) or "fsl_absolute" (as from convertwarp --absout)'
+        )
+    return "fsl_relative" if relative < absolute else "fsl_absolute"
+
+
+def _distortion(points: Array, moved: Array) -> float:
+    """The logarithm of the most by which the best affine between two lists of points stretches or shrinks."""
+    if len(points) < 2:
+        return math.nan
+    slope, _, rank, _ = np.linalg.lstsq(points - points.mean(axis=0), moved - moved.mean(axis=0), rcond=1e-9)
+    stretches = np.linalg.svd(slope, compute_uv=False)[:rank]
+    return float(np.abs(np.log(np.maximum(stretches, 1e-9))).max())
