@@ -11,6 +11,7 @@ from napari_interp._spatial.cropping import crop
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.filtering import apply_filter, convolve, gaussian
 from napari_interp._spatial.fitting import fit_transform
+from napari_interp._spatial.intensity import clip, normalise
 from napari_interp._spatial.inverse import invert
 from napari_interp._spatial.jacobian import jacobian
 from napari_interp._spatial.orientation import reorient
@@ -29,6 +30,7 @@ __all__ = [
     "Affine",
     "Volume",
     "apply_filter",
+    "clip",
     "compare",
     "convolve",
     "crop",
@@ -40,6 +42,7 @@ __all__ = [
     "make_transform",
     "measure",
     "measure_change",
+    "normalise",
     "read",
     "read_points",
     "read_transform",

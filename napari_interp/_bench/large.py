@@ -1,19 +1,14 @@
 """A volume of 4 GB, disk to disk, through the command line."""
 
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
-import psutil
 
-from napari_interp._bench.measuring import Lines, Scale, heading, once, row
+from napari_interp._bench.measuring import Lines, Scale, heading, once, row, run_command
 from napari_interp._io.files import load, save
 from napari_interp._kernels.arrays import Array
 from napari_interp._recipes.operations import OPERATIONS
@@ -33,21 +28,6 @@ def _noise(block: Array, block_id: tuple[int, ...]) -> Array:
     return np.random.default_rng(block_id).random(block.shape, np.float32)
 
 
-def _command(*arguments: object) -> tuple[float, int]:
-    """Seconds, and the peak resident bytes of the process, sampled every 20 ms."""
-    start, peak = time.perf_counter(), 0
-    with psutil.Popen(
-        [sys.executable, "-m", "napari_interp", *map(str, arguments)], stderr=subprocess.PIPE
-    ) as process:
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
-        if process.returncode:
-            raise OSError(process.stderr.read().decode())
-    return time.perf_counter() - start, peak
-
-
 def out_of_core(scale: Scale) -> Lines:
     """The I/O is the time to copy the same store, which reads and writes every voxel once."""
     columns = "Disk to disk, s", "Peak, GB", "In memory, s", "I/O, s", "Ratio to their sum"
@@ -57,7 +37,7 @@ def out_of_core(scale: Scale) -> Lines:
         empty: Any = da.empty(scale.shape(*SHAPE), chunks=256, dtype=np.float32)
         noise = empty.map_blocks(_noise, dtype=np.float32)
         save(Volume(noise, assumed_affine()), source)
-        copy, _ = _command("convert", source, out)
+        copy, _ = run_command("convert", source, out)
         part = Volume(np.asarray(load(source).volume.data[: len(noise) // 8]), assumed_affine())
         file = FromFile(source, "image")
         for command, settings in _COMMANDS.items():
@@ -65,7 +45,7 @@ def out_of_core(scale: Scale) -> Lines:
             flags = [word for name, values in settings.items() for word in (f"--{name}", *values)]
             plan = Step(OPERATIONS[command], file, settings).plan({file: part})
             in_memory = 8 * min(once(plan.run) for _ in range(2))
-            seconds, peak = _command(command, source, out, *flags)
+            seconds, peak = run_command(command, source, out, *flags)
             ratio = seconds / (in_memory + copy)
             yield row(
                 command,

@@ -8,11 +8,13 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.sizes import format_shape
@@ -72,6 +74,23 @@ def run_python(*arguments: str, folder: str | None = None, **variables: str) -> 
     """Run a new Python process to its end, with these variables added to its environment."""
     command, environment = [sys.executable, *arguments], os.environ | variables
     subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True, errors="replace")
+
+
+def run_command(*arguments: object) -> tuple[float, int]:
+    """Run napari-interp. Return the seconds, and its peak resident bytes, sampled every 20 ms."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(
+        [sys.executable, "-m", "napari_interp", *map(str, arguments)],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    ) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        if process.returncode:
+            raise OSError(process.stderr.read().decode())
+    return time.perf_counter() - start, peak
 
 
 def peak_bytes(call: Callable[[], Any]) -> tuple[int, Any]:

@@ -16,6 +16,7 @@ from napari_interp._kernels.threads import thread_count
 _SECTIONS = {
     "scans": ("scans", "on_scans"),
     "commands": ("commands", "commands"),
+    "run": ("batch", "data_set"),
     "cliffs": ("cliffs", "cliffs"),
     "ndimage": ("drop_in", "against_scipy"),
     "peers": ("speed", "against_peers"),

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
-from napari_interp._cli import ascend, bench, compare, diagnose, files, measure, operations, viewer
+from napari_interp._cli import ascend, bench, compare, diagnose, files, measure, operations, run, viewer
 from napari_interp._cli.flags import with_names_joined
 from napari_interp._io.errors import BadFileError
 
@@ -19,6 +19,7 @@ _EXAMPLES = """examples:
   napari-interp info scan/
   napari-interp resample ct.nii.gz out.nii.gz --spacing 1 1 1
   napari-interp measure mask.nii.gz ct.nii.gz
+  napari-interp run recipe.json cases/ --out prepared/
   napari-interp COMMAND --help"""
 
 
@@ -48,7 +49,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("napari-interp"))
     parser.set_defaults(run=viewer.run, files=[], demo=False, volume_options=())
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (viewer, files, operations, measure, compare, diagnose, ascend, bench):
+    for module in (viewer, files, operations, run, measure, compare, diagnose, ascend, bench):
         module.add_commands(commands)
     return parser
 

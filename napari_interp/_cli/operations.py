@@ -8,13 +8,15 @@ from typing import Any
 
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, add_flags, path_argument, settings_from
+from napari_interp._cli.recording import Recording
 from napari_interp._io.labels import guess_kind
+from napari_interp._io.transforms.reading import needs_images
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile, Recipe, Step
 from napari_interp._spatial.interpolation import INTERPOLATIONS
 from napari_interp._spatial.plan import Plan
-from napari_interp._spatial.volume import Volume, is_lazy
+from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 _MASK_HELP = (
     "How MASK is sampled. Where new voxels lie halfway between old ones, nearest moves a mask by up to half "
@@ -37,6 +39,8 @@ def add_commands(commands: Any) -> None:
             )
         if operation.takes_labels and "interpolation" in operation.options:
             parser.add_argument("--mask-interpolation", choices=INTERPOLATIONS["labels"], help=_MASK_HELP)
+        text = "Add this step to the recipe in FILE, which is made if need be. The command run repeats it."
+        parser.add_argument("--recipe", type=path_argument, metavar="FILE", help=text)
         volume_options = [name for name, option in operation.options.items() if option.kind is Volume]
         parser.set_defaults(
             run=partial(_run, operation), mask=None, mask_interpolation=None, volume_options=volume_options
@@ -44,7 +48,8 @@ def add_commands(commands: Any) -> None:
 
 
 def _run(operation: Operation, args: argparse.Namespace) -> int:
-    step = Step(operation, session.input_file(args), settings_from(args, operation.options))
+    settings = _with_fsl_images(settings_from(args, operation.options), args)
+    step = Step(operation, session.input_file(args), settings, None, args.mask_interpolation or "nearest")
     outputs = [args.output]
     if args.mask:
         _check_not_crossed(args.input, args.output, *args.mask)
@@ -52,6 +57,7 @@ def _run(operation: Operation, args: argparse.Namespace) -> int:
     elif args.mask_interpolation:
         raise ValueError("--mask-interpolation is for --mask; with --labels, use --interpolation")
     mask = _carried_mask(step, args) if args.mask else None
+    recording = Recording.before(step, args, outputs) if args.recipe else None
     plans: list[Plan] = []
     volumes: dict[Recipe, Volume] = {}
 
@@ -68,7 +74,19 @@ def _run(operation: Operation, args: argparse.Namespace) -> int:
             images = (plans[0].source, results[0]) if has_means else None
             _warn_of_changes(volumes[mask], plans[1], results[1], images, args.mask[1])
 
-    return session.process(args, outputs, make, review if operation.takes_labels else None)
+    session.process(args, outputs, make, review if operation.takes_labels else None)
+    if recording:
+        recording.add(geometry_of(volumes[step.source]).orientation)
+    return 0
+
+
+def _with_fsl_images(settings: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
+    """As FSL's own commands do, take its two images to be the input and the reference."""
+    if not any(needs_images(path, settings.get("convention")) for path in settings.get("transform", ())):
+        return settings
+    if args.like is None and "fixed" not in settings:
+        raise ValueError("a transform from FSL depends on both of its images; give its -ref image as --like")
+    return {"moving": args.input, "fixed": args.like} | settings
 
 
 def _warn_of_changes(
@@ -124,7 +142,7 @@ def _plans(
     if mask:
         if mask not in volumes:
             volumes[mask] = session.read_file(mask, args)
-        mask_step = step.for_mask(mask, volumes, args.mask_interpolation or "nearest")
+        mask_step = step.for_mask(mask, volumes)
         plans.append(session.planned(mask_step, volumes, mask.path))
     for file, volume in volumes.items():
         if isinstance(file, FromFile) and file.kind == "labels" and file is not step.source:

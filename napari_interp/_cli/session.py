@@ -23,7 +23,7 @@ from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 BAR_DELAY_SECONDS = 0.2
 _BAR_STEPS = 1000
-_STORED = "STORED"
+STORED = "STORED"
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
@@ -109,7 +109,7 @@ def read_file(file: FromFile, args: argparse.Namespace) -> Volume:
     with progress_bar("reading") as progress:
         scan = load(file.path, kind=file.kind, progress=progress, **file.options)
     warn(scan.notes, file.path)
-    if getattr(args, "output_orientation", None) == _STORED and file.path == args.input:
+    if getattr(args, "output_orientation", None) == STORED and file.path == args.input:
         args.output_orientation = geometry_of(scan.volume).orientation
     volume = cluster.by_reference(scan.volume) if getattr(args, "scheduler", None) else scan.volume
     return volume if file.orientation is None else reorient(volume, file.orientation)
@@ -149,7 +149,7 @@ def _streams(path: Path) -> bool:
 
 
 def _check_outputs(outputs: list[Path], args: argparse.Namespace) -> None:
-    if args.output_orientation not in (None, _STORED):
+    if args.output_orientation not in (None, STORED):
         patient_axes("--output-orientation", args.output_orientation)
     if len({output.resolve() for output in outputs}) < len(outputs):
         raise ValueError(f"{outputs[-1]} would replace the image's own output; give the mask another name")

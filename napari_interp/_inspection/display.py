@@ -30,6 +30,7 @@ COLOURS = {
 }
 
 
+_GOLDEN_TURN = 0.618034
 _PIXELS_TO_DOUBLE = 150
 """A drag this long doubles a window's width, or moves its level by half of the width."""
 
@@ -41,6 +42,12 @@ def coloured(values: Array, limits: tuple[float, float], role: str) -> Array:
     stops = np.array(COLOURS[role]) * 255
     channels = [np.interp(share, np.linspace(0, 1, len(stops)), channel) for channel in stops.T]
     return np.stack(channels, axis=-1).round().astype(np.uint8)
+
+
+def label_colours(labels: Array) -> Array:
+    """Give each label a hue far from its neighbours', and the background black."""
+    turns = labels.astype(np.float64)[..., None] * _GOLDEN_TURN + np.arange(3) / 3
+    return ((labels != 0)[..., None] * (150 + 105 * np.cos(2 * np.pi * turns))).astype(np.uint8)
 
 
 def looks_like_ct(low: float, high: float) -> bool:

@@ -13,6 +13,7 @@ from napari_interp._inspection.display import (
     PLANES,
     coloured,
     first_window,
+    label_colours,
     own_contrast,
     range_of,
     signed_limits,
@@ -26,7 +27,6 @@ _SIDE = 220
 """A picture's longer side, in pixels."""
 _MOST_VOXELS = 1024
 """A longer side of a slice is thinned out, so that a notebook stays small."""
-_GOLDEN_TURN = 0.618034
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Slice:
         height, width = self.extent or self.values.shape
         size = [max(round(_SIDE * side / max(height, width)), 12) for side in (width, height)]
         pixels = (
-            _label_colours(self.values)
+            label_colours(self.values)
             if self.role == "labels"
             else coloured(self.values, self.limits, self.role)
         )
@@ -56,12 +56,6 @@ class Slice:
         image = f'<img alt="{escape(self.caption)}" src="data:image/png;base64,{encoded}">'
         caption = f'<figcaption style="font-size: smaller">{escape(self.caption)}</figcaption>'
         return f'<figure style="margin: 0; width: {_SIDE}px">{image}{caption}</figure>'
-
-
-def _label_colours(labels: Array) -> Array:
-    """Give each label a hue far from its neighbours', and the background black."""
-    turns = labels.astype(np.float64)[..., None] * _GOLDEN_TURN + np.arange(3) / 3
-    return ((labels != 0)[..., None] * (150 + 105 * np.cos(2 * np.pi * turns))).astype(np.uint8)
 
 
 def _row(cells: Sequence[Any], tag: str) -> str:

@@ -49,6 +49,8 @@ _READ_ONLY_MODULES = {
     ".mgz": "mgh",
     ".mgh": "mgh",
 }
+WRITTEN_SUFFIXES = tuple(_MODULES)
+_WHOLE_IN_ONE_FILE = (".nii.gz", ".nii", ".nrrd", ".mha", ".tif", ".tiff", ".npy", ".mgz", ".mgh")
 _AXIS_LIMITS = {"nifti": 7, "nrrd": 5, "metaimage": 5, "tiff": 5, "ome_zarr": 5}
 _DICOM = "dicom.reader"
 _FILES_SNIFFED = 200
@@ -85,6 +87,15 @@ def _suffix(path: Path, suffixes: Iterable[str] = _MODULES) -> str:
 def format_by_name(path: Path) -> str | None:
     """Return the module of `formats` that reads and writes files of such a name, if there is one."""
     return _MODULES.get(_suffix(path))
+
+
+def has_volume_suffix(path: Path) -> bool:
+    return bool(_suffix(path, (*_MODULES, *_READ_ONLY_MODULES)))
+
+
+def is_whole_volume(path: Path) -> bool:
+    """Say whether a file of this name holds its own voxels, and not just a header or one slice."""
+    return bool(_suffix(path, _WHOLE_IN_ONE_FILE))
 
 
 def _module(name: str) -> ModuleType:
@@ -160,11 +171,10 @@ def _assumed_spacing_note(volume: Volume, axes: tuple[int, ...]) -> str:
     return f"it gives no {missing}, so a spacing of {spacing} mm is assumed; set the spacing if you know it"
 
 
-def _name_of(path: Path) -> str:
-    """Return the name of a file or a folder without the ending that gives its format."""
-    name = path.resolve().name if path.is_dir() else path.name
+def stem_of(path: Path) -> str:
+    """Return a name without the ending that gives its format."""
     suffix = _suffix(path, (".seg.nrrd", ".seg.nhdr", *_MODULES, *_READ_ONLY_MODULES))
-    return name[: len(name) - len(suffix)]
+    return path.name[: len(path.name) - len(suffix)]
 
 
 def load(
@@ -199,7 +209,7 @@ def load(
         report(1.0)
     if contents.assumed_axes and spacing_mm is None:
         contents = contents.noting(_assumed_spacing_note(volume, contents.assumed_axes))
-    name = contents.name or _name_of(source) or "volume"
+    name = contents.name or stem_of(source.resolve() if source.is_dir() else source) or "volume"
     return Scan(
         volume, name, contents.notes, contents.levels, contents.series, contents.others, contents.masks
     )

@@ -17,7 +17,7 @@ def _natural(name: str) -> list[tuple[int, str]]:
     return [(int(part), "") if part.isdecimal() else (-1, part.lower()) for part in re.split(r"(\d+)", name)]
 
 
-def _visible_entries(folder: Path) -> list[os.DirEntry[str]]:
+def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if not entry.name.startswith(".")]
     return sorted(entries, key=lambda entry: _natural(entry.name))
@@ -25,7 +25,7 @@ def _visible_entries(folder: Path) -> list[os.DirEntry[str]]:
 
 def visible_folders(folder: Path) -> Iterator[Path]:
     """Yield the subfolders that can be searched, in natural order, leaving out links and zarr stores."""
-    for entry in _visible_entries(folder):
+    for entry in visible_entries(folder):
         is_searched = entry.is_dir(follow_symlinks=False) and not entry.name.endswith(".zarr")
         if is_searched and os.access(entry, os.R_OK):
             yield folder / entry.name
@@ -33,6 +33,6 @@ def visible_folders(folder: Path) -> Iterator[Path]:
 
 def visible_files(folder: Path, *, nested: bool = False) -> Iterator[Path]:
     """Yield files in natural order, leaving out zarr stores and hidden files, such as macOS's forks."""
-    yield from (folder / entry.name for entry in _visible_entries(folder) if entry.is_file())
+    yield from (folder / entry.name for entry in visible_entries(folder) if entry.is_file())
     for subfolder in visible_folders(folder) if nested else ():
         yield from visible_files(subfolder, nested=True)

@@ -1,73 +1,117 @@
-"""A recipe as JSON: a list of parts, in which a step names its inputs by their places in the list."""
+"""A recipe's file. It is data: it can name only our operations, and their options."""
 
 import json
-import math
-from dataclasses import asdict
+import re
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from napari_interp._io.atomic import replacing
+from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
 from napari_interp._kernels.arguments import one_of
 from napari_interp._recipes.operations import OPERATIONS
-from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, parts_of
-from napari_interp._spatial.volume import Volume
+from napari_interp._recipes.saved import SavedRecipe, SavedStep
+from napari_interp._recipes.stored_settings import checked_keys, plain, setting
+from napari_interp._spatial.interpolation import INTERPOLATIONS
+from napari_interp._spatial.orientation import patient_axes
+from napari_interp._spatial.volume import Kind
 
-VERSION = 1
-
-
-def as_json(recipe: Recipe) -> str:
-    parts = parts_of(recipe)
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Recipe):
-            return parts.index(value)
-        if isinstance(value, dict):
-            return {name: plain(item) for name, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [plain(item) for item in value]
-        # JSON has no NaN or infinity, and a fill can be either.
-        is_text = isinstance(value, Path) or (isinstance(value, float) and not math.isfinite(value))
-        return str(value) if is_text else value
-
-    def entry(part: Recipe) -> dict[str, Any]:
-        if isinstance(part, Step):
-            return {"operation": part.operation.name, "source": part.source, "settings": dict(part.settings)}
-        return {"file" if isinstance(part, FromFile) else "layer": asdict(part)}
-
-    return json.dumps({"version": VERSION, "parts": [plain(entry(part)) for part in parts]}, indent=2)
+FORMAT, VERSION = "napari-interp recipe", 1
+MOST_STEPS = 100
+_LARGEST_BYTES = 2**22
+_ORIENTATIONS = ("orientation", "output_orientation")
 
 
-def from_json(text: str) -> Recipe:
-    """The last part, which is made from the others. A recipe is data: it can name only our operations."""
-    stored = json.loads(text)
-    if not isinstance(stored, dict) or stored.get("version") != VERSION or not stored.get("parts"):
-        raise ValueError(
-            f"it is not a recipe of version {VERSION}; a later napari-interp may have written it"
-        )
-    parts: dict[int, Recipe] = {}
-    for place, entry in enumerate(stored["parts"]):
+def as_json(recipe: SavedRecipe, folder: Path) -> str:
+    """`folder` is where the file will be."""
+    kind = {"kind": recipe.kind} if recipe.kind == "labels" else {}
+    steps = [_entry(step, folder.resolve()) for step in recipe.steps]
+    text = json.dumps({"format": FORMAT, "version": VERSION, **kind, "steps": steps}, indent=2)
+    # A list of numbers or names is easier to read on one line. Text in JSON holds no line break.
+    return re.sub(r"\[\n([^\[\]{}]*)\n *\]", lambda items: f"[{_on_one_line(items[1])}]", text) + "\n"
+
+
+def _on_one_line(lines: str) -> str:
+    return " ".join(line.strip() for line in lines.split("\n"))
+
+
+def _entry(step: SavedStep, folder: Path) -> dict[str, Any]:
+    entry = {
+        "operation": step.operation.name,
+        "settings": {name: plain(value, folder) for name, value in step.settings.items()},
+        "orientation": step.orientation,
+        "mask_interpolation": None if step.mask_interpolation == "nearest" else step.mask_interpolation,
+        "output_orientation": step.output_orientation,
+    }
+    return {key: value for key, value in entry.items() if value is not None}
+
+
+def write_recipe(recipe: SavedRecipe, path: PathLike) -> None:
+    check_length(len(recipe.steps))
+    with replacing(path) as partial:
+        partial.write_text(as_json(recipe, checked_path(path).parent), encoding="utf-8")
+
+
+def check_length(count: int) -> None:
+    if not 1 <= count <= MOST_STEPS:
+        raise ValueError(f"a recipe has from 1 to {MOST_STEPS} steps, and this one has {count}")
+
+
+def read_recipe(path: PathLike) -> SavedRecipe:
+    """Check its form and its names. Whether its values can work is for `checked_by_trial`."""
+    source = existing_path(path)
+    with reading(source):
+        if source.is_dir() or source.stat().st_size > _LARGEST_BYTES:
+            raise ValueError(
+                f"it is not a recipe, which is a JSON file of up to {_LARGEST_BYTES // 2**20} MiB"
+            )
         try:
-            parts[place] = _part(entry, parts)
-        except (KeyError, AttributeError, TypeError, ValueError) as error:
-            cause = f"it needs {error}, which is missing" if isinstance(error, KeyError) else error
-            raise ValueError(f"part {place} of the recipe is wrong: {cause}") from error
-    return parts[len(parts) - 1]
+            stored = json.loads(source.read_bytes(), object_pairs_hook=_without_repeats)
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise ValueError(f"it is not a recipe, or its JSON is broken: {error}") from error
+        return _recipe(stored, source.absolute().parent)
 
 
-def _part(entry: dict[str, Any], earlier: dict[int, Recipe]) -> Recipe:
-    if "file" in entry:
-        return FromFile(**entry["file"] | {"path": Path(entry["file"]["path"])})
-    if "layer" in entry:
-        return FromLayer(**entry["layer"])
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entry: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in entry:
+            raise ValueError(f"it gives {key[:60]!r} twice in one place; remove one")
+        entry[key] = value
+    return entry
+
+
+def _recipe(stored: Any, folder: Path) -> SavedRecipe:
+    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+        raise ValueError(f'it is not a recipe, which starts with "format": "{FORMAT}"')
+    if stored.get("version") != VERSION:
+        raise ValueError(
+            f"it is a recipe of version {stored.get('version')!r}, and this napari-interp reads version "
+            f"{VERSION}; a later one may have written it"
+        )
+    stored = checked_keys(stored, "the recipe", ("format", "version", "steps"), ("kind",))
+    one_of("kind", kind := stored.get("kind", "image"), get_args(Kind))
+    if not isinstance(stored["steps"], list):
+        raise ValueError("its steps are no list; put them between [ and ]")
+    check_length(len(stored["steps"]))
+    steps = []
+    for number, entry in enumerate(stored["steps"], 1):
+        try:
+            steps.append(_step(entry, folder))
+        except (TypeError, ValueError, OverflowError) as error:
+            name = entry.get("operation") if isinstance(entry, dict) else None
+            named = f" ({name})" if isinstance(name, str) and name in OPERATIONS else ""
+            raise ValueError(f"step {number}{named}: {error}") from error
+    return SavedRecipe(tuple(steps), kind)
+
+
+def _step(stored: Any, folder: Path) -> SavedStep:
+    entry = checked_keys(stored, "a step", ("operation",), ("settings", "mask_interpolation", *_ORIENTATIONS))
     one_of("operation", entry["operation"], OPERATIONS)
-    operation, settings = OPERATIONS[entry["operation"]], dict(entry["settings"])
-    for name in settings.keys() & operation.options.keys():
-        option, value = operation.options[name], settings[name]
-        if option.kind is Volume:
-            settings[name] = earlier[value]
-        elif option.kind is Path:
-            settings[name] = [Path(item) for item in value] if option.repeats else Path(value)
-        elif option.kind is float and isinstance(value, str):
-            settings[name] = float(value)
-        elif option.kind is bool and not isinstance(value, bool):
-            raise ValueError(f"{name} is {value!r}; give true or false")
-    return Step(operation, earlier[entry["source"]], settings)
+    operation = OPERATIONS[entry.pop("operation")]
+    given = checked_keys(entry.pop("settings", {}), "settings", (), tuple(operation.options))
+    settings = {name: setting(name, operation.options[name], value, folder) for name, value in given.items()}
+    operation.check(settings)
+    one_of("mask_interpolation", entry.get("mask_interpolation", "nearest"), INTERPOLATIONS["labels"])
+    for key in entry.keys() & _ORIENTATIONS:
+        patient_axes(key, entry[key])
+    return SavedStep(operation, settings, **entry)

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_interp._recipes.options import flag_of
 from napari_interp._recipes.shells import on_windows, script
-from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, parts_of
+from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, order_of, parts_of
 from napari_interp._recipes.typed import parse_array
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient
 
@@ -40,13 +40,6 @@ def _is_sheet(recipe: Recipe) -> bool:
     return isinstance(recipe, Step) and recipe.operation.name == "compare"
 
 
-def _order(recipe: Recipe) -> str | None:
-    """The order of a recipe's axes, which is the one that settings for each axis refer to."""
-    while isinstance(recipe, Step):
-        recipe = recipe.references.get("like", recipe.source)
-    return recipe.orientation
-
-
 def _expression(recipe: Recipe, variables: dict[Recipe, _Code]) -> str:
     if isinstance(recipe, FromLayer):
         data = f"viewer.layers[{recipe.name!r}].data{'[0]' if recipe.multiscale else ''}"
@@ -67,7 +60,7 @@ def as_python(*results: Recipe, stored: str | None = None) -> str:
     lines += [
         f"{variables[result]} = {_writing(reorient, variables[result], stored)}"
         for result in results
-        if stored not in (None, _order(result)) and not _is_sheet(result)
+        if stored not in (None, order_of(result)) and not _is_sheet(result)
     ]
     if any(isinstance(part, FromLayer) for part in parts):
         lines.insert(0, "# For napari's console, where `viewer` is defined.")
@@ -106,7 +99,9 @@ def _order_flags(recipe: Recipe, orders: dict[Recipe, str | None]) -> dict[str, 
     source, *references = (
         (recipe.source, *recipe.references.values()) if isinstance(recipe, Step) else (recipe,)
     )
-    working, written = _order(source), orders[recipe]
+    working, written = order_of(source), orders[recipe]
+    if isinstance(recipe, Step) and recipe.orientation:
+        working = recipe.orientation
     if _is_sheet(recipe):
         return {"orientation": None if working == VIEWER_ORIENTATION else working}
     # A file that is read in this very command has its own order, whatever it is converted to.
@@ -145,7 +140,7 @@ def as_command(*results: Recipe, stored: str | None = None) -> tuple[str, dict[s
     files = {part: Path(f"step{place}.nii.gz") for place, part in enumerate(parts)}
     files.update(zip(results, (first, Path("result_mask.nii.gz"))))
     # The order of the axes in each of those files, where it is known.
-    orders = {part: stored if stored and part in results else _order(part) for part in parts}
+    orders = {part: stored if stored and part in results else order_of(part) for part in parts}
     commands: list[list[str]] = []
     unsaved: dict[str, str] = {}
     for place, part in enumerate(parts):

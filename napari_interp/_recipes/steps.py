@@ -1,7 +1,7 @@
-"""The one description of a call. `snippets` prints it as Python or as commands, and `saving` as JSON."""
+"""The one description of a call. `snippets` prints it as Python or as commands, and `saved` repeats it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -65,9 +65,17 @@ class Step:
     operation: Operation
     source: "Recipe"
     settings: Settings
+    orientation: str | None = None
+    """The order of axes that its settings are for, if the source must first be turned to that."""
+    mask_interpolation: str = "nearest"
+    """How a mask that is carried along is sampled."""
 
     def __post_init__(self) -> None:
         self.operation.check(self.settings)
+
+    @classmethod
+    def onto_grid(cls, source: "Recipe", like: "Recipe") -> "Step":
+        return cls(OPERATIONS["resample"], source, {"like": like})
 
     @property
     def references(self) -> dict[str, "Recipe"]:
@@ -78,7 +86,10 @@ class Step:
     def call(self, do: Do, stand_in: Callable[["Recipe"], Any]) -> Any:
         """`stand_in` gives what is passed for each recipe: its volume, or the name of a variable."""
         references = {name: stand_in(recipe) for name, recipe in self.references.items()}
-        return self.operation.call(do, stand_in(self.source), {**self.settings, **references})
+        source = stand_in(self.source)
+        if self.orientation is not None:
+            source = do(reorient, source, self.orientation)
+        return self.operation.call(do, source, {**self.settings, **references})
 
     def plan(self, in_hand: Mapping["Recipe", Volume]) -> Any:
         """Its Plan, or its Comparison. The inputs that are not in hand are read or computed, each once."""
@@ -105,16 +116,19 @@ class Step:
             return recipe.with_inputs(others) if isinstance(recipe, Step) else recipe
 
         references = {name: other(recipe) for name, recipe in self.references.items()}
-        return Step(self.operation, other(self.source), {**self.settings, **references})
+        source, orientation = other(self.source), self.orientation
+        if orientation is None and order_of(source) != order_of(self.source):
+            orientation = order_of(self.source)
+        return replace(self, source=source, settings={**self.settings, **references}, orientation=orientation)
 
     def run(self) -> Volume:
         return finished(self.plan({}))
 
-    def for_mask(self, mask: "Recipe", in_hand: Mapping["Recipe", Volume], interpolation: str) -> "Step":
+    def for_mask(self, mask: "Recipe", in_hand: Mapping["Recipe", Volume]) -> "Step":
         """The step that takes a mask through the same positions. It is first put on the source's grid."""
         if not geometry_of(in_hand[mask]).same_as(geometry_of(in_hand[self.source])):
-            mask = Step(OPERATIONS["resample"], mask, {"like": self.source})
-        options = self.operation.options
+            mask = Step.onto_grid(mask, self.source)
+        options, interpolation = self.operation.options, self.mask_interpolation
         settings = {name: value for name, value in self.settings.items() if not options[name].image_only}
         if "interpolation" in options:
             names = settings.get("interpolation")
@@ -122,11 +136,20 @@ class Step:
             if isinstance(names, list | tuple) and interpolation == "vote":
                 # Slices that the image keeps apart stay apart in its mask.
                 settings["interpolation"] = tuple(name if name == "nearest" else "vote" for name in names)
-        return Step(self.operation, mask, settings)
+        return replace(self, source=mask, settings=settings)
 
 
 Recipe = FromFile | FromLayer | Step
 """How a volume comes to be."""
+
+
+def order_of(recipe: Recipe) -> str | None:
+    """The order of a recipe's axes, if it is known without reading a file."""
+    if not isinstance(recipe, Step):
+        return recipe.orientation
+    if like := recipe.references.get("like"):
+        return order_of(like)
+    return recipe.orientation or order_of(recipe.source)
 
 
 def parts_of(*recipes: Recipe) -> list[Recipe]:
@@ -152,12 +175,13 @@ def _planning(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
     return (PLANNERS | instead).get(function, function)(*args, **keywords)
 
 
-def _read_transform(path: Path, convention: str | None = None) -> Any:
-    path = existing_path(path).resolve()
-    return _kept_transform(path, path.stat().st_mtime_ns, path.stat().st_size, convention)
+def _read_transform(path: Path, convention: str | None = None, **images: Path) -> Any:
+    files = [existing_path(file).resolve() for file in (path, *images.values())]
+    stamps = tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files)
+    return _kept_transform(files[0], stamps, convention, **dict(zip(images, files[1:])))
 
 
 @lru_cache(maxsize=4)
-def _kept_transform(path: Path, modified: int, size: int, convention: Any) -> Any:
-    """Kept until its file changes, because a preview plans again at every move of a slider."""
-    return read_transform(path, convention=convention)
+def _kept_transform(path: Path, stamps: Any, convention: Any, **images: Path) -> Any:
+    """Kept until its files change, because a preview plans again at every move of a slider."""
+    return read_transform(path, convention=convention, **images)

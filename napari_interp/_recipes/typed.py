@@ -144,3 +144,14 @@ def parse_matrix(text: str) -> Array:
     if (rows, width) not in ((3, 4), (4, 4), (1, 16)):
         raise ValueError(f"the matrix is {rows} x {width}; give 3 or 4 rows of 4 numbers")
     return np.vstack([matrix.reshape(-1, 4), [0, 0, 0, 1]])[:4]
+
+
+def parse_pairs(text: str) -> Array:
+    """Rows of six numbers: a fixed point and its moving point."""
+    what = "list of landmarks"
+    (pairs,) = _stacked([[row for plane in _planes(text, what) for row in plane]], what)
+    if pairs.shape[1] != 6:
+        raise ValueError(
+            f"the rows of the {what} hold {pairs.shape[1]} numbers; give a fixed x, y, z and a moving one"
+        )
+    return pairs

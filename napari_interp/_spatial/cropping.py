@@ -159,7 +159,7 @@ def _box_of_mask(mask: Volume, label: Any, geometry: Geometry) -> tuple[Array, A
     mask_to_index = geometry.world_to_index @ geometry_of(mask, "around").affine
     if mask.kind != "labels":
         raise ValueError("around is an image; threshold it, or if it is a mask, give it kind='labels'")
-    extremes = _extremes(mask, _checked_labels(label), mask_to_index)
+    extremes = _extremes(mask, checked_labels(label), mask_to_index)
     half_voxel = np.abs(mask_to_index[:3, :3]).sum(axis=1) / 2
     start = np.floor(np.min(extremes, axis=0) - half_voxel + 0.5 + _SLACK)
     stop = np.maximum(np.ceil(np.max(extremes, axis=0) + half_voxel + 0.5 - _SLACK), start + 1)
@@ -168,7 +168,7 @@ def _box_of_mask(mask: Volume, label: Any, geometry: Geometry) -> tuple[Array, A
     return start, stop
 
 
-def _checked_labels(label: Any) -> list[Any]:
+def checked_labels(label: Any) -> list[Any]:
     if label is None:
         return [None]
     labels = np.asarray(label, dtype=object).ravel().tolist()

@@ -10,30 +10,39 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from napari_interp._kernels.arguments import integers, numbers, one_of
-from napari_interp._kernels.arrays import Array, DType, Shape, check_real
+from napari_interp._kernels.arrays import Array, DType, Shape, check_real, working_dtype
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import ConvMethod, convolution, separable_filter
+from napari_interp._kernels.median import Median
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.separable import Method
 from napari_interp._kernels.stencil import ConvPaddingMode, Stencil
 from napari_interp._spatial import filter_kernels as kernels
-from napari_interp._spatial.description import Axis
 from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.plan import Plan, computing_dtype, finished, make_plan, planner_for
+from napari_interp._spatial.plan import (
+    Plan,
+    computing_dtype,
+    finished,
+    make_plan,
+    planner_for,
+    with_new_meaning,
+)
 from napari_interp._spatial.volume import Volume, geometry_of
 
 FilterName = Literal[
-    "gaussian", "mean", "sobel", "sobel_magnitude", "laplacian", "laplacian_of_gaussian", "sharpen"
+    "gaussian", "mean", "median", "sobel", "sobel_magnitude", "laplacian", "laplacian_of_gaussian", "sharpen"
 ]
 Counts = int | Sequence[int]
 Options = dict[str, Any]
 
+MOST_MEDIAN_TAPS = 15**3
 FILTER_SHAPES = ("sigma", "size", "axis", "amount")
 """The arguments of `apply_filter` that shape a kernel."""
 FILTER_USES = {
     "gaussian": ("sigma",),
     "mean": ("size",),
+    "median": ("size",),
     "sobel": ("axis",),
     "sobel_magnitude": (),
     "laplacian": (),
@@ -138,11 +147,12 @@ def apply_filter(
     volume : Volume
         An image. Axes before the last three pass through.
     name : str
-        "gaussian", "mean", "sobel", "sobel_magnitude", "laplacian", "laplacian_of_gaussian" or "sharpen".
+        "gaussian", "mean", "median", "sobel", "sobel_magnitude", "laplacian", "laplacian_of_gaussian" or
+        "sharpen".
     sigma : float or three
         The Gaussian's standard deviation in mm, for "gaussian", "laplacian_of_gaussian" and "sharpen".
     size : int or three
-        The width of "mean", in voxels.
+        The width of "mean" or "median", in voxels. That of a median is odd.
     axis : {0, 1, 2}
         The spatial axis along which "sobel" differentiates.
     amount : float
@@ -193,11 +203,14 @@ def plan_apply_filter(volume: Volume, name: str, bias: Any, method: str, **optio
     steps = geometry.affine[:3, :3] * integers("dilation", options["dilation"])
     sigma, size, axis, amount = (options.pop(shape) for shape in FILTER_SHAPES)
     (factor,), (offset,) = numbers("amount", amount, 1), numbers("bias", bias, 1)
-    kernel = kernels.named(name, steps, _checked_sigma(sigma), _checked_size(size), axis, factor)
-    if isinstance(kernel, kernels.Terms):
-        plan = _plan_terms(volume, kernel, offset, method, options)
+    if name == "median":
+        plan = _plan_median(volume, size, offset, options)
     else:
-        plan = plan_convolve(volume, kernel, bias=offset, **options)
+        kernel = kernels.named(name, steps, _checked_sigma(sigma), _checked_size(size), axis, factor)
+        if isinstance(kernel, kernels.Terms):
+            plan = _plan_terms(volume, kernel, offset, method, options)
+        else:
+            plan = plan_convolve(volume, kernel, bias=offset, **options)
     unit = volume.description.unit
     unit = unit + _PER_LENGTH.get(name, "") if unit and not offset else None
     unused = _unused(name, sigma=sigma, size=size, axis=axis, amount=amount)
@@ -215,6 +228,20 @@ def _plan_terms(volume: Volume, kernel: kernels.Terms, bias: float, method: str,
     operator = parts[0] if len(parts) == 1 and not bias else Combined(parts, kernel.combine, bias)
     gains = np.array([math.prod(line.sum() for line in lines) for lines in kernel.terms])
     return _plan(volume, stencil, operator, options, _is_neutral(kernel.combine(gains), bias))
+
+
+def _plan_median(volume: Volume, size: Counts, bias: float, options: Options) -> Plan:
+    widths = integers("size", size)
+    if not all(width % 2 for width in widths):
+        raise ValueError(f"size is {size!r}; a median needs a middle voxel, so give odd numbers")
+    if math.prod(widths) > MOST_MEDIAN_TAPS:
+        raise ValueError(
+            f"size is {size!r}; a median takes up to {MOST_MEDIAN_TAPS} voxels, as in 15 x 15 x 15"
+        )
+    one_of("backend", options["backend"], get_args(Backend))
+    stencil = _stencil(geometry_of(volume), widths, options)
+    operator = Median(stencil, working_dtype(_filtered_dtype(volume, options)), bias)
+    return _plan(volume, stencil, operator, options, not bias)
 
 
 def _unused(name: str, **shapes: Any) -> tuple[str, ...]:
@@ -332,8 +359,4 @@ def _plan(volume: Volume, stencil: Stencil, operator: Operator, options: Options
     plan = make_plan(
         volume, operator, target, options["dtype"], options["fill"], uses_fill=uses_fill, blends=True
     )
-    if neutral:
-        return plan
-    # The values are now something else, such as slopes, and no longer shifts.
-    axes = tuple(Axis("channel") if axis.kind == "vector" else axis for axis in plan.description.axes)
-    return replace(plan, description=replace(plan.description, axes=axes, unit=None), keeps_intensity=False)
+    return plan if neutral else with_new_meaning(plan)

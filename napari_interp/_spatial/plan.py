@@ -243,6 +243,12 @@ def make_plan(
     return Plan(volume, operator, geometry, wanted, description, finds_fill, padding, hints)
 
 
+def with_new_meaning(plan: Plan) -> Plan:
+    """For a result whose values are something else, such as slopes. They have no unit, and are no shifts."""
+    axes = tuple(Axis("channel") if axis.kind == "vector" else axis for axis in plan.description.axes)
+    return replace(plan, description=replace(plan.description, axes=axes, unit=None), keeps_intensity=False)
+
+
 def without_clipped_padding(description: Description, dtype: DType) -> Description:
     """Padding that the type cannot hold is clipped like any value, and can no longer be told apart."""
     is_lost = description.padding is not None and is_clipped_in(np.array(description.padding), dtype)

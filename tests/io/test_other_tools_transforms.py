@@ -175,7 +175,8 @@ def lta_text(kind):
     matrix = push if kind else np.linalg.inv(tilted(2)) @ push @ tilted(1)
     rows = "".join(" ".join(map(str, row)) + " \n" for row in matrix)
     infos = volume_info("src", (5, 8, 11), tilted(1)) + volume_info("dst", (9, 6, 7), tilted(2))
-    return f"# a test\ntype = {kind} # kind\nnxforms = 1\nmean = 0 0 0\nsigma = 1\n1 4 4\n{rows}{infos}subject x\n"
+    head = f"# a test\ntype = {kind} # kind\nnxforms = 1\nmean = 0 0 0\nsigma = 1\n1 4 4\n"
+    return f"{head}{rows}{infos}subject x\n"
 
 
 @pytest.mark.parametrize("kind", [0, 1])

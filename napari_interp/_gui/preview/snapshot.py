@@ -139,7 +139,7 @@ def take_snapshots(
     operation: Operation,
     settings: Settings,
     mask: Any = None,
-    interpolation: str = "",
+    interpolation: str = "nearest",
 ) -> list[Snapshot]:
     """One for the layer, and one for a mask that is carried along. Here a volume in `settings` is a layer."""
     volumes: dict[Recipe, Volume] = {}
@@ -157,7 +157,7 @@ def take_snapshots(
     references = {
         name: recipe_of(settings[name]) for name in settings if operation.options[name].kind is Volume
     }
-    step = Step(operation, recipe_of(layer), {**settings, **references})
+    step = Step(operation, recipe_of(layer), {**settings, **references}, mask_interpolation=interpolation)
     grid = settings.get("like", layer)
 
     def snapshot(one: Any, its_step: Step) -> Snapshot:
@@ -174,4 +174,4 @@ def take_snapshots(
 
     if mask in (None, layer):
         return [snapshot(layer, step)]
-    return [snapshot(layer, step), snapshot(mask, step.for_mask(recipe_of(mask), volumes, interpolation))]
+    return [snapshot(layer, step), snapshot(mask, step.for_mask(recipe_of(mask), volumes))]

@@ -20,13 +20,12 @@ from napari_interp._gui.qt.closing import when_destroyed, when_undocked
 from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text, text_label
 from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import Worker
+from napari_interp._io.errors import EXPECTED
 from napari_interp._kernels.choosing import load_behind
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Settings
 
-EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
-"""What the library raises for bad input. Any other error is a fault of ours, and is logged too."""
 _FRAME_NOTICE = (
     "'{0}' is tilted against '{1}', so on napari's canvas the two do not overlay truly. "
     "Resample puts a copy of '{0}' on the other's grid."

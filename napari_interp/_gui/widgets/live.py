@@ -17,7 +17,8 @@ from napari_interp._gui.preview.snapshot import Snapshot, traced
 from napari_interp._gui.qt.layout import Column, labelled, row, set_text, text_label
 from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._gui.qt.worker import Worker
-from napari_interp._gui.widgets.dock import EXPECTED, Dock
+from napari_interp._gui.widgets.dock import Dock
+from napari_interp._io.errors import EXPECTED
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.snippets import as_command, as_python
 

@@ -50,7 +50,7 @@ def _suffix(settings: Settings) -> str:
 
 RECORD = Operation(
     name="filter",
-    summary="smooth, differentiate or convolve",
+    summary="smooth, take the median, differentiate or convolve",
     functions=(apply_filter, convolve),
     custom_call=_call,
     declared={
@@ -61,7 +61,9 @@ RECORD = Operation(
             (0, 1000, 0.1),
             label="blur sigma",
         ),
-        "size": triple("The width of the mean along each axis, in voxels.", "voxels", (1, 255, 1)),
+        "size": triple(
+            "The width of the mean or the median along each axis, in voxels.", "voxels", (1, 255, 1)
+        ),
         "axis": Option("The axis of the Sobel derivative: 0, 1 or 2.", int, is_axis=True, label="along axis"),
         "amount": Option("How much detail sharpen adds, as a factor.", float, limits=(0, 5, 0.05)),
         "kernel": Option(
@@ -90,6 +92,7 @@ RECORD = Operation(
     },
     examples=(
         "ct.nii.gz out.nii.gz --sigma 2",
+        "ct.nii.gz out.nii.gz --name median --size 3",
         "ct.nii.gz out.nii.gz --name sobel_magnitude",
         "ct.nii.gz out.nii.gz --kernel '0 1 0; 1 -4 1; 0 1 0'",
     ),

@@ -1,15 +1,16 @@
-"""A move by angles and distances, transform files, a typed matrix or a normalised grid."""
+"""A move by angles and distances, transform files, a typed matrix, landmarks or a normalised grid."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from napari_interp._io.transforms.reading import CONVENTIONS, read_transform
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
 from napari_interp._recipes.options import SAMPLING, Option, triple
-from napari_interp._recipes.typed import parse_matrix
+from napari_interp._recipes.typed import parse_matrix, parse_pairs
 from napari_interp._spatial.deformations import make_transform
+from napari_interp._spatial.fitting import FitKind, fit_transform
 from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import Volume
 from napari_interp._spatial.warping import warp
@@ -51,15 +52,25 @@ MOVES = {
     "seed": Option("Chooses the elastic deformation.", int, limits=(0, 2**31 - 1, 1), label="random seed"),
 }
 """The options that go to `make_transform`."""
+_READING = ("convention", "moving", "fixed")
+"""Those that go to `read_transform`."""
+_FIT = "rigid"
 
 
 def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
     if "grid" in settings:
-        refuse_beside(settings, (*MOVES, "transform", "matrix", "convention"), "grid")
+        refuse_beside(settings, (*MOVES, "transform", "matrix", "landmarks", "fit", *_READING), "grid")
         return do(warp, volume, do(np.load, settings.pop("grid")), **settings)
     moves = {name: settings.pop(name) for name in MOVES if name in settings}
-    convention = {"convention": settings.pop("convention")} if "convention" in settings else {}
-    chain = [do(read_transform, path, **convention) for path in settings.pop("transform", [])]
+    reading = {name: settings.pop(name) for name in _READING if name in settings}
+    chain = [do(read_transform, path, **reading) for path in settings.pop("transform", [])]
+    if "landmarks" in settings:
+        pairs = parse_pairs(settings.pop("landmarks"))
+        chain.insert(
+            0, do(fit_transform, pairs[:, :3].tolist(), pairs[:, 3:].tolist(), settings.pop("fit", _FIT))
+        )
+    elif "fit" in settings:
+        raise ValueError("fit is given, but there are no landmarks to fit; give those too")
     if "matrix" in settings:
         chain.insert(0, do(Affine, parse_matrix(settings.pop("matrix")).tolist()))
     if moves or not chain:
@@ -76,7 +87,7 @@ RECORD = Operation(
     declared={
         **MOVES,
         "transform": Option(
-            "ITK or ANTs affines and fields, in ANTs' order. They are sampled once.",
+            "Transforms from ITK, ANTs, FSL, FreeSurfer or elastix, in ANTs' order. They are sampled once.",
             Path,
             repeats=True,
             label="transform files",
@@ -85,7 +96,29 @@ RECORD = Operation(
             "What the vectors of a field mean, where its file does not say.",
             choices=tuple(CONVENTIONS),
             label="field vectors",
-            choice_labels={"itk": "LPS mm", "ras": "RAS mm", "voxel": "the file's voxels"},
+            choice_labels={
+                "itk": "LPS mm",
+                "ras": "RAS mm",
+                "voxel": "the file's voxels",
+                "fsl_relative": "FSL's shifts",
+                "fsl_absolute": "FSL's positions",
+            },
+        ),
+        "moving": Option(
+            "For a transform from FSL: its -in image. The command takes IN by default.",
+            Path,
+            label="FSL's -in",
+        ),
+        "fixed": Option(
+            "For a transform from FSL: its -ref image. The command takes --like by default.",
+            Path,
+            label="FSL's -ref",
+        ),
+        "landmarks": Option(
+            "Typed pairs of points, one on each row: the fixed x, y, z and the moving x, y, z, in RAS mm."
+        ),
+        "fit": Option(
+            "The kind of transform to fit to the landmarks.", default=_FIT, choices=get_args(FitKind)
         ),
         "matrix": Option(
             "A typed 3x4 or 4x4 matrix from output to input positions, in RAS mm.",
@@ -124,13 +157,15 @@ RECORD = Operation(
     chooser="warp by",
     modes={
         "sliders": Mode(tuple(MOVES)),
-        "transform files": Mode(("transform", "convention"), "there is no transform file yet; give one"),
+        "transform files": Mode(("transform", *_READING), "there is no transform file yet; give one"),
         "typed matrix": Mode(("matrix",), "there is no typed matrix yet; give one"),
+        "typed landmarks": Mode(("landmarks", "fit"), "there are no landmarks yet; type them, or use Align"),
         "grid file": Mode(("grid", "grid_orientation"), "there is no grid file yet; give one"),
     },
     sections=(
         ("Scale and shear", ("scale", "shear")),
         ("Twist, bulge and elastic", ("twist", "bulge", "elastic", "seed")),
+        ("The images of an FSL transform", ("moving", "fixed")),
         ("", ("interpolation", "padding_mode", "fill", "align_corners")),
     ),
 )

@@ -1,0 +1,1 @@
+"""A recipe over a whole data set: finding its cases, running them, and the report."""

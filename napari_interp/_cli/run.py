@@ -1,0 +1,133 @@
+"""`run`: a recipe over files or folders of cases."""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+from napari_interp._cli import cluster, session
+from napari_interp._cli.flags import add_command, path_argument
+from napari_interp._io.errors import reading
+from napari_interp._io.files import WRITTEN_SUFFIXES
+from napari_interp._kernels.arguments import integers, one_of
+from napari_interp._recipes.saved import SavedRecipe
+from napari_interp._recipes.saving import read_recipe
+from napari_interp._recipes.trial import checked_by_trial
+
+if TYPE_CHECKING:
+    from napari_interp._batch.pairing import Case
+    from napari_interp._batch.rows import Row
+
+_DESCRIPTION = """Repeat a recipe on many cases, and write report.html and report.csv beside the results.
+
+A mask is paired with the scan of its name: case7_mask with case7, or labelsTr/case7 with imagesTr/case7_0000.
+A case that fails is reported, the rest go on, and the exit status is 1.
+A second run skips the cases that are complete, and made from the same input and recipe."""
+
+
+def add_commands(commands: Any) -> None:
+    examples = "recipe.json cases/ --out prepared/", "recipe.json scans/ --masks outlines/ --out prepared/"
+    summary = "repeat a recipe on files or folders of cases, with a report"
+    parser = add_command(commands, "run", summary, *examples, description=_DESCRIPTION)
+    add = parser.add_argument
+    add(
+        "recipe",
+        type=path_argument,
+        metavar="RECIPE",
+        help="From Save recipe in the viewer, or from --recipe.",
+    )
+    add(
+        "cases",
+        type=path_argument,
+        nargs="+",
+        metavar="CASE",
+        help="Scans and masks, or folders that hold them.",
+    )
+    text = "Where the results go, each under the name of its input. It is made if need be."
+    add("--out", type=path_argument, required=True, metavar="FOLDER", help=text)
+    text = "Files or folders that are masks, though their names do not say so."
+    add("--masks", type=path_argument, nargs="+", action="extend", default=[], metavar="PATH", help=text)
+    text = (
+        "The ending of the results' names, such as .nrrd. Default: that of each input, or .nii.gz for DICOM."
+    )
+    add("--format", metavar="SUFFIX", help=text)
+    text = "How many cases are under way at once. Default: as many as there are cores, from 2 to 4."
+    add("--jobs", type=int, metavar="N", help=text)
+    text = "Run the cases on this dask.distributed cluster, whose workers must see the same files."
+    add("--scheduler", metavar="ADDRESS", help=text)
+    add("--force", action="store_true", help="Make complete cases again, and replace files that no run made.")
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> int:
+    # These load pandas, which the other commands should not wait for.
+    from napari_interp._batch import running
+    from napari_interp._batch.ledger import LEDGER
+    from napari_interp._batch.report import counted, write_reports
+    from napari_interp._batch.rows import gravest_first
+    from napari_interp._batch.work import Work
+
+    (jobs,) = integers("--jobs", running.usual_jobs() if args.jobs is None else args.jobs, 1)
+    recipe, out = read_recipe(args.recipe), args.out.absolute()
+    with reading(args.recipe):
+        work = Work(
+            recipe, checked_by_trial(recipe), running.recipe_key(recipe, args.recipe.parent), out, args.force
+        )
+    cases = _cases(args, recipe)
+    running.check_outputs(cases, [args.recipe, *recipe.files], out, replaces=args.force)
+    with nullcontext() if args.scheduler is None else cluster.connected(args.scheduler) as client:
+        if client and not client.nthreads():
+            session.warn([f"the cluster at {args.scheduler} has no workers yet; waiting for one"])
+        (out / LEDGER).mkdir(parents=True, exist_ok=True)
+        coming = (
+            running.rows_on_cluster(work, cases, client)
+            if client
+            else running.rows_on_threads(work, cases, jobs)
+        )
+        try:
+            with closing(coming):
+                by_name = {row.name: row for row in _with_progress(coming, len(cases))}
+        except KeyboardInterrupt:
+            print("napari-interp: interrupted; the same command goes on from here", file=sys.stderr)
+            return 130
+    rows = gravest_first([by_name[case.name] for case in cases])
+    write_reports(rows, recipe, args.recipe.name, out)
+    print(f"{counted(rows)} See {args.out / 'report.html'}")
+    return int(any(row.status == "failed" for row in rows))
+
+
+def _cases(args: argparse.Namespace, recipe: SavedRecipe) -> list["Case"]:
+    from napari_interp._batch.finding import find_volumes
+    from napari_interp._batch.pairing import cases_of
+
+    suffix = args.format and f".{args.format.removeprefix('.')}"
+    if suffix:
+        one_of("--format", suffix, WRITTEN_SUFFIXES)
+    out: Path = args.out
+    found = find_volumes(args.cases, out) + find_volumes(args.masks, out, as_masks=True)
+    cases = cases_of(found, pairs=recipe.kind == "image", suffix=suffix)
+    if not cases:
+        raise ValueError(
+            f"there is no volume in {', '.join(map(str, args.cases))}; give scans, or their folder"
+        )
+    if recipe.needs_mask and recipe.kind == "image" and not any(case.scan and case.mask for case in cases):
+        raise ValueError(
+            "the recipe needs each case's mask, and no scan has one; name them as case7.nii.gz and "
+            "case7_mask.nii.gz, or give their folder as --masks"
+        )
+    return cases
+
+
+def _with_progress(rows: Iterable["Row"], count: int) -> Iterable["Row"]:
+    """A line for each case, which a log keeps, and on a terminal a bar with the time that is left."""
+    with tqdm(total=count, unit="case", disable=None, leave=False) as bar:
+        for number, row in enumerate(rows, 1):
+            line = f"[{number}/{count}] {row.name}: {row.status}{f': {row.error}' if row.error else ''}"
+            # A name comes from a file, so it must not be able to steer a terminal.
+            bar.write("".join(letter if letter.isprintable() else "?" for letter in line), sys.stderr)
+            bar.update()
+            yield row

@@ -1,0 +1,63 @@
+"""The median of the voxels under a stencil."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape
+from napari_interp._kernels.explanation import Explanation, Fetch, summed
+from napari_interp._kernels.operator import Traits
+from napari_interp._kernels.stencil import Stencil
+
+_VALUES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Median:
+    """The stencil has an odd number of taps. As in every other filter, one NaN among them gives NaN."""
+
+    stencil: Stencil
+    dtype: DType
+    bias: float = 0.0
+    fill: float = 0.0
+    backend: str = "numpy"
+
+    @cached_property
+    def traits(self) -> Traits:
+        taps = math.prod(self.stencil.kernel)
+        return Traits(self.stencil.shape, self.dtype, _VALUES_AT_ONCE // taps, 2 * taps * self.dtype.itemsize)
+
+    def needs(self, box: Box) -> Box:
+        return self.stencil.needs(box)
+
+    def pads(self, box: Box) -> bool:
+        return self.stencil.pads(box)
+
+    def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
+        layout, padded = (
+            self.stencil.layout(box),
+            self.stencil.padded(block, origin, box, self.fill, self.dtype),
+        )
+        between_outputs, between_taps = (
+            np.multiply(padded.strides[1:], steps).tolist() for steps in (layout.stride, layout.dilation)
+        )
+        shape = (len(padded), *box_shape(box), *self.stencil.kernel)
+        windows = np.lib.stride_tricks.as_strided(
+            padded, shape, (padded.strides[0], *between_outputs, *between_taps)
+        )
+        # Short rows are sorted sooner than they are partitioned, and sorting puts any NaN last.
+        rows = windows.copy().reshape(*out.shape, -1)
+        rows.sort()
+        out[...] = np.where(np.isnan(rows[..., -1]), np.nan, rows[..., rows.shape[-1] // 2]) + self.bias
+
+    def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
+        """The tap that holds the median has all of the weight."""
+        ones = [np.ones(count) for count in self.stencil.kernel]
+        axes = [self.stencil.taps(axis, at, ones[axis]) for axis, at in enumerate(voxel)]
+        explained = summed(axes, fetch, self.fill, bias=self.bias)
+        values, weights = explained.values, np.zeros_like(explained.weights)
+        chosen = np.argsort(values, axis=None)[-1 if np.isnan(values).any() else values.size // 2]
+        weights.flat[chosen] = 1
+        return replace(explained, weights=weights, total=float(values.flat[chosen]) + self.bias)

@@ -1,0 +1,76 @@
+"""Clipping and normalising. They share the Filter widget, and so their options of the same name."""
+
+from dataclasses import replace
+
+from napari_interp._recipes.operation import Mode, Operation
+from napari_interp._recipes.options import DTYPE, Option
+from napari_interp._spatial.intensity import clip, normalise
+from napari_interp._spatial.volume import Volume
+
+_WINDOW = {
+    "low": Option("The window's lower end, in the image's units.", float),
+    "high": Option("The window's upper end, in the image's units.", float),
+}
+
+CLIP = Operation(
+    name="clip",
+    summary="limit the values to a window",
+    functions=(clip,),
+    declared={
+        **_WINDOW,
+        "dtype": replace(DTYPE, unset="the input's own, if that can hold the window's ends"),
+    },
+    examples=("ct.nii.gz out.nii.gz --low -160 --high 240",),
+    widget="Filter",
+    suffix="clipped",
+    modes={"clip to a window": Mode(("low", "high"))},
+    takes_labels=False,
+)
+
+NORMALISE = Operation(
+    name="normalise",
+    summary="shift and scale the values, by given numbers or by those of the scan or its mask",
+    functions=(normalise,),
+    declared={
+        "by": Option(
+            "What is measured, where no numbers are given: the mean and deviation, or the range.",
+            label="scale to",
+            choice_labels={"z_score": "mean 0, deviation 1", "range": "0 to 1"},
+        ),
+        "within": Option(
+            "Measure only under this mask, which may be on any grid.",
+            Volume,
+            is_mask=True,
+            label="within mask",
+        ),
+        "label": Option(
+            "The labels of that mask to measure under.",
+            int,
+            unset="every label but 0",
+            repeats=True,
+            label="only labels",
+        ),
+        "mean": Option("The value that becomes 0. It needs std.", float),
+        "std": Option("The difference in value that becomes 1. It needs mean.", float),
+        "low": replace(_WINDOW["low"], help="The value that becomes 0. It needs high."),
+        "high": replace(_WINDOW["high"], help="The value that becomes 1. It needs low."),
+        "dtype": DTYPE,
+    },
+    examples=(
+        "mr.nii.gz out.nii.gz",
+        "mr.nii.gz out.nii.gz --within brain.nii.gz",
+        "ct.nii.gz out.nii.gz --mean 100 --std 75",
+        "ct.nii.gz out.nii.gz --low -160 --high 240",
+    ),
+    widget="Filter",
+    suffix="normalised",
+    modes={
+        "normalise by the scan": Mode(("by",)),
+        "normalise by a mask": Mode(
+            ("within", "label", "by"), "choose the mask to measure, under 'within mask'"
+        ),
+        "normalise by a mean and std": Mode(("mean", "std"), "type the mean and the std"),
+        "normalise a window to 0 to 1": Mode(("low", "high"), "type the window's low and high ends"),
+    },
+    takes_labels=False,
+)

@@ -1,0 +1,84 @@
+"""A step's settings as JSON values, and back. Nothing in a file is taken on trust."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from napari_interp._recipes.options import Option
+from napari_interp._recipes.steps import FromFile
+from napari_interp._spatial.orientation import patient_axes
+from napari_interp._spatial.volume import Volume
+
+CASE_MASK, CASE_INPUT = "mask", "input"
+"""A saved step can name the case's mask as it is by then, or the grid of its scan as it was read."""
+
+_NOT_FINITE = ("nan", "inf", "-inf")
+"""JSON has no such numbers, and a fill can be any of them."""
+_WANTED = {bool: "true or false", int: "whole numbers", float: "numbers", str: "text", Path: "a file's name"}
+
+
+def plain(value: Any, folder: Path) -> Any:
+    """A file within the recipe's folder is named from there, so that the two can be moved together."""
+    if isinstance(value, list | tuple):
+        return [plain(item, folder) for item in value]
+    if isinstance(value, FromFile):
+        more = {"series": value.options.get("series"), "orientation": value.orientation}
+        return {"file": plain(value.path, folder)} | {key: item for key, item in more.items() if item}
+    if isinstance(value, Path):
+        path = value.resolve()
+        return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def checked_keys(entry: Any, what: str, needed: tuple[str, ...], optional: tuple[str, ...]) -> dict[str, Any]:
+    """Return a JSON object without its nulls, once it has no key too few or too many."""
+    if not isinstance(entry, dict):
+        raise ValueError(f"{what} is {str(entry)[:60]}; give names and their values between {{ and }}")
+    if unknown := [key for key in entry if key not in (*needed, *optional)]:
+        raise ValueError(
+            f"{what} has no place for {unknown[0][:60]!r}; it takes {', '.join((*needed, *optional))}"
+        )
+    if missing := [key for key in needed if entry.get(key) is None]:
+        raise ValueError(f"{what} needs {missing[0]!r}, which is missing")
+    return {key: value for key, value in entry.items() if value is not None}
+
+
+def setting(name: str, option: Option, value: Any, folder: Path) -> Any:
+    """Return what a step takes for a stored value."""
+    if option.kind is Volume:
+        return _reference(name, option, value, folder)
+    if option.repeats:
+        return [_one(name, option, item, folder) for item in (value if isinstance(value, list) else [value])]
+    if isinstance(value, list) and (option.count > 1 or option.per_axis):
+        return tuple(_one(name, option, item, folder) for item in value)
+    if option.count > 3:
+        raise ValueError(f"{name} is {value!r}; give a list of {option.count} numbers")
+    return _one(name, option, value, folder)
+
+
+def _one(name: str, option: Option, value: Any, folder: Path) -> Any:
+    if option.kind is float and (type(value) is int or value in _NOT_FINITE):
+        return float(value)
+    if option.kind is Path and isinstance(value, str) and value:
+        return folder / value
+    if type(value) is not option.kind:
+        raise ValueError(f"{name} holds {str(value)[:60]!r}; give {_WANTED[option.kind]}")
+    return value
+
+
+def _reference(name: str, option: Option, value: Any, folder: Path) -> str | FromFile:
+    own = CASE_MASK if option.is_mask else CASE_INPUT
+    if value == own:
+        return own
+    if not isinstance(value, dict):
+        raise ValueError(
+            f'{name} is {str(value)[:60]!r}; give "{own}" for each case\'s own, or {{"file": NAME}}'
+        )
+    entry = checked_keys(value, name, ("file",), ("series", "orientation"))
+    if "orientation" in entry:
+        patient_axes("orientation", entry["orientation"])
+    path = _one("file", Option("", Path), entry["file"], folder)
+    options = {"series": str(entry["series"])} if "series" in entry else {}
+    return FromFile(path, "labels" if option.is_mask else "image", options, entry.get("orientation"))

@@ -1,0 +1,186 @@
+"""Clip or normalise an image's values. Nothing else in the library rescales them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from napari_interp._kernels.arguments import numbers, one_of
+from napari_interp._kernels.arrays import is_clipped_in, is_float, is_wide_integer, native, working_dtype
+from napari_interp._kernels.levels import Levels
+from napari_interp._spatial.cropping import checked_labels
+from napari_interp._spatial.plan import Plan, finished, make_plan, planner_for, with_new_meaning
+from napari_interp._spatial.statistics import statistics_of
+from napari_interp._spatial.volume import Volume, geometry_of
+
+Scaling = Literal["z_score", "range"]
+
+
+def clip(
+    volume: Volume, *, low: float | None = None, high: float | None = None, dtype: DTypeLike | None = None
+) -> Volume:
+    """Limit an image's values to a window. Those within it stay exactly as they are.
+
+    Parameters
+    ----------
+    volume : Volume
+        An image. Its padding counts as its lowest real value, and NaN stays NaN.
+    low, high : float, optional
+        The ends of the window, in the image's units. One of them may be left out.
+    dtype : dtype, optional
+        By default the image's own, or float32 if that holds only integers and an end is not one of them.
+
+    Returns
+    -------
+    Volume
+        An image on the same grid and in the same unit, which is lazy if `volume` is.
+
+    Examples
+    --------
+    >>> clip(Volume(np.int16([[[-1024, 40, 1800]]]), np.eye(4)), low=-160, high=240).data.ravel()
+    array([-160,   40,  240], dtype=int16)
+    """
+    return finished(plan_clip(**locals()))
+
+
+@planner_for(clip)
+def plan_clip(volume: Volume, low: Any, high: Any, dtype: Any) -> Plan:
+    _check_image(volume, "clipping")
+    if low is None and high is None:
+        raise ValueError("there is no window to clip to; give low, high or both")
+    low, high = _checked_window(low, high)
+    own = native(volume.data.dtype)
+    if dtype is None and (is_float(own) or _holds(own, low, high)):
+        dtype = own
+    return _plan(volume, dtype, low=low, high=high)
+
+
+def normalise(
+    volume: Volume,
+    *,
+    by: Scaling = "z_score",
+    within: Volume | None = None,
+    label: int | Sequence[int] | None = None,
+    mean: float | None = None,
+    std: float | None = None,
+    low: float | None = None,
+    high: float | None = None,
+    dtype: DTypeLike | None = None,
+) -> Volume:
+    """Shift and scale an image's values: by numbers that are given, or by those of the scan or of its mask.
+
+    Parameters
+    ----------
+    volume : Volume
+        An image. All its time points and channels share one shift and one scale.
+    by : {"z_score", "range"}
+        What is measured, where no numbers are given. "z_score" gives a mean of 0 and a standard deviation
+        (ddof=0) of 1, and "range" takes the lowest and highest values to 0 and 1. NaN, infinity and padding
+        are left out. The voxels are read when `normalise` is called, in parts if they are lazy.
+    within : Volume, optional
+        Labels, on any grid. Only the voxels under them are measured, but all are scaled.
+    label : int or several, optional
+        The labels of `within` that count. By default all but 0 do.
+    mean, std : float, optional
+        Given together, they make the result `(value - mean) / std`.
+    low, high : float, optional
+        Given together, they are the values that become 0 and 1. Nothing is clipped.
+    dtype : dtype, optional
+        By default float32 (float64 stays).
+
+    Returns
+    -------
+    Volume
+        An image with no unit, which is lazy if `volume` is. Padding counts as the lowest real value.
+
+    Raises
+    ------
+    ValueError
+        If the voxels that are measured are all equal, or if there are none.
+
+    Examples
+    --------
+    >>> scan = Volume(np.int16([[[10, 30, 70]]]), np.eye(4))
+    >>> normalise(scan, within=Volume([[[1, 1, 0]]], scan.affine, "labels")).data.ravel()
+    array([-1.,  1.,  5.], dtype=float32)
+    >>> normalise(scan, low=10, high=50).data.ravel()
+    array([0. , 0.5, 1.5], dtype=float32)
+    """
+    return finished(plan_normalise(**locals()))
+
+
+@planner_for(normalise)
+def plan_normalise(
+    volume: Volume, by: str, within: Any, label: Any, dtype: Any, **numbers_given: Any
+) -> Plan:
+    _check_image(volume, "normalising")
+    one_of("by", by, get_args(Scaling))
+    given = {name: value for name, value in numbers_given.items() if value is not None}
+    if given and (within is not None or label is not None):
+        raise ValueError(
+            f"nothing is measured when {' and '.join(given)} are given; leave out within and label"
+        )
+    zero, step = _given_scale(given) if given else _measured_scale(volume, by, within, label)
+    plan = with_new_meaning(_plan(volume, dtype, zero=zero, step=step))
+    is_shared = not given and any(axis.kind != "time" for axis in volume.description.axes)
+    hint = "All channels were measured together, and share one shift and one scale."
+    return replace(plan, hints=(*plan.hints, hint)) if is_shared else plan
+
+
+def _check_image(volume: Volume, doing: str) -> None:
+    geometry_of(volume)
+    if volume.kind == "labels":
+        raise ValueError(f"{doing} would change the labels' values; read the volume as an image")
+
+
+def _checked_window(low: Any, high: Any) -> tuple[float, float]:
+    start = -math.inf if low is None else numbers("low", low, 1)[0]
+    stop = math.inf if high is None else numbers("high", high, 1)[0]
+    if start >= stop:
+        raise ValueError(f"low is {low!r} and high is {high!r}; low must be below high")
+    return start, stop
+
+
+def _holds(dtype: np.dtype[Any], low: float, high: float) -> bool:
+    """Whether a type of integers has every value that clipping to this window can give."""
+    if dtype.kind == "b":
+        return False
+    ends = np.clip([np.iinfo(dtype).min, np.iinfo(dtype).max], low, high)
+    return bool((ends == np.round(ends)).all()) and not is_clipped_in(ends, dtype)
+
+
+def _given_scale(given: dict[str, Any]) -> tuple[float, float]:
+    if given.keys() == {"mean", "std"}:
+        return numbers("mean", given["mean"], 1)[0], numbers("std", given["std"], 1, above=0)[0]
+    if given.keys() == {"low", "high"}:
+        low, high = _checked_window(**given)
+        return low, high - low
+    raise ValueError(
+        f"the numbers given are {' and '.join(given)}; give either mean and std, or low and high"
+    )
+
+
+def _measured_scale(volume: Volume, by: str, within: Volume | None, label: Any) -> tuple[float, float]:
+    if within is None and label is not None:
+        raise ValueError(f"label is {label!r}, but within is not given; give the mask as within")
+    if within is not None:
+        geometry_of(within, "within")
+        if within.kind != "labels":
+            raise ValueError("within is an image; threshold it, or if it is a mask, give it kind='labels'")
+    measured = statistics_of(volume, within, None if label is None else checked_labels(label))
+    where = "the scan" if within is None else "the mask" if label is None else f"label {label} of the mask"
+    if not measured.count:
+        raise ValueError(f"{where} holds no voxel with a real value, so there is nothing to normalise by")
+    if measured.low == measured.high:
+        raise ValueError(f"every voxel of {where} is {measured.low:g}, so there is no spread to normalise by")
+    return (measured.mean, measured.std) if by == "z_score" else (measured.low, measured.high - measured.low)
+
+
+def _plan(volume: Volume, dtype: DTypeLike | None, **levels: Any) -> Plan:
+    geometry, own = geometry_of(volume), np.dtype(volume.data.dtype)
+    needs_double = is_wide_integer(own) or (dtype is not None and native(dtype) == np.float64)
+    operator = Levels(geometry.shape, np.dtype(np.float64) if needs_double else working_dtype(own), **levels)
+    return make_plan(volume, operator, geometry, dtype, None, uses_fill=False, blends=True)

@@ -1,0 +1,60 @@
+"""The mean, deviation and range of a scan's real values, or of those under a mask."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, whole
+from napari_interp._kernels.boxes import read_blocks
+from napari_interp._kernels.padding import is_padding
+from napari_interp._spatial.resizing import plan_resample_like
+from napari_interp._spatial.volume import Volume
+
+
+@dataclass(frozen=True)
+class Statistics:
+    count: int = 0
+    mean: float = 0.0
+    squares: float = 0.0
+    """The sum of the squared differences from the mean."""
+    low: float = math.inf
+    high: float = -math.inf
+
+    @property
+    def std(self) -> float:
+        return math.sqrt(self.squares / self.count)
+
+    def with_more(self, values: Array) -> Self:
+        """Merge as in Chan, Golub and LeVeque (1979), which keeps its digits when the mean is large."""
+        if not len(values):
+            return self
+        count, mean = self.count + len(values), float(values.mean())
+        apart = mean - self.mean
+        squares = (
+            self.squares + float(np.square(values - mean).sum()) + apart**2 * self.count * len(values) / count
+        )
+        low, high = min(self.low, float(values.min())), max(self.high, float(values.max()))
+        return type(self)(count, self.mean + apart * len(values) / count, squares, low, high)
+
+
+def statistics_of(image: Volume, mask: Volume | None, labels: list[int] | None) -> Statistics:
+    """NaN, infinity and padding are left out. With no `labels`, all of the mask's but 0 count."""
+    statistics = Statistics()
+    for values in _slices(image, mask, labels):
+        is_real = np.isfinite(values) & ~is_padding(values, image.description.effective_padding)
+        statistics = statistics.with_more(values[is_real].astype(np.float64))
+    return statistics
+
+
+def _slices(image: Volume, mask: Volume | None, labels: list[int] | None) -> Iterator[Array]:
+    on_image = None if mask is None else plan_resample_like(mask, image)
+    for box, block in read_blocks(image.data):
+        if on_image is None:
+            yield from block
+            continue
+        under = on_image.compute(whole(on_image.shape[:-3]) + box).reshape(-1, *block.shape)
+        is_chosen: Any = (under != 0 if labels is None else np.isin(under, labels)).any(axis=0)
+        yield from (values[chosen] for values, chosen in zip(block, is_chosen))
