@@ -14,10 +14,12 @@ contributions:
     - {id: napari-interp.open, title: Open, python_name: "napari_interp._gui.widgets.open:Open"}
     - {id: napari-interp.planes, title: Planes, python_name: "napari_interp._gui.widgets.planes:Planes"}
     - {id: napari-interp.measure, title: Measure, python_name: "napari_interp._gui.widgets.measure:Measure"}
+    - {id: napari-interp.align, title: Align, python_name: "napari_interp._gui.widgets.align:Align"}
     - {id: napari-interp.warp, title: Warp, python_name: "napari_interp._gui.widgets.warp:Warp"}
     - {id: napari-interp.resize, title: Resize, python_name: "napari_interp._gui.widgets.operation:Resize"}
     - {id: napari-interp.filter, title: Filter, python_name: "napari_interp._gui.widgets.operation:Filter"}
     - {id: napari-interp.crop, title: Crop, python_name: "napari_interp._gui.widgets.operation:Crop"}
+    - {id: napari-interp.recipe, title: Recipe, python_name: "napari_interp._gui.widgets.recipe:Recipe"}
     - {id: napari-interp.compare, title: Compare modes, python_name: "napari_interp._gui.widgets.compare:CompareModes"}
     - {id: napari-interp.probe, title: Probe, python_name: "napari_interp._gui.widgets.probe:Probe"}
     - {id: napari-interp.diagnose, title: Diagnose, python_name: "napari_interp._gui.widgets.diagnose:Diagnose"}
@@ -52,16 +54,19 @@ contributions:
     - {command: napari-interp.open, display_name: Open}
     - {command: napari-interp.planes, display_name: Planes}
     - {command: napari-interp.measure, display_name: Measure}
+    - {command: napari-interp.align, display_name: Align}
     - {command: napari-interp.warp, display_name: Warp}
     - {command: napari-interp.resize, display_name: Resize}
     - {command: napari-interp.filter, display_name: Filter}
     - {command: napari-interp.crop, display_name: Crop}
+    - {command: napari-interp.recipe, display_name: Recipe}
     - {command: napari-interp.compare, display_name: Compare modes}
     - {command: napari-interp.probe, display_name: Probe}
     - {command: napari-interp.diagnose, display_name: Diagnose}
   menus:
     napari/file/io_utilities: [{command: napari-interp.open}]
-    napari/layers/data: [{command: napari-interp.open}]
+    napari/layers/data: [{command: napari-interp.open}, {command: napari-interp.recipe}]
+    napari/layers/register: [{command: napari-interp.align}]
     napari/layers/transform: [{command: napari-interp.warp}, {command: napari-interp.resize}, {command: napari-interp.crop}]
     napari/layers/filter: [{command: napari-interp.filter}]
     napari/layers/visualize: [{command: napari-interp.planes}, {command: napari-interp.compare}]

@@ -9,7 +9,7 @@ from PIL import Image
 
 from napari_interp._inspection.display import first_window, label_colours, range_of
 from napari_interp._inspection.planes.crosshair import UPRIGHT
-from napari_interp._inspection.planes.painting import ImageLook, MaskLook
+from napari_interp._inspection.planes.painting import ImageLook, MaskLook, tinted
 from napari_interp._inspection.planes.scene import Painter, Scene, Shown, Source
 from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.geometry import map_points
@@ -26,15 +26,11 @@ def colours_of(mask: Volume, values: Array) -> Array:
     return np.array([(*own.get(value, rgb), 1) for value, rgb in zip(values.tolist(), usual)]).reshape(-1, 4)
 
 
-def _grey(shares: Array) -> Array:
-    return np.column_stack([shares, shares, shares, np.ones_like(shares)])
-
-
 def _shown(volume: Volume) -> list[Shown]:
     """The first volume of a series is shown, and all those of labels that overlap."""
     first = (0,) * (len(volume.shape) - 3)
     if volume.kind == "image":
-        look = ImageLook(first_window(volume, *range_of(volume)), _grey)
+        look = ImageLook(first_window(volume, *range_of(volume)), partial(tinted, (1, 1, 1)))
         return [Shown(Source("", volume, first), look, smooth=True)]
     overlaps = first and any(label.layer is not None for label in volume.description.labels)
     places = [(*first[:-1], layer) for layer in range(volume.shape[-4])] if overlaps else [first]

@@ -1,34 +1,39 @@
 """Check a run before it starts, and then keep a few of its cases under way."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from napari_interp._batch.finding import find_volumes
 from napari_interp._batch.ledger import LEDGER, digest_of, file_digest, key_of
-from napari_interp._batch.pairing import Case
-from napari_interp._batch.rows import Row
+from napari_interp._batch.pairing import Case, cases_of
+from napari_interp._batch.report import write_reports
+from napari_interp._batch.rows import Row, gravest_first
 from napari_interp._batch.work import Work
+from napari_interp._io.errors import reading
 from napari_interp._io.files import has_volume_suffix
-from napari_interp._kernels.threads import thread_count
+from napari_interp._kernels.threads import sharers, thread_count
 from napari_interp._recipes.saved import SavedRecipe
-from napari_interp._recipes.saving import as_json
+from napari_interp._recipes.saving import as_json, read_recipe
+from napari_interp._recipes.trial import checked_by_trial
 
 REPORTS = ("report.html", "report.csv")
 _FEWEST_TASKS = 64
 """A cluster is given at least this many cases at once, so that workers which join later find some."""
 
 
-def usual_jobs() -> int:
+def _usual_jobs() -> int:
     """Two cases at least, so that one computes while the other waits for its files. Each takes memory."""
     return min(max(thread_count(), 2), 4)
 
 
-def recipe_key(recipe: SavedRecipe, folder: Path) -> str:
+def _recipe_key(recipe: SavedRecipe, folder: Path) -> str:
     """It changes with the steps and with the files that they name, but not with the layout of the JSON."""
     digests = [
         digest_of(path) if path.is_dir() or has_volume_suffix(path) else file_digest(path)
@@ -45,7 +50,7 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def check_outputs(cases: list[Case], other_inputs: list[Path], out: Path, *, replaces: bool) -> None:
+def _check_outputs(cases: list[Case], other_inputs: list[Path], out: Path, *, replaces: bool) -> None:
     """Refuse to write over an input or into one, and over files that no run has made unless it `replaces`."""
     members = [member for case in cases for member in case.members]
     inputs = {_identity(path): path for path in (*other_inputs, *(member.path for member in members))}
@@ -65,37 +70,91 @@ class _Stopped(Exception):
     """Raised inside a case that is under way, when the run has been interrupted."""
 
 
-def rows_on_threads(work: Work, cases: list[Case], jobs: int) -> Generator[Row, None, None]:
-    """Reading, computing and writing all let go of the GIL, so those of different cases overlap."""
-    stopped = threading.Event()
+@dataclass(frozen=True)
+class Run:
+    """A recipe and its cases, of which all that can be refused beforehand has been."""
 
-    def check(share: float) -> None:
-        if stopped.is_set():
-            raise _Stopped
+    work: Work
+    cases: list[Case]
+    title: str
 
-    with ThreadPoolExecutor(jobs, "napari-interp case") as threads:
-        try:
-            yield from _rows(threads, partial(work, progress=check), work, cases, jobs)
-        finally:
-            stopped.set()
+    @classmethod
+    def checked(
+        cls,
+        path: Path,
+        given: list[Path],
+        out: Path,
+        *,
+        masks: Sequence[Path] = (),
+        suffix: str | None = None,
+        force: bool = False,
+    ) -> "Run":
+        """`path` is the recipe's. Nothing is written yet."""
+        recipe, out = read_recipe(path), out.absolute()
+        with reading(path):
+            work = Work(recipe, checked_by_trial(recipe), _recipe_key(recipe, path.parent), out, force)
+        found = find_volumes(given, out) + find_volumes(list(masks), out, as_masks=True)
+        cases = cases_of(found, pairs=recipe.kind == "image", suffix=suffix)
+        if not cases:
+            raise ValueError(
+                f"there is no volume in {', '.join(map(str, given))}; give scans, or their folder"
+            )
+        if (
+            recipe.needs_mask
+            and recipe.kind == "image"
+            and not any(case.scan and case.mask for case in cases)
+        ):
+            raise ValueError(
+                "the recipe needs each case's mask, and no scan has one; name them as case7.nii.gz and "
+                "case7_mask.nii.gz, or give their folder as --masks"
+            )
+        _check_outputs(cases, [path, *recipe.files], out, replaces=force)
+        return cls(work, cases, path.name)
 
+    def on_threads(
+        self, jobs: int = 0, check: Callable[[], object] = lambda: None
+    ) -> Generator[Row, None, None]:
+        """Yield each row as its case ends. `check` is called often, on any thread, and may raise to stop.
 
-def rows_on_cluster(work: Work, cases: list[Case], client: Any) -> Generator[Row, None, None]:
-    """Each case is one task, whose worker reads and writes the files itself."""
-    at_once = max(_FEWEST_TASKS, 2 * sum(client.nthreads().values()))
-    yield from _rows(client.get_executor(pure=False), work, work, cases, at_once)
+        Reading, computing and writing all let go of the GIL, so those of different cases overlap.
+        """
+        jobs, stopped = min(jobs or _usual_jobs(), len(self.cases)), threading.Event()
 
+        def progress(share: float) -> None:
+            check()
+            if stopped.is_set():
+                raise _Stopped
 
-def _rows(
-    executor: Executor, call: Callable[[Case], Row], work: Work, cases: list[Case], at_once: int
-) -> Iterator[Row]:
-    """Yield each row as its case ends."""
-    waiting, under_way = iter(cases), dict[Future[Row], Case]()
-    while True:
-        under_way |= {executor.submit(call, case): case for case in islice(waiting, at_once - len(under_way))}
-        if not under_way:
-            return
-        for future in wait(under_way, return_when=FIRST_COMPLETED).done:
-            case, error = under_way.pop(future), future.exception()
-            # A case's own errors are in its row. This one is a cluster's, such as a worker that died.
-            yield work.failure(case, error) if error else future.result()
+        with ThreadPoolExecutor(jobs, "napari-interp case", sharers.set, (jobs,)) as threads:
+            try:
+                for row in self._rows(threads, partial(self.work, progress=progress), jobs):
+                    check()
+                    yield row
+            finally:
+                stopped.set()
+
+    def on_cluster(self, client: Any) -> Generator[Row, None, None]:
+        """Each case is one task, whose worker reads and writes the files itself."""
+        at_once = max(_FEWEST_TASKS, 2 * sum(client.nthreads().values()))
+        yield from self._rows(client.get_executor(pure=False), self.work, at_once)
+
+    def _rows(self, executor: Executor, call: Callable[[Case], Row], at_once: int) -> Iterator[Row]:
+        (self.work.out / LEDGER).mkdir(parents=True, exist_ok=True)
+        waiting, under_way = iter(self.cases), dict[Future[Row], Case]()
+        while True:
+            under_way |= {
+                executor.submit(call, case): case for case in islice(waiting, at_once - len(under_way))
+            }
+            if not under_way:
+                return
+            for future in wait(under_way, return_when=FIRST_COMPLETED).done:
+                case, error = under_way.pop(future), future.exception()
+                # A case's own errors are in its row. This one is a cluster's, such as a worker that died.
+                yield self.work.failure(case, error) if error else future.result()
+
+    def report(self, rows: list[Row]) -> list[Row]:
+        """Write both reports, and return the rows as they stand there."""
+        by_name = {row.name: row for row in rows}
+        rows = gravest_first([by_name[case.name] for case in self.cases])
+        write_reports(rows, self.work.recipe, self.title, self.work.out)
+        return rows

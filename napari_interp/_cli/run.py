@@ -4,22 +4,16 @@ import argparse
 import sys
 from collections.abc import Iterable
 from contextlib import closing, nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 from napari_interp._cli import cluster, session
 from napari_interp._cli.flags import add_command, path_argument
-from napari_interp._io.errors import reading
 from napari_interp._io.files import WRITTEN_SUFFIXES
 from napari_interp._kernels.arguments import integers, one_of
-from napari_interp._recipes.saved import SavedRecipe
-from napari_interp._recipes.saving import read_recipe
-from napari_interp._recipes.trial import checked_by_trial
 
 if TYPE_CHECKING:
-    from napari_interp._batch.pairing import Case
     from napari_interp._batch.rows import Row
 
 _DESCRIPTION = """Repeat a recipe on many cases, and write report.html and report.csv beside the results.
@@ -65,61 +59,27 @@ def add_commands(commands: Any) -> None:
 
 def _run(args: argparse.Namespace) -> int:
     # These load pandas, which the other commands should not wait for.
-    from napari_interp._batch import running
-    from napari_interp._batch.ledger import LEDGER
-    from napari_interp._batch.report import counted, write_reports
-    from napari_interp._batch.rows import gravest_first
-    from napari_interp._batch.work import Work
+    from napari_interp._batch.report import counted
+    from napari_interp._batch.running import Run
 
-    (jobs,) = integers("--jobs", running.usual_jobs() if args.jobs is None else args.jobs, 1)
-    recipe, out = read_recipe(args.recipe), args.out.absolute()
-    with reading(args.recipe):
-        work = Work(
-            recipe, checked_by_trial(recipe), running.recipe_key(recipe, args.recipe.parent), out, args.force
-        )
-    cases = _cases(args, recipe)
-    running.check_outputs(cases, [args.recipe, *recipe.files], out, replaces=args.force)
+    (jobs,) = (0,) if args.jobs is None else integers("--jobs", args.jobs, 1)
+    if suffix := args.format and f".{args.format.removeprefix('.')}":
+        one_of("--format", suffix, WRITTEN_SUFFIXES)
+    run = Run.checked(
+        args.recipe, args.cases, args.out, masks=args.masks, suffix=suffix or None, force=args.force
+    )
     with nullcontext() if args.scheduler is None else cluster.connected(args.scheduler) as client:
         if client and not client.nthreads():
             session.warn([f"the cluster at {args.scheduler} has no workers yet; waiting for one"])
-        (out / LEDGER).mkdir(parents=True, exist_ok=True)
-        coming = (
-            running.rows_on_cluster(work, cases, client)
-            if client
-            else running.rows_on_threads(work, cases, jobs)
-        )
         try:
-            with closing(coming):
-                by_name = {row.name: row for row in _with_progress(coming, len(cases))}
+            with closing(run.on_cluster(client) if client else run.on_threads(jobs)) as coming:
+                rows = list(_with_progress(coming, len(run.cases)))
         except KeyboardInterrupt:
             print("napari-interp: interrupted; the same command goes on from here", file=sys.stderr)
             return 130
-    rows = gravest_first([by_name[case.name] for case in cases])
-    write_reports(rows, recipe, args.recipe.name, out)
+    rows = run.report(rows)
     print(f"{counted(rows)} See {args.out / 'report.html'}")
     return int(any(row.status == "failed" for row in rows))
-
-
-def _cases(args: argparse.Namespace, recipe: SavedRecipe) -> list["Case"]:
-    from napari_interp._batch.finding import find_volumes
-    from napari_interp._batch.pairing import cases_of
-
-    suffix = args.format and f".{args.format.removeprefix('.')}"
-    if suffix:
-        one_of("--format", suffix, WRITTEN_SUFFIXES)
-    out: Path = args.out
-    found = find_volumes(args.cases, out) + find_volumes(args.masks, out, as_masks=True)
-    cases = cases_of(found, pairs=recipe.kind == "image", suffix=suffix)
-    if not cases:
-        raise ValueError(
-            f"there is no volume in {', '.join(map(str, args.cases))}; give scans, or their folder"
-        )
-    if recipe.needs_mask and recipe.kind == "image" and not any(case.scan and case.mask for case in cases):
-        raise ValueError(
-            "the recipe needs each case's mask, and no scan has one; name them as case7.nii.gz and "
-            "case7_mask.nii.gz, or give their folder as --masks"
-        )
-    return cases
 
 
 def _with_progress(rows: Iterable["Row"], count: int) -> Iterable["Row"]:

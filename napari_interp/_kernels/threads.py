@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any
 
@@ -16,11 +16,13 @@ Progress = Callable[[float], None]
 
 MAX_THREADS = 8
 """Each thread holds one box's scratch, so this bounds the working memory."""
+sharers = ContextVar("sharers", default=1)
+"""How many callers share the cores. More threads than cores would only wait for each other's GIL."""
 
 
 def thread_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, MAX_THREADS)
+    return min(divide_up(cores, sharers.get()), MAX_THREADS)
 
 
 def run_tasks(

@@ -89,6 +89,7 @@ def replay(
     recipe: SavedRecipe, scan: Made, mask: Made | None, shared: Shared, order: str, progress: Progress
 ) -> Replayed:
     """`order` is that of the axes in the scan's file. Only the latest volumes are held."""
+    scan = _turned(scan, order)
     first, state = Made(scan.recipe, _only_grid(scan.volume)), Replayed(scan, _on_grid_of(scan, mask))
     for number, saved in enumerate(recipe.steps, 1):
 

@@ -142,7 +142,7 @@ def test_apply_tells_what_it_did_to_the_labels_unless_it_is_lazy(gui):
     assert 9 not in mask.data
     made, change = resize.message.value.splitlines()
     assert made.startswith(f"Made '{result.name}'.") and "lost" in change and "9" in change
-    resize.copy_python(), resize.copy_python()
+    gui.press("Resize", "Copy as Python"), gui.press("Resize", "Copy as Python")
     assert resize.message.value.splitlines() == [made, change, "Copied the Python code."]
     assert not resize.follow_up.native.isHidden()
     gui.layers.remove(mask)

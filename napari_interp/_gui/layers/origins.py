@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._gui.layers.placement import KEY, stored_orientation, with_own
-from napari_interp._gui.layers.volumes import LayerData, data_of, layer_geometry
+from napari_interp._gui.layers.volumes import LayerData, data_of, kind_of, layer_geometry
 from napari_interp._inspection.summary import spread_sample
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, parts_of
 from napari_interp._spatial.plan import Plan
@@ -78,6 +78,14 @@ def _plain(value: Any) -> Any:
 
 def plan_of(layer: Any) -> Plan | None:
     return origin.plan if layer is not None and (origin := _origins.get(layer)) else None
+
+
+def recipe_of(layer: Any) -> Recipe | None:
+    """How a layer came to be, whatever has been done to it since."""
+    if origin := _origins.get(layer):
+        return origin.recipe
+    path = layer.source.path
+    return FromFile(Path(path).absolute(), kind_of(layer), stored=stored_orientation(layer)) if path else None
 
 
 def is_from_file(layer: Any) -> bool:

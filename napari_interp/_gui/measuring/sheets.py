@@ -132,7 +132,11 @@ def _image_before(viewer: Any, mask: Any, image: Any, earlier: Any) -> Volume:
 def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any) -> Request:
     """With no `earlier` mask, it is compared with the one that it was made from."""
     source, plan = origins.source_of(mask_layer), origins.plan_of(mask_layer)
-    earlier = None if earlier is source else earlier
+    if plan is None:
+        # A recipe's result has a source, but no one plan.
+        earlier = source if earlier is None else earlier
+    elif earlier is source:
+        earlier = None
     if earlier is not None:
         before, plan = volume_of(earlier), None
     elif plan is not None:

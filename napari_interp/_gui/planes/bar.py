@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QSizePolicy
 from napari_interp._gui.planes.gestures import HINTS
 from napari_interp._gui.planes.stage import ALL, CANVAS
 from napari_interp._gui.planes.state import Tool
-from napari_interp._gui.qt.layout import PRESSED, Column, button, choose_one, row
+from napari_interp._gui.qt.layout import PRESSED, Column, button, choose_one, press_only, row
 from napari_interp._inspection.planes.crosshair import UPRIGHT
 
 
@@ -43,8 +43,8 @@ class Bar(Column):
         self._tools.native.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         choose_one(self.tools.values(), self.native)
 
-    def show_tool(self, tool: Tool) -> None:
-        self.tools[tool].native.setChecked(True)
+    def show_tool(self, tool: str) -> None:
+        press_only(self.tools, tool)
 
     def offer_way_back(self, is_grid: bool) -> None:
         self._tools.visible, self._back.visible = not is_grid, is_grid

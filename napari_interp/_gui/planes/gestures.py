@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import get_args
 
 import numpy as np
 
 from napari_interp._gui.planes.overlay import turning_handles
+from napari_interp._gui.planes.pair import AlignTool
 from napari_interp._gui.planes.state import State
 from napari_interp._inspection.planes.marks import Mark, MarkKind
 from napari_interp._kernels.arrays import Array
@@ -20,14 +22,17 @@ HINTS = {
     "window": "Drag sideways for the window's width, and up or down for its level.",
     "ruler": "Drag to draw a ruler, or drag one of its ends to move that.",
     "region": "Drag from a region's centre to its edge. Its two dots move it and resize it.",
+    "shift": "Drag in a pane to shift the moving scan.",
+    "turn": "Drag around the crosshair to turn the moving scan about it.",
+    "landmarks": "Click a point in the fixed scan, then the same in the moving one. Drag one to move it.",
 }
-_GRAB_PIXELS = 7
+GRAB_PIXELS = 7
 _SHORTEST_PIXELS = 3
 _PIXELS_TO_DOUBLE = 120
 
 
 def _is_near(pixel: Array, other: Array) -> bool:
-    return bool(np.linalg.norm(pixel - other) <= _GRAB_PIXELS)
+    return bool(np.linalg.norm(pixel - other) <= GRAB_PIXELS)
 
 
 class Gestures:
@@ -57,12 +62,18 @@ class Gestures:
         if handle := self.handle_at(pixel):
             drag, self._held = handle
             return drag
-        self._held, tool = None, self._state.tool
+        self._held, state, tool = None, self._state, self._state.tool
+        if state.pair and tool in get_args(AlignTool):
+            plane = state.crosshair.planes[self._name]
+            drag_between = state.pair.hands.begin(tool, self._point(pixel), plane, state.crosshair.position)
+            return lambda before, now: drag_between(self._point(before), self._point(now))
         return partial(self._draw, tool, pixel) if tool == "ruler" or tool == "region" else self.move
 
     def end(self) -> Mark | None:
         """The mark that the drag drew or moved, if any."""
         held, self._held = self._held, None
+        if self._state.pair:
+            self._state.pair.hands.end()
         return held
 
     def move(self, before: Array, now: Array) -> None:

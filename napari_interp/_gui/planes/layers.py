@@ -14,6 +14,7 @@ from napari_interp._gui.layers.pairing import scan_first
 from napari_interp._gui.layers.placement import frame_of, index_to_world, stored_orientation
 from napari_interp._gui.layers.view import active_layer, index_at
 from napari_interp._gui.layers.volumes import unwrapped, volume_of
+from napari_interp._gui.planes.pair import PairScene, PairView
 from napari_interp._inspection.planes.painting import Colours, ImageLook, MaskLook
 from napari_interp._inspection.planes.scene import Scene, Shown, Source
 from napari_interp._kernels.arrays import Array, Shape
@@ -52,9 +53,11 @@ class SceneReader:
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
         self._sources: dict[Any, list[Source]] = {}
+        self._pair_scene = PairScene()
 
     def forget(self, layer: Any) -> None:
         self._sources.pop(layer, None)
+        self._pair_scene = PairScene()
 
     def read(self, smooth: bool) -> tuple[Scene, list[str]]:
         """The scene, and a sentence for each visible layer that is left out of it."""
@@ -68,10 +71,16 @@ class SceneReader:
             except (ValueError, TypeError) as error:
                 notes.append(f"'{layer.name}' is not in the panes: {error}.")
                 continue
-            blends = isinstance(layer, Image) and (smooth or layer.interpolation2d != "nearest")
-            shown += [Shown(source, _look(layer, source), blends) for source in sources]
+            shown += [_shown(layer, source, smooth) for source in sources]
             subject = sources[0] if layer is chosen else subject
         return Scene(tuple(shown), subject=subject or (shown[-1].source if shown else None)), notes
+
+    def read_pair(self, pair: PairView, smooth: bool) -> tuple[Scene, str]:
+        """The scene of two scans, whether or not their layers are visible, and its legend."""
+        fixed, moving = (
+            _shown(layer, self._sources_of(layer)[0], smooth) for layer in (pair.fixed, pair.moving)
+        )
+        return self._pair_scene.of(pair, fixed, moving)
 
     def _sources_of(self, layer: Any) -> list[Source]:
         if layer.ndim < 3:
@@ -125,6 +134,11 @@ def _level(finest: Volume, data: Any) -> Volume:
     """A level of a pyramid has the outer faces of the finest one."""
     factors = np.array(finest.shape[-3:]) / data.shape[-3:]
     return replace(finest, data=_readable(data), affine=finest.affine @ per_axis(factors, (factors - 1) / 2))
+
+
+def _shown(layer: Any, source: Source, smooth: bool) -> Shown:
+    blends = isinstance(layer, Image) and (smooth or layer.interpolation2d != "nearest")
+    return Shown(source, _look(layer, source), blends)
 
 
 def _look(layer: Any, source: Source) -> ImageLook | MaskLook:

@@ -8,15 +8,21 @@ import numpy as np
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 
+from napari_interp._gui.layers.volumes import layer_geometry
+from napari_interp._gui.planes.pair import PairView
 from napari_interp._gui.planes.state import State
 from napari_interp._inspection.planes.marks import Mark
 from napari_interp._inspection.planes.plane import Plane, letters
-from napari_interp._inspection.planes.readout import format_mm
+from napari_interp._inspection.planes.readout import format_mm, short_name
 from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.geometry import SLIGHT_DEGREES
 
 PANE_COLOURS = {"axial": "#f2777a", "coronal": "#99cc7f", "sagittal": "#f5c97b"}
 """A plane has the same colour as a frame around its own pane, and as a line in the other two."""
+PIN_SLICES = 3
+"""A landmark is shown, and can be grabbed, up to this many slices away."""
+_PIN_COLOURS = {"fixed": "#ff8cff", "moving": "#7dff7d"}
+_PIN_NAME_PIXELS = {"fixed": (7, -20), "moving": (7, 5)}
 _MARK = "#5fd0ff"
 _EXTENT = QColor(255, 255, 255, 60)
 _SHADE = QColor(0, 0, 0, 150)
@@ -53,6 +59,9 @@ def draw_overlay(painter: Any, state: State, name: str, plane: Plane, *, with_ha
         _draw_crosshair(painter, state, name, plane, with_handles)
     for mark in state.marks_on(plane):
         _draw_mark(painter, mark, state.captions.get(mark, ""), plane)
+    if state.pair:
+        _draw_pins(painter, state.pair, plane)
+        write(painter, plane, state.legend, (1, 1), "white")
     write(painter, plane, _title(state, name), (0, 0), PANE_COLOURS[name])
     write(painter, plane, _where(state, name), (1, 0), PANE_COLOURS[name])
     _draw_scale_bar(painter, plane)
@@ -143,6 +152,25 @@ def _draw_mark(painter: Any, mark: Mark, caption: str, plane: Plane) -> None:
             # Beyond the end, where it cannot hide the line.
             corner = end + np.where(end >= start, 5, (-width - 5, -height - 5))
         _write_at(painter, plane, caption, corner, _MARK)
+
+
+def _draw_pins(painter: Any, pair: PairView, plane: Plane) -> None:
+    """A fixed point is a ring and a moving one a cross. One that lies in a nearby slice is faint."""
+    step = plane.slice_step(layer_geometry(pair.fixed))
+    for pin in pair.pins:
+        if (slices := abs(plane.depth_of(pin.point)) / step) > PIN_SLICES:
+            continue
+        centre, colour = plane.to_pixel(pin.point), _PIN_COLOURS[pin.side]
+        painter.setOpacity(1 if slices <= 0.5 else 0.45)
+        for pen in (QPen(_SHADE, 4), QPen(QColor(colour), 2)):
+            painter.setPen(pen)
+            if pin.side == "fixed":
+                painter.drawEllipse(QPointF(*centre.tolist()), 6, 6)
+            for arm in np.array([[4, 4], [4, -4]]) if pin.side == "moving" else ():
+                _line(painter, centre - arm, centre + arm)
+        if ((centre >= 0) & (centre <= plane.size)).all():
+            _write_at(painter, plane, short_name(pin.name), centre + _PIN_NAME_PIXELS[pin.side], colour)
+    painter.setOpacity(1)
 
 
 def scale_bar_mm(plane: Plane) -> float:

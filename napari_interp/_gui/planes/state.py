@@ -4,6 +4,7 @@ import copy
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from napari_interp._gui.planes.pair import AlignTool, PairView
 from napari_interp._inspection.planes.crosshair import Crosshair
 from napari_interp._inspection.planes.marks import Mark
 from napari_interp._inspection.planes.plane import Plane
@@ -18,11 +19,14 @@ class State:
 
     crosshair: Crosshair = field(default_factory=Crosshair)
     scene: Scene = field(default_factory=Scene)
-    tool: Tool = "crosshair"
+    tool: Tool | AlignTool = "crosshair"
     shows_crosshair: bool = True
     marks: list[Mark] = field(default_factory=list)
     """The one that was drawn or moved last comes last."""
     captions: dict[Mark, str] = field(default_factory=dict)
+    pair: PairView | None = None
+    """The two scans that are being aligned, if the panes show those."""
+    legend: str = ""
 
     def frozen(self) -> "State":
         """A copy that later drags leave as it is."""

@@ -9,7 +9,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog
 
 from napari_interp._gui.docks import PLUGIN, show_widget
-from napari_interp._gui.qt.layout import Column, text_label
+from napari_interp._gui.qt.layout import Column, heading
 
 _PIXELS = 380
 
@@ -29,13 +29,6 @@ def _open(viewer: Any, ask: Callable[[], str]) -> None:
         widget.attempt(widget.open)
 
 
-def _heading(text: str) -> Any:
-    label = text_label()
-    label.value = text
-    label.native.setStyleSheet("font-size: 14px; font-weight: bold; margin-top: 14px")
-    return label
-
-
 def welcome_page(viewer: Any, action: Callable[[str, str, Callable[[], Any]], Any]) -> Any:
     """`action` makes a button whose errors are shown."""
 
@@ -47,15 +40,15 @@ def welcome_page(viewer: Any, action: Callable[[str, str, Callable[[], Any]], An
 
     samples = npe2.PluginManifest.from_distribution(PLUGIN).contributions.sample_data or ()
     offers = Column(
-        _heading("Open a scan, or drop one here"),
+        heading("Open a scan, or drop one here"),
         action("Open a file…", "NIfTI, NRRD, DICOM and more.", partial(_open, viewer, choose_file)),
         action("Open a DICOM folder…", "A series, or several.", partial(_open, viewer, choose_folder)),
-        _heading("Try a sample"),
+        heading("Try a sample"),
         *(
             action(one.display_name, "Open this sample.", partial(viewer.open_sample, PLUGIN, one.key))
             for one in samples
         ),
-        _heading("See what padding and align_corners do"),
+        heading("See what padding and align_corners do"),
         action(
             "Take the Compare modes tour", "One warp of the phantom, six ways.", partial(start_tour, viewer)
         ),

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.pairing import note_carried
 from napari_interp._gui.layers.placement import with_own
 from napari_interp._gui.layers.volumes import can_update, make_layer, update_layer
 from napari_interp._gui.preview.slices import SliceArray
@@ -46,6 +48,12 @@ class Result:
         """The same, marked as a layer that comes and goes."""
         named = self.keywords | {"name": self.keywords["name"] + suffix}
         return replace(self, keywords=with_own(named, transient=True))
+
+
+def add_with_masks(viewer: Any, results: list[Result]) -> list[Any]:
+    """Add the layer of a scan's result, and then those of the masks that were carried with it."""
+    scan = results[0].add_to(viewer)
+    return [scan, *(mask.add_to(viewer, prepare=partial(note_carried, scan)) for mask in results[1:])]
 
 
 def _show_in(data: Any, layers: Any) -> None:

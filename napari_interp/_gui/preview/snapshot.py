@@ -118,6 +118,13 @@ class Snapshot:
         return Result(data, with_own(keywords, range=list(reach), looks_like_ct=is_ct), kind, origin)
 
 
+def applied_in_turn(snapshots: list[Snapshot], progress: Progress) -> list[Result]:
+    results: list[Result] = []
+    for snapshot in snapshots:
+        results.append(snapshot.apply(lambda share: progress((len(results) + share) / len(snapshots))))
+    return results
+
+
 def size_text(plan: Plan) -> str:
     """The shape, spacing and memory of a result that is yet to be made."""
     memory = "computed on demand" if is_lazy(plan.source.data) else format_bytes(plan.nbytes)

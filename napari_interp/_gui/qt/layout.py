@@ -1,6 +1,6 @@
 """Rows, columns, buttons and labels that suit a narrow dock."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from magicgui import widgets
@@ -54,6 +54,22 @@ def choose_one(buttons: Iterable[Any], owner: QObject) -> None:
         group.addButton(pressable.native)
 
 
+def press_only(buttons: Mapping[Any, Any], chosen: str) -> None:
+    """Of buttons that `choose_one` has joined, put one down, or none if `chosen` is not among them."""
+    group = next(iter(buttons.values())).native.group()
+    group.setExclusive(False)
+    for name, pressable in buttons.items():
+        pressable.native.setChecked(name == chosen)
+    group.setExclusive(True)
+
+
+def heading(text: str) -> Any:
+    label = text_label()
+    label.value = text
+    label.native.setStyleSheet("font-size: 14px; font-weight: bold; margin-top: 14px")
+    return label
+
+
 def text_label() -> Any:
     """Plain text, so that a layer's or file's name is never read as markup."""
     label = widgets.Label()
@@ -74,12 +90,12 @@ def folded(title: str, content: Any) -> Any:
     def toggle() -> None:
         opening = content.native.isHidden()
         content.visible = opening
-        heading.text = f"{'▾' if opening else '▸'} {title}"
+        opener.text = f"{'▾' if opening else '▸'} {title}"
 
-    heading = button(f"▸ {title}", f"Show or hide: {title.lower()}.", toggle)
-    heading.native.setStyleSheet("text-align: left; background: transparent; font-weight: bold")
+    opener = button(f"▸ {title}", f"Show or hide: {title.lower()}.", toggle)
+    opener.native.setStyleSheet("text-align: left; background: transparent; font-weight: bold")
     content.visible = False
-    return Column(heading, content)
+    return Column(opener, content)
 
 
 class _WheelGuard(QObject):

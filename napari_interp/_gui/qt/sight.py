@@ -25,3 +25,15 @@ class _Painting(QObject):
 def when_painted(widget: Any, painted: Callable[[], None]) -> None:
     """Qt moves a tab that is behind another out of the window, and sends no Show when it comes back."""
     widget.installEventFilter(_Painting(widget, painted))
+
+
+def when_sight_changes(widget: Any, changed: Callable[[bool], None]) -> None:
+    """Its dock tells when its tab comes and goes, but it has no dock until it is first painted."""
+    docks: list[Any] = []
+
+    def painted() -> None:
+        if hasattr(dock := widget.parent(), "visibilityChanged") and not docks:
+            docks.append(dock.visibilityChanged.connect(changed))
+            changed(True)
+
+    when_painted(widget, painted)

@@ -37,6 +37,8 @@ _EDITS = ("data", "paint", "scale", "translate", "rotate", "shear", "affine", "u
 class Dock(Column):
     """The base of every widget. It runs work off the GUI thread, and follows the viewer's layers."""
 
+    minds_frames = True
+    """Whether it says so when two visible layers cannot overlay truly on napari's canvas."""
     _transient_change = False
     """True while any widget adds or removes layers that come and go."""
 
@@ -262,7 +264,7 @@ class Dock(Column):
         return (tilted[0], shown[0]) if tilted else None
 
     def _check_frames(self) -> None:
-        pair = self._mismatch()
+        pair = self._mismatch() if self.minds_frames else None
         self._frames.visible = pair is not None
         self._notice.value = _FRAME_NOTICE.format(*(layer.name for layer in pair)) if pair else ""
 

@@ -6,21 +6,18 @@ from typing import Any
 
 from magicgui import widgets
 from napari.layers import Labels
-from qtpy.QtWidgets import QApplication
 
 from napari_interp._gui.forms.controls import layer_choice
+from napari_interp._gui.forms.copying import CopyButtons
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.view import active_layer
 from napari_interp._gui.layers.volumes import check_volume_layer, is_image
-from napari_interp._gui.preview.snapshot import Snapshot, traced
+from napari_interp._gui.preview.snapshot import Snapshot
 from napari_interp._gui.qt.layout import Column, labelled, row, set_text, text_label
-from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._io.errors import EXPECTED
-from napari_interp._kernels.threads import Progress
-from napari_interp._recipes.snippets import as_command, as_python
 
 
 class LiveDock(Dock):
@@ -51,11 +48,8 @@ class LiveDock(Dock):
 
     def finish(self, *footer: Any, fills: Any = None) -> None:
         apply = self.action("Apply", "Compute the whole volume.", self.apply)
-        python = self.action("Copy as Python", "Copy code that makes this result.", self.copy_python)
-        command = self.action(
-            "Copy as command", "Copy a shell command that makes this result.", self.copy_command
-        )
-        super().finish(row(self.live, apply, *footer), row(python, command), self.summary, fills=fills)
+        copying = CopyButtons(self, self.completed)
+        super().finish(row(self.live, apply, *footer), copying, self.summary, fills=fills)
         if active := active_layer(self.viewer):
             self._newest = id(active)
             self.layer_selected(active)
@@ -179,29 +173,3 @@ class LiveDock(Dock):
     def undocked(self) -> None:
         super().undocked()
         self.drop_preview()
-
-    def _copy(self, text: str, message: str) -> None:
-        if clipboard := QApplication.clipboard():
-            clipboard.setText(text)
-        if not self.message_lasts:
-            self.say(message)
-        elif message not in self.message.value:
-            self.add_to_message(message)
-
-    def _written(self, write: Callable[..., Any]) -> Any:
-        """What Apply would do, as text. The clipboard must be ready when the click is over, so it waits."""
-        source, *masks = self.snapshots()
-
-        def work(progress: Progress) -> Any:
-            steps = traced([self.completed(source), *masks])
-            return write(*steps, stored=source.placement.stored_orientation)
-
-        return wait_for("Copying", work)
-
-    def copy_python(self) -> None:
-        self._copy(self._written(as_python), "Copied the Python code.")
-
-    def copy_command(self) -> None:
-        text, unsaved = self._written(as_command)
-        first = "".join(f" First save '{name}' as {file}." for name, file in unsaved.items())
-        self._copy(text, f"Copied the command.{first}")

@@ -10,13 +10,12 @@ from napari_interp._gui.forms.carried import CarriedMask
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
-from napari_interp._gui.layers.pairing import note_carried
 from napari_interp._gui.layers.view import slice_through
 from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels, volume_of
 from napari_interp._gui.measuring.sheets import with_unit_of
-from napari_interp._gui.preview.results import Result
+from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.preview.slices import SliceArray
-from napari_interp._gui.preview.snapshot import Snapshot, size_text, take_snapshots
+from napari_interp._gui.preview.snapshot import Snapshot, applied_in_turn, size_text, take_snapshots
 from napari_interp._gui.qt.layout import set_text
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.live import LiveDock
@@ -197,20 +196,11 @@ class OperationWidget(LiveDock):
 
     def apply(self) -> None:
         snapshots, cuts = self.snapshots(), self.form.operation.cuts
-
-        def work(progress: Progress) -> list[Result]:
-            results: list[Result] = []
-            for snapshot in snapshots:
-                results.append(
-                    snapshot.apply(lambda share: progress((len(results) + share) / len(snapshots)))
-                )
-            return results
-
         if self.previewer.cancel():
             set_text(self.summary, "")
         in_use = [self.form.controls[name].value for name in snapshots[0].step.references]
         self.run(
-            work,
+            partial(applied_in_turn, snapshots),
             lambda results: self._show_results(results, snapshots, cuts),
             (self.source.value, self.mask.value, *in_use),
         )
@@ -221,10 +211,7 @@ class OperationWidget(LiveDock):
 
     def _show_results(self, results: list[Result], snapshots: list[Snapshot], cuts: bool) -> None:
         with self.changing_layers():
-            layers = [results[0].add_to(self.viewer)]
-            layers += [
-                mask.add_to(self.viewer, prepare=partial(note_carried, layers[0])) for mask in results[1:]
-            ]
+            layers = add_with_masks(self.viewer, results)
             # Only now, or a slider that the preview alone gave the viewer would be reset.
             self.drop_preview()
             self.viewer.layers.selection.active = layers[0]

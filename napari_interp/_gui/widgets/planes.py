@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from napari.utils.notifications import NotificationSeverity, notification_manager
@@ -12,13 +12,14 @@ from napari_interp._gui.docks import find_widget, show_widget
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.placement import has_assumed_frame
 from napari_interp._gui.layers.view import fit_view
-from napari_interp._gui.layers.volumes import data_of
+from napari_interp._gui.layers.volumes import data_of, layer_geometry
 from napari_interp._gui.planes.bar import Bar
 from napari_interp._gui.planes.drawing import Drawing
 from napari_interp._gui.planes.gestures import HINTS
 from napari_interp._gui.planes.layers import SceneReader, is_volume, subject_layer
 from napari_interp._gui.planes.link import CanvasLink
 from napari_interp._gui.planes.options import LookOptions, mouse_guide
+from napari_interp._gui.planes.pair import AlignTool, PairView
 from napari_interp._gui.planes.pane import Pane
 from napari_interp._gui.planes.pointing import Pointing
 from napari_interp._gui.planes.saving import FigureControls
@@ -109,6 +110,8 @@ class Planes(Dock):
         self._link.timer.stop()
         if self._is_docked:
             self._is_docked = False
+            if self.state.pair:
+                self.state.pair.hands.show_tool("")
             self._pointing.release()
             self.stage.leave(self.native)
             if (measure := find_widget(self.viewer, "Measure")) is not None:
@@ -141,9 +144,23 @@ class Planes(Dock):
         if notice.severity >= NotificationSeverity.WARNING and self.stage.filled_by != CANVAS:
             self.stage.notified.emit(str(notice.message)[:400])
 
-    def choose_tool(self, tool: Tool) -> None:
+    def show_pair(self, pair: PairView | None) -> None:
+        """Show the two scans of Align in place of the layers, or with None the layers again."""
+        if pair is None and self.state.pair is None:
+            return
+        if pair is None and self.state.tool in get_args(AlignTool):
+            self.choose_tool("crosshair")
+        is_new, self.state.pair = self.state.pair is None, pair
+        if pair is not None and is_new:
+            self.leave_grid()
+            self.choose_tool(self.state.tool)
+        self._read_layers_soon()
+
+    def choose_tool(self, tool: Tool | AlignTool) -> None:
         self.state.tool = tool
         self.bar.show_tool(tool)
+        if self.state.pair:
+            self.state.pair.hands.show_tool(tool)
         self.say("")
         if self.bar.filled_by.value == CANVAS:
             self.bar.filled_by.value = ALL
@@ -243,7 +260,11 @@ class Planes(Dock):
         if self.viewer.canvas.grid.enabled:
             self.state.scene, self._notes = replace(self.state.scene, layers=(), subject=None), ""
         else:
-            scene, notes = self._reader.read(self.look.smooth.value)
+            notes: list[str] = []
+            if self.state.pair:
+                scene, self.state.legend = self._reader.read_pair(self.state.pair, self.look.smooth.value)
+            else:
+                scene, notes = self._reader.read(self.look.smooth.value)
             self.state.scene = replace(scene, slab=self.look.slab, mask_style=self.look.masks.value)
             self._notes = " ".join(notes + self._place_crosshair())
         self.state.shows_crosshair = self.look.crosshair.value
@@ -252,7 +273,8 @@ class Planes(Dock):
 
     def _place_crosshair(self) -> list[str]:
         """Keep it on the volumes in sight. Returns what the user should know of them."""
-        crosshair, scene, layer = self.state.crosshair, self.state.scene, subject_layer(self.viewer)
+        crosshair, scene, pair = self.state.crosshair, self.state.scene, self.state.pair
+        layer = pair.fixed if pair else subject_layer(self.viewer)
         if scene.subject is None:
             if any(map(is_volume, self.viewer.layers)):
                 return ["Every volume is hidden; show one in the list of layers."]
@@ -261,7 +283,9 @@ class Planes(Dock):
             return []
         is_first, is_new = not self._subject_id, id(layer) != self._subject_id
         self._subject_id = id(layer)
-        crosshair.set_volumes([shown.source.geometry for shown in scene.layers], scene.subject.geometry)
+        leading = layer_geometry(layer) if pair else scene.subject.geometry
+        grids = [shown.source.geometry for shown in scene.layers]
+        crosshair.set_volumes([leading, *grids], leading, fits_all=pair is None)
         self._link.lead(on_every_axis=is_first)
         if is_new and voxel_at(scene.subject, crosshair.position) is None:
             crosshair.centre_on(scene.subject.geometry)
@@ -270,7 +294,11 @@ class Planes(Dock):
     def _tilt_note(self) -> str:
         """A thin, tilted series is only a band in a patient plane, which could be taken for a fault."""
         subject, crosshair = self.state.scene.subject, self.state.crosshair
-        if subject is None or any(crosshair.obliquity(name) > SLIGHT_DEGREES for name in UPRIGHT):
+        if (
+            subject is None
+            or self.state.pair
+            or any(crosshair.obliquity(name) > SLIGHT_DEGREES for name in UPRIGHT)
+        ):
             return ""
         degrees = subject.geometry.tilt_degrees
         return _TILTED.format(degrees) if degrees >= 1 else ""

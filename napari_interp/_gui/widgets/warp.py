@@ -6,6 +6,7 @@ from typing import Any
 
 from qtpy.QtWidgets import QFileDialog
 
+from napari_interp._gui.forms.transform_files import TransformSaving
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.deformation import DeformationLayers, Drawing, drawing_of
 from napari_interp._gui.qt.layout import Column, folded, row
@@ -37,7 +38,9 @@ class Warp(OperationWidget):
             "Save this warp as a .npy grid for grid_sample on the layer's array, with this align_corners.",
             lambda: self._ask(self.save_grid, "grid.npy"),
         )
-        self.body.append(folded("Inspect and save the transform", Column(row(show, hide), row(field, grid))))
+        self.saving = TransformSaving(self, lambda: self.snapshots()[0])
+        rows = row(show, hide), self.saving, row(field, grid)
+        self.body.append(folded("Inspect and save the transform", Column(*rows)))
         for emitter in (self.viewer.dims.events.point, self.viewer.dims.events.order):
             self.listen(emitter, self._deformation.follow_slice)
 

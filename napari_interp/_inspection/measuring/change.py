@@ -18,7 +18,14 @@ from napari_interp._inspection.measuring.outside import (
 )
 from napari_interp._inspection.measuring.regridding import readers_on
 from napari_interp._inspection.measuring.rows import Pairing, check_mask, listed, pairings, title_of
-from napari_interp._inspection.measuring.runs import in_memory_order, read_box, runs_of, stage, walk
+from napari_interp._inspection.measuring.runs import (
+    as_integers,
+    in_memory_order,
+    read_box,
+    stage,
+    stretches_of,
+    walk,
+)
 from napari_interp._inspection.measuring.sums import Sums, merged_sums, summed
 from napari_interp._inspection.measuring.table import LabelTable, label_table
 from napari_interp._kernels.arrays import Array, Box, Shape
@@ -170,9 +177,9 @@ def _compared(
     for name in pairings(before, image_before)[0].columns:
         frame[name] = [pairing.columns[name] for _, pairing in rows.values()]
 
-    cut = _have_voxels_outside(before, list(rows), is_outside, stage(progress, 3, _STAGES))
+    cut = _have_voxels_outside(before, list(rows), is_outside, stage(progress, 3, _STAGES), is_box=not moved)
     overhangs = None if moved else overhanging(geometry_of(before), geometry_of(after))
-    at_edge = _have_voxels_outside(after, list(rows), overhangs, stage(progress, 4, _STAGES))
+    at_edge = _have_voxels_outside(after, list(rows), overhangs, stage(progress, 4, _STAGES), is_box=True)
     figures = frame.join(old).reindex(columns=_FIGURES).itertuples(index=False)
     changes = [Change(labels[place], cut[place], at_edge[place], *row) for place, row in enumerate(figures)]
     return ChangeTable(
@@ -242,19 +249,23 @@ def _dice(before: Volume, after: Volume, rows: list[Row], progress: Progress | N
 
 def _overlap(old: Array, new: Array) -> Sums:
     """Return for each label its voxels in one piece plus those in the other, and those that they share."""
-    parts = []
-    for piece, column in ((old, (1, 0)), (new, (1, 0)), (old * (old == new), (0, 1))):
-        runs = runs_of(piece)
-        parts.append(summed(runs.values, np.outer(runs.lengths, column)))
-    return merged_sums(parts)
+    starts, lengths = stretches_of(old, new)
+    old_labels, new_labels = (as_integers(piece.ravel()[starts]) for piece in (old, new))
+    shared = lengths * (old_labels == new_labels)
+    sides = (
+        summed(old_labels, np.array([lengths, shared]).T),
+        summed(new_labels, np.array([lengths, 0 * shared]).T),
+    )
+    labels, counts = merged_sums(list(sides))
+    return Sums(labels[labels != 0], counts[labels != 0])
 
 
 def _have_voxels_outside(
-    mask: Volume, rows: list[Row], is_outside: IsOutside | None, progress: Progress | None
+    mask: Volume, rows: list[Row], is_outside: IsOutside | None, progress: Progress | None, *, is_box: bool
 ) -> list[bool]:
     items = list(dict.fromkeys(item for item, _, _ in rows))
     outside = {
-        item: labels_outside(mask, item, is_outside, stage(progress, place, len(items)))
+        item: labels_outside(mask, item, is_outside, stage(progress, place, len(items)), is_box=is_box)
         for place, item in enumerate(items)
     }
     return [value in outside[item] for item, _, value in rows]

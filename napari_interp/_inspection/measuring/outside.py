@@ -1,5 +1,6 @@
 """Find the labels that reach outside an image, or outside the result of an operation."""
 
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -47,19 +48,34 @@ def overhanging(old: Geometry, new: Geometry) -> IsOutside | None:
 
 
 def labels_outside(
-    mask: Volume, item: Shape, is_outside: IsOutside | None, progress: Progress | None
+    mask: Volume, item: Shape, is_outside: IsOutside | None, progress: Progress | None, *, is_box: bool = True
 ) -> set[int]:
-    """Return the labels that have the centre of a voxel outside. The ends of their runs show that."""
+    """Return the labels that have the centre of a voxel outside. The ends of their runs show that.
+
+    If what is inside `is_box`, the corners around a piece's labels mostly show it sooner.
+    """
     if is_outside is None:
         return set()
     mask = in_memory_order(mask)
 
     def in_piece(origin: Shape, piece: Array) -> set[int]:
+        if is_box and not is_outside(map_points(mask.affine, _corners_of_labels(piece) + origin)).any():
+            return set()
         runs = runs_of(piece)
         first, last = (is_outside(map_points(mask.affine, runs.points(origin, end))) for end in (0, 1))
         return set(runs.values[first | last].tolist())
 
     return walk_mask(mask, item, in_piece, lambda parts: set().union(*parts), progress)
+
+
+def _corners_of_labels(piece: Array) -> Array:
+    """Return the (8, 3) corners of the box around a piece's labels, or none if it is empty."""
+    is_labelled = piece != 0
+    rows = is_labelled.any(axis=2)
+    held = [
+        np.flatnonzero(line) for line in (rows.any(axis=1), rows.any(axis=0), is_labelled.any(axis=(0, 1)))
+    ]
+    return np.array(list(itertools.product(*([*line[:1], *line[-1:]] for line in held)))).reshape(-1, 3)
 
 
 def outside_warp(plan: Plan, positions: Positions) -> IsOutside | None:

@@ -19,8 +19,8 @@ from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 MAX_LABELS = 100_000
 _BLOCK_VOXELS = 2**22
 """About this many voxels are read at once."""
-_PIECE_VOXELS = 2**18
-"""This many are worked on at once, so that their copies stay in the processor's cache."""
+_PIECE_VOXELS = 2**20
+"""This many are worked on at once, so that their copies stay small. Fewer would keep Python busy."""
 _SLABS = (1, 2**12, 2**24)
 """The proportions of a box that keeps its rows and planes whole for as long as it can."""
 _SPECKLE_VALUES = 1000
@@ -46,18 +46,26 @@ class Runs:
         return np.column_stack([z, y, x + share * (self.lengths - 1)]) + origin
 
 
-def runs_of(piece: Array) -> Runs:
+def stretches_of(piece: Array, *others: Array) -> tuple[Array, Array]:
+    """Return the starts and the lengths of the parts of rows along which none of these pieces changes."""
     flat = piece.ravel()
     is_start = np.empty(flat.size, bool)
     np.not_equal(flat[1:], flat[:-1], out=is_start[1:])
+    for other in others:
+        is_start[1:] |= other.ravel()[1:] != other.ravel()[:-1]
     is_start[:: piece.shape[-1]] = True
     starts = np.flatnonzero(is_start)
-    lengths, values = np.diff(starts, append=flat.size), flat[starts]
+    return starts, np.diff(starts, append=flat.size)
+
+
+def runs_of(piece: Array) -> Runs:
+    starts, lengths = stretches_of(piece)
+    values = piece.ravel()[starts]
     labelled = np.flatnonzero(values)
-    return Runs(piece.shape, starts[labelled], lengths[labelled], _as_integers(values[labelled]))
+    return Runs(piece.shape, starts[labelled], lengths[labelled], as_integers(values[labelled]))
 
 
-def _as_integers(values: Array) -> Array:
+def as_integers(values: Array) -> Array:
     if is_float(values.dtype):
         values = values.astype(np.float64)
         is_whole = (values == np.rint(values)) & (np.abs(values) < 2**63)

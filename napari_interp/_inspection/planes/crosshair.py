@@ -33,12 +33,16 @@ class Crosshair:
         self._adjusted: set[str] = set()
         """The planes that the user has panned or zoomed. The others keep fitting the volumes."""
 
-    def set_volumes(self, grids: Sequence[Geometry], leading: Geometry) -> None:
-        """A scan that lies elsewhere starts afresh, as does a crosshair that lies in none of them."""
+    def set_volumes(self, grids: Sequence[Geometry], leading: Geometry, *, fits_all: bool = True) -> None:
+        """A scan that lies elsewhere starts afresh, as does a crosshair that lies in none of them.
+
+        Without `fits_all`, the planes fit only the leading one, and so keep still while another is dragged.
+        """
         is_elsewhere = self._leading is None or not _boxes_overlap(self._leading, leading)
         self._leading = leading
         self._corners = np.concatenate([grid.corners for grid in grids])
-        self._in_view = np.concatenate([grid.corners for grid in grids if _boxes_overlap(grid, leading)])
+        in_view = [grid for grid in grids if _boxes_overlap(grid, leading)] if fits_all else [leading]
+        self._in_view = np.concatenate([grid.corners for grid in in_view])
         if is_elsewhere:
             self.straighten()
         if is_elsewhere or not np.allclose(self._within_volumes(self.position), self.position):

@@ -21,6 +21,11 @@ def blank(width: int, height: int) -> Array:
     return np.zeros((height, width, 4), np.uint8)
 
 
+def tinted(tint: tuple[float, float, float], shares: Array) -> Array:
+    """RGBA that runs from black to a colour."""
+    return np.column_stack([np.outer(shares, tint), np.ones_like(shares)])
+
+
 def _as_words(pixels: Array) -> Array:
     """One number for each pixel's four bytes, which are then moved together."""
     return pixels.view(np.uint32)[..., 0]

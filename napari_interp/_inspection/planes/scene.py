@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._inspection.planes.fusion import Fusion, fused
 from napari_interp._inspection.planes.painting import ImageLook, MaskLook, MaskStyle, blank
 from napari_interp._inspection.planes.plane import Plane
 from napari_interp._inspection.planes.sampling import Slab, sample_plane, sample_slab
@@ -64,6 +65,8 @@ class Scene:
     mask_style: MaskStyle = "outline"
     subject: Source | None = None
     """The image that is windowed and measured, or else the top mask."""
+    fusion: Fusion | None = None
+    """How its two images are put together, if they are not laid one over the other."""
 
 
 class Painter:
@@ -76,18 +79,23 @@ class Painter:
         self, scene: Scene, plane: Plane, line_pixels: int = 1, check: Callable[[], object] = lambda: None
     ) -> Array:
         """`check` is called between the steps, and may raise to stop them."""
-        picture, samples = blank(*plane.size), {}
-        for place, shown in enumerate(scene.layers):
+        samples, all_values = {}, []
+        for shown in scene.layers:
             check()
             slab = scene.slab if isinstance(shown.look, ImageLook) else Slab()
             key = shown.source, shown.smooth, slab, plane.key
-            values = self._samples[key] if key in self._samples else _sampled(shown, plane, slab, check)
-            samples[key] = values
+            samples[key] = self._samples[key] if key in self._samples else _sampled(shown, plane, slab, check)
+            all_values.append(samples[key])
+        self._samples = samples
+        if scene.fusion:
+            looks = [shown.look for shown in scene.layers if isinstance(shown.look, ImageLook)]
+            return fused(scene.fusion, looks, all_values)
+        picture = blank(*plane.size)
+        for place, (shown, values) in enumerate(zip(scene.layers, all_values)):
             if isinstance(shown.look, ImageLook):
                 shown.look.paint(picture, values, is_lowest=place == 0)
             else:
                 shown.look.paint(picture, values, scene.mask_style, line_pixels)
-        self._samples = samples
         return picture
 
 

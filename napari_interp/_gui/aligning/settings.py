@@ -1,0 +1,43 @@
+"""An alignment as the settings of a warp, so that it is applied, copied and saved as any other is."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_interp._gui.layers import origins
+from napari_interp._inspection.alignment import Alignment, Fit
+from napari_interp._io.transforms.reading import needs_images
+from napari_interp._kernels.arrays import Array
+from napari_interp._recipes.steps import FromFile
+
+
+def _as_text(rows: Array) -> str:
+    return "\n".join(" ".join(f"{number:.10g}" for number in row) for row in (rows.round(12) + 0.0).tolist())
+
+
+def fsl_images(path: Path, fixed: Any, moving: Any) -> dict[str, Path]:
+    """The files of the two layers, if the transform is FSL's. Its coordinates follow their voxels."""
+    if not needs_images(path):
+        return {}
+    images = {}
+    for role, layer in (("moving", moving), ("fixed", fixed)):
+        recipe = origins.recipe_of(layer)
+        if not isinstance(recipe, FromFile):
+            raise ValueError(
+                f"a transform from FSL depends on the files of both images, and '{layer.name}' is not "
+                "straight from its file; open that, and choose it"
+            )
+        images[role] = recipe.path
+    return images
+
+
+def warp_settings(alignment: Alignment, fixed: Any, moving: Any) -> dict[str, Any]:
+    settings, origin = {"like": fixed}, alignment.origin
+    if origin is None or not np.array_equal(alignment.by_hand.matrix, np.eye(4)):
+        settings["matrix"] = _as_text(alignment.by_hand.matrix[:3])
+    if isinstance(origin, Fit):
+        settings |= {"landmarks": _as_text(np.hstack([origin.fixed, origin.moving])), "fit": origin.kind}
+    elif origin is not None:
+        settings |= {"transform": [origin], **fsl_images(origin, fixed, moving)}
+    return settings

@@ -1,0 +1,58 @@
+"""The buttons that save a warp's transform, or its inverse, for ITK."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtWidgets import QFileDialog
+
+from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.preview.snapshot import Snapshot
+from napari_interp._gui.qt.layout import Column
+from napari_interp._gui.qt.waiting import wait_for
+from napari_interp._inspection.deformation import transform_of
+from napari_interp._io.transforms.writing import check_transform_destination, save_transform
+from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.inverse import Inverse, inverse_of
+from napari_interp._spatial.transforms import Affine
+from napari_interp._spatial.volume import geometry_of
+
+_FIELDS = "*.nii.gz *.nii *.nrrd"
+
+
+class TransformSaving(Column):
+    """`snapshot` gives the warp as it now is."""
+
+    def __init__(self, dock: Any, snapshot: Callable[[], Snapshot]) -> None:
+        self._dock, self._snapshot = dock, snapshot
+        tooltip = "for ITK, ANTs and 3D Slicer: as .tfm, .mat or .h5 if it is linear, or as a field."
+        super().__init__(
+            dock.action("Save transform…", f"Save it {tooltip}", partial(self._ask, inverted=False)),
+            dock.action("Save inverse…", f"Save the way back {tooltip}", partial(self._ask, inverted=True)),
+            layout="horizontal",
+        )
+
+    def _ask(self, *, inverted: bool) -> None:
+        snapshot, name = self._snapshot(), "inverse" if inverted else "transform"
+        is_linear = isinstance(wait_for("Planning", lambda progress: snapshot.planned()[1].transform), Affine)
+        suffix, kinds = (".tfm", f"*.tfm *.mat *.h5 {_FIELDS}") if is_linear else (".nii.gz", _FIELDS)
+        path, _ = QFileDialog.getSaveFileName(self.native, f"Save the {name}", name + suffix, kinds)
+        if path:
+            self.save(Path(path if Path(path).suffix else path + suffix), inverted=inverted)
+
+    def save(self, path: Path, *, inverted: bool = False) -> None:
+        snapshot = self._snapshot()
+
+        def work(progress: Progress) -> tuple[str, str]:
+            plan = snapshot.planned()[1]
+            transform, grid = transform_of(plan), geometry_of(plan.source) if inverted else plan.geometry
+            check_transform_destination(path, isinstance(transform, Affine))
+            if inverted:
+                transform = inverse_of(transform, grid, progress)
+            sentences = [f"Saved {path}.", *save_transform(transform, path, grid, progress)]
+            if not isinstance(transform, Inverse):
+                return " ".join(sentences), ""
+            return " ".join([*sentences, repr(transform)]), WARNING if transform.is_doubtful else ""
+
+        self._dock.run(work, lambda message: self._dock.say(*message, lasts=True))

@@ -1,0 +1,98 @@
+"""What the panes show, in place of the layers, while one scan is being aligned with another."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from napari_interp._gui.layers.boxes import BoxArray, LazyVoxels
+from napari_interp._inspection.alignment import Side
+from napari_interp._inspection.planes.fusion import Fusion, difference_reach
+from napari_interp._inspection.planes.painting import ImageLook
+from napari_interp._inspection.planes.plane import Plane
+from napari_interp._inspection.planes.readout import format_value, short_name
+from napari_interp._inspection.planes.scene import Scene, Shown, Source
+from napari_interp._kernels.arrays import Array
+from napari_interp._spatial.transforms import Affine, Transform
+from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.warping import plan_warp
+
+AlignTool = Literal["shift", "turn", "landmarks"]
+Style = Fusion | Side
+PointDrag = Callable[[Array, Array], None]
+"""It is given the point in the patient at which the pointer was, and the one at which it is."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pin:
+    """A landmark, where it is seen."""
+
+    side: Side
+    name: str
+    point: Array
+
+
+class Hands(Protocol):
+    """What the panes ask of the Align widget."""
+
+    def begin(self, tool: str, point: Array, plane: Plane, crosshair: Array) -> PointDrag: ...
+
+    def end(self) -> None: ...
+
+    def show_tool(self, tool: str) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class PairView:
+    fixed: Any
+    moving: Any
+    """These two are layers."""
+    transform: Transform
+    style: Style
+    pins: tuple[Pin, ...]
+    hands: Hands
+
+
+class PairScene:
+    """It keeps the moved source while nothing has moved, so that its samples are kept too."""
+
+    def __init__(self) -> None:
+        self._last: tuple[tuple[Source, Source, Transform], Source] | None = None
+
+    def of(self, view: PairView, fixed: Shown, moving: Shown) -> tuple[Scene, str]:
+        """The scene, and a legend for it."""
+        asked = fixed.source, moving.source, view.transform
+        if self._last is None or self._last[0] != asked:
+            self._last = asked, _moved(*asked)
+        fixed, moving = _solid(fixed), _solid(replace(moving, source=self._last[1]))
+        if view.style == "fixed" or view.style == "moving":
+            one = fixed if view.style == "fixed" else moving
+            return Scene((one,), subject=one.source), f"{view.style}: {short_name(one.source.name)}"
+        assert isinstance(fixed.look, ImageLook)
+        reach = f"{format_value(difference_reach(fixed.look))} {fixed.source.unit}".strip()
+        legends = {
+            "blend": "fixed: magenta\nmoving: green",
+            "checkerboard": "top left: fixed",
+            "difference": f"moving - fixed\nred +, blue -, to {reach}",
+        }
+        return Scene((fixed, moving), subject=fixed.source, fusion=view.style), legends[view.style]
+
+
+def _solid(shown: Shown) -> Shown:
+    assert isinstance(shown.look, ImageLook)
+    return replace(shown, look=replace(shown.look, opacity=1.0, blending="translucent"))
+
+
+def _moved(fixed: Source, moving: Source, transform: Transform) -> Source:
+    """Under a matrix, only the affine changes. Any other warp is computed where the planes cut it."""
+    if isinstance(transform, Affine):
+        push = np.linalg.inv(transform.matrix)
+        volume, *coarser = (
+            replace(one, affine=push @ one.affine) for one in (moving.volume, *moving.coarser)
+        )
+        return replace(moving, volume=volume, coarser=tuple(coarser), stored_orientation=None)
+    plan = plan_warp(moving.volume, transform, like=fixed.volume, padding_mode="itk", fill=np.nan)
+    data = LazyVoxels(BoxArray(plan.shape, plan.dtype, plan.compute))
+    volume = Volume(data, plan.geometry.affine, description=plan.description)
+    return replace(moving, volume=volume, coarser=(), stored_orientation=None)

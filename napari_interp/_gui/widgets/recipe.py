@@ -1,0 +1,192 @@
+"""The Recipe widget: save the steps behind a layer, and repeat them on another layer or on a folder."""
+
+import weakref
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QFileDialog
+
+from napari_interp._gui.forms.controls import file_edit, layer_choice, path_of
+from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.colours import ERROR, WARNING
+from napari_interp._gui.layers.pairing import mask_for
+from napari_interp._gui.layers.placement import stored_orientation
+from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels, kind_of, layer_data, volume_of
+from napari_interp._gui.preview.results import Result, add_with_masks
+from napari_interp._gui.qt.layout import heading, labelled, row, set_text, text_label
+from napari_interp._gui.widgets.dock import Dock
+from napari_interp._io.errors import reading
+from napari_interp._kernels.threads import Progress
+from napari_interp._recipes.replay import Made, replay
+from napari_interp._recipes.saved import SavedRecipe, recipe_behind
+from napari_interp._recipes.saving import read_recipe, write_recipe
+from napari_interp._recipes.trial import checked_by_trial
+from napari_interp._spatial.orientation import VIEWER_ORIENTATION
+
+_NO_STEPS = (
+    "no step has made this layer; apply some in Resize, Crop, Filter or Warp, and choose the last result"
+)
+
+
+class Recipe(Dock):
+    """Its layer follows the selection, so it is the latest result unless the user chooses another."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.source = layer_choice(
+            self.viewer, is_voxels, label="layer", tooltip="A result to save, or a scan to repeat steps on."
+        )
+        self.mask = layer_choice(
+            self.viewer, is_mask, "none", label="its mask", tooltip="A loaded recipe takes it along."
+        )
+        self.layer_choices += [self.source, self.mask]
+        self.steps = text_label()
+        self.file = file_edit("The recipe's JSON file.", label="recipe")
+        self.cases = _folder_edit("A folder of scans, and of masks that are named after them.", "cases")
+        self.out = _folder_edit(
+            "The folder for the results and the report. It is made if need be.", "results"
+        )
+        self._report = Path()
+        save = self.action("Save recipe…", "Write the steps behind this layer as JSON.", self._ask_to_save)
+        load = self.action(
+            "Load recipe…", "Repeat a saved recipe on this layer and its mask.", self._ask_to_load
+        )
+        run = self.action(
+            "Run on the folder", "The same as the command napari-interp run.", self.run_on_folder
+        )
+        self.body.extend([labelled(self.source), labelled(self.mask), self.steps, row(save, load)])
+        self.body.extend(
+            [heading("Repeat on a folder of cases"), *map(labelled, (self.file, self.cases, self.out)), run]
+        )
+        self.follow_up.append(
+            self.action("Open the report", "Show report.html in a browser.", self._open_report)
+        )
+        self.finish()
+        self.source.changed.connect(self._source_changed)
+        if (active := self.viewer.layers.selection.active) is not None:
+            self.layer_selected(active)
+        self._source_changed()
+
+    def layer_selected(self, layer: Any) -> None:
+        """A mask is selected when it opens, but its scan is what is meant."""
+        if is_image(layer) or (is_mask(layer) and not any(map(is_image, self.source.choices))):
+            self.source.value = layer
+
+    def layers_changed(self, event: Any = None) -> None:
+        super().layers_changed(event)
+        if event is not None and event.type == "inserted":
+            self.later(self._source_changed)
+
+    def _source_changed(self) -> None:
+        self.mask.value = mask_for(self.viewer, self.source.value)
+        try:
+            lines = [f"{number}. {step}" for number, step in enumerate(self.recipe().steps, 1)]
+        except ValueError as error:
+            lines = [f"{str(error)[0].upper()}{str(error)[1:]}."]
+        set_text(self.steps, "\n".join(lines))
+
+    def recipe(self) -> SavedRecipe:
+        behind = None if self.source.value is None else origins.recipe_of(self.source.value)
+        if behind is None or not (recipe := recipe_behind(behind)).steps:
+            raise ValueError(_NO_STEPS)
+        return recipe
+
+    def _ask_to_save(self) -> None:
+        self.recipe()  # With nothing to save, the user is told before choosing a file.
+        path, _ = QFileDialog.getSaveFileName(self.native, "Save the recipe", "recipe.json", "*.json")
+        if path:
+            self.save(Path(path if Path(path).suffix else f"{path}.json"))
+
+    def save(self, path: Path) -> None:
+        write_recipe(self.recipe(), path)
+        self.file.value = path
+        self.say(f"Saved {path}. Run it on a folder here, or with napari-interp run.")
+
+    def _ask_to_load(self) -> None:
+        volume_of(self.source.value)  # With no scan, the user is told before choosing a file.
+        path, _ = QFileDialog.getOpenFileName(self.native, "Repeat a recipe on this layer", "", "*.json")
+        if path:
+            self.load(Path(path))
+
+    def load(self, path: Path) -> None:
+        recipe, source = read_recipe(path), self.source.value
+        layers = [source] if self.mask.value in (None, source) else [source, self.mask.value]
+        inputs = [_Input(layer, f"{layer.name} {path.stem}") for layer in layers]
+        if kind_of(source) != recipe.kind:
+            made_on = "a mask" if recipe.kind == "labels" else "a scan"
+            raise ValueError(f"this recipe was made on {made_on}; choose one as the layer")
+        order = stored_orientation(source) or VIEWER_ORIENTATION
+        self.file.value = path
+
+        def work(progress: Progress) -> tuple[list[Result], tuple[str, ...]]:
+            with reading(path):
+                shared = checked_by_trial(recipe)
+            scan, *masks = (one.made() for one in inputs)
+            after = replay(recipe, scan, masks[0] if masks else None, shared, order, progress)
+            return [
+                one.result(made) for one, made in zip(inputs, (after.scan, after.mask)) if made
+            ], after.notes
+
+        self.run(work, lambda outcome: self._show_replayed(layers, *outcome), layers)
+
+    def _show_replayed(self, sources: list[Any], results: list[Result], notes: tuple[str, ...]) -> None:
+        made = self.viewer.layers.selection.active = add_with_masks(self.viewer, results)[0]
+        for source in sources:
+            source.visible = False
+        self.say(" ".join([f"Made '{made.name}'.", *notes]), WARNING if notes else "")
+
+    def run_on_folder(self) -> None:
+        # It loads pandas, which the window's start should not wait for.
+        from napari_interp._batch.report import counted
+        from napari_interp._batch.running import Run
+
+        recipe, cases, out = (path_of(edit) for edit in (self.file, self.cases, self.out))
+        if recipe is None or cases is None or out is None:
+            raise ValueError("give the recipe's file, the folder of cases and a folder for the results")
+
+        def work(progress: Progress) -> list[Any]:
+            run, rows = Run.checked(recipe, [cases], out), list[Any]()
+            with closing(run.on_threads(check=lambda: progress(len(rows) / len(run.cases)))) as coming:
+                rows.extend(coming)
+            return run.report(rows)
+
+        def done(rows: list[Any]) -> None:
+            failures = [f"{row.name}: {row.error}" for row in rows if row.status == "failed"]
+            self.say("\n".join([counted(rows), *failures[:2]]), ERROR if failures else "")
+            self._report, self.follow_up.visible = out / "report.html", True
+
+        self.run(work, done)
+
+    def _open_report(self) -> None:
+        if not QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._report))):
+            raise OSError(f"no browser could be started; open {self._report} in one")
+
+
+def _folder_edit(tooltip: str, label: str) -> Any:
+    edit = file_edit(tooltip, label=label, mode="d")
+    edit.choose_btn.text, edit.choose_btn.tooltip = "Folder…", "Choose a folder."
+    return edit
+
+
+class _Input:
+    """What a worker needs of a layer to repeat steps on it, since it may touch no layer itself."""
+
+    def __init__(self, layer: Any, result_name: str) -> None:
+        self._volume, self._layer, self._name = volume_of(layer), weakref.ref(layer), result_name
+        self._as_it_is, self._claim = (
+            origins.as_it_is(layer, self._volume),
+            origins.claim_of(layer, self._volume),
+        )
+
+    def made(self) -> Made:
+        claim = self._claim
+        return Made(claim.recipe if claim and claim.holds_for(self._volume) else self._as_it_is, self._volume)
+
+    def result(self, made: Made) -> Result:
+        return Result(
+            *origins.fingerprinted(layer_data(made.volume, self._name)),
+            origins.Origin(made.recipe, None, self._layer),
+        )
