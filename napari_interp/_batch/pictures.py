@@ -38,7 +38,7 @@ def _shown(volume: Volume) -> list[Shown]:
 
 
 def _fullest_point(mask: Volume) -> Array | None:
-    """Where the three slices meet that hold most of a mask, judged from a sample."""
+    """Where three slices meet that each hold much of a mask, judged from a sample."""
     steps = [-(-length // _SAMPLES_PER_AXIS) for length in mask.shape[-3:]]
     sample = np.asarray(mask.data[(..., *(slice(None, None, step) for step in steps))])
     if not sample.any() and isinstance(mask.data, np.ndarray):
@@ -49,9 +49,15 @@ def _fullest_point(mask: Volume) -> Array | None:
     ]
     if not counts[0].any():
         return None
-    # Of slices that hold as much, the middle one is taken.
-    fullest = [np.flatnonzero(count == count.max()) for count in counts]
-    return map_points(mask.affine, [step * ties[len(ties) // 2] for step, ties in zip(steps, fullest)])
+    return map_points(mask.affine, [step * _fullest_inner(count) for step, count in zip(steps, counts)])
+
+
+def _fullest_inner(counts: Array) -> int:
+    """The slices at a mask's ends may show the scan's edge, so they are left out. Ties go midway."""
+    first, last = np.searchsorted(np.cumsum(counts), np.array([0.2, 0.8]) * counts.sum())
+    inner = counts[first : last + 1]
+    ties = np.flatnonzero(inner == inner.max())
+    return int(first + ties[len(ties) // 2])
 
 
 def three_planes(scan: Volume, mask: Volume | None) -> dict[str, str]:

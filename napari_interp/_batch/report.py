@@ -43,7 +43,8 @@ figure {{ position: relative; margin: 0; height: {SIDE_PIXELS}px; color: white; 
 figure span {{ position: absolute; padding: 0 2px; background: #000a }}
 .title {{ left: 0 }} .left {{ left: 0; top: 46% }} .top {{ left: 48% }}
 table {{ border-collapse: collapse; margin: .3em 0 }} th, td {{ padding: 0 14px 0 0; text-align: left }}
-th {{ color: #5f6770; font-weight: normal }} details :is(td, th) + * {{ text-align: right }}
+th {{ color: #5f6770; font-weight: normal; white-space: nowrap }}
+details :is(td, th) + * {{ text-align: right }}
 summary {{ cursor: pointer; color: #1558b0 }}
 i {{ display: inline-block; width: .8em; height: .8em; margin-right: .4em }}
 </style></head><body>
@@ -128,7 +129,7 @@ def _page(rows: list[Row], recipe: SavedRecipe, title: str, out: Path) -> Iterat
     yield _tag(
         "p",
         "Failures come first, then the cases that stand out. The pictures are of the results, through the "
-        "fullest slices of the mask. Shape, spacing and orientation list the slowest axis first.",
+        "middle of the mask. Shape, spacing and orientation list the slowest axis first.",
         "quiet",
     )
     yield from (_case(row, out) for row in rows)

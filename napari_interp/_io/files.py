@@ -173,7 +173,7 @@ def _assumed_spacing_note(volume: Volume, axes: tuple[int, ...]) -> str:
 
 def stem_of(path: Path) -> str:
     """Return a name without the ending that gives its format."""
-    suffix = _suffix(path, (".seg.nrrd", ".seg.nhdr", *_MODULES, *_READ_ONLY_MODULES))
+    suffix = _suffix(path, (".seg.nrrd", ".seg.nhdr", *_MODULES, *_READ_ONLY_MODULES, ".dcm"))
     return path.name[: len(path.name) - len(suffix)]
 
 

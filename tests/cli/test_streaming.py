@@ -105,6 +105,15 @@ def test_a_damaged_chunk_on_a_worker(cli, address, tmp_path):
     cli.refuses("info ct.ome.zarr", saying=["ct.ome.zarr"])
 
 
+def test_a_cluster_runs_a_recipe_over_cases(cli, address, tmp_path):
+    cli("crop ct.nii.gz tuned.nii --around mask.nii.gz --label 200 --recipe recipe.json")
+    (tmp_path / "broken.nii").write_text("no scan")
+    line = f"run recipe.json ct.nii.gz mask.nii.gz broken.nii --out out --scheduler {address}"
+    assert cli.status(line) == 1 and "1 done, 1 failed" in cli.out
+    same(ni.read("out/ct.nii.gz").data, ni.read("tuned.nii").data)
+    assert "1 skipped" in cli("run recipe.json ct.nii.gz mask.nii.gz --out out")
+
+
 def test_a_scheduler_that_goes_away(cli, monkeypatch):
     persist, logged = distributed.Client.persist, []
 

@@ -5,11 +5,11 @@ import json
 import nibabel as nib
 import numpy as np
 import pytest
-from nitransforms.io.fsl import FSLLinearTransform
 from nitransforms.io.lta import FSLinearTransformArray
 
 import napari_interp as ni
 from tests.io.elastix_files import CHAINS, POINTS_LPS, text_of, write_chain
+from tests.io.flirt_files import PULL, flirt_matrix
 from tests.kernels.inputs import close, noise, tilted
 
 FLIP = np.array([-1, -1, 1])
@@ -94,11 +94,6 @@ def test_a_cut_file_and_a_file_of_settings_are_refused(tmp_path):
             ni.read_transform(tmp_path / f"{name}.txt")
 
 
-PULL = ni.make_transform(
-    ni.Volume(noise(2, 2, 2), np.eye(4)), rotate=(20, -70, 5), shift=(3, 1, -2), scale=1.1
-)
-
-
 @pytest.fixture(params=[(0, 2), (0, 1), (1, 2), (1, 3)], ids=str)
 def images(request, tmp_path):
     """A moving and a fixed file, in each pairing of right-handed and left-handed axes."""
@@ -106,13 +101,6 @@ def images(request, tmp_path):
     for path, shape, seed in zip(paths.values(), [(5, 8, 11), (9, 6, 7)], request.param):
         nib.save(nib.Nifti1Image(noise(*shape), tilted(seed)), path)
     return paths
-
-
-def flirt_matrix(images, path):
-    FSLLinearTransform.from_ras(
-        PULL.matrix, nib.load(images["moving"]), nib.load(images["fixed"])
-    ).to_filename(path)
-    return path
 
 
 def test_a_flirt_matrix_is_read_as_nitransforms_wrote_it(images, tmp_path):

@@ -10,6 +10,7 @@ from napari_interp._kernels.sampling import PaddingMode
 from napari_interp._spatial.cropping import plan_crop
 from napari_interp._spatial.filtering import plan_apply_filter, plan_convolve, plan_gaussian
 from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.intensity import plan_clip, plan_normalise
 from napari_interp._spatial.resizing import plan_resample, plan_resample_like, plan_resize
 from napari_interp._spatial.transforms import DisplacementField
 from napari_interp._spatial.warping import plan_warp
@@ -48,6 +49,11 @@ def _cropped(volume, backend=None, **options):
     return plan_crop(volume, size=(5, 15, 30), **options)
 
 
+def _levelled(planner, volume, backend=None, **options):
+    """It has no compiled loops."""
+    return planner(volume, **options)
+
+
 def _of_labels(planner, volume, **options):
     return planner(Volume(volume.data, volume.affine, "labels"), **options)
 
@@ -66,6 +72,10 @@ EXACT = {
     "twist": partial(_turned, twist=40),
     "twist border": partial(_turned, twist=40, padding_mode="border", interpolation="nearest"),
     "crop and pad": _cropped,
+    "median": partial(plan_apply_filter, name="median", size=(3, 1, 5), padding_mode="zeros"),
+    "sparse median": partial(plan_apply_filter, name="median", stride=(4, 5, 1), dilation=(1, 1, 7), bias=1),
+    "clip": partial(_levelled, plan_clip, low=-0.5, high=1),
+    "normalise": partial(_levelled, plan_normalise, mean=0.25, std=3),
     "gaussian": partial(plan_gaussian, sigma=1.5, method="gather"),
     "magnitude": partial(plan_apply_filter, name="sobel_magnitude", padding_mode="zeros", method="gather"),
     "channels": partial(plan_convolve, kernel=noise(3, 2, 3, 2), bias=(1, 2, 3), method="direct"),

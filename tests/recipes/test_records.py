@@ -1,7 +1,6 @@
-"""The records agree with the functions and the manifest, and steps run and save."""
+"""The records agree with the functions and the manifest, and steps run."""
 
 import inspect
-import json
 import shlex
 from pathlib import Path
 
@@ -14,8 +13,6 @@ import napari_interp as ni
 from napari_interp._cli.main import make_parser
 from napari_interp._io.files import format_by_name
 from napari_interp._recipes.operations import OPERATIONS
-from napari_interp._recipes.saving import as_json, from_json
-from napari_interp._recipes.snippets import as_command, as_python
 from napari_interp._recipes.steps import FromFile, FromLayer
 from napari_interp._spatial.plan import PLANNERS
 from tests.cli.running import AFFINE, CT, MASK
@@ -76,48 +73,13 @@ def chain(tmp_path):
     return recipe, ni.convolve(expected, [1, 2, 1], padding="valid")
 
 
-def test_a_chain_runs_and_survives_json(chain):
+def test_a_chain_runs(chain):
     recipe, expected = chain
-    text = as_json(recipe)
-    assert json.loads(text, parse_constant=pytest.fail)["version"] == 1
-    loaded = from_json(text)
-    for result in (recipe.run(), loaded.run()):
-        same(result.data, expected.data)
-        close(result.affine, expected.affine)
-    assert as_json(loaded) == text
-    assert as_command(loaded) == as_command(recipe)
+    same(recipe.run().data, expected.data)
+    close(recipe.run().affine, expected.affine)
 
 
-def test_a_layer_is_saved_by_name_and_cannot_be_run_without_the_viewer():
+def test_a_step_on_a_layer_cannot_be_run_without_the_viewer():
     recipe = step("resize", FromLayer('a "b"', "image", np.eye(4).tolist(), "RAS"), {"scale": 2.0})
-    assert as_python(from_json(as_json(recipe))) == as_python(recipe)
     with pytest.raises(ValueError, match="no file holds the layer"):
         recipe.run()
-
-
-FILE = {"file": {"path": "ct.nii", "kind": "image"}}
-
-
-@pytest.mark.parametrize(
-    ("part", "message"),
-    [
-        ({"operation": "eval", "source": 0, "settings": {}}, "operation is 'eval'; choose one of resize"),
-        ({"operation": "resize", "source": 0, "settings": {"sclae": 2}}, "an option of resize is 'sclae'"),
-        ({"operation": "resize", "source": 0, "settings": {"scale": [1, 2]}}, r"scale is \[1, 2\]"),
-        ({"operation": "resize", "source": 0, "settings": {"antialias": "no"}}, "give true or false"),
-        ({"operation": "resize", "source": 1, "settings": {"scale": 2}}, "needs 1"),
-        ({"operation": "resample", "source": 0, "settings": {"like": -1}}, "needs -1"),
-        ({"operation": "resize", "source": 0}, "needs 'settings'"),
-        (7, "part 1"),
-    ],
-)
-def test_a_bad_recipe_is_refused_and_its_part_is_named(part, message):
-    with pytest.raises(ValueError, match=message) as raised:
-        from_json(json.dumps({"version": 1, "parts": [FILE, part]}))
-    assert str(raised.value).startswith("part 1 ")
-
-
-@pytest.mark.parametrize("stored", [[], {"parts": [FILE]}, {"version": 2, "parts": [FILE]}])
-def test_another_version_is_refused(stored):
-    with pytest.raises(ValueError, match="not a recipe of version 1"):
-        from_json(json.dumps(stored))

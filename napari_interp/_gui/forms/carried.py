@@ -56,11 +56,11 @@ class CarriedMask(Column):
             self.choice.value = mask
 
     def follow(self, source: Any) -> None:
-        own = mask_for(self._viewer, source)
-        self.choice.value = self._choice_for(source, own)
-        self._offer_to_shape(source if is_mask(source) else own)
+        self.choice.value = self._choice_for(source, mask_for(self._viewer, source))
+        self.offer_to_shape(source)
 
-    def _offer_to_shape(self, mask: Any) -> None:
+    def offer_to_shape(self, source: Any) -> None:
+        mask = source if is_mask(source) else mask_for(self._viewer, source)
         # A mask that shapes the result is read whole. Unasked, that is done only to one in memory.
         in_memory = mask is not None and type(data_of(mask)) is np.ndarray
         for control in self._shaping:

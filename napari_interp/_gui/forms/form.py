@@ -122,7 +122,7 @@ class Form(Column):
     @property
     def missing(self) -> str:
         """What the user must still give, if anything."""
-        if self._mode.missing and not self._value(self._mode.options[0]):
+        if self._mode.missing and self._value(self._mode.options[0]) in (None, "", []):
             return self._mode.missing
         return ""
 

@@ -155,7 +155,7 @@ def _draw_mark(painter: Any, mark: Mark, caption: str, plane: Plane) -> None:
 
 
 def _draw_pins(painter: Any, pair: PairView, plane: Plane) -> None:
-    """A fixed point is a ring and a moving one a cross. One that lies in a nearby slice is faint."""
+    """A fixed point is a ring and a moving one a cross. One that lies in a nearby slice is faint and unnamed."""
     step = plane.slice_step(layer_geometry(pair.fixed))
     for pin in pair.pins:
         if (slices := abs(plane.depth_of(pin.point)) / step) > PIN_SLICES:
@@ -168,7 +168,7 @@ def _draw_pins(painter: Any, pair: PairView, plane: Plane) -> None:
                 painter.drawEllipse(QPointF(*centre.tolist()), 6, 6)
             for arm in np.array([[4, 4], [4, -4]]) if pin.side == "moving" else ():
                 _line(painter, centre - arm, centre + arm)
-        if ((centre >= 0) & (centre <= plane.size)).all():
+        if slices <= 0.5 and ((centre >= 0) & (centre <= plane.size)).all():
             _write_at(painter, plane, short_name(pin.name), centre + _PIN_NAME_PIXELS[pin.side], colour)
     painter.setOpacity(1)
 

@@ -86,6 +86,8 @@ class OperationWidget(LiveDock):
         super().fit_controls(source)
         if self._takes_labels:
             self._carried.follow(source)
+        else:
+            self._carried.offer_to_shape(source)
 
     def layers_changed(self, event: Any = None) -> None:
         super().layers_changed(event)

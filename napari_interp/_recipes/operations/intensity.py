@@ -8,8 +8,8 @@ from napari_interp._spatial.intensity import clip, normalise
 from napari_interp._spatial.volume import Volume
 
 _WINDOW = {
-    "low": Option("The window's lower end, in the image's units.", float),
-    "high": Option("The window's upper end, in the image's units.", float),
+    "low": Option("The window's lower end, in the image's units.", float, start="-160"),
+    "high": Option("The window's upper end, in the image's units.", float, start="240"),
 }
 
 CLIP = Operation(

@@ -1,0 +1,100 @@
+"""Which files are cases, which masks belong to them, and what their results are called."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+from napari_interp._batch.finding import find_volumes
+from napari_interp._batch.pairing import cases_of
+
+DICOM = bytes(128) + b"DICM"
+
+
+@pytest.fixture
+def pairs(tmp_path, monkeypatch):
+    """Makes the files, and gives each case's results as "scan+mask"."""
+    monkeypatch.chdir(tmp_path)
+
+    def find(files, given="d", masks=""):
+        for path in map(Path, files.split()):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(DICOM if path.suffix in ("", ".dcm") else b"")
+        found = find_volumes([*map(Path, given.split())], Path("d/out"))
+        found += find_volumes([*map(Path, masks.split())], Path("d/out"), as_masks=True)
+        names = [
+            [member.output.as_posix() if member else "" for member in (case.scan, case.mask)]
+            for case in cases_of(found)
+        ]
+        return " ".join("+".join(pair).removesuffix("+") for pair in names)
+
+    return find
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            "d/c1.nii d/c1_mask.nii d/c10.nii d/c10-Seg.nrrd d/c2.mha",
+            "c1.nii+c1_mask.nii c2.mha c10.nii+c10-Seg.nrrd",
+        ),
+        ("d/volume-3.nii d/segmentation-3.nii", "volume-3.nii+segmentation-3.nii"),
+        ("d/img/img0001.nii d/label/label0001.nii", "img/img0001.nii+label/label0001.nii"),
+        (
+            "d/imagesTr/a_7_0000.nii d/labelsTr/a_7.nii d/imagesTs/a_7_0000.nii",
+            "imagesTr/a_7_0000.nii+labelsTr/a_7.nii imagesTs/a_7_0000.nii",
+        ),
+        ("d/c_0000.nii d/c_0001.nii d/c_0001_gt.nii", "c_0000.nii c_0001.nii+c_0001_gt.nii"),
+        (
+            "d/1/imaging.nii d/1/segmentation.nii d/2/imaging.nii",
+            "1/imaging.nii+1/segmentation.nii 2/imaging.nii",
+        ),
+        ("d/a_ct.nii d/a_mr.nii d/a_mr.seg.nrrd", "a_ct.nii a_mr.nii+a_mr.seg.nrrd"),
+        ("d/p1/IM1 d/p1/IM2 d/p1_mask.nii d/p2/1.dcm d/DICOMDIR", "p1.nii.gz+p1_mask.nii p2.nii.gz"),
+        (
+            "d/a.hdr d/a.img d/b.mhd d/b.raw d/c.mgz d/._c.mgz d/notes.txt d/out/a.nii",
+            "a.nii.gz b.mhd c.nii.gz",
+        ),
+        ("d/a.ome.zarr/zarr.json d/old/.napari-interp/x.json d/old/a.nii", "a.ome.zarr"),
+        ("d/segment.nii d/a.nii d/a_liver_mask.nii", "a.nii segment.nii +a_liver_mask.nii"),
+    ],
+)
+def test_the_usual_layouts(pairs, files, expected):
+    assert pairs(files) == expected
+
+
+def test_folders_that_are_given_apart(pairs):
+    assert pairs("images/a.nii labels/a.nii", "images labels") == "images/a.nii+labels/a.nii"
+    assert pairs("drawn/a.nii", "images", masks="drawn") == "images/a.nii+drawn/a.nii"
+    assert (
+        pairs("liver_segmentation/a.nii", "liver_segmentation images/a.nii")
+        == "liver_segmentation/a.nii images/a.nii"
+    )
+    assert pairs("1/ct.nii 1/seg.nii 2/seg.nii", "1 2") == "1/ct.nii+1/seg.nii +2/seg.nii"
+    assert pairs("", "images images/a.nii gone.nii") == "a.nii gone.nii"
+
+
+def test_a_link_back_up_and_a_folder_of_slices(pairs):
+    Path("d/stack").mkdir(parents=True)
+    Path("d/again").symlink_to(Path("d").absolute())
+    for name, shape in {"stack/1": (4, 5), "stack/2": (4, 5), "a": (2, 5, 6), "b": (2, 5, 6)}.items():
+        tifffile.imwrite(f"d/{name}.tif", np.zeros(shape, np.uint8))
+    assert pairs("") == "a.tif b.tif stack.nii.gz"
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (
+            "d/a.nii d/a_mask.nii d/a_seg.nii",
+            "ambiguous: the scan .*a.nii fits the masks .*a_mask.nii and .*a_seg",
+        ),
+        ("d/a.nii d/a.nrrd d/a_mask.nii", "ambiguous: the mask .* fits the scans"),
+        ("d/images/a_0000.nii d/images/a_0001.nii d/labels/a.nii", "ambiguous: the mask"),
+        ("d/a.mgz d/a.nii.gz", "would have the same name"),
+    ],
+)
+def test_what_could_go_two_ways_is_refused(pairs, files, cause):
+    with pytest.raises(ValueError, match=cause):
+        pairs(files)
