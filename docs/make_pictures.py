@@ -1,4 +1,7 @@
-"""Remake docs/images: `python docs/make_pictures.py [MODULE ...]`. The screenshots need a display."""
+"""Remake docs/images: `python docs/make_pictures.py [MODULE ...]`. The screenshots need a display.
+
+That of the report needs Chromium.
+"""
 
 import argparse
 import runpy

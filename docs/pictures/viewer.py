@@ -156,6 +156,28 @@ def folding():
     return scene
 
 
+def align():
+    """Four pairs have been marked, and are about to be fitted."""
+    import numpy as np
+
+    from napari_interp._inspection.alignment import SIDES
+
+    ct = ni.read(SAMPLES / "phantom_ct.nii.gz")
+    pull = ni.make_transform(ct, rotate=(0, 0, 9), shift=(8, -12, 0))
+    ni.write(ni.warp(ct, pull, dtype="int16"), "follow-up.nii")
+    scene = Scene()
+    scene.open(SAMPLES / "phantom_ct.nii.gz")
+    scene.open("follow-up.nii")
+    organs = ni.measure(ni.read(SAMPLES / "phantom_labels.nii.gz", kind="labels")).set_index("name")
+    points = np.array(organs.loc[["liver", "spleen", "left kidney", "right kidney"], ["x", "y", "z"]])
+    widget = scene.front("Align")
+    for side, listed in zip(SIDES, (points, ni.invert(pull)(points))):
+        widget.change(widget.alignment.with_list(side, listed, "1234"))
+    scene.wait()
+    widget.landmarks.go_to(2)
+    return scene
+
+
 def unfold(widget, title):
     from qtpy.QtWidgets import QPushButton
 
@@ -183,6 +205,7 @@ PICTURES = {
     "crop": crop,
     "diagnose": diagnose,
     "folding": folding,
+    "align": align,
     "ascend": wrong_block,
 }
 

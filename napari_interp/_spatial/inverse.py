@@ -35,6 +35,7 @@ _COARSER = 4
 _FEW_VOXELS = 2**12
 _BOX_VOXELS = 2**15
 _CHECKED_POINTS = 2**14
+_LEAPS = (1, 3, 9)
 _MISSED = 0.1
 """A voxel whose way back misses it by more than this share of a voxel has no inverse."""
 
@@ -71,12 +72,24 @@ class Solver:
         guesses = self.start(targets) if guesses is None else guesses
         continued = _continued(self.forward)
         points, misses = solved(continued, targets, guesses, self.voxel_mm)
+        for leap in _LEAPS:
+            self._retry(continued, targets, points, misses, leap)
         if continued is not self.forward:
             true_points, true_misses = solved(self.forward, targets, points, self.voxel_mm)
             is_true = true_misses <= TOLERANCE * self.voxel_mm
             points[is_true], misses[is_true] = true_points[is_true], true_misses[is_true]
         points[np.isinf(misses)] = np.nan
         return points, misses
+
+    def _retry(self, forward: Transform, targets: Array, points: Array, misses: Array, leap: float) -> None:
+        """Newton's method stalls at the crease of a fold, so start again beyond it. It works in place."""
+        stuck = np.flatnonzero(np.isfinite(misses) & (misses > TOLERANCE * self.voxel_mm))
+        if len(stuck):
+            way = self.start(targets[stuck]) - self.start(applied(forward, points[stuck]))
+            way *= 1 + self.voxel_mm / misses[stuck, None]
+            again, still = solved(forward, targets[stuck], points[stuck] + leap * way, self.voxel_mm)
+            helps = still < misses[stuck]
+            points[stuck[helps]], misses[stuck[helps]] = again[helps], still[helps]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,7 +117,7 @@ class Inverse:
         return bool(self.folded_voxels or self.missed_voxels)
 
     def __repr__(self) -> str:
-        error = f"{self.mean_error_mm:.2g} mm on average and {self.max_error_mm:.2g} mm at most"
+        error = f"{self.mean_error_mm:.3f} mm on average and {self.max_error_mm:.3f} mm at most"
         sentences = [f"The inverse is numerical, with an error of {error}."]
         if self.folded_voxels:
             sentences.append(
@@ -127,7 +140,7 @@ def invert(transform: Transform | Sequence[Transform], like: Volume | None = Non
         It maps output positions to input positions in RAS mm, as for `warp`.
     like : Volume, optional
         The grid on which a numerical inverse is worked out: that of the moving scan. Its voxels are not
-        read. A linear transform needs none, and a lone displacement field has its own.
+        read. A linear transform needs none, and a lone displacement field takes its own, moved along with it.
 
     Returns
     -------
@@ -173,7 +186,7 @@ def inverse_of(transform: Transform, grid: Geometry | None, progress: Progress |
     if isinstance(transform, Affine):
         return Affine(np.linalg.inv(transform.matrix))
     if grid is None and isinstance(transform, DisplacementField):
-        grid = transform.geometry
+        grid = _grid_reached_by(transform)
     if grid is None:
         raise ValueError(
             "the transform is not linear, so its inverse is worked out on a grid; give like, the moving scan"
@@ -186,6 +199,13 @@ def inverse_of(transform: Transform, grid: Geometry | None, progress: Progress |
     mean = float(between.mean()) if len(between) else 0.0
     largest = max(float(between.max(initial=0)), *(largest for largest, _ in misses))
     return Inverse(field, solver, mean, largest, folded, sum(count for _, count in misses))
+
+
+def _grid_reached_by(field: DisplacementField) -> Geometry:
+    """The field's own grid, moved by whole voxels to where the field sends it on average."""
+    grid, is_known = field.geometry, np.isfinite(field.vectors).all(axis=0)
+    shift = field.vectors.sum(axis=(1, 2, 3), dtype=np.float64, where=is_known) / max(is_known.sum(), 1)
+    return grid.regridded(grid.shape, 1, np.trunc(grid.world_to_index[:3, :3] @ shift))
 
 
 def _is_singular(matrix: Array) -> bool:
@@ -224,8 +244,10 @@ def _solved_on(
 
 
 def _count_folds(solver: Solver, grid: Geometry, progress: Progress | None) -> int:
-    """Count on the transform's own grid, or else on `grid` moved to where the transform starts from."""
-    before = own_grid(solver.forward) or Geometry(grid.shape, solver.start.matrix @ grid.affine)
+    """Count on a field's own grid, or on `grid` moved to where the transform starts, if that is finer."""
+    before, own = Geometry(grid.shape, solver.start.matrix @ grid.affine), own_grid(solver.forward)
+    if own is not None and own.spacing.prod() < 2 * grid.spacing.prod():
+        before = own
     ratios = determinants(_continued(solver.forward), before, progress=progress)
     # A transform that mirrors everything has an inverse. What folds is the part that goes the other way.
     return int(min((ratios <= 0).sum(), (ratios >= 0).sum()))

@@ -18,7 +18,8 @@ CARRIED = "--mask {mask} {new_mask}"
 CHAINS = {
     "prepare": [
         f"crop --around {{mask}} --label 7 3 --margin 1 {CARRIED}",
-        f"resample --spacing 0.7 0.9 1.1 --interpolation nearest spline spline {CARRIED} --mask-interpolation vote",
+        "resample --spacing 0.7 0.9 1.1 --interpolation nearest spline spline "
+        f"{CARRIED} --mask-interpolation vote",
         "filter --name median --size 1 3 3",
         "clip --low -200 --high 300",
         "normalise --within {mask} --label 7",

@@ -98,7 +98,10 @@ def test_what_is_grabbed_follows_the_pointer(shown, name):
     planes, align = opened(shown)
     pane, plane = planes.panes[name], planes.panes[name].plane
     centre = plane.to_pixel(planes.state.crosshair.position)
-    for tool, start, end in (("Shift", (40, 50), (70, 35)), ("Turn", centre + (50, 0), centre + (30, 40))):
+    for tool, start, end in (
+        ("Shift", (40, 50), (70, 35)),
+        ("Turn", *(centre + np.array([[50, 0], [30, 40]]))),
+    ):
         shown.press("Align", tool)
         grabbed = align.alignment.transform(plane.to_patient(*start))
         mouse.drag(pane, start, end)

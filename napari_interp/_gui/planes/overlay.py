@@ -155,7 +155,7 @@ def _draw_mark(painter: Any, mark: Mark, caption: str, plane: Plane) -> None:
 
 
 def _draw_pins(painter: Any, pair: PairView, plane: Plane) -> None:
-    """A fixed point is a ring and a moving one a cross. One that lies in a nearby slice is faint and unnamed."""
+    """A fixed point is a ring and a moving one a cross. One in a nearby slice is faint and unnamed."""
     step = plane.slice_step(layer_geometry(pair.fixed))
     for pin in pair.pins:
         if (slices := abs(plane.depth_of(pin.point)) / step) > PIN_SLICES:
