@@ -13,7 +13,7 @@ from napari_interp._io.files import is_whole_volume, load
 from napari_interp._kernels.boxes import read_blocks
 
 LEDGER = ".napari-interp"
-"""The hidden folder among the results, with a file for each case."""
+"""The hidden folder among the results, with a file for each."""
 VERSION = 1
 
 
@@ -48,7 +48,10 @@ def key_of(*parts: str) -> str:
 
 @dataclass(frozen=True)
 class Entry:
-    """One case's file in the ledger. It is written after the results, so it vouches that they are whole."""
+    """One result's file in the ledger. It is made empty before the result, to mark that as a run's own.
+
+    That of a case's scan is filled once all its results are written, and so vouches that they are whole.
+    """
 
     out: Path
     name: str
@@ -56,6 +59,10 @@ class Entry:
     @property
     def path(self) -> Path:
         return self.out / LEDGER / f"{hashlib.sha256(repr(self.name).encode()).hexdigest()[:32]}.json"
+
+    @property
+    def exists(self) -> bool:
+        return self.path.exists()
 
     def read(self) -> dict[str, Any]:
         """Return nothing if it is missing or damaged, since the case can then simply be made again."""

@@ -59,7 +59,7 @@ def _is_folder_of_masks(name: str) -> bool:
 def _is_mask(found: Found) -> bool:
     is_named = any(_is_among(word, MASK_WORDS) for word in _words(found.name.name))
     is_among_masks = any(map(_is_folder_of_masks, (found.top, *found.name.parent.parts)))
-    return found.is_given_as_mask or is_named or is_among_masks
+    return found.is_surely_mask or is_named or is_among_masks
 
 
 def _exact_key(found: Found) -> Key:
@@ -85,10 +85,20 @@ def _top_key(found: Found) -> Key:
     return tuple(word for word in _words(found.top) if not _is_among(word, (*MASK_WORDS, *SCAN_WORDS)))
 
 
+def _folder_of_case(scan: Found) -> Path | None:
+    """The folder that holds just this case: a series' own, or that of a scan with a name such as ct.nii."""
+    is_nameless = all(_is_among(word, SCAN_WORDS) for word in _words(stem_of(scan.name)))
+    return scan.path.parent if is_nameless else scan.path if scan.path.is_dir() else None
+
+
 def _masks_of(scans: list[Found], masks: list[Found]) -> dict[Found, Found]:
     """Return each scan's mask. A pairing that could go two ways is refused."""
+    if len(scans) == len(masks) == 1 and masks[0].is_surely_mask:
+        return {scans[0]: masks[0]}
     by_key: dict[tuple[int, Key], list[Found]] = defaultdict(list)
+    by_folder: dict[Path | None, list[Found]] = defaultdict(list)
     for scan in scans:
+        by_folder[_folder_of_case(scan)].append(scan)
         for level, key in enumerate(_KEYS):
             by_key[level, key(scan)].append(scan)
     claims, doubts = defaultdict(list), []
@@ -97,6 +107,7 @@ def _masks_of(scans: list[Found], masks: list[Found]) -> dict[Found, Found]:
         beside = [scan for scan in fitting if _top_key(scan) == _top_key(mask)]
         # A name such as seg.nii says nothing of its case, so its folder must.
         fitting = beside if beside or not _plain_key(mask) else fitting
+        fitting = fitting or by_folder[mask.path.parent] or by_folder[mask.path.parent.parent]
         if len(fitting) > 1:
             doubts.append(f"the mask {mask.path} fits the scans {_listed(fitting)}")
         for scan in fitting[:1]:
@@ -145,7 +156,7 @@ def _clash(names: list[Path]) -> str | None:
 def cases_of(found: list[Found], *, pairs: bool = True, suffix: str | None = None) -> list[Case]:
     """Without `pairs`, each volume is a case. With no `suffix`, each result has that of its input."""
     # A file that is reached twice counts once, and as a mask if it was given as one.
-    found = list({one.path: one for one in sorted(found, key=lambda one: one.is_given_as_mask)}.values())
+    found = list({one.path: one for one in sorted(found, key=lambda one: one.is_surely_mask)}.values())
     members = _members(found, suffix)
     masks = [one for one in found if pairs and _is_mask(one)]
     scans = [one for one in found if not (pairs and _is_mask(one))]

@@ -28,11 +28,13 @@ class Review:
     def check_inputs(self, scan: Volume, mask: Volume | None) -> None:
         """Too little of a lazy volume is read to doubt its kind."""
         if scan.kind == "image" and not is_lazy(scan.data) and guess_kind(scan.data) == "labels":
-            self.warnings.append("The scan looks like a mask, but was treated as an image.")
+            self.flags.append(
+                "It looks like a mask, but was treated as a scan. If it is one, give it after --masks."
+            )
         if mask is None:
             return
         if not is_lazy(mask.data) and guess_kind(mask.data) == "image":
-            self.warnings.append("The mask looks like an image. Are the files swapped?")
+            self.flags.append("The mask looks like an image. Are the files swapped?")
         grid = geometry_of(scan)
         if reoriented(geometry_of(mask), grid.orientation).same_as(grid):
             return
@@ -45,7 +47,12 @@ class Review:
             )
 
     def check_labels(
-        self, before: Volume, after: Volume, images: tuple[Volume, Volume] | None, moved: bool
+        self,
+        before: Volume,
+        after: Volume,
+        images: tuple[Volume, Volume] | None,
+        moved: bool,
+        wanted: list[int] | None,
     ) -> None:
         try:
             change = change_table(before, after, images, moved=moved)
@@ -55,8 +62,9 @@ class Review:
         self.summary, self.labels = change.summary, _label_rows(change, before)
         if not change.labels:
             self.flags.append("The mask is empty.")
-        if lost := [title_of(label) for label, mark in zip(change.labels, change.marks) if mark == "lost"]:
-            self.flags.append(f"Lost: {listed(list(dict.fromkeys(lost)))}.")
+        lost = [label for label, mark in zip(change.labels, change.marks) if mark == "lost"]
+        if titles := [title_of(label) for label in lost if wanted is None or label.value in wanted]:
+            self.flags.append(f"Lost: {listed(list(dict.fromkeys(titles)))}.")
 
 
 def _label_rows(change: ChangeTable, mask: Volume) -> list[dict[str, Any]]:

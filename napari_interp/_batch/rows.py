@@ -66,16 +66,16 @@ class _Usual:
 
     spacing: list[float]
     degrees: float
-    order: str | None
+    order: str
     has_mask: bool
 
     @classmethod
     def of(cls, rows: list[Row]) -> "_Usual":
-        ((order, count),) = Counter(row.before["order"] for row in rows).most_common(1)
+        ((order, _),) = Counter(row.before["order"] for row in rows).most_common(1)
         return cls(
             np.median([row.before["patient_spacing"] for row in rows], axis=0).tolist(),
             float(np.median([row.before["degrees"] for row in rows])),
-            order if 2 * count > len(rows) else None,
+            order,
             2 * sum(bool(row.mask) for row in rows) >= len(rows),
         )
 
@@ -88,8 +88,8 @@ class _Usual:
         ]
         if odd:
             flags.append(f"Odd spacing: {', '.join(odd)}.")
-        if self.order not in (None, row.before["order"]):
-            flags.append(f"Odd orientation: {row.before['order']}, and most are {self.order}.")
+        if row.before["order"] != self.order:
+            flags.append(f"Odd orientation: {row.before['order']}, and the commonest is {self.order}.")
         if row.before["degrees"] > self.degrees + ODD_DEGREES:
             flags.append(
                 f"Odd orientation: tilted by {row.before['degrees']:.1f}° (median {self.degrees:.1f}°)."

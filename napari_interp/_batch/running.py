@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from napari_interp._batch.finding import find_volumes
-from napari_interp._batch.ledger import LEDGER, digest_of, file_digest, key_of
+from napari_interp._batch.ledger import LEDGER, Entry, digest_of, file_digest, key_of
 from napari_interp._batch.pairing import Case, cases_of
 from napari_interp._batch.report import write_reports
 from napari_interp._batch.rows import Row, gravest_first
 from napari_interp._batch.work import Work
 from napari_interp._io.errors import reading
 from napari_interp._io.files import has_volume_suffix
+from napari_interp._kernels.choosing import import_before_threads
 from napari_interp._kernels.threads import sharers, thread_count
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.saving import as_json, read_recipe
@@ -55,15 +56,21 @@ def _check_outputs(cases: list[Case], other_inputs: list[Path], out: Path, *, re
     members = [member for case in cases for member in case.members]
     inputs = {_identity(path): path for path in (*other_inputs, *(member.path for member in members))}
     inputs.pop(None, None)
-    names = [str(member.output) for case in cases if case.scan for member in case.members]
+    names = [member.output.as_posix() for case in cases if case.scan for member in case.members]
     outputs = [out / name for name in (*names, *REPORTS)]
     for output in outputs:
         for place in (output, *output.resolve().parents):
             if source := inputs.get(_identity(place)):
                 does = "replace" if place is output else "lie inside"
                 raise ValueError(f"{output} would {does} the input {source}; give --out a folder of its own")
-    if not (replaces or (out / LEDGER).is_dir()) and (taken := next(filter(Path.exists, outputs), None)):
-        raise FileExistsError(f"{taken} exists, and no run made it; choose another folder, or add --force")
+    if out.exists() and not out.is_dir():
+        raise NotADirectoryError(f"{out} is a file; give --out a folder")
+    strangers = [name for name in names if not Entry(out, name).exists]
+    for name in () if replaces else (*strangers, *(() if (out / LEDGER).is_dir() else REPORTS)):
+        if (out / name).exists():
+            raise FileExistsError(
+                f"{out / name} exists, and no run made it; choose another folder, or add --force"
+            )
 
 
 class _Stopped(Exception):
@@ -93,7 +100,7 @@ class Run:
         recipe, out = read_recipe(path), out.absolute()
         with reading(path):
             work = Work(recipe, checked_by_trial(recipe), _recipe_key(recipe, path.parent), out, force)
-        found = find_volumes(given, out) + find_volumes(list(masks), out, as_masks=True)
+        found = find_volumes(given) + find_volumes(list(masks), as_masks=True)
         cases = cases_of(found, pairs=recipe.kind == "image", suffix=suffix)
         if not cases:
             raise ValueError(
@@ -125,6 +132,7 @@ class Run:
             if stopped.is_set():
                 raise _Stopped
 
+        import_before_threads()
         with ThreadPoolExecutor(jobs, "napari-interp case", sharers.set, (jobs,)) as threads:
             try:
                 for row in self._rows(threads, partial(self.work, progress=progress), jobs):

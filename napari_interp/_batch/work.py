@@ -8,10 +8,10 @@ from napari_interp._batch.ledger import Entry, digest_of, key_of
 from napari_interp._batch.pairing import Case, Member
 from napari_interp._batch.pictures import three_planes
 from napari_interp._batch.review import Review
-from napari_interp._batch.rows import Row, facts_of
+from napari_interp._batch.rows import Row, Status, facts_of
 from napari_interp._io.contents import no_progress
 from napari_interp._io.errors import existing_path, told
-from napari_interp._io.files import check_destination, load, save
+from napari_interp._io.files import load, save
 from napari_interp._io.quiet import no_warnings
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.replay import Made, Shared, replay
@@ -55,36 +55,44 @@ class Work:
             raise ValueError(_NO_SCAN)
         entry, outputs = Entry(self.out, case.name), [self.out / member.output for member in case.members]
         key = key_of(self.recipe_key, *(digest_of(existing_path(member.path)) for member in case.members))
-        is_complete = not self.redoes and entry.vouches_for(key, outputs)
-        if not is_complete:
-            entry.write(key, outputs, self._make(case.scan, case.mask, outputs, progress))
-        return replace(_blank_row(case), status="skipped" if is_complete else "done", **entry.read()["row"])
+        if not self.redoes and entry.vouches_for(key, outputs):
+            return self._stored_row(case, "skipped")
+        earlier, made = entry.read(), self._make(case.scan, case.mask, progress)
+        if earlier.get("scan", str(case.scan.path)) != str(case.scan.path) and earlier["key"] != key:
+            made["row"]["flags"].append(f"It replaced the result of another scan, {earlier['scan']}.")
+        masks = [*earlier.get("masks", []), *([case.mask.output.as_posix()] if case.mask else [])]
+        entry.write(key, outputs, made | {"scan": str(case.scan.path), "masks": sorted(set(masks))})
+        return self._stored_row(case, "done")
 
-    def _make(
-        self, scan_file: Member, mask_file: Member | None, outputs: list[Path], progress: Progress
-    ) -> dict[str, Any]:
+    def _stored_row(self, case: Case, status: Status) -> Row:
+        stored = Entry(self.out, case.name).read()
+        row = replace(_blank_row(case), status=status, **stored["row"])
+        stale = [name for name in stored["masks"] if name != row.mask_output and (self.out / name).exists()]
+        flags = [f"The mask {name} is left from an earlier run, and may not fit." for name in stale]
+        return replace(row, flags=row.flags + flags)
+
+    def _make(self, scan_file: Member, mask_file: Member | None, progress: Progress) -> dict[str, Any]:
         """Write the results, and return all that the report will say of them."""
-        for output in outputs:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            check_destination(output)
         review = Review()
         scan = _read(scan_file, self.recipe.kind, review, progress)
         mask = _read(mask_file, "labels", review, progress) if mask_file else None
         review.check_inputs(scan.volume, mask.volume if mask else None)
-        result = replay(self.recipe, scan, mask, self.shared, geometry_of(scan.volume).orientation, progress)
+        try:
+            result = replay(
+                self.recipe, scan, mask, self.shared, geometry_of(scan.volume).orientation, progress
+            )
+        except ValueError as error:
+            # A mask that is off its scan is often the true cause.
+            raise ValueError(" ".join([f"{error}.", *review.flags])) from error
         review.warnings += result.notes
-        after = _written(result.scan.volume, outputs[0], review, progress)
-        mask_after = _written(result.mask.volume, outputs[1], review, progress) if result.mask else None
+        after, mask_after = self._written(result.scan.volume, scan_file, review, progress), None
+        if result.mask and mask_file:
+            mask_after = self._written(result.mask.volume, mask_file, review, progress)
         if self.recipe.kind == "labels":
-            review.check_labels(scan.volume, after, None, result.was_moved)
+            review.check_labels(scan.volume, after, None, result.was_moved, self.recipe.wanted_labels)
         elif mask and mask_after:
-            # Means are compared only if no step set out to change the values.
-            only_samples = after.kind == "image" and all(
-                step.operation.takes_labels for step in self.recipe.steps
-            )
-            review.check_labels(
-                mask.volume, mask_after, (scan.volume, after) if only_samples else None, result.was_moved
-            )
+            images = (scan.volume, after) if self.recipe.only_samples else None
+            review.check_labels(mask.volume, mask_after, images, result.was_moved, self.recipe.wanted_labels)
         row = {
             "flags": review.flags,
             "warnings": list(dict.fromkeys(review.warnings)),
@@ -94,6 +102,14 @@ class Work:
         }
         return {"row": row, "labels": review.labels, "pictures": three_planes(after, mask_after)}
 
+    def _written(self, volume: Volume, member: Member, review: Review, progress: Progress) -> Volume:
+        """A lazy result is read back, so that looking at it does not compute it again."""
+        output = self.out / member.output
+        output.parent.mkdir(parents=True, exist_ok=True)
+        Entry(self.out, member.output.as_posix()).path.touch()
+        review.warnings += [f"Its result {output.name}: {note}." for note in save(volume, output, progress)]
+        return load(output, kind=volume.kind).volume if is_lazy(volume.data) else volume
+
 
 def _blank_row(case: Case) -> Row:
     scan, mask = (str(member.path) if member else "" for member in (case.scan, case.mask))
@@ -102,11 +118,5 @@ def _blank_row(case: Case) -> Row:
 
 def _read(member: Member, kind: Kind, review: Review, progress: Progress) -> Made:
     scan = load(member.path, kind=kind, progress=progress)
-    review.warnings += [f"{member.path.name}: {note}." for note in scan.notes]
+    review.warnings += [f"{member.path.name}: {note}." for note in scan.own_notes]
     return Made(FromFile(member.path, kind, orientation=None), scan.volume)
-
-
-def _written(volume: Volume, output: Path, review: Review, progress: Progress) -> Volume:
-    """A lazy result is read back, so that looking at it does not compute it again."""
-    review.warnings += [f"Its result {output.name}: {note}." for note in save(volume, output, progress)]
-    return load(output, kind=volume.kind).volume if is_lazy(volume.data) else volume

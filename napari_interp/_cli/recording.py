@@ -43,6 +43,6 @@ class Recording:
 
     def add(self, orientation: str) -> None:
         """`orientation` is the order of axes in which the step ran."""
-        recipe = self.earlier.with_step(replace(self.step, orientation=orientation))
+        recipe = self.earlier.with_step(step := replace(self.step, orientation=orientation))
         write_recipe(recipe, self.path)
-        print(f"Added step {len(recipe.steps)} to {self.path}: {self.step}")
+        print(f"Added step {len(recipe.steps)} to {self.path}: {step}")

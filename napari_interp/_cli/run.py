@@ -86,8 +86,8 @@ def _with_progress(rows: Iterable["Row"], count: int) -> Iterable["Row"]:
     """A line for each case, which a log keeps, and on a terminal a bar with the time that is left."""
     with tqdm(total=count, unit="case", disable=None, leave=False) as bar:
         for number, row in enumerate(rows, 1):
-            line = f"[{number}/{count}] {row.name}: {row.status}{f': {row.error}' if row.error else ''}"
+            line = " ".join([f"[{number}/{count}] {row.name}: {row.status}.", *(row.flags or [row.error])])
             # A name comes from a file, so it must not be able to steer a terminal.
-            bar.write("".join(letter if letter.isprintable() else "?" for letter in line), sys.stderr)
+            bar.write("".join(letter if letter.isprintable() else "?" for letter in line.strip()), sys.stderr)
             bar.update()
             yield row

@@ -12,11 +12,13 @@ import numpy as np
 
 from napari_interp._io.atomic import replacing
 from napari_interp._io.errors import PathLike, existing_path, reading
+from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array
 
 _LARGEST_BYTES = 2**26
 _SIGNS_TO_RAS = {"RAS": (1, 1, 1), "0": (1, 1, 1), "LPS": (-1, -1, 1), "1": (-1, -1, 1)}
 _MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
+_STATUSES = ("defined", "undefined", "missing", "preview")
 _UNPLACED = [math.nan] * 3
 _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 _FCSV_STATUS_COLUMN, _FCSV_DEFINED = 14, "2"
@@ -114,11 +116,12 @@ def _json_points(path: Path) -> list[Named]:
             raise ValueError(f"its unit is {unit}; save it in mm")
         system = markup.get("coordinateSystem", "LPS")
         for point in markup.get("controlPoints", []):
-            name, is_placed = str(point.get("label", "")), point.get("positionStatus", "defined") == "defined"
-            position = (
-                _in_ras(point.get("position"), name, system, _MM_PER_UNIT[unit]) if is_placed else _UNPLACED
-            )
-            named.append((position, name))
+            name, status = str(point.get("label", "")), point.get("positionStatus", "defined")
+            one_of("a point's positionStatus", status, _STATUSES)
+            if status == "defined":
+                named.append((_in_ras(point.get("position"), name, system, _MM_PER_UNIT[unit]), name))
+            else:
+                named.append((_UNPLACED, name))
     return named
 
 

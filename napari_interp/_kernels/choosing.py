@@ -4,6 +4,7 @@ Importing numba and loading a cached loop takes half a second, and compiling one
 in NumPy unless it saves more than it would wait, and a missing loop is compiled by another process meanwhile.
 """
 
+import importlib
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable
@@ -77,7 +78,13 @@ def wait_for_compiler() -> None:
     _is_patient.set()
 
 
+def import_before_threads() -> None:
+    """numba imports scipy.linalg, whose import can deadlock if another thread starts on one of its parts."""
+    importlib.import_module("scipy.linalg")
+
+
 @cache
 def load_behind() -> None:
     """For the viewer, whose jobs are all small: load numba on a thread, while NumPy answers."""
+    import_before_threads()
     threading.Thread(target=_load, name="napari-interp loading").start()

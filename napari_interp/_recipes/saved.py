@@ -8,7 +8,10 @@ from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.options import Settings
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, order_of
 from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK
+from napari_interp._spatial.orientation import patient_axes
 from napari_interp._spatial.volume import Kind
+
+_AXES = ("R-L", "A-P", "S-I")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +30,16 @@ class SavedStep:
         settings = ", ".join(
             f"{name.replace('_', ' ')} {_shown(value)}" for name, value in self.settings.items()
         )
+        if self.orientation and any(map(self._differs_by_axis, self.settings)):
+            settings += (
+                f" (along {', '.join(_AXES[axis] for axis in patient_axes('orientation', self.orientation))})"
+            )
         return f"{self.operation.name}: {settings}" if settings else self.operation.name
+
+    def _differs_by_axis(self, name: str) -> bool:
+        """Sliders follow the patient's x, y and z, and not the array's axes."""
+        value = self.settings[name]
+        return isinstance(value, tuple) and len(set(value)) > 1 and not self.operation.options[name].sliders
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +51,17 @@ class SavedRecipe:
     @property
     def kind_of_result(self) -> Kind:
         return "labels" if any(step.settings.get("argmax") for step in self.steps) else self.kind
+
+    @property
+    def only_samples(self) -> bool:
+        """Whether no step sets out to change the values, so that means before and after can be compared."""
+        return self.kind_of_result == "image" and all(step.operation.takes_labels for step in self.steps)
+
+    @property
+    def wanted_labels(self) -> list[int] | None:
+        """The labels that it crops to, if it does. To lose another is then no fault."""
+        chosen = (step.settings.get("label") for step in self.steps if step.operation.cuts)
+        return next(filter(None, chosen), None)
 
     @property
     def needs_mask(self) -> bool:

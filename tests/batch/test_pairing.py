@@ -10,6 +10,7 @@ from napari_interp._batch.finding import find_volumes
 from napari_interp._batch.pairing import cases_of
 
 DICOM = bytes(128) + b"DICM"
+STRUCTURES = DICOM + b"1.2.840.10008.5.1.4.1.1.481.3\0"
 
 
 @pytest.fixture
@@ -20,9 +21,10 @@ def pairs(tmp_path, monkeypatch):
     def find(files, given="d", masks=""):
         for path in map(Path, files.split()):
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(DICOM if path.suffix in ("", ".dcm") else b"")
-        found = find_volumes([*map(Path, given.split())], Path("d/out"))
-        found += find_volumes([*map(Path, masks.split())], Path("d/out"), as_masks=True)
+            dicom = STRUCTURES if path.name == "RS.dcm" else DICOM
+            path.write_bytes(dicom if path.suffix in ("", ".dcm") else b"")
+        found = find_volumes([*map(Path, given.split())])
+        found += find_volumes([*map(Path, masks.split())], as_masks=True)
         names = [
             [member.output.as_posix() if member else "" for member in (case.scan, case.mask)]
             for case in cases_of(found)
@@ -53,10 +55,16 @@ def pairs(tmp_path, monkeypatch):
         ("d/a_ct.nii d/a_mr.nii d/a_mr.seg.nrrd", "a_ct.nii a_mr.nii+a_mr.seg.nrrd"),
         ("d/p1/IM1 d/p1/IM2 d/p1_mask.nii d/p2/1.dcm d/DICOMDIR", "p1.nii.gz+p1_mask.nii p2.nii.gz"),
         (
-            "d/a.hdr d/a.img d/b.mhd d/b.raw d/c.mgz d/._c.mgz d/notes.txt d/out/a.nii",
+            "d/a.hdr d/a.img d/b.mhd d/b.raw d/c.mgz d/._c.mgz d/notes.txt",
             "a.nii.gz b.mhd c.nii.gz",
         ),
-        ("d/a.ome.zarr/zarr.json d/old/.napari-interp/x.json d/old/a.nii", "a.ome.zarr"),
+        ("d/a.ome.zarr/zarr.json", "a.ome.zarr"),
+        ("d/p1/IM1 d/p1/RS.dcm d/p2/ct/IM1 d/p2/RS.dcm", "p1.nii.gz+p1/RS.nii.gz p2/ct.nii.gz+p2/RS.nii.gz"),
+        ("d/plan.dcm d/p1/IM1", "plan.nii.gz p1.nii.gz"),
+        (
+            "d/1/ct.nii d/1/masks/liver.nii d/2/x.nii d/2/y_mask.nii",
+            "1/ct.nii+1/masks/liver.nii 2/x.nii +2/y_mask.nii",
+        ),
         ("d/segment.nii d/a.nii d/a_liver_mask.nii", "a.nii segment.nii +a_liver_mask.nii"),
     ],
 )
@@ -71,6 +79,7 @@ def test_folders_that_are_given_apart(pairs):
         pairs("liver_segmentation/a.nii", "liver_segmentation images/a.nii")
         == "liver_segmentation/a.nii images/a.nii"
     )
+    assert pairs("x.nii y.nii", "x.nii", masks="y.nii") == "x.nii+y.nii"
     assert pairs("1/ct.nii 1/seg.nii 2/seg.nii", "1 2") == "1/ct.nii+1/seg.nii +2/seg.nii"
     assert pairs("", "images images/a.nii gone.nii") == "a.nii gone.nii"
 

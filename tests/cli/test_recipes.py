@@ -61,7 +61,9 @@ def test_run_repeats_the_recorded_commands_exactly(cli, commands):
 
 
 def test_settings_for_each_axis_keep_their_patient_axes_in_a_case_of_another_order(cli):
-    cli("resample ct.nii.gz tuned.nii --spacing 3 1 0.5 --recipe recipe.json")
+    ni.write(ni.reorient(ni.read("ct.nii.gz"), "SAR"), "ct.nii.gz")
+    said = cli("resample ct.nii.gz tuned.nii --spacing 3 1 0.5 --recipe recipe.json")
+    assert "spacing 3 1 0.5 (along S-I, A-P, R-L)" in said
     ni.write(ni.reorient(ni.read("ct.nii.gz"), "PLI"), "other.nrrd")
     cli("run recipe.json other.nrrd --out out")
     made, expected = ni.read("out/other.nrrd"), ni.reorient(ni.read("tuned.nii"), "PLI")
@@ -165,3 +167,30 @@ def test_a_transform_from_fsl_takes_the_input_and_like_as_its_images(cli):
     made = cli.result("warp", "--transform a.mat --like ref.nii --orientation IPL --output-orientation RAS")
     close(made.data, ni.warp(ni.Volume(CT, AFFINE), PULL, like=fixed).data, 0.02)
     cli.refuses("warp ct.nii.gz a.nii --transform a.mat", saying=["give its -ref image as --like"])
+
+
+VERSION_1 = """{"format": "napari-interp recipe", "version": 1, "steps": [
+    {"operation": "resample", "settings": {"spacing": [3, 1, 1]}, "orientation": "IPL",
+     "mask_interpolation": "vote"},
+    {"operation": "crop", "settings": {"around": "mask", "label": [7], "margin": 1},
+     "output_orientation": "RAS"},
+    {"operation": "clip", "settings": {"low": -160, "high": 240}},
+    {"operation": "resample", "settings": {"like": "input", "fill": "nan"}}
+]}"""
+"""Users have saved files like this one, so it must keep working as it stands."""
+
+
+def test_a_recipe_of_version_1_means_what_it_did(cli):
+    Path("recipe.json").write_text(VERSION_1)
+    cli("run recipe.json ct.nii.gz mask.nii.gz --out out")
+    scan, mask = ni.reorient(ni.Volume(CT, AFFINE)), ni.reorient(ni.Volume(MASK, AFFINE, "labels"))
+    even, even_mask = (
+        ni.resample(scan, spacing=(3, 1, 1)),
+        ni.resample(mask, spacing=(3, 1, 1), interpolation="vote"),
+    )
+    clipped = ni.clip(ni.crop(even, around=even_mask, label=7, margin=1), low=-160, high=240)
+    close(
+        load("out/ct.nii.gz").data,
+        ni.reorient(ni.resample_like(clipped, scan, fill=np.nan), "RAS").data,
+        1e-4,
+    )

@@ -155,6 +155,31 @@ def test_no_input_and_no_strangers_file_is_replaced(run):
     run.refuses(f"{RUN} --force", saying=["the pairing is ambiguous"])
 
 
+def test_only_a_runs_own_files_are_replaced_or_left_out_and_replacing_anothers_result_is_told(run):
+    Path("data/raw").mkdir(parents=True)
+    ni.write(SCAN, "data/raw/b.nii.gz")
+    run("run recipe.json cases/a.nii.gz --out data/raw")
+    run.refuses(
+        "run recipe.json cases/b.nii.gz --out data/raw", saying=["b.nii.gz exists, and no run made it"]
+    )
+    assert "1 case: 1 done" in run("run recipe.json data --out out") and list(table()) == ["raw/b"]
+    ni.write(ni.Volume(CT + 1, AFFINE), "a.nii.gz")
+    run("run recipe.json a.nii.gz --out data/raw")
+    assert "replaced the result of another scan" in run.err
+
+
+def test_a_mask_that_is_left_over_or_far_off_is_named_as_the_trouble(run):
+    run(RUN)
+    Path("cases/a_mask.nii.gz").unlink()
+    for _ in range(2):
+        run(RUN)
+        assert "a_mask.nii.gz is left from an earlier run" in table()["a"]["flags"]
+    write_case("b", mask=ni.Volume(MASK, per_axis(1, 500) @ AFFINE, "labels"))
+    run("crop ct.nii.gz cut.nii --around mask.nii.gz --label 200 --recipe crop.json")
+    assert run.status("run crop.json cases --out out") == 1
+    assert "mask is off its scan" in table()["b"]["error"] and not table()["c"]["flags"]
+
+
 def test_results_inside_the_folder_of_cases_are_not_taken_for_cases(run):
     run("run recipe.json cases --out cases/out --format nrrd")
     assert "3 cases: 3 skipped" in run("run recipe.json cases --out cases/out --format .nrrd")

@@ -30,8 +30,8 @@ def test_a_saved_recipe_gives_the_viewers_result_on_replay_and_on_a_folder(case)
     case.apply("Resize", "spacing", spacing=(1.7, 1, 0.9))
     cropped = case.apply("Crop", "a mask", margin=2)
     mask = case.layers[-1]
-    case["Filter"].source.value = cropped
-    case["Filter"].source.value = case.apply("Filter", "clip to a window", low="0", high="150")
+    assert case["Filter"].source.value is cropped
+    case.apply("Filter", "clip to a window", low="0", high="150")
     result = case.apply("Filter", "normalise by a mask")
     assert recipe.steps.value.splitlines()[2] == "3. clip: low 0, high 150"
     recipe.save(Path("prep.json").absolute())

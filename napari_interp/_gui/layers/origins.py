@@ -76,6 +76,11 @@ def _plain(value: Any) -> Any:
     return value.name if isinstance(value, Path) else value
 
 
+def command_of(layer: Any) -> str | None:
+    """The name of the operation that made a layer, if one did."""
+    return layer.metadata.get(KEY, {}).get("command")
+
+
 def plan_of(layer: Any) -> Plan | None:
     return origin.plan if layer is not None and (origin := _origins.get(layer)) else None
 

@@ -7,7 +7,6 @@ import numpy as np
 from napari.layers import Image, Labels
 
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.placement import KEY
 from napari_interp._gui.layers.volumes import is_image, is_mask, layer_geometry
 from napari_interp._spatial.geometry import Geometry, map_points
 
@@ -90,7 +89,7 @@ def scan_carried_with(mask: Any) -> Any:
 def _last_warp(layer: Any) -> Any:
     """The result of the last warp behind a layer, or None. A mask that was carried shares its scan's."""
     for one in lineage(layer):
-        if one.metadata.get(KEY, {}).get("command") == "warp":
+        if origins.command_of(one) == "warp":
             return scan_carried_with(one) or one
     return None
 

@@ -10,7 +10,7 @@ from napari_interp._gui.forms.carried import CarriedMask
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
-from napari_interp._gui.layers.view import slice_through
+from napari_interp._gui.layers.view import active_layer, slice_through
 from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels, volume_of
 from napari_interp._gui.measuring.sheets import with_unit_of
 from napari_interp._gui.preview.results import Result, add_with_masks
@@ -57,6 +57,8 @@ class OperationWidget(LiveDock):
         self.workers.append(self._measurer)
         if takes_labels:
             self._offer_mask(shaping)
+        else:
+            self.form.by.changed.connect(self._go_on_from_result, priority=2)
         self.add_form(self.form)
         self.add_extras()
         self.finish()
@@ -73,6 +75,13 @@ class OperationWidget(LiveDock):
             control.changed.connect(self._shaping_changed, priority=1)
         tooltip = "Open Measure, with the change in each label's volume, overlap and mean."
         self.follow_up.append(self.action("What did it change?", tooltip, self._show_change))
+
+    def _go_on_from_result(self) -> None:
+        """Normalising after clipping is the next step, where another filter after a filter is another try."""
+        result = active_layer(self.viewer)
+        is_own = result in self.source.choices and origins.source_of(result) is self.source.value
+        if result is not None and is_own and origins.command_of(result) != self.form.operation.name:
+            self.source.value = result
 
     def _mask_changed(self) -> None:
         if not self._adjusting:

@@ -133,6 +133,8 @@ class Recipe(Dock):
         self.run(work, lambda outcome: self._show_replayed(layers, *outcome), layers)
 
     def _show_replayed(self, sources: list[Any], results: list[Result], notes: tuple[str, ...]) -> None:
+        if origins.command_of(sources[0]):
+            notes = (f"It went on from '{sources[0].name}', which is itself a result.", *notes)
         made = self.viewer.layers.selection.active = add_with_masks(self.viewer, results)[0]
         for source in sources:
             source.visible = False

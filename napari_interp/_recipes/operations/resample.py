@@ -24,7 +24,7 @@ RECORD = Operation(
     custom_call=_call,
     declared={
         "spacing": triple(
-            "The new spacing along each axis, in mm.",
+            "The new spacing in mm: one number, or one for each axis with the slice axis first.",
             "mm",
             (0.1, 10_000, 0.1),
             start_from=lambda grid: grid.spacing.min(),

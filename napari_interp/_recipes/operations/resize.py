@@ -10,7 +10,10 @@ RECORD = Operation(
     functions=(resize,),
     declared={
         "size": triple(
-            "Voxels along each axis.", "voxels", (1, 2**20, 1), start_from=lambda grid: grid.shape
+            "Voxels along each axis, with the slice axis first.",
+            "voxels",
+            (1, 2**20, 1),
+            start_from=lambda grid: grid.shape,
         ),
         "scale": triple(
             "A factor for each axis: n voxels become floor(n * factor).", "", (0.1, 1000, 0.1), start=2.0

@@ -1,5 +1,6 @@
 """What the rest of the package needs to know about DICOM without loading pydicom."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +58,14 @@ class SeveralSeriesError(ChoiceError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path, self.series)
+
+
+def looks_like_dicom_mask(path: Path) -> bool:
+    """Look among a DICOM file's first tags for the class of a segmentation or of a structure set."""
+    with path.open("rb") as file:
+        return bool(
+            re.search(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(66\.[47]|481\.3)(?![\d.])", file.read(256))
+        )
 
 
 def looks_like_dicom(path: Path) -> bool:
