@@ -12,7 +12,7 @@ from typing import Literal, Self
 import numpy as np
 
 from napari_interp._kernels.arrays import Array
-from napari_interp._spatial.fitting import FitKind, fit_transform
+from napari_interp._spatial.fitting import FitKind, fit_transform, thinness
 from napari_interp._spatial.geometry import Geometry, per_axis
 from napari_interp._spatial.inverse import inverse_of
 from napari_interp._spatial.solving import solved
@@ -23,6 +23,7 @@ SIDES: tuple[Side, Side] = ("fixed", "moving")
 
 _MOST_LEFT_OUT = 100
 """Each pair that is left out costs a fit, so with more pairs than this none is."""
+_THIN = 0.08
 _CLEARLY_BETTER = 3.0
 """Points are taken to be mirrored if a mirror fits them this many times as well."""
 
@@ -64,6 +65,11 @@ class Fit:
         return errors
 
     @property
+    def is_shaky(self) -> bool:
+        """Whether a small error in a point would make a large one away from the points."""
+        return thinness(self.fixed, self.kind) < _THIN
+
+    @property
     def seems_mirrored(self) -> bool:
         """Whether left and right seem to be swapped in one scan, or in one list of points."""
         with suppress(ValueError):
@@ -76,6 +82,14 @@ class Fit:
         return False
 
 
+@dataclass(frozen=True)
+class Opened:
+    """A transform's file, with the numbers that change if it is replaced."""
+
+    path: Path
+    stamp: list[int]
+
+
 @dataclass(frozen=True, eq=False)
 class Alignment:
     """A fixed position goes through `by_hand`, and then through `base`, which a fit or a file gave."""
@@ -83,7 +97,7 @@ class Alignment:
     pairs: tuple[Pair, ...] = ()
     by_hand: Affine = field(default_factory=lambda: Affine(np.eye(4)))
     base: Transform | None = None
-    origin: Fit | Path | None = None
+    origin: Fit | Opened | None = None
 
     @cached_property
     def transform(self) -> Transform:
@@ -154,6 +168,13 @@ class Alignment:
 
     def without_pair(self, place: int) -> Self:
         return replace(self, pairs=self.pairs[:place] + self.pairs[place + 1 :])
+
+    def without_side(self, side: Side) -> "Alignment":
+        """What is left when one of the scans is exchanged: the other one's points."""
+        other = other_side(side)
+        return Alignment(
+            tuple(Pair(pair.name, **{other: getattr(pair, other)}) for pair in self.pairs if pair.has(other))
+        )
 
     def pairs_by_name(self, side: Side, names: Sequence[str]) -> bool:
         """Whether a list's names say which point belongs to which. Otherwise their order does."""

@@ -15,7 +15,7 @@ FitKind = Literal["rigid", "similarity", "affine", "spline"]
 FEWEST_PAIRS = {"rigid": 3, "similarity": 3, "affine": 4, "spline": 4}
 MOST_SPLINE_PAIRS = 2000
 """The time to fit a spline grows with the cube of its pairs."""
-_FLAT = 1e-3
+_FLAT = 5e-3
 """Points that spread less than this share of their length in some direction say nothing about it."""
 _SAME_POINT = 1e-6
 """Two points that lie nearer than this share of the extent of them all are one."""
@@ -128,7 +128,13 @@ def _checked_pairs(fixed_points: ArrayLike, moving_points: ArrayLike, kind: str)
 
 
 def _checked_list(points: ArrayLike, side: str) -> Array:
-    given = np.asarray(points, dtype=np.float64)
+    try:
+        given = np.asarray(points, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"{side}_points is not an array of numbers; give (n, 3) positions in RAS mm, such as the first of "
+            "the two things that read_points returns"
+        ) from None
     if given.size and (given.ndim != 2 or given.shape[1] != 3):
         raise ValueError(f"{side}_points has shape {given.shape}; give (n, 3) positions in RAS mm")
     given = given.reshape(-1, 3)
@@ -154,14 +160,19 @@ def _refuse_repeats(points: Array, side: str) -> None:
         )
 
 
-def _refuse_flat(points: Array, side: str, kind: str) -> None:
+def thinness(points: Array, kind: str) -> float:
+    """Their spread in the thinnest direction that a kind of fit needs, as a share of their length."""
     length, width, height = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    if width < _FLAT * length:
+    return float((height if kind in ("affine", "spline") else width) / length)
+
+
+def _refuse_flat(points: Array, side: str, kind: str) -> None:
+    if thinness(points, "rigid") < _FLAT:
         raise ValueError(
             f"the {side} points lie on one line (they are collinear), so any turn about it would fit; "
             "add a pair away from that line"
         )
-    if kind in ("affine", "spline") and height < _FLAT * length:
+    if thinness(points, kind) < _FLAT:
         raise ValueError(
             f"the {side} points lie in one plane, so the {kind} fit cannot tell what happens outside it; "
             "add a pair in another slice, or fit a rigid or similarity transform"

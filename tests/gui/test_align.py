@@ -99,8 +99,8 @@ def test_what_is_grabbed_follows_the_pointer(shown, name):
     pane, plane = planes.panes[name], planes.panes[name].plane
     centre = plane.to_pixel(planes.state.crosshair.position)
     for tool, start, end in (
-        ("Shift", (40, 50), (70, 35)),
-        ("Turn", *(centre + np.array([[50, 0], [30, 40]]))),
+        ("Drag to shift", (40, 50), (70, 35)),
+        ("Drag to turn", *(centre + np.array([[50, 0], [30, 40]]))),
     ):
         shown.press("Align", tool)
         grabbed = align.alignment.transform(plane.to_patient(*start))
@@ -142,7 +142,7 @@ def test_the_views_tell_the_two_scans_apart(shown):
 
 def test_the_panes_go_back_to_the_layers_behind_another_tab_or_without_a_scan(shown):
     planes, align = opened(shown)
-    shown.press("Align", "Shift")
+    shown.press("Align", "Drag to shift")
     for widget, fusion in ((planes, None), (align, "blend")):
         widget.native.parent().raise_()
         pump()
@@ -209,3 +209,37 @@ def test_files_and_copied_code_give_what_apply_does(gui, tmp_path, monkeypatch):
     gui.wait()
     assert "The inverse is numerical, with an error of" in align.message.value
     assert np.abs(ni.read_transform("back.nii.gz")(align.alignment.transform(POINTS)) - POINTS).max() < 0.1
+
+
+def test_a_double_click_fills_the_space_and_leaves_no_point(shown):
+    planes, align = opened(shown)
+    shown.press("Align", "Landmarks")
+    mouse.double_click(planes.panes["axial"], (100, 100))
+    shown.wait()
+    assert (planes.stage.filled_by, align.alignment.pairs, align.style) == ("axial", (), "fixed")
+
+
+def test_points_and_the_transform_go_and_come_back_with_their_scan(gui, tmp_path):
+    _, align = opened(gui)
+    load_pairs(align, tmp_path)
+    for text in ("Fit", "Apply"):
+        gui.press("Align", text)
+    align.moving.value = gui.layers["moving aligned"]
+    assert {row[1] for row in align.landmarks.table.rows} == {"no moving"} and not align.summary.value
+    assert "nothing to undo" in gui.press("Align", "Undo")
+    align.moving.value = gui.layers["moving"]
+    close(align.alignment.transform.matrix, PULL.matrix)
+
+
+def test_a_transform_that_is_saved_over_its_own_file_is_applied_once(gui, tmp_path):
+    _, align = opened(gui)
+    ni.write_transform(ni.make_transform(FIXED, shift=(900, 0, 0)), path := tmp_path / "a.tfm")
+    align.load(path)
+    gui.wait()
+    assert "It misses these scans" in align.message.value
+    align.change(align.alignment.shifted(np.array([-897.0, 0, 0])))
+    align.saving.save(path)
+    gui.wait()
+    gui.press("Align", "Apply")
+    expected = ni.warp(MOVING, ni.make_transform(FIXED, shift=(3, 0, 0)), like=FIXED)
+    assert_same_volume(volume_of(gui.layers["moving aligned"]), expected, 1e-3)

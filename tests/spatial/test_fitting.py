@@ -74,6 +74,7 @@ PLANE = FIXED[:5] * (1, 1, 0) @ Rotation.from_rotvec([1, 2, 3]).as_matrix()
         (FIXED[[0, 1, 2, 3, 1]], MOVING[:5], KINDS, "fixed points 2 and 5 are the same point repeated"),
         (FIXED[:5], [*MOVING[:4], MOVING[2] + 1e-9], KINDS, "moving points 3 and 5 are the same"),
         (np.zeros((4, 3)), MOVING[:4], KINDS, "fixed points 1 and 2 are the same"),
+        ([[0, 0, 0], [50, 0, 0.1], [100, 0.1, 0]], MOVING[:3], KINDS[:2], "fixed points lie on one line"),
         (FIXED[:4], LINE, KINDS, "moving points lie on one line"),
         (PLANE, MOVING[:5], KINDS[2:], "fixed points lie in one plane"),
         (FIXED[:4], [*MOVING[:3], [0, np.nan, 0]], KINDS, "moving point 4 .* finite"),

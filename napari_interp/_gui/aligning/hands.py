@@ -12,6 +12,8 @@ from napari_interp._inspection.alignment import Side
 from napari_interp._inspection.planes.plane import Plane
 from napari_interp._kernels.arrays import Array
 
+_TITLES = {"shift": "Drag to shift", "turn": "Drag to turn", "landmarks": "Landmarks"}
+
 
 class AlignHands:
     """`align` is the widget. A whole drag is one step for Undo."""
@@ -19,13 +21,13 @@ class AlignHands:
     def __init__(self, align: Any) -> None:
         self._align = align
         self._buttons = {
-            tool: align.action(tool.capitalize(), HINTS[tool], partial(self._choose, tool))
+            tool: align.action(_TITLES[tool], HINTS[tool], partial(self._choose, tool))
             for tool in get_args(AlignTool)
         }
         choose_one(self._buttons.values(), align.native)
         self.row = row(*self._buttons.values())
         self.tool = ""
-        self._is_new_point = False
+        self._is_new_point, self._style_at_press = False, "blend"
 
     def _choose(self, tool: str) -> None:
         """Pressing the tool in hand puts it down."""
@@ -46,6 +48,7 @@ class AlignHands:
     def begin(self, tool: str, point: Array, plane: Plane, crosshair: Array) -> PointDrag:
         align = self._align
         align.remember()
+        self._style_at_press = align.style
         if tool == "shift":
             return lambda before, now: align.show_alignment(align.alignment.shifted(now - before))
         if tool == "turn":
@@ -71,6 +74,11 @@ class AlignHands:
         self._align.show_alignment(self._align.alignment.with_point(side, place, point))
         self._align.landmarks.select(place)
         self._align.go_to(point)
+
+    def take_back(self) -> None:
+        """The first click of a double click was not meant."""
+        self._align.undo()
+        self._align.show_style(self._style_at_press)
 
     def end(self) -> None:
         """After a new point, the panes show the scan whose point is due next."""

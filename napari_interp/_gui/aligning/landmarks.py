@@ -29,6 +29,7 @@ _FIT_TIP = (
 _MIRRORED = (
     "A mirror would fit these pairs much better. Are left and right swapped in one scan, or in one list?"
 )
+_SHAKY = "The points lie nearly on one line or in one plane, so the fit is shaky away from them. Add more."
 _SUFFIX = ".mrk.json"
 
 
@@ -41,7 +42,7 @@ class LandmarkPanel(Column):
 
     def __init__(self, align: Any) -> None:
         self._align = align
-        self.table = Table(("pair", "residual, mm", "left out, mm"), _TABLE_TIP, most_rows=6)
+        self.table = Table(("pair", "residual, mm", "left out, mm"), _TABLE_TIP, most_rows=5)
         table = self.table.widget.native
         table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
@@ -59,7 +60,7 @@ class LandmarkPanel(Column):
         )
         self.files = folded("Landmark files", files)
         super().__init__(
-            self.table.widget, self._edits, labelled(row(self.kind, fit, label="fit to the pairs"))
+            labelled(row(self.kind, fit, label="fit to the pairs")), self.table.widget, self._edits
         )
 
     def show_pairs(self, alignment: Alignment) -> None:
@@ -73,6 +74,10 @@ class LandmarkPanel(Column):
 
     def select(self, place: int) -> None:
         self.table.widget.native.selectRow(place)
+
+    def go_to_selected(self) -> None:
+        if self.table.widget.native.selectedItems():
+            self.go_to(self.table.widget.native.currentRow())
 
     def go_to(self, place: int) -> None:
         alignment = self._align.alignment
@@ -98,6 +103,8 @@ class LandmarkPanel(Column):
         assert isinstance(fitted.origin, Fit)
         if fitted.origin.seems_mirrored:
             align.say(_MIRRORED, WARNING)
+        elif fitted.origin.is_shaky:
+            align.say(_SHAKY, WARNING)
 
     def _ask_to_open(self, side: Side) -> None:
         path, _ = QFileDialog.getOpenFileName(self.native, f"Open the {side} points", "", "*.json *.fcsv")

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from napari_interp._gui.layers import origins
-from napari_interp._inspection.alignment import Alignment, Fit
+from napari_interp._inspection.alignment import Alignment, Fit, Opened
 from napari_interp._io.transforms.reading import needs_images
 from napari_interp._kernels.arrays import Array
 from napari_interp._recipes.steps import FromFile
+from napari_interp._spatial.transforms import Affine
 
 
 def _as_text(rows: Array) -> str:
@@ -34,10 +35,15 @@ def fsl_images(path: Path, fixed: Any, moving: Any) -> dict[str, Path]:
 
 def warp_settings(alignment: Alignment, fixed: Any, moving: Any) -> dict[str, Any]:
     settings, origin = {"like": fixed}, alignment.origin
+    if isinstance(origin, Opened) and origins.stamp_of(origin.path) != origin.stamp:
+        # It may have been saved over, with the drags in it.
+        if isinstance(alignment.transform, Affine):
+            return settings | {"matrix": _as_text(alignment.transform.matrix[:3])}
+        raise ValueError(f"{origin.path} has changed since it was opened; open it again")
     if origin is None or not np.array_equal(alignment.by_hand.matrix, np.eye(4)):
         settings["matrix"] = _as_text(alignment.by_hand.matrix[:3])
     if isinstance(origin, Fit):
         settings |= {"landmarks": _as_text(np.hstack([origin.fixed, origin.moving])), "fit": origin.kind}
     elif origin is not None:
-        settings |= {"transform": [origin], **fsl_images(origin, fixed, moving)}
+        settings |= {"transform": [origin.path], **fsl_images(origin.path, fixed, moving)}
     return settings

@@ -76,6 +76,11 @@ class Gestures:
             self._state.pair.hands.end()
         return held
 
+    def take_back(self) -> None:
+        """The click was the first of a double click."""
+        if self._state.pair and self._state.tool in get_args(AlignTool):
+            self._state.pair.hands.take_back()
+
     def move(self, before: Array, now: Array) -> None:
         self._state.crosshair.move_to(self._point(now))
 

@@ -22,7 +22,8 @@ PANE_COLOURS = {"axial": "#f2777a", "coronal": "#99cc7f", "sagittal": "#f5c97b"}
 PIN_SLICES = 3
 """A landmark is shown, and can be grabbed, up to this many slices away."""
 _PIN_COLOURS = {"fixed": "#ff8cff", "moving": "#7dff7d"}
-_PIN_NAME_PIXELS = {"fixed": (7, -20), "moving": (7, 5)}
+_PIN_NAME_PIXELS = {"fixed": (9, -22), "moving": (9, 7)}
+_CROSS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
 _MARK = "#5fd0ff"
 _EXTENT = QColor(255, 255, 255, 60)
 _SHADE = QColor(0, 0, 0, 150)
@@ -166,8 +167,9 @@ def _draw_pins(painter: Any, pair: PairView, plane: Plane) -> None:
             painter.setPen(pen)
             if pin.side == "fixed":
                 painter.drawEllipse(QPointF(*centre.tolist()), 6, 6)
-            for arm in np.array([[4, 4], [4, -4]]) if pin.side == "moving" else ():
-                _line(painter, centre - arm, centre + arm)
+            for arm in _CROSS if pin.side == "moving" else ():
+                # Its middle is left open, so that it does not hide what it marks.
+                _line(painter, centre + 3 * arm, centre + 7 * arm)
         if slices <= 0.5 and ((centre >= 0) & (centre <= plane.size)).all():
             _write_at(painter, plane, short_name(pin.name), centre + _PIN_NAME_PIXELS[pin.side], colour)
     painter.setOpacity(1)

@@ -40,6 +40,8 @@ class Hands(Protocol):
 
     def end(self) -> None: ...
 
+    def take_back(self) -> None: ...
+
     def show_tool(self, tool: str) -> None: ...
 
 
@@ -91,8 +93,8 @@ def _moved(fixed: Source, moving: Source, transform: Transform) -> Source:
         volume, *coarser = (
             replace(one, affine=push @ one.affine) for one in (moving.volume, *moving.coarser)
         )
-        return replace(moving, volume=volume, coarser=tuple(coarser), stored_orientation=None)
+        return replace(moving, volume=volume, coarser=tuple(coarser), stored_orientation=None, is_moved=True)
     plan = plan_warp(moving.volume, transform, like=fixed.volume, padding_mode="itk", fill=np.nan)
     data = LazyVoxels(BoxArray(plan.shape, plan.dtype, plan.compute))
     volume = Volume(data, plan.geometry.affine, description=plan.description)
-    return replace(moving, volume=volume, coarser=(), stored_orientation=None)
+    return replace(moving, volume=volume, coarser=(), stored_orientation=None, is_moved=True)

@@ -140,6 +140,7 @@ class Pane(QWidget):
     def mouseDoubleClickEvent(self, event: Any) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
             # Its first click has moved the crosshair, which was not meant.
+            self._gestures.take_back()
             self._state.crosshair.move_to(self._before_click, snap=False)
             self.changed.emit()
             self.double_clicked.emit()

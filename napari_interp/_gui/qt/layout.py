@@ -80,6 +80,14 @@ def text_label() -> Any:
     return label
 
 
+def steady_label(lines: int) -> Any:
+    """Text that keeps its room, so that the buttons below it stay where they are."""
+    label = text_label()
+    label.native.setAlignment(Qt.AlignmentFlag.AlignTop)
+    label.native.setFixedHeight(lines * (label.native.fontMetrics().lineSpacing() + 2))
+    return label
+
+
 def set_text(label: Any, text: str) -> None:
     label.value, label.visible = text, bool(text)
 
@@ -111,7 +119,9 @@ class _WheelGuard(QObject):
 def fit_to_dock(root: QWidget) -> None:
     """Let the controls shrink to a narrow dock, and leave the wheel to the scroll bar."""
     guard = _WheelGuard(root)
-    for control in root.findChildren((QAbstractSpinBox, QComboBox, QAbstractSlider)):
+    # PySide finds the children of only one class at a time.
+    kinds = QAbstractSpinBox, QComboBox, QAbstractSlider
+    for control in (control for kind in kinds for control in root.findChildren(kind)):
         control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         control.installEventFilter(guard)
         if isinstance(control, QComboBox):

@@ -1,6 +1,8 @@
 """The Align widget. While its tab is in front, the panes show its two scans in place of the layers."""
 
+import weakref
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +20,7 @@ from napari_interp._gui.forms.controls import control_for, layer_choice
 from napari_interp._gui.forms.copying import CopyButtons
 from napari_interp._gui.forms.transform_files import TransformSaving
 from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.origins import stamp_of
 from napari_interp._gui.layers.volumes import is_image, layer_geometry
 from napari_interp._gui.planes.gestures import HINTS
 from napari_interp._gui.planes.overlay import PIN_SLICES
@@ -31,19 +34,18 @@ from napari_interp._gui.qt.layout import (
     labelled,
     press_only,
     row,
-    set_text,
-    text_label,
+    steady_label,
 )
 from napari_interp._gui.qt.sight import when_sight_changes
 from napari_interp._gui.widgets.dock import Dock
-from napari_interp._inspection.alignment import SIDES, Alignment, Fit
+from napari_interp._inspection.alignment import SIDES, Alignment, Fit, Opened
 from napari_interp._inspection.planes.plane import Plane
 from napari_interp._io.transforms.reading import read_transform
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._spatial.inverse import inverse_of
-from napari_interp._spatial.overlap import grid_alerts
+from napari_interp._spatial.overlap import grid_alerts, transform_alerts
 from napari_interp._spatial.transforms import Affine
 
 _STYLES: dict[Style, tuple[str, str]] = {
@@ -57,10 +59,15 @@ _STYLES: dict[Style, tuple[str, str]] = {
     "moving": ("Moving", "The moving scan alone, where it has been moved to."),
 }
 _NO_SCANS = "open two scans, and choose one as fixed and the other as moving"
-_START = "Press Landmarks to mark the same points in both scans, or Shift or Turn to move one by hand."
+_START = "Press Landmarks to mark the same points in both scans, or drag the moving one by hand."
 _CENTRED = "The scans barely overlap, so their centres were matched. Reset puts the moving one back."
+_ELSEWHERE = " It misses these scans. Was it made for others, or are fixed and moving swapped?"
 _UNDO_STEPS = 200
 _STAYS = Affine(np.eye(4))
+
+
+def _no_scan() -> None:
+    """It stands in for a weak reference."""
 
 
 def _is_scan(layer: Any) -> bool:
@@ -81,13 +88,15 @@ class Align(Dock):
         self.layer_choices += [self.fixed, self.moving, self._carried.choice]
         self.alignment, self._earlier = Alignment(), deque[Alignment](maxlen=_UNDO_STEPS)
         self.style: Style = "blend"
-        self._is_in_sight, self._scan_ids = False, (0, 0)
+        self._is_in_sight, self._scans = False, list[Callable[[], Any]]([_no_scan] * 2)
+        self._kept: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+        """The last alignment of each fixed scan with each moving one."""
         self._made: Any = None
         """The layer that Apply made of the alignment as it now is."""
         self._styles = {
             style: self.action(*words, partial(self._choose_style, style)) for style, words in _STYLES.items()
         }
-        self.hint, self.summary = text_label(), text_label()
+        self.hint, self.summary = steady_label(2), steady_label(3)
         self.hands, self.landmarks = AlignHands(self), LandmarkPanel(self)
         self.saving = TransformSaving(self, lambda: self.snapshots()[0])
         option = OPERATIONS["warp"].options["interpolation"]
@@ -126,8 +135,8 @@ class Align(Dock):
                 self.landmarks,
             ]
         )
-        self.body.extend([self._carried, labelled(self.interpolation), self.landmarks.files])
-        self.body.append(folded("Transform files", Column(load, self.saving)))
+        files = folded("Transform files", Column(load, self.saving))
+        self.body.extend([files, self.landmarks.files, self._carried, labelled(self.interpolation)])
         apply = self.action("Apply", "Make a layer of the moving scan on the fixed one's grid.", self.apply)
         self.finish(apply, CopyButtons(self, lambda snapshot: snapshot.planned()[0]), self.summary)
 
@@ -159,14 +168,23 @@ class Align(Dock):
                 choice.value = next((one for one in choice.choices if one not in (None, other.value)), None)
 
     def _scans_changed(self) -> None:
-        """The landmarks stay, since they may have been read before their scans were chosen."""
-        before, self._scan_ids = self._scan_ids, (id(self.fixed.value), id(self.moving.value))
-        if self._scan_ids == before:
+        """Points and a transform go with their scans, and come back with them. Those of no scan stay."""
+        before, now = [scan() for scan in self._scans], [self.fixed.value, self.moving.value]
+        if before == now:
             return
+        self._scans = [weakref.ref(scan) if scan is not None else _no_scan for scan in now]
+        if None not in before:
+            self._kept.setdefault(before[0], weakref.WeakKeyDictionary())[before[1]] = self.alignment
+        fresh = Alignment(self.alignment.pairs)
+        for side, old, new in zip(SIDES, before, now):
+            fresh = fresh.without_side(side) if old not in (None, new) else fresh
+        kept = self._kept.get(now[0], {}).get(now[1]) if self.has_scans else None
         self._carried.follow(self.moving.value)
-        self.change(Alignment(self.alignment.pairs))
-        if self.has_scans and grid_alerts(*self._grids()):
-            self.show_alignment(self.alignment.with_centres_matched(*self._grids()))
+        self._earlier.clear()
+        self.say("")
+        self.show_alignment(kept or fresh)
+        if self.has_scans and not kept and grid_alerts(*self._grids()):
+            self.show_alignment(fresh.with_centres_matched(*self._grids()))
             self.say(_CENTRED)
 
     def _grids(self) -> list[Any]:
@@ -208,13 +226,15 @@ class Align(Dock):
             self._made = None
         self.alignment = alignment
         self.landmarks.show_pairs(alignment)
-        set_text(self.summary, alignment.described(self._grids()[0].centre) if self.has_scans else "")
+        self.summary.value = alignment.described(self._grids()[0].centre) if self.has_scans else ""
         self.show_style(self.style)
 
     def _choose_style(self, style: Style) -> None:
         press_only(self._styles, self.style)
         self.check_scans()
         self.show_style(style)
+        if self.hands.tool == "landmarks":
+            self.landmarks.go_to_selected()
 
     def show_style(self, style: Style) -> None:
         """A click is a landmark of the scan that is shown, so with both in the panes there can be none."""
@@ -232,14 +252,14 @@ class Align(Dock):
         elif tool == "landmarks" and (self.style == "fixed" or self.style == "moving"):
             place = alignment.first_without(self.style)
             name = alignment.pairs[place].name if place < len(alignment.pairs) else place + 1
-            hint = f"Click point {name} in the {self.style.upper()} scan. The wheel steps through slices."
+            hint = f"Click point {name} in the {self.style.upper()} scan. The wheel steps through slices. Drag a point to move it."
         elif tool in ("shift", "turn"):
             hint = HINTS[tool]
         elif isinstance(alignment.origin, Fit) and not alignment.is_fit_current:
             hint = "The pairs have changed since the fit. Press Fit again."
         else:
             hint = "" if alignment.pairs else _START
-        set_text(self.hint, hint)
+        self.hint.value = hint
 
     def take_tool(self, tool: str) -> None:
         self._tell_planes()
@@ -289,6 +309,7 @@ class Align(Dock):
     def load(self, path: Path) -> None:
         self.check_scans()
         images = fsl_images(path, self.fixed.value, self.moving.value)
+        opened = Opened(path.absolute(), stamp_of(path))
 
         def work(progress: Progress) -> Any:
             transform = read_transform(path, moving=images.get("moving"), fixed=images.get("fixed"))
@@ -297,7 +318,10 @@ class Align(Dock):
             return transform
 
         def done(transform: Any) -> None:
-            self.change(Alignment(self.alignment.pairs, base=transform, origin=path.absolute()))
+            self.change(Alignment(self.alignment.pairs, base=transform, origin=opened))
+            fixed, moving = self._grids()
+            misses = transform_alerts(transform, moving, fixed)
+            self.say(f"Opened {path.name}.{_ELSEWHERE if misses else ''}", WARNING if misses else "")
 
         self.run(work, done, (self.fixed.value, self.moving.value))
 

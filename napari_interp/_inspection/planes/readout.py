@@ -87,6 +87,8 @@ def _label(mask: Source, point: Array) -> str:
 
 def _index(source: Source, point: Array) -> str:
     """A file's axes are i, j and k, of which i runs fastest. An array has them the other way round."""
+    if source.is_moved:
+        return "in the fixed scan"
     if (voxel := voxel_at(source, point)) is None:
         return ""
     if source.stored_orientation is None:

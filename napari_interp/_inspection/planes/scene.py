@@ -33,6 +33,8 @@ class Source:
     unit: str = ""
     is_unit_assumed: bool = False
     is_file: bool = False
+    is_moved: bool = False
+    """Whether it is being laid on another scan, and so is not where its layer has it."""
 
     @cached_property
     def geometry(self) -> Geometry:
