@@ -161,7 +161,7 @@ def _refuse_repeats(points: Array, side: str) -> None:
 
 
 def thinness(points: Array, kind: str) -> float:
-    """Their spread in the thinnest direction that a kind of fit needs, as a share of their length."""
+    """Their spread in the thinnest direction that this kind of fit needs, over their length."""
     length, width, height = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     return float((height if kind in ("affine", "spline") else width) / length)
 

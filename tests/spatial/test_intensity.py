@@ -106,3 +106,11 @@ def test_a_strided_dilated_median_and_nan():
     close(median.data, ndimage.median_filter(CT.data, footprint=footprint, mode="nearest")[::3, ::4, ::5])
     spoilt = ni.apply_filter(ni.Volume([[[1, 9, 2, np.nan, 5, 6]]], np.eye(4)), "median", size=(1, 1, 3))
     close(spoilt.data, [[[1, 2, np.nan, np.nan, np.nan, 6]]])
+
+
+def test_a_median_can_be_compared_under_paddings_only():
+    layers = ni.compare(ni.apply_filter, CT, "median")
+    close(layers["from padding"].data[[0, 0, 3], [0, 4, 4], [0, 5, 5]], [19 / 27, 9 / 27, 0])
+    for view in ("matrix", "pytorch"):
+        with pytest.raises(ValueError, match=r"no median filter|needs one matrix"):
+            ni.compare(ni.apply_filter, CT, "median", view=view)

@@ -60,6 +60,7 @@ _STYLES: dict[Style, tuple[str, str]] = {
 }
 _NO_SCANS = "open two scans, and choose one as fixed and the other as moving"
 _START = "Press Landmarks to mark the same points in both scans, or drag the moving one by hand."
+_PLACING = "The wheel steps through slices. Drag a point to move it."
 _CENTRED = "The scans barely overlap, so their centres were matched. Reset puts the moving one back."
 _ELSEWHERE = " It misses these scans. Was it made for others, or are fixed and moving swapped?"
 _UNDO_STEPS = 200
@@ -252,7 +253,7 @@ class Align(Dock):
         elif tool == "landmarks" and (self.style == "fixed" or self.style == "moving"):
             place = alignment.first_without(self.style)
             name = alignment.pairs[place].name if place < len(alignment.pairs) else place + 1
-            hint = f"Click point {name} in the {self.style.upper()} scan. The wheel steps through slices. Drag a point to move it."
+            hint = f"Click point {name} in the {self.style.upper()} scan. {_PLACING}"
         elif tool in ("shift", "turn"):
             hint = HINTS[tool]
         elif isinstance(alignment.origin, Fit) and not alignment.is_fit_current:

@@ -7,6 +7,7 @@ from typing import Any
 
 from magicgui import widgets
 from napari.utils import resize_dask_cache
+from qtpy import PYSIDE6
 
 from napari_interp._gui.forms.scrolling import FormScroll
 from napari_interp._gui.layers.colours import ERROR, WARNING
@@ -19,7 +20,7 @@ from napari_interp._gui.qt.canvas import look_after_canvas
 from napari_interp._gui.qt.closing import when_destroyed, when_undocked
 from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text, text_label
 from napari_interp._gui.qt.timers import single_shot
-from napari_interp._gui.qt.worker import Worker
+from napari_interp._gui.qt.worker import POLL_MS, Worker
 from napari_interp._io.errors import EXPECTED
 from napari_interp._kernels.choosing import load_behind
 from napari_interp._kernels.threads import Progress
@@ -72,6 +73,7 @@ class Dock(Column):
         """Whether the message tells of something that happened, and not of the controls as they are."""
         self._due: dict[Callable[[], Any], None] = {}
         self._soon = single_shot(self.native, self._run_due)
+        self._farewell = single_shot(self.native, self._delete_once_idle)
 
     def finish(self, *footer: Any, fills: Any = None) -> None:
         """Called once the body is filled. The footer follows it closely, and stays in sight if it scrolls.
@@ -123,6 +125,15 @@ class Dock(Column):
 
     def undocked(self) -> None:
         self._release()
+        if PYSIDE6:
+            self._farewell.start(0)
+
+    def _delete_once_idle(self) -> None:
+        """PySide holds whatever a signal is connected to, out of the garbage collector's sight."""
+        if self.busy:
+            self._farewell.start(POLL_MS)
+        else:
+            self.native.deleteLater()
 
     @property
     def busy(self) -> bool:

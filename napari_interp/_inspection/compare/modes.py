@@ -22,6 +22,7 @@ from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import Convolution, convolution, separable_filter
 from napari_interp._kernels.coordinates import grid_to_index
 from napari_interp._kernels.job import Job
+from napari_interp._kernels.median import Median
 from napari_interp._kernels.operator import with_fill
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import MappedPositions, Positions
@@ -158,12 +159,17 @@ def separable_terms(operator: Any) -> list[list[FilteredAxis]]:
 
 
 def _filter_share(plan: Plan) -> Panel:
-    """The share of the kernel's absolute weight that lies outside."""
+    """The share of the kernel's absolute weight that lies outside. A median's taps all weigh the same."""
     zeros = zeros_of(plan.source.shape[-3:])
     if isinstance(plan.operator, Convolution):
         size = np.abs(plan.operator.weight, dtype=np.float64).sum(axis=(0, 1), keepdims=True)
         operator = convolution(plan.operator.stencil, size, None, 1, _SINGLE, "auto", "auto")
         total, jobs = size.sum(), [Job(with_fill(operator, 1.0), zeros[None], _SINGLE)]
+    elif isinstance(plan.operator, Median):
+        stencil = plan.operator.stencil
+        ones = [np.ones(count) for count in stencil.kernel]
+        counting = separable_filter(stencil, ones, _SINGLE, method="auto", backend="auto", fill=1.0)
+        total, jobs = np.prod(stencil.kernel), [Job(counting, zeros, _SINGLE)]
     else:
         total, jobs = 0.0, []
         for term in separable_terms(plan.operator):

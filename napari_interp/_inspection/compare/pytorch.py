@@ -15,6 +15,7 @@ from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array, Box, whole
 from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import Convolution
+from napari_interp._kernels.median import Median
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.stencil import Stencil
 from napari_interp._spatial.plan import Plan
@@ -134,6 +135,8 @@ def _run(torch: Any, family: str, plan: Plan, options: Mapping[str, Any], device
 
 def against_pytorch(family: str, plan: Plan, options: Mapping[str, Any], device: str) -> Comparison:
     """PyTorch cannot compute a box, so its whole result is made once, in float32."""
+    if isinstance(plan.operator, Median):
+        raise ValueError("PyTorch has no median filter; choose another filter, or another view")
     torch, name = _torch(device), f"PyTorch, {device}"
     theirs = cache(partial(_run, torch, family, plan, options, device))
 

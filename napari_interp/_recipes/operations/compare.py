@@ -8,6 +8,7 @@ from napari_interp._inspection.compare.planning import VARIED, compare
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import SAMPLING, Option, Settings
+from napari_interp._spatial.filtering import FILTER_USES
 from napari_interp._spatial.plan import PLANNERS
 from napari_interp._spatial.volume import Volume
 
@@ -63,6 +64,7 @@ OFFERED: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
         "interpolation": ("auto", "linear", "nearest", "area"),
         **dict.fromkeys(("antialias", "coordinates", "padding_mode", "fill", "spacing"), ()),
     },
+    ("filter", "pytorch"): {"name": tuple(name for name in FILTER_USES if name != "median")},
     ("resize", "matrix"): {
         "interpolation": ("auto", "linear", "cubic", "spline", "area"),
         "method": (),
