@@ -18,6 +18,7 @@ from napari_interp._batch.rows import Row, gravest_first
 from napari_interp._batch.work import Work
 from napari_interp._io.errors import reading
 from napari_interp._io.files import has_volume_suffix
+from napari_interp._io.transforms.reading import files_behind
 from napari_interp._kernels.choosing import import_before_threads
 from napari_interp._kernels.threads import sharers, thread_count
 from napari_interp._recipes.saved import SavedRecipe
@@ -36,9 +37,9 @@ def _usual_jobs() -> int:
 
 def _recipe_key(recipe: SavedRecipe, folder: Path) -> str:
     """It changes with the steps and with the files that they name, but not with the layout of the JSON."""
+    files = [file for path in recipe.files for file in files_behind(path)]
     digests = [
-        digest_of(path) if path.is_dir() or has_volume_suffix(path) else file_digest(path)
-        for path in recipe.files
+        digest_of(file) if file.is_dir() or has_volume_suffix(file) else file_digest(file) for file in files
     ]
     return key_of(as_json(recipe, folder), *digests)
 

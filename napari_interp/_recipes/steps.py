@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._io.errors import existing_path
+from napari_interp._io.errors import existing_path, reading
 from napari_interp._io.files import read
 from napari_interp._io.formats.npy import read_array
-from napari_interp._io.transforms.reading import read_transform
+from napari_interp._io.transforms.reading import files_behind, read_transform
 from napari_interp._recipes.operation import Do, Operation
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Settings
@@ -177,7 +177,9 @@ def _planning(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
 
 def _read_transform(path: Path, convention: str | None = None, **images: Path) -> Any:
     files = [existing_path(file).resolve() for file in (path, *images.values())]
-    stamps = tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files)
+    with reading(files[0]):
+        watched = [*files_behind(files[0]), *files[1:]]
+    stamps = tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in watched)
     return _kept_transform(files[0], stamps, convention, **dict(zip(images, files[1:])))
 
 

@@ -132,8 +132,8 @@ def _checked_list(points: ArrayLike, side: str) -> Array:
         given = np.asarray(points, dtype=np.float64)
     except (TypeError, ValueError):
         raise TypeError(
-            f"{side}_points is not an array of numbers; give (n, 3) positions in RAS mm, such as the first of "
-            "the two things that read_points returns"
+            f"{side}_points is not an array of numbers; give (n, 3) positions in RAS mm, such as the "
+            "first of the two things that read_points returns"
         ) from None
     if given.size and (given.ndim != 2 or given.shape[1] != 3):
         raise ValueError(f"{side}_points has shape {given.shape}; give (n, 3) positions in RAS mm")

@@ -15,14 +15,12 @@ from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress, run_tasks
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.jacobian import determinants
-from napari_interp._spatial.solving import TOLERANCE, misses_mm, slopes_at, solved
+from napari_interp._spatial.solving import TOLERANCE, Solver, is_singular, misses_mm, without_edges
 from napari_interp._spatial.transforms import (
     Affine,
-    Chain,
     DisplacementField,
     ExtendedField,
     Transform,
-    applied,
     chained,
     checked_points,
     own_grid,
@@ -35,61 +33,8 @@ _COARSER = 4
 _FEW_VOXELS = 2**12
 _BOX_VOXELS = 2**15
 _CHECKED_POINTS = 2**14
-_LEAPS = (1, 3, 9)
 _MISSED = 0.1
 """A voxel whose way back misses it by more than this share of a voxel has no inverse."""
-
-
-@dataclass(frozen=True, eq=False)
-class Solver:
-    """Finds where any points come from. `start` is the inverse of the affine that is most like `forward`."""
-
-    forward: Transform
-    start: Affine
-    voxel_mm: float
-
-    @classmethod
-    def near(cls, forward: Transform, grid: Geometry) -> "Solver":
-        """`grid` lies where the transform sends its points."""
-        voxel_mm, reach_mm = float(grid.spacing.min()), float(np.ptp(grid.corners, axis=0).max()) / 8
-        centre = (own_grid(forward) or grid).centre[None]
-        continued = _continued(forward)
-        centre, _ = solved(continued, grid.centre[None], centre, voxel_mm)
-        moved = applied(continued, centre.copy())
-        both_ways = [slopes_at(continued, centre, moved, step)[:, 0] for step in (reach_mm, -reach_mm)]
-        matrix = np.eye(4)
-        matrix[:3, :3] = np.mean(both_ways, axis=0).T
-        matrix[:3, 3] = moved[0] - matrix[:3, :3] @ centre[0]
-        is_usable = np.isfinite(matrix).all() and not _is_singular(matrix)
-        return cls(forward, Affine(np.linalg.inv(matrix) if is_usable else np.eye(4)), voxel_mm)
-
-    def __call__(self, targets: Array, guesses: Array | None = None) -> tuple[Array, Array]:
-        """Return (n, 3) positions, and the mm by which each misses its target.
-
-        A field jumps to the identity at its edge, and nothing is sent into the gap that this leaves. So it is
-        taken to go on as at its edge, wherever it has no true inverse.
-        """
-        guesses = self.start(targets) if guesses is None else guesses
-        continued = _continued(self.forward)
-        points, misses = solved(continued, targets, guesses, self.voxel_mm)
-        for leap in _LEAPS:
-            self._retry(continued, targets, points, misses, leap)
-        if continued is not self.forward:
-            true_points, true_misses = solved(self.forward, targets, points, self.voxel_mm)
-            is_true = true_misses <= TOLERANCE * self.voxel_mm
-            points[is_true], misses[is_true] = true_points[is_true], true_misses[is_true]
-        points[np.isinf(misses)] = np.nan
-        return points, misses
-
-    def _retry(self, forward: Transform, targets: Array, points: Array, misses: Array, leap: float) -> None:
-        """Newton's method stalls at the crease of a fold, so start again beyond it. It works in place."""
-        stuck = np.flatnonzero(np.isfinite(misses) & (misses > TOLERANCE * self.voxel_mm))
-        if len(stuck):
-            way = self.start(targets[stuck]) - self.start(applied(forward, points[stuck]))
-            way *= 1 + self.voxel_mm / misses[stuck, None]
-            again, still = solved(forward, targets[stuck], points[stuck] + leap * way, self.voxel_mm)
-            helps = still < misses[stuck]
-            points[stuck[helps]], misses[stuck[helps]] = again[helps], still[helps]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -181,7 +126,7 @@ def inverse_of(transform: Transform, grid: Geometry | None, progress: Progress |
     """Invert as `invert` does, but with no warning."""
     if isinstance(transform, Inverse):
         return transform.solver.forward
-    if any(isinstance(step, Affine) and _is_singular(step.matrix) for step in steps_of(transform)):
+    if any(isinstance(step, Affine) and is_singular(step.matrix) for step in steps_of(transform)):
         raise ValueError("the transform's matrix is singular: it flattens space, so it has no inverse")
     if isinstance(transform, Affine):
         return Affine(np.linalg.inv(transform.matrix))
@@ -206,17 +151,6 @@ def _grid_reached_by(field: DisplacementField) -> Geometry:
     grid, is_known = field.geometry, np.isfinite(field.vectors).all(axis=0)
     shift = field.vectors.sum(axis=(1, 2, 3), dtype=np.float64, where=is_known) / max(is_known.sum(), 1)
     return grid.regridded(grid.shape, 1, np.trunc(grid.world_to_index[:3, :3] @ shift))
-
-
-def _is_singular(matrix: Array) -> bool:
-    return bool(np.linalg.matrix_rank(matrix[:3, :3], rtol=1e-12) < 3)
-
-
-def _continued(transform: Transform) -> Transform:
-    """The same transform, with each field or B-spline going on as at its edge. With none, it is itself."""
-    steps = steps_of(transform)
-    continued = [getattr(step, "continued", step) for step in steps]
-    return transform if continued == steps else Chain(tuple(continued))
 
 
 def _solved_on(
@@ -248,7 +182,7 @@ def _count_folds(solver: Solver, grid: Geometry, progress: Progress | None) -> i
     before, own = Geometry(grid.shape, solver.start.matrix @ grid.affine), own_grid(solver.forward)
     if own is not None and own.spacing.prod() < 2 * grid.spacing.prod():
         before = own
-    ratios = determinants(_continued(solver.forward), before, progress=progress)
+    ratios = determinants(without_edges(solver.forward), before, progress=progress)
     # A transform that mirrors everything has an inverse. What folds is the part that goes the other way.
     return int(min((ratios <= 0).sum(), (ratios >= 0).sum()))
 
@@ -260,6 +194,6 @@ def _errors_between_voxels(field: DisplacementField, solver: Solver) -> Array:
     targets = map_points(field.geometry.affine, np.minimum(cells + 0.5, last))
     points = field(targets)
     errors = np.minimum(
-        *(misses_mm(one, points, targets) for one in (solver.forward, _continued(solver.forward)))
+        *(misses_mm(one, points, targets) for one in (solver.forward, without_edges(solver.forward)))
     )
     return errors[np.isfinite(errors)]

@@ -18,6 +18,7 @@ import napari_interp as ni
 from napari_interp._batch import work
 from napari_interp._spatial.geometry import per_axis
 from tests.cli.running import AFFINE, CT, MASK, SAMPLES, files
+from tests.io.elastix_files import CHAINS, write_chain
 from tests.kernels.inputs import close, same
 
 SCAN, ORGANS = ni.Volume(CT, AFFINE), ni.Volume(MASK, AFFINE, "labels")
@@ -124,12 +125,14 @@ def test_a_second_run_skips_only_what_is_whole_and_unchanged(run):
     assert "8 done" in run(RUN)
 
 
-def test_a_changed_transform_file_counts_as_a_changed_recipe(run):
-    ni.write_transform(ni.Affine(per_axis(1, 0.5)), "move.tfm")
-    run("warp tuned.nii moved.nii --transform move.tfm --recipe recipe.json")
+def test_a_changed_file_of_a_transform_counts_as_a_changed_recipe(run):
+    (shift,) = CHAINS["translation"]
+    last = write_chain(Path(), [shift, shift])
+    run(f"warp tuned.nii moved.nii --transform {last} --recipe recipe.json")
     run(RUN)
-    ni.write_transform(ni.Affine(per_axis(1, 0.7)), "move.tfm")
+    write_chain(Path(), [shift | {"TransformParameters": [-1, -2, 3]}])
     assert "3 done" in run(RUN)
+    close(ni.read("out/a.nii.gz").data, ni.read("tuned.nii").data, 1e-3)
 
 
 def test_an_old_result_of_a_case_that_now_fails_is_kept_and_named(run):

@@ -185,11 +185,11 @@ def test_files_and_copied_code_give_what_apply_does(gui, tmp_path, monkeypatch):
     for name, volume in (("fixed", ni.reorient(FIXED, "RAS")), ("moving", ni.reorient(MOVING, "SLA"))):
         ni.write(volume, f"{name}.nii")
         gui.open(tmp_path / f"{name}.nii")
-    align.load(flirt_matrix({"moving": "moving.nii", "fixed": "fixed.nii"}, Path("a.mat"), PULL))
+    align.transforms.open(flirt_matrix({"moving": "moving.nii", "fixed": "fixed.nii"}, Path("a.mat"), PULL))
     gui.wait()
     close(align.alignment.transform.matrix, PULL.matrix, 1e-4)
     for inverted, expected in ((False, PULL), (True, ni.invert(PULL))):
-        align.saving.save(Path("a.h5" if inverted else "a.tfm"), inverted=inverted)
+        align.transforms.saving.save(Path("a.h5" if inverted else "a.tfm"), inverted=inverted)
         gui.wait()
         close(ni.read_transform("a.h5" if inverted else "a.tfm").matrix, expected.matrix, 1e-4)
     load_pairs(align, tmp_path, moving=PULL(POINTS) + noise((5, 3)) / 200)
@@ -205,7 +205,7 @@ def test_files_and_copied_code_give_what_apply_does(gui, tmp_path, monkeypatch):
     assert main(shlex.split(clipboard())[1:]) == 0
     for copied in (scope["result"], ni.read("result.nii.gz")):
         assert_same_volume(copied, made, 1e-3)
-    align.saving.save(Path("back.nii.gz"), inverted=True)
+    align.transforms.saving.save(Path("back.nii.gz"), inverted=True)
     gui.wait()
     assert "The inverse is numerical, with an error of" in align.message.value
     assert np.abs(ni.read_transform("back.nii.gz")(align.alignment.transform(POINTS)) - POINTS).max() < 0.1
@@ -224,21 +224,21 @@ def test_points_and_the_transform_go_and_come_back_with_their_scan(gui, tmp_path
     load_pairs(align, tmp_path)
     for text in ("Fit", "Apply"):
         gui.press("Align", text)
-    align.moving.value = gui.layers["moving aligned"]
+    align.scans.moving.value = gui.layers["moving aligned"]
     assert {row[1] for row in align.landmarks.table.rows} == {"no moving"} and not align.summary.value
     assert "nothing to undo" in gui.press("Align", "Undo")
-    align.moving.value = gui.layers["moving"]
+    align.scans.moving.value = gui.layers["moving"]
     close(align.alignment.transform.matrix, PULL.matrix)
 
 
 def test_a_transform_that_is_saved_over_its_own_file_is_applied_once(gui, tmp_path):
     _, align = opened(gui)
     ni.write_transform(ni.make_transform(FIXED, shift=(900, 0, 0)), path := tmp_path / "a.tfm")
-    align.load(path)
+    align.transforms.open(path)
     gui.wait()
     assert "It misses these scans" in align.message.value
     align.change(align.alignment.shifted(np.array([-897.0, 0, 0])))
-    align.saving.save(path)
+    align.transforms.saving.save(path)
     gui.wait()
     gui.press("Align", "Apply")
     expected = ni.warp(MOVING, ni.make_transform(FIXED, shift=(3, 0, 0)), like=FIXED)

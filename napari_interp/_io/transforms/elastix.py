@@ -133,7 +133,7 @@ def _initial_file(path: Path, parameters: Parameters) -> Path | None:
     raise ValueError(f"its initial transform {named} is missing; put that file in the same folder")
 
 
-def _files_of_chain(path: Path) -> dict[Path, Parameters]:
+def files_of_chain(path: Path) -> dict[Path, Parameters]:
     """Return the parameters of each file, from the one that was given back to the first."""
     chain: dict[Path, Parameters] = {}
     file: Path | None = path
@@ -152,7 +152,7 @@ def _files_of_chain(path: Path) -> dict[Path, Parameters]:
 
 def read(path: Path) -> Transform:
     steps: list[Transform] = []
-    for file, parameters in reversed(_files_of_chain(path).items()):
+    for file, parameters in reversed(files_of_chain(path).items()):
         with reading(file):
             own, how = _own_transform(parameters), _word(parameters, "HowToCombineTransforms", "Compose")
             if how not in ("Compose", "Add"):

@@ -118,9 +118,20 @@ def _is_bare_matrix(start: bytes) -> bool:
     return bool(re.fullmatch(rb"[-+.\deEpxa-f\s]+", start))
 
 
-def _is_elastix(start: bytes) -> bool:
+def _is_elastix(path: Path) -> bool:
     """Its keys come in any order, and the line of parameters can be longer than what is looked at."""
-    return bool(re.match(rb"(?:\s++|//.*+)*+\(\s*[A-Z]\w*\s", start))
+    return path.suffix.lower() == ".toml" or bool(
+        re.match(rb"(?:\s++|//.*+)*+\(\s*[A-Z]\w*\s", _start_of(path))
+    )
+
+
+def files_behind(path: Path) -> list[Path]:
+    """Return a file, and any initial transforms that it names as one of elastix's."""
+    if path.suffix.lower() not in _SUFFIXES or not _is_elastix(path):
+        return [path]
+    from napari_interp._io.transforms import elastix
+
+    return list(elastix.files_of_chain(path))
 
 
 def needs_images(path: PathLike, convention: str | None = None) -> bool:
@@ -154,10 +165,9 @@ def _other_file(path: Path, images: fsl.Images | None) -> Transform:
         )
     if suffix == ".lta":
         return lta.read(path)
-    start = _start_of(path)
-    if _is_bare_matrix(start):
+    if _is_bare_matrix(_start_of(path)):
         return fsl.read_matrix(path, images)
-    return elastix.read(path) if suffix == ".toml" or _is_elastix(start) else itk.read(path)
+    return elastix.read(path) if _is_elastix(path) else itk.read(path)
 
 
 def read_transform(
