@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -93,19 +93,7 @@ class Step:
 
     def plan(self, in_hand: Mapping["Recipe", Volume]) -> Any:
         """Its Plan, or its Comparison. The inputs that are not in hand are read or computed, each once."""
-        volumes = dict(in_hand)
-
-        def volume_of(recipe: Recipe) -> Volume:
-            if recipe not in volumes:
-                if isinstance(recipe, FromLayer):
-                    raise ValueError(f"no file holds the layer '{recipe.name}'; save it, and open that file")
-                if isinstance(recipe, FromFile):
-                    volumes[recipe] = recipe.call(_planning)
-                else:
-                    volumes[recipe] = finished(recipe.call(_planning, volume_of))
-            return volumes[recipe]
-
-        return self.call(_planning, volume_of)
+        return self.call(_planning, partial(_volume_of, dict(in_hand)))
 
     def with_inputs(self, others: Mapping["Recipe", "Recipe"]) -> "Step":
         """The same step, with other recipes in place of some of those that it is made from."""
@@ -167,6 +155,18 @@ def parts_of(*recipes: Recipe) -> list[Recipe]:
     for recipe in recipes:
         add(recipe)
     return parts
+
+
+def _volume_of(volumes: dict[Recipe, Volume], recipe: Recipe) -> Volume:
+    """As a closure that called itself, it would hold the volumes until garbage is next collected."""
+    if recipe not in volumes:
+        if isinstance(recipe, FromLayer):
+            raise ValueError(f"no file holds the layer '{recipe.name}'; save it, and open that file")
+        if isinstance(recipe, FromFile):
+            volumes[recipe] = recipe.call(_planning)
+        else:
+            volumes[recipe] = finished(recipe.call(_planning, partial(_volume_of, volumes)))
+    return volumes[recipe]
 
 
 def _planning(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:

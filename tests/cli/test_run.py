@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import gc
 import io
 import os
 import shutil
@@ -263,19 +264,30 @@ def test_the_pictures_show_the_mask_on_the_patients_right_side(run):
     assert pixels[round(rows.mean()), round(columns.mean())].max() < 50
 
 
-def test_cases_overlap_and_only_those_under_way_are_in_memory(run, monkeypatch):
+def test_cases_overlap_and_only_those_under_way_are_in_memory(run, monkeypatch, request):
     for name in "defgh":
         write_case(name)
-    both_reading, held, counts, load = threading.Barrier(2, timeout=30), weakref.WeakSet(), [], work.load
+    run("crop tuned.nii cut.nii --around mask.nii.gz --recipe recipe.json")
+    run("normalise cut.nii scaled.nii --within mask.nii.gz --recipe recipe.json")
+    both_reading, held, counts, load = (
+        threading.Barrier(2, timeout=30),
+        weakref.WeakValueDictionary(),
+        [],
+        work.load,
+    )
 
     def watched(path, **options):
         if path.name in ("a.nii.gz", "b.nii.gz"):
             both_reading.wait()
-        held.add((scan := load(path, **options)).volume)
+        scan = load(path, **options)
+        held[path] = scan.volume.data
         counts.append(len(held))
         return scan
 
     monkeypatch.setattr(work, "load", watched)
+    # Large arrays do not set the collector off, so they must not need it.
+    gc.disable()
+    request.addfinalizer(gc.enable)
     assert "8 done" in run(f"{RUN} --jobs 2")
     assert max(counts) <= 4
 

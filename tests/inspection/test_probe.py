@@ -10,6 +10,7 @@ from napari_interp._inspection.probe.line import profile
 from napari_interp._kernels.coordinates import Coordinates
 from napari_interp._kernels.sampling import OUTSIDE, ROUNDINGS, PaddingMode
 from napari_interp._spatial.filtering import FilterName, plan_apply_filter, plan_convolve
+from napari_interp._spatial.intensity import plan_clip, plan_normalise
 from napari_interp._spatial.resizing import plan_resample, plan_resample_like, plan_resize
 from napari_interp._spatial.warping import plan_warp
 from tests.kernels.inputs import CONV_PADDINGS, close, noise, spoilt, tilted
@@ -92,7 +93,8 @@ def test_the_sum_is_the_filtered_voxel(name, padding_mode):
         steps = {key: rng.integers(1, 3, 3) for key in ("stride", "dilation")}
         options = {"padding_mode": padding_mode, "bias": rng.choice([0, 1.5]), "backend": "numpy", **steps}
         if isinstance(name, str):
-            plan = plan_apply_filter(random_volume(rng), name, sigma=0.8, size=(2, 3, 1), axis=1, **options)
+            size = (5, 3, 1) if name == "median" else (2, 3, 1)
+            plan = plan_apply_filter(random_volume(rng), name, sigma=0.8, size=size, axis=1, **options)
         else:
             plan = plan_convolve(random_volume(rng, leading=(2, 3)), noise(*name), **options)
         check_voxels(plan, rng)
@@ -170,3 +172,10 @@ def test_refusals():
         explain(plan_resize(LINE, scale=1), (0, 0, 4))
     with pytest.raises(ValueError, match="taps"):
         explain(plan_apply_filter(LINE, "mean", size=200), (0, 0, 0))
+
+
+def test_the_sum_is_the_clipped_or_normalised_voxel():
+    rng = np.random.default_rng(0)
+    for _ in range(ROUNDS):
+        check_voxels(plan_clip(random_volume(rng), low=-0.3, high=0.4), rng)
+        check_voxels(plan_normalise(random_volume(rng), mean=2, std=5), rng)

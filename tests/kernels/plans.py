@@ -49,8 +49,8 @@ def _cropped(volume, backend=None, **options):
     return plan_crop(volume, size=(5, 15, 30), **options)
 
 
-def _levelled(planner, volume, backend=None, **options):
-    """It has no compiled loops."""
+def _levelled(planner, volume, backend=None, fill=None, **options):
+    """It has no compiled loops, and reads nothing outside."""
     return planner(volume, **options)
 
 

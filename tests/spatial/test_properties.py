@@ -163,7 +163,7 @@ TURN = make_transform(IMAGE, rotate=[10] * 3)
         (ValueError, "limit", partial(gaussian, IMAGE, sigma=1e308)),
         (ValueError, "axis is 3", partial(apply_filter, IMAGE, "sobel", axis=3)),
         (ValueError, "axis is 1.0", partial(apply_filter, IMAGE, "sobel", axis=1.0)),
-        (ValueError, "name is 'median'", partial(apply_filter, IMAGE, "median")),
+        (ValueError, "name is 'minimum'", partial(apply_filter, IMAGE, "minimum")),
         (ValueError, "NaN", partial(convolve, IMAGE, [1, np.nan])),
         (ValueError, "takes 2 channels", partial(convolve, IMAGE, noise(1, 2, 3, 3, 3))),
         (ValueError, "kernel spans", partial(convolve, IMAGE, noise(10, 1, 1), padding="valid")),
