@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import npe2
+from magicgui import widgets
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog
 
@@ -12,6 +13,13 @@ from napari_interp._gui.docks import PLUGIN, show_widget
 from napari_interp._gui.qt.layout import Column, heading
 
 _PIXELS = 380
+_JOBS = {
+    "Look and measure": "Planes, Measure",
+    "Lay one scan on another": "Align",
+    "Change a scan": "Warp, Resize, Filter, Crop",
+    "Repeat that on many": "Recipe",
+    "Explain a sampler": "Compare modes, Probe, Diagnose",
+}
 
 
 def start_tour(viewer: Any) -> None:
@@ -27,6 +35,13 @@ def _open(viewer: Any, ask: Callable[[], str]) -> None:
         widget = show_widget(viewer, "Open")
         widget.path.value = path
         widget.attempt(widget.open)
+
+
+def _jobs() -> Any:
+    rows = "".join(
+        f"<tr><td>{job}&nbsp;&nbsp;</td><td><b>{tabs}</b></td></tr>" for job, tabs in _JOBS.items()
+    )
+    return widgets.Label(value=f"<table>{rows}</table>")
 
 
 def welcome_page(viewer: Any, action: Callable[[str, str, Callable[[], Any]], Any]) -> Any:
@@ -52,6 +67,8 @@ def welcome_page(viewer: Any, action: Callable[[str, str, Callable[[], Any]], An
         action(
             "Take the Compare modes tour", "One warp of the phantom, six ways.", partial(start_tour, viewer)
         ),
+        heading("Then choose a job from the tabs"),
+        _jobs(),
     )
     offers.min_width = offers.max_width = _PIXELS
     page = Column(offers)
