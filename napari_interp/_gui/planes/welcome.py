@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QFileDialog
 from napari_interp._gui.docks import PLUGIN, show_widget
 from napari_interp._gui.qt.layout import Column, heading
 
-_PIXELS = 380
+_PIXELS = 440
 _JOBS = {
     "Look and measure": "Planes, Measure",
     "Lay one scan on another": "Align",

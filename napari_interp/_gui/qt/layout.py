@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QButtonGroup, QCom
 
 PRESSED = "background: #3f62c9; color: white"
 _LABEL_PIXELS = 115
+_LINE_PIXELS = 18
 
 
 class Column(widgets.Container):
@@ -84,7 +85,7 @@ def steady_label(lines: int) -> Any:
     """Text that keeps its room, so that the buttons below it stay where they are."""
     label = text_label()
     label.native.setAlignment(Qt.AlignmentFlag.AlignTop)
-    label.native.setFixedHeight(lines * (label.native.fontMetrics().lineSpacing() + 2))
+    label.min_height = lines * _LINE_PIXELS
     return label
 
 
