@@ -45,7 +45,7 @@ figure span {{ position: absolute; padding: 0 2px; background: #000a }}
 table {{ border-collapse: collapse; margin: .3em 0 }} th, td {{ padding: 0 14px 0 0; text-align: left }}
 th {{ color: #5f6770; font-weight: normal; white-space: nowrap }}
 details :is(td, th) + * {{ text-align: right }}
-summary {{ cursor: pointer; color: #1558b0 }}
+details {{ flex-basis: 100%; overflow-x: auto }} summary {{ cursor: pointer; color: #1558b0 }}
 i {{ display: inline-block; width: .8em; height: .8em; margin-right: .4em }}
 </style></head><body>
 """
@@ -113,12 +113,14 @@ def _case(row: Row, out: Path) -> str:
         _geometry(row) if row.before else "",
         *(_tag("p", f"Warning: {warning}") for warning in row.warnings),
         _tag("p", row.labels) if row.labels else "",
-        _labels(stored["labels"]) if stored.get("labels") else "",
         _tag("p", f"From {sources}", "quiet"),
     ]
     look = "failed" if row.status == "failed" else "flagged" if row.flags else ""
+    labels = _labels(stored["labels"]) if stored.get("labels") else ""
     planes = _planes(stored["pictures"]) if stored else ""
-    return f'<section class="case {look}">{planes}<div class="facts">{"".join(parts)}</div></section>\n'
+    return (
+        f'<section class="case {look}">{planes}<div class="facts">{"".join(parts)}</div>{labels}</section>\n'
+    )
 
 
 def _page(rows: list[Row], recipe: SavedRecipe, title: str, out: Path) -> Iterator[str]:
