@@ -99,6 +99,7 @@ def test_each_channel_of_images_has_its_own_gain():
 
 @pytest.mark.parametrize("size", [(12, 19), (40, 47)])
 def test_pillows_lanczos(size):
+    pytest.importorskip("torch")
     tool = per_volume(
         lambda image: np.asarray(Image.fromarray(image).resize(size[::-1], Image.Resampling.LANCZOS))
     )

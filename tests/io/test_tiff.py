@@ -1,3 +1,5 @@
+import logging
+
 import numpy as np
 import pytest
 import tifffile
@@ -88,11 +90,14 @@ def test_tifffile_still_logs_lost_planes_in_the_words_that_we_look_for(tmp_path,
         read(path)
 
 
-def test_planes_that_ome_lists_and_the_file_lacks_are_not_read_as_zeros(tmp_path):
+@pytest.mark.parametrize("level", [logging.NOTSET, logging.CRITICAL])
+def test_planes_that_ome_lists_and_the_file_lacks_are_not_read_as_zeros(tmp_path, caplog, level):
+    caplog.set_level(level, "tifffile")
     tifffile.imwrite(path := tmp_path / "a.ome.tif", DATA, metadata={"axes": "ZYX"})
     tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace('SizeZ="5"', 'SizeZ="7"').encode())
     with pytest.raises(ValueError, match=r"lacks some of its planes \(missing\)"):
         read(path)
+    assert tifffile.logger().level == level
 
 
 def test_others_see_our_spacing_and_an_edit_voids_our_record(tmp_path):

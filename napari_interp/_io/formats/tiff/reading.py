@@ -1,8 +1,10 @@
 """Read the pixels of a TIFF stack, or of a folder of slices."""
 
+import logging
 import re
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,13 +28,29 @@ from napari_interp._kernels.threads import Progress
 _LOST_DATA = re.compile(
     r"invalid (page )?offset|corrupted (file|tag list|IFD)|incorrect Strip\w+ count|missing|failed to read"
 )
+_changing_the_log = threading.Lock()
+
+
+@contextmanager
+def _logging_damage() -> Iterator[None]:
+    """Have tifffile log its warnings for a moment, even in a program that has silenced them."""
+    logger = tifffile.logger()
+    with _changing_the_log:
+        level = logger.level
+        logger.setLevel(logging.WARNING)
+        try:
+            yield
+        finally:
+            logger.setLevel(level)
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     """Open a TIFF file, and refuse it if some of its planes are lost."""
-    with held_log(tifffile.logger()) as messages, tifffile.TiffFile(path) as file:
-        series = file.series  # Listing them is what makes tifffile log the damage.
+    with held_log(tifffile.logger()) as messages, ExitStack() as open_files:
+        with _logging_damage():
+            file = open_files.enter_context(tifffile.TiffFile(path))
+            series = list(file.series)  # Listing them is what makes tifffile log the damage.
         if (lost := _LOST_DATA.search("\n".join(messages))) or not series:
             cause = lost[0] if lost else "no image"
             raise ValueError(f"it is cut short or lacks some of its planes ({cause}); copy it again")
