@@ -227,10 +227,14 @@ def leaves(container):
 
 @pytest.mark.parametrize("name", WIDGETS)
 def test_a_widget_fits_a_small_screen_and_explains_each_control(shown, name):
+    from qtpy.QtCore import Qt
     from qtpy.QtWidgets import QPushButton, QScrollArea
 
     shown.add(scan(), "a layer with a long name " * 4)
     widget = shown[name]
+    # Qt keeps the width that earlier tests left, so the dock is dragged as narrow as it goes.
+    pump()
+    widget.native.window().resizeDocks([widget.native.parentWidget()], [1], Qt.Orientation.Horizontal)
     if hasattr(widget, "live"):
         widget.live.value = False
     for heading in widget.native.findChildren(QPushButton):
