@@ -77,8 +77,9 @@ class Entry:
         with replacing(self.path) as partial:
             partial.write_text(json.dumps(stored), encoding="utf-8")
 
-    def vouches_for(self, key: str, outputs: list[Path]) -> bool:
-        stored = self.read()
-        with suppress(OSError, ValueError):
-            return stored.get("key") == key and stored.get("outputs") == list(map(digest_of, outputs))
-        return False
+
+def vouches_for(stored: dict[str, Any], key: str, outputs: list[Path]) -> bool:
+    """Whether what an entry holds shows these results to be whole, and made from what `key` stands for."""
+    with suppress(OSError, ValueError):
+        return stored.get("key") == key and stored.get("outputs") == list(map(digest_of, outputs))
+    return False

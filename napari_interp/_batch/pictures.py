@@ -11,7 +11,7 @@ from napari_interp._inspection.display import first_window, label_colours, range
 from napari_interp._inspection.planes.crosshair import UPRIGHT
 from napari_interp._inspection.planes.painting import ImageLook, MaskLook, tinted
 from napari_interp._inspection.planes.scene import Painter, Scene, Shown, Source
-from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.arrays import Array, divide_up
 from napari_interp._spatial.geometry import map_points
 from napari_interp._spatial.volume import Volume, geometry_of
 
@@ -39,7 +39,7 @@ def _shown(volume: Volume) -> list[Shown]:
 
 def _fullest_point(mask: Volume) -> Array | None:
     """Where three slices meet that each hold much of a mask, judged from a sample."""
-    steps = [-(-length // _SAMPLES_PER_AXIS) for length in mask.shape[-3:]]
+    steps = [divide_up(length, _SAMPLES_PER_AXIS) for length in mask.shape[-3:]]
     sample = np.asarray(mask.data[(..., *(slice(None, None, step) for step in steps))])
     if not sample.any() and isinstance(mask.data, np.ndarray):
         # A small lesion can slip between the samples.

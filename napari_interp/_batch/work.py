@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from napari_interp._batch.ledger import Entry, digest_of, key_of
+from napari_interp._batch.ledger import Entry, digest_of, key_of, vouches_for
 from napari_interp._batch.pairing import Case, Member
 from napari_interp._batch.pictures import three_planes
 from napari_interp._batch.review import Review
@@ -55,17 +55,18 @@ class Work:
             raise ValueError(_NO_SCAN)
         entry, outputs = Entry(self.out, case.name), [self.out / member.output for member in case.members]
         key = key_of(self.recipe_key, *(digest_of(existing_path(member.path)) for member in case.members))
-        if not self.redoes and entry.vouches_for(key, outputs):
-            return self._stored_row(case, "skipped")
-        earlier, made = entry.read(), self._make(case.scan, case.mask, progress)
+        earlier = entry.read()
+        if not self.redoes and vouches_for(earlier, key, outputs):
+            return self._stored_row(case, "skipped", earlier)
+        made = self._make(case.scan, case.mask, progress)
         if earlier.get("scan", str(case.scan.path)) != str(case.scan.path) and earlier["key"] != key:
             made["row"]["flags"].append(f"It replaced the result of another scan, {earlier['scan']}.")
         masks = [*earlier.get("masks", []), *([case.mask.output.as_posix()] if case.mask else [])]
-        entry.write(key, outputs, made | {"scan": str(case.scan.path), "masks": sorted(set(masks))})
-        return self._stored_row(case, "done")
+        made |= {"scan": str(case.scan.path), "masks": sorted(set(masks))}
+        entry.write(key, outputs, made)
+        return self._stored_row(case, "done", made)
 
-    def _stored_row(self, case: Case, status: Status) -> Row:
-        stored = Entry(self.out, case.name).read()
+    def _stored_row(self, case: Case, status: Status, stored: dict[str, Any]) -> Row:
         row = replace(_blank_row(case), status=status, **stored["row"])
         stale = [name for name in stored["masks"] if name != row.mask_output and (self.out / name).exists()]
         flags = [f"The mask {name} is left from an earlier run, and may not fit." for name in stale]

@@ -10,6 +10,7 @@ from napari_interp._io.atomic import check_writable
 from napari_interp._recipes.saved import SavedRecipe, SavedStep, saved_step
 from napari_interp._recipes.saving import check_length, read_recipe, write_recipe
 from napari_interp._recipes.steps import Step
+from napari_interp._spatial.volume import Kind
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,13 @@ class Recording:
     @classmethod
     def before(cls, step: Step, args: argparse.Namespace, outputs: list[Path]) -> "Recording":
         """Refuse now, before the work, a file that the step could not be added to."""
-        path, kind = args.recipe, "labels" if args.labels else "image"
+        path = args.recipe
+        kind: Kind = "labels" if args.labels else "image"
         if realpath(path) in map(realpath, outputs):
             raise ValueError(f"the recipe would replace the result {path}; give it another name")
         check_writable(path)
         is_new = not path.exists() or path.stat().st_size == 0
-        earlier = SavedRecipe((), "labels" if args.labels else "image") if is_new else read_recipe(path)
+        earlier = SavedRecipe((), kind) if is_new else read_recipe(path)
         check_length(len(earlier.steps) + 1)
         if kind != earlier.kind_of_result:
             raise ValueError(

@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.fitting import FitKind, fit_transform, thinness
-from napari_interp._spatial.geometry import Geometry, per_axis
+from napari_interp._spatial.geometry import Geometry, matrix_from, per_axis
 from napari_interp._spatial.inverse import inverse_of
 from napari_interp._spatial.solving import solved
 from napari_interp._spatial.transforms import Affine, Transform, chained
@@ -42,6 +42,10 @@ class Pair:
 
     def has(self, side: Side) -> bool:
         return not np.isnan(getattr(self, side)).any()
+
+    def only(self, side: Side) -> "Pair":
+        """The same pair, with the other side's point taken away."""
+        return Pair(self.name, **{side: getattr(self, side)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,9 +176,7 @@ class Alignment:
     def without_side(self, side: Side) -> "Alignment":
         """What is left when one of the scans is exchanged: the other one's points."""
         other = other_side(side)
-        return Alignment(
-            tuple(Pair(pair.name, **{other: getattr(pair, other)}) for pair in self.pairs if pair.has(other))
-        )
+        return Alignment(tuple(pair.only(other) for pair in self.pairs if pair.has(other)))
 
     def pairs_by_name(self, side: Side, names: Sequence[str]) -> bool:
         """Whether a list's names say which point belongs to which. Otherwise their order does."""
@@ -185,7 +187,7 @@ class Alignment:
     def with_list(self, side: Side, points: Array, names: Sequence[str]) -> Self:
         """Replace one side's points."""
         other = other_side(side)
-        kept = [Pair(pair.name, **{other: getattr(pair, other)}) for pair in self.pairs]
+        kept = [pair.only(other) for pair in self.pairs]
         kept = kept if any(pair.has(other) for pair in kept) else []
         new = [Pair(name, **{side: point}) for name, point in zip(names, points)]
         if self.pairs_by_name(side, names):
@@ -212,8 +214,7 @@ class Alignment:
 
         first, second = (arm - (arm @ axis) * axis for arm in (start - about, end - about))
         radians = math.atan2(np.cross(first, second) @ axis, first @ second)
-        turn = np.eye(4)
-        turn[:3, :3] = Rotation.from_rotvec(-radians * axis).as_matrix()
+        turn = matrix_from(Rotation.from_rotvec(-radians * axis).as_matrix())
         return replace(
             self, by_hand=Affine(self.by_hand.matrix @ per_axis(1, about) @ turn @ per_axis(1, -about))
         )

@@ -156,9 +156,7 @@ def _checked_box(box: Any, geometry: Geometry) -> tuple[Array, Array]:
 
 def _box_of_mask(mask: Volume, label: Any, geometry: Geometry) -> tuple[Array, Array]:
     """The first voxel of `geometry` that the mask touches, and the one after the last, on each axis."""
-    mask_to_index = geometry.world_to_index @ geometry_of(mask, "around").affine
-    if mask.kind != "labels":
-        raise ValueError("around is an image; threshold it, or if it is a mask, give it kind='labels'")
+    mask_to_index = geometry.world_to_index @ geometry_of_mask(mask, "around").affine
     extremes = _extremes(mask, checked_labels(label), mask_to_index)
     half_voxel = np.abs(mask_to_index[:3, :3]).sum(axis=1) / 2
     start = np.floor(np.min(extremes, axis=0) - half_voxel + 0.5 + _SLACK)
@@ -166,6 +164,14 @@ def _box_of_mask(mask: Volume, label: Any, geometry: Geometry) -> tuple[Array, A
     if (stop <= 0).any() or (start >= geometry.shape).any():
         raise ValueError("the mask lies outside the volume; check that both have their true geometry")
     return start, stop
+
+
+def geometry_of_mask(mask: Volume, name: str) -> Geometry:
+    """As `geometry_of`, for an argument that must hold labels."""
+    geometry = geometry_of(mask, name)
+    if mask.kind != "labels":
+        raise ValueError(f"{name} is an image; threshold it, or if it is a mask, give it kind='labels'")
+    return geometry
 
 
 def checked_labels(label: Any) -> list[Any]:

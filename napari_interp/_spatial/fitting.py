@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.arrays import Array
+from napari_interp._spatial.geometry import matrix_from
 from napari_interp._spatial.transforms import Affine, Transform, checked_points
 
 FitKind = Literal["rigid", "similarity", "affine", "spline"]
@@ -84,11 +85,7 @@ def fit_transform(fixed_points: ArrayLike, moving_points: ArrayLike, kind: FitKi
     slope = np.linalg.lstsq(fixed, moving)[0].T if kind == "affine" else _best_rotation(fixed, moving)
     if kind == "similarity":
         slope *= (fixed @ slope.T * moving).sum() / (fixed**2).sum()
-    return _affine(slope, moving_centre - slope @ fixed_centre)
-
-
-def _affine(slope: Array, shift: Array) -> Affine:
-    return Affine(np.vstack([np.column_stack([slope, shift]), [0, 0, 0, 1]]))
+    return Affine(matrix_from(slope, moving_centre - slope @ fixed_centre))
 
 
 def _best_rotation(fixed: Array, moving: Array) -> Array:
@@ -105,7 +102,7 @@ def _spline(fixed: Array, moving: Array) -> ThinPlateSpline:
     system = np.block([[cdist(fixed, fixed), linear_terms], [linear_terms.T, np.zeros((4, 4))]])
     solution = np.linalg.solve(system, np.vstack([moving, np.zeros((4, 3))]))
     weights, slope, shift = solution[:count].T.copy(), solution[count:-1].T, solution[-1]
-    return ThinPlateSpline(fixed.copy(), weights, _affine(slope, shift - slope @ centre))
+    return ThinPlateSpline(fixed.copy(), weights, Affine(matrix_from(slope, shift - slope @ centre)))
 
 
 def _checked_pairs(fixed_points: ArrayLike, moving_points: ArrayLike, kind: str) -> tuple[Array, Array]:

@@ -65,6 +65,13 @@ def per_axis(scale: ArrayLike, offset: ArrayLike = 0.0) -> Array:
     return matrix
 
 
+def matrix_from(linear: ArrayLike, offset: ArrayLike = 0.0) -> Array:
+    """The 4x4 matrix that applies a 3x3 one and then shifts."""
+    matrix = per_axis(1, offset)
+    matrix[:3, :3] = linear
+    return matrix
+
+
 def assumed_affine(spacing: ArrayLike = 1.0) -> Array:
     """For a file with no patient frame: the one under which the viewer shows the array as stored."""
     return VIEWER_TO_RAS @ per_axis(spacing)

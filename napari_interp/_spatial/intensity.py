@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from napari_interp._kernels.arguments import numbers, one_of
 from napari_interp._kernels.arrays import is_clipped_in, is_float, is_wide_integer, native, working_dtype
 from napari_interp._kernels.levels import Levels
-from napari_interp._spatial.cropping import checked_labels
+from napari_interp._spatial.cropping import checked_labels, geometry_of_mask
 from napari_interp._spatial.plan import Plan, finished, make_plan, planner_for, with_new_meaning
 from napari_interp._spatial.statistics import statistics_of
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -167,9 +167,7 @@ def _measured_scale(volume: Volume, by: str, within: Volume | None, label: Any) 
     if within is None and label is not None:
         raise ValueError(f"label is {label!r}, but within is not given; give the mask as within")
     if within is not None:
-        geometry_of(within, "within")
-        if within.kind != "labels":
-            raise ValueError("within is an image; threshold it, or if it is a mask, give it kind='labels'")
+        geometry_of_mask(within, "within")
     measured = statistics_of(volume, within, None if label is None else checked_labels(label))
     where = "the scan" if within is None else "the mask" if label is None else f"label {label} of the mask"
     if not measured.count:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_interp._kernels.arrays import Array
-from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.geometry import Geometry, matrix_from
 from napari_interp._spatial.transforms import Affine, Chain, Transform, applied, own_grid, steps_of
 
 _STEPS = 30
@@ -35,9 +35,8 @@ class Solver:
         centre, _ = solved(continued, grid.centre[None], centre, voxel_mm)
         moved = applied(continued, centre.copy())
         both_ways = [_slopes_at(continued, centre, moved, step)[:, 0] for step in (reach_mm, -reach_mm)]
-        matrix = np.eye(4)
-        matrix[:3, :3] = np.mean(both_ways, axis=0).T
-        matrix[:3, 3] = moved[0] - matrix[:3, :3] @ centre[0]
+        slope = np.mean(both_ways, axis=0).T
+        matrix = matrix_from(slope, moved[0] - slope @ centre[0])
         is_usable = np.isfinite(matrix).all() and not is_singular(matrix)
         return cls(forward, Affine(np.linalg.inv(matrix) if is_usable else np.eye(4)), voxel_mm)
 

@@ -94,8 +94,7 @@ def recipe_of(layer: Any) -> Recipe | None:
 
 
 def is_from_file(layer: Any) -> bool:
-    origin = _origins.get(layer)
-    return isinstance(origin.recipe, FromFile) if origin else bool(layer.source.path)
+    return isinstance(recipe_of(layer), FromFile)
 
 
 def source_of(layer: Any) -> Any:

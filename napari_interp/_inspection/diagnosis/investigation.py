@@ -185,7 +185,7 @@ class _Investigation:
 
     def _is_much_nearer(self, first: Score[Any], second: Score[Any], interest: Array) -> bool:
         scorer = Scorer(self.evidence, [lattice(interest, 4 * _SCORED_VOXELS)])
-        return scorer.loss(scorer.expected(first.guess)) < 0.5 * scorer.loss(scorer.expected(second.guess))
+        return scorer.loss_of(first.guess) < 0.5 * scorer.loss_of(second.guess)
 
     def _likeliest_intent(self, best: Convention, fault: Findings) -> Convention:
         """A convention that is right on most voxels was meant. Otherwise PyTorch's default probably was."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_interp._inspection.diagnosis.pipelines.registration import Pair, Rough
 from napari_interp._kernels.arrays import Array, Box, Shape, box_middle, box_shape
+from napari_interp._spatial.geometry import matrix_from
 
 PATCH_RADIUS = {3: 3.6, 2: 6.0, 1: 12.0}
 """By the number of axes. A larger patch is surer, but needs a turn and a scale that are nearer the truth."""
@@ -145,7 +146,5 @@ def proposals(pair: Pair, live: Shape, source_box: Box, output_box: Box) -> Iter
         best_places = places.T[likeness.argmax(axis=1)]
         for guess in _distinct(np.argsort(-likeness.max(axis=1)), best_places, turns):
             turn = turns[guess]
-            matrix = np.vstack(
-                [np.hstack([turn, best_places[guess, :, None] - turn @ centres[guess]]), [0, 0, 0, 1]]
-            )
+            matrix = matrix_from(turn, best_places[guess] - (turn @ centres[guess]).ravel())
             yield Rough(pair.fine(matrix), aligned_free(live, turn) if draw is _aligned else all_free(live))

@@ -10,6 +10,7 @@ from napari_interp._inspection.diagnosis.pipelines.levels import UNSHRUNK, Pyram
 from napari_interp._inspection.diagnosis.pipelines.registration import Pair, Rough
 from napari_interp._inspection.diagnosis.pipelines.target import Target
 from napari_interp._kernels.arrays import Array, Box, box_middle, box_shape, whole
+from napari_interp._spatial.geometry import matrix_from
 
 _ALIKE = 0.45
 """Volumes that correlate less than this are unrelated. A shrink that aliases noise can come down to it."""
@@ -32,8 +33,7 @@ def rough_matrices(target: Target, known: Sequence[Array]) -> Iterator[Array]:
 
 
 def _centred(linear: Array, source: Box, output: Box) -> Array:
-    offset = box_middle(source) - linear @ box_middle(output)
-    return np.vstack([np.column_stack([linear, offset]), [0, 0, 0, 1]])
+    return matrix_from(linear, box_middle(source) - linear @ box_middle(output))
 
 
 class _Search:
