@@ -1,4 +1,7 @@
-"""A user's program, written against release dcc564e with public names alone. Add to it; never change it."""
+"""A user's program, written against the releases with public names alone.
+
+Add to it. Change a line only by an upgrade step of the changelog.
+"""
 
 import shlex
 import subprocess
@@ -9,7 +12,7 @@ import dask.array as da
 import numpy as np
 
 import napari_interp as ni
-from napari_interp import ascend, functional
+from napari_interp import ascend, functional, ndimage, testing
 
 AFFINE = np.array([[0.1, 0.3, -0.8, 12], [-0.2, 1.2, 0.2, -30], [-2.5, 0, 0.1, 7], [0, 0, 0, 1]])
 
@@ -66,6 +69,47 @@ def volumes():
     }
 
 
+def volumes_since_e7f10e3():
+    ct, labels = scan(), mask()
+    points = waves(5, 3) * 9
+    fitted = ni.fit_transform(points, points * 1.05 + (0.4, -0.2, 0.3), "affine")
+    coarse = ni.resample(ct, spacing=(2.5, 3, 2))
+    return {
+        "shrink": coarse,
+        "grow back": ni.resample_like(coarse, ct, interpolation="spline"),
+        "per axis": ni.resample(ct, spacing=1, interpolation=("nearest", "cubic", "linear")),
+        "argmax": ni.resize(series(), scale=2, argmax=True),
+        "crop": ni.crop(ct, around=labels, label=100, margin=1),
+        "pad": ni.crop(ct, size=(6, 4, 9)),
+        "pad positive": ni.crop(ni.clip(ct, low=100), size=(6, 4, 9)),
+        "normalise": ni.normalise(ct, within=labels),
+        "normalise range": ni.normalise(series(), by="range"),
+        "median": ni.apply_filter(ct, "median", size=3),
+        "fitted": ni.warp(ct, fitted),
+        "inverted": ni.warp(labels, ni.invert(fitted)),
+    }
+
+
+def arrays_since_e7f10e3():
+    batch = waves(1, 2, 3, 4, 5).astype("float32")
+    wrong = functional.interpolate(batch, (4, 6, 9), mode="trilinear", align_corners=True)
+    right = functional.interpolate(batch, (4, 6, 9), mode="trilinear")
+    table = ni.measure(mask(), scan())
+    return {
+        "zoom": ndimage.zoom(batch[0, 0], 1.5, mode="nearest"),
+        "map_coordinates": ndimage.map_coordinates(batch[0, 0], waves(3, 6) + 1, order=1),
+        "resample_axis": functional.resample_axis(batch, 4, 7, step=0.6, mode="lanczos"),
+        "measure": table[["label", "volume_ml", "mean"]].to_numpy(float),
+        "measure_change": ni.measure_change(mask(), mask())["dice"].to_numpy(float),
+        "verdicts": np.array(
+            [
+                testing.assert_matches(right, functional.interpolate, batch, (4, 6, 9)).matched,
+                ni.diagnose(batch, wrong).matched,
+            ]
+        ),
+    }
+
+
 def arrays():
     batch = waves(1, 2, 3, 4, 5).astype("float32")
     grid = functional.affine_grid(np.eye(3, 4)[None] + waves(1, 3, 4) / 4, (1, 2, 2, 3, 4))
@@ -97,18 +141,23 @@ COMMANDS = [
 ]
 
 
+def command(line, folder):
+    subprocess.run([sys.executable, "-m", "napari_interp", *shlex.split(line)], cwd=folder, check=True)
+
+
 def command_results(folder):
     ni.write(scan(), folder / "ct.nrrd")
     ni.write(mask(), folder / "mask.nrrd")
     for line in COMMANDS:
-        words = [sys.executable, "-m", "napari_interp", *shlex.split(line), "--force", "--backend", "numpy"]
-        subprocess.run(words[:-2] if line.startswith("convert") else words, cwd=folder, check=True)
+        command(
+            f"{line} --force" if line.startswith("convert") else f"{line} --force --backend numpy", folder
+        )
         yield line, ni.read(folder / "out.nrrd")
 
 
 def results(folder):
     """Every array that the program makes, by name."""
-    made = arrays()
-    for name, volume in [*volumes().items(), *command_results(folder)]:
+    made = arrays() | arrays_since_e7f10e3()
+    for name, volume in [*(volumes() | volumes_since_e7f10e3()).items(), *command_results(folder)]:
         made[name], made[f"{name}, affine"] = np.asarray(volume.data), volume.affine
     return made

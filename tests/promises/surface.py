@@ -6,7 +6,7 @@ import inspect
 import npe2
 
 import napari_interp
-from napari_interp import ascend, functional
+from napari_interp import ascend, functional, ndimage, testing
 from napari_interp._cli.main import make_parser
 
 
@@ -17,7 +17,7 @@ def signatures():
             [one.name, one.kind.name, None if one.default is one.empty else repr(one.default)]
             for one in inspect.signature(getattr(module, name)).parameters.values()
         ]
-        for module in (napari_interp, functional, ascend)
+        for module in (napari_interp, functional, ndimage, testing, ascend)
         for name in module.__all__
     }
 

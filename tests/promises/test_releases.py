@@ -1,10 +1,13 @@
 """Programs written against a release keep working, and the files that it wrote keep opening."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from napari_interp._cli.main import main
 from napari_interp._io.files import load
 from tests.promises import program
 from tests.promises.pin import RELEASES, STORED, SUFFIXES
@@ -22,8 +25,8 @@ def results(tmp_path_factory):
     return program.results(tmp_path_factory.mktemp("program"))
 
 
-def test_the_first_release_is_pinned():
-    assert (RELEASES / "dcc564e").is_dir()
+def test_the_releases_are_pinned():
+    assert {"dcc564e", "e7f10e3"} <= {release.name for release in RELEASES.iterdir()}
 
 
 @each_release
@@ -69,3 +72,28 @@ def test_stored_files_open_whole(release, name, suffix):
     assert (opened.kind, opened.data.dtype) == (expected.kind, expected.data.dtype)
     np.testing.assert_array_equal(opened.data, expected.data)
     np.testing.assert_allclose(opened.affine, expected.affine, rtol=0, atol=1e-12)
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    """The recipes, results and Ascend cases that the commands of e7f10e3 left."""
+    monkeypatch.chdir(shutil.copytree(RELEASES / "e7f10e3" / "work", tmp_path / "work"))
+
+
+@pytest.mark.parametrize("recipe", ["prepare", "turn", "flirt"])
+def test_a_stored_recipe_gives_the_same_results(recipe, work):
+    assert main(["run", f"{recipe}.json", "cases", "--out", "again"]) == 0
+    for name in ("a.nrrd", "a_mask.nrrd"):
+        then, now = (load(Path(folder, name)).volume for folder in (recipe, "again"))
+        np.testing.assert_allclose(now.data, then.data, rtol=0, atol=1e-5 * np.abs(then.data).max())
+        np.testing.assert_allclose(now.affine, then.affine, rtol=0, atol=1e-9)
+
+
+def test_a_stored_ledger_still_marks_the_results_as_a_runs_own(work):
+    assert main(["run", "turn.json", "cases", "--out", "prepare"]) == 0
+    assert load(Path("prepare/a.nrrd")).volume.shape == program.scan().shape
+
+
+@pytest.mark.parametrize("case", ["upsample", "sampler"])
+def test_a_stored_ascend_case_is_compared(case, work):
+    assert main(["ascend", "compare", "--data", case, "--result", f"{case}/golden.bin"]) == 0
