@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class FromFile:
     """A volume that is read, and then turned to `orientation` if it has one. `options` go to `read`."""
 
     path: Path
-    kind: Kind
+    kind: Kind | Literal["auto"]
     options: Settings = field(default_factory=dict)
     orientation: str | None = VIEWER_ORIENTATION
     stored: str | None = None
@@ -34,7 +34,7 @@ class FromFile:
     """The file's inode, size and time when it was read, which show whether it has since been replaced."""
 
     def call(self, do: Do) -> Any:
-        kind = {"kind": "labels"} if self.kind == "labels" else {}
+        kind = {} if self.kind == "auto" else {"kind": self.kind}
         volume = do(read, self.path, **self.options, **kind)
         if self.orientation == VIEWER_ORIENTATION:
             return do(reorient, volume)
