@@ -13,6 +13,7 @@ from qtpy.QtWidgets import QAbstractItemView, QFileDialog
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.qt.layout import Column, folded, labelled, row
 from napari_interp._gui.qt.readouts import Table
+from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._inspection.alignment import SIDES, Alignment, Fit, Side, other_side
 from napari_interp._io.points import load_points, write_points
 from napari_interp._spatial.fitting import MOST_SPLINE_PAIRS, FitKind
@@ -35,6 +36,12 @@ _SUFFIX = ".mrk.json"
 
 def _mm(length: float) -> str:
     return f"{length:.2f}" if math.isfinite(length) else ""
+
+
+def _files_named_by(path: Path) -> list[Path]:
+    """One file for each side."""
+    stem = path.name.removesuffix(_SUFFIX).removesuffix("_fixed").removesuffix("_moving")
+    return [path.with_name(f"{stem}_{side}{_SUFFIX}") for side in SIDES]
 
 
 class LandmarkPanel(Column):
@@ -127,22 +134,17 @@ class LandmarkPanel(Column):
 
     def _ask_to_save(self) -> None:
         self._check_any()
-        path, _ = QFileDialog.getSaveFileName(self.native, "Name the two files", "landmarks", f"*{_SUFFIX}")
-        if path:
-            self.save(Path(path))
+        proposed = f"landmarks{_SUFFIX}"
+        if path := ask_where_to_save(self.native, "Name the two files", proposed, written=_files_named_by):
+            self.save(path)
 
     def _check_any(self) -> None:
         if not self._align.alignment.pairs:
             raise ValueError("there are no landmarks to save; press Landmarks, and click in a pane")
 
     def save(self, path: Path) -> None:
-        """The dialog has asked about `path` only, so neither of the two files replaces another."""
         self._check_any()
-        alignment, stem = self._align.alignment, path.name.removesuffix(_SUFFIX)
-        stem = stem.removesuffix("_fixed").removesuffix("_moving")
-        paths = {side: path.with_name(f"{stem}_{side}{_SUFFIX}") for side in SIDES}
-        if path not in paths.values() and (taken := next(filter(Path.exists, paths.values()), None)):
-            raise FileExistsError(f"{taken} exists; choose another name, or that very file to replace both")
+        alignment, paths = self._align.alignment, dict(zip(SIDES, _files_named_by(path)))
         for side, file in paths.items():
             write_points(alignment.points(side), [pair.name for pair in alignment.pairs], file)
         self._align.say(f"Saved {paths['fixed']} and {paths['moving'].name}.")

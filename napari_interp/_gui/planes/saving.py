@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from magicgui import widgets
-from qtpy.QtWidgets import QFileDialog
 
 from napari_interp._gui.planes.figure import SIDE_LIMITS, Figure, format_of, write_figure
 from napari_interp._gui.planes.stage import Stage
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.layout import Column, labelled, row
+from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._kernels.arrays import Array
 
 
@@ -38,11 +38,8 @@ class FigureControls(Column):
 
     def _ask(self) -> None:
         self._figure()  # With nothing to save, the user is told before choosing a file.
-        path, _ = QFileDialog.getSaveFileName(
-            self.native, "Save the panes", "planes.png", "*.png *.tif *.jpg"
-        )
-        if path:
-            self.save(Path(path))
+        if path := ask_where_to_save(self.native, "Save the panes", "planes.png", "*.png *.tif *.jpg"):
+            self.save(path)
 
     def save(self, path: Path) -> None:
         format_of(path)

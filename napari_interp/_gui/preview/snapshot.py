@@ -64,8 +64,8 @@ class Snapshot:
         fill = self._sampled_minimum()
         step = replace(self.step, settings={**self.step.settings, "fill": fill})
         plan = step.plan(self.volumes)
-        hint = f"The fill is {fill:g}, the lowest value in a sample."
-        return replace(self, step=step), replace(plan, hints=(*plan.hints, hint))
+        note = f"The fill is {fill:g}, the lowest value in a sample."
+        return replace(self, step=step), replace(plan, alerts=(*plan.alerts, note))
 
     def _sampled_minimum(self) -> float:
         """It is remembered, because a preview plans again at every move of a slider."""

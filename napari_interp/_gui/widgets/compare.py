@@ -153,7 +153,7 @@ class CompareModes(LiveDock):
             slice_through(self.viewer, first)
         self._shown = panels
         self._show_table(panels)
-        self.say(self.advice(panels.comparison.base.alerts + panels.comparison.base.hints), WARNING)
+        self.say(self.advice(panels.comparison.base.alerts), WARNING)
 
     def _turn_pictures(self) -> None:
         for result in self._shown.pictures(Screen.of(self.viewer).displayed) if self._shown else ():

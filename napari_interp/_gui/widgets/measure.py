@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qtpy.QtWidgets import QFileDialog
 
 from napari_interp._gui.docks import open_widget
 from napari_interp._gui.forms.controls import layer_choice
@@ -20,6 +19,7 @@ from napari_interp._gui.measuring.marks import MarksPanel
 from napari_interp._gui.measuring.sheets import Request, Sheet, change_request, labels_request
 from napari_interp._gui.measuring.table import LabelView, Rows
 from napari_interp._gui.qt.layout import choose_one, labelled, row, set_text, text_label
+from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.qt.sight import is_covered, when_painted
 from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import Worker
@@ -193,9 +193,8 @@ class Measure(Dock):
         )
 
     def _ask(self, name: str, save: Callable[[Path], None]) -> None:
-        path, _ = QFileDialog.getSaveFileName(self.native, "Save as CSV", name, "*.csv")
-        if path:
-            save(Path(path))
+        if path := ask_where_to_save(self.native, "Save as CSV", name):
+            save(path)
 
     def _ask_to_save_table(self) -> None:
         self._ask("changes.csv" if self.shows_change else "labels.csv", self.save_table)

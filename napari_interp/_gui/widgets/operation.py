@@ -188,7 +188,7 @@ class OperationWidget(LiveDock):
         if not is_lazy(plan.source.data):
             check_memory(plan.shape, plan.dtype)
         if advise:
-            self.say(self.advice(plan.alerts + plan.hints), WARNING)
+            self.say(self.advice(plan.alerts), WARNING)
 
     def controls_changed(self) -> None:
         if not self._adjusting:
@@ -235,7 +235,7 @@ class OperationWidget(LiveDock):
         if plan := results[0].origin.plan:
             if not self.summary.value:
                 set_text(self.summary, f"Result: {size_text(plan)}")
-            notes = [*results[0].losses, *plan.alerts, *plan.hints]
+            notes = [*results[0].losses, *plan.alerts]
             if isinstance(data := results[0].data, SliceArray):
                 notes += [_ON_DEMAND] if data.in_3d else [_ON_DEMAND, _ONLY_2D]
             self.say(" ".join([f"Made '{layers[0].name}'.", *notes]), WARNING if notes else "", lasts=True)

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import QFileDialog
-
 from napari_interp._gui.forms.transform_files import TransformSaving
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.deformation import DeformationLayers, Drawing, drawing_of
 from napari_interp._gui.qt.layout import Column, folded, row
+from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.widgets.operation import OperationWidget
 from napari_interp._inspection.deformation import deformation_of, pytorch_grid, transform_of
 from napari_interp._io.formats.npy import write_array
@@ -79,11 +78,8 @@ class Warp(OperationWidget):
 
     def _ask(self, save: Callable[[Path], None], name: str) -> None:
         self.snapshots()  # Bad controls are reported before the user has chosen a file.
-        path, _ = QFileDialog.getSaveFileName(
-            self.native, "Save the warp", name, f"*{''.join(Path(name).suffixes)}"
-        )
-        if path:
-            save(Path(path))
+        if path := ask_where_to_save(self.native, "Save the warp", name):
+            save(path)
 
     def save_field(self, path: Path) -> None:
         snapshot = self.snapshots()[0]
