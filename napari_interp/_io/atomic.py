@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -14,6 +15,8 @@ from pathlib import Path
 from napari_interp._io.errors import PathLike, checked_path
 
 _PARTIAL = ".partial-"
+_OUR_PARTIAL = re.compile(r"\.partial-[0-9a-f]{12}(\.[^.]*)?")
+_ZARRS_PARTIAL = re.compile(r".+\.[0-9a-f]{32}\.partial")
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
@@ -50,6 +53,11 @@ def check_writable(path: Path) -> None:
 def hidden_sibling(path: Path, prefix: str = _PARTIAL) -> Path:
     """Return an unused hidden name beside `path`. It keeps the suffix, which some writers go by."""
     return path.with_name(f"{prefix}{secrets.token_hex(6)}{path.suffix[:16]}")
+
+
+def is_debris(path: Path) -> bool:
+    """Say whether this is what a killed write of ours, or of zarr's, left behind. It is safe to remove."""
+    return bool(_OUR_PARTIAL.fullmatch(path.name) or _ZARRS_PARTIAL.fullmatch(path.name))
 
 
 def remove(path: Path) -> None:

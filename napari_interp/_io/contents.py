@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,9 @@ from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Description
 from napari_interp._spatial.geometry import VIEWER_TO_RAS, per_axis
 from napari_interp._spatial.volume import Kind
+
+AskedKind = Literal["auto", "image", "labels"]
+"""What a caller may ask a file to be read as. "auto" is labels if the file says so, and else an image."""
 
 Notes = tuple[str, ...]
 """Sentences for the user about what was assumed or changed. `read` and `write` turn them into warnings."""
@@ -31,7 +34,7 @@ def no_progress(fraction: float) -> None:
 class ReadOptions:
     """The arguments of `load` that a format's reader may need."""
 
-    kind: Kind | None
+    kind: AskedKind | None
     series: str | int | None
     progress: Progress
 

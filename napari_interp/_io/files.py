@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_interp._io.atomic import check_writable, real_path
-from napari_interp._io.contents import Contents, Notes, ReadOptions, no_progress
+from napari_interp._io.contents import AskedKind, Contents, Notes, ReadOptions, no_progress
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
 from napari_interp._io.folders import is_zarr_store, visible_files
 from napari_interp._io.formats.dicom.series import looks_like_dicom
@@ -23,7 +23,7 @@ from napari_interp._kernels.arguments import numbers, one_of
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import SPACING_LIMITS_MM, per_axis
-from napari_interp._spatial.volume import Kind, Volume, geometry_of
+from napari_interp._spatial.volume import Volume, geometry_of
 
 # Each module has read(path, options) and write(volume, path, progress). DICOM goes by content, not by name.
 _MODULES = {
@@ -180,17 +180,18 @@ def stem_of(path: Path) -> str:
 def load(
     path: PathLike,
     *,
-    kind: Kind | None = None,
+    kind: AskedKind | None = "auto",
     series: str | int | None = None,
     spacing: ArrayLike | None = None,
     progress: Progress | None = None,
 ) -> Scan:
     """Read a volume as `read` does, but return notes in place of warnings. It is safe on any thread.
 
-    With `kind=None`, the kind is guessed. `progress` gets the fraction done, and may raise to cancel.
+    With `kind=None`, the kind of a file that does not state it is guessed from its voxels. `progress` gets
+    the fraction done, and may raise to cancel.
     """
     if kind is not None:
-        one_of("kind", kind, get_args(Kind))
+        one_of("kind", kind, get_args(AskedKind))
     spacing_mm = None if spacing is None else numbers("spacing", spacing, above=0)
     source = existing_path(path)
     with reading(source, progress) as report:
@@ -216,7 +217,11 @@ def load(
 
 
 def read(
-    path: PathLike, *, kind: Kind = "image", series: str | int | None = None, spacing: ArrayLike | None = None
+    path: PathLike,
+    *,
+    kind: AskedKind = "auto",
+    series: str | int | None = None,
+    spacing: ArrayLike | None = None,
 ) -> Volume:
     """Read a scan or a mask with its geometry.
 
@@ -225,10 +230,11 @@ def read(
     path : str or Path
         NIfTI, NRRD, MetaImage, TIFF, OME-Zarr, MGH, .hdr with .img, or .npy; a folder of TIFF slices; a DICOM
         folder, a DICOMDIR, or any one file of a series; or a DICOM SEG or RTSTRUCT file.
-    kind : {"image", "labels"}, default "image"
-        Whether the voxels are intensities or the labels of a mask. Labels that were saved as floats come
-        back as integers, except from OME-Zarr. DICOM SEG and RTSTRUCT are always labels; where their segments
-        overlap, they get a leading axis.
+    kind : {"auto", "image", "labels"}, default "auto"
+        Whether the voxels are intensities or the labels of a mask. "auto" gives labels if the file says that
+        it is a mask, and otherwise an image. Labels that were saved as floats come back as integers, except
+        from OME-Zarr. DICOM SEG and RTSTRUCT are always labels; where their segments overlap, they get a
+        leading axis.
     series : str or int, optional
         Which volume to read, where there are several: the number or UID of a DICOM series, or the name that
         the error or warning offers, such as "mask1" in a DICOM folder or "labels/liver" in an OME-Zarr.
@@ -273,7 +279,7 @@ def read(
     >>> corrected.spacing
     (3.0, 1.0, 1.0)
     """
-    one_of("kind", kind, get_args(Kind))
+    one_of("kind", kind, get_args(AskedKind))
     scan = load(path, kind=kind, series=series, spacing=spacing)
     for note in scan.notes:
         warnings.warn(f"{path}: {note}", UserWarning, stacklevel=2)

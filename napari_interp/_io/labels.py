@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._io.contents import no_progress
+from napari_interp._io.contents import AskedKind, no_progress
 from napari_interp._io.formats.planes import integer_dtype, slabs, stacked
 from napari_interp._kernels.arrays import Array, is_float
-from napari_interp._spatial.description import Label
 from napari_interp._spatial.volume import Kind, Volume, described, is_lazy
 
 
@@ -70,18 +69,17 @@ def _integer_labels(data: Any) -> Any:
     return stacked(map(_as_integers, planes), data.shape, no_progress)
 
 
-def as_kind(image: Volume, asked: Kind | None, stated: Kind | None) -> Volume:
-    """Give a volume the kind that the caller asked for, else the one that its file states, else a guess."""
+def as_kind(image: Volume, asked: AskedKind | None, stated: Kind | None) -> Volume:
+    """Give a volume the kind that was asked for, else the one that its file states. None permits a guess."""
+    if asked == "image":
+        return described(image, labels=())
     if image.description.labels:
         stated = "labels"
-    elif asked == "image" and stated == "labels":
-        # With an entry in its table it is still known as a mask, so blending warns and writing marks it.
-        return described(image, labels=(Label(0, "background"),))
-    if (asked or stated or guess_kind(image.data)) == "image":
+    if asked != "labels" and (stated or ("image" if asked else guess_kind(image.data))) == "image":
         return image
     try:
         return replace(image, data=_integer_labels(image.data), kind="labels")
     except (ValueError, MemoryError):
-        if asked:
+        if asked == "labels":
             raise
-        return image
+        return described(image, labels=())
