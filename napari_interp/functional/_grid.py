@@ -31,7 +31,7 @@ def grid_sample(
     grid: ArrayLike,
     mode: str = "bilinear",
     padding_mode: PaddingMode = "zeros",
-    align_corners: bool = False,
+    align_corners: bool | None = False,
     *,
     fill: float = 0.0,
     rounding: Rounding = "round_half_even",
@@ -74,7 +74,7 @@ def grid_sample(
     """
     source, points = tensor("input", input, (5, 4)), np.asarray(grid)
     jobs = grid_jobs(
-        source, points, mode, padding_mode, align_corners, fill=fill, rounding=rounding, backend=backend
+        source, points, mode, padding_mode, bool(align_corners), fill=fill, rounding=rounding, backend=backend
     )
     shape, dtype = source.shape[:2] + points.shape[1:-1], result_dtype(source.dtype, mode == "nearest")
     check_memory(shape, dtype, remedy="use a smaller grid")
@@ -128,7 +128,7 @@ def _check_grid(source: Array, grid: Array) -> None:
         )
 
 
-def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool = False) -> Array:
+def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool | None = False) -> Array:
     """The normalised grid of an affine map, for `grid_sample` with the same `align_corners`.
 
     Parameters

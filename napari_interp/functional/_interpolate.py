@@ -41,25 +41,19 @@ _MODES: dict[str, tuple[Kernel, Shape]] = {
     "bicubic": ("cubic", (4,)),
     "tricubic": ("cubic", (5,)),
     "spline": ("spline", (3, 4, 5)),
+    "lanczos": ("lanczos", (3, 4, 5)),
     "area": ("area", (3, 4, 5)),
 }
 """For each mode, its kernel and the ranks of input that it takes."""
-_BLENDING = ("linear", "cubic", "spline")
+_BLENDING = ("linear", "cubic", "spline", "lanczos")
 _OPTIONS: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "align_corners": (None, _BLENDING),
+    "align_corners": (None, ("linear", "cubic", "spline")),
     "antialias": (None, _BLENDING),
     "coordinates": (get_args(Coordinates), (*_BLENDING, "nearest")),
     "rounding": (ROUNDINGS, ("nearest",)),
     "padding_mode": (get_args(PaddingMode), (*_BLENDING, "nearest")),
 }
 """For each option, its choices and the kernels that it has a meaning for."""
-
-
-class _Unnamed(str):
-    """The default mode. It reads "trilinear", but is the linear mode of an input of any rank."""
-
-
-_LINEAR = _Unnamed("trilinear")
 LINEAR_MODES = {3: "linear", 4: "bilinear", 5: "trilinear"}
 """These are by the input's rank, which counts N and C."""
 
@@ -68,11 +62,11 @@ def interpolate(
     input: ArrayLike,
     size: int | Sequence[int] | None = None,
     scale_factor: float | Sequence[float] | None = None,
-    mode: str = _LINEAR,
-    align_corners: bool = False,
-    *,
+    mode: str | None = None,
+    align_corners: bool | None = False,
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
+    *,
     coordinates: Coordinates | None = None,
     rounding: Rounding | None = None,
     padding_mode: PaddingMode | None = None,
@@ -90,16 +84,17 @@ def interpolate(
         The output's length in voxels. Give this or `scale_factor`.
     scale_factor : float, or one for each spatial axis, optional
         A factor s makes floor(n * s) outputs, 1 / s apart, which is not the same as that size.
-    mode : {"trilinear", "bilinear", "linear", "tricubic", "bicubic", "nearest", "nearest-exact", "area"}
-        The kernel. A linear or cubic one must fit the number of spatial axes. It may also be "spline", the
-        cubic B-spline through the voxels, which PyTorch lacks. Left out, it is the linear mode that fits the
-        input, where PyTorch's default is "nearest".
-    align_corners : bool
+    mode : str, optional
+        "linear", "bilinear", "trilinear", "bicubic" or "tricubic", which must fit the number of spatial axes;
+        "nearest", "nearest-exact" or "area"; "lanczos", which needs `antialias`, as in PyTorch; or "spline",
+        the cubic B-spline through the voxels, which PyTorch lacks. The default is the linear mode that fits
+        the input, where PyTorch's is "nearest".
+    align_corners : bool, optional
         Whether the end samples lie on the end voxels' centres. For the linear, cubic and spline modes.
     recompute_scale_factor : bool, optional
         Use `scale_factor` only to find the size, and then take the step from that size.
     antialias : bool
-        Widen the kernel when shrinking. For the linear, cubic and spline modes.
+        Widen the kernel when shrinking. For the linear, cubic, spline and Lanczos modes.
     coordinates : str, optional
         One of ONNX's rules in place of PyTorch's: "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
         "asymmetric" or "align_corners". With it, the other defaults are ONNX's too.
@@ -145,7 +140,7 @@ def interpolate(
         counts,
         factors,
         mode,
-        align_corners,
+        bool(align_corners),
         antialias=antialias,
         coordinates=coordinates,
         rounding=rounding,
@@ -159,8 +154,8 @@ def interpolate(
     return job.compute().reshape(shape)
 
 
-def mode_for(source: Array, mode: str) -> str:
-    return LINEAR_MODES[source.ndim] if mode is _LINEAR else mode
+def mode_for(source: Array, mode: str | None) -> str:
+    return LINEAR_MODES[source.ndim] if mode is None else mode
 
 
 def target_of(
@@ -234,6 +229,8 @@ def _checked_kernel(source: Array, mode: str, given: dict[str, Any]) -> Kernel:
             raise ValueError(
                 f"{name}={value!r} has no meaning with mode {mode!r}; it is for {', '.join(kernels)}"
             )
+    if kernel == "lanczos" and not given["antialias"]:
+        raise ValueError("mode 'lanczos' always antialiases, as PyTorch's does; give antialias=True")
     return kernel
 
 

@@ -1,7 +1,10 @@
+import inspect
+import warnings
+
 import numpy as np
 import pytest
 
-from napari_interp.functional import interpolate
+from napari_interp.functional import affine_grid, conv3d, grid_sample, interpolate
 from tests import references
 from tests.kernels.inputs import BACKENDS, close, noise, row, same, spoilt
 
@@ -55,6 +58,7 @@ def test_against_the_slow_loop(prepare, shape, size, align_corners, form):
             for aligned in (False, True)
             for antialias in ((False, True) if axes == 2 else (False,))
         ),
+        ("lanczos", 2, {"antialias": True}),
     ],
 )
 def test_against_pytorch(mode, axes, options, form):
@@ -105,3 +109,52 @@ def test_a_nan_reaches_the_outputs_that_an_impulse_does(options, form):
     )
     assert response.any()
     same(np.isnan(found), response != 0)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (None, 0.5, "bilinear", False, True, True),
+        (None, 0.5, "bilinear", None, False, True),
+        (None, (1.7, 0.4), "lanczos", None, True, True),
+        ((5, 9), None, "nearest", None, None, False),
+    ],
+)
+def test_arguments_are_in_pytorchs_order(arguments):
+    torch = pytest.importorskip("torch")
+    source = noise(2, 2, 7, 13)
+    close(interpolate(source, *arguments), torch.nn.functional.interpolate(torch.tensor(source), *arguments))
+
+
+def test_the_other_functions_take_pytorchs_positional_calls():
+    torch = pytest.importorskip("torch")
+    source, theta = noise(2, 2, 4, 5, 6), noise(2, 3, 4)
+    for function, arrays, options in [
+        (affine_grid, [theta], [source.shape, None]),
+        (grid_sample, [source, noise(2, 3, 2, 4, 3)], ["bilinear", "reflection", None]),
+        (conv3d, [source, noise(4, 1, 2, 3, 2)], [None, [2], [1], [1], 2]),
+    ]:
+        with warnings.catch_warnings(action="ignore"):
+            expected = getattr(torch.nn.functional, function.__name__)(*map(torch.tensor, arrays), *options)
+        close(function(*arrays, *options), expected, 1e-5)
+
+
+def test_lanczos_on_a_volume_is_pytorchs_on_one_plane_after_another():
+    torch = pytest.importorskip("torch")
+    source, options = noise(1, 1, 9, 7, 13), {"mode": "lanczos", "antialias": True}
+    planes = torch.nn.functional.interpolate(torch.tensor(source[0]), (11, 5), **options)
+    expected = torch.nn.functional.interpolate(planes.transpose(1, 2), (4, 5), **options).transpose(1, 2)
+    close(interpolate(source, (4, 11, 5), **options)[0], expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"antialias": True, "align_corners": True}])
+def test_lanczos_refuses_what_pytorchs_refuses(options):
+    with pytest.raises(ValueError, match="lanczos"):
+        interpolate(noise(1, 1, 7, 13), 5, mode="lanczos", **options)
+
+
+@pytest.mark.parametrize(("axes", "mode"), [(1, "linear"), (2, "bilinear"), (3, "trilinear")])
+def test_the_signatures_defaults_may_be_passed(axes, mode):
+    source = noise(1, 1, *(4, 5, 6)[:axes])
+    defaults = {name: one.default for name, one in inspect.signature(interpolate).parameters.items()}
+    same(interpolate(**defaults | {"input": source, "size": 9}), interpolate(source, 9, mode=mode))
