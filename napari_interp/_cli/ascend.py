@@ -15,7 +15,7 @@ from typing import Any
 from napari_interp._cli.flags import add_command
 from napari_interp._io.atomic import replacing
 from napari_interp._io.errors import checked_path
-from napari_interp.ascend._bin import DTYPES, little_endian
+from napari_interp.ascend._bin import DTYPES, GOLDEN_ITSELF, little_endian
 from napari_interp.ascend._contract import DEFAULT_PRODUCT
 from napari_interp.ascend._problem import (
     FILES,
@@ -108,7 +108,7 @@ def _add_samplers(commands: Any) -> None:
     summary = "check a result of either sampling operator and name its bug; exit with 1 if it is wrong"
     parser = add_command(commands, "compare", summary, "--result out.bin")
     _add_folder(parser)
-    parser.add_argument("--result", metavar="FILE", help="a device's output buffer (default: golden.bin)")
+    parser.add_argument("--result", metavar="FILE", help="a device's output buffer; it is required")
     parser.set_defaults(run=_compare)
 
 
@@ -162,13 +162,16 @@ def _check_destination(folder: Path, names: Iterable[str], force: bool) -> None:
 def _compare(args: argparse.Namespace) -> int:
     from napari_interp.ascend._sampling_case import GOLDEN, read_case
 
-    folder = checked_path(args.data)
-    findings = read_case(folder).examine(folder, checked_path(args.result or folder / GOLDEN))
-    print(
-        "Compare success."
-        if findings.matched
-        else f"Compare failed. Error count: {findings.wrong}\n{findings.text}"
-    )
+    if not args.result:
+        raise ValueError("there is nothing to compare; give your kernel's output as --result FILE")
+    folder, result = checked_path(args.data), checked_path(args.result)
+    findings = read_case(folder).examine(folder, result)
+    if findings.matched:
+        print("Compare success.", *findings.notes, sep="\n")
+        if result.resolve() == (folder / GOLDEN).resolve():
+            print(GOLDEN_ITSELF)
+    else:
+        print(f"Compare failed. Error count: {findings.wrong}\n{findings.text}")
     return 0 if findings.matched else 1
 
 

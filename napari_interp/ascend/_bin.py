@@ -20,6 +20,7 @@ PathLike = str | os.PathLike[str]
 LAYOUTS = ("NCDHW", "ND", "NDHWC", "NDC1HWC0", "FRACTAL_Z_3D")
 _ITEMSIZES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
 DTYPES = tuple(_ITEMSIZES)
+GOLDEN_ITSELF = "No kernel was tested: the result that was given is the golden file itself."
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,16 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array, Shape, dtype_named, view_of
 from napari_interp._kernels.sizes import check_memory
-from napari_interp.ascend._bin import PathLike, StoredTensor, file_size
+from napari_interp.ascend._bin import GOLDEN_ITSELF, PathLike, StoredTensor, file_size
 from napari_interp.ascend._conv_causes import cause_lines, read_inputs
 from napari_interp.ascend._layouts import C0, blocks, pad_channels, to_fractal_z_3d, to_ndc1hwc0
 from napari_interp.ascend._problem import BIAS, FILES, FMAP, GOLDEN, WEIGHT, Problem, parse_either
 from napari_interp.functional import conv3d
 
+_NO_DUMP = (
+    f"No kernel was tested: {GOLDEN} was compared with the convolution of {FMAP}, {WEIGHT} and {BIAS} "
+    "on this computer. To test a kernel, give its output as the result."
+)
 _LISTED = 5
 _GATHERED_SHARE, _GATHERED_DENSITY = 0.9, 4
 """Errors gather in a region that holds this share of them, this many times as densely as the rest."""
@@ -36,8 +40,8 @@ class GoldenCheck:
     golden: Array
     error: Array
     wrong: Array
-    causes: tuple[str, ...] = ()
-    """These lines name the bug in a dump."""
+    remarks: tuple[str, ...] = ()
+    """These lines name the bug in a dump, or say that no kernel's dump was compared."""
 
     @classmethod
     def of(cls, problem: Problem, result: Array, golden: Array) -> Self:
@@ -69,8 +73,8 @@ class GoldenCheck:
     @property
     def report(self) -> str:
         if not self.count:
-            return "Compare success."
-        return "\n".join([f"Compare failed. Error count: {self.count}", *self._details(), *self.causes])
+            return "\n".join(["Compare success.", *self.remarks])
+        return "\n".join([f"Compare failed. Error count: {self.count}", *self._details(), *self.remarks])
 
     def _details(self) -> Iterator[str]:
         rule = f"|result - golden| <= max(1, |golden|) / {1 / _rtol(self.problem):.0f}"
@@ -134,11 +138,13 @@ def check_result(problem: Problem, folder: Path, dump: Path | None) -> tuple[Gol
     padded = replace(problem, cout=blocks(problem.cout) * C0).files[GOLDEN]
     if dump is not None:
         check, warnings = _compare_dump(problem, dump, padded, folder)
+        if dump.resolve() == (folder / GOLDEN).resolve():
+            return replace(check, remarks=(GOLDEN_ITSELF,)), warnings
         is_wrong = check.wrong[:, : problem.cout].any()
         causes = cause_lines(problem, folder, check.result[:, : problem.cout]) if is_wrong else ()
-        return replace(check, causes=tuple(causes)), warnings
+        return replace(check, remarks=tuple(causes)), warnings
     result = pad_channels(_convolve(problem, *read_inputs(problem, folder)), 1).astype(np.float32)
-    return GoldenCheck.of(problem, result, padded.read(folder / GOLDEN)), []
+    return replace(GoldenCheck.of(problem, result, padded.read(folder / GOLDEN)), remarks=(_NO_DUMP,)), []
 
 
 def load_conv_bias(

@@ -1,7 +1,7 @@
 """Test data for GridSampler3D and UpsampleTrilinear3d: make a folder of it, and check a result against it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from napari_interp._kernels.arrays import Array, Shape, dtype_named
 from napari_interp._kernels.sizes import check_memory
 from napari_interp.ascend._bin import DTYPES, StoredTensor, little_endian
 from napari_interp.ascend._contract import DEFAULT_PRODUCT
+from napari_interp.ascend._grids import gaps_in, hard_grid
 from napari_interp.ascend._operators import (
     INTERPOLATIONS,
     PADDINGS,
@@ -28,8 +29,6 @@ GRID_SAMPLER, UPSAMPLE = "GridSampler3D", "UpsampleTrilinear3d"
 CASE, INPUT, GRID, GOLDEN = "case.json", "input.bin", "grid.bin", "golden.bin"
 FORMATS = ("NCDHW", "NDHWC")
 _VERSION = 1
-_REACH = 1.2
-"""A grid runs this far each way, so that the padding is tried too."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,8 @@ class SamplingCase:
         executor = self._planned(arrays)
         arrays[INPUT][...] = random.standard_normal(arrays[INPUT].shape)
         if GRID in arrays:
-            arrays[GRID][...] = random.uniform(-_REACH, _REACH, arrays[GRID].shape)
+            grid = arrays[GRID]
+            grid[...] = hard_grid(random, grid.shape, self.input_shape[2:], self.align_corners, grid.dtype)
         executor.run()
         record = json.dumps({"version": _VERSION, **asdict(self)}, indent=2) + "\n"
         return {**{name: little_endian(array) for name, array in arrays.items()}, CASE: record.encode()}
@@ -114,8 +114,13 @@ class SamplingCase:
                 "mode": INTERPOLATIONS[self.interpolation_mode],
                 "padding_mode": PADDINGS[self.padding_mode],
             }
-            arguments = bound(grid_sample, (source, files[GRID].read(folder / GRID)), options)
-            return examine(*call_for(output, grid_sample, arguments))
+            grid = files[GRID].read(folder / GRID)
+            findings = examine(*call_for(output, grid_sample, bound(grid_sample, (source, grid), options)))
+            untried = (
+                f"Not tried, since the grid holds none: {gap}."
+                for gap in gaps_in(grid, self.input_shape[2:], **options)
+            )
+            return replace(findings, notes=(*findings.notes, *untried))
         uses_scales = min(self.scales) > 0 and not self.align_corners
         options |= {"scale_factor": self.scales} if uses_scales else {"size": self.output_size}
         return examine(*call_for(output, interpolate, bound(interpolate, (source,), options)))

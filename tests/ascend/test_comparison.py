@@ -143,7 +143,8 @@ def test_the_viewer_without_a_dump(folder, capsys):
     ascend(capsys, f"gen-data {GENERATOR} bfloat16")
     assert is_conv_bias_folder("data")
     view = load_conv_bias(Path("data"), f"{GENERATOR} bfloat16")
-    assert (view.report, view.wrong.any(), view.input.dtype) == ("Compare success.", False, np.float32)
+    assert view.report.startswith("Compare success.\nNo kernel was tested: golden.bin was compared with")
+    assert (view.wrong.any(), view.input.dtype) == (False, np.float32)
     assert (
         view.golden[1, 17, 2, 3, 4]
         == np.fromfile("data/golden.bin", "<f4").reshape(GOLDEN_SHAPE)[1, 2, 1, 3, 4, 1]

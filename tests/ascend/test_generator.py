@@ -54,8 +54,11 @@ def test_the_files_agree_with_pytorch(folder, capsys, generator, runner, dtype, 
 
     padded = np.pad(expected, [(0, 0), (0, -n[5] % 16), (0, 0), (0, 0), (0, 0)]).astype(dtype)
     padded.reshape(n[0], -1, 16, *expected.shape[2:]).transpose(0, 3, 1, 4, 5, 2).copy().tofile("torch.bin")
-    for result in ("", "--result torch.bin"):
-        assert ascend(capsys, f"conv-bias {runner} --dtype {dtype} {result}") == (0, "Compare success.\n", "")
+    comparing = f"conv-bias {runner} --dtype {dtype}"
+    assert ascend(capsys, f"{comparing} --result torch.bin") == (0, "Compare success.\n", "")
+    for no_kernel in ("", "--result data/golden.bin"):
+        status, out, _ = ascend(capsys, f"{comparing} {no_kernel}")
+        assert status == 0 and out.startswith("Compare success.\nNo kernel was tested: ")
 
 
 def test_exactly_four_files_and_the_runners_arguments(folder, capsys):

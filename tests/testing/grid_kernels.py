@@ -21,7 +21,10 @@ def to_index(g, n, padding_mode, align_corners, bug):
         p = ((g + 1) * n - 1) / 2
     if bug == "one_based":
         p = p + 1
-    if padding_mode == "reflection" and bug != "reflection_as_border":
+    if padding_mode == "reflection" and bug == "reflects_once":
+        low, high = (0, n - 1) if align_corners else (-0.5, n - 0.5)
+        p = np.where(p < low, 2 * low - p, np.where(p > high, 2 * high - p, p))
+    elif padding_mode == "reflection" and bug != "reflection_as_border":
         centres = align_corners or bug == "mirrors_about_centres"
         p = mirror(p, 0, n - 1) if centres else mirror(p, -0.5, n - 0.5)
     return p if padding_mode == "zeros" or bug == "border_as_zeros" else np.clip(p, 0, n - 1)
@@ -31,6 +34,8 @@ def taps(p, mode, bug):
     """The (index, weight) pairs along one axis."""
     if mode == "nearest":
         index = np.floor(p) if bug == "nearest_floors" else np.rint(p)
+        if bug == "ties_away_from_zero":
+            index = np.sign(p) * np.floor(np.abs(p) + 0.5)
         return [(index.astype(int), np.ones(p.shape, np.float32))]
     low = np.trunc(p) if bug == "cast_for_floor" else np.floor(p)
     t = (p - low).astype(np.result_type(np.float32, p.dtype))
@@ -60,6 +65,8 @@ def sample(volume, points, mode, padding_mode, align_corners, bug):
 
 
 def grid_sample(input, grid, mode="bilinear", padding_mode="zeros", align_corners=False, bug=None):
+    if mode not in ("bilinear", "nearest"):
+        raise ValueError(f"there is no mode {mode}")
     batch, channels = input.shape[:2]
     real = np.result_type(np.float32, grid.dtype)
     real = {"half_coordinates": np.float16, "coordinates_in_input_type": grid.dtype}.get(bug, real)

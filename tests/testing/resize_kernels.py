@@ -49,6 +49,8 @@ def lerp_last_axis(rows, p, bug):
 
 
 def interpolate(input, size=None, scale_factor=None, mode="trilinear", align_corners=False, bug=None):
+    if mode not in ("trilinear", "nearest", "nearest-exact"):
+        raise ValueError(f"there is no mode {mode}")
     batch, channels, *sides = input.shape
     factors = [None] * 3 if scale_factor is None else np.broadcast_to(scale_factor, 3).tolist()
     size = [int(n * s) for n, s in zip(sides, factors)] if size is None else np.broadcast_to(size, 3)
