@@ -1,18 +1,18 @@
 """One scan being laid on another: its landmarks, and the transform so far. Each change makes a new one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, zip_longest
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from napari_interp._kernels.arrays import Array
-from napari_interp._spatial.fitting import FitKind, fit_transform, thinness
+from napari_interp._spatial.fitting import FitKind, fit_with_alerts, is_shaky, seems_mirrored
 from napari_interp._spatial.geometry import Geometry, matrix_from, per_axis
 from napari_interp._spatial.inverse import inverse_of
 from napari_interp._spatial.solving import solved
@@ -23,9 +23,6 @@ SIDES: tuple[Side, Side] = ("fixed", "moving")
 
 _MOST_LEFT_OUT = 100
 """Each pair that is left out costs a fit, so with more pairs than this none is."""
-_THIN = 0.08
-_CLEARLY_BETTER = 3.0
-"""Points are taken to be mirrored if a mirror fits them this many times as well."""
 
 
 def _nowhere() -> Array:
@@ -55,6 +52,7 @@ class Fit:
     kind: FitKind
     fixed: Array
     moving: Array
+    alerts: tuple[str, ...] = ()
 
     @cached_property
     def left_out_mm(self) -> Array:
@@ -62,7 +60,7 @@ class Fit:
         errors = np.full(len(self.fixed), math.nan)
         for place in range(len(errors)) if len(errors) <= _MOST_LEFT_OUT else ():
             with suppress(ValueError):
-                others = fit_transform(
+                others, _ = fit_with_alerts(
                     np.delete(self.fixed, place, 0), np.delete(self.moving, place, 0), self.kind
                 )
                 errors[place] = np.linalg.norm(others(self.fixed[[place]]) - self.moving[place])
@@ -71,19 +69,12 @@ class Fit:
     @property
     def is_shaky(self) -> bool:
         """Whether a small error in a point would make a large one away from the points."""
-        return thinness(self.fixed, self.kind) < _THIN
+        return is_shaky(self.fixed, self.kind)
 
     @property
     def seems_mirrored(self) -> bool:
         """Whether left and right seem to be swapped in one scan, or in one list of points."""
-        with suppress(ValueError):
-            fit_transform(self.fixed, self.moving, "affine")
-            straight, mirrored = (
-                np.linalg.norm(fit_transform(points, self.moving, "similarity")(points) - self.moving)
-                for points in (self.fixed, -self.fixed)
-            )
-            return bool(straight > _CLEARLY_BETTER * mirrored)
-        return False
+        return seems_mirrored(self.fixed, self.moving)
 
 
 @dataclass(frozen=True)
@@ -92,6 +83,8 @@ class Opened:
 
     path: Path
     stamp: list[int]
+    reading: Mapping[str, Any]
+    """The keywords with which it was read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,8 +194,11 @@ class Alignment:
 
     def fitted(self, kind: FitKind) -> "Alignment":
         """Pairs that lack a point are left out. The fit replaces whatever was done by hand."""
-        fit = Fit(kind, *(self.points(side)[self._is_whole] for side in SIDES))
-        return Alignment(self.pairs, base=fit_transform(fit.fixed, fit.moving, kind), origin=fit)
+        fixed, moving = (self.points(side)[self._is_whole] for side in SIDES)
+        transform, alerts = fit_with_alerts(fixed, moving, kind)
+        if lacking := [pair.name for pair, is_whole in zip(self.pairs, self._is_whole) if not is_whole]:
+            alerts += (f"These pairs lack a point, and are left out of the fit: {', '.join(lacking)}.",)
+        return Alignment(self.pairs, base=transform, origin=Fit(kind, fixed, moving, alerts))
 
     def shifted(self, by: Array) -> Self:
         """Move the moving scan's picture by so many mm."""

@@ -2,21 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
-from napari_interp._io.errors import existing_path, reading
 from napari_interp._io.files import read
-from napari_interp._io.formats.npy import read_array
-from napari_interp._io.transforms.reading import files_behind, read_transform
 from napari_interp._recipes.operation import Do, Operation
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Settings
+from napari_interp._recipes.planning import Planning
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient
-from napari_interp._spatial.plan import PLANNERS, finished
+from napari_interp._spatial.plan import finished
 from napari_interp._spatial.volume import Kind, Volume, geometry_of
 
 
@@ -93,7 +89,7 @@ class Step:
 
     def plan(self, in_hand: Mapping["Recipe", Volume]) -> Any:
         """Its Plan, or its Comparison. The inputs that are not in hand are read or computed, each once."""
-        return self.call(_planning, partial(_volume_of, dict(in_hand)))
+        return self.call(Planning(), partial(_volume_of, dict(in_hand)))
 
     def with_inputs(self, others: Mapping["Recipe", "Recipe"]) -> "Step":
         """The same step, with other recipes in place of some of those that it is made from."""
@@ -163,27 +159,7 @@ def _volume_of(volumes: dict[Recipe, Volume], recipe: Recipe) -> Volume:
         if isinstance(recipe, FromLayer):
             raise ValueError(f"no file holds the layer '{recipe.name}'; save it, and open that file")
         if isinstance(recipe, FromFile):
-            volumes[recipe] = recipe.call(_planning)
+            volumes[recipe] = recipe.call(Planning())
         else:
-            volumes[recipe] = finished(recipe.call(_planning, partial(_volume_of, volumes)))
+            volumes[recipe] = finished(recipe.call(Planning(), partial(_volume_of, volumes)))
     return volumes[recipe]
-
-
-def _planning(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
-    """Make a call, but stop an operation at its plan, and read files with our own checks."""
-    instead: dict[Any, Any] = {np.load: read_array, read_transform: _read_transform}
-    return (PLANNERS | instead).get(function, function)(*args, **keywords)
-
-
-def _read_transform(path: Path, convention: str | None = None, **images: Path) -> Any:
-    files = [existing_path(file).resolve() for file in (path, *images.values())]
-    with reading(files[0]):
-        watched = [*files_behind(files[0]), *files[1:]]
-    stamps = tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in watched)
-    return _kept_transform(files[0], stamps, convention, **dict(zip(images, files[1:])))
-
-
-@lru_cache(maxsize=4)
-def _kept_transform(path: Path, stamps: Any, convention: Any, **images: Path) -> Any:
-    """Kept until its files change, because a preview plans again at every move of a slider."""
-    return read_transform(path, convention=convention, **images)

@@ -1,5 +1,7 @@
 """Transforms that are fitted to pairs of points."""
 
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -18,6 +20,12 @@ MOST_SPLINE_PAIRS = 2000
 """The time to fit a spline grows with the cube of its pairs."""
 _FLAT = 5e-3
 """Points that spread less than this share of their length in some direction say nothing about it."""
+_THIN = 0.08
+"""Points that spread less than this share say little: a small error in one makes a large one elsewhere."""
+_FAR_MM, _FAR_SHARE = 10.0, 0.1
+"""A pair is left far apart beyond this distance, or beyond this share of the radius of all the points."""
+_CLEARLY_BETTER = 3.0
+"""Points are taken to be mirrored if a mirror fits them this many times as well."""
 _SAME_POINT = 1e-6
 """Two points that lie nearer than this share of the extent of them all are one."""
 _DISTANCES_AT_ONCE = 2**18
@@ -70,14 +78,73 @@ def fit_transform(fixed_points: ArrayLike, moving_points: ArrayLike, kind: FitKi
         If the points are too few, if one is repeated, or if they lie on a line or in a plane that leaves
         the transform undecided.
 
+    Warns
+    -----
+    UserWarning
+        When a pair is left over 10 mm apart, or over a tenth of the points' radius; when the points seem
+        mirrored; or when they lie nearly on one line or in one plane.
+
     Examples
     --------
     >>> fixed = np.array([[0, 0, 0], [10, 0, 0], [0, 20, 0]])
     >>> fit_transform(fixed, fixed + [1, 2, 3])([[5, 5, 5]]).round(6)
     array([[6., 7., 8.]])
     """
+    transform, alerts = fit_with_alerts(fixed_points, moving_points, kind)
+    for alert in alerts:
+        warnings.warn(alert, stacklevel=2)
+    return transform
+
+
+def fit_with_alerts(
+    fixed_points: ArrayLike, moving_points: ArrayLike, kind: FitKind
+) -> tuple[Transform, tuple[str, ...]]:
+    """Fit as `fit_transform` does, but return alerts in place of warnings."""
     one_of("kind", kind, get_args(FitKind))
     fixed, moving = _checked_pairs(fixed_points, moving_points, kind)
+    transform = _fitted(fixed, moving, kind)
+    return transform, tuple(_alerts(transform, fixed, moving, kind))
+
+
+def _alerts(transform: Transform, fixed: Array, moving: Array, kind: FitKind) -> Iterator[str]:
+    residuals = np.linalg.norm(transform(fixed) - moving, axis=1)
+    radius = _rms(np.linalg.norm(moving - moving.mean(axis=0), axis=1))
+    if residuals.max() > min(_FAR_MM, _FAR_SHARE * radius):
+        yield (
+            f"The {kind} fit leaves its landmarks far apart: {_rms(residuals):.3g} mm (RMS), and "
+            f"{residuals.max():.3g} mm at pair {residuals.argmax() + 1}. Check that the points are paired "
+            "rightly, or fit a freer kind."
+        )
+    if seems_mirrored(fixed, moving):
+        yield (
+            "A mirror would fit these pairs much better. Are left and right swapped in one scan, or in one "
+            "list?"
+        )
+    if is_shaky(fixed, kind):
+        yield (
+            "The points lie nearly on one line or in one plane, so the fit is shaky away from them. Add more."
+        )
+
+
+def _rms(lengths: Array) -> float:
+    return float(np.sqrt(np.mean(lengths**2)))
+
+
+def is_shaky(points: Array, kind: FitKind) -> bool:
+    return _thinness(points, kind) < _THIN
+
+
+def seems_mirrored(fixed: Array, moving: Array) -> bool:
+    """Points in one plane equal their own mirror image, so they cannot tell."""
+    if min(_thinness(points, "affine") for points in (fixed, moving)) < _FLAT:
+        return False
+    straight, mirrored = (
+        np.linalg.norm(_fitted(points, moving, "similarity")(points) - moving) for points in (fixed, -fixed)
+    )
+    return bool(straight > _CLEARLY_BETTER * mirrored)
+
+
+def _fitted(fixed: Array, moving: Array, kind: FitKind) -> Transform:
     if kind == "spline":
         return _spline(fixed, moving)
     fixed_centre, moving_centre = fixed.mean(axis=0), moving.mean(axis=0)
@@ -157,19 +224,19 @@ def _refuse_repeats(points: Array, side: str) -> None:
         )
 
 
-def thinness(points: Array, kind: str) -> float:
+def _thinness(points: Array, kind: str) -> float:
     """Their spread in the thinnest direction that this kind of fit needs, over their length."""
     length, width, height = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     return float((height if kind in ("affine", "spline") else width) / length)
 
 
 def _refuse_flat(points: Array, side: str, kind: str) -> None:
-    if thinness(points, "rigid") < _FLAT:
+    if _thinness(points, "rigid") < _FLAT:
         raise ValueError(
             f"the {side} points lie on one line (they are collinear), so any turn about it would fit; "
             "add a pair away from that line"
         )
-    if thinness(points, kind) < _FLAT:
+    if _thinness(points, kind) < _FLAT:
         raise ValueError(
             f"the {side} points lie in one plane, so the {kind} fit cannot tell what happens outside it; "
             "add a pair in another slice, or fit a rigid or similarity transform"

@@ -117,9 +117,14 @@ def invert(transform: Transform | Sequence[Transform], like: Volume | None = Non
     array([[2., 2., 3.]])
     """
     inverse = inverse_of(chained(transform), None if like is None else geometry_of(like, "like"))
-    if isinstance(inverse, Inverse) and inverse.is_doubtful:
-        warnings.warn(repr(inverse), stacklevel=2)
+    for alert in inverse_alerts(inverse):
+        warnings.warn(alert, stacklevel=2)
     return inverse
+
+
+def inverse_alerts(inverse: Transform) -> tuple[str, ...]:
+    """The report of a numerical inverse, if it has folded or missed voxels."""
+    return (repr(inverse),) if isinstance(inverse, Inverse) and inverse.is_doubtful else ()
 
 
 def inverse_of(transform: Transform, grid: Geometry | None, progress: Progress | None = None) -> Transform:

@@ -89,7 +89,7 @@ def test_field_signs(tmp_path, intent, lands):
     impulse = np.zeros((5, 5, 5))
     impulse[2, 2, 2] = 1
     path = nifti(tmp_path / "a.nii", np.ones((5, 5, 5, 1, 1)) * (1, 0, 0), intent)
-    assert warp(Volume(impulse, np.eye(4)), read_transform(path)).data[lands] == 1
+    assert warp(Volume(impulse, np.eye(4)), read_transform(path), interpolation="linear").data[lands] == 1
 
 
 @pytest.mark.parametrize("first", [False, True])
@@ -119,7 +119,6 @@ def test_other_programs_are_known_by_their_headers(tmp_path):
 
 
 def test_refusals_give_the_reason(tmp_path, capfd):
-    np.savetxt(tmp_path / "flirt.mat", tilted())
     sitk.WriteTransform(sitk.AffineTransform(2), str(tmp_path / "flat.tfm"))
     sitk.WriteTransform(euler(), str(tmp_path / "one.tfm"))
     text = (tmp_path / "one.tfm").read_text()
@@ -127,7 +126,6 @@ def test_refusals_give_the_reason(tmp_path, capfd):
     (tmp_path / "other.h5").write_text("hello")
     write(noise(), tmp_path / "image.nrrd")
     reasons = {
-        "flirt.mat": "FSL",
         "flat.tfm": "2-D",
         "two.tfm": "2 separate",
         "other.h5": "not an ITK",
@@ -140,7 +138,7 @@ def test_refusals_give_the_reason(tmp_path, capfd):
         with pytest.raises(ValueError, match=f"{name}.*{reason}"):
             read_transform(tmp_path / name, convention="ras")
     with pytest.raises(ValueError, match="itk, ras, voxel"):
-        read_transform(tmp_path / "one.tfm", convention="fsl")
+        read_transform(tmp_path / "one.tfm", convention="lps")
     assert capfd.readouterr() == ("", "")
 
 

@@ -126,7 +126,7 @@ def test_other_files_are_named(tmp_path):
     sitk.WriteTransform(sitk.CompositeTransform([euler(), euler()]), str(tmp_path / "both.mat"))
     (tmp_path / "wide.tfm").write_text("#Insight Transform File V1.0\n", "utf-16")
     (tmp_path / "a.lta").write_text("type = 1\n")
-    causes = {"a_sn.mat": "SPM", "both.mat": "as .h5", "wide.tfm": "UTF-16", "a.lta": "nxforms"}
+    causes = {"a_sn.mat": "SPM", "both.mat": "as .h5", "wide.tfm": "as UTF-8", "a.lta": "nxforms"}
     for name, cause in causes.items():
         with pytest.raises(ValueError, match=cause):
             read_transform(tmp_path / name)

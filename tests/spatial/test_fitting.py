@@ -14,8 +14,10 @@ FIXED = noise(9, 3, dtype=float) * (80, 40, 20) + (30, -200, 1200)
 MOVING = ni.Affine(tilted(2, shear=0.2))(FIXED) + 3 * noise(9, 3, dtype=float, seed=1)
 ELSEWHERE = noise(20, 3, dtype=float) * 60 + FIXED.mean(axis=0)
 KINDS = ["rigid", "similarity", "affine", "spline"]
+poor_on_purpose = pytest.mark.filterwarnings("ignore:.*(far apart|mirror would fit)")
 
 
+@poor_on_purpose
 @pytest.mark.parametrize(
     ("kind", "theirs"), [("rigid", sitk.VersorRigid3DTransform()), ("affine", sitk.AffineTransform(3))]
 )
@@ -25,6 +27,7 @@ def test_a_linear_fit_is_simpleitks(kind, theirs):
     close(ni.fit_transform(FIXED, MOVING, kind)(ELSEWHERE), expected, 1e-4)
 
 
+@poor_on_purpose
 def test_a_similarity_has_the_least_squares():
     def moved(numbers, points):
         return (
@@ -43,6 +46,7 @@ def test_a_spline_is_scipys_and_passes_through_every_pair():
     same(spline(ELSEWHERE[3]), spline(ELSEWHERE)[3])
 
 
+@poor_on_purpose
 @pytest.mark.parametrize("kind", ["rigid", "similarity"])
 @pytest.mark.parametrize("count", [3, 4, 9])
 def test_mirrored_points_give_no_mirror(kind, count):
@@ -58,6 +62,23 @@ def test_the_fit_lays_a_moved_scan_back_on_the_fixed_one(kind):
     moving = ni.Volume(fixed.data, move.matrix @ fixed.affine)
     fitted = ni.fit_transform(FIXED, move(FIXED), kind)
     close(ni.warp(moving, fitted, like=fixed, padding_mode="border").data, fixed.data, 1e-4)
+
+
+@pytest.mark.parametrize("radius_mm", [0.05, 50, 500])
+def test_a_fit_that_leaves_its_landmarks_far_apart_says_so(radius_mm):
+    corners = radius_mm * np.vstack([np.eye(3), -np.eye(3)])
+    stretch = 1.05 if radius_mm == 500 else 1.2
+    ni.fit_transform(corners, corners * 1.01)
+    ni.fit_transform(corners, corners * stretch, "similarity")
+    with pytest.warns(UserWarning, match=f"rigid fit .* far apart: {radius_mm * (stretch - 1):g} mm"):
+        ni.fit_transform(corners, corners * stretch)
+
+
+def test_mirrored_points_and_thin_ones_are_named():
+    with pytest.warns(UserWarning, match="left and right swapped"):
+        ni.fit_transform(FIXED, FIXED * (-1, 1, 1), "affine")
+    with pytest.warns(UserWarning, match="nearly on one line or in one plane"):
+        ni.fit_transform(thin := FIXED * (1, 1, 0.1), thin + 2, "affine")
 
 
 LINE = np.outer([0, 1, 2.5, 7], [1, -2, 3]).astype(np.float32) + np.float32(100.1)

@@ -5,19 +5,34 @@ from typing import Any
 
 from qtpy.QtWidgets import QFileDialog
 
-from napari_interp._gui.aligning.settings import fsl_images
+from napari_interp._gui.forms.controls import control_for
 from napari_interp._gui.forms.transform_files import TransformSaving
 from napari_interp._gui.layers.colours import WARNING
-from napari_interp._gui.layers.origins import stamp_of
-from napari_interp._gui.qt.layout import Column
+from napari_interp._gui.layers.origins import recipe_of, stamp_of
+from napari_interp._gui.qt.layout import Column, labelled
 from napari_interp._inspection.alignment import Alignment, Opened
-from napari_interp._io.transforms.reading import read_transform
+from napari_interp._io.contents import Notes
+from napari_interp._io.transforms import fsl
+from napari_interp._io.transforms.reading import form_of, load_transform, needs_images
 from napari_interp._kernels.threads import Progress
+from napari_interp._recipes.operations import OPERATIONS
+from napari_interp._recipes.steps import FromFile
 from napari_interp._spatial.inverse import inverse_of
 from napari_interp._spatial.overlap import transform_alerts
 from napari_interp._spatial.transforms import Affine, Transform
 
-_ELSEWHERE = " It misses these scans. Was it made for others, or are fixed and moving swapped?"
+_ELSEWHERE = "It misses these scans. Was it made for others, or are fixed and moving swapped?"
+
+
+def _file_of(layer: Any) -> Path:
+    """FSL's coordinates follow the voxels of an image as its file has them."""
+    recipe = recipe_of(layer)
+    if not isinstance(recipe, FromFile):
+        raise ValueError(
+            f"a transform from FSL depends on the files of both images, and '{layer.name}' is not "
+            "straight from its file; open that, and choose it"
+        )
+    return recipe.path
 
 
 class TransformPanel(Column):
@@ -26,8 +41,10 @@ class TransformPanel(Column):
     def __init__(self, align: Any) -> None:
         self._align = align
         self.saving = TransformSaving(align, lambda: align.snapshots()[0])
-        tooltip = "From ITK, ANTs, 3D Slicer, FSL, FreeSurfer or elastix."
-        super().__init__(align.action("Open a transform…", tooltip, self._ask_to_open), self.saving)
+        self.convention = control_for("convention", OPERATIONS["warp"].options["convention"])
+        tooltip = "From ITK, ANTs, 3D Slicer, FSL, FreeSurfer, elastix, greedy or NiftyReg."
+        opening = align.action("Open a transform…", tooltip, self._ask_to_open)
+        super().__init__(labelled(self.convention), opening, self.saving)
 
     def _ask_to_open(self) -> None:
         self._align.check_scans()
@@ -35,22 +52,35 @@ class TransformPanel(Column):
         if path:
             self.open(Path(path))
 
+    def _reading(self, path: Path) -> dict[str, Any]:
+        """The list keeps its choice from one file to the next, so it never overrides what a file states."""
+        form, chosen = form_of(path), self.convention.value
+        applies = form in ("bare matrix", "bare field") or (form == "FSL field" and chosen in fsl.CONVENTIONS)
+        reading = {"convention": chosen} if chosen and applies else {}
+        if needs_images(path, reading.get("convention")):
+            fixed, moving = self._align.scans.layers
+            reading |= {"moving": _file_of(moving), "fixed": _file_of(fixed)}
+        return reading
+
     def open(self, path: Path) -> None:
         align = self._align
         align.check_scans()
-        images, (fixed, moving) = fsl_images(path, *align.scans.layers), align.scans.grids
-        opened, chosen = Opened(path.absolute(), stamp_of(path)), align.scans.layers
+        opened = Opened(path.absolute(), stamp_of(path), self._reading(path))
+        chosen, (fixed, moving) = align.scans.layers, align.scans.grids
 
-        def work(progress: Progress) -> tuple[Transform, bool]:
-            transform = read_transform(path, moving=images.get("moving"), fixed=images.get("fixed"))
+        def work(progress: Progress) -> tuple[Transform, Notes]:
+            transform, notes = load_transform(path, **opened.reading)
             if isinstance(transform, Affine):
                 inverse_of(transform, None)  # The panes cannot show a singular one.
-            return transform, bool(transform_alerts(transform, moving, fixed))
+            return transform, (*notes, _ELSEWHERE) if transform_alerts(transform, moving, fixed) else notes
 
-        def done(outcome: tuple[Transform, bool]) -> None:
-            transform, misses = outcome
+        def done(outcome: tuple[Transform, Notes]) -> None:
+            transform, notes = outcome
             if align.scans.layers == chosen:
-                align.change(Alignment(align.alignment.pairs, base=transform, origin=opened))
-                align.say(f"Opened {path.name}.{_ELSEWHERE if misses else ''}", WARNING if misses else "")
+                if isinstance(transform, Affine) and opened.reading:
+                    align.change(Alignment(align.alignment.pairs, by_hand=transform))
+                else:
+                    align.change(Alignment(align.alignment.pairs, base=transform, origin=opened))
+                align.say(" ".join([f"Opened {path.name}.", *notes]), WARNING if notes else "")
 
         align.run(work, done, chosen)

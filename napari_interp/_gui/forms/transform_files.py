@@ -5,11 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import QFileDialog
-
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.preview.snapshot import Snapshot
 from napari_interp._gui.qt.layout import Column
+from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._inspection.deformation import transform_of
 from napari_interp._io.transforms.writing import check_transform_destination, save_transform
@@ -37,9 +36,8 @@ class TransformSaving(Column):
         snapshot, name = self._snapshot(), "inverse" if inverted else "transform"
         is_linear = isinstance(wait_for("Planning", lambda progress: snapshot.planned()[1].transform), Affine)
         suffix, kinds = (".tfm", f"*.tfm *.mat *.h5 {_FIELDS}") if is_linear else (".nii.gz", _FIELDS)
-        path, _ = QFileDialog.getSaveFileName(self.native, f"Save the {name}", name + suffix, kinds)
-        if path:
-            self.save(Path(path if Path(path).suffix else path + suffix), inverted=inverted)
+        if path := ask_where_to_save(self.native, f"Save the {name}", name + suffix, kinds):
+            self.save(path, inverted=inverted)
 
     def save(self, path: Path, *, inverted: bool = False) -> None:
         snapshot = self._snapshot()

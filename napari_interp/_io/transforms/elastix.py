@@ -1,5 +1,7 @@
 """elastix's TransformParameters files, each of which may name another as its initial transform."""
 
+import filecmp
+import os
 import re
 import tomllib
 from dataclasses import dataclass
@@ -120,17 +122,55 @@ def _own_transform(parameters: Parameters) -> Transform:
     return restated(Entry(name, numbers, fixed))
 
 
+def _stage(name: str) -> int | None:
+    """elastix numbers the files of one run, and writes them all into one folder."""
+    numbered = re.fullmatch(r"TransformParameters\.(\d{1,9})\.(txt|toml)", name)
+    return int(numbered[1]) if numbered else None
+
+
+def _files_named(named: str, path: Path) -> list[Path]:
+    """Return the other files that a name in `path` can mean, nearest first.
+
+    elastix wrote it from the folder where it ran. That is one of those above `path`, or the current one.
+    """
+    folders = [*(path.parent.resolve() / path.name).parents, Path.cwd()]
+    files = [folder / named.replace("\\", "/") for folder in folders]
+    # Path.is_file would raise for a folder of another machine that is closed to this user.
+    return [file for file in files if os.path.isfile(file) and not file.samefile(path)]  # noqa: PTH113
+
+
+def _copy_beside(named: str, path: Path, found: list[Path]) -> Path | None:
+    """Return the file of that name in the folder of `path`, if it is the one meant. Folders get moved."""
+    beside = path.parent / PureWindowsPath(named).name
+    if not beside.is_file() or beside.samefile(path):
+        return None
+    own, its = _stage(path.name), _stage(beside.name)
+    if own is None or its is None:
+        return beside if not found or found[0].samefile(beside) else None
+    # A folder that holds a file named as `path` is either its own, or that of another run.
+    is_displaced = bool(found) and not found[0].with_name(path.name).exists()
+    return beside if its == own - 1 and not is_displaced else None
+
+
 def _initial_file(path: Path, parameters: Parameters) -> Path | None:
-    """elastix names it as on the machine where it ran. If it is not there, it is sought beside `path`."""
     named = next((_word(parameters, key, "") for key in _INITIAL_KEYS if key in parameters), "")
     if named in ("", "NoInitialTransform"):
         return None
-    beside = path.parent / PureWindowsPath(named).name
-    if (path.parent / named).is_file():
-        return path.parent / named
-    if beside.is_file() and not beside.samefile(path):
+    found = _files_named(named, path)
+    if beside := _copy_beside(named, path, found):
         return beside
-    raise ValueError(f"its initial transform {named} is missing; put that file in the same folder")
+    if not found:
+        raise ValueError(
+            f"its initial transform {named} is missing; work in the folder where elastix ran, or write "
+            "that file's full path in its place"
+        )
+    rivals = [file for file in found[1:] if not filecmp.cmp(file, found[0], shallow=False)]
+    if rivals and found[0] != Path.cwd() / named:
+        raise ValueError(
+            f"its initial transform {named} could be {found[0]} or {rivals[0]}; write the full path of the "
+            "right one in its place"
+        )
+    return found[0]
 
 
 def files_of_chain(path: Path) -> dict[Path, Parameters]:

@@ -3,42 +3,88 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from napari_interp._io.contents import XYZ_TO_ZYX
+from napari_interp._io.errors import PathLike, existing_path, reading
+from napari_interp._io.files import format_by_name, load
+from napari_interp._io.quiet import held_log
 from napari_interp._io.transforms.fields import field_from
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.sizes import format_shape
-from napari_interp._spatial.geometry import Geometry, checked_matrix, map_points, per_axis
+from napari_interp._spatial.geometry import Geometry, map_points, per_axis
 from napari_interp._spatial.inverse import inverse_of
 from napari_interp._spatial.transforms import Affine, Transform
+from napari_interp._spatial.volume import Volume, geometry_of
 
-CONVENTIONS = ("fsl_relative", "fsl_absolute")
+CONVENTIONS = ("fsl", "fsl_relative", "fsl_absolute")
 _CLEARLY_LESS = math.log(1.3)
 """One reading of a field is taken if the other would stretch the image by this much more."""
 _FITTED_PER_AXIS = 16
-_LONGEST_MATRIX_BYTES = 2**12
+_PAIR_SUFFIXES = (".hdr", ".img", ".hdr.gz", ".img.gz")
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A grid with its axes in the order of its file, and the size of a voxel by which FSL counts.
+
+    That size is the header's pixdim, even where the sform has another scale.
+    """
+
+    grid: Geometry
+    pixdim: Array
+
+    @property
+    def index_to_fsl(self) -> Array:
+        """FSL counts along the file's axes, and from the far end of the first if they are right-handed."""
+        scale, offset = self.pixdim.copy(), np.zeros(3)
+        if np.linalg.det(self.grid.affine[:, XYZ_TO_ZYX]) > 0:
+            scale[2], offset[2] = -scale[2], (self.grid.shape[2] - 1) * scale[2]
+        return per_axis(scale, offset)[XYZ_TO_ZYX]
+
+    @property
+    def fsl_to_ras(self) -> Array:
+        return self.grid.affine @ np.linalg.inv(self.index_to_fsl)
 
 
 @dataclass(frozen=True)
 class Images:
-    """The grids of FSL's -in and -ref, with their axes in the order of their files."""
+    """FSL's -in and -ref."""
 
-    moving: Geometry
-    fixed: Geometry
-
-
-def _index_to_fsl(grid: Geometry) -> Array:
-    """FSL counts mm along the file's axes, and from the far end of the first if they are right-handed."""
-    scale, offset = grid.spacing, np.zeros(3)
-    if np.linalg.det(grid.affine[:, XYZ_TO_ZYX]) > 0:
-        scale[2], offset[2] = -scale[2], (grid.shape[2] - 1) * scale[2]
-    return per_axis(scale, offset)[XYZ_TO_ZYX]
+    moving: Image
+    fixed: Image
 
 
-def _fsl_to_ras(grid: Geometry) -> Array:
-    return grid.affine @ np.linalg.inv(_index_to_fsl(grid))
+def _pixdim(path: Path) -> Array | None:
+    """Return the pixdim of a NIfTI or Analyze file, slowest axis first. Other formats have none."""
+    import nibabel as nib
+
+    from napari_interp._io.formats import nifti, pairs
+
+    header: Any
+    if format_by_name(path) == "nifti":
+        header = nifti.read_header(path)
+    elif path.name.lower().endswith(_PAIR_SUFFIXES) and (header_file := pairs.header_of(path)):
+        with held_log(nib.imageglobals.logger):
+            header = nib.load(header_file).header
+    else:
+        return None
+    sizes = np.abs(header["pixdim"][3:0:-1]).astype(np.float64)
+    if not (np.isfinite(sizes).all() and sizes.all()):
+        raise ValueError(f"its pixdim is {sizes[::-1].tolist()}, and FSL counts in that; mend the header")
+    return sizes
+
+
+def image_of(image: Volume | PathLike) -> Image:
+    if isinstance(image, Volume):
+        grid, pixdim = geometry_of(image), None
+    else:
+        grid = geometry_of(load(image, kind="image").volume)
+        with reading(path := existing_path(image)):
+            pixdim = _pixdim(path)
+    return Image(grid, grid.spacing if pixdim is None else pixdim)
 
 
 def _needed(images: Images | None, what: str) -> Images:
@@ -50,30 +96,27 @@ def _needed(images: Images | None, what: str) -> Images:
     return images
 
 
-def read_matrix(path: Path, images: Images | None) -> Transform:
-    """FLIRT's matrix runs from the moving image to the fixed one. It may be in hexadecimal floats."""
-    images = _needed(images, "a bare matrix, as FSL's FLIRT writes")
-    with path.open(encoding="utf-8-sig") as file:
-        words = file.read(_LONGEST_MATRIX_BYTES).split()
-    if len(words) != 16:
-        raise ValueError(f"it holds {len(words)} numbers, and a matrix from FSL's FLIRT has 4 rows of 4")
-    numbers = [float.fromhex(word) if "x" in word else float(word) for word in words]
-    matrix = checked_matrix("the matrix", np.reshape(numbers, (4, 4)))
-    push = _fsl_to_ras(images.fixed) @ matrix @ np.linalg.inv(_fsl_to_ras(images.moving))
-    return inverse_of(Affine(push), None)
+def from_matrix(matrix: Array, images: Images | None) -> Transform:
+    """FLIRT's matrix runs from the moving image to the fixed one."""
+    images = _needed(images, "a matrix from FSL's FLIRT")
+    return inverse_of(
+        Affine(images.fixed.fsl_to_ras @ matrix @ np.linalg.inv(images.moving.fsl_to_ras)), None
+    )
 
 
-def read_field(components: Array, grid: Geometry, convention: str | None, images: Images | None) -> Transform:
+def from_field(components: Array, grid: Geometry, convention: str, images: Images | None) -> Transform:
     """Make a transform from (3, D, H, W) vectors that lie on the fixed image's voxels."""
     images = _needed(images, "an FSL warp")
-    if not grid.same_as(images.fixed):
+    if not grid.same_as(fixed := images.fixed.grid):
         raise ValueError(
             f"its grid ({format_shape(grid.shape)}, {grid.orientation}) is not that of fixed "
-            f"({format_shape(images.fixed.shape)}, {images.fixed.orientation}) or lies elsewhere; give FSL's "
+            f"({format_shape(fixed.shape)}, {fixed.orientation}) or lies elsewhere; give FSL's "
             "-ref image as fixed, just as it is read"
         )
-    index_to_fsl, to_ras = _index_to_fsl(grid), _fsl_to_ras(images.moving)
-    is_relative = (convention or _evident_convention(components, index_to_fsl)) == "fsl_relative"
+    index_to_fsl, to_ras = images.fixed.index_to_fsl, images.moving.fsl_to_ras
+    if convention == "fsl":
+        convention = _evident_convention(components, index_to_fsl)
+    is_relative = convention == "fsl_relative"
 
     def as_positions(vectors: Array, index: Array) -> Array:
         return map_points(to_ras, vectors + map_points(index_to_fsl, index) if is_relative else vectors)

@@ -4,7 +4,6 @@ ITK's own readers trust a file's counts and sizes, and can crash, hang or print.
 taken apart here, and HDF5 files by ITK in a process of its own.
 """
 
-import codecs
 import re
 import struct
 from dataclasses import dataclass
@@ -100,14 +99,15 @@ def _hdf5_entries(path: Path, superblock: bytes) -> list[Entry]:
 
 def _other_kind(start: bytes) -> str:
     """Say what a file is that is none of ITK's."""
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "it is text in UTF-16; save it as UTF-8"
     if start.startswith(b"MATLAB"):
         return (
             "it is in a later MATLAB format than ITK's; save an ITK transform with -v4, or have SPM's "
             "Deformations tool turn an _sn.mat into a y_ field"
         )
-    return "it is not an ITK, ANTs, FSL or elastix transform; it is another kind of file under this name"
+    return (
+        "it is not an ITK, ANTs or elastix transform, nor a bare matrix; it is another kind of file under "
+        "this name, or text that must be saved as UTF-8"
+    )
 
 
 def entries_of(path: Path) -> list[Entry]:

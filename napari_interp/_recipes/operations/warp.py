@@ -5,9 +5,10 @@ from typing import Any, get_args
 
 import numpy as np
 
-from napari_interp._io.transforms.reading import CONVENTIONS, read_transform
+from napari_interp._io.transforms.reading import CONVENTIONS
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
 from napari_interp._recipes.options import SAMPLING, Option, triple
+from napari_interp._recipes.transform_chain import read_chain
 from napari_interp._recipes.typed import parse_matrix, parse_pairs
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.fitting import FitKind, fit_transform
@@ -52,8 +53,8 @@ MOVES = {
     "seed": Option("Chooses the elastic deformation.", int, limits=(0, 2**31 - 1, 1), label="random seed"),
 }
 """The options that go to `make_transform`."""
-_READING = ("convention", "moving", "fixed")
-"""Those that go to `read_transform`."""
+_READING = ("invert", "convention", "moving", "fixed")
+"""Those that say how the transform files are read."""
 _FIT = "rigid"
 
 
@@ -63,7 +64,7 @@ def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
         return do(warp, volume, do(np.load, settings.pop("grid")), **settings)
     moves = {name: settings.pop(name) for name in MOVES if name in settings}
     reading = {name: settings.pop(name) for name in _READING if name in settings}
-    chain = [do(read_transform, path, **reading) for path in settings.pop("transform", [])]
+    chain = read_chain(do, settings.pop("transform", []), settings.get("like", volume), **reading)
     if "landmarks" in settings:
         pairs = parse_pairs(settings.pop("landmarks"))
         chain.insert(
@@ -87,19 +88,28 @@ RECORD = Operation(
     declared={
         **MOVES,
         "transform": Option(
-            "Transforms from ITK, ANTs, FSL, FreeSurfer or elastix, in ANTs' order. They are sampled once.",
+            "Transforms from ITK, ANTs, FSL, FreeSurfer, elastix, greedy or NiftyReg, in ANTs' order. "
+            "They are sampled once.",
             Path,
             repeats=True,
             label="transform files",
         ),
+        "invert": Option(
+            "Which of those files to apply inverted, counted from 1.",
+            int,
+            unset="none",
+            repeats=True,
+            label="invert files number",
+        ),
         "convention": Option(
-            "What the vectors of a field mean, where its file does not say.",
+            "What the numbers of a field or a bare matrix mean, where its file does not say. "
+            "A matrix from greedy, c3d or NiftyReg is ras, and one from FLIRT is fsl.",
             choices=tuple(CONVENTIONS),
-            label="field vectors",
             choice_labels={
                 "itk": "LPS mm",
                 "ras": "RAS mm",
                 "voxel": "the file's voxels",
+                "fsl": "FLIRT or FNIRT",
                 "fsl_relative": "FSL's shifts",
                 "fsl_absolute": "FSL's positions",
             },
@@ -150,6 +160,8 @@ RECORD = Operation(
     examples=(
         "ct.nii.gz out.nii.gz --rotate 0 0 15 --shift 10 0 0",
         "moving.nii.gz out.nii.gz --transform 1Warp.nii.gz 0GenericAffine.mat --like fixed.nii.gz",
+        "fixed.nii.gz out.nii.gz --transform 0GenericAffine.mat --invert 1 --like moving.nii.gz",
+        "moving.nii.gz out.nii.gz --transform greedy.mat --convention ras --like fixed.nii.gz",
         "ct.npy out.npy --grid grid.npy --padding-mode reflection --align-corners",
     ),
     widget="Warp",

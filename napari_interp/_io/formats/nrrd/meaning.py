@@ -11,10 +11,11 @@ from napari_interp._io.formats.nrrd import grid
 from napari_interp._io.formats.nrrd.grid import Layout
 from napari_interp._io.formats.nrrd.header import Header
 from napari_interp._io.formats.nrrd.segments import has_segments, labels_in
-from napari_interp._io.formats.text_header.lines import quoted, readable
+from napari_interp._io.formats.text_header.lines import bad_field, quoted, readable
 from napari_interp._io.units import mm_per, seconds_per, time_axis
 from napari_interp._spatial.description import Axis, Description, Vectors
 
+FIELD_TYPE_KEY = "displacement field type"
 _VECTOR_KINDS = ("3-vector", "contravariant-vector", "point")
 _PLAIN_CHANNELS = re.compile(r"([234]-|contravariant-)?vector|([34]|rgba?|hsv|xyz)(-?color)?")
 _NOT_KEPT = {
@@ -37,6 +38,14 @@ def shift_convention(header: Header, layout: Layout) -> Vectors | None:
     return conventions.get(grid.patient_space(header))
 
 
+def is_modeling(header: Header) -> bool:
+    """Say whether 3D Slicer marked a field as one that moves points. Its inverse resamples an image."""
+    stated = header.pairs.get(FIELD_TYPE_KEY, "resampling")
+    if stated not in ("resampling", "modeling"):
+        raise bad_field(FIELD_TYPE_KEY, stated, "resampling or modeling")
+    return stated == "modeling"
+
+
 def _components(header: Header, layout: Layout, axis: int) -> tuple[Axis, Notes]:
     """Describe an axis that holds the parts of a voxel.
 
@@ -45,6 +54,12 @@ def _components(header: Header, layout: Layout, axis: int) -> tuple[Axis, Notes]
     kind = header.words("kinds")[axis]
     is_vector = kind in _VECTOR_KINDS or (kind == "vector" and header.dtype.kind == "f")
     if is_vector and header.sizes[axis] == 3:
+        # Written again as vectors, they would lose the mark, and move a scan the wrong way.
+        if is_modeling(header):
+            return Axis("channel"), (
+                "it is a modeling field, which runs the other way, so its vectors are read as channels; "
+                "as a transform, it is applied inverted",
+            )
         convention = shift_convention(header, layout)
         if convention and kind != "point":
             return Axis("vector", vectors=convention), ()

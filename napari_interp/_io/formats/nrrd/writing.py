@@ -7,7 +7,7 @@ from napari_interp._io.contents import LPS_TO_RAS, Notes
 from napari_interp._io.formats import itk_images as itk
 from napari_interp._io.formats.nrrd.grid import KIND_KEY, layout_of
 from napari_interp._io.formats.nrrd.header import pair_line, parsed
-from napari_interp._io.formats.nrrd.meaning import description_of, value_unit
+from napari_interp._io.formats.nrrd.meaning import FIELD_TYPE_KEY, description_of, value_unit
 from napari_interp._io.formats.nrrd.segments import has_layers, segment_lines, slicer_notes
 from napari_interp._io.formats.planes import stored_dtype
 from napari_interp._io.formats.record import KEY, record_text
@@ -18,6 +18,9 @@ from napari_interp._kernels.arrays import Array, DType, Shape
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.volume import Volume
+
+_FIELD_LINES = (f"{FIELD_TYPE_KEY}:=resampling", "intent_code:=1006")
+"""By these, 3D Slicer tells a displacement field in LPS from an image with three channels."""
 
 
 def _grid_lines(
@@ -56,7 +59,7 @@ def _grid_lines(
 def write_vectors(runs: Iterable[Array], geometry: Geometry, path: Path) -> None:
     """Write a displacement field, given as runs of (n, 3) float32 in storage order."""
     header = _grid_lines((3, *geometry.shape[::-1]), ["vector", *["domain"] * 3], "float", geometry.affine)
-    write_attached(path, [*header, "encoding: gzip", ""], gzipped(runs))
+    write_attached(path, [*header, *_FIELD_LINES, "encoding: gzip", ""], gzipped(runs))
 
 
 def _inner_axis(volume: Volume) -> int | None:
@@ -94,6 +97,8 @@ def _standard_lines(volume: Volume, stored: list[int], dtype: DType, progress: P
         in_ras=next((axis.vectors for axis in axes if axis.vectors), "itk") != "itk",
         step=axes[kinds.index("time")].step if "time" in kinds else None,
     )
+    if any(axis.vectors == "itk" for axis in axes):
+        lines += _FIELD_LINES
     if unit and value_unit(unit) == unit and ":=" not in unit:
         lines.append(f"sample units: {unit}")
     return [*lines, f"{KIND_KEY}:={volume.kind}", *segment_lines(volume, progress)]

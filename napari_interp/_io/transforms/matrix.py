@@ -1,0 +1,61 @@
+"""A bare 4x4 matrix in text. Several tools write one, and nothing in the file says which did."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from napari_interp._io.contents import LPS_TO_RAS
+from napari_interp._io.transforms import fsl
+from napari_interp._kernels.arrays import Array
+from napari_interp._spatial.geometry import checked_matrix
+from napari_interp._spatial.transforms import Affine, Transform
+
+_LONGEST_TEXT = 2**16
+_CHOICES = '"ras" (greedy, c3d, NiftyReg), "fsl" (FLIRT, with both of its images) or "itk" (LPS mm)'
+
+
+def _words(path: Path) -> list[str]:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return re.sub("#.*", "", file.read(_LONGEST_TEXT)).split()
+
+
+def is_bare_matrix(path: Path) -> bool:
+    """Say whether a file holds only numbers, however they are parted, and comments."""
+    words = _words(path)
+    return bool(words) and all(re.fullmatch(r"[-+.,;\dEpxa-f]+", word) for word in words)
+
+
+def _number(word: str) -> float:
+    """FLIRT can write hexadecimal floats."""
+    try:
+        return float.fromhex(word) if "x" in word else float(word)
+    except ValueError:
+        raise ValueError(
+            f"{word[:40]!r} is no number; separate the numbers by spaces, and use a decimal point"
+        ) from None
+
+
+def _matrix(path: Path) -> Array:
+    numbers = [_number(word) for word in _words(path)]
+    if len(numbers) != 16:
+        raise ValueError(f"it holds {len(numbers)} numbers, and a matrix has 4 rows of 4")
+    return checked_matrix("the matrix", np.reshape(numbers, (4, 4)))
+
+
+def read(path: Path, convention: str | None, images: fsl.Images | None) -> Transform:
+    """`images` are given only if the matrix is FLIRT's."""
+    matrix = _matrix(path)
+    if images or convention in fsl.CONVENTIONS:
+        return fsl.from_matrix(matrix, images)
+    if convention == "ras":
+        return Affine(matrix)
+    if convention == "itk":
+        return Affine(LPS_TO_RAS @ matrix @ LPS_TO_RAS)
+    if convention is None:
+        raise ValueError(
+            f"it is a bare matrix, which tools mean differently; give the convention: {_CHOICES}"
+        )
+    raise ValueError(
+        f"it is a bare matrix, which the convention {convention!r} does not fit; give {_CHOICES}"
+    )

@@ -1,0 +1,82 @@
+"""Make a step's calls, but stop its operation at the plan."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_interp._io.errors import existing_path, reading
+from napari_interp._io.formats.npy import read_array
+from napari_interp._io.transforms.reading import files_behind, load_transform, read_transform
+from napari_interp._kernels.arrays import Shape
+from napari_interp._spatial.fitting import fit_transform, fit_with_alerts
+from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.inverse import inverse_alerts, inverse_of, invert
+from napari_interp._spatial.plan import PLANNERS, Plan
+from napari_interp._spatial.transforms import Transform
+from napari_interp._spatial.volume import Volume, geometry_of
+
+WithAlerts = tuple[Transform, tuple[str, ...]]
+
+
+@dataclass
+class Planning:
+    """A `do` for one step. What its transforms would warn of goes into the plan's alerts.
+
+    Steps are planned on worker threads, which cannot safely catch warnings.
+    """
+
+    alerts: list[str] = field(default_factory=list)
+
+    def __call__(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+        if function in _WITH_ALERTS:
+            transform, alerts = _WITH_ALERTS[function](*args, **keywords)
+            self.alerts += alerts
+            return transform
+        if function in PLANNERS:
+            planned = PLANNERS[function](*args, **keywords)
+            return self._with_alerts(planned) if self.alerts else planned
+        return (read_array if function is np.load else function)(*args, **keywords)
+
+    def _with_alerts(self, planned: Any) -> Any:
+        """A comparison keeps its alerts in the plan that is its base."""
+        if isinstance(planned, Plan):
+            return replace(planned, alerts=(*self.alerts, *planned.alerts))
+        return replace(planned, base=self._with_alerts(planned.base))
+
+
+def _read_transform(path: Path, convention: str | None = None, **images: Path) -> WithAlerts:
+    files = [existing_path(file).absolute() for file in (path, *images.values())]
+    with reading(files[0]):
+        watched = [*files_behind(files[0]), *files[1:]]
+    stamps = tuple((file.resolve(), file.stat().st_mtime_ns, file.stat().st_size) for file in watched)
+    return _kept_transform(files[0], stamps, convention, **dict(zip(images, files[1:])))
+
+
+@lru_cache(maxsize=4)
+def _kept_transform(path: Path, stamps: Any, convention: Any, **images: Path) -> WithAlerts:
+    """A transform is kept until its files change, because a preview plans again at every move of a slider."""
+    return load_transform(path, convention=convention, **images)
+
+
+def _invert(transform: Transform, like: Volume) -> WithAlerts:
+    grid = geometry_of(like)
+    inverse = _kept_inverse(transform, grid.shape, tuple(grid.affine.flat))
+    return inverse, inverse_alerts(inverse)
+
+
+@lru_cache(maxsize=2)
+def _kept_inverse(transform: Transform, shape: Shape, affine: tuple[float, ...]) -> Transform:
+    """A numerical inverse is slow to solve, and a scan and its mask both need it."""
+    return inverse_of(transform, Geometry(shape, np.reshape(affine, (4, 4))))
+
+
+_WITH_ALERTS: dict[Callable[..., Any], Callable[..., WithAlerts]] = {
+    read_transform: _read_transform,
+    fit_transform: fit_with_alerts,
+    invert: _invert,
+}
+"""For each function that can warn, one that returns its warnings instead."""
