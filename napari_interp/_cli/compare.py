@@ -72,8 +72,8 @@ def _run(args: argparse.Namespace) -> int:
     check_writable(args.output)
     session.refuse_existing([args.output], args.force)
     step = _step(args)
-    comparison = session.planned(step, session.read_inputs(step, args))
-    session.warn(comparison.base.alerts + comparison.base.hints)
+    comparison = step.plan(session.turned(session.read_inputs(step, args)))
+    session.warn(comparison.base.alerts)
     sheet, rows = draw_sheet(comparison, args.plane, args.slice, WINDOWS_HU.get(args.window))
     with session.progress_bar("scoring") as progress:
         scores = comparison.score(progress) if comparison.score else None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._cli import session
+from napari_interp._cli import session, writing
 from napari_interp._cli.flags import add_command, add_flags
 from napari_interp._inspection.summary import describe, spelt_out
 from napari_interp._io.errors import ChoiceError
@@ -14,7 +14,7 @@ from napari_interp._kernels.arguments import one_of
 from napari_interp._recipes.options import DTYPE
 from napari_interp._spatial.plan import Plan, without_clipped_padding
 from napari_interp._spatial.resizing import plan_resize
-from napari_interp._spatial.volume import Volume, geometry_of
+from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 
 def add_commands(commands: Any) -> None:
@@ -50,7 +50,10 @@ def _info(args: argparse.Namespace) -> int:
 def _convert(args: argparse.Namespace) -> int:
     if args.dtype is not None:
         one_of("dtype", args.dtype, DTYPE.choices)
-    return session.process(args, [args.output], lambda: [_converted(args)])
+    outputs = [(args.input, args.output)]
+    writing.check_outputs(outputs, args)
+    writing.process(args, outputs, lambda: [_converted(args)])
+    return 0
 
 
 def _converted(args: argparse.Namespace) -> Plan | Volume:
@@ -58,6 +61,9 @@ def _converted(args: argparse.Namespace) -> Plan | Volume:
     if dtype is None:
         return volume
     if volume.kind == "labels":
+        # A narrower type is safe if it holds every label that is there.
+        if not is_lazy(volume.data) and np.array_equal(narrowed := volume.data.astype(dtype), volume.data):
+            return replace(volume, data=narrowed)
         return plan_resize(volume, scale=1, dtype=dtype)
     # Planned as labels, whose voxels are copied: an image's would pass through float32 and lose digits.
     copy = plan_resize(replace(volume, kind="labels"), scale=1)

@@ -1,14 +1,12 @@
 """Commands, their flags from the declared options, and settings from the parsed flags."""
 
 import argparse
-from collections.abc import Mapping, Sequence
-from itertools import takewhile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from napari_interp._recipes.options import Option, flag_of
 from napari_interp._recipes.steps import FromFile
-from napari_interp._spatial.interpolation import Interpolation
 from napari_interp._spatial.volume import Volume
 
 
@@ -17,6 +15,11 @@ def path_argument(text: str) -> Path:
     if not text:
         raise argparse.ArgumentTypeError("the file name is empty")
     return Path(text).expanduser()
+
+
+def names_argument(text: str) -> str | tuple[str, ...]:
+    """Return one interpolation, or one for each axis. Several arrive joined by commas."""
+    return tuple(text.split(",")) if "," in text else text
 
 
 def add_command(commands: Any, name: str, summary: str, *examples: str, description: str = "") -> Any:
@@ -40,29 +43,15 @@ def add_flags(parser: Any, options: Mapping[str, Option]) -> None:
             parser.add_argument(flag_of(name), action="store_true", default=None, help=option.help)
             continue
         metavar = {Path: "FILE", Volume: "FILE", str: "TEXT"}.get(option.kind, "N")
+        kind = names_argument if name == "interpolation" else option.kind
         parser.add_argument(
             flag_of(name),
-            type=path_argument if metavar == "FILE" else option.kind,
+            type=path_argument if metavar == "FILE" else kind,
             nargs="+" if option.count > 1 or option.repeats else None,
             action="extend" if option.repeats else "store",
             metavar="NAME" if option.choices else metavar,
             help=_help(option),
         )
-
-
-def with_names_joined(words: Sequence[str]) -> list[str]:
-    """Turn `--interpolation a b c` into `--interpolation a,b,c`.
-
-    A flag that took any number of words would swallow the file names that may follow a single name.
-    """
-    joined = list(words)
-    for place in reversed(range(len(joined))):
-        names = list(takewhile(get_args(Interpolation).__contains__, joined[place + 1 : place + 4]))
-        # Two names are a mistake, which the step will name, unless the second is the input.
-        is_list = len(names) == 3 or (len(names) == 2 and not Path(names[1]).exists())
-        if joined[place] == "--interpolation" and is_list:
-            joined[place + 1 : place + 1 + len(names)] = [",".join(names)]
-    return joined
 
 
 def settings_from(args: argparse.Namespace, options: Mapping[str, Option]) -> dict[str, Any]:
@@ -73,10 +62,8 @@ def settings_from(args: argparse.Namespace, options: Mapping[str, Option]) -> di
         if value is None:
             continue
         if option.kind is Volume:
-            value = FromFile(value, "labels" if option.is_mask else "image", {}, args.orientation)
+            value = FromFile(value, "labels" if option.is_mask else "auto", {}, args.orientation)
         elif option.count > 1:
             value = value[0] if option.count == 3 and len(value) == 1 else tuple(value)
-        elif option.choices and "," in value:
-            value = tuple(value.split(","))
         settings[name] = value
     return settings

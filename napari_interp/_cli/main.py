@@ -6,12 +6,14 @@ import logging
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
 from napari_interp._cli import ascend, bench, compare, diagnose, files, measure, operations, run, viewer
-from napari_interp._cli.flags import with_names_joined
+from napari_interp._cli.session import printing_warnings
+from napari_interp._cli.words import with_files_first
 from napari_interp._io.errors import BadFileError
 
 _EXAMPLES = """examples:
@@ -24,7 +26,7 @@ _EXAMPLES = """examples:
 
 
 class _Parser(argparse.ArgumentParser):
-    """Reports an error on one line, and takes negative numbers in any spelling as values."""
+    """Reports an error on one line, takes negative numbers as values, and takes files after any flag."""
 
     def __init__(self, **options: object) -> None:
         # An abbreviation that works today would break when a flag is added.
@@ -34,7 +36,11 @@ class _Parser(argparse.ArgumentParser):
         self._negative_number_matcher = re.compile(r"-(\.?\d|inf$)")
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        return super().parse_known_args(with_names_joined(sys.argv[1:] if args is None else args), namespace)
+        words = list(sys.argv[1:] if args is None else args)
+        # The words after the name of a command go to that command's own parser.
+        if not any(action.nargs == argparse.PARSER for action in self._actions):
+            words = with_files_first(words, self._actions)
+        return super().parse_known_args(words, namespace)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {' '.join(message.splitlines())} (see --help)\n")
@@ -90,7 +96,9 @@ def run_program() -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     args = make_parser().parse_args(argv)
     try:
-        return args.run(args)
+        # The viewer shows warnings in its own window.
+        with nullcontext() if args.run is viewer.run else printing_warnings():
+            return args.run(args)
     # RuntimeError is how zarr's codecs report a damaged chunk, long after the file was opened.
     except (ValueError, TypeError, OSError, MemoryError, ImportError, RuntimeError) as error:
         print(f"napari-interp: error: {_message(error, args)}", file=sys.stderr)

@@ -1,50 +1,168 @@
-"""`--recipe`: add a command's step to a recipe's file."""
+"""`--recipe`: add a command's step to a recipe, if the recipe then gives the command's result."""
 
 import argparse
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from os.path import realpath
 from pathlib import Path
 
 from napari_interp._cli import session
+from napari_interp._cli.stages import Fingerprint, Stage, place_of, read_stages, write_stages
 from napari_interp._io.atomic import check_writable
-from napari_interp._recipes.saved import SavedRecipe, SavedStep, saved_step
+from napari_interp._io.files import load
+from napari_interp._io.labels import guess_kind
+from napari_interp._recipes.saved import SavedRecipe, saved_step
 from napari_interp._recipes.saving import check_length, read_recipe, write_recipe
-from napari_interp._recipes.steps import Step
-from napari_interp._spatial.volume import Kind
+from napari_interp._recipes.steps import FromFile, Step
+from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK, FSL_IMAGES, INPUT_MASK
+from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
+
+_CARRY = "give the first input's mask, and take it through every step with --mask"
 
 
-@dataclass(frozen=True)
 class Recording:
-    path: Path
-    earlier: SavedRecipe
-    step: SavedStep
+    """A step on its way into a recipe. Only `add` writes, so that every refusal comes before the work."""
 
-    @classmethod
-    def before(cls, step: Step, args: argparse.Namespace, outputs: list[Path]) -> "Recording":
-        """Refuse now, before the work, a file that the step could not be added to."""
-        path = args.recipe
-        kind: Kind = "labels" if args.labels else "image"
-        if realpath(path) in map(realpath, outputs):
-            raise ValueError(f"the recipe would replace the result {path}; give it another name")
-        check_writable(path)
-        is_new = not path.exists() or path.stat().st_size == 0
-        earlier = SavedRecipe((), kind) if is_new else read_recipe(path)
-        check_length(len(earlier.steps) + 1)
-        if kind != earlier.kind_of_result:
-            raise ValueError(
-                f"{path}: its steps give {earlier.kind_of_result}, and this one takes {kind}. A recipe takes "
-                "each scan's mask along by itself, so leave --recipe out of a mask's own command"
+    def __init__(self, args: argparse.Namespace, outputs: list[Path]) -> None:
+        self.args, self.outputs, self.path = args, outputs, args.recipe
+        if realpath(self.path) in map(realpath, outputs):
+            raise ValueError(f"the recipe would replace the result {self.path}; give it another name")
+        check_writable(self.path)
+        if not self.path.exists():
+            session.refuse_existing([self.path], args.force)  # It may be a link to nothing.
+        is_new = not self.path.exists() or self.path.stat().st_size == 0
+        self.earlier = SavedRecipe() if is_new else read_recipe(self.path)
+        self.stages = [] if is_new else read_stages(self.earlier, self.path)
+        if not (is_new or self.stages):
+            raise self._refusal(
+                "it was not recorded here, or has been edited since, so what it gives is unknown; record its "
+                "steps into a new file, or add this one in an editor"
             )
+        self._is_order_named = (args.output_orientation or args.orientation) not in (None, session.STORED)
         if args.input_spacing:
-            session.warn(["--input-spacing belongs to this one file, so it is left out of the recipe"])
-        written = args.output_orientation or (None if "like" in step.settings else args.orientation)
-        saved = saved_step(step, None if earlier.steps else step.source)
-        return cls(
-            path, earlier, replace(saved, output_orientation=None if written == session.STORED else written)
-        )
+            raise self._refusal(
+                "--input-spacing mends one file, and a recipe reads each as it is; convert IN with that "
+                "flag first, and record on the new file"
+            )
 
-    def add(self, orientation: str) -> None:
-        """`orientation` is the order of axes in which the step ran."""
-        recipe = self.earlier.with_step(step := replace(self.step, orientation=orientation))
+    def _refusal(self, cause: str) -> ValueError:
+        return ValueError(f"{self.path}: the step cannot be recorded, because {cause}")
+
+    def prepare(self, step: Step, mask: FromFile | None, stored: Mapping[FromFile, Volume]) -> None:
+        """Find the step's place, and what its files stand for. `stored` has them as they were read."""
+        self._volumes = {realpath(file.path): volume for file, volume in stored.items()}
+        assert isinstance(step.source, FromFile)
+        source = stored[step.source]
+        self._go_back_to(source, step)
+        self._order = self.stages[-1].scan.grid.orientation
+        roles = {name: self._fsl_role(step.settings[name]) for name in FSL_IMAGES if name in step.settings}
+        if mask and self._mask_role(mask.path, stored[mask]) != CASE_MASK:
+            raise self._refusal(f"{mask.path} has not been through the earlier steps; {_CARRY}")
+        for name, file in step.references.items():
+            assert isinstance(file, FromFile)
+            find_role = self._mask_role if step.operation.options[name].is_mask else self._grid_role
+            roles[name] = find_role(file.path, stored[file])
+            if roles[name] is None:
+                self._order = geometry_of(stored[file]).orientation
+        orientation = self.args.orientation or geometry_of(source).orientation
+        self.step = replace(saved_step(step, roles), orientation=orientation)
+
+    def _go_back_to(self, source: Volume, step: Step) -> None:
+        """Keep the steps that gave IN. The next one, if there is one, must be what this step tries again."""
+        steps, now = self.earlier.steps, Stage(place_of(self.args.input), Fingerprint.of(source))
+        alike = [count for count, stage in enumerate(self.stages) if now.scan.same_as(stage.scan)]
+        named = [count for count in alike if self.stages[count].place == now.place]
+        count = max(named or alike, default=len(steps))
+        self.kept = SavedRecipe(steps[:count], self.earlier.kind if count else source.kind)
+        check_length(count + 1)
+        if source.kind != self.kept.kind_of_result:
+            raise self._refusal(
+                f"its steps give {self.kept.kind_of_result}, and this one takes {source.kind}. A recipe "
+                "takes each scan's mask along by itself, so leave --recipe out of a mask's own command"
+            )
+        if steps and not (alike and (count == len(steps) or steps[count].operation is step.operation)):
+            raise self._refusal(
+                f"{self.args.input} is not the result of step {len(steps)} as that left it, and this is no "
+                "new try at an earlier step; give that result, unedited and in a format that keeps its "
+                "geometry, or record into a new file"
+            )
+        if count + 1 < len(steps) and not self.args.force:
+            raise self._refusal(
+                f"it tries step {count + 1} again, on whose result the later steps were recorded; "
+                "add --force to replace that step and drop them"
+            )
+        if count == 0 and source.kind == "labels":
+            now = replace(now, input_mask=now.scan)
+        self.stages = self.stages[: count + 1] if count else [now]
+        self._mask, self._input_mask = self.stages[-1].mask, self.stages[-1].input_mask
+
+    def _is_on_a_results_grid(self, given: Fingerprint) -> bool:
+        first, *results = (stage.scan for stage in self.stages)
+        return not given.has_grid_of(first) and any(map(given.has_grid_of, results))
+
+    def _mask_role(self, path: Path, volume: Volume) -> str:
+        """Return which of a case's masks this one stands for."""
+        given = Fingerprint.of(volume)
+        is_the_scan = self.kept.kind_of_result == "labels" and given.same_as(self.stages[-1].scan)
+        if given.same_as(self._mask) or (
+            is_the_scan and (self.kept.kind == "labels" or not self._input_mask)
+        ):
+            return CASE_MASK
+        if self._input_mask is None:
+            if self.kept.moves_anatomy or self._is_on_a_results_grid(given):
+                raise self._refusal(f"the recorded steps did not make {path}; {_CARRY}")
+            self._input_mask = given
+        if not given.same_as(self._input_mask):
+            raise self._refusal(
+                f"{path} is another mask than the case has had so far, or has been edited; {_CARRY}"
+            )
+        return INPUT_MASK if self.kept.carries_mask else CASE_MASK
+
+    def _grid_role(self, path: Path, volume: Volume) -> str | None:
+        """Return CASE_INPUT for the first input's grid, or None for a file that all cases are to share."""
+        given, first = Fingerprint.of(volume), self.stages[0].scan
+        counts = [count for count, stage in enumerate(self.stages) if given.same_as(stage.scan)]
+        if given.has_grid_of(first):
+            # A step that samples may keep the grid of this case, and yet change that of the next.
+            if counts and not SavedRecipe(self.kept.steps[: counts[0]]).carries_mask:
+                return CASE_INPUT
+            if not counts and "labels" in (volume.kind, guess_kind(volume.data)):
+                return CASE_INPUT
+        if realpath(path) in map(realpath, self.kept.files):
+            return None
+        if counts or given.same_as(self._input_mask) or self._is_on_a_results_grid(given):
+            raise self._refusal(
+                f"the grid of {path} belongs to this one case; give the first input, which stands for each "
+                "case's own, or a file that all cases share"
+            )
+        return None
+
+    def _fsl_role(self, path: Path) -> str | None:
+        """As `_grid_role`. FSL counts along the stored axes, so their order must be the input's too."""
+        volume = self._volumes.get(realpath(path)) or load(path, kind="auto").volume
+        role = self._grid_role(path, volume)
+        if role and not geometry_of(volume).same_as(self.stages[0].scan.grid):
+            raise self._refusal(f"FSL's image {path} has the first input's axes in another order")
+        return role
+
+    def add(self, results: list[Volume]) -> None:
+        """Add the step, now that these results are written."""
+        # Reading a streamed result back spares computing it again.
+        scan, *masks = (
+            Fingerprint.of(load(output, kind=one.kind).volume if is_lazy(one.data) else one)
+            for one, output in zip(results, self.outputs)
+        )
+        written = scan.grid.orientation
+        is_fixed = self._is_order_named or written != self._order
+        recipe = self.kept.with_step(replace(self.step, output_orientation=written if is_fixed else None))
+        mask = next(iter(masks), None) if self.step.operation.takes_labels else self._mask
+        stage = Stage(place_of(self.outputs[0]), scan, mask, self._input_mask)
         write_recipe(recipe, self.path)
-        print(f"Added step {len(recipe.steps)} to {self.path}: {step}")
+        write_stages([*self.stages, stage], read_recipe(self.path), self.path)
+        number, before = len(recipe.steps), len(self.earlier.steps)
+        done = f"Added step {number} to" if number > before else f"Replaced step {number} of"
+        print(f"{done} {self.path}: {self.step}")
+        for later, dropped in enumerate(self.earlier.steps[number:], number + 1):
+            print(f"Dropped step {later}: {dropped}")
+        for file in SavedRecipe((self.step,)).shared_volumes:
+            print(f"Every case will be put on the grid of {file.path}.")

@@ -1,23 +1,24 @@
 """Repeat a saved recipe on a scan, and take its mask along."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from napari_interp._io.errors import EXPECTED, told
-from napari_interp._io.files import load
+from napari_interp._io.files import Scan, load
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.saved import SavedRecipe, SavedStep
 from napari_interp._recipes.steps import FromFile, Recipe, Step
-from napari_interp._recipes.stored_settings import CASE_INPUT
+from napari_interp._recipes.stored_settings import CASE_INPUT, FSL_IMAGES, INPUT_MASK
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import Volume, geometry_of
 
-Shared = Mapping[FromFile, Volume]
+Shared = Mapping[FromFile, Scan]
 """The volumes that a recipe names, as their files hold them. They are read once for all cases."""
+Tell = Callable[[str], object]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,19 +31,30 @@ class Made:
 
 @dataclass(frozen=True, eq=False)
 class Replayed:
-    """The mask is on the scan's grid, and both have their axes in the order in which to write them."""
+    """A scan and its mask, after some or all of a recipe's steps."""
 
     scan: Made
     mask: Made | None
-    notes: tuple[str, ...] = ()
+    said: list[str] = field(default_factory=list)
     was_moved: bool = False
     """Whether a warp has moved the anatomy, so that places before and after cannot be compared."""
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """All that the library has said. A lazy result tells of its losses only once it is computed."""
+        return tuple(dict.fromkeys(self.said))
 
-def _only_grid(volume: Volume) -> Volume:
-    """The same grid, with no voxels to hold in memory."""
+    def tell_of_mask(self, note: str) -> None:
+        if note not in self.said:
+            self.said.append(f"Its mask: {note}")
+
+
+def _only_grid(scan: Scan) -> Scan:
+    """Return the same grid, with no voxels to hold in memory."""
+    volume = scan.volume
     nothing = np.broadcast_to(np.uint8(0), volume.shape[-3:])
-    return Volume(nothing, volume.affine, description={"space": volume.description.space})
+    grid = Volume(nothing, volume.affine, description={"space": volume.description.space})
+    return replace(scan, volume=grid, levels=())
 
 
 def read_shared(recipe: SavedRecipe) -> Shared:
@@ -50,10 +62,10 @@ def read_shared(recipe: SavedRecipe) -> Shared:
     for number, step in enumerate(recipe.steps, 1):
         for file in SavedRecipe((step,)).shared_volumes:
             try:
-                volume = load(file.path, kind=file.kind, **file.options).volume
+                scan = load(file.path, kind=file.kind, **file.options)
             except EXPECTED as error:
                 raise of_step(number, step, error) from error
-            shared[file] = volume if file.kind == "labels" else _only_grid(volume)
+            shared[file] = scan if file.kind == "labels" else _only_grid(scan)
     return shared
 
 
@@ -63,78 +75,90 @@ def of_step(number: int, step: SavedStep, error: Exception) -> ValueError:
 
 
 def bound(
-    saved: SavedStep, scan: Made, mask: Made | None, first: Made, shared: Shared
+    saved: SavedStep, now: Replayed, start: Replayed, shared: Shared
 ) -> tuple[Step, dict[Recipe, Volume]]:
     """Return the step for this case, and the volumes that it reads."""
-    in_hand: dict[Recipe, Volume] = {one.recipe: one.volume for one in (first, mask, scan) if one}
+    in_hand = {one.recipe: one.volume for one in (start.scan, start.mask, now.mask, now.scan) if one}
     settings = dict(saved.settings)
     for name, value in saved.settings.items():
         if isinstance(value, FromFile):
-            in_hand[value] = (
-                reorient(shared[value], value.orientation) if value.orientation else shared[value]
-            )
-        elif saved.operation.options[name].kind is not Volume:
-            continue
-        elif value == CASE_INPUT:
-            settings[name] = first.recipe
-        elif mask is not None or scan.volume.kind == "labels":
-            settings[name] = (mask or scan).recipe
-        else:
-            raise ValueError(f"it needs the case's mask as {name}, and this case has none")
-    orientation = saved.orientation or geometry_of(scan.volume).orientation
-    return Step(saved.operation, scan.recipe, settings, orientation, saved.mask_interpolation), in_hand
+            volume = shared[value].volume
+            in_hand[value] = reorient(volume, value.orientation) if value.orientation else volume
+        elif saved.operation.options[name].is_mask:
+            case = start if value == INPUT_MASK else now
+            if case.mask is None and case.scan.volume.kind != "labels":
+                raise ValueError(f"it needs the case's mask as {name}, and this case has none")
+            settings[name] = (case.mask or case.scan).recipe
+        elif saved.operation.options[name].kind is Volume:
+            settings[name] = start.scan.recipe
+        elif name in FSL_IMAGES and value == CASE_INPUT:
+            if not isinstance(start.scan.recipe, FromFile):
+                raise ValueError("a transform from FSL needs the scan's file; save the layer, and open that")
+            settings[name] = start.scan.recipe.path
+    orientation = saved.orientation or geometry_of(now.scan.volume).orientation
+    return Step(saved.operation, now.scan.recipe, settings, orientation, saved.mask_interpolation), in_hand
 
 
 def replay(
     recipe: SavedRecipe, scan: Made, mask: Made | None, shared: Shared, order: str, progress: Progress
 ) -> Replayed:
-    """`order` is that of the axes in the scan's file. Only the latest volumes are held."""
-    scan = _turned(scan, order)
-    first, state = Made(scan.recipe, _only_grid(scan.volume)), Replayed(scan, _on_grid_of(scan, mask))
+    """Return the scan, and the mask on its grid, with their axes in the order in which to write them.
+
+    `order` is that of the axes in the scan's file. No volume between the first and the latest is held.
+    """
+    notes = [f"{file.path.name}: {note}." for file, one in shared.items() for note in one.own_notes]
+    state = start = Replayed(_turned(scan, order), mask, notes)
     for number, saved in enumerate(recipe.steps, 1):
 
         def report(share: float, done: int = number - 1) -> None:
             progress((done + share) / len(recipe.steps))
 
         try:
-            state = _after(saved, state, first, shared, report)
+            state = _after(saved, state, start, shared, report)
         except (ValueError, TypeError, MemoryError) as error:
             raise of_step(number, saved, error) from error
         if isinstance(like := saved.settings.get("like"), FromFile):
-            order = geometry_of(shared[like]).orientation
+            order = geometry_of(shared[like].volume).orientation
         order = saved.output_orientation or order
-    return replace(state, scan=_turned(state.scan, order), mask=state.mask and _turned(state.mask, order))
+    # The mask has had to follow no filter, though one with a stride changes the grid.
+    mask = state.mask and _turned(on_grid_of(state.scan, state.mask, state.tell_of_mask), order)
+    return replace(state, scan=_turned(state.scan, order), mask=mask)
 
 
 def _turned(made: Made, orientation: str) -> Made:
     return replace(made, volume=reorient(made.volume, orientation))
 
 
-def _on_grid_of(scan: Made, mask: Made | None) -> Made | None:
-    if mask is None:
-        return None
+def _computed(plan: Plan, tell: Tell, progress: Progress | None = None) -> Volume:
+    for alert in plan.alerts:
+        tell(alert)
+    return replace(plan, on_loss=tell).result(progress)
+
+
+def on_grid_of(scan: Made, mask: Made, tell: Tell) -> Made:
+    """Put a mask on its scan's grid, by position in the patient."""
     recipe = Step.onto_grid(mask.recipe, scan.recipe)
     turned = reorient(mask.volume, geometry_of(scan.volume).orientation)
     if geometry_of(turned).same_as(geometry_of(scan.volume)):
         is_alike = turned is mask.volume
         return Made(mask.recipe if is_alike else recipe, replace(turned, affine=scan.volume.affine))
-    return Made(recipe, recipe.plan({mask.recipe: mask.volume, scan.recipe: scan.volume}).result())
+    return Made(recipe, _computed(recipe.plan({mask.recipe: mask.volume, scan.recipe: scan.volume}), tell))
 
 
-def _after(saved: SavedStep, state: Replayed, first: Made, shared: Shared, progress: Progress) -> Replayed:
-    step, in_hand = bound(saved, state.scan, state.mask, first, shared)
+def _after(
+    saved: SavedStep, state: Replayed, start: Replayed, shared: Shared, progress: Progress
+) -> Replayed:
+    step, in_hand = bound(saved, state, start, shared)
     plan: Plan = step.plan(in_hand)
-    notes = [*plan.alerts, *plan.hints]
-    scan = Made(step, replace(plan, on_loss=notes.append).result(lambda share: progress(0.8 * share)))
+    scan = Made(step, _computed(plan, state.said.append, lambda share: progress(0.8 * share)))
     mask = state.mask
     if mask is not None and step.operation.takes_labels:
-        mask_step = step.for_mask(mask.recipe, in_hand)
-        mask = Made(mask_step, mask_step.plan(in_hand).result(lambda share: progress(0.8 + 0.2 * share)))
+        placed = on_grid_of(state.scan, mask, state.tell_of_mask)
+        in_hand[placed.recipe] = placed.volume
+        mask_step = step.for_mask(placed.recipe, in_hand)
+        volume = _computed(
+            mask_step.plan(in_hand), state.tell_of_mask, lambda share: progress(0.8 + 0.2 * share)
+        )
+        mask = Made(mask_step, volume)
     stays = isinstance(plan.transform, Affine) and np.allclose(plan.transform.matrix, np.eye(4))
-    return Replayed(
-        scan,
-        # A filter with a stride changes the grid too.
-        _on_grid_of(scan, mask),
-        tuple(dict.fromkeys((*state.notes, *notes))),
-        state.was_moved or (step.operation.name == "warp" and not stays),
-    )
+    return Replayed(scan, mask, state.said, state.was_moved or (step.operation.name == "warp" and not stays))

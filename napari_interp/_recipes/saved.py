@@ -1,13 +1,15 @@
 """The steps behind a result without their input, so that they can be repeated on any case."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.options import Settings
-from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, order_of
-from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK
+from napari_interp._recipes.steps import FromFile, Recipe, Step, order_of
+from napari_interp._recipes.stored_settings import CASE_MASK, INPUT_MASK
+from napari_interp._recipes.tracing import traced, with_roles
 from napari_interp._spatial.orientation import patient_axes
 from napari_interp._spatial.volume import Kind
 
@@ -16,7 +18,7 @@ _AXES = ("R-L", "A-P", "S-I")
 
 @dataclass(frozen=True, eq=False)
 class SavedStep:
-    """A setting that is a volume holds CASE_MASK, CASE_INPUT, or a file that all cases share."""
+    """A setting that is a volume holds CASE_MASK, INPUT_MASK, CASE_INPUT, or a file that all cases share."""
 
     operation: Operation
     settings: Settings
@@ -58,6 +60,16 @@ class SavedRecipe:
         return self.kind_of_result == "image" and all(step.operation.takes_labels for step in self.steps)
 
     @property
+    def carries_mask(self) -> bool:
+        """Whether a step takes the case's mask along, so that it is no longer as it was read."""
+        return any(step.operation.takes_labels for step in self.steps)
+
+    @property
+    def moves_anatomy(self) -> bool:
+        """Whether a step may do so, and leave behind any mask that it does not take along."""
+        return any(step.operation.name == "warp" for step in self.steps)
+
+    @property
     def wanted_labels(self) -> list[int] | None:
         """The labels that it crops to, if it does. To lose another is then no fault."""
         chosen = (step.settings.get("label") for step in self.steps if step.operation.cuts)
@@ -76,18 +88,21 @@ class SavedRecipe:
     @property
     def files(self) -> list[Path]:
         """Every file that its steps read, besides the case."""
-        values = [value for step in self.steps for value in step.settings.values()]
-        items = [item for value in values for item in (value if isinstance(value, list) else [value])]
-        return [file.path for file in self.shared_volumes] + [
-            item for item in items if isinstance(item, Path)
-        ]
+        return [file for step in self.steps for file in files_in(step.settings)]
 
     def with_step(self, step: SavedStep) -> "SavedRecipe":
         return replace(self, steps=(*self.steps, step))
 
 
+def files_in(settings: Settings) -> list[Path]:
+    items = [item for value in settings.values() for item in (value if isinstance(value, list) else [value])]
+    return [
+        item if isinstance(item, Path) else item.path for item in items if isinstance(item, Path | FromFile)
+    ]
+
+
 def _is_case_mask(step: SavedStep, name: str) -> bool:
-    return step.operation.options[name].is_mask and step.settings[name] == CASE_MASK
+    return step.operation.options[name].is_mask and step.settings[name] in (CASE_MASK, INPUT_MASK)
 
 
 def _shown(value: Any) -> str:
@@ -99,39 +114,15 @@ def _shown(value: Any) -> str:
     return text if len(text) <= 40 else f"{text[:40]}…"
 
 
-def saved_step(step: Step, first: Recipe | None) -> SavedStep:
-    """`first` is the volume that the recipe starts from, for which each case will stand, if it is known."""
-    settings = step.operation.changed(step.settings)
-    for name, reference in step.references.items():
-        if step.operation.options[name].is_mask:
-            settings[name] = CASE_MASK
-        elif _is_same(reference, first):
-            settings[name] = CASE_INPUT
-        elif not isinstance(reference, FromFile):
-            raise ValueError(
-                f"its {step.operation.name} takes the grid of a layer that no file holds, which a recipe "
-                "cannot name; save that layer, open its file, and choose that instead"
-            )
+def saved_step(step: Step, roles: Mapping[str, str | None]) -> SavedStep:
+    """`roles` says what of a case each volume or file among the settings stands for, if it is not shared."""
+    settings = step.operation.changed(step.settings) | {name: role for name, role in roles.items() if role}
     return SavedStep(
         step.operation, settings, step.orientation or order_of(step.source), step.mask_interpolation
     )
 
 
-def _is_same(one: Recipe, other: Recipe | None) -> bool:
-    if isinstance(one, FromFile) and isinstance(other, FromFile):
-        return (one.path.resolve(), one.options.get("series")) == (
-            other.path.resolve(),
-            other.options.get("series"),
-        )
-    if isinstance(one, FromLayer) and isinstance(other, FromLayer):
-        return (one.name, one.affine) == (other.name, other.affine)
-    return False
-
-
 def recipe_behind(result: Recipe) -> SavedRecipe:
     """The steps from the first file or layer to a result."""
-    steps: list[Step] = []
-    while isinstance(result, Step):
-        steps.insert(0, result)
-        result = result.source
-    return SavedRecipe(tuple(saved_step(step, result) for step in steps), result.kind)
+    steps = tuple(saved_step(step, roles) for step, roles in with_roles(result))
+    return SavedRecipe(steps, "labels" if traced(result)[0].kind == "labels" else "image")

@@ -5,17 +5,20 @@ import re
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+
 from napari_interp._io.atomic import replacing
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
 from napari_interp._kernels.arguments import one_of
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.saved import SavedRecipe, SavedStep
-from napari_interp._recipes.stored_settings import checked_keys, plain, setting
+from napari_interp._recipes.stored_settings import CASE_INPUT, FSL_IMAGES, checked_keys, plain, setting
+from napari_interp._spatial.filtering import FILTER_SHAPES, FILTER_USES
 from napari_interp._spatial.interpolation import INTERPOLATIONS
 from napari_interp._spatial.orientation import patient_axes
 from napari_interp._spatial.volume import Kind
 
-FORMAT, VERSION = "napari-interp recipe", 1
+FORMAT, VERSION = "napari-interp recipe", 2
 MOST_STEPS = 100
 _LARGEST_BYTES = 2**22
 _ORIENTATIONS = ("orientation", "output_orientation")
@@ -83,10 +86,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _recipe(stored: Any, folder: Path) -> SavedRecipe:
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
         raise ValueError(f'it is not a recipe, which starts with "format": "{FORMAT}"')
-    if stored.get("version") != VERSION:
+    if stored.get("version") not in range(1, VERSION + 1):
         raise ValueError(
-            f"it is a recipe of version {stored.get('version')!r}, and this napari-interp reads version "
-            f"{VERSION}; a later one may have written it"
+            f"it is a recipe of version {stored.get('version')!r}, and this napari-interp reads up to "
+            f"version {VERSION}; a later one may have written it"
         )
     stored = checked_keys(stored, "the recipe", ("format", "version", "steps"), ("kind",))
     one_of("kind", kind := stored.get("kind", "image"), get_args(Kind))
@@ -96,7 +99,7 @@ def _recipe(stored: Any, folder: Path) -> SavedRecipe:
     steps = []
     for number, entry in enumerate(stored["steps"], 1):
         try:
-            steps.append(_step(entry, folder))
+            steps.append(_step(entry, folder, stored["version"]))
         except (TypeError, ValueError, OverflowError) as error:
             name = entry.get("operation") if isinstance(entry, dict) else None
             named = f" ({name})" if isinstance(name, str) and name in OPERATIONS else ""
@@ -104,14 +107,31 @@ def _recipe(stored: Any, folder: Path) -> SavedRecipe:
     return SavedRecipe(tuple(steps), kind)
 
 
-def _step(stored: Any, folder: Path) -> SavedStep:
+def _step(stored: Any, folder: Path, version: int) -> SavedStep:
     entry = checked_keys(stored, "a step", ("operation",), ("settings", "mask_interpolation", *_ORIENTATIONS))
     one_of("operation", entry["operation"], OPERATIONS)
     operation = OPERATIONS[entry.pop("operation")]
     given = checked_keys(entry.pop("settings", {}), "settings", (), tuple(operation.options))
     settings = {name: setting(name, operation.options[name], value, folder) for name, value in given.items()}
+    if version == 1:
+        settings = _from_version_1(operation.name, settings, folder)
     operation.check(settings)
     one_of("mask_interpolation", entry.get("mask_interpolation", "nearest"), INTERPOLATIONS["labels"])
     for key in entry.keys() & _ORIENTATIONS:
         patient_axes(key, entry[key])
     return SavedStep(operation, settings, **entry)
+
+
+def _from_version_1(operation: str, settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Return settings that mean today what these meant in version 1."""
+    if operation == "filter" and settings.keys().isdisjoint(("kernel", "weights")):
+        # An argument that the filter did not use was passed over.
+        uses = FILTER_USES.get(settings.get("name", "gaussian"), ())
+        return {name: value for name, value in settings.items() if name in uses or name not in FILTER_SHAPES}
+    updated = dict(settings)
+    for name, value in settings.items():
+        if name in ("rotate", "shift", "shear") and np.size(value) == 1:
+            updated[name] = (np.ravel(value).item(),) * 3
+        elif name in FSL_IMAGES and value == CASE_INPUT:
+            updated[name] = folder / CASE_INPUT
+    return updated

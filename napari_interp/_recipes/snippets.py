@@ -87,14 +87,21 @@ def _words(name: str, value: Any) -> list[str]:
 
 
 def _reading_flags(source: Recipe) -> dict[str, Any]:
-    options = source.options if isinstance(source, FromFile) else {}
-    flags = {"input_spacing" if name == "spacing" else name: value for name, value in options.items()}
-    while isinstance(source, Step):
-        source = source.source
-    return flags | {"labels": source.kind == "labels"}
+    """The flags that read a user's file as the layer was read. The files that we write state their kind."""
+    if not isinstance(source, FromFile):
+        return {}
+    flags = {"input_spacing" if name == "spacing" else name: value for name, value in source.options.items()}
+    return flags if source.kind == "auto" else flags | {source.kind: True}
 
 
-def _order_flags(recipe: Recipe, orders: dict[Recipe, str | None]) -> dict[str, str | None]:
+def _is_read_apart(source: Recipe, step: Step) -> bool:
+    """Whether a file must be converted first, since --input-spacing would reach the step's other files."""
+    return isinstance(source, FromFile) and bool(source.options.get("spacing") and step.references)
+
+
+def _order_flags(
+    recipe: Recipe, orders: dict[Recipe, str | None], is_converted: bool
+) -> dict[str, str | None]:
     """The flags that turn a command's inputs to the order in which it works, and its output to `orders`'."""
     source, *references = (
         (recipe.source, *recipe.references.values()) if isinstance(recipe, Step) else (recipe,)
@@ -106,7 +113,7 @@ def _order_flags(recipe: Recipe, orders: dict[Recipe, str | None]) -> dict[str, 
         return {"orientation": None if working == VIEWER_ORIENTATION else working}
     # A file that is read in this very command has its own order, whatever it is converted to.
     given = [
-        part.stored if part is source and isinstance(part, FromFile) else orders[part]
+        part.stored if part is source and isinstance(part, FromFile) and not is_converted else orders[part]
         for part in (source, *references)
     ]
     flags = {"orientation": working if set(given) != {working} else None}
@@ -116,14 +123,15 @@ def _order_flags(recipe: Recipe, orders: dict[Recipe, str | None]) -> dict[str, 
 
 
 def _command(recipe: Recipe, files: dict[Recipe, Path], orders: dict[Recipe, str | None]) -> list[str]:
-    command, source, flags = "convert", recipe, {}
+    command, source, flags, is_converted = "convert", recipe, {}, False
     if isinstance(recipe, Step):
         command, source = recipe.operation.name, recipe.source
+        is_converted = _is_read_apart(source, recipe)
         flags = recipe.operation.changed(recipe.settings)
         flags |= {name: files[reference] for name, reference in recipe.references.items()}
-    more = _reading_flags(source) | _order_flags(recipe, orders)
+    more = ({} if is_converted else _reading_flags(source)) | _order_flags(recipe, orders, is_converted)
     flags |= {name: value for name, value in more.items() if value}
-    paths = source.path if isinstance(source, FromFile) else files[source], files[recipe]
+    paths = source.path if isinstance(source, FromFile) and not is_converted else files[source], files[recipe]
     words = [word for name, value in flags.items() for word in _words(name, value)]
     return ["napari-interp", command, *map(_word, paths), *words]
 
@@ -135,7 +143,10 @@ def as_command(*results: Recipe, stored: str | None = None) -> tuple[str, dict[s
     """
     parts = parts_of(*results)
     steps = [part for part in parts if isinstance(part, Step)]
+    # A flag such as --like has no flags for reading, so a reference that needs them is converted first.
     references = [reference for step in steps for reference in step.references.values()]
+    converted: list[Recipe] = [file for file in references if isinstance(file, FromFile) and file.options]
+    converted += [step.source for step in steps if _is_read_apart(step.source, step)]
     first = Path("result.png" if _is_sheet(results[0]) else "result.nii.gz")
     files = {part: Path(f"step{place}.nii.gz") for place, part in enumerate(parts)}
     files.update(zip(results, (first, Path("result_mask.nii.gz"))))
@@ -147,8 +158,7 @@ def as_command(*results: Recipe, stored: str | None = None) -> tuple[str, dict[s
         if isinstance(part, FromLayer):
             files[part] = Path(unsaved.setdefault(part.name, f"layer{place}.nii.gz"))
             orders[part] = part.stored or part.orientation
-        # A flag such as --like has no flags for reading, so a reference that needs them is converted first.
-        elif isinstance(part, Step) or part in results or (part.options and part in references):
+        elif isinstance(part, Step) or part in results or part in converted:
             commands.append(_command(part, files, orders))
         else:
             files[part], orders[part] = part.path, part.stored

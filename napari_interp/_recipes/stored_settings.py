@@ -1,6 +1,7 @@
 """A step's settings as JSON values, and back. Nothing in a file is taken on trust."""
 
 import math
+import os
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ from napari_interp._recipes.steps import FromFile
 from napari_interp._spatial.orientation import patient_axes
 from napari_interp._spatial.volume import Volume
 
-CASE_MASK, CASE_INPUT = "mask", "input"
-"""A saved step can name the case's mask as it is by then, or the grid of its scan as it was read."""
+CASE_MASK, INPUT_MASK, CASE_INPUT = "mask", "input_mask", "input"
+"""A saved step can name the case's mask as it is by then, that mask as it was read, or its scan as read."""
+FSL_IMAGES = ("moving", "fixed")
+"""The settings that are files, but can be CASE_INPUT too."""
 
 _NOT_FINITE = ("nan", "inf", "-inf")
 """JSON has no such numbers, and a fill can be any of them."""
@@ -18,18 +21,31 @@ _WANTED = {bool: "true or false", int: "whole numbers", float: "numbers", str: "
 
 
 def plain(value: Any, folder: Path) -> Any:
-    """A file within the recipe's folder is named from there, so that the two can be moved together."""
+    """Return a setting as JSON holds it. `folder` is the recipe's, with no link in its path."""
     if isinstance(value, list | tuple):
         return [plain(item, folder) for item in value]
     if isinstance(value, FromFile):
         more = {"series": value.options.get("series"), "orientation": value.orientation}
         return {"file": plain(value.path, folder)} | {key: item for key, item in more.items() if item}
     if isinstance(value, Path):
-        path = value.resolve()
-        return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+        return _named_from(folder, value)
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _named_from(folder: Path, file: Path) -> str:
+    """Name a file by the shortest way from a folder. The folders above both may name a user or a patient."""
+    # A link keeps its own name, unless ".." after it would lead somewhere else.
+    paths = [
+        path
+        for path in (Path(os.path.normpath(file.absolute())), file.resolve())
+        if path.resolve() == file.resolve()
+    ]
+    near = [path for path in paths if path.parts[:2] == folder.parts[:2] or path.is_relative_to(folder)]
+    names = [Path(os.path.relpath(path, folder)) for path in near] or paths
+    name = min(names, key=lambda name: len(name.parts)).as_posix()
+    return f"./{name}" if name == CASE_INPUT else name
 
 
 def checked_keys(entry: Any, what: str, needed: tuple[str, ...], optional: tuple[str, ...]) -> dict[str, Any]:
@@ -49,6 +65,8 @@ def setting(name: str, option: Option, value: Any, folder: Path) -> Any:
     """Return what a step takes for a stored value."""
     if option.kind is Volume:
         return _reference(name, option, value, folder)
+    if name in FSL_IMAGES and value == CASE_INPUT:
+        return CASE_INPUT
     if option.repeats:
         return [_one(name, option, item, folder) for item in (value if isinstance(value, list) else [value])]
     if isinstance(value, list) and (option.count > 1 or option.per_axis):
@@ -70,8 +88,8 @@ def _one(name: str, option: Option, value: Any, folder: Path) -> Any:
 
 def _reference(name: str, option: Option, value: Any, folder: Path) -> str | FromFile:
     own = CASE_MASK if option.is_mask else CASE_INPUT
-    if value == own:
-        return own
+    if value == own or (option.is_mask and value == INPUT_MASK):
+        return str(value)
     if not isinstance(value, dict):
         raise ValueError(
             f'{name} is {str(value)[:60]!r}; give "{own}" for each case\'s own, or {{"file": NAME}}'
@@ -81,4 +99,4 @@ def _reference(name: str, option: Option, value: Any, folder: Path) -> str | Fro
         patient_axes("orientation", entry["orientation"])
     path = _one("file", Option("", Path), entry["file"], folder)
     options = {"series": str(entry["series"])} if "series" in entry else {}
-    return FromFile(path, "labels" if option.is_mask else "image", options, entry.get("orientation"))
+    return FromFile(path, "labels" if option.is_mask else "auto", options, entry.get("orientation"))

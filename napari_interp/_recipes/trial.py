@@ -6,9 +6,10 @@ import numpy as np
 
 from napari_interp._io.errors import EXPECTED
 from napari_interp._io.quiet import no_warnings
-from napari_interp._recipes.replay import Made, Shared, bound, of_step, read_shared
+from napari_interp._recipes.replay import Made, Replayed, Shared, bound, of_step, read_shared
 from napari_interp._recipes.saved import SavedRecipe, SavedStep
 from napari_interp._recipes.steps import FromFile
+from napari_interp._recipes.stored_settings import CASE_INPUT, FSL_IMAGES
 from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.volume import Kind, Volume
 
@@ -28,6 +29,8 @@ def checked_by_trial(recipe: SavedRecipe) -> Shared:
     """
     shared = read_shared(recipe)
     for number, step in enumerate(recipe.steps, 1):
+        if CASE_INPUT in map(step.settings.get, FSL_IMAGES):
+            continue  # Its transform is read with the case's own file, which no stand-in has.
         kind = SavedRecipe(recipe.steps[: number - 1], recipe.kind).kind_of_result
         errors = (_error(step, kind, shared, *stand_in) for stand_in in _STAND_INS)
         if (first := next(errors)) and all(str(error) == str(first) for error in errors):
@@ -45,7 +48,7 @@ def _error(
     mask = Made(FromFile(Path("mask"), "labels"), Volume(labels, scan.affine, "labels"))
     try:
         with no_warnings():
-            step, in_hand = bound(saved, made, mask, made, shared)
+            step, in_hand = bound(saved, Replayed(made, mask), Replayed(made, mask), shared)
             # A mask that all cases share would lie somewhere else.
             step.plan(in_hand | {file: mask.volume for file in shared if file.kind == "labels"})
     except EXPECTED as error:
