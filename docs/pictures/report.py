@@ -40,8 +40,6 @@ def make(folder: Path) -> None:
         main(["resample", "cases/case1.nii.gz", "a.nii", "--spacing", "3", "--recipe", "prepare.json"])
         main(["run", "prepare.json", "cases", "--out", "prepared"])
         page = Path("prepared/report.html").resolve()
-        # The temporary folder means nothing to a reader.
-        page.write_text(page.read_text("utf-8").replace(f"{Path.cwd()}{os.sep}", ""), "utf-8")
         # Chromium does not start as root with its sandbox on.
         as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
         options = [f"--user-data-dir={scratch}/profile", "--window-size=1366,900", f"--screenshot={picture}"]

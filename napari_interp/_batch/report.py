@@ -53,12 +53,13 @@ i {{ display: inline-block; width: .8em; height: .8em; margin-right: .4em }}
 
 def counted(rows: list[Row]) -> str:
     """Such as "10 cases: 8 done, 1 skipped as complete, 1 failed. 2 stand out."."""
-    words = {"done": "done", "skipped": "skipped as complete", "failed": "failed"}
+    words = {"done": "done", "skipped": "skipped as complete", "kept": "kept as edited", "failed": "failed"}
     counts = {said: sum(row.status == status for row in rows) for status, said in words.items()}
     listed = ", ".join(f"{count} {said}" for said, count in counts.items() if count)
-    flagged = sum(bool(row.flags) for row in rows)
+    flagged = sum(bool(row.reasons) for row in rows)
     outliers = f" {flagged} {'stands' if flagged == 1 else 'stand'} out." if flagged else ""
-    return f"{len(rows)} case{'s' * (len(rows) != 1)}: {listed}.{outliers}"
+    cases = "1 case" if len(rows) == 1 else f"{len(rows)} cases"
+    return f"{cases}: {listed}.{outliers}"
 
 
 def _tag(name: str, text: object, style: str = "") -> str:
@@ -109,22 +110,22 @@ def _case(row: Row, out: Path) -> str:
     parts = [
         f"<h2>{escape(row.name)} {_tag('span', status, 'quiet')}</h2>",
         _tag("p", row.error, "error") if row.error else "",
-        *(_tag("p", flag, "flag") for flag in row.flags),
+        *(_tag("p", flag, "flag") for flag in row.reasons),
         _geometry(row) if row.before else "",
-        *(_tag("p", f"Warning: {warning}") for warning in row.warnings),
         _tag("p", row.labels) if row.labels else "",
         _tag("p", f"From {sources}", "quiet"),
     ]
-    look = "failed" if row.status == "failed" else "flagged" if row.flags else ""
+    look = "failed" if row.status == "failed" else "flagged" if row.reasons else ""
     labels = _labels(stored["labels"]) if stored.get("labels") else ""
-    planes = _planes(stored["pictures"]) if stored else ""
+    planes = _planes(stored["pictures"]) if stored.get("pictures") else ""
     return (
         f'<section class="case {look}">{planes}<div class="facts">{"".join(parts)}</div>{labels}</section>\n'
     )
 
 
-def _page(rows: list[Row], recipe: SavedRecipe, title: str, out: Path) -> Iterator[str]:
+def _page(rows: list[Row], recipe: SavedRecipe, title: str, notes: list[str], out: Path) -> Iterator[str]:
     yield _HEAD + _tag("h1", counted(rows))
+    yield from (_tag("p", note, "flag") for note in notes)
     yield (
         _tag("p", f"The steps of {title}:") + f"<ol>{''.join(_tag('li', step) for step in recipe.steps)}</ol>"
     )
@@ -142,16 +143,16 @@ def _cells(row: Row) -> dict[str, str]:
     facts = {
         f"{fact}_{when}": getattr(row, when).get(fact, "") for fact in _FACTS for when in ("before", "after")
     }
-    words = {"flags": " ".join(row.flags), "warnings": " ".join(row.warnings), "labels": row.labels}
+    words = {"flags": " ".join(row.reasons), "warnings": " ".join(row.warnings), "labels": row.labels}
     files = {"scan": row.scan, "mask": row.mask, "mask_output": row.mask_output}
     return {"case": row.name, "status": row.status, "error": row.error, **words, **facts, **files}
 
 
-def write_reports(rows: list[Row], recipe: SavedRecipe, title: str, out: Path) -> None:
-    """The page is written a case at a time, so that its pictures are never all in memory."""
-    with (
-        replacing(out / "report.html") as partial,
-        partial.open("w", encoding="utf-8", errors="replace") as file,
-    ):
-        file.writelines(_page(rows, recipe, title, out))
-    write_table(pd.DataFrame(map(_cells, rows), dtype=object), out / "report.csv")
+def write_page(rows: list[Row], recipe: SavedRecipe, title: str, notes: list[str], path: Path) -> None:
+    """It is written a case at a time, so that its pictures are never all in memory."""
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="replace") as file:
+        file.writelines(_page(rows, recipe, title, notes, path.parent))
+
+
+def write_csv(rows: list[Row], path: Path) -> None:
+    write_table(pd.DataFrame(map(_cells, rows), dtype=object), path)

@@ -1,5 +1,6 @@
-"""Look a case's result over: what happened to its labels, and whether its mask lay on its scan."""
+"""Look a case over: whether its mask lay on its scan, its result is blank, or its labels came to harm."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,15 +8,20 @@ import numpy as np
 
 from napari_interp._batch.pictures import colours_of
 from napari_interp._inspection.measuring.change import ChangeTable, change_table
+from napari_interp._inspection.measuring.marks import VOLUME_PERCENT
 from napari_interp._inspection.measuring.outside import labels_outside, outside_grid
 from napari_interp._inspection.measuring.rows import listed, title_of
 from napari_interp._io.labels import guess_kind
+from napari_interp._kernels.boxes import read_blocks
+from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._spatial.description import colour_from
 from napari_interp._spatial.orientation import reoriented
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 _MOST_LABELS = 500
 """The report lists this many of a case's labels, the gravest first."""
+_ROUNDING = 1e-5
+"""Blending equal values can make them differ by this share."""
 
 
 @dataclass
@@ -25,14 +31,8 @@ class Review:
     summary: str = ""
     labels: list[dict[str, Any]] = field(default_factory=list)
 
-    def check_inputs(self, scan: Volume, mask: Volume | None) -> None:
-        """Too little of a lazy volume is read to doubt its kind."""
-        if scan.kind == "image" and not is_lazy(scan.data) and guess_kind(scan.data) == "labels":
-            self.flags.append(
-                "It looks like a mask, but was treated as a scan. If it is one, give it after --masks."
-            )
-        if mask is None:
-            return
+    def check_mask(self, scan: Volume, mask: Volume) -> None:
+        """Too little of a lazy mask is read to doubt its kind."""
         if not is_lazy(mask.data) and guess_kind(mask.data) == "image":
             self.flags.append("The mask looks like an image. Are the files swapped?")
         grid = geometry_of(scan)
@@ -46,7 +46,23 @@ class Review:
                 "The mask is off its scan's grid. It was put on that by position in the patient."
             )
 
-    def check_labels(
+    def check_results(
+        self,
+        recipe: SavedRecipe,
+        scans: tuple[Volume, Volume],
+        masks: tuple[Volume | None, Volume | None],
+        moved: bool,
+    ) -> None:
+        """`scans` and `masks` each hold the input and its result."""
+        if is_blank(scans[1]):
+            self.flags.append("The result is blank: all its voxels have one value.")
+        if scans[0].kind == "labels":
+            self._check_labels(*scans, None, moved, recipe.wanted_labels)
+        elif masks[0] and masks[1]:
+            images = scans if recipe.only_samples else None
+            self._check_labels(masks[0], masks[1], images, moved, recipe.wanted_labels)
+
+    def _check_labels(
         self,
         before: Volume,
         after: Volume,
@@ -62,9 +78,32 @@ class Review:
         self.summary, self.labels = change.summary, _label_rows(change, before)
         if not change.labels:
             self.flags.append("The mask is empty.")
-        lost = [label for label, mark in zip(change.labels, change.marks) if mark == "lost"]
-        if titles := [title_of(label) for label in lost if wanted is None or label.value in wanted]:
-            self.flags.append(f"Lost: {listed(list(dict.fromkeys(titles)))}.")
+        harmed: dict[str, list[str]] = {"Lost": [], "Cut off": [], "Cut off or shrunk": []}
+        for label, mark, percent in zip(change.labels, change.marks, change.frame["volume_percent"]):
+            if wanted is not None and label.value not in wanted:
+                continue
+            if mark in ("lost", "cut"):
+                harmed["Lost" if mark == "lost" else "Cut off"].append(title_of(label))
+            elif moved and percent < -VOLUME_PERCENT:
+                # Places before and after a warp cannot be compared, so only the volume shows a cut.
+                harmed["Cut off or shrunk"].append(title_of(label))
+        self.flags += [
+            f"{harm}: {listed(list(dict.fromkeys(titles)))}." for harm, titles in harmed.items() if titles
+        ]
+
+
+def is_blank(volume: Volume) -> bool:
+    """Whether a mask has no label, or each channel of an image has one value."""
+    if volume.kind == "labels":
+        return not any(block.any() for _, block in read_blocks(volume.data))
+    for item in np.ndindex(volume.shape[:-3]):
+        low = high = np.nan
+        for _, block in read_blocks(volume.data, [item]):
+            low = np.fmin(low, float(np.fmin.reduce(block, axis=None)))
+            high = np.fmax(high, float(np.fmax.reduce(block, axis=None)))
+            if not (np.isnan(low) or math.isclose(low, high, rel_tol=_ROUNDING)):
+                return False
+    return True
 
 
 def _label_rows(change: ChangeTable, mask: Volume) -> list[dict[str, Any]]:

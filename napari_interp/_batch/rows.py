@@ -10,7 +10,8 @@ from napari_interp._inspection.summary import describe
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reoriented
 from napari_interp._spatial.volume import Volume, geometry_of
 
-Status = Literal["failed", "done", "skipped"]
+Status = Literal["failed", "done", "skipped", "kept"]
+"""A case is kept if it is up to date but for a result that a person has changed."""
 
 ODD_SPACING = 1.5
 """A spacing is odd if it is more than this many times the median of all cases, or less than its inverse."""
@@ -30,12 +31,21 @@ class Row:
     mask_output: str = ""
     error: str = ""
     flags: list[str] = field(default_factory=list)
-    """Why the case should be looked at."""
+    """What the run itself has found."""
     warnings: list[str] = field(default_factory=list)
+    """What the readers, the steps and the writers have said."""
     labels: str = ""
     """What happened to the labels, in a sentence."""
     before: dict[str, Any] = field(default_factory=dict)
     after: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the case stands out, if it does."""
+        return self.flags + self.warnings
+
+    def __str__(self) -> str:
+        return " ".join([f"{self.name}: {self.status}.", *filter(None, [self.error, *self.reasons])])
 
 
 def facts_of(volume: Volume) -> dict[str, Any]:
@@ -57,7 +67,7 @@ def gravest_first(rows: list[Row]) -> list[Row]:
             row if row.status == "failed" else replace(row, flags=row.flags + usual.flags(row))
             for row in rows
         ]
-    return sorted(rows, key=lambda row: (row.status != "failed", -len(row.flags)))
+    return sorted(rows, key=lambda row: (row.status != "failed", -len(row.flags), -len(row.warnings)))
 
 
 @dataclass(frozen=True)

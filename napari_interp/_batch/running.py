@@ -3,19 +3,23 @@
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from napari_interp._batch import guarding
+from napari_interp._batch.digests import digest_of, file_digest, key_of
 from napari_interp._batch.finding import find_volumes
-from napari_interp._batch.ledger import LEDGER, Entry, digest_of, file_digest, key_of
+from napari_interp._batch.ledger import Entry, state_of
 from napari_interp._batch.pairing import Case, cases_of
-from napari_interp._batch.report import write_reports
+from napari_interp._batch.report import write_csv, write_page
+from napari_interp._batch.results import remove_link
 from napari_interp._batch.rows import Row, gravest_first
 from napari_interp._batch.work import Work
+from napari_interp._io.atomic import _unwinding_before_the_end
 from napari_interp._io.errors import reading
 from napari_interp._io.files import has_volume_suffix
 from napari_interp._io.transforms.reading import files_behind
@@ -25,7 +29,6 @@ from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.saving import as_json, read_recipe
 from napari_interp._recipes.trial import checked_by_trial
 
-REPORTS = ("report.html", "report.csv")
 _FEWEST_TASKS = 64
 """A cluster is given at least this many cases at once, so that workers which join later find some."""
 
@@ -44,38 +47,33 @@ def _recipe_key(recipe: SavedRecipe, folder: Path) -> str:
     return key_of(as_json(recipe, folder), *digests)
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
-    """What two names of one file share, whether through a link or by another spelling."""
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_dev, status.st_ino
-    return None
-
-
-def _check_outputs(cases: list[Case], other_inputs: list[Path], out: Path, *, replaces: bool) -> None:
-    """Refuse to write over an input or into one, and over files that no run has made unless it `replaces`."""
-    members = [member for case in cases for member in case.members]
-    inputs = {_identity(path): path for path in (*other_inputs, *(member.path for member in members))}
-    inputs.pop(None, None)
-    names = [member.output.as_posix() for case in cases if case.scan for member in case.members]
-    outputs = [out / name for name in (*names, *REPORTS)]
-    for output in outputs:
-        for place in (output, *output.resolve().parents):
-            if source := inputs.get(_identity(place)):
-                does = "replace" if place is output else "lie inside"
-                raise ValueError(f"{output} would {does} the input {source}; give --out a folder of its own")
-    if out.exists() and not out.is_dir():
-        raise NotADirectoryError(f"{out} is a file; give --out a folder")
-    strangers = [name for name in names if not Entry(out, name).exists]
-    for name in () if replaces else (*strangers, *(() if (out / LEDGER).is_dir() else REPORTS)):
-        if (out / name).exists():
-            raise FileExistsError(
-                f"{out / name} exists, and no run made it; choose another folder, or add --force"
-            )
+def _cases_for(
+    recipe: SavedRecipe, given: list[Path], masks: list[Path], suffix: str | None, notes: list[str]
+) -> list[Case]:
+    found = find_volumes(given, notes=notes) + find_volumes(masks, as_masks=True, notes=notes)
+    cases = cases_of(found, pairs=recipe.kind == "image", suffix=suffix)
+    if not cases:
+        refusal = f"there is no volume in {', '.join(map(str, given))}; give scans, or their folder"
+        raise ValueError(". ".join([refusal, *notes[:1]]))
+    if recipe.needs_mask and recipe.kind == "image" and not any(case.scan and case.mask for case in cases):
+        raise ValueError(
+            "the recipe needs each case's mask, and no scan has one; name them as case7.nii.gz and "
+            "case7_mask.nii.gz, or give their folder as --masks"
+        )
+    return cases
 
 
 class _Stopped(Exception):
     """Raised inside a case that is under way, when the run has been interrupted."""
+
+
+@dataclass(frozen=True)
+class Report:
+    rows: list[Row]
+    """The gravest come first."""
+    notes: list[str]
+    """What concerns no one case: files that were left out, and reports that were kept."""
+    page: Path
 
 
 @dataclass(frozen=True)
@@ -85,9 +83,11 @@ class Run:
     work: Work
     cases: list[Case]
     title: str
+    notes: list[str]
 
     @classmethod
-    def checked(
+    @contextmanager
+    def begun(
         cls,
         path: Path,
         given: list[Path],
@@ -96,28 +96,21 @@ class Run:
         masks: Sequence[Path] = (),
         suffix: str | None = None,
         force: bool = False,
-    ) -> "Run":
-        """`path` is the recipe's. Nothing is written yet."""
-        recipe, out = read_recipe(path), out.absolute()
+    ) -> Iterator["Run"]:
+        """`path` is the recipe's. Until the block ends, no other run can write to `out`."""
+        recipe, out, notes = read_recipe(path), out.absolute(), list[str]()
         with reading(path):
             work = Work(recipe, checked_by_trial(recipe), _recipe_key(recipe, path.parent), out, force)
-        found = find_volumes(given) + find_volumes(list(masks), as_masks=True)
-        cases = cases_of(found, pairs=recipe.kind == "image", suffix=suffix)
-        if not cases:
-            raise ValueError(
-                f"there is no volume in {', '.join(map(str, given))}; give scans, or their folder"
-            )
-        if (
-            recipe.needs_mask
-            and recipe.kind == "image"
-            and not any(case.scan and case.mask for case in cases)
-        ):
-            raise ValueError(
-                "the recipe needs each case's mask, and no scan has one; name them as case7.nii.gz and "
-                "case7_mask.nii.gz, or give their folder as --masks"
-            )
-        _check_outputs(cases, [path, *recipe.files], out, replaces=force)
-        return cls(work, cases, path.name)
+        cases = _cases_for(recipe, given, list(masks), suffix, notes)
+        guarding.check_inputs_are_safe(cases, [path, *recipe.files], out)
+        if not force:
+            guarding.check_no_strangers(cases, out)
+        # The cases' threads get no signal, so this one must stop them and wait while they clean up.
+        with _unwinding_before_the_end(), guarding.alone_in(out):
+            if not force:
+                guarding.check_same_inputs(cases, out)
+            guarding.remove_debris(cases, out)
+            yield cls(work, cases, path.name, notes)
 
     def on_threads(
         self, jobs: int = 0, check: Callable[[], object] = lambda: None
@@ -148,7 +141,6 @@ class Run:
         yield from self._rows(client.get_executor(pure=False), self.work, at_once)
 
     def _rows(self, executor: Executor, call: Callable[[Case], Row], at_once: int) -> Iterator[Row]:
-        (self.work.out / LEDGER).mkdir(parents=True, exist_ok=True)
         waiting, under_way = iter(self.cases), dict[Future[Row], Case]()
         while True:
             under_way |= {
@@ -161,9 +153,25 @@ class Run:
                 # A case's own errors are in its row. This one is a cluster's, such as a worker that died.
                 yield self.work.failure(case, error) if error else future.result()
 
-    def report(self, rows: list[Row]) -> list[Row]:
-        """Write both reports, and return the rows as they stand there."""
-        by_name = {row.name: row for row in rows}
+    def report(self, rows: list[Row]) -> Report:
+        """Write both reports."""
+        by_name, out, notes = {row.name: row for row in rows}, self.work.out, list(self.notes)
         rows = gravest_first([by_name[case.name] for case in self.cases])
-        write_reports(rows, self.work.recipe, self.title, self.work.out)
-        return rows
+        page, table = (
+            out / name if self.work.force else guarding.place_for_report(out, name, notes)
+            for name in guarding.REPORTS
+        )
+        with _entered(page):
+            write_page(rows, self.work.recipe, self.title, notes, page)
+        with _entered(table):
+            write_csv(rows, table)
+        return Report(rows, notes, page)
+
+
+@contextmanager
+def _entered(report: Path) -> Iterator[None]:
+    """Enter a report in the ledger once the block has written it."""
+    remove_link(report)
+    yield
+    state = state_of(report.parent, report.name)
+    Entry(report.parent, report.name).write({"left": {report.name: state}, "sources": {}})

@@ -20,7 +20,8 @@ _DESCRIPTION = """Repeat a recipe on many cases, and write report.html and repor
 
 A mask is paired with the scan of its name: case7_mask with case7, or labelsTr/case7 with imagesTr/case7_0000.
 A case that fails is reported, the rest go on, and the exit status is 1.
-A second run skips the cases that are complete, and made from the same input and recipe."""
+A second run skips the cases that are complete, and made from the same input and recipe.
+It keeps a result that you have changed."""
 
 
 def add_commands(commands: Any) -> None:
@@ -53,7 +54,8 @@ def add_commands(commands: Any) -> None:
     add("--jobs", type=int, metavar="N", help=text)
     text = "Run the cases on this dask.distributed cluster, whose workers must see the same files."
     add("--scheduler", metavar="ADDRESS", help=text)
-    add("--force", action="store_true", help="Make complete cases again, and replace files that no run made.")
+    text = "Make every case again, and replace files that were edited or that came from elsewhere."
+    add("--force", action="store_true", help=text)
     parser.set_defaults(run=_run)
 
 
@@ -65,10 +67,11 @@ def _run(args: argparse.Namespace) -> int:
     (jobs,) = (0,) if args.jobs is None else integers("--jobs", args.jobs, 1)
     if suffix := args.format and f".{args.format.removeprefix('.')}":
         one_of("--format", suffix, WRITTEN_SUFFIXES)
-    run = Run.checked(
-        args.recipe, args.cases, args.out, masks=args.masks, suffix=suffix or None, force=args.force
-    )
-    with nullcontext() if args.scheduler is None else cluster.connected(args.scheduler) as client:
+    options = {"masks": args.masks, "suffix": suffix or None, "force": args.force}
+    with (
+        nullcontext() if args.scheduler is None else cluster.connected(args.scheduler) as client,
+        Run.begun(args.recipe, args.cases, args.out, **options) as run,
+    ):
         if client and not client.nthreads():
             session.warn([f"the cluster at {args.scheduler} has no workers yet; waiting for one"])
         try:
@@ -77,8 +80,12 @@ def _run(args: argparse.Namespace) -> int:
         except KeyboardInterrupt:
             print("napari-interp: interrupted; the same command goes on from here", file=sys.stderr)
             return 130
-    rows = run.report(rows)
-    print(f"{counted(rows)} See {args.out / 'report.html'}")
+        report = run.report(rows)
+    # Only when all cases have ended is it known which are unlike the rest.
+    told = {row.name: row for row in rows}
+    for line in (*(row for row in report.rows if row != told[row.name]), *report.notes):
+        print(_printable(str(line)), file=sys.stderr)
+    print(f"{counted(report.rows)} See {args.out / report.page.name}")
     return int(any(row.status == "failed" for row in rows))
 
 
@@ -86,8 +93,11 @@ def _with_progress(rows: Iterable["Row"], count: int) -> Iterable["Row"]:
     """A line for each case, which a log keeps, and on a terminal a bar with the time that is left."""
     with tqdm(total=count, unit="case", disable=None, leave=False) as bar:
         for number, row in enumerate(rows, 1):
-            line = " ".join([f"[{number}/{count}] {row.name}: {row.status}.", *(row.flags or [row.error])])
-            # A name comes from a file, so it must not be able to steer a terminal.
-            bar.write("".join(letter if letter.isprintable() else "?" for letter in line.strip()), sys.stderr)
+            bar.write(_printable(f"[{number}/{count}] {row}"), sys.stderr)
             bar.update()
             yield row
+
+
+def _printable(line: str) -> str:
+    """A name comes from a file, so it must not be able to steer a terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in line)

@@ -66,6 +66,8 @@ def pairs(tmp_path, monkeypatch):
             "1/ct.nii+1/masks/liver.nii 2/x.nii +2/y_mask.nii",
         ),
         ("d/segment.nii d/a.nii d/a_liver_mask.nii", "a.nii segment.nii +a_liver_mask.nii"),
+        ("d/CT_1.nii d/MR_1.nii d/1_mri_seg.nii", "CT_1.nii MR_1.nii+1_mri_seg.nii"),
+        ("d/p7/ct.nii d/p7/p7_liver_mask.nii", "p7/ct.nii+p7/p7_liver_mask.nii"),
     ],
 )
 def test_the_usual_layouts(pairs, files, expected):
@@ -82,6 +84,42 @@ def test_folders_that_are_given_apart(pairs):
     assert pairs("x.nii y.nii", "x.nii", masks="y.nii") == "x.nii+y.nii"
     assert pairs("1/ct.nii 1/seg.nii 2/seg.nii", "1 2") == "1/ct.nii+1/seg.nii +2/seg.nii"
     assert pairs("", "images images/a.nii gone.nii") == "a.nii gone.nii"
+
+
+@pytest.mark.parametrize(
+    ("files", "given", "masks"),
+    [
+        ("d/MR_01.nii d/CT_01_mask.nii", "d", ""),
+        ("d/mr/a1.nii d/ct/a1_mask.nii", "d", ""),
+        ("MR/a1.nii CT/a1_mask.nii", "MR CT", ""),
+        ("d/mr.nii d/ct_seg.nii", "d", ""),
+        ("d/ct.nii d/patient2/seg.nii", "d", ""),
+        ("ct.nii patient2/seg.nii", "ct.nii patient2/seg.nii", ""),
+        ("d/p1/ct.nii d/p1/p2_seg.nii", "d", ""),
+        ("d/ct.nii d/patientB_seg.nii", "d", ""),
+        ("d/ct.nii d/jones.nii d/masks/smith.nii", "d", ""),
+        ("d/p1/IM1 d/p1/p2/seg.nii", "d", ""),
+        ("d/p1/IM1 d/p2/RS.dcm", "d", ""),
+        ("d/a_2019.nii d/a_mask.nii", "d", ""),
+        ("d/siteA/case1.nii d/siteB/case1_mask.nii", "d", ""),
+        ("siteA/case1.nii siteB/case1_mask.nii", "siteA siteB", ""),
+        ("siteA/images/case1.nii siteB/labels/case1.nii", "siteA/images siteB/labels", ""),
+        ("scans/case1.nii drawn/case2.nii", "scans", "drawn"),
+    ],
+)
+def test_names_that_disagree_never_pair(pairs, files, given, masks):
+    *scans, mask = pairs(files, given, masks).split()
+    assert mask.startswith("+") and scans and not any("+" in scan for scan in scans)
+
+
+def test_what_may_hold_a_volume_and_is_no_case_is_named(pairs):
+    others = "d/b.mnc d/c.raw d/.d.nii d/e.zip d/png/1.png d/png/2.png d/png/3.png"
+    assert pairs(f"d/a.nii d/a.json d/._a.nii d/m/f.mhd d/m/f.raw {others}") == "a.nii m/f.mhd"
+    Path("d/gone").symlink_to("nowhere")
+    find_volumes([Path("d")], notes=(notes := []))
+    reasons = dict(note.split(" is left out: ") for note in notes)
+    assert sorted(reasons) == [".d.nii", "b.mnc", "c.raw", "e.zip", "gone", "png/1.png"]
+    assert "MINC" in reasons["b.mnc"] and "2 more" in reasons["png/1.png"]
 
 
 def test_a_link_back_up_and_a_folder_of_slices(pairs):

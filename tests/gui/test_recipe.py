@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
+from napari_interp._batch.running import Run
 from napari_interp._cli.main import main
 from tests.gui.driving import assert_same_volume, clipboard, organs, scan, volume_of
 
@@ -48,6 +49,15 @@ def test_a_saved_recipe_gives_the_viewers_result_on_replay_and_on_a_folder(case)
         assert_same_volume(volume_of(case.layers[f"{name} prep"]), volume_of(layer), 1e-5)
         assert_same_volume(ni.read(f"out/{name}.nii"), volume_of(layer), 1e-5)
     assert ni.read("out/a.nii").shape == ni.reorient(volume_of(result), "RSA").shape
+
+
+def test_a_run_from_the_widget_is_refused_beside_another_and_shows_what_stands_out(case):
+    assert main(shlex.split("clip cases/a.nii a.nii --low 30000 --recipe blank.json")) == 0
+    recipe = case["Recipe"]
+    recipe.file.value, recipe.cases.value, recipe.out.value = "blank.json", "cases", "out"
+    with Run.begun(Path("blank.json"), [Path("cases")], Path("out")):
+        assert "another run is writing" in case.press("Recipe", "Run on the folder")
+    assert "a.nii: done. The result is blank" in case.press("Recipe", "Run on the folder")
 
 
 def test_steps_after_a_replayed_command_are_saved_and_copied_with_it(case):

@@ -17,6 +17,7 @@ from napari_interp._gui.layers.placement import stored_orientation
 from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels, kind_of, layer_data, volume_of
 from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.qt.layout import heading, labelled, row, set_text, text_label
+from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._io.errors import reading
 from napari_interp._kernels.threads import Progress
@@ -29,6 +30,7 @@ from napari_interp._spatial.orientation import VIEWER_ORIENTATION
 _NO_STEPS = (
     "no step has made this layer; apply some in Resize, Crop, Filter or Warp, and choose the last result"
 )
+_LINES_SHOWN = 3
 
 
 class Recipe(Dock):
@@ -96,9 +98,8 @@ class Recipe(Dock):
 
     def _ask_to_save(self) -> None:
         self.recipe()  # With nothing to save, the user is told before choosing a file.
-        path, _ = QFileDialog.getSaveFileName(self.native, "Save the recipe", "recipe.json", "*.json")
-        if path:
-            self.save(Path(path if Path(path).suffix else f"{path}.json"))
+        if path := ask_where_to_save(self.native, "Save the recipe", "recipe.json"):
+            self.save(path)
 
     def save(self, path: Path) -> None:
         write_recipe(self.recipe(), path)
@@ -143,22 +144,25 @@ class Recipe(Dock):
     def run_on_folder(self) -> None:
         # It loads pandas, which the window's start should not wait for.
         from napari_interp._batch.report import counted
-        from napari_interp._batch.running import Run
+        from napari_interp._batch.running import Report, Run
 
         recipe, cases, out = (path_of(edit) for edit in (self.file, self.cases, self.out))
         if recipe is None or cases is None or out is None:
             raise ValueError("give the recipe's file, the folder of cases and a folder for the results")
 
-        def work(progress: Progress) -> list[Any]:
-            run, rows = Run.checked(recipe, [cases], out), list[Any]()
-            with closing(run.on_threads(check=lambda: progress(len(rows) / len(run.cases)))) as coming:
-                rows.extend(coming)
-            return run.report(rows)
+        def work(progress: Progress) -> Report:
+            with Run.begun(recipe, [cases], out) as run:
+                rows = list[Any]()
+                with closing(run.on_threads(check=lambda: progress(len(rows) / len(run.cases)))) as coming:
+                    rows.extend(coming)
+                return run.report(rows)
 
-        def done(rows: list[Any]) -> None:
-            failures = [f"{row.name}: {row.error}" for row in rows if row.status == "failed"]
-            self.say("\n".join([counted(rows), *failures[:2]]), ERROR if failures else "")
-            self._report, self.follow_up.visible = out / "report.html", True
+        def done(report: Report) -> None:
+            lines = [*(str(row) for row in report.rows if row.error or row.reasons), *report.notes]
+            colour = ERROR if any(row.error for row in report.rows) else WARNING if lines else ""
+            more = ["The report has the rest."] if len(lines) > _LINES_SHOWN else []
+            self.say("\n".join([counted(report.rows), *lines[:_LINES_SHOWN], *more]), colour)
+            self._report, self.follow_up.visible = report.page, True
 
         self.run(work, done)
 
