@@ -54,6 +54,14 @@ class Recording:
         assert isinstance(step.source, FromFile)
         source = stored[step.source]
         self._go_back_to(source, step)
+        if (
+            self.args.kind == "image"
+            and load(step.source.path, kind="auto", series=self.args.series).volume.kind == "labels"
+        ):
+            raise self._refusal(
+                "a run takes IN for the mask that its file says it is; convert IN with --image first, and "
+                "record on the new file"
+            )
         self._order = self.stages[-1].scan.grid.orientation
         roles = {name: self._fsl_role(step.settings[name]) for name in FSL_IMAGES if name in step.settings}
         if mask and self._mask_role(mask.path, stored[mask]) != CASE_MASK:

@@ -48,7 +48,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         type=float,
         nargs="+",
         metavar="MM",
-        help="The spacing of IN in mm, in its stored order, in place of its own. Files on its grid get it too.",
+        help="The spacing of IN in mm, in its stored order, in place of its own. Files on its grid follow.",
     )
     group.add_argument(
         "--orientation",

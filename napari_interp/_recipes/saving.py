@@ -129,6 +129,8 @@ def _from_version_1(operation: str, settings: dict[str, Any], folder: Path) -> d
         uses = FILTER_USES.get(settings.get("name", "gaussian"), ())
         return {name: value for name, value in settings.items() if name in uses or name not in FILTER_SHAPES}
     updated = dict(settings)
+    if not settings.get("transform"):
+        updated.pop("convention", None)
     for name, value in settings.items():
         if name in ("rotate", "shift", "shear") and np.size(value) == 1:
             updated[name] = (np.ravel(value).item(),) * 3

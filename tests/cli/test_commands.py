@@ -21,9 +21,12 @@ from tests.cli.running import AFFINE, CT, MASK, SAMPLES, SPACING, load
 from tests.kernels.inputs import close, noise, same
 
 
-def read_at(points, padding_mode="zeros", fill=None):
+def read_at(points, padding_mode=None, fill=None):
+    """By default, only a position beyond the scan's faces gets the fill."""
     index = references.index_of(points, load("ct.nii.gz"))
-    return references.sample(CT, index, padding_mode=padding_mode, fill=CT.min() if fill is None else fill)
+    values = references.sample(CT, index, padding_mode=padding_mode or "border")
+    is_inside = ((index >= -0.5) & (index <= np.array(CT.shape) - 0.5)).all(axis=-1)
+    return values if padding_mode else np.where(is_inside, values, CT.min() if fill is None else fill)
 
 
 def test_info(cli):
@@ -82,7 +85,7 @@ def test_resample(cli):
 
 
 def test_straighten_and_back_like_the_scan(cli):
-    straight = cli.result("resample", "--spacing 2 --straighten --fill -1e3")
+    straight = cli.result("resample", "--spacing 2 --straighten --fill -1e3 --interpolation linear")
     assert np.count_nonzero(straight.affine[:3, :3]) == 3
     close(straight.data, read_at(references.world(straight), fill=-1000), 0.02)
     cli("resample out.nii back.nii --like ct.nii.gz")
@@ -97,10 +100,9 @@ def test_resize(cli, aligned):
     close(out.data, read_at(references.world(out), "border"), 0.02)
 
 
-def test_dtype_and_the_aliasing_hint(cli):
+def test_dtype(cli):
     out = cli.result("resize", "--scale 1 1 0.5 --dtype int16")
     same(out.data, ((CT[..., ::2] + CT[..., 1::2]) // 2))
-    assert "antialias" in cli.err
 
 
 def test_labels_gain_no_value(cli):
@@ -110,7 +112,7 @@ def test_labels_gain_no_value(cli):
     voted = cli.result("warp", "--rotate 5 10 20 --labels --interpolation vote", source="mask.nii.gz")
     assert set(np.unique(voted.data)) == {0, 3, 7, 200}
     cli.result("resize", "--scale 2", source="mask.nii.gz")
-    assert "--labels" in cli.err
+    assert cli.err.count("looks like a mask") == cli.err.count("\n") == 1
 
 
 def test_warp_by_angles_and_distances(cli):

@@ -21,9 +21,14 @@ def test_to_a_label_with_its_mask_and_back(cli):
     same(back.data, np.where(MASK == 200, MASK, 0))
 
 
-def test_a_new_spacing_that_the_mask_does_not_get_is_pointed_out(cli):
-    cli.result("crop", "--around mask.nii.gz --input-spacing 2")
-    assert "--input-spacing changes IN alone" in cli.err
+def test_a_new_spacing_reaches_the_files_on_the_scans_grid_and_no_others(cli):
+    ni.write(ni.reorient(ni.Volume(MASK, AFFINE, "labels"), "PRI"), "turned.nii")
+    flags = "--around turned.nii --label 200 --mask mask.nii.gz part.nii --input-spacing 5 3 2"
+    same(cli.result("crop", flags).data, CT[3:6, 0:5, 0:4])
+    same(load("part.nii").data, MASK[3:6, 0:5, 0:4])
+    close(np.linalg.norm(load("part.nii").affine[:3, :3], axis=0), [5, 3, 2])
+    ni.write(ni.Volume(CT[1:], AFFINE), "atlas.nii")
+    close(cli.result("resample", "--like atlas.nii --input-spacing 5 3 2").affine, AFFINE)
 
 
 def test_several_labels_and_a_scan_given_as_the_mask(cli):
@@ -94,20 +99,14 @@ def test_a_scan_and_its_mask_replace_themselves_but_not_each_other(cli):
     assert ni.read("ct.nii.gz").shape == ni.read("mask.nii.gz").shape == (4, 4, 4)
 
 
-@pytest.mark.parametrize(
-    ("command", "doubtful", "meant", "warning"),
-    [
-        ("warp", "--rotate 15", "--rotate 15 15 15", "rotate is 15.0, which is used for all three axes"),
-        (
-            "filter",
-            "--name mean --sigma 9",
-            "--name mean",
-            "sigma is 9.0, but the filter mean does not use it; it takes size.",
-        ),
-    ],
-)
-def test_what_warns_in_python_warns_here(cli, command, doubtful, meant, warning):
-    result = cli.result(command, doubtful)
-    assert cli.err.startswith(f"napari-interp: warning: {warning}") and cli.err.count("\n") == 1
-    same(result.data, cli.result(command, meant).data)
-    assert not cli.err
+def test_what_python_refuses_is_refused_here(cli):
+    cli.refuses("warp ct.nii.gz o.nii --rotate 15", saying=["rotate is 15.0", "three numbers"])
+    cli.refuses("filter ct.nii.gz o.nii --name mean --sigma 9", saying=["the filter mean does not use it"])
+
+
+def test_a_warning_about_the_scan_is_not_repeated_for_its_mask_or_its_second_use(cli):
+    cli.result("crop", "--around mask.nii.gz --size 2 --mask mask.nii.gz m.nii")
+    assert cli.err.count("cuts off part of the region") == 1
+    np.save("a.npy", CT)
+    cli.result("resample", "--like a.npy", source="a.npy")
+    assert cli.err.count("is assumed") == 1

@@ -3,7 +3,9 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
+from tests import references
 from tests.cli.running import AFFINE, CT, MASK, load
+from tests.kernels.inputs import close, same
 
 
 def test_info_shows_the_description(cli):
@@ -15,13 +17,27 @@ def test_info_shows_the_description(cli):
     )
 
 
-def test_a_carried_mask_keeps_its_names_and_a_blended_one_is_doubted_once(cli):
+def test_a_carried_mask_keeps_its_names(cli):
     labels = [{"value": 3, "name": "liver\x1b[2J"}]
     ni.write(ni.Volume(MASK, AFFINE, "labels", description={"labels": labels}), "named.nrrd")
     cli("resample ct.nii.gz out.nii --spacing 1 --mask named.nrrd carried.nii.gz")
     assert "3 liver [2J" in cli("info carried.nii.gz")
-    cli("resample named.nrrd blended.nii --spacing 1")
-    assert cli.err.count("warning") == cli.err.count("blended as an image") == 1
+
+
+def test_a_file_that_says_it_is_a_mask_is_one_unless_told_otherwise(cli):
+    ni.write(ni.Volume(MASK, AFFINE, "labels"), "said.nrrd")
+    same(cli.result("resize", "--scale 2", source="said.nrrd").data, np.kron(MASK, np.ones((2, 2, 2), "u1")))
+    blended = cli.result("resize", "--scale 2 --image", source="said.nrrd")
+    close(blended.data, references.resize(MASK, (12, 18, 16)), 1e-3)
+    cli.result("resize", "--size 1", source="said.nrrd")
+    assert "lost" in cli.err
+    cli.refuses("resize said.nrrd a.nii --scale 2 --image --labels", saying=["not allowed with"])
+
+
+def test_a_mask_is_converted_to_a_narrower_type_that_holds_its_labels(cli):
+    ni.write(ni.Volume(MASK.astype("int32"), AFFINE, "labels"), "said.nrrd")
+    same(cli.result("convert", "--dtype uint8", source="said.nrrd").data, MASK)
+    assert ni.read("out.nii").kind == "labels"
 
 
 def test_rounded_ids_are_a_warning_of_the_command(cli):

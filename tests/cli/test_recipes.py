@@ -124,7 +124,7 @@ def test_a_bad_step_is_named_before_any_case_runs(cli, operation, settings, caus
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (recipe_of(version=2), "a later one may have written it"),
+        (recipe_of(version=3), "a later one may have written it"),
         (recipe_of(steps=[]), "from 1 to 100 steps"),
         (recipe_of(*[{"operation": "normalise"}] * 100), "this one has 101"),
         (recipe_of(7), "step 2: a step is 7"),
@@ -164,9 +164,23 @@ def test_a_step_that_suits_some_cases_passes_however_the_file_was_saved(step, en
 def test_a_transform_from_fsl_takes_the_input_and_like_as_its_images(cli):
     ni.write(fixed := ni.reorient(ni.Volume(MASK, np.linalg.inv(PULL.matrix) @ AFFINE), "RAS"), "ref.nii")
     flirt_matrix({"moving": "ct.nii.gz", "fixed": "ref.nii"}, "a.mat")
-    made = cli.result("warp", "--transform a.mat --like ref.nii --orientation IPL --output-orientation RAS")
-    close(made.data, ni.warp(ni.Volume(CT, AFFINE), PULL, like=fixed).data, 0.02)
-    cli.refuses("warp ct.nii.gz a.nii --transform a.mat", saying=["give its -ref image as --like"])
+    cli.refuses("warp ct.nii.gz a.nii --transform a.mat --like ref.nii", saying=["give the convention"])
+    cli.refuses("warp ct.nii.gz a.nii --transform a.mat --convention fsl", saying=["-ref image as --like"])
+    for said in ("--convention fsl", "--moving ct.nii.gz"):
+        made = cli.result("warp", f"--transform a.mat --like ref.nii {said} --orientation RAS")
+        close(made.data, ni.warp(ni.Volume(CT, AFFINE), PULL, like=fixed).data, 0.02)
+
+
+def test_a_bare_matrix_is_taken_as_its_convention_says_and_can_be_inverted(cli):
+    step = np.eye(4)
+    step[:3, 3] = AFFINE[:3, 2]
+    np.savetxt("a.mat", step)
+    flags = "--transform a.mat --convention ras"
+    close(cli.result("warp", flags).data[..., :-1], CT[..., 1:], 0.02)
+    cli(f"warp {flags} --invert 1 ct.nii.gz back.nii --recipe recipe.json")
+    cli("run recipe.json ct.nii.gz --out out")
+    for name in ("back.nii", "out/ct.nii.gz"):
+        close(load(name).data[..., 1:], CT[..., :-1], 0.02)
 
 
 VERSION_1 = """{"format": "napari-interp recipe", "version": 1, "steps": [
@@ -194,3 +208,26 @@ def test_a_recipe_of_version_1_means_what_it_did(cli):
         ni.reorient(ni.resample_like(clipped, scan, fill=np.nan), "RAS").data,
         1e-4,
     )
+
+
+@pytest.mark.parametrize(
+    ("operation", "then", "now"),
+    [
+        (
+            "warp",
+            {"rotate": 5, "shift": [1], "shear": 2},
+            {"rotate": (5,) * 3, "shift": (1,) * 3, "shear": (2,) * 3},
+        ),
+        ("warp", {"twist": 5, "convention": "ras"}, {"twist": 5}),
+        ("filter", {"name": "mean", "size": 5, "sigma": 9, "axis": 1}, {"name": "mean", "size": 5}),
+        ("filter", {"sigma": 1, "amount": 3, "bias": 2}, {"sigma": 1, "bias": 2}),
+    ],
+)
+def test_what_version_1_let_through_is_migrated_and_version_2_refuses_it(operation, then, now, tmp_path):
+    step, path = {"operation": operation, "settings": then}, tmp_path / "a.json"
+    path.write_text(recipe_of(step))
+    assert read_recipe(path).steps[1].settings == now
+    checked_by_trial(read_recipe(path))
+    path.write_text(recipe_of(step, version=2))
+    with pytest.raises(ValueError, match="step 2"):
+        checked_by_trial(read_recipe(path))

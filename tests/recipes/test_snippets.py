@@ -135,6 +135,22 @@ def test_a_chain_of_labels_with_a_reference(ct):
     check(step("resample", moved, {"like": finer}), ni.resample_like(expected, ni.resize(ct, scale=3)))
 
 
+def test_a_mask_that_was_opened_as_an_image_is_blended():
+    ni.write(ni.Volume(MASK, AFFINE, "labels"), "mask.nrrd")
+    part = step("crop", FromFile(Path("mask.nrrd"), "image"), {"size": (4, 4, 4)})
+    expected = ni.resize(
+        ni.crop(ni.reorient(ni.Volume(MASK, AFFINE)), size=4), scale=2, interpolation="linear"
+    )
+    check(step("resize", part, {"scale": (2.0, 2.0, 2.0), "interpolation": "linear"}), expected)
+
+
+def test_a_spacing_that_only_the_source_was_given_stays_its_own(ct):
+    source = FromFile(Path("ct.nrrd"), "image", {"spacing": (3.0, 2.0, 2.0)})
+    check(
+        step("resample", source, {"like": SCAN}), ni.resample_like(ni.read("ct.nrrd", **source.options), ct)
+    )
+
+
 def test_reading_options_reach_source_and_reference(tmp_path):
     for number in (1, 2):
         write_series(ni.Volume(CT + number, np.diag([2, 1, 1, 1])), tmp_path / "study", number=number)
