@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from napari_interp._kernels.arrays import Array
-from napari_interp._spatial.fitting import FitKind, fit_with_alerts, is_shaky, seems_mirrored
+from napari_interp._spatial.fitting import FitKind, fit_with_alerts
 from napari_interp._spatial.geometry import Geometry, matrix_from, per_axis
 from napari_interp._spatial.inverse import inverse_of
 from napari_interp._spatial.solving import solved
@@ -65,16 +65,6 @@ class Fit:
                 )
                 errors[place] = np.linalg.norm(others(self.fixed[[place]]) - self.moving[place])
         return errors
-
-    @property
-    def is_shaky(self) -> bool:
-        """Whether a small error in a point would make a large one away from the points."""
-        return is_shaky(self.fixed, self.kind)
-
-    @property
-    def seems_mirrored(self) -> bool:
-        """Whether left and right seem to be swapped in one scan, or in one list of points."""
-        return seems_mirrored(self.fixed, self.moving)
 
 
 @dataclass(frozen=True)

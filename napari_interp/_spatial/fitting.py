@@ -115,12 +115,12 @@ def _alerts(transform: Transform, fixed: Array, moving: Array, kind: FitKind) ->
             f"{residuals.max():.3g} mm at pair {residuals.argmax() + 1}. Check that the points are paired "
             "rightly, or fit a freer kind."
         )
-    if seems_mirrored(fixed, moving):
+    if _seems_mirrored(fixed, moving):
         yield (
             "A mirror would fit these pairs much better. Are left and right swapped in one scan, or in one "
             "list?"
         )
-    if is_shaky(fixed, kind):
+    if _thinness(fixed, kind) < _THIN:
         yield (
             "The points lie nearly on one line or in one plane, so the fit is shaky away from them. Add more."
         )
@@ -130,11 +130,7 @@ def _rms(lengths: Array) -> float:
     return float(np.sqrt(np.mean(lengths**2)))
 
 
-def is_shaky(points: Array, kind: FitKind) -> bool:
-    return _thinness(points, kind) < _THIN
-
-
-def seems_mirrored(fixed: Array, moving: Array) -> bool:
+def _seems_mirrored(fixed: Array, moving: Array) -> bool:
     """Points in one plane equal their own mirror image, so they cannot tell."""
     if min(_thinness(points, "affine") for points in (fixed, moving)) < _FLAT:
         return False

@@ -131,6 +131,6 @@ def test_a_poor_fit_is_said_by_the_command_a_run_and_a_comparison(cli):
     cli.result("warp", "--recipe steps.json --landmarks", FAR_APART)
     assert cli.err.count(said) == 1
     cli.status("run steps.json ct.nii.gz --out results")
-    assert said in Path("results/report.csv").read_text()
+    assert said in cli.out + cli.err
     cli("compare ct.nii.gz sheet.png --landmarks", FAR_APART)
     assert said in cli.err

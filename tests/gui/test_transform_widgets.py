@@ -24,10 +24,16 @@ def test_warp_asks_for_a_convention_and_inverts_a_file(gui, tmp_path):
 def test_warp_and_align_say_that_a_fit_is_poor(gui, tmp_path):
     _, align = opened(gui)
     load_pairs(align, tmp_path, moving=1.5 * POINTS)
-    gui.press("Align", "Fit")
+    assert "far apart" in gui.press("Align", "Fit")
     assert "far apart" in gui.press("Align", "Apply")
     gui.set("Warp", "typed landmarks", landmarks=str(np.hstack([POINTS, 1.5 * POINTS]).tolist()))
     assert "far apart" in gui.press("Warp", "Apply")
+
+
+def test_align_names_the_pairs_that_its_fit_leaves_out(gui, tmp_path):
+    _, align = opened(gui)
+    load_pairs(align, tmp_path, moving=np.vstack([POINTS[:4], [np.nan] * 3]))
+    assert f"left out of the fit: {align.alignment.pairs[4].name}." in gui.press("Align", "Fit")
 
 
 def test_align_asks_for_a_convention_and_never_overrides_a_file(gui, tmp_path):

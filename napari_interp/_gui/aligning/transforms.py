@@ -77,10 +77,7 @@ class TransformPanel(Column):
         def done(outcome: tuple[Transform, Notes]) -> None:
             transform, notes = outcome
             if align.scans.layers == chosen:
-                if isinstance(transform, Affine) and opened.reading:
-                    align.change(Alignment(align.alignment.pairs, by_hand=transform))
-                else:
-                    align.change(Alignment(align.alignment.pairs, base=transform, origin=opened))
+                align.change(Alignment(align.alignment.pairs, base=transform, origin=opened))
                 align.say(" ".join([f"Opened {path.name}.", *notes]), WARNING if notes else "")
 
         align.run(work, done, chosen)
