@@ -5,8 +5,9 @@ categories: [Image Processing, Transformations, Visualization, IO, Dataset]
 contributions:
   commands:
     - {id: napari-interp.read, title: Read a volume, python_name: "napari_interp._gui.hooks:get_reader"}
-    - {id: napari-interp.write_image, title: Save an image with its geometry, python_name: "napari_interp._gui.hooks:write_image"}
-    - {id: napari-interp.write_labels, title: Save labels with their geometry, python_name: "napari_interp._gui.hooks:write_labels"}
+    - {id: napari-interp.write_image, title: Save an image with its geometry, python_name: "napari_interp._gui.writers:write_image"}
+    - {id: napari-interp.write_labels, title: Save labels with their geometry, python_name: "napari_interp._gui.writers:write_labels"}
+    - {id: napari-interp.write_folder, title: Save layers in a folder, python_name: "napari_interp._gui.writers:write_folder"}
     - {id: napari-interp.phantom, title: CT phantom, python_name: "napari_interp._gui.hooks:phantom"}
     - {id: napari-interp.ramp, title: Ramp, python_name: "napari_interp._gui.hooks:ramp"}
     - {id: napari-interp.checkerboard, title: Checkerboard, python_name: "napari_interp._gui.hooks:checkerboard"}
@@ -45,6 +46,16 @@ contributions:
       display_name: Labels with their geometry
       layer_types: [labels]
       filename_extensions: [.nii.gz, .nii, .seg.nrrd, .nrrd, .nhdr, .mha, .mhd, .ome.tif, .ome.tiff, .ome.zarr]
+    # napari proposes the writer that has extensions and takes the fewest types of layer. Its SVG writer takes
+    # five, so each of these two takes four.
+    - command: napari-interp.write_folder
+      display_name: Folder with a file for each layer
+      layer_types: ["image*", "labels*", "points*", "shapes*"]
+      filename_extensions: [.nii.gz, .nii, .nrrd, .mha, .ome.tif]
+    - command: napari-interp.write_folder
+      display_name: Folder with a file for each layer
+      layer_types: ["image+", "labels*", "points*", "vectors+"]
+      filename_extensions: [.nii.gz, .nii, .nrrd, .mha, .ome.tif]
   sample_data:
     - {command: napari-interp.phantom, key: phantom, display_name: CT phantom with labels}
     - {command: napari-interp.ramp, key: ramp, display_name: Ramp}

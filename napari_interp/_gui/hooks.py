@@ -1,6 +1,5 @@
-"""What the manifest points at, besides the widgets: the reader, the writers and the samples."""
+"""What the manifest points at, besides the widgets and the writers: the reader and the samples."""
 
-import itertools
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -9,30 +8,19 @@ from typing import Any
 
 import napari
 import numpy as np
-from napari.layers import Layer
-from napari.utils.notifications import show_info, show_warning
+from napari.utils.notifications import show_warning
 
-from napari_interp._gui.layers.boxes import LazyVoxels
-from napari_interp._gui.layers.meaning import description_of
 from napari_interp._gui.layers.opening import open_file
-from napari_interp._gui.layers.placement import KEY, frame_of, same_frame, stored_orientation, with_own
+from napari_interp._gui.layers.placement import KEY, frame_of, same_frame, with_own
 from napari_interp._gui.layers.view import reach_last_slice
-from napari_interp._gui.layers.volumes import (
-    LayerData,
-    in_stored_order,
-    is_voxels,
-    layer_data,
-    layer_geometry,
-    unwrapped,
-    widen_contrast_range,
-)
+from napari_interp._gui.layers.volumes import LayerData, is_voxels, layer_data, widen_contrast_range
 from napari_interp._gui.qt.waiting import wait_for
-from napari_interp._io.files import can_read, format_by_name, one_per_volume, save
+from napari_interp._gui.qt.worker import on_gui_thread
+from napari_interp._gui.watching import watch
+from napari_interp._io.files import can_read, one_per_volume
 from napari_interp._kernels.threads import Progress
 from napari_interp._samples import volumes as samples
-from napari_interp._spatial.volume import Kind, Volume, is_lazy
-
-_PLACE_AND_MEANING = ("scale", "translate", "rotate", "shear", "affine", "units", "metadata", "features")
+from napari_interp._spatial.volume import Volume
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
@@ -78,7 +66,8 @@ def _open_all(given: str | list[str], progress: Progress) -> tuple[list[LayerDat
 
 def _expect_layers() -> None:
     """A hook hands napari keywords alone, so the rest is done as its layers arrive."""
-    if viewer := napari.current_viewer():
+    if (viewer := napari.current_viewer()) and on_gui_thread():
+        watch(viewer)
         viewer.layers.events.inserted.connect(_arrived, position="last")
 
 
@@ -98,46 +87,6 @@ def _frame_notes(frame: Any) -> list[str]:
         for layer in others
         if is_voxels(layer) and not same_frame(frame, frame_of(layer))
     ][:1]
-
-
-def _with_format(path: str) -> str:
-    """napari proposes the layer's name with no extension, and asks about replacing only that name."""
-    if format_by_name(Path(path)):
-        return path
-    names = (f"{path}{f' ({copy})' if copy > 1 else ''}.nii.gz" for copy in itertools.count(1))
-    return next(name for name in names if not Path(name).exists())
-
-
-def _write(given: str, data: Any, meta: dict[str, Any], kind: Kind) -> list[str]:
-    data, path = unwrapped(data[0] if meta.get("multiscale") else data), _with_format(given)
-    try:
-        if meta.get("rgb") or len(data.shape) < 3:
-            raise ValueError("only a layer with three spatial axes and no colour can be saved as a volume")
-        # napari composes a layer's transforms, so a one-voxel layer with the same ones gives the affine.
-        keywords = {name: meta[name] for name in _PLACE_AND_MEANING if name in meta}
-        layer = Layer.create(np.zeros((1,) * len(data.shape), np.uint8), keywords, kind)
-        data = data if isinstance(data, np.ndarray) or is_lazy(data) else LazyVoxels(data)
-        volume = Volume(data, layer_geometry(layer).affine, kind, description=description_of(layer))
-        order = stored_orientation(layer)
-        notes = wait_for(
-            f"Saving {Path(path).name}", lambda progress: save(in_stored_order(volume, order), path, progress)
-        )
-    except ValueError as error:
-        # napari would swallow a ValueError, and say that it found no writer.
-        raise OSError(str(error)) from error
-    for note in notes:
-        show_warning(f"{Path(path).name}: {note}")
-    if path != given:
-        show_info(f"Saved as {path}")
-    return [path]
-
-
-def write_image(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
-    return _write(path, data, meta, "image")
-
-
-def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
-    return _write(path, data, meta, "labels")
 
 
 def _sample(name: str, make: Callable[[], tuple[Volume, ...]]) -> list[LayerData]:

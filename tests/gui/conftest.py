@@ -2,6 +2,7 @@ import gc
 import logging
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -59,6 +60,26 @@ def shown(gui):
     gui.viewer.window.resize(1366, 768)
     yield gui
     gui.viewer.window._qt_window.hide()
+
+
+@pytest.fixture
+def dialogs(display, monkeypatch):
+    """Stands in for the user at Qt's save dialogs and questions."""
+    from qtpy.QtWidgets import QFileDialog, QMessageBox
+
+    user = SimpleNamespace(types=[], answers=[], asked=[])
+
+    def choose(parent, caption, proposed, filter, options=None):
+        """The first type of file is kept, as it is by a user who only types a name."""
+        return str(user.types.pop(0)) if user.types else "", filter.split(";;")[0]
+
+    def answer(parent, title, question, buttons, default):
+        user.asked.append(question)
+        return getattr(QMessageBox.StandardButton, user.answers.pop(0))
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", staticmethod(choose))
+    monkeypatch.setattr(QMessageBox, "warning", staticmethod(answer))
+    return user
 
 
 @pytest.fixture

@@ -172,8 +172,6 @@ def test_lists_are_paired_by_name_and_a_bad_pair_or_a_mirror_shows(gui, tmp_path
     assert rows["a"] == ("no moving", "") and rows["d"][1] == "9.00"
     align.landmarks.save(tmp_path / "both")
     close(ni.read_points(tmp_path / "both_fixed.mrk.json")[0], POINTS[[4, 3, 2, 1, 0]])
-    with pytest.raises(FileExistsError):
-        align.landmarks.save(tmp_path / "both")
     gui.press("Align", "Remove all")
     load_pairs(align, tmp_path, moving=POINTS * (-1, 1, 1))
     assert "left and right swapped" in gui.press("Align", "Fit")

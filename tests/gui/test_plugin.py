@@ -124,22 +124,6 @@ def test_a_path_that_the_system_refuses_gets_a_plain_message(gui, typed):
         assert message and "Error" not in message and gui.names == ["scan"]
 
 
-def test_saving_under_the_proposed_name_adds_a_format_and_replaces_nothing(gui, tmp_path, monkeypatch):
-    from qtpy.QtWidgets import QFileDialog
-
-    def accept(parent, caption, proposed, filter, options):
-        ours = next(entry for entry in filter.split(";;") if entry.startswith(PLUGIN))
-        return str(tmp_path / Path(proposed).name), ours
-
-    monkeypatch.setattr(QFileDialog, "getSaveFileName", staticmethod(accept))
-    layer = gui.add(scan(), "scan at 0.8 mm")
-    for name in ("scan at 0.8 mm.nii.gz", "scan at 0.8 mm (2).nii.gz"):
-        layer.data = layer.data + 1
-        gui.viewer.window._qt_viewer._save_layers_dialog(selected=True)
-        assert_same_volume(ni.read(tmp_path / name), volume_of(layer))
-    assert_same_volume(ni.read(tmp_path / "scan at 0.8 mm.nii.gz"), ni.Volume(noise() + 1, scan().affine))
-
-
 def test_the_samples(gui, monkeypatch):
     small = samples.phantom((8, 20, 24))
     monkeypatch.setattr(samples, "real_ct", lambda: small)

@@ -27,10 +27,6 @@ _FIT_TIP = (
     "rigid turns and shifts, and similarity also scales. Both need 3 pairs.\n"
     "affine also stretches and shears, and spline bends to meet every pair. Both need 4."
 )
-_MIRRORED = (
-    "A mirror would fit these pairs much better. Are left and right swapped in one scan, or in one list?"
-)
-_SHAKY = "The points lie nearly on one line or in one plane, so the fit is shaky away from them. Add more."
 _SUFFIX = ".mrk.json"
 
 
@@ -49,6 +45,8 @@ class LandmarkPanel(Column):
 
     def __init__(self, align: Any) -> None:
         self._align = align
+        self._in_files: set[tuple[float, ...]] = set()
+        """The points that were read or saved."""
         self.table = Table(("pair", "residual, mm", "left out, mm"), _TABLE_TIP, most_rows=5)
         table = self.table.widget.native
         table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
@@ -108,10 +106,7 @@ class LandmarkPanel(Column):
         if align.style in SIDES:
             align.show_style("blend")
         assert isinstance(fitted.origin, Fit)
-        if fitted.origin.seems_mirrored:
-            align.say(_MIRRORED, WARNING)
-        elif fitted.origin.is_shaky:
-            align.say(_SHAKY, WARNING)
+        align.say(" ".join(fitted.origin.alerts), WARNING)
 
     def _ask_to_open(self, side: Side) -> None:
         path, _ = QFileDialog.getOpenFileName(self.native, f"Open the {side} points", "", "*.json *.fcsv")
@@ -125,12 +120,25 @@ class LandmarkPanel(Column):
                 f"{path} holds {len(points)} points, and Align takes from 1 to {MOST_SPLINE_PAIRS}"
             )
         before = self._align.alignment
+        self._in_files.update(map(tuple, points))
         self._align.change(before.with_list(side, points, names))
         how = "their names" if before.pairs_by_name(side, names) else "their order"
         has_partners = any(pair.has(other_side(side)) for pair in before.pairs)
         self._align.say(
             f"Read {len(points)} {side} points{f', and paired them by {how}' if has_partners else ''}."
         )
+
+    def unsaved(self) -> list[str]:
+        """Words for the points that no file has, if there are any."""
+        points = {
+            (side, tuple(getattr(pair, side)))
+            for alignment in (self._align.alignment, *self._align.scans.put_away)
+            for pair in alignment.pairs
+            for side in SIDES
+            if pair.has(side)
+        }
+        count = sum(point not in self._in_files for _, point in points)
+        return [f"{count} landmark{'' if count == 1 else 's'} in Align"] if count else []
 
     def _ask_to_save(self) -> None:
         self._check_any()
@@ -147,4 +155,5 @@ class LandmarkPanel(Column):
         alignment, paths = self._align.alignment, dict(zip(SIDES, _files_named_by(path)))
         for side, file in paths.items():
             write_points(alignment.points(side), [pair.name for pair in alignment.pairs], file)
+            self._in_files.update(map(tuple, alignment.points(side)))
         self._align.say(f"Saved {paths['fixed']} and {paths['moving'].name}.")

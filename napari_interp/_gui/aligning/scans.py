@@ -46,6 +46,12 @@ class Scans:
         """A list also signals when its layer is merely renamed."""
         return self._earlier_layers != self.layers
 
+    @property
+    def put_away(self) -> list[Alignment]:
+        """The alignments of the other pairs of scans."""
+        pairs = (((fixed, moving), one) for fixed, kept in self._kept.items() for moving, one in kept.items())
+        return [alignment for layers, alignment in pairs if list(layers) != self.layers]
+
     def offer(self) -> None:
         """Fill each empty list with a scan that the other does not have."""
         for choice, other in ((self.fixed, self.moving), (self.moving, self.fixed)):

@@ -1,15 +1,12 @@
 """An alignment as the settings of a warp, so that it is applied, copied and saved as any other is."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from napari_interp._gui.layers import origins
 from napari_interp._inspection.alignment import Alignment, Fit, Opened
-from napari_interp._io.transforms.reading import needs_images
 from napari_interp._kernels.arrays import Array
-from napari_interp._recipes.steps import FromFile
 from napari_interp._spatial.transforms import Affine
 
 
@@ -17,23 +14,7 @@ def _as_text(rows: Array) -> str:
     return "\n".join(" ".join(f"{number:.10g}" for number in row) for row in (rows.round(12) + 0.0).tolist())
 
 
-def fsl_images(path: Path, fixed: Any, moving: Any) -> dict[str, Path]:
-    """The files of the two layers, if the transform is FSL's. Its coordinates follow their voxels."""
-    if not needs_images(path):
-        return {}
-    images = {}
-    for role, layer in (("moving", moving), ("fixed", fixed)):
-        recipe = origins.recipe_of(layer)
-        if not isinstance(recipe, FromFile):
-            raise ValueError(
-                f"a transform from FSL depends on the files of both images, and '{layer.name}' is not "
-                "straight from its file; open that, and choose it"
-            )
-        images[role] = recipe.path
-    return images
-
-
-def warp_settings(alignment: Alignment, fixed: Any, moving: Any) -> dict[str, Any]:
+def warp_settings(alignment: Alignment, fixed: Any) -> dict[str, Any]:
     settings, origin = {"like": fixed}, alignment.origin
     if isinstance(origin, Opened) and origins.stamp_of(origin.path) != origin.stamp:
         # It may have been saved over, with the drags in it.
@@ -45,5 +26,5 @@ def warp_settings(alignment: Alignment, fixed: Any, moving: Any) -> dict[str, An
     if isinstance(origin, Fit):
         settings |= {"landmarks": _as_text(np.hstack([origin.fixed, origin.moving])), "fit": origin.kind}
     elif origin is not None:
-        settings |= {"transform": [origin.path], **fsl_images(origin.path, fixed, moving)}
+        settings |= {"transform": [origin.path], **origin.reading}
     return settings

@@ -90,7 +90,7 @@ def control_for(name: str, option: Option, suits: Callable[[Any], bool] = lambda
     """A list offers only the choices that `suits` accepts, and asks again at each `reset_choices`."""
     common = wording(name, option)
     if option.kind is bool:
-        box = widgets.CheckBox(value=option.default, name=name, tooltip=common["tooltip"])
+        box = widgets.CheckBox(value=bool(option.default), name=name, tooltip=common["tooltip"])
         box.native.setText(common["label"])
         return box
     if option.per_axis:
@@ -185,4 +185,7 @@ def value_of(control: Any, option: Option) -> Any:
         words = control.value.replace(",", " ").split() if option.repeats else [control.value]
         values = [typed_number(word, control.label, option.kind) for word in words]
         return values if option.repeats else values[0]
+    if option.kind is bool and option.default is None:
+        # Unticked, it is left to the library.
+        return control.value or None
     return control.value

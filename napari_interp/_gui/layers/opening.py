@@ -6,7 +6,7 @@ from pathlib import Path
 from napari_interp._gui.layers.origins import fingerprinted, stamp_of
 from napari_interp._gui.layers.placement import with_own
 from napari_interp._gui.layers.volumes import LayerData, layer_data
-from napari_interp._io.contents import Notes
+from napari_interp._io.contents import AskedKind, Notes
 from napari_interp._io.files import Scan, load
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.steps import FromFile
@@ -37,7 +37,7 @@ def open_file(path: Path, progress: Progress, kind: Kind | None = None, series: 
             refusals.append(f"{first.name}: its {key} cannot be opened: {error}")
     layers = [_layer(scan, stamp) for scan in scans.values()]
     notes = [f"{scan.name}: {note}" for scan in scans.values() for note in scan.notes]
-    recipes = [_recipe(path, key, scan, stamp) for key, scan in scans.items()]
+    recipes = [_recipe(path, key, scan, kind, stamp) for key, scan in scans.items()]
     return Opening(layers, recipes, (*notes, *refusals), others)
 
 
@@ -46,6 +46,8 @@ def _layer(scan: Scan, stamp: list[int]) -> LayerData:
     return fingerprinted((data, with_own(keywords, stamp=stamp), kind))
 
 
-def _recipe(path: Path, series: str | None, scan: Scan, stamp: list[int]) -> FromFile:
+def _recipe(path: Path, series: str | None, scan: Scan, asked: Kind | None, stamp: list[int]) -> FromFile:
+    """What opened as an image unasked is one to `read` too, but a mask may have been guessed."""
+    kind: AskedKind = "labels" if scan.volume.kind == "labels" else asked or "auto"
     options = {"series": series} if series else {}
-    return FromFile(path, scan.volume.kind, options, stored=geometry_of(scan.volume).orientation, stamp=stamp)
+    return FromFile(path, kind, options, stored=geometry_of(scan.volume).orientation, stamp=stamp)

@@ -12,6 +12,7 @@ import numpy as np
 from napari_interp._gui.layers.placement import KEY, stored_orientation, with_own
 from napari_interp._gui.layers.volumes import LayerData, data_of, kind_of, layer_geometry
 from napari_interp._inspection.summary import spread_sample
+from napari_interp._io.contents import AskedKind
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, parts_of
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume
@@ -89,8 +90,15 @@ def recipe_of(layer: Any) -> Recipe | None:
     """How a layer came to be, whatever has been done to it since."""
     if origin := _origins.get(layer):
         return origin.recipe
-    path = layer.source.path
-    return FromFile(Path(path).absolute(), kind_of(layer), stored=stored_orientation(layer)) if path else None
+    return _file_of(layer) if layer.source.path else None
+
+
+def _file_of(layer: Any) -> FromFile:
+    """The recipe of a layer that napari opened, by our reader or by another."""
+    own, path = layer.metadata.get(KEY, {}), Path(layer.source.path).absolute()
+    # Where our reader gives an image, `read` does so with no option.
+    kind: AskedKind = "auto" if "stamp" in own and kind_of(layer) == "image" else kind_of(layer)
+    return FromFile(path, kind, stored=stored_orientation(layer), stamp=own.get("stamp"))
 
 
 def is_from_file(layer: Any) -> bool:
@@ -134,9 +142,7 @@ def claim_of(layer: Any, volume: Volume) -> Claim | None:
     if origin := _origins.get(layer):
         return Claim(origin.recipe, checksum)
     if layer.source.path and "command" not in own:
-        path = Path(layer.source.path).absolute()
-        file = FromFile(path, volume.kind, stored=stored_orientation(layer), stamp=own.get("stamp"))
-        return Claim(file, checksum)
+        return Claim(_file_of(layer), checksum)
     return None
 
 

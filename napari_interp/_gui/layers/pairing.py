@@ -1,6 +1,7 @@
 """Which mask belongs to which scan. It goes by their grids and by how they were made, and reads no voxel."""
 
 import weakref
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ _SAME_GRID = 2.0
 """The fit of equal grids. It is better than any overlap, which is a share up to 1."""
 
 _carried_with: "weakref.WeakKeyDictionary[Any, weakref.ref[Any]]" = weakref.WeakKeyDictionary()
+_put_under: "weakref.WeakKeyDictionary[Any, weakref.WeakSet[Any]]" = weakref.WeakKeyDictionary()
+"""For a result, the masks that lie on top of it although they came first."""
 
 
 def mask_for(viewer: Any, scan: Any) -> Any:
@@ -45,6 +48,21 @@ def scan_first(viewer: Any) -> list[Any]:
 def note_carried(scan: Any, mask: Any) -> None:
     """Record that one Apply made both of these layers."""
     _carried_with[mask] = weakref.ref(scan)
+
+
+def keep_under_masks(viewer: Any, result: Any) -> None:
+    """Move a new image down beneath the masks that it would hide, if they belong to it."""
+    layers = _volumes(viewer)
+    if not isinstance(result, Image) or result not in layers:
+        return
+    below = reversed(layers[: layers.index(result)])
+    passed = list(takewhile(lambda layer: not (isinstance(layer, Image) and layer.visible), below))
+    masks, source = list(filter(is_mask, passed)), origins.source_of(result)
+    # A warp has moved the scan away from its masks.
+    is_in_place = source is not None and origins.command_of(result) != "warp"
+    if is_in_place and (own := [mask for mask in masks if mask.visible and _rank(layers, source, mask)]):
+        _put_under[result] = weakref.WeakSet(masks)
+        viewer.layers.move(viewer.layers.index(result), viewer.layers.index(own[-1]))
 
 
 def lineage(layer: Any) -> list[Any]:
@@ -96,7 +114,8 @@ def _last_warp(layer: Any) -> Any:
 
 def _scan_under(layers: list[Any], mask: Any) -> Any:
     below = layers[: layers.index(mask)] if mask in layers else []
-    return next(filter(is_image, reversed(below)), None)
+    earlier = (layer for layer in reversed(below) if mask not in _put_under.get(layer, ()))
+    return next(filter(is_image, earlier), None)
 
 
 def _overlaps_best(layers: list[Any], scan: Any, mask: Any) -> bool:

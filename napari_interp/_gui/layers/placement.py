@@ -33,14 +33,18 @@ def with_own(keywords: dict[str, Any], **entries: Any) -> dict[str, Any]:
 
 
 def frame_of(layer: Any) -> Array:
-    """From the viewer's world, in mm, to RAS. Another plugin's layer is taken to lie on the viewer's axes."""
+    """From the viewer's world, in mm, to RAS. A layer with no frame lies on the viewer's axes."""
     return np.array(layer.metadata.get(KEY, {}).get("frame", VIEWER_TO_RAS), dtype=np.float64)
+
+
+def has_frame(layer: Any) -> bool:
+    return "frame" in layer.metadata.get(KEY, {})
 
 
 def has_assumed_frame(layer: Any) -> bool:
     """Whether it is another plugin's, or lies just where a file with no patient frame is put."""
-    is_ours = "frame" in layer.metadata.get(KEY, {})
-    return not is_ours or (np.array_equal(frame_of(layer), VIEWER_TO_RAS) and not any(layer.translate[-3:]))
+    is_at_origin = np.array_equal(frame_of(layer), VIEWER_TO_RAS) and not any(layer.translate[-3:])
+    return is_at_origin or not has_frame(layer)
 
 
 def stored_orientation(layer: Any) -> str | None:

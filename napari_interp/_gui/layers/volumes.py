@@ -28,6 +28,10 @@ def is_transient(layer: Any) -> bool:
     return bool(layer.metadata.get(KEY, {}).get("transient"))
 
 
+def is_volume(layer: Any) -> bool:
+    return isinstance(layer, Image | Labels) and layer.ndim >= 3
+
+
 def is_voxels(layer: Any) -> bool:
     return isinstance(layer, Image | Labels) and not is_transient(layer)
 

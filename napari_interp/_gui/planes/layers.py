@@ -13,17 +13,13 @@ from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.pairing import scan_first
 from napari_interp._gui.layers.placement import frame_of, index_to_world, stored_orientation
 from napari_interp._gui.layers.view import active_layer, index_at
-from napari_interp._gui.layers.volumes import unwrapped, volume_of
+from napari_interp._gui.layers.volumes import is_volume, unwrapped, volume_of
 from napari_interp._gui.planes.pair import PairScene, PairView
 from napari_interp._inspection.planes.painting import Colours, ImageLook, MaskLook
 from napari_interp._inspection.planes.scene import Scene, Shown, Source
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.volume import Volume
-
-
-def is_volume(layer: Any) -> bool:
-    return isinstance(layer, Image | Labels) and layer.ndim >= 3
 
 
 def visible_volumes(viewer: Any) -> list[Any]:

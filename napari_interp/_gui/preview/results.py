@@ -1,12 +1,12 @@
 """The layer that a step has made, and how it enters the viewer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.pairing import note_carried
+from napari_interp._gui.layers.pairing import keep_under_masks, note_carried
 from napari_interp._gui.layers.placement import with_own
 from napari_interp._gui.layers.volumes import can_update, make_layer, update_layer
 from napari_interp._gui.preview.slices import SliceArray
@@ -20,8 +20,8 @@ class Result:
     keywords: dict[str, Any]
     kind: str
     origin: origins.Origin
-    losses: tuple[str, ...] = ()
-    """What computing it did to values that its type cannot hold."""
+    notes: tuple[str, ...] = ()
+    """What the library said while it was planned and computed."""
 
     def add_to(self, viewer: Any, reuse: Any = None, prepare: Callable[[Any], None] | None = None) -> Any:
         """Update the layer `reuse` where that can be done, or else replace it with one that is `prepare`d."""
@@ -53,7 +53,15 @@ class Result:
 def add_with_masks(viewer: Any, results: list[Result]) -> list[Any]:
     """Add the layer of a scan's result, and then those of the masks that were carried with it."""
     scan = results[0].add_to(viewer)
+    if len(results) == 1:
+        keep_under_masks(viewer, scan)
     return [scan, *(mask.add_to(viewer, prepare=partial(note_carried, scan)) for mask in results[1:])]
+
+
+def notes_of(each: Sequence[Sequence[str]]) -> list[str]:
+    """The notes on a scan, and then those that are on its carried mask alone."""
+    scans, *masks = each
+    return [*scans, *(f"The mask: {note}" for notes in masks for note in notes if note not in scans)]
 
 
 def _show_in(data: Any, layers: Any) -> None:

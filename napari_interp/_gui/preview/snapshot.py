@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
 
+import numpy as np
+
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.meaning import described_keywords, unit_of
 from napari_interp._gui.layers.placement import Placement, with_own
 from napari_interp._gui.layers.view import Screen
 from napari_interp._gui.layers.volumes import data_of, volume_of
+from napari_interp._gui.preview.fills import sampled_fills
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.preview.slices import SliceArray, Slices, check_slices
-from napari_interp._inspection.display import own_contrast, range_of
+from napari_interp._inspection.display import own_contrast
 from napari_interp._inspection.summary import format_spacing, glimpse, value_range
 from napari_interp._kernels.arrays import Array, Box
 from napari_interp._kernels.sizes import format_bytes, format_shape
@@ -26,8 +29,10 @@ from napari_interp._spatial.volume import Volume, is_lazy
 
 MAX_3D_VOXELS = 2**27
 """A lazy result is computed whole for the 3-D view only if neither it nor its source is larger."""
+_ON_DEMAND = "Its slices are computed on demand."
+_ONLY_2D = "It is too large to show in 3-D."
 
-_minima: "weakref.WeakKeyDictionary[Any, tuple[Any, float]]" = weakref.WeakKeyDictionary()
+_fills: "weakref.WeakKeyDictionary[Any, tuple[Any, Array]]" = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +47,7 @@ class Snapshot:
     source: "weakref.ref[Any]"
     source_volume: Volume
     source_data: Any
-    """The source's own array, by which its minimum is remembered."""
+    """The source's own array, by which its fills are remembered."""
     look: dict[str, Any]
     """The result's name, and the keywords of the source that it inherits."""
     reach: tuple[float, ...]
@@ -59,36 +64,46 @@ class Snapshot:
     def planned(self) -> tuple[Self, Plan]:
         """A source too large to search gets its fill from a sample, as a setting that Apply then shares."""
         plan = self.step.plan(self.volumes)
-        if not (plan.fills_with_minimum and self.is_large):
+        if not (plan.finds_fill and self.is_large):
             return self, plan
-        fill = self._sampled_minimum()
+        # Weights that mix the channels have one fill for all of them.
+        leading = replace(plan, finds_fill=False).job.leading
+        fills = self._sampled_fills()
+        fills = fills.min(axis=tuple(range(len(leading), fills.ndim)))
+        if np.ptp(fills):
+            # No one setting can say this, so copied code finds the fills for itself.
+            plan = replace(plan, finds_fill=False, per_item={**plan.per_item, "fill": fills})
+            return self, replace(plan, alerts=(*plan.alerts, "Each channel's fill is judged from a sample."))
+        fill = float(fills.min())
         step = replace(self.step, settings={**self.step.settings, "fill": fill})
         plan = step.plan(self.volumes)
-        note = f"The fill is {fill:g}, the lowest value in a sample."
+        note = f"The fill is {fill:g}, as judged from a sample."
         return replace(self, step=step), replace(plan, alerts=(*plan.alerts, note))
 
-    def _sampled_minimum(self) -> float:
-        """It is remembered, because a preview plans again at every move of a slider."""
+    def _sampled_fills(self) -> Array:
+        """They are remembered, because a preview plans again at every move of a slider."""
         layer = self.source()
-        known = None if layer is None else _minima.get(layer)
+        known = None if layer is None else _fills.get(layer)
         if known is None or known[0] is not self.source_data:
-            known = self.source_data, range_of(self.source_volume)[0]
+            known = self.source_data, sampled_fills(self.source_volume)
             if layer is not None:
-                _minima[layer] = known
+                _fills[layer] = known
         return known[1]
 
     def apply(self, progress: Progress) -> Result:
         snapshot, plan = self.planned()
+        notes = list(plan.alerts)
         if is_lazy(self.source_volume.data):
             is_small = max(math.prod(plan.shape), math.prod(plan.source.shape)) <= MAX_3D_VOXELS
             result = snapshot.sliced(plan, in_3d=is_small)
+            notes += [_ON_DEMAND] if is_small else [_ON_DEMAND, _ONLY_2D]
         else:
-            losses: list[str] = []
-            data = replace(plan, on_loss=losses.append).run(progress).data
-            result = replace(snapshot.result(plan, data, data), losses=tuple(losses))
+            data = replace(plan, on_loss=notes.append).run(progress).data
+            result = snapshot.result(plan, data, data)
         _, keywords, _ = origins.fingerprinted((result.data, result.keywords, result.kind))
         (step,) = traced([snapshot])
-        return replace(result, keywords=keywords, origin=replace(result.origin, recipe=step))
+        origin = replace(result.origin, recipe=step)
+        return replace(result, keywords=keywords, origin=origin, notes=tuple(notes))
 
     def sliced(self, plan: Plan, in_3d: bool = False) -> Result:
         """The slice on screen is computed now, so that the layer never starts blank."""

@@ -32,18 +32,18 @@ class _CanvasWorkarounds(QObject):
                 self._root.remove_widget(widget)
 
 
-def _unproxied(viewer: Any) -> Any:
+def unproxied(viewer: Any) -> Any:
     """napari hands a widget a proxy of the viewer."""
     return getattr(viewer, "__wrapped__", viewer)
 
 
 def canvas_widget(viewer: Any) -> Any:
     """The Qt widget that holds napari's canvas and its sliders."""
-    return _unproxied(viewer).window._qt_viewer
+    return unproxied(viewer).window._qt_viewer
 
 
 def look_after_canvas(viewer: Any) -> None:
     """Install the workarounds in a viewer, unless it has them."""
     canvas = canvas_widget(viewer).canvas
     if canvas.native.findChild(_CanvasWorkarounds) is None:
-        _CanvasWorkarounds(canvas, _unproxied(viewer).layers.events)
+        _CanvasWorkarounds(canvas, unproxied(viewer).layers.events)

@@ -5,7 +5,15 @@ from typing import Any
 
 from magicgui import widgets
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QButtonGroup, QComboBox, QSizePolicy, QWidget
+from qtpy.QtWidgets import (
+    QAbstractSlider,
+    QAbstractSpinBox,
+    QButtonGroup,
+    QComboBox,
+    QScrollBar,
+    QSizePolicy,
+    QWidget,
+)
 
 PRESSED = "background: #3f62c9; color: white"
 _LABEL_PIXELS = 115
@@ -123,6 +131,9 @@ def fit_to_dock(root: QWidget) -> None:
     # PySide finds the children of only one class at a time.
     kinds = QAbstractSpinBox, QComboBox, QAbstractSlider
     for control in (control for kind in kinds for control in root.findChildren(kind)):
+        if isinstance(control, QScrollBar):
+            # A table or a list scrolls by handing the wheel to its own bar.
+            continue
         control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         control.installEventFilter(guard)
         if isinstance(control, QComboBox):

@@ -11,13 +11,13 @@ _SUFFIX = re.compile(r"\.[a-z]\w*$", re.IGNORECASE)
 """The end of "scan at 0.8 mm" or of "case 1.2" is no suffix."""
 
 
-def may_replace(parent: Any, files: Iterable[Path]) -> bool:
-    """Ask about those of the files that exist. With none, the answer is yes."""
+def may_replace(parent: Any, files: Iterable[Path], otherwise: str = "") -> bool:
+    """Ask about those of the files that exist, if any do. `otherwise` says what No will do."""
     taken = [file for file in files if file.exists()]
     if not taken:
         return True
-    names = " and ".join(file.name for file in taken)
-    question = f"Replace {names}, in {taken[0].parent}?"
+    names = ", ".join(file.name for file in taken)
+    question = f"Replace {names} in {taken[0].parent}?\n{otherwise}".strip()
     yes, no = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.No
     return QMessageBox.warning(parent, "Replace?", question, yes | no, no) == yes
 

@@ -51,12 +51,14 @@ def wait_for(title: str, work: Callable[[Progress], Made]) -> Made:
     return task.result
 
 
+def shown_window() -> Any:
+    """A parent for a dialog, which takes its theme from that. It is None if nobody is there to see one."""
+    windows = QApplication.topLevelWidgets() if QApplication.instance() and on_gui_thread() else []
+    return next((one for one in windows if isinstance(one, QMainWindow) and one.isVisible()), None)
+
+
 def _dialog(title: str) -> Any:
-    # It takes its theme from its parent.
-    windows = (
-        one for one in QApplication.topLevelWidgets() if isinstance(one, QMainWindow) and one.isVisible()
-    )
-    dialog = QProgressDialog("", "Cancel", 0, 0, next(windows, None))
+    dialog = QProgressDialog("", "Cancel", 0, 0, shown_window())
     label = QLabel(f"{title}…")
     label.setTextFormat(Qt.TextFormat.PlainText)
     dialog.setLabel(label)

@@ -16,7 +16,6 @@ from napari_interp._gui.docks import find_widget, open_widget
 from napari_interp._gui.forms.carried import CarriedMask
 from napari_interp._gui.forms.controls import control_for
 from napari_interp._gui.forms.copying import CopyButtons
-from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.planes.gestures import HINTS
 from napari_interp._gui.planes.overlay import PIN_SLICES
 from napari_interp._gui.planes.pair import PairView, Pin, Style
@@ -238,7 +237,7 @@ class Align(Dock):
     def snapshots(self) -> list[Snapshot]:
         self.check_scans()
         (fixed, moving), mask = self.scans.layers, self._carried.choice.value
-        settings = {**warp_settings(self.alignment, fixed, moving), "interpolation": self.interpolation.value}
+        settings = {**warp_settings(self.alignment, fixed), "interpolation": self.interpolation.value}
         edges = self._carried.interpolation.value
         snapshots = take_snapshots(self.viewer, moving, OPERATIONS["warp"], settings, mask, edges)
         return [
@@ -254,16 +253,12 @@ class Align(Dock):
 
         def done(results: list[Result]) -> None:
             with self.changing_layers():
-                made = self.viewer.layers.selection.active = add_with_masks(self.viewer, results)[0]
+                layers = add_with_masks(self.viewer, results)
+                self.viewer.layers.selection.active = layers[0]
             for source in sources:
                 source.visible = False
-            self._made = made if self.alignment is applied else None
+            self._made = layers[0] if self.alignment is applied else None
             self._tell_planes()
-            notes = [*results[0].losses, *(plan.alerts if (plan := results[0].origin.plan) else ())]
-            self.say(
-                " ".join([f"Made '{made.name}', which the panes now show.", *notes]),
-                WARNING if notes else "",
-                lasts=True,
-            )
+            self.outcome.tell(results, layers, ", which the panes now show")
 
         self.run(partial(applied_in_turn, snapshots), done, (self.scans.fixed.value, *sources))

@@ -14,13 +14,15 @@ from napari_interp._gui.layers.colours import ERROR, WARNING
 from napari_interp._gui.layers.placement import frame_of, same_frame
 from napari_interp._gui.layers.view import active_layer, keeping_slice, return_to
 from napari_interp._gui.layers.volumes import data_of, is_voxels
-from napari_interp._gui.preview.results import Result
+from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.preview.snapshot import take_snapshots
 from napari_interp._gui.qt.canvas import look_after_canvas
 from napari_interp._gui.qt.closing import when_destroyed, when_undocked
 from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text, text_label
 from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import POLL_MS, Worker
+from napari_interp._gui.watching import watch
+from napari_interp._gui.widgets.outcome import Outcome
 from napari_interp._io.errors import EXPECTED
 from napari_interp._kernels.choosing import load_behind
 from napari_interp._kernels.threads import Progress
@@ -47,6 +49,7 @@ class Dock(Column):
         super().__init__()
         self.viewer = napari_viewer
         look_after_canvas(napari_viewer)
+        watch(napari_viewer)
         load_behind()
         self.margins = (4, 2, 4, 4)
         self.body, self.message = Column(), text_label()
@@ -63,7 +66,8 @@ class Dock(Column):
             self._notice, self.action("Resample", tooltip, self._mend_frames), visible=False
         )
         self.worker = Worker(self.native, self.fail, self._show_progress)
-        self.workers = [self.worker]
+        self.outcome = Outcome(self)
+        self.workers = [self.worker, self.outcome.measurer]
         self.layer_choices: list[Any] = []
         self._connections: list[tuple[Any, Callable[..., None]]] = []
         self._sources: list[Any] = []
@@ -140,6 +144,8 @@ class Dock(Column):
         return bool(self._due) or any(worker.busy for worker in self.workers)
 
     def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
+        # What is being measured belongs to the message that goes.
+        self.outcome.measurer.cancel()
         self.message_lasts, self.follow_up.visible = lasts, False
         if text:
             self.message.native.setStyleSheet(f"color: {colour}" if colour else "")
@@ -229,6 +235,7 @@ class Dock(Column):
         if is_voxels(layer) and hasattr(data_of(layer), "dask"):
             # napari keeps the chunks of a layer that has gone, up to a quarter of the memory.
             resize_dask_cache().cache.clear()
+        self.outcome.layer_removed(layer)
         self.layer_removed(layer)
 
     def layer_removed(self, layer: Any) -> None:
@@ -291,8 +298,9 @@ class Dock(Column):
 
         def done(result: Result) -> None:
             with self.changing_layers():
-                copy = result.add_to(self.viewer)
+                (copy,) = add_with_masks(self.viewer, [result])
                 layer.visible = False
+            self.outcome.tell([result], [copy])
             if then:
                 then(copy)
 

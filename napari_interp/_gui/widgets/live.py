@@ -1,6 +1,6 @@
 """What the operations' widgets and Compare modes share: a source layer, a live preview, Apply and Copy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -165,7 +165,7 @@ class LiveDock(Dock):
         if self.previewing:
             self.say(self.advice(()), WARNING)
 
-    def advice(self, notes: tuple[str, ...]) -> str:
+    def advice(self, notes: Sequence[str]) -> str:
         if self.previewing and self.viewer.dims.ndisplay == 3:
             notes = ("The preview shows slices only. Apply, to see the result in 3-D.", *notes)
         return " ".join(notes)

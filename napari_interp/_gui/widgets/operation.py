@@ -5,29 +5,22 @@ from typing import Any
 
 from napari.layers import Image
 
-from napari_interp._gui.docks import show_widget
 from napari_interp._gui.forms.carried import CarriedMask
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.pairing import keep_under_masks
 from napari_interp._gui.layers.view import active_layer, slice_through
-from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels, volume_of
-from napari_interp._gui.measuring.sheets import with_unit_of
-from napari_interp._gui.preview.results import Result, add_with_masks
-from napari_interp._gui.preview.slices import SliceArray
+from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels
+from napari_interp._gui.preview.results import Result, add_with_masks, notes_of
 from napari_interp._gui.preview.snapshot import Snapshot, applied_in_turn, size_text, take_snapshots
 from napari_interp._gui.qt.layout import set_text
-from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.live import LiveDock
-from napari_interp._inspection.measuring.change import ChangeTable, change_of
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._spatial.plan import Plan
-from napari_interp._spatial.volume import Volume, is_lazy
-
-_ON_DEMAND = "Its slices are computed on demand."
-_ONLY_2D = "It is too large to show in 3-D."
+from napari_interp._spatial.volume import is_lazy
 
 
 def __getattr__(name: str) -> type:
@@ -52,9 +45,6 @@ class OperationWidget(LiveDock):
         self._previews: list[Any] = []
         self._hidden_masks: list[Any] = []
         """The masks that were in sight until their previews took their place."""
-        self._made_mask: Any = None
-        self._measurer = Worker(self.native, self._measuring_failed)
-        self.workers.append(self._measurer)
         if takes_labels:
             self._offer_mask(shaping)
         else:
@@ -73,8 +63,6 @@ class OperationWidget(LiveDock):
         self.mask.changed.connect(self._mask_changed, priority=1)
         for control in shaping:
             control.changed.connect(self._shaping_changed, priority=1)
-        tooltip = "Open Measure, with the change in each label's volume, overlap and mean."
-        self.follow_up.append(self.action("What did it change?", tooltip, self._show_change))
 
     def _go_on_from_result(self) -> None:
         """Normalising after clipping is the next step, where another filter after a filter is another try."""
@@ -122,8 +110,6 @@ class OperationWidget(LiveDock):
         self._hidden_masks = [mask for mask in self._hidden_masks if mask is not layer]
         if self._hidden_masks:
             self.later(self._show_old_masks)
-        if layer is self._made_mask:
-            self._made_mask, self.follow_up.visible = None, False
 
     def refresh(self, preview: bool) -> None:
         if self.form.missing:
@@ -132,15 +118,14 @@ class OperationWidget(LiveDock):
             return
         snapshots = self.snapshots()
 
-        def work(progress: Progress) -> tuple[Plan, list[Result]]:
-            if not preview:
-                return snapshots[0].planned()[1], []
+        def work(progress: Progress) -> tuple[list[Plan], list[Result]]:
             planned = [snapshot.planned() for snapshot in snapshots]
-            return planned[0][1], [one.sliced(plan).transient(" (preview)") for one, plan in planned]
+            results = [one.sliced(plan).transient(" (preview)") for one, plan in planned if preview]
+            return [plan for _, plan in planned], results
 
         self.previewer.start(work, lambda outcome: self._show_preview(*outcome))
 
-    def _show_preview(self, plan: Plan, results: list[Result]) -> None:
+    def _show_preview(self, plans: list[Plan], results: list[Result]) -> None:
         if results:
             self.remove_layers(self._previews[len(results) :])
             with self.keeping_selection():
@@ -153,7 +138,7 @@ class OperationWidget(LiveDock):
                     {"visible": True, "line_color": WARNING, "points": False}
                 )
                 slice_through(self.viewer, self._previews[0])
-        self._describe(plan, advise=not self.message_lasts)
+        self._describe(plans, advise=not self.message_lasts)
 
     def _replaced_masks(self) -> list[Any]:
         return [mask for preview in self._previews if is_mask(mask := origins.source_of(preview))]
@@ -182,13 +167,16 @@ class OperationWidget(LiveDock):
                 layer.visible = True
             if covered:
                 layers.move(layers.index(layer), len(layers))
+        if len(self._previews) == 1:
+            keep_under_masks(self.viewer, self._previews[0])
 
-    def _describe(self, plan: Plan, advise: bool) -> None:
+    def _describe(self, plans: list[Plan], advise: bool) -> None:
+        plan = plans[0]
         set_text(self.summary, f"Result: {size_text(plan)}")
         if not is_lazy(plan.source.data):
             check_memory(plan.shape, plan.dtype)
         if advise:
-            self.say(self.advice(plan.alerts), WARNING)
+            self.say(self.advice(notes_of([one.alerts for one in plans])), WARNING)
 
     def controls_changed(self) -> None:
         if not self._adjusting:
@@ -212,7 +200,7 @@ class OperationWidget(LiveDock):
         in_use = [self.form.controls[name].value for name in snapshots[0].step.references]
         self.run(
             partial(applied_in_turn, snapshots),
-            lambda results: self._show_results(results, snapshots, cuts),
+            lambda results: self._show_results(results, cuts),
             (self.source.value, self.mask.value, *in_use),
         )
 
@@ -220,7 +208,7 @@ class OperationWidget(LiveDock):
         super().cancel()
         self.later(self._follow_layers)
 
-    def _show_results(self, results: list[Result], snapshots: list[Snapshot], cuts: bool) -> None:
+    def _show_results(self, results: list[Result], cuts: bool) -> None:
         with self.changing_layers():
             layers = add_with_masks(self.viewer, results)
             # Only now, or a slider that the preview alone gave the viewer would be reset.
@@ -232,38 +220,6 @@ class OperationWidget(LiveDock):
                 source.visible = False
         if cuts:
             slice_through(self.viewer, layers[0])
-        if plan := results[0].origin.plan:
-            if not self.summary.value:
-                set_text(self.summary, f"Result: {size_text(plan)}")
-            notes = [*results[0].losses, *plan.alerts]
-            if isinstance(data := results[0].data, SliceArray):
-                notes += [_ON_DEMAND] if data.in_3d else [_ON_DEMAND, _ONLY_2D]
-            self.say(" ".join([f"Made '{layers[0].name}'.", *notes]), WARNING if notes else "", lasts=True)
-        self._measure_change(layers, [snapshot.source_volume for snapshot in snapshots])
-
-    def _measure_change(self, layers: list[Any], sources: list[Volume]) -> None:
-        """Add to the message what was done to the labels. A lazy result would have to be computed whole."""
-        # Labels that come from scores have no earlier self.
-        was_mask = (layer for layer, source in zip(layers, sources) if source.kind == "labels")
-        self._made_mask = mask = next(was_mask, None)
-        self.follow_up.visible = mask is not None
-        if (plan := origins.plan_of(mask)) is None or any(is_lazy(source.data) for source in sources):
-            return
-        before, after = sources[layers.index(mask)], volume_of(mask)
-        images = (with_unit_of(layers[0], sources[0]), volume_of(layers[0])) if is_image(layers[0]) else None
-        self._measurer.start(partial(change_of, plan, after, images, before=before), self._tell_change)
-
-    def _tell_change(self, change: ChangeTable) -> None:
-        self.add_to_message(change.summary, WARNING if change.any_marked else "")
-
-    def _measuring_failed(self, error: Exception) -> None:
-        """The layers were made all the same, so the message that says so stays."""
-        self.add_to_message(f"The change to the labels could not be measured: {error}", WARNING)
-
-    def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
-        # What is being measured belongs to the message that goes.
-        self._measurer.cancel()
-        super().say(text, colour, lasts=lasts)
-
-    def _show_change(self) -> None:
-        show_widget(self.viewer, "Measure").show_change(self._made_mask)
+        if not self.summary.value and (plan := results[0].origin.plan):
+            set_text(self.summary, f"Result: {size_text(plan)}")
+        self.outcome.tell(results, layers)

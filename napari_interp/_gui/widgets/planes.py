@@ -12,11 +12,11 @@ from napari_interp._gui.docks import find_widget, show_widget
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.placement import has_assumed_frame
 from napari_interp._gui.layers.view import fit_view
-from napari_interp._gui.layers.volumes import data_of, layer_geometry
+from napari_interp._gui.layers.volumes import data_of, is_volume, is_voxels, layer_geometry
 from napari_interp._gui.planes.bar import Bar
 from napari_interp._gui.planes.drawing import Drawing
 from napari_interp._gui.planes.gestures import HINTS
-from napari_interp._gui.planes.layers import SceneReader, is_volume, subject_layer
+from napari_interp._gui.planes.layers import SceneReader, subject_layer
 from napari_interp._gui.planes.link import CanvasLink
 from napari_interp._gui.planes.options import LookOptions, mouse_guide
 from napari_interp._gui.planes.pair import AlignTool, PairView
@@ -123,6 +123,9 @@ class Planes(Dock):
         self._said = text, colour
         self._show_message()
 
+    def add_to_message(self, text: str, colour: str = "") -> None:
+        self.say(f"{self._said[0]} {text}", colour or self._said[1])
+
     def _show_message(self) -> None:
         messages = self._said, (self._notes, WARNING), (self._tilt_note(), "")
         self.stage.show_message(*next((message for message in messages if message[0]), ("", "")))
@@ -214,6 +217,10 @@ class Planes(Dock):
     def layer_removed(self, layer: Any) -> None:
         self._reader.forget(layer)
         self.drawing.forget()
+        if is_voxels(layer):
+            # A pane keeps its picture until the next one is ready. For a preview, that avoids a flicker.
+            for pane in self.panes.values():
+                pane.clear()
         if is_volume(layer) and layer.visible and any(pane.stop_drag() for pane in self.panes.values()):
             self.say(f"'{layer.name}' was deleted, so the drag has ended.", WARNING)
 

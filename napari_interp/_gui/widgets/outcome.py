@@ -1,0 +1,67 @@
+"""What a widget says once it has made layers: the library's notes, and what became of the labels."""
+
+from functools import partial
+from typing import Any
+
+from napari_interp._gui.docks import show_widget
+from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.volumes import is_image, is_mask, volume_of
+from napari_interp._gui.measuring.sheets import with_unit_of
+from napari_interp._gui.preview.results import Result, notes_of
+from napari_interp._gui.qt.worker import Worker
+from napari_interp._inspection.measuring.change import ChangeTable, change_of
+from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.volume import is_lazy
+
+
+class Outcome:
+    """It writes the message of `dock`, and offers a button under it that leads to Measure."""
+
+    def __init__(self, dock: Any) -> None:
+        self._dock = dock
+        self._mask: Any = None
+        self.measurer = Worker(dock.native, self._measuring_failed)
+        tooltip = "Open Measure, with the change in each label's volume, overlap and mean."
+        self._button = dock.action("What did it change?", tooltip, self._show_change)
+
+    def tell(self, results: list[Result], layers: list[Any], ending: str = "") -> None:
+        """`layers` are those of the results: a scan's, and then its carried mask's."""
+        notes = notes_of([result.notes for result in results])
+        made = f"Made '{layers[0].name}'{ending}."
+        self._dock.say(" ".join([made, *notes]), WARNING if notes else "", lasts=True)
+        # Labels that come from scores have no earlier self.
+        for layer in layers:
+            if is_mask(origins.source_of(layer)) and (plan := origins.plan_of(layer)):
+                self._offer_table(layer)
+                self._measure(layer, plan, layers[0])
+
+    def _offer_table(self, mask: Any) -> None:
+        """A widget that has another use for the place under its message keeps it."""
+        follow_up = self._dock.follow_up
+        if not len(follow_up):
+            follow_up.append(self._button)
+        self._mask, follow_up.visible = mask, self._button in follow_up
+
+    def _measure(self, mask: Any, plan: Plan, scan: Any) -> None:
+        """A lazy result would have to be computed whole, so that is left to the button."""
+        before, scan_before = (volume_of(origins.source_of(layer)) for layer in (mask, scan))
+        if not (is_lazy(before.data) or is_lazy(scan_before.data)):
+            images = (with_unit_of(scan, scan_before), volume_of(scan)) if is_image(scan) else None
+            self.measurer.start(
+                partial(change_of, plan, volume_of(mask), images, before=before), self._tell_change
+            )
+
+    def _tell_change(self, change: ChangeTable) -> None:
+        self._dock.add_to_message(change.summary, WARNING if change.any_marked else "")
+
+    def _measuring_failed(self, error: Exception) -> None:
+        """The layers were made all the same, so the message that says so stays."""
+        self._dock.add_to_message(f"The change to the labels could not be measured: {error}", WARNING)
+
+    def _show_change(self) -> None:
+        show_widget(self._dock.viewer, "Measure").show_change(self._mask)
+
+    def layer_removed(self, layer: Any) -> None:
+        if layer is self._mask:
+            self._mask, self._dock.follow_up.visible = None, False
