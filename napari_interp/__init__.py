@@ -65,6 +65,8 @@ _INSPECTING = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("napari-interp")
     if name in ("functional", "ndimage", "testing", "ascend"):
         return importlib.import_module(f"{__name__}.{name}")
     if name not in _INSPECTING:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._kernels.antialiasing import Antialiased
 from napari_interp._kernels.arrays import Array, Box, Shape
 from napari_interp._kernels.coordinates import grid_to_index, resize_map
 from napari_interp._kernels.points import Points
@@ -16,7 +17,7 @@ from napari_interp._spatial.plan import Plan
 def positions_of(plan: Plan) -> Positions:
     """Where the outputs of a warp or a resize read their source."""
     operator: Any = plan.operator
-    if isinstance(operator, Points):
+    if isinstance(operator, Points | Antialiased):
         return operator.positions
     return axis_positions([table.rule.map for table in operator.tables])
 

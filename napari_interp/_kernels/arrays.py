@@ -29,6 +29,17 @@ def is_float(dtype: DType) -> bool:
     return dtype.kind == "f" or is_bfloat16(dtype)
 
 
+def untensored(data: Any) -> Any:
+    """A PyTorch tensor's values as a NumPy array, from any device. Anything else is returned as it is."""
+    if not hasattr(data, "detach"):
+        return data
+    tensor = data.detach().cpu()
+    if str(tensor.dtype) == "torch.bfloat16":
+        # NumPy cannot take this type from PyTorch, and float32 holds it exactly.
+        return np.asarray(tensor.float()).astype(dtype_named("bfloat16"))
+    return np.asarray(tensor)
+
+
 def check_real(name: str, dtype: DType) -> None:
     if not (is_float(dtype) or dtype.kind in "iub") or dtype.itemsize > 8:
         raise TypeError(

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -37,10 +37,13 @@ def tiles(region: Box, voxels: int, aspect: Shape) -> list[Box]:
     return list(itertools.product(*cuts))
 
 
-def read_blocks(data: Any) -> Iterator[tuple[Box, Array]]:
-    """Read a whole array, which may be lazy, a few slices at a time. Each block comes with its box."""
+def read_blocks(data: Any, items: Iterable[Shape] | None = None) -> Iterator[tuple[Box, Array]]:
+    """Read a whole array, which may be lazy, a few slices at a time. Each block comes with its box.
+
+    `items` are the indices along the leading axes of the volumes to read. By default all are.
+    """
     boxes = tiles(whole(data.shape[-3:]), 2**24, (1, 2**12, 2**24))
-    for item, box in itertools.product(np.ndindex(data.shape[:-3]), boxes):
+    for item, box in itertools.product(np.ndindex(data.shape[:-3]) if items is None else items, boxes):
         yield box, np.asarray(data[item + box])
 
 

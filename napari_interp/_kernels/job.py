@@ -2,11 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -65,6 +65,35 @@ class Job:
     on_box: Callable[[Array], object] | None = None
     """Called, on any thread, with each box of the result while that is still in the cache."""
 
+    per_item: Mapping[str, Array] = field(default_factory=dict)
+    """The fields of the operator, such as its fill, that have a value for each volume of the leading axes."""
+
+    def with_values(self, **values: Array) -> Self:
+        """Set fields of the operator for each volume. Where all agree, the volumes still run in batches."""
+        alike = {name: float(each.flat[0]) for name, each in values.items() if each.min() == each.max()}
+        differing = {name: each for name, each in values.items() if name not in alike}
+        operator = replace(cast(Any, self.operator), **alike) if alike else self.operator
+        return replace(self, operator=operator, per_item={**self.per_item, **differing})
+
+    def operator_at(self, index: Shape) -> Operator:
+        """The operator for the volume that holds this voxel of the result."""
+        values = {name: float(each[index[: len(self.leading)]]) for name, each in self.per_item.items()}
+        return replace(cast(Any, self.operator), **values) if values else self.operator
+
+    def _of_items(self, items: Box, source: Array, origin: Shape) -> Self:
+        """The job on `source`, which holds only these volumes of the leading axes."""
+        per_item = {name: each[items] for name, each in self.per_item.items()}
+        return replace(self, source=source, origin=origin, per_item=per_item)
+
+    def split(self, out: Array) -> list[tuple["Job", Array]]:
+        """Jobs that each have one operator for all their volumes, with their parts of `out`."""
+        if not self.per_item:
+            return [(self, out)]
+        return [
+            (replace(self, operator=self.operator_at(item), source=self.source[item], per_item={}), out[item])
+            for item in np.ndindex(self.leading)
+        ]
+
     @property
     def leading(self) -> Shape:
         """The lengths of the axes that pass through, such as batch or time."""
@@ -108,13 +137,15 @@ class Job:
         check_memory(shape, self.dtype)
         out = np.empty(shape, self.dtype)
         if isinstance(self.source, np.ndarray):
-            run_jobs([(replace(self, source=self.source[items]), out)], region, progress, threads)
+            run_jobs(
+                [(self._of_items(items, self.source[items], self.origin), out)], region, progress, threads
+            )
             return out
         volumes = math.prod(box_shape(items) + traits.takes)
         parts = list(bounded_boxes(self.operator, region, READ_VOXELS // volumes))
         for done, (box, needed) in enumerate(parts, 1):
             block = np.asarray(self.source[items + whole(traits.takes) + needed])
-            part = replace(self, source=block, origin=box_start(needed))
+            part = self._of_items(items, block, box_start(needed))
             run_jobs([(part, view_of(out, relative(box, region)))], box, None, threads)
             if progress:
                 progress(done / len(parts))
@@ -123,23 +154,24 @@ class Job:
     def _fetch(self, index: Shape, box: Box) -> Array:
         """A box of the input, from the volume along the leading axes that holds this voxel of the result."""
         channels = whole(self.operator.traits.takes)
-        return self._unpadded(np.asarray(self.source[index[: len(self.leading)] + channels + box]))
+        block = np.asarray(self.source[index[: len(self.leading)] + channels + box])
+        return self._unpadded(block, self.operator_at(index).fill)
 
-    def _unpadded(self, block: Array) -> Array:
+    def _unpadded(self, block: Array, fill: float) -> Array:
         if self.padding is None:
             return block
-        return without_padding(block, self.padding, self.operator.fill, self.operator.traits.dtype)
+        return without_padding(block, self.padding, fill, self.operator.traits.dtype)
 
     def read_taps(self, index: Shape, voxels: Sequence[Array]) -> Array:
         """The first channel of that volume, at every combination of three lists of voxels or OUTSIDE."""
         channels = math.prod(self.operator.traits.takes)
-        return read_taps(partial(self._fetch, index), voxels, self.operator.fill, channels)[0]
+        return read_taps(partial(self._fetch, index), voxels, self.operator_at(index).fill, channels)[0]
 
     def explain(self, index: Shape) -> Explanation:
         """The taps behind one voxel of the result. Its index includes the leading axes."""
         if len(index) != len(self.shape) or not all(0 <= at < n for at, n in zip(index, self.shape)):
             raise ValueError(f"voxel {index} lies outside a result of shape {self.shape}")
-        return self.operator.explain(index[len(self.leading) :], partial(self._fetch, index))
+        return self.operator_at(index).explain(index[len(self.leading) :], partial(self._fetch, index))
 
     def _box_voxels(self, voxels: int) -> int:
         # Independent of the thread count, so that results are too.
@@ -184,7 +216,8 @@ class Job:
         for part, needed in bounded_boxes(self.operator, box, limit) if split else [(box, None)]:
             block, origin = source, self.origin
             if needed:
-                block, origin = self._unpadded(within(source, origin, needed)), box_start(needed)
+                block = self._unpadded(within(source, origin, needed), self.operator.fill)
+                origin = box_start(needed)
             target = view_of(out, relative(part, region))
             contiguous_rows = target.strides[-1] == target.itemsize and target.flags.aligned
             direct = contiguous_rows and target.dtype == self.dtype and self._writes_directly
@@ -204,7 +237,7 @@ def run_jobs(
     threads: int = 0,
 ) -> None:
     """Fill each in-memory job's array, which may have any strides, on one set of threads."""
-    jobs = [(job, out) for job, out in jobs if out.size]
+    jobs = [part for job, out in jobs if out.size for part in job.split(out)]
     if any(job.operator.traits.stages for job, _ in jobs):
         for job, out in jobs:
             _run_in_stages(job, out, region, progress, threads)

@@ -3,7 +3,7 @@
 import itertools
 import math
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from operator import call
@@ -39,8 +39,8 @@ from napari_interp._kernels.deferred import (
     with_layer,
 )
 from napari_interp._kernels.job import Job
-from napari_interp._kernels.minimum import lowest, lowest_of
-from napari_interp._kernels.operator import Operator, with_fill
+from napari_interp._kernels.minimum import FillSearch
+from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.padding import Padding
 
 CHUNK_VOXELS = 2**24
@@ -52,15 +52,11 @@ Needs = Callable[[Box], Box]
 
 
 def lazy_result(
-    job: Job,
-    fills_with_minimum: bool,
-    padding: Padding | None = None,
-    check: Check | None = None,
-    needs: Needs | None = None,
+    job: Job, search: FillSearch | None, check: Check | None = None, needs: Needs | None = None
 ) -> Any:
     """Return the job's result as a dask array. No voxel is read and no task is made until it is computed.
 
-    The minimum leaves out the values in `padding`.
+    `search` finds the fills, if they depend on the voxels.
     """
     name, traits = _new_name(), job.operator.traits
     operator_key, source_key = f"operator-{name}", f"source-{name}"
@@ -73,11 +69,22 @@ def lazy_result(
     else:
         source = _FromStore(source_key, job.source.shape)
         graph = _graph_of({operator_key: job.operator, source_key: job.source})
-    minimum = f"minimum-{name}" if fills_with_minimum else None
-    if minimum:
-        build = partial(_minimum_tasks, minimum, source, padding)
-        graph = with_layer(graph, minimum, DeferredValue(minimum, build))
-    tasks = _JobTasks(job.operator, operator_key, source, minimum, job.dtype, job.padding, job.on_clip, check)
+    fills_key = None
+    if search:
+        fills_key = f"fills-{name}"
+        build = partial(_search_tasks, fills_key, source, search)
+        graph = with_layer(graph, fills_key, DeferredValue(fills_key, build))
+    tasks = _JobTasks(
+        job.operator,
+        operator_key,
+        source,
+        fills_key,
+        job.per_item,
+        job.dtype,
+        job.padding,
+        job.on_clip,
+        check,
+    )
     spatial = _spatial_chunks(job.source, traits.shape, max(traits.takes + traits.gives + (1,)))
     chunks = _leading_chunks(job) + tuple((n,) for n in traits.gives) + spatial
     return Boxwise(name, ChunkGrid.of(chunks), job.dtype, tasks.task_for, graph).as_dask()
@@ -137,11 +144,13 @@ class _FromStore:
         """Return what gives a task the input of a box: an array, its origin, and the box of its items."""
         return List(TaskRef(self.key), (0, 0, 0), items)
 
-    def lowest_tasks(self, graph: Graph, name: str, padding: Padding | None) -> list[Any]:
+    def lowest_tasks(self, graph: Graph, name: str, search: FillSearch) -> list[tuple[Box, Any]]:
+        """Return boxes that cover the source, each with the task that finds its lowest values."""
         grid = ChunkGrid.of(normalize_chunks((1,) * (len(self.shape) - 3) + (256,) * 3, self.shape))
+        boxes = map(grid.box, itertools.product(*grid.ranges))
         return [
-            Task((f"lowest-{name}", *place), _read_lowest, grid.box(place), TaskRef(self.key), padding)
-            for place in itertools.product(*grid.ranges)
+            (box, Task((f"lowest-{name}", n), partial(_read_lowest, search, box), TaskRef(self.key)))
+            for n, box in enumerate(boxes)
         ]
 
 
@@ -168,11 +177,14 @@ class _FromDask:
             block = Task(None, partial(_assembled, tuple(map(self.grid.box, places)), region), chunks)
         return List(block, box_start(needed), ())
 
-    def lowest_tasks(self, graph: Graph, name: str, padding: Padding | None) -> list[Any]:
-        places = itertools.product(*self.grid.ranges)
-        keys = [(self.name, *place) for place in places if 0 not in box_shape(self.grid.box(place))]
-        copies = _add_copy(graph, f"again-{name}", self.graph, keys)
-        return [Task((f"lowest-{name}", n), lowest, TaskRef(key), padding) for n, key in enumerate(copies)]
+    def lowest_tasks(self, graph: Graph, name: str, search: FillSearch) -> list[tuple[Box, Any]]:
+        boxes = {place: self.grid.box(place) for place in itertools.product(*self.grid.ranges)}
+        places = [place for place, box in boxes.items() if 0 not in box_shape(box)]
+        copies = _add_copy(graph, f"again-{name}", self.graph, [(self.name, *place) for place in places])
+        return [
+            (boxes[place], Task((f"lowest-{name}", *place), search.lowest_in, TaskRef(key)))
+            for place, key in zip(places, copies)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,7 +194,8 @@ class _JobTasks:
     operator: Operator
     operator_key: str
     source: _FromDask | _FromStore
-    minimum_key: str | None
+    fills_key: str | None
+    per_item: Mapping[str, Array]
     dtype: DType
     padding: Padding | None
     on_clip: Callable[[], object] | None
@@ -191,27 +204,31 @@ class _JobTasks:
     def task_for(self, key: Any, region: Box) -> Any:
         leading = len(region) - 3 - len(self.operator.traits.gives)
         items, channels, box = region[:leading], region[leading:-3], region[-3:]
-        fill: Any = self.operator.fill
-        if self.minimum_key and (self.padding is not None or self.operator.pads(box)):
-            fill = TaskRef(self.minimum_key)
+        values: dict[str, Any] = dict(self.per_item)
+        if self.fills_key and (self.padding is not None or self.operator.pads(box)):
+            values["fill"] = TaskRef(self.fills_key)
         make_job = partial(Job, dtype=self.dtype, padding=self.padding, on_clip=self.on_clip)
-        compute = partial(_computed, channels, box, make_job, self.check)
+        compute = partial(_computed, items, channels, box, make_job, self.check)
         reading = self.source.reading(self.operator, items, box)
-        return Task(key, compute, reading, TaskRef(self.operator_key), fill)
+        return Task(key, compute, reading, TaskRef(self.operator_key), **values)
 
 
 def _computed(
+    items: Box,
     channels: Box,
     box: Box,
     make_job: Callable[..., Job],
     check: Check | None,
     reading: list[Any],
     operator: Operator,
-    fill: float,
+    **per_item: Array,
 ) -> Array:
-    source, origin, items = reading
-    job = make_job(with_fill(operator, fill), source, origin=origin)
-    values = view_of(job.compute(box, items=items, threads=1), channels + (slice(None),) * 3)
+    source, origin, items_in_source = reading
+    if not items_in_source:
+        # The source is a block that holds these items alone.
+        per_item = {name: each[(*items, ...)] for name, each in per_item.items()}
+    job = make_job(operator, source, origin=origin).with_values(**per_item)
+    values = view_of(job.compute(box, items=items_in_source, threads=1), channels + (slice(None),) * 3)
     return check(values) if check else values
 
 
@@ -224,18 +241,23 @@ def _assembled(boxes: tuple[Box, ...], needed: Box, chunks: list[Array]) -> Arra
     return block
 
 
-def _minimum_tasks(key: str, source: _FromDask | _FromStore, padding: Padding | None) -> Graph:
-    """Return one pass over the source that finds its lowest value."""
+def _search_tasks(key: str, source: _FromDask | _FromStore, search: FillSearch) -> Graph:
+    """Return one pass over the source that finds its fills."""
     graph: Graph = {}
-    parts = source.lowest_tasks(graph, key, padding)
-    minimum = Task(key, lowest_of, List(*(TaskRef(part.key) for part in parts)))
-    return graph | {task.key: task for task in (*parts, minimum)}
+    boxes, parts = zip(*source.lowest_tasks(graph, key, search))
+    fills = Task(key, _fills, partial(search.fills, boxes), List(*(TaskRef(part.key) for part in parts)))
+    return graph | {task.key: task for task in (*parts, fills)}
+
+
+def _fills(join: Callable[[list[Array]], Array], lowests: list[Array]) -> Array:
+    """A function of its own, by which `_add_copy` knows the last task of a search."""
+    return join(lowests)
 
 
 def _add_copy(graph: Graph, name: str, source: HighLevelGraph, keys: list[Any]) -> list[Any]:
     """Add the tasks behind some chunks again under new keys, and return the chunks' new keys.
 
-    A chunk shared with the other tasks would stay in memory until the minimum is known, and so would all of
+    A chunk shared with the other tasks would stay in memory until the fills are known, and so would all of
     them. dask's own `clone` is meant for this, but it breaks the graph of a sliced or rechunked array.
     """
     nodes, waiting = ensure_dict(source.cull(keys)), list(keys)
@@ -244,9 +266,9 @@ def _add_copy(graph: Graph, name: str, source: HighLevelGraph, keys: list[Any]) 
         key = waiting.pop()
         node = nodes.get(key)
         is_computed = istask(node) or (iskey(node) and node in nodes)
-        is_earlier_minimum = isinstance(node, Task) and node.func is lowest_of
-        # Data, a cluster's futures and a single number cost nothing to share.
-        if key in renamed or not is_computed or is_earlier_minimum:
+        is_earlier_search = isinstance(node, Task) and node.func is _fills
+        # Data, a cluster's futures and a few numbers cost nothing to share.
+        if key in renamed or not is_computed or is_earlier_search:
             continue
         # A cluster knows the barrier of a rechunk by its key, so that cannot be renamed. Nothing public
         # marks such a task, except that it has a class of its own.
@@ -272,5 +294,5 @@ def _with_keys(node: Any, renamed: dict[Any, Any], key: Any = None) -> Any:
     return renamed.get(node, node) if iskey(node) else node
 
 
-def _read_lowest(box: Box, source: Any, padding: Padding | None) -> float:
-    return lowest(np.asarray(source[box]), padding)
+def _read_lowest(search: FillSearch, box: Box, source: Any) -> Array:
+    return search.lowest_in(np.asarray(source[box]))

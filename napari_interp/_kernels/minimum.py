@@ -1,13 +1,15 @@
-"""The lowest real value of an array, which is an image's default fill."""
+"""The lowest real values of an array, from which an image's default fills follow."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, is_float, whole
-from napari_interp._kernels.boxes import read_blocks, tiles
+from napari_interp._kernels.arrays import Array, Box, Shape, is_float, one_voxel, whole
+from napari_interp._kernels.boxes import tiles
 from napari_interp._kernels.padding import Padding, is_padding
 from napari_interp._kernels.threads import run_tasks
 
@@ -32,20 +34,38 @@ def lowest(block: Array, padding: Padding | None = None) -> float:
         return float(real.min()) if real.size else math.inf
 
 
-def lowest_of(parts: list[float]) -> float:
-    """The lowest of several blocks' answers, or 0 if none held a real value."""
-    return min(parts) if math.isfinite(min(parts)) else 0.0
+@dataclass(frozen=True)
+class FillSearch:
+    """Finds a fill for each volume along the leading axes: the lower of 0 and its lowest real value."""
 
+    leading: Shape
+    """The lengths of the axes that pass through. Channels that an operator mixes are not among them."""
+    shared_axes: Shape
+    """Those of them along which one fill serves all."""
+    padding: Padding | None
 
-def minimum(data: Any, padding: Padding | None = None) -> float:
-    if not isinstance(data, np.ndarray):
-        return lowest_of([lowest(block, padding) for _, block in read_blocks(data)])
-    parts: list[float] = []
+    def lowest_in(self, block: Array) -> Array:
+        """The lowest real value of each volume of a block."""
+        items = block.shape[: len(self.leading)]
+        return np.reshape([lowest(block[item], self.padding) for item in np.ndindex(items)], items)
 
-    def look_at(index: tuple[Any, ...]) -> None:
-        parts.append(lowest(data[index], padding))
+    def fills(self, boxes: Iterable[Box], lowests: Iterable[Array]) -> Array:
+        """Join what `lowest_in` gave for the blocks at these boxes."""
+        fills = np.zeros(self.leading)
+        for box, values in zip(boxes, lowests):
+            items = box[: len(self.leading)]
+            fills[items] = np.minimum(fills[items], values)
+        return np.broadcast_to(fills.min(axis=self.shared_axes, keepdims=True), self.leading)
 
-    boxes = tiles(whole(data.shape[-3:]), 2**22, (1, 2**12, 2**24))
-    places = [item + box for item in np.ndindex(data.shape[:-3]) for box in boxes]
-    run_tasks([partial(look_at, place) for place in places], threads=0 if data.size > 2**22 else 1)
-    return lowest_of(parts)
+    def fills_of(self, data: Any) -> Array:
+        """Search a whole array, which may be lazy."""
+        parts = tiles(whole(data.shape[-3:]), 2**22, (1, 2**12, 2**24))
+        boxes = [one_voxel(item) + part for item in np.ndindex(data.shape[:-3]) for part in parts]
+        lowests = [np.zeros(())] * len(boxes)
+
+        def look_at(place: int) -> None:
+            lowests[place] = self.lowest_in(np.asarray(data[boxes[place]]))
+
+        on_threads = isinstance(data, np.ndarray) and data.size > 2**22
+        run_tasks([partial(look_at, place) for place in range(len(boxes))], threads=0 if on_threads else 1)
+        return self.fills(boxes, lowests)

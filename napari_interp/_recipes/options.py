@@ -91,9 +91,9 @@ OUTSIDE_LABELS = {
 }
 """Words for the padding modes of resizes, warps and filters."""
 FILL = Option(
-    "What lies outside under padding mode zeros, in the image's units.",
+    "The value outside the volume, in the image's units.",
     float,
-    unset="the image's minimum, or 0 for labels",
+    unset="the lower of 0 and the channel's minimum",
     label="fill value",
     image_only=True,
 )
@@ -137,7 +137,7 @@ SAMPLING = {
     "padding_mode": Option(
         "What lies outside the volume: the fill (zeros), the edge voxel (border), "
         "a mirror image (reflection), or another tool's rule.",
-        unset="border for a new size or spacing, and otherwise zeros",
+        unset="the fill past the scan's faces",
         label="outside the scan",
         choice_labels=OUTSIDE_LABELS,
     ),

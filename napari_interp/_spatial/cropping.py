@@ -14,13 +14,14 @@ from napari_interp._kernels.sampling import Sampling
 from napari_interp._kernels.separable import Picking
 from napari_interp._kernels.sizes import MAX_AXIS, check_grid, format_shape
 from napari_interp._kernels.weights import resizing
+from napari_interp._spatial.fills import must_find_fill
 from napari_interp._spatial.geometry import Geometry, map_points
-from napari_interp._spatial.plan import Plan, fills_with_minimum, finished, planner_for
+from napari_interp._spatial.masks import labels_in, listed
+from napari_interp._spatial.plan import Plan, finished, planner_for
 from napari_interp._spatial.volume import Volume, geometry_of
 
 _SLACK = 1e-3
 """In voxels. A header stored as float32 must not cost a whole extra slice."""
-_LISTED_LABELS = 20
 
 
 def crop(
@@ -58,7 +59,8 @@ def crop(
         with a warning. An odd voxel is cut from, or added to, the end of its axis, so flipping an axis
         first can move the result by a voxel.
     fill : float, optional
-        The value of padding, in the image's units. By default it is the image's minimum, or 0 for labels.
+        The value of padding, in the image's units. By default it is the lower of 0 and the channel's
+        minimum, and 0 for labels.
 
     Returns
     -------
@@ -93,9 +95,9 @@ def plan_crop(volume: Volume, around: Any, label: Any, box: Any, margin: Any, si
     elif box is not None:
         start, stop = _checked_box(box, geometry)
     kept_start, kept_stop = np.maximum(start - border, 0), np.minimum(stop + border, geometry.shape)
-    hints, alerts = [], []
+    alerts = []
     if (start < 0).any() or (stop > geometry.shape).any():
-        hints.append("Part of the mask lies outside the volume.")
+        alerts.append("Part of the mask lies outside the volume.")
     if size is None:
         first, counts = kept_start, tuple(map(int, kept_stop - kept_start))
     else:
@@ -105,7 +107,7 @@ def plan_crop(volume: Volume, around: Any, label: Any, box: Any, margin: Any, si
         if cuts and (around is not None or box is not None):
             needed = format_shape(tuple(map(int, stop - start + 2 * border)))
             alerts.append(f"This size cuts off part of the region; {needed} voxels would hold all of it.")
-    return replace(_plan_copy(volume, first, counts, fill), hints=tuple(hints), alerts=tuple(alerts))
+    return replace(_plan_copy(volume, first, counts, fill), alerts=tuple(alerts))
 
 
 def _plan_copy(volume: Volume, first: Array, counts: Shape, fill: float | None) -> Plan:
@@ -116,7 +118,7 @@ def _plan_copy(volume: Volume, first: Array, counts: Shape, fill: float | None) 
         for count, offset, length in zip(counts, first, geometry.shape)
     )
     operator = Picking(tables, dtype, 0 if fill is None else checked_fill(fill, dtype))
-    finds_fill = fills_with_minimum(volume, fill) and operator.pads(whole(counts))
+    finds_fill = must_find_fill(volume, fill) and operator.pads(whole(counts))
     return Plan(volume, operator, geometry.regridded(counts, 1, first), dtype, volume.description, finds_fill)
 
 
@@ -207,9 +209,7 @@ def _row_ends(chosen: Array) -> Array:
 
 
 def _why_empty(mask: Volume, label: object) -> str:
-    held = sorted({value for _, block in read_blocks(mask.data) for value in np.unique(block).tolist()} - {0})
+    held = labels_in(mask.data)
     if not held:
         return "the mask is empty: every voxel of it is 0, so there is nothing to crop around"
-    listed = ", ".join(map(str, held[:_LISTED_LABELS]))
-    more = f" and {len(held) - _LISTED_LABELS} more" if len(held) > _LISTED_LABELS else ""
-    return f"the mask has no label {label}; it holds {listed}{more}"
+    return f"the mask has no label {label}; it holds {listed(held)}"

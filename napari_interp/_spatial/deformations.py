@@ -1,7 +1,6 @@
 """Transforms described in degrees and millimetres about a volume's centre."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -67,10 +66,10 @@ def make_transform(
         A function from (n, 3) output positions to input positions, in RAS mm. It is an `Affine` unless
         it twists, bulges or is elastic.
 
-    Warns
-    -----
-    UserWarning
-        When `rotate`, `shift` or `shear` is one number other than 0, which is then used for all three axes.
+    Raises
+    ------
+    ValueError
+        When `rotate`, `shift` or `shear` is one number other than 0, since that names no axis.
 
     Examples
     --------
@@ -112,8 +111,9 @@ def _three(name: str, value: Triple) -> tuple[float, ...]:
     """One angle or distance for all three axes is seldom what is meant."""
     values = _bounded(name, value)
     if np.size(value) == 1 and values[0]:
-        advice = f"give three numbers, such as 0, 0, {values[0]:g}"
-        warnings.warn(f"{name} is {value!r}, which is used for all three axes; {advice}.", stacklevel=3)
+        raise ValueError(
+            f"{name} is {value!r}, which names no axis; give three numbers, such as 0, 0, {values[0]:g}"
+        )
     return values
 
 

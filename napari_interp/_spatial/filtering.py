@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from napari_interp._kernels.arguments import integers, numbers, one_of
-from napari_interp._kernels.arrays import Array, DType, Shape, check_real, working_dtype
+from napari_interp._kernels.arrays import Array, DType, Shape, check_real, untensored, working_dtype
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import ConvMethod, convolution, separable_filter
@@ -88,7 +88,8 @@ def convolve(
     padding_mode : {"replicate", "zeros", "reflect", "circular"}
         What lies outside the volume. The default repeats the edge, so the end slices are not darkened.
     fill : float, optional
-        What a tap outside counts as under "zeros", in the image's units. By default it is the minimum.
+        What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
+        and the channel's minimum.
     dtype : dtype, optional
         By default float32 (float64 stays). Integers are rounded and clipped.
     method : {"auto", "direct", "matrix", "separable", "fft"}
@@ -168,7 +169,8 @@ def apply_filter(
     padding_mode : {"replicate", "zeros", "reflect", "circular"}
         What lies outside the volume. The default repeats the edge, so the end slices are not darkened.
     fill : float, optional
-        What a tap outside counts as under "zeros", in the image's units. By default it is the minimum.
+        What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
+        and the channel's minimum.
     dtype : dtype, optional
         By default float32 (float64 stays). Integers are rounded and clipped.
     method : {"auto", "gather", "matrix"}
@@ -181,9 +183,9 @@ def apply_filter(
     Volume
         An image, which is lazy if `volume` is.
 
-    Warns
-    -----
-    UserWarning
+    Raises
+    ------
+    ValueError
         When `sigma`, `size`, `axis` or `amount` is changed for a filter that does not use it.
 
     Examples
@@ -202,6 +204,7 @@ def plan_apply_filter(volume: Volume, name: str, bias: Any, method: str, **optio
     one_of("method", method, get_args(Method))
     steps = geometry.affine[:3, :3] * integers("dilation", options["dilation"])
     sigma, size, axis, amount = (options.pop(shape) for shape in FILTER_SHAPES)
+    _refuse_unused(name, sigma=sigma, size=size, axis=axis, amount=amount)
     (factor,), (offset,) = numbers("amount", amount, 1), numbers("bias", bias, 1)
     if name == "median":
         plan = _plan_median(volume, size, offset, options)
@@ -213,8 +216,7 @@ def plan_apply_filter(volume: Volume, name: str, bias: Any, method: str, **optio
             plan = plan_convolve(volume, kernel, bias=offset, **options)
     unit = volume.description.unit
     unit = unit + _PER_LENGTH.get(name, "") if unit and not offset else None
-    unused = _unused(name, sigma=sigma, size=size, axis=axis, amount=amount)
-    return replace(plan, description=replace(plan.description, unit=unit), alerts=plan.alerts + unused)
+    return replace(plan, description=replace(plan.description, unit=unit))
 
 
 def _plan_terms(volume: Volume, kernel: kernels.Terms, bias: float, method: str, options: Options) -> Plan:
@@ -244,14 +246,12 @@ def _plan_median(volume: Volume, size: Counts, bias: float, options: Options) ->
     return _plan(volume, stencil, operator, options, not bias)
 
 
-def _unused(name: str, **shapes: Any) -> tuple[str, ...]:
+def _refuse_unused(name: str, **shapes: Any) -> None:
     defaults = inspect.signature(apply_filter).parameters
     advice = f"it takes {' and '.join(FILTER_USES[name])}" if FILTER_USES[name] else "leave it out"
-    return tuple(
-        f"{shape} is {value!r}, but the filter {name} does not use it; {advice}."
-        for shape, value in shapes.items()
-        if shape not in FILTER_USES[name] and np.any(np.asarray(value) != defaults[shape].default)
-    )
+    for shape, value in shapes.items():
+        if shape not in FILTER_USES[name] and np.any(np.asarray(value) != defaults[shape].default):
+            raise ValueError(f"{shape} is {value!r}, but the filter {name} does not use it; {advice}")
 
 
 def gaussian(
@@ -276,7 +276,8 @@ def gaussian(
     padding_mode : {"replicate", "zeros", "reflect", "circular"}
         What lies outside the volume. The default repeats the edge, so the end slices are not darkened.
     fill : float, optional
-        What a tap outside counts as under "zeros", in the image's units. By default it is the minimum.
+        What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
+        and the channel's minimum.
     dtype : dtype, optional
         By default float32 (float64 stays). Integers are rounded and clipped.
     method : {"auto", "gather", "matrix"}
@@ -324,7 +325,7 @@ def _image_geometry(volume: Volume) -> Geometry:
 
 
 def _as_weight(kernel: ArrayLike, shape: Shape) -> Array:
-    weight = np.asarray(kernel)
+    weight = np.asarray(untensored(kernel))
     check_real("kernel", weight.dtype)
     if not 1 <= weight.ndim <= 5 or weight.size == 0:
         raise ValueError(f"kernel has shape {weight.shape}; give (Kd, Kh, Kw) or (Cout, Cin, Kd, Kh, Kw)")

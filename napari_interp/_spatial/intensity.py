@@ -9,11 +9,19 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_interp._kernels.arguments import numbers, one_of
-from napari_interp._kernels.arrays import is_clipped_in, is_float, is_wide_integer, native, working_dtype
+from napari_interp._kernels.arrays import (
+    Array,
+    is_clipped_in,
+    is_float,
+    is_wide_integer,
+    native,
+    working_dtype,
+)
 from napari_interp._kernels.levels import Levels
 from napari_interp._spatial.cropping import checked_labels, geometry_of_mask
+from napari_interp._spatial.fills import shared_axes
 from napari_interp._spatial.plan import Plan, finished, make_plan, planner_for, with_new_meaning
-from napari_interp._spatial.statistics import statistics_of
+from napari_interp._spatial.statistics import Statistics, statistics_of
 from napari_interp._spatial.volume import Volume, geometry_of
 
 Scaling = Literal["z_score", "range"]
@@ -27,7 +35,7 @@ def clip(
     Parameters
     ----------
     volume : Volume
-        An image. Its padding counts as its lowest real value, and NaN stays NaN.
+        An image. Its padding counts as the default fill, and NaN stays NaN.
     low, high : float, optional
         The ends of the window, in the image's units. One of them may be left out.
     dtype : dtype, optional
@@ -68,6 +76,7 @@ def normalise(
     std: float | None = None,
     low: float | None = None,
     high: float | None = None,
+    share_scale: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Volume:
     """Shift and scale an image's values: by numbers that are given, or by those of the scan or of its mask.
@@ -75,7 +84,8 @@ def normalise(
     Parameters
     ----------
     volume : Volume
-        An image. All its time points and channels share one shift and one scale.
+        An image. Each channel is measured and scaled by itself, and the time points of a series together.
+        A leading axis counts as channels unless the description says that it is time or a vector.
     by : {"z_score", "range"}
         What is measured, where no numbers are given. "z_score" gives a mean of 0 and a standard deviation
         (ddof=0) of 1, and "range" takes the lowest and highest values to 0 and 1. NaN, infinity and padding
@@ -88,18 +98,21 @@ def normalise(
         Given together, they make the result `(value - mean) / std`.
     low, high : float, optional
         Given together, they are the values that become 0 and 1. Nothing is clipped.
+    share_scale : bool
+        Measure all channels together, and give them one shift and one scale.
     dtype : dtype, optional
         By default float32 (float64 stays).
 
     Returns
     -------
     Volume
-        An image with no unit, which is lazy if `volume` is. Padding counts as the lowest real value.
+        An image with no unit, which is lazy if `volume` is. Padding counts as the default fill.
 
     Raises
     ------
     ValueError
-        If the voxels that are measured are all equal, or if there are none.
+        If the voxels that are measured are all equal, or if there are none. A flat channel beside others
+        becomes 0.
 
     Examples
     --------
@@ -114,7 +127,7 @@ def normalise(
 
 @planner_for(normalise)
 def plan_normalise(
-    volume: Volume, by: str, within: Any, label: Any, dtype: Any, **numbers_given: Any
+    volume: Volume, by: str, within: Any, label: Any, share_scale: bool, dtype: Any, **numbers_given: Any
 ) -> Plan:
     _check_image(volume, "normalising")
     one_of("by", by, get_args(Scaling))
@@ -123,11 +136,11 @@ def plan_normalise(
         raise ValueError(
             f"nothing is measured when {' and '.join(given)} are given; leave out within and label"
         )
-    zero, step = _given_scale(given) if given else _measured_scale(volume, by, within, label)
-    plan = with_new_meaning(_plan(volume, dtype, zero=zero, step=step))
-    is_shared = not given and any(axis.kind != "time" for axis in volume.description.axes)
-    hint = "All channels were measured together, and share one shift and one scale."
-    return replace(plan, hints=(*plan.hints, hint)) if is_shared else plan
+    if given:
+        zero, step = _given_scale(given)
+        return with_new_meaning(_plan(volume, dtype, zero=zero, step=step))
+    zeros, steps = _measured_scales(volume, by, within, label, share_scale)
+    return with_new_meaning(replace(_plan(volume, dtype), per_item={"zero": zeros, "step": steps}))
 
 
 def _check_image(volume: Volume, doing: str) -> None:
@@ -163,18 +176,34 @@ def _given_scale(given: dict[str, Any]) -> tuple[float, float]:
     )
 
 
-def _measured_scale(volume: Volume, by: str, within: Volume | None, label: Any) -> tuple[float, float]:
+def _measured_scales(
+    volume: Volume, by: str, within: Volume | None, label: Any, share_scale: bool
+) -> tuple[Array, Array]:
+    """The value that becomes 0 and the difference that becomes 1, for each volume along the leading axes."""
     if within is None and label is not None:
         raise ValueError(f"label is {label!r}, but within is not given; give the mask as within")
     if within is not None:
         geometry_of_mask(within, "within")
-    measured = statistics_of(volume, within, None if label is None else checked_labels(label))
+    leading = volume.shape[:-3]
+    shared = tuple(range(len(leading))) if share_scale else shared_axes(volume)
+    channels = statistics_of(volume, within, None if label is None else checked_labels(label), shared)
     where = "the scan" if within is None else "the mask" if label is None else f"label {label} of the mask"
-    if not measured.count:
+    measured = [channel for channel in channels.flat if channel.count]
+    if not measured:
         raise ValueError(f"{where} holds no voxel with a real value, so there is nothing to normalise by")
-    if measured.low == measured.high:
-        raise ValueError(f"every voxel of {where} is {measured.low:g}, so there is no spread to normalise by")
-    return (measured.mean, measured.std) if by == "z_score" else (measured.low, measured.high - measured.low)
+    if all(channel.low == channel.high for channel in measured):
+        value = f"{measured[0].low:g}" if len(measured) == 1 else "the same as the rest of its channel"
+        raise ValueError(f"every voxel of {where} is {value}, so there is no spread to normalise by")
+    scales = np.reshape([_scale_of(channel, by) for channel in channels.flat], (*channels.shape, 2))
+    return np.broadcast_to(scales[..., 0], leading), np.broadcast_to(scales[..., 1], leading)
+
+
+def _scale_of(channel: Statistics, by: str) -> tuple[float, float]:
+    if not channel.count:
+        return 0.0, 1.0
+    if channel.low == channel.high:
+        return channel.low, 1.0
+    return (channel.mean, channel.std) if by == "z_score" else (channel.low, channel.high - channel.low)
 
 
 def _plan(volume: Volume, dtype: DTypeLike | None, **levels: Any) -> Plan:

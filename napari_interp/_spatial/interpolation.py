@@ -1,5 +1,6 @@
 """The options that every resize and warp shares, and the plans that they lead to."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,8 +9,9 @@ from typing import Literal, cast, get_args
 import numpy as np
 from numpy.typing import DTypeLike
 
+from napari_interp._kernels.antialiasing import MOST_SAMPLES, Antialiased
 from napari_interp._kernels.arguments import checked_fill, one_of, one_or_three
-from napari_interp._kernels.arrays import Array, DType, is_float, native, working_dtype
+from napari_interp._kernels.arrays import Array, DType, Shape, is_float, native, working_dtype
 from napari_interp._kernels.backend import checked_backend
 from napari_interp._kernels.coordinates import AxisMap, snapped
 from napari_interp._kernels.labelling import BestClass, Voting
@@ -29,6 +31,7 @@ from napari_interp._kernels.separable import Method, separable
 from napari_interp._kernels.taps import holds_fill
 from napari_interp._kernels.weights import resizing
 from napari_interp._spatial.geometry import Geometry, per_axis
+from napari_interp._spatial.masks import looks_like_mask
 from napari_interp._spatial.plan import Plan, computing_dtype, make_plan
 from napari_interp._spatial.scores import checked_classes, labels_plan
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -41,11 +44,11 @@ INTERPOLATIONS = {"image": ("linear", "nearest", "cubic", "spline", "area"), "la
 _WIDE = np.dtype(np.float64)
 _TRUE_CUBIC = -0.5
 """The only constant with which Keys' cubic reproduces a ramp, and so keeps positions."""
-_SKIPPING_STEP = 1.95
+SKIPPING_STEP = 1.95
 """From a step of two voxels on, linear interpolation can give one of them no weight at all."""
 _BLENDED_MASK = (
-    "This is a mask, but it is blended as an image, which invents values and drops the names of its labels. "
-    "Read it as labels (in a command, with --labels), or choose the interpolation to blend it."
+    "This looks like a mask, but it is blended as an image, which invents values. Read it as labels "
+    "(in a command, with --labels), or name an interpolation to blend it."
 )
 
 
@@ -76,7 +79,8 @@ class Interpolator:
     dtype: DTypeLike | None
     backend: str
     align_corners: bool = False
-    antialias: bool = False
+    antialias: bool | None = False
+    """None antialiases where an image's interpolation is "auto" and would skip voxels."""
     method: str = "auto"
     argmax: bool = False
 
@@ -132,10 +136,6 @@ class Interpolator:
 
     def at_points(self, positions: Positions, target: Geometry) -> Plan:
         """The plan that samples at any positions."""
-        if self.antialias:
-            raise ValueError(
-                "antialias needs output axes parallel to the input's; smooth with a Gaussian first"
-            )
         name, *others = dict.fromkeys(self._names)
         if others:
             raise ValueError(
@@ -151,10 +151,30 @@ class Interpolator:
             np.dtype(self.volume.data.dtype),
             self._sampling(name),
         )
-        operator = Points(
+        points = Points(
             positions, shape, source, self._computed_dtype, sampling, self.backend, 0, name == "vote"
         )
+        if self.antialias and name != "linear":
+            raise ValueError(
+                f"antialias with interpolation {name!r} needs output axes parallel to the input's; use linear"
+            )
+        samples = self._samples_per_step(positions)
+        operator = points if max(samples) == 1 else Antialiased(points, samples, self.backend)
         return self._plan(operator, positions, target)
+
+    def _samples_per_step(self, positions: Positions) -> Shape:
+        """How many samples antialiasing takes for each step along each output axis of a turned grid."""
+        if not isinstance(positions, AffinePositions):
+            return (1, 1, 1)
+        steps = np.linalg.norm(positions.matrix[:, :3], axis=0).round(6)
+        asked = "auto" if set(names_per_axis(self.interpolation)) == {"auto"} else "linear"
+        return tuple(min(math.ceil(step), MOST_SAMPLES) if self._widens(asked, step) else 1 for step in steps)
+
+    def _widens(self, asked: str, step: float) -> bool:
+        """Whether an axis is antialiased, given the name that was asked for and its step in input voxels."""
+        if self.antialias is None:
+            return asked == "auto" and self.volume.kind == "image" and step >= SKIPPING_STEP
+        return self.antialias and asked != "nearest" and step > 1
 
     def along_axes(self, maps: list[AxisMap], target: Geometry) -> Plan:
         """The plan for a grid whose axes are parallel to the volume's."""
@@ -162,9 +182,10 @@ class Interpolator:
             raise ValueError(
                 "antialias blends voxels, so it needs an image, and linear, cubic or spline interpolation"
             )
+        axes = zip(self._names, names_per_axis(self.interpolation), maps, self.volume.shape[-3:])
         tables = tuple(
-            resizing(axis, length, self._sampling(name, self._stretch(name, axis)))
-            for name, axis, length in zip(self._names, maps, self.volume.shape[-3:])
+            resizing(axis, length, self._sampling(name, self._stretch(asked, axis)))
+            for name, asked, axis, length in axes
         )
         dtype = self._computed_dtype
         operator: Operator
@@ -173,14 +194,12 @@ class Interpolator:
         else:
             operator = separable(tables, dtype, method=self.method, backend=self.backend, picks=self._copies)
         plan = self._plan(operator, axis_positions(maps), target)
-        return replace(plan, hints=plan.hints + self._aliasing_hints(target) + self._order_hints())
+        return replace(plan, alerts=plan.alerts + self._order_alerts())
 
-    def _stretch(self, name: str, axis: AxisMap) -> float:
+    def _stretch(self, asked: str, axis: AxisMap) -> float:
         """How many times the kernel is widened along this axis."""
         step = round(abs(axis.scale), 12) or 1.0
-        if name == "area":
-            return step
-        return max(step, 1.0) if self.antialias and name != "nearest" else 1.0
+        return step if asked == "area" or self._widens(asked, step) else 1.0
 
     def _plan(self, operator: Operator, positions: Positions, target: Geometry) -> Plan:
         # A position that is NaN gets the fill under every padding mode, and only a matrix never gives one.
@@ -196,11 +215,11 @@ class Interpolator:
         plan = make_plan(
             self.volume, operator, target, self.dtype, self.fill, uses_fill=uses_fill, blends=blends
         )
-        if blends and set(names_per_axis(self.interpolation)) == {"auto"} and self.volume.description.labels:
-            plan = replace(plan, hints=(), alerts=(_BLENDED_MASK,))
+        if blends and set(names_per_axis(self.interpolation)) == {"auto"} and looks_like_mask(self.volume):
+            plan = replace(plan, alerts=(_BLENDED_MASK,))
         return replace(plan, align_corners=bool(self.align_corners))
 
-    def _order_hints(self) -> tuple[str, ...]:
+    def _order_alerts(self) -> tuple[str, ...]:
         """Nearest along one axis is for thick slices, and files differ in which axis those lie along."""
         if self._names.count("nearest") != 1:
             return ()
@@ -211,16 +230,4 @@ class Interpolator:
         return (
             f"Nearest is along an axis of {copied:.3g} mm, while slices of {thickest:.3g} mm are blended. "
             "The three names follow the input's axes, in the order of its spacing.",
-        )
-
-    def _aliasing_hints(self, target: Geometry) -> tuple[str, ...]:
-        source = geometry_of(self.volume)
-        steps = (source.world_to_index @ target.affine)[:3, :3]
-        # An axis of one voxel has nothing to skip, and "area" skips nothing.
-        can_skip = (np.array(source.shape) > 1) & (np.array(self._names) != "area")
-        step = np.linalg.norm(steps[can_skip], axis=0).max()
-        if step < _SKIPPING_STEP or self.antialias or self.volume.kind == "labels":
-            return ()
-        return (
-            f"Shrinking {step:.3g} times without antialiasing can lose thin structures; turn on antialias.",
         )

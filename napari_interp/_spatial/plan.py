@@ -4,8 +4,8 @@ import inspect
 import math
 import threading
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -26,14 +26,17 @@ from napari_interp._kernels.arrays import (
     working_dtype,
 )
 from napari_interp._kernels.job import Job
-from napari_interp._kernels.minimum import minimum
+from napari_interp._kernels.minimum import FillSearch
 from napari_interp._kernels.operator import Operator, with_fill
 from napari_interp._kernels.padding import Padding
 from napari_interp._kernels.points import Points
+from napari_interp._kernels.separable import ByTables
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.enclosing import enclosed_needs
+from napari_interp._spatial.fills import must_find_fill, shared_axes
 from napari_interp._spatial.geometry import Geometry, checked_affine
+from napari_interp._spatial.masks import listed, lost_by_shrinking
 from napari_interp._spatial.transforms import Affine, Transform
 from napari_interp._spatial.volume import Kind, Volume, geometry_of, is_lazy
 
@@ -47,14 +50,13 @@ class Plan:
     geometry: Geometry
     dtype: DType
     description: Description
-    fills_with_minimum: bool = False
+    finds_fill: bool = False
     """Whether the operator's fill is still to be found, which takes a pass over the source."""
     padding: Padding | None = None
     """The source's padding, if the operator blends voxels and must read those as the fill."""
-    hints: tuple[str, ...] = ()
-    """Advice for the widgets and the command line."""
     alerts: tuple[str, ...] = ()
-    """Likely mistakes, which Python callers get as warnings too."""
+    """Likely mistakes. Python warns of them, and the commands, the widgets and a run show them."""
+    hints: tuple[str, ...] = ()  # GOING
     keeps_intensity: bool = True
     """Whether a constant comes out as itself, so that the source's window suits the result."""
     align_corners: bool = False
@@ -64,11 +66,13 @@ class Plan:
     gives_labels: bool = False
     """Whether its result is labels although its source is not."""
     on_loss: Callable[[str], object] | None = None
-    """It is told of values that were clipped or rounded. Without it, only rounding gives a warning."""
+    """It is told of values that were clipped or rounded, which otherwise give a warning."""
+    per_item: Mapping[str, Array] = field(default_factory=dict)
+    """The fields of the operator that have a value for each volume along the leading axes."""
 
     @property
     def shape(self) -> Shape:
-        return Job(self.operator, self.source.data, self.dtype).shape
+        return self._unfilled_job.shape
 
     @property
     def kind(self) -> Kind:
@@ -79,11 +83,23 @@ class Plan:
         return math.prod(self.shape) * self.dtype.itemsize
 
     @cached_property
+    def _unfilled_job(self) -> Job:
+        job = Job(self.operator, self.source.data, self.dtype, padding=self.padding)
+        return job.with_values(**self.per_item)
+
+    @property
+    def _fill_search(self) -> FillSearch | None:
+        if not self.finds_fill:
+            return None
+        leading = self._unfilled_job.leading
+        shared = tuple(axis for axis in shared_axes(self.source) if axis < len(leading))
+        return FillSearch(leading, shared, self.source.description.padding)
+
+    @cached_property
     def job(self) -> Job:
-        operator = self.operator
-        if self.fills_with_minimum:
-            operator = with_fill(operator, minimum(self.source.data, self.source.description.padding))
-        return Job(operator, self.source.data, self.dtype, padding=self.padding)
+        if search := self._fill_search:
+            return self._unfilled_job.with_values(fill=search.fills_of(self.source.data))
+        return self._unfilled_job
 
     def compute(self, box: Box) -> Array:
         """A box of the result, over all of its axes."""
@@ -95,7 +111,7 @@ class Plan:
         """The result in memory."""
         clipped, rounded, limit = threading.Event(), set[str](), self._exact_limit
         check = partial(_checked_for_rounding, limit=limit, tell=rounded.add) if limit else None
-        job = replace(self.job, on_clip=clipped.set if self.on_loss else None, on_box=check)
+        job = replace(self.job, on_clip=clipped.set, on_box=check)
         data = job.compute(progress=progress)
         if clipped.is_set():
             _tell_of_clipping(self.dtype, self._tell)
@@ -107,8 +123,7 @@ class Plan:
         """The result as a dask array."""
         from napari_interp._kernels.lazy import lazy_result
 
-        on_clip = partial(_tell_of_clipping, self.dtype, self._tell) if self.on_loss else None
-        job = Job(self.operator, self.source.data, self.dtype, padding=self.padding, on_clip=on_clip)
+        job = replace(self._unfilled_job, on_clip=partial(_tell_of_clipping, self.dtype, self._tell))
         limit = self._exact_limit
         check = partial(_checked_for_rounding, limit=limit, tell=self._tell) if limit else None
         needs = None
@@ -116,8 +131,7 @@ class Plan:
             needs = partial(
                 enclosed_needs, self.operator, self.transform, geometry_of(self.source), self.geometry
             )
-        padding = self.source.description.padding
-        return self._volume(lazy_result(job, self.fills_with_minimum, padding, check, needs))
+        return self._volume(lazy_result(job, self._fill_search, check, needs))
 
     def _volume(self, data: Any) -> Volume:
         return Volume(data, self.geometry.affine, self.kind, description=self.description)
@@ -190,7 +204,14 @@ def finished(plan: Plan) -> Volume:
     """What a public operation returns. Alerts are shown as warnings at the line that called it."""
     for alert in plan.alerts:
         warnings.warn(alert, stacklevel=3)
-    return plan.result()
+    losses: list[str] = []
+    result = plan.lazy() if is_lazy(plan.source.data) else replace(plan, on_loss=losses.append).run()
+    # The commands and the widgets measure every label, which takes far longer than this.
+    if isinstance(plan.operator, ByTables) and (lost := lost_by_shrinking(plan.source, result)):
+        losses.append(f"These labels are too small for the new voxels, and are lost: {listed(lost)}.")
+    for loss in losses:
+        warnings.warn(loss, stacklevel=3)
+    return result
 
 
 def default_dtype(volume: Volume) -> DType:
@@ -205,11 +226,6 @@ def computing_dtype(volume: Volume, wanted: DTypeLike | None) -> DType:
         if result == np.float64 or is_wide_integer(result):
             return np.dtype(np.float64)
     return default_dtype(volume)
-
-
-def fills_with_minimum(volume: Volume, fill: float | None) -> bool:
-    """Whether the fill is the lowest real value. For labels, and for the vectors of a field, it is 0."""
-    return fill is None and volume.kind == "image" and not volume.description.is_field
 
 
 def make_plan(
@@ -236,11 +252,9 @@ def make_plan(
         operator = with_fill(operator, checked_fill(fill, default_dtype(volume)))
     geometry = replace(geometry, affine=checked_affine(geometry.affine))
     padding = volume.description.effective_padding if blends else None
-    finds_fill = (uses_fill or padding is not None) and fills_with_minimum(volume, fill)
+    finds_fill = (uses_fill or padding is not None) and must_find_fill(volume, fill)
     description = without_clipped_padding(_description_after(volume, operator, blends), wanted)
-    drops_names = blends and volume.description.labels
-    hints = ("Blending makes new values, so the result has no label names.",) if drops_names else ()
-    return Plan(volume, operator, geometry, wanted, description, finds_fill, padding, hints)
+    return Plan(volume, operator, geometry, wanted, description, finds_fill, padding)
 
 
 def with_new_meaning(plan: Plan) -> Plan:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_interp._kernels.arguments import numbers, one_of
+from napari_interp._kernels.arrays import whole
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.coordinates import (
     AxisMap,
@@ -18,12 +19,18 @@ from napari_interp._kernels.coordinates import (
     resize_map,
     resize_target,
 )
-from napari_interp._kernels.positions import AffinePositions
+from napari_interp._kernels.positions import AffinePositions, bounds
 from napari_interp._kernels.sampling import PaddingMode, Rounding
 from napari_interp._kernels.separable import Method
 from napari_interp._kernels.sizes import check_grid
-from napari_interp._spatial.geometry import DIRECTIONS, SLIGHT_DEGREES, SPACING_LIMITS_MM, Geometry
-from napari_interp._spatial.interpolation import Interpolation, Interpolator, index_matrix, names_per_axis
+from napari_interp._spatial.geometry import DIRECTIONS, SPACING_LIMITS_MM, Geometry
+from napari_interp._spatial.interpolation import (
+    SKIPPING_STEP,
+    Interpolation,
+    Interpolator,
+    index_matrix,
+    names_per_axis,
+)
 from napari_interp._spatial.orientation import reorient, turns
 from napari_interp._spatial.overlap import grid_alerts
 from napari_interp._spatial.plan import Plan, finished, planner_for
@@ -85,7 +92,8 @@ def resize(
         "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
         "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
     antialias : bool
-        Widen a linear, cubic or spline kernel when shrinking, so that no voxel is skipped.
+        Widen a linear, cubic or spline kernel when shrinking, so that no voxel is skipped. As in PyTorch it
+        is off by default, whereas `resample` turns it on where that matters.
     coordinates : str, optional
         One of ONNX's rules, in place of `align_corners`: "half_pixel", "half_pixel_symmetric",
         "pytorch_half_pixel", "asymmetric" or "align_corners".
@@ -95,8 +103,8 @@ def resize(
         What lies outside the volume: "border" (the edge voxel), "zeros" (the fill), "reflection", or another
         tool's rule: "mirror", "symmetric", "circular", "exclude", "itk", "scipy_constant" or "scipy_wrap".
     fill : float, optional
-        What a tap outside counts as under "zeros", in the image's units. By default it is the image's
-        minimum, or 0 for labels.
+        What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
+        and the channel's minimum, and 0 for labels.
     dtype : dtype, optional
         By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
     argmax : bool
@@ -156,7 +164,7 @@ def resample(
     spacing: float | Sequence[float],
     straighten: bool = False,
     interpolation: Interpolation | Sequence[Interpolation] = "auto",
-    antialias: bool = False,
+    antialias: bool | None = None,
     rounding: Rounding = "round_prefer_ceil",
     padding_mode: PaddingMode | None = None,
     fill: float | None = None,
@@ -180,15 +188,17 @@ def resample(
     interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "vote"}, or three of them
         "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
         "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
-    antialias : bool
-        Widen the kernel when shrinking. Like "area", it cannot straighten a tilted grid.
+    antialias : bool, optional
+        Widen the kernel when shrinking, so that no voxel is skipped. By default an image's "auto" does so
+        along each axis whose step doubles or more, and an interpolation that is named does not.
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
         How "nearest" picks its voxel. By default a tie goes up, as in ITK.
     padding_mode : str, optional
-        What lies outside the volume, as in `resize`. By default "border", or "zeros" when straightening.
+        What lies outside the volume, as in `resize`. By default a position within the volume's extent reads
+        only voxels, and any other gets the fill.
     fill : float, optional
-        What a tap outside counts as under "zeros", in the image's units. By default it is the image's
-        minimum, or 0 for labels.
+        The value outside the volume, in the image's units. By default it is the lower of 0 and the channel's
+        minimum, and 0 for labels.
     dtype : dtype, optional
         By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
     argmax : bool
@@ -213,14 +223,8 @@ def resample(
 
 
 @planner_for(resample)
-def plan_resample(volume: Volume, spacing: Any, straighten: bool, padding_mode: Any, **options: Any) -> Plan:
-    target = covering(geometry_of(volume), spacing, straighten)
-    padding_mode = padding_mode or ("zeros" if straighten else "border")
-    plan = _plan_onto(Interpolator(volume, padding_mode=padding_mode, **options), target)
-    if target.shear_degrees < SLIGHT_DEGREES:
-        return plan
-    hint = f"The grid stays sheared by {target.shear_degrees:.3g} degrees; turn on straighten to undo that."
-    return replace(plan, hints=(*plan.hints, hint))
+def plan_resample(volume: Volume, spacing: Any, straighten: bool, **options: Any) -> Plan:
+    return _plan_onto(volume, covering(geometry_of(volume), spacing, straighten), **options)
 
 
 def resample_like(
@@ -228,9 +232,9 @@ def resample_like(
     reference: Volume,
     *,
     interpolation: Interpolation | Sequence[Interpolation] = "auto",
-    antialias: bool = False,
+    antialias: bool | None = None,
     rounding: Rounding = "round_prefer_ceil",
-    padding_mode: PaddingMode = "zeros",
+    padding_mode: PaddingMode | None = None,
     fill: float | None = None,
     dtype: DTypeLike | None = None,
     argmax: bool = False,
@@ -248,15 +252,17 @@ def resample_like(
     interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "vote"}, or three of them
         "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
         "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
-    antialias : bool
-        Widen a linear, cubic or spline kernel when shrinking. Like "area", it needs grids with parallel axes.
+    antialias : bool, optional
+        Widen the kernel when shrinking, so that no voxel is skipped. By default an image's "auto" does so
+        along each axis whose step doubles or more, and an interpolation that is named does not.
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
         How "nearest" picks its voxel. By default a tie goes up, as in ITK.
-    padding_mode : str
-        What lies outside the volume, as in `resize`.
+    padding_mode : str, optional
+        What lies outside the volume, as in `resize`. By default a position within the volume's extent reads
+        only voxels, and any other gets the fill.
     fill : float, optional
-        What a tap outside counts as under "zeros", in the image's units. By default it is the image's
-        minimum, or 0 for labels.
+        The value outside the volume, in the image's units. By default it is the lower of 0 and the channel's
+        minimum, and 0 for labels.
     dtype : dtype, optional
         By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
     argmax : bool
@@ -290,14 +296,16 @@ def resample_like(
 def plan_resample_like(volume: Volume, reference: Volume, **options: Any) -> Plan:
     source, target = geometry_of(volume), geometry_of(reference, "reference")
     names = names_per_axis(options["interpolation"])
-    if options["antialias"] or options["argmax"] or "area" in names or len(set(names)) > 1:
+    steps = np.linalg.norm((source.world_to_index @ target.affine)[:3, :3], axis=0)
+    may_antialias = options["antialias"] or (volume.kind == "image" and steps.max() >= SKIPPING_STEP)
+    if may_antialias or options["argmax"] or "area" in names or len(set(names)) > 1:
         # These need, or are far faster on, a volume whose axes come in the reference's order.
         # None is flipped, or nearest would send its ties the other way.
         order = [old for old, _ in turns(source, target.orientation)]
         volume = reorient(volume, "".join(source.orientation[old] for old in order))
         if len(set(names)) > 1:
             options["interpolation"] = tuple(names[old] for old in order)
-    plan = _plan_onto(Interpolator(volume, **options), target)
+    plan = _plan_onto(volume, target, **options)
     # Nothing moves, so either space holds. "scanner" is also the default of a volume that names none.
     space = (
         volume.description.space if reference.description.space == "scanner" else reference.description.space
@@ -306,11 +314,19 @@ def plan_resample_like(volume: Volume, reference: Volume, **options: Any) -> Pla
     return replace(plan, description=description, alerts=plan.alerts + grid_alerts(source, target))
 
 
-def _plan_onto(interpolator: Interpolator, target: Geometry) -> Plan:
-    matrix = index_matrix(geometry_of(interpolator.volume).world_to_index @ target.affine)
+def _plan_onto(volume: Volume, target: Geometry, padding_mode: str | None, **options: Any) -> Plan:
+    source = geometry_of(volume)
+    matrix = index_matrix(source.world_to_index @ target.affine)
+    positions = AffinePositions(matrix, target.shape)
+    if padding_mode is None:
+        # Where no position needs the fill, "border" spares the search for it.
+        low, high = bounds(positions, whole(target.shape))
+        is_within = (low >= -0.5).all() and (high < np.array(source.shape) - 0.5).all()
+        padding_mode = "border" if is_within else "itk"
+    interpolator = Interpolator(volume, padding_mode=padding_mode, **options)
     skew = np.abs(matrix[:, :3] - np.diag(matrix.diagonal())) @ target.shape
     # Headers in float32 leave parallel grids a little skew.
     if skew.max() >= 1e-4:
-        return interpolator.at_points(AffinePositions(matrix, target.shape), target)
+        return interpolator.at_points(positions, target)
     maps = [AxisMap(count, matrix[axis, axis], matrix[axis, 3]) for axis, count in enumerate(target.shape)]
     return interpolator.along_axes(maps, target)

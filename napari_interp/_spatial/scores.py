@@ -37,7 +37,7 @@ def labels_plan(
             "leave it out, or choose an integer type that holds them"
         )
     plan = make_plan(scores, operator, target, wanted, fill, uses_fill=False, blends=True)
-    return replace(plan, description=replace(plan.description, unit=None), hints=(), gives_labels=True)
+    return replace(plan, description=replace(plan.description, unit=None), gives_labels=True)
 
 
 def sampled_scores(plan: Plan) -> Plan:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, whole
+from napari_interp._kernels.arrays import Array, Shape, whole
 from napari_interp._kernels.boxes import read_blocks
 from napari_interp._kernels.padding import is_padding
 from napari_interp._spatial.resizing import plan_resample_like
@@ -40,18 +40,24 @@ class Statistics:
         return type(self)(count, self.mean + apart * len(values) / count, squares, low, high)
 
 
-def statistics_of(image: Volume, mask: Volume | None, labels: list[int] | None) -> Statistics:
-    """NaN, infinity and padding are left out. With no `labels`, all of the mask's but 0 count."""
-    statistics = Statistics()
-    for values in _slices(image, mask, labels):
-        is_real = np.isfinite(values) & ~is_padding(values, image.description.effective_padding)
-        statistics = statistics.with_more(values[is_real].astype(np.float64))
-    return statistics
+def statistics_of(image: Volume, mask: Volume | None, labels: list[int] | None, shared_axes: Shape) -> Array:
+    """The Statistics of each volume along the leading axes, but with one for all along `shared_axes`.
+
+    NaN, infinity and padding are left out. With no `labels`, all of the mask's but 0 count.
+    """
+    leading = image.shape[:-3]
+    channels = np.full([1 if axis in shared_axes else n for axis, n in enumerate(leading)], Statistics())
+    for item in np.ndindex(leading):
+        channel = tuple(0 if axis in shared_axes else at for axis, at in enumerate(item))
+        for values in _slices(image, item, mask, labels):
+            is_real = np.isfinite(values) & ~is_padding(values, image.description.effective_padding)
+            channels[channel] = channels[channel].with_more(values[is_real].astype(np.float64))
+    return channels
 
 
-def _slices(image: Volume, mask: Volume | None, labels: list[int] | None) -> Iterator[Array]:
+def _slices(image: Volume, item: Shape, mask: Volume | None, labels: list[int] | None) -> Iterator[Array]:
     on_image = None if mask is None else plan_resample_like(mask, image)
-    for box, block in read_blocks(image.data):
+    for box, block in read_blocks(image.data, [item]):
         if on_image is None:
             yield from block
             continue

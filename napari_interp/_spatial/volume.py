@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.arrays import Array, Shape, check_real
-from napari_interp._kernels.sizes import format_shape
+from napari_interp._kernels.arrays import Array, Shape, check_real, untensored
+from napari_interp._kernels.sizes import check_memory, format_shape
 from napari_interp._spatial.description import Description
 from napari_interp._spatial.geometry import Geometry, checked_affine
 
@@ -28,9 +28,10 @@ class Volume:
 
     Parameters
     ----------
-    data : array
+    data : array or PyTorch tensor
         The last three axes are spatial. Leading axes, such as time, pass through every operation.
-        A dask or zarr array stays lazy, and so does every result made from it.
+        A dask or zarr array stays lazy, and so does every result made from it. `np.asarray(volume)` gives
+        the voxels back.
     affine : (4, 4) array
         From the three spatial indices to RAS millimetres. An integer index is a voxel's centre.
     kind : {"image", "labels"}
@@ -69,14 +70,14 @@ class Volume:
     ) -> None:
         one_of("kind", kind, get_args(Kind))
         if not (is_lazy(data) or isinstance(data, np.memmap)):
-            data = np.asarray(data)
+            data = np.asarray(untensored(data))
         check_real("data", data.dtype)
         if len(data.shape) < 3 or 0 in data.shape:
             raise ValueError(
                 f"data has shape {data.shape}; a volume needs three spatial axes and at least one voxel"
             )
         object.__setattr__(self, "data", data)
-        object.__setattr__(self, "affine", checked_affine(affine))
+        object.__setattr__(self, "affine", checked_affine(untensored(affine)))
         object.__setattr__(self, "kind", kind)
         object.__setattr__(self, "description", _checked_description(description, data.shape))
 
@@ -89,6 +90,11 @@ class Volume:
     def spacing(self) -> tuple[float, ...]:
         """The length of one step along each spatial axis, in mm."""
         return tuple(geometry_of(self).spacing.tolist())
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if is_lazy(self.data):
+            check_memory(self.shape, self.data.dtype, "the volume", "take a part of its data")
+        return np.array(self.data, dtype, copy=copy)
 
     def __repr__(self) -> str:
         spacing = " x ".join(f"{step:.6g}" for step in self.spacing)

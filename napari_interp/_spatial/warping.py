@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.arrays import Array, untensored
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.coordinates import snapped
 from napari_interp._kernels.fields import FieldShifts
@@ -36,7 +36,7 @@ def warp(
     *,
     like: Volume | None = None,
     interpolation: WarpInterpolation = "auto",
-    padding_mode: PaddingMode = "zeros",
+    padding_mode: PaddingMode | None = None,
     fill: float | None = None,
     align_corners: bool = False,
     rounding: Rounding = "round_prefer_ceil",
@@ -58,12 +58,13 @@ def warp(
     interpolation : {"auto", "linear", "nearest", "cubic", "spline", "vote"}
         "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
         "spline" is the cubic B-spline through the voxels.
-    padding_mode : str
+    padding_mode : str, optional
         What lies outside the volume: "zeros" (the fill), "border", "reflection", or another tool's rule,
-        as in `resize`.
+        as in `resize`. By default it is "itk": a position within the volume's extent reads only voxels, and
+        any other gets the fill. For a normalised grid it is "zeros", as in PyTorch.
     fill : float, optional
-        What a tap outside counts as under "zeros", in the image's units. By default it is the image's
-        minimum, or 0 for labels.
+        The value outside the volume, in the image's units. By default it is the lower of 0 and the channel's
+        minimum, and 0 for labels.
     align_corners : bool
         How a normalised grid is read, and where "reflection" mirrors. It never moves a position given in mm.
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
@@ -98,12 +99,21 @@ def warp(
 
 @planner_for(warp)
 def plan_warp(
-    volume: Volume, transform: Any, like: Volume | None, grid_orientation: str | None, **options: Any
+    volume: Volume,
+    transform: Any,
+    like: Volume | None,
+    grid_orientation: str | None,
+    padding_mode: str | None,
+    **options: Any,
 ) -> Plan:
     source = geometry_of(volume)
     target = None if like is None else geometry_of(like, "like")
-    interpolator = Interpolator(volume, **options)
-    if isinstance(transform, np.ndarray):
+    transform = untensored(transform)
+    is_grid = isinstance(transform, np.ndarray)
+    if padding_mode is None:
+        padding_mode = "zeros" if is_grid else "itk"
+    interpolator = Interpolator(volume, padding_mode=padding_mode, **options)
+    if is_grid:
         plan = _plan_by_grid(interpolator, checked_grid(transform), target, grid_orientation)
     elif grid_orientation is not None:
         raise ValueError("grid_orientation is for a normalised grid, and a transform is in mm; leave it out")

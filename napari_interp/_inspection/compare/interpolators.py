@@ -87,8 +87,7 @@ def _trip_sentence(shrinks: bool, enlarges: bool) -> str:
 
 
 def interpolators(variant: Variant, options: Mapping[str, Any], mask: Volume | None) -> Comparison:
-    # A hint to antialias would be out of place beside the antialiased result.
-    base = replace(variant(interpolation="linear"), hints=())
+    base = variant(interpolation="linear")
     steps, _ = _steps(base)
     shrinks, enlarges = bool((steps > 1).any()), bool((steps < 1).any())
     choices: dict[str, dict[str, Any]] = {name: {"interpolation": name} for name in INTERPOLATIONS["image"]}
@@ -100,7 +99,7 @@ def interpolators(variant: Variant, options: Mapping[str, Any], mask: Volume | N
         resized = variant(**choice)
         trials.append(Trial(name, resized, round_trip(resized, shared | choice)))
     errors = Comparison(
-        replace(trials[0].round_trip, hints=()),
+        trials[0].round_trip,
         tuple(_error(trial.name, trial.round_trip) for trial in trials),
         len(trials),
         (f"Round-trip error (paler is better): {_trip_sentence(shrinks, enlarges)}",),

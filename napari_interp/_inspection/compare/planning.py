@@ -112,7 +112,7 @@ def compare(
     mask : Volume, optional
         Labels, on any grid. The view "interpolators" then scores each of them.
     **options
-        The operation's keywords. Here `fill` is 0 by default, as in PyTorch.
+        The operation's keywords. As in PyTorch, `fill` is 0 by default, and a warp's `padding_mode` "zeros".
 
     Returns
     -------
@@ -155,10 +155,10 @@ def plan_compare(
         check_mask("mask", mask)
     # Other samplers know nothing of a scanner's padding, so here it is blended like any other value.
     volume = described(volume, padding=None)
-    # PyTorch's fill and ties, since its conventions are what is on show.
-    as_pytorch: dict[str, Any] = (
-        {"fill": 0.0, "rounding": "round_half_even"} if family == "warp" else {"fill": 0.0}
-    )
+    # PyTorch's fill, edge rule and ties, since its conventions are what is on show.
+    as_pytorch: dict[str, Any] = {"fill": 0.0}
+    if family == "warp":
+        as_pytorch |= {"padding_mode": "zeros", "rounding": "round_half_even"}
 
     def variant(**changes: Any) -> Plan:
         return PLANNERS[operation](volume, *args, **(as_pytorch | options | changes))

@@ -104,10 +104,11 @@ def _call(inner: Operation, do: Do, volume: Any, settings: dict[str, Any]) -> An
 
 def _comparing(inner: Operation) -> Operation:
     options = {name: option for name, option in inner.options.items() if name not in ("dtype", "argmax")}
-    # A comparison shows PyTorch's conventions, so it starts from PyTorch's fill and ties.
+    # A comparison shows PyTorch's conventions, so it starts from PyTorch's fill, ties and edge rule.
     options["fill"] = replace(options["fill"], unset="0, as in PyTorch")
     if inner.name == "warp":
         options["rounding"] = replace(options["rounding"], default="round_half_even")
+        options["padding_mode"] = replace(options["padding_mode"], default="zeros")
     modes = dict(inner.modes)
     if inner.name == "resize":
         # Some views cannot mix interpolations, and a form offers only what works.

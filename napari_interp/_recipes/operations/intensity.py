@@ -54,6 +54,12 @@ NORMALISE = Operation(
         "std": Option("The difference in value that becomes 1. It needs mean.", float),
         "low": replace(_WINDOW["low"], help="The value that becomes 0. It needs high."),
         "high": replace(_WINDOW["high"], help="The value that becomes 1. It needs low."),
+        "share_scale": Option(
+            "Measure all channels together, and give them one shift and one scale.",
+            bool,
+            label="one scale for all channels",
+            needs_fourth_axis=True,
+        ),
         "dtype": DTYPE,
     },
     examples=(
@@ -65,9 +71,9 @@ NORMALISE = Operation(
     widget="Filter",
     suffix="normalised",
     modes={
-        "normalise by the scan": Mode(("by",)),
+        "normalise by the scan": Mode(("by", "share_scale")),
         "normalise by a mask": Mode(
-            ("within", "label", "by"), "choose the mask to measure, under 'within mask'"
+            ("within", "label", "by", "share_scale"), "choose the mask to measure, under 'within mask'"
         ),
         "normalise by a mean and std": Mode(("mean", "std"), "type the mean and the std"),
         "normalise a window to 0 to 1": Mode(("low", "high"), "type the window's low and high ends"),

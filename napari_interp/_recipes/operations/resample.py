@@ -1,9 +1,10 @@
 """A new spacing, or another volume's grid."""
 
+from dataclasses import replace
 from typing import Any
 
 from napari_interp._recipes.operation import MORE, Do, Mode, Operation, refuse_beside
-from napari_interp._recipes.options import RESIZING, Option, triple
+from napari_interp._recipes.options import ANTIALIAS, RESIZING, Option, triple
 from napari_interp._spatial.resizing import resample, resample_like
 from napari_interp._spatial.volume import Volume
 
@@ -38,6 +39,10 @@ RECORD = Operation(
             "Turn an oblique or tilted grid onto the patient axes.", bool, label="straighten to patient axes"
         ),
         **RESIZING,
+        "antialias": replace(
+            ANTIALIAS,
+            help=f"{ANTIALIAS.help} Interpolation auto does so by itself where the step doubles or more.",
+        ),
     },
     examples=(
         "ct.nii.gz out.nii.gz --spacing 1 1 1",

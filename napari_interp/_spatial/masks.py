@@ -1,0 +1,93 @@
+"""Tell a mask from an image by its voxels, and notice labels that a result has lost."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from napari_interp._kernels.arrays import Array, is_float, view_of
+from napari_interp._kernels.boxes import read_blocks
+from napari_interp._spatial.geometry import map_points
+from napari_interp._spatial.volume import Kind, Volume, geometry_of, is_lazy
+
+_LISTED_LABELS = 20
+
+
+def _samples(data: Any) -> Iterator[Array]:
+    """Yield planes spread through the first volume. Of a lazy array, only a box at its centre is read."""
+    first = (0,) * (len(data.shape) - 3)
+    if is_lazy(data):
+        box = (slice(max(0, n // 2 - half), n // 2 + half) for n, half in zip(data.shape[-3:], (4, 128, 128)))
+        yield from np.asarray(data[(*first, *box)])
+        return
+    depth, height, width = data.shape[-3:]
+    rows = slice(None, None, 1 + height * width // 2**18)
+    for z in np.unique(np.linspace(0, depth - 1, 24).round().astype(int)):
+        yield np.asarray(data[(*first, z, rows)])
+
+
+def guess_kind(data: Any) -> Kind:
+    """Take whole numbers from 0 up for labels if they lie in patches, where neighbours are equal."""
+    values: set[float] = set()
+    equal_pairs = all_pairs = 0
+    for sample in _samples(data):
+        plane = sample.astype(np.float64)
+        if not np.isfinite(plane).all() or plane.min() < 0 or (plane != np.rint(plane)).any():
+            return "image"
+        values.update(np.unique(plane).tolist())
+        if len(values) > 4096:
+            return "image"
+        counted = plane > 0
+        if len(values) > 128:  # This may be a windowed image, which is flat where it saturates.
+            counted &= plane < plane.max()
+        pairs = counted[:, 1:] & counted[:, :-1]
+        all_pairs += int(pairs.sum())
+        equal_pairs += int((pairs & (plane[:, 1:] == plane[:, :-1])).sum())
+        # A scan shows its noise in the first planes, and a preview asks at every move of a slider.
+        if all_pairs > 2**15 and equal_pairs < 0.2 * all_pairs:
+            return "image"
+    if not all_pairs:
+        is_blank_float = is_float(data.dtype) and values == {0}
+        return "image" if is_lazy(data) or is_blank_float else "labels"
+    return "labels" if equal_pairs / all_pairs > (0.8 if len(values) > 128 else 0.6) else "image"
+
+
+def looks_like_mask(image: Volume) -> bool:
+    """Whether an image is likely a mask that was not read as one. A lazy image is left unread."""
+    if image.description.labels:
+        return True
+    if is_lazy(image.data) or guess_kind(image.data) == "image":
+        return False
+    low, high = image.data.min(), image.data.max()
+    # A mask has a background and small numbers. A phantom made of blocks is as flat, but is no mask.
+    is_phantom = high > 255 and len(labels_in(image.data)) == 1
+    return bool(low == 0 and high > 0 and not is_phantom)
+
+
+def labels_in(data: Any) -> set[Any]:
+    """The values of a mask, but for 0. Only the first voxel of each run along a row is sorted."""
+    labels: set[Any] = set()
+    for _, block in read_blocks(data):
+        for plane in block:
+            starts = plane[:, 1:][plane[:, 1:] != plane[:, :-1]]
+            labels.update(np.union1d(plane[:, 0], starts).tolist())
+    return labels - {0}
+
+
+def lost_by_shrinking(before: Volume, after: Volume) -> set[Any]:
+    """The labels within the extent of a coarser, parallel grid that have no voxel on it."""
+    if before.kind != "labels" or is_lazy(after.data):
+        return set()
+    corners = map_points(geometry_of(before).world_to_index, geometry_of(after).corners)
+    starts, stops = np.clip(np.ceil([corners.min(axis=0), corners.max(axis=0)]), 0, before.shape[-3:]).astype(
+        int
+    )
+    if (stops - starts <= after.shape[-3:]).all() or (stops == starts).any():
+        return set()
+    return labels_in(view_of(before.data, map(slice, starts, stops))) - labels_in(after.data)
+
+
+def listed(labels: set[Any]) -> str:
+    """Labels as text, of which only the first are given if there are many."""
+    first = ", ".join(map(str, sorted(labels)[:_LISTED_LABELS]))
+    return first if len(labels) <= _LISTED_LABELS else f"{first} and {len(labels) - _LISTED_LABELS} more"
