@@ -14,7 +14,7 @@ from napari_interp._io.files import load
 from napari_interp._samples.synthetic_dicom import write_series
 from napari_interp._spatial.description import Label
 from tests.io.scans import FLIP, assert_same, noise, position, tilted
-from tests.io.test_dicom import AXIAL
+from tests.io.test_dicom import AXIAL, change
 from tests.io.test_dicom_choice import acquired
 
 SCAN = noise((4, 12, 15), affine=tilted(shear=0.9))
@@ -46,6 +46,7 @@ def write_structures(source, path, structures, *, first_number=1, syntax=uid.Imp
         RTReferencedStudySequence=[item(RTReferencedSeriesSequence=[series])],
     )
     tags = item(
+        StudyInstanceUID=image.StudyInstanceUID,
         SpecificCharacterSet="ISO_IR 192",
         SOPClassUID=uid.RTStructureSetStorage,
         SOPInstanceUID="1.2.8.1",
@@ -130,7 +131,7 @@ def test_overlaps_get_layers_and_no_structure_is_the_background(drawn):
     [
         ([contour(1, [(3, 3)], "POINT")], "points and open contours"),
         ([contour(1, box(1, 5, 1, 5), "OPEN_PLANAR")], "points and open contours"),
-        ([contour(1.5, box(1, 5, 1, 5)), contour(4, box(1, 5, 1, 5))], "lie on no slice"),
+        ([contour(-0.7, box(1, 5, 1, 5)), contour(4, box(1, 5, 1, 5))], "lie on no slice"),
         ([contour(1, box(-9, -2, 1, 5))], "beyond the edge"),
         ([contour(1, [(1.2, 1.2), (1.2, 1.8), (1.8, 1.5)])], "no voxel"),
     ],
@@ -157,7 +158,7 @@ def test_a_structure_in_another_frame_of_reference(drawn):
 @pytest.mark.parametrize(
     ("contours", "said"),
     [
-        ([contour(1.5, box(1, 5, 1, 5))], "none of its contours"),
+        ([contour(3.7, box(1, 5, 1, 5))], "none of its contours"),
         ([contour(1, [(3, 3)], "POINT")], "no closed"),
     ],
 )
@@ -175,7 +176,8 @@ def test_the_series_is_found_in_a_neighbouring_folder(drawn, study, name):
 
 def test_a_missing_series_is_named(drawn, study):
     path = drawn(SQUARE, "far/away/from/it/RS.dcm")
-    write_series(SCAN, path.parent, number=2)
+    for other in write_series(SCAN, path.parent, number=2):
+        change(other, FrameOfReferenceUID="1.2.3")
     with pytest.raises(ValueError, match=r"drawn on \(1\.2\..*put that series beside it"):
         read(path)
 
@@ -186,6 +188,8 @@ def test_a_set_that_names_no_series_goes_by_the_frame_of_reference(drawn):
     tags.save_as(path)
     assert read(path).shape == SCAN.shape
     write_series(SCAN, path.parent, number=2)
+    assert read(path).data.sum() == 56
+    write_series(noise((4, 20, 20), affine=SCAN.affine), path.parent, number=2)
     with pytest.raises(ValueError, match="2 series share"):
         read(path)
 

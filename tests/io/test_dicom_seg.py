@@ -159,6 +159,7 @@ def test_uneven_frames_need_their_series(study):
     mask = load(path).volume
     np.testing.assert_array_equal(mask.affine, load(study / "ct").volume.affine)
     assert mask.data[:, 0, 0].tolist() == [1, 2, 3, 1, 1]
+    edit_measures(path, SliceThickness=2)
     with pytest.raises(ValueError, match=r"no even grid.*put the series"):
         read(alone(path))
 
@@ -209,13 +210,12 @@ def test_a_damaged_segmentation(sources, study):
     with pytest.raises(ValueError, match="cut short"):
         read(path)
     frames = tags.PerFrameFunctionalGroupsSequence
-    for number, said in [(9, "segment 9, which it does not list"), (1, "several frames on one slice")]:
-        for frame in frames:
-            frame.SegmentIdentificationSequence[0].ReferencedSegmentNumber = number
-        tags.save_as(path)
-        with pytest.raises(ValueError, match=said):
-            read(path)
-    del frames[0].PlanePositionSequence
+    for frame in frames:
+        frame.SegmentIdentificationSequence[0].ReferencedSegmentNumber = 1
+    tags.save_as(path)
+    with pytest.raises(ValueError, match="several frames on one slice"):
+        read(path)
+    del frames[0].PlanePositionSequence, frames[0].DerivationImageSequence
     tags.save_as(path)
     with pytest.raises(ValueError, match="place in the patient"):
         read(path)

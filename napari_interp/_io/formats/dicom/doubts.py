@@ -32,7 +32,7 @@ def doubts(images: Sequence[Image]) -> Iterator[str]:
     tags, files = images[0].file.tags, {image.file for image in images}
     if any(file.photometric == "MONOCHROME1" for file in files):
         yield "it is MONOCHROME1, meant to be shown with low values white; the values are not inverted"
-    if len(frames := {str(uid) for file in files if (uid := file.tags.get("FrameOfReferenceUID"))}) > 1:
+    if len(frames := {file.frame_of_reference for file in files} - {""}) > 1:
         yield (
             f"its images lie in {len(frames)} frames of reference, and are stacked as if in one; check that "
             "they line up"

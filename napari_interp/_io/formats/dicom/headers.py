@@ -26,7 +26,6 @@ B_VALUES = (
 )
 
 ORDER_KEYWORDS = ("TemporalPositionIdentifier", "AcquisitionNumber", "EchoNumbers", "EchoTime", "TriggerTime")
-TEXT_ORDER_KEYWORDS = ("AcquisitionDate", "AcquisitionTime", "ImageType")
 _PRIMARIES = ("Red", "Green", "Blue")
 # Only these are parsed, so that no patient's name, ID or description can reach a layer or a message.
 _KEYWORDS = (
@@ -42,13 +41,14 @@ _KEYWORDS = (
     *("PixelPaddingValue", "PixelPaddingRangeLimit", "FloatPixelPaddingValue", "FloatPixelPaddingRangeLimit"),
     *("DoubleFloatPixelPaddingValue", "DoubleFloatPixelPaddingRangeLimit"),
     *("FrameReferenceTime", "AcquisitionDateTime", "TemporalResolution", "TimeSlotVector"),
-    *("DiffusionBValue", "InversionTime", "FlipAngle", "KVP"),
+    *("AcquisitionDate", "AcquisitionTime", "ContentDate", "ContentTime", "ImageType", "ImageIndex"),
+    *("StudyInstanceUID", "ManufacturerModelName", "FrameIncrementPointer", "SliceLocationVector"),
+    *("NominalPercentageOfCardiacPhase", "DiffusionBValue", "InversionTime", "FlipAngle", "KVP"),
     *("SegmentSequence", "SegmentationType", "MaximumFractionalValue", "ReferencedSeriesSequence"),
     *("StructureSetROISequence", "ROIContourSequence", "ReferencedFrameOfReferenceSequence"),
     *(f"{colour}PaletteColorLookupTable{part}" for colour in _PRIMARIES for part in ("Descriptor", "Data")),
     *(f"Segmented{colour}PaletteColorLookupTableData" for colour in _PRIMARIES),
     *ORDER_KEYWORDS,
-    *TEXT_ORDER_KEYWORDS,
 )
 _TAGS: list[Any] = [*map(tag_for_keyword, _KEYWORDS), *PIXEL_TAGS]
 # Makers put each of these in the first block of its group.
@@ -65,6 +65,14 @@ class DicomFile:
     @property
     def series_uid(self) -> str:
         return str(self.tags.get("SeriesInstanceUID") or "")
+
+    @property
+    def instance_uid(self) -> str:
+        return str(self.tags.get("SOPInstanceUID") or "")
+
+    @property
+    def frame_of_reference(self) -> str:
+        return str(self.tags.get("FrameOfReferenceUID") or "")
 
     @property
     def modality(self) -> str:
@@ -85,6 +93,10 @@ class DicomFile:
     @property
     def is_mask(self) -> bool:
         return self.modality in ("SEG", "RTSTRUCT")
+
+    @property
+    def is_localiser(self) -> bool:
+        return "LOCALIZER" in (self.tags.get("ImageType") or ())
 
     @property
     def is_colour(self) -> bool:

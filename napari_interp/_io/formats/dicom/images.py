@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._io.formats.dicom.headers import ORDER_KEYWORDS, TEXT_ORDER_KEYWORDS, DicomFile
+from napari_interp._io.formats.dicom.headers import DicomFile
 from napari_interp._kernels.arrays import Array
 
 FRAME_CONTENT = "FrameContentSequence"
 _MOST_UNLISTED_SLICES = 4096
-"""How many frames a SPECT file may claim without a Slice Vector to bear them out."""
+"""How many frames a file with one position may claim without a Slice Vector to bear them out."""
+_FRAME_TIMES = {0x00181063, 0x00181065}
+"""The tags by which a Frame Increment Pointer says that the frames are a loop in time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,21 +46,16 @@ class Image:
         numbers = _numbers(self.value(group, keyword), 1)
         return float(default if numbers is None else numbers[0])
 
-    def acquisition(self) -> tuple[Any, ...]:
-        """Return what the tags say to tell apart the images that share a position."""
-        tags = self.file.tags
-        return (
-            self.number(FRAME_CONTENT, "TemporalPositionIndex", 0),
-            *(listed(tags.get(keyword)) for keyword in ORDER_KEYWORDS),
-            *(str(tags.get(keyword) or "") for keyword in TEXT_ORDER_KEYWORDS),
-            listed(self.value(FRAME_CONTENT, "DimensionIndexValues")),
-            listed(tags.get("FrameReferenceTime")),
-            listed(tags.get("TimeSlotVector"))[self.frame : self.frame + 1],
-        )
+    @property
+    def thickness_mm(self) -> float:
+        """The slice's thickness, or 0 if the file does not give it."""
+        return abs(self.number("PixelMeasuresSequence", "SliceThickness", 0))
 
-    def time_order(self) -> tuple[Any, ...]:
-        """Return the key by which images that share a position are sorted."""
-        return self.acquisition(), listed(self.file.tags.get("InstanceNumber")), self.frame
+    @property
+    def is_localiser(self) -> bool:
+        groups = ("CTImageFrameTypeSequence", "MRImageFrameTypeSequence")
+        own_types = [self.value(group, "FrameType") or () for group in groups]
+        return self.file.is_localiser or any("LOCALIZER" in own for own in own_types)
 
 
 def listed(value: Any) -> list[float]:
@@ -92,26 +89,45 @@ def is_spect_volume(file: DicomFile) -> bool:
     return any(kind in (file.tags.get("ImageType") or ()) for kind in ("RECON TOMO", "RECON GATED TOMO"))
 
 
-def _spect_images(file: DicomFile) -> Iterator[Image]:
-    """Yield the slices of a reconstruction, if the tags place them in one way only.
-
-    The detector gives the first slice's place. The others follow along its normal, or against it if the
-    spacing is negative.
-    """
+def _offsets(file: DicomFile, height: float) -> Array | None:
+    """Return how far along the normal each frame lies from the first, whose own height is given."""
     tags, count = file.tags, file.frame_count
+    locations = np.array(listed(tags.get("SliceLocationVector")))
+    if len(locations) == count and np.ptp(locations):
+        # Locations have no agreed sign, but the first shows if they run against the normal.
+        is_reversed = abs(locations[0] + height) < 0.1 < abs(locations[0] - height)
+        return locations[0] - locations if is_reversed else locations - locations[0]
+    slices = listed(tags.get("SliceVector")) or range(1, min(count, _MOST_UNLISTED_SLICES) + 1)
+    spacing = _numbers(_frame_value(tags, 0, "PixelMeasuresSequence", "SpacingBetweenSlices"), 1)
+    is_loop = _FRAME_TIMES.intersection(listed(tags.get("FrameIncrementPointer")))
+    if len(slices) != count or spacing is None or not spacing.any() or is_loop:
+        return None
+    return (np.array(slices) - 1) * spacing
+
+
+def _stacked_images(file: DicomFile) -> Iterator[Image]:
+    """Yield the slices of a file that places only its first, as old multi-frame files and SPECT do.
+
+    The others follow along its normal, or against it if the spacing is negative.
+    """
+    tags, value_of = file.tags, partial(_frame_value, file.tags, 0)
+    if tags.get("PerFrameFunctionalGroupsSequence") or (file.modality == "NM" and not is_spect_volume(file)):
+        return
     stated = {
         (*listed(item.get("ImagePositionPatient")), *listed(item.get("ImageOrientationPatient")))
         for item in tags.get("DetectorInformationSequence") or ()
     }
-    places = [np.array(place) for place in stated if len(place) == 9]
-    slices = listed(tags.get("SliceVector")) or range(1, min(count, _MOST_UNLISTED_SLICES) + 1)
-    spacing = _numbers(tags.get("SpacingBetweenSlices"), 1)
-    if len(places) != 1 or len(slices) != count or spacing is None or not spacing.any():
+    own = listed(value_of("PlanePositionSequence", "ImagePositionPatient"))
+    own += listed(value_of("PlaneOrientationSequence", "ImageOrientationPatient"))
+    places = [np.array(place) for place in stated if len(place) == 9] or [np.array(own)]
+    if len(places) != 1 or len(places[0]) != 9:
         return
-    first, cosines, pixel_mm = places[0][:3], places[0][3:], _numbers(tags.get("PixelSpacing"), 2)
-    step = spacing * np.cross(cosines[:3], cosines[3:])
-    for frame, number in enumerate(slices):
-        yield Image(file, frame, first + (number - 1) * step, cosines, pixel_mm)
+    first, cosines = places[0][:3], places[0][3:]
+    normal = np.cross(cosines[:3], cosines[3:])
+    pixel_mm = _numbers(value_of("PixelMeasuresSequence", "PixelSpacing"), 2)
+    if (offsets := _offsets(file, first @ normal)) is not None:
+        for frame, offset in enumerate(offsets):
+            yield Image(file, frame, first + offset * normal, cosines, pixel_mm)
 
 
 def _positioned_images(file: DicomFile) -> Iterator[Image]:
@@ -135,4 +151,4 @@ def images_of(file: DicomFile) -> list[Image]:
     """Return the frames that have a place in the patient."""
     if not (file.tags.get("Rows") and file.tags.get("Columns")):
         return []
-    return list(_positioned_images(file)) or (list(_spect_images(file)) if is_spect_volume(file) else [])
+    return list(_positioned_images(file)) or list(_stacked_images(file))

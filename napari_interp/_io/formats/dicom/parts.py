@@ -85,6 +85,10 @@ def _main_group(files: Sequence[DicomFile], opened: Path | None) -> tuple[list[I
         raise ValueError(COLOUR)
     check_kind(named or grey[0])
     images, others = _placed_images(files, opened)
+    placed_count = len(images)
+    # A localiser may be parallel to the slices and of their size, so that only its type gives it away.
+    wants_localisers = named is not None and named.is_localiser
+    images = [image for image in images if image.is_localiser == wants_localisers] or images
     groups = parallel_groups(images)
     if named is not None:
         groups = [group for group in groups if any(image.file is named for image in group)]
@@ -96,9 +100,10 @@ def _main_group(files: Sequence[DicomFile], opened: Path | None) -> tuple[list[I
             f"the series mixes {len(groups)} orientations or sizes, so it is not one volume; "
             "if one of them is a stack, open one of its files"
         )
-    left_out = len(images) - len(groups[0]) + others
+    left_out = placed_count - len(groups[0]) + others
     note = (
-        f"{left_out} of its images are left out, having another orientation or size, colour, or no position"
+        f"{left_out} of its images are left out as no part of this volume, being localisers or having "
+        "another orientation or size, colour, or no position"
     )
     return groups[0], (note,) if left_out else ()
 

@@ -53,7 +53,7 @@ def _key(part: Part, groups: Groups) -> str:
 def _size_and_role(part: Part) -> tuple[str, Role]:
     count = len(part.images) if part.name and part.images else sum(file.frame_count for file in part.files)
     images = "1 image" if count == 1 else f"{count} images"
-    if all("LOCALIZER" in (file.tags.get("ImageType") or ()) for file in part.files):
+    if all(file.is_localiser for file in part.files):
         return f"localiser, {images}", "other"
     with suppress(ValueError):
         if part.problem is None and len((stack := plan_stack(part.images)).images) > 1:
@@ -143,7 +143,7 @@ def series_uid(path: Path) -> str | None:
         return f"{file.series_uid} unread"
     # The weights keep rounding from deciding between two axes for a stack at 45 degrees.
     normal = np.abs(np.cross(images[0].cosines[:3], images[0].cosines[3:])) * (1, 1.0123, 1.0271)
-    return f"{file.series_uid} {images[0].shape} {normal.argmax()}"
+    return f"{file.series_uid} {images[0].shape} {normal.argmax()} {file.is_localiser}"
 
 
 def _named_file(path: Path) -> DicomFile | None:
@@ -195,7 +195,7 @@ def read(path: Path, options: ReadOptions) -> Contents:
     part = _choose(path, groups, masks, named, options.series)
     contents = _read_part(part, replace(options, progress=after_headers))
     # A file stands for its own volume alone, and a folder also for the masks of that volume.
-    own = () if named else tuple(key for key in masks if is_drawn_on(masks[key], part.files[0]))
+    own = () if named else tuple(key for key in masks if is_drawn_on(masks[key], part, groups))
     return replace(
         contents,
         series=_key(part, groups) or None,

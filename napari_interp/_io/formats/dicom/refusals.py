@@ -55,6 +55,11 @@ def why_unplaced(file: DicomFile) -> str:
             "it holds planar or projection images from a gamma camera, with no slice positions; open the "
             "reconstructed series (RECON TOMO), or convert it with (X)MedCon"
         )
+    if file.frame_count > 1 and file.tags.get("ImagePositionPatient"):
+        return (
+            "it gives one position for all its frames, and they are a loop in time or have no spacing "
+            "between slices, so they cannot be stacked; convert it with dcm2niix"
+        )
     return (
         "it has no slice positions, as with a radiograph, an ultrasound loop or a screenshot, so it is not a "
         "volume; to have its pixels anyway, convert it with dcm2niix"

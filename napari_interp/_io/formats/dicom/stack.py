@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_interp._io.contents import LPS_TO_RAS, Notes
 from napari_interp._io.formats.dicom.images import Image
+from napari_interp._io.formats.dicom.repeats import in_order
 from napari_interp._kernels.arrays import Array
 
 ROUNDING_MM = 0.06
@@ -64,7 +65,7 @@ def _in_time_order(slices: list[list[Image]]) -> list[list[Image]]:
             f"some slice positions hold {min(counts)} images and others {max(counts)}; "
             "files are missing, or the series mixes acquisitions that need a folder each"
         )
-    return [sorted(repeats, key=Image.time_order) if len(repeats) > 1 else repeats for repeats in slices]
+    return in_order(slices) if counts != {1} else slices
 
 
 def _heights(slices: list[list[Image]], normal: Array) -> Array:
@@ -158,7 +159,7 @@ def plan_stack(images: Sequence[Image]) -> Stack:
     if len(slices) > 1:
         step, places, notes = _even_grid(_heights(slices, unit_axes(first)[0]))
     else:
-        step = first.number("PixelMeasuresSequence", "SliceThickness", 1) or 1
+        step = first.thickness_mm or 1
         places, notes = np.zeros(1), ()
         assumed = (0, *assumed)
     return Stack(slices, places, frame, [step, *_pixel_steps(first)], assumed, notes)
@@ -175,19 +176,34 @@ def _slice_numbers(gaps: Array, step: float) -> Array | None:
     return numbers if astray <= 0.1 * step else None
 
 
-def plan_sparse_stack(images: Sequence[Image]) -> Stack:
-    """Arrange the frames of a mask, which leaves its empty slices out. Those have no images in the result."""
+def _sparse_step(first: Image, gaps: Array, series_step: float) -> tuple[float, bool]:
+    """Return the distance between a mask's slices, of which it stores some, and whether that is known."""
+    stated, thickness = (
+        abs(first.number("PixelMeasuresSequence", "SpacingBetweenSlices", 0)),
+        first.thickness_mm,
+    )
+    for step in (stated, series_step):
+        if step and _slice_numbers(gaps, step) is not None:
+            return step, True
+    finest = float(gaps.min()) if len(gaps) else thickness or 1
+    # Frames two thicknesses apart have empty slices between them, unless that gap is the rule.
+    is_the_rule = (gaps <= finest + _tolerance(finest)).sum() >= 3
+    if thickness and finest >= 2 * (thickness - _tolerance(thickness)) and not is_the_rule:
+        for step in (thickness, finest / round(finest / thickness)):
+            if _slice_numbers(gaps, step) is not None:
+                return step, False
+    return finest, abs(finest - thickness) <= _tolerance(finest)
+
+
+def plan_sparse_stack(images: Sequence[Image], series_step: float) -> Stack:
+    """Arrange the frames of a mask, which leaves its empty slices out. Those have no images in the result.
+
+    `series_step` is the spacing of a series on whose slices the frames lie, or 0 if none is known.
+    """
     slices = by_position(images)
     gaps = np.diff(_heights(slices, unit_axes(images[0])[0]))
-    stated, thickness = (
-        abs(images[0].number("PixelMeasuresSequence", keyword, 0))
-        for keyword in ("SpacingBetweenSlices", "SliceThickness")
-    )
-    step = stated
-    assumed: tuple[int, ...] = ()
-    if not stated or _slice_numbers(gaps, stated) is None:
-        step = float(gaps.min()) if len(gaps) else thickness or 1
-        assumed = () if abs(step - thickness) <= _tolerance(step) else (0,)
+    step, is_known = _sparse_step(images[0], gaps, series_step)
+    assumed: tuple[int, ...] = () if is_known else (0,)
     numbers = _slice_numbers(gaps, step)
     if numbers is None or numbers[-1] >= _MOST_SPARSE_SLICES:
         raise ValueError(

@@ -64,6 +64,6 @@ def rescaled_unit(image: Image) -> str | None:
         return unit
     tables = tags.get("ModalityLUTSequence")
     stated = tables[0].get("ModalityLUTType") if tables else image.value(RESCALE_GROUP, "RescaleType")
-    if not stated and image.file.modality == "CT" and "LOCALIZER" not in (tags.get("ImageType") or ()):
+    if not stated and image.file.modality == "CT" and not image.file.is_localiser:
         return "HU"
     return "HU" if str(stated).upper().startswith("HOUNS") else _RESCALE_TYPES.get(str(stated).upper())

@@ -93,8 +93,12 @@ def voxels_of(stack: Stack, progress: Progress, *, nearest: bool) -> Voxels:
     data = stacked(map(planes.of, images), (times, len(stack.images), *plane_shape), progress)
     # Whether there is padding is known only once every slice has been seen.
     padding = planes.survey.padding()
+    notes = list(planes.notes())
     if not np.array_equal(stack.places, np.arange(len(stack.images))):
         places = np.rint(stack.places) if nearest else stack.places
-        data = stacked(_even_planes(data, places, padding), even_shape, lambda _: progress(1.0))
+        stored, data = data, stacked(_even_planes(data, places, padding), even_shape, lambda _: progress(1.0))
+        if nearest and len(lost := np.setdiff1d(np.delete(stored, places.astype(int), axis=1), data)):
+            names = ", ".join(f"{value:g}" for value in lost[:8])
+            notes.append(f"{len(lost)} of its labels lie only on slices that the even grid skips: {names}")
     unit = next(iter(planes.units)) if len(planes.units) == 1 else None
-    return Voxels(data, unit, padding, tuple(planes.notes()))
+    return Voxels(data, unit, padding, tuple(notes))

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from napari_interp._io.errors import reading
-from napari_interp._io.formats.dicom.headers import DicomFile
-from napari_interp._io.formats.dicom.masks.reference import reference_of
-from napari_interp._io.formats.dicom.parts import identity
+from napari_interp._io.formats.dicom.headers import DicomFile, Groups
+from napari_interp._io.formats.dicom.masks.reference import Reference
+from napari_interp._io.formats.dicom.parts import Part, identity
 from napari_interp._io.formats.dicom.series import Series
 
 Masks = dict[str, DicomFile]
@@ -20,10 +20,17 @@ def masks_among(files: Iterable[DicomFile]) -> Masks:
     return {f"mask{place}": file for place, file in enumerate(ordered, 1)}
 
 
-def is_drawn_on(mask: DicomFile, image: DicomFile) -> bool:
-    """A damaged mask is drawn on nothing, so that it cannot keep the scan from being read."""
+def is_drawn_on(mask: DicomFile, part: Part, groups: Groups) -> bool:
+    """Say whether a mask names this part, or shares its space and names nothing else in the folder.
+
+    A damaged mask is drawn on nothing, so that it cannot keep the scan from being read.
+    """
     with suppress(ValueError, OSError), reading(mask.path):
-        return reference_of(mask).includes(image)
+        reference = Reference(mask)
+        if any(map(reference.names, part.files)):
+            return True
+        names_another = any(reference.names(file) for files in groups.values() for file in files)
+        return not names_another and any(map(reference.shares_space_with, part.files))
     return False
 
 

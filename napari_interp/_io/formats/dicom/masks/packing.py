@@ -1,6 +1,6 @@
 """Put segments that may overlap into a few label volumes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +13,35 @@ from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Axis, Description, Label
 
+_MOST_NAMED = 8
+
 Planes = dict[int, Array]
-"""The pixels of one segment, as a bool array for each stored slice that it reaches."""
+"""The pixels of one segment, as a bool array for each slice that it reaches."""
 
 
-def blank(shape: Shape, dtype: DTypeLike) -> Array:
+class Remarks:
+    """Gathers what there is to say of segments, so that each thing is said once, with their names."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, list[str]] = {}
+
+    def add(self, what: str, label: Label) -> None:
+        self._names.setdefault(what, []).append(repr(label.name) if label.name else str(label.value))
+
+    def notes(self) -> Iterator[str]:
+        for what, names in self._names.items():
+            more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+            yield f"{what} {', '.join(names[:_MOST_NAMED])}{more}"
+
+
+def label_values(numbers: Iterable[int]) -> dict[int, int]:
+    """Give segments their own numbers as values, or count them from 1 if one is 0 or out of range."""
+    unique = list(dict.fromkeys(numbers))
+    keeps_numbers = all(0 < number < 2**16 for number in unique)
+    return {number: number if keeps_numbers else place for place, number in enumerate(unique, 1)}
+
+
+def _blank(shape: Shape, dtype: DTypeLike) -> Array:
     """Return zeros, if they fit in free memory."""
     check_memory(shape, dtype, "the mask", "export fewer of its segments at a time")
     return np.zeros(shape, dtype)
@@ -28,38 +52,35 @@ def _has_room(volume: Array, planes: Planes) -> bool:
 
 
 def packed(
-    labels: Sequence[Label], segments: Iterable[Planes], shape: Shape, progress: Progress
-) -> tuple[list[Array], list[Label]]:
-    """Paint each segment into the first volume in which it overlaps nothing. That is its label's layer."""
+    labels: Sequence[Label], segments: Iterable[Planes], stack: Stack, plane_shape: Shape, progress: Progress
+) -> Contents:
+    """Paint each segment into the first volume in which it overlaps nothing. That is its label's layer.
+
+    The volumes have the stack's even grid, and a leading axis only if there are several.
+    """
+    shape = (len(stack.places), *plane_shape)
     dtype = np.min_scalar_type(max((label.value for label in labels), default=0))
-    volumes = [blank(shape, dtype)]
+    volumes = [_blank(shape, dtype)]
     layered = []
     for label, planes in zip(labels, segments, strict=True):
         layer = next((at for at, volume in enumerate(volumes) if _has_room(volume, planes)), len(volumes))
         if layer == len(volumes):
-            volumes.append(blank(shape, dtype))
+            volumes.append(_blank(shape, dtype))
         for index, inside in planes.items():
             volumes[layer][index][inside] = label.value
         layered.append(replace(label, layer=layer))
         progress(len(layered) / len(labels))
-    return volumes, layered if len(volumes) > 1 else list(labels)
-
-
-def mask_contents(volumes: Sequence[Array], labels: Sequence[Label], stack: Stack) -> Contents:
-    """Place volumes of the stack's stored slices on its even grid, with a leading axis only for several."""
-    nearest = np.rint(stack.places).astype(int)
-    data = blank((len(volumes), len(nearest), *volumes[0].shape[1:]), volumes[0].dtype)
-    for layer, volume in enumerate(volumes):
-        # With any mode but the default, NumPy writes straight into the result.
-        volume.take(nearest, axis=0, out=data[layer], mode="clip")
-    has_layers = len(volumes) > 1
+    data, description = volumes[0], Description(labels=tuple(labels))
+    if len(volumes) > 1:
+        data = np.stack(volumes, out=_blank((len(volumes), *shape), dtype))
+        description = Description((Axis("channel"),), labels=tuple(layered))
     return Contents(
-        data if has_layers else data[0],
+        data,
         stack.frame,
         stack.steps,
         stack.assumed_axes,
         stack.notes,
         kind="labels",
         is_only_labels=True,
-        description=Description((Axis("channel"),) if has_layers else (), labels=tuple(labels)),
+        description=description,
     )

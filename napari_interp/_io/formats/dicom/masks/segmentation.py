@@ -1,8 +1,6 @@
 """Read the frames of a segmentation object, which come in any order and leave out empty slices."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +9,13 @@ from skimage.color import lab2rgb
 
 from napari_interp._io.contents import Contents
 from napari_interp._io.formats.dicom.headers import DicomFile, text_of
-from napari_interp._io.formats.dicom.images import Image, images_of, listed
-from napari_interp._io.formats.dicom.masks.packing import Planes, blank, mask_contents, packed
-from napari_interp._io.formats.dicom.masks.reference import referenced_part
-from napari_interp._io.formats.dicom.masks.slices import Slices
-from napari_interp._io.formats.dicom.parts import parallel_groups
+from napari_interp._io.formats.dicom.images import Image, listed
+from napari_interp._io.formats.dicom.masks.frames import Layout, Segment
+from napari_interp._io.formats.dicom.masks.packing import Planes, Remarks, label_values, packed
+from napari_interp._io.formats.dicom.masks.slices import MOVED
 from napari_interp._io.formats.dicom.pixels import check_pixels, decoder
-from napari_interp._io.formats.dicom.stack import Stack, plan_sparse_stack, unit_axes
+from napari_interp._io.formats.dicom.stack import by_position
+from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Label, colour_from
 
@@ -35,108 +33,81 @@ def _colour(segment: Any, file: DicomFile) -> str | None:
     return None
 
 
-def _frames(file: DicomFile) -> list[Image]:
-    frames = images_of(file)
-    if len(frames) < file.frame_count or len(parallel_groups(frames)) > 1:
+def _check_one_per_slice(frames: Sequence[Image], what: str) -> None:
+    if frames and len(by_position(frames)) < len(frames):
         raise ValueError(
-            "its frames are not parallel slices with a place in the patient, as when it was drawn on a "
-            "radiograph or a slide; read it with highdicom"
+            f"{what} has several frames on one slice, as in a time series; export a file for each time"
         )
-    if not np.isfinite([frame.position for frame in frames]).all():
-        raise ValueError("the position of a frame holds NaN or infinity; export it again")
-    return frames
 
 
-def _on_series(frames: Sequence[Image], slices: Slices) -> Stack | None:
-    """Return the series' stack with the frames in place of its images, if they have the same pixels."""
-    first = frames[0]
-    own_step = abs(first.number("PixelMeasuresSequence", "SpacingBetweenSlices", 0))
-    # The frames of a coarser mask may lie on every second slice, and yet stand for the slices between too.
-    is_coarser = own_step > 1.5 * np.diff(slices.heights_mm).max(initial=slices.stack.steps[0])
-    if first.shape != slices.shape[1:] or first.pixel_mm is None or is_coarser:
-        return None
-    corners = np.array([(0, 0), (first.shape[0], 0), (0, first.shape[1])])
-    corners_mm = (corners * first.pixel_mm) @ np.array(unit_axes(first)[1:])
-    images: list[list[Image]] = [[] for _ in slices.stack.images]
+def _by_segment(frames: Sequence[Image], numbers: Sequence[int]) -> dict[int, list[Image]]:
+    """Return the frames of each segment. They need not name theirs if the file lists only one."""
+    segments: dict[int, list[Image]] = {number: [] for number in numbers}
     for frame in frames:
-        place = slices.locate(frame.position + corners_mm)
-        if place is None or np.abs(place[1] - corners).max() > 0.1:
-            return None
-        images[place[0]].append(frame)
-    return replace(slices.stack, images=images)
-
-
-def _stack(file: DicomFile, known: Sequence[DicomFile], progress: Progress) -> Stack:
-    frames = _frames(file)
-    # The frames say where they lie, so a series that cannot be read is no worse than one that is missing.
-    with suppress(ValueError, OSError):
-        if (part := referenced_part(file, known, progress)) and (stack := _on_series(frames, Slices(part))):
-            return stack
-    return plan_sparse_stack(frames)
-
-
-def _by_segment(stack: Stack, labels: Sequence[Label]) -> dict[int, dict[int, Image]]:
-    """Return the frames by the number of their segment, and then by slice."""
-    segments: dict[int, dict[int, Image]] = {label.value: {} for label in labels}
-    for index, frames in enumerate(stack.images):
-        for frame in frames:
-            number = frame.value("SegmentIdentificationSequence", "ReferencedSegmentNumber")
-            if not number or number not in segments:
-                raise ValueError(
-                    f"a frame is of the segment {number}, which it does not list; export it again"
-                )
-            if index in segments[number]:
-                raise ValueError(
-                    f"its segment {number} has several frames on one slice, as in a time series; export a "
-                    "file for each time"
-                )
-            segments[number][index] = frame
+        number = frame.value("SegmentIdentificationSequence", "ReferencedSegmentNumber")
+        if number is None and len(numbers) > 1:
+            raise ValueError("a frame does not say which of the segments it is of; export it again")
+        segments.setdefault(numbers[0] if number is None else int(number), []).append(frame)
+    for number, own in segments.items():
+        _check_one_per_slice(own, f"its segment {number}")
     return segments
 
 
-def _segments(stack: Stack, labels: Sequence[Label], least_inside: float) -> Iterator[Planes]:
-    stored_values = decoder()
-    for frames in _by_segment(stack, labels).values():
-        yield {index: stored_values(frame) >= least_inside for index, frame in frames.items()}
+def _by_value(maps: dict[Image, Array], numbers: Sequence[int], background: int) -> dict[int, list[Image]]:
+    """Return the frames of a label map that hold each segment."""
+    _check_one_per_slice(list(maps), "it")
+    segments: dict[int, list[Image]] = {number: [] for number in numbers}
+    for frame, values in maps.items():
+        for number in np.flatnonzero(np.bincount(values.ravel())).tolist():
+            segments.setdefault(number, []).append(frame)
+    segments.pop(background, None)
+    return segments
 
 
-def _label_map(file: DicomFile, stack: Stack, labels: Sequence[Label], progress: Progress) -> Contents:
-    stored_values, tags = decoder(), file.tags
-    volume = blank((len(stack.images), tags.Rows, tags.Columns), "u1" if tags.BitsAllocated <= 8 else "u2")
-    # Slices that it leaves out are background, which need not be 0.
-    volume[:] = background = tags.get("PixelPaddingValue") or 0
-    for index, frames in enumerate(stack.images):
-        if len(frames) > 1:
-            raise ValueError(
-                "it has several frames on one slice, as in a time series; export a file for each time"
-            )
-        for frame in frames:
-            volume[index] = stored_values(frame)
-        progress((index + 1) / len(volume))
-    contents = mask_contents([volume], labels, stack)
-    note = f"its background has the value {background}, but operations and tables take 0 for the background"
-    return contents.noting(note) if background else contents
+def _label(value: int, item: Any, file: DicomFile) -> Label:
+    """Describe a segment by its item of the Segment Sequence. One that the file does not list has no name."""
+    return Label(value, text_of(item.get("SegmentLabel")), _colour(item, file)) if item else Label(value)
 
 
 def read(file: DicomFile, known: Sequence[DicomFile], progress: Progress) -> Contents:
-    tags, kind = file.tags, file.tags.get("SegmentationType")
+    tags = file.tags
+    kind = tags.get("SegmentationType") or ("BINARY" if tags.get("BitsAllocated") == 1 else None)
     if kind not in _TYPES or not tags.get("SegmentSequence"):
         raise ValueError(
             f"it is a segmentation object with no segments of the types {', '.join(_TYPES)}; "
             "export it as one of those"
         )
     check_pixels(file)
-    labels = [
-        Label(segment.SegmentNumber, text_of(segment.get("SegmentLabel")), _colour(segment, file))
-        for segment in tags.SegmentSequence
-    ]
-    stack = _stack(file, known, progress)
+    items = {int(item.SegmentNumber): item for item in tags.SegmentSequence}
+    layout, stored_values, remarks = Layout(file, known, progress), decoder(), Remarks()
     if kind == "LABELMAP":
-        return _label_map(file, stack, labels, progress)
+        maps = {frame: stored_values(frame) for frame in layout.frames}
+        background = tags.get("PixelPaddingValue") or 0
+        frames = _by_value(maps, list(items), background)
+        # Our background is 0, so a segment of that number takes the value that this frees.
+        values = {number: number or background for number in frames}
+    else:
+        frames = _by_segment(layout.frames, list(items))
+        values = label_values(frames)
+    labels = {number: _label(value, items.get(number), file) for number, value in values.items()}
     full = (tags.get("MaximumFractionalValue") or 255) if kind == "FRACTIONAL" else 1
-    shape = (len(stack.images), tags.Rows, tags.Columns)
-    contents = mask_contents(*packed(labels, _segments(stack, labels, full / 2), shape, progress), stack)
-    note = (
-        f"its segments are fractional, and a voxel is taken to be inside from half of their maximum, {full}"
-    )
-    return contents.noting(note) if kind == "FRACTIONAL" else contents
+
+    def pixels_of(number: int) -> Segment:
+        if kind == "LABELMAP":
+            return {frame: maps[frame] == number for frame in frames[number]}
+        stored = {frame: stored_values(frame) for frame in frames[number]}
+        if full > 1 and any(((plane > 0) & (plane < full)).any() for plane in stored.values()):
+            remarks.add(f"fractions count as inside from half of their maximum, {full}, in", labels[number])
+        return {frame: plane >= full / 2 for frame, plane in stored.items()}
+
+    def segments() -> Iterator[Planes]:
+        for number, label in labels.items():
+            planes, has_moved = layout.planes(pixels_of(number))
+            if has_moved:
+                remarks.add(MOVED, label)
+            if number not in items:
+                remarks.add("it has pixels but no name for the segment", label)
+            yield planes
+
+    contents = packed(list(labels.values()), segments(), layout.stack, layout.plane_shape, progress)
+    return contents.noting(*remarks.notes())

@@ -1,145 +1,138 @@
 """Turn the contours of an RT structure set into segments on the series that they were drawn on."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from napari_interp._io.contents import Contents
-from napari_interp._io.formats.dicom.headers import DicomFile, text_of
-from napari_interp._io.formats.dicom.images import listed
-from napari_interp._io.formats.dicom.masks.filling import filled
-from napari_interp._io.formats.dicom.masks.packing import Planes, mask_contents, packed
-from napari_interp._io.formats.dicom.masks.reference import reference_of, referenced_part
-from napari_interp._io.formats.dicom.masks.slices import Slices
+from napari_interp._io.formats.dicom.headers import DicomFile
+from napari_interp._io.formats.dicom.masks import rt_utils
+from napari_interp._io.formats.dicom.masks.contours import Contour, Structure, structures_of
+from napari_interp._io.formats.dicom.masks.filling import filled, united
+from napari_interp._io.formats.dicom.masks.packing import Planes, Remarks, packed
+from napari_interp._io.formats.dicom.masks.reference import Reference, items_at, referenced_slices, uids_in
+from napari_interp._io.formats.dicom.masks.slices import MOVED, Slices
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.threads import Progress
-from napari_interp._spatial.description import Label, colour_from
 
-_CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
-_MOST_NAMED = 8
-
-
-@dataclass(eq=False)
-class _Structure:
-    """One region of interest. Its closed contours are (n, 3) positions in LPS mm."""
-
-    label: Label
-    frame_of_reference: str
-    contours: list[Array] = field(default_factory=list)
-    has_open_contours: bool = False
+_Outlines = dict[float, list[Array]]
+"""The rows and columns of contours, by the height of their plane."""
 
 
-def _points(contour: Any) -> Array:
-    """Parse the stored text directly, as pydicom takes many seconds over the numbers of a large set."""
-    text = getattr(contour.get_item("ContourData"), "value", None) or b""
-    numbers = np.array(text.strip(b" \0").split(b"\\") if text else [], np.float64)
-    if len(numbers) != 3 * int(contour.get("NumberOfContourPoints") or len(numbers) // 3):
-        raise ValueError("a contour does not hold the points that it says, so it is damaged; export it again")
-    if not np.isfinite(numbers).all():
-        raise ValueError("a contour holds NaN or infinity; export it again")
-    return numbers.reshape(-1, 3)
+def _in_frame(file: DicomFile, structures: Sequence[Structure], slices: Slices) -> list[Structure]:
+    """Return the structures whose positions are in the series' frame of reference."""
+    frames = items_at(file.tags, "ReferencedFrameOfReferenceSequence")
+    used = {structure.frame_of_reference for structure in structures} - {""}
+    # Some anonymisers break these UIDs, so they count only where they tell the structures apart.
+    if len(used) <= 1 and len(frames) <= 1:
+        return list(structures)
+    own = {"", slices.first.file.frame_of_reference}
+    for frame in frames:
+        series = items_at(frame, "RTReferencedStudySequence", "RTReferencedSeriesSequence")
+        if slices.first.file.series_uid in uids_in(series, "SeriesInstanceUID"):
+            own |= uids_in([frame], "FrameOfReferenceUID")
+    return [
+        structure
+        for structure in structures
+        if structure.frame_of_reference in own
+        or any(contour.image_uid in slices.index_by_uid for contour in structure.contours)
+    ]
 
 
-def _check_whole(file: DicomFile) -> None:
-    """pydicom would make do with the contours that are left in a file that is cut short."""
-    stored = file.tags.get_item("ROIContourSequence", keep_deferred=True)
-    is_unread = stored is not None and stored.value is None
-    if is_unread and stored.value_tell + stored.length > file.path.stat().st_size:
-        raise ValueError("the file is cut short; copy it again")
+def _outlines(contours: Sequence[Contour], slices: Slices) -> _Outlines:
+    """Gather the contours that share a plane, leaving out those that lie within no slice."""
+    places = filter(None, (slices.locate(contour.points, contour.image_uid) for contour in contours))
+    outlines: _Outlines = {}
+    plane = -np.inf
+    for height, pixels in sorted(places, key=lambda place: place[0]):
+        if height - plane > min(0.2, 0.25 * slices.step_mm):
+            plane = height
+        outlines.setdefault(plane, []).append(pixels)
+    return outlines
 
 
-def _structures(file: DicomFile) -> list[_Structure]:
-    regions = {int(item.ROINumber): item for item in file.tags.get("StructureSetROISequence", ())}
-    # A region may be numbered 0, which in a mask is the background.
-    keeps_numbers = all(0 < number < 2**16 for number in regions)
-    values = {number: number if keeps_numbers else place for place, number in enumerate(regions, 1)}
-    structures: dict[int, _Structure] = {}
-    for item in file.tags.get("ROIContourSequence", ()):
-        if (number := int(item.ReferencedROINumber)) not in regions:
-            raise ValueError(
-                f"it has contours of a structure {number} that it does not list; export it again"
-            )
-        region, rgb = regions[number], listed(item.get("ROIDisplayColor"))
-        colour = colour_from([part / 255 for part in rgb]) if len(rgb) == 3 else None
-        label = Label(values[number], text_of(region.get("ROIName")), colour)
-        frame = str(region.get("ReferencedFrameOfReferenceUID"))
-        structure = structures.setdefault(number, _Structure(label, frame))
-        for contour in item.get("ContourSequence", ()):
-            if contour.get("ContourGeometricType") not in _CLOSED:
-                structure.has_open_contours = True
-            elif len(points := _points(contour)):
-                structure.contours.append(points)
-    return list(structures.values())
+def _skips_slices(outlines: _Outlines, slices: Slices) -> bool:
+    """Say whether three or more planes leave out the same number of slices between each two."""
+    gaps = np.diff([index for index in map(slices.slice_at, outlines) if index is not None])
+    return len(gaps) >= 2 and bool(gaps.min() == gaps.max() > 1)
 
 
-class _Painter:
-    """Fills structures on the slices of a series, and remembers what it had to leave out."""
+def _fit(file: DicomFile, structures: Sequence[Structure], slices: Slices) -> int:
+    """Count the planes of contours within the slices, and twice those on their centres.
 
-    def __init__(self, slices: Slices) -> None:
-        self._slices = slices
-        self.has_placed_any = False
-        self._left_out: dict[str, dict[str, None]] = {}
-
-    def report(self, what: str, structure: _Structure) -> None:
-        name = repr(structure.label.name) if structure.label.name else str(structure.label.value)
-        self._left_out.setdefault(what, {})[name] = None
-
-    def planes(self, structure: _Structure) -> Planes:
-        shape = self._slices.shape[1:]
-        by_slice: dict[int, dict[bytes, Array]] = {}
-        for contour in structure.contours:
-            if (place := self._slices.locate(contour)) is None:
-                self.report("contours that lie on no slice of the series are left out of", structure)
-                continue
-            index, pixels = place
-            if (pixels < -1).any() or (pixels > shape).any():
-                self.report("what lies beyond the edge of the images is cut from", structure)
-            # A contour that is stored twice would cancel itself.
-            by_slice.setdefault(index, {})[pixels.tobytes()] = pixels
-            self.has_placed_any = True
-        planes = {index: filled(list(contours.values()), shape) for index, contours in by_slice.items()}
-        if planes and not any(plane.any() for plane in planes.values()):
-            self.report("no voxel's centre lies inside", structure)
-        return planes
-
-    def notes(self) -> Iterator[str]:
-        for what, names in self._left_out.items():
-            more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-            yield f"{what} {', '.join(list(names)[:_MOST_NAMED])}{more}"
+    Planes that are finer or coarser than the slices were drawn on some other series.
+    """
+    contours = [replace(contour) for one in _in_frame(file, structures, slices) for contour in one.contours]
+    if rt_utils.wrote(file):
+        rt_utils.mend_positions(contours, slices)
+    outlines = _outlines(contours, slices)
+    indices = [index for index in map(slices.slice_at, outlines) if index is not None]
+    if len(set(indices)) < len(indices) or _skips_slices(outlines, slices):
+        return 0
+    return len(indices) + sum(map(slices.is_centred, outlines))
 
 
-def _slices_for(file: DicomFile, known: Sequence[DicomFile], progress: Progress) -> Slices:
-    if part := referenced_part(file, known, progress):
-        return Slices(part)
-    uid = "".join(f" ({uid})" for uid in reference_of(file).series[:1])
-    raise ValueError(
-        f"it is an RT structure set, and the series that it was drawn on{uid} is not in its folder or a "
-        "neighbouring one; put that series beside it"
-    )
+def _planes(structure: Structure, slices: Slices, is_traced: bool, remarks: Remarks) -> Planes:
+    label, shape = structure.label, slices.first.shape
+    outlines = _outlines(structure.contours, slices)
+    placed = [pixels for plane in outlines.values() for pixels in plane]
+    if len(placed) < len(structure.contours):
+        remarks.add("contours that lie on no slice of the series are left out of", label)
+    if any((pixels < -1).any() or (pixels > shape).any() for pixels in placed):
+        remarks.add("what lies beyond the edge of the images is cut from", label)
+    if _skips_slices(outlines, slices) and not is_traced:
+        remarks.add("contours skip slices at a regular interval, and those stay empty in", label)
+    is_xor = any(contour.is_xor for contour in structure.contours)
+    fill = rt_utils.filled_with_rims if is_traced else filled if is_xor else united
+    # A contour that is stored twice would cancel itself.
+    planes = {
+        height: fill(list({pixels.tobytes(): pixels for pixels in plane}.values()), shape)
+        for height, plane in outlines.items()
+    }
+    if planes and not any(plane.any() for plane in planes.values()):
+        remarks.add("no voxel's centre lies inside", label)
+    even, has_moved = slices.evened(planes)
+    if has_moved:
+        remarks.add(MOVED, label)
+    return even
 
 
 def read(file: DicomFile, known: Sequence[DicomFile], progress: Progress) -> Contents:
-    _check_whole(file)
-    structures = _structures(file)
+    structures, reference, remarks = structures_of(file), Reference(file), Remarks()
     if not any(structure.contours for structure in structures):
         raise ValueError("it is an RT structure set with no closed contours, so it gives no mask")
-    slices = _slices_for(file, known, progress)
-    painter, drawn = _Painter(slices), []
-    own_frame = str(slices.stack.images[0][0].file.tags.get("FrameOfReferenceUID"))
-    # Some anonymisers break these UIDs, so they count only where they tell the structures apart.
-    has_several_frames = len({structure.frame_of_reference for structure in structures}) > 1
+    slices = referenced_slices(file, known, lambda slices: _fit(file, structures, slices), progress)
+    if slices is None:
+        uid = f" ({min(reference.series)})" if reference.series else ""
+        raise ValueError(
+            f"it is an RT structure set, and the series that it was drawn on{uid} is not in its folder or a "
+            "neighbouring one; put that series beside it"
+        )
+    own = _in_frame(file, structures, slices)
     for structure in structures:
         if structure.has_open_contours:
-            painter.report("points and open contours enclose nothing, and are left out of", structure)
-        if has_several_frames and structure.frame_of_reference != own_frame:
-            painter.report("contours in another frame of reference are left out of", structure)
-        elif structure.contours:
-            drawn.append(structure)
-    volumes, labels = packed([one.label for one in drawn], map(painter.planes, drawn), slices.shape, progress)
-    if not painter.has_placed_any:
+            remarks.add("points and open contours enclose nothing, and are left out of", structure.label)
+        if structure.contours and structure not in own:
+            remarks.add("contours in another frame of reference are left out of", structure.label)
+    drawn = [structure for structure in own if structure.contours]
+    if not drawn:
+        raise ValueError(
+            "its contours lie in another frame of reference than the series that is found; put the series "
+            "that they were drawn on beside it"
+        )
+    contours = [contour for structure in drawn for contour in structure.contours]
+    if is_traced := rt_utils.wrote(file):
+        rt_utils.mend_positions(contours, slices)
+    if not any(slices.locate(contour.points) for contour in contours):
         raise ValueError(
             "none of its contours lies on a slice of the series that it references; export the two together"
         )
-    return mask_contents(volumes, labels, slices.stack).noting(*painter.notes())
+    segments = (_planes(structure, slices, is_traced, remarks) for structure in drawn)
+    contents = packed([one.label for one in drawn], segments, slices.stack, slices.first.shape, progress)
+    if not (reference.names_nothing or any(reference.names(image.file) for image in slices.images)):
+        contents = contents.noting(
+            f"the series that it names is not found, so it has the grid of {slices.first.file.series_name}, "
+            "which shares its coordinates and its slices"
+        )
+    return contents.noting(*remarks.notes())
