@@ -31,6 +31,8 @@ _HEADINGS = {
     "dice": "Dice",
     "shift_mm": "shift mm",
     "mean_change": "mean change",
+    "volume_before_ml": "mL before",
+    "volume_after_ml": "mL after",
 }
 _IN_IMAGE_UNITS = ("mean", "std", "min", "max", "mean_change")
 _TEXTS = ("name", "mark")
@@ -126,9 +128,10 @@ def _cells(name: str, values: list[Any]) -> list[str]:
         return [printable(str(value)) for value in values]
     # A column has one number of decimals: two, or as many as show two digits of its largest number.
     # Volumes go by the smallest instead, so that none reads as 0.
-    sizes = [abs(value) for value in values if math.isfinite(value)] or [0]
-    size = min(sizes) if name == "volume_ml" else max(sizes)
-    needed = 1 - math.floor(math.log10(size)) if size > 1e-12 or name == "volume_ml" else 0
+    is_volume = name.endswith("_ml")
+    sizes = [abs(value) for value in values if value and math.isfinite(value)]
+    size = min(sizes, default=1) if is_volume else max(sizes, default=1)
+    needed = 1 - math.floor(math.log10(size)) if size > 1e-12 or is_volume else 0
     decimals = _DECIMALS.get(name, max(needed, 2))
     sign = "+" if name in ("volume_percent", "mean_change") else ""
     return [f"{value:{sign}z.{decimals}f}" if math.isfinite(value) else "-" for value in values]

@@ -71,8 +71,9 @@ def page(
     figures = "".join(one.html() for one in slices)
     pictures = f'<div style="display: flex; flex-wrap: wrap; gap: 8px">{figures}</div>'
     words = f'<pre style="white-space: pre-wrap">{escape(text)}</pre>' if text else ""
-    lines = [_row(headings, "th")] * bool(headings) + [_row(row, "td") for row in rows]
-    return f"<div>{pictures}{words}<table>{''.join(lines) if rows else ''}</table></div>"
+    head = _row(headings, "th") if headings and rows else ""
+    body = "".join(_row(row, "td") for row in rows)
+    return f"<div>{pictures}{words}<table>{head}{body}</table></div>"
 
 
 def _middle(volume: Volume, plane: str) -> tuple[Array, tuple[float, float]]:

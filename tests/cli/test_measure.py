@@ -38,18 +38,15 @@ def test_before_and_after(cli):
     cli("crop ct.nii.gz c.nii --box 0 3 0 9 0 8 --mask mask.nii.gz m.nii")
     (warning,) = cli.err.splitlines()
     lines = cli("measure mask.nii.gz ct.nii.gz --after m.nii c.nii --csv t.csv").splitlines()
-    assert lines[0].split("  ")[-1] == "mark" and lines[3].split() == [
-        "200",
-        "-100.0",
-        "0.00",
-        "-",
-        "-",
-        "lost",
-    ]
+    assert lines[0].endswith("mL before  mL after  mark")
+    assert lines[3].split() == ["200", "-100.0", "0.00", "-", "-", "0.14", "0.00", "lost"]
     assert lines[-1].startswith("Of 3 labels, 1 was lost and 2 were cut.")
     assert warning == f"napari-interp: warning: m.nii: {lines[-1]}"
     table = pd.read_csv("t.csv")
     assert table.mark.tolist() == ["cut", "cut", "lost"]
+    voxels = np.array([[(one == label).sum() for one in (MASK, MASK[:3])] for label in (3, 7, 200)])
+    close(table[["volume_before_ml", "volume_after_ml"]], voxels * abs(np.linalg.det(AFFINE)) / 1000)
+    close(table.dice, 2 * voxels[:, 1] / voxels.sum(axis=1))
     close(table.mean_change[0], CT[:3][MASK[:3] == 3].mean() - CT[MASK == 3].mean())
 
 

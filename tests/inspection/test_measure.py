@@ -122,22 +122,75 @@ def test_padding_and_nan_are_left_out():
     assert "no intensities for label 2:" in table.notes[1]
 
 
-@pytest.mark.parametrize("turn", [np.eye(4), tilted(4)])
-def test_on_another_grid_the_images_own_voxels_are_measured(turn):
-    affine = AFFINE @ per_axis((0.7, 0.9, 1.3), (1.03, 2.01, 0.37))
-    affine[:3, :3] = turn[:3, :3] @ affine[:3, :3]
-    affine[:3, 3] = map_points(AFFINE, (4.53, 5.41, 8.77)) - affine[:3, :3] @ (4, 4, 4)
-    data = noise(9, 8, 10)
-    index = map_points(np.linalg.inv(AFFINE) @ affine, np.moveaxis(np.indices(data.shape), 0, -1))
-    # Centres that lie near a face are left out, since either side may have them.
-    data[(np.abs(index % 1 - 0.5) < 0.002).any(axis=-1)] = np.nan
-    under = np.pad(MASK, 40)[tuple(np.moveaxis(np.rint(index).astype(int) + 40, -1, 0))]
+@pytest.mark.parametrize("frame", [np.eye(4), AFFINE])
+def test_a_coarse_dose_counts_by_its_overlap_with_the_label(frame):
+    # The structure spans 7.5 to 11.5 mm, of which 2.5 mm get 18 Gy and 1.5 mm get 22.
+    dose = ni.Volume(np.tile(10.0 + 4 * np.arange(6), (3, 2, 1)), frame @ per_axis(4))
+    mask = labels(np.tile((np.arange(20) >= 8) & (np.arange(20) <= 11), (5, 4, 1)), frame)
+    close(ni.measure(mask, dose)[VALUES], [statistics([18] * 5 + [22] * 3)], 1e-10)
+    finer = ni.Volume(np.tile(10.0 + np.arange(20), (5, 4, 1)), frame)
+    close(ni.measure_change(mask, mask, images=(dose, ni.reorient(finer, "ILA"))).mean_change, [0], 1e-10)
+
+
+def test_each_grid_may_be_the_finer_on_some_axis(small_pieces):
+    # In halves of the mask's voxels, the image's are 1, 3 and 5 long, and start at 1, 3 and -2.
+    data, inner = noise(9, 4, 5), MASK[:6, :8, :10]
+    data[4, 2, 2] = np.nan
+    image = ni.Volume(data, AFFINE @ per_axis((0.5, 1.5, 2.5), (0.25, 1.75, -0.25)))
+    values = np.kron(data, np.ones((1, 3, 5)))[:, :, 2:22]
+    under = np.kron(inner, np.ones((2, 2, 2)))[1:10, 3:15] * ~np.isnan(values)
     with pytest.warns(UserWarning) as caught:
-        table = ni.measure(labels(), ni.Volume(data, affine))
+        table = ni.measure(labels(inner), ni.reorient(image, "PSR"))
     assert "label 1, label 2, label 3 and 2 more lies outside the image" in str(caught[0].message)
     assert caught[0].filename == __file__
-    close(table[VALUES], [statistics(data[(under == n) & ~np.isnan(data)]) for n in range(1, 6)], 1e-9)
-    close(table[SIZES], np.array(by_voxel(MASK, CT))[:, :5], 1e-9)
+    close(table[VALUES], [statistics(values[under == n]) for n in range(1, 6)], 1e-9)
+    close(table[SIZES], np.array(by_voxel(inner, inner))[:, :5], 1e-9)
+
+
+@pytest.mark.parametrize("spacing", [4, 0.6, (0.7, 1.1, 5)])
+def test_an_oblique_image_counts_by_its_overlap_too(spacing):
+    inner = np.pad(MASK[:4, :4, :6], 1)
+    inner[0, 0, 0] = 9
+    affine = tilted(4) @ per_axis(spacing)
+    affine[:3, 3] = map_points(AFFINE, (2.5, 2.5, 3.5)) - affine[:3, :3] @ (20, 20, 20)
+    # The image ends within the mask, and a fill of 0 would show beside its values.
+    data = 50 + noise(41, 41, 21)
+    index = (np.argwhere(np.kron(inner, np.ones((24, 24, 24), bool))) + 0.5) / 24 - 0.5
+    under = inner[tuple(np.rint(index).astype(int).T)]
+    voxel = np.rint(map_points(np.linalg.inv(affine) @ AFFINE, index)).astype(int)
+    under, values = under[voxel[:, 2] <= 20], data[tuple(voxel[voxel[:, 2] <= 20].T)]
+    table = label_table(labels(inner), ni.Volume(data, affine)).frame.dropna()
+    assert table.label.tolist() == np.unique(under).tolist()
+    expected = np.array([statistics(values[under == n]) for n in table.label])
+    np.testing.assert_allclose(table[["mean", "std"]], expected[:, :2], rtol=0, atol=0.005)
+    assert (table["min"] >= data.min()).all()
+    turned = label_table(ni.reorient(labels(inner), "LIA"), ni.Volume(da.from_array(data, 9), affine))
+    close(turned.frame.dropna()[VALUES], table[VALUES], 1e-9)
+
+
+def test_no_oblique_voxel_within_a_large_label_is_missed_and_none_outside_counts():
+    mask, affine = labels(np.ones((30, 34, 36), bool), per_axis(1)), tilted(4) @ per_axis(0.8)
+    affine[:3, 3] = (15, 17, 18) - affine[:3, :3] @ (30, 30, 30)
+    centres = map_points(affine, np.moveaxis(np.indices((60, 60, 60)), 0, -1))
+    depth = (np.array(mask.shape) / 2 - np.abs(centres - (14.5, 16.5, 17.5))).min(axis=-1)
+    for hot in np.random.default_rng(0).choice(np.argwhere(depth > 2), 4):
+        data = np.where(depth < -1.5, -1, 0)
+        data[tuple(hot)] = 7
+        assert label_table(mask, ni.Volume(data, affine)).frame[["min", "max"]].to_numpy().tolist() == [
+            [0, 7]
+        ]
+
+
+def test_a_headers_rounding_lets_no_neighbour_in():
+    mask = labels([[[1, 1]]], AFFINE @ per_axis(1, (0, 0.004, 1.004)))
+    close(ni.measure(mask, ni.Volume([[[0, 10, 20, 900], [900] * 4]], AFFINE))[VALUES], [[15, 5, 10, 20]])
+
+
+def test_a_microscopic_image_within_one_voxel_of_the_mask():
+    image = ni.Volume(CT, AFFINE @ per_axis(1e-4, (3, 4, 5)))
+    table = label_table(labels(MASK + 1), image).frame.dropna()
+    assert table.label.tolist() == [MASK[3, 4, 5] + 1]
+    close(table[VALUES], [statistics(CT)], 1e-6)
 
 
 @pytest.mark.parametrize("order", ["RAS", "ILP"])

@@ -1,8 +1,10 @@
 """What changed between two masks, against SimpleITK and hand-worked values."""
 
+import dask.array as da
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy.spatial import ConvexHull, HalfspaceIntersection
 
 import napari_interp as ni
 from napari_interp._inspection.measuring.change import change_of, change_table
@@ -16,6 +18,7 @@ from tests.kernels.inputs import close, noise, tilted
 
 MASK = np.random.default_rng(2).integers(0, 6, (4, 5, 6), np.uint8).repeat(3, 0).repeat(3, 1).repeat(3, 2)
 COLUMNS = ["label", "name", "volume_percent", "dice", "shift_mm"]
+VOLUMES = ["volume_before_ml", "volume_after_ml"]
 
 
 def labels(data, affine=None, **description):
@@ -24,23 +27,103 @@ def labels(data, affine=None, **description):
 
 def test_it_agrees_with_simpleitk(tmp_path):
     before = labels(MASK)
-    after = ni.resample(before, spacing=(2.13, 1.71, 0.93))
+    after = ni.resize(ni.resize(before, size=(5, 7, 11)), size=(24, 45, 18))
     for name, volume in (("before", before), ("after", after)):
         ni.write(volume, tmp_path / f"{name}.mha")
     old, new = (sitk.ReadImage(tmp_path / f"{name}.mha") for name in ("before", "after"))
     overlap = sitk.LabelOverlapMeasuresImageFilter()
-    overlap.Execute(old, sitk.Resample(new, old, sitk.Transform(), sitk.sitkNearestNeighbor))
+    overlap.Execute(new, sitk.Resample(old, new, sitk.Transform(), sitk.sitkNearestNeighbor))
     old_shapes, new_shapes = sitk.LabelShapeStatisticsImageFilter(), sitk.LabelShapeStatisticsImageFilter()
     old_shapes.Execute(old)
     new_shapes.Execute(new)
     table = ni.measure_change(before, after)
-    assert list(table) == COLUMNS and table.label.tolist() == [1, 2, 3, 4, 5]
-    for label, _, percent, dice, shift in table.itertuples(index=False):
+    assert list(table) == COLUMNS + VOLUMES and table.label.tolist() == [1, 2, 3, 4, 5]
+    for label, _, percent, dice, shift, *volumes in table.itertuples(index=False):
+        close(volumes, [shapes.GetPhysicalSize(label) / 1000 for shapes in (old_shapes, new_shapes)])
         close(percent, 100 * new_shapes.GetPhysicalSize(label) / old_shapes.GetPhysicalSize(label) - 100)
         close(dice, overlap.GetDiceCoefficient(label))
         close(
             shift, np.linalg.norm(np.subtract(new_shapes.GetCentroid(label), old_shapes.GetCentroid(label)))
         )
+
+
+def dice_both_ways(one, other):
+    there, back = (change_table(*pair).frame.sort_values("label") for pair in ((one, other), (other, one)))
+    assert there.dice.tolist() == back.dice.tolist()
+    assert (there.dice <= 2 * there[VOLUMES].min(axis=1) / there[VOLUMES].sum(axis=1)).all()
+    return there.dice
+
+
+def test_what_lies_beyond_the_other_grid_counts():
+    short, long = labels(np.ones((2, 2, 2), bool)), labels(np.ones((2, 2, 20), bool))
+    close(dice_both_ways(short, long), [2 * 8 / 88])
+    for affine in (tilted(1) @ per_axis(1, (0, 0, -20)), tilted(2) @ per_axis(1, 99)):
+        assert dice_both_ways(short, labels(long.data, affine)).tolist() == [0]
+
+
+def test_what_a_finer_grid_wore_off_counts():
+    # The worn label still holds the centre of each coarse voxel.
+    worn = np.ones((3, 3, 6), bool)
+    worn[0, 0] = False
+    coarse = labels(np.ones((1, 1, 2), bool), tilted(1) @ per_axis(3, 1))
+    close(dice_both_ways(coarse, labels(worn)), [2 * 48 / (54 + 48)])
+
+
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_each_grid_may_be_the_finer_on_some_axis(is_lazy):
+    # On a common grid, the voxels are 2 x 3 x 1 and 3 x 1 x 4, and the second mask starts at (1, 2, 3).
+    one, other, frame = (
+        noise(7, 5, 20, dtype=np.uint8) % 3,
+        noise(5, 14, 4, dtype=np.int16) % 3,
+        tilted(1, 0.3),
+    )
+    first, second = np.zeros((2, 16, 16, 20))
+    first[:14, :15], second[1:, 2:, 3:19] = (
+        np.kron(one, np.ones((2, 3, 1))),
+        np.kron(other, np.ones((3, 1, 4))),
+    )
+    expected = [
+        2 * ((first == n) & (second == n)).sum() / ((first == n).sum() + (second == n).sum()) for n in (1, 2)
+    ]
+    before = labels(da.from_array(one, 4) if is_lazy else one, frame @ per_axis((2, 3, 1), (0.5, 1, 0)))
+    after = ni.reorient(labels(other, frame @ per_axis((3, 1, 4), (2, 2, 4.5))), "ILA")
+    close(dice_both_ways(before, after), expected, 1e-10)
+
+
+def _faces(box):
+    """The six half spaces of a volume's extent, as SciPy takes them."""
+    to_index = np.linalg.inv(box.affine)[:3]
+    lower, upper = -to_index, to_index.copy()
+    lower[:, 3] -= 0.5
+    upper[:, 3] -= np.subtract(box.shape, 0.5)
+    return np.vstack([lower, upper])
+
+
+@pytest.mark.parametrize(
+    ("shape", "affine"),
+    [
+        ((2, 3, 4), tilted(2)),
+        ((30, 3, 9), tilted(3, 0.3) @ per_axis((0.2, 3, 0.7))),
+        ((1, 1, 1), tilted(2) @ per_axis(0.3)),
+        ((3, 4, 5), tilted(1) @ (np.eye(4) + 0.4 * np.eye(4, k=1) * [0, 1, 0, 0])),
+    ],
+)
+def test_oblique_boxes_share_their_intersection(shape, affine):
+    one, affine = labels(np.ones((3, 4, 5), bool)), affine.copy()
+    inside = map_points(one.affine, (1.2, 1.5, 2.5))
+    affine[:3, 3] = inside - affine[:3, :3] @ np.subtract(shape, 1) / 2
+    other = labels(np.ones(shape, bool), affine)
+    corners = HalfspaceIntersection(np.vstack([_faces(one), _faces(other)]), inside).intersections
+    both = sum(box.data.size * abs(np.linalg.det(box.affine)) for box in (one, other))
+    dice = dice_both_ways(one, other)
+    np.testing.assert_allclose(dice, [2 * ConvexHull(corners).volume / both], rtol=0, atol=0.003)
+    close(dice_both_ways(ni.reorient(one, "LIA"), ni.reorient(other, "SPR")), dice, 1e-10)
+
+
+def test_padding_changes_nothing():
+    table = change_table(labels(MASK), labels(np.pad(MASK, 2), tilted(1) @ per_axis(1, -2)))
+    close(table.frame.dice, [1] * 5, 1e-12)
+    assert not table.any_marked
 
 
 def test_lost_and_new_labels():
@@ -82,7 +165,7 @@ def test_empty_masks():
     empty = labels(MASK * 0)
     with pytest.warns(UserWarning, match="The mask is empty"):
         table = ni.measure_change(empty, empty, images=(empty, empty))
-    assert table.empty and list(table) == [*COLUMNS, "mean_change"]
+    assert table.empty and list(table) == [*COLUMNS, "mean_change", *VOLUMES]
     assert change_table(labels(MASK), empty).marks == ("lost",) * 5
     assert not change_table(empty, empty).any_marked
 
@@ -156,17 +239,10 @@ def test_a_crop_cuts_and_a_resample_does_not():
     mask = labels([[[1, 1, 2, 2, 3, 3, 4, 4]]])
     plan = plan_crop(mask, box=((0, 1), (0, 1), (3, 6)))
     table = change_of(plan, plan.run())
-    assert table.marks == ("lost", "cut", "", "lost") and list(table.frame) == COLUMNS
+    assert table.marks == ("lost", "cut", "", "lost") and list(table.frame) == COLUMNS + VOLUMES
     assert "label 2 (cut, volume -50.0%, Dice 0.67)" in table.summary
     plan = plan_resample(labels(MASK), spacing=2.5, straighten=True)
     assert "cut" not in change_of(plan, plan.run()).marks
-
-
-def test_a_resample_that_keeps_a_gantry_tilt_says_so():
-    mask = labels(MASK, tilted(1, shear=0.3))
-    assert "turn on straighten" in plan_resample(mask, spacing=2).hints[0]
-    assert not plan_resample(mask, spacing=2, straighten=True).hints
-    assert not plan_resample(labels(MASK), spacing=2).hints
 
 
 def _bend(points, sign=1):
@@ -193,7 +269,7 @@ def test_a_warp_cuts_what_it_takes_outside(kind):
         transform = ((2 * read + 1) / data.shape - 1)[..., ::-1]
     plan = plan_warp(mask, transform)
     table = change_of(plan, plan.run())
-    assert list(table.frame) == ["label", "name", "volume_percent"]
+    assert list(table.frame) == ["label", "name", "volume_percent", *VOLUMES]
     sides = np.array(data.shape)
     beyond = (np.abs(map_points(to_index, pushed) - (sides - 1) / 2) - sides / 2).max(axis=1)
     furthest = np.array([beyond[data.ravel() == label].max() for label in range(1, 121)])

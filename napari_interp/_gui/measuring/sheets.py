@@ -108,8 +108,9 @@ def labels_request(mask_layer: Any, image_layer: Any) -> Request:
         ]
         if image is not None:
             digits = _with_digits(frame["mean"])
+            weighted = "Of the image's own voxels, each by its overlap with the label."
             headings += [
-                Heading("mean", f"mean {_unit(image)}".strip(), "Of the image's own voxels.", digits),
+                Heading("mean", f"mean {_unit(image)}".strip(), weighted, digits),
                 Heading("std", "SD", "The standard deviation.", digits),
                 Heading("min", "min", "The lowest value.", format_value),
                 Heading("max", "max", "The highest value.", format_value),
@@ -177,7 +178,7 @@ def _change_rows(change: ChangeTable, unit: str, colours: list[str]) -> Rows:
         title_of(label) + (" (cut)" if mark == "cut" else " (edge)" if is_at_edge else "")
         for label, mark, is_at_edge in zip(change.labels, change.marks, change.at_edge)
     ]
-    frame = change.frame.join(change.before.frame.filter(["volume_ml", "mean"])).assign(name=names)
+    frame = change.frame.join(change.before.frame.filter(["mean"])).assign(name=names)
     much = f"Amber beyond {marks.VOLUME_PERCENT:g}%."
     headings = [
         Heading("name", "name", _CUT_OR_AT_EDGE),
@@ -197,6 +198,9 @@ def _change_rows(change: ChangeTable, unit: str, colours: list[str]) -> Rows:
             Heading("dice", "Dice", overlap, marks.format_dice),
             Heading("shift_mm", "shift\nmm", "How far the centroid moved.", _with_digits(frame["shift_mm"])),
         ]
-    headings.append(Heading("volume_ml", "mL\nbefore", "The volume before.", _millilitres))
+    headings += [
+        Heading("volume_before_ml", "mL\nbefore", "The volume before.", _millilitres),
+        Heading("volume_after_ml", "mL\nafter", "The volume after.", _millilitres),
+    ]
     marked = [("name", *columns) if mark else () for mark, columns in zip(change.marks, change.tripped)]
     return Rows(frame, headings, colours, marked, change.gravest_first)

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,23 +15,17 @@ from napari_interp._inspection.measuring.outside import (
     outside_warp,
     overhanging,
 )
-from napari_interp._inspection.measuring.regridding import readers_on
+from napari_interp._inspection.measuring.overlaps import Parts, walk_overlaps
 from napari_interp._inspection.measuring.rows import Pairing, check_mask, listed, pairings, title_of
-from napari_interp._inspection.measuring.runs import (
-    as_integers,
-    in_memory_order,
-    read_box,
-    stage,
-    stretches_of,
-    walk,
-)
+from napari_interp._inspection.measuring.runs import runs_of, stage
 from napari_interp._inspection.measuring.sums import Sums, merged_sums, summed
-from napari_interp._inspection.measuring.table import LabelTable, label_table
-from napari_interp._kernels.arrays import Array, Box, Shape
+from napari_interp._inspection.measuring.table import LabelTable, label_table, voxel_mm3
+from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import GridPositions
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Label
+from napari_interp._spatial.orientation import reoriented
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -85,10 +78,11 @@ def measure_change(before: Volume, after: Volume, *, images: Sequence[Volume] | 
 
         - label, name: as in `measure`.
         - volume_percent: the change in volume. It is -100 for a label that was lost, and inf for a new one.
-        - dice: the overlap, from 0 to 1, of `before` with `after` taken back to its grid by nearest voxel.
-          A voxel whose centre lies on a face of `after` counts half for each side.
+        - dice: twice the volume that the label shares between the masks, over the sum of its two volumes.
+          Both masks count whole, each on its own grid, so a part that was cut off lowers it.
         - shift_mm: how far the centroid moved. It is NaN for a label that was lost or is new.
         - mean_change: only with `images`. The mean after, less the mean before.
+        - volume_before_ml, volume_after_ml: the two volumes.
 
         A series gets a last column with its index, as in `measure`.
 
@@ -105,10 +99,10 @@ def measure_change(before: Volume, after: Volume, *, images: Sequence[Volume] | 
     --------
     >>> mask = Volume([[[1, 1, 1, 1, 1, 2]]], np.eye(4), "labels")
     >>> coarse = Volume([[[1, 1]]], [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 3, 1], [0, 0, 0, 1]], "labels")
-    >>> measure_change(mask, coarse).round(2)
-       label name  volume_percent  dice  shift_mm
-    0      1                 20.0  0.91       0.5
-    1      2               -100.0  0.00       NaN
+    >>> measure_change(mask, coarse)[["label", "volume_percent", "dice", "shift_mm"]].round(2)
+       label  volume_percent  dice  shift_mm
+    0      1            20.0  0.91       0.5
+    1      2          -100.0  0.00       NaN
     """
     table = _compared(before, after, images, False, None, None)
     for note in table.notes:
@@ -170,10 +164,11 @@ def _compared(
     frame["name"] = pd.Series([label.name for label in labels], dtype=str)
     frame["volume_percent"] = 100 * (new["volume_ml"] / old["volume_ml"] - 1)
     if not moved:
-        frame["dice"] = _dice(before, after, list(rows), stage(progress, 2, _STAGES))
+        frame["dice"] = _dice((before, after), [old, new], list(rows), stage(progress, 2, _STAGES))
         frame["shift_mm"] = np.linalg.norm(new[["x", "y", "z"]] - old[["x", "y", "z"]], axis=1)
     if images is not None:
         frame["mean_change"] = new["mean"] - old["mean"]
+    frame["volume_before_ml"], frame["volume_after_ml"] = old["volume_ml"], new["volume_ml"]
     for name in pairings(before, image_before)[0].columns:
         frame[name] = [pairing.columns[name] for _, pairing in rows.values()]
 
@@ -221,43 +216,46 @@ def _rows_of(table: LabelTable) -> dict[Row, tuple[Label, Pairing]]:
 def _lined_up(table: LabelTable, rows: list[Row]) -> pd.DataFrame:
     """Return a table's figures for these rows. A row that it lacks has no volume, and NaN for the rest."""
     places = {row: place for place, row in enumerate(_rows_of(table))}
-    figures = table.frame.filter(["volume_ml", "x", "y", "z", "mean", "std"])
+    figures = table.frame.filter(["voxels", "volume_ml", "x", "y", "z", "mean", "std"])
     return (
         figures.reindex([places.get(row, -1) for row in rows]).reset_index(drop=True).fillna({"volume_ml": 0})
     )
 
 
-def _dice(before: Volume, after: Volume, rows: list[Row], progress: Progress | None) -> Array:
-    before = in_memory_order(before)
-    readers = readers_on(after, before)
-
-    def read(item: Shape, box: Box) -> list[Array]:
-        return [read_box(before, item, box), *(reader(item, box) for reader in readers)]
-
-    def in_piece(origin: Shape, old: Array, *taken_back: Array) -> Sums:
-        return merged_sums([_overlap(old, new) for new in taken_back])
-
+def _dice(
+    masks: tuple[Volume, Volume], sizes: list[pd.DataFrame], rows: list[Row], progress: Progress | None
+) -> Array:
+    """Return each row's Dice. `sizes` holds the rows' figures in each of the two masks."""
+    # The grids alone decide which mask is cut into parts, so exchanging the masks changes nothing.
+    coarser = max(0, 1, key=lambda side: _coarseness(masks[side]))
+    mask, other = masks[coarser], masks[1 - coarser]
     items = list(dict.fromkeys(item for item, _, _ in rows))
-    dice: dict[tuple[Shape, int], float] = {}
+    shared: dict[tuple[Shape, int], float] = {}
     for place, item in enumerate(items):
+        voxels = {
+            value: n for (at, _, value), n in zip(rows, sizes[coarser]["voxels"]) if at == item and n > 0
+        }
         part = stage(progress, place, len(items))
-        values, columns = walk([before, after], partial(read, item), in_piece, merged_sums, part)
-        dice |= {(item, value): 2 * shared / both for value, (both, shared) in zip(values.tolist(), columns)}
-    # A new label can be too small to reach a voxel of the old grid.
-    return np.array([dice.get((item, value), 0.0) for item, _, value in rows])
+        values, counts = walk_overlaps(
+            (mask, other), (item, item), _agreeing, merged_sums, part, voxels=voxels, density=1
+        )
+        shared |= {(item, value): count for value, (count,) in zip(values.tolist(), counts)}
+    shared_ml = np.array([shared.get((item, value), 0) for item, _, value in rows]) * voxel_mm3(mask) / 1000
+    old_ml, new_ml = (size["volume_ml"].to_numpy() for size in sizes)
+    # Between oblique grids the shared volume is an estimate, which could pass the smaller label's.
+    return 2 * np.minimum.reduce([shared_ml, old_ml, new_ml]) / (old_ml + new_ml)
 
 
-def _overlap(old: Array, new: Array) -> Sums:
-    """Return for each label its voxels in one piece plus those in the other, and those that they share."""
-    starts, lengths = stretches_of(old, new)
-    old_labels, new_labels = (as_integers(piece.ravel()[starts]) for piece in (old, new))
-    shared = lengths * (old_labels == new_labels)
-    sides = (
-        summed(old_labels, np.array([lengths, shared]).T),
-        summed(new_labels, np.array([lengths, 0 * shared]).T),
-    )
-    labels, counts = merged_sums(list(sides))
-    return Sums(labels[labels != 0], counts[labels != 0])
+def _coarseness(mask: Volume) -> tuple[float, list[list[float]], Shape]:
+    """Order grids by the volume of a voxel, and equal ones by their place, however their axes are stored."""
+    grid = reoriented(geometry_of(mask), "RAS")
+    return float(np.float32(voxel_mm3(mask))), grid.affine.round(6).tolist(), grid.shape
+
+
+def _agreeing(parts: Parts) -> Sums:
+    """Return for each label the volume of the parts in which both masks have it."""
+    runs = runs_of(parts.labels * (parts.labels == parts.values))
+    return summed(runs.values, parts.sizes(runs)[:, None])
 
 
 def _have_voxels_outside(

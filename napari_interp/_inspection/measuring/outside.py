@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from napari_interp._inspection.measuring.regridding import TIE
-from napari_interp._inspection.measuring.runs import in_memory_order, runs_of, walk_mask
+from napari_interp._inspection.measuring.overlaps import TIE
+from napari_interp._inspection.measuring.runs import box_of_labels, in_memory_order, runs_of, walk_mask
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.threads import Progress
@@ -70,12 +70,9 @@ def labels_outside(
 
 def _corners_of_labels(piece: Array) -> Array:
     """Return the (8, 3) corners of the box around a piece's labels, or none if it is empty."""
-    is_labelled = piece != 0
-    rows = is_labelled.any(axis=2)
-    held = [
-        np.flatnonzero(line) for line in (rows.any(axis=1), rows.any(axis=0), is_labelled.any(axis=(0, 1)))
-    ]
-    return np.array(list(itertools.product(*([*line[:1], *line[-1:]] for line in held)))).reshape(-1, 3)
+    box = box_of_labels(piece)
+    corners = itertools.product(*((part.start, part.stop - 1) for part in box)) if box else ()
+    return np.array(list(corners)).reshape(-1, 3)
 
 
 def outside_warp(plan: Plan, positions: Positions) -> IsOutside | None:

@@ -3,7 +3,8 @@
 A mask has far fewer runs than voxels, so sums over runs are quick in plain NumPy, however many labels it has.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -19,6 +20,8 @@ from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 MAX_LABELS = 100_000
 _BLOCK_VOXELS = 2**22
 """About this many voxels are read at once."""
+_MOST_SHRINKING = 512
+"""Beside a finer volume, blocks are at most this many times smaller, or there would be too many."""
 _PIECE_VOXELS = 2**20
 """This many are worked on at once, so that their copies stay small. Fewer would keep Python busy."""
 _SLABS = (1, 2**12, 2**24)
@@ -46,23 +49,25 @@ class Runs:
         return np.column_stack([z, y, x + share * (self.lengths - 1)]) + origin
 
 
-def stretches_of(piece: Array, *others: Array) -> tuple[Array, Array]:
-    """Return the starts and the lengths of the parts of rows along which none of these pieces changes."""
+def runs_of(piece: Array) -> Runs:
     flat = piece.ravel()
     is_start = np.empty(flat.size, bool)
     np.not_equal(flat[1:], flat[:-1], out=is_start[1:])
-    for other in others:
-        is_start[1:] |= other.ravel()[1:] != other.ravel()[:-1]
     is_start[:: piece.shape[-1]] = True
     starts = np.flatnonzero(is_start)
-    return starts, np.diff(starts, append=flat.size)
-
-
-def runs_of(piece: Array) -> Runs:
-    starts, lengths = stretches_of(piece)
-    values = piece.ravel()[starts]
+    lengths, values = np.diff(starts, append=flat.size), flat[starts]
     labelled = np.flatnonzero(values)
     return Runs(piece.shape, starts[labelled], lengths[labelled], as_integers(values[labelled]))
+
+
+def box_of_labels(piece: Array) -> Box | None:
+    """Return the smallest box that holds a piece's labels, or None if it has none."""
+    is_labelled = piece != 0
+    rows = is_labelled.any(axis=2)
+    if not rows.any():
+        return None
+    held = map(np.flatnonzero, (rows.any(axis=1), rows.any(axis=0), is_labelled.any(axis=(0, 1))))
+    return tuple(slice(int(line[0]), int(line[-1]) + 1) for line in held)
 
 
 def as_integers(values: Array) -> Array:
@@ -113,41 +118,40 @@ def in_memory_order(volume: Volume) -> Volume:
     return reorient(volume, "".join(letters[axis] for axis in slowest_first))
 
 
-def _blocks(shape: Shape, lazy: Any) -> list[Box]:
+def _blocks(shape: Shape, lazy: Any, shrink: float) -> list[Box]:
     if lazy is None:
-        return tiles(whole(shape), _BLOCK_VOXELS, _SLABS)
+        return tiles(whole(shape), int(_BLOCK_VOXELS / shrink), _SLABS)
     from dask.array.core import normalize_chunks, slices_from_chunks
 
     # Blocks follow the chunks, or each chunk would be read many times.
     chunks = getattr(lazy, "chunksize", lazy.chunks)[-3:]
     sides = [min(n, np.max(chunk)) for n, chunk in zip(shape, chunks)]
-    limit = int(np.clip(np.prod(sides), _BLOCK_VOXELS, 8 * _BLOCK_VOXELS))
+    limit = math.ceil(np.clip(np.prod(sides), _BLOCK_VOXELS, 8 * _BLOCK_VOXELS) / shrink)
     return slices_from_chunks(normalize_chunks("auto", shape, limit, np.uint8, tuple(map(int, sides))))
+
+
+def pieces_of(shape: Shape) -> list[Box]:
+    return tiles(whole(shape), _PIECE_VOXELS, _SLABS)
 
 
 def walk(
     volumes: Sequence[Volume],
-    read: Callable[[Box], Sequence[Array]],
-    measure: Callable[..., Result],
+    measure: Callable[[Box], Iterable[Result]],
     merge: Callable[[list[Result]], Result],
     progress: Progress | None,
+    ratio: float = 1.0,
 ) -> Result:
-    """Measure the grid of the first of `volumes`, piece by piece, in bounded memory and on threads.
+    """Measure the grid of the first of `volumes`, block by block, in bounded memory and on threads.
 
-    `read` returns one or more arrays for a box. `measure` is given the index at which a piece starts, and
-    then that piece of each array. `merge` makes one result of several, in an order that threads do not alter.
+    `measure` gives one or more results for a block. `merge` makes one result of several, in an order that
+    threads do not alter. Blocks are smaller if each voxel covers `ratio` voxels of the other volume.
     """
     lazy = next((volume.data for volume in volumes if is_lazy(volume.data)), None)
-    blocks = _blocks(volumes[0].shape[-3:], lazy)
+    blocks = _blocks(volumes[0].shape[-3:], lazy, min(max(ratio, 1), _MOST_SHRINKING))
     results: dict[int, Result] = {}
 
     def measure_block(place: int, block: Box) -> None:
-        arrays = read(block)
-        parts = []
-        for piece in tiles(whole(arrays[0].shape), _PIECE_VOXELS, _SLABS):
-            origin = tuple(np.add(box_start(block), box_start(piece)))
-            parts.append(measure(origin, *(np.ascontiguousarray(array[piece]) for array in arrays)))
-        results[place] = merge(parts)
+        results[place] = merge(list(measure(block)))
 
     # A lazy array has threads of its own, and may not be safe to read from ours.
     threads = 0 if lazy is None else 1
@@ -167,8 +171,15 @@ def walk_mask(
     merge: Callable[[list[Result]], Result],
     progress: Progress | None,
 ) -> Result:
-    """As `walk`, through one volume of a mask alone."""
-    return walk([mask], lambda box: [read_box(mask, item, box)], measure, merge, progress)
+    """Walk through one volume of a mask. `measure` is given the index where a piece starts, and the piece."""
+
+    def in_block(box: Box) -> Iterator[Result]:
+        block = read_box(mask, item, box)
+        for piece in pieces_of(block.shape):
+            origin = tuple(np.add(box_start(box), box_start(piece)))
+            yield measure(origin, np.ascontiguousarray(block[piece]))
+
+    return walk([mask], in_block, merge, progress)
 
 
 def stage(progress: Progress | None, place: int, count: int) -> Progress | None:

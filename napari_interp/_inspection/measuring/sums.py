@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_interp._inspection.measuring.overlaps import Parts
 from napari_interp._inspection.measuring.runs import grouped, runs_of
 from napari_interp._kernels.arrays import Array, is_float
 from napari_interp._kernels.padding import Padding, is_padding
@@ -30,6 +31,7 @@ class Moments(NamedTuple):
 
     labels: Array
     counts: Array
+    """The volume that was measured, in voxels of the mask."""
     means: Array
     squares: Array
     """The sum of squared distances from the mean."""
@@ -63,18 +65,27 @@ def is_missing(values: Array, padding: Padding | None) -> Array:
     return missing | ~np.isfinite(values) if is_float(values.dtype) else missing
 
 
-def moments_of(mask: Array, image: Array) -> Moments:
-    """Return the moments of a piece of an image, under a piece of a mask of the same shape."""
-    runs = runs_of(mask)
+def moments_of(parts: Parts) -> Moments:
+    """Return the moments of an image's values under each label. Each part counts by its volume."""
+    runs, is_labelled = runs_of(parts.labels), parts.labels != 0
     # With the background gone, the runs lie end to end.
-    values = image[mask != 0]
+    values = parts.values[is_labelled]
     starts = np.cumsum(runs.lengths) - runs.lengths
     lows = np.minimum.reduceat(values, starts).astype(np.float64)
     highs = np.maximum.reduceat(values, starts).astype(np.float64)
+    widths = (
+        None if np.ptp(parts.widths[2]) == 0 else np.broadcast_to(parts.widths[2], runs.shape)[is_labelled]
+    )
+
+    def mean_of_runs(numbers: Array) -> Array:
+        if widths is None:
+            return np.add.reduceat(numbers, starts) / runs.lengths
+        return np.add.reduceat(numbers * widths, starts) / np.add.reduceat(widths, starts)
+
     # Values are counted from the lowest of their run, so a large mean does not cancel their squares.
     # One array serves for each step, because asking for a second would double the time.
     above = np.repeat(lows, runs.lengths)
     np.subtract(values, above, out=above)
-    rises = np.add.reduceat(above, starts) / runs.lengths
-    squares = np.add.reduceat(np.square(above, out=above), starts) - runs.lengths * rises**2
-    return _pooled(Moments(runs.values, runs.lengths, lows + rises, squares, lows, highs))
+    rises, sizes = mean_of_runs(above), parts.sizes(runs)
+    squares = sizes * (mean_of_runs(np.square(above, out=above)) - rises**2)
+    return _pooled(Moments(runs.values, sizes, lows + rises, squares, lows, highs))

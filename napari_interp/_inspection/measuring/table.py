@@ -2,13 +2,13 @@
 
 import warnings
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from napari_interp._inspection.measuring.outside import labels_outside, outside_grid
-from napari_interp._inspection.measuring.regridding import readers_on
+from napari_interp._inspection.measuring.overlaps import Parts, walk_overlaps
 from napari_interp._inspection.measuring.rows import (
     Pairing,
     check_mask,
@@ -19,11 +19,9 @@ from napari_interp._inspection.measuring.rows import (
 )
 from napari_interp._inspection.measuring.runs import (
     in_memory_order,
-    read_box,
     refuse_speckle,
     runs_of,
     stage,
-    walk,
     walk_mask,
 )
 from napari_interp._inspection.measuring.sums import (
@@ -35,7 +33,7 @@ from napari_interp._inspection.measuring.sums import (
     moments_of,
     summed,
 )
-from napari_interp._kernels.arrays import Array, Box, Shape
+from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.geometry import map_points
@@ -47,10 +45,9 @@ _NO_OVERLAP = (
 )
 _OUTSIDE = "Part of {} lies outside the image. Intensities are those of the part inside."
 _MISSING = "Padding or NaN was left out of the intensities of {}."
-_UNMEASURED = (
-    "There are no intensities for {}: what lies outside the image, on padding or NaN, or between the "
-    "centres of the image's voxels has none."
-)
+_UNMEASURED = "There are no intensities for {}: what lies outside the image, or on padding or NaN, has none."
+_POINTS_PER_VOXEL = 8
+"""An oblique image gets this many points in each of its voxels, so that a single hot one is not missed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +70,8 @@ def measure(labels: Volume, image: Volume | None = None) -> pd.DataFrame:
         A mask, of kind "labels". It may be lazy, and its labels may overlap on a leading axis.
     image : Volume, optional
         On any grid. Its own voxels are measured, and never interpolated, which would blend a label's values
-        with its neighbours'. A voxel counts for the label in which its centre lies. Padding, NaN and infinity
-        are left out.
+        with its neighbours'. Each counts by the volume that it shares with the label. Padding, NaN and
+        infinity are left out.
 
     Returns
     -------
@@ -85,7 +82,7 @@ def measure(labels: Volume, image: Volume | None = None) -> pd.DataFrame:
         - voxels, volume_ml: on the mask's own grid.
         - x, y, z: the centroid, in RAS mm.
         - mean, std, min, max: only with an image, and in its unit. std divides by n (ddof=0). They are NaN
-          for a label that holds no voxel of the image.
+          for a label that overlaps no voxel of the image.
 
         If the mask or the image is a series, a label has a row for each of its volumes. A last column, such
         as "time" or "channel", then holds the index. Two series are measured in step.
@@ -144,9 +141,15 @@ def label_table(labels: Volume, image: Volume | None = None, progress: Progress 
     return LabelTable(frame, _notes(frame, doubts), tuple(described), tuple(places))
 
 
+def voxel_mm3(volume: Volume) -> float:
+    """Return the volume of one voxel. On a sheared grid, the product of the spacings would be too large."""
+    a, b, c = volume.affine[:3, :3].T
+    return float(abs(np.cross(a, b) @ c))
+
+
 def _sizes(mask: Volume, item: Shape, progress: Progress | None) -> pd.DataFrame:
     """Return each label's size and centroid, with the label as the index."""
-    mask = in_memory_order(mask)
+    one_voxel_mm3, mask = voxel_mm3(mask), in_memory_order(mask)
 
     def in_piece(origin: Shape, piece: Array) -> Sums:
         runs = runs_of(piece)
@@ -157,10 +160,7 @@ def _sizes(mask: Volume, item: Shape, progress: Progress | None) -> pd.DataFrame
     values, columns = walk_mask(mask, item, in_piece, merged_sums, progress)
     voxels = columns[:, 0].astype(np.int64)
     x, y, z = map_points(mask.affine, columns[:, 1:] / voxels[:, None]).T
-    # On a sheared grid, the product of the spacings would be too large.
-    a, b, c = mask.affine[:3, :3].T
-    volume_ml = voxels * abs(np.cross(a, b) @ c) / 1000
-    sizes = {"voxels": voxels, "volume_ml": volume_ml, "x": x, "y": y, "z": z}
+    sizes = {"voxels": voxels, "volume_ml": voxels * one_voxel_mm3 / 1000, "x": x, "y": y, "z": z}
     return pd.DataFrame(sizes, pd.Index(values, name="label"))
 
 
@@ -168,7 +168,7 @@ def _with_intensities(
     sizes: pd.DataFrame, mask: Volume, image: Volume, pairing: Pairing, progress: Progress | None
 ) -> tuple[pd.DataFrame, dict[str, set[int]]]:
     """Return the table with its four further columns, and the labels that each note is about."""
-    moments, partly_missing = _moments(mask, in_memory_order(image), pairing, progress)
+    moments, partly_missing = _moments(mask, image, pairing, sizes["voxels"].to_dict(), progress)
     columns = {"mean": moments.means, "std": moments.deviations, "min": moments.lows, "max": moments.highs}
     frame = sizes.join(pd.DataFrame(columns, moments.labels, dtype=float))
     is_outside = outside_grid(geometry_of(image), mask)
@@ -180,28 +180,24 @@ def _with_intensities(
 
 
 def _moments(
-    mask: Volume, image: Volume, pairing: Pairing, progress: Progress | None
+    mask: Volume, image: Volume, pairing: Pairing, voxels: dict[int, int], progress: Progress | None
 ) -> tuple[Moments, set[int]]:
-    """Return the moments on the image's grid, and the labels under which some of its values are missing."""
-    readers, padding = readers_on(mask, image), image.description.effective_padding
+    """Return the image's moments under each label, and the labels under which some values are missing."""
+    padding = image.description.effective_padding
     partly_missing: set[int] = set()
 
-    def read(box: Box) -> list[Array]:
-        masks = [reader(pairing.mask, box) for reader in readers]
-        if not any(one.any() for one in masks):
-            # One voxel of background stands for the block, and the image is not read.
-            return [masks[0][:1, :1, :1]] * 2
-        return [read_box(image, pairing.image, box), *masks]
-
-    def in_piece(origin: Shape, values: Array, *masks: Array) -> Moments:
-        missing = is_missing(values, padding)
+    def in_parts(parts: Parts) -> Moments:
+        missing = is_missing(parts.values, padding)
         if missing.any():
-            for one in masks:
-                partly_missing.update(np.unique(runs_of(one * missing).values).tolist())
-            masks = tuple(one * ~missing for one in masks)
-        return merged_moments([moments_of(one, values) for one in masks])
+            partly_missing.update(np.unique(runs_of(parts.labels * missing).values).tolist())
+            parts = replace(parts, labels=parts.labels * ~missing)
+        return moments_of(parts)
 
-    return walk([image, mask], read, in_piece, merged_moments, progress), partly_missing
+    items = pairing.mask, pairing.image
+    moments = walk_overlaps(
+        (mask, image), items, in_parts, merged_moments, progress, voxels=voxels, density=_POINTS_PER_VOXEL
+    )
+    return moments, partly_missing
 
 
 def _notes(frame: pd.DataFrame, doubts: dict[str, list[Label]]) -> tuple[str, ...]:

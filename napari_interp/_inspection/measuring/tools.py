@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import find_objects
 
 from napari_interp._inspection.measuring.outside import is_beyond
+from napari_interp._inspection.measuring.overlaps import Parts
 from napari_interp._inspection.measuring.runs import read_box
 from napari_interp._inspection.measuring.sums import Moments, is_missing, merged_moments, moments_of
 from napari_interp._kernels.arguments import numbers
@@ -183,9 +184,11 @@ def _chosen(grid: Geometry, box: Box, middle: Array, radius: float, normal: Arra
 
 def _moments(volume: Volume, item: tuple[Any, ...], chosen_tiles: Iterator[tuple[Box, Array]]) -> Moments:
     """Return the moments of the chosen voxels. Each volume that `item` picks is a label, from 1 on."""
-    parts = [moments_of(np.zeros(1, int), np.zeros(1))]  # This stands for a region that misses the volume.
+    # The first entry stands for a region that misses the volume.
+    moments = [moments_of(Parts.whole_voxels(np.zeros((1, 1), int), np.zeros((1, 1))))]
     for box, chosen in chosen_tiles:
         values = read_box(volume, item, box)[..., chosen].reshape(-1, chosen.sum())
         is_real = ~is_missing(values, volume.description.effective_padding)
-        parts.append(moments_of(is_real * np.arange(1, len(values) + 1)[:, None], values))
-    return merged_moments(parts)
+        labels = is_real * np.arange(1, len(values) + 1)[:, None]
+        moments.append(moments_of(Parts.whole_voxels(labels, values)))
+    return merged_moments(moments)
