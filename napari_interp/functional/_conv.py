@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_interp._kernels.arguments import integers
-from napari_interp._kernels.arrays import Array, check_real
+from napari_interp._kernels.arrays import Array, check_real, untensored
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.convolution import ConvMethod, convolution
 from napari_interp._kernels.job import Job
@@ -63,9 +63,10 @@ def conv3d(
     >>> conv3d(impulse, np.array([1.0, 2, 3]).reshape(1, 1, 1, 1, 3), padding="same").ravel()
     array([0., 3., 2., 1., 0.])
     """
-    given = np.asarray(input)
+    given = np.asarray(untensored(input))
     source = tensor("input", given[None] if given.ndim == 4 else given, (5,))
-    kernels, offsets = np.asarray(weight), None if bias is None else np.asarray(bias)
+    kernels = np.asarray(untensored(weight))
+    offsets = None if bias is None else np.asarray(untensored(bias))
     (groups,) = integers("groups", groups, 1)
     _check_channels(source, kernels, offsets, groups)
     stencil = Stencil.checked(source.shape[2:], kernels.shape[2:], stride, padding, dilation, padding_mode)

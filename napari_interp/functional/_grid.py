@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_interp._kernels.arguments import checked_fill, integers, one_of
-from napari_interp._kernels.arrays import Array, check_real, working_dtype
+from napari_interp._kernels.arrays import Array, check_real, untensored, working_dtype
 from napari_interp._kernels.backend import Backend, checked_backend
 from napari_interp._kernels.job import Job, run_jobs
 from napari_interp._kernels.points import Points
@@ -72,7 +72,7 @@ def grid_sample(
     >>> grid_sample(ramp, np.array([[0.0, 0, 0], [1, 0, 0]]).reshape(1, 1, 1, 2, 3)).ravel()
     array([25., 20.])
     """
-    source, points = tensor("input", input, (5, 4)), np.asarray(grid)
+    source, points = tensor("input", input, (5, 4)), np.asarray(untensored(grid))
     jobs = grid_jobs(
         source, points, mode, padding_mode, bool(align_corners), fill=fill, rounding=rounding, backend=backend
     )
@@ -150,7 +150,7 @@ def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool | Non
     >>> affine_grid(np.eye(3, 4)[None], (1, 1, 1, 1, 4))[0, 0, 0, :, 0]
     array([-0.75, -0.25,  0.25,  0.75])
     """
-    matrices, axes = np.asarray(theta), np.size(size) - 2
+    matrices, axes = np.asarray(untensored(theta)), np.size(size) - 2
     check_real("theta", matrices.dtype)
     if axes not in (2, 3) or matrices.shape != (size[0], axes, axes + 1):
         raise ValueError(

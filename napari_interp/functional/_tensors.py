@@ -5,13 +5,13 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._kernels.arrays import Array, DType, check_real, is_float, native
+from napari_interp._kernels.arrays import Array, DType, check_real, is_float, native, untensored
 
 _LAYOUTS = {3: "(N, C, W)", 4: "(N, C, H, W)", 5: "(N, C, D, H, W)"}
 
 
 def tensor(name: str, value: ArrayLike, ranks: Collection[int]) -> Array:
-    array = np.asarray(value)
+    array = np.asarray(untensored(value))
     check_real(name, array.dtype)
     if array.ndim not in ranks:
         layouts = " or ".join(_LAYOUTS[rank] for rank in ranks)

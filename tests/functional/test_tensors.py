@@ -142,3 +142,22 @@ X, K = noise(*SHAPE), noise(2, 2, 3, 3, 3)
 def test_bad_input_is_named(error, message, attempt):
     with pytest.raises(error, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_networks_own_tensors_are_taken(dtype):
+    torch = pytest.importorskip("torch")
+    arrays = X, K, noise(2), GRID, noise(2, 3, 4)
+    x, weight, bias, grid, theta = (
+        torch.tensor(one).to(getattr(torch, dtype)).requires_grad_() for one in arrays
+    )
+    for function, arguments in [
+        (interpolate, (x, 3, None, "trilinear")),
+        (conv3d, (x, weight, bias)),
+        (grid_sample, (x, grid, "bilinear", "zeros", False)),
+        (affine_grid, (theta, SHAPE, False)),
+    ]:
+        exact = (one.detach().float() if torch.is_tensor(one) else one for one in arguments)
+        expected, found = getattr(torch.nn.functional, function.__name__)(*exact), function(*arguments)
+        assert found.dtype.name == dtype
+        np.testing.assert_allclose(found.astype(float), expected, 2**-8 if dtype == "bfloat16" else 0, 1e-5)
