@@ -126,8 +126,11 @@ def _json_points(path: Path) -> list[Named]:
 
 
 def _fcsv_points(path: Path) -> list[Named]:
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = [[cell.strip() for cell in row] for row in csv.reader(file) if "".join(row).strip()]
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = [[cell.strip() for cell in row] for row in csv.reader(file) if "".join(row).strip()]
+    except UnicodeDecodeError:
+        raise ValueError("its text is not UTF-8; save it as that, as 3D Slicer does") from None
     # A spreadsheet pads the lines of the header with commas.
     comments = [",".join(row).strip("#, ").partition("=") for row in rows if row[0].startswith("#")]
     header = {key.strip(): value.strip() for key, _, value in comments}

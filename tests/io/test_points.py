@@ -73,3 +73,13 @@ def test_a_point_that_was_never_placed_is_left_out_with_a_warning(tmp_path):
             points, names = ni.read_points(path)
         assert (points.tolist(), names) == (RAS[1:], NAMES[1:])
         assert load_points(path)[1] == NAMES
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_names_in_another_encoding_are_not_garbled(encoding, tmp_path):
+    text = "# CoordinateSystem = RAS\n1,10,20,30,0,0,0,1,1,1,0,crête"
+    (path := tmp_path / "a.fcsv").write_text(text, "utf-8-sig")
+    assert ni.read_points(path)[1] == ["crête"]
+    path.write_text(text, encoding)
+    with pytest.raises(ValueError, match="not UTF-8"):
+        ni.read_points(path)

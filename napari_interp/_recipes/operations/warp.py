@@ -99,7 +99,7 @@ RECORD = Operation(
             int,
             unset="none",
             repeats=True,
-            label="invert files number",
+            label="numbers of files to invert",
         ),
         "convention": Option(
             "What the numbers of a field or a bare matrix mean, where its file does not say. "
