@@ -6,17 +6,26 @@ import re
 import secrets
 import shutil
 import signal
+import socket
 import sys
 import threading
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
+
+import psutil
 
 from napari_interp._io.errors import PathLike, checked_path
 
 _PARTIAL = ".partial-"
-_OUR_PARTIAL = re.compile(r"\.partial-[0-9a-f]{12}(\.[^.]*)?")
+_OUR_PARTIAL = re.compile(
+    r"\.partial-[0-9a-f]{12}(?:-(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9}))?(\.[^.]*)?"
+)
 _ZARRS_PARTIAL = re.compile(r".+\.[0-9a-f]{32}\.partial")
+_ABANDONED_AFTER_SECONDS = 24 * 3600
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
@@ -50,14 +59,38 @@ def check_writable(path: Path) -> None:
     check_permitted(path)
 
 
+def _this_machine() -> str:
+    """Return a mark for the place where our process ids hold. A container has ids of its own."""
+    namespace = Path("/proc/self/ns/pid")
+    place = socket.gethostname(), namespace.stat().st_ino if os.access(namespace, os.R_OK) else 0
+    return f"{zlib.crc32(repr(place).encode()):08x}"
+
+
 def hidden_sibling(path: Path, prefix: str = _PARTIAL) -> Path:
-    """Return an unused hidden name beside `path`. It keeps the suffix, which some writers go by."""
-    return path.with_name(f"{prefix}{secrets.token_hex(6)}{path.suffix[:16]}")
+    """Return an unused hidden name beside `path` that names this process.
+
+    It keeps the suffix, which some writers go by.
+    """
+    writer = f"{_this_machine()}-{os.getpid()}"
+    return path.with_name(f"{prefix}{secrets.token_hex(6)}-{writer}{path.suffix[:16]}")
+
+
+def _has_changed_lately(path: Path) -> bool:
+    since = time.time() - _ABANDONED_AFTER_SECONDS
+    try:
+        return any(part.lstat().st_mtime > since for part in chain([path], path.rglob("*")))
+    except OSError:
+        return True
 
 
 def is_debris(path: Path) -> bool:
     """Say whether this is what a killed write of ours, or of zarr's, left behind. It is safe to remove."""
-    return bool(_OUR_PARTIAL.fullmatch(path.name) or _ZARRS_PARTIAL.fullmatch(path.name))
+    if not (name := _OUR_PARTIAL.fullmatch(path.name)):
+        return bool(_ZARRS_PARTIAL.fullmatch(path.name))
+    if name["machine"] == _this_machine():
+        return not psutil.pid_exists(int(name["process"]))
+    # We cannot ask another machine whether its writer lives. Before version 0.2, names held no writer.
+    return not (name["machine"] and _has_changed_lately(path))
 
 
 def remove(path: Path) -> None:
@@ -65,6 +98,14 @@ def remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     elif os.path.lexists(path):
         path.unlink()
+
+
+def _remove_debris(folder: Path) -> None:
+    """Remove what our killed writes left in a folder. A write must not fail for what cannot be removed."""
+    with suppress(OSError):
+        for path in filter(is_debris, folder.glob(f"{_PARTIAL}*")):
+            with suppress(OSError):
+                remove(path)
 
 
 @contextmanager
@@ -96,6 +137,7 @@ def _unwinding_before_the_end() -> Iterator[None]:
 @contextmanager
 def partial_beside(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling of `path` to create and rename. Whatever is left of it is removed."""
+    _remove_debris(path.parent)
     partial = hidden_sibling(path)
     with _unwinding_before_the_end():
         try:

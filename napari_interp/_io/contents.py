@@ -57,6 +57,8 @@ class Contents:
     kind: Kind | None = None
     is_only_labels: bool = False
     """Whether it is labels whatever kind is asked for, as it was never stored as an image."""
+    value_step: float = 0.0
+    """The size of the slope by which stored integers were scaled, or 0 if there is none."""
     name: str | None = None
     levels: tuple[Any, ...] = ()
     series: str | None = None

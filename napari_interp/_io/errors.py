@@ -20,6 +20,10 @@ EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
 DEFLATE_RATIO = 1032
 """The most that zlib or gzip can shrink anything."""
 
+UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+"""What stands in a header's text for a byte that is not UTF-8."""
+NOT_UTF_8 = "is not UTF-8; save the header in that encoding"
+
 
 class BadFileError(ValueError):
     """A file cannot be read. The message names the file already, so it is passed on as it is."""

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -18,7 +18,7 @@ from napari_interp._io.errors import PathLike, checked_path, existing_path, read
 from napari_interp._io.folders import is_zarr_store, visible_files
 from napari_interp._io.formats.dicom.series import looks_like_dicom
 from napari_interp._io.formats.foreign import foreign_format
-from napari_interp._io.labels import as_kind
+from napari_interp._io.labels import with_kind
 from napari_interp._kernels.arguments import numbers, one_of
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.threads import Progress
@@ -205,8 +205,12 @@ def load(
         if series is not None and reader not in (_DICOM, "ome_zarr"):
             raise ValueError(f"series is {series!r}, but only DICOM and OME-Zarr have series; leave it out")
         contents: Contents = _module(reader).read(source, ReadOptions(kind, series, report))
-        image = Volume(contents.data, _affine(contents, spacing_mm), description=contents.description)
-        volume = as_kind(image, "labels" if contents.is_only_labels else kind, contents.kind)
+        # Making a Volume checks the shape, which must come before any look at the voxels.
+        stored = Volume(contents.data, _affine(contents, spacing_mm))
+        contents = with_kind(contents, kind)
+        volume = replace(
+            stored, data=contents.data, kind=contents.kind or "image", description=contents.description
+        )
         report(1.0)
     if contents.assumed_axes and spacing_mm is None:
         contents = contents.noting(_assumed_spacing_note(volume, contents.assumed_axes))
@@ -232,9 +236,9 @@ def read(
         folder, a DICOMDIR, or any one file of a series; or a DICOM SEG or RTSTRUCT file.
     kind : {"auto", "image", "labels"}, default "auto"
         Whether the voxels are intensities or the labels of a mask. "auto" gives labels if the file says that
-        it is a mask, and otherwise an image. Labels that were saved as floats come back as integers, except
-        from OME-Zarr. DICOM SEG and RTSTRUCT are always labels; where their segments overlap, they get a
-        leading axis.
+        it is a mask, and otherwise an image. Labels that were saved as floats or through a scale come back as
+        integers. DICOM SEG and RTSTRUCT are always labels; where their segments overlap, they get a leading
+        axis.
     series : str or int, optional
         Which volume to read, where there are several: the number or UID of a DICOM series, or the name that
         the error or warning offers, such as "mask1" in a DICOM folder or "labels/liver" in an OME-Zarr.
@@ -289,8 +293,9 @@ def read(
 def _check_link(destination: Path, suffix: str) -> None:
     """A link's target is written, so its name must not promise another format."""
     target = real_path(destination)
-    promised = _suffix(target) or suffix
-    are_synonyms = _MODULES[promised] == _MODULES[suffix] and _MODULES[suffix] in ("tiff", "ome_zarr")
+    # Tools such as DVC keep a file under a name with no suffix, which promises nothing.
+    promised = _suffix(target) or (target.suffix if target.suffix[1:].isalpha() else suffix)
+    are_synonyms = _MODULES.get(promised) == _MODULES[suffix] and _MODULES[suffix] in ("tiff", "ome_zarr")
     if promised != suffix and not are_synonyms:
         raise ValueError(
             f"{destination}: it is a link to {target}, which names another format; write to that name, "

@@ -1,85 +1,109 @@
-"""Tell a mask from an image, and give a mask an integer type."""
+"""Decide whether a file is read as an image or as a mask, and give a mask an integer type."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from napari_interp._io.contents import AskedKind, no_progress
+from napari_interp._io.contents import AskedKind, Contents, no_progress
 from napari_interp._io.formats.planes import integer_dtype, slabs, stacked
 from napari_interp._kernels.arrays import Array, is_float
-from napari_interp._spatial.volume import Kind, Volume, described, is_lazy
+from napari_interp._spatial.masks import guess_kind as guess_kind
+from napari_interp._spatial.volume import is_lazy
+
+_NEARLY_WHOLE = 0.01
+"""A mask that has passed through float arithmetic may be this far from its whole numbers."""
+_FLOAT32_ERROR = 1e-5
+_LAZY_SAMPLE_SIDE = 256
 
 
-def _samples(data: Any) -> Iterator[Array]:
-    """Yield planes spread through the first volume. Of a lazy array, only a box at its centre is read."""
-    first = (0,) * (len(data.shape) - 3)
-    if is_lazy(data):
-        box = (slice(max(0, n // 2 - half), n // 2 + half) for n, half in zip(data.shape[-3:], (4, 128, 128)))
-        yield from np.asarray(data[(*first, *box)])
-        return
-    depth, height, width = data.shape[-3:]
-    rows = slice(None, None, 1 + height * width // 2**18)
-    for z in np.unique(np.linspace(0, depth - 1, 24).round().astype(int)):
-        yield np.asarray(data[(*first, z, rows)])
+class _NotLabelsError(ValueError):
+    """The voxels cannot be labels. The message is a value that they hold, and what is wrong with it."""
 
 
-def guess_kind(data: Any) -> Kind:
-    """Take whole numbers from 0 up for labels if they lie in patches, where neighbours are equal."""
-    values: set[float] = set()
-    equal_pairs = all_pairs = 0
-    for sample in _samples(data):
-        plane = sample.astype(np.float64)
-        if not np.isfinite(plane).all() or plane.min() < 0 or (plane != np.rint(plane)).any():
-            return "image"
-        values.update(np.unique(plane).tolist())
-        if len(values) > 4096:
-            return "image"
-        counted = plane > 0
-        if len(values) > 128:  # This may be a windowed image, which is flat where it saturates.
-            counted &= plane < plane.max()
-        pairs = counted[:, 1:] & counted[:, :-1]
-        all_pairs += int(pairs.sum())
-        equal_pairs += int((pairs & (plane[:, 1:] == plane[:, :-1])).sum())
-    if not all_pairs:
-        is_blank_float = is_float(data.dtype) and values == {0}
-        return "image" if is_lazy(data) or is_blank_float else "labels"
-    return "labels" if equal_pairs / all_pairs > (0.8 if len(values) > 128 else 0.6) else "image"
-
-
-def _as_integers(plane: Array) -> Array:
-    whole = np.rint(plane)
-    # A mask stored through a rescale slope is a little off its whole numbers.
-    is_whole = np.abs(plane - whole) < 0.01
-    if not is_whole.all():
-        raise ValueError(
-            f"it holds {plane[~is_whole][0]:g}, and labels are whole numbers; open it as an image"
-        )
-    if (dtype := integer_dtype(int(whole.min()), int(whole.max()), ("u1", "i2", "i4", "i8"))) is None:
-        raise ValueError(f"it holds {np.abs(whole).max():g}, too large for a label; open it as an image")
+def _whole(values: Array, tolerance: float, dtypes: tuple[str, ...] = ("u1", "i2", "i4", "i8")) -> Array:
+    """Return the nearest whole numbers, in the first of `dtypes` that holds them."""
+    whole = np.rint(values)
+    if not (is_whole := np.abs(values - whole) <= tolerance).all():
+        raise _NotLabelsError(f"{values[~is_whole][0]:g}, and labels are whole numbers")
+    if (dtype := integer_dtype(int(whole.min(initial=0)), int(whole.max(initial=0)), dtypes)) is None:
+        raise _NotLabelsError(f"{np.abs(whole).max():g}, too large for a label")
     return whole.astype(dtype)
 
 
-def _integer_labels(data: Any) -> Any:
-    """Give a mask that was saved as floats the narrowest integer type. Lazy arrays are left unread."""
-    if is_lazy(data) or not is_float(data.dtype):
-        return data
-    planes = (plane for slab in slabs(data, np.dtype(np.float64), no_progress) for plane in slab)
-    return stacked(map(_as_integers, planes), data.shape, no_progress)
+def _tolerance(value_step: float) -> float:
+    """Return how far a label may lie from its whole number.
+
+    A writer that scales picks the stored value nearest to each label, which is at most half a step away.
+    With a step of 1 or more, neighbouring labels may have been merged, so that is no excuse.
+    """
+    return _NEARLY_WHOLE + (value_step / 2 if value_step < 1 else 0)
 
 
-def as_kind(image: Volume, asked: AskedKind | None, stated: Kind | None) -> Volume:
-    """Give a volume the kind that was asked for, else the one that its file states. None permits a guess."""
-    if asked == "image":
-        return described(image, labels=())
-    if image.description.labels:
-        stated = "labels"
-    if asked != "labels" and (stated or ("image" if asked else guess_kind(image.data))) == "image":
-        return image
+def _lazy_labels(contents: Contents, tolerance: float) -> Contents:
+    """Check a box at the centre now, and every other chunk when it is read."""
+    import dask.array as da
+
+    def whole_chunk(chunk: Array) -> Array:
+        try:
+            return _whole(chunk, tolerance, ("i4",))
+        except _NotLabelsError as error:
+            raise ValueError(f"the mask holds {error}; open it as an image") from None
+
+    data, half = da.asarray(contents.data, chunks=contents.data.chunks), _LAZY_SAMPLE_SIDE // 2
+    centre = (slice(max(0, length // 2 - half), length // 2 + half) for length in data.shape[-3:])
+    _whole(np.asarray(data[(*(0,) * (data.ndim - 3), *centre)]), tolerance, ("i4",))
+    # The coarser levels of floats may hold means, which are no labels.
+    whole = data.map_blocks(whole_chunk, meta=np.empty((0,) * data.ndim, np.int32))
+    return replace(contents, data=whole, levels=())
+
+
+def _as_labels(contents: Contents) -> Contents:
+    """Give a mask that was saved as floats, or through a scale, the narrowest integer type."""
+    contents, tolerance = replace(contents, kind="labels"), _tolerance(contents.value_step)
+    if not is_float(contents.data.dtype):
+        return contents
+    if is_lazy(contents.data):
+        return _lazy_labels(contents, tolerance)
+    errors = []
+
+    def whole_plane(plane: Array) -> Array:
+        whole = _whole(plane, tolerance)
+        errors.append(np.abs(plane - whole).max())
+        return whole
+
+    planes = (plane for slab in slabs(contents.data, np.dtype(np.float64), no_progress) for plane in slab)
+    labels = replace(contents, data=stacked(map(whole_plane, planes), contents.data.shape, no_progress))
+    note = f"its labels are stored up to {max(errors):.2g} away from whole numbers, and are rounded to them"
+    return labels.noting(note) if max(errors) > _FLOAT32_ERROR else labels
+
+
+def _as_image(contents: Contents) -> Contents:
+    return replace(contents, kind="image", description=replace(contents.description, labels=()))
+
+
+def _as_guessed(contents: Contents) -> Contents:
+    """Labels that were saved through a scale look like labels only once they are whole."""
+    if not contents.value_step and guess_kind(contents.data) == "image":
+        return _as_image(contents)
     try:
-        return replace(image, data=_integer_labels(image.data), kind="labels")
-    except (ValueError, MemoryError):
+        labels = _as_labels(contents)
+    except (_NotLabelsError, MemoryError):
+        return _as_image(contents)
+    return _as_image(contents) if contents.value_step and guess_kind(labels.data) == "image" else labels
+
+
+def with_kind(contents: Contents, asked: AskedKind | None) -> Contents:
+    """Give the contents the kind that was asked for, else the one that the file states. None may guess."""
+    stated = "labels" if contents.description.labels else contents.kind
+    if asked is None and stated is None:
+        return _as_guessed(contents)
+    wanted = stated if asked in ("auto", None) else asked
+    if wanted != "labels" and not contents.is_only_labels:
+        return _as_image(contents)
+    try:
+        return _as_labels(contents)
+    except _NotLabelsError as error:
         if asked == "labels":
-            raise
-        return described(image, labels=())
+            raise ValueError(f"it holds {error}; open it as an image") from None
+        note = f"it is marked as a mask but holds {error}, so it is read as an image"
+        return _as_image(contents).noting(note)

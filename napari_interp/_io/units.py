@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from napari_interp._io.contents import Notes
+from napari_interp._io.errors import NOT_UTF_8, UNREADABLE
 from napari_interp._spatial.description import Axis
 
 # Nearly every file is in one of these two units, and loading pint takes longer than reading most scans.
@@ -49,8 +50,9 @@ def mm_per(unit: object) -> float | None:
 def unknown_units_note(units: Iterable[object]) -> Notes:
     """Return a note that names the units that are no known length, other than pixels and the like."""
     names = dict.fromkeys(str(unit) for unit in units if mm_per(unit) is None)
-    unknown = [repr(name[:40]) for name in names if name.strip().lower() not in _NO_UNIT]
-    return (f"its unit {' and '.join(unknown)} is no length that we know",) if unknown else ()
+    unknown = " and ".join(repr(name[:40]) for name in names if name.strip().lower() not in _NO_UNIT)
+    cause = NOT_UTF_8 if UNREADABLE in unknown else "is no length that we know"
+    return (f"its unit {unknown} {cause}",) if unknown else ()
 
 
 def seconds_per(unit: object) -> float | None:

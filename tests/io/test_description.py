@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
-from napari_interp._io.files import load, save
-from tests.io.scans import assert_same, noise, tilted
+from napari_interp._io.files import save
+from tests.io.scans import assert_same, tilted
 
 FORMATS = [".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".ome.tif", ".ome.zarr", ".npy"]
 NAMES = ["liver", "肝 é", 'a "b" <c> & \\n :=', "two\nlines", " padded ", "bell\a", "]]>", "", "x" * 600]
@@ -84,22 +84,3 @@ def test_read_operate_write_and_read_keeps_the_description_or_warns(tmp_path, se
                 assert_same(found, volume)
             volume = pick(random, KEEPING)(found)
             assert volume.description == found.description
-
-
-@pytest.mark.parametrize(
-    "pair", [*itertools.product([".nii", ".nrrd", ".mha", ".ome.tif", ".ome.zarr"], repeat=2)]
-)
-def test_a_mask_without_names_that_is_read_as_an_image_is_still_known_as_one(tmp_path, pair):
-    if ".ome.zarr" in pair:
-        pytest.importorskip("yaozarrs")
-    # Noise is never guessed to be a mask, so only the files can say that it is.
-    first, second = (tmp_path / f"{step}{suffix}" for step, suffix in enumerate(pair))
-    save(mask := noise(kind="labels"), first)
-    assert not ni.read(first, kind="labels").description.labels
-    save(ni.read(first), second)
-    assert_same(load(second).volume, mask)
-    assert load(second).volume.kind == "labels"
-    with pytest.warns(UserWarning, match="a mask, but it is blended"):
-        blended = ni.resize(ni.read(second), scale=2)
-    save(blended, first)
-    assert not ni.read(first).description.labels

@@ -116,10 +116,20 @@ def test_a_pair_of_links_to_objects_with_other_names(tmp_path, suffix):
 
 
 @each_suffix
-def test_a_data_file_named_in_latin_1(tmp_path, suffix):
+def test_a_data_file_whose_name_is_not_utf_8_is_explained(tmp_path, suffix):
     write(FIRST, path := tmp_path / f"é{suffix}")
     path.write_bytes(path.read_text(encoding="utf-8").encode("latin-1"))
-    assert_same(read(path), FIRST)
+    with pytest.raises(ValueError, match=r"data file.* is not UTF-8"):
+        read(path)
+
+
+@each_suffix
+def test_a_data_file_that_is_a_link_stays_and_so_does_its_target(tmp_path, suffix):
+    write(FIRST, path := tmp_path / f"k{suffix}")
+    (link := tmp_path / "k.raw").symlink_to(link.rename(tmp_path / "scanner.bin"))
+    write(SECOND, path)
+    assert_same(read(path), SECOND)
+    assert link.is_symlink() and link.read_bytes() == FIRST.data.tobytes()
 
 
 WRITER = """

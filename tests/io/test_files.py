@@ -231,7 +231,7 @@ def test_masks_are_told_from_images(tmp_path):
     cases = [(ct.data, "image"), (windowed, "image"), (labels.data / 11, "image"), (labels.data, "labels")]
     for data, kind in [*cases, (labels.data.astype("f4"), "labels")]:
         np.save(tmp_path / "a.npy", data)
-        assert (found := load(tmp_path / "a.npy").volume).kind == kind
+        assert (found := load(tmp_path / "a.npy", kind=None).volume).kind == kind
     assert found.data.dtype == np.uint8
     np.save(tmp_path / "a.npy", labels.data / 2)
     with pytest.raises(ValueError, match="whole numbers"):

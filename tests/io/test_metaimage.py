@@ -58,7 +58,7 @@ def test_synonyms_and_encodings_are_read_as_itk_reads_them(tmp_path, lines, body
 
 @pytest.mark.parametrize(
     ("unit", "codec", "mm"),
-    [("µm", "latin-1", 1e-3), ("µm", "utf-8-sig", 1e-3), ("dm", "ascii", 100), ("?", "ascii", 1)],
+    [("µm", "utf-8-sig", 1e-3), ("dm", "ascii", 100), ("?", "ascii", 1)],
 )
 def test_distance_units(tmp_path, unit, codec, mm):
     assert read(made(tmp_path, f"DistanceUnits = {unit}", codec=codec)).spacing == pytest.approx(

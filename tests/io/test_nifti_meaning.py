@@ -31,9 +31,8 @@ def by_nibabel(path, shape, *extensions, **fields):
 
 
 def resampled(path):
-    ni.write(
-        ni.resample(ni.read(path), spacing=1, interpolation="nearest"), out := path.with_name("out.nii.gz")
-    )
+    finer = ni.resample(ni.read(path), spacing=0.4, interpolation="nearest")
+    ni.write(finer, out := path.with_name("out.nii.gz"))
     return out
 
 
@@ -158,7 +157,7 @@ def test_a_field_in_microns_is_refused_for_its_unit(tmp_path):
         ni.read_transform(by_nibabel(tmp_path / "a.nii", (4, 5, 6, 1, 3), intent_code=1006, xyzt_units=3))
 
 
-def test_a_mask_that_is_read_as_an_image_keeps_its_intent(tmp_path):
+def test_a_mask_keeps_its_intent(tmp_path):
     path = by_nibabel(tmp_path / "a.nii", (4, 5, 6), intent_code=1002)
     assert nib.load(resampled(path)).header.get_intent()[0] == "label"
 

@@ -129,7 +129,7 @@ def test_a_wrong_checksum_is_found(tmp_path, encoding, pack, at):
 @pytest.mark.parametrize(
     ("units", "codec", "spacing"),
     [
-        ('"µm" "µm" "µm"', "latin-1", (3e-3, 2e-3, 1e-3)),
+        ('"µm" "µm" "µm"', "utf-8-sig", (3e-3, 2e-3, 1e-3)),
         ('"µm" "µm" "µm"', "utf-8", (3e-3, 2e-3, 1e-3)),
         ('"dm" "dm" "dm"', "ascii", (300, 200, 100)),
         ('"um" "mm" "cm"', "ascii", (30, 2, 1e-3)),
@@ -321,8 +321,13 @@ def test_one_layer_alone_keeps_the_names_of_all(tmp_path):
 
 def test_old_segments_have_a_layer_each(tmp_path):
     lines = SEGMENTS + "Segment0_ID:=a\nSegment0_Name:=côte\nSegment1_ID:=b\nSegment1_DefaultColor:=0 0 1"
-    volume = read(made(tmp_path, lines, noise((2, 3, 4, 2)).data % 2, codec="latin-1"))
+    volume = read(made(tmp_path, lines, noise((2, 3, 4, 2)).data % 2, codec="utf-8"))
     assert volume.description.labels == (Label(1, "côte", None, 0), Label(1, "", "#0000ff", 1))
+
+
+@pytest.mark.parametrize("lines", ['space units: "µm" "µm" "µm"', "Segment0_ID:=a\nSegment0_Name:=côte"])
+def test_text_that_we_use_and_that_is_not_utf_8_is_named(tmp_path, lines):
+    assert "is not UTF-8" in load(made(tmp_path, f"{LPS}\n{lines}", codec="latin-1")).notes[0]
 
 
 def test_a_damaged_segment_is_named(tmp_path):

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import pytest
 
 import napari_interp as ni
 from napari_interp._cli.main import main
+from napari_interp._io import atomic
 from napari_interp._io.files import save
 from tests.io.scans import assert_same, noise
 
@@ -59,6 +61,41 @@ def test_a_store_that_holds_more_than_its_image_is_not_replaced(tmp_path, capsys
     assert main(["filter", str(tmp_path / "b.nii"), str(store), "--force"]) == 2
     assert f"({named})" in capsys.readouterr().err
     assert contents(tmp_path) == before
+
+
+def test_what_a_killed_worker_of_zarr_left_does_not_block_a_write_or_stay(tmp_path):
+    def leave_a_chunk(store):
+        (store / "0" / f"0.{'0123456789abcdef' * 2}.partial").write_bytes(b"half")
+
+    save(noise((2, 3, 4)), store := tmp_path / "a.ome.zarr")
+    leave_a_chunk(store)
+    save(noise(), store, lambda done: leave_a_chunk(next(tmp_path.glob(".partial-*"))))
+    assert_same(ni.read(store), noise())
+    assert not list(tmp_path.rglob("*partial*"))
+
+
+def test_a_write_removes_the_debris_of_dead_writers_and_nothing_else(tmp_path, monkeypatch):
+    def left_by(process, machine, hours_ago=0):
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "getpid", lambda: process)
+            if machine:
+                patch.setattr(atomic.socket, "gethostname", lambda: machine)
+            (folder := atomic.hidden_sibling(tmp_path / "b.zarr")).mkdir()
+        (folder / "0").touch()
+        for part in (folder / "0", folder):
+            os.utime(part, (time.time() - 3600 * hours_ago,) * 2)
+        return folder
+
+    dead = 999_999_999
+    left_by(dead, None)
+    left_by(os.getpid(), "elsewhere", hours_ago=25)
+    (tmp_path / ".partial-0123456789ab.gz").touch()
+    (mine := tmp_path / ".partial-results.txt").touch()
+    (busy := left_by(dead, "elsewhere", hours_ago=25)).joinpath("0").touch()
+    kept = [mine, busy, left_by(os.getppid(), None, hours_ago=25), left_by(dead, "elsewhere")]
+    # The second write starts while the first one's partial file is there.
+    save(noise(), tmp_path / "a.nii", lambda done: save(noise(), tmp_path / "b.nii"))
+    assert names_in(tmp_path) == sorted(["a.nii", "b.nii", *(path.name for path in kept)])
 
 
 def test_a_parent_group_is_not_replaced_by_its_child(tmp_path, capsys):
@@ -210,6 +247,16 @@ def test_a_link_to_a_file_of_another_format_is_refused(tmp_path, link, target):
     with pytest.raises(ValueError, match="names another format"):
         save(noise((2, 3, 4)), tmp_path / link)
     assert_same(ni.read(tmp_path / target), noise())
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["scan.img", "scan.hdr.gz", "aseg.mgz", "slice.dcm", "notes.txt"])
+def test_a_link_to_a_file_that_we_never_write_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    (tmp_path / "a.nii").symlink_to(name)
+    with pytest.raises(ValueError, match="names another format"):
+        save(noise(), tmp_path / "a.nii")
+    assert (tmp_path / name).read_text() == "mine"
 
 
 @posix_only

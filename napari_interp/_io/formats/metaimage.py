@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_interp._io.contents import Contents, Notes, ReadOptions
 from napari_interp._io.formats import itk_images as itk
-from napari_interp._io.formats.planes import all_rescaled, stored_dtype
+from napari_interp._io.formats.planes import all_rescaled, stored_dtype, value_step
 from napari_interp._io.formats.record import record_in, record_text, with_description
 from napari_interp._io.formats.text_header.data_files import data_files, is_list
 from napari_interp._io.formats.text_header.detached import write_detached
@@ -198,6 +198,7 @@ def read(path: Path, options: ReadOptions) -> Contents:
         assumed_axes=(0, 1, 2) if not has_spacing else (0,) if is_slice else (),
         notes=tuple(_notes(fields)),
         kind="labels" if fields.get("NapariInterpKind") == "labels" else None,
+        value_step=value_step(data.dtype, slope),
         description=_description(fields),
     )
     return with_description(contents, _record(fields))

@@ -7,7 +7,13 @@ from typing import Any
 import nibabel as nib
 
 from napari_interp._io.contents import XYZ_TO_ZYX, Contents, ReadOptions
-from napari_interp._io.formats.nifti.files import contents_of, extensions_in, open_stored, read_voxels
+from napari_interp._io.formats.nifti.files import (
+    contents_of,
+    extensions_in,
+    header_value_step,
+    open_stored,
+    read_voxels,
+)
 from napari_interp._io.quiet import held_log
 from napari_interp._kernels.arrays import Array
 
@@ -81,6 +87,7 @@ def _analyze(header_file: Path, image_file: Path, header: Any, data: Array) -> C
         _analyze_affine(header_file, image_file, matrix_file)[:, XYZ_TO_ZYX],
         assumed_axes=unset,
         notes=tuple(_analyze_notes(header, matrix_file)),
+        value_step=header_value_step(header),
     )
 
 

@@ -55,6 +55,11 @@ def rescaled(plane: Array, slope: float, intercept: float) -> Array:
     return (plane.astype(np.float64) * slope + intercept).astype(np.float64 if wide else np.float32)
 
 
+def value_step(stored: DType, slope: float) -> float:
+    """Return how far apart the values are that a slope can give. Stored floats can give any."""
+    return abs(float(slope)) if stored.kind in "iu" else 0.0
+
+
 def stacked(planes: Iterable[Array], shape: Shape, progress: Progress) -> Array:
     """Gather planes into an array in native byte order, whose dtype widens if a later plane needs it."""
     count = math.prod(shape[:-2])

@@ -102,17 +102,17 @@ def geometry_record(volume: Volume) -> dict[str, Any]:
 
 
 def with_geometry(contents: Contents, record: Any) -> Contents:
-    """Use the record's affine and kind, unless another program has since changed the grid."""
+    """Use the record's kind, and its affine unless another program has since changed the grid."""
     if not is_understood(record):
         return contents
+    contents = replace(contents, kind=contents.kind or ("labels" if record["kind"] == "labels" else "image"))
     affine = checked_affine(record["affine_ras_mm"])
     same_spacing = np.allclose(np.linalg.norm(affine[:3, :3], axis=0), contents.steps, rtol=1e-4, atol=0)
     if tuple(record["shape"][-3:]) != contents.data.shape[-3:] or not same_spacing:
         return contents.noting(
             "it was changed after napari-interp wrote it, so its position and orientation are dropped"
         )
-    kind: Any = "labels" if record["kind"] == "labels" else "image"
-    return replace(contents, frame=affine, steps=(1.0, 1.0, 1.0), kind=contents.kind or kind)
+    return replace(contents, frame=affine, steps=(1.0, 1.0, 1.0))
 
 
 def private_geometry_note(volume: Volume, format_name: str, *, holds_origin: bool) -> Notes:

@@ -27,6 +27,7 @@ from napari_interp._io.formats.planes import (
     slabs,
     stacked,
     stored_dtype,
+    value_step,
 )
 from napari_interp._io.formats.record import record_in, record_text, with_description
 from napari_interp._kernels.arrays import Array, DType, Shape
@@ -123,6 +124,10 @@ def read_voxels(path: Path, header: Any, progress: Progress) -> Array:
     return stored_voxels(path, max(header.get_data_offset(), first_byte), shape, dtype, progress, line)
 
 
+def header_value_step(header: Any) -> float:
+    return value_step(header.get_data_dtype(), header.get_slope_inter()[0] or 0)
+
+
 def read(path: Path, options: ReadOptions) -> Contents:
     header = read_header(path)
     data = read_voxels(path, header, options.progress)
@@ -143,7 +148,12 @@ def contents_of(path: Path, header: Any, extensions: list[bytes], data: Array) -
         data = data.reshape(*(n for n in leading if n > 1), *data.shape[-3:])
     description, gradient_notes = meaning.with_gradients_noted(description, path)
     is_marked = header["intent_code"] in meaning.LABEL_INTENTS
-    contents = replace(placed(data, header), kind="labels" if is_marked else None, description=description)
+    contents = replace(
+        placed(data, header),
+        kind="labels" if is_marked else None,
+        value_step=header_value_step(header),
+        description=description,
+    )
     records = (record_in(extension.decode("latin-1")) for extension in extensions)
     return with_description(contents.noting(*notes, *gradient_notes), next(filter(None, records), None))
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from napari_interp._io.contents import Contents, ReadOptions
 from napari_interp._io.formats import itk_images as itk
-from napari_interp._io.formats.nrrd.grid import KIND_KEY, Layout, layout_of, placement
+from napari_interp._io.formats.nrrd.grid import Layout, layout_of, placement
 from napari_interp._io.formats.nrrd.header import Header, parsed
 from napari_interp._io.formats.nrrd.meaning import description_of, shift_convention
-from napari_interp._io.formats.nrrd.segments import has_segments
+from napari_interp._io.formats.nrrd.segments import with_stated_kind
 from napari_interp._io.formats.record import KEY, record_in, with_description
 from napari_interp._io.formats.text_header.data_files import data_files
 from napari_interp._io.formats.text_header.lines import bad_field, header_lines, whole_number
@@ -23,9 +23,8 @@ _ENCODINGS: dict[str, Encoding] = {
 
 def _header(path: Path) -> tuple[Header, int]:
     """Return the header, and the offset after it."""
-    with path.open("rb") as file:
-        if file.read(4) != b"NRRD":
-            raise ValueError("it has no NRRD header; it is another kind of file under this name")
+    if not "".join(header_lines(path, lambda line: True)[0]).startswith("NRRD"):
+        raise ValueError("it has no NRRD header in UTF-8; it may be another kind of file under this name")
     lines, end = header_lines(path, lambda line: not line)
     return parsed(lines), end
 
@@ -68,16 +67,10 @@ def read(path: Path, options: ReadOptions) -> Contents:
     data = _arranged(read_voxels(_payload(path, header, end), options.progress), layout)
     if layout.leading and re.match("3d-mask(ed)?-sym", kinds[layout.leading[0]]) and len(data) == 7:
         data = data[1:]  # As in ITK, a tensor is its six values, without the confidence before them.
-    is_mask = header.pairs.get(KIND_KEY) == "labels" or has_segments(header)
     contents = Contents(
-        data,
-        frame,
-        assumed_axes=assumed_axes,
-        notes=(*grid_notes, *notes),
-        kind="labels" if is_mask else None,
-        description=description,
+        data, frame, assumed_axes=assumed_axes, notes=(*grid_notes, *notes), description=description
     )
-    return with_description(contents, record_in(header.pairs.get(KEY, "")))
+    return with_description(with_stated_kind(contents, header, path), record_in(header.pairs.get(KEY, "")))
 
 
 def vector_convention(path: Path) -> str | None:

@@ -3,13 +3,16 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from napari_interp._io.contents import Notes
+from napari_interp._io.contents import Contents, Notes
+from napari_interp._io.errors import NOT_UTF_8, UNREADABLE
 from napari_interp._io.formats.leading import sliceable
+from napari_interp._io.formats.nrrd.grid import KIND_KEY
 from napari_interp._io.formats.nrrd.header import Header, pair_line
 from napari_interp._io.formats.planes import slabs
 from napari_interp._io.formats.text_header.lines import joined
@@ -23,10 +26,30 @@ _KEY = re.compile(rf"(Segment|{_BACKGROUND})(\d{{1,9}})_(\w+)")
 _EXACT_NAME = "napari_interp_name"
 _UNLISTED_ID = "Unlisted_"
 _MOST_UNLISTED = 1000
+_SEGMENTATION_SUFFIXES = (".seg.nrrd", ".seg.nhdr")
+_REPRESENTATION_KEYS = ("Segmentation_SourceRepresentation", "Segmentation_MasterRepresentation")
+_MITK_MASKS = ("org.mitk.multilabel.segmentation", "org.mitk.image.multilabel")
 
 
 def has_segments(header: Header) -> bool:
     return "Segment0_ID" in header.pairs
+
+
+def with_stated_kind(contents: Contents, header: Header, path: Path) -> Contents:
+    """Mark the contents as labels if we, 3D Slicer or MITK say so, or else if the file's name does."""
+    pairs = header.pairs
+    representations = [pairs[key] for key in _REPRESENTATION_KEYS if key in pairs]
+    if "Fractional labelmap" in representations:
+        image = replace(contents, kind="image", description=replace(contents.description, labels=()))
+        return image.noting("its segments are fractional, so its values are shares of a voxel and not labels")
+    # Our own mark outranks the name, which we warned of when we wrote an image under it.
+    by_name = "labels" if path.name.lower().endswith(_SEGMENTATION_SUFFIXES) else None
+    is_marked = representations or has_segments(header) or pairs.get("modality") in _MITK_MASKS
+    return (
+        replace(contents, kind="labels")
+        if is_marked or pairs.get(KIND_KEY, by_name) == "labels"
+        else contents
+    )
 
 
 def _storable(name: str) -> str:
@@ -62,8 +85,12 @@ def labels_in(header: Header, *, has_axis: bool) -> tuple[tuple[Label, ...], Not
             labels.append(_label(index, segment, has_axis=has_axis, is_layered=is_layered))
         except (ValueError, TypeError, RecursionError):
             damaged.append(index)
-    note = f"the fields of its segments {damaged[:10]} are damaged, so those labels have no name or colour"
-    return tuple(labels), (note,) if damaged else ()
+    notes = [f"the name {label.name!r} {NOT_UTF_8}" for label in labels if UNREADABLE in label.name][:1]
+    if damaged:
+        notes.append(
+            f"the fields of its segments {damaged[:10]} are damaged, so those labels have no name or colour"
+        )
+    return tuple(labels), tuple(notes)
 
 
 def has_layers(volume: Volume) -> bool:
@@ -96,7 +123,7 @@ def _unlisted(volume: Volume, progress: Progress) -> Iterator[Label]:
 
 def slicer_notes(volume: Volume, path: Path) -> Notes:
     """Say what Slicer will make of a volume that is named as a segmentation, and is not shaped like one."""
-    if not path.name.lower().endswith((".seg.nrrd", ".seg.nhdr")):
+    if not path.name.lower().endswith(_SEGMENTATION_SUFFIXES):
         return ()
     if not is_mask(volume):
         return ("it is an image, but by this name 3D Slicer takes each of its values for a segment",)

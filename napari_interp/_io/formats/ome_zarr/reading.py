@@ -109,11 +109,13 @@ def _contents(group: Any, index: int) -> Contents:
     return with_recorded_frame(with_description(contents, record), record, raw["axes"])
 
 
-def _in_frame_of_its_image(mask: Contents, group: Any, index: int, folder: Path) -> Contents:
-    """A mask in `labels` shares its image's coordinates, and so the orientation that only the image has."""
+def _as_mask_of_its_image(mask: Contents, group: Any, index: int, folder: Path) -> Contents:
+    """Whatever lies in an image's `labels` is a mask. It shares the orientation that only the image has."""
     above = next((parent.parent for parent in folder.parents[:_DEEPEST] if parent.name == "labels"), None)
-    is_placed = KEY in group.attrs or states_orientation(ome_attributes(group)["multiscales"][index]["axes"])
-    if is_placed or above is None or not is_zarr_store(above):
+    if above is None or not is_zarr_store(above):
+        return mask
+    mask = replace(mask, kind=mask.kind or "labels")
+    if KEY in group.attrs or states_orientation(ome_attributes(group)["multiscales"][index]["axes"]):
         return mask
     owner: Any = zarr.open(store=HeldStore(above, read_only=True), mode="r")
     if not (attributes := ome_attributes(owner)).get("multiscales"):
@@ -137,7 +139,7 @@ def read(path: Path, options: ReadOptions) -> Contents:
         return unframed(root, (None, None, None))
     images = dict(itertools.islice(_images(root, path), _LISTED_IMAGES))
     group, index = _chosen(path, root, images, options.series)
-    contents = _in_frame_of_its_image(_contents(group, index), group, index, path.resolve() / group.path)
+    contents = _as_mask_of_its_image(_contents(group, index), group, index, path.resolve() / group.path)
     contents = replace(contents, masks=_masks(group, path))
     if options.series is not None:
         return replace(contents, series=str(options.series), name=Path(group.path).name or None)

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 
 import zarr
 
-from napari_interp._io.atomic import check_permitted, hidden_sibling, partial_beside, real_path
+from napari_interp._io.atomic import check_permitted, hidden_sibling, is_debris, partial_beside, real_path
 from napari_interp._io.folders import ZARR_MARKS, is_zarr_store
 from napari_interp._io.formats.ome_zarr.held import retire
 from napari_interp._io.formats.ome_zarr.reading import ome_attributes
@@ -47,8 +47,10 @@ def _strangers(store: Path) -> list[str]:
     arrays = _arrays_of_image(store)
     for folder, subfolders, files in os.walk(store):
         entries = (Path(folder, name).relative_to(store) for name in sorted(subfolders + files))
-        if strangers := [entry.as_posix() for entry in entries if not _is_owned(entry, arrays)]:
+        others = (entry for entry in entries if not _is_owned(entry, arrays))
+        if strangers := [entry.as_posix() for entry in others if not is_debris(store / entry)]:
             return strangers
+        subfolders[:] = [name for name in subfolders if not is_debris(Path(folder, name))]
     return []
 
 
@@ -72,6 +74,9 @@ def replacing_store(path: Path) -> Iterator[Path]:
     destination = real_path(path).resolve()
     with partial_beside(destination) as partial:
         yield partial
+        # If a worker is killed, another one writes its chunk, and the first attempt stays.
+        for unfinished in list(partial.rglob("*.partial")):
+            unfinished.unlink()
         # A long write leaves time for another program to add to the store.
         check_replaceable(path)
         # A folder cannot be renamed over anything, so the old one steps aside first.

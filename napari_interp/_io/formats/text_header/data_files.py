@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from napari_interp._io.atomic import real_path
+from napari_interp._io.errors import NOT_UTF_8
 from napari_interp._io.formats.text_header.lines import MOST_AXES, bad_field, quoted, readable
 from napari_interp._kernels.arrays import Shape
 
@@ -73,7 +74,9 @@ def _located(header: Path, folders: Sequence[Path], name: str) -> Path:
         raise ValueError(
             f"its data file {quoted(name)} lies outside its folder; put it beside the header, and name it so"
         )
-    choices = [folder / spelling for folder in folders for spelling in (readable(name), name)]
+    choices = [folder / name for folder in folders]
     if path := next(filter(Path.is_file, choices), None):
         return path
+    if readable(name) != name:
+        raise ValueError(f"the name of its data file, {quoted(name)}, {NOT_UTF_8}")
     raise FileNotFoundError(errno.ENOENT, f"The data file of {header.name} is missing", str(choices[0]))

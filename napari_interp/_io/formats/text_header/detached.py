@@ -10,7 +10,7 @@ from pathlib import Path
 from napari_interp._io.atomic import check_writable, hidden_sibling, partial_beside, real_path
 from napari_interp._io.formats.text_header.data_files import data_names, is_list
 from napari_interp._io.formats.text_header.folder_lock import locked
-from napari_interp._io.formats.text_header.lines import header_bytes, header_lines, readable
+from napari_interp._io.formats.text_header.lines import header_bytes, header_lines
 from napari_interp._kernels.arrays import Array
 
 _HEADER_SUFFIXES = (".nhdr", ".mhd", ".nrrd", ".mha")
@@ -30,12 +30,7 @@ def _named_by(header: Path) -> list[Path]:
             return []
         following = header_lines(header, lambda line: False)[0][len(lines) :] if is_list(entry[1]) else []
         names = islice(data_names(entry[1], following, _MOST_NUMBERED)[0], len(following) + _MOST_NUMBERED)
-        return [
-            header.parent / spelling
-            for name in names
-            if "\0" not in name
-            for spelling in {name, readable(name)}
-        ]
+        return [header.parent / name for name in names if "\0" not in name]
     except (OSError, ValueError):
         return []
 
@@ -69,11 +64,14 @@ def _data_paths(header: Path) -> Iterator[Path]:
 
 
 def _owned_data(header: Path, taken: set[str]) -> Path | None:
-    """Return the data file of the header that is there, if it has a name of ours and no other use."""
+    """Return the data file of the header that is there, if it has a name of ours and no other use.
+
+    A link is never ours, as we write none.
+    """
     ours = re.compile(rf"({re.escape(header.stem)}|{re.escape(header.name)}(\.\d+)?)\.raw")
     for path in _named_by(header):
         is_ours = path.parent == header.parent and ours.fullmatch(path.name) and _identity(path) not in taken
-        if is_ours and path.is_file() and os.access(path, os.W_OK):
+        if is_ours and path.is_file() and not path.is_symlink() and os.access(path, os.W_OK):
             return path
     return None
 

@@ -1,6 +1,5 @@
 """The lines of a text header, and the numbers in them."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -8,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._io.errors import UNREADABLE
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.sizes import format_bytes
 
 _LONGEST_HEADER = 2**25
 MOST_AXES = 16
 _MOST_LINES = 2**21
-_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
 
 
 def header_lines(path: Path, is_last: Callable[[str], object]) -> tuple[list[str], int]:
     """Return the lines up to the one that ends the header, and the offset after it.
 
-    Bytes that are not UTF-8 are kept as they are in a file name; `readable` makes text of them.
+    Bytes that are not UTF-8 are kept as they are in a file name, and `readable` makes them fit to show.
     """
     lines: list[str] = []
     end = 0
@@ -33,15 +32,15 @@ def header_lines(path: Path, is_last: Callable[[str], object]) -> tuple[list[str
                 )
             if not lines and re.match(rb"[ -~]+\r[ -~]", line):
                 raise ValueError("its lines end in a carriage return alone; save it with LF or CRLF")
-            lines.append(line.removeprefix(codecs.BOM_UTF8).decode("utf-8", "surrogateescape").strip())
+            lines.append(line.decode("utf-8-sig", "surrogateescape").strip())
             if is_last(lines[-1]):
                 break
     return lines, end
 
 
 def readable(text: str) -> str:
-    """Take the bytes that were not UTF-8 as Latin-1, since neither format names an encoding."""
-    return text.translate(_LATIN_1)
+    """Return a header's text with a visible mark in place of each byte that was not UTF-8."""
+    return re.sub("[\udc80-\udcff]", UNREADABLE, text)
 
 
 def quoted(text: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 
 from napari_interp._io.contents import Contents, Notes, unframed
-from napari_interp._io.formats.planes import all_rescaled
+from napari_interp._io.formats.planes import all_rescaled, value_step
 from napari_interp._io.formats.record import record_in
 from napari_interp._io.units import mm_per, time_axis, unknown_units_note
 from napari_interp._kernels.arrays import Array
@@ -135,6 +135,8 @@ def contents(file: Any, data: Any, letters: str) -> Contents:
     time, time_notes = _time(file) if "T" in letters else (Axis("time"), ())
     known_axes = {"T": time, "C": Axis("channel"), "S": Axis("channel")}
     axes = tuple(known_axes.get(letter, Axis()) for letter in letters)
-    description = Description(axes, unit=_value_unit(file.imagej_metadata or {}))
+    imagej = file.imagej_metadata or {}
+    description = Description(axes, unit=_value_unit(imagej))
+    step = value_step(file.series[0].dtype, imagej.get("c1", 0) if imagej.get("cf") == 0 else 0)
     notes = (*unknown_units_note(unit for _, unit in sizes), *time_notes, *_unapplied(file))
-    return replace(unframed(data, steps), description=description, notes=notes)
+    return replace(unframed(data, steps), description=description, notes=notes, value_step=step)
