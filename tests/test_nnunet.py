@@ -2,9 +2,9 @@
 
 import warnings
 
-import nibabel as nib
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 import napari_interp as ni
@@ -83,8 +83,23 @@ def test_a_slice_halfway_between_two_is_the_stated_difference(nnunet, manual):
     assert found[0, 24, 0, 0] == 1
 
 
-def test_a_tilted_scan_with_a_ratio_of_exactly_three_has_no_thick_axis(manual, tmp_path):
-    for seed in range(10):
-        turn = Rotation.random(rng=seed).as_matrix() @ np.diag([1, 1, 3])
-        nib.save(nib.Nifti1Image(noise(4, 5, 6), nib.affines.from_matvec(turn)), tmp_path / "a.nii")
-        assert manual["thick_axis"](manual["spacing_of"](ni.read(tmp_path / "a.nii")), (1, 1, 1)) is None
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha"])
+@pytest.mark.parametrize("old", [(2.4, 0.8, 0.8), (3, 1, 1), (2.05078125, 0.68359375, 0.68359375)])
+def test_slices_three_times_as_thick_take_nnunets_branch_in_each_format(
+    nnunet, manual, old, suffix, tmp_path
+):
+    from nnunetv2.imageio.simpleitk_reader_writer import SimpleITKIO
+
+    path, new, scan = tmp_path / f"scan{suffix}", (1.5, 1, 1), sitk.GetImageFromArray(noise(6, 7, 9))
+    scan.SetSpacing(old[::-1])
+    for turn in (Rotation.identity(), *Rotation.random(3, rng=0)):
+        scan.SetDirection(turn.as_matrix().ravel())
+        sitk.WriteImage(scan, path)
+        data, header = SimpleITKIO().read_images([str(path)])
+        shape = nnunet.compute_new_shape(data.shape[1:], header["spacing"], new)
+        image, stored = ni.read(path), manual["stored_spacing"](path)
+        expected = theirs(nnunet, data, shape, header["spacing"], new, order=3)[0]
+        np.testing.assert_allclose(manual["resample_image"](image, new, stored).data, expected, atol=1e-5)
+        logits = noise(3, *shape)
+        expected = theirs(nnunet, logits, data.shape[1:], new, header["spacing"], order=1).argmax(0)
+        same(manual["export_labels"](logits, new, image, stored).data, expected.astype(np.uint8))

@@ -2,6 +2,7 @@
 
 Orders 0, 1 and 3 on real arrays of one to three dimensions run on our engine, in every mode. Anything else is
 handed to SciPy, and so is a blend that meets a NaN or an infinity, which SciPy spreads further than we would.
+The one departure is that `zoom` keeps the last value where a rounding error makes SciPy's lose it.
 """
 
 from napari_interp.ndimage._functions import affine_transform, map_coordinates, zoom

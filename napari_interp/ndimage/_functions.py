@@ -27,6 +27,9 @@ def zoom(
 ) -> Array:
     """Resize an array, as `scipy.ndimage.zoom` does.
 
+    It departs from SciPy in one way. Where rounding puts SciPy's last position just past the last value, so
+    that it gives `cval` or wraps round, this gives the last value.
+
     Parameters
     ----------
     input : array
@@ -58,6 +61,9 @@ def zoom(
     array([0., 1., 2., 3.])
     """
     source = np.asarray(input)
+    if not grid_mode and mode in ("constant", "wrap"):
+        # Only a rounding error can put a position outside. Inside, SciPy treats both modes as "mirror".
+        mode = "mirror"
     try:
         factors = real_numbers(zoom, source.ndim)
         if (factors == 1).all():

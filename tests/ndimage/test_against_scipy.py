@@ -24,7 +24,8 @@ def never_scipy(monkeypatch):
 def calls(shape, mode):
     """Each function, at positions with many ties and exact ends, and at others far outside."""
     rank, random = len(shape), np.random.default_rng(len(shape))
-    factors = (1.7, 0.6, 2)[:rank]
+    # At none of these factors does SciPy's last position step past the last value.
+    factors = (1.8, 0.6, 2)[:rank]
     yield "zoom", (factors,), {}
     if mode not in ("constant", "wrap"):
         yield "zoom", (factors[::-1],), {"grid_mode": True}
@@ -168,3 +169,16 @@ def test_the_background_is_exactly_cval_and_the_result_owns_its_values(order, dt
 def test_a_coordinate_that_is_not_finite_gives_what_scipy_gives(order, mode):
     for bad in np.nan, np.inf:
         same(*both("map_coordinates", noise(4, 5), [[bad, 1.5], [1, 2]], order=order, mode=mode))
+
+
+@pytest.mark.parametrize("order", range(6))
+@pytest.mark.parametrize("mode", ["constant", "wrap"])
+def test_zoom_keeps_the_last_value_where_scipy_steps_past_it(order, mode):
+    same(ndimage.zoom(np.full(128, 10), 1.2, order=order, mode=mode), np.full(154, 10))
+    for shape, dtype in itertools.product([(64,), (64, 3), (2, 3, 64), (2, 64, 3, 2)], [float, complex]):
+        data = noise(*shape, dtype=float).astype(dtype)
+        along = shape.index(64)
+        factors = np.where(np.equal(shape, 64), 24 / 64, 1)
+        ours, theirs = (one.swapaxes(0, along) for one in both("zoom", data, factors, order=order, mode=mode))
+        np.testing.assert_allclose(ours[:-1], theirs[:-1], atol=1e-11)
+        np.testing.assert_allclose(ours[-1], data.swapaxes(0, along)[-1], atol=1e-9)
