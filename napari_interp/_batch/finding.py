@@ -20,7 +20,7 @@ from napari_interp._io.formats.foreign import foreign_format
 
 _HEADERS = {".img": (".hdr", ".hdr.gz"), ".img.gz": (".hdr.gz", ".hdr")}
 _NO_VOLUMES = (".txt", ".md", ".pdf", ".html", ".csv", ".tsv", ".json", ".xml", ".log", ".bval", ".bvec")
-_BOOKKEEPING = ("DICOMDIR", "DIRFILE", "Thumbs.db", ".DS_Store", "._", ".git", ".replaced-", LEDGER)
+_BOOKKEEPING = ("DICOMDIR", "DIRFILE", "Thumbs.db", "._", ".git", ".replaced-", LEDGER)
 """How the names start of files that scanners, file managers and other programs keep for themselves."""
 
 LeftOut = list[tuple[Path, str]]
@@ -106,7 +106,8 @@ def _volumes_in(folder: Path, above: frozenset[Path], left_out: LeftOut) -> list
         entries = [folder / entry.name for entry in visible_entries(folder)]
     except OSError:
         return [folder]
-    left_out += [(path, "it is hidden") for path in sorted(folder.glob(".*")) if _may_be_volume(path)]
+    hidden = [path for path in sorted(folder.glob(".*")) if path.is_dir() or has_volume_suffix(path)]
+    left_out += [(path, "it is hidden") for path in hidden if _may_be_volume(path)]
     above |= {folder.resolve()}
     subfolders = [entry for entry in entries if entry.is_dir() and entry.resolve() not in above]
     below = [volume for subfolder in subfolders for volume in _volumes_in(subfolder, above, left_out)]

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from napari_interp._batch import naming
 from napari_interp._batch.finding import Found
-from napari_interp._batch.series import is_dicom, is_mask_of
+from napari_interp._batch.series import drawn_on, first_header
 from napari_interp._io.files import format_by_name, stem_of
 
 _USUAL_SUFFIX = ".nii.gz"
@@ -49,6 +50,7 @@ class _Scans:
     def __init__(self, scans: list[Found]) -> None:
         self._by_key: dict[tuple[int, naming.Key], list[Found]] = defaultdict(list)
         self._by_folder: dict[Path, list[Found]] = defaultdict(list)
+        self._header_of = cache(first_header)
         for scan in scans:
             for level, key in enumerate(naming.KEYS):
                 self._by_key[level, key(scan)].append(scan)
@@ -78,20 +80,17 @@ class _Scans:
         return []
 
     def _by_place(self, mask: Found) -> list[Found]:
-        """The scan in whose folder the mask lies, if that folder holds just the one case."""
+        """The series nearby that a DICOM mask refers to, or the scan whose own folder the mask lies in."""
         folder = mask.path.parent
         if not self._by_folder[folder] and (mask.is_dicom_mask or naming.is_folder_of_masks(folder.name)):
             folder = folder.parent
         scans = self._by_folder[folder]
+        if mask.is_dicom_mask:
+            referred = drawn_on(mask.path, {scan: self._header_of(scan.path) for scan in scans})
+            if len(referred) == 1:
+                return referred
         are_bare = all(map(naming.has_bare_name, scans))
         owners = [scan for scan in scans if scan.path == folder or are_bare]
-        if mask.is_dicom_mask:
-            # A slice that stands for one of several loose series has a name that says nothing.
-            series = [
-                scan for scan in scans if scan in owners or naming.has_bare_name(scan) or is_dicom(scan.path)
-            ]
-            if drawn_on := [scan for scan in series if is_mask_of(mask.path, scan.path)]:
-                return drawn_on if len(drawn_on) == 1 else []
         is_at_home = folder == mask.path.parent or naming.is_folder_of_masks(mask.path.parent.name)
         return [scan for scan in owners if is_at_home and not _disagree(mask, scan)]
 

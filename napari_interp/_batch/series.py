@@ -1,7 +1,9 @@
 """What the headers of slices say: which files make a series, and on which series a DICOM mask was drawn."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from napari_interp._io.contents import no_progress
 from napari_interp._io.errors import reading
@@ -9,6 +11,10 @@ from napari_interp._io.folders import visible_files
 from napari_interp._io.formats.dicom.series import looks_like_dicom, looks_like_dicom_mask
 from napari_interp._io.quiet import no_warnings
 
+if TYPE_CHECKING:
+    from napari_interp._io.formats.dicom.headers import DicomFile
+
+Scan = TypeVar("Scan")
 _DIRECTORY_FILES = ("DICOMDIR", "DIRFILE")
 
 
@@ -50,13 +56,23 @@ def one_file_per_series(files: list[Path]) -> list[Path]:
     return files[:1]
 
 
-def is_mask_of(mask: Path, series: Path) -> bool:
-    """Whether a DICOM mask refers to a series, which is given as its folder or as one of its files."""
+def first_header(path: Path) -> "DicomFile | None":
+    """The tags of a DICOM file, or of a folder's first slice. It is None for any other volume."""
     from napari_interp._io.formats.dicom.headers import read_file
-    from napari_interp._io.formats.dicom.masks.choosing import is_drawn_on
 
     with suppress(ValueError, OSError):
-        slices = filter(is_dicom_slice, visible_files(series) if series.is_dir() else [series])
-        image, drawn = next(filter(None, map(read_file, slices)), None), read_file(mask)
-        return bool(image and drawn and is_drawn_on(drawn, image))
-    return False
+        files = filter(is_dicom_slice, visible_files(path)) if path.is_dir() else filter(is_dicom, [path])
+        return next(filter(None, map(read_file, files)), None)
+    return None
+
+
+def drawn_on(mask: Path, headers: Mapping[Scan, "DicomFile | None"]) -> list[Scan]:
+    """The series that a DICOM mask names, or else those that share its frame of reference."""
+    from napari_interp._io.formats.dicom.masks.reference import Reference
+
+    with suppress(ValueError, OSError), reading(mask):
+        if own := first_header(mask):
+            reference, images = Reference(own), [(scan, image) for scan, image in headers.items() if image]
+            named = [scan for scan, image in images if reference.names(image)]
+            return named or [scan for scan, image in images if reference.shares_space_with(image)]
+    return []

@@ -82,9 +82,10 @@ def _run(args: argparse.Namespace) -> int:
             return 130
         report = run.report(rows)
     # Only when all cases have ended is it known which are unlike the rest.
-    told = {row.name: row for row in rows}
-    for line in (*(row for row in report.rows if row != told[row.name]), *report.notes):
-        print(_printable(str(line)), file=sys.stderr)
+    told = {row.name: row.flags for row in rows}
+    odd = {row.name: row.flags[len(told[row.name]) :] for row in report.rows}
+    for line in [f"{name}: {' '.join(flags)}" for name, flags in odd.items() if flags] + report.notes:
+        print(_printable(line), file=sys.stderr)
     print(f"{counted(report.rows)} See {args.out / report.page.name}")
     return int(any(row.status == "failed" for row in rows))
 

@@ -11,6 +11,7 @@ from napari_interp._batch.privacy import without_folders
 from tests.cli.running import AFFINE, CT, MASK, SAMPLES
 from tests.cli.test_run import RUN, Page, table, write_case
 from tests.cli.test_run_keeps_work import SMALLER, write_recipe
+from tests.io.test_dicom_rtstruct import box, contour, write_structures
 from tests.kernels.inputs import same
 
 
@@ -27,6 +28,7 @@ def write_series(folder, prefix, number, slices=(1, 2, 3)):
     for place in slices:
         image = pydicom.dcmread(SAMPLES / f"phantom_dicom/s1_{place:04}.dcm")
         image.SeriesInstanceUID, image.SeriesNumber = f"1.2.3.{number}", number
+        image.SOPInstanceUID = f"1.2.3.{number}.{place}"
         image.save_as(f"{folder}/{prefix}{place}.dcm")
 
 
@@ -56,7 +58,7 @@ def test_a_case_that_is_unlike_the_rest_is_told_in_the_terminal(run):
     write_case("b")
     write_case("c", mask=None)
     run(RUN)
-    assert "c.nii.gz: done. No mask was found" in run.err
+    assert "c.nii.gz: No mask was found" in run.err
 
 
 def test_every_dicom_series_is_a_case(run):
@@ -68,6 +70,17 @@ def test_every_dicom_series_is_a_case(run):
     assert "3 cases: 3 done" in run("run recipe.json dicom --out out")
     assert [ni.read(f"out/{name}.nii.gz").shape[0] for name in ("x1", "y1", "below")] == [3, 4, 2]
     assert "old.mnc is left out" in run.err and "old.mnc is left out" in Page().text
+
+
+@pytest.mark.parametrize("name", ["RS.dcm", "outlines/RS.dcm"])
+def test_a_dicom_mask_goes_with_the_series_that_it_names(run, name):
+    write_recipe('{"operation": "clip", "settings": {"low": 0}}')
+    write_series("dicom", "x", 1)
+    write_series("dicom", "y", 2)
+    outline = contour(1, box(2, 5, 3, 7), scan=ni.read("dicom/y1.dcm"))
+    write_structures("dicom/y1.dcm", Path("dicom", name), {"box": [outline]})
+    run("run recipe.json dicom --out out")
+    assert {case: row["mask"] for case, row in table().items()} == {"x1": "", "y1": name}
 
 
 def test_a_file_that_says_it_is_a_mask_is_never_blended(run):
