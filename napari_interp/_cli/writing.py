@@ -53,21 +53,24 @@ def _check_not_an_input(source: Path, output: Path, inputs: Mapping[str, str]) -
         )
 
 
-def _only_value(volume: Volume) -> float | None:
-    """Return the value of a volume that has but one. Reading stops at a second value."""
-    first = None
+def _flat_values(volume: Volume) -> list[float]:
+    """Return the one value of each channel, or none if any channel has two. Reading stops there."""
+    values: list[float] = []
+    planes = 0
     for slab in slabs(volume.data, np.dtype(np.float64), no_progress):
-        first = slab.flat[0] if first is None else first
-        if not (np.isnan(slab) if np.isnan(first) else slab == first).all():
-            return None
-    return first
+        if planes % volume.shape[-3] == 0:
+            values.append(slab.flat[0])
+        planes += len(slab)
+        if not (np.isnan(slab) if np.isnan(values[-1]) else slab == values[-1]).all():
+            return []
+    return values
 
 
 def _is_empty(result: Volume, source: Volume) -> bool:
     """Say whether a mask has no label, or an image is blank or has lost all its detail."""
-    if (value := _only_value(result)) is None:
+    if not (values := _flat_values(result)):
         return False
-    return value == 0 or np.isnan(value) or (result.kind == "image" and _only_value(source) is None)
+    return not np.nan_to_num(values).any() or (result.kind == "image" and not _flat_values(source))
 
 
 def _check_not_emptied(output: Path, result: Volume, source: Volume) -> None:

@@ -28,11 +28,16 @@ def test_a_mask_that_misses_the_scan_is_not_emptied_and_no_image_is_written(cli,
         "resample ct.nii.gz ct.nii.gz --like far.nii",
         "warp ct.nii.gz mask.nii.gz --shift 500 0 0 --fill nan",
         "warp far.nii far.nii --shift 500 0 0",
+        "warp stack.nii stack.nii --shift 500 0 0",
         "clip ct.nii.gz ct.nii.gz --low 30000",
     ],
 )
 def test_no_file_is_replaced_by_an_empty_result(cli, line):
     ni.write(ni.Volume(MASK, FAR, "labels"), "far.nii")
+    ni.write(
+        ni.Volume(np.stack([CT, CT * 0 + 1]), AFFINE, description={"axes": [{"kind": "channel"}]}),
+        "stack.nii",
+    )
     cli.refuses(f"{line} --force", saying=["empty result"])
 
 
