@@ -7,7 +7,7 @@ from pathlib import Path
 
 from napari_interp._batch.ledger import LEDGER, Entry, is_as_left, is_from_elsewhere
 from napari_interp._batch.pairing import Case
-from napari_interp._io.atomic import is_debris, remove
+from napari_interp._io.atomic import _remove_debris
 from napari_interp._io.formats.text_header.folder_lock import _lock_by_file, _lock_folder
 
 REPORTS = ("report.html", "report.csv")
@@ -74,11 +74,9 @@ def alone_in(out: Path) -> Iterator[None]:
 
 
 def remove_debris(cases: list[Case], out: Path) -> None:
-    """Remove the half-written files that a killed run left where this one writes."""
+    """Remove the half-written files that a killed run left, also beside the results that will be skipped."""
     for folder in {out, out / LEDGER, *((out / name).parent for name in _result_names(cases))}:
-        for path in filter(is_debris, folder.glob(".*")):
-            with suppress(OSError):
-                remove(path)
+        _remove_debris(folder)
 
 
 def place_for_report(out: Path, name: str, notes: list[str]) -> Path:

@@ -54,6 +54,14 @@ def test_the_notes_of_readers_and_writers_are_told_in_the_terminal(run):
     assert "Its result a.npy: " in run.err and "gap: " in run.err
 
 
+@pytest.mark.filterwarnings("ignore:.*OME-Zarr cannot hold the orientation")
+def test_values_that_are_clipped_while_a_lazy_result_is_written_are_told(run):
+    write_recipe('{"operation": "resize", "settings": {"scale": 2, "dtype": "uint8"}}')
+    write_case("z", mask=None, suffix=".ome.zarr")
+    run("run recipe.json cases/z.ome.zarr --out out --format nii")
+    assert "clipped" in run.err
+
+
 def test_a_case_that_is_unlike_the_rest_is_told_in_the_terminal(run):
     write_case("b")
     write_case("c", mask=None)
