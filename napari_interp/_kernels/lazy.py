@@ -221,6 +221,7 @@ def _computed(
     check: Check | None,
     reading: list[Any],
     operator: Operator,
+    /,
     **per_item: Array,
 ) -> Array:
     source, origin, items_in_source = reading

@@ -36,13 +36,14 @@ def lowest(block: Array, padding: Padding | None = None) -> float:
 
 @dataclass(frozen=True)
 class FillSearch:
-    """Finds a fill for each volume along the leading axes: the lower of 0 and its lowest real value."""
+    """Finds a fill for each volume along the leading axes: its lowest real value, up to `highest`."""
 
     leading: Shape
     """The lengths of the axes that pass through. Channels that an operator mixes are not among them."""
     shared_axes: Shape
     """Those of them along which one fill serves all."""
     padding: Padding | None
+    highest: float
 
     def lowest_in(self, block: Array) -> Array:
         """The lowest real value of each volume of a block."""
@@ -51,11 +52,12 @@ class FillSearch:
 
     def fills(self, boxes: Iterable[Box], lowests: Iterable[Array]) -> Array:
         """Join what `lowest_in` gave for the blocks at these boxes."""
-        fills = np.zeros(self.leading)
+        fills = np.full(self.leading, self.highest)
         for box, values in zip(boxes, lowests):
             items = box[: len(self.leading)]
             fills[items] = np.minimum(fills[items], values)
-        return np.broadcast_to(fills.min(axis=self.shared_axes, keepdims=True), self.leading)
+        shared = np.nan_to_num(fills.min(axis=self.shared_axes, keepdims=True), posinf=0)
+        return np.broadcast_to(shared, self.leading)
 
     def fills_of(self, data: Any) -> Array:
         """Search a whole array, which may be lazy."""

@@ -35,7 +35,7 @@ def clip(
     Parameters
     ----------
     volume : Volume
-        An image. Its padding counts as the default fill, and NaN stays NaN.
+        An image. Its padding counts as its lowest real value, and NaN stays NaN.
     low, high : float, optional
         The ends of the window, in the image's units. One of them may be left out.
     dtype : dtype, optional
@@ -106,7 +106,7 @@ def normalise(
     Returns
     -------
     Volume
-        An image with no unit, which is lazy if `volume` is. Padding counts as the default fill.
+        An image with no unit, which is lazy if `volume` is. Padding counts as the lowest real value.
 
     Raises
     ------
@@ -210,4 +210,6 @@ def _plan(volume: Volume, dtype: DTypeLike | None, **levels: Any) -> Plan:
     geometry, own = geometry_of(volume), np.dtype(volume.data.dtype)
     needs_double = is_wide_integer(own) or (dtype is not None and native(dtype) == np.float64)
     operator = Levels(geometry.shape, np.dtype(np.float64) if needs_double else working_dtype(own), **levels)
-    return make_plan(volume, operator, geometry, dtype, None, uses_fill=False, blends=True)
+    plan = make_plan(volume, operator, geometry, dtype, None, uses_fill=False, blends=True)
+    # Padding becomes the lowest real value even if that is above 0, or it would stretch the result's range.
+    return replace(plan, finds_fill=volume.description.padding is not None, highest_fill=math.inf)

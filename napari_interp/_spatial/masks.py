@@ -56,12 +56,13 @@ def looks_like_mask(image: Volume) -> bool:
     """Whether an image is likely a mask that was not read as one. A lazy image is left unread."""
     if image.description.labels:
         return True
-    if is_lazy(image.data) or guess_kind(image.data) == "image":
+    data = image.data
+    if is_lazy(data) or guess_kind(data) == "image":
         return False
-    low, high = image.data.min(), image.data.max()
-    # A mask has a background and small numbers. A phantom made of blocks is as flat, but is no mask.
-    is_phantom = high > 255 and len(labels_in(image.data)) == 1
-    return bool(low == 0 and high > 0 and not is_phantom)
+    has_patches = ((data[..., 1:] == data[..., :-1]) & (data[..., 1:] > 0)).any()
+    # A block of one large value is as flat as a mask, but is a phantom.
+    is_phantom = data.max() > 255 and len(labels_in(data)) == 1
+    return bool(has_patches and data.min() == 0 and not is_phantom)
 
 
 def labels_in(data: Any) -> set[Any]:

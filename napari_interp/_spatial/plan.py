@@ -56,7 +56,6 @@ class Plan:
     """The source's padding, if the operator blends voxels and must read those as the fill."""
     alerts: tuple[str, ...] = ()
     """Likely mistakes. Python warns of them, and the commands, the widgets and a run show them."""
-    hints: tuple[str, ...] = ()  # GOING
     keeps_intensity: bool = True
     """Whether a constant comes out as itself, so that the source's window suits the result."""
     align_corners: bool = False
@@ -67,6 +66,8 @@ class Plan:
     """Whether its result is labels although its source is not."""
     on_loss: Callable[[str], object] | None = None
     """It is told of values that were clipped or rounded, which otherwise give a warning."""
+    highest_fill: float = 0.0
+    """The fill that is found is the lower of this and the channel's minimum."""
     per_item: Mapping[str, Array] = field(default_factory=dict)
     """The fields of the operator that have a value for each volume along the leading axes."""
 
@@ -93,7 +94,7 @@ class Plan:
             return None
         leading = self._unfilled_job.leading
         shared = tuple(axis for axis in shared_axes(self.source) if axis < len(leading))
-        return FillSearch(leading, shared, self.source.description.padding)
+        return FillSearch(leading, shared, self.source.description.padding, self.highest_fill)
 
     @cached_property
     def job(self) -> Job:

@@ -66,7 +66,7 @@ EXACT = {
     "three kernels": partial(_onto_wider, interpolation=("nearest", "cubic", "linear"), method="gather"),
     "field": _through_field,
     "resample area": partial(plan_resample, spacing=3, interpolation="area", method="gather"),
-    "straighten": partial(plan_resample, spacing=2, straighten=True),
+    "straighten": partial(plan_resample, spacing=2, straighten=True, interpolation="linear"),
     "to int16": partial(plan_resize, scale=1.5, dtype="int16", method="gather"),
     "warp vote": partial(_of_labels, _turned, interpolation="vote"),
     "twist": partial(_turned, twist=40),
@@ -91,6 +91,7 @@ EDGES = {
     for kernel in ("linear", "nearest", "cubic")
 }
 ROUNDED = {
+    "straighten and antialias": partial(plan_resample, spacing=3.3, straighten=True),
     "resize matrix": partial(plan_resize, size=(20, 7, 90), method="matrix"),
     "antialias matrix": partial(_onto_wider, antialias=True, interpolation="cubic", method="matrix"),
     "sharpen": partial(plan_apply_filter, name="sharpen", sigma=1, padding_mode="zeros", bias=2),

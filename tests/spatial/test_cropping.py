@@ -151,7 +151,7 @@ def test_a_mask_that_overhangs_the_volume_is_cut_and_said_to_be():
     part = crop(scan(), box=[(0, 7), (0, 12), (0, 8)])
     plan = plan_crop(part, around=mask(), label=5)
     assert_is_box(plan.run(), part, np.s_[2:4, 3:9, 5:8])
-    assert plan.hints == ("Part of the mask lies outside the volume.",)
+    assert plan.alerts == ("Part of the mask lies outside the volume.",)
 
 
 FAR = np.diag([3, -0.8, 1.25, 1]) + 500 * np.eye(4, k=3)

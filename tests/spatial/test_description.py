@@ -10,7 +10,7 @@ import napari_interp as ni
 from napari_interp._inspection.display import contrast_of
 from napari_interp._inspection.summary import describe
 from napari_interp._spatial.description import Axis
-from napari_interp._spatial.resizing import plan_resample, plan_resize
+from napari_interp._spatial.resizing import plan_resize
 from tests.kernels.inputs import BACKENDS, close, noise, same, tilted
 
 TIME = {"kind": "time", "step": 2.5}
@@ -117,7 +117,7 @@ def test_a_named_mask_that_is_blended_unasked_warns_and_loses_its_names():
     mask = ni.Volume([[[0, 4]]], np.eye(4), description={"labels": [{"value": 4, "name": "liver"}]})
     with pytest.warns(UserWarning, match="blended as an image"):
         assert not ni.resize(mask, scale=2).description.labels
-    assert "no label names" in plan_resize(mask, scale=2, interpolation="linear").hints[0]
+    assert not ni.resize(mask, scale=2, interpolation="linear").description.labels
     assert ni.resize(mask, scale=2, interpolation="nearest").description == mask.description
 
 
@@ -151,7 +151,7 @@ def test_a_bad_description_is_refused(description, message):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_wide_integers_keep_their_digits_in_float64(operation, backend):
     values = np.full((4, 5, 6), 16777217, "int32")
-    result = operation(ni.Volume(values, tilted(1)), dtype="float64", backend=backend)
+    result = operation(ni.Volume(values, tilted(1)), fill=16777217, dtype="float64", backend=backend)
     np.testing.assert_allclose(result.data, 16777217, rtol=1e-13)
 
 
@@ -165,12 +165,6 @@ def test_ids_that_floats_round_warn(value, dtype):
             np.asarray(ni.resize(volume, scale=2, dtype=dtype).data)
     assert ni.resize(ids, scale=2, interpolation="nearest", dtype="int64").data.flat[0] == value
     assert ni.resize(dataclasses.replace(ids, kind="labels"), scale=2).data.flat[0] == value
-
-
-def test_only_a_step_that_can_skip_voxels_asks_for_antialiasing():
-    scan = ni.Volume(np.zeros((4, 9, 9)), np.diag([2.5, 0.8, 0.8, 1]))
-    assert not plan_resample(scan, spacing=1).hints
-    assert "antialias" in plan_resample(scan, spacing=1.6).hints[0]
 
 
 def test_the_derivative_of_a_field_is_no_field():

@@ -112,4 +112,5 @@ def test_an_int16_step_does_not_wrap():
     step = Volume(np.broadcast_to(np.array([-1024, -1024, 3071], np.int16), (3, 3, 3)), np.eye(4))
     sobel = np.einsum("i,j,k->ijk", [1, 2, 1], [1, 2, 1], [-1, 0, 1])
     assert convolve(step, sobel).data[1, 1, 1] == 65520
-    assert convolve(step, sobel, dtype="int16").data[1, 1, 1] == 32767
+    with pytest.warns(UserWarning, match="clipped"):
+        assert convolve(step, sobel, dtype="int16").data[1, 1, 1] == 32767

@@ -13,6 +13,7 @@ ORDERS = {"nearest": 0, "linear": 1, "spline": 3}
 SCAN, SIZE = ni.Volume(noise(5, 16, 19), tilted(1)), (12, 11, 30)
 
 
+@pytest.mark.filterwarnings("ignore:Nearest is along")
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("names", [*itertools.permutations(ORDERS), ("nearest", "linear", "linear")])
 def test_it_is_scipy_one_axis_at_a_time(names, backend):
@@ -51,6 +52,12 @@ def test_a_vote_within_slices_never_mixes_two_slices(backend):
 def test_bad_names_are_refused(names, message):
     with pytest.raises(ValueError, match=message):
         ni.resize(SCAN, scale=2, interpolation=names)
+
+
+def test_nearest_across_the_thick_slices_is_doubted():
+    thick = ni.Volume(SCAN.data, np.diag([1, 1, 5, 1]))
+    with pytest.warns(UserWarning, match="Nearest is along an axis of 1 mm, while slices of 5 mm"):
+        ni.resample(thick, spacing=1, interpolation=("nearest", "linear", "linear"))
 
 
 def test_a_turned_grid_takes_only_one_name():

@@ -100,6 +100,7 @@ def test_a_linear_function_of_position_resamples_exactly(seed):
     assert inside.any()
 
 
+@pytest.mark.filterwarnings("ignore:These labels are too small")
 @seeds
 def test_labels_keep_their_type_and_gain_no_value(seed):
     image, options = drawn(seed, ["nearest", "vote"], least=2)
@@ -145,7 +146,11 @@ TURN = make_transform(IMAGE, rotate=[10] * 3)
         (MemoryError, "coarser spacing", partial(resample, IMAGE, spacing=1e-320)),
         (MemoryError, "limit", partial(resample, IMAGE, spacing=1e-5)),
         (MemoryError, "is free", partial(resample, IMAGE, spacing=0.003)),
-        (ValueError, "parallel", partial(resample, IMAGE, spacing=2, straighten=True, antialias=True)),
+        (
+            ValueError,
+            "parallel",
+            partial(resample, IMAGE, spacing=2, straighten=True, antialias=True, interpolation="cubic"),
+        ),
         (ValueError, "parallel", partial(warp, IMAGE, TURN, interpolation="area")),
         (ValueError, "fill is 300", partial(warp, LABELS, TURN, fill=300)),
         (TypeError, r"Affine\(matrix\)", partial(warp, IMAGE, np.eye(4))),

@@ -1,8 +1,9 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
 from napari_interp import Volume, reorient, resample, resample_like, resize
-from napari_interp._spatial.resizing import plan_resize
 from tests import references
 from tests.kernels.inputs import BACKENDS, close, noise, same, tilted
 from tests.references import index_of, world
@@ -32,6 +33,7 @@ def test_the_affine_follows_the_samples(length, options, values, spacing, origin
     close(found.affine, np.diag([1, 1, spacing, 1]) + origin * np.outer(np.eye(4)[2], np.eye(4)[3]))
 
 
+@pytest.mark.filterwarnings("ignore:These labels are too small")
 @pytest.mark.parametrize("interpolation", ["auto", "vote"])
 def test_labels_stay_on_their_image_and_gain_no_value(interpolation):
     for values, expected in (range(6), [1, 4]), ([0, 4], [0, 0, 4, 4]):
@@ -45,8 +47,6 @@ def test_area_and_antialias_keep_what_linear_skips():
     close(resize(spikes, size=size, interpolation="area").data.ravel(), [300, 300])
     close(resize(line([0.0, 10, 50]), size=size, interpolation="area").data.ravel(), [10 / 3, 110 / 3])
     close(resize(spikes, size=size, antialias=True).data.ravel(), [300, 300])
-    assert "antialias" in plan_resize(spikes, size=size).hints[0]
-    assert not plan_resize(spikes, size=size, antialias=True).hints
 
 
 @pytest.mark.parametrize(
@@ -62,13 +62,14 @@ def test_area_and_antialias_keep_what_linear_skips():
 @pytest.mark.parametrize("interpolation", ["linear", "nearest"])
 def test_integer_results_are_rounded_and_clipped(interpolation, dtype, expected):
     values = line(np.array([-np.inf, -2.6, 0.4, 0.6, 1.5, 2.5, 300, 1e30, np.nan], np.float32))
-    found = resize(values, scale=1, dtype=dtype, interpolation=interpolation)
+    with nullcontext() if dtype == "bool" else pytest.warns(UserWarning, match="clipped"):
+        found = resize(values, scale=1, dtype=dtype, interpolation=interpolation)
     same(found.data.ravel(), np.array(expected, dtype))
 
 
 def test_resample_covers_the_extent_about_the_same_centre():
     volume = Volume(noise(4, 5, 6), tilted(1) / np.append(np.linalg.norm(tilted(1)[:3, :3], axis=0), 1))
-    found = resample(volume, spacing=(0.5, 2, 0.7))
+    found = resample(volume, spacing=(0.5, 2, 0.7), interpolation="linear")
     assert found.shape == (8, 3, 9)
     close(found.affine[:3, :3], volume.affine[:3, :3] * (0.5, 2, 0.7), 1e-12)
     close(world(found).mean(axis=(0, 1, 2)), world(volume).mean(axis=(0, 1, 2)), 1e-12)
@@ -82,7 +83,7 @@ def test_a_float32_spacing_costs_no_extra_slice():
 @pytest.mark.parametrize("seed", range(3))
 def test_straighten_gives_patient_axes_and_loses_no_voxel(seed):
     volume = Volume(noise(4, 5, 6), tilted(seed, shear=0.3))
-    found = resample(volume, spacing=1.5, straighten=True)
+    found = resample(volume, spacing=1.5, straighten=True, interpolation="linear", padding_mode="zeros")
     close(np.sort(np.abs(found.affine[:3, :3]), axis=0), [[0] * 3, [0] * 3, [1.5] * 3])
     index = index_of(world(volume), found)
     assert ((index > -0.5) & (index < np.array(found.shape) - 0.5)).all()
@@ -116,7 +117,9 @@ def test_resample_like_against_simpleitk(parallel, interpolation, backend):
     same(found.affine, reference.affine)
 
 
-@pytest.mark.parametrize("options", [{"antialias": True}, {"interpolation": "area"}, {}])
+@pytest.mark.parametrize(
+    "options", [{"antialias": True}, {"interpolation": "area"}, {"interpolation": "linear"}]
+)
 def test_resample_like_a_reference_stored_in_another_order(options):
     volume = Volume(noise(8, 9, 10), tilted(3))
     small = resize(volume, size=(3, 4, 7), **options)

@@ -76,8 +76,11 @@ def test_onto_a_turned_or_reordered_grid(name, backend):
 def test_a_kernel_that_rings_invents_no_label_outside(name):
     scores = ni.Volume(np.float32([0, 0, 1]).reshape(3, 1, 1, 1) * np.ones((4, 4, 4)), np.eye(4))
     scan = ni.Volume(np.empty((4, 4, 40)), np.diag([1, 1, 0.5, 1]))
-    labels = ni.resample_like(scores, scan, argmax=True, interpolation=name).data
-    assert (labels == [2] * 8 + [0] * 32).all()
+    for padding_mode, inside in ("zeros", 8), (None, 7):  # The eighth lies on the last face.
+        labels = ni.resample_like(
+            scores, scan, argmax=True, interpolation=name, padding_mode=padding_mode
+        ).data
+        assert (labels == [2] * inside + [0] * (40 - inside)).all()
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -48,7 +48,7 @@ def test_against_the_slow_loop(transform, align_corners, padding_mode, backend):
 def test_against_scipy(backend):
     matrix = np.linalg.inv(SCAN.affine) @ TURN.matrix @ SCAN.affine
     expected = ndimage.affine_transform(SCAN.data, matrix, order=1, mode="grid-constant", cval=-9)
-    close(warp(SCAN, TURN, fill=-9, backend=backend).data, expected)
+    close(warp(SCAN, TURN, padding_mode="zeros", fill=-9, backend=backend).data, expected)
 
 
 @backends
