@@ -42,10 +42,11 @@ def assert_matches(output: Any, function: Callable[..., Any], *args: Any, **kwar
     Raises
     ------
     AssertionError
-        If the shape or any voxel is wrong. Its `causes` is a tuple of names, likeliest first:
+        If the shape or any voxel is wrong. Its `causes` is a tuple of names, simplest first:
         "align_corners", "padding", "rounding", "swapped_weights", "shift", "axis_order", "channel_order",
         "precision", "unwritten", "seam", "gain", "flipped_kernel", "dilation", "padding_split", "bias",
-        "channel_tail", or just "unknown". Its `findings` holds all that the message says, as fields.
+        "channel_tail", "strides", "scale", "kernel", or just "unknown". Its `findings` holds all that the
+        message says, as fields.
 
     Warns
     -----

@@ -1,7 +1,7 @@
 """The hard cases that `check` tries, within what a kernel supports."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
@@ -29,6 +29,7 @@ _RESIZES: list[tuple[str, Shape, Shape, Shape]] = [
     ("a tile's tail along D", (1, 1), (19, 4, 3), (35, 5, 6)),
     ("a tail of channels", (1, 35), (3, 4, 5), (4, 7, 6)),
     ("a long axis", (1, 1), (2, 3, 300), (3, 2, 701)),
+    ("a tie that a division misses", (1, 1), (2, 3, 26), (4, 6, 64)),
 ]
 _FACTORS = [(2.0, 2.0, 2.0), (0.5, 1.5, 1.7), (1.3, 0.7, 2.6)]
 _SCALED = [(4, 5, 7), (6, 9, 37), (11, 35, 8)]
@@ -66,6 +67,8 @@ class Case:
     hardness: str
     arrays: dict[str, Array | None]
     options: dict[str, Any]
+    layouts: dict[str, str] = field(default_factory=dict)
+    """These say how the arrays that are not to be contiguous are laid out."""
 
     @property
     def input(self) -> Array:
@@ -74,8 +77,9 @@ class Case:
         return source
 
     @property
-    def size(self) -> int:
-        return sum(array.size for array in self.arrays.values() if array is not None)
+    def is_disputed(self) -> bool:
+        """PyTorch 2.13 repeats its first row if it antialiases to a width of 1, so no kernel gets that."""
+        return bool(self.options.get("antialias")) and np.ravel(self.options.get("size", 0))[-1] == 1
 
 
 class Maker:
@@ -106,11 +110,13 @@ class Maker:
 
     def interpolate(self) -> Iterator[Case]:
         for options in self._combinations("size", "scale_factor"):
-            if options["mode"] in ("nearest", "nearest-exact", "area"):
-                # These modes have neither option, so their cases are made only once.
+            if options["mode"] in ("nearest", "nearest-exact", "area", "lanczos"):
+                # These modes have a choice of neither option, so their cases are made only once.
                 options.pop("antialias", None)
                 if options.pop("align_corners") and False in self._choices["align_corners"]:
                     continue
+            if options["mode"] == "lanczos":
+                options["antialias"] = True
             for hardness, leading, lengths, counts in _RESIZES:
                 if size := self._one("size", counts[-self._axes :]):
                     yield Case(hardness, {"input": self._input(leading, lengths)}, {"size": size, **options})

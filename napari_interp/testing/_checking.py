@@ -1,32 +1,29 @@
 """Drive a kernel through hard cases."""
 
-import traceback
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._inspection.diagnosis.faults.calls import FUNCTIONS, Call, bound, make_call, name_of
-from napari_interp._inspection.diagnosis.faults.examination import examine, passes
-from napari_interp._inspection.diagnosis.faults.findings import Findings
-from napari_interp._inspection.diagnosis.given import as_array
+from napari_interp._inspection.diagnosis.faults.calls import name_of
 from napari_interp._kernels.arguments import integers
-from napari_interp._kernels.arrays import Array, is_float
-from napari_interp.testing._cases import Case, Choices, Maker
+from napari_interp._kernels.arrays import is_float
+from napari_interp.testing._attempts import REFUSED, Attempt, Checker
+from napari_interp.testing._cases import Maker
+from napari_interp.testing._coverage import shared_note, untried_note
 from napari_interp.testing._devices import NUMPY_NOTE, checked_dtype, handed_over
-from napari_interp.testing._report import CheckReport, Failure, array_text
-from napari_interp.testing._shrinking import shrunk
-from napari_interp.testing._support import Kernel, choices_for
+from napari_interp.testing._failures import causes_of, clearest, failure_of
+from napari_interp.testing._report import CheckReport, Failure
+from napari_interp.testing._support import Kernel, choices_for, rare_choices_for
 
 _MOST_FAILURES = 4
-_WRONG, _SKIPPED = "wrong values", "skipped"
-_NARROWING = "If it does not support an option or a type, say which it does: mode=[...], dtypes=[...]."
+_NARROWING = (
+    "If there is something that it does not support, say so: mode=[...], dtypes=[...], contiguous=True."
+)
 _HALF_NOTE = (
-    "In float16 it holds sums or coordinates in that type, as PyTorch does on the CPU. "
-    "Name float16 in dtypes to have that fail."
+    "In float16 it holds sums or coordinates in that type, as PyTorch does on the CPU, so {count} more cases "
+    "were too inexact to judge. Name float16 in dtypes to have those fail."
 )
 
 
@@ -36,6 +33,7 @@ def check(
     *,
     dtypes: Sequence[DTypeLike] | None = None,
     axes: int = 3,
+    contiguous: bool = False,
     device: str | None = None,
     seed: int = 0,
     **supported: Any,
@@ -43,9 +41,12 @@ def check(
     """Call a kernel as `function` is called on hard cases, name each fault, and shrink it to a smallest case.
 
     The cases have axes of length 1, tails of tiles and of channels, ties, exact ends, positions outside and
-    a long axis. The kernel gets contiguous arrays in order, and by keyword those of PyTorch's usual options
-    that its signature takes. One that it lacks is meant to have `function`'s default. A case for which it
-    raises NotImplementedError is left out. Any other exception, a wrong shape or a changed input fails.
+    a long axis. The kernel gets its arrays in order, contiguous and strided, and by keyword each option of
+    `function` that its signature takes. One that it lacks is meant to have `function`'s default.
+
+    A kernel may refuse any case with NotImplementedError. It may also refuse strided arrays, or a rare mode
+    or option such as "bicubic" or `antialias`, with any exception. Otherwise an exception fails, as a wrong
+    value, a wrong shape or a changed input does. The report lists what was not tried.
 
     Parameters
     ----------
@@ -58,6 +59,8 @@ def check(
         and too little precision in float16 is only noted, since PyTorch's own CPU kernels have that.
     axes : int
         The number of spatial axes: 3, or 2 for images, or 1 for `interpolate` on lines.
+    contiguous : bool
+        Hand it only contiguous arrays, since it is never given others.
     device : str, optional
         Hand it PyTorch tensors on this device, such as "cpu" or "cuda", in place of NumPy arrays.
     seed : int
@@ -89,140 +92,42 @@ def check(
     # A device that cannot be used is the caller's mistake, and no fault of the kernel.
     handed_over(np.zeros(1, np.float32), device)
     called = Kernel.of(kernel, device)
-    checker = _Checker(called, name, choices_for(name, called, supported, axes))
-    cases = [case for dtype in types for case in getattr(Maker(checker.choices, dtype, axes, seed), name)()]
-    return checker.report([checker.attempt(case) for case in cases], excuses_half=dtypes is None)
+    choices = choices_for(name, called, supported, axes)
+    checker = Checker(called, name, choices, rare_choices_for(name, called, supported, axes))
+    cases = [case for dtype in types for case in getattr(Maker(choices, dtype, axes, seed), name)()]
+    return _report(checker, checker.run(cases, not contiguous), axes, excuses_half=dtypes is None)
 
 
-@dataclass(frozen=True, eq=False)
-class _Attempt:
-    """A case, and how the kernel did on it. `kind` is empty for a pass, and alike for like failures."""
-
-    case: Case
-    kind: str = ""
-    problem: str = ""
-    output: Array | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class _Checker:
-    kernel: Kernel
-    name: str
-    choices: Choices
-
-    def _call(self, case: Case) -> Call:
-        function = FUNCTIONS[self.name]
-        return make_call(function, bound(function, case.arrays.values(), case.options), ())
-
-    def attempt(self, case: Case) -> _Attempt:
-        call, (arrays, options) = self._call(case), self.kernel.arguments(case)
-        try:
-            # A test suite may turn warnings into errors, and hard cases draw harmless ones.
-            with warnings.catch_warnings(action="ignore"):
-                result = self.kernel.function(*arrays, **options)
-        except NotImplementedError:
-            return _Attempt(case, _SKIPPED)
-        except Exception as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            kind, where = type(error).__name__, f"{place.filename}:{place.lineno}, in {place.name}"
-            return _Attempt(case, kind, f"It raised {kind}: {error}\n  at {where}")
-        try:
-            output = as_array("its result", result)
-        except (TypeError, ValueError):
-            return _Attempt(
-                case, "no array", f"It returned a {type(result).__name__}, and not an array of numbers."
-            )
-        for (name, array), given in zip(case.arrays.items(), [*arrays, options.get("bias")]):
-            if array is not None and not np.array_equal(array, as_array(name, given)):
-                return _Attempt(case, "changed", f"It changed its {name}.")
-        return _Attempt(case, "" if passes(output, call) else _WRONG, output=output)
-
-    def _fails_as(self, kind: str, case: Case) -> bool:
-        try:
-            self._call(case)
-        except ValueError:
-            # Shrinking has left too little input for the kernel or the factor.
-            return False
-        return self.attempt(case).kind == kind
-
-    def _findings(self, attempt: _Attempt) -> Findings | None:
-        return None if attempt.output is None else examine(attempt.output, self._call(attempt.case))
-
-    def _clearest(self, attempts: list[_Attempt]) -> tuple[_Attempt, Findings | None]:
-        """Name the fault on the largest few outputs, since a small one can fit several causes or none."""
-        ordered = sorted(attempts, key=lambda one: -min(0 if one.output is None else one.output.size, 1000))
-        examined = []
-        for attempt in ordered[:3]:
-            examined.append((attempt, findings := self._findings(attempt)))
-            if findings is None or findings.causes != ("unknown",):
-                return attempt, findings
-        return examined[0]
-
-    def _failure(self, attempt: _Attempt, findings: Findings | None, count: int) -> Failure:
-        case = shrunk(attempt.case, self.choices, lambda smaller: self._fails_as(attempt.kind, smaller))
-        lines = [f"{name} = {array_text(array)}" for name, array in case.arrays.items() if array is not None]
-        lines.append(call_line := self._call(case).text)
-        if (output := self.attempt(case).output) is not None:
-            expected = self._call(case).expected.astype(case.input.dtype)
-            lines[-1:] = [
-                f"{call_line} should be {array_text(expected)}",
-                f"but the kernel gives {array_text(output)}",
-            ]
-        source = attempt.case.input
-        words = f"a case of {attempt.case.hardness}, with a {source.dtype} input of shape {source.shape}"
-        arrays, options = self.kernel.arguments(case)
-        causes = findings.causes if findings else ("unknown",)
-        return Failure(
-            causes, attempt.problem, findings, words, count, tuple(arrays), options, "\n".join(lines)
-        )
-
-    def report(self, attempts: list[_Attempt], excuses_half: bool) -> CheckReport:
-        groups: dict[tuple[Any, ...], list[_Attempt]] = {}
-        ran = [attempt for attempt in attempts if attempt.kind != _SKIPPED]
-        for attempt in ran:
-            if attempt.kind:
-                sort = attempt.kind, attempt.case.options.get("mode"), attempt.case.input.dtype
-                groups.setdefault(sort, []).append(attempt)
-        failures: dict[Any, Failure] = {}
-        failed, was_excused = [], False
-        for (kind, _, dtype), group in groups.items():
-            attempt, findings = self._clearest(group)
-            fault = findings.causes[0] if findings else kind
-            if excuses_half and dtype == np.float16 and findings and findings.causes == ("precision",):
-                was_excused = True
-                continue
-            failed += group
-            if fault not in failures and len(failures) < _MOST_FAILURES:
-                failures[fault] = self._failure(attempt, findings, len(group))
-        notes = list(_shared(failed, ran))
-        if (
-            failed
-            and len(failed) == len(ran)
-            and self.kernel.device is None
-            and all(one.problem for one in ran)
-        ):
-            notes.append(NUMPY_NOTE)
-        elif notes or "unknown" in (failure.causes[0] for failure in failures.values()):
-            notes.append(_NARROWING)
-        if was_excused and "precision" not in failures:
-            notes.append(_HALF_NOTE)
-        return CheckReport(
-            self.name, len(ran), len(failed), len(attempts) - len(ran), tuple(failures.values()), tuple(notes)
-        )
-
-
-def _traits(case: Case) -> set[str]:
-    options = {
-        f"{name}={value!r}" for name, value in case.options.items() if name not in ("size", "scale_factor")
-    }
-    return {*options, case.hardness, str(case.input.dtype)}
-
-
-def _shared(failed: list[_Attempt], ran: list[_Attempt]) -> Iterator[str]:
-    """Say what every failing case has, and not every case."""
-    if failed:
-        of_failed, of_all = (
-            set.intersection(*(_traits(attempt.case) for attempt in some)) for some in (failed, ran)
-        )
-        if shared := sorted(of_failed - of_all):
-            yield f"Every failing case has {', '.join(shared)}."
+def _report(checker: Checker, attempts: list[Attempt], axes: int, excuses_half: bool) -> CheckReport:
+    ran = [attempt for attempt in attempts if attempt.kind != REFUSED]
+    refused = len(attempts) - len(ran)
+    groups: dict[tuple[Any, ...], list[Attempt]] = {}
+    # The usual modes come first, since a fault in them is the one to mend first.
+    for attempt in sorted(ran, key=lambda attempt: len(checker.rarities(attempt.case))):
+        if attempt.kind:
+            case = attempt.case
+            sort = attempt.kind, case.options.get("mode"), checker.rarities(case), case.input.dtype
+            groups.setdefault(sort, []).append(attempt)
+    failures: dict[str, Failure] = {}
+    failed: list[Attempt] = []
+    excused: list[Attempt] = []
+    for group in groups.values():
+        attempt, findings = clearest(checker, group)
+        causes = causes_of(attempt, findings)
+        if excuses_half and attempt.case.input.dtype == np.float16 and causes == ("precision",):
+            excused += group
+            continue
+        failed += group
+        fault = causes[0] if findings else attempt.kind
+        if fault not in failures and len(failures) < _MOST_FAILURES:
+            failures[fault] = failure_of(checker, attempt, findings, len(group))
+    ran = [attempt for attempt in ran if attempt not in excused]
+    notes = list(shared_note(failed, ran))
+    if failed and checker.kernel.device is None and all(attempt.problem for attempt in ran):
+        notes.append(NUMPY_NOTE)
+    elif notes or any(failure.causes[0] in ("unknown", "kernel", "strides") for failure in failures.values()):
+        notes.append(_NARROWING)
+    if excused:
+        notes.append(_HALF_NOTE.format(count=len(excused)))
+    notes.append(untried_note(checker, axes, attempts, ran + excused))
+    return CheckReport(checker.name, len(ran), len(failed), refused, tuple(failures.values()), tuple(notes))

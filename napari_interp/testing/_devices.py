@@ -8,6 +8,11 @@ import numpy as np
 from napari_interp._kernels.arrays import Array, DType, check_real, dtype_named, is_bfloat16
 
 NUMPY_NOTE = "It was given NumPy arrays. If it takes PyTorch's tensors, add device='cpu'."
+LAYOUTS = _CHANNELS_LAST, _FORTRAN, _WITH_GAPS = (
+    "with the second axis last in memory",
+    "in Fortran's order",
+    "with a gap after each value",
+)
 
 
 def checked_dtype(name: str, value: Any) -> DType:
@@ -23,16 +28,31 @@ def checked_dtype(name: str, value: Any) -> DType:
     return dtype
 
 
-def handed_over(array: Array, device: str | None) -> Any:
-    """Give a contiguous copy, which is a tensor if there is a device."""
+def laid_out(array: Array, layout: str | None) -> Array:
+    """Give a copy in one of the `LAYOUTS`, or a contiguous one.
+
+    Each copy starts at the start of its buffer, so a kernel that ignores strides stays within that buffer.
+    """
+    if layout == _WITH_GAPS:
+        return np.stack([array, -array], axis=-1).copy()[..., 0]
+    if layout == _CHANNELS_LAST and array.ndim > 1:
+        return np.moveaxis(np.moveaxis(array, 1, -1).copy(), -1, 1)
+    return array.copy("F" if layout == _FORTRAN else "C")
+
+
+def handed_over(array: Array, device: str | None, layout: str | None = None) -> Any:
+    """Give a copy that is laid out so, which is a tensor if there is a device."""
+    copy = laid_out(array, layout)
     if device is None:
-        return array.copy()
+        return copy
     try:
         torch = importlib.import_module("torch")
     except ImportError:
         raise ImportError(
             f"device is {device!r}, which needs PyTorch; install it, or leave device out"
         ) from None
-    if is_bfloat16(array.dtype):
-        return torch.from_numpy(array.astype(np.float32, order="C")).to(device, torch.bfloat16)
-    return torch.from_numpy(array.copy()).to(device)
+    # PyTorch cannot take bfloat16 from NumPy, and moving a tensor to a device would close its gaps.
+    values = torch.from_numpy(array.astype(np.float32) if is_bfloat16(array.dtype) else array.copy())
+    steps = [stride // copy.itemsize for stride in copy.strides]
+    buffer = torch.zeros(2 * array.size, dtype=getattr(torch, array.dtype.name), device=device)
+    return buffer.as_strided(array.shape, steps).copy_(values)

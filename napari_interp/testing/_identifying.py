@@ -63,7 +63,10 @@ def identify(
         return identify_probed(probed)
     # A function that leaves the second axis alone may work on images, which PyTorch's calls tell apart.
     as_images = Probed(calling, lengths, probed.dtype, 0)
-    if as_images(1.0).shape[:2] == lengths[:2] and (diagnosis := identify_probed(as_images)).matched:
+    # A function that normalises divides by 0 on a constant.
+    with np.errstate(all="ignore"):
+        keeps_channels = as_images(1.0).shape[:2] == lengths[:2]
+    if keeps_channels and (diagnosis := identify_probed(as_images)).matched:
         return diagnosis
     return identify_probed(probed)
 

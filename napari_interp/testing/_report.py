@@ -20,7 +20,8 @@ class Failure:
     causes : tuple of str
         The names of the fault, as `assert_matches` gives them. A crash has ("unknown",).
     problem : str
-        What went wrong, if the kernel raised, returned no array or changed its input. Or else it is empty.
+        What went wrong, if the kernel raised, returned no array, changed its input or ignored strides.
+        Otherwise it is empty.
     findings : Findings or None
         All that was found on the case that showed the fault best, unless there is a `problem`.
     case : str
@@ -28,7 +29,7 @@ class Failure:
     count : int
         How many cases with this mode and type failed so.
     args, kwargs
-        The smallest case that still fails. `kernel(*args, **kwargs)` repeats it.
+        The smallest case that still fails and shows the cause. `kernel(*args, **kwargs)` repeats it.
     smallest : str
         That case as text, with what it gives.
     """
@@ -67,13 +68,13 @@ class CheckReport:
     passed : bool
         Whether some case ran, and none failed.
     cases, failed, skipped : int
-        How many cases ran, how many of those failed, and for how many the kernel raised NotImplementedError.
+        How many cases ran, how many of those failed, and how many more the kernel refused.
     failures : tuple of Failure
         One for each different fault.
     causes : tuple of str
         The names of those faults.
     notes : tuple of str
-        What the failing cases share, and what was let pass.
+        What the failing cases share, and what was not tried or not judged.
     text : str
         All of that in words.
     """
@@ -101,7 +102,7 @@ class CheckReport:
         else:
             lines = [f"The kernel passes all {cases}." if self.cases else "No case ran."]
         if self.skipped:
-            lines.append(f"It raised NotImplementedError for {self.skipped} more, which were left out.")
+            lines.append(f"It refused {self.skipped} more by raising an error, and those were left out.")
         details = (line for failure in self.failures for line in failure.lines())
         return "\n".join([*lines, *self.notes, *details])
 

@@ -77,7 +77,8 @@ def _smaller(case: Case, choices: Choices) -> Iterator[Case]:
     for axis in range(case.input.ndim - 2):
         yield from _shorter(case, axis, choices)
     for name, value in case.options.items():
-        if name not in ("size", "scale_factor", "groups", "mode") and value != choices[name][0]:
+        is_plainest = name not in choices or value == choices[name][0]
+        if name not in ("size", "scale_factor", "groups", "mode") and not is_plainest:
             yield _with_option(case, name, choices[name][0])
 
 

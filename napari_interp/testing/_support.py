@@ -10,27 +10,49 @@ from napari_interp.functional._interpolate import LINEAR_MODES
 from napari_interp.testing._cases import FREE, Case, Choices
 from napari_interp.testing._devices import handed_over
 
-_USUAL: dict[str, Choices] = {
-    "interpolate": {
-        "size": [FREE],
-        "scale_factor": [FREE],
-        "mode": ["trilinear", "nearest", "nearest-exact"],
-        "align_corners": [False, True],
-    },
-    "grid_sample": {
-        "mode": ["bilinear", "nearest"],
-        "padding_mode": ["zeros", "border", "reflection"],
-        "align_corners": [False, True],
-    },
-    "conv3d": {
+_CUBIC_MODES = {1: [], 2: ["bicubic"], 3: ["tricubic"]}
+"""These are by the number of spatial axes."""
+
+
+def usual_values(name: str, axes: int) -> Choices:
+    """Give the values that a kernel must handle if it takes the option. Otherwise the first is meant."""
+    if name == "interpolate":
+        return {"mode": [LINEAR_MODES[2 + axes], "nearest", "nearest-exact"], "align_corners": [False, True]}
+    if name == "grid_sample":
+        return {
+            "mode": ["bilinear", "nearest"],
+            "padding_mode": ["zeros", "border", "reflection"],
+            "align_corners": [False, True],
+        }
+    return {
         "bias": [True, False],
         "stride": [1, 2, (1, 2, 3)],
         "padding": [0, 1, (2, 0, 1), "same"],
         "dilation": [1, 2, (1, 3, 2)],
         "groups": [1, 2, 3],
+    }
+
+
+def rare_values(name: str, axes: int) -> Choices:
+    """Give the values that a kernel may refuse by raising any error, but must not ignore."""
+    if name == "interpolate":
+        modes = [*_CUBIC_MODES[axes], "area", "lanczos"]
+        return {"mode": modes, "antialias": [True], "recompute_scale_factor": [True]}
+    if name == "grid_sample":
+        return {"mode": ["bicubic"]}
+    return {"padding": ["valid"], "padding_mode": ["reflect", "replicate", "circular"]}
+
+
+_OUR_OWN: dict[str, Choices] = {
+    "interpolate": {
+        "coordinates": ["asymmetric", "align_corners"],
+        "rounding": ["ceil", "round_half_even"],
+        "padding_mode": ["zeros", "reflection"],
     },
+    "grid_sample": {"fill": [-1.5], "rounding": ["floor", "round_prefer_ceil"]},
+    "conv3d": {},
 }
-"""These are tried for each option that a kernel takes. If it does not take one, the first is meant."""
+"""PyTorch lacks these options, so they are rare values only for a kernel whose signature names them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +61,8 @@ class Kernel:
 
     function: Callable[..., Any]
     device: str | None
-    parameters: dict[str, inspect.Parameter] | None
-    """A kernel that takes anything, or does not say, has None."""
+    parameters: dict[str, inspect.Parameter]
+    takes_any: bool
 
     @classmethod
     def of(cls, function: Callable[..., Any], device: str | None) -> "Kernel":
@@ -51,27 +73,32 @@ class Kernel:
         try:
             parameters = dict(inspect.signature(function).parameters)
         except (TypeError, ValueError):
-            return cls(function, device, None)
+            return cls(function, device, {}, True)
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-        return cls(function, device, None if takes_any else parameters)
+        return cls(function, device, parameters, takes_any)
 
     def takes(self, name: str) -> bool:
-        return self.parameters is None or name in self.parameters
+        return self.takes_any or name in self.parameters
 
-    def arguments(self, case: Case) -> tuple[list[Any], dict[str, Any]]:
-        """Give a case's arrays, and the options that the kernel takes."""
+    def arguments(self, name: str, case: Case) -> tuple[list[Any], dict[str, Any]]:
+        """Give a case's arrays, and the options that the kernel takes. `name` is the function's."""
         copies = {
-            name: handed_over(array, self.device) for name, array in case.arrays.items() if array is not None
+            key: handed_over(array, self.device, case.layouts.get(key))
+            for key, array in case.arrays.items()
+            if array is not None
         }
-        options = {name: value for name, value in case.options.items() if self.takes(name)}
+        options = {key: value for key, value in case.options.items() if self.takes(key)}
         if "bias" in case.arrays and self.takes("bias"):
             options["bias"] = copies.pop("bias", None)
         given = list(copies.values())
         if "size" in case.options and not self.takes("size"):
             given.append(case.options["size"])
-        corners = (self.parameters or {}).get("align_corners")
-        if corners and corners.default is corners.empty:
-            options.setdefault("align_corners", False)
+        for key, ours in inspect.signature(FUNCTIONS[name]).parameters.items():
+            is_required = key in self.parameters and self.parameters[key].default is ours.empty
+            # Where the case is silent it means our default, which need not be the kernel's.
+            has_own_default = key in self.parameters and key in ("antialias", "fill")
+            if key not in ARRAYS and (is_required or has_own_default):
+                options.setdefault(key, ours.default)
         return given, options
 
 
@@ -81,15 +108,26 @@ def _listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | range) and not is_one else [value]
 
 
+def rare_choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> Choices:
+    """Give the rare values of the options that a kernel takes, unless the user said what it supports."""
+    rare = {option: values for option, values in rare_values(name, axes).items() if kernel.takes(option)}
+    rare |= {option: values for option, values in _OUR_OWN[name].items() if option in kernel.parameters}
+    if "mode" in rare and True not in _listed(said.get("antialias", True)):
+        rare["mode"] = [mode for mode in rare["mode"] if mode != "lanczos"]
+    return {option: values for option, values in rare.items() if option not in said}
+
+
 def choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> Choices:
-    """Give the values to try for each option of a function, and for the sizes that a kernel may fix."""
+    """Give the values to combine for each option of a function, and for the sizes that a kernel may fix."""
     choices = {
-        option: values if kernel.takes(option) else values[:1] for option, values in _USUAL[name].items()
+        option: values if kernel.takes(option) else values[:1]
+        for option, values in usual_values(name, axes).items()
     }
-    sizes = ["batch", "channels", *["kernel_size"] * (name == "conv3d")]
+    if "mode" in choices:
+        choices["mode"] += rare_choices_for(name, kernel, said, axes).get("mode", [])
+    sizes = ["batch", "channels", "kernel_size"] if name == "conv3d" else ["batch", "channels"]
     choices |= {size: [FREE] for size in sizes}
     if name == "interpolate":
-        choices["mode"] = [LINEAR_MODES[2 + axes], *choices["mode"][1:]]
         by_factor = kernel.takes("scale_factor")
         choices |= {
             "scale_factor": [FREE if by_factor else None],
@@ -101,7 +139,7 @@ def choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> C
     known = [option for option in options if option not in ARRAYS or option == "bias"] + sizes
     for option, value in said.items():
         if option not in known:
-            names = ", ".join([*known, "dtypes", "axes", "device", "seed"])
+            names = ", ".join([*known, "dtypes", "axes", "contiguous", "device", "seed"])
             raise TypeError(f"check() got {option!r}, which {name} does not take; give any of {names}")
         if not _listed(value):
             raise ValueError(f"{option} is {value!r}; give at least one value that the kernel supports")

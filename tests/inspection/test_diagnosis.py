@@ -158,13 +158,13 @@ def test_an_output_rounded_to_a_half_type(half, stored_wide):
 def test_pytorch_in_float16():
     x, tool = noise().astype(np.float16), torch_resize(size=SIZE, mode="trilinear")
     best = diagnose(x, tool(x))[0]
-    assert best.matches and best.description.startswith("linear, half_pixel")
+    assert best.words.startswith("linear, half_pixel") and best.words.endswith("computed in float16")
 
 
 def test_pytorch_grid_sample_in_float16():
     x, grid = noise().astype(np.float16), random_grid().astype(np.float16)
     best = diagnose(x, torch_grid(align_corners=False)(x, grid), grid=grid)[0]
-    assert best.matches and "align_corners=False, zeros padding" in best.description
+    assert "align_corners=False, zeros padding" in best.words and best.words.endswith("computed in float16")
 
 
 @pytest.mark.parametrize(

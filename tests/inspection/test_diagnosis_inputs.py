@@ -127,6 +127,7 @@ def test_a_kernel_that_computes_in_a_half_type_is_not_called_a_match():
     x = X.astype(np.float16)
     diagnosis = ni.diagnose(x, torch_resize(size=(7, 20, 11), mode="trilinear")(x))
     assert diagnosis.causes == ("precision",) and "Match" not in diagnosis.text
+    assert not diagnosis.matched and not any(candidate.matches for candidate in diagnosis)
 
 
 @pytest.mark.parametrize("factor", [1 / 3, 2 / 3, 1 / 1.5, 0.7])
@@ -171,7 +172,7 @@ def test_pytorchs_bicubic_on_bytes_that_overshoot():
 def test_pytorchs_area_in_float16():
     x = noise(1, 1, 21, 25, 30).astype(np.float16)
     best = ni.diagnose(x, torch_resize(size=(4, 5, 7), mode="area")(x))[0]
-    assert best.matches and best.words.startswith("area")
+    assert best.words.startswith("area") and best.words.endswith("computed in float16")
 
 
 @pytest.mark.parametrize("step", [0.7, 0.9, 1.1])

@@ -64,7 +64,7 @@ CASES = [
     Case("interpolate", "no_halo", "seam", LONG, WIDE),
     Case("interpolate", "weights_sum_to_255", "gain", SMALL, {"size": (9, 13, 17), "align_corners": True}),
     Case("interpolate", "smoothstep", "unknown", SMALL, UP),
-    Case("interpolate", "step_from_size", "unknown", SMALL, {"scale_factor": 1.7}),
+    Case("interpolate", "step_from_size", "scale", SMALL, {"scale_factor": 1.7}),
     Case("grid_sample", "corners_always", "align_corners", SMALL, {}),
     Case("grid_sample", "corners_never", "align_corners", BATCH, {"mode": "nearest", "align_corners": True}),
     Case("grid_sample", "zeros_as_border", "padding", SMALL, {}),

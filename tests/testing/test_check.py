@@ -46,8 +46,10 @@ def test_a_fault_is_named_and_its_smallest_case_still_fails(name, bug, cause, mo
     failure = report.failures[0]
     assert not report and report.causes[0] == cause and 0 < report.failed < report.cases
     assert failure.args[0].size <= most_values and "The smallest case that fails" in repr(report)
-    with pytest.raises(AssertionError):
+    with pytest.raises(AssertionError) as caught:
         assert_matches(kernel(*failure.args, **failure.kwargs), function, *failure.args, **failure.kwargs)
+    # A few voxels cannot show a seam, but they must not point to another cause.
+    assert caught.value.causes == (("unknown",) if cause == "seam" else failure.causes)
 
 
 def test_ties_are_among_the_cases():
@@ -104,12 +106,12 @@ def test_only_what_is_supported_is_tried_and_the_cases_are_seeded():
 
 def test_cases_that_are_not_implemented_are_left_out_but_cannot_make_a_pass():
     def images_only(x, grid, mode):
-        if mode == "nearest" or x.ndim != 4:
+        if mode != "bilinear" or x.ndim != 4:
             raise NotImplementedError
         return grid_sample(x, grid)
 
     report = check(images_only, grid_sample, axes=2)
-    assert report.passed and report.skipped == report.cases
+    assert report.passed and report.skipped and "Not tried: mode='nearest'; " in report.text
     assert not check(images_only, grid_sample).passed
 
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from napari_interp._inspection.diagnosis.given import Given
 from napari_interp._inspection.diagnosis.investigation import investigate_given
+from napari_interp._inspection.diagnosis.pipeline import Pipeline
+from napari_interp._inspection.diagnosis.pipelines.readings import UNEXPLAINED_NUMBERS
 from napari_interp._inspection.diagnosis.probes import (
     Probed,
     kernel_from_impulses,
@@ -15,6 +17,7 @@ from napari_interp._inspection.diagnosis.probes import (
     responsive_range,
 )
 from napari_interp._inspection.diagnosis.progress import ticker
+from napari_interp._inspection.diagnosis.reporting.candidate import Candidate
 from napari_interp._inspection.diagnosis.reporting.verdict import Diagnosis
 from napari_interp._inspection.summary import spread_sample
 from napari_interp._kernels.arrays import Array, is_float, working_dtype
@@ -26,6 +29,9 @@ def identify_probed(probed: Probed) -> Diagnosis:
         given, nearest = _on_noise(probed, _noise(probed, low, high, 0)), None
         for diagnosis in _attempts(probed, given, low, high):
             if diagnosis.matched:
+                # A window and a min-max differ only on values that do not fill the window.
+                narrow = _noise(probed, 0.7 * low + 0.3 * high, 0.45 * low + 0.55 * high, 2)
+                _drop_disproved_readings(diagnosis, probed, narrow)
                 return _confirmed(diagnosis, probed, _noise(probed, low, high, 1))
             nearest = nearest or diagnosis
     if nearest is None:
@@ -63,14 +69,31 @@ def _attempts(probed: Probed, given: Given, low: float, high: float) -> Iterator
             yield investigate_given(convolved, ticker(None))
 
 
+def _error(candidate: Candidate, source: Array, output: Array) -> float:
+    """Measure how far a candidate is off on another input, apart from a few voxels that may lie on a tie."""
+    actual, ours = (spread_sample(one, 2**18).astype(np.float64) for one in (output, candidate.apply(source)))
+    return float(np.quantile(np.nan_to_num(np.abs(ours - actual)), 0.999))
+
+
+def _drop_disproved_readings(diagnosis: Diagnosis, probed: Probed, fresh: Array) -> None:
+    """Let other data decide among the pipelines that differ in whether their numbers are constants."""
+    readings = [one for one in diagnosis if one.matches and isinstance(one.replay.guess, Pipeline)]
+    if len(readings) > 1:
+        output = probed(fresh).copy()
+        errors = {one: _error(one, fresh, output) for one in readings}
+        allowed = 10 * max(min(errors.values()), readings[0].max_error)
+        diagnosis[:] = [one for one in diagnosis if errors.get(one, 0) <= allowed]
+
+
 def _confirmed(diagnosis: Diagnosis, probed: Probed, fresh: Array) -> Diagnosis:
     """A fitted number may have come from the data, and would then not hold on other data."""
-    best = diagnosis[0]
-    actual = spread_sample(probed(fresh), 2**18).astype(np.float64)
-    ours = spread_sample(best.apply(fresh), 2**18).astype(np.float64)
-    # A few voxels may lie on a tie.
-    error = float(np.quantile(np.nan_to_num(np.abs(ours - actual)), 0.999))
-    if error > 4 * best.max_error + 1e-5 * np.nan_to_num(actual).std() + (not is_float(probed.dtype)):
+    best, output = diagnosis[0], probed(fresh).copy()
+    error, spread = (
+        _error(best, fresh, output),
+        np.nan_to_num(spread_sample(output, 2**18).astype(float)).std(),
+    )
+    diagnosis.notes = tuple(note for note in diagnosis.notes if note != UNEXPLAINED_NUMBERS)
+    if error > 4 * best.max_error + 1e-5 * spread + (not is_float(probed.dtype)):
         note = f"Its numbers depend on the data, and hold only for the probe: other noise is {error:.2g} off."
         diagnosis.notes += (note,)
     return diagnosis

@@ -16,6 +16,10 @@ from napari_interp._inspection.diagnosis.given import Given, checked_pair
 from napari_interp._inspection.diagnosis.judging.evidence import Discrepancy, Evidence, gather_evidence
 from napari_interp._inspection.diagnosis.judging.scoring import Score, Scorer, lattice, texture
 from napari_interp._inspection.diagnosis.pipelines.finding import Found, find_pipeline
+from napari_interp._inspection.diagnosis.pipelines.readings import (
+    UNEXPLAINED_NUMBERS,
+    has_unexplained_numbers,
+)
 from napari_interp._inspection.diagnosis.progress import ticker
 from napari_interp._inspection.diagnosis.reporting.candidate import Candidate
 from napari_interp._inspection.diagnosis.reporting.replay import Replay
@@ -145,7 +149,9 @@ class _Investigation:
         if found and found.matches and not (discrepancy.matches and found.score.precision.coarse):
             misses = [replace(score, level=math.inf) for score in ranked[:2]]
             pipeline, discrepancy = self._on_every_voxel(found)
-            return self._concluded([pipeline, *misses], discrepancy, None)
+            equals = [replace(pipeline, guess=guess) for guess in found.equals]
+            notes = (UNEXPLAINED_NUMBERS,) if has_unexplained_numbers(pipeline.guess) else ()
+            return self._concluded([pipeline, *equals, *misses], discrepancy, None, notes)
         if fault is None:
             return self._concluded(ranked, discrepancy, None)
         intent, given = self._likeliest_intent(best.guess, fault), self.given
@@ -198,7 +204,11 @@ class _Investigation:
         return Convention("linear", best.coordinates, edge)
 
     def _concluded(
-        self, scores: list[Score[Any]], discrepancy: Discrepancy, fault: Findings | None
+        self,
+        scores: list[Score[Any]],
+        discrepancy: Discrepancy,
+        fault: Findings | None,
+        notes: tuple[str, ...] = (),
     ) -> Diagnosis:
         given, scene = self.given, self.evidence.scene
         form, ends = form_of(scene, given.source.dtype), given.range
@@ -211,5 +221,6 @@ class _Investigation:
         candidates = [
             Candidate(score.max_error, score.fits, replay) for score, replay in zip(scores, replays)
         ]
-        is_lines = not discrepancy.matches and scene.axes == 1 and min(scene.shape[:2]) > 1
-        return concluded(given, candidates, discrepancy, fault, (_AS_LINES,) * is_lines)
+        if not discrepancy.matches and scene.axes == 1 and min(scene.shape[:2]) > 1:
+            notes += (_AS_LINES,)
+        return concluded(given, candidates, discrepancy, fault, notes)

@@ -1,17 +1,18 @@
 """An answer that is more than one convention: a resize or a warp with the steps around it, as plain data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from napari_interp._inspection.diagnosis.convention import Convention, IntegerRule
+from napari_interp._inspection.diagnosis.scaling import Scaling, Stage
 from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.sampling import FILLING_EDGES
 
 Limits = tuple[float, float]
 NO_LIMITS = (-math.inf, math.inf)
 Flip = Literal["", "before", "after"]
-Scaling = Literal["", "standard", "unbiased", "unit"]
 
 
 @dataclass(frozen=True)
@@ -111,16 +112,28 @@ class Values:
     after: Limits = NO_LIMITS
     padding: float = 0.0
     """This is the constant that the result was padded with."""
-    scaling: Scaling = ""
-    """The gain and offset came from the data: its mean and deviation (biased or not), or its range."""
-    of_input: bool = False
-    """That data is the input, and not the samples."""
+    scaling: Scaling | None = None
+    """The gain and offset came from the data. They are then applied at the scaling's stage, and each limit
+    and constant is in the units that the values have at its own step."""
     fills_with_minimum: bool = False
     """A warp's fill is the lowest value of its input."""
 
     @property
     def rescales(self) -> bool:
         return (self.gains, self.offsets) != ((1.0,), (0.0,))
+
+    def steps_at(self, stage: Stage, rescale: str, clip: Callable[[Limits], str]) -> list[str]:
+        """List the rescaling and the clips that come at a stage, in their order."""
+        scaling = self.scaling or Scaling("", "resized", precedes_clip=True)
+        limits = {"input": self.before, "resized": self.after}
+        own_side = "input" if scaling.is_early else "resized"
+        following = limits.pop(own_side) if scaling.precedes_clip else NO_LIMITS
+        steps = [clip(limits[stage])] if limits.get(stage, NO_LIMITS) != NO_LIMITS else []
+        if stage == scaling.stage and self.rescales:
+            steps.append(rescale)
+        if stage == scaling.stage and following != NO_LIMITS:
+            steps.append(clip(following))
+        return steps
 
 
 @dataclass(frozen=True)
@@ -129,6 +142,13 @@ class Pipeline:
 
     geometry: Resizing | Warping
     values: Values = field(default_factory=Values)
+
+    @property
+    def has_fill(self) -> bool:
+        """Whether a pad or an edge rule may read the geometry's fill."""
+        geometry = self.geometry
+        is_padded = isinstance(geometry, Resizing) and any(axis.is_padded_before for axis in geometry.axes)
+        return is_padded or any(convention.edge in FILLING_EDGES for convention in geometry.conventions)
 
     def with_values(self, **changes: Any) -> "Pipeline":
         return replace(self, values=replace(self.values, **changes))

@@ -55,8 +55,10 @@ def _resize_lines(form: Form, convention: Convention) -> Iterator[list[str]]:
                 for target in targets(form, convention)
             )
     yield from (lines + clip for lines in pipeline_lines(form, as_pipeline(form, convention)))
-    if line := zoom_call("napari_interp.ndimage.zoom", form, convention):
-        yield [line]
+    # Only SciPy's own zoom gives the fill at a last sample that rounding pushes outside.
+    for zoom in ("napari_interp.ndimage.zoom", "scipy.ndimage.zoom"):
+        if line := zoom_call(zoom, form, convention):
+            yield [line]
     if convention.picks:
         yield ["y = x", *_taking_lines(form, convention)]
 

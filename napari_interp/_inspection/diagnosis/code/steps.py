@@ -12,7 +12,6 @@ from napari_interp._inspection.diagnosis.code.snippet import SCIPY_MODES, Code, 
 from napari_interp._inspection.diagnosis.convention import Convention, IntegerRule
 from napari_interp._inspection.diagnosis.faults.convolver import NUMPY_PADDINGS
 from napari_interp._inspection.diagnosis.pipeline import (
-    NO_LIMITS,
     Axis,
     Limits,
     Pipeline,
@@ -22,6 +21,7 @@ from napari_interp._inspection.diagnosis.pipeline import (
 )
 from napari_interp._inspection.diagnosis.prediction import axes
 from napari_interp._inspection.diagnosis.prediction.resizing import blur_edge, blur_kernel, blurs
+from napari_interp._inspection.diagnosis.scaling import STATISTICS, Stage
 from napari_interp._inspection.diagnosis.scene import Form
 
 _Y = re.compile(r"\by\b")
@@ -61,9 +61,8 @@ def interpolate_options(form: Form, convention: Convention) -> Iterator[dict[str
         yield {name: value for name, value in options.items() if value is not None}
 
 
-def _clip(limits: Limits) -> list[str]:
-    ends = [None if np.isinf(end) else end for end in limits]
-    return [setting_y("np.clip", "y", *ends)] * (limits != NO_LIMITS)
+def _clip(limits: Limits) -> str:
+    return setting_y("np.clip", "y", *(None if np.isinf(end) else end for end in limits))
 
 
 def _flip(own: list[Axis], when: str) -> list[str]:
@@ -71,10 +70,14 @@ def _flip(own: list[Axis], when: str) -> list[str]:
     return [f"y = np.flip(y, {literal(places)})"] * bool(places)
 
 
-def _cut(own: list[Axis], ranges: list[tuple[int, int, int]], constant: float) -> list[str]:
-    """Cut each axis to a range, which is a start, a stop and its length. Pad where that reaches outside."""
+def _crop(ranges: list[tuple[int, int, int]]) -> list[str]:
+    """Cut each axis to a range, which is a start, a stop and its length."""
     parts = [f"{max(start, 0) or ''}:{stop if stop < length else ''}" for start, stop, length in ranges]
-    crop = [f"y = y[:, :, {', '.join(parts)}]"] * any(part != ":" for part in parts)
+    return [f"y = y[:, :, {', '.join(parts)}]"] if any(part != ":" for part in parts) else []
+
+
+def _pad(own: list[Axis], ranges: list[tuple[int, int, int]], constant: float) -> list[str]:
+    """Pad each axis where its range reaches outside it."""
     widths, pads = [(max(-start, 0), max(stop - length, 0)) for start, stop, length in ranges], []
     # A constant goes last, so that it also fills the corners.
     for pad in sorted(
@@ -83,7 +86,7 @@ def _cut(own: list[Axis], ranges: list[tuple[int, int, int]], constant: float) -
         these = ((0, 0), (0, 0), *(width if axis.pad == pad else (0, 0) for axis, width in zip(own, widths)))
         filled = constant if pad == "zeros" and constant else None
         pads.append(setting_y("np.pad", "y", these, mode=NUMPY_PADDINGS[pad], constant_values=filled))
-    return crop + pads
+    return pads
 
 
 def _along_axis(own: list[Axis], place: int, fill: float, form: Form) -> Iterator[str]:
@@ -161,47 +164,45 @@ def _own_range(geometry: Resizing, form: Form) -> tuple[list[str], list[str]]:
     return ranges, ["y = np.clip(y, low, high)"]
 
 
-def _scaling(values: Values, form: Form) -> str:
-    over = f"{literal(tuple(range(2, 2 + form.axes)))}, keepdims=True" if len(values.gains) > 1 else ""
-    if values.scaling == "unit":
-        return f"y = (y - y.min({over})) / (y.max({over}) - y.min({over}))"
-    ddof = f"{', ' * bool(over)}ddof=1" * (values.scaling == "unbiased")
-    return f"y = (y - y.mean({over})) / y.std({over}{ddof})"
-
-
-def _value_lines(values: Values, form: Form) -> list[str]:
-    lines = [whole_line(values.integers)] if values.integers else []
+def _rescale(values: Values, form: Form) -> str:
     if values.scaling:
-        lines += [_scaling(values, form)] * (not values.of_input)
-    elif len(values.gains) > 1:
+        over = [f"{literal(tuple(range(2, 2 + form.axes)))}, keepdims=True"] if len(values.gains) > 1 else []
+        measures = {name: call(f"y.{name}", *over) for name in ("mean", "std", "min", "max")}
+        formula = STATISTICS[values.scaling.statistic].code
+        return f"y = {formula.format(**measures, unbiased_std=call('y.std', *over, ddof=1))}"
+    if len(values.gains) > 1:
         shape = literal((*form.leading, *(1,) * form.axes))
         gains, offsets = (call("np.reshape", numbers, shape) for numbers in (values.gains, values.offsets))
-        lines.append(f"y = y * {gains} + {offsets}")
-    elif values.rescales:
-        (gain,), (offset,) = values.gains, values.offsets
-        lines.append(f"y = y * {gain!r}" + f" {'+' if offset > 0 else '-'} {abs(offset)!r}" * bool(offset))
-    return lines + _clip(values.after)
+        return f"y = y * {gains} + {offsets}"
+    (gain,), (offset,) = values.gains, values.offsets
+    return f"y = y * {gain!r} {'+' if offset > 0 else '-'} {abs(offset)!r}" if offset else f"y = y * {gain!r}"
+
+
+def _at(stage: Stage, values: Values, form: Form) -> list[str]:
+    whole = [whole_line(values.integers)] if values.integers and stage == "resized" else []
+    return whole + values.steps_at(stage, _rescale(values, form), _clip)
 
 
 def _resizing_lines(form: Form, geometry: Resizing, values: Values) -> Iterator[list[str]]:
     own = list(geometry.axes[3 - form.axes :])
     order = tuple(axis.source + form.axes - 1 for axis in own)
+    windows = [(*axis.window, axis.length) for axis in own]
     before = [] if order == tuple(sorted(order)) else [f"y = y.transpose{literal((0, 1, *order))}"]
-    before += _flip(own, "before")
-    # A gain that came first has already changed what the fill stands for.
-    fill = geometry.fill * values.gains[0] + values.offsets[0] if values.of_input else geometry.fill
-    fill = 0.0 if values.of_input and abs(fill) < 1e-5 else fill
-    before += _cut(own, [(*axis.window, axis.length) for axis in own], fill)
+    before += [*_flip(own, "before"), *_crop(windows), *_at("window", values, form)]
+    before += [*_pad(own, windows, geometry.fill), *_at("padded", values, form)]
+    kept = [(axis.first, axis.first + axis.size, axis.count) for axis in own]
+    after = [*_at("resized", values, form), *_crop(kept), *_at("kept", values, form)]
+    after += [*_pad(own, kept, values.padding), *_at("result", values, form), *_flip(own, "after")]
     ranges, clip = _own_range(geometry, form)
-    after = _cut(own, [(axis.first, axis.first + axis.size, axis.count) for axis in own], values.padding)
-    for resize in _resizes(own, fill, form):
-        yield [*before, *ranges, *resize, *clip, *_value_lines(values, form), *after, *_flip(own, "after")]
+    for resize in _resizes(own, geometry.fill, form):
+        yield [*before, *ranges, *resize, *clip, *after]
 
 
 def _warping_lines(form: Form, geometry: Warping, values: Values) -> Iterator[list[str]]:
     convention, own = geometry.convention, [*range(3 - form.axes, 3), 3]
-    fill: Any = convention.fill * values.gains[0] + values.offsets[0] if values.of_input else convention.fill
-    fill = Code("float(x.min())") if values.fills_with_minimum and not values.of_input else fill
+    fill: Any = convention.fill
+    if values.fills_with_minimum:
+        fill = Code("float(y.min())" if values.scaling and values.scaling.is_early else "float(x.min())")
     order, mode = spline_order(convention), SCIPY_MODES.get(convention.edge)
     if order is not None and mode:
         matrix = np.array(geometry.matrix)[np.ix_(own[:-1], own)]
@@ -209,7 +210,7 @@ def _warping_lines(form: Form, geometry: Warping, values: Values) -> Iterator[li
         source = "v" if order == 0 or form.dtype in (np.float32, np.float64) else "v.astype('float32')"
         warp = call("napari_interp.ndimage.affine_transform", source, "matrix", **options)
         lines = [f"matrix = {literal(matrix)}", f"y = np.array([[{warp} for v in item] for item in y])"]
-        yield lines + _value_lines(values, form)
+        yield lines + _at("resized", values, form)
     added, counts = "[:, :, None]" * (form.axes == 2), (1,) * (3 - form.axes) + form.counts
     options = {"interpolation": convention.kernel, "padding_mode": convention.edge, "fill": fill}
     warp = call("napari_interp.warp", "volume", "napari_interp.Affine(matrix)", "like=like", **options)
@@ -219,13 +220,13 @@ def _warping_lines(form: Form, geometry: Warping, values: Values) -> Iterator[li
         f"like = napari_interp.Volume(np.empty({literal(counts)}, bool), np.eye(4))",
         f"y = {warp}.data{'[:, :, 0]' * bool(added)}",
     ]
-    yield lines + _value_lines(values, form)
+    yield lines + _at("resized", values, form)
 
 
 def pipeline_lines(form: Form, pipeline: Pipeline) -> Iterator[list[str]]:
     """Give ways to write a pipeline, the plainest first. None of them has been run."""
     geometry, values = pipeline.geometry, pipeline.values
-    first = _clip(values.before) + [_scaling(values, form)] * values.of_input
+    first = _at("input", values, form)
     is_float = form.dtype in (np.float32, np.float64)
     start = (
         "y = x"

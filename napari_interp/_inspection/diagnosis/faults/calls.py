@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 
 from napari_interp._inspection.diagnosis.faults.convolver import Convolver, convolver
 from napari_interp._inspection.diagnosis.faults.sampler import GridPlacing, ResizePlacing, Sampler
-from napari_interp._inspection.diagnosis.faults.simulation import strides_of
+from napari_interp._inspection.diagnosis.faults.simulation import Known, Simulation, strides_of
 from napari_interp._inspection.diagnosis.given import as_array, as_tensor, checked_grid, is_theta
+from napari_interp._inspection.summary import value_range
 from napari_interp._kernels.arrays import Array, DType, Shape
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.sampling import Sampling
@@ -51,6 +52,17 @@ class Call:
     """An area resize has no positions to get wrong, and so has none."""
     job: Callable[[int], Job]
     """This gives the engine's job for one item of the batch, which can explain a voxel."""
+    function: Any = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+    """These are as the user gave them, by name."""
+
+    @property
+    def simulation(self) -> Simulation:
+        """A kernel that makes no mistake."""
+        expected = self.in_5d(self.expected)
+        return Simulation(
+            self.core or Known(expected, max(map(abs, value_range(self.source)))), expected.shape
+        )
 
     @property
     def align_corners(self) -> bool:
@@ -100,12 +112,14 @@ def make_call(function: Any, arguments: dict[str, Any], counts: Shape) -> Call:
         options["align_corners"] = bool(options["align_corners"])
     check_memory((3, *given.shape), np.float64, "the comparison", "crop the input and run the kernel again")
     if name == "conv3d":
-        return _convolving(given, arguments["weight"], arguments["bias"], options)
-    if given.ndim == 3 and (name == "grid_sample" or np.size(options["size"]) == 3):
+        call = _convolving(given, arguments["weight"], arguments["bias"], options)
+    elif given.ndim == 3 and (name == "grid_sample" or np.size(options["size"]) == 3):
         raise ValueError(f"input has shape {given.shape}; give each lone volume as array[None, None]")
-    if name == "grid_sample":
-        return _at_grid(tensor("input", given, (5, 4)), arguments["grid"], options, counts)
-    return _resizing(tensor("input", given, (5, 4, 3)), options)
+    elif name == "grid_sample":
+        call = _at_grid(tensor("input", given, (5, 4)), arguments["grid"], options, counts)
+    else:
+        call = _resizing(tensor("input", given, (5, 4, 3)), options)
+    return replace(call, function=function, arguments=arguments)
 
 
 def _plain(value: Any) -> Any:

@@ -31,6 +31,7 @@ def name_fault(
     base: Simulation,
     allowance: Allowance,
     tick: Tick,
+    other_calls: tuple[Suspect, ...] = (),
 ) -> Findings:
     """Add the causes and the region, for an output of five axes that `base` should have made."""
     wrong, count = discrepancy.wrong, int(np.count_nonzero(discrepancy.wrong))
@@ -38,7 +39,7 @@ def name_fault(
     findings = replace(findings, matched=False, region=region, wrong=count, channels=output.shape[1])
     trial, share = _trial(output, wrong, base, allowance), count / wrong.size
     is_widespread = share >= (0.1 if region.causes else 0.005)
-    lineup = Lineup(trial, output, [base], allowance.nudge, is_widespread, tick)
+    lineup = Lineup(trial, output, [base], allowance.nudge, is_widespread, tick, other_calls)
     guilty, nearest = lineup.run(in_pairs=not region.causes or share > 0.5)
     if guilty:
         return _of_suspects(findings, guilty, trial)

@@ -12,12 +12,11 @@ from napari_interp._inspection.diagnosis.faults.convolver import Convolver
 from napari_interp._inspection.diagnosis.faults.findings import Findings, Tap, WorstVoxel
 from napari_interp._inspection.diagnosis.faults.judging import Judge, judge_for
 from napari_interp._inspection.diagnosis.faults.sampler import ResizePlacing
-from napari_interp._inspection.diagnosis.faults.simulation import Known, Simulation
+from napari_interp._inspection.diagnosis.faults.suspects.ignoring import other_calls
 from napari_interp._inspection.diagnosis.given import CONSTANT_INPUT, as_tensor, is_constant
 from napari_interp._inspection.diagnosis.progress import Tick, ticker
 from napari_interp._inspection.notebook import residual_slices
 from napari_interp._inspection.probe.text import tap_text
-from napari_interp._inspection.summary import value_range
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.threads import Progress
 
@@ -52,11 +51,6 @@ def examine(output: Array, call: Call, progress: Progress | None = None) -> Find
     return findings
 
 
-def _right_kernel(call: Call) -> Simulation:
-    expected = call.in_5d(call.expected)
-    return Simulation(call.core or Known(expected, max(map(abs, value_range(call.source)))), expected.shape)
-
-
 def _of_right_shape(output: Array, call: Call, findings: Findings, tick: Tick) -> Findings:
     judge, result = judge_for(call, output), call.in_5d(output)
     discrepancy = judge.compare(result, tick)
@@ -69,7 +63,8 @@ def _of_right_shape(output: Array, call: Call, findings: Findings, tick: Tick) -
     if discrepancy.matches:
         return findings
     findings = replace(findings, worst=_worst_voxel(result, call, judge, discrepancy.worst))
-    return name_fault(findings, result, discrepancy, _right_kernel(call), judge.allowance, tick)
+    others = tuple(other_calls(call))
+    return name_fault(findings, result, discrepancy, call.simulation, judge.allowance, tick, others)
 
 
 def _of_wrong_shape(output: Array, call: Call, findings: Findings, tick: Tick) -> Findings:
@@ -77,7 +72,7 @@ def _of_wrong_shape(output: Array, call: Call, findings: Findings, tick: Tick) -
     findings = replace(findings, matched=False, causes=("unknown",), evidence=shapes, max_error=np.inf)
     if output.ndim != call.expected.ndim or not output.size or not call.expected.size:
         return findings
-    result, bases, core = call.in_5d(output), [_right_kernel(call)], call.core
+    result, bases, core = call.in_5d(output), [call.simulation], call.core
     works_out_size = core is not None and (
         isinstance(core, Convolver) or isinstance(core.placing, ResizePlacing)
     )

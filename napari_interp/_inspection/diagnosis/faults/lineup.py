@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -46,6 +47,7 @@ def _of_sampler(base: Simulation, core: Sampler, trial: Trial) -> Iterator[Suspe
     else:
         yield from placing.grid_conventions(base, core, core.placing)
     yield from sampling.roundings(base, core)
+    yield from precision.divided_positions(base, core)
     yield from sampling.paddings(base, core, trial)
     yield from placing.shifts(base, core, trial)
     if not core.is_wide:
@@ -98,6 +100,8 @@ class Lineup:
     is_widespread: bool
     """Whether enough voxels are wrong for the rounding of narrow sums to be the reason."""
     tick: Callable[[], object]
+    other_calls: tuple[Suspect, ...] = ()
+    """These are the plainest mistakes, such as an option that was ignored, so they are tried first."""
 
     @cached_property
     def _few(self) -> Trial:
@@ -121,7 +125,8 @@ class Lineup:
 
     def _screened(self, base: Simulation) -> Iterator[_Tried]:
         unchanged = _tried(Suspect((), "", base), self._few).loss if base.shape == self.output.shape else None
-        for suspect in suspects(base, self.trial, self.output):
+        first = self.other_calls if base is self.bases[0] else ()
+        for suspect in chain(first, suspects(base, self.trial, self.output)):
             is_loose = suspect.simulation.sums is not None
             if suspect.simulation.shape == self.output.shape and (self.is_widespread or not is_loose):
                 self.tick()
@@ -141,7 +146,9 @@ class Lineup:
                     guilty[suspect.causes] = tried
             if guilty:
                 near = 1.5 * min(tried.loss for tried in guilty.values()) + np.sqrt(self.trial.slack / 100)
-                return [tried.suspect for tried in guilty.values() if is_loose or tried.loss <= near]
+                return _simplest_first(
+                    [one.suspect for one in guilty.values() if is_loose or one.loss <= near]
+                )
         return []
 
     def _reproduces(self, tried: _Tried) -> bool:
@@ -151,7 +158,10 @@ class Lineup:
             return False
         if any(trial.judge(simulation, nudge)[1].any() for trial in (some.first(12), some, self.trial)):
             return False
-        if simulation.sums is not None or self.bases[0].shape != self.output.shape:
+        if self.bases[0].shape != self.output.shape:
+            # Right values in a wrong shape are also fitted by a gain of 1, or a shift of 0.
+            return not simulation.is_fitted
+        if simulation.sums is not None:
             return True
         # The sample's tolerance is the loosest of any voxel's, so the error must also have all but gone.
         before, was_wrong = some.judge(self.bases[0])
@@ -160,6 +170,20 @@ class Lineup:
         # The output's own rounding stays, whatever is simulated.
         share_left = 0.7 if some.precision.rounds else 0.5
         return bool(changed.any()) and some.loss(after[changed]) <= share_left * some.loss(before[changed])
+
+
+def _simplest_first(guilty: list[Suspect]) -> list[Suspect]:
+    """Put last what fits many outputs by chance, and drop a suspect whose causes a simpler one has named."""
+
+    def is_pliant(suspect: Suspect) -> bool:
+        return suspect.simulation.is_fitted or suspect.causes[0] in ("precision", "unknown")
+
+    kept, named = [], set[str]()
+    for suspect in sorted(guilty, key=is_pliant):
+        if not named.issuperset(suspect.causes):
+            kept.append(suspect)
+            named.update(suspect.causes)
+    return kept
 
 
 def _paired(first: Suspect, second: Suspect, is_first_larger: bool) -> Suspect:

@@ -185,7 +185,9 @@ class Sampler:
 
     def narrow_error(self, voxels: Voxels) -> Array:
         values, _ = self._terms(voxels, self.positions(voxels))
-        return (2 + math.sqrt(self.taps) / 2) * np.abs(values).max(axis=(1, 2, 3))
+        # A cubic's weights are small differences of larger terms, each of which is rounded.
+        roundings = (2 + math.sqrt(self.taps) / 2) * (3 if self.kernel == "cubic" else 1)
+        return roundings * np.abs(values).max(axis=(1, 2, 3))
 
     def faces_passed(self, voxels: Voxels) -> Array:
         passed = np.zeros((3, 2, voxels.shape[1]), bool)

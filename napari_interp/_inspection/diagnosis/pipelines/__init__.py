@@ -6,6 +6,7 @@
    `lines.py`). Otherwise `warps.py` fits the whole matrix. A sampler that only copies needs `nearest.py`.
 3. `values.py` fits the gain, the offset and the clips.
 4. `finishing.py` adds the last details, and shortens the numbers (`numbers.py`).
+5. `readings.py` asks whether those numbers are constants, or statistics of the data such as a z-score's.
 
 All of it is fitted on one volume of the output (`target.py`), and then compared with every voxel.
 """

@@ -12,10 +12,10 @@ from napari_interp._inspection.diagnosis.judging.scoring import Score
 from napari_interp._inspection.diagnosis.pipeline import Pipeline, Resizing
 from napari_interp._inspection.diagnosis.pipelines import moves, resizes
 from napari_interp._inspection.diagnosis.pipelines.finishing import finished
+from napari_interp._inspection.diagnosis.pipelines.readings import readings_of
 from napari_interp._inspection.diagnosis.pipelines.rough import rough_matrices
 from napari_interp._inspection.diagnosis.pipelines.target import Target, make_target
 from napari_interp._inspection.diagnosis.pipelines.warps import WarpFit, first_warp
-from napari_interp._inspection.diagnosis.prediction.normalising import from_data
 from napari_interp._inspection.diagnosis.progress import Tick
 from napari_interp._kernels.arrays import Array
 
@@ -30,6 +30,8 @@ class Found:
 
     score: Score[Pipeline]
     discrepancy: Discrepancy | None
+    equals: tuple[Pipeline, ...] = ()
+    """These match too. They differ in which of their numbers come from the data."""
 
     @property
     def matches(self) -> bool:
@@ -49,8 +51,10 @@ def find_pipeline(evidence: Evidence, interest: Array, given: Given, tick: Tick)
         found = _settled(target, start)
         pipeline = found.score.guess
         if found.matches:
-            score = replace(found.score, guess=from_data(evidence.scene, pipeline))
-            return None if _has_slipped(pipeline) else replace(found, score=score)
+            if _has_slipped(pipeline):
+                return None
+            best, *equals = readings_of(target.scorer, found.score)
+            return Found(replace(found.score, guess=best), found.discrepancy, tuple(equals))
         if nearest is None or found.score.loss < 0.8 * nearest.score.loss:
             nearest = found
         # With the geometry right, what is left is a fault, which no other matrix will mend.

@@ -12,7 +12,6 @@ from napari_interp._inspection.diagnosis.judging.scoring import Scorer
 from napari_interp._inspection.diagnosis.pipeline import NO_LIMITS, Axis, Pipeline, Resizing, Warping, as_rows
 from napari_interp._inspection.diagnosis.search.fitting import NUDGE, descend, short_numbers, significant
 from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.sampling import FILLING_EDGES
 
 _NEAR = 20
 """A simpler value is tried only within this many nudges of the fitted one."""
@@ -73,9 +72,7 @@ def _limits(when: str, pipeline: Pipeline, scorer: Scorer) -> list[Number]:
 
 def _fill(pipeline: Pipeline, scorer: Scorer) -> list[Number]:
     geometry, (gain,), (offset,) = pipeline.geometry, pipeline.values.gains, pipeline.values.offsets
-    is_padded = isinstance(geometry, Resizing) and any(axis.is_padded_before for axis in geometry.axes)
-    is_used = is_padded or any(convention.edge in FILLING_EDGES for convention in geometry.conventions)
-    if not (is_used and math.isfinite(fill := geometry.fill)):
+    if not (pipeline.has_fill and math.isfinite(fill := geometry.fill)):
         return []
     simpler = [0.0, round(fill, 0), float(scorer.scene.ranges[0].min()), -offset / gain, *_shorter(fill)]
     return [Number(fill, Pipeline.with_fill, _nudge_of_output(scorer) / abs(gain), simpler)]

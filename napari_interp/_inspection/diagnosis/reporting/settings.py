@@ -47,7 +47,8 @@ def _pipeline(pipeline: Pipeline, added: int) -> dict[str, Any]:
         f"clip_{when}": None if (limits := getattr(values, when)) == NO_LIMITS else limits
         for when in ("before", "after")
     }
-    return {**placing, "fill": geometry.fill, "gain": gain, "offset": offset, **clips}
+    scaling = asdict(values.scaling) if values.scaling else None
+    return {**placing, "fill": geometry.fill, "gain": gain, "offset": offset, "scaling": scaling, **clips}
 
 
 def settings_of(replay: Replay) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from napari_interp._inspection.diagnosis.convention import Precision
 from napari_interp._inspection.diagnosis.convolution import Convolving
 from napari_interp._inspection.diagnosis.faults.simulation import AXIS_NAMES, along, listed
 from napari_interp._inspection.diagnosis.pipeline import (
-    NO_LIMITS,
     Axis,
     Limits,
     Pipeline,
@@ -25,19 +24,14 @@ from napari_interp._inspection.diagnosis.reporting.description import (
     kernel_words,
     storage_words,
 )
+from napari_interp._inspection.diagnosis.scaling import STATISTICS, Stage
 from napari_interp._inspection.diagnosis.scene import Form
 
 _PADS = {"border": "its end voxels", "mirror": "a reflection", "symmetric": "a reflection about its faces"}
-_SCALINGS = {
-    "standard": "mean 0 and deviation 1",
-    "unbiased": "mean 0 and unbiased deviation 1",
-    "unit": "the range 0 to 1",
-}
+_MEASURED = {"input": "input", "window": "crop", "padded": "padded input"}
 
 
 def _clip(limits: Limits) -> str:
-    if limits == NO_LIMITS:
-        return ""
     low, high = limits
     if np.isinf(low):
         return f"clip above at {high:g}"
@@ -47,12 +41,16 @@ def _clip(limits: Limits) -> str:
 def _rescale(values: Values) -> str:
     each = " each volume" * (len(values.gains) > 1)
     if values.scaling:
-        measured = "input" if values.of_input else "result"
-        return f"scale{each} so that the {measured} has {_SCALINGS[values.scaling]}"
+        measured = _MEASURED.get(values.scaling.stage, "result")
+        return f"scale{each} so that the {measured} has {STATISTICS[values.scaling.statistic].words}"
     if each:
         return "give each volume a gain and an offset of its own"
     gain, offset = values.gains[0], values.offsets[0]
     return " and ".join([f"multiply by {gain:.7g}"] * (gain != 1) + [f"add {offset:.7g}"] * (offset != 0))
+
+
+def _at(stage: Stage, values: Values) -> list[str]:
+    return values.steps_at(stage, _rescale(values), _clip)
 
 
 def _grouped(geometry: Resizing, words_for: Callable[[Axis], str]) -> str:
@@ -98,15 +96,17 @@ def _flip(geometry: Resizing, when: str) -> str:
     return f"flip {along(places)}" if places else ""
 
 
-def _up_to_samples(geometry: Resizing, form: Form) -> Iterator[str]:
+def _up_to_samples(geometry: Resizing, values: Values, form: Form) -> Iterator[str]:
     own = geometry.axes[3 - form.axes :]
     if (order := [axis.source for axis in own]) != sorted(order):
         yield f"transpose the input's axes to {''.join(AXIS_NAMES[2 + source] for source in order)}"
     yield _flip(geometry, "before")
     yield _named("crop to", _grouped(geometry, lambda axis: _crop(*axis.window, axis.length)))
+    yield from _at("window", values)
     yield _named(
         "pad", _grouped(geometry, lambda axis: _pad(*axis.window, axis.length, axis.pad, geometry.fill))
     )
+    yield from _at("padded", values)
     size = " x ".join(str(axis.count) for axis in own)
     yield _named(f"resize to {size}", _grouped(geometry, lambda axis: _resize(axis, geometry.fill)))
     if geometry.own_range:
@@ -114,12 +114,14 @@ def _up_to_samples(geometry: Resizing, form: Form) -> Iterator[str]:
         yield f"clip to the range of each {part} of the input"
 
 
-def _after_values(geometry: Resizing, padding: float) -> Iterator[str]:
+def _after_values(geometry: Resizing, values: Values) -> Iterator[str]:
     def kept(axis: Axis) -> tuple[int, int, int]:
         return axis.first, axis.first + axis.size, axis.count
 
     yield _named("crop to", _grouped(geometry, lambda axis: _crop(*kept(axis))))
-    yield _named("pad", _grouped(geometry, lambda axis: _pad(*kept(axis), axis.pad, padding)))
+    yield from _at("kept", values)
+    yield _named("pad", _grouped(geometry, lambda axis: _pad(*kept(axis), axis.pad, values.padding)))
+    yield from _at("result", values)
     yield _flip(geometry, "after")
 
 
@@ -141,17 +143,16 @@ def _warp(geometry: Warping, values: Values, form: Form) -> str:
 
 def pipeline_steps(form: Form, pipeline: Pipeline) -> list[str]:
     geometry, values = pipeline.geometry, pipeline.values
-    first, last = (_rescale(values), "") if values.of_input else ("", _rescale(values))
-    steps = [_clip(values.before), first]
-    steps += (
-        _up_to_samples(geometry, form) if isinstance(geometry, Resizing) else [_warp(geometry, values, form)]
-    )
-    steps += [
-        f"keep values {INTEGER_WORDS[values.integers]}" if values.integers else "",
-        last,
-        _clip(values.after),
-    ]
-    steps += _after_values(geometry, values.padding) if isinstance(geometry, Resizing) else []
+    steps = _at("input", values)
+    if isinstance(geometry, Resizing):
+        steps += _up_to_samples(geometry, values, form)
+    else:
+        steps.append(_warp(geometry, values, form))
+    if values.integers:
+        steps.append(f"keep values {INTEGER_WORDS[values.integers]}")
+    steps += _at("resized", values)
+    if isinstance(geometry, Resizing):
+        steps += _after_values(geometry, values)
     return list(filter(None, steps)) or ["copy"]
 
 

@@ -29,8 +29,8 @@ class Diagnosis(list[Candidate]):
     worst : tuple of int
         The index of the largest residual. After a miss, only those out of tolerance count.
     causes : tuple of str
-        The names of the fault, as `testing.assert_matches` gives them. After a match there is none, or
-        "precision" if it matches only as a kernel that computes in a half type.
+        The names of the fault, as `testing.assert_matches` gives them. After a match there is none.
+        An output that fits only as that of a kernel which computes in a half type has "precision".
     region : Region or None
         After a miss, where the wrong voxels lie: `text`, `axes`, `side`, `period` and `channels`.
     notes : tuple of str
@@ -70,14 +70,16 @@ class Diagnosis(list[Candidate]):
 
     def _verdict(self) -> Iterator[str]:
         best, fault = self[0], self._fault
-        if not best.matches:
-            yield "No match. The nearest candidate is:"
-        elif fault:
+        # Only a candidate that fits every voxel in a half type has a fault with no region.
+        is_only_inexact = fault is not None and fault.region is None
+        if best.matches:
+            yield f"Match, to {best.max_error:.2g}:" if best.max_error else "Match, exactly:"
+        elif is_only_inexact:
             yield f"It fits only with too little precision, to {best.max_error:.2g}:"
         else:
-            yield f"Match, to {best.max_error:.2g}:" if best.max_error else "Match, exactly:"
+            yield "No match. The nearest candidate is:"
         yield from (f"  {step}" for step in best.words.replace("; then ", "\nthen ").splitlines())
-        if best.matches:
+        if best.matches or is_only_inexact:
             for tool, code in best.code.items():
                 yield f"In {tool}:"
                 yield from (f"    {line}" for line in code.splitlines())
@@ -122,6 +124,7 @@ def concluded(
     if discrepancy.matches and precision.coarse and not precision.integers:
         evidence = f"It is further off than sums in float32 would be, once rounded to {precision.rounded}."
         fault = Findings(False, "", ("precision",), evidence=evidence)
+        candidates = [replace(one, matches=False) for one in candidates]
     if is_constant(as_5d(given.source)):
         candidates = [
             replace(one, doubt=" (but the input is constant, and cannot decide)") for one in candidates

@@ -100,7 +100,7 @@ def _round_factors(base: Simulation, core: Sampler, placing: ResizePlacing) -> I
         if (np.abs(lengths * factor - counts) < 1).all():
             steps = [1 / factor if axis in core.axes else 1.0 for axis in range(3)]
             words = f"the step came from scale_factor={factor:g}, and not from the sizes"
-            yield Suspect(("unknown",), words, _stepped(base, core, placing, steps))
+            yield Suspect(("scale",), words, _stepped(base, core, placing, steps))
 
 
 def _other_steps(base: Simulation, core: Sampler, placing: ResizePlacing) -> Iterator[Suspect]:
@@ -113,24 +113,19 @@ def _other_steps(base: Simulation, core: Sampler, placing: ResizePlacing) -> Ite
     if placing.corners:
         return
     by_size = [n / m for n, m in zip(core.lengths, base.shape[2:])]
-    if base.shape[2:] != tuple(line.count for line in placing.maps):
+    if base.shape[2:] != tuple(line.count for line in placing.maps) and any(placing.factors):
         words = "the size was not rounded down from the scale factor"
-        yield from (
-            Suspect(("rounding",), words, with_steps(others))
-            for others in (steps, by_size)
-            if any(placing.factors)
-        )
+        yield from (Suspect(("rounding",), words, with_steps(others)) for others in (steps, by_size))
+        return
     words = "the step came from the sizes and not from scale_factor, as with recompute_scale_factor=True"
-    yield Suspect(("unknown",), words, with_steps(by_size))
+    yield Suspect(("scale",), words, with_steps(by_size))
     words = "scale_factor was used on an axis whose length it leaves unchanged, and which should be copied"
-    yield Suspect(
-        ("unknown",), words, with_steps([1 / f if f else s for f, s in zip(placing.factors, steps)])
-    )
+    yield Suspect(("scale",), words, with_steps([1 / f if f else s for f, s in zip(placing.factors, steps)]))
     for bits, cut in product((8, 10, 12, 16), (np.floor, np.rint)):
         words = f"the step was held in fixed point, with {bits} bits after the point"
         yield Suspect(("precision",), words, with_steps(cut(np.multiply(steps, 2**bits)) / 2**bits))
-    yield Suspect(("unknown",), "the step is m / n, and not n / m", with_steps([1 / s for s in steps]))
-    yield Suspect(("unknown",), "the step was cut to a whole number", with_steps(np.floor(steps)))
+    yield Suspect(("scale",), "the step is m / n, and not n / m", with_steps([1 / s for s in steps]))
+    yield Suspect(("scale",), "the step was cut to a whole number", with_steps(np.floor(steps)))
 
 
 def grid_conventions(base: Simulation, core: Sampler, placing: GridPlacing) -> Iterator[Suspect]:

@@ -15,6 +15,11 @@ from napari_interp._inspection.diagnosis.faults.trial import Trial
 from napari_interp._kernels.arrays import Array, DType, dtype_named
 from napari_interp._kernels.coordinates import AxisMap
 
+
+def _by_division(held: Rounder, i: Array, step: float, half: float, rest: float) -> Array:
+    return held(held(held(held(i) + half) / held(1 / step)) + rest)
+
+
 # Each usual way to work out a position, where `held` rounds a step to the narrow type.
 _RESIZE_FORMULAS: tuple[Callable[[Rounder, Array, float, float, float], Array], ...] = (
     lambda held, i, step, half, rest: held(held(held(held(i) + half) * held(step)) + rest),
@@ -23,7 +28,7 @@ _RESIZE_FORMULAS: tuple[Callable[[Rounder, Array, float, float, float], Array], 
     lambda held, i, step, half, rest: held((i + half) * held(step) + rest),
     lambda held, i, step, half, rest: held(held((i + half) * step) + rest),
     lambda held, i, step, half, rest: held(held(held(i) * held(step)) + held(half * step + rest)),
-    lambda held, i, step, half, rest: held(held(held(held(i) + half) / held(1 / step)) + rest),
+    _by_division,
 )
 _GRID_FORMULAS: tuple[Callable[[Rounder, Array, float, float], Array], ...] = (
     lambda held, g, scale, half: held(held(held(held(g) + 1) * held(scale)) - half),
@@ -97,6 +102,16 @@ def narrow_sums(base: Simulation, trial: Trial) -> Iterator[Suspect]:
 def _resize_position(formula: Callable[..., Array], held: Rounder, rows: Array, line: AxisMap) -> Array:
     half = 0.5 if line.offset else 0.0
     return formula(held, rows, np.float64(line.scale), half, line.offset - half * line.scale)
+
+
+def divided_positions(base: Simulation, core: Sampler) -> Iterator[Suspect]:
+    """Dividing by the scale, as ONNX Runtime does, can fall just short of a position that is a tie."""
+    if core.kernel == "nearest" and isinstance(core.placing, ResizePlacing):
+        for name in ("float32", "float64"):
+            formula = partial(_resize_position, _by_division, rounder(dtype_named(name)))
+            words = f"it picked voxels with positions divided in {name}, which moves some ties"
+            simulation = base.with_core(placing=replace(core.placing, formula=formula))
+            yield Suspect(("rounding", "precision"), words, simulation)
 
 
 def _added_up(dtype: DType, rows: Array, line: AxisMap) -> Array:

@@ -166,7 +166,6 @@ def swapped_weights(base: Simulation, core: Sampler) -> Iterator[Suspect]:
 
 
 def other_kernels(base: Simulation, core: Sampler) -> Iterator[Suspect]:
-    """No cause names these, but the words say what was computed."""
     changes: dict[str, dict[str, Any]] = {
         "the kernel is linear": {"kernel": "linear"},
         "the kernel is cubic with a = -0.75": {"kernel": "cubic", "cubic_a": -0.75},
@@ -185,4 +184,4 @@ def other_kernels(base: Simulation, core: Sampler) -> Iterator[Suspect]:
         )
         if samplings != core.samplings and (core.kernel != "nearest" or "rounding" not in change):
             place = f", {along(axes)}" * (axes != core.axes)
-            yield Suspect(("unknown",), words + place, base.with_core(samplings=samplings))
+            yield Suspect(("kernel",), words + place, base.with_core(samplings=samplings))

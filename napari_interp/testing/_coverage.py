@@ -1,0 +1,70 @@
+"""Say what the failing cases of a check share, what the kernel refused, and what no case had."""
+
+from collections.abc import Iterator
+
+from napari_interp.testing._attempts import Attempt, Checker
+from napari_interp.testing._cases import FREE, Case
+from napari_interp.testing._support import rare_values, usual_values
+
+_FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
+_NEVER_TRIED = "NaN and infinity; empty arrays; other values of the options"
+
+
+def _traits(case: Case) -> list[str]:
+    traits = [case.hardness, str(case.input.dtype), *(f"a strided {name}" for name in case.layouts)]
+    for name, value in case.options.items():
+        traits.append(
+            f"a {name.replace('_', ' ')}" if name in ("size", "scale_factor") else f"{name}={value!r}"
+        )
+    if "bias" in case.arrays:
+        traits.append("no bias" if case.arrays["bias"] is None else "a bias")
+    return traits
+
+
+def shared_note(failed: list[Attempt], ran: list[Attempt]) -> Iterator[str]:
+    """Say what every failing case has, and not every case."""
+    if failed:
+        of_failed, of_all = (
+            set.intersection(*(set(_traits(attempt.case)) for attempt in some)) for some in (failed, ran)
+        )
+        if shared := sorted(of_failed - of_all):
+            yield f"Every failing case has {', '.join(shared)}."
+
+
+def _possible_traits(name: str, axes: int, attempts: list[Attempt]) -> Iterator[str]:
+    """List all that a case of this function could have had, whatever the kernel takes."""
+    for table in (usual_values(name, axes), rare_values(name, axes)):
+        for option, values in table.items():
+            yield from ("a bias", "no bias") if option == "bias" else (f"{option}={one!r}" for one in values)
+    if name == "interpolate":
+        yield from ("a size", "a scale factor")
+    for attempt in attempts:
+        yield from _traits(attempt.case)
+        yield from (f"a strided {key}" for key, array in attempt.case.arrays.items() if array is not None)
+    yield from _FLOAT_TYPES
+
+
+def untried_note(checker: Checker, axes: int, attempts: list[Attempt], ran: list[Attempt]) -> str:
+    tried = {trait for attempt in ran for trait in _traits(attempt.case)}
+    untried = [trait for trait in _possible_traits(checker.name, axes, attempts) if trait not in tried]
+    # A kernel may take a rare value under one mode, and refuse it under another.
+    pairs = {pair for attempt in ran for pair in _pairs(checker, attempt.case)}
+    for attempt in attempts:
+        for pair in _pairs(checker, attempt.case):
+            if pair not in pairs and tried.issuperset(pair):
+                untried.append(" with ".join(pair))
+    for size in ("batch", "channels", "kernel_size"):
+        if checker.choices.get(size, [FREE]) != [FREE]:
+            untried.append(f"other values of {size}")
+    if "antialias=True" in tried:
+        untried.append("antialiasing to a width of 1")
+    if checker.name != "conv3d":
+        untried.append(f"other values of axes than {axes}")
+    return f"Not tried: {'; '.join([*dict.fromkeys(untried), _NEVER_TRIED])}."
+
+
+def _pairs(checker: Checker, case: Case) -> list[tuple[str, str]]:
+    """Pair each rare value of a case with its mode."""
+    if "mode" not in case.options:
+        return []
+    return [(rarity, f"mode={case.options['mode']!r}") for rarity in checker.rarities(case)]

@@ -1,0 +1,32 @@
+"""Change one thing in cases that a kernel passed, so that a new failure has only one possible reason."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import cycle, product
+
+from napari_interp.testing._cases import Case, Choices
+from napari_interp.testing._devices import LAYOUTS, laid_out
+
+_SMALL_BATCHES = ("shrinking, in a batch", "positions outside", "unequal sides", "a kernel of one tap")
+"""These kinds of case are laid out in other ways, since they have several items and channels."""
+
+
+def with_rare_options(cases: list[Case], rare: Choices) -> Iterator[Case]:
+    """Give each case a rare value of each option. The rare modes have cases of their own."""
+    for option, values in rare.items():
+        if option == "mode":
+            continue
+        # An edge rule shows only where a convolution is padded.
+        suited = (case for case in cases if case.options.get("padding") != 0)
+        for case, value in zip(suited, cycle(values)):
+            if case.options.get(option) != value:
+                yield replace(case, options=case.options | {option: value})
+
+
+def with_strides(cases: list[Case]) -> Iterator[Case]:
+    """Lay out each array of some cases in each way that is not contiguous."""
+    for case in cases:
+        if case.hardness in _SMALL_BATCHES:
+            for (name, array), layout in product(case.arrays.items(), LAYOUTS):
+                if array is not None and not laid_out(array, layout).flags.c_contiguous:
+                    yield replace(case, layouts={name: layout})

@@ -1,0 +1,138 @@
+"""check tries all that a kernel's signature takes, and says what it did not try."""
+
+import numpy as np
+import pytest
+
+from napari_interp import diagnose
+from napari_interp.functional import conv3d, grid_sample, interpolate
+from napari_interp.testing import assert_matches, check
+from tests.inspection.peers import onnx_resize
+from tests.testing.cases import KERNELS
+
+torch = pytest.importorskip("torch")
+F = torch.nn.functional
+FLOAT32 = {"dtypes": ["float32"]}
+TENSORS = {"device": "cpu", **FLOAT32}
+
+
+def noise(*shape):
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def from_pointer(array):
+    """What C code reads that is given only an array's address and shape."""
+    if isinstance(array, torch.Tensor):
+        return array.as_strided((array.numel(),), (1,)).view(array.shape)
+    return np.lib.stride_tricks.as_strided(array, (array.size,), (array.itemsize,)).reshape(array.shape)
+
+
+def untried(report):
+    return report.notes[-1].removeprefix("Not tried: ").split("; ")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "function", "options", "array"),
+    [
+        (lambda x, size: KERNELS["interpolate"](from_pointer(x), size), interpolate, FLOAT32, "input"),
+        (lambda x, grid: KERNELS["grid_sample"](x, from_pointer(grid)), grid_sample, FLOAT32, "grid"),
+        (lambda x, weight: F.conv3d(x, from_pointer(weight)), conv3d, TENSORS, "weight"),
+    ],
+)
+def test_a_kernel_that_ignores_strides_fails(kernel, function, options, array):
+    report = check(kernel, function, **options)
+    (failure,) = report.failures
+    assert report.causes == ("strides",) and f"right with a contiguous {array}" in report.text
+    with pytest.raises(AssertionError, match=f"ignored the strides of its {array}") as caught:
+        assert_matches(kernel(*failure.args, **failure.kwargs), function, *failure.args, **failure.kwargs)
+    assert caught.value.causes[0] == "strides"
+    narrowed = check(kernel, function, contiguous=True, **options)
+    assert narrowed.passed and f"a strided {array}" in untried(narrowed)
+
+
+def without_antialias(x, size, antialias=False):
+    return F.interpolate(x, size, mode="bilinear")
+
+
+def without_recompute(x, scale_factor, recompute_scale_factor=None):
+    return F.interpolate(x, scale_factor=scale_factor, mode="bilinear")
+
+
+def linear_in_place_of(ignored):
+    def resize(x, size, mode):
+        return F.interpolate(x, size, mode="bilinear" if mode == ignored else mode)
+
+    return resize
+
+
+def sampler_without_bicubic(x, grid, mode):
+    return F.grid_sample(x, grid, "nearest" if mode == "nearest" else "bilinear", align_corners=False)
+
+
+def sampler_without_fill(x, grid, fill=0.0):
+    return F.grid_sample(x, grid, align_corners=False)
+
+
+def always_zeros(x, weight, padding, padding_mode="zeros"):
+    return F.conv3d(x, weight, padding=padding)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "function", "cause", "ignored"),
+    [
+        (without_antialias, interpolate, "kernel", "antialias=True"),
+        (without_recompute, interpolate, "scale", "recompute_scale_factor=True"),
+        (linear_in_place_of("bicubic"), interpolate, "kernel", "mode='bicubic'"),
+        (linear_in_place_of("area"), interpolate, "kernel", "mode='area'"),
+        (sampler_without_bicubic, grid_sample, "kernel", "mode='bicubic'"),
+        (sampler_without_fill, grid_sample, "padding", "fill=-1.5"),
+        (always_zeros, conv3d, "padding", "padding_mode="),
+    ],
+)
+def test_an_option_that_is_taken_and_ignored_fails(kernel, function, cause, ignored):
+    report = check(kernel, function, axes=3 if function is conv3d else 2, **TENSORS)
+    assert not report.passed and report.causes[0] == cause and ignored in report.failures[0].smallest
+
+
+@pytest.mark.parametrize("function", [interpolate, grid_sample])
+def test_pytorch_passes_on_images_where_it_has_every_mode(function):
+    report = check(getattr(F, function.__name__), function, axes=2, **TENSORS)
+    assert report.passed and not any("=" in entry for entry in untried(report))
+
+
+def test_a_pass_lists_what_the_kernel_lacks_or_refuses():
+    def kernel(x, size, mode):
+        assert x.flags.c_contiguous
+        return KERNELS["interpolate"](x, size, mode=mode)
+
+    report = check(kernel, interpolate, **FLOAT32)
+    lacking = {"align_corners=True", "antialias=True", "a scale factor", "float16"}
+    refused = {"mode='tricubic'", "mode='area'", "a strided input"}
+    assert report.passed and lacking | refused <= set(untried(report))
+    assert not {"mode='nearest'", "float32", "a size"} & set(untried(report))
+
+
+def test_a_crash_on_some_cases_of_a_rare_mode_is_no_refusal():
+    def kernel(x, size, mode):
+        if mode == "area" and x.shape[-1] == 1:
+            raise IndexError
+        return F.interpolate(x, size, mode=mode)
+
+    report = check(kernel, interpolate, **TENSORS)
+    assert not report.passed and "It raised IndexError" in report.text
+
+
+def onnx_nearest(x, size):
+    rules = {"nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
+    return onnx_resize(size, mode="nearest", **rules)(x)
+
+
+def test_positions_divided_in_float32_are_named_alike_by_every_route():
+    words, x, size = "positions divided in float32", noise(1, 1, 3, 4, 26), (3, 4, 64)
+    assert words in diagnose(x, onnx_nearest(x, size))[0].words
+    report = check(onnx_nearest, interpolate, mode="nearest", **FLOAT32)
+    (failure,) = report.failures
+    assert words in failure.findings.instead[0] and "held in" not in report.text
+    for args in ((x, size), (failure.args[0], failure.kwargs["size"])):
+        with pytest.raises(AssertionError, match=words) as caught:
+            assert_matches(onnx_nearest(*args), interpolate, *args, mode="nearest")
+        assert caught.value.causes[0] == "rounding" and "bfloat16" not in str(caught.value)
