@@ -17,11 +17,11 @@ SUFFIXES = (".ome.tif", ".ome.zarr")
 WORK = [
     "resample cases/a.nrrd 1.nrrd --spacing 2 1 1 --mask cases/a_mask.nrrd 1_mask.nrrd --recipe prepare.json",
     "crop 1.nrrd 2.nrrd --around 1_mask.nrrd --label 100 --margin 1 --recipe prepare.json",
-    "filter 2.nrrd 3.nrrd --name mean --size 3 --sigma 2 --recipe prepare.json",
+    "filter 2.nrrd 3.nrrd --name mean --size 3 --recipe prepare.json",
     "normalise 3.nrrd 4.nrrd --by range --recipe prepare.json",
-    "warp cases/a.nrrd 5.nrrd --rotate 5 --shift 1 --padding-mode border --recipe turn.json",
+    "warp cases/a.nrrd 5.nrrd --rotate 5 5 5 --shift 1 1 1 --padding-mode border --recipe turn.json",
     "warp cases/a.nrrd 6.nrrd --transform flirt.mat --like cases/a.nrrd --padding-mode border "
-    "--recipe flirt.json",
+    "--convention fsl --recipe flirt.json",
     "run prepare.json cases --out prepare",
     "run turn.json cases --out turn",
     "run flirt.json cases --out flirt",

@@ -6,7 +6,6 @@ Add to it. Change a line only by an upgrade step of the changelog.
 import shlex
 import subprocess
 import sys
-import warnings
 
 import dask.array as da
 import numpy as np
@@ -39,24 +38,21 @@ def volumes():
     bend = ni.make_transform(ct, twist=20, bulge=0.3, elastic=0.5, seed=4)
     fine = ni.resample(ct, spacing=(2, 1.1, 0.7))
     lazy = ni.Volume(da.from_array(ct.data, (2, 3, 4)), AFFINE)
-    with warnings.catch_warnings():
-        # These may warn, but their results must stay.
-        warnings.simplefilter("ignore")
-        doubtful = {
-            "one angle": ni.warp(ct, ni.make_transform(ct, rotate=15)),
-            "unused sigma": ni.apply_filter(ct, "mean", sigma=9),
-        }
-    return doubtful | {
+    return {
+        "one angle": ni.warp(ct, ni.make_transform(ct, rotate=(15, 15, 15)), padding_mode="zeros"),
+        "unused sigma": ni.apply_filter(ct, "mean"),
         "resize": ni.resize(ct, size=(3, 8, 5), antialias=True),
         "resize corners": ni.resize(ct, scale=1.5, align_corners=True, interpolation="cubic", dtype="int16"),
         "resize onnx": ni.resize(ct, scale=1.3, coordinates="asymmetric", method="matrix", backend="numpy"),
         "resize vote": ni.resize(labels, scale=1.4, interpolation="vote"),
         "resize in time": ni.resize(series(), size=3, interpolation="area"),
         "resample": fine,
-        "straighten": ni.resample(ct, spacing=2, straighten=True),
+        "straighten": ni.resample(
+            ct, spacing=2, straighten=True, padding_mode="zeros", interpolation="linear"
+        ),
         "resample_like": ni.resample_like(labels, fine),
-        "warp": ni.warp(ct, turn),
-        "warp lazily": ni.warp(lazy, turn),
+        "warp": ni.warp(ct, turn, padding_mode="zeros"),
+        "warp lazily": ni.warp(lazy, turn, padding_mode="zeros"),
         "warp chain": ni.warp(ct, [bend, ni.Affine(np.eye(4))], like=fine, padding_mode="reflection"),
         "warp grid": ni.warp(ct, waves(2, 3, 4, 3), align_corners=True, fill=-5),
         "jacobian": ni.jacobian(bend, ct),
@@ -73,19 +69,19 @@ def volumes_since_e7f10e3():
     ct, labels = scan(), mask()
     points = waves(5, 3) * 9
     fitted = ni.fit_transform(points, points * 1.05 + (0.4, -0.2, 0.3), "affine")
-    coarse = ni.resample(ct, spacing=(2.5, 3, 2))
+    coarse = ni.resample(ct, spacing=(2.5, 3, 2), interpolation="linear")
     return {
         "shrink": coarse,
-        "grow back": ni.resample_like(coarse, ct, interpolation="spline"),
+        "grow back": ni.resample_like(coarse, ct, interpolation="spline", padding_mode="zeros"),
         "per axis": ni.resample(ct, spacing=1, interpolation=("nearest", "cubic", "linear")),
         "argmax": ni.resize(series(), scale=2, argmax=True),
         "crop": ni.crop(ct, around=labels, label=100, margin=1),
         "pad": ni.crop(ct, size=(6, 4, 9)),
-        "pad positive": ni.crop(ni.clip(ct, low=100), size=(6, 4, 9)),
+        "pad positive": ni.crop(ni.clip(ct, low=100), size=(6, 4, 9), fill=100),
         "normalise": ni.normalise(ct, within=labels),
-        "normalise range": ni.normalise(series(), by="range"),
+        "normalise range": ni.normalise(series(), by="range", share_scale=True),
         "median": ni.apply_filter(ct, "median", size=3),
-        "fitted": ni.warp(ct, fitted),
+        "fitted": ni.warp(ct, fitted, padding_mode="zeros"),
         "inverted": ni.warp(labels, ni.invert(fitted)),
     }
 
@@ -139,6 +135,8 @@ COMMANDS = [
     "filter ct.nrrd out.nrrd --name mean --size 1 3 3 --sigma 2 --padding '0 1 1'",
     "filter ct.nrrd out.nrrd --kernel '1 2 1; 2 4 2' --method gather --padding-mode zeros --fill 7",
 ]
+"""Each line is also the name of its result, so the changelog's upgrade steps are made as it is run."""
+UPGRADES = {" --sigma 2": "", "--like mask.nrrd": "--like mask.nrrd --padding-mode zeros"}
 
 
 def command(line, folder):
@@ -149,8 +147,12 @@ def command_results(folder):
     ni.write(scan(), folder / "ct.nrrd")
     ni.write(mask(), folder / "mask.nrrd")
     for line in COMMANDS:
+        upgraded = line
+        for old, new in UPGRADES.items():
+            upgraded = upgraded.replace(old, new)
         command(
-            f"{line} --force" if line.startswith("convert") else f"{line} --force --backend numpy", folder
+            f"{upgraded} --force" if line.startswith("convert") else f"{upgraded} --force --backend numpy",
+            folder,
         )
         yield line, ni.read(folder / "out.nrrd")
 

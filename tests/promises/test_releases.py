@@ -29,13 +29,29 @@ def test_the_releases_are_pinned():
     assert {"dcc564e", "e7f10e3"} <= {release.name for release in RELEASES.iterdir()}
 
 
+CORRECTED_DEFAULTS = {
+    "napari_interp.read": ["kind"],
+    "napari_interp.resample": ["antialias"],
+    "napari_interp.resample_like": ["antialias", "padding_mode"],
+    "napari_interp.warp": ["padding_mode"],
+    "napari_interp.functional.interpolate": ["mode"],
+}
+"""The changelog gives the upgrade step for each."""
+
+
 @each_release
-def test_signatures_only_gain_optional_keywords(release):
+def test_signatures_only_gain_optional_arguments(release):
     then, now = then_and_now(release, "signatures")
-    for name, parameters in then.items():
-        assert [one for one in now[name] if one in parameters] == parameters, name
-        added = [one for one in now[name] if one not in parameters]
-        assert all(kind == "KEYWORD_ONLY" and default is not None for _, kind, default in added), name
+    for function, parameters in then.items():
+        today = {name: (place, kind, default) for place, (name, kind, default) in enumerate(now[function])}
+        for place, (name, kind, default) in enumerate(parameters):
+            new_place, new_kind, new_default = today.pop(name)
+            assert new_default == default or name in CORRECTED_DEFAULTS.get(function, ()), (function, name)
+            if kind == "KEYWORD_ONLY":
+                assert new_kind in ("KEYWORD_ONLY", "POSITIONAL_OR_KEYWORD"), (function, name)
+            else:
+                assert new_kind == kind and (new_place == place or kind == "VAR_KEYWORD"), (function, name)
+        assert all(default is not None for _, _, default in today.values()), function
 
 
 @each_release
