@@ -13,7 +13,7 @@ from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.boxes import read_blocks
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.plan import Plan
-from napari_interp._spatial.resizing import resize
+from napari_interp._spatial.resizing import plan_resample_like, resize
 from napari_interp._spatial.volume import Volume, is_lazy
 
 
@@ -103,6 +103,7 @@ def score_table(trials: Sequence[Trial], mask: Volume | None, progress: Progress
     # pandas would slow down the start of every command.
     import pandas as pd
 
+    from napari_interp._inspection.measuring.change import lined_up, rows_of
     from napari_interp._inspection.measuring.table import label_table
 
     organs = (
@@ -120,7 +121,10 @@ def score_table(trials: Sequence[Trial], mask: Volume | None, progress: Progress
         if mask is not None and organs:
             errors = label_table(mask, error, step[2]).frame
             rms[trial.name] = np.hypot(errors["mean"].to_numpy(), errors["std"].to_numpy())
-            after = label_table(mask, trial.resized.result(step[3]), step[4]).frame
+            result = trial.resized.result(step[3])
+            # The organs are carried onto the result's grid, as a user's mask would be.
+            carried = plan_resample_like(mask, result, interpolation="nearest", fill=0).run()
+            after = lined_up(label_table(carried, result, step[4]), list(rows_of(organs)))
             change[trial.name] = _change(organs.frame["mean"].to_numpy(), after["mean"].to_numpy())
     rows = [_row("round_trip_rms", None, _WHOLE_SCAN, overall)]
     if organs:

@@ -153,9 +153,9 @@ def _compared(
     old_table = label_table(before, image_before, stage(progress, 0, _STAGES))
     new_table = label_table(after, image_after, stage(progress, 1, _STAGES))
     # A row of both tables keeps its place and its description in the first.
-    rows = _rows_of(old_table)
-    rows |= {row: described for row, described in _rows_of(new_table).items() if row not in rows}
-    old, new = (_lined_up(table, list(rows)) for table in (old_table, new_table))
+    rows = rows_of(old_table)
+    rows |= {row: described for row, described in rows_of(new_table).items() if row not in rows}
+    old, new = (lined_up(table, list(rows)) for table in (old_table, new_table))
     labels = tuple(label for label, _ in rows.values())
 
     frame = pd.DataFrame(
@@ -208,14 +208,14 @@ def _checked(before: Volume, after: Volume, images: Images) -> tuple[Volume | No
     return pairs.get("images", (None, None))
 
 
-def _rows_of(table: LabelTable) -> dict[Row, tuple[Label, Pairing]]:
+def rows_of(table: LabelTable) -> dict[Row, tuple[Label, Pairing]]:
     described = zip(table.labels, table.pairings)
     return {(pairing.mask, pairing.image, label.value): (label, pairing) for label, pairing in described}
 
 
-def _lined_up(table: LabelTable, rows: list[Row]) -> pd.DataFrame:
+def lined_up(table: LabelTable, rows: list[Row]) -> pd.DataFrame:
     """Return a table's figures for these rows. A row that it lacks has no volume, and NaN for the rest."""
-    places = {row: place for place, row in enumerate(_rows_of(table))}
+    places = {row: place for place, row in enumerate(rows_of(table))}
     figures = table.frame.filter(["voxels", "volume_ml", "x", "y", "z", "mean", "std"])
     return (
         figures.reindex([places.get(row, -1) for row in rows]).reset_index(drop=True).fillna({"volume_ml": 0})
@@ -272,10 +272,10 @@ def _have_voxels_outside(
 def _notes(old: LabelTable, new: LabelTable) -> tuple[str, ...]:
     notes = [f"Before: {note}" for note in old.notes]
     notes += [f"After: {note}" for note in new.notes if note not in old.notes]
-    names = {row: label.name for row, (label, _) in _rows_of(new).items() if label.name}
+    names = {row: label.name for row, (label, _) in rows_of(new).items() if label.name}
     renamed = [
         title_of(label)
-        for row, (label, _) in _rows_of(old).items()
+        for row, (label, _) in rows_of(old).items()
         if label.name and names.get(row, label.name) != label.name
     ]
     if renamed:
