@@ -4,9 +4,13 @@ import os
 import subprocess
 import sys
 import textwrap
+import tomllib
+from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
 
 RESIZE = """
 from napari_interp.functional import interpolate
@@ -34,6 +38,13 @@ def run(*parts, folder=None, **variables):
     )
     assert done.returncode == 0, done.stderr
     return done
+
+
+def test_every_dependency_has_a_lower_bound_that_the_tested_version_meets():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))["project"]
+    for need in map(Requirement, project["dependencies"]):
+        assert [bound.operator for bound in need.specifier] == [">="], need
+        assert need.specifier.contains(version(need.name), prereleases=True), need
 
 
 def test_a_read_only_install_and_home(tmp_path):

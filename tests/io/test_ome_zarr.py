@@ -100,6 +100,7 @@ def test_progress_follows_the_tasks_of_this_write_alone(tmp_path, scheduler):
     assert set(threads) == {threading.current_thread()}
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")  # Older dask says so.
 @pytest.mark.parametrize("is_default", [True, False])
 def test_on_a_distributed_scheduler(tmp_path, monkeypatch, is_default):
     distributed = pytest.importorskip("distributed")

@@ -66,7 +66,7 @@ def _header(path: Path) -> tuple[Fields, int]:
     fields = _parsed(lines)
     if not {"NDims", "DimSize", "ElementType", "ElementDataFile"} <= fields.keys():
         raise ValueError(
-            "it has no MetaImage header; it is cut short, or another kind of file under this name"
+            "it has no MetaImage header in UTF-8; it is cut short, or another kind of file under this name"
         )
     return fields, end
 
