@@ -157,7 +157,7 @@ def test_volumes_give_their_geometry_away():
     affine = np.array([[0, 0, -1.1, 3], [0.2, 0.9, 0, -7], [2.4, 0, 0.1, 1], [0, 0, 0, 1]])
     volume = ni.Volume(noise()[0, 0], affine)
     like = ni.Volume(np.empty((15, 14, 18)), ni.make_transform(volume, rotate=(80, 10, 50)).matrix @ affine)
-    result = ni.resample_like(volume, like, fill=-4)
+    result = ni.resample_like(volume, like, interpolation="linear", fill=-4)
     diagnosis = ni.diagnose(volume, result)
     assert diagnosis.matched and diagnosis.residual.shape == result.shape and len(diagnosis.worst) == 3
     np.testing.assert_allclose(diagnosis[0].apply(volume), result.data, atol=1e-4, strict=True)

@@ -65,6 +65,11 @@ def test_a_statistic_is_named_and_taken_afresh_from_other_values(words):
     assert_code_gives(named, tool(fresh), x=fresh)
 
 
+def test_a_z_score_that_was_stored_in_float16_comes_before_constants():
+    output = z_score(zoom(scan()).clip(-160, 240)).astype(np.float16)
+    assert "z-score" in ni.diagnose(scan(), output)[0].words
+
+
 def window(x):
     return (zoom(x).clip(-160, 240) + 160) / 400
 

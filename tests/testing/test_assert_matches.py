@@ -162,6 +162,8 @@ def test_a_wrong_shape_is_a_failure_with_its_cause():
     assert failure(RIGHT.swapaxes(3, 4), interpolate, X, SIZE).causes == ("axis_order",)
     error = failure(RIGHT[0], interpolate, X, SIZE)
     assert error.causes == ("unknown",) and "(3, 6, 9, 40), and should be (2, 3, 6, 9, 40)" in str(error)
+    error = failure(RIGHT[..., :-1], interpolate, X, SIZE)
+    assert error.causes == ("unknown",) and "right as far as they go" in str(error)
     weight = noise(2, 3, 2, 3, 3)
     assert failure(conv3d(X, weight), conv3d, X, weight, dilation=2).causes == ("dilation",)
     rounded_up = onnx_resize((8, 11, 36), mode="linear")(X)

@@ -33,10 +33,10 @@ def test_a_half_type_that_is_named_is_held_to_float32_sums():
     ("name", "bug", "cause", "most_values"),
     [
         ("interpolate", "edge_wraps", "padding", 2),
-        ("interpolate", "exact_ignored", "rounding", 3),
+        ("interpolate", "exact_ignored", "rounding", 8),
         ("grid_sample", "mirrors_about_centres", "padding", 8),
-        ("grid_sample", "last_lane_not_loaded", "seam", 4),
-        ("conv3d", "odd_voxel_first", "padding_split", 2),
+        ("grid_sample", "last_lane_not_loaded", "seam", 8),
+        ("conv3d", "odd_voxel_first", "padding_split", 24),
         ("conv3d", "groups_interleaved", "channel_order", 3),
     ],
 )

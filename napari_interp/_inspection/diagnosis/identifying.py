@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_interp._inspection.diagnosis.given import Given
 from napari_interp._inspection.diagnosis.investigation import investigate_given
-from napari_interp._inspection.diagnosis.pipeline import Pipeline
+from napari_interp._inspection.diagnosis.pipeline import Pipeline, Values
 from napari_interp._inspection.diagnosis.pipelines.readings import UNEXPLAINED_NUMBERS
 from napari_interp._inspection.diagnosis.probes import (
     Probed,
@@ -29,9 +29,7 @@ def identify_probed(probed: Probed) -> Diagnosis:
         given, nearest = _on_noise(probed, _noise(probed, low, high, 0)), None
         for diagnosis in _attempts(probed, given, low, high):
             if diagnosis.matched:
-                # A window and a min-max differ only on values that do not fill the window.
-                narrow = _noise(probed, 0.7 * low + 0.3 * high, 0.45 * low + 0.55 * high, 2)
-                _drop_disproved_readings(diagnosis, probed, narrow)
+                _drop_disproved_readings(diagnosis, probed, low, high)
                 return _confirmed(diagnosis, probed, _noise(probed, low, high, 1))
             nearest = nearest or diagnosis
     if nearest is None:
@@ -75,10 +73,23 @@ def _error(candidate: Candidate, source: Array, output: Array) -> float:
     return float(np.quantile(np.nan_to_num(np.abs(ours - actual)), 0.999))
 
 
-def _drop_disproved_readings(diagnosis: Diagnosis, probed: Probed, fresh: Array) -> None:
+def _unclipped_range(values: Values, low: float, high: float) -> tuple[float, float]:
+    """Narrow a range of input values to those that a pipeline with constants does not clip."""
+    first, last = sorted((limit - values.offsets[0]) / values.gains[0] for limit in values.after)
+    return max(low, values.before[0], first), min(high, values.before[1], last)
+
+
+def _drop_disproved_readings(diagnosis: Diagnosis, probed: Probed, low: float, high: float) -> None:
     """Let other data decide among the pipelines that differ in whether their numbers are constants."""
-    readings = [one for one in diagnosis if one.matches and isinstance(one.replay.guess, Pipeline)]
+    readings = []
+    for one in diagnosis:
+        if one.matches and isinstance(pipeline := one.replay.guess, Pipeline):
+            readings.append(one)
+            if not pipeline.values.scaling:
+                low, high = _unclipped_range(pipeline.values, low, high)
     if len(readings) > 1:
+        # A window and a min-max differ only on values that do not fill the window.
+        fresh = _noise(probed, 0.7 * low + 0.3 * high, 0.45 * low + 0.55 * high, 2)
         output = probed(fresh).copy()
         errors = {one: _error(one, fresh, output) for one in readings}
         allowed = 10 * max(min(errors.values()), readings[0].max_error)

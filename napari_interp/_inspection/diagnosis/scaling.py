@@ -63,6 +63,10 @@ class Scaling:
     """The clip on its side of the resize comes straight after it, and not before it."""
 
     @property
+    def uses_mean(self) -> bool:
+        return "{mean}" in STATISTICS[self.statistic].code
+
+    @property
     def is_early(self) -> bool:
         """Whether it comes before the resize."""
         return self.stage in ("input", "window", "padded")

@@ -56,6 +56,9 @@ def name_misshapen(
 ) -> Findings:
     """Add the causes of an output of the wrong shape, if a mistake gives that shape and those values."""
     trial = _trial(output, np.zeros(output.shape, bool), bases[0], allowance)
+    if bases[-1].shape == output.shape and not trial.judge(bases[-1])[1].any():
+        # Any mistake that changes next to nothing would reproduce these values too.
+        return replace(findings, evidence=f"{findings.evidence} The values are right as far as they go.")
     guilty, _ = Lineup(trial, output, bases, allowance.nudge, False, tick).run(in_pairs=False)
     if not guilty:
         return findings

@@ -158,10 +158,7 @@ class Lineup:
             return False
         if any(trial.judge(simulation, nudge)[1].any() for trial in (some.first(12), some, self.trial)):
             return False
-        if self.bases[0].shape != self.output.shape:
-            # Right values in a wrong shape are also fitted by a gain of 1, or a shift of 0.
-            return not simulation.is_fitted
-        if simulation.sums is not None:
+        if simulation.sums is not None or self.bases[0].shape != self.output.shape:
             return True
         # The sample's tolerance is the loosest of any voxel's, so the error must also have all but gone.
         before, was_wrong = some.judge(self.bases[0])

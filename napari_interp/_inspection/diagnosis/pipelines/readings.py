@@ -77,7 +77,8 @@ def _shortened(value: float, doubt: float) -> float:
 def _placements(pipeline: Pipeline, closeness: float) -> Iterator[Pipeline]:
     """Put a scaling at each stage, with each constant in the units that the values have at its step."""
     gain, offset = pipeline.values.gains[0], pipeline.values.offsets[0]
-    doubt = closeness * (1 + abs(offset))
+    # A limit was itself shortened in other units, so it is less sure than the gain.
+    doubt = min(5 * closeness, _CLOSE_IF_ROUNDED) * (1 + abs(offset))
     for stage, precedes_clip in product(_stages(pipeline.geometry), (False, True)):
         scaling = Scaling("standard", stage, precedes_clip)
         placed = pipeline.with_values(scaling=scaling)
@@ -129,5 +130,6 @@ def readings_of(scorer: Scorer, score: Score[Pipeline]) -> list[Pipeline]:
         # Constants that agree with a statistic to many digits were not typed by chance.
         return from_data
     # A window that is mapped to a range is also the min-max of any data that fills the window.
-    is_window = pipeline.values.before != NO_LIMITS or pipeline.values.after != NO_LIMITS
-    return [pipeline, *from_data] if is_window else [*from_data, pipeline]
+    is_clipped = pipeline.values.before != NO_LIMITS or pipeline.values.after != NO_LIMITS
+    uses_mean = any(one.values.scaling and one.values.scaling.uses_mean for one in from_data)
+    return [pipeline, *from_data] if is_clipped and not uses_mean else [*from_data, pipeline]
