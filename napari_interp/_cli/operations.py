@@ -8,7 +8,7 @@ from typing import Any
 from napari_interp._cli import session, writing
 from napari_interp._cli.flags import add_command, add_flags, path_argument, settings_from
 from napari_interp._cli.recording import Recording
-from napari_interp._io.transforms.reading import needs_images
+from napari_interp._cli.transform_flags import with_transforms_settled
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.replay import Made, on_grid_of
@@ -49,7 +49,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _run(operation: Operation, args: argparse.Namespace) -> int:
-    settings = _with_fsl_images(settings_from(args, operation.options), args)
+    settings = with_transforms_settled(settings_from(args, operation.options), args)
     step = Step(operation, session.input_file(args), settings, None, args.mask_interpolation or "nearest")
     if args.mask_interpolation and not args.mask:
         raise ValueError("--mask-interpolation is for --mask; where IN is a mask, use --interpolation")
@@ -80,18 +80,6 @@ def _run(operation: Operation, args: argparse.Namespace) -> int:
     if recording:
         recording.add(results)
     return 0
-
-
-def _with_fsl_images(settings: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
-    """As FSL's own commands do, take its two images to be the input and the reference."""
-    is_named = "moving" in settings or "fixed" in settings
-    if not any(
-        is_named or needs_images(path, settings.get("convention")) for path in settings.get("transform", ())
-    ):
-        return settings
-    if args.like is None and "fixed" not in settings:
-        raise ValueError("a transform from FSL depends on both of its images; give its -ref image as --like")
-    return {"moving": args.input, "fixed": args.like} | settings
 
 
 def _warn_of_changes(

@@ -59,6 +59,8 @@ class Contents:
     """Whether it is labels whatever kind is asked for, as it was never stored as an image."""
     value_step: float = 0.0
     """The size of the slope by which stored integers were scaled, or 0 if there is none."""
+    pixdim: Array | None = None
+    """The size of a voxel that a NIfTI or Analyze header gives beside its affine, slowest axis first."""
     name: str | None = None
     levels: tuple[Any, ...] = ()
     series: str | None = None

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any, get_args
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,6 +56,8 @@ _AXIS_LIMITS = {"nifti": 7, "nrrd": 5, "metaimage": 5, "tiff": 5, "ome_zarr": 5}
 _DICOM = "dicom.reader"
 _FILES_SNIFFED = 200
 """How many files of a folder are opened to see whether it holds DICOM."""
+PIXDIMS: WeakKeyDictionary[Volume, Array] = WeakKeyDictionary()
+"""The pixdim of each volume that is just as it was read. FSL's transforms count in that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,6 +215,8 @@ def load(
             stored, data=contents.data, kind=contents.kind or "image", description=contents.description
         )
         report(1.0)
+    if contents.pixdim is not None:
+        PIXDIMS[volume] = contents.pixdim
     if contents.assumed_axes and spacing_mm is None:
         contents = contents.noting(_assumed_spacing_note(volume, contents.assumed_axes))
     name = contents.name or stem_of(source.resolve() if source.is_dir() else source) or "volume"

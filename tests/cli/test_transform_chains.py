@@ -107,6 +107,20 @@ def test_one_file_of_a_chain_is_applied_inverted_by_every_route(cli):
     assert_warped_by(load("result.nii.gz"), SHIFT, BACK)
 
 
+@pytest.mark.parametrize("typed", ["[x.tfm,0] '[a b.mat,1]'", "[x.tfm] --transform [ 'a b.mat' , 1 ]"])
+def test_an_inverse_can_be_typed_as_for_ants(cli, typed):
+    ni.write_transform(TURN, "a b.mat")
+    ni.write_transform(SHIFT, "x.tfm")
+    assert_warped_by(warped(cli, f"--transform {typed} --recipe steps.json"), SHIFT, BACK)
+    assert_warped_by(run_recipe(cli), SHIFT, BACK)
+
+
+def test_an_inverted_flirt_matrix_takes_its_reference_back(cli):
+    ni.write(moving := ni.reorient(SCAN, "RAS"), "in.nii")
+    flirt_matrix({"moving": "in.nii", "fixed": "ct.nii.gz"}, "a.mat", TURN)
+    assert_warped_by(warped(cli, "--transform [a.mat,1] --convention fsl --like in.nii"), BACK, like=moving)
+
+
 @pytest.mark.parametrize("numbers", ["0 1", "1 1", "3"])
 def test_a_file_to_invert_must_be_one_of_the_chain(cli, numbers):
     ni.write_transform(TURN, "a.mat")

@@ -222,6 +222,9 @@ def test_fsl_counts_in_pixdim_and_not_in_the_sforms_scale(suffix, tmp_path):
     moving = scan_with_pixdim(tmp_path / f"in{suffix}", (4, 5, 6), np.diag([-2.2, 2.2, 2.2, 1]))
     fixed = scan_with_pixdim(tmp_path / f"ref{suffix}", (4, 5, 6), np.diag([-2, 2, 2, 1]))
     close(ni.read_transform(path, moving=moving, fixed=fixed)([[-40, 40, 40]]), [[-44, 44, 44]], 1e-4)
+    with pytest.warns(UserWarning, match="sform and qform differ"):
+        volumes = {"moving": ni.read(moving), "fixed": ni.read(fixed)}
+    close(ni.read_transform(path, **volumes)([[-40, 40, 40]]), [[-44, 44, 44]], 1e-4)
 
 
 @pytest.mark.parametrize("seeds", [(0, 2), (0, 1), (1, 2), (1, 3)], ids=str)

@@ -88,6 +88,7 @@ def _analyze(header_file: Path, image_file: Path, header: Any, data: Array) -> C
         assumed_axes=unset,
         notes=tuple(_analyze_notes(header, matrix_file)),
         value_step=header_value_step(header),
+        pixdim=abs(header["pixdim"][3:0:-1]).astype(float),
     )
 
 

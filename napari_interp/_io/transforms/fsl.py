@@ -2,15 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from napari_interp._io.contents import XYZ_TO_ZYX
-from napari_interp._io.errors import PathLike, existing_path, reading
-from napari_interp._io.files import format_by_name, load
-from napari_interp._io.quiet import held_log
+from napari_interp._io.errors import PathLike
+from napari_interp._io.files import PIXDIMS, load
 from napari_interp._io.transforms.fields import field_from
 from napari_interp._kernels.arrays import Array
 from napari_interp._kernels.sizes import format_shape
@@ -23,7 +20,6 @@ CONVENTIONS = ("fsl", "fsl_relative", "fsl_absolute")
 _CLEARLY_LESS = math.log(1.3)
 """One reading of a field is taken if the other would stretch the image by this much more."""
 _FITTED_PER_AXIS = 16
-_PAIR_SUFFIXES = (".hdr", ".img", ".hdr.gz", ".img.gz")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,34 +53,13 @@ class Images:
     fixed: Image
 
 
-def _pixdim(path: Path) -> Array | None:
-    """Return the pixdim of a NIfTI or Analyze file, slowest axis first. Other formats have none."""
-    import nibabel as nib
-
-    from napari_interp._io.formats import nifti, pairs
-
-    header: Any
-    if format_by_name(path) == "nifti":
-        header = nifti.read_header(path)
-    elif path.name.lower().endswith(_PAIR_SUFFIXES) and (header_file := pairs.header_of(path)):
-        with held_log(nib.imageglobals.logger):
-            header = nib.load(header_file).header
-    else:
-        return None
-    sizes = np.abs(header["pixdim"][3:0:-1]).astype(np.float64)
-    if not (np.isfinite(sizes).all() and sizes.all()):
-        raise ValueError(f"its pixdim is {sizes[::-1].tolist()}, and FSL counts in that; mend the header")
-    return sizes
-
-
 def image_of(image: Volume | PathLike) -> Image:
-    if isinstance(image, Volume):
-        grid, pixdim = geometry_of(image), None
-    else:
-        grid = geometry_of(load(image, kind="image").volume)
-        with reading(path := existing_path(image)):
-            pixdim = _pixdim(path)
-    return Image(grid, grid.spacing if pixdim is None else pixdim)
+    volume = image if isinstance(image, Volume) else load(image, kind="image").volume
+    grid = geometry_of(volume)
+    pixdim = PIXDIMS.get(volume, grid.spacing)
+    if not (np.isfinite(pixdim).all() and pixdim.all()):
+        raise ValueError(f"the pixdim of {image} is {pixdim[::-1].tolist()}, and FSL counts in that; mend it")
+    return Image(grid, pixdim)
 
 
 def _needed(images: Images | None, what: str) -> Images:

@@ -95,7 +95,7 @@ RECORD = Operation(
             label="transform files",
         ),
         "invert": Option(
-            "Which of those files to apply inverted, counted from 1.",
+            "Which of those files to apply inverted, counted from 1. The command also takes ANTs' [FILE,1].",
             int,
             unset="none",
             repeats=True,

@@ -55,6 +55,7 @@ def placed(data: Array, header: Any) -> Contents:
     """Place the voxels by the sform if it is set, else by the qform, else by the voxel size alone."""
     steps = np.abs(header["pixdim"][1:4]).astype(np.float64)
     steps[header["dim"][0] :] = 1
+    pixdim = steps[::-1]
     notes: Notes = ()
     if header["sform_code"] in FORM_CODES:
         frame, steps, notes = header.get_sform(), np.ones(3), _disagreement(header, data.shape[-3:])
@@ -67,4 +68,4 @@ def placed(data: Array, header: Any) -> Contents:
     if (unit_code := int(header["xyzt_units"]) & 7) not in _MM_PER_UNIT_CODE:
         notes += (f"its unit of length has the unknown code {unit_code}, so mm is assumed",)
     frame = per_axis(mm_per_unit(header)) @ frame[:, XYZ_TO_ZYX]
-    return Contents(data, frame, steps[::-1].tolist(), notes=notes)
+    return Contents(data, frame, steps[::-1].tolist(), notes=notes, pixdim=pixdim)
