@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from importlib.metadata import version
 from pathlib import Path
 
@@ -46,11 +45,6 @@ def _voxel_digest(path: Path) -> str:
     for _, block in read_blocks(volume.data):
         total.update(block.tobytes())
     return total.hexdigest()
-
-
-def place_digest(path: Path) -> str:
-    """It tells one place from another without naming the folders, which may be called after a patient."""
-    return hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()
 
 
 def key_of(*parts: str) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from napari_interp._batch.ledger import LEDGER, Entry, is_as_left, is_from_elsewhere
 from napari_interp._batch.pairing import Case
-from napari_interp._io.atomic import _remove_debris
-from napari_interp._io.formats.text_header.folder_lock import _lock_by_file, _lock_folder
+from napari_interp._io.atomic import remove_debris_in
+from napari_interp._io.formats.text_header.folder_lock import try_lock
 
 REPORTS = ("report.html", "report.csv")
 
@@ -66,7 +66,6 @@ def alone_in(out: Path) -> Iterator[None]:
     """Hold a results' folder for one run. The system frees the lock if the run is killed."""
     (out / LEDGER).mkdir(parents=True, exist_ok=True)
     # Writers of a header and its data lock the folder of results itself, so the run locks its ledger.
-    try_lock = _lock_by_file if hasattr(os, "O_TEMPORARY") else _lock_folder
     with ExitStack() as held:
         if not try_lock(out / LEDGER, held):
             raise BlockingIOError(f"another run is writing to {out}; wait for it, or choose another folder")
@@ -76,7 +75,7 @@ def alone_in(out: Path) -> Iterator[None]:
 def remove_debris(cases: list[Case], out: Path) -> None:
     """Remove the half-written files that a killed run left, also beside the results that will be skipped."""
     for folder in {out, out / LEDGER, *((out / name).parent for name in _result_names(cases))}:
-        _remove_debris(folder)
+        remove_debris_in(folder)
 
 
 def place_for_report(out: Path, name: str, notes: list[str]) -> Path:

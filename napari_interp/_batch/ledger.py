@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from napari_interp._batch.digests import digest_of, file_digest, place_digest
+from napari_interp._batch.digests import digest_of, file_digest
 from napari_interp._batch.rows import facts_of
-from napari_interp._io.atomic import replacing
+from napari_interp._io.atomic import place_digest, replacing
 from napari_interp._io.errors import EXPECTED, existing_path
 from napari_interp._io.files import has_volume_suffix, is_whole_volume, load
 

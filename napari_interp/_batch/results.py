@@ -6,11 +6,11 @@ from pathlib import Path
 
 from napari_interp._batch.digests import digest_of
 from napari_interp._batch.ledger import Entry, Stored, is_as_left, state_of
-from napari_interp._batch.review import is_blank
 from napari_interp._io.atomic import partial_beside
 from napari_interp._io.contents import Notes
 from napari_interp._io.files import load, save
 from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.statistics import is_blank
 from napari_interp._spatial.volume import Volume
 
 

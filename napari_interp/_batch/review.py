@@ -1,6 +1,5 @@
 """Look a case over: whether its mask lay on its scan, its result is blank, or its labels came to harm."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,17 +10,14 @@ from napari_interp._inspection.measuring.change import ChangeTable, change_table
 from napari_interp._inspection.measuring.marks import VOLUME_PERCENT
 from napari_interp._inspection.measuring.outside import labels_outside, outside_grid
 from napari_interp._inspection.measuring.rows import listed, title_of
-from napari_interp._io.labels import guess_kind
-from napari_interp._kernels.boxes import read_blocks
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._spatial.description import colour_from
 from napari_interp._spatial.orientation import reoriented
-from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
+from napari_interp._spatial.statistics import is_blank
+from napari_interp._spatial.volume import Volume, geometry_of
 
 _MOST_LABELS = 500
 """The report lists this many of a case's labels, the gravest first."""
-_ROUNDING = 1e-5
-"""Blending equal values can make them differ by this share."""
 
 
 @dataclass
@@ -32,9 +28,6 @@ class Review:
     labels: list[dict[str, Any]] = field(default_factory=list)
 
     def check_mask(self, scan: Volume, mask: Volume) -> None:
-        """Too little of a lazy mask is read to doubt its kind."""
-        if not is_lazy(mask.data) and guess_kind(mask.data) == "image":
-            self.flags.append("The mask looks like an image. Are the files swapped?")
         grid = geometry_of(scan)
         if reoriented(geometry_of(mask), grid.orientation).same_as(grid):
             return
@@ -90,20 +83,6 @@ class Review:
         self.flags += [
             f"{harm}: {listed(list(dict.fromkeys(titles)))}." for harm, titles in harmed.items() if titles
         ]
-
-
-def is_blank(volume: Volume) -> bool:
-    """Whether a mask has no label, or each channel of an image has one value."""
-    if volume.kind == "labels":
-        return not any(block.any() for _, block in read_blocks(volume.data))
-    for item in np.ndindex(volume.shape[:-3]):
-        low = high = np.nan
-        for _, block in read_blocks(volume.data, [item]):
-            low = np.fmin(low, float(np.fmin.reduce(block, axis=None)))
-            high = np.fmax(high, float(np.fmax.reduce(block, axis=None)))
-            if not (np.isnan(low) or math.isclose(low, high, rel_tol=_ROUNDING)):
-                return False
-    return True
 
 
 def _label_rows(change: ChangeTable, mask: Volume) -> list[dict[str, Any]]:

@@ -19,7 +19,7 @@ from napari_interp._batch.report import write_csv, write_page
 from napari_interp._batch.results import remove_link
 from napari_interp._batch.rows import Row, gravest_first
 from napari_interp._batch.work import Work
-from napari_interp._io.atomic import _unwinding_before_the_end
+from napari_interp._io.atomic import unwinding_before_the_end
 from napari_interp._io.errors import reading
 from napari_interp._io.files import has_volume_suffix
 from napari_interp._io.transforms.reading import files_behind
@@ -106,7 +106,7 @@ class Run:
         if not force:
             guarding.check_no_strangers(cases, out)
         # The cases' threads get no signal, so this one must stop them and wait while they clean up.
-        with _unwinding_before_the_end(), guarding.alone_in(out):
+        with unwinding_before_the_end(), guarding.alone_in(out):
             if not force:
                 guarding.check_same_inputs(cases, out)
             guarding.remove_debris(cases, out)

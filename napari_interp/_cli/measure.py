@@ -78,7 +78,6 @@ def _read(
 ) -> tuple[Volume, Volume | None]:
     """Read a mask, and the image that may follow it."""
     mask = session.read_file(FromFile(paths[0], "labels", {"series": series[0]}, None), args)
-    session.doubt_mask(mask, paths[0])
     if len(paths) == 1:
         return mask, None
     return mask, session.read_file(FromFile(paths[1], "image", {"series": series[1]}, None), args)

@@ -119,7 +119,4 @@ def _plans(step: Step, mask: FromFile | None, volumes: dict[Recipe, Volume]) -> 
         in_hand = volumes | {placed.recipe: placed.volume}
         plans.append(step.for_mask(placed.recipe, in_hand).plan(in_hand))
         session.warn([note for note in (*notes, *plans[1].alerts) if note not in plans[0].alerts], mask.path)
-    for file, volume in volumes.items():
-        if isinstance(file, FromFile) and file.kind == "labels" and file is not step.source:
-            session.doubt_mask(volume, file.path)
     return plans

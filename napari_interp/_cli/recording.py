@@ -7,14 +7,14 @@ from os.path import realpath
 from pathlib import Path
 
 from napari_interp._cli import session
-from napari_interp._cli.stages import Fingerprint, Stage, place_of, read_stages, write_stages
-from napari_interp._io.atomic import check_writable
+from napari_interp._cli.stages import Fingerprint, Stage, read_stages, write_stages
+from napari_interp._io.atomic import check_writable, place_digest
 from napari_interp._io.files import load
-from napari_interp._io.labels import guess_kind
 from napari_interp._recipes.saved import SavedRecipe, saved_step
 from napari_interp._recipes.saving import check_length, read_recipe, write_recipe
 from napari_interp._recipes.steps import FromFile, Step
 from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK, FSL_IMAGES, INPUT_MASK
+from napari_interp._spatial.masks import guess_kind
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 _CARRY = "give the first input's mask, and take it through every step with --mask"
@@ -77,7 +77,7 @@ class Recording:
 
     def _go_back_to(self, source: Volume, step: Step) -> None:
         """Keep the steps that gave IN. The next one, if there is one, must be what this step tries again."""
-        steps, now = self.earlier.steps, Stage(place_of(self.args.input), Fingerprint.of(source))
+        steps, now = self.earlier.steps, Stage(place_digest(self.args.input), Fingerprint.of(source))
         alike = [count for count, stage in enumerate(self.stages) if now.scan.same_as(stage.scan)]
         named = [count for count in alike if self.stages[count].place == now.place]
         count = max(named or alike, default=len(steps))
@@ -164,7 +164,7 @@ class Recording:
         is_fixed = self._is_order_named or written != self._order
         recipe = self.kept.with_step(replace(self.step, output_orientation=written if is_fixed else None))
         mask = next(iter(masks), None) if self.step.operation.takes_labels else self._mask
-        stage = Stage(place_of(self.outputs[0]), scan, mask, self._input_mask)
+        stage = Stage(place_digest(self.outputs[0]), scan, mask, self._input_mask)
         write_recipe(recipe, self.path)
         write_stages([*self.stages, stage], read_recipe(self.path), self.path)
         number, before = len(recipe.steps), len(self.earlier.steps)

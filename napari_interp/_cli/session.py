@@ -15,11 +15,10 @@ from napari_interp._cli import cluster
 from napari_interp._cli.flags import path_argument
 from napari_interp._io.errors import EXPECTED
 from napari_interp._io.files import load
-from napari_interp._io.labels import guess_kind
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.steps import FromFile, Recipe, Step, parts_of
 from napari_interp._spatial.orientation import reorient, reoriented
-from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
+from napari_interp._spatial.volume import Volume, geometry_of
 
 BAR_DELAY_SECONDS = 0.2
 _BAR_STEPS = 1000
@@ -163,12 +162,6 @@ def read_inputs(step: Step, args: argparse.Namespace, mask: FromFile | None = No
 def turned(stored: Mapping[FromFile, Volume]) -> dict[Recipe, Volume]:
     """Turn the volumes from `read_inputs` as --orientation says."""
     return {file: _turned(file, volume) for file, volume in stored.items()}
-
-
-def doubt_mask(mask: Volume, path: Path) -> None:
-    # Too little of a lazy mask is read to doubt it.
-    if not is_lazy(mask.data) and guess_kind(mask.data) == "image":
-        warn(["it is used as a mask, but looks like an image; are the files swapped?"], path)
 
 
 def refuse_existing(paths: Iterable[Path], force: bool) -> None:

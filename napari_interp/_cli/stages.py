@@ -3,7 +3,6 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass
-from os.path import realpath
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +50,7 @@ class Stage:
     """The case that a recipe is recorded on, before the first step or after one."""
 
     place: str
-    """The scan's `place_of`, which tells a step's result from its input where the step changed nothing."""
+    """The scan's `place_digest`. It tells a step's result from its input if the step changed nothing."""
     scan: Fingerprint
     mask: Fingerprint | None = None
     """The case's mask as the recipe has it by now, if a file has held that."""
@@ -61,11 +60,6 @@ class Stage:
 
 def _checksum(text: str) -> str:
     return hashlib.sha256(ascii(text).encode()).hexdigest()
-
-
-def place_of(path: Path) -> str:
-    """Return a checksum in place of a path, whose folders may name a patient."""
-    return _checksum(realpath(path))
 
 
 def _file_beside(path: Path) -> Path:

@@ -8,16 +8,13 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from os.path import abspath, realpath
 from pathlib import Path
 
-import numpy as np
-
 from napari_interp._cli import cluster, session
 from napari_interp._io.atomic import partial_beside, real_path, remove
-from napari_interp._io.contents import no_progress
 from napari_interp._io.errors import EXPECTED
 from napari_interp._io.files import check_destination, format_by_name, is_whole_volume, load, save
-from napari_interp._io.formats.planes import slabs
 from napari_interp._spatial.orientation import patient_axes, reorient
 from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.statistics import is_blank
 from napari_interp._spatial.volume import Volume, is_lazy
 
 Outputs = Sequence[tuple[Path, Path]]
@@ -53,32 +50,11 @@ def _check_not_an_input(source: Path, output: Path, inputs: Mapping[str, str]) -
         )
 
 
-def _flat_values(volume: Volume) -> list[float]:
-    """Return the one value of each channel, or none if any channel has two. Reading stops there."""
-    values: list[float] = []
-    planes = 0
-    for slab in slabs(volume.data, np.dtype(np.float64), no_progress):
-        if planes % volume.shape[-3] == 0:
-            values.append(slab.flat[0])
-        planes += len(slab)
-        if not (np.isnan(slab) if np.isnan(values[-1]) else slab == values[-1]).all():
-            return []
-    return values
-
-
-def _is_empty(result: Volume, source: Volume) -> bool:
-    """Say whether a mask has no label, or an image is blank or has lost all its detail."""
-    if not (values := _flat_values(result)):
-        return False
-    return not np.nan_to_num(values).any() or (result.kind == "image" and not _flat_values(source))
-
-
-def _check_not_emptied(output: Path, result: Volume, source: Volume) -> None:
-    if not output.exists() or not _is_empty(result, source):
+def _check_not_emptied(output: Path, result: Volume) -> None:
+    if not output.exists() or not is_blank(result):
         return
     try:
-        earlier = load(output, kind=result.kind).volume
-        if _is_empty(earlier, source):
+        if is_blank(load(output, kind=result.kind).volume):
             return
     except EXPECTED:
         pass  # A file that we cannot read may still be someone's work.
@@ -150,7 +126,7 @@ def process(
         results = {}
         for one, (_, output) in zip(make(), outputs):
             results[output] = _result(one, output, bool(client)) if isinstance(one, Plan) else one
-            _check_not_emptied(output, results[output], one.source if isinstance(one, Plan) else one)
+            _check_not_emptied(output, results[output])
         if review:
             review(list(results.values()))
         if args.output_orientation:

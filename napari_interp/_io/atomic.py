@@ -1,6 +1,7 @@
 """Write files so that they are either complete or as they were before."""
 
 import errno
+import hashlib
 import os
 import re
 import secrets
@@ -48,6 +49,11 @@ def check_permitted(path: Path) -> None:
         raise PermissionError(errno.EACCES, "Its folder is read-only; choose another folder", str(target))
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, "It is read-only; choose another name", str(target))
+
+
+def place_digest(path: Path) -> str:
+    """A checksum that tells one place from another, without naming folders that may be a patient's."""
+    return hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()
 
 
 def check_writable(path: Path) -> None:
@@ -100,7 +106,7 @@ def remove(path: Path) -> None:
         path.unlink()
 
 
-def _remove_debris(folder: Path) -> None:
+def remove_debris_in(folder: Path) -> None:
     """Remove what our killed writes left in a folder. A write must not fail for what cannot be removed."""
     with suppress(OSError):
         for path in filter(is_debris, folder.glob(f"{_PARTIAL}*")):
@@ -109,7 +115,7 @@ def _remove_debris(folder: Path) -> None:
 
 
 @contextmanager
-def _unwinding_before_the_end() -> Iterator[None]:
+def unwinding_before_the_end() -> Iterator[None]:
     """Let `finally` blocks run on a signal that would end the process at once, and then let it end.
 
     A handler that the program has set is left alone. Python allows one to be set on the main thread only.
@@ -137,9 +143,9 @@ def _unwinding_before_the_end() -> Iterator[None]:
 @contextmanager
 def partial_beside(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling of `path` to create and rename. Whatever is left of it is removed."""
-    _remove_debris(path.parent)
+    remove_debris_in(path.parent)
     partial = hidden_sibling(path)
-    with _unwinding_before_the_end():
+    with unwinding_before_the_end():
         try:
             yield partial
         except OSError as error:

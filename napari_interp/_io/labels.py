@@ -7,13 +7,14 @@ import numpy as np
 from napari_interp._io.contents import AskedKind, Contents, no_progress
 from napari_interp._io.formats.planes import integer_dtype, slabs, stacked
 from napari_interp._kernels.arrays import Array, is_float
-from napari_interp._spatial.masks import guess_kind as guess_kind
+from napari_interp._spatial.masks import guess_kind, labels_in
 from napari_interp._spatial.volume import is_lazy
 
 _NEARLY_WHOLE = 0.01
 """A mask that has passed through float arithmetic may be this far from its whole numbers."""
 _FLOAT32_ERROR = 1e-5
 _LAZY_SAMPLE_SIDE = 256
+_MANY_VALUES = 100
 
 
 class _NotLabelsError(ValueError):
@@ -101,9 +102,17 @@ def with_kind(contents: Contents, asked: AskedKind | None) -> Contents:
     if wanted != "labels" and not contents.is_only_labels:
         return _as_image(contents)
     try:
-        return _as_labels(contents)
+        labels = _as_labels(contents)
     except _NotLabelsError as error:
         if asked == "labels":
             raise ValueError(f"it holds {error}; open it as an image") from None
         note = f"it is marked as a mask but holds {error}, so it is read as an image"
         return _as_image(contents).noting(note)
+    if stated != "labels" and _looks_like_image(labels.data):
+        return labels.noting("it is read as a mask, but looks like an image; are the files swapped?")
+    return labels
+
+
+def _looks_like_image(data: Array) -> bool:
+    """Too little of a lazy mask is read to doubt it, and a few scattered labels may be a true mask."""
+    return not is_lazy(data) and guess_kind(data) == "image" and len(labels_in(data)) > _MANY_VALUES

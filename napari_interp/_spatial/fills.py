@@ -21,9 +21,3 @@ def shared_axes(volume: Volume) -> Shape:
     """The leading axes along which values are of one kind, and so share a fill and a scale."""
     kinds = [axis.kind for axis in volume.description.axes]
     return tuple(axis for axis, kind in enumerate(kinds) if kind in ("time", "vector"))
-
-
-def has_channels(volume: Volume) -> bool:
-    """Whether several of its volumes each have a fill and a scale of their own."""
-    shared = shared_axes(volume)
-    return any(length > 1 and axis not in shared for axis, length in enumerate(volume.shape[:-3]))

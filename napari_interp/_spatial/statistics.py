@@ -13,6 +13,9 @@ from napari_interp._kernels.padding import is_padding
 from napari_interp._spatial.resizing import plan_resample_like
 from napari_interp._spatial.volume import Volume
 
+_ROUNDING = 1e-5
+"""Blending equal values can make them differ by this share."""
+
 
 @dataclass(frozen=True)
 class Statistics:
@@ -53,6 +56,20 @@ def statistics_of(image: Volume, mask: Volume | None, labels: list[int] | None, 
             is_real = np.isfinite(values) & ~is_padding(values, image.description.effective_padding)
             channels[channel] = channels[channel].with_more(values[is_real].astype(np.float64))
     return channels
+
+
+def is_blank(volume: Volume) -> bool:
+    """Whether a mask has no label, or each channel of an image has one value."""
+    if volume.kind == "labels":
+        return not any(block.any() for _, block in read_blocks(volume.data))
+    for item in np.ndindex(volume.shape[:-3]):
+        low = high = np.nan
+        for _, block in read_blocks(volume.data, [item]):
+            low = np.fmin(low, float(np.fmin.reduce(block, axis=None)))
+            high = np.fmax(high, float(np.fmax.reduce(block, axis=None)))
+            if not (np.isnan(low) or math.isclose(low, high, rel_tol=_ROUNDING)):
+                return False
+    return True
 
 
 def _slices(image: Volume, item: Shape, mask: Volume | None, labels: list[int] | None) -> Iterator[Array]:

@@ -36,7 +36,7 @@ def test_several_labels_and_a_scan_given_as_the_mask(cli):
     assert not cli.err
     for flags in ("--around ct.nii.gz", "--size 4 --mask ct.nii.gz m.nii"):
         cli.result("crop", flags, source="mask.nii.gz")
-        assert "ct.nii.gz: it is used as a mask, but looks like an image" in cli.err
+        assert "ct.nii.gz: it is read as a mask, but looks like an image" in cli.err
 
 
 def test_a_mask_that_is_cut_to_and_carried_is_read_and_doubted_once(cli):

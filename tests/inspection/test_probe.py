@@ -9,7 +9,7 @@ from napari_interp._inspection.probe.inset import patch
 from napari_interp._inspection.probe.line import profile
 from napari_interp._kernels.coordinates import Coordinates
 from napari_interp._kernels.sampling import OUTSIDE, ROUNDINGS, PaddingMode
-from napari_interp._spatial.filtering import FilterName, plan_apply_filter, plan_convolve
+from napari_interp._spatial.filtering import FILTER_USES, FilterName, plan_apply_filter, plan_convolve
 from napari_interp._spatial.intensity import plan_clip, plan_normalise
 from napari_interp._spatial.resizing import plan_resample, plan_resample_like, plan_resize
 from napari_interp._spatial.warping import plan_warp
@@ -94,7 +94,9 @@ def test_the_sum_is_the_filtered_voxel(name, padding_mode):
         options = {"padding_mode": padding_mode, "bias": rng.choice([0, 1.5]), "backend": "numpy", **steps}
         if isinstance(name, str):
             size = (5, 3, 1) if name == "median" else (2, 3, 1)
-            plan = plan_apply_filter(random_volume(rng), name, sigma=0.8, size=size, axis=1, **options)
+            shapes = {"sigma": 0.8, "size": size, "axis": 1, "amount": 1}
+            used = {shape: shapes[shape] for shape in FILTER_USES[name]}
+            plan = plan_apply_filter(random_volume(rng), name, **used, **options)
         else:
             plan = plan_convolve(random_volume(rng, leading=(2, 3)), noise(*name), **options)
         check_voxels(plan, rng)

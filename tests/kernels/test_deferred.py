@@ -161,7 +161,7 @@ def test_a_thick_slice_shares_the_chunks_of_its_array():
 
 def test_assigning_changes_a_result_and_not_what_was_made_from_it():
     first = ni.resize(ni.Volume(da.ones((8, 8, 8), chunks=8), np.eye(4)), scale=2)
-    second = ni.crop(first, size=18)
+    second = ni.crop(first, size=18, fill=1)
     first.data[3] = 0
     assert first.data[3].max().compute() == 0
     assert ni.crop(first, size=16).data[3].max().compute() == 0

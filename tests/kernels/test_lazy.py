@@ -12,7 +12,7 @@ from dask.graph_manipulation import clone
 from dask.task_spec import Task
 
 from napari_interp import Volume, convolve, gaussian, jacobian, make_transform, reorient, resize, warp
-from napari_interp._kernels import lazy
+from napari_interp._kernels import lazy, minimum
 from tests.kernels.inputs import close, noise, same
 from tests.kernels.plans import EXACT, PLANS, ROUNDED, scan
 from tests.kernels.stores import Recording
@@ -122,9 +122,9 @@ def test_a_task_reads_only_its_box():
 
 @pytest.mark.parametrize("through_dask", [False, True])
 def test_the_minimum_is_found_once(through_dask, monkeypatch):
-    seen, lowest = [], lazy.lowest
+    seen, lowest = [], minimum.lowest
     monkeypatch.setattr(
-        lazy, "lowest", lambda block, padding: seen.append(block.size) or lowest(block, padding)
+        minimum, "lowest", lambda block, padding: seen.append(block.size) or lowest(block, padding)
     )
     data = noise(9, 12, 22)
     data[:4], data[-1, -1, -2:] = np.nan, (-np.inf, -50)
@@ -136,8 +136,8 @@ def test_the_minimum_is_found_once(through_dask, monkeypatch):
 
 
 def test_each_minimum_of_a_chain_is_found_once(monkeypatch):
-    found, lowest_of = [], lazy.lowest_of
-    monkeypatch.setattr(lazy, "lowest_of", lambda parts: found.append(parts) or lowest_of(parts))
+    found, fills = [], minimum.FillSearch.fills
+    monkeypatch.setattr(minimum.FillSearch, "fills", lambda *args: found.append(args) or fills(*args))
     turn(turn(turn(held(scan(), as_dask)))).data.compute()
     assert len(found) == 3
 
@@ -164,13 +164,13 @@ def test_finding_the_minimum_does_not_hold_the_source_in_memory(derive):
     made, alive = [], []
 
     def make(block):
-        made.append(weakref.ref(chunk := block + 1))
+        made.append(weakref.ref(chunk := block - 3))
         alive.append(sum(reference() is not None for reference in made))
         return chunk
 
     source = da.ones((128, 8, 8), chunks=(2, 8, 8)).map_blocks(make, meta=np.empty((0, 0, 0)))
     volume = Volume(derive(source), np.eye(4))
-    assert warp(volume, make_transform(volume, shift=(0, 0, 3))).data.min().compute() == 2
+    assert warp(volume, make_transform(volume, shift=(0, 0, 3))).data.max().compute() == -2
     assert max(alive) < source.npartitions / 2
 
 

@@ -27,7 +27,8 @@ def volume(data=DATA):
 
 def smooth_then_warp(backend="auto"):
     first = plan_gaussian(volume(), sigma=1, padding_mode="zeros", method="gather", backend=backend)
-    return InSequence(first.operator, plan_warp(volume(), Affine(MATRIX), backend=backend).operator, fill=-3)
+    second = plan_warp(volume(), Affine(MATRIX), padding_mode="zeros", backend=backend)
+    return InSequence(first.operator, second.operator, fill=-3)
 
 
 def by_scipy():
@@ -43,7 +44,7 @@ def test_a_filter_then_a_warp_is_scipys_in_any_box_and_lazily(backend, monkeypat
     monkeypatch.setattr(combined, "COPY_VOXELS", 300)
     box = np.s_[2:5, 7:29, 30:41]
     same(Job(operator, DATA, DATA.dtype).compute(box), everything[box])
-    same(lazy_result(Job(operator, da.from_array(DATA, 8), DATA.dtype), False).compute(), everything)
+    same(lazy_result(Job(operator, da.from_array(DATA, 8), DATA.dtype), None).compute(), everything)
 
 
 def test_a_box_reads_only_what_the_first_needs_for_the_second():

@@ -59,6 +59,7 @@ def test_a_vote_is_the_same_in_any_type_and_keeps_large_ids(dtype, first, backen
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("fill", [0, 0.5, -7e4, 7e4, np.nan])
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint16])
+@pytest.mark.filterwarnings("ignore:Some values do not fit")
 def test_short_integers_are_the_float_result_rounded_and_clipped(dtype, fill, backend):
     limits = np.iinfo(dtype)
     data = np.random.default_rng(0).choice([limits.min, 1, limits.max // 3, limits.max], (9, 12, 40))
@@ -72,6 +73,7 @@ def test_short_integers_are_the_float_result_rounded_and_clipped(dtype, fill, ba
 @pytest.mark.filterwarnings("ignore:Whole numbers beyond")
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64, np.uint64])
+@pytest.mark.filterwarnings("ignore:Some values do not fit")
 def test_wide_integers_at_their_limits_do_not_wrap(dtype, backend):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     volume = ni.Volume(np.array([[[low, low, 4, 12, high, high] * 6]], dtype), np.eye(4))

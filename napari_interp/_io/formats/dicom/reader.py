@@ -27,6 +27,7 @@ from napari_interp._io.formats.dicom.refusals import check_not_other_object
 from napari_interp._io.formats.dicom.repeats import leading_axes
 from napari_interp._io.formats.dicom.series import Role, Series, SeveralSeriesError, in_offered_order
 from napari_interp._io.formats.dicom.stack import plan_stack
+from napari_interp._io.formats.dicom.units import RESCALE_GROUP
 from napari_interp._io.formats.dicom.voxels import voxels_of
 from napari_interp._kernels.sizes import format_shape
 from napari_interp._kernels.threads import Progress
@@ -171,6 +172,7 @@ def _read_part(part: Part, options: ReadOptions) -> Contents:
         stack.assumed_axes,
         (*part.notes, *stack.notes, *axis_notes, *doubts(part.images), *voxels.notes),
         kind="image",
+        value_step=abs(part.images[0].number(RESCALE_GROUP, "RescaleSlope", 1)),
         name=f"{part.files[0].series_name} {part.name}".strip(),
         description=Description(axes, voxels.unit, padding=voxels.padding),
     )

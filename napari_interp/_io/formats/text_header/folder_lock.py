@@ -39,9 +39,13 @@ def _lock_folder(folder: Path, held: ExitStack) -> bool:
     return True
 
 
+def try_lock(folder: Path, held: ExitStack) -> bool:
+    """Lock a folder until `held` closes, or say that another process has it."""
+    return (_lock_by_file if hasattr(os, "O_TEMPORARY") else _lock_folder)(folder, held)
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    try_lock = _lock_by_file if hasattr(os, "O_TEMPORARY") else _lock_folder
     with ExitStack() as held:
         for _ in range(_TRIES):
             if try_lock(folder, held):
