@@ -74,7 +74,7 @@ class Checker:
             return Attempt(case, output=output)
         if case.layouts and not self.attempt(replace(case, layouts={})).kind:
             ((name, layout),) = case.layouts.items()
-            problem = f"It is right with a contiguous {name}, and wrong with the same values {layout}."
+            problem = f"It is right with a contiguous {name}, and wrong if that is stored {layout}."
             return Attempt(case, STRIDES, problem, output)
         return Attempt(case, WRONG, output=output)
 

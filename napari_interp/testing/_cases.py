@@ -78,8 +78,15 @@ class Case:
 
     @property
     def is_disputed(self) -> bool:
-        """PyTorch 2.13 repeats its first row if it antialiases to a width of 1, so no kernel gets that."""
-        return bool(self.options.get("antialias")) and np.ravel(self.options.get("size", 0))[-1] == 1
+        """Whether PyTorch itself would fail this case, so that no kernel is held to it."""
+        options = self.options
+        if options.get("antialias"):
+            # PyTorch 2.13 repeats its first row if it antialiases to a width of 1.
+            return bool(np.ravel(options.get("size", 0))[-1] == 1)
+        if options.get("padding_mode") in ("reflect", "circular") and "weight" in self.arrays:
+            padding = 0 if isinstance(options["padding"], str) else options["padding"]
+            return bool(np.greater_equal(padding, self.input.shape[2:]).any())
+        return False
 
 
 class Maker:

@@ -58,6 +58,8 @@ def untried_note(checker: Checker, axes: int, attempts: list[Attempt], ran: list
             untried.append(f"other values of {size}")
     if "antialias=True" in tried:
         untried.append("antialiasing to a width of 1")
+    if not tried.isdisjoint(["padding_mode='reflect'", "padding_mode='circular'"]):
+        untried.append("reflecting or wrapping by a whole axis or more")
     if checker.name != "conv3d":
         untried.append(f"other values of axes than {axes}")
     return f"Not tried: {'; '.join([*dict.fromkeys(untried), _NEVER_TRIED])}."

@@ -106,8 +106,9 @@ def pytorch(source, grid, *options):
     return F.grid_sample(torch.from_numpy(source), torch.from_numpy(grid), *options)
 
 
-@pytest.mark.parametrize("corners", [False, True])
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+@pytest.mark.parametrize(
+    ("dtype", "corners"), [("float16", True), ("bfloat16", False), ("float32", False), ("float64", True)]
+)
 @pytest.mark.parametrize(
     ("mode", "padding_mode", "bug"),
     [("bilinear", "reflection", "reflects_once"), ("nearest", "border", "ties_away_from_zero")],

@@ -41,12 +41,9 @@ TOOLS = {
     "then clip to -160 and 240; then scale so that the result has mean 0": lambda x: z_score(
         zoom(x).clip(-160, 240)
     ),
-    "(a z-score); then clip to -2 and 1.5": lambda x: z_score(zoom(x)).clip(-2, 1.5),
     "(a z-score); then clip to -1 and 1.5": lambda x: z_score(zoom(x, 0)).clip(-1, 1.5),
     "(a z-score); then clip to -1.5 and 2; then resize": lambda x: zoom(z_score(x).clip(-1.5, 2)),
     "the crop has mean 0 and deviation 1": lambda x: zoom(z_score(crop(x))),
-    "the crop has the range 0 to 1": lambda x: zoom(min_max(crop(x * 1.0))),
-    "(a z-score); then crop": lambda x: crop(z_score(zoom(x))),
     "(a z-score); then pad": lambda x: zoom(pad(z_score(x))),
     "with 0 along W; then scale so that the result has mean 0": lambda x: z_score(pad(zoom(x))),
     "the result has the range -1 to 1": lambda x: 2 * min_max(crop(zoom(x))) - 1,

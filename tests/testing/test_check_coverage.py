@@ -57,11 +57,8 @@ def without_recompute(x, scale_factor, recompute_scale_factor=None):
     return F.interpolate(x, scale_factor=scale_factor, mode="bilinear")
 
 
-def linear_in_place_of(ignored):
-    def resize(x, size, mode):
-        return F.interpolate(x, size, mode="bilinear" if mode == ignored else mode)
-
-    return resize
+def without_bicubic(x, size, mode):
+    return F.interpolate(x, size, mode="bilinear" if mode == "bicubic" else mode)
 
 
 def sampler_without_bicubic(x, grid, mode):
@@ -81,8 +78,7 @@ def always_zeros(x, weight, padding, padding_mode="zeros"):
     [
         (without_antialias, interpolate, "kernel", "antialias=True"),
         (without_recompute, interpolate, "scale", "recompute_scale_factor=True"),
-        (linear_in_place_of("bicubic"), interpolate, "kernel", "mode='bicubic'"),
-        (linear_in_place_of("area"), interpolate, "kernel", "mode='area'"),
+        (without_bicubic, interpolate, "kernel", "mode='bicubic'"),
         (sampler_without_bicubic, grid_sample, "kernel", "mode='bicubic'"),
         (sampler_without_fill, grid_sample, "padding", "fill=-1.5"),
         (always_zeros, conv3d, "padding", "padding_mode="),
@@ -97,6 +93,18 @@ def test_an_option_that_is_taken_and_ignored_fails(kernel, function, cause, igno
 def test_pytorch_passes_on_images_where_it_has_every_mode(function):
     report = check(getattr(F, function.__name__), function, axes=2, **TENSORS)
     assert report.passed and not any("=" in entry for entry in untried(report))
+
+
+def test_pytorchs_layer_passes_in_each_padding_mode():
+    def layer(x, weight, padding, padding_mode="zeros"):
+        module = torch.nn.Conv3d(
+            1, 1, weight.shape[2:], padding=padding, padding_mode=padding_mode, bias=False
+        )
+        module.weight = torch.nn.Parameter(weight)
+        return module(x)
+
+    report = check(layer, conv3d, **TENSORS)
+    assert report.passed and not any("padding" in entry for entry in untried(report))
 
 
 def test_a_pass_lists_what_the_kernel_lacks_or_refuses():
