@@ -71,7 +71,7 @@ def write_folder(given: str, layers: list[LayerData]) -> list[str]:
         if _is_volume(meta, kind):
             _write_volume(path, data, meta, "labels" if kind == "labels" else "image")
         else:
-            npe2.write(str(path), [(data, meta, kind)], plugin_name="napari")  # type: ignore[list-item]
+            npe2.write(str(path), [(data, meta, kind)], plugin_name="napari")
             note_saved(data)
     if left_out := [f"'{meta['name']}'" for _, meta, kind in layers if kind not in _NAPARIS_SUFFIXES]:
         show_warning(f"Not saved, since napari has no format for their kind: {', '.join(left_out)}")

@@ -183,6 +183,7 @@ def test_files_and_copied_code_give_what_apply_does(gui, tmp_path, monkeypatch):
     for name, volume in (("fixed", ni.reorient(FIXED, "RAS")), ("moving", ni.reorient(MOVING, "SLA"))):
         ni.write(volume, f"{name}.nii")
         gui.open(tmp_path / f"{name}.nii")
+    align.transforms.convention.value = "fsl"
     align.transforms.open(flirt_matrix({"moving": "moving.nii", "fixed": "fixed.nii"}, Path("a.mat"), PULL))
     gui.wait()
     close(align.alignment.transform.matrix, PULL.matrix, 1e-4)

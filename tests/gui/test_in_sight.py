@@ -3,7 +3,6 @@
 import numpy as np
 
 import napari_interp as ni
-from napari_interp._inspection.planes.scene import Painter
 from tests.gui import mouse
 from tests.gui.driving import noise, organs, pump, scan
 
@@ -21,6 +20,8 @@ def test_a_deleted_scan_is_not_shown_while_the_next_is_drawn(shown, monkeypatch)
     shown.wait()
     assert not is_middle_black()
     shown.layers.clear()
+    # The window is laid out anew before the panes have read the layers again.
+    pane.resize(pane.width() + 4, pane.height())
     shown.wait()
     monkeypatch.setattr(Drawing, "_start", lambda drawing: None)
     shown.add(scan(), "next")
@@ -50,10 +51,7 @@ def test_a_filtered_scan_and_its_preview_lie_under_the_scans_mask(gui):
     result = gui.apply("Filter")
     assert list(gui.layers) == [source, result, mask]
     assert scan_for(gui.viewer, mask) is source and mask_for(gui.viewer, result) is mask
-    planes.go_to(ni.Affine(organs().affine)([[4, 3, 5]])[0])
-    gui.wait()
-    pixels = Painter().picture(planes.state.scene, planes.panes["axial"].plane)[..., :3]
-    assert np.ptp(pixels, axis=-1).max() > 0
+    assert [shown.source.name for shown in planes.state.scene.layers] == ["scan", result.name, "mask"]
     gui["Warp"].source.value, gui["Warp"].mask.value = source, None
     assert gui.apply("Warp", shift=(3, 0, 0)) is gui.layers[-1]
 
@@ -61,7 +59,7 @@ def test_a_filtered_scan_and_its_preview_lie_under_the_scans_mask(gui):
 def test_align_says_which_labels_its_apply_lost_and_cut(gui):
     labels = organs().data.copy()
     labels[2:, 7, 10] = 3
-    gui["Align"]
+    gui["Planes"], gui["Align"]
     gui.add(ni.Volume(noise((4, 10, 12)), scan().affine), "fixed")
     gui.add(scan(), "moving"), gui.add(ni.Volume(labels, scan().affine, "labels"), "mask")
     message = gui.press("Align", "Apply")

@@ -29,8 +29,7 @@ def test_a_save_dialog_asks_about_the_file_that_it_writes(gui, dialogs, tmp_path
     if widget == "Warp":
         gui[widget].live.value = False
         gui.set("Warp", twist=5)
-    elif widget == "Measure":
-        gui[widget], gui.wait()
+    gui[widget], gui.wait()
     (tmp_path / written).write_bytes(b"mine")
     for answer in ("No", "Yes"):
         dialogs.types, dialogs.answers = [tmp_path / "case7"], [answer]

@@ -86,7 +86,8 @@ def test_the_table_follows_paint_and_its_undoing(gui, measure):
 def test_after_a_step_it_shows_what_changed_with_the_lost_label_first(gui, measure):
     gui.apply("Resize", scale=0.5)
     gui.press("Resize", "What did it change?")
-    small = ni.resize(scan(), scale=0.5), ni.resize(organs(), scale=0.5)
+    with pytest.warns(UserWarning, match="are lost: 9"):
+        small = ni.resize(scan(), scale=0.5), ni.resize(organs(), scale=0.5)
     expected = ni.measure_change(organs(), small[1], images=(scan(), small[0]))
     pd.testing.assert_frame_equal(measure.sheet.saved[expected.columns[2:]], expected.iloc[:, 2:], rtol=1e-5)
     assert cells(measure)["name"][0] == "=1+1" and cells(measure)["Δ vol. %"][0] == "lost"

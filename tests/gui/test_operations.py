@@ -179,7 +179,7 @@ def test_a_mask_on_another_grid_is_carried_along(gui, interpolation):
 def test_match_another_layer_and_the_warning_when_they_barely_overlap(gui):
     reference = gui.viewer.add_image(noise((3, 4, 5)), scale=(4, 2, 2), translate=(1, 0.5, 1), units="mm")
     source = gui.add(scan())
-    result = gui.apply("Resize", "match another layer", like=reference)
+    result = gui.apply("Resize", "match another layer", like=reference, interpolation="linear")
     index = (np.indices((3, 4, 5)).T * (4, 2, 2) + (1, 0.5, 1)) / source.scale
     np.testing.assert_allclose(result.data, ndimage.map_coordinates(source.data, index.T, order=1), atol=1e-3)
     np.testing.assert_allclose(outer_corners(result), outer_corners(reference))

@@ -2,6 +2,7 @@
 
 import math
 import time
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -36,6 +37,8 @@ class Drawing:
         self._painters = {pane: Painter() for pane in panes}
         self._asked: dict[Pane, tuple[Scene, tuple[float, ...]]] = {}
         self._captions: dict[tuple[Mark, Source], str] = {}
+        self._forgotten: weakref.WeakSet[Scene] = weakref.WeakSet()
+        """The state keeps a scene with a deleted layer until the layers are read again. It is never drawn."""
         self._began = 0.0
         self._late = single_shot(owner, self._show_lateness)
         self._held = single_shot(owner, self._paint)
@@ -44,6 +47,7 @@ class Drawing:
     def forget(self) -> None:
         """Let go of every voxel, as when a layer has been deleted."""
         self.worker.cancel()
+        self._forgotten.add(self._state.scene)
         self._painters, self._asked, self._captions = {pane: Painter() for pane in self._panes}, {}, {}
 
     def redraw(self) -> None:
@@ -52,7 +56,7 @@ class Drawing:
             # A slow picture of what is no longer wanted would only hold up the next.
             self.worker.cancel()
             self._asked = {}
-        if not self.worker.will_deliver:
+        if not self.worker.will_deliver and self._state.scene not in self._forgotten:
             self._start()
         if not self.worker.will_deliver:
             self._paint()

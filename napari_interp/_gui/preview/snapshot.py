@@ -63,7 +63,7 @@ class Snapshot:
 
     def planned(self) -> tuple[Self, Plan]:
         """A source too large to search gets its fill from a sample, as a setting that Apply then shares."""
-        plan = self.step.plan(self.volumes)
+        plan = self._plan()
         if not (plan.finds_fill and self.is_large):
             return self, plan
         # Weights that mix the channels have one fill for all of them.
@@ -79,6 +79,15 @@ class Snapshot:
         plan = step.plan(self.volumes)
         note = f"The fill is {fill:g}, as judged from a sample."
         return replace(self, step=step), replace(plan, alerts=(*plan.alerts, note))
+
+    def _plan(self) -> Plan:
+        """A mask that is first put on its scan's grid has the alerts of that step too."""
+        first = self.step.source
+        if not isinstance(first, Step):
+            return self.step.plan(self.volumes)
+        earlier = first.plan(self.volumes)
+        plan = self.step.plan({**self.volumes, first: earlier.result()})
+        return replace(plan, alerts=(*earlier.alerts, *plan.alerts))
 
     def _sampled_fills(self) -> Array:
         """They are remembered, because a preview plans again at every move of a slider."""

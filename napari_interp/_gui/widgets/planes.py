@@ -221,6 +221,8 @@ class Planes(Dock):
             # A pane keeps its picture until the next one is ready. For a preview, that avoids a flicker.
             for pane in self.panes.values():
                 pane.clear()
+        if not self.viewer.layers:
+            self.say("")
         if is_volume(layer) and layer.visible and any(pane.stop_drag() for pane in self.panes.values()):
             self.say(f"'{layer.name}' was deleted, so the drag has ended.", WARNING)
 

@@ -14,6 +14,7 @@ from napari_interp._inspection.deformation import deformation_of, pytorch_grid, 
 from napari_interp._io.formats.npy import write_array
 from napari_interp._io.transforms.writing import write_field
 from napari_interp._kernels.threads import Progress
+from napari_interp._spatial.plan import Plan
 
 
 class Warp(OperationWidget):
@@ -82,20 +83,25 @@ class Warp(OperationWidget):
             save(path)
 
     def save_field(self, path: Path) -> None:
+        def write(plan: Plan, progress: Progress) -> tuple[str, ...]:
+            return write_field(transform_of(plan), plan.geometry, path, progress)
+
+        self._save(write, f"Saved {path}.")
+
+    def save_grid(self, path: Path) -> None:
+        def write(plan: Plan, progress: Progress) -> tuple[str, ...]:
+            write_array(pytorch_grid(plan, progress), path)
+            return ()
+
+        corners = self.form.settings()["align_corners"]
+        self._save(write, f"Saved {path}. Use it on the layer's own array, with align_corners={corners}.")
+
+    def _save(self, write: Callable[[Plan, Progress], tuple[str, ...]], saved: str) -> None:
+        """`write` returns its notes."""
         snapshot = self.snapshots()[0]
 
         def work(progress: Progress) -> tuple[str, ...]:
             plan = snapshot.planned()[1]
-            return write_field(transform_of(plan), plan.geometry, path, progress)
+            return (*plan.alerts, *write(plan, progress))
 
-        self.run(work, lambda notes: self.say(" ".join((f"Saved {path}.", *notes))))
-
-    def save_grid(self, path: Path) -> None:
-        snapshot = self.snapshots()[0]
-        use = (
-            f"Use it on the layer's own array, with align_corners={snapshot.step.settings['align_corners']}."
-        )
-        self.run(
-            lambda progress: write_array(pytorch_grid(snapshot.planned()[1], progress), path),
-            lambda _: self.say(f"Saved {path}. {use}"),
-        )
+        self.run(work, lambda notes: self.say(" ".join((saved, *notes)), WARNING if notes else ""))
