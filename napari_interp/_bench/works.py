@@ -40,7 +40,8 @@ def _voxels(operation: Callable[..., Volume], *args: Any, **options: Any) -> Arr
 
 
 def _interior(volume: Volume, transform: Affine) -> Array:
-    return warp(Volume(np.ones_like(volume.data), volume.affine), transform, fill=0).data == 1
+    ones = Volume(np.ones_like(volume.data), volume.affine)
+    return warp(ones, transform, padding_mode="zeros").data == 1
 
 
 def works(scale: Scale) -> Iterator[Work]:

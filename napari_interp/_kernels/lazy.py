@@ -227,7 +227,7 @@ def _computed(
     source, origin, items_in_source = reading
     if not items_in_source:
         # The source is a block that holds these items alone.
-        per_item = {name: each[(*items, ...)] for name, each in per_item.items()}
+        per_item = {name: np.asarray(each[items]) for name, each in per_item.items()}
     job = make_job(operator, source, origin=origin).with_values(**per_item)
     values = view_of(job.compute(box, items=items_in_source, threads=1), channels + (slice(None),) * 3)
     return check(values) if check else values

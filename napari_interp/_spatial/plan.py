@@ -103,9 +103,10 @@ class Plan:
         return self._unfilled_job
 
     def compute(self, box: Box) -> Array:
-        """A box of the result, over all of its axes."""
+        """A box of the result, over all of its axes. Clipping is told only to `on_loss`."""
         leading = len(self.job.leading)
-        every_channel = self.job.compute(box[-3:], items=box[:leading])
+        on_clip = partial(_tell_of_clipping, self.dtype, self.on_loss) if self.on_loss else None
+        every_channel = replace(self.job, on_clip=on_clip).compute(box[-3:], items=box[:leading])
         return view_of(every_channel, box[leading:-3] + (slice(None),) * 3)
 
     def run(self, progress: Progress | None = None) -> Volume:

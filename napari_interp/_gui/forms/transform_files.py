@@ -13,7 +13,7 @@ from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._inspection.deformation import transform_of
 from napari_interp._io.transforms.writing import check_transform_destination, save_transform
 from napari_interp._kernels.threads import Progress
-from napari_interp._spatial.inverse import Inverse, inverse_of
+from napari_interp._spatial.inverse import Inverse, inverse_alerts, inverse_of
 from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import geometry_of
 
@@ -49,8 +49,8 @@ class TransformSaving(Column):
             if inverted:
                 transform = inverse_of(transform, grid, progress)
             sentences = [f"Saved {path}.", *save_transform(transform, path, grid, progress)]
-            if not isinstance(transform, Inverse):
-                return " ".join(sentences), ""
-            return " ".join([*sentences, repr(transform)]), WARNING if transform.is_doubtful else ""
+            report = [repr(transform)] if isinstance(transform, Inverse) else []
+            is_doubtful = plan.alerts or inverse_alerts(transform)
+            return " ".join([*sentences, *report, *plan.alerts]), WARNING if is_doubtful else ""
 
         self._dock.run(work, lambda message: self._dock.say(*message, lasts=True))

@@ -82,6 +82,14 @@ def _series_headings(pairings: Sequence[Pairing]) -> list[Heading]:
     return [Heading(name, name, "The place in the series, from 0.", format_value) for name in names]
 
 
+def _colour_of_each_label(mask_layer: Any) -> Callable[..., Any]:
+    """Under napari's "show selected", the layer's own colormap gives black for every other label."""
+    colormap = mask_layer.colormap
+    if colormap.use_selection:
+        colormap = type(colormap)(**colormap.model_dump() | {"use_selection": False})
+    return colormap.map
+
+
 def _colours(usual: Callable[..., Any], labels: Sequence[Label], mask: Volume) -> list[str]:
     """Where labels overlap, napari's one colour for a value may be another organ's."""
     if not labels:
@@ -95,7 +103,7 @@ def _colours(usual: Callable[..., Any], labels: Sequence[Label], mask: Volume) -
 
 
 def labels_request(mask_layer: Any, image_layer: Any) -> Request:
-    mask, usual = volume_of(mask_layer), mask_layer.colormap.map
+    mask, usual = volume_of(mask_layer), _colour_of_each_label(mask_layer)
     image = None if image_layer is None else with_unit_of(image_layer, volume_of(image_layer))
 
     def make(progress: Progress) -> Sheet:
@@ -147,7 +155,7 @@ def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any)
             f"'{mask_layer.name}' was not made here. Resize, warp or crop it, or choose its earlier state "
             "under 'before'"
         )
-    after, usual, images = volume_of(mask_layer), mask_layer.colormap.map, None
+    after, usual, images = volume_of(mask_layer), _colour_of_each_label(mask_layer), None
     if image_layer is not None:
         images = _image_before(viewer, mask_layer, image_layer, earlier), volume_of(image_layer)
     title = _new_spacing(before, after)

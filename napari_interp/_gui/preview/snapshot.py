@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
+from napari.utils.notifications import show_warning
 
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.meaning import described_keywords, unit_of
@@ -104,7 +105,8 @@ class Snapshot:
         notes = list(plan.alerts)
         if is_lazy(self.source_volume.data):
             is_small = max(math.prod(plan.shape), math.prod(plan.source.shape)) <= MAX_3D_VOXELS
-            result = snapshot.sliced(plan, in_3d=is_small)
+            # What its slices lose is known only later, and is then told once.
+            result = snapshot.sliced(replace(plan, on_loss=cache(show_warning)), in_3d=is_small)
             notes += [_ON_DEMAND] if is_small else [_ON_DEMAND, _ONLY_2D]
         else:
             data = replace(plan, on_loss=notes.append).run(progress).data

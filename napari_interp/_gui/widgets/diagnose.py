@@ -201,7 +201,7 @@ class Diagnose(Dock):
 
 
 def _searched(diagnosis: Diagnosis, place: _Stored | None) -> _Outcome:
-    if diagnosis.matched and diagnosis.causes:
+    if diagnosis.causes == ("precision",) and diagnosis.region is None:
         return _Outcome(diagnosis.text, "A convention fits, but only with too little precision.", True)
     if diagnosis.matched:
         return _Outcome(diagnosis.text, "A convention matches.", False)

@@ -17,7 +17,6 @@ from napari_interp._gui.layers.view import go_to_item
 from napari_interp._gui.layers.volumes import data_of, is_image, is_mask
 from napari_interp._gui.measuring.marks import MarksPanel
 from napari_interp._gui.measuring.sheets import Request, Sheet, change_request, labels_request
-from napari_interp._gui.measuring.swatches import with_every_colour
 from napari_interp._gui.measuring.table import LabelView, Rows
 from napari_interp._gui.qt.layout import choose_one, labelled, row, set_text, text_label
 from napari_interp._gui.qt.saving import ask_where_to_save
@@ -170,7 +169,6 @@ class Measure(Dock):
             self.run(request.make, self._show_sheet, [choice.value for choice in self.layer_choices])
 
     def _show_sheet(self, sheet: Sheet | None, instead: str = "") -> None:
-        sheet = sheet and with_every_colour(sheet, self.mask.value)
         self.sheet, self._read_all.visible = sheet, False
         self._save.enabled = sheet is not None
         self.table.set_rows(sheet.rows if sheet else Rows())
