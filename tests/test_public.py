@@ -10,7 +10,7 @@ import pytest
 
 import napari_interp as ni
 from napari_interp import ascend, functional, ndimage, testing
-from tests.kernels.inputs import noise, same
+from tests.kernels.inputs import noise
 
 PUBLIC = {
     name: getattr(module, name)
@@ -48,18 +48,12 @@ def test_errors_use_the_names_that_were_typed(call, message):
 
 
 @pytest.mark.parametrize("name", ["rotate", "shift", "shear"])
-def test_one_angle_or_distance_for_three_axes_warns_and_keeps_its_result(name):
-    with pytest.warns(UserWarning, match=f"{name} is 15, which is used for all three axes") as caught:
-        transform = ni.make_transform(SCAN, **{name: 15})
-    assert caught[0].filename == __file__
-    same(transform.matrix, ni.make_transform(SCAN, **{name: (15, 15, 15)}).matrix)
+def test_one_angle_or_distance_for_three_axes_is_refused(name):
+    with pytest.raises(ValueError, match=f"{name} is 15, which names no axis; give three .* 0, 0, 15"):
+        ni.make_transform(SCAN, **{name: 15})
 
 
 @pytest.mark.parametrize("unused", [{"sigma": 9}, {"sigma": (2, 2, 3)}, {"axis": 1}, {"amount": 2}])
-def test_an_argument_that_a_filter_does_not_use_warns_and_keeps_its_result(unused):
-    with pytest.warns(
-        UserWarning, match=f"{next(iter(unused))} is .* the filter mean does not use"
-    ) as caught:
-        result = ni.apply_filter(SCAN, "mean", **unused)
-    assert caught[0].filename == __file__
-    same(result.data, ni.apply_filter(SCAN, "mean", sigma=(2, 2, 2)).data)
+def test_an_argument_that_a_filter_does_not_use_is_refused(unused):
+    with pytest.raises(ValueError, match=f"{next(iter(unused))} is .* the filter mean does not use"):
+        ni.apply_filter(SCAN, "mean", **unused)

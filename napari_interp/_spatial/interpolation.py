@@ -1,6 +1,5 @@
 """The options that every resize and warp shares, and the plans that they lead to."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -168,7 +167,8 @@ class Interpolator:
             return (1, 1, 1)
         steps = np.linalg.norm(positions.matrix[:, :3], axis=0).round(6)
         asked = "auto" if set(names_per_axis(self.interpolation)) == {"auto"} else "linear"
-        return tuple(min(math.ceil(step), MOST_SAMPLES) if self._widens(asked, step) else 1 for step in steps)
+        counts = np.clip(steps.round(), 2, MOST_SAMPLES).astype(int).tolist()
+        return tuple(count if self._widens(asked, step) else 1 for count, step in zip(counts, steps))
 
     def _widens(self, asked: str, step: float) -> bool:
         """Whether an axis is antialiased, given the name that was asked for and its step in input voxels."""

@@ -31,6 +31,15 @@ def test_each_channel_of_a_lazy_layer_gets_its_own_fill(gui):
     assert [set(np.unique(channel)) for channel in np.asarray(result.data)] == [{-1000}, {0, 1}]
 
 
+def test_a_lazy_result_tells_once_of_clipping(gui):
+    from napari.utils.notifications import notification_manager
+
+    gui.viewer.add_image(da.from_array(noise() * 9, chunks=4), contrast_limits=(0, 2000))
+    with notification_manager:
+        np.asarray(gui.apply("Warp", shift=(1, 0, 0), dtype="uint8").data)
+        assert sum("clipped" in one.message for one in notification_manager.records) == 1
+
+
 def test_what_is_said_of_a_scan_and_of_its_carried_mask_is_shown_once(gui):
     gui.add(ni.Volume(noise() * 9, scan().affine))
     gui.add(ni.Volume(organs().data, scan().affine + 500 * np.eye(4, k=3), "labels"), "far")

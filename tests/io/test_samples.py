@@ -39,7 +39,7 @@ def test_the_tiny_samples():
 
 
 def test_the_real_ct_is_fetched_once_and_a_failure_says_so(tmp_path, monkeypatch, capfd):
-    write(noise(), source := tmp_path / "served.nii.gz")
+    write(scan := noise((3, 4, 5)), source := tmp_path / "served.nii.gz")
     served = {}
 
     def download(url, output, pooch, **options):
@@ -58,7 +58,7 @@ def test_the_real_ct_is_fetched_once_and_a_failure_says_so(tmp_path, monkeypatch
     with pytest.raises(OSError, match="checksum"):
         samples.real_ct()
     served["bytes"] = source.read_bytes()
-    assert_same(samples.real_ct()[0], noise())
+    assert_same(samples.real_ct()[0], scan)
     served.clear()
     assert samples.real_ct()[1].kind == "labels"
     assert capfd.readouterr() == ("", "")

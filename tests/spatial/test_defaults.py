@@ -274,14 +274,3 @@ def test_python_is_told_of_labels_that_shrinking_loses():
     (said,) = said_by(ni.resample, mask, spacing=(3, 1, 1))
     assert said.endswith("are lost: 9.")
     assert not said_by(ni.crop, mask, box=((2, 7), (2, 9), (3, 8)))
-
-
-@pytest.mark.parametrize("name", ["rotate", "shift", "shear"])
-def test_one_number_for_a_move_is_refused(name):
-    with pytest.raises(ValueError, match="names no axis; give three numbers, such as 0, 0, 15"):
-        ni.make_transform(ct(), **{name: 15})
-
-
-def test_an_argument_that_a_filter_does_not_use_is_refused():
-    with pytest.raises(ValueError, match="the filter mean does not use it; it takes size"):
-        ni.apply_filter(ct(), "mean", sigma=9)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_interp._inspection.summary import value_range
-from napari_interp._kernels.arrays import Array, DType, Shape, check_real, dtype_named, native
+from napari_interp._kernels.arrays import Array, DType, Shape, check_real, native, untensored
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._spatial.volume import Volume, is_lazy
 from napari_interp.functional._tensors import tensor
@@ -26,14 +26,9 @@ def as_array(name: str, value: Any) -> Array:
     data = value.data if isinstance(value, Volume) else value
     if is_lazy(data):
         check_memory(data.shape, data.dtype, name, "take a smaller part of it")
-    if hasattr(data, "detach"):
-        data = data.detach().cpu()
-        if str(data.dtype) == "torch.bfloat16":
-            # NumPy cannot take this type from PyTorch, and float32 holds it exactly.
-            data = np.asarray(data.float()).astype(dtype_named("bfloat16"))
     if callable(data) or isinstance(data, str | PurePath):
         raise TypeError(f"{name} is a {type(data).__name__}; give the array itself, a tensor or a Volume")
-    array = np.asarray(data)
+    array = np.asarray(untensored(data))
     check_real(name, array.dtype)
     return array.astype(native(array.dtype), copy=False)
 
