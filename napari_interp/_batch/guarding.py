@@ -7,7 +7,7 @@ from pathlib import Path
 
 from napari_interp._batch.ledger import LEDGER, Entry, is_as_left, is_from_elsewhere
 from napari_interp._batch.pairing import Case
-from napari_interp._io.atomic import remove_debris_in
+from napari_interp._io.atomic import place_digest, remove_debris_in
 from napari_interp._io.formats.text_header.folder_lock import try_lock
 
 REPORTS = ("report.html", "report.csv")
@@ -37,6 +37,20 @@ def check_inputs_are_safe(cases: list[Case], other_inputs: list[Path], out: Path
                 raise ValueError(f"{output} would {does} the input {source}; give --out a folder of its own")
     if out.exists() and not out.is_dir():
         raise NotADirectoryError(f"{out} is a file; give --out a folder")
+
+
+def check_not_swapped(cases: list[Case], out: Path) -> None:
+    """Refuse, even with --force, to write the results of results over the files that those were made from."""
+    for case in (case for case in cases if case.scan):
+        first = case.members[0]
+        sources = Entry(first.top, first.path.relative_to(first.top).as_posix()).read()["sources"]
+        places = {source.get("place") for source in sources.values()}
+        for member in case.members:
+            if (out / member.name).exists() and place_digest(out / member.name) in places:
+                raise ValueError(
+                    f"{out / member.name} is the file from which a run made {member.path}, and would be "
+                    "replaced; are the two folders swapped?"
+                )
 
 
 def check_no_strangers(cases: list[Case], out: Path) -> None:

@@ -103,6 +103,7 @@ class Run:
             work = Work(recipe, checked_by_trial(recipe), _recipe_key(recipe, path.parent), out, force)
         cases = _cases_for(recipe, given, list(masks), suffix, notes)
         guarding.check_inputs_are_safe(cases, [path, *recipe.files], out)
+        guarding.check_not_swapped(cases, out)
         if not force:
             guarding.check_no_strangers(cases, out)
         # The cases' threads get no signal, so this one must stop them and wait while they clean up.

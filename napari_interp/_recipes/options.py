@@ -93,7 +93,7 @@ OUTSIDE_LABELS = {
 FILL = Option(
     "The value outside the volume, in the image's units.",
     float,
-    unset="the lower of 0 and the channel's minimum",
+    unset="the minimum, or 0 if lower",
     label="fill value",
     image_only=True,
 )
@@ -114,7 +114,7 @@ BACKEND = Option(
 ANTIALIAS = Option(
     "Widen the kernel when shrinking, so that no voxel is skipped.",
     bool,
-    label="antialias (smooth when shrinking)",
+    label="always antialias when shrinking",
     image_only=True,
     suits=lambda ticked, kind, dtype: kind == "image" or not ticked,
 )
@@ -137,7 +137,7 @@ SAMPLING = {
     "padding_mode": Option(
         "What lies outside the volume: the fill (zeros), the edge voxel (border), "
         "a mirror image (reflection), or another tool's rule.",
-        unset="the fill past the scan's faces",
+        unset="the fill, but only past the scan's faces",
         label="outside the scan",
         choice_labels=OUTSIDE_LABELS,
     ),

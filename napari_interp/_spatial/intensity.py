@@ -25,6 +25,10 @@ from napari_interp._spatial.statistics import Statistics, statistics_of
 from napari_interp._spatial.volume import Volume, geometry_of
 
 Scaling = Literal["z_score", "range"]
+_TAKEN_FOR_CHANNELS = (
+    "Nothing says whether this volume's leading axis is channels or time, so each of its volumes is scaled by "
+    "itself, as a channel is. For a time series, turn on share_scale."
+)
 
 
 def clip(
@@ -85,7 +89,8 @@ def normalise(
     ----------
     volume : Volume
         An image. Each channel is measured and scaled by itself, and the time points of a series together.
-        A leading axis counts as channels unless the description says that it is time or a vector.
+        A leading axis counts as channels unless the description says that it is time or a vector. If the
+        description does not say what it is, there is a warning.
     by : {"z_score", "range"}
         What is measured, where no numbers are given. "z_score" gives a mean of 0 and a standard deviation
         (ddof=0) of 1, and "range" takes the lowest and highest values to 0 and 1. NaN, infinity and padding
@@ -140,7 +145,11 @@ def plan_normalise(
         zero, step = _given_scale(given)
         return with_new_meaning(_plan(volume, dtype, zero=zero, step=step))
     zeros, steps = _measured_scales(volume, by, within, label, share_scale)
-    return with_new_meaning(replace(_plan(volume, dtype), per_item={"zero": zeros, "step": steps}))
+    plan = replace(_plan(volume, dtype), per_item={"zero": zeros, "step": steps})
+    axes = zip(volume.description.axes, volume.shape)
+    if not share_scale and any(axis.kind == "other" and length > 1 for axis, length in axes):
+        plan = replace(plan, alerts=(*plan.alerts, _TAKEN_FOR_CHANNELS))
+    return with_new_meaning(plan)
 
 
 def _check_image(volume: Volume, doing: str) -> None:

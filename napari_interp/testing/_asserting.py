@@ -37,7 +37,7 @@ def assert_matches(output: Any, function: Callable[..., Any], *args: Any, **kwar
     Returns
     -------
     Findings
-        Those of a match, with `max_error` and `residual`.
+        Those of a match, with `max_error`, `residual`, and what was `untried`.
 
     Raises
     ------
@@ -51,7 +51,7 @@ def assert_matches(output: Any, function: Callable[..., Any], *args: Any, **kwar
     Warns
     -----
     UserWarning
-        If the output matches, but the input is constant and so nearly any kernel would.
+        If the output matches, but shows little, since the input is constant or it holds integers.
 
     Examples
     --------

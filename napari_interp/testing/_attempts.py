@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_interp._inspection.diagnosis.faults.calls import FUNCTIONS, Call, bound, make_call
 from napari_interp._inspection.diagnosis.faults.examination import passes
+from napari_interp._inspection.diagnosis.faults.untried import is_less_exact
 from napari_interp._inspection.diagnosis.given import as_array
 from napari_interp._kernels.arrays import Array
 from napari_interp.testing._cases import Case, Choices
@@ -70,6 +71,8 @@ class Checker:
         for (name, array), given in zip(case.arrays.items(), [*arrays, options.get("bias")]):
             if array is not None and not np.array_equal(array, as_array(name, given)):
                 return Attempt(case, "changed", f"It changed its {name}.")
+        if is_less_exact(output.dtype, call):
+            return Attempt(case, "type", f"It returned {output.dtype}, where {call.dtype} is due.")
         if passes(output, call):
             return Attempt(case, output=output)
         if case.layouts and not self.attempt(replace(case, layouts={})).kind:

@@ -46,7 +46,7 @@ def check(
 
     A kernel may refuse any case with NotImplementedError. It may also refuse strided arrays, or a rare mode
     or option such as "bicubic" or `antialias`, with any exception. Otherwise an exception fails, as a wrong
-    value, a wrong shape or a changed input does. The report lists what was not tried.
+    value, a wrong shape, a less exact type or a changed input does. The report lists what was not tried.
 
     Parameters
     ----------
@@ -127,6 +127,10 @@ def _report(checker: Checker, attempts: list[Attempt], axes: int, excuses_half: 
         notes.append(NUMPY_NOTE)
     elif notes or any(failure.causes[0] in ("unknown", "kernel", "strides") for failure in failures.values()):
         notes.append(_NARROWING)
+    # An error that was not meant as a refusal may be a bug, so the first one is shown.
+    if crashes := [attempt for attempt in attempts if attempt.kind == REFUSED and attempt.problem]:
+        rarities = " and ".join(checker.rarities(crashes[0].case))
+        notes.append(f"It was taken to refuse {rarities}. {crashes[0].problem}")
     if excused:
         notes.append(_HALF_NOTE.format(count=len(excused)))
     notes.append(untried_note(checker, axes, attempts, ran + excused))

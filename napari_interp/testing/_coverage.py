@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from napari_interp._kernels.sizes import format_shape
 from napari_interp.testing._attempts import Attempt, Checker
 from napari_interp.testing._cases import FREE, Case
 from napari_interp.testing._support import rare_values, usual_values
@@ -62,6 +65,9 @@ def untried_note(checker: Checker, axes: int, attempts: list[Attempt], ran: list
         untried.append("reflecting or wrapping by a whole axis or more")
     if checker.name != "conv3d":
         untried.append(f"other values of axes than {axes}")
+    if ran:
+        longest = np.max([attempt.case.input.shape for attempt in ran], axis=0)
+        untried.append(f"inputs that are longer than {format_shape(tuple(longest.tolist()))} on any axis")
     return f"Not tried: {'; '.join([*dict.fromkeys(untried), _NEVER_TRIED])}."
 
 

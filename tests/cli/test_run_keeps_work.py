@@ -146,6 +146,11 @@ def test_another_patients_result_is_not_replaced_but_inputs_can_be_mended_and_mo
     same(ni.read("out/ct.nii.gz").data, CT + 1)
 
 
+def test_swapped_folders_never_replace_the_scans(run):
+    run(RUN)
+    run.refuses("run recipe.json out --out cases --force", saying=["are the two folders swapped?"])
+
+
 def test_a_blank_result_does_not_replace_a_good_one(run):
     run(RUN)
     write_case("a", mask=ni.Volume(0 * MASK, AFFINE, "labels"))

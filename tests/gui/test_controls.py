@@ -25,7 +25,7 @@ def test_controls_read_as_words_and_keep_their_keywords_at_hand(gui):
     controls = gui["Warp"].form.controls
     assert controls["align_corners"].native.text() == "align corners"
     assert controls["padding_mode"].label == "outside the scan"
-    assert controls["padding_mode"].current_choice == "unset"
+    assert controls["padding_mode"].current_choice == "default"
     controls["padding_mode"].value = "zeros"
     assert controls["padding_mode"].current_choice == "fill value (zeros)"
     for name, control in controls.items():

@@ -156,7 +156,10 @@ def test_each_channel_is_normalised_by_itself(load):
     scan = ct()
     data = np.stack([scan.data, np.ones(scan.shape), scan.data[::-1] ** 2.0])
     stacked = load(ni.Volume(data, scan.affine))
-    result = np.asarray(ni.normalise(stacked))
+    with pytest.warns(UserWarning, match="Nothing says whether"):
+        result = np.asarray(ni.normalise(stacked))
+    described = ni.Volume(stacked.data, scan.affine, description={"axes": [{"kind": "channel"}]})
+    np.testing.assert_array_equal(ni.normalise(described), result)
     for channel in (0, 2):
         np.testing.assert_allclose(
             result[channel], (data[channel] - data[channel].mean()) / data[channel].std()

@@ -5,7 +5,7 @@ import pytest
 
 from napari_interp import diagnose
 from napari_interp.functional import conv3d, grid_sample, interpolate
-from napari_interp.testing import assert_matches, check
+from napari_interp.testing import assert_matches, check, identify
 from tests.inspection.peers import onnx_resize
 from tests.testing.cases import KERNELS
 
@@ -144,3 +144,45 @@ def test_positions_divided_in_float32_are_named_alike_by_every_route():
         with pytest.raises(AssertionError, match=words) as caught:
             assert_matches(onnx_nearest(*args), interpolate, *args, mode="nearest")
         assert caught.value.causes[0] == "rounding" and "bfloat16" not in str(caught.value)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float16"])
+def test_a_less_exact_result_fails(dtype):
+    def kernel(x, size):
+        return interpolate(x, size).astype(dtype)
+
+    report = check(kernel, interpolate, dtypes=["float32"], axes=1)
+    assert not report.passed and f"It returned {dtype}, where float32 is due" in report.text
+
+
+def test_a_pass_gives_its_sizes_and_the_error_that_it_took_for_a_refusal():
+    def kernel(x, size, mode):
+        return interpolate(x, size, mode=mode) if mode not in ("area", "lanczos") else [][0]
+
+    report = check(kernel, interpolate, dtypes=["float32"], axes=1)
+    assert report.passed and "It raised IndexError" in report.text
+    assert "inputs that are longer than 3 x 35 x 300 on any axis" in report.text
+
+
+def test_a_match_says_what_its_data_did_not_try():
+    x = np.random.default_rng(0).random((1, 1, 3, 4, 5), np.float32)
+    inside, on_a_tie_outside = (np.full((1, 1, 1, 1, 3), at, np.float32) for at in (0.1, 1.5))
+
+    def untried(grid, dtype="float32"):
+        output = grid_sample(x, grid, "nearest").astype(dtype)
+        return assert_matches(output, grid_sample, x, grid, "nearest").text.partition("Not tried: ")[2]
+
+    assert "the padding" in untried(inside) and "ties" in untried(inside)
+    assert not untried(on_a_tie_outside)
+    assert untried(on_a_tie_outside, "float16").startswith("digits that float16 lacks")
+    with pytest.warns(UserWarning, match="compared only with the rounded result"):
+        assert_matches(np.zeros((1, 1, 4, 4, 4), "int32"), interpolate, x / 3, 4)
+
+
+def test_identify_doubts_a_z_score_whose_clip_its_probe_did_not_reach():
+    def z_score(x):
+        return (x - x.mean()) / x.std()
+
+    assert not identify(z_score, (12, 14, 16)).notes
+    text = identify(lambda x: np.clip(z_score(x), -5, 5), (12, 14, 16)).text
+    assert text.index("data with outliers") < text.index("In ")

@@ -81,7 +81,7 @@ def label_of(name: str, option: Option) -> str:
 def wording(name: str, option: Option) -> dict[str, Any]:
     """The name, label and tooltip of an option's control."""
     label = label_of(name, option) + (f", {option.unit}" if option.unit else "")
-    unset = f"\nUnset: {option.unset}." if option.default is None and option.unset else ""
+    unset = f"\nDefault: {option.unset}." if option.default is None and option.unset else ""
     code = f"In code it is {name}, and on the command line {flag_of(name)}."
     return {"name": name, "label": label, "tooltip": f"{option.help}{unset}\n{code}"}
 
@@ -126,7 +126,7 @@ def _choice(option: Option, suits: Callable[[Any], bool], **options: Any) -> Any
         return [(in_words(choice), choice) for choice in option.choices if suits(choice)]
 
     return _List(
-        "unset" if option.default is None else None, choices=choices, value=option.default, **options
+        "default" if option.default is None else None, choices=choices, value=option.default, **options
     )
 
 

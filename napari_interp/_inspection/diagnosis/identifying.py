@@ -30,7 +30,7 @@ def identify_probed(probed: Probed) -> Diagnosis:
         for diagnosis in _attempts(probed, given, low, high):
             if diagnosis.matched:
                 _drop_disproved_readings(diagnosis, probed, low, high)
-                return _confirmed(diagnosis, probed, _noise(probed, low, high, 1))
+                return _confirmed(diagnosis, probed, low, high)
             nearest = nearest or diagnosis
     if nearest is None:
         raise ValueError("the function changes the number of channels, and does not respond as a convolution")
@@ -96,15 +96,26 @@ def _drop_disproved_readings(diagnosis: Diagnosis, probed: Probed, low: float, h
         diagnosis[:] = [one for one in diagnosis if errors.get(one, 0) <= allowed]
 
 
-def _confirmed(diagnosis: Diagnosis, probed: Probed, fresh: Array) -> Diagnosis:
+def _confirmed(diagnosis: Diagnosis, probed: Probed, low: float, high: float) -> Diagnosis:
     """A fitted number may have come from the data, and would then not hold on other data."""
-    best, output = diagnosis[0], probed(fresh).copy()
-    error, spread = (
-        _error(best, fresh, output),
-        np.nan_to_num(spread_sample(output, 2**18).astype(float)).std(),
-    )
     diagnosis.notes = tuple(note for note in diagnosis.notes if note != UNEXPLAINED_NUMBERS)
-    if error > 4 * best.max_error + 1e-5 * spread + (not is_float(probed.dtype)):
-        note = f"Its numbers depend on the data, and hold only for the probe: other noise is {error:.2g} off."
-        diagnosis.notes += (note,)
+    best, others = diagnosis[0], {"other noise": _noise(probed, low, high, 1)}
+    if isinstance(best.replay.guess, Pipeline) and best.replay.guess.values.scaling:
+        others["data with outliers"] = _with_outliers(probed, low, high)
+    for name, fresh in others.items():
+        output = probed(fresh).copy()
+        error = _error(best, fresh, output)
+        spread = np.nan_to_num(spread_sample(output, 2**18).astype(float)).std()
+        if error > 4 * best.max_error + 1e-5 * spread + (not is_float(probed.dtype)):
+            note = f"Its numbers depend on the data, and hold only for the probe: {name} is {error:.2g} off."
+            diagnosis.notes += (note,)
+            break
     return diagnosis
+
+
+def _with_outliers(probed: Probed, low: float, high: float) -> Array:
+    """Noise of which 0.5% lies ten deviations out, where a clip after a z-score would show."""
+    random, middle, reach = np.random.default_rng(3), (low + high) / 2, (high - low) / 2
+    is_outlier = random.random(probed.tensor_shape, np.float32) < 0.005
+    values = random.standard_normal(probed.tensor_shape, working_dtype(probed.dtype))
+    return probed.typed(middle + reach * np.where(is_outlier, np.sign(values), values / 14))

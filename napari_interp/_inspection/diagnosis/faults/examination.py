@@ -13,11 +13,12 @@ from napari_interp._inspection.diagnosis.faults.findings import Findings, Tap, W
 from napari_interp._inspection.diagnosis.faults.judging import Judge, judge_for
 from napari_interp._inspection.diagnosis.faults.sampler import ResizePlacing
 from napari_interp._inspection.diagnosis.faults.suspects.ignoring import other_calls
+from napari_interp._inspection.diagnosis.faults.untried import untried_by
 from napari_interp._inspection.diagnosis.given import CONSTANT_INPUT, as_tensor, is_constant
 from napari_interp._inspection.diagnosis.progress import Tick, ticker
 from napari_interp._inspection.notebook import residual_slices
 from napari_interp._inspection.probe.text import tap_text
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._kernels.arrays import Array, Shape, is_float
 from napari_interp._kernels.threads import Progress
 
 _LISTED_TAPS = 8
@@ -40,6 +41,8 @@ def passes(output: Array, call: Call) -> bool:
 def examine(output: Array, call: Call, progress: Progress | None = None) -> Findings:
     """Hold an output against a call, and name its fault. `progress` may raise to cancel."""
     notes = (CONSTANT_INPUT,) if is_constant(call.source) else ()
+    if is_float(call.dtype) and not is_float(output.dtype):
+        notes += (f"The output is {output.dtype}, so it is compared only with the rounded result.",)
     tick, findings = ticker(progress), Findings(True, call.text, voxels=output.size, notes=notes)
     with np.errstate(all="ignore"):
         if output.shape != call.expected.shape:
@@ -61,7 +64,7 @@ def _of_right_shape(output: Array, call: Call, findings: Findings, tick: Tick) -
         slices=residual_slices(result, discrepancy.residual, discrepancy.worst),
     )
     if discrepancy.matches:
-        return findings
+        return replace(findings, untried=tuple(untried_by(output, call)))
     findings = replace(findings, worst=_worst_voxel(result, call, judge, discrepancy.worst))
     others = tuple(other_calls(call))
     return name_fault(findings, result, discrepancy, call.simulation, judge.allowance, tick, others)

@@ -75,6 +75,8 @@ class Findings:
         The output minus the call's result, as float32. An output of the wrong shape has none.
     notes : tuple of str
         Doubts, such as that the input cannot decide.
+    untried : tuple of str
+        What a match does not show, such as the padding where no position lies outside.
     text : str
         All of that in words, as the command prints it.
     """
@@ -91,6 +93,7 @@ class Findings:
     worst: WorstVoxel | None = None
     residual: Array | None = None
     notes: tuple[str, ...] = ()
+    untried: tuple[str, ...] = ()
     channels: int = 1
     slices: tuple[Slice, ...] = ()
 
@@ -120,6 +123,8 @@ class Findings:
         if self.matched:
             yield f"Match, to {self.max_error:.2g}:" if self.max_error else "Match, exactly:"
             yield f"  {self.expected}"
+            if self.untried:
+                yield f"Not tried: {'; '.join(self.untried)}."
             return
         yield f"The output is not {self.expected}."
         yield from self.cause_lines()

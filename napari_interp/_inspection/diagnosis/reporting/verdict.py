@@ -66,7 +66,7 @@ class Diagnosis(list[Candidate]):
 
     @property
     def text(self) -> str:
-        return "\n".join([*self._verdict(), *self._others(), *self.notes])
+        return "\n".join([*self._verdict(), *self._others()])
 
     def _verdict(self) -> Iterator[str]:
         best, fault = self[0], self._fault
@@ -79,6 +79,8 @@ class Diagnosis(list[Candidate]):
         else:
             yield "No match. The nearest candidate is:"
         yield from (f"  {step}" for step in best.words.replace("; then ", "\nthen ").splitlines())
+        # A doubt comes before the code, which would otherwise be copied unread.
+        yield from self.notes
         if best.matches or is_only_inexact:
             for tool, code in best.code.items():
                 yield f"In {tool}:"
