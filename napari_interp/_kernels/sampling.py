@@ -41,6 +41,8 @@ ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "ceil": np.ceil,
 }
 
+SKIPPING_STEP = 1.95
+"""From a step of two voxels on, linear interpolation can give one of them no weight at all."""
 FILLING_EDGES = ("zeros", "itk", "scipy_constant")
 """The edge rules under which a position outside gets the fill."""
 

@@ -26,8 +26,8 @@ from napari_interp._spatial.volume import Volume, geometry_of
 
 Scaling = Literal["z_score", "range"]
 _TAKEN_FOR_CHANNELS = (
-    "Nothing says whether this volume's leading axis is channels or time, so each of its volumes is scaled by "
-    "itself, as a channel is. For a time series, turn on share_scale."
+    "Nothing says whether this volume's leading axis is channels or time, so each of its volumes is scaled "
+    "by itself, as a channel is. For a time series, turn on share_scale."
 )
 
 

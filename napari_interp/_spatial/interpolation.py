@@ -20,6 +20,7 @@ from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.sampling import (
     FILLING_EDGES,
     ROUNDINGS,
+    SKIPPING_STEP,
     Kernel,
     PaddingMode,
     Sampling,
@@ -43,8 +44,6 @@ INTERPOLATIONS = {"image": ("linear", "nearest", "cubic", "spline", "area"), "la
 _WIDE = np.dtype(np.float64)
 _TRUE_CUBIC = -0.5
 """The only constant with which Keys' cubic reproduces a ramp, and so keeps positions."""
-SKIPPING_STEP = 1.95
-"""From a step of two voxels on, linear interpolation can give one of them no weight at all."""
 _BLENDED_MASK = (
     "This looks like a mask, but it is blended as an image, which invents values. Read it as labels "
     "(in a command, with --labels), or name an interpolation to blend it."

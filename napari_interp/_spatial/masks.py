@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array, is_float, view_of
 from napari_interp._kernels.boxes import read_blocks
+from napari_interp._kernels.sampling import SKIPPING_STEP
 from napari_interp._spatial.geometry import map_points
 from napari_interp._spatial.volume import Kind, Volume, geometry_of, is_lazy
 
@@ -76,14 +77,20 @@ def labels_in(data: Any) -> set[Any]:
 
 
 def lost_by_shrinking(before: Volume, after: Volume) -> set[Any]:
-    """The labels within the extent of a coarser, parallel grid that have no voxel on it."""
+    """The labels within the extent of a parallel grid that have no voxel on it, if its step is twice as long.
+
+    A shorter step can lose only what is one voxel thin, and looking would take ten times as long as sampling.
+    """
     if before.kind != "labels" or is_lazy(after.data):
         return set()
-    corners = map_points(geometry_of(before).world_to_index, geometry_of(after).corners)
+    source, target = geometry_of(before), geometry_of(after)
+    if np.linalg.norm((source.world_to_index @ target.affine)[:3, :3], axis=0).max() < SKIPPING_STEP:
+        return set()
+    corners = map_points(source.world_to_index, target.corners)
     starts, stops = np.clip(np.ceil([corners.min(axis=0), corners.max(axis=0)]), 0, before.shape[-3:]).astype(
         int
     )
-    if (stops - starts <= after.shape[-3:]).all() or (stops == starts).any():
+    if (stops == starts).any():
         return set()
     return labels_in(view_of(before.data, map(slice, starts, stops))) - labels_in(after.data)
 

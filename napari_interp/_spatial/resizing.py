@@ -20,12 +20,11 @@ from napari_interp._kernels.coordinates import (
     resize_target,
 )
 from napari_interp._kernels.positions import AffinePositions, bounds
-from napari_interp._kernels.sampling import PaddingMode, Rounding
+from napari_interp._kernels.sampling import SKIPPING_STEP, PaddingMode, Rounding
 from napari_interp._kernels.separable import Method
 from napari_interp._kernels.sizes import check_grid
 from napari_interp._spatial.geometry import DIRECTIONS, SPACING_LIMITS_MM, Geometry
 from napari_interp._spatial.interpolation import (
-    SKIPPING_STEP,
     Interpolation,
     Interpolator,
     index_matrix,
