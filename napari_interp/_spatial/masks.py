@@ -67,12 +67,20 @@ def looks_like_mask(image: Volume) -> bool:
 
 
 def labels_in(data: Any) -> set[Any]:
-    """The values of a mask, but for 0. Only the first voxel of each run along a row is sorted."""
+    """The values of a mask, but for 0.
+
+    A label's first voxel in a slice differs from the one before it and the one above it. Few others do, so
+    little is left to sort.
+    """
     labels: set[Any] = set()
     for _, block in read_blocks(data):
-        for plane in block:
-            starts = plane[:, 1:][plane[:, 1:] != plane[:, :-1]]
-            labels.update(np.union1d(plane[:, 0], starts).tolist())
+        # The bits are compared, since NumPy is slow on 16-bit floats.
+        width, found = block.shape[-1], []
+        for voxels in map(np.ravel, block.view(f"u{block.itemsize}")):
+            later = voxels[width:]
+            is_new = (later != voxels[width - 1 : -1]) & (later != voxels[:-width])
+            found += [voxels[:width], later[np.flatnonzero(is_new)]]
+        labels.update(np.unique(np.concatenate(found)).view(block.dtype).tolist())
     return labels - {0}
 
 
