@@ -46,7 +46,7 @@ def main(words: list[str]) -> int:
             "--maxprocesses",
             "4",
             "--dist",
-            "loadfile",
+            "worksteal",
             *words[1:],
         ]
         return subprocess.call(pytest, cwd=ROOT) if words[0] == "test" else 0
