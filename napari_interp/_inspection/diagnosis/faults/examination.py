@@ -40,7 +40,7 @@ def passes(output: Array, call: Call) -> bool:
 
 def examine(output: Array, call: Call, progress: Progress | None = None) -> Findings:
     """Hold an output against a call, and name its fault. `progress` may raise to cancel."""
-    notes = (CONSTANT_INPUT,) if is_constant(call.source) else ()
+    notes: tuple[str, ...] = (CONSTANT_INPUT,) if is_constant(call.source) else ()
     if is_float(call.dtype) and not is_float(output.dtype):
         notes += (f"The output is {output.dtype}, so it is compared only with the rounded result.",)
     tick, findings = ticker(progress), Findings(True, call.text, voxels=output.size, notes=notes)
