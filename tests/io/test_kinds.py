@@ -106,8 +106,9 @@ def test_nrrd_marks(tmp_path, name, pairs, kind):
 
 def test_fractional_segments_of_slicer_are_an_image(tmp_path):
     pairs = {"Segment0_ID": "a", "Segmentation_MasterRepresentation": "Fractional labelmap"}
+    path = by_pynrrd(tmp_path / "a.seg.nrrd", noise(dtype="i1").data, pairs)
     with pytest.warns(UserWarning, match="fractional"):
-        assert ni.read(by_pynrrd(tmp_path / "a.seg.nrrd", noise(dtype="i1").data, pairs)).kind == "image"
+        assert ni.read(path).kind == "image"
 
 
 def test_what_lies_in_the_labels_of_an_ome_zarr_is_a_mask(tmp_path):

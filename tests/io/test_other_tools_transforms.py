@@ -286,8 +286,9 @@ def test_a_modeling_field_that_stretches_is_solved_and_not_just_negated(tmp_path
 
 @pytest.mark.parametrize("suffix", [".nrrd", ".nii", ".mha"])
 def test_a_modeling_field_cannot_be_converted_into_one_that_runs_the_wrong_way(suffix, tmp_path):
+    path = slicer_field(tmp_path / "a.nrrd", "modeling")
     with pytest.warns(UserWarning, match="modeling field"):
-        volume = ni.read(slicer_field(tmp_path / "a.nrrd", "modeling"))
+        volume = ni.read(path)
     ni.write(volume, copy := tmp_path / f"b{suffix}")
     with pytest.raises(ValueError, match="give the convention"):
         ni.read_transform(copy)
