@@ -220,9 +220,10 @@ def factors(kernel: Array) -> list[Array] | None:
 
 def _in_working_type(name: str, values: Array, source: DType) -> Array:
     """A copy in the type that sums are formed in. A number that would overflow there is refused."""
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         copy = np.array(values, working_dtype(source), order="C")
-    if (lost := np.isinf(copy) & np.isfinite(values)).any():
+        lost = np.isinf(copy) & np.isfinite(values)
+    if lost.any():
         raise ValueError(
             f"{name} holds {float(values[lost][0]):g}, which is too large for {copy.dtype}; "
             "use smaller numbers, or a float64 input"
