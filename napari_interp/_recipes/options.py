@@ -93,7 +93,7 @@ OUTSIDE_LABELS = {
 FILL = Option(
     "The value outside the volume, in the image's units.",
     float,
-    unset="the minimum, or 0 if lower",
+    unset="the lower of 0 and the minimum",
     label="fill value",
     image_only=True,
 )
