@@ -158,6 +158,11 @@ def box_start(box: Box) -> Shape:
     return tuple(part.start for part in box)
 
 
+def shared_box(first: Box, second: Box) -> Box:
+    """The part of two boxes that lies in both. Where they do not meet, a length is 0 or less."""
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second))
+
+
 def relative(box: Box, region: Box) -> Box:
     """A box, counted from the start of the region that holds it."""
     return tuple(slice(part.start - at.start, part.stop - at.start) for part, at in zip(box, region))

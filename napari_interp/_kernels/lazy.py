@@ -26,6 +26,7 @@ from napari_interp._kernels.arrays import (
     box_start,
     divide_up,
     relative,
+    shared_box,
     view_of,
     whole,
 )
@@ -237,7 +238,7 @@ def _assembled(boxes: tuple[Box, ...], needed: Box, chunks: list[Array]) -> Arra
     """Return a box of the source from its `chunks`, which lie at `boxes` and cover it."""
     block = np.empty(box_shape(needed), chunks[0].dtype)
     for held, chunk in zip(boxes, chunks):
-        shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(held, needed))
+        shared = shared_box(held, needed)
         block[relative(shared, needed)] = chunk[relative(shared, held)]
     return block
 

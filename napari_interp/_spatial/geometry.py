@@ -98,6 +98,12 @@ class Geometry:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
     @property
+    def voxel_mm3(self) -> float:
+        """The volume of one voxel. On a sheared grid, the product of the spacings would be too large."""
+        a, b, c = self.affine[:3, :3].T
+        return float(abs(np.cross(a, b) @ c))
+
+    @property
     def directions(self) -> Array:
         """A unit column for each axis."""
         return self.affine[:3, :3] / self.spacing

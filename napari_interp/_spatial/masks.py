@@ -95,9 +95,8 @@ def lost_by_shrinking(before: Volume, after: Volume) -> set[Any]:
     if np.linalg.norm((source.world_to_index @ target.affine)[:3, :3], axis=0).max() < SKIPPING_STEP:
         return set()
     corners = map_points(source.world_to_index, target.corners)
-    starts, stops = np.clip(np.ceil([corners.min(axis=0), corners.max(axis=0)]), 0, before.shape[-3:]).astype(
-        int
-    )
+    ends = np.ceil([corners.min(axis=0), corners.max(axis=0)])
+    starts, stops = np.clip(ends, 0, before.shape[-3:]).astype(int)
     if (stops == starts).any():
         return set()
     return labels_in(view_of(before.data, map(slice, starts, stops))) - labels_in(after.data)

@@ -19,7 +19,7 @@ from napari_interp._inspection.measuring.overlaps import Parts, walk_overlaps
 from napari_interp._inspection.measuring.rows import Pairing, check_mask, listed, pairings, title_of
 from napari_interp._inspection.measuring.runs import runs_of, stage
 from napari_interp._inspection.measuring.sums import Sums, merged_sums, summed
-from napari_interp._inspection.measuring.table import LabelTable, label_table, voxel_mm3
+from napari_interp._inspection.measuring.table import LabelTable, label_table
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import GridPositions
@@ -240,7 +240,8 @@ def _dice(
             (mask, other), (item, item), _agreeing, merged_sums, part, voxels=voxels, density=1
         )
         shared |= {(item, value): count for value, (count,) in zip(values.tolist(), counts)}
-    shared_ml = np.array([shared.get((item, value), 0) for item, _, value in rows]) * voxel_mm3(mask) / 1000
+    shared_voxels = np.array([shared.get((item, value), 0) for item, _, value in rows])
+    shared_ml = shared_voxels * geometry_of(mask).voxel_mm3 / 1000
     old_ml, new_ml = (size["volume_ml"].to_numpy() for size in sizes)
     # Between oblique grids the shared volume is an estimate, which could pass the smaller label's.
     return 2 * np.minimum.reduce([shared_ml, old_ml, new_ml]) / (old_ml + new_ml)
@@ -249,7 +250,7 @@ def _dice(
 def _coarseness(mask: Volume) -> tuple[float, list[list[float]], Shape]:
     """Order grids by the volume of a voxel, and equal ones by their place, however their axes are stored."""
     grid = reoriented(geometry_of(mask), "RAS")
-    return float(np.float32(voxel_mm3(mask))), grid.affine.round(6).tolist(), grid.shape
+    return float(np.float32(geometry_of(mask).voxel_mm3)), grid.affine.round(6).tolist(), grid.shape
 
 
 def _agreeing(parts: Parts) -> Sums:

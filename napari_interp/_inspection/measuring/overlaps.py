@@ -22,7 +22,7 @@ from napari_interp._inspection.measuring.runs import (
     read_box,
     walk,
 )
-from napari_interp._kernels.arrays import Array, Box, Shape, box_shape, box_start, whole
+from napari_interp._kernels.arrays import Array, Box, Shape, box_shape, box_start, shared_box, whole
 from napari_interp._kernels.boxes import tiles
 from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry, map_points, per_axis
@@ -132,7 +132,7 @@ def _lined_up(mask: Volume, other: Volume) -> tuple[Volume, Volume, Array, bool]
 
 
 def _within(box: Box, bounds: Box) -> Box | None:
-    shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(box, bounds))
+    shared = shared_box(box, bounds)
     return shared if min(box_shape(shared)) > 0 else None
 
 

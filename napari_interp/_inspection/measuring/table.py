@@ -141,15 +141,9 @@ def label_table(labels: Volume, image: Volume | None = None, progress: Progress 
     return LabelTable(frame, _notes(frame, doubts), tuple(described), tuple(places))
 
 
-def voxel_mm3(volume: Volume) -> float:
-    """Return the volume of one voxel. On a sheared grid, the product of the spacings would be too large."""
-    a, b, c = volume.affine[:3, :3].T
-    return float(abs(np.cross(a, b) @ c))
-
-
 def _sizes(mask: Volume, item: Shape, progress: Progress | None) -> pd.DataFrame:
     """Return each label's size and centroid, with the label as the index."""
-    one_voxel_mm3, mask = voxel_mm3(mask), in_memory_order(mask)
+    voxel_mm3, mask = geometry_of(mask).voxel_mm3, in_memory_order(mask)
 
     def in_piece(origin: Shape, piece: Array) -> Sums:
         runs = runs_of(piece)
@@ -160,7 +154,7 @@ def _sizes(mask: Volume, item: Shape, progress: Progress | None) -> pd.DataFrame
     values, columns = walk_mask(mask, item, in_piece, merged_sums, progress)
     voxels = columns[:, 0].astype(np.int64)
     x, y, z = map_points(mask.affine, columns[:, 1:] / voxels[:, None]).T
-    sizes = {"voxels": voxels, "volume_ml": voxels * one_voxel_mm3 / 1000, "x": x, "y": y, "z": z}
+    sizes = {"voxels": voxels, "volume_ml": voxels * voxel_mm3 / 1000, "x": x, "y": y, "z": z}
     return pd.DataFrame(sizes, pd.Index(values, name="label"))
 
 

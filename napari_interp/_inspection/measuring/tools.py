@@ -78,8 +78,7 @@ def region(
     count = int(moments.counts.sum())
     columns = moments.means, moments.deviations, moments.lows, moments.highs
     mean, std, low, high = (float(column[0]) if count else math.nan for column in columns)
-    voxel_mm3 = abs(np.linalg.det(grid.affine))
-    area = math.nan if normal is None else float(count * voxel_mm3 / _thickness(grid, normal))
+    area = math.nan if normal is None else float(count * grid.voxel_mm3 / _thickness(grid, normal))
     return Region(count, mean, std, low, high, area)
 
 
