@@ -15,13 +15,20 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
+LOOPS = ROOT / "napari_interp/_kernels/compiled"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
 def install(extras: str) -> None:
-    """Once for each state of pyproject.toml."""
+    """Once for each state of the dependencies and of the C loops."""
     stamp = ENVIRONMENT / f"installed-{extras}"
-    state = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    inputs = [
+        ROOT / "pyproject.toml",
+        ROOT / "setup.py",
+        LOOPS / "building.py",
+        *sorted(LOOPS.glob("c/*.[ch]")),
+    ]
+    state = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
     if stamp.exists() and stamp.read_text() == state:
         return
     print(f"Installing into {ENVIRONMENT}. The first time takes a few minutes.", flush=True)

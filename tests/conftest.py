@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from napari_interp._kernels import choosing
+from napari_interp._kernels import backend
 
 _PACKAGES = (
     "xvfb libgl1-mesa-dri libglx-mesa0 fonts-dejavu-core libegl1 libgl1 libdbus-1-3 libfontconfig1 "
@@ -26,20 +26,16 @@ assert QOpenGLContext().create(), "there is no OpenGL"
 
 
 def pytest_configure(config):
-    # Otherwise the loops that a test runs would depend on the tests before it.
-    choosing.wait_for_compiler()
     # napari rewrites its settings file when a viewer closes.
     folder = tempfile.TemporaryDirectory(prefix="napari-interp-")
     config.add_cleanup(folder.cleanup)
     os.environ["NAPARI_CONFIG"] = str(Path(folder.name, "settings.yaml"))
 
 
-@pytest.fixture(params=["numpy", "numba"])
+@pytest.fixture(params=["numpy", "compiled"])
 def each_backend(request, monkeypatch):
     """What "auto" means, for code that has no `backend` argument."""
-    if request.param == "numba":
-        pytest.importorskip("numba")
-    monkeypatch.setattr(choosing, "installed_backends", lambda: (request.param,))
+    monkeypatch.setattr(backend, "installed_backends", lambda: (request.param,))
 
 
 def _skip(cause):

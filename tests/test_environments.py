@@ -1,4 +1,4 @@
-"""The places where users run it: a locked container, a numba that does not work, and forked workers."""
+"""The places where users run it: a locked container and forked workers."""
 
 import os
 import subprocess
@@ -48,11 +48,10 @@ def test_every_dependency_has_a_lower_bound_that_the_tested_version_meets():
 
 
 def test_a_read_only_install_and_home(tmp_path):
-    pytest.importorskip("numba")
     np.save(tmp_path / "in.npy", np.float32([[[0, 4]]]))
     (tmp_path / "out").mkdir()
     command = """
-        assert resized(backend="numba") == [0, 1, 3, 4]
+        assert resized(backend="compiled") == [0, 1, 3, 4]
         from napari_interp._cli.main import main
         assert main("resize in.npy out/a.nrrd --size 1 1 4".split()) == 0
         assert main("convert out/a.nrrd out/b.npy".split()) == 0
@@ -60,58 +59,6 @@ def test_a_read_only_install_and_home(tmp_path):
     done = run(READ_ONLY, RESIZE, command, folder=tmp_path)
     assert "denied" not in done.stderr
     assert np.load(tmp_path / "out" / "b.npy").ravel().tolist() == [0, 1, 3, 4]
-
-
-ASK_FOR_NUMBA = """
-try:
-    resized(backend="numba")
-except ImportError as error:
-    print(error)
-"""
-
-
-def test_with_the_jit_turned_off_auto_is_numpy():
-    pytest.importorskip("numba")
-    assert "turned off by NUMBA_DISABLE_JIT" in run(RESIZE, ASK_FOR_NUMBA, NUMBA_DISABLE_JIT=1).stdout
-
-
-@pytest.mark.parametrize("failure", ["OSError('no libllvmlite')", "ImportError('needs an older NumPy')"])
-def test_with_a_numba_that_fails_to_import_auto_is_numpy(failure, tmp_path):
-    (tmp_path / "numba.py").write_text(f"raise {failure}")
-    said = run(RESIZE, ASK_FOR_NUMBA, folder=tmp_path).stdout
-    assert "fails to import" in said
-    assert failure.split("'")[1] in said
-
-
-def _flipped_in_the_middle(content):
-    middle = len(content) // 2
-    return (
-        content[:middle] + bytes(255 - byte for byte in content[middle : middle + 8]) + content[middle + 8 :]
-    )
-
-
-def _doubled(values):
-    return 2 * values
-
-
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-@pytest.mark.parametrize(
-    "damage", [lambda content: b"", lambda content: content[:99], _flipped_in_the_middle]
-)
-def test_a_damaged_cache_is_replaced(suffix, damage, tmp_path, monkeypatch):
-    numba = pytest.importorskip("numba")
-    from napari_interp._kernels.numba_backend.caching import enable_cache
-
-    def is_read_from_the_cache():
-        enable_cache(kernel := numba.njit(_doubled))
-        assert kernel(21) == 42
-        return bool(kernel.stats.cache_hits)
-
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    assert [is_read_from_the_cache(), is_read_from_the_cache()] == [False, True]
-    (path,) = tmp_path.rglob(f"*.{suffix}")
-    path.write_bytes(damage(path.read_bytes()))
-    assert [is_read_from_the_cache(), is_read_from_the_cache()] == [False, True]
 
 
 def test_without_the_functions_that_windows_lacks():
@@ -177,15 +124,12 @@ def test_a_worker_forked_after_or_during_a_lazy_computation(tmp_path):
 
 
 @FORKS
-def test_a_fork_waits_for_a_thread_that_compiles_limits_blas_or_imports(tmp_path):
+def test_a_fork_waits_for_a_thread_that_limits_blas_or_imports(tmp_path):
     pytest.importorskip("zarr")
-    pytest.importorskip("numba")
     (tmp_path / "slow.py").write_text(
         "import __main__, time\n__main__.inside.set()\ntime.sleep(0.2)\nDONE = 1"
     )
     parent = """
-        import numba
-        from numba.core.compiler_lock import global_compiler_lock
         from napari_interp._kernels.threads import blas_lock
 
         def hold(lock):
@@ -196,7 +140,6 @@ def test_a_fork_waits_for_a_thread_that_compiles_limits_blas_or_imports(tmp_path
             ni.jacobian(lambda points: __import__("slow").DONE * points, ni.Volume(data, np.eye(4)))
 
         for busy, also in (
-            (lambda: hold(global_compiler_lock), numba.njit(lambda: 1)),
             (lambda: hold(blas_lock), lambda: None),
             (import_in_a_task, lambda: __import__("slow").DONE),
         ):

@@ -23,7 +23,6 @@ from napari_interp._io.atomic import unwinding_before_the_end
 from napari_interp._io.errors import reading
 from napari_interp._io.files import has_volume_suffix
 from napari_interp._io.transforms.reading import files_behind
-from napari_interp._kernels.choosing import import_before_threads
 from napari_interp._kernels.threads import sharers, thread_count
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.saving import as_json, read_recipe
@@ -127,7 +126,6 @@ class Run:
             if stopped.is_set():
                 raise _Stopped
 
-        import_before_threads()
         with ThreadPoolExecutor(jobs, "napari-interp case", sharers.set, (jobs,)) as threads:
             try:
                 for row in self._rows(threads, partial(self.work, progress=progress), jobs):

@@ -85,10 +85,10 @@ def start_up(scale: Scale) -> Lines:
     with tempfile.TemporaryDirectory() as folder:
         run = partial(run_python, "-m", "napari_interp", folder=folder)
         np.save(Path(folder, "in.npy"), scale.ct(64, 128, 128))
-        second = scale.seconds(
+        warping = scale.seconds(
             partial(run, "warp", "in.npy", "out.npy", "--rotate", "0", "0", "9", "--force")
         )
-        yield row(f"napari-interp warp on {scale.text(64, 128, 128)}, second run", f"{second:.2f}")
+        yield row(f"napari-interp warp on {scale.text(64, 128, 128)}", f"{warping:.2f}")
         for command, arguments in _CONV_BIAS.items():
             seconds = once(partial(run, "ascend", command, *arguments.split()))
             yield row(f"napari-interp ascend {command}, the example", f"{seconds:.2f}")

@@ -51,7 +51,6 @@ def _cells(times: list[float], twin: float) -> Iterator[str]:
 
 
 def cliffs(scale: Scale) -> Lines:
-    # Each type is compiled apart, which would take most of a quick run.
     dtypes = ("float32", "int16") if scale.quick else DTYPES
     scan, mask = scan_and_mask(scale, SHAPE)
     images, masks = ([_in_type(volume, dtype) for dtype in dtypes] for volume in (scan, mask))

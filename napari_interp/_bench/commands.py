@@ -21,10 +21,6 @@ sitk.WriteImage(sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, *g
 _COMMAND = "-m napari_interp resample in.nii.gz ours.nii.gz --spacing 1 --dtype int16 --force"
 
 
-def _with_nothing_compiled(*arguments: str, folder: str) -> None:
-    run_python(*arguments, folder=folder, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
-
-
 def _against(name: str, ours: float, theirs: float) -> str:
     return row(name, ms(ours), ms(theirs), f"{theirs / ours:.1f}x")
 
@@ -44,11 +40,6 @@ def commands(scale: Scale) -> Lines:
             partial(sitk.WriteImage, image, Path(folder, "theirs.nii.gz")),
         )
         yield _against("Write .nii.gz", *scale.race(*writers))
-        warm, cold = (
-            partial(run, *_COMMAND.split(), folder=folder) for run in (run_python, _with_nothing_compiled)
-        )
-        warm_time, cold_time, script = scale.race(
-            warm, cold, partial(run_python, "-c", _SCRIPT, folder=folder)
-        )
-        yield _against("resample as a whole process, .nii.gz to .nii.gz", warm_time, script)
-        yield _against("The same, first run after installing", cold_time, script)
+        command, script = _COMMAND.split(), ("-c", _SCRIPT)
+        times = scale.race(*(partial(run_python, *words, folder=folder) for words in (command, script)))
+        yield _against("resample as a whole process, .nii.gz to .nii.gz", *times)

@@ -2,14 +2,16 @@
 
 import itertools
 import math
-import os
+import pickle
 import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,15 @@ from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.sizes import format_shape
 
 Lines = Iterable[str]
+_FIRST_CALL = """
+import pickle, sys, time
+import napari_interp
+with open(sys.argv[1], "rb") as file:
+    name, arguments, options = pickle.load(file)
+start = time.perf_counter()
+result = getattr(napari_interp, name)(*arguments, **options)
+print(time.perf_counter() - start)
+"""
 
 
 @dataclass(frozen=True)
@@ -60,6 +71,14 @@ class Scale:
         call()
         return self.race(call)[0]
 
+    def first_call(self, call: partial[Any]) -> float:
+        """The median over five new processes, each of which has only loaded the arguments."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "call.pickle")
+            path.write_bytes(pickle.dumps((call.func.__name__, call.args, call.keywords)))
+            times = [float(run_python("-c", _FIRST_CALL, str(path))) for _ in range(1 if self.quick else 5)]
+        return float(np.median(times))
+
 
 def once(call: Callable[[], Any]) -> float:
     """The result is freed outside the timing, for every library alike."""
@@ -70,10 +89,10 @@ def once(call: Callable[[], Any]) -> float:
     return seconds
 
 
-def run_python(*arguments: str, folder: str | None = None, **variables: str) -> None:
-    """Run a new Python process to its end, with these variables added to its environment."""
-    command, environment = [sys.executable, *arguments], os.environ | variables
-    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True, errors="replace")
+def run_python(*arguments: str, folder: str | None = None) -> str:
+    """Run a new Python process to its end, and return what it printed."""
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, errors="replace").stdout
 
 
 def run_command(*arguments: object) -> tuple[float, int]:

@@ -10,7 +10,7 @@ from napari_interp._bench.budgets import SCAN, usual_plans
 from napari_interp._bench.measuring import Lines, Scale, heading, peak_bytes, row
 from napari_interp._bench.sample import class_scores, scan_and_mask, smooth_field
 from napari_interp._bench.works import ROTATION, SHAPE
-from napari_interp._kernels.arrays import Shape, one_slice
+from napari_interp._kernels.arrays import Shape
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.filtering import plan_convolve
 from napari_interp._spatial.plan import Plan
@@ -38,8 +38,6 @@ def _plans(scale: Scale, shape: Shape) -> dict[str, Callable[..., Plan]]:
 
 
 def _megabytes_beyond(plan: Plan) -> str:
-    # One slice first, so that compiling is not counted.
-    plan.compute(one_slice(plan.shape, 0, plan.shape[0] // 2))
     peak, result = peak_bytes(plan.run)
     return f"{(peak - result.data.nbytes) / 1e6:.0f}"
 

@@ -1,6 +1,6 @@
 """The work that people do on an int16 scan and its mask, against the fastest peer for each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ _ALLOWED_SHARE = 0.002
 
 class _Work(NamedTuple):
     name: str
-    ours: Callable[..., Volume]
+    ours: partial[Volume]
     peers: Peers
 
 
@@ -85,7 +85,18 @@ def _check(name: str, ours: Volume, theirs: Any, quick: bool) -> None:
 
 
 def on_scans(scale: Scale) -> Lines:
-    yield from heading(("Work, ms", "Ours", "NumPy alone", "Fastest peer", "Its time", "Peer / ours"))
+    yield from heading(
+        (
+            "Work, ms",
+            "First call",
+            "Repeated",
+            "NumPy alone",
+            "Fastest peer",
+            "Its time",
+            "Peer / first",
+            "Peer / repeated",
+        )
+    )
     for name, ours, offered in _works(scale):
         peers = {peer_name: peer for peer_name, peer in offered.items() if peer}
         expected, numpy_alone = ours(), partial(ours, backend="numpy")
@@ -93,8 +104,10 @@ def on_scans(scale: Scale) -> Lines:
         for peer_name, peer in peers.items():
             _check(f"{peer_name}'s {name}", expected, peer.call(), scale.quick)
         mine, alone, *theirs = scale.race(ours, numpy_alone, *(peer.call for peer in peers.values()))
+        first = scale.first_call(ours)
         if not peers:
-            yield row(name, ms(mine), ms(alone), "-", "-", "-")
+            yield row(name, ms(first), ms(mine), ms(alone), *"----")
             continue
         best, peer_name = min(zip(theirs, peers))
-        yield row(name, ms(mine), ms(alone), peer_name, ms(best), f"{best / mine:.1f}x")
+        ratios = (f"{best / seconds:.1f}x" for seconds in (first, mine))
+        yield row(name, ms(first), ms(mine), ms(alone), peer_name, ms(best), *ratios)

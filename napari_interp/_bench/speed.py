@@ -107,8 +107,8 @@ def ladder(scale: Scale) -> Lines:
         ),
         "windowed matrix": partial(resize, method="matrix", backend="numpy"),
     }
-    if "numba" in installed_backends():
-        rungs["compiled"] = partial(resize, method="gather", backend="numba")
+    if "compiled" in installed_backends():
+        rungs["compiled"] = partial(resize, method="gather", backend="compiled")
     yield from heading((f"Trilinear to {scale.text(*SIZES[0])}", "ms", "Pointwise / this"))
     yield row(f"pointwise, in Python (scaled up from {len(some)} outputs)", ms(slowest), "1x")
     for name, call in rungs.items():

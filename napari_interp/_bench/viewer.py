@@ -3,7 +3,6 @@
 import math
 import subprocess
 import sys
-import tempfile
 from functools import partial
 
 import numpy as np
@@ -20,14 +19,12 @@ from napari_interp._spatial.volume import Volume
 _LATTICE = (4, 5, 5)
 _WINDOWS = ((1366, 768), (1920, 1080))
 _SHOWING = """
-import os, psutil
+import os
 from napari_interp._gui.planes.timing import {0}
 {0}()
-for compiler in psutil.Process().children():
-    compiler.kill()
 os._exit(0)
 """
-"""Neither the closing of the window nor a compiler that is still at work may slow the next run."""
+"""The closing of the window is not timed."""
 _TURNS = {"patient planes": 0, "oblique planes": 25}
 
 
@@ -73,24 +70,16 @@ def _not_timed(stderr: str) -> str:
     return f"Not timed. This section needs Qt and a display. The last message was: {cause}"
 
 
-def _show(function: str, is_cold: bool = False) -> None:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
-        variables = {"NUMBA_CACHE_DIR": empty} if is_cold else {}
-        run_python("-c", _SHOWING.format(function), **variables)
+def _show(function: str) -> None:
+    run_python("-c", _SHOWING.format(function))
 
 
 def window(scale: Scale) -> Lines:
-    starts = {
-        "An empty napari": partial(_show, "show_empty_napari"),
-        "The demo": partial(_show, "show_demo"),
-        "The demo, with nothing compiled": partial(_show, "show_demo", is_cold=True),
-    }
+    starts = {"The demo": partial(_show, "show_demo")}
+    # A window cannot be made smaller, so a quick run opens only one.
+    if not scale.quick:
+        starts["An empty napari"] = partial(_show, "show_empty_napari")
     try:
-        if scale.quick:
-            # A window cannot be made smaller, so a quick run opens only one.
-            starts = {"The demo, with nothing compiled": starts["The demo, with nothing compiled"]}
-        else:
-            _show("compile_demo")
         times = np.min(
             [[once(start) for start in starts.values()] for _ in range(1 if scale.quick else 3)], 0
         )

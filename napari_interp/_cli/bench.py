@@ -9,7 +9,6 @@ from typing import Any
 
 from napari_interp._cli.flags import add_command, path_argument
 from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.choosing import wait_for_compiler
 from napari_interp._kernels.threads import thread_count
 
 # By name, since importing the peers takes seconds.
@@ -63,9 +62,8 @@ def _run(args: argparse.Namespace) -> int:
 
     for name in args.sections:
         one_of("the section", name, _SECTIONS)
-    wait_for_compiler()
     installed = []
-    for package in ("numpy", "numba", "torch", "onnxruntime", "SimpleITK", "scipy", "vtk"):
+    for package in ("numpy", "torch", "onnxruntime", "SimpleITK", "scipy", "vtk"):
         with suppress(PackageNotFoundError):
             installed.append(f"{package} {version(package)}")
     print(

@@ -15,6 +15,7 @@ from napari_interp._cli import ascend, bench, compare, diagnose, files, measure,
 from napari_interp._cli.session import printing_warnings
 from napari_interp._cli.words import with_files_first
 from napari_interp._io.errors import BadFileError
+from napari_interp._kernels.backend import slowness
 
 _EXAMPLES = """examples:
   napari-interp                                    open the viewer
@@ -52,7 +53,9 @@ def make_parser() -> argparse.ArgumentParser:
         description="Warp, resize and filter volumes with true geometry.",
         epilog=_EXAMPLES,
     )
-    parser.add_argument("--version", action="version", version=version("napari-interp"))
+    version_lines = filter(None, (version("napari-interp"), slowness()))
+    # argparse takes a per cent sign, as a path may hold, for a format.
+    parser.add_argument("--version", action="version", version="\n".join(version_lines).replace("%", "%%"))
     parser.set_defaults(run=viewer.run, files=[], demo=False, volume_options=())
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in (viewer, files, operations, run, measure, compare, diagnose, ascend, bench):

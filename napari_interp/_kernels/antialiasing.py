@@ -8,7 +8,7 @@ import numpy as np
 from napari_interp._kernels.arrays import Array, Box, Shape, box_shape, one_voxel, outer_product, view_of
 from napari_interp._kernels.combined import InSequence
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
-from napari_interp._kernels.operator import Operator, Traits, as_part_of
+from napari_interp._kernels.operator import Operator, Traits, with_fill
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions
 from napari_interp._kernels.sampling import raw_taps, remap
@@ -29,8 +29,11 @@ class Antialiased:
     plain: Points
     samples: Shape
     """How many samples are taken for each step along each axis of the output."""
-    backend: str
     fill: float = 0.0
+
+    @property
+    def backend(self) -> str:
+        return self.plain.backend
 
     @property
     def positions(self) -> AffinePositions:
@@ -63,11 +66,11 @@ class Antialiased:
             for tent, count, outputs, length in axes
         )
         average = Separable(tables, self.plain.traits.dtype, "auto", self.backend)
-        return InSequence(self._fine, average, self.fill, self.backend)
+        return InSequence(self._fine, average, self.fill)
 
     @cached_property
     def _plain(self) -> Operator:
-        return as_part_of(self, self.plain)
+        return with_fill(self.plain, self.fill)
 
     @cached_property
     def traits(self) -> Traits:

@@ -110,6 +110,11 @@ def is_aligned(array: Array) -> bool:
     return array.flags.aligned and not any(stride % array.itemsize for stride in array.strides)
 
 
+def has_rows(array: Array) -> bool:
+    """Whether the values along the last axis lie side by side, in this processor's byte order."""
+    return array.dtype.isnative and (array.strides[-1] == array.itemsize or array.shape[-1] == 1)
+
+
 def flat_view(array: Array) -> tuple[Array, int, Shape]:
     """The memory under any strided array as one axis, the place of element 0 in it, and the strides."""
     if not is_aligned(array):

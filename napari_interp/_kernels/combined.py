@@ -10,7 +10,7 @@ from napari_interp._kernels.arrays import Array, Box, Shape, box_start, relative
 from napari_interp._kernels.boxes import bounded_boxes
 from napari_interp._kernels.explanation import Explanation, Fetch
 from napari_interp._kernels.job import COPY_VOXELS, Job
-from napari_interp._kernels.operator import Operator, Traits, as_part_of
+from napari_interp._kernels.operator import Operator, Traits, with_fill
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,18 +22,20 @@ class Combined:
     """Turns the parts' results, stacked on a new first axis, into one."""
     bias: float = 0.0
     fill: float = 0.0
-    backend: str = "auto"
+
+    @property
+    def backend(self) -> str:
+        return self.parts[0].backend
 
     @cached_property
     def _filled(self) -> list[Operator]:
-        return [as_part_of(self, part) for part in self.parts]
+        return [with_fill(part, self.fill) for part in self.parts]
 
     @cached_property
     def traits(self) -> Traits:
         first = self._filled[0].traits
         stacked = (len(self.parts) + 1) * first.dtype.itemsize
-        scratch, saved = first.scratch_per_voxel + stacked, first.saved_ns * len(self.parts)
-        return replace(first, scratch_per_voxel=scratch, saved_ns=saved, keeps_integers=False)
+        return replace(first, scratch_per_voxel=first.scratch_per_voxel + stacked, keeps_integers=False)
 
     def needs(self, box: Box) -> Box:
         return self.parts[0].needs(box)
@@ -74,11 +76,14 @@ class InSequence:
     first: Operator
     second: Operator
     fill: float = 0.0
-    backend: str = "auto"
+
+    @property
+    def backend(self) -> str:
+        return self.second.backend
 
     @cached_property
     def _filled(self) -> tuple[Operator, Operator]:
-        return as_part_of(self, self.first), as_part_of(self, self.second)
+        return with_fill(self.first, self.fill), with_fill(self.second, self.fill)
 
     @cached_property
     def traits(self) -> Traits:
@@ -91,7 +96,6 @@ class InSequence:
             takes=first.takes,
             scratch_per_voxel=scratch,
             blas=first.blas or second.blas,
-            saved_ns=first.saved_ns + second.saved_ns,
             keeps_integers=False,
             stages=None,
         )

@@ -64,17 +64,10 @@ class Convolution:
     def traits(self) -> Traits:
         cout, cin = len(self.weight), self.weight.shape[1] * self.groups
         traits = self.per_channel[0].traits if self.per_channel else self._dense_traits(cin, cout)
-        traits = replace(traits, saved_ns=self._saved_ns(traits), keeps_integers=False)
+        traits = replace(traits, keeps_integers=False)
         if self.has_channels:
             return replace(traits, takes=(cin,), gives=(cout,))
         return replace(traits, gives=(cout,) if cout > 1 else ())
-
-    def _saved_ns(self, traits: Traits) -> float:
-        if self.per_channel or self.backend != "auto" or self.method in ("matrix", "fft"):
-            return traits.saved_ns
-        # NumPy's other forms are within a few times of the compiled loop, unless they are ruled out.
-        taps = self.weight[0].size
-        return taps if self.method == "direct" else min(0.2 * taps, 20) / self.weight.shape[1]
 
     def _dense_traits(self, cin: int, cout: int) -> Traits:
         stencil, dtype = self.stencil, self.weight.dtype

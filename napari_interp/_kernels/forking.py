@@ -14,7 +14,7 @@ from typing import Any
 from napari_interp._kernels.threads import blas_lock
 
 _PATIENCE_SECONDS = 60
-"""How long a fork waits for another thread to finish compiling or importing."""
+"""How long a fork waits for another thread to finish importing."""
 _PACKAGES = ("napari_interp", "dask", "zarr")
 """Those whose code runs while a lazy volume is computed."""
 _forking = threading.local()
@@ -37,14 +37,12 @@ def _loaded(module: str, name: str) -> Any:
 
 
 def _wait_for_other_threads() -> None:
-    """A compilation or an import that is half done cannot be mended in the child, so it must end first."""
+    """An import that is half done cannot be mended in the child, so it must end first."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < deadline:
-        compiler = _loaded("numba.core.compiler_lock", "global_compiler_lock")
-        locks = [blas_lock] if compiler is None else [blas_lock, compiler._lock]
-        _forking.held = [lock for lock in locks if lock.acquire(blocking=False)]
+        _forking.holds_blas = blas_lock.acquire(blocking=False)
         others = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
-        if len(_forking.held) == len(locks) and not any(map(_is_importing, others)):
+        if _forking.holds_blas and not any(map(_is_importing, others)):
             return
         _release()
         time.sleep(0.005)
@@ -62,8 +60,9 @@ def _is_importing(innermost: FrameType) -> bool:
 
 
 def _release() -> None:
-    while _forking.held:
-        _forking.held.pop().release()
+    if _forking.holds_blas:
+        _forking.holds_blas = False
+        blas_lock.release()
 
 
 def _start_afresh() -> None:

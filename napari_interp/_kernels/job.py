@@ -18,17 +18,17 @@ from napari_interp._kernels.arrays import (
     box_shape,
     box_start,
     divide_up,
+    has_rows,
     is_aligned,
     is_wide_integer,
     relative,
     view_of,
     whole,
 )
-from napari_interp._kernels.backend import load
+from napari_interp._kernels.backend import load, warn_once_if_slow
 from napari_interp._kernels.boxes import bounded_boxes, tiles
-from napari_interp._kernels.choosing import on_best_backend
 from napari_interp._kernels.explanation import Explanation, read_taps
-from napari_interp._kernels.operator import Operator, on_backend, within
+from napari_interp._kernels.operator import Operator, within
 from napari_interp._kernels.padding import Padding, without_padding
 from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.threads import Progress, run_tasks, single_threaded_blas, thread_count
@@ -43,6 +43,8 @@ _FEWEST_VOXELS = 2**16
 """A smaller box costs more in Python than it saves by running on another thread."""
 _CONVERTED_BYTES = 2**23
 """A box that must be converted to the result's type is no larger, so that it is still in the cache then."""
+_LARGE_JOB = 2**22
+"""From this many values on, a user would notice that the compiled loops are missing."""
 _PIECES = 8
 """A small result is cut into this many boxes, so that every thread gets some."""
 
@@ -211,7 +213,9 @@ class Job:
     def _write(self, source: Array, box: Box, out: Array, region: Box) -> None:
         traits = self.operator.traits
         limit = COPY_VOXELS // math.prod(traits.takes)
-        copies = traits.copies or not is_aligned(source)
+        copies = (
+            traits.copies or not is_aligned(source) or (traits.copies_scattered_rows and not has_rows(source))
+        )
         split = self.padding is not None or (copies and source.size > COPY_VOXELS)
         for part, needed in bounded_boxes(self.operator, box, limit) if split else [(box, None)]:
             block, origin = source, self.origin
@@ -242,21 +246,11 @@ def run_jobs(
         for job, out in jobs:
             _run_in_stages(job, out, region, progress, threads)
         return
-
-    def run(backend: str) -> None:
-        settled = [(replace(job, operator=on_backend(job.operator, backend)), out) for job, out in jobs]
-        tasks = [
-            task
-            for job, out in settled
-            for task in job.tasks(out, region or whole(job.operator.traits.shape))
-        ]
-        with single_threaded_blas() if any(job.operator.traits.blas for job, _ in settled) else nullcontext():
-            run_tasks(tasks, progress, threads or min((job.most_threads for job, _ in settled), default=1))
-
-    if saved_ns := sum(job.operator.traits.saved_ns * out.size for job, out in jobs):
-        on_best_backend((type(jobs[0][0].operator), jobs[0][0].source.dtype), saved_ns, run)
-    else:
-        run("numpy")
+    if any(job.operator.backend == "auto" and math.prod(job.shape) >= _LARGE_JOB for job, _ in jobs):
+        warn_once_if_slow()
+    tasks = [task for job, out in jobs for task in job.tasks(out, region or whole(job.operator.traits.shape))]
+    with single_threaded_blas() if any(job.operator.traits.blas for job, _ in jobs) else nullcontext():
+        run_tasks(tasks, progress, threads or min((job.most_threads for job, _ in jobs), default=1))
 
 
 def _staged_boxes(job: Job, first: Operator, second: Operator, region: Box) -> list[tuple[Box, Box]]:

@@ -9,7 +9,7 @@ import numpy as np
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape, box_start, native, one_voxel
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.explanation import Explanation, Fetch
-from napari_interp._kernels.operator import Operator, Traits, as_part_of, within
+from napari_interp._kernels.operator import Operator, Traits, with_fill, within
 from napari_interp._kernels.positions import Positions
 from napari_interp._kernels.separable import ByTables, Separable, Tables
 from napari_interp._kernels.taps import Taps, heaviest_label
@@ -43,11 +43,8 @@ class Voting(ByTables):
 
     @cached_property
     def traits(self) -> Traits:
-        shape, compiled = tuple(map(len, self.tables)), self.backend == "numba"
-        # NumPy's worst case is noise, where every output is weighed.
-        voxels, scratch = (2**20, 4 + self.dtype.itemsize) if compiled else (2**17, 300)
-        saved = 15 if self.backend == "auto" else 0
-        return Traits(shape, self.dtype, voxels, scratch, aspect=(1, 2, 64), saved_ns=saved)
+        shape, tuning = tuple(map(len, self.tables)), load(self.backend).VOTING_TUNING
+        return Traits(shape, self.dtype, tuning.box_voxels, tuning.scratch, aspect=(1, 2, 64))
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         needed, pads = self.needs(box), self.pads(box)
@@ -77,13 +74,16 @@ class BestClass:
     sampler: Operator
     classes: int
     fill: float = 0.0
-    backend: str = "auto"
     bounded: tuple[Positions, Shape] | None = None
     """The sampler's positions and its input's shape, if every output past the input's faces is class 0."""
 
+    @property
+    def backend(self) -> str:
+        return self.sampler.backend
+
     @cached_property
     def _sampler(self) -> Operator:
-        return as_part_of(self, self.sampler)
+        return with_fill(self.sampler, self.fill)
 
     @cached_property
     def _cell_tables(self) -> Tables | None:
@@ -95,7 +95,7 @@ class BestClass:
 
     @cached_property
     def _in_cells(self) -> bool:
-        return bool(self._cell_tables and load(self._sampler.backend).best_in_cells)
+        return bool(self._cell_tables and load(self.backend).best_in_cells)
 
     @cached_property
     def traits(self) -> Traits:
@@ -106,7 +106,6 @@ class BestClass:
             return Traits(inner.shape, dtype, voxels, 8, (1, 1, 64), takes=(self.classes,), copies=False)
         voxels = min(inner.box_voxels, 2**19)
         together = min(self.classes, self._classes_at_once(voxels))
-        skips = self._cell_tables and self._sampler.backend == "auto"
         return Traits(
             inner.shape,
             dtype,
@@ -116,7 +115,6 @@ class BestClass:
             takes=(self.classes,),
             copies=False,
             blas=inner.blas,
-            saved_ns=self.classes * (2 if skips else inner.saved_ns),
             needs_is_cheap=inner.needs_is_cheap,
         )
 
@@ -144,7 +142,7 @@ class BestClass:
         sampler, needed = self._sampler, self.needs(box)
         assert isinstance(sampler, Separable)
         pairs = _pairs(sampler.tables, box, needed, fill_is_a_tap=False)
-        load(sampler.backend).best_in_cells(within(scores, origin, needed), pairs, out)
+        load(self.backend).best_in_cells(within(scores, origin, needed), pairs, out)
         sampler.put_where_nothing_is_read(0, box, out)
 
     def _class_by_class(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:

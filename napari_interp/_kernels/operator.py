@@ -27,10 +27,10 @@ class Traits:
     """The channel axis that it produces, if any."""
     copies: bool = True
     """Whether it copies the input box. If not, it is handed the whole of an array that is in memory."""
+    copies_scattered_rows: bool = False
+    """Whether it copies the input box after all, if the values of a row do not lie side by side."""
     blas: bool = False
     """Whether it multiplies matrices, so that BLAS must be held to one thread."""
-    saved_ns: float = 0.0
-    """Roughly what the compiled loops save for each output voxel. It is 0 once the back end is settled."""
     keeps_integers: bool = False
     """Whether it only averages, and can round straight into an `out` of the input's own integer type."""
     needs_is_cheap: bool = True
@@ -61,7 +61,7 @@ class Operator(Protocol):
 
     @property
     def backend(self) -> str:
-        """A back end's name. A job settles "auto" when it runs, and until then that counts as NumPy."""
+        """The name of the back end that it computes with."""
 
     def needs(self, box: Box) -> Box:
         """The box of input that this box of output reads. It is never empty."""
@@ -82,17 +82,6 @@ class Operator(Protocol):
 def with_fill(operator: Operator, fill: float) -> Operator:
     """Every operator is a dataclass with a `fill`, which may be found long after planning."""
     return operator if operator.fill == fill else replace(cast(Any, operator), fill=fill)
-
-
-def on_backend(operator: Operator, backend: str) -> Operator:
-    """Settle "auto". A back end that was asked for by name stays."""
-    if operator.backend != "auto" or backend == "auto":
-        return operator
-    return replace(cast(Any, operator), backend=backend)
-
-
-def as_part_of(whole: Operator, part: Operator) -> Operator:
-    return on_backend(with_fill(part, whole.fill), whole.backend)
 
 
 def within(block: Array, origin: Shape, needed: Box) -> Array:

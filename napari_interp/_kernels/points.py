@@ -28,8 +28,6 @@ from napari_interp._kernels.taps import heaviest_label
 
 _FEW_POSITIONS = 2**18
 """Up to this many, as in a slice, it pays to look at each to learn whether the fill is needed."""
-_SAVED_NS = {"nearest": 25, "linear": 55, "vote": 350}
-_FOUR_TAPS_SAVED_NS = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,21 +62,19 @@ class Points:
         first = prefilter(self.input_shape, self.sampling, dtype, self.backend, self.fill)
         positions, sampling = self.positions.shifted(margin_of(self.sampling)), on_coefficients(self.sampling)
         second = Points(positions, first.traits.shape, dtype, dtype, sampling, self.backend, self.fill)
-        return InSequence(first, second, self.fill, self.backend)
+        return InSequence(first, second, self.fill)
 
     @cached_property
     def traits(self) -> Traits:
         if stages := self._spline_stages:
             return replace(stages.traits, stages=(stages.first, stages.second))
         tuning = load(self.backend).sampling_tuning(self.positions, self.source, self.sampling, self.votes)
-        saved = _SAVED_NS.get("vote" if self.votes else self.sampling.kernel, _FOUR_TAPS_SAVED_NS)
         return Traits(
             self.positions.shape,
             self._written_dtype,
             tuning.box_voxels,
             tuning.scratch,
             copies=False,
-            saved_ns=saved if self.backend == "auto" else 0,
             keeps_integers=self._keeps_integers,
             needs_is_cheap=isinstance(self.positions, AffinePositions),
         )

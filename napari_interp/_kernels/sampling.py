@@ -138,7 +138,7 @@ def fold(position: Array, length: int, sampling: Sampling) -> Array:
             return np.where((position >= 0) & (position <= last), position, np.nan)
         elif edge == "itk":
             position = np.where((position >= -0.5) & (position < last + 0.5), position, np.nan)
-        elif edge == "clamp_past_faces":
+        elif edge == "clamp_past_faces" and sampling.reach > 1:
             return np.where(np.abs(position - last / 2) > length / 2, np.clip(position, 0, last), position)
         elif edge == "clamp_past_centres":
             return np.clip(position, 0, last)

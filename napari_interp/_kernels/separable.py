@@ -15,7 +15,7 @@ from napari_interp._kernels.backend import checked_backend, load
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.matrix import multiply_axis
 from napari_interp._kernels.operator import Traits, Tuning, within
-from napari_interp._kernels.weights import MAX_ENTRIES, AxisWeights, FilteredAxis
+from napari_interp._kernels.weights import MAX_ENTRIES, AxisWeights
 
 Method = Literal["auto", "gather", "matrix"]
 Tables = tuple[AxisWeights, ...]
@@ -23,7 +23,6 @@ Blend = Callable[[Array, int, AxisWeights, slice, int, Array], None]
 
 
 _MATRIX_TUNING = Tuning(2**21, 5)
-_MOST_GATHERED_TAPS = 6
 _SLAB_VOXELS = 2**22
 """The most input that is converted at once. Even one output can need more, as in shrinking to a point."""
 
@@ -40,11 +39,9 @@ def _pass_order(tables: Tables) -> Shape:
             total += before + voxels * (1 + table.index.shape[1] * (2 if axis == 2 else 0.25))
         return round(total, 6)
 
-    orders = list(itertools.permutations(axis for axis in (2, 1, 0) if not tables[axis].is_identity))
-    if all(table.spread <= 2 for table in tables):
-        # The one-pass loop blends whole planes first or last. With the same order, every form rounds alike.
-        orders = [order for order in orders if 0 not in order[1:-1]]
-    return min(orders, key=cost)
+    orders = itertools.permutations(axis for axis in (2, 1, 0) if not tables[axis].is_identity)
+    # The one-pass loop blends whole planes first or last. With the same order, every form rounds alike.
+    return min((order for order in orders if 0 not in order[1:-1]), key=cost)
 
 
 class ByTables:
@@ -86,37 +83,20 @@ class Separable(ByTables):
         return _pass_order(self.tables)
 
     @cached_property
-    def _has_long_rows(self) -> bool:
-        """Whether it resizes W with many taps, as a spline does. Matrix products then beat numba."""
-        width = self.tables[2]
-        return not isinstance(width.rule, FilteredAxis) and width.index.shape[1] > _MOST_GATHERED_TAPS
-
-    @property
-    def _always_multiplies(self) -> bool:
-        return self.method == "matrix" or (self.method == "auto" and self._has_long_rows)
-
-    @cached_property
     def _multiplies(self) -> bool:
         if any(map(_is_too_sparse_for_blocks, self.tables)):
             return False
-        return self._always_multiplies or (
-            self.method == "auto" and load(self.backend).SEPARABLE_METHOD == "matrix"
-        )
+        method = load(self.backend).separable_method(self.tables) if self.method == "auto" else self.method
+        return method == "matrix"
 
     @cached_property
     def _in_one_pass(self) -> Callable[[Array, Shape, Tables, Shape, Box, Array], None] | None:
         return None if self._multiplies else load(self.backend).one_pass_resize(self.tables)
 
-    def _saved_ns(self, shrink: float) -> float:
-        if self.backend != "auto" or self._always_multiplies:
-            return 0
-        taps = max(table.index.shape[1] for table in self.tables)
-        return shrink * (2 * taps if self.method == "gather" else 2)
-
     @cached_property
     def _in_thin_slabs(self) -> bool:
         """Whether the halos are so wide that large boxes pay, each worked through in thin slabs."""
-        return self._multiplies and self._has_long_rows and len(self.order) > 1
+        return self._multiplies and self.tables[2].resizes_widely and len(self.order) > 1
 
     @cached_property
     def _tuning(self) -> Tuning:
@@ -138,9 +118,9 @@ class Separable(ByTables):
             box_voxels=int(self._tuning.box_voxels / held) + 1,
             scratch_per_voxel=self.dtype.itemsize * held * self._tuning.scratch,
             aspect=self._tuning.aspect or ((1, 1, 16) if wide else (1, 8, 64)),
-            copies=not self._in_thin_slabs,
+            copies=not (self._in_thin_slabs or self._in_one_pass),
+            copies_scattered_rows=bool(self._in_one_pass),
             blas=self._multiplies,
-            saved_ns=self._saved_ns(shrink),
             keeps_integers=averages and bool(self._in_one_pass),
         )
 
@@ -149,18 +129,21 @@ class Separable(ByTables):
         return _SLAB_VOXELS // 8 if self._in_thin_slabs else _SLAB_VOXELS
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
-        needed = self.needs(box)
-        block, origin = within(block, origin, needed), box_start(needed)
         if self._in_one_pass:
             self._in_one_pass(block, origin, self.tables, self.order, box, out)
-        elif block.size > self._slab_voxels and len(self.order) > 1:
-            self._apply(self.order[-1:], self._all_but_last(block, out, origin, box), out, origin, box)
         else:
-            self._apply(self.order, block, out, origin, box)
+            needed = self.needs(box)
+            self._axis_by_axis(within(block, origin, needed), box_start(needed), box, out)
         if self.fill != 0 and self.pads(box):
             self._add_fill(box, out)
             # The weights add up to 1 only to within rounding, and the background must be the fill itself.
             self.put_where_nothing_is_read(self.fill, box, out)
+
+    def _axis_by_axis(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
+        if block.size > self._slab_voxels and len(self.order) > 1:
+            self._apply(self.order[-1:], self._all_but_last(block, out, origin, box), out, origin, box)
+        else:
+            self._apply(self.order, block, out, origin, box)
 
     def _all_but_last(self, block: Array, out: Array, origin: Shape, box: Box) -> Array:
         """Every pass but the last, in slabs across the last one's axis, so that no copy is large."""
@@ -246,9 +229,8 @@ class Picking(ByTables):
 
     @cached_property
     def traits(self) -> Traits:
-        shape, saved = tuple(map(len, self.tables)), 0.5 if self.backend == "auto" else 0
-        voxels = 2**21 if self.backend == "numba" else 2**19
-        return Traits(shape, self.dtype, voxels, 3 * self.dtype.itemsize, aspect=(1, 8, 64), saved_ns=saved)
+        shape, voxels = tuple(map(len, self.tables)), load(self.backend).PICKED_VOXELS
+        return Traits(shape, self.dtype, voxels, 3 * self.dtype.itemsize, aspect=(1, 8, 64))
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         needed = self.needs(box)

@@ -44,7 +44,7 @@ def run_tasks(
         except BaseException as error:
             errors.append(error)
 
-    # The context tells a helper whether it may wait for the compiler.
+    # The context tells a helper how many callers share the cores.
     helpers = [
         threading.Thread(target=copy_context().run, args=(work, None), daemon=True)
         for _ in range(threads - 1)

@@ -14,6 +14,7 @@ from napari_interp._kernels.sampling import OUTSIDE, Sampling, remap, taps
 from napari_interp._kernels.stencil import Stencil
 
 MAX_ENTRIES = 2**25
+_FEW_TAPS = 6
 _PIECE_ENTRIES = 2**18
 """A table is built this many weights at a time, since building takes several times their memory."""
 
@@ -79,19 +80,14 @@ class AxisWeights:
         )
         return bool(self.index.shape[1] <= 2 and is_average and (self.outside >= 0).all())
 
+    @property
+    def resizes_widely(self) -> bool:
+        """Whether it is a resize with many taps, as a spline has."""
+        return not isinstance(self.rule, FilteredAxis) and self.index.shape[1] > _FEW_TAPS
+
     @cached_property
     def weight_float32(self) -> Array:
         return self.weight.astype(np.float32)
-
-    @cached_property
-    def sliding(self) -> tuple[int, int]:
-        """The run of outputs about the middle that share their weights and step one voxel at a time."""
-        middle = len(self) // 2
-        steps = np.arange(len(self))[:, None] - middle
-        same = (self.index - steps == self.index[middle]) & (self.weight == self.weight[middle])
-        breaks = np.flatnonzero(~(same.all(axis=1) & (self.count == self.count[middle])))
-        before, after = breaks[breaks < middle], breaks[breaks > middle]
-        return int(before.max(initial=-1)) + 1, int(after.min(initial=len(self)))
 
     def taps(self, output: int) -> AxisTaps:
         if isinstance(self.rule, FilteredAxis):

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, get_args
 
 from napari_interp._kernels.arguments import numbers, one_of, one_or_three
+from napari_interp._kernels.backend import checked_backend
 from napari_interp._recipes.options import Option, Settings
 
 Do = Callable[..., Any]
@@ -82,6 +83,8 @@ class Operation:
             option = self.options[name]
             if option.per_axis:
                 one_or_three(name, value, option.choices)
+            elif name == "backend":
+                checked_backend(value)
             elif option.choices:
                 one_of(name, value, option.choices)
             if option.count == 3:

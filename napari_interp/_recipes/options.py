@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._kernels.arrays import DType
-from napari_interp._kernels.backend import has_numba
+from napari_interp._kernels.backend import installed_backends
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.interpolation import INTERPOLATIONS
 
@@ -107,9 +107,9 @@ DTYPE = Option(
 )
 METHOD = Option("Blend rows (gather), or multiply by windows of a weight matrix.", image_only=True)
 BACKEND = Option(
-    "What computes it. auto is numba, where that is installed and saves more time than it takes to load.",
+    "What computes it. auto is compiled wherever that was built, and otherwise numpy.",
     label="computed by",
-    suits=lambda name, kind, dtype: name != "numba" or has_numba(),
+    suits=lambda name, kind, dtype: name in ("auto", *installed_backends()),
 )
 ANTIALIAS = Option(
     "Widen the kernel when shrinking, so that no voxel is skipped.",

@@ -112,6 +112,8 @@ def _step(stored: Any, folder: Path, version: int) -> SavedStep:
     one_of("operation", entry["operation"], OPERATIONS)
     operation = OPERATIONS[entry.pop("operation")]
     given = checked_keys(entry.pop("settings", {}), "settings", (), tuple(operation.options))
+    if given.get("backend") == "numba":
+        given["backend"] = "compiled"
     settings = {name: setting(name, operation.options[name], value, folder) for name, value in given.items()}
     if version == 1:
         settings = _from_version_1(operation.name, settings, folder)

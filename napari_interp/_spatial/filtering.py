@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from napari_interp._kernels.arguments import integers, numbers, one_of
 from napari_interp._kernels.arrays import Array, DType, Shape, check_real, untensored, working_dtype
-from napari_interp._kernels.backend import Backend
+from napari_interp._kernels.backend import Backend, checked_backend
 from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import ConvMethod, convolution, separable_filter
 from napari_interp._kernels.median import Median
@@ -94,8 +94,8 @@ def convolve(
         By default float32 (float64 stays). Integers are rounded and clipped.
     method : {"auto", "direct", "matrix", "separable", "fft"}
         The form of the computation. They differ only in speed and rounding.
-    backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
+    backend : {"auto", "numpy", "compiled"}
+        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -175,8 +175,8 @@ def apply_filter(
         By default float32 (float64 stays). Integers are rounded and clipped.
     method : {"auto", "gather", "matrix"}
         Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
-    backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
+    backend : {"auto", "numpy", "compiled"}
+        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -240,7 +240,7 @@ def _plan_median(volume: Volume, size: Counts, bias: float, options: Options) ->
         raise ValueError(
             f"size is {size!r}; a median takes up to {MOST_MEDIAN_TAPS} voxels, as in 15 x 15 x 15"
         )
-    one_of("backend", options["backend"], get_args(Backend))
+    checked_backend(options["backend"])
     stencil = _stencil(geometry_of(volume), widths, options)
     operator = Median(stencil, working_dtype(_filtered_dtype(volume, options)), bias)
     return _plan(volume, stencil, operator, options, not bias)
@@ -282,8 +282,8 @@ def gaussian(
         By default float32 (float64 stays). Integers are rounded and clipped.
     method : {"auto", "gather", "matrix"}
         Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
-    backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
+    backend : {"auto", "numpy", "compiled"}
+        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
 
     Returns
     -------

@@ -150,14 +150,21 @@ class Interpolator:
             self._sampling(name),
         )
         points = Points(
-            positions, shape, source, self._computed_dtype, sampling, self.backend, 0, name == "vote"
+            positions,
+            shape,
+            source,
+            self._computed_dtype,
+            sampling,
+            checked_backend(self.backend),
+            0,
+            name == "vote",
         )
         if self.antialias and name != "linear":
             raise ValueError(
                 f"antialias with interpolation {name!r} needs output axes parallel to the input's; use linear"
             )
         samples = self._samples_per_step(positions)
-        operator = points if max(samples) == 1 else Antialiased(points, samples, self.backend)
+        operator = points if max(samples) == 1 else Antialiased(points, samples)
         return self._plan(operator, positions, target)
 
     def _samples_per_step(self, positions: Positions) -> Shape:
@@ -189,7 +196,7 @@ class Interpolator:
         dtype = self._computed_dtype
         operator: Operator
         if "vote" in self._names:
-            operator = Voting(tables, dtype, self.backend)
+            operator = Voting(tables, dtype, checked_backend(self.backend))
         else:
             operator = separable(tables, dtype, method=self.method, backend=self.backend, picks=self._copies)
         plan = self._plan(operator, axis_positions(maps), target)
@@ -208,7 +215,7 @@ class Interpolator:
             # Past the faces only these kernels' negative lobes are left, and they would pick the worst class.
             rings = self.padding_mode == "zeros" and not {"cubic", "spline"}.isdisjoint(self._names)
             bounded = (positions, self.volume.shape[-3:]) if rings else None
-            best = BestClass(operator, checked_classes(self.volume), backend=self.backend, bounded=bounded)
+            best = BestClass(operator, checked_classes(self.volume), bounded=bounded)
             plan = labels_plan(self.volume, best, target, self.dtype, self.fill)
             return replace(plan, align_corners=bool(self.align_corners))
         plan = make_plan(

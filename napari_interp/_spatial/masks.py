@@ -23,7 +23,7 @@ def _samples(data: Any) -> Iterator[Array]:
         return
     depth, height, width = data.shape[-3:]
     rows = slice(None, None, 1 + height * width // 2**18)
-    for z in np.unique(np.linspace(0, depth - 1, 24).round().astype(int)):
+    for z in np.linspace(0, depth - 1, min(depth, 24)).round().astype(int):
         yield np.asarray(data[(*first, z, rows)])
 
 

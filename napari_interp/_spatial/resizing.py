@@ -111,8 +111,8 @@ def resize(
         the class that scores highest once sampled. The sampled scores are never held whole.
     method : {"auto", "gather", "matrix"}
         Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
-    backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
+    backend : {"auto", "numpy", "compiled"}
+        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -205,8 +205,8 @@ def resample(
         the class that scores highest once sampled. The sampled scores are never held whole.
     method : {"auto", "gather", "matrix"}
         Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
-    backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
+    backend : {"auto", "numpy", "compiled"}
+        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -269,8 +269,8 @@ def resample_like(
         the class that scores highest once sampled. The sampled scores are never held whole.
     method : {"auto", "gather", "matrix"}
         Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
-    backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
+    backend : {"auto", "numpy", "compiled"}
+        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
 
     Returns
     -------

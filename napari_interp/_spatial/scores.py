@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from napari_interp._kernels.arrays import native
 from napari_interp._kernels.labelling import BestClass
-from napari_interp._kernels.operator import as_part_of
+from napari_interp._kernels.operator import with_fill
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.plan import Plan, make_plan
 from napari_interp._spatial.volume import Volume
@@ -43,7 +43,7 @@ def labels_plan(
 def sampled_scores(plan: Plan) -> Plan:
     """The plan of the scores among which a plan with `argmax` chooses."""
     assert isinstance(plan.operator, BestClass)
-    sampler = as_part_of(plan.operator, plan.operator.sampler)
+    sampler = with_fill(plan.operator.sampler, plan.operator.fill)
     description = plan.source.description
     return replace(
         plan, operator=sampler, dtype=sampler.traits.dtype, description=description, gives_labels=False

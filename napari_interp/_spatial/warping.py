@@ -71,8 +71,8 @@ def warp(
         How "nearest" picks its voxel. By default a tie goes up, as in ITK.
     dtype : dtype, optional
         By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
-    backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
+    backend : {"auto", "numpy", "compiled"}
+        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
     grid_orientation : str, optional
         The patient directions in which the axes grow in the array that a normalised grid was made for. For
         nibabel's array that is what `aff2axcodes` gives, such as "RAS". By default they are the volume's own.

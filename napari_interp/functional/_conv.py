@@ -49,8 +49,8 @@ def conv3d(
         What the padding holds.
     method : {"auto", "direct", "matrix", "separable", "fft"}
         The form of the computation. They differ only in speed and rounding.
-    backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
+    backend : {"auto", "numpy", "compiled"}
+        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
 
     Returns
     -------

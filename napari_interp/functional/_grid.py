@@ -58,8 +58,8 @@ def grid_sample(
         What a tap outside counts as under "zeros".
     rounding : {"round_half_even", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"}
         How "nearest" picks its voxel.
-    backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
+    backend : {"auto", "numpy", "compiled"}
+        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
 
     Returns
     -------

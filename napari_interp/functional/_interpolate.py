@@ -106,8 +106,8 @@ def interpolate(
         The channels are class scores. Return the result's `argmax(1)`, without ever holding that result.
     method : {"auto", "gather", "matrix"}
         Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
-    backend : {"auto", "numpy", "numba"}
-        What computes it. "auto" is numba, if it is installed and saves more time than it takes to load.
+    backend : {"auto", "numpy", "compiled"}
+        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -149,7 +149,7 @@ def interpolate(
         backend=backend,
     )
     if argmax:
-        best = BestClass(job.operator, source.shape[1], backend=backend)
+        best = BestClass(job.operator, source.shape[1])
         job = Job(best, job.source, best.traits.dtype)
     return job.compute().reshape(shape)
 

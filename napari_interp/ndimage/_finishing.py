@@ -8,7 +8,7 @@ from scipy.ndimage import map_coordinates
 
 from napari_interp._kernels.arrays import Array, Box, Shape
 from napari_interp._kernels.explanation import Explanation, Fetch
-from napari_interp._kernels.operator import Operator, Traits, as_part_of
+from napari_interp._kernels.operator import Operator, Traits, with_fill
 from napari_interp._kernels.positions import Positions
 from napari_interp.ndimage._call import Call, ForSciPy
 
@@ -24,11 +24,14 @@ class FinishedAsSciPy:
     call: Call
     positions: Positions
     fill: float = 0.0
-    backend: str = "auto"
+
+    @property
+    def backend(self) -> str:
+        return self.sampler.backend
 
     @cached_property
     def _sampler(self) -> Operator:
-        return as_part_of(self, self.sampler)
+        return with_fill(self.sampler, self.fill)
 
     @cached_property
     def traits(self) -> Traits:

@@ -121,8 +121,8 @@ def test_the_choices_follow_the_kind_of_the_source(gui):
 
 
 def test_only_the_back_ends_that_are_installed_are_offered(gui, monkeypatch):
-    assert gui["Warp"].form.controls["backend"].choices == ("auto", "numpy", "numba")
-    monkeypatch.setattr("napari_interp._recipes.options.has_numba", lambda: False)
+    assert gui["Warp"].form.controls["backend"].choices == ("auto", "numpy", "compiled")
+    monkeypatch.setattr("napari_interp._recipes.options.installed_backends", lambda: ("numpy",))
     assert gui["Resize"].form.controls["backend"].choices == ("auto", "numpy")
 
 

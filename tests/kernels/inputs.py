@@ -1,12 +1,10 @@
 """Seeded arrays, memory layouts and affines that the engine's tests share."""
 
-from importlib.util import find_spec
-
 import ml_dtypes
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-BACKENDS = ["numpy", "numba"] if find_spec("numba") else ["numpy"]
+BACKENDS = ["numpy", "compiled"]
 HALVES = [np.float16, ml_dtypes.bfloat16]
 INTEGERS = [bool, np.uint8, np.int16, np.int64]
 PADDINGS = ["zeros", "border", "reflection"]

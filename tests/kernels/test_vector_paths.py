@@ -22,7 +22,7 @@ def _sliding_matrix(random):
 
 @pytest.mark.parametrize("padding_mode", SCIPY_MODES)
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int16", "uint8"])
-@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize("backend", ["numpy", "compiled"])
 def test_long_rows_of_a_warp(padding_mode, dtype, backend):
     random = np.random.default_rng(0)
     stored = random.uniform(0, 250, (7, 13, 70)).astype(dtype)
@@ -39,7 +39,7 @@ def test_long_rows_of_a_warp(padding_mode, dtype, backend):
         np.testing.assert_array_equal(plan.compute(narrow), got[narrow])
 
 
-@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize("backend", ["numpy", "compiled"])
 def test_identity_keeps_non_finite_voxels_to_themselves(backend):
     data = np.random.default_rng(1).random((4, 5, 40), np.float32)
     data[1, 2, 9], data[2, 0, 0], data[3, 4, 39], data[0, 3, 17] = np.nan, np.inf, -np.inf, np.nan
@@ -54,7 +54,7 @@ def test_a_linear_resize_in_one_sweep(size, dtype):
     zoom = np.divide(size, data.shape[1:])
     expected = [ndimage.zoom(item, zoom, float, order=1, mode="nearest", grid_mode=True) for item in data]
     np.testing.assert_allclose(
-        functional.interpolate(data[None], size, backend="numba")[0], expected, atol=3e-4
+        functional.interpolate(data[None], size, backend="compiled")[0], expected, atol=3e-4
     )
 
 
@@ -64,7 +64,7 @@ def test_channels_that_share_their_loads(groups, width, padding):
     data = random.standard_normal((2, 3 * groups, 6, 7, width + 1), np.float32)[..., 1:]
     weight = random.standard_normal((8, 3, 2, 3, 3), np.float32)
     got = functional.conv3d(
-        data, weight, None, (2, 1, 1), padding, groups=groups, method="direct", backend="numba"
+        data, weight, None, (2, 1, 1), padding, groups=groups, method="direct", backend="compiled"
     )
     padded = np.pad(data, [(0, 0)] * 2 + [(padding, padding)] * 3).astype(float)
     for item, channel in np.ndindex(got.shape[:2]):

@@ -11,7 +11,6 @@ from qtpy.QtWidgets import QApplication
 
 from napari_interp._gui.launch import open_window, prepare
 from napari_interp._gui.layers.volumes import add_layer, layer_data
-from napari_interp._kernels.choosing import wait_for_compiler
 from napari_interp._spatial.geometry import map_points
 from napari_interp._spatial.volume import Volume
 
@@ -26,11 +25,6 @@ def _run_while_busy(*workers: Any) -> None:
 def show_demo() -> None:
     """Return once the demo's pictures are on screen."""
     _run_while_busy(*open_window([], demo=True).values())
-
-
-def compile_demo() -> None:
-    wait_for_compiler()
-    show_demo()
 
 
 def show_empty_napari() -> None:

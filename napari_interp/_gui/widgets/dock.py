@@ -24,7 +24,6 @@ from napari_interp._gui.qt.worker import POLL_MS, Worker
 from napari_interp._gui.watching import watch
 from napari_interp._gui.widgets.outcome import Outcome
 from napari_interp._io.errors import EXPECTED
-from napari_interp._kernels.choosing import load_behind
 from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Settings
@@ -50,7 +49,6 @@ class Dock(Column):
         self.viewer = napari_viewer
         look_after_canvas(napari_viewer)
         watch(napari_viewer)
-        load_behind()
         self.margins = (4, 2, 4, 4)
         self.body, self.message = Column(), text_label()
         self.follow_up = Column(visible=False)

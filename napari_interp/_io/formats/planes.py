@@ -50,7 +50,11 @@ def rescaled(plane: Array, slope: float, intercept: float) -> Array:
         reach = [*ends, int(slope), int(intercept)]
         if (dtype := integer_dtype(min(reach), max(reach))) is not None:
             # The steps may wrap around, and the result is exact all the same because it fits.
-            return plane.astype(dtype) * int(slope) + int(intercept)
+            values = plane.astype(dtype)
+            if slope != 1:
+                values *= int(slope)
+            values += int(intercept)
+            return values
     wide = plane.dtype.itemsize > (4 if plane.dtype.kind == "f" else 2)
     return (plane.astype(np.float64) * slope + intercept).astype(np.float64 if wide else np.float32)
 

@@ -6,6 +6,8 @@ from napari_interp._kernels.numpy_backend.axes import gather_tuning as gather_tu
 from napari_interp._kernels.numpy_backend.axes import lerp_axis as lerp_axis
 from napari_interp._kernels.numpy_backend.axes import one_pass_resize as one_pass_resize
 from napari_interp._kernels.numpy_backend.axes import pick as pick
+from napari_interp._kernels.numpy_backend.axes import separable_method as separable_method
+from napari_interp._kernels.numpy_backend.cells import VOTING_TUNING as VOTING_TUNING
 from napari_interp._kernels.numpy_backend.cells import vote_in_cells as vote_in_cells
 from napari_interp._kernels.numpy_backend.correlate import convolution_method as convolution_method
 from napari_interp._kernels.numpy_backend.correlate import correlate as correlate
@@ -16,8 +18,9 @@ from napari_interp._kernels.numpy_backend.points import sample_box as sample_box
 from napari_interp._kernels.numpy_backend.points import sampling_tuning as sampling_tuning
 from napari_interp._kernels.numpy_backend.points import vote_box as vote_box
 
-SEPARABLE_METHOD = "matrix"
 DIRECT_VALUES = 2**18
 """How many values of input and output one box of a direct convolution should hold."""
+PICKED_VOXELS = 2**19
+"""How many outputs one box of a nearest resize should hold."""
 best_in_cells = None
 """Blending every class is faster in NumPy than picking out the few that can win."""

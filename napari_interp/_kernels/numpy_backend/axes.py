@@ -11,6 +11,10 @@ def one_pass_resize(tables: tuple[AxisWeights, ...]) -> None:
     """NumPy is fastest along one axis at a time."""
 
 
+def separable_method(tables: tuple[AxisWeights, ...]) -> str:
+    return "matrix"
+
+
 def gather_tuning(tables: tuple[AxisWeights, ...]) -> Tuning:
     return Tuning(2**18, 5)
 

@@ -3,7 +3,11 @@
 import numpy as np
 
 from napari_interp._kernels.arrays import Array
+from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.taps import Taps, vote
+
+VOTING_TUNING = Tuning(2**17, 300)
+"""The worst case is noise, where every output is weighed."""
 
 
 def vote_in_cells(labels: Array, pairs: Taps, out: Array) -> None:

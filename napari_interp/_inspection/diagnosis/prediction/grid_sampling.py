@@ -9,7 +9,6 @@ from napari_interp._inspection.diagnosis.prediction.splines import extension, pr
 from napari_interp._inspection.diagnosis.scene import Scene, Site
 from napari_interp._kernels.arrays import Array, Shape, dtype_named, whole
 from napari_interp._kernels.backend import load
-from napari_interp._kernels.choosing import on_best_backend
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import GivenPositions, GridPositions
@@ -17,7 +16,6 @@ from napari_interp._kernels.sampling import Sampling, fold
 from napari_interp._kernels.separable import separable
 
 _KEPT_BYTES = 2**28
-_SAVED_NS_PER_TAP = 5
 
 
 def _in_half_type(grid: Array, lengths: Shape, align_corners: bool) -> Array:
@@ -93,12 +91,7 @@ def _spline_at(scene: Scene, convention: Convention, site: Site, index: Array) -
         for axis, length in enumerate(scene.lengths)
     ]
     block = coefficients(scene, convention, site)
-    saved_ns = _SAVED_NS_PER_TAP * (convention.order + 1) ** 3 * len(block) * index[0].size
-
-    def blend(backend: str) -> Array:
-        return load(backend).blend_taps(block, taps, convention.fill, block.dtype)
-
-    values = on_best_backend("diagnosing a spline", saved_ns, blend)
+    values = load("auto").blend_taps(block, taps, convention.fill, block.dtype)
     return values.reshape(len(block), *index.shape[1:])
 
 

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import pydicom
-from pydicom.datadict import tag_for_keyword
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
 
 from napari_interp._io.errors import reading
 from napari_interp._io.folders import visible_files
 from napari_interp._io.formats.dicom import deflated
 from napari_interp._io.formats.dicom.series import looks_like_dicom
+from napari_interp._io.formats.dicom.tags import Converted, Tags
 from napari_interp._kernels.threads import Progress
 
 PIXEL_TAGS = (0x7FE00010, 0x7FE00008, 0x7FE00009)
@@ -50,9 +51,9 @@ _KEYWORDS = (
     *(f"Segmented{colour}PaletteColorLookupTableData" for colour in _PRIMARIES),
     *ORDER_KEYWORDS,
 )
-_TAGS: list[Any] = [*map(tag_for_keyword, _KEYWORDS), *PIXEL_TAGS]
+_TAGS = [*map(Tag, _KEYWORDS), *map(Tag, PIXEL_TAGS)]
 # Makers put each of these in the first block of its group.
-_TAGS += [(group, at) for group, place, _ in (PHILIPS_SCALE, *B_VALUES) for at in (0x10, 0x1000 + place)]
+_TAGS += [Tag(group, at) for group, place, _ in (PHILIPS_SCALE, *B_VALUES) for at in (0x10, 0x1000 + place)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +135,7 @@ def read_tags(path: Path) -> Any:
     return pydicom.dcmread(path, defer_size=256, force=True, specific_tags=_TAGS)
 
 
-def read_file(path: Path) -> DicomFile | None:
+def read_file(path: Path, converted: Converted | None = None) -> DicomFile | None:
     """Read a file's tags, or return None if it is not meant to be an image or a mask, as with a report."""
     with reading(path):
         if not looks_like_dicom(path):
@@ -143,7 +144,7 @@ def read_file(path: Path) -> DicomFile | None:
                     "the file is empty or cut short; copy it again, or move it out of the folder"
                 )
             return None
-        tags = read_tags(path)
+        tags = Tags(read_tags(path), {} if converted is None else converted)
         sop_class = tags.file_meta.get("MediaStorageSOPClassUID")
         has_pixels = any(tag in tags for tag in PIXEL_TAGS)
         is_image = has_pixels or "Image Storage" in getattr(sop_class, "name", "")
@@ -163,9 +164,10 @@ def stands_for_folder(path: Path) -> bool:
 
 def read_files(paths: Sequence[Path], progress: Progress) -> list[DicomFile]:
     files = []
+    converted: Converted = {}
     for done, path in enumerate(paths):
         progress(done / len(paths))
-        if file := read_file(path):
+        if file := read_file(path, converted):
             files.append(file)
     return files
 

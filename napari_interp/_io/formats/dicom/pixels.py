@@ -7,11 +7,10 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pydicom
 from pydicom import uid
+from pydicom.datadict import keyword_for_tag
 from pydicom.encaps import get_frame
 from pydicom.pixels.decoders.base import get_decoder
-from pydicom.pixels.utils import as_pixel_options
 
 from napari_interp._io.errors import DEFLATE_RATIO, check_holds, reading
 from napari_interp._io.formats.dicom import deflated
@@ -23,6 +22,17 @@ _JPEG_FAMILY = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPE
 _START_OF_FRAME = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)
 _HIGH_THROUGHPUT = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
 _LOSSY = (uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
+_OPTIONS = {
+    "SamplesPerPixel": "samples_per_pixel",
+    "PhotometricInterpretation": "photometric_interpretation",
+    "PlanarConfiguration": "planar_configuration",
+    "Rows": "rows",
+    "Columns": "columns",
+    "BitsAllocated": "bits_allocated",
+    "BitsStored": "bits_stored",
+    "PixelRepresentation": "pixel_representation",
+}
+"""The tags that pydicom's decoders need, with their name for each."""
 
 
 def _syntax(file: DicomFile) -> Any:
@@ -97,7 +107,8 @@ def _check_codestream(frame: bytes, rows: int, columns: int, bits: int) -> None:
 
 def _options(file: DicomFile) -> dict[str, Any]:
     element = _pixel_element(file)
-    options = as_pixel_options(file.tags, pixel_keyword=pydicom.datadict.keyword_for_tag(element.tag))
+    options = {name: file.tags.get(keyword) for keyword, name in _OPTIONS.items() if keyword in file.tags}
+    options |= {"number_of_frames": file.frame_count, "pixel_keyword": keyword_for_tag(element.tag)}
     return options | ({"pixel_vr": element.VR} if element.VR else {})
 
 

@@ -1,0 +1,72 @@
+"""Build the C loops into libraries, with the compiler that the package ziglang holds.
+
+`setup.py` runs this file before anything is installed, so it imports only the standard library.
+"""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+REALS = {"float32": "float", "float64": "double"}
+"""There is a library for each type that sums are formed in."""
+INSTRUCTIONS = {
+    "x86_64": {"baseline": "x86_64", "avx2": "x86_64+avx2+fma+f16c"},
+    "aarch64": {"baseline": "baseline"},
+}
+"""For each architecture, the instruction sets that get libraries, with the compiler's name for each."""
+_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+_SYSTEMS = {"linux": "linux-gnu", "darwin": "macos.11.0", "win32": "windows-gnu"}
+_FLAGS = (
+    *("-std=gnu23", "-O3", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing"),
+    *(
+        "-Wall",
+        "-Wextra",
+        "-Wno-psabi",
+        "-Wno-bitwise-instead-of-logical",
+        "-Wno-parentheses",
+        "-fno-math-errno",
+    ),
+    # With fused arithmetic, a result could depend on its place in a box.
+    "-ffp-contract=off",
+    # The compiler would pack addresses into vectors, only to take them out again.
+    "-fno-slp-vectorize",
+)
+
+
+@cache
+def checksum() -> int:
+    """Identify the C. A library that was built from any other would misread its arguments."""
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(FOLDER.glob("c/*.[ch]"))))
+
+
+def library_name(instructions: str, real: str, system: str = sys.platform) -> str:
+    return f"{instructions}-{real}.{'dll' if system == 'win32' else 'so'}"
+
+
+def build(
+    folder: Path, machine: str = "", system: str = sys.platform, flags: Sequence[str] = ("-s",)
+) -> None:
+    """Replace the libraries in `folder`, by default with those for this computer."""
+    for old in [*folder.glob("*.so"), *folder.glob("*.dll")]:
+        old.unlink()
+    machine = machine or _MACHINES.get(platform.machine().lower(), platform.machine())
+    if machine not in INSTRUCTIONS or system not in _SYSTEMS:
+        raise OSError(f"there is no build for {system} on {machine}")
+    command = [sys.executable, "-m", "ziglang", "cc", "-target", f"{machine}-{_SYSTEMS[system]}"]
+    command += [*_FLAGS, *flags, f"-DSOURCES={checksum()}u", *map(str, sorted(FOLDER.glob("c/*.c")))]
+    with tempfile.TemporaryDirectory() as scratch:
+        # The compiler would otherwise need a home folder that it can write.
+        variables = {"ZIG_GLOBAL_CACHE_DIR": scratch, "ZIG_LOCAL_CACHE_DIR": scratch} | dict(os.environ)
+        for instructions, processor in INSTRUCTIONS[machine].items():
+            for real, c_type in REALS.items():
+                built = Path(scratch, library_name(instructions, real, system))
+                options = [f"-mcpu={processor}", f"-DREAL={c_type}", "-o", str(built)]
+                subprocess.run([*command, *options], env=variables, check=True)
+                (folder / built.name).write_bytes(built.read_bytes())

@@ -1,0 +1,16 @@
+// The loop over the runs of a box.
+#include "points.h"
+
+EXPORT void sample(const Points *job) {
+    Sampler *const samplers[] = {sample_nearest, sample_vote, sample_linear, sample_four_taps};
+    const View *out = &job->out;
+    Run run;
+    for (whole z = 0; z < out->shape[1]; z++)
+        for (whole y = 0; y < out->shape[2]; y++)
+            for (whole x = 0; x < out->shape[3]; x += RUN) {
+                run.count = MIN(RUN, out->shape[3] - x);
+                locate(job, z, y, x, &run);
+                for (whole item = 0; item < out->shape[0]; item++)
+                    samplers[job->kernel](job, &run, address(&job->block, item, 0, 0, 0), address(out, item, z, y, x));
+            }
+}

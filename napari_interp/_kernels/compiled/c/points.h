@@ -1,0 +1,64 @@
+// Sampling at any positions. A run of points is located, and then a kernel reads the voxels around each.
+#pragma once
+
+#include "rows.h"
+
+// These four lists are in the order of those in `points.py`.
+typedef enum : whole { NEAREST, VOTE, LINEAR, FOUR_TAPS } Kernel;
+typedef enum : whole { AFFINE, DISPLACED, GRID } Form;
+typedef enum : whole { FLOOR, CEIL, HALF_EVEN, HALF_UP, HALF_DOWN } Rounding;
+typedef enum : whole {
+    ZEROS, BORDER, MIRROR, SYMMETRIC, CIRCULAR, EXCLUDE, ITK, SCIPY_CONSTANT, SCIPY_WRAP, PAST_CENTRES, PAST_FACES
+} Edge;
+
+typedef struct {
+    // Both are (items, d, h, w). The rows of `out` are contiguous.
+    View block, out;
+    // The fill has the type of `block` for NEAREST and VOTE, and is otherwise real.
+    View fill;
+    Kernel kernel;
+    // The weights of four taps (columns), in powers of a position's fraction (rows).
+    View polynomials;
+    // A position is rounded to a voxel. It is FLOOR for every kernel but NEAREST.
+    Rounding rounding;
+    // `reach` is 2 for a cubic kernel, whose taps follow `tap_edge`, and otherwise 1.
+    whole reach;
+    Edge edge, tap_edge;
+    // The size of the whole input, the place of `block` in it, and the place of `out` in the whole result.
+    whole length[3], origin[3], start[3];
+    // A box that is one voxel wide comes with H and W swapped, in `out` and in `vectors`.
+    whole is_turned;
+    // The first four columns of the matrix map output indices, or for a GRID scale its (3, d, h, w) vectors.
+    // For DISPLACED, three more columns turn the vectors into shifts.
+    Form form;
+    View matrix, vectors;
+} Points;
+
+// The most points in a run, and a voxel that is far outside any block.
+enum { RUN = 128, LOST = -(1 << 29) };
+
+// Each point's voxel in the block, and how far past it the point lies. A point that gets the fill has a voxel
+// of at most LOST on some axis. Spare points make up a multiple of LANES.
+typedef struct {
+    whole count;
+    int32_t voxel[3][RUN];
+    real fraction[3][RUN];
+} Run;
+
+INLINE bool is_within(whole voxel, whole length) { return (size_t)voxel < (size_t)MAX(length, 0); }
+
+// For eight points, whether the voxels from `before` below each to `after` above it all lie inside the block.
+INLINE ints have_room(const View *block, const Run *run, whole i, int32_t before, int32_t after) {
+    ints fits = -1;
+    for (int axis = 0; axis < 3; axis++) {
+        ints voxel = LOAD(ints, run->voxel[axis] + i);
+        fits &= (voxel >= before) & (voxel < (int32_t)block->shape[axis + 1] - after);
+    }
+    return fits;
+}
+
+void locate(const Points *job, whole z, whole y, whole x, Run *run);
+
+// Each kernel fills `out` for one run, from the item of the block that starts at `volume`.
+typedef void Sampler(const Points *job, const Run *run, const char *volume, char *out);
+Sampler sample_nearest, sample_vote, sample_linear, sample_four_taps;

@@ -1,0 +1,177 @@
+"""Warps: positions and edge rules for `points.h`, a field's vectors for `fields.c`, and taps for `taps.c`."""
+
+import numpy as np
+
+from napari_interp._kernels import numpy_backend
+from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape, box_start, working_dtype
+from napari_interp._kernels.compiled.library import FLOAT64, call, check_shape, indices
+from napari_interp._kernels.operator import Tuning
+from napari_interp._kernels.positions import AffinePositions, DisplacedPositions, GridPositions, Positions
+from napari_interp._kernels.sampling import OUTSIDE, Sampling
+from napari_interp._kernels.taps import Taps, holds_fill
+
+# These four lists are in the order of those in `points.h`.
+_NEAREST, _VOTE, _LINEAR, _FOUR_TAPS = range(4)
+_AFFINE, _DISPLACED, _GRID = range(3)
+_ROUNDINGS = ("floor", "ceil", "round_half_even", "round_prefer_ceil", "round_prefer_floor")
+_EDGES = (
+    "zeros",
+    "border",
+    "mirror",
+    "symmetric",
+    "circular",
+    "exclude",
+    "itk",
+    "scipy_constant",
+    "scipy_wrap",
+    "clamp_past_centres",
+    "clamp_past_faces",
+)
+_LONGEST = 2**30 - 8
+"""Indices along one axis are int32, which vectorises. Offsets into the volume are 64 bits wide."""
+_REALS = (np.dtype(np.float32), FLOAT64)
+
+
+def _handles(source: DType, sampling: Sampling, votes: bool) -> bool:
+    if votes:
+        return source.isnative and sampling.edge != "circular"
+    return source.isnative or sampling.kernel == "nearest"
+
+
+def _kernel(sampling: Sampling) -> int:
+    if sampling.kernel == "nearest":
+        return _NEAREST
+    return _LINEAR if sampling.kernel == "linear" and sampling.edge != "circular" else _FOUR_TAPS
+
+
+def rounds_samples(source: DType, input_shape: Shape, sampling: Sampling) -> bool:
+    """Whether `sample_box` can round its values into an `out` of short integers."""
+    return source.isnative and max(input_shape) <= _LONGEST and _kernel(sampling) == _LINEAR
+
+
+def _reads_grid(positions: Positions) -> bool:
+    if not isinstance(positions, GridPositions) or positions.in_float32 or positions.stepwise:
+        return False
+    return positions.grid.dtype in _REALS
+
+
+def sampling_tuning(positions: Positions, source: DType, sampling: Sampling, votes: bool) -> Tuning:
+    """Where the loop works out positions as it goes, it needs no array of them, and likes large boxes."""
+    if not _handles(source, sampling, votes):
+        return numpy_backend.sampling_tuning(positions, source, sampling, votes)
+    if isinstance(positions, AffinePositions) or _reads_grid(positions):
+        return Tuning(2**20, 24 if sampling.kernel == "nearest" else 0)
+    return Tuning(2**19, 40) if isinstance(positions, DisplacedPositions) else Tuning(2**16, 200)
+
+
+def _form(positions: Positions, box: Box) -> tuple[int, Array, Array]:
+    """The form, the matrix and the vectors of `Points`."""
+    if isinstance(positions, AffinePositions):
+        return _AFFINE, positions.matrix, np.empty((0, 0, 0, 0))
+    if isinstance(positions, DisplacedPositions):
+        matrix = np.hstack([positions.start.matrix, positions.shift_to_index])
+        return _DISPLACED, matrix, positions.shifts(box, "compiled")
+    if isinstance(positions, GridPositions) and _reads_grid(positions):
+        scale, offset = positions.to_index
+        components = positions.grid[box].transpose(3, 0, 1, 2)[::-1]
+        return _GRID, np.column_stack([np.diag(scale), offset]), components
+    return _GRID, np.eye(3, 4), positions.at(box)
+
+
+def _sample(
+    kernel: int,
+    block: Array,
+    origin: Shape,
+    input_shape: Shape,
+    positions: Positions,
+    box: Box,
+    sampling: Sampling,
+    fill: float,
+    out: Array,
+) -> None:
+    form, matrix, vectors = _form(positions, box)
+    check_shape(out.shape, (len(block), *(box_shape(box) if form == _AFFINE else vectors.shape[1:])))
+    vectors = vectors if vectors.dtype in _REALS else vectors.astype(FLOAT64)
+    copies = kernel in (_NEAREST, _VOTE)
+    real = FLOAT64 if copies else working_dtype(out.dtype)
+    written = np.empty(out.shape, block.dtype) if copies and out.dtype != block.dtype else out
+    arrays = [block, written, np.array([fill]).astype(block.dtype if copies else real)]
+    if kernel == _NEAREST:
+        # Only bits are moved, in either byte order.
+        arrays = [array.view(f"u{block.itemsize}") for array in arrays]
+    # A sagittal slice would be all rows of one point.
+    is_turned = out.shape[3] == 1 and written.strides[2] == written.itemsize
+    if is_turned:
+        arrays[1], vectors = arrays[1].swapaxes(2, 3), vectors.swapaxes(2, 3)
+    rounding = _ROUNDINGS.index(sampling.rounding if kernel == _NEAREST else "floor")
+    tap_edge = "mirror" if sampling.edge in ("scipy_constant", "scipy_wrap") else sampling.tap_edge
+    rule = rounding, int(sampling.reach), _EDGES.index(sampling.edge), _EDGES.index(tap_edge)
+    places = (
+        *input_shape,
+        *origin,
+        *box_start(box),
+        is_turned,
+        form,
+        np.array(matrix, FLOAT64, order="C"),
+        vectors,
+    )
+    call("sample", real, (*arrays, kernel, sampling.polynomials.astype(real), *rule, *places))
+    if written is not out:
+        out[...] = written
+
+
+def sample_box(
+    block: Array,
+    origin: Shape,
+    input_shape: Shape,
+    positions: Positions,
+    box: Box,
+    sampling: Sampling,
+    fill: float,
+    out: Array,
+) -> None:
+    arguments = block, origin, input_shape, positions, box, sampling, fill, out
+    has_fill = sampling.kernel != "nearest" or holds_fill(block.dtype, out.dtype, fill)
+    if has_fill and _handles(block.dtype, sampling, False) and max(input_shape) <= _LONGEST:
+        _sample(_kernel(sampling), *arguments)
+    else:
+        numpy_backend.sample_box(*arguments)
+
+
+def vote_box(
+    block: Array,
+    origin: Shape,
+    input_shape: Shape,
+    positions: Positions,
+    box: Box,
+    sampling: Sampling,
+    fill: float,
+    out: Array,
+) -> None:
+    arguments = block, origin, input_shape, positions, box, sampling, fill, out
+    if _handles(block.dtype, sampling, True) and max(input_shape) <= _LONGEST:
+        _sample(_VOTE, *arguments)
+    else:
+        numpy_backend.vote_box(*arguments)
+
+
+def lerp_axis(values: Array, low: Array, fraction: Array, axis: int) -> Array:
+    if axis == values.ndim - 1 or values.dtype not in _REALS:
+        return numpy_backend.lerp_axis(values, low, fraction, axis)
+    out = np.empty((*values.shape[:axis], len(low), *values.shape[axis + 1 :]), values.dtype)
+    length, run = values.shape[axis], out[(0,) * (axis + 1)].size
+    source = np.require(values, requirements=["C", "A"]).reshape(-1, length, run)
+    fields = source, indices(low, length), fraction.astype(out.dtype), out.reshape(-1, len(low), run)
+    call("lerp_runs", out.dtype, fields)
+    return out
+
+
+def blend_taps(block: Array, per_axis: Taps, fill: float, dtype: DType) -> Array:
+    if block.dtype not in _REALS:
+        return numpy_backend.blend_taps(block, per_axis, fill, dtype)
+    out = np.empty((len(block), len(per_axis[0][0])), block.dtype)
+    fields = [block, np.array([fill]).astype(block.dtype), out]
+    for (voxels, weights), length in zip(per_axis, block.shape[1:]):
+        fields += [indices(voxels, length, OUTSIDE), np.ascontiguousarray(weights, FLOAT64)]
+    call("blend_taps", block.dtype, fields)
+    return out
