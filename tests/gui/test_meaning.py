@@ -97,6 +97,19 @@ def test_labels_show_their_names_and_colours_and_other_values_stay_visible(gui, 
     assert layer.colormap.map(1000)[3] == 1 and layer.colormap.map(0)[3] == 0
 
 
+@pytest.mark.parametrize("other", [-70000, 70000])
+def test_an_atlas_with_large_labels_is_drawn_in_its_colours(gui, other):
+    atlas = [{"value": 614454277, "colour": "#ff0000"}, {"value": other, "colour": "#0000ff"}]
+    values = np.int32([614454277, other, 0, 614454278, 2**31 - 1, -(2**31)])
+    layer = gui.add(ni.Volume(values.reshape(1, 2, 3), np.eye(4), "labels", description={"labels": atlas}))
+    grey = (200, 200, 200, 255)
+    expected = [(255, 0, 0, 255), (0, 0, 255, 255), (0, 0, 0, 0), grey, grey, grey]
+    np.testing.assert_allclose(255 * layer.colormap.map(values), expected, atol=1e-3)
+    gui.set("Resize", by="scale", scale=(1, 2, 2))
+    gui.set("Resize", by="scale", scale=(1, 3, 3))
+    np.testing.assert_allclose(255 * gui.layers[-1].colormap.map(values), expected, atol=1e-3)
+
+
 def test_a_painted_mask_keeps_its_names_when_carried_copied_and_saved(gui, tmp_path):
     gui.add(scan())
     mask = gui.add(named(), "organs")

@@ -149,7 +149,7 @@ def test_the_ends_of_an_integer_type_survive_an_average(dtype, instructions):
 
 @pytest.mark.parametrize("dtype", TYPES, ids=str)
 @pytest.mark.parametrize("real", [np.float32, np.float64])
-def test_values_are_stored_as_numpy_stores_them(dtype, real, instructions):
+def test_values_are_rounded_and_clipped_alike(dtype, real, instructions):
     ties = [0.5, 1.5, 2.5, 1 + 2**-8, 1 + 3 * 2**-8, 1 + 2**-11, 1 + 3 * 2**-11, 1e-7, 127.4]
     misfits = [[], [np.nan], [np.inf], [-1], [127.5], [65519.9, 65520], [2.0**31], [2.0**63], [2.0**64]]
     for width, misfit in zip(WIDTHS, misfits * 2):

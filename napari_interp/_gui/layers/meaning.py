@@ -7,6 +7,7 @@ import numpy as np
 from napari.layers import Labels
 from napari.utils.colormaps import label_colormap
 
+from napari_interp._gui.layers.label_colours import label_colours
 from napari_interp._gui.layers.placement import KEY, with_own
 from napari_interp._spatial.description import Axis, Description, Label, colour_from
 
@@ -37,7 +38,7 @@ def _names(labels: tuple[Label, ...]) -> dict[int, str]:
     return {0: "background"} | {value: " / ".join(several) for value, several in names.items()}
 
 
-def _colours(labels: tuple[Label, ...], dtype: Any) -> dict[int | None, str]:
+def _colours(labels: tuple[Label, ...], dtype: Any) -> Any:
     usual = label_colormap(49).map(np.arange(_USUAL_COLOURS + 1))
     colours = {value: colour_from(rgba[:3].tolist()) for value, rgba in enumerate(usual)}
     colours |= {label.value: label.colour for label in reversed(labels) if label.colour}
@@ -46,7 +47,7 @@ def _colours(labels: tuple[Label, ...], dtype: Any) -> dict[int | None, str]:
     shown: dict[int | None, str] = {
         value: colour for value, colour in colours.items() if held.min <= value <= held.max
     }
-    return shown | {0: "transparent", None: _ANY_OTHER}
+    return label_colours(shown | {0: "transparent", None: _ANY_OTHER})
 
 
 def description_of(layer: Any) -> Description:

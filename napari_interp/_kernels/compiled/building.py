@@ -5,11 +5,13 @@
 
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
 import zlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -22,9 +24,9 @@ INSTRUCTIONS = {
 }
 """For each architecture, the instruction sets that get libraries, with the compiler's name for each."""
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
-_SYSTEMS = {"linux": "linux-gnu", "darwin": "macos.11.0", "win32": "windows-gnu"}
+SYSTEMS = {"linux": "linux-gnu", "darwin": "macos.11.0", "win32": "windows-gnu"}
 _FLAGS = (
-    *("-std=gnu23", "-O3", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing"),
+    *("-std=gnu23", "-O3", "-shared", "-nostdlib", "-rtlib=compiler-rt", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing"),
     *(
         "-Wall",
         "-Wextra",
@@ -50,23 +52,27 @@ def library_name(instructions: str, real: str, system: str = sys.platform) -> st
     return f"{instructions}-{real}.{'dll' if system == 'win32' else 'so'}"
 
 
-def build(
-    folder: Path, machine: str = "", system: str = sys.platform, flags: Sequence[str] = ("-s",)
-) -> None:
+def compile_library(path: Path, target: str, processor: str, real: str, flags: Sequence[str] = ("-s",)) -> None:
+    """The compiler keeps its cache beside `path`, so that it needs no home folder."""
+    command = [sys.executable, "-m", "ziglang", "cc", "-target", target, f"-mcpu={processor}", *_FLAGS, *flags]
+    command += [f"-DREAL={REALS[real]}", f"-DSOURCES={checksum()}u", "-o", str(path)]
+    caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(path.parent / "cache"))
+    subprocess.run([*command, *sorted(FOLDER.glob("c/*.c"))], env=os.environ | caches, check=True)
+
+
+def build(folder: Path, machine: str = "", system: str = sys.platform) -> None:
     """Replace the libraries in `folder`, by default with those for this computer."""
     for old in [*folder.glob("*.so"), *folder.glob("*.dll")]:
         old.unlink()
     machine = machine or _MACHINES.get(platform.machine().lower(), platform.machine())
-    if machine not in INSTRUCTIONS or system not in _SYSTEMS:
+    if machine not in INSTRUCTIONS or system not in SYSTEMS:
         raise OSError(f"there is no build for {system} on {machine}")
-    command = [sys.executable, "-m", "ziglang", "cc", "-target", f"{machine}-{_SYSTEMS[system]}"]
-    command += [*_FLAGS, *flags, f"-DSOURCES={checksum()}u", *map(str, sorted(FOLDER.glob("c/*.c")))]
-    with tempfile.TemporaryDirectory() as scratch:
-        # The compiler would otherwise need a home folder that it can write.
-        variables = {"ZIG_GLOBAL_CACHE_DIR": scratch, "ZIG_LOCAL_CACHE_DIR": scratch} | dict(os.environ)
-        for instructions, processor in INSTRUCTIONS[machine].items():
-            for real, c_type in REALS.items():
-                built = Path(scratch, library_name(instructions, real, system))
-                options = [f"-mcpu={processor}", f"-DREAL={c_type}", "-o", str(built)]
-                subprocess.run([*command, *options], env=variables, check=True)
-                (folder / built.name).write_bytes(built.read_bytes())
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as threads:
+
+        def make(instructions: str, real: str) -> None:
+            path = Path(scratch, library_name(instructions, real, system))
+            compile_library(path, f"{machine}-{SYSTEMS[system]}", INSTRUCTIONS[machine][instructions], real)
+            shutil.copy(path, folder)
+
+        for done in [threads.submit(make, name, real) for name in INSTRUCTIONS[machine] for real in REALS]:
+            done.result()

@@ -58,7 +58,7 @@ INLINE char *address(const View *view, whole a, whole b, whole c, whole d) {
     AS_TYPE(INT8, int8_t, __VA_ARGS__) AS_TYPE(INT16, int16_t, __VA_ARGS__) \
     AS_TYPE(INT32, int32_t, __VA_ARGS__) AS_TYPE(INT64, int64_t, __VA_ARGS__)
 #define AS_FLOATS(...) \
-    AS_TYPE(FLOAT16, _Float16, __VA_ARGS__) AS_TYPE(BFLOAT16, __bf16, __VA_ARGS__) \
+    AS_TYPE(FLOAT16, _Float16, __VA_ARGS__) AS_TYPE(BFLOAT16, uint16_t, __VA_ARGS__) \
     AS_TYPE(FLOAT32, float, __VA_ARGS__) AS_TYPE(FLOAT64, double, __VA_ARGS__)
 #define WITH_TYPE(type, ...) \
     switch (type) { \
@@ -78,7 +78,11 @@ INLINE whole size_of(Type type) { WITH_TYPE(type, return sizeof(stored)) }
 #define LOAD(c_type, at) ({ c_type loaded; __builtin_memcpy(&loaded, at, sizeof loaded); loaded; })
 #define STORE(at, value) ({ __auto_type copied = value; __builtin_memcpy(at, &copied, sizeof copied); })
 
-INLINE real load_real(const char *at, Type type) { WITH_TYPE(type, return (real)LOAD(stored, at)) }
+// A bfloat16 is the upper half of a float.
+INLINE real load_real(const void *at, Type type) {
+    if (type == BFLOAT16) return __builtin_bit_cast(float, (uint32_t)LOAD(uint16_t, at) << 16);
+    WITH_TYPE(type, return (real)LOAD(stored, at))
+}
 
 // Every processor that the library is built for keeps the low byte first.
 INLINE uint64_t load_bits(const char *at, whole size) {

@@ -17,7 +17,7 @@ static void weigh(const real (*restrict powers)[4], const Run *restrict run, Wei
 }
 
 INLINE reals load_two_rows(const char *at, whole row, Type type) {
-    WITH_TYPE(type, return CONVERT(JOIN_4(LOAD(VECTOR(stored, 4), at), LOAD(VECTOR(stored, 4), at + row)), reals))
+    WITH_TYPE(type, return AS_REALS(JOIN_4(LOAD(VECTOR(stored, 4), at), LOAD(VECTOR(stored, 4), at + row))))
 }
 
 // Blend the 4 x 4 x 4 voxels from `corner` on along D and H, which leaves four columns.

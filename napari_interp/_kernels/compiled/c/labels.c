@@ -2,7 +2,10 @@
 #include "points.h"
 #include "votes.h"
 
-static bool is_lower(uint64_t a, uint64_t b, Type type) { WITH_TYPE(type, return LOAD(stored, &a) < LOAD(stored, &b)) }
+static bool is_lower(uint64_t a, uint64_t b, Type type) {
+    if (type >= FLOAT16) return load_real(&a, type) < load_real(&b, type);
+    WITH_TYPE(type, return LOAD(stored, &a) < LOAD(stored, &b))
+}
 
 // As `taps.heaviest_label`: a tie goes to the lower label.
 uint64_t heaviest_label(const uint64_t corners[8], Shares shares, Type type) {

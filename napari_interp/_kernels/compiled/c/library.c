@@ -4,6 +4,12 @@
 // The checksum of the C that this was built from.
 EXPORT uint32_t sources(void) { return SOURCES; }
 
+#ifdef _WIN32
+// These stand in for the C runtime, which the loops do not need, and which would take minutes to build.
+int _fltused;
+int DllMainCRTStartup(void *, unsigned long, void *) { return true; }
+#endif
+
 #ifdef __x86_64__
 #include <cpuid.h>
 

@@ -12,7 +12,7 @@ typedef VECTOR(double, LANES) doubles;
 INLINE doubles load_component(const View *vectors, const char *at, whole count) {
     const whole step = vectors->step[3];
     if (count >= LANES && vectors->type == FLOAT32 && step == sizeof(float))
-        return CONVERT(LOAD(VECTOR(float, LANES), at), doubles);
+        return CONVERT(LOAD(floats, at), doubles);
     // This is PyTorch's layout of a grid. The two loads end with the last value that is wanted.
     if (count >= LANES && vectors->type == FLOAT32 && step == 3 * sizeof(float)) {
         prefetch(at, 3 * RUN * step / 2);
@@ -54,7 +54,7 @@ static void displace(const View vectors, const char *first, whole points, double
 
 // As `coordinates.snapped`, for a position that is a half but for rounding.
 INLINE doubles snapped(doubles at) {
-    doubles half = __builtin_elementwise_rint(at * 2) / 2;
+    doubles half = ROUND(at * 2) / 2;
     return ABS(at - half) < 1e-9 ? half : at;
 }
 
@@ -101,7 +101,7 @@ static bool all_inside(Form form, double last, whole count, const doubles *at) {
 // Move positions so that the voxel below each is its nearest.
 static void round_to_voxels(const Points *job, double length, whole count, doubles *at) {
     if (job->rounding == CEIL) EACH_VECTOR at[v] = __builtin_elementwise_ceil(at[v]);
-    if (job->rounding == HALF_EVEN) EACH_VECTOR at[v] = __builtin_elementwise_rint(at[v]);
+    if (job->rounding == HALF_EVEN) EACH_VECTOR at[v] = ROUND(at[v]);
     if (job->rounding == HALF_UP) EACH_VECTOR at[v] += 0.5;
     if (job->rounding == HALF_DOWN) EACH_VECTOR at[v] = __builtin_elementwise_ceil(at[v] - 0.5);
     if (job->edge == CIRCULAR) EACH_VECTOR at[v] = at[v] >= length ? 0 : at[v];

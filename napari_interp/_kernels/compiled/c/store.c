@@ -3,12 +3,10 @@
 
 enum { DIGITS = sizeof(real) == 4 ? 24 : 53 };
 
-// A tie goes to the even neighbour. The compiler would call a function for each value.
+// A tie goes to the even neighbour.
 INLINE VECTOR(uint16_t, LANES) as_bfloat16(reals values) {
-    typedef VECTOR(uint32_t, LANES) words;
-    VECTOR(float, LANES) floats = CONVERT(values, VECTOR(float, LANES));
-    words bits = (words)floats, rounded = bits + 0x7FFF + (bits >> 16 & 1);
-    return CONVERT((floats != floats ? bits | 0x400000 : rounded) >> 16, VECTOR(uint16_t, LANES));
+    words bits = (words)CONVERT(values, floats), rounded = bits + 0x7FFF + (bits >> 16 & 1);
+    return CONVERT((CONVERT(values != values, ints) ? bits | 0x400000 : rounded) >> 16, VECTOR(uint16_t, LANES));
 }
 
 // Store eight values, and say which of them fitted.
@@ -16,7 +14,7 @@ INLINE mask store_vector(char *out, Type type, reals values) {
     if (type >= FLOAT16) {
         if (type == FLOAT16) STORE(out, CONVERT(values, VECTOR(_Float16, LANES)));
         if (type == BFLOAT16) STORE(out, as_bfloat16(values));
-        if (type == FLOAT32) STORE(out, CONVERT(values, VECTOR(float, LANES)));
+        if (type == FLOAT32) STORE(out, CONVERT(values, floats));
         if (type == FLOAT64) STORE(out, CONVERT(values, VECTOR(double, LANES)));
         return -1;
     }
@@ -24,7 +22,7 @@ INLINE mask store_vector(char *out, Type type, reals values) {
     uint64_t highest = UINT64_MAX >> (64 - 8 * size_of(type) + is_signed);
     // The limit of a wide type loses its low digits, or it would round up to a real that does not fit.
     reals low = is_signed ? -(real)(highest + 1) : 0, high = (real)(highest - (highest >> DIGITS));
-    reals rounded = __builtin_elementwise_rint(values), held = MIN(MAX(rounded, low), high);
+    reals rounded = ROUND(values), held = MIN(MAX(rounded, low), high);
     switch (type) {
         AS_UNSIGNED(STORE(out, CONVERT(held, VECTOR(stored, LANES))))
         AS_SIGNED(STORE(out, CONVERT(held, VECTOR(stored, LANES))))
