@@ -53,11 +53,25 @@ def sanitizers(folder):
         built = folder / f"{real}.so"
         building.compile_library(built, f"{machine}-linux-gnu", [*sets.values()][-1], real, flags)
         for instructions in sets:
-            shutil.copy(built, folder / building.FOLDER.relative_to(ROOT) / building.library_name(instructions, real))
-    runtimes = (subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True) for name in ("libasan.so", "libstdc++.so"))
+            shutil.copy(
+                built, folder / building.FOLDER.relative_to(ROOT) / building.library_name(instructions, real)
+            )
+    runtimes = (
+        subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True)
+        for name in ("libasan.so", "libstdc++.so")
+    )
     variables = {"LD_PRELOAD": " ".join(map(str.strip, runtimes)), "ASAN_OPTIONS": "detect_leaks=0"}
     tests = [f"tests/kernels/{name}" for name in _TESTS]
-    command = [sys.executable, "-m", "pytest", "-q", "--capture=sys", "-k", "not numpy and not baseline", *tests]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--capture=sys",
+        "-k",
+        "not numpy and not baseline",
+        *tests,
+    ]
     subprocess.run(command, cwd=folder, env=os.environ | variables, check=True)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-EXTRAS = ("numba", "zarr", "yaozarrs", "distributed", "torch")
+EXTRAS = ("zarr", "yaozarrs", "distributed", "torch")
 
 
 def run(*command, cwd, **environment):
@@ -26,19 +26,31 @@ def run(*command, cwd, **environment):
     return done.stdout
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
+def installed(folder, **environment):
     tree, site = folder / "tree", folder / "site"
-    shutil.copytree(
-        ROOT / "napari_interp", tree / "napari_interp", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    built = shutil.ignore_patterns("__pycache__", "*.so", "*.dll")
+    shutil.copytree(ROOT / "napari_interp", tree / "napari_interp", ignore=built)
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tree)
-    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, cwd=tree)
+    run(
+        sys.executable,
+        "-m",
+        "build",
+        "--wheel",
+        "--no-isolation",
+        "--outdir",
+        folder,
+        cwd=tree,
+        **environment,
+    )
     options = ["--no-deps", "--no-index", "--no-compile", "--disable-pip-version-check"]
     run(sys.executable, "-m", "pip", "install", *options, "--target", site, *folder.glob("*.whl"), cwd=folder)
     return site
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return installed(tmp_path_factory.mktemp("wheel"))
 
 
 def run_installed(site, folder, script, hidden=()):
@@ -59,6 +71,26 @@ def test_it_holds_every_module_and_nothing_else(site):
 
     assert files(site) == files(ROOT) > {"napari_interp/napari.yaml", "napari_interp/py.typed"}
     assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} <= {"napari_interp", "bin"}
+
+
+def test_it_is_for_one_platform_and_any_python(site):
+    (wheel,) = site.parent.glob("*.whl")
+    assert "-py3-none-" in wheel.name
+    assert not wheel.name.endswith("-any.whl")
+
+
+def test_if_the_compiler_fails_the_package_still_installs_and_works(tmp_path):
+    (tmp_path / "ziglang.py").write_text("raise SystemExit(1)")
+    script = """
+from napari_interp._cli.main import main
+print(ni.functional.interpolate([[[0.0, 4]]], 4).ravel().tolist())
+main(["--version"])
+"""
+    lines = run_installed(
+        installed(tmp_path, PYTHONPATH=str(tmp_path)), tmp_path / "site", script
+    ).splitlines()
+    assert lines[0] == "[0.0, 1.0, 3.0, 4.0]"
+    assert "were not built" in lines[2]
 
 
 def test_the_metadata_suits_the_plugin_hub(site):
@@ -104,7 +136,7 @@ assert main("resize a.nii b.nii --size 1 1 4".split()) == 0
 assert ni.read("b.nii").data.ravel().tolist() == [0, -7.5, -22.5, -30]
 for line in ["warp a.nii c.nii --twist 9", "filter a.nii d.nii"]:
     assert main(line.split()) == 0
-assert main("filter a.nii e.nii --backend numba".split()) == 2
+assert main("filter a.nii f.nii --backend compiled".split()) == 0
 assert main("convert a.nii e.zarr".split()) == 2
 assert main("compare a.nii e.png --view pytorch".split()) == 2
 from napari_interp._cli.cluster import connected
@@ -114,7 +146,7 @@ except ImportError as error:
     print(error)
 """
     lines = run_installed(site, tmp_path, script, EXTRAS).splitlines()
-    assert len(lines) == 4, lines
-    for line, extra in zip(lines, ("[fast]", "[zarr]", "[peers]", "[cluster]")):
+    assert len(lines) == 3, lines
+    for line, extra in zip(lines, ("[zarr]", "[peers]", "[cluster]")):
         assert extra in line
     assert not list(tmp_path.glob("e.*"))

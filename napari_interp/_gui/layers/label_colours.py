@@ -1,14 +1,11 @@
 """Colours for labels of any size. napari's table has a place for every value, so it refuses an atlas's."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from napari.utils.colormaps import DirectLabelColormap
 
 from napari_interp._kernels.arrays import Array, DType
-
-_LARGEST_IN_A_TABLE = 2**15
 
 
 class _SearchedTable:
@@ -26,15 +23,10 @@ class _SearchedTable:
         return np.where(self._labels[at] == values, self._places[at], self._unknown)
 
 
-class _ColoursOfLargeLabels(DirectLabelColormap):
+class WideLabelColours(DirectLabelColormap):
+    """A colormap for labels of 32 bits or more."""
+
     @cached_property
     def _array_map(self) -> _SearchedTable:
         places = self._values_mapping_to_minimum_values_set()[0]
         return _SearchedTable(places, np.min_scalar_type(self._num_unique_colors + 2))
-
-
-def label_colours(colours: dict[int | None, str]) -> Any:
-    """Return a Labels layer's `colormap`. The key None stands for every other label."""
-    if max(abs(label or 0) for label in colours) <= _LARGEST_IN_A_TABLE:
-        return colours
-    return _ColoursOfLargeLabels(color_dict=colours)

@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Labels
 from napari.utils.colormaps import label_colormap
 
-from napari_interp._gui.layers.label_colours import label_colours
+from napari_interp._gui.layers.label_colours import WideLabelColours
 from napari_interp._gui.layers.placement import KEY, with_own
 from napari_interp._spatial.description import Axis, Description, Label, colour_from
 
@@ -47,7 +47,9 @@ def _colours(labels: tuple[Label, ...], dtype: Any) -> Any:
     shown: dict[int | None, str] = {
         value: colour for value, colour in colours.items() if held.min <= value <= held.max
     }
-    return label_colours(shown | {0: "transparent", None: _ANY_OTHER})
+    shown |= {0: "transparent", None: _ANY_OTHER}
+    # Unless a negative label has a colour, napari takes every negative value of a wide type for 0.
+    return shown if held.bits <= 16 else WideLabelColours(color_dict={-1: _ANY_OTHER} | shown)
 
 
 def description_of(layer: Any) -> Description:

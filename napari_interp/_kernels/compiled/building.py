@@ -26,7 +26,16 @@ INSTRUCTIONS = {
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 SYSTEMS = {"linux": "linux-gnu", "darwin": "macos.11.0", "win32": "windows-gnu"}
 _FLAGS = (
-    *("-std=gnu23", "-O3", "-shared", "-nostdlib", "-rtlib=compiler-rt", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing"),
+    *(
+        "-std=gnu23",
+        "-O3",
+        "-shared",
+        "-nostdlib",
+        "-rtlib=compiler-rt",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-fno-strict-aliasing",
+    ),
     *(
         "-Wall",
         "-Wextra",
@@ -52,9 +61,21 @@ def library_name(instructions: str, real: str, system: str = sys.platform) -> st
     return f"{instructions}-{real}.{'dll' if system == 'win32' else 'so'}"
 
 
-def compile_library(path: Path, target: str, processor: str, real: str, flags: Sequence[str] = ("-s",)) -> None:
+def compile_library(
+    path: Path, target: str, processor: str, real: str, flags: Sequence[str] = ("-s",)
+) -> None:
     """The compiler keeps its cache beside `path`, so that it needs no home folder."""
-    command = [sys.executable, "-m", "ziglang", "cc", "-target", target, f"-mcpu={processor}", *_FLAGS, *flags]
+    command = [
+        sys.executable,
+        "-m",
+        "ziglang",
+        "cc",
+        "-target",
+        target,
+        f"-mcpu={processor}",
+        *_FLAGS,
+        *flags,
+    ]
     command += [f"-DREAL={REALS[real]}", f"-DSOURCES={checksum()}u", "-o", str(path)]
     caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(path.parent / "cache"))
     subprocess.run([*command, *sorted(FOLDER.glob("c/*.c"))], env=os.environ | caches, check=True)
