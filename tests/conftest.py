@@ -1,5 +1,6 @@
 """What the whole suite shares: a display, private napari settings, and no skips in CI."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -30,6 +31,11 @@ def pytest_configure(config):
     folder = tempfile.TemporaryDirectory(prefix="napari-interp-")
     config.add_cleanup(folder.cleanup)
     os.environ["NAPARI_CONFIG"] = str(Path(folder.name, "settings.yaml"))
+
+
+def pytest_collection_finish():
+    # Otherwise each full collection of garbage would go through PyTorch and every other module.
+    gc.freeze()
 
 
 @pytest.fixture(params=["numpy", "compiled"])

@@ -81,7 +81,8 @@ def test_a_first_call_imports_nothing_and_starts_no_process():
 import sys, numpy as np, napari_interp as ni
 scan = ni.Volume(np.full((4, 5, 6), -5, np.int16), np.eye(4))
 turn = ni.make_transform(scan, rotate=(5, 10, 15))
-sys.addaudithook(lambda event, details: event in ("import", "subprocess.Popen", "os.fork") and print(details[0]))
+WATCHED = "import", "subprocess.Popen", "os.fork"
+sys.addaudithook(lambda event, details: event in WATCHED and print(event, details[:1]))
 for kernel in ("linear", "cubic", "spline"):
     ni.resample(scan, spacing=0.7, interpolation=kernel, dtype="int16")
     ni.warp(scan, turn, interpolation=kernel)
