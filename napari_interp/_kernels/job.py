@@ -43,6 +43,8 @@ _FEWEST_VOXELS = 2**16
 """A smaller box costs more in Python than it saves by running on another thread."""
 _CONVERTED_BYTES = 2**23
 """A box that must be converted to the result's type is no larger, so that it is still in the cache then."""
+_STAGE_BYTES = 160 * 2**20
+"""The most that the first of two stages should make at once, such as a spline's coefficients."""
 _LARGE_JOB = 2**22
 """From this many values on, a user would notice that the compiled loops are missing."""
 _PIECES = 8
@@ -254,7 +256,7 @@ def run_jobs(
 
 
 def _staged_boxes(job: Job, first: Operator, second: Operator, region: Box) -> list[tuple[Box, Box]]:
-    """Boxes of the second stage with what each needs of the first, which is about one copy of the input."""
+    """Boxes of the second stage with what each needs of the first, which is at most a copy of the input."""
     everything, voxels = whole(first.traits.shape), math.prod(box_shape(region))
     most = math.prod(job.source.shape[-3:]) + READ_VOXELS
     is_at_hand = box_shape(first.needs(everything)) == job.source.shape[-3:]
@@ -262,7 +264,8 @@ def _staged_boxes(job: Job, first: Operator, second: Operator, region: Box) -> l
     # Working out the positions twice would cost more than the part of the first stage that it might spare.
     if is_at_hand and is_modest and not second.traits.needs_is_cheap:
         return [(region, everything)]
-    return list(bounded_boxes(second, region, min(most, max(16 * voxels, COPY_VOXELS))))
+    most = min(most, max(16 * voxels, COPY_VOXELS), _STAGE_BYTES // first.traits.dtype.itemsize)
+    return list(bounded_boxes(second, region, most))
 
 
 def _run_in_stages(job: Job, out: Array, region: Box | None, progress: Progress | None, threads: int) -> None:

@@ -118,6 +118,12 @@ def test_every_type_and_layout_is_sampled(dtype, kernel, instructions):
         close(found, expected, 1e-4)
 
 
+def test_exclude_is_accurate_where_little_weight_is_left():
+    index = np.zeros((3, 40))
+    index[2] = 5 - np.logspace(-8, -1, 40)
+    close(*on_both(sampled, values((1, 1, 5), np.float32), listed(index), Sampling("cubic", "exclude")))
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_grids_of_every_width(dtype, instructions):
     data = spoilt(values((1, 2, 4, 5, 6), dtype))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.compiled.library import FLOAT64, call, check_shape, indices, with_rows
+from napari_interp._kernels.compiled.library import FLOAT64, call, check_rows, indices, with_rows
 from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.taps import Taps
 
@@ -12,7 +12,7 @@ VOTING_TUNING = Tuning(2**20, 12)
 
 def _cells(labels: Array, pairs: Taps, out: Array) -> list[Array]:
     """The fields of `Cells` in `cells.h`."""
-    check_shape(out.shape, tuple(len(index) for index, _ in pairs))
+    check_rows(out, tuple(len(index) for index, _ in pairs), labels.dtype)
     fields = [with_rows(labels), out, np.empty(labels.shape[2], np.uint8)]
     for (index, weight), length in zip(pairs, labels.shape):
         changes = np.flatnonzero((index[1:] != index[:-1]).any(axis=1)) + 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.compiled.library import CACHE_LINE, call, check_shape, room, with_rows
+from napari_interp._kernels.compiled.library import CACHE_LINE, call, check_rows, room, with_rows
 from napari_interp._kernels.stencil import Stencil
 
 _FEWEST_CHANNELS = 4
@@ -48,7 +48,8 @@ def correlate(padded: Array, weight: Array, stride: Shape, dilation: Shape, out:
         for n, k, gap, step in zip(padded.shape[2:], weight.shape[2:], dilation, stride)
     )
     corners = padded[(slice(None), slice(None, None, inputs), *starts)]
-    check_shape(out.shape, (len(padded), len(weight), *corners.shape[2:]))
+    check_rows(padded, padded.shape, weight.dtype)
+    check_rows(out, (len(padded), len(weight), *corners.shape[2:]), weight.dtype)
     gaps = tuple(step * gap for step, gap in zip(padded.strides[1:], (1, *dilation)))
     offsets, per_group = _offsets(weight.shape[1:], gaps), len(weight) // corners.shape[1]
     fields = corners, offsets, weight.reshape(len(weight), -1), out

@@ -89,10 +89,13 @@ def with_rows(array: Array) -> Array:
     return array if has_rows(array) else array.astype(native(array.dtype), order="C")
 
 
-def check_shape(found: Shape, wanted: Shape) -> None:
-    """The loops trust the shapes of their arrays to agree, so those are checked before each call."""
-    if found != wanted:
-        raise IndexError(f"a compiled loop needs an array of shape {wanted}, and was given {found}")
+def check_rows(array: Array, shape: Shape, dtype: DType | None = None) -> None:
+    """The loops trust an array's shape, type and contiguous rows, so those are checked before each call."""
+    if array.shape != shape or not has_rows(array) or (dtype is not None and array.dtype != dtype):
+        raise IndexError(
+            f"a compiled loop needs contiguous rows of {dtype or array.dtype} in the shape {shape}, and was "
+            f"given {array.dtype} in the shape {array.shape} with the strides {array.strides}"
+        )
 
 
 def indices(voxels: Array, length: int, lowest: int = 0) -> Array:

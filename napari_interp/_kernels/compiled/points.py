@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape, box_start, working_dtype
-from napari_interp._kernels.compiled.library import FLOAT64, call, check_shape, indices
+from napari_interp._kernels.compiled.library import FLOAT64, call, check_rows, indices
 from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.positions import AffinePositions, DisplacedPositions, GridPositions, Positions
 from napari_interp._kernels.sampling import OUTSIDE, Sampling
@@ -90,10 +90,12 @@ def _sample(
     out: Array,
 ) -> None:
     form, matrix, vectors = _form(positions, box)
-    check_shape(out.shape, (len(block), *(box_shape(box) if form == _AFFINE else vectors.shape[1:])))
+    check_rows(out, (len(block), *(box_shape(box) if form == _AFFINE else vectors.shape[1:])))
     vectors = vectors if vectors.dtype in _REALS else vectors.astype(FLOAT64)
     copies = kernel in (_NEAREST, _VOTE)
-    real = FLOAT64 if copies else working_dtype(out.dtype)
+    # The cubic weights that "exclude" leaves can be tiny, and are divided by their sum.
+    divides = kernel == _FOUR_TAPS and sampling.edge == "exclude"
+    real = FLOAT64 if copies or divides else working_dtype(out.dtype)
     written = np.empty(out.shape, block.dtype) if copies and out.dtype != block.dtype else out
     arrays = [block, written, np.array([fill]).astype(block.dtype if copies else real)]
     if kernel == _NEAREST:

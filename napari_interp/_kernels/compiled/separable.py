@@ -19,7 +19,7 @@ from napari_interp._kernels.compiled.library import (
     FLOAT64,
     Field,
     call,
-    check_shape,
+    check_rows,
     indices,
     room,
     with_rows,
@@ -33,8 +33,8 @@ Pass = tuple[int, AxisWeights, slice, slice]
 
 _BAND, _MOST_PLANES = 32, 64
 """These two are also in `separable.c`."""
-_LANES, _FEWEST_ROWS = 8, 6
-"""Shorter or fewer rows are not turned on their side, and are summed one value at a time."""
+_FEWEST_ROWS, _LANES, _LONGEST_ROW = 6, 8, 2**16
+"""Fewer, shorter or longer rows are not turned on their side, and are summed one value at a time."""
 _RING_VOXELS = 2**21
 """The most outputs that the planes which D blends may hold together."""
 
@@ -78,11 +78,13 @@ def blend_axis(block: Array, origin: int, table: AxisWeights, outputs: slice, ax
 
 def _blend(block: Array, passes: Sequence[Pass], out: Array) -> None:
     real = FLOAT64 if is_wide_integer(out.dtype) else working_dtype(out.dtype)
-    shape, turned = list(block.shape[1:]), np.empty(0, real)
+    block, shape, turned = with_rows(block), list(block.shape[1:]), np.empty(0, real)
+    for axis, _, _, inputs in passes:
+        shape[axis] = inputs.stop - inputs.start
+    check_rows(block, (len(block), *shape))
     fields: list[Field] = []
     for place, (axis, table, outputs, inputs) in enumerate(passes):
-        check_shape((shape[axis],), (inputs.stop - inputs.start,))
-        if axis == 2 and shape[1] >= _FEWEST_ROWS and shape[2] >= _LANES:
+        if axis == 2 and shape[1] >= _FEWEST_ROWS and _LANES <= shape[2] <= _LONGEST_ROW:
             turned = room((shape[2], _BAND), real)
         shape[axis] = outputs.stop - outputs.start
         if place == len(passes) - 1:
@@ -93,12 +95,12 @@ def _blend(block: Array, passes: Sequence[Pass], out: Array) -> None:
         index, count = table.index[outputs] - inputs.start, table.count[outputs]
         parts = map(np.ascontiguousarray, (index, weight[outputs], count), (np.intp, real, np.intp))
         fields += [axis, *parts, room((planes, *shape[1:]), real)]
-    check_shape(out.shape, (len(block), *shape))
-    call("blend_axes", real, (with_rows(block), out, turned, len(passes), *fields))
+    check_rows(out, (len(block), *shape))
+    call("blend_axes", real, (block, out, turned, len(passes), *fields))
 
 
 def pick(block: Array, voxels: list[Array], order: Shape, out: Array) -> None:
-    check_shape(out.shape, (len(block), *map(len, voxels)))
+    check_rows(out, (len(block), *map(len, voxels)))
     block = block.astype(out.dtype, copy=False)
     axes = zip(voxels, block.shape[1:], block.strides[1:])
     call("pick", FLOAT64, (block, out, *(indices(along, length) * step for along, length, step in axes)))

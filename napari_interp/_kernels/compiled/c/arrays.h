@@ -24,7 +24,18 @@ typedef REAL real;
 
 // These are in the order of `_TYPES` in `library.py`.
 typedef enum : whole {
-    UINT8, INT8, UINT16, INT16, UINT32, INT32, UINT64, INT64, FLOAT16, BFLOAT16, FLOAT32, FLOAT64
+    UINT8,
+    INT8,
+    UINT16,
+    INT16,
+    UINT32,
+    INT32,
+    UINT64,
+    INT64,
+    FLOAT16,
+    BFLOAT16,
+    FLOAT32,
+    FLOAT64
 } Type;
 #define REAL_TYPE (sizeof(real) == 4 ? FLOAT32 : FLOAT64)
 
@@ -52,31 +63,56 @@ INLINE char *address(const View *view, whole a, whole b, whole c, whole d) {
         break; \
     }
 #define AS_UNSIGNED(...) \
-    AS_TYPE(UINT8, uint8_t, __VA_ARGS__) AS_TYPE(UINT16, uint16_t, __VA_ARGS__) \
-    AS_TYPE(UINT32, uint32_t, __VA_ARGS__) AS_TYPE(UINT64, uint64_t, __VA_ARGS__)
+    AS_TYPE(UINT8, uint8_t, __VA_ARGS__) \
+    AS_TYPE(UINT16, uint16_t, __VA_ARGS__) \
+    AS_TYPE(UINT32, uint32_t, __VA_ARGS__) \
+    AS_TYPE(UINT64, uint64_t, __VA_ARGS__)
 #define AS_SIGNED(...) \
-    AS_TYPE(INT8, int8_t, __VA_ARGS__) AS_TYPE(INT16, int16_t, __VA_ARGS__) \
-    AS_TYPE(INT32, int32_t, __VA_ARGS__) AS_TYPE(INT64, int64_t, __VA_ARGS__)
+    AS_TYPE(INT8, int8_t, __VA_ARGS__) \
+    AS_TYPE(INT16, int16_t, __VA_ARGS__) \
+    AS_TYPE(INT32, int32_t, __VA_ARGS__) \
+    AS_TYPE(INT64, int64_t, __VA_ARGS__)
 #define AS_FLOATS(...) \
-    AS_TYPE(FLOAT16, _Float16, __VA_ARGS__) AS_TYPE(BFLOAT16, uint16_t, __VA_ARGS__) \
-    AS_TYPE(FLOAT32, float, __VA_ARGS__) AS_TYPE(FLOAT64, double, __VA_ARGS__)
+    AS_TYPE(FLOAT16, _Float16, __VA_ARGS__) \
+    AS_TYPE(BFLOAT16, uint16_t, __VA_ARGS__) \
+    AS_TYPE(FLOAT32, float, __VA_ARGS__) \
+    AS_TYPE(FLOAT64, double, __VA_ARGS__)
 #define WITH_TYPE(type, ...) \
     switch (type) { \
-        AS_UNSIGNED(__VA_ARGS__) AS_SIGNED(__VA_ARGS__) AS_FLOATS(__VA_ARGS__) \
+        AS_UNSIGNED(__VA_ARGS__) \
+        AS_SIGNED(__VA_ARGS__) \
+        AS_FLOATS(__VA_ARGS__) \
         default: __builtin_unreachable(); \
     }
 
 INLINE whole size_of(Type type) { WITH_TYPE(type, return sizeof(stored)) }
 
 // A loop that only moves or compares bits needs just one copy for each size, in which `SIZE` is a constant.
-#define AS_SIZE(size, ...) case size: { const whole SIZE = size; __VA_ARGS__; break; }
+#define AS_SIZE(size, ...) \
+    case size: { \
+        const whole SIZE = size; \
+        __VA_ARGS__; \
+        break; \
+    }
 #define WITH_SIZE(type, ...) \
     switch (size_of(type)) { \
-        AS_SIZE(1, __VA_ARGS__) AS_SIZE(2, __VA_ARGS__) AS_SIZE(4, __VA_ARGS__) AS_SIZE(8, __VA_ARGS__) \
+        AS_SIZE(1, __VA_ARGS__) \
+        AS_SIZE(2, __VA_ARGS__) \
+        AS_SIZE(4, __VA_ARGS__) \
+        AS_SIZE(8, __VA_ARGS__) \
     }
 
-#define LOAD(c_type, at) ({ c_type loaded; __builtin_memcpy(&loaded, at, sizeof loaded); loaded; })
-#define STORE(at, value) ({ __auto_type copied = value; __builtin_memcpy(at, &copied, sizeof copied); })
+#define LOAD(c_type, at) \
+    ({ \
+        c_type loaded; \
+        __builtin_memcpy(&loaded, at, sizeof loaded); \
+        loaded; \
+    })
+#define STORE(at, value) \
+    ({ \
+        __auto_type copied = value; \
+        __builtin_memcpy(at, &copied, sizeof copied); \
+    })
 
 // A bfloat16 is the upper half of a float.
 INLINE real load_real(const void *at, Type type) {

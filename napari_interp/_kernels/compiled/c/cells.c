@@ -1,4 +1,4 @@
-// Where a cell's corners agree on a label, so does every point between them. Only the other cells are weighed.
+// Where a cell's corners agree on a label, so does every point between them. Only other cells are weighed.
 #include "cells.h"
 
 INLINE void enter(const Cells *cells, int axis, whole number, Cell *cell) {
@@ -9,20 +9,26 @@ INLINE void enter(const Cells *cells, int axis, whole number, Cell *cell) {
 }
 
 // All the cells along W that lie where `cell` does along D and H.
-INLINE void fill_row_of_cells(const Cells *cells, Cell cell, whole size, void decide(const Cells *, const Cell *)) {
+INLINE void fill_row_of_cells(const Cells *cells, Cell cell, whole size,
+                              void decide(const Cells *, const Cell *)) {
     const View *labels = &cells->labels, *out = &cells->out;
-    const whole(*voxels)[2] = (void *)cells->axes[2].voxels.data, *starts = ROW(whole, cells->axes[2].starts, 0);
-    const whole length = labels->shape[2], width = out->shape[2], count = cells->axes[2].starts.shape[0] - 1;
+    const whole(*voxels)[2] = (void *)cells->axes[2].voxels.data;
+    const whole *starts = ROW(whole, cells->axes[2].starts, 0);
+    const whole length = labels->shape[2], width = out->shape[2];
+    const whole count = cells->axes[2].starts.shape[0] - 1;
     const char *rows[4];
     for (int k = 0; k < 4; k++) rows[k] = address(labels, cell.voxels[0][k / 2], cell.voxels[1][k % 2], 0, 0);
 #define LABEL(row, x) load_bits(rows[row] + (x) * size, size)
-    char *first = address(out, cell.start[0], cell.start[1], 0, 0), *restrict differs = cells->differs.data;
+    char *first = address(out, cell.start[0], cell.start[1], 0, 0);
+    char *restrict differs = cells->differs.data;
     for (whole x = 0; x < width; x++) store_bits(first + x * size, LABEL(0, voxels[x][0]), size);
     for (whole z = cell.start[0]; z < cell.stop[0]; z++)
         for (whole y = cell.start[1]; y < cell.stop[1]; y++)
-            if (address(out, z, y, 0, 0) != first) __builtin_memcpy(address(out, z, y, 0, 0), first, width * size);
+            if (address(out, z, y, 0, 0) != first)
+                __builtin_memcpy(address(out, z, y, 0, 0), first, width * size);
     for (whole x = 0; x < length; x++)
-        differs[x] = (LABEL(0, x) != LABEL(1, x)) | (LABEL(0, x) != LABEL(2, x)) | (LABEL(0, x) != LABEL(3, x));
+        differs[x] =
+            (LABEL(0, x) != LABEL(1, x)) | (LABEL(0, x) != LABEL(2, x)) | (LABEL(0, x) != LABEL(3, x));
     for (whole number = 0; number < count; number++) {
         whole left = voxels[starts[number]][0], right = voxels[starts[number]][1];
         if (!(differs[left] | differs[right] | (LABEL(0, left) != LABEL(0, right)))) continue;
@@ -51,13 +57,15 @@ INLINE void vote_in_cell_of(const Cells *cells, const Cell *cell, whole size) {
         is_first[corner] = labels[corner] == labels[0];
         rival = labels[corner] == labels[0] ? rival : labels[corner];
     }
-    for (int corner = 1; corner < 8; corner++) has_one_rival &= (labels[corner] == labels[0]) | (labels[corner] == rival);
+    for (int corner = 1; corner < 8; corner++)
+        has_one_rival &= (labels[corner] == labels[0]) | (labels[corner] == rival);
     for (whole z = cell->start[0]; z < cell->stop[0]; z++)
         for (whole y = cell->start[1]; y < cell->stop[1]; y++)
             for (whole x = cell->start[2]; x < cell->stop[2]; x++) {
                 Shares shares = shares_at(cells, z, y, x);
                 double share = 0;
-                for (int corner = 0; corner < 8; corner++) share += is_first[corner] * weight_of(shares, corner);
+                for (int corner = 0; corner < 8; corner++)
+                    share += is_first[corner] * weight_of(shares, corner);
                 uint64_t winner = share > 0.5 ? labels[0] : rival;
                 if (share <= 0.5 + TIED_WEIGHT && !(has_one_rival && share < 0.5 - TIED_WEIGHT))
                     winner = heaviest_label(labels, shares, cells->out.type);

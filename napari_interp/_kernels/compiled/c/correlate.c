@@ -1,13 +1,13 @@
 // Direct convolution, in which each tap is a shifted row of the padded input.
 #include "rows.h"
 
-// A tile is a cache line of outputs. With six channels, its sums fill twelve of the sixteen registers of AVX2.
+// A tile is a cache line of outputs. Those of six channels fill twelve of AVX2's sixteen registers.
 enum { TILE = 64 / sizeof(real), MOST_CHANNELS = 6 };
 typedef VECTOR(real, TILE) Tile;
 
-// `corners` is (items, groups, d, h, w), where each output's first tap lies. The others are `offsets` bytes on.
+// `corners` is (items, groups, d, h, w), where each output's first tap lies. The others lie `offsets` on.
 // `out` is (items, channels, d, h, w), with contiguous rows, and `weight` is (channels, taps).
-// `patch` is aligned room for a tile for each tap.
+// `patch` is aligned room for one tile of each tap.
 typedef struct {
     View corners, offsets, weight, out, patch;
 } Correlation;
@@ -25,7 +25,9 @@ EXPORT void correlate_each(const Correlation *job) {
                     taps.source = address(corners, item, channel / per_group, z, y);
                     taps.weight = ROW(real, job->weight, channel);
                     if (corners->step[4] == sizeof(real)) sum_rows(row, taps, REAL_TYPE, width);
-                    else for (whole x = 0; x < width; x++) row[x] = sum_values(taps, REAL_TYPE, x * corners->step[4]);
+                    else
+                        for (whole x = 0; x < width; x++)
+                            row[x] = sum_values(taps, REAL_TYPE, x * corners->step[4]);
                 }
 }
 
@@ -34,7 +36,8 @@ INLINE void sum_tile(const Tile *patch, whole taps, const real *weight, int chan
     Tile sums[MOST_CHANNELS] = {0};
 #pragma unroll 2
     for (whole k = 0; k < taps; k++)
-        for (int c = 0; c < channels; c++) sums[c] = MULTIPLY_ADD((Tile)weight[c * taps + k], patch[k], sums[c]);
+        for (int c = 0; c < channels; c++)
+            sums[c] = MULTIPLY_ADD((Tile)weight[c * taps + k], patch[k], sums[c]);
     for (int c = 0; c < channels; c++) {
         STORE(out + c * step, sums[c]);
         prefetch(out, c * step + 2 * sizeof(Tile));
@@ -42,7 +45,8 @@ INLINE void sum_tile(const Tile *patch, whole taps, const real *weight, int chan
 }
 
 // One tile of all `count` channels of a group. Its taps are first copied into the patch, in order.
-static void correlate_tile(const Correlation *job, const char *corner, const real *weight, whole count, char *out) {
+static void correlate_tile(const Correlation *job, const char *corner, const real *weight, whole count,
+                           char *out) {
     const whole *offsets = ROW(whole, job->offsets, 0), taps = job->offsets.shape[0], step = job->out.step[1];
     Tile *patch = ROW(Tile, job->patch, 0);
     for (whole k = 0; k < taps; k++) patch[k] = LOAD(Tile, corner + offsets[k]);
@@ -52,7 +56,8 @@ static void correlate_tile(const Correlation *job, const char *corner, const rea
         whole left = count - done;
         channels = left >= MOST_CHANNELS && left != 8 ? MOST_CHANNELS : left >= 4 ? 4 : MIN(left, 2);
         // The input of a later tile is asked for a little at a time, so that nothing waits for it.
-        for (whole k = done; k < MIN(done + channels, taps); k++) prefetch(corner, offsets[k] + 2 * sizeof(Tile));
+        for (whole k = done; k < MIN(done + channels, taps); k++)
+            prefetch(corner, offsets[k] + 2 * sizeof(Tile));
         if (channels == MOST_CHANNELS) sum_tile(patch, taps, weights, MOST_CHANNELS, out + done * step, step);
         if (channels == 4) sum_tile(patch, taps, weights, 4, out + done * step, step);
         if (channels == 2) sum_tile(patch, taps, weights, 2, out + done * step, step);
@@ -60,7 +65,7 @@ static void correlate_tile(const Correlation *job, const char *corner, const rea
     }
 }
 
-// As a blocked matrix product, for contiguous rows of at least a tile. A last tile overlaps the one before it.
+// As a blocked matrix product, for contiguous rows of at least a tile. The last two tiles may overlap.
 EXPORT void correlate_several(const Correlation *job) {
     const View *corners = &job->corners, *out = &job->out;
     const whole per_group = out->shape[1] / corners->shape[1], width = out->shape[4];

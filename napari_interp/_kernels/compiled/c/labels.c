@@ -10,33 +10,41 @@ static bool is_lower(uint64_t a, uint64_t b, Type type) {
 // As `taps.heaviest_label`: a tie goes to the lower label.
 uint64_t heaviest_label(const uint64_t corners[8], Shares shares, Type type) {
     // Among floats, -0 is the same label as 0.
-    uint64_t negative_zero = type >= FLOAT16 ? (uint64_t)1 << (8 * size_of(type) - 1) : 0, labels[8];
+    uint64_t negative_zero = type >= FLOAT16 ? (uint64_t)1 << (8 * size_of(type) - 1) : 0;
+    uint64_t labels[8];
     double weights[8], totals[8] = {0}, most = 0;
     for (int corner = 0; corner < 8; corner++) {
         labels[corner] = corners[corner] == negative_zero ? 0 : corners[corner];
         weights[corner] = weight_of(shares, corner);
     }
     for (int corner = 0; corner < 8; corner++) {
-        for (int other = 0; other < 8; other++) totals[corner] += labels[other] == labels[corner] ? weights[other] : 0;
+        for (int other = 0; other < 8; other++)
+            totals[corner] += labels[other] == labels[corner] ? weights[other] : 0;
         if (totals[corner] > 0.5 + TIED_WEIGHT) return labels[corner];
         most = MAX(most, totals[corner]);
     }
     int winner = 0;
     for (int corner = 1; corner < 8; corner++) {
-        bool leads = totals[corner] >= most - TIED_WEIGHT, winner_leads = totals[winner] >= most - TIED_WEIGHT;
+        bool leads = totals[corner] >= most - TIED_WEIGHT;
+        bool winner_leads = totals[winner] >= most - TIED_WEIGHT;
         if (leads && (!winner_leads || is_lower(labels[corner], labels[winner], type))) winner = corner;
     }
     return labels[winner];
 }
 
-INLINE uint64_t label_at(const View *block, const char *volume, whole z, whole y, whole x, whole size, uint64_t fill) {
-    bool is_held = is_within(z, block->shape[1]) && is_within(y, block->shape[2]) && is_within(x, block->shape[3]);
-    return is_held ? load_bits(volume + (z * block->step[1] + y * block->step[2] + x * block->step[3]), size) : fill;
+INLINE uint64_t label_at(const View *block, const char *volume, whole z, whole y, whole x, whole size,
+                         uint64_t fill) {
+    bool is_held =
+        is_within(z, block->shape[1]) && is_within(y, block->shape[2]) && is_within(x, block->shape[3]);
+    return is_held ? load_bits(volume + (z * block->step[1] + y * block->step[2] + x * block->step[3]), size)
+                   : fill;
 }
 
-INLINE void copy_run(const View block, const Run *run, const char *volume, whole size, uint64_t fill, char *out) {
+INLINE void copy_run(const View block, const Run *run, const char *volume, whole size, uint64_t fill,
+                     char *out) {
     for (whole i = 0, count = run->count; i < count; i++) {
-        uint64_t label = label_at(&block, volume, run->voxel[0][i], run->voxel[1][i], run->voxel[2][i], size, fill);
+        uint64_t label =
+            label_at(&block, volume, run->voxel[0][i], run->voxel[1][i], run->voxel[2][i], size, fill);
         store_bits(out + i * size, label, size);
     }
 }
@@ -63,18 +71,21 @@ static uint64_t vote_anywhere(const View *block, const Run *run, const char *vol
         shares[axis][0] = 1 - run->fraction[axis][i];
         shares[axis][1] = run->fraction[axis][i];
     }
-    WITH_SIZE(block->type, for (int k = 0; k < 8; k++)
-        labels[k] = label_at(block, volume, z + (k >> 2), y + (k >> 1 & 1), x + (k & 1), SIZE, fill))
+    for (int k = 0; k < 8; k++) {
+        whole plane = z + (k >> 2), row = y + (k >> 1 & 1), column = x + (k & 1);
+        WITH_SIZE(block->type, labels[k] = label_at(block, volume, plane, row, column, SIZE, fill))
+    }
     return heaviest_label(labels, (Shares){shares[0], shares[1], shares[2]}, block->type);
 }
 
-INLINE void vote_in_run(const View *block, const Run *run, const char *volume, whole size, uint64_t fill, char *out) {
+INLINE void vote_in_run(const View *block, const Run *run, const char *volume, whole size, uint64_t fill,
+                        char *out) {
     const whole step[] = {0, block->step[1], block->step[2], block->step[3]}, count = run->count;
     int32_t fits[RUN];
     for (whole i = 0; i < count; i += LANES) STORE(fits + i, have_room(block, run, i, 0, 1));
     for (whole i = 0; i < count; i++) {
         const whole z = run->voxel[0][i], y = run->voxel[1][i], x = run->voxel[2][i];
-        const char *first = fits[i] ? volume + (z * step[1] + y * step[2] + x * step[3]) : NULL;
+        const char *first = fits[i] ? volume + offset_of(run, i, step[1], step[2], step[3]) : NULL;
         if (first && is_plain(first, step, size)) store_bits(out + i * size, load_bits(first, size), size);
         else if (MIN(MIN(z, y), x) <= LOST) store_bits(out + i * size, fill, size);
         else store_bits(out + i * size, vote_anywhere(block, run, volume, i, fill), size);
@@ -82,5 +93,6 @@ INLINE void vote_in_run(const View *block, const Run *run, const char *volume, w
 }
 
 void sample_vote(const Points *job, const Run *run, const char *volume, char *out) {
-    WITH_SIZE(job->block.type, vote_in_run(&job->block, run, volume, SIZE, load_bits(job->fill.data, SIZE), out))
+    WITH_SIZE(job->block.type,
+              vote_in_run(&job->block, run, volume, SIZE, load_bits(job->fill.data, SIZE), out))
 }

@@ -13,7 +13,8 @@ int DllMainCRTStartup(void *, unsigned long, void *) { return true; }
 #ifdef __x86_64__
 #include <cpuid.h>
 
-// Whether the processor has every instruction that the AVX2 build may use, and the system saves its registers.
+// Whether the processor has every instruction that the AVX2 build may use, and the system saves its
+// registers.
 EXPORT int has_avx2(void) {
     const unsigned features = bit_AVX | bit_F16C | bit_FMA | bit_OSXSAVE, saved = 6;
     unsigned a, b, c, d;

@@ -29,7 +29,8 @@ INLINE doubles load_component(const View *vectors, const char *at, whole count) 
 }
 
 // As `AffinePositions.at`, in its order of summing.
-static void map_indices(const Points *job, const double *matrix, whole z, whole y, whole x, whole count, doubles *at) {
+static void map_indices(const Points *job, const double *matrix, whole z, whole y, whole x, whole count,
+                        doubles *at) {
     const whole *start = job->start;
     const int along = job->is_turned ? 1 : 2;
     const double plane = matrix[3] + matrix[0] * (start[0] + z), step = matrix[along];
@@ -40,10 +41,12 @@ static void map_indices(const Points *job, const double *matrix, whole z, whole 
 }
 
 // As `GridPositions.at`. Under a scale of 0, an infinity stays one.
-static void scale_grid(const View vectors, const char *first, whole points, double scale, double offset, doubles *at) {
+static void scale_grid(const View vectors, const char *first, whole points, double scale, double offset,
+                       doubles *at) {
     for (whole i = 0; i < points; i += LANES) {
         doubles values = load_component(&vectors, first + i * vectors.step[3], points - i);
-        at[i / LANES] = scale != 0 ? values * scale + offset : ABS(values) < __builtin_inf() ? offset : values;
+        if (scale != 0) at[i / LANES] = values * scale + offset;
+        else at[i / LANES] = ABS(values) < __builtin_inf() ? offset : values;
     }
 }
 
@@ -82,7 +85,8 @@ static void fold(Edge edge, double reach, double last, whole count, doubles *at)
     if (edge == SCIPY_CONSTANT) EACH_VECTOR at[v] = (at[v] >= 0) & (at[v] <= last) ? at[v] : nan;
     if (edge == MIRROR) EACH_VECTOR at[v] = reflected(at[v], 0, last);
     if (edge == SYMMETRIC) EACH_VECTOR at[v] = reflected(at[v], -0.5, last + 1);
-    if (edge == PAST_FACES) EACH_VECTOR at[v] = ABS(at[v] - last / 2) > (last + 1) / 2 ? CLAMP(at[v], 0.0, last) : at[v];
+    if (edge == PAST_FACES)
+        EACH_VECTOR at[v] = ABS(at[v] - last / 2) > (last + 1) / 2 ? CLAMP(at[v], 0.0, last) : at[v];
     if (edge == CIRCULAR || edge == SCIPY_WRAP)
         EACH_VECTOR for (int lane = 0; lane < LANES; lane++) at[v][lane] = wrapped(at[v][lane], edge, last);
     bool clamps = edge == PAST_CENTRES || edge == MIRROR || (reach == 1 && edge != ZEROS && edge != CIRCULAR);
@@ -114,11 +118,13 @@ void locate(const Points *job, whole z, whole y, whole x, Run *run) {
     doubles at[RUN / LANES];
     for (int axis = 0; axis < 3; axis++) {
         const double *matrix = ROW(double, job->matrix, axis), last = job->length[axis] - 1;
-        if (job->form == GRID) scale_grid(*vectors, address(vectors, axis, z, y, x), points, matrix[axis], matrix[3], at);
+        if (job->form == GRID)
+            scale_grid(*vectors, address(vectors, axis, z, y, x), points, matrix[axis], matrix[3], at);
         else map_indices(job, matrix, z, y, x, count, at);
         if (job->form == DISPLACED) {
             for (int k = 0; k < 3; k++)
-                if (matrix[4 + k] != 0) displace(*vectors, address(vectors, k, z, y, x), points, matrix[4 + k], at);
+                if (matrix[4 + k] != 0)
+                    displace(*vectors, address(vectors, k, z, y, x), points, matrix[4 + k], at);
             EACH_VECTOR at[v] = snapped(at[v]);
         }
         if (!all_inside(job->form, last, count, at)) fold(job->edge, job->reach, last, count, at);

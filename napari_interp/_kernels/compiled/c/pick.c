@@ -1,7 +1,8 @@
 // A nearest resize, which only copies voxels.
 #include "arrays.h"
 
-// `block` and `out` are (items, d, h, w). For each axis, `offsets` has the bytes to the voxel that each output copies.
+// `block` and `out` are (items, d, h, w). For each axis, `offsets` has the bytes to the voxel that each
+// output copies.
 typedef struct {
     View block, out, offsets[3];
 } Picking;

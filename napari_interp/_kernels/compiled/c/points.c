@@ -11,6 +11,7 @@ EXPORT void sample(const Points *job) {
                 run.count = MIN(RUN, out->shape[3] - x);
                 locate(job, z, y, x, &run);
                 for (whole item = 0; item < out->shape[0]; item++)
-                    samplers[job->kernel](job, &run, address(&job->block, item, 0, 0, 0), address(out, item, z, y, x));
+                    samplers[job->kernel](job, &run, address(&job->block, item, 0, 0, 0),
+                                          address(out, item, z, y, x));
             }
 }

@@ -8,7 +8,17 @@ typedef enum : whole { NEAREST, VOTE, LINEAR, FOUR_TAPS } Kernel;
 typedef enum : whole { AFFINE, DISPLACED, GRID } Form;
 typedef enum : whole { FLOOR, CEIL, HALF_EVEN, HALF_UP, HALF_DOWN } Rounding;
 typedef enum : whole {
-    ZEROS, BORDER, MIRROR, SYMMETRIC, CIRCULAR, EXCLUDE, ITK, SCIPY_CONSTANT, SCIPY_WRAP, PAST_CENTRES, PAST_FACES
+    ZEROS,
+    BORDER,
+    MIRROR,
+    SYMMETRIC,
+    CIRCULAR,
+    EXCLUDE,
+    ITK,
+    SCIPY_CONSTANT,
+    SCIPY_WRAP,
+    PAST_CENTRES,
+    PAST_FACES
 } Edge;
 
 typedef struct {
@@ -47,11 +57,19 @@ typedef struct {
 
 INLINE bool is_within(whole voxel, whole length) { return (size_t)voxel < (size_t)MAX(length, 0); }
 
+INLINE ints voxels_at(const Run *run, int axis, whole i) { return LOAD(ints, run->voxel[axis] + i); }
+INLINE reals fractions_at(const Run *run, int axis, whole i) { return LOAD(reals, run->fraction[axis] + i); }
+
+// The bytes from the block's first voxel to that of point i, given the steps of the three axes.
+INLINE whole offset_of(const Run *run, whole i, whole plane, whole row, whole column) {
+    return run->voxel[0][i] * plane + run->voxel[1][i] * row + run->voxel[2][i] * column;
+}
+
 // For eight points, whether the voxels from `before` below each to `after` above it all lie inside the block.
 INLINE ints have_room(const View *block, const Run *run, whole i, int32_t before, int32_t after) {
     ints fits = -1;
     for (int axis = 0; axis < 3; axis++) {
-        ints voxel = LOAD(ints, run->voxel[axis] + i);
+        ints voxel = voxels_at(run, axis, i);
         fits &= (voxel >= before) & (voxel < (int32_t)block->shape[axis + 1] - after);
     }
     return fits;

@@ -32,7 +32,8 @@ INLINE void sum_vectors(real *out, Taps taps, Type type, whole x, int vectors) {
 INLINE real sum_values(Taps taps, Type type, whole offset) {
     real sum = 0;
     for (whole k = 0; k < taps.count; k++)
-        sum = MULTIPLY_ADD(taps.weight[k], load_real(taps.source + (taps.index[k] * taps.step + offset), type), sum);
+        sum = MULTIPLY_ADD(taps.weight[k],
+                           load_real(taps.source + (taps.index[k] * taps.step + offset), type), sum);
     return sum;
 }
 
@@ -40,7 +41,8 @@ INLINE real sum_values(Taps taps, Type type, whole offset) {
 INLINE void sum_rows(real *out, Taps taps, Type type, whole width) {
     const whole wide = MOST_VECTORS * LANES, narrow = 2 * LANES;
     whole x = 0;
-    for (; width >= wide && width - x > narrow; x += wide) sum_vectors(out, taps, type, MIN(x, width - wide), MOST_VECTORS);
+    for (; width >= wide && width - x > narrow; x += wide)
+        sum_vectors(out, taps, type, MIN(x, width - wide), MOST_VECTORS);
     for (; width >= narrow && x < width; x += narrow) sum_vectors(out, taps, type, MIN(x, width - narrow), 2);
     for (; x < width; x++) out[x] = sum_values(taps, type, x * size_of(type));
 }

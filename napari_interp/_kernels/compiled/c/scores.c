@@ -4,12 +4,14 @@
 // As in `numpy.argmax`, a tie goes to the first class, and the first NaN wins.
 #define BEATS(score, best) (!((score) <= (best)) & ((best) == (best)))
 
-// `scores` is (classes, d, h, w), with contiguous rows. `winners` is (d, h, w) int32, and `best` one plane of room.
+// `scores` is (classes, d, h, w), with contiguous rows, and `winners` is (d, h, w) int32.
+// `best` is room for one plane.
 typedef struct {
     View scores, winners, best;
 } Voxels;
 
-INLINE void challenge(const char *row, Type type, int32_t label, whole width, real *restrict best, int32_t *restrict winners) {
+INLINE void challenge(const char *row, Type type, int32_t label, whole width, real *restrict best,
+                      int32_t *restrict winners) {
     for (whole x = 0; x < width; x++) {
         real score = load_real(row + x * size_of(type), type);
         bool wins = (label == 0) | BEATS(score, best[x]);
@@ -25,7 +27,8 @@ EXPORT void best_of_voxels(const Voxels *job) {
             for (whole y = 0; y < scores->shape[2]; y++) {
                 const char *row = address(scores, label, z, y, 0);
                 int32_t *winners = (int32_t *)address(&job->winners, z, y, 0, 0);
-                WITH_TYPE(scores->type, challenge(row, TYPE, label, scores->shape[3], ROW(real, job->best, y), winners))
+                WITH_TYPE(scores->type,
+                          challenge(row, TYPE, label, scores->shape[3], ROW(real, job->best, y), winners))
             }
 }
 
@@ -50,13 +53,16 @@ INLINE whole list_contenders(const Between *job, const Cell *cell, Type type, Co
     real bar[8] = {0};
     for (int corner = 0; corner < 8; corner++) corners[corner] = corner_of(&job->first_class, cell, corner);
     for (int corner = 0; corner < 8; corner++) {
-        WITH_SIZE(job->cells.labels.type, leaders[corner] = load_bits(corner_of(&job->cells.labels, cell, corner), SIZE))
+        WITH_SIZE(job->cells.labels.type,
+                  leaders[corner] = load_bits(corner_of(&job->cells.labels, cell, corner), SIZE))
         bool is_new = true;
         for (int earlier = 0; earlier < corner; earlier++) is_new &= leaders[earlier] != leaders[corner];
         different += is_new;
-        for (int other = 0; other < 8 && is_new; other++) bar[other] += load_real(corners[other] + leaders[corner] * step, type);
+        for (int other = 0; other < 8 && is_new; other++)
+            bar[other] += load_real(corners[other] + leaders[corner] * step, type);
     }
-    for (int corner = 0; corner < 8; corner++) bar[corner] = (bar[corner] - __builtin_fabs(bar[corner]) * 1e-12) / different;
+    for (int corner = 0; corner < 8; corner++)
+        bar[corner] = (bar[corner] - __builtin_fabs(bar[corner]) * 1e-12) / different;
     for (whole label = 0, classes = job->contenders.shape[0]; label < classes; label++) {
         Contender *next = &contenders[count];
         bool is_below = true;

@@ -99,7 +99,9 @@ static void along_width(Plane out, Plane in, const Pass *pass, const View *turne
     Plane sums = out.type == REAL_TYPE ? out : room_of(pass, 0);
     // Python gives no room where the rows are too few or too short to be turned.
     if (turned->shape[0] == 0) WITH_TYPE(in.type, blend_row_by_row(sums, in, pass, TYPE))
-    else for (whole top = 0; top < out.height; top += BAND) blend_band(sums, in, pass, (void *)turned->data, top);
+    else
+        for (whole top = 0; top < out.height; top += BAND)
+            blend_band(sums, in, pass, (void *)turned->data, top);
     for (whole y = 0; out.type != REAL_TYPE && y < out.height; y++)
         store_row(row_of(out, y), out.type, (real *)row_of(sums, y), out.width);
 }
@@ -124,8 +126,9 @@ static void make_plane(const Separable *job, whole count, whole item, whole z, P
     for (whole place = 0; place < count; place++) {
         const Pass *pass = &job->passes[place];
         Plane made = place == count - 1 ? out : room_of(pass, 0);
+        if (pass->axis == 0) across_rows(made, in, pass, taps_of(pass, z, NULL, job->block.step[1]));
+        if (pass->axis == 1) across_rows(made, in, pass, (Taps){});
         if (pass->axis == 2) along_width(made, in, pass, &job->turned);
-        else across_rows(made, in, pass, pass->axis == 0 ? taps_of(pass, z, NULL, job->block.step[1]) : (Taps){});
         in = made;
     }
 }

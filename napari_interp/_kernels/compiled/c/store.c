@@ -6,7 +6,8 @@ enum { DIGITS = sizeof(real) == 4 ? 24 : 53 };
 // A tie goes to the even neighbour.
 INLINE VECTOR(uint16_t, LANES) as_bfloat16(reals values) {
     words bits = (words)CONVERT(values, floats), rounded = bits + 0x7FFF + (bits >> 16 & 1);
-    return CONVERT((CONVERT(values != values, ints) ? bits | 0x400000 : rounded) >> 16, VECTOR(uint16_t, LANES));
+    return CONVERT((CONVERT(values != values, ints) ? bits | 0x400000 : rounded) >> 16,
+                   VECTOR(uint16_t, LANES));
 }
 
 // Store eight values, and say which of them fitted.
@@ -21,7 +22,8 @@ INLINE mask store_vector(char *out, Type type, reals values) {
     bool is_signed = type == INT8 || type == INT16 || type == INT32 || type == INT64;
     uint64_t highest = UINT64_MAX >> (64 - 8 * size_of(type) + is_signed);
     // The limit of a wide type loses its low digits, or it would round up to a real that does not fit.
-    reals low = is_signed ? -(real)(highest + 1) : 0, high = (real)(highest - (highest >> DIGITS));
+    reals low = is_signed ? -(real)(highest + 1) : 0;
+    reals high = (real)(highest - (highest >> DIGITS));
     reals rounded = ROUND(values), held = MIN(MAX(rounded, low), high);
     switch (type) {
         AS_UNSIGNED(STORE(out, CONVERT(held, VECTOR(stored, LANES))))

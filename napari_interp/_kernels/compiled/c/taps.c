@@ -1,8 +1,8 @@
 // The weighted sum of any taps, which Python lists for each point.
 #include "arrays.h"
 
-// `block` is (items, d, h, w) reals, and `out` (items, points). Each axis has (points, taps) voxels and double
-// weights. A negative voxel is the fill, and a tap of weight 0 is not read.
+// `block` is (items, d, h, w) reals, and `out` (items, points). Each axis has (points, taps) voxels and
+// double weights. A negative voxel is the fill, and a tap of weight 0 is not read.
 typedef struct {
     View block, fill, out;
     struct {
@@ -14,8 +14,10 @@ static double sum_line(const Listed *job, const char *row, whole point) {
     const whole *voxels = ROW(whole, job->x.voxels, point);
     const double *weights = ROW(double, job->x.weights, point);
     double sum = 0;
-    for (whole k = 0; k < job->x.voxels.shape[1]; k++)
-        if (weights[k] != 0) sum += weights[k] * LOAD(real, row && voxels[k] >= 0 ? row + voxels[k] * job->block.step[3] : job->fill.data);
+    for (whole k = 0; k < job->x.voxels.shape[1]; k++) {
+        const char *tap = row && voxels[k] >= 0 ? row + voxels[k] * job->block.step[3] : job->fill.data;
+        if (weights[k] != 0) sum += weights[k] * LOAD(real, tap);
+    }
     return sum;
 }
 
@@ -26,8 +28,10 @@ EXPORT void blend_taps(const Listed *job) {
             double sum = 0;
             for (whole i = 0; i < job->z.voxels.shape[1]; i++)
                 for (whole j = 0; j < job->y.voxels.shape[1]; j++) {
-                    double weight = ROW(double, job->z.weights, point)[i] * ROW(double, job->y.weights, point)[j];
-                    const char *row = planes[i] >= 0 && rows[j] >= 0 ? address(&job->block, item, planes[i], rows[j], 0) : NULL;
+                    double weight =
+                        ROW(double, job->z.weights, point)[i] * ROW(double, job->y.weights, point)[j];
+                    bool is_held = planes[i] >= 0 && rows[j] >= 0;
+                    const char *row = is_held ? address(&job->block, item, planes[i], rows[j], 0) : NULL;
                     if (weight != 0) sum += weight * sum_line(job, row, point);
                 }
             ROW(real, job->out, item)[point] = sum;

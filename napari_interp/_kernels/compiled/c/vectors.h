@@ -26,15 +26,16 @@ typedef __typeof__((reals){} < (reals){}) mask;
 #define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 #endif
 
-// A tie goes to the even neighbour. The oldest processors have no instruction for it, but round so as they add.
+// A tie goes to the even neighbour. The oldest processors have no instruction for it, so there a sum rounds.
 #if defined(__SSE4_1__) || defined(__aarch64__)
 #define ROUND __builtin_elementwise_rint
 #else
-#define ROUND(values) ({ \
-    __auto_type given = values, size = __builtin_elementwise_abs(given); \
-    __typeof__(given) large = sizeof given[0] == 4 ? 0x1p23f : 0x1p52f; \
-    __builtin_elementwise_copysign(size < large ? (size + large) - large : size, given); \
-})
+#define ROUND(values) \
+    ({ \
+        __auto_type given = values, size = __builtin_elementwise_abs(given); \
+        __typeof__(given) large = sizeof given[0] == 4 ? 0x1p23f : 0x1p52f; \
+        __builtin_elementwise_copysign(size < large ? (size + large) - large : size, given); \
+    })
 #endif
 
 #define JOIN_2(a, b) __builtin_shufflevector(a, b, 0, 1, 2, 3)
