@@ -9,7 +9,7 @@ import pytest
 from tests.gui.driving import Session, until
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_viewer(display):
     import napari
 
@@ -41,10 +41,11 @@ def gui(shared_viewer, notices, caplog, monkeypatch):
     escaped = []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: escaped.append(error))
     # napari collects garbage at each removal of a layer, which is slow with every module to go through.
+    # What the last test left goes first, or its widgets would stay, and answer every event from then on.
+    gc.collect()
     gc.freeze()
     session = Session(shared_viewer)
     yield session
-    gc.freeze()
     session.reset()
     until(lambda: not any(thread.name == "napari-interp" for thread in threading.enumerate()))
     if escaped:
