@@ -11,7 +11,7 @@ from napari_interp._kernels.compiled.library import CACHE_LINE, call, check_rows
 from napari_interp._kernels.stencil import Stencil
 
 _FEWEST_CHANNELS = 4
-"""With fewer outputs in a group, copying a patch for them to share does not pay."""
+"""With fewer outputs in a group, a patch for them to share does not pay. `correlate_tile` needs this many."""
 
 
 @lru_cache(maxsize=16)

@@ -31,37 +31,42 @@ EXPORT void correlate_each(const Correlation *job) {
                 }
 }
 
-// A few channels share each load from the patch.
-INLINE void sum_tile(const Tile *patch, whole taps, const real *weight, int channels, char *out, whole step) {
-    Tile sums[MOST_CHANNELS] = {0};
+// A few channels share each load from the patch. With a `corner`, they read the input instead, and fill the
+// patch as they go, in the time that the multiplications leave free.
+INLINE void sum_tile(const Correlation *job, const char *corner, const real *weight, int channels,
+                     char *out) {
+    const whole *offsets = ROW(whole, job->offsets, 0), taps = job->offsets.shape[0], step = job->out.step[1];
+    Tile *patch = ROW(Tile, job->patch, 0), sums[MOST_CHANNELS] = {0};
 #pragma unroll 2
-    for (whole k = 0; k < taps; k++)
+    for (whole k = 0; k < taps; k++) {
+        Tile values = corner ? (patch[k] = LOAD(Tile, corner + offsets[k])) : patch[k];
         for (int c = 0; c < channels; c++)
-            sums[c] = MULTIPLY_ADD((Tile)weight[c * taps + k], patch[k], sums[c]);
+            sums[c] = MULTIPLY_ADD((Tile)weight[c * taps + k], values, sums[c]);
+    }
     for (int c = 0; c < channels; c++) {
         STORE(out + c * step, sums[c]);
         prefetch(out, c * step + 2 * sizeof(Tile));
     }
 }
 
-// One tile of all `count` channels of a group. Its taps are first copied into the patch, in order.
+// One tile of all `count` channels of a group, which has at least four.
 static void correlate_tile(const Correlation *job, const char *corner, const real *weight, whole count,
                            char *out) {
     const whole *offsets = ROW(whole, job->offsets, 0), taps = job->offsets.shape[0], step = job->out.step[1];
-    Tile *patch = ROW(Tile, job->patch, 0);
-    for (whole k = 0; k < taps; k++) patch[k] = LOAD(Tile, corner + offsets[k]);
-    for (whole done = 0, channels; done < count; done += channels) {
+    __builtin_assume(corner != NULL);  // So the first call keeps no test of it.
+    sum_tile(job, corner, weight, 4, out);
+    for (whole done = 4, channels; done < count; done += channels) {
         const real *weights = weight + done * taps;
         // Two channels could not hide each other's latency, so eight are done as four and four.
         whole left = count - done;
         channels = left >= MOST_CHANNELS && left != 8 ? MOST_CHANNELS : left >= 4 ? 4 : MIN(left, 2);
         // The input of a later tile is asked for a little at a time, so that nothing waits for it.
-        for (whole k = done; k < MIN(done + channels, taps); k++)
+        for (whole k = done - 4; k < MIN(done - 4 + channels, taps); k++)
             prefetch(corner, offsets[k] + 2 * sizeof(Tile));
-        if (channels == MOST_CHANNELS) sum_tile(patch, taps, weights, MOST_CHANNELS, out + done * step, step);
-        if (channels == 4) sum_tile(patch, taps, weights, 4, out + done * step, step);
-        if (channels == 2) sum_tile(patch, taps, weights, 2, out + done * step, step);
-        if (channels == 1) sum_tile(patch, taps, weights, 1, out + done * step, step);
+        if (channels == MOST_CHANNELS) sum_tile(job, NULL, weights, MOST_CHANNELS, out + done * step);
+        if (channels == 4) sum_tile(job, NULL, weights, 4, out + done * step);
+        if (channels == 2) sum_tile(job, NULL, weights, 2, out + done * step);
+        if (channels == 1) sum_tile(job, NULL, weights, 1, out + done * step);
     }
 }
 
