@@ -90,7 +90,7 @@ main(["--version"])
         installed(tmp_path, PYTHONPATH=str(tmp_path)), tmp_path / "site", script
     ).splitlines()
     assert lines[0] == "[0.0, 1.0, 3.0, 4.0]"
-    assert "were not built" in lines[2]
+    assert "was not built" in lines[2]
 
 
 def test_the_metadata_suits_the_plugin_hub(site):

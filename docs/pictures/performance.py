@@ -10,12 +10,11 @@ _ROW = re.compile(r"(?m)^\| ([^|]+) \|.*\| ([\d.]+)x \| ([\d.]+)x \|$")
 
 
 def make(folder: Path) -> None:
-    names, compiled, alone = zip(
-        *_ROW.findall((folder.parent / "performance.md").read_text(encoding="utf-8"))
-    )
+    page = (folder.parent / "performance.md").read_text(encoding="utf-8")
+    names, compiled, alone = zip(*_ROW.findall(page.partition("(`peers`)")[2]))
     figure = Figure(figsize=(8, 5), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(names))
-    for shift, ratios, label in ((-0.2, compiled, "with numba"), (0.2, alone, "NumPy alone")):
+    for shift, ratios, label in ((-0.2, compiled, "compiled"), (0.2, alone, "NumPy alone")):
         bars = axes.barh(places + shift, np.array(ratios, float) - 1, 0.4, left=1, label=label)
         axes.bar_label(bars, [f"{ratio}x" for ratio in ratios], padding=3, fontsize=8)
     axes.axvline(1, color="0.2", linewidth=1)

@@ -31,7 +31,7 @@ def installed_backends() -> tuple[str, ...]:
 def checked_backend(name: str) -> str:
     """Settle "auto" as "compiled". It stays "auto" only where NumPy must stand in."""
     if isinstance(name, str) and name == "numba":
-        raise ValueError("backend 'numba' is now 'compiled', which is the default; leave backend out")
+        raise ValueError("backend 'numba' is now 'compiled', which 'auto' chooses; leave backend out")
     one_of("backend", name, get_args(Backend))
     if name == "compiled" and why_missing():
         raise ImportError(f"backend is 'compiled', but {why_missing()}")
@@ -46,7 +46,7 @@ def load(name: str) -> ModuleType:
 
 def slowness() -> str | None:
     """Say why "auto" is slow here, if it is."""
-    return why_missing() and f"NumPy computes, up to ten times slower, because {why_missing()}"
+    return why_missing() and f"NumPy computes, often many times more slowly, because {why_missing()}"
 
 
 @cache

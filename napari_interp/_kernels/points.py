@@ -13,6 +13,7 @@ from napari_interp._kernels.arrays import (
     DType,
     Shape,
     box_shape,
+    box_start,
     native,
     one_voxel,
     working_dtype,
@@ -20,7 +21,7 @@ from napari_interp._kernels.arrays import (
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.combined import InSequence
 from napari_interp._kernels.explanation import Explanation, Fetch, summed, taps_at
-from napari_interp._kernels.operator import Traits
+from napari_interp._kernels.operator import Traits, within
 from napari_interp._kernels.positions import AffinePositions, Positions, bounds
 from napari_interp._kernels.prefilter import margin_of, on_coefficients, prefilter
 from napari_interp._kernels.sampling import FILLING_EDGES, Sampling, reached
@@ -74,7 +75,7 @@ class Points:
             self._written_dtype,
             tuning.box_voxels,
             tuning.scratch,
-            copies=False,
+            copies=not self.source.isnative,
             keeps_integers=self._keeps_integers,
             needs_is_cheap=isinstance(self.positions, AffinePositions),
         )
@@ -113,6 +114,9 @@ class Points:
         if self._spline_stages:
             self._spline_stages.write(block, origin, box, out)
             return
+        if not block.dtype.isnative:
+            needed = self.needs(box)
+            block, origin = within(block, origin, needed).astype(native(block.dtype)), box_start(needed)
         backend = load(self.backend)
         loop = backend.vote_box if self.votes else backend.sample_box
         loop(block, origin, self.input_shape, self.positions, box, self.sampling, self.fill, out)

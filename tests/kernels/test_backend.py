@@ -51,7 +51,7 @@ def test_auto_is_compiled():
 )
 def test_asking_for_numba_gives_the_upgrade_step(call):
     with pytest.raises(
-        ValueError, match="'numba' is now 'compiled', which is the default; leave backend out"
+        ValueError, match="'numba' is now 'compiled', which 'auto' chooses; leave backend out"
     ):
         call(backend="numba")
 
@@ -112,7 +112,7 @@ main(["--version"])
 @pytest.mark.parametrize(
     ("pattern", "damage", "cause"),
     [
-        ("*-float*", Path.unlink, "were not built"),
+        ("*-float*", Path.unlink, "was not built"),
         ("*-float64.*", lambda path: path.write_bytes(b"?" * 99), "-float64"),
         ("c/linear.c", lambda path: path.write_text("// Another version."), "C has changed"),
     ],

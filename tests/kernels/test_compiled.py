@@ -113,9 +113,11 @@ def test_every_type_and_layout_is_sampled(dtype, kernel, instructions):
     inside = np.linspace((1, 1, 1), (3.99, 4.99, 9.99), 32).T
     positions = listed(np.hstack([inside, around((5, 6, 11), 43, random)]))
     expected = sampled(data, positions, sampling, kernel == "vote", backend="numpy")
+    plain = sampled(data, positions, sampling, kernel == "vote", backend="compiled")
+    close(plain, expected, 1e-4)
     for layout in LAYOUTS if dtype.kind != "V" else LAYOUTS[:1] + LAYOUTS[2:]:
         found = sampled(laid_out(data, layout), positions, sampling, kernel == "vote", backend="compiled")
-        close(found, expected, 1e-4)
+        same(found, plain)
 
 
 def test_exclude_is_accurate_where_little_weight_is_left():

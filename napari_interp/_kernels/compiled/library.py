@@ -22,7 +22,7 @@ Field = Array | int
 def _load(instructions: str, real: str) -> ctypes.CDLL:
     path = FOLDER / library_name(instructions, real)
     if not path.exists():
-        raise OSError("they were not built when napari-interp was installed")
+        raise OSError(f"{path.name} was not built, or has been removed")
     library = ctypes.CDLL(str(path))
     if library.sources() % 2**32 != checksum():
         raise OSError("their C has changed since they were built")
@@ -44,7 +44,7 @@ def why_missing() -> str | None:
     except OSError as error:
         return (
             f"the compiled loops are missing: {error}. "
-            "Install napari-interp again; `pip install -v` shows why a build fails"
+            "Install napari-interp again, with `pip install -v .` in its clone to see why a build fails"
         )
     return None
 

@@ -32,12 +32,6 @@ _LONGEST = 2**30 - 8
 _REALS = (np.dtype(np.float32), FLOAT64)
 
 
-def _handles(source: DType, sampling: Sampling, votes: bool) -> bool:
-    if votes:
-        return source.isnative and sampling.edge != "circular"
-    return source.isnative or sampling.kernel == "nearest"
-
-
 def _kernel(sampling: Sampling) -> int:
     if sampling.kernel == "nearest":
         return _NEAREST
@@ -46,7 +40,7 @@ def _kernel(sampling: Sampling) -> int:
 
 def rounds_samples(source: DType, input_shape: Shape, sampling: Sampling) -> bool:
     """Whether `sample_box` can round its values into an `out` of short integers."""
-    return source.isnative and max(input_shape) <= _LONGEST and _kernel(sampling) == _LINEAR
+    return max(input_shape) <= _LONGEST and _kernel(sampling) == _LINEAR
 
 
 def _reads_grid(positions: Positions) -> bool:
@@ -57,7 +51,7 @@ def _reads_grid(positions: Positions) -> bool:
 
 def sampling_tuning(positions: Positions, source: DType, sampling: Sampling, votes: bool) -> Tuning:
     """Where the loop works out positions as it goes, it needs no array of them, and likes large boxes."""
-    if not _handles(source, sampling, votes):
+    if votes and sampling.edge == "circular":
         return numpy_backend.sampling_tuning(positions, source, sampling, votes)
     if isinstance(positions, AffinePositions) or _reads_grid(positions):
         return Tuning(2**20, 24 if sampling.kernel == "nearest" else 0)
@@ -98,9 +92,6 @@ def _sample(
     real = FLOAT64 if copies or divides else working_dtype(out.dtype)
     written = np.empty(out.shape, block.dtype) if copies and out.dtype != block.dtype else out
     arrays = [block, written, np.array([fill]).astype(block.dtype if copies else real)]
-    if kernel == _NEAREST:
-        # Only bits are moved, in either byte order.
-        arrays = [array.view(f"u{block.itemsize}") for array in arrays]
     # A sagittal slice would be all rows of one point.
     is_turned = out.shape[3] == 1 and written.strides[2] == written.itemsize
     if is_turned:
@@ -134,7 +125,7 @@ def sample_box(
 ) -> None:
     arguments = block, origin, input_shape, positions, box, sampling, fill, out
     has_fill = sampling.kernel != "nearest" or holds_fill(block.dtype, out.dtype, fill)
-    if has_fill and _handles(block.dtype, sampling, False) and max(input_shape) <= _LONGEST:
+    if has_fill and max(input_shape) <= _LONGEST:
         _sample(_kernel(sampling), *arguments)
     else:
         numpy_backend.sample_box(*arguments)
@@ -151,7 +142,7 @@ def vote_box(
     out: Array,
 ) -> None:
     arguments = block, origin, input_shape, positions, box, sampling, fill, out
-    if _handles(block.dtype, sampling, True) and max(input_shape) <= _LONGEST:
+    if sampling.edge != "circular" and max(input_shape) <= _LONGEST:
         _sample(_VOTE, *arguments)
     else:
         numpy_backend.vote_box(*arguments)
