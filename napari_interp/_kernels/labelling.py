@@ -11,8 +11,9 @@ from napari_interp._kernels.backend import load
 from napari_interp._kernels.explanation import Explanation, Fetch
 from napari_interp._kernels.operator import Operator, Traits, with_fill, within
 from napari_interp._kernels.positions import Positions
-from napari_interp._kernels.separable import ByTables, Separable, Tables
+from napari_interp._kernels.separable import ByTables, Separable
 from napari_interp._kernels.taps import Taps, heaviest_label
+from napari_interp._kernels.weights import Tables
 
 _SCORE_VALUES = 2**22
 """The most scores that one box holds at a time, before or after they are blended."""

@@ -69,7 +69,7 @@ class Points:
     def traits(self) -> Traits:
         if stages := self._spline_stages:
             return replace(stages.traits, stages=(stages.first, stages.second))
-        tuning = load(self.backend).sampling_tuning(self.positions, self.source, self.sampling, self.votes)
+        tuning = load(self.backend).sampling_tuning(self.positions, self.sampling, self.votes)
         return Traits(
             self.positions.shape,
             self._written_dtype,
@@ -86,7 +86,7 @@ class Points:
         if self.votes or self.source.kind not in "iu" or self._written_dtype != np.float32:
             return False
         fill_fits = np.iinfo(self.source).min <= self.fill <= np.iinfo(self.source).max
-        return fill_fits and load(self.backend).rounds_samples(self.source, self.input_shape, self.sampling)
+        return fill_fits and load(self.backend).rounds_samples(self.input_shape, self.sampling)
 
     def needs(self, box: Box) -> Box:
         if self._spline_stages:

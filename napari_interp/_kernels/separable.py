@@ -15,10 +15,9 @@ from napari_interp._kernels.backend import checked_backend, load
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.matrix import multiply_axis
 from napari_interp._kernels.operator import Traits, Tuning, within
-from napari_interp._kernels.weights import MAX_ENTRIES, AxisWeights
+from napari_interp._kernels.weights import MAX_ENTRIES, AxisWeights, Tables
 
 Method = Literal["auto", "gather", "matrix"]
-Tables = tuple[AxisWeights, ...]
 Blend = Callable[[Array, int, AxisWeights, slice, int, Array], None]
 
 

@@ -128,6 +128,10 @@ class AxisWeights:
         return inputs, block.reshape(-1, width)
 
 
+Tables = tuple[AxisWeights, ...]
+"""A table for each spatial axis."""
+
+
 def _sum_of_infinities(weight: Array, counted: Array) -> Array:
     with np.errstate(invalid="ignore"):
         return np.where(counted, weight * np.inf, 0).sum(axis=1)

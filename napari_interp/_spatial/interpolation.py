@@ -122,7 +122,7 @@ class Interpolator:
         """Voxels that are only copied keep their type if they can, or else take one that holds them."""
         source = native(self.volume.data.dtype)
         if "vote" in self._names and is_float(source):
-            # The compiled loops compare 16-bit floats as float32.
+            # NumPy is slow on 16-bit floats, so those vote as float32.
             return working_dtype(source)
         if self.volume.kind == "image" and self._copies and not self.argmax:
             fill_fits = self.fill is None or holds_fill(source, _WIDE, checked_fill(self.fill, _WIDE))

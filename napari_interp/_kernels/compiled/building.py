@@ -26,24 +26,21 @@ INSTRUCTIONS = {
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 SYSTEMS = {"linux": "linux-gnu", "darwin": "macos.11.0", "win32": "windows-gnu"}
 _FLAGS = (
-    *(
-        "-std=gnu23",
-        "-O3",
-        "-shared",
-        "-nostdlib",
-        "-rtlib=compiler-rt",
-        "-fPIC",
-        "-fvisibility=hidden",
-        "-fno-strict-aliasing",
-    ),
-    *(
-        "-Wall",
-        "-Wextra",
-        "-Wno-psabi",
-        "-Wno-bitwise-instead-of-logical",
-        "-Wno-parentheses",
-        "-fno-math-errno",
-    ),
+    "-std=gnu23",
+    "-O3",
+    "-shared",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-fno-strict-aliasing",
+    "-fno-math-errno",
+    "-Wall",
+    "-Wextra",
+    "-Wno-psabi",
+    "-Wno-bitwise-instead-of-logical",
+    "-Wno-parentheses",
+    # The loops need no C runtime, and Windows' would take minutes to build.
+    "-nostdlib",
+    "-rtlib=compiler-rt",
     # With fused arithmetic, a result could depend on its place in a box.
     "-ffp-contract=off",
     # The compiler would pack addresses into vectors, only to take them out again.

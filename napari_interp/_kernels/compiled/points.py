@@ -38,7 +38,7 @@ def _kernel(sampling: Sampling) -> int:
     return _LINEAR if sampling.kernel == "linear" and sampling.edge != "circular" else _FOUR_TAPS
 
 
-def rounds_samples(source: DType, input_shape: Shape, sampling: Sampling) -> bool:
+def rounds_samples(input_shape: Shape, sampling: Sampling) -> bool:
     """Whether `sample_box` can round its values into an `out` of short integers."""
     return max(input_shape) <= _LONGEST and _kernel(sampling) == _LINEAR
 
@@ -49,12 +49,13 @@ def _reads_grid(positions: Positions) -> bool:
     return positions.grid.dtype in _REALS
 
 
-def sampling_tuning(positions: Positions, source: DType, sampling: Sampling, votes: bool) -> Tuning:
+def sampling_tuning(positions: Positions, sampling: Sampling, votes: bool) -> Tuning:
     """Where the loop works out positions as it goes, it needs no array of them, and likes large boxes."""
     if votes and sampling.edge == "circular":
-        return numpy_backend.sampling_tuning(positions, source, sampling, votes)
+        return numpy_backend.sampling_tuning(positions, sampling, votes)
     if isinstance(positions, AffinePositions) or _reads_grid(positions):
-        return Tuning(2**20, 24 if sampling.kernel == "nearest" else 0)
+        # NumPy takes over a nearest warp whose fill the source cannot hold, and needs far more memory.
+        return Tuning(2**19, 24) if sampling.kernel == "nearest" else Tuning(2**20, 0)
     return Tuning(2**19, 40) if isinstance(positions, DisplacedPositions) else Tuning(2**16, 200)
 
 
@@ -91,24 +92,17 @@ def _sample(
     divides = kernel == _FOUR_TAPS and sampling.edge == "exclude"
     real = FLOAT64 if copies or divides else working_dtype(out.dtype)
     written = np.empty(out.shape, block.dtype) if copies and out.dtype != block.dtype else out
-    arrays = [block, written, np.array([fill]).astype(block.dtype if copies else real)]
+    held_fill = np.array([fill]).astype(block.dtype if copies else real)
     # A sagittal slice would be all rows of one point.
     is_turned = out.shape[3] == 1 and written.strides[2] == written.itemsize
-    if is_turned:
-        arrays[1], vectors = arrays[1].swapaxes(2, 3), vectors.swapaxes(2, 3)
+    rows, vectors = (written.swapaxes(2, 3), vectors.swapaxes(2, 3)) if is_turned else (written, vectors)
     rounding = _ROUNDINGS.index(sampling.rounding if kernel == _NEAREST else "floor")
     tap_edge = "mirror" if sampling.edge in ("scipy_constant", "scipy_wrap") else sampling.tap_edge
     rule = rounding, int(sampling.reach), _EDGES.index(sampling.edge), _EDGES.index(tap_edge)
-    places = (
-        *input_shape,
-        *origin,
-        *box_start(box),
-        is_turned,
-        form,
-        np.array(matrix, FLOAT64, order="C"),
-        vectors,
-    )
-    call("sample", real, (*arrays, kernel, sampling.polynomials.astype(real), *rule, *places))
+    places = *input_shape, *origin, *box_start(box), is_turned
+    located = form, np.array(matrix, FLOAT64, order="C"), vectors
+    polynomials = sampling.polynomials.astype(real)
+    call("sample", real, (block, rows, held_fill, kernel, polynomials, *rule, *places, *located))
     if written is not out:
         out[...] = written
 

@@ -25,9 +25,8 @@ from napari_interp._kernels.compiled.library import (
     with_rows,
 )
 from napari_interp._kernels.operator import Tuning, within
-from napari_interp._kernels.weights import AxisWeights
+from napari_interp._kernels.weights import AxisWeights, Tables
 
-Tables = tuple[AxisWeights, ...]
 Pass = tuple[int, AxisWeights, slice, slice]
 """An axis, its table, the outputs to make, and the inputs that they read. The block holds only those."""
 

@@ -4,18 +4,18 @@ import numpy as np
 
 from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.operator import Tuning
-from napari_interp._kernels.weights import AxisWeights
+from napari_interp._kernels.weights import AxisWeights, Tables
 
 
-def one_pass_resize(tables: tuple[AxisWeights, ...]) -> None:
+def one_pass_resize(tables: Tables) -> None:
     """NumPy is fastest along one axis at a time."""
 
 
-def separable_method(tables: tuple[AxisWeights, ...]) -> str:
+def separable_method(tables: Tables) -> str:
     return "matrix"
 
 
-def gather_tuning(tables: tuple[AxisWeights, ...]) -> Tuning:
+def gather_tuning(tables: Tables) -> Tuning:
     return Tuning(2**18, 5)
 
 

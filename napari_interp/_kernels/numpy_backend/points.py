@@ -11,12 +11,12 @@ from napari_interp._kernels.sampling import ROUNDINGS, Sampling, fold
 from napari_interp._kernels.taps import Taps, axis_taps, each_tap, holds_fill, vote
 
 
-def sampling_tuning(positions: Positions, source: DType, sampling: Sampling, votes: bool) -> Tuning:
+def sampling_tuning(positions: Positions, sampling: Sampling, votes: bool) -> Tuning:
     is_quick = sampling.reach == 1 and sampling.edge != "circular" and not votes
     return Tuning(2**16, 200) if is_quick else Tuning(2**15, 600)
 
 
-def rounds_samples(source: DType, input_shape: Shape, sampling: Sampling) -> bool:
+def rounds_samples(input_shape: Shape, sampling: Sampling) -> bool:
     return False
 
 
