@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from napari_interp._align.fitting import fit_transform
+from napari_interp._align.inverse import invert
 from napari_interp._io.files import read, write
 from napari_interp._io.points import read_points
 from napari_interp._io.transforms.reading import read_transform
@@ -10,9 +12,7 @@ from napari_interp._io.transforms.writing import write_transform
 from napari_interp._spatial.cropping import crop
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.filtering import apply_filter, convolve, gaussian
-from napari_interp._spatial.fitting import fit_transform
 from napari_interp._spatial.intensity import clip, normalise
-from napari_interp._spatial.inverse import invert
 from napari_interp._spatial.jacobian import jacobian
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.resizing import resample, resample_like, resize
@@ -21,10 +21,10 @@ from napari_interp._spatial.volume import Volume
 from napari_interp._spatial.warping import warp
 
 if TYPE_CHECKING:
-    from napari_interp._inspection.compare.planning import compare
-    from napari_interp._inspection.diagnosis import diagnose
-    from napari_interp._inspection.measuring.change import measure_change
-    from napari_interp._inspection.measuring.table import measure
+    from napari_interp._diagnose import diagnose
+    from napari_interp._explain.compare.planning import compare
+    from napari_interp._measure.change import measure_change
+    from napari_interp._measure.table import measure
 
 __all__ = [
     "Affine",
@@ -56,12 +56,23 @@ __all__ = [
 ]
 
 # Loaded on first use: they would double the time that this import takes.
-_INSPECTING = {
-    "compare": "compare.planning",
-    "diagnose": "diagnosis",
-    "measure": "measuring.table",
-    "measure_change": "measuring.change",
+_LOADED_LATE = {
+    "compare": "_explain.compare.planning",
+    "diagnose": "_diagnose",
+    "measure": "_measure.table",
+    "measure_change": "_measure.change",
 }
+
+
+def _volume_as_html(volume: Volume) -> str:
+    from napari_interp._render.notebook import volume_page
+
+    return volume_page(volume)
+
+
+# A notebook shows a volume as three planes and a table. The two are joined here, above both packages,
+# because drawing needs Volume and Volume must not need drawing.
+Volume._repr_html_ = _volume_as_html  # type: ignore[attr-defined]
 
 
 def __getattr__(name: str) -> Any:
@@ -69,9 +80,9 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("importlib.metadata").version("napari-interp")
     if name in ("functional", "ndimage", "testing", "ascend"):
         return importlib.import_module(f"{__name__}.{name}")
-    if name not in _INSPECTING:
+    if name not in _LOADED_LATE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}._inspection.{_INSPECTING[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_LOADED_LATE[name]}"), name)
 
 
 def __dir__() -> list[str]:

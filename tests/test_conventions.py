@@ -12,7 +12,7 @@ from skimage.transform import warp
 from napari_interp._kernels.coordinates import Coordinates
 from napari_interp._kernels.sampling import PaddingMode
 from napari_interp.functional import grid_sample, interpolate
-from tests.inspection import peers
+from tests.diagnose import peers
 
 PAGE = (Path(__file__).parents[1] / "docs" / "conventions.md").read_text(encoding="utf-8")
 TOOLS = {"PyTorch", "ONNX", "SciPy", "scikit-image", "ITK"}

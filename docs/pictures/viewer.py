@@ -74,7 +74,7 @@ def compare_modes():
 
 
 def planes():
-    from napari_interp._inspection.planes.marks import Mark
+    from napari_interp._render.planes.marks import Mark
 
     scene = Scene()
     scene.viewer.open_sample("napari-interp", "phantom")
@@ -160,7 +160,7 @@ def align():
     """Four pairs have been marked, and are about to be fitted."""
     import numpy as np
 
-    from napari_interp._inspection.alignment import SIDES
+    from napari_interp._align.alignment import SIDES
 
     ct = ni.read(SAMPLES / "phantom_ct.nii.gz")
     pull = ni.make_transform(ct, rotate=(0, 0, 9), shift=(8, -12, 0))

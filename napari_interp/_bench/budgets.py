@@ -12,10 +12,10 @@ import SimpleITK as sitk
 from napari_interp._bench.lazy_calls import lazy_calls
 from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, peak_bytes, row, run_python
 from napari_interp._bench.works import ROTATION
-from napari_interp._inspection.compare.planning import plan_compare
-from napari_interp._inspection.display import PLANES
+from napari_interp._core.arrays import Array, Box, Shape, one_slice
+from napari_interp._explain.compare.planning import plan_compare
 from napari_interp._io.files import read
-from napari_interp._kernels.arrays import Array, Box, Shape, one_slice
+from napari_interp._render.display import PLANES
 from napari_interp._samples.synthetic_dicom import write_series
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.filtering import plan_gaussian

@@ -13,8 +13,8 @@ from napari_interp import functional, testing
 from napari_interp._bench.measuring import Lines, Scale, heading, row
 from napari_interp._bench.real_tools import TOOLS, Tool
 from napari_interp._bench.sample import given_scan, scan_and_mask
-from napari_interp._inspection.diagnosis import Diagnosis, diagnose
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
+from napari_interp._diagnose import Diagnosis, diagnose
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.warping import warp
 from napari_interp.testing._asserting import Mismatch

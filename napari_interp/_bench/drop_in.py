@@ -10,7 +10,7 @@ import scipy.ndimage
 from napari_interp import ndimage
 from napari_interp._bench.measuring import Lines, Scale, heading, ms, row
 from napari_interp._bench.sample import scan_and_mask
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
 
 SHAPE = (80, 192, 192)
 _TURN = np.array([[0.98, -0.17, 0.1], [0.19, 0.95, -0.24], [-0.05, 0.26, 0.96]])

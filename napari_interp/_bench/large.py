@@ -9,8 +9,8 @@ import dask.array as da
 import numpy as np
 
 from napari_interp._bench.measuring import Lines, Scale, heading, once, row, run_command
+from napari_interp._core.arrays import Array
 from napari_interp._io.files import load, save
-from napari_interp._kernels.arrays import Array
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile, Step
 from napari_interp._spatial.geometry import assumed_affine

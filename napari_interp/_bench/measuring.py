@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 import psutil
 
-from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.sizes import format_shape
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.sizes import format_shape
 
 Lines = Iterable[str]
 _FIRST_CALL = """

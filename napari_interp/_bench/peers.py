@@ -9,8 +9,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage, signal
 
-from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.threads import thread_count
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.threads import thread_count
 
 NAMES = ("PyTorch", "ONNX Runtime", "SimpleITK", "SciPy")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._core.arrays import Array, Shape
 
 Random = np.random.Generator
 Tool = Callable[[Array], Array]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from napari_interp._bench.measuring import Scale
+from napari_interp._core.arrays import Array, Shape
 from napari_interp._io.files import read
-from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._samples.phantom import phantom
 from napari_interp._spatial.filtering import gaussian
 from napari_interp._spatial.resizing import mapped, resize, resize_maps

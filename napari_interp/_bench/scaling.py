@@ -10,7 +10,7 @@ from napari_interp._bench.budgets import SCAN, usual_plans
 from napari_interp._bench.measuring import Lines, Scale, heading, peak_bytes, row
 from napari_interp._bench.sample import class_scores, scan_and_mask, smooth_field
 from napari_interp._bench.works import ROTATION, SHAPE
-from napari_interp._kernels.arrays import Shape
+from napari_interp._core.arrays import Shape
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.filtering import plan_convolve
 from napari_interp._spatial.plan import Plan

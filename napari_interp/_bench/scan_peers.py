@@ -10,8 +10,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from napari_interp._bench.peers import Peer
-from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.threads import thread_count
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.threads import thread_count
 
 _ITK_INTERPOLATORS = {"linear": sitk.sitkLinear, "spline": sitk.sitkBSpline, "vote": sitk.sitkLabelLinear}
 

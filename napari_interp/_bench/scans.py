@@ -11,7 +11,7 @@ from napari_interp._bench.measuring import Lines, Scale, heading, ms, row
 from napari_interp._bench.peers import Peers, as_array
 from napari_interp._bench.sample import class_scores, scan_and_mask, smooth_field
 from napari_interp._bench.works import ROTATION
-from napari_interp._kernels.arrays import Array, Box
+from napari_interp._core.arrays import Array, Box
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.resizing import covering, resample, resize
 from napari_interp._spatial.transforms import Affine

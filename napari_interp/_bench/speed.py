@@ -11,11 +11,11 @@ from napari_interp import functional
 from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, row
 from napari_interp._bench.peers import NAMES, as_array
 from napari_interp._bench.works import SHAPE, SIZES, works
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.threads import run_tasks, thread_count
 from napari_interp._kernels.backend import installed_backends
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.separable import Separable
-from napari_interp._kernels.threads import run_tasks, thread_count
 from napari_interp._spatial.filtering import plan_gaussian
 from napari_interp._spatial.resizing import plan_resize
 from napari_interp._spatial.volume import Volume

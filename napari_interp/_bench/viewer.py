@@ -10,8 +10,8 @@ import SimpleITK as sitk
 
 from napari_interp._bench.budgets import SCAN
 from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, row, run_python
-from napari_interp._inspection.measuring.change import measure_change
-from napari_interp._inspection.measuring.table import measure
+from napari_interp._measure.change import measure_change
+from napari_interp._measure.table import measure
 from napari_interp._spatial.geometry import assumed_affine
 from napari_interp._spatial.resizing import resample
 from napari_interp._spatial.volume import Volume

@@ -10,7 +10,7 @@ import numpy as np
 from napari_interp import functional
 from napari_interp._bench import peers
 from napari_interp._bench.measuring import Scale
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.filtering import gaussian
 from napari_interp._spatial.transforms import Affine

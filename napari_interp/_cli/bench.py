@@ -8,8 +8,8 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from napari_interp._cli.flags import add_command, path_argument
-from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.threads import thread_count
+from napari_interp._core.arguments import one_of
+from napari_interp._core.threads import thread_count
 
 # By name, since importing the peers takes seconds.
 _SECTIONS = {

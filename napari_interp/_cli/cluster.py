@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, DType, Shape
+from napari_interp._core.arrays import Array, DType, Shape
 from napari_interp._spatial.volume import Volume
 
 CONNECT_SECONDS = 10

@@ -7,13 +7,13 @@ from typing import Any
 
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, add_flags, path_argument, settings_from
-from napari_interp._inspection.display import PLANES, WINDOWS_HU
+from napari_interp._core.arguments import one_of
 from napari_interp._io.atomic import check_writable, replacing
-from napari_interp._kernels.arguments import one_of
 from napari_interp._recipes.operation import merged_options
 from napari_interp._recipes.operations.compare import COMPARISONS, SHOWCASES
 from napari_interp._recipes.options import Option, flag_of
 from napari_interp._recipes.steps import Step
+from napari_interp._render.display import PLANES, WINDOWS_HU
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION
 
 _EXAMPLES = (
@@ -63,7 +63,7 @@ def _step(args: argparse.Namespace) -> Step:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from napari_interp._inspection.compare.sheet import draw_sheet, in_likely_unit
+    from napari_interp._explain.compare.sheet import draw_sheet, in_likely_unit
 
     if args.output.suffix.lower() != ".png":
         raise ValueError(f"{args.output}: the sheet is a picture; end its name in .png")
@@ -96,7 +96,7 @@ def _print_rows(rows: Sequence[Any]) -> None:
 
 
 def _print_scores(scores: Any, unit: str) -> None:
-    from napari_interp._inspection.compare.scores import MEASURES, interpolators_of, readable_rows
+    from napari_interp._explain.compare.scores import MEASURES, interpolators_of, readable_rows
 
     names = interpolators_of(scores)
     for measure in scores["measure"].unique():

@@ -86,9 +86,9 @@ def _check_residual(args: argparse.Namespace) -> None:
 
 def _answer(source: Any, output: Any, others: dict[str, Any], expected: str | None, progress: Any) -> Any:
     """These are imported late, so that the other commands do not wait for them."""
-    from napari_interp._inspection.diagnosis import investigate
-    from napari_interp._inspection.diagnosis.faults.examination import examine
-    from napari_interp._inspection.diagnosis.faults.expecting import typed_call
+    from napari_interp._diagnose import investigate
+    from napari_interp._diagnose.faults.examination import examine
+    from napari_interp._diagnose.faults.expecting import typed_call
 
     if expected is None:
         return investigate(source, output, **others, progress=progress)

@@ -8,12 +8,12 @@ import numpy as np
 
 from napari_interp._cli import session, writing
 from napari_interp._cli.flags import add_command, add_flags
-from napari_interp._inspection.summary import describe, spelt_out
+from napari_interp._core.arguments import one_of
 from napari_interp._io.errors import ChoiceError
-from napari_interp._kernels.arguments import one_of
 from napari_interp._recipes.options import DTYPE
 from napari_interp._spatial.plan import Plan, without_clipped_padding
 from napari_interp._spatial.resizing import plan_resize
+from napari_interp._spatial.summary import describe, spelt_out
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 

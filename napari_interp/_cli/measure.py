@@ -85,8 +85,8 @@ def _read(
 
 def _run(args: argparse.Namespace) -> int:
     # These load pandas, which no other command should wait for.
-    from napari_interp._inspection.measuring.change import change_table
-    from napari_interp._inspection.measuring.table import label_table
+    from napari_interp._measure.change import change_table
+    from napari_interp._measure.table import label_table
 
     _check(args)
     paths = [args.input, args.image] if args.image else [args.input]
@@ -121,7 +121,7 @@ def _lines(frame: "pd.DataFrame", unit: str | None) -> list[str]:
 
 
 def _cells(name: str, values: list[Any]) -> list[str]:
-    from napari_interp._inspection.measuring.rows import printable
+    from napari_interp._measure.rows import printable
 
     if not any(isinstance(value, float) for value in values):
         return [printable(str(value)) for value in values]

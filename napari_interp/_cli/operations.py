@@ -89,7 +89,7 @@ def _warn_of_changes(
     if is_lazy(after.data):
         return
     # It loads pandas, which a run without a mask should not wait for.
-    from napari_interp._inspection.measuring.change import change_of
+    from napari_interp._measure.change import change_of
 
     try:
         with session.progress_bar("checking labels") as progress:

@@ -10,11 +10,11 @@ from tqdm import tqdm
 
 from napari_interp._cli import cluster, session
 from napari_interp._cli.flags import add_command, path_argument
+from napari_interp._core.arguments import integers, one_of
 from napari_interp._io.files import WRITTEN_SUFFIXES
-from napari_interp._kernels.arguments import integers, one_of
 
 if TYPE_CHECKING:
-    from napari_interp._batch.rows import Row
+    from napari_interp._recipes.datasets.rows import Row
 
 _DESCRIPTION = """Repeat a recipe on many cases, and write report.html and report.csv beside the results.
 
@@ -61,8 +61,8 @@ def add_commands(commands: Any) -> None:
 
 def _run(args: argparse.Namespace) -> int:
     # These load pandas, which the other commands should not wait for.
-    from napari_interp._batch.report import counted
-    from napari_interp._batch.running import Run
+    from napari_interp._recipes.datasets.report import counted
+    from napari_interp._recipes.datasets.running import Run
 
     (jobs,) = (0,) if args.jobs is None else integers("--jobs", args.jobs, 1)
     if suffix := args.format and f".{args.format.removeprefix('.')}":

@@ -13,9 +13,9 @@ from tqdm import tqdm
 
 from napari_interp._cli import cluster
 from napari_interp._cli.flags import path_argument
-from napari_interp._io.errors import EXPECTED
+from napari_interp._core.errors import EXPECTED
+from napari_interp._core.threads import Progress
 from napari_interp._io.files import load
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.steps import FromFile, Recipe, Step, parts_of
 from napari_interp._spatial.orientation import reorient, reoriented
 from napari_interp._spatial.volume import Volume, geometry_of

@@ -9,8 +9,8 @@ from os.path import abspath, realpath
 from pathlib import Path
 
 from napari_interp._cli import cluster, session
+from napari_interp._core.errors import EXPECTED
 from napari_interp._io.atomic import partial_beside, real_path, remove
-from napari_interp._io.errors import EXPECTED
 from napari_interp._io.files import check_destination, format_by_name, is_whole_volume, load, save
 from napari_interp._spatial.orientation import patient_axes, reorient
 from napari_interp._spatial.plan import Plan

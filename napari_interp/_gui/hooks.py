@@ -10,6 +10,7 @@ import napari
 import numpy as np
 from napari.utils.notifications import show_warning
 
+from napari_interp._core.threads import Progress
 from napari_interp._gui.layers.opening import open_file
 from napari_interp._gui.layers.placement import KEY, frame_of, same_frame, with_own
 from napari_interp._gui.layers.view import reach_last_slice
@@ -18,7 +19,6 @@ from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._gui.qt.worker import on_gui_thread
 from napari_interp._gui.watching import watch
 from napari_interp._io.files import can_read, one_per_volume
-from napari_interp._kernels.threads import Progress
 from napari_interp._samples import volumes as samples
 from napari_interp._spatial.volume import Volume
 

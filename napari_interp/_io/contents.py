@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.threads import Progress
+from napari_interp._core.arrays import Array
+from napari_interp._core.threads import Progress
 from napari_interp._spatial.description import Description
 from napari_interp._spatial.geometry import VIEWER_TO_RAS, per_axis
 from napari_interp._spatial.volume import Kind

@@ -7,15 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from napari_interp._core.sizes import format_bytes
+from napari_interp._core.threads import Progress
 from napari_interp._io.quiet import no_warnings
-from napari_interp._kernels.sizes import format_bytes
-from napari_interp._kernels.threads import Progress
 
 PathLike = str | os.PathLike[str]
 """The name of a file or a folder, as a caller may give it."""
-
-EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
-"""What the library raises for bad input. Any other error is a fault of ours."""
 
 DEFLATE_RATIO = 1032
 """The most that zlib or gzip can shrink anything."""
@@ -66,13 +63,6 @@ def check_holds(claimed_bytes: int, held_bytes: int, *, ratio: int = 1) -> None:
             f"the header describes {format_bytes(claimed_bytes)} of voxels, more than the "
             f"{format_bytes(max(held_bytes, 0))} stored can hold; it is cut short or damaged: copy it again"
         )
-
-
-def told(error: BaseException) -> str:
-    """Return an error's own words, without the number that the system puts before its own."""
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error) if isinstance(error, EXPECTED) and str(error) else f"{type(error).__name__}: {error}"
 
 
 def _reason(error: Exception) -> str:

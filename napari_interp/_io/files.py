@@ -13,6 +13,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_interp._core.arguments import numbers, one_of
+from napari_interp._core.arrays import Array
+from napari_interp._core.threads import Progress
 from napari_interp._io.atomic import check_writable, real_path
 from napari_interp._io.contents import AskedKind, Contents, Notes, ReadOptions, no_progress
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
@@ -20,9 +23,6 @@ from napari_interp._io.folders import is_zarr_store, visible_files
 from napari_interp._io.formats.dicom.series import looks_like_dicom
 from napari_interp._io.formats.foreign import foreign_format
 from napari_interp._io.labels import with_kind
-from napari_interp._kernels.arguments import numbers, one_of
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import SPACING_LIMITS_MM, per_axis
 from napari_interp._spatial.volume import Volume, geometry_of
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, is_float
 from napari_interp._io.contents import AskedKind, Contents, no_progress
 from napari_interp._io.formats.planes import integer_dtype, slabs, stacked
-from napari_interp._kernels.arrays import Array, is_float
 from napari_interp._spatial.masks import guess_kind, labels_in
 from napari_interp._spatial.volume import is_lazy
 

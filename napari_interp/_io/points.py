@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arguments import one_of
+from napari_interp._core.arrays import Array
 from napari_interp._io.atomic import replacing
 from napari_interp._io.errors import PathLike, existing_path, reading
-from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.arrays import Array
 
 _LARGEST_BYTES = 2**26
 _SIGNS_TO_RAS = {"RAS": (1, 1, 1), "0": (1, 1, 1), "LPS": (-1, -1, 1), "1": (-1, -1, 1)}

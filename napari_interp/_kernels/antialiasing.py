@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, Shape, box_shape, one_voxel, outer_product, view_of
+from napari_interp._core.arrays import Array, Box, Shape, box_shape, one_voxel, outer_product, view_of
 from napari_interp._kernels.combined import InSequence
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.operator import Operator, Traits, with_fill

@@ -16,8 +16,8 @@ from functools import cache
 from types import ModuleType
 from typing import Literal, get_args
 
+from napari_interp._core.arguments import one_of
 from napari_interp._kernels import compiled, numpy_backend
-from napari_interp._kernels.arguments import one_of
 from napari_interp._kernels.compiled.library import why_missing
 
 Backend = Literal["auto", "numpy", "compiled"]

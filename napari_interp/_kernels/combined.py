@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, Shape, box_start, relative, view_of
-from napari_interp._kernels.boxes import bounded_boxes
+from napari_interp._core.arrays import Array, Box, Shape, box_start, relative, view_of
 from napari_interp._kernels.explanation import Explanation, Fetch
 from napari_interp._kernels.job import COPY_VOXELS, Job
-from napari_interp._kernels.operator import Operator, Traits, with_fill
+from napari_interp._kernels.operator import Operator, Traits, bounded_boxes, with_fill
 
 
 @dataclass(frozen=True, eq=False)

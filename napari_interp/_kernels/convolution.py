@@ -8,10 +8,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, view_of, whole, working_dtype
+from napari_interp._core.arguments import one_of
+from napari_interp._core.arrays import Array, Box, DType, Shape, view_of, whole, working_dtype
+from napari_interp._core.tiles import tile_shape
 from napari_interp._kernels.backend import checked_backend, load
-from napari_interp._kernels.boxes import tile_shape
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.operator import Operator, Traits, within
 from napari_interp._kernels.separable import guard_non_finite, separable

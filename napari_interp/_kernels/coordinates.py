@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from napari_interp._kernels.arguments import integers, numbers
-from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.sizes import check_grid
+from napari_interp._core.arguments import integers, numbers
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.sizes import check_grid
 
 Coordinates = Literal[
     "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "asymmetric", "align_corners"

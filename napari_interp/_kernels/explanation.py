@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, Shape, outer_product
+from napari_interp._core.arrays import Array, Box, Shape, outer_product
 from napari_interp._kernels.sampling import OUTSIDE, Sampling, fold, raw_taps, taps
 
 Fetch = Callable[[Box], Array]

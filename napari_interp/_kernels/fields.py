@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, box_shape, working_dtype
+from napari_interp._core.arrays import Array, Box, box_shape, working_dtype
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.positions import AffinePositions
 from napari_interp._kernels.sampling import Sampling, fold

@@ -10,7 +10,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from napari_interp._kernels.arrays import (
+from napari_interp._core.arrays import (
     Array,
     Box,
     DType,
@@ -25,13 +25,13 @@ from napari_interp._kernels.arrays import (
     view_of,
     whole,
 )
+from napari_interp._core.padding import Padding, without_padding
+from napari_interp._core.sizes import check_memory
+from napari_interp._core.threads import Progress, run_tasks, single_threaded_blas, thread_count
+from napari_interp._core.tiles import tiles
 from napari_interp._kernels.backend import load, warn_once_if_slow
-from napari_interp._kernels.boxes import bounded_boxes, tiles
 from napari_interp._kernels.explanation import Explanation, read_taps
-from napari_interp._kernels.operator import Operator, within
-from napari_interp._kernels.padding import Padding, without_padding
-from napari_interp._kernels.sizes import check_memory
-from napari_interp._kernels.threads import Progress, run_tasks, single_threaded_blas, thread_count
+from napari_interp._kernels.operator import Operator, bounded_boxes, within
 
 COPY_VOXELS = 2**21
 """The most input that one box should copy, where a smaller box would need less."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape, box_start, native, one_voxel
+from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape, box_start, native, one_voxel
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.explanation import Explanation, Fetch
 from napari_interp._kernels.operator import Operator, Traits, with_fill, within

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, DType, Shape
+from napari_interp._core.arrays import Array, Box, DType, Shape
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.operator import Traits, within
 from napari_interp._kernels.stencil import Stencil

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from napari_interp._kernels.arrays import Array, DType
+from napari_interp._core.arrays import Array, DType
 from napari_interp._kernels.weights import AxisWeights
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, Shape, is_float, one_voxel, whole
-from napari_interp._kernels.boxes import tiles
-from napari_interp._kernels.padding import Padding, is_padding
-from napari_interp._kernels.threads import run_tasks
+from napari_interp._core.arrays import Array, Box, Shape, is_float, one_voxel, whole
+from napari_interp._core.padding import Padding, is_padding
+from napari_interp._core.threads import run_tasks
+from napari_interp._core.tiles import tiles
 
 _SIGN_BIT = 0x8000
 

@@ -1,9 +1,11 @@
 """What a planned operation promises: any box of its output, from the box of input that it needs."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, cast
 
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, view_of
+from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape, view_of
 from napari_interp._kernels.explanation import Explanation, Fetch
 
 
@@ -87,3 +89,23 @@ def with_fill(operator: Operator, fill: float) -> Operator:
 def within(block: Array, origin: Shape, needed: Box) -> Array:
     """The part of a block that holds a box of the input."""
     return view_of(block, (slice(part.start - at, part.stop - at) for part, at in zip(needed, origin)))
+
+
+def _halves(box: Box, axis: int) -> list[Box]:
+    start, stop = box[axis].start, box[axis].stop
+    middle = (start + stop + 1) // 2
+    return [(*box[:axis], part, *box[axis + 1 :]) for part in (slice(start, middle), slice(middle, stop))]
+
+
+def bounded_boxes(operator: Operator, box: Box, voxels: int) -> Iterator[tuple[Box, Box]]:
+    """Boxes with the input that each needs, halved while that is too much and halving helps."""
+    needed = operator.needs(box)
+    size = math.prod(box_shape(needed))
+    if size > voxels:
+        options = [_halves(box, axis) for axis in range(3) if box_shape(box)[axis] > 1]
+        sizes = [min(math.prod(box_shape(operator.needs(half))) for half in halves) for halves in options]
+        if options and min(sizes) < 0.8 * size:
+            for half in options[sizes.index(min(sizes))]:
+                yield from bounded_boxes(operator, half, voxels)
+            return
+    yield box, needed

@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_interp._kernels import numpy_backend
-from napari_interp._kernels.arrays import (
+from napari_interp._core.arrays import (
     Array,
     Box,
     DType,
@@ -18,6 +17,7 @@ from napari_interp._kernels.arrays import (
     one_voxel,
     working_dtype,
 )
+from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.combined import InSequence
 from napari_interp._kernels.explanation import Explanation, Fetch, summed, taps_at

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, Shape, box_shape
+from napari_interp._core.arrays import Array, Box, Shape, box_shape
 from napari_interp._kernels.coordinates import grid_to_index, snapped
 
 

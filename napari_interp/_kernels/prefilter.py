@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from napari_interp._kernels.arrays import DType, Shape
+from napari_interp._core.arrays import DType, Shape
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._kernels.separable import Separable
 from napari_interp._kernels.splines import prefilter_kernel

@@ -7,8 +7,8 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.arrays import Array, DType, working_dtype
+from napari_interp._core.arguments import one_of
+from napari_interp._core.arrays import Array, DType, working_dtype
 from napari_interp._kernels.splines import B_SPLINE, b_spline, cardinal_spline, prefilter_radius
 
 OUTSIDE = -1

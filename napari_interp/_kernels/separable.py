@@ -9,8 +9,8 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_start, native, working_dtype
+from napari_interp._core.arguments import one_of
+from napari_interp._core.arrays import Array, Box, DType, Shape, box_start, native, working_dtype
 from napari_interp._kernels.backend import checked_backend, load
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.matrix import multiply_axis

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, DType
+from napari_interp._core.arrays import Array, DType
 
 _POLE = math.sqrt(3) - 2
 B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6

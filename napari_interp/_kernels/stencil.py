@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from napari_interp._kernels.arguments import integers, one_of
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape
+from napari_interp._core.arguments import integers, one_of
+from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape
+from napari_interp._core.sizes import check_axes, check_grid, format_shape
 from napari_interp._kernels.explanation import AxisTaps
 from napari_interp._kernels.sampling import OUTSIDE, remap
-from napari_interp._kernels.sizes import check_axes, check_grid, format_shape
 
 ConvPaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
 _EDGES = {"zeros": "zeros", "reflect": "mirror", "replicate": "border", "circular": "circular"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, DType, Shape, flat_view
+from napari_interp._core.arrays import Array, DType, Shape, flat_view
 from napari_interp._kernels.sampling import OUTSIDE, Sampling, taps
 
 TIED_WEIGHT = 1e-9

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, divide_up
+from napari_interp._core.arrays import Array, divide_up
 from napari_interp._kernels.coordinates import AxisMap
 from napari_interp._kernels.explanation import AxisTaps, taps_at
 from napari_interp._kernels.sampling import OUTSIDE, Sampling, remap, taps

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_args
 
-from napari_interp._kernels.arguments import numbers, one_of, one_or_three
+from napari_interp._core.arguments import numbers, one_of, one_or_three
 from napari_interp._kernels.backend import checked_backend
 from napari_interp._recipes.options import Option, Settings
 

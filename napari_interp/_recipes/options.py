@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import DType
+from napari_interp._core.arrays import DType
 from napari_interp._kernels.backend import installed_backends
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.interpolation import INTERPOLATIONS

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._align.fitting import fit_transform, fit_with_alerts
+from napari_interp._align.inverse import inverse_alerts, inverse_of, invert
+from napari_interp._core.arrays import Shape
 from napari_interp._io.errors import existing_path, reading
 from napari_interp._io.formats.npy import read_array
 from napari_interp._io.transforms.reading import files_behind, load_transform, read_transform
-from napari_interp._kernels.arrays import Shape
-from napari_interp._spatial.fitting import fit_transform, fit_with_alerts
 from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.inverse import inverse_alerts, inverse_of, invert
 from napari_interp._spatial.plan import PLANNERS, Plan
 from napari_interp._spatial.transforms import Transform
 from napari_interp._spatial.volume import Volume, geometry_of

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from napari_interp._io.errors import EXPECTED, told
+from napari_interp._core.errors import EXPECTED, error_text
+from napari_interp._core.threads import Progress
 from napari_interp._io.files import Scan, load
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.saved import SavedRecipe, SavedStep
 from napari_interp._recipes.steps import FromFile, Recipe, Step
 from napari_interp._recipes.stored_settings import CASE_INPUT, FSL_IMAGES, INPUT_MASK
@@ -71,7 +71,7 @@ def read_shared(recipe: SavedRecipe) -> Shared:
 
 def of_step(number: int, step: SavedStep, error: Exception) -> ValueError:
     """The error again, with the step that it came from."""
-    return ValueError(f"step {number} ({step.operation.name}): {told(error)}")
+    return ValueError(f"step {number} ({step.operation.name}): {error_text(error)}")
 
 
 def bound(

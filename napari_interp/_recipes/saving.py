@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 import numpy as np
 
+from napari_interp._core.arguments import one_of
 from napari_interp._io.atomic import replacing
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
-from napari_interp._kernels.arguments import one_of
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.saved import SavedRecipe, SavedStep
 from napari_interp._recipes.stored_settings import CASE_INPUT, FSL_IMAGES, checked_keys, plain, setting

@@ -5,11 +5,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from napari_interp._io.errors import EXPECTED
+from napari_interp._align import inverse
+from napari_interp._core.errors import EXPECTED
 from napari_interp._io.transforms import fsl
 from napari_interp._io.transforms.reading import Form, form_of, is_from_fsl, read_transform
 from napari_interp._recipes.operation import Do
-from napari_interp._spatial import inverse
 
 
 def read_chain(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_interp._io.errors import EXPECTED
+from napari_interp._core.errors import EXPECTED
 from napari_interp._io.quiet import no_warnings
 from napari_interp._recipes.replay import Made, Replayed, Shared, bound, of_step, read_shared
 from napari_interp._recipes.saved import SavedRecipe, SavedStep

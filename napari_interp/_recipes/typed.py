@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
 
 Planes = list[list[list[float]]]
 

@@ -8,8 +8,8 @@ from functools import reduce
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, Shape
 from napari_interp._io.contents import LPS_TO_RAS, XYZ_TO_ZYX
-from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.volume import Volume
 

@@ -6,9 +6,9 @@ import numpy as np
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.contents import LPS_TO_RAS
 from napari_interp._io.errors import PathLike
-from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.volume import Volume
 

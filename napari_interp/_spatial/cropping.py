@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arguments import checked_fill, integers, numbers
-from napari_interp._kernels.arrays import Array, Shape, box_start, native, whole
-from napari_interp._kernels.boxes import read_blocks
+from napari_interp._core.arguments import checked_fill, integers, numbers
+from napari_interp._core.arrays import Array, Shape, box_start, native, whole
+from napari_interp._core.sizes import MAX_AXIS, check_grid, format_shape
+from napari_interp._core.tiles import read_blocks
 from napari_interp._kernels.coordinates import AxisMap
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._kernels.separable import Picking
-from napari_interp._kernels.sizes import MAX_AXIS, check_grid, format_shape
 from napari_interp._kernels.weights import resizing
 from napari_interp._spatial.fills import must_find_fill
 from napari_interp._spatial.geometry import Geometry, map_points

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_interp._kernels.arguments import integers, numbers
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arguments import integers, numbers
+from napari_interp._core.arrays import Array
 from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.transforms import Affine, Transform, chained
 from napari_interp._spatial.volume import Volume, geometry_of

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal, Self, get_args
 
-from napari_interp._kernels.arguments import numbers, one_of
-from napari_interp._kernels.padding import FIELD_PADDING, Padding
+from napari_interp._core.arguments import numbers, one_of
+from napari_interp._core.padding import FIELD_PADDING, Padding
 
 AxisKind = Literal["time", "channel", "vector", "other"]
 Vectors = Literal["itk", "ras", "positions"]

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, box_shape
+from napari_interp._core.arrays import Array, Box, box_shape
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.sampling import reached
 from napari_interp._spatial.deformations import Deformation

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Shape
+from napari_interp._core.arrays import Shape
 from napari_interp._spatial.volume import Volume
 
 

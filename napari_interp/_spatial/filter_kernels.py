@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape, outer_product
+from napari_interp._core.arrays import Array, Shape, outer_product
 
 Lines = list[Array]
 """Three 1-D kernels, whose outer product is meant."""

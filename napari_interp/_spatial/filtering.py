@@ -9,8 +9,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from napari_interp._kernels.arguments import integers, numbers, one_of
-from napari_interp._kernels.arrays import Array, DType, Shape, check_real, untensored, working_dtype
+from napari_interp._core.arguments import integers, numbers, one_of
+from napari_interp._core.arrays import Array, DType, Shape, check_real, untensored, working_dtype
 from napari_interp._kernels.backend import Backend, checked_backend
 from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import ConvMethod, convolution, separable_filter

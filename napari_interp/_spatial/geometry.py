@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._core.arrays import Array, Shape
 
 SPACING_LIMITS_MM = (1e-9, 1e6)
 SLIGHT_DEGREES = 0.05

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape, is_float
-from napari_interp._kernels.sizes import check_memory, format_shape
+from napari_interp._core.arrays import Array, Shape, is_float
+from napari_interp._core.sizes import check_memory, format_shape
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.orientation import patient_axes, reoriented, turns
 

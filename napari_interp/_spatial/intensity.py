@@ -8,15 +8,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arguments import numbers, one_of
-from napari_interp._kernels.arrays import (
-    Array,
-    is_clipped_in,
-    is_float,
-    is_wide_integer,
-    native,
-    working_dtype,
-)
+from napari_interp._core.arguments import numbers, one_of
+from napari_interp._core.arrays import Array, is_clipped_in, is_float, is_wide_integer, native, working_dtype
 from napari_interp._kernels.levels import Levels
 from napari_interp._spatial.cropping import checked_labels, geometry_of_mask
 from napari_interp._spatial.fills import shared_axes

@@ -8,9 +8,9 @@ from typing import Literal, cast, get_args
 import numpy as np
 from numpy.typing import DTypeLike
 
+from napari_interp._core.arguments import checked_fill, one_of, one_or_three
+from napari_interp._core.arrays import Array, DType, Shape, is_float, native, working_dtype
 from napari_interp._kernels.antialiasing import MOST_SAMPLES, Antialiased
-from napari_interp._kernels.arguments import checked_fill, one_of, one_or_three
-from napari_interp._kernels.arrays import Array, DType, Shape, is_float, native, working_dtype
 from napari_interp._kernels.backend import checked_backend
 from napari_interp._kernels.coordinates import AxisMap, snapped
 from napari_interp._kernels.labelling import BestClass, Voting

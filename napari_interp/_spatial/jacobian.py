@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, box_shape, relative, whole
-from napari_interp._kernels.boxes import tiles
+from napari_interp._core.arrays import Array, Box, box_shape, relative, whole
+from napari_interp._core.sizes import check_memory
+from napari_interp._core.threads import Progress, run_tasks
+from napari_interp._core.tiles import tiles
 from napari_interp._kernels.positions import AffinePositions
-from napari_interp._kernels.sizes import check_memory
-from napari_interp._kernels.threads import Progress, run_tasks
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.transforms import Affine, Transform, applied, chained
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
@@ -42,7 +42,7 @@ def jacobian(transform: Transform | Sequence[Transform], like: Volume) -> Volume
     description = {"space": like.description.space}
     if not is_lazy(like.data):
         return Volume(determinants(pull, geometry), geometry.affine, description=description)
-    from napari_interp._kernels.lazy import lazy_boxes
+    from napari_interp._kernels.lazy.graph import lazy_boxes
 
     data = lazy_boxes(partial(determinants, pull, geometry), like.data, np.dtype(np.float32))
     return Volume(data, geometry.affine, description=description)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, is_float, view_of
-from napari_interp._kernels.boxes import read_blocks
+from napari_interp._core.arrays import Array, is_float, view_of
+from napari_interp._core.tiles import read_blocks
 from napari_interp._kernels.sampling import SKIPPING_STEP
 from napari_interp._spatial.geometry import map_points
 from napari_interp._spatial.volume import Kind, Volume, geometry_of, is_lazy

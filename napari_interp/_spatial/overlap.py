@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
 from napari_interp._spatial.geometry import Geometry, map_points, per_axis
 from napari_interp._spatial.transforms import Transform, applied, steps_of
 

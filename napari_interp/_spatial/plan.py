@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arguments import checked_fill
-from napari_interp._kernels.arrays import (
+from napari_interp._core.arguments import checked_fill
+from napari_interp._core.arrays import (
     Array,
     Box,
     DType,
@@ -25,13 +25,13 @@ from napari_interp._kernels.arrays import (
     view_of,
     working_dtype,
 )
+from napari_interp._core.padding import Padding
+from napari_interp._core.threads import Progress
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import FillSearch
 from napari_interp._kernels.operator import Operator, with_fill
-from napari_interp._kernels.padding import Padding
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.separable import ByTables
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.enclosing import enclosed_needs
 from napari_interp._spatial.fills import must_find_fill, shared_axes
@@ -123,7 +123,7 @@ class Plan:
 
     def lazy(self) -> Volume:
         """The result as a dask array."""
-        from napari_interp._kernels.lazy import lazy_result
+        from napari_interp._kernels.lazy.graph import lazy_result
 
         job = replace(self._unfilled_job, on_clip=partial(_tell_of_clipping, self.dtype, self._tell))
         limit = self._exact_limit

@@ -8,8 +8,9 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arguments import numbers, one_of
-from napari_interp._kernels.arrays import whole
+from napari_interp._core.arguments import numbers, one_of
+from napari_interp._core.arrays import whole
+from napari_interp._core.sizes import check_grid
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.coordinates import (
     AxisMap,
@@ -22,7 +23,6 @@ from napari_interp._kernels.coordinates import (
 from napari_interp._kernels.positions import AffinePositions, bounds
 from napari_interp._kernels.sampling import SKIPPING_STEP, PaddingMode, Rounding
 from napari_interp._kernels.separable import Method
-from napari_interp._kernels.sizes import check_grid
 from napari_interp._spatial.geometry import DIRECTIONS, SPACING_LIMITS_MM, Geometry
 from napari_interp._spatial.interpolation import (
     Interpolation,

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arrays import native
+from napari_interp._core.arrays import native
 from napari_interp._kernels.labelling import BestClass
 from napari_interp._kernels.operator import with_fill
 from napari_interp._spatial.geometry import Geometry

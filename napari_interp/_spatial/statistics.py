@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape, whole
-from napari_interp._kernels.boxes import read_blocks
-from napari_interp._kernels.padding import is_padding
+from napari_interp._core.arrays import Array, Shape, whole
+from napari_interp._core.padding import is_padding
+from napari_interp._core.tiles import read_blocks
 from napari_interp._spatial.resizing import plan_resample_like
 from napari_interp._spatial.volume import Volume
 

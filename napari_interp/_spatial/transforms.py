@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
 from napari_interp._kernels.points import sample_at
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._spatial.geometry import Geometry, checked_matrix, map_points

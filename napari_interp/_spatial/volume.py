@@ -1,6 +1,5 @@
 """An array with its place in the patient."""
 
-import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
@@ -8,9 +7,9 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.arrays import Array, Shape, check_real, untensored
-from napari_interp._kernels.sizes import check_memory, format_shape
+from napari_interp._core.arguments import one_of
+from napari_interp._core.arrays import Array, Shape, check_real, untensored
+from napari_interp._core.sizes import check_memory, format_shape
 from napari_interp._spatial.description import Description
 from napari_interp._spatial.geometry import Geometry, checked_affine
 
@@ -99,10 +98,6 @@ class Volume:
     def __repr__(self) -> str:
         spacing = " x ".join(f"{step:.6g}" for step in self.spacing)
         return f"<Volume {format_shape(self.shape)} {self.data.dtype} {self.kind}, {spacing} mm>"
-
-    def _repr_html_(self) -> str:
-        """A notebook shows three planes and a table. Drawing belongs to a package above this one."""
-        return importlib.import_module("napari_interp._inspection.notebook").volume_page(self)
 
 
 def _checked_description(given: Description | Mapping[str, Any] | None, shape: Shape) -> Description:

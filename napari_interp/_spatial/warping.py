@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arrays import Array, untensored
+from napari_interp._core.arrays import Array, untensored
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.coordinates import snapped
 from napari_interp._kernels.fields import FieldShifts

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._kernels.arguments import integers, one_of
-from napari_interp._kernels.arrays import Array, Shape, dtype_named
-from napari_interp._kernels.sizes import check_memory, format_shape
+from napari_interp._core.arguments import integers, one_of
+from napari_interp._core.arrays import Array, Shape, dtype_named
+from napari_interp._core.sizes import check_memory, format_shape
 from napari_interp.ascend._layouts import fractal_z_3d_shape, from_fractal_z_3d, from_ndc1hwc0, ndc1hwc0_shape
 
 PathLike = str | os.PathLike[str]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._core.arguments import one_of
+from napari_interp._core.arrays import Array, Shape
 from napari_interp.ascend._bin import DTYPES
 
 NULLPTR, INVALID = 161001, 161002

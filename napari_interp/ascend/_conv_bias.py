@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape, dtype_named, view_of
-from napari_interp._kernels.sizes import check_memory
+from napari_interp._core.arrays import Array, Shape, dtype_named, view_of
+from napari_interp._core.sizes import check_memory
 from napari_interp.ascend._bin import GOLDEN_ITSELF, PathLike, StoredTensor, file_size
 from napari_interp.ascend._conv_causes import cause_lines, read_inputs
 from napari_interp.ascend._layouts import C0, blocks, pad_channels, to_fractal_z_3d, to_ndc1hwc0

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from napari_interp._inspection.diagnosis.faults.calls import bound
-from napari_interp._inspection.diagnosis.faults.examination import call_for, examine
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
+from napari_interp._diagnose.faults.calls import bound
+from napari_interp._diagnose.faults.examination import call_for, examine
 from napari_interp.ascend._layouts import C0, blocks
 from napari_interp.ascend._problem import BIAS, FMAP, WEIGHT, Problem
 from napari_interp.functional import conv3d

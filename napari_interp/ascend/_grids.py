@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, DType, Shape
+from napari_interp._core.arrays import Array, DType, Shape
 
 _REACH = 1.2
 """Random positions run this far each way, so that the padding is tried too."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._kernels.arguments import integers
-from napari_interp._kernels.arrays import Array, Shape, divide_up
+from napari_interp._core.arguments import integers
+from napari_interp._core.arrays import Array, Shape, divide_up
 
 C0 = 16
 """A block holds this many channels."""

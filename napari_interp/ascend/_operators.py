@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.sizes import check_axes
+from napari_interp._core.threads import thread_count
 from napari_interp._kernels.job import Job, run_jobs
-from napari_interp._kernels.sizes import check_axes
-from napari_interp._kernels.threads import thread_count
 from napari_interp.ascend import _contract as contract
 from napari_interp.ascend._contract import DEFAULT_PRODUCT, as_ncdhw, invalid
 from napari_interp.functional._grid import grid_jobs

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from napari_interp._kernels.arguments import integers, one_of
-from napari_interp._kernels.arrays import Shape
+from napari_interp._core.arguments import integers, one_of
+from napari_interp._core.arrays import Shape
 from napari_interp._kernels.stencil import Stencil
 from napari_interp.ascend._bin import StoredTensor
 from napari_interp.ascend._layouts import C0, blocks

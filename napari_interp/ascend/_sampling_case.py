@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.faults.calls import bound
-from napari_interp._inspection.diagnosis.faults.examination import call_for, examine
-from napari_interp._inspection.diagnosis.faults.findings import Findings
-from napari_interp._kernels.arguments import integers, numbers, one_of
-from napari_interp._kernels.arrays import Array, Shape, dtype_named
-from napari_interp._kernels.sizes import check_memory
+from napari_interp._core.arguments import integers, numbers, one_of
+from napari_interp._core.arrays import Array, Shape, dtype_named
+from napari_interp._core.sizes import check_memory
+from napari_interp._diagnose.faults.calls import bound
+from napari_interp._diagnose.faults.examination import call_for, examine
+from napari_interp._diagnose.faults.findings import Findings
 from napari_interp.ascend._bin import DTYPES, StoredTensor, little_endian
 from napari_interp.ascend._contract import DEFAULT_PRODUCT
 from napari_interp.ascend._grids import gaps_in, hard_grid

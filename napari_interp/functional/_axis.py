@@ -5,13 +5,13 @@ from typing import Literal, get_args
 
 from numpy.typing import ArrayLike
 
-from napari_interp._kernels.arguments import checked_fill, integers, numbers, one_of
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arguments import checked_fill, integers, numbers, one_of
+from napari_interp._core.arrays import Array
+from napari_interp._core.sizes import check_grid, check_memory
 from napari_interp._kernels.coordinates import AxisMap
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.sampling import ROUNDINGS, PaddingMode, Rounding, edge_of, sampling_of
 from napari_interp._kernels.separable import separable
-from napari_interp._kernels.sizes import check_grid, check_memory
 from napari_interp._kernels.weights import copying, resizing
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._kernels.arguments import integers
-from napari_interp._kernels.arrays import Array, check_real, untensored
+from napari_interp._core.arguments import integers
+from napari_interp._core.arrays import Array, check_real, untensored
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.convolution import ConvMethod, convolution
 from napari_interp._kernels.job import Job

@@ -6,14 +6,14 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._kernels.arguments import checked_fill, integers, one_of
-from napari_interp._kernels.arrays import Array, check_real, untensored, working_dtype
+from napari_interp._core.arguments import checked_fill, integers, one_of
+from napari_interp._core.arrays import Array, check_real, untensored, working_dtype
+from napari_interp._core.sizes import check_memory
 from napari_interp._kernels.backend import Backend, checked_backend
 from napari_interp._kernels.job import Job, run_jobs
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import GridPositions
 from napari_interp._kernels.sampling import ROUNDINGS, Kernel, PaddingMode, Rounding, edge_of, sampling_of
-from napari_interp._kernels.sizes import check_memory
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
 
 _KERNELS: dict[str, Kernel] = {

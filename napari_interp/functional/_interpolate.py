@@ -7,8 +7,9 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._kernels.arguments import one_of
-from napari_interp._kernels.arrays import Array, DType, Shape, working_dtype
+from napari_interp._core.arguments import one_of
+from napari_interp._core.arrays import Array, DType, Shape, working_dtype
+from napari_interp._core.sizes import check_memory
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.coordinates import (
     Coordinates,
@@ -28,7 +29,6 @@ from napari_interp._kernels.sampling import (
     sampling_of,
 )
 from napari_interp._kernels.separable import Method, separable
-from napari_interp._kernels.sizes import check_memory
 from napari_interp._kernels.weights import AxisWeights, ResizedAxis, copying, pooled, resizing, sampled
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._kernels.arrays import Array, DType, check_real, is_float, native, untensored
+from napari_interp._core.arrays import Array, DType, check_real, is_float, native, untensored
 
 _LAYOUTS = {3: "(N, C, W)", 4: "(N, C, H, W)", 5: "(N, C, D, H, W)"}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, DType, Shape, native
+from napari_interp._core.arrays import Array, DType, Shape, native
 from napari_interp._kernels.taps import holds_fill
 
 _EDGES = {

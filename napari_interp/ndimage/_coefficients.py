@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import spline_filter
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.sampling import remap
 from napari_interp._kernels.separable import Separable

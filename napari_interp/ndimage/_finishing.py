@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from napari_interp._kernels.arrays import Array, Box, Shape
+from napari_interp._core.arrays import Array, Box, Shape
 from napari_interp._kernels.explanation import Explanation, Fetch
 from napari_interp._kernels.operator import Operator, Traits, with_fill
 from napari_interp._kernels.positions import Positions

@@ -9,7 +9,7 @@ from scipy.ndimage import affine_transform as scipy_affine_transform
 from scipy.ndimage import map_coordinates as scipy_map_coordinates
 from scipy.ndimage import zoom as scipy_zoom
 
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._core.arrays import Array, Shape
 from napari_interp.ndimage._call import ForSciPy, check_ordinary, checked_call, real_numbers
 from napari_interp.ndimage._sampling import along_lines, at_coordinates, through_matrix
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._core.arrays import Array, Shape
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.points import Points

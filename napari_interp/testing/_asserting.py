@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from napari_interp._inspection.diagnosis.faults.calls import bound
-from napari_interp._inspection.diagnosis.faults.examination import call_for, examine
-from napari_interp._inspection.diagnosis.faults.findings import Findings
+from napari_interp._diagnose.faults.calls import bound
+from napari_interp._diagnose.faults.examination import call_for, examine
+from napari_interp._diagnose.faults.findings import Findings
 
 
 class Mismatch(AssertionError):

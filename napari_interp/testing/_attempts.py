@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_interp._inspection.diagnosis.faults.calls import FUNCTIONS, Call, bound, make_call
-from napari_interp._inspection.diagnosis.faults.examination import passes
-from napari_interp._inspection.diagnosis.faults.untried import is_less_exact
-from napari_interp._inspection.diagnosis.given import as_array
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
+from napari_interp._diagnose.faults.calls import FUNCTIONS, Call, bound, make_call
+from napari_interp._diagnose.faults.examination import passes
+from napari_interp._diagnose.faults.untried import is_less_exact
+from napari_interp._diagnose.given import as_array
 from napari_interp.testing._cases import Case, Choices
 from napari_interp.testing._support import Kernel
 from napari_interp.testing._variations import with_rare_options, with_strides

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, DType, Shape
+from napari_interp._core.arrays import Array, DType, Shape
 
 Choices = dict[str, list[Any]]
 """For each option, these are the values that may be tried."""

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._inspection.diagnosis.faults.calls import name_of
-from napari_interp._kernels.arguments import integers
-from napari_interp._kernels.arrays import is_float
+from napari_interp._core.arguments import integers
+from napari_interp._core.arrays import is_float
+from napari_interp._diagnose.faults.calls import name_of
 from napari_interp.testing._attempts import REFUSED, Attempt, Checker
 from napari_interp.testing._cases import Maker
 from napari_interp.testing._coverage import shared_note, untried_note

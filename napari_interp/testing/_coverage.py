@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_interp._kernels.sizes import format_shape
+from napari_interp._core.sizes import format_shape
 from napari_interp.testing._attempts import Attempt, Checker
 from napari_interp.testing._cases import FREE, Case
 from napari_interp.testing._support import rare_values, usual_values

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, DType, check_real, dtype_named, is_bfloat16
+from napari_interp._core.arrays import Array, DType, check_real, dtype_named, is_bfloat16
 
 NUMPY_NOTE = "It was given NumPy arrays. If it takes PyTorch's tensors, add device='cpu'."
 LAYOUTS = _CHANNELS_LAST, _FORTRAN, _WITH_GAPS = (

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from napari_interp._inspection.diagnosis.faults.examination import examine
-from napari_interp._inspection.diagnosis.faults.findings import Findings
+from napari_interp._diagnose.faults.examination import examine
+from napari_interp._diagnose.faults.findings import Findings
 from napari_interp.testing._attempts import STRIDES, WRONG, Attempt, Checker
 from napari_interp.testing._cases import Case
 from napari_interp.testing._report import Failure, array_text

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._inspection.diagnosis import Diagnosis
-from napari_interp._inspection.diagnosis.identifying import identify_probed
-from napari_interp._inspection.diagnosis.probes import Probed
-from napari_interp._kernels.arguments import integers
-from napari_interp._kernels.sizes import check_memory
+from napari_interp._core.arguments import integers
+from napari_interp._core.sizes import check_memory
+from napari_interp._diagnose import Diagnosis
+from napari_interp._diagnose.identifying import identify_probed
+from napari_interp._diagnose.probes import Probed
 from napari_interp.testing._devices import NUMPY_NOTE, checked_dtype, handed_over
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from napari_interp._inspection.diagnosis.faults.findings import Findings
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
+from napari_interp._diagnose.faults.findings import Findings
 
 _WRITTEN_OUT = 24
 """An array of up to this many values is written out in the report."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
 from napari_interp.testing._cases import FREE, Case, Choices
 
 _MOST_TRIES = 600

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from napari_interp._inspection.diagnosis.faults.calls import ARRAYS, FUNCTIONS
+from napari_interp._diagnose.faults.calls import ARRAYS, FUNCTIONS
 from napari_interp.functional._interpolate import LINEAR_MODES
 from napari_interp.testing._cases import FREE, Case, Choices
 from napari_interp.testing._devices import handed_over

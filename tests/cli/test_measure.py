@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import napari_interp as ni
-from napari_interp._inspection.measuring import change
+from napari_interp._measure import change
 from tests.cli.running import AFFINE, CT, MASK, load
 from tests.kernels.inputs import close, noise, same
 

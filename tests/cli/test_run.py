@@ -16,7 +16,7 @@ import pytest
 from PIL import Image
 
 import napari_interp as ni
-from napari_interp._batch import work
+from napari_interp._recipes.datasets import work
 from napari_interp._spatial.geometry import per_axis
 from tests.cli.running import AFFINE, CT, MASK, SAMPLES, files
 from tests.io.elastix_files import CHAINS, write_chain

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
-from napari_interp._batch import results
-from napari_interp._batch.running import Run
+from napari_interp._recipes.datasets import results
+from napari_interp._recipes.datasets.running import Run
 from tests.cli.running import AFFINE, CT, MASK, files
 from tests.cli.test_run import RUN, SCAN, statuses, table, write_case
 from tests.kernels.inputs import same

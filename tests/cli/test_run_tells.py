@@ -7,7 +7,7 @@ import pydicom
 import pytest
 
 import napari_interp as ni
-from napari_interp._batch.privacy import without_folders
+from napari_interp._recipes.datasets.privacy import without_folders
 from tests.cli.running import AFFINE, CT, MASK, SAMPLES
 from tests.cli.test_run import RUN, Page, table, write_case
 from tests.cli.test_run_keeps_work import SMALLER, write_recipe

@@ -5,7 +5,7 @@ from PIL import Image
 from scipy import ndimage
 
 from napari_interp.functional import interpolate, resample_axis
-from tests.inspection.peers import itk_resample, onnx_resize
+from tests.diagnose.peers import itk_resample, onnx_resize
 from tests.kernels.inputs import close, noise, same
 
 X = noise(2, 1, 5, 9, 14)

@@ -8,8 +8,8 @@ import pytest
 
 import napari_interp as ni
 from napari_interp._cli.main import main
-from napari_interp._inspection.planes.scene import Painter
 from napari_interp._io.points import write_points
+from napari_interp._render.planes.scene import Painter
 from napari_interp._spatial.geometry import assumed_affine
 from tests.gui import mouse
 from tests.gui.driving import assert_same_volume, clipboard, noise, pump, volume_of

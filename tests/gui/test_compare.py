@@ -64,7 +64,7 @@ def test_the_views_of_a_filter_and_a_warp(gui):
 
 @pytest.mark.parametrize("reach", [0.0085, 88.0, 187.0])
 def test_a_colour_bar_has_round_ends_and_follows_its_layer(gui, monkeypatch, reach):
-    from napari_interp._inspection.compare import panels
+    from napari_interp._explain.compare import panels
 
     monkeypatch.setattr(panels, "typical_reach", lambda *args: reach)
     gui.add(scan())

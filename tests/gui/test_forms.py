@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
-from napari_interp._inspection.compare.planning import VIEWS
+from napari_interp._explain.compare.planning import VIEWS
 from napari_interp._recipes.operations import OPERATIONS
 from tests.gui.driving import assert_same_volume, organs, scan, volume_of
 

@@ -12,7 +12,7 @@ import napari_interp as ni
 from napari_interp._samples.phantom import LABELS, phantom
 from tests.gui import mouse
 from tests.gui.driving import noise, organs, press, pump, scan
-from tests.inspection.test_planes import AFFINES, phantom_mask
+from tests.render.test_planes import AFFINES, phantom_mask
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
-from napari_interp._batch.running import Run
 from napari_interp._cli.main import main
+from napari_interp._recipes.datasets.running import Run
 from tests.gui.driving import assert_same_volume, clipboard, organs, scan, volume_of
 
 

@@ -11,7 +11,8 @@ import pytest
 
 import napari_interp as ni
 from napari_interp import functional
-from napari_interp._kernels import arrays, compiled, threads
+from napari_interp._core import arrays, threads
+from napari_interp._kernels import compiled
 from napari_interp._kernels.compiled import library
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.points import Points

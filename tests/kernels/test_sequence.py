@@ -9,7 +9,7 @@ from napari_interp import Affine, Volume
 from napari_interp._kernels import combined
 from napari_interp._kernels.combined import InSequence
 from napari_interp._kernels.job import Job
-from napari_interp._kernels.lazy import lazy_result
+from napari_interp._kernels.lazy.graph import lazy_result
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._spatial.filtering import plan_convolve, plan_gaussian
 from napari_interp._spatial.resizing import plan_resize

@@ -15,8 +15,8 @@ from PIL import Image
 
 import napari_interp as ni
 from napari_interp._cli.main import main
-from napari_interp._inspection.compare.planning import plan_compare
-from napari_interp._inspection.compare.sheet import draw_sheet
+from napari_interp._explain.compare.planning import plan_compare
+from napari_interp._explain.compare.sheet import draw_sheet
 from napari_interp._recipes.snippets import as_command, as_python
 from napari_interp._recipes.steps import FromFile, FromLayer
 from napari_interp._samples.synthetic_dicom import write_series

@@ -7,10 +7,10 @@ import pytest
 from scipy import ndimage
 
 import napari_interp as ni
-from napari_interp._inspection.display import contrast_of
-from napari_interp._inspection.summary import describe
+from napari_interp._render.display import contrast_of
 from napari_interp._spatial.description import Axis
 from napari_interp._spatial.resizing import plan_resize
+from napari_interp._spatial.summary import describe
 from tests.kernels.inputs import BACKENDS, close, noise, same, tilted
 
 TIME = {"kind": "time", "step": 2.5}

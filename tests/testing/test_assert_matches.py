@@ -9,7 +9,7 @@ import napari_interp as ni
 from napari_interp import functional
 from napari_interp.functional import conv3d, grid_sample, interpolate
 from napari_interp.testing import assert_matches
-from tests.inspection.peers import onnx_resize
+from tests.diagnose.peers import onnx_resize
 from tests.testing.cases import CASES, KERNELS, arguments
 
 torch = pytest.importorskip("torch")

@@ -6,7 +6,7 @@ import pytest
 from napari_interp import diagnose
 from napari_interp.functional import conv3d, grid_sample, interpolate
 from napari_interp.testing import assert_matches, check, identify
-from tests.inspection.peers import onnx_resize
+from tests.diagnose.peers import onnx_resize
 from tests.testing.cases import KERNELS
 
 torch = pytest.importorskip("torch")

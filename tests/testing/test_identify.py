@@ -9,7 +9,7 @@ from scipy import ndimage
 import napari_interp as ni
 from napari_interp._bench.real_tools import TOOLS
 from napari_interp.testing import identify
-from tests.inspection.answers import assert_code_gives
+from tests.diagnose.answers import assert_code_gives
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional

@@ -5,12 +5,12 @@ from typing import Any, get_args
 
 import numpy as np
 
+from napari_interp._align.alignment import Side
+from napari_interp._core.arrays import Array
 from napari_interp._gui.planes.gestures import GRAB_PIXELS, HINTS
 from napari_interp._gui.planes.pair import AlignTool, PointDrag
 from napari_interp._gui.qt.layout import choose_one, press_only, row
-from napari_interp._inspection.alignment import Side
-from napari_interp._inspection.planes.plane import Plane
-from napari_interp._kernels.arrays import Array
+from napari_interp._render.planes.plane import Plane
 
 _TITLES = {"shift": "Drag to shift", "turn": "Drag to turn", "landmarks": "Landmarks"}
 

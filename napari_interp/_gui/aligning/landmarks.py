@@ -10,13 +10,13 @@ import numpy as np
 from magicgui import widgets
 from qtpy.QtWidgets import QAbstractItemView, QFileDialog
 
+from napari_interp._align.alignment import SIDES, Alignment, Fit, Side, other_side
+from napari_interp._align.fitting import MOST_SPLINE_PAIRS, FitKind
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.qt.layout import Column, folded, labelled, row
 from napari_interp._gui.qt.readouts import Table
 from napari_interp._gui.qt.saving import ask_where_to_save
-from napari_interp._inspection.alignment import SIDES, Alignment, Fit, Side, other_side
 from napari_interp._io.points import load_points, write_points
-from napari_interp._spatial.fitting import MOST_SPLINE_PAIRS, FitKind
 
 _TABLE_TIP = (
     "residual: how far apart the two points now are.\n"

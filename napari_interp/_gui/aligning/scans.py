@@ -4,9 +4,9 @@ import weakref
 from functools import partial
 from typing import Any
 
+from napari_interp._align.alignment import SIDES, Alignment
 from napari_interp._gui.forms.controls import layer_choice
 from napari_interp._gui.layers.volumes import is_image, layer_geometry
-from napari_interp._inspection.alignment import SIDES, Alignment
 from napari_interp._spatial.geometry import Geometry
 
 

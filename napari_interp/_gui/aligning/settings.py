@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._align.alignment import Alignment, Fit, Opened
+from napari_interp._core.arrays import Array
 from napari_interp._gui.layers import origins
-from napari_interp._inspection.alignment import Alignment, Fit, Opened
-from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.transforms import Affine
 
 

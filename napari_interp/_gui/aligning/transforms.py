@@ -5,19 +5,19 @@ from typing import Any
 
 from qtpy.QtWidgets import QFileDialog
 
+from napari_interp._align.alignment import Alignment, Opened
+from napari_interp._align.inverse import inverse_of
+from napari_interp._core.threads import Progress
 from napari_interp._gui.forms.controls import control_for
 from napari_interp._gui.forms.transform_files import TransformSaving
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.origins import recipe_of, stamp_of
 from napari_interp._gui.qt.layout import Column, labelled
-from napari_interp._inspection.alignment import Alignment, Opened
 from napari_interp._io.contents import Notes
 from napari_interp._io.transforms import fsl
 from napari_interp._io.transforms.reading import form_of, load_transform, needs_images
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile
-from napari_interp._spatial.inverse import inverse_of
 from napari_interp._spatial.overlap import transform_alerts
 from napari_interp._spatial.transforms import Affine, Transform
 

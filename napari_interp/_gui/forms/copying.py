@@ -5,10 +5,10 @@ from typing import Any
 
 from qtpy.QtWidgets import QApplication
 
+from napari_interp._core.threads import Progress
 from napari_interp._gui.preview.snapshot import Snapshot, traced
 from napari_interp._gui.qt.layout import Column
 from napari_interp._gui.qt.waiting import wait_for
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.snippets import as_command, as_python
 
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from magicgui import widgets
 
+from napari_interp._core.arrays import Array
+from napari_interp._explain.compare.panels import typical_reach
 from napari_interp._gui.forms.controls import file_edit, path_of
 from napari_interp._gui.layers.colours import colormap
 from napari_interp._gui.layers.volumes import LayerData, layer_data
 from napari_interp._gui.qt.layout import Column, labelled
-from napari_interp._inspection.compare.panels import typical_reach
-from napari_interp._inspection.display import signed_limits
-from napari_interp._kernels.arrays import Array
+from napari_interp._render.display import signed_limits
 from napari_interp._spatial.geometry import assumed_affine
 from napari_interp._spatial.volume import Kind, Volume
 from napari_interp.ascend._bin import DTYPES, LAYOUTS, parse_shape

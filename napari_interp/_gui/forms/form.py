@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from magicgui import widgets
 
+from napari_interp._core.arrays import DType
 from napari_interp._gui.forms.axes import axis_names
 from napari_interp._gui.forms.controls import control_for, layer_choice, value_of, wording
 from napari_interp._gui.forms.numbers import Ranges
 from napari_interp._gui.layers.volumes import data_of, is_mask, is_voxels, kind_of, layer_geometry
 from napari_interp._gui.qt.layout import Column, button, folded, headed, labelled, row
-from napari_interp._kernels.arrays import DType
 from napari_interp._recipes.operation import MORE, Mode, Operation, merged_options
 from napari_interp._recipes.options import Settings
 from napari_interp._spatial.volume import Volume

@@ -12,9 +12,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QShortcut, QSizePolicy
 
+from napari_interp._core.arrays import Shape
 from napari_interp._gui.forms.axes import PATIENT_AXES
 from napari_interp._gui.qt.layout import Column, row, text_label
-from napari_interp._kernels.arrays import Shape
 from napari_interp._recipes.options import Option
 from napari_interp._recipes.typed import parse_array
 

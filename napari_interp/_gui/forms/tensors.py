@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.sizes import check_memory
 from napari_interp._gui.forms.controls import file_edit, layer_choice, path_of
 from napari_interp._gui.forms.dumps import RawFields
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.placement import stored_orientation
 from napari_interp._gui.layers.volumes import in_stored_order, volume_of
 from napari_interp._gui.qt.layout import Column, labelled
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.sizes import check_memory
 from napari_interp._recipes.tensors import DUMP_LAYOUTS, is_dump, read_tensor
 
 

@@ -5,15 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from napari_interp._align.inverse import Inverse, inverse_alerts, inverse_of
+from napari_interp._core.threads import Progress
+from napari_interp._explain.deformation import transform_of
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.preview.snapshot import Snapshot
 from napari_interp._gui.qt.layout import Column
 from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.qt.waiting import wait_for
-from napari_interp._inspection.deformation import transform_of
 from napari_interp._io.transforms.writing import check_transform_destination, save_transform
-from napari_interp._kernels.threads import Progress
-from napari_interp._spatial.inverse import Inverse, inverse_alerts, inverse_of
 from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import geometry_of
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, whole
+from napari_interp._core.arrays import Array, Box, DType, Shape, whole
 
 _CUBE_SIDE = 256
 """Data with no chunks of its own is written in parts of this size."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from napari.utils import Colormap
 
-from napari_interp._inspection.display import COLOURS
+from napari_interp._render.display import COLOURS
 
 WARNING, ERROR = "#e8a33d", "#ff7b72"
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Shape
+from napari_interp._core.values import value_range
+from napari_interp._explain.compare.panels import typical_reach
+from napari_interp._explain.deformation import Deformation, slice_lines
 from napari_interp._gui.layers.colours import colormap
 from napari_interp._gui.layers.placement import Placement, with_own
 from napari_interp._gui.layers.view import Screen, go_to
 from napari_interp._gui.layers.volumes import LayerData, add_layer
-from napari_interp._inspection.compare.panels import typical_reach
-from napari_interp._inspection.deformation import Deformation, slice_lines
-from napari_interp._inspection.summary import value_range
-from napari_interp._kernels.arrays import Shape
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._core.arrays import Array, Shape
 from napari_interp._kernels.job import Job
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.plan import Plan

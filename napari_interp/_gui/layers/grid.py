@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from qtpy.QtCore import QRect
 
+from napari_interp._core.arrays import Array
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.qt.captions import CaptionOverlay, ColourBar, Lettering, Tile, TileRow
-from napari_interp._kernels.arrays import Array
 
 _SPACING, _PADDING = 4, 2
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from napari.utils.colormaps import DirectLabelColormap
 
-from napari_interp._kernels.arrays import Array, DType
+from napari_interp._core.arrays import Array, DType
 
 
 class _SearchedTable:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from napari_interp._core.threads import Progress
 from napari_interp._gui.layers.origins import fingerprinted, stamp_of
 from napari_interp._gui.layers.placement import with_own
 from napari_interp._gui.layers.volumes import LayerData, layer_data
 from napari_interp._io.contents import AskedKind, Notes
 from napari_interp._io.files import Scan, load
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.steps import FromFile
 from napari_interp._spatial.volume import Kind, geometry_of
 

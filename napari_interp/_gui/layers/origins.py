@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.values import spread_sample
 from napari_interp._gui.layers.placement import KEY, stored_orientation, with_own
 from napari_interp._gui.layers.volumes import LayerData, data_of, kind_of, layer_geometry
-from napari_interp._inspection.summary import spread_sample
 from napari_interp._io.contents import AskedKind
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, parts_of
 from napari_interp._spatial.plan import Plan

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
 from napari_interp._spatial.description import Axis
 from napari_interp._spatial.geometry import VIEWER_TO_RAS, Geometry, per_axis
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, Box, Shape
 from napari_interp._gui.layers.placement import Placement
-from napari_interp._inspection.display import PLANES
-from napari_interp._kernels.arrays import Array, Box, Shape
+from napari_interp._render.display import PLANES
 from napari_interp._spatial.geometry import Geometry, map_points
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
+from napari_interp._core.arrays import is_bfloat16, native
+from napari_interp._core.values import glimpse
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.meaning import described_keywords, description_of
 from napari_interp._gui.layers.placement import KEY, Placement, frame_of, index_to_world, with_own
-from napari_interp._inspection.display import first_window, looks_like_ct, range_of
-from napari_interp._inspection.summary import glimpse
-from napari_interp._kernels.arrays import is_bfloat16, native
+from napari_interp._render.display import first_window, looks_like_ct, range_of
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.volume import Kind, Volume, geometry_of

@@ -13,8 +13,8 @@ from napari_interp._gui.planes.gestures import HINTS
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.layout import Column, row, set_text, text_label
 from napari_interp._gui.qt.worker import Worker
-from napari_interp._inspection.planes.marks import Mark, MarkKind, size_of
-from napari_interp._inspection.planes.readings import Reading, is_series, read_mark, read_series
+from napari_interp._render.planes.marks import Mark, MarkKind, size_of
+from napari_interp._render.planes.readings import Reading, is_series, read_mark, read_series
 
 
 class MarksPanel(Column):

@@ -8,11 +8,11 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPainterPath, QPen
 from qtpy.QtWidgets import QWidget
 
-from napari_interp._inspection.display import round_up, window_between
-from napari_interp._inspection.planes.readings import Curve
-from napari_interp._inspection.planes.readout import format_value
-from napari_interp._inspection.summary import value_range
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
+from napari_interp._core.values import value_range
+from napari_interp._render.display import round_up, window_between
+from napari_interp._render.planes.readings import Curve
+from napari_interp._render.planes.readout import format_value
 
 _CURVE, _TEXT, _GRID, _PAPER = QColor("#5fd0ff"), QColor("#d0d4da"), QColor("#30343c"), QColor("#15171c")
 _DOTTED_POINTS = 40

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from napari_interp._core.threads import Progress
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.pairing import scan_carried_with, scan_for
 from napari_interp._gui.layers.volumes import volume_of
 from napari_interp._gui.measuring.table import Heading, Rows
-from napari_interp._inspection.measuring import marks
-from napari_interp._inspection.measuring.change import ChangeTable, change_of, change_table
-from napari_interp._inspection.measuring.rows import Pairing, title_of
-from napari_interp._inspection.measuring.table import label_table
-from napari_interp._inspection.planes.readout import format_value
-from napari_interp._inspection.summary import format_spacing
-from napari_interp._kernels.threads import Progress
+from napari_interp._measure import marks
+from napari_interp._measure.change import ChangeTable, change_of, change_table
+from napari_interp._measure.rows import Pairing, title_of
+from napari_interp._measure.table import label_table
+from napari_interp._render.planes.readout import format_value
 from napari_interp._spatial.description import Label, colour_from
+from napari_interp._spatial.summary import format_spacing
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 _CUT_OR_AT_EDGE = "Cut: part of it lies outside the result. Edge: its new voxels overhang the old grid."

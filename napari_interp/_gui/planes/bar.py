@@ -11,7 +11,7 @@ from napari_interp._gui.planes.gestures import HINTS
 from napari_interp._gui.planes.stage import ALL, CANVAS
 from napari_interp._gui.planes.state import Tool
 from napari_interp._gui.qt.layout import PRESSED, Column, button, choose_one, press_only, row
-from napari_interp._inspection.planes.crosshair import UPRIGHT
+from napari_interp._render.planes.crosshair import UPRIGHT
 
 
 class Bar(Column):

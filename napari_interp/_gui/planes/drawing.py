@@ -7,15 +7,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.threads import Progress, run_tasks
 from napari_interp._gui.planes.pane import Pane
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import Worker
-from napari_interp._inspection.planes.marks import Mark, caption_of
-from napari_interp._inspection.planes.plane import Plane
-from napari_interp._inspection.planes.scene import Painter, Scene, Source
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.threads import Progress, run_tasks
+from napari_interp._render.planes.marks import Mark, caption_of
+from napari_interp._render.planes.plane import Plane
+from napari_interp._render.planes.scene import Painter, Scene, Source
 
 _MOST_PIXELS = 2**20
 """A dense screen gets all of its pixels only up to this many in a pane, so that dragging stays smooth."""

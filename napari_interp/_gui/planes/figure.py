@@ -8,14 +8,14 @@ from PIL import Image
 from qtpy.QtCore import QRect
 from qtpy.QtGui import QColor, QImage, QPainter
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.threads import Progress
 from napari_interp._gui.planes.overlay import draw_overlay
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.images import as_image, as_pixels
-from napari_interp._inspection.planes.plane import Plane
-from napari_interp._inspection.planes.scene import Painter, Scene
 from napari_interp._io.atomic import replacing
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.threads import Progress
+from napari_interp._render.planes.plane import Plane
+from napari_interp._render.planes.scene import Painter, Scene
 
 SIDE_LIMITS = (200, 8000)
 _FORMATS = {".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF", ".jpg": "JPEG", ".jpeg": "JPEG"}

@@ -8,11 +8,11 @@ from typing import get_args
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._gui.planes.overlay import turning_handles
 from napari_interp._gui.planes.pair import AlignTool
 from napari_interp._gui.planes.state import State
-from napari_interp._inspection.planes.marks import Mark, MarkKind
-from napari_interp._kernels.arrays import Array
+from napari_interp._render.planes.marks import Mark, MarkKind
 
 Drag = Callable[[Array, Array], None]
 """It is given the pixel at which the pointer was, and the one at which it is."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Labels
 
+from napari_interp._core.arrays import Array, Shape
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.meaning import unit_of
@@ -15,9 +16,8 @@ from napari_interp._gui.layers.placement import frame_of, index_to_world, stored
 from napari_interp._gui.layers.view import active_layer, index_at
 from napari_interp._gui.layers.volumes import is_volume, unwrapped, volume_of
 from napari_interp._gui.planes.pair import PairScene, PairView
-from napari_interp._inspection.planes.painting import Colours, ImageLook, MaskLook
-from napari_interp._inspection.planes.scene import Scene, Shown, Source
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._render.planes.painting import Colours, ImageLook, MaskLook
+from napari_interp._render.planes.scene import Scene, Shown, Source
 from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.volume import Volume
 

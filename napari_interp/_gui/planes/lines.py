@@ -6,7 +6,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QPainter
 from qtpy.QtWidgets import QWidget
 
-from napari_interp._inspection.planes.readout import BETWEEN
+from napari_interp._render.planes.readout import BETWEEN
 
 _MARGIN_PIXELS = 4
 

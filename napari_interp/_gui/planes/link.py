@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._gui.layers.placement import frame_of, index_to_world
 from napari_interp._gui.layers.view import active_layer, exact_index_at, world_at
 from napari_interp._gui.planes.layers import subject_layer, visible_volumes
 from napari_interp._gui.qt.timers import single_shot
-from napari_interp._inspection.planes.crosshair import Crosshair
-from napari_interp._kernels.arrays import Array
+from napari_interp._render.planes.crosshair import Crosshair
 from napari_interp._spatial.geometry import map_points
 
 _REST_MS = 120

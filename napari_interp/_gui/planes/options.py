@@ -5,8 +5,8 @@ from typing import Any, get_args
 from magicgui import widgets
 
 from napari_interp._gui.qt.layout import Column, labelled, row
-from napari_interp._inspection.planes.painting import MaskStyle
-from napari_interp._inspection.planes.sampling import Projection, Slab
+from napari_interp._render.planes.painting import MaskStyle
+from napari_interp._render.planes.sampling import Projection, Slab
 
 _THICKEST_MM = 2000
 _GUIDE = {

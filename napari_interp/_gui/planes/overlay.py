@@ -8,13 +8,13 @@ import numpy as np
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 
+from napari_interp._core.arrays import Array
 from napari_interp._gui.layers.volumes import layer_geometry
 from napari_interp._gui.planes.pair import PairView
 from napari_interp._gui.planes.state import State
-from napari_interp._inspection.planes.marks import Mark
-from napari_interp._inspection.planes.plane import Plane, letters
-from napari_interp._inspection.planes.readout import format_mm, short_name
-from napari_interp._kernels.arrays import Array
+from napari_interp._render.planes.marks import Mark
+from napari_interp._render.planes.plane import Plane, letters
+from napari_interp._render.planes.readout import format_mm, short_name
 from napari_interp._spatial.geometry import SLIGHT_DEGREES
 
 PANE_COLOURS = {"axial": "#f2777a", "coronal": "#99cc7f", "sagittal": "#f5c97b"}

@@ -6,14 +6,14 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from napari_interp._align.alignment import Side
+from napari_interp._core.arrays import Array
 from napari_interp._gui.layers.boxes import BoxArray, LazyVoxels
-from napari_interp._inspection.alignment import Side
-from napari_interp._inspection.planes.fusion import Fusion, difference_reach
-from napari_interp._inspection.planes.painting import ImageLook
-from napari_interp._inspection.planes.plane import Plane
-from napari_interp._inspection.planes.readout import format_value, short_name
-from napari_interp._inspection.planes.scene import Scene, Shown, Source
-from napari_interp._kernels.arrays import Array
+from napari_interp._render.planes.fusion import Fusion, difference_reach
+from napari_interp._render.planes.painting import ImageLook
+from napari_interp._render.planes.plane import Plane
+from napari_interp._render.planes.readout import format_value, short_name
+from napari_interp._render.planes.scene import Scene, Shown, Source
 from napari_interp._spatial.transforms import Affine, Transform
 from napari_interp._spatial.volume import Volume
 from napari_interp._spatial.warping import plan_warp

@@ -8,13 +8,13 @@ from qtpy.QtCore import QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
+from napari_interp._core.arrays import Array
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.planes.gestures import Drag, Gestures
 from napari_interp._gui.planes.overlay import PANE_COLOURS, draw_overlay, write
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.images import as_image
-from napari_interp._inspection.planes.plane import Plane
-from napari_interp._kernels.arrays import Array
+from napari_interp._render.planes.plane import Plane
 
 _NOTCH = 120
 """What Qt reports for one notch of a wheel. A touchpad reports fractions of it."""

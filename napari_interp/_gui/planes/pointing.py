@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._gui.docks import find_widget
 from napari_interp._gui.planes.drawing import Drawing
 from napari_interp._gui.planes.link import CanvasLink
@@ -14,8 +15,7 @@ from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.canvas import canvas_widget
 from napari_interp._gui.qt.sight import is_covered
 from napari_interp._gui.qt.worker import Worker
-from napari_interp._inspection.planes.readout import read_out
-from napari_interp._kernels.arrays import Array
+from napari_interp._render.planes.readout import read_out
 
 _CLICK_PIXELS = 3
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from magicgui import widgets
 
+from napari_interp._core.arrays import Array
 from napari_interp._gui.planes.figure import SIDE_LIMITS, Figure, format_of, write_figure
 from napari_interp._gui.planes.stage import Stage
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.layout import Column, labelled, row
 from napari_interp._gui.qt.saving import ask_where_to_save
-from napari_interp._kernels.arrays import Array
 
 
 def _side(name: str, pixels: int) -> Any:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from napari_interp._gui.planes.pair import AlignTool, PairView
-from napari_interp._inspection.planes.crosshair import Crosshair
-from napari_interp._inspection.planes.marks import Mark
-from napari_interp._inspection.planes.plane import Plane
-from napari_interp._inspection.planes.scene import Scene
+from napari_interp._render.planes.crosshair import Crosshair
+from napari_interp._render.planes.marks import Mark
+from napari_interp._render.planes.plane import Plane
+from napari_interp._render.planes.scene import Scene
 
 Tool = Literal["crosshair", "window", "ruler", "region"]
 

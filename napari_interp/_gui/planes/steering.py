@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from magicgui import widgets
 
+from napari_interp._core.arguments import numbers
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.layout import Column, labelled, row
-from napari_interp._inspection.planes.crosshair import along_slices
-from napari_interp._kernels.arguments import numbers
 from napari_interp._recipes.typed import parse_array
+from napari_interp._render.planes.crosshair import along_slices
 
 OWN_SLICES = "Scan's own slices"
 _OUTSIDE = "That lies outside the scan, so the crosshair stopped at its edge."

@@ -6,19 +6,19 @@ from typing import Any
 from magicgui import widgets
 from napari.layers import Image
 
+from napari_interp._core.arguments import numbers
 from napari_interp._gui.layers.volumes import volume_of
 from napari_interp._gui.planes.layers import subject_layer
 from napari_interp._gui.qt.layout import Column
 from napari_interp._gui.qt.worker import Worker
-from napari_interp._inspection.display import (
+from napari_interp._render.display import (
     WINDOWS_HU,
     dragged_window,
     percentile_window,
     range_of,
     window_between,
 )
-from napari_interp._inspection.planes.readout import format_value
-from napari_interp._kernels.arguments import numbers
+from napari_interp._render.planes.readout import format_value
 
 _OWN = "window"
 _FROM_VOXELS = {"automatic": percentile_window, "whole range": range_of}

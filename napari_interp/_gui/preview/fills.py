@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.values import glimpse, value_range
 from napari_interp._gui.layers.boxes import BoxArray
-from napari_interp._inspection.summary import glimpse, value_range
-from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._spatial.fills import default_fill, shared_axes
 from napari_interp._spatial.volume import Volume
 

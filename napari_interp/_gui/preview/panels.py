@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.threads import Progress
+from napari_interp._explain.compare.panels import Comparison, Row
 from napari_interp._gui.layers.colours import colormap
 from napari_interp._gui.layers.grid import Legend
 from napari_interp._gui.layers.placement import KEY, with_own
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.preview.slices import SliceArray, Slices, check_slices
 from napari_interp._gui.preview.snapshot import Snapshot
-from napari_interp._inspection.compare.panels import Comparison, Row
-from napari_interp._inspection.display import round_up
-from napari_interp._inspection.measuring.runs import stage
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.threads import Progress
+from napari_interp._measure.runs import stage
+from napari_interp._render.display import round_up
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,9 @@ import numpy as np
 from napari.utils.notifications import show_error
 from qtpy.QtCore import QTimer
 
+from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape
 from napari_interp._gui.layers.boxes import BoxArray
 from napari_interp._gui.qt.worker import POLL_MS, Task, on_gui_thread
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape
 
 MAX_SLICE_VOXELS = 2**25
 """napari prepares each slice for drawing on the GUI thread, so larger ones are not previewed."""

@@ -9,6 +9,10 @@ from typing import Any, Self
 import numpy as np
 from napari.utils.notifications import show_warning
 
+from napari_interp._core.arrays import Array, Box
+from napari_interp._core.sizes import format_bytes, format_shape
+from napari_interp._core.threads import Progress
+from napari_interp._core.values import glimpse, value_range
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.meaning import described_keywords, unit_of
 from napari_interp._gui.layers.placement import Placement, with_own
@@ -17,15 +21,12 @@ from napari_interp._gui.layers.volumes import data_of, volume_of
 from napari_interp._gui.preview.fills import sampled_fills
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.preview.slices import SliceArray, Slices, check_slices
-from napari_interp._inspection.display import own_contrast
-from napari_interp._inspection.summary import format_spacing, glimpse, value_range
-from napari_interp._kernels.arrays import Array, Box
-from napari_interp._kernels.sizes import format_bytes, format_shape
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.options import Settings
 from napari_interp._recipes.steps import Recipe, Step, parts_of
+from napari_interp._render.display import own_contrast
 from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.summary import format_spacing
 from napari_interp._spatial.volume import Volume, is_lazy
 
 MAX_3D_VOXELS = 2**27

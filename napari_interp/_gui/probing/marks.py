@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, Shape
 from napari_interp._gui.layers.placement import Placement
 from napari_interp._gui.layers.view import Screen
 from napari_interp._gui.layers.volumes import add_layer, layer_geometry
 from napari_interp._gui.probing.probed import Probed
-from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.sampling import OUTSIDE
 from napari_interp._spatial.geometry import map_points
 

@@ -7,10 +7,10 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
-from napari_interp._inspection.display import contrast_for
-from napari_interp._inspection.probe.inset import Patch
-from napari_interp._inspection.probe.line import Profile
-from napari_interp._inspection.summary import value_range
+from napari_interp._core.values import value_range
+from napari_interp._explain.probe.inset import Patch
+from napari_interp._explain.probe.line import Profile
+from napari_interp._render.display import contrast_for
 
 _TAP, _SAMPLE, _TEXT, _PAPER = QColor("#4fc3f7"), QColor("#ff5252"), QColor("#d0d4da"), QColor("#15171c")
 _PADDING = QColor(232, 163, 61, 70)

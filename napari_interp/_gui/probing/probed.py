@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, Shape, one_voxel
+from napari_interp._explain.conventions import normalised
+from napari_interp._explain.probe.inset import Patch, patch
+from napari_interp._explain.probe.line import Profile, profile
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.expectations import Expectation, expectation_of
-from napari_interp._inspection.conventions import normalised
-from napari_interp._inspection.probe.inset import Patch, patch
-from napari_interp._inspection.probe.line import Profile, profile
-from napari_interp._kernels.arrays import Array, Shape, one_voxel
 from napari_interp._kernels.explanation import Explanation
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.scores import sampled_scores

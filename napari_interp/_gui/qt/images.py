@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from qtpy.QtGui import QImage
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
 
 
 def as_image(picture: Array) -> Any:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from qtpy.QtCore import QEventLoop, Qt
 from qtpy.QtWidgets import QApplication, QLabel, QMainWindow, QProgressDialog
 
+from napari_interp._core.threads import Progress
 from napari_interp._gui.qt.worker import Cancelled, Task, on_gui_thread
-from napari_interp._kernels.threads import Progress
 
 DIALOG_DELAY_SECONDS = 0.4
 _FRAME_SECONDS = 0.02

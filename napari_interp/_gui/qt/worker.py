@@ -8,7 +8,7 @@ from typing import Any
 
 from qtpy.QtCore import QObject, QTimer
 
-from napari_interp._kernels.threads import Progress
+from napari_interp._core.threads import Progress
 
 POLL_MS = 5
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._align.alignment import SIDES, Alignment, Fit, other_side
+from napari_interp._core.arrays import Array
 from napari_interp._gui.aligning.hands import AlignHands
 from napari_interp._gui.aligning.landmarks import LandmarkPanel
 from napari_interp._gui.aligning.scans import Scans
@@ -24,10 +26,8 @@ from napari_interp._gui.preview.snapshot import Snapshot, applied_in_turn, take_
 from napari_interp._gui.qt.layout import choose_one, folded, labelled, press_only, row, steady_label
 from napari_interp._gui.qt.sight import when_sight_changes
 from napari_interp._gui.widgets.dock import Dock
-from napari_interp._inspection.alignment import SIDES, Alignment, Fit, other_side
-from napari_interp._inspection.planes.plane import Plane
-from napari_interp._kernels.arrays import Array
 from napari_interp._recipes.operations import OPERATIONS
+from napari_interp._render.planes.plane import Plane
 from napari_interp._spatial.overlap import grid_alerts
 from napari_interp._spatial.transforms import Affine
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from napari.layers import Image, Labels
 
+from napari_interp._explain.compare.planning import VIEWS
+from napari_interp._explain.compare.pytorch import available_devices
 from napari_interp._gui.forms.controls import control_for, layer_choice, wording
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers.colours import WARNING
@@ -21,8 +23,6 @@ from napari_interp._gui.qt.readouts import Table
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.live import LiveDock
 from napari_interp._gui.widgets.scores import Scores
-from napari_interp._inspection.compare.planning import VIEWS
-from napari_interp._inspection.compare.pytorch import available_devices
 from napari_interp._recipes.operations.compare import COMPARISONS, OFFERED, OWN_OPTIONS, SHOWCASES
 
 

@@ -9,6 +9,12 @@ import numpy as np
 from magicgui import widgets
 from napari.layers import Image
 
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.threads import Progress
+from napari_interp._diagnose import Diagnosis, investigate
+from napari_interp._diagnose.faults.examination import examine
+from napari_interp._diagnose.faults.expecting import typed_call
+from napari_interp._diagnose.faults.findings import Findings
 from napari_interp._gui.forms.controls import file_edit, path_of
 from napari_interp._gui.forms.dumps import signed_look, tensor_layer
 from napari_interp._gui.forms.tensors import TensorChoice, loaded
@@ -21,12 +27,6 @@ from napari_interp._gui.layers.volumes import LayerData, data_of, is_voxels, lay
 from napari_interp._gui.qt.layout import Column, folded, labelled
 from napari_interp._gui.qt.readouts import report_box, set_report
 from napari_interp._gui.widgets.dock import Dock
-from napari_interp._inspection.diagnosis import Diagnosis, investigate
-from napari_interp._inspection.diagnosis.faults.examination import examine
-from napari_interp._inspection.diagnosis.faults.expecting import typed_call
-from napari_interp._inspection.diagnosis.faults.findings import Findings
-from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.tensors import read_grid, read_numbers
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.orientation import reorient, reoriented

@@ -9,6 +9,8 @@ from magicgui import widgets
 from napari.utils import resize_dask_cache
 from qtpy import PYSIDE6
 
+from napari_interp._core.errors import EXPECTED
+from napari_interp._core.threads import Progress
 from napari_interp._gui.forms.scrolling import FormScroll
 from napari_interp._gui.layers.colours import ERROR, WARNING
 from napari_interp._gui.layers.placement import frame_of, same_frame
@@ -23,8 +25,6 @@ from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import POLL_MS, Worker
 from napari_interp._gui.watching import watch
 from napari_interp._gui.widgets.outcome import Outcome
-from napari_interp._io.errors import EXPECTED
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Settings
 

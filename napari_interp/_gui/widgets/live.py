@@ -7,6 +7,7 @@ from typing import Any
 from magicgui import widgets
 from napari.layers import Labels
 
+from napari_interp._core.errors import EXPECTED
 from napari_interp._gui.forms.controls import layer_choice
 from napari_interp._gui.forms.copying import CopyButtons
 from napari_interp._gui.forms.form import Form
@@ -17,7 +18,6 @@ from napari_interp._gui.preview.snapshot import Snapshot
 from napari_interp._gui.qt.layout import Column, labelled, row, set_text, text_label
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
-from napari_interp._io.errors import EXPECTED
 
 
 class LiveDock(Dock):

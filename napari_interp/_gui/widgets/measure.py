@@ -24,7 +24,7 @@ from napari_interp._gui.qt.sight import is_covered, when_painted
 from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
-from napari_interp._inspection.measuring.inside import point_inside
+from napari_interp._measure.inside import point_inside
 from napari_interp._recipes.spreadsheet import write_table
 
 _REST_MS = 150

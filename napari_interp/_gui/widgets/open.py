@@ -11,6 +11,8 @@ import numpy as np
 from magicgui import widgets
 from qtpy.QtWidgets import QFileDialog
 
+from napari_interp._core.arguments import numbers
+from napari_interp._core.threads import Progress
 from napari_interp._gui.docks import find_widget, show_widget
 from napari_interp._gui.forms.controls import file_edit, path_of
 from napari_interp._gui.forms.dumps import ConvBiasFields, RawFields, conv_bias_layers, tensor_layer
@@ -33,16 +35,14 @@ from napari_interp._gui.qt.layout import folded, labelled, row, set_text, text_l
 from napari_interp._gui.qt.readouts import report_box, set_report
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
-from napari_interp._inspection.display import PLANES
-from napari_interp._inspection.summary import describe, spelt_out
 from napari_interp._io.errors import ChoiceError
-from napari_interp._kernels.arguments import numbers
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile
 from napari_interp._recipes.typed import parse_array
+from napari_interp._render.display import PLANES
 from napari_interp._spatial.geometry import SLIGHT_DEGREES
 from napari_interp._spatial.orientation import turns
+from napari_interp._spatial.summary import describe, spelt_out
 from napari_interp.ascend import read_bin
 from napari_interp.ascend._conv_bias import is_conv_bias_folder
 

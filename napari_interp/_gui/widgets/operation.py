@@ -5,6 +5,8 @@ from typing import Any
 
 from napari.layers import Image
 
+from napari_interp._core.sizes import check_memory
+from napari_interp._core.threads import Progress
 from napari_interp._gui.forms.carried import CarriedMask
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers import origins
@@ -16,8 +18,6 @@ from napari_interp._gui.preview.results import Result, add_with_masks, notes_of
 from napari_interp._gui.preview.snapshot import Snapshot, applied_in_turn, size_text, take_snapshots
 from napari_interp._gui.qt.layout import set_text
 from napari_interp._gui.widgets.live import LiveDock
-from napari_interp._kernels.sizes import check_memory
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import is_lazy

@@ -10,7 +10,7 @@ from napari_interp._gui.layers.volumes import is_image, is_mask, volume_of
 from napari_interp._gui.measuring.sheets import with_unit_of
 from napari_interp._gui.preview.results import Result, notes_of
 from napari_interp._gui.qt.worker import Worker
-from napari_interp._inspection.measuring.change import ChangeTable, change_of
+from napari_interp._measure.change import ChangeTable, change_of
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import is_lazy
 

@@ -8,6 +8,7 @@ from typing import Any, get_args
 import numpy as np
 from napari.utils.notifications import NotificationSeverity, notification_manager
 
+from napari_interp._core.arrays import Array
 from napari_interp._gui.docks import find_widget, show_widget
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.placement import has_assumed_frame
@@ -31,10 +32,9 @@ from napari_interp._gui.planes.windowing import WindowControls
 from napari_interp._gui.qt.canvas import canvas_widget
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
-from napari_interp._inspection.planes.crosshair import UPRIGHT
-from napari_interp._inspection.planes.marks import Mark
-from napari_interp._inspection.planes.readout import voxel_at
-from napari_interp._kernels.arrays import Array
+from napari_interp._render.planes.crosshair import UPRIGHT
+from napari_interp._render.planes.marks import Mark
+from napari_interp._render.planes.readout import voxel_at
 from napari_interp._spatial.geometry import SLIGHT_DEGREES
 
 _LOOKS = ("visible", "contrast_limits", "colormap", "gamma", "opacity", "blending", "interpolation2d")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from magicgui import widgets
 
+from napari_interp._explain.probe.text import position_text, sum_text, tap_rows
 from napari_interp._gui.forms.axes import AxisChoice, axis_names
 from napari_interp._gui.forms.controls import layer_choice
 from napari_interp._gui.forms.numbers import Triple
@@ -19,7 +20,6 @@ from napari_interp._gui.qt.readouts import Table
 from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
-from napari_interp._inspection.probe.text import position_text, sum_text, tap_rows
 from napari_interp._recipes.options import triple
 
 _LISTED_TAPS = 64

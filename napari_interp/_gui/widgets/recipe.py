@@ -9,6 +9,7 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog
 
+from napari_interp._core.threads import Progress
 from napari_interp._gui.forms.controls import file_edit, layer_choice, path_of
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import ERROR, WARNING
@@ -20,7 +21,6 @@ from napari_interp._gui.qt.layout import heading, labelled, row, set_text, text_
 from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._io.errors import reading
-from napari_interp._kernels.threads import Progress
 from napari_interp._recipes.replay import Made, replay
 from napari_interp._recipes.saved import SavedRecipe, recipe_behind
 from napari_interp._recipes.saving import read_recipe, write_recipe
@@ -143,8 +143,8 @@ class Recipe(Dock):
 
     def run_on_folder(self) -> None:
         # It loads pandas, which the window's start should not wait for.
-        from napari_interp._batch.report import counted
-        from napari_interp._batch.running import Report, Run
+        from napari_interp._recipes.datasets.report import counted
+        from napari_interp._recipes.datasets.running import Report, Run
 
         recipe, cases, out = (path_of(edit) for edit in (self.file, self.cases, self.out))
         if recipe is None or cases is None or out is None:

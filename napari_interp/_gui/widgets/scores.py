@@ -4,9 +4,9 @@ from typing import Any
 
 from magicgui import widgets
 
+from napari_interp._explain.compare.scores import MEASURES, interpolators_of, readable_rows
 from napari_interp._gui.qt.layout import Column, set_text, text_label
 from napari_interp._gui.qt.readouts import Table
-from napari_interp._inspection.compare.scores import MEASURES, interpolators_of, readable_rows
 
 
 class Scores(Column):

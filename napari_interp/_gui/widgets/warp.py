@@ -4,16 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from napari_interp._core.threads import Progress
+from napari_interp._explain.deformation import deformation_of, pytorch_grid, transform_of
 from napari_interp._gui.forms.transform_files import TransformSaving
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.deformation import DeformationLayers, Drawing, drawing_of
 from napari_interp._gui.qt.layout import Column, folded, row
 from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.widgets.operation import OperationWidget
-from napari_interp._inspection.deformation import deformation_of, pytorch_grid, transform_of
 from napari_interp._io.formats.npy import write_array
 from napari_interp._io.transforms.writing import write_field
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.plan import Plan
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, Shape
 from napari_interp._io.contents import LPS_TO_RAS, XYZ_TO_ZYX, Contents, Notes
 from napari_interp._io.formats.record import with_description
-from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._spatial.description import Axis, Description
 
 DIFFUSION_NOTE = (

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, DType, Shape
+from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Contents, Notes, ReadOptions
 from napari_interp._io.formats import itk_images as itk
 from napari_interp._io.formats.planes import all_rescaled, stored_dtype, value_step
@@ -27,8 +29,6 @@ from napari_interp._io.formats.text_header.lines import (
 from napari_interp._io.formats.text_header.payload import AT_THE_END, Encoding, Payload, read_voxels
 from napari_interp._io.formats.text_header.writing import stored_runs, write_attached
 from napari_interp._io.units import mm_per, unknown_units_note
-from napari_interp._kernels.arrays import Array, DType, Shape
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.volume import Volume

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy_format
 
+from napari_interp._core.arrays import Array, is_bfloat16
+from napari_interp._core.threads import Progress
 from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import Contents, Notes, ReadOptions, no_progress, unframed
 from napari_interp._io.errors import PathLike, check_holds, existing_path, reading
 from napari_interp._io.formats.planes import replaceable, slabs, stacked, stored_dtype
-from napari_interp._kernels.arrays import Array, is_bfloat16
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import assumed_affine
 from napari_interp._spatial.volume import Volume
 

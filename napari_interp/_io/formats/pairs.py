@@ -6,6 +6,7 @@ from typing import Any
 
 import nibabel as nib
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.contents import XYZ_TO_ZYX, Contents, ReadOptions
 from napari_interp._io.formats.nifti.files import (
     contents_of,
@@ -15,7 +16,6 @@ from napari_interp._io.formats.nifti.files import (
     read_voxels,
 )
 from napari_interp._io.quiet import held_log
-from napari_interp._kernels.arrays import Array
 
 _LONGEST_HEADER = 2**26
 

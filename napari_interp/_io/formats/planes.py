@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, DType, Shape, native
+from napari_interp._core.sizes import check_memory
+from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Notes, no_progress
-from napari_interp._kernels.arrays import Array, DType, Shape, native
-from napari_interp._kernels.sizes import check_memory
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.volume import is_lazy
 
 SLAB_BYTES = 2**24

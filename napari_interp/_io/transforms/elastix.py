@@ -10,10 +10,10 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.errors import existing_path, reading
 from napari_interp._io.transforms.itk import restated
 from napari_interp._io.transforms.itk_files import CUT_SHORT, Entry
-from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.transforms import Affine, Transform, chained, checked_points
 
 MOST_FILES = 100

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._align.inverse import inverse_alerts, inverse_of
+from napari_interp._core.arrays import Array
+from napari_interp._core.sizes import format_shape
 from napari_interp._io.contents import Notes, no_progress
 from napari_interp._io.files import format_by_name, load
 from napari_interp._io.transforms import fsl
 from napari_interp._io.transforms.fields import field_from
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.sizes import format_shape
 from napari_interp._spatial.geometry import Geometry, checked_affine
-from napari_interp._spatial.inverse import inverse_alerts, inverse_of
 from napari_interp._spatial.transforms import Transform
 
 FORMATS = ("nifti", "nrrd", "metaimage")

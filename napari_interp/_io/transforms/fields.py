@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, working_dtype
+from napari_interp._core.padding import LONGEST_REAL_SHIFT
 from napari_interp._io.contents import LPS_TO_RAS
 from napari_interp._io.formats.planes import check_fits
-from napari_interp._kernels.arrays import Array, working_dtype
-from napari_interp._kernels.padding import LONGEST_REAL_SHIFT
 from napari_interp._spatial.geometry import Geometry, checked_affine, map_points
 from napari_interp._spatial.transforms import DisplacementField, ExtendedField, Transform
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_interp._align.inverse import inverse_of
+from napari_interp._core.arrays import Array
+from napari_interp._core.sizes import format_shape
 from napari_interp._io.contents import XYZ_TO_ZYX
 from napari_interp._io.errors import PathLike
 from napari_interp._io.files import PIXDIMS, load
 from napari_interp._io.transforms.fields import field_from
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.sizes import format_shape
 from napari_interp._spatial.geometry import Geometry, map_points, per_axis
-from napari_interp._spatial.inverse import inverse_of
 from napari_interp._spatial.transforms import Affine, Transform
 from napari_interp._spatial.volume import Volume, geometry_of
 

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import psutil
 
+from napari_interp._core.sizes import format_bytes
 from napari_interp._io.errors import DEFLATE_RATIO
 from napari_interp._io.transforms import hdf5_script
 from napari_interp._io.transforms.hdf5_script import Listed
-from napari_interp._kernels.sizes import format_bytes
 
 _DAMAGED = "it is damaged, or is an HDF5 file that holds no ITK transform; export it again"
 _STARTING_BYTES = 2**29

@@ -10,12 +10,12 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 from scipy.ndimage import map_coordinates
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.sizes import format_shape
 from napari_interp._io.contents import LPS_TO_RAS, XYZ_TO_ZYX
 from napari_interp._io.transforms.fields import field_from
 from napari_interp._io.transforms.hdf5_script import affine_parameters
 from napari_interp._io.transforms.itk_files import CUT_SHORT, Entry, entries_of
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.sizes import format_shape
 from napari_interp._spatial.geometry import Geometry, checked_affine, map_points
 from napari_interp._spatial.transforms import Affine, Transform, chained, checked_points
 

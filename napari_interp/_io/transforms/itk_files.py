@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.transforms import hdf5
-from napari_interp._kernels.arrays import Array
 
 CUT_SHORT = "it is cut short; copy it again"
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_interp._align.inverse import inverse_of
+from napari_interp._core.arrays import Array
 from napari_interp._io.transforms.itk_files import CUT_SHORT
-from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.geometry import checked_affine, checked_matrix
-from napari_interp._spatial.inverse import inverse_of
 from napari_interp._spatial.transforms import Affine, Transform
 
 _VOXEL_TO_VOXEL, _RAS_TO_RAS = 0, 1

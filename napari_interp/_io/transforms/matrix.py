@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.contents import LPS_TO_RAS
 from napari_interp._io.transforms import fsl
-from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.geometry import checked_matrix
 from napari_interp._spatial.transforms import Affine, Transform
 

@@ -5,11 +5,11 @@ import warnings
 from pathlib import Path
 from typing import Literal
 
+from napari_interp._core.arguments import one_of
 from napari_interp._io.contents import Notes
 from napari_interp._io.errors import PathLike, existing_path, reading
 from napari_interp._io.files import format_by_name
 from napari_interp._io.transforms import field_files, fsl, matrix
-from napari_interp._kernels.arguments import one_of
 from napari_interp._spatial.transforms import Transform
 from napari_interp._spatial.volume import Volume
 

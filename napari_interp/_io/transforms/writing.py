@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.padding import LONGEST_REAL_SHIFT, NO_VECTOR_MARK
+from napari_interp._core.threads import Progress
 from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import LPS_TO_RAS, Notes, no_progress
 from napari_interp._io.errors import PathLike, checked_path
 from napari_interp._io.files import check_destination, format_by_name
 from napari_interp._io.formats.planes import SLAB_BYTES
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.padding import LONGEST_REAL_SHIFT, NO_VECTOR_MARK
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.transforms import Affine, Transform, chained, own_grid
 from napari_interp._spatial.volume import Volume, geometry_of

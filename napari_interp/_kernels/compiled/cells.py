@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
 from napari_interp._kernels.compiled.library import FLOAT64, call, check_rows, indices, with_rows
 from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.taps import Taps

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, Shape
 from napari_interp._kernels import numpy_backend
-from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._kernels.compiled.library import CACHE_LINE, call, check_rows, room, with_rows
 from napari_interp._kernels.stencil import Stencil
 

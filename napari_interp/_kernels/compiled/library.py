@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, DType, Shape, divide_up, has_rows, native
+from napari_interp._core.arrays import Array, DType, Shape, divide_up, has_rows, native
 from napari_interp._kernels.compiled.building import FOLDER, REALS, checksum, library_name
 
 FLOAT64 = np.dtype(np.float64)

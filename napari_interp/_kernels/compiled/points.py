@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape, box_start, working_dtype
 from napari_interp._kernels import numpy_backend
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, box_shape, box_start, working_dtype
 from napari_interp._kernels.compiled.library import FLOAT64, call, check_rows, indices
 from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.positions import AffinePositions, DisplacedPositions, GridPositions, Positions

@@ -5,16 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from napari_interp._kernels.arrays import (
-    Array,
-    Box,
-    Shape,
-    is_wide_integer,
-    relative,
-    view_of,
-    working_dtype,
-)
-from napari_interp._kernels.boxes import tiles
+from napari_interp._core.arrays import Array, Box, Shape, is_wide_integer, relative, view_of, working_dtype
+from napari_interp._core.tiles import tiles
 from napari_interp._kernels.compiled.library import (
     FLOAT64,
     Field,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from napari_interp._kernels import arrays
-from napari_interp._kernels.arrays import Array, has_rows, is_float
+from napari_interp._core import arrays
+from napari_interp._core.arrays import Array, has_rows, is_float
 from napari_interp._kernels.compiled.library import call
 
 

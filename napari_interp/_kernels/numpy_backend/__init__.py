@@ -1,6 +1,6 @@
 """The back end that is always there: vectorised NumPy, with loops over taps and never over voxels."""
 
-from napari_interp._kernels.arrays import store as store
+from napari_interp._core.arrays import store as store
 from napari_interp._kernels.numpy_backend.axes import blend_axis as blend_axis
 from napari_interp._kernels.numpy_backend.axes import gather_tuning as gather_tuning
 from napari_interp._kernels.numpy_backend.axes import lerp_axis as lerp_axis

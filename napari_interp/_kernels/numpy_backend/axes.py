@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape
+from napari_interp._core.arrays import Array, Shape
 from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.weights import AxisWeights, Tables
 

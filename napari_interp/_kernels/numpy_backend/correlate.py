@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape, view_of
+from napari_interp._core.arrays import Array, Shape, view_of
 from napari_interp._kernels.stencil import Stencil
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, DType, flat_view
+from napari_interp._core.arrays import Array, DType, flat_view
 from napari_interp._kernels.sampling import Sampling
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Box, DType, Shape, flat_view
+from napari_interp._core.arrays import Array, Box, DType, Shape, flat_view
 from napari_interp._kernels.numpy_backend.four_taps import sample_inside
 from napari_interp._kernels.numpy_backend.trilinear import folded_or_outside, sample_linear
 from napari_interp._kernels.operator import Tuning

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, DType, Shape, flat_view
+from napari_interp._core.arrays import Array, DType, Shape, flat_view
 from napari_interp._kernels.sampling import Sampling, fold
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from napari_interp._inspection.compare.planning import VARIED, compare
+from napari_interp._explain.compare.planning import VARIED, compare
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import SAMPLING, Option, Settings

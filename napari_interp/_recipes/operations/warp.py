@@ -5,13 +5,13 @@ from typing import Any, get_args
 
 import numpy as np
 
+from napari_interp._align.fitting import FitKind, fit_transform
 from napari_interp._io.transforms.reading import CONVENTIONS
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
 from napari_interp._recipes.options import SAMPLING, Option, triple
 from napari_interp._recipes.transform_chain import read_chain
 from napari_interp._recipes.typed import parse_matrix, parse_pairs
 from napari_interp._spatial.deformations import make_transform
-from napari_interp._spatial.fitting import FitKind, fit_transform
 from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import Volume
 from napari_interp._spatial.warping import warp

@@ -10,12 +10,12 @@ import pydicom
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
 
+from napari_interp._core.threads import Progress
 from napari_interp._io.errors import reading
 from napari_interp._io.folders import visible_files
 from napari_interp._io.formats.dicom import deflated
 from napari_interp._io.formats.dicom.series import looks_like_dicom
 from napari_interp._io.formats.dicom.tags import Converted, Tags
-from napari_interp._kernels.threads import Progress
 
 PIXEL_TAGS = (0x7FE00010, 0x7FE00008, 0x7FE00009)
 PHILIPS_SCALE = (0x2005, 0x0E, "Philips MR Imaging DD 001")

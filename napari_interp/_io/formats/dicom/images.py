@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.formats.dicom.headers import DicomFile
-from napari_interp._kernels.arrays import Array
 
 FRAME_CONTENT = "FrameContentSequence"
 _MOST_UNLISTED_SLICES = 4096

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.padding import Padding, is_padding
 from napari_interp._io.formats.dicom.images import Image, listed
 from napari_interp._io.formats.dicom.values import Values, pixel_value
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.padding import Padding, is_padding
 
 
 def _stored_value(value: int | bytes, image: Image) -> int:

@@ -12,11 +12,11 @@ from pydicom.datadict import keyword_for_tag
 from pydicom.encaps import get_frame
 from pydicom.pixels.decoders.base import get_decoder
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.errors import DEFLATE_RATIO, check_holds, reading
 from napari_interp._io.formats.dicom import deflated
 from napari_interp._io.formats.dicom.headers import PIXEL_TAGS, DicomFile
 from napari_interp._io.formats.dicom.images import Image
-from napari_interp._kernels.arrays import Array
 
 _JPEG_FAMILY = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
 _START_OF_FRAME = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)

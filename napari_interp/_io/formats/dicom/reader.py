@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_interp._core.sizes import format_shape
+from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Contents, ReadOptions
 from napari_interp._io.formats.dicom.doubts import doubts
 from napari_interp._io.formats.dicom.headers import (
@@ -29,8 +31,6 @@ from napari_interp._io.formats.dicom.series import Role, Series, SeveralSeriesEr
 from napari_interp._io.formats.dicom.stack import plan_stack
 from napari_interp._io.formats.dicom.units import RESCALE_GROUP
 from napari_interp._io.formats.dicom.voxels import voxels_of
-from napari_interp._kernels.sizes import format_shape
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Description
 
 _HEADER_SHARE = 0.3

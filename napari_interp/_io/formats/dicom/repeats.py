@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from pydicom.valuerep import DT
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.contents import Notes
 from napari_interp._io.formats.dicom.headers import B_VALUES, ORDER_KEYWORDS, private_value
 from napari_interp._io.formats.dicom.images import FRAME_CONTENT, Image, listed
-from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.description import Axis
 
 _CHANNEL_TAGS = (

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.contents import LPS_TO_RAS, Notes
 from napari_interp._io.formats.dicom.images import Image
 from napari_interp._io.formats.dicom.repeats import in_order
-from napari_interp._kernels.arrays import Array
 
 ROUNDING_MM = 0.06
 """Some scanners write positions to a tenth of a millimetre."""

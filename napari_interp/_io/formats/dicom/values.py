@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from pydicom.pixels.processing import apply_modality_lut
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.formats.dicom.images import Image, listed
 from napari_interp._io.formats.dicom.units import RESCALE_GROUP, coded_unit, rescaled_unit
 from napari_interp._io.formats.planes import rescaled
-from napari_interp._kernels.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.padding import Padding, is_padding
+from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Notes
 from napari_interp._io.errors import reading
 from napari_interp._io.formats.dicom.images import Image
@@ -14,9 +17,6 @@ from napari_interp._io.formats.dicom.pixels import decoder
 from napari_interp._io.formats.dicom.stack import Stack
 from napari_interp._io.formats.dicom.values import Values
 from napari_interp._io.formats.planes import check_fits, stacked
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.padding import Padding, is_padding
-from napari_interp._kernels.threads import Progress
 
 
 @dataclass(frozen=True, eq=False)

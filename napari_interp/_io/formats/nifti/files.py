@@ -12,6 +12,9 @@ import nibabel as nib
 import numpy as np
 from isal import igzip
 
+from napari_interp._core.arrays import Array, DType, Shape
+from napari_interp._core.padding import NO_VECTOR_MARK
+from napari_interp._core.threads import Progress
 from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import XYZ_TO_ZYX, Contents, Notes, ReadOptions
 from napari_interp._io.errors import DEFLATE_RATIO, check_holds
@@ -30,9 +33,6 @@ from napari_interp._io.formats.planes import (
     value_step,
 )
 from napari_interp._io.formats.record import record_in, record_text, with_description
-from napari_interp._kernels.arrays import Array, DType, Shape
-from napari_interp._kernels.padding import NO_VECTOR_MARK
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.volume import Volume, geometry_of, is_mask
 

@@ -8,12 +8,12 @@ from typing import Any, get_args
 
 import numpy as np
 
+from napari_interp._core.arrays import Shape
 from napari_interp._io.contents import Notes
 from napari_interp._io.formats.leading import Order
 from napari_interp._io.formats.nifti.label_table import is_label_table, labels_in
 from napari_interp._io.formats.nifti.placing import FORM_CODES, mm_per_unit
 from napari_interp._io.units import time_axis
-from napari_interp._kernels.arrays import Shape
 from napari_interp._spatial.description import Axis, Description, Space, Vectors
 
 LABEL_INTENTS = (1002, 1003)

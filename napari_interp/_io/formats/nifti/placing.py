@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, Shape
 from napari_interp._io.contents import XYZ_TO_ZYX, Contents, Notes
-from napari_interp._kernels.arrays import Array, Shape
 from napari_interp._spatial.geometry import Geometry, per_axis
 
 RIGHT_ANGLE_DEGREES = 0.005

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.contents import Notes
 from napari_interp._io.formats import itk_images as itk
 from napari_interp._io.formats.nrrd.header import Header
 from napari_interp._io.formats.text_header.lines import bad_field
 from napari_interp._io.units import mm_per, unknown_units_note
-from napari_interp._kernels.arrays import Array
 
 DOMAIN_KINDS = ("", "domain", "space", "time")
 """The kinds of axis along which samples are taken. Any other kind holds the parts of one sample."""

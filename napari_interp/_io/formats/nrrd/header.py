@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import nrrd
 import numpy as np
 
+from napari_interp._core.arrays import Array, DType, Shape
 from napari_interp._io.formats.text_header.data_files import is_list
 from napari_interp._io.formats.text_header.lines import (
     MOST_AXES,
@@ -21,7 +22,6 @@ from napari_interp._io.formats.text_header.lines import (
     sizes_in,
     whole_number,
 )
-from napari_interp._kernels.arrays import Array, DType, Shape
 
 _FIELDS = (
     *("type", "encoding", "endian", "dimension", "sizes", "data file", "line skip", "byte skip"),

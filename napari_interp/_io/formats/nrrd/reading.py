@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.contents import Contents, ReadOptions
 from napari_interp._io.formats import itk_images as itk
 from napari_interp._io.formats.nrrd.grid import Layout, layout_of, placement
@@ -13,7 +14,6 @@ from napari_interp._io.formats.record import KEY, record_in, with_description
 from napari_interp._io.formats.text_header.data_files import data_files
 from napari_interp._io.formats.text_header.lines import bad_field, header_lines, whole_number
 from napari_interp._io.formats.text_header.payload import AT_THE_END, Encoding, Payload, read_voxels
-from napari_interp._kernels.arrays import Array
 
 _ENCODINGS: dict[str, Encoding] = {
     **{"raw": "raw", "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"},

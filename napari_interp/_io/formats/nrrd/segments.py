@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Contents, Notes
 from napari_interp._io.errors import NOT_UTF_8, UNREADABLE
 from napari_interp._io.formats.leading import sliceable
@@ -16,7 +17,6 @@ from napari_interp._io.formats.nrrd.grid import KIND_KEY
 from napari_interp._io.formats.nrrd.header import Header, pair_line
 from napari_interp._io.formats.planes import slabs
 from napari_interp._io.formats.text_header.lines import joined
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Label, colour_from
 from napari_interp._spatial.volume import Volume, is_mask
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from napari_interp._core.arrays import Array, DType, Shape
+from napari_interp._core.threads import Progress
 from napari_interp._io.contents import LPS_TO_RAS, Notes
 from napari_interp._io.formats import itk_images as itk
 from napari_interp._io.formats.nrrd.grid import KIND_KEY, layout_of
@@ -14,8 +16,6 @@ from napari_interp._io.formats.record import KEY, record_text
 from napari_interp._io.formats.text_header.detached import write_detached
 from napari_interp._io.formats.text_header.lines import joined
 from napari_interp._io.formats.text_header.writing import gzipped, stored_runs, write_attached
-from napari_interp._kernels.arrays import Array, DType, Shape
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.volume import Volume
 

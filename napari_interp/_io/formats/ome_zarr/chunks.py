@@ -15,8 +15,8 @@ from typing import Any
 import dask.base
 import numpy as np
 
-from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.threads import Progress
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.threads import Progress
 
 _DRAIN_SECONDS = 10
 

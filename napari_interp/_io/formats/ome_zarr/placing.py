@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.contents import Contents, Notes
 from napari_interp._io.formats.record import with_geometry
 from napari_interp._io.units import mm_per, time_axis, unknown_units_note
-from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.geometry import DIRECTIONS, VIEWER_TO_RAS, Geometry, per_axis
 

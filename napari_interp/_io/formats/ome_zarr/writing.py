@@ -14,6 +14,8 @@ import zarr
 from yaozarrs import v05
 from zarr.codecs import BloscCodec
 
+from napari_interp._core.arrays import Array, DType, Shape, store, working_dtype
+from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Notes
 from napari_interp._io.formats.leading import in_file_order, slotted, time_and_channel
 from napari_interp._io.formats.ome_zarr.chunks import store_array, store_chunks
@@ -22,8 +24,6 @@ from napari_interp._io.formats.ome_zarr.placing import translation_of
 from napari_interp._io.formats.ome_zarr.replacing import replacing_store
 from napari_interp._io.formats.planes import stored_dtype
 from napari_interp._io.formats.record import KEY, description_record, geometry_record, private_geometry_note
-from napari_interp._kernels.arrays import Array, DType, Shape, store, working_dtype
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy, is_mask
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
+from napari_interp._core.arrays import Shape
 from napari_interp._io.atomic import real_path
 from napari_interp._io.errors import NOT_UTF_8
 from napari_interp._io.formats.text_header.lines import MOST_AXES, bad_field, quoted, readable
-from napari_interp._kernels.arrays import Shape
 
 _LONGEST_NAME = 4096
 _LIST = re.compile(r"LIST(?:\s+(\d{1,2})D?)?")

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.atomic import check_writable, hidden_sibling, partial_beside, real_path
 from napari_interp._io.formats.text_header.data_files import data_names, is_list
 from napari_interp._io.formats.text_header.folder_lock import locked
 from napari_interp._io.formats.text_header.lines import header_bytes, header_lines
-from napari_interp._kernels.arrays import Array
 
 _HEADER_SUFFIXES = (".nhdr", ".mhd", ".nrrd", ".mha")
 _ENTRY = re.compile(r"(?:(?i:data ?file): |ElementDataFile\s*[=:])\s*(.*)")

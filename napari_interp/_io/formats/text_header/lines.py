@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.sizes import format_bytes
 from napari_interp._io.errors import UNREADABLE
-from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.sizes import format_bytes
 
 _LONGEST_HEADER = 2**25
 MOST_AXES = 16

@@ -12,10 +12,10 @@ from typing import Literal
 import numpy as np
 from isal import isal_zlib
 
+from napari_interp._core.arrays import Array, DType, Shape, native
+from napari_interp._core.threads import Progress
 from napari_interp._io.errors import DEFLATE_RATIO, check_holds
 from napari_interp._io.formats.planes import check_fits
-from napari_interp._kernels.arrays import Array, DType, Shape, native
-from napari_interp._kernels.threads import Progress
 
 Encoding = Literal["raw", "gzip", "zlib", "bzip2", "text", "hex"]
 AT_THE_END = -1

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from isal import isal_zlib
 
+from napari_interp._core.arrays import Array, DType
+from napari_interp._core.threads import Progress
 from napari_interp._io.atomic import replacing
 from napari_interp._io.formats.leading import in_file_order
 from napari_interp._io.formats.planes import DEFLATE_LEVEL, slabs
 from napari_interp._io.formats.text_header.lines import header_bytes
-from napari_interp._kernels.arrays import Array, DType
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.volume import is_lazy
 
 

@@ -7,11 +7,11 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.contents import Contents, Notes, unframed
 from napari_interp._io.formats.planes import all_rescaled, value_step
 from napari_interp._io.formats.record import record_in
 from napari_interp._io.units import mm_per, time_axis, unknown_units_note
-from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.description import Axis, Description
 
 _TIFFFILE_AS_IMAGEJ = "1.11a"

@@ -12,6 +12,9 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.sizes import format_shape
+from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Contents, Notes, ReadOptions
 from napari_interp._io.errors import check_holds, reading
 from napari_interp._io.folders import visible_files
@@ -19,9 +22,6 @@ from napari_interp._io.formats.planes import check_fits, stacked
 from napari_interp._io.formats.record import is_understood, with_description, with_geometry
 from napari_interp._io.formats.tiff import metadata
 from napari_interp._io.quiet import held_log
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.sizes import format_shape
-from napari_interp._kernels.threads import Progress
 
 # tifffile goes on with fewer planes or with zeros after these, and tells of them only in its log. The level
 # of a message does not set them apart from its complaints about harmless tags.

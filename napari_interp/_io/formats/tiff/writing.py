@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
+from napari_interp._core.arrays import DType
+from napari_interp._core.threads import Progress
 from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import Notes, no_progress
 from napari_interp._io.formats.leading import in_file_order, slotted, time_and_channel
 from napari_interp._io.formats.planes import integer_dtype, slabs, stored_dtype
 from napari_interp._io.formats.record import KEY, description_record, geometry_record, private_geometry_note
-from napari_interp._kernels.arrays import DType
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Description
 from napari_interp._spatial.volume import Volume
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.formats.dicom.headers import DicomFile, text_of
 from napari_interp._io.formats.dicom.images import listed
 from napari_interp._io.formats.dicom.masks.packing import label_values
 from napari_interp._io.formats.dicom.masks.reference import items_at, uids_in
-from napari_interp._kernels.arrays import Array
 from napari_interp._spatial.description import Label, colour_from
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from skimage.measure import points_in_poly
 
-from napari_interp._kernels.arrays import Array
+from napari_interp._core.arrays import Array
 
 _TOUCHING = 0.02
 """By how many pixels a contour may stray from another that it runs along, and still lie inside it."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.threads import Progress
 from napari_interp._io.formats.dicom.headers import DicomFile
 from napari_interp._io.formats.dicom.images import Image, images_of, listed
 from napari_interp._io.formats.dicom.masks.packing import Planes
@@ -19,8 +21,6 @@ from napari_interp._io.formats.dicom.stack import (
     plan_sparse_stack,
     unit_axes,
 )
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.threads import Progress
 
 Segment = dict[Image, Array]
 """The pixels of one segment, as a bool array for each of its frames."""

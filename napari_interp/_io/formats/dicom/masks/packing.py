@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import DTypeLike
 
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.sizes import check_memory
+from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Contents
 from napari_interp._io.formats.dicom.stack import Stack
-from napari_interp._kernels.arrays import Array, Shape
-from napari_interp._kernels.sizes import check_memory
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Axis, Description, Label
 
 _MOST_NAMED = 8

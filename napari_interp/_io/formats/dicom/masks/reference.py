@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.threads import Progress
 from napari_interp._io.folders import visible_files, visible_folders
 from napari_interp._io.formats.dicom.headers import DicomFile, by_series, read_file, read_files
 from napari_interp._io.formats.dicom.masks.slices import Slices
 from napari_interp._io.formats.dicom.parts import Part, parts_of
-from napari_interp._kernels.threads import Progress
 
 _MOST_FOLDERS = 200
 _FILES_SAMPLED = 8

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.formats.dicom.headers import DicomFile, text_of
 from napari_interp._io.formats.dicom.masks.contours import Contour
 from napari_interp._io.formats.dicom.masks.filling import filled
 from napari_interp._io.formats.dicom.masks.slices import Slices
-from napari_interp._kernels.arrays import Array
 
 
 def wrote(file: DicomFile) -> bool:

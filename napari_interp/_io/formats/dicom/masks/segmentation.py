@@ -7,6 +7,8 @@ import numpy as np
 from pydicom.pixels.processing import apply_color_lut
 from skimage.color import lab2rgb
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Contents
 from napari_interp._io.formats.dicom.headers import DicomFile, text_of
 from napari_interp._io.formats.dicom.images import Image, listed
@@ -15,8 +17,6 @@ from napari_interp._io.formats.dicom.masks.packing import Planes, Remarks, label
 from napari_interp._io.formats.dicom.masks.slices import MOVED
 from napari_interp._io.formats.dicom.pixels import check_pixels, decoder
 from napari_interp._io.formats.dicom.stack import by_position
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.threads import Progress
 from napari_interp._spatial.description import Label, colour_from
 
 _TYPES = ("BINARY", "FRACTIONAL", "LABELMAP")

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy import ndimage
 
+from napari_interp._core.arrays import Array
 from napari_interp._io.formats.dicom.masks.packing import Planes
 from napari_interp._io.formats.dicom.parts import Part
 from napari_interp._io.formats.dicom.stack import ROUNDING_MM, plan_stack, unit_axes
-from napari_interp._kernels.arrays import Array
 
 MOVED = "where it lies between the slices of the result and would be lost, the nearest slice takes"
 """The start of a note that names segments."""

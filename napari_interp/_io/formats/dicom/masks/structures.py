@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
+from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Contents
 from napari_interp._io.formats.dicom.headers import DicomFile
 from napari_interp._io.formats.dicom.masks import rt_utils
@@ -13,8 +15,6 @@ from napari_interp._io.formats.dicom.masks.filling import filled, united
 from napari_interp._io.formats.dicom.masks.packing import Planes, Remarks, packed
 from napari_interp._io.formats.dicom.masks.reference import Reference, items_at, referenced_slices, uids_in
 from napari_interp._io.formats.dicom.masks.slices import MOVED, Slices
-from napari_interp._kernels.arrays import Array
-from napari_interp._kernels.threads import Progress
 
 _Outlines = dict[float, list[Array]]
 """The rows and columns of contours, by the height of their plane."""

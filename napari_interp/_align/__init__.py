@@ -1,0 +1,1 @@
+"""Lay one scan on another: landmarks, the transforms fitted to them, and inverses."""

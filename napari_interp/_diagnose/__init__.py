@@ -1,0 +1,32 @@
+"""Find what another tool did to a tensor, or what it got wrong.
+
+With an expected call, start reading at `faults/examination.py`. Without one, a diagnosis guesses what the
+tool did, works out what each guess would give, and compares that with what the tool gave. Start at
+`investigation.investigate`, which does the following.
+
+1. It checks the arrays (`given.py`). The input, the output's size and any grid make a `Scene` (`scene.py`).
+   A guess is a `Convention` together with a `Precision` (`convention.py`).
+2. It picks a few thousand telling voxels of the output, on which a guess is cheap to score
+   (`judging/scoring.py`).
+3. It searches (`search/beam.py`). The search starts from the common conventions, varies the best of them
+   (`search/variants.py`), and fits the numbers that they leave open (`search/fitting.py`).
+4. To score a guess, it predicts those voxels (`prediction/values.py`). It then asks whether each difference
+   (`judging/evidence.py`) is small enough to be rounding (`judging/tolerance.py`).
+5. It orders the guesses (`search/ranking.py`) and compares the first with every voxel. If that proves the
+   guess wrong, the voxels that did so are scored on too, and the search runs again.
+6. If no convention matches, it looks for a `Pipeline` of several steps (`pipelines/`), and failing that for
+   a fault (`blaming.py`).
+7. It describes each guess as a `Candidate` and writes the verdict (`reporting/`), with code (`code/`).
+
+A convolution takes the shorter way of `filtering.py`. A function that can be called is probed first
+(`identifying.py`).
+
+Throughout, a *length* is the number of input voxels along an axis, a *count* is the number of output voxels,
+a *factor* is a resize's scale factor, and a *row* is an index along one axis.
+"""
+
+from napari_interp._diagnose.investigation import diagnose, investigate
+from napari_interp._diagnose.report.candidate import Candidate
+from napari_interp._diagnose.report.verdict import Diagnosis
+
+__all__ = ["Candidate", "Diagnosis", "diagnose", "investigate"]

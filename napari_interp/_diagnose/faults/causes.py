@@ -1,0 +1,127 @@
+"""Name a cause only when a simulation reproduces the output, or the region of its errors proves one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_interp._core.arrays import Array
+from napari_interp._diagnose.faults.convolver import Convolver
+from napari_interp._diagnose.faults.findings import Findings
+from napari_interp._diagnose.faults.judging import Allowance
+from napari_interp._diagnose.faults.lineup import Lineup
+from napari_interp._diagnose.faults.regions import find_region
+from napari_interp._diagnose.faults.simulation import Simulation, Suspect
+from napari_interp._diagnose.faults.trial import Trial, as_voxels, sample_output
+from napari_interp._diagnose.judging.evidence import Discrepancy
+from napari_interp._diagnose.progress import Tick
+
+_CHECKED_TAPS, _FEWEST_CHECKED, _MOST_CHECKED = 2**23, 256, 2**17
+_PROOFS = {
+    "unwritten": "A whole part of the output holds nothing that was computed for it, and the rest is right.",
+    "seam": "The wrong voxels recur at regular intervals, and the rest are right.",
+    "padding": "Only voxels that read the padding are wrong, though no known rule gives their values.",
+}
+_NOTHING_FITS = "No simulated mistake reproduces the output, and the place of the errors proves none."
+
+
+def name_fault(
+    findings: Findings,
+    output: Array,
+    discrepancy: Discrepancy,
+    base: Simulation,
+    allowance: Allowance,
+    tick: Tick,
+    other_calls: tuple[Suspect, ...] = (),
+) -> Findings:
+    """Add the causes and the region, for an output of five axes that `base` should have made."""
+    wrong, count = discrepancy.wrong, int(np.count_nonzero(discrepancy.wrong))
+    region = find_region(output, discrepancy.residual, wrong, base.core.faces_passed)
+    findings = replace(findings, matched=False, region=region, wrong=count, channels=output.shape[1])
+    trial, share = _trial(output, wrong, base, allowance), count / wrong.size
+    is_widespread = share >= (0.1 if region.causes else 0.005)
+    lineup = Lineup(trial, output, [base], allowance.nudge, is_widespread, tick, other_calls)
+    guilty, nearest = lineup.run(in_pairs=not region.causes or share > 0.5)
+    if guilty:
+        return _of_suspects(findings, guilty, trial)
+    if region.causes:
+        is_channel_tail = (region.axes, region.side) == ("C", "high") and not isinstance(base.core, Convolver)
+        return replace(of_region(findings), causes=region.causes + ("channel_tail",) * is_channel_tail)
+    if nearest and (both := _of_suspect_and_region(findings, nearest, trial, output)):
+        return both
+    return replace(of_region(findings), evidence=_NOTHING_FITS + _near_miss(nearest, base, trial))
+
+
+def name_misshapen(
+    findings: Findings, output: Array, bases: list[Simulation], allowance: Allowance, tick: Tick
+) -> Findings:
+    """Add the causes of an output of the wrong shape, if a mistake gives that shape and those values."""
+    trial = _trial(output, np.zeros(output.shape, bool), bases[0], allowance)
+    if bases[-1].shape == output.shape and not trial.judge(bases[-1])[1].any():
+        # Any mistake that changes next to nothing would reproduce these values too.
+        return replace(findings, evidence=f"{findings.evidence} The values are right as far as they go.")
+    guilty, _ = Lineup(trial, output, bases, allowance.nudge, False, tick).run(in_pairs=False)
+    if not guilty:
+        return findings
+    named = _of_suspects(findings, guilty, trial)
+    return replace(named, evidence=f"{findings.evidence} {named.evidence}")
+
+
+def of_region(findings: Findings) -> Findings:
+    """Name the causes that the region proves, or else "unknown"."""
+    if findings.region and (causes := findings.region.causes):
+        return replace(findings, causes=causes, evidence=_PROOFS[causes[0]])
+    return replace(findings, causes=("unknown",), evidence=_NOTHING_FITS)
+
+
+def _trial(output: Array, wrong: Array, base: Simulation, allowance: Allowance) -> Trial:
+    count = int(np.clip(_CHECKED_TAPS // base.core.taps, _FEWEST_CHECKED, _MOST_CHECKED))
+    return sample_output(output, wrong, count, allowance.precision, allowance.slack)
+
+
+def _named(causes: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(cause for cause in causes if cause != "unknown")) or ("unknown",)
+
+
+def _of_suspects(findings: Findings, guilty: list[Suspect], trial: Trial) -> Findings:
+    causes, region = [cause for suspect in guilty for cause in suspect.causes], findings.region
+    if region and "unwritten" in region.causes and region.side == "high" and region.value is not None:
+        # Some edge rules also leave a tail of zeros, but a loop that stops short is far likelier.
+        causes.insert(0, "unwritten")
+    tried = len(trial.actual)
+    extent = f"all {tried:,} voxels" + ("" if tried == findings.voxels else " that were tried")
+    if guilty[0].simulation.sums is None:
+        evidence = f"Simulating that reproduces {extent}."
+    else:
+        evidence = f"The values have only that type's digits, and its rounding covers the error of {extent}."
+    instead = tuple(suspect.words for suspect in guilty)
+    return replace(findings, causes=_named(causes), instead=instead, evidence=evidence)
+
+
+def _of_suspect_and_region(
+    findings: Findings, nearest: Suspect, trial: Trial, output: Array
+) -> Findings | None:
+    """Name a mistake that reproduces most of a small output, if the place of the rest proves another."""
+    simulation = nearest.simulation
+    if output.size > 2**19 or output.size * simulation.core.taps > 2**25:
+        return None
+    voxels = as_voxels(np.arange(output.size), output.shape)
+    everything = replace(trial, voxels=voxels, actual=output.ravel().astype(np.float64))
+    wrong = everything.judge(simulation)[1].reshape(output.shape)
+    if not 0 < (left := np.count_nonzero(wrong)) <= findings.wrong / 2:
+        return None
+    residual = (everything.actual - everything.values(simulation)).reshape(output.shape)
+    rest = find_region(output, residual, wrong, simulation.core.faces_passed)
+    if not rest.causes:
+        return None
+    evidence = f"Simulating that reproduces all but {left:,} voxels, which lie {rest.text}."
+    causes = _named([nearest.causes[0], *rest.causes])
+    return replace(findings, causes=causes, instead=(nearest.words,), evidence=evidence)
+
+
+def _near_miss(nearest: Suspect | None, base: Simulation, trial: Trial) -> str:
+    """Mention a mistake only if it takes away nearly all of the error."""
+    if nearest is None:
+        return ""
+    few = trial.first(1024)
+    left = few.judge(nearest.simulation)[0].mean() / few.judge(base)[0].mean()
+    return f" Only {left:.0%} of the error is left if {nearest.words}." if 0.005 < left < 0.15 else ""

@@ -1,0 +1,103 @@
+"""The course of holding an output against a call, from the arrays to the findings."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from napari_interp._core.arrays import Array, Shape, is_float
+from napari_interp._core.threads import Progress
+from napari_interp._diagnose.convention import eps_of
+from napari_interp._diagnose.faults.calls import Call, make_call
+from napari_interp._diagnose.faults.causes import name_fault, name_misshapen
+from napari_interp._diagnose.faults.convolver import Convolver
+from napari_interp._diagnose.faults.findings import Findings, Tap, WorstVoxel
+from napari_interp._diagnose.faults.judging import Judge, judge_for
+from napari_interp._diagnose.faults.sampler import ResizePlacing
+from napari_interp._diagnose.faults.suspects.ignoring import other_calls
+from napari_interp._diagnose.faults.untried import untried_by
+from napari_interp._diagnose.given import CONSTANT_INPUT, as_tensor, is_constant
+from napari_interp._diagnose.progress import Tick, ticker
+from napari_interp._explain.probe.text import tap_text
+from napari_interp._render.notebook import residual_slices
+
+_LISTED_TAPS = 8
+
+
+def call_for(output: Any, function: Any, arguments: dict[str, Any]) -> tuple[Array, Call]:
+    """Check the user's output and arguments."""
+    result = as_tensor("output", output)
+    return result, make_call(function, arguments, result.shape[2:])
+
+
+def passes(output: Array, call: Call) -> bool:
+    """Say only whether an output is right, which is quick."""
+    if output.shape != call.expected.shape or not output.size:
+        return output.shape == call.expected.shape
+    with np.errstate(all="ignore"):
+        return judge_for(call, output).compare(call.in_5d(output), None).matches
+
+
+def examine(output: Array, call: Call, progress: Progress | None = None) -> Findings:
+    """Hold an output against a call, and name its fault. `progress` may raise to cancel."""
+    notes: tuple[str, ...] = (CONSTANT_INPUT,) if is_constant(call.source) else ()
+    if is_float(call.dtype) and not is_float(output.dtype):
+        notes += (f"The output is {output.dtype}, so it is compared only with the rounded result.",)
+    tick, findings = ticker(progress), Findings(True, call.text, voxels=output.size, notes=notes)
+    with np.errstate(all="ignore"):
+        if output.shape != call.expected.shape:
+            findings = _of_wrong_shape(output, call, findings, tick)
+        elif output.size:
+            findings = _of_right_shape(output, call, findings, tick)
+    if progress:
+        progress(1.0)
+    return findings
+
+
+def _of_right_shape(output: Array, call: Call, findings: Findings, tick: Tick) -> Findings:
+    judge, result = judge_for(call, output), call.in_5d(output)
+    discrepancy = judge.compare(result, tick)
+    findings = replace(
+        findings,
+        max_error=discrepancy.max_error,
+        residual=discrepancy.residual.reshape(output.shape),
+        slices=residual_slices(result, discrepancy.residual, discrepancy.worst),
+    )
+    if discrepancy.matches:
+        return replace(findings, untried=tuple(untried_by(output, call)))
+    findings = replace(findings, worst=_worst_voxel(result, call, judge, discrepancy.worst))
+    others = tuple(other_calls(call))
+    return name_fault(findings, result, discrepancy, call.simulation, judge.allowance, tick, others)
+
+
+def _of_wrong_shape(output: Array, call: Call, findings: Findings, tick: Tick) -> Findings:
+    shapes = f"Its shape is {output.shape}, and should be {call.expected.shape}."
+    findings = replace(findings, matched=False, causes=("unknown",), evidence=shapes, max_error=np.inf)
+    if output.ndim != call.expected.ndim or not output.size or not call.expected.size:
+        return findings
+    result, bases, core = call.in_5d(output), [call.simulation], call.core
+    works_out_size = core is not None and (
+        isinstance(core, Convolver) or isinstance(core.placing, ResizePlacing)
+    )
+    if works_out_size and result.shape[:2] == bases[0].shape[:2]:
+        bases.append(replace(bases[0], shape=result.shape))
+    return name_misshapen(findings, result, bases, judge_for(call, output).allowance, tick)
+
+
+def _worst_voxel(output: Array, call: Call, judge: Judge, voxel: Shape) -> WorstVoxel:
+    explained, expected = call.job(voxel[0]).explain(voxel[1:]), float(call.in_5d(call.expected)[voxel])
+    precision = judge.allowance.precision
+    step = 1.0 if precision.integers else eps_of(precision.rounded) * abs(expected)
+    return WorstVoxel(
+        index=call.in_own_rank(voxel),
+        value=float(output[voxel]),
+        expected=expected,
+        tolerance=judge.allowed_at(voxel) + (step / 2 if precision.rounds else 0),
+        position=tuple(explained.position.tolist()),
+        taps=tuple(
+            Tap(tap_text(explained, tap), float(explained.values[tap]), float(explained.weights[tap]))
+            for tap in explained.heaviest(_LISTED_TAPS)
+        ),
+        tap_count=int(np.count_nonzero(explained.weights)),
+        bias=explained.bias,
+    )

@@ -1,0 +1,200 @@
+"""Find the suspects that reproduce an output, alone or two together."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from napari_interp._core.arrays import Array
+from napari_interp._diagnose.faults.convolver import Convolver
+from napari_interp._diagnose.faults.sampler import ResizePlacing, Sampler
+from napari_interp._diagnose.faults.simulation import Simulation, Suspect
+from napari_interp._diagnose.faults.suspects import anywhere, convolving, placing, precision, sampling
+from napari_interp._diagnose.faults.trial import Trial
+
+_SCREENED_TAPS, _FEWEST_SCREENED, _MOST_SCREENED = 2**15, 18, 150
+_PAIRED = 3
+"""If no suspect will do alone, this many of the nearest are each tried with every other."""
+
+
+def suspects(base: Simulation, trial: Trial, output: Array) -> Iterator[Suspect]:
+    """List the mistakes that a kernel could add to this simulation. Those that tie keep this order."""
+    core, has_shape = base.core, base.shape == output.shape
+    yield from precision.narrow_sums(base, trial)
+    if isinstance(core, Sampler) and has_shape:
+        yield from _of_sampler(base, core, trial)
+    if isinstance(core, Convolver) and has_shape:
+        yield from _of_convolver(base, core, trial)
+    yield from anywhere.miswritten_output(base)
+    if has_shape:
+        yield from anywhere.mixed_channels(base, trial, output)
+        yield from precision.truncated(base, trial)
+        yield from anywhere.rescaled(base, trial)
+        yield from anywhere.clipped(base, trial)
+
+
+def _of_sampler(base: Simulation, core: Sampler, trial: Trial) -> Iterator[Suspect]:
+    if isinstance(core.placing, ResizePlacing):
+        yield from placing.resize_conventions(base, core, core.placing)
+    else:
+        yield from placing.grid_conventions(base, core, core.placing)
+    yield from sampling.roundings(base, core)
+    yield from precision.divided_positions(base, core)
+    yield from sampling.paddings(base, core, trial)
+    yield from placing.shifts(base, core, trial)
+    if not core.is_wide:
+        yield from sampling.swapped_weights(base, core)
+        yield from anywhere.misread_input(base, core.source.shape)
+        yield from precision.narrow_positions(base, core, trial)
+        yield from precision.narrow_weights(base, trial)
+    if core.reweigh is None:
+        yield from sampling.other_kernels(base, core)
+
+
+def _of_convolver(base: Simulation, core: Convolver, trial: Trial) -> Iterator[Suspect]:
+    yield from convolving.flips(base, core)
+    yield from convolving.paddings(base, core, trial)
+    yield from convolving.placings(base, core)
+    yield from convolving.dilations(base, core)
+    yield from convolving.biases(base, core, trial)
+    yield from convolving.channel_tails(base, core, trial)
+    yield from convolving.channel_orders(base, core, trial)
+    yield from convolving.misread_weight(base, core)
+    yield from anywhere.misread_input(base, core.source.shape)
+    yield from precision.narrow_factors(base, core, trial)
+
+
+@dataclass(frozen=True, eq=False)
+class _Tried:
+    """A suspect, and how its simulation did on a few voxels."""
+
+    suspect: Suspect
+    loss: float
+    mean_error: float
+    share_wrong: float
+
+
+def _tried(suspect: Suspect, few: Trial) -> _Tried:
+    sizes, wrong = few.judge(suspect.simulation)
+    return _Tried(suspect, few.loss(sizes), float(sizes.mean()), float(wrong.mean()))
+
+
+@dataclass(frozen=True, eq=False)
+class Lineup:
+    """The trial of every suspect on one output."""
+
+    trial: Trial
+    output: Array
+    bases: list[Simulation]
+    """The first is the right kernel. For an output of another size, the second is it at that size."""
+    nudge: float
+    """A kernel's positions may be this far from ours, which matters where the result jumps."""
+    is_widespread: bool
+    """Whether enough voxels are wrong for the rounding of narrow sums to be the reason."""
+    tick: Callable[[], object]
+    other_calls: tuple[Suspect, ...] = ()
+    """These are the plainest mistakes, such as an option that was ignored, so they are tried first."""
+
+    @cached_property
+    def _few(self) -> Trial:
+        count = _SCREENED_TAPS // self.bases[0].core.taps
+        return self.trial.first(int(np.clip(count, _FEWEST_SCREENED, _MOST_SCREENED)))
+
+    def run(self, in_pairs: bool) -> tuple[list[Suspect], Suspect | None]:
+        """Give the suspects that reproduce the output, likeliest first, or else the one that came nearest."""
+        alone = [tried for base in self.bases for tried in self._screened(base)]
+        if guilty := self._confirmed(alone):
+            return guilty, None
+        if not in_pairs:
+            return [], None
+        innocent = _tried(Suspect((), "", self.bases[0]), self._few)
+        nearest = _nearest([tried for tried in alone if tried.loss < 0.97 * innocent.loss])
+        for first in nearest:
+            if guilty := self._confirmed(list(self._screened(first.suspect.simulation))):
+                is_first_larger = first.mean_error < innocent.mean_error / 2
+                return [_paired(first.suspect, second, is_first_larger) for second in guilty], None
+        return [], nearest[0].suspect if nearest else None
+
+    def _screened(self, base: Simulation) -> Iterator[_Tried]:
+        unchanged = _tried(Suspect((), "", base), self._few).loss if base.shape == self.output.shape else None
+        first = self.other_calls if base is self.bases[0] else ()
+        for suspect in chain(first, suspects(base, self.trial, self.output)):
+            is_loose = suspect.simulation.sums is not None
+            if suspect.simulation.shape == self.output.shape and (self.is_widespread or not is_loose):
+                self.tick()
+                # A mistake that changes nothing here is no explanation, even beside another.
+                if (tried := _tried(suspect, self._few)).loss != unchanged or is_loose:
+                    yield tried
+
+    def _confirmed(self, screened: list[_Tried]) -> list[Suspect]:
+        """Try the promising ones on the whole sample. One with narrow sums counts only if no other does."""
+        for is_loose in (False, True):
+            guilty: dict[tuple[str, ...], _Tried] = {}
+            for tried in screened:
+                suspect = tried.suspect
+                known = guilty.get(suspect.causes)
+                is_new = known is None or tried.loss < 0.5 * known.loss
+                if (suspect.simulation.sums is not None) == is_loose and is_new and self._reproduces(tried):
+                    guilty[suspect.causes] = tried
+            if guilty:
+                near = 1.5 * min(tried.loss for tried in guilty.values()) + np.sqrt(self.trial.slack / 100)
+                return _simplest_first(
+                    [one.suspect for one in guilty.values() if is_loose or one.loss <= near]
+                )
+        return []
+
+    def _reproduces(self, tried: _Tried) -> bool:
+        simulation, some = tried.suspect.simulation, self.trial.first(1024)
+        nudge = self.nudge if _jumps(simulation) else 0.0
+        if tried.share_wrong > (0.6 if nudge else 0):
+            return False
+        if any(trial.judge(simulation, nudge)[1].any() for trial in (some.first(12), some, self.trial)):
+            return False
+        if simulation.sums is not None or self.bases[0].shape != self.output.shape:
+            return True
+        # The sample's tolerance is the loosest of any voxel's, so the error must also have all but gone.
+        before, was_wrong = some.judge(self.bases[0])
+        after, is_at_jump = some.judge(simulation)
+        changed = (was_wrong if was_wrong.any() else before > 0) & ~is_at_jump
+        # The output's own rounding stays, whatever is simulated.
+        share_left = 0.7 if some.precision.rounds else 0.5
+        return bool(changed.any()) and some.loss(after[changed]) <= share_left * some.loss(before[changed])
+
+
+def _simplest_first(guilty: list[Suspect]) -> list[Suspect]:
+    """Put last what fits many outputs by chance, and drop a suspect whose causes a simpler one has named."""
+
+    def is_pliant(suspect: Suspect) -> bool:
+        return suspect.simulation.is_fitted or suspect.causes[0] in ("precision", "unknown")
+
+    kept, named = [], set[str]()
+    for suspect in sorted(guilty, key=is_pliant):
+        if not named.issuperset(suspect.causes):
+            kept.append(suspect)
+            named.update(suspect.causes)
+    return kept
+
+
+def _paired(first: Suspect, second: Suspect, is_first_larger: bool) -> Suspect:
+    larger, smaller = (first, second) if is_first_larger else (second, first)
+    causes = tuple(dict.fromkeys([larger.causes[0], smaller.causes[0]]))
+    return Suspect(causes, f"{larger.words}; and {smaller.words}", second.simulation)
+
+
+def _jumps(simulation: Simulation) -> bool:
+    """Whether a tiny change of position can change a result by much."""
+    core = simulation.core
+    return isinstance(core, Sampler) and bool(core.kernel == "nearest" or core.reweigh or core.lower_tap)
+
+
+def _nearest(screened: list[_Tried]) -> list[_Tried]:
+    """Give the nearest suspect of each cause. A fitted number would soak up part of a second fault."""
+    best: dict[str, _Tried] = {}
+    for tried in sorted(
+        screened, key=lambda tried: tried.loss * (1 + tried.suspect.simulation.is_fitted / 10)
+    ):
+        if tried.suspect.simulation.sums is None:
+            best.setdefault(tried.suspect.causes[0], tried)
+    return list(best.values())[:_PAIRED]

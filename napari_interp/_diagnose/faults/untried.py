@@ -1,0 +1,41 @@
+"""Say what an output that matches a call does not show about its kernel."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from napari_interp._core.arrays import Array, DType, is_float, whole
+from napari_interp._core.tiles import tiles
+from napari_interp._diagnose.faults.calls import Call
+from napari_interp._kernels.points import Points
+
+
+def is_less_exact(output: DType, call: Call) -> bool:
+    """Whether an output's type holds fewer digits than that of the call's own result."""
+    return is_float(call.dtype) and (not is_float(output) or output.itemsize < call.dtype.itemsize)
+
+
+def untried_by(output: Array, call: Call) -> Iterator[str]:
+    if is_less_exact(output.dtype, call):
+        yield f"digits that {output.dtype} lacks, although the call gives {call.dtype}"
+    if "grid" not in call.arguments:
+        return
+    is_nearest, leaves, has_tie = call.arguments["mode"] == "nearest", False, False
+    last = np.reshape(call.source.shape[2:], (3, 1, 1, 1)) - 1
+    for index in _positions(call):
+        # An axis of one voxel, such as the depth of an image, has no inside to leave.
+        leaves |= bool((((index < -0.5) | (index > last + 0.5)) & (last > 0)).any())
+        has_tie |= bool((index % 1 == 0.5).any())
+        if leaves and (has_tie or not is_nearest):
+            return
+    if not leaves:
+        yield "the padding, since no position lies outside the input"
+    if is_nearest and not has_tie:
+        yield "ties, since no position lies halfway between two voxels"
+
+
+def _positions(call: Call) -> Iterator[Array]:
+    for item in range(len(call.source)):
+        sampler = call.job(item).operator
+        assert isinstance(sampler, Points)
+        yield from map(sampler.positions.at, tiles(whole(sampler.positions.shape), 2**16, (1, 1, 8)))

@@ -1,0 +1,111 @@
+"""Predict sampling at a grid, by turning the grid into input indices as the convention reads it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_interp._core.arrays import Array, Shape, dtype_named, whole
+from napari_interp._diagnose.convention import ABRUPT_EDGES, Convention
+from napari_interp._diagnose.prediction.splines import extension, prefilter, spline_taps
+from napari_interp._diagnose.scene import Scene, Site
+from napari_interp._kernels.backend import load
+from napari_interp._kernels.job import Job
+from napari_interp._kernels.points import Points
+from napari_interp._kernels.positions import GivenPositions, GridPositions
+from napari_interp._kernels.sampling import Sampling, fold
+from napari_interp._kernels.separable import separable
+
+_KEPT_BYTES = 2**28
+
+
+def _in_half_type(grid: Array, lengths: Shape, align_corners: bool) -> Array:
+    """Follow PyTorch's formulas, with every step rounded to the grid's own type as its CPU kernel does."""
+    values, sides = np.moveaxis(grid, -1, 0)[::-1], np.array(lengths).reshape(3, 1, 1, 1)
+    one, two = grid.dtype.type(1), grid.dtype.type(2)
+    if align_corners:
+        index = (values + one) / two * (sides - 1).astype(grid.dtype)
+    else:
+        index = ((values + one) * sides.astype(grid.dtype) - one) / two
+    return index.astype(np.float64, order="C")
+
+
+def _identity(scene: Scene, convention: Convention, site: Site) -> Array:
+    """Give the x, y, z of the site's own voxels, after any theta."""
+    corners, components = convention.identity == "centres", []
+    for rows, count in zip(site.mesh, scene.counts):
+        normalised = (2 * rows - (count - 1)) / max(count - corners, 1)
+        components.append(rows if convention.identity == "voxels" else normalised)
+    points = np.stack(np.broadcast_arrays(*components[::-1][: scene.axes]), axis=-1)
+    if scene.theta is None:
+        return points
+    theta = scene.theta[site.batch].astype(np.float64)
+    return points @ theta[:, :-1].T + theta[:, -1]
+
+
+def grid_indices(scene: Scene, convention: Convention, site: Site) -> Array:
+    """Give the (3, d, h, w) input indices that the grid stands for at a site."""
+    assert scene.grid is not None
+    grid = scene.grid[site.batch][site.index]
+    if convention.grid_type:
+        grid = grid.astype(dtype_named(convention.grid_type))
+    if convention.zyx:
+        grid = grid[..., ::-1]
+    if convention.identity:
+        grid = grid + _identity(scene, convention, site)
+    if scene.axes < 3:
+        grid = np.concatenate([grid, np.zeros((*grid.shape[:3], 3 - scene.axes), grid.dtype)], axis=-1)
+    if convention.coordinates == "voxels":
+        return np.moveaxis(grid, -1, 0)[::-1].astype(np.float64, order="C")
+    if convention.arithmetic == "half":
+        return _in_half_type(grid, scene.lengths, convention.coordinates == "centres")
+    in_float32 = convention.arithmetic == "pytorch"
+    normalised = GridPositions(grid, scene.lengths, convention.coordinates == "centres", in_float32)
+    return normalised.at(whole(grid.shape[:3]))
+
+
+def coefficients(scene: Scene, convention: Convention, site: Site) -> Array:
+    """Prefilter the source for a spline. That is a pass over every voxel, so the latest few are kept."""
+    edge, kept = extension(convention.edge), scene.prefiltered
+    fill = convention.fill if edge == "zeros" else 0.0
+    key = (convention.order, edge, fill)
+    if key not in kept:
+        while kept and len(kept) * scene.source.nbytes > _KEPT_BYTES:
+            del kept[next(iter(kept))]
+        tables = tuple(
+            prefilter(length, convention.order, _axis_edge(scene, axis, edge))
+            for axis, length in enumerate(scene.lengths)
+        )
+        operator = separable(tables, scene.source.dtype, method="matrix", backend="auto", fill=fill)
+        kept[key] = Job(operator, scene.source, scene.source.dtype).compute()
+    return kept[key][site.batch, site.channels]
+
+
+def _axis_edge(scene: Scene, axis: int, edge: str) -> str:
+    """Give the edge rule of one axis. An axis that was only added to make three must never read the fill."""
+    return edge if axis >= 3 - scene.axes else "mirror"
+
+
+def _spline_at(scene: Scene, convention: Convention, site: Site, index: Array) -> Array:
+    taps = [
+        spline_taps(index[axis].ravel(), length, convention.order, _axis_edge(scene, axis, convention.edge))
+        for axis, length in enumerate(scene.lengths)
+    ]
+    block = coefficients(scene, convention, site)
+    values = load("auto").blend_taps(block, taps, convention.fill, block.dtype)
+    return values.reshape(len(block), *index.shape[1:])
+
+
+def sample_site(scene: Scene, convention: Convention, site: Site, index: Array) -> Array:
+    """Sample the channels of a site at these (3, d, h, w) input indices."""
+    if convention.kernel == "spline":
+        return _spline_at(scene, convention, site, index)
+    assert convention.kernel in ("nearest", "linear", "cubic")
+    sampling = Sampling(convention.kernel, convention.edge, convention.rounding, convention.cubic_a)
+    if sampling.reach == 1 and sampling.edge in ABRUPT_EDGES:
+        # Once folded, every position is inside or NaN, and the engine's quick path for "border" will do.
+        index = np.stack([fold(along, length, sampling) for along, length in zip(index, scene.lengths)])
+        sampling = replace(sampling, edge="border")
+    source, shape = scene.source[site.batch, site.channels], index.shape[1:]
+    positions, dtype = GivenPositions(tuple(index), shape), source.dtype
+    operator = Points(positions, scene.lengths, dtype, dtype, sampling, "auto", convention.fill)
+    return Job(operator, source, dtype).compute(threads=1)

@@ -1,0 +1,1 @@
+"""Show what sampling did: Compare modes, the Probe and deformations, as plain data."""

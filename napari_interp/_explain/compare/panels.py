@@ -1,0 +1,211 @@
+"""A comparison: named pictures on one grid, any box of which can be computed."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from napari_interp._core.arrays import Array, Box, Shape, box_shape, relative, view_of, whole
+from napari_interp._core.sizes import check_memory
+from napari_interp._core.threads import Progress
+from napari_interp._core.tiles import tiles
+from napari_interp._core.values import spread_sample
+from napari_interp._kernels.positions import AffinePositions, Positions
+from napari_interp._spatial.description import Description
+from napari_interp._spatial.plan import Plan
+
+Role = Literal["result", "difference", "share", "distance"]
+Compute = Callable[[Box, Box, Mapping[str, Array]], Array]
+"""Makes a panel's values from a box of the output, a box of the leading axes, and the panels before it."""
+
+RED_AND_BLUE = "Red is higher, and blue is lower."
+_SLAB_VOXELS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One picture of a comparison. Its role says how it is coloured, and whether the table lists it."""
+
+    name: str
+    """Its layer's name, and its key in what `compare` returns. Programs rely on it."""
+    caption: str
+    """The words on its tile, under the sentence of its row."""
+    role: Role
+    compute: Compute
+    plan: Plan | None = None
+    """The plan that the probe explains, if the panel is a plain result."""
+    in_table: str = ""
+    """The words for it in the table, where its caption would not do without that sentence."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of the table, over the voxels that are finite."""
+
+    name: str
+    caption: str
+    """It ends in the unit, where that is known."""
+    largest: float
+    rms: float
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Pictures of one operation under several conventions.
+
+    `base` gives the grid. Panels fill rows of `columns` cells, and `pictures` (RGB) follow them.
+    """
+
+    base: Plan
+    panels: tuple[Panel, ...]
+    columns: int
+    sentences: tuple[str, ...]
+    """What each row shows."""
+    notes: tuple[str, ...] = ()
+    also_tabled: tuple[tuple[str, str, str, str], ...] = ()
+    """Differences that have no panel: a name, a caption, and the two results."""
+    pictures: Mapping[str, Array] = field(default_factory=dict)
+    distance_unit: str = "mm"
+    assumed_unit: str = ""
+    """What the words call the image's values, if its description does not say."""
+    below: "Comparison | None" = None
+    """Further rows, which lie on another grid."""
+    score: Callable[[Progress | None], Any] | None = None
+    """Makes the table of the interpolators, which takes the whole volume."""
+
+    @property
+    def parts(self) -> tuple["Comparison", ...]:
+        """One for each grid. Every other member describes this part alone."""
+        return (self, self.below) if self.below else (self,)
+
+    def compute(
+        self, region: Box | None = None, items: Box = (), progress: Progress | None = None
+    ) -> dict[str, Array]:
+        region, items = region or whole(self.base.geometry.shape), items or whole(self.base.shape[:-3])
+        shape = box_shape(items + region)
+        slabs = tiles(region, _SLAB_VOXELS // math.prod(box_shape(items)), (1, 1, 8))
+        if len(slabs) == 1:
+            return self._compute(region, items)
+        remedy = "use the live preview, or a smaller volume"
+        check_memory((len(self.panels), *shape), np.float32, "the comparison", remedy)
+        out: dict[str, Array] = {}
+        for done, slab in enumerate(slabs, 1):
+            for name, values in self._compute(slab, items).items():
+                if name not in out:
+                    out[name] = np.empty(shape, values.dtype)
+                view_of(out[name], relative(slab, region))[...] = values
+            if progress:
+                progress(done / len(slabs))
+        return out
+
+    def _compute(self, box: Box, items: Box) -> dict[str, Array]:
+        made: dict[str, Array] = {}
+        with np.errstate(invalid="ignore", over="ignore"):
+            for panel in sorted(self.panels, key=lambda panel: panel.role == "difference"):
+                values, shape = panel.compute(box, items, made), box_shape(items + box)
+                made[panel.name] = values if values.shape == shape else np.broadcast_to(values, shape).copy()
+        return {panel.name: made[panel.name] for panel in self.panels}
+
+    def description_of(self, panel: Panel) -> Description:
+        """Results and differences are in the image's unit. A distance has its own in its name."""
+        description = self.base.description
+        if panel.role == "result":
+            return description
+        unit = description.unit if panel.role == "difference" else None
+        return Description(description.axes, unit, description.space)
+
+    def of_a_ct(self) -> "Comparison":
+        """The same, in words that say HU. A NIfTI file cannot name that unit."""
+        unit = "HU" if self.base.keeps_intensity else ""
+        return replace(self, assumed_unit=unit, below=self.below and self.below.of_a_ct())
+
+    def unit_of(self, role: Role) -> str:
+        own = {"share": "", "distance": self.distance_unit}
+        return own.get(role, self.base.description.unit or self.assumed_unit)
+
+    def table(self, values: Mapping[str, Array]) -> list[Row]:
+        """The name of a difference ends in its unit, where that is known."""
+
+        def row(name: str, caption: str, role: Role, *arrays: Array) -> Row:
+            if role == "difference" and self.base.description.unit:
+                name += f", {self.base.description.unit}"
+            unit = "share" if role == "share" else self.unit_of(role)
+            return Row(name, f"{caption}, {unit}" if unit else caption, *_sizes_of(*arrays))
+
+        def rows_of(role: Role) -> list[Row]:
+            panels = [panel for panel in self.panels if panel.role == role]
+            return [row(one.name, one.in_table or one.caption, role, values[one.name]) for one in panels]
+
+        between = [
+            row(name, caption, "difference", values[first], values[second])
+            for name, caption, first, second in self.also_tabled
+        ]
+        return rows_of("difference") + between + rows_of("distance") + rows_of("share")
+
+    def limits(self, values: Mapping[str, Array]) -> dict[str, tuple[float, float]]:
+        """Colour limits of the panels that are not results. Differences share theirs, centred on zero."""
+        differences = [values[panel.name] for panel in self.panels if panel.role == "difference"]
+        reach = max(map(typical_reach, differences), default=0) or 1.0
+        fixed = {"difference": (-reach, reach), "share": (0.0, 1.0)}
+        return {
+            panel.name: fixed.get(panel.role) or (0.0, typical_reach(values[panel.name], 100) or 1.0)
+            for panel in self.panels
+            if panel.role != "result"
+        }
+
+
+def typical_reach(values: Array, percentile: float = 99) -> float:
+    """A size that few non-zero values exceed, so that one outlier does not wash out a picture."""
+    sizes = np.abs(spread_sample(values, 2**15))
+    if not sizes.any() and values.size < 2**24:
+        sizes = np.abs(values.ravel())
+    sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
+    return float(np.percentile(sizes, percentile)) if len(sizes) else 0.0
+
+
+def _sizes_of(values: Array, subtracted: Array | None = None) -> tuple[float, float]:
+    """The largest size and the root mean square of the values that are finite."""
+    largest, squares, count = 0.0, 0.0, 0
+    for box in tiles(whole(values.shape[-3:]), _SLAB_VOXELS, (1, 2**12, 2**24)):
+        part = view_of(values, box)
+        if subtracted is not None:
+            with np.errstate(invalid="ignore"):
+                part = part - view_of(subtracted, box)
+        finite = np.isfinite(part)
+        part = part.ravel() if finite.all() else part[finite]
+        largest = max(largest, float(np.abs(part).max(initial=0)))
+        squares, count = squares + float(np.square(part, dtype=np.float64).sum()), count + len(part)
+    return largest, math.sqrt(squares / max(count, 1))
+
+
+def of_plan(name: str, caption: str, plan: Plan) -> Panel:
+    return Panel(name, caption, "result", lambda box, items, _: plan.compute(items + box), plan)
+
+
+def difference(name: str, caption: str, first: str, second: str, in_table: str = "") -> Panel:
+    return Panel(
+        name, caption, "difference", lambda box, items, made: made[first] - made[second], None, in_table
+    )
+
+
+def distance(name: str, caption: str, first: Positions, second: Positions, steps: Array) -> Panel:
+    """How far apart two sets of positions lie. `steps` has the length of one index as a column per axis."""
+
+    def compute(box: Box, items: Box, _: Mapping[str, Array]) -> Array:
+        if isinstance(first, AffinePositions) and isinstance(second, AffinePositions):
+            z, y, x = (part.astype(np.float32) for part in np.ogrid[box])
+            rows = (steps @ (first.matrix - second.matrix)).astype(np.float32)
+            apart = [(a * z + b * y + d) + c * x for a, b, c, d in rows]
+        else:
+            z, y, x = (first.at(box) - second.at(box)).astype(np.float32)
+            apart = [a * z + b * y + c * x for a, b, c in steps.astype(np.float32)]
+        return np.sqrt(sum(part * part for part in apart))
+
+    return Panel(name, caption, "distance", compute)
+
+
+def zeros_of(shape: Shape) -> Array:
+    """Zeros that take no memory. Sampled with a fill of 1, they give the share that is padding."""
+    return np.broadcast_to(np.float32(0), shape)

@@ -1,0 +1,176 @@
+"""Choose and plan a comparison."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, get_args
+
+from napari_interp._core.arguments import one_of
+from napari_interp._explain.compare import modes
+from napari_interp._explain.compare.interpolators import interpolators
+from napari_interp._explain.compare.layers import computed_layers
+from napari_interp._explain.compare.matrix_form import matrix_form
+from napari_interp._explain.compare.panels import Comparison
+from napari_interp._explain.compare.pytorch import Device, against_pytorch
+from napari_interp._measure.rows import check_mask
+from napari_interp._spatial.filtering import apply_filter, convolve, gaussian
+from napari_interp._spatial.plan import PLANNERS, Plan, planner_for
+from napari_interp._spatial.resizing import resample, resize
+from napari_interp._spatial.volume import Volume, described, geometry_of
+from napari_interp._spatial.warping import warp
+
+View = Literal["modes", "precision", "matrix", "pytorch", "interpolators"]
+
+VIEWS = {
+    "warp": ("modes", "precision", "pytorch"),
+    "resize": ("modes", "interpolators", "matrix", "pytorch"),
+    "filter": ("modes", "matrix", "pytorch"),
+}
+"""The views of each family of operations."""
+VARIED = {
+    "warp": ("padding_mode", "align_corners"),
+    "resize": ("align_corners", "coordinates"),
+    "filter": ("padding_mode",),
+}
+"""What the view "modes" sets for itself."""
+
+_NOT_SUITED = {
+    "matrix": "a warp has no matrix form",
+    "precision": "only a warp has a grid to round",
+    "interpolators": "only a resize has a round trip",
+}
+
+
+def _check_subject(
+    operation: Callable[..., Volume], volume: Volume, view: str, options: Mapping[str, Any]
+) -> None:
+    if operation is resample and view != "interpolators":
+        raise ValueError(
+            "only view 'interpolators' takes 'resample' and a spacing; choose it, or give a size or a scale"
+        )
+    if operation not in (warp, resize, resample, gaussian, convolve, apply_filter):
+        name = getattr(operation, "__name__", operation)
+        raise ValueError(
+            f"operation is {name!r}; give warp, resize, resample, gaussian, convolve or apply_filter"
+        )
+    geometry_of(volume)
+    if volume.kind == "labels":
+        raise ValueError("differences between labels mean nothing; compare an image")
+    if options.get("dtype") is not None:
+        raise ValueError("a comparison keeps its results as floats; leave out dtype")
+    if options.get("argmax"):
+        raise ValueError("differences between labels mean nothing; leave out argmax")
+
+
+def _check_view(family: str, view: str, rebuild_grid: bool, device: str, options: Mapping[str, Any]) -> None:
+    """An option that the view would ignore is refused, or its pictures would be read as showing it."""
+    one_of("view", view, get_args(View))
+    if view not in VIEWS[family]:
+        suited = " or ".join(f"a {other}" for other, views in VIEWS.items() if view in views)
+        raise ValueError(f"{_NOT_SUITED[view]}; use view {view!r} with {suited}")
+    if rebuild_grid and (family, view) != ("warp", "modes"):
+        raise ValueError("rebuild_grid is for the view 'modes' of a warp; leave it out")
+    if device != "cpu" and view != "pytorch":
+        raise ValueError(f"device is {device!r}, but only view 'pytorch' uses one; leave it out")
+    if view == "modes" and (varied := [name for name in VARIED[family] if options.get(name)]):
+        raise ValueError(f"view 'modes' sets {varied[0]} for each of its pictures; leave it out")
+    if view == "interpolators" and (
+        options.get("interpolation", "auto") != "auto" or options.get("antialias")
+    ):
+        raise ValueError("view 'interpolators' tries each one; leave out interpolation and antialias")
+    if options.get("straighten"):
+        raise ValueError(
+            "area and antialiasing cannot straighten a scan; straighten it first, and compare that"
+        )
+
+
+def compare(
+    operation: Callable[..., Volume],
+    volume: Volume,
+    *args: Any,
+    view: View = "modes",
+    rebuild_grid: bool = False,
+    device: Device = "cpu",
+    mask: Volume | None = None,
+    **options: Any,
+) -> dict[str, Volume]:
+    """The layers of Compare modes, by name and in memory.
+
+    Parameters
+    ----------
+    operation : warp, resize, resample, gaussian, convolve or apply_filter
+        The function itself, not its name. `resample` is for the view "interpolators".
+    volume : Volume
+        An image.
+    *args
+        The operation's further arguments, such as a warp's transform.
+    view : {"modes", "precision", "matrix", "pytorch", "interpolators"}
+        Paddings and `align_corners`; a half-precision grid; the matrix form; the same call in PyTorch; or
+        a resize under each interpolator, with its round-trip error.
+    rebuild_grid : bool
+        Build a warp's normalised grid anew for each convention, which cancels most of the difference.
+    device : {"cpu", "cuda", "mps", "npu"}
+        Where PyTorch runs.
+    mask : Volume, optional
+        Labels, on any grid. The view "interpolators" then scores each of them.
+    **options
+        The operation's keywords. As in PyTorch, `fill` is 0 by default, and a warp's `padding_mode` "zeros".
+
+    Returns
+    -------
+    dict of Volume
+        Results and their differences in the image's units, shares of padding from 0 to 1, and distances in
+        the unit that their name gives. They lie on the result's grid, and round-trip errors on the image's.
+        For the view "interpolators" the dict also has a `table`, a DataFrame. Its columns are `measure`
+        ("round_trip_rms" or "mean_change"), `label`, `name`, one for each interpolator, and `best`.
+        A notebook shows the middle slice of each layer, and a table.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> layers = compare(resize, Volume([[[0, 30]]], np.eye(4)), size=(1, 1, 4))
+    >>> layers["True - False"].data.ravel()
+    array([ 0. ,  2.5, -2.5,  0. ], dtype=float32)
+    """
+    own: dict[str, Any] = {"view": view, "rebuild_grid": rebuild_grid, "device": device, "mask": mask}
+    comparison = plan_compare(operation, volume, *args, **own, **options)
+    return computed_layers(comparison)
+
+
+@planner_for(compare)
+def plan_compare(
+    operation: Any,
+    volume: Volume,
+    args: Any,
+    view: str,
+    rebuild_grid: bool,
+    device: str,
+    mask: Volume | None,
+    options: dict[str, Any],
+) -> Comparison:
+    _check_subject(operation, volume, view, options)
+    family = "warp" if operation is warp else "resize" if operation in (resize, resample) else "filter"
+    _check_view(family, view, rebuild_grid, device, options)
+    if mask is not None:
+        if view != "interpolators":
+            raise ValueError("only view 'interpolators' uses a mask; leave it out")
+        check_mask("mask", mask)
+    # Other samplers know nothing of a scanner's padding, so here it is blended like any other value.
+    volume = described(volume, padding=None)
+    # PyTorch's fill, edge rule and ties, since its conventions are what is on show.
+    as_pytorch: dict[str, Any] = {"fill": 0.0}
+    if family == "warp":
+        as_pytorch |= {"padding_mode": "zeros", "rounding": "round_half_even"}
+
+    def variant(**changes: Any) -> Plan:
+        return PLANNERS[operation](volume, *args, **(as_pytorch | options | changes))
+
+    if view == "pytorch":
+        return against_pytorch(family, variant(), options, device)
+    if view == "interpolators":
+        return interpolators(variant, options, mask)
+    if view == "precision":
+        return modes.warp_precision(variant())
+    if view == "matrix":
+        return matrix_form(variant)
+    if family == "warp":
+        return modes.warp_modes(variant, rebuild_grid)
+    return modes.resize_modes(variant) if family == "resize" else modes.filter_modes(variant)

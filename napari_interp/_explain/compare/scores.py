@@ -1,0 +1,155 @@
+"""The table of the interpolators: what each does to the whole scan, and to each organ."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from napari_interp._core.arrays import Array
+from napari_interp._core.threads import Progress
+from napari_interp._core.tiles import read_blocks
+from napari_interp._measure.rows import title_of
+from napari_interp._measure.runs import stage
+from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.resizing import plan_resample_like, resize
+from napari_interp._spatial.volume import Volume, is_lazy
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One interpolator: its resize of the scan, and the scan after its round trip."""
+
+    name: str
+    resized: Plan
+    round_trip: Plan
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The words for one kind of score."""
+
+    title: str
+    meaning: str
+
+
+MEASURES = {
+    "round_trip_rms": Measure("round-trip error (RMS)", "The root mean square of the errors in row 2."),
+    "mean_change": Measure(
+        "change in the organ's mean",
+        "The mean of the resized voxels whose centres lie in the organ, minus its mean in the scan. "
+        "Nearest blends nothing across an organ's edge, so it often does best here. "
+        "The average ignores signs.",
+    ),
+}
+_WHOLE_SCAN, _AVERAGE = "whole scan", "average organ"
+_TIE = 1e-3
+"""Scores that differ by less than this share of the row's largest are equally good."""
+
+
+def _error_of(trial: Trial, progress: Progress | None) -> Volume:
+    """It is lazy if the scan is."""
+    back, scan = trial.round_trip.result(progress), trial.round_trip.source
+    # A lazy scan need not be a dask array. Its copy is one, and so is not read for the subtraction.
+    data = resize(scan, scale=1).data if is_lazy(scan.data) else scan.data
+    with np.errstate(invalid="ignore"):
+        return replace(back, data=back.data - data)
+
+
+def _rms(volume: Volume, progress: Progress | None) -> float:
+    squares, count, done = 0.0, 0, 0
+    for _, block in read_blocks(volume.data):
+        finite = block[np.isfinite(block)]
+        squares, count = squares + float(np.square(finite, dtype=np.float64).sum()), count + finite.size
+        done += block.size
+        if progress:
+            progress(done / math.prod(volume.shape))
+    return math.sqrt(squares / count) if count else math.nan
+
+
+def _change(before: Array, after: Array) -> Array:
+    """Equal voxels that are summed in another order leave a trace, which is no change."""
+    return np.where(np.isclose(after, before, rtol=1e-9, atol=0), 0, after - before)
+
+
+def _best(scores: Mapping[str, float]) -> str:
+    sizes = {name: abs(score) for name, score in scores.items() if math.isfinite(score)}
+    limit = min(sizes.values(), default=0) + _TIE * max(sizes.values(), default=0)
+    return ", ".join(name for name, size in sizes.items() if size <= limit)
+
+
+def _row(measure: str, label: int | None, name: str, scores: Mapping[str, float]) -> dict[str, Any]:
+    return {"measure": measure, "label": label, "name": name, **scores, "best": _best(scores)}
+
+
+def _average_size(values: Array) -> float:
+    sizes = np.abs(values[np.isfinite(values)])
+    return float(sizes.mean()) if sizes.size else math.nan
+
+
+def _organ_rows(measure: str, organs: Any, scores: Mapping[str, Array]) -> list[dict[str, Any]]:
+    """`organs` is the scan's own label table. Those that lie outside the scan get no row."""
+    rows = [_row(measure, None, _AVERAGE, {name: _average_size(each) for name, each in scores.items()})]
+    for place in np.flatnonzero(organs.frame["mean"].notna()):
+        label, axes = organs.labels[place], organs.pairings[place].columns
+        title = title_of(label) + "".join(f", {axis} {index}" for axis, index in axes.items())
+        rows.append(_row(measure, label.value, title, {name: each[place] for name, each in scores.items()}))
+    return rows
+
+
+def score_table(trials: Sequence[Trial], mask: Volume | None, progress: Progress | None) -> Any:
+    """A DataFrame, as `compare` describes it. One interpolator's volumes are in memory at a time."""
+    # pandas would slow down the start of every command.
+    import pandas as pd
+
+    from napari_interp._measure.change import lined_up, rows_of
+    from napari_interp._measure.table import label_table
+
+    organs = (
+        None
+        if mask is None
+        else label_table(mask, trials[0].resized.source, stage(progress, 0, 1 + len(trials)))
+    )
+    if organs and organs.frame["mean"].isna().all():
+        raise ValueError("no label of the mask lies in the scan; choose another mask, or none")
+    overall, rms, change = {}, {}, {}
+    for place, trial in enumerate(trials, 1):
+        step = [stage(stage(progress, place, 1 + len(trials)), done, 5) for done in range(5)]
+        error = _error_of(trial, step[0])
+        overall[trial.name] = _rms(error, step[1])
+        if mask is not None and organs:
+            errors = label_table(mask, error, step[2]).frame
+            rms[trial.name] = np.hypot(errors["mean"].to_numpy(), errors["std"].to_numpy())
+            result = trial.resized.result(step[3])
+            # The organs are carried onto the result's grid, as a user's mask would be.
+            carried = plan_resample_like(mask, result, interpolation="nearest", fill=0).run()
+            after = lined_up(label_table(carried, result, step[4]), list(rows_of(organs)))
+            change[trial.name] = _change(organs.frame["mean"].to_numpy(), after["mean"].to_numpy())
+    rows = [_row("round_trip_rms", None, _WHOLE_SCAN, overall)]
+    if organs:
+        rows += _organ_rows("round_trip_rms", organs, rms) + _organ_rows("mean_change", organs, change)
+    return pd.DataFrame(rows).astype({"label": "Int64"})
+
+
+def interpolators_of(table: Any) -> list[str]:
+    return [column for column in table.columns if column not in ("measure", "label", "name", "best")]
+
+
+def _readable(score: float) -> str:
+    """An organ in which no new voxel has its centre has no score."""
+    if math.isnan(score):
+        return "lost"
+    return f"{score:.0f}" if abs(score) >= 100 else f"{score:.{3 if abs(score) >= 1 else 2}g}"
+
+
+def readable_rows(table: Any, measure: str) -> list[tuple[list[str], list[str]]]:
+    """For each row of one measure, its cells as text, and its best interpolators."""
+    names = interpolators_of(table)
+    return [
+        (
+            [row["name"], *(_readable(row[name]) for name in names)],
+            row["best"].split(", ") if row["best"] else [],
+        )
+        for row in table[table["measure"] == measure].to_dict("records")
+    ]

@@ -1,0 +1,54 @@
+"""A probed voxel in words and numbers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._kernels.explanation import Explanation
+from napari_interp._kernels.sampling import OUTSIDE
+
+
+def _triple(values: Any) -> str:
+    return ", ".join(f"{value:.3f}" for value in values)
+
+
+def position_text(explained: Explanation, in_grid: Array | None) -> str:
+    if in_grid is None:
+        field = ", ".join(f"{axis.raw[0]} to {axis.raw[-1]}" for axis in explained.axes)
+        return f"receptive field: {field}\ncentre: {_triple(explained.position)}"
+    return (
+        f"normalised x, y, z: {', '.join(f'{value:.4f}' for value in in_grid)}\n"
+        f"source index: {_triple(explained.position)}\nafter padding: {_triple(explained.padded_position)}"
+    )
+
+
+def tap_text(explained: Explanation, tap: Shape) -> str:
+    raw = [int(axis.raw[k]) for axis, k in zip(explained.axes, tap[1:])]
+    voxel = [int(axis.voxel[k]) for axis, k in zip(explained.axes, tap[1:])]
+    channel = f"c{tap[0]}: " if len(explained.values) > 1 else ""
+    text = channel + ", ".join(map(str, raw))
+    if OUTSIDE in voxel:
+        return f"{text} → fill"
+    return text if raw == voxel else f"{text} → {', '.join(map(str, voxel))}"
+
+
+def tap_rows(explained: Explanation, taps: list[Shape]) -> tuple[list[Sequence[str]], list[int]]:
+    """The table's rows, and which of them are padding."""
+    padded = [any(axis.padding[k] for axis, k in zip(explained.axes, tap[1:])) for tap in taps]
+    values, weights = explained.values, explained.weights
+    rows: list[Sequence[str]] = [
+        (tap_text(explained, tap), f"{values[tap]:.6g}", f"{weights[tap]:.5g}") for tap in taps
+    ]
+    return rows, np.flatnonzero(padded).tolist()
+
+
+def sum_text(explained: Explanation, value: float, listed: int, unit: str | None) -> str:
+    count = int(np.count_nonzero(explained.weights))
+    taps = "1 tap" if count == 1 else f"{count} taps"
+    taps += f" (the {listed} heaviest are listed)" if listed < count else ""
+    bias = f", with a bias of {explained.bias:g}" if explained.bias else ""
+    padding = f"{explained.padding_share:.0%} of the weight is padding"
+    total, voxel = (f"{number:.6g} {unit or ''}".strip() for number in (explained.total, value))
+    return f"{taps}; {padding}.\nsum{bias}: {total}    voxel: {voxel}"

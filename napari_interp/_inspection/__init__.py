@@ -1,1 +1,0 @@
-"""Mode comparison, probe and diagnosis. Plain data out, no Qt."""

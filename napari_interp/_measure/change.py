@@ -1,0 +1,280 @@
+"""What an operation did to each label of a mask."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.threads import Progress
+from napari_interp._kernels.points import Points
+from napari_interp._kernels.positions import GridPositions
+from napari_interp._measure.marks import Change, Mark, gravest_first, summary_of
+from napari_interp._measure.outside import IsOutside, labels_outside, outside_grid, outside_warp, overhanging
+from napari_interp._measure.overlaps import Parts, walk_overlaps
+from napari_interp._measure.rows import Pairing, check_mask, listed, pairings, title_of
+from napari_interp._measure.runs import runs_of, stage
+from napari_interp._measure.sums import Sums, merged_sums, summed
+from napari_interp._measure.table import LabelTable, label_table
+from napari_interp._spatial.description import Label
+from napari_interp._spatial.orientation import reoriented
+from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.transforms import Affine
+from napari_interp._spatial.volume import Volume, geometry_of
+
+Images = Sequence[Volume] | None
+Row = tuple[Shape, Shape, int]
+"""The leading indices of a mask's volume and of an image's, and a label."""
+_STAGES = 5
+_FIGURES = ["volume_ml", "volume_percent", "dice", "mean", "std", "mean_change"]
+"""The last fields of a `Change`."""
+
+
+@dataclass(frozen=True, eq=False)
+class ChangeTable:
+    frame: pd.DataFrame
+    """What `measure_change` returns. It starts with the rows of `before`, in order; new labels follow."""
+    before: LabelTable
+    labels: tuple[Label, ...]
+    """One for each row, as are the next four."""
+    pairings: tuple[Pairing, ...]
+    marks: tuple[Mark, ...]
+    tripped: tuple[tuple[str, ...], ...]
+    """The columns that passed their thresholds."""
+    at_edge: tuple[bool, ...]
+    """Whether some of the label's new voxels overhang the old grid."""
+    gravest_first: tuple[int, ...]
+    """The rows, in the order in which the summary names them."""
+    summary: str
+    notes: tuple[str, ...]
+
+    @property
+    def any_marked(self) -> bool:
+        return any(self.marks)
+
+
+def measure_change(before: Volume, after: Volume, *, images: Sequence[Volume] | None = None) -> pd.DataFrame:
+    """Measure what a resampling, or any other step, did to each label of a mask.
+
+    Parameters
+    ----------
+    before, after : Volume
+        Two masks of kind "labels", on any grids, with the same leading axes. Labels are matched by value.
+    images : pair of Volume, optional
+        The image before and the image after, each on any grid. They are measured as in `measure`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each label of `before`, and then for each that only `after` has:
+
+        - label, name: as in `measure`.
+        - volume_percent: the change in volume. It is -100 for a label that was lost, and inf for a new one.
+        - dice: twice the volume that the label shares between the masks, over the sum of its two volumes.
+          Both masks count whole, each on its own grid, so a part that was cut off lowers it.
+        - shift_mm: how far the centroid moved. It is NaN for a label that was lost or is new.
+        - mean_change: only with `images`. The mean after, less the mean before.
+        - volume_before_ml, volume_after_ml: the two volumes.
+
+        A series gets a last column with its index, as in `measure`.
+
+    Warns
+    -----
+    UserWarning
+        When a mask is empty, or when a label reaches outside its image or onto padding.
+
+    Notes
+    -----
+    Dice and shift compare places in the patient. After a warp, they show the move that was asked for.
+
+    Examples
+    --------
+    >>> mask = Volume([[[1, 1, 1, 1, 1, 2]]], np.eye(4), "labels")
+    >>> coarse = Volume([[[1, 1]]], [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 3, 1], [0, 0, 0, 1]], "labels")
+    >>> measure_change(mask, coarse)[["label", "volume_percent", "dice", "shift_mm"]].round(2)
+       label  volume_percent  dice  shift_mm
+    0      1            20.0  0.91       0.5
+    1      2          -100.0  0.00       NaN
+    """
+    table = _compared(before, after, images, False, None, None)
+    for note in table.notes:
+        warnings.warn(note, stacklevel=2)
+    return table.frame
+
+
+def change_table(
+    before: Volume,
+    after: Volume,
+    images: Images = None,
+    *,
+    moved: bool = False,
+    progress: Progress | None = None,
+) -> ChangeTable:
+    """Compare two masks. If the labels were `moved`, there is no Dice or shift, and none is marked cut."""
+    check_mask("before", before)
+    is_outside = None if moved else outside_grid(geometry_of(after, "after"), before)
+    return _compared(before, after, images, moved, is_outside, progress)
+
+
+def change_of(
+    mask_plan: Plan,
+    mask_after: Volume,
+    images: Images = None,
+    progress: Progress | None = None,
+    *,
+    before: Volume | None = None,
+) -> ChangeTable:
+    """Compare a plan's result with its source, or with `before`, if that was first put on another grid."""
+    before, operator, transform = before or mask_plan.source, mask_plan.operator, mask_plan.transform
+    stays = transform is None or (isinstance(transform, Affine) and np.allclose(transform.matrix, np.eye(4)))
+    if isinstance(operator, Points) and (isinstance(operator.positions, GridPositions) or not stays):
+        is_outside = outside_warp(mask_plan, operator.positions)
+        return _compared(before, mask_after, images, True, is_outside, progress)
+    return change_table(before, mask_after, images, progress=progress)
+
+
+def _compared(
+    before: Volume,
+    after: Volume,
+    images: Images,
+    moved: bool,
+    is_outside: IsOutside | None,
+    progress: Progress | None,
+) -> ChangeTable:
+    image_before, image_after = _checked(before, after, images)
+    old_table = label_table(before, image_before, stage(progress, 0, _STAGES))
+    new_table = label_table(after, image_after, stage(progress, 1, _STAGES))
+    # A row of both tables keeps its place and its description in the first.
+    rows = rows_of(old_table)
+    rows |= {row: described for row, described in rows_of(new_table).items() if row not in rows}
+    old, new = (lined_up(table, list(rows)) for table in (old_table, new_table))
+    labels = tuple(label for label, _ in rows.values())
+
+    frame = pd.DataFrame(
+        {"label": pd.Series([label.value for label in labels], dtype=None if labels else int)}
+    )
+    frame["name"] = pd.Series([label.name for label in labels], dtype=str)
+    frame["volume_percent"] = 100 * (new["volume_ml"] / old["volume_ml"] - 1)
+    if not moved:
+        frame["dice"] = _dice((before, after), [old, new], list(rows), stage(progress, 2, _STAGES))
+        frame["shift_mm"] = np.linalg.norm(new[["x", "y", "z"]] - old[["x", "y", "z"]], axis=1)
+    if images is not None:
+        frame["mean_change"] = new["mean"] - old["mean"]
+    frame["volume_before_ml"], frame["volume_after_ml"] = old["volume_ml"], new["volume_ml"]
+    for name in pairings(before, image_before)[0].columns:
+        frame[name] = [pairing.columns[name] for _, pairing in rows.values()]
+
+    cut = _have_voxels_outside(before, list(rows), is_outside, stage(progress, 3, _STAGES), is_box=not moved)
+    overhangs = None if moved else overhanging(geometry_of(before), geometry_of(after))
+    at_edge = _have_voxels_outside(after, list(rows), overhangs, stage(progress, 4, _STAGES), is_box=True)
+    figures = frame.join(old).reindex(columns=_FIGURES).itertuples(index=False)
+    changes = [Change(labels[place], cut[place], at_edge[place], *row) for place, row in enumerate(figures)]
+    return ChangeTable(
+        frame,
+        old_table,
+        labels,
+        tuple(pairing for _, pairing in rows.values()),
+        tuple(change.mark for change in changes),
+        tuple(tuple(change.excesses) for change in changes),
+        tuple(at_edge),
+        gravest_first(changes),
+        summary_of(changes, image_before.description.unit if image_before else None),
+        _notes(old_table, new_table),
+    )
+
+
+def _checked(before: Volume, after: Volume, images: Images) -> tuple[Volume | None, Volume | None]:
+    """Return the two images, once it is clear that each volume before has its partner after."""
+    check_mask("before", before)
+    check_mask("after", after)
+    pairs = {"masks": (before, after)}
+    if images is not None:
+        if not isinstance(images, list | tuple) or [type(image) for image in images] != [Volume, Volume]:
+            raise TypeError(f"images is {images!r}; give two Volumes, the image before and the image after")
+        pairs["images"] = (images[0], images[1])
+    for name, (old, new) in pairs.items():
+        if old.shape[:-3] != new.shape[:-3]:
+            raise ValueError(
+                f"the {name} have shapes {old.shape} and {new.shape}; only their last three axes may differ"
+            )
+    return pairs.get("images", (None, None))
+
+
+def rows_of(table: LabelTable) -> dict[Row, tuple[Label, Pairing]]:
+    described = zip(table.labels, table.pairings)
+    return {(pairing.mask, pairing.image, label.value): (label, pairing) for label, pairing in described}
+
+
+def lined_up(table: LabelTable, rows: list[Row]) -> pd.DataFrame:
+    """Return a table's figures for these rows. A row that it lacks has no volume, and NaN for the rest."""
+    places = {row: place for place, row in enumerate(rows_of(table))}
+    figures = table.frame.filter(["voxels", "volume_ml", "x", "y", "z", "mean", "std"])
+    return (
+        figures.reindex([places.get(row, -1) for row in rows]).reset_index(drop=True).fillna({"volume_ml": 0})
+    )
+
+
+def _dice(
+    masks: tuple[Volume, Volume], sizes: list[pd.DataFrame], rows: list[Row], progress: Progress | None
+) -> Array:
+    """Return each row's Dice. `sizes` holds the rows' figures in each of the two masks."""
+    # The grids alone decide which mask is cut into parts, so exchanging the masks changes nothing.
+    coarser = max(0, 1, key=lambda side: _coarseness(masks[side]))
+    mask, other = masks[coarser], masks[1 - coarser]
+    items = list(dict.fromkeys(item for item, _, _ in rows))
+    shared: dict[tuple[Shape, int], float] = {}
+    for place, item in enumerate(items):
+        voxels = {
+            value: n for (at, _, value), n in zip(rows, sizes[coarser]["voxels"]) if at == item and n > 0
+        }
+        part = stage(progress, place, len(items))
+        values, counts = walk_overlaps(
+            (mask, other), (item, item), _agreeing, merged_sums, part, voxels=voxels, density=1
+        )
+        shared |= {(item, value): count for value, (count,) in zip(values.tolist(), counts)}
+    shared_voxels = np.array([shared.get((item, value), 0) for item, _, value in rows])
+    shared_ml = shared_voxels * geometry_of(mask).voxel_mm3 / 1000
+    old_ml, new_ml = (size["volume_ml"].to_numpy() for size in sizes)
+    # Between oblique grids the shared volume is an estimate, which could pass the smaller label's.
+    return 2 * np.minimum.reduce([shared_ml, old_ml, new_ml]) / (old_ml + new_ml)
+
+
+def _coarseness(mask: Volume) -> tuple[float, list[list[float]], Shape]:
+    """Order grids by the volume of a voxel, and equal ones by their place, however their axes are stored."""
+    grid = reoriented(geometry_of(mask), "RAS")
+    return float(np.float32(geometry_of(mask).voxel_mm3)), grid.affine.round(6).tolist(), grid.shape
+
+
+def _agreeing(parts: Parts) -> Sums:
+    """Return for each label the volume of the parts in which both masks have it."""
+    runs = runs_of(parts.labels * (parts.labels == parts.values))
+    return summed(runs.values, parts.sizes(runs)[:, None])
+
+
+def _have_voxels_outside(
+    mask: Volume, rows: list[Row], is_outside: IsOutside | None, progress: Progress | None, *, is_box: bool
+) -> list[bool]:
+    items = list(dict.fromkeys(item for item, _, _ in rows))
+    outside = {
+        item: labels_outside(mask, item, is_outside, stage(progress, place, len(items)), is_box=is_box)
+        for place, item in enumerate(items)
+    }
+    return [value in outside[item] for item, _, value in rows]
+
+
+def _notes(old: LabelTable, new: LabelTable) -> tuple[str, ...]:
+    notes = [f"Before: {note}" for note in old.notes]
+    notes += [f"After: {note}" for note in new.notes if note not in old.notes]
+    names = {row: label.name for row, (label, _) in rows_of(new).items() if label.name}
+    renamed = [
+        title_of(label)
+        for row, (label, _) in rows_of(old).items()
+        if label.name and names.get(row, label.name) != label.name
+    ]
+    if renamed:
+        notes.append(
+            f"Labels are matched by value, but the second mask has other names for {listed(renamed)}."
+        )
+    return tuple(notes)

@@ -1,0 +1,155 @@
+"""Find the volumes in the files and folders that a user names. No voxel is read."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from napari_interp._io.atomic import is_debris
+from napari_interp._io.files import format_by_name, has_volume_suffix, one_per_volume
+from napari_interp._io.folders import is_zarr_store, visible_entries
+from napari_interp._io.formats.foreign import foreign_format
+from napari_interp._recipes.datasets.ledger import LEDGER, Entry
+from napari_interp._recipes.datasets.series import (
+    is_dicom,
+    is_dicom_mask,
+    is_dicom_slice,
+    is_tiff_slice,
+    one_file_per_series,
+)
+
+_HEADERS = {".img": (".hdr", ".hdr.gz"), ".img.gz": (".hdr.gz", ".hdr")}
+_NO_VOLUMES = (".txt", ".md", ".pdf", ".html", ".csv", ".tsv", ".json", ".xml", ".log", ".bval", ".bvec")
+_BOOKKEEPING = ("DICOMDIR", "DIRFILE", "Thumbs.db", "._", ".git", ".replaced-", LEDGER)
+"""How the names start of files that scanners, file managers and other programs keep for themselves."""
+
+LeftOut = list[tuple[Path, str]]
+"""Files and folders that may hold a volume but are no case, each with the reason."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """A file or a folder that holds one volume."""
+
+    path: Path
+    top: Path
+    """The folder that was given. If the volume itself was given, it is the one that holds it."""
+    is_given_as_mask: bool = False
+    is_given_outright: bool = False
+    is_dicom_mask: bool = False
+
+    @property
+    def name(self) -> Path:
+        return self.path.relative_to(self.top)
+
+
+def find_volumes(given: list[Path], *, as_masks: bool = False, notes: list[str] | None = None) -> list[Found]:
+    """What was named outright counts even if it is missing or unreadable, so that it is reported.
+
+    What else the folders hold is told in `notes`.
+    """
+    found = []
+    # Each file of a DICOM series stands for all of it.
+    slices = [str(path) for path in given if is_dicom_slice(path)]
+    repeats = set(slices).difference(one_per_volume(slices))
+    for path in (path for path in given if str(path) not in repeats):
+        # A link keeps its own name, which is the one that the user knows.
+        path, left_out = path.resolve() if path.name in ("", "..") else path.absolute(), LeftOut()
+        for volume in _volumes_in(path, frozenset(), left_out) if path.is_dir() else [path]:
+            top = path.parent if volume == path else path
+            if _is_earlier_result(top, volume.relative_to(top)):
+                left_out.append((volume, "it is the result of an earlier run"))
+            else:
+                found.append(Found(volume, top, as_masks, volume == path, is_dicom_mask(volume)))
+        if notes is not None:
+            notes += _notes_on(left_out, path)
+    listed = {one.path for one in found}
+    return [one for one in found if listed.isdisjoint(_headers_of(one.path))]
+
+
+def _notes_on(left_out: LeftOut, top: Path) -> list[str]:
+    """One sentence for all the files of a folder that have the same ending and reason."""
+    alike = defaultdict(list)
+    for path, reason in left_out:
+        alike[path.parent, path.suffix, reason].append(path.relative_to(top).as_posix())
+    notes = []
+    for (_, _, reason), (first, *rest) in alike.items():
+        others = f" So is {rest[0]}." if len(rest) == 1 else f" So are {len(rest)} more like it."
+        notes.append(f"{first} is left out: {reason}.{others if rest else ''}")
+    return notes
+
+
+def _is_earlier_result(top: Path, name: Path) -> bool:
+    """Results are cases only if their own folder is given, and not if it lies within one that is."""
+    return any(
+        Entry(top / folder, name.relative_to(folder).as_posix()).exists for folder in name.parents[:-1]
+    )
+
+
+def _headers_of(path: Path) -> list[Path]:
+    """An .img file is only the second half of a volume."""
+    name = path.name
+    return [
+        path.with_name(name[: -len(suffix)] + spelling)
+        for suffix, headers in _HEADERS.items()
+        if name.lower().endswith(suffix)
+        for header in headers
+        for spelling in (header, header.upper())
+    ]
+
+
+def _volumes_in(folder: Path, above: frozenset[Path], left_out: LeftOut) -> list[Path]:
+    """`above` holds the folders on the way here, to which a link may lead back."""
+    if is_zarr_store(folder) or folder.suffix.lower() == ".zarr":
+        return [folder]
+    try:
+        entries = [folder / entry.name for entry in visible_entries(folder)]
+    except OSError:
+        return [folder]
+    hidden = [path for path in sorted(folder.glob(".*")) if path.is_dir() or has_volume_suffix(path)]
+    left_out += [(path, "it is hidden") for path in hidden if _may_be_volume(path)]
+    above |= {folder.resolve()}
+    subfolders = [entry for entry in entries if entry.is_dir() and entry.resolve() not in above]
+    below = [volume for subfolder in subfolders for volume in _volumes_in(subfolder, above, left_out)]
+    volumes, dicom, tiffs = _sorted_files([entry for entry in entries if not entry.is_dir()], left_out)
+    series = one_file_per_series(dicom)
+    # A folder is read with its subfolders, so it stands for its series only if it holds no other.
+    if len(series) == 1 and not any(volume.is_dir() or is_dicom_slice(volume) for volume in below):
+        series = [folder]
+    if dicom:
+        left_out += [(tiff, "it is a TIFF slice among DICOM files") for tiff in tiffs]
+    elif tiffs:
+        series = [folder]
+    return [*series, *volumes, *below]
+
+
+def _sorted_files(files: list[Path], left_out: LeftOut) -> tuple[list[Path], list[Path], list[Path]]:
+    """Return the files that each hold a volume, the slices of DICOM series, and TIFF slices."""
+    tiffs = [file for file in files if format_by_name(file) == "tiff"]
+    are_tiffs_slices = len(tiffs) > 1 and is_tiff_slice(tiffs[0])
+    has_headers = any(file.suffix.lower() in (".mhd", ".nhdr") for file in files)
+    volumes: list[Path] = []
+    dicom: list[Path] = []
+    for file in files:
+        is_data_of_header = has_headers and file.name.lower().endswith((".raw", ".zraw", ".raw.gz"))
+        if is_data_of_header or (are_tiffs_slices and format_by_name(file) == "tiff"):
+            continue
+        # This comes before the suffix, because some scanners call their DICOM files .img.
+        if not format_by_name(file) and is_dicom(file):
+            (volumes if is_dicom_mask(file) else dicom).append(file)
+        elif has_volume_suffix(file):
+            volumes.append(file)
+        elif _may_be_volume(file):
+            left_out.append((file, _why_unread(file)))
+    return volumes, dicom, tiffs if are_tiffs_slices else []
+
+
+def _may_be_volume(path: Path) -> bool:
+    return not (path.suffix.lower() in _NO_VOLUMES or path.name.startswith(_BOOKKEEPING) or is_debris(path))
+
+
+def _why_unread(file: Path) -> str:
+    with suppress(OSError):
+        if file.is_file():
+            return foreign_format(file) or "it is in no format that is read"
+    return "it cannot be opened"

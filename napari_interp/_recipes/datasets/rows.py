@@ -1,0 +1,109 @@
+"""What the report says of each case, and which cases stand out from the rest."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reoriented
+from napari_interp._spatial.summary import describe
+from napari_interp._spatial.volume import Volume, geometry_of
+
+Status = Literal["failed", "done", "skipped", "kept"]
+"""A case is kept if it is up to date but for a result that a person has changed."""
+
+ODD_SPACING = 1.5
+"""A spacing is odd if it is more than this many times the median of all cases, or less than its inverse."""
+ODD_DEGREES = 5.0
+"""A grid is odd if it is tilted or sheared by this much more than the median."""
+_DIRECTIONS = ("S-I", "A-P", "R-L")
+
+
+@dataclass(frozen=True)
+class Row:
+    """It holds JSON values only. The pictures and the table of labels are large, and stay in the ledger."""
+
+    name: str
+    status: Status
+    scan: str = ""
+    mask: str = ""
+    mask_output: str = ""
+    error: str = ""
+    flags: list[str] = field(default_factory=list)
+    """What the run itself has found."""
+    warnings: list[str] = field(default_factory=list)
+    """What the readers, the steps and the writers have said."""
+    labels: str = ""
+    """What happened to the labels, in a sentence."""
+    before: dict[str, Any] = field(default_factory=dict)
+    after: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the case stands out, if it does."""
+        return self.flags + self.warnings
+
+    def __str__(self) -> str:
+        return " ".join([f"{self.name}: {self.status}.", *filter(None, [self.error, *self.reasons])])
+
+
+def facts_of(volume: Volume) -> dict[str, Any]:
+    """The words of `info`, and the numbers by which cases are compared."""
+    grid = geometry_of(volume)
+    return describe(volume) | {
+        "order": grid.orientation,
+        "patient_spacing": reoriented(grid, VIEWER_ORIENTATION).spacing.tolist(),
+        "degrees": max(grid.tilt_degrees, grid.shear_degrees),
+    }
+
+
+def gravest_first(rows: list[Row]) -> list[Row]:
+    """Flag the cases that are unlike the others, and put failures and then flagged cases first."""
+    made = [row for row in rows if row.status != "failed"]
+    if len(made) > 2:
+        usual = _Usual.of(made)
+        rows = [
+            row if row.status == "failed" else replace(row, flags=row.flags + usual.flags(row))
+            for row in rows
+        ]
+    return sorted(rows, key=lambda row: (row.status != "failed", -len(row.flags), -len(row.warnings)))
+
+
+@dataclass(frozen=True)
+class _Usual:
+    """What most cases are like."""
+
+    spacing: list[float]
+    degrees: float
+    order: str
+    has_mask: bool
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> "_Usual":
+        ((order, _),) = Counter(row.before["order"] for row in rows).most_common(1)
+        return cls(
+            np.median([row.before["patient_spacing"] for row in rows], axis=0).tolist(),
+            float(np.median([row.before["degrees"] for row in rows])),
+            order,
+            2 * sum(bool(row.mask) for row in rows) >= len(rows),
+        )
+
+    def flags(self, row: Row) -> list[str]:
+        flags = []
+        odd = [
+            f"{step:.3g} mm along {direction} (median {usual:.3g})"
+            for direction, step, usual in zip(_DIRECTIONS, row.before["patient_spacing"], self.spacing)
+            if max(step / usual, usual / step) > ODD_SPACING * (1 + 1e-6)
+        ]
+        if odd:
+            flags.append(f"Odd spacing: {', '.join(odd)}.")
+        if row.before["order"] != self.order:
+            flags.append(f"Odd orientation: {row.before['order']}, and the commonest is {self.order}.")
+        if row.before["degrees"] > self.degrees + ODD_DEGREES:
+            flags.append(
+                f"Odd orientation: tilted by {row.before['degrees']:.1f}° (median {self.degrees:.1f}°)."
+            )
+        if self.has_mask and not row.mask:
+            flags.append("No mask was found, and most cases have one.")
+        return flags

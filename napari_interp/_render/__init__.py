@@ -1,0 +1,1 @@
+"""Turn volumes into pictures without Qt: planes, figures and what a notebook shows."""

@@ -1,0 +1,69 @@
+"""Rulers and round regions, as they are drawn on a plane."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from napari_interp._core.arrays import Array
+from napari_interp._measure.tools import Region, region
+from napari_interp._render.planes.plane import Plane
+from napari_interp._render.planes.readout import format_mm, format_value
+from napari_interp._render.planes.scene import Source
+
+MarkKind = Literal["ruler", "region"]
+
+_SAME_NORMAL = math.cos(math.radians(0.5))
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """A ruler runs from `start` to `end`. A region lies about `start`, and `end` is on its edge."""
+
+    kind: MarkKind
+    start: Array
+    end: Array
+    normal: Array
+    """That of the plane on which it was drawn."""
+    planes: Mapping[str, Plane] = field(default_factory=dict)
+    """All three as they were then, so that an oblique view can be found again."""
+
+    @property
+    def length(self) -> float:
+        return float(np.linalg.norm(self.end - self.start))
+
+    def lies_on(self, plane: Plane, within_mm: float) -> bool:
+        is_parallel = abs(self.normal @ plane.normal) > _SAME_NORMAL
+        return bool(is_parallel and abs(plane.depth_of(self.start)) <= within_mm)
+
+
+def is_measurable(source: Source | None) -> bool:
+    return source is not None and source.volume.kind == "image" and not source.channels
+
+
+def size_of(mark: Mark, subject: Source) -> str:
+    """A ruler's length, or a region's diameter."""
+    finest = subject.geometry.spacing.min()
+    if mark.kind == "ruler":
+        return f"{format_mm(mark.length, finest)} mm"
+    return f"{format_mm(2 * mark.length, finest)} mm wide"
+
+
+def caption_of(mark: Mark, subject: Source) -> str:
+    """A ruler's length, or a region's mean and deviation. It reads voxels, so it is for a worker."""
+    if mark.kind == "ruler" or not is_measurable(subject):
+        return size_of(mark, subject)
+    inside = region(subject.volume, mark.start, mark.length, mark.normal, at=subject.at)
+    if not inside.count:
+        return "no voxel"
+    return f"{mean_and_deviation(inside)} {subject.unit}".strip()
+
+
+def mean_and_deviation(inside: Region) -> str:
+    """Both have the decimals that show three digits of the deviation, or four of a mean that has none."""
+    if not inside.std > 1e-9 * abs(inside.mean):
+        return f"{format_value(inside.mean)} ± 0"
+    decimals = max(0, 2 - math.floor(math.log10(inside.std)))
+    return f"{inside.mean:z.{decimals}f} ± {inside.std:.{decimals}f}"

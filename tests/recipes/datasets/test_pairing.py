@@ -1,0 +1,147 @@
+"""Which files are cases, which masks belong to them, and what their results are called."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+from napari_interp._recipes.datasets.finding import find_volumes
+from napari_interp._recipes.datasets.pairing import cases_of
+
+DICOM = bytes(128) + b"DICM"
+STRUCTURES = DICOM + b"1.2.840.10008.5.1.4.1.1.481.3\0"
+
+
+@pytest.fixture
+def pairs(tmp_path, monkeypatch):
+    """Makes the files, and gives each case's results as "scan+mask"."""
+    monkeypatch.chdir(tmp_path)
+
+    def find(files, given="d", masks=""):
+        for path in map(Path, files.split()):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            dicom = STRUCTURES if path.name == "RS.dcm" else DICOM
+            path.write_bytes(dicom if path.suffix in ("", ".dcm") else b"")
+        found = find_volumes([*map(Path, given.split())])
+        found += find_volumes([*map(Path, masks.split())], as_masks=True)
+        names = [
+            [member.output.as_posix() if member else "" for member in (case.scan, case.mask)]
+            for case in cases_of(found)
+        ]
+        return " ".join("+".join(pair).removesuffix("+") for pair in names)
+
+    return find
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            "d/c1.nii d/c1_mask.nii d/c10.nii d/c10-Seg.nrrd d/c2.mha",
+            "c1.nii+c1_mask.nii c2.mha c10.nii+c10-Seg.nrrd",
+        ),
+        ("d/volume-3.nii d/segmentation-3.nii", "volume-3.nii+segmentation-3.nii"),
+        ("d/img/img0001.nii d/label/label0001.nii", "img/img0001.nii+label/label0001.nii"),
+        (
+            "d/imagesTr/a_7_0000.nii d/labelsTr/a_7.nii d/imagesTs/a_7_0000.nii",
+            "imagesTr/a_7_0000.nii+labelsTr/a_7.nii imagesTs/a_7_0000.nii",
+        ),
+        ("d/c_0000.nii d/c_0001.nii d/c_0001_gt.nii", "c_0000.nii c_0001.nii+c_0001_gt.nii"),
+        (
+            "d/1/imaging.nii d/1/segmentation.nii d/2/imaging.nii",
+            "1/imaging.nii+1/segmentation.nii 2/imaging.nii",
+        ),
+        ("d/a_ct.nii d/a_mr.nii d/a_mr.seg.nrrd", "a_ct.nii a_mr.nii+a_mr.seg.nrrd"),
+        ("d/p1/IM1 d/p1/IM2 d/p1_mask.nii d/p2/1.dcm d/DICOMDIR", "p1.nii.gz+p1_mask.nii p2.nii.gz"),
+        (
+            "d/a.hdr d/a.img d/b.mhd d/b.raw d/c.mgz d/._c.mgz d/notes.txt",
+            "a.nii.gz b.mhd c.nii.gz",
+        ),
+        ("d/a.ome.zarr/zarr.json", "a.ome.zarr"),
+        ("d/p1/IM1 d/p1/RS.dcm d/p2/ct/IM1 d/p2/RS.dcm", "p1.nii.gz+p1/RS.nii.gz p2/ct.nii.gz+p2/RS.nii.gz"),
+        ("d/plan.dcm d/p1/IM1", "plan.nii.gz p1.nii.gz"),
+        (
+            "d/1/ct.nii d/1/masks/liver.nii d/2/x.nii d/2/y_mask.nii",
+            "1/ct.nii+1/masks/liver.nii 2/x.nii +2/y_mask.nii",
+        ),
+        ("d/segment.nii d/a.nii d/a_liver_mask.nii", "a.nii segment.nii +a_liver_mask.nii"),
+        ("d/CT_1.nii d/MR_1.nii d/1_mri_seg.nii", "CT_1.nii MR_1.nii+1_mri_seg.nii"),
+        ("d/p7/ct.nii d/p7/p7_liver_mask.nii", "p7/ct.nii+p7/p7_liver_mask.nii"),
+    ],
+)
+def test_the_usual_layouts(pairs, files, expected):
+    assert pairs(files) == expected
+
+
+def test_folders_that_are_given_apart(pairs):
+    assert pairs("images/a.nii labels/a.nii", "images labels") == "images/a.nii+labels/a.nii"
+    assert pairs("drawn/a.nii", "images", masks="drawn") == "images/a.nii+drawn/a.nii"
+    assert (
+        pairs("liver_segmentation/a.nii", "liver_segmentation images/a.nii")
+        == "liver_segmentation/a.nii images/a.nii"
+    )
+    assert pairs("x.nii y.nii", "x.nii", masks="y.nii") == "x.nii+y.nii"
+    assert pairs("1/ct.nii 1/seg.nii 2/seg.nii", "1 2") == "1/ct.nii+1/seg.nii +2/seg.nii"
+    assert pairs("", "images images/a.nii gone.nii") == "a.nii gone.nii"
+
+
+@pytest.mark.parametrize(
+    ("files", "given", "masks"),
+    [
+        ("d/MR_01.nii d/CT_01_mask.nii", "d", ""),
+        ("d/mr/a1.nii d/ct/a1_mask.nii", "d", ""),
+        ("MR/a1.nii CT/a1_mask.nii", "MR CT", ""),
+        ("d/mr.nii d/ct_seg.nii", "d", ""),
+        ("d/ct.nii d/patient2/seg.nii", "d", ""),
+        ("ct.nii patient2/seg.nii", "ct.nii patient2/seg.nii", ""),
+        ("d/p1/ct.nii d/p1/p2_seg.nii", "d", ""),
+        ("d/ct.nii d/patientB_seg.nii", "d", ""),
+        ("d/ct.nii d/jones.nii d/masks/smith.nii", "d", ""),
+        ("d/p1/IM1 d/p1/p2/seg.nii", "d", ""),
+        ("d/p1/IM1 d/p2/RS.dcm", "d", ""),
+        ("d/a_2019.nii d/a_mask.nii", "d", ""),
+        ("d/siteA/case1.nii d/siteB/case1_mask.nii", "d", ""),
+        ("siteA/case1.nii siteB/case1_mask.nii", "siteA siteB", ""),
+        ("siteA/images/case1.nii siteB/labels/case1.nii", "siteA/images siteB/labels", ""),
+        ("scans/case1.nii drawn/case2.nii", "scans", "drawn"),
+    ],
+)
+def test_names_that_disagree_never_pair(pairs, files, given, masks):
+    *scans, mask = pairs(files, given, masks).split()
+    assert mask.startswith("+") and scans and not any("+" in scan for scan in scans)
+
+
+def test_what_may_hold_a_volume_and_is_no_case_is_named(pairs):
+    others = "d/b.mnc d/c.raw d/.d.nii d/e.zip d/png/1.png d/png/2.png d/png/3.png"
+    assert pairs(f"d/a.nii d/a.json d/._a.nii d/m/f.mhd d/m/f.raw {others}") == "a.nii m/f.mhd"
+    Path("d/gone").symlink_to("nowhere")
+    find_volumes([Path("d")], notes=(notes := []))
+    reasons = dict(note.split(" is left out: ") for note in notes)
+    assert sorted(reasons) == [".d.nii", "b.mnc", "c.raw", "e.zip", "gone", "png/1.png"]
+    assert "MINC" in reasons["b.mnc"] and "2 more" in reasons["png/1.png"]
+
+
+def test_a_link_back_up_and_a_folder_of_slices(pairs):
+    Path("d/stack").mkdir(parents=True)
+    Path("d/again").symlink_to(Path("d").absolute())
+    for name, shape in {"stack/1": (4, 5), "stack/2": (4, 5), "a": (2, 5, 6), "b": (2, 5, 6)}.items():
+        tifffile.imwrite(f"d/{name}.tif", np.zeros(shape, np.uint8))
+    assert pairs("") == "a.tif b.tif stack.nii.gz"
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (
+            "d/a.nii d/a_mask.nii d/a_seg.nii",
+            "ambiguous: the scan .*a.nii fits the masks .*a_mask.nii and .*a_seg",
+        ),
+        ("d/a.nii d/a.nrrd d/a_mask.nii", "ambiguous: the mask .* fits the scans"),
+        ("d/images/a_0000.nii d/images/a_0001.nii d/labels/a.nii", "ambiguous: the mask"),
+        ("d/a.mgz d/a.nii.gz", "would have the same name"),
+    ],
+)
+def test_what_could_go_two_ways_is_refused(pairs, files, cause):
+    with pytest.raises(ValueError, match=cause):
+        pairs(files)
