@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from skimage.transform import warp
 
 from napari_interp._kernels.coordinates import Coordinates
-from napari_interp._kernels.sampling import PaddingMode
+from napari_interp._kernels.edges import PaddingMode
 from napari_interp.functional import grid_sample, interpolate
 from tests.diagnose import peers
 

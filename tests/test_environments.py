@@ -96,6 +96,27 @@ FORKS = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system only spa
 
 
 @FORKS
+def test_fork_hooks_are_installed_once_and_only_for_a_lazy_volume():
+    run("""
+        import os
+        hooks, register = [], os.register_at_fork
+        def record(**given):
+            if "napari_interp" in str([getattr(hook, "__module__", "") for hook in given.values()]):
+                hooks.append(given)
+            register(**given)
+        os.register_at_fork = record
+
+        import dask.array as da, numpy as np
+        import napari_interp as ni
+        ni.resize(ni.Volume(np.ones((3, 4, 5)), np.eye(4)), scale=2, method="matrix")
+        assert not hooks
+        for _ in range(2):
+            ni.Volume(da.ones((3, 4, 5)), np.eye(4))
+            assert len(hooks) == 1
+    """)
+
+
+@FORKS
 def test_a_worker_forked_after_or_during_a_lazy_computation(tmp_path):
     pytest.importorskip("zarr")
     parent = """
@@ -124,13 +145,15 @@ def test_a_worker_forked_after_or_during_a_lazy_computation(tmp_path):
 
 
 @FORKS
-def test_a_fork_waits_for_a_thread_that_limits_blas_or_imports(tmp_path):
+def test_a_worker_forked_while_another_thread_limits_blas_or_imports(tmp_path):
     pytest.importorskip("zarr")
     (tmp_path / "slow.py").write_text(
         "import __main__, time\n__main__.inside.set()\ntime.sleep(0.2)\nDONE = 1"
     )
     parent = """
-        from napari_interp._kernels.threads import blas_lock
+        from napari_interp._core.threads import blas_lock
+
+        ni.Volume(stored, np.eye(4))
 
         def hold(lock):
             with lock:
@@ -140,7 +163,7 @@ def test_a_fork_waits_for_a_thread_that_limits_blas_or_imports(tmp_path):
             ni.jacobian(lambda points: __import__("slow").DONE * points, ni.Volume(data, np.eye(4)))
 
         for busy, also in (
-            (lambda: hold(blas_lock), lambda: None),
+            (lambda: hold(blas_lock()), lambda: None),
             (import_in_a_task, lambda: __import__("slow").DONE),
         ):
             inside = threading.Event()

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from napari_interp._cli import ascend, bench, compare, diagnose, files, measure, operations, run, viewer
 from napari_interp._cli.session import printing_warnings
 from napari_interp._cli.words import with_files_first
+from napari_interp._core.errors import error_text
 from napari_interp._io.errors import BadFileError
 from napari_interp._kernels.backend import slowness
 
@@ -65,15 +66,13 @@ def make_parser() -> argparse.ArgumentParser:
 
 def _message(error: Exception, args: argparse.Namespace) -> str:
     """One line, which names IN and any volumes used with it, unless it names a file already."""
-    if isinstance(error, OSError) and error.filename:
-        text = f"{error.filename}: {error.strerror}"
-    else:
-        text = str(error) or "out of memory"
-        paths = {name: str(value) for name, value in vars(args).items() if isinstance(value, Path)}
-        names_a_file = isinstance(error, BadFileError) or any(path in text for path in paths.values())
-        inputs = [paths[name] for name in ("input", *args.volume_options) if name in paths]
-        if inputs and not names_a_file and not isinstance(error, ImportError):
-            text = f"{' with '.join(inputs)}: {text}"
+    text = error_text(error)
+    paths = {name: str(value) for name, value in vars(args).items() if isinstance(value, Path)}
+    is_about_a_file = isinstance(error, BadFileError) or (isinstance(error, OSError) and error.filename)
+    names_a_file = is_about_a_file or any(path in text for path in paths.values())
+    inputs = [paths[name] for name in ("input", *args.volume_options) if name in paths]
+    if inputs and not names_a_file and not isinstance(error, ImportError):
+        text = f"{' with '.join(inputs)}: {text}"
     return " ".join(line.strip() for line in text.splitlines())
 
 

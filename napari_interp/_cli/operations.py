@@ -14,7 +14,7 @@ from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.replay import Made, on_grid_of
 from napari_interp._recipes.saved import files_in
 from napari_interp._recipes.steps import FromFile, Recipe, Step
-from napari_interp._spatial.interpolation import INTERPOLATIONS
+from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION, interpolations_for
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume, is_lazy
 
@@ -36,7 +36,7 @@ def add_commands(commands: Any) -> None:
                 "--mask", type=path_argument, nargs=2, metavar=("MASK", "MASK_OUT"), help=text
             )
         if operation.takes_labels and "interpolation" in operation.options:
-            parser.add_argument("--mask-interpolation", choices=INTERPOLATIONS["labels"], help=_MASK_HELP)
+            parser.add_argument("--mask-interpolation", choices=interpolations_for("labels"), help=_MASK_HELP)
         text = (
             "Add this step to the recipe in FILE, which is made if need be. The command run repeats it. "
             "IN is the last step's result, or the input of a step that this one replaces."
@@ -50,7 +50,13 @@ def add_commands(commands: Any) -> None:
 
 def _run(operation: Operation, args: argparse.Namespace) -> int:
     settings = with_transforms_settled(settings_from(args, operation.options), args)
-    step = Step(operation, session.input_file(args), settings, None, args.mask_interpolation or "nearest")
+    step = Step(
+        operation,
+        session.input_file(args),
+        settings,
+        None,
+        args.mask_interpolation or DEFAULT_INTERPOLATION["labels"],
+    )
     if args.mask_interpolation and not args.mask:
         raise ValueError("--mask-interpolation is for --mask; where IN is a mask, use --interpolation")
     mask = _carried_mask(step, args) if args.mask else None

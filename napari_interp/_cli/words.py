@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from napari_interp._cli.flags import names_argument
-from napari_interp._spatial.interpolation import Interpolation
+from napari_interp._spatial.interpolations import Interpolation
 
 
 @dataclass

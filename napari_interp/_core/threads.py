@@ -9,6 +9,8 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any
 
+from threadpoolctl import ThreadpoolController
+
 from napari_interp._core.arrays import divide_up
 
 Progress = Callable[[float], None]
@@ -71,24 +73,30 @@ def _pop(waiting: deque[Callable[[], object]]) -> Callable[[], object] | None:
 
 @cache
 def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().select(user_api="blas")
 
 
-blas_lock = threading.Lock()
+_blas_locks: dict[int, threading.Lock] = {}
+"""A lock for each process, since a forked child inherits its parent's lock as it was, perhaps held."""
 _blas_limits: list[Any] = []
 """An entry for each call that is under way. Only the first one holds the limits to restore."""
 
 
+def blas_lock() -> threading.Lock:
+    return _blas_locks.setdefault(os.getpid(), threading.Lock())
+
+
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """BLAS's own threads would fight ours. The setting is process-wide, so the last one out restores it."""
-    with blas_lock:
+    """Hold BLAS to one thread, since its own would fight ours.
+
+    The setting is process-wide, so the last caller to leave restores it.
+    """
+    with blas_lock():
         _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
     try:
         yield
     finally:
-        with blas_lock:
+        with blas_lock():
             if first := _blas_limits.pop():
                 first.restore_original_limits()

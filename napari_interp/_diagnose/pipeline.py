@@ -8,7 +8,7 @@ from typing import Any, Literal
 from napari_interp._core.arrays import Array
 from napari_interp._diagnose.convention import Convention, IntegerRule
 from napari_interp._diagnose.scaling import Scaling, Stage
-from napari_interp._kernels.sampling import FILLING_EDGES
+from napari_interp._kernels.edges import FILLING_EDGES
 
 Limits = tuple[float, float]
 NO_LIMITS = (-math.inf, math.inf)

@@ -10,7 +10,7 @@ from napari_interp._kernels.antialiasing import Antialiased
 from napari_interp._kernels.coordinates import grid_to_index, resize_map
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, GridPositions, Positions
-from napari_interp._spatial.interpolation import axis_positions
+from napari_interp._spatial.interpolator import axis_positions
 from napari_interp._spatial.plan import Plan
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Box, Shape, box_shape, one_voxel, outer_product, view_of
 from napari_interp._kernels.combined import InSequence
+from napari_interp._kernels.edges import remap
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
 from napari_interp._kernels.operator import Operator, Traits, with_fill
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions
-from napari_interp._kernels.sampling import raw_taps, remap
+from napari_interp._kernels.sampling import raw_taps
 from napari_interp._kernels.separable import Separable
 from napari_interp._kernels.weights import correlating
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_interp._core.arrays import Array, Box, Shape, outer_product
-from napari_interp._kernels.sampling import OUTSIDE, Sampling, fold, raw_taps, taps
+from napari_interp._kernels.edges import OUTSIDE
+from napari_interp._kernels.sampling import Sampling, fold, raw_taps, taps
 
 Fetch = Callable[[Box], Array]
 """Gives a box of an operator's input, with the channel axis first if the operator takes one."""

@@ -20,11 +20,12 @@ from napari_interp._core.arrays import (
 from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.combined import InSequence
+from napari_interp._kernels.edges import FILLING_EDGES
 from napari_interp._kernels.explanation import Explanation, Fetch, summed, taps_at
 from napari_interp._kernels.operator import Traits, within
 from napari_interp._kernels.positions import AffinePositions, Positions, bounds
 from napari_interp._kernels.prefilter import margin_of, on_coefficients, prefilter
-from napari_interp._kernels.sampling import FILLING_EDGES, Sampling, reached
+from napari_interp._kernels.sampling import Sampling, reached
 from napari_interp._kernels.taps import heaviest_label
 
 _FEW_POSITIONS = 2**18

@@ -9,10 +9,8 @@ import numpy as np
 
 from napari_interp._core.arguments import one_of
 from napari_interp._core.arrays import Array, DType, working_dtype
+from napari_interp._kernels.edges import OUTSIDE, remap
 from napari_interp._kernels.splines import B_SPLINE, b_spline, cardinal_spline, prefilter_radius
-
-OUTSIDE = -1
-"""The index of a tap that counts as the fill."""
 
 Kernel = Literal["nearest", "linear", "cubic", "area", "spline", "b_spline", "lanczos", "sinc"]
 """A spline passes through the voxels. A b_spline is its second half, which reads prefiltered values.
@@ -20,18 +18,6 @@ Kernel = Literal["nearest", "linear", "cubic", "area", "spline", "b_spline", "la
 A sinc is a Lanczos kernel whose weights are not scaled to sum to 1, as in ITK. Both are only for tables.
 """
 Rounding = Literal["round_half_even", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"]
-PaddingMode = Literal[
-    "zeros",
-    "border",
-    "reflection",
-    "mirror",
-    "symmetric",
-    "circular",
-    "exclude",
-    "itk",
-    "scipy_constant",
-    "scipy_wrap",
-]
 
 ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_half_even": np.rint,
@@ -43,22 +29,13 @@ ROUNDINGS: dict[str, Callable[[Array], Array]] = {
 
 SKIPPING_STEP = 1.95
 """From a step of two voxels on, linear interpolation can give one of them no weight at all."""
-FILLING_EDGES = ("zeros", "itk", "scipy_constant")
-"""The edge rules under which a position outside gets the fill."""
-
-
-def edge_of(padding_mode: str, align_corners: bool) -> str:
-    """Reflection is about -1 and 1, which are voxel centres or outer faces."""
-    if padding_mode == "reflection":
-        return "mirror" if align_corners else "symmetric"
-    return padding_mode
 
 
 @dataclass(frozen=True)
 class Sampling:
     """How a value is formed at a position.
 
-    `edge` is a padding mode other than "reflection", or one of the two rules of ONNX's cubic GridSample,
+    `edge` is a name that `edge_of` returns, or one of the two rules of ONNX's cubic GridSample,
     "clamp_past_centres" and "clamp_past_faces". `stretch` widens the kernel, for antialiasing and area.
     """
 
@@ -146,21 +123,6 @@ def fold(position: Array, length: int, sampling: Sampling) -> Array:
     if edge != "zeros" and sampling.reach <= 1:
         return np.clip(position, 0, last)
     return np.clip(position, -margin, last + margin)
-
-
-def remap(index: Array, length: int, edge: str) -> Array:
-    """The voxel that stands in for each index, or OUTSIDE."""
-    if edge in ("zeros", "exclude"):
-        return np.where((index >= 0) & (index < length), index, OUTSIDE)
-    if edge == "circular":
-        return index % length
-    if edge == "symmetric":
-        index = index % (2 * length)
-        return np.minimum(index, 2 * length - 1 - index)
-    if edge in ("mirror", "scipy_constant", "scipy_wrap"):
-        period = max(2 * length - 2, 1)
-        return np.minimum(index % period, period - index % period)
-    return np.clip(index, 0, length - 1)
 
 
 def _weigh(distance: Array, sampling: Sampling) -> Array:

@@ -5,13 +5,19 @@ cut off where they vanish in rounding. That lets any box be computed alone, and 
 """
 
 import math
-from functools import cache
+from functools import cache, partial, reduce
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, DType
 
-_POLE = math.sqrt(3) - 2
+_POLES = {
+    2: (math.sqrt(8) - 3,),
+    3: (math.sqrt(3) - 2,),
+    4: (-0.3613412259002202, -0.013725429297339121),
+    5: (-0.43057534709997379, -0.043096288203264654),
+}
+"""For each order, the factors by which the weights of its prefilter shrink from voxel to voxel."""
 B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 """The weights of the four taps (columns), as polynomials in the position within a voxel (rows: 1 to t^3)."""
 
@@ -22,8 +28,11 @@ def prefilter_radius(dtype: DType) -> int:
 
 
 @cache
-def prefilter_kernel(radius: int) -> Array:
-    kernel = _POLE ** np.abs(np.arange(-radius, radius + 1))
+def prefilter_kernel(radius: int, order: int = 3) -> Array:
+    """The weights that undo the blur of a B-spline. A diagnosis needs other orders than the cubic."""
+    steps = np.arange(-2 * radius, 2 * radius + 1)
+    kernel = reduce(partial(np.convolve, mode="same"), (pole ** np.abs(steps) for pole in _POLES[order]))
+    kernel = kernel[radius:-radius]
     return kernel / kernel.sum()
 
 

@@ -4,18 +4,16 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from napari_interp._core.arguments import integers, one_of
 from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape
 from napari_interp._core.sizes import check_axes, check_grid, format_shape
+from napari_interp._kernels.edges import OUTSIDE, FilterPaddingMode, edge_of, remap
 from napari_interp._kernels.explanation import AxisTaps
-from napari_interp._kernels.sampling import OUTSIDE, remap
 
-ConvPaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
-_EDGES = {"zeros": "zeros", "reflect": "mirror", "replicate": "border", "circular": "circular"}
 _MOST_REPEATS = 4
 """A padded axis that wraps round its input more often than this is gathered, and not copied in runs."""
 
@@ -46,7 +44,7 @@ class Stencil:
     def checked(
         cls, input_shape: Shape, kernel: Shape, stride: Any, padding: Any, dilation: Any, padding_mode: str
     ) -> Self:
-        one_of("padding_mode", padding_mode, _EDGES)
+        edge = edge_of(padding_mode, choices=FilterPaddingMode)
         steps, gaps = integers("stride", stride), integers("dilation", dilation)
         spans = np.array([(k - 1) * gap + 1 for k, gap in zip(kernel, gaps)], dtype=object)
         if isinstance(padding, str):
@@ -63,7 +61,7 @@ class Stencil:
         check_axes(padded)
         shape = tuple((padded - spans) // steps + 1)
         check_grid(shape)
-        return cls(input_shape, kernel, steps, gaps, tuple(total // 2), shape, _EDGES[padding_mode])
+        return cls(input_shape, kernel, steps, gaps, tuple(total // 2), shape, edge)
 
     @property
     def spans(self) -> Shape:
@@ -110,7 +108,7 @@ class Stencil:
     def padded(self, block: Array, origin: Shape, box: Box, fill: float, dtype: DType) -> Array:
         """An array of the input under a box, padding included, in that box's `layout`."""
         covered, packed = self.covered(box), self.layout(box).packed
-        wraps = self.edge in ("mirror", "circular")
+        wraps = self.edge not in ("zeros", "border")
         repeats = max(len(run) / length for run, length in zip(covered, self.input_shape))
         if any(packed) or (wraps and repeats > _MOST_REPEATS):
             return self._gathered(block, origin, box, fill, dtype)
@@ -164,7 +162,7 @@ def _runs(covered: range, length: int, edge: str) -> list[tuple[slice, range | N
     if edge in ("zeros", "border"):
         cuts = [0, length]
     else:
-        period = length if edge == "circular" else max(length - 1, 1)
+        period = max(length - 1, 1) if edge == "mirror" else length
         cuts = list(range(covered.start - covered.start % period, covered.stop, period))
     places = sorted({0, len(covered), *(cut - covered.start for cut in cuts if cut in covered)})
     runs: list[tuple[slice, range | None]] = []

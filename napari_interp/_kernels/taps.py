@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape, flat_view
-from napari_interp._kernels.sampling import OUTSIDE, Sampling, taps
+from napari_interp._kernels.edges import OUTSIDE
+from napari_interp._kernels.sampling import Sampling, taps
 
 TIED_WEIGHT = 1e-9
 """Labels whose weights differ by less than this are tied."""

@@ -9,8 +9,9 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, divide_up
 from napari_interp._kernels.coordinates import AxisMap
+from napari_interp._kernels.edges import OUTSIDE, remap
 from napari_interp._kernels.explanation import AxisTaps, taps_at
-from napari_interp._kernels.sampling import OUTSIDE, Sampling, remap, taps
+from napari_interp._kernels.sampling import Sampling, taps
 from napari_interp._kernels.stencil import Stencil
 
 MAX_ENTRIES = 2**25
@@ -137,7 +138,7 @@ def _sum_of_infinities(weight: Array, counted: Array) -> Array:
         return np.where(counted, weight * np.inf, 0).sum(axis=1)
 
 
-def _check_entries(outputs: int, per_output: float) -> None:
+def check_entries(outputs: int, per_output: float) -> None:
     if per_output > MAX_ENTRIES / outputs:
         raise MemoryError(
             f"{outputs} outputs of {per_output:.3g} taps each exceed the {MAX_ENTRIES} weights that one axis "
@@ -185,7 +186,7 @@ _kept_table = lru_cache(maxsize=32)(_new_table)
 
 def sampled(positions: Array, length: int, sampling: Sampling) -> AxisWeights:
     width = 1 if sampling.kernel == "nearest" else np.ceil(2 * sampling.reach)
-    _check_entries(len(positions), width)
+    check_entries(len(positions), width)
     step = max(1, _PIECE_ENTRIES // int(width))
     pieces = (
         table(*taps(positions[first : first + step], length, sampling), length)
@@ -220,7 +221,7 @@ def pooled(length: int, count: int) -> AxisWeights:
 
 def correlating(kernel: Array, starts: range, dilation: int, length: int, edge: str) -> AxisWeights:
     """A 1-D cross-correlation, with the kernel's first tap at each of `starts`."""
-    _check_entries(len(starts), len(kernel))
+    check_entries(len(starts), len(kernel))
     index = remap(np.array(starts)[:, None] + dilation * np.arange(len(kernel)), length, edge)
     # A zero in a kernel stays a tap, as it does in every other form of convolution.
     return table(index, np.broadcast_to(kernel, index.shape), length, keep_zeros=True)

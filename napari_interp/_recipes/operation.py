@@ -55,12 +55,19 @@ class Operation:
     """The label of the list of modes."""
     custom_call: Callable[[Do, Any, dict[str, Any]], Any] | None = None
     """Makes the call from a volume and settings, if those are not just the keywords of the first function."""
+    transform_call: Callable[[Do, Any, dict[str, Any]], Any] | None = None
+    """Makes the transform by which it moves the anatomy, if it does, from a volume and settings."""
     takes_labels: bool = True
     """Whether it works on labels, and so can carry a mask along."""
     cuts: bool = False
     """Whether its result is a part of its source, which would hide it unless it were outlined."""
     always_passed: tuple[str, ...] = ()
     """Options that are passed on and printed even at their defaults."""
+
+    @property
+    def moves(self) -> bool:
+        """Whether it can move the anatomy, so that a mask that is not carried along no longer fits."""
+        return self.transform_call is not None
 
     @cached_property
     def options(self) -> dict[str, Option]:

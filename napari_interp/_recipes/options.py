@@ -8,8 +8,9 @@ import numpy as np
 
 from napari_interp._core.arrays import DType
 from napari_interp._kernels.backend import installed_backends
+from napari_interp._kernels.edges import SECOND_NAMES
 from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.interpolation import INTERPOLATIONS
+from napari_interp._spatial.interpolations import interpolations_for
 
 Settings = Mapping[str, Any]
 """Values for options, by name."""
@@ -45,7 +46,7 @@ class Option:
     needs_fourth_axis: bool = False
     """Whether it works on the axis before the last three. A form hides it where the source has none."""
     suits: Callable[[Any, str, DType], bool] = lambda value, kind, dtype: True
-    """Whether a value can work on a volume of this kind and dtype. A form offers no others."""
+    """Whether a form offers a value for a volume of this kind and dtype."""
     start: Any = None
     """What its control starts with, if that is not the default."""
     start_from: Callable[[Geometry], Any] | None = None
@@ -78,9 +79,7 @@ def flag_of(name: str) -> str:
 OUTSIDE_LABELS = {
     "zeros": "fill value",
     "border": "edge voxel",
-    "replicate": "edge voxel",
     "reflection": "mirror image",
-    "reflect": "mirror image",
     "mirror": "mirrored at the centres",
     "symmetric": "mirrored at the faces",
     "circular": "opposite side",
@@ -122,7 +121,7 @@ SAMPLING = {
     "interpolation": Option(
         "auto is linear for an image and nearest for labels. spline keeps an image sharpest. "
         "vote is smooth, for labels.",
-        suits=lambda name, kind, dtype: name in ("auto", *INTERPOLATIONS[kind]),
+        suits=lambda name, kind, dtype: name in ("auto", *interpolations_for(kind)),
     ),
     "rounding": Option(
         "How nearest rounds. With round_prefer_ceil ties go up, as in ITK.",
@@ -140,6 +139,7 @@ SAMPLING = {
         unset="the fill, but only past the scan's faces",
         label="outside the scan",
         choice_labels=OUTSIDE_LABELS,
+        suits=lambda name, kind, dtype: name not in SECOND_NAMES,
     ),
     "fill": FILL,
     "dtype": DTYPE,

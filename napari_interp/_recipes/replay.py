@@ -161,4 +161,4 @@ def _after(
         )
         mask = Made(mask_step, volume)
     stays = isinstance(plan.transform, Affine) and np.allclose(plan.transform.matrix, np.eye(4))
-    return Replayed(scan, mask, state.said, state.was_moved or (step.operation.name == "warp" and not stays))
+    return Replayed(scan, mask, state.said, state.was_moved or (step.operation.moves and not stays))

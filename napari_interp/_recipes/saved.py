@@ -10,6 +10,7 @@ from napari_interp._recipes.options import Settings
 from napari_interp._recipes.steps import FromFile, Recipe, Step, order_of
 from napari_interp._recipes.stored_settings import CASE_MASK, INPUT_MASK
 from napari_interp._recipes.tracing import traced, with_roles
+from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION
 from napari_interp._spatial.orientation import patient_axes
 from napari_interp._spatial.volume import Kind
 
@@ -24,7 +25,7 @@ class SavedStep:
     settings: Settings
     orientation: str | None = None
     """The order of axes for which its settings were chosen. With none, it takes the axes as they come."""
-    mask_interpolation: str = "nearest"
+    mask_interpolation: str = DEFAULT_INTERPOLATION["labels"]
     output_orientation: str | None = None
     """The order in which results are written from here on, in place of each case's own."""
 
@@ -67,7 +68,7 @@ class SavedRecipe:
     @property
     def moves_anatomy(self) -> bool:
         """Whether a step may do so, and leave behind any mask that it does not take along."""
-        return any(step.operation.name == "warp" for step in self.steps)
+        return any(step.operation.moves for step in self.steps)
 
     @property
     def wanted_labels(self) -> list[int] | None:

@@ -14,7 +14,7 @@ from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.saved import SavedRecipe, SavedStep
 from napari_interp._recipes.stored_settings import CASE_INPUT, FSL_IMAGES, checked_keys, plain, setting
 from napari_interp._spatial.filtering import FILTER_SHAPES, FILTER_USES
-from napari_interp._spatial.interpolation import INTERPOLATIONS
+from napari_interp._spatial.interpolations import interpolations_for
 from napari_interp._spatial.orientation import patient_axes
 from napari_interp._spatial.volume import Kind
 
@@ -118,7 +118,7 @@ def _step(stored: Any, folder: Path, version: int) -> SavedStep:
     if version == 1:
         settings = _from_version_1(operation.name, settings, folder)
     operation.check(settings)
-    one_of("mask_interpolation", entry.get("mask_interpolation", "nearest"), INTERPOLATIONS["labels"])
+    one_of("mask_interpolation", entry.get("mask_interpolation", "nearest"), interpolations_for("labels"))
     for key in entry.keys() & _ORIENTATIONS:
         patient_axes(key, entry[key])
     return SavedStep(operation, settings, **entry)

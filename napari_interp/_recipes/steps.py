@@ -6,13 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from napari_interp._io.files import read
 from napari_interp._recipes.operation import Do, Operation
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Settings
 from napari_interp._recipes.planning import Planning
+from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION, INTERPOLATIONS, rules_per_axis
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient
 from napari_interp._spatial.plan import finished
+from napari_interp._spatial.transforms import Transform, chained
 from napari_interp._spatial.volume import Kind, Volume, geometry_of
 
 
@@ -63,7 +67,7 @@ class Step:
     settings: Settings
     orientation: str | None = None
     """The order of axes that its settings are for, if the source must first be turned to that."""
-    mask_interpolation: str = "nearest"
+    mask_interpolation: str = DEFAULT_INTERPOLATION["labels"]
     """How a mask that is carried along is sampled."""
 
     def __post_init__(self) -> None:
@@ -81,11 +85,23 @@ class Step:
 
     def call(self, do: Do, stand_in: Callable[["Recipe"], Any]) -> Any:
         """`stand_in` gives what is passed for each recipe: its volume, or the name of a variable."""
+        return self.operation.call(do, *self._arguments(do, stand_in))
+
+    def _arguments(self, do: Do, stand_in: Callable[["Recipe"], Any]) -> tuple[Any, Settings]:
+        """The source in the step's order of axes, and the settings with a stand-in for each volume."""
         references = {name: stand_in(recipe) for name, recipe in self.references.items()}
         source = stand_in(self.source)
         if self.orientation is not None:
             source = do(reorient, source, self.orientation)
-        return self.operation.call(do, source, {**self.settings, **references})
+        return source, {**self.settings, **references}
+
+    def transform(self, in_hand: Mapping["Recipe", Volume]) -> Transform | None:
+        """The transform by which it moves its source. It is None if it moves nothing, or uses a bare grid."""
+        if self.operation.transform_call is None:
+            return None
+        source, settings = self._arguments(Planning(), partial(_volume_of, dict(in_hand)))
+        made = self.operation.transform_call(Planning(), source, self.operation.changed(settings))
+        return None if isinstance(made, np.ndarray) else chained(made)
 
     def plan(self, in_hand: Mapping["Recipe", Volume]) -> Any:
         """Its Plan, or its Comparison. The inputs that are not in hand are read or computed, each once."""
@@ -117,9 +133,12 @@ class Step:
         if "interpolation" in options:
             names = settings.get("interpolation")
             settings["interpolation"] = interpolation
-            if isinstance(names, list | tuple) and interpolation == "vote":
-                # Slices that the image keeps apart stay apart in its mask.
-                settings["interpolation"] = tuple(name if name == "nearest" else "vote" for name in names)
+            if isinstance(names, list | tuple) and not INTERPOLATIONS[interpolation].copies:
+                # An axis along which the image is copied is copied in its mask too.
+                rules = rules_per_axis(names, "image")
+                settings["interpolation"] = tuple(
+                    name if rule.copies else interpolation for name, rule in zip(names, rules)
+                )
         return replace(self, source=mask, settings=settings)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step
 from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK, FSL_IMAGES, INPUT_MASK
+from napari_interp._spatial.interpolations import INTERPOLATIONS, rules_per_axis
 
 
 def with_roles(result: Recipe) -> list[tuple[Step, dict[str, str | None]]]:
@@ -80,7 +81,7 @@ def _mask_role(mask: Recipe, input_mask: Recipe, step: Step) -> str:
     if _is_same(start, input_mask):
         if _went_along(mask, step.source):
             return CASE_MASK
-        if not steps and all(earlier.operation.name != "warp" for earlier in traced(step.source)[1]):
+        if not steps and not any(earlier.operation.moves for earlier in traced(step.source)[1]):
             return INPUT_MASK
     raise ValueError(
         f"its {step.operation.name} uses a second mask, or one that has been edited or has taken other steps "
@@ -111,8 +112,9 @@ def _samples_alike(mask: Step, scan: Step) -> bool:
     if mask.operation is not scan.operation:
         return False
     ours, theirs = (step.operation.changed(step.settings) for step in (mask, scan))
-    is_voted = "vote" in ours.get("interpolation", ())
-    if traced(scan)[0].kind != "labels" and is_voted != (scan.mask_interpolation == "vote"):
+    rules = rules_per_axis(ours.get("interpolation", "auto"), "labels")
+    is_copied = all(rule.copies for rule in rules)
+    if traced(scan)[0].kind != "labels" and is_copied != INTERPOLATIONS[scan.mask_interpolation].copies:
         return False
     options = scan.operation.options
     for name in (ours.keys() | theirs.keys()) - {"interpolation"}:

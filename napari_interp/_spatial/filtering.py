@@ -14,10 +14,11 @@ from napari_interp._core.arrays import Array, DType, Shape, check_real, untensor
 from napari_interp._kernels.backend import Backend, checked_backend
 from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import ConvMethod, convolution, separable_filter
+from napari_interp._kernels.edges import FilterPaddingMode
 from napari_interp._kernels.median import Median
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.separable import Method
-from napari_interp._kernels.stencil import ConvPaddingMode, Stencil
+from napari_interp._kernels.stencil import Stencil
 from napari_interp._spatial import filter_kernels as kernels
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.plan import (
@@ -62,7 +63,7 @@ def convolve(
     stride: Counts = 1,
     padding: Counts | str = "same",
     dilation: Counts = 1,
-    padding_mode: ConvPaddingMode = "replicate",
+    padding_mode: FilterPaddingMode = "border",
     fill: float | None = None,
     dtype: DTypeLike | None = None,
     method: ConvMethod = "auto",
@@ -85,8 +86,9 @@ def convolve(
         The voxels added on each side. With an even kernel, "same" puts the extra one after the data.
     dilation : int or three
         The step between taps, in voxels.
-    padding_mode : {"replicate", "zeros", "reflect", "circular"}
-        What lies outside the volume. The default repeats the edge, so the end slices are not darkened.
+    padding_mode : {"border", "zeros", "mirror", "symmetric", "circular"}
+        What lies outside the volume, under any of the names in `resize`. The default repeats the edge voxel,
+        so the end slices are not darkened.
     fill : float, optional
         What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
         and the channel's minimum.
@@ -135,7 +137,7 @@ def apply_filter(
     stride: Counts = 1,
     padding: Counts | str = "same",
     dilation: Counts = 1,
-    padding_mode: ConvPaddingMode = "replicate",
+    padding_mode: FilterPaddingMode = "border",
     fill: float | None = None,
     dtype: DTypeLike | None = None,
     method: Method = "auto",
@@ -166,8 +168,9 @@ def apply_filter(
         The voxels added on each side. With an even kernel, "same" puts the extra one after the data.
     dilation : int or three
         The step between taps, in voxels.
-    padding_mode : {"replicate", "zeros", "reflect", "circular"}
-        What lies outside the volume. The default repeats the edge, so the end slices are not darkened.
+    padding_mode : {"border", "zeros", "mirror", "symmetric", "circular"}
+        What lies outside the volume, under any of the names in `resize`. The default repeats the edge voxel,
+        so the end slices are not darkened.
     fill : float, optional
         What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
         and the channel's minimum.
@@ -258,7 +261,7 @@ def gaussian(
     volume: Volume,
     *,
     sigma: float | Sequence[float],
-    padding_mode: ConvPaddingMode = "replicate",
+    padding_mode: FilterPaddingMode = "border",
     fill: float | None = None,
     dtype: DTypeLike | None = None,
     method: Method = "auto",
@@ -273,8 +276,9 @@ def gaussian(
     sigma : float or three
         The standard deviation in mm. One number is round in the patient, on sheared grids too. Three follow
         the volume's axes, and 0 leaves an axis alone.
-    padding_mode : {"replicate", "zeros", "reflect", "circular"}
-        What lies outside the volume. The default repeats the edge, so the end slices are not darkened.
+    padding_mode : {"border", "zeros", "mirror", "symmetric", "circular"}
+        What lies outside the volume, under any of the names in `resize`. The default repeats the edge voxel,
+        so the end slices are not darkened.
     fill : float, optional
         What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
         and the channel's minimum.

@@ -1,4 +1,4 @@
-"""Notice a resampling or a warp that misses its source, which would otherwise just give a blank."""
+"""How far two grids overlap, and alerts for a resampling or a warp that misses its source."""
 
 import numpy as np
 
@@ -8,13 +8,9 @@ from napari_interp._spatial.transforms import Transform, applied, steps_of
 
 _SAMPLES = 16
 """How many positions are tried along each axis."""
+_CELL_CENTRES = (np.moveaxis(np.indices((_SAMPLES,) * 3), 0, -1) + 0.5) / _SAMPLES
+"""The centres of equal cells that fill a cube of side 1, as (16, 16, 16, 3) positions."""
 _MICROSCOPIC_MM = 0.05
-
-
-def _spread_indices(geometry: Geometry) -> Array:
-    """The centres of equal cells that cover the grid, as (16, 16, 16, 3) indices."""
-    cells, lengths = np.moveaxis(np.indices((_SAMPLES,) * 3), 0, -1), np.array(geometry.shape)
-    return map_points(per_axis(lengths / _SAMPLES, lengths / (2 * _SAMPLES) - 0.5), cells)
 
 
 def _voxels_outside(index: Array, geometry: Geometry) -> Array:
@@ -23,13 +19,30 @@ def _voxels_outside(index: Array, geometry: Geometry) -> Array:
 
 
 def _share_inside(inner: Geometry, outer: Geometry) -> float:
-    index = map_points(outer.world_to_index @ inner.affine, _spread_indices(inner))
-    return float((_voxels_outside(index, outer) == 0).mean())
+    """The share of one grid's volume that lies in another. It is exact where their axes are parallel."""
+    # Only the part of `inner` in the box around `outer` can count, so the samples are spread over that.
+    lengths = np.array(inner.shape)
+    corners = map_points(inner.world_to_index, outer.corners)
+    low = np.maximum(corners.min(axis=0), -0.5)
+    sides = np.minimum(corners.max(axis=0), lengths - 0.5) - low
+    if (sides <= 0).any():
+        return 0.0
+    to_outer = outer.world_to_index @ inner.affine
+    share = float(np.prod(sides / lengths))
+    if np.count_nonzero(to_outer[:3, :3].round(9)) == 3:
+        return share
+    samples = map_points(to_outer @ per_axis(sides, low), _CELL_CENTRES)
+    return share * float((_voxels_outside(samples, outer) == 0).mean())
+
+
+def overlap(first: Geometry, second: Geometry) -> float:
+    """The share of one grid that lies within the other, whichever way round is the larger."""
+    return max(_share_inside(first, second), _share_inside(second, first))
 
 
 def grid_alerts(source: Geometry, target: Geometry) -> tuple[str, ...]:
-    """An alert if neither grid lies much within the other."""
-    shared = max(_share_inside(source, target), _share_inside(target, source))
+    """An alert if neither grid lies much within the other, so that the result would be nearly blank."""
+    shared = overlap(source, target)
     if shared >= 0.2:
         return ()
     distance = np.linalg.norm(source.centre - target.centre)
@@ -58,7 +71,7 @@ def _likely_cause(source: Geometry, otherwise: str) -> str:
 
 def transform_alerts(transform: Transform, source: Geometry, target: Geometry) -> tuple[str, ...]:
     """An alert if the transform reads nothing of the source, or if one of its fields lies elsewhere."""
-    world = map_points(target.affine, _spread_indices(target))
+    world = map_points(target.affine, _CELL_CENTRES * target.shape - 0.5)
     for step in steps_of(transform):
         domain = getattr(step, "geometry", None)
         if isinstance(domain, Geometry) and _misses(map_points(domain.world_to_index, world), domain):

@@ -20,16 +20,13 @@ from napari_interp._kernels.coordinates import (
     resize_map,
     resize_target,
 )
+from napari_interp._kernels.edges import PaddingMode
 from napari_interp._kernels.positions import AffinePositions, bounds
-from napari_interp._kernels.sampling import SKIPPING_STEP, PaddingMode, Rounding
+from napari_interp._kernels.sampling import SKIPPING_STEP, Rounding
 from napari_interp._kernels.separable import Method
 from napari_interp._spatial.geometry import DIRECTIONS, SPACING_LIMITS_MM, Geometry
-from napari_interp._spatial.interpolation import (
-    Interpolation,
-    Interpolator,
-    index_matrix,
-    names_per_axis,
-)
+from napari_interp._spatial.interpolations import Interpolation, names_per_axis, rules_per_axis
+from napari_interp._spatial.interpolator import Interpolator, index_matrix
 from napari_interp._spatial.orientation import reorient, turns
 from napari_interp._spatial.overlap import grid_alerts
 from napari_interp._spatial.plan import Plan, finished, planner_for
@@ -101,6 +98,7 @@ def resize(
     padding_mode : str
         What lies outside the volume: "border" (the edge voxel), "zeros" (the fill), "reflection", or another
         tool's rule: "mirror", "symmetric", "circular", "exclude", "itk", "scipy_constant" or "scipy_wrap".
+        "replicate" is another name for "border", and "reflect" for "mirror".
     fill : float, optional
         What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
         and the channel's minimum, and 0 for labels.
@@ -297,7 +295,8 @@ def plan_resample_like(volume: Volume, reference: Volume, **options: Any) -> Pla
     names = names_per_axis(options["interpolation"])
     steps = np.linalg.norm((source.world_to_index @ target.affine)[:3, :3], axis=0)
     may_antialias = options["antialias"] or (volume.kind == "image" and steps.max() >= SKIPPING_STEP)
-    if may_antialias or options["argmax"] or "area" in names or len(set(names)) > 1:
+    averages = any(rule.averages for rule in rules_per_axis(names, volume.kind))
+    if may_antialias or options["argmax"] or averages or len(set(names)) > 1:
         # These need, or are far faster on, a volume whose axes come in the reference's order.
         # None is flipped, or nearest would send its ties the other way.
         order = [old for old, _ in turns(source, target.orientation)]

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from napari_interp._core.arguments import one_of
 from napari_interp._core.arrays import Array, Shape, check_real, untensored
 from napari_interp._core.sizes import check_memory, format_shape
+from napari_interp._kernels.lazy.forking import prepare_for_forks
 from napari_interp._spatial.description import Description
 from napari_interp._spatial.geometry import Geometry, checked_affine
 
@@ -68,7 +69,9 @@ class Volume:
         description: Description | Mapping[str, Any] | None = None,
     ) -> None:
         one_of("kind", kind, get_args(Kind))
-        if not (is_lazy(data) or isinstance(data, np.memmap)):
+        if is_lazy(data):
+            prepare_for_forks()
+        elif not isinstance(data, np.memmap):
             data = np.asarray(untensored(data))
         check_real("data", data.dtype)
         if len(data.shape) < 3 or 0 in data.shape:

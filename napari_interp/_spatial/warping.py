@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from napari_interp._core.arrays import Array, untensored
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.coordinates import snapped
+from napari_interp._kernels.edges import PaddingMode
 from napari_interp._kernels.fields import FieldShifts
 from napari_interp._kernels.positions import (
     AffinePositions,
@@ -19,10 +20,11 @@ from napari_interp._kernels.positions import (
     MappedPositions,
     Positions,
 )
-from napari_interp._kernels.sampling import PaddingMode, Rounding
+from napari_interp._kernels.sampling import Rounding
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.grids import checked_grid, order_alerts, restated
-from napari_interp._spatial.interpolation import Interpolator, WarpInterpolation, index_matrix
+from napari_interp._spatial.interpolations import WarpInterpolation
+from napari_interp._spatial.interpolator import Interpolator, index_matrix
 from napari_interp._spatial.overlap import normalised_alerts, transform_alerts
 from napari_interp._spatial.plan import Plan, finished, planner_for
 from napari_interp._spatial.resizing import mapped, resize_maps

@@ -9,8 +9,9 @@ from napari_interp._core.arguments import checked_fill, integers, numbers, one_o
 from napari_interp._core.arrays import Array
 from napari_interp._core.sizes import check_grid, check_memory
 from napari_interp._kernels.coordinates import AxisMap
+from napari_interp._kernels.edges import PaddingMode, edge_of
 from napari_interp._kernels.job import Job
-from napari_interp._kernels.sampling import ROUNDINGS, PaddingMode, Rounding, edge_of, sampling_of
+from napari_interp._kernels.sampling import ROUNDINGS, Rounding, sampling_of
 from napari_interp._kernels.separable import separable
 from napari_interp._kernels.weights import copying, resizing
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
@@ -79,13 +80,12 @@ def resample_axis(
     if along >= source.ndim or along % source.ndim < 2:
         raise ValueError(f"axis is {axis!r}; an input of shape {source.shape} has 2 to {source.ndim - 1}")
     one_of("mode", mode, get_args(AxisMode))
-    one_of("padding_mode", padding_mode, get_args(PaddingMode))
     one_of("rounding", rounding, ROUNDINGS)
     line = AxisMap(
         *integers("size", size, 1), *numbers("step", step, 1, above=0), *numbers("start", start, 1)
     )
     check_grid((line.count,))
-    along, picks, edge = along % source.ndim, mode == "nearest", edge_of(padding_mode, False)
+    along, picks, edge = along % source.ndim, mode == "nearest", edge_of(padding_mode)
     shape = (*source.shape[:along], line.count, *source.shape[along + 1 :])
     dtype = result_dtype(source.dtype, picks)
     check_memory(shape, dtype, remedy="choose a smaller size")

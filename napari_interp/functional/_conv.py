@@ -9,8 +9,9 @@ from napari_interp._core.arguments import integers
 from napari_interp._core.arrays import Array, check_real, untensored
 from napari_interp._kernels.backend import Backend
 from napari_interp._kernels.convolution import ConvMethod, convolution
+from napari_interp._kernels.edges import FilterPaddingMode
 from napari_interp._kernels.job import Job
-from napari_interp._kernels.stencil import ConvPaddingMode, Stencil
+from napari_interp._kernels.stencil import Stencil
 from napari_interp.functional._tensors import result_dtype, tensor
 
 
@@ -23,7 +24,7 @@ def conv3d(
     dilation: int | Sequence[int] = 1,
     groups: int = 1,
     *,
-    padding_mode: ConvPaddingMode = "zeros",
+    padding_mode: FilterPaddingMode = "zeros",
     method: ConvMethod = "auto",
     backend: Backend = "auto",
 ) -> Array:
@@ -46,7 +47,8 @@ def conv3d(
     groups : int
         The channels are cut into this many groups, and each output reads only its own.
     padding_mode : {"zeros", "reflect", "replicate", "circular"}
-        What the padding holds.
+        What the padding holds. `grid_sample`'s names work too: "border" is "replicate", "mirror" is
+        "reflect", and "symmetric" and "reflection" mirror about the outer faces.
     method : {"auto", "direct", "matrix", "separable", "fft"}
         The form of the computation. They differ only in speed and rounding.
     backend : {"auto", "numpy", "compiled"}

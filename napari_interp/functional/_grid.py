@@ -1,7 +1,6 @@
 """Grid sampling."""
 
 from collections.abc import Sequence
-from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +9,11 @@ from napari_interp._core.arguments import checked_fill, integers, one_of
 from napari_interp._core.arrays import Array, check_real, untensored, working_dtype
 from napari_interp._core.sizes import check_memory
 from napari_interp._kernels.backend import Backend, checked_backend
+from napari_interp._kernels.edges import PaddingMode, edge_of
 from napari_interp._kernels.job import Job, run_jobs
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import GridPositions
-from napari_interp._kernels.sampling import ROUNDINGS, Kernel, PaddingMode, Rounding, edge_of, sampling_of
+from napari_interp._kernels.sampling import ROUNDINGS, Kernel, Rounding, sampling_of
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
 
 _KERNELS: dict[str, Kernel] = {
@@ -51,7 +51,8 @@ def grid_sample(
         "spline", which PyTorch lacks, is the cubic B-spline through the voxels.
     padding_mode : str
         What lies outside: "zeros", "border", "reflection", or another tool's rule: "mirror", "symmetric",
-        "circular", "exclude", "itk", "scipy_constant" or "scipy_wrap".
+        "circular", "exclude", "itk", "scipy_constant" or "scipy_wrap". `conv3d`'s names work too:
+        "replicate" is "border", and "reflect" is "mirror".
     align_corners : bool
         Whether -1 and 1 are the centres of the end voxels, or else their outer faces.
     fill : float
@@ -96,7 +97,6 @@ def grid_jobs(
 ) -> list[Job]:
     """A job for each item of the batch."""
     one_of("mode", mode, _KERNELS)
-    one_of("padding_mode", padding_mode, get_args(PaddingMode))
     one_of("rounding", rounding, ROUNDINGS)
     _check_grid(source, grid)
     kernel, edge = _KERNELS[mode], edge_of(padding_mode, align_corners)

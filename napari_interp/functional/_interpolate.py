@@ -17,17 +17,10 @@ from napari_interp._kernels.coordinates import (
     resize_map,
     resize_target,
 )
+from napari_interp._kernels.edges import PaddingMode, edge_of
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.labelling import BestClass, label_dtype
-from napari_interp._kernels.sampling import (
-    ROUNDINGS,
-    Kernel,
-    PaddingMode,
-    Rounding,
-    Sampling,
-    edge_of,
-    sampling_of,
-)
+from napari_interp._kernels.sampling import ROUNDINGS, Kernel, Rounding, Sampling, sampling_of
 from napari_interp._kernels.separable import Method, separable
 from napari_interp._kernels.weights import AxisWeights, ResizedAxis, copying, pooled, resizing, sampled
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor

@@ -5,7 +5,7 @@ from scipy.ndimage import spline_filter
 
 from napari_interp._core.arrays import Array
 from napari_interp._kernels.job import Job
-from napari_interp._kernels.sampling import remap
+from napari_interp._kernels.prefilter import prefilter_table
 from napari_interp._kernels.separable import Separable
 from napari_interp._kernels.splines import prefilter_kernel, prefilter_radius
 from napari_interp._kernels.weights import AxisWeights, table
@@ -31,11 +31,10 @@ def is_inexact(call: Call) -> bool:
 
 
 def _axis_table(call: Call, length: int) -> AxisWeights:
-    radius, margin = prefilter_radius(call.computed_dtype), margin_of(call)
-    taps = np.arange(length + 2 * margin)[:, None] + np.arange(-radius, radius + 1)
-    padded = remap(taps, length + 2 * margin, _CONTINUATIONS.get(call.edge, "mirror"))
-    index = remap(padded - margin, length, call.edge)
-    return table(index, np.broadcast_to(prefilter_kernel(radius), index.shape), length)
+    kernel = prefilter_kernel(prefilter_radius(call.computed_dtype))
+    return prefilter_table(
+        length, kernel, call.edge, margin_of(call), _CONTINUATIONS.get(call.edge, "mirror")
+    )
 
 
 def _by_scipy(call: Call) -> Array:

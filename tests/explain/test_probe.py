@@ -8,7 +8,8 @@ from napari_interp._explain.conventions import normalised
 from napari_interp._explain.probe.inset import patch
 from napari_interp._explain.probe.line import profile
 from napari_interp._kernels.coordinates import Coordinates
-from napari_interp._kernels.sampling import OUTSIDE, ROUNDINGS, PaddingMode
+from napari_interp._kernels.edges import OUTSIDE, PaddingMode
+from napari_interp._kernels.sampling import ROUNDINGS
 from napari_interp._spatial.filtering import FILTER_USES, FilterName, plan_apply_filter, plan_convolve
 from napari_interp._spatial.intensity import plan_clip, plan_normalise
 from napari_interp._spatial.resizing import plan_resample, plan_resample_like, plan_resize

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from napari_interp import Volume, make_transform
-from napari_interp._kernels.sampling import PaddingMode
+from napari_interp._kernels.edges import PaddingMode
 from napari_interp._spatial.cropping import plan_crop
 from napari_interp._spatial.filtering import plan_apply_filter, plan_convolve, plan_gaussian
 from napari_interp._spatial.geometry import Geometry

@@ -14,10 +14,11 @@ from napari_interp import functional
 from napari_interp._core import arrays, threads
 from napari_interp._kernels import compiled
 from napari_interp._kernels.compiled import library
+from napari_interp._kernels.edges import PaddingMode
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, GivenPositions, GridPositions
-from napari_interp._kernels.sampling import ROUNDINGS, PaddingMode, Sampling
+from napari_interp._kernels.sampling import ROUNDINGS, Sampling
 from napari_interp._kernels.weights import copying
 from napari_interp._spatial.resizing import plan_resize
 from tests.kernels.inputs import HALVES, LAYOUTS, close, laid_out, noise, same, spoilt, tilted

@@ -4,13 +4,19 @@ from scipy import ndimage
 
 from napari_interp import Volume, apply_filter, convolve, gaussian
 from tests import references
-from tests.kernels.inputs import BACKENDS, CONV_PADDINGS, close, noise, tilted
+from tests.kernels.inputs import BACKENDS, close, noise, tilted
 from tests.references import world
 
 backends = pytest.mark.parametrize("backend", BACKENDS)
 shears = pytest.mark.parametrize("shear", [0, 0.4])
 SCAN = Volume(noise(6, 9, 20), tilted(1))
-SCIPY_MODES = {"zeros": "constant", "reflect": "mirror", "replicate": "nearest", "circular": "wrap"}
+SCIPY_MODES = {
+    "symmetric": "reflect",
+    "zeros": "constant",
+    "reflect": "mirror",
+    "replicate": "nearest",
+    "circular": "wrap",
+}
 
 
 def of_position(function, shear, shape=(7, 8, 9)):
@@ -20,7 +26,7 @@ def of_position(function, shear, shape=(7, 8, 9)):
 
 @backends
 @pytest.mark.parametrize("method", ["gather", "matrix"])
-@pytest.mark.parametrize("padding_mode", CONV_PADDINGS)
+@pytest.mark.parametrize("padding_mode", SCIPY_MODES)
 @pytest.mark.parametrize("sigma", [1.5, (4, 0, 0.8)])
 def test_gaussian_against_scipy(sigma, padding_mode, method, backend):
     widths = np.divide(sigma, SCAN.spacing)

@@ -9,8 +9,8 @@ from napari_interp._core.arrays import Array, Shape
 from napari_interp._diagnose.faults.sampler import Rounder
 from napari_interp._diagnose.faults.simulation import Voxels, gather, marking_fill, strides_of
 from napari_interp._kernels.convolution import convolution
+from napari_interp._kernels.edges import remap
 from napari_interp._kernels.job import Job
-from napari_interp._kernels.sampling import remap
 from napari_interp._kernels.stencil import Stencil
 
 NUMPY_PADDINGS = {

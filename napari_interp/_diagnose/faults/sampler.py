@@ -10,7 +10,8 @@ import numpy as np
 from napari_interp._core.arrays import Array, DType, Shape
 from napari_interp._diagnose.faults.simulation import FILLED, Voxels, gather, marking_fill
 from napari_interp._kernels.coordinates import AxisMap, snapped
-from napari_interp._kernels.sampling import Sampling, fold, raw_taps, remap, taps
+from napari_interp._kernels.edges import remap
+from napari_interp._kernels.sampling import Sampling, fold, raw_taps, taps
 
 Rounder = Callable[[Any], Array]
 """Rounds one step of a formula to the type that the kernel holds it in."""

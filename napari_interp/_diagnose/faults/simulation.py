@@ -8,7 +8,7 @@ from typing import Any, Protocol, cast
 import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape
-from napari_interp._kernels.sampling import OUTSIDE
+from napari_interp._kernels.edges import OUTSIDE
 
 Voxels = Array
 """These are (5, count) indices into the output."""

@@ -11,7 +11,8 @@ from napari_interp._diagnose.pipelines.numbers import usual_starts
 from napari_interp._diagnose.prediction.axes import COPY
 from napari_interp._diagnose.search.fitting import short_numbers
 from napari_interp._kernels.coordinates import snapped
-from napari_interp._kernels.sampling import OUTSIDE, ROUNDINGS, remap
+from napari_interp._kernels.edges import OUTSIDE, remap
+from napari_interp._kernels.sampling import ROUNDINGS
 
 _TIE = 1e-4
 """A position this far beyond its voxel still counts as a tie, which a rounding error decided."""

@@ -13,7 +13,7 @@ from napari_interp._diagnose.pipelines.nearest import picking_matrix
 from napari_interp._diagnose.pipelines.numbers import polished
 from napari_interp._diagnose.pipelines.target import Target
 from napari_interp._diagnose.pipelines.values import regressed, with_fitted_values
-from napari_interp._kernels.sampling import FILLING_EDGES
+from napari_interp._kernels.edges import FILLING_EDGES
 
 _LINEAR, _NEAREST = (
     Convention("linear", "voxels"),

@@ -10,7 +10,7 @@ from napari_interp._diagnose.convention import Convention
 from napari_interp._diagnose.pipeline import Axis
 from napari_interp._diagnose.prediction.resizing import line_table, weights_at
 from napari_interp._kernels.coordinates import resize_map, snapped
-from napari_interp._kernels.sampling import OUTSIDE, remap
+from napari_interp._kernels.edges import OUTSIDE, remap
 from napari_interp._kernels.weights import AxisWeights, table
 
 COPY = Convention("nearest", "half_pixel", rounding="round_prefer_ceil")

@@ -12,8 +12,9 @@ from napari_interp._diagnose.convention import PYTORCH_NEAREST, Convention, Foot
 from napari_interp._diagnose.prediction.splines import extension, prefilter, spline_taps
 from napari_interp._diagnose.scene import Scene, Site
 from napari_interp._kernels.coordinates import resize_map, snapped
+from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.job import Job
-from napari_interp._kernels.sampling import OUTSIDE, Sampling
+from napari_interp._kernels.sampling import Sampling
 from napari_interp._kernels.separable import separable
 from napari_interp._kernels.weights import AxisWeights, copying, correlating, pooled, sampled, table
 from napari_interp.functional._interpolate import _pytorch_nearest

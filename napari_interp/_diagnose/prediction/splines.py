@@ -7,11 +7,16 @@ import numpy as np
 
 from napari_interp._core.arrays import Array
 from napari_interp._diagnose.convention import ABRUPT_EDGES
-from napari_interp._kernels.sampling import OUTSIDE, Sampling, fold, remap
-from napari_interp._kernels.weights import AxisWeights, correlating, table
+from napari_interp._kernels.edges import OUTSIDE, remap
+from napari_interp._kernels.prefilter import prefilter_table
+from napari_interp._kernels.sampling import Sampling, fold
+from napari_interp._kernels.splines import prefilter_kernel
+from napari_interp._kernels.weights import AxisWeights, table
 
 SPLINE_ORDERS = (3, 2, 4, 5)
 """The commonest order comes first."""
+_RADII = {2: 14, 3: 19, 4: 25, 5: 31}
+"""Further out, the weights of each order's prefilter are below 1e-11."""
 
 
 def extension(edge: str) -> str:
@@ -24,15 +29,6 @@ def _margin(edge: str) -> int:
     return 12 if edge in ("border", "zeros") else 0
 
 
-@cache
-def _impulse_response(order: int) -> Array:
-    from scipy.ndimage import spline_filter1d
-
-    response = spline_filter1d(np.eye(1, 129, 64)[0], order)
-    response = response[np.abs(response) > 1e-11]
-    return response / response.sum()
-
-
 def prefilter(length: int, order: int, edge: str) -> AxisWeights:
     """Make the weights that turn the voxels of one axis into the coefficients that `spline_taps` reads."""
     if edge == "symmetric" and length <= 32:
@@ -41,9 +37,7 @@ def prefilter(length: int, order: int, edge: str) -> AxisWeights:
         # SciPy's prefilter is only approximate under this rule, which shows on a short axis.
         matrix = spline_filter1d(np.eye(length), order, axis=0, mode="reflect")
         return table(np.broadcast_to(np.arange(length), matrix.shape), matrix, length)
-    kernel, margin = _impulse_response(order), _margin(edge)
-    first = -margin - len(kernel) // 2
-    return correlating(kernel, range(first, first + length + 2 * margin), 1, length, extension(edge))
+    return prefilter_table(length, prefilter_kernel(_RADII[order], order), extension(edge), _margin(edge))
 
 
 @cache

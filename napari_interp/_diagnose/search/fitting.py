@@ -13,7 +13,8 @@ from napari_interp._diagnose.convention import ABRUPT_EDGES, Convention
 from napari_interp._diagnose.judging.scoring import Scorer
 from napari_interp._diagnose.prediction.resizing import axis_indices
 from napari_interp._diagnose.scene import Scene
-from napari_interp._kernels.sampling import FILLING_EDGES, ROUNDINGS
+from napari_interp._kernels.edges import FILLING_EDGES
+from napari_interp._kernels.sampling import ROUNDINGS
 
 _ITERATIONS = 8
 NUDGE = 0.02

@@ -23,7 +23,7 @@ from napari_interp._explain.compare.panels import Comparison, Panel, of_plan
 from napari_interp._explain.compare.scores import Trial, score_table
 from napari_interp._kernels.combined import InSequence
 from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.interpolation import INTERPOLATIONS
+from napari_interp._spatial.interpolations import interpolations_for
 from napari_interp._spatial.plan import PLANNERS, Plan
 from napari_interp._spatial.resizing import resample_like
 from napari_interp._spatial.summary import format_spacing
@@ -90,7 +90,9 @@ def interpolators(variant: Variant, options: Mapping[str, Any], mask: Volume | N
     base = variant(interpolation="linear")
     steps, _ = _steps(base)
     shrinks, enlarges = bool((steps > 1).any()), bool((steps < 1).any())
-    choices: dict[str, dict[str, Any]] = {name: {"interpolation": name} for name in INTERPOLATIONS["image"]}
+    choices: dict[str, dict[str, Any]] = {
+        name: {"interpolation": name} for name in interpolations_for("image")
+    }
     if shrinks:
         choices["antialiased linear"] = {"interpolation": "linear", "antialias": True}
     shared = {name: options[name] for name in _SHARED_OPTIONS if options.get(name)}

@@ -21,12 +21,12 @@ from napari_interp._explain.conventions import normalised, positions_of, positio
 from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import Convolution, convolution, separable_filter
 from napari_interp._kernels.coordinates import grid_to_index
+from napari_interp._kernels.edges import edge_of
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.median import Median
 from napari_interp._kernels.operator import with_fill
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import MappedPositions, Positions
-from napari_interp._kernels.sampling import edge_of
 from napari_interp._kernels.weights import FilteredAxis
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume

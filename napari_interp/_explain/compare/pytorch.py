@@ -89,6 +89,8 @@ def _resize(functional: Any, plan: Plan, source: Any, options: Mapping[str, Any]
 def _filter(functional: Any, tensor: Tensor, operator: Any, source: Any) -> Array:
     terms = [] if isinstance(operator, Convolution) else separable_terms(operator)
     stencil = terms[0][0].stencil if terms else operator.stencil
+    if stencil.edge not in _CONV_PADDINGS:
+        raise ValueError(f"PyTorch cannot pad by this rule; choose one of {', '.join(_CONV_PADDINGS)}")
     fill = operator.fill if stencil.edge == "zeros" else None
     padded = functional.pad(source, _pads(stencil), _CONV_PADDINGS[stencil.edge], fill)
     if not terms:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
+from napari_interp._kernels.edges import remap
 from napari_interp._kernels.explanation import Explanation
-from napari_interp._kernels.sampling import remap
 from napari_interp._spatial.plan import Plan
 
 _FEWEST_VOXELS, _MOST_VOXELS = 4, 40

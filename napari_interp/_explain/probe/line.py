@@ -6,8 +6,9 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Shape, one_voxel, outer_product
 from napari_interp._explain.conventions import positions_under
+from napari_interp._kernels.edges import remap
 from napari_interp._kernels.explanation import Explanation, weighted
-from napari_interp._kernels.sampling import Sampling, raw_taps, remap, taps
+from napari_interp._kernels.sampling import Sampling, raw_taps, taps
 from napari_interp._kernels.separable import Picking
 from napari_interp._spatial.plan import Plan
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
+from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.explanation import Explanation
-from napari_interp._kernels.sampling import OUTSIDE
 
 
 def _triple(values: Any) -> str:

@@ -11,9 +11,7 @@ from napari_interp._gui.forms.controls import layer_choice
 from napari_interp._gui.layers.pairing import lineage, mask_for
 from napari_interp._gui.layers.volumes import data_of, is_mask
 from napari_interp._gui.qt.layout import Column, labelled
-from napari_interp._spatial.interpolation import INTERPOLATIONS
-
-_EDGES = {"nearest": "copied (nearest)", "vote": "smooth (vote)"}
+from napari_interp._spatial.interpolations import INTERPOLATIONS, interpolations_for
 
 
 class CarriedMask(Column):
@@ -26,7 +24,9 @@ class CarriedMask(Column):
         )
         self.interpolation = widgets.ComboBox(
             label="mask edges",
-            choices=[(_EDGES.get(name, name), name) for name in INTERPOLATIONS["labels"]],
+            choices=[
+                (f"{INTERPOLATIONS[name].on_labels} ({name})", name) for name in interpolations_for("labels")
+            ],
             tooltip="nearest copies labels. vote is smoother, but it wears thin labels down.",
         )
         self._edges_row = labelled(self.interpolation)

@@ -34,7 +34,8 @@ class TransformSaving(Column):
 
     def _ask(self, *, inverted: bool) -> None:
         snapshot, name = self._snapshot(), "inverse" if inverted else "transform"
-        is_linear = isinstance(wait_for("Planning", lambda progress: snapshot.planned()[1].transform), Affine)
+        transform = wait_for("Planning", lambda progress: snapshot.step.transform(snapshot.volumes))
+        is_linear = isinstance(transform, Affine)
         suffix, kinds = (".tfm", f"*.tfm *.mat *.h5 {_FIELDS}") if is_linear else (".nii.gz", _FIELDS)
         if path := ask_where_to_save(self.native, f"Save the {name}", name + suffix, kinds):
             self.save(path, inverted=inverted)

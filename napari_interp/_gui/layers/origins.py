@@ -13,6 +13,7 @@ from napari_interp._core.values import spread_sample
 from napari_interp._gui.layers.placement import KEY, stored_orientation, with_own
 from napari_interp._gui.layers.volumes import LayerData, data_of, kind_of, layer_geometry
 from napari_interp._io.contents import AskedKind
+from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, parts_of
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume
@@ -80,6 +81,12 @@ def _plain(value: Any) -> Any:
 def command_of(layer: Any) -> str | None:
     """The name of the operation that made a layer, if one did."""
     return layer.metadata.get(KEY, {}).get("command")
+
+
+def was_moved(layer: Any) -> bool:
+    """Whether the operation that made a layer is one that moves the anatomy."""
+    operation = OPERATIONS.get(command_of(layer) or "")
+    return operation is not None and operation.moves
 
 
 def plan_of(layer: Any) -> Plan | None:

@@ -4,12 +4,11 @@ import weakref
 from itertools import takewhile
 from typing import Any
 
-import numpy as np
 from napari.layers import Image, Labels
 
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.volumes import is_image, is_mask, layer_geometry
-from napari_interp._spatial.geometry import Geometry, map_points
+from napari_interp._spatial.overlap import overlap
 
 _CLEAR_OVERLAP = 0.5
 _SAME_GRID = 2.0
@@ -59,7 +58,7 @@ def keep_under_masks(viewer: Any, result: Any) -> None:
     passed = list(takewhile(lambda layer: not (isinstance(layer, Image) and layer.visible), below))
     masks, source = list(filter(is_mask, passed)), origins.source_of(result)
     # A warp has moved the scan away from its masks.
-    is_in_place = source is not None and origins.command_of(result) != "warp"
+    is_in_place = source is not None and not origins.was_moved(result)
     if is_in_place and (own := [mask for mask in masks if mask.visible and _rank(layers, source, mask)]):
         _put_under[result] = weakref.WeakSet(masks)
         viewer.layers.move(viewer.layers.index(result), viewer.layers.index(own[-1]))
@@ -107,7 +106,7 @@ def scan_carried_with(mask: Any) -> Any:
 def _last_warp(layer: Any) -> Any:
     """The result of the last warp behind a layer, or None. A mask that was carried shares its scan's."""
     for one in lineage(layer):
-        if origins.command_of(one) == "warp":
+        if origins.was_moved(one):
             return scan_carried_with(one) or one
     return None
 
@@ -120,7 +119,7 @@ def _scan_under(layers: list[Any], mask: Any) -> Any:
 
 def _overlaps_best(layers: list[Any], scan: Any, mask: Any) -> bool:
     """Scans of different patients often overlap, so no unrelated scan may fit the mask better."""
-    if _overlap(layer_geometry(scan), layer_geometry(mask)) < _CLEAR_OVERLAP:
+    if overlap(layer_geometry(scan), layer_geometry(mask)) < _CLEAR_OVERLAP:
         return False
     first = lineage(scan)[-1]
     fits = {one: _fit(one, mask) for one in (scan, *filter(is_image, layers))}
@@ -131,16 +130,4 @@ def _fit(scan: Any, mask: Any) -> float:
     grid = layer_geometry(scan)
     if any(grid.same_as(layer_geometry(one)) for one in lineage(mask)):
         return _SAME_GRID
-    return round(_overlap(grid, layer_geometry(mask)), 2)
-
-
-def _overlap(first: Geometry, second: Geometry) -> float:
-    """The share of one grid that lies within the other, whichever way round is the larger."""
-    return max(_share_inside(first, second), _share_inside(second, first))
-
-
-def _share_inside(inner: Geometry, outer: Geometry) -> float:
-    """It is judged by the box around `inner`, along the axes of `outer`."""
-    corners = map_points(outer.world_to_index, inner.corners)
-    inside = np.clip(corners, -0.5, np.array(outer.shape) - 0.5)
-    return float(np.prod(np.ptp(inside, axis=0) / np.ptp(corners, axis=0)))
+    return round(overlap(grid, layer_geometry(mask)), 2)

@@ -25,6 +25,7 @@ from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.options import Settings
 from napari_interp._recipes.steps import Recipe, Step, parts_of
 from napari_interp._render.display import own_contrast
+from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.summary import format_spacing
 from napari_interp._spatial.volume import Volume, is_lazy
@@ -173,7 +174,7 @@ def take_snapshots(
     operation: Operation,
     settings: Settings,
     mask: Any = None,
-    interpolation: str = "nearest",
+    interpolation: str = DEFAULT_INTERPOLATION["labels"],
 ) -> list[Snapshot]:
     """One for the layer, and one for a mask that is carried along. Here a volume in `settings` is a layer."""
     volumes: dict[Recipe, Volume] = {}

@@ -10,7 +10,7 @@ from napari_interp._gui.layers.placement import Placement
 from napari_interp._gui.layers.view import Screen
 from napari_interp._gui.layers.volumes import add_layer, layer_geometry
 from napari_interp._gui.probing.probed import Probed
-from napari_interp._kernels.sampling import OUTSIDE
+from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._spatial.geometry import map_points
 
 _LOOK = {

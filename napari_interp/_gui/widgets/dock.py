@@ -9,7 +9,7 @@ from magicgui import widgets
 from napari.utils import resize_dask_cache
 from qtpy import PYSIDE6
 
-from napari_interp._core.errors import EXPECTED
+from napari_interp._core.errors import EXPECTED, error_text
 from napari_interp._core.threads import Progress
 from napari_interp._gui.forms.scrolling import FormScroll
 from napari_interp._gui.layers.colours import ERROR, WARNING
@@ -158,7 +158,7 @@ class Dock(Column):
     def fail(self, error: Exception) -> None:
         if not isinstance(error, EXPECTED):
             logging.getLogger("napari_interp").error("unexpected error in a widget", exc_info=error)
-        text = str(error) if isinstance(error, EXPECTED) else f"{type(error).__name__}: {error}"
+        text = error_text(error)
         self.say(text if len(text) < 600 else f"{text[:600]}…", ERROR)
 
     def attempt(self, action: Callable[[], Any]) -> None:

@@ -12,6 +12,7 @@ from magicgui import widgets
 from qtpy.QtWidgets import QFileDialog
 
 from napari_interp._core.arguments import numbers
+from napari_interp._core.errors import error_text
 from napari_interp._core.threads import Progress
 from napari_interp._gui.docks import find_widget, show_widget
 from napari_interp._gui.forms.controls import file_edit, path_of
@@ -112,7 +113,9 @@ class Open(Dock):
             ]
         )
         self._describer = Worker(self.native, self.fail)
-        self._estimator = Worker(self.native, lambda error: self.straightening.show_estimate(str(error)))
+        self._estimator = Worker(
+            self.native, lambda error: self.straightening.show_estimate(error_text(error))
+        )
         self.workers += [self._describer, self._estimator]
         self.finish()
         self.path.changed.connect(self._path_changed)

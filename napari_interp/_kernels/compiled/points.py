@@ -5,9 +5,10 @@ import numpy as np
 from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape, box_start, working_dtype
 from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.compiled.library import FLOAT64, call, check_rows, indices
+from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.positions import AffinePositions, DisplacedPositions, GridPositions, Positions
-from napari_interp._kernels.sampling import OUTSIDE, Sampling
+from napari_interp._kernels.sampling import Sampling
 from napari_interp._kernels.taps import Taps, holds_fill
 
 # These four lists are in the order of those in `points.h`.

@@ -7,28 +7,25 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from types import FrameType
 from typing import Any
-
-from napari_interp._core.threads import blas_lock
 
 _PATIENCE_SECONDS = 60
 """How long a fork waits for another thread to finish importing."""
 _PACKAGES = ("napari_interp", "dask", "zarr")
 """Those whose code runs while a lazy volume is computed."""
-_forking = threading.local()
 
 
+@cache
 def prepare_for_forks() -> None:
+    """Install the hooks, once. They affect the whole process, so they wait for the first use of dask."""
     if not hasattr(os, "register_at_fork"):  # Windows only spawns.
         return
     # These take locks before a fork, and the threads that we wait for may need them. Later hooks run first.
     for name in ("logging", "concurrent.futures.thread"):
         importlib.import_module(name)
-    os.register_at_fork(
-        before=_wait_for_other_threads, after_in_parent=_release, after_in_child=_start_afresh
-    )
+    os.register_at_fork(before=_wait_for_other_threads, after_in_child=_start_afresh)
 
 
 def _loaded(module: str, name: str) -> Any:
@@ -40,11 +37,9 @@ def _wait_for_other_threads() -> None:
     """An import that is half done cannot be mended in the child, so it must end first."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < deadline:
-        _forking.holds_blas = blas_lock.acquire(blocking=False)
         others = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
-        if _forking.holds_blas and not any(map(_is_importing, others)):
+        if not any(map(_is_importing, others)):
             return
-        _release()
         time.sleep(0.005)
 
 
@@ -59,14 +54,7 @@ def _is_importing(innermost: FrameType) -> bool:
     return False
 
 
-def _release() -> None:
-    if _forking.holds_blas:
-        _forking.holds_blas = False
-        blas_lock.release()
-
-
 def _start_afresh() -> None:
-    _release()
     # dask's pools would hand their tasks to threads that the child does not have.
     if pools := _loaded("dask.threaded", "pools"):
         pools.clear()

@@ -64,7 +64,10 @@ OFFERED: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
         "interpolation": ("auto", "linear", "nearest", "area"),
         **dict.fromkeys(("antialias", "coordinates", "padding_mode", "fill", "spacing"), ()),
     },
-    ("filter", "pytorch"): {"name": tuple(name for name in FILTER_USES if name != "median")},
+    ("filter", "pytorch"): {
+        "name": tuple(name for name in FILTER_USES if name != "median"),
+        "padding_mode": ("zeros", "border", "mirror", "circular"),
+    },
     ("resize", "matrix"): {
         "interpolation": ("auto", "linear", "cubic", "spline", "area"),
         "method": (),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._kernels.edges import SECOND_NAMES
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
 from napari_interp._recipes.options import (
     BACKEND,
@@ -81,9 +82,11 @@ RECORD = Operation(
         "dilation": triple("The step between taps, in voxels.", "voxels", (1, 64, 1)),
         "padding": Option("same, valid, or the voxels added on each side, such as 1 or '0 2 2'."),
         "padding_mode": Option(
-            "What lies outside the volume. replicate repeats the edge voxel.",
+            "What lies outside the volume. border repeats the edge voxel.",
             label="outside the scan",
             choice_labels=OUTSIDE_LABELS,
+            # A filter has no align_corners, so its reflection is the rule symmetric.
+            suits=lambda name, kind, dtype: name not in (*SECOND_NAMES, "reflection"),
         ),
         "method": METHOD,
         "fill": FILL,

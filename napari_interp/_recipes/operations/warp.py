@@ -55,29 +55,36 @@ MOVES = {
 """The options that go to `make_transform`."""
 _READING = ("invert", "convention", "moving", "fixed")
 """Those that say how the transform files are read."""
+_OF_A_TRANSFORM = (*MOVES, "transform", "matrix", "landmarks", "fit", *_READING)
 _FIT = "rigid"
 
 
-def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
+def _transform(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
+    """Make the transform, the chain of transforms or the grid that the settings describe."""
     if "grid" in settings:
-        refuse_beside(settings, (*MOVES, "transform", "matrix", "landmarks", "fit", *_READING), "grid")
-        return do(warp, volume, do(np.load, settings.pop("grid")), **settings)
-    moves = {name: settings.pop(name) for name in MOVES if name in settings}
-    reading = {name: settings.pop(name) for name in _READING if name in settings}
-    chain = read_chain(do, settings.pop("transform", []), settings.get("like", volume), **reading)
+        refuse_beside(settings, _OF_A_TRANSFORM, "grid")
+        return do(np.load, settings["grid"])
+    result_grid = settings.get("like", volume)
+    reading = {name: settings[name] for name in _READING if name in settings}
+    chain = read_chain(do, settings.get("transform", []), result_grid, **reading)
     if "landmarks" in settings:
-        pairs = parse_pairs(settings.pop("landmarks"))
-        chain.insert(
-            0, do(fit_transform, pairs[:, :3].tolist(), pairs[:, 3:].tolist(), settings.pop("fit", _FIT))
-        )
+        pairs = parse_pairs(settings["landmarks"])
+        fixed, moving = pairs[:, :3].tolist(), pairs[:, 3:].tolist()
+        chain.insert(0, do(fit_transform, fixed, moving, settings.get("fit", _FIT)))
     elif "fit" in settings:
         raise ValueError("fit is given, but there are no landmarks to fit; give those too")
     if "matrix" in settings:
-        chain.insert(0, do(Affine, parse_matrix(settings.pop("matrix")).tolist()))
+        chain.insert(0, do(Affine, parse_matrix(settings["matrix"]).tolist()))
+    moves = {name: settings[name] for name in MOVES if name in settings}
     if moves or not chain:
         # It goes first in the chain, so that the sliders move the picture that the files have made.
-        chain.insert(0, do(make_transform, settings.get("like", volume), **moves))
-    return do(warp, volume, chain[0] if len(chain) == 1 else chain, **settings)
+        chain.insert(0, do(make_transform, result_grid, **moves))
+    return chain[0] if len(chain) == 1 else chain
+
+
+def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
+    sampling = {name: value for name, value in settings.items() if name not in ("grid", *_OF_A_TRANSFORM)}
+    return do(warp, volume, _transform(do, volume, settings), **sampling)
 
 
 RECORD = Operation(
@@ -85,6 +92,7 @@ RECORD = Operation(
     summary="move a volume by angles and distances, transform files or a grid",
     functions=(warp, make_transform),
     custom_call=_call,
+    transform_call=_transform,
     declared={
         **MOVES,
         "transform": Option(

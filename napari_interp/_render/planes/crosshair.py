@@ -9,6 +9,7 @@ import numpy as np
 from napari_interp._core.arrays import Array
 from napari_interp._render.planes.plane import Plane, facing
 from napari_interp._spatial.geometry import DIRECTIONS, Geometry, map_points
+from napari_interp._spatial.overlap import overlap
 
 UPRIGHT = {
     "axial": facing(DIRECTIONS["L"], DIRECTIONS["P"]),
@@ -38,10 +39,10 @@ class Crosshair:
 
         Without `fits_all`, the planes fit only the leading one, and so keep still while another is dragged.
         """
-        is_elsewhere = self._leading is None or not _boxes_overlap(self._leading, leading)
+        is_elsewhere = self._leading is None or overlap(self._leading, leading) == 0
         self._leading = leading
         self._corners = np.concatenate([grid.corners for grid in grids])
-        in_view = [grid for grid in grids if _boxes_overlap(grid, leading)] if fits_all else [leading]
+        in_view = [grid for grid in grids if overlap(grid, leading) > 0] if fits_all else [leading]
         self._in_view = np.concatenate([grid.corners for grid in in_view])
         if is_elsewhere:
             self.straighten()
@@ -162,13 +163,6 @@ def along_slices(grid: Geometry, slice_axis: int) -> dict[str, Plane]:
     turned = np.column_stack([right, np.cross(normal, right), normal])
     rotation = turned @ np.array([nearest.right, nearest.down, nearest.normal])
     return {name: facing(rotation @ plane.right, rotation @ plane.down) for name, plane in UPRIGHT.items()}
-
-
-def _boxes_overlap(first: Geometry, second: Geometry) -> bool:
-    """Whether the upright boxes around two grids overlap."""
-    low = np.maximum(first.corners.min(axis=0), second.corners.min(axis=0))
-    high = np.minimum(first.corners.max(axis=0), second.corners.max(axis=0))
-    return bool((low <= high).all())
 
 
 def _on_a_slice(point: Array, plane: Plane, grid: Geometry) -> Array:

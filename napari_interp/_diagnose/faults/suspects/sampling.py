@@ -14,7 +14,7 @@ from napari_interp._diagnose.faults.sampler import Sampler
 from napari_interp._diagnose.faults.simulation import AXIS_NAMES, Simulation, Suspect, along, subsets
 from napari_interp._diagnose.faults.suspects.anywhere import usable
 from napari_interp._diagnose.faults.trial import Trial
-from napari_interp._kernels.sampling import FILLING_EDGES
+from napari_interp._kernels.edges import FILLING_EDGES
 
 EDGE_WORDS = {
     "border": "the end voxel was repeated (border padding)",

@@ -24,6 +24,7 @@ from napari_interp._io.formats.ome_zarr.placing import translation_of
 from napari_interp._io.formats.ome_zarr.replacing import replacing_store
 from napari_interp._io.formats.planes import stored_dtype
 from napari_interp._io.formats.record import KEY, description_record, geometry_record, private_geometry_note
+from napari_interp._kernels.lazy.forking import prepare_for_forks
 from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy, is_mask
 
@@ -152,6 +153,7 @@ def _level_progress(progress: Progress, pyramid: list[_Level], index: int) -> Pr
 
 
 def _store_levels(volume: Volume, folder: Path, names: str, dtype: DType, progress: Progress) -> list[_Level]:
+    prepare_for_forks()  # The coarser levels are made by dask, even of a volume in memory.
     pyramid = list(_pyramid(volume.shape, volume.spacing))
     group = _uninterrupted(zarr.create_group, folder, zarr_format=3)
     if is_lazy(volume.data):

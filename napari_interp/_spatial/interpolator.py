@@ -1,46 +1,39 @@
-"""The options that every resize and warp shares, and the plans that they lead to."""
+"""Check the options that every resize and warp shares, and make the plan that they lead to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, cast, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._core.arguments import checked_fill, one_of, one_or_three
+from napari_interp._core.arguments import checked_fill, one_of
 from napari_interp._core.arrays import Array, DType, Shape, is_float, native, working_dtype
 from napari_interp._kernels.antialiasing import MOST_SAMPLES, Antialiased
 from napari_interp._kernels.backend import checked_backend
 from napari_interp._kernels.coordinates import AxisMap, snapped
+from napari_interp._kernels.edges import FILLING_EDGES, PaddingMode, edge_of
 from napari_interp._kernels.labelling import BestClass, Voting
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, Positions
-from napari_interp._kernels.sampling import (
-    FILLING_EDGES,
-    ROUNDINGS,
-    SKIPPING_STEP,
-    Kernel,
-    PaddingMode,
-    Sampling,
-    edge_of,
-    sampling_of,
-)
+from napari_interp._kernels.sampling import ROUNDINGS, SKIPPING_STEP, Sampling, sampling_of
 from napari_interp._kernels.separable import Method, separable
 from napari_interp._kernels.taps import holds_fill
 from napari_interp._kernels.weights import resizing
 from napari_interp._spatial.geometry import Geometry, per_axis
+from napari_interp._spatial.interpolations import (
+    InterpolationRule,
+    interpolations_for,
+    names_per_axis,
+    rules_per_axis,
+)
 from napari_interp._spatial.masks import looks_like_mask
 from napari_interp._spatial.plan import Plan, computing_dtype, make_plan
 from napari_interp._spatial.scores import checked_classes, labels_plan
 from napari_interp._spatial.volume import Volume, geometry_of
 
-Interpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "area", "vote"]
-WarpInterpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "vote"]
-
-INTERPOLATIONS = {"image": ("linear", "nearest", "cubic", "spline", "area"), "labels": ("nearest", "vote")}
-"""What suits each kind of volume. "auto" means the first."""
 _WIDE = np.dtype(np.float64)
 _TRUE_CUBIC = -0.5
 """The only constant with which Keys' cubic reproduces a ramp, and so keeps positions."""
@@ -58,11 +51,6 @@ def index_matrix(matrix: Array) -> Array:
 def axis_positions(maps: Sequence[AxisMap]) -> AffinePositions:
     matrix = per_axis([axis.scale for axis in maps], [axis.offset for axis in maps])
     return AffinePositions(index_matrix(matrix), tuple(axis.count for axis in maps), of_resize=True)
-
-
-def names_per_axis(interpolation: object) -> tuple[str, ...]:
-    """Three checked names, from one or from three."""
-    return one_or_three("interpolation", interpolation, get_args(Interpolation))
 
 
 @dataclass(frozen=True)
@@ -90,10 +78,10 @@ class Interpolator:
         checked_backend(self.backend)
         if self.argmax:
             checked_classes(self.volume)
-        kind, allowed = self.volume.kind, INTERPOLATIONS[self.volume.kind]
+        kind, allowed = self.volume.kind, interpolations_for(self.volume.kind)
         for name in names:
             if name not in ("auto", *allowed):
-                may_be_mask = name in INTERPOLATIONS["labels"] and not self.argmax
+                may_be_mask = name in interpolations_for("labels") and not self.argmax
                 remedy = "read a mask as labels, or " if may_be_mask else ""
                 raise ValueError(
                     f"interpolation {name!r} does not suit kind {kind!r}; "
@@ -101,27 +89,31 @@ class Interpolator:
                 )
 
     @cached_property
-    def _names(self) -> tuple[str, ...]:
-        default = INTERPOLATIONS[self.volume.kind][0]
-        return tuple(default if name == "auto" else name for name in names_per_axis(self.interpolation))
+    def _rules(self) -> tuple[InterpolationRule, ...]:
+        return rules_per_axis(self.interpolation, self.volume.kind)
 
     @property
     def _copies(self) -> bool:
-        return set(self._names) == {"nearest"}
+        return all(rule.copies for rule in self._rules)
 
-    def _sampling(self, name: str, stretch: float = 1.0) -> Sampling:
-        # A vote weighs its labels as linear interpolation weighs its taps.
-        kernel = cast(Kernel, "linear" if name == "vote" else name)
+    @property
+    def _votes(self) -> bool:
+        return any(rule.votes for rule in self._rules)
+
+    @property
+    def _is_automatic(self) -> bool:
+        return set(names_per_axis(self.interpolation)) == {"auto"}
+
+    def _sampling(self, rule: InterpolationRule, stretch: float = 1.0) -> Sampling:
         edge = edge_of(self.padding_mode, self.align_corners)
-        return replace(
-            sampling_of(kernel, edge, self.rounding, _TRUE_CUBIC, self._computed_dtype), stretch=stretch
-        )
+        sampling = sampling_of(rule.kernel, edge, self.rounding, _TRUE_CUBIC, self._computed_dtype)
+        return replace(sampling, stretch=stretch)
 
     @cached_property
     def _computed_dtype(self) -> DType:
         """Voxels that are only copied keep their type if they can, or else take one that holds them."""
         source = native(self.volume.data.dtype)
-        if "vote" in self._names and is_float(source):
+        if self._votes and is_float(source):
             # NumPy is slow on 16-bit floats, so those vote as float32.
             return working_dtype(source)
         if self.volume.kind == "image" and self._copies and not self.argmax:
@@ -134,35 +126,31 @@ class Interpolator:
 
     def at_points(self, positions: Positions, target: Geometry) -> Plan:
         """The plan that samples at any positions."""
-        name, *others = dict.fromkeys(self._names)
+        rule, *others = dict.fromkeys(self._rules)
         if others:
             raise ValueError(
                 f"interpolation is {self.interpolation!r}, but one name for each axis needs output axes "
                 "parallel to the input's; give one name to a warp, or to straighten a scan"
             )
-        if name == "area":
+        if rule.averages:
             raise ValueError(
-                "interpolation 'area' needs output axes parallel to the input's; use linear or cubic"
+                f"interpolation {rule.name!r} needs output axes parallel to the input's; use linear or cubic"
             )
-        shape, source, sampling = (
-            self.volume.shape[-3:],
-            np.dtype(self.volume.data.dtype),
-            self._sampling(name),
-        )
+        if self.antialias and rule.name != "linear":
+            raise ValueError(
+                f"antialias with interpolation {rule.name!r} needs output axes parallel to the input's; "
+                "use linear"
+            )
         points = Points(
             positions,
-            shape,
-            source,
-            self._computed_dtype,
-            sampling,
-            checked_backend(self.backend),
-            0,
-            name == "vote",
+            input_shape=self.volume.shape[-3:],
+            source=np.dtype(self.volume.data.dtype),
+            dtype=self._computed_dtype,
+            sampling=self._sampling(rule),
+            backend=checked_backend(self.backend),
+            fill=0,
+            votes=rule.votes,
         )
-        if self.antialias and name != "linear":
-            raise ValueError(
-                f"antialias with interpolation {name!r} needs output axes parallel to the input's; use linear"
-            )
         samples = self._samples_per_step(positions)
         operator = points if max(samples) == 1 else Antialiased(points, samples)
         return self._plan(operator, positions, target)
@@ -172,40 +160,42 @@ class Interpolator:
         if not isinstance(positions, AffinePositions):
             return (1, 1, 1)
         steps = np.linalg.norm(positions.matrix[:, :3], axis=0).round(6)
-        asked = "auto" if set(names_per_axis(self.interpolation)) == {"auto"} else "linear"
         counts = np.clip(steps.round(), 2, MOST_SAMPLES).astype(int).tolist()
-        return tuple(count if self._widens(asked, step) else 1 for count, step in zip(counts, steps))
+        return tuple(
+            count if self._widens(step, self._is_automatic) else 1 for count, step in zip(counts, steps)
+        )
 
-    def _widens(self, asked: str, step: float) -> bool:
-        """Whether an axis is antialiased, given the name that was asked for and its step in input voxels."""
+    def _widens(self, step: float, is_automatic: bool) -> bool:
+        """Whether an axis is antialiased, given its step in input voxels and whether "auto" chose."""
         if self.antialias is None:
-            return asked == "auto" and self.volume.kind == "image" and step >= SKIPPING_STEP
-        return self.antialias and asked != "nearest" and step > 1
+            return is_automatic and self.volume.kind == "image" and step >= SKIPPING_STEP
+        return self.antialias and step > 1
 
     def along_axes(self, maps: list[AxisMap], target: Geometry) -> Plan:
         """The plan for a grid whose axes are parallel to the volume's."""
-        if self.antialias and (self._copies or "vote" in self._names):
+        if self.antialias and (self._copies or self._votes):
             raise ValueError(
                 "antialias blends voxels, so it needs an image, and linear, cubic or spline interpolation"
             )
-        axes = zip(self._names, names_per_axis(self.interpolation), maps, self.volume.shape[-3:])
+        axes = zip(self._rules, names_per_axis(self.interpolation), maps, self.volume.shape[-3:])
         tables = tuple(
-            resizing(axis, length, self._sampling(name, self._stretch(asked, axis)))
-            for name, asked, axis, length in axes
+            resizing(axis, length, self._sampling(rule, self._stretch(rule, axis, name == "auto")))
+            for rule, name, axis, length in axes
         )
         dtype = self._computed_dtype
         operator: Operator
-        if "vote" in self._names:
+        if self._votes:
             operator = Voting(tables, dtype, checked_backend(self.backend))
         else:
             operator = separable(tables, dtype, method=self.method, backend=self.backend, picks=self._copies)
         plan = self._plan(operator, axis_positions(maps), target)
         return replace(plan, alerts=plan.alerts + self._order_alerts())
 
-    def _stretch(self, asked: str, axis: AxisMap) -> float:
+    def _stretch(self, rule: InterpolationRule, axis: AxisMap, is_automatic: bool) -> float:
         """How many times the kernel is widened along this axis."""
         step = round(abs(axis.scale), 12) or 1.0
-        return step if asked == "area" or self._widens(asked, step) else 1.0
+        is_antialiased = not rule.copies and self._widens(step, is_automatic)
+        return step if rule.averages or is_antialiased else 1.0
 
     def _plan(self, operator: Operator, positions: Positions, target: Geometry) -> Plan:
         # A position that is NaN gets the fill under every padding mode, and only a matrix never gives one.
@@ -213,7 +203,7 @@ class Interpolator:
         blends = self.volume.kind == "image" and not self._copies
         if self.argmax:
             # Past the faces only these kernels' negative lobes are left, and they would pick the worst class.
-            rings = self.padding_mode == "zeros" and not {"cubic", "spline"}.isdisjoint(self._names)
+            rings = self.padding_mode == "zeros" and any(rule.overshoots for rule in self._rules)
             bounded = (positions, self.volume.shape[-3:]) if rings else None
             best = BestClass(operator, checked_classes(self.volume), bounded=bounded)
             plan = labels_plan(self.volume, best, target, self.dtype, self.fill)
@@ -221,16 +211,17 @@ class Interpolator:
         plan = make_plan(
             self.volume, operator, target, self.dtype, self.fill, uses_fill=uses_fill, blends=blends
         )
-        if blends and set(names_per_axis(self.interpolation)) == {"auto"} and looks_like_mask(self.volume):
+        if blends and self._is_automatic and looks_like_mask(self.volume):
             plan = replace(plan, alerts=(_BLENDED_MASK,))
         return replace(plan, align_corners=bool(self.align_corners))
 
     def _order_alerts(self) -> tuple[str, ...]:
         """Nearest along one axis is for thick slices, and files differ in which axis those lie along."""
-        if self._names.count("nearest") != 1:
+        copied_axes = [axis for axis, rule in enumerate(self._rules) if rule.copies]
+        if len(copied_axes) != 1:
             return ()
         spacing = geometry_of(self.volume).spacing
-        copied, thickest = spacing[self._names.index("nearest")], spacing.max()
+        copied, thickest = spacing[copied_axes[0]], spacing.max()
         if thickest < 2 * copied:
             return ()
         return (
