@@ -38,6 +38,13 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_sessionfinish():
+    # pytest collects garbage several times as it exits. xdist interrupts a worker that takes five seconds
+    # over that, so the long collection is done here, and what it leaves is kept out of the others.
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(params=["numpy", "compiled"])
 def each_backend(request, monkeypatch):
     """What "auto" means, for code that has no `backend` argument."""
