@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from napari_interp._core.arrays import Array
 from napari_interp._io.errors import existing_path, reading
 from napari_interp._io.transforms.itk import restated
-from napari_interp._io.transforms.itk_files import CUT_SHORT, Entry
+from napari_interp._io.transforms.itk_files import CUT_SHORT, ItkEntry
 from napari_interp._spatial.transforms import Affine, Transform, chained, checked_points
 
 MOST_FILES = 100
@@ -113,13 +113,13 @@ def _own_transform(parameters: Parameters) -> Transform:
     name = f"{_ITK_KINDS[kind]}_double_3_3"
     if kind.endswith("BSplineTransform"):
         order = _word(parameters, "BSplineTransformSplineOrder", "3")
-        return restated(Entry(f"{name}_{order}", numbers, _spline_grid(parameters)))
+        return restated(ItkEntry(f"{name}_{order}", numbers, _spline_grid(parameters)))
     if kind == "TranslationTransform":
-        return restated(Entry(name, numbers, np.zeros(0)))
+        return restated(ItkEntry(name, numbers, np.zeros(0)))
     fixed = _numbers(parameters, "CenterOfRotationPoint", 3)
     if kind == "EulerTransform":
         fixed = np.append(fixed, _word(parameters, "ComputeZYX", "false") == "true")
-    return restated(Entry(name, numbers, fixed))
+    return restated(ItkEntry(name, numbers, fixed))
 
 
 def _stage(name: str) -> int | None:

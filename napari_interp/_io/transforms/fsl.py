@@ -23,7 +23,7 @@ _FITTED_PER_AXIS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Image:
+class FslImage:
     """A grid with its axes in the order of its file, and the size of a voxel by which FSL counts.
 
     That size is the header's pixdim, even where the sform has another scale.
@@ -49,17 +49,17 @@ class Image:
 class Images:
     """FSL's -in and -ref."""
 
-    moving: Image
-    fixed: Image
+    moving: FslImage
+    fixed: FslImage
 
 
-def image_of(image: Volume | PathLike) -> Image:
+def image_of(image: Volume | PathLike) -> FslImage:
     volume = image if isinstance(image, Volume) else load(image, kind="image").volume
     grid = geometry_of(volume)
     pixdim = PIXDIMS.get(volume, grid.spacing)
     if not (np.isfinite(pixdim).all() and pixdim.all()):
         raise ValueError(f"the pixdim of {image} is {pixdim[::-1].tolist()}, and FSL counts in that; mend it")
-    return Image(grid, pixdim)
+    return FslImage(grid, pixdim)
 
 
 def _needed(images: Images | None, what: str) -> Images:

@@ -15,7 +15,7 @@ from napari_interp._core.sizes import format_shape
 from napari_interp._io.contents import LPS_TO_RAS, XYZ_TO_ZYX
 from napari_interp._io.transforms.fields import field_from
 from napari_interp._io.transforms.hdf5_script import affine_parameters
-from napari_interp._io.transforms.itk_files import CUT_SHORT, Entry, entries_of
+from napari_interp._io.transforms.itk_files import CUT_SHORT, ItkEntry, entries_of
 from napari_interp._spatial.geometry import Geometry, checked_affine, map_points
 from napari_interp._spatial.transforms import Affine, Transform, chained, checked_points
 
@@ -126,7 +126,7 @@ def _grid(kind: str, parameters: Array, fixed: Array, shortest: int) -> Geometry
     return Geometry(shape, checked_affine(LPS_TO_RAS @ lps[:, XYZ_TO_ZYX]))
 
 
-def _kind_and_order(entry: Entry) -> tuple[str, int]:
+def _kind_and_order(entry: ItkEntry) -> tuple[str, int]:
     """Return the class in an entry's name, and the order that it has if it is a B-spline."""
     named = re.fullmatch(r"(\w{1,80})_(?:float|double)_(\d)_\d(?:_([0-3]))?", entry.name)
     if not named:
@@ -136,7 +136,7 @@ def _kind_and_order(entry: Entry) -> tuple[str, int]:
     return named[1], int(named[3] or 3)
 
 
-def restated(entry: Entry) -> Transform:
+def restated(entry: ItkEntry) -> Transform:
     (kind, order), parameters, fixed = _kind_and_order(entry), entry.parameters, entry.fixed
     if kind not in (*_LINEAR_KINDS, *_BSPLINE_KINDS, *_FIELD_KINDS):
         raise ValueError(

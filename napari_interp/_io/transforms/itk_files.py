@@ -27,7 +27,7 @@ _MATLAB_DTYPES = {
 
 
 @dataclass
-class Entry:
+class ItkEntry:
     """One transform of a file, with a name such as AffineTransform_double_3_3. Missing numbers are None."""
 
     name: str
@@ -44,14 +44,14 @@ def _numbers(key: str, text: str) -> Array:
         ) from None
 
 
-def _text_entries(path: Path) -> list[Entry]:
-    entries: list[Entry] = []
+def _text_entries(path: Path) -> list[ItkEntry]:
+    entries: list[ItkEntry] = []
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for line in file:
             key, _, value = line.partition(":")
             key = key.strip()
             if key == "Transform":
-                entries.append(Entry(value.strip()))
+                entries.append(ItkEntry(value.strip()))
             elif key == "Parameters" and entries and entries[-1].parameters is None:
                 entries[-1].parameters = _numbers(key, value)
             elif key == "FixedParameters" and entries and entries[-1].fixed is None:
@@ -63,7 +63,7 @@ def _text_entries(path: Path) -> list[Entry]:
     return entries
 
 
-def _matlab_entries(stored: bytes) -> list[Entry]:
+def _matlab_entries(stored: bytes) -> list[ItkEntry]:
     """Read MATLAB's version 4 format. SciPy's reader keeps only the last of the variables called "fixed"."""
     entries, fixed, at = [], [], 0
     while at + _MATLAB_HEADER_BYTES <= len(stored):
@@ -80,7 +80,7 @@ def _matlab_entries(stored: bytes) -> list[Entry]:
         if name == "fixed":
             fixed.append(numbers)
         else:
-            entries.append(Entry(name, numbers))
+            entries.append(ItkEntry(name, numbers))
     if at != len(stored):
         raise ValueError(CUT_SHORT)
     if entries and entries[0].name.startswith("Composite"):
@@ -90,11 +90,11 @@ def _matlab_entries(stored: bytes) -> list[Entry]:
     return entries
 
 
-def _hdf5_entries(path: Path, superblock: bytes) -> list[Entry]:
+def _hdf5_entries(path: Path, superblock: bytes) -> list[ItkEntry]:
     size_at = {b"\0": 40, b"\1": 44}.get(superblock[8:9], 28)
     if int.from_bytes(superblock[size_at : size_at + 8], "little") > path.stat().st_size:
         raise ValueError(CUT_SHORT)
-    return [Entry(*listed) for listed in hdf5.listed_transforms(path)]
+    return [ItkEntry(*listed) for listed in hdf5.listed_transforms(path)]
 
 
 def _other_kind(start: bytes) -> str:
@@ -110,7 +110,7 @@ def _other_kind(start: bytes) -> str:
     )
 
 
-def entries_of(path: Path) -> list[Entry]:
+def entries_of(path: Path) -> list[ItkEntry]:
     """List a file's transforms. Its first bytes, and not its name, tell its format."""
     with path.open("rb") as file:
         start = file.read(512)

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from napari_interp._io.formats.dicom.headers import PHILIPS_SCALE, private_value
-from napari_interp._io.formats.dicom.images import Image
+from napari_interp._io.formats.dicom.images import DicomImage
 from napari_interp._io.formats.dicom.units import RESCALE_GROUP
 
 _PHILIPS_FRAME_GROUP = 0x2005140F
 _OTHER_PIXEL_SIZES = ("ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio")
 
 
-def _philips_scale_varies(images: Sequence[Image]) -> bool:
+def _philips_scale_varies(images: Sequence[DicomImage]) -> bool:
     """Say whether images of one type need different factors to give the scanner's own values.
 
     One factor for all is no news, as MR values have no unit.
@@ -28,7 +28,7 @@ def _philips_scale_varies(images: Sequence[Image]) -> bool:
     return any(np.ptp(alike) > 1e-3 * np.abs(alike).max() for alike in factors.values())
 
 
-def doubts(images: Sequence[Image]) -> Iterator[str]:
+def doubts(images: Sequence[DicomImage]) -> Iterator[str]:
     tags, files = images[0].file.tags, {image.file for image in images}
     if any(file.photometric == "MONOCHROME1" for file in files):
         yield "it is MONOCHROME1, meant to be shown with low values white; the values are not inverted"

@@ -18,7 +18,7 @@ _FRAME_TIMES = {0x00181063, 0x00181065}
 
 
 @dataclass(frozen=True, eq=False)
-class Image:
+class DicomImage:
     """One frame of a file, with its place in the patient in LPS mm."""
 
     file: DicomFile
@@ -105,7 +105,7 @@ def _offsets(file: DicomFile, height: float) -> Array | None:
     return (np.array(slices) - 1) * spacing
 
 
-def _stacked_images(file: DicomFile) -> Iterator[Image]:
+def _stacked_images(file: DicomFile) -> Iterator[DicomImage]:
     """Yield the slices of a file that places only its first, as old multi-frame files and SPECT do.
 
     The others follow along its normal, or against it if the spacing is negative.
@@ -127,10 +127,10 @@ def _stacked_images(file: DicomFile) -> Iterator[Image]:
     pixel_mm = _numbers(value_of("PixelMeasuresSequence", "PixelSpacing"), 2)
     if (offsets := _offsets(file, first @ normal)) is not None:
         for frame, offset in enumerate(offsets):
-            yield Image(file, frame, first + offset * normal, cosines, pixel_mm)
+            yield DicomImage(file, frame, first + offset * normal, cosines, pixel_mm)
 
 
-def _positioned_images(file: DicomFile) -> Iterator[Image]:
+def _positioned_images(file: DicomFile) -> Iterator[DicomImage]:
     tags, count = file.tags, file.frame_count
     offsets = listed(tags.get("GridFrameOffsetVector"))
     if count > max(1, len(offsets), len(tags.get("PerFrameFunctionalGroupsSequence") or ())):
@@ -144,10 +144,10 @@ def _positioned_images(file: DicomFile) -> Iterator[Image]:
         if offsets:
             position += (offsets[frame] - offsets[0]) * np.cross(cosines[:3], cosines[3:])
         pixel_mm = _numbers(value_of("PixelMeasuresSequence", "PixelSpacing"), 2)
-        yield Image(file, frame, position, cosines, pixel_mm)
+        yield DicomImage(file, frame, position, cosines, pixel_mm)
 
 
-def images_of(file: DicomFile) -> list[Image]:
+def images_of(file: DicomFile) -> list[DicomImage]:
     """Return the frames that have a place in the patient."""
     if not (file.tags.get("Rows") and file.tags.get("Columns")):
         return []

@@ -7,18 +7,18 @@ import numpy as np
 
 from napari_interp._core.arrays import Array
 from napari_interp._core.padding import Padding, is_padding
-from napari_interp._io.formats.dicom.images import Image, listed
-from napari_interp._io.formats.dicom.values import Values, pixel_value
+from napari_interp._io.formats.dicom.images import DicomImage, listed
+from napari_interp._io.formats.dicom.values import RealValues, pixel_value
 
 
-def _stored_value(value: int | bytes, image: Image) -> int:
+def _stored_value(value: int | bytes, image: DicomImage) -> int:
     number, tags = pixel_value(value, image), image.file.tags
     bits = int(tags.get("BitsStored") or 16)
     lacks_its_sign = tags.get("PixelRepresentation") == 1 and 2 ** (bits - 1) <= number < 2**bits
     return number - 2**bits if lacks_its_sign else number
 
 
-def declared_padding(image: Image) -> Padding | None:
+def declared_padding(image: DicomImage) -> Padding | None:
     """Return the range of stored values that the tags call padding."""
     tags = image.file.tags
     for form in ("Float", "DoubleFloat"):
@@ -33,7 +33,7 @@ def declared_padding(image: Image) -> Padding | None:
 
 
 @dataclass
-class _Range:
+class _Extremes:
     low: float = math.inf
     high: float = -math.inf
 
@@ -42,7 +42,7 @@ class _Range:
             self.low = min(self.low, float(np.fmin.reduce(values, axis=None)))
             self.high = max(self.high, float(np.fmax.reduce(values, axis=None)))
 
-    def gap_to(self, other: "_Range") -> float:
+    def gap_to(self, other: "_Extremes") -> float:
         """Return the distance between them. It is 0 or less if they meet, and infinite if one is empty."""
         return max(self.low - other.high, other.low - self.high)
 
@@ -51,11 +51,11 @@ class PaddingSurvey:
     """Gathers the ranges of the padding and of the other voxels, plane by plane."""
 
     def __init__(self) -> None:
-        self._padding, self._rest = _Range(), _Range()
-        self._stored_padding, self._stored_rest = _Range(), _Range()
+        self._padding, self._rest = _Extremes(), _Extremes()
+        self._stored_padding, self._stored_rest = _Extremes(), _Extremes()
         self._stored_step = 1
 
-    def add(self, stored: Array, real: Array, declared: Padding | None, values: Values) -> None:
+    def add(self, stored: Array, real: Array, declared: Padding | None, values: RealValues) -> None:
         padded = is_padding(stored, declared)
         self._rest.include(real[~padded])
         self._stored_rest.include(stored[~padded])

@@ -9,7 +9,7 @@ import numpy as np
 from napari_interp._io.contents import Notes
 from napari_interp._io.errors import reading
 from napari_interp._io.formats.dicom.headers import DicomFile
-from napari_interp._io.formats.dicom.images import FRAME_CONTENT, Image, images_of, listed
+from napari_interp._io.formats.dicom.images import FRAME_CONTENT, DicomImage, images_of, listed
 from napari_interp._io.formats.dicom.refusals import COLOUR, check_kind, why_unplaced
 from napari_interp._io.formats.dicom.stack import by_position, is_even_stack
 
@@ -20,7 +20,7 @@ class Part:
 
     name: str
     files: Sequence[DicomFile]
-    images: Sequence[Image] = ()
+    images: Sequence[DicomImage] = ()
     notes: Notes = ()
     problem: ValueError | None = None
     """Why the files give no images. It is raised only if this part is the one to be read."""
@@ -41,9 +41,9 @@ def _frame_count(files: Sequence[DicomFile]) -> int:
     return sum(file.frame_count for file in files)
 
 
-def _placed_images(files: Sequence[DicomFile], opened: Path | None) -> tuple[list[Image], int]:
+def _placed_images(files: Sequence[DicomFile], opened: Path | None) -> tuple[list[DicomImage], int]:
     """Return each grey image once, though a folder may hold copies, and the number of the other frames."""
-    unique: dict[object, Image] = {}
+    unique: dict[object, DicomImage] = {}
     others = 0
     for file in files:
         with reading(file.path):
@@ -58,9 +58,9 @@ def _placed_images(files: Sequence[DicomFile], opened: Path | None) -> tuple[lis
     return list(unique.values()), others
 
 
-def parallel_groups(images: Sequence[Image]) -> list[list[Image]]:
+def parallel_groups(images: Sequence[DicomImage]) -> list[list[DicomImage]]:
     """Group the images by size and orientation, with the largest group first."""
-    groups: list[list[Image]] = []
+    groups: list[list[DicomImage]] = []
     known = np.empty((0, 10))
     for image in images:
         pixel = np.ones(2) if image.pixel_mm is None else np.nan_to_num(image.pixel_mm)
@@ -74,7 +74,7 @@ def parallel_groups(images: Sequence[Image]) -> list[list[Image]]:
     return sorted(groups, key=len, reverse=True)
 
 
-def _main_group(files: Sequence[DicomFile], opened: Path | None) -> tuple[list[Image], Notes]:
+def _main_group(files: Sequence[DicomFile], opened: Path | None) -> tuple[list[DicomImage], Notes]:
     """Pick the stack out of a series, which often carries a localiser or two as well.
 
     It is the group of the file that the user opened. With no such file, it must hold most of the images.
@@ -108,18 +108,18 @@ def _main_group(files: Sequence[DicomFile], opened: Path | None) -> tuple[list[I
     return groups[0], (note,) if left_out else ()
 
 
-def _acquisition_number(image: Image) -> float:
+def _acquisition_number(image: DicomImage) -> float:
     of_file = listed(image.file.tags.get("AcquisitionNumber"))
     return image.number(FRAME_CONTENT, "FrameAcquisitionNumber", of_file[0] if of_file else 0)
 
 
-def _passes(slices: list[list[Image]]) -> list[list[Image]]:
+def _passes(slices: list[list[DicomImage]]) -> list[list[DicomImage]]:
     """Join each acquisition to those before it, until one goes back over ground that they cover."""
-    acquired: dict[float, list[tuple[int, Image]]] = {}
+    acquired: dict[float, list[tuple[int, DicomImage]]] = {}
     for index, repeats in enumerate(slices):
         for image in repeats:
             acquired.setdefault(_acquisition_number(image), []).append((index, image))
-    passes: list[list[Image]] = []
+    passes: list[list[DicomImage]] = []
     low, high = 0, len(slices)
     for number in sorted(acquired):
         indices, images = zip(*acquired[number])
@@ -131,7 +131,7 @@ def _passes(slices: list[list[Image]]) -> list[list[Image]]:
     return passes
 
 
-def _acquisitions(images: Sequence[Image]) -> list[list[Image]]:
+def _acquisitions(images: Sequence[DicomImage]) -> list[list[DicomImage]]:
     """Return the acquisitions that overlap or interleave, or nothing if the images are one volume."""
     if len(set(map(_acquisition_number, images))) == 1:
         return []
@@ -147,7 +147,7 @@ def _acquisitions(images: Sequence[Image]) -> list[list[Image]]:
     return passes if len(passes) > 1 else []
 
 
-def _acquisition_name(images: Sequence[Image]) -> str:
+def _acquisition_name(images: Sequence[DicomImage]) -> str:
     numbers = sorted(set(map(_acquisition_number, images)))
     return f"acquisition{numbers[0]:.0f}" + (f"-{numbers[-1]:.0f}" if len(numbers) > 1 else "")
 

@@ -16,7 +16,7 @@ from napari_interp._core.arrays import Array
 from napari_interp._io.errors import DEFLATE_RATIO, check_holds, reading
 from napari_interp._io.formats.dicom import deflated
 from napari_interp._io.formats.dicom.headers import PIXEL_TAGS, DicomFile
-from napari_interp._io.formats.dicom.images import Image
+from napari_interp._io.formats.dicom.images import DicomImage
 
 _JPEG_FAMILY = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
 _START_OF_FRAME = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)
@@ -164,12 +164,12 @@ def _decoded(file: DicomFile, frame: int) -> Array:
         ) from error
 
 
-def decoder() -> Callable[[Image], Array]:
+def decoder() -> Callable[[DicomImage], Array]:
     """Return a function from an image to its stored values."""
     # A deflated file cannot be entered in the middle, so it is read whole and kept for its other frames.
     inflated = lru_cache(1)(_inflated)
 
-    def stored_values(image: Image) -> Array:
+    def stored_values(image: DicomImage) -> Array:
         if _syntax(image.file).is_deflated:
             return inflated(image.file).reshape(-1, *image.shape)[image.frame]
         if image.file.tags.BitsAllocated == 1 and not _syntax(image.file).is_encapsulated:

@@ -11,7 +11,7 @@ from pydicom.valuerep import DT
 from napari_interp._core.arrays import Array
 from napari_interp._io.contents import Notes
 from napari_interp._io.formats.dicom.headers import B_VALUES, ORDER_KEYWORDS, private_value
-from napari_interp._io.formats.dicom.images import FRAME_CONTENT, Image, listed
+from napari_interp._io.formats.dicom.images import FRAME_CONTENT, DicomImage, listed
 from napari_interp._spatial.description import Axis
 
 _CHANNEL_TAGS = (
@@ -34,10 +34,10 @@ _DAY = 86_400
 _LONGEST_PAUSE = 18 * 3600
 """A longer pause, in seconds, between the images of one day is taken to be the clock passing midnight."""
 
-_Clock = Callable[[Image], float]
+_Clock = Callable[[DicomImage], float]
 
 
-def _b_value(image: Image) -> float:
+def _b_value(image: DicomImage) -> float:
     """Return the diffusion weighting in s/mm2, or 0 if the tags give none."""
     private = (private_value(image.file.tags, tag) for tag in B_VALUES)
     for value in (image.value("MRDiffusionSequence", "DiffusionBValue"), *private):
@@ -46,7 +46,7 @@ def _b_value(image: Image) -> float:
     return 0
 
 
-def _is_diffusion(repeats: Sequence[Image]) -> bool:
+def _is_diffusion(repeats: Sequence[DicomImage]) -> bool:
     first = repeats[0]
     is_marked = "DIFFUSION" in (first.file.tags.get("ImageType") or ())
     is_weighted = first.number("MRDiffusionSequence", "DiffusionBValue", 0) > 0
@@ -54,7 +54,7 @@ def _is_diffusion(repeats: Sequence[Image]) -> bool:
     return is_marked or is_weighted or len(set(map(_b_value, repeats))) > 1
 
 
-def _contrast(image: Image) -> str:
+def _contrast(image: DicomImage) -> str:
     return str([image.value(group, keyword) for group, keyword in _CHANNEL_TAGS])
 
 
@@ -69,7 +69,7 @@ def _moment(text: Any) -> float:
     return (datetime.combine(moment.date(), moment.time()) - datetime(2000, 1, 1)).total_seconds()
 
 
-def _file_moment(image: Image, event: str) -> float:
+def _file_moment(image: DicomImage, event: str) -> float:
     """Return the time of a file's "Acquisition" or "Content" in seconds. Its date may be missing."""
     tags = image.file.tags
     if not (time := tags.get(f"{event}Time")):
@@ -78,11 +78,11 @@ def _file_moment(image: Image, event: str) -> float:
     return _moment(date.replace(".", "") + str(time).replace(":", ""))
 
 
-def _acquired(image: Image) -> float:
+def _acquired(image: DicomImage) -> float:
     return _file_moment(image, "Acquisition")
 
 
-def _created(image: Image) -> float:
+def _created(image: DicomImage) -> float:
     return _file_moment(image, "Content")
 
 
@@ -101,7 +101,7 @@ _CLOCKS: tuple[_Clock, ...] = (
 """The ways in which tags give an image's time in seconds, best first. Each gives NaN without its tag."""
 
 
-def _times(repeats: Sequence[Image], clock: _Clock) -> Array:
+def _times(repeats: Sequence[DicomImage], clock: _Clock) -> Array:
     """Return the images' times by one clock, or zeros if any image lacks it."""
     times = np.array([clock(image) for image in repeats])
     if not np.isfinite(times).all():
@@ -114,7 +114,7 @@ def _times(repeats: Sequence[Image], clock: _Clock) -> Array:
     return times
 
 
-def _keys(repeats: Sequence[Image]) -> list[tuple[Any, ...]]:
+def _keys(repeats: Sequence[DicomImage]) -> list[tuple[Any, ...]]:
     """Return, for each image at one position, what the tags say of its place in the acquisition."""
     acquired = _times(repeats, _acquired)
     others = np.column_stack([_times(repeats, clock) for clock in _CLOCKS[:-1]]).tolist()
@@ -134,23 +134,23 @@ def _keys(repeats: Sequence[Image]) -> list[tuple[Any, ...]]:
     ]
 
 
-def _sorted(repeats: Sequence[Image]) -> list[Image]:
+def _sorted(repeats: Sequence[DicomImage]) -> list[DicomImage]:
     """Sort the images at one position. Content Time comes late, as it may be that of the reconstruction."""
     numbers = [(listed(image.file.tags.get("InstanceNumber")), image.frame) for image in repeats]
     keys = dict(zip(repeats, zip(_keys(repeats), _times(repeats, _created), numbers)))
     return sorted(repeats, key=lambda image: keys[image])
 
 
-def _weighting(image: Image) -> str:
+def _weighting(image: DicomImage) -> str:
     return f"{_contrast(image)} {_b_value(image)}"
 
 
-def in_order(slices: list[list[Image]]) -> list[list[Image]]:
+def in_order(slices: list[list[DicomImage]]) -> list[list[DicomImage]]:
     """Order the images at each position by time, with the contrasts in the same order at all of them."""
     slices = [_sorted(repeats) for repeats in slices]
     wanted = [_weighting(image) for image in slices[0]]
     for repeats in slices[1:] if len(set(wanted)) > 1 else ():
-        waiting: dict[str, list[Image]] = {}
+        waiting: dict[str, list[DicomImage]] = {}
         for image in repeats:
             waiting.setdefault(_weighting(image), []).append(image)
         if {weighting: len(images) for weighting, images in waiting.items()} == Counter(wanted):
@@ -158,12 +158,12 @@ def in_order(slices: list[list[Image]]) -> list[list[Image]]:
     return slices
 
 
-def _are_told_apart(repeats: Sequence[Image]) -> bool:
+def _are_told_apart(repeats: Sequence[DicomImage]) -> bool:
     keys = [str(key) for key in zip(_keys(repeats), _times(repeats, _created))]
     return len(set(keys)) == len(keys) or len(set(zip(keys, map(_weighting, repeats)))) == len(keys)
 
 
-def _seconds(repeats: Sequence[Image], clocks: Sequence[_Clock]) -> list[float]:
+def _seconds(repeats: Sequence[DicomImage], clocks: Sequence[_Clock]) -> list[float]:
     """Return the times from the first image by the best clock that runs forward, or nothing."""
     for clock in clocks:
         times = _times(repeats, clock)
@@ -172,7 +172,7 @@ def _seconds(repeats: Sequence[Image], clocks: Sequence[_Clock]) -> list[float]:
     return []
 
 
-def _time_axis(repeats: Sequence[Image], seconds: list[float]) -> tuple[Axis, Notes]:
+def _time_axis(repeats: Sequence[DicomImage], seconds: list[float]) -> tuple[Axis, Notes]:
     if not seconds:
         step = repeats[0].number(FRAME_CONTENT, "TemporalResolution", 0) / 1000
         return Axis("time", step if 0 < step < np.inf else None), ()
@@ -186,7 +186,7 @@ def _time_axis(repeats: Sequence[Image], seconds: list[float]) -> tuple[Axis, No
     return Axis("time"), (note,)
 
 
-def _axis(repeats: Sequence[Image]) -> tuple[Axis, Notes]:
+def _axis(repeats: Sequence[DicomImage]) -> tuple[Axis, Notes]:
     if _is_diffusion(repeats):
         note = (
             "its diffusion b-values and gradient directions are not kept; for those, convert it with dcm2niix"
@@ -205,7 +205,7 @@ def _axis(repeats: Sequence[Image]) -> tuple[Axis, Notes]:
     return Axis(), ()
 
 
-def leading_axes(slices: list[list[Image]]) -> tuple[tuple[Axis, ...], Notes]:
+def leading_axes(slices: list[list[DicomImage]]) -> tuple[tuple[Axis, ...], Notes]:
     """Describe the leading axis of `Stack.images`, if there is one."""
     if len(slices[0]) == 1:
         return (), ()

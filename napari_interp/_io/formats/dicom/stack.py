@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array
 from napari_interp._io.contents import LPS_TO_RAS, Notes
-from napari_interp._io.formats.dicom.images import Image
+from napari_interp._io.formats.dicom.images import DicomImage
 from napari_interp._io.formats.dicom.repeats import in_order
 
 ROUNDING_MM = 0.06
@@ -23,7 +23,7 @@ class Stack:
     The last four fields place that grid in the patient, and mean what they do in `Contents`.
     """
 
-    images: list[list[Image]]
+    images: list[list[DicomImage]]
     places: Array
     """For each slice of the even grid, where it falls among `images`, as a fractional index."""
     frame: Array
@@ -32,7 +32,7 @@ class Stack:
     notes: Notes
 
 
-def unit_axes(image: Image) -> tuple[Array, Array, Array]:
+def unit_axes(image: DicomImage) -> tuple[Array, Array, Array]:
     """Return the unit vectors out of the plane, down a column and along a row."""
     along, down = image.cosines[:3], image.cosines[3:]
     normal = np.cross(along, down)
@@ -41,11 +41,11 @@ def unit_axes(image: Image) -> tuple[Array, Array, Array]:
     return normal / np.linalg.norm(normal), down / np.linalg.norm(down), along / np.linalg.norm(along)
 
 
-def _finest_pixel_mm(image: Image) -> float:
+def _finest_pixel_mm(image: DicomImage) -> float:
     return float(image.pixel_mm.min()) if image.pixel_mm is not None and (image.pixel_mm > 0).all() else 1.0
 
 
-def by_position(images: Sequence[Image]) -> list[list[Image]]:
+def by_position(images: Sequence[DicomImage]) -> list[list[DicomImage]]:
     """Sort parallel images along their normal, and gather those that share a position."""
     normal, same_mm = unit_axes(images[0])[0], min(0.02, 0.05 * _finest_pixel_mm(images[0]))
     ordered = sorted(images, key=lambda image: image.position @ normal)
@@ -58,7 +58,7 @@ def by_position(images: Sequence[Image]) -> list[list[Image]]:
     return slices
 
 
-def _in_time_order(slices: list[list[Image]]) -> list[list[Image]]:
+def _in_time_order(slices: list[list[DicomImage]]) -> list[list[DicomImage]]:
     counts = {len(repeats) for repeats in slices}
     if len(counts) > 1:
         raise ValueError(
@@ -68,11 +68,11 @@ def _in_time_order(slices: list[list[Image]]) -> list[list[Image]]:
     return in_order(slices) if counts != {1} else slices
 
 
-def _heights(slices: list[list[Image]], normal: Array) -> Array:
+def _heights(slices: list[list[DicomImage]], normal: Array) -> Array:
     return np.array([(repeats[0].position - slices[0][0].position) @ normal for repeats in slices])
 
 
-def _direction(slices: list[list[Image]], normal: Array, pixel_mm: float) -> Array:
+def _direction(slices: list[list[DicomImage]], normal: Array, pixel_mm: float) -> Array:
     """Return how far the slices move for each mm along the normal. With gantry tilt, that is sideways too."""
     positions = np.array([image.position for repeats in slices for image in repeats]) - slices[0][0].position
     span = slices[-1][0].position - slices[0][0].position
@@ -95,7 +95,7 @@ def _is_even(heights: Array) -> bool:
     return bool(np.abs(heights - step * np.arange(len(heights))).max() <= _tolerance(step))
 
 
-def is_even_stack(slices: list[list[Image]]) -> bool:
+def is_even_stack(slices: list[list[DicomImage]]) -> bool:
     """Say whether images from `by_position` lie at two or more evenly spaced positions."""
     return len(slices) > 1 and _is_even(_heights(slices, unit_axes(slices[0][0])[0]))
 
@@ -138,7 +138,7 @@ def _even_grid(heights: Array) -> tuple[float, Array, Notes]:
     return step, places, (note,)
 
 
-def _frame(first: Image, slices: list[list[Image]]) -> Array:
+def _frame(first: DicomImage, slices: list[list[DicomImage]]) -> Array:
     normal, down, along = unit_axes(first)
     direction = _direction(slices, normal, _finest_pixel_mm(first))
     frame = np.eye(4)
@@ -146,11 +146,11 @@ def _frame(first: Image, slices: list[list[Image]]) -> Array:
     return LPS_TO_RAS @ frame
 
 
-def _pixel_steps(image: Image) -> list[float]:
+def _pixel_steps(image: DicomImage) -> list[float]:
     return [1.0, 1.0] if image.pixel_mm is None else image.pixel_mm.tolist()
 
 
-def plan_stack(images: Sequence[Image]) -> Stack:
+def plan_stack(images: Sequence[DicomImage]) -> Stack:
     """Arrange parallel images of one size, or raise a ValueError that says why they are not a volume."""
     first = images[0]
     slices = _in_time_order(by_position(images))
@@ -176,7 +176,7 @@ def _slice_numbers(gaps: Array, step: float) -> Array | None:
     return numbers if astray <= 0.1 * step else None
 
 
-def _sparse_step(first: Image, gaps: Array, series_step: float) -> tuple[float, bool]:
+def _sparse_step(first: DicomImage, gaps: Array, series_step: float) -> tuple[float, bool]:
     """Return the distance between a mask's slices, of which it stores some, and whether that is known."""
     stated, thickness = (
         abs(first.number("PixelMeasuresSequence", "SpacingBetweenSlices", 0)),
@@ -195,7 +195,7 @@ def _sparse_step(first: Image, gaps: Array, series_step: float) -> tuple[float, 
     return finest, abs(finest - thickness) <= _tolerance(finest)
 
 
-def plan_sparse_stack(images: Sequence[Image], series_step: float) -> Stack:
+def plan_sparse_stack(images: Sequence[DicomImage], series_step: float) -> Stack:
     """Arrange the frames of a mask, which leaves its empty slices out. Those have no images in the result.
 
     `series_step` is the spacing of a series on whose slices the frames lie, or 0 if none is known.

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from napari_interp._io.formats.dicom.images import Image
+from napari_interp._io.formats.dicom.images import DicomImage
 
 RESCALE_GROUP = "PixelValueTransformationSequence"
 
@@ -57,7 +57,7 @@ def coded_unit(codes: Any) -> str | None:
     return f"{bare} ({suv[1]})" if suv else bare
 
 
-def rescaled_unit(image: Image) -> str | None:
+def rescaled_unit(image: DicomImage) -> str | None:
     """Return the unit of the values that the rescaling, the dose scaling or the lookup table gives."""
     tags = image.file.tags
     if unit := _DOSE_UNITS.get(str(tags.get("DoseUnits"))) or _PET_UNITS.get(str(tags.get("Units"))):

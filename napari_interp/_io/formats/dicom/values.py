@@ -8,7 +8,7 @@ import numpy as np
 from pydicom.pixels.processing import apply_modality_lut
 
 from napari_interp._core.arrays import Array
-from napari_interp._io.formats.dicom.images import Image, listed
+from napari_interp._io.formats.dicom.images import DicomImage, listed
 from napari_interp._io.formats.dicom.units import RESCALE_GROUP, coded_unit, rescaled_unit
 from napari_interp._io.formats.planes import rescaled
 
@@ -33,20 +33,20 @@ class _Mapping:
         return np.array(self.table, np.float32)[index]
 
 
-def pixel_value(value: Any, image: Image) -> int:
+def pixel_value(value: Any, image: DicomImage) -> int:
     """Return a tag's 16 bits with the signedness of the pixels, whichever they were saved with."""
     bits = (int.from_bytes(value[:2], "little") if isinstance(value, bytes) else int(value)) % 2**16
     return bits - 2**16 if image.file.tags.get("PixelRepresentation") == 1 and bits >= 2**15 else bits
 
 
-def _mapped_end(item: Any, end: str, image: Image, default: float) -> float:
+def _mapped_end(item: Any, end: str, image: DicomImage, default: float) -> float:
     if precise := listed(item.get(f"DoubleFloatRealWorldValue{end}ValueMapped")):
         return precise[0]
     value = item.get(f"RealWorldValue{end}ValueMapped")
     return default if value is None else pixel_value(value, image)
 
 
-def _mapping(item: Any, image: Image) -> _Mapping | None:
+def _mapping(item: Any, image: DicomImage) -> _Mapping | None:
     """Return an item of a Real World Value Mapping Sequence, or None if it gives no values."""
     first, last = _mapped_end(item, "First", image, -math.inf), _mapped_end(item, "Last", image, math.inf)
     # A last value of 65535 for signed pixels means all of them.
@@ -59,13 +59,13 @@ def _mapping(item: Any, image: Image) -> _Mapping | None:
     return _Mapping(first, last, line, [], unit) if line[0] and np.isfinite(line).all() else None
 
 
-class Values:
+class RealValues:
     """What the stored values of one image stand for.
 
     The first usable mapping applies, with any others that continue it over other stored values.
     """
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: DicomImage) -> None:
         keyword = "RealWorldValueMappingSequence"
         self._image = image
         self._pieces: list[_Mapping] = []

@@ -11,11 +11,11 @@ from napari_interp._core.padding import Padding, is_padding
 from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Notes
 from napari_interp._io.errors import reading
-from napari_interp._io.formats.dicom.images import Image
+from napari_interp._io.formats.dicom.images import DicomImage
 from napari_interp._io.formats.dicom.padding import PaddingSurvey, declared_padding
 from napari_interp._io.formats.dicom.pixels import decoder
 from napari_interp._io.formats.dicom.stack import Stack
-from napari_interp._io.formats.dicom.values import Values
+from napari_interp._io.formats.dicom.values import RealValues
 from napari_interp._io.formats.planes import check_fits, stacked
 
 
@@ -32,7 +32,7 @@ class Voxels:
 class _Planes:
     """Decodes images into real values, and remembers what they held."""
 
-    def __init__(self, images: list[Image]) -> None:
+    def __init__(self, images: list[DicomImage]) -> None:
         self._stored_values = decoder()
         self._any_padding = any(map(declared_padding, images))
         self._unused: dict[str, None] = {}
@@ -40,9 +40,9 @@ class _Planes:
         self.units: set[str | None] = set()
         self.survey = PaddingSurvey()
 
-    def of(self, image: Image) -> Array:
+    def of(self, image: DicomImage) -> Array:
         with reading(image.file.path):
-            stored, values, declared = self._stored_values(image), Values(image), declared_padding(image)
+            stored, values, declared = self._stored_values(image), RealValues(image), declared_padding(image)
             real = values.of(stored)
             if self._any_padding:
                 self.survey.add(stored, real, declared, values)

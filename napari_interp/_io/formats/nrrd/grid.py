@@ -21,7 +21,7 @@ _NO_ORIENTATION = "it gives no orientation in the patient, so LPS is assumed, as
 
 
 @dataclass(frozen=True)
-class Layout:
+class AxisLayout:
     """The numbers of the file's axes, by the part that each plays in a volume."""
 
     spatial: list[int]
@@ -59,7 +59,7 @@ def _padded(vector: Array) -> Array:
     return np.append(vector, np.zeros(_MOST_COORDINATES))[:_MOST_COORDINATES]
 
 
-def layout_of(header: Header) -> Layout:
+def layout_of(header: Header) -> AxisLayout:
     """As in ITK, the components of a voxel come first, and the other leading axes slowest first."""
     kinds, vectors = header.words("kinds"), directions(header)
     domain = [axis for axis, kind in enumerate(kinds) if kind in DOMAIN_KINDS or vectors[axis] is not None]
@@ -73,10 +73,10 @@ def layout_of(header: Header) -> Layout:
     first = sorted(parts, key=lambda axis: kinds[axis] == "list")[:1]
     others = [axis for axis in (*domain, *parts) if axis not in (*spatial, *first)]
     first = [axis for axis in first if kinds[axis] not in ("stub", "scalar") or header.sizes[axis] > 1]
-    return Layout(spatial, first + others[::-1])
+    return AxisLayout(spatial, first + others[::-1])
 
 
-def unit_names(header: Header, layout: Layout) -> list[str]:
+def unit_names(header: Header, layout: AxisLayout) -> list[str]:
     """Return the three units of length, which ITK ignores, with "" where there is none."""
     if "space units" in header.fields:
         names = header.texts("space units")[:3]
@@ -110,7 +110,7 @@ def _normal(first: Array, second: Array) -> Array:
     return normal / np.linalg.norm(normal) * np.sign(normal[np.abs(normal).argmax()])
 
 
-def placement(header: Header, layout: Layout) -> tuple[Array, tuple[int, ...], Notes]:
+def placement(header: Header, layout: AxisLayout) -> tuple[Array, tuple[int, ...], Notes]:
     """Return the affine in RAS mm, the spatial axes whose step is assumed, and notes."""
     signs = np.array(_SIGNS_TO_LPS[patient_space(header) or "lps"])
     units = unit_names(header, layout)

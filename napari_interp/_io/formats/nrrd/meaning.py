@@ -8,7 +8,7 @@ import numpy as np
 from napari_interp._io.contents import Notes
 from napari_interp._io.formats import itk_images as itk
 from napari_interp._io.formats.nrrd import grid
-from napari_interp._io.formats.nrrd.grid import Layout
+from napari_interp._io.formats.nrrd.grid import AxisLayout
 from napari_interp._io.formats.nrrd.header import Header
 from napari_interp._io.formats.nrrd.segments import has_segments, labels_in
 from napari_interp._io.formats.text_header.lines import bad_field, quoted, readable
@@ -26,7 +26,7 @@ _NOT_KEPT = {
 }
 
 
-def shift_convention(header: Header, layout: Layout) -> Vectors | None:
+def shift_convention(header: Header, layout: AxisLayout) -> Vectors | None:
     """Say whether vectors are LPS or RAS mm. They lie in the measurement frame, or else in the space."""
     frame = header.vectors("measurement frame")
     is_unturned = all(
@@ -46,7 +46,7 @@ def is_modeling(header: Header) -> bool:
     return stated == "modeling"
 
 
-def _components(header: Header, layout: Layout, axis: int) -> tuple[Axis, Notes]:
+def _components(header: Header, layout: AxisLayout, axis: int) -> tuple[Axis, Notes]:
     """Describe an axis that holds the parts of a voxel.
 
     ITK gives any image with channels the kind "vector", so of that kind only floats are taken for a field.
@@ -104,7 +104,7 @@ def _series(header: Header, axis: int) -> tuple[Axis, Notes]:
     return Axis(), ()
 
 
-def _axis(header: Header, layout: Layout, axis: int) -> tuple[Axis, Notes]:
+def _axis(header: Header, layout: AxisLayout, axis: int) -> tuple[Axis, Notes]:
     kind = header.words("kinds")[axis]
     if kind not in (*grid.DOMAIN_KINDS, "list", "stub", "scalar"):
         return _components(header, layout, axis)
@@ -119,7 +119,7 @@ def value_unit(text: str) -> str | None:
     return unit if unit.strip("?") and unit.isprintable() else None
 
 
-def _not_applied(header: Header, layout: Layout) -> Iterator[str]:
+def _not_applied(header: Header, layout: AxisLayout) -> Iterator[str]:
     for keys, note in _NOT_KEPT.items():
         if any(re.fullmatch(keys, key) for key in header.pairs):
             yield note
@@ -139,7 +139,7 @@ def _not_applied(header: Header, layout: Layout) -> Iterator[str]:
         yield f"its header has the line {quoted(header.unknown[0])}{more}, which NRRD does not define"
 
 
-def description_of(header: Header, layout: Layout) -> tuple[Description, Notes]:
+def description_of(header: Header, layout: AxisLayout) -> tuple[Description, Notes]:
     """Return what the standard fields say, and notes on those of them that a description cannot hold."""
     axes = [_axis(header, layout, axis) for axis in layout.leading]
     labels, label_notes = labels_in(header, has_axis=bool(axes))

@@ -6,7 +6,7 @@ from pathlib import Path
 from napari_interp._core.arrays import Array
 from napari_interp._io.contents import Contents, ReadOptions
 from napari_interp._io.formats import itk_images as itk
-from napari_interp._io.formats.nrrd.grid import Layout, layout_of, placement
+from napari_interp._io.formats.nrrd.grid import AxisLayout, layout_of, placement
 from napari_interp._io.formats.nrrd.header import Header, parsed
 from napari_interp._io.formats.nrrd.meaning import description_of, shift_convention
 from napari_interp._io.formats.nrrd.segments import with_stated_kind
@@ -49,7 +49,7 @@ def _payload(path: Path, header: Header, end: int) -> Payload:
     )
 
 
-def _arranged(stored: Array, layout: Layout) -> Array:
+def _arranged(stored: Array, layout: AxisLayout) -> Array:
     """Return a view with the leading axes first and three spatial ones last."""
     kept = [*layout.leading, *layout.spatial[::-1]]
     dropped = [axis for axis in range(stored.ndim) if axis not in kept]

@@ -9,10 +9,10 @@ import numpy as np
 from napari_interp._core.arrays import Array
 from napari_interp._core.threads import Progress
 from napari_interp._io.formats.dicom.headers import DicomFile
-from napari_interp._io.formats.dicom.images import Image, images_of, listed
+from napari_interp._io.formats.dicom.images import DicomImage, images_of, listed
 from napari_interp._io.formats.dicom.masks.packing import Planes
 from napari_interp._io.formats.dicom.masks.reference import items_at, referenced_slices
-from napari_interp._io.formats.dicom.masks.slices import Slices
+from napari_interp._io.formats.dicom.masks.slices import SeriesSlices
 from napari_interp._io.formats.dicom.parts import parallel_groups
 from napari_interp._io.formats.dicom.stack import (
     ROUNDING_MM,
@@ -22,7 +22,7 @@ from napari_interp._io.formats.dicom.stack import (
     unit_axes,
 )
 
-Segment = dict[Image, Array]
+Segment = dict[DicomImage, Array]
 """The pixels of one segment, as a bool array for each of its frames."""
 
 
@@ -34,7 +34,7 @@ class _Place:
     to_pixels: Array
 
 
-def _source(file: DicomFile, frame: int, images: dict[tuple[str, int], Image]) -> Image | None:
+def _source(file: DicomFile, frame: int, images: dict[tuple[str, int], DicomImage]) -> DicomImage | None:
     """Return the image that a frame was derived from, pixel for pixel."""
     groups = items_at(file.tags, "PerFrameFunctionalGroupsSequence")[frame : frame + 1]
     named = [
@@ -47,7 +47,7 @@ def _source(file: DicomFile, frame: int, images: dict[tuple[str, int], Image]) -
     return image if image and not others and image.shape == (file.tags.Rows, file.tags.Columns) else None
 
 
-def _frames(file: DicomFile, slices: Slices | None) -> list[Image]:
+def _frames(file: DicomFile, slices: SeriesSlices | None) -> list[DicomImage]:
     """Return a file's frames. One that lacks a place or a pixel size takes those of its source image."""
     frames = {image.frame: image for image in images_of(file)}
     sources = {(image.file.instance_uid, image.frame): image for image in slices.images} if slices else {}
@@ -55,13 +55,13 @@ def _frames(file: DicomFile, slices: Slices | None) -> list[Image]:
         own = frames.get(frame)
         if (own is None or own.pixel_mm is None) and (source := _source(file, frame, sources)):
             placed = own or source
-            frames[frame] = Image(file, frame, placed.position, placed.cosines, source.pixel_mm)
+            frames[frame] = DicomImage(file, frame, placed.position, placed.cosines, source.pixel_mm)
     if not np.isfinite([image.position for image in frames.values()]).all():
         raise ValueError("the position of a frame holds NaN or infinity; export it again")
     return list(frames.values())
 
 
-def _is_coarser(frames: Sequence[Image], slices: Slices) -> bool:
+def _is_coarser(frames: Sequence[DicomImage], slices: SeriesSlices) -> bool:
     """Say whether frames stand for the slices between them too, as they may on every second slice."""
     depth = abs(frames[0].number("PixelMeasuresSequence", "SpacingBetweenSlices", 0))
     if not depth:
@@ -75,7 +75,7 @@ def _is_coarser(frames: Sequence[Image], slices: Slices) -> bool:
     )
 
 
-def _places(frames: Sequence[Image], slices: Slices) -> dict[Image, _Place] | None:
+def _places(frames: Sequence[DicomImage], slices: SeriesSlices) -> dict[DicomImage, _Place] | None:
     """Say where each frame lies in a series, if each lies on one of its slices and stands for that alone."""
     if not frames or _is_coarser(frames, slices):
         return None
@@ -94,7 +94,7 @@ def _places(frames: Sequence[Image], slices: Slices) -> dict[Image, _Place] | No
     return places
 
 
-def _on_pixels(places: dict[Image, _Place] | None, slices: Slices) -> bool:
+def _on_pixels(places: dict[DicomImage, _Place] | None, slices: SeriesSlices) -> bool:
     """Say whether every frame is some of the series' pixels, be it cropped, flipped or transposed."""
     for frame, place in (places or {}).items():
         whole = np.rint(place.to_pixels)
@@ -107,11 +107,11 @@ def _on_pixels(places: dict[Image, _Place] | None, slices: Slices) -> bool:
     return bool(places)
 
 
-class Layout:
+class FrameLayout:
     """The grid of a segmentation object, and where its `frames` lie on it."""
 
     def __init__(self, file: DicomFile, known: Sequence[DicomFile], progress: Progress) -> None:
-        def fit(slices: Slices) -> int:
+        def fit(slices: SeriesSlices) -> int:
             return int(_on_pixels(_places(_frames(file, slices), slices), slices))
 
         slices = None

@@ -13,14 +13,14 @@ import numpy as np
 from napari_interp._core.threads import Progress
 from napari_interp._io.folders import visible_files, visible_folders
 from napari_interp._io.formats.dicom.headers import DicomFile, by_series, read_file, read_files
-from napari_interp._io.formats.dicom.masks.slices import Slices
+from napari_interp._io.formats.dicom.masks.slices import SeriesSlices
 from napari_interp._io.formats.dicom.parts import Part, parts_of
 
 _MOST_FOLDERS = 200
 _FILES_SAMPLED = 8
 """How many files of a neighbouring folder are opened to see whether it holds the series."""
 
-Fit = Callable[[Slices], int]
+Fit = Callable[[SeriesSlices], int]
 """Scores how well a mask's planes lie on some slices, with 0 if it cannot have been drawn on them."""
 
 
@@ -90,32 +90,32 @@ def _parts_with(is_wanted: Callable[[DicomFile], bool], files: Iterable[DicomFil
     return [part for group in groups for part in parts_of(group)]
 
 
-def _best_fitting(parts: Iterable[Part], fit: Fit, least: int) -> list[Slices]:
+def _best_fitting(parts: Iterable[Part], fit: Fit, least: int) -> list[SeriesSlices]:
     scores = {}
     for part in parts:
         # A series that is no volume cannot be the one, and must not hide one that is.
         with suppress(ValueError):
-            slices = Slices(part)
+            slices = SeriesSlices(part)
             scores[slices] = fit(slices)
     best = max([least, *scores.values()])
     return [slices for slices, score in scores.items() if score == best]
 
 
-def _named(reference: Reference, files: Iterable[DicomFile], fit: Fit) -> Slices | None:
+def _named(reference: Reference, files: Iterable[DicomFile], fit: Fit) -> SeriesSlices | None:
     """Of the series or acquisitions that a mask names, take the one whose images it was drawn on."""
     if not (parts := _parts_with(reference.names, files)):
         return None
     most = max(map(reference.evidence_for, parts))
     parts = [part for part in parts if reference.evidence_for(part) == most]
     fitting = _best_fitting(parts, fit, least=0) if len(parts) > 1 else []
-    return fitting[0] if fitting else Slices(parts[0])
+    return fitting[0] if fitting else SeriesSlices(parts[0])
 
 
-def _grid(slices: Slices) -> list[float]:
+def _grid(slices: SeriesSlices) -> list[float]:
     return [*slices.first.shape, *slices.pixels_to_mm.flat, *slices.origins.flat]
 
 
-def _stand_in(reference: Reference, files: Iterable[DicomFile], fit: Fit) -> Slices | None:
+def _stand_in(reference: Reference, files: Iterable[DicomFile], fit: Fit) -> SeriesSlices | None:
     """Take a series that the mask does not name only if it shares its space, and no other fits as well."""
     parts = _parts_with(reference.shares_space_with, files)
     fitting = _best_fitting(parts, fit, least=0 if reference.names_nothing else 1)
@@ -150,7 +150,7 @@ def _sampled(folder: Path) -> Iterable[DicomFile]:
 
 def referenced_slices(
     mask: DicomFile, known: Sequence[DicomFile], fit: Fit, progress: Progress
-) -> Slices | None:
+) -> SeriesSlices | None:
     """Look among the files that are `known` already, and then in the folders around the mask's."""
 
     def files_in(folder: Path) -> list[DicomFile]:

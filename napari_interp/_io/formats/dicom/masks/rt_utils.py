@@ -13,7 +13,7 @@ from napari_interp._core.arrays import Array
 from napari_interp._io.formats.dicom.headers import DicomFile, text_of
 from napari_interp._io.formats.dicom.masks.contours import Contour
 from napari_interp._io.formats.dicom.masks.filling import filled
-from napari_interp._io.formats.dicom.masks.slices import Slices
+from napari_interp._io.formats.dicom.masks.slices import SeriesSlices
 
 
 def wrote(file: DicomFile) -> bool:
@@ -24,7 +24,7 @@ def _is_whole(indices: Array) -> Array:
     return (np.abs(indices - np.rint(indices)) < 0.02).all(axis=1)
 
 
-def _is_as_stated(contour: Contour, slices: Slices) -> bool:
+def _is_as_stated(contour: Contour, slices: SeriesSlices) -> bool:
     """Say whether a contour's positions are the centres of pixels, on the image that it names."""
     if (place := slices.locate(contour.points)) is None:
         return False
@@ -34,7 +34,7 @@ def _is_as_stated(contour: Contour, slices: Slices) -> bool:
     return is_on_its_image and slices.is_centred(height) and bool(_is_whole(pixels).all())
 
 
-def mend_positions(contours: Sequence[Contour], slices: Slices) -> None:
+def mend_positions(contours: Sequence[Contour], slices: SeriesSlices) -> None:
     """Move contours to their pixels, if they meet the centres of those only by rt-utils' own geometry."""
     if all(_is_as_stated(contour, slices) for contour in contours):
         return

@@ -11,8 +11,8 @@ from napari_interp._core.arrays import Array
 from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Contents
 from napari_interp._io.formats.dicom.headers import DicomFile, text_of
-from napari_interp._io.formats.dicom.images import Image, listed
-from napari_interp._io.formats.dicom.masks.frames import Layout, Segment
+from napari_interp._io.formats.dicom.images import DicomImage, listed
+from napari_interp._io.formats.dicom.masks.frames import FrameLayout, Segment
 from napari_interp._io.formats.dicom.masks.packing import Planes, Remarks, label_values, packed
 from napari_interp._io.formats.dicom.masks.slices import MOVED
 from napari_interp._io.formats.dicom.pixels import check_pixels, decoder
@@ -33,16 +33,16 @@ def _colour(segment: Any, file: DicomFile) -> str | None:
     return None
 
 
-def _check_one_per_slice(frames: Sequence[Image], what: str) -> None:
+def _check_one_per_slice(frames: Sequence[DicomImage], what: str) -> None:
     if frames and len(by_position(frames)) < len(frames):
         raise ValueError(
             f"{what} has several frames on one slice, as in a time series; export a file for each time"
         )
 
 
-def _by_segment(frames: Sequence[Image], numbers: Sequence[int]) -> dict[int, list[Image]]:
+def _by_segment(frames: Sequence[DicomImage], numbers: Sequence[int]) -> dict[int, list[DicomImage]]:
     """Return the frames of each segment. They need not name theirs if the file lists only one."""
-    segments: dict[int, list[Image]] = {number: [] for number in numbers}
+    segments: dict[int, list[DicomImage]] = {number: [] for number in numbers}
     for frame in frames:
         number = frame.value("SegmentIdentificationSequence", "ReferencedSegmentNumber")
         if number is None and len(numbers) > 1:
@@ -53,10 +53,12 @@ def _by_segment(frames: Sequence[Image], numbers: Sequence[int]) -> dict[int, li
     return segments
 
 
-def _by_value(maps: dict[Image, Array], numbers: Sequence[int], background: int) -> dict[int, list[Image]]:
+def _by_value(
+    maps: dict[DicomImage, Array], numbers: Sequence[int], background: int
+) -> dict[int, list[DicomImage]]:
     """Return the frames of a label map that hold each segment."""
     _check_one_per_slice(list(maps), "it")
-    segments: dict[int, list[Image]] = {number: [] for number in numbers}
+    segments: dict[int, list[DicomImage]] = {number: [] for number in numbers}
     for frame, values in maps.items():
         for number in np.flatnonzero(np.bincount(values.ravel())).tolist():
             segments.setdefault(number, []).append(frame)
@@ -79,7 +81,7 @@ def read(file: DicomFile, known: Sequence[DicomFile], progress: Progress) -> Con
         )
     check_pixels(file)
     items = {int(item.SegmentNumber): item for item in tags.SegmentSequence}
-    layout, stored_values, remarks = Layout(file, known, progress), decoder(), Remarks()
+    layout, stored_values, remarks = FrameLayout(file, known, progress), decoder(), Remarks()
     if kind == "LABELMAP":
         maps = {frame: stored_values(frame) for frame in layout.frames}
         background = tags.get("PixelPaddingValue") or 0

@@ -14,7 +14,7 @@ MOVED = "where it lies between the slices of the result and would be lost, the n
 """The start of a note that names segments."""
 
 
-class Slices:
+class SeriesSlices:
     """The slices of a series as they are stored. A height is a distance in mm along their normal."""
 
     def __init__(self, part: Part) -> None:

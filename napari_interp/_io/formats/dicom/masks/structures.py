@@ -14,13 +14,13 @@ from napari_interp._io.formats.dicom.masks.contours import Contour, Structure, s
 from napari_interp._io.formats.dicom.masks.filling import filled, united
 from napari_interp._io.formats.dicom.masks.packing import Planes, Remarks, packed
 from napari_interp._io.formats.dicom.masks.reference import Reference, items_at, referenced_slices, uids_in
-from napari_interp._io.formats.dicom.masks.slices import MOVED, Slices
+from napari_interp._io.formats.dicom.masks.slices import MOVED, SeriesSlices
 
 _Outlines = dict[float, list[Array]]
 """The rows and columns of contours, by the height of their plane."""
 
 
-def _in_frame(file: DicomFile, structures: Sequence[Structure], slices: Slices) -> list[Structure]:
+def _in_frame(file: DicomFile, structures: Sequence[Structure], slices: SeriesSlices) -> list[Structure]:
     """Return the structures whose positions are in the series' frame of reference."""
     frames = items_at(file.tags, "ReferencedFrameOfReferenceSequence")
     used = {structure.frame_of_reference for structure in structures} - {""}
@@ -40,7 +40,7 @@ def _in_frame(file: DicomFile, structures: Sequence[Structure], slices: Slices) 
     ]
 
 
-def _outlines(contours: Sequence[Contour], slices: Slices) -> _Outlines:
+def _outlines(contours: Sequence[Contour], slices: SeriesSlices) -> _Outlines:
     """Gather the contours that share a plane, leaving out those that lie within no slice."""
     places = filter(None, (slices.locate(contour.points, contour.image_uid) for contour in contours))
     outlines: _Outlines = {}
@@ -52,13 +52,13 @@ def _outlines(contours: Sequence[Contour], slices: Slices) -> _Outlines:
     return outlines
 
 
-def _skips_slices(outlines: _Outlines, slices: Slices) -> bool:
+def _skips_slices(outlines: _Outlines, slices: SeriesSlices) -> bool:
     """Say whether three or more planes leave out the same number of slices between each two."""
     gaps = np.diff([index for index in map(slices.slice_at, outlines) if index is not None])
     return len(gaps) >= 2 and bool(gaps.min() == gaps.max() > 1)
 
 
-def _fit(file: DicomFile, structures: Sequence[Structure], slices: Slices) -> int:
+def _fit(file: DicomFile, structures: Sequence[Structure], slices: SeriesSlices) -> int:
     """Count the planes of contours within the slices, and twice those on their centres.
 
     Planes that are finer or coarser than the slices were drawn on some other series.
@@ -73,7 +73,7 @@ def _fit(file: DicomFile, structures: Sequence[Structure], slices: Slices) -> in
     return len(indices) + sum(map(slices.is_centred, outlines))
 
 
-def _planes(structure: Structure, slices: Slices, is_traced: bool, remarks: Remarks) -> Planes:
+def _planes(structure: Structure, slices: SeriesSlices, is_traced: bool, remarks: Remarks) -> Planes:
     label, shape = structure.label, slices.first.shape
     outlines = _outlines(structure.contours, slices)
     placed = [pixels for plane in outlines.values() for pixels in plane]
