@@ -1,1 +1,1 @@
-"""Files in and out: a module per format, and one table of them in `files`. Only this package knows LPS."""
+"""Files in and out: a module per format, with their table in `recognition`. Only this package knows LPS."""

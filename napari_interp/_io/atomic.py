@@ -52,7 +52,7 @@ def check_permitted(path: Path) -> None:
 
 
 def place_digest(path: Path) -> str:
-    """A checksum that tells one place from another, without naming folders that may be a patient's."""
+    """Return a checksum of where a path leads. The names of its folders could identify a patient."""
     return hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()
 
 
@@ -68,14 +68,15 @@ def check_writable(path: Path) -> None:
 def _this_machine() -> str:
     """Return a mark for the place where our process ids hold. A container has ids of its own."""
     namespace = Path("/proc/self/ns/pid")
-    place = socket.gethostname(), namespace.stat().st_ino if os.access(namespace, os.R_OK) else 0
-    return f"{zlib.crc32(repr(place).encode()):08x}"
+    container = namespace.stat().st_ino if os.access(namespace, os.R_OK) else 0
+    place = repr((socket.gethostname(), container))
+    return f"{zlib.crc32(place.encode()):08x}"
 
 
 def hidden_sibling(path: Path, prefix: str = _PARTIAL) -> Path:
     """Return an unused hidden name beside `path` that names this process.
 
-    It keeps the suffix, which some writers go by.
+    The name keeps the suffix, because some writers choose their format by it.
     """
     writer = f"{_this_machine()}-{os.getpid()}"
     return path.with_name(f"{prefix}{secrets.token_hex(6)}-{writer}{path.suffix[:16]}")
@@ -90,7 +91,7 @@ def _has_changed_lately(path: Path) -> bool:
 
 
 def is_debris(path: Path) -> bool:
-    """Say whether this is what a killed write of ours, or of zarr's, left behind. It is safe to remove."""
+    """Say whether a path was left by a killed write of ours or of zarr's, and so is safe to remove."""
     if not (name := _OUR_PARTIAL.fullmatch(path.name)):
         return bool(_ZARRS_PARTIAL.fullmatch(path.name))
     if name["machine"] == _this_machine():
@@ -143,7 +144,6 @@ def unwinding_before_the_end() -> Iterator[None]:
 @contextmanager
 def partial_beside(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling of `path` to create and rename. Whatever is left of it is removed."""
-    remove_debris_in(path.parent)
     partial = hidden_sibling(path)
     with unwinding_before_the_end():
         try:
@@ -157,7 +157,7 @@ def partial_beside(path: Path) -> Iterator[Path]:
 
 
 def _naming_the_destination(error: OSError, destination: Path) -> OSError | None:
-    """Return the error with a name that the user knows, if it has that of the partial file or none."""
+    """Return the error with the destination's name, if it names the partial file or no file."""
     if sys.platform == "win32" and isinstance(error, PermissionError) and error.filename2:
         cause = "It is open in another program, or a volume still maps it; close that, or choose another name"
         return PermissionError(errno.EACCES, cause, str(destination))
@@ -174,6 +174,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """Yield the name of a file to create. It takes the place of `path` if the block finishes."""
     check_writable(checked_path(path))
     destination = real_path(path)
+    remove_debris_in(destination.parent)
     with partial_beside(destination) as partial:
         yield partial
         if destination.is_file():

@@ -20,10 +20,17 @@ Notes = tuple[str, ...]
 """Sentences for the user about what was assumed or changed. `read` and `write` turn them into warnings."""
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
-"""Turns LPS positions into RAS ones. It is its own inverse."""
+"""The matrix that turns LPS positions into RAS ones, and back."""
+LPS_SIGNS = LPS_TO_RAS.diagonal()[:3]
+"""The factors that do the same to the three components of a vector."""
 
 XYZ_TO_ZYX = [2, 1, 0, 3]
-"""Reorders an affine's columns between a header's fastest-first axes and an array's slowest-first ones."""
+"""The order that takes an affine's columns from a header's fastest-first axes to an array's, and back."""
+
+
+def between_lps_and_ras(matrix: Array) -> Array:
+    """Restate a 4 x 4 transform of LPS positions as one of RAS positions, or the other way round."""
+    return LPS_TO_RAS @ matrix @ LPS_TO_RAS
 
 
 def no_progress(fraction: float) -> None:
@@ -56,7 +63,7 @@ class Contents:
     notes: Notes = ()
     kind: Kind | None = None
     is_only_labels: bool = False
-    """Whether it is labels whatever kind is asked for, as it was never stored as an image."""
+    """Whether the voxels are labels whatever kind is asked for, as they were never stored as an image."""
     value_step: float = 0.0
     """The size of the slope by which stored integers were scaled, or 0 if there is none."""
     pixdim: Array | None = None
@@ -75,6 +82,13 @@ class Contents:
     def noting(self, *notes: str) -> "Contents":
         """Return the same contents with more notes."""
         return replace(self, notes=(*self.notes, *notes))
+
+    def described(self, **changes: Any) -> "Contents":
+        """Return the same contents with some fields of their description changed."""
+        return replace(self, description=replace(self.description, **changes))
+
+    def as_image(self) -> "Contents":
+        return replace(self.described(labels=()), kind="image")
 
 
 def unframed(data: Any, steps_mm: Sequence[float | None], offset_mm: ArrayLike = 0.0) -> Contents:

@@ -3,10 +3,11 @@
 import errno
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from napari_interp._core.errors import error_text
 from napari_interp._core.sizes import format_bytes
 from napari_interp._core.threads import Progress
 from napari_interp._io.quiet import no_warnings
@@ -20,6 +21,8 @@ DEFLATE_RATIO = 1032
 UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 """What stands in a header's text for a byte that is not UTF-8."""
 NOT_UTF_8 = "is not UTF-8; save the header in that encoding"
+ENDS_EARLY = "it ends before the last voxel that its header describes; copy it again"
+COPY_OR_MOVE = "copy it again, or move it out of the folder"
 
 
 class BadFileError(ValueError):
@@ -65,6 +68,12 @@ def check_holds(claimed_bytes: int, held_bytes: int, *, ratio: int = 1) -> None:
         )
 
 
+def first_few(names: Sequence[str], most: int = 8) -> str:
+    """List some names in a message, and count the rest."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
+
+
 def _reason(error: Exception) -> str:
     """Return a library's own account of an error, on one short line."""
     # SimpleITK gives only a text, which opens with C++ source locations and ends with the cause. If its
@@ -79,7 +88,7 @@ def _named(error: Exception, path: Path) -> Exception:
         return OSError(error.errno, error.strerror, error.filename or str(path))
     for kind in (MemoryError, ImportError):
         if isinstance(error, kind):
-            return kind(f"{path}: {error}")
+            return kind(f"{path}: {error_text(error)}")
     if type(error) is ValueError:
         return BadFileError(f"{path}: {' '.join(str(error).split())}")
     return BadFileError(f"{path}: it is damaged, or not what its name says ({_reason(error)})")

@@ -12,9 +12,9 @@ def is_zarr_store(path: Path) -> bool:
     return any((path / name).is_file() for name in ZARR_MARKS)
 
 
-def _natural(name: str) -> list[tuple[int, str]]:
+def _natural(name: str) -> list[int | str]:
     """Return a key that sorts slice2 before slice10."""
-    return [(int(part), "") if part.isdecimal() else (-1, part.lower()) for part in re.split(r"(\d+)", name)]
+    return [int(part) if part.isdecimal() else part.lower() for part in re.split(r"(\d+)", name)]
 
 
 def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
@@ -34,5 +34,6 @@ def visible_folders(folder: Path) -> Iterator[Path]:
 def visible_files(folder: Path, *, nested: bool = False) -> Iterator[Path]:
     """Yield files in natural order, leaving out zarr stores and hidden files, such as macOS's forks."""
     yield from (folder / entry.name for entry in visible_entries(folder) if entry.is_file())
-    for subfolder in visible_folders(folder) if nested else ():
-        yield from visible_files(subfolder, nested=True)
+    if nested:
+        for subfolder in visible_folders(folder):
+            yield from visible_files(subfolder, nested=True)

@@ -24,9 +24,11 @@ class _NotLabelsError(ValueError):
 def _whole(values: Array, tolerance: float, dtypes: tuple[str, ...] = ("u1", "i2", "i4", "i8")) -> Array:
     """Return the nearest whole numbers, in the first of `dtypes` that holds them."""
     whole = np.rint(values)
-    if not (is_whole := np.abs(values - whole) <= tolerance).all():
+    is_whole = np.abs(values - whole) <= tolerance
+    if not is_whole.all():
         raise _NotLabelsError(f"{values[~is_whole][0]:g}, and labels are whole numbers")
-    if (dtype := integer_dtype(int(whole.min(initial=0)), int(whole.max(initial=0)), dtypes)) is None:
+    dtype = integer_dtype(int(whole.min(initial=0)), int(whole.max(initial=0)), dtypes)
+    if dtype is None:
         raise _NotLabelsError(f"{np.abs(whole).max():g}, too large for a label")
     return whole.astype(dtype)
 
@@ -41,7 +43,7 @@ def _tolerance(value_step: float) -> float:
 
 
 def _lazy_labels(contents: Contents, tolerance: float) -> Contents:
-    """Check a box at the centre now, and every other chunk when it is read."""
+    """Make a lazy mask whole. A box at its centre is checked now, and each chunk when it is read."""
     import dask.array as da
 
     def whole_chunk(chunk: Array) -> Array:
@@ -78,41 +80,41 @@ def _as_labels(contents: Contents) -> Contents:
     return labels.noting(note) if max(errors) > _FLOAT32_ERROR else labels
 
 
-def _as_image(contents: Contents) -> Contents:
-    return replace(contents, kind="image", description=replace(contents.description, labels=()))
-
-
 def _as_guessed(contents: Contents) -> Contents:
-    """Labels that were saved through a scale look like labels only once they are whole."""
+    """Guess the kind from the voxels. Labels that were saved through a scale must be made whole first."""
     if not contents.value_step and guess_kind(contents.data) == "image":
-        return _as_image(contents)
+        return contents.as_image()
     try:
         labels = _as_labels(contents)
     except (_NotLabelsError, MemoryError):
-        return _as_image(contents)
-    return _as_image(contents) if contents.value_step and guess_kind(labels.data) == "image" else labels
+        return contents.as_image()
+    return contents.as_image() if contents.value_step and guess_kind(labels.data) == "image" else labels
 
 
 def with_kind(contents: Contents, asked: AskedKind | None) -> Contents:
-    """Give the contents the kind that was asked for, else the one that the file states. None may guess."""
+    """Give the contents the kind that was asked for, else the one that the file states, else a guess.
+
+    The kind is guessed only if `asked` is None.
+    """
     stated = "labels" if contents.description.labels else contents.kind
     if asked is None and stated is None:
         return _as_guessed(contents)
     wanted = stated if asked in ("auto", None) else asked
     if wanted != "labels" and not contents.is_only_labels:
-        return _as_image(contents)
+        return contents.as_image()
     try:
         labels = _as_labels(contents)
     except _NotLabelsError as error:
         if asked == "labels":
             raise ValueError(f"it holds {error}; open it as an image") from None
         note = f"it is marked as a mask but holds {error}, so it is read as an image"
-        return _as_image(contents).noting(note)
+        return contents.as_image().noting(note)
     if stated != "labels" and _looks_like_image(labels.data):
         return labels.noting("it is read as a mask, but looks like an image; are the files swapped?")
     return labels
 
 
 def _looks_like_image(data: Array) -> bool:
-    """Too little of a lazy mask is read to doubt it, and a few scattered labels may be a true mask."""
+    """Say whether a supposed mask is more likely a scan. A lazy one is not read to find out."""
+    # A few scattered labels may be a true mask.
     return not is_lazy(data) and guess_kind(data) == "image" and len(labels_in(data)) > _MANY_VALUES

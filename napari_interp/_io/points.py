@@ -13,10 +13,11 @@ import numpy as np
 from napari_interp._core.arguments import one_of
 from napari_interp._core.arrays import Array
 from napari_interp._io.atomic import replacing
+from napari_interp._io.contents import LPS_SIGNS
 from napari_interp._io.errors import PathLike, existing_path, reading
 
 _LARGEST_BYTES = 2**26
-_SIGNS_TO_RAS = {"RAS": (1, 1, 1), "0": (1, 1, 1), "LPS": (-1, -1, 1), "1": (-1, -1, 1)}
+_SIGNS_TO_RAS = {"RAS": np.ones(3), "0": np.ones(3), "LPS": LPS_SIGNS, "1": LPS_SIGNS}
 _MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
 _STATUSES = ("defined", "undefined", "missing", "preview")
 _UNPLACED = [math.nan] * 3
@@ -28,7 +29,7 @@ _SCHEMA = (
     "markups-schema-v1.0.3.json#"
 )
 
-Named = tuple[list[float], str]
+_NamedPoint = tuple[list[float], str]
 
 
 def read_points(path: PathLike) -> tuple[Array, list[str]]:
@@ -37,34 +38,35 @@ def read_points(path: PathLike) -> tuple[Array, list[str]]:
     Parameters
     ----------
     path : str or Path
-        A markups file, .mrk.json or .fcsv, in RAS or in LPS.
+        A markups file, `.mrk.json` or `.fcsv`, whose coordinates are RAS or LPS.
 
     Returns
     -------
     points : (n, 3) array
-        Their positions in RAS mm, in the order of the file.
+        The positions of the landmarks in RAS mm, in the order of the file.
     names : list of str
-        Their labels.
+        The label of each landmark.
 
     Raises
     ------
     ValueError
-        If the file is damaged, or does not say in which coordinates it is.
+        If the file is damaged, or does not say whether its coordinates are RAS or LPS.
     OSError
         If the file is missing or cannot be opened.
 
     Warns
     -----
     UserWarning
-        When a point was listed but never placed. It is left out, so match the rest by their names.
+        When a point was listed but never placed. Such a point is left out, so match the rest by their names.
 
     Examples
     --------
     >>> import pathlib, tempfile
+    >>> import napari_interp as ni
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "points.fcsv")
     ...     _ = path.write_text("# CoordinateSystem = LPS\\n1,10,20,30,0,0,0,1,1,1,0,nose")
-    ...     read_points(path)
+    ...     ni.read_points(path)
     (array([[-10., -20.,  30.]]), ['nose'])
     """
     points, names = load_points(path)
@@ -104,7 +106,7 @@ def _in_ras(position: Any, name: str, system: str, mm_per_unit: float = 1.0) -> 
     return (numbers * _SIGNS_TO_RAS[system.upper()] * mm_per_unit).tolist()
 
 
-def _json_points(path: Path) -> list[Named]:
+def _json_points(path: Path) -> list[_NamedPoint]:
     stored = json.loads(path.read_bytes())
     if not isinstance(stored, dict) or "markups" not in stored:
         raise ValueError("it has no 'markups', so it is not a markups file of 3D Slicer")
@@ -125,7 +127,7 @@ def _json_points(path: Path) -> list[Named]:
     return named
 
 
-def _fcsv_points(path: Path) -> list[Named]:
+def _fcsv_points(path: Path) -> list[_NamedPoint]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             rows = [[cell.strip() for cell in row] for row in csv.reader(file) if "".join(row).strip()]
@@ -153,12 +155,13 @@ def _fcsv_points(path: Path) -> list[Named]:
 
 def write_points(points: Array, names: Sequence[str], path: PathLike) -> None:
     """Write (n, 3) positions in RAS mm as .mrk.json. A row of NaN is a point that has not been placed."""
-    listed = [
-        {"label": name, "positionStatus": "undefined"}
-        if np.isnan(point).any()
-        else {"label": name, "positionStatus": "defined", "position": (point * _SIGNS_TO_RAS["LPS"]).tolist()}
-        for point, name in zip(points, names)
-    ]
+    listed: list[dict[str, Any]] = []
+    for point, name in zip(points, names):
+        if np.isnan(point).any():
+            listed.append({"label": name, "positionStatus": "undefined"})
+        else:
+            position = (point * LPS_SIGNS).tolist()
+            listed.append({"label": name, "positionStatus": "defined", "position": position})
     markup = {"type": "Fiducial", "coordinateSystem": "LPS", "coordinateUnits": "mm", "controlPoints": listed}
     with replacing(path) as partial:
         partial.write_text(json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=2), encoding="utf-8")

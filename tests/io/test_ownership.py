@@ -98,6 +98,13 @@ def test_a_write_removes_the_debris_of_dead_writers_and_nothing_else(tmp_path, m
     assert names_in(tmp_path) == sorted(["a.nii", "b.nii", *(path.name for path in kept)])
 
 
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_every_format_removes_debris(tmp_path, suffix):
+    (debris := tmp_path / ".partial-0123456789ab.gz").touch()
+    save(noise(), tmp_path / f"a{suffix}")
+    assert not debris.exists()
+
+
 def test_a_parent_group_is_not_replaced_by_its_child(tmp_path, capsys):
     zarr.create_group(study := tmp_path / "study.zarr")
     for name in ("1.zarr", "2.zarr"):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+_MICROSCOPES = (".czi", ".lif", ".nd2", ".ims", ".oib", ".oif")
 _FORMATS = {
     (".mnc",): ("MINC", "NIfTI with mnc2nii or nibabel's nib-convert"),
     (".mrc", ".mrcs", ".map", ".st", ".ali"): ("MRC", "TIFF with IMOD's mrc2tif"),
@@ -10,10 +11,7 @@ _FORMATS = {
     (".mif", ".mih"): ("an MRtrix image", "NIfTI with mrconvert"),
     (".v",): ("ECAT", "NIfTI with dcm2niix"),
     (".vtk", ".vti", ".gipl"): ("a VTK or GIPL image", "NRRD with 3D Slicer"),
-    (".czi", ".lif", ".nd2", ".ims", ".oib", ".oif"): (
-        "a microscope's own format",
-        "OME-Zarr with bioformats2raw",
-    ),
+    _MICROSCOPES: ("a microscope's own format", "OME-Zarr with bioformats2raw"),
     (".npz",): ("an archive of arrays", ".npy with numpy.load and numpy.save"),
 }
 _MRC_MARK = slice(208, 212)

@@ -8,6 +8,7 @@ from napari_interp._core.arrays import Array, Shape
 from napari_interp._io.contents import LPS_TO_RAS, XYZ_TO_ZYX, Contents, Notes
 from napari_interp._io.formats.record import with_description
 from napari_interp._spatial.description import Axis, Description
+from napari_interp._spatial.geometry import matrix_from
 
 DIFFUSION_NOTE = (
     "its diffusion gradients and b-values (DWMRI_*) are not kept, so nothing written from it will have them"
@@ -25,10 +26,8 @@ def lps_axes(affine: Array, count: int) -> tuple[Array, Array]:
 
 
 def ras_frame(axes: Array, origin: Array) -> Array:
-    """Undo `lps_axes` for three axes."""
-    lps = np.eye(4)
-    lps[:3, :3], lps[:3, 3] = axes.T, origin
-    return LPS_TO_RAS @ lps[:, XYZ_TO_ZYX]
+    """Return the affine in RAS of three axes and an origin in LPS. This undoes `lps_axes`."""
+    return LPS_TO_RAS @ matrix_from(axes.T, origin)[:, XYZ_TO_ZYX]
 
 
 def fourth_axis(step: float) -> Axis:
@@ -39,18 +38,19 @@ def fourth_axis(step: float) -> Axis:
 def misread_vectors_note(description: Description) -> Notes:
     """Return a note if ITK, which takes any vectors for shifts in LPS, would move things wrongly by these."""
     meanings = [_MISREAD_AS[axis.vectors] for axis in description.axes if axis.vectors in _MISREAD_AS]
-    return tuple(
-        f"its vectors are {meaning}; napari-interp reads that back, but programs built on ITK take them for "
-        "shifts in LPS, so do not give them this file as a transform"
-        for meaning in meanings[:1]
+    if not meanings:
+        return ()
+    return (
+        f"its vectors are {meanings[0]}; napari-interp reads that back, but programs built on ITK take them "
+        "for shifts in LPS, so do not give them this file as a transform",
     )
 
 
 def field_convention(leading: Shape, standard: Description, record: Any, by_grid: str | None) -> str | None:
     """Return what the vectors of a file that is read as a transform are, if anything says so.
 
-    Any three values to a voxel are what the grid makes of them, `by_grid`, unless they are known to be
-    something else.
+    Three values to a voxel get the convention that the grid implies, `by_grid`, unless the standard fields or
+    the record say what they are.
     """
     if leading != (3,):
         return None

@@ -1,6 +1,6 @@
 """Put a volume's leading axes in the order that a format prescribes, and back again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from napari_interp._spatial.description import Axis
@@ -10,25 +10,27 @@ Order = Sequence[int | None]
 """For each leading axis of a file, slowest first, the volume's axis. None is an added axis of length 1."""
 
 
-def slotted(axes: Sequence[Axis]) -> list[int | None]:
-    """Return the volume's axis for a format's time slot, then for its channel slot, then for any others.
+def in_slots(kinds: Sequence[str], slots: Sequence[str], preference: Iterable[int]) -> list[int | None]:
+    """Return the volume's axis for each of a format's `slots`, which are named by kind, and then the rest.
 
-    An axis with no slot of its own takes the first one that is free.
+    An axis with no slot of its own takes the first one that is free, in the order of `preference`.
     """
+    owners = [kinds.index(kind) if kind in kinds else None for kind in slots]
+    others = [axis for axis in preference if axis not in owners]
+    filled = [others.pop(0) if owner is None and others else owner for owner in owners]
+    return filled + others
+
+
+def ome_slots(axes: Sequence[Axis]) -> tuple[Order, tuple[Axis, ...]]:
+    """Return the volume's axes for OME's time and channel slots, and the two slots as a reader sees them."""
     kinds = ["channel" if axis.kind == "vector" else axis.kind for axis in axes]
-    slots = [kinds.index(kind) if kind in kinds else None for kind in ("time", "channel")]
-    homeless = [index for index in range(len(axes)) if index not in slots]
-    slots = [homeless.pop(0) if slot is None and homeless else slot for slot in slots]
-    return slots + homeless
-
-
-def time_and_channel(axes: Sequence[Axis], slots: Order) -> tuple[Axis, Axis]:
-    """Return the first two slots as a reader will see them, whichever axes were put there."""
-    return Axis("time", None if slots[0] is None else axes[slots[0]].step), Axis("channel")
+    order = in_slots(kinds, ("time", "channel"), range(len(axes)))
+    step = None if order[0] is None else axes[order[0]].step
+    return order, (Axis("time", step), Axis("channel"))
 
 
 def sliceable(data: Any) -> Any:
-    """A zarr array cannot be transposed, and would be read by slicing."""
+    """Wrap a lazy array in dask. A zarr array cannot be transposed, and slicing would read it."""
     if not is_lazy(data):
         return data
     import dask.array as da
@@ -36,14 +38,15 @@ def sliceable(data: Any) -> Any:
     return da.asarray(data)
 
 
-def transposed(data: Any, axes: Sequence[int]) -> Any:
-    """Return a view with the axes in this order. A lazy array stays lazy."""
-    return data if list(axes) == sorted(axes) else sliceable(data).transpose(*axes)
+def _transposed(data: Any, leading: list[int]) -> Any:
+    """Return a view with the leading axes in this order. A lazy array stays lazy."""
+    return data if leading == sorted(leading) else sliceable(data).transpose(*leading, -3, -2, -1)
 
 
 def in_file_order(data: Any, order: Order) -> Any:
+    """Return a view with the leading axes in a file's order."""
     real = [axis for axis in order if axis is not None]
-    data = transposed(data, [*real, *range(len(real), len(real) + 3)])
+    data = _transposed(data, real)
     if len(real) == len(order):
         return data
     return sliceable(data)[tuple(None if axis is None else slice(None) for axis in order)]
@@ -54,4 +57,4 @@ def in_volume_order(data: Any, order: Order) -> Any:
     real = [axis for axis in order if axis is not None]
     if len(real) < len(order):
         data = sliceable(data)[tuple(0 if axis is None else slice(None) for axis in order)]
-    return transposed(data, [*map(real.index, range(len(real))), *range(len(real), len(real) + 3)])
+    return _transposed(data, [real.index(axis) for axis in range(len(real))])

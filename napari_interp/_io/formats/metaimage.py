@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -99,17 +98,17 @@ def _payload(path: Path, fields: Fields, end: int) -> Payload:
         encoding = "text"
     files, offset = [path], end
     if entry.upper() != "LOCAL":
-        lines = header_lines(path, lambda line: False)[0] if is_list(entry) else []
+        lines = header_lines(path)[0] if is_list(entry) else []
         following = list(takewhile(lambda line: not line.startswith("ElementDataFile"), reversed(lines)))
         files, offset = data_files(path, entry, following[::-1], sizes), 0
     skip = whole_number("HeaderSize", fields.get("HeaderSize", "0"), AT_THE_END)
-    payload = Payload(
-        files, (*sizes[::-1], *_channels(fields)), _dtype(fields), encoding, max(skip, 0) or offset
-    )
-    return replace(payload, byte_skip=AT_THE_END) if (skip, encoding) == (AT_THE_END, "raw") else payload
+    shape = (*sizes[::-1], *_channels(fields))
+    byte_skip = AT_THE_END if skip == AT_THE_END and encoding == "raw" else 0
+    return Payload(files, shape, _dtype(fields), encoding, skip if skip > 0 else offset, byte_skip=byte_skip)
 
 
 def _numbers(fields: Fields, synonyms: Sequence[str], default: Array) -> Array:
+    """Return the numbers of the first of `synonyms` that the header has, in the shape of `default`."""
     if not (name := next((name for name in synonyms if name in fields), None)):
         return default
     return numbers_in(name, fields[name], default.size).reshape(default.shape)
@@ -133,22 +132,24 @@ def _mm_per_unit(fields: Fields) -> float | None:
     return mm_per(unit) if unit else 1.0
 
 
-def _leading(fields: Fields) -> Shape:
-    return (*_channels(fields), *_sizes(fields)[:2:-1])
+def _has_three_floats(fields: Fields) -> bool:
+    return _channels(fields) == (3,) and _dtype(fields).kind == "f"
 
 
 def _description(fields: Fields) -> Description:
     """Return what the standard fields say. Three floats to a voxel are how ITK stores a field."""
-    axes = [itk.fourth_axis(float(step)) for step in _grid(fields)[1][3:4]]
-    axes = [Axis()] * (len(_sizes(fields)) - 4) + axes
-    if channels := _channels(fields):
-        is_field = channels == (3,) and _dtype(fields).kind == "f" and len(_sizes(fields)) > 2
-        axes.insert(0, Axis("vector", vectors="itk") if is_field and _is_in_mm(fields) else Axis("channel"))
+    ndim, steps = len(_sizes(fields)), _grid(fields)[1]
+    axes = [Axis()] * (ndim - 4)
+    if ndim > 3:
+        axes.append(itk.fourth_axis(float(steps[3])))
+    if _channels(fields):
+        is_field = ndim > 2 and _has_three_floats(fields) and _is_in_mm(fields)
+        axes.insert(0, Axis("vector", vectors="itk") if is_field else Axis("channel"))
     return Description(tuple(axes))
 
 
 def _is_in_mm(fields: Fields) -> bool:
-    """On a grid in another unit, vectors may be in that unit or in mm."""
+    """Say whether the grid is in mm. On any other grid, vectors may be in its unit or in mm."""
     return _mm_per_unit(fields) == 1
 
 
@@ -167,7 +168,7 @@ def _notes(fields: Fields) -> Iterator[str]:
             + quoted(code)[1:-1]
         )
     yield from unknown_units_note([readable(fields.get("DistanceUnits", ""))])
-    if _channels(fields) == (3,) and _dtype(fields).kind == "f" and not _is_in_mm(fields):
+    if _has_three_floats(fields) and not _is_in_mm(fields):
         yield "its grid is not in mm and its vectors may be in either unit, so they are read as channels"
     directions, steps, origin = _grid(fields)
     if directions[3:, :3].any():
@@ -189,13 +190,16 @@ def read(path: Path, options: ReadOptions) -> Contents:
     data = read_voxels(_payload(path, fields, end), options.progress)
     if _channels(fields):
         data = np.moveaxis(data, -1, 0)
-    has_spacing = fields.keys() & _SPACING and _mm_per_unit(fields)
-    is_slice = len(_sizes(fields)) == 2
+    assumed_axes: tuple[int, ...] = ()
+    if len(_sizes(fields)) == 2:
+        data, assumed_axes = data[..., None, :, :], (0,)
+    if not (fields.keys() & _SPACING and _mm_per_unit(fields)):
+        assumed_axes = (0, 1, 2)
     contents = Contents(
-        all_rescaled(data[..., None, :, :] if is_slice else data, slope, intercept),
+        all_rescaled(data, slope, intercept),
         per_axis(_mm_per_unit(fields) or 1.0) @ itk.ras_frame(directions[:3, :3], origin[:3]),
         steps[2::-1].tolist(),
-        assumed_axes=(0, 1, 2) if not has_spacing else (0,) if is_slice else (),
+        assumed_axes,
         notes=tuple(_notes(fields)),
         kind="labels" if fields.get("NapariInterpKind") == "labels" else None,
         value_step=value_step(data.dtype, slope),
@@ -208,7 +212,8 @@ def vector_convention(path: Path) -> str | None:
     """Return "itk" if the vectors are shifts in LPS mm, "ras" if in RAS mm, or None if that is not known."""
     fields = _header(path)[0]
     by_grid = "itk" if _is_in_mm(fields) else None
-    return itk.field_convention(_leading(fields), _description(fields), _record(fields), by_grid)
+    leading = (*_channels(fields), *_sizes(fields)[3:][::-1])
+    return itk.field_convention(leading, _description(fields), _record(fields), by_grid)
 
 
 def _layout(volume: Volume) -> tuple[list[int], int | None]:
@@ -242,7 +247,7 @@ def _standard_lines(volume: Volume, outer: list[int], inner: int | None, dtype: 
 
 
 def _record_lines(text: str) -> list[str]:
-    """The bars keep a space or an equals sign at either end of a piece from being trimmed."""
+    """Cut the record into fields. The bars keep a reader from trimming a piece's spaces or equals signs."""
     pieces = (text[start : start + _RECORD_PIECE] for start in range(0, len(text), _RECORD_PIECE))
     return [f"{_RECORD}{index} = |{piece}|" for index, piece in enumerate(pieces)]
 

@@ -12,13 +12,13 @@ import numpy as np
 from nibabel.freesurfer import mghformat
 
 from napari_interp._io.contents import XYZ_TO_ZYX, Contents, ReadOptions
-from napari_interp._io.formats.nifti.files import open_stored, stored_voxels
+from napari_interp._io.formats.nifti.reading import open_stored, stored_voxels
 from napari_interp._io.units import time_axis
 from napari_interp._spatial.description import Description, Label, colour_from
 from napari_interp._spatial.masks import labels_in
 
 _LONGEST_FOOTER = 2**26
-_PLACED_FLAG = slice(28, 30)
+_HAS_GEOMETRY = slice(28, 30)
 _DTYPES = {0: "u1", 1: ">i4", 3: ">f4", 4: ">i2", 10: ">u2"}
 _LABEL_INTENT, _WARP_INTENTS = 1, (3, 4)
 _COLOUR_TABLE_TAG, _OLD_TRANSFORM_TAG = 1, 30
@@ -59,7 +59,7 @@ def _colour_table(footer: bytes) -> Iterator[Label]:
 
 
 def _with_labels(contents: Contents, footer: bytes) -> Contents:
-    """A colour table marks a mask. FreeSurfer's names every structure that it knows, so most are dropped."""
+    """Mark the contents as a mask if the file has a colour table, and name the labels that occur."""
     try:
         table = list(_colour_table(footer))
     except (struct.error, OverflowError):  # The tags end with no table, as they do in most files.
@@ -68,14 +68,15 @@ def _with_labels(contents: Contents, footer: bytes) -> Contents:
         return contents
     present = labels_in(contents.data)
     labels = tuple(label for label in table if label.value in present)
-    return replace(contents, kind="labels", description=replace(contents.description, labels=labels))
+    return replace(contents.described(labels=labels), kind="labels")
 
 
 def read(path: Path, options: ReadOptions) -> Contents:
     with open_stored(path) as file:
         block = file.read(mghformat.DATA_OFFSET)
         header = _checked_header(block)
-        shape, dtype = tuple(header["dims"][::-1].tolist()), np.dtype(_DTYPES[int(header["type"])])
+        shape = tuple(header["dims"][::-1].tolist())
+        dtype = np.dtype(_DTYPES[int(header["type"])])
         data = stored_voxels(path, mghformat.DATA_OFFSET, shape, dtype, options.progress)
         # The repetition time follows the voxels. Reading on to the end also makes gzip compare its checksum.
         file.seek(mghformat.DATA_OFFSET + math.prod(shape) * dtype.itemsize)
@@ -91,7 +92,7 @@ def read(path: Path, options: ReadOptions) -> Contents:
         axis, notes = time_axis(float(whole["tr"]), "ms")
         contents = Contents(data, affine, notes=notes, description=Description((axis,) if axis.step else ()))
     contents = _with_labels(replace(contents, kind="labels" if intent == _LABEL_INTENT else None), footer)
-    if any(block[_PLACED_FLAG]):
+    if any(block[_HAS_GEOMETRY]):
         return contents
     return contents.noting(
         "its header is marked as holding no geometry, so nibabel's default is assumed, with voxels of 1 mm; "

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy_format
 
-from napari_interp._core.arrays import Array, is_bfloat16
+from napari_interp._core.arrays import Array, is_bfloat16, native
 from napari_interp._core.threads import Progress
 from napari_interp._io.atomic import replacing
-from napari_interp._io.contents import Contents, Notes, ReadOptions, no_progress, unframed
+from napari_interp._io.contents import Contents, Notes, ReadOptions, unframed
 from napari_interp._io.errors import PathLike, check_holds, existing_path, reading
-from napari_interp._io.formats.planes import replaceable, slabs, stacked, stored_dtype
+from napari_interp._io.formats.planes import check_fits, replaceable, slabs, stored_dtype
 from napari_interp._spatial.geometry import assumed_affine
 from napari_interp._spatial.volume import Volume
 
@@ -57,8 +57,10 @@ def write_array(array: Array, path: PathLike) -> None:
 
 def read(path: Path, options: ReadOptions) -> Contents:
     data = _mapped(path)
-    if not data.dtype.isnative and data.ndim >= 3 and data.size:
-        data = stacked((data[index] for index in np.ndindex(data.shape[:-2])), data.shape, no_progress)
+    if not data.dtype.isnative and data.ndim >= 3:
+        dtype = native(data.dtype)
+        check_fits(data.shape, dtype)
+        data = np.array(data, dtype, order="C")
     return unframed(data, (None, None, None))
 
 

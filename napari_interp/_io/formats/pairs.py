@@ -8,13 +8,7 @@ import nibabel as nib
 
 from napari_interp._core.arrays import Array
 from napari_interp._io.contents import XYZ_TO_ZYX, Contents, ReadOptions
-from napari_interp._io.formats.nifti.files import (
-    contents_of,
-    extensions_in,
-    header_value_step,
-    open_stored,
-    read_voxels,
-)
+from napari_interp._io.formats.nifti import reading as nifti
 from napari_interp._io.quiet import held_log
 
 _LONGEST_HEADER = 2**26
@@ -32,7 +26,7 @@ def _beside(path: Path, suffix: str) -> Path | None:
 
 
 def _header(block: bytes) -> Any:
-    """nibabel's checks are left out, as they would print, and would quietly turn a zero spacing into 1."""
+    """Parse a header without nibabel's checks, which would print, and turn a zero spacing into 1."""
     kinds: tuple[tuple[Any, bool], ...] = (
         (nib.nifti1.Nifti1PairHeader, block[344:347] in (b"ni1", b"n+1")),
         (nib.nifti2.Nifti2PairHeader, block[4:7] in (b"ni2", b"n+2")),
@@ -61,11 +55,8 @@ def _analyze_notes(header: Any, matrix_file: Path | None) -> Iterator[str]:
 
 def _analyze_affine(header_file: Path, image_file: Path, matrix_file: Path | None) -> Array:
     """Return nibabel's affine, which comes from SPM's .mat file if there is one, and else from its origin."""
-    names = {
-        "header": header_file,
-        "image": image_file,
-        "mat": matrix_file or header_file.with_suffix(".mat"),
-    }
+    expected = matrix_file or header_file.with_suffix(".mat")
+    names = {"header": header_file, "image": image_file, "mat": expected}
     files = {role: nib.FileHolder(str(name)) for role, name in names.items()}
     try:
         with held_log(nib.imageglobals.logger):
@@ -83,11 +74,11 @@ def _analyze(header_file: Path, image_file: Path, header: Any, data: Array) -> C
     # nibabel takes a spacing of zero as 1.
     unset = () if matrix_file else tuple(axis for axis in range(3) if header["pixdim"][3 - axis] == 0)
     return Contents(
-        data.reshape(*(length for length in data.shape[:-3] if length > 1), *data.shape[-3:]),
+        nifti.without_spare_axes(data),
         _analyze_affine(header_file, image_file, matrix_file)[:, XYZ_TO_ZYX],
         assumed_axes=unset,
         notes=tuple(_analyze_notes(header, matrix_file)),
-        value_step=header_value_step(header),
+        value_step=nifti.header_value_step(header),
         pixdim=abs(header["pixdim"][3:0:-1]).astype(float),
     )
 
@@ -102,10 +93,10 @@ def read(path: Path, options: ReadOptions) -> Contents:
     if header_file is None or image_file is None:
         missing = ".hdr" if header_file is None else ".img"
         raise ValueError(f"it is one half of a pair, and the {missing} file is missing; put that beside it")
-    with open_stored(header_file) as file:
+    with nifti.open_stored(header_file) as file:
         block = file.read(_LONGEST_HEADER)
     header = _header(block)
-    data = read_voxels(image_file, header, options.progress)
+    data = nifti.read_voxels(image_file, header, options.progress)
     if isinstance(header, nib.Spm2AnalyzeHeader):
         return _analyze(header_file, image_file, header, data)
-    return contents_of(path, header, extensions_in(block, header), data)
+    return nifti.contents_of(path, header, block, data)

@@ -20,7 +20,7 @@ _COPIED_ON_WINDOWS = 2**29
 
 
 def replaceable(mapped: Array) -> Array:
-    """Windows lets nobody replace a file while it is mapped, so there a small one is read into memory."""
+    """Return a mapped array, or on Windows a copy of a small one: there a mapped file cannot be replaced."""
     if sys.platform != "win32" or mapped.nbytes > _COPIED_ON_WINDOWS:
         return mapped
     loaded = np.array(mapped)
@@ -55,8 +55,8 @@ def rescaled(plane: Array, slope: float, intercept: float) -> Array:
                 values *= int(slope)
             values += int(intercept)
             return values
-    wide = plane.dtype.itemsize > (4 if plane.dtype.kind == "f" else 2)
-    return (plane.astype(np.float64) * slope + intercept).astype(np.float64 if wide else np.float32)
+    floats = np.float32 if np.can_cast(plane.dtype, np.float32) else np.float64
+    return (plane.astype(np.float64) * slope + intercept).astype(floats)
 
 
 def value_step(stored: DType, slope: float) -> float:
@@ -92,7 +92,8 @@ def slabs(data: Any, dtype: DType, progress: Progress) -> Iterator[Array]:
     """Yield contiguous runs of planes in storage order, computing a lazy array layer by layer."""
     depth, plane = data.shape[-3], data.shape[-2:]
     if not is_lazy(data):
-        starts = list(range(0, depth, max(1, SLAB_BYTES // (math.prod(plane) * dtype.itemsize))))
+        plane_bytes = math.prod(plane) * dtype.itemsize
+        starts = list(range(0, depth, max(1, SLAB_BYTES // plane_bytes)))
     elif isinstance(chunks := data.chunks[-3], tuple):
         starts = np.cumsum((0, *chunks[:-1])).tolist()
     else:

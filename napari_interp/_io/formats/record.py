@@ -20,7 +20,7 @@ _NOT_UNDERSTOOD = (
 )
 
 
-def description_record(volume: Volume, standard: Description, order: Order) -> dict[str, Any]:
+def _description_record(volume: Volume, standard: Description, order: Order) -> dict[str, Any]:
     """Return a record of what the standard fields leave out of the description, as JSON values.
 
     `standard` is what a reader will make of those fields, with its axes in the file's `order`.
@@ -28,7 +28,9 @@ def description_record(volume: Volume, standard: Description, order: Order) -> d
     own, said = volume.description.as_plain(), standard.as_plain()
     rest = {name: value for name, value in own.items() if name != "axes" and name not in said}
     meant = [Axis() if axis is None else volume.description.axes[axis] for axis in order]
-    record: dict[str, Any] = {"version": VERSION, **({"description": rest} if rest else {})}
+    record: dict[str, Any] = {"version": VERSION}
+    if rest:
+        record["description"] = rest
     if list(order) != list(range(len(volume.shape) - 3)) or meant != list(standard.axes):
         record["axes"] = [
             {"index": index, "stored": stored.as_plain(), "meant": axis.as_plain()}
@@ -38,8 +40,8 @@ def description_record(volume: Volume, standard: Description, order: Order) -> d
 
 
 def record_text(volume: Volume, standard: Description, order: Order) -> str | None:
-    """Return `description_record` as one line of ASCII, or None if the standard fields say everything."""
-    record = description_record(volume, standard, order)
+    """Return the record as one line of ASCII, or None if the standard fields say everything."""
+    record = _description_record(volume, standard, order)
     return json.dumps({KEY: record}) if len(record) > 1 else None
 
 
@@ -85,20 +87,16 @@ def _with_axes(contents: Contents, entries: list[dict[str, Any]]) -> Contents:
         if entry["index"] is not None
     }
     return replace(
-        contents,
+        contents.described(axes=tuple(axes[index] for index in range(len(axes)))),
         data=in_volume_order(contents.data, order),
         levels=tuple(in_volume_order(level, order) for level in contents.levels),
-        description=replace(contents.description, axes=tuple(axes[index] for index in range(len(axes)))),
     )
 
 
-def geometry_record(volume: Volume) -> dict[str, Any]:
-    """Return the fields that OME-TIFF and OME-Zarr add to the record, as they have no patient frame."""
-    return {
-        "affine_ras_mm": volume.affine.tolist(),
-        "shape": list(map(int, volume.shape)),
-        "kind": volume.kind,
-    }
+def ome_record(volume: Volume, standard: Description, order: Order) -> dict[str, Any]:
+    """Return the record of an OME-TIFF or an OME-Zarr. It has the geometry, as they have no patient frame."""
+    geometry = {"affine_ras_mm": volume.affine.tolist(), "shape": list(map(int, volume.shape))}
+    return _description_record(volume, standard, order) | geometry | {"kind": volume.kind}
 
 
 def with_geometry(contents: Contents, record: Any) -> Contents:
@@ -107,7 +105,8 @@ def with_geometry(contents: Contents, record: Any) -> Contents:
         return contents
     contents = replace(contents, kind=contents.kind or ("labels" if record["kind"] == "labels" else "image"))
     affine = checked_affine(record["affine_ras_mm"])
-    same_spacing = np.allclose(np.linalg.norm(affine[:3, :3], axis=0), contents.steps, rtol=1e-4, atol=0)
+    spacing = np.linalg.norm(affine[:3, :3], axis=0)
+    same_spacing = np.allclose(spacing, contents.steps, rtol=1e-4, atol=0)
     if tuple(record["shape"][-3:]) != contents.data.shape[-3:] or not same_spacing:
         return contents.noting(
             "it was changed after napari-interp wrote it, so its position and orientation are dropped"

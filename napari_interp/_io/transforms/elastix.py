@@ -16,7 +16,7 @@ from napari_interp._io.transforms.itk import restated
 from napari_interp._io.transforms.itk_files import CUT_SHORT, ItkEntry
 from napari_interp._spatial.transforms import Affine, Transform, chained, checked_points
 
-MOST_FILES = 100
+_MOST_FILES = 100
 _ITK_KINDS = {
     "TranslationTransform": "TranslationTransform",
     "EulerTransform": "Euler3DTransform",
@@ -34,7 +34,7 @@ _REQUIRED = {
     "UseCyclicTransform": "false",
     "UseBinaryFormatForTransformationParameters": "false",
 }
-"""A file with another value for one of these means something else by its numbers."""
+"""The values that these keys must have. With any other, a file's numbers mean something else."""
 _REMEDY = "have transformix write a field (-def all), and read that"
 
 Parameters = dict[str, list[str]]
@@ -52,16 +52,19 @@ class Added:
         return self.initial(given) + self.own(given) - given
 
 
+def _toml_parameters(text: str) -> Parameters:
+    """Return each value as the words that elastix's own format would have for it."""
+    parameters = {}
+    for key, value in tomllib.loads(text).items():
+        items = value if isinstance(value, list) else [value]
+        parameters[key] = [str(item).lower() if isinstance(item, bool) else str(item) for item in items]
+    return parameters
+
+
 def _parameters(path: Path) -> Parameters:
     text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     if path.suffix.lower() == ".toml":
-        table = {
-            key: value if isinstance(value, list) else [value] for key, value in tomllib.loads(text).items()
-        }
-        return {
-            key: [str(item).lower() if isinstance(item, bool) else str(item) for item in items]
-            for key, items in table.items()
-        }
+        return _toml_parameters(text)
     parameters: Parameters = {}
     for line in map(str.strip, text.splitlines()):
         if not line or line.startswith("//"):
@@ -71,9 +74,10 @@ def _parameters(path: Path) -> Parameters:
             raise ValueError(
                 f"its line {line[:40]!r} is no elastix parameter, so it is damaged or {CUT_SHORT}"
             )
-        if entry[1] in parameters:
-            raise ValueError(f"it gives {entry[1]} twice; remove one")
-        parameters[entry[1]] = [word.strip('"') for word in re.findall(r'"[^"]*"|[^\s"]+', entry[2])]
+        key, words = entry.groups()
+        if key in parameters:
+            raise ValueError(f"it gives {key} twice; remove one")
+        parameters[key] = [word.strip('"') for word in re.findall(r'"[^"]*"|[^\s"]+', words)]
     return parameters
 
 
@@ -104,10 +108,8 @@ def _own_transform(parameters: Parameters) -> Transform:
     for key, needed in _REQUIRED.items():
         if (value := _word(parameters, key, needed)) != needed:
             raise ValueError(f"its {key} is {value[:20]}, and only {needed} is read; {_REMEDY}")
-    numbers, kind = (
-        _numbers(parameters, "TransformParameters"),
-        _word(parameters, "Transform", "unnamed transform"),
-    )
+    numbers = _numbers(parameters, "TransformParameters")
+    kind = _word(parameters, "Transform", "unnamed transform")
     if kind not in _ITK_KINDS:
         raise ValueError(f"it holds elastix's {kind[:80]}, which is not read; {_REMEDY}")
     name = f"{_ITK_KINDS[kind]}_double_3_3"
@@ -123,7 +125,7 @@ def _own_transform(parameters: Parameters) -> Transform:
 
 
 def _stage(name: str) -> int | None:
-    """elastix numbers the files of one run, and writes them all into one folder."""
+    """Return the number in a file's name. elastix numbers the files of a run, which share one folder."""
     numbered = re.fullmatch(r"TransformParameters\.(\d{1,9})\.(txt|toml)", name)
     return int(numbered[1]) if numbered else None
 
@@ -131,7 +133,7 @@ def _stage(name: str) -> int | None:
 def _files_named(named: str, path: Path) -> list[Path]:
     """Return the other files that a name in `path` can mean, nearest first.
 
-    elastix wrote it from the folder where it ran. That is one of those above `path`, or the current one.
+    The name starts from the folder where elastix ran, which is one above `path` or the current one.
     """
     folders = [*(path.parent.resolve() / path.name).parents, Path.cwd()]
     files = [folder / named.replace("\\", "/") for folder in folders]
@@ -182,8 +184,8 @@ def files_of_chain(path: Path) -> dict[Path, Parameters]:
             raise ValueError(
                 f"its chain of initial transforms loops back to {file.name}; end it with NoInitialTransform"
             )
-        if len(chain) == MOST_FILES:
-            raise ValueError(f"its chain of initial transforms has over {MOST_FILES} files; {_REMEDY}")
+        if len(chain) == _MOST_FILES:
+            raise ValueError(f"its chain of initial transforms has over {_MOST_FILES} files; {_REMEDY}")
         with reading(existing_path(file)):
             chain[file] = _parameters(file)
             file = _initial_file(file, chain[file])

@@ -9,7 +9,8 @@ from napari_interp._align.inverse import inverse_alerts, inverse_of
 from napari_interp._core.arrays import Array
 from napari_interp._core.sizes import format_shape
 from napari_interp._io.contents import Notes, no_progress
-from napari_interp._io.files import format_by_name, load
+from napari_interp._io.files import load
+from napari_interp._io.recognition import format_by_name, module_of
 from napari_interp._io.transforms import fsl
 from napari_interp._io.transforms.fields import field_from
 from napari_interp._spatial.geometry import Geometry, checked_affine
@@ -27,14 +28,15 @@ _UNSTATED_CONVENTION = (
 
 def stated_convention(path: Path) -> str | None:
     """Return what the header of a field says that its vectors are, if it says."""
-    from napari_interp._io.formats import metaimage, nifti, nrrd
+    name = format_by_name(path)
+    if name in ("nrrd", "metaimage"):
+        return module_of(name).vector_convention(path)
+    from napari_interp._io.formats.nifti import meaning, reading
 
-    if format_by_name(path) != "nifti":
-        return (nrrd if format_by_name(path) == "nrrd" else metaimage).vector_convention(path)
-    header = nifti.read_header(path)
+    header = reading.read_header(path)
     if header["intent_code"] == _FSL_FIELD_INTENT:
         return "fsl"
-    return nifti.stated_vectors(header) or ("fsl" if header["descrip"].item().startswith(b"FSL") else None)
+    return meaning.stated_vectors(header) or ("fsl" if header["descrip"].item().startswith(b"FSL") else None)
 
 
 def _components_first(data: Array) -> Array:
@@ -67,16 +69,16 @@ def _check_intent(header: Any, convention: str | None) -> None:
 
 
 def _nifti_field(path: Path, convention: str | None, images: fsl.Images | None) -> Transform:
-    from napari_interp._io.formats import nifti
+    from napari_interp._io.formats.nifti import placing, reading
 
-    header = nifti.read_header(path)
+    header = reading.read_header(path)
     _check_intent(header, convention)
-    components = _components_first(nifti.read_voxels(path, header, no_progress))
-    if not convention and nifti.mm_per_unit(header) != 1:
+    components = _components_first(reading.read_voxels(path, header, no_progress))
+    if not convention and placing.mm_per_unit(header) != 1:
         raise ValueError(f"its grid is not in mm, and {_UNSTATED_CONVENTION}")
     if not convention:
         raise ValueError(_UNSTATED_CONVENTION)
-    affine = checked_affine(nifti.placed(components, header).affine)
+    affine = checked_affine(placing.placed(components, header).affine)
     if convention in fsl.CONVENTIONS:
         return fsl.from_field(components, Geometry(components.shape[1:], affine), convention, images)
     return field_from(components, affine, convention)
@@ -96,17 +98,13 @@ def _vector_image(path: Path, convention: str | None) -> Transform:
 
 def _pushes(path: Path) -> bool:
     """Say whether a field runs from input positions to output positions, which only a NRRD can state."""
-    from napari_interp._io.formats.nrrd.header import parsed
-    from napari_interp._io.formats.nrrd.meaning import is_modeling
-    from napari_interp._io.formats.text_header.lines import header_lines
+    from napari_interp._io.formats.nrrd import meaning, reading
 
-    return format_by_name(path) == "nrrd" and is_modeling(
-        parsed(header_lines(path, lambda line: not line)[0])
-    )
+    return format_by_name(path) == "nrrd" and meaning.is_modeling(reading.read_header(path)[0])
 
 
 def read(path: Path, convention: str | None, images: fsl.Images | None) -> tuple[Transform, Notes]:
-    """`convention` overrides the one that the header states."""
+    """Read a field. `convention` overrides the one that the header states."""
     stated = stated_convention(path)
     used = convention or stated
     field = _nifti_field(path, used, images) if format_by_name(path) == "nifti" else _vector_image(path, used)

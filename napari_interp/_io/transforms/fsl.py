@@ -18,7 +18,7 @@ from napari_interp._spatial.volume import Volume, geometry_of
 
 CONVENTIONS = ("fsl", "fsl_relative", "fsl_absolute")
 _CLEARLY_LESS = math.log(1.3)
-"""One reading of a field is taken if the other would stretch the image by this much more."""
+"""How much less one reading of a field must distort the image than the other, to be taken."""
 _FITTED_PER_AXIS = 16
 
 
@@ -34,7 +34,10 @@ class FslImage:
 
     @property
     def index_to_fsl(self) -> Array:
-        """FSL counts along the file's axes, and from the far end of the first if they are right-handed."""
+        """The matrix from a voxel's index to FSL's mm.
+
+        FSL counts along the file's axes, and from the far end of the first if they are right-handed.
+        """
         scale, offset = self.pixdim.copy(), np.zeros(3)
         if np.linalg.det(self.grid.affine[:, XYZ_TO_ZYX]) > 0:
             scale[2], offset[2] = -scale[2], (self.grid.shape[2] - 1) * scale[2]
@@ -47,7 +50,7 @@ class FslImage:
 
 @dataclass(frozen=True)
 class Images:
-    """FSL's -in and -ref."""
+    """The two images that FSL was given, as -in and -ref."""
 
     moving: FslImage
     fixed: FslImage
@@ -72,11 +75,10 @@ def _needed(images: Images | None, what: str) -> Images:
 
 
 def from_matrix(matrix: Array, images: Images | None) -> Transform:
-    """FLIRT's matrix runs from the moving image to the fixed one."""
+    """Make a transform from FLIRT's matrix, which runs from the moving image to the fixed one."""
     images = _needed(images, "a matrix from FSL's FLIRT")
-    return inverse_of(
-        Affine(images.fixed.fsl_to_ras @ matrix @ np.linalg.inv(images.moving.fsl_to_ras)), None
-    )
+    push = images.fixed.fsl_to_ras @ matrix @ np.linalg.inv(images.moving.fsl_to_ras)
+    return inverse_of(Affine(push), None)
 
 
 def from_field(components: Array, grid: Geometry, convention: str, images: Images | None) -> Transform:
@@ -100,7 +102,7 @@ def from_field(components: Array, grid: Geometry, convention: str, images: Image
 
 
 def _evident_convention(components: Array, index_to_fsl: Array) -> str:
-    """The file does not say whether it holds shifts or positions. The wrong one flattens or doubles space."""
+    """Tell shifts from positions, which the file does not: the wrong reading flattens or doubles space."""
     lines = [np.unique(np.linspace(0, n - 1, _FITTED_PER_AXIS).astype(int)) for n in components.shape[1:]]
     index = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, 3)
     vectors = components[(slice(None), *index.T)].T.astype(np.float64)
@@ -116,7 +118,7 @@ def _evident_convention(components: Array, index_to_fsl: Array) -> str:
 
 
 def _distortion(points: Array, moved: Array) -> float:
-    """The logarithm of the most by which the best affine between two lists of points stretches or shrinks."""
+    """Return the logarithm of the most that the best affine between two point sets stretches or shrinks."""
     if len(points) < 2:
         return math.nan
     slope, _, rank, _ = np.linalg.lstsq(points - points.mean(axis=0), moved - moved.mean(axis=0), rcond=1e-9)

@@ -22,18 +22,18 @@ from napari_interp._io.transforms.hdf5_script import Listed
 
 _DAMAGED = "it is damaged, or is an HDF5 file that holds no ITK transform; export it again"
 _STARTING_BYTES = 2**29
-"""More than Python and SimpleITK take before any file is read."""
+"""More memory than Python and SimpleITK take before any file is read."""
 
 
 def _check_usage(child: psutil.Process, file_bytes: int, free_bytes: int) -> None:
     """Refuse a file on which the child has spent more memory or processor time than its size can explain."""
+    most_bytes = _STARTING_BYTES + 8 * DEFLATE_RATIO * file_bytes
+    most_seconds = 5 + min(20 * file_bytes / 2**20, 600)
     with suppress(psutil.Error):
         # On Windows, a virtual environment's python.exe is a launcher for the real one.
         for process in (child, *child.children()):
             used_bytes, seconds = process.memory_info().rss, sum(process.cpu_times()[:2])
-            if used_bytes > _STARTING_BYTES + 8 * DEFLATE_RATIO * file_bytes:
-                raise ValueError(_DAMAGED)
-            if seconds > 5 + min(20 * file_bytes / 2**20, 600):
+            if used_bytes > most_bytes or seconds > most_seconds:
                 raise ValueError(_DAMAGED)
             if used_bytes > free_bytes:
                 raise MemoryError(

@@ -12,11 +12,12 @@ from scipy.ndimage import map_coordinates
 
 from napari_interp._core.arrays import Array
 from napari_interp._core.sizes import format_shape
-from napari_interp._io.contents import LPS_TO_RAS, XYZ_TO_ZYX
+from napari_interp._io.contents import LPS_SIGNS, between_lps_and_ras
+from napari_interp._io.formats.itk_images import ras_frame
 from napari_interp._io.transforms.fields import field_from
 from napari_interp._io.transforms.hdf5_script import affine_parameters
 from napari_interp._io.transforms.itk_files import CUT_SHORT, ItkEntry, entries_of
-from napari_interp._spatial.geometry import Geometry, checked_affine, map_points
+from napari_interp._spatial.geometry import Geometry, checked_affine, map_points, matrix_from
 from napari_interp._spatial.transforms import Affine, Transform, chained, checked_points
 
 _LINEAR_KINDS = {
@@ -107,9 +108,8 @@ def _linear(kind: str, parameters: Array, fixed: Array) -> Affine:
     if count:
         _check_count(kind, "parameters", parameters, count)
         transform.SetParameters(parameters.tolist())
-    lps, numbers = np.eye(4), affine_parameters(transform)
-    lps[:3, :3], lps[:3, 3] = numbers[:9].reshape(3, 3), numbers[9:]
-    return Affine(LPS_TO_RAS @ lps @ LPS_TO_RAS)
+    numbers = affine_parameters(transform)
+    return Affine(between_lps_and_ras(matrix_from(numbers[:9].reshape(3, 3), numbers[9:])))
 
 
 def _grid(kind: str, parameters: Array, fixed: Array, shortest: int) -> Geometry:
@@ -121,9 +121,8 @@ def _grid(kind: str, parameters: Array, fixed: Array, shortest: int) -> Geometry
     if min(shape) < shortest or max(shape) > len(parameters):
         raise ValueError(f"its {kind} cannot lie on a grid of {format_shape(shape[::-1])}; export it again")
     _check_count(kind, "parameters", parameters, 3 * math.prod(shape))
-    lps = np.eye(4)
-    lps[:3, :3], lps[:3, 3] = fixed[9:].reshape(3, 3) * fixed[6:9], fixed[3:6]
-    return Geometry(shape, checked_affine(LPS_TO_RAS @ lps[:, XYZ_TO_ZYX]))
+    origin, spacing, direction = fixed[3:6], fixed[6:9], fixed[9:].reshape(3, 3)
+    return Geometry(shape, checked_affine(ras_frame((direction * spacing).T, origin)))
 
 
 def _kind_and_order(entry: ItkEntry) -> tuple[str, int]:
@@ -137,7 +136,9 @@ def _kind_and_order(entry: ItkEntry) -> tuple[str, int]:
 
 
 def restated(entry: ItkEntry) -> Transform:
-    (kind, order), parameters, fixed = _kind_and_order(entry), entry.parameters, entry.fixed
+    """Check one of ITK's transforms, and return it as a transform of RAS positions."""
+    kind, order = _kind_and_order(entry)
+    parameters, fixed = entry.parameters, entry.fixed
     if kind not in (*_LINEAR_KINDS, *_BSPLINE_KINDS, *_FIELD_KINDS):
         raise ValueError(
             f"it holds a {kind}, which is not read; convert it to a displacement field, for example in "
@@ -154,7 +155,7 @@ def restated(entry: ItkEntry) -> Transform:
         grid = _grid(kind, parameters, fixed, 1)
         return field_from(np.moveaxis(parameters.reshape(*grid.shape, 3), -1, 0), grid.affine, "itk")
     grid = _grid(kind, parameters, fixed, order + 1)
-    coefficients = parameters.reshape(3, -1) * LPS_TO_RAS.diagonal()[:3, None]
+    coefficients = parameters.reshape(3, -1) * LPS_SIGNS[:, None]
     return BSpline(coefficients.reshape(3, *grid.shape), grid, order)
 
 

@@ -91,23 +91,11 @@ def _matlab_entries(stored: bytes) -> list[ItkEntry]:
 
 
 def _hdf5_entries(path: Path, superblock: bytes) -> list[ItkEntry]:
+    # The superblock gives the length of the whole file, at a place that depends on its version.
     size_at = {b"\0": 40, b"\1": 44}.get(superblock[8:9], 28)
     if int.from_bytes(superblock[size_at : size_at + 8], "little") > path.stat().st_size:
         raise ValueError(CUT_SHORT)
     return [ItkEntry(*listed) for listed in hdf5.listed_transforms(path)]
-
-
-def _other_kind(start: bytes) -> str:
-    """Say what a file is that is none of ITK's."""
-    if start.startswith(b"MATLAB"):
-        return (
-            "it is in a later MATLAB format than ITK's; save an ITK transform with -v4, or have SPM's "
-            "Deformations tool turn an _sn.mat into a y_ field"
-        )
-    return (
-        "it is not an ITK, ANTs or elastix transform, nor a bare matrix; it is another kind of file under "
-        "this name, or text that must be saved as UTF-8"
-    )
 
 
 def entries_of(path: Path) -> list[ItkEntry]:
@@ -120,4 +108,12 @@ def entries_of(path: Path) -> list[ItkEntry]:
         return _hdf5_entries(path, start)
     if start[:4] in _MATLAB_DTYPES and re.search(rb"_(float|double)(_\d)+\0", start):
         return _matlab_entries(path.read_bytes())
-    raise ValueError(_other_kind(start))
+    if start.startswith(b"MATLAB"):
+        raise ValueError(
+            "it is in a later MATLAB format than ITK's; save an ITK transform with -v4, or have SPM's "
+            "Deformations tool turn an _sn.mat into a y_ field"
+        )
+    raise ValueError(
+        "it is not an ITK, ANTs or elastix transform, nor a bare matrix; it is another kind of file under "
+        "this name, or text that must be saved as UTF-8"
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from napari_interp._align.inverse import inverse_of
 from napari_interp._core.arrays import Array
 from napari_interp._io.transforms.itk_files import CUT_SHORT
-from napari_interp._spatial.geometry import checked_affine, checked_matrix
+from napari_interp._spatial.geometry import checked_affine, checked_matrix, matrix_from
 from napari_interp._spatial.transforms import Affine, Transform
 
 _VOXEL_TO_VOXEL, _RAS_TO_RAS = 0, 1
@@ -27,16 +27,14 @@ def _numbers(text: str, key: str, count: int) -> Array:
 
 
 def _voxel_to_ras(info: str) -> Array:
-    """FreeSurfer places a volume by the position of the voxel at half of its size."""
+    """Return a volume's affine. FreeSurfer places it by the position of the voxel at half of its size."""
     if _numbers(info, "valid", 1) != 1:
         raise ValueError(
             "it maps voxels to voxels, but does not say where they lie; make it again from both images"
         )
     size, spacing, centre = (_numbers(info, key, 3) for key in ("volume", "voxelsize", "cras"))
-    affine = np.eye(4)
-    affine[:3, :3] = np.column_stack([_numbers(info, f"{axis}ras", 3) for axis in "xyz"]) * spacing
-    affine[:3, 3] = centre - affine[:3, :3] @ size / 2
-    return checked_affine(affine)
+    axes = np.column_stack([_numbers(info, f"{axis}ras", 3) for axis in "xyz"]) * spacing
+    return checked_affine(matrix_from(axes, centre - axes @ size / 2))
 
 
 def read(path: Path) -> Transform:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._io.contents import LPS_TO_RAS
+from napari_interp._io.contents import between_lps_and_ras
 from napari_interp._io.transforms import fsl
 from napari_interp._spatial.geometry import checked_matrix
 from napari_interp._spatial.transforms import Affine, Transform
@@ -27,7 +27,7 @@ def is_bare_matrix(path: Path) -> bool:
 
 
 def _number(word: str) -> float:
-    """FLIRT can write hexadecimal floats."""
+    """Parse a decimal number, or one of the hexadecimal floats that FLIRT can write."""
     try:
         return float.fromhex(word) if "x" in word else float(word)
     except ValueError:
@@ -44,18 +44,16 @@ def _matrix(path: Path) -> Array:
 
 
 def read(path: Path, convention: str | None, images: fsl.Images | None) -> Transform:
-    """`images` are given only if the matrix is FLIRT's."""
+    """Read a matrix in the given convention. `images` are given only if it is FLIRT's."""
     matrix = _matrix(path)
     if images or convention in fsl.CONVENTIONS:
         return fsl.from_matrix(matrix, images)
     if convention == "ras":
         return Affine(matrix)
     if convention == "itk":
-        return Affine(LPS_TO_RAS @ matrix @ LPS_TO_RAS)
+        return Affine(between_lps_and_ras(matrix))
     if convention is None:
-        raise ValueError(
-            f"it is a bare matrix, which tools mean differently; give the convention: {_CHOICES}"
-        )
-    raise ValueError(
-        f"it is a bare matrix, which the convention {convention!r} does not fit; give {_CHOICES}"
-    )
+        cause = "which tools mean differently; give the convention:"
+    else:
+        cause = f"which the convention {convention!r} does not fit; give"
+    raise ValueError(f"it is a bare matrix, {cause} {_CHOICES}")

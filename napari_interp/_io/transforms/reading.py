@@ -8,7 +8,7 @@ from typing import Literal
 from napari_interp._core.arguments import one_of
 from napari_interp._io.contents import Notes
 from napari_interp._io.errors import PathLike, existing_path, reading
-from napari_interp._io.files import format_by_name
+from napari_interp._io.recognition import format_by_name
 from napari_interp._io.transforms import field_files, fsl, matrix
 from napari_interp._spatial.transforms import Transform
 from napari_interp._spatial.volume import Volume
@@ -30,7 +30,7 @@ _OTHER_FORMATS = {
 
 
 def _is_elastix(path: Path) -> bool:
-    """Its keys come in any order, and the line of parameters can be longer than what is looked at."""
+    """Tell elastix's files by their first key, which may be any, and whose line may be very long."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         start = file.read(_LONGEST_START)
     return path.suffix.lower() == ".toml" or bool(re.match(r"(?:\s++|//.*+)*+\(\s*[A-Z]\w*\s", start))
@@ -57,7 +57,7 @@ def form_of(path: PathLike) -> Form:
 
 
 def is_from_fsl(form: Form, convention: str | None, has_images: bool) -> bool:
-    """With no convention, to give both images for a bare matrix is to say that it is FLIRT's."""
+    """Say whether to read a file as FSL's. With no convention, both images make a bare matrix FLIRT's."""
     if convention is None:
         return form == "FSL field" or (form == "bare matrix" and has_images)
     return convention in fsl.CONVENTIONS and form != "complete"
@@ -84,12 +84,12 @@ def _complete_file(path: Path, convention: str | None) -> tuple[Transform, Notes
     if suffix == ".lta":
         transform, own = lta.read(path), "ras"
     else:
-        transform, own = elastix.read(path) if _is_elastix(path) else itk.read(path), "itk"
+        reader = elastix if _is_elastix(path) else itk
+        transform, own = reader.read(path), "itk"
     if convention in (None, own):
         return transform, ()
-    return transform, (
-        f"its format says what its numbers mean, so the convention {convention!r} is not used",
-    )
+    note = f"its format says what its numbers mean, so the convention {convention!r} is not used"
+    return transform, (note,)
 
 
 def load_transform(
@@ -127,31 +127,32 @@ def read_transform(
     Parameters
     ----------
     path : str or Path
-        An ITK or ANTs transform (.tfm, .txt, .mat, .h5), a displacement field as NIfTI, NRRD or MetaImage,
-        a deformation from SPM, a bare 4x4 matrix in text, FNIRT's field, FreeSurfer's .lta, or the last of
-        elastix's TransformParameters files, which is read with the initial transforms that it names.
+        An ITK or ANTs transform (`.tfm`, `.txt`, `.mat`, `.h5`), a displacement field in NIfTI, NRRD or
+        MetaImage format, a deformation from SPM or FSL's FNIRT, a bare 4x4 matrix in text, or FreeSurfer's
+        `.lta`. For elastix, give the last TransformParameters file; the initial transforms that it names are
+        read with it.
     convention : {"itk", "ras", "voxel", "fsl", "fsl_relative", "fsl_absolute"}, optional
-        What the numbers of a field or a bare matrix are: LPS mm, RAS mm (the matrices of greedy, c3d and
-        NiftyReg), voxels along the file's axes, or FSL's coordinates. The last two also say whether FSL's
-        field holds shifts or positions. It is needed where the file does not say, and overrides the header
-        of a field where it does.
+        What the numbers of a field or a bare matrix mean. "itk" is LPS mm. "ras" is RAS mm, as in the
+        matrices of greedy, c3d and NiftyReg. "voxel" is voxels along the file's axes. "fsl" is FSL's
+        coordinates; "fsl_relative" and "fsl_absolute" also say that a field holds shifts or positions.
+        A convention is needed if the file states none, and it overrides one that a field's header states.
     moving, fixed : Volume, str or Path, optional
-        For FSL's files only: the images that it was given as -in and -ref. Its coordinates follow their
-        voxels, so give the files, or volumes just as `read` returned them. With these two and no
-        `convention`, a bare matrix is FLIRT's.
+        For FSL's files only: the images that FSL was given as `-in` and `-ref`. FSL's coordinates follow
+        their voxels, so give the files, or volumes just as `read` returned them. If both are given without a
+        `convention`, a bare matrix is taken to be FLIRT's.
 
     Returns
     -------
     callable
-        Maps (n, 3) output positions to input positions, in RAS mm. A displacement field is the identity
-        outside its grid, and SPM's and FNIRT's go on as at their edge. Each gives NaN where it is marked
-        as having nothing to read.
+        A transform that maps (n, 3) positions in the output to positions in the input, in RAS mm. Outside
+        its grid, a displacement field is the identity, except that SPM's and FNIRT's keep the displacement of
+        their nearest edge. A field gives NaN where its file marks the vectors as undefined.
 
     Raises
     ------
     ValueError
-        If the file is damaged, needs `convention` or the two images, or is one of elastix's whose chain
-        loops or names a missing file.
+        If the file is damaged, if it needs `convention` or the two images, or if elastix's chain of initial
+        transforms loops or names a missing file.
     OSError
         If the file is missing or cannot be opened.
 

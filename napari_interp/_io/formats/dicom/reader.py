@@ -134,7 +134,7 @@ def _choose(
     return part
 
 
-def series_uid(path: Path) -> str | None:
+def volume_key(path: Path) -> str | None:
     """Return the UID of a file's series, reading no other file, and what sets its volume apart in it."""
     if (file := read_file(path)) is None:
         return None

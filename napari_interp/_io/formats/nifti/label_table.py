@@ -9,7 +9,7 @@ _COLOUR_ATTRIBUTES = ("Red", "Green", "Blue")
 
 
 def is_label_table(extension: bytes) -> bool:
-    """It is known by its text, because its writers give it different codes."""
+    """Tell a label table by its text, because its writers give the extension different codes."""
     return b"<CaretExtension" in extension[:256]
 
 

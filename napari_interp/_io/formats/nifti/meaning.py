@@ -2,32 +2,34 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
 from napari_interp._core.arrays import Shape
-from napari_interp._io.contents import Notes
-from napari_interp._io.formats.leading import Order
+from napari_interp._io.contents import Contents, Notes
+from napari_interp._io.formats.leading import Order, in_slots
 from napari_interp._io.formats.nifti.label_table import is_label_table, labels_in
 from napari_interp._io.formats.nifti.placing import FORM_CODES, mm_per_unit
 from napari_interp._io.units import time_axis
 from napari_interp._spatial.description import Axis, Description, Space, Vectors
 
+SIGNATURE = b"napari-interp"
+"""The header's description in a volume that we wrote."""
 LABEL_INTENTS = (1002, 1003)
-"""Labels, and labels that are indices into the NeuroNames list."""
+"""The intents of labels, and of labels that are indices into the NeuroNames list."""
 _RAS_SHIFTS, _ITK_VECTORS, _TIME_SERIES = 1006, 1007, 2001
 _CIFTI_INTENTS = range(3000, 3100)
 _SPM_POSITIONS = b"Mapping"
 _SPM_DESCRIPTIONS = (b"Deformation", b"Inverse Deformation")
+_TIME_UNIT_BITS = 0b111000
 _TIME_UNITS = {8: "s", 16: "ms", 24: "us"}
 _SPECTRAL_UNITS = {32: "Hz", 40: "ppm", 48: "rad/s"}
 
 
 def _has_vectors(header: Any) -> bool:
-    """SPM's Segment tool marks its deformations by their description alone."""
+    """Say whether the header marks vectors. SPM's Segment tool does so by the description alone."""
     if header["intent_code"] == 0:
         return bool(header["dim"][0] == 5 and header["descrip"].item() in _SPM_DESCRIPTIONS)
     return header["intent_code"] in (_RAS_SHIFTS, _ITK_VECTORS)
@@ -49,13 +51,12 @@ def stated_vectors(header: Any) -> Vectors | None:
 
 
 def _fourth_axis(header: Any) -> tuple[Axis, Notes]:
-    """It is meant for time, but programs put anything there. Only a unit or a step makes it time."""
+    """Describe the fourth axis. Programs put anything there, so only a unit or a step makes it time."""
     # A float32 is printed with the fewest digits that identify it, which gives back the step as it was typed.
-    code, step = int(header["xyzt_units"]) & 56, float(str(header["pixdim"][4]))
+    code, step = int(header["xyzt_units"]) & _TIME_UNIT_BITS, float(str(header["pixdim"][4]))
     if code in _SPECTRAL_UNITS:
-        return Axis("channel"), (
-            f"its fourth axis has steps of {step:g} {_SPECTRAL_UNITS[code]}, which are not kept",
-        )
+        note = f"its fourth axis has steps of {step:g} {_SPECTRAL_UNITS[code]}, which are not kept"
+        return Axis("channel"), (note,)
     if code in _TIME_UNITS or header["intent_code"] == _TIME_SERIES or (step > 0 and step != 1):
         return time_axis(step, _TIME_UNITS.get(code), float(header["toffset"]))
     return Axis(), ()
@@ -99,22 +100,20 @@ def description_in(header: Any, extensions: Sequence[bytes], leading: Shape) -> 
     return Description(axes, space=space, labels=labels or ()), notes + _unkept_intent(header, leading)
 
 
-def with_gradients_noted(description: Description, path: Path) -> tuple[Description, Notes]:
-    """A diffusion series has a time step like any other, and is known only by the files beside it."""
+def with_gradients_noted(contents: Contents, path: Path) -> Contents:
+    """Make the fourth axis a channel if the files beside a series show that it is diffusion-weighted."""
     stem = re.sub(r"\.(nii|hdr|img)(\.gz)?$", "", path.name, flags=re.IGNORECASE)
     beside = [name for name in (f"{stem}.bvec", f"{stem}.bval") if path.with_name(name).is_file()]
-    if not beside or not description.axes:
-        return description, ()
+    axes = contents.description.axes
+    if not beside or not axes:
+        return contents
     note = f"its diffusion gradients ({' and '.join(beside)}) are not kept, and no operation turns them"
-    return replace(description, axes=(*description.axes[:-1], Axis("channel"))), (note,)
+    return contents.described(axes=(*axes[:-1], Axis("channel"))).noting(note)
 
 
 def file_order(axes: Sequence[Axis]) -> Order:
-    """Time goes on the fourth axis and vectors on the fifth. The other axes keep their order around them."""
-    kinds = [axis.kind for axis in axes]
-    fixed = [kinds.index(kind) if kind in kinds else None for kind in ("time", "vector")]
-    free = [index for index in reversed(range(len(axes))) if index not in fixed]
-    fastest_first = [free.pop(0) if index is None and free else index for index in fixed] + free
+    """Put time on the fourth axis and vectors on the fifth. The other axes keep their order around them."""
+    fastest_first = in_slots([axis.kind for axis in axes], ("time", "vector"), reversed(range(len(axes))))
     while fastest_first and fastest_first[-1] is None:
         fastest_first.pop()
     return fastest_first[::-1]
@@ -122,11 +121,8 @@ def file_order(axes: Sequence[Axis]) -> Order:
 
 def describe_in(header: Any, description: Description, order: Order, is_mask: bool) -> None:
     """Set the header's fields for everything but the labels' names."""
-    fourth, fifth, *_ = (
-        *(Axis() if index is None else description.axes[index] for index in order[::-1]),
-        Axis(),
-        Axis(),
-    )
+    axes = [Axis() if index is None else description.axes[index] for index in reversed(order)]
+    fourth, fifth = [*axes, Axis(), Axis()][:2]
     if fourth.kind == "time":
         header.set_xyzt_units("mm", "sec")
         with np.errstate(over="ignore"):

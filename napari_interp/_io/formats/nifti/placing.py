@@ -13,6 +13,7 @@ RIGHT_ANGLE_DEGREES = 0.005
 FORM_CODES = range(1, 6)
 """The codes of an sform or a qform that is set."""
 
+_LENGTH_UNIT_BITS = 0b111
 _MM_PER_UNIT_CODE = {0: 1.0, 1: 1000.0, 2: 1.0, 3: 0.001}
 _QUATERNION = ("quatern_b", "quatern_c", "quatern_d")
 
@@ -48,7 +49,7 @@ def _disagreement(header: Any, shape: Shape) -> Notes:
 
 
 def mm_per_unit(header: Any) -> float:
-    return _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) & 7, 1.0)
+    return _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) & _LENGTH_UNIT_BITS, 1.0)
 
 
 def placed(data: Array, header: Any) -> Contents:
@@ -58,14 +59,15 @@ def placed(data: Array, header: Any) -> Contents:
     pixdim = steps[::-1]
     notes: Notes = ()
     if header["sform_code"] in FORM_CODES:
-        frame, steps, notes = header.get_sform(), np.ones(3), _disagreement(header, data.shape[-3:])
+        frame, steps = header.get_sform(), np.ones(3)
+        notes = _disagreement(header, data.shape[-3:])
     elif header["qform_code"] in FORM_CODES:
         frame = _unit_qform(header)
     else:
         centre = np.nan_to_num(steps, posinf=0) * (np.array(data.shape[:-4:-1]) - 1) / 2
         frame = per_axis((-1, 1, 1), centre * (1, -1, -1))
         notes = ("it has no sform or qform, so its orientation is assumed to be LAS; left may be right",)
-    if (unit_code := int(header["xyzt_units"]) & 7) not in _MM_PER_UNIT_CODE:
+    if (unit_code := int(header["xyzt_units"]) & _LENGTH_UNIT_BITS) not in _MM_PER_UNIT_CODE:
         notes += (f"its unit of length has the unknown code {unit_code}, so mm is assumed",)
     frame = per_axis(mm_per_unit(header)) @ frame[:, XYZ_TO_ZYX]
     return Contents(data, frame, steps[::-1].tolist(), notes=notes, pixdim=pixdim)

@@ -25,9 +25,9 @@ class AxisLayout:
     """The numbers of the file's axes, by the part that each plays in a volume."""
 
     spatial: list[int]
-    """Two or three, fastest first."""
+    """The two or three axes that lie in space, fastest first."""
     leading: list[int]
-    """In the volume's order. An axis that only says "scalar" is in neither list."""
+    """The other axes, in the volume's order. An axis that only says "scalar" is in neither list."""
 
 
 def patient_space(header: Header) -> str | None:
@@ -40,7 +40,8 @@ def directions(header: Header) -> list[Array | None]:
     """Return the step of each axis in the header's space, with zeros for the coordinates it lacks."""
     vectors = header.vectors("space directions") or [None] * len(header.sizes)
     lengths = {len(vector) for vector in vectors if vector is not None}
-    if len(vectors) != len(header.sizes) or len(lengths) > 1 or (patient_space(header) and lengths - {3, 4}):
+    misfits_space = patient_space(header) and lengths - {3, 4}
+    if len(vectors) != len(header.sizes) or len(lengths) > 1 or misfits_space:
         expected = f"a vector in its space, or none, for each of {len(header.sizes)} axes"
         raise bad_field("space directions", header.fields["space directions"], expected)
     return [None if vector is None else _padded(vector) for vector in vectors]
@@ -60,7 +61,7 @@ def _padded(vector: Array) -> Array:
 
 
 def layout_of(header: Header) -> AxisLayout:
-    """As in ITK, the components of a voxel come first, and the other leading axes slowest first."""
+    """Sort the axes. As in ITK, a voxel's components come first, and other leading axes slowest first."""
     kinds, vectors = header.words("kinds"), directions(header)
     domain = [axis for axis, kind in enumerate(kinds) if kind in DOMAIN_KINDS or vectors[axis] is not None]
     in_space = [vector is not None and bool(vector[:3].any()) for vector in vectors]
@@ -68,7 +69,9 @@ def layout_of(header: Header) -> AxisLayout:
     choices = [axis for axis in domain if in_space[axis] or not in_time[axis]]
     if len(choices) < 2:
         raise ValueError("fewer than two of its axes lie in space, so it holds no image; check its kinds")
-    spatial = sorted(sorted(choices, key=lambda axis: (not in_space[axis], kinds[axis] == "time"))[:3])
+    # Axes with a direction in space come first, and time comes last.
+    choices.sort(key=lambda axis: (not in_space[axis], kinds[axis] == "time"))
+    spatial = sorted(choices[:3])
     parts = [axis for axis in range(len(kinds)) if axis not in domain]
     first = sorted(parts, key=lambda axis: kinds[axis] == "list")[:1]
     others = [axis for axis in (*domain, *parts) if axis not in (*spatial, *first)]
@@ -86,7 +89,7 @@ def unit_names(header: Header, layout: AxisLayout) -> list[str]:
 
 
 def _mm_per_unit(names: list[str]) -> Array:
-    """A unit that is missing or unknown is taken to be like the others, or else mm."""
+    """Return the mm in each unit. One that is missing or unknown is taken to be like the others, or mm."""
     known = set(filter(None, map(mm_per, names)))
     default = known.pop() if len(known) == 1 else 1.0
     return np.array([mm_per(name) or default for name in names])

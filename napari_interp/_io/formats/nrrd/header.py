@@ -30,7 +30,7 @@ _FIELDS = (
     *("sample units", "old min", "old max", "min", "max", "content", "number", "block size"),
 )
 _FIELD_BY_LETTERS = {name.replace(" ", ""): name for name in _FIELDS} | {"centerings": "centers"}
-"""NRRD ignores case and spaces in the name of a field."""
+"""Each field by its name in lower case and without spaces, since NRRD ignores both."""
 _TYPES = {
     "i1": "signed char|int8(_t)?",
     "u1": "uchar|unsigned char|uint8(_t)?",
@@ -72,9 +72,10 @@ class Header:
     def dtype(self) -> DType:
         """The type of the voxels, in the machine's byte order."""
         name = self.required("type")
-        if not (code := next((code for code in _TYPES if re.fullmatch(_TYPES[code], name.lower())), None)):
-            raise ValueError(f"its voxels are {quoted(name)}; save integers or floats")
-        return np.dtype(code)
+        for code, spellings in _TYPES.items():
+            if re.fullmatch(spellings, name.lower()):
+                return np.dtype(code)
+        raise ValueError(f"its voxels are {quoted(name)}; save integers or floats")
 
     @property
     def space(self) -> str:

@@ -98,9 +98,8 @@ def _series(header: Header, axis: int) -> tuple[Axis, Notes]:
     if is_fourth and not (unit or start):
         return itk.fourth_axis(float(step)), ()
     if start or unit or not (np.isnan(step) or step == 1):
-        return Axis(), (
-            f"its axis {axis} has a start ({start:g}), step ({step:g}) or unit ({quoted(unit)}) that is lost",
-        )
+        lost = f"a start ({start:g}), step ({step:g}) or unit ({quoted(unit)})"
+        return Axis(), (f"its axis {axis} has {lost} that is lost",)
     return Axis(), ()
 
 
@@ -130,7 +129,8 @@ def _not_applied(header: Header, layout: AxisLayout) -> Iterator[str]:
             "and are read as they are stored"
         )
     vectors = grid.directions(header)
-    if any(vector[:3].any() for axis in layout.leading if (vector := vectors[axis]) is not None):
+    steps = (vectors[axis] for axis in layout.leading)
+    if any(step is not None and step[:3].any() for step in steps):
         yield itk.MOVING_NOTE
     if "time" in (header.words("kinds")[axis] for axis in layout.spatial):
         yield "it holds a slice at several times, and these are stacked as if they were slices"

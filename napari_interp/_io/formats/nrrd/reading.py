@@ -21,9 +21,10 @@ _ENCODINGS: dict[str, Encoding] = {
 }
 
 
-def _header(path: Path) -> tuple[Header, int]:
+def read_header(path: Path) -> tuple[Header, int]:
     """Return the header, and the offset after it."""
-    if not "".join(header_lines(path, lambda line: True)[0]).startswith("NRRD"):
+    first_line = "".join(header_lines(path, lambda line: True)[0])
+    if not first_line.startswith("NRRD"):
         raise ValueError("it has no NRRD header in UTF-8; it may be another kind of file under this name")
     lines, end = header_lines(path, lambda line: not line)
     return parsed(lines), end
@@ -58,7 +59,7 @@ def _arranged(stored: Array, layout: AxisLayout) -> Array:
 
 
 def read(path: Path, options: ReadOptions) -> Contents:
-    header, end = _header(path)
+    header, end = read_header(path)
     layout, kinds = layout_of(header), header.words("kinds")
     if "complex" in kinds:
         raise ValueError("its voxels are complex; save one real channel, such as the magnitude")
@@ -75,7 +76,7 @@ def read(path: Path, options: ReadOptions) -> Contents:
 
 def vector_convention(path: Path) -> str | None:
     """Return "itk" if the vectors are shifts in LPS mm, "ras" if in RAS mm, or None if that is not known."""
-    header = _header(path)[0]
+    header = read_header(path)[0]
     layout = layout_of(header)
     return itk.field_convention(
         tuple(header.sizes[axis] for axis in layout.leading),

@@ -21,7 +21,7 @@ from napari_interp._spatial.description import Label, colour_from
 from napari_interp._spatial.volume import Volume, is_mask
 
 _BACKGROUND = "napari_interp_background"
-"""Slicer has no segment of value 0, so a name for it goes under this prefix in place of "Segment"."""
+"""The prefix, in place of "Segment", under which the value 0 is named. Slicer has no segment for it."""
 _KEY = re.compile(rf"(Segment|{_BACKGROUND})(\d{{1,9}})_(\w+)")
 _EXACT_NAME = "napari_interp_name"
 _UNLISTED_ID = "Unlisted_"
@@ -40,16 +40,14 @@ def with_stated_kind(contents: Contents, header: Header, path: Path) -> Contents
     pairs = header.pairs
     representations = [pairs[key] for key in _REPRESENTATION_KEYS if key in pairs]
     if "Fractional labelmap" in representations:
-        image = replace(contents, kind="image", description=replace(contents.description, labels=()))
-        return image.noting("its segments are fractional, so its values are shares of a voxel and not labels")
+        note = "its segments are fractional, so its values are shares of a voxel and not labels"
+        return contents.as_image().noting(note)
     # Our own mark outranks the name, which we warned of when we wrote an image under it.
     by_name = "labels" if path.name.lower().endswith(_SEGMENTATION_SUFFIXES) else None
     is_marked = representations or has_segments(header) or pairs.get("modality") in _MITK_MASKS
-    return (
-        replace(contents, kind="labels")
-        if is_marked or pairs.get(KIND_KEY, by_name) == "labels"
-        else contents
-    )
+    if is_marked or pairs.get(KIND_KEY, by_name) == "labels":
+        return replace(contents, kind="labels")
+    return contents
 
 
 def _storable(name: str) -> str:
@@ -59,7 +57,8 @@ def _storable(name: str) -> str:
 
 def _label(index: int, segment: dict[str, str], *, has_axis: bool, is_layered: bool) -> Label:
     name = segment.get("Name", "")
-    if _storable(exact := str(json.loads(segment.get(_EXACT_NAME, '""')))) == name:
+    exact = str(json.loads(segment.get(_EXACT_NAME, '""')))
+    if _storable(exact) == name:  # Otherwise another program has renamed the segment.
         name = exact
     rgb = segment.get("Color") or segment.get("DefaultColor")
     colour = colour_from([float(part) for part in rgb.split()[:3]]) if rgb else None
@@ -102,7 +101,8 @@ def _values_in(data: Any, most: int, progress: Progress) -> set[int]:
     values: set[int] = set()
     for slab in slabs(data, data.dtype, lambda fraction: progress(0.0)):
         flat = slab.ravel()
-        values.update(np.unique(flat[1:][flat[1:] != flat[:-1]]).tolist(), flat[:1].tolist())
+        changes = flat[1:][flat[1:] != flat[:-1]]  # Few voxels differ from the last, so little is sorted.
+        values.update(np.unique(changes).tolist(), flat[:1].tolist())
         if len(values) > most:
             return set()
     return values
@@ -114,9 +114,8 @@ def _unlisted(volume: Volume, progress: Progress) -> Iterator[Label]:
     if data.dtype.kind not in "iu" or not (len(data.shape) == 3 or has_layers(volume)):
         return
     for layer in range(data.shape[0]) if has_layers(volume) else (None,):
-        values = _values_in(
-            data if layer is None else sliceable(data)[layer], len(labels) + _MOST_UNLISTED, progress
-        )
+        voxels = data if layer is None else sliceable(data)[layer]
+        values = _values_in(voxels, len(labels) + _MOST_UNLISTED, progress)
         listed = {0, *(label.value for label in labels if layer is None or (label.layer or 0) == layer)}
         yield from (Label(value, layer=layer) for value in sorted(values - listed))
 

@@ -20,7 +20,7 @@ from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.volume import Volume
 
 _FIELD_LINES = (f"{FIELD_TYPE_KEY}:=resampling", "intent_code:=1006")
-"""By these, 3D Slicer tells a displacement field in LPS from an image with three channels."""
+"""The lines by which 3D Slicer tells a displacement field in LPS from an image with three channels."""
 
 
 def _grid_lines(
@@ -37,7 +37,7 @@ def _grid_lines(
     Time is a fourth coordinate of the space, as ITK refuses an axis of that kind with no direction.
     """
     has_time = "time" in kinds
-    axes, origin = itk.lps_axes(LPS_TO_RAS @ affine if in_ras else affine, 3 + has_time)
+    axes, origin = itk.lps_axes(LPS_TO_RAS @ affine if in_ras else affine, 4 if has_time else 3)
     axes[3:, 3:] *= step or 1
     vectors = (f"({joined(axis, ',')})" for axis in axes)
     space = "right-anterior-superior" if in_ras else "left-posterior-superior"
@@ -65,7 +65,9 @@ def write_vectors(runs: Iterable[Array], geometry: Geometry, path: Path) -> None
 def _inner_axis(volume: Volume) -> int | None:
     """Return the leading axis to store fastest, where ITK puts vectors and 3D Slicer its layers."""
     kinds = [axis.kind for axis in volume.description.axes]
-    return kinds.index("vector") if "vector" in kinds else 0 if has_layers(volume) else None
+    if "vector" in kinds:
+        return kinds.index("vector")
+    return 0 if has_layers(volume) else None
 
 
 def _kinds(volume: Volume, dtype: DType) -> list[str]:
@@ -85,7 +87,7 @@ def _kinds(volume: Volume, dtype: DType) -> list[str]:
 
 
 def _standard_lines(volume: Volume, stored: list[int], dtype: DType, progress: Progress) -> list[str]:
-    """`stored` are the volume's axes in the file's order, fastest first."""
+    """Return the header but for the record. `stored` lists the volume's axes, fastest stored first."""
     axes, unit = volume.description.axes, volume.description.unit
     kinds = [*_kinds(volume, dtype), *["domain"] * 3]
     lines = _grid_lines(
@@ -108,13 +110,14 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     dtype, notes = stored_dtype(volume.data.dtype)
     inner = _inner_axis(volume)
     outer = [axis for axis in range(len(volume.shape) - 3) if axis != inner]
-    stored = [*([] if inner is None else [inner]), -1, -2, -3, *outer[::-1]]
+    stored = [-1, -2, -3, *outer[::-1]]
+    if inner is not None:
+        stored.insert(0, inner)
     lines = _standard_lines(volume, stored, dtype, progress)
     header = parsed(lines)
     layout = layout_of(header)
-    if record := record_text(
-        volume, description_of(header, layout)[0], [stored[axis] for axis in layout.leading]
-    ):
+    order = [stored[axis] for axis in layout.leading]
+    if record := record_text(volume, description_of(header, layout)[0], order):
         lines.append(pair_line(KEY, record))
     runs = stored_runs(volume.data, outer, inner, dtype, progress)
     if path.suffix.lower() == ".nhdr":

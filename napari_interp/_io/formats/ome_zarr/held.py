@@ -12,7 +12,7 @@ from napari_interp._io.atomic import remove
 from napari_interp._io.folders import ZARR_MARKS
 
 _held: "weakref.WeakValueDictionary[int, HeldStore]" = weakref.WeakValueDictionary()
-"""By identity, as a zarr store cannot be hashed."""
+"""Every such store by its id, as a zarr store cannot be hashed."""
 
 
 class HeldStore(LocalStore):
@@ -23,7 +23,10 @@ class HeldStore(LocalStore):
 
     @property
     def root(self) -> Path:
-        """zarr asks for this before every read. It would take the chunks of a deleted store for zeros."""
+        """The store's folder, which zarr asks for before every read.
+
+        The store is checked here, because zarr would take the chunks of a deleted one for zeros.
+        """
         if self._watched and _changed_at(self._root / self._watched[0]) != self._watched[1]:
             cause = "It was replaced or removed after the volume was read from it; read it again"
             raise OSError(errno.ESTALE, cause, str(self._root))
@@ -65,7 +68,7 @@ def _remove_in_process(folder: Path, process: int) -> None:
 
 
 def retire(folder: Path, moved_to: Path) -> None:
-    """Send the stores that read from `folder` after it, and delete it once none of them is left."""
+    """Point the stores that read from `folder` to `moved_to`, which is deleted when none of them is left."""
     retired = _RetiredFolder(moved_to)
     for store in (reference() for reference in _held.valuerefs()):
         if store is not None and store._root.is_relative_to(folder):

@@ -5,7 +5,7 @@ from typing import Any
 from napari_interp._spatial.description import Label, colour_from
 
 _NAME_KEYS = ("name", "label-name", "class")
-"""The standard leaves the key for a name open. We write the first, and these are in use."""
+"""The keys under which programs keep a label's name, which the standard leaves open. We write the first."""
 
 
 def _by_value(entries: Any) -> dict[int, dict[str, Any]]:
@@ -18,9 +18,8 @@ def labels_in(image_label: dict[str, Any]) -> tuple[Label, ...]:
     for value in colours | properties:
         name = next(filter(None, map(properties.get(value, {}).get, _NAME_KEYS)), "")
         rgba = colours.get(value, {}).get("rgba")
-        labels.append(
-            Label(value, str(name), colour_from([part / 255 for part in rgba[:3]]) if rgba else None)
-        )
+        colour = colour_from([part / 255 for part in rgba[:3]]) if rgba else None
+        labels.append(Label(value, str(name), colour))
     return tuple(labels)
 
 

@@ -10,8 +10,9 @@ from napari_interp._io.contents import Contents, Notes
 from napari_interp._io.formats.record import with_geometry
 from napari_interp._io.units import mm_per, time_axis, unknown_units_note
 from napari_interp._spatial.description import Axis, Description
-from napari_interp._spatial.geometry import DIRECTIONS, VIEWER_TO_RAS, Geometry, per_axis
+from napari_interp._spatial.geometry import DIRECTIONS, VIEWER_TO_RAS, Geometry, matrix_from, per_axis
 
+_RawAxes = list[dict[str, Any]]
 _ASSUMED = {"z": "I", "y": "P", "x": "L"}
 """The patient direction that each axis is taken to grow towards, so that the viewer shows z as slices."""
 _ZYX = VIEWER_TO_RAS[:3, :3]
@@ -37,13 +38,13 @@ def _scale_and_offset(multiscale: Any) -> tuple[Array, Array]:
     return scale, offset
 
 
-def _orientations(axes: list[dict[str, Any]]) -> list[str | None]:
+def _orientations(axes: _RawAxes) -> list[str | None]:
     """Return the anatomical orientation of each axis, such as "inferior-to-superior", where it has one."""
     given = (axis.get("orientation") or axis.get("anatomicalOrientation") for axis in axes)
     return [one and str(one.get("value") if isinstance(one, dict) else one) for one in given]
 
 
-def _directions(axes: list[dict[str, Any]]) -> tuple[Array, Notes]:
+def _directions(axes: _RawAxes) -> tuple[Array, Notes]:
     """Return a unit column in RAS for each axis: by its orientation, else its name, else its place."""
     names, orientations = [axis["name"].lower() for axis in axes], _orientations(axes)
     assumed = [_ASSUMED[name] for name in (names if sorted(names) == ["x", "y", "z"] else "zyx")]
@@ -72,7 +73,7 @@ def _leading_axes(axes: list[Any], scale: Array, offset: Array) -> tuple[Descrip
     return Description(axes=tuple(described)), notes
 
 
-def placed(data: Any, multiscale: Any, raw_axes: list[dict[str, Any]]) -> Contents:
+def placed(data: Any, multiscale: Any, raw_axes: _RawAxes) -> Contents:
     """Place the voxels by the standard fields. yaozarrs drops the orientations, which `raw_axes` has."""
     if [axis.type for axis in multiscale.axes[-3:]] != ["space"] * 3:
         names = ", ".join(axis.name for axis in multiscale.axes)
@@ -83,12 +84,11 @@ def placed(data: Any, multiscale: Any, raw_axes: list[dict[str, Any]]) -> Conten
     unit_names = [axis.unit for axis in multiscale.axes[-3:]]
     units = [mm_per(name) for name in unit_names]
     to_mm = np.array([unit or 1.0 for unit in units])
-    frame = np.eye(4)
-    frame[:3, :3], direction_notes = _directions(raw_axes[-3:])
+    directions, direction_notes = _directions(raw_axes[-3:])
     description, time_notes = _leading_axes(multiscale.axes[:-3], scale, offset)
     return Contents(
         data,
-        frame @ per_axis(np.where(scale[-3:] < 0, -1, 1), offset[-3:] * to_mm),
+        matrix_from(directions) @ per_axis(np.where(scale[-3:] < 0, -1, 1), offset[-3:] * to_mm),
         steps=np.abs(scale[-3:] * to_mm).tolist(),
         assumed_axes=tuple(axis for axis, unit in enumerate(units) if unit is None),
         notes=(*unknown_units_note(unit_names), *direction_notes, *time_notes),
@@ -96,12 +96,8 @@ def placed(data: Any, multiscale: Any, raw_axes: list[dict[str, Any]]) -> Conten
     )
 
 
-def states_orientation(raw_axes: list[dict[str, Any]]) -> bool:
+def states_orientation(raw_axes: _RawAxes) -> bool:
     return any(_orientations(raw_axes[-3:]))
-
-
-def without_orientation(raw_axes: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [{"name": axis["name"]} for axis in raw_axes]
 
 
 def translation_of(geometry: Geometry) -> Array:
@@ -109,7 +105,7 @@ def translation_of(geometry: Geometry) -> Array:
     return geometry.affine[:3, 3] @ geometry.directions
 
 
-def with_recorded_frame(contents: Contents, record: Any, raw_axes: list[dict[str, Any]]) -> Contents:
+def with_recorded_frame(contents: Contents, record: Any, raw_axes: _RawAxes) -> Contents:
     """Turn the voxels as our record says, and move them by what has been added to the translation since.
 
     We write z, y and x with no orientation. Where another program has changed that, the record is outdated.

@@ -16,19 +16,14 @@ from napari_interp._io.errors import ChoiceError
 from napari_interp._io.folders import is_zarr_store
 from napari_interp._io.formats.ome_zarr.held import HeldStore
 from napari_interp._io.formats.ome_zarr.image_label import labels_in
-from napari_interp._io.formats.ome_zarr.placing import (
-    placed,
-    states_orientation,
-    with_recorded_frame,
-    without_orientation,
-)
+from napari_interp._io.formats.ome_zarr.placing import placed, states_orientation, with_recorded_frame
 from napari_interp._io.formats.record import KEY, with_description
 
 _LISTED_IMAGES = 20
-"""A plate can hold thousands, so the search ends here. Any of them can still be asked for by name."""
+"""How many images are listed. A plate can hold thousands, and any of them can still be asked for by name."""
 _DEEPEST = 5
 
-Image = tuple[Any, int]
+_GroupAndIndex = tuple[Any, int]
 """A group, and the place of an image in its list of multiscales."""
 
 
@@ -36,13 +31,14 @@ def ome_attributes(group: Any) -> dict[str, Any]:
     return dict(group.attrs.get("ome", group.attrs))
 
 
-def _own_images(group: Any) -> Iterator[tuple[str, Image]]:
+def _own_images(group: Any) -> Iterator[tuple[str, _GroupAndIndex]]:
     """Yield each image of the group itself with its key: the group's path, and "#2" for a second one."""
     for index, _ in enumerate(ome_attributes(group).get("multiscales", ())):
-        yield (f"{group.path}#{index + 1}" if index else group.path or "."), (group, index)
+        key = f"{group.path}#{index + 1}" if index else group.path
+        yield key or ".", (group, index)
 
 
-def _images(group: Any, folder: Path, depth: int = 0) -> Iterator[tuple[str, Image]]:
+def _images(group: Any, folder: Path, depth: int = 0) -> Iterator[tuple[str, _GroupAndIndex]]:
     """Yield the images in and below a group. Folders are listed, as zarr would open all members at once."""
     yield from _own_images(group)
     for child in sorted(folder.iterdir()) if depth < _DEEPEST else ():
@@ -56,7 +52,9 @@ def _images(group: Any, folder: Path, depth: int = 0) -> Iterator[tuple[str, Ima
             yield from _images(member, child, depth + 1)
 
 
-def _chosen(store: Path, root: Any, images: dict[str, Image], series: str | int | None) -> Image:
+def _chosen(
+    store: Path, root: Any, images: dict[str, _GroupAndIndex], series: str | int | None
+) -> _GroupAndIndex:
     if series is None:
         # bioformats2raw puts its first image in "0".
         default = "0" if "bioformats2raw.layout" in ome_attributes(root) else "."
@@ -103,14 +101,13 @@ def _contents(group: Any, index: int) -> Contents:
     group.store.watch(data)
     contents = replace(placed(data, multiscale, raw["axes"]), levels=tuple(coarser))
     if "image-label" in attributes:
-        description = replace(contents.description, labels=labels_in(attributes["image-label"]))
-        contents = replace(contents, kind="labels", description=description)
+        contents = replace(contents.described(labels=labels_in(attributes["image-label"])), kind="labels")
     record = None if index else group.attrs.get(KEY)
     return with_recorded_frame(with_description(contents, record), record, raw["axes"])
 
 
 def _as_mask_of_its_image(mask: Contents, group: Any, index: int, folder: Path) -> Contents:
-    """Whatever lies in an image's `labels` is a mask. It shares the orientation that only the image has."""
+    """Mark what lies in an image's `labels` as a mask, with the orientation that only the image states."""
     above = next((parent.parent for parent in folder.parents[:_DEEPEST] if parent.name == "labels"), None)
     if above is None or not is_zarr_store(above):
         return mask
@@ -122,9 +119,10 @@ def _as_mask_of_its_image(mask: Contents, group: Any, index: int, folder: Path) 
         return mask
     image, raw = _contents(owner, 0), attributes["multiscales"][0]
     multiscale = _validated(raw, attributes)
-    assumed = placed(owner[multiscale.datasets[0].path], multiscale, without_orientation(raw["axes"]))
+    unoriented = [{"name": axis["name"]} for axis in raw["axes"]]
+    assumed = placed(owner[multiscale.datasets[0].path], multiscale, unoriented)
     frame = image.affine @ np.linalg.inv(assumed.affine) @ mask.frame
-    return replace(mask, frame=frame, description=replace(mask.description, space=image.description.space))
+    return replace(mask.described(space=image.description.space), frame=frame)
 
 
 def read(path: Path, options: ReadOptions) -> Contents:
@@ -143,5 +141,5 @@ def read(path: Path, options: ReadOptions) -> Contents:
     contents = replace(contents, masks=_masks(group, path))
     if options.series is not None:
         return replace(contents, series=str(options.series), name=Path(group.path).name or None)
-    others = tuple(key for key, image in images.items() if image[0] is not group or image[1] != index)
+    others = tuple(key for key, (owner, place) in images.items() if owner is not group or place != index)
     return replace(contents, others=others)

@@ -10,7 +10,8 @@ from pathlib import Path, PurePath
 
 import zarr
 
-from napari_interp._io.atomic import check_permitted, hidden_sibling, is_debris, partial_beside, real_path
+from napari_interp._io import atomic
+from napari_interp._io.errors import first_few
 from napari_interp._io.folders import ZARR_MARKS, is_zarr_store
 from napari_interp._io.formats.ome_zarr.held import retire
 from napari_interp._io.formats.ome_zarr.reading import ome_attributes
@@ -22,7 +23,7 @@ _CHUNK = re.compile(r"(c|\d+)([./]\d+)*")
 
 
 def _arrays_of_image(store: Path) -> list[PurePath]:
-    """Return the arrays that make up the store's image. If its metadata is damaged, none is known to."""
+    """Return the arrays that make up the store's image, or none if its metadata is damaged."""
     try:
         with no_warnings():
             node = zarr.open(store=store, mode="r")
@@ -48,22 +49,22 @@ def _strangers(store: Path) -> list[str]:
     for folder, subfolders, files in os.walk(store):
         entries = (Path(folder, name).relative_to(store) for name in sorted(subfolders + files))
         others = (entry for entry in entries if not _is_owned(entry, arrays))
-        if strangers := [entry.as_posix() for entry in others if not is_debris(store / entry)]:
+        if strangers := [entry.as_posix() for entry in others if not atomic.is_debris(store / entry)]:
             return strangers
-        subfolders[:] = [name for name in subfolders if not is_debris(Path(folder, name))]
+        subfolders[:] = [name for name in subfolders if not atomic.is_debris(Path(folder, name))]
     return []
 
 
 def check_replaceable(path: Path) -> None:
     """Raise an OSError if an image cannot be written at `path` without destroying something else."""
-    if path.exists() and not is_zarr_store(path):
-        what = "A folder that is no zarr store" if path.is_dir() else "A file"
-        refusal = IsADirectoryError if path.is_dir() else FileExistsError
-        number = errno.EISDIR if path.is_dir() else errno.EEXIST
-        raise refusal(number, f"{what} has this name; choose another name", str(path))
-    check_permitted(path)
+    if path.is_dir() and not is_zarr_store(path):
+        cause = "A folder that is no zarr store has this name; choose another name"
+        raise IsADirectoryError(errno.EISDIR, cause, str(path))
+    if path.exists() and not path.is_dir():
+        raise FileExistsError(errno.EEXIST, "A file has this name; choose another name", str(path))
+    atomic.check_permitted(path)
     if path.exists() and (strangers := _strangers(path)):
-        listed = ", ".join(strangers[:5]) + (f" and {len(strangers) - 5} more" if strangers[5:] else "")
+        listed = first_few(strangers, 5)
         cause = f"Replacing it would delete what else it holds ({listed}); choose another name, or move that"
         raise FileExistsError(errno.EEXIST, cause, str(path))
 
@@ -71,8 +72,9 @@ def check_replaceable(path: Path) -> None:
 @contextmanager
 def replacing_store(path: Path) -> Iterator[Path]:
     """Yield the name of a folder to create. It takes the place of `path` if the block finishes."""
-    destination = real_path(path).resolve()
-    with partial_beside(destination) as partial:
+    destination = atomic.real_path(path).resolve()
+    atomic.remove_debris_in(destination.parent)
+    with atomic.partial_beside(destination) as partial:
         yield partial
         # If a worker is killed, another one writes its chunk, and the first attempt stays.
         for unfinished in list(partial.rglob("*.partial")):
@@ -80,7 +82,7 @@ def replacing_store(path: Path) -> Iterator[Path]:
         # A long write leaves time for another program to add to the store.
         check_replaceable(path)
         # A folder cannot be renamed over anything, so the old one steps aside first.
-        old = hidden_sibling(destination, ".replaced-")
+        old = atomic.hidden_sibling(destination, ".replaced-")
         try:
             if destination.exists():
                 shutil.copymode(destination, partial)

@@ -17,13 +17,13 @@ from zarr.codecs import BloscCodec
 from napari_interp._core.arrays import Array, DType, Shape, store, working_dtype
 from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Notes
-from napari_interp._io.formats.leading import in_file_order, slotted, time_and_channel
+from napari_interp._io.formats.leading import in_file_order, ome_slots
 from napari_interp._io.formats.ome_zarr.chunks import store_array, store_chunks
 from napari_interp._io.formats.ome_zarr.image_label import image_label_of
 from napari_interp._io.formats.ome_zarr.placing import translation_of
 from napari_interp._io.formats.ome_zarr.replacing import replacing_store
 from napari_interp._io.formats.planes import stored_dtype
-from napari_interp._io.formats.record import KEY, description_record, geometry_record, private_geometry_note
+from napari_interp._io.formats.record import KEY, ome_record, private_geometry_note
 from napari_interp._kernels.lazy.forking import prepare_for_forks
 from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy, is_mask
@@ -84,7 +84,8 @@ def _halved(finer: Any, level: _Level, chunks: Shape, *, labels: bool) -> Any:
 
 
 def _axis_entry(axis: Axis) -> dict[str, str]:
-    return {"name": axis.kind[0], "type": axis.kind, **({"unit": "second"} if axis.step else {})}
+    entry = {"name": axis.kind[0], "type": axis.kind}
+    return entry | {"unit": "second"} if axis.step else entry
 
 
 def _ome_metadata(volume: Volume, standard: Description, pyramid: list[_Level]) -> dict[str, Any]:
@@ -101,9 +102,8 @@ def _ome_metadata(volume: Volume, standard: Description, pyramid: list[_Level]) 
         datasets.append({"path": str(index), "coordinateTransformations": transformations})
     axes = [*map(_axis_entry, standard.axes)]
     axes += [{"name": name, "type": "space", "unit": "millimeter"} for name in "zyx"]
-    image = v05.Image.model_validate(
-        {"version": "0.5", "multiscales": [{"axes": axes, "datasets": datasets}]}
-    )
+    multiscale = {"axes": axes, "datasets": datasets}
+    image = v05.Image.model_validate({"version": "0.5", "multiscales": [multiscale]})
     mark = {"image-label": image_label_of(standard.labels)} if is_mask(volume) else {}
     return image.model_dump(mode="json", exclude_none=True) | mark
 
@@ -174,13 +174,10 @@ def _store_levels(volume: Volume, folder: Path, names: str, dtype: DType, progre
 
 def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     dtype, notes = stored_dtype(volume.data.dtype, also_held=("bool", "float16"))
-    slots, labels = slotted(volume.description.axes), volume.description.labels
-    order = [axis for axis in slots if axis is not None]
-    axes = [
-        axis
-        for axis, slot in zip(time_and_channel(volume.description.axes, slots), slots)
-        if slot is not None
-    ]
+    slots, in_slots = ome_slots(volume.description.axes)
+    order = [slot for slot in slots if slot is not None]
+    axes = [axis for axis, slot in zip(in_slots, slots) if slot is not None]
+    labels = volume.description.labels
     # The standard has one table for all channels, so labels that overlap go into our record.
     overlap = any(label.layer is not None for label in labels)
     standard = Description(axes=tuple(axes), labels=() if overlap else labels)
@@ -188,7 +185,7 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     with replacing_store(path) as folder:
         stored = replace(volume, data=in_file_order(volume.data, order))
         pyramid = _store_levels(stored, folder, names, dtype, progress)
-        record = description_record(volume, standard, order) | geometry_record(volume)
+        record = ome_record(volume, standard, order)
         # The metadata comes last, so that no reader takes what a killed process leaves for an image.
         group = _uninterrupted(zarr.open_group, folder, mode="r+")
         _uninterrupted(group.attrs.update, {"ome": _ome_metadata(volume, standard, pyramid), KEY: record})

@@ -42,7 +42,7 @@ def data_names(entry: str, following: Sequence[str], slices: int) -> tuple[Itera
 def data_files(header: Path, entry: str, following: Sequence[str], sizes: Shape) -> list[Path]:
     """Return the files, each of which holds an equal share of the voxels. `sizes` start with the fastest."""
     names, axes = data_names(entry, following, sizes[-1])
-    folders = data_folders(header)
+    folders = _data_folders(header)
     if axes is not None and axes >= len(sizes):
         # Each file holds a slab of the slowest axis.
         files = [_located(header, folders, name) for name in islice(names, sizes[-1])]
@@ -57,7 +57,7 @@ def data_files(header: Path, entry: str, following: Sequence[str], sizes: Shape)
     return files
 
 
-def data_folders(header: Path) -> tuple[Path, Path]:
+def _data_folders(header: Path) -> tuple[Path, Path]:
     """Return the folders in which a header's data may be, likelier first.
 
     A header that is a link has its data beside its target. In git-annex or DVC both files are links, to

@@ -8,7 +8,13 @@ from itertools import count, islice
 from pathlib import Path
 
 from napari_interp._core.arrays import Array
-from napari_interp._io.atomic import check_writable, hidden_sibling, partial_beside, real_path
+from napari_interp._io.atomic import (
+    check_writable,
+    hidden_sibling,
+    partial_beside,
+    real_path,
+    remove_debris_in,
+)
 from napari_interp._io.formats.text_header.data_files import data_names, is_list
 from napari_interp._io.formats.text_header.folder_lock import locked
 from napari_interp._io.formats.text_header.lines import header_bytes, header_lines
@@ -22,13 +28,15 @@ _REPLACED = ".replaced-"
 def _named_by(header: Path) -> list[Path]:
     """Return the data files that a header in either format names, whether or not they exist."""
     is_nrrd = header.suffix.lower() in (".nhdr", ".nrrd")
+
+    def is_last(line: str) -> bool:
+        return bool(_ENTRY.match(line)) or "\0" in line or (is_nrrd and not line)
+
     try:
-        lines = header_lines(
-            header, lambda line: _ENTRY.match(line) or "\0" in line or (is_nrrd and not line)
-        )[0]
+        lines = header_lines(header, is_last)[0]
         if not (lines and (entry := _ENTRY.match(lines[-1]))):
             return []
-        following = header_lines(header, lambda line: False)[0][len(lines) :] if is_list(entry[1]) else []
+        following = header_lines(header)[0][len(lines) :] if is_list(entry[1]) else []
         names = islice(data_names(entry[1], following, _MOST_NUMBERED)[0], len(following) + _MOST_NUMBERED)
         return [header.parent / name for name in names if "\0" not in name]
     except (OSError, ValueError):
@@ -41,18 +49,13 @@ def _identity(path: Path) -> str:
 
 
 def _named_by_others(header: Path) -> set[str]:
-    others = (
-        path
-        for path in header.parent.glob("*")
-        if path.suffix.lower() in _HEADER_SUFFIXES and not path.name.startswith(".partial-")
-    )
-    own = os.path.realpath(header)
-    return {
-        _identity(file)
-        for other in others
-        if other.is_file() and os.path.realpath(other) != own
-        for file in _named_by(other)
-    }
+    """Return the identities of the data files that the folder's other headers name."""
+    own, named = os.path.realpath(header), set[str]()
+    for path in header.parent.glob("*"):
+        is_header = path.suffix.lower() in _HEADER_SUFFIXES and not path.name.startswith(".partial-")
+        if is_header and path.is_file() and os.path.realpath(path) != own:
+            named.update(map(_identity, _named_by(path)))
+    return named
 
 
 def _data_paths(header: Path) -> Iterator[Path]:
@@ -122,6 +125,7 @@ def write_detached(path: Path, lines: Sequence[str], entry_key: str, runs: Itera
             f"{path}: a detached header cannot name {header.stem + '.raw'!r}; choose a name without % or "
             "line breaks"
         )
+    remove_debris_in(header.parent)
     with partial_beside(header) as new_header, partial_beside(header.with_suffix(".raw")) as new_data:
         with new_data.open("wb") as file:
             file.writelines(run.data for run in runs)

@@ -12,7 +12,7 @@ _TRIES = 6000
 
 
 def _lock_by_file(folder: Path, held: ExitStack) -> bool:
-    """On Windows, create a file that is deleted as soon as it is closed."""
+    """Lock a folder on Windows, by creating a file that is deleted as soon as it is closed."""
     flags = os.O_CREAT | os.O_EXCL | getattr(os, "O_TEMPORARY", 0)
     try:
         held.callback(os.close, os.open(folder / ".partial-lock", flags))
@@ -22,12 +22,13 @@ def _lock_by_file(folder: Path, held: ExitStack) -> bool:
 
 
 def _lock_folder(folder: Path, held: ExitStack) -> bool:
-    """Elsewhere, lock the folder itself, so that no file is needed."""
+    """Lock the folder itself, so that no file is needed. Windows cannot do this."""
     with ExitStack() as opened:
         try:
             import fcntl
 
-            opened.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            descriptor = os.open(folder, os.O_RDONLY)
+            opened.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return False

@@ -16,8 +16,8 @@ MOST_AXES = 16
 _MOST_LINES = 2**21
 
 
-def header_lines(path: Path, is_last: Callable[[str], object]) -> tuple[list[str], int]:
-    """Return the lines up to the one that ends the header, and the offset after it.
+def header_lines(path: Path, is_last: Callable[[str], bool] = lambda line: False) -> tuple[list[str], int]:
+    """Return the lines up to the one that ends the header, or else all of them, and the offset after those.
 
     Bytes that are not UTF-8 are kept as they are in a file name, and `readable` makes them fit to show.
     """
@@ -25,7 +25,8 @@ def header_lines(path: Path, is_last: Callable[[str], object]) -> tuple[list[str
     end = 0
     with path.open("rb") as file:
         while line := file.readline(_LONGEST_HEADER + 1):
-            if (end := end + len(line)) > _LONGEST_HEADER or len(lines) == _MOST_LINES:
+            end += len(line)
+            if end > _LONGEST_HEADER or len(lines) == _MOST_LINES:
                 raise ValueError(
                     f"its header does not end within {format_bytes(_LONGEST_HEADER)} or {_MOST_LINES} lines; "
                     "it is damaged, or another kind of file under this name"

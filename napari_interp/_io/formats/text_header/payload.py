@@ -14,7 +14,7 @@ from isal import isal_zlib
 
 from napari_interp._core.arrays import Array, DType, Shape, native
 from napari_interp._core.threads import Progress
-from napari_interp._io.errors import DEFLATE_RATIO, check_holds
+from napari_interp._io.errors import DEFLATE_RATIO, ENDS_EARLY, check_holds
 from napari_interp._io.formats.planes import check_fits
 
 Encoding = Literal["raw", "gzip", "zlib", "bzip2", "text", "hex"]
@@ -23,9 +23,11 @@ AT_THE_END = -1
 
 _BLOCK = 2**20
 _PACKED_BLOCK = 2**15
-"""It is small because it may inflate to a thousand times its size."""
+"""A compressed block is small, because it may inflate to a thousand times its size."""
 _INFLATED_AT_ONCE = 2**28
-"""So many bytes take about half a second, which is short enough to go without progress."""
+"""The most bytes to inflate in one call. They take about half a second, during which no progress is shown."""
+_GZIP_OR_ZLIB = 32 + 15
+"""The window size that makes zlib accept either kind of header."""
 _LONGEST_NUMBER = 1000
 
 
@@ -34,7 +36,7 @@ class Payload:
     """Where a header says that its voxels are, and in what form."""
 
     files: Sequence[Path]
-    """Each holds an equal share of the voxels."""
+    """The data files, each of which holds an equal share of the voxels."""
     shape: Shape
     dtype: DType
     encoding: Encoding
@@ -83,11 +85,11 @@ def _fill(share: Array, file: io.BufferedReader, payload: Payload) -> Iterator[i
         filled, skip = filled + len(wanted), max(0, skip - len(block))
         yield filled
     if filled < len(share):
-        raise ValueError("it ends before the last voxel that its header describes; copy it again")
+        raise ValueError(ENDS_EARLY)
 
 
 def _inflate_at_once(share: Array, file: io.BufferedReader) -> bool:
-    """Say whether libdeflate filled the array. It is faster than isal, but takes one whole stream."""
+    """Try to fill the array with libdeflate, which is faster than isal but takes one whole stream."""
     import imagecodecs
 
     start = file.tell()
@@ -140,12 +142,12 @@ def _first(file: io.BufferedIOBase, size: int) -> Iterator[bytes]:
 
 def _inflated(file: io.BufferedReader, size: float) -> Iterator[bytes]:
     """Inflate gzip or zlib up to the checksum after `size` bytes. Several streams may follow each other."""
-    inflater = isal_zlib.decompressobj(wbits=47)
+    inflater = isal_zlib.decompressobj(wbits=_GZIP_OR_ZLIB)
     while size >= 0 and (packed := inflater.unused_data or file.read(_PACKED_BLOCK)):
         if inflater.eof:
             if size == 0:
                 return
-            inflater = isal_zlib.decompressobj(wbits=47)
+            inflater = isal_zlib.decompressobj(wbits=_GZIP_OR_ZLIB)
         block = inflater.decompress(packed)
         size -= len(block)
         yield block
@@ -168,8 +170,11 @@ def _from_hex(file: io.BufferedReader, size: int) -> Iterator[bytes]:
 
 def _from_text(file: io.BufferedReader, count: int, dtype: DType) -> Iterator[bytes]:
     unfinished = b""
-    while count and (text := unfinished + (block := file.read(_BLOCK).replace(b",", b" "))):
-        words = text.split()
+    while count:
+        block = file.read(_BLOCK).replace(b",", b" ")
+        if not (block or unfinished):
+            return
+        words = (unfinished + block).split()
         is_cut = block and not block[-1:].isspace() and len(words[-1]) < _LONGEST_NUMBER
         unfinished = words.pop() if is_cut else b""
         values = _numbers(words[:count], dtype)
@@ -178,7 +183,7 @@ def _from_text(file: io.BufferedReader, count: int, dtype: DType) -> Iterator[by
 
 
 def _numbers(words: list[bytes], dtype: DType) -> Array:
-    """As in ITK, a fraction is cut off where the type is an integer. No integer passes through a float."""
+    """Parse voxels. As in ITK, an integer type cuts off a fraction. No integer passes through a float."""
     try:
         if dtype.kind == "f":
             return np.fromiter(map(float, words), dtype, len(words))

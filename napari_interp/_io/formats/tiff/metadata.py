@@ -1,5 +1,6 @@
 """What the tags of a TIFF, and OME's or ImageJ's metadata in them, say of its voxels."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
@@ -30,6 +31,7 @@ def calibrated(data: Array, imagej: dict[str, Any]) -> Array:
 
 
 def _ome_image(file: Any) -> Any:
+    """Return the first Image element of the OME-XML, or None."""
     return ElementTree.fromstring(file.ome_metadata).find("{*}Image") if file.is_ome else None
 
 
@@ -43,26 +45,29 @@ def _imagej_depth(imagej: dict[str, Any]) -> float | None:
     return 1.0 if imagej.get("slices", 1) > 1 and imagej["ImageJ"] != _TIFFFILE_AS_IMAGEJ else None
 
 
-def _voxel_size(file: Any) -> list[tuple[Any, str | None]]:
+def _voxel_size(page: Any, imagej: dict[str, Any], ome: Any) -> list[tuple[Any, str | None]]:
     """Return the size along z, y and x, each with its unit. Either is None if the file lacks it."""
-    if (image := _ome_image(file)) is not None:
-        pixels, names = image.find("{*}Pixels"), ("PhysicalSizeZ", "PhysicalSizeY", "PhysicalSizeX")
+    if ome is not None:
+        pixels, names = ome.find("{*}Pixels"), ("PhysicalSizeZ", "PhysicalSizeY", "PhysicalSizeX")
         return [(pixels.get(name), pixels.get(f"{name}Unit", "um")) for name in names]
-    page, imagej = file.pages.first, file.imagej_metadata or {}
     ratios = [page.tags.valueof(f"{axis}Resolution") for axis in "YX"]
     y, x = (ratio[1] / ratio[0] if ratio and ratio[0] else None for ratio in ratios)
     if unit := imagej.get("unit"):
         sizes = {"zunit": _imagej_depth(imagej), "yunit": y, "unit": x}
         return [(size, imagej.get(key, unit)) for key, size in sizes.items()]
-    is_for_print = (
-        page.resolutionunit == tifffile.RESUNIT.INCH and x and round(1 / x, 1) in _PRINT_RESOLUTIONS
-    )
+    is_in_dpi = page.resolutionunit == tifffile.RESUNIT.INCH
+    is_for_print = is_in_dpi and x and round(1 / x, 1) in _PRINT_RESOLUTIONS
     unit = None if is_for_print else _RESOLUTION_UNITS.get(page.resolutionunit)
     return [(None, None), (y, unit), (x, unit)]
 
 
+def _in_mm(size: Any, unit: str | None) -> float | None:
+    factor = None if size is None else mm_per(unit)
+    return float(size) * factor if factor else None
+
+
 def _time_of_planes(pixels: Any) -> tuple[Axis, Notes]:
-    """Microscopes often give no step, but the time of every plane."""
+    """Find the time step from the time of every plane, which microscopes often give in its place."""
     planes = [
         plane
         for plane in pixels.iterfind("{*}Plane[@DeltaT]")
@@ -77,47 +82,37 @@ def _time_of_planes(pixels: Any) -> tuple[Axis, Notes]:
     return time_axis(float(gaps.mean()), planes[0].get("DeltaTUnit", "s"))
 
 
-def _time(file: Any) -> tuple[Axis, Notes]:
-    """Both OME and ImageJ leave out the unit when it is the second."""
-    if (image := _ome_image(file)) is not None:
-        pixels = image.find("{*}Pixels")
+def _time(imagej: dict[str, Any], ome: Any) -> tuple[Axis, Notes]:
+    """Describe the time axis. Both OME and ImageJ leave out the unit when it is the second."""
+    if ome is not None:
+        pixels = ome.find("{*}Pixels")
         step, unit = pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s")
         if step is None:
             return _time_of_planes(pixels)
     else:
-        imagej = file.imagej_metadata or {}
         step, unit = imagej.get("finterval"), imagej.get("tunit", "s")
     return time_axis(None if step is None else float(step), unit)
 
 
 def _value_unit(imagej: dict[str, Any]) -> str | None:
-    """ImageJ names the unit of calibrated values, and calls the others grey values."""
+    """Return the unit of ImageJ's calibrated values. It calls all others grey values."""
     unit = str(imagej.get("vunit", "")).strip()
     is_calibrated = imagej.get("cf", 0) == 0 and unit.lower() not in ("", "gray value")
     return unit if is_calibrated and unit.isprintable() else None
 
 
-def _has_position(file: Any) -> bool:
-    image, imagej = _ome_image(file), file.imagej_metadata or {}
-    plane = None if image is None else image.find("{*}Pixels/{*}Plane")
-    in_ome = () if plane is None else (plane.get(f"Position{axis}", 0) for axis in "XYZ")
-    return any(float(at) for at in (*in_ome, *(imagej.get(f"{axis}origin", 0) for axis in "xyz")))
-
-
-def _unapplied(file: Any) -> Notes:
-    """Return a note for each field that changes what the voxels mean or where they lie, and is not used."""
-    page, imagej = file.pages.first, file.imagej_metadata or {}
-    orientation = page.tags.valueof("Orientation", 1)
-    doubts = {
-        "its ImageJ calibration of the values is not a straight line, and is not applied": (
-            imagej.get("cf", 0) != 0 and "c0" in imagej
-        ),
-        f"its Orientation tag is {int(orientation)}, which asks for turned or flipped slices; they are not": (
-            orientation != 1
-        ),
-        "its origin or stage position is not applied; the first voxel is put at 0": _has_position(file),
-    }
-    return tuple(note for note, applies in doubts.items() if applies)
+def _unapplied(page: Any, imagej: dict[str, Any], ome: Any) -> Iterator[str]:
+    """Name each field that changes what the voxels mean or where they lie, and is not used."""
+    if imagej.get("cf", 0) != 0 and "c0" in imagej:
+        yield "its ImageJ calibration of the values is not a straight line, and is not applied"
+    orientation = int(page.tags.valueof("Orientation", 1))
+    if orientation != 1:
+        yield f"its Orientation tag is {orientation}, which asks for turned or flipped slices; they are not"
+    plane = None if ome is None else ome.find("{*}Pixels/{*}Plane")
+    position = [] if plane is None else [plane.get(f"Position{axis}", 0) for axis in "XYZ"]
+    origin = [imagej.get(f"{axis}origin", 0) for axis in "xyz"]
+    if any(map(float, position + origin)):
+        yield "its origin or stage position is not applied; the first voxel is put at 0"
 
 
 def record(file: Any) -> Any:
@@ -127,16 +122,13 @@ def record(file: Any) -> Any:
 
 def contents(file: Any, data: Any, letters: str) -> Contents:
     """Place and describe the voxels. `letters` are tifffile's names for their leading axes."""
-    sizes = _voxel_size(file)
-    steps = [
-        float(size) * factor if size is not None and (factor := mm_per(unit)) else None
-        for size, unit in sizes
-    ]
-    time, time_notes = _time(file) if "T" in letters else (Axis("time"), ())
+    page, imagej, ome = file.pages.first, file.imagej_metadata or {}, _ome_image(file)
+    sizes = _voxel_size(page, imagej, ome)
+    steps = [_in_mm(size, unit) for size, unit in sizes]
+    time, time_notes = _time(imagej, ome) if "T" in letters else (Axis("time"), ())
     known_axes = {"T": time, "C": Axis("channel"), "S": Axis("channel")}
     axes = tuple(known_axes.get(letter, Axis()) for letter in letters)
-    imagej = file.imagej_metadata or {}
     description = Description(axes, unit=_value_unit(imagej))
     step = value_step(file.series[0].dtype, imagej.get("c1", 0) if imagej.get("cf") == 0 else 0)
-    notes = (*unknown_units_note(unit for _, unit in sizes), *time_notes, *_unapplied(file))
+    notes = (*unknown_units_note(unit for _, unit in sizes), *time_notes, *_unapplied(page, imagej, ome))
     return replace(unframed(data, steps), description=description, notes=notes, value_step=step)

@@ -51,7 +51,8 @@ def _opened(path: Path) -> Iterator[Any]:
         with _logging_damage():
             file = open_files.enter_context(tifffile.TiffFile(path))
             series = list(file.series)  # Listing them is what makes tifffile log the damage.
-        if (lost := _LOST_DATA.search("\n".join(messages))) or not series:
+        lost = _LOST_DATA.search("\n".join(messages))
+        if lost or not series:
             cause = lost[0] if lost else "no image"
             raise ValueError(f"it is cut short or lacks some of its planes ({cause}); copy it again")
         yield file
@@ -59,7 +60,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _pixels(series: Any) -> Array:
     page = series.keyframe
-    if page.compression == 1 and not series.is_multifile:
+    if page.compression == tifffile.COMPRESSION.NONE and not series.is_multifile:
         check_holds(series.size * page.bitspersample // 8, page.parent.filehandle.size)
     if series.dtype.kind not in "biuf":
         raise ValueError(f"its voxels are {series.dtype}; save one real channel, such as the magnitude")
@@ -85,7 +86,7 @@ def _as_volume(data: Array, axes: str, *, from_array: bool) -> tuple[Array, str,
 
 
 def _as_written(data: Array, axes: str, record: dict[str, Any]) -> tuple[Array, str, Notes]:
-    """As `_as_volume`, for a file of ours. tifffile drops axes of length 1, which the record restores."""
+    """Do as `_as_volume` for a file of ours. Its record restores the axes that tifffile has squeezed."""
     missing = "".join(letter for letter in "TCZYX" if letter not in axes)
     data = data[(None,) * len(missing)].transpose([(missing + axes).index(letter) for letter in "TCZYX"])
     counted = "TC"[: len(record.get("axes") or record["shape"][:-3])]
