@@ -10,8 +10,8 @@ import SimpleITK as sitk
 from pydicom import Dataset, uid
 
 from napari_interp import Volume, read
+from napari_interp._io.errors import ChoiceError
 from napari_interp._io.files import can_read, load
-from napari_interp._io.formats.dicom.series import SeveralSeriesError
 from napari_interp._samples.synthetic_dicom import write_series
 from tests.io.scans import assert_matches_itk, assert_same, noise, position, tilted
 
@@ -46,6 +46,15 @@ def test_simpleitk_agrees(paths):
         scan.volume, sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(paths[0].parent)))
     )
     assert (scan.name, scan.series, scan.notes, scan.volume.data.dtype) == ("CT series 1", "1", (), np.int16)
+
+
+@pytest.mark.parametrize("count", [b"", b"  ", b"0 "])
+def test_a_blank_number_of_frames_is_one_frame(paths, count):
+    for path in paths:
+        tags, tag = pydicom.dcmread(path), pydicom.tag.Tag("NumberOfFrames")
+        tags[tag] = pydicom.dataelem.RawDataElement(tag, "IS", len(count), count, 0, False, True)
+        tags.save_as(path)
+    assert_same(read(paths[0].parent), noise())
 
 
 def test_only_positions_count(tmp_path):
@@ -226,18 +235,18 @@ def test_several_series(paths, tmp_path):
     directory.file_meta.MediaStorageSOPClassUID = uid.MediaStorageDirectoryStorage
     directory.save_as(tmp_path / "DICOMDIR")
     for path in (tmp_path, tmp_path / "DICOMDIR"):
-        with pytest.raises(SeveralSeriesError) as raised:
+        with pytest.raises(ChoiceError) as raised:
             read(path)
-        assert list(map(str, raised.value.series)) == [
+        assert list(raised.value.choices.values()) == [
             "1: CT, 5 x 6 x 7, 2.5 x 0.8 x 1.25 mm",
             "7: CT, 1 image, not a volume",
         ]
-        for key in (1, "1", raised.value.series[0].uid):
+        for key in (1, "1", pydicom.dcmread(paths[0]).SeriesInstanceUID):
             assert_same(read(path, series=key), noise())
     with pytest.raises(ValueError, match=r"no series 3.*7: CT"):
         read(tmp_path, series=3)
     change(scout, SeriesNumber=1)
-    with pytest.raises(SeveralSeriesError):
+    with pytest.raises(ChoiceError):
         read(tmp_path, series=1)
     series_uid = pydicom.dcmread(paths[0]).SeriesInstanceUID
     assert load(tmp_path, series=series_uid).series == series_uid

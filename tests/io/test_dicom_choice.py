@@ -8,8 +8,8 @@ import pytest
 from pydicom import Dataset, uid
 
 from napari_interp import read
+from napari_interp._io.errors import ChoiceError
 from napari_interp._io.files import load, one_per_volume
-from napari_interp._io.formats.dicom.series import SeveralSeriesError
 from napari_interp._samples.synthetic_dicom import write_series
 from tests.io.scans import assert_same, noise, position
 from tests.io.test_dicom import AXIAL, at_heights, change
@@ -80,7 +80,7 @@ def test_volumes_are_offered_first(tmp_path):
     for number in (4, 5):
         for path in write_series(noise((2, 3, 4), affine=AXIAL), tmp_path, number=number):
             change(path, SeriesNumber=4, SeriesInstanceUID=f"1.2.{number}")
-    with pytest.raises(SeveralSeriesError) as raised:
+    with pytest.raises(ChoiceError) as raised:
         read(tmp_path)
     assert list(raised.value.choices.values()) == [
         "3: CT, 5 x 6 x 7, 2.5 x 0.8 x 1.25 mm",
@@ -112,10 +112,13 @@ def test_one_of_several_doses(tmp_path):
     shutil.copy(paths[1], copy := tmp_path / "copy")
     dose = read(copy)
     assert (dose.shape, dose.data.max(), dose.description.unit) == ((2, 4, 5), 2, "Gy")
-    with pytest.raises(SeveralSeriesError) as raised:
+    with pytest.raises(ChoiceError) as raised:
         read(tmp_path)
-    assert str(raised.value.series[0]) == "1/dose1: RTDOSE, plan dose, 2 x 4 x 5, 2 x 0.75 x 0.5 mm"
-    assert [read(tmp_path, series=one.key).data.max() for one in raised.value.series] == [0.5, 2, 3]
+    assert (
+        next(iter(raised.value.choices.values()))
+        == "1/dose1: RTDOSE, plan dose, 2 x 4 x 5, 2 x 0.75 x 0.5 mm"
+    )
+    assert [read(tmp_path, series=key).data.max() for key in raised.value.choices] == [0.5, 2, 3]
     assert load(paths[2], series=1).series == "1/dose3"
     assert one_per_volume([*paths, copy]) == paths
 
@@ -137,9 +140,7 @@ def acquired(folder, heights, numbers, **values):
 def test_overlapping_acquisitions_are_a_choice(tmp_path, second):
     paths = acquired(tmp_path, [0, 5, 10, 15, *second], [1] * 4 + [2] * len(second))
     for series in (None, 1):
-        with pytest.raises(
-            SeveralSeriesError, match=r"1/acquisition1: CT, 4 x 4 x 5, .*; 1/acquisition2: CT"
-        ):
+        with pytest.raises(ChoiceError, match=r"1/acquisition1: CT, 4 x 4 x 5, .*; 1/acquisition2: CT"):
             read(tmp_path, series=series)
     assert read(tmp_path, series="1/acquisition1").data[:, 0, 0].tolist() == [0, 50, 100, 150]
     with pytest.warns(UserWarning, match="own acquisition.*1/acquisition1"):
@@ -151,9 +152,9 @@ def test_overlapping_acquisitions_are_a_choice(tmp_path, second):
 
 def test_two_passes_with_an_acquisition_for_each_slice(tmp_path):
     acquired(tmp_path, [0, 5, 10, 15, 7.5, 12.5], range(1, 7))
-    with pytest.raises(SeveralSeriesError) as raised:
+    with pytest.raises(ChoiceError) as raised:
         read(tmp_path)
-    assert [one.key for one in raised.value.series] == ["1/acquisition1-4", "1/acquisition5-6"]
+    assert list(raised.value.choices) == ["1/acquisition1-4", "1/acquisition5-6"]
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from pydicom import uid
 from pydicom.sr.codedict import codes
 
 from napari_interp import Volume, read
+from napari_interp._io.errors import ChoiceError
 from napari_interp._io.files import load, one_per_volume
-from napari_interp._io.formats.dicom.series import SeveralSeriesError
 from napari_interp._samples.synthetic_dicom import write_series
 from napari_interp._spatial.description import Label
 from tests.io.scans import assert_same, noise, position, spacing_assumed, tilted
@@ -196,7 +196,7 @@ def test_a_folder_gives_its_scan_and_offers_its_masks(sources, study):
     assert one_per_volume(paths) == paths
     write_series(noise(), study / "other", number=2)
     assert load(study, series=2).others == ()
-    with pytest.raises(SeveralSeriesError, match=r"2: CT.*; mask1: SEG, series 1, 3 segments; mask2"):
+    with pytest.raises(ChoiceError, match=r"2: CT.*; mask1: SEG, series 1, 3 segments; mask2"):
         read(study)
     change(paths[1], SeriesNumber=300)
     assert load(study, series=300).series == "mask2"

@@ -1,6 +1,6 @@
 """DICOM series.
 
-`headers` finds the files and `images` their frames. `parts` picks the frames of one volume, and `stack`
-places them. `pixels` decodes them, `values` gives them their meaning, and `voxels` puts them together.
-`masks` reads segmentation objects and RT structure sets.
+`headers` finds the files and `images` their frames. `parts` sorts the frames into volumes, `choosing` picks
+one, and `stack` places its frames. `pixels` decodes them, `values` gives them their meaning, and `voxels`
+puts them together. `masks` reads segmentation objects and RT structure sets.
 """

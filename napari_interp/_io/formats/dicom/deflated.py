@@ -12,6 +12,8 @@ from pydicom.dataelem import RawDataElement
 from pydicom.dataset import FileMetaDataset
 from pydicom.filereader import read_dataset, read_preamble
 
+from napari_interp._io.errors import COPY_OR_MOVE
+
 _BLOCK_BYTES = 2**16
 
 
@@ -34,7 +36,7 @@ class _Inflating(io.RawIOBase):
             packed = self._inflater.unconsumed_tail or self._file.read(_BLOCK_BYTES)
             block = self._inflater.decompress(packed, len(buffer))
             if not (packed or block or self._inflater.eof):
-                raise ValueError("the file is cut short; copy it again, or move it out of the folder")
+                raise ValueError(f"the file is cut short; {COPY_OR_MOVE}")
         buffer[: len(block)] = block
         self._position += len(block)
         return len(block)

@@ -6,7 +6,6 @@ import numpy as np
 
 from napari_interp._io.formats.dicom.headers import PHILIPS_SCALE, private_value
 from napari_interp._io.formats.dicom.images import DicomImage
-from napari_interp._io.formats.dicom.units import RESCALE_GROUP
 
 _PHILIPS_FRAME_GROUP = 0x2005140F
 _OTHER_PIXEL_SIZES = ("ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio")
@@ -21,10 +20,8 @@ def _philips_scale_varies(images: Sequence[DicomImage]) -> bool:
     for image in images:
         holder = next(iter(image.group(_PHILIPS_FRAME_GROUP)), image.file.tags)
         if isinstance(scale := private_value(holder, PHILIPS_SCALE), float):
-            kind = str(
-                image.value("MRImageFrameTypeSequence", "FrameType") or image.file.tags.get("ImageType")
-            )
-            factors.setdefault(kind, []).append(scale * image.number(RESCALE_GROUP, "RescaleSlope", 1))
+            kind = image.value("MRImageFrameTypeSequence", "FrameType") or image.file.tags.get("ImageType")
+            factors.setdefault(str(kind), []).append(scale * image.rescale_slope)
     return any(np.ptp(alike) > 1e-3 * np.abs(alike).max() for alike in factors.values())
 
 
@@ -32,7 +29,8 @@ def doubts(images: Sequence[DicomImage]) -> Iterator[str]:
     tags, files = images[0].file.tags, {image.file for image in images}
     if any(file.photometric == "MONOCHROME1" for file in files):
         yield "it is MONOCHROME1, meant to be shown with low values white; the values are not inverted"
-    if len(frames := {file.frame_of_reference for file in files} - {""}) > 1:
+    frames = {file.frame_of_reference for file in files} - {""}
+    if len(frames) > 1:
         yield (
             f"its images lie in {len(frames)} frames of reference, and are stacked as if in one; check that "
             "they line up"

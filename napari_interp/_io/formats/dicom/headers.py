@@ -11,7 +11,7 @@ from pydicom.multival import MultiValue
 from pydicom.tag import Tag
 
 from napari_interp._core.threads import Progress
-from napari_interp._io.errors import reading
+from napari_interp._io.errors import COPY_OR_MOVE, reading
 from napari_interp._io.folders import visible_files
 from napari_interp._io.formats.dicom import deflated
 from napari_interp._io.formats.dicom.series import looks_like_dicom
@@ -19,7 +19,7 @@ from napari_interp._io.formats.dicom.tags import Converted, Tags
 
 PIXEL_TAGS = (0x7FE00010, 0x7FE00008, 0x7FE00009)
 PHILIPS_SCALE = (0x2005, 0x0E, "Philips MR Imaging DD 001")
-"""A private tag is given as its group, its place in its block, and the block's creator."""
+"""A private tag, given as its group, its place in its block, and the block's creator."""
 B_VALUES = (
     (0x0019, 0x0C, "SIEMENS MR HEADER"),
     (0x0043, 0x39, "GEMS_PARM_01"),
@@ -52,8 +52,9 @@ _KEYWORDS = (
     *ORDER_KEYWORDS,
 )
 _TAGS = [*map(Tag, _KEYWORDS), *map(Tag, PIXEL_TAGS)]
-# Makers put each of these in the first block of its group.
-_TAGS += [Tag(group, at) for group, place, _ in (PHILIPS_SCALE, *B_VALUES) for at in (0x10, 0x1000 + place)]
+for _group, _place, _ in (PHILIPS_SCALE, *B_VALUES):
+    # Makers put each of these in the first block of its group, whose creator is element 0x10.
+    _TAGS += [Tag(_group, 0x10), Tag(_group, 0x1000 + _place)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +96,12 @@ class DicomFile:
     def is_mask(self) -> bool:
         return self.modality in ("SEG", "RTSTRUCT")
 
+    def has_type(self, image_type: str) -> bool:
+        return image_type in (self.tags.get("ImageType") or ())
+
     @property
     def is_localiser(self) -> bool:
-        return "LOCALIZER" in (self.tags.get("ImageType") or ())
+        return self.has_type("LOCALIZER")
 
     @property
     def is_colour(self) -> bool:
@@ -110,10 +114,6 @@ class DicomFile:
     @property
     def frame_count(self) -> int:
         return int(self.tags.get("NumberOfFrames") or 1)
-
-
-Groups = dict[str, list[DicomFile]]
-"""The files of each series, by its UID."""
 
 
 def text_of(value: Any) -> str:
@@ -140,9 +140,7 @@ def read_file(path: Path, converted: Converted | None = None) -> DicomFile | Non
     with reading(path):
         if not looks_like_dicom(path):
             if path.suffix.lower() in (".dcm", ".ima") and path.stat().st_size < 132:
-                raise ValueError(
-                    "the file is empty or cut short; copy it again, or move it out of the folder"
-                )
+                raise ValueError(f"the file is empty or cut short; {COPY_OR_MOVE}")
             return None
         tags = Tags(read_tags(path), {} if converted is None else converted)
         sop_class = tags.file_meta.get("MediaStorageSOPClassUID")
@@ -152,7 +150,7 @@ def read_file(path: Path, converted: Converted | None = None) -> DicomFile | Non
             return DicomFile(path, tags)
         if not tags.get("SeriesInstanceUID") and not has_pixels:
             if is_image or "TransferSyntaxUID" not in tags.file_meta:
-                raise ValueError("the file is cut short; copy it again, or move it out of the folder")
+                raise ValueError(f"the file is cut short; {COPY_OR_MOVE}")
             return None
         return DicomFile(path, tags) if is_image or ("Rows" in tags and "BitsStored" in tags) else None
 
@@ -181,9 +179,9 @@ def find_files(path: Path, progress: Progress) -> list[DicomFile]:
     return read_files(paths, progress)
 
 
-def by_series(files: Iterable[DicomFile]) -> Groups:
-    """Group the images. A mask is no part of a series of images, whatever its UID."""
-    groups: Groups = {}
+def by_series(files: Iterable[DicomFile]) -> dict[str, list[DicomFile]]:
+    """Group the images by the UID of their series. A mask is no part of one, whatever its UID."""
+    groups: dict[str, list[DicomFile]] = {}
     for file in files:
         if not file.is_mask:
             groups.setdefault(file.series_uid, []).append(file)

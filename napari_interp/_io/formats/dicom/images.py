@@ -11,6 +11,7 @@ from napari_interp._core.arrays import Array
 from napari_interp._io.formats.dicom.headers import DicomFile
 
 FRAME_CONTENT = "FrameContentSequence"
+RESCALE_GROUP = "PixelValueTransformationSequence"
 _MOST_UNLISTED_SLICES = 4096
 """How many frames a file with one position may claim without a Slice Vector to bear them out."""
 _FRAME_TIMES = {0x00181063, 0x00181065}
@@ -52,10 +53,23 @@ class DicomImage:
         return abs(self.number("PixelMeasuresSequence", "SliceThickness", 0))
 
     @property
+    def stated_gap_mm(self) -> float:
+        """The Spacing Between Slices, or 0 if the file does not give it."""
+        return abs(self.number("PixelMeasuresSequence", "SpacingBetweenSlices", 0))
+
+    @property
+    def rescale_slope(self) -> float:
+        return self.number(RESCALE_GROUP, "RescaleSlope", 1)
+
+    @property
     def is_localiser(self) -> bool:
         groups = ("CTImageFrameTypeSequence", "MRImageFrameTypeSequence")
         own_types = [self.value(group, "FrameType") or () for group in groups]
         return self.file.is_localiser or any("LOCALIZER" in own for own in own_types)
+
+
+ByPosition = list[list[DicomImage]]
+"""The images at each position of a stack, from the lowest along their normal."""
 
 
 def listed(value: Any) -> list[float]:
@@ -63,11 +77,20 @@ def listed(value: Any) -> list[float]:
     return [] if value is None or value == "" else np.array(value, dtype=np.float64).ravel().tolist()
 
 
+def first_listed(value: Any) -> float:
+    """Return the first number in a tag's value, or 0 if it has none."""
+    return next(iter(listed(value)), 0.0)
+
+
 def _numbers(value: Any, count: int) -> Array | None:
     numbers = listed(value)
     if numbers and len(numbers) != count:
         raise ValueError(f"a tag that takes {count} numbers holds {numbers}, so the header is damaged")
     return np.array(numbers) if numbers else None
+
+
+def normal_of(cosines: Array) -> Array:
+    return np.cross(cosines[:3], cosines[3:])
 
 
 def _group(tags: Any, frame: int, name: str | int) -> Sequence[Any]:
@@ -86,7 +109,7 @@ def _frame_value(tags: Any, frame: int, group: str, keyword: str) -> Any:
 
 
 def is_spect_volume(file: DicomFile) -> bool:
-    return any(kind in (file.tags.get("ImageType") or ()) for kind in ("RECON TOMO", "RECON GATED TOMO"))
+    return file.has_type("RECON TOMO") or file.has_type("RECON GATED TOMO")
 
 
 def _offsets(file: DicomFile, height: float) -> Array | None:
@@ -123,7 +146,7 @@ def _stacked_images(file: DicomFile) -> Iterator[DicomImage]:
     if len(places) != 1 or len(places[0]) != 9:
         return
     first, cosines = places[0][:3], places[0][3:]
-    normal = np.cross(cosines[:3], cosines[3:])
+    normal = normal_of(cosines)
     pixel_mm = _numbers(value_of("PixelMeasuresSequence", "PixelSpacing"), 2)
     if (offsets := _offsets(file, first @ normal)) is not None:
         for frame, offset in enumerate(offsets):
@@ -142,7 +165,7 @@ def _positioned_images(file: DicomFile) -> Iterator[DicomImage]:
         if position is None or cosines is None:
             continue
         if offsets:
-            position += (offsets[frame] - offsets[0]) * np.cross(cosines[:3], cosines[3:])
+            position += (offsets[frame] - offsets[0]) * normal_of(cosines)
         pixel_mm = _numbers(value_of("PixelMeasuresSequence", "PixelSpacing"), 2)
         yield DicomImage(file, frame, position, cosines, pixel_mm)
 

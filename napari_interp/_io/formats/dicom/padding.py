@@ -34,6 +34,8 @@ def declared_padding(image: DicomImage) -> Padding | None:
 
 @dataclass
 class _Extremes:
+    """The lowest and the highest of the values seen so far."""
+
     low: float = math.inf
     high: float = -math.inf
 
@@ -43,12 +45,12 @@ class _Extremes:
             self.high = max(self.high, float(np.fmax.reduce(values, axis=None)))
 
     def gap_to(self, other: "_Extremes") -> float:
-        """Return the distance between them. It is 0 or less if they meet, and infinite if one is empty."""
+        """Return the distance between two ranges: 0 or less if they meet, and infinite if one is empty."""
         return max(self.low - other.high, other.low - self.high)
 
 
 class PaddingSurvey:
-    """Gathers the ranges of the padding and of the other voxels, plane by plane."""
+    """The ranges of the padding and of the other voxels, gathered plane by plane."""
 
     def __init__(self) -> None:
         self._padding, self._rest = _Extremes(), _Extremes()

@@ -9,7 +9,14 @@ import numpy as np
 from napari_interp._io.contents import Notes
 from napari_interp._io.errors import reading
 from napari_interp._io.formats.dicom.headers import DicomFile
-from napari_interp._io.formats.dicom.images import FRAME_CONTENT, DicomImage, images_of, listed
+from napari_interp._io.formats.dicom.images import (
+    FRAME_CONTENT,
+    ByPosition,
+    DicomImage,
+    first_listed,
+    images_of,
+    listed,
+)
 from napari_interp._io.formats.dicom.refusals import COLOUR, check_kind, why_unplaced
 from napari_interp._io.formats.dicom.stack import by_position, is_even_stack
 
@@ -23,7 +30,7 @@ class Part:
     images: Sequence[DicomImage] = ()
     notes: Notes = ()
     problem: ValueError | None = None
-    """Why the files give no images. It is raised only if this part is the one to be read."""
+    """Why the files give no images. The error is raised only if this part is the one to be read."""
 
     def holds(self, path: Path) -> bool:
         return any(file.path == path for file in self.files)
@@ -31,13 +38,11 @@ class Part:
 
 def identity(file: DicomFile) -> str:
     """Return what a file shares with its copies."""
-    tags = file.tags
-    return str(
-        (tags.get("SOPInstanceUID") or file.path, tags.get("InstanceNumber"), tags.get("DoseGridScaling"))
-    )
+    instance = file.tags.get("SOPInstanceUID") or file.path
+    return str((instance, file.tags.get("InstanceNumber"), file.tags.get("DoseGridScaling")))
 
 
-def _frame_count(files: Sequence[DicomFile]) -> int:
+def frame_count(files: Sequence[DicomFile]) -> int:
     return sum(file.frame_count for file in files)
 
 
@@ -64,7 +69,8 @@ def parallel_groups(images: Sequence[DicomImage]) -> list[list[DicomImage]]:
     known = np.empty((0, 10))
     for image in images:
         pixel = np.ones(2) if image.pixel_mm is None else np.nan_to_num(image.pixel_mm)
-        traits = np.array([*image.cosines, *np.log(np.abs(pixel) + 1e-12), *image.shape])
+        log_pixel = np.log(np.abs(pixel) + 1e-12)  # Pixel sizes are compared by their ratio.
+        traits = np.array([*image.cosines, *log_pixel, *image.shape])
         alike = np.flatnonzero(np.abs(known - traits).max(axis=1) < 1e-3)
         if alike.size:
             groups[alike[0]].append(image)
@@ -77,11 +83,12 @@ def parallel_groups(images: Sequence[DicomImage]) -> list[list[DicomImage]]:
 def _main_group(files: Sequence[DicomFile], opened: Path | None) -> tuple[list[DicomImage], Notes]:
     """Pick the stack out of a series, which often carries a localiser or two as well.
 
-    It is the group of the file that the user opened. With no such file, it must hold most of the images.
+    The stack is the group of the file that the user opened. With no such file, it must hold most of the
+    images.
     """
     named = next((file for file in files if file.path == opened), None)
     grey = [file for file in files if not file.is_colour]
-    if named is None and _frame_count(files) > 2 * _frame_count(grey):
+    if named is None and frame_count(files) > 2 * frame_count(grey):
         raise ValueError(COLOUR)
     check_kind(named or grey[0])
     images, others = _placed_images(files, opened)
@@ -109,11 +116,11 @@ def _main_group(files: Sequence[DicomFile], opened: Path | None) -> tuple[list[D
 
 
 def _acquisition_number(image: DicomImage) -> float:
-    of_file = listed(image.file.tags.get("AcquisitionNumber"))
-    return image.number(FRAME_CONTENT, "FrameAcquisitionNumber", of_file[0] if of_file else 0)
+    of_file = first_listed(image.file.tags.get("AcquisitionNumber"))
+    return image.number(FRAME_CONTENT, "FrameAcquisitionNumber", of_file)
 
 
-def _passes(slices: list[list[DicomImage]]) -> list[list[DicomImage]]:
+def _passes(slices: ByPosition) -> list[list[DicomImage]]:
     """Join each acquisition to those before it, until one goes back over ground that they cover."""
     acquired: dict[float, list[tuple[int, DicomImage]]] = {}
     for index, repeats in enumerate(slices):

@@ -1,6 +1,5 @@
 """Decode frames, one at a time, into their stored values."""
 
-import math
 import struct
 from collections.abc import Callable
 from functools import lru_cache
@@ -11,8 +10,9 @@ from pydicom import uid
 from pydicom.datadict import keyword_for_tag
 from pydicom.encaps import get_frame
 from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.utils import as_pixel_options
 
-from napari_interp._core.arrays import Array
+from napari_interp._core.arrays import Array, divide_up
 from napari_interp._io.errors import DEFLATE_RATIO, check_holds, reading
 from napari_interp._io.formats.dicom import deflated
 from napari_interp._io.formats.dicom.headers import PIXEL_TAGS, DicomFile
@@ -22,17 +22,6 @@ _JPEG_FAMILY = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPE
 _START_OF_FRAME = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)
 _HIGH_THROUGHPUT = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
 _LOSSY = (uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
-_OPTIONS = {
-    "SamplesPerPixel": "samples_per_pixel",
-    "PhotometricInterpretation": "photometric_interpretation",
-    "PlanarConfiguration": "planar_configuration",
-    "Rows": "rows",
-    "Columns": "columns",
-    "BitsAllocated": "bits_allocated",
-    "BitsStored": "bits_stored",
-    "PixelRepresentation": "pixel_representation",
-}
-"""The tags that pydicom's decoders need, with their name for each."""
 
 
 def _syntax(file: DicomFile) -> Any:
@@ -91,10 +80,7 @@ def _jpeg_size(frame: bytes) -> tuple[int, int, int] | None:
 
 
 def _check_codestream(frame: bytes, rows: int, columns: int, bits: int) -> None:
-    """Refuse a JPEG, JPEG-LS or JPEG 2000 frame whose own size differs from the tags'.
-
-    GDCM would abort the process.
-    """
+    """Refuse a JPEG-family frame whose own size differs from the tags', as GDCM would abort the process."""
     size = _jpeg_size(frame) if frame.startswith(b"\xff\xd8") else _jpeg_2000_size(frame)
     if size is None:
         raise ValueError("its compressed pixels are damaged; export it again")
@@ -106,15 +92,18 @@ def _check_codestream(frame: bytes, rows: int, columns: int, bits: int) -> None:
 
 
 def _options(file: DicomFile) -> dict[str, Any]:
+    """Return what pydicom's decoders must be told of pixels that come without their data set."""
+    if not file.tags.get("NumberOfFrames"):
+        file.tags.pop("NumberOfFrames", None)  # pydicom would refuse a count that is only spaces.
     element = _pixel_element(file)
-    options = {name: file.tags.get(keyword) for keyword, name in _OPTIONS.items() if keyword in file.tags}
-    options |= {"number_of_frames": file.frame_count, "pixel_keyword": keyword_for_tag(element.tag)}
-    return options | ({"pixel_vr": element.VR} if element.VR else {})
+    options = as_pixel_options(file.tags, number_of_frames=file.frame_count)
+    options["pixel_keyword"] = keyword_for_tag(element.tag)
+    return options | {"pixel_vr": element.VR} if element.VR else options
 
 
 def _inflated(file: DicomFile) -> Array:
     """Return the stored values of every frame of a deflated file."""
-    pixels = deflated.read_bytes(file.path, _pixel_element(file).value_tell, -(-_pixel_bits(file) // 8))
+    pixels = deflated.read_bytes(file.path, _pixel_element(file).value_tell, divide_up(_pixel_bits(file), 8))
     check_holds(_pixel_bits(file) // 8, len(pixels))
     return get_decoder(uid.ExplicitVRLittleEndian).as_array(pixels, **_options(file))[0]
 
@@ -140,7 +129,7 @@ def _unpacked(file: DicomFile, frame: int) -> Array:
     count = shape[0] * shape[1]
     first_byte, first_bit = divmod(frame * count, 8)
     offset = _pixel_element(file).value_tell + first_byte
-    stored = np.fromfile(file.path, np.uint8, math.ceil((first_bit + count) / 8), offset=offset)
+    stored = np.fromfile(file.path, np.uint8, divide_up(first_bit + count, 8), offset=offset)
     return np.unpackbits(stored, bitorder="little")[first_bit : first_bit + count].reshape(shape)
 
 

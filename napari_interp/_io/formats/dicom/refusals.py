@@ -39,7 +39,7 @@ def check_kind(file: DicomFile) -> None:
     """Refuse the kinds of image that are not read."""
     if file.is_colour:
         raise ValueError(COLOUR)
-    if "MOSAIC" in (file.tags.get("ImageType") or ()):
+    if file.has_type("MOSAIC"):
         raise ValueError("it is a Siemens mosaic, with many slices in each image; convert it with dcm2niix")
 
 

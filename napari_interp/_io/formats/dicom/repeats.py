@@ -11,7 +11,7 @@ from pydicom.valuerep import DT
 from napari_interp._core.arrays import Array
 from napari_interp._io.contents import Notes
 from napari_interp._io.formats.dicom.headers import B_VALUES, ORDER_KEYWORDS, private_value
-from napari_interp._io.formats.dicom.images import FRAME_CONTENT, DicomImage, listed
+from napari_interp._io.formats.dicom.images import FRAME_CONTENT, ByPosition, DicomImage, listed
 from napari_interp._spatial.description import Axis
 
 _CHANNEL_TAGS = (
@@ -28,6 +28,7 @@ _CHANNEL_TAGS = (
     ("CTXRayDetailsSequence", "KVP"),
 )
 """The functional group and the keyword of each tag that makes an image another contrast."""
+_CARDIAC = "CardiacSynchronizationSequence"
 _JITTER = 0.05
 """The share of a step by which a time point may be early or late."""
 _DAY = 86_400
@@ -48,7 +49,7 @@ def _b_value(image: DicomImage) -> float:
 
 def _is_diffusion(repeats: Sequence[DicomImage]) -> bool:
     first = repeats[0]
-    is_marked = "DIFFUSION" in (first.file.tags.get("ImageType") or ())
+    is_marked = first.file.has_type("DIFFUSION")
     is_weighted = first.number("MRDiffusionSequence", "DiffusionBValue", 0) > 0
     # Other sequences may keep some other constant in a private tag, so there it must vary.
     return is_marked or is_weighted or len(set(map(_b_value, repeats))) > 1
@@ -89,10 +90,8 @@ def _created(image: DicomImage) -> float:
 _CLOCKS: tuple[_Clock, ...] = (
     lambda image: image.number(FRAME_CONTENT, "FrameReferenceTime", np.nan) / 1000,
     lambda image: image.number("TemporalPositionSequence", "TemporalPositionTimeOffset", np.nan),
-    lambda image: (
-        image.number("CardiacSynchronizationSequence", "NominalCardiacTriggerDelayTime", np.nan) / 1000
-    ),
-    lambda image: image.number("CardiacSynchronizationSequence", "TriggerTime", np.nan) / 1000,
+    lambda image: image.number(_CARDIAC, "NominalCardiacTriggerDelayTime", np.nan) / 1000,
+    lambda image: image.number(_CARDIAC, "TriggerTime", np.nan) / 1000,
     lambda image: _moment(image.value(FRAME_CONTENT, "FrameAcquisitionDateTime")),
     lambda image: _moment(image.value(FRAME_CONTENT, "FrameReferenceDateTime")),
     lambda image: _moment(image.file.tags.get("AcquisitionDateTime")),
@@ -127,7 +126,7 @@ def _keys(repeats: Sequence[DicomImage]) -> list[tuple[Any, ...]]:
             listed(image.value(FRAME_CONTENT, "DimensionIndexValues")),
             other_times,
             listed(image.file.tags.get("TimeSlotVector"))[image.frame : image.frame + 1],
-            image.number("CardiacSynchronizationSequence", "NominalPercentageOfCardiacPhase", 0),
+            image.number(_CARDIAC, "NominalPercentageOfCardiacPhase", 0),
             listed(image.file.tags.get("ImageIndex")),
         )
         for image, time, other_times in zip(repeats, acquired, others)
@@ -145,11 +144,13 @@ def _weighting(image: DicomImage) -> str:
     return f"{_contrast(image)} {_b_value(image)}"
 
 
-def in_order(slices: list[list[DicomImage]]) -> list[list[DicomImage]]:
+def in_order(slices: ByPosition) -> ByPosition:
     """Order the images at each position by time, with the contrasts in the same order at all of them."""
     slices = [_sorted(repeats) for repeats in slices]
     wanted = [_weighting(image) for image in slices[0]]
-    for repeats in slices[1:] if len(set(wanted)) > 1 else ():
+    if len(set(wanted)) == 1:
+        return slices
+    for repeats in slices[1:]:
         waiting: dict[str, list[DicomImage]] = {}
         for image in repeats:
             waiting.setdefault(_weighting(image), []).append(image)
@@ -160,7 +161,9 @@ def in_order(slices: list[list[DicomImage]]) -> list[list[DicomImage]]:
 
 def _are_told_apart(repeats: Sequence[DicomImage]) -> bool:
     keys = [str(key) for key in zip(_keys(repeats), _times(repeats, _created))]
-    return len(set(keys)) == len(keys) or len(set(zip(keys, map(_weighting, repeats)))) == len(keys)
+    if len(set(keys)) == len(repeats):
+        return True
+    return len(set(zip(keys, map(_weighting, repeats)))) == len(repeats)
 
 
 def _seconds(repeats: Sequence[DicomImage], clocks: Sequence[_Clock]) -> list[float]:
@@ -180,18 +183,14 @@ def _time_axis(repeats: Sequence[DicomImage], seconds: list[float]) -> tuple[Axi
     if np.abs(seconds - step * np.arange(len(seconds))).max() <= _JITTER * step:
         return Axis("time", float(f"{step:.6g}")), ()
     gaps = np.diff(seconds)
-    note = (
-        f"its time points are from {gaps.min():.4g} to {gaps.max():.4g} s apart, and their times are not kept"
-    )
-    return Axis("time"), (note,)
+    apart = f"from {gaps.min():.4g} to {gaps.max():.4g} s apart"
+    return Axis("time"), (f"its time points are {apart}, and their times are not kept",)
 
 
 def _axis(repeats: Sequence[DicomImage]) -> tuple[Axis, Notes]:
     if _is_diffusion(repeats):
-        note = (
-            "its diffusion b-values and gradient directions are not kept; for those, convert it with dcm2niix"
-        )
-        return Axis("channel"), (note,)
+        lost = "its diffusion b-values and gradient directions are not kept"
+        return Axis("channel"), (f"{lost}; for those, convert it with dcm2niix",)
     contrasts = len(set(map(_contrast, repeats)))
     if contrasts == len(repeats):
         return Axis("channel"), ()
@@ -205,7 +204,7 @@ def _axis(repeats: Sequence[DicomImage]) -> tuple[Axis, Notes]:
     return Axis(), ()
 
 
-def leading_axes(slices: list[list[DicomImage]]) -> tuple[tuple[Axis, ...], Notes]:
+def leading_axes(slices: ByPosition) -> tuple[tuple[Axis, ...], Notes]:
     """Describe the leading axis of `Stack.images`, if there is one."""
     if len(slices[0]) == 1:
         return (), ()

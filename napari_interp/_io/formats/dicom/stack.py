@@ -7,9 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._io.contents import LPS_TO_RAS, Notes
-from napari_interp._io.formats.dicom.images import DicomImage
+from napari_interp._io.contents import LPS_TO_RAS, Contents, Notes
+from napari_interp._io.errors import first_few
+from napari_interp._io.formats.dicom.images import ByPosition, DicomImage
 from napari_interp._io.formats.dicom.repeats import in_order
+from napari_interp._spatial.geometry import matrix_from
 
 ROUNDING_MM = 0.06
 """Some scanners write positions to a tenth of a millimetre."""
@@ -23,13 +25,17 @@ class Stack:
     The last four fields place that grid in the patient, and mean what they do in `Contents`.
     """
 
-    images: list[list[DicomImage]]
+    images: ByPosition
     places: Array
     """For each slice of the even grid, where it falls among `images`, as a fractional index."""
     frame: Array
     steps: list[float]
     assumed_axes: tuple[int, ...]
-    notes: Notes
+    notes: Notes = ()
+
+    def placed(self, data: Array) -> Contents:
+        """Place voxels that lie on the even grid."""
+        return Contents(data, self.frame, self.steps, self.assumed_axes)
 
 
 def unit_axes(image: DicomImage) -> tuple[Array, Array, Array]:
@@ -45,7 +51,7 @@ def _finest_pixel_mm(image: DicomImage) -> float:
     return float(image.pixel_mm.min()) if image.pixel_mm is not None and (image.pixel_mm > 0).all() else 1.0
 
 
-def by_position(images: Sequence[DicomImage]) -> list[list[DicomImage]]:
+def by_position(images: Sequence[DicomImage]) -> ByPosition:
     """Sort parallel images along their normal, and gather those that share a position."""
     normal, same_mm = unit_axes(images[0])[0], min(0.02, 0.05 * _finest_pixel_mm(images[0]))
     ordered = sorted(images, key=lambda image: image.position @ normal)
@@ -58,7 +64,7 @@ def by_position(images: Sequence[DicomImage]) -> list[list[DicomImage]]:
     return slices
 
 
-def _in_time_order(slices: list[list[DicomImage]]) -> list[list[DicomImage]]:
+def _in_time_order(slices: ByPosition) -> ByPosition:
     counts = {len(repeats) for repeats in slices}
     if len(counts) > 1:
         raise ValueError(
@@ -68,11 +74,13 @@ def _in_time_order(slices: list[list[DicomImage]]) -> list[list[DicomImage]]:
     return in_order(slices) if counts != {1} else slices
 
 
-def _heights(slices: list[list[DicomImage]], normal: Array) -> Array:
-    return np.array([(repeats[0].position - slices[0][0].position) @ normal for repeats in slices])
+def _heights(slices: ByPosition, first: DicomImage) -> Array:
+    """Return how far each slice lies from the lowest, along the normal of `first`."""
+    normal, lowest = unit_axes(first)[0], slices[0][0].position
+    return np.array([(repeats[0].position - lowest) @ normal for repeats in slices])
 
 
-def _direction(slices: list[list[DicomImage]], normal: Array, pixel_mm: float) -> Array:
+def _direction(slices: ByPosition, normal: Array, pixel_mm: float) -> Array:
     """Return how far the slices move for each mm along the normal. With gantry tilt, that is sideways too."""
     positions = np.array([image.position for repeats in slices for image in repeats]) - slices[0][0].position
     span = slices[-1][0].position - slices[0][0].position
@@ -95,9 +103,9 @@ def _is_even(heights: Array) -> bool:
     return bool(np.abs(heights - step * np.arange(len(heights))).max() <= _tolerance(step))
 
 
-def is_even_stack(slices: list[list[DicomImage]]) -> bool:
+def is_even_stack(slices: ByPosition) -> bool:
     """Say whether images from `by_position` lie at two or more evenly spaced positions."""
-    return len(slices) > 1 and _is_even(_heights(slices, unit_axes(slices[0][0])[0]))
+    return len(slices) > 1 and _is_even(_heights(slices, slices[0][0]))
 
 
 def _finest_recurring(gaps: Array) -> float:
@@ -116,7 +124,7 @@ def _describe_gaps(gaps: Array) -> str:
         else:
             runs.append([index])
     parts = [f"{gaps[run].mean():.3g} mm from slice {run[0] + 1} to {run[-1] + 2}" for run in runs]
-    return ", ".join(parts[:8]) + (f" and {len(parts) - 8} more" if len(parts) > 8 else "")
+    return first_few(parts)
 
 
 def _even_grid(heights: Array) -> tuple[float, Array, Notes]:
@@ -133,21 +141,24 @@ def _even_grid(heights: Array) -> tuple[float, Array, Notes]:
     if abs(step * (count - 1) - heights[-1]) < 0.1 * step:
         step = heights[-1] / (count - 1)
     places = np.interp(step * np.arange(count), heights, indices)
-    places = np.where(np.abs(places - np.rint(places)) < 0.005, np.rint(places), places)
+    nearest = np.rint(places)
+    places = np.where(np.abs(places - nearest) < 0.005, nearest, places)
     note = f"the gaps between slices are uneven ({listed}), so the stack is resampled to {step:.3g} mm"
     return step, places, (note,)
 
 
-def _frame(first: DicomImage, slices: list[list[DicomImage]]) -> Array:
+def _frame(first: DicomImage, slices: ByPosition) -> Array:
     normal, down, along = unit_axes(first)
     direction = _direction(slices, normal, _finest_pixel_mm(first))
-    frame = np.eye(4)
-    frame[:3] = np.column_stack([direction, down, along, slices[0][0].position])
-    return LPS_TO_RAS @ frame
+    return LPS_TO_RAS @ matrix_from(np.column_stack([direction, down, along]), slices[0][0].position)
 
 
-def _pixel_steps(image: DicomImage) -> list[float]:
-    return [1.0, 1.0] if image.pixel_mm is None else image.pixel_mm.tolist()
+def _steps(image: DicomImage, step: float, *, is_known: bool) -> tuple[list[float], tuple[int, ...]]:
+    """Return the steps of a grid whose slices are `step` apart, and the axes whose step is assumed."""
+    assumed = () if is_known else (0,)
+    if image.pixel_mm is None:
+        return [step, 1.0, 1.0], (*assumed, 1, 2)
+    return [step, *image.pixel_mm.tolist()], assumed
 
 
 def plan_stack(images: Sequence[DicomImage]) -> Stack:
@@ -155,14 +166,10 @@ def plan_stack(images: Sequence[DicomImage]) -> Stack:
     first = images[0]
     slices = _in_time_order(by_position(images))
     frame = _frame(first, slices)
-    assumed: tuple[int, ...] = (1, 2) if first.pixel_mm is None else ()
-    if len(slices) > 1:
-        step, places, notes = _even_grid(_heights(slices, unit_axes(first)[0]))
-    else:
-        step = first.thickness_mm or 1
-        places, notes = np.zeros(1), ()
-        assumed = (0, *assumed)
-    return Stack(slices, places, frame, [step, *_pixel_steps(first)], assumed, notes)
+    if len(slices) == 1:
+        return Stack(slices, np.zeros(1), frame, *_steps(first, first.thickness_mm or 1, is_known=False))
+    step, places, notes = _even_grid(_heights(slices, first))
+    return Stack(slices, places, frame, *_steps(first, step, is_known=True), notes)
 
 
 def _slice_numbers(gaps: Array, step: float) -> Array | None:
@@ -178,10 +185,7 @@ def _slice_numbers(gaps: Array, step: float) -> Array | None:
 
 def _sparse_step(first: DicomImage, gaps: Array, series_step: float) -> tuple[float, bool]:
     """Return the distance between a mask's slices, of which it stores some, and whether that is known."""
-    stated, thickness = (
-        abs(first.number("PixelMeasuresSequence", "SpacingBetweenSlices", 0)),
-        first.thickness_mm,
-    )
+    stated, thickness = first.stated_gap_mm, first.thickness_mm
     for step in (stated, series_step):
         if step and _slice_numbers(gaps, step) is not None:
             return step, True
@@ -200,23 +204,17 @@ def plan_sparse_stack(images: Sequence[DicomImage], series_step: float) -> Stack
 
     `series_step` is the spacing of a series on whose slices the frames lie, or 0 if none is known.
     """
-    slices = by_position(images)
-    gaps = np.diff(_heights(slices, unit_axes(images[0])[0]))
-    step, is_known = _sparse_step(images[0], gaps, series_step)
-    assumed: tuple[int, ...] = () if is_known else (0,)
+    first, slices = images[0], by_position(images)
+    gaps = np.diff(_heights(slices, first))
+    step, is_known = _sparse_step(first, gaps, series_step)
     numbers = _slice_numbers(gaps, step)
     if numbers is None or numbers[-1] >= _MOST_SPARSE_SLICES:
         raise ValueError(
             f"its frames lie on no even grid of up to {_MOST_SPARSE_SLICES} slices, having gaps of "
             f"{_describe_gaps(gaps)}; put the series that it was drawn on beside it"
         )
-    count, first = int(numbers[-1]) + 1, images[0]
     present = dict(zip(numbers.astype(int).tolist(), slices))
-    return Stack(
-        [present.get(number, []) for number in range(count)],
-        np.arange(count),
-        _frame(first, slices),
-        [gaps.sum() / numbers[-1] if len(gaps) else step, *_pixel_steps(first)],
-        (*assumed, *((1, 2) if first.pixel_mm is None else ())),
-        (),
-    )
+    every = [present.get(number, []) for number in range(int(numbers[-1]) + 1)]
+    exact_step = gaps.sum() / numbers[-1] if len(gaps) else step
+    steps, assumed = _steps(first, exact_step, is_known=is_known)
+    return Stack(every, np.arange(len(every)), _frame(first, slices), steps, assumed)

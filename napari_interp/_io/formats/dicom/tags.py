@@ -10,7 +10,7 @@ _PLAIN = ("CS", "DA", "DS", "DT", "IS", "TM", "UI", "US")
 _ABSENT = object()
 
 Converted = dict[tuple[Any, ...], Any]
-"""The values that pydicom has made of raw tags, which the files of one folder share."""
+"""The elements that pydicom has made of raw tags, which the files of one folder share."""
 
 
 @cache
@@ -19,29 +19,31 @@ def _tag_of(keyword: str) -> int | None:
 
 
 class Tags:
-    """Stands in for a pydicom data set, whose own look-ups take as long as reading the pixels."""
+    """A stand-in for a pydicom data set, whose own look-ups take as long as reading the pixels."""
 
     def __init__(self, dataset: Any, converted: Converted) -> None:
         self._dataset, self._converted = dataset, converted
         self._elements = {int(tag): element for tag, element in dataset.items()}
-        self._values: dict[int, Any] = {}
+
+    def __getitem__(self, tag: int) -> Any:
+        """Return a tag's element, with its value converted."""
+        element = self._elements[tag]
+        if element.is_raw:
+            element = self._elements[tag] = self._converted_from(tag, element)
+        return element
+
+    def _converted_from(self, tag: int, raw: Any) -> Any:
+        is_plain = dictionary_VR(tag) in _PLAIN and raw.VR in (None, *_PLAIN)
+        if not (is_plain and raw.value):
+            return self._dataset[tag]
+        key = tag, raw.VR, raw.is_little_endian, raw.value
+        if key not in self._converted:
+            self._converted[key] = self._dataset[tag]
+        return self._converted[key]
 
     def get(self, keyword: str, default: Any = None) -> Any:
         tag = _tag_of(keyword)
-        if tag not in self._elements:
-            return default
-        if tag not in self._values:
-            self._values[tag] = self._value_of(tag)
-        return self._values[tag]
-
-    def _value_of(self, tag: int) -> Any:
-        raw = self._elements[tag]
-        if not (raw.is_raw and raw.value and dictionary_VR(tag) in _PLAIN and raw.VR in (None, *_PLAIN)):
-            return self._dataset[tag].value
-        key = tag, raw.VR, raw.is_little_endian, raw.value
-        if key not in self._converted:
-            self._converted[key] = self._dataset[tag].value
-        return self._converted[key]
+        return self[tag].value if tag in self._elements else default
 
     def __getattr__(self, name: str) -> Any:
         value = self.get(name, _ABSENT)
@@ -49,6 +51,3 @@ class Tags:
 
     def __contains__(self, tag: str | int) -> bool:
         return (_tag_of(tag) if isinstance(tag, str) else tag) in self._elements
-
-    def __getitem__(self, tag: str | int) -> Any:
-        return self._dataset[tag]

@@ -1,6 +1,10 @@
-"""Turn stored values into real ones, by a real-world value mapping, a lookup table or a rescaling."""
+"""Turn stored values into real ones, by a real-world value mapping, a lookup table or a rescaling.
+
+Their unit is taken from codes only, as free text may name the patient.
+"""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +12,69 @@ import numpy as np
 from pydicom.pixels.processing import apply_modality_lut
 
 from napari_interp._core.arrays import Array
-from napari_interp._io.formats.dicom.images import DicomImage, listed
-from napari_interp._io.formats.dicom.units import RESCALE_GROUP, coded_unit, rescaled_unit
+from napari_interp._io.formats.dicom.images import RESCALE_GROUP, DicomImage, first_listed, listed
 from napari_interp._io.formats.planes import rescaled
+
+_DOSE_UNITS = {"GY": "Gy", "RELATIVE": "relative"}
+_PET_UNITS = {
+    "BQML": "Bq/ml",
+    "CNTS": "counts",
+    "CPS": "counts/s",
+    "PROPCNTS": "proportional to counts",
+    "PROPCPS": "proportional to counts/s",
+    "GML": "g/ml",
+    "CM2": "cm2",
+    "CM2ML": "cm2/ml",
+    "1CM": "1/cm",
+    "PCNT": "%",
+    "MGMINML": "mg/min/ml",
+    "UMOLMINML": "umol/min/ml",
+    "UMOLML": "umol/ml",
+    "MLMING": "ml/min/g",
+    "MLMINML": "ml/min/ml",
+    "MLG": "ml/g",
+    "MLML": "ml/ml",
+    "STDDEV": "standard deviations",
+}
+_RESCALE_TYPES = {
+    "HU": "HU",
+    "HU_MOD": "modified HU",
+    "MGML": "mg/ml",
+    "PCT": "%",
+    "Z_EFF": "effective Z",
+    "ED": "1e23 electrons/ml",
+    "EDW": "relative electron density",
+    "MS": "ms",
+    "CM/SEC": "cm/s",
+    "MILLIRADIALS": "mrad",
+    "MM^2/S": "mm2/s",
+}
+
+
+def _coded_unit(codes: Any) -> str | None:
+    """Return the unit that a Measurement Units Code Sequence gives in UCUM."""
+    if not codes or (codes[0].get("CodingSchemeDesignator") or "UCUM") != "UCUM":
+        return None
+    code = str(codes[0].get("CodeValue") or codes[0].get("LongCodeValue") or "")
+    code = code.replace("[hnsf'U]", "HU").replace("{counts}", "counts")
+    suv = re.search(r"\{(SUV(bw|lbm|bsa|ibw))", code)
+    # UCUM allows any remark in braces.
+    bare = re.sub(r"\{.*?\}", "", code)
+    if bare == "1" or not re.fullmatch(r"[A-Za-z0-9%/.*+()\[\]-]{1,24}", bare):
+        return None
+    return f"{bare} ({suv[1]})" if suv else bare
+
+
+def _rescaled_unit(image: DicomImage) -> str | None:
+    """Return the unit of the values that the rescaling, the dose scaling or the lookup table gives."""
+    tags = image.file.tags
+    if unit := _DOSE_UNITS.get(str(tags.get("DoseUnits"))) or _PET_UNITS.get(str(tags.get("Units"))):
+        return unit
+    tables = tags.get("ModalityLUTSequence")
+    stated = tables[0].get("ModalityLUTType") if tables else image.value(RESCALE_GROUP, "RescaleType")
+    if not stated and image.file.modality == "CT" and not image.file.is_localiser:
+        return "HU"
+    return "HU" if str(stated).upper().startswith("HOUNS") else _RESCALE_TYPES.get(str(stated).upper())
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +99,7 @@ class _Mapping:
 
 def pixel_value(value: Any, image: DicomImage) -> int:
     """Return a tag's 16 bits with the signedness of the pixels, whichever they were saved with."""
-    bits = (int.from_bytes(value[:2], "little") if isinstance(value, bytes) else int(value)) % 2**16
+    bits = int.from_bytes(value[:2], "little") if isinstance(value, bytes) else int(value) % 2**16
     return bits - 2**16 if image.file.tags.get("PixelRepresentation") == 1 and bits >= 2**15 else bits
 
 
@@ -51,12 +115,12 @@ def _mapping(item: Any, image: DicomImage) -> _Mapping | None:
     first, last = _mapped_end(item, "First", image, -math.inf), _mapped_end(item, "Last", image, math.inf)
     # A last value of 65535 for signed pixels means all of them.
     last = math.inf if last < first else last
-    unit = coded_unit(item.get("MeasurementUnitsCodeSequence"))
+    unit = _coded_unit(item.get("MeasurementUnitsCodeSequence"))
     if (table := listed(item.get("RealWorldValueLUTData"))) and math.isfinite(first):
         return _Mapping(first, min(last, first + len(table) - 1), [], table, unit)
-    line = (listed(item.get("RealWorldValueSlope")) or [0.0])[:1]
-    line += (listed(item.get("RealWorldValueIntercept")) or [0.0])[:1]
-    return _Mapping(first, last, line, [], unit) if line[0] and np.isfinite(line).all() else None
+    slope = first_listed(item.get("RealWorldValueSlope"))
+    line = [slope, first_listed(item.get("RealWorldValueIntercept"))]
+    return _Mapping(first, last, line, [], unit) if slope and np.isfinite(line).all() else None
 
 
 class RealValues:
@@ -82,7 +146,7 @@ class RealValues:
 
     @property
     def unit(self) -> str | None:
-        return self._pieces[0].unit if self._pieces else rescaled_unit(self._image)
+        return self._pieces[0].unit if self._pieces else _rescaled_unit(self._image)
 
     @property
     def is_mapped(self) -> bool:
@@ -108,5 +172,5 @@ class RealValues:
         if tags.get("ModalityLUTSequence"):
             # pydicom works out the index in the type that it is given, where it can overflow.
             return apply_modality_lut(stored.astype(np.int64), tags)
-        slope = float(tags.get("DoseGridScaling") or image.number(RESCALE_GROUP, "RescaleSlope", 1))
+        slope = float(tags.get("DoseGridScaling") or image.rescale_slope)
         return rescaled(stored, slope, image.number(RESCALE_GROUP, "RescaleIntercept", 0))

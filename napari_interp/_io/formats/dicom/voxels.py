@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from napari_interp._core.arrays import Array
 from napari_interp._core.padding import Padding, is_padding
 from napari_interp._core.threads import Progress
-from napari_interp._io.contents import Notes
+from napari_interp._io.contents import Contents
 from napari_interp._io.errors import reading
 from napari_interp._io.formats.dicom.images import DicomImage
 from napari_interp._io.formats.dicom.padding import PaddingSurvey, declared_padding
@@ -19,18 +18,8 @@ from napari_interp._io.formats.dicom.values import RealValues
 from napari_interp._io.formats.planes import check_fits, stacked
 
 
-@dataclass(frozen=True, eq=False)
-class Voxels:
-    """An array with a leading axis, of length 1 if no position repeats, and what its values mean."""
-
-    data: Array
-    unit: str | None
-    padding: Padding | None
-    notes: Notes
-
-
 class _Planes:
-    """Decodes images into real values, and remembers what they held."""
+    """A decoder of images into real values, which remembers what they held."""
 
     def __init__(self, images: list[DicomImage]) -> None:
         self._stored_values = decoder()
@@ -72,9 +61,8 @@ def _blended(low: Array, high: Array, weight: float, padding: Padding | None) ->
     """Blend two slices, but take the nearer one wherever either holds padding."""
     mixed = low * np.float64(1 - weight) + high * np.float64(weight)
     mixed = (mixed if low.dtype.kind == "f" else np.rint(mixed)).astype(low.dtype)
-    return np.where(
-        is_padding(low, padding) | is_padding(high, padding), low if weight < 0.5 else high, mixed
-    )
+    is_padded = is_padding(low, padding) | is_padding(high, padding)
+    return np.where(is_padded, low if weight < 0.5 else high, mixed)
 
 
 def _even_planes(data: Array, places: Array, padding: Padding | None) -> Iterator[Array]:
@@ -84,11 +72,13 @@ def _even_planes(data: Array, places: Array, padding: Padding | None) -> Iterato
             yield _blended(low, high, place % 1, padding) if place % 1 else low
 
 
-def voxels_of(stack: Stack, progress: Progress, *, nearest: bool) -> Voxels:
+def voxels_of(stack: Stack, progress: Progress, *, nearest: bool) -> Contents:
+    """Return the real values with their unit and padding. They have a leading axis if positions repeat."""
     images = [image for volume in zip(*stack.images) for image in volume]
     times, plane_shape = len(stack.images[0]), images[0].shape
     even_shape = (times, len(stack.places), *plane_shape)
-    check_fits(even_shape, np.dtype(np.uint8 if images[0].file.tags.get("BitsAllocated") == 8 else np.int16))
+    narrowest = "u1" if images[0].file.tags.get("BitsAllocated") == 8 else "i2"
+    check_fits(even_shape, np.dtype(narrowest))
     planes = _Planes(images)
     data = stacked(map(planes.of, images), (times, len(stack.images), *plane_shape), progress)
     # Whether there is padding is known only once every slice has been seen.
@@ -97,8 +87,10 @@ def voxels_of(stack: Stack, progress: Progress, *, nearest: bool) -> Voxels:
     if not np.array_equal(stack.places, np.arange(len(stack.images))):
         places = np.rint(stack.places) if nearest else stack.places
         stored, data = data, stacked(_even_planes(data, places, padding), even_shape, lambda _: progress(1.0))
-        if nearest and len(lost := np.setdiff1d(np.delete(stored, places.astype(int), axis=1), data)):
+        lost = np.setdiff1d(np.delete(stored, places.astype(int), axis=1), data) if nearest else ()
+        if len(lost):
             names = ", ".join(f"{value:g}" for value in lost[:8])
             notes.append(f"{len(lost)} of its labels lie only on slices that the even grid skips: {names}")
     unit = next(iter(planes.units)) if len(planes.units) == 1 else None
-    return Voxels(data, unit, padding, tuple(notes))
+    contents = stack.placed(data if times > 1 else data[0]).described(unit=unit, padding=padding)
+    return contents.as_image().noting(*notes)

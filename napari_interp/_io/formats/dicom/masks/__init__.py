@@ -1,7 +1,7 @@
 """Masks in DICOM: segmentation objects (SEG) and RT structure sets (RTSTRUCT).
 
-`choosing` lists those of a folder. `reference` finds the series that one was drawn on, and `slices` places
-planes on it. `segmentation` and `structures` turn a file into segments, and `packing` makes those one array.
-`frames` places the frames of a SEG. `contours` parses a structure set, `rt_utils` allows for one writer of
-those, and `filling` fills their outlines.
+`reference` finds the series that a mask was drawn on, and `slices` places planes on it. `segmentation` and
+`structures` turn a file into segments, and `packing` makes those one array. `frames` places the frames of a
+SEG. `contours` parses a structure set, `rt_utils` allows for one writer of those, and `filling` fills their
+outlines.
 """

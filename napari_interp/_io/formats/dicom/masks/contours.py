@@ -55,7 +55,7 @@ def _is_closed(kind: str, points: Array) -> bool:
 
 
 def _check_whole(file: DicomFile) -> None:
-    """pydicom would make do with the contours that are left in a file that is cut short."""
+    """Refuse a file that is cut short, where pydicom would make do with the contours that are left."""
     stored = file.tags.get_item("ROIContourSequence", keep_deferred=True)
     is_unread = stored is not None and stored.value is None
     if is_unread and stored.value_tell + stored.length > file.path.stat().st_size:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -34,12 +35,9 @@ class _Place:
     to_pixels: Array
 
 
-def _source(file: DicomFile, frame: int, images: dict[tuple[str, int], DicomImage]) -> DicomImage | None:
-    """Return the image that a frame was derived from, pixel for pixel."""
-    groups = items_at(file.tags, "PerFrameFunctionalGroupsSequence")[frame : frame + 1]
-    named = [
-        one for group in groups for one in items_at(group, "DerivationImageSequence", "SourceImageSequence")
-    ]
+def _source(file: DicomFile, groups: Any, images: dict[tuple[str, int], DicomImage]) -> DicomImage | None:
+    """Return the image that the frame with these functional groups was derived from, pixel for pixel."""
+    named = items_at(groups, "DerivationImageSequence", "SourceImageSequence")
     if len(named) != 1 or named[0].get("SpatialLocationsPreserved") in ("NO", "REORIENTED_ONLY"):
         return None
     number, *others = listed(named[0].get("ReferencedFrameNumber")) or [1]
@@ -51,9 +49,9 @@ def _frames(file: DicomFile, slices: SeriesSlices | None) -> list[DicomImage]:
     """Return a file's frames. One that lacks a place or a pixel size takes those of its source image."""
     frames = {image.frame: image for image in images_of(file)}
     sources = {(image.file.instance_uid, image.frame): image for image in slices.images} if slices else {}
-    for frame in range(len(file.tags.get("PerFrameFunctionalGroupsSequence") or ())):
+    for frame, groups in enumerate(items_at(file.tags, "PerFrameFunctionalGroupsSequence")):
         own = frames.get(frame)
-        if (own is None or own.pixel_mm is None) and (source := _source(file, frame, sources)):
+        if (own is None or own.pixel_mm is None) and (source := _source(file, groups, sources)):
             placed = own or source
             frames[frame] = DicomImage(file, frame, placed.position, placed.cosines, source.pixel_mm)
     if not np.isfinite([image.position for image in frames.values()]).all():
@@ -63,40 +61,39 @@ def _frames(file: DicomFile, slices: SeriesSlices | None) -> list[DicomImage]:
 
 def _is_coarser(frames: Sequence[DicomImage], slices: SeriesSlices) -> bool:
     """Say whether frames stand for the slices between them too, as they may on every second slice."""
-    depth = abs(frames[0].number("PixelMeasuresSequence", "SpacingBetweenSlices", 0))
+    depth = frames[0].stated_gap_mm
     if not depth:
         heights = [repeats[0].position @ slices.normal for repeats in by_position(frames)]
         depth = min([frames[0].thickness_mm, *np.abs(np.diff(heights))])
         # The series' own thickness says nothing of the mask, as its slices may overlap.
         if depth <= slices.widths_mm.max() + ROUNDING_MM:
             return False
-    return bool(
-        depth > 1.5 * min(slices.widths_mm.max(), np.diff(slices.heights).max(initial=slices.step_mm))
-    )
+    widest_gap = np.diff(slices.heights).max(initial=slices.step_mm)
+    return bool(depth > 1.5 * min(slices.widths_mm.max(), widest_gap))
 
 
-def _places(frames: Sequence[DicomImage], slices: SeriesSlices) -> dict[DicomImage, _Place] | None:
-    """Say where each frame lies in a series, if each lies on one of its slices and stands for that alone."""
+def _places(frames: Sequence[DicomImage], slices: SeriesSlices) -> dict[DicomImage, _Place]:
+    """Return where each frame lies in a series, or nothing unless each stands for just one of its slices."""
     if not frames or _is_coarser(frames, slices):
-        return None
+        return {}
     places = {}
     for frame in frames:
         if frame.pixel_mm is None:
-            return None
-        corners = np.array([(frame.shape[0], 0), (0, frame.shape[1]), (0, 0)]) * frame.pixel_mm
+            return {}
+        corners = np.eye(3, 2) * frame.shape * frame.pixel_mm  # Bottom left, top right and top left.
         points = frame.position + corners @ np.array(unit_axes(frame)[1:])
         place = slices.locate(points)
         if place is None or not all(map(slices.is_centred, points @ slices.normal)):
-            return None
+            return {}
         height, pixels = place
         steps = (pixels[:2] - pixels[2]) / np.array(frame.shape)[:, None]
         places[frame] = _Place(height, np.vstack([steps, pixels[2]]))
     return places
 
 
-def _on_pixels(places: dict[DicomImage, _Place] | None, slices: SeriesSlices) -> bool:
+def _on_pixels(places: dict[DicomImage, _Place], slices: SeriesSlices) -> bool:
     """Say whether every frame is some of the series' pixels, be it cropped, flipped or transposed."""
-    for frame, place in (places or {}).items():
+    for frame, place in places.items():
         whole = np.rint(place.to_pixels)
         corners = np.array([(0, 0, 1), (frame.shape[0] - 1, frame.shape[1] - 1, 1)])
         ends = corners @ whole
@@ -124,21 +121,24 @@ class FrameLayout:
                 "its frames are not parallel slices with a place in the patient, as when it was drawn on a "
                 "radiograph or a slide; put its series beside it, or read it with highdicom"
             )
-        self._places = (slices and _places(self.frames, slices)) or {}
+        self._places = _places(self.frames, slices) if slices else {}
         self._slices = slices if slices and _on_pixels(self._places, slices) else None
         if self._slices:
             self.stack, self.plane_shape = self._slices.stack, self._slices.first.shape
         else:
-            series_step = (
-                slices.step_mm if slices and self._places and is_even_stack(slices.stack.images) else 0
+            series_step = 0.0
+            if slices and self._places and is_even_stack(slices.stack.images):
+                series_step = slices.step_mm
+            self.stack, self.plane_shape = (
+                plan_sparse_stack(self.frames, series_step),
+                self.frames[0].shape,
             )
-            self.stack, self.plane_shape = plan_sparse_stack(self.frames, series_step), self.frames[0].shape
         self._indices = {image: at for at, images in enumerate(self.stack.images) for image in images}
 
     def _pasted(self, inside: Array, place: _Place) -> Array:
         """Return a frame's pixels as a whole slice of the series."""
         whole = np.rint(place.to_pixels).astype(int)
-        if inside.shape == self.plane_shape and whole.tolist() == [[1, 0], [0, 1], [0, 0]]:
+        if inside.shape == self.plane_shape and np.array_equal(whole, np.eye(3, 2)):
             return inside
         plane = np.zeros(self.plane_shape, bool)
         plane[tuple((np.argwhere(inside) @ whole[:2] + whole[2]).T)] = True
@@ -148,7 +148,8 @@ class FrameLayout:
         """Put a segment on the grid, and say whether any piece of it had to be moved."""
         if self._slices is None:
             return {self._indices[frame]: inside for frame, inside in segment.items()}, False
-        places = self._places
-        return self._slices.evened(
-            {places[frame].height: self._pasted(inside, places[frame]) for frame, inside in segment.items()}
-        )
+        by_height = {}
+        for frame, inside in segment.items():
+            place = self._places[frame]
+            by_height[place.height] = self._pasted(inside, place)
+        return self._slices.evened(by_height)

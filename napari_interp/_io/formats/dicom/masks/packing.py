@@ -10,17 +10,16 @@ from napari_interp._core.arrays import Array, Shape
 from napari_interp._core.sizes import check_memory
 from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Contents
+from napari_interp._io.errors import first_few
 from napari_interp._io.formats.dicom.stack import Stack
 from napari_interp._spatial.description import Axis, Description, Label
-
-_MOST_NAMED = 8
 
 Planes = dict[int, Array]
 """The pixels of one segment, as a bool array for each slice that it reaches."""
 
 
 class Remarks:
-    """Gathers what there is to say of segments, so that each thing is said once, with their names."""
+    """What there is to say of segments, gathered so that each thing is said once, with their names."""
 
     def __init__(self) -> None:
         self._names: dict[str, list[str]] = {}
@@ -30,8 +29,7 @@ class Remarks:
 
     def notes(self) -> Iterator[str]:
         for what, names in self._names.items():
-            more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-            yield f"{what} {', '.join(names[:_MOST_NAMED])}{more}"
+            yield f"{what} {first_few(names)}"
 
 
 def label_values(numbers: Iterable[int]) -> dict[int, int]:
@@ -74,13 +72,5 @@ def packed(
     if len(volumes) > 1:
         data = np.stack(volumes, out=_blank((len(volumes), *shape), dtype))
         description = Description((Axis("channel"),), labels=tuple(layered))
-    return Contents(
-        data,
-        stack.frame,
-        stack.steps,
-        stack.assumed_axes,
-        stack.notes,
-        kind="labels",
-        is_only_labels=True,
-        description=description,
-    )
+    mask = stack.placed(data).noting(*stack.notes)
+    return replace(mask, kind="labels", is_only_labels=True, description=description)

@@ -21,7 +21,7 @@ _FILES_SAMPLED = 8
 """How many files of a neighbouring folder are opened to see whether it holds the series."""
 
 Fit = Callable[[SeriesSlices], int]
-"""Scores how well a mask's planes lie on some slices, with 0 if it cannot have been drawn on them."""
+"""A score of how well a mask's planes lie on some slices, with 0 if it cannot have been drawn on them."""
 
 
 def items_at(tags: Any, *path: str) -> list[Any]:
@@ -81,8 +81,10 @@ class Reference:
         return file.frame_of_reference in self._frames and (self.names_nothing or not is_other_study)
 
     def evidence_for(self, part: Part) -> tuple[int, bool, bool]:
+        """Return how strongly the mask names a part. The strongest kind of evidence comes first."""
         uids = {file.instance_uid for file in part.files}
-        return len(uids & self._drawn_on), bool(uids & self._listed), part.files[0].series_uid in self.series
+        images_drawn_on, is_listed = len(uids & self._drawn_on), bool(uids & self._listed)
+        return images_drawn_on, is_listed, part.files[0].series_uid in self.series
 
 
 def _parts_with(is_wanted: Callable[[DicomFile], bool], files: Iterable[DicomFile]) -> list[Part]:
@@ -151,7 +153,7 @@ def _sampled(folder: Path) -> Iterable[DicomFile]:
 def referenced_slices(
     mask: DicomFile, known: Sequence[DicomFile], fit: Fit, progress: Progress
 ) -> SeriesSlices | None:
-    """Look among the files that are `known` already, and then in the folders around the mask's."""
+    """Find a mask's series among the files that are `known`, and then in the folders around the mask."""
 
     def files_in(folder: Path) -> list[DicomFile]:
         return read_files(list(visible_files(folder)), lambda _: progress(0.0))

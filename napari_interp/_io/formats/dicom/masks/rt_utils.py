@@ -1,8 +1,8 @@
 """Recover the masks that rt-utils was given.
 
-It traces a mask through the centres of the pixels at its rim, so those belong to the structure. Its positions
-are right only for square pixels on even, untilted slices: it swaps the two pixel sizes, and steps from the
-first slice along the normal by the mean gap.
+rt-utils traces a mask through the centres of the pixels at its rim, so those belong to the structure. Its
+positions are right only for square pixels on even, untilted slices: it swaps the two pixel sizes, and steps
+from the first slice along the normal by the mean gap.
 """
 
 from collections.abc import Sequence
@@ -39,20 +39,22 @@ def mend_positions(contours: Sequence[Contour], slices: SeriesSlices) -> None:
     if all(_is_as_stated(contour, slices) for contour in contours):
         return
     sizes = np.linalg.norm(slices.pixels_to_mm, axis=1, keepdims=True)
-    mean_gap = np.ptp(slices.heights) / (len(slices.heights) - 1) if len(slices.heights) > 1 else 1
-    to_indices = np.linalg.inv([slices.normal * mean_gap, *(slices.pixels_to_mm / sizes * sizes[::-1])])
+    count = len(slices.heights)
+    mean_gap = np.ptp(slices.heights) / (count - 1) if count > 1 else 1
+    swapped = slices.pixels_to_mm / sizes * sizes[::-1]
+    to_indices = np.linalg.inv([slices.normal * mean_gap, *swapped])
     indices = [(contour.points - slices.origins[0]) @ to_indices for contour in contours]
     every = np.concatenate(indices)
-    if _is_whole(every).all() and np.isin(np.rint(every[:, 0]), range(len(slices.heights))).all():
+    if _is_whole(every).all() and np.isin(np.rint(every[:, 0]), range(count)).all():
         for contour, own in zip(contours, indices):
             contour.points = slices.origins[round(own[0, 0])] + np.rint(own[:, 1:]) @ slices.pixels_to_mm
 
 
-def filled_with_rims(outlines: Sequence[Array], shape: Sequence[int]) -> Array:
-    """Mark the pixels inside one slice's outlines, and those whose centres the outlines pass through."""
-    plane = filled(outlines, shape)
-    starts = np.concatenate(outlines)
-    ends = np.concatenate([np.roll(outline, -1, axis=0) for outline in outlines])
+def filled_with_rims(contours: Sequence[Array], shape: Sequence[int]) -> Array:
+    """Mark the pixels inside one slice's contours, and those whose centres the contours pass through."""
+    plane = filled(contours, shape)
+    starts = np.concatenate(contours)
+    ends = np.concatenate([np.roll(contour, -1, axis=0) for contour in contours])
     edges = np.hstack([starts, ends])
     is_traced = _is_whole(edges) & (np.abs(edges) <= 2 * max(shape)).all(axis=1)
     starts, ends = np.hsplit(np.rint(edges[is_traced]).astype(int), 2)

@@ -20,6 +20,7 @@ from napari_interp._io.formats.dicom.stack import by_position
 from napari_interp._spatial.description import Label, colour_from
 
 _TYPES = ("BINARY", "FRACTIONAL", "LABELMAP")
+_FramesByNumber = dict[int, list[DicomImage]]
 
 
 def _colour(segment: Any, file: DicomFile) -> str | None:
@@ -40,9 +41,9 @@ def _check_one_per_slice(frames: Sequence[DicomImage], what: str) -> None:
         )
 
 
-def _by_segment(frames: Sequence[DicomImage], numbers: Sequence[int]) -> dict[int, list[DicomImage]]:
+def _by_segment(frames: Sequence[DicomImage], numbers: Sequence[int]) -> _FramesByNumber:
     """Return the frames of each segment. They need not name theirs if the file lists only one."""
-    segments: dict[int, list[DicomImage]] = {number: [] for number in numbers}
+    segments: _FramesByNumber = {number: [] for number in numbers}
     for frame in frames:
         number = frame.value("SegmentIdentificationSequence", "ReferencedSegmentNumber")
         if number is None and len(numbers) > 1:
@@ -53,12 +54,10 @@ def _by_segment(frames: Sequence[DicomImage], numbers: Sequence[int]) -> dict[in
     return segments
 
 
-def _by_value(
-    maps: dict[DicomImage, Array], numbers: Sequence[int], background: int
-) -> dict[int, list[DicomImage]]:
+def _by_value(maps: dict[DicomImage, Array], numbers: Sequence[int], background: int) -> _FramesByNumber:
     """Return the frames of a label map that hold each segment."""
     _check_one_per_slice(list(maps), "it")
-    segments: dict[int, list[DicomImage]] = {number: [] for number in numbers}
+    segments: _FramesByNumber = {number: [] for number in numbers}
     for frame, values in maps.items():
         for number in np.flatnonzero(np.bincount(values.ravel())).tolist():
             segments.setdefault(number, []).append(frame)

@@ -112,7 +112,8 @@ class SeriesSlices:
             above = int(np.searchsorted(self._grid_heights, height))
             beside = even.get(above - 1, False) | even.get(above, False)
             pieces = ndimage.label(plane)[0]
-            if (lost := plane & ~np.isin(pieces, pieces[plane & beside])).any():
+            lost = plane & ~np.isin(pieces, pieces[plane & beside])
+            if lost.any():
                 index, has_moved = self._grid_index(height), True
                 even[index] = lost | even.get(index, False)
         return even, has_moved

@@ -52,9 +52,13 @@ def _outlines(contours: Sequence[Contour], slices: SeriesSlices) -> _Outlines:
     return outlines
 
 
-def _skips_slices(outlines: _Outlines, slices: SeriesSlices) -> bool:
-    """Say whether three or more planes leave out the same number of slices between each two."""
-    gaps = np.diff([index for index in map(slices.slice_at, outlines) if index is not None])
+def _slice_indices(outlines: _Outlines, slices: SeriesSlices) -> list[int]:
+    return [index for index in map(slices.slice_at, outlines) if index is not None]
+
+
+def _skips_slices(indices: Sequence[int]) -> bool:
+    """Say whether three or more planes, on these slices, leave out equally many between each two."""
+    gaps = np.diff(indices)
     return len(gaps) >= 2 and bool(gaps.min() == gaps.max() > 1)
 
 
@@ -67,8 +71,8 @@ def _fit(file: DicomFile, structures: Sequence[Structure], slices: SeriesSlices)
     if rt_utils.wrote(file):
         rt_utils.mend_positions(contours, slices)
     outlines = _outlines(contours, slices)
-    indices = [index for index in map(slices.slice_at, outlines) if index is not None]
-    if len(set(indices)) < len(indices) or _skips_slices(outlines, slices):
+    indices = _slice_indices(outlines, slices)
+    if len(set(indices)) < len(indices) or _skips_slices(indices):
         return 0
     return len(indices) + sum(map(slices.is_centred, outlines))
 
@@ -81,15 +85,15 @@ def _planes(structure: Structure, slices: SeriesSlices, is_traced: bool, remarks
         remarks.add("contours that lie on no slice of the series are left out of", label)
     if any((pixels < -1).any() or (pixels > shape).any() for pixels in placed):
         remarks.add("what lies beyond the edge of the images is cut from", label)
-    if _skips_slices(outlines, slices) and not is_traced:
+    if _skips_slices(_slice_indices(outlines, slices)) and not is_traced:
         remarks.add("contours skip slices at a regular interval, and those stay empty in", label)
-    is_xor = any(contour.is_xor for contour in structure.contours)
-    fill = rt_utils.filled_with_rims if is_traced else filled if is_xor else united
-    # A contour that is stored twice would cancel itself.
-    planes = {
-        height: fill(list({pixels.tobytes(): pixels for pixels in plane}.values()), shape)
-        for height, plane in outlines.items()
-    }
+    fill = filled if any(contour.is_xor for contour in structure.contours) else united
+    if is_traced:
+        fill = rt_utils.filled_with_rims
+    planes = {}
+    for height, plane in outlines.items():
+        unique = {pixels.tobytes(): pixels for pixels in plane}  # A contour stored twice would cancel itself.
+        planes[height] = fill(list(unique.values()), shape)
     if planes and not any(plane.any() for plane in planes.values()):
         remarks.add("no voxel's centre lies inside", label)
     even, has_moved = slices.evened(planes)
