@@ -23,7 +23,7 @@ _STATUSES = ("defined", "undefined", "missing", "preview")
 _UNPLACED = [math.nan] * 3
 _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 _FCSV_STATUS_COLUMN, _FCSV_DEFINED = 14, "2"
-"""Slicer 5 adds a column that its header does not name, which says whether a point has been placed."""
+"""The unnamed column in which Slicer 5 says whether a point has been placed, and its value if so."""
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
     "markups-schema-v1.0.3.json#"

@@ -45,7 +45,7 @@ _ORIGIN = ("ImagePosition", "Origin", "Offset", "Position")
 _MOST_AXES = 10
 _RECORD = "NapariInterpRecord"
 _RECORD_PIECE = 200
-"""MetaIO reads a value into a fixed buffer, so the record is cut into fields of this many characters."""
+"""The characters of the record that one field holds. MetaIO reads a value into a fixed buffer."""
 
 
 def _parsed(lines: Sequence[str]) -> Fields:

@@ -15,7 +15,7 @@ from napari_interp._spatial.volume import is_lazy
 
 SLAB_BYTES = 2**24
 DEFLATE_LEVEL = 2
-"""Of isal's levels, this one packs a CT tightest, and is about as fast as level 1."""
+"""The level at which isal packs a CT tightest. It is about as fast as level 1."""
 _COPIED_ON_WINDOWS = 2**29
 
 

@@ -148,7 +148,7 @@ class Holdings:
             parts = parts_of(self._groups[named.series_uid], self._path)
         else:
             parts = self._all_parts()
-        chosen = [part for part in parts if part.holds(self._path)] or parts
+        chosen = [part for part in parts if self._path in (file.path for file in part.files)] or parts
         if len(chosen) > 1:
             raise self._ambiguity(chosen, self.masks if series is None else ())
         (part,) = chosen

@@ -32,9 +32,6 @@ class Part:
     problem: ValueError | None = None
     """Why the files give no images. The error is raised only if this part is the one to be read."""
 
-    def holds(self, path: Path) -> bool:
-        return any(file.path == path for file in self.files)
-
 
 def identity(file: DicomFile) -> str:
     """Return what a file shares with its copies."""

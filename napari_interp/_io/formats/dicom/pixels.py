@@ -135,9 +135,11 @@ def _unpacked(file: DicomFile, frame: int) -> Array:
 
 def _decoded(file: DicomFile, frame: int) -> Array:
     """Return the stored values of one frame, reading only that part of the file."""
-    syntax, element, options = _syntax(file), _pixel_element(file), _options(file)
-    # pydicom sends HTJ2K only to a plugin that we lack, yet Pillow's OpenJPEG reads it.
-    syntax, plugin = (uid.JPEG2000Lossless, "pillow") if syntax in _HIGH_THROUGHPUT else (syntax, "")
+    element, options = _pixel_element(file), _options(file)
+    syntax, plugin = _syntax(file), ""
+    if syntax in _HIGH_THROUGHPUT:
+        # pydicom sends HTJ2K only to a plugin that we lack, yet Pillow's OpenJPEG reads it.
+        syntax, plugin = uid.JPEG2000Lossless, "pillow"
     try:
         with file.path.open("rb") as source:
             source.seek(element.value_tell)

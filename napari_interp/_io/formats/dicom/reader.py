@@ -22,7 +22,7 @@ from napari_interp._io.formats.dicom.voxels import voxels_of
 _HEADER_SHARE = 0.3
 """The share of the progress bar that reading the headers takes."""
 _MOST_MASKS_OPENED = 4
-"""With more masks than this, the viewer opens the scan alone and offers them."""
+"""The most masks that the viewer opens with a scan. If there are more, it offers them."""
 
 
 def volume_key(path: Path) -> str | None:

@@ -14,7 +14,7 @@ from napari_interp._io.formats.dicom.repeats import in_order
 from napari_interp._spatial.geometry import matrix_from
 
 ROUNDING_MM = 0.06
-"""Some scanners write positions to a tenth of a millimetre."""
+"""How far a position may be off. Some scanners write positions to a tenth of a millimetre."""
 _MOST_SPARSE_SLICES = 20_000
 
 

@@ -132,39 +132,35 @@ class RealValues:
     def __init__(self, image: DicomImage) -> None:
         keyword = "RealWorldValueMappingSequence"
         self._image = image
-        self._pieces: list[_Mapping] = []
+        self.mappings: list[_Mapping] = []
         self.unused: list[str] = []
         """A few words on each mapping that is not applied."""
         for item in image.group(keyword) or image.file.tags.get(keyword) or ():
             if (new := _mapping(item, image)) is None:
                 self.unused.append("one with no slope or table")
-            elif all(map(new.continues, self._pieces)):
-                self._pieces.append(new)
+            elif all(map(new.continues, self.mappings)):
+                self.mappings.append(new)
             else:
                 self.unused.append(f"one to {new.unit or 'no known unit'}")
-        self._pieces.sort(key=lambda piece: piece.first)
+        self.mappings.sort(key=lambda mapping: mapping.first)
 
     @property
     def unit(self) -> str | None:
-        return self._pieces[0].unit if self._pieces else _rescaled_unit(self._image)
-
-    @property
-    def is_mapped(self) -> bool:
-        return bool(self._pieces)
+        return self.mappings[0].unit if self.mappings else _rescaled_unit(self._image)
 
     def unmapped(self, stored: Array) -> Array:
         """Mark the stored values that lie outside the range of every mapping."""
         outside = np.ones(stored.shape, bool)
-        for piece in self._pieces:
-            outside &= (stored < piece.first) | (stored > piece.last)
+        for mapping in self.mappings:
+            outside &= (stored < mapping.first) | (stored > mapping.last)
         return outside
 
     def of(self, stored: Array) -> Array:
-        if not self._pieces:
+        if not self.mappings:
             return self._rescaled(stored)
-        real = self._pieces[0](stored)
-        for piece in self._pieces[1:]:
-            real = np.where(stored >= piece.first, piece(stored), real)
+        real = self.mappings[0](stored)
+        for mapping in self.mappings[1:]:
+            real = np.where(stored >= mapping.first, mapping(stored), real)
         return real
 
     def _rescaled(self, stored: Array) -> Array:

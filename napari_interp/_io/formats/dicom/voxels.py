@@ -35,7 +35,7 @@ class _Planes:
             real = values.of(stored)
             if self._any_padding:
                 self.survey.add(stored, real, declared, values)
-            if values.is_mapped:
+            if values.mappings:
                 self._unmapped += int((values.unmapped(stored) & ~is_padding(stored, declared)).sum())
             self._unused |= dict.fromkeys(values.unused)
             self.units.add(values.unit)

@@ -9,7 +9,7 @@ from napari_interp._io.contents import XYZ_TO_ZYX, Contents, Notes
 from napari_interp._spatial.geometry import Geometry, per_axis
 
 RIGHT_ANGLE_DEGREES = 0.005
-"""Shear below this is rounding in a header, and ITK accepts it."""
+"""The shear below which axes count as right-angled. It comes from rounding, and ITK accepts it."""
 FORM_CODES = range(1, 6)
 """The codes of an sform or a qform that is set."""
 

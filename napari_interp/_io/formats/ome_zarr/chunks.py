@@ -67,9 +67,7 @@ def store_array(data: Array, target: Any, progress: Progress) -> None:
         pool.shutdown(cancel_futures=True)
 
 
-def _put_block(
-    block: Array, block_id: tuple[int, ...], *, target: Any, step: tuple[int, ...], gate: str
-) -> Array:
+def _put_block(block: Array, block_id: tuple[int, ...], *, target: Any, step: Shape, gate: str) -> Array:
     """Write one block of a dask array, and return a single voxel so that the block can be freed."""
     try:
         handle, mark = tempfile.mkstemp(dir=gate)

@@ -42,7 +42,9 @@ def data_names(entry: str, following: Sequence[str], slices: int) -> tuple[Itera
 def data_files(header: Path, entry: str, following: Sequence[str], sizes: Shape) -> list[Path]:
     """Return the files, each of which holds an equal share of the voxels. `sizes` start with the fastest."""
     names, axes = data_names(entry, following, sizes[-1])
-    folders = _data_folders(header)
+    # A header that is a link has its data beside its target. In git-annex or DVC both files are links, to
+    # objects with other names, and then the data is beside the link.
+    folders = real_path(header).absolute().parent, header.absolute().parent
     if axes is not None and axes >= len(sizes):
         # Each file holds a slab of the slowest axis.
         files = [_located(header, folders, name) for name in islice(names, sizes[-1])]
@@ -55,15 +57,6 @@ def data_files(header: Path, entry: str, following: Sequence[str], sizes: Shape)
             f"its header names {len(files)} data files, but its sizes need {needed}; mend the header"
         )
     return files
-
-
-def _data_folders(header: Path) -> tuple[Path, Path]:
-    """Return the folders in which a header's data may be, likelier first.
-
-    A header that is a link has its data beside its target. In git-annex or DVC both files are links, to
-    objects with other names, and then the data is beside the link.
-    """
-    return real_path(header).absolute().parent, header.absolute().parent
 
 
 def _located(header: Path, folders: Sequence[Path], name: str) -> Path:

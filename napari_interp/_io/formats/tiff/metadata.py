@@ -15,13 +15,14 @@ from napari_interp._io.formats.record import record_in
 from napari_interp._io.units import mm_per, time_axis, unknown_units_note
 from napari_interp._spatial.description import Axis, Description
 
+_ImageJ = dict[str, Any]
 _TIFFFILE_AS_IMAGEJ = "1.11a"
 """The version of ImageJ that tifffile claims to be in the files that it writes."""
 _PRINT_RESOLUTIONS = (1, 72, 96, 150, 300, 600)
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 
 
-def calibrated(data: Array, imagej: dict[str, Any]) -> Array:
+def calibrated(data: Array, imagej: _ImageJ) -> Array:
     """Apply ImageJ's straight-line calibration, which is how it keeps HU. `cf` is the curve, 0 for a line."""
     if imagej.get("cf") != 0 or data.dtype.kind == "f" or not {"c0", "c1"} <= imagej.keys():
         return data
@@ -35,7 +36,7 @@ def _ome_image(file: Any) -> Any:
     return ElementTree.fromstring(file.ome_metadata).find("{*}Image") if file.is_ome else None
 
 
-def _imagej_depth(imagej: dict[str, Any]) -> float | None:
+def _imagej_depth(imagej: _ImageJ) -> float | None:
     """Return the distance between slices in ImageJ's unit, if it is known.
 
     ImageJ leaves out a spacing of 1 and ignores the sign. tifffile leaves out one that it was not told.
@@ -45,7 +46,7 @@ def _imagej_depth(imagej: dict[str, Any]) -> float | None:
     return 1.0 if imagej.get("slices", 1) > 1 and imagej["ImageJ"] != _TIFFFILE_AS_IMAGEJ else None
 
 
-def _voxel_size(page: Any, imagej: dict[str, Any], ome: Any) -> list[tuple[Any, str | None]]:
+def _voxel_size(page: Any, imagej: _ImageJ, ome: Any) -> list[tuple[Any, str | None]]:
     """Return the size along z, y and x, each with its unit. Either is None if the file lacks it."""
     if ome is not None:
         pixels, names = ome.find("{*}Pixels"), ("PhysicalSizeZ", "PhysicalSizeY", "PhysicalSizeX")
@@ -82,7 +83,7 @@ def _time_of_planes(pixels: Any) -> tuple[Axis, Notes]:
     return time_axis(float(gaps.mean()), planes[0].get("DeltaTUnit", "s"))
 
 
-def _time(imagej: dict[str, Any], ome: Any) -> tuple[Axis, Notes]:
+def _time(imagej: _ImageJ, ome: Any) -> tuple[Axis, Notes]:
     """Describe the time axis. Both OME and ImageJ leave out the unit when it is the second."""
     if ome is not None:
         pixels = ome.find("{*}Pixels")
@@ -94,14 +95,14 @@ def _time(imagej: dict[str, Any], ome: Any) -> tuple[Axis, Notes]:
     return time_axis(None if step is None else float(step), unit)
 
 
-def _value_unit(imagej: dict[str, Any]) -> str | None:
+def _value_unit(imagej: _ImageJ) -> str | None:
     """Return the unit of ImageJ's calibrated values. It calls all others grey values."""
     unit = str(imagej.get("vunit", "")).strip()
     is_calibrated = imagej.get("cf", 0) == 0 and unit.lower() not in ("", "gray value")
     return unit if is_calibrated and unit.isprintable() else None
 
 
-def _unapplied(page: Any, imagej: dict[str, Any], ome: Any) -> Iterator[str]:
+def _unapplied(page: Any, imagej: _ImageJ, ome: Any) -> Iterator[str]:
     """Name each field that changes what the voxels mean or where they lie, and is not used."""
     if imagej.get("cf", 0) != 0 and "c0" in imagej:
         yield "its ImageJ calibration of the values is not a straight line, and is not applied"

@@ -46,7 +46,7 @@ def write(volume: Volume, path: Path, progress: Progress) -> Notes:
     for axis, step_mm in zip("ZYX", volume.spacing):
         metadata[f"PhysicalSize{axis}"] = 1000 * step_mm  # OME's default unit is the micron.
     planes = (plane for slab in slabs(data, dtype, progress) for plane in slab)
-    is_big = math.prod(map(int, volume.shape)) * dtype.itemsize > _MOST_CLASSIC_BYTES
+    is_big = math.prod(volume.shape) * dtype.itemsize > _MOST_CLASSIC_BYTES
     with replacing(path) as partial, tifffile.TiffWriter(partial, bigtiff=is_big, ome=True) as file:
         file.write(planes, shape=data.shape, dtype=dtype, photometric="minisblack", metadata=metadata)
     return (*notes, *private_geometry_note(volume, "OME-TIFF", holds_origin=False))

@@ -148,8 +148,6 @@ class FrameLayout:
         """Put a segment on the grid, and say whether any piece of it had to be moved."""
         if self._slices is None:
             return {self._indices[frame]: inside for frame, inside in segment.items()}, False
-        by_height = {}
-        for frame, inside in segment.items():
-            place = self._places[frame]
-            by_height[place.height] = self._pasted(inside, place)
-        return self._slices.evened(by_height)
+        places = self._places
+        pasted = {places[frame].height: self._pasted(segment[frame], places[frame]) for frame in segment}
+        return self._slices.evened(pasted)
