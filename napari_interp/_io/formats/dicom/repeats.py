@@ -11,7 +11,7 @@ from pydicom.valuerep import DT
 from napari_interp._core.arrays import Array
 from napari_interp._io.contents import Notes
 from napari_interp._io.formats.dicom.headers import B_VALUES, ORDER_KEYWORDS, private_value
-from napari_interp._io.formats.dicom.images import FRAME_CONTENT, Image, listed
+from napari_interp._io.formats.dicom.images import FRAME_CONTENT, ByPosition, DicomImage, listed
 from napari_interp._spatial.description import Axis
 
 _CHANNEL_TAGS = (
@@ -28,16 +28,17 @@ _CHANNEL_TAGS = (
     ("CTXRayDetailsSequence", "KVP"),
 )
 """The functional group and the keyword of each tag that makes an image another contrast."""
+_CARDIAC = "CardiacSynchronizationSequence"
 _JITTER = 0.05
 """The share of a step by which a time point may be early or late."""
 _DAY = 86_400
 _LONGEST_PAUSE = 18 * 3600
 """A longer pause, in seconds, between the images of one day is taken to be the clock passing midnight."""
 
-_Clock = Callable[[Image], float]
+_Clock = Callable[[DicomImage], float]
 
 
-def _b_value(image: Image) -> float:
+def _b_value(image: DicomImage) -> float:
     """Return the diffusion weighting in s/mm2, or 0 if the tags give none."""
     private = (private_value(image.file.tags, tag) for tag in B_VALUES)
     for value in (image.value("MRDiffusionSequence", "DiffusionBValue"), *private):
@@ -46,15 +47,15 @@ def _b_value(image: Image) -> float:
     return 0
 
 
-def _is_diffusion(repeats: Sequence[Image]) -> bool:
+def _is_diffusion(repeats: Sequence[DicomImage]) -> bool:
     first = repeats[0]
-    is_marked = "DIFFUSION" in (first.file.tags.get("ImageType") or ())
+    is_marked = first.file.has_type("DIFFUSION")
     is_weighted = first.number("MRDiffusionSequence", "DiffusionBValue", 0) > 0
     # Other sequences may keep some other constant in a private tag, so there it must vary.
     return is_marked or is_weighted or len(set(map(_b_value, repeats))) > 1
 
 
-def _contrast(image: Image) -> str:
+def _contrast(image: DicomImage) -> str:
     return str([image.value(group, keyword) for group, keyword in _CHANNEL_TAGS])
 
 
@@ -69,7 +70,7 @@ def _moment(text: Any) -> float:
     return (datetime.combine(moment.date(), moment.time()) - datetime(2000, 1, 1)).total_seconds()
 
 
-def _file_moment(image: Image, event: str) -> float:
+def _file_moment(image: DicomImage, event: str) -> float:
     """Return the time of a file's "Acquisition" or "Content" in seconds. Its date may be missing."""
     tags = image.file.tags
     if not (time := tags.get(f"{event}Time")):
@@ -78,21 +79,19 @@ def _file_moment(image: Image, event: str) -> float:
     return _moment(date.replace(".", "") + str(time).replace(":", ""))
 
 
-def _acquired(image: Image) -> float:
+def _acquired(image: DicomImage) -> float:
     return _file_moment(image, "Acquisition")
 
 
-def _created(image: Image) -> float:
+def _created(image: DicomImage) -> float:
     return _file_moment(image, "Content")
 
 
 _CLOCKS: tuple[_Clock, ...] = (
     lambda image: image.number(FRAME_CONTENT, "FrameReferenceTime", np.nan) / 1000,
     lambda image: image.number("TemporalPositionSequence", "TemporalPositionTimeOffset", np.nan),
-    lambda image: (
-        image.number("CardiacSynchronizationSequence", "NominalCardiacTriggerDelayTime", np.nan) / 1000
-    ),
-    lambda image: image.number("CardiacSynchronizationSequence", "TriggerTime", np.nan) / 1000,
+    lambda image: image.number(_CARDIAC, "NominalCardiacTriggerDelayTime", np.nan) / 1000,
+    lambda image: image.number(_CARDIAC, "TriggerTime", np.nan) / 1000,
     lambda image: _moment(image.value(FRAME_CONTENT, "FrameAcquisitionDateTime")),
     lambda image: _moment(image.value(FRAME_CONTENT, "FrameReferenceDateTime")),
     lambda image: _moment(image.file.tags.get("AcquisitionDateTime")),
@@ -101,7 +100,7 @@ _CLOCKS: tuple[_Clock, ...] = (
 """The ways in which tags give an image's time in seconds, best first. Each gives NaN without its tag."""
 
 
-def _times(repeats: Sequence[Image], clock: _Clock) -> Array:
+def _times(repeats: Sequence[DicomImage], clock: _Clock) -> Array:
     """Return the images' times by one clock, or zeros if any image lacks it."""
     times = np.array([clock(image) for image in repeats])
     if not np.isfinite(times).all():
@@ -114,7 +113,7 @@ def _times(repeats: Sequence[Image], clock: _Clock) -> Array:
     return times
 
 
-def _keys(repeats: Sequence[Image]) -> list[tuple[Any, ...]]:
+def _keys(repeats: Sequence[DicomImage]) -> list[tuple[Any, ...]]:
     """Return, for each image at one position, what the tags say of its place in the acquisition."""
     acquired = _times(repeats, _acquired)
     others = np.column_stack([_times(repeats, clock) for clock in _CLOCKS[:-1]]).tolist()
@@ -127,30 +126,32 @@ def _keys(repeats: Sequence[Image]) -> list[tuple[Any, ...]]:
             listed(image.value(FRAME_CONTENT, "DimensionIndexValues")),
             other_times,
             listed(image.file.tags.get("TimeSlotVector"))[image.frame : image.frame + 1],
-            image.number("CardiacSynchronizationSequence", "NominalPercentageOfCardiacPhase", 0),
+            image.number(_CARDIAC, "NominalPercentageOfCardiacPhase", 0),
             listed(image.file.tags.get("ImageIndex")),
         )
         for image, time, other_times in zip(repeats, acquired, others)
     ]
 
 
-def _sorted(repeats: Sequence[Image]) -> list[Image]:
+def _sorted(repeats: Sequence[DicomImage]) -> list[DicomImage]:
     """Sort the images at one position. Content Time comes late, as it may be that of the reconstruction."""
     numbers = [(listed(image.file.tags.get("InstanceNumber")), image.frame) for image in repeats]
     keys = dict(zip(repeats, zip(_keys(repeats), _times(repeats, _created), numbers)))
     return sorted(repeats, key=lambda image: keys[image])
 
 
-def _weighting(image: Image) -> str:
+def _weighting(image: DicomImage) -> str:
     return f"{_contrast(image)} {_b_value(image)}"
 
 
-def in_order(slices: list[list[Image]]) -> list[list[Image]]:
+def in_order(slices: ByPosition) -> ByPosition:
     """Order the images at each position by time, with the contrasts in the same order at all of them."""
     slices = [_sorted(repeats) for repeats in slices]
     wanted = [_weighting(image) for image in slices[0]]
-    for repeats in slices[1:] if len(set(wanted)) > 1 else ():
-        waiting: dict[str, list[Image]] = {}
+    if len(set(wanted)) == 1:
+        return slices
+    for repeats in slices[1:]:
+        waiting: dict[str, list[DicomImage]] = {}
         for image in repeats:
             waiting.setdefault(_weighting(image), []).append(image)
         if {weighting: len(images) for weighting, images in waiting.items()} == Counter(wanted):
@@ -158,12 +159,14 @@ def in_order(slices: list[list[Image]]) -> list[list[Image]]:
     return slices
 
 
-def _are_told_apart(repeats: Sequence[Image]) -> bool:
+def _are_told_apart(repeats: Sequence[DicomImage]) -> bool:
     keys = [str(key) for key in zip(_keys(repeats), _times(repeats, _created))]
-    return len(set(keys)) == len(keys) or len(set(zip(keys, map(_weighting, repeats)))) == len(keys)
+    if len(set(keys)) == len(repeats):
+        return True
+    return len(set(zip(keys, map(_weighting, repeats)))) == len(repeats)
 
 
-def _seconds(repeats: Sequence[Image], clocks: Sequence[_Clock]) -> list[float]:
+def _seconds(repeats: Sequence[DicomImage], clocks: Sequence[_Clock]) -> list[float]:
     """Return the times from the first image by the best clock that runs forward, or nothing."""
     for clock in clocks:
         times = _times(repeats, clock)
@@ -172,7 +175,7 @@ def _seconds(repeats: Sequence[Image], clocks: Sequence[_Clock]) -> list[float]:
     return []
 
 
-def _time_axis(repeats: Sequence[Image], seconds: list[float]) -> tuple[Axis, Notes]:
+def _time_axis(repeats: Sequence[DicomImage], seconds: list[float]) -> tuple[Axis, Notes]:
     if not seconds:
         step = repeats[0].number(FRAME_CONTENT, "TemporalResolution", 0) / 1000
         return Axis("time", step if 0 < step < np.inf else None), ()
@@ -180,18 +183,14 @@ def _time_axis(repeats: Sequence[Image], seconds: list[float]) -> tuple[Axis, No
     if np.abs(seconds - step * np.arange(len(seconds))).max() <= _JITTER * step:
         return Axis("time", float(f"{step:.6g}")), ()
     gaps = np.diff(seconds)
-    note = (
-        f"its time points are from {gaps.min():.4g} to {gaps.max():.4g} s apart, and their times are not kept"
-    )
-    return Axis("time"), (note,)
+    apart = f"from {gaps.min():.4g} to {gaps.max():.4g} s apart"
+    return Axis("time"), (f"its time points are {apart}, and their times are not kept",)
 
 
-def _axis(repeats: Sequence[Image]) -> tuple[Axis, Notes]:
+def _axis(repeats: Sequence[DicomImage]) -> tuple[Axis, Notes]:
     if _is_diffusion(repeats):
-        note = (
-            "its diffusion b-values and gradient directions are not kept; for those, convert it with dcm2niix"
-        )
-        return Axis("channel"), (note,)
+        lost = "its diffusion b-values and gradient directions are not kept"
+        return Axis("channel"), (f"{lost}; for those, convert it with dcm2niix",)
     contrasts = len(set(map(_contrast, repeats)))
     if contrasts == len(repeats):
         return Axis("channel"), ()
@@ -205,7 +204,7 @@ def _axis(repeats: Sequence[Image]) -> tuple[Axis, Notes]:
     return Axis(), ()
 
 
-def leading_axes(slices: list[list[Image]]) -> tuple[tuple[Axis, ...], Notes]:
+def leading_axes(slices: ByPosition) -> tuple[tuple[Axis, ...], Notes]:
     """Describe the leading axis of `Stack.images`, if there is one."""
     if len(slices[0]) == 1:
         return (), ()

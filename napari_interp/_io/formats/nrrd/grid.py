@@ -21,13 +21,13 @@ _NO_ORIENTATION = "it gives no orientation in the patient, so LPS is assumed, as
 
 
 @dataclass(frozen=True)
-class Layout:
+class AxisLayout:
     """The numbers of the file's axes, by the part that each plays in a volume."""
 
     spatial: list[int]
-    """Two or three, fastest first."""
+    """The two or three axes that lie in space, fastest first."""
     leading: list[int]
-    """In the volume's order. An axis that only says "scalar" is in neither list."""
+    """The other axes, in the volume's order. An axis that only says "scalar" is in neither list."""
 
 
 def patient_space(header: Header) -> str | None:
@@ -40,7 +40,8 @@ def directions(header: Header) -> list[Array | None]:
     """Return the step of each axis in the header's space, with zeros for the coordinates it lacks."""
     vectors = header.vectors("space directions") or [None] * len(header.sizes)
     lengths = {len(vector) for vector in vectors if vector is not None}
-    if len(vectors) != len(header.sizes) or len(lengths) > 1 or (patient_space(header) and lengths - {3, 4}):
+    misfits_space = patient_space(header) and lengths - {3, 4}
+    if len(vectors) != len(header.sizes) or len(lengths) > 1 or misfits_space:
         expected = f"a vector in its space, or none, for each of {len(header.sizes)} axes"
         raise bad_field("space directions", header.fields["space directions"], expected)
     return [None if vector is None else _padded(vector) for vector in vectors]
@@ -59,8 +60,8 @@ def _padded(vector: Array) -> Array:
     return np.append(vector, np.zeros(_MOST_COORDINATES))[:_MOST_COORDINATES]
 
 
-def layout_of(header: Header) -> Layout:
-    """As in ITK, the components of a voxel come first, and the other leading axes slowest first."""
+def layout_of(header: Header) -> AxisLayout:
+    """Sort the axes. As in ITK, a voxel's components come first, and other leading axes slowest first."""
     kinds, vectors = header.words("kinds"), directions(header)
     domain = [axis for axis, kind in enumerate(kinds) if kind in DOMAIN_KINDS or vectors[axis] is not None]
     in_space = [vector is not None and bool(vector[:3].any()) for vector in vectors]
@@ -68,15 +69,17 @@ def layout_of(header: Header) -> Layout:
     choices = [axis for axis in domain if in_space[axis] or not in_time[axis]]
     if len(choices) < 2:
         raise ValueError("fewer than two of its axes lie in space, so it holds no image; check its kinds")
-    spatial = sorted(sorted(choices, key=lambda axis: (not in_space[axis], kinds[axis] == "time"))[:3])
+    # Axes with a direction in space come first, and time comes last.
+    choices.sort(key=lambda axis: (not in_space[axis], kinds[axis] == "time"))
+    spatial = sorted(choices[:3])
     parts = [axis for axis in range(len(kinds)) if axis not in domain]
     first = sorted(parts, key=lambda axis: kinds[axis] == "list")[:1]
     others = [axis for axis in (*domain, *parts) if axis not in (*spatial, *first)]
     first = [axis for axis in first if kinds[axis] not in ("stub", "scalar") or header.sizes[axis] > 1]
-    return Layout(spatial, first + others[::-1])
+    return AxisLayout(spatial, first + others[::-1])
 
 
-def unit_names(header: Header, layout: Layout) -> list[str]:
+def unit_names(header: Header, layout: AxisLayout) -> list[str]:
     """Return the three units of length, which ITK ignores, with "" where there is none."""
     if "space units" in header.fields:
         names = header.texts("space units")[:3]
@@ -86,7 +89,7 @@ def unit_names(header: Header, layout: Layout) -> list[str]:
 
 
 def _mm_per_unit(names: list[str]) -> Array:
-    """A unit that is missing or unknown is taken to be like the others, or else mm."""
+    """Return the mm in each unit. One that is missing or unknown is taken to be like the others, or mm."""
     known = set(filter(None, map(mm_per, names)))
     default = known.pop() if len(known) == 1 else 1.0
     return np.array([mm_per(name) or default for name in names])
@@ -110,7 +113,7 @@ def _normal(first: Array, second: Array) -> Array:
     return normal / np.linalg.norm(normal) * np.sign(normal[np.abs(normal).argmax()])
 
 
-def placement(header: Header, layout: Layout) -> tuple[Array, tuple[int, ...], Notes]:
+def placement(header: Header, layout: AxisLayout) -> tuple[Array, tuple[int, ...], Notes]:
     """Return the affine in RAS mm, the spatial axes whose step is assumed, and notes."""
     signs = np.array(_SIGNS_TO_LPS[patient_space(header) or "lps"])
     units = unit_names(header, layout)

@@ -14,7 +14,7 @@ MOVED = "where it lies between the slices of the result and would be lost, the n
 """The start of a note that names segments."""
 
 
-class Slices:
+class SeriesSlices:
     """The slices of a series as they are stored. A height is a distance in mm along their normal."""
 
     def __init__(self, part: Part) -> None:
@@ -112,7 +112,8 @@ class Slices:
             above = int(np.searchsorted(self._grid_heights, height))
             beside = even.get(above - 1, False) | even.get(above, False)
             pieces = ndimage.label(plane)[0]
-            if (lost := plane & ~np.isin(pieces, pieces[plane & beside])).any():
+            lost = plane & ~np.isin(pieces, pieces[plane & beside])
+            if lost.any():
                 index, has_moved = self._grid_index(height), True
                 even[index] = lost | even.get(index, False)
         return even, has_moved

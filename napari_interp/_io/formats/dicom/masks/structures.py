@@ -14,13 +14,13 @@ from napari_interp._io.formats.dicom.masks.contours import Contour, Structure, s
 from napari_interp._io.formats.dicom.masks.filling import filled, united
 from napari_interp._io.formats.dicom.masks.packing import Planes, Remarks, packed
 from napari_interp._io.formats.dicom.masks.reference import Reference, items_at, referenced_slices, uids_in
-from napari_interp._io.formats.dicom.masks.slices import MOVED, Slices
+from napari_interp._io.formats.dicom.masks.slices import MOVED, SeriesSlices
 
 _Outlines = dict[float, list[Array]]
 """The rows and columns of contours, by the height of their plane."""
 
 
-def _in_frame(file: DicomFile, structures: Sequence[Structure], slices: Slices) -> list[Structure]:
+def _in_frame(file: DicomFile, structures: Sequence[Structure], slices: SeriesSlices) -> list[Structure]:
     """Return the structures whose positions are in the series' frame of reference."""
     frames = items_at(file.tags, "ReferencedFrameOfReferenceSequence")
     used = {structure.frame_of_reference for structure in structures} - {""}
@@ -40,7 +40,7 @@ def _in_frame(file: DicomFile, structures: Sequence[Structure], slices: Slices) 
     ]
 
 
-def _outlines(contours: Sequence[Contour], slices: Slices) -> _Outlines:
+def _outlines(contours: Sequence[Contour], slices: SeriesSlices) -> _Outlines:
     """Gather the contours that share a plane, leaving out those that lie within no slice."""
     places = filter(None, (slices.locate(contour.points, contour.image_uid) for contour in contours))
     outlines: _Outlines = {}
@@ -52,13 +52,17 @@ def _outlines(contours: Sequence[Contour], slices: Slices) -> _Outlines:
     return outlines
 
 
-def _skips_slices(outlines: _Outlines, slices: Slices) -> bool:
-    """Say whether three or more planes leave out the same number of slices between each two."""
-    gaps = np.diff([index for index in map(slices.slice_at, outlines) if index is not None])
+def _slice_indices(outlines: _Outlines, slices: SeriesSlices) -> list[int]:
+    return [index for index in map(slices.slice_at, outlines) if index is not None]
+
+
+def _skips_slices(indices: Sequence[int]) -> bool:
+    """Say whether three or more planes, on these slices, leave out equally many between each two."""
+    gaps = np.diff(indices)
     return len(gaps) >= 2 and bool(gaps.min() == gaps.max() > 1)
 
 
-def _fit(file: DicomFile, structures: Sequence[Structure], slices: Slices) -> int:
+def _fit(file: DicomFile, structures: Sequence[Structure], slices: SeriesSlices) -> int:
     """Count the planes of contours within the slices, and twice those on their centres.
 
     Planes that are finer or coarser than the slices were drawn on some other series.
@@ -67,13 +71,13 @@ def _fit(file: DicomFile, structures: Sequence[Structure], slices: Slices) -> in
     if rt_utils.wrote(file):
         rt_utils.mend_positions(contours, slices)
     outlines = _outlines(contours, slices)
-    indices = [index for index in map(slices.slice_at, outlines) if index is not None]
-    if len(set(indices)) < len(indices) or _skips_slices(outlines, slices):
+    indices = _slice_indices(outlines, slices)
+    if len(set(indices)) < len(indices) or _skips_slices(indices):
         return 0
     return len(indices) + sum(map(slices.is_centred, outlines))
 
 
-def _planes(structure: Structure, slices: Slices, is_traced: bool, remarks: Remarks) -> Planes:
+def _planes(structure: Structure, slices: SeriesSlices, is_traced: bool, remarks: Remarks) -> Planes:
     label, shape = structure.label, slices.first.shape
     outlines = _outlines(structure.contours, slices)
     placed = [pixels for plane in outlines.values() for pixels in plane]
@@ -81,15 +85,15 @@ def _planes(structure: Structure, slices: Slices, is_traced: bool, remarks: Rema
         remarks.add("contours that lie on no slice of the series are left out of", label)
     if any((pixels < -1).any() or (pixels > shape).any() for pixels in placed):
         remarks.add("what lies beyond the edge of the images is cut from", label)
-    if _skips_slices(outlines, slices) and not is_traced:
+    if _skips_slices(_slice_indices(outlines, slices)) and not is_traced:
         remarks.add("contours skip slices at a regular interval, and those stay empty in", label)
-    is_xor = any(contour.is_xor for contour in structure.contours)
-    fill = rt_utils.filled_with_rims if is_traced else filled if is_xor else united
-    # A contour that is stored twice would cancel itself.
-    planes = {
-        height: fill(list({pixels.tobytes(): pixels for pixels in plane}.values()), shape)
-        for height, plane in outlines.items()
-    }
+    fill = filled if any(contour.is_xor for contour in structure.contours) else united
+    if is_traced:
+        fill = rt_utils.filled_with_rims
+    planes = {}
+    for height, plane in outlines.items():
+        unique = {pixels.tobytes(): pixels for pixels in plane}  # A contour stored twice would cancel itself.
+        planes[height] = fill(list(unique.values()), shape)
     if planes and not any(plane.any() for plane in planes.values()):
         remarks.add("no voxel's centre lies inside", label)
     even, has_moved = slices.evened(planes)
