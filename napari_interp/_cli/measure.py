@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, path_argument
 from napari_interp._io.atomic import check_writable
+from napari_interp._measure.columns import Column, column_named
+from napari_interp._measure.rows import printable
 from napari_interp._recipes.spreadsheet import write_table
 from napari_interp._recipes.steps import FromFile
 from napari_interp._spatial.volume import Volume
@@ -22,21 +24,6 @@ _EXAMPLES = (
     "mask.nii.gz ct.nii.gz --csv organs.csv",
     "mask.nii.gz ct.nii.gz --after mask_5mm.nii.gz ct_5mm.nii.gz",
 )
-_HEADINGS = {
-    "volume_ml": "volume mL",
-    "x": "R mm",
-    "y": "A mm",
-    "z": "S mm",
-    "volume_percent": "volume %",
-    "dice": "Dice",
-    "shift_mm": "shift mm",
-    "mean_change": "mean change",
-    "volume_before_ml": "mL before",
-    "volume_after_ml": "mL after",
-}
-_IN_IMAGE_UNITS = ("mean", "std", "min", "max", "mean_change")
-_TEXTS = ("name", "mark")
-_DECIMALS = {"volume_percent": 1, "dice": 2}
 
 
 def add_commands(commands: Any) -> None:
@@ -110,30 +97,27 @@ def _run(args: argparse.Namespace) -> int:
 
 def _lines(frame: "pd.DataFrame", unit: str | None) -> list[str]:
     """Return the table with units in its headings, text to the left and numbers to the right."""
-    columns = []
-    for name, column in frame.items():
-        heading = _HEADINGS.get(name, name) + (f" {unit}" if unit and name in _IN_IMAGE_UNITS else "")
-        cells = [heading, *_cells(name, column.tolist())]
+    aligned = []
+    for name, values in frame.items():
+        column = column_named(name)
+        cells = [column.heading(unit), *_cells(column, values.tolist())]
         widest = max(map(_width, cells))
         gaps = [" " * (widest - _width(cell)) for cell in cells]
-        columns.append([cell + gap if name in _TEXTS else gap + cell for cell, gap in zip(cells, gaps)])
-    return ["  ".join(row).rstrip() for row in zip(*columns)]
+        aligned.append([cell + gap if column.is_text else gap + cell for cell, gap in zip(cells, gaps)])
+    return ["  ".join(row).rstrip() for row in zip(*aligned)]
 
 
-def _cells(name: str, values: list[Any]) -> list[str]:
-    from napari_interp._measure.rows import printable
-
+def _cells(column: Column, values: list[Any]) -> list[str]:
     if not any(isinstance(value, float) for value in values):
         return [printable(str(value)) for value in values]
     # A column has one number of decimals: two, or as many as show two digits of its largest number.
     # Volumes go by the smallest instead, so that none reads as 0.
-    is_volume = name.endswith("_ml")
+    is_volume = column.unit == "mL"
     sizes = [abs(value) for value in values if value and math.isfinite(value)]
     size = min(sizes, default=1) if is_volume else max(sizes, default=1)
     needed = 1 - math.floor(math.log10(size)) if size > 1e-12 or is_volume else 0
-    decimals = _DECIMALS.get(name, max(needed, 2))
-    sign = "+" if name in ("volume_percent", "mean_change") else ""
-    return [f"{value:{sign}z.{decimals}f}" if math.isfinite(value) else "-" for value in values]
+    decimals = column.decimals or max(needed, 2)
+    return [f"{value:{column.sign}.{decimals}f}" if math.isfinite(value) else "-" for value in values]
 
 
 def _width(text: str) -> int:

@@ -18,9 +18,9 @@ def test_the_table_has_units_and_harmless_names(cli):
     ni.write(ni.Volume(np.uint8([[[1, 1, 2]]]), grid, "labels", description={"labels": names}), "m.nrrd")
     ni.write(ni.Volume(np.int16([[[-40, -60, 300]]]), grid, description={"unit": "HU"}), "i.nrrd")
     assert cli("measure m.nrrd i.nrrd --csv t.csv").splitlines() == [
-        "label  name      voxels  volume mL  R mm  A mm   S mm  mean HU  std HU  min HU  max HU",
-        "    1  肝 [2J x       2       2.00  0.00  0.00   5.00   -50.00   10.00  -60.00  -40.00",
-        "    2  =rib           1       1.00  0.00  0.00  20.00   300.00    0.00  300.00  300.00",
+        "label  name      voxels  volume mL  R mm  A mm   S mm  mean HU  SD HU  min HU  max HU",
+        "    1  肝 [2J x       2       2.00  0.00  0.00   5.00   -50.00  10.00  -60.00  -40.00",
+        "    2  =rib           1       1.00  0.00  0.00  20.00   300.00   0.00  300.00  300.00",
     ]
     assert pd.read_csv("t.csv").name.tolist() == [names[0]["name"], "'=rib"]
 

@@ -13,8 +13,9 @@ from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.pairing import scan_carried_with, scan_for
 from napari_interp._gui.layers.volumes import volume_of
 from napari_interp._gui.measuring.table import Heading, Rows
-from napari_interp._measure import marks
 from napari_interp._measure.change import ChangeTable, change_of, change_table
+from napari_interp._measure.columns import CHANGE_COLUMNS, IMAGE_UNIT, LABEL_COLUMNS, Column, column_named
+from napari_interp._measure.marks import format_dice
 from napari_interp._measure.rows import Pairing, title_of
 from napari_interp._measure.table import label_table
 from napari_interp._render.planes.readout import format_value
@@ -22,7 +23,6 @@ from napari_interp._spatial.description import Label, colour_from
 from napari_interp._spatial.summary import format_spacing
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
-_CUT_OR_AT_EDGE = "Cut: part of it lies outside the result. Edge: its new voxels overhang the old grid."
 _MOVED = "The labels were moved on purpose, so there is no Dice or shift."
 
 
@@ -53,20 +53,9 @@ class Request:
 
 
 def with_unit_of(layer: Any, volume: Volume) -> Volume:
-    """A CT from a NIfTI file has no unit of its own, but its figures should say HU."""
+    """Give a volume the unit that is assumed for its layer, so that a CT from a NIfTI file says HU."""
     unit, is_assumed = unit_of(layer)
     return replace(volume, description=replace(volume.description, unit=unit)) if is_assumed else volume
-
-
-def _unit(image: Volume | None) -> str:
-    return (image.description.unit or "") if image else ""
-
-
-def _with_digits(column: pd.Series, sign: str = "") -> Callable[[float], str]:
-    """One number of decimals for a column: one, or as many as show three digits of its largest value."""
-    largest = float(column[np.isfinite(column)].abs().max()) if np.isfinite(column).any() else 0.0
-    decimals = max(1, 2 - int(np.floor(np.log10(largest)))) if largest > 1e-9 else 1
-    return lambda value: f"{value:{sign}z.{0 if largest >= 1e4 else decimals}f}"
 
 
 def _millilitres(value: float) -> str:
@@ -74,16 +63,45 @@ def _millilitres(value: float) -> str:
 
 
 def _percent(value: float) -> str:
-    return "lost" if value == -100 else "new" if np.isinf(value) else f"{value:+z.1f}"
+    if value == -100:
+        return "lost"
+    return "new" if np.isinf(value) else f"{value:+z.1f}"
 
 
-def _series_headings(pairings: Sequence[Pairing]) -> list[Heading]:
-    names = pairings[0].columns if pairings else {}
-    return [Heading(name, name, "The place in the series, from 0.", format_value) for name in names]
+_OWN_FORMATS = {"volume_percent": _percent, "dice": format_dice, "min": format_value, "max": format_value}
+
+
+def _format_for(column: Column, frame: pd.DataFrame) -> Callable[[float], str]:
+    """Choose how to write a column's figures, in as few digits as the narrow dock needs."""
+    if column.name in _OWN_FORMATS:
+        return _OWN_FORMATS[column.name]
+    if column.unit == "mL":
+        return _millilitres
+    # Deviations and changes get the decimals of the means that they belong to.
+    values = frame["mean" if column.unit == IMAGE_UNIT else column.name]
+    if values.dtype.kind != "f":
+        return format_value
+    # One decimal, or as many as show three digits of the largest value.
+    largest = np.abs(values[np.isfinite(values)].to_numpy()).max(initial=0)
+    decimals = max(1, 2 - int(np.floor(np.log10(largest)))) if largest > 1e-9 else 1
+    return lambda value: f"{value:{column.sign}.{0 if largest >= 1e4 else decimals}f}"
+
+
+def _headings(
+    columns: Sequence[Column], frame: pd.DataFrame, pairings: Sequence[Pairing], image: Volume | None
+) -> list[Heading]:
+    """Return the dock's headings: the name, the axes of a series, and the figures that the frame has."""
+    name, *figures = (column for column in columns if column.short_title and column.name in frame)
+    series = map(column_named, pairings[0].columns if pairings else ())
+    unit = image.description.unit if image else None
+    return [
+        Heading(column.name, column.heading(unit, short=True), column.meaning, _format_for(column, frame))
+        for column in (name, *series, *figures)
+    ]
 
 
 def _colour_of_each_label(mask_layer: Any) -> Callable[..., Any]:
-    """Under napari's "show selected", the layer's own colormap gives black for every other label."""
+    """Return the layer's map from labels to colours, which "show selected" would turn black for most."""
     colormap = mask_layer.colormap
     if colormap.use_selection:
         colormap = type(colormap)(**colormap.model_dump() | {"use_selection": False})
@@ -91,7 +109,7 @@ def _colour_of_each_label(mask_layer: Any) -> Callable[..., Any]:
 
 
 def _colours(usual: Callable[..., Any], labels: Sequence[Label], mask: Volume) -> list[str]:
-    """Where labels overlap, napari's one colour for a value may be another organ's."""
+    """Return each label's colour. One that overlaps others keeps its own, as they may share its value."""
     if not labels:
         return []
     dtype = np.uint8 if mask.data.dtype == bool else mask.data.dtype
@@ -109,20 +127,7 @@ def labels_request(mask_layer: Any, image_layer: Any) -> Request:
     def make(progress: Progress) -> Sheet:
         table = label_table(mask, image, progress)
         frame, colours = table.frame, _colours(usual, table.labels, mask)
-        headings = [
-            Heading("name", "name", "The label's name. Its value is in the tooltip."),
-            *_series_headings(table.pairings),
-            Heading("volume_ml", "mL", "The volume, on the mask's own grid.", _millilitres),
-        ]
-        if image is not None:
-            digits = _with_digits(frame["mean"])
-            weighted = "Of the image's own voxels, each by its overlap with the label."
-            headings += [
-                Heading("mean", f"mean {_unit(image)}".strip(), weighted, digits),
-                Heading("std", "SD", "The standard deviation.", digits),
-                Heading("min", "min", "The lowest value.", format_value),
-                Heading("max", "max", "The highest value.", format_value),
-            ]
+        headings = _headings(LABEL_COLUMNS, frame, table.pairings, image)
         rows = Rows(frame.assign(name=[title_of(label) for label in table.labels]), headings, colours)
         saved = frame.assign(colour=colours)
         return Sheet(rows, saved, table.labels, table.pairings, [mask] * len(frame), notes=table.notes)
@@ -131,7 +136,7 @@ def labels_request(mask_layer: Any, image_layer: Any) -> Request:
 
 
 def _image_before(viewer: Any, mask: Any, image: Any, earlier: Any) -> Volume:
-    """With no scan of its own, the earlier mask is measured on the same image as the later one."""
+    """Return the earlier mask's scan or, if it has none, the image of the later mask."""
     if earlier is None and scan_carried_with(mask) is image and (plan := origins.plan_of(image)):
         return with_unit_of(image, plan.source)
     scan = scan_for(viewer, earlier or origins.source_of(mask)) or image
@@ -139,7 +144,7 @@ def _image_before(viewer: Any, mask: Any, image: Any, earlier: Any) -> Volume:
 
 
 def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any) -> Request:
-    """With no `earlier` mask, it is compared with the one that it was made from."""
+    """Ask what changed since `earlier` or, with none, since the mask that this one was made from."""
     source, plan = origins.source_of(mask_layer), origins.plan_of(mask_layer)
     if plan is None:
         # A recipe's result has a source, but no one plan.
@@ -166,11 +171,9 @@ def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any)
         else:
             change = change_of(plan, after, images, progress, before=before)
         saved = change.frame.assign(mark=change.marks)
-        rows = _change_rows(
-            change, _unit(images[0] if images else None), _colours(usual, change.labels, after)
-        )
+        rows = _change_rows(change, images[0] if images else None, _colours(usual, change.labels, after))
         masks = [before if mark == "lost" else after for mark in change.marks]
-        notes = [*change.notes, *([] if "dice" in saved else [_MOVED])]
+        notes = change.notes if "dice" in saved else (*change.notes, _MOVED)
         return Sheet(rows, saved, change.labels, change.pairings, masks, title + change.summary, notes)
 
     return Request(make, (before, after, *(images or ())))
@@ -181,34 +184,15 @@ def _new_spacing(before: Volume, after: Volume) -> str:
     return "" if old == new else f"From {old} to {new}.\n"
 
 
-def _change_rows(change: ChangeTable, unit: str, colours: list[str]) -> Rows:
-    names = [
-        title_of(label) + (" (cut)" if mark == "cut" else " (edge)" if is_at_edge else "")
-        for label, mark, is_at_edge in zip(change.labels, change.marks, change.at_edge)
-    ]
+def _name_in_change(label: Label, mark: str, is_at_edge: bool) -> str:
+    if mark == "cut":
+        return f"{title_of(label)} (cut)"
+    return f"{title_of(label)} (edge)" if is_at_edge else title_of(label)
+
+
+def _change_rows(change: ChangeTable, image: Volume | None, colours: list[str]) -> Rows:
+    names = list(map(_name_in_change, change.labels, change.marks, change.at_edge))
     frame = change.frame.join(change.before.frame.filter(["mean"])).assign(name=names)
-    much = f"Amber beyond {marks.VOLUME_PERCENT:g}%."
-    headings = [
-        Heading("name", "name", _CUT_OR_AT_EDGE),
-        *_series_headings(change.pairings),
-        Heading("volume_percent", "Δ vol.\n%", f"The change in volume. {much}", _percent),
-    ]
-    if "mean_change" in frame:
-        much = f"Amber beyond {marks.MEAN_SHARE:.0%} of the mean and {marks.MEAN_DEVIATIONS:g} SD."
-        title = f"Δ mean\n{unit}".strip()
-        digits = _with_digits(frame["mean"], "+")
-        headings.append(
-            Heading("mean_change", title, f"The mean after, less the mean before. {much}", digits)
-        )
-    if "dice" in frame:
-        overlap = f"The overlap of before and after, from 0 to 1. Amber below {marks.LOWEST_DICE:g}."
-        headings += [
-            Heading("dice", "Dice", overlap, marks.format_dice),
-            Heading("shift_mm", "shift\nmm", "How far the centroid moved.", _with_digits(frame["shift_mm"])),
-        ]
-    headings += [
-        Heading("volume_before_ml", "mL\nbefore", "The volume before.", _millilitres),
-        Heading("volume_after_ml", "mL\nafter", "The volume after.", _millilitres),
-    ]
+    headings = _headings(CHANGE_COLUMNS, frame, change.pairings, image)
     marked = [("name", *columns) if mark else () for mark, columns in zip(change.marks, change.tripped)]
     return Rows(frame, headings, colours, marked, change.gravest_first)

@@ -20,16 +20,18 @@ _Role = Qt.ItemDataRole
 
 @dataclass(frozen=True)
 class Heading:
+    """How one column is shown."""
+
     column: str
     """Its name in the frame."""
     title: str
     tooltip: str
-    format: Callable[[float], str] = str
+    format: Callable[[float], str]
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The first heading is that of the names. The other fields have an entry for each row of the frame."""
+    """What the table shows. Names are the first column. Colours and marks follow the frame's rows."""
 
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
     headings: Sequence[Heading] = ()
@@ -64,14 +66,13 @@ class _Model(QAbstractTableModel):
         return {_Role.DisplayRole: heading.title, _Role.ToolTipRole: _as_text(heading.tooltip)}.get(role)
 
     def data(self, index: Any, role: Any = _Role.DisplayRole) -> Any:
-        row, heading, is_name = (
-            self.order[index.row()],
-            self.rows.headings[index.column()],
-            index.column() == 0,
-        )
+        row, heading = self.order[index.row()], self.rows.headings[index.column()]
+        is_name = index.column() == 0
         if role == _Role.DisplayRole:
             value = self.rows.frame[heading.column].iat[row]
-            return value if is_name else "" if math.isnan(value) else heading.format(float(value))
+            if is_name:
+                return value
+            return "" if math.isnan(value) else heading.format(float(value))
         if role == _Role.ToolTipRole and is_name:
             return _as_text(f"{self.data(index)} (label {self.rows.frame['label'].iat[row]})")
         if role == _Role.DecorationRole and is_name:
@@ -93,12 +94,12 @@ class _Model(QAbstractTableModel):
 
 
 def _as_text(tooltip: str) -> str:
-    """Qt would take a name that looks like markup for markup."""
+    """Escape a tooltip, since Qt would take a name that looks like markup for markup."""
     return f"<p>{html.escape(tooltip)}</p>"
 
 
 class LabelView(QTableView):
-    """`chosen` is given the row of the frame that was clicked, or reached with the arrow keys."""
+    """The table on screen. `chosen` is told the frame's row that was clicked, or reached by a key."""
 
     def __init__(self, chosen: Callable[[int], None]) -> None:
         super().__init__()
@@ -125,7 +126,7 @@ class LabelView(QTableView):
         self.clicked.connect(self._choose)
 
     def _fit_names(self) -> None:
-        """Names take the spare width. Columns that do not fit scroll, and none is cut: -80 would read -8."""
+        """Give names the spare width. Columns that do not fit scroll, since a cut -80 would read -8."""
         spare = self.viewport().width()
         for column in range(1, self._model.columnCount()):
             if spare - self.columnWidth(column) < self._names_pixels:
@@ -153,7 +154,7 @@ class LabelView(QTableView):
         return self._model.order
 
     def set_rows(self, rows: Rows) -> None:
-        """The same table with new figures, as after a stroke of paint, keeps its sorting and its place."""
+        """Show new rows. With the same columns, as after painting, the sorting and the place stay."""
         header, scrolled = self.horizontalHeader(), self.verticalScrollBar().value()
         is_same = [one.column for one in rows.headings] == [one.column for one in self._model.rows.headings]
         self._model.set_rows(rows)

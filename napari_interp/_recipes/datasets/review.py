@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._measure.change import ChangeTable, change_table
+from napari_interp._measure.columns import REPORTED_COLUMNS
 from napari_interp._measure.marks import VOLUME_PERCENT
 from napari_interp._measure.outside import labels_outside, outside_grid
 from napari_interp._measure.rows import listed, title_of
@@ -87,7 +88,7 @@ class Review:
 
 def _label_rows(change: ChangeTable, mask: Volume) -> list[dict[str, Any]]:
     figures = change.frame.join(change.before.frame.filter(["volume_ml"]))
-    figures = figures.filter(["volume_ml", "volume_percent", "dice", "shift_mm", "mean_change"])
+    figures = figures.filter([column.name for column in REPORTED_COLUMNS])
     colours = colours_of(mask, np.array([label.value for label in change.labels]))
     return [
         {

@@ -1,0 +1,116 @@
+"""The one description of each table's columns, for the command, the dock and a run's report."""
+
+from dataclasses import dataclass, replace
+
+from napari_interp._measure.marks import LOWEST_DICE, MEAN_DEVIATIONS, MEAN_SHARE, VOLUME_PERCENT
+
+IMAGE_UNIT = "the image's"
+"""The unit of a column that holds the image's values."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of a table. In both titles, {unit} marks the place of its unit."""
+
+    name: str
+    """Its name in the DataFrame and in a CSV file. Programs rely on it."""
+    title: str
+    short_title: str
+    """Its title where room is short, which may take two lines. The dock leaves out a column with none."""
+    meaning: str
+    unit: str = ""
+    is_signed: bool = False
+    """Whether a positive figure gets a plus sign."""
+    is_text: bool = False
+    decimals: int | None = None
+    """How many decimals the command prints, if that does not depend on the figures."""
+    report_format: str = ".2f"
+    """How a run's report writes a figure."""
+
+    @property
+    def sign(self) -> str:
+        """The start of a format for its figures. It also keeps a tiny negative one from reading -0."""
+        return "+z" if self.is_signed else "z"
+
+    def heading(self, image_unit: str | None = None, *, short: bool = False) -> str:
+        """Return a title with the unit in its place."""
+        unit = image_unit if self.unit == IMAGE_UNIT else self.unit
+        return (self.short_title if short else self.title).format(unit=unit or "").strip()
+
+
+LABEL_COLUMNS = (
+    Column("label", "label", "", "The label's value."),
+    Column("name", "name", "name", "The label's name. Its value is in the tooltip.", is_text=True),
+    Column("voxels", "voxels", "", "The number of voxels, on the mask's own grid."),
+    Column("volume_ml", "volume {unit}", "{unit}", "The volume, on the mask's own grid.", "mL"),
+    Column("x", "R {unit}", "", "The centroid's place towards the right.", "mm"),
+    Column("y", "A {unit}", "", "The centroid's place towards the front.", "mm"),
+    Column("z", "S {unit}", "", "The centroid's place towards the head.", "mm"),
+    Column(
+        "mean",
+        "mean {unit}",
+        "mean {unit}",
+        "Of the image's own voxels, each by its overlap with the label.",
+        IMAGE_UNIT,
+    ),
+    Column("std", "SD {unit}", "SD", "The standard deviation.", IMAGE_UNIT),
+    Column("min", "min {unit}", "min", "The lowest value.", IMAGE_UNIT),
+    Column("max", "max {unit}", "max", "The highest value.", IMAGE_UNIT),
+)
+"""The columns of the label table, in the dock's order."""
+
+CHANGE_COLUMNS = (
+    Column(
+        "name",
+        "name",
+        "name",
+        "Cut: part of it lies outside the result. Edge: its new voxels overhang the old grid.",
+        is_text=True,
+    ),
+    Column(
+        "volume_percent",
+        "volume change {unit}",
+        "Δ vol.\n{unit}",
+        f"The change in volume. Amber beyond {VOLUME_PERCENT:g}%.",
+        "%",
+        is_signed=True,
+        decimals=1,
+        report_format=".1f",
+    ),
+    Column(
+        "mean_change",
+        "mean change {unit}",
+        "Δ mean\n{unit}",
+        "The mean after, less the mean before. "
+        f"Amber beyond {MEAN_SHARE:.0%} of the mean and {MEAN_DEVIATIONS:g} SD.",
+        IMAGE_UNIT,
+        is_signed=True,
+        report_format=".3g",
+    ),
+    Column(
+        "dice",
+        "Dice",
+        "Dice",
+        f"The overlap of before and after, from 0 to 1. Amber below {LOWEST_DICE:g}.",
+        decimals=2,
+        report_format=".3f",
+    ),
+    Column("shift_mm", "shift {unit}", "shift\n{unit}", "How far the centroid moved.", "mm"),
+    Column("volume_before_ml", "{unit} before", "{unit}\nbefore", "The volume before.", "mL"),
+    Column("volume_after_ml", "{unit} after", "{unit}\nafter", "The volume after.", "mL"),
+    Column("mark", "mark", "", "Whether the label was lost, was cut or changed much.", is_text=True),
+)
+"""The columns of the table of changes, in the dock's order."""
+
+_BY_NAME = {column.name: column for column in (*CHANGE_COLUMNS, *LABEL_COLUMNS)}
+
+REPORTED_COLUMNS = (
+    replace(_BY_NAME["volume_before_ml"], name="volume_ml"),
+    *(_BY_NAME[name] for name in ("volume_percent", "dice", "shift_mm", "mean_change")),
+)
+"""The figures that a run reports for each label, under the names by which its ledger stores them."""
+
+
+def column_named(name: str) -> Column:
+    """Return a column of any table. An unlisted name, such as "time", is that of an axis of a series."""
+    return _BY_NAME.get(name) or Column(name, name, name, "The place in the series, from 0.")
