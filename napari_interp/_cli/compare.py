@@ -8,6 +8,7 @@ from typing import Any
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, add_flags, path_argument, settings_from
 from napari_interp._core.arguments import one_of
+from napari_interp._explain.compare.planning import FAMILIES, families_with
 from napari_interp._io.atomic import check_writable, replacing
 from napari_interp._recipes.operation import merged_options
 from napari_interp._recipes.operations.compare import COMPARISONS, SHOWCASES
@@ -50,7 +51,10 @@ def add_commands(commands: Any) -> None:
 
 
 def _step(args: argparse.Namespace) -> Step:
-    args.operation = args.operation or ("resize" if args.view == "interpolators" else "warp")
+    if not args.operation:
+        # A view that only one family has says which is meant. Otherwise it is the first.
+        suited = families_with(args.view)
+        args.operation = suited[0] if len(suited) == 1 else next(iter(FAMILIES))
     one_of("operation", args.operation, COMPARISONS)
     record, settings = COMPARISONS[args.operation], settings_from(args, _all_options())
     if foreign := [name for name in settings if name not in record.options]:

@@ -1,4 +1,4 @@
-"""The same warp or resize, read under either `align_corners`."""
+"""The conventions of sampling: words for the edge rules, and positions under either `align_corners`."""
 
 from dataclasses import replace
 from typing import Any
@@ -12,6 +12,20 @@ from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, GridPositions, Positions
 from napari_interp._spatial.interpolator import axis_positions
 from napari_interp._spatial.plan import Plan
+
+PADDING_WORDS = {
+    "zeros": "fill value",
+    "border": "edge voxel",
+    "reflection": "mirror image",
+    "mirror": "mirrored at the centres",
+    "symmetric": "mirrored at the faces",
+    "circular": "opposite side",
+    "exclude": "left out of the blend",
+    "itk": "fill past the faces",
+    "scipy_constant": "fill past the centres",
+    "scipy_wrap": "wrapped as in SciPy",
+}
+"""What each padding mode reads outside the volume, as the forms and the captions say it."""
 
 
 def positions_of(plan: Plan) -> Positions:
@@ -39,7 +53,7 @@ def positions_under(plan: Plan, align_corners: bool) -> Positions:
 
 
 def normalised(index: Array, input_shape: Shape, align_corners: bool) -> Array:
-    """From (3, ...) indices to a (..., 3) grid in x, y, z order."""
+    """Turn (3, ...) indices into a (..., 3) grid in x, y, z order."""
     scale, offset = grid_to_index(input_shape, align_corners)
     # With aligned corners every coordinate names the one voxel of an axis of length 1.
     return ((np.moveaxis(index, 0, -1) - offset) / np.where(scale == 0, np.inf, scale))[..., ::-1]

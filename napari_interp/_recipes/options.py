@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import DType
+from napari_interp._explain.conventions import PADDING_WORDS
 from napari_interp._kernels.backend import installed_backends
 from napari_interp._kernels.edges import SECOND_NAMES
 from napari_interp._spatial.geometry import Geometry
@@ -32,9 +33,9 @@ class Option:
     unset: str = ""
     """What happens when it is left out, where a default of None does not say."""
     default: Any = None
-    """It is read from the function's signature. Declare it only for an option that has none there."""
+    """The default is read from the function's signature. Declare it only where that has none."""
     choices: tuple[str, ...] = ()
-    """They are read from the function's annotation, in the same way."""
+    """The allowed names are read from the function's annotation, in the same way."""
     per_axis: bool = False
     """Whether three of its choices, one for each axis, may be given in place of one."""
     repeats: bool = False
@@ -50,7 +51,7 @@ class Option:
     start: Any = None
     """What its control starts with, if that is not the default."""
     start_from: Callable[[Geometry], Any] | None = None
-    """Gives that value from the source's grid instead."""
+    """A function that gives the starting value from the source's grid instead."""
     sliders: tuple[str, ...] = ()
     """The names of three sliders, in place of three boxes."""
     one_slider: bool = False
@@ -68,7 +69,7 @@ class Option:
 
 
 def triple(help: str, unit: str, limits: tuple[float, float, float], **more: Any) -> Option:
-    """A number for each axis. They are whole numbers if the control's step is an int."""
+    """Declare a number for each axis. The numbers are whole if the control's step is an int."""
     return Option(help, type(limits[2]), 3, unit, limits, **more)
 
 
@@ -76,19 +77,6 @@ def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-OUTSIDE_LABELS = {
-    "zeros": "fill value",
-    "border": "edge voxel",
-    "reflection": "mirror image",
-    "mirror": "mirrored at the centres",
-    "symmetric": "mirrored at the faces",
-    "circular": "opposite side",
-    "exclude": "left out of the blend",
-    "itk": "fill past the faces",
-    "scipy_constant": "fill past the centres",
-    "scipy_wrap": "wrapped as in SciPy",
-}
-"""Words for the padding modes of resizes, warps and filters."""
 FILL = Option(
     "The value outside the volume, in the image's units.",
     float,
@@ -105,6 +93,9 @@ DTYPE = Option(
     suits=lambda wanted, kind, dtype: kind == "image" or np.can_cast(dtype, wanted),
 )
 METHOD = Option("Blend rows (gather), or multiply by windows of a weight matrix.", image_only=True)
+LABEL = Option(
+    "The labels of that mask to use.", int, unset="every label but 0", repeats=True, label="only labels"
+)
 BACKEND = Option(
     "What computes it. auto is compiled wherever that was built, and otherwise numpy.",
     label="computed by",
@@ -138,7 +129,7 @@ SAMPLING = {
         "a mirror image (reflection), or another tool's rule.",
         unset="the fill, but only past the scan's faces",
         label="outside the scan",
-        choice_labels=OUTSIDE_LABELS,
+        choice_labels=PADDING_WORDS,
         suits=lambda name, kind, dtype: name not in SECOND_NAMES,
     ),
     "fill": FILL,

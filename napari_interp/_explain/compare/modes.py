@@ -8,20 +8,12 @@ from typing import Any, cast
 import numpy as np
 
 from napari_interp._core.arrays import Array, Box, DType, Shape, dtype_named
-from napari_interp._explain.compare.panels import (
-    RED_AND_BLUE,
-    Comparison,
-    Panel,
-    difference,
-    distance,
-    of_plan,
-    zeros_of,
-)
-from napari_interp._explain.conventions import normalised, positions_of, positions_under
+from napari_interp._explain.compare.panels import Comparison, Panel, difference, distance, of_plan, zeros_of
+from napari_interp._explain.conventions import PADDING_WORDS, normalised, positions_of, positions_under
 from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import Convolution, convolution, separable_filter
 from napari_interp._kernels.coordinates import grid_to_index
-from napari_interp._kernels.edges import edge_of
+from napari_interp._kernels.edges import SECOND_NAMES, edge_of
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.median import Median
 from napari_interp._kernels.operator import with_fill
@@ -32,18 +24,11 @@ from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume
 
 Variant = Callable[..., Plan]
-"""The operation, with some of its keywords replaced."""
+"""A function that plans the operation, with some of its keywords replaced."""
 
 PADDINGS = ("zeros", "border", "reflection")
 FILTER_PADDINGS = ("zeros", "reflect", "circular", "replicate")
-_PADDED_WITH = {
-    "zeros": "a constant",
-    "border": "the edge",
-    "replicate": "the edge",
-    "reflection": "a mirror",
-    "reflect": "a mirror",
-    "circular": "the far side",
-}
+_RED_AND_BLUE = "Red is higher, and blue is lower."
 _SHARE = "share from padding"
 _SINGLE = np.dtype(np.float32)
 _ONE_GRID = (
@@ -74,7 +59,7 @@ def _aligned_positions(variant: Variant, base: Plan, rebuild_grid: bool) -> Posi
 
 
 def _padded(name: str, mode: str, plan: Plan) -> Panel:
-    return of_plan(name, f"{mode}: {_PADDED_WITH[mode]}", plan)
+    return of_plan(name, f"{mode}: {PADDING_WORDS[SECOND_NAMES.get(mode, mode)]}", plan)
 
 
 def _shift(aligned: Positions, other: Positions, plan: Plan) -> Panel:
@@ -87,11 +72,11 @@ def _warp_share(aligned: bool, plan: Plan, positions: Positions) -> Panel:
     assert isinstance(operator, Points)
     share = Points(positions, shape, _SINGLE, _SINGLE, operator.sampling, operator.backend, fill=1.0)
     job = Job(share, zeros_of(shape), _SINGLE)
-    name, in_table = f"from padding, {aligned}", f"padding in row {1 + aligned}"
+    name, in_table = f"from padding, {aligned}", f"padding in row {2 if aligned else 1}"
     return Panel(name, _SHARE, "share", lambda box, items, _: job.compute(box), None, in_table)
 
 
-def warp_modes(variant: Variant, rebuild_grid: bool) -> Comparison:
+def warp_modes(variant: Variant, rebuild_grid: bool = False) -> Comparison:
     base = variant(padding_mode="zeros", align_corners=False)
     positions = {False: positions_of(base), True: _aligned_positions(variant, base, rebuild_grid)}
     name = "{}, align_corners={}".format
@@ -113,7 +98,7 @@ def warp_modes(variant: Variant, rebuild_grid: bool) -> Comparison:
     sentences = (
         "The scan is warped with align_corners=False. Three paddings fill in what lies outside it.",
         "The same warp with align_corners=True takes its samples at slightly different places.",
-        f"Row 2 minus row 1 is what align_corners changes. {RED_AND_BLUE}",
+        f"Row 2 minus row 1 is what align_corners changes. {_RED_AND_BLUE}",
     )
     grid = "rebuilt for each convention" if rebuild_grid else "held fixed"
     return Comparison(base, tuple(panels), 4, sentences, (f"The normalised grid is {grid}.",), between)
@@ -130,7 +115,7 @@ def resize_modes(variant: Variant) -> Comparison:
     )
     sentences = (
         "The resize keeps the end voxels' outer faces in place (left), or their centres (right).",
-        f"This is what align_corners changes. {RED_AND_BLUE}",
+        f"This is what align_corners changes. {_RED_AND_BLUE}",
     )
     return Comparison(plans[False], panels, 2, sentences, (_ONE_GRID,))
 
@@ -147,7 +132,7 @@ def filter_modes(variant: Variant) -> Comparison:
     )
     sentences = (
         "The scan is filtered. Where the kernel reaches outside it, four paddings fill in.",
-        f"Paddings differ only near the scan's faces. {RED_AND_BLUE}",
+        f"Paddings differ only near the scan's faces. {_RED_AND_BLUE}",
     )
     return Comparison(plans["zeros"], panels, 4, sentences)
 
@@ -205,7 +190,7 @@ def warp_precision(plan: Plan) -> Comparison:
         ]
     panels.insert(3, of_plan(exact, exact, plan))
     sentences = (
-        f"The warp's positions are rounded to float16, which keeps 11 bits. {RED_AND_BLUE}",
+        f"The warp's positions are rounded to float16, which keeps 11 bits. {_RED_AND_BLUE}",
         "The same positions are rounded to bfloat16, which keeps only 8 bits.",
     )
     return Comparison(plan, tuple(panels), 4, sentences, distance_unit="voxels")

@@ -18,9 +18,8 @@ from napari_interp._spatial.plan import Plan
 
 Role = Literal["result", "difference", "share", "distance"]
 Compute = Callable[[Box, Box, Mapping[str, Array]], Array]
-"""Makes a panel's values from a box of the output, a box of the leading axes, and the panels before it."""
+"""A function from a box of the output, a box of the leading axes and the earlier panels to the values."""
 
-RED_AND_BLUE = "Red is higher, and blue is lower."
 _SLAB_VOXELS = 2**21
 
 
@@ -46,7 +45,7 @@ class Row:
 
     name: str
     caption: str
-    """It ends in the unit, where that is known."""
+    """The words for the row, which end in the unit where that is known."""
     largest: float
     rms: float
 
@@ -73,11 +72,11 @@ class Comparison:
     below: "Comparison | None" = None
     """Further rows, which lie on another grid."""
     score: Callable[[Progress | None], Any] | None = None
-    """Makes the table of the interpolators, which takes the whole volume."""
+    """A function that makes the table of the interpolators, which takes the whole volume."""
 
     @property
     def parts(self) -> tuple["Comparison", ...]:
-        """One for each grid. Every other member describes this part alone."""
+        """The comparison on each grid. Every other member describes this part alone."""
         return (self, self.below) if self.below else (self,)
 
     def compute(
@@ -109,7 +108,7 @@ class Comparison:
         return {panel.name: made[panel.name] for panel in self.panels}
 
     def description_of(self, panel: Panel) -> Description:
-        """Results and differences are in the image's unit. A distance has its own in its name."""
+        """Describe a panel's values. Only results and differences are in the image's unit."""
         description = self.base.description
         if panel.role == "result":
             return description
@@ -117,7 +116,7 @@ class Comparison:
         return Description(description.axes, unit, description.space)
 
     def of_a_ct(self) -> "Comparison":
-        """The same, in words that say HU. A NIfTI file cannot name that unit."""
+        """Return the comparison in words that say HU, a unit which a NIfTI file cannot name."""
         unit = "HU" if self.base.keeps_intensity else ""
         return replace(self, assumed_unit=unit, below=self.below and self.below.of_a_ct())
 
@@ -126,7 +125,7 @@ class Comparison:
         return own.get(role, self.base.description.unit or self.assumed_unit)
 
     def table(self, values: Mapping[str, Array]) -> list[Row]:
-        """The name of a difference ends in its unit, where that is known."""
+        """Return the table's rows. The name of a difference ends in its unit, where that is known."""
 
         def row(name: str, caption: str, role: Role, *arrays: Array) -> Row:
             if role == "difference" and self.base.description.unit:
@@ -191,7 +190,7 @@ def difference(name: str, caption: str, first: str, second: str, in_table: str =
 
 
 def distance(name: str, caption: str, first: Positions, second: Positions, steps: Array) -> Panel:
-    """How far apart two sets of positions lie. `steps` has the length of one index as a column per axis."""
+    """Show how far apart two sets of positions lie. Each column of `steps` is one index along an axis."""
 
     def compute(box: Box, items: Box, _: Mapping[str, Array]) -> Array:
         if isinstance(first, AffinePositions) and isinstance(second, AffinePositions):

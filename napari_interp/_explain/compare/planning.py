@@ -1,15 +1,17 @@
 """Choose and plan a comparison."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, get_args
 
 from napari_interp._core.arguments import one_of
-from napari_interp._explain.compare import modes
+from napari_interp._explain.compare import modes, pytorch
 from napari_interp._explain.compare.interpolators import interpolators
 from napari_interp._explain.compare.layers import computed_layers
 from napari_interp._explain.compare.matrix_form import matrix_form
 from napari_interp._explain.compare.panels import Comparison
-from napari_interp._explain.compare.pytorch import Device, against_pytorch
+from napari_interp._explain.compare.pytorch import Device
 from napari_interp._measure.rows import check_mask
 from napari_interp._spatial.filtering import apply_filter, convolve, gaussian
 from napari_interp._spatial.plan import PLANNERS, Plan, planner_for
@@ -19,18 +21,49 @@ from napari_interp._spatial.warping import warp
 
 View = Literal["modes", "precision", "matrix", "pytorch", "interpolators"]
 
-VIEWS = {
-    "warp": ("modes", "precision", "pytorch"),
-    "resize": ("modes", "interpolators", "matrix", "pytorch"),
-    "filter": ("modes", "matrix", "pytorch"),
+
+@dataclass(frozen=True)
+class OperationFamily:
+    """The operations that are compared in the same way. Other code asks this, and does not test for names."""
+
+    functions: tuple[Callable[..., Volume], ...]
+    views: tuple[str, ...]
+    varied: tuple[str, ...]
+    """The options that the view "modes" sets for itself."""
+    plan_modes: Callable[[modes.Variant], Comparison]
+    in_pytorch: pytorch.InPyTorch
+    pytorch_defaults: Mapping[str, str] = field(default_factory=dict)
+    """The defaults in which PyTorch differs from us, besides its fill of 0."""
+    plan_rebuilt_modes: Callable[[modes.Variant], Comparison] | None = None
+    """The view "modes" with `rebuild_grid`, if there is a grid to rebuild."""
+
+
+FAMILIES = {
+    "warp": OperationFamily(
+        functions=(warp,),
+        views=("modes", "precision", "pytorch"),
+        varied=("padding_mode", "align_corners"),
+        plan_modes=modes.warp_modes,
+        in_pytorch=pytorch.warp_in_pytorch,
+        pytorch_defaults={"padding_mode": "zeros", "rounding": "round_half_even"},
+        plan_rebuilt_modes=partial(modes.warp_modes, rebuild_grid=True),
+    ),
+    "resize": OperationFamily(
+        functions=(resize, resample),
+        views=("modes", "interpolators", "matrix", "pytorch"),
+        varied=("align_corners", "coordinates"),
+        plan_modes=modes.resize_modes,
+        in_pytorch=pytorch.resize_in_pytorch,
+    ),
+    "filter": OperationFamily(
+        functions=(gaussian, convolve, apply_filter),
+        views=("modes", "matrix", "pytorch"),
+        varied=("padding_mode",),
+        plan_modes=modes.filter_modes,
+        in_pytorch=pytorch.filter_in_pytorch,
+    ),
 }
-"""The views of each family of operations."""
-VARIED = {
-    "warp": ("padding_mode", "align_corners"),
-    "resize": ("align_corners", "coordinates"),
-    "filter": ("padding_mode",),
-}
-"""What the view "modes" sets for itself."""
+VIEWS = {name: family.views for name, family in FAMILIES.items()}
 
 _NOT_SUITED = {
     "matrix": "a warp has no matrix form",
@@ -39,17 +72,26 @@ _NOT_SUITED = {
 }
 
 
+def families_with(view: str) -> list[str]:
+    return [name for name, family in FAMILIES.items() if view in family.views]
+
+
+def _family_of(operation: Callable[..., Volume]) -> OperationFamily:
+    for family in FAMILIES.values():
+        if operation in family.functions:
+            return family
+    name = getattr(operation, "__name__", operation)
+    raise ValueError(
+        f"operation is {name!r}; give warp, resize, resample, gaussian, convolve or apply_filter"
+    )
+
+
 def _check_subject(
     operation: Callable[..., Volume], volume: Volume, view: str, options: Mapping[str, Any]
 ) -> None:
     if operation is resample and view != "interpolators":
         raise ValueError(
             "only view 'interpolators' takes 'resample' and a spacing; choose it, or give a size or a scale"
-        )
-    if operation not in (warp, resize, resample, gaussian, convolve, apply_filter):
-        name = getattr(operation, "__name__", operation)
-        raise ValueError(
-            f"operation is {name!r}; give warp, resize, resample, gaussian, convolve or apply_filter"
         )
     geometry_of(volume)
     if volume.kind == "labels":
@@ -60,21 +102,22 @@ def _check_subject(
         raise ValueError("differences between labels mean nothing; leave out argmax")
 
 
-def _check_view(family: str, view: str, rebuild_grid: bool, device: str, options: Mapping[str, Any]) -> None:
-    """An option that the view would ignore is refused, or its pictures would be read as showing it."""
+def _check_view(
+    family: OperationFamily, view: str, rebuild_grid: bool, device: str, options: Mapping[str, Any]
+) -> None:
+    """Refuse an option that the view would ignore, or its pictures would be read as showing it."""
     one_of("view", view, get_args(View))
-    if view not in VIEWS[family]:
-        suited = " or ".join(f"a {other}" for other, views in VIEWS.items() if view in views)
+    if view not in family.views:
+        suited = " or ".join(f"a {name}" for name in families_with(view))
         raise ValueError(f"{_NOT_SUITED[view]}; use view {view!r} with {suited}")
-    if rebuild_grid and (family, view) != ("warp", "modes"):
+    if rebuild_grid and not (view == "modes" and family.plan_rebuilt_modes):
         raise ValueError("rebuild_grid is for the view 'modes' of a warp; leave it out")
     if device != "cpu" and view != "pytorch":
         raise ValueError(f"device is {device!r}, but only view 'pytorch' uses one; leave it out")
-    if view == "modes" and (varied := [name for name in VARIED[family] if options.get(name)]):
+    if view == "modes" and (varied := [name for name in family.varied if options.get(name)]):
         raise ValueError(f"view 'modes' sets {varied[0]} for each of its pictures; leave it out")
-    if view == "interpolators" and (
-        options.get("interpolation", "auto") != "auto" or options.get("antialias")
-    ):
+    chooses_interpolation = options.get("interpolation", "auto") != "auto" or options.get("antialias")
+    if view == "interpolators" and chooses_interpolation:
         raise ValueError("view 'interpolators' tries each one; leave out interpolation and antialias")
     if options.get("straighten"):
         raise ValueError(
@@ -131,8 +174,7 @@ def compare(
     array([ 0. ,  2.5, -2.5,  0. ], dtype=float32)
     """
     own: dict[str, Any] = {"view": view, "rebuild_grid": rebuild_grid, "device": device, "mask": mask}
-    comparison = plan_compare(operation, volume, *args, **own, **options)
-    return computed_layers(comparison)
+    return computed_layers(plan_compare(operation, volume, *args, **own, **options))
 
 
 @planner_for(compare)
@@ -146,8 +188,8 @@ def plan_compare(
     mask: Volume | None,
     options: dict[str, Any],
 ) -> Comparison:
+    family = _family_of(operation)
     _check_subject(operation, volume, view, options)
-    family = "warp" if operation is warp else "resize" if operation in (resize, resample) else "filter"
     _check_view(family, view, rebuild_grid, device, options)
     if mask is not None:
         if view != "interpolators":
@@ -156,21 +198,19 @@ def plan_compare(
     # Other samplers know nothing of a scanner's padding, so here it is blended like any other value.
     volume = described(volume, padding=None)
     # PyTorch's fill, edge rule and ties, since its conventions are what is on show.
-    as_pytorch: dict[str, Any] = {"fill": 0.0}
-    if family == "warp":
-        as_pytorch |= {"padding_mode": "zeros", "rounding": "round_half_even"}
+    as_pytorch = {"fill": 0.0, **family.pytorch_defaults}
 
     def variant(**changes: Any) -> Plan:
         return PLANNERS[operation](volume, *args, **(as_pytorch | options | changes))
 
     if view == "pytorch":
-        return against_pytorch(family, variant(), options, device)
+        return pytorch.against_pytorch(family.in_pytorch, variant(), options, device)
     if view == "interpolators":
         return interpolators(variant, options, mask)
     if view == "precision":
         return modes.warp_precision(variant())
     if view == "matrix":
         return matrix_form(variant)
-    if family == "warp":
-        return modes.warp_modes(variant, rebuild_grid)
-    return modes.resize_modes(variant) if family == "resize" else modes.filter_modes(variant)
+    if rebuild_grid and family.plan_rebuilt_modes:
+        return family.plan_rebuilt_modes(variant)
+    return family.plan_modes(variant)

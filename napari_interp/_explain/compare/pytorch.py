@@ -21,16 +21,17 @@ from napari_interp._kernels.stencil import Stencil
 from napari_interp._spatial.plan import Plan
 
 Device = Literal["cpu", "cuda", "mps", "npu"]
-Tensor = Callable[[Any], Any]
+InPyTorch = Callable[[Any, Plan, Any, Mapping[str, Any]], Array]
+"""A function from `torch.nn.functional`, a plan, its source as a tensor and its options to the result."""
 
-_GRID_MODES = {"linear": "bilinear", "nearest": "nearest"}
-_RESIZE_MODES = {"linear": "trilinear", "nearest": "nearest-exact", "area": "area"}
-_GRID_PADDINGS = {"zeros": "zeros", "border": "border", "mirror": "reflection", "symmetric": "reflection"}
-_CONV_PADDINGS = {"zeros": "constant", "border": "replicate", "mirror": "reflect", "circular": "circular"}
+GRID_MODES = {"linear": "bilinear", "nearest": "nearest"}
+RESIZE_MODES = {"linear": "trilinear", "nearest": "nearest-exact", "area": "area"}
+GRID_PADDINGS = {"zeros": "zeros", "border": "border", "mirror": "reflection", "symmetric": "reflection"}
+CONV_PADDINGS = {"zeros": "constant", "border": "replicate", "mirror": "reflect", "circular": "circular"}
 
 
 def available_devices() -> list[str]:
-    """It imports PyTorch, which takes seconds."""
+    """Return the devices that PyTorch finds. Importing it takes seconds."""
     torch = importlib.import_module("torch")
     return [name for name in get_args(Device) if hasattr(torch, name) and getattr(torch, name).is_available()]
 
@@ -49,10 +50,14 @@ def _torch(device: str) -> Any:
     return torch
 
 
-def _warp(functional: Any, tensor: Tensor, plan: Plan, source: Any) -> Array:
+def _tensor(values: Any, device: Any) -> Any:
+    return importlib.import_module("torch").from_numpy(np.array(values, np.float32, order="C")).to(device)
+
+
+def warp_in_pytorch(functional: Any, plan: Plan, source: Any, options: Mapping[str, Any]) -> Array:
     operator: Any = plan.job.operator
     sampling = operator.sampling
-    if sampling.kernel not in _GRID_MODES or sampling.edge not in _GRID_PADDINGS:
+    if sampling.kernel not in GRID_MODES or sampling.edge not in GRID_PADDINGS:
         raise ValueError("PyTorch's 3-D grid_sample is linear or nearest, with zeros, border or reflection")
     aligned = sampling.edge == "mirror" or (plan.align_corners and sampling.edge != "symmetric")
     depth, *plane = whole(plan.geometry.shape)
@@ -61,16 +66,17 @@ def _warp(functional: Any, tensor: Tensor, plan: Plan, source: Any) -> Array:
         grid_of(operator.positions, box, operator.input_shape, aligned).astype(np.float32) for box in slices
     ]
     # PyTorch has no fill, so the values are shifted until it is zero.
-    shifted, grid = (source - operator.fill).transpose(0, 1), tensor(np.concatenate(grids)[None])
-    mode, padding = _GRID_MODES[sampling.kernel], _GRID_PADDINGS[sampling.edge]
+    shifted = (source - operator.fill).transpose(0, 1)
+    grid = _tensor(np.concatenate(grids)[None], source.device)
+    mode, padding = GRID_MODES[sampling.kernel], GRID_PADDINGS[sampling.edge]
     return (functional.grid_sample(shifted, grid, mode, padding, aligned) + operator.fill).cpu().numpy()
 
 
-def _resize(functional: Any, plan: Plan, source: Any, options: Mapping[str, Any]) -> Array:
+def resize_in_pytorch(functional: Any, plan: Plan, source: Any, options: Mapping[str, Any]) -> Array:
     operator: Any = plan.operator
     sampling = operator.tables[0].rule.sampling
     other_rules = options.get("antialias") or options.get("coordinates") or sampling.edge != "border"
-    if other_rules or sampling.kernel not in _RESIZE_MODES:
+    if other_rules or sampling.kernel not in RESIZE_MODES:
         raise ValueError(
             "PyTorch's 3-D interpolate has no cubic or spline kernel, antialiasing, "
             "or other coordinates and edges"
@@ -82,17 +88,19 @@ def _resize(functional: Any, plan: Plan, source: Any, options: Mapping[str, Any]
         size = plan.geometry.shape
     else:
         scale = np.broadcast_to(scale, 3).astype(float).tolist()
-    mode = _RESIZE_MODES[sampling.kernel]
+    mode = RESIZE_MODES[sampling.kernel]
     return functional.interpolate(source, size, scale, mode, plan.align_corners or None).cpu().numpy()
 
 
-def _filter(functional: Any, tensor: Tensor, operator: Any, source: Any) -> Array:
+def filter_in_pytorch(functional: Any, plan: Plan, source: Any, options: Mapping[str, Any]) -> Array:
+    operator: Any = plan.job.operator
+    tensor = partial(_tensor, device=source.device)
     terms = [] if isinstance(operator, Convolution) else separable_terms(operator)
     stencil = terms[0][0].stencil if terms else operator.stencil
-    if stencil.edge not in _CONV_PADDINGS:
-        raise ValueError(f"PyTorch cannot pad by this rule; choose one of {', '.join(_CONV_PADDINGS)}")
+    if stencil.edge not in CONV_PADDINGS:
+        raise ValueError(f"PyTorch cannot pad by this rule; choose one of {', '.join(CONV_PADDINGS)}")
     fill = operator.fill if stencil.edge == "zeros" else None
-    padded = functional.pad(source, _pads(stencil), _CONV_PADDINGS[stencil.edge], fill)
+    padded = functional.pad(source, _pads(stencil), CONV_PADDINGS[stencil.edge], fill)
     if not terms:
         padded = padded.reshape(-1, operator.weight.shape[1], *padded.shape[2:])
         weight, bias = tensor(operator.weight), None if operator.bias is None else tensor(operator.bias)
@@ -112,35 +120,27 @@ def _filter(functional: Any, tensor: Tensor, operator: Any, source: Any) -> Arra
 
 
 def _pads(stencil: Stencil) -> list[int]:
+    """Return the padding on each side of each axis, with the last axis first, as PyTorch takes it."""
     runs = zip(stencil.covered(whole(stencil.shape)), stencil.input_shape)
     return [side for run, n in reversed(list(runs)) for side in (-run.start, max(run.stop - n, 0))]
 
 
-def _run(torch: Any, family: str, plan: Plan, options: Mapping[str, Any], device: str) -> Array:
+def _run(torch: Any, in_pytorch: InPyTorch, plan: Plan, options: Mapping[str, Any], device: str) -> Array:
     voxels = math.prod(plan.source.shape) + 4 * math.prod(plan.shape)
     check_memory((2 * voxels,), np.float32, "PyTorch's call", "use a smaller volume")
-
-    def tensor(values: Any) -> Any:
-        return torch.from_numpy(np.array(values, np.float32, order="C")).to(device)
-
-    functional = torch.nn.functional
     try:
-        source = tensor(plan.source.data).reshape(-1, 1, *plan.source.shape[-3:])
-        if family == "filter":
-            return _filter(functional, tensor, plan.job.operator, source).reshape(plan.shape)
-        if family == "resize":
-            return _resize(functional, plan, source, options).reshape(plan.shape)
-        return _warp(functional, tensor, plan, source).reshape(plan.shape)
+        source = _tensor(plan.source.data, device).reshape(-1, 1, *plan.source.shape[-3:])
+        return in_pytorch(torch.nn.functional, plan, source, options).reshape(plan.shape)
     except (RuntimeError, ValueError) as error:
         raise ValueError(f"PyTorch refused this call on {device}: {str(error).splitlines()[0]}") from error
 
 
-def against_pytorch(family: str, plan: Plan, options: Mapping[str, Any], device: str) -> Comparison:
-    """PyTorch cannot compute a box, so its whole result is made once, in float32."""
+def against_pytorch(in_pytorch: InPyTorch, plan: Plan, options: Mapping[str, Any], device: str) -> Comparison:
+    """Compare a plan with PyTorch, which cannot compute a box, and so makes its whole result once."""
     if isinstance(plan.operator, Median):
         raise ValueError("PyTorch has no median filter; choose another filter, or another view")
     torch, name = _torch(device), f"PyTorch, {device}"
-    theirs = cache(partial(_run, torch, family, plan, options, device))
+    theirs = cache(partial(_run, torch, in_pytorch, plan, options, device))
 
     def compute(box: Box, items: Box, _: Mapping[str, Array]) -> Array:
         return theirs()[items + box]

@@ -8,4 +8,4 @@ _RECORDS = (
     intensity.NORMALISE,
 )
 OPERATIONS = {record.name: record for record in _RECORDS}
-"""Those that make a volume from a volume. Each gets a command, and can be named in a saved recipe."""
+"""The operations that make a volume from a volume. Each gets a command, and can be a step of a recipe."""

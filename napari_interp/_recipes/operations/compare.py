@@ -1,28 +1,93 @@
 """An operation inside a comparison. Its record is that operation's own, with a few changes."""
 
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from napari_interp._explain.compare.planning import VARIED, compare
+from napari_interp._explain.compare.planning import FAMILIES, compare
+from napari_interp._explain.compare.pytorch import CONV_PADDINGS, GRID_MODES, GRID_PADDINGS, RESIZE_MODES
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import SAMPLING, Option, Settings
 from napari_interp._spatial.filtering import FILTER_USES
+from napari_interp._spatial.interpolations import INTERPOLATIONS, interpolations_for
 from napari_interp._spatial.plan import PLANNERS
+from napari_interp._spatial.resizing import resample
 from napari_interp._spatial.volume import Volume
 
-SHOWCASES: dict[str, Settings] = {
-    "warp": {"rotate": (0.0, 0.0, 15.0), "scale": (0.7, 0.7, 0.7)},
-    "resize": {"scale": (2.0, 2.0, 2.0)},
-    "filter": {"sigma": (6.0, 6.0, 6.0)},
+Offered = Mapping[str, tuple[str, ...]]
+"""The choices that work in a view, where some do not. An option with none has no control in that view."""
+
+
+@dataclass(frozen=True)
+class _ComparisonForm:
+    """What the form and the command add to one of the `FAMILIES`."""
+
+    showcase: Settings
+    """The settings that it starts with, under which the conventions visibly differ."""
+    offered: Mapping[str, Offered]
+    """What each view offers. The view "modes" also hides the options that it varies."""
+    sections: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """The form's sections, if they are not the operation's own."""
+
+
+def _hidden(*names: str) -> dict[str, tuple[str, ...]]:
+    return dict.fromkeys(names, ())
+
+
+def _with_kernel_in(kernels: Collection[str]) -> tuple[str, ...]:
+    return "auto", *(name for name in interpolations_for("image") if INTERPOLATIONS[name].kernel in kernels)
+
+
+_BLENDING_KERNELS = [rule.kernel for rule in INTERPOLATIONS.values() if not rule.copies]
+_FORMS = {
+    "warp": _ComparisonForm(
+        showcase={"rotate": (0.0, 0.0, 15.0), "scale": (0.7, 0.7, 0.7)},
+        offered={
+            "pytorch": {
+                "interpolation": _with_kernel_in(GRID_MODES),
+                "padding_mode": (*GRID_PADDINGS, "reflection"),
+            }
+        },
+        # The table needs room, so all but the rotation and the scale are folded away.
+        sections=(
+            ("Shift and shear", ("shift", "shear")),
+            ("Twist, bulge and elastic", ("twist", "bulge", "elastic", "seed")),
+        ),
+    ),
+    "resize": _ComparisonForm(
+        showcase={"scale": (2.0, 2.0, 2.0)},
+        offered={
+            "modes": _hidden("spacing"),
+            "interpolators": _hidden("interpolation", "antialias", "method", *FAMILIES["resize"].varied),
+            "pytorch": {
+                "interpolation": _with_kernel_in(RESIZE_MODES),
+                **_hidden("antialias", "coordinates", "padding_mode", "fill", "spacing"),
+            },
+            "matrix": {"interpolation": _with_kernel_in(_BLENDING_KERNELS), **_hidden("method", "spacing")},
+        },
+    ),
+    "filter": _ComparisonForm(
+        showcase={"sigma": (6.0, 6.0, 6.0)},
+        offered={
+            "pytorch": {
+                "name": tuple(name for name in FILTER_USES if name != "median"),
+                "padding_mode": tuple(CONV_PADDINGS),
+            },
+            "matrix": {
+                "name": ("gaussian", "mean", "sobel"),
+                **_hidden("kernel", "weights", "bias", "method"),
+            },
+        },
+    ),
 }
-"""What a comparison starts with: settings under which the conventions visibly differ."""
+SHOWCASES = {name: form.showcase for name, form in _FORMS.items()}
 
 OWN_OPTIONS = {
     "operation": Option(
         "What to compare. With no settings, an example of it is shown.",
-        choices=tuple(SHOWCASES),
+        choices=tuple(FAMILIES),
         unset="warp, or resize for the view interpolators",
     ),
     "view": Option(
@@ -30,11 +95,7 @@ OWN_OPTIONS = {
         "precision: a half-precision grid. matrix: the weight matrices. "
         "pytorch: the same call in PyTorch, if it is installed.",
         label="compare",
-        choice_labels={
-            "modes": "conventions",
-            "precision": "16-bit grid",
-            "matrix": "weight matrices",
-        },
+        choice_labels={"modes": "conventions", "precision": "16-bit grid", "matrix": "weight matrices"},
     ),
     "rebuild_grid": Option(
         "Build the normalised grid anew for each convention, which cancels most of the difference.",
@@ -50,41 +111,13 @@ OWN_OPTIONS = {
     ),
 }
 
-OFFERED: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
-    **{(name, "modes"): dict.fromkeys(varied, ()) for name, varied in VARIED.items()},
-    ("resize", "modes"): dict.fromkeys((*VARIED["resize"], "spacing"), ()),
-    ("resize", "interpolators"): dict.fromkeys(
-        ("interpolation", "antialias", "method", *VARIED["resize"]), ()
-    ),
-    ("warp", "pytorch"): {
-        "interpolation": ("auto", "linear", "nearest"),
-        "padding_mode": ("zeros", "border", "reflection", "mirror", "symmetric"),
-    },
-    ("resize", "pytorch"): {
-        "interpolation": ("auto", "linear", "nearest", "area"),
-        **dict.fromkeys(("antialias", "coordinates", "padding_mode", "fill", "spacing"), ()),
-    },
-    ("filter", "pytorch"): {
-        "name": tuple(name for name in FILTER_USES if name != "median"),
-        "padding_mode": ("zeros", "border", "mirror", "circular"),
-    },
-    ("resize", "matrix"): {
-        "interpolation": ("auto", "linear", "cubic", "spline", "area"),
-        "method": (),
-        "spacing": (),
-    },
-    ("filter", "matrix"): {
-        "name": ("gaussian", "mean", "sobel"),
-        **dict.fromkeys(("kernel", "weights", "bias", "method"), ()),
-    },
-}
-"""The choices that work in a view, where some do not. An option with none has no control in that view."""
 
-_WARP_SECTIONS = (
-    ("Shift and shear", ("shift", "shear")),
-    ("Twist, bulge and elastic", ("twist", "bulge", "elastic", "seed")),
-)
-"""The table needs room, so all but the rotation and the scale are folded away."""
+def _offered(name: str, view: str) -> Offered:
+    varied = FAMILIES[name].varied if view == "modes" else ()
+    return {**_hidden(*varied), **_FORMS[name].offered.get(view, {})}
+
+
+OFFERED = {(name, view): _offered(name, view) for name, family in FAMILIES.items() for view in family.views}
 
 
 def _call(inner: Operation, do: Do, volume: Any, settings: dict[str, Any]) -> Any:
@@ -106,14 +139,14 @@ def _call(inner: Operation, do: Do, volume: Any, settings: dict[str, Any]) -> An
 
 
 def _comparing(inner: Operation) -> Operation:
+    family, form = FAMILIES[inner.name], _FORMS[inner.name]
     options = {name: option for name, option in inner.options.items() if name not in ("dtype", "argmax")}
     # A comparison shows PyTorch's conventions, so it starts from PyTorch's fill, ties and edge rule.
     options["fill"] = replace(options["fill"], unset="0, as in PyTorch")
-    if inner.name == "warp":
-        options["rounding"] = replace(options["rounding"], default="round_half_even")
-        options["padding_mode"] = replace(options["padding_mode"], default="zeros")
+    for name, default in family.pytorch_defaults.items():
+        options[name] = replace(options[name], default=default)
     modes = dict(inner.modes)
-    if inner.name == "resize":
+    if resample in family.functions:
         # Some views cannot mix interpolations, and a form offers only what works.
         options["interpolation"] = replace(
             options["interpolation"], help=SAMPLING["interpolation"].help, per_axis=False
@@ -126,10 +159,10 @@ def _comparing(inner: Operation) -> Operation:
         custom_call=partial(_call, inner),
         declared=options | OWN_OPTIONS,
         modes=modes,
-        sections=_WARP_SECTIONS if inner.name == "warp" else inner.sections,
+        sections=form.sections or inner.sections,
         # Without the showcase's own options, the command would show the showcase.
-        always_passed=("padding_mode", *SHOWCASES[inner.name]),
+        always_passed=("padding_mode", *form.showcase),
     )
 
 
-COMPARISONS = {name: _comparing(OPERATIONS[name]) for name in SHOWCASES}
+COMPARISONS = {name: _comparing(OPERATIONS[name]) for name in FAMILIES}

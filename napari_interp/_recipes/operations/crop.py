@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from napari_interp._recipes.operation import Do, Mode, Operation
-from napari_interp._recipes.options import FILL, Option, triple
+from napari_interp._recipes.options import FILL, LABEL, Option, triple
 from napari_interp._spatial.cropping import crop
 from napari_interp._spatial.volume import Volume
 
@@ -31,13 +31,7 @@ RECORD = Operation(
             is_mask=True,
             label="around mask",
         ),
-        "label": Option(
-            "The labels of that mask to keep in the box.",
-            int,
-            unset="every label but 0",
-            repeats=True,
-            label="only labels",
-        ),
+        "label": replace(LABEL, help="The labels of that mask to keep in the box."),
         "box": Option(
             "The start and stop of each axis, in voxels, with the slice axis first. The stop is left out.",
             int,

@@ -5,18 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._explain.conventions import PADDING_WORDS
 from napari_interp._kernels.edges import SECOND_NAMES
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
-from napari_interp._recipes.options import (
-    BACKEND,
-    DTYPE,
-    FILL,
-    METHOD,
-    OUTSIDE_LABELS,
-    Option,
-    Settings,
-    triple,
-)
+from napari_interp._recipes.options import BACKEND, DTYPE, FILL, METHOD, Option, Settings, triple
 from napari_interp._recipes.typed import parse_array
 from napari_interp._spatial.filtering import FILTER_SHAPES, FILTER_USES, apply_filter, convolve
 
@@ -84,7 +76,7 @@ RECORD = Operation(
         "padding_mode": Option(
             "What lies outside the volume. border repeats the edge voxel.",
             label="outside the scan",
-            choice_labels=OUTSIDE_LABELS,
+            choice_labels=PADDING_WORDS,
             # A filter has no align_corners, so its reflection is the rule symmetric.
             suits=lambda name, kind, dtype: name not in (*SECOND_NAMES, "reflection"),
         ),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from napari_interp._recipes.operation import Mode, Operation
-from napari_interp._recipes.options import DTYPE, Option
+from napari_interp._recipes.options import DTYPE, LABEL, Option
 from napari_interp._spatial.intensity import clip, normalise
 from napari_interp._spatial.volume import Volume
 
@@ -43,13 +43,7 @@ NORMALISE = Operation(
             is_mask=True,
             label="within mask",
         ),
-        "label": Option(
-            "The labels of that mask to measure under.",
-            int,
-            unset="every label but 0",
-            repeats=True,
-            label="only labels",
-        ),
+        "label": replace(LABEL, help="The labels of that mask to measure under."),
         "mean": Option("The value that becomes 0. It needs std.", float),
         "std": Option("The difference in value that becomes 1. It needs mean.", float),
         "low": replace(_WINDOW["low"], help="The value that becomes 0. It needs high."),

@@ -54,7 +54,7 @@ MOVES = {
 }
 """The options that go to `make_transform`."""
 _READING = ("invert", "convention", "moving", "fixed")
-"""Those that say how the transform files are read."""
+"""The options that say how the transform files are read."""
 _OF_A_TRANSFORM = (*MOVES, "transform", "matrix", "landmarks", "fit", *_READING)
 _FIT = "rigid"
 
