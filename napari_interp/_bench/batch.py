@@ -31,7 +31,7 @@ for path in sorted(pathlib.Path("cases").iterdir()):
 
 
 def _write_cases(scale: Scale, folder: Path, count: int) -> None:
-    """An enlarged scan is smoother than a real one, and so packs too well. It gets a scanner's noise."""
+    """Write copies of a case. An enlarged scan is too smooth and packs too well, so it gets noise."""
     scan, mask = scan_and_mask(scale)
     noise = np.random.default_rng(0).normal(0, _NOISE_HU, scan.shape).astype(np.int16)
     for name, volume in (("scan", Volume(scan.data + noise, scan.affine)), ("mask", mask)):
@@ -49,19 +49,15 @@ def data_set(scale: Scale) -> Lines:
         for part in ("cases", "theirs"):
             (folder / part).mkdir()
         _write_cases(scale, folder, count)
-        write_recipe(
-            SavedRecipe((SavedStep(OPERATIONS["resample"], {"spacing": 1, "dtype": "int16"}),)), recipe
-        )
+        step = SavedStep(OPERATIONS["resample"], {"spacing": 1, "dtype": "int16"})
+        write_recipe(SavedRecipe((step,)), recipe)
         files = sorted((folder / "cases").iterdir())
         few_seconds, few_peak = run_command("run", recipe, *files[: 2 * few], "--out", folder / "few")
         whole = "run", recipe, folder / "cases", "--out", folder / "ours"
         (seconds, peak), (again, _) = run_command(*whole), run_command(*whole)
         theirs = once(partial(run_python, "-c", _LOOP, folder=name))
-    yield from heading(
-        ("Scans with masks, to 1 mm", "Ours, s", "Peak, GB", "SimpleITK, s", "SimpleITK / ours")
-    )
+    yield from heading("Scans with masks, to 1 mm", "Ours, s", "Peak, GB", "SimpleITK, s", "SimpleITK / ours")
     yield row(f"{few} cases", f"{few_seconds:.1f}", f"{few_peak / 1e9:.2f}", "-", "-")
-    yield row(
-        f"{count} cases", f"{seconds:.1f}", f"{peak / 1e9:.2f}", f"{theirs:.1f}", f"{theirs / seconds:.1f}x"
-    )
+    ratio = f"{theirs / seconds:.1f}x"
+    yield row(f"{count} cases", f"{seconds:.1f}", f"{peak / 1e9:.2f}", f"{theirs:.1f}", ratio)
     yield row("The same again, all skipped", f"{again:.1f}", "-", "-", "-")

@@ -48,7 +48,7 @@ def _middle(shape: Shape, axis: int) -> Box:
 
 
 def previews(scale: Scale) -> Lines:
-    """Each time includes the planning, as after the move of a control."""
+    """Time one slice of each preview with its planning, as after the move of a control."""
     volume = Volume(scale.ct(*SCAN), assumed_affine())
 
     def one(planner: Callable[[], Plan], axis: int) -> Array:
@@ -59,7 +59,7 @@ def previews(scale: Scale) -> Lines:
         comparison = plan_compare(warp, volume, make_transform(volume, rotate=ROTATION, scale=0.7))
         return comparison.compute(_middle(volume.shape, axis))
 
-    yield from heading((f"One slice of {scale.text(*SCAN)} int16, ms", *PLANES))
+    yield from heading(f"One slice of {scale.text(*SCAN)} int16, ms", *PLANES)
     slicers = {name: partial(one, planner) for name, planner in usual_plans(volume).items()}
     for name, slicer in (slicers | {"Compare modes, 12 layers": grid}).items():
         yield row(name, *(ms(scale.seconds(partial(slicer, axis))) for axis in range(3)))
@@ -70,7 +70,7 @@ def _simple_itk(folder: str) -> Any:
 
 
 def loading(scale: Scale) -> Lines:
-    yield from heading(("DICOM series", "Ours, ms", "SimpleITK, ms", "Our peak / the array"))
+    yield from heading("DICOM series", "Ours, ms", "SimpleITK, ms", "Our peak / the array")
     with tempfile.TemporaryDirectory() as folder:
         write_series(Volume(scale.ct(*SCAN), np.diag([1, 0.7, 0.7, 1])), Path(folder))
         ours, theirs = (scale.seconds(partial(reader, folder)) for reader in (read, _simple_itk))
@@ -79,15 +79,14 @@ def loading(scale: Scale) -> Lines:
 
 
 def start_up(scale: Scale) -> Lines:
-    yield from heading(("A whole process", "s"))
+    yield from heading("A whole process", "s")
     importing = scale.seconds(partial(run_python, "-c", "import napari_interp"))
     yield row("import napari_interp", f"{importing:.2f}")
     with tempfile.TemporaryDirectory() as folder:
         run = partial(run_python, "-m", "napari_interp", folder=folder)
         np.save(Path(folder, "in.npy"), scale.ct(64, 128, 128))
-        warping = scale.seconds(
-            partial(run, "warp", "in.npy", "out.npy", "--rotate", "0", "0", "9", "--force")
-        )
+        words = "warp", "in.npy", "out.npy", "--rotate", "0", "0", "9", "--force"
+        warping = scale.seconds(partial(run, *words))
         yield row(f"napari-interp warp on {scale.text(64, 128, 128)}", f"{warping:.2f}")
         for command, arguments in _CONV_BIAS.items():
             seconds = once(partial(run, "ascend", command, *arguments.split()))

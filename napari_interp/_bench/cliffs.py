@@ -1,4 +1,4 @@
-"""Every operation, interpolation and type beside its float32 twin, to find the ones that are out of line."""
+"""Every operation, interpolation and type beside float32, to find the ones that are out of line."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -16,9 +16,9 @@ from napari_interp._spatial.warping import warp
 
 SHAPE = (80, 256, 256)
 DTYPES = ("float32", "float64", "float16", "uint8", "int16", "uint16", "int32", "int64")
-CLIFF = 3
-"""A cell that takes more than this many times as long as its twin is marked."""
-_TWINS = {"nearest": "nearest", "vote": "linear"}
+OUT_OF_LINE = 3
+"""A cell that takes more than this many times as long as the same work on float32 is marked."""
+_SAME_TAPS = {"nearest": "nearest", "vote": "linear"}
 """For each way to sample labels, the way to sample an image that reads the same taps."""
 Call = Callable[..., Volume]
 
@@ -32,7 +32,7 @@ def _operations(scale: Scale, scan: Volume) -> Iterator[tuple[str, Call, tuple[s
 
 
 def _in_type(volume: Volume, dtype: str) -> Volume:
-    """An image is first scaled to values that every type holds."""
+    """Convert a volume. An image is first scaled to values that every type holds."""
     values = volume.data
     if volume.kind == "image":
         values = (values - float(values.min())) * (200 / (float(values.max()) - float(values.min()))) + 20
@@ -40,30 +40,30 @@ def _in_type(volume: Volume, dtype: str) -> Volume:
 
 
 def _nanoseconds(scale: Scale, call: Call, volumes: list[Volume], **options: Any) -> list[float]:
-    """For each voxel of the result, or of the input if that is larger. The result has the input's type."""
+    """Time a call that keeps the type, for each voxel of its result, or of its input if that is larger."""
     calls = [partial(call, volume, dtype=volume.data.dtype, **options) for volume in volumes]
     voxels = max(math.prod(volumes[0].shape), *(math.prod(each().shape) for each in calls))
     return [seconds / voxels * 1e9 for seconds in scale.race(*calls, turn=0.03)]
 
 
-def _cells(times: list[float], twin: float) -> Iterator[str]:
-    return (f"**{time:.2f}**" if time > CLIFF * twin else f"{time:.2f}" for time in times)
+def _cells(times: list[float], usual: float) -> Iterator[str]:
+    return (f"**{time:.2f}**" if time > OUT_OF_LINE * usual else f"{time:.2f}" for time in times)
 
 
 def cliffs(scale: Scale) -> Lines:
     dtypes = ("float32", "int16") if scale.quick else DTYPES
     scan, mask = scan_and_mask(scale, SHAPE)
     images, masks = ([_in_type(volume, dtype) for dtype in dtypes] for volume in (scan, mask))
-    yield from heading((f"ns per voxel, from {scale.text(*SHAPE)}", *dtypes, "Worst / float32"))
+    yield from heading(f"ns per voxel, from {scale.text(*SHAPE)}", *dtypes, "Slowest / float32")
     for name, call, interpolations in _operations(scale, scan):
-        twins = {}
+        in_float32 = {}
         for interpolation in interpolations:
             times = _nanoseconds(scale, call, images, interpolation=interpolation)
-            twins[interpolation] = times[0]
+            in_float32[interpolation] = times[0]
             yield row(f"{name}, {interpolation}", *_cells(times, times[0]), f"{max(times) / times[0]:.1f}x")
-        for interpolation, twin in _TWINS.items():
+        for interpolation, for_image in _SAME_TAPS.items():
             times = _nanoseconds(scale, call, masks, interpolation=interpolation)
-            worst = f"{max(times) / twins[twin]:.1f}x"
-            yield row(f"{name}, labels, {interpolation}", *_cells(times, twins[twin]), worst)
+            worst = f"{max(times) / in_float32[for_image]:.1f}x"
+            yield row(f"{name}, labels, {interpolation}", *_cells(times, in_float32[for_image]), worst)
     times = _nanoseconds(scale, partial(gaussian, sigma=2), images)
     yield row("Gaussian, sigma 2", *_cells(times, times[0]), f"{max(times) / times[0]:.1f}x")

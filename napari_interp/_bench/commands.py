@@ -27,7 +27,7 @@ def _against(name: str, ours: float, theirs: float) -> str:
 
 def commands(scale: Scale) -> Lines:
     scan, _ = scan_and_mask(scale)
-    yield from heading(("Work, ms", "Ours", "SimpleITK", "SimpleITK / ours"))
+    yield from heading("Work, ms", "Ours", "SimpleITK", "SimpleITK / ours")
     with tempfile.TemporaryDirectory() as folder:
         given, written = Path(folder, "in.nii.gz"), Path(folder, "out.nii.gz")
         write(scan, written)
@@ -35,11 +35,8 @@ def commands(scale: Scale) -> Lines:
         image = sitk.ReadImage(written)
         sitk.WriteImage(image, given)
         yield _against("Read .nii.gz", *scale.race(partial(read, given), partial(sitk.ReadImage, given)))
-        writers = (
-            partial(write, scan, written),
-            partial(sitk.WriteImage, image, Path(folder, "theirs.nii.gz")),
-        )
-        yield _against("Write .nii.gz", *scale.race(*writers))
+        theirs = partial(sitk.WriteImage, image, Path(folder, "theirs.nii.gz"))
+        yield _against("Write .nii.gz", *scale.race(partial(write, scan, written), theirs))
         command, script = _COMMAND.split(), ("-c", _SCRIPT)
         times = scale.race(*(partial(run_python, *words, folder=folder) for words in (command, script)))
         yield _against("resample as a whole process, .nii.gz to .nii.gz", *times)

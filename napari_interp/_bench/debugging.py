@@ -22,7 +22,7 @@ from napari_interp.testing._asserting import Mismatch
 _SIDE = 256
 _DRAWS, _FIRST_SEED = 10, 2000
 Question = tuple[str, Callable[[], Any], tuple[str, ...]]
-"""This is a row's name, what gives its answer, and the causes that the answer must name first."""
+"""A row's name, the call that gives its answer, and the causes that the answer must name first."""
 
 
 def _asserted(output: Array, function: Callable[..., Array], *args: Any, **options: Any) -> Any:
@@ -77,8 +77,8 @@ def _on_a_scan(scale: Scale) -> Iterator[Question]:
 
 
 def answers(scale: Scale) -> Lines:
-    """Each time includes the text, and so the running of the code in it."""
-    yield from heading((f"At {scale.text(_SIDE, _SIDE, _SIDE)}", "s"))
+    """Time each answer with its text, and so with the running of the code in that."""
+    yield from heading(f"At {scale.text(_SIDE, _SIDE, _SIDE)}", "s")
     questions = (question for make in (_on_noise, _on_a_scan) for question in make(scale))
     for place, (name, ask, causes) in enumerate(questions):
         if scale.quick and place % 6:
@@ -94,7 +94,8 @@ def _explains(diagnosis: Diagnosis, x: Array, expected: Array) -> bool:
     """Whether the first candidate matches, and its code in our names gives the tool's output."""
     if not diagnosis.matched or "candidate" in (code := diagnosis[0].code["napari-interp"]):
         return False
-    exec(code, scope := {"x": x})
+    scope = {"x": x}
+    exec(code, scope)
     return bool(np.mean(np.abs(scope["y"] - expected) > 1e-3 * np.ptp(expected)) < 1e-3)
 
 
@@ -117,8 +118,9 @@ def _scores(draw: Callable[..., Tool], scan: Array, seed: int) -> tuple[bool, ..
 def score_on_tools(scale: Scale) -> Lines:
     """Draw each installed tool's arguments, a shape and a spacing at random, and count what is explained."""
     draws, scan = 1 if scale.quick else _DRAWS, given_scan(scale)[0].data
-    yield from heading((f"Explained, of {draws}", "diagnose, on noise", "diagnose, on a CT", "identify"))
-    for name, (module, draw) in list(TOOLS.items())[3:4] if scale.quick else TOOLS.items():
+    yield from heading(f"Explained, of {draws}", "diagnose, on noise", "diagnose, on a CT", "identify")
+    for name in ["MONAI Resize"] if scale.quick else TOOLS:
+        module, draw = TOOLS[name]
         if not find_spec(module):
             yield row(name, *["not installed"] * 3)
             continue

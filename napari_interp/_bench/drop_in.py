@@ -8,7 +8,7 @@ import numpy as np
 import scipy.ndimage
 
 from napari_interp import ndimage
-from napari_interp._bench.measuring import Lines, Scale, heading, ms, row
+from napari_interp._bench.measuring import Lines, Scale, disagreement, heading, ms, row
 from napari_interp._bench.sample import scan_and_mask
 from napari_interp._core.arrays import Array
 
@@ -30,16 +30,15 @@ def _calls(scale: Scale) -> Iterator[tuple[str, Array, Any]]:
 
 def against_scipy(scale: Scale) -> Lines:
     orders = (0, 1, 3)
-    yield from heading(("Ours / SciPy, ms", *(f"Order {order}" for order in orders)))
+    yield from heading("Ours / SciPy, ms", *(f"Order {order}" for order in orders))
     for name, data, argument in _calls(scale):
         cells = []
         for order in orders:
-            calls = [
-                partial(getattr(one, name), data, argument, order=order) for one in (ndimage, scipy.ndimage)
-            ]
+            functions = getattr(ndimage, name), getattr(scipy.ndimage, name)
+            calls = [partial(function, data, argument, order=order) for function in functions]
             ours, theirs = (call().astype(np.float64) for call in calls)
             if np.abs(ours - theirs).max() > (1 if data.dtype.kind == "i" else 0.01):
-                raise ValueError(f"SciPy's {name} differs from ours, so timing it would mean nothing")
+                raise disagreement(f"SciPy's {name} differs from ours")
             mine, other = scale.race(*calls)
             cells.append(f"{ms(mine)} / {ms(other)} ({other / mine:.1f}x)")
         yield row(f"{name}, {'x'.join(map(str, data.shape))} {data.dtype}", *cells)

@@ -29,9 +29,9 @@ def _noise(block: Array, block_id: tuple[int, ...]) -> Array:
 
 
 def out_of_core(scale: Scale) -> Lines:
-    """The I/O is the time to copy the same store, which reads and writes every voxel once."""
-    columns = "Disk to disk, s", "Peak, GB", "In memory, s", "I/O, s", "Ratio to their sum"
-    yield from heading((f"{scale.text(*SHAPE)} float32", *columns))
+    """Time each command. The I/O is the time to copy the store, which reads and writes every voxel once."""
+    columns = "Disk to disk, s", "Peak, GB", "In memory, s", "I/O, s", "Disk to disk / (memory + I/O)"
+    yield from heading(f"{scale.text(*SHAPE)} float32", *columns)
     with tempfile.TemporaryDirectory(dir=".", prefix="napari-interp-bench-") as folder:
         source, out = Path(folder, "in.ome.zarr"), Path(folder, "out.ome.zarr")
         empty: Any = da.empty(scale.shape(*SHAPE), chunks=256, dtype=np.float32)
@@ -47,11 +47,5 @@ def out_of_core(scale: Scale) -> Lines:
             in_memory = 8 * min(once(plan.run) for _ in range(2))
             seconds, peak = run_command(command, source, out, *flags)
             ratio = seconds / (in_memory + copy)
-            yield row(
-                command,
-                f"{seconds:.1f}",
-                f"{peak / 1e9:.2f}",
-                f"{in_memory:.1f}",
-                f"{copy:.1f}",
-                f"{ratio:.2f}",
-            )
+            parts = f"{in_memory:.1f}", f"{copy:.1f}"
+            yield row(command, f"{seconds:.1f}", f"{peak / 1e9:.2f}", *parts, f"{ratio:.2f}")

@@ -1,13 +1,11 @@
 """How long a call on a large lazy volume takes to return, and then to give one plane."""
 
-import subprocess
-import sys
 from functools import partial
 from typing import Any
 
 import dask.array as da
 
-from napari_interp._bench.measuring import Lines, Scale, heading, ms, row
+from napari_interp._bench.measuring import Lines, Scale, heading, ms, row, run_python
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.filtering import gaussian
 from napari_interp._spatial.geometry import assumed_affine
@@ -26,11 +24,6 @@ print(time.perf_counter() - start)
 """
 
 
-def _first_call_seconds(scale: Scale) -> float:
-    code = _FIRST_CALL.format(shape=scale.shape(*SHAPE), chunk=CHUNK)
-    return float(subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stdout)
-
-
 def _middle_plane(data: Any) -> Any:
     return data[len(data) // 2].compute()
 
@@ -45,8 +38,9 @@ def lazy_calls(scale: Scale) -> Lines:
             resize(gaussian(volume, sigma=2), scale=1.1), twist
         ),
     }
-    yield from heading((f"A lazy call on {scale.text(*SHAPE)} in chunks of {CHUNK} cubed", "ms"))
-    yield row("twist, the first call of a process", ms(_first_call_seconds(scale)))
+    yield from heading(f"A lazy call on {scale.text(*SHAPE)} in chunks of {CHUNK} cubed", "ms")
+    first_call = run_python("-c", _FIRST_CALL.format(shape=volume.shape, chunk=CHUNK))
+    yield row("twist, the first call of a process", ms(float(first_call)))
     for name, call in calls.items():
         yield row(name, ms(scale.seconds(call)))
     plane = partial(_middle_plane, warp(volume, twist, fill=0).data)

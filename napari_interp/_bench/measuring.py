@@ -35,7 +35,7 @@ print(time.perf_counter() - start)
 
 @dataclass(frozen=True)
 class Scale:
-    """A quick run divides every length, and only shows that the benchmark works."""
+    """The sizes of a run, and its timing. A quick run divides every length, to show that it works."""
 
     quick: bool = False
     scan: Sequence[Path] | None = None
@@ -61,7 +61,7 @@ class Scale:
         best = [math.inf] * len(calls)
         for _, (place, call) in itertools.product(range(1 if self.quick else 4), enumerate(calls)):
             start = time.perf_counter()
-            while not 2 < best[place] < math.inf:
+            while best[place] <= 2 or math.isinf(best[place]):
                 best[place] = min(best[place], once(call))
                 if self.quick or time.perf_counter() - start > turn:
                     break
@@ -81,7 +81,7 @@ class Scale:
 
 
 def once(call: Callable[[], Any]) -> float:
-    """The result is freed outside the timing, for every library alike."""
+    """Time one call. Its result is freed outside the timing, for every library alike."""
     start = time.perf_counter()
     result = call()
     seconds = time.perf_counter() - start
@@ -125,9 +125,14 @@ def ms(seconds: float | None) -> str:
     return "-" if seconds is None else f"{seconds * 1e3:.{0 if seconds >= 0.1 else 1}f}"
 
 
+def disagreement(what: str) -> ValueError:
+    """Return the error for a result that is not the expected one."""
+    return ValueError(f"{what}, so timing it would mean nothing")
+
+
 def row(*cells: object) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def heading(cells: Sequence[str]) -> Lines:
+def heading(*cells: str) -> Lines:
     return row(*cells), "|" + "---|" * len(cells)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage, signal
+from scipy import fft, ndimage, signal
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._core.threads import thread_count
@@ -21,7 +21,7 @@ class Peer:
 
     call: Callable[[], Any]
     tolerance: float = 1e-3
-    """As a share of the largest value."""
+    """The largest difference from ours, as a share of the largest value."""
     agrees_at_edges: bool = True
 
 
@@ -87,10 +87,14 @@ def grid_sample(volume: Array, grid: Array, padding_mode: str) -> Peers:
     }
 
 
+def itk_affine(matrix: Array) -> Any:
+    """Convert a matrix on an array's indices for SimpleITK, which counts the axes the other way round."""
+    return sitk.AffineTransform(matrix[2::-1, 2::-1].ravel().tolist(), matrix[2::-1, 3].tolist())
+
+
 def affine_warp(volume: Array, matrix: Array) -> Peers:
-    """`matrix` maps indices, in the array's order of axes."""
-    image = sitk.GetImageFromArray(volume)
-    transform = sitk.AffineTransform(matrix[2::-1, 2::-1].ravel().tolist(), matrix[2::-1, 3].tolist())
+    """Return the peers' warps by a matrix that maps indices, in the array's order of axes."""
+    image, transform = sitk.GetImageFromArray(volume), itk_affine(matrix)
     return {
         "SimpleITK": Peer(lambda: sitk.Resample(image, transform, sitk.sitkLinear), agrees_at_edges=False),
         "SciPy": Peer(lambda: ndimage.affine_transform(volume, matrix, order=1), agrees_at_edges=False),
@@ -118,7 +122,5 @@ def conv3d(tensor: Array, weight: Array) -> Peers:
 
 
 def _scipy_fft(volume: Array, kernel: Array) -> Array:
-    from scipy import fft
-
     with fft.set_workers(thread_count()):
         return signal.fftconvolve(volume, kernel[::-1, ::-1, ::-1], mode="same")

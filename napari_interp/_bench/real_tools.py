@@ -43,9 +43,8 @@ def _monai(name: str, random: Random, shape: Shape, **options: Any) -> Tool:
         },
     }
     transform = getattr(monai.transforms, name)(**arguments[name], **options)
-    return lambda volume: transform(
-        monai.data.MetaTensor(volume[None], affine=np.diag([*spacing, 1]))
-    ).numpy()[0]
+    affine = np.diag([*spacing, 1])
+    return lambda volume: transform(monai.data.MetaTensor(volume[None], affine=affine)).numpy()[0]
 
 
 def _torchio(name: str, random: Random, shape: Shape, image: str = "ScalarImage", **options: Any) -> Tool:
@@ -62,14 +61,13 @@ def _torchio(name: str, random: Random, shape: Shape, image: str = "ScalarImage"
 
 
 def _nnunet(random: Random, shape: Shape) -> Tool:
-    """Its default plans use a spline, and copy slices along an axis that is over three times as coarse."""
+    """Draw nnU-Net's default: a spline, with slices copied along an axis over three times as coarse."""
     resampling = importlib.import_module("nnunetv2.preprocessing.resampling.default_resampling")
     old = _spacing(random) * (random.choice([1, 3]), 1, 1)
     new = _new_spacing(random, old)
     size = resampling.compute_new_shape(shape, old, new)
-    return lambda volume: resampling.resample_data_or_seg_to_shape(
-        volume[None], size, old, new, False, 3, 0, None
-    )[0]
+    resample = resampling.resample_data_or_seg_to_shape
+    return lambda volume: resample(volume[None], size, old, new, False, 3, 0, None)[0]
 
 
 TOOLS: dict[str, tuple[str, Callable[[Random, Shape], Tool]]] = {

@@ -22,7 +22,7 @@ def given_scan(scale: Scale) -> tuple[Volume, Volume]:
 
 
 def scan_and_mask(scale: Scale, shape: Shape = SCAN_SHAPE) -> tuple[Volume, Volume]:
-    """Both are enlarged to the size of a clinical CT, and the scan is int16."""
+    """Return an int16 scan and its mask, enlarged to the size of a clinical CT."""
     (scan, mask), size, affine = given_scan(scale), scale.shape(*shape), np.diag([*SPACING, 1])
     image, labels = resize(scan, size=size, dtype="int16"), resize(mask, size=size)
     return Volume(image.data, affine), Volume(labels.data, affine, "labels")
@@ -43,6 +43,5 @@ def smooth_field(scale: Scale, scan: Volume) -> DisplacementField:
     shape, grid = scale.shape(80, 96, 96), geometry_of(scan)
     noise = np.random.default_rng(0).standard_normal((3, *shape), np.float32)
     vectors: Array = gaussian(Volume(noise, np.eye(4)), sigma=6, padding_mode="circular").data
-    return DisplacementField(
-        vectors * (3 / vectors.std()), mapped(grid, resize_maps(grid, shape, None, False))
-    )
+    spanning = mapped(grid, resize_maps(grid, shape, None, False))
+    return DisplacementField(vectors * (3 / vectors.std()), spanning)

@@ -21,7 +21,7 @@ TENFOLD = (280, 548, 548)
 
 
 def _plans(scale: Scale, shape: Shape) -> dict[str, Callable[..., Plan]]:
-    """Each takes `backend`. The scores are half as long on each axis, as a network's often are."""
+    """Return planners that take `backend`. The scores are half as long on each axis, as a network's are."""
     scan, mask = scan_and_mask(scale, shape)
     turn, kernel = make_transform(scan, rotate=ROTATION), np.random.default_rng(0).random((7, 7, 7))
     scores = resize(class_scores(scale), size=[n // 2 for n in scan.shape])
@@ -43,13 +43,13 @@ def _megabytes_beyond(plan: Plan) -> str:
 
 
 def memory(scale: Scale) -> Lines:
-    yield from heading((f"Beyond input and output at {scale.text(*SCAN)}, MB", "Default", "NumPy alone"))
+    yield from heading(f"Beyond input and output at {scale.text(*SCAN)}, MB", "Default", "NumPy alone")
     for name, planner in _plans(scale, SCAN).items():
         yield row(name, *(_megabytes_beyond(planner(backend=backend)) for backend in ("auto", "numpy")))
 
 
 def growth(scale: Scale) -> Lines:
-    yield from heading(("ns per output voxel", scale.text(*SHAPE), scale.text(*TENFOLD), "Large / small"))
+    yield from heading("ns per output voxel", scale.text(*SHAPE), scale.text(*TENFOLD), "Large / small")
     columns = [_plans(scale, shape) for shape in (SHAPE, TENFOLD)]
     for name in columns[0]:
         plans = [column[name]() for column in columns]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from napari_interp._bench.peers import Peer
+from napari_interp._bench.peers import Peer, itk_affine
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._core.threads import thread_count
 
@@ -17,14 +17,14 @@ _ITK_INTERPOLATORS = {"linear": sitk.sitkLinear, "spline": sitk.sitkBSpline, "vo
 
 
 def simple_itk(data: Array, matrix: Array, shape: Shape, interpolation: str) -> Peer:
-    """`matrix` maps the result's indices to those of `data`."""
+    """Return SimpleITK's resampling by a matrix that maps the result's indices to those of `data`."""
     image, interpolator = sitk.GetImageFromArray(data), _ITK_INTERPOLATORS[interpolation]
-    transform = sitk.AffineTransform(matrix[2::-1, 2::-1].ravel().tolist(), matrix[2::-1, 3].tolist())
+    transform = itk_affine(matrix)
     return Peer(lambda: sitk.Resample(image, shape[::-1], transform, interpolator))
 
 
 def simple_itk_field(data: Array, shifts: Array, steps: Array) -> Peer:
-    """`shifts` is (3, d, h, w), in voxels of `data`. It spans `data`, and its voxels lie `steps` apart."""
+    """Return SimpleITK's warp by (3, d, h, w) shifts in voxels, which span `data` and lie `steps` apart."""
     image = sitk.GetImageFromArray(data)
     field = sitk.GetImageFromArray(np.moveaxis(shifts[::-1], 0, -1).astype(np.float64), isVector=True)
     field.SetSpacing(steps[::-1].tolist())

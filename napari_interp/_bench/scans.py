@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_interp._bench import scan_peers
-from napari_interp._bench.measuring import Lines, Scale, heading, ms, row
+from napari_interp._bench.measuring import Lines, Scale, disagreement, heading, ms, row
 from napari_interp._bench.peers import Peers, as_array
 from napari_interp._bench.sample import class_scores, scan_and_mask, smooth_field
 from napari_interp._bench.works import ROTATION
-from napari_interp._core.arrays import Array, Box
+from napari_interp._core.arrays import Array
 from napari_interp._spatial.deformations import make_transform
 from napari_interp._spatial.resizing import covering, resample, resize
 from napari_interp._spatial.transforms import Affine
@@ -19,84 +19,70 @@ from napari_interp._spatial.volume import Volume, geometry_of
 from napari_interp._spatial.warping import warp
 
 _ALLOWED_SHARE = 0.002
-"""Of voxels that may get another label from a peer, which breaks ties in its own way."""
+"""The share of voxels that may get another label from a peer, which breaks ties in its own way."""
 
 
-class _Work(NamedTuple):
+class _ScanWork(NamedTuple):
     name: str
     ours: partial[Volume]
     peers: Peers
 
 
-def _works(scale: Scale) -> Iterator[_Work]:
+def _works(scale: Scale) -> Iterator[_ScanWork]:
     scan, mask = scan_and_mask(scale)
     source = geometry_of(scan)
     target = covering(source, 1)
     finer = source.world_to_index @ target.affine, target.shape
     to_1_mm = partial(resample, scan, spacing=1, dtype="int16")
-    yield _Work("To 1 mm, linear", to_1_mm, {"VTK": scan_peers.vtk(scan.data, *finer, "linear")})
+    yield _ScanWork("To 1 mm, linear", to_1_mm, {"VTK": scan_peers.vtk(scan.data, *finer, "linear")})
     ours = partial(resample, mask, spacing=1)
-    yield _Work("Mask to 1 mm, nearest", ours, {"VTK": scan_peers.vtk(mask.data, *finer, "nearest")})
+    yield _ScanWork("Mask to 1 mm, nearest", ours, {"VTK": scan_peers.vtk(mask.data, *finer, "nearest")})
     peers: Peers = {"SimpleITK": scan_peers.simple_itk(mask.data, *finer, "vote")}
-    yield _Work("Mask to 1 mm, vote", partial(ours, interpolation="vote"), peers)
+    yield _ScanWork("Mask to 1 mm, vote", partial(ours, interpolation="vote"), peers)
     peers = {"SimpleITK": scan_peers.simple_itk(scan.data, *finer, "spline")}
-    yield _Work("To 1 mm, spline", partial(to_1_mm, interpolation="spline"), peers)
+    yield _ScanWork("To 1 mm, spline", partial(to_1_mm, interpolation="spline"), peers)
 
     scores = class_scores(scale)
     name = f"{len(scores.data)} class scores at {'x'.join(map(str, scores.shape[1:]))}, doubled, to labels"
     peers = {"PyTorch": scan_peers.pytorch_argmax(scores.data)}
-    yield _Work(name, partial(resize, scores, scale=2, argmax=True), peers)
+    yield _ScanWork(name, partial(resize, scores, scale=2, argmax=True), peers)
 
     turn = make_transform(scan, rotate=ROTATION)
     assert isinstance(turn, Affine)
     turned = scan.data, source.world_to_index @ turn.matrix @ source.affine, source.shape
     rotation = partial(warp, scan, turn, dtype="int16")
     peers = {"SimpleITK": scan_peers.simple_itk(*turned, "linear"), "VTK": scan_peers.vtk(*turned, "linear")}
-    yield _Work("Rotation, linear", rotation, peers)
+    yield _ScanWork("Rotation, linear", rotation, peers)
     peers = {"VTK": scan_peers.vtk(*turned, "cubic")}
-    yield _Work("Rotation, cubic", partial(rotation, interpolation="cubic"), peers)
+    yield _ScanWork("Rotation, cubic", partial(rotation, interpolation="cubic"), peers)
     peers = {"SimpleITK": scan_peers.simple_itk(*turned, "spline")}
-    yield _Work("Rotation, spline", partial(rotation, interpolation="spline"), peers)
+    yield _ScanWork("Rotation, spline", partial(rotation, interpolation="spline"), peers)
 
     field = smooth_field(scale, scan)
     shifts = field.vectors / source.spacing[:, None, None, None]
-    peers = {
-        "SimpleITK": scan_peers.simple_itk_field(scan.data, shifts, field.geometry.spacing / source.spacing)
-    }
+    steps = field.geometry.spacing / source.spacing
+    peers = {"SimpleITK": scan_peers.simple_itk_field(scan.data, shifts, steps)}
     ours = partial(warp, scan, field, dtype="int16")
-    yield _Work(f"ITK field of {scale.text(80, 96, 96)}, linear", ours, peers)
-
-
-def _middle(shape: tuple[int, ...]) -> Box:
-    """Each library has an edge rule of its own, so only the middle is compared."""
-    return tuple(slice(n // 3, n - n // 3) for n in shape)
+    yield _ScanWork(f"ITK field of {scale.text(80, 96, 96)}, linear", ours, peers)
 
 
 def _check(name: str, ours: Volume, theirs: Any, quick: bool) -> None:
-    middle = _middle(ours.shape)
+    # Each library has an edge rule of its own, so only the middle is compared.
+    middle = tuple(slice(n // 3, n - n // 3) for n in ours.shape)
     other: Array = as_array(theirs).reshape(ours.shape)[middle]
-    # SimpleITK cuts off the fraction where we round, which is up to 1. In a quick run the edges are near.
-    allowed = 0 if ours.kind == "labels" else 20 if quick else 1
+    if ours.kind == "labels":
+        allowed, allowed_share = 0, 0.05 if quick else _ALLOWED_SHARE
+    else:
+        # SimpleITK cuts off the fraction where we round, which is up to 1. In a quick run the edges are near.
+        allowed, allowed_share = 20 if quick else 1, 0
     share = np.mean(np.abs(other.astype(np.int64) - ours.data[middle]) > allowed)
-    if share > (0 if ours.kind == "image" else 0.05 if quick else _ALLOWED_SHARE):
-        raise ValueError(
-            f"{name} differs from ours in {share:.2%} of voxels, so timing it would mean nothing"
-        )
+    if share > allowed_share:
+        raise disagreement(f"{name} differs from ours in {share:.2%} of voxels")
 
 
 def on_scans(scale: Scale) -> Lines:
-    yield from heading(
-        (
-            "Work, ms",
-            "First call",
-            "Repeated",
-            "NumPy alone",
-            "Fastest peer",
-            "Its time",
-            "Peer / first",
-            "Peer / repeated",
-        )
-    )
+    our_times, peer_time = ("First call", "Repeated", "NumPy alone"), ("Fastest peer", "Its time")
+    yield from heading("Work, ms", *our_times, *peer_time, "Peer / first", "Peer / repeated")
     for name, ours, offered in _works(scale):
         peers = {peer_name: peer for peer_name, peer in offered.items() if peer}
         expected, numpy_alone = ours(), partial(ours, backend="numpy")
@@ -106,7 +92,7 @@ def on_scans(scale: Scale) -> Lines:
         mine, alone, *theirs = scale.race(ours, numpy_alone, *(peer.call for peer in peers.values()))
         first = scale.first_call(ours)
         if not peers:
-            yield row(name, ms(first), ms(mine), ms(alone), *"----")
+            yield row(name, ms(first), ms(mine), ms(alone), "-", "-", "-", "-")
             continue
         best, peer_name = min(zip(theirs, peers))
         ratios = (f"{best / seconds:.1f}x" for seconds in (first, mine))

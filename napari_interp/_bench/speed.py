@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp import functional
-from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, row
+from napari_interp._bench.measuring import Lines, Scale, disagreement, heading, ms, once, row
 from napari_interp._bench.peers import NAMES, as_array
 from napari_interp._bench.works import SHAPE, SIZES, works
 from napari_interp._core.arrays import Array, Shape
@@ -27,20 +27,19 @@ def _check(name: str, ours: Array, theirs: Any, tolerance: float = 1e-3, where: 
     error = np.abs(as_array(theirs).reshape(ours.shape) - ours)
     worst = float((error if where is None else error[where]).max(initial=0))
     if not worst <= tolerance * np.abs(ours).max():
-        raise ValueError(f"{name} differs from our result by {worst:.3g}, so timing it would mean nothing")
+        raise disagreement(f"{name} differs from our result by {worst:.3g}")
 
 
 def _fill(like: Array) -> Array:
-    """The floor: new memory, written once, on as many threads."""
+    """Write new memory once, on as many threads. No work on an array of this size can be faster."""
     out = np.empty(like.size, like.dtype)
     run_tasks([partial(part.fill, 1) for part in np.array_split(out, thread_count())])
     return out
 
 
 def against_peers(scale: Scale) -> Lines:
-    yield from heading(
-        ("Work, ms", "Ours", "NumPy alone", "Fill", *NAMES, "Fastest peer / ours", "/ NumPy alone")
-    )
+    against = "Fastest peer / ours", "Fastest peer / NumPy alone"
+    yield from heading("Work, ms", "Ours", "NumPy alone", "Only writing the result", *NAMES, *against)
     for work in works(scale):
         expected, numpy_alone = work.ours(), partial(work.ours, backend="numpy")
         _check(f"NumPy's {work.name}", expected, numpy_alone())
@@ -52,13 +51,12 @@ def against_peers(scale: Scale) -> Lines:
         ours, alone, floor, *theirs = scale.race(work.ours, numpy_alone, partial(_fill, expected), *others)
         times = dict(zip(peers, theirs))
         ratios = [f"{min(times.values()) / mine:.1f}x" if times else "-" for mine in (ours, alone)]
-        yield row(
-            work.name, ms(ours), ms(alone), ms(floor), *(ms(times.get(name)) for name in NAMES), *ratios
-        )
+        of_peers = (ms(times.get(name)) for name in NAMES)
+        yield row(work.name, ms(ours), ms(alone), ms(floor), *of_peers, *ratios)
 
 
 def methods(scale: Scale) -> Lines:
-    yield from heading(("Work", "Back end", "auto, ms", "Each method, ms", "auto / best"))
+    yield from heading("Work", "Back end", "auto, ms", "Each method, ms", "auto / best")
     with_methods = [work for work in works(scale) if work.methods]
     for work, backend in itertools.product(with_methods, installed_backends()):
         calls = [partial(work.ours, method=method, backend=backend) for method in ("auto", *work.methods)]
@@ -70,7 +68,7 @@ def methods(scale: Scale) -> Lines:
 
 
 def pointwise(volume: Array, size: Shape, outputs: list[Shape]) -> list[float]:
-    """The first rung: every output on its own, with its weights worked out each time."""
+    """Resize in the slowest way: every output on its own, with its weights worked out each time."""
     values = []
     for output in outputs:
         taps = []
@@ -100,18 +98,17 @@ def ladder(scale: Scale) -> Lines:
     some = list(itertools.islice(np.ndindex(size), 0, 20_000))
     _check("pointwise", expected.ravel()[: len(some)], pointwise(data, size, some))
     slowest = once(partial(pointwise, data, size, some)) * expected.size / len(some)
-    rungs = {
+    operator = _separable(plan_resize(Volume(data, np.eye(4)), size=size).job)
+    forms = {
         "vectorised": partial(resize, method="gather", backend="numpy"),
-        "dense matrix": partial(
-            _dense, data, _separable(plan_resize(Volume(data, np.eye(4)), size=size).job)
-        ),
+        "dense matrix": partial(_dense, data, operator),
         "windowed matrix": partial(resize, method="matrix", backend="numpy"),
     }
     if "compiled" in installed_backends():
-        rungs["compiled"] = partial(resize, method="gather", backend="compiled")
-    yield from heading((f"Trilinear to {scale.text(*SIZES[0])}", "ms", "Pointwise / this"))
+        forms["compiled"] = partial(resize, method="gather", backend="compiled")
+    yield from heading(f"Trilinear to {scale.text(*SIZES[0])}", "ms", "Pointwise / this")
     yield row(f"pointwise, in Python (scaled up from {len(some)} outputs)", ms(slowest), "1x")
-    for name, call in rungs.items():
+    for name, call in forms.items():
         _check(name, expected, call())
         seconds = scale.seconds(call)
         yield row(name, ms(seconds), f"{slowest / seconds:.0f}x")
@@ -122,10 +119,8 @@ def window_sweep(scale: Scale) -> Lines:
     resize = partial(plan_resize, volume, method="matrix", backend="numpy")
     plans = {f"trilinear to {scale.text(*size)}": resize(size=scale.shape(*size)) for size in SIZES}
     plans["Gaussian, sigma 2"] = plan_gaussian(volume, sigma=2, method="matrix", backend="numpy")
-    yield from heading(("Outputs per window, ms", *map(str, WINDOWS), "The rule"))
+    yield from heading("Outputs per window, ms", *map(str, WINDOWS), "Chosen by default")
     for name, plan in plans.items():
-        jobs = (
-            replace(plan.job, operator=replace(_separable(plan.job), window=window))
-            for window in (*WINDOWS, 0)
-        )
+        operator = _separable(plan.job)
+        jobs = (replace(plan.job, operator=replace(operator, window=window)) for window in (*WINDOWS, 0))
         yield row(name, *map(ms, scale.race(*(job.compute for job in jobs))))

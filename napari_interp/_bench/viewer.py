@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from napari_interp._bench.budgets import SCAN
-from napari_interp._bench.measuring import Lines, Scale, heading, ms, once, row, run_python
+from napari_interp._bench.measuring import Lines, Scale, disagreement, heading, ms, once, row, run_python
 from napari_interp._measure.change import measure_change
 from napari_interp._measure.table import measure
 from napari_interp._spatial.geometry import assumed_affine
@@ -24,12 +24,12 @@ from napari_interp._gui.planes.timing import {0}
 {0}()
 os._exit(0)
 """
-"""The closing of the window is not timed."""
+"""The script that opens a window. It exits at once, so that the closing is not timed."""
 _TURNS = {"patient planes": 0, "oblique planes": 25}
 
 
 def _scan_and_mask(scale: Scale) -> tuple[Volume, Volume]:
-    """The mask has 100 ellipsoids that touch, and fill about half of it."""
+    """Return noise, and a mask of 100 ellipsoids that touch and fill about half of it."""
     shape, affine = scale.shape(*SCAN), assumed_affine((1, 0.7, 0.7))
     z, y, x = (
         cells * (index + 0.5) / n for index, n, cells in zip(np.indices(shape, sparse=True), shape, _LATTICE)
@@ -52,16 +52,13 @@ def labels(scale: Scale) -> Lines:
     ours = partial(measure, mask, scan)
     theirs = partial(_simple_itk_means, *(sitk.GetImageFromArray(volume.data) for volume in (scan, mask)))
     if not np.allclose(ours()["mean"], theirs()):
-        raise ValueError("SimpleITK's means differ from ours, so timing them would mean nothing")
+        raise disagreement("SimpleITK's table differs from ours")
     coarse_scan, coarse_mask = (resample(volume, spacing=1.5) for volume in (scan, mask))
     change = partial(measure_change, mask, coarse_mask, images=(scan, coarse_scan))
-    yield from heading((f"100 labels on {scale.text(*SCAN)} int16", "Ours, ms", "SimpleITK, ms"))
+    yield from heading(f"100 labels on {scale.text(*SCAN)} int16", "Ours, ms", "SimpleITK, ms")
     yield row("the table", *map(ms, scale.race(ours, theirs)))
-    yield row(
-        "the table, with the mask on a 1.5 mm grid",
-        ms(scale.seconds(partial(measure, coarse_mask, scan))),
-        "-",
-    )
+    on_coarse_mask = scale.seconds(partial(measure, coarse_mask, scan))
+    yield row("the table, with the mask on a 1.5 mm grid", ms(on_coarse_mask), "-")
     yield row("what resampling to 1.5 mm changed", ms(scale.seconds(change)), "-")
 
 
@@ -80,24 +77,21 @@ def window(scale: Scale) -> Lines:
     if not scale.quick:
         starts["An empty napari"] = partial(_show, "show_empty_napari")
     try:
-        times = np.min(
-            [[once(start) for start in starts.values()] for _ in range(1 if scale.quick else 3)], 0
-        )
+        rounds = [[once(start) for start in starts.values()] for _ in range(1 if scale.quick else 3)]
     except subprocess.CalledProcessError as error:
         yield _not_timed(error.stderr)
         return
-    yield from heading(("From the start of the process to its pictures", "s"))
-    yield from (row(name, f"{seconds:.1f}") for name, seconds in zip(starts, times))
+    yield from heading("From the start of the process to its pictures", "s")
+    yield from (row(name, f"{seconds:.1f}") for name, seconds in zip(starts, np.min(rounds, 0)))
 
 
 def planes(scale: Scale) -> Lines:
-    """It runs in a process of its own, because Qt ends one that has no display."""
-    command = [sys.executable, "-m", __name__, *["--quick"] * scale.quick]
-    timed = subprocess.run(command, capture_output=True, text=True, check=False)
-    if timed.returncode:
-        yield _not_timed(timed.stderr)
-    else:
-        yield from timed.stdout.splitlines()
+    """Time the three planes in a process of their own, because Qt ends one that has no display."""
+    flags = ["--quick"] if scale.quick else []
+    try:
+        return run_python("-m", __name__, *flags).splitlines()
+    except subprocess.CalledProcessError as error:
+        return [_not_timed(error.stderr)]
 
 
 def _planes_in_a_window(scale: Scale) -> Lines:
@@ -105,7 +99,7 @@ def _planes_in_a_window(scale: Scale) -> Lines:
 
     timed = TimedWindow(*_scan_and_mask(scale))
     title, count = f"A move on {scale.text(*SCAN)} with its mask, ms", 2 if scale.quick else 200
-    yield from heading((title, "Window", "Pane", "Drawn", "On screen", "An empty repaint"))
+    yield from heading(title, "Window", "Pane", "Drawn", "On screen", "An empty repaint")
     for size in _WINDOWS[:1] if scale.quick else _WINDOWS:
         for name, degrees in _TURNS.items():
             pane = timed.arrange(size, degrees)

@@ -23,12 +23,12 @@ SIZES = ((256, 512, 512), (320, 180, 180), (64, 128, 128))
 
 
 @dataclass(frozen=True)
-class Work:
+class TimedWork:
     """One row of the benchmark: our call, and the peers' calls that give the same result."""
 
     name: str
     ours: Callable[..., Array]
-    """Takes `backend`, and `method` if there are `methods`."""
+    """Our call, which takes `backend`, and `method` if there are `methods`."""
     peers: Callable[[], peers.Peers]
     methods: tuple[str, ...] = ()
     interior: Callable[[], Array] | None = None
@@ -44,24 +44,24 @@ def _interior(volume: Volume, transform: Affine) -> Array:
     return warp(ones, transform, padding_mode="zeros").data == 1
 
 
-def works(scale: Scale) -> Iterator[Work]:
+def works(scale: Scale) -> Iterator[TimedWork]:
     data = scale.noise(*SHAPE)
     tensor, volume, forms = data[None, None], Volume(data, np.eye(4)), ("gather", "matrix")
     for size in SIZES:
         wanted = scale.shape(*size)
         ours = partial(functional.interpolate, tensor, wanted)
-        yield Work(f"trilinear to {scale.text(*size)}", ours, partial(peers.resize, data, wanted), forms)
+        yield TimedWork(f"trilinear to {scale.text(*size)}", ours, partial(peers.resize, data, wanted), forms)
     turn = make_transform(volume, rotate=ROTATION)
     assert isinstance(turn, Affine)
     theta = np.pad(turn.matrix[:3, :3], ((0, 0), (0, 1))).astype(np.float32)
     grid = functional.affine_grid(theta[None], tensor.shape)
     for padding in ("zeros", "border", "reflection"):
         ours = partial(functional.grid_sample, tensor, grid, padding_mode=padding)
-        yield Work(f"grid_sample, {padding}", ours, partial(peers.grid_sample, data, grid, padding))
+        yield TimedWork(f"grid_sample, {padding}", ours, partial(peers.grid_sample, data, grid, padding))
     ours, others = partial(_voxels, warp, volume, turn), partial(peers.affine_warp, data, turn.matrix)
-    yield Work("warp by an affine", ours, others, interior=partial(_interior, volume, turn))
+    yield TimedWork("warp by an affine", ours, others, interior=partial(_interior, volume, turn))
     ours = partial(_voxels, gaussian, volume, sigma=2)
-    yield Work("Gaussian, sigma 2", ours, partial(peers.gaussian, data, 2), forms)
+    yield TimedWork("Gaussian, sigma 2", ours, partial(peers.gaussian, data, 2), forms)
     for name, source, shape, methods in (
         ("conv3d 3x3x3", tensor, (1, 1, 3, 3, 3), ("direct", "matrix", "fft")),
         ("conv3d 7x7x7", tensor, (1, 1, 7, 7, 7), ("direct", "fft")),
@@ -70,4 +70,4 @@ def works(scale: Scale) -> Iterator[Work]:
     ):
         weight = np.random.default_rng(1).standard_normal((*scale.shape(*shape[:2]), *shape[2:]), np.float32)
         ours = partial(functional.conv3d, source, weight, padding="same")
-        yield Work(name, ours, partial(peers.conv3d, source, weight), methods)
+        yield TimedWork(name, ours, partial(peers.conv3d, source, weight), methods)

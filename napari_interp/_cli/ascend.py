@@ -85,9 +85,8 @@ def _add_sampler(commands: Any, name: str, operator: str, example: str) -> argpa
     parser.add_argument("--dtype", choices=DTYPES, default="float32", help="(default: float32)")
     parser.add_argument("--format", choices=("NCDHW", "NDHWC"), default="NCDHW", help="(default: NCDHW)")
     parser.add_argument("--align-corners", action="store_true", help="align the end voxels' centres")
-    parser.add_argument(
-        "--product", default=DEFAULT_PRODUCT, help=f"whose rules apply (default: {DEFAULT_PRODUCT})"
-    )
+    product = f"whose rules apply (default: {DEFAULT_PRODUCT})"
+    parser.add_argument("--product", default=DEFAULT_PRODUCT, help=product)
     _add_folder(parser)
     _add_writing(parser)
     parser.set_defaults(run=_gen_sampler, operator=operator)
@@ -96,12 +95,9 @@ def _add_sampler(commands: Any, name: str, operator: str, example: str) -> argpa
 
 def _add_samplers(commands: Any) -> None:
     parser = _add_sampler(commands, "gen-grid-sampler", "GridSampler3D", "--padding-mode 1 --dtype float16")
-    parser.add_argument(
-        "--interpolation-mode", type=int, default=0, metavar="N", help="0 bilinear (default), 1 nearest"
-    )
-    parser.add_argument(
-        "--padding-mode", type=int, default=0, metavar="N", help="0 zeros (default), 1 border, 2 reflection"
-    )
+    kernels, paddings = "0 bilinear (default), 1 nearest", "0 zeros (default), 1 border, 2 reflection"
+    parser.add_argument("--interpolation-mode", type=int, default=0, metavar="N", help=kernels)
+    parser.add_argument("--padding-mode", type=int, default=0, metavar="N", help=paddings)
     parser = _add_sampler(commands, "gen-upsample", "UpsampleTrilinear3d", "--align-corners")
     scales = "used if all three are positive (default: 0 0 0)"
     parser.add_argument("--scales", type=float, nargs=3, default=(0, 0, 0), metavar=tuple("DHW"), help=scales)
@@ -131,11 +127,8 @@ def _gen_data(args: argparse.Namespace) -> int:
 def _gen_sampler(args: argparse.Namespace) -> int:
     from napari_interp.ascend._sampling_case import CASE, SamplingCase
 
-    names = (field.name for field in fields(SamplingCase))
-    case, folder = (
-        SamplingCase(**{name: getattr(args, name) for name in names if name in args}),
-        checked_path(args.data),
-    )
+    given = {field.name: getattr(args, field.name) for field in fields(SamplingCase) if field.name in args}
+    case, folder = SamplingCase(**given), checked_path(args.data)
     _check_destination(folder, [*case.files, CASE], args.force)
     _write(folder, case.generate(args.seed))
     return 0

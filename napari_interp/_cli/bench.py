@@ -7,11 +7,11 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from napari_interp._cli.flags import add_command, path_argument
+from napari_interp._cli.flags import add_command, add_path
 from napari_interp._core.arguments import one_of
 from napari_interp._core.threads import thread_count
 
-# By name, since importing the peers takes seconds.
+# Each section's module and function are given by name, since importing the peers takes seconds.
 _SECTIONS = {
     "scans": ("scans", "on_scans"),
     "commands": ("commands", "commands"),
@@ -40,19 +40,10 @@ def add_commands(commands: Any) -> None:
     summary = "time this machine against the installed peers"
     description = "Check that outputs agree, then print timings as Markdown tables. It takes some minutes."
     parser = add_command(commands, "bench", summary, "", "peers previews", "large", description=description)
-    parser.add_argument(
-        "sections",
-        nargs="*",
-        metavar="SECTION",
-        help=f"Any of: {', '.join(_SECTIONS)}. Default: all but large, which needs 10 GB of disk here.",
-    )
-    parser.add_argument(
-        "--scan",
-        type=path_argument,
-        nargs=2,
-        metavar=("IMAGE", "MASK"),
-        help="The CT and its mask, for the sections that time real work. Default: the phantom.",
-    )
+    text = f"Any of: {', '.join(_SECTIONS)}. Default: all but large, which needs 10 GB of disk here."
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=text)
+    text = "The CT and its mask, for the sections that time real work. Default: the phantom."
+    add_path(parser, "--scan", ("IMAGE", "MASK"), text, nargs=2)
     parser.add_argument("--quick", action="store_true", help="Tiny sizes, only to see that it runs.")
     parser.set_defaults(run=_run)
 

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape
+from napari_interp._core.errors import error_text
 from napari_interp._spatial.volume import Volume
 
 CONNECT_SECONDS = 10
@@ -38,7 +39,7 @@ class MappedFile:
 
 
 def by_reference(volume: Volume) -> Volume:
-    """A volume just as it was read. If it is memory-mapped, the workers get its name in place of its data."""
+    """Replace a newly read volume's memory map by its file's name, for the workers to open."""
     data = volume.data
     # A view whose leading axes are in another order than the file's cannot be described by its shape.
     if not isinstance(data, np.memmap) or not (data.flags.c_contiguous or data.flags.f_contiguous):
@@ -50,7 +51,7 @@ def by_reference(volume: Volume) -> Volume:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The client logs tracebacks for what it then raises, and warns of a large graph in its own terms."""
+    """Silence the client, which logs tracebacks for what it then raises, and warns of a large graph."""
     logging.disable()
     try:
         with warnings.catch_warnings():
@@ -62,7 +63,7 @@ def _quiet() -> Iterator[None]:
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    """Within this, dask computes on the cluster, and whatever goes wrong there is an OSError."""
+    """Let dask compute on the cluster for a block, and turn whatever goes wrong there into an OSError."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -77,10 +78,10 @@ def connected(address: str) -> Iterator[Any]:
         try:
             yield client
         except (ValueError, TypeError, OSError, MemoryError):
-            raise
+            raise  # An ImportError is not among these, since it mostly comes from a worker that lacks us.
         except Exception as error:
             raise OSError(
-                f"the cluster at {address} failed ({type(error).__name__}: {str(error)[:200]}); "
+                f"the cluster at {address} failed ({error_text(error)[:200]}); "
                 "see its logs, and check that each worker has this version of napari-interp"
             ) from error
         finally:

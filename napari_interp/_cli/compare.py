@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from napari_interp._cli import session
-from napari_interp._cli.flags import add_command, add_flags, path_argument, settings_from
+from napari_interp._cli.flags import add_command, add_flags, add_path, settings_from
 from napari_interp._core.arguments import one_of
 from napari_interp._explain.compare.planning import FAMILIES, families_with
-from napari_interp._io.atomic import check_writable, replacing
+from napari_interp._explain.compare.scores import MEASURES, interpolators_of, readable_rows
+from napari_interp._io.atomic import replacing
 from napari_interp._recipes.operation import merged_options
 from napari_interp._recipes.operations.compare import COMPARISONS, SHOWCASES
 from napari_interp._recipes.options import Option, flag_of
@@ -44,7 +45,7 @@ def add_commands(commands: Any) -> None:
     description = "Draw one slice of Compare modes. Axes are in the viewer's order, IPL, by default."
     parser = add_command(commands, "compare", summary, *_EXAMPLES, description=description)
     session.add_input(parser)
-    parser.add_argument("output", type=path_argument, metavar="OUT", help="A .png file.")
+    add_path(parser, "output", "OUT", "A .png file.")
     session.add_force(parser)
     add_flags(parser, _SHEET | _all_options())
     parser.set_defaults(run=_run, plane="axial", orientation=VIEWER_ORIENTATION)
@@ -69,12 +70,9 @@ def _step(args: argparse.Namespace) -> Step:
 def _run(args: argparse.Namespace) -> int:
     from napari_interp._explain.compare.sheet import draw_sheet, in_likely_unit
 
-    if args.output.suffix.lower() != ".png":
-        raise ValueError(f"{args.output}: the sheet is a picture; end its name in .png")
+    session.check_new_file(args.output, ".png", "the sheet is a picture", args.force)
     for name in settings_from(args, _SHEET).keys() - {"slice"}:
         one_of(name, getattr(args, name), _SHEET[name].choices)
-    check_writable(args.output)
-    session.refuse_existing([args.output], args.force)
     step = _step(args)
     comparison = step.plan(session.turned(session.read_inputs(step, args)))
     session.warn(comparison.base.alerts)
@@ -93,15 +91,13 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _print_rows(rows: Sequence[Any]) -> None:
-    """Scripts read the names and numbers, so what the names mean follows in a key."""
+    """Print the table, whose names and numbers scripts read, and then a key to the names."""
     print(f"{'on this slice':32}{'largest':>12}{'RMS':>12}")
     print(*(f"{row.name:32}{row.largest:12.4g}{row.rms:12.4g}" for row in rows), sep="\n")
     print("\nIn words:", *(f"  {row.name:30}{row.caption}" for row in rows), sep="\n")
 
 
 def _print_scores(scores: Any, unit: str) -> None:
-    from napari_interp._explain.compare.scores import MEASURES, interpolators_of, readable_rows
-
     names = interpolators_of(scores)
     for measure in scores["measure"].unique():
         rows = readable_rows(scores, measure)

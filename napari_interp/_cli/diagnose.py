@@ -1,13 +1,12 @@
 """`diagnose`: name the convention behind another tool's output."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from napari_interp._cli import session
-from napari_interp._cli.flags import add_command
-from napari_interp._io.atomic import check_writable
+from napari_interp._cli.flags import add_command, add_path
 from napari_interp._io.formats.npy import write_array
+from napari_interp._recipes.options import flag_of
 from napari_interp._recipes.tensors import DUMP_LAYOUTS, is_dump, read_grid, read_numbers, read_tensor
 from napari_interp.ascend._bin import DTYPES
 
@@ -34,17 +33,16 @@ _EXPECT = (
 def add_commands(commands: Any) -> None:
     summary = "explain another tool's resize, warp or convolution, or name its bug"
     parser = add_command(commands, "diagnose", summary, *_EXAMPLES, description=_DESCRIPTION)
-    parser.add_argument("input", type=Path, metavar="INPUT", help="what the other tool was given")
-    parser.add_argument("output", type=Path, metavar="OUTPUT", help="what it returned")
+    add_path(parser, "input", "INPUT", "what the other tool was given")
+    add_path(parser, "output", "OUTPUT", "what it returned")
     parser.add_argument("--expect", metavar="CALL", help=_EXPECT)
-    grid = "The grid, flow or theta that it sampled at: .npy, or a dump of a grid."
-    parser.add_argument("--grid", type=Path, metavar="FILE", help=grid)
-    parser.add_argument(
-        "--weight", type=Path, metavar="FILE", help="The kernel that it convolved with: .npy."
+    add_path(
+        parser, "--grid", "FILE", "The grid, flow or theta that it sampled at: .npy, or a dump of a grid."
     )
-    parser.add_argument("--bias", type=Path, metavar="FILE", help="The bias that goes with it: .npy.")
+    add_path(parser, "--weight", "FILE", "The kernel that it convolved with: .npy.")
+    add_path(parser, "--bias", "FILE", "The bias that goes with it: .npy.")
     residual = "Write OUTPUT minus the expected result, or the best candidate's, to this .npy file."
-    parser.add_argument("--residual", type=Path, metavar="FILE", help=residual)
+    add_path(parser, "--residual", "FILE", residual)
     session.add_force(parser)
     dumps = parser.add_argument_group("raw dumps")
     for name in ("input", "output"):
@@ -58,34 +56,32 @@ def add_commands(commands: Any) -> None:
 
 
 def _check_dump_flags(args: argparse.Namespace) -> None:
-    """A flag that would be ignored is refused, since it shows that a file is not what the user thinks."""
+    """Refuse a flag that would be ignored, since it shows that a file is not what the user thinks."""
     both = [args.input, args.output]
-    for flag, paths in {
+    files_of_flags = {
         "input_shape": [args.input],
         "output_shape": [args.output],
         "output_dtype": [args.output],
         "grid_dtype": [args.grid],
         "dtype": [*both, args.grid],
         "layout": both,
-    }.items():
+    }
+    for flag, paths in files_of_flags.items():
         if getattr(args, flag) and not any(path and is_dump(path) for path in paths):
-            raise ValueError(f"--{flag.replace('_', '-')} is only for a raw .bin or .raw file; leave it out")
+            raise ValueError(f"{flag_of(flag)} is only for a raw .bin or .raw file; leave it out")
 
 
 def _check_residual(args: argparse.Namespace) -> None:
-    if args.residual.suffix.lower() != ".npy":
-        raise ValueError(f"{args.residual}: the residual is a plain array; end its name in .npy")
     inputs = args.input, args.output, args.grid, args.weight, args.bias
     if args.residual.resolve() in [path.resolve() for path in inputs if path]:
         raise ValueError(
             f"{args.residual} is one of the files to compare; choose another name for the residual"
         )
-    check_writable(args.residual)
-    session.refuse_existing([args.residual], args.force)
+    session.check_new_file(args.residual, ".npy", "the residual is a plain array", args.force)
 
 
 def _answer(source: Any, output: Any, others: dict[str, Any], expected: str | None, progress: Any) -> Any:
-    """These are imported late, so that the other commands do not wait for them."""
+    # The other commands should not wait for these imports.
     from napari_interp._diagnose import investigate
     from napari_interp._diagnose.faults.examination import examine
     from napari_interp._diagnose.faults.expecting import typed_call

@@ -23,11 +23,16 @@ def names_argument(text: str) -> str | tuple[str, ...]:
 
 
 def add_command(commands: Any, name: str, summary: str, *examples: str, description: str = "") -> Any:
-    """Each example is the words that follow the command's name."""
+    """Add a command, and return its parser. Each example is the words that follow the command's name."""
     sentence = f"{summary[0].upper()}{summary[1:]}."
     parser = commands.add_parser(name, help=summary, description=description or sentence)
     parser.epilog = "\n  ".join(["examples:", *(f"{parser.prog} {words}".rstrip() for words in examples)])
     return parser
+
+
+def add_path(parser: Any, name: str, metavar: str | tuple[str, ...], help: str, **more: Any) -> None:
+    """Add an argument or a flag that takes files or folders."""
+    parser.add_argument(name, type=path_argument, metavar=metavar, help=help, **more)
 
 
 def _help(option: Option) -> str:
@@ -37,7 +42,7 @@ def _help(option: Option) -> str:
 
 
 def add_flags(parser: Any, options: Mapping[str, Option]) -> None:
-    """Their values are checked by the step that they go into, so errors read as they do in Python."""
+    """Add a flag for each option. The step checks the values, so errors read as they do in Python."""
     for name, option in options.items():
         if option.kind is bool:
             parser.add_argument(flag_of(name), action="store_true", default=None, help=option.help)
@@ -55,7 +60,7 @@ def add_flags(parser: Any, options: Mapping[str, Option]) -> None:
 
 
 def settings_from(args: argparse.Namespace, options: Mapping[str, Option]) -> dict[str, Any]:
-    """The flags that were given."""
+    """Return the settings for the flags that were given."""
     settings = {}
     for name, option in options.items():
         value = getattr(args, name)

@@ -14,9 +14,9 @@ from typing import Any, NoReturn
 from napari_interp._cli import ascend, bench, compare, diagnose, files, measure, operations, run, viewer
 from napari_interp._cli.session import printing_warnings
 from napari_interp._cli.words import with_files_first
-from napari_interp._core.errors import error_text
+from napari_interp._core.errors import EXPECTED, error_text
 from napari_interp._io.errors import BadFileError
-from napari_interp._kernels.backend import slowness
+from napari_interp._kernels.backend import checked_backend, slowness
 
 _EXAMPLES = """examples:
   napari-interp                                    open the viewer
@@ -28,7 +28,7 @@ _EXAMPLES = """examples:
 
 
 class _Parser(argparse.ArgumentParser):
-    """Reports an error on one line, takes negative numbers as values, and takes files after any flag."""
+    """A parser that reports errors on one line, and takes negative values, and files after any flag."""
 
     def __init__(self, **options: object) -> None:
         # An abbreviation that works today would break when a flag is added.
@@ -48,15 +48,23 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {' '.join(message.splitlines())} (see --help)\n")
 
 
+class _PrintVersion(argparse.Action):
+    """The flag --version. argparse's own needs its text beforehand, and finding that loads the C loops."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *args: Any, **keywords: Any) -> None:
+        print(version("napari-interp"))
+        if reason := slowness():
+            print(reason)
+        parser.exit()
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="napari-interp",
         description="Warp, resize and filter volumes with true geometry.",
         epilog=_EXAMPLES,
     )
-    version_lines = filter(None, (version("napari-interp"), slowness()))
-    # argparse takes a per cent sign, as a path may hold, for a format.
-    parser.add_argument("--version", action="version", version="\n".join(version_lines).replace("%", "%%"))
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
     parser.set_defaults(run=viewer.run, files=[], demo=False, volume_options=())
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in (viewer, files, operations, run, measure, compare, diagnose, ascend, bench):
@@ -64,20 +72,20 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _message(error: Exception, args: argparse.Namespace) -> str:
-    """One line, which names IN and any volumes used with it, unless it names a file already."""
+def _message(error: Exception, args: argparse.Namespace, inputs: Sequence[str]) -> str:
+    """Word an error as one line. Unless it names a file, the files of the arguments `inputs` come first."""
     text = error_text(error)
     paths = {name: str(value) for name, value in vars(args).items() if isinstance(value, Path)}
     is_about_a_file = isinstance(error, BadFileError) or (isinstance(error, OSError) and error.filename)
     names_a_file = is_about_a_file or any(path in text for path in paths.values())
-    inputs = [paths[name] for name in ("input", *args.volume_options) if name in paths]
-    if inputs and not names_a_file and not isinstance(error, ImportError):
-        text = f"{' with '.join(inputs)}: {text}"
+    given = [paths[name] for name in inputs if name in paths]
+    if given and not names_a_file and not isinstance(error, ImportError):
+        text = f"{' with '.join(given)}: {text}"
     return " ".join(line.strip() for line in text.splitlines())
 
 
 def _import_nibabel_alone() -> None:
-    """nibabel imports pydicom if it can, for DICOM inside NIfTI. We read none, and it takes 0.2 s."""
+    """Import nibabel without pydicom, which takes 0.2 s, and serves only for DICOM inside NIfTI."""
     if "pydicom" in sys.modules:
         return
     sys.modules["pydicom"] = None  # type: ignore[assignment]
@@ -88,7 +96,7 @@ def _import_nibabel_alone() -> None:
 
 
 def run_program() -> int:
-    """As `main`, in a process that is ours alone. The viewer's is not, since other plugins share it."""
+    """Run `main` in a process that is ours alone. The viewer's is not, since other plugins share it."""
     words = sys.argv[1:]
     if words[:1] != ["view"] and any(word.lower().endswith((".nii", ".nii.gz")) for word in words):
         _import_nibabel_alone()
@@ -97,13 +105,18 @@ def run_program() -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = make_parser().parse_args(argv)
+    inputs: Sequence[str] = ()
     try:
+        # This is checked first, since a bad back end has nothing to do with the inputs.
+        if backend := getattr(args, "backend", None):
+            checked_backend(backend)
+        inputs = ("input", *args.volume_options)
         # The viewer shows warnings in its own window.
         with nullcontext() if args.run is viewer.run else printing_warnings():
             return args.run(args)
     # RuntimeError is how zarr's codecs report a damaged chunk, long after the file was opened.
-    except (ValueError, TypeError, OSError, MemoryError, ImportError, RuntimeError) as error:
-        print(f"napari-interp: error: {_message(error, args)}", file=sys.stderr)
+    except (*EXPECTED, RuntimeError) as error:
+        print(f"napari-interp: error: {_message(error, args, inputs)}", file=sys.stderr)
         # 1 is kept for an answer of "no", from diagnose and conv-bias.
         return 2
     except KeyboardInterrupt:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari_interp._cli import session
-from napari_interp._cli.flags import add_command, path_argument
-from napari_interp._io.atomic import check_writable
+from napari_interp._cli.flags import add_command, add_path
 from napari_interp._measure.columns import Column, column_named
 from napari_interp._measure.rows import printable
 from napari_interp._recipes.spreadsheet import write_table
@@ -29,18 +28,11 @@ _EXAMPLES = (
 def add_commands(commands: Any) -> None:
     summary = "list each label's volume and intensity, or what changed"
     parser = add_command(commands, "measure", summary, *_EXAMPLES)
-    parser.add_argument("input", type=path_argument, metavar="MASK", help="A file of labels.")
-    parser.add_argument(
-        "image", type=path_argument, nargs="?", metavar="IMAGE", help="The scan to measure, on any grid."
-    )
-    parser.add_argument(
-        "--after",
-        type=path_argument,
-        nargs="+",
-        metavar="FILE",
-        help="Show what changed from MASK to this mask. If IMAGE is given, the image after follows it.",
-    )
-    parser.add_argument("--csv", type=path_argument, metavar="FILE", help="Also save the table, unrounded.")
+    add_path(parser, "input", "MASK", "A file of labels.")
+    add_path(parser, "image", "IMAGE", "The scan to measure, on any grid.", nargs="?")
+    text = "Show what changed from MASK to this mask. If IMAGE is given, the image after follows it."
+    add_path(parser, "--after", "FILE", text, nargs="+")
+    add_path(parser, "--csv", "FILE", "Also save the table, unrounded.")
     session.add_force(parser)
     parser.add_argument("--series", metavar="ID", help="Which volume of IMAGE, if it holds several.")
     parser.add_argument("--mask-series", metavar="ID", help="Which volume of MASK, if it holds several.")
@@ -54,10 +46,7 @@ def _check(args: argparse.Namespace) -> None:
     if args.series and not args.image:
         raise ValueError("--series chooses a volume of IMAGE, and there is none; for MASK, use --mask-series")
     if args.csv:
-        if args.csv.suffix.lower() != ".csv":
-            raise ValueError(f"{args.csv}: the table is saved as CSV; end its name in .csv")
-        check_writable(args.csv)
-        session.refuse_existing([args.csv], args.force)
+        session.check_new_file(args.csv, ".csv", "the table is saved as CSV", args.force)
 
 
 def _read(
@@ -121,5 +110,5 @@ def _cells(column: Column, values: list[Any]) -> list[str]:
 
 
 def _width(text: str) -> int:
-    """Return the columns that a terminal gives it. A Chinese or Japanese character takes two."""
+    """Return the columns that a terminal gives a text. A Chinese or Japanese character takes two."""
     return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)

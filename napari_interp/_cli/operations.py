@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_interp._cli import session, writing
-from napari_interp._cli.flags import add_command, add_flags, path_argument, settings_from
+from napari_interp._cli.flags import add_command, add_flags, add_path, settings_from
 from napari_interp._cli.recording import Recording
 from napari_interp._cli.transform_flags import with_transforms_settled
 from napari_interp._recipes.operation import Operation
@@ -32,16 +32,14 @@ def add_commands(commands: Any) -> None:
         add_flags(parser, operation.options)
         if operation.takes_labels:
             text = "Carry the labels in MASK along onto the same grid, and write them to MASK_OUT."
-            parser.add_argument(
-                "--mask", type=path_argument, nargs=2, metavar=("MASK", "MASK_OUT"), help=text
-            )
+            add_path(parser, "--mask", ("MASK", "MASK_OUT"), text, nargs=2)
         if operation.takes_labels and "interpolation" in operation.options:
             parser.add_argument("--mask-interpolation", choices=interpolations_for("labels"), help=_MASK_HELP)
         text = (
             "Add this step to the recipe in FILE, which is made if need be. The command run repeats it. "
             "IN is the last step's result, or the input of a step that this one replaces."
         )
-        parser.add_argument("--recipe", type=path_argument, metavar="FILE", help=text)
+        add_path(parser, "--recipe", "FILE", text)
         volume_options = [name for name, option in operation.options.items() if option.kind is Volume]
         parser.set_defaults(
             run=partial(_run, operation), mask=None, mask_interpolation=None, volume_options=volume_options
@@ -50,13 +48,8 @@ def add_commands(commands: Any) -> None:
 
 def _run(operation: Operation, args: argparse.Namespace) -> int:
     settings = with_transforms_settled(settings_from(args, operation.options), args)
-    step = Step(
-        operation,
-        session.input_file(args),
-        settings,
-        None,
-        args.mask_interpolation or DEFAULT_INTERPOLATION["labels"],
-    )
+    mask_interpolation = args.mask_interpolation or DEFAULT_INTERPOLATION["labels"]
+    step = Step(operation, session.input_file(args), settings, mask_interpolation=mask_interpolation)
     if args.mask_interpolation and not args.mask:
         raise ValueError("--mask-interpolation is for --mask; where IN is a mask, use --interpolation")
     mask = _carried_mask(step, args) if args.mask else None
@@ -91,10 +84,10 @@ def _run(operation: Operation, args: argparse.Namespace) -> int:
 def _warn_of_changes(
     before: Volume, plan: Plan, after: Volume, images: tuple[Volume, Volume] | None, output: Path
 ) -> None:
-    """A result that is streamed is left alone, because checking it would compute it a second time."""
+    """Warn of labels that suffered. A streamed result is not checked, which would compute it again."""
     if is_lazy(after.data):
         return
-    # It loads pandas, which a run without a mask should not wait for.
+    # This import loads pandas, which a command without a mask should not wait for.
     from napari_interp._measure.change import change_of
 
     try:
@@ -109,7 +102,7 @@ def _warn_of_changes(
 
 
 def _carried_mask(step: Step, args: argparse.Namespace) -> FromFile:
-    """It is often the very mask that the step cuts to, which then need not be read again."""
+    """Return the file for --mask. It is often the mask that the step cuts to, which is then read once."""
     for file in step.references.values():
         if isinstance(file, FromFile) and (file.path, file.kind) == (args.mask[0], "labels"):
             return file

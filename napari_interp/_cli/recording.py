@@ -7,7 +7,7 @@ from os.path import realpath
 from pathlib import Path
 
 from napari_interp._cli import session
-from napari_interp._cli.stages import Fingerprint, Stage, read_stages, write_stages
+from napari_interp._cli.stages import Fingerprint, RecordedStage, read_stages, write_stages
 from napari_interp._io.atomic import check_writable, place_digest
 from napari_interp._io.files import load
 from napari_interp._recipes.saved import SavedRecipe, saved_step
@@ -29,7 +29,7 @@ class Recording:
             raise ValueError(f"the recipe would replace the result {self.path}; give it another name")
         check_writable(self.path)
         if not self.path.exists():
-            session.refuse_existing([self.path], args.force)  # It may be a link to nothing.
+            session.refuse_existing(self.path, args.force)  # It may be a link to nothing.
         is_new = not self.path.exists() or self.path.stat().st_size == 0
         self.earlier = SavedRecipe() if is_new else read_recipe(self.path)
         self.stages = [] if is_new else read_stages(self.earlier, self.path)
@@ -54,10 +54,7 @@ class Recording:
         assert isinstance(step.source, FromFile)
         source = stored[step.source]
         self._go_back_to(source, step)
-        if (
-            self.args.kind == "image"
-            and load(step.source.path, kind="auto", series=self.args.series).volume.kind == "labels"
-        ):
+        if self.args.kind == "image" and self._stated_kind(step.source) == "labels":
             raise self._refusal(
                 "a run takes IN for the mask that its file says it is; convert IN with --image first, and "
                 "record on the new file"
@@ -75,9 +72,12 @@ class Recording:
         orientation = self.args.orientation or geometry_of(source).orientation
         self.step = replace(saved_step(step, roles), orientation=orientation)
 
+    def _stated_kind(self, file: FromFile) -> str:
+        return load(file.path, kind="auto", series=self.args.series).volume.kind
+
     def _go_back_to(self, source: Volume, step: Step) -> None:
         """Keep the steps that gave IN. The next one, if there is one, must be what this step tries again."""
-        steps, now = self.earlier.steps, Stage(place_digest(self.args.input), Fingerprint.of(source))
+        steps, now = self.earlier.steps, RecordedStage(place_digest(self.args.input), Fingerprint.of(source))
         alike = [count for count, stage in enumerate(self.stages) if now.scan.same_as(stage.scan)]
         named = [count for count in alike if self.stages[count].place == now.place]
         count = max(named or alike, default=len(steps))
@@ -88,7 +88,8 @@ class Recording:
                 f"its steps give {self.kept.kind_of_result}, and this one takes {source.kind}. A recipe "
                 "takes each scan's mask along by itself, so leave --recipe out of a mask's own command"
             )
-        if steps and not (alike and (count == len(steps) or steps[count].operation is step.operation)):
+        is_next_or_retry = count == len(steps) or steps[count].operation is step.operation
+        if steps and not (alike and is_next_or_retry):
             raise self._refusal(
                 f"{self.args.input} is not the result of step {len(steps)} as that left it, and this is no "
                 "new try at an earlier step; give that result, unedited and in a format that keeps its "
@@ -112,9 +113,8 @@ class Recording:
         """Return which of a case's masks this one stands for."""
         given = Fingerprint.of(volume)
         is_the_scan = self.kept.kind_of_result == "labels" and given.same_as(self.stages[-1].scan)
-        if given.same_as(self._mask) or (
-            is_the_scan and (self.kept.kind == "labels" or not self._input_mask)
-        ):
+        is_its_own_mask = is_the_scan and (self.kept.kind == "labels" or not self._input_mask)
+        if given.same_as(self._mask) or is_its_own_mask:
             return CASE_MASK
         if self._input_mask is None:
             if self.kept.moves_anatomy or self._is_on_a_results_grid(given):
@@ -146,7 +146,7 @@ class Recording:
         return None
 
     def _fsl_role(self, path: Path) -> str | None:
-        """As `_grid_role`. FSL counts along the stored axes, so their order must be the input's too."""
+        """Return the role of one of FSL's images, whose axes must also be stored in the input's order."""
         volume = self._volumes.get(realpath(path)) or load(path, kind="auto").volume
         role = self._grid_role(path, volume)
         if role and not geometry_of(volume).same_as(self.stages[0].scan.grid):
@@ -164,7 +164,7 @@ class Recording:
         is_fixed = self._is_order_named or written != self._order
         recipe = self.kept.with_step(replace(self.step, output_orientation=written if is_fixed else None))
         mask = next(iter(masks), None) if self.step.operation.takes_labels else self._mask
-        stage = Stage(place_digest(self.outputs[0]), scan, mask, self._input_mask)
+        stage = RecordedStage(place_digest(self.outputs[0]), scan, mask, self._input_mask)
         write_recipe(recipe, self.path)
         write_stages([*self.stages, stage], read_recipe(self.path), self.path)
         number, before = len(recipe.steps), len(self.earlier.steps)

@@ -3,18 +3,18 @@
 import argparse
 import sys
 from collections.abc import Iterable
-from contextlib import closing, nullcontext
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from napari_interp._cli import cluster, session
-from napari_interp._cli.flags import add_command, path_argument
+from napari_interp._cli import session
+from napari_interp._cli.flags import add_command, add_path
 from napari_interp._core.arguments import integers, one_of
 from napari_interp._io.files import WRITTEN_SUFFIXES
 
 if TYPE_CHECKING:
-    from napari_interp._recipes.datasets.rows import Row
+    from napari_interp._recipes.datasets.rows import CaseRow
 
 _DESCRIPTION = """Repeat a recipe on many cases, and write report.html and report.csv beside the results.
 
@@ -28,34 +28,22 @@ def add_commands(commands: Any) -> None:
     examples = "recipe.json cases/ --out prepared/", "recipe.json scans/ --masks outlines/ --out prepared/"
     summary = "repeat a recipe on files or folders of cases, with a report"
     parser = add_command(commands, "run", summary, *examples, description=_DESCRIPTION)
-    add = parser.add_argument
-    add(
-        "recipe",
-        type=path_argument,
-        metavar="RECIPE",
-        help="From Save recipe in the viewer, or from --recipe.",
-    )
-    add(
-        "cases",
-        type=path_argument,
-        nargs="+",
-        metavar="CASE",
-        help="Scans and masks, or folders that hold them.",
-    )
+    add_path(parser, "recipe", "RECIPE", "From Save recipe in the viewer, or from --recipe.")
+    add_path(parser, "cases", "CASE", "Scans and masks, or folders that hold them.", nargs="+")
     text = "Where the results go, each under the name of its input. It is made if need be."
-    add("--out", type=path_argument, required=True, metavar="FOLDER", help=text)
+    add_path(parser, "--out", "FOLDER", text, required=True)
     text = "Files or folders that are masks, though their names do not say so."
-    add("--masks", type=path_argument, nargs="+", action="extend", default=[], metavar="PATH", help=text)
+    add_path(parser, "--masks", "PATH", text, nargs="+", action="extend", default=[])
     text = (
         "The ending of the results' names, such as .nrrd. Default: that of each input, or .nii.gz for DICOM."
     )
-    add("--format", metavar="SUFFIX", help=text)
+    parser.add_argument("--format", metavar="SUFFIX", help=text)
     text = "How many cases are under way at once. Default: as many as there are cores, from 2 to 4."
-    add("--jobs", type=int, metavar="N", help=text)
+    parser.add_argument("--jobs", type=int, metavar="N", help=text)
     text = "Run the cases on this dask.distributed cluster, whose workers must see the same files."
-    add("--scheduler", metavar="ADDRESS", help=text)
+    parser.add_argument("--scheduler", metavar="ADDRESS", help=text)
     text = "Make every case again, and replace files that were edited or that came from elsewhere."
-    add("--force", action="store_true", help=text)
+    parser.add_argument("--force", action="store_true", help=text)
     parser.set_defaults(run=_run)
 
 
@@ -65,15 +53,15 @@ def _run(args: argparse.Namespace) -> int:
     from napari_interp._recipes.datasets.running import Run
 
     (jobs,) = (0,) if args.jobs is None else integers("--jobs", args.jobs, 1)
-    if suffix := args.format and f".{args.format.removeprefix('.')}":
+    suffix = f".{args.format.removeprefix('.')}" if args.format else None
+    if suffix:
         one_of("--format", suffix, WRITTEN_SUFFIXES)
-    options = {"masks": args.masks, "suffix": suffix or None, "force": args.force}
     with (
-        nullcontext() if args.scheduler is None else cluster.connected(args.scheduler) as client,
-        Run.begun(args.recipe, args.cases, args.out, **options) as run,
+        session.cluster_client(args.scheduler) as client,
+        Run.begun(
+            args.recipe, args.cases, args.out, masks=args.masks, suffix=suffix, force=args.force
+        ) as run,
     ):
-        if client and not client.nthreads():
-            session.warn([f"the cluster at {args.scheduler} has no workers yet; waiting for one"])
         try:
             with closing(run.on_cluster(client) if client else run.on_threads(jobs)) as coming:
                 rows = list(_with_progress(coming, len(run.cases)))
@@ -90,8 +78,8 @@ def _run(args: argparse.Namespace) -> int:
     return int(any(row.status == "failed" for row in rows))
 
 
-def _with_progress(rows: Iterable["Row"], count: int) -> Iterable["Row"]:
-    """A line for each case, which a log keeps, and on a terminal a bar with the time that is left."""
+def _with_progress(rows: Iterable["CaseRow"], count: int) -> Iterable["CaseRow"]:
+    """Print a line for each case, which a log keeps, and on a terminal a bar with the time left."""
     with tqdm(total=count, unit="case", disable=None, leave=False) as bar:
         for number, row in enumerate(rows, 1):
             bar.write(_printable(f"[{number}/{count}] {row}"), sys.stderr)
@@ -100,5 +88,5 @@ def _with_progress(rows: Iterable["Row"], count: int) -> Iterable["Row"]:
 
 
 def _printable(line: str) -> str:
-    """A name comes from a file, so it must not be able to steer a terminal."""
+    """Replace control characters, so that a name from a file cannot steer the terminal."""
     return "".join(letter if letter.isprintable() else "?" for letter in line)

@@ -4,7 +4,7 @@ import argparse
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,10 @@ from typing import Any
 from tqdm import tqdm
 
 from napari_interp._cli import cluster
-from napari_interp._cli.flags import path_argument
+from napari_interp._cli.flags import add_path
 from napari_interp._core.errors import EXPECTED
 from napari_interp._core.threads import Progress
+from napari_interp._io.atomic import check_writable
 from napari_interp._io.files import load
 from napari_interp._recipes.steps import FromFile, Recipe, Step, parts_of
 from napari_interp._spatial.orientation import reorient, reoriented
@@ -28,33 +29,19 @@ _printed: set[str] = set()
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "input", type=path_argument, metavar="IN", help="A volume file, or a folder of DICOM or TIFF slices."
-    )
+    add_path(parser, "input", "IN", "A volume file, or a folder of DICOM or TIFF slices.")
     group = parser.add_argument_group("reading")
     kinds = group.add_mutually_exclusive_group()
     text = "IN is a mask, though its file does not say so: it keeps its dtype and gains no value."
     kinds.add_argument("--labels", dest="kind", action="store_const", const="labels", help=text)
     text = "IN is an image, though its file says that it is a mask."
     kinds.add_argument("--image", dest="kind", action="store_const", const="image", help=text)
-    group.add_argument(
-        "--series",
-        metavar="ID",
-        help="Which volume of IN: the number or UID of a DICOM series, or a name that a message offers.",
-    )
-    group.add_argument(
-        "--input-spacing",
-        type=float,
-        nargs="+",
-        metavar="MM",
-        help="The spacing of IN in mm, in its stored order, in place of its own. Files on its grid follow.",
-    )
-    group.add_argument(
-        "--orientation",
-        type=str.upper,
-        metavar="CODE",
-        help="First turn the axes to grow towards these directions, such as RAS. IPL is the viewer's order.",
-    )
+    text = "Which volume of IN: the number or UID of a DICOM series, or a name that a message offers."
+    group.add_argument("--series", metavar="ID", help=text)
+    text = "The spacing of IN in mm, in its stored order, in place of its own. Files on its grid follow."
+    group.add_argument("--input-spacing", type=float, nargs="+", metavar="MM", help=text)
+    text = "First turn the axes to grow towards these directions, such as RAS. IPL is the viewer's order."
+    group.add_argument("--orientation", type=str.upper, metavar="CODE", help=text)
 
 
 def add_force(parser: argparse.ArgumentParser) -> None:
@@ -62,22 +49,13 @@ def add_force(parser: argparse.ArgumentParser) -> None:
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "output",
-        type=path_argument,
-        metavar="OUT",
-        help="Its name gives the format: .nii.gz, .nii, .nrrd, .mha, .ome.tif, .ome.zarr, .npy, ...",
-    )
+    text = "Its name gives the format: .nii.gz, .nii, .nrrd, .mha, .ome.tif, .ome.zarr, .npy, ..."
+    add_path(parser, "output", "OUT", text)
     add_force(parser)
-    parser.add_argument(
-        "--output-orientation",
-        type=str.upper,
-        metavar="CODE",
-        help="Last turn the result's axes to grow towards these directions, or to 'stored', the order of IN.",
-    )
-    parser.add_argument(
-        "--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster. OUT must be OME-Zarr."
-    )
+    text = "Last turn the result's axes to grow towards these directions, or to 'stored', the order of IN."
+    parser.add_argument("--output-orientation", type=str.upper, metavar="CODE", help=text)
+    text = "Run on this dask.distributed cluster. OUT must be OME-Zarr."
+    parser.add_argument("--scheduler", metavar="ADDRESS", help=text)
 
 
 def warn(notes: Iterable[str], path: Path | None = None) -> None:
@@ -103,7 +81,7 @@ def printing_warnings() -> Iterator[None]:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
-    """Shown on a terminal only, and only once the work has taken a moment."""
+    """Show a progress bar, on a terminal only, and only once the work has taken a moment."""
     with tqdm(
         total=_BAR_STEPS,
         desc=title,
@@ -117,6 +95,15 @@ def progress_bar(title: str) -> Iterator[Progress]:
             bar.update(int(min(share, 1.0) * _BAR_STEPS) - bar.n)
 
         yield report
+
+
+@contextmanager
+def cluster_client(address: str | None) -> Iterator[Any]:
+    """Yield the client for --scheduler, or None if that was not given."""
+    with nullcontext() if address is None else cluster.connected(address) as client:
+        if client and not client.nthreads():
+            warn([f"the cluster at {address} has no workers yet; waiting for one"])
+        yield client
 
 
 def input_file(args: argparse.Namespace) -> FromFile:
@@ -164,11 +151,16 @@ def turned(stored: Mapping[FromFile, Volume]) -> dict[Recipe, Volume]:
     return {file: _turned(file, volume) for file, volume in stored.items()}
 
 
-def refuse_existing(paths: Iterable[Path], force: bool) -> None:
-    for path in paths:
-        if path.is_symlink() and not force:
-            raise FileExistsError(
-                f"{path} exists, as a link to {path.readlink()}; add --force to write there"
-            )
-        if path.exists() and not force:
-            raise FileExistsError(f"{path} exists; add --force to replace it")
+def refuse_existing(path: Path, force: bool) -> None:
+    if path.is_symlink() and not force:
+        raise FileExistsError(f"{path} exists, as a link to {path.readlink()}; add --force to write there")
+    if path.exists() and not force:
+        raise FileExistsError(f"{path} exists; add --force to replace it")
+
+
+def check_new_file(path: Path, suffix: str, reason: str, force: bool) -> None:
+    """Check the name and the place of an output that is no volume. `reason` says why it needs the suffix."""
+    if path.suffix.lower() != suffix:
+        raise ValueError(f"{path}: {reason}; end its name in {suffix}")
+    check_writable(path)
+    refuse_existing(path, force)

@@ -46,11 +46,11 @@ class Fingerprint:
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class RecordedStage:
     """The case that a recipe is recorded on, before the first step or after one."""
 
     place: str
-    """The scan's `place_digest`. It tells a step's result from its input if the step changed nothing."""
+    """The scan's `place_digest`, which tells a step's result from its input if the step changed nothing."""
     scan: Fingerprint
     mask: Fingerprint | None = None
     """The case's mask as the recipe has it by now, if a file has held that."""
@@ -70,21 +70,23 @@ def _heading(recipe: SavedRecipe, path: Path) -> dict[str, object]:
     return {"version": _VERSION, "recipe": _checksum(as_json(recipe, path.parent))}
 
 
-def write_stages(stages: list[Stage], recipe: SavedRecipe, path: Path) -> None:
-    """`path` is the recipe's own file."""
+def write_stages(stages: list[RecordedStage], recipe: SavedRecipe, path: Path) -> None:
+    """Write the hidden file beside the recipe at `path`."""
     stored = {"of": _heading(recipe, path), "stages": list(map(asdict, stages))}
     with replacing(_file_beside(path)) as partial:
         partial.write_text(json.dumps(stored), encoding="utf-8")
 
 
-def read_stages(recipe: SavedRecipe, path: Path) -> list[Stage]:
+def read_stages(recipe: SavedRecipe, path: Path) -> list[RecordedStage]:
     """Return one stage more than the recipe has steps, or none if it is not as it was recorded."""
     try:
         stored = json.loads(_file_beside(path).read_bytes())
         if stored["of"] != _heading(recipe, path):
             return []
         return [
-            Stage(entry.pop("place"), **{key: Fingerprint(**one) for key, one in entry.items() if one})
+            RecordedStage(
+                entry.pop("place"), **{key: Fingerprint(**one) for key, one in entry.items() if one}
+            )
             for entry in stored["stages"]
         ]
     except (FileNotFoundError, ValueError, TypeError, LookupError):

@@ -18,7 +18,8 @@ def with_transforms_settled(settings: dict[str, Any], args: argparse.Namespace) 
 
 def _without_brackets(settings: dict[str, Any]) -> dict[str, Any]:
     """Turn ANTs' `[FILE,1]` into the file and its number in `invert`. Spaces may part it into words."""
-    files, invert, text = list[Path](), list(settings.get("invert", ())), ""
+    files: list[Path] = []
+    invert, text = list(settings.get("invert", ())), ""
     for word in settings["transform"]:
         text = f"{text} {word}" if text else str(word)
         if not text.startswith("[") or Path(text).exists():

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from typing import Any
 
-from napari_interp._cli.flags import add_command, path_argument
+from napari_interp._cli.flags import add_command, add_path
 from napari_interp._io.errors import existing_path
 
 _WITHOUT_A_WINDOW = (
@@ -17,10 +17,9 @@ _TRY_QT = "from qtpy.QtWidgets import QApplication; QApplication([])"
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "view", "open the viewer", "ct.nii.gz mask.nii.gz", "--demo")
-    parser.add_argument("files", nargs="*", type=path_argument, metavar="FILE", help="Volumes to open.")
-    parser.add_argument(
-        "--demo", action="store_true", help="Show Compare modes, on the first FILE or else the phantom."
-    )
+    add_path(parser, "files", "FILE", "Volumes to open.", nargs="*")
+    text = "Show Compare modes, on the first FILE or else the phantom."
+    parser.add_argument("--demo", action="store_true", help=text)
     parser.set_defaults(run=run)
 
 

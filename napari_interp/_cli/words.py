@@ -89,7 +89,8 @@ def with_files_first(words: list[str], actions: list[argparse.Action]) -> list[s
             files += [place for place in flag.places if foreign and place >= foreign[0]]
             flag.places = [place for place in flag.places if place not in files]
         if (lacking := len(positionals) - len(files)) > 0:
-            files += max((flag.spare_places(words) for flag in reversed(lists)), key=len)[-lacking:]
+            most_spare = max((flag.spare_places(words) for flag in reversed(lists)), key=len)
+            files += most_spare[-lacking:]
     ordered = [words[place] for place in sorted(files)]
     for flag in flags:
         values = [words[place] for place in flag.places if place not in files]

@@ -4,11 +4,11 @@ import argparse
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from os.path import abspath, realpath
 from pathlib import Path
 
-from napari_interp._cli import cluster, session
+from napari_interp._cli import session
 from napari_interp._core.errors import EXPECTED
 from napari_interp._io.atomic import partial_beside, real_path, remove
 from napari_interp._io.files import check_destination, format_by_name, is_whole_volume, load, save
@@ -36,7 +36,7 @@ def check_outputs(outputs: Outputs, args: argparse.Namespace, also_read: Sequenc
     for source, output in outputs:
         check_destination(output)
         _check_not_an_input(source, output, inputs)
-        session.refuse_existing([output], args.force)
+        session.refuse_existing(output, args.force)
         if args.scheduler is not None and not _streams(output):
             raise ValueError(f"{output}: a cluster writes chunks in parallel, so OUT must end in .ome.zarr")
 
@@ -97,7 +97,8 @@ def _undone_on_failure(output: Path) -> Iterator[None]:
 
 
 def _write_all(results: Mapping[Path, Volume]) -> None:
-    """Each write is atomic, so only those before the last may need undoing. A mask is the cheaper to keep."""
+    """Write the results. Each write is atomic, so only those before the last may need undoing."""
+    # A mask goes first, since it is the cheaper to keep a copy of.
     order = sorted(results, key=_can_be_undone)[::-1]
     notes = {}
     with ExitStack() as undoing:
@@ -120,9 +121,7 @@ def process(
 
     `review` is shown all the results before any is written.
     """
-    with nullcontext() if args.scheduler is None else cluster.connected(args.scheduler) as client:
-        if client and not client.nthreads():
-            session.warn([f"the cluster at {args.scheduler} has no workers yet; waiting for one"])
+    with session.cluster_client(args.scheduler) as client:
         results = {}
         for one, (_, output) in zip(make(), outputs):
             results[output] = _result(one, output, bool(client)) if isinstance(one, Plan) else one

@@ -35,9 +35,9 @@ class Deformation:
             return "The transform has nothing to read anywhere on this grid."
         count, reach = int(self.folded.sum()), np.fmax.reduce(self.magnitude_mm, None)
         low, high = np.fmin.reduce(self.jacobian, None), np.fmax.reduce(self.jacobian, None)
-        folds = {0: "No voxel is folded.", 1: "1 voxel is folded."}.get(
-            count, f"{count} voxels are folded ({count / known.sum():.2%})."
-        )
+        folds = f"{count} voxels are folded ({count / known.sum():.2%})."
+        if count < 2:
+            folds = "1 voxel is folded." if count else "No voxel is folded."
         return (
             f"{folds} The Jacobian runs from {low:.3g} to {high:.3g}, and displacements reach {reach:.3g} mm."
         )

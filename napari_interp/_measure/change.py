@@ -25,11 +25,11 @@ from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import Volume, geometry_of
 
 Images = Sequence[Volume] | None
-Row = tuple[Shape, Shape, int]
+RowKey = tuple[Shape, Shape, int]
 """The leading indices of a mask's volume and of an image's, and a label."""
 _STAGES = 5
 _FIGURES = ["volume_ml", "volume_percent", "dice", "mean", "std", "mean_change"]
-"""The last fields of a `Change`."""
+"""The columns that fill the last fields of a `Change`, in their order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class ChangeTable:
     """What `measure_change` returns. It starts with the rows of `before`, in order; new labels follow."""
     before: LabelTable
     labels: tuple[Label, ...]
-    """One for each row, as are the next four."""
+    """The label of each row. The next four fields also have an entry for each row."""
     pairings: tuple[Pairing, ...]
     marks: tuple[Mark, ...]
     tripped: tuple[tuple[str, ...], ...]
@@ -152,9 +152,8 @@ def _compared(
     old, new = (lined_up(table, list(rows)) for table in (old_table, new_table))
     labels = tuple(label for label, _ in rows.values())
 
-    frame = pd.DataFrame(
-        {"label": pd.Series([label.value for label in labels], dtype=None if labels else int)}
-    )
+    values = pd.Series([label.value for label in labels], dtype=None if labels else int)
+    frame = pd.DataFrame({"label": values})
     frame["name"] = pd.Series([label.name for label in labels], dtype=str)
     frame["volume_percent"] = 100 * (new["volume_ml"] / old["volume_ml"] - 1)
     if not moved:
@@ -172,16 +171,16 @@ def _compared(
     figures = frame.join(old).reindex(columns=_FIGURES).itertuples(index=False)
     changes = [Change(labels[place], cut[place], at_edge[place], *row) for place, row in enumerate(figures)]
     return ChangeTable(
-        frame,
-        old_table,
-        labels,
-        tuple(pairing for _, pairing in rows.values()),
-        tuple(change.mark for change in changes),
-        tuple(tuple(change.excesses) for change in changes),
-        tuple(at_edge),
-        gravest_first(changes),
-        summary_of(changes, image_before.description.unit if image_before else None),
-        _notes(old_table, new_table),
+        frame=frame,
+        before=old_table,
+        labels=labels,
+        pairings=tuple(pairing for _, pairing in rows.values()),
+        marks=tuple(change.mark for change in changes),
+        tripped=tuple(tuple(change.excesses) for change in changes),
+        at_edge=tuple(at_edge),
+        gravest_first=gravest_first(changes),
+        summary=summary_of(changes, image_before.description.unit if image_before else None),
+        notes=_notes(old_table, new_table),
     )
 
 
@@ -202,22 +201,21 @@ def _checked(before: Volume, after: Volume, images: Images) -> tuple[Volume | No
     return pairs.get("images", (None, None))
 
 
-def rows_of(table: LabelTable) -> dict[Row, tuple[Label, Pairing]]:
+def rows_of(table: LabelTable) -> dict[RowKey, tuple[Label, Pairing]]:
     described = zip(table.labels, table.pairings)
     return {(pairing.mask, pairing.image, label.value): (label, pairing) for label, pairing in described}
 
 
-def lined_up(table: LabelTable, rows: list[Row]) -> pd.DataFrame:
+def lined_up(table: LabelTable, rows: list[RowKey]) -> pd.DataFrame:
     """Return a table's figures for these rows. A row that it lacks has no volume, and NaN for the rest."""
     places = {row: place for place, row in enumerate(rows_of(table))}
     figures = table.frame.filter(["voxels", "volume_ml", "x", "y", "z", "mean", "std"])
-    return (
-        figures.reindex([places.get(row, -1) for row in rows]).reset_index(drop=True).fillna({"volume_ml": 0})
-    )
+    chosen = figures.reindex([places.get(row, -1) for row in rows])
+    return chosen.reset_index(drop=True).fillna({"volume_ml": 0})
 
 
 def _dice(
-    masks: tuple[Volume, Volume], sizes: list[pd.DataFrame], rows: list[Row], progress: Progress | None
+    masks: tuple[Volume, Volume], sizes: list[pd.DataFrame], rows: list[RowKey], progress: Progress | None
 ) -> Array:
     """Return each row's Dice. `sizes` holds the rows' figures in each of the two masks."""
     # The grids alone decide which mask is cut into parts, so exchanging the masks changes nothing.
@@ -254,7 +252,7 @@ def _agreeing(parts: Parts) -> Sums:
 
 
 def _have_voxels_outside(
-    mask: Volume, rows: list[Row], is_outside: IsOutside | None, progress: Progress | None, *, is_box: bool
+    mask: Volume, rows: list[RowKey], is_outside: IsOutside | None, progress: Progress | None, *, is_box: bool
 ) -> list[bool]:
     items = list(dict.fromkeys(item for item, _, _ in rows))
     outside = {

@@ -73,9 +73,10 @@ def summary_of(changes: Sequence[Change], unit: str | None) -> str:
     if not marked:
         return "No label was lost, cut or changed much."
     marks = [change.mark for change in marked]
-    counts = [
-        f"{marks.count(mark)} {_VERBS[mark][marks.count(mark) > 1]}" for mark in _VERBS if mark in marks
-    ]
+    counts = []
+    for mark, (of_one, of_several) in _VERBS.items():
+        if number := marks.count(mark):
+            counts.append(f"{number} {of_one if number == 1 else of_several}")
     total = f"{count} labels" if count > 1 else "1 label"
     worst = "; ".join(_told(change, unit) for change in marked[:_NAMED])
     told = f"Of {total}, {listed(counts)}. {'The worst' if len(marked) > _NAMED else 'Namely'}: {worst}."
@@ -89,6 +90,7 @@ def gravest_first(changes: Sequence[Change]) -> tuple[int, ...]:
 
 
 def _gravity(change: Change) -> tuple[int, float]:
+    """Return a key that sorts changes by their mark, and then from the largest."""
     size = change.volume_ml if change.mark == "lost" else max(change.excesses.values(), default=0)
     return [*_VERBS, ""].index(change.mark), -size
 

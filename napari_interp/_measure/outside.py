@@ -15,7 +15,7 @@ from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume, geometry_of
 
 IsOutside = Callable[[Array], Array]
-"""Says which of (n, 3) positions, in RAS mm, lie outside."""
+"""A function that says which of (n, 3) positions, in RAS mm, lie outside."""
 _NODES = 25
 """How many nodes a lattice has along each axis."""
 _SLIGHT_OVERHANG = 0.05
@@ -85,7 +85,7 @@ def outside_warp(plan: Plan, positions: Positions) -> IsOutside | None:
     nodes, pulled, slopes = _lattice(positions, 2 if is_matrix else _NODES)
     if not len(nodes):
         return None
-    # Importing it takes 0.3 s, and most steps never come here.
+    # This import takes 0.3 s, and most steps never come here.
     from scipy.spatial import KDTree
 
     tree, inverses = KDTree(pulled), np.linalg.pinv(slopes)
@@ -120,9 +120,8 @@ def _read_at(positions: Positions, lines: list[Array]) -> Array:
     """Return the source indices at each combination of three lists of indices, computing row by row."""
     depths, heights, widths = lines
     row = slice(0, positions.shape[2])
-    return np.array(
-        [
-            [positions.at((slice(z, z + 1), slice(y, y + 1), row))[:, 0, 0, widths].T for y in heights]
-            for z in depths
-        ]
-    )
+    planes = []
+    for z in depths:
+        boxes = [(slice(z, z + 1), slice(y, y + 1), row) for y in heights]
+        planes.append([positions.at(box)[:, 0, 0, widths].T for box in boxes])
+    return np.array(planes)

@@ -22,6 +22,7 @@ from napari_interp._measure.runs import (
     grouped,
     in_memory_order,
     pieces_of,
+    placed_in,
     read_box,
     walk,
 )
@@ -144,15 +145,13 @@ def _covered(matrix: Array, box: Box, bounds: Box) -> Box | None:
 
 def _labelled(mask: Volume, item: Shape, box: Box, reach: Box | None) -> Block | None:
     """Read the smallest block that holds the labels of a box, as far as they lie within `reach`."""
-    if not (near := reach and _within(box, reach)):
+    near = _within(box, reach) if reach else None
+    if not near:
         return None
     voxels = read_box(mask, item, near)
     if not (held := box_of_labels(voxels)):
         return None
-    starts = box_start(near)
-    return Block(
-        voxels[held], tuple(slice(at + part.start, at + part.stop) for at, part in zip(starts, held))
-    )
+    return Block(voxels[held], placed_in(near, held))
 
 
 def _exact_parts(labels: Block, values: Block, matrix: Array) -> Iterator[Parts]:

@@ -42,7 +42,8 @@ def _series_axes(volume: Volume, count: int) -> dict[int, str]:
 
 def pairings(mask: Volume, image: Volume | None) -> list[Pairing]:
     """Pair each volume of the mask with each of the image, or in step if both are series."""
-    mask_axes = _series_axes(mask, len(mask.shape) - 3 - _has_layers(mask))
+    # The axis on which labels overlap is the last of the leading ones, and is no series.
+    mask_axes = _series_axes(mask, len(mask.shape) - (4 if _has_layers(mask) else 3))
     image_axes = {} if image is None else _series_axes(image, len(image.shape) - 3)
     image_leading = () if image is None else image.shape[:-3]
     in_step = bool(mask_axes and image_axes)
@@ -70,7 +71,7 @@ def labels_in(mask: Volume, item: Shape, values: Iterable[int]) -> list[Label]:
 
 
 def printable(text: str) -> str:
-    """A name comes from a file, so it must not be able to steer a terminal, or to flood a message."""
+    """Shorten and clean a name from a file, so that it cannot steer a terminal or flood a message."""
     shown = "".join(letter if letter.isprintable() else " " for letter in text[:_LONGEST_NAME])
     return shown.strip() + ("..." if len(text) > _LONGEST_NAME else "")
 

@@ -23,11 +23,11 @@ _BLOCK_VOXELS = 2**22
 _MOST_SHRINKING = 512
 """Beside a finer volume, blocks are at most this many times smaller, or there would be too many."""
 _PIECE_VOXELS = 2**20
-"""This many are worked on at once, so that their copies stay small. Fewer would keep Python busy."""
+"""How many voxels are worked on at once, so that their copies stay small. Fewer would keep Python busy."""
 _SLABS = (1, 2**12, 2**24)
 """The proportions of a box that keeps its rows and planes whole for as long as it can."""
-_SPECKLE_VALUES = 1000
-_SPECKLE_RUNS = 20_000
+_SPECKLE_VALUES, _SPECKLE_RUNS, _SPECKLE_SHARE = 1000, 20_000, 0.8
+"""A piece of a scan has more values and runs than this, and a larger share of runs of one voxel."""
 _OPPOSITE = dict(zip("RLAPSI", "LRPAIS"))
 
 Result = TypeVar("Result")
@@ -70,6 +70,11 @@ def box_of_labels(piece: Array) -> Box | None:
     return tuple(slice(int(line[0]), int(line[-1]) + 1) for line in held)
 
 
+def placed_in(outer: Box, inner: Box) -> Box:
+    """Return a box that is counted from the start of `outer` as a box of the whole grid."""
+    return tuple(slice(at + part.start, at + part.stop) for at, part in zip(box_start(outer), inner))
+
+
 def as_integers(values: Array) -> Array:
     if is_float(values.dtype):
         values = values.astype(np.float64)
@@ -84,7 +89,7 @@ def as_integers(values: Array) -> Array:
 
 def refuse_speckle(runs: Runs) -> None:
     """Refuse a scan that is given as a mask, which would take long and give thousands of senseless rows."""
-    is_speckled = len(runs.values) > _SPECKLE_RUNS and (runs.lengths == 1).mean() > 0.8
+    is_speckled = len(runs.values) > _SPECKLE_RUNS and (runs.lengths == 1).mean() > _SPECKLE_SHARE
     if is_speckled and len(grouped(runs.values)[0]) > _SPECKLE_VALUES:
         raise ValueError(
             f"the mask looks like an image: it has over {_SPECKLE_VALUES} values, which change from voxel "

@@ -73,9 +73,8 @@ def moments_of(parts: Parts) -> Moments:
     starts = np.cumsum(runs.lengths) - runs.lengths
     lows = np.minimum.reduceat(values, starts).astype(np.float64)
     highs = np.maximum.reduceat(values, starts).astype(np.float64)
-    widths = (
-        None if np.ptp(parts.widths[2]) == 0 else np.broadcast_to(parts.widths[2], runs.shape)[is_labelled]
-    )
+    is_even = np.ptp(parts.widths[2]) == 0
+    widths = None if is_even else np.broadcast_to(parts.widths[2], runs.shape)[is_labelled]
 
     def mean_of_runs(numbers: Array) -> Array:
         if widths is None:

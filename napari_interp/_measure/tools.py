@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import find_objects
 
 from napari_interp._core.arguments import numbers
 from napari_interp._core.arrays import Array, Box, Shape, box_shape, box_start, one_voxel
@@ -17,7 +16,7 @@ from napari_interp._kernels.points import sample_at
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._measure.outside import is_beyond
 from napari_interp._measure.overlaps import Parts
-from napari_interp._measure.runs import read_box
+from napari_interp._measure.runs import box_of_labels, placed_in, read_box
 from napari_interp._measure.sums import Moments, is_missing, merged_moments, moments_of
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -37,7 +36,7 @@ class Region:
     count: int
     mean: float
     std: float
-    """It divides by the count."""
+    """The standard deviation, which divides by the count."""
     min: float
     max: float
     area: float
@@ -131,7 +130,7 @@ def _box_around(low: Array, high: Array, grid: Geometry) -> Box:
 
 
 def _thickness(grid: Geometry, normal: Array) -> float:
-    """A sheet this thick holds one voxel of each line along the axis that crosses it most steeply."""
+    """Return the thickness of a sheet that holds one voxel of each line along the steepest axis."""
     return float(np.abs(normal @ grid.affine[:3, :3]).max())
 
 
@@ -146,16 +145,12 @@ def _round_tiles(
     half_thickness = 0.0 if normal is None else _thickness(grid, normal) / 2
     reach = (radius + half_thickness) * np.linalg.norm(grid.world_to_index[:3, :3], axis=1)
     is_empty = True
-    for box in tiles(_box_around(middle - reach, middle + reach, grid), _TILE_VOXELS, (1, 1, 1)):
-        chosen = _chosen(grid, box, middle, radius, normal) if radius else None
-        if chosen is not None and chosen.any():
+    around = _box_around(middle - reach, middle + reach, grid)
+    for box in tiles(around, _TILE_VOXELS, (1, 1, 1)) if radius else ():
+        chosen = _chosen(grid, box, middle, radius, normal)
+        if used := box_of_labels(chosen):
             is_empty = False
-            (used,) = find_objects(chosen.view(np.uint8))
-            starts = box_start(box)
-            yield (
-                tuple(slice(at + part.start, at + part.stop) for at, part in zip(starts, used)),
-                chosen[used],
-            )
+            yield placed_in(box, used), chosen[used]
     # A region that is too small to hold a voxel's centre gets the voxel that it lies in.
     if is_empty and not is_beyond(middle, grid.shape):
         nearest = np.clip(np.floor(middle + 0.5), 0, np.array(grid.shape) - 1)

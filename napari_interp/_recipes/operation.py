@@ -11,7 +11,7 @@ from napari_interp._kernels.backend import checked_backend
 from napari_interp._recipes.options import Option, Settings
 
 Do = Callable[..., Any]
-"""Is given a library function and its arguments, and either makes that call or writes it as code."""
+"""A function that is given a library function and its arguments, and makes that call or writes it as code."""
 
 MORE = "More options"
 
@@ -45,7 +45,7 @@ class Operation:
     suffix: str | Callable[[Settings], str]
     """What is added to the source's name, to name the result's layer."""
     modes: Mapping[str, Mode] = field(default_factory=dict)
-    """With none, the form shows every option that no section lists."""
+    """The ways in which a form can say what to do. With none, it shows every option that no section lists."""
     sections: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """Titles and options, in the order of the form. A section with a title starts folded away.
 
@@ -54,9 +54,9 @@ class Operation:
     chooser: str = ""
     """The label of the list of modes."""
     custom_call: Callable[[Do, Any, dict[str, Any]], Any] | None = None
-    """Makes the call from a volume and settings, if those are not just the keywords of the first function."""
+    """A function that makes the call, if the settings are not just the keywords of the first function."""
     transform_call: Callable[[Do, Any, dict[str, Any]], Any] | None = None
-    """Makes the transform by which it moves the anatomy, if it does, from a volume and settings."""
+    """A function that makes the transform by which it moves the anatomy, if it does."""
     takes_labels: bool = True
     """Whether it works on labels, and so can carry a mask along."""
     cuts: bool = False
@@ -76,11 +76,10 @@ class Operation:
     def _completed(self, name: str, option: Option) -> Option:
         for function in self.functions:
             if parameter := inspect.signature(function).parameters.get(name):
-                has_default = option.default is None and parameter.default is not parameter.empty
+                takes_default = option.default is None and parameter.default is not parameter.empty
+                default = parameter.default if takes_default else option.default
                 choices = option.choices or _literals(parameter.annotation)
-                return replace(
-                    option, default=parameter.default if has_default else option.default, choices=choices
-                )
+                return replace(option, default=default, choices=choices)
         return option
 
     def check(self, settings: Settings) -> None:
@@ -106,8 +105,15 @@ class Operation:
             if name in self.always_passed or not self.options[name].is_default(value)
         }
 
+    def mask_settings(self, settings: Settings, interpolation: str) -> dict[str, Any]:
+        """Return the settings that take a mask through the same positions as its image."""
+        kept = {name: value for name, value in settings.items() if not self.options[name].image_only}
+        if "interpolation" in self.options:
+            kept["interpolation"] = interpolation
+        return kept
+
     def call(self, do: Do, volume: Any, settings: Settings) -> Any:
-        """`volume`, and settings that are volumes, may be the names that stand for them in code."""
+        """Make the call through `do`. Each volume may be the name that stands for it in code."""
         if self.custom_call:
             return self.custom_call(do, volume, self.changed(settings))
         return do(self.functions[0], volume, **self.changed(settings))
@@ -136,6 +142,6 @@ def merged_options(operations: Iterable[Operation]) -> dict[str, Option]:
 
 
 def refuse_beside(settings: Settings, names: Iterable[str], beside: str) -> None:
-    """For options that belong to different functions, which therefore cannot notice the clash."""
+    """Refuse options that belong to different functions, which therefore cannot notice the clash."""
     if clashing := [name for name in names if name in settings]:
         raise ValueError(f"{' and '.join(clashing)} cannot be used with {beside}; leave one out")

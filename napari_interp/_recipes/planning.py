@@ -42,7 +42,7 @@ class Planning:
         return (read_array if function is np.load else function)(*args, **keywords)
 
     def _with_alerts(self, planned: Any) -> Any:
-        """A comparison keeps its alerts in the plan that is its base."""
+        """Add the alerts to a plan, or to the plan that is a comparison's base."""
         if isinstance(planned, Plan):
             return replace(planned, alerts=(*self.alerts, *planned.alerts))
         return replace(planned, base=self._with_alerts(planned.base))
@@ -58,7 +58,7 @@ def _read_transform(path: Path, convention: str | None = None, **images: Path) -
 
 @lru_cache(maxsize=4)
 def _kept_transform(path: Path, stamps: Any, convention: Any, **images: Path) -> WithAlerts:
-    """A transform is kept until its files change, because a preview plans again at every move of a slider."""
+    """Read a transform, and keep it until its files change, since a preview plans at every slider move."""
     return load_transform(path, convention=convention, **images)
 
 
@@ -70,7 +70,7 @@ def _invert(transform: Transform, like: Volume) -> WithAlerts:
 
 @lru_cache(maxsize=2)
 def _kept_inverse(transform: Transform, shape: Shape, affine: tuple[float, ...]) -> Transform:
-    """A numerical inverse is slow to solve, and a scan and its mask both need it."""
+    """Invert a transform, and keep the result. Solving is slow, and a scan and its mask both need it."""
     return inverse_of(transform, Geometry(shape, np.reshape(affine, (4, 4))))
 
 

@@ -19,6 +19,8 @@ from napari_interp._spatial.volume import Volume, geometry_of
 Shared = Mapping[FromFile, Scan]
 """The volumes that a recipe names, as their files hold them. They are read once for all cases."""
 Tell = Callable[[str], object]
+_SCAN_SHARE = 0.8
+"""The share of a step's progress that goes to the scan. The rest is for its mask."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,17 +150,21 @@ def on_grid_of(scan: Made, mask: Made, tell: Tell) -> Made:
 def _after(
     saved: SavedStep, state: Replayed, start: Replayed, shared: Shared, progress: Progress
 ) -> Replayed:
+    """Take a scan and its mask through one step."""
+
+    def mask_progress(share: float) -> None:
+        progress(_SCAN_SHARE + (1 - _SCAN_SHARE) * share)
+
     step, in_hand = bound(saved, state, start, shared)
     plan: Plan = step.plan(in_hand)
-    scan = Made(step, _computed(plan, state.said.append, lambda share: progress(0.8 * share)))
+    scan = Made(step, _computed(plan, state.said.append, lambda share: progress(_SCAN_SHARE * share)))
     mask = state.mask
     if mask is not None and step.operation.takes_labels:
         placed = on_grid_of(state.scan, mask, state.tell_of_mask)
         in_hand[placed.recipe] = placed.volume
         mask_step = step.for_mask(placed.recipe, in_hand)
-        volume = _computed(
-            mask_step.plan(in_hand), state.tell_of_mask, lambda share: progress(0.8 + 0.2 * share)
-        )
+        volume = _computed(mask_step.plan(in_hand), state.tell_of_mask, mask_progress)
         mask = Made(mask_step, volume)
     stays = isinstance(plan.transform, Affine) and np.allclose(plan.transform.matrix, np.eye(4))
-    return Replayed(scan, mask, state.said, state.was_moved or (step.operation.moves and not stays))
+    was_moved = state.was_moved or (step.operation.moves and not stays)
+    return Replayed(scan, mask, state.said, was_moved)

@@ -19,7 +19,7 @@ _AXES = ("R-L", "A-P", "S-I")
 
 @dataclass(frozen=True, eq=False)
 class SavedStep:
-    """A setting that is a volume holds CASE_MASK, INPUT_MASK, CASE_INPUT, or a file that all cases share."""
+    """A step for any case. A volume in its settings is CASE_MASK, INPUT_MASK, CASE_INPUT or a shared file."""
 
     operation: Operation
     settings: Settings
@@ -30,17 +30,15 @@ class SavedStep:
     """The order in which results are written from here on, in place of each case's own."""
 
     def __str__(self) -> str:
-        settings = ", ".join(
-            f"{name.replace('_', ' ')} {_shown(value)}" for name, value in self.settings.items()
-        )
+        told = (f"{name.replace('_', ' ')} {_shown(value)}" for name, value in self.settings.items())
+        settings = ", ".join(told)
         if self.orientation and any(map(self._differs_by_axis, self.settings)):
-            settings += (
-                f" (along {', '.join(_AXES[axis] for axis in patient_axes('orientation', self.orientation))})"
-            )
+            axes = (_AXES[axis] for axis in patient_axes("orientation", self.orientation))
+            settings += f" (along {', '.join(axes)})"
         return f"{self.operation.name}: {settings}" if settings else self.operation.name
 
     def _differs_by_axis(self, name: str) -> bool:
-        """Sliders follow the patient's x, y and z, and not the array's axes."""
+        """Say whether a setting depends on the order of the array's axes. Sliders follow the patient's."""
         value = self.settings[name]
         return isinstance(value, tuple) and len(set(value)) > 1 and not self.operation.options[name].sliders
 
@@ -67,7 +65,7 @@ class SavedRecipe:
 
     @property
     def moves_anatomy(self) -> bool:
-        """Whether a step may do so, and leave behind any mask that it does not take along."""
+        """Whether a step may move the anatomy, and so leave behind a mask that it does not take along."""
         return any(step.operation.moves for step in self.steps)
 
     @property
@@ -96,10 +94,14 @@ class SavedRecipe:
 
 
 def files_in(settings: Settings) -> list[Path]:
-    items = [item for value in settings.values() for item in (value if isinstance(value, list) else [value])]
-    return [
-        item if isinstance(item, Path) else item.path for item in items if isinstance(item, Path | FromFile)
-    ]
+    files = []
+    for value in settings.values():
+        if isinstance(value, FromFile):
+            files.append(value.path)
+        else:
+            items = value if isinstance(value, list) else [value]
+            files += [item for item in items if isinstance(item, Path)]
+    return files
 
 
 def _is_case_mask(step: SavedStep, name: str) -> bool:
@@ -116,11 +118,10 @@ def _shown(value: Any) -> str:
 
 
 def saved_step(step: Step, roles: Mapping[str, str | None]) -> SavedStep:
-    """`roles` says what of a case each volume or file among the settings stands for, if it is not shared."""
+    """Detach a step from its case. `roles` says what each of its files stands for, if it is not shared."""
     settings = step.operation.changed(step.settings) | {name: role for name, role in roles.items() if role}
-    return SavedStep(
-        step.operation, settings, step.orientation or order_of(step.source), step.mask_interpolation
-    )
+    orientation = step.orientation or order_of(step.source)
+    return SavedStep(step.operation, settings, orientation, step.mask_interpolation)
 
 
 def recipe_behind(result: Recipe) -> SavedRecipe:

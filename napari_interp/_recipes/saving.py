@@ -1,4 +1,4 @@
-"""A recipe's file. It is data: it can name only our operations, and their options."""
+"""Read and write a recipe's file, which is plain data and can name only our operations, and their options."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _ORIENTATIONS = ("orientation", "output_orientation")
 
 
 def as_json(recipe: SavedRecipe, folder: Path) -> str:
-    """`folder` is where the file will be."""
+    """Return the text of a recipe's file, which names other files from its own `folder`."""
     kind = {"kind": recipe.kind} if recipe.kind == "labels" else {}
     steps = [_entry(step, folder.resolve()) for step in recipe.steps]
     text = json.dumps({"format": FORMAT, "version": VERSION, **kind, "steps": steps}, indent=2)
@@ -38,11 +38,12 @@ def _on_one_line(lines: str) -> str:
 
 
 def _entry(step: SavedStep, folder: Path) -> dict[str, Any]:
+    is_default = step.mask_interpolation == SavedStep.mask_interpolation
     entry = {
         "operation": step.operation.name,
         "settings": {name: plain(value, folder) for name, value in step.settings.items()},
         "orientation": step.orientation,
-        "mask_interpolation": None if step.mask_interpolation == "nearest" else step.mask_interpolation,
+        "mask_interpolation": None if is_default else step.mask_interpolation,
         "output_orientation": step.output_orientation,
     }
     return {key: value for key, value in entry.items() if value is not None}
@@ -60,7 +61,7 @@ def check_length(count: int) -> None:
 
 
 def read_recipe(path: PathLike) -> SavedRecipe:
-    """Check its form and its names. Whether its values can work is for `checked_by_trial`."""
+    """Read a recipe, and check its form and its names. `checked_by_trial` checks its values."""
     source = existing_path(path)
     with reading(source):
         if source.is_dir() or source.stat().st_size > _LARGEST_BYTES:
@@ -92,7 +93,8 @@ def _recipe(stored: Any, folder: Path) -> SavedRecipe:
             f"version {VERSION}; a later one may have written it"
         )
     stored = checked_keys(stored, "the recipe", ("format", "version", "steps"), ("kind",))
-    one_of("kind", kind := stored.get("kind", "image"), get_args(Kind))
+    kind = stored.get("kind", "image")
+    one_of("kind", kind, get_args(Kind))
     if not isinstance(stored["steps"], list):
         raise ValueError("its steps are no list; put them between [ and ]")
     check_length(len(stored["steps"]))
@@ -118,7 +120,8 @@ def _step(stored: Any, folder: Path, version: int) -> SavedStep:
     if version == 1:
         settings = _from_version_1(operation.name, settings, folder)
     operation.check(settings)
-    one_of("mask_interpolation", entry.get("mask_interpolation", "nearest"), interpolations_for("labels"))
+    if "mask_interpolation" in entry:
+        one_of("mask_interpolation", entry["mask_interpolation"], interpolations_for("labels"))
     for key in entry.keys() & _ORIENTATIONS:
         patient_axes(key, entry[key])
     return SavedStep(operation, settings, **entry)

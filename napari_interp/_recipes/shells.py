@@ -23,7 +23,8 @@ def _windows_word(word: str) -> str:
             "rename it, or use Copy as Python"
         )
     # A backslash just before the closing quote would escape it.
-    return '"' + word + "\\" * (len(word) - len(word.rstrip("\\"))) + '"'
+    backslashes = word[len(word.rstrip("\\")) :]
+    return f'"{word}{backslashes}"'
 
 
 def script(commands: list[list[str]]) -> str:

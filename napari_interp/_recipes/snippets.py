@@ -81,7 +81,7 @@ def _words(name: str, value: Any) -> list[str]:
         # There a command cannot go on over several lines.
         value = str(parse_array(value, name).tolist())
     if isinstance(value, str) and value.startswith("-"):
-        # It is joined to its flag, so that it is not taken for another.
+        # The value is joined to its flag, so that it is not taken for another.
         return [f"{flag_of(name)}={value}"]
     return [flag_of(name), *map(_word, value if isinstance(value, tuple | list) else [value])]
 
@@ -103,22 +103,20 @@ def _order_flags(
     recipe: Recipe, orders: dict[Recipe, str | None], is_converted: bool
 ) -> dict[str, str | None]:
     """The flags that turn a command's inputs to the order in which it works, and its output to `orders`'."""
-    source, *references = (
-        (recipe.source, *recipe.references.values()) if isinstance(recipe, Step) else (recipe,)
-    )
+    source, references = recipe, []
+    if isinstance(recipe, Step):
+        source, references = recipe.source, list(recipe.references.values())
     working, written = order_of(source), orders[recipe]
     if isinstance(recipe, Step) and recipe.orientation:
         working = recipe.orientation
     if _is_sheet(recipe):
         return {"orientation": None if working == VIEWER_ORIENTATION else working}
     # A file that is read in this very command has its own order, whatever it is converted to.
-    given = [
-        part.stored if part is source and isinstance(part, FromFile) and not is_converted else orders[part]
-        for part in (source, *references)
-    ]
+    of_source = source.stored if isinstance(source, FromFile) and not is_converted else orders[source]
+    given = [of_source if part is source else orders[part] for part in (source, *references)]
     flags = {"orientation": working if set(given) != {working} else None}
     if written != working:
-        flags["output_orientation"] = "stored" if written == given[0] else written
+        flags["output_orientation"] = "stored" if written == of_source else written
     return flags
 
 
@@ -131,9 +129,9 @@ def _command(recipe: Recipe, files: dict[Recipe, Path], orders: dict[Recipe, str
         flags |= {name: files[reference] for name, reference in recipe.references.items()}
     more = ({} if is_converted else _reading_flags(source)) | _order_flags(recipe, orders, is_converted)
     flags |= {name: value for name, value in more.items() if value}
-    paths = source.path if isinstance(source, FromFile) and not is_converted else files[source], files[recipe]
+    given = source.path if isinstance(source, FromFile) and not is_converted else files[source]
     words = [word for name, value in flags.items() for word in _words(name, value)]
-    return ["napari-interp", command, *map(_word, paths), *words]
+    return ["napari-interp", command, _word(given), _word(files[recipe]), *words]
 
 
 def as_command(*results: Recipe, stored: str | None = None) -> tuple[str, dict[str, str]]:

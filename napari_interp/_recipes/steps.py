@@ -84,7 +84,7 @@ class Step:
         return {name: value for name, value in self.settings.items() if options[name].kind is Volume}
 
     def call(self, do: Do, stand_in: Callable[["Recipe"], Any]) -> Any:
-        """`stand_in` gives what is passed for each recipe: its volume, or the name of a variable."""
+        """Make the step's call. `stand_in` gives what is passed for a recipe: its volume, or a variable."""
         return self.operation.call(do, *self._arguments(do, stand_in))
 
     def _arguments(self, do: Do, stand_in: Callable[["Recipe"], Any]) -> tuple[Any, Settings]:
@@ -96,7 +96,7 @@ class Step:
         return source, {**self.settings, **references}
 
     def transform(self, in_hand: Mapping["Recipe", Volume]) -> Transform | None:
-        """The transform by which it moves its source. It is None if it moves nothing, or uses a bare grid."""
+        """Return the transform by which the step moves its source, or None if it has none, or a bare grid."""
         if self.operation.transform_call is None:
             return None
         source, settings = self._arguments(Planning(), partial(_volume_of, dict(in_hand)))
@@ -104,7 +104,7 @@ class Step:
         return None if isinstance(made, np.ndarray) else chained(made)
 
     def plan(self, in_hand: Mapping["Recipe", Volume]) -> Any:
-        """Its Plan, or its Comparison. The inputs that are not in hand are read or computed, each once."""
+        """Return the step's Plan or Comparison. Inputs that are not in hand are read or computed once."""
         return self.call(Planning(), partial(_volume_of, dict(in_hand)))
 
     def with_inputs(self, others: Mapping["Recipe", "Recipe"]) -> "Step":
@@ -125,20 +125,15 @@ class Step:
         return finished(self.plan({}))
 
     def for_mask(self, mask: "Recipe", in_hand: Mapping["Recipe", Volume]) -> "Step":
-        """The step that takes a mask through the same positions. It is first put on the source's grid."""
+        """Return the step that takes a mask onto the source's grid, and then through the same positions."""
         if not geometry_of(in_hand[mask]).same_as(geometry_of(in_hand[self.source])):
             mask = Step.onto_grid(mask, self.source)
-        options, interpolation = self.operation.options, self.mask_interpolation
-        settings = {name: value for name, value in self.settings.items() if not options[name].image_only}
-        if "interpolation" in options:
-            names = settings.get("interpolation")
-            settings["interpolation"] = interpolation
-            if isinstance(names, list | tuple) and not INTERPOLATIONS[interpolation].copies:
-                # An axis along which the image is copied is copied in its mask too.
-                rules = rules_per_axis(names, "image")
-                settings["interpolation"] = tuple(
-                    name if rule.copies else interpolation for name, rule in zip(names, rules)
-                )
+        interpolation, names = self.mask_interpolation, self.settings.get("interpolation")
+        settings = self.operation.mask_settings(self.settings, interpolation)
+        if isinstance(names, list | tuple) and not INTERPOLATIONS[interpolation].copies:
+            # An axis along which the image is copied is copied in its mask too.
+            rules = rules_per_axis(names, "image")
+            settings["interpolation"] = tuple(rule.name if rule.copies else interpolation for rule in rules)
         return replace(self, source=mask, settings=settings)
 
 
@@ -173,7 +168,7 @@ def parts_of(*recipes: Recipe) -> list[Recipe]:
 
 
 def _volume_of(volumes: dict[Recipe, Volume], recipe: Recipe) -> Volume:
-    """As a closure that called itself, it would hold the volumes until garbage is next collected."""
+    """Read or compute a recipe's volume once. A recursive closure would hold `volumes` past its use."""
     if recipe not in volumes:
         if isinstance(recipe, FromLayer):
             raise ValueError(f"no file holds the layer '{recipe.name}'; save it, and open that file")

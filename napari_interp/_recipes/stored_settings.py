@@ -16,7 +16,7 @@ FSL_IMAGES = ("moving", "fixed")
 """The settings that are files, but can be CASE_INPUT too."""
 
 _NOT_FINITE = ("nan", "inf", "-inf")
-"""JSON has no such numbers, and a fill can be any of them."""
+"""The texts for the numbers that JSON lacks. A fill can be any of them."""
 _WANTED = {bool: "true or false", int: "whole numbers", float: "numbers", str: "text", Path: "a file's name"}
 
 
@@ -37,11 +37,8 @@ def plain(value: Any, folder: Path) -> Any:
 def _named_from(folder: Path, file: Path) -> str:
     """Name a file by the shortest way from a folder. The folders above both may name a user or a patient."""
     # A link keeps its own name, unless ".." after it would lead somewhere else.
-    paths = [
-        path
-        for path in (Path(os.path.normpath(file.absolute())), file.resolve())
-        if path.resolve() == file.resolve()
-    ]
+    spellings = Path(os.path.normpath(file.absolute())), file.resolve()
+    paths = [path for path in spellings if path.resolve() == file.resolve()]
     near = [path for path in paths if path.parts[:2] == folder.parts[:2] or path.is_relative_to(folder)]
     names = [Path(os.path.relpath(path, folder)) for path in near] or paths
     name = min(names, key=lambda name: len(name.parts)).as_posix()

@@ -41,7 +41,7 @@ def read_chain(
 
 
 def _form(path: Path) -> Form:
-    """A file that cannot be read is refused later, when the step is planned."""
+    """Return the form of a transform's file. One that cannot be read is refused when the step is planned."""
     try:
         return form_of(path)
     except EXPECTED:
@@ -49,7 +49,7 @@ def _form(path: Path) -> Form:
 
 
 def _forms_meant(forms: list[Form], convention: str | None, has_images: bool) -> set[Form]:
-    """The convention is meant for the files that need it most.
+    """Return the forms of file that the convention is meant for: those that need it most.
 
     So the "ras" of greedy's matrix leaves alone greedy's field, whose header says that it is in LPS.
     """

@@ -41,6 +41,7 @@ def checked_by_trial(recipe: SavedRecipe) -> Shared:
 def _error(
     saved: SavedStep, kind: Kind, shared: Shared, shape: tuple[int, ...], spacing: tuple[float, ...]
 ) -> Exception | None:
+    """Plan a step on one stand-in, and return the error that it raises, if any."""
     values = np.arange(np.prod(shape)).reshape(shape)
     labels = np.resize(np.array(saved.settings.get("label") or [1], np.float64), shape[-3:])
     scan = Volume(np.resize(labels, shape) if kind == "labels" else values, per_axis(spacing), kind)

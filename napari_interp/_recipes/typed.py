@@ -27,7 +27,7 @@ def parse_array(text: str, what: str) -> Array:
 
 
 def _plain(text: str, what: str) -> str:
-    """Without comments or a Markdown fence. A spreadsheet's #N/A is no comment."""
+    """Return the text without comments or a Markdown fence. A spreadsheet's #N/A is no comment."""
     if len(text) > MAX_CHARACTERS:
         raise ValueError(
             f"the {what} has {len(text)} characters, and the limit is {MAX_CHARACTERS}; use a .npy file"
@@ -45,7 +45,8 @@ def _planes(text: str, what: str) -> Planes:
         raise _comma_error(clean, what)
     if re.search(r"^\||\|$|\|\s*\|", clean):
         raise ValueError(f"the {what} has an empty slice; | parts slices, and spaces part numbers")
-    if not (is_sheet := _is_sheet(clean)):
+    is_sheet = _is_sheet(clean)
+    if not is_sheet:
         clean = re.sub(r";[ \t]*\n?", "\n", _checked_semicolons(clean, what))
     planes = [
         [_row(line, what, is_sheet) for line in part.splitlines() if line.strip(" \t,;")]
@@ -58,9 +59,9 @@ def _is_sheet(text: str) -> bool:
     """Whether lines are the rows, and tabs or semicolons alone part the numbers, as from a spreadsheet."""
     if re.search(r"[\d.],? +[-+\d.]", text):
         return False
-    return bool(
-        re.search(r"[\d.,] *\t[ \t]*[^\s|]", text) or ("\n" in text and re.search(r"; *[^\s;|]", text))
-    )
+    has_tabs = re.search(r"[\d.,] *\t[ \t]*[^\s|]", text)
+    has_semicolons = "\n" in text and re.search(r"; *[^\s;|]", text)
+    return bool(has_tabs or has_semicolons)
 
 
 def _unbracketed(text: str, what: str) -> str:
@@ -70,10 +71,11 @@ def _unbracketed(text: str, what: str) -> str:
         inner = re.sub(r"\][ ,]*\][ ,]*\[ ?\[", "|", " ".join(inner.split()))
         inner = re.sub(r"\][ ,]*\[", "\n", inner)
     inner = inner.lstrip("[ \t\n").rstrip("], \t\n")
-    is_bare = re.fullmatch(r"(?:[\w.]+ ?= ?)?(?:[\w.]+\(\s*)?", text[: max(start, 0)]) and re.fullmatch(
-        r"(?:,?dtype=[\w.']+)?\)?;?", "".join(text[stop:].split())
-    )
-    if not is_bare or text.count("[") != text.count("]") or "[" in inner or "]" in inner:
+    # Around the brackets there may be a name and a call, as in `kernel = np.array([...], dtype=float)`.
+    starts_well = re.fullmatch(r"(?:[\w.]+ ?= ?)?(?:[\w.]+\(\s*)?", text[: max(start, 0)])
+    ends_well = re.fullmatch(r"(?:,?dtype=[\w.']+)?\)?;?", "".join(text[stop:].split()))
+    are_matched = text.count("[") == text.count("]") and "[" not in inner and "]" not in inner
+    if not (starts_well and ends_well and are_matched):
         raise ValueError(
             f"the {what} must be numbers in up to three levels of matching brackets, with nothing after them"
         )
@@ -136,9 +138,14 @@ def _stacked(planes: Planes, what: str) -> Array:
     return np.array(planes)
 
 
+def _all_rows(text: str, what: str) -> Array:
+    """Return a 2-D array of every row, whatever parts them."""
+    return _stacked([[row for plane in _planes(text, what) for row in plane]], what)[0]
+
+
 def parse_matrix(text: str) -> Array:
     """A 4x4 matrix from three or four rows of four, or from 16 numbers in one row."""
-    (matrix,) = _stacked([[row for plane in _planes(text, "matrix") for row in plane]], "matrix")
+    matrix = _all_rows(text, "matrix")
     rows, width = matrix.shape
     # Twelve in a row are left out: ITK lists the translation last, and others end each row with it.
     if (rows, width) not in ((3, 4), (4, 4), (1, 16)):
@@ -149,7 +156,7 @@ def parse_matrix(text: str) -> Array:
 def parse_pairs(text: str) -> Array:
     """Rows of six numbers: a fixed point and its moving point."""
     what = "list of landmarks"
-    (pairs,) = _stacked([[row for plane in _planes(text, what) for row in plane]], what)
+    pairs = _all_rows(text, what)
     if pairs.shape[1] != 6:
         raise ValueError(
             f"the rows of the {what} hold {pairs.shape[1]} numbers; give a fixed x, y, z and a moving one"

@@ -56,7 +56,7 @@ def looks_like_ct(low: float, high: float) -> bool:
 
 
 def window_between(low: float, high: float) -> tuple[float, float]:
-    """A window needs a width, even for a constant."""
+    """Return a window over a range. It has a width even if the range has none."""
     return low, high if high > low else low + max(1.0, abs(low))
 
 
@@ -82,14 +82,14 @@ def first_window(volume: Volume, low: float, high: float) -> tuple[float, float]
 
 
 def dragged_window(low: float, high: float, across: float, down: float) -> tuple[float, float]:
-    """Dragging to the right widens a window, and dragging down raises its level, which darkens the image."""
+    """Move a window by a drag: to the right widens it, and down raises its level, which darkens."""
     level = (low + high + (high - low) * down / _PIXELS_TO_DOUBLE) / 2
     width = max((high - low) * 2 ** (across / _PIXELS_TO_DOUBLE), 1e-5 * abs(level))
     return level - width / 2, level + width / 2
 
 
 def own_contrast(values: Array) -> tuple[float, float]:
-    """For a derivative or another result in new units: nearly all of it, about zero if it has both signs."""
+    """Return a window for a result in new units: nearly all of it, about zero if it has both signs."""
     sample = spread_sample(values, 2**16).astype(np.float64)
     sample = sample[np.isfinite(sample)]
     low, high = np.percentile(sample, (0.5, 99.5)).tolist() if len(sample) else (0.0, 0.0)
@@ -99,7 +99,7 @@ def own_contrast(values: Array) -> tuple[float, float]:
 
 
 def signed_limits(error: Array) -> tuple[float, float]:
-    """The largest error sets the scale: it is the one to be found."""
+    """Return limits about zero that reach the largest error, since that is the one to be found."""
     reach = float(np.abs(error).max(initial=0, where=np.isfinite(error))) or 1.0
     return -reach, reach
 

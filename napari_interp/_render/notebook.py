@@ -9,16 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._core.arrays import Array, Shape
-from napari_interp._render.display import (
-    PLANES,
-    coloured,
-    first_window,
-    label_colours,
-    own_contrast,
-    range_of,
-    signed_limits,
-)
+from napari_interp._core.arrays import Array, Shape, divide_up
+from napari_interp._render import display
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.summary import describe
 from napari_interp._spatial.volume import Volume
@@ -38,20 +30,21 @@ class Slice:
     limits: tuple[float, float] = (0.0, 1.0)
     role: str = "result"
     extent: tuple[float, float] | None = None
-    """This is its height and width in any unit, if its voxels are not square."""
+    """The picture's height and width in any unit, if its voxels are not square."""
 
     def html(self) -> str:
         from PIL import Image
 
         height, width = self.extent or self.values.shape
-        size = [max(round(_SIDE * side / max(height, width)), 12) for side in (width, height)]
+        across, down = (max(round(_SIDE * side / max(height, width)), 12) for side in (width, height))
+        is_labels = self.role == "labels"
         pixels = (
-            label_colours(self.values)
-            if self.role == "labels"
-            else coloured(self.values, self.limits, self.role)
+            display.label_colours(self.values)
+            if is_labels
+            else display.coloured(self.values, self.limits, self.role)
         )
         file = io.BytesIO()
-        Image.fromarray(pixels).resize((size[0], size[1]), Image.Resampling.NEAREST).save(file, "PNG")
+        Image.fromarray(pixels).resize((across, down), Image.Resampling.NEAREST).save(file, "PNG")
         encoded = base64.b64encode(file.getvalue()).decode()
         image = f'<img alt="{escape(self.caption)}" src="data:image/png;base64,{encoded}">'
         caption = f'<figcaption style="font-size: smaller">{escape(self.caption)}</figcaption>'
@@ -76,36 +69,37 @@ def page(
     return f"<div>{pictures}{words}<table>{head}{body}</table></div>"
 
 
-def _middle(volume: Volume, plane: str) -> tuple[Array, tuple[float, float]]:
-    """Give the middle slice of the first volume as the viewer shows it, and its extent. Only it is read."""
-    turned, (axis, down, across) = reorient(volume), PLANES[plane]
+def _thinned(shape: Shape) -> tuple[slice, ...]:
+    return tuple(slice(None, None, divide_up(length, _MOST_VOXELS)) for length in shape)
+
+
+def middle_slice(
+    caption: str, volume: Volume, limits: tuple[float, float], role: str, plane: str = "axial"
+) -> Slice:
+    """Read only the middle slice of the first volume, and turn it as the viewer does."""
+    turned, (axis, down, across) = reorient(volume), display.PLANES[plane]
     shape = turned.shape[-3:]
-    index: list[Any] = [slice(None, None, -(-length // _MOST_VOXELS)) for length in shape]
+    index: list[Any] = list(_thinned(shape))
     index[axis] = shape[axis] // 2
     values = np.asarray(turned.data[(0,) * (len(turned.shape) - 3) + tuple(index)])
-    return values, (shape[down] * turned.spacing[down], shape[across] * turned.spacing[across])
+    extent = shape[down] * turned.spacing[down], shape[across] * turned.spacing[across]
+    return Slice(caption, values, limits, role, extent)
 
 
 def volume_page(volume: Volume) -> str:
     is_labels = volume.kind == "labels"
-    limits = (0.0, 1.0) if is_labels else first_window(volume, *range_of(volume))
-    middles = {plane: _middle(volume, plane) for plane in PLANES}
+    limits = (0.0, 1.0) if is_labels else display.first_window(volume, *display.range_of(volume))
     role = "labels" if is_labels else "result"
-    slices = [Slice(plane, values, limits, role, extent) for plane, (values, extent) in middles.items()]
+    slices = [middle_slice(plane, volume, limits, role, plane) for plane in display.PLANES]
     return page(slices, (), list(describe(volume).items()))
-
-
-def middle_slice(caption: str, volume: Volume, limits: tuple[float, float], role: str) -> Slice:
-    values, extent = _middle(volume, "axial")
-    return Slice(caption, values, limits, role, extent)
 
 
 def residual_slices(output: Array, residual: Array, voxel: Shape) -> tuple[Slice, ...]:
     """Show the plane of a tensor that holds a voxel: the output, what it should be, and their difference."""
-    thinned = tuple(slice(None, None, -(-length // _MOST_VOXELS)) for length in output.shape[3:])
+    thinned = _thinned(output.shape[3:])
     actual, error = (tensor[voxel[:3] + thinned].astype(np.float32) for tensor in (output, residual))
     expected = actual - error
-    limits, reach = own_contrast(expected), signed_limits(error)
+    limits, reach = display.own_contrast(expected), display.signed_limits(error)
     return (
         Slice(f"output at N, C, D = {voxel[:3]}", actual, limits),
         Slice("expected", expected, limits),

@@ -1,8 +1,10 @@
+from pathlib import Path
+
 import nibabel as nib
 import numpy as np
 import pytest
 
-from tests.cli.running import AFFINE, CT, MASK, Shell
+from tests.cli.running import AFFINE, CT, MASK, Shell, write_case, write_recipe
 
 
 @pytest.fixture
@@ -12,3 +14,12 @@ def cli(tmp_path, monkeypatch, capsys):
     for name, data in (("ct", CT), ("mask", MASK)):
         nib.save(nib.Nifti1Image(data.T, np.array(AFFINE)[:, [2, 1, 0, 3]]), f"{name}.nii.gz")
     return Shell(capsys)
+
+
+@pytest.fixture
+def run(cli):
+    """The command, beside one case and a recipe whose result is its input."""
+    Path("cases").mkdir()
+    write_recipe()
+    write_case("a")
+    return cli

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import nibabel as nib
 import numpy as np
 
+import napari_interp as ni
 from napari_interp._cli.main import main
 from tests.kernels.inputs import noise, tilted
 
@@ -15,6 +16,17 @@ MASK = np.kron(np.uint8([[[0, 3], [7, 7]], [[200, 3], [0, 7]]]), np.ones((3, 5, 
 AFFINE = tilted(1).astype(np.float32).astype(float)
 SPACING = np.linalg.norm(AFFINE[:3, :3], axis=0)
 SAMPLES = Path(__file__).parents[2] / "sample_data"
+SCAN, ORGANS = ni.Volume(CT, AFFINE), ni.Volume(MASK, AFFINE, "labels")
+
+
+def write_case(name, scan=SCAN, mask=ORGANS, suffix=".nii.gz"):
+    ni.write(scan, f"cases/{name}{suffix}")
+    if mask:
+        ni.write(mask, f"cases/{name}_mask{suffix}")
+
+
+def write_recipe(steps='{"operation": "crop", "settings": {"size": [6, 9, 8]}}'):
+    Path("recipe.json").write_text(f'{{"format": "napari-interp recipe", "version": 1, "steps": [{steps}]}}')
 
 
 def files():

@@ -254,7 +254,13 @@ def test_every_command_has_examples_that_parse():
             assert "COMMAND" in example or callable(root.parse_args(shlex.split(example)).run)
 
 
-def test_neither_qt_nor_napari_is_imported(cli):
+def test_only_the_version_asks_for_the_compiled_loops(cli, monkeypatch):
+    monkeypatch.setattr("napari_interp._cli.main.slowness", lambda: print("asked") or "100% slower")
+    assert "asked" not in cli("info ct.nii.gz")
+    assert cli("--version").splitlines() == [ni.__version__, "asked", "100% slower"]
+
+
+def test_neither_qt_nor_napari_nor_jinja_is_imported(cli):
     script = """
 import sys
 from napari_interp._cli.main import main
@@ -263,7 +269,7 @@ for line in ["convert", "resample --spacing 1", "resize --scale 2", "warp --twis
     command, *flags = line.split()
     output, backend = command + (".png" if command == "compare" else ".nii"), ["--backend", "numpy"]
     assert not main([command, "ct.nii.gz", output, *flags, *backend * (command != "convert")])
-assert not {"napari", "magicgui", "qtpy", "PyQt6", "PySide6", "vispy"} & set(sys.modules)
+assert not {"napari", "magicgui", "qtpy", "PyQt6", "PySide6", "vispy", "jinja2"} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr

@@ -52,6 +52,11 @@ def test_bad_headers(cli, fields, cause):
     cli.refuses("resample bad.nii out.nii --spacing 1", saying=["bad.nii", cause])
 
 
+@pytest.mark.parametrize("line", ["resize ct.nii.gz o.nii --scale 2", "compare ct.nii.gz o.png"])
+def test_a_bad_back_end_is_not_blamed_on_the_input(cli, line):
+    cli.refuses(f"{line} --backend gpu", saying=["error: backend is 'gpu'; choose one of"])
+
+
 @pytest.mark.parametrize("suffix", [".nhdr", ".mhd"])
 def test_detached_data_that_is_missing_or_elsewhere(cli, suffix):
     cli(f"convert ct.nii.gz scan{suffix}")

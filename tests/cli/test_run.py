@@ -18,18 +18,11 @@ from PIL import Image
 import napari_interp as ni
 from napari_interp._recipes.datasets import work
 from napari_interp._spatial.geometry import per_axis
-from tests.cli.running import AFFINE, CT, MASK, SAMPLES, files
+from tests.cli.running import AFFINE, CT, MASK, ORGANS, SAMPLES, SCAN, files, write_case
 from tests.io.elastix_files import CHAINS, write_chain
 from tests.kernels.inputs import close, same
 
-SCAN, ORGANS = ni.Volume(CT, AFFINE), ni.Volume(MASK, AFFINE, "labels")
 RUN = "run recipe.json cases --out out"
-
-
-def write_case(name, scan=SCAN, mask=ORGANS, suffix=".nii.gz"):
-    ni.write(scan, f"cases/{name}{suffix}")
-    if mask:
-        ni.write(mask, f"cases/{name}_mask{suffix}")
 
 
 @pytest.fixture

@@ -11,29 +11,16 @@ import pytest
 import napari_interp as ni
 from napari_interp._recipes.datasets import results
 from napari_interp._recipes.datasets.running import Run
-from tests.cli.running import AFFINE, CT, MASK, files
-from tests.cli.test_run import RUN, SCAN, statuses, table, write_case
+from tests.cli.running import AFFINE, CT, MASK, SCAN, files, write_case, write_recipe
+from tests.cli.test_run import RUN, statuses, table
 from tests.kernels.inputs import same
 from tests.promises.pin import RELEASES
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*OME-Zarr cannot hold the orientation")
 
 
-def write_recipe(steps='{"operation": "crop", "settings": {"size": [6, 9, 8]}}'):
-    Path("recipe.json").write_text(f'{{"format": "napari-interp recipe", "version": 1, "steps": [{steps}]}}')
-
-
 SMALLER = '{"operation": "crop", "settings": {"size": [4, 5, 6]}}'
 CLIPPED = '{"operation": "clip", "settings": {"low": 0}}'
-
-
-@pytest.fixture
-def run(cli):
-    """One case, and a recipe whose result is its input."""
-    Path("cases").mkdir()
-    write_recipe()
-    write_case("a")
-    return cli
 
 
 def edit(path):

@@ -8,19 +8,11 @@ import pytest
 
 import napari_interp as ni
 from napari_interp._recipes.datasets.privacy import without_folders
-from tests.cli.running import AFFINE, CT, MASK, SAMPLES
-from tests.cli.test_run import RUN, Page, table, write_case
-from tests.cli.test_run_keeps_work import SMALLER, write_recipe
+from tests.cli.running import AFFINE, CT, MASK, SAMPLES, write_case, write_recipe
+from tests.cli.test_run import RUN, Page, table
+from tests.cli.test_run_keeps_work import SMALLER
 from tests.io.test_dicom_rtstruct import box, contour, write_structures
 from tests.kernels.inputs import same
-
-
-@pytest.fixture
-def run(cli):
-    Path("cases").mkdir()
-    write_recipe()
-    write_case("a")
-    return cli
 
 
 def write_series(folder, prefix, number, slices=(1, 2, 3)):

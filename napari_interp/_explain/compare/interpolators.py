@@ -20,7 +20,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, Box
 from napari_interp._explain.compare.modes import Variant
 from napari_interp._explain.compare.panels import Comparison, Panel, of_plan
-from napari_interp._explain.compare.scores import Trial, score_table
+from napari_interp._explain.compare.scores import TriedInterpolator, score_table
 from napari_interp._kernels.combined import InSequence
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.interpolations import interpolations_for
@@ -90,16 +90,15 @@ def interpolators(variant: Variant, options: Mapping[str, Any], mask: Volume | N
     base = variant(interpolation="linear")
     steps, _ = _steps(base)
     shrinks, enlarges = bool((steps > 1).any()), bool((steps < 1).any())
-    choices: dict[str, dict[str, Any]] = {
-        name: {"interpolation": name} for name in interpolations_for("image")
-    }
+    names = interpolations_for("image")
+    choices: dict[str, dict[str, Any]] = {name: {"interpolation": name} for name in names}
     if shrinks:
         choices["antialiased linear"] = {"interpolation": "linear", "antialias": True}
     shared = {name: options[name] for name in _SHARED_OPTIONS if options.get(name)}
     trials = []
     for name, choice in choices.items():
         resized = variant(**choice)
-        trials.append(Trial(name, resized, round_trip(resized, shared | choice)))
+        trials.append(TriedInterpolator(name, resized, round_trip(resized, shared | choice)))
     errors = Comparison(
         trials[0].round_trip,
         tuple(_error(trial.name, trial.round_trip) for trial in trials),

@@ -16,7 +16,7 @@ class Layers(dict[str, Volume]):
     _comparison: Comparison | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        """A comparison's recipe is only for the picture, and cannot be pickled."""
+        """Leave out the comparison, which serves only the picture and cannot be pickled."""
         return {name: value for name, value in vars(self).items() if name != "_comparison"}
 
     def _slices(self, part: Comparison) -> Iterator[Slice]:
@@ -35,12 +35,9 @@ class Layers(dict[str, Volume]):
         sentences = "\n".join(sentence for part in parts for sentence in part.sentences)
         if hasattr(self, "table"):
             return page(slices, list(self.table.columns), self.table.to_numpy().tolist(), sentences)
-        rows = (
-            row for part in parts for row in part.table({name: layer.data for name, layer in self.items()})
-        )
-        return page(
-            slices, ["", "largest", "RMS"], [[row.caption, row.largest, row.rms] for row in rows], sentences
-        )
+        values = {name: layer.data for name, layer in self.items()}
+        rows = [[row.caption, row.largest, row.rms] for part in parts for row in part.table(values)]
+        return page(slices, ["", "largest", "RMS"], rows, sentences)
 
 
 def computed_layers(comparison: Comparison) -> Layers:

@@ -1,8 +1,10 @@
 """The weight matrices of a resize or a separable filter, and the matrix form against the gather form."""
 
+import math
+
 import numpy as np
 
-from napari_interp._core.arrays import Array, divide_up
+from napari_interp._core.arrays import Array, box_shape, divide_up
 from napari_interp._explain.compare.modes import Variant
 from napari_interp._explain.compare.panels import Comparison, difference, of_plan
 from napari_interp._kernels.matrix import window_size, windows
@@ -23,14 +25,12 @@ def _blocks(table: AxisWeights, axis: int) -> list[tuple[slice, slice]]:
 
 def skipped_share(table: AxisWeights, axis: int) -> float:
     """The part of the dense product that no window multiplies."""
-    kept = sum(
-        (rows.stop - rows.start) * (inputs.stop - inputs.start) for rows, inputs in _blocks(table, axis)
-    )
+    kept = sum(math.prod(box_shape(block)) for block in _blocks(table, axis))
     return 1 - kept / (len(table) * table.length)
 
 
 def picture(table: AxisWeights, axis: int) -> Array:
-    """Outputs run down and inputs across. Weights are white, and each window is outlined."""
+    """Draw a weight matrix in white, with outputs down, inputs across, and each window outlined."""
     height, width = min(len(table), _PIXELS), min(table.length, _PIXELS)
     sizes = np.zeros((height, width))
     row_of = np.arange(len(table)) * height // len(table)

@@ -18,7 +18,7 @@ from napari_interp._spatial.volume import Volume, is_lazy
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class TriedInterpolator:
     """One interpolator: its resize of the scan, and the scan after its round trip."""
 
     name: str
@@ -27,7 +27,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Measure:
+class ScoreWords:
     """The words for one kind of score."""
 
     title: str
@@ -35,8 +35,8 @@ class Measure:
 
 
 MEASURES = {
-    "round_trip_rms": Measure("round-trip error (RMS)", "The root mean square of the errors in row 2."),
-    "mean_change": Measure(
+    "round_trip_rms": ScoreWords("round-trip error (RMS)", "The root mean square of the errors in row 2."),
+    "mean_change": ScoreWords(
         "change in the organ's mean",
         "The mean of the resized voxels whose centres lie in the organ, minus its mean in the scan. "
         "Nearest blends nothing across an organ's edge, so it often does best here. "
@@ -48,8 +48,8 @@ _TIE = 1e-3
 """Scores that differ by less than this share of the row's largest are equally good."""
 
 
-def _error_of(trial: Trial, progress: Progress | None) -> Volume:
-    """It is lazy if the scan is."""
+def _error_of(trial: TriedInterpolator, progress: Progress | None) -> Volume:
+    """Return the error of an interpolator's round trip, which is lazy if the scan is."""
     back, scan = trial.round_trip.result(progress), trial.round_trip.source
     # A lazy scan need not be a dask array. Its copy is one, and so is not read for the subtraction.
     data = resize(scan, scale=1).data if is_lazy(scan.data) else scan.data
@@ -69,7 +69,7 @@ def _rms(volume: Volume, progress: Progress | None) -> float:
 
 
 def _change(before: Array, after: Array) -> Array:
-    """Equal voxels that are summed in another order leave a trace, which is no change."""
+    """Subtract means, less the trace that equal voxels leave when they are summed in another order."""
     return np.where(np.isclose(after, before, rtol=1e-9, atol=0), 0, after - before)
 
 
@@ -89,7 +89,7 @@ def _average_size(values: Array) -> float:
 
 
 def _organ_rows(measure: str, organs: Any, scores: Mapping[str, Array]) -> list[dict[str, Any]]:
-    """`organs` is the scan's own label table. Those that lie outside the scan get no row."""
+    """Return a row for the average, and one for each organ of the label table that lies in the scan."""
     rows = [_row(measure, None, _AVERAGE, {name: _average_size(each) for name, each in scores.items()})]
     for place in np.flatnonzero(organs.frame["mean"].notna()):
         label, axes = organs.labels[place], organs.pairings[place].columns
@@ -98,7 +98,7 @@ def _organ_rows(measure: str, organs: Any, scores: Mapping[str, Array]) -> list[
     return rows
 
 
-def score_table(trials: Sequence[Trial], mask: Volume | None, progress: Progress | None) -> Any:
+def score_table(trials: Sequence[TriedInterpolator], mask: Volume | None, progress: Progress | None) -> Any:
     """A DataFrame, as `compare` describes it. One interpolator's volumes are in memory at a time."""
     # pandas would slow down the start of every command.
     import pandas as pd
@@ -106,16 +106,13 @@ def score_table(trials: Sequence[Trial], mask: Volume | None, progress: Progress
     from napari_interp._measure.change import lined_up, rows_of
     from napari_interp._measure.table import label_table
 
-    organs = (
-        None
-        if mask is None
-        else label_table(mask, trials[0].resized.source, stage(progress, 0, 1 + len(trials)))
-    )
+    scan, stages = trials[0].resized.source, 1 + len(trials)
+    organs = None if mask is None else label_table(mask, scan, stage(progress, 0, stages))
     if organs and organs.frame["mean"].isna().all():
         raise ValueError("no label of the mask lies in the scan; choose another mask, or none")
     overall, rms, change = {}, {}, {}
     for place, trial in enumerate(trials, 1):
-        step = [stage(stage(progress, place, 1 + len(trials)), done, 5) for done in range(5)]
+        step = [stage(stage(progress, place, stages), done, 5) for done in range(5)]
         error = _error_of(trial, step[0])
         overall[trial.name] = _rms(error, step[1])
         if mask is not None and organs:
@@ -137,7 +134,7 @@ def interpolators_of(table: Any) -> list[str]:
 
 
 def _readable(score: float) -> str:
-    """An organ in which no new voxel has its centre has no score."""
+    """Write a score briefly. An organ in which no new voxel has its centre has none, and reads "lost"."""
     if math.isnan(score):
         return "lost"
     return f"{score:.0f}" if abs(score) >= 100 else f"{score:.{3 if abs(score) >= 1 else 2}g}"
@@ -146,10 +143,8 @@ def _readable(score: float) -> str:
 def readable_rows(table: Any, measure: str) -> list[tuple[list[str], list[str]]]:
     """For each row of one measure, its cells as text, and its best interpolators."""
     names = interpolators_of(table)
-    return [
-        (
-            [row["name"], *(_readable(row[name]) for name in names)],
-            row["best"].split(", ") if row["best"] else [],
-        )
-        for row in table[table["measure"] == measure].to_dict("records")
-    ]
+    rows = []
+    for row in table[table["measure"] == measure].to_dict("records"):
+        cells = [row["name"], *(_readable(row[name]) for name in names)]
+        rows.append((cells, row["best"].split(", ") if row["best"] else []))
+    return rows

@@ -72,9 +72,8 @@ def _cells(
     cells = []
     for panel in comparison.panels:
         low, high = limits.get(panel.name, contrast)
-        picture = Image.fromarray(
-            coloured(_upright(values[panel.name], geometry, plane), (low, high), panel.role)
-        )
+        upright = _upright(values[panel.name], geometry, plane)
+        picture = Image.fromarray(coloured(upright, (low, high), panel.role))
         scale = f"{low:.3g} to {high:.3g} {comparison.unit_of(panel.role)}".rstrip()
         caption = panel.caption if panel.role == "result" else f"{panel.caption} ({scale})"
         cells.append((caption, picture.resize(size, Image.Resampling.NEAREST)))
@@ -82,7 +81,7 @@ def _cells(
 
 
 def _tiled(cells: list[tuple[str, Any]], columns: int, sentences: list[str]) -> Any:
-    """Each row has its sentence, then its captions, then its pictures."""
+    """Lay out the sheet. Each row has its sentence, then its captions, then its pictures."""
     width = columns * (_CELL + _GAP) + _GAP
     wrapped = [textwrap.wrap(sentence, width // _LETTER_PIXELS) for sentence in sentences]
     above = (max(map(len, wrapped)) + 1) * _CAPTION

@@ -35,7 +35,7 @@ def _folder_digest(folder: Path) -> str:
 
 
 def _voxel_digest(path: Path) -> str:
-    """For a header or a slice. Only its reader knows in which other files the voxels are."""
+    """Return the checksum for a header or a slice, whose reader alone knows where the voxels are."""
     volume = load(path).volume
     if volume.kind == "labels" and not volume.description.labels:
         # The description does not hold the kind, so an entry in its table stands for that.

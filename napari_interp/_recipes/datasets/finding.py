@@ -33,7 +33,7 @@ class Found:
 
     path: Path
     top: Path
-    """The folder that was given. If the volume itself was given, it is the one that holds it."""
+    """The folder that was given or, if the volume itself was given, the one that holds it."""
     is_given_as_mask: bool = False
     is_given_outright: bool = False
     is_dicom_mask: bool = False
@@ -44,7 +44,7 @@ class Found:
 
 
 def find_volumes(given: list[Path], *, as_masks: bool = False, notes: list[str] | None = None) -> list[Found]:
-    """What was named outright counts even if it is missing or unreadable, so that it is reported.
+    """Find the volumes. What was named outright counts even if it is unreadable, so that it is reported.
 
     What else the folders hold is told in `notes`.
     """
@@ -52,9 +52,12 @@ def find_volumes(given: list[Path], *, as_masks: bool = False, notes: list[str] 
     # Each file of a DICOM series stands for all of it.
     slices = [str(path) for path in given if is_dicom_slice(path)]
     repeats = set(slices).difference(one_per_volume(slices))
-    for path in (path for path in given if str(path) not in repeats):
+    for named in given:
+        if str(named) in repeats:
+            continue
         # A link keeps its own name, which is the one that the user knows.
-        path, left_out = path.resolve() if path.name in ("", "..") else path.absolute(), LeftOut()
+        path = named.resolve() if named.name in ("", "..") else named.absolute()
+        left_out: LeftOut = []
         for volume in _volumes_in(path, frozenset(), left_out) if path.is_dir() else [path]:
             top = path.parent if volume == path else path
             if _is_earlier_result(top, volume.relative_to(top)):
@@ -80,14 +83,14 @@ def _notes_on(left_out: LeftOut, top: Path) -> list[str]:
 
 
 def _is_earlier_result(top: Path, name: Path) -> bool:
-    """Results are cases only if their own folder is given, and not if it lies within one that is."""
+    """Say whether a run made a file below `top`. Results are cases only if their own folder is given."""
     return any(
         Entry(top / folder, name.relative_to(folder).as_posix()).exists for folder in name.parents[:-1]
     )
 
 
 def _headers_of(path: Path) -> list[Path]:
-    """An .img file is only the second half of a volume."""
+    """Return the names that the header of an .img file could have. That file is only half of a volume."""
     name = path.name
     return [
         path.with_name(name[: -len(suffix)] + spelling)
@@ -99,7 +102,7 @@ def _headers_of(path: Path) -> list[Path]:
 
 
 def _volumes_in(folder: Path, above: frozenset[Path], left_out: LeftOut) -> list[Path]:
-    """`above` holds the folders on the way here, to which a link may lead back."""
+    """List a folder's volumes. `above` holds the folders on the way here, to which a link may lead back."""
     if is_zarr_store(folder) or folder.suffix.lower() == ".zarr":
         return [folder]
     try:

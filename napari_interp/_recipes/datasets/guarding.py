@@ -41,9 +41,8 @@ def check_inputs_are_safe(cases: list[Case], other_inputs: list[Path], out: Path
 
 def check_not_swapped(cases: list[Case], out: Path) -> None:
     """Refuse, even with --force, to write the results of results over the files that those were made from."""
-    for case in (case for case in cases if case.scan):
-        first = case.members[0]
-        sources = Entry(first.top, first.path.relative_to(first.top).as_posix()).read()["sources"]
+    for case in cases:
+        sources = Entry(case.scan.top, case.scan.source_name).read()["sources"] if case.scan else {}
         places = {source.get("place") for source in sources.values()}
         for member in case.members:
             if (out / member.name).exists() and place_digest(out / member.name) in places:
@@ -56,7 +55,9 @@ def check_not_swapped(cases: list[Case], out: Path) -> None:
 def check_no_strangers(cases: list[Case], out: Path) -> None:
     """Refuse to write over files that no run has made."""
     strangers = [name for name in _result_names(cases) if not Entry(out, name).exists]
-    for name in (*strangers, *(() if (out / LEDGER).is_dir() else REPORTS)):
+    if not (out / LEDGER).is_dir():
+        strangers += REPORTS
+    for name in strangers:
         if os.path.lexists(out / name):
             raise FileExistsError(
                 f"{out / name} exists, and no run made it; choose another folder, or add --force"

@@ -47,7 +47,7 @@ class Entry:
         return self.path.exists()
 
     def read(self) -> Stored:
-        """An entry that is missing, damaged or of an unknown version vouches for nothing."""
+        """Return what the entry holds, or nothing if it is missing, damaged or of an unknown version."""
         with suppress(OSError, ValueError, LookupError, TypeError):
             stored = json.loads(self.path.read_bytes())
             if stored["version"] == 1:
@@ -62,7 +62,7 @@ class Entry:
 
 
 def _from_version_1(stored: Stored, name: str) -> Stored:
-    """Version 1 lists the checksums of the scan's result and the mask's, and has the scan's whole path."""
+    """Convert an entry of version 1, which has the results' checksums and the scan's whole path."""
     scan, *masks = ({"content": digest, "link": ""} for digest in stored["outputs"])
     left = {mask: masks[0] if masks else {"content": "unknown"} for mask in stored["masks"]}
     source = {"path": stored["scan"], "facts": stored["row"]["before"]}
@@ -113,7 +113,7 @@ def is_from_elsewhere(stored: Stored, name: str, path: Path) -> bool:
 
 
 def _is_scan_of_version_1(old_path: Path, old_facts: dict[str, Any], path: Path) -> bool:
-    """Version 1 has no checksum of the input, so a scan that was moved is known by what the report said."""
+    """Recognise the input of a version 1 entry. It has no checksum, so a moved scan is known by its facts."""
     if old_path.exists():
         return old_path.samefile(path) or digest_of(old_path) == digest_of(path)
     facts = facts_of(load(path).volume)

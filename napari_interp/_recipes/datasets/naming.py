@@ -29,7 +29,7 @@ def _without(words: Iterable[str], unwanted: tuple[str, ...]) -> Key:
 
 
 def is_folder_of_masks(name: str) -> bool:
-    """It must be named for masks alone. One called liver_segmentation holds a whole data set."""
+    """Say whether a folder is named for masks alone. One called liver_segmentation holds a whole data set."""
     first, *rest = _words(name) or [""]
     return _is_among(first, MASK_WORDS) and rest in ([], ["tr"], ["ts"], ["val"])
 
@@ -41,7 +41,7 @@ def is_mask(found: Found) -> bool:
 
 
 def has_bare_name(scan: Found) -> bool:
-    """A name such as ct.nii says nothing of its case."""
+    """Say whether a scan's name, such as ct.nii, says nothing of its case."""
     return not _without(_words(stem_of(scan.path)), SCAN_WORDS)
 
 
@@ -54,7 +54,7 @@ def plain_key(found: Found) -> Key:
 
 
 def _key_without_channel(found: Found) -> Key:
-    """nnU-Net ends a scan's name, and not its mask's, with a channel of four digits."""
+    """Return the key less the four digits with which nnU-Net ends a scan's name, but not its mask's."""
     has_channel = not is_mask(found) and re.search(r"._00\d\d$", stem_of(found.path))
     return plain_key(found)[:-1] if has_channel else plain_key(found)
 
@@ -84,7 +84,7 @@ def names_another_modality(mask: Found, scan: Found) -> bool:
 
 
 def names_another_case(mask: Found, scan: Found) -> bool:
-    """A mask that has a number, or a word such as patient, must have it from its scan's name or folder."""
+    """Say whether a mask has a number, or a word such as patient, that its scan's name and folder lack."""
     if mask.is_dicom_mask:
         return False  # Its name is mostly a UID.
     own = _without(_words(stem_of(mask.path)), MASK_WORDS + SCAN_WORDS)

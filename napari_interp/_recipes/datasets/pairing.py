@@ -27,10 +27,14 @@ class Member:
     def name(self) -> str:
         return self.output.as_posix()
 
+    @property
+    def source_name(self) -> str:
+        return self.path.relative_to(self.top).as_posix()
+
 
 @dataclass(frozen=True)
 class Case:
-    """It has no scan if it is a mask for which none was found."""
+    """A scan with its mask, if it has one, or a mask for which no scan was found."""
 
     scan: Member | None
     mask: Member | None = None
@@ -62,7 +66,7 @@ class _Scans:
         return self._by_name(mask) or self._by_place(mask)
 
     def _by_name(self, mask: Found) -> list[Found]:
-        """The strictest way to compare names under which the mask has any scan decides."""
+        """Return the scans that match a mask's name, by the strictest comparison that finds any."""
         for level, key in enumerate(naming.KEYS):
             named = self._by_key[level, key(mask)]
             tops = {
@@ -134,14 +138,14 @@ def _listed(found: list[Found]) -> str:
 
 
 def _output_name(found: Found, suffix: str | None) -> Path:
-    """A DICOM series, and a format that is only read, become NIfTI."""
+    """Name a volume's result. A DICOM series, and a format that is only read, become NIfTI."""
     if suffix is None and format_by_name(found.name):
         return found.name
     return found.name.with_name(stem_of(found.name) + (suffix or _USUAL_SUFFIX))
 
 
 def _members(found: list[Found], suffix: str | None) -> dict[Found, Member]:
-    """If two results would have one name, each goes into a folder named as the one that it came from."""
+    """Name all results. If two would clash, each goes into a folder named as the one that it came from."""
     names = [_output_name(one, suffix) for one in found]
     if _clash(names):
         names = [one.top.name / name for one, name in zip(found, names)]
@@ -154,13 +158,13 @@ def _members(found: list[Found], suffix: str | None) -> dict[Found, Member]:
 
 
 def _clash(names: list[Path]) -> str | None:
-    """Some disks do not tell upper case from lower."""
+    """Return a name that occurs twice, ignoring upper and lower case as some disks do."""
     counts = Counter(str(name).casefold() for name in names)
     return next((name for name, count in counts.items() if count > 1), None)
 
 
 def cases_of(found: list[Found], *, pairs: bool = True, suffix: str | None = None) -> list[Case]:
-    """Without `pairs`, each volume is a case. With no `suffix`, each result has that of its input."""
+    """Make the cases. Without `pairs` each volume is one, and with no `suffix` each keeps its format."""
     # A file that is reached twice counts once, and as a mask if it was given as one.
     found = list({one.path: one for one in sorted(found, key=lambda one: one.is_given_as_mask)}.values())
     members = _members(found, suffix)

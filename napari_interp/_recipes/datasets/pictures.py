@@ -27,7 +27,7 @@ def colours_of(mask: Volume, values: Array) -> Array:
 
 
 def _shown(volume: Volume) -> list[Shown]:
-    """The first volume of a series is shown, and all those of labels that overlap."""
+    """Return the layers to draw: the first volume of a series, or all those of labels that overlap."""
     first = (0,) * (len(volume.shape) - 3)
     if volume.kind == "image":
         look = ImageLook(first_window(volume, *range_of(volume)), partial(tinted, (1, 1, 1)))
@@ -53,7 +53,7 @@ def _fullest_point(mask: Volume) -> Array | None:
 
 
 def _fullest_inner(counts: Array) -> int:
-    """The slices at a mask's ends may show the scan's edge, so they are left out. Ties go midway."""
+    """Return the fullest slice, or the middle of those that tie. The ends may show the scan's edge."""
     first, last = np.searchsorted(np.cumsum(counts), np.array([0.2, 0.8]) * counts.sum())
     inner = counts[first : last + 1]
     ties = np.flatnonzero(inner == inner.max())

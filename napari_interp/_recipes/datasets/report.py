@@ -9,7 +9,7 @@ from napari_interp._io.atomic import replacing
 from napari_interp._measure.columns import REPORTED_COLUMNS, Column
 from napari_interp._recipes.datasets.ledger import Entry
 from napari_interp._recipes.datasets.pictures import SIDE_PIXELS
-from napari_interp._recipes.datasets.rows import Row
+from napari_interp._recipes.datasets.rows import CaseRow
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.spreadsheet import write_table
 from napari_interp._render.planes.crosshair import UPRIGHT
@@ -18,7 +18,7 @@ from napari_interp._render.planes.plane import letters
 _FACTS = ("shape", "spacing", "orientation", "range")
 
 
-def counted(rows: list[Row]) -> str:
+def counted(rows: list[CaseRow]) -> str:
     """Sum up a run, as in: 10 cases: 8 done, 1 skipped as complete, 1 failed. 2 stand out."""
     words = {"done": "done", "skipped": "skipped as complete", "kept": "kept as edited", "failed": "failed"}
     counts = {said: sum(row.status == status for row in rows) for status, said in words.items()}
@@ -33,16 +33,16 @@ def _figure(column: Column, value: float) -> str:
     return format(value, column.sign + column.report_format) if math.isfinite(value) else ""
 
 
-def _cells(row: Row) -> dict[str, str]:
-    facts = {
-        f"{fact}_{when}": getattr(row, when).get(fact, "") for fact in _FACTS for when in ("before", "after")
-    }
+def _cells(row: CaseRow) -> dict[str, str]:
+    facts = {}
+    for fact in _FACTS:
+        facts[f"{fact}_before"], facts[f"{fact}_after"] = row.before.get(fact, ""), row.after.get(fact, "")
     words = {"flags": " ".join(row.reasons), "warnings": " ".join(row.warnings), "labels": row.labels}
     files = {"scan": row.scan, "mask": row.mask, "mask_output": row.mask_output}
     return {"case": row.name, "status": row.status, "error": row.error, **words, **facts, **files}
 
 
-def write_page(rows: list[Row], recipe: SavedRecipe, title: str, notes: list[str], path: Path) -> None:
+def write_page(rows: list[CaseRow], recipe: SavedRecipe, title: str, notes: list[str], path: Path) -> None:
     """Write report.html a case at a time, so that its pictures are never all in memory."""
     # The viewer imports this module too, and may never write a report.
     import jinja2
@@ -69,5 +69,5 @@ def write_page(rows: list[Row], recipe: SavedRecipe, title: str, notes: list[str
         file.writelines(page)
 
 
-def write_csv(rows: list[Row], path: Path) -> None:
+def write_csv(rows: list[CaseRow], path: Path) -> None:
     write_table(pd.DataFrame(map(_cells, rows), dtype=object), path)

@@ -26,13 +26,13 @@ class Results:
         return os.path.lexists(self.entry.out / name)
 
     def changed(self, names: list[str]) -> list[str]:
-        """Those that are there, and that the ledger does not show to be as a run left them."""
+        """Return the results that exist, but that the ledger does not show to be as a run left them."""
         return [
             name for name in names if self.exists(name) and not is_as_left(self.stored, self.entry.out, name)
         ]
 
     def to_keep(self, new: dict[str, Volume], progress: Progress) -> list[str]:
-        """The edited results that can stay beside the other new ones. If work would be lost, it raises."""
+        """Return the edited results that can stay beside the new ones, or raise if work would be lost."""
         kept = []
         for name in self.changed(list(new)):
             digest = self._digest_when_written(new[name], name, progress)
@@ -66,7 +66,7 @@ class Results:
         return not is_blank(load(self.entry.out / name, kind=new.kind).volume)
 
     def write(self, name: str, volume: Volume, sources: Stored, progress: Progress) -> Notes:
-        """The entry says at every moment how the results are, but not that the case is complete."""
+        """Write one result. The entry says at every moment how the results are, but not that all are done."""
         out, so_far = self.entry.out, {"left": self.stored["left"], "sources": sources}
         Entry(out, name).path.touch()
         self.entry.write(so_far)
@@ -79,6 +79,6 @@ class Results:
 
 
 def remove_link(path: Path) -> None:
-    """A write would follow a link, and change a file that is not the run's."""
+    """Remove a link, which a write would follow to a file that is not the run's."""
     if path.is_symlink():
         path.unlink()

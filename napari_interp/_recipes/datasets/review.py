@@ -23,6 +23,8 @@ _MOST_LABELS = 500
 
 @dataclass
 class Review:
+    """What a run has to say of one case."""
+
     flags: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     summary: str = ""
@@ -47,7 +49,7 @@ class Review:
         masks: tuple[Volume | None, Volume | None],
         moved: bool,
     ) -> None:
-        """`scans` and `masks` each hold the input and its result."""
+        """Flag a blank result and harmed labels. `scans` and `masks` each hold the input and its result."""
         if is_blank(scans[1]):
             self.flags.append("The result is blank: all its voxels have one value.")
         if scans[0].kind == "labels":
@@ -81,9 +83,9 @@ class Review:
             elif moved and percent < -VOLUME_PERCENT:
                 # Places before and after a warp cannot be compared, so only the volume shows a cut.
                 harmed["Cut off or shrunk"].append(title_of(label))
-        self.flags += [
-            f"{harm}: {listed(list(dict.fromkeys(titles)))}." for harm, titles in harmed.items() if titles
-        ]
+        for harm, titles in harmed.items():
+            if titles:
+                self.flags.append(f"{harm}: {listed(list(dict.fromkeys(titles)))}.")
 
 
 def _label_rows(change: ChangeTable, mask: Volume) -> list[dict[str, Any]]:

@@ -21,8 +21,8 @@ _DIRECTIONS = ("S-I", "A-P", "R-L")
 
 
 @dataclass(frozen=True)
-class Row:
-    """It holds JSON values only. The pictures and the table of labels are large, and stay in the ledger."""
+class CaseRow:
+    """One case in the report, as JSON values. Its pictures and its table of labels stay in the ledger."""
 
     name: str
     status: Status
@@ -58,15 +58,12 @@ def facts_of(volume: Volume) -> dict[str, Any]:
     }
 
 
-def gravest_first(rows: list[Row]) -> list[Row]:
+def gravest_first(rows: list[CaseRow]) -> list[CaseRow]:
     """Flag the cases that are unlike the others, and put failures and then flagged cases first."""
     made = [row for row in rows if row.status != "failed"]
     if len(made) > 2:
         usual = _Usual.of(made)
-        rows = [
-            row if row.status == "failed" else replace(row, flags=row.flags + usual.flags(row))
-            for row in rows
-        ]
+        rows = [row if row.status == "failed" else usual.flagged(row) for row in rows]
     return sorted(rows, key=lambda row: (row.status != "failed", -len(row.flags), -len(row.warnings)))
 
 
@@ -80,17 +77,18 @@ class _Usual:
     has_mask: bool
 
     @classmethod
-    def of(cls, rows: list[Row]) -> "_Usual":
+    def of(cls, rows: list[CaseRow]) -> "_Usual":
         ((order, _),) = Counter(row.before["order"] for row in rows).most_common(1)
         return cls(
-            np.median([row.before["patient_spacing"] for row in rows], axis=0).tolist(),
-            float(np.median([row.before["degrees"] for row in rows])),
-            order,
-            2 * sum(bool(row.mask) for row in rows) >= len(rows),
+            spacing=np.median([row.before["patient_spacing"] for row in rows], axis=0).tolist(),
+            degrees=float(np.median([row.before["degrees"] for row in rows])),
+            order=order,
+            has_mask=2 * sum(bool(row.mask) for row in rows) >= len(rows),
         )
 
-    def flags(self, row: Row) -> list[str]:
-        flags = []
+    def flagged(self, row: CaseRow) -> CaseRow:
+        """Return the row with a further flag for each way in which it is unusual."""
+        flags = list(row.flags)
         odd = [
             f"{step:.3g} mm along {direction} (median {usual:.3g})"
             for direction, step, usual in zip(_DIRECTIONS, row.before["patient_spacing"], self.spacing)
@@ -106,4 +104,4 @@ class _Usual:
             )
         if self.has_mask and not row.mask:
             flags.append("No mask was found, and most cases have one.")
-        return flags
+        return replace(row, flags=flags)

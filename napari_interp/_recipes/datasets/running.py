@@ -22,7 +22,7 @@ from napari_interp._recipes.datasets.ledger import Entry, state_of
 from napari_interp._recipes.datasets.pairing import Case, cases_of
 from napari_interp._recipes.datasets.report import write_csv, write_page
 from napari_interp._recipes.datasets.results import remove_link
-from napari_interp._recipes.datasets.rows import Row, gravest_first
+from napari_interp._recipes.datasets.rows import CaseRow, gravest_first
 from napari_interp._recipes.datasets.work import Work
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.saving import as_json, read_recipe
@@ -33,12 +33,12 @@ _FEWEST_TASKS = 64
 
 
 def _usual_jobs() -> int:
-    """Two cases at least, so that one computes while the other waits for its files. Each takes memory."""
+    """Return how many cases to run at once: two to four, so that one computes while another reads."""
     return min(max(thread_count(), 2), 4)
 
 
 def _recipe_key(recipe: SavedRecipe, folder: Path) -> str:
-    """It changes with the steps and with the files that they name, but not with the layout of the JSON."""
+    """Return a checksum of the steps and of the files that they name, but not of the JSON's layout."""
     files = [file for path in recipe.files for file in files_behind(path)]
     digests = [
         digest_of(file) if file.is_dir() or has_volume_suffix(file) else file_digest(file) for file in files
@@ -68,8 +68,8 @@ class _Stopped(Exception):
 
 @dataclass(frozen=True)
 class Report:
-    rows: list[Row]
-    """The gravest come first."""
+    rows: list[CaseRow]
+    """The cases, with the gravest first."""
     notes: list[str]
     """What concerns no one case: files that were left out, and reports that were kept."""
     page: Path
@@ -96,8 +96,9 @@ class Run:
         suffix: str | None = None,
         force: bool = False,
     ) -> Iterator["Run"]:
-        """`path` is the recipe's. Until the block ends, no other run can write to `out`."""
-        recipe, out, notes = read_recipe(path), out.absolute(), list[str]()
+        """Check a run of the recipe at `path`. Until the block ends, no other run can write to `out`."""
+        recipe, out = read_recipe(path), out.absolute()
+        notes: list[str] = []
         with reading(path):
             work = Work(recipe, checked_by_trial(recipe), _recipe_key(recipe, path.parent), out, force)
         cases = _cases_for(recipe, given, list(masks), suffix, notes)
@@ -114,7 +115,7 @@ class Run:
 
     def on_threads(
         self, jobs: int = 0, check: Callable[[], object] = lambda: None
-    ) -> Generator[Row, None, None]:
+    ) -> Generator[CaseRow, None, None]:
         """Yield each row as its case ends. `check` is called often, on any thread, and may raise to stop.
 
         Reading, computing and writing all let go of the GIL, so those of different cases overlap.
@@ -134,17 +135,16 @@ class Run:
             finally:
                 stopped.set()
 
-    def on_cluster(self, client: Any) -> Generator[Row, None, None]:
-        """Each case is one task, whose worker reads and writes the files itself."""
+    def on_cluster(self, client: Any) -> Generator[CaseRow, None, None]:
+        """Yield each row as its case ends. A case is one task, whose worker reads and writes the files."""
         at_once = max(_FEWEST_TASKS, 2 * sum(client.nthreads().values()))
         yield from self._rows(client.get_executor(pure=False), self.work, at_once)
 
-    def _rows(self, executor: Executor, call: Callable[[Case], Row], at_once: int) -> Iterator[Row]:
-        waiting, under_way = iter(self.cases), dict[Future[Row], Case]()
+    def _rows(self, executor: Executor, call: Callable[[Case], CaseRow], at_once: int) -> Iterator[CaseRow]:
+        waiting, under_way = iter(self.cases), dict[Future[CaseRow], Case]()
         while True:
-            under_way |= {
-                executor.submit(call, case): case for case in islice(waiting, at_once - len(under_way))
-            }
+            for case in islice(waiting, at_once - len(under_way)):
+                under_way[executor.submit(call, case)] = case
             if not under_way:
                 return
             for future in wait(under_way, return_when=FIRST_COMPLETED).done:
@@ -152,7 +152,7 @@ class Run:
                 # A case's own errors are in its row. This one is a cluster's, such as a worker that died.
                 yield self.work.failure(case, error) if error else future.result()
 
-    def report(self, rows: list[Row]) -> Report:
+    def report(self, rows: list[CaseRow]) -> Report:
         """Write both reports."""
         by_name, out, notes = {row.name: row for row in rows}, self.work.out, list(self.notes)
         rows = gravest_first([by_name[case.name] for case in self.cases])
@@ -160,17 +160,14 @@ class Run:
             out / name if self.work.force else guarding.place_for_report(out, name, notes)
             for name in guarding.REPORTS
         )
-        with _entered(page):
-            write_page(rows, self.work.recipe, self.title, notes, page)
-        with _entered(table):
-            write_csv(rows, table)
+        _write_entered(page, partial(write_page, rows, self.work.recipe, self.title, notes))
+        _write_entered(table, partial(write_csv, rows))
         return Report(rows, notes, page)
 
 
-@contextmanager
-def _entered(report: Path) -> Iterator[None]:
-    """Enter a report in the ledger once the block has written it."""
+def _write_entered(report: Path, write: Callable[[Path], None]) -> None:
+    """Write a report, and enter it in the ledger."""
     remove_link(report)
-    yield
+    write(report)
     state = state_of(report.parent, report.name)
     Entry(report.parent, report.name).write({"left": {report.name: state}, "sources": {}})

@@ -57,7 +57,7 @@ def one_file_per_series(files: list[Path]) -> list[Path]:
 
 
 def first_header(path: Path) -> "DicomFile | None":
-    """The tags of a DICOM file, or of a folder's first slice. It is None for any other volume."""
+    """Return the tags of a DICOM file or of a folder's first slice, and None for any other volume."""
     from napari_interp._io.formats.dicom.headers import read_file
 
     with suppress(ValueError, OSError):

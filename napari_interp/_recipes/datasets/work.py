@@ -1,4 +1,4 @@
-"""Read, make, write and review one case. It runs on a thread, or on a cluster's worker."""
+"""Read, make, write and review one case. The work runs on a thread, or on a cluster's worker."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from napari_interp._recipes.datasets.pictures import three_planes
 from napari_interp._recipes.datasets.privacy import without_folders
 from napari_interp._recipes.datasets.results import Results
 from napari_interp._recipes.datasets.review import Review
-from napari_interp._recipes.datasets.rows import Row, Status, facts_of
+from napari_interp._recipes.datasets.rows import CaseRow, Status, facts_of
 from napari_interp._recipes.replay import Made, Replayed, Shared, replay
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.steps import FromFile
@@ -44,15 +44,15 @@ class Work:
     force: bool = False
     """Whether every case is made again, whatever is in the folder."""
 
-    def __call__(self, case: Case, progress: Progress = no_progress) -> Row:
-        """Whatever goes wrong becomes the case's row, so that the other cases go on."""
+    def __call__(self, case: Case, progress: Progress = no_progress) -> CaseRow:
+        """Run one case. Whatever goes wrong becomes its row, so that the other cases go on."""
         try:
             with no_warnings():
                 return self._row(case, progress)
         except Exception as error:
             return self.failure(case, error)
 
-    def failure(self, case: Case, error: BaseException) -> Row:
+    def failure(self, case: Case, error: BaseException) -> CaseRow:
         is_stale = Entry(self.out, case.name).exists and (self.out / case.name).exists()
         message = self._shareable(error_text(error), case).rstrip(".") + "." + (_OLDER if is_stale else "")
         return replace(_blank_row(case), error=message)
@@ -63,7 +63,7 @@ class Work:
         tops = [member.top for member in case.members]
         return without_folders(text, [*tops, *linked, self.out, *(file.parent for file in self.recipe.files)])
 
-    def _row(self, case: Case, progress: Progress) -> Row:
+    def _row(self, case: Case, progress: Progress) -> CaseRow:
         if case.scan is None:
             raise ValueError(_NO_SCAN)
         entry, names = Entry(self.out, case.name), [member.name for member in case.members]
@@ -82,7 +82,7 @@ class Work:
         entry.write(stored)
         return self._stored_row(case, "done", stored, kept)
 
-    def _stored_row(self, case: Case, status: Status, stored: Stored, kept: list[str]) -> Row:
+    def _stored_row(self, case: Case, status: Status, stored: Stored, kept: list[str]) -> CaseRow:
         row = replace(_blank_row(case), status="kept" if kept else status, **stored["row"])
         flags = [f"{name} is not as the run left it, and is kept; --force would replace it." for name in kept]
         flags += [
@@ -108,11 +108,13 @@ class Work:
         for member in case.members:
             if results.exists(member.name) and is_from_elsewhere(results.stored, member.name, member.path):
                 review.flags.append(f"{member.name} replaced the result of another input.")
-        for name in (name for name in new if name not in kept):
+        for name in new:
+            if name in kept:
+                continue
             notes = results.write(name, new[name], sources, progress)
             review.warnings += [f"Its result {Path(name).name}: {note}." for note in notes]
             if is_lazy(new[name].data):
-                # It is read back, so that looking at it does not compute it again.
+                # The result is read back, so that looking at it does not compute it again.
                 new[name] = load(self.out / name, kind=new[name].kind).volume
         # A lazy result tells of clipped values only as it is written.
         review.warnings += result.notes
@@ -150,18 +152,16 @@ class Work:
 def _for_masks(recipe: SavedRecipe) -> SavedRecipe:
     """The steps that a recipe for scans takes a mask through."""
     steps = []
-    for step in (step for step in recipe.steps if step.operation.takes_labels):
-        options = step.operation.options
-        settings = {name: value for name, value in step.settings.items() if not options[name].image_only}
-        if "interpolation" in options:
-            settings["interpolation"] = step.mask_interpolation
-        steps.append(replace(step, settings=settings))
+    for step in recipe.steps:
+        if step.operation.takes_labels:
+            settings = step.operation.mask_settings(step.settings, step.mask_interpolation)
+            steps.append(replace(step, settings=settings))
     return replace(recipe, steps=tuple(steps), kind="labels")
 
 
-def _blank_row(case: Case) -> Row:
-    scan, mask = (one.path.relative_to(one.top).as_posix() if one else "" for one in (case.scan, case.mask))
-    return Row(case.name, "failed", scan, mask, case.mask.name if case.mask else "")
+def _blank_row(case: Case) -> CaseRow:
+    scan, mask = (one.source_name if one else "" for one in (case.scan, case.mask))
+    return CaseRow(case.name, "failed", scan, mask, case.mask.name if case.mask else "")
 
 
 def _read(member: Member, kind: AskedKind, review: Review, progress: Progress) -> Made:

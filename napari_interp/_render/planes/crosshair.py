@@ -22,7 +22,7 @@ _ZOOM_LIMITS = (1 / 8, 2000)
 
 
 class Crosshair:
-    """It keeps within the volumes that are shown, and to the slices of the one that leads."""
+    """A point with three planes through it. It keeps within the volumes, and to the leading one's slices."""
 
     def __init__(self) -> None:
         self.position: Array = np.zeros(3)
@@ -35,7 +35,7 @@ class Crosshair:
         """The planes that the user has panned or zoomed. The others keep fitting the volumes."""
 
     def set_volumes(self, grids: Sequence[Geometry], leading: Geometry, *, fits_all: bool = True) -> None:
-        """A scan that lies elsewhere starts afresh, as does a crosshair that lies in none of them.
+        """Take the volumes that are shown. Start afresh if they lie elsewhere, or do not hold the point.
 
         Without `fits_all`, the planes fit only the leading one, and so keep still while another is dragged.
         """
@@ -60,7 +60,7 @@ class Crosshair:
         self._fit()
 
     def move_to(self, point: Array, *, snap: bool = True) -> None:
-        """With `snap`, a plane that is parallel to the leading volume's slices shows one, and no blend."""
+        """Move the point. With `snap`, a plane parallel to the leading volume's slices shows just one."""
         point = self._within_volumes(np.array(point, np.float64))
         if snap and (grid := self._leading):
             for plane in self.planes.values():
@@ -69,7 +69,9 @@ class Crosshair:
         self.planes = {name: plane.through(point) for name, plane in self.planes.items()}
 
     def _within_volumes(self, point: Array) -> Array:
-        for plane in self.planes.values() if len(self._corners) else ():
+        if not len(self._corners):
+            return point
+        for plane in self.planes.values():
             depths = (self._corners - point) @ plane.normal
             # On the outer face itself, the plane could be empty.
             margin = 1e-4 * np.ptp(depths)
@@ -85,7 +87,7 @@ class Crosshair:
 
     def turn(self, name: str, radians: float) -> None:
         """Turn the other two planes about this one's normal, clockwise as it is seen."""
-        # Importing it takes 0.3 s, which the window's start should not wait for.
+        # This import takes 0.3 s, which the window's start should not wait for.
         from scipy.spatial.transform import Rotation
 
         rotation = Rotation.from_rotvec(radians * self.planes[name].normal).as_matrix()
@@ -145,7 +147,9 @@ class Crosshair:
         self._fit()
 
     def _fit(self) -> None:
-        for name in self.planes.keys() - self._adjusted if len(self._corners) else ():
+        if not len(self._corners):
+            return
+        for name in self.planes.keys() - self._adjusted:
             fitted = self.planes[name].fitted(self._in_view)
             # Fitting twice differs in the last digit, which would have the plane drawn again.
             if not np.allclose(fitted.key, self.planes[name].key, rtol=1e-9, atol=1e-6 * fitted.mm_per_pixel):
@@ -169,6 +173,5 @@ def _on_a_slice(point: Array, plane: Plane, grid: Geometry) -> Array:
     if (axis := plane.slice_axis(grid)) is None:
         return point
     index = map_points(grid.world_to_index, point)[axis]
-    return point + plane.normal * (np.floor(index + 0.5) - index) / (
-        grid.world_to_index[axis, :3] @ plane.normal
-    )
+    slices_per_mm = grid.world_to_index[axis, :3] @ plane.normal
+    return point + plane.normal * (np.floor(index + 0.5) - index) / slices_per_mm

@@ -26,9 +26,9 @@ class Mark:
     start: Array
     end: Array
     normal: Array
-    """That of the plane on which it was drawn."""
+    """The normal of the plane on which the mark was drawn."""
     planes: Mapping[str, Plane] = field(default_factory=dict)
-    """All three as they were then, so that an oblique view can be found again."""
+    """All three planes as they were then, so that an oblique view can be found again."""
 
     @property
     def length(self) -> float:
@@ -62,7 +62,7 @@ def caption_of(mark: Mark, subject: Source) -> str:
 
 
 def mean_and_deviation(inside: Region) -> str:
-    """Both have the decimals that show three digits of the deviation, or four of a mean that has none."""
+    """Write both with the decimals that show three digits of the deviation, or four of a constant."""
     if not inside.std > 1e-9 * abs(inside.mean):
         return f"{format_value(inside.mean)} ± 0"
     decimals = max(0, 2 - math.floor(math.log10(inside.std)))

@@ -10,11 +10,11 @@ import numpy as np
 from napari_interp._core.arrays import Array
 
 Colours = Callable[[Array], Array]
-"""Gives (n, 4) RGBA, from 0 to 1, for n values."""
+"""A function that gives (n, 4) RGBA, from 0 to 1, for n values."""
 MaskStyle = Literal["outline", "thick outline", "filled", "both"]
 
 _LEVELS = 1024
-"""More than a screen has, so that a steep gamma shows no bands."""
+"""The shades of a window. They are more than a screen has, so that a steep gamma shows no bands."""
 
 
 def blank(width: int, height: int) -> Array:
@@ -32,7 +32,7 @@ def _as_words(pixels: Array) -> Array:
 
 
 def _blend(picture: Array, colours: Array, blending: str) -> Array:
-    """Colours are RGBA from 0 to 255. The names of the blendings are napari's."""
+    """Blend RGBA colours, from 0 to 255, into a picture. The names of the blendings are napari's."""
     beneath, colours = picture.astype(np.float32), colours.astype(np.float32)
     alpha = colours[..., 3:] / 255
     if blending == "additive":
@@ -71,7 +71,7 @@ class ImageLook:
         return np.fmax(levels, 0, out=levels).astype(np.intp)
 
     def paint(self, picture: Array, values: Array, *, is_lowest: bool) -> None:
-        """Values are (height, width), or (channels, height, width) for an RGB image."""
+        """Paint values of (height, width), or of (channels, height, width) for an RGB image."""
         # On black, these two would leave nothing.
         blending = "opaque" if is_lowest and self.blending in ("minimum", "multiplicative") else self.blending
         levels = self._levels(values)
@@ -99,9 +99,8 @@ class MaskLook:
 
     def paint(self, picture: Array, labels: Array, style: MaskStyle, line_pixels: int) -> None:
         if style in ("filled", "both"):
-            self._colour(
-                picture, labels, labels != 0, self.opacity if style == "filled" else self.opacity / 2
-            )
+            opacity = self.opacity if style == "filled" else self.opacity / 2
+            self._colour(picture, labels, labels != 0, opacity)
         if style != "filled":
             edges = _outlines(labels, 3 * line_pixels if style == "thick outline" else line_pixels)
             # An opacity that suits a filled organ would leave a thin line too faint to follow.

@@ -28,7 +28,7 @@ def letters(direction: Array) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """Positions are RAS mm. Pixel coordinates are x and y, from the outer corner of the top left pixel."""
+    """A rectangle of pixels in RAS mm. Their x and y count from the outer corner of the top left one."""
 
     centre: Array
     right: Array
@@ -39,14 +39,14 @@ class Plane:
 
     @cached_property
     def normal(self) -> Array:
-        """It points into the screen."""
+        """The unit vector that points into the screen."""
         (a, b, c), (d, e, f) = self.right.tolist(), self.down.tolist()
         # NumPy's cross product takes thirty times as long, and each move of the crosshair needs many.
         return np.array([b * f - c * e, c * d - a * f, a * e - b * d])
 
     @property
     def key(self) -> tuple[float, ...]:
-        """Equal for planes whose pixels lie at the same places."""
+        """Numbers that are equal for planes whose pixels lie at the same places."""
         return (*self.centre, *self.right, *self.down, self.mm_per_pixel, *self.size)
 
     def to_patient(self, x: float, y: float) -> Array:
@@ -72,12 +72,12 @@ class Plane:
         return replace(self, centre=self.centre + depth * self.normal)
 
     def resized(self, width: int, height: int) -> Self:
-        """As much of the patient or more, in another number of pixels."""
+        """Return a plane that shows as much of the patient or more, in another number of pixels."""
         shrink = max(self.size[0] / width, self.size[1] / height)
         return replace(self, mm_per_pixel=self.mm_per_pixel * shrink, size=(width, height))
 
     def fitted(self, corners: Array, margin: float = 0.04) -> Self:
-        """Panned and zoomed until these points just fit."""
+        """Return the plane, panned and zoomed until these points just fit."""
         spread = (corners - self.centre) @ np.column_stack([self.right, self.down])
         low, high = spread.min(axis=0), spread.max(axis=0)
         across, along = (low + high) / 2

@@ -40,7 +40,7 @@ def is_series(source: Source) -> bool:
 
 
 def read_mark(mark: Mark, subject: Source) -> Reading:
-    """It reads voxels, so it is for a worker."""
+    """Measure under a ruler or a region. This reads voxels, so call it on a worker."""
     size = size_of(mark, subject)
     if not is_measurable(subject):
         return Reading(f"{size}. There is no image of one channel in sight to take values from.")
@@ -55,11 +55,10 @@ def read_mark(mark: Mark, subject: Source) -> Reading:
         return Reading(f"{size}. It holds no voxel of '{name}'.")
     spread = f"from {format_value(inside.min)} to {format_value(inside.max)}"
     middle = f"Mean {mean_and_deviation(inside)} {subject.unit}".strip()
-    voxels = f"{inside.count} voxel{'s' * (inside.count > 1)}"
+    voxels = "1 voxel" if inside.count == 1 else f"{inside.count} voxels"
     text = f"{middle}, {spread}.\n{format_value(inside.area)} mm², {voxels} of '{name}'."
-    return Reading(
-        text, _over_time(subject, mark.start, mark.length, mark.normal) if is_series(subject) else None
-    )
+    curve = _over_time(subject, mark.start, mark.length, mark.normal) if is_series(subject) else None
+    return Reading(text, curve)
 
 
 def read_series(point: Array, subject: Source) -> Reading:
@@ -73,9 +72,7 @@ def read_series(point: Array, subject: Source) -> Reading:
 def _over_time(subject: Source, centre: Array, radius_mm: float, normal: Array | None) -> Curve:
     times, means, deviations = time_curve(subject.volume, centre, radius_mm, normal, at=subject.at)
     axis = subject.volume.description.axes[time_axis(subject.volume)]
-    along_name = (
-        "time" if axis.step else {"time": "time point", "channel": "channel"}.get(axis.kind, "volume")
-    )
-    return Curve(
-        times, means, along_name, "s" if axis.step else "", subject.unit, deviations if radius_mm else None
-    )
+    name, unit = "time", "s"
+    if not axis.step:
+        name, unit = {"time": "time point", "channel": "channel"}.get(axis.kind, "volume"), ""
+    return Curve(times, means, name, unit, subject.unit, deviations if radius_mm else None)

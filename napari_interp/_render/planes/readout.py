@@ -21,14 +21,14 @@ def format_mm(length: float, finest_mm: float) -> str:
 
 
 def format_value(value: float) -> str:
-    """Whole numbers keep every digit, and others four or more."""
+    """Write a value. Whole numbers keep every digit, and others four or more."""
     if math.isfinite(value) and abs(value) < 1e15 and (value == round(value) or abs(value) >= 1000):
         return str(round(value))
     return f"{value:.4g}"
 
 
 def short_name(name: str) -> str:
-    """A result differs from its source at the end of its name, so the middle is left out."""
+    """Shorten a name in the middle, since a result differs from its source at the end."""
     name = " ".join(name.split())
     return name if len(name) <= _NAME_LETTERS else f"{name[:6]}…{name[7 - _NAME_LETTERS :]}"
 
@@ -44,9 +44,8 @@ def read_out(scene: Scene, point: Array) -> str:
     if (subject := scene.subject) is None:
         return ""
     sources = [shown.source for shown in reversed(scene.layers)]
-    images = sorted(
-        (one for one in sources if one.volume.kind == "image"), key=lambda one: one is not subject
-    )
+    images = [one for one in sources if one.volume.kind == "image"]
+    images.sort(key=lambda one: one is not subject)
     values = [_value(image, point) for image in images]
     if images and images[0].is_unit_assumed and values[0].endswith(images[0].unit):
         values[0] += " (assumed)"
@@ -86,7 +85,7 @@ def _label(mask: Source, point: Array) -> str:
 
 
 def _index(source: Source, point: Array) -> str:
-    """A file's axes are i, j and k, of which i runs fastest. An array has them the other way round."""
+    """Name the voxel at a point. Of a file's axes i, j and k, i runs fastest; an array's are reversed."""
     if source.is_moved:
         return "in the fixed scan"
     if (voxel := voxel_at(source, point)) is None:

@@ -42,7 +42,7 @@ def sample_plane(volume: Volume, at: Shape, plane: Plane, *, smooth: bool = Fals
 def sample_slab(
     volume: Volume, at: Shape, plane: Plane, slab: Slab, *, smooth: bool, check: Callable[[], object]
 ) -> Array:
-    """The same for an image, projected along the normal. `check` is called often, and may raise to stop."""
+    """Project an image's slab along the plane's normal. `check` is called often, and may raise to stop."""
     depths = _depths(geometry_of(volume), plane, slab.thickness_mm)
     batches = math.ceil(len(depths) * math.prod(plane.size) / _BATCH_SAMPLES)
     total, count = np.zeros(plane.size[::-1]), np.zeros(plane.size[::-1])
@@ -111,9 +111,8 @@ def _read_and_run(data: Any, at: Shape, positions: AffinePositions, sampling: Sa
     for box, needed in _reads(positions, whole(positions.shape), data.shape[-3:], sampling):
         matrix = positions.matrix.copy()
         matrix[:, 3] += matrix[:, :3] @ box_start(box) - box_start(needed)
-        values[box] = _run(
-            np.asarray(data[at + needed]), AffinePositions(matrix, box_shape(box)), sampling, dtype
-        )
+        block = np.asarray(data[at + needed])
+        values[box] = _run(block, AffinePositions(matrix, box_shape(box)), sampling, dtype)
     return values
 
 

@@ -53,6 +53,8 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Shown:
+    """One layer of a scene, with its colours."""
+
     source: Source
     look: ImageLook | MaskLook
     smooth: bool = False
@@ -72,7 +74,7 @@ class Scene:
 
 
 class Painter:
-    """Draws one pane. It keeps its last samples, so that a new window or colour reads no voxel again."""
+    """The painter of one pane, which keeps its last samples so that a new colour reads no voxel again."""
 
     def __init__(self) -> None:
         self._samples: dict[Any, Array] = {}
@@ -80,7 +82,7 @@ class Painter:
     def picture(
         self, scene: Scene, plane: Plane, line_pixels: int = 1, check: Callable[[], object] = lambda: None
     ) -> Array:
-        """`check` is called between the steps, and may raise to stop them."""
+        """Draw a scene on a plane. `check` is called between the steps, and may raise to stop them."""
         samples, all_values = {}, []
         for shown in scene.layers:
             check()
