@@ -54,7 +54,8 @@ def data_set(scale: Scale) -> Lines:
         files = sorted((folder / "cases").iterdir())
         few_seconds, few_peak = run_command("run", recipe, *files[: 2 * few], "--out", folder / "few")
         whole = "run", recipe, folder / "cases", "--out", folder / "ours"
-        (seconds, peak), (again, _) = run_command(*whole), run_command(*whole)
+        seconds, peak = run_command(*whole)
+        again, _ = run_command(*whole)
         theirs = once(partial(run_python, "-c", _LOOP, folder=name))
     yield from heading("Scans with masks, to 1 mm", "Ours, s", "Peak, GB", "SimpleITK, s", "SimpleITK / ours")
     yield row(f"{few} cases", f"{few_seconds:.1f}", f"{few_peak / 1e9:.2f}", "-", "-")

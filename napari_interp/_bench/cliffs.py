@@ -46,8 +46,9 @@ def _nanoseconds(scale: Scale, call: Call, volumes: list[Volume], **options: Any
     return [seconds / voxels * 1e9 for seconds in scale.race(*calls, turn=0.03)]
 
 
-def _cells(times: list[float], usual: float) -> Iterator[str]:
-    return (f"**{time:.2f}**" if time > OUT_OF_LINE * usual else f"{time:.2f}" for time in times)
+def _row(name: str, times: list[float], usual: float) -> str:
+    cells = (f"**{time:.2f}**" if time > OUT_OF_LINE * usual else f"{time:.2f}" for time in times)
+    return row(name, *cells, f"{max(times) / usual:.1f}x")
 
 
 def cliffs(scale: Scale) -> Lines:
@@ -60,10 +61,9 @@ def cliffs(scale: Scale) -> Lines:
         for interpolation in interpolations:
             times = _nanoseconds(scale, call, images, interpolation=interpolation)
             in_float32[interpolation] = times[0]
-            yield row(f"{name}, {interpolation}", *_cells(times, times[0]), f"{max(times) / times[0]:.1f}x")
+            yield _row(f"{name}, {interpolation}", times, times[0])
         for interpolation, for_image in _SAME_TAPS.items():
             times = _nanoseconds(scale, call, masks, interpolation=interpolation)
-            worst = f"{max(times) / in_float32[for_image]:.1f}x"
-            yield row(f"{name}, labels, {interpolation}", *_cells(times, in_float32[for_image]), worst)
+            yield _row(f"{name}, labels, {interpolation}", times, in_float32[for_image])
     times = _nanoseconds(scale, partial(gaussian, sigma=2), images)
-    yield row("Gaussian, sigma 2", *_cells(times, times[0]), f"{max(times) / times[0]:.1f}x")
+    yield _row("Gaussian, sigma 2", times, times[0])

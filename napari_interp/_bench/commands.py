@@ -29,7 +29,8 @@ def commands(scale: Scale) -> Lines:
     scan, _ = scan_and_mask(scale)
     yield from heading("Work, ms", "Ours", "SimpleITK", "SimpleITK / ours")
     with tempfile.TemporaryDirectory() as folder:
-        given, written = Path(folder, "in.nii.gz"), Path(folder, "out.nii.gz")
+        given = Path(folder, "in.nii.gz")
+        written = Path(folder, "out.nii.gz")
         write(scan, written)
         # Both read what SimpleITK wrote, since most files come from zlib.
         image = sitk.ReadImage(written)

@@ -39,16 +39,20 @@ def _with_tail(output: Array) -> Array:
 
 
 def _on_noise(scale: Scale) -> Iterator[Question]:
-    x, size = scale.noise(1, 1, _SIDE, _SIDE, _SIDE), scale.shape(272, 240, 304)
+    x = scale.noise(1, 1, _SIDE, _SIDE, _SIDE)
+    size = scale.shape(272, 240, 304)
     theta = np.array([[[0.9, -0.3, 0, 0], [0.3, 0.9, 0.1, 0], [0, -0.1, 1, 0]]], np.float32)
-    grid, weight = functional.affine_grid(theta, x.shape), scale.noise(1, 1, 3, 3, 3)
+    grid = functional.affine_grid(theta, x.shape)
+    weight = scale.noise(1, 1, 3, 3, 3)
     calls: list[tuple[Any, tuple[Any, ...], dict[str, Any], dict[str, Any]]] = [
         (functional.interpolate, (x, size), {}, {"align_corners": True}),
         (functional.grid_sample, (x, grid), {"grid": grid}, {"align_corners": True}),
         (functional.conv3d, (x, weight, None, 1, 1), {"weight": weight}, {"padding_mode": "reflect"}),
     ]
     for function, args, known, mistake in calls:
-        name, right, wrong = function.__name__, function(*args), function(*args, **mistake)
+        name = function.__name__
+        right = function(*args)
+        wrong = function(*args, **mistake)
         cause = "padding" if "padding_mode" in mistake else "align_corners"
         yield f"assert_matches, {name}: right", partial(_asserted, right, function, *args), ()
         yield f"assert_matches, {name}: {cause}", partial(_asserted, wrong, function, *args), (cause,)

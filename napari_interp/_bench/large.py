@@ -33,7 +33,8 @@ def out_of_core(scale: Scale) -> Lines:
     columns = "Disk to disk, s", "Peak, GB", "In memory, s", "I/O, s", "Disk to disk / (memory + I/O)"
     yield from heading(f"{scale.text(*SHAPE)} float32", *columns)
     with tempfile.TemporaryDirectory(dir=".", prefix="napari-interp-bench-") as folder:
-        source, out = Path(folder, "in.ome.zarr"), Path(folder, "out.ome.zarr")
+        source = Path(folder, "in.ome.zarr")
+        out = Path(folder, "out.ome.zarr")
         empty: Any = da.empty(scale.shape(*SHAPE), chunks=256, dtype=np.float32)
         noise = empty.map_blocks(_noise, dtype=np.float32)
         save(Volume(noise, assumed_affine()), source)

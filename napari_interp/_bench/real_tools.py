@@ -48,14 +48,16 @@ def _monai(name: str, random: Random, shape: Shape, **options: Any) -> Tool:
 
 
 def _torchio(name: str, random: Random, shape: Shape, image: str = "ScalarImage", **options: Any) -> Tool:
-    torchio, spacing = importlib.import_module("torchio"), _spacing(random)
+    torchio = importlib.import_module("torchio")
+    spacing = _spacing(random)
     ranges = [(0.9, 1.1), (-10.0, 10.0), (-2.0, 2.0)]
     arguments: dict[str, list[Any]] = {
         "Resample": [tuple(_new_spacing(random, spacing).tolist())],
         "Resize": [_size(random, shape)],
         "Affine": [tuple(random.uniform(low, high, 3).tolist()) for low, high in ranges],
     }
-    transform, make = getattr(torchio, name)(*arguments[name], **options), getattr(torchio, image)
+    transform = getattr(torchio, name)(*arguments[name], **options)
+    make = getattr(torchio, image)
     affine = np.diag([*spacing, 1])
     return lambda volume: transform(make(tensor=volume[None].copy(), affine=affine)).numpy()[0]
 

@@ -23,8 +23,11 @@ def given_scan(scale: Scale) -> tuple[Volume, Volume]:
 
 def scan_and_mask(scale: Scale, shape: Shape = SCAN_SHAPE) -> tuple[Volume, Volume]:
     """Return an int16 scan and its mask, enlarged to the size of a clinical CT."""
-    (scan, mask), size, affine = given_scan(scale), scale.shape(*shape), np.diag([*SPACING, 1])
-    image, labels = resize(scan, size=size, dtype="int16"), resize(mask, size=size)
+    scan, mask = given_scan(scale)
+    size = scale.shape(*shape)
+    affine = np.diag([*SPACING, 1])
+    image = resize(scan, size=size, dtype="int16")
+    labels = resize(mask, size=size)
     return Volume(image.data, affine), Volume(labels.data, affine, "labels")
 
 

@@ -23,7 +23,8 @@ TENFOLD = (280, 548, 548)
 def _plans(scale: Scale, shape: Shape) -> dict[str, Callable[..., Plan]]:
     """Return planners that take `backend`. The scores are half as long on each axis, as a network's are."""
     scan, mask = scan_and_mask(scale, shape)
-    turn, kernel = make_transform(scan, rotate=ROTATION), np.random.default_rng(0).random((7, 7, 7))
+    turn = make_transform(scan, rotate=ROTATION)
+    kernel = np.random.default_rng(0).random((7, 7, 7))
     scores = resize(class_scores(scale), size=[n // 2 for n in scan.shape])
     return {
         **usual_plans(scan),

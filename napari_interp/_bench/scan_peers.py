@@ -18,7 +18,8 @@ _ITK_INTERPOLATORS = {"linear": sitk.sitkLinear, "spline": sitk.sitkBSpline, "vo
 
 def simple_itk(data: Array, matrix: Array, shape: Shape, interpolation: str) -> Peer:
     """Return SimpleITK's resampling by a matrix that maps the result's indices to those of `data`."""
-    image, interpolator = sitk.GetImageFromArray(data), _ITK_INTERPOLATORS[interpolation]
+    image = sitk.GetImageFromArray(data)
+    interpolator = _ITK_INTERPOLATORS[interpolation]
     transform = itk_affine(matrix)
     return Peer(lambda: sitk.Resample(image, shape[::-1], transform, interpolator))
 

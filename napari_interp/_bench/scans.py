@@ -81,8 +81,9 @@ def _check(name: str, ours: Volume, theirs: Any, quick: bool) -> None:
 
 
 def on_scans(scale: Scale) -> Lines:
-    our_times, peer_time = ("First call", "Repeated", "NumPy alone"), ("Fastest peer", "Its time")
-    yield from heading("Work, ms", *our_times, *peer_time, "Peer / first", "Peer / repeated")
+    our_times = "First call", "Repeated", "NumPy alone"
+    against = "Fastest peer", "Its time", "Peer / first", "Peer / repeated"
+    yield from heading("Work, ms", *our_times, *against)
     for name, ours, offered in _works(scale):
         peers = {peer_name: peer for peer_name, peer in offered.items() if peer}
         expected, numpy_alone = ours(), partial(ours, backend="numpy")

@@ -41,7 +41,8 @@ def against_peers(scale: Scale) -> Lines:
     against = "Fastest peer / ours", "Fastest peer / NumPy alone"
     yield from heading("Work, ms", "Ours", "NumPy alone", "Only writing the result", *NAMES, *against)
     for work in works(scale):
-        expected, numpy_alone = work.ours(), partial(work.ours, backend="numpy")
+        expected = work.ours()
+        numpy_alone = partial(work.ours, backend="numpy")
         _check(f"NumPy's {work.name}", expected, numpy_alone())
         peers = {name: peer for name, peer in work.peers().items() if peer}
         for name, peer in peers.items():

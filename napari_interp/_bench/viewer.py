@@ -98,7 +98,8 @@ def _planes_in_a_window(scale: Scale) -> Lines:
     from napari_interp._gui.planes.timing import TimedWindow
 
     timed = TimedWindow(*_scan_and_mask(scale))
-    title, count = f"A move on {scale.text(*SCAN)} with its mask, ms", 2 if scale.quick else 200
+    title = f"A move on {scale.text(*SCAN)} with its mask, ms"
+    count = 2 if scale.quick else 200
     yield from heading(title, "Window", "Pane", "Drawn", "On screen", "An empty repaint")
     for size in _WINDOWS[:1] if scale.quick else _WINDOWS:
         for name, degrees in _TURNS.items():

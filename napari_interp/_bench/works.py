@@ -46,7 +46,9 @@ def _interior(volume: Volume, transform: Affine) -> Array:
 
 def works(scale: Scale) -> Iterator[TimedWork]:
     data = scale.noise(*SHAPE)
-    tensor, volume, forms = data[None, None], Volume(data, np.eye(4)), ("gather", "matrix")
+    tensor = data[None, None]
+    volume = Volume(data, np.eye(4))
+    forms = ("gather", "matrix")
     for size in SIZES:
         wanted = scale.shape(*size)
         ours = partial(functional.interpolate, tensor, wanted)
@@ -58,7 +60,8 @@ def works(scale: Scale) -> Iterator[TimedWork]:
     for padding in ("zeros", "border", "reflection"):
         ours = partial(functional.grid_sample, tensor, grid, padding_mode=padding)
         yield TimedWork(f"grid_sample, {padding}", ours, partial(peers.grid_sample, data, grid, padding))
-    ours, others = partial(_voxels, warp, volume, turn), partial(peers.affine_warp, data, turn.matrix)
+    ours = partial(_voxels, warp, volume, turn)
+    others = partial(peers.affine_warp, data, turn.matrix)
     yield TimedWork("warp by an affine", ours, others, interior=partial(_interior, volume, turn))
     ours = partial(_voxels, gaussian, volume, sigma=2)
     yield TimedWork("Gaussian, sigma 2", ours, partial(peers.gaussian, data, 2), forms)

@@ -79,7 +79,8 @@ def _add_sampler(commands: Any, name: str, operator: str, example: str) -> argpa
     parser = add_command(
         commands, name, f"write inputs, golden.bin and case.json for {operator}", f"{_SHAPES} {example}"
     )
-    shape, size = {"nargs": 5, "metavar": tuple("NCDHW")}, {"nargs": 3, "metavar": tuple("DHW")}
+    shape = {"nargs": 5, "metavar": tuple("NCDHW")}
+    size = {"nargs": 3, "metavar": tuple("DHW")}
     parser.add_argument("--input-shape", type=int, required=True, help="whatever the format", **shape)
     parser.add_argument("--output-size", type=int, required=True, help="in voxels", **size)
     parser.add_argument("--dtype", choices=DTYPES, default="float32", help="(default: float32)")
@@ -95,7 +96,8 @@ def _add_sampler(commands: Any, name: str, operator: str, example: str) -> argpa
 
 def _add_samplers(commands: Any) -> None:
     parser = _add_sampler(commands, "gen-grid-sampler", "GridSampler3D", "--padding-mode 1 --dtype float16")
-    kernels, paddings = "0 bilinear (default), 1 nearest", "0 zeros (default), 1 border, 2 reflection"
+    kernels = "0 bilinear (default), 1 nearest"
+    paddings = "0 zeros (default), 1 border, 2 reflection"
     parser.add_argument("--interpolation-mode", type=int, default=0, metavar="N", help=kernels)
     parser.add_argument("--padding-mode", type=int, default=0, metavar="N", help=paddings)
     parser = _add_sampler(commands, "gen-upsample", "UpsampleTrilinear3d", "--align-corners")
@@ -116,7 +118,8 @@ def _warn(*texts: str | None) -> None:
 def _gen_data(args: argparse.Namespace) -> int:
     from napari_interp.ascend._conv_bias import generate
 
-    problem, folder = parse_generator(split_words(" ".join(args.arguments))), checked_path(args.data)
+    problem = parse_generator(split_words(" ".join(args.arguments)))
+    folder = checked_path(args.data)
     _check_destination(folder, FILES, args.force)
     _warn(problem.l1_warning)
     _write(folder, {name: little_endian(array) for name, array in generate(problem, args.seed).items()})

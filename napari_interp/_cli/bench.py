@@ -1,7 +1,7 @@
 """`bench`: the benchmark's tables, on this machine."""
 
 import argparse
-import importlib
+import pkgutil
 import platform
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
@@ -13,26 +13,26 @@ from napari_interp._core.threads import thread_count
 
 # Each section's module and function are given by name, since importing the peers takes seconds.
 _SECTIONS = {
-    "scans": ("scans", "on_scans"),
-    "commands": ("commands", "commands"),
-    "run": ("batch", "data_set"),
-    "cliffs": ("cliffs", "cliffs"),
-    "ndimage": ("drop_in", "against_scipy"),
-    "peers": ("speed", "against_peers"),
-    "methods": ("speed", "methods"),
-    "ladder": ("speed", "ladder"),
-    "windows": ("speed", "window_sweep"),
-    "previews": ("budgets", "previews"),
-    "planes": ("viewer", "planes"),
-    "window": ("viewer", "window"),
-    "labels": ("viewer", "labels"),
-    "memory": ("scaling", "memory"),
-    "growth": ("scaling", "growth"),
-    "loading": ("budgets", "loading"),
-    "diagnosis": ("debugging", "answers"),
-    "tools": ("debugging", "score_on_tools"),
-    "start-up": ("budgets", "start_up"),
-    "large": ("large", "out_of_core"),
+    "scans": "scans:on_scans",
+    "commands": "commands:commands",
+    "run": "batch:data_set",
+    "cliffs": "cliffs:cliffs",
+    "ndimage": "drop_in:against_scipy",
+    "peers": "speed:against_peers",
+    "methods": "speed:methods",
+    "ladder": "speed:ladder",
+    "windows": "speed:window_sweep",
+    "previews": "budgets:previews",
+    "planes": "viewer:planes",
+    "window": "viewer:window",
+    "labels": "viewer:labels",
+    "memory": "scaling:memory",
+    "growth": "scaling:growth",
+    "loading": "budgets:loading",
+    "diagnosis": "debugging:answers",
+    "tools": "debugging:score_on_tools",
+    "start-up": "budgets:start_up",
+    "large": "large:out_of_core",
 }
 
 
@@ -62,9 +62,8 @@ def _run(args: argparse.Namespace) -> int:
         f"{', '.join(installed)}"
     )
     for name in args.sections or [name for name in _SECTIONS if name != "large"]:
-        module, function = _SECTIONS[name]
         print(f"\n## {name}\n")
-        section = getattr(importlib.import_module(f"napari_interp._bench.{module}"), function)
+        section = pkgutil.resolve_name(f"napari_interp._bench.{_SECTIONS[name]}")
         for line in section(Scale(args.quick, args.scan)):
             print(line, flush=True)
     return 0

@@ -57,7 +57,8 @@ def _step(args: argparse.Namespace) -> Step:
         suited = families_with(args.view)
         args.operation = suited[0] if len(suited) == 1 else next(iter(FAMILIES))
     one_of("operation", args.operation, COMPARISONS)
-    record, settings = COMPARISONS[args.operation], settings_from(args, _all_options())
+    record = COMPARISONS[args.operation]
+    settings = settings_from(args, _all_options())
     if foreign := [name for name in settings if name not in record.options]:
         raise ValueError(f"{flag_of(foreign[0])} is no option of a {args.operation}; see --operation")
     defining = {name for mode in record.modes.values() for name in (*mode.options, *mode.settings)}

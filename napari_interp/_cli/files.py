@@ -57,7 +57,8 @@ def _convert(args: argparse.Namespace) -> int:
 
 
 def _converted(args: argparse.Namespace) -> Plan | Volume:
-    volume, dtype = session.read_file(session.input_file(args), args), args.dtype
+    volume = session.read_file(session.input_file(args), args)
+    dtype = args.dtype
     if dtype is None:
         return volume
     if volume.kind == "labels":

@@ -64,7 +64,8 @@ def make_parser() -> argparse.ArgumentParser:
         description="Warp, resize and filter volumes with true geometry.",
         epilog=_EXAMPLES,
     )
-    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
+    text = "show program's version number and exit"
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help=text)
     parser.set_defaults(run=viewer.run, files=[], demo=False, volume_options=())
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in (viewer, files, operations, run, measure, compare, diagnose, ascend, bench):

@@ -72,7 +72,9 @@ def _run(args: argparse.Namespace) -> int:
         images = (image, image_after) if image and image_after else None
         with session.progress_bar("measuring") as progress:
             change = change_table(mask, mask_after, images, progress=progress)
-        frame, notes, ending = change.frame.assign(mark=change.marks), change.notes, ["", change.summary]
+        frame = change.frame.assign(mark=change.marks)
+        notes = change.notes
+        ending = ["", change.summary]
     else:
         with session.progress_bar("measuring") as progress:
             table = label_table(mask, image, progress)

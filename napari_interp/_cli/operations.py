@@ -11,7 +11,7 @@ from napari_interp._cli.recording import Recording
 from napari_interp._cli.transform_flags import with_transforms_settled
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.operations import OPERATIONS
-from napari_interp._recipes.replay import Made, on_grid_of
+from napari_interp._recipes.replay import Made, planned_for_mask
 from napari_interp._recipes.saved import files_in
 from napari_interp._recipes.steps import FromFile, Recipe, Step
 from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION, interpolations_for
@@ -110,12 +110,12 @@ def _carried_mask(step: Step, args: argparse.Namespace) -> FromFile:
 
 
 def _plans(step: Step, mask: FromFile | None, volumes: dict[Recipe, Volume]) -> list[Plan]:
-    plans = [step.plan(volumes)]
-    session.warn(plans[0].alerts)
-    if mask:
-        notes: list[str] = []
-        placed = on_grid_of(Made(step.source, volumes[step.source]), Made(mask, volumes[mask]), notes.append)
-        in_hand = volumes | {placed.recipe: placed.volume}
-        plans.append(step.for_mask(placed.recipe, in_hand).plan(in_hand))
-        session.warn([note for note in (*notes, *plans[1].alerts) if note not in plans[0].alerts], mask.path)
-    return plans
+    plan = step.plan(volumes)
+    session.warn(plan.alerts)
+    if mask is None:
+        return [plan]
+    notes: list[str] = []
+    scan = Made(step.source, volumes[step.source])
+    _, mask_plan = planned_for_mask(step, scan, Made(mask, volumes[mask]), volumes, notes.append)
+    session.warn([note for note in (*notes, *mask_plan.alerts) if note not in plan.alerts], mask.path)
+    return [plan, mask_plan]

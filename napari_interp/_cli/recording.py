@@ -77,7 +77,8 @@ class Recording:
 
     def _go_back_to(self, source: Volume, step: Step) -> None:
         """Keep the steps that gave IN. The next one, if there is one, must be what this step tries again."""
-        steps, now = self.earlier.steps, RecordedStage(place_digest(self.args.input), Fingerprint.of(source))
+        steps = self.earlier.steps
+        now = RecordedStage(place_digest(self.args.input), Fingerprint.of(source))
         alike = [count for count, stage in enumerate(self.stages) if now.scan.same_as(stage.scan)]
         named = [count for count in alike if self.stages[count].place == now.place]
         count = max(named or alike, default=len(steps))

@@ -33,8 +33,10 @@ class Deformation:
         known = np.isfinite(self.jacobian)
         if not known.any():
             return "The transform has nothing to read anywhere on this grid."
-        count, reach = int(self.folded.sum()), np.fmax.reduce(self.magnitude_mm, None)
-        low, high = np.fmin.reduce(self.jacobian, None), np.fmax.reduce(self.jacobian, None)
+        count = int(self.folded.sum())
+        reach = np.fmax.reduce(self.magnitude_mm, None)
+        low = np.fmin.reduce(self.jacobian, None)
+        high = np.fmax.reduce(self.jacobian, None)
         folds = f"{count} voxels are folded ({count / known.sum():.2%})."
         if count < 2:
             folds = "1 voxel is folded." if count else "No voxel is folded."
@@ -76,7 +78,8 @@ def deformation_of(plan: Plan, progress: Progress) -> Deformation:
     transform, geometry = transform_of(plan), plan.geometry
     check_memory((3, *geometry.shape), np.float32, "the deformation", "use a coarser output grid")
     jacobian = determinants(transform, geometry, progress=lambda share: progress(share / 2))
-    magnitude, slabs = np.empty(geometry.shape, np.float32), _slabs(geometry)
+    magnitude = np.empty(geometry.shape, np.float32)
+    slabs = _slabs(geometry)
     for done, box in enumerate(slabs, 1):
         world, moved = moved_positions(transform, geometry, box)
         magnitude[box] = np.linalg.norm(moved - world, axis=0)
@@ -89,7 +92,8 @@ def slice_lines(deformation: Deformation, axis: int, index: int) -> tuple[Array,
 
     Each is (n, 2, 3): a start and a vector, in indices of the output.
     """
-    geometry, others = deformation.geometry, [other for other in range(3) if other != axis]
+    geometry = deformation.geometry
+    others = [other for other in range(3) if other != axis]
     extent = geometry.spacing * (np.array(geometry.shape) - 1)
     cells = np.maximum(np.rint(_CELLS * extent / (extent[others].max() or 1)).astype(int), 1)
     ticks = [np.linspace(0, n - 1, count * _SEGMENTS_PER_CELL + 1) for n, count in zip(geometry.shape, cells)]
@@ -99,7 +103,8 @@ def slice_lines(deformation: Deformation, axis: int, index: int) -> tuple[Array,
     end = map_points(geometry.world_to_index, deformation.transform(world)).reshape(start.shape)
     end[..., axis] = index
     step = _SEGMENTS_PER_CELL
-    across, down = _segments(end[::step, :-1], end[::step, 1:]), _segments(end[:-1, ::step], end[1:, ::step])
+    across = _segments(end[::step, :-1], end[::step, 1:])
+    down = _segments(end[:-1, ::step], end[1:, ::step])
     return np.concatenate([across, down]), _segments(start[::step, ::step], end[::step, ::step])
 
 

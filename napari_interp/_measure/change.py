@@ -127,7 +127,9 @@ def change_of(
     before: Volume | None = None,
 ) -> ChangeTable:
     """Compare a plan's result with its source, or with `before`, if that was first put on another grid."""
-    before, operator, transform = before or mask_plan.source, mask_plan.operator, mask_plan.transform
+    before = before or mask_plan.source
+    operator = mask_plan.operator
+    transform = mask_plan.transform
     stays = transform is None or (isinstance(transform, Affine) and np.allclose(transform.matrix, np.eye(4)))
     if isinstance(operator, Points) and (isinstance(operator.positions, GridPositions) or not stays):
         is_outside = outside_warp(mask_plan, operator.positions)
@@ -161,7 +163,8 @@ def _compared(
         frame["shift_mm"] = np.linalg.norm(new[["x", "y", "z"]] - old[["x", "y", "z"]], axis=1)
     if images is not None:
         frame["mean_change"] = new["mean"] - old["mean"]
-    frame["volume_before_ml"], frame["volume_after_ml"] = old["volume_ml"], new["volume_ml"]
+    frame["volume_before_ml"] = old["volume_ml"]
+    frame["volume_after_ml"] = new["volume_ml"]
     for name in pairings(before, image_before)[0].columns:
         frame[name] = [pairing.columns[name] for _, pairing in rows.values()]
 

@@ -13,10 +13,10 @@ class Column:
     """One column of a table. In both titles, {unit} marks the place of its unit."""
 
     name: str
-    """Its name in the DataFrame and in a CSV file. Programs rely on it."""
+    """The column's name in the DataFrame and in a CSV file, on which programs rely."""
     title: str
     short_title: str
-    """Its title where room is short, which may take two lines. The dock leaves out a column with none."""
+    """The title where room is short, on one line or two. The dock leaves out a column that has none."""
     meaning: str
     unit: str = ""
     is_signed: bool = False

@@ -69,7 +69,8 @@ def summary_of(changes: Sequence[Change], unit: str | None) -> str:
     gravest: dict[Label, Change] = {}
     for change in sorted((change for change in changes if change.mark), key=_gravity):
         gravest.setdefault(change.label, change)
-    marked, count = list(gravest.values()), len({change.label for change in changes})
+    marked = list(gravest.values())
+    count = len({change.label for change in changes})
     if not marked:
         return "No label was lost, cut or changed much."
     marks = [change.mark for change in marked]

@@ -81,7 +81,8 @@ def outside_warp(plan: Plan, positions: Positions) -> IsOutside | None:
     A warp need not have an inverse. So a position is placed in the result by the warp's slope at the nearest
     node of a lattice. That is exact for a matrix; for other warps, half a voxel is allowed for its error.
     """
-    shape, is_matrix = plan.geometry.shape, isinstance(positions, AffinePositions)
+    shape = plan.geometry.shape
+    is_matrix = isinstance(positions, AffinePositions)
     nodes, pulled, slopes = _lattice(positions, 2 if is_matrix else _NODES)
     if not len(nodes):
         return None

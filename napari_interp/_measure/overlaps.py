@@ -195,7 +195,8 @@ def _sampled_parts(
 ) -> Iterator[Parts]:
     """Spread points through each labelled voxel. Each stands for an equal share of it."""
     for piece in pieces_of(labels.voxels.shape):
-        flat, origin = labels.voxels[piece].ravel(), np.add(box_start(labels.box), box_start(piece))
+        flat = labels.voxels[piece].ravel()
+        origin = np.add(box_start(labels.box), box_start(piece))
         labelled = np.flatnonzero(flat != 0)
         held = flat[labelled]
         distinct, places = grouped(as_integers(held))

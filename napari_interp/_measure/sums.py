@@ -49,7 +49,8 @@ def _pooled(parts: Moments) -> Moments:
     counts = np.bincount(places, parts.counts)
     means = np.bincount(places, parts.counts * parts.means) / counts
     squares = np.bincount(places, parts.squares + parts.counts * (parts.means - means[places]) ** 2)
-    lows, highs = np.full(len(labels), np.inf), np.full(len(labels), -np.inf)
+    lows = np.full(len(labels), np.inf)
+    highs = np.full(len(labels), -np.inf)
     np.minimum.at(lows, places, parts.lows)
     np.maximum.at(highs, places, parts.highs)
     return Moments(labels, counts, means, squares, lows, highs)

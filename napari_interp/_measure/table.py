@@ -9,11 +9,19 @@ import pandas as pd
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._core.threads import Progress
-from napari_interp._measure import sums
 from napari_interp._measure.outside import labels_outside, outside_grid
 from napari_interp._measure.overlaps import Parts, walk_overlaps
 from napari_interp._measure.rows import Pairing, check_mask, labels_in, listed, pairings, title_of
 from napari_interp._measure.runs import in_memory_order, refuse_speckle, runs_of, stage, walk_mask
+from napari_interp._measure.sums import (
+    Moments,
+    Sums,
+    is_missing,
+    merged_moments,
+    merged_sums,
+    moments_of,
+    summed,
+)
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.geometry import map_points
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -124,13 +132,13 @@ def _sizes(mask: Volume, item: Shape, progress: Progress | None) -> pd.DataFrame
     """Return each label's size and centroid, with the label as the index."""
     voxel_mm3, mask = geometry_of(mask).voxel_mm3, in_memory_order(mask)
 
-    def in_piece(origin: Shape, piece: Array) -> sums.Sums:
+    def in_piece(origin: Shape, piece: Array) -> Sums:
         runs = runs_of(piece)
         refuse_speckle(runs)
         index_sums = runs.points(origin, 0.5) * runs.lengths[:, None]
-        return sums.summed(runs.values, np.column_stack([runs.lengths, index_sums]))
+        return summed(runs.values, np.column_stack([runs.lengths, index_sums]))
 
-    values, columns = walk_mask(mask, item, in_piece, sums.merged_sums, progress)
+    values, columns = walk_mask(mask, item, in_piece, merged_sums, progress)
     voxels = columns[:, 0].astype(np.int64)
     x, y, z = map_points(mask.affine, columns[:, 1:] / voxels[:, None]).T
     sizes = {"voxels": voxels, "volume_ml": voxels * voxel_mm3 / 1000, "x": x, "y": y, "z": z}
@@ -154,24 +162,24 @@ def _with_intensities(
 
 def _moments(
     mask: Volume, image: Volume, pairing: Pairing, voxels: dict[int, int], progress: Progress | None
-) -> tuple[sums.Moments, set[int]]:
+) -> tuple[Moments, set[int]]:
     """Return the image's moments under each label, and the labels under which some values are missing."""
     padding = image.description.effective_padding
     partly_missing: set[int] = set()
 
-    def in_parts(parts: Parts) -> sums.Moments:
-        missing = sums.is_missing(parts.values, padding)
+    def in_parts(parts: Parts) -> Moments:
+        missing = is_missing(parts.values, padding)
         if missing.any():
             partly_missing.update(np.unique(runs_of(parts.labels * missing).values).tolist())
             parts = replace(parts, labels=parts.labels * ~missing)
-        return sums.moments_of(parts)
+        return moments_of(parts)
 
     items = pairing.mask, pairing.image
     moments = walk_overlaps(
         (mask, image),
         items,
         in_parts,
-        sums.merged_moments,
+        merged_moments,
         progress,
         voxels=voxels,
         density=_POINTS_PER_VOXEL,

@@ -52,7 +52,8 @@ def profile(volume: Volume, start: ArrayLike, end: ArrayLike, *, at: Shape = ())
     ends = np.array([numbers("start", start), numbers("end", end)])
     first, last = map_points(grid.world_to_index, ends)
     count = math.ceil(min(2 * np.linalg.norm(last - first) * (1 - _SLACK) + 1, MAX_SAMPLES))
-    index, values = snapped(np.linspace(first, last, count)), np.full(count, np.nan)
+    index = snapped(np.linspace(first, last, count))
+    values = np.full(count, np.nan)
     sampling = Sampling("nearest" if volume.kind == "labels" else "linear", "border")
     inside = np.flatnonzero(~is_beyond(index, grid.shape))
     for done in range(0, len(inside), _SAMPLES_PER_READ):
@@ -101,7 +102,8 @@ def time_curve(
     item[axis] = slice(0, volume.shape[axis])
     moments = _moments(volume, tuple(item), _round_tiles(grid, centre, radius_mm, _unit(normal)))
     means, deviations = np.full((2, volume.shape[axis]), np.nan)
-    means[moments.labels - 1], deviations[moments.labels - 1] = moments.means, moments.deviations
+    means[moments.labels - 1] = moments.means
+    deviations[moments.labels - 1] = moments.deviations
     return np.arange(len(means)) * (volume.description.axes[axis].step or 1.0), means, deviations
 
 
@@ -125,7 +127,8 @@ def _unit(normal: ArrayLike | None) -> Array | None:
 def _box_around(low: Array, high: Array, grid: Geometry) -> Box:
     """Return the box that holds the voxels on both sides of these indices, as far as the grid reaches."""
     last = np.array(grid.shape) - 1
-    starts, stops = np.clip(np.floor(low), 0, last), np.clip(np.ceil(high), 0, last) + 1
+    starts = np.clip(np.floor(low), 0, last)
+    stops = np.clip(np.ceil(high), 0, last) + 1
     return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops))
 
 

@@ -33,7 +33,7 @@ class Operation:
     """Everything that the front ends know about an operation. The library itself needs none of it."""
 
     name: str
-    """Its command, and its name in a saved recipe."""
+    """The operation's command, and its name in a saved recipe."""
     summary: str
     functions: tuple[Callable[..., Any], ...]
     """The public functions that it calls. An option's default and choices come from the first that has it."""

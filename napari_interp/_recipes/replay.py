@@ -147,6 +147,16 @@ def on_grid_of(scan: Made, mask: Made, tell: Tell) -> Made:
     return Made(recipe, _computed(recipe.plan({mask.recipe: mask.volume, scan.recipe: scan.volume}), tell))
 
 
+def planned_for_mask(
+    step: Step, scan: Made, mask: Made, in_hand: Mapping[Recipe, Volume], tell: Tell
+) -> tuple[Step, Plan]:
+    """Return the step that takes a mask along with its scan, and the plan of that step."""
+    placed = on_grid_of(scan, mask, tell)
+    in_hand = {**in_hand, placed.recipe: placed.volume}
+    mask_step = step.for_mask(placed.recipe, in_hand)
+    return mask_step, mask_step.plan(in_hand)
+
+
 def _after(
     saved: SavedStep, state: Replayed, start: Replayed, shared: Shared, progress: Progress
 ) -> Replayed:
@@ -160,11 +170,8 @@ def _after(
     scan = Made(step, _computed(plan, state.said.append, lambda share: progress(_SCAN_SHARE * share)))
     mask = state.mask
     if mask is not None and step.operation.takes_labels:
-        placed = on_grid_of(state.scan, mask, state.tell_of_mask)
-        in_hand[placed.recipe] = placed.volume
-        mask_step = step.for_mask(placed.recipe, in_hand)
-        volume = _computed(mask_step.plan(in_hand), state.tell_of_mask, mask_progress)
-        mask = Made(mask_step, volume)
+        mask_step, mask_plan = planned_for_mask(step, state.scan, mask, in_hand, state.tell_of_mask)
+        mask = Made(mask_step, _computed(mask_plan, state.tell_of_mask, mask_progress))
     stays = isinstance(plan.transform, Affine) and np.allclose(plan.transform.matrix, np.eye(4))
     was_moved = state.was_moved or (step.operation.moves and not stays)
     return Replayed(scan, mask, state.said, was_moved)

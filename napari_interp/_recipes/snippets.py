@@ -105,7 +105,8 @@ def _order_flags(
     """The flags that turn a command's inputs to the order in which it works, and its output to `orders`'."""
     source, references = recipe, []
     if isinstance(recipe, Step):
-        source, references = recipe.source, list(recipe.references.values())
+        source = recipe.source
+        references = list(recipe.references.values())
     working, written = order_of(source), orders[recipe]
     if isinstance(recipe, Step) and recipe.orientation:
         working = recipe.orientation

@@ -121,9 +121,6 @@ class Step:
             orientation = order_of(self.source)
         return replace(self, source=source, settings={**self.settings, **references}, orientation=orientation)
 
-    def run(self) -> Volume:
-        return finished(self.plan({}))
-
     def for_mask(self, mask: "Recipe", in_hand: Mapping["Recipe", Volume]) -> "Step":
         """Return the step that takes a mask onto the source's grid, and then through the same positions."""
         if not geometry_of(in_hand[mask]).same_as(geometry_of(in_hand[self.source])):

@@ -104,7 +104,8 @@ def _went_along(mask: Recipe, scan: Recipe) -> bool:
 
 def _is_alike(one: Recipe, other: Recipe) -> bool:
     """Say whether two recipes start from one input and take as many steps. Tracing makes copies of steps."""
-    (start, steps), (other_start, other_steps) = traced(one), traced(other)
+    start, steps = traced(one)
+    other_start, other_steps = traced(other)
     return _is_same(start, other_start) and len(steps) == len(other_steps)
 
 

@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape, divide_up
-from napari_interp._render import display
+from napari_interp._render.display import (
+    PLANES,
+    coloured,
+    first_window,
+    label_colours,
+    own_contrast,
+    range_of,
+    signed_limits,
+)
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.summary import describe
 from napari_interp._spatial.volume import Volume
@@ -38,11 +46,7 @@ class Slice:
         height, width = self.extent or self.values.shape
         across, down = (max(round(_SIDE * side / max(height, width)), 12) for side in (width, height))
         is_labels = self.role == "labels"
-        pixels = (
-            display.label_colours(self.values)
-            if is_labels
-            else display.coloured(self.values, self.limits, self.role)
-        )
+        pixels = label_colours(self.values) if is_labels else coloured(self.values, self.limits, self.role)
         file = io.BytesIO()
         Image.fromarray(pixels).resize((across, down), Image.Resampling.NEAREST).save(file, "PNG")
         encoded = base64.b64encode(file.getvalue()).decode()
@@ -77,7 +81,7 @@ def middle_slice(
     caption: str, volume: Volume, limits: tuple[float, float], role: str, plane: str = "axial"
 ) -> Slice:
     """Read only the middle slice of the first volume, and turn it as the viewer does."""
-    turned, (axis, down, across) = reorient(volume), display.PLANES[plane]
+    turned, (axis, down, across) = reorient(volume), PLANES[plane]
     shape = turned.shape[-3:]
     index: list[Any] = list(_thinned(shape))
     index[axis] = shape[axis] // 2
@@ -88,9 +92,9 @@ def middle_slice(
 
 def volume_page(volume: Volume) -> str:
     is_labels = volume.kind == "labels"
-    limits = (0.0, 1.0) if is_labels else display.first_window(volume, *display.range_of(volume))
+    limits = (0.0, 1.0) if is_labels else first_window(volume, *range_of(volume))
     role = "labels" if is_labels else "result"
-    slices = [middle_slice(plane, volume, limits, role, plane) for plane in display.PLANES]
+    slices = [middle_slice(plane, volume, limits, role, plane) for plane in PLANES]
     return page(slices, (), list(describe(volume).items()))
 
 
@@ -99,7 +103,7 @@ def residual_slices(output: Array, residual: Array, voxel: Shape) -> tuple[Slice
     thinned = _thinned(output.shape[3:])
     actual, error = (tensor[voxel[:3] + thinned].astype(np.float32) for tensor in (output, residual))
     expected = actual - error
-    limits, reach = display.own_contrast(expected), display.signed_limits(error)
+    limits, reach = own_contrast(expected), signed_limits(error)
     return (
         Slice(f"output at N, C, D = {voxel[:3]}", actual, limits),
         Slice("expected", expected, limits),

@@ -40,6 +40,14 @@ def test_a_warning_makes_its_case_stand_out_also_when_it_is_skipped(run, step, s
         assert ("section", {"class": "case flagged"}) in Page().tags
 
 
+def test_the_report_lists_what_changed_for_each_label(run):
+    run(RUN)
+    cells = [" ".join(line.split()) for line in Page().text.splitlines() if line.strip()]
+    volume = f"{(MASK == 3).sum() * abs(np.linalg.det(AFFINE)) / 1000:.2f}"
+    assert "label mL before Δ vol. % Dice shift mm Δ mean label 3" in " ".join(cells)
+    assert cells[cells.index("label 3") + 1 :][:5] == [volume, "+0.0", "1.000", "0.00", "+0"]
+
+
 def test_the_notes_of_readers_and_writers_are_told_in_the_terminal(run):
     write_series("cases/gap", "im", 1, (1, 2, 3, 7, 8))
     assert "2 stand out" in run(f"{RUN} --format npy")

@@ -14,7 +14,7 @@ from napari_interp._cli.main import make_parser
 from napari_interp._io.files import format_by_name
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile, FromLayer
-from napari_interp._spatial.plan import PLANNERS
+from napari_interp._spatial.plan import PLANNERS, finished
 from tests.cli.running import AFFINE, CT, MASK
 from tests.kernels.inputs import close, same
 from tests.recipes.building import step
@@ -75,11 +75,11 @@ def chain(tmp_path):
 
 def test_a_chain_runs(chain):
     recipe, expected = chain
-    same(recipe.run().data, expected.data)
-    close(recipe.run().affine, expected.affine)
+    same(finished(recipe.plan({})).data, expected.data)
+    close(finished(recipe.plan({})).affine, expected.affine)
 
 
 def test_a_step_on_a_layer_cannot_be_run_without_the_viewer():
     recipe = step("resize", FromLayer('a "b"', "image", np.eye(4).tolist(), "RAS"), {"scale": 2.0})
     with pytest.raises(ValueError, match="no file holds the layer"):
-        recipe.run()
+        finished(recipe.plan({}))

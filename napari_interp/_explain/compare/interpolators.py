@@ -19,13 +19,13 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Box
 from napari_interp._explain.compare.modes import Variant
-from napari_interp._explain.compare.panels import Comparison, Panel, of_plan
+from napari_interp._explain.compare.panels import Comparison, Panel, of_plan, zeros_of
 from napari_interp._explain.compare.scores import TriedInterpolator, score_table
 from napari_interp._kernels.combined import InSequence
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.interpolations import interpolations_for
-from napari_interp._spatial.plan import PLANNERS, Plan
-from napari_interp._spatial.resizing import resample_like
+from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.resizing import plan_resample_like
 from napari_interp._spatial.summary import format_spacing
 from napari_interp._spatial.volume import Volume, geometry_of
 
@@ -37,13 +37,12 @@ _ENLARGING = (
 
 
 def _onto(volume: Volume, grid: Geometry, **options: Any) -> Plan:
-    plan: Plan = PLANNERS[resample_like](volume, _blank(grid), **{"padding_mode": "border"} | options)
-    return plan
+    return plan_resample_like(volume, _blank(grid), **{"padding_mode": "border"} | options)
 
 
 def _blank(grid: Geometry, dtype: Any = np.float32) -> Volume:
     """A volume that takes no memory, to plan a leg on."""
-    return Volume(np.broadcast_to(np.zeros((), dtype), grid.shape), grid.affine)
+    return Volume(zeros_of(grid.shape, dtype), grid.affine)
 
 
 def _steps(resized: Plan) -> tuple[Array, Array]:
@@ -105,7 +104,8 @@ def interpolators(variant: Variant, options: Mapping[str, Any], mask: Volume | N
         len(trials),
         (f"Round-trip error (paler is better): {_trip_sentence(shrinks, enlarges)}",),
     )
-    before, after = format_spacing(errors.base.geometry), format_spacing(base.geometry)
+    before = format_spacing(errors.base.geometry)
+    after = format_spacing(base.geometry)
     return Comparison(
         base,
         tuple(of_plan(trial.name, trial.name, trial.resized) for trial in trials),

@@ -21,7 +21,8 @@ class Layers(dict[str, Volume]):
 
     def _slices(self, part: Comparison) -> Iterator[Slice]:
         values = {panel.name: self[panel.name].data for panel in part.panels}
-        limits, window = part.limits(values), contrast_of(part.base, values[part.panels[0].name])
+        limits = part.limits(values)
+        window = contrast_of(part.base, values[part.panels[0].name])
         for panel in part.panels:
             low, high = limits.get(panel.name, window)
             scale = "" if panel.role == "result" else f" ({low:.3g} to {high:.3g})"

@@ -52,7 +52,8 @@ def _aligned_positions(variant: Variant, base: Plan, rebuild_grid: bool) -> Posi
         raise ValueError("a grid from a file cannot be rebuilt for each convention; turn off rebuild_grid")
     # As affine_grid does with aligned corners, the end outputs start from -1 and 1.
     counts = np.array(base.geometry.shape)
-    scale, offset = counts / np.maximum(counts - 1, 1), np.where(counts > 1, -0.5, 0)
+    scale = counts / np.maximum(counts - 1, 1)
+    offset = np.where(counts > 1, -0.5, 0)
     stretched = base.geometry.regridded(base.geometry.shape, scale, offset)
     rebuilt = variant(like=Volume(zeros_of(stretched.shape), stretched.affine), align_corners=False)
     return positions_under(rebuilt, True)
@@ -72,7 +73,8 @@ def _warp_share(aligned: bool, plan: Plan, positions: Positions) -> Panel:
     assert isinstance(operator, Points)
     share = Points(positions, shape, _SINGLE, _SINGLE, operator.sampling, operator.backend, fill=1.0)
     job = Job(share, zeros_of(shape), _SINGLE)
-    name, in_table = f"from padding, {aligned}", f"padding in row {2 if aligned else 1}"
+    name = f"from padding, {aligned}"
+    in_table = f"padding in row {2 if aligned else 1}"
     return Panel(name, _SHARE, "share", lambda box, items, _: job.compute(box), None, in_table)
 
 
@@ -88,7 +90,8 @@ def warp_modes(variant: Variant, rebuild_grid: bool = False) -> Comparison:
         ]
         panels.append(_warp_share(aligned, base, where))
     for mode in PADDINGS:
-        pair, in_table = (name(mode, True), name(mode, False)), f"align_corners, with {mode}"
+        pair = (name(mode, True), name(mode, False))
+        in_table = f"align_corners, with {mode}"
         panels.append(difference(f"{mode}: True - False", f"with {mode}", *pair, in_table))
     panels.append(_shift(positions[True], positions[False], base))
     between = tuple(
@@ -149,12 +152,14 @@ def _filter_share(plan: Plan) -> Panel:
     if isinstance(plan.operator, Convolution):
         size = np.abs(plan.operator.weight, dtype=np.float64).sum(axis=(0, 1), keepdims=True)
         operator = convolution(plan.operator.stencil, size, None, 1, _SINGLE, "auto", "auto")
-        total, jobs = size.sum(), [Job(with_fill(operator, 1.0), zeros[None], _SINGLE)]
+        total = size.sum()
+        jobs = [Job(with_fill(operator, 1.0), zeros[None], _SINGLE)]
     elif isinstance(plan.operator, Median):
         stencil = plan.operator.stencil
         ones = [np.ones(count) for count in stencil.kernel]
         counting = separable_filter(stencil, ones, _SINGLE, method="auto", backend="auto", fill=1.0)
-        total, jobs = np.prod(stencil.kernel), [Job(counting, zeros, _SINGLE)]
+        total = np.prod(stencil.kernel)
+        jobs = [Job(counting, zeros, _SINGLE)]
     else:
         total, jobs = 0.0, []
         for term in separable_terms(plan.operator):

@@ -28,7 +28,7 @@ class Panel:
     """One picture of a comparison. Its role says how it is coloured, and whether the table lists it."""
 
     name: str
-    """Its layer's name, and its key in what `compare` returns. Programs rely on it."""
+    """The name of the panel's layer, and its key in what `compare` returns. Programs rely on it."""
     caption: str
     """The words on its tile, under the sentence of its row."""
     role: Role
@@ -82,7 +82,8 @@ class Comparison:
     def compute(
         self, region: Box | None = None, items: Box = (), progress: Progress | None = None
     ) -> dict[str, Array]:
-        region, items = region or whole(self.base.geometry.shape), items or whole(self.base.shape[:-3])
+        region = region or whole(self.base.geometry.shape)
+        items = items or whole(self.base.shape[:-3])
         shape = box_shape(items + region)
         slabs = tiles(region, _SLAB_VOXELS // math.prod(box_shape(items)), (1, 1, 8))
         if len(slabs) == 1:
@@ -103,7 +104,8 @@ class Comparison:
         made: dict[str, Array] = {}
         with np.errstate(invalid="ignore", over="ignore"):
             for panel in sorted(self.panels, key=lambda panel: panel.role == "difference"):
-                values, shape = panel.compute(box, items, made), box_shape(items + box)
+                values = panel.compute(box, items, made)
+                shape = box_shape(items + box)
                 made[panel.name] = values if values.shape == shape else np.broadcast_to(values, shape).copy()
         return {panel.name: made[panel.name] for panel in self.panels}
 
@@ -175,7 +177,8 @@ def _sizes_of(values: Array, subtracted: Array | None = None) -> tuple[float, fl
         finite = np.isfinite(part)
         part = part.ravel() if finite.all() else part[finite]
         largest = max(largest, float(np.abs(part).max(initial=0)))
-        squares, count = squares + float(np.square(part, dtype=np.float64).sum()), count + len(part)
+        squares += float(np.square(part, dtype=np.float64).sum())
+        count += len(part)
     return largest, math.sqrt(squares / max(count, 1))
 
 
@@ -205,6 +208,6 @@ def distance(name: str, caption: str, first: Positions, second: Positions, steps
     return Panel(name, caption, "distance", compute)
 
 
-def zeros_of(shape: Shape) -> Array:
+def zeros_of(shape: Shape, dtype: Any = np.float32) -> Array:
     """Zeros that take no memory. Sampled with a fill of 1, they give the share that is padding."""
-    return np.broadcast_to(np.float32(0), shape)
+    return np.broadcast_to(np.zeros((), dtype), shape)

@@ -68,7 +68,8 @@ def warp_in_pytorch(functional: Any, plan: Plan, source: Any, options: Mapping[s
     # PyTorch has no fill, so the values are shifted until it is zero.
     shifted = (source - operator.fill).transpose(0, 1)
     grid = _tensor(np.concatenate(grids)[None], source.device)
-    mode, padding = GRID_MODES[sampling.kernel], GRID_PADDINGS[sampling.edge]
+    mode = GRID_MODES[sampling.kernel]
+    padding = GRID_PADDINGS[sampling.edge]
     return (functional.grid_sample(shifted, grid, mode, padding, aligned) + operator.fill).cpu().numpy()
 
 
@@ -103,7 +104,8 @@ def filter_in_pytorch(functional: Any, plan: Plan, source: Any, options: Mapping
     padded = functional.pad(source, _pads(stencil), CONV_PADDINGS[stencil.edge], fill)
     if not terms:
         padded = padded.reshape(-1, operator.weight.shape[1], *padded.shape[2:])
-        weight, bias = tensor(operator.weight), None if operator.bias is None else tensor(operator.bias)
+        weight = tensor(operator.weight)
+        bias = None if operator.bias is None else tensor(operator.bias)
         return functional.conv3d(padded, weight, bias, stencil.stride, 0, stencil.dilation).cpu().numpy()
     results = []
     for term in terms:

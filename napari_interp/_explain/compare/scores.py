@@ -50,7 +50,8 @@ _TIE = 1e-3
 
 def _error_of(trial: TriedInterpolator, progress: Progress | None) -> Volume:
     """Return the error of an interpolator's round trip, which is lazy if the scan is."""
-    back, scan = trial.round_trip.result(progress), trial.round_trip.source
+    back = trial.round_trip.result(progress)
+    scan = trial.round_trip.source
     # A lazy scan need not be a dask array. Its copy is one, and so is not read for the subtraction.
     data = resize(scan, scale=1).data if is_lazy(scan.data) else scan.data
     with np.errstate(invalid="ignore"):
@@ -61,7 +62,8 @@ def _rms(volume: Volume, progress: Progress | None) -> float:
     squares, count, done = 0.0, 0, 0
     for _, block in read_blocks(volume.data):
         finite = block[np.isfinite(block)]
-        squares, count = squares + float(np.square(finite, dtype=np.float64).sum()), count + finite.size
+        squares += float(np.square(finite, dtype=np.float64).sum())
+        count += finite.size
         done += block.size
         if progress:
             progress(done / math.prod(volume.shape))

@@ -47,7 +47,8 @@ def draw_sheet(
     place = map_points(geometry.affine, box_middle(_slice_box(geometry.shape, axis, index, plane)))
     cells, rows = [], []
     for part in in_likely_unit(comparison).parts:
-        grid, first = part.base.geometry, (slice(0, 1),) * (len(part.base.shape) - 3)
+        grid = part.base.geometry
+        first = (slice(0, 1),) * (len(part.base.shape) - 3)
         nearest = np.clip(np.rint(map_points(grid.world_to_index, place)[axis]), 0, grid.shape[axis] - 1)
         values = part.compute(one_slice(grid.shape, axis, int(nearest)), first)
         cells += _cells(part, values, plane, contrast)
@@ -91,7 +92,8 @@ def _tiled(cells: list[tuple[str, Any]], columns: int, sentences: list[str]) -> 
     for row, lines in enumerate(wrapped):
         draw.text((_GAP, row * down + _GAP), "\n".join(lines), "#9fd0ff", font)
     for place, (caption, picture) in enumerate(cells):
-        middle, top = _GAP + place % columns * (_CELL + _GAP) + _CELL // 2, place // columns * down + above
+        middle = _GAP + place % columns * (_CELL + _GAP) + _CELL // 2
+        top = place // columns * down + above
         draw.text((middle, top - _GAP), caption, "white", font, anchor="ms")
         sheet.paste(picture, (middle - picture.width // 2, top))
     return sheet

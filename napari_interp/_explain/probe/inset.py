@@ -39,8 +39,10 @@ def patch(plan: Plan, index: Shape, explained: Explanation, axis: int) -> Patch 
     runs = [at + (np.arange(-reach, reach + 1) if other != axis else [0]) for other, at in enumerate(centre)]
     values = plan.job.read_taps(index, [remap(run, n, edge) for run, n in zip(runs, shape)]).squeeze(axis)
     z, y, x = ((run < 0) | (run >= n) for run, n in zip(np.ix_(*runs), shape))
-    corner, weights = centre[shown] - reach, np.abs(explained.weights).sum(axis=(0, axis + 1))
+    corner = centre[shown] - reach
+    weights = np.abs(explained.weights).sum(axis=(0, axis + 1))
     taps = np.stack(np.meshgrid(*field, indexing="ij"), axis=-1) - corner
     kept = (weights > 0) & ((taps >= 0) & (taps <= 2 * reach)).all(axis=-1)
-    sample, shares = explained.padded_position[shown] - corner, weights[kept] / (weights.max() or 1)
+    sample = explained.padded_position[shown] - corner
+    shares = weights[kept] / (weights.max() or 1)
     return Patch(axis, int(centre[axis]), values, (z | y | x).squeeze(axis), sample, taps[kept], shares)

@@ -145,7 +145,8 @@ def _image_before(viewer: Any, mask: Any, image: Any, earlier: Any) -> Volume:
 
 def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any) -> Request:
     """Ask what changed since `earlier` or, with none, since the mask that this one was made from."""
-    source, plan = origins.source_of(mask_layer), origins.plan_of(mask_layer)
+    source = origins.source_of(mask_layer)
+    plan = origins.plan_of(mask_layer)
     if plan is None:
         # A recipe's result has a source, but no one plan.
         earlier = source if earlier is None else earlier
@@ -160,7 +161,9 @@ def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any)
             f"'{mask_layer.name}' was not made here. Resize, warp or crop it, or choose its earlier state "
             "under 'before'"
         )
-    after, usual, images = volume_of(mask_layer), _colour_of_each_label(mask_layer), None
+    after = volume_of(mask_layer)
+    usual = _colour_of_each_label(mask_layer)
+    images = None
     if image_layer is not None:
         images = _image_before(viewer, mask_layer, image_layer, earlier), volume_of(image_layer)
     title = _new_spacing(before, after)

@@ -23,7 +23,7 @@ class Heading:
     """How one column is shown."""
 
     column: str
-    """Its name in the frame."""
+    """The column's name in the frame."""
     title: str
     tooltip: str
     format: Callable[[float], str]
@@ -66,7 +66,8 @@ class _Model(QAbstractTableModel):
         return {_Role.DisplayRole: heading.title, _Role.ToolTipRole: _as_text(heading.tooltip)}.get(role)
 
     def data(self, index: Any, role: Any = _Role.DisplayRole) -> Any:
-        row, heading = self.order[index.row()], self.rows.headings[index.column()]
+        row = self.order[index.row()]
+        heading = self.rows.headings[index.column()]
         is_name = index.column() == 0
         if role == _Role.DisplayRole:
             value = self.rows.frame[heading.column].iat[row]
@@ -155,7 +156,8 @@ class LabelView(QTableView):
 
     def set_rows(self, rows: Rows) -> None:
         """Show new rows. With the same columns, as after painting, the sorting and the place stay."""
-        header, scrolled = self.horizontalHeader(), self.verticalScrollBar().value()
+        header = self.horizontalHeader()
+        scrolled = self.verticalScrollBar().value()
         is_same = [one.column for one in rows.headings] == [one.column for one in self._model.rows.headings]
         self._model.set_rows(rows)
         if is_same:

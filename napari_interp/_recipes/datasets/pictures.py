@@ -62,7 +62,8 @@ def _fullest_inner(counts: Array) -> int:
 
 def three_planes(scan: Volume, mask: Volume | None) -> dict[str, str]:
     """A JPEG in base64 for each plane, in the radiological convention."""
-    grid, labels = geometry_of(scan), scan if scan.kind == "labels" else mask
+    grid = geometry_of(scan)
+    labels = scan if scan.kind == "labels" else mask
     point = None if labels is None else _fullest_point(labels)
     scene = Scene(tuple(shown for volume in (scan, mask) if volume for shown in _shown(volume)))
     pictures = {}

@@ -36,7 +36,8 @@ def _figure(column: Column, value: float) -> str:
 def _cells(row: CaseRow) -> dict[str, str]:
     facts = {}
     for fact in _FACTS:
-        facts[f"{fact}_before"], facts[f"{fact}_after"] = row.before.get(fact, ""), row.after.get(fact, "")
+        facts[f"{fact}_before"] = row.before.get(fact, "")
+        facts[f"{fact}_after"] = row.after.get(fact, "")
     words = {"flags": " ".join(row.reasons), "warnings": " ".join(row.warnings), "labels": row.labels}
     files = {"scan": row.scan, "mask": row.mask, "mask_output": row.mask_output}
     return {"case": row.name, "status": row.status, "error": row.error, **words, **facts, **files}

@@ -67,7 +67,8 @@ class Results:
 
     def write(self, name: str, volume: Volume, sources: Stored, progress: Progress) -> Notes:
         """Write one result. The entry says at every moment how the results are, but not that all are done."""
-        out, so_far = self.entry.out, {"left": self.stored["left"], "sources": sources}
+        out = self.entry.out
+        so_far = {"left": self.stored["left"], "sources": sources}
         Entry(out, name).path.touch()
         self.entry.write(so_far)
         (out / name).parent.mkdir(parents=True, exist_ok=True)

@@ -71,7 +71,8 @@ class Review:
         except ValueError as error:
             self.warnings.append(f"The labels were not checked, because {error}.")
             return
-        self.summary, self.labels = change.summary, _label_rows(change, before)
+        self.summary = change.summary
+        self.labels = _label_rows(change, before)
         if not change.labels:
             self.flags.append("The mask is empty.")
         harmed: dict[str, list[str]] = {"Lost": [], "Cut off": [], "Cut off or shrunk": []}

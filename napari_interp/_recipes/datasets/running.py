@@ -120,7 +120,8 @@ class Run:
 
         Reading, computing and writing all let go of the GIL, so those of different cases overlap.
         """
-        jobs, stopped = min(jobs or _usual_jobs(), len(self.cases)), threading.Event()
+        jobs = min(jobs or _usual_jobs(), len(self.cases))
+        stopped = threading.Event()
 
         def progress(share: float) -> None:
             check()
@@ -141,7 +142,8 @@ class Run:
         yield from self._rows(client.get_executor(pure=False), self.work, at_once)
 
     def _rows(self, executor: Executor, call: Callable[[Case], CaseRow], at_once: int) -> Iterator[CaseRow]:
-        waiting, under_way = iter(self.cases), dict[Future[CaseRow], Case]()
+        waiting = iter(self.cases)
+        under_way = dict[Future[CaseRow], Case]()
         while True:
             for case in islice(waiting, at_once - len(under_way)):
                 under_way[executor.submit(call, case)] = case
@@ -154,7 +156,9 @@ class Run:
 
     def report(self, rows: list[CaseRow]) -> Report:
         """Write both reports."""
-        by_name, out, notes = {row.name: row for row in rows}, self.work.out, list(self.notes)
+        by_name = {row.name: row for row in rows}
+        out = self.work.out
+        notes = list(self.notes)
         rows = gravest_first([by_name[case.name] for case in self.cases])
         page, table = (
             out / name if self.work.force else guarding.place_for_report(out, name, notes)

@@ -72,7 +72,8 @@ def drawn_on(mask: Path, headers: Mapping[Scan, "DicomFile | None"]) -> list[Sca
 
     with suppress(ValueError, OSError), reading(mask):
         if own := first_header(mask):
-            reference, images = Reference(own), [(scan, image) for scan, image in headers.items() if image]
+            reference = Reference(own)
+            images = [(scan, image) for scan, image in headers.items() if image]
             named = [scan for scan, image in images if reference.names(image)]
             return named or [scan for scan, image in images if reference.shares_space_with(image)]
     return []

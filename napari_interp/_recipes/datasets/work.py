@@ -20,7 +20,7 @@ from napari_interp._recipes.datasets.rows import CaseRow, Status, facts_of
 from napari_interp._recipes.replay import Made, Replayed, Shared, replay
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.steps import FromFile
-from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
+from napari_interp._spatial.volume import geometry_of, is_lazy
 
 _NO_SCAN = (
     "It is named as a mask, and no scan has its name. Name them alike, such as case7.nii.gz and "
@@ -66,7 +66,8 @@ class Work:
     def _row(self, case: Case, progress: Progress) -> CaseRow:
         if case.scan is None:
             raise ValueError(_NO_SCAN)
-        entry, names = Entry(self.out, case.name), [member.name for member in case.members]
+        entry = Entry(self.out, case.name)
+        names = [member.name for member in case.members]
         results = Results(entry, entry.read())
         sources = {member.name: source_of(member.path) for member in case.members}
         key = key_of(self.recipe_key, *names, *(source["content"] for source in sources.values()))
@@ -118,10 +119,18 @@ class Work:
                 new[name] = load(self.out / name, kind=new[name].kind).volume
         # A lazy result tells of clipped values only as it is written.
         review.warnings += result.notes
-        after, mask_after = new[case.name], new[case.mask.name] if case.mask else None
-        before, mask_before = scan.volume, mask.volume if mask else None
-        review.check_results(self.recipe, (before, after), (mask_before, mask_after), result.was_moved)
-        return self._for_report(case, review, before, after, mask_after), kept
+        after = new[case.name]
+        mask_after = new[case.mask.name] if case.mask else None
+        mask_before = mask.volume if mask else None
+        review.check_results(self.recipe, (scan.volume, after), (mask_before, mask_after), result.was_moved)
+        row = {
+            "flags": review.flags,
+            "warnings": [self._shareable(warning, case) for warning in dict.fromkeys(review.warnings)],
+            "labels": review.summary,
+            "before": facts_of(scan.volume),
+            "after": facts_of(after),
+        }
+        return {"row": row, "labels": review.labels, "pictures": three_planes(after, mask_after)}, kept
 
     def _replayed(self, scan: Made, mask: Made | None, review: Review, progress: Progress) -> Replayed:
         recipe, order = self.recipe, geometry_of(scan.volume).orientation
@@ -135,18 +144,6 @@ class Work:
         except ValueError as error:
             # A mask that is off its scan is often the true cause.
             raise ValueError(" ".join([f"{error}.", *review.flags])) from error
-
-    def _for_report(
-        self, case: Case, review: Review, before: Volume, after: Volume, mask: Volume | None
-    ) -> Stored:
-        row = {
-            "flags": review.flags,
-            "warnings": [self._shareable(warning, case) for warning in dict.fromkeys(review.warnings)],
-            "labels": review.summary,
-            "before": facts_of(before),
-            "after": facts_of(after),
-        }
-        return {"row": row, "labels": review.labels, "pictures": three_planes(after, mask)}
 
 
 def _for_masks(recipe: SavedRecipe) -> SavedRecipe:

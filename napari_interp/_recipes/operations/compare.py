@@ -151,7 +151,8 @@ def _comparing(inner: Operation) -> Operation:
         options["interpolation"] = replace(
             options["interpolation"], help=SAMPLING["interpolation"].help, per_axis=False
         )
-        options["spacing"], modes["spacing"] = OPERATIONS["resample"].options["spacing"], Mode(("spacing",))
+        options["spacing"] = OPERATIONS["resample"].options["spacing"]
+        modes["spacing"] = Mode(("spacing",))
     return replace(
         inner,
         name="compare",

@@ -33,7 +33,8 @@ def _as_words(pixels: Array) -> Array:
 
 def _blend(picture: Array, colours: Array, blending: str) -> Array:
     """Blend RGBA colours, from 0 to 255, into a picture. The names of the blendings are napari's."""
-    beneath, colours = picture.astype(np.float32), colours.astype(np.float32)
+    beneath = picture.astype(np.float32)
+    colours = colours.astype(np.float32)
     alpha = colours[..., 3:] / 255
     if blending == "additive":
         return np.minimum(beneath + alpha * colours, 255) + 0.5

@@ -15,6 +15,7 @@ _SECOND_LETTER = math.sin(math.radians(20))
 """A direction that leans this far towards another patient axis gets that axis's letter too."""
 _PARALLEL = 1e-5
 """Headers hold directions as float32 or as six decimals, so axes that are meant to be parallel differ."""
+_MARGIN = 0.04
 _EDGES = np.array([(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit])
 """Two corners of a grid share an edge if their numbers differ in one bit."""
 
@@ -76,12 +77,12 @@ class Plane:
         shrink = max(self.size[0] / width, self.size[1] / height)
         return replace(self, mm_per_pixel=self.mm_per_pixel * shrink, size=(width, height))
 
-    def fitted(self, corners: Array, margin: float = 0.04) -> Self:
+    def fitted(self, corners: Array) -> Self:
         """Return the plane, panned and zoomed until these points just fit."""
         spread = (corners - self.centre) @ np.column_stack([self.right, self.down])
         low, high = spread.min(axis=0), spread.max(axis=0)
         across, along = (low + high) / 2
-        mm_per_pixel = float(np.max((high - low) / self.size)) * (1 + margin)
+        mm_per_pixel = float(np.max((high - low) / self.size)) * (1 + _MARGIN)
         centre = self.centre + across * self.right + along * self.down
         return replace(self, centre=centre, mm_per_pixel=mm_per_pixel)
 
@@ -107,7 +108,8 @@ class Plane:
 
     def slice_step(self, geometry: Geometry) -> float:
         """The mm along the normal that move a point by one voxel of a grid."""
-        steps, axis = np.abs(geometry.world_to_index[:3, :3] @ self.normal), self.slice_axis(geometry)
+        steps = np.abs(geometry.world_to_index[:3, :3] @ self.normal)
+        axis = self.slice_axis(geometry)
         return float(1 / (steps.max() if axis is None else steps[axis]))
 
 

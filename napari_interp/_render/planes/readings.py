@@ -63,7 +63,8 @@ def read_mark(mark: Mark, subject: Source) -> Reading:
 
 def read_series(point: Array, subject: Source) -> Reading:
     """The time curve of one voxel."""
-    curve, name = _over_time(subject, point, 0, None), short_name(subject.name)
+    curve = _over_time(subject, point, 0, None)
+    name = short_name(subject.name)
     if np.isnan(curve.values).all():
         return Reading(f"'{name}' has no value under the crosshair.")
     return Reading(f"The voxel of '{name}' under the crosshair. A region gives its mean instead.", curve)
@@ -74,5 +75,6 @@ def _over_time(subject: Source, centre: Array, radius_mm: float, normal: Array |
     axis = subject.volume.description.axes[time_axis(subject.volume)]
     name, unit = "time", "s"
     if not axis.step:
-        name, unit = {"time": "time point", "channel": "channel"}.get(axis.kind, "volume"), ""
+        name = {"time": "time point", "channel": "channel"}.get(axis.kind, "volume")
+        unit = ""
     return Curve(times, means, name, unit, subject.unit, deviations if radius_mm else None)

@@ -17,7 +17,7 @@ _NAME_LETTERS = 24
 def format_mm(length: float, finest_mm: float) -> str:
     """A length without its unit, to about a tenth of the finest step and to one decimal at least."""
     decimals = max(1, 1 - math.ceil(math.log10(finest_mm) - 0.3))
-    return f"{round(length, decimals) + 0.0:.{decimals}f}"
+    return f"{length:z.{decimals}f}"
 
 
 def format_value(value: float) -> str:

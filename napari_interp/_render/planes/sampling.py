@@ -148,12 +148,14 @@ def _outside(positions: AffinePositions, shape: Shape) -> Array:
     """Which pixels miss the volume. A row enters and leaves it once, so only those two places are found."""
     depth, height, width = positions.shape
     row_starts = positions.at((slice(0, depth), slice(0, height), slice(0, 1)))
-    enters, leaves = np.zeros((depth, height, 1)), np.full((depth, height, 1), float(width))
+    enters = np.zeros((depth, height, 1))
+    leaves = np.full((depth, height, 1), float(width))
     for start, slope, length in zip(row_starts, positions.matrix[:, 2], shape):
         if abs(slope) < 1e-12:
             leaves[(start < -0.5) | (start >= length - 0.5)] = 0
         else:
             faces = (-0.5 - start) / slope, (length - 0.5 - start) / slope
-            enters, leaves = np.maximum(enters, np.minimum(*faces)), np.minimum(leaves, np.maximum(*faces))
+            enters = np.maximum(enters, np.minimum(*faces))
+            leaves = np.minimum(leaves, np.maximum(*faces))
     columns = np.arange(width, dtype=np.float32)
     return (columns < enters.astype(np.float32)) | (columns >= leaves.astype(np.float32))

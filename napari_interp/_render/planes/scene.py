@@ -24,7 +24,7 @@ class Source:
     name: str
     volume: Volume
     at: Shape = ()
-    """Its place on the leading axes."""
+    """The indices of the volume that is shown, on the leading axes."""
     coarser: tuple[Volume, ...] = ()
     """The other levels of a pyramid, from fine to coarse."""
     channels: int = 0
