@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, add_path
-from napari_interp._measure.columns import Column, column_named
+from napari_interp._measure.columns import TableColumn, column_named
 from napari_interp._measure.rows import printable
 from napari_interp._recipes.spreadsheet import write_table
 from napari_interp._recipes.steps import FromFile
@@ -98,7 +98,7 @@ def _lines(frame: "pd.DataFrame", unit: str | None) -> list[str]:
     return ["  ".join(row).rstrip() for row in zip(*aligned)]
 
 
-def _cells(column: Column, values: list[Any]) -> list[str]:
+def _cells(column: TableColumn, values: list[Any]) -> list[str]:
     if not any(isinstance(value, float) for value in values):
         return [printable(str(value)) for value in values]
     # A column has one number of decimals: two, or as many as show two digits of its largest number.

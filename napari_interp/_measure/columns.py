@@ -9,7 +9,7 @@ IMAGE_UNIT = "the image's"
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     """One column of a table. In both titles, {unit} marks the place of its unit."""
 
     name: str
@@ -39,35 +39,35 @@ class Column:
 
 
 LABEL_COLUMNS = (
-    Column("label", "label", "", "The label's value."),
-    Column("name", "name", "name", "The label's name. Its value is in the tooltip.", is_text=True),
-    Column("voxels", "voxels", "", "The number of voxels, on the mask's own grid."),
-    Column("volume_ml", "volume {unit}", "{unit}", "The volume, on the mask's own grid.", "mL"),
-    Column("x", "R {unit}", "", "The centroid's place towards the right.", "mm"),
-    Column("y", "A {unit}", "", "The centroid's place towards the front.", "mm"),
-    Column("z", "S {unit}", "", "The centroid's place towards the head.", "mm"),
-    Column(
+    TableColumn("label", "label", "", "The label's value."),
+    TableColumn("name", "name", "name", "The label's name. Its value is in the tooltip.", is_text=True),
+    TableColumn("voxels", "voxels", "", "The number of voxels, on the mask's own grid."),
+    TableColumn("volume_ml", "volume {unit}", "{unit}", "The volume, on the mask's own grid.", "mL"),
+    TableColumn("x", "R {unit}", "", "The centroid's place towards the right.", "mm"),
+    TableColumn("y", "A {unit}", "", "The centroid's place towards the front.", "mm"),
+    TableColumn("z", "S {unit}", "", "The centroid's place towards the head.", "mm"),
+    TableColumn(
         "mean",
         "mean {unit}",
         "mean {unit}",
         "Of the image's own voxels, each by its overlap with the label.",
         IMAGE_UNIT,
     ),
-    Column("std", "SD {unit}", "SD", "The standard deviation.", IMAGE_UNIT),
-    Column("min", "min {unit}", "min", "The lowest value.", IMAGE_UNIT),
-    Column("max", "max {unit}", "max", "The highest value.", IMAGE_UNIT),
+    TableColumn("std", "SD {unit}", "SD", "The standard deviation.", IMAGE_UNIT),
+    TableColumn("min", "min {unit}", "min", "The lowest value.", IMAGE_UNIT),
+    TableColumn("max", "max {unit}", "max", "The highest value.", IMAGE_UNIT),
 )
 """The columns of the label table, in the dock's order."""
 
 CHANGE_COLUMNS = (
-    Column(
+    TableColumn(
         "name",
         "name",
         "name",
         "Cut: part of it lies outside the result. Edge: its new voxels overhang the old grid.",
         is_text=True,
     ),
-    Column(
+    TableColumn(
         "volume_percent",
         "volume change {unit}",
         "Δ vol.\n{unit}",
@@ -77,7 +77,7 @@ CHANGE_COLUMNS = (
         decimals=1,
         report_format=".1f",
     ),
-    Column(
+    TableColumn(
         "mean_change",
         "mean change {unit}",
         "Δ mean\n{unit}",
@@ -87,7 +87,7 @@ CHANGE_COLUMNS = (
         is_signed=True,
         report_format=".3g",
     ),
-    Column(
+    TableColumn(
         "dice",
         "Dice",
         "Dice",
@@ -95,10 +95,10 @@ CHANGE_COLUMNS = (
         decimals=2,
         report_format=".3f",
     ),
-    Column("shift_mm", "shift {unit}", "shift\n{unit}", "How far the centroid moved.", "mm"),
-    Column("volume_before_ml", "{unit} before", "{unit}\nbefore", "The volume before.", "mL"),
-    Column("volume_after_ml", "{unit} after", "{unit}\nafter", "The volume after.", "mL"),
-    Column("mark", "mark", "", "Whether the label was lost, was cut or changed much.", is_text=True),
+    TableColumn("shift_mm", "shift {unit}", "shift\n{unit}", "How far the centroid moved.", "mm"),
+    TableColumn("volume_before_ml", "{unit} before", "{unit}\nbefore", "The volume before.", "mL"),
+    TableColumn("volume_after_ml", "{unit} after", "{unit}\nafter", "The volume after.", "mL"),
+    TableColumn("mark", "mark", "", "Whether the label was lost, was cut or changed much.", is_text=True),
 )
 """The columns of the table of changes, in the dock's order."""
 
@@ -111,6 +111,6 @@ REPORTED_COLUMNS = (
 """The figures that a run reports for each label, under the names by which its ledger stores them."""
 
 
-def column_named(name: str) -> Column:
+def column_named(name: str) -> TableColumn:
     """Return a column of any table. An unlisted name, such as "time", is that of an axis of a series."""
-    return _BY_NAME.get(name) or Column(name, name, name, "The place in the series, from 0.")
+    return _BY_NAME.get(name) or TableColumn(name, name, name, "The place in the series, from 0.")

@@ -14,7 +14,13 @@ from napari_interp._gui.layers.pairing import scan_carried_with, scan_for
 from napari_interp._gui.layers.volumes import volume_of
 from napari_interp._gui.measuring.table import Heading, Rows
 from napari_interp._measure.change import ChangeTable, change_of, change_table
-from napari_interp._measure.columns import CHANGE_COLUMNS, IMAGE_UNIT, LABEL_COLUMNS, Column, column_named
+from napari_interp._measure.columns import (
+    CHANGE_COLUMNS,
+    IMAGE_UNIT,
+    LABEL_COLUMNS,
+    TableColumn,
+    column_named,
+)
 from napari_interp._measure.marks import format_dice
 from napari_interp._measure.rows import Pairing, title_of
 from napari_interp._measure.table import label_table
@@ -71,7 +77,7 @@ def _percent(value: float) -> str:
 _OWN_FORMATS = {"volume_percent": _percent, "dice": format_dice, "min": format_value, "max": format_value}
 
 
-def _format_for(column: Column, frame: pd.DataFrame) -> Callable[[float], str]:
+def _format_for(column: TableColumn, frame: pd.DataFrame) -> Callable[[float], str]:
     """Choose how to write a column's figures, in as few digits as the narrow dock needs."""
     if column.name in _OWN_FORMATS:
         return _OWN_FORMATS[column.name]
@@ -88,7 +94,7 @@ def _format_for(column: Column, frame: pd.DataFrame) -> Callable[[float], str]:
 
 
 def _headings(
-    columns: Sequence[Column], frame: pd.DataFrame, pairings: Sequence[Pairing], image: Volume | None
+    columns: Sequence[TableColumn], frame: pd.DataFrame, pairings: Sequence[Pairing], image: Volume | None
 ) -> list[Heading]:
     """Return the dock's headings: the name, the axes of a series, and the figures that the frame has."""
     name, *figures = (column for column in columns if column.short_title and column.name in frame)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from napari_interp._io.atomic import replacing
-from napari_interp._measure.columns import REPORTED_COLUMNS, Column
+from napari_interp._measure.columns import REPORTED_COLUMNS, TableColumn
 from napari_interp._recipes.datasets.ledger import Entry
 from napari_interp._recipes.datasets.pictures import SIDE_PIXELS
 from napari_interp._recipes.datasets.rows import CaseRow
@@ -19,7 +19,7 @@ _FACTS = ("shape", "spacing", "orientation", "range")
 
 
 def counted(rows: list[CaseRow]) -> str:
-    """Sum up a run, as in: 10 cases: 8 done, 1 skipped as complete, 1 failed. 2 stand out."""
+    """Sum up a run, as in "10 cases: 8 done, 1 skipped as complete, 1 failed", and say how many stand out."""
     words = {"done": "done", "skipped": "skipped as complete", "kept": "kept as edited", "failed": "failed"}
     counts = {said: sum(row.status == status for row in rows) for status, said in words.items()}
     listed = ", ".join(f"{count} {said}" for said, count in counts.items() if count)
@@ -29,7 +29,7 @@ def counted(rows: list[CaseRow]) -> str:
     return f"{cases}: {listed}.{outliers}"
 
 
-def _figure(column: Column, value: float) -> str:
+def _figure(column: TableColumn, value: float) -> str:
     return format(value, column.sign + column.report_format) if math.isfinite(value) else ""
 
 
