@@ -1,38 +1,38 @@
 """`bench`: the benchmark's tables, on this machine."""
 
 import argparse
-import importlib
+import pkgutil
 import platform
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from napari_interp._cli.flags import add_command, path_argument
+from napari_interp._cli.flags import add_command, add_path
 from napari_interp._core.arguments import one_of
 from napari_interp._core.threads import thread_count
 
-# By name, since importing the peers takes seconds.
+# Each section's module and function are given by name, since importing the peers takes seconds.
 _SECTIONS = {
-    "scans": ("scans", "on_scans"),
-    "commands": ("commands", "commands"),
-    "run": ("batch", "data_set"),
-    "cliffs": ("cliffs", "cliffs"),
-    "ndimage": ("drop_in", "against_scipy"),
-    "peers": ("speed", "against_peers"),
-    "methods": ("speed", "methods"),
-    "ladder": ("speed", "ladder"),
-    "windows": ("speed", "window_sweep"),
-    "previews": ("budgets", "previews"),
-    "planes": ("viewer", "planes"),
-    "window": ("viewer", "window"),
-    "labels": ("viewer", "labels"),
-    "memory": ("scaling", "memory"),
-    "growth": ("scaling", "growth"),
-    "loading": ("budgets", "loading"),
-    "diagnosis": ("debugging", "answers"),
-    "tools": ("debugging", "score_on_tools"),
-    "start-up": ("budgets", "start_up"),
-    "large": ("large", "out_of_core"),
+    "scans": "scans:on_scans",
+    "commands": "commands:commands",
+    "run": "batch:data_set",
+    "cliffs": "cliffs:cliffs",
+    "ndimage": "drop_in:against_scipy",
+    "peers": "speed:against_peers",
+    "methods": "speed:methods",
+    "ladder": "speed:ladder",
+    "windows": "speed:window_sweep",
+    "previews": "budgets:previews",
+    "planes": "viewer:planes",
+    "window": "viewer:window",
+    "labels": "viewer:labels",
+    "memory": "scaling:memory",
+    "growth": "scaling:growth",
+    "loading": "budgets:loading",
+    "diagnosis": "debugging:answers",
+    "tools": "debugging:score_on_tools",
+    "start-up": "budgets:start_up",
+    "large": "large:out_of_core",
 }
 
 
@@ -40,19 +40,10 @@ def add_commands(commands: Any) -> None:
     summary = "time this machine against the installed peers"
     description = "Check that outputs agree, then print timings as Markdown tables. It takes some minutes."
     parser = add_command(commands, "bench", summary, "", "peers previews", "large", description=description)
-    parser.add_argument(
-        "sections",
-        nargs="*",
-        metavar="SECTION",
-        help=f"Any of: {', '.join(_SECTIONS)}. Default: all but large, which needs 10 GB of disk here.",
-    )
-    parser.add_argument(
-        "--scan",
-        type=path_argument,
-        nargs=2,
-        metavar=("IMAGE", "MASK"),
-        help="The CT and its mask, for the sections that time real work. Default: the phantom.",
-    )
+    text = f"Any of: {', '.join(_SECTIONS)}. Default: all but large, which needs 10 GB of disk here."
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=text)
+    text = "The CT and its mask, for the sections that time real work. Default: the phantom."
+    add_path(parser, "--scan", ("IMAGE", "MASK"), text, nargs=2)
     parser.add_argument("--quick", action="store_true", help="Tiny sizes, only to see that it runs.")
     parser.set_defaults(run=_run)
 
@@ -71,9 +62,8 @@ def _run(args: argparse.Namespace) -> int:
         f"{', '.join(installed)}"
     )
     for name in args.sections or [name for name in _SECTIONS if name != "large"]:
-        module, function = _SECTIONS[name]
         print(f"\n## {name}\n")
-        section = getattr(importlib.import_module(f"napari_interp._bench.{module}"), function)
+        section = pkgutil.resolve_name(f"napari_interp._bench.{_SECTIONS[name]}")
         for line in section(Scale(args.quick, args.scan)):
             print(line, flush=True)
     return 0

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari_interp._cli import session
-from napari_interp._cli.flags import add_command, path_argument
-from napari_interp._io.atomic import check_writable
+from napari_interp._cli.flags import add_command, add_path
+from napari_interp._measure.columns import TableColumn, column_named
+from napari_interp._measure.rows import printable
 from napari_interp._recipes.spreadsheet import write_table
 from napari_interp._recipes.steps import FromFile
 from napari_interp._spatial.volume import Volume
@@ -22,38 +23,16 @@ _EXAMPLES = (
     "mask.nii.gz ct.nii.gz --csv organs.csv",
     "mask.nii.gz ct.nii.gz --after mask_5mm.nii.gz ct_5mm.nii.gz",
 )
-_HEADINGS = {
-    "volume_ml": "volume mL",
-    "x": "R mm",
-    "y": "A mm",
-    "z": "S mm",
-    "volume_percent": "volume %",
-    "dice": "Dice",
-    "shift_mm": "shift mm",
-    "mean_change": "mean change",
-    "volume_before_ml": "mL before",
-    "volume_after_ml": "mL after",
-}
-_IN_IMAGE_UNITS = ("mean", "std", "min", "max", "mean_change")
-_TEXTS = ("name", "mark")
-_DECIMALS = {"volume_percent": 1, "dice": 2}
 
 
 def add_commands(commands: Any) -> None:
     summary = "list each label's volume and intensity, or what changed"
     parser = add_command(commands, "measure", summary, *_EXAMPLES)
-    parser.add_argument("input", type=path_argument, metavar="MASK", help="A file of labels.")
-    parser.add_argument(
-        "image", type=path_argument, nargs="?", metavar="IMAGE", help="The scan to measure, on any grid."
-    )
-    parser.add_argument(
-        "--after",
-        type=path_argument,
-        nargs="+",
-        metavar="FILE",
-        help="Show what changed from MASK to this mask. If IMAGE is given, the image after follows it.",
-    )
-    parser.add_argument("--csv", type=path_argument, metavar="FILE", help="Also save the table, unrounded.")
+    add_path(parser, "input", "MASK", "A file of labels.")
+    add_path(parser, "image", "IMAGE", "The scan to measure, on any grid.", nargs="?")
+    text = "Show what changed from MASK to this mask. If IMAGE is given, the image after follows it."
+    add_path(parser, "--after", "FILE", text, nargs="+")
+    add_path(parser, "--csv", "FILE", "Also save the table, unrounded.")
     session.add_force(parser)
     parser.add_argument("--series", metavar="ID", help="Which volume of IMAGE, if it holds several.")
     parser.add_argument("--mask-series", metavar="ID", help="Which volume of MASK, if it holds several.")
@@ -67,10 +46,7 @@ def _check(args: argparse.Namespace) -> None:
     if args.series and not args.image:
         raise ValueError("--series chooses a volume of IMAGE, and there is none; for MASK, use --mask-series")
     if args.csv:
-        if args.csv.suffix.lower() != ".csv":
-            raise ValueError(f"{args.csv}: the table is saved as CSV; end its name in .csv")
-        check_writable(args.csv)
-        session.refuse_existing([args.csv], args.force)
+        session.check_new_file(args.csv, ".csv", "the table is saved as CSV", args.force)
 
 
 def _read(
@@ -96,7 +72,9 @@ def _run(args: argparse.Namespace) -> int:
         images = (image, image_after) if image and image_after else None
         with session.progress_bar("measuring") as progress:
             change = change_table(mask, mask_after, images, progress=progress)
-        frame, notes, ending = change.frame.assign(mark=change.marks), change.notes, ["", change.summary]
+        frame = change.frame.assign(mark=change.marks)
+        notes = change.notes
+        ending = ["", change.summary]
     else:
         with session.progress_bar("measuring") as progress:
             table = label_table(mask, image, progress)
@@ -110,32 +88,29 @@ def _run(args: argparse.Namespace) -> int:
 
 def _lines(frame: "pd.DataFrame", unit: str | None) -> list[str]:
     """Return the table with units in its headings, text to the left and numbers to the right."""
-    columns = []
-    for name, column in frame.items():
-        heading = _HEADINGS.get(name, name) + (f" {unit}" if unit and name in _IN_IMAGE_UNITS else "")
-        cells = [heading, *_cells(name, column.tolist())]
+    aligned = []
+    for name, values in frame.items():
+        column = column_named(name)
+        cells = [column.heading(unit), *_cells(column, values.tolist())]
         widest = max(map(_width, cells))
         gaps = [" " * (widest - _width(cell)) for cell in cells]
-        columns.append([cell + gap if name in _TEXTS else gap + cell for cell, gap in zip(cells, gaps)])
-    return ["  ".join(row).rstrip() for row in zip(*columns)]
+        aligned.append([cell + gap if column.is_text else gap + cell for cell, gap in zip(cells, gaps)])
+    return ["  ".join(row).rstrip() for row in zip(*aligned)]
 
 
-def _cells(name: str, values: list[Any]) -> list[str]:
-    from napari_interp._measure.rows import printable
-
+def _cells(column: TableColumn, values: list[Any]) -> list[str]:
     if not any(isinstance(value, float) for value in values):
         return [printable(str(value)) for value in values]
     # A column has one number of decimals: two, or as many as show two digits of its largest number.
     # Volumes go by the smallest instead, so that none reads as 0.
-    is_volume = name.endswith("_ml")
+    is_volume = column.unit == "mL"
     sizes = [abs(value) for value in values if value and math.isfinite(value)]
     size = min(sizes, default=1) if is_volume else max(sizes, default=1)
     needed = 1 - math.floor(math.log10(size)) if size > 1e-12 or is_volume else 0
-    decimals = _DECIMALS.get(name, max(needed, 2))
-    sign = "+" if name in ("volume_percent", "mean_change") else ""
-    return [f"{value:{sign}z.{decimals}f}" if math.isfinite(value) else "-" for value in values]
+    decimals = column.decimals or max(needed, 2)
+    return [f"{value:{column.sign}.{decimals}f}" if math.isfinite(value) else "-" for value in values]
 
 
 def _width(text: str) -> int:
-    """Return the columns that a terminal gives it. A Chinese or Japanese character takes two."""
+    """Return the columns that a terminal gives a text. A Chinese or Japanese character takes two."""
     return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)

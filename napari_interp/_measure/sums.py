@@ -49,7 +49,8 @@ def _pooled(parts: Moments) -> Moments:
     counts = np.bincount(places, parts.counts)
     means = np.bincount(places, parts.counts * parts.means) / counts
     squares = np.bincount(places, parts.squares + parts.counts * (parts.means - means[places]) ** 2)
-    lows, highs = np.full(len(labels), np.inf), np.full(len(labels), -np.inf)
+    lows = np.full(len(labels), np.inf)
+    highs = np.full(len(labels), -np.inf)
     np.minimum.at(lows, places, parts.lows)
     np.maximum.at(highs, places, parts.highs)
     return Moments(labels, counts, means, squares, lows, highs)
@@ -73,9 +74,8 @@ def moments_of(parts: Parts) -> Moments:
     starts = np.cumsum(runs.lengths) - runs.lengths
     lows = np.minimum.reduceat(values, starts).astype(np.float64)
     highs = np.maximum.reduceat(values, starts).astype(np.float64)
-    widths = (
-        None if np.ptp(parts.widths[2]) == 0 else np.broadcast_to(parts.widths[2], runs.shape)[is_labelled]
-    )
+    is_even = np.ptp(parts.widths[2]) == 0
+    widths = None if is_even else np.broadcast_to(parts.widths[2], runs.shape)[is_labelled]
 
     def mean_of_runs(numbers: Array) -> Array:
         if widths is None:

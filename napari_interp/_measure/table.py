@@ -43,7 +43,7 @@ class LabelTable:
     """What `measure` returns."""
     notes: tuple[str, ...]
     labels: tuple[Label, ...]
-    """One for each row."""
+    """The label of each row."""
     pairings: tuple[Pairing, ...]
     """For each row, the volumes along the leading axes that it was measured in."""
 
@@ -176,7 +176,13 @@ def _moments(
 
     items = pairing.mask, pairing.image
     moments = walk_overlaps(
-        (mask, image), items, in_parts, merged_moments, progress, voxels=voxels, density=_POINTS_PER_VOXEL
+        (mask, image),
+        items,
+        in_parts,
+        merged_moments,
+        progress,
+        voxels=voxels,
+        density=_POINTS_PER_VOXEL,
     )
     return moments, partly_missing
 

@@ -8,19 +8,11 @@ import pytest
 
 import napari_interp as ni
 from napari_interp._recipes.datasets.privacy import without_folders
-from tests.cli.running import AFFINE, CT, MASK, SAMPLES
-from tests.cli.test_run import RUN, Page, table, write_case
-from tests.cli.test_run_keeps_work import SMALLER, write_recipe
+from tests.cli.running import AFFINE, CT, MASK, SAMPLES, write_case, write_recipe
+from tests.cli.test_run import RUN, Page, table
+from tests.cli.test_run_keeps_work import SMALLER
 from tests.io.test_dicom_rtstruct import box, contour, write_structures
 from tests.kernels.inputs import same
-
-
-@pytest.fixture
-def run(cli):
-    Path("cases").mkdir()
-    write_recipe()
-    write_case("a")
-    return cli
 
 
 def write_series(folder, prefix, number, slices=(1, 2, 3)):
@@ -46,6 +38,14 @@ def test_a_warning_makes_its_case_stand_out_also_when_it_is_skipped(run, step, s
     for _ in range(2):
         assert "1 stands out" in run(RUN) and said in run.err and said in table()["a"]["flags"]
         assert ("section", {"class": "case flagged"}) in Page().tags
+
+
+def test_the_report_lists_what_changed_for_each_label(run):
+    run(RUN)
+    cells = [" ".join(line.split()) for line in Page().text.splitlines() if line.strip()]
+    volume = f"{(MASK == 3).sum() * abs(np.linalg.det(AFFINE)) / 1000:.2f}"
+    assert "label mL before Δ vol. % Dice shift mm Δ mean label 3" in " ".join(cells)
+    assert cells[cells.index("label 3") + 1 :][:5] == [volume, "+0.0", "1.000", "0.00", "+0"]
 
 
 def test_the_notes_of_readers_and_writers_are_told_in_the_terminal(run):

@@ -18,9 +18,8 @@ from napari_interp._spatial.plan import Plan
 
 Role = Literal["result", "difference", "share", "distance"]
 Compute = Callable[[Box, Box, Mapping[str, Array]], Array]
-"""Makes a panel's values from a box of the output, a box of the leading axes, and the panels before it."""
+"""A function from a box of the output, a box of the leading axes and the earlier panels to the values."""
 
-RED_AND_BLUE = "Red is higher, and blue is lower."
 _SLAB_VOXELS = 2**21
 
 
@@ -29,7 +28,7 @@ class Panel:
     """One picture of a comparison. Its role says how it is coloured, and whether the table lists it."""
 
     name: str
-    """Its layer's name, and its key in what `compare` returns. Programs rely on it."""
+    """The name of the panel's layer, and its key in what `compare` returns. Programs rely on it."""
     caption: str
     """The words on its tile, under the sentence of its row."""
     role: Role
@@ -46,7 +45,7 @@ class Row:
 
     name: str
     caption: str
-    """It ends in the unit, where that is known."""
+    """The words for the row, which end in the unit where that is known."""
     largest: float
     rms: float
 
@@ -73,17 +72,18 @@ class Comparison:
     below: "Comparison | None" = None
     """Further rows, which lie on another grid."""
     score: Callable[[Progress | None], Any] | None = None
-    """Makes the table of the interpolators, which takes the whole volume."""
+    """A function that makes the table of the interpolators, which takes the whole volume."""
 
     @property
     def parts(self) -> tuple["Comparison", ...]:
-        """One for each grid. Every other member describes this part alone."""
+        """The comparison on each grid. Every other member describes this part alone."""
         return (self, self.below) if self.below else (self,)
 
     def compute(
         self, region: Box | None = None, items: Box = (), progress: Progress | None = None
     ) -> dict[str, Array]:
-        region, items = region or whole(self.base.geometry.shape), items or whole(self.base.shape[:-3])
+        region = region or whole(self.base.geometry.shape)
+        items = items or whole(self.base.shape[:-3])
         shape = box_shape(items + region)
         slabs = tiles(region, _SLAB_VOXELS // math.prod(box_shape(items)), (1, 1, 8))
         if len(slabs) == 1:
@@ -104,12 +104,13 @@ class Comparison:
         made: dict[str, Array] = {}
         with np.errstate(invalid="ignore", over="ignore"):
             for panel in sorted(self.panels, key=lambda panel: panel.role == "difference"):
-                values, shape = panel.compute(box, items, made), box_shape(items + box)
+                values = panel.compute(box, items, made)
+                shape = box_shape(items + box)
                 made[panel.name] = values if values.shape == shape else np.broadcast_to(values, shape).copy()
         return {panel.name: made[panel.name] for panel in self.panels}
 
     def description_of(self, panel: Panel) -> Description:
-        """Results and differences are in the image's unit. A distance has its own in its name."""
+        """Describe a panel's values. Only results and differences are in the image's unit."""
         description = self.base.description
         if panel.role == "result":
             return description
@@ -117,7 +118,7 @@ class Comparison:
         return Description(description.axes, unit, description.space)
 
     def of_a_ct(self) -> "Comparison":
-        """The same, in words that say HU. A NIfTI file cannot name that unit."""
+        """Return the comparison in words that say HU, a unit which a NIfTI file cannot name."""
         unit = "HU" if self.base.keeps_intensity else ""
         return replace(self, assumed_unit=unit, below=self.below and self.below.of_a_ct())
 
@@ -126,7 +127,7 @@ class Comparison:
         return own.get(role, self.base.description.unit or self.assumed_unit)
 
     def table(self, values: Mapping[str, Array]) -> list[Row]:
-        """The name of a difference ends in its unit, where that is known."""
+        """Return the table's rows. The name of a difference ends in its unit, where that is known."""
 
         def row(name: str, caption: str, role: Role, *arrays: Array) -> Row:
             if role == "difference" and self.base.description.unit:
@@ -176,7 +177,8 @@ def _sizes_of(values: Array, subtracted: Array | None = None) -> tuple[float, fl
         finite = np.isfinite(part)
         part = part.ravel() if finite.all() else part[finite]
         largest = max(largest, float(np.abs(part).max(initial=0)))
-        squares, count = squares + float(np.square(part, dtype=np.float64).sum()), count + len(part)
+        squares += float(np.square(part, dtype=np.float64).sum())
+        count += len(part)
     return largest, math.sqrt(squares / max(count, 1))
 
 
@@ -191,7 +193,7 @@ def difference(name: str, caption: str, first: str, second: str, in_table: str =
 
 
 def distance(name: str, caption: str, first: Positions, second: Positions, steps: Array) -> Panel:
-    """How far apart two sets of positions lie. `steps` has the length of one index as a column per axis."""
+    """Show how far apart two sets of positions lie. Each column of `steps` is one index along an axis."""
 
     def compute(box: Box, items: Box, _: Mapping[str, Array]) -> Array:
         if isinstance(first, AffinePositions) and isinstance(second, AffinePositions):
@@ -206,6 +208,6 @@ def distance(name: str, caption: str, first: Positions, second: Positions, steps
     return Panel(name, caption, "distance", compute)
 
 
-def zeros_of(shape: Shape) -> Array:
+def zeros_of(shape: Shape, dtype: Any = np.float32) -> Array:
     """Zeros that take no memory. Sampled with a fill of 1, they give the share that is padding."""
-    return np.broadcast_to(np.float32(0), shape)
+    return np.broadcast_to(np.zeros((), dtype), shape)

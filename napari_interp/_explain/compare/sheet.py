@@ -47,7 +47,8 @@ def draw_sheet(
     place = map_points(geometry.affine, box_middle(_slice_box(geometry.shape, axis, index, plane)))
     cells, rows = [], []
     for part in in_likely_unit(comparison).parts:
-        grid, first = part.base.geometry, (slice(0, 1),) * (len(part.base.shape) - 3)
+        grid = part.base.geometry
+        first = (slice(0, 1),) * (len(part.base.shape) - 3)
         nearest = np.clip(np.rint(map_points(grid.world_to_index, place)[axis]), 0, grid.shape[axis] - 1)
         values = part.compute(one_slice(grid.shape, axis, int(nearest)), first)
         cells += _cells(part, values, plane, contrast)
@@ -72,9 +73,8 @@ def _cells(
     cells = []
     for panel in comparison.panels:
         low, high = limits.get(panel.name, contrast)
-        picture = Image.fromarray(
-            coloured(_upright(values[panel.name], geometry, plane), (low, high), panel.role)
-        )
+        upright = _upright(values[panel.name], geometry, plane)
+        picture = Image.fromarray(coloured(upright, (low, high), panel.role))
         scale = f"{low:.3g} to {high:.3g} {comparison.unit_of(panel.role)}".rstrip()
         caption = panel.caption if panel.role == "result" else f"{panel.caption} ({scale})"
         cells.append((caption, picture.resize(size, Image.Resampling.NEAREST)))
@@ -82,7 +82,7 @@ def _cells(
 
 
 def _tiled(cells: list[tuple[str, Any]], columns: int, sentences: list[str]) -> Any:
-    """Each row has its sentence, then its captions, then its pictures."""
+    """Lay out the sheet. Each row has its sentence, then its captions, then its pictures."""
     width = columns * (_CELL + _GAP) + _GAP
     wrapped = [textwrap.wrap(sentence, width // _LETTER_PIXELS) for sentence in sentences]
     above = (max(map(len, wrapped)) + 1) * _CAPTION
@@ -92,7 +92,8 @@ def _tiled(cells: list[tuple[str, Any]], columns: int, sentences: list[str]) -> 
     for row, lines in enumerate(wrapped):
         draw.text((_GAP, row * down + _GAP), "\n".join(lines), "#9fd0ff", font)
     for place, (caption, picture) in enumerate(cells):
-        middle, top = _GAP + place % columns * (_CELL + _GAP) + _CELL // 2, place // columns * down + above
+        middle = _GAP + place % columns * (_CELL + _GAP) + _CELL // 2
+        top = place // columns * down + above
         draw.text((middle, top - _GAP), caption, "white", font, anchor="ms")
         sheet.paste(picture, (middle - picture.width // 2, top))
     return sheet

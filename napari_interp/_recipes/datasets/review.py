@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._measure.change import ChangeTable, change_table
+from napari_interp._measure.columns import REPORTED_COLUMNS
 from napari_interp._measure.marks import VOLUME_PERCENT
 from napari_interp._measure.outside import labels_outside, outside_grid
 from napari_interp._measure.rows import listed, title_of
@@ -22,6 +23,8 @@ _MOST_LABELS = 500
 
 @dataclass
 class Review:
+    """What a run has to say of one case."""
+
     flags: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     summary: str = ""
@@ -46,7 +49,7 @@ class Review:
         masks: tuple[Volume | None, Volume | None],
         moved: bool,
     ) -> None:
-        """`scans` and `masks` each hold the input and its result."""
+        """Flag a blank result and harmed labels. `scans` and `masks` each hold the input and its result."""
         if is_blank(scans[1]):
             self.flags.append("The result is blank: all its voxels have one value.")
         if scans[0].kind == "labels":
@@ -68,7 +71,8 @@ class Review:
         except ValueError as error:
             self.warnings.append(f"The labels were not checked, because {error}.")
             return
-        self.summary, self.labels = change.summary, _label_rows(change, before)
+        self.summary = change.summary
+        self.labels = _label_rows(change, before)
         if not change.labels:
             self.flags.append("The mask is empty.")
         harmed: dict[str, list[str]] = {"Lost": [], "Cut off": [], "Cut off or shrunk": []}
@@ -80,14 +84,14 @@ class Review:
             elif moved and percent < -VOLUME_PERCENT:
                 # Places before and after a warp cannot be compared, so only the volume shows a cut.
                 harmed["Cut off or shrunk"].append(title_of(label))
-        self.flags += [
-            f"{harm}: {listed(list(dict.fromkeys(titles)))}." for harm, titles in harmed.items() if titles
-        ]
+        for harm, titles in harmed.items():
+            if titles:
+                self.flags.append(f"{harm}: {listed(list(dict.fromkeys(titles)))}.")
 
 
 def _label_rows(change: ChangeTable, mask: Volume) -> list[dict[str, Any]]:
     figures = change.frame.join(change.before.frame.filter(["volume_ml"]))
-    figures = figures.filter(["volume_ml", "volume_percent", "dice", "shift_mm", "mean_change"])
+    figures = figures.filter([column.name for column in REPORTED_COLUMNS])
     colours = colours_of(mask, np.array([label.value for label in change.labels]))
     return [
         {

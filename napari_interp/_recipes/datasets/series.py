@@ -57,7 +57,7 @@ def one_file_per_series(files: list[Path]) -> list[Path]:
 
 
 def first_header(path: Path) -> "DicomFile | None":
-    """The tags of a DICOM file, or of a folder's first slice. It is None for any other volume."""
+    """Return the tags of a DICOM file or of a folder's first slice, and None for any other volume."""
     from napari_interp._io.formats.dicom.headers import read_file
 
     with suppress(ValueError, OSError):
@@ -72,7 +72,8 @@ def drawn_on(mask: Path, headers: Mapping[Scan, "DicomFile | None"]) -> list[Sca
 
     with suppress(ValueError, OSError), reading(mask):
         if own := first_header(mask):
-            reference, images = Reference(own), [(scan, image) for scan, image in headers.items() if image]
+            reference = Reference(own)
+            images = [(scan, image) for scan, image in headers.items() if image]
             named = [scan for scan, image in images if reference.names(image)]
             return named or [scan for scan, image in images if reference.shares_space_with(image)]
     return []
