@@ -4,11 +4,11 @@ That of the report needs Chromium.
 """
 
 import argparse
-import runpy
+import importlib
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent
-MODULES = {path.stem: path for path in sorted(DOCS.glob("pictures/[!_]*.py"))}
+MODULES = ("coordinates", "diagnosis", "guides", "performance", "report", "viewer")
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
         parser.error(f"there is no module {unknown[0]}; choose from {', '.join(MODULES)}")
     for name in names:
         print(name, flush=True)
-        runpy.run_path(str(MODULES[name]))["make"](DOCS / "images")
+        importlib.import_module(f"pictures.{name}").make(DOCS / "images")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Every row of docs/conventions.md, against the tool that it names."""
+"""Every row of docs/reference/conventions.md, against the tool that it names."""
 
 import ast
 from pathlib import Path
@@ -14,7 +14,7 @@ from napari_interp._kernels.edges import PaddingMode
 from napari_interp.functional import grid_sample, interpolate
 from tests.diagnose import peers
 
-PAGE = (Path(__file__).parents[1] / "docs" / "conventions.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[1] / "docs/reference/conventions.md").read_text(encoding="utf-8")
 TOOLS = {"PyTorch", "ONNX", "SciPy", "scikit-image", "ITK"}
 
 

@@ -1,36 +1,41 @@
-"""The manual's examples run, its links lead somewhere, and its reference is current.
+"""The manual's examples run and print what it shows, its links lead somewhere, and its reference is whole.
 
-What must not run, or is shown failing, goes in a text block.
+docs/examples.py says which blocks are run.
 """
 
 import re
 import runpy
-import shlex
-import shutil
 from pathlib import Path
 
 import pytest
 
-from napari_interp._cli.main import main, make_parser
+import napari_interp as ni
+from napari_interp._cli.main import make_parser
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
+DOCS = ROOT / "docs"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.rglob("*.md"))]
+GUIDES = sorted(set(DOCS.glob("how-to/*.md")) - {DOCS / "how-to/index.md"})
+
+EXAMPLES = runpy.run_path(str(DOCS / "examples.py"))
+HOOKS = runpy.run_path(str(DOCS / "hooks.py"))
+blocks = EXAMPLES["blocks"]
 
 
-def examples(page):
-    """Python as text and commands as lists of words, in page order."""
-    for language, body in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if language == "python":
-            yield body
-        elif language == "sh":
-            for line in body.replace("\\\n", " ").splitlines():
-                if line.split()[:1] == ["napari-interp"]:
-                    yield shlex.split(line, comments=True)[1:]
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=[page.relative_to(ROOT).as_posix() for page in pages])
+
+
+def languages(page):
+    return [language for language, _ in blocks(page)]
+
+
+def has_examples(page):
+    return not {"python", "sh"}.isdisjoint(languages(page))
 
 
 def prose(page):
-    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+    return EXAMPLES["BLOCK"].sub("", page.read_text(encoding="utf-8"))
 
 
 def anchors(page):
@@ -38,37 +43,80 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
 
+def built_reference():
+    """The reference's pages, with what the site's build adds to them."""
+    return "\n".join(HOOKS["with_reference"](prose(page)) for page in DOCS.glob("reference/*.md"))
+
+
 def test_examples_are_found():
-    kinds = [type(example) for page in PAGES for example in examples(page)]
-    assert kinds.count(str) >= 10 and kinds.count(list) >= 10
+    found = [language for page in PAGES for language in languages(page)]
+    assert found.count("python") >= 35 and found.count("sh") >= 20 and found.count(EXAMPLES["OUTPUT"]) >= 30
+    assert len(GUIDES) >= 25
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if list(examples(page))], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch, capsys):
-    shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")
-    monkeypatch.chdir(tmp_path)
-    scope = {}
-    for example in examples(page):
-        if isinstance(example, str):
-            exec(compile(example, f"{page.name}, an example", "exec"), scope)
-        elif example[:1] in ([], ["view"], ["bench"]):
-            make_parser().parse_args(example)
-        else:
-            assert main(example) == 0, capsys.readouterr().err
+@each([page for page in PAGES if has_examples(page)])
+def test_examples_run_and_print_what_is_shown(page, tmp_path):
+    EXAMPLES["run_page"](page, tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_and_images_exist(page):
+@pytest.mark.parametrize(
+    "text",
+    [
+        '```python\nprint(1, 2)\n```\n```text title="Output"\n1 ... 3\n```',
+        "```sh\nnapari-interp info missing.nii\n```",
+    ],
+    ids=["output", "command"],
+)
+def test_a_wrong_example_fails(text, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(text, encoding="utf-8")
+    with pytest.raises(AssertionError):
+        EXAMPLES["run_page"](page, tmp_path)
+
+
+def test_links_and_pictures_exist():
     broken = []
-    for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
-        name, _, anchor = link.partition("#")
-        target = page.parent / name if name else page
-        if not target.exists() or (anchor and anchor not in anchors(target)):
-            broken.append(link)
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
     assert not broken
 
 
-def test_the_reference_is_current():
-    script = runpy.run_path(str(ROOT / "docs/make_reference.py"))
-    written = script["PAGE"].read_text(encoding="utf-8")
-    assert written == script["current_page"](), "run python docs/make_reference.py"
+def test_every_picture_is_shown():
+    shown = {name for page in PAGES for name in re.findall(r"images/([\w-]+\.png)\)", prose(page))}
+    assert {picture.name for picture in DOCS.glob("images/*")} == shown
+
+
+@each(GUIDES)
+def test_a_guide_answers_one_question_with_an_example_and_a_picture(page):
+    question = prose(page).splitlines()[0].removeprefix("# ")
+    assert question.endswith("?")
+    assert f"- [{question}]({page.name})" in prose(DOCS / "how-to/index.md")
+    assert has_examples(page)
+    assert re.search(r"!\[.+\]\(\.\./images/.+\.png\)", prose(page))
+
+
+def test_every_public_name_is_in_the_reference():
+    modules = ni, ni.functional, ni.ndimage, ni.testing, ni.ascend
+    public = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
+    assert public <= set(re.findall(r"(?m)^::: (\S+)", built_reference()))
+
+
+def test_every_command_and_flag_is_in_the_reference():
+    sections = dict(re.findall(r"(?ms)^## `(.+?)`$(.*?)(?=^#|\Z)", built_reference()))
+    in_help = re.findall(r"(?m)^    (\w+)  ", make_parser().format_help())
+    assert "resample" in in_help and {name.split()[0] for name in sections} == set(in_help)
+    for parser, _ in HOOKS["subcommands"](make_parser()):
+        section = sections[parser.prog.removeprefix("napari-interp ")]
+        flags = set(re.findall(r"(?m)^  (--[\w-]+)", parser.format_help()))
+        assert flags == set(re.findall(r"(?m)^\| `(--[\w-]+)", section)), parser.prog
+
+
+def test_every_widget_is_in_the_reference():
+    manifest = (ROOT / "napari_interp/napari.yaml").read_text(encoding="utf-8")
+    widgets = re.findall(r"display_name: (.+)}", manifest.partition("  widgets:")[2])
+    assert len(widgets) >= 12
+    assert set(widgets) <= set(re.findall(r"(?m)^## (.+)", prose(DOCS / "reference/widgets.md")))

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import napari_interp as ni
 from tests.kernels.inputs import noise, same
-from tests.test_docs import ROOT, examples
+from tests.test_docs import DOCS, blocks
 
 SHAPE = (11, 17, 23)
 SPACINGS = [
@@ -29,9 +29,9 @@ def nnunet():
 
 @pytest.fixture(scope="module")
 def manual():
-    (code,) = (text for text in examples(ROOT / "docs/scipy-and-nnunet.md") if "def thick_axis" in text)
+    (code,) = (text for _, text in blocks(DOCS / "how-to/nnunet.md") if "def thick_axis" in text)
     scope = {}
-    exec(code.partition("\nct, spacing")[0], scope)
+    exec(code, scope)
     return scope
 
 

@@ -1,9 +1,10 @@
-"""The pictures of coordinates.md. Every position and value is computed by the package."""
+"""The plots of align_corners, padding and interpolation. The package computes every position and value."""
 
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from pictures.drawing import save
 
 from napari_interp import Volume, resize
 from napari_interp.functional import grid_sample
@@ -55,6 +56,19 @@ def _padding() -> Figure:
     return figure
 
 
+def _interpolations() -> Figure:
+    figure, edge = Figure(figsize=(10, 2.6), layout="constrained"), np.repeat([-1000.0, 40], 4)
+    for axes, name in zip(figure.subplots(1, 4, sharey=True), ("nearest", "linear", "cubic", "spline")):
+        result = resize(Volume(edge[None, None], np.eye(4)), size=(1, 1, 400), interpolation=name)
+        step, first = result.affine[2, 2:]
+        axes.plot(first + step * np.arange(400), result.data.ravel())
+        axes.plot(edge, "o", color="0.3", markersize=4)
+        axes.set(title=name, xlabel="input index", xticks=range(len(edge)))
+    figure.axes[0].set_ylabel("HU")
+    return figure
+
+
 def make(folder: Path) -> None:
-    _align_corners().savefig(folder / "align-corners.png", dpi=100)
-    _padding().savefig(folder / "padding.png", dpi=100)
+    save(_align_corners(), folder / "align-corners.png")
+    save(_padding(), folder / "padding.png")
+    save(_interpolations(), folder / "interpolations.png")

@@ -1,9 +1,10 @@
-"""The pictures of why-does-my-resize-differ.md."""
+"""The pictures of coordinate rules and of residuals, for the concept pages."""
 
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from pictures.drawing import save
 from scipy import ndimage
 
 from napari_interp import diagnose
@@ -65,5 +66,5 @@ def _residuals() -> Figure:
 
 
 def make(folder: Path) -> None:
-    _coordinate_rules().savefig(folder / "coordinate-rules.png", dpi=100)
-    _residuals().savefig(folder / "residuals.png", dpi=100)
+    save(_coordinate_rules(), folder / "coordinate-rules.png")
+    save(_residuals(), folder / "residuals.png")

@@ -1,17 +1,18 @@
-"""The plot of performance.md, drawn from that page's own table."""
+"""The plot of the float32 operators' speed, drawn from the benchmark page's own table."""
 
 import re
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from pictures.drawing import save
 
 _ROW = re.compile(r"(?m)^\| ([^|]+) \|.*\| ([\d.]+)x \| ([\d.]+)x \|$")
 
 
 def make(folder: Path) -> None:
-    page = (folder.parent / "performance.md").read_text(encoding="utf-8")
-    names, compiled, alone = zip(*_ROW.findall(page.partition("(`peers`)")[2]))
+    page = (folder.parent / "reference/benchmark.md").read_text(encoding="utf-8")
+    names, compiled, alone = zip(*_ROW.findall(page.partition("Section `peers`")[2]))
     figure = Figure(figsize=(8, 5), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(names))
     for shift, ratios, label in ((-0.2, compiled, "compiled"), (0.2, alone, "NumPy alone")):
@@ -23,4 +24,4 @@ def make(folder: Path) -> None:
     axes.set_yticks(places, names)
     axes.invert_yaxis()
     axes.legend(loc="lower right")
-    figure.savefig(folder / "performance.png", dpi=110)
+    save(figure, folder / "performance.png")

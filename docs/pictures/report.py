@@ -6,6 +6,7 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
+from pictures.drawing import save
 from PIL import Image
 
 import napari_interp as ni
@@ -44,4 +45,4 @@ def make(folder: Path) -> None:
         as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
         options = [f"--user-data-dir={scratch}/profile", "--window-size=1366,900", f"--screenshot={picture}"]
         subprocess.run([*BROWSER.split(), *as_root, *options, page.as_uri()], check=True, capture_output=True)
-    Image.open(picture).convert("RGB").save(picture, optimize=True)
+    save(Image.open(picture), picture)

@@ -4,6 +4,7 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
+from pictures import drawing
 from PIL import Image
 
 import napari_interp as ni
@@ -48,17 +49,17 @@ class Scene:
         self.wait()
         return self.viewer.layers[-1]
 
+    def open_sample_data(self):
+        """Open the scan and the mask that the manual's examples read."""
+        for name in ("phantom_ct.nii.gz", "phantom_labels.nii.gz"):
+            self.open(SAMPLES / name)
+
     def save(self, path):
         self.wait()
         self.viewer.status = ""
         pixels = self.viewer.screenshot(canvas_only=False, flash=False)
         self.viewer.close()
-        picture = Image.fromarray(pixels[..., :3])
-        picture.save(path, optimize=True)
-        if path.stat().st_size > 340_000:
-            picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE).save(
-                path, optimize=True
-            )
+        drawing.save(Image.fromarray(pixels[..., :3]), path)
 
 
 def compare_modes():
@@ -77,7 +78,7 @@ def planes():
     from napari_interp._render.planes.marks import Mark
 
     scene = Scene()
-    scene.viewer.open_sample("napari-interp", "phantom")
+    scene.open_sample_data()
     measure, planes = scene.front("Measure"), scene.widgets["Planes"]
     scene.wait()
     measure.go_to_row(LABELS.index("liver") - 1)
@@ -91,7 +92,7 @@ def planes():
 
 def change():
     scene = Scene()
-    scene.viewer.open_sample("napari-interp", "phantom")
+    scene.open_sample_data()
     resize = scene.front("Resize")
     resize.form.by.value = "spacing"
     resize.form.set({"spacing": 8})
@@ -119,7 +120,7 @@ def probe():
 
 def crop():
     scene = Scene()
-    scene.viewer.open_sample("napari-interp", "phantom")
+    scene.open_sample_data()
     widget = scene.front("Crop")
     widget.form.set(
         {"label": str(LABELS.index("left kidney")), "margin": 15, "around": scene.viewer.layers[1]}
@@ -185,7 +186,7 @@ def unfold(widget, title):
 
 
 def wrong_block():
-    """The case of docs/ascend.md."""
+    """The case of docs/how-to/ascend-convolution.md."""
     main(["ascend", "gen-data", *CONV_BIAS.split(), "--data", "data"])
     output = ascend.read_bin("data/golden.bin", (2, 19, 4, 32, 48), "float32", "NDC1HWC0")
     output[1, 16:, 2, 8:16, 16:32] = 0
