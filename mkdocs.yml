@@ -45,9 +45,10 @@ plugins:
         python:
           options:
             docstring_style: numpy
-            docstring_section_style: list
+            docstring_section_style: spacy
             # Types are in the docstrings' own words, and some parameters share one entry.
             docstring_options: {warn_missing_types: false}
+            extensions: [docs/docstrings.py]
             members: false
             merge_init_into_class: true
             separate_signature: true

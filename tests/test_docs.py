@@ -107,7 +107,7 @@ def test_every_public_name_is_in_the_reference():
 
 def test_every_command_and_flag_is_in_the_reference():
     sections = dict(re.findall(r"(?ms)^## `(.+?)`$(.*?)(?=^#|\Z)", built_reference()))
-    in_help = re.findall(r"(?m)^    (\w+)  ", make_parser().format_help())
+    in_help = re.findall(r"(?m)^    (\w+)", make_parser().format_help())
     assert "resample" in in_help and {name.split()[0] for name in sections} == set(in_help)
     for parser, _ in HOOKS["subcommands"](make_parser()):
         section = sections[parser.prog.removeprefix("napari-interp ")]
