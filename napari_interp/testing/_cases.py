@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape
+from napari_interp._kernels.edges import edge_of
 
 Choices = dict[str, list[Any]]
 """For each option, these are the values that may be tried."""
@@ -77,13 +78,19 @@ class Case:
         return source
 
     @property
+    def has_limited_padding(self) -> bool:
+        """Whether it convolves under an edge rule by which PyTorch cannot pad by a whole axis."""
+        padding_mode = self.options.get("padding_mode", "zeros")
+        return "weight" in self.arrays and edge_of(padding_mode) in ("mirror", "circular")
+
+    @property
     def is_disputed(self) -> bool:
         """Whether PyTorch itself would fail this case, so that no kernel is held to it."""
         options = self.options
         if options.get("antialias"):
             # PyTorch 2.13 repeats its first row if it antialiases to a width of 1.
             return bool(np.ravel(options.get("size", 0))[-1] == 1)
-        if options.get("padding_mode") in ("reflect", "circular") and "weight" in self.arrays:
+        if self.has_limited_padding:
             padding = 0 if isinstance(options["padding"], str) else options["padding"]
             return bool(np.greater_equal(padding, self.input.shape[2:]).any())
         return False

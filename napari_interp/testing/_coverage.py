@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from napari_interp._core.sizes import format_shape
+from napari_interp._kernels.edges import SECOND_NAMES
 from napari_interp.testing._attempts import Attempt, Checker
 from napari_interp.testing._cases import FREE, Case
 from napari_interp.testing._support import rare_values, usual_values
@@ -47,8 +48,14 @@ def _possible_traits(name: str, axes: int, attempts: list[Attempt]) -> Iterator[
     yield from _FLOAT_TYPES
 
 
+def _names_of_edge(case: Case) -> tuple[str, ...]:
+    """Give both names of a case's edge rule, if it has two. To try one is to try the other."""
+    return next((names for names in SECOND_NAMES.items() if case.options.get("padding_mode") in names), ())
+
+
 def untried_note(checker: Checker, axes: int, attempts: list[Attempt], ran: list[Attempt]) -> str:
     tried = {trait for attempt in ran for trait in _traits(attempt.case)}
+    tried.update(f"padding_mode={name!r}" for attempt in ran for name in _names_of_edge(attempt.case))
     untried = [trait for trait in _possible_traits(checker.name, axes, attempts) if trait not in tried]
     # A kernel may take a rare value under one mode, and refuse it under another.
     pairs = {pair for attempt in ran for pair in _pairs(checker, attempt.case)}
@@ -61,7 +68,7 @@ def untried_note(checker: Checker, axes: int, attempts: list[Attempt], ran: list
             untried.append(f"other values of {size}")
     if "antialias=True" in tried:
         untried.append("antialiasing to a width of 1")
-    if not tried.isdisjoint(["padding_mode='reflect'", "padding_mode='circular'"]):
+    if any(attempt.case.has_limited_padding for attempt in ran):
         untried.append("reflecting or wrapping by a whole axis or more")
     if checker.name != "conv3d":
         untried.append(f"other values of axes than {axes}")

@@ -114,6 +114,9 @@ def rare_choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int)
     rare |= {option: values for option, values in _OUR_OWN[name].items() if option in kernel.parameters}
     if "mode" in rare and True not in _listed(said.get("antialias", True)):
         rare["mode"] = [mode for mode in rare["mode"] if mode != "lanczos"]
+    if "mode" in rare and any(_listed(said.get("padding_mode"))):
+        # An area resize reads nothing outside its input, and so takes no edge rule.
+        rare["mode"] = [mode for mode in rare["mode"] if mode != "area"]
     return {option: values for option, values in rare.items() if option not in said}
 
 

@@ -9,6 +9,8 @@ from tests.testing.cases import CASES, KERNELS, arguments
 
 X = np.random.default_rng(0).standard_normal((1, 2, 6, 7, 9), np.float32)
 Y = np.zeros((1, 2, 2, 11, 5), np.float32)
+CONVOLVING = ["--weight", "weight.npy", "--bias", "bias.npy", "--expect"]
+SYMMETRIC = ("symmetric", "reflection")
 
 
 @pytest.fixture
@@ -44,6 +46,22 @@ def test_the_cause_is_printed_and_the_residual_saved(run, bug, flags, cause):
     wrong, residual = np.load("y.npy"), np.load("r.npy")
     assert run(bug, *flags, has_bug=False)[0] == 0
     np.testing.assert_allclose(residual, wrong - np.load("y.npy"), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("bug", "flags", "names"),
+    [
+        ("edge_reads_zero", ["--expect", "padding_mode={}"], ("border", "replicate")),
+        ("edge_reads_zero", ["--expect", "padding_mode={}"], ("mirror", "reflect")),
+        ("zeros_as_border", ["--grid", "grid.npy", "--expect", "padding_mode={}"], ("mirror", "reflect")),
+        ("halo_wraps", [*CONVOLVING, "padding=(1, 2, 1), stride=(1, 2, 1), padding_mode={}"], SYMMETRIC),
+        ("halo_clamped", [*CONVOLVING, "padding=1, padding_mode={}"], ("mirror", "reflect")),
+    ],
+)
+def test_each_name_of_an_edge_rule_gets_the_same_report(run, bug, flags, names):
+    (code, text), (_, other) = (run(bug, *(flag.format(name) for flag in flags)) for name in names)
+    assert code == 1 and "Cause: padding" in text
+    assert text.replace(repr(names[0]), repr(names[1])) == other
 
 
 def test_a_weight_without_an_expectation(run):

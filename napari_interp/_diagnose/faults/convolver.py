@@ -100,11 +100,6 @@ class Convolver:
         """Plan the engine's convolution of a tensor, for a convolver with one edge rule and no fault."""
         lengths, edge = source.shape[2:], self.edges[0]
         stencil = Stencil(lengths, self.kernel, self.stride, self.dilation, self.before, self.counts, edge)
-        if edge == "symmetric":
-            # The engine's stencils lack this rule.
-            widths = np.array([(0, 0), (0, 0), *zip(self.before, np.maximum(self.after, 0))])
-            source = np.pad(source, widths, "symmetric")
-            stencil = replace(stencil, input_shape=source.shape[2:], before=(0, 0, 0), edge="zeros")
         operator = convolution(stencil, self.weight, self.bias, self.groups, source.dtype, "auto", "auto")
         return Job(replace(operator, fill=self.fill), source, operator.weight.dtype)
 

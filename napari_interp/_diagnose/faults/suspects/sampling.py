@@ -30,6 +30,7 @@ EDGE_WORDS = {
     "strict": "the bounds check is off by one, and takes the end voxel for outside",
     "unchecked": "indices were not checked, and read on into the next row or plane",
 }
+_ONLY_TAPS_CLAMPED = "a position outside was not moved to the end voxel, and only its taps were clamped"
 ROUNDING_WORDS = {
     "round_half_even": "to the nearest voxel with ties to even",
     "round_prefer_ceil": "to the nearest voxel with ties going up",
@@ -53,6 +54,9 @@ def paddings(base: Simulation, core: Sampler, trial: Trial) -> Iterator[Suspect]
         # Zeros at just one end look the same as a tail that was never written.
         is_tail = side and edge in ("itk", "scipy_constant")
         is_tail = is_tail or (edge == "strict" and core.kernel == "nearest" and side == "high")
+        if edge == "border" and core.samplings[2].edge.startswith("clamp_past"):
+            # The call asks for border padding too, which ONNX's cubic applies to the position first.
+            words = _ONLY_TAPS_CLAMPED
         if edges != core.edges and not is_tail:
             place = f", at the {side} end" * bool(side) + f", {along(axes)}" * (axes != core.axes)
             yield Suspect(("padding",), words + place, base.with_core(edges=edges, fill=0.0))
