@@ -37,7 +37,9 @@ class StoredTensor:
             return ndc1hwc0_shape(self.shape)
         if self.layout == "FRACTAL_Z_3D":
             return fractal_z_3d_shape(self.shape)
-        return (self.shape[0], *self.shape[2:], self.shape[1]) if self.layout == "NDHWC" else self.shape
+        if self.layout == "NDHWC":
+            return (self.shape[0], *self.shape[2:], self.shape[1])
+        return self.shape
 
     @property
     def nbytes(self) -> int:
@@ -77,6 +79,10 @@ class StoredTensor:
         return np.moveaxis(values, -1, 1).copy() if self.layout == "NDHWC" else values
 
 
+def check_case_memory(shape: Shape, dtype: DTypeLike) -> None:
+    check_memory(shape, dtype, "working on this case", "use a smaller batch or size")
+
+
 def file_size(path: Path) -> int:
     size = path.stat().st_size
     if not path.is_file():
@@ -104,7 +110,7 @@ def read_bin(path: PathLike, shape: Sequence[int], dtype: DTypeLike, layout: str
     Parameters
     ----------
     path : str or Path
-        The file, which holds the values and no header.
+        The file to read, which holds the values and no header.
     shape : five integers, or three for N = C = 1
         The logical (N, C, D, H, W) whatever the layout, without padding channels.
         For FRACTAL_Z_3D it is (Cout, Cin, Kd, Kh, Kw).
@@ -121,7 +127,7 @@ def read_bin(path: PathLike, shape: Sequence[int], dtype: DTypeLike, layout: str
     Raises
     ------
     ValueError
-        If the file's size does not fit, with both byte counts and any dtype or layout that would.
+        If the file has another size. The message gives both sizes, and any dtype or layout that would fit.
 
     Examples
     --------

@@ -27,7 +27,7 @@ PRODUCTS: dict[str, dict[str, tuple[str, ...]]] = {
     INFERENCE_SERIES: {GRID_SAMPLER: (), UPSAMPLE: ("float16", "float32")},
     "Atlas 200I/500 A2": {GRID_SAMPLER: (), UPSAMPLE: ()},
 }
-"""These are the dtypes that each operator takes."""
+"""The dtypes that each operator takes on each product."""
 
 
 class AclnnError(ValueError):

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape, dtype_named, view_of
-from napari_interp._core.sizes import check_memory
-from napari_interp.ascend._bin import GOLDEN_ITSELF, PathLike, StoredTensor, file_size
-from napari_interp.ascend._conv_causes import cause_lines, read_inputs
+from napari_interp._diagnose.faults.examination import examine_call
+from napari_interp._diagnose.faults.regions import counts_along_axes
+from napari_interp.ascend._bin import GOLDEN_ITSELF, PathLike, StoredTensor, check_case_memory, file_size
 from napari_interp.ascend._layouts import C0, blocks, pad_channels, to_fractal_z_3d, to_ndc1hwc0
 from napari_interp.ascend._problem import BIAS, FILES, FMAP, GOLDEN, WEIGHT, Problem, parse_either
 from napari_interp.functional import conv3d
@@ -41,7 +41,7 @@ class GoldenCheck:
     error: Array
     wrong: Array
     remarks: tuple[str, ...] = ()
-    """These lines name the bug in a dump, or say that no kernel's dump was compared."""
+    """Lines that name the bug in a dump, or say that no kernel's dump was compared."""
 
     @classmethod
     def of(cls, problem: Problem, result: Array, golden: Array) -> Self:
@@ -90,8 +90,12 @@ class GoldenCheck:
         if padding := self.count - np.count_nonzero(real):
             yield f"Wrong values in the padding (c from {cout}), which should be zero: {padding}."
         if real.any():
-            yield f"The errors span {_extent(real)}."
-            yield from list(_gatherings(real, self.problem)) or ["They show no pattern in where they lie."]
+            counts = counts_along_axes(real)
+            wrong_rows = zip("ncdhw", map(np.flatnonzero, counts))
+            spans = (f"{name} {_span(rows[0], rows[-1])}" for name, rows in wrong_rows)
+            yield f"The errors span {', '.join(spans)}."
+            gatherings = list(_gatherings(real, counts, self.problem))
+            yield from gatherings or ["They show no pattern in where they lie."]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +110,11 @@ class ConvBiasView:
     golden: Array
     result: Array
     error: Array
-    """This is the result minus the golden values."""
+    """The result minus the golden values."""
     wrong: Array
     report: str
     worst: Shape
-    """This is the (n, c, d, h, w) of the worst wrong value, or of the largest error if none is wrong."""
+    """The (n, c, d, h, w) of the worst wrong value, or of the largest error if none is wrong."""
 
 
 def is_conv_bias_folder(path: PathLike) -> bool:
@@ -136,15 +140,15 @@ def check_result(problem: Problem, folder: Path, dump: Path | None) -> tuple[Gol
     """Check a dump against the golden file, or else our convolution of the files, and list any warnings."""
     _check_files(problem, folder, FILES if dump is None else (GOLDEN,))
     padded = replace(problem, cout=blocks(problem.cout) * C0).files[GOLDEN]
-    if dump is not None:
-        check, warnings = _compare_dump(problem, dump, padded, folder)
-        if dump.resolve() == (folder / GOLDEN).resolve():
-            return replace(check, remarks=(GOLDEN_ITSELF,)), warnings
-        is_wrong = check.wrong[:, : problem.cout].any()
-        causes = cause_lines(problem, folder, check.result[:, : problem.cout]) if is_wrong else ()
-        return replace(check, remarks=tuple(causes)), warnings
-    result = pad_channels(_convolve(problem, *read_inputs(problem, folder)), 1).astype(np.float32)
-    return replace(GoldenCheck.of(problem, result, padded.read(folder / GOLDEN)), remarks=(_NO_DUMP,)), []
+    if dump is None:
+        result = pad_channels(_convolve(problem, *_read_inputs(problem, folder)), 1).astype(np.float32)
+        return replace(GoldenCheck.of(problem, result, padded.read(folder / GOLDEN)), remarks=(_NO_DUMP,)), []
+    check, warnings = _compare_dump(problem, dump, padded, folder)
+    if dump.resolve() == (folder / GOLDEN).resolve():
+        check = replace(check, remarks=(GOLDEN_ITSELF,))
+    elif check.wrong[:, : problem.cout].any():
+        check = replace(check, remarks=_cause_lines(problem, folder, check.result[:, : problem.cout]))
+    return check, warnings
 
 
 def load_conv_bias(
@@ -156,7 +160,8 @@ def load_conv_bias(
     check, warnings = check_result(problem, data, Path(dump).expanduser() if dump else None)
     padding_is_wrong = check.wrong[:, problem.cout :].any()
     kept = np.s_[:] if padding_is_wrong else np.s_[:, : problem.cout]
-    golden, result, error, wrong = (a[kept] for a in (check.golden, check.result, check.error, check.wrong))
+    arrays = check.golden, check.result, check.error, check.wrong
+    golden, result, error, wrong = (array[kept] for array in arrays)
     worst = check.worst[0] if check.count else np.unravel_index(np.abs(error).argmax(), error.shape)
     notes = [f"Warning: {text}" for text in (*warnings, problem.l1_warning) if text]
     fmap = problem.files[FMAP].read(data / FMAP).astype(np.float32)
@@ -164,17 +169,30 @@ def load_conv_bias(
     return ConvBiasView(fmap, golden, result, error, wrong, report, tuple(map(int, worst)))
 
 
+def _read_inputs(problem: Problem, folder: Path) -> list[Array]:
+    """Read the map, the weight and the bias, with the padding of the input channels."""
+    files = replace(problem, cin=blocks(problem.cin) * C0).files
+    return [files[name].read(folder / name) for name in (FMAP, WEIGHT, BIAS)]
+
+
 def _convolve(problem: Problem, fmap: Array, weight: Array, bias: Array) -> Array:
-    stencil = problem.stencil
     # The matrix form is BLAS on either back end, and this one has no compiler to load.
-    return conv3d(
-        fmap, weight, bias, stencil.stride, stencil.before, stencil.dilation, method="matrix", backend="numpy"
-    )
+    return conv3d(fmap, weight, bias, **problem.options, method="matrix", backend="numpy")
+
+
+def _cause_lines(problem: Problem, folder: Path, result: Array) -> tuple[str, ...]:
+    """Name the bug in a result without its padding channels, from the convolution of the folder's files."""
+    if not all((folder / name).exists() for name in (FMAP, WEIGHT, BIAS)):
+        return (f"To have the cause named, put {FMAP}, {WEIGHT} and {BIAS} beside the golden file.",)
+    findings = examine_call(result, conv3d, _read_inputs(problem, folder), problem.options)
+    if findings.matched:
+        return ("The result is the convolution of these files, so the golden file belongs to other data.",)
+    return (*findings.cause_lines(), findings.region_line())
 
 
 def _check_memory(problem: Problem, names: Collection[str]) -> None:
     values = sum(math.prod(problem.files[name].shape_on_disk) for name in names)
-    check_memory((_COPIES, values), np.float32, "working on this case", "use a smaller batch or size")
+    check_case_memory((_COPIES, values), np.float32)
 
 
 def _check_files(problem: Problem, folder: Path, needed: Collection[str]) -> None:
@@ -212,13 +230,12 @@ def _compare_dump(
     if widened:
         return check, [f"{dump} has twice the bytes of a {problem.dtype} result, so it was read as float32"]
     other = _other_half(problem)
-    if check.wrong[0].any() and _agrees(other, values[:1].view(dtype_named(other.dtype)), golden[:1]):
-        return check, [f"{dump} seems to hold {other.dtype}, not {problem.dtype}: read so, batch 0 agrees"]
+    if check.wrong[0].any():
+        reread = values[:1].view(dtype_named(other.dtype)).astype(np.float32)
+        if not GoldenCheck.of(other, reread, golden[:1]).count:
+            warning = f"{dump} seems to hold {other.dtype}, not {problem.dtype}: read so, batch 0 agrees"
+            return check, [warning]
     return check, []
-
-
-def _agrees(problem: Problem, values: Array, golden: Array) -> bool:
-    return GoldenCheck.of(problem, values.astype(np.float32), golden).count == 0
 
 
 def _rtol(problem: Problem) -> float:
@@ -234,39 +251,31 @@ def _scale(golden: Array) -> Array:
     return np.clip(np.abs(golden), 1, np.finfo(np.float32).max)
 
 
-def _counts_along(wrong: Array, axis: int) -> Array:
-    return np.count_nonzero(wrong, axis=tuple(other for other in range(5) if other != axis))
-
-
-def _extent(wrong: Array) -> str:
-    wrong_rows = (np.flatnonzero(_counts_along(wrong, axis)) for axis in range(5))
-    return ", ".join(f"{name} {_span(rows[0], rows[-1])}" for name, rows in zip("ncdhw", wrong_rows))
-
-
 def _span(first: int, last: int) -> str:
     return f"{first}" if first == last else f"{first} to {last}"
 
 
-def _gatherings(wrong: Array, problem: Problem) -> Iterator[str]:
-    """Give a sentence for each region in which the errors gather."""
-    total = int(np.count_nonzero(wrong))
-    for place, inside, room in _regions(wrong, problem, total):
+def _gatherings(wrong: Array, counts: list[Array], problem: Problem) -> Iterator[str]:
+    """Give a sentence for each region in which the errors gather. `counts` has them along each axis."""
+    total = counts[0].sum()
+    for place, inside, room in _regions(wrong, counts, problem):
         if not 0 < room < wrong.size or inside < _GATHERED_SHARE * total:
             continue
         if inside / room > _GATHERED_DENSITY * (total - inside) / (wrong.size - room):
             yield f"They gather {place}: {inside} of {total}, in {room / wrong.size:.1%} of the output."
 
 
-def _regions(wrong: Array, problem: Problem, total: int) -> Iterator[tuple[str, int, int]]:
+def _regions(wrong: Array, counts: list[Array], problem: Problem) -> Iterator[tuple[str, int, int]]:
     """Give the worst channel block, the worst batch and the edges, each as (words, errors, size)."""
-    by_block = np.add.reduceat(_counts_along(wrong, 1), np.arange(blocks(problem.cout)) * C0)
+    by_batch, by_channel = counts[:2]
+    by_block = np.add.reduceat(by_channel, range(0, problem.cout, C0))
     block = int(by_block.argmax())
     first, stop = block * C0, min((block + 1) * C0, problem.cout)
-    yield f"in channel block {block} (c {_span(first, stop - 1)})", by_block[block], wrong[:, first:stop].size
-    by_batch = _counts_along(wrong, 0)
+    channels = _span(first, stop - 1)
+    yield f"in channel block {block} (c {channels})", by_block[block], wrong[:, first:stop].size
     yield f"in batch {by_batch.argmax()}", by_batch.max(), wrong[0].size
     interior = view_of(wrong, _interior(problem))
-    yield "at the edges", total - int(np.count_nonzero(interior)), wrong.size - interior.size
+    yield "at the edges", by_batch.sum() - np.count_nonzero(interior), wrong.size - interior.size
 
 
 def _interior(problem: Problem) -> Iterator[slice]:

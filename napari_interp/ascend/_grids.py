@@ -5,15 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape
+from napari_interp._diagnose.faults.sampler import unnormalised
 
 _REACH = 1.2
 """Random positions run this far each way, so that the padding is tried too."""
 _FAR = np.add.outer([-14, -8, -6, -4, 4, 6, 8, 14], [-0.3125, -0.0625, 0.1875, 0.4375]).ravel()
-"""These take several reflections to reach the middle of an axis, and are exact in every float type."""
-
-
-def _indices(values: Array, length: int, align_corners: bool) -> Array:
-    return values.astype(np.float64) * ((length - align_corners) / 2) + (length - 1) / 2
+"""Positions that take several reflections to reach the middle of an axis, exact in every float type."""
 
 
 def _ties(length: int, align_corners: bool, dtype: DType) -> list[Array]:
@@ -23,7 +20,7 @@ def _ties(length: int, align_corners: bool, dtype: DType) -> list[Array]:
     """
     values = np.arange(-2048, 2049) / 1024
     values = values[values.astype(dtype).astype(np.float64) == values]
-    indices = _indices(values, length, align_corners)
+    indices = unnormalised(values, length, align_corners)
     is_inside = (indices > 0) & (indices < length - 1)
     kinds = is_inside & (indices % 2 == 0.5), is_inside & (indices % 2 == 1.5), indices == -0.5
     return [values[kind] for kind in kinds]
@@ -44,6 +41,7 @@ def hard_grid(
     shuffled = random.permutation(len(points))
     for turn, kind in enumerate(zip(*kinds_by_component.values())):
         choices = [(component, values) for component, values in zip(kinds_by_component, kind) if len(values)]
+        # Each of the five kinds of hard position takes a tenth of the points.
         places = shuffled[turn::10]
         for first, (component, values) in enumerate(choices):
             own = places[first :: len(choices)]

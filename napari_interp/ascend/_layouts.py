@@ -68,7 +68,7 @@ def to_ndc1hwc0(array: ArrayLike) -> Array:
 
 
 def from_ndc1hwc0(array: ArrayLike, channels: int | None = None) -> Array:
-    """The (N, C, D, H, W) copy of an (N, D, C1, H, W, 16) array.
+    """Convert an (N, D, C1, H, W, 16) array back to (N, C, D, H, W).
 
     Parameters
     ----------
@@ -125,7 +125,7 @@ def to_fractal_z_3d(weight: ArrayLike) -> Array:
 
 
 def from_fractal_z_3d(array: ArrayLike, shape: Sequence[int]) -> Array:
-    """The weights in a FRACTAL_Z_3D array, as a copy of `shape`, which is (Cout, Cin, Kd, Kh, Kw).
+    """Convert weights in FRACTAL_Z_3D back to (Cout, Cin, Kd, Kh, Kw).
 
     Parameters
     ----------

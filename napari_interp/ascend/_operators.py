@@ -17,10 +17,10 @@ from napari_interp.functional._grid import grid_jobs
 from napari_interp.functional._interpolate import resize_job
 
 INTERPOLATIONS, PADDINGS = ("bilinear", "nearest"), ("zeros", "border", "reflection")
-"""These are the names of the grid sampler's numbered modes."""
+"""The names of the grid sampler's numbered modes."""
 _VOXEL_LIMIT = 2**31 - 1
 _BOOKKEEPING_BYTES, _BYTES_PER_JOB = 2**15, 2**12
-"""These allow for threads, row buffers and the list of tasks."""
+"""Allowances for threads, row buffers and the list of tasks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Executor:
         return math.ceil(scratch) + staging + _BOOKKEEPING_BYTES + _BYTES_PER_JOB * jobs
 
     def run(self) -> None:
-        """Fill `out`."""
+        """Compute the result, and write it into the call's `out`."""
         run_jobs(self._work)
 
 
@@ -192,7 +192,8 @@ def upsample_trilinear_3d(
     """
     contract.check_present(input=input, output_size=output_size, out=out)
     contract.check_tensors(contract.UPSAMPLE, product, format, input=input, out=out)
-    size, corners = _checked_size(output_size), contract.checked_flag("align_corners", align_corners)
+    size = _checked_size(output_size)
+    corners = contract.checked_flag("align_corners", align_corners)
     source = as_ncdhw(input, format)
     if 0 in source.shape[1:]:
         raise invalid(f"input has shape {input.shape}, so a volume has no voxel; only the batch may be empty")

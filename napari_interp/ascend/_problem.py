@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from napari_interp._core.arguments import integers, one_of
 from napari_interp._core.arrays import Shape
@@ -52,7 +53,7 @@ def l1_budget(
     padding: int | Sequence[int] = 0,
     dilation: int | Sequence[int] = 1,
 ) -> L1Budget:
-    """The bytes of L1 that the ConvBias kernel needs: `weight`, `input`, `bias`, `total`, and if it `fits`.
+    """Work out how much of the NPU's L1 buffer the ConvBias kernel needs, and whether a shape fits.
 
     The kernel loads whole rows of its input, so a shape with wide rows may not fit.
 
@@ -113,6 +114,15 @@ class Problem:
             WEIGHT: StoredTensor((self.cout, self.cin, *stencil.kernel), self.dtype, "FRACTAL_Z_3D"),
             BIAS: StoredTensor((self.cout,), "float32" if self.dtype == "bfloat16" else self.dtype, "ND"),
             GOLDEN: StoredTensor((self.batch, self.cout, *stencil.shape), "float32", "NDC1HWC0"),
+        }
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords with which `conv3d` computes this case."""
+        return {
+            "stride": self.stencil.stride,
+            "padding": self.stencil.before,
+            "dilation": self.stencil.dilation,
         }
 
     @property

@@ -9,12 +9,10 @@ import numpy as np
 
 from napari_interp._core.arguments import integers, numbers, one_of
 from napari_interp._core.arrays import Array, Shape, dtype_named
-from napari_interp._core.sizes import check_memory
-from napari_interp._diagnose.faults.calls import bound
-from napari_interp._diagnose.faults.examination import call_for, examine
+from napari_interp._diagnose.faults.examination import examine_call
 from napari_interp._diagnose.faults.findings import Findings
-from napari_interp.ascend._bin import DTYPES, StoredTensor, little_endian
-from napari_interp.ascend._contract import DEFAULT_PRODUCT
+from napari_interp.ascend._bin import DTYPES, StoredTensor, check_case_memory, little_endian
+from napari_interp.ascend._contract import DEFAULT_PRODUCT, GRID_SAMPLER, UPSAMPLE
 from napari_interp.ascend._grids import gaps_in, hard_grid
 from napari_interp.ascend._operators import (
     INTERPOLATIONS,
@@ -25,7 +23,6 @@ from napari_interp.ascend._operators import (
 )
 from napari_interp.functional import grid_sample, interpolate
 
-GRID_SAMPLER, UPSAMPLE = "GridSampler3D", "UpsampleTrilinear3d"
 CASE, INPUT, GRID, GOLDEN = "case.json", "input.bin", "grid.bin", "golden.bin"
 FORMATS = ("NCDHW", "NDHWC")
 _VERSION = 1
@@ -37,7 +34,7 @@ class SamplingCase:
 
     operator: str
     input_shape: Shape
-    """This is (N, C, D, H, W), whatever the format."""
+    """The input's (N, C, D, H, W), whatever the format."""
     output_size: Shape
     dtype: str
     format: str = "NCDHW"
@@ -57,37 +54,30 @@ class SamplingCase:
         object.__setattr__(self, "output_size", integers("the output's size", self.output_size))
         object.__setattr__(self, "scales", numbers("scales", self.scales))
         for stored in self.files.values():
-            check_memory(
-                (6, *stored.shape), np.float64, "working on this case", "use a smaller batch or size"
-            )
+            check_case_memory((6, *stored.shape), np.float64)
 
     @property
     def files(self) -> dict[str, StoredTensor]:
-        grid = {GRID: StoredTensor((self.input_shape[0], *self.output_size, 3), self.dtype, "ND")}
-        return {
-            INPUT: StoredTensor(self.input_shape, self.dtype, self.format),
-            **(grid if self.operator == GRID_SAMPLER else {}),
-            GOLDEN: StoredTensor((*self.input_shape[:2], *self.output_size), self.dtype, self.format),
-        }
+        """What each raw file of the case holds, by the file's name."""
+        files = {INPUT: StoredTensor(self.input_shape, self.dtype, self.format)}
+        if self.operator == GRID_SAMPLER:
+            files[GRID] = StoredTensor((self.input_shape[0], *self.output_size, 3), self.dtype, "ND")
+        files[GOLDEN] = StoredTensor((*self.input_shape[:2], *self.output_size), self.dtype, self.format)
+        return files
 
     def _planned(self, arrays: dict[str, Array]) -> Executor:
         """Check the operator's own contract, on arrays that are laid out as the files are."""
         rules: dict[str, Any] = {"format": self.format, "product": self.product}
+        source, out, corners = arrays[INPUT], arrays[GOLDEN], self.align_corners
         if self.operator == UPSAMPLE:
             d, h, w = self.scales
-            return upsample_trilinear_3d(
-                arrays[INPUT], self.output_size, self.align_corners, d, h, w, arrays[GOLDEN], **rules
-            )
+            return upsample_trilinear_3d(source, self.output_size, corners, d, h, w, out, **rules)
         modes = self.interpolation_mode, self.padding_mode
-        return grid_sampler_3d(
-            arrays[INPUT], arrays[GRID], *modes, self.align_corners, arrays[GOLDEN], **rules
-        )
+        return grid_sampler_3d(source, arrays[GRID], *modes, corners, out, **rules)
 
     def _empty_arrays(self) -> dict[str, Array]:
-        return {
-            name: np.zeros(stored.shape_on_disk, dtype_named(self.dtype))
-            for name, stored in self.files.items()
-        }
+        dtype = dtype_named(self.dtype)
+        return {name: np.zeros(stored.shape_on_disk, dtype) for name, stored in self.files.items()}
 
     def generate(self, seed: int) -> dict[str, bytes | memoryview]:
         """Make random data and its golden result, as the contents of each file."""
@@ -109,21 +99,17 @@ class SamplingCase:
         files[GOLDEN].check(result, "dump the whole output buffer, in the input's dtype and format")
         output, source = files[GOLDEN].read(result), files[INPUT].read(folder / INPUT)
         options: dict[str, Any] = {"align_corners": self.align_corners}
-        if self.operator == GRID_SAMPLER:
-            options |= {
-                "mode": INTERPOLATIONS[self.interpolation_mode],
-                "padding_mode": PADDINGS[self.padding_mode],
-            }
-            grid = files[GRID].read(folder / GRID)
-            findings = examine(*call_for(output, grid_sample, bound(grid_sample, (source, grid), options)))
-            untried = (
-                f"Not tried, since the grid holds none: {gap}."
-                for gap in gaps_in(grid, self.input_shape[2:], **options)
-            )
-            return replace(findings, notes=(*findings.notes, *untried))
-        uses_scales = min(self.scales) > 0 and not self.align_corners
-        options |= {"scale_factor": self.scales} if uses_scales else {"size": self.output_size}
-        return examine(*call_for(output, interpolate, bound(interpolate, (source,), options)))
+        if self.operator == UPSAMPLE:
+            uses_scales = min(self.scales) > 0 and not self.align_corners
+            options |= {"scale_factor": self.scales} if uses_scales else {"size": self.output_size}
+            return examine_call(output, interpolate, (source,), options)
+        options["mode"] = INTERPOLATIONS[self.interpolation_mode]
+        options["padding_mode"] = PADDINGS[self.padding_mode]
+        grid = files[GRID].read(folder / GRID)
+        findings = examine_call(output, grid_sample, (source, grid), options)
+        gaps = gaps_in(grid, self.input_shape[2:], **options)
+        untried = (f"Not tried, since the grid holds none: {gap}." for gap in gaps)
+        return replace(findings, notes=(*findings.notes, *untried))
 
 
 def read_case(folder: Path) -> SamplingCase:

@@ -4,8 +4,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from napari_interp._diagnose.faults.calls import bound
-from napari_interp._diagnose.faults.examination import call_for, examine
+from napari_interp._diagnose.faults.examination import examine_call
 from napari_interp._diagnose.faults.findings import Findings
 
 
@@ -20,7 +19,7 @@ def assert_matches(output: Any, function: Callable[..., Any], *args: Any, **kwar
     """Assert that `output` is `function(*args, **kwargs)`, and name the bug if it is not.
 
     The tolerance follows from the types, the sizes and the number of taps. It allows positions and sums in
-    float32, or in float64 if every array is, and then one rounding to the output's type.
+    float32, or in float64 if every array is float64, and then one rounding to the output's type.
 
     Parameters
     ----------
@@ -29,20 +28,20 @@ def assert_matches(output: Any, function: Callable[..., Any], *args: Any, **kwar
     function : interpolate, grid_sample or conv3d
         The function of `napari_interp.functional` itself, not its name or PyTorch's.
     *args
-        Its arguments. Arrays may be tensors and Volumes too. A grid may have its components first, or be the
-        (N, 3, 4) theta of `affine_grid`.
+        The function's positional arguments. Arrays may be tensors or Volumes. A grid may have its components
+        first, or be the (N, 3, 4) theta of `affine_grid`.
     **kwargs
-        Its keywords.
+        The function's keyword arguments.
 
     Returns
     -------
     Findings
-        Those of a match, with `max_error`, `residual`, and what was `untried`.
+        The details of the match: `max_error`, `residual`, and in `untried` what this data did not test.
 
     Raises
     ------
     AssertionError
-        If the shape or any voxel is wrong. Its `causes` is a tuple of names, simplest first:
+        If the shape or any voxel is wrong. The error's `causes` is a tuple of names, simplest first:
         "align_corners", "padding", "rounding", "swapped_weights", "shift", "axis_order", "channel_order",
         "precision", "unwritten", "seam", "gain", "flipped_kernel", "dilation", "padding_split", "bias",
         "channel_tail", "strides", "scale", "kernel", or just "unknown". Its `findings` holds all that the
@@ -51,7 +50,7 @@ def assert_matches(output: Any, function: Callable[..., Any], *args: Any, **kwar
     Warns
     -----
     UserWarning
-        If the output matches, but shows little, since the input is constant or it holds integers.
+        If a match proves little, because the input is constant or the output holds integers.
 
     Examples
     --------
@@ -65,7 +64,7 @@ def assert_matches(output: Any, function: Callable[..., Any], *args: Any, **kwar
     ('align_corners',)
     """
     __tracebackhide__ = True
-    findings = examine(*call_for(output, function, bound(function, args, kwargs)))
+    findings = examine_call(output, function, args, kwargs)
     if not findings.matched:
         error = Mismatch(findings.text)
         error.causes, error.findings = findings.causes, findings

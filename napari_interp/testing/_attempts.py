@@ -13,7 +13,7 @@ from napari_interp._diagnose.faults.calls import FUNCTIONS, Call, bound, make_ca
 from napari_interp._diagnose.faults.examination import passes
 from napari_interp._diagnose.faults.untried import is_less_exact
 from napari_interp._diagnose.given import as_array
-from napari_interp.testing._cases import Case, Choices
+from napari_interp.testing._cases import Choices, HardCase
 from napari_interp.testing._support import Kernel
 from napari_interp.testing._variations import with_rare_options, with_strides
 
@@ -22,9 +22,9 @@ WRONG, STRIDES, REFUSED = "wrong values", "strides", "refused"
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    """A case, and how the kernel did on it. `kind` is empty for a pass, and alike for like failures."""
+    """A case, and how the kernel did on it. `kind` is the kind of failure, and is empty for a pass."""
 
-    case: Case
+    case: HardCase
     kind: str = ""
     problem: str = ""
     output: Array | None = None
@@ -40,19 +40,21 @@ class Checker:
     choices: Choices
     rare: Choices
 
-    def call(self, case: Case) -> Call:
+    def call(self, case: HardCase) -> Call:
         function = FUNCTIONS[self.name]
         return make_call(function, bound(function, case.arrays.values(), case.options), ())
 
-    def rarities(self, case: Case) -> tuple[str, ...]:
+    def rarities(self, case: HardCase) -> tuple[str, ...]:
         """Name what a case has that a kernel may refuse."""
-        options = [
-            f"{name}={value!r}" for name, value in case.options.items() if value in self.rare.get(name, ())
-        ]
-        return (*options, *(f"a strided {name}" for name in case.layouts))
+        rarities = []
+        for name, value in case.options.items():
+            if value in self.rare.get(name, ()):
+                rarities.append(f"{name}={value!r}")
+        return (*rarities, *(f"a strided {name}" for name in case.layouts))
 
-    def attempt(self, case: Case) -> Attempt:
-        call, (arrays, options) = self.call(case), self.kernel.arguments(self.name, case)
+    def attempt(self, case: HardCase) -> Attempt:
+        call = self.call(case)
+        arrays, options = self.kernel.arguments(self.name, case)
         try:
             # A test suite may turn warnings into errors, and hard cases draw harmless ones.
             with warnings.catch_warnings(action="ignore"):
@@ -60,6 +62,7 @@ class Checker:
         except NotImplementedError:
             return Attempt(case, REFUSED, has_raised=True)
         except Exception as error:
+            # Even a ValueError is a crash of the user's code, so its type and its place are always given.
             place = traceback.extract_tb(error.__traceback__)[-1]
             kind, where = type(error).__name__, f"{place.filename}:{place.lineno}, in {place.name}"
             return Attempt(case, kind, f"It raised {kind}: {error}\n  at {where}", has_raised=True)
@@ -81,8 +84,8 @@ class Checker:
             return Attempt(case, STRIDES, problem, output)
         return Attempt(case, WRONG, output=output)
 
-    def attempts_if_valid(self, cases: Iterable[Case]) -> list[Attempt]:
-        """Attempt the cases that the function itself takes. It has no antialiased "nearest", for one."""
+    def attempts_if_valid(self, cases: Iterable[HardCase]) -> list[Attempt]:
+        """Attempt the cases, but skip any that the function refuses, such as an antialiased "nearest"."""
         attempts = []
         for case in cases:
             if not case.is_disputed:
@@ -90,7 +93,7 @@ class Checker:
                     attempts.append(self.attempt(case))
         return attempts
 
-    def run(self, cases: list[Case], is_strided: bool) -> list[Attempt]:
+    def run(self, cases: list[HardCase], is_strided: bool) -> list[Attempt]:
         """Attempt the cases, and then variations of those of the first type that passed."""
         attempts = [self.attempt(case) for case in cases if not case.is_disputed]
         passed = [attempt.case for attempt in attempts if not attempt.kind]
@@ -103,13 +106,11 @@ class Checker:
     def _with_refusals(self, attempts: list[Attempt]) -> list[Attempt]:
         """Take an error for a refusal if the kernel raised on every case with that mode and rare value."""
 
-        def sort(case: Case) -> tuple[object, ...]:
+        def family(case: HardCase) -> tuple[object, ...]:
             return case.options.get("mode"), self.rarities(case), *case.layouts.values()
 
-        accepted = {sort(attempt.case) for attempt in attempts if not attempt.has_raised}
-        return [
-            replace(attempt, kind=REFUSED)
-            if self.rarities(attempt.case) and sort(attempt.case) not in accepted
-            else attempt
-            for attempt in attempts
-        ]
+        accepted = {family(attempt.case) for attempt in attempts if not attempt.has_raised}
+        for place, attempt in enumerate(attempts):
+            if self.rarities(attempt.case) and family(attempt.case) not in accepted:
+                attempts[place] = replace(attempt, kind=REFUSED)
+        return attempts

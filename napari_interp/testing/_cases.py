@@ -11,9 +11,9 @@ from napari_interp._core.arrays import Array, DType, Shape
 from napari_interp._kernels.edges import edge_of
 
 Choices = dict[str, list[Any]]
-"""For each option, these are the values that may be tried."""
+"""The values that may be tried for each option."""
 FREE = object()
-"""As a choice, this leaves the value to the case."""
+"""The choice that leaves a value to the case."""
 
 _RESIZES: list[tuple[str, Shape, Shape, Shape]] = [
     ("unequal sides", (1, 2), (5, 7, 9), (8, 11, 20)),
@@ -32,9 +32,10 @@ _RESIZES: list[tuple[str, Shape, Shape, Shape]] = [
     ("a long axis", (1, 1), (2, 3, 300), (3, 2, 701)),
     ("a tie that a division misses", (1, 1), (2, 3, 26), (4, 6, 64)),
 ]
+"""What makes each resize hard, and then its (N, C), the input's sides and the output's. So too for grids."""
 _FACTORS = [(2.0, 2.0, 2.0), (0.5, 1.5, 1.7), (1.3, 0.7, 2.6)]
 _SCALED = [(4, 5, 7), (6, 9, 37), (11, 35, 8)]
-"""Each factor changes the length of each of these axes, since tools differ on one that does not."""
+"""Sides whose lengths every factor changes, since tools differ on an axis that keeps its length."""
 _GRIDS: list[tuple[str, Shape, Shape, Shape]] = [
     ("positions inside", (1, 2), (5, 7, 9), (4, 5, 6)),
     ("positions outside", (3, 2), (4, 6, 7), (5, 6, 7)),
@@ -58,18 +59,19 @@ _CONVOLUTIONS: list[tuple[str, Shape, Shape, Shape, int]] = [
     ("a tail of input channels", (1, 35), (4, 5, 6), (3, 2, 3), 2),
     ("a tail of output channels", (1, 2), (4, 5, 6), (1, 3, 2), 35),
 ]
+"""What makes each convolution hard, and then its (N, C), the input's sides, the kernel's, and its filters."""
 _CONVOLUTION_DRAWS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class HardCase:
     """One call: what makes it hard, its arrays in the function's order, and its options."""
 
     hardness: str
     arrays: dict[str, Array | None]
     options: dict[str, Any]
     layouts: dict[str, str] = field(default_factory=dict)
-    """These say how the arrays that are not to be contiguous are laid out."""
+    """The layout in memory of each array that is not to be contiguous."""
 
     @property
     def input(self) -> Array:
@@ -79,7 +81,7 @@ class Case:
 
     @property
     def has_limited_padding(self) -> bool:
-        """Whether it convolves under an edge rule by which PyTorch cannot pad by a whole axis."""
+        """Whether this is a convolution whose edge rule PyTorch allows only for less than a whole axis."""
         padding_mode = self.options.get("padding_mode", "zeros")
         return "weight" in self.arrays and edge_of(padding_mode) in ("mirror", "circular")
 
@@ -97,14 +99,14 @@ class Case:
 
 
 class Maker:
-    """Makes the cases for one type, from seeded random values."""
+    """The maker of one type's cases from seeded random values, with a method named for each function."""
 
     def __init__(self, choices: Choices, dtype: DType, axes: int, seed: int) -> None:
         self._choices, self._dtype, self._axes = choices, dtype, axes
         self._random = np.random.default_rng(seed)
 
     def _noise(self, *shape: int) -> Array:
-        """Three decimals can be read in a report, and still fill a float's digits."""
+        """Draw values of three decimals, which can be read in a report and still fill a float's digits."""
         return self._random.standard_normal(shape).round(3).astype(self._dtype)
 
     def _one(self, name: str, own: Any = None) -> Any:
@@ -114,15 +116,15 @@ class Maker:
         return own if choice is FREE else choice
 
     def _input(self, leading: Shape, lengths: Shape) -> Array:
-        return self._noise(
-            self._one("batch", leading[0]), self._one("channels", leading[1]), *lengths[-self._axes :]
-        )
+        batch, channels = self._one("batch", leading[0]), self._one("channels", leading[1])
+        return self._noise(batch, channels, *lengths[-self._axes :])
 
     def _combinations(self, *skipped: str) -> Iterator[dict[str, Any]]:
         names = [name for name in self._choices if name not in ("batch", "channels", *skipped)]
-        return (dict(zip(names, values)) for values in product(*map(self._choices.__getitem__, names)))
+        for values in product(*(self._choices[name] for name in names)):
+            yield dict(zip(names, values))
 
-    def interpolate(self) -> Iterator[Case]:
+    def interpolate(self) -> Iterator[HardCase]:
         for options in self._combinations("size", "scale_factor"):
             if options["mode"] in ("nearest", "nearest-exact", "area", "lanczos"):
                 # These modes have a choice of neither option, so their cases are made only once.
@@ -133,28 +135,29 @@ class Maker:
                 options["antialias"] = True
             for hardness, leading, lengths, counts in _RESIZES:
                 if size := self._one("size", counts[-self._axes :]):
-                    yield Case(hardness, {"input": self._input(leading, lengths)}, {"size": size, **options})
+                    source = self._input(leading, lengths)
+                    yield HardCase(hardness, {"input": source}, {"size": size, **options})
             yield from self._by_factors(options)
 
-    def _by_factors(self, options: dict[str, Any]) -> Iterator[Case]:
+    def _by_factors(self, options: dict[str, Any]) -> Iterator[HardCase]:
         takes_no_size = self._choices["size"] == [None]
         pairs = product([*_SCALED, (19, 4, 150)], _FACTORS) if takes_no_size else zip(_SCALED, _FACTORS)
         for lengths, factors in pairs:
             if factor := self._one("scale_factor", factors[-self._axes :]):
-                arrays: dict[str, Array | None] = {"input": self._input((1, 2), lengths)}
-                yield Case("a scale factor", arrays, {"scale_factor": factor, **options})
+                source = self._input((1, 2), lengths)
+                yield HardCase("a scale factor", {"input": source}, {"scale_factor": factor, **options})
 
     def _grid(self, hardness: str, shape: Shape, lengths: Shape, corners: bool) -> Array:
         if hardness == "exact ends":
             return self._random.choice([-1.0, 0.0, 1.0], shape)
         if hardness == "ties":
-            # These are every centre and face, and some outside. Each is exact in any float type.
+            # The positions are centres and faces of voxels, some outside. Each is exact in any float type.
             sides = np.array(lengths[::-1]) - corners
             return self._random.integers(-sides - 2, sides + 3, shape) / sides
         reach = {"positions inside": 0.7, "positions far outside": 4.5}.get(hardness, 1.3)
         return self._random.uniform(-reach, reach, shape).round(3)
 
-    def grid_sample(self) -> Iterator[Case]:
+    def grid_sample(self) -> Iterator[HardCase]:
         for options, (hardness, leading, lengths, counts) in product(self._combinations(), _GRIDS):
             corners = bool(options["align_corners"])
             if corners and hardness == "ties":
@@ -162,7 +165,7 @@ class Maker:
             source = self._input(leading, lengths)
             shape = (len(source), *counts[-self._axes :], self._axes)
             grid = self._grid(hardness, shape, source.shape[2:], corners)
-            yield Case(hardness, {"input": source, "grid": grid.astype(self._dtype)}, options)
+            yield HardCase(hardness, {"input": source, "grid": grid.astype(self._dtype)}, options)
 
     def _convolution_options(self, is_plain: bool) -> dict[str, Any]:
         names = [name for name in self._choices if name not in ("batch", "channels", "kernel_size")]
@@ -172,7 +175,7 @@ class Maker:
             options["stride"] = 1
         return options
 
-    def conv3d(self) -> Iterator[Case]:
+    def conv3d(self) -> Iterator[HardCase]:
         for draw in range(_CONVOLUTION_DRAWS):
             for hardness, leading, lengths, kernel, filters in _CONVOLUTIONS:
                 options = self._convolution_options(is_plain=draw == 0)
@@ -185,4 +188,4 @@ class Maker:
                 source = self._noise(self._one("batch", leading[0]), channels, *np.maximum(lengths, spans))
                 weight = self._noise(filters * groups, channels // groups, *taps)
                 bias = self._noise(len(weight)) if has_bias else None
-                yield Case(hardness, {"input": source, "weight": weight, "bias": bias}, options)
+                yield HardCase(hardness, {"input": source, "weight": weight, "bias": bias}, options)

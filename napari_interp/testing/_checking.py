@@ -7,16 +7,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_interp._core.arguments import integers
-from napari_interp._core.arrays import is_float
+from napari_interp._core.arrays import DType, is_float
 from napari_interp._diagnose.faults.calls import name_of
 from napari_interp.testing._attempts import REFUSED, Attempt, Checker
 from napari_interp.testing._cases import Maker
 from napari_interp.testing._coverage import shared_note, untried_note
 from napari_interp.testing._devices import NUMPY_NOTE, checked_dtype, handed_over
-from napari_interp.testing._failures import causes_of, clearest, failure_of
+from napari_interp.testing._failures import causes_of, clearest, failing_alike, failure_of
 from napari_interp.testing._report import CheckReport, Failure
 from napari_interp.testing._support import Kernel, choices_for, rare_choices_for
 
+_FEWEST_AXES = {"interpolate": 1, "grid_sample": 2, "conv3d": 3}
 _MOST_FAILURES = 4
 _NARROWING = (
     "If there is something that it does not support, say so: mode=[...], dtypes=[...], contiguous=True."
@@ -38,11 +39,11 @@ def check(
     seed: int = 0,
     **supported: Any,
 ) -> CheckReport:
-    """Call a kernel as `function` is called on hard cases, name each fault, and shrink it to a smallest case.
+    """Test a kernel against `function` on hard cases, name each fault, and find a small case that shows it.
 
     The cases have axes of length 1, tails of tiles and of channels, ties, exact ends, positions outside and
     a long axis. The kernel gets its arrays in order, contiguous and strided, and by keyword each option of
-    `function` that its signature takes. One that it lacks is meant to have `function`'s default.
+    `function` that its signature takes. An option that it lacks is taken to have `function`'s default.
 
     A kernel may refuse any case with NotImplementedError. It may also refuse strided arrays, or a rare mode
     or option such as "bicubic" or `antialias`, with any exception. Otherwise an exception fails, as a wrong
@@ -51,29 +52,30 @@ def check(
     Parameters
     ----------
     kernel : callable
-        It returns an array or a tensor.
+        The function to test, which returns an array or a tensor.
     function : interpolate, grid_sample or conv3d
-        The function of `napari_interp.functional` that it should equal.
+        The function of `napari_interp.functional` that the kernel should equal.
     dtypes : sequence of float types, optional
-        The types that it supports, such as ["float32", "bfloat16"]. By default float32 and float16 are tried,
-        and too little precision in float16 is only noted, since PyTorch's own CPU kernels have that.
+        The types that the kernel supports, such as `["float32", "bfloat16"]`. By default float32 and float16
+        are tried, and a lack of precision in float16 is only noted, since PyTorch's CPU kernels share it.
     axes : int
         The number of spatial axes: 3, or 2 for images, or 1 for `interpolate` on lines.
     contiguous : bool
-        Hand it only contiguous arrays, since it is never given others.
+        Give the kernel only contiguous arrays. Use this if it will never get others.
     device : str, optional
-        Hand it PyTorch tensors on this device, such as "cpu" or "cuda", in place of NumPy arrays.
+        Give the kernel PyTorch tensors on this device, such as "cpu" or "cuda", in place of NumPy arrays.
     seed : int
-        That of the random values.
+        The seed of the random values.
     **supported
         For any option of `function`, the value or a list of the values that the kernel supports, such as
         `mode="trilinear"` or `stride=[1, 2]`. `scale_factor=None` and `bias=None` rule those out. `batch`,
-        `channels` and `kernel_size` fix sizes in the same way.
+        `channels` and `kernel_size` fix sizes in the same way. A `padding_mode` may have any of its names,
+        such as "border" or "replicate", and the kernel gets the name that you give.
 
     Returns
     -------
     CheckReport
-        With `passed`, `causes`, `failures` and `text`. It is true if the kernel passed.
+        A report with `passed`, `causes`, `failures` and `text`. It counts as true if the kernel passed.
 
     Examples
     --------
@@ -83,12 +85,9 @@ def check(
     (False, ('align_corners',))
     """
     name = name_of(function)
-    (axes,) = integers("axes", axes, 1, least={"interpolate": 1, "grid_sample": 2, "conv3d": 3}[name], most=3)
+    (axes,) = integers("axes", axes, 1, least=_FEWEST_AXES[name], most=3)
     (seed,) = integers("seed", seed, 1, least=0)
-    named = [dtypes] if isinstance(dtypes, str | type) or not isinstance(dtypes, Sequence | None) else dtypes
-    types = [checked_dtype("dtypes", one) for one in (("float32", "float16") if named is None else named)]
-    if not types or not all(map(is_float, types)):
-        raise ValueError(f"dtypes is {dtypes!r}; give float types, such as ['float32', 'bfloat16']")
+    types = _checked_types(("float32", "float16") if dtypes is None else dtypes)
     # A device that cannot be used is the caller's mistake, and no fault of the kernel.
     handed_over(np.zeros(1, np.float32), device)
     called = Kernel.of(kernel, device)
@@ -98,20 +97,22 @@ def check(
     return _report(checker, checker.run(cases, not contiguous), axes, excuses_half=dtypes is None)
 
 
+def _checked_types(dtypes: Any) -> list[DType]:
+    is_several = isinstance(dtypes, Sequence) and not isinstance(dtypes, str)
+    types = [checked_dtype("dtypes", one) for one in (dtypes if is_several else [dtypes])]
+    if not types or not all(map(is_float, types)):
+        raise ValueError(f"dtypes is {dtypes!r}; give float types, such as ['float32', 'bfloat16']")
+    return types
+
+
 def _report(checker: Checker, attempts: list[Attempt], axes: int, excuses_half: bool) -> CheckReport:
+    """Name each fault once. With `excuses_half`, a lack of precision in float16 is noted and is no fault."""
     ran = [attempt for attempt in attempts if attempt.kind != REFUSED]
     refused = len(attempts) - len(ran)
-    groups: dict[tuple[Any, ...], list[Attempt]] = {}
-    # The usual modes come first, since a fault in them is the one to mend first.
-    for attempt in sorted(ran, key=lambda attempt: len(checker.rarities(attempt.case))):
-        if attempt.kind:
-            case = attempt.case
-            sort = attempt.kind, case.options.get("mode"), checker.rarities(case), case.input.dtype
-            groups.setdefault(sort, []).append(attempt)
     failures: dict[str, Failure] = {}
     failed: list[Attempt] = []
     excused: list[Attempt] = []
-    for group in groups.values():
+    for group in failing_alike(checker, ran):
         attempt, findings = clearest(checker, group)
         causes = causes_of(attempt, findings)
         if excuses_half and attempt.case.input.dtype == np.float16 and causes == ("precision",):
@@ -123,9 +124,11 @@ def _report(checker: Checker, attempts: list[Attempt], axes: int, excuses_half: 
             failures[fault] = failure_of(checker, attempt, findings, len(group))
     ran = [attempt for attempt in ran if attempt not in excused]
     notes = list(shared_note(failed, ran))
-    if failed and checker.kernel.device is None and all(attempt.problem for attempt in ran):
+    gave_no_values = failed and all(attempt.problem for attempt in ran)
+    first_causes = {failure.causes[0] for failure in failures.values()}
+    if gave_no_values and checker.kernel.device is None:
         notes.append(NUMPY_NOTE)
-    elif notes or any(failure.causes[0] in ("unknown", "kernel", "strides") for failure in failures.values()):
+    elif notes or first_causes & {"unknown", "kernel", "strides"}:
         notes.append(_NARROWING)
     # An error that was not meant as a refusal may be a bug, so the first one is shown.
     if crashes := [attempt for attempt in attempts if attempt.kind == REFUSED and attempt.problem]:

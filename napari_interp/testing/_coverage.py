@@ -7,53 +7,59 @@ import numpy as np
 from napari_interp._core.sizes import format_shape
 from napari_interp._kernels.edges import SECOND_NAMES
 from napari_interp.testing._attempts import Attempt, Checker
-from napari_interp.testing._cases import FREE, Case
+from napari_interp.testing._cases import FREE, HardCase
 from napari_interp.testing._support import rare_values, usual_values
 
 _FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
+_TARGETS = {"size": "a size", "scale_factor": "a scale factor"}
 _NEVER_TRIED = "NaN and infinity; empty arrays; other values of the options"
 
 
-def _traits(case: Case) -> list[str]:
+def _traits(case: HardCase) -> list[str]:
+    """List what a case has, in the words of the report."""
     traits = [case.hardness, str(case.input.dtype), *(f"a strided {name}" for name in case.layouts)]
-    for name, value in case.options.items():
-        traits.append(
-            f"a {name.replace('_', ' ')}" if name in ("size", "scale_factor") else f"{name}={value!r}"
-        )
+    traits += [_TARGETS.get(name, f"{name}={value!r}") for name, value in case.options.items()]
     if "bias" in case.arrays:
         traits.append("no bias" if case.arrays["bias"] is None else "a bias")
     return traits
 
 
+def _common_traits(attempts: list[Attempt]) -> set[str]:
+    return set.intersection(*(set(_traits(attempt.case)) for attempt in attempts))
+
+
 def shared_note(failed: list[Attempt], ran: list[Attempt]) -> Iterator[str]:
     """Say what every failing case has, and not every case."""
-    if failed:
-        of_failed, of_all = (
-            set.intersection(*(set(_traits(attempt.case)) for attempt in some)) for some in (failed, ran)
-        )
-        if shared := sorted(of_failed - of_all):
-            yield f"Every failing case has {', '.join(shared)}."
+    if failed and (shared := _common_traits(failed) - _common_traits(ran)):
+        yield f"Every failing case has {', '.join(sorted(shared))}."
 
 
 def _possible_traits(name: str, axes: int, attempts: list[Attempt]) -> Iterator[str]:
     """List all that a case of this function could have had, whatever the kernel takes."""
     for table in (usual_values(name, axes), rare_values(name, axes)):
         for option, values in table.items():
-            yield from ("a bias", "no bias") if option == "bias" else (f"{option}={one!r}" for one in values)
+            if option == "bias":
+                yield from ("a bias", "no bias")
+            else:
+                yield from (f"{option}={value!r}" for value in values)
     if name == "interpolate":
-        yield from ("a size", "a scale factor")
+        yield from _TARGETS.values()
     for attempt in attempts:
         yield from _traits(attempt.case)
         yield from (f"a strided {key}" for key, array in attempt.case.arrays.items() if array is not None)
     yield from _FLOAT_TYPES
 
 
-def _names_of_edge(case: Case) -> tuple[str, ...]:
+def _names_of_edge(case: HardCase) -> tuple[str, ...]:
     """Give both names of a case's edge rule, if it has two. To try one is to try the other."""
-    return next((names for names in SECOND_NAMES.items() if case.options.get("padding_mode") in names), ())
+    for names in SECOND_NAMES.items():
+        if case.options.get("padding_mode") in names:
+            return names
+    return ()
 
 
 def untried_note(checker: Checker, axes: int, attempts: list[Attempt], ran: list[Attempt]) -> str:
+    """Say what none of the cases that ran had. `attempts` also holds those that the kernel refused."""
     tried = {trait for attempt in ran for trait in _traits(attempt.case)}
     tried.update(f"padding_mode={name!r}" for attempt in ran for name in _names_of_edge(attempt.case))
     untried = [trait for trait in _possible_traits(checker.name, axes, attempts) if trait not in tried]
@@ -78,7 +84,7 @@ def untried_note(checker: Checker, axes: int, attempts: list[Attempt], ran: list
     return f"Not tried: {'; '.join([*dict.fromkeys(untried), _NEVER_TRIED])}."
 
 
-def _pairs(checker: Checker, case: Case) -> list[tuple[str, str]]:
+def _pairs(checker: Checker, case: HardCase) -> list[tuple[str, str]]:
     """Pair each rare value of a case with its mode."""
     if "mode" not in case.options:
         return []

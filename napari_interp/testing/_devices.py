@@ -21,9 +21,8 @@ def checked_dtype(name: str, value: Any) -> DType:
         is_named = isinstance(value, str) or type(value).__module__ == "torch"
         dtype = dtype_named(str(value).removeprefix("torch.")) if is_named else np.dtype(value)
     except TypeError:
-        raise ValueError(
-            f"{name} has {value!r}, which is no type; give one such as 'float32' or 'bfloat16'"
-        ) from None
+        remedy = "give one such as 'float32' or 'bfloat16'"
+        raise ValueError(f"{name} has {value!r}, which is no type; {remedy}") from None
     check_real(name, dtype)
     return dtype
 
@@ -41,7 +40,7 @@ def laid_out(array: Array, layout: str | None) -> Array:
 
 
 def handed_over(array: Array, device: str | None, layout: str | None = None) -> Any:
-    """Give a copy that is laid out so, which is a tensor if there is a device."""
+    """Give a copy of an array in this layout, as a tensor if there is a device."""
     copy = laid_out(array, layout)
     if device is None:
         return copy

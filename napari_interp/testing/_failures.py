@@ -5,13 +5,24 @@ from functools import partial
 from napari_interp._diagnose.faults.examination import examine
 from napari_interp._diagnose.faults.findings import Findings
 from napari_interp.testing._attempts import STRIDES, WRONG, Attempt, Checker
-from napari_interp.testing._cases import Case
+from napari_interp.testing._cases import HardCase
 from napari_interp.testing._report import Failure, array_text
 from napari_interp.testing._shrinking import shrunk
 
 _EXAMINED = 3
 _FEWEST_VALUES = (100, 24, 8, 4, 2, 1)
 """A case is shrunk to each of these numbers of values, and the smallest that shows its cause is kept."""
+
+
+def failing_alike(checker: Checker, attempts: list[Attempt]) -> list[list[Attempt]]:
+    """Group the failed attempts. The usual modes come first, since a fault in them is the first to mend."""
+    groups: dict[tuple[object, ...], list[Attempt]] = {}
+    for attempt in sorted(attempts, key=lambda attempt: len(checker.rarities(attempt.case))):
+        if attempt.kind:
+            case = attempt.case
+            family = attempt.kind, case.options.get("mode"), checker.rarities(case), case.input.dtype
+            groups.setdefault(family, []).append(attempt)
+    return list(groups.values())
 
 
 def _findings(checker: Checker, attempt: Attempt) -> Findings | None:
@@ -32,7 +43,8 @@ def clearest(checker: Checker, attempts: list[Attempt]) -> tuple[Attempt, Findin
         if findings is None or (len(findings.causes) == 1 and findings.causes != ("unknown",)):
             return attempt, findings
         examined.append((attempt, findings))
-    return min(examined, key=lambda pair: (pair[1].causes == ("unknown",), len(pair[1].causes)))
+    named = [(attempt, findings) for attempt, findings in examined if findings.causes != ("unknown",)]
+    return min(named or examined, key=lambda pair: len(pair[1].causes))
 
 
 def causes_of(attempt: Attempt, findings: Findings | None) -> tuple[str, ...]:
@@ -41,7 +53,7 @@ def causes_of(attempt: Attempt, findings: Findings | None) -> tuple[str, ...]:
     return ("strides",) if attempt.kind == STRIDES else ("unknown",)
 
 
-def _fails_as(checker: Checker, first: Attempt, fewest: int, case: Case) -> bool:
+def _fails_as(checker: Checker, first: Attempt, fewest: int, case: HardCase) -> bool:
     """Whether a smaller case fails as the first did, and still has this many values going in and out."""
     if case.input.size < min(fewest, first.case.input.size):
         return False
@@ -55,7 +67,9 @@ def _fails_as(checker: Checker, first: Attempt, fewest: int, case: Case) -> bool
 
 def _shows_cause(checker: Checker, attempt: Attempt, findings: Findings | None) -> bool:
     """Whether a small case points to the cause in `findings`, and to none that those rule out."""
-    if findings is None or findings.causes == ("unknown",) or not (own := _findings(checker, attempt)):
+    if findings is None or findings.causes == ("unknown",):
+        return True
+    if (own := _findings(checker, attempt)) is None:
         return True
     if own.causes == ("unknown",):
         # A cause that only the place of the errors shows, such as a seam, cannot show on a few voxels.
@@ -76,6 +90,7 @@ def _smallest(checker: Checker, attempt: Attempt, findings: Findings | None) -> 
 
 
 def failure_of(checker: Checker, attempt: Attempt, findings: Findings | None, count: int) -> Failure:
+    """Shrink a failed attempt, and describe it as one of `count` that failed alike."""
     small = _smallest(checker, attempt, findings)
     case, call = small.case, checker.call(small.case)
     lines = [f"{name} = {array_text(array)}" for name, array in case.arrays.items() if array is not None]

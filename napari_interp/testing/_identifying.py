@@ -24,25 +24,27 @@ def identify(
 ) -> Diagnosis:
     """Find what a function does to an array, by calling it on constants, ramps, impulses and noise.
 
-    It finds all that `diagnose` does, and needs no likeness between input and output for that: any affine
-    will do, and a convolution's weight is read from it. The function is called a few dozen times.
+    This finds all that `diagnose` does. The output need not resemble the input, so any affine warp can be
+    found, and so can a convolution's weight. The function is called a few dozen times.
 
     Parameters
     ----------
     function : callable
-        It takes one array and returns an array or tensor with as many axes. It must give the same each time.
+        The function to identify. It takes one array, and returns an array or a tensor with as many axes.
+        The same input must always give the same output.
     shape : sequence of int
         The shape to call it on: (N, C, D, H, W), (C, D, H, W), a lone (D, H, W), (H, W) or (W,), or
-        (N, C, H, W). Unequal sides of 12 or more tell most.
+        (N, C, H, W). Unequal sides of 12 or more give the clearest answer.
     dtype : dtype
-        The type to call it on.
+        The type of the arrays to call it on.
     device : str, optional
-        Hand it PyTorch tensors on this device, such as "cpu" or "cuda", in place of NumPy arrays.
+        Give the function PyTorch tensors on this device, such as "cpu" or "cuda", in place of NumPy arrays.
 
     Returns
     -------
     list of Candidate
-        As `diagnose` gives them. Their `apply` and their code take arrays as the function does.
+        The candidates, as `diagnose` returns them. Their `apply` and their code take the same arrays as
+        `function`.
 
     Examples
     --------
@@ -58,7 +60,8 @@ def identify(
     lengths = integers("shape", shape, np.size(shape))
     check_memory((16, *lengths), np.float64, "probing it", "choose a smaller shape")
     calling = partial(_called, function, device)
-    probed = Probed(calling, lengths, checked_dtype("dtype", dtype), {5: 0, 4: 1}.get(len(lengths), 2))
+    lacking_axes = min(5 - len(lengths), 2)  # of N and C
+    probed = Probed(calling, lengths, checked_dtype("dtype", dtype), lacking_axes)
     if len(lengths) != 4:
         return identify_probed(probed)
     # A function that leaves the second axis alone may work on images, which PyTorch's calls tell apart.

@@ -25,13 +25,13 @@ class Failure:
     findings : Findings or None
         All that was found on the case that showed the fault best, unless there is a `problem`.
     case : str
-        That case, in words.
+        A description of the case that showed the fault best.
     count : int
-        How many cases with this mode and type failed so.
+        How many cases with the same mode and type failed in this way.
     args, kwargs
         The smallest case that still fails and shows the cause. `kernel(*args, **kwargs)` repeats it.
     smallest : str
-        That case as text, with what it gives.
+        The smallest case as text, with the right result and the kernel's.
     """
 
     causes: tuple[str, ...]
@@ -76,7 +76,7 @@ class CheckReport:
     notes : tuple of str
         What the failing cases share, and what was not tried or not judged.
     text : str
-        All of that in words.
+        The whole report, which is also what printing shows.
     """
 
     function: str

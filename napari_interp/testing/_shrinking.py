@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp.testing._cases import FREE, Case, Choices
+from napari_interp.testing._cases import FREE, Choices, HardCase
 
 _MOST_TRIES = 600
 
@@ -19,7 +19,7 @@ def _fewer(count: int, step: int = 1) -> list[int]:
     return sorted(fewer for fewer in counts if 0 < fewer < count)
 
 
-def _cut(case: Case, part: slice, **axes: int) -> Case:
+def _cut(case: HardCase, part: slice, **axes: int) -> HardCase:
     """Keep a part of one axis of each named array."""
     arrays = dict(case.arrays)
     for name, axis in axes.items():
@@ -28,11 +28,11 @@ def _cut(case: Case, part: slice, **axes: int) -> Case:
     return replace(case, arrays=arrays)
 
 
-def _with_option(case: Case, name: str, value: Any) -> Case:
+def _with_option(case: HardCase, name: str, value: Any) -> HardCase:
     return replace(case, options=case.options | {name: value})
 
 
-def _fewer_channels(case: Case, choices: Choices) -> Iterator[Case]:
+def _fewer_channels(case: HardCase, choices: Choices) -> Iterator[HardCase]:
     groups, weight = case.options.get("groups", 1), case.arrays.get("weight")
     for count in _fewer(case.input.shape[1], groups):
         yield _cut(_cut(case, slice(count), input=1), slice(count // groups), weight=1)
@@ -41,14 +41,14 @@ def _fewer_channels(case: Case, choices: Choices) -> Iterator[Case]:
         yield _with_option(_cut(first_inputs, slice(len(weight) // groups), weight=0, bias=0), "groups", 1)
 
 
-def _fewer_filters(case: Case, weight: Array, choices: Choices) -> Iterator[Case]:
+def _fewer_filters(case: HardCase, weight: Array, choices: Choices) -> Iterator[HardCase]:
     for count in _fewer(len(weight), case.options["groups"]):
         yield _cut(case, slice(count), weight=0, bias=0)
     if case.arrays["bias"] is not None and not all(choices["bias"]):
         yield replace(case, arrays=case.arrays | {"bias": None})
 
 
-def _shorter(case: Case, axis: int, choices: Choices) -> Iterator[Case]:
+def _shorter(case: HardCase, axis: int, choices: Choices) -> Iterator[HardCase]:
     """Shorten the grid, the kernel, the size or the input along one spatial axis."""
     if (grid := case.arrays.get("grid")) is not None:
         for count in _fewer(grid.shape[1 + axis]):
@@ -66,7 +66,7 @@ def _shorter(case: Case, axis: int, choices: Choices) -> Iterator[Case]:
             yield _cut(case, slice(count), input=2 + axis)
 
 
-def _smaller(case: Case, choices: Choices) -> Iterator[Case]:
+def _smaller(case: HardCase, choices: Choices) -> Iterator[HardCase]:
     """Give the cases that are smaller or plainer in one way, and that the kernel still supports."""
     if choices["batch"] == [FREE]:
         yield from (_cut(case, slice(count), input=0, grid=0) for count in _fewer(len(case.input)))
@@ -82,8 +82,8 @@ def _smaller(case: Case, choices: Choices) -> Iterator[Case]:
             yield _with_option(case, name, choices[name][0])
 
 
-def shrunk(case: Case, choices: Choices, fails: Callable[[Case], bool]) -> Case:
-    """Give a case that fails, and that no single step makes smaller without its passing."""
+def shrunk(case: HardCase, choices: Choices, fails: Callable[[HardCase], bool]) -> HardCase:
+    """Shrink a failing case step by step, until every smaller case passes or the tries run out."""
     tries = 0
     while tries < _MOST_TRIES:
         for smaller in _smaller(case, choices):

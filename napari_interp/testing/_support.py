@@ -7,15 +7,15 @@ from typing import Any
 
 from napari_interp._diagnose.faults.calls import ARRAYS, FUNCTIONS
 from napari_interp.functional._interpolate import LINEAR_MODES
-from napari_interp.testing._cases import FREE, Case, Choices
+from napari_interp.testing._cases import FREE, Choices, HardCase
 from napari_interp.testing._devices import handed_over
 
 _CUBIC_MODES = {1: [], 2: ["bicubic"], 3: ["tricubic"]}
-"""These are by the number of spatial axes."""
+"""The cubic mode, if any, for each number of spatial axes."""
 
 
 def usual_values(name: str, axes: int) -> Choices:
-    """Give the values that a kernel must handle if it takes the option. Otherwise the first is meant."""
+    """Give the values that a kernel must handle. One that lacks an option is held to its first value."""
     if name == "interpolate":
         return {"mode": [LINEAR_MODES[2 + axes], "nearest", "nearest-exact"], "align_corners": [False, True]}
     if name == "grid_sample":
@@ -52,12 +52,12 @@ _OUR_OWN: dict[str, Choices] = {
     "grid_sample": {"fill": [-1.5], "rounding": ["floor", "round_prefer_ceil"]},
     "conv3d": {},
 }
-"""PyTorch lacks these options, so they are rare values only for a kernel whose signature names them."""
+"""Rare values of the options that PyTorch lacks, which only a kernel whose signature names them is given."""
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A user's kernel, and how to call it."""
+    """A user's kernel, and how to call it. `takes_any` is true if it may take any keyword."""
 
     function: Callable[..., Any]
     device: str | None
@@ -80,7 +80,7 @@ class Kernel:
     def takes(self, name: str) -> bool:
         return self.takes_any or name in self.parameters
 
-    def arguments(self, name: str, case: Case) -> tuple[list[Any], dict[str, Any]]:
+    def arguments(self, name: str, case: HardCase) -> tuple[list[Any], dict[str, Any]]:
         """Give a case's arrays, and the options that the kernel takes. `name` is the function's."""
         copies = {
             key: handed_over(array, self.device, case.layouts.get(key))
@@ -103,7 +103,7 @@ class Kernel:
 
 
 def _listed(value: Any) -> list[Any]:
-    """A tuple of numbers is one value, such as a stride. Any other collection lists several."""
+    """List the values that a user gave for an option. A tuple of numbers is one value, such as a stride."""
     is_one = isinstance(value, tuple) and all(type(item) in (int, float) for item in value)
     return list(value) if isinstance(value, list | tuple | range) and not is_one else [value]
 
@@ -132,10 +132,8 @@ def choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> C
     choices |= {size: [FREE] for size in sizes}
     if name == "interpolate":
         by_factor = kernel.takes("scale_factor")
-        choices |= {
-            "scale_factor": [FREE if by_factor else None],
-            "size": [None if by_factor and not kernel.takes("size") else FREE],
-        }
+        choices["scale_factor"] = [FREE if by_factor else None]
+        choices["size"] = [None if by_factor and not kernel.takes("size") else FREE]
     if name == "conv3d" and not kernel.takes("bias"):
         choices["bias"] = [False]
     options = inspect.signature(FUNCTIONS[name]).parameters

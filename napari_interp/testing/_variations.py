@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle, product
 
-from napari_interp.testing._cases import Case, Choices
+from napari_interp.testing._cases import Choices, HardCase
 from napari_interp.testing._devices import LAYOUTS, laid_out
 
 _SMALL_BATCHES = ("shrinking, in a batch", "positions outside", "unequal sides", "a kernel of one tap")
-"""These kinds of case are laid out in other ways, since they have several items and channels."""
+"""The kinds of case that are laid out in other ways, since they have several items and channels."""
 
 
-def with_rare_options(cases: list[Case], rare: Choices) -> Iterator[Case]:
+def with_rare_options(cases: list[HardCase], rare: Choices) -> Iterator[HardCase]:
     """Give each case a rare value of each option. The rare modes have cases of their own."""
     for option, values in rare.items():
         if option == "mode":
@@ -23,7 +23,7 @@ def with_rare_options(cases: list[Case], rare: Choices) -> Iterator[Case]:
                 yield replace(case, options=case.options | {option: value})
 
 
-def with_strides(cases: list[Case]) -> Iterator[Case]:
+def with_strides(cases: list[HardCase]) -> Iterator[HardCase]:
     """Lay out each array of some cases in each way that is not contiguous."""
     for case in cases:
         if case.hardness in _SMALL_BATCHES:

@@ -23,13 +23,10 @@ from napari_interp.functional._grid import grid_jobs
 from napari_interp.functional._interpolate import mode_for, resize_job, target_of
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
 
-FUNCTIONS: dict[str, Callable[..., Array]] = {
-    "interpolate": interpolate,
-    "grid_sample": grid_sample,
-    "conv3d": conv3d,
-}
+FUNCTIONS: dict[str, Any] = {"interpolate": interpolate, "grid_sample": grid_sample, "conv3d": conv3d}
+CHOICES = "interpolate, grid_sample or conv3d"
 ARRAYS = ("input", "grid", "weight", "bias")
-"""These parameters take arrays, and the others are options."""
+"""The parameters that take arrays. The others are options."""
 _ALWAYS_SHOWN = {
     "interpolate": ("mode", "align_corners"),
     "grid_sample": ("mode", "padding_mode", "align_corners"),
@@ -43,26 +40,25 @@ class Call:
 
     text: str
     source: Array
-    """This is the input as contiguous (N, C, D, H, W) float64."""
+    """The input, as contiguous (N, C, D, H, W) float64."""
     expected: Array
-    """This is the result before any rounding to its type, shaped as the function gives it."""
+    """The result before any rounding to its type, shaped as the function gives it."""
     dtype: DType
-    """This is the type of the function's result, or the grid's if that is less exact."""
+    """The type of the function's result, or the grid's if that is less exact."""
     core: Sampler | Convolver | None
-    """An area resize has no positions to get wrong, and so has none."""
+    """The call's arithmetic. An area resize has no positions to get wrong, and so has none."""
     job: Callable[[int], Job]
-    """This gives the engine's job for one item of the batch, which can explain a voxel."""
+    """What gives the engine's job for one item of the batch, which can explain a voxel."""
     function: Any = None
     arguments: dict[str, Any] = field(default_factory=dict)
-    """These are as the user gave them, by name."""
+    """The arguments by name, as the user gave them."""
 
     @property
     def simulation(self) -> Simulation:
         """A kernel that makes no mistake."""
         expected = self.in_5d(self.expected)
-        return Simulation(
-            self.core or Known(expected, max(map(abs, value_range(self.source)))), expected.shape
-        )
+        core = self.core or Known(expected, max(map(abs, value_range(self.source))))
+        return Simulation(core, expected.shape)
 
     @property
     def align_corners(self) -> bool:
@@ -79,6 +75,7 @@ class Call:
 
 
 def name_of(function: Any) -> str:
+    """Check that a function is one of the `FUNCTIONS`, and give its name."""
     for name, ours in FUNCTIONS.items():
         if function is ours:
             return name
@@ -86,9 +83,7 @@ def name_of(function: Any) -> str:
         given = repr(f"{getattr(function, '__module__', None)}.{function.__name__}")
     else:
         given = repr(function) if isinstance(function, str) else f"a {type(function).__name__}"
-    raise ValueError(
-        f"function is {given}; give interpolate, grid_sample or conv3d of napari_interp.functional"
-    )
+    raise ValueError(f"function is {given}; give {CHOICES} of napari_interp.functional")
 
 
 def bound(function: Any, args: Any, keywords: dict[str, Any]) -> dict[str, Any]:
@@ -128,16 +123,13 @@ def _plain(value: Any) -> Any:
     return tuple(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
-def call_text(name: str, arrays: str, options: dict[str, Any]) -> str:
-    defaults = inspect.signature(FUNCTIONS[name]).parameters
-    shown = [
-        key for key, value in options.items() if key in _ALWAYS_SHOWN[name] or value != defaults[key].default
-    ]
-    return f"{name}({', '.join([arrays, *(f'{key}={options[key]!r}' for key in shown)])})"
-
-
-def _exact(given: Array) -> Array:
-    return np.ascontiguousarray(given, np.float64)
+def _call_text(name: str, arrays: str, options: dict[str, Any]) -> str:
+    """Write a call as code. Its rarer options are left out where they have their defaults."""
+    parameters, shown = inspect.signature(FUNCTIONS[name]).parameters, [arrays]
+    for key, value in options.items():
+        if key in _ALWAYS_SHOWN[name] or value != parameters[key].default:
+            shown.append(f"{key}={value!r}")
+    return f"{name}({', '.join(shown)})"
 
 
 def _sampler(source: Array, axes: int, placing: Any, samplings: tuple[Sampling, ...], fill: float) -> Sampler:
@@ -149,7 +141,8 @@ def _resizing(given: Array, options: dict[str, Any]) -> Call:
     if options["argmax"]:
         raise ValueError("a kernel is compared on its values; leave out argmax")
     options["mode"] = mode = mode_for(given, options["mode"])
-    picks, source = mode in ("nearest", "nearest-exact"), _exact(given)
+    picks = mode in ("nearest", "nearest-exact")
+    source = np.ascontiguousarray(given, np.float64)
     # PyTorch's choice at a tie depends on the input's type.
     expected = interpolate(given if picks else source, **options).astype(np.float64, copy=False)
     targets = ("size", "scale_factor", "recompute_scale_factor")
@@ -160,23 +153,22 @@ def _resizing(given: Array, options: dict[str, Any]) -> Call:
     core, source = None, as_5d(source)
     if mode != "area":
         corners = bool(options["align_corners"]) or options["coordinates"] == "align_corners"
-        maps, samplings = zip(*((table.rule.map, table.rule.sampling) for table in tables))
+        maps = tuple(table.rule.map for table in tables)
+        samplings = tuple(table.rule.sampling for table in tables)
         placing = ResizePlacing(maps, (None,) * (3 - len(counts)) + tuple(factors), corners)
         core = _sampler(source, len(counts), placing, samplings, 0.0)
-    text, dtype = call_text("interpolate", "input", options), result_dtype(given.dtype, picks)
-    return Call(text, source, expected, dtype, core, lambda item: Job(job.operator, source[item], job.dtype))
+    text = _call_text("interpolate", "input", options)
+    dtype = result_dtype(given.dtype, picks)
+    return Call(text, source, expected, dtype, core, partial(_for_item, job))
 
 
 def _at_grid(given: Array, grid: Any, options: dict[str, Any], counts: Shape) -> Call:
-    axes, corners = given.ndim - 2, bool(options["align_corners"])
+    axes, corners = given.ndim - 2, options["align_corners"]
     points = checked_grid(grid, given, counts, must_fit=False)
     if is_theta(points, axes):
-        points = affine_grid(
-            points.astype(np.promote_types(np.float32, f"f{points.itemsize}")),
-            (*given.shape[:2], *counts),
-            corners,
-        )
-    source, picks = _exact(given), options["mode"] == "nearest"
+        theta = points.astype(np.promote_types(np.float32, f"f{points.itemsize}"))
+        points = affine_grid(theta, (*given.shape[:2], *counts), corners)
+    source = np.ascontiguousarray(given, np.float64)
     expected = grid_sample(source, points, **options)
     jobs = grid_jobs(source, points, **options)
     source, core = as_5d(source), None
@@ -184,30 +176,26 @@ def _at_grid(given: Array, grid: Any, options: dict[str, Any], counts: Shape) ->
         operator: Any = jobs[0].operator
         placing = GridPlacing(points[:, None] if axes == 2 else points, source.shape[2:], (corners,) * 3)
         core = _sampler(source, axes, placing, (operator.sampling,) * 3, operator.fill)
-    dtype = result_dtype(given.dtype, picks)
-    dtype = np.dtype(np.float32) if dtype == np.float64 and points.dtype != np.float64 else dtype
-    return Call(
-        call_text("grid_sample", "input, grid", options), source, expected, dtype, core, jobs.__getitem__
-    )
+    dtype = result_dtype(given.dtype, options["mode"] == "nearest")
+    if dtype == np.float64 and points.dtype != np.float64:
+        dtype = np.dtype(np.float32)
+    text = _call_text("grid_sample", "input, grid", options)
+    return Call(text, source, expected, dtype, core, jobs.__getitem__)
 
 
 def _convolving(given: Array, weight: Any, bias: Any, options: dict[str, Any]) -> Call:
-    kernels, offsets = as_array("weight", weight), None if bias is None else as_array("bias", bias)
-    source = _exact(given)
+    kernels = as_array("weight", weight)
+    offsets = None if bias is None else as_array("bias", bias)
+    source = np.ascontiguousarray(given, np.float64)
     expected = conv3d(source, kernels, offsets, **options)
     source = source[None] if source.ndim == 4 else source
     placing = (options[key] for key in ("stride", "padding", "dilation", "padding_mode"))
-    core = convolver(
-        source,
-        kernels,
-        offsets,
-        int(options["groups"]),
-        Stencil.checked(source.shape[2:], kernels.shape[2:], *placing),
-    )
-    text = call_text("conv3d", "input, weight" + ", bias" * (bias is not None), options)
-    return Call(text, source, expected, result_dtype(given.dtype), core, partial(_job_of_item, core))
+    stencil = Stencil.checked(source.shape[2:], kernels.shape[2:], *placing)
+    core = convolver(source, kernels, offsets, int(options["groups"]), stencil)
+    text = _call_text("conv3d", "input, weight" if bias is None else "input, weight, bias", options)
+    dtype = result_dtype(given.dtype)
+    return Call(text, source, expected, dtype, core, lambda item: _for_item(core.job(source), item))
 
 
-def _job_of_item(core: Convolver, item: int) -> Job:
-    job = core.job(core.source)
+def _for_item(job: Job, item: int) -> Job:
     return Job(job.operator, job.source[item], job.dtype)

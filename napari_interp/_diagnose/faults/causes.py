@@ -38,14 +38,16 @@ def name_fault(
     region = find_region(output, discrepancy.residual, wrong, base.core.faces_passed)
     findings = replace(findings, matched=False, region=region, wrong=count, channels=output.shape[1])
     trial, share = _trial(output, wrong, base, allowance), count / wrong.size
+    # Where the region offers a cause already, a vaguer or a dearer explanation needs more wrong voxels.
     is_widespread = share >= (0.1 if region.causes else 0.005)
     lineup = Lineup(trial, output, [base], allowance.nudge, is_widespread, tick, other_calls)
     guilty, nearest = lineup.run(in_pairs=not region.causes or share > 0.5)
     if guilty:
         return _of_suspects(findings, guilty, trial)
     if region.causes:
-        is_channel_tail = (region.axes, region.side) == ("C", "high") and not isinstance(base.core, Convolver)
-        return replace(of_region(findings), causes=region.causes + ("channel_tail",) * is_channel_tail)
+        if (region.axes, region.side) == ("C", "high") and not isinstance(base.core, Convolver):
+            return replace(of_region(findings), causes=(*region.causes, "channel_tail"))
+        return of_region(findings)
     if nearest and (both := _of_suspect_and_region(findings, nearest, trial, output)):
         return both
     return replace(of_region(findings), evidence=_NOTHING_FITS + _near_miss(nearest, base, trial))
@@ -79,11 +81,13 @@ def _trial(output: Array, wrong: Array, base: Simulation, allowance: Allowance) 
 
 
 def _named(causes: list[str]) -> tuple[str, ...]:
+    """Give each cause once, and "unknown" only if there is no other."""
     return tuple(dict.fromkeys(cause for cause in causes if cause != "unknown")) or ("unknown",)
 
 
 def _of_suspects(findings: Findings, guilty: list[Suspect], trial: Trial) -> Findings:
-    causes, region = [cause for suspect in guilty for cause in suspect.causes], findings.region
+    causes = [cause for suspect in guilty for cause in suspect.causes]
+    region = findings.region
     if region and "unwritten" in region.causes and region.side == "high" and region.value is not None:
         # Some edge rules also leave a tail of zeros, but a loop that stops short is far likelier.
         causes.insert(0, "unwritten")
@@ -104,8 +108,7 @@ def _of_suspect_and_region(
     simulation = nearest.simulation
     if output.size > 2**19 or output.size * simulation.core.taps > 2**25:
         return None
-    voxels = as_voxels(np.arange(output.size), output.shape)
-    everything = replace(trial, voxels=voxels, actual=output.ravel().astype(np.float64))
+    everything = trial.at(as_voxels(np.arange(output.size), output.shape), output)
     wrong = everything.judge(simulation)[1].reshape(output.shape)
     if not 0 < (left := np.count_nonzero(wrong)) <= findings.wrong / 2:
         return None

@@ -20,12 +20,12 @@ NUMPY_PADDINGS = {
     "symmetric": "symmetric",
     "circular": "wrap",
 }
-"""These are `numpy.pad`'s names for the edge rules."""
+"""`numpy.pad`'s names for the edge rules."""
 
 
 @dataclass(frozen=True, eq=False)
 class Convolver:
-    """Tap k of output i reads the input at `i * stride + k * dilation - before`, on each of D, H and W."""
+    """A core in which tap k of output i reads `i * stride + k * dilation - before`, on each of D, H and W."""
 
     source: Array
     strides: Shape
@@ -33,16 +33,16 @@ class Convolver:
     bias: Array
     groups: int
     reads: Array
-    """This is the input channel under each of the weight's (Cout, Cin / groups) kernels."""
+    """The input channel under each of the weight's (Cout, Cin / groups) kernels."""
     counts: Shape
     stride: Shape
     dilation: Shape
     before: Shape
     edges: tuple[str, ...]
-    """Besides the engine's rules there is "unchecked", which reads on into the next row."""
+    """The rule of each axis: one of the engine's, or "unchecked", which reads on into the next row."""
     fill: float = 0.0
     stored: Rounder | None = None
-    """This rounds the voxels as they are read."""
+    """What rounds the voxels as they are read."""
 
     @property
     def kernel(self) -> Shape:
@@ -64,9 +64,10 @@ class Convolver:
         return tuple((reached + 1 - self.source.shape[2:]).tolist())
 
     def _raw_indices(self, voxels: Voxels) -> list[Array]:
-        numbers = zip(voxels[2:], self.kernel, self.stride, self.dilation, self.before)
+        """Give for each axis the (outputs, taps) indices that are read, before the edge rule."""
+        axes = zip(voxels[2:], self.kernel, self.stride, self.dilation, self.before)
         return [
-            rows[:, None] * step + np.arange(taps) * gap - before for rows, taps, step, gap, before in numbers
+            rows[:, None] * step + np.arange(taps) * gap - before for rows, taps, step, gap, before in axes
         ]
 
     def patches(self, voxels: Voxels, channels: Array) -> Array:
@@ -87,7 +88,7 @@ class Convolver:
         return self.products(voxels).sum(axis=(1, 2)) + self.bias[voxels[1]]
 
     def narrow_error(self, voxels: Voxels) -> Array:
-        """Each addition rounds a partial sum, and those roundings add up as a random walk does."""
+        # Each addition rounds a partial sum, and those roundings add up as a random walk does.
         products = self.products(voxels)
         largest = np.abs(products.sum(axis=(1, 2))) + np.sqrt(np.square(products).sum(axis=(1, 2)))
         return (2 + math.sqrt(self.taps)) * (largest + np.abs(self.bias[voxels[1]]))
@@ -126,7 +127,6 @@ def convolver(source: Array, weight: Array, bias: Array | None, groups: int, ste
     outputs, depth = weight.shape[:2]
     reads = (np.arange(outputs) * groups // outputs * depth)[:, None] + np.arange(depth)
     offsets = np.zeros(outputs) if bias is None else bias.astype(np.float64)
+    weight, strides = weight.astype(np.float64), strides_of(source.shape)
     placing = stencil.shape, stencil.stride, stencil.dilation, stencil.before, (stencil.edge,) * 3
-    return Convolver(
-        source, strides_of(source.shape), weight.astype(np.float64), offsets, groups, reads, *placing
-    )
+    return Convolver(source, strides, weight, offsets, groups, reads, *placing)

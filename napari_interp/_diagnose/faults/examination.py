@@ -7,14 +7,14 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Shape, is_float
 from napari_interp._core.threads import Progress
-from napari_interp._diagnose.convention import eps_of
-from napari_interp._diagnose.faults.calls import Call, make_call
+from napari_interp._diagnose.faults.calls import Call, bound, make_call
 from napari_interp._diagnose.faults.causes import name_fault, name_misshapen
 from napari_interp._diagnose.faults.convolver import Convolver
 from napari_interp._diagnose.faults.findings import Findings, Tap, WorstVoxel
 from napari_interp._diagnose.faults.judging import Judge, judge_for
-from napari_interp._diagnose.faults.sampler import ResizePlacing
+from napari_interp._diagnose.faults.sampler import ResizePlacing, Sampler
 from napari_interp._diagnose.faults.suspects.ignoring import other_calls
+from napari_interp._diagnose.faults.trial import rounding_step
 from napari_interp._diagnose.faults.untried import untried_by
 from napari_interp._diagnose.given import CONSTANT_INPUT, as_tensor, is_constant
 from napari_interp._diagnose.progress import Tick, ticker
@@ -24,10 +24,10 @@ from napari_interp._render.notebook import residual_slices
 _LISTED_TAPS = 8
 
 
-def call_for(output: Any, function: Any, arguments: dict[str, Any]) -> tuple[Array, Call]:
-    """Check the user's output and arguments."""
-    result = as_tensor("output", output)
-    return result, make_call(function, arguments, result.shape[2:])
+def examine_call(output: Any, function: Any, args: Any, keywords: dict[str, Any]) -> Findings:
+    """Check a user's output and arguments, and hold the output against `function(*args, **keywords)`."""
+    arguments, result = bound(function, args, keywords), as_tensor("output", output)
+    return examine(result, make_call(function, arguments, result.shape[2:]))
 
 
 def passes(output: Array, call: Call) -> bool:
@@ -43,7 +43,8 @@ def examine(output: Array, call: Call, progress: Progress | None = None) -> Find
     notes: tuple[str, ...] = (CONSTANT_INPUT,) if is_constant(call.source) else ()
     if is_float(call.dtype) and not is_float(output.dtype):
         notes += (f"The output is {output.dtype}, so it is compared only with the rounded result.",)
-    tick, findings = ticker(progress), Findings(True, call.text, voxels=output.size, notes=notes)
+    tick = ticker(progress)
+    findings = Findings(True, call.text, voxels=output.size, notes=notes)
     with np.errstate(all="ignore"):
         if output.shape != call.expected.shape:
             findings = _of_wrong_shape(output, call, findings, tick)
@@ -76,23 +77,23 @@ def _of_wrong_shape(output: Array, call: Call, findings: Findings, tick: Tick) -
     if output.ndim != call.expected.ndim or not output.size or not call.expected.size:
         return findings
     result, bases, core = call.in_5d(output), [call.simulation], call.core
-    works_out_size = core is not None and (
-        isinstance(core, Convolver) or isinstance(core.placing, ResizePlacing)
-    )
-    if works_out_size and result.shape[:2] == bases[0].shape[:2]:
+    # A resize and a convolution work out their own size, so a mistake in that may leave the values right.
+    is_resize = isinstance(core, Sampler) and isinstance(core.placing, ResizePlacing)
+    if (is_resize or isinstance(core, Convolver)) and result.shape[:2] == bases[0].shape[:2]:
         bases.append(replace(bases[0], shape=result.shape))
     return name_misshapen(findings, result, bases, judge_for(call, output).allowance, tick)
 
 
 def _worst_voxel(output: Array, call: Call, judge: Judge, voxel: Shape) -> WorstVoxel:
-    explained, expected = call.job(voxel[0]).explain(voxel[1:]), float(call.in_5d(call.expected)[voxel])
+    explained = call.job(voxel[0]).explain(voxel[1:])
+    expected = float(call.in_5d(call.expected)[voxel])
     precision = judge.allowance.precision
-    step = 1.0 if precision.integers else eps_of(precision.rounded) * abs(expected)
+    rounding = rounding_step(precision, abs(expected)) / 2 if precision.rounds else 0
     return WorstVoxel(
         index=call.in_own_rank(voxel),
         value=float(output[voxel]),
         expected=expected,
-        tolerance=judge.allowed_at(voxel) + (step / 2 if precision.rounds else 0),
+        tolerance=judge.allowed_at(voxel) + rounding,
         position=tuple(explained.position.tolist()),
         taps=tuple(
             Tap(tap_text(explained, tap), float(explained.values[tap]), float(explained.weights[tap]))

@@ -7,23 +7,25 @@ from contextlib import suppress
 from typing import Any
 
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.faults.calls import ARRAYS, FUNCTIONS, Call, bound
-from napari_interp._diagnose.faults.examination import call_for
+from napari_interp._diagnose.faults.calls import ARRAYS, CHOICES, FUNCTIONS, Call, bound, make_call
+from napari_interp._diagnose.given import as_tensor
 
 _MOST_CHARACTERS = 2000
 _EXAMPLE = "such as interpolate(mode='trilinear', align_corners=True), or just align_corners=True"
 _PLAIN = str.maketrans(
     {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u00a0": " ", "\u2212": "-", "\ufeff": ""}
 )
-_WORDS = {"true": True, "false": False, "none": None}
-_WORDED = ("mode", "padding_mode", "padding", "coordinates", "rounding", "method", "backend")
-_PYTORCH = ("F", "torch.nn.functional", "nn.functional")
+"""The plain characters for those that a word processor or a web page puts into pasted code."""
+_CONSTANTS = {"true": True, "false": False, "none": None}
+_TEXT_OPTIONS = ("mode", "padding_mode", "padding", "coordinates", "rounding", "method", "backend")
+_PYTORCH_MODULES = ("F", "torch.nn.functional", "nn.functional")
+_NEEDS = {"interpolate": "no grid and no weight", "grid_sample": "a grid", "conv3d": "a weight and no grid"}
 
 
 def _number(node: ast.expr) -> Any:
     """Take a number, a fraction, a truth value or None, or a sequence of those."""
-    if isinstance(node, ast.Name) and node.id.lower() in _WORDS:
-        return _WORDS[node.id.lower()]
+    if isinstance(node, ast.Name) and node.id.lower() in _CONSTANTS:
+        return _CONSTANTS[node.id.lower()]
     if isinstance(node, ast.Tuple | ast.List):
         return tuple(map(_number, node.elts))
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
@@ -36,7 +38,7 @@ def _number(node: ast.expr) -> Any:
 def _value(name: str, node: ast.expr) -> Any:
     """Take an option's value. A word may have lost its quotes to a shell."""
     text = node.value if isinstance(node, ast.Constant) else ast.unparse(node).replace(" - ", "-")
-    if name in _WORDED and isinstance(text, str) and re.fullmatch(r"[A-Za-z][\w-]*", text):
+    if name in _TEXT_OPTIONS and isinstance(text, str) and re.fullmatch(r"[A-Za-z][\w-]*", text):
         return text
     try:
         return _number(node)
@@ -59,20 +61,14 @@ def _parsed(text: str) -> ast.Call:
 
 
 def _function_name(node: ast.Call, arrays: dict[str, Any]) -> str:
+    """Name the function that takes these arrays, and check that the typed call is of no other."""
     suited = "grid_sample" if "grid" in arrays else "conv3d" if "weight" in arrays else "interpolate"
     name = ast.unparse(node.func).rpartition(".")[2]
     if name not in ("_", *FUNCTIONS):
-        raise ValueError(
-            f"the expected call is of {name!r}; give interpolate, grid_sample or conv3d, {_EXAMPLE}"
-        )
+        raise ValueError(f"the expected call is of {name!r}; give {CHOICES}, {_EXAMPLE}")
     if name not in ("_", suited):
-        needs = {
-            "interpolate": "no grid and no weight",
-            "grid_sample": "a grid",
-            "conv3d": "a weight and no grid",
-        }
         raise ValueError(
-            f"the expected call is of {name}, which takes {needs[name]}; give the arrays that it needs"
+            f"the expected call is of {name}, which takes {_NEEDS[name]}; give the arrays that it needs"
         )
     return suited
 
@@ -88,7 +84,8 @@ def typed_call(text: str, output: Array, source: Array, **others: Array | None) 
     node = _parsed(text.translate(_PLAIN).strip())
     name = _function_name(node, arrays)
     parameters = list(inspect.signature(FUNCTIONS[name]).parameters)
-    if len(node.args) > len(parameters) or (node.args and isinstance(node.args[0], ast.Constant | ast.Tuple)):
+    lacks_input = node.args and isinstance(node.args[0], ast.Constant | ast.Tuple)
+    if lacks_input or len(node.args) > len(parameters):
         raise ValueError(f"the expected call is {text!r}; give its options by name, {_EXAMPLE}")
     typed = dict(zip(parameters, node.args))
     typed |= {keyword.arg or "**": keyword.value for keyword in node.keywords}
@@ -96,8 +93,9 @@ def typed_call(text: str, output: Array, source: Array, **others: Array | None) 
         raise ValueError("the expected call has a bias; give that array too")
     options = {key: _value(key, value) for key, value in typed.items() if key not in ARRAYS}
     if name == "interpolate":
-        if "mode" not in options and ast.unparse(node.func).rpartition(".")[0] in _PYTORCH:
+        if "mode" not in options and ast.unparse(node.func).rpartition(".")[0] in _PYTORCH_MODULES:
             raise ValueError("PyTorch's interpolate is nearest by default, and ours is linear; give the mode")
         if options.get("size") is None and options.get("scale_factor") is None:
             options["size"] = output.shape[2:]
-    return call_for(output, FUNCTIONS[name], bound(FUNCTIONS[name], (), arrays | options))[1]
+    arguments = bound(FUNCTIONS[name], (), arrays | options)
+    return make_call(FUNCTIONS[name], arguments, as_tensor("output", output).shape[2:])

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._diagnose.faults.regions import Region
+from napari_interp._diagnose.faults.simulation import first_few
 from napari_interp._render.notebook import Slice, page
-
-_LISTED_CHANNELS = 8
 
 
 @dataclass(frozen=True)
@@ -28,21 +27,21 @@ class WorstVoxel:
     expected: float
     tolerance: float
     position: tuple[float, ...]
-    """This is the input index at which it reads, or the centre of its receptive field."""
+    """The input index at which the voxel reads, or the centre of its receptive field."""
     taps: tuple[Tap, ...]
     tap_count: int
     bias: float = 0.0
 
     def lines(self) -> Iterator[str]:
-        yield (
-            f"Worst voxel: {self.index} is {self.value:.7g}, and should be {self.expected:.7g} "
-            f"to within {self.tolerance:.2g}."
-        )
+        due = f"{self.expected:.7g} to within {self.tolerance:.2g}"
+        yield f"Worst voxel: {self.index} is {self.value:.7g}, and should be {due}."
         place = ", ".join(f"{at:.6g}" for at in self.position)
-        listed = f", of which these {len(self.taps)} weigh most" * (len(self.taps) < self.tap_count)
-        bias = f" and a bias of {self.bias:.6g}" * bool(self.bias)
-        taps = "1 tap" if self.tap_count == 1 else f"{self.tap_count} taps"
-        yield f"  It reads the input about ({place}), with {taps}{bias}{listed}:"
+        terms = "1 tap" if self.tap_count == 1 else f"{self.tap_count} taps"
+        if self.bias:
+            terms += f" and a bias of {self.bias:.6g}"
+        if len(self.taps) < self.tap_count:
+            terms += f", of which these {len(self.taps)} weigh most"
+        yield f"  It reads the input about ({place}), with {terms}:"
         width = max((len(tap.voxel) for tap in self.taps), default=0)
         yield from (f"    {tap.voxel:<{width}}  {tap.value:>12.6g} x {tap.weight:.5g}" for tap in self.taps)
 
@@ -54,15 +53,15 @@ class Findings:
     Attributes
     ----------
     matched : bool
-        Whether it has the right shape, and every voxel is within tolerance.
+        Whether the output has the right shape, and every voxel is within tolerance.
     expected : str
-        The call.
+        The call, written as code.
     causes : tuple of str
         The names of the fault, likeliest first. A match has none.
     instead : tuple of str
         What was computed in the call's place: a sentence for each mistake that reproduces the output.
     evidence : str
-        Why the causes are named.
+        The reason for naming those causes.
     region : Region or None
         Where the wrong voxels lie: `text`, `axes`, `side`, `period` and `channels`.
     wrong, voxels : int
@@ -74,11 +73,11 @@ class Findings:
     residual : array or None
         The output minus the call's result, as float32. An output of the wrong shape has none.
     notes : tuple of str
-        Doubts, such as that the input cannot decide.
+        Warnings about the comparison, such as that a constant input fits nearly any kernel.
     untried : tuple of str
-        What a match does not show, such as the padding where no position lies outside.
+        What a match leaves untested, such as the padding if no position lies outside the input.
     text : str
-        All of that in words, as the command prints it.
+        The whole report, as the `diagnose` command prints it.
     """
 
     matched: bool
@@ -109,11 +108,13 @@ class Findings:
 
     def region_line(self) -> str:
         assert self.region is not None
-        wrong, channels = self.region.channels, self.channels
-        named = ", ".join(map(str, wrong[:_LISTED_CHANNELS])) + ", ..." * (len(wrong) > _LISTED_CHANNELS)
-        which = "Every channel has some" if len(wrong) == channels else f"Only channels {named} have any"
         share = f"{self.wrong:,} of {self.voxels:,} voxels are out of tolerance"
-        return f"Where: {share}. They lie {self.region.text}." + f" {which}." * (channels > 1)
+        line = f"Where: {share}. They lie {self.region.text}."
+        if self.channels == 1:
+            return line
+        if len(self.region.channels) == self.channels:
+            return f"{line} Every channel has some."
+        return f"{line} Only channels {first_few(self.region.channels, 8)} have any."
 
     @property
     def text(self) -> str:
@@ -137,10 +138,8 @@ class Findings:
         return self.text
 
     def _repr_html_(self) -> str:
-        rows = (
-            [[tap.voxel, f"{tap.value:.6g}", f"{tap.weight:.5g}"] for tap in self.worst.taps]
-            if self.worst
-            else []
-        )
+        taps = self.worst.taps if self.worst else ()
+        rows = [[tap.voxel, f"{tap.value:.6g}", f"{tap.weight:.5g}"] for tap in taps]
+        # The table takes the place of the indented lines that list the taps.
         lines = [line for line in self.text.splitlines() if not line.startswith("    ")]
         return page(self.slices, ["tap", "value", "weight"], rows, "\n".join(lines))

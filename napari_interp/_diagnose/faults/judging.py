@@ -29,7 +29,7 @@ _FLOAT32 = np.dtype(np.float32)
 
 
 def precision_for(dtype: DType, output: Array) -> Precision:
-    """An output is held to the less exact of its own type and the one that it should have."""
+    """Hold an output to the less exact of its own type and the one that it should have."""
     stored = output.dtype
     if not is_float(stored):
         return Precision(stored, stored, "half_even")
@@ -45,9 +45,9 @@ class Allowance:
 
     precision: Precision
     slack: float
-    """This is the most error that any voxel is allowed, before the rounding to the output's type."""
+    """The most error that any voxel is allowed, before the rounding to the output's type."""
     nudge: float
-    """This is the most by which a position may be off, in voxels."""
+    """The most by which a position may be off, in voxels."""
 
 
 def compare_within(
@@ -61,7 +61,8 @@ def compare_within(
         difference, is_wrong = out_of_tolerance(actual, right, site.of(allowed), precision)
         # Kernels differ on whether an infinity becomes NaN.
         excused = ~np.isfinite(actual) & ~np.isfinite(right)
-        site.of(residual)[...], site.of(wrong)[...] = np.where(excused, 0, difference), is_wrong & ~excused
+        site.of(residual)[...] = np.where(excused, 0, difference)
+        site.of(wrong)[...] = is_wrong & ~excused
 
     each_slab(output.shape, work, progress)
     return Discrepancy(residual, wrong, largest_error(residual), not wrong.any())
@@ -85,7 +86,8 @@ class SamplingJudge:
     """The tolerance of a resize or a grid sampler. An area resize has no `core`."""
 
     def __init__(self, call: Call, core: Sampler | None, precision: Precision) -> None:
-        self._core, self._expected, self._precision = core, call.in_5d(call.expected), precision
+        self._core, self._precision = core, precision
+        self._expected = call.in_5d(call.expected)
         lengths, counts = call.source.shape[2:], self._expected.shape[2:]
         grid = core.placing.grid if core and isinstance(core.placing, GridPlacing) else None
         self._tolerance = Tolerance(Scene(call.source, counts, grid, call.expected.ndim - 2))
@@ -99,10 +101,10 @@ class SamplingJudge:
 
     def _made_footprint(self) -> Footprint:
         if (core := self._core) is None:
-            return Footprint(
-                tuple(self._steps.clip(1)), frozenset({"pooled"}), frozenset({"border"}), False, 0.0
-            )
-        reaches, edges = tuple(sampling.reach for sampling in core.samplings), frozenset(core.edges[2])
+            windows = tuple(self._steps.clip(1))
+            return Footprint(windows, frozenset({"pooled"}), frozenset({"border"}), False, 0.0)
+        reaches = tuple(sampling.reach for sampling in core.samplings)
+        edges = frozenset(core.edges[2])
         return Footprint(reaches, frozenset({core.kernel}), edges, core.kernel == "nearest", core.fill)
 
     def _predict(self, site: Site) -> tuple[Array, Indices]:
@@ -129,7 +131,7 @@ class SamplingJudge:
         return discrepancy
 
     def _hides_a_half_type(self, output: Array) -> bool:
-        """On a long axis, the room for float32 positions would also cover a result in a half type."""
+        """Whether the values are a half type's, which the room for positions on a long axis would excuse."""
         if self._footprint.picks or self._precision.rounds:
             return False
         is_held = any(holds(output, dtype_named(name)) for name in ("float16", "bfloat16"))
@@ -137,7 +139,9 @@ class SamplingJudge:
 
     def _without_ties(self, core: Sampler, output: Array, discrepancy: Discrepancy) -> Discrepancy:
         """Excuse a voxel that a rounding error in its position explains. An exact tie has no such error."""
-        wrong, residual, places = discrepancy.wrong, discrepancy.residual, np.flatnonzero(discrepancy.wrong)
+        wrong = discrepancy.wrong
+        residual = discrepancy.residual
+        places = np.flatnonzero(discrepancy.wrong)
         slack, nudge = self.allowance.slack, self.allowance.nudge
         for first in range(0, len(places), _TIES_AT_ONCE):
             voxels = as_voxels(places[first : first + _TIES_AT_ONCE], wrong.shape)

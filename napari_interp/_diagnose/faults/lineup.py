@@ -88,14 +88,14 @@ class Lineup:
     trial: Trial
     output: Array
     bases: list[Simulation]
-    """The first is the right kernel. For an output of another size, the second is it at that size."""
+    """The right kernel, and then for an output of another size the right kernel at that size."""
     nudge: float
-    """A kernel's positions may be this far from ours, which matters where the result jumps."""
+    """How far a kernel's positions may be from ours, which matters where the result jumps."""
     is_widespread: bool
     """Whether enough voxels are wrong for the rounding of narrow sums to be the reason."""
     tick: Callable[[], object]
     other_calls: tuple[Suspect, ...] = ()
-    """These are the plainest mistakes, such as an option that was ignored, so they are tried first."""
+    """The plainest mistakes, such as an option that was ignored, which are tried first."""
 
     @cached_property
     def _few(self) -> Trial:
@@ -113,46 +113,49 @@ class Lineup:
         nearest = _nearest([tried for tried in alone if tried.loss < 0.97 * innocent.loss])
         for first in nearest:
             if guilty := self._confirmed(list(self._screened(first.suspect.simulation))):
+                # The mistake that accounts for most of the error is named first.
                 is_first_larger = first.mean_error < innocent.mean_error / 2
                 return [_paired(first.suspect, second, is_first_larger) for second in guilty], None
         return [], nearest[0].suspect if nearest else None
 
     def _screened(self, base: Simulation) -> Iterator[_Tried]:
+        """Try on a few voxels each mistake that could be added to `base`."""
         unchanged = _tried(Suspect((), "", base), self._few).loss if base.shape == self.output.shape else None
         first = self.other_calls if base is self.bases[0] else ()
         for suspect in chain(first, suspects(base, self.trial, self.output)):
-            is_loose = suspect.simulation.sums is not None
-            if suspect.simulation.shape == self.output.shape and (self.is_widespread or not is_loose):
+            if suspect.simulation.shape == self.output.shape and (self.is_widespread or not suspect.is_loose):
                 self.tick()
                 # A mistake that changes nothing here is no explanation, even beside another.
-                if (tried := _tried(suspect, self._few)).loss != unchanged or is_loose:
+                if (tried := _tried(suspect, self._few)).loss != unchanged or suspect.is_loose:
                     yield tried
 
     def _confirmed(self, screened: list[_Tried]) -> list[Suspect]:
-        """Try the promising ones on the whole sample. One with narrow sums counts only if no other does."""
-        for is_loose in (False, True):
-            guilty: dict[tuple[str, ...], _Tried] = {}
-            for tried in screened:
-                suspect = tried.suspect
-                known = guilty.get(suspect.causes)
-                is_new = known is None or tried.loss < 0.5 * known.loss
-                if (suspect.simulation.sums is not None) == is_loose and is_new and self._reproduces(tried):
-                    guilty[suspect.causes] = tried
-            if guilty:
-                near = 1.5 * min(tried.loss for tried in guilty.values()) + np.sqrt(self.trial.slack / 100)
-                return _simplest_first(
-                    [one.suspect for one in guilty.values() if is_loose or one.loss <= near]
-                )
-        return []
+        """Give the suspects that reproduce the whole sample. A loose one counts only if no other does."""
+        if exact := self._best_of_each_cause([tried for tried in screened if not tried.suspect.is_loose]):
+            near = 1.5 * min(tried.loss for tried in exact) + np.sqrt(self.trial.slack / 100)
+            return _simplest_first([tried for tried in exact if tried.loss <= near])
+        loose = self._best_of_each_cause([tried for tried in screened if tried.suspect.is_loose])
+        return _simplest_first(loose)
+
+    def _best_of_each_cause(self, screened: list[_Tried]) -> list[_Tried]:
+        """Keep for each cause the first suspect to reproduce the sample, unless another does far better."""
+        best: dict[tuple[str, ...], _Tried] = {}
+        for tried in screened:
+            known = best.get(tried.suspect.causes)
+            if (known is None or tried.loss < 0.5 * known.loss) and self._reproduces(tried):
+                best[tried.suspect.causes] = tried
+        return list(best.values())
 
     def _reproduces(self, tried: _Tried) -> bool:
         simulation, some = tried.suspect.simulation, self.trial.first(1024)
         nudge = self.nudge if _jumps(simulation) else 0.0
+        # The first few voxels were judged with no nudge, so many of them may only lie on a tie.
         if tried.share_wrong > (0.6 if nudge else 0):
             return False
+        # Most suspects fail at once, so the whole sample comes last.
         if any(trial.judge(simulation, nudge)[1].any() for trial in (some.first(12), some, self.trial)):
             return False
-        if simulation.sums is not None or self.bases[0].shape != self.output.shape:
+        if tried.suspect.is_loose or self.bases[0].shape != self.output.shape:
             return True
         # The sample's tolerance is the loosest of any voxel's, so the error must also have all but gone.
         before, was_wrong = some.judge(self.bases[0])
@@ -163,14 +166,14 @@ class Lineup:
         return bool(changed.any()) and some.loss(after[changed]) <= share_left * some.loss(before[changed])
 
 
-def _simplest_first(guilty: list[Suspect]) -> list[Suspect]:
+def _simplest_first(guilty: list[_Tried]) -> list[Suspect]:
     """Put last what fits many outputs by chance, and drop a suspect whose causes a simpler one has named."""
 
     def is_pliant(suspect: Suspect) -> bool:
         return suspect.simulation.is_fitted or suspect.causes[0] in ("precision", "unknown")
 
     kept, named = [], set[str]()
-    for suspect in sorted(guilty, key=is_pliant):
+    for suspect in sorted((tried.suspect for tried in guilty), key=is_pliant):
         if not named.issuperset(suspect.causes):
             kept.append(suspect)
             named.update(suspect.causes)
@@ -190,11 +193,14 @@ def _jumps(simulation: Simulation) -> bool:
 
 
 def _nearest(screened: list[_Tried]) -> list[_Tried]:
-    """Give the nearest suspect of each cause. A fitted number would soak up part of a second fault."""
+    """Give the few suspects that came nearest, no two of which have the same cause."""
+
+    def distance(tried: _Tried) -> float:
+        # A fitted number would soak up part of a second fault.
+        return 1.1 * tried.loss if tried.suspect.simulation.is_fitted else tried.loss
+
     best: dict[str, _Tried] = {}
-    for tried in sorted(
-        screened, key=lambda tried: tried.loss * (1 + tried.suspect.simulation.is_fitted / 10)
-    ):
-        if tried.suspect.simulation.sums is None:
+    for tried in sorted(screened, key=distance):
+        if not tried.suspect.is_loose:
             best.setdefault(tried.suspect.causes[0], tried)
     return list(best.values())[:_PAIRED]

@@ -21,14 +21,17 @@ def period_of(rows: Array, length: int, fewest: int = 2) -> float | None:
         return None
     # A tile's fault may also show at the axis's ends, and the last tile may be short.
     for kept in (runs, runs[runs[:, 1] < length], inner):
+        if len(kept) < fewest:
+            continue
         # Runs of unequal width may still all end, or all start, with a tile.
-        for marks in (kept.mean(axis=1), kept[:, 1], kept[:, 0]) if len(kept) >= fewest else ():
+        for marks in (kept.mean(axis=1), kept[:, 1], kept[:, 0]):
             if period := _period_of_runs(kept, marks, length):
                 return period
     return None
 
 
 def _period_of_runs(runs: Array, marks: Array, length: int) -> float | None:
+    """Give the distance at which `marks` recur, which hold one place in each run, if they do."""
     widths, gaps = np.diff(runs).ravel(), np.diff(marks)
     if len(runs) == 2:
         # Any two rows have a distance, so the first must also lie where a tile of that size ends.
@@ -46,6 +49,9 @@ def _period_of_runs(runs: Array, marks: Array, length: int) -> float | None:
     # Tiles of the input make a period that is not whole, and a seam may fall where it changes nothing.
     leeway = 1.0 if period >= 5 else 0.5 if period >= 4 else 0.01
     is_regular = periods.min() >= 1 and np.abs(gaps - periods * period).max() <= leeway
-    if is_regular and len(gaps) >= 0.6 * periods.sum() and widths.max() <= period / 2 + 0.01:
-        return float(round(period)) if abs(period - round(period)) * periods.sum() <= 0.51 else period
-    return None
+    shows_most_seams = len(gaps) >= 0.6 * periods.sum()
+    is_narrow = widths.max() <= period / 2 + 0.01
+    if not (is_regular and shows_most_seams and is_narrow):
+        return None
+    # A whole period will do if it drifts by no more than half a voxel over all the runs.
+    return float(round(period)) if abs(period - round(period)) * periods.sum() <= 0.51 else period

@@ -7,13 +7,15 @@ import numpy as np
 
 from napari_interp._core.arrays import Array
 from napari_interp._diagnose.faults.periods import period_of, runs_of
-from napari_interp._diagnose.faults.simulation import AXIS_NAMES, Voxels, listed
+from napari_interp._diagnose.faults.simulation import AXIS_NAMES, Voxels, first_few, listed
 from napari_interp._diagnose.faults.trial import as_voxels, some_of
 
 _SAMPLED = 2**14
 _STRAYS = 8
 """Up to this many scattered voxels are too few to show a pattern."""
 _MOST_TILES = 64
+_LARGEST_PART = 0.6
+"""More than this share of the output is no longer a part of it, such as a tile or a tail."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,11 @@ class Region:
     period : float or None
         The distance at which they recur, in voxels.
     channels : tuple of int
-        The channels that hold any.
+        The channels that hold any wrong voxel.
     value : float or None
         The value that they all hold, if there is one.
     causes : tuple of str
-        What this pattern proves by itself.
+        The causes that this pattern proves by itself.
     """
 
     text: str
@@ -53,16 +55,16 @@ class _Errors:
 
     wrong: Array
     places: Array
-    """These are the flat indices of all of them."""
+    """The flat indices of all the wrong voxels."""
     counts: list[Array]
-    """For each of the five axes, this is the number of them in each row."""
+    """For each of the five axes, the number of wrong voxels in each row."""
     voxels: Voxels
     actual: Array
     residual: Array
     held: float | None
-    """If they all hold one value, this is it."""
+    """The value that all the wrong voxels hold, if there is one."""
     covered: Array
-    """These are the wrong voxels, and those that hold that value too and so are right by chance."""
+    """A mask of the wrong voxels, and of those that hold that value too and so are right by chance."""
 
     @property
     def box(self) -> tuple[slice, ...]:
@@ -73,7 +75,8 @@ class _Errors:
         return bool(part.all() if self.held is not None else part.mean() >= 0.9)
 
 
-def _counts(wrong: Array) -> list[Array]:
+def counts_along_axes(wrong: Array) -> list[Array]:
+    """Count the marked voxels in each row of each of five axes."""
     lines = np.count_nonzero(wrong, axis=4)
     others = [lines.sum(axis=tuple({0, 1, 2, 3} - {axis})) for axis in range(4)]
     return [*others, np.count_nonzero(wrong.reshape(-1, wrong.shape[4]), axis=0)]
@@ -87,7 +90,7 @@ def _errors(output: Array, residual: Array, wrong: Array) -> _Errors:
     if len(np.unique(actual)) == 1:
         held = float(actual[0])
         covered = wrong if np.isnan(held) else wrong | (output == output.dtype.type(held))
-    return _Errors(wrong, places, _counts(wrong), voxels, actual, differences, held, covered)
+    return _Errors(wrong, places, counts_along_axes(wrong), voxels, actual, differences, held, covered)
 
 
 def find_region(
@@ -96,7 +99,7 @@ def find_region(
     """Describe the wrong voxels, of which there is at least one. All three arrays have five axes."""
     errors = _errors(output, residual, wrong)
     faces = _at_faces(errors, faces_passed)
-    if seam := _in_seams(errors):
+    if seam := _in_seams_of_axes(errors) or _in_flat_seams(errors):
         region = _with_contents(seam, errors)
     elif faces and faces.causes and errors.held is None:
         region = faces
@@ -104,9 +107,12 @@ def find_region(
         region = _scattered(errors)
     elif (block := _in_block(errors)) and (filled := _with_contents(block, errors)).causes:
         region = replace(filled, causes=filled.causes + (faces.causes if faces else ()))
+    elif faces and faces.causes:
+        region = faces
+    elif block and wrong.mean() <= _LARGEST_PART:
+        region = block
     else:
-        block = block if wrong.mean() <= 0.6 else None
-        region = faces if faces and (faces.causes or not block) else block or _scattered(errors)
+        region = faces or _scattered(errors)
     return replace(region, channels=tuple(np.flatnonzero(errors.counts[1]).tolist()), value=errors.held)
 
 
@@ -122,7 +128,7 @@ def _with_contents(region: Region, errors: _Errors) -> Region:
     is_tiny = len(errors.places) < 4 and region.side != "high"
     if errors.held is not None and not is_tiny:
         contents = f"They all hold {errors.held:g}"
-    elif errors.wrong.mean() <= 0.6 and _is_unrelated(errors):
+    elif errors.wrong.mean() <= _LARGEST_PART and _is_unrelated(errors):
         contents = "Their values have nothing to do with the right ones"
     else:
         return region
@@ -140,31 +146,34 @@ def _is_unrelated(errors: _Errors) -> bool:
         return False
     slope = np.cov(expected, actual)[0, 1] / expected.var(ddof=1)
     doubt = np.std(actual - slope * expected) / expected.std() / np.sqrt(len(actual))
-    return bool(abs(slope) < max(0.25, 3 * doubt) and abs(1 - slope) > 4 * doubt) or doubt > 10
+    is_near_zero = abs(slope) < max(0.25, 3 * doubt)
+    is_far_from_one = abs(1 - slope) > 4 * doubt
+    return bool(is_near_zero and is_far_from_one) or doubt > 10
 
 
-def _span(name: str, start: int, stop: int) -> str:
-    return f"{name} {start}" if stop == start + 1 else f"{name} {start}:{stop}"
+def _span(start: int, stop: int) -> str:
+    return f"{start}" if stop == start + 1 else f"{start}:{stop}"
 
 
-def _within(errors: _Errors, skipped: str) -> str:
-    """Name the parts of the other axes to which the wrong voxels keep."""
+def _spans(errors: _Errors) -> dict[str, str]:
+    """Name the part of each axis to which the wrong voxels keep, unless they run from end to end."""
     sides = zip(AXIS_NAMES, errors.box, errors.wrong.shape)
-    parts = [
-        _span(name, at.start, at.stop)
-        for name, at, n in sides
-        if at.stop - at.start < n and name not in skipped
-    ]
+    return {name: f"{name} {_span(at.start, at.stop)}" for name, at, n in sides if at.stop - at.start < n}
+
+
+def _within(errors: _Errors, skipped: str = "") -> str:
+    """Give a clause with the `_spans` of all but the skipped axes."""
+    parts = [span for name, span in _spans(errors).items() if name not in skipped]
     return f", within {', '.join(parts)}" if parts else ""
+
+
+def _one_side(sides: set[str]) -> str:
+    return "both" if len(sides) > 1 else next(iter(sides))
 
 
 def _heavy_rows(counts: Array) -> Array:
     """Mark the rows that hold any wrong voxel, or if all do, those that hold far more than the others."""
     return counts > (0 if counts.min() == 0 else (counts.min() + counts.max()) / 2)
-
-
-def _in_seams(errors: _Errors) -> Region | None:
-    return _in_seams_of_axes(errors) or _in_flat_seams(errors)
 
 
 def _in_seams_of_axes(errors: _Errors) -> Region | None:
@@ -206,45 +215,40 @@ def _is_row_length(period: float, errors: _Errors) -> bool:
 
 
 def _seam_words(name: str, rows: Array, period: float | None) -> str:
-    runs = [str(a) if b == a + 1 else f"{a}:{b}" for a, b in runs_of(np.flatnonzero(rows))]
-    shown = f"{name} {', '.join(runs[:4])}{', ...' * (len(runs) > 4)}"
+    runs = [_span(*run) for run in runs_of(np.flatnonzero(rows))]
+    shown = f"{name} {first_few(runs, 4)}"
     return f"{shown} (period {period:.4g})" if period else shown
 
 
 def _in_block(errors: _Errors) -> Region | None:
     """Find a tile, the tails of some axes, a run of the flat order, or a few tiles."""
-    box, shape = errors.box, errors.wrong.shape
-    cut = [axis for axis in range(5) if box[axis].stop - box[axis].start < shape[axis]]
-    if errors.fills(errors.covered[box]):
-        spans = ", ".join(_span(AXIS_NAMES[axis], box[axis].start, box[axis].stop) for axis in cut)
-        names = "".join(AXIS_NAMES[axis] for axis in cut)
-        if not cut:
-            return Region("everywhere") if errors.held is not None else None
-        if all(box[axis].stop == shape[axis] for axis in cut):
-            return Region(f"in the tail, {spans}", names, "high")
-        return Region(f"in one block, {spans}", names) if len(errors.places) > 1 else None
-    return _in_ends(errors) or _in_flat_run(errors) or _in_tiles(errors)
+    if not errors.fills(errors.covered[errors.box]):
+        return _in_ends(errors) or _in_flat_run(errors) or _in_tiles(errors)
+    if not (spans := _spans(errors)):
+        return Region("everywhere") if errors.held is not None else None
+    names, parts = "".join(spans), ", ".join(spans.values())
+    if all(at.stop == length for at, length in zip(errors.box, errors.wrong.shape)):
+        return Region(f"in the tail, {parts}", names, "high")
+    return Region(f"in one block, {parts}", names) if len(errors.places) > 1 else None
 
 
 def _in_ends(errors: _Errors) -> Region | None:
+    """Find full slabs at the ends of some axes, which together hold all the wrong voxels."""
     box, inside = errors.box, errors.covered[errors.box]
     is_explained, spans, sides = np.zeros(errors.voxels.shape[1], bool), {}, set()
-    for axis, counts in enumerate(_counts(inside)):
+    for axis, counts in enumerate(counts_along_axes(inside)):
         is_full = counts >= inside.size / len(counts) * (0.97 if errors.held is None else 1)
         for start, stop in runs_of(np.flatnonzero(is_full) + box[axis].start):
             side = "low" if start == 0 else "high" if stop == errors.wrong.shape[axis] else ""
             if side and stop - start < len(counts):
                 is_explained |= (errors.voxels[axis] >= start) & (errors.voxels[axis] < stop)
-                spans[_span(AXIS_NAMES[axis], start, stop)] = AXIS_NAMES[axis]
+                spans[f"{AXIS_NAMES[axis]} {_span(start, stop)}"] = AXIS_NAMES[axis]
                 sides.add(side)
     if not is_explained.all():
         return None
-    names, side = "".join(dict.fromkeys(spans.values())), "both" if len(sides) > 1 else sides.pop()
-    return Region(
-        f"in the {'tails' if side == 'high' else 'ends'}, {listed(list(spans))}{_within(errors, names)}",
-        names,
-        side,
-    )
+    names, side = "".join(dict.fromkeys(spans.values())), _one_side(sides)
+    ends = "tails" if side == "high" else "ends"
+    return Region(f"in the {ends}, {listed(list(spans))}{_within(errors, names)}", names, side)
 
 
 def _in_flat_run(errors: _Errors) -> Region | None:
@@ -253,11 +257,7 @@ def _in_flat_run(errors: _Errors) -> Region | None:
         size = int(np.prod(shape[leading:]))
         places = errors.places % size if leading else errors.places
         start, stop = int(places.min()), int(places.max()) + 1
-        if (
-            stop - start < 0.9 * size
-            and stop - start > 1
-            and errors.fills(errors.covered.reshape(-1, size)[:, start:stop])
-        ):
+        if 1 < stop - start < 0.9 * size and errors.fills(errors.covered.reshape(-1, size)[:, start:stop]):
             if stop == size:
                 return Region(f"in the last {stop - start} voxels of {name}, in flat order", side="high")
             return Region(f"in one run of {name}'s flat order, {start}:{stop}")
@@ -274,14 +274,15 @@ def _in_tiles(errors: _Errors) -> Region | None:
         return None
     inside = errors.covered[errors.box]
     is_tiled = all(inside[tile].all() for tile in ndimage.find_objects(numbered))
-    return Region(f"in {count} blocks{_within(errors, '')}") if is_tiled else None
+    return Region(f"in {count} blocks{_within(errors)}") if is_tiled else None
 
 
 def _at_faces(errors: _Errors, faces_passed: Callable[[Voxels], Array]) -> Region | None:
-    """The padding is proved at fault if only voxels that read it are wrong, on more faces than a tail has."""
+    """Find that only voxels that read the padding are wrong. On several faces, that proves it at fault."""
     passed = faces_passed(errors.voxels)
     anywhere = faces_passed(as_voxels(some_of(errors.wrong.size, 2048), errors.wrong.shape)).any(axis=0)
-    if not passed.any(axis=0).all() or anywhere.mean() ** passed.shape[1] > 1e-4:
+    by_chance = anywhere.mean() ** passed.shape[1]
+    if not passed.any(axis=0).all() or by_chance > 1e-4:
         return None
     # A voxel in a corner passes several faces, and says nothing of which is at fault.
     at_fault = passed[:, passed.sum(axis=0) == 1].any(axis=1)
@@ -290,29 +291,34 @@ def _at_faces(errors: _Errors, faces_passed: Callable[[Voxels], Array]) -> Regio
         at_fault = shared if shared.any() else passed.any(axis=1)
     faces = np.flatnonzero(at_fault)
     names = "".join(dict.fromkeys(AXIS_NAMES[2 + face // 2] for face in faces))
-    sides = {("low", "high")[face % 2] for face in faces}
-    side = "both" if len(sides) > 1 else sides.pop()
+    side = _one_side({"high" if face % 2 else "low" for face in faces})
     ends = "both ends" if side == "both" else f"the {side} end"
-    text = f"only where taps leave the input, at {ends} of {listed(list(names))}"
+    text = f"only where taps leave the input, at {ends} of {listed(names)}"
     return Region(text, names, side, causes=("padding",) if len(faces) > 1 else ())
+
+
+def _drift(rows: Array, sizes: Array, length: int) -> str | None:
+    """Say whether the errors in these rows grow or shrink steadily over the four quarters of their axis."""
+    if length < 4:
+        return None
+    rows_in_quarters = np.bincount(np.arange(length) * 4 // length)
+    means = (np.bincount(rows * 4 // length, sizes, 4) / rows_in_quarters).tolist()
+    for way, ordered in (("grows", means), ("shrinks", means[::-1])):
+        if ordered == sorted(ordered) and ordered[-1] > 2 * ordered[0] and ordered[1] > 0:
+            return way
+    return None
 
 
 def _scattered(errors: _Errors) -> Region:
     if len(errors.places) <= max(1, min(_STRAYS, errors.wrong.size // 100)):
         return Region("in single voxels")
-    within = _within(errors, "")
+    within = _within(errors)
     if errors.held is not None:
         return Region(f"here and there{within}. They all hold {errors.held:g}")
     sizes = np.nan_to_num(np.abs(errors.residual), posinf=0)
     for axis in (4, 3, 2):
-        quarter = errors.voxels[axis] * 4 // errors.wrong.shape[axis]
-        totals = np.bincount(quarter, sizes, 4)
-        rows = np.bincount(np.arange(errors.wrong.shape[axis]) * 4 // errors.wrong.shape[axis], minlength=4)
-        means = (totals / np.maximum(rows, 1)).tolist()
-        for way, ordered in (("grows", means), ("shrinks", means[::-1])):
-            if rows.all() and ordered == sorted(ordered) and ordered[-1] > 2 * ordered[0] and ordered[1] > 0:
-                return Region(
-                    f"in a drift: the error {way} along {AXIS_NAMES[axis]}{within}", AXIS_NAMES[axis]
-                )
+        name = AXIS_NAMES[axis]
+        if way := _drift(errors.voxels[axis], sizes, errors.wrong.shape[axis]):
+            return Region(f"in a drift: the error {way} along {name}{within}", name)
     spread = "all over" if errors.wrong[errors.box].mean() > 0.3 else "here and there"
     return Region(f"{spread}{within}, and are typically {np.median(sizes):.2g} off")

@@ -1,20 +1,22 @@
 """A resize or a grid sampler, voxel by voxel, with every habit open to change."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape
-from napari_interp._diagnose.faults.simulation import FILLED, Voxels, gather, marking_fill
+from napari_interp._diagnose.faults.simulation import FILLED, Voxels, gather, letters, marking_fill
 from napari_interp._kernels.coordinates import AxisMap, snapped
-from napari_interp._kernels.edges import remap
+from napari_interp._kernels.edges import OUTSIDE, remap
+from napari_interp._kernels.explanation import weighted
 from napari_interp._kernels.sampling import Sampling, fold, raw_taps, taps
 
 Rounder = Callable[[Any], Array]
-"""Rounds one step of a formula to the type that the kernel holds it in."""
+"""A function that rounds one step of a formula to the type that the kernel holds it in."""
 
 
 def rounder(dtype: DType) -> Rounder:
@@ -30,13 +32,17 @@ class ResizePlacing:
     corners: bool
     formula: Callable[..., Array] | None = None
 
+    @property
+    def steps(self) -> Array:
+        return np.array([line.scale for line in self.maps])
+
     def at(self, voxels: Any) -> list[Array]:
         if self.formula:
             return [self.formula(rows, line) for rows, line in zip(voxels[2:], self.maps)]
         return [snapped(line.scale * rows + line.offset) for rows, line in zip(voxels[2:], self.maps)]
 
     def is_exact(self, axis: int, position: Array) -> Array:
-        """Whether any usual arithmetic finds these positions without error."""
+        """Mark the positions that any usual arithmetic finds without error, as the step has few bits."""
         return np.full(len(position), self.maps[axis].scale * 4096 % 1 == 0)
 
 
@@ -45,12 +51,12 @@ class GridPlacing:
     """Where a grid sampler reads. Each tuple has an entry for D, H and W."""
 
     grid: Array
-    """This is (N, Do, Ho, Wo, components)."""
+    """The normalised positions, as (N, Do, Ho, Wo, components)."""
     lengths: Shape
     corners: tuple[bool, ...]
     components: Shape = (2, 1, 0)
     formula: Callable[..., Array] | None = None
-    """This takes grid values, their axis's length and its `corners`, and is None for exact arithmetic."""
+    """What finds positions in place of `unnormalised`, from the same arguments."""
     of_first_item: bool = False
 
     def at(self, voxels: Any) -> list[Array]:
@@ -59,45 +65,46 @@ class GridPlacing:
         for component, length, corners in zip(self.components, self.lengths, self.corners):
             # An image has no third component, and is read on its one slice.
             values = points[..., component] if component < points.shape[-1] else np.zeros(points.shape[:-1])
-            positions.append((self.formula or _unnormalised)(values.astype(np.float64), length, corners))
+            positions.append((self.formula or unnormalised)(values.astype(np.float64), length, corners))
         return positions
 
     def is_exact(self, axis: int, position: Array) -> Array:
         return 2 * position % 1 == 0
 
 
-def _unnormalised(values: Array, length: int, corners: bool) -> Array:
+def unnormalised(values: Array, length: int, corners: bool) -> Array:
+    """Turn a grid's values into positions on an axis of this length."""
     return values * ((length - corners) / 2) + (length - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    """Blends the voxels about a position. Each tuple has an entry for D, H and W."""
+    """A core that blends the voxels about a position. Each tuple has an entry for D, H and W."""
 
     source: Array
     strides: Shape
     axes: Shape
-    """These are the spatial axes that the user's arrays have."""
+    """The spatial axes that the user's arrays have."""
     placing: ResizePlacing | GridPlacing
     samplings: tuple[Sampling, ...]
     fill: float
     edges: tuple[tuple[str, str], ...]
-    """These are the rules below and above each axis: the engine's, or those that `_edge_taps` adds."""
+    """The rules below and above each axis: the engine's, or those that `_edge_taps` adds."""
     shift: tuple[float, ...] = (0.0, 0.0, 0.0)
     lower_tap: Callable[[Array, int], Array] | None = None
-    """This finds a linear kernel's first tap from the position and the length, in place of floor."""
+    """What finds a linear kernel's first tap from the position and the length, in place of floor."""
     masks_taps: bool = False
-    """A linear kernel's tap outside reads the fill even after its position was folded inside."""
+    """Whether a linear kernel's tap outside reads the fill even after its position was folded inside."""
     whole_positions: Rounder | None = None
-    """This picks the voxel of "nearest", in place of its rounding rule."""
+    """What picks the voxel of "nearest", in place of its rounding rule."""
     axis_weights: Rounder | None = None
-    """This changes the weights of each axis, before they are multiplied together."""
+    """A change to the weights of each axis, before they are multiplied together."""
     fraction: Rounder | None = None
-    """This changes the share of a linear kernel's second tap."""
+    """A change to the share of a linear kernel's second tap."""
     reweigh: Callable[[Array], Array] | None = None
-    """This changes the (outputs, taps on D, on H, on W) weights."""
+    """A change to the (outputs, taps on D, on H, on W) weights."""
     stored: Rounder | None = None
-    """This rounds the voxels as they are read."""
+    """What rounds the voxels as they are read."""
 
     @property
     def lengths(self) -> Shape:
@@ -115,6 +122,14 @@ class Sampler:
     def is_wide(self) -> bool:
         """Whether each try is so slow that only the commonest mistakes get one."""
         return self.taps > 512
+
+    def samplings_with(self, axes: Shape, **changes: Any) -> tuple[Sampling, ...]:
+        return tuple(replace(old, **changes) if k in axes else old for k, old in enumerate(self.samplings))
+
+    def other_orders(self) -> Iterator[tuple[Shape, str]]:
+        """Give each way to mix up the user's axes, as an order of all three and as the letters of theirs."""
+        for moved in list(permutations(self.axes))[1:]:
+            yield (*range(3 - len(moved)), *moved), letters(moved)
 
     def positions(self, voxels: Voxels) -> list[Array]:
         return [at + shift for at, shift in zip(self.placing.at(voxels), self.shift)]
@@ -149,7 +164,7 @@ class Sampler:
         index, weight = self._linear_taps(folded, length) if has_own_taps else raw_taps(folded, sampling)
         if edge != "unchecked":
             tap_edge = "zeros" if self.masks_taps else sampling.tap_edge
-            index = marking_fill(np.where(lost[:, None], -1, remap(index, length, tap_edge)))
+            index = marking_fill(np.where(lost[:, None], OUTSIDE, remap(index, length, tap_edge)))
         return index, weight
 
     def _linear_taps(self, position: Array, length: int) -> tuple[Array, Array]:
@@ -169,6 +184,7 @@ class Sampler:
         return index, self.axis_weights(weight) if self.axis_weights else weight
 
     def _terms(self, voxels: Voxels, positions: list[Array]) -> tuple[Array, Array]:
+        """Give the values and the weights of the taps, as (outputs, taps on D, on H, on W)."""
         lines, (z, y, x) = zip(*(self._axis_taps(axis, at) for axis, at in enumerate(positions)))
         starts = voxels[0] * self.strides[0] + voxels[1] * self.strides[1]
         values = gather(self.source, self.strides, starts[:, None], list(lines), self.fill)[:, 0]
@@ -177,8 +193,7 @@ class Sampler:
         return values, self.reweigh(weights) if self.reweigh else weights
 
     def values_at(self, voxels: Voxels, positions: list[Array]) -> Array:
-        values, weights = self._terms(voxels, positions)
-        totals = (values * weights).sum(axis=(1, 2, 3), where=weights != 0)
+        totals = weighted(*self._terms(voxels, positions), axis=(1, 2, 3))
         return np.where(np.isfinite(sum(positions)), totals, np.nan)
 
     def values(self, voxels: Voxels) -> Array:

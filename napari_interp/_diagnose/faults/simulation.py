@@ -1,6 +1,6 @@
 """A kernel that can be run on any few voxels, rightly or with a mistake."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Protocol, cast
@@ -11,12 +11,14 @@ from napari_interp._core.arrays import Array, DType, Shape
 from napari_interp._kernels.edges import OUTSIDE
 
 Voxels = Array
-"""These are (5, count) indices into the output."""
+"""Indices into the output, as (5, count)."""
 AXIS_NAMES = "NCDHW"
+FILLED = -(2**20)
+"""The index of a tap that reads the fill. The engine's OUTSIDE is an index that a fault may read."""
 
 
 class Core(Protocol):
-    """The arithmetic of a kernel. It is a frozen dataclass, whose attributes are its habits."""
+    """The arithmetic of a kernel, as a frozen dataclass. Its fields are the habits that a mistake changes."""
 
     @property
     def taps(self) -> int:
@@ -57,16 +59,18 @@ class Simulation:
     core: Core
     shape: Shape
     moves: tuple[Callable[[Voxels], Voxels], ...] = ()
-    """Each tells which result lands at a voxel."""
+    """Functions that tell which of the core's results lands at a voxel."""
     changes: tuple[Callable[[Array, Voxels], Array], ...] = ()
-    """Each changes the values at those voxels."""
+    """Functions that change the values at some voxels."""
     gain: float = 1.0
-    """The changes magnify an error by this."""
+    """The factor by which the changes magnify an error."""
     is_fitted: bool = False
+    """Whether some of its numbers were read from the output, and so are a little off themselves."""
     sums: DType | None = None
-    """The sums are formed in this narrow type. Their order is unknown, so only their error's size is."""
+    """The narrow type in which sums are formed. Their order is unknown, so only their error's size is."""
 
     def sources(self, voxels: Voxels) -> Voxels:
+        """Give the core's voxels that land at these voxels of the output."""
         for move in reversed(self.moves):
             voxels = move(voxels)
         return voxels
@@ -80,11 +84,19 @@ class Simulation:
     def with_core(self, **habits: Any) -> "Simulation":
         return replace(self, core=replace(cast(Any, self.core), **habits))
 
+    def with_placing(self, **habits: Any) -> "Simulation":
+        """Change where a `Sampler` reads."""
+        return self.with_core(placing=replace(cast(Any, self.core).placing, **habits))
+
     def moved(self, move: Callable[[Voxels], Voxels], shape: Shape | None = None) -> "Simulation":
         return replace(self, moves=(*self.moves, move), shape=shape or self.shape)
 
     def changed(self, change: Callable[[Array, Voxels], Array], **attributes: Any) -> "Simulation":
         return replace(self, changes=(*self.changes, change), **attributes)
+
+    def suspect(self, cause: str, words: str, *, also: str | None = None, **habits: Any) -> "Suspect":
+        """Make a suspect of this simulation, with these habits of its core. `also` is a second cause."""
+        return Suspect((cause, also) if also else (cause,), words, self.with_core(**habits))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +106,11 @@ class Suspect:
     causes: tuple[str, ...]
     words: str
     simulation: Simulation
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether its sums are narrow, so that it only bounds the output's error and cannot replay it."""
+        return self.simulation.sums is not None
 
 
 def strides_of(shape: Shape, order: Shape = (0, 1, 2, 3, 4)) -> Shape:
@@ -117,10 +134,6 @@ def gather(source: Array, strides: Shape, starts: Array, lines: list[Array], fil
     return np.where(((z == FILLED) | (y == FILLED) | (x == FILLED))[:, None], fill, values)
 
 
-FILLED = -(2**20)
-"""This is the index of a tap that reads the fill. The engine's OUTSIDE is an index that a fault may read."""
-
-
 def marking_fill(index: Array) -> Array:
     return np.where(index == OUTSIDE, FILLED, index)
 
@@ -130,10 +143,25 @@ def subsets(axes: Shape) -> list[Shape]:
     return [axes, *(some for count in range(1, len(axes)) for some in combinations(axes, count))]
 
 
+def letters(axes: Shape) -> str:
+    """Spell some spatial axes, as in "HW"."""
+    return "".join(AXIS_NAMES[2 + axis] for axis in axes)
+
+
 def along(axes: Shape) -> str:
     """Name some spatial axes, as in "along H and W"."""
-    return f"along {listed([AXIS_NAMES[2 + axis] for axis in axes])}"
+    return f"along {listed(letters(axes))}"
 
 
-def listed(words: list[str]) -> str:
+def only_along(axes: Shape, all_axes: Shape) -> str:
+    """Give the clause that limits a sentence to some axes, which is empty if they are all."""
+    return "" if axes == all_axes else f", {along(axes)}"
+
+
+def listed(words: Sequence[str]) -> str:
     return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def first_few(items: Sequence[object] | Array, count: int) -> str:
+    shown = ", ".join(map(str, items[:count]))
+    return f"{shown}, ..." if len(items) > count else shown

@@ -12,6 +12,8 @@ from napari_interp._diagnose.faults.sampler import Sampler
 from napari_interp._diagnose.faults.simulation import Simulation, Voxels
 from napari_interp._diagnose.judging.evidence import out_of_tolerance
 
+WILD = 1e30
+"""A value this large is stale memory, and is kept out of any fit."""
 _TAPS_AT_ONCE = 2**21
 
 
@@ -26,6 +28,11 @@ def some_of(places: Array | int, count: int) -> Array:
     return chosen if isinstance(places, int) else places[chosen]
 
 
+def rounding_step(precision: Precision, size: float) -> float:
+    """Give the distance between an output's neighbouring values, at values of this size."""
+    return 1.0 if precision.integers else eps_of(precision.rounded) * size
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     """Some voxels of the output, and how far a simulation may lie from them."""
@@ -34,9 +41,12 @@ class Trial:
     actual: Array
     precision: Precision
     slack: float
-    """This is the error that rounding explains anywhere in the output."""
+    """The error that rounding explains anywhere in the output."""
     most_slack: float
-    """No more than this is allowed, or an output of small values would be reproduced by anything."""
+    """A limit on the slack, without which an output of small values would be reproduced by anything."""
+
+    def at(self, voxels: Voxels, output: Array) -> "Trial":
+        return replace(self, voxels=voxels, actual=output[tuple(voxels)].astype(np.float64))
 
     def first(self, count: int) -> "Trial":
         return self.part(np.s_[:count])
@@ -45,7 +55,7 @@ class Trial:
         return replace(self, voxels=self.voxels[:, chosen], actual=self.actual[chosen])
 
     def pieces(self, taps: int) -> Iterator["Trial"]:
-        """Cut it up, so that a kernel with this many taps takes little memory."""
+        """Cut the trial up, so that a kernel with this many taps takes little memory."""
         step = max(1, _TAPS_AT_ONCE // taps)
         return (self.part(np.s_[first : first + step]) for first in range(0, len(self.actual), step))
 
@@ -55,11 +65,7 @@ class Trial:
     def _allowed(self, simulation: Simulation, values: Array) -> Array | float:
         allowed: Array | float = min(self.slack * simulation.gain, self.most_slack)
         if simulation.is_fitted:
-            step = (
-                1.0
-                if self.precision.integers
-                else eps_of(self.precision.rounded) * np.nan_to_num(np.abs(values)).mean()
-            )
+            step = rounding_step(self.precision, np.nan_to_num(np.abs(values)).mean())
             allowed += step / 4 if self.precision.rounds else 4 * step
         if simulation.sums is not None:
             bound = simulation.core.narrow_error(simulation.sources(self.voxels))
@@ -75,9 +81,9 @@ class Trial:
             sizes, wrong = zip(*(piece.judge(simulation, nudge) for piece in pieces))
             return np.concatenate(sizes), np.concatenate(wrong)
         values = simulation.values(self.voxels)
-        residual, is_wrong = out_of_tolerance(
-            self.actual, values, self._allowed(simulation, values), self.precision
-        )
+        allowed = self._allowed(simulation, values)
+        residual, is_wrong = out_of_tolerance(self.actual, values, allowed, self.precision)
+        # A simulation that reads outside its array cannot know some values, which are excused if few.
         is_unknown = np.isnan(values)
         if is_unknown.mean() < 0.5:
             residual[is_unknown], is_wrong[is_unknown] = 0, False
@@ -100,14 +106,15 @@ def _nudged(simulation: Simulation, core: Sampler, nudge: float) -> Iterator[Sim
 
 def sample_output(output: Array, wrong: Array, count: int, precision: Precision, slack: float) -> Trial:
     """Choose up to `count` voxels, such that any first few are two wrong ones to each from anywhere."""
-    faulty, anywhere = some_of(np.flatnonzero(wrong), 2 * count // 3), some_of(wrong.size, count)
+    faulty = some_of(np.flatnonzero(wrong), 2 * count // 3)
+    anywhere = some_of(wrong.size, count)
     turns = np.concatenate([np.arange(len(faulty)) / 2, np.arange(len(anywhere)) + 0.75])
     places = np.concatenate([faulty, anywhere])[np.argsort(turns)]
-    places = places[np.sort(np.unique(places, return_index=True)[1])][:count]
-    voxels = as_voxels(places, wrong.shape)
+    _, first_turns = np.unique(places, return_index=True)
+    voxels = as_voxels(places[np.sort(first_turns)][:count], wrong.shape)
     actual = output[tuple(voxels)].astype(np.float64)
-    sane = np.append(actual[np.abs(actual) < 1e30], 0)
-    most_slack = (
-        0.01 * np.ptp(sane[:-1] if len(sane) > 1 else sane) + 64 * precision.position_eps * np.abs(sane).max()
-    )
-    return Trial(voxels, actual, precision, slack, most_slack + bool(precision.integers))
+    sane = actual[np.abs(actual) < WILD]
+    most_slack = 1.0 if precision.integers else 0.0
+    if len(sane):
+        most_slack += 0.01 * np.ptp(sane) + 64 * precision.position_eps * np.abs(sane).max()
+    return Trial(voxels, actual, precision, slack, most_slack)

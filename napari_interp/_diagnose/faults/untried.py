@@ -20,11 +20,13 @@ def untried_by(output: Array, call: Call) -> Iterator[str]:
         yield f"digits that {output.dtype} lacks, although the call gives {call.dtype}"
     if "grid" not in call.arguments:
         return
-    is_nearest, leaves, has_tie = call.arguments["mode"] == "nearest", False, False
+    is_nearest = call.arguments["mode"] == "nearest"
+    leaves = has_tie = False
     last = np.reshape(call.source.shape[2:], (3, 1, 1, 1)) - 1
     for index in _positions(call):
         # An axis of one voxel, such as the depth of an image, has no inside to leave.
-        leaves |= bool((((index < -0.5) | (index > last + 0.5)) & (last > 0)).any())
+        is_outside = (index < -0.5) | (index > last + 0.5)
+        leaves |= bool((is_outside & (last > 0)).any())
         has_tie |= bool((index % 1 == 0.5).any())
         if leaves and (has_tie or not is_nearest):
             return
@@ -35,6 +37,7 @@ def untried_by(output: Array, call: Call) -> Iterator[str]:
 
 
 def _positions(call: Call) -> Iterator[Array]:
+    """Give the positions at which a grid sampler reads, a tile at a time."""
     for item in range(len(call.source)):
         sampler = call.job(item).operator
         assert isinstance(sampler, Points)

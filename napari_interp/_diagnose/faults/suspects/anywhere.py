@@ -1,7 +1,6 @@
 """Mistakes that any kernel can make: in the layout of its arrays, its channels, its scale and its type."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import permutations
 
@@ -14,20 +13,20 @@ from napari_interp._diagnose.faults.simulation import (
     Suspect,
     Voxels,
     along,
+    first_few,
     strides_of,
     subsets,
 )
-from napari_interp._diagnose.faults.trial import Trial
+from napari_interp._diagnose.faults.trial import WILD, Trial, as_voxels
 
-_PLAIN = (0, 1, 2, 3, 4)
 _FITTED_VOXELS = 4096
 _MOST_CHANNELS = 256
 
 
-def layouts(shape: Shape) -> Iterator[tuple[Shape, str, str]]:
+def _layouts(shape: Shape) -> Iterator[tuple[Shape, str, str]]:
     """Give each other order of the axes that lays this tensor out differently, with its name and cause."""
     spatial = [(0, 1, *order) for order in permutations((2, 3, 4))]
-    seen = {tuple(axis for axis in _PLAIN if shape[axis] > 1)}
+    seen = {tuple(axis for axis in range(5) if shape[axis] > 1)}
     for order in [*spatial, (0, 2, 3, 4, 1), (0, 2, 1, 3, 4), (1, 0, 2, 3, 4)]:
         if (effective := tuple(axis for axis in order if shape[axis] > 1)) not in seen:
             seen.add(effective)
@@ -36,9 +35,8 @@ def layouts(shape: Shape) -> Iterator[tuple[Shape, str, str]]:
 
 
 def misread_input(base: Simulation, shape: Shape) -> Iterator[Suspect]:
-    for order, name, cause in layouts(shape):
-        words = f"the input's memory was read as {name}"
-        yield Suspect((cause,), words, base.with_core(strides=strides_of(shape, order)))
+    for order, name, cause in _layouts(shape):
+        yield base.suspect(cause, f"the input's memory was read as {name}", strides=strides_of(shape, order))
 
 
 def _transposed(order: Shape, voxels: Voxels) -> Voxels:
@@ -46,12 +44,12 @@ def _transposed(order: Shape, voxels: Voxels) -> Voxels:
 
 
 def _laid_out(order: Shape, shape: Shape, voxels: Voxels) -> Voxels:
-    stored = np.unravel_index(np.ravel_multi_index(tuple(voxels), shape), [shape[axis] for axis in order])
-    return _transposed(order, np.array(stored))
+    places = np.ravel_multi_index(tuple(voxels), shape)
+    return _transposed(order, as_voxels(places, tuple(shape[axis] for axis in order)))
 
 
 def _unpacked(order: Shape, shape: Shape, voxels: Voxels) -> Voxels:
-    return np.array(np.unravel_index(np.dot(strides_of(shape, order), voxels), shape))
+    return as_voxels(np.dot(strides_of(shape, order), voxels), shape)
 
 
 def _reversed(axes: Shape, shape: Shape, voxels: Voxels) -> Voxels:
@@ -60,20 +58,16 @@ def _reversed(axes: Shape, shape: Shape, voxels: Voxels) -> Voxels:
 
 def miswritten_output(base: Simulation) -> Iterator[Suspect]:
     shape = base.shape
-    for order, name, cause in layouts(shape):
+    for order, name, cause in _layouts(shape):
         turned = base.moved(partial(_transposed, order), tuple(shape[axis] for axis in order))
-        yield Suspect((cause,), f"the output's axes are in the order {name}", turned)
         written, unpacked = (base.moved(partial(move, order, shape)) for move in (_laid_out, _unpacked))
-        yield Suspect((cause,), f"the output was written as {name}, and is read as NCDHW", written)
-        yield Suspect((cause,), f"the output was written as NCDHW, and is read as {name}", unpacked)
-    for axes in subsets(tuple(axis for axis in range(3) if shape[2 + axis] > 1)):
-        if axes:
-            words = f"the output runs backwards {along(axes)}"
-            yield Suspect(("axis_order",), words, base.moved(partial(_reversed, axes, shape)))
-
-
-def channel_list(channels: Array) -> str:
-    return ", ".join(map(str, channels[:12].tolist())) + (", ..." if len(channels) > 12 else "")
+        yield turned.suspect(cause, f"the output's axes are in the order {name}")
+        yield written.suspect(cause, f"the output was written as {name}, and is read as NCDHW")
+        yield unpacked.suspect(cause, f"the output was written as NCDHW, and is read as {name}")
+    long_axes = tuple(axis for axis in range(3) if shape[2 + axis] > 1)
+    for axes in filter(None, subsets(long_axes)):
+        backwards = base.moved(partial(_reversed, axes, shape))
+        yield backwards.suspect("axis_order", f"the output runs backwards {along(axes)}")
 
 
 def _from_channels(held: Array, voxels: Voxels) -> Voxels:
@@ -88,22 +82,22 @@ def mixed_channels(base: Simulation, trial: Trial, output: Array) -> Iterator[Su
     places = trial.first(24).voxels
     voxels = np.tile(places, channels)
     voxels[1] = np.repeat(np.arange(channels), places.shape[1])
-    everywhere = replace(trial, voxels=voxels, actual=output[tuple(voxels)].astype(np.float64))
+    everywhere = trial.at(voxels, output)
     actual, right = (values.reshape(channels, -1) for values in (everywhere.actual, everywhere.values(base)))
     distances = np.nan_to_num(np.abs(actual[:, None] - right)).sum(axis=2)
     # A channel that is as near its own as any other stays.
     stays = distances.diagonal() <= distances.min(axis=1)
     held = np.where(stays, np.arange(channels), distances.argmin(axis=1))
     if not stays.all():
-        words = f"the output's channels hold the results of channels {channel_list(held)}"
-        yield Suspect(("channel_order",), words, base.moved(partial(_from_channels, held)))
+        words = f"the output's channels hold the results of channels {first_few(held, 12)}"
+        yield base.moved(partial(_from_channels, held)).suspect("channel_order", words)
 
 
 def usable(trial: Trial, base: Simulation) -> tuple[Trial, Array]:
     """Give as many finite voxels as a fit needs, and the simulation's values there."""
     part = trial.first(max(64, min(_FITTED_VOXELS, 2**22 // base.core.taps)))
     values = part.values(base)
-    finite = np.isfinite(values) & (np.abs(part.actual) < 1e30)
+    finite = np.isfinite(values) & (np.abs(part.actual) < WILD)
     return part.part(finite), values[finite]
 
 
@@ -120,6 +114,7 @@ def _rescaled(gains: Array, offsets: Array, values: Array, voxels: Voxels) -> Ar
 
 
 def with_gains(base: Simulation, gains: Array | float, offsets: Array | float) -> Simulation:
+    """Apply a fitted gain and offset to the result, which may differ for each channel."""
     each_gain, each_offset = (np.broadcast_to(numbers, base.shape[1]) for numbers in (gains, offsets))
     largest = base.gain * float(np.abs(each_gain).max())
     return base.changed(partial(_rescaled, each_gain, each_offset), gain=largest, is_fitted=True)
@@ -129,37 +124,38 @@ def rescaled(base: Simulation, trial: Trial) -> Iterator[Suspect]:
     part, values = usable(trial, base)
     if len(values) < 2 or not values.any():
         return
-    factor, amount = float(values @ part.actual / (values @ values)), float(np.mean(part.actual - values))
+    factor = float(values @ part.actual / (values @ values))
+    amount = float(np.mean(part.actual - values))
     if len(values) >= 4 and part.actual.any():
-        yield Suspect(("gain",), f"the result was multiplied by {factor:.6g}", with_gains(base, factor, 0.0))
-        yield Suspect(("gain",), f"{amount:.6g} was added to the result", with_gains(base, 1.0, amount))
+        yield with_gains(base, factor, 0.0).suspect("gain", f"the result was multiplied by {factor:.6g}")
+        yield with_gains(base, 1.0, amount).suspect("gain", f"{amount:.6g} was added to the result")
     if line := _line_through(values, part.actual):
         words = f"the result was multiplied by {line[0]:.6g}, and {line[1]:.6g} was added"
-        yield Suspect(("gain",), words, with_gains(base, *line))
+        yield with_gains(base, *line).suspect("gain", words)
     if 1 < base.shape[1] <= _MOST_CHANNELS:
         each = (part.voxels[1] == channel for channel in range(base.shape[1]))
-        lines = np.array([_line_through(values[own], part.actual[own]) or (1, 0) for own in each], np.float64)
+        lines = [_line_through(values[own], part.actual[own]) or (1.0, 0.0) for own in each]
+        gains, offsets = np.transpose(lines)
         # Offsets alone are a matter of the bias, in a kernel that has one.
-        if np.abs(lines[:, 0] - 1).max() > 1e-3 or not hasattr(base.core, "bias"):
-            words = f"each channel has a gain and an offset of its own; the gains are {numbers(lines[:, 0])}"
-            yield Suspect(("gain",), words, with_gains(base, *lines.T))
+        if np.abs(gains - 1).max() > 1e-3 or not hasattr(base.core, "bias"):
+            words = f"each channel has a gain and an offset of its own; the gains are {numbers(gains)}"
+            yield with_gains(base, gains, offsets).suspect("gain", words)
 
 
 def numbers(values: Array) -> str:
-    return ", ".join(f"{value:.4g}" for value in values[:6]) + (", ..." if len(values) > 6 else "")
+    return first_few([f"{value:.4g}" for value in values], 6)
 
 
 def clipped(base: Simulation, trial: Trial) -> Iterator[Suspect]:
-    """No cause names a clip, but finding it keeps its flat regions from being called unwritten."""
+    """Find a clip. No cause names one, but finding it keeps its flat regions from being called unwritten."""
     low, high = np.fmin.reduce(trial.actual), np.fmax.reduce(trial.actual)
-    for ends, words in (
-        ((low, None), f"below at {low:g}"),
-        ((None, high), f"above at {high:g}"),
-        ((low, high), f"to {low:g} and {high:g}"),
-    ):
-        if low < high:
-            simulation = base.changed(partial(_clip, *ends))
-            yield Suspect(("unknown",), f"the result was clipped {words}", simulation)
+    if low < high:
+        for ends, words in (
+            ((low, None), f"below at {low:g}"),
+            ((None, high), f"above at {high:g}"),
+            ((low, high), f"to {low:g} and {high:g}"),
+        ):
+            yield base.changed(partial(_clip, *ends)).suspect("unknown", f"the result was clipped {words}")
 
 
 def _clip(low: float | None, high: float | None, values: Array, voxels: Voxels) -> Array:

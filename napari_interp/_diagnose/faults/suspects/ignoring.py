@@ -23,7 +23,8 @@ def _read_as_contiguous(array: Array) -> Array | None:
 
 def _without_strides(arguments: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
     arrays = {name: as_array(name, arguments[name]) for name in ARRAYS if arguments.get(name) is not None}
-    misread = {name: seen for name in arrays if (seen := _read_as_contiguous(arrays[name])) is not None}
+    seen = {name: _read_as_contiguous(array) for name, array in arrays.items()}
+    misread = {name: array for name, array in seen.items() if array is not None}
     choices = [[name] for name in misread]
     if len(misread) > 1:
         choices.append(list(misread))
@@ -51,8 +52,9 @@ def _without_options(call: Call) -> Iterator[tuple[str, str, dict[str, Any]]]:
 
 
 def other_calls(call: Call) -> Iterator[Suspect]:
+    """Give a suspect for each array whose strides, and each option whose value, a kernel could ignore."""
     for cause, words, changes in [*_without_strides(call.arguments), *_without_options(call)]:
         # The function refuses some of these, such as a nearest mode with aligned corners.
         with suppress(ValueError):
             other = make_call(call.function, call.arguments | changes, call.expected.shape[2:])
-            yield Suspect((cause,), words, other.simulation)
+            yield other.simulation.suspect(cause, words)

@@ -15,6 +15,8 @@ from napari_interp._diagnose.faults.simulation import Simulation, Suspect, Voxel
 from napari_interp._diagnose.faults.trial import Trial
 from napari_interp._kernels.coordinates import AxisMap
 
+_Formula = Callable[..., Array]
+
 
 def _by_division(held: Rounder, i: Array, step: float, half: float, rest: float) -> Array:
     return held(held(held(held(i) + half) / held(1 / step)) + rest)
@@ -40,7 +42,7 @@ _GRID_FORMULAS: tuple[Callable[[Rounder, Array, float, float], Array], ...] = (
 )
 
 
-def narrower_types(trial: Trial) -> list[DType]:
+def _narrower_types(trial: Trial) -> list[DType]:
     """List the types that are too narrow for a kernel with this output, the output's own half type first."""
     rounded = trial.precision.rounded
     names = ["float32"] if rounded == np.float64 else []
@@ -63,8 +65,8 @@ def truncated(base: Simulation, trial: Trial) -> Iterator[Suspect]:
     if precision.rounds:
         eps = None if precision.integers else eps_of(precision.rounded)
         words = f"the result was cut to {precision.rounded} towards zero, and not rounded to the nearest"
-        causes = ("rounding",) if precision.integers else ("rounding", "precision")
-        yield Suspect(causes, words, base.changed(partial(_towards_zero, eps)))
+        cut = base.changed(partial(_towards_zero, eps))
+        yield cut.suspect("rounding", words, also=None if precision.integers else "precision")
 
 
 def _has_few_bits(values: Array, dtype: DType) -> bool:
@@ -79,7 +81,7 @@ def _lies_on(values: Array, dtype: DType, noise: Array) -> bool:
 
 
 def narrow_sums(base: Simulation, trial: Trial) -> Iterator[Suspect]:
-    """Sums in a narrow type cannot be simulated, as their order is unknown. But the output shows the type."""
+    """Read the type of narrow sums from the output's digits. Their order is unknown, so none is replayed."""
     rounded, few = trial.precision.rounded, trial.first(4096)
     if trial.precision.integers or base.sums is not None:
         return
@@ -88,7 +90,7 @@ def narrow_sums(base: Simulation, trial: Trial) -> Iterator[Suspect]:
         sums.append(few.actual - base.core.bias[few.voxels[1]])
     noise = 2 * eps_of(rounded) * np.abs(few.actual)
     # A value of one type is also one of each wider type, so the narrowest is tried first.
-    types = sorted(narrower_types(trial), key=eps_of, reverse=True)
+    types = sorted(_narrower_types(trial), key=eps_of, reverse=True)
     shown = [dtype for dtype in types if any(_lies_on(values, dtype, noise) for values in sums)]
     if rounded.itemsize == 2:
         shown = [rounded]
@@ -96,22 +98,21 @@ def narrow_sums(base: Simulation, trial: Trial) -> Iterator[Suspect]:
         shown = types[::-1]
     for dtype in shown:
         words = f"its sums, their weights or its result were held in {dtype}"
-        yield Suspect(("precision",), words, replace(base, sums=dtype))
+        yield replace(base, sums=dtype).suspect("precision", words)
 
 
-def _resize_position(formula: Callable[..., Array], held: Rounder, rows: Array, line: AxisMap) -> Array:
+def _resize_position(formula: _Formula, held: Rounder, rows: Array, line: AxisMap) -> Array:
     half = 0.5 if line.offset else 0.0
     return formula(held, rows, np.float64(line.scale), half, line.offset - half * line.scale)
 
 
 def divided_positions(base: Simulation, core: Sampler) -> Iterator[Suspect]:
-    """Dividing by the scale, as ONNX Runtime does, can fall just short of a position that is a tie."""
+    """Divide by the scale, as ONNX Runtime does, which can fall just short of a position that is a tie."""
     if core.kernel == "nearest" and isinstance(core.placing, ResizePlacing):
         for name in ("float32", "float64"):
             formula = partial(_resize_position, _by_division, rounder(dtype_named(name)))
             words = f"it picked voxels with positions divided in {name}, which moves some ties"
-            simulation = base.with_core(placing=replace(core.placing, formula=formula))
-            yield Suspect(("rounding", "precision"), words, simulation)
+            yield base.with_placing(formula=formula).suspect("rounding", words, also="precision")
 
 
 def _added_up(dtype: DType, rows: Array, line: AxisMap) -> Array:
@@ -120,28 +121,26 @@ def _added_up(dtype: DType, rows: Array, line: AxisMap) -> Array:
     return np.add.accumulate(steps).astype(np.float64)[rows]
 
 
-def _grid_position(
-    formula: Callable[..., Array], held: Rounder, values: Array, n: int, corners: bool
-) -> Array:
-    return formula(held, values, (n - corners) / 2, 0.0 if corners else 0.5)
+def _grid_position(formula: _Formula, held: Rounder, values: Array, length: int, corners: bool) -> Array:
+    return formula(held, values, (length - corners) / 2, 0.0 if corners else 0.5)
 
 
-def _position_formulas(core: Sampler, trial: Trial) -> Iterator[tuple[str, Callable[..., Array]]]:
+def _position_formulas(core: Sampler, trial: Trial) -> Iterator[tuple[str, _Formula]]:
     is_resize = isinstance(core.placing, ResizePlacing)
-    for dtype in narrower_types(trial):
+    for dtype in _narrower_types(trial):
         position = _resize_position if is_resize else _grid_position
         for formula in _RESIZE_FORMULAS if is_resize else _GRID_FORMULAS:
             yield f"its coordinates were held in {dtype}", partial(position, formula, rounder(dtype))
     if is_resize:
-        for dtype in dict.fromkeys([np.dtype(np.float32), *narrower_types(trial)]):
+        for dtype in dict.fromkeys([np.dtype(np.float32), *_narrower_types(trial)]):
             yield f"its coordinates were added up step by step in {dtype}", partial(_added_up, dtype)
 
 
 def narrow_positions(base: Simulation, core: Sampler, trial: Trial) -> Iterator[Suspect]:
     for words, formula in _position_formulas(core, trial):
-        simulation = base.with_core(placing=replace(core.placing, formula=formula))
-        yield Suspect(("precision",), words, simulation)
-        for also in list(narrow_sums(simulation, trial))[:1]:
+        simulation = base.with_placing(formula=formula)
+        yield simulation.suspect("precision", words)
+        if also := next(narrow_sums(simulation, trial), None):
             yield replace(also, words=f"{words}, and {also.words}")
 
 
@@ -150,14 +149,16 @@ def _in_steps(steps: int, cut: Rounder, share: Array) -> Array:
 
 
 def narrow_weights(base: Simulation, trial: Trial) -> Iterator[Suspect]:
-    for dtype in narrower_types(trial):
+    for dtype in _narrower_types(trial):
         held, words = rounder(dtype), f"the weights were rounded to {dtype}"
-        yield Suspect(("precision",), f"the input was rounded to {dtype}", base.with_core(stored=held))
-        for habits in (["reweigh"], ["fraction"], ["axis_weights"], ["fraction", "axis_weights"]):
-            yield Suspect(("precision",), words, base.with_core(**dict.fromkeys(habits, held)))
+        yield base.suspect("precision", f"the input was rounded to {dtype}", stored=held)
+        yield base.suspect("precision", words, reweigh=held)
+        yield base.suspect("precision", words, fraction=held)
+        yield base.suspect("precision", words, axis_weights=held)
+        yield base.suspect("precision", words, fraction=held, axis_weights=held)
     for steps, cut in product((256, 255, 32, 128, 2048), (np.rint, np.floor)):
         words = f"the weights were held in fixed point, in steps of 1/{steps}"
-        yield Suspect(("precision",), words, base.with_core(fraction=partial(_in_steps, steps, cut)))
+        yield base.suspect("precision", words, fraction=partial(_in_steps, steps, cut))
 
 
 def _cut_to_tf32(values: Array) -> Array:
@@ -166,14 +167,10 @@ def _cut_to_tf32(values: Array) -> Array:
 
 
 def narrow_factors(base: Simulation, core: Convolver, trial: Trial) -> Iterator[Suspect]:
-    roundings = {f"rounded to {dtype}": rounder(dtype) for dtype in narrower_types(trial)}
+    roundings = {f"rounded to {dtype}": rounder(dtype) for dtype in _narrower_types(trial)}
     for how, held in (roundings | {"cut to TF32": _cut_to_tf32}).items():
-        inputs, weights, bias = {"stored": held}, {"weight": held(core.weight)}, {"bias": held(core.bias)}
-        yield Suspect(
-            ("precision",), f"the input and the weights were {how}", base.with_core(**inputs, **weights)
-        )
-        yield Suspect(
-            ("precision",), f"all three arrays were {how}", base.with_core(**inputs, **weights, **bias)
-        )
-        yield Suspect(("precision",), f"the weights were {how}", base.with_core(**weights))
-        yield Suspect(("precision",), f"the input was {how}", base.with_core(**inputs))
+        weight, bias = held(core.weight), held(core.bias)
+        yield base.suspect("precision", f"the input and the weights were {how}", stored=held, weight=weight)
+        yield base.suspect("precision", f"all three arrays were {how}", stored=held, weight=weight, bias=bias)
+        yield base.suspect("precision", f"the weights were {how}", weight=weight)
+        yield base.suspect("precision", f"the input was {how}", stored=held)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, permutations, product
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._diagnose.convention import made_whole
 from napari_interp._diagnose.faults.sampler import Sampler
-from napari_interp._diagnose.faults.simulation import AXIS_NAMES, Simulation, Suspect, along, subsets
+from napari_interp._diagnose.faults.simulation import Simulation, Suspect, along, letters, only_along, subsets
 from napari_interp._diagnose.faults.suspects.anywhere import usable
 from napari_interp._diagnose.faults.trial import Trial
 from napari_interp._kernels.edges import FILLING_EDGES
@@ -30,7 +30,6 @@ EDGE_WORDS = {
     "strict": "the bounds check is off by one, and takes the end voxel for outside",
     "unchecked": "indices were not checked, and read on into the next row or plane",
 }
-_ONLY_TAPS_CLAMPED = "a position outside was not moved to the end voxel, and only its taps were clamped"
 ROUNDING_WORDS = {
     "round_half_even": "to the nearest voxel with ties to even",
     "round_prefer_ceil": "to the nearest voxel with ties going up",
@@ -41,25 +40,38 @@ ROUNDING_WORDS = {
 
 
 def _with_edge(core: Sampler, edge: str, axes: Shape, side: str = "") -> tuple[tuple[str, str], ...]:
-    return tuple(
-        (edge if side != "high" else low, edge if side != "low" else high) if axis in axes else (low, high)
-        for axis, (low, high) in enumerate(core.edges)
-    )
+    """Give the edges with another rule on these axes: on the "low" or the "high" side, or else on both."""
+    edges = list(core.edges)
+    for axis in axes:
+        low, high = edges[axis]
+        edges[axis] = low if side == "high" else edge, high if side == "low" else edge
+    return tuple(edges)
+
+
+def _all_and_each(axes: Shape) -> list[Shape]:
+    """List these axes all together, and then each one alone."""
+    return [some for some in subsets(axes) if some == axes or len(some) == 1]
+
+
+def _looks_unwritten(core: Sampler, edge: str, side: str) -> bool:
+    """Whether a rule leaves zeros at just one end, which looks the same as a tail that was never written."""
+    if edge == "strict":
+        return core.kernel == "nearest" and side == "high"
+    return bool(side) and edge in ("itk", "scipy_constant")
 
 
 def paddings(base: Simulation, core: Sampler, trial: Trial) -> Iterator[Suspect]:
-    parts = list(product(dict.fromkeys([core.axes, *zip(core.axes)]), ("", "low", "high")))
+    parts = list(product(_all_and_each(core.axes), ("", "low", "high")))
     for (axes, side), (edge, words) in product(parts[:1] if core.is_wide else parts, EDGE_WORDS.items()):
         edges = _with_edge(core, edge, axes, side)
-        # Zeros at just one end look the same as a tail that was never written.
-        is_tail = side and edge in ("itk", "scipy_constant")
-        is_tail = is_tail or (edge == "strict" and core.kernel == "nearest" and side == "high")
+        if edges == core.edges or _looks_unwritten(core, edge, side):
+            continue
         if edge == "border" and core.samplings[2].edge.startswith("clamp_past"):
             # The call asks for border padding too, which ONNX's cubic applies to the position first.
-            words = _ONLY_TAPS_CLAMPED
-        if edges != core.edges and not is_tail:
-            place = f", at the {side} end" * bool(side) + f", {along(axes)}" * (axes != core.axes)
-            yield Suspect(("padding",), words + place, base.with_core(edges=edges, fill=0.0))
+            words = "a position outside was not moved to the end voxel, and only its taps were clamped"
+        if side:
+            words += f", at the {side} end"
+        yield base.suspect("padding", words + only_along(axes, core.axes), edges=edges, fill=0.0)
     for edge in FILLING_EDGES:
         yield from other_fill(base.with_core(edges=_with_edge(core, edge, core.axes)), trial)
 
@@ -68,13 +80,15 @@ def fitted_fill(base: Simulation, trial: Trial) -> float | None:
     """Fit the constant that lies outside, if enough voxels read it. The result is linear in it."""
     part, values = usable(trial.first(512), base.with_core(fill=0.0))
     share = part.values(base.with_core(fill=1.0)) - values if len(values) else values
-    return float(share @ (part.actual - values) / (share @ share)) if np.count_nonzero(share) >= 4 else None
+    if np.count_nonzero(share) < 4:
+        return None
+    return float(share @ (part.actual - values) / (share @ share))
 
 
 def other_fill(base: Simulation, trial: Trial) -> Iterator[Suspect]:
     if (fill := fitted_fill(base, trial)) is not None:
-        simulation = replace(base.with_core(fill=fill), is_fitted=True)
-        yield Suspect(("padding",), f"what lies outside counted as {fill:.5g}", simulation)
+        words = f"what lies outside counted as {fill:.5g}"
+        yield replace(base, is_fitted=True).suspect("padding", words, fill=fill)
 
 
 def _truncated(position: Array, length: int) -> Array:
@@ -97,30 +111,22 @@ def _unfolded(core: Sampler) -> tuple[tuple[str, str], ...]:
 def roundings(base: Simulation, core: Sampler) -> Iterator[Suspect]:
     if core.kernel == "nearest":
         for rounding, words in ROUNDING_WORDS.items():
-            samplings = tuple(replace(sampling, rounding=rounding) for sampling in core.samplings)
-            yield Suspect(
-                ("rounding",), f"positions were rounded {words}", base.with_core(samplings=samplings)
-            )
-        yield Suspect(
-            ("rounding",), "positions were cut towards zero", base.with_core(whole_positions=np.trunc)
-        )
+            samplings = core.samplings_with(core.axes, rounding=rounding)
+            yield base.suspect("rounding", f"positions were rounded {words}", samplings=samplings)
+        yield base.suspect("rounding", "positions were cut towards zero", whole_positions=np.trunc)
         words = "positions were rounded to the nearest voxel with ties away from zero, as C's round does"
-        yield Suspect(
-            ("rounding",), words, base.with_core(whole_positions=partial(made_whole, rule="half_away"))
-        )
+        yield base.suspect("rounding", words, whole_positions=partial(made_whole, rule="half_away"))
         words = "0.5 was added to each position and the sum cut towards zero"
-        yield Suspect(("rounding",), words, base.with_core(whole_positions=lambda at: np.trunc(at + 0.5)))
+        yield base.suspect("rounding", words, whole_positions=lambda at: np.trunc(at + 0.5))
     if core.kernel == "linear":
         words = "the lower tap was found by cutting towards zero, not by floor, so the low end extrapolates"
-        yield Suspect(("rounding", "padding"), words, base.with_core(lower_tap=_truncated))
+        yield base.suspect("rounding", words, also="padding", lower_tap=_truncated)
         words = "positions below 0 were not clamped, so the low end extrapolates"
-        yield Suspect(
-            ("padding", "rounding"), words, base.with_core(lower_tap=_truncated, edges=_unfolded(core))
-        )
+        yield base.suspect("padding", words, also="rounding", lower_tap=_truncated, edges=_unfolded(core))
         words = "positions were not clamped, so both ends extrapolate"
-        yield Suspect(("padding",), words, base.with_core(lower_tap=_kept_inside, edges=_unfolded(core)))
+        yield base.suspect("padding", words, lower_tap=_kept_inside, edges=_unfolded(core))
         words = "the lower tap was found by rounding, not by floor"
-        yield Suspect(("rounding",), words, base.with_core(lower_tap=_nearest))
+        yield base.suspect("rounding", words, lower_tap=_nearest)
 
 
 def _mirrored(axes: Shape, weights: Array) -> Array:
@@ -142,25 +148,24 @@ def swapped_weights(base: Simulation, core: Sampler) -> Iterator[Suspect]:
     if core.kernel not in ("linear", "cubic"):
         return
     # Right kernels differ in which of two taps gets a weight of 0 at an end, and a swap shows that.
-    styles = [base, base.with_core(edges=_unfolded(core)), base.with_core(lower_tap=_kept_inside)]
-    styles.append(base.with_core(masks_taps=True))
+    styles: list[dict[str, Any]] = [
+        {},
+        {"edges": _unfolded(core)},
+        {"lower_tap": _kept_inside},
+        {"masks_taps": True},
+    ]
     for axes, style in product(subsets(core.axes), styles):
         words = f"each neighbour got the other's weight, {along(axes)}"
-        yield Suspect(("swapped_weights",), words, style.with_core(reweigh=partial(_mirrored, axes)))
+        yield base.suspect("swapped_weights", words, reweigh=partial(_mirrored, axes), **style)
     if any(core.samplings[axis].kernel != "linear" or core.samplings[axis].stretch > 1 for axis in core.axes):
         return
-    for moved in list(permutations(core.axes))[1:]:
-        order = (*range(3 - len(moved)), *moved)
-        plain, used = ("".join(AXIS_NAMES[2 + axis] for axis in axes) for axes in (core.axes, moved))
-        words = f"the axes {plain} were blended with the weights of {used}"
-        yield Suspect(
-            ("swapped_weights", "axis_order"), words, base.with_core(reweigh=partial(_exchanged, order))
-        )
-    for first, second in combinations(np.ndindex(*(1 + (axis in core.axes) for axis in range(3))), 2):
+    for order, used in core.other_orders():
+        words = f"the axes {letters(core.axes)} were blended with the weights of {used}"
+        yield base.suspect("swapped_weights", words, also="axis_order", reweigh=partial(_exchanged, order))
+    corners = np.ndindex(*(2 if axis in core.axes else 1 for axis in range(3)))
+    for first, second in combinations(corners, 2):
         words = f"the corners {first} and {second} of each cell got each other's weight"
-        yield Suspect(
-            ("swapped_weights",), words, base.with_core(reweigh=partial(_two_swapped, first, second))
-        )
+        yield base.suspect("swapped_weights", words, reweigh=partial(_two_swapped, first, second))
 
 
 def other_kernels(base: Simulation, core: Sampler) -> Iterator[Suspect]:
@@ -170,16 +175,10 @@ def other_kernels(base: Simulation, core: Sampler) -> Iterator[Suspect]:
         "the kernel is cubic with a = -0.5": {"kernel": "cubic", "cubic_a": -0.5},
         "the kernel was not widened for antialiasing": {"stretch": 1.0},
     }
-    for rounding, words in ROUNDING_WORDS.items():
-        changes[f"nothing was blended, and positions were rounded {words}"] = {
-            "kernel": "nearest",
-            "rounding": rounding,
-            "stretch": 1.0,
-        }
-    for (words, change), axes in product(changes.items(), dict.fromkeys([core.axes, *zip(core.axes)])):
-        samplings = tuple(
-            replace(old, **change) if k in axes else old for k, old in enumerate(core.samplings)
-        )
-        if samplings != core.samplings and (core.kernel != "nearest" or "rounding" not in change):
-            place = f", {along(axes)}" * (axes != core.axes)
-            yield Suspect(("kernel",), words + place, base.with_core(samplings=samplings))
+    if core.kernel != "nearest":
+        for rounding, how in ROUNDING_WORDS.items():
+            words = f"nothing was blended, and positions were rounded {how}"
+            changes[words] = {"kernel": "nearest", "rounding": rounding, "stretch": 1.0}
+    for (words, change), axes in product(changes.items(), _all_and_each(core.axes)):
+        if (samplings := core.samplings_with(axes, **change)) != core.samplings:
+            yield base.suspect("kernel", words + only_along(axes, core.axes), samplings=samplings)
