@@ -9,6 +9,7 @@ from napari_interp._core.arrays import Array, Box, box_shape, working_dtype
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.positions import AffinePositions
 from napari_interp._kernels.sampling import Sampling, fold
+from napari_interp._kernels.taps import Lookup
 
 _AS_IN_ITK = Sampling("linear", "itk")
 
@@ -19,6 +20,10 @@ class FieldShifts:
 
     vectors: Array
     positions: AffinePositions
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.vectors.shape[1:], _AS_IN_ITK, fill=0.0)
 
     @cached_property
     def _lines(self) -> list[Array] | None:
@@ -33,10 +38,7 @@ class FieldShifts:
         """The vectors of a box, as (3, d, h, w). They may be a view of the field."""
         if self._lines is None:
             out = np.empty((3, *box_shape(box)), working_dtype(self.vectors.dtype))
-            shape = self.vectors.shape[1:]
-            load(backend).sample_box(
-                self.vectors, (0, 0, 0), shape, self.positions, box, _AS_IN_ITK, 0.0, out
-            )
+            load(backend).sample_box(self.vectors, (0, 0, 0), self._lookup, self.positions, box, out)
             return out
         lines = [line[part] for line, part in zip(self._lines, box)]
         if any(np.isnan(line).all() for line in lines):
@@ -53,8 +55,6 @@ def _along(vectors: Array, positions: Array, axis: int, backend: str) -> Array:
         return vectors
     outside = np.isnan(positions)
     below, fraction = np.divmod(np.where(outside, 0, positions), 1)
-    blended: Array = load(backend).lerp_axis(
-        vectors, below.astype(np.intp), fraction.astype(vectors.dtype), axis
-    )
+    blended = load(backend).lerp_axis(vectors, below.astype(np.intp), fraction.astype(vectors.dtype), axis)
     blended[(slice(None),) * axis + (outside,)] = 0
     return blended

@@ -9,6 +9,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape, box_start, native, one_voxel
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.explanation import Explanation, Fetch
+from napari_interp._kernels.loops import BestInCells
 from napari_interp._kernels.operator import Operator, Traits, with_fill, within
 from napari_interp._kernels.positions import Positions
 from napari_interp._kernels.separable import ByTables, Separable
@@ -95,8 +96,8 @@ class BestClass:
         return sampler.tables if all(table.averages_two for table in sampler.tables) else None
 
     @cached_property
-    def _in_cells(self) -> bool:
-        return bool(self._cell_tables and load(self.backend).best_in_cells)
+    def _in_cells(self) -> BestInCells | None:
+        return load(self.backend).best_in_cells if self._cell_tables else None
 
     @cached_property
     def traits(self) -> Traits:
@@ -141,9 +142,9 @@ class BestClass:
     def _by_cells(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:
         """The fill adds the same to every class, so it matters only where there is nothing else."""
         sampler, needed = self._sampler, self.needs(box)
-        assert isinstance(sampler, Separable)
+        assert isinstance(sampler, Separable) and self._in_cells
         pairs = _pairs(sampler.tables, box, needed, fill_is_a_tap=False)
-        load(self.backend).best_in_cells(within(scores, origin, needed), pairs, out)
+        self._in_cells(within(scores, origin, needed), pairs, out)
         sampler.put_where_nothing_is_read(0, box, out)
 
     def _class_by_class(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:

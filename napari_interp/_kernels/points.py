@@ -17,16 +17,16 @@ from napari_interp._core.arrays import (
     one_voxel,
     working_dtype,
 )
-from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.combined import InSequence
 from napari_interp._kernels.edges import FILLING_EDGES
 from napari_interp._kernels.explanation import Explanation, Fetch, summed, taps_at
+from napari_interp._kernels.numpy_backend.points import sample
 from napari_interp._kernels.operator import Traits, within
 from napari_interp._kernels.positions import AffinePositions, Positions, bounds
 from napari_interp._kernels.prefilter import margin_of, on_coefficients, prefilter
 from napari_interp._kernels.sampling import Sampling, reached
-from napari_interp._kernels.taps import heaviest_label
+from napari_interp._kernels.taps import Lookup, heaviest_label
 
 _FEW_POSITIONS = 2**18
 """Up to this many, as in a slice, it pays to look at each to learn whether the fill is needed."""
@@ -50,6 +50,10 @@ class Points:
     fill: float = 0.0
     votes: bool = False
 
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.input_shape, self.sampling, self.fill, self.votes)
+
     @property
     def _written_dtype(self) -> DType:
         copies = self.votes or self.sampling.kernel == "nearest"
@@ -70,7 +74,7 @@ class Points:
     def traits(self) -> Traits:
         if stages := self._spline_stages:
             return replace(stages.traits, stages=(stages.first, stages.second))
-        tuning = load(self.backend).sampling_tuning(self.positions, self.sampling, self.votes)
+        tuning = load(self.backend).sampling_tuning(self._lookup, self.positions)
         return Traits(
             self.positions.shape,
             self._written_dtype,
@@ -87,7 +91,7 @@ class Points:
         if self.votes or self.source.kind not in "iu" or self._written_dtype != np.float32:
             return False
         fill_fits = np.iinfo(self.source).min <= self.fill <= np.iinfo(self.source).max
-        return fill_fits and load(self.backend).rounds_samples(self.input_shape, self.sampling)
+        return fill_fits and load(self.backend).rounds_samples(self._lookup)
 
     def needs(self, box: Box) -> Box:
         if self._spline_stages:
@@ -118,9 +122,7 @@ class Points:
         if not block.dtype.isnative:
             needed = self.needs(box)
             block, origin = within(block, origin, needed).astype(native(block.dtype)), box_start(needed)
-        backend = load(self.backend)
-        loop = backend.vote_box if self.votes else backend.sample_box
-        loop(block, origin, self.input_shape, self.positions, box, self.sampling, self.fill, out)
+        load(self.backend).sample_box(block, origin, self._lookup, self.positions, box, out)
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
         position = self.positions.at(one_voxel(voxel)).ravel().tolist()
@@ -133,5 +135,4 @@ class Points:
 
 def sample_at(data: Array, index: Array, sampling: Sampling, fill: float = math.nan) -> Array:
     """Sample (channels, D, H, W) floats at (3, n) indices, giving (channels, n)."""
-    dtype = working_dtype(data.dtype)
-    return numpy_backend.sample(data, (0, 0, 0), data.shape[1:], index, sampling, fill, dtype)
+    return sample(data, (0, 0, 0), Lookup(data.shape[1:], sampling, fill), index, working_dtype(data.dtype))

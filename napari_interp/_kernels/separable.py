@@ -13,6 +13,7 @@ from napari_interp._core.arguments import one_of
 from napari_interp._core.arrays import Array, Box, DType, Shape, box_start, native, working_dtype
 from napari_interp._kernels.backend import checked_backend, load
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
+from napari_interp._kernels.loops import OnePassResize
 from napari_interp._kernels.matrix import multiply_axis
 from napari_interp._kernels.operator import Traits, Tuning, within
 from napari_interp._kernels.weights import MAX_ENTRIES, AxisWeights, Tables
@@ -89,7 +90,7 @@ class Separable(ByTables):
         return method == "matrix"
 
     @cached_property
-    def _in_one_pass(self) -> Callable[[Array, Shape, Tables, Shape, Box, Array], None] | None:
+    def _in_one_pass(self) -> OnePassResize | None:
         return None if self._multiplies else load(self.backend).one_pass_resize(self.tables)
 
     @cached_property

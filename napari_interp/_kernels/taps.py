@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,16 @@ Taps = list[tuple[Array, Array]]
 """Per axis: (points, taps) indices into a block or OUTSIDE, and their weights."""
 
 
+class Lookup(NamedTuple):
+    """How a warp reads its input, which is the same for every box."""
+
+    input_shape: Shape
+    """The shape of the whole input, of which a block may be only a part."""
+    sampling: Sampling
+    fill: float
+    votes: bool = False
+
+
 def holds_fill(source: DType, result: DType, fill: float) -> bool:
     """Whether the fill can be put among the source's values, and still be itself in the result."""
     given = np.array(fill)
@@ -22,12 +33,11 @@ def holds_fill(source: DType, result: DType, fill: float) -> bool:
         return bool(given.astype(source).astype(result) == given.astype(result))
 
 
-def axis_taps(
-    index: Array, block_shape: Shape, origin: Shape, input_shape: Shape, sampling: Sampling
-) -> Taps:
+def axis_taps(block: Array, origin: Shape, lookup: Lookup, index: Array) -> Taps:
+    """The taps of (3, points) indices, counted within the block."""
     per_axis = []
-    for position, size, start, length in zip(index, block_shape, origin, input_shape):
-        voxel, weight = taps(position, length, sampling)
+    for position, size, start, length in zip(index, block.shape[1:], origin, lookup.input_shape):
+        voxel, weight = taps(position, length, lookup.sampling)
         if size < length:
             voxel = np.where((voxel >= start) & (voxel < start + size), voxel - start, OUTSIDE)
         per_axis.append((voxel, weight))

@@ -1,5 +1,6 @@
 """Which back end computes, and what a user is told when it is not the compiled one."""
 
+import inspect
 import json
 import shutil
 import subprocess
@@ -13,9 +14,11 @@ import pytest
 import napari_interp as ni
 from napari_interp import functional
 from napari_interp._cli.main import main
+from napari_interp._kernels.backend import load
+from napari_interp._kernels.loops import Loops
 from napari_interp._spatial.resizing import plan_resize
 from napari_interp._spatial.warping import plan_warp
-from tests.kernels.inputs import noise, same
+from tests.kernels.inputs import BACKENDS, noise, same
 
 VOLUME = ni.Volume(noise(3, 4, 5), np.eye(4))
 
@@ -32,6 +35,17 @@ def test_importing_loads_nothing_heavy():
     )
     assert "napari_interp.functional" in loaded
     assert set(loaded).isdisjoint(heavy.split())
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_each_loop_has_the_signature_of_the_protocol(backend):
+    """mypy checks this too, but with a warm cache it can miss a change to one back end."""
+    loops = [name for name, member in vars(Loops).items() if inspect.isfunction(member) and name[0] != "_"]
+    assert "sample_box" in loops
+    for name in loops:
+        promised = inspect.signature(getattr(Loops, name))
+        _self, *parameters = promised.parameters.values()
+        assert inspect.signature(getattr(load(backend), name)) == promised.replace(parameters=parameters)
 
 
 def test_auto_is_compiled():

@@ -1,4 +1,7 @@
-"""The compiled back end: the loops in `c/`, and for each the Python that prepares its arguments."""
+"""The compiled back end: the loops in `c/`, and for each the Python that prepares its arguments.
+
+`Loops` says what each member does.
+"""
 
 from napari_interp._kernels.compiled.cells import VOTING_TUNING as VOTING_TUNING
 from napari_interp._kernels.compiled.cells import best_in_cells as best_in_cells
@@ -10,7 +13,6 @@ from napari_interp._kernels.compiled.points import lerp_axis as lerp_axis
 from napari_interp._kernels.compiled.points import rounds_samples as rounds_samples
 from napari_interp._kernels.compiled.points import sample_box as sample_box
 from napari_interp._kernels.compiled.points import sampling_tuning as sampling_tuning
-from napari_interp._kernels.compiled.points import vote_box as vote_box
 from napari_interp._kernels.compiled.separable import blend_axis as blend_axis
 from napari_interp._kernels.compiled.separable import gather_tuning as gather_tuning
 from napari_interp._kernels.compiled.separable import one_pass_resize as one_pass_resize

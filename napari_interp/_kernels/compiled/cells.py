@@ -25,7 +25,6 @@ def vote_in_cells(labels: Array, pairs: Taps, out: Array) -> None:
 
 
 def best_in_cells(scores: Array, pairs: Taps, out: Array) -> None:
-    """Fill (d, h, w) with the best class, from (classes, ...) scores."""
     scores, winners = with_rows(scores), np.empty(scores.shape[1:], np.int32)
     real = np.dtype(np.float32) if np.can_cast(scores.dtype, np.float32) else FLOAT64
     call("best_of_voxels", real, (scores, winners, np.empty(scores.shape[2:], real)))

@@ -8,8 +8,7 @@ from napari_interp._kernels.compiled.library import FLOAT64, call, check_rows, i
 from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.positions import AffinePositions, DisplacedPositions, GridPositions, Positions
-from napari_interp._kernels.sampling import Sampling
-from napari_interp._kernels.taps import Taps, holds_fill
+from napari_interp._kernels.taps import Lookup, Taps, holds_fill
 
 # These four lists are in the order of those in `points.h`.
 _NEAREST, _VOTE, _LINEAR, _FOUR_TAPS = range(4)
@@ -33,35 +32,46 @@ _LONGEST = 2**30 - 8
 _REALS = (np.dtype(np.float32), FLOAT64)
 
 
-def _kernel(sampling: Sampling) -> int:
+def _kernel(lookup: Lookup) -> int:
+    if lookup.votes:
+        return _VOTE
+    sampling = lookup.sampling
     if sampling.kernel == "nearest":
         return _NEAREST
     return _LINEAR if sampling.kernel == "linear" and sampling.edge != "circular" else _FOUR_TAPS
 
 
-def rounds_samples(input_shape: Shape, sampling: Sampling) -> bool:
-    """Whether `sample_box` can round its values into an `out` of short integers."""
-    return max(input_shape) <= _LONGEST and _kernel(sampling) == _LINEAR
+def _is_left_to_numpy(lookup: Lookup, source: DType, result: DType) -> bool:
+    if max(lookup.input_shape) > _LONGEST:
+        return True
+    if lookup.votes:
+        return lookup.sampling.edge == "circular"
+    return lookup.sampling.kernel == "nearest" and not holds_fill(source, result, lookup.fill)
+
+
+def rounds_samples(lookup: Lookup) -> bool:
+    return max(lookup.input_shape) <= _LONGEST and _kernel(lookup) == _LINEAR
 
 
 def _reads_grid(positions: Positions) -> bool:
+    """Whether these positions are a grid that the loop can read as it is."""
     if not isinstance(positions, GridPositions) or positions.in_float32 or positions.stepwise:
         return False
     return positions.grid.dtype in _REALS
 
 
-def sampling_tuning(positions: Positions, sampling: Sampling, votes: bool) -> Tuning:
-    """Where the loop works out positions as it goes, it needs no array of them, and likes large boxes."""
-    if votes and sampling.edge == "circular":
-        return numpy_backend.sampling_tuning(positions, sampling, votes)
+def sampling_tuning(lookup: Lookup, positions: Positions) -> Tuning:
+    """Choose large boxes where the loop works out positions as it goes, and so needs no array of them."""
+    if lookup.votes and lookup.sampling.edge == "circular":
+        return numpy_backend.sampling_tuning(lookup, positions)
     if isinstance(positions, AffinePositions) or _reads_grid(positions):
         # NumPy takes over a nearest warp whose fill the source cannot hold, and needs far more memory.
-        return Tuning(2**19, 24) if sampling.kernel == "nearest" else Tuning(2**20, 0)
+        return Tuning(2**19, 24) if lookup.sampling.kernel == "nearest" else Tuning(2**20, 0)
     return Tuning(2**19, 40) if isinstance(positions, DisplacedPositions) else Tuning(2**16, 200)
 
 
 def _form(positions: Positions, box: Box) -> tuple[int, Array, Array]:
-    """The form, the matrix and the vectors of `Points`."""
+    """The form, the matrix and the vectors of the struct `Points` in `points.h`."""
     if isinstance(positions, AffinePositions):
         return _AFFINE, positions.matrix, np.empty((0, 0, 0, 0))
     if isinstance(positions, DisplacedPositions):
@@ -74,17 +84,13 @@ def _form(positions: Positions, box: Box) -> tuple[int, Array, Array]:
     return _GRID, np.eye(3, 4), positions.at(box)
 
 
-def _sample(
-    kernel: int,
-    block: Array,
-    origin: Shape,
-    input_shape: Shape,
-    positions: Positions,
-    box: Box,
-    sampling: Sampling,
-    fill: float,
-    out: Array,
+def sample_box(
+    block: Array, origin: Shape, lookup: Lookup, positions: Positions, box: Box, out: Array
 ) -> None:
+    if _is_left_to_numpy(lookup, block.dtype, out.dtype):
+        numpy_backend.sample_box(block, origin, lookup, positions, box, out)
+        return
+    kernel, sampling = _kernel(lookup), lookup.sampling
     form, matrix, vectors = _form(positions, box)
     check_rows(out, (len(block), *(box_shape(box) if form == _AFFINE else vectors.shape[1:])))
     vectors = vectors if vectors.dtype in _REALS else vectors.astype(FLOAT64)
@@ -93,54 +99,19 @@ def _sample(
     divides = kernel == _FOUR_TAPS and sampling.edge == "exclude"
     real = FLOAT64 if copies or divides else working_dtype(out.dtype)
     written = np.empty(out.shape, block.dtype) if copies and out.dtype != block.dtype else out
-    held_fill = np.array([fill]).astype(block.dtype if copies else real)
+    held_fill = np.array([lookup.fill]).astype(block.dtype if copies else real)
     # A sagittal slice would be all rows of one point.
     is_turned = out.shape[3] == 1 and written.strides[2] == written.itemsize
     rows, vectors = (written.swapaxes(2, 3), vectors.swapaxes(2, 3)) if is_turned else (written, vectors)
     rounding = _ROUNDINGS.index(sampling.rounding if kernel == _NEAREST else "floor")
     tap_edge = "mirror" if sampling.edge in ("scipy_constant", "scipy_wrap") else sampling.tap_edge
     rule = rounding, int(sampling.reach), _EDGES.index(sampling.edge), _EDGES.index(tap_edge)
-    places = *input_shape, *origin, *box_start(box), is_turned
+    places = *lookup.input_shape, *origin, *box_start(box), is_turned
     located = form, np.array(matrix, FLOAT64, order="C"), vectors
     polynomials = sampling.polynomials.astype(real)
     call("sample", real, (block, rows, held_fill, kernel, polynomials, *rule, *places, *located))
     if written is not out:
         out[...] = written
-
-
-def sample_box(
-    block: Array,
-    origin: Shape,
-    input_shape: Shape,
-    positions: Positions,
-    box: Box,
-    sampling: Sampling,
-    fill: float,
-    out: Array,
-) -> None:
-    arguments = block, origin, input_shape, positions, box, sampling, fill, out
-    has_fill = sampling.kernel != "nearest" or holds_fill(block.dtype, out.dtype, fill)
-    if has_fill and max(input_shape) <= _LONGEST:
-        _sample(_kernel(sampling), *arguments)
-    else:
-        numpy_backend.sample_box(*arguments)
-
-
-def vote_box(
-    block: Array,
-    origin: Shape,
-    input_shape: Shape,
-    positions: Positions,
-    box: Box,
-    sampling: Sampling,
-    fill: float,
-    out: Array,
-) -> None:
-    arguments = block, origin, input_shape, positions, box, sampling, fill, out
-    if sampling.edge != "circular" and max(input_shape) <= _LONGEST:
-        _sample(_VOTE, *arguments)
-    else:
-        numpy_backend.vote_box(*arguments)
 
 
 def lerp_axis(values: Array, low: Array, fraction: Array, axis: int) -> Array:

@@ -1,21 +1,14 @@
 """Resizes and separable filters: weight tables for `separable.c`, and lists of voxels for `pick.c`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, Box, Shape, is_wide_integer, relative, view_of, working_dtype
 from napari_interp._core.tiles import tiles
-from napari_interp._kernels.compiled.library import (
-    FLOAT64,
-    Field,
-    call,
-    check_rows,
-    indices,
-    room,
-    with_rows,
-)
+from napari_interp._kernels.compiled.library import FLOAT64, Field, call, check_rows, indices, room, with_rows
+from napari_interp._kernels.loops import OnePassResize
 from napari_interp._kernels.operator import Tuning, within
 from napari_interp._kernels.weights import AxisWeights, Tables
 
@@ -30,8 +23,8 @@ _RING_VOXELS = 2**21
 """The most outputs that the planes which D blends may hold together."""
 
 
-def one_pass_resize(tables: Tables) -> Callable[..., None] | None:
-    """The loop holds a few planes at a time, so it serves only tables whose taps lie close together."""
+def one_pass_resize(tables: Tables) -> OnePassResize | None:
+    """Offer the loop only for tables whose taps lie close together, since it holds just a few planes."""
     return _resize if all(table.spread <= _MOST_PLANES for table in tables) else None
 
 

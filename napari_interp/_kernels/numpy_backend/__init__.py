@@ -1,4 +1,7 @@
-"""The back end that is always there: vectorised NumPy, with loops over taps and never over voxels."""
+"""The back end that is always there: vectorised NumPy, with loops over taps and never over voxels.
+
+`Loops` says what each member does.
+"""
 
 from napari_interp._core.arrays import store as store
 from napari_interp._kernels.numpy_backend.axes import blend_axis as blend_axis
@@ -13,14 +16,10 @@ from napari_interp._kernels.numpy_backend.correlate import convolution_method as
 from napari_interp._kernels.numpy_backend.correlate import correlate as correlate
 from napari_interp._kernels.numpy_backend.points import blend_taps as blend_taps
 from napari_interp._kernels.numpy_backend.points import rounds_samples as rounds_samples
-from napari_interp._kernels.numpy_backend.points import sample as sample
 from napari_interp._kernels.numpy_backend.points import sample_box as sample_box
 from napari_interp._kernels.numpy_backend.points import sampling_tuning as sampling_tuning
-from napari_interp._kernels.numpy_backend.points import vote_box as vote_box
 
 DIRECT_VALUES = 2**18
-"""How many values of input and output one box of a direct convolution should hold."""
 PICKED_VOXELS = 2**19
-"""How many outputs one box of a nearest resize should hold."""
 best_in_cells = None
-"""Blending every class is faster in NumPy than picking out the few that can win."""
+"""NumPy has no such loop, since it blends every class faster than it finds the few that can win."""

@@ -3,12 +3,13 @@
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
+from napari_interp._kernels.loops import OnePassResize
 from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.weights import AxisWeights, Tables
 
 
-def one_pass_resize(tables: Tables) -> None:
-    """NumPy is fastest along one axis at a time."""
+def one_pass_resize(tables: Tables) -> OnePassResize | None:
+    return None  # NumPy is fastest along one axis at a time.
 
 
 def separable_method(tables: Tables) -> str:
@@ -20,7 +21,6 @@ def gather_tuning(tables: Tables) -> Tuning:
 
 
 def blend_axis(block: Array, origin: int, table: AxisWeights, outputs: slice, axis: int, out: Array) -> None:
-    """Apply a table along one spatial axis of (batch, d, h, w). The block starts at index `origin` there."""
     index, weight, count = table.index[outputs] - origin, table.weight[outputs], table.count[outputs]
     block = np.ascontiguousarray(block)
     for tap in range(index.shape[1]):
@@ -34,14 +34,13 @@ def blend_axis(block: Array, origin: int, table: AxisWeights, outputs: slice, ax
 
 
 def pick(block: Array, voxels: list[Array], order: Shape, out: Array) -> None:
-    """Copy the voxels at every combination of three lists of indices. `order` has the axes that change."""
     for axis in order:
         block = block.take(voxels[axis], axis + 1)
     out[...] = block
 
 
 def lerp_axis(values: Array, low: Array, fraction: Array, axis: int) -> Array:
-    """Go from the voxels `low` towards the next ones. Unlike under weights, a constant stays exact."""
+    # A step from the lower voxel, unlike a weighted sum of both, keeps a constant exact.
     blended = np.diff(values, axis=axis, append=values.take([-1], axis)).take(low, axis)
     blended *= fraction.reshape(-1, *(1,) * (values.ndim - 1 - axis))
     blended += values.take(low, axis)

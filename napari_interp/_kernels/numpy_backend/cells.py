@@ -7,11 +7,10 @@ from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.taps import Taps, vote
 
 VOTING_TUNING = Tuning(2**17, 300)
-"""The worst case is noise, where every output is weighed."""
+"""The scratch is for the worst case: noise, where every output is weighed."""
 
 
 def vote_in_cells(labels: Array, pairs: Taps, out: Array) -> None:
-    """Fill (d, h, w) from a block of labels. Each axis has two taps for each output, all inside the block."""
     first, mixed = labels, np.zeros(labels.shape, bool)
     # W is the slow axis to gather along, so it comes before any axis that grows.
     growth = [len(index) / length for (index, _), length in zip(pairs, labels.shape)]

@@ -22,7 +22,6 @@ def convolution_method(weight: Array, groups: int, stencil: Stencil, separates: 
 
 
 def correlate(padded: Array, weight: Array, stride: Shape, dilation: Shape, out: Array) -> None:
-    """(batch, cin, ...) with (cout, cin / groups, kd, kh, kw) into (batch, cout, d, h, w); no padding."""
     groups = padded.shape[1] // weight.shape[1]
     padded = padded.reshape(len(padded), groups, 1, -1, *padded.shape[2:])
     weight = weight.reshape(groups, -1, *weight.shape[1:])

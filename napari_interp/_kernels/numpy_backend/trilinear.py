@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape, flat_view
 from napari_interp._kernels.sampling import Sampling, fold
+from napari_interp._kernels.taps import Lookup
 
 
 def folded_or_outside(position: Array, length: int, sampling: Sampling) -> Array:
@@ -13,37 +14,28 @@ def folded_or_outside(position: Array, length: int, sampling: Sampling) -> Array
     return np.fmax(fold(position, length, sampling), -2)
 
 
-def sample_linear(
-    block: Array,
-    origin: Shape,
-    input_shape: Shape,
-    index: Array,
-    sampling: Sampling,
-    fill: float,
-    dtype: DType,
-) -> Array:
+def sample_linear(block: Array, origin: Shape, lookup: Lookup, index: Array, dtype: DType) -> Array:
     """Trilinear values at (3, points) indices, as (batch, points).
 
     Every point is first sampled as if it were inside. The few at the edges are then done again.
     """
-    size = block.shape[1:]
+    size, input_shape = block.shape[1:], lookup.input_shape
     low, high = np.fmin.reduce(index, axis=1, initial=np.inf), index.max(axis=1, initial=-np.inf)
     # Only axes on which some point leaves the volume need the edge rule. A NaN makes `high` NaN.
     leaving = [axis for axis in range(3) if not (low[axis] >= 0 and high[axis] <= input_shape[axis] - 1)]
     folded = index - np.array(origin)[:, None]
     for axis in leaving:
-        np.subtract(
-            folded_or_outside(index[axis], input_shape[axis], sampling), origin[axis], out=folded[axis]
-        )
+        along = folded_or_outside(index[axis], input_shape[axis], lookup.sampling)
+        np.subtract(along, origin[axis], out=folded[axis])
     with np.errstate(invalid="ignore", over="ignore"):
         values = _as_if_inside(block, folded, dtype)
         again, outside = ~np.isfinite(values).all(axis=0), np.zeros(index.shape[1], bool)
         for axis in leaving:
             again |= (folded[axis] < 0) | (folded[axis] > size[axis] - 1)
             outside |= (folded[axis] <= -1) | (folded[axis] >= size[axis])
-        np.copyto(values, fill, where=outside)
+        np.copyto(values, lookup.fill, where=outside)
         if len(points := np.flatnonzero(again & ~outside)):
-            values[:, points] = _at_edges(block, folded.take(points, axis=1), fill, dtype)
+            values[:, points] = _at_edges(block, folded.take(points, axis=1), lookup.fill, dtype)
     return values
 
 
