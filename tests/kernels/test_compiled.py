@@ -14,7 +14,7 @@ from napari_interp import functional
 from napari_interp._core import arrays, threads
 from napari_interp._kernels import compiled
 from napari_interp._kernels.compiled import library
-from napari_interp._kernels.edges import PaddingMode
+from napari_interp._kernels.edges import PaddingMode, edge_of
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, GivenPositions, GridPositions
@@ -26,7 +26,7 @@ from tests.kernels.inputs import HALVES, LAYOUTS, close, laid_out, noise, same, 
 TYPES = [
     np.dtype(name) for name in ("?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8", *HALVES)
 ]
-EDGES = [edge for edge in get_args(PaddingMode) if edge != "reflection"]
+EDGES = sorted({edge_of(name) for name in get_args(PaddingMode)})
 EDGES += ["clamp_past_faces", "clamp_past_centres"]
 RULES = list(itertools.product(EDGES, ["nearest", "linear", "cubic", "b_spline", "vote"]))
 SHAPES = [(1, 1, 1), (1, 5, 9), (2, 1, 3), (4, 6, 1), (5, 4, 19)]

@@ -1,12 +1,14 @@
 """Every function takes every name of an edge rule, and a name means the same in each."""
 
 from functools import partial
+from typing import get_args
 
 import numpy as np
 import pytest
 
 import napari_interp as ni
 from napari_interp import functional
+from napari_interp._kernels.edges import PaddingMode
 
 RANDOM = np.random.default_rng(0)
 DATA = RANDOM.random((4, 5, 7))
@@ -59,3 +61,13 @@ def test_a_convolution_pads_as_numpy_does(name, method, each_backend):
 def test_a_filter_refuses_a_rule_that_is_about_positions():
     with pytest.raises(ValueError, match="padding_mode is 'itk'; choose one of zeros, border"):
         CALLS["gaussian"](padding_mode="itk")
+
+
+@pytest.mark.parametrize("name", get_args(PaddingMode))
+def test_what_a_grid_that_is_not_finite_gives(name, each_backend):
+    """NaN gives the fill. So does an infinity, unless the rule keeps to the edge voxel."""
+    grid = np.array([[[[np.nan, -1, -1], [np.inf, -1, -1], [-1, -1, -1]]]])
+    expected = [-7, DATA[0, 0, -1] if name in ("border", "replicate", "exclude") else -7, DATA[0, 0, 0]]
+    options = {"padding_mode": name, "align_corners": True, "fill": -7}
+    assert functional.grid_sample(DATA[None, None], grid[None], **options).ravel().tolist() == expected
+    assert ni.warp(VOLUME, grid, **options).data.ravel().tolist() == expected
