@@ -57,7 +57,7 @@ def integers(name: str, value: Any, count: int = 3, *, least: int = 1, most: flo
 
 
 def checked_fill(fill: Any, dtype: DType) -> float:
-    """A fill that a result of this type can hold exactly, if it holds integers."""
+    """Return the fill as a number, or refuse one that a result of this type cannot hold."""
     if not isinstance(fill, int | float | np.integer | np.floating):
         raise TypeError(f"fill is {fill!r}; give one number")
     if is_float(dtype):

@@ -17,7 +17,7 @@ Box = tuple[slice, ...]
 
 
 def dtype_named(name: str) -> DType:
-    """NumPy knows bfloat16 only through ml_dtypes, which takes a second to import."""
+    """Return a type by name. bfloat16 needs ml_dtypes, which takes a second to import and so waits."""
     return np.dtype(importlib.import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
 
 
@@ -30,7 +30,7 @@ def is_float(dtype: DType) -> bool:
 
 
 def untensored(data: Any) -> Any:
-    """A PyTorch tensor's values as a NumPy array, from any device. Anything else is returned as it is."""
+    """Return a PyTorch tensor's values as a NumPy array, from any device, and anything else as it is."""
     if not hasattr(data, "detach"):
         return data
     tensor = data.detach().cpu()
@@ -57,7 +57,7 @@ def working_dtype(dtype: DType) -> DType:
 
 
 def is_wide_integer(dtype: DType) -> bool:
-    """Whether it has values that float32 lacks."""
+    """Whether a type holds integers that float32 lacks."""
     return dtype.kind in "iu" and dtype.itemsize >= 4
 
 
@@ -106,7 +106,7 @@ def is_clipped_in(values: Array, dtype: DType) -> bool:
 
 
 def is_aligned(array: Array) -> bool:
-    """Whether `flat_view` can do without a copy."""
+    """Whether every value starts at a multiple of its size, so that `flat_view` needs no copy."""
     return array.flags.aligned and not any(stride % array.itemsize for stride in array.strides)
 
 
@@ -135,7 +135,7 @@ def outer_product(lines: Iterable[Array]) -> Array:
 
 
 def divide_up(count: int, parts: int) -> int:
-    """The quotient, rounded up. It also works on arrays of integers."""
+    """The quotient of two integers, or of arrays of them, rounded up."""
     return (count + parts - 1) // parts
 
 

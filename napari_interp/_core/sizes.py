@@ -15,6 +15,8 @@ MAX_VOXELS = 2**40
 """The largest output grid, so that an absurd one is refused before its tables or its graph are built."""
 LONG_AXIS = 2**20
 """The tables of a longer axis take seconds and much memory. They are built only for a result that fits."""
+_SMALL_BYTES = 2**27
+"""An array of up to this size is taken to fit, without asking the system."""
 
 
 def format_bytes(count: float) -> str:
@@ -38,6 +40,7 @@ def check_axes(shape: Collection[float]) -> None:
 
 
 def check_grid(shape: Collection[float]) -> None:
+    """Refuse an output grid that is too large to plan, even if it were streamed."""
     check_axes(shape)
     if (voxels := math.prod(shape)) > MAX_VOXELS:
         raise MemoryError(
@@ -59,7 +62,7 @@ def check_memory(
 ) -> None:
     """Refuse an array that would not fit, since the system would grant it and then kill the process."""
     needed = math.prod(shape) * np.dtype(dtype).itemsize
-    if needed > 2**27 and needed > (free := psutil.virtual_memory().available):
+    if needed > _SMALL_BYTES and needed > (free := psutil.virtual_memory().available):
         raise MemoryError(
             f"{what} ({format_shape(shape)}, {np.dtype(dtype)}) needs {format_bytes(needed)} of memory "
             f"and {format_bytes(free)} is free; {remedy}"

@@ -14,10 +14,10 @@ from threadpoolctl import ThreadpoolController
 from napari_interp._core.arrays import divide_up
 
 Progress = Callable[[float], None]
-"""Is told the finished share, on the calling thread. It cancels the work by raising."""
+"""A function that is told the finished share, on the calling thread. It cancels the work by raising."""
 
 MAX_THREADS = 8
-"""Each thread holds one box's scratch, so this bounds the working memory."""
+"""The most threads of one call. Each holds one box's scratch, so this bounds the working memory."""
 sharers = ContextVar("sharers", default=1)
 """How many callers share the cores. More threads than cores would only wait for each other's GIL."""
 
@@ -30,7 +30,10 @@ def thread_count() -> int:
 def run_tasks(
     tasks: Sequence[Callable[[], object]], progress: Progress | None = None, threads: int = 0
 ) -> None:
-    """Threads live for one call only: a preview never queues behind an Apply, and a fork inherits no pool."""
+    """Run every task, and raise an error that any of them met.
+
+    Threads live for one call only: a preview never queues behind an Apply, and a fork inherits no pool.
+    """
     threads = max(1, min(threads or thread_count(), len(tasks)))
     # Neighbouring boxes share memory pages, so the threads start far apart.
     stride = divide_up(len(tasks), threads)
@@ -66,6 +69,7 @@ def run_tasks(
 
 
 def _pop(waiting: deque[Callable[[], object]]) -> Callable[[], object] | None:
+    """Take the next task, or None. Another thread may take the last between a test and a pop."""
     with suppress(IndexError):
         return waiting.popleft()
     return None

@@ -9,6 +9,9 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Box, Shape, box_shape, divide_up, whole
 
+WHOLE_SLICES = (1, 2**12, 2**24)
+"""The proportions of boxes that keep rows whole, and then slices, as far as they can."""
+
 
 def tile_shape(shape: Shape, voxels: int, aspect: Shape) -> Shape:
     """Halve a shape until it has at most `voxels`, in roughly the given proportions."""
@@ -35,6 +38,6 @@ def read_blocks(data: Any, items: Iterable[Shape] | None = None) -> Iterator[tup
 
     `items` are the indices along the leading axes of the volumes to read. By default all are.
     """
-    boxes = tiles(whole(data.shape[-3:]), 2**24, (1, 2**12, 2**24))
+    boxes = tiles(whole(data.shape[-3:]), 2**24, WHOLE_SLICES)
     for item, box in itertools.product(np.ndindex(data.shape[:-3]) if items is None else items, boxes):
         yield box, np.asarray(data[item + box])

@@ -10,15 +10,16 @@ from napari_interp._core.arrays import Array, divide_up
 from napari_interp._core.padding import Padding, is_padding
 
 _READ_WHOLE = 2**27
+"""A file that is mapped into memory is read whole only up to this many voxels."""
 
 
 def glimpse(data: Any) -> tuple[Array, bool]:
-    """The voxels, and True; or, where they are lazy or too many to read, a few small blocks and False."""
+    """Return voxels, and whether they are all. Of a lazy or huge array, only four small blocks are read."""
     if isinstance(data, np.ndarray) and (data.size <= _READ_WHOLE or not isinstance(data, np.memmap)):
         return data, True
     sides = [(n, min(16, divide_up(n, 8))) for n in data.shape[-3:]]
-    runs = [[slice(0, side), slice(n // 2, n // 2 + side)] for n, side in sides]
-    boxes = [(runs[0][1], *plane) for plane in itertools.product(*runs[1:])]
+    (_, middle_slices), rows, columns = [(slice(0, side), slice(n // 2, n // 2 + side)) for n, side in sides]
+    boxes = itertools.product([middle_slices], rows, columns)
     first = (0,) * (len(data.shape) - 3)
     return np.concatenate([np.asarray(data[first + box]).ravel() for box in boxes]), False
 

@@ -17,7 +17,7 @@ from napari_interp._kernels.separable import Separable
 from napari_interp._kernels.weights import correlating
 
 MOST_SAMPLES = 64
-"""For each step along one axis. With more, the samples of a single output could fill the memory."""
+"""The most samples for each step along one axis. With more, a single output could fill the memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ class Antialiased:
         np.copyto(view_of(out, part), averaged, where=is_inside[part])
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
-        """Each voxel of the input is listed once, with its weight summed over all the samples."""
+        """List each voxel of the input once, with its weight summed over all the samples."""
         centre = self._plain.explain(voxel, fetch)
         if not self._is_inside(one_voxel(voxel)).item():
             return centre

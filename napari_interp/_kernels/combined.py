@@ -18,7 +18,7 @@ class Combined:
 
     parts: tuple[Operator, ...]
     combine: Callable[[Array], Array]
-    """Turns the parts' results, stacked on a new first axis, into one."""
+    """The function that turns the parts' results, stacked on a new first axis, into one."""
     bias: float = 0.0
     fill: float = 0.0
 
@@ -49,7 +49,7 @@ class Combined:
         np.add(self.combine(results), self.bias, out=out)
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
-        """The weights are those of one kernel that has, at this voxel, the effect of all parts.
+        """Give the weights of one kernel that has, at this voxel, the effect of all parts.
 
         A sum and a magnitude both scale with their arguments, so each equals its slopes times them.
         """
@@ -112,7 +112,7 @@ class InSequence:
             second.write(between, box_start(needed), part, view_of(out, relative(part, box)))
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
-        """The taps are those of `second`, and their values are outputs of `first`."""
+        """List the taps of `second`, whose values are outputs of `first`."""
 
         def fetch_between(box: Box) -> Array:
             needed = self.first.needs(box)

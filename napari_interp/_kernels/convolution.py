@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -38,7 +38,7 @@ class Convolution:
     bias: Array | None
     groups: int
     method: str
-    """It may be "auto", which depends on the back end."""
+    """The form that was asked for. The back end settles "auto"."""
     backend: str
     fill: float = 0.0
     lines: tuple[list[Array], ...] = ()
@@ -56,9 +56,13 @@ class Convolution:
     @cached_property
     def per_channel(self) -> list[Operator]:
         """In the separable form, the filter that makes each output channel."""
-        options: dict[str, Any] = {"method": "auto", "backend": self.backend, "fill": self.fill}
-        each = self.lines if self.form == "separable" else ()
-        return [separable_filter(self.stencil, lines, self.weight.dtype, **options) for lines in each]
+        if self.form != "separable":
+            return []
+        stencil, dtype = self.stencil, self.weight.dtype
+        return [
+            separable_filter(stencil, lines, dtype, method="auto", backend=self.backend, fill=self.fill)
+            for lines in self.lines
+        ]
 
     @cached_property
     def traits(self) -> Traits:
@@ -121,10 +125,10 @@ class Convolution:
         # The input channels of other groups are listed with weights of 0.
         weights = np.zeros((self.groups, *self.weight.shape[1:]))
         weights[self._group_of(channel)] = self.weight[channel]
-        ones = [np.ones(n) for n in self.stencil.kernel]
-        axes = [self.stencil.taps(axis, at, ones[axis]) for axis, at in enumerate(voxel[-3:])]
         bias = 0.0 if self.bias is None else float(self.bias[channel])
-        return summed(axes, fetch, self.fill, np.concatenate(weights), bias)
+        return summed(
+            self.stencil.unweighted_taps(voxel[-3:]), fetch, self.fill, np.concatenate(weights), bias
+        )
 
     def _group_of(self, channel: int) -> int:
         return channel * self.groups // len(self.weight)
@@ -146,7 +150,7 @@ class Convolution:
         load(self.backend).correlate(padded, self.weight, layout.stride, layout.dilation, out)
 
     def _multiply(self, layout: Layout, padded: Array, out: Array) -> None:
-        """Weights times patches, a few rows of output at a time."""
+        """Multiply the weights by patches of the input, a few rows of output at a time."""
         steps = np.array(padded.strides[2:])
         patches = as_strided(
             padded,
@@ -176,7 +180,7 @@ class Convolution:
             out[:, channel] = fft.irfftn(total, size, axes=(1, 2, 3), overwrite_x=True)[(..., *valid)]
 
     def _spectrum(self, channel: int, size: Shape, dilation: Shape) -> Array:
-        """Conjugated, which makes the product a cross-correlation. Only a single kernel's is kept."""
+        """A kernel's spectrum, conjugated for cross-correlation. It is cached if there is only one kernel."""
         from scipy import fft
 
         if (size, dilation) in self._spectra:
@@ -246,14 +250,13 @@ def convolution(
     weight = _in_working_type("the kernel", weight, source)
     bias = None if bias is None else _in_working_type("bias", bias, source)
     # Each output channel is an operator of its own, which pays only for a few of them.
-    worth_trying = weight.shape[1] == 1 and (method == "separable" or (method == "auto" and len(weight) <= 4))
-    factored = list(filter(None, map(factors, weight[:, 0]))) if worth_trying else []
+    is_wanted = method == "separable" or (method == "auto" and len(weight) <= 4)
+    factored = list(filter(None, map(factors, weight[:, 0]))) if is_wanted and weight.shape[1] == 1 else []
     separates = len(factored) == len(weight)
     if method == "separable" and not separates:
         raise ValueError(
             "this method filters one axis at a time, so it needs one input channel per group, and outer "
             f"products of 1-D kernels; a weight of shape {weight.shape} is not that. Use method 'auto'"
         )
-    return Convolution(
-        stencil, weight, bias, groups, method, backend, lines=tuple(factored if separates else ())
-    )
+    lines = tuple(factored) if separates else ()
+    return Convolution(stencil, weight, bias, groups, method, backend, lines=lines)

@@ -80,4 +80,5 @@ def chosen_coordinates(coordinates: str | None, align_corners: bool, default: st
 def grid_to_index(shape: Shape, align_corners: bool) -> tuple[Array, Array]:
     """The scale and offset, per axis, from a normalised coordinate to an index."""
     lengths = np.array(shape, dtype=np.float64)
-    return (lengths - align_corners) / 2, (lengths - 1) / 2
+    extent = lengths - 1 if align_corners else lengths
+    return extent / 2, (lengths - 1) / 2

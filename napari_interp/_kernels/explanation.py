@@ -12,10 +12,11 @@ from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.sampling import Sampling, fold, raw_taps, taps
 
 Fetch = Callable[[Box], Array]
-"""Gives a box of an operator's input, with the channel axis first if the operator takes one."""
+"""A function that reads a box of an operator's input, with the channel axis first if it takes one."""
 
 MAX_TAPS = 2**22
 _LONGEST_GAP = 32
+"""Taps that lie further apart than this are read in separate boxes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,7 @@ class Explanation:
 
 
 def taps_at(position: float, length: int, sampling: Sampling) -> AxisTaps:
+    """The taps of one position along one axis."""
     folded = fold(np.array(position), length, sampling)
     voxel, weight = taps(np.array([position]), length, sampling)
     raw, _ = raw_taps(np.nan_to_num(folded), sampling)
@@ -99,7 +101,7 @@ def summed(
 
 
 def weighted(values: Array, weights: Array, axis: int | Shape | None = None) -> Array:
-    """A tap of weight 0 is no part of a sample, even where it holds NaN. In a filter it is."""
+    """The weighted sum of a sample's taps. Unlike in a filter, a NaN of weight 0 is no part of it."""
     with np.errstate(invalid="ignore"):
         return (values * weights).sum(axis=axis, where=weights != 0)
 
@@ -115,7 +117,7 @@ def read_taps(fetch: Fetch, voxels: Sequence[Array], fill: float, channels: int)
 
 
 def _runs(voxels: Array) -> list[slice]:
-    """Taps that wrap around lie at both ends of an axis, and what is between them must stay unread."""
+    """Group voxels into runs to read. Taps that wrap lie at both ends, and the middle must stay unread."""
     inside = np.unique(voxels[voxels != OUTSIDE])
     groups = np.split(inside, np.flatnonzero(np.diff(inside) > _LONGEST_GAP) + 1)
     return [slice(int(group[0]), int(group[-1]) + 1) for group in groups if len(group)]

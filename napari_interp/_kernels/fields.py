@@ -51,6 +51,7 @@ class FieldShifts:
 
 
 def _along(vectors: Array, positions: Array, axis: int, backend: str) -> Array:
+    """Interpolate vectors linearly along one axis. A position that is NaN gives 0."""
     if np.array_equal(positions, np.arange(vectors.shape[axis])):
         return vectors
     outside = np.isnan(positions)

@@ -36,7 +36,7 @@ from napari_interp._kernels.operator import Operator, bounded_boxes, within
 COPY_VOXELS = 2**21
 """The most input that one box should copy, where a smaller box would need less."""
 READ_VOXELS = 2**25
-"""The same, for one read of a lazy array."""
+"""The most input that one read of a lazy array should fetch, where a smaller box would need less."""
 WORKING_BYTES = 240e6
 """The most scratch that the threads of one job should hold together."""
 _FEWEST_VOXELS = 2**16
@@ -68,7 +68,6 @@ class Job:
     """Called, on any thread, for each box with a value that the result's integer type cannot hold."""
     on_box: Callable[[Array], object] | None = None
     """Called, on any thread, with each box of the result while that is still in the cache."""
-
     per_item: Mapping[str, Array] = field(default_factory=dict)
     """The fields of the operator, such as its fill, that have a value for each volume of the leading axes."""
 
@@ -122,7 +121,7 @@ class Job:
 
     @property
     def most_threads(self) -> int:
-        """Fewer than the cores, where their boxes together would take too much memory."""
+        """How many threads to use: fewer than the cores, if their boxes would take too much memory."""
         voxels = self._box_voxels(math.prod(self.leading + self.operator.traits.shape))
         return min(thread_count(), max(2, int(WORKING_BYTES / (voxels * self._scratch_per_voxel + 1))))
 
@@ -141,9 +140,8 @@ class Job:
         check_memory(shape, self.dtype)
         out = np.empty(shape, self.dtype)
         if isinstance(self.source, np.ndarray):
-            run_jobs(
-                [(self._of_items(items, self.source[items], self.origin), out)], region, progress, threads
-            )
+            part = self._of_items(items, self.source[items], self.origin)
+            run_jobs([(part, out)], region, progress, threads)
             return out
         volumes = math.prod(box_shape(items) + traits.takes)
         parts = list(bounded_boxes(self.operator, region, READ_VOXELS // volumes))
@@ -167,7 +165,7 @@ class Job:
         return without_padding(block, self.padding, fill, self.operator.traits.dtype)
 
     def read_taps(self, index: Shape, voxels: Sequence[Array]) -> Array:
-        """The first channel of that volume, at every combination of three lists of voxels or OUTSIDE."""
+        """Read the first input channel behind a voxel, at every combination of three lists of indices."""
         channels = math.prod(self.operator.traits.takes)
         return read_taps(partial(self._fetch, index), voxels, self.operator_at(index).fill, channels)[0]
 
@@ -202,22 +200,20 @@ class Job:
         most = self._box_voxels(voxels * math.prod(leading))
         batch = max(1, min(most // voxels, COPY_VOXELS // math.prod(source.shape[len(leading) :])))
         # A power of two of equal batches leaves no thread with the last one alone.
-        batches = 2 ** math.ceil(math.log2(divide_up(leading[-1], batch)))
-        batch = divide_up(leading[-1], batches)
+        count = 2 ** math.ceil(math.log2(divide_up(leading[-1], batch)))
+        batch = divide_up(leading[-1], count)
         boxes = tiles(region, most, self.operator.traits.aspect)
+        runs = [slice(first, first + batch) for first in range(0, leading[-1], batch)]
+        batches = [(*outer, run) for outer in np.ndindex(leading[:-1]) for run in runs]
         return [
-            partial(self._write, source[items], box, out[items], region)
-            for outer in np.ndindex(leading[:-1])
-            for items in ((*outer, slice(first, first + batch)) for first in range(0, leading[-1], batch))
-            for box in boxes
+            partial(self._write, source[each], box, out[each], region) for each in batches for box in boxes
         ]
 
     def _write(self, source: Array, box: Box, out: Array, region: Box) -> None:
         traits = self.operator.traits
         limit = COPY_VOXELS // math.prod(traits.takes)
-        copies = (
-            traits.copies or not is_aligned(source) or (traits.copies_scattered_rows and not has_rows(source))
-        )
+        gathers_rows = traits.copies_scattered_rows and not has_rows(source)
+        copies = traits.copies or gathers_rows or not is_aligned(source)
         split = self.padding is not None or (copies and source.size > COPY_VOXELS)
         for part, needed in bounded_boxes(self.operator, box, limit) if split else [(box, None)]:
             block, origin = source, self.origin
@@ -283,7 +279,6 @@ def _run_in_stages(job: Job, out: Array, region: Box | None, progress: Progress 
         before = Job(first, job.source[item], first.traits.dtype, job.origin, job.padding)
         between = before.compute(needed, partial(report, 0, 0.25), threads=threads)
         after = Job(second, between, job.dtype, box_start(needed), on_clip=job.on_clip, on_box=job.on_box)
-        run_jobs(
-            [(after, view_of(out[item], relative(box, region)))], box, partial(report, 0.25, 0.75), threads
-        )
+        target = view_of(out[item], relative(box, region))
+        run_jobs([(after, target)], box, partial(report, 0.25, 0.75), threads)
         del between, after

@@ -52,10 +52,9 @@ class Voting(ByTables):
         needed, pads = self.needs(box), self.pads(box)
         pairs = _pairs(self.tables, box, needed, pads)
         for labels, result in zip(within(block, origin, needed).astype(self.dtype, copy=False), out):
-            padded = (
-                np.pad(labels, (0, 1), constant_values=np.array(self.fill, self.dtype)) if pads else labels
-            )
-            load(self.backend).vote_in_cells(padded, pairs, result)
+            if pads:
+                labels = np.pad(labels, (0, 1), constant_values=np.array(self.fill, self.dtype))
+            load(self.backend).vote_in_cells(labels, pairs, result)
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
         blend = super().explain(voxel, fetch)
@@ -136,11 +135,12 @@ class BestClass:
             else:
                 self._class_by_class(scores, origin, box, labels)
         if self.bounded and self.pads(box):
-            positions, lengths = self.bounded[0].at(box), np.reshape(self.bounded[1], (3, 1, 1, 1))
-            out[:, ((positions < -0.5) | (positions > lengths - 0.5)).any(axis=0)] = 0
+            positions, input_shape = self.bounded
+            index, lengths = positions.at(box), np.reshape(input_shape, (3, 1, 1, 1))
+            out[:, ((index < -0.5) | (index > lengths - 0.5)).any(axis=0)] = 0
 
     def _by_cells(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:
-        """The fill adds the same to every class, so it matters only where there is nothing else."""
+        """Choose among the classes that can win in each cell, leaving out the fill, which all get alike."""
         sampler, needed = self._sampler, self.needs(box)
         assert isinstance(sampler, Separable) and self._in_cells
         pairs = _pairs(sampler.tables, box, needed, fill_is_a_tap=False)
@@ -157,6 +157,7 @@ class BestClass:
             if first == 0:
                 best[...] = sampled[0]
             for label, values in enumerate(sampled[: len(group)], first):
+                # A NaN fails every comparison, so the first one wins and is never beaten.
                 wins = ~(values <= best) & (best == best)
                 # Labels only rise, so a maximum can stand in for a masked copy, which is far slower.
                 np.maximum(labels, wins * out.dtype.type(label), out=labels)
@@ -164,7 +165,7 @@ class BestClass:
         out[...] = labels
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
-        """The taps are those of the winning class's score."""
+        """List the taps of the winning class's score."""
         needed, winner = self.needs(one_voxel(voxel)), np.empty((1, 1, 1, 1), self.traits.dtype)
         self.write(fetch(needed)[None], box_start(needed), one_voxel(voxel), winner)
         blend = self._sampler.explain(voxel, lambda box: fetch(box)[winner.item()])

@@ -43,11 +43,12 @@ class Levels:
         np.clip(values, self.low, self.high, out=out)
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
-        """A clipped voxel owes nothing to its own value, so it is all bias."""
-        stencil = Stencil.checked(self.shape, (1, 1, 1), 1, 0, 1, "replicate")
-        axes = [stencil.taps(axis, at, np.ones(1)) for axis, at in enumerate(voxel)]
+        """List the one tap. A clipped voxel owes nothing to its own value, so it is all bias."""
+        stencil = Stencil.checked(
+            self.shape, (1, 1, 1), stride=1, padding=0, dilation=1, padding_mode="border"
+        )
         weights = np.full((1, 1, 1, 1), 1 / self.step)
-        explained = summed(axes, fetch, self.fill, weights, -self.zero / self.step)
+        explained = summed(stencil.unweighted_taps(voxel), fetch, self.fill, weights, -self.zero / self.step)
         if explained.total < self.low or explained.total > self.high:
             end = min(max(explained.total, self.low), self.high)
             return replace(explained, weights=0 * weights, bias=end, total=end)

@@ -41,7 +41,7 @@ def _as_matrices(block: Array, out: Array, axis: int) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True)
-class _Run:
+class _WindowGroup:
     """Neighbouring windows of one shape whose inputs lie evenly apart. One call multiplies them all."""
 
     outputs: slice
@@ -51,22 +51,22 @@ class _Run:
     """The windows' blocks of the weight matrix, of shape (windows, outputs, inputs)."""
 
 
-def _runs(table: AxisWeights, outputs: slice, size: int, dtype: DType) -> list[_Run]:
-    groups: list[list[tuple[slice, int, Array]]] = [[]]
-    for rows in windows(outputs, size):
-        inputs, weights = table.window(rows)
-        group = groups[-1]
-        same_shape = not group or weights.shape == group[0][2].shape
-        same_step = len(group) < 2 or inputs.start - group[-1][1] == group[1][1] - group[0][1]
-        if not (same_shape and same_step):
-            groups.append([])
-        groups[-1].append((rows, inputs.start, weights))
-    runs = []
-    for group in groups:
-        parts, starts, blocks = zip(*group)
-        step = starts[1] - starts[0] if len(starts) > 1 else 0
-        runs.append(_Run(slice(parts[0].start, parts[-1].stop), starts[0], step, np.array(blocks, dtype)))
-    return runs
+def _groups(table: AxisWeights, outputs: slice, size: int, dtype: DType) -> list[_WindowGroup]:
+    """Lay out the windows of these outputs. A new group begins wherever their shape or their step changes."""
+    parts = windows(outputs, size)
+    inputs, blocks = zip(*map(table.window, parts))
+    starts = [run.start for run in inputs]
+    groups, first = [], 0
+    while first < len(parts):
+        stop = first + 1
+        step = starts[stop] - starts[first] if stop < len(parts) else 0
+        shape = blocks[first].shape
+        while stop < len(parts) and blocks[stop].shape == shape and starts[stop] - starts[stop - 1] == step:
+            stop += 1
+        rows = slice(parts[first].start, parts[stop - 1].stop)
+        groups.append(_WindowGroup(rows, starts[first], step, np.array(blocks[first:stop], dtype)))
+        first = stop
+    return groups
 
 
 def _stacked(array: Array, axis: int, first: int, step: int, count: int, length: int) -> Array:
@@ -80,18 +80,18 @@ def _stacked(array: Array, axis: int, first: int, step: int, count: int, length:
 def multiply_axis(
     block: Array, origin: int, table: AxisWeights, outputs: slice, axis: int, out: Array, window: int = 0
 ) -> None:
-    """As a back end's `blend_axis`, for a finite block that has the type of `out`."""
+    """Apply a table along one axis as `blend_axis` does, to a finite block that has the type of `out`."""
     block, out = _as_matrices(block, out, axis)
     size = window or window_size(table, axis)
     along = -1 if axis == 2 else -2
     key = (outputs.start, outputs.stop, size, out.dtype)
     if key not in table.blocks:
-        table.blocks[key] = _runs(table, outputs, size, out.dtype)
-    for run in table.blocks[key]:
-        count, rows, inputs = run.weights.shape
-        read = _stacked(block, along, run.first_input - origin, run.step, count, inputs)
-        written = _stacked(out, along, run.outputs.start - outputs.start, rows, count, rows)
+        table.blocks[key] = _groups(table, outputs, size, out.dtype)
+    for group in table.blocks[key]:
+        count, rows, inputs = group.weights.shape
+        read = _stacked(block, along, group.first_input - origin, group.step, count, inputs)
+        written = _stacked(out, along, group.outputs.start - outputs.start, rows, count, rows)
         if axis == 2:
-            np.matmul(read, run.weights.swapaxes(1, 2), out=written)
+            np.matmul(read, group.weights.swapaxes(1, 2), out=written)
         else:
-            np.matmul(run.weights, read, out=written)
+            np.matmul(group.weights, read, out=written)

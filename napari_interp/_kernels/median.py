@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
@@ -16,7 +17,7 @@ _VALUES_AT_ONCE = 2**20
 
 @dataclass(frozen=True, eq=False)
 class Median:
-    """The stencil has an odd number of taps. As in every other filter, one NaN among them gives NaN."""
+    """Takes the median of an odd number of taps. As in every other filter, one NaN among them gives NaN."""
 
     stencil: Stencil
     dtype: DType
@@ -36,27 +37,19 @@ class Median:
         return self.stencil.pads(box)
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
-        layout, padded = (
-            self.stencil.layout(box),
-            self.stencil.padded(block, origin, box, self.fill, self.dtype),
-        )
-        between_outputs, between_taps = (
-            np.multiply(padded.strides[1:], steps).tolist() for steps in (layout.stride, layout.dilation)
-        )
+        layout = self.stencil.layout(box)
+        padded = self.stencil.padded(block, origin, box, self.fill, self.dtype)
+        steps = np.array(padded.strides[1:])
         shape = (len(padded), *box_shape(box), *self.stencil.kernel)
-        windows = np.lib.stride_tricks.as_strided(
-            padded, shape, (padded.strides[0], *between_outputs, *between_taps)
-        )
+        strides = (padded.strides[0], *(steps * layout.stride), *(steps * layout.dilation))
         # Short rows are sorted sooner than they are partitioned, and sorting puts any NaN last.
-        rows = windows.copy().reshape(*out.shape, -1)
+        rows = as_strided(padded, shape, strides).copy().reshape(*out.shape, -1)
         rows.sort()
         out[...] = np.where(np.isnan(rows[..., -1]), np.nan, rows[..., rows.shape[-1] // 2]) + self.bias
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
-        """The tap that holds the median has all of the weight."""
-        ones = [np.ones(count) for count in self.stencil.kernel]
-        axes = [self.stencil.taps(axis, at, ones[axis]) for axis, at in enumerate(voxel)]
-        explained = summed(axes, fetch, self.fill, bias=self.bias)
+        """List the taps, with all of the weight on the one that holds the median."""
+        explained = summed(self.stencil.unweighted_taps(voxel), fetch, self.fill, bias=self.bias)
         values, weights = explained.values, np.zeros_like(explained.weights)
         chosen = np.argsort(values, axis=None)[-1 if np.isnan(values).any() else values.size // 2]
         weights.flat[chosen] = 1

@@ -11,15 +11,16 @@ import numpy as np
 from napari_interp._core.arrays import Array, Box, Shape, is_float, one_voxel, whole
 from napari_interp._core.padding import Padding, is_padding
 from napari_interp._core.threads import run_tasks
-from napari_interp._core.tiles import tiles
+from napari_interp._core.tiles import WHOLE_SLICES, tiles
 
 _SIGN_BIT = 0x8000
 
 
 def _least(block: Array) -> float:
-    """It may be NaN if the block holds one. NumPy is slow on 16-bit floats, so those are compared as bits."""
+    """The minimum of a block, or perhaps NaN if it holds one."""
     if block.itemsize > 2 or not (is_float(block.dtype) and block.dtype.isnative):
         return float(block.min())
+    # NumPy is slow on 16-bit floats. As bits, negative ones are the highest, and rise as their value falls.
     bits = block.view(np.uint16)
     highest = bits.max()
     return float((highest if highest >= _SIGN_BIT else bits.min()).view(block.dtype))
@@ -41,7 +42,7 @@ class FillSearch:
     leading: Shape
     """The lengths of the axes that pass through. Channels that an operator mixes are not among them."""
     shared_axes: Shape
-    """Those of them along which one fill serves all."""
+    """The leading axes along which one fill serves all."""
     padding: Padding | None
     highest: float
 
@@ -61,7 +62,7 @@ class FillSearch:
 
     def fills_of(self, data: Any) -> Array:
         """Search a whole array, which may be lazy."""
-        parts = tiles(whole(data.shape[-3:]), 2**22, (1, 2**12, 2**24))
+        parts = tiles(whole(data.shape[-3:]), 2**22, WHOLE_SLICES)
         boxes = [one_voxel(item) + part for item in np.ndindex(data.shape[:-3]) for part in parts]
         lowests = [np.zeros(())] * len(boxes)
 

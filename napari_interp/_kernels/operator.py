@@ -22,11 +22,11 @@ class Traits:
     scratch_per_voxel: float
     """Bytes of working memory per output voxel of a box."""
     aspect: Shape = (1, 1, 8)
-    """The proportions of a box that it likes."""
+    """The proportions of a box that suit the operator."""
     takes: Shape = ()
-    """The channel axis that it consumes, if it mixes channels."""
+    """The channel axis that the operator consumes, if it mixes channels."""
     gives: Shape = ()
-    """The channel axis that it produces, if any."""
+    """The channel axis that the operator produces, if any."""
     copies: bool = True
     """Whether it copies the input box. If not, it is handed the whole of an array that is in memory."""
     copies_scattered_rows: bool = False
@@ -82,7 +82,7 @@ class Operator(Protocol):
 
 
 def with_fill(operator: Operator, fill: float) -> Operator:
-    """Every operator is a dataclass with a `fill`, which may be found long after planning."""
+    """Return the operator with another fill, which may be found long after planning."""
     return operator if operator.fill == fill else replace(cast(Any, operator), fill=fill)
 
 

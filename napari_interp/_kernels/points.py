@@ -25,11 +25,11 @@ from napari_interp._kernels.numpy_backend.points import sample
 from napari_interp._kernels.operator import Traits, within
 from napari_interp._kernels.positions import AffinePositions, Positions, bounds
 from napari_interp._kernels.prefilter import margin_of, on_coefficients, prefilter
-from napari_interp._kernels.sampling import Sampling, reached
+from napari_interp._kernels.sampling import FURTHEST_INDEX, Sampling, reached
 from napari_interp._kernels.taps import Lookup, heaviest_label
 
 _FEW_POSITIONS = 2**18
-"""Up to this many, as in a slice, it pays to look at each to learn whether the fill is needed."""
+"""Up to this many positions, as in a slice, it pays to look at each to learn whether the fill is needed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Points:
 
     @cached_property
     def _spline_stages(self) -> InSequence | None:
-        """A spline is defined by its weights on the voxels, but is far cheaper through its coefficients."""
+        """For a spline, the prefilter and the four taps, which are far cheaper than its own weights."""
         if self.sampling.kernel != "spline":
             return None
         dtype = self._written_dtype
@@ -87,7 +87,7 @@ class Points:
 
     @property
     def _keeps_integers(self) -> bool:
-        """An average of voxels and the fill fits their type, if the fill does."""
+        """Whether samples can be rounded straight into the source's type, which must hold the fill."""
         if self.votes or self.source.kind not in "iu" or self._written_dtype != np.float32:
             return False
         fill_fits = np.iinfo(self.source).min <= self.fill <= np.iinfo(self.source).max
@@ -109,7 +109,7 @@ class Points:
                 index = self.positions.at(box).reshape(3, -1)
             low, high = index.min(axis=1) - 1e-6, index.max(axis=1) + 1e-6
         # NaN gives the fill under every edge rule, and so may a position too far away to be folded.
-        if not np.abs([low, high]).max() < 2**40:
+        if not np.abs([low, high]).max() < FURTHEST_INDEX:
             return True
         margin = self.sampling.reach - 1
         leaves = (low < margin).any() or (high > np.array(self.input_shape) - 1 - margin).any()

@@ -22,7 +22,7 @@ class AffinePositions:
     matrix: Array
     shape: Shape
     of_resize: bool = False
-    """A resize's positions are snapped, as in its weight tables, or rounding could put an end outside."""
+    """Whether to snap positions as a resize's weight tables do, lest rounding put an end outside."""
 
     def at(self, box: Box) -> Array:
         """Input indices as float64 of shape (3, d, h, w)."""
@@ -55,7 +55,7 @@ class GridPositions:
     in_float32: bool = False
     stepwise: bool = False
     shift: float = 0.0
-    """It is added to every index."""
+    """The voxels that are added to every index."""
 
     @property
     def shape(self) -> Shape:
@@ -115,7 +115,7 @@ class DisplacedPositions:
 
     start: AffinePositions
     shifts: Callable[[Box, str], Array]
-    """Gives the (3, d, h, w) vectors of a box, using the back end of that name."""
+    """A function from a box and the name of a back end to the (3, d, h, w) vectors of that box."""
     shift_to_index: Array
     """The 3x3 matrix that turns such a vector into input voxels."""
 

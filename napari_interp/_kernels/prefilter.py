@@ -13,7 +13,7 @@ from napari_interp._kernels.weights import AxisWeights, check_entries, table
 
 
 def margin_of(sampling: Sampling) -> int:
-    """Where the edge rule does not repeat the volume, coefficients go on changing for this far outside."""
+    """How far outside the volume its coefficients go on changing. That is 0 if the edge rule repeats it."""
     return sampling.spline_radius if sampling.edge in ("zeros", "border") else 0
 
 

@@ -13,9 +13,9 @@ from napari_interp._kernels.edges import OUTSIDE, remap
 from napari_interp._kernels.splines import B_SPLINE, b_spline, cardinal_spline, prefilter_radius
 
 Kernel = Literal["nearest", "linear", "cubic", "area", "spline", "b_spline", "lanczos", "sinc"]
-"""A spline passes through the voxels. A b_spline is its second half, which reads prefiltered values.
+"""How voxels are weighed. A spline passes through them. A b_spline is its second half, after the prefilter.
 
-A sinc is a Lanczos kernel whose weights are not scaled to sum to 1, as in ITK. Both are only for tables.
+A sinc is a Lanczos kernel whose weights are not scaled to sum to 1, as in ITK. Only weight tables use either.
 """
 Rounding = Literal["round_half_even", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"]
 
@@ -29,6 +29,8 @@ ROUNDINGS: dict[str, Callable[[Array], Array]] = {
 
 SKIPPING_STEP = 1.95
 """From a step of two voxels on, linear interpolation can give one of them no weight at all."""
+FURTHEST_INDEX = 2**40
+"""Beyond this, rounding decides which voxel an edge rule finds for a position."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Sampling:
 
     @property
     def reach(self) -> float:
-        """No tap lies further than this from its position."""
+        """The furthest that a tap can lie from its position, in voxels."""
         if self.kernel == "area":
             return (self.stretch + 1) / 2
         if self.kernel in ("lanczos", "sinc"):
@@ -182,8 +184,9 @@ def reached(low: float, high: float, length: int, sampling: Sampling) -> slice:
     margin = math.ceil(sampling.reach)
     if sampling.edge in ("zeros", "border", "itk"):
         low, high = np.clip((low, high), 0, length - 1)
-    inside = low >= 0 and high <= length - 1
-    if not (abs(low) < 2**40 and high < low + 2 * length) or (sampling.edge == "scipy_wrap" and not inside):
+    is_short_and_near = abs(low) < FURTHEST_INDEX and high < low + 2 * length
+    wraps = sampling.edge == "scipy_wrap" and not (low >= 0 and high <= length - 1)
+    if wraps or not is_short_and_near:
         return slice(0, length)
     edge = "border" if sampling.edge in ("zeros", "exclude") else sampling.tap_edge
     index = remap(np.arange(math.floor(low) - margin + 1, math.floor(high) + margin + 1), length, edge)

@@ -21,7 +21,6 @@ from napari_interp._kernels.weights import MAX_ENTRIES, AxisWeights, Tables
 Method = Literal["auto", "gather", "matrix"]
 Blend = Callable[[Array, int, AxisWeights, slice, int, Array], None]
 
-
 _MATRIX_TUNING = Tuning(2**21, 5)
 _SLAB_VOXELS = 2**22
 """The most input that is converted at once. Even one output can need more, as in shrinking to a point."""
@@ -45,10 +44,14 @@ def _pass_order(tables: Tables) -> Shape:
 
 
 class ByTables:
-    """What follows from the three weight tables, however they are applied."""
+    """The part of an operator that follows from its three weight tables, however they are applied."""
 
     tables: Tables
     fill: float
+
+    @cached_property
+    def order(self) -> Shape:
+        return _pass_order(self.tables)
 
     def needs(self, box: Box) -> Box:
         return tuple(table.needs(part) for table, part in zip(self.tables, box))
@@ -72,15 +75,11 @@ class Separable(ByTables):
     tables: Tables
     dtype: DType
     method: str
-    """It may be "auto", which depends on the back end."""
+    """The form that was asked for. The back end settles "auto"."""
     backend: str
     fill: float = 0.0
     window: int = 0
     """Outputs per block of the matrix form; 0 leaves it to the rule."""
-
-    @cached_property
-    def order(self) -> Shape:
-        return _pass_order(self.tables)
 
     @cached_property
     def _multiplies(self) -> bool:
@@ -216,16 +215,12 @@ def guard_non_finite(
 
 @dataclass(frozen=True, eq=False)
 class Picking(ByTables):
-    """Tables of one tap each. Voxels are copied, so every dtype stays exact."""
+    """Copies voxels by tables of one tap each, so that every dtype stays exact."""
 
     tables: Tables
     dtype: DType
     fill: float = 0.0
     backend: str = "numpy"
-
-    @cached_property
-    def _order(self) -> Shape:
-        return _pass_order(self.tables)
 
     @cached_property
     def traits(self) -> Traits:
@@ -235,7 +230,7 @@ class Picking(ByTables):
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         needed = self.needs(box)
         voxels = [table.index[part, 0] - run.start for table, part, run in zip(self.tables, box, needed)]
-        load(self.backend).pick(within(block, origin, needed), voxels, self._order, out)
+        load(self.backend).pick(within(block, origin, needed), voxels, self.order, out)
         self.put_where_nothing_is_read(self.fill, box, out)
 
 

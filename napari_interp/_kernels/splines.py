@@ -23,7 +23,7 @@ B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]
 
 
 def prefilter_radius(dtype: DType) -> int:
-    """Beyond it the weights add up to 2e-7 for float32, and to 3e-14 for float64."""
+    """Where the cubic's prefilter is cut off. The rest adds up to 2e-7 in float32, and 3e-14 in float64."""
     return 24 if dtype == np.float64 else 12
 
 
@@ -48,5 +48,5 @@ def cardinal_spline(distance: Array, radius: int) -> Array:
     for step in range(-1, 3):
         place = np.minimum(below + step + radius, len(kernel) - 1).astype(np.intp)
         weight += kernel[place] * b_spline(np.abs(distance - below - step))
-    # It passes through the voxels, and does so exactly here, so that an axis which stays is copied.
+    # The spline passes through the voxels. That is made exact, so that an axis which stays is copied.
     return np.where(distance == below, distance == 0, weight)

@@ -79,6 +79,10 @@ class Stencil:
         padding = (raw < 0) | (raw >= length)
         return AxisTaps(centre, centre, raw, remap(raw, length, self.edge), weight, padding, self.edge)
 
+    def unweighted_taps(self, voxel: Shape) -> list[AxisTaps]:
+        """The taps of one output along each axis, all of weight 1."""
+        return [self.taps(axis, at, np.ones(self.kernel[axis])) for axis, at in enumerate(voxel)]
+
     def covered(self, box: Box) -> list[range]:
         """The indices under a box of output, before padding."""
         return [
@@ -93,7 +97,7 @@ class Stencil:
         return tuple(_read(run, n, self.edge) for run, n in zip(self.covered(box), self.input_shape))
 
     def layout(self, box: Box) -> Layout:
-        """Under a long stride or dilation the taps skip most voxels, which are then left out."""
+        """Lay out the padded input of a box, without the voxels that a long stride or dilation skips."""
         counts, lengths = box_shape(box), [len(run) for run in self.covered(box)]
         under_taps = [count * taps for count, taps in zip(counts, self.kernel)]
         is_sparse = math.prod(lengths) > 4 * math.prod(map(min, lengths, under_taps))

@@ -44,7 +44,7 @@ def axis_taps(block: Array, origin: Shape, lookup: Lookup, index: Array) -> Taps
     return per_axis
 
 
-def each_tap(block: Array, per_axis: Taps, fill: float, dtype: np.dtype) -> Iterator[tuple[Array, Array]]:
+def each_tap(block: Array, per_axis: Taps, fill: float, dtype: DType) -> Iterator[tuple[Array, Array]]:
     """For each tap in turn, its (batch, points) values and (points,) weights."""
     flat, first, strides = flat_view(block)
     items = first + strides[0] * np.arange(len(block))[:, None]
@@ -52,8 +52,8 @@ def each_tap(block: Array, per_axis: Taps, fill: float, dtype: np.dtype) -> Iter
         list(zip((voxel.T.clip(min=0) * stride).copy(), (voxel.T == OUTSIDE).copy(), weight.T.copy()))
         for (voxel, weight), stride in zip(per_axis, strides[1:])
     ]
-    for z, y in itertools.product(columns[0], columns[1]):
-        row, row_outside, row_weight = items + z[0] + y[0], z[1] | y[1], z[2] * y[2]
+    for (z_offset, z_outside, z_weight), (y_offset, y_outside, y_weight) in itertools.product(*columns[:2]):
+        row, row_outside, row_weight = items + z_offset + y_offset, z_outside | y_outside, z_weight * y_weight
         for offset, outside, weight in columns[2]:
             values = flat.take(row + offset).astype(dtype, copy=False)
             if (outside := outside | row_outside).any():

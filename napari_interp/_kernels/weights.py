@@ -15,6 +15,7 @@ from napari_interp._kernels.sampling import Sampling, taps
 from napari_interp._kernels.stencil import Stencil
 
 MAX_ENTRIES = 2**25
+"""The most weights that the table of one axis may have."""
 _FEW_TAPS = 6
 _PIECE_ENTRIES = 2**18
 """A table is built this many weights at a time, since building takes several times their memory."""
@@ -76,14 +77,13 @@ class AxisWeights:
     @cached_property
     def averages_two(self) -> bool:
         """Whether each output lies between at most two taps, of which one may be the fill."""
-        is_average = (self.weight >= 0).all() and np.allclose(
-            self.weight.sum(axis=1) + self.outside, 1, 0, 1e-9
-        )
-        return bool(self.index.shape[1] <= 2 and is_average and (self.outside >= 0).all())
+        if self.index.shape[1] > 2 or (self.weight < 0).any() or (self.outside < 0).any():
+            return False
+        return np.allclose(self.weight.sum(axis=1) + self.outside, 1, rtol=0, atol=1e-9)
 
     @property
     def resizes_widely(self) -> bool:
-        """Whether it is a resize with many taps, as a spline has."""
+        """Whether the table is that of a resize with many taps, such as a spline."""
         return not isinstance(self.rule, FilteredAxis) and self.index.shape[1] > _FEW_TAPS
 
     @cached_property
@@ -166,7 +166,7 @@ def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False)
 
 
 def resizing(axis: AxisMap, length: int, sampling: Sampling) -> AxisWeights:
-    """Short tables are kept, since building one can take as long as a small resize."""
+    """The table of one axis of a resize. Short ones are kept, as building one can outlast a small resize."""
     short = sampling.reach <= 2**13 / max(axis.count, length)
     build = _kept_table if short else _new_table
     return build(axis, length, sampling)
@@ -185,6 +185,7 @@ _kept_table = lru_cache(maxsize=32)(_new_table)
 
 
 def sampled(positions: Array, length: int, sampling: Sampling) -> AxisWeights:
+    """The table that samples an axis at any positions."""
     width = 1 if sampling.kernel == "nearest" else np.ceil(2 * sampling.reach)
     check_entries(len(positions), width)
     step = max(1, _PIECE_ENTRIES // int(width))
@@ -205,10 +206,9 @@ def _joined(pieces: Iterable[AxisWeights], outputs: int, width: int, length: int
         index[rows] = piece.index[:, :1]
         index[rows, :used], weight[rows, :used] = piece.index, piece.weight
         count[rows], outside[rows], infinite[rows] = piece.count, piece.outside, piece.outside_infinite
-    kept_index, kept_weight = (
-        np.ascontiguousarray(part[:, : max(count.max(), 1)]) for part in (index, weight)
-    )
-    return AxisWeights(kept_index, kept_weight, count, outside, length, infinite)
+    most = max(count.max(), 1)
+    index, weight = np.ascontiguousarray(index[:, :most]), np.ascontiguousarray(weight[:, :most])
+    return AxisWeights(index, weight, count, outside, length, infinite)
 
 
 def pooled(length: int, count: int) -> AxisWeights:

@@ -30,11 +30,8 @@ def convolution_method(weight: Array, groups: int, stencil: Stencil, separates: 
         return "separable"
     # Channels share their loads, given long rows and patches that fit in cache.
     fits_in_cache = taps <= 1024 / weight.shape[1]
-    if (
-        outputs_per_group >= _FEWEST_CHANNELS
-        and stencil.shape[2] * weight.itemsize >= CACHE_LINE
-        and fits_in_cache
-    ):
+    has_long_rows = stencil.shape[2] * weight.itemsize >= CACHE_LINE
+    if outputs_per_group >= _FEWEST_CHANNELS and has_long_rows and fits_in_cache:
         return "direct"
     if outputs_per_group >= 8:
         return "matrix"
@@ -55,9 +52,6 @@ def correlate(padded: Array, weight: Array, stride: Shape, dilation: Shape, out:
     fields = corners, offsets, weight.reshape(len(weight), -1), out
     if per_group < _FEWEST_CHANNELS or stride[2] != 1 or out.shape[4] * out.itemsize < CACHE_LINE:
         call("correlate_each", weight.dtype, fields)
-        return
-    call(
-        "correlate_several",
-        weight.dtype,
-        (*fields, room((len(offsets), CACHE_LINE // out.itemsize), out.dtype)),
-    )
+    else:
+        patch = room((len(offsets), CACHE_LINE // out.itemsize), out.dtype)
+        call("correlate_several", weight.dtype, (*fields, patch))

@@ -13,7 +13,7 @@ from napari_interp._kernels.compiled.building import FOLDER, REALS, checksum, li
 FLOAT64 = np.dtype(np.float64)
 CACHE_LINE = 64
 _TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "bfloat16", "f4", "f8")
-"""These are in the order of `Type` in `arrays.h`."""
+"""The types that the loops read, in the order of `Type` in `arrays.h`."""
 _MOST_AXES = 5
 
 Field = Array | int
@@ -90,7 +90,7 @@ def with_rows(array: Array) -> Array:
 
 
 def check_rows(array: Array, shape: Shape, dtype: DType | None = None) -> None:
-    """The loops trust an array's shape, type and contiguous rows, so those are checked before each call."""
+    """Refuse an array of another shape or type, or with scattered rows, since the loops trust all three."""
     if array.shape != shape or not has_rows(array) or (dtype is not None and array.dtype != dtype):
         raise IndexError(
             f"a compiled loop needs contiguous rows of {dtype or array.dtype} in the shape {shape}, and was "
@@ -99,7 +99,7 @@ def check_rows(array: Array, shape: Shape, dtype: DType | None = None) -> None:
 
 
 def indices(voxels: Array, length: int, lowest: int = 0) -> Array:
-    """The loops follow a table without looking, so every table is checked here."""
+    """Check a table of voxels and make it contiguous, since the loops follow it without looking."""
     if voxels.size and not lowest <= voxels.min() <= voxels.max() < length:
         raise IndexError(f"a table reads {voxels.min()} to {voxels.max()} of an axis of {length}")
     return np.ascontiguousarray(voxels, np.intp)

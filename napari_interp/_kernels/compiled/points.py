@@ -28,7 +28,7 @@ _EDGES = (
     "clamp_past_faces",
 )
 _LONGEST = 2**30 - 8
-"""Indices along one axis are int32, which vectorises. Offsets into the volume are 64 bits wide."""
+"""The longest axis. Indices along one are int32, which vectorises, while offsets are 64 bits wide."""
 _REALS = (np.dtype(np.float32), FLOAT64)
 
 

@@ -16,7 +16,7 @@ Pass = tuple[int, AxisWeights, slice, slice]
 """An axis, its table, the outputs to make, and the inputs that they read. The block holds only those."""
 
 _BAND, _MOST_PLANES = 32, 64
-"""These two are also in `separable.c`."""
+"""The rows that are turned at once, and the planes that the loop can hold, as in `separable.c`."""
 _FEWEST_ROWS, _LANES, _LONGEST_ROW = 6, 8, 2**16
 """Fewer, shorter or longer rows are not turned on their side, and are summed one value at a time."""
 _RING_VOXELS = 2**21
@@ -46,7 +46,7 @@ def gather_tuning(tables: Tables) -> Tuning:
 
 
 def _resize(block: Array, origin: Shape, tables: Tables, order: Shape, box: Box, out: Array) -> None:
-    """`order` has D first or last. `out` may hold integers, if every value fits them."""
+    """Apply three tables in one pass. `order` has D first or last, and `out` may be integers that fit."""
     for part in tiles((slice(0, 1), *box[1:]), _RING_VOXELS // tables[0].spread, (1, 1, 16)):
         strip = (box[0], *part[1:])
         needed = tuple(table.needs(outputs) for table, outputs in zip(tables, strip))

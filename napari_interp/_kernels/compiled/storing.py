@@ -8,15 +8,9 @@ from napari_interp._kernels.compiled.library import call
 
 
 def store(values: Array, out: Array) -> bool:
-    """As `arrays.store`, which is left the rare types, and any box with a value that does not fit."""
+    """Store in C where possible. Rare types, and a box with a value that does not fit, go to NumPy."""
     is_usual = values.dtype in (np.float32, np.float64) and (out.dtype.kind in "iu" or is_float(out.dtype))
-    if (
-        is_usual
-        and out.ndim == 4
-        and values.shape == out.shape
-        and has_rows(values)
-        and has_rows(out)
-        and call("store", values.dtype, (values, out))
-    ):
+    is_in_rows = out.ndim == 4 and values.shape == out.shape and has_rows(values) and has_rows(out)
+    if is_usual and is_in_rows and call("store", values.dtype, (values, out)):
         return False
     return arrays.store(values, out)

@@ -22,7 +22,7 @@ Chunks = tuple[Shape, ...]
 Graph = dict[Any, Any]
 """A dask graph, which maps each key to the data or the task that gives its value."""
 TaskFor = Callable[[Any, Box], Any]
-"""Makes the task, under a key, that computes a box over all axes of an array."""
+"""A function that makes the task, under a key, which computes a box over all axes of an array."""
 Culled = tuple[Layer, Mapping[Any, set[Any]]]
 """The tasks that are left of a layer, and the keys that each needs."""
 
@@ -171,7 +171,7 @@ class Boxwise:
         return array
 
     def placed(self, region: Box) -> Box:
-        """Return a region of this array as a box of the whole one, of which this may be a slice."""
+        """Return a region of this array as a box of the whole array, from which this one may be cut."""
         starts = [axis[0] for axis in self.grid.edges]
         return tuple(slice(start + part.start, start + part.stop) for start, part in zip(starts, region))
 

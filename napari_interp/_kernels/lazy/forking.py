@@ -14,7 +14,7 @@ from typing import Any
 _PATIENCE_SECONDS = 60
 """How long a fork waits for another thread to finish importing."""
 _PACKAGES = ("napari_interp", "dask", "zarr")
-"""Those whose code runs while a lazy volume is computed."""
+"""The packages whose code runs while a lazy volume is computed."""
 
 
 @cache
@@ -22,7 +22,7 @@ def prepare_for_forks() -> None:
     """Install the hooks, once. They affect the whole process, so they wait for the first use of dask."""
     if not hasattr(os, "register_at_fork"):  # Windows only spawns.
         return
-    # These take locks before a fork, and the threads that we wait for may need them. Later hooks run first.
+    # These modules take locks before a fork, which an importing thread may need. Later hooks run first.
     for name in ("logging", "concurrent.futures.thread"):
         importlib.import_module(name)
     os.register_at_fork(before=_wait_for_other_threads, after_in_child=_start_afresh)
@@ -34,7 +34,7 @@ def _loaded(module: str, name: str) -> Any:
 
 
 def _wait_for_other_threads() -> None:
-    """An import that is half done cannot be mended in the child, so it must end first."""
+    """Wait until no other thread is importing for us, since the child could not finish that import."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < deadline:
         others = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
@@ -44,7 +44,7 @@ def _wait_for_other_threads() -> None:
 
 
 def _is_importing(innermost: FrameType) -> bool:
-    """Whether a thread is in an import that one of the packages began."""
+    """Whether a thread is in an import that one of `_PACKAGES` began."""
     is_in_import = False
     for frame, _ in traceback.walk_stack(innermost):
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
@@ -55,6 +55,7 @@ def _is_importing(innermost: FrameType) -> bool:
 
 
 def _start_afresh() -> None:
+    """In the child, renew the pools and locks that belonged to the parent's other threads."""
     # dask's pools would hand their tasks to threads that the child does not have.
     if pools := _loaded("dask.threaded", "pools"):
         pools.clear()
@@ -63,7 +64,7 @@ def _start_afresh() -> None:
     _replace("dask.tokenize", "tokenize_lock", threading.RLock())
     # zarr starts a new event loop by itself, but under the lock that it had.
     _replace("zarr.core.sync", "_lock", None)
-    # This one is a default argument, so it cannot be replaced.
+    # This lock is a default argument, so it cannot be replaced.
     if (lock := _loaded("dask.config", "config_lock")) and lock.locked():
         lock.release()
     if sys.version_info < (3, 12):
@@ -77,7 +78,7 @@ def _replace(module: str, name: str, value: object) -> None:
 
 
 def _cached_properties() -> Iterator[Any]:
-    """Before Python 3.12 each has one lock for all instances, and dask plans a whole graph under one."""
+    """Yield the cached properties. Before Python 3.12 each has one lock, and dask plans a graph under it."""
     for name, module in list(sys.modules.items()):
         if module is not None and name.partition(".")[0] in _PACKAGES:
             for kind in [value for value in vars(module).values() if isinstance(value, type)]:

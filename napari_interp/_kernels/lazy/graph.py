@@ -3,8 +3,8 @@
 import itertools
 import math
 import uuid
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
 from typing import Any
@@ -30,7 +30,6 @@ from napari_interp._core.arrays import (
     view_of,
     whole,
 )
-from napari_interp._core.padding import Padding
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.lazy.deferred import (
     Boxwise,
@@ -47,7 +46,7 @@ from napari_interp._kernels.operator import Operator
 CHUNK_VOXELS = 2**24
 """The most voxels that one task should read or write."""
 Check = Callable[[Array], Array]
-"""Looks at a computed box, and returns it."""
+"""A function that looks at a computed box, and returns it."""
 Needs = Callable[[Box], Box]
 """A quicker stand-in for an operator's `needs`. Its box may be larger, but never smaller."""
 
@@ -75,17 +74,7 @@ def lazy_result(
         fills_key = f"fills-{name}"
         build = partial(_search_tasks, fills_key, source, search)
         graph = with_layer(graph, fills_key, DeferredValue(fills_key, build))
-    tasks = _JobTasks(
-        job.operator,
-        operator_key,
-        source,
-        fills_key,
-        job.per_item,
-        job.dtype,
-        job.padding,
-        job.on_clip,
-        check,
-    )
+    tasks = _JobTasks(replace(job, source=None), operator_key, source, fills_key, check)
     spatial = _spatial_chunks(job.source, traits.shape, max(traits.takes + traits.gives + (1,)))
     chunks = _leading_chunks(job) + tuple((n,) for n in traits.gives) + spatial
     return Boxwise(name, ChunkGrid.of(chunks), job.dtype, tasks.task_for, graph).as_dask()
@@ -120,7 +109,7 @@ def _leading_chunks(job: Job) -> Chunks:
 
 
 def _spatial_chunks(source: Any, shape: Shape, channels: int = 1) -> Chunks:
-    """A small result is chunked as its source is. A large one gets near-cubes, whose halos are thinnest."""
+    """Chunk a small result as its source is, and a large one in near-cubes, whose halos are thinnest."""
     shrink = max(1.0, math.prod(source.shape[-3:]) / math.prod(shape))
     most_voxels = CHUNK_VOXELS / shrink / channels
     if math.prod(shape) <= most_voxels:
@@ -192,25 +181,23 @@ class _FromDask:
 class _JobTasks:
     """Makes the task for any box of a job's result."""
 
-    operator: Operator
+    job: Job
+    """The job without its source, which a task gets through `source`."""
     operator_key: str
     source: _FromDask | _FromStore
     fills_key: str | None
-    per_item: Mapping[str, Array]
-    dtype: DType
-    padding: Padding | None
-    on_clip: Callable[[], object] | None
     check: Check | None
 
     def task_for(self, key: Any, region: Box) -> Any:
-        leading = len(region) - 3 - len(self.operator.traits.gives)
+        job = self.job
+        leading = len(region) - 3 - len(job.operator.traits.gives)
         items, channels, box = region[:leading], region[leading:-3], region[-3:]
-        values: dict[str, Any] = dict(self.per_item)
-        if self.fills_key and (self.padding is not None or self.operator.pads(box)):
+        values: dict[str, Any] = dict(job.per_item)
+        if self.fills_key and (job.padding is not None or job.operator.pads(box)):
             values["fill"] = TaskRef(self.fills_key)
-        make_job = partial(Job, dtype=self.dtype, padding=self.padding, on_clip=self.on_clip)
+        make_job = partial(Job, dtype=job.dtype, padding=job.padding, on_clip=job.on_clip)
         compute = partial(_computed, items, channels, box, make_job, self.check)
-        reading = self.source.reading(self.operator, items, box)
+        reading = self.source.reading(job.operator, items, box)
         return Task(key, compute, reading, TaskRef(self.operator_key), **values)
 
 
@@ -252,7 +239,7 @@ def _search_tasks(key: str, source: _FromDask | _FromStore, search: FillSearch) 
 
 
 def _fills(join: Callable[[list[Array]], Array], lowests: list[Array]) -> Array:
-    """A function of its own, by which `_add_copy` knows the last task of a search."""
+    """Join the lowest values. `_add_copy` knows the last task of a search by this function."""
     return join(lowests)
 
 

@@ -32,7 +32,7 @@ def _weights(t: Array, sampling: Sampling, dtype: DType) -> list[Array]:
 
 
 def _weighted_sum(values: list[Array], weights: list[Array]) -> Array:
-    """The values are overwritten."""
+    """Add up the values times their weights, overwriting the values."""
     total = values[0]
     total *= weights[0]
     for value, weight in zip(values[1:], weights[1:]):

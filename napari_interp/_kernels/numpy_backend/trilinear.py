@@ -51,7 +51,7 @@ def _blend_corners(corners: list[Array], fractions: Array) -> Array:
 
 
 def _as_if_inside(block: Array, position: Array, dtype: DType) -> Array:
-    """One offset serves all eight taps, each in a shifted view. Past an edge they read other voxels."""
+    """Blend eight taps at one offset into eight shifted views. Past an edge they read the wrong voxels."""
     flat, first, strides = flat_view(block)
     below = np.floor(position)
     fractions = np.subtract(position, below, out=np.empty(position.shape, dtype), casting="same_kind")
@@ -66,7 +66,7 @@ def _as_if_inside(block: Array, position: Array, dtype: DType) -> Array:
 
 
 def _at_edges(block: Array, position: Array, fill: float, dtype: DType) -> Array:
-    """A tap outside is the fill, and a tap of weight 0 is not read."""
+    """Blend eight taps with care: one that is outside is the fill, and one of weight 0 is not read."""
     below = np.floor(position)
     pairs = np.stack([below, np.ceil(position)], axis=1).astype(np.intp)
     z, y, x = pairs[0, :, None, None], pairs[1, :, None], pairs[2]
@@ -78,7 +78,6 @@ def _at_edges(block: Array, position: Array, fill: float, dtype: DType) -> Array
         values = (high - low) * fraction + low
         # The difference of two infinities is NaN where their weighted sum is not.
         if not (finite := np.isfinite(values)).all():
-            values = np.where(
-                finite, values, np.where(fraction == 0, low, (1 - fraction) * low + fraction * high)
-            )
+            weighted = np.where(fraction == 0, low, (1 - fraction) * low + fraction * high)
+            values = np.where(finite, values, weighted)
     return values
