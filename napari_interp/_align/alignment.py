@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count, zip_longest
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -22,7 +22,7 @@ Side = Literal["fixed", "moving"]
 SIDES: tuple[Side, Side] = ("fixed", "moving")
 
 _MOST_LEFT_OUT = 100
-"""Each pair that is left out costs a fit, so with more pairs than this none is."""
+"""The most pairs for which each is left out in turn, since each time costs a fit."""
 
 
 def _nowhere() -> Array:
@@ -31,7 +31,7 @@ def _nowhere() -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """Each point is in its own scan's RAS mm, and is NaN until it has been placed."""
+    """A landmark in both scans. Each point is in its own scan's RAS mm, and is NaN until it is placed."""
 
     name: str
     fixed: Array = field(default_factory=_nowhere)
@@ -47,7 +47,7 @@ class Pair:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The pairs as they were when they were fitted."""
+    """A fit: its kind, its alerts, and the pairs as they were when they were fitted."""
 
     kind: FitKind
     fixed: Array
@@ -58,11 +58,12 @@ class Fit:
     def left_out_mm(self) -> Array:
         """By how much each pair is missed when only the others are fitted. That shows a misplaced one."""
         errors = np.full(len(self.fixed), math.nan)
-        for place in range(len(errors)) if len(errors) <= _MOST_LEFT_OUT else ():
+        if len(errors) > _MOST_LEFT_OUT:
+            return errors
+        for place in range(len(errors)):
+            fixed, moving = np.delete(self.fixed, place, 0), np.delete(self.moving, place, 0)
             with suppress(ValueError):
-                others, _ = fit_with_alerts(
-                    np.delete(self.fixed, place, 0), np.delete(self.moving, place, 0), self.kind
-                )
+                others, _ = fit_with_alerts(fixed, moving, self.kind)
                 errors[place] = np.linalg.norm(others(self.fixed[[place]]) - self.moving[place])
         return errors
 
@@ -74,12 +75,15 @@ class Opened:
     path: Path
     stamp: list[int]
     reading: Mapping[str, Any]
-    """The keywords with which it was read."""
+    """The keywords with which the file was read."""
 
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """A fixed position goes through `by_hand`, and then through `base`, which a fit or a file gave."""
+    """The landmarks of two scans, and the transform between them so far.
+
+    A fixed position goes through `by_hand`, and then through `base`, which a fit or a file gave.
+    """
 
     pairs: tuple[Pair, ...] = ()
     by_hand: Affine = field(default_factory=lambda: Affine(np.eye(4)))
@@ -95,14 +99,14 @@ class Alignment:
 
     @cached_property
     def residuals_mm(self) -> Array:
-        """It is NaN for a pair that lacks a point."""
+        """How far apart the transform leaves each pair. It is NaN for a pair that lacks a point."""
         moved, is_placed = self.points("fixed"), [pair.has("fixed") for pair in self.pairs]
         moved[is_placed] = self.transform(moved[is_placed])
         return np.linalg.norm(moved - self.points("moving"), axis=1)
 
     @property
     def left_out_mm(self) -> Array:
-        """It is NaN once the pairs are no longer those that were fitted."""
+        """Each pair's miss when it is left out of the fit, or NaN once the pairs have changed."""
         errors, is_whole = np.full(len(self.pairs), math.nan), self._is_whole
         if isinstance(self.origin, Fit) and self.is_fit_current:
             errors[is_whole] = self.origin.left_out_mm
@@ -110,7 +114,9 @@ class Alignment:
 
     @property
     def is_fit_current(self) -> bool:
-        fitted = [self.origin.fixed, self.origin.moving] if isinstance(self.origin, Fit) else []
+        if not isinstance(self.origin, Fit):
+            return False
+        fitted = [self.origin.fixed, self.origin.moving]
         return np.array_equal(fitted, [self.points(side)[self._is_whole] for side in SIDES])
 
     @property
@@ -145,12 +151,10 @@ class Alignment:
         if place == len(pairs):
             taken = {pair.name for pair in pairs}
             pairs.append(Pair(next(str(number) for number in count(place + 1) if str(number) not in taken)))
-        pair = pairs[place]
-        pairs[place] = (
-            replace(pair, fixed=shown_at)
-            if side == "fixed"
-            else replace(pair, moving=self.transform(shown_at[None])[0])
-        )
+        if side == "fixed":
+            pairs[place] = replace(pairs[place], fixed=shown_at)
+        else:
+            pairs[place] = replace(pairs[place], moving=self.transform(shown_at[None])[0])
         return replace(self, pairs=tuple(pairs))
 
     def without_pair(self, place: int) -> Self:
@@ -171,19 +175,18 @@ class Alignment:
         """Replace one side's points."""
         other = other_side(side)
         kept = [pair.only(other) for pair in self.pairs]
-        kept = kept if any(pair.has(other) for pair in kept) else []
+        if not any(pair.has(other) for pair in kept):
+            kept = []
         new = [Pair(name, **{side: point}) for name, point in zip(names, points)]
         if self.pairs_by_name(side, names):
             by_name = {pair.name: pair for pair in new}
             new = [by_name.pop(pair.name, Pair(pair.name)) for pair in kept] + list(by_name.values())
-        pairs = [
-            replace(old, **{side: getattr(fresh, side)}) if old and fresh else old or fresh
-            for old, fresh in zip_longest(kept, new)
-        ]
-        return replace(self, pairs=tuple(pairs))
+        joined = [replace(old, **{side: getattr(fresh, side)}) for old, fresh in zip(kept, new)]
+        unmatched = kept[len(joined) :] + new[len(joined) :]
+        return replace(self, pairs=(*joined, *unmatched))
 
     def fitted(self, kind: FitKind) -> "Alignment":
-        """Pairs that lack a point are left out. The fit replaces whatever was done by hand."""
+        """Fit the pairs that have both points. The fit replaces whatever was done by hand."""
         fixed, moving = (self.points(side)[self._is_whole] for side in SIDES)
         transform, alerts = fit_with_alerts(fixed, moving, kind)
         if lacking := [pair.name for pair, is_whole in zip(self.pairs, self._is_whole) if not is_whole]:
@@ -195,15 +198,14 @@ class Alignment:
         return replace(self, by_hand=Affine(self.by_hand.matrix @ per_axis(1, -by)))
 
     def turned(self, about: Array, axis: Array, start: Array, end: Array) -> Self:
-        """Turn its picture about an axis through a point, from the direction of `start` to that of `end`."""
+        """Turn the moving picture about an axis through a point, from towards `start` to towards `end`."""
         from scipy.spatial.transform import Rotation
 
         first, second = (arm - (arm @ axis) * axis for arm in (start - about, end - about))
         radians = math.atan2(np.cross(first, second) @ axis, first @ second)
         turn = matrix_from(Rotation.from_rotvec(-radians * axis).as_matrix())
-        return replace(
-            self, by_hand=Affine(self.by_hand.matrix @ per_axis(1, about) @ turn @ per_axis(1, -about))
-        )
+        matrix = self.by_hand.matrix @ per_axis(1, about) @ turn @ per_axis(1, -about)
+        return replace(self, by_hand=Affine(matrix))
 
     def with_centres_matched(self, fixed: Geometry, moving: Geometry) -> "Alignment":
         return Alignment(self.pairs).shifted(fixed.centre - moving.centre)
@@ -235,6 +237,6 @@ def _turn_and_scale(slope: Array) -> list[str]:
     else:
         degrees = math.degrees(math.acos(np.clip((np.trace(left @ right) - 1) / 2, -1, 1)))
         parts = [f"turned by {degrees:.1f}°"] if degrees >= 0.05 else []
-    # It pulls, so the picture grows by the inverse.
+    # The transform pulls, so the picture grows by the inverse.
     factors = dict.fromkeys(f"{1 / stretch:.3f}" for stretch in stretches[[0, -1]])
     return parts if list(factors) == ["1.000"] else [*parts, f"scaled by {' to '.join(factors)}"]

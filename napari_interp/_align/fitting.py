@@ -55,7 +55,7 @@ class ThinPlateSpline:
 def fit_transform(fixed_points: ArrayLike, moving_points: ArrayLike, kind: FitKind = "rigid") -> Transform:
     """Fit the transform that takes each fixed point as near as it can to its moving point.
 
-    It pulls, so `warp(moving, transform, like=fixed)` lays the moving scan on the fixed one.
+    Then `warp(moving, transform, like=fixed)` lays the moving scan on the fixed one.
 
     Parameters
     ----------
@@ -131,7 +131,7 @@ def _rms(lengths: Array) -> float:
 
 
 def _seems_mirrored(fixed: Array, moving: Array) -> bool:
-    """Points in one plane equal their own mirror image, so they cannot tell."""
+    """Whether a mirror fits much better. Points in one plane are their own mirror image, so cannot tell."""
     if min(_thinness(points, "affine") for points in (fixed, moving)) < _FLAT:
         return False
     straight, mirrored = (
@@ -208,20 +208,20 @@ def _refuse_repeats(points: Array, side: str) -> None:
 
     # Equal points are taken out first, since a tree cannot part them and would compare each with each.
     _, first_of, which = np.unique(points, axis=0, return_index=True, return_inverse=True)
-    twins = first_of[which]
+    same_as = first_of[which]
     if len(first_of) == len(points):
         distances, nearest = KDTree(points).query(points, k=2)
         is_near = distances[:, 1] < _SAME_POINT * np.ptp(points, axis=0).max()
-        twins = np.where(is_near, nearest[:, 1], twins)
-    if len(repeated := np.flatnonzero(twins != np.arange(len(points)))):
-        first, second = sorted((repeated[0] + 1, twins[repeated[0]] + 1))
+        same_as = np.where(is_near, nearest[:, 1], same_as)
+    if len(repeated := np.flatnonzero(same_as != np.arange(len(points)))):
+        first, second = sorted((repeated[0] + 1, same_as[repeated[0]] + 1))
         raise ValueError(
             f"{side} points {first} and {second} are the same point repeated; move or remove one"
         )
 
 
 def _thinness(points: Array, kind: str) -> float:
-    """Their spread in the thinnest direction that this kind of fit needs, over their length."""
+    """The points' spread in the thinnest direction that this kind of fit needs, over their length."""
     length, width, height = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     return float((height if kind in ("affine", "spline") else width) / length)
 

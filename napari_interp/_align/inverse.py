@@ -74,7 +74,7 @@ class Inverse:
 
 
 def invert(transform: Transform | Sequence[Transform], like: Volume | None = None) -> Transform:
-    """The transform that undoes another.
+    """Make the transform that undoes another.
 
     If `warp(moving, transform, like=fixed)` goes one way, then
     `warp(fixed, invert(transform, moving), like=moving)` goes back.
@@ -85,7 +85,8 @@ def invert(transform: Transform | Sequence[Transform], like: Volume | None = Non
         It maps output positions to input positions in RAS mm, as for `warp`.
     like : Volume, optional
         The grid on which a numerical inverse is worked out: that of the moving scan. Its voxels are not
-        read. A linear transform needs none, and a lone displacement field takes its own, moved along with it.
+        read. A linear transform needs none. For a lone displacement field, the default is the field's own
+        grid, shifted by its mean displacement.
 
     Returns
     -------
@@ -93,13 +94,13 @@ def invert(transform: Transform | Sequence[Transform], like: Volume | None = Non
         The exact `Affine`, if the transform is linear. Otherwise a numerical inverse, which prints as a
         report of these attributes:
 
-        - mean_error_mm, max_error_mm: how far a position ends from where it began, once it has been through
-          the inverse and then the transform. They are measured on voxels and between them.
-        - folded_voxels: where the transform folds space over itself. One of the ways back is taken there.
-        - missed_voxels: those to which no position was found to lead. They get the nearest that was found.
+        - `mean_error_mm`, `max_error_mm`: how far a position ends from where it began, once it has been
+          through the inverse and then the transform. They are measured on voxels and between them.
+        - `folded_voxels`: how many lie where the transform folds space. One of the ways back is taken there.
+        - `missed_voxels`: how many no position was found to lead to. They get the nearest that was found.
 
-        A field leads nowhere into the strip from which it pulls away at its edge. There it is taken to go
-        on as at that edge, which counts as no error.
+        A displacement field can leave a strip at its edge that no position is sent into. There the field is
+        continued with the vectors of that edge, which counts as no error.
 
     Raises
     ------
@@ -143,12 +144,18 @@ def inverse_of(transform: Transform, grid: Geometry | None, progress: Progress |
         )
     check_memory((3, *grid.shape), np.float32, "the inverse", "give a coarser volume as like")
     solver = Solver.near(transform, grid)
-    field, misses = _solved_on(grid, solver, progress and (lambda share: progress(0.85 * share)))
-    folded = _count_folds(solver, grid, progress and (lambda share: progress(0.85 + 0.15 * share)))
+    field, misses = _solved_on(grid, solver, _part_of(progress, 0, 0.85))
+    folded = _count_folds(solver, grid, _part_of(progress, 0.85, 0.15))
     between = _errors_between_voxels(field, solver)
     mean = float(between.mean()) if len(between) else 0.0
-    largest = max(float(between.max(initial=0)), *(largest for largest, _ in misses))
-    return Inverse(field, solver, mean, largest, folded, sum(count for _, count in misses))
+    misses_in_boxes, counts_in_boxes = zip(*misses)
+    largest = max(float(between.max(initial=0)), *misses_in_boxes)
+    return Inverse(field, solver, mean, largest, folded, sum(counts_in_boxes))
+
+
+def _part_of(progress: Progress | None, start: float, span: float) -> Progress | None:
+    """The progress of a stage that takes `span` of the whole, from `start` on."""
+    return None if progress is None else lambda share: progress(start + span * share)
 
 
 def _grid_reached_by(field: DisplacementField) -> Geometry:
@@ -165,9 +172,7 @@ def _solved_on(
     rough: Transform = solver.start
     if math.prod(grid.shape) > _FEW_VOXELS:
         shape = tuple(math.ceil((length - 1) / _COARSER) + 1 for length in grid.shape)
-        coarse, _ = _solved_on(
-            grid.regridded(shape, _COARSER, 0), solver, progress and (lambda _: progress(0))
-        )
+        coarse, _ = _solved_on(grid.regridded(shape, _COARSER, 0), solver, _part_of(progress, 0, 0))
         rough = rough if coarse.has_holes else ExtendedField(coarse)
     vectors, misses = np.empty((3, *grid.shape), np.float32), []
 
@@ -183,7 +188,7 @@ def _solved_on(
 
 
 def _count_folds(solver: Solver, grid: Geometry, progress: Progress | None) -> int:
-    """Count on a field's own grid, or on `grid` moved to where the transform starts, if that is finer."""
+    """Count folded voxels on a field's own grid or, if that is coarse, on `grid` moved to the output."""
     before, own = Geometry(grid.shape, solver.start.matrix @ grid.affine), own_grid(solver.forward)
     if own is not None and own.spacing.prod() < 2 * grid.spacing.prod():
         before = own
@@ -193,12 +198,11 @@ def _count_folds(solver: Solver, grid: Geometry, progress: Progress | None) -> i
 
 
 def _errors_between_voxels(field: DisplacementField, solver: Solver) -> Array:
-    """Measure at the centres of some cells, where interpolating the field errs most."""
+    """Measure the inverse's error at the centres of some cells, where interpolating the field errs most."""
     last = np.array(field.geometry.shape) - 1
     cells = np.floor(np.random.default_rng(0).random((_CHECKED_POINTS, 3)) * last)
     targets = map_points(field.geometry.affine, np.minimum(cells + 0.5, last))
     points = field(targets)
-    errors = np.minimum(
-        *(misses_mm(one, points, targets) for one in (solver.forward, without_edges(solver.forward)))
-    )
+    continued = without_edges(solver.forward)
+    errors = np.minimum(misses_mm(solver.forward, points, targets), misses_mm(continued, points, targets))
     return errors[np.isfinite(errors)]

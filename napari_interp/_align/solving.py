@@ -28,7 +28,7 @@ class Solver:
 
     @classmethod
     def near(cls, forward: Transform, grid: Geometry) -> "Solver":
-        """`grid` lies where the transform sends its points."""
+        """Make a solver for targets on or near `grid`, which lies where the transform sends its points."""
         voxel_mm, reach_mm = float(grid.spacing.min()), float(np.ptp(grid.corners, axis=0).max()) / 8
         centre = (own_grid(forward) or grid).centre[None]
         continued = without_edges(forward)
@@ -59,7 +59,7 @@ class Solver:
         return points, misses
 
     def _retry(self, forward: Transform, targets: Array, points: Array, misses: Array, leap: float) -> None:
-        """Newton's method stalls at the crease of a fold, so start again beyond it. It works in place."""
+        """Solve stuck points again, in place, from beyond the fold at which Newton's method stalled."""
         stuck = np.flatnonzero(np.isfinite(misses) & (misses > TOLERANCE * self.voxel_mm))
         if len(stuck):
             way = self.start(targets[stuck]) - self.start(applied(forward, points[stuck]))
@@ -74,7 +74,7 @@ def is_singular(matrix: Array) -> bool:
 
 
 def without_edges(transform: Transform) -> Transform:
-    """The same transform, with each field or B-spline going on as at its edge. With none, it is itself."""
+    """The transform with each field or B-spline going on as at its edge, or itself if it has none."""
     steps = steps_of(transform)
     continued = [getattr(step, "continued", step) for step in steps]
     return transform if continued == steps else Chain(tuple(continued))
@@ -119,7 +119,7 @@ def _slopes_at(transform: Transform, points: Array, moved: Array, step_mm: float
 
 
 def _newton_steps(slopes: Array, errors: Array) -> Array:
-    """Use Cramer's rule. `np.linalg.solve` is slower, and one singular point would stop it for all."""
+    """Solve for steps by Cramer's rule. `np.linalg.solve` is slower, and stops at one singular point."""
     a, b, c = slopes
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         cofactors = np.array([np.cross(b, c), np.cross(c, a), np.cross(a, b)])

@@ -123,7 +123,7 @@ def _oval(canvas: _Canvas, half_width: Array, front: Array, back: Array) -> Arra
 
 
 def _wall(canvas: _Canvas, spine_y: Array) -> tuple[Array, Array]:
-    """Paint the table, skin, fat and muscle. Returns the depth inside the rib cage, and inside the cavity."""
+    """Paint the table, skin, fat and muscle, and return the depths inside the rib cage and the cavity."""
     table = np.minimum(7 - np.abs(canvas.y - 134 + canvas.x**2 / 1500), 182 - np.abs(canvas.x))
     canvas.paint(table, 250)
     canvas.paint(table - 3, -900)

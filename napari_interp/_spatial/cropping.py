@@ -16,12 +16,12 @@ from napari_interp._kernels.separable import Picking
 from napari_interp._kernels.weights import resizing
 from napari_interp._spatial.fills import must_find_fill
 from napari_interp._spatial.geometry import Geometry, map_points
-from napari_interp._spatial.masks import labels_in, listed
+from napari_interp._spatial.masks import checked_labels, geometry_of_mask, labels_in, listed
 from napari_interp._spatial.plan import Plan, finished, planner_for
 from napari_interp._spatial.volume import Volume, geometry_of
 
 _SLACK = 1e-3
-"""In voxels. A header stored as float32 must not cost a whole extra slice."""
+"""The share of a voxel that is overlooked, so that a header in float32 costs no whole extra slice."""
 
 
 def crop(
@@ -37,19 +37,19 @@ def crop(
     """Cut a volume to a mask, one label or a box, or crop and pad it to a size. Voxels are copied exactly.
 
     Every voxel stays where it is in the patient, so `resample_like` puts a result back on the whole scan.
-    To carry a mask along, give it the result's grid: `resample_like(mask, result)`.
+    To crop a mask in the same way, give it the result's grid: `resample_like(mask, result)`.
 
     Parameters
     ----------
     volume : Volume
         An image or labels. Axes before the last three pass through.
     around : Volume, optional
-        Labels, on any grid. The result is the smallest box of `volume` that holds all of their voxels
-        but those of 0. They are read when `crop` is called, in parts if they are lazy.
+        Labels, on any grid. The result is the smallest box of `volume` that holds every voxel of theirs
+        that is not 0. They are read when `crop` is called, in parts if they are lazy.
     label : int or several, optional
         The labels of `around` that the box must hold. By default it holds them all.
     box : three (start, stop) pairs, optional
-        In place of `around`: the voxels to keep along each spatial axis, from 0 and without the stop.
+        The voxels to keep along each spatial axis, as in a Python slice. Give this or `around`.
     margin : float or three, optional
         At least this many mm are added on each side of the mask or the box, as far as the volume reaches.
         Three numbers follow the volume's axes.
@@ -101,7 +101,8 @@ def plan_crop(volume: Volume, around: Any, label: Any, box: Any, margin: Any, si
     if size is None:
         first, counts = kept_start, tuple(map(int, kept_stop - kept_start))
     else:
-        check_grid(counts := integers("size", size))
+        counts = integers("size", size)
+        check_grid(counts)
         first = start + np.trunc((stop - start - counts) / 2)
         cuts = (first > kept_start).any() or (first + counts < kept_stop).any()
         if cuts and (around is not None or box is not None):
@@ -166,23 +167,6 @@ def _box_of_mask(mask: Volume, label: Any, geometry: Geometry) -> tuple[Array, A
     if (stop <= 0).any() or (start >= geometry.shape).any():
         raise ValueError("the mask lies outside the volume; check that both have their true geometry")
     return start, stop
-
-
-def geometry_of_mask(mask: Volume, name: str) -> Geometry:
-    """As `geometry_of`, for an argument that must hold labels."""
-    geometry = geometry_of(mask, name)
-    if mask.kind != "labels":
-        raise ValueError(f"{name} is an image; threshold it, or if it is a mask, give it kind='labels'")
-    return geometry
-
-
-def checked_labels(label: Any) -> list[Any]:
-    if label is None:
-        return [None]
-    labels = np.asarray(label, dtype=object).ravel().tolist()
-    if not labels or not all(isinstance(one, int | np.integer) and one != 0 for one in labels):
-        raise ValueError(f"label is {label!r}; give whole numbers other than 0, which is the background")
-    return labels
 
 
 def _extremes(mask: Volume, labels: list[int | None], mask_to_index: Array) -> list[Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_interp._core.arguments import integers, numbers
 from napari_interp._core.arrays import Array
-from napari_interp._spatial.geometry import per_axis
+from napari_interp._spatial.geometry import matrix_from, per_axis
 from napari_interp._spatial.transforms import Affine, Transform, chained
 from napari_interp._spatial.volume import Volume, geometry_of
 
@@ -17,9 +17,9 @@ _WAVES = 8
 _WAVELENGTH_SHARE = 0.35
 """The elastic deformation's typical wavelength, as a share of the volume's longest side."""
 _LARGEST = 1e30
-"""Parts of a deformation are worked out in float32, which a larger number would overflow."""
+"""The largest argument. Parts of a deformation are worked out in float32, which more would overflow."""
 _ROUNDING = 1e-5
-"""Well above the relative error of those parts."""
+"""A generous bound on the relative error of the parts in float32."""
 
 
 def make_transform(
@@ -34,7 +34,7 @@ def make_transform(
     elastic: float = 0.0,
     seed: int = 0,
 ) -> Transform:
-    """The transform under which `warp` moves the picture as described, about the centre of `like`.
+    """Make a transform with which `warp` rotates, shifts, scales or deforms a volume about its centre.
 
     The picture is deformed, then scaled, sheared, rotated and shifted. Triples follow the patient axes
     x, y, z (Right, Anterior, Superior), whatever order the voxels are stored in.
@@ -42,13 +42,13 @@ def make_transform(
     Parameters
     ----------
     like : Volume
-        Gives the centre and the extent. Its voxels are not read.
+        The volume that gives the centre and the extent. Its voxels are not read.
     rotate : three numbers
         Degrees about x, then y, then z, by the right-hand rule.
     shift : three numbers
         Millimetres towards Right, Anterior and Superior.
     scale : number or three
-        Above 1 the picture grows.
+        The factor along x, y and z. Above 1 the picture grows.
     shear : three numbers
         Degrees by which x leans along y, x along z, and y along z.
     twist : float
@@ -58,13 +58,13 @@ def make_transform(
     elastic : float
         The RMS displacement, in mm, of a smooth random deformation.
     seed : int
-        Chooses that deformation.
+        The seed of that random deformation.
 
     Returns
     -------
     transform
         A function from (n, 3) output positions to input positions, in RAS mm. It is an `Affine` unless
-        it twists, bulges or is elastic.
+        `twist`, `bulge` or `elastic` is given.
 
     Raises
     ------
@@ -78,9 +78,8 @@ def make_transform(
     """
     geometry = geometry_of(like, "like")
     centre, extent = geometry.centre, np.ptp(geometry.corners, axis=0)
-    forward = np.eye(4)
-    forward[:3, :3] = _rotation(_three("rotate", rotate)) @ _shear(_three("shear", shear))
-    forward[:3, 3] = centre + _three("shift", shift)
+    linear = _rotation(_three("rotate", rotate)) @ _shear(_three("shear", shear))
+    forward = matrix_from(linear, centre + _three("shift", shift))
     forward = forward @ per_axis(_factors(scale)) @ per_axis(1, -centre)
     steps: list[Transform] = [Affine(np.linalg.inv(forward))]
     if degrees := _bounded("twist", twist, 1)[0]:
@@ -108,7 +107,7 @@ def _factors(scale: Triple) -> tuple[float, ...]:
 
 
 def _three(name: str, value: Triple) -> tuple[float, ...]:
-    """One angle or distance for all three axes is seldom what is meant."""
+    """Check three angles or distances. One for all axes is refused, since that is seldom what is meant."""
     values = _bounded(name, value)
     if np.size(value) == 1 and values[0]:
         raise ValueError(
@@ -150,7 +149,7 @@ class _Twist:
         return np.array([cos * x - sin * y, sin * x + cos * y, z]).T + self.centre
 
     def spread(self, points: Array, radius: float) -> float:
-        """How far from where one of the points is sent it can send a position within `radius` of that."""
+        """The radius of a ball into which the twist sends the ball of `radius` about any of the points."""
         x, y, z = (points - self.centre).T
         arm, rate = np.hypot(x, y).max() + radius, abs(self.radians_per_mm)
         return radius * (1 + arm * rate) + _ROUNDING * arm * (1 + rate * (np.abs(z).max() + radius))
@@ -170,7 +169,7 @@ class _Bulge:
         return points - (offset * (self.strength * falloff)).T
 
     def spread(self, points: Array, radius: float) -> float:
-        """As a twist's. An offset times its falloff is steepest at the centre, where its slope is 1."""
+        """Bound a ball's image as `_Twist.spread` does. A bulge is steepest at its centre, with slope 1."""
         return radius + abs(self.strength) * (radius + _ROUNDING * self.radius_mm)
 
 
@@ -191,7 +190,7 @@ class _Waves:
         return points + shift.T
 
     def spread(self, points: Array, radius: float) -> float:
-        """As a twist's."""
+        """Bound a ball's image as `_Twist.spread` does."""
         heights, rates = (np.linalg.norm(part, axis=1) for part in (self.amplitudes, self.wave_vectors))
         furthest = np.linalg.norm(points - self.centre, axis=1).max() + radius
         return radius + (heights * (rates * radius + _ROUNDING * (1 + rates * furthest))).sum()

@@ -46,7 +46,7 @@ class Label:
     value: int
     name: str = ""
     colour: str | None = None
-    """As "#rrggbb"."""
+    """The colour, as "#rrggbb"."""
     layer: int | None = None
     """Where labels overlap, the index of this one's volume along the axis before the spatial ones."""
 
@@ -79,7 +79,7 @@ class Description:
     """What a file says about its voxels. It holds nothing about the patient, and no geometry."""
 
     axes: tuple[Axis, ...] = ()
-    """One for each leading axis."""
+    """The meaning of each leading axis."""
     unit: str | None = None
     """The unit of the values, such as "HU", "Bq/ml" or "Gy"."""
     space: Space = "scanner"
@@ -100,7 +100,7 @@ class Description:
 
     @classmethod
     def from_plain(cls, plain: "Description | Mapping[str, Any]") -> Self:
-        """Make one from what `as_plain` gives, or from as much of that as a user cares to type."""
+        """Make a description from what `as_plain` gives, or from as much of that as a user cares to type."""
         return _record("description", plain, cls)
 
     def as_plain(self) -> dict[str, Any]:
@@ -116,7 +116,7 @@ class Description:
         return {name: value for name, value in plain.items() if value}
 
     def fitted(self, leading: Sequence[int]) -> Self:
-        """Return it for an array with these leading lengths. What it said of other axes no longer holds."""
+        """Return the description for an array with these leading lengths, dropping axes that do not fit."""
         axes = self.axes if len(self.axes) == len(leading) else (Axis(),) * len(leading)
         axes = tuple(
             Axis("channel") if axis.kind == "vector" and length != 3 else axis

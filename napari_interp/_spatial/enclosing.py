@@ -17,10 +17,10 @@ from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.transforms import Affine, Chain, DisplacementField, Transform
 
 _FEW_VOXELS = 2**20
-"""Up to this many, the exact answer is quick."""
+"""For a box of up to this many voxels, the exact answer is quick."""
 _LATTICE_STEP = 8
 _WIDEST_MARGIN = 64
-"""In voxels. A looser bound would cost more in reading than it saves."""
+"""The loosest bound, in voxels. A looser one would cost more in reading than it saves."""
 
 
 def enclosed_needs(
@@ -49,6 +49,7 @@ def _stretch(matrix: Array) -> float:
 
 
 def _enclosing(transform: Transform, centres: Array, radius: float) -> tuple[Array, float]:
+    """The centres and the radius of balls that hold whatever the transform makes of the given ones."""
     if isinstance(transform, Chain):
         for step in transform.steps:
             centres, radius = _enclosing(step, centres, radius)

@@ -7,7 +7,7 @@ from napari_interp._spatial.volume import Volume
 
 
 def default_fill(lowest: float) -> float:
-    """Air is the lowest value of a CT. Around positive values, such as probabilities, nothing is 0."""
+    """The fill for this lowest value: air in a CT, and 0 around positive values such as probabilities."""
     return min(0.0, lowest)
 
 

@@ -16,6 +16,7 @@ Lines = list[Array]
 """Three 1-D kernels, whose outer product is meant."""
 
 TRUNCATE = 4.0
+"""A Gaussian is cut off at this many standard deviations."""
 MAX_RADIUS = 2048
 MAX_DENSE = 2**22
 
@@ -26,7 +27,7 @@ def is_orthogonal(steps: Array) -> bool:
 
 
 def inverse_metric(steps: Array) -> Array:
-    """Turns derivatives per tap into derivatives per mm, with the cross terms of a sheared grid."""
+    """The matrix from derivatives per tap to derivatives per mm, with a sheared grid's cross terms."""
     return np.linalg.inv(steps.T @ steps)
 
 
@@ -51,7 +52,7 @@ def gaussian_lines(steps: Array, sigma: tuple[float, ...]) -> Lines:
 
 
 def gaussian_dense(steps: Array, sigma: float) -> Array:
-    """Round in the patient, which on a sheared grid no product of 1-D kernels is."""
+    """A Gaussian that is round in the patient, which on a sheared grid no product of 1-D kernels is."""
     taps_per_mm = np.sqrt(inverse_metric(steps).diagonal()).tolist()
     offsets = [_offsets(sigma * taps) for taps in taps_per_mm]
     if math.prod(map(len, offsets)) > MAX_DENSE:
@@ -64,7 +65,7 @@ def gaussian_dense(steps: Array, sigma: float) -> Array:
 
 
 def sobel_lines(axis: int) -> Lines:
-    """Scaled so that a ramp of 1 per tap gives 1."""
+    """The Sobel filter along one axis, scaled so that a ramp of 1 per tap gives 1."""
     return [np.array([-1, 0, 1]) / 2 if other == axis else np.array([1, 2, 1]) / 4 for other in range(3)]
 
 
@@ -81,7 +82,7 @@ def laplacian_dense(steps: Array) -> Array:
 
 
 def convolved(first: Array, small: Array) -> Array:
-    """The kernel that has the effect of both."""
+    """The kernel that has the effect of two in turn."""
     out = np.zeros([a + b - 1 for a, b in zip(first.shape, small.shape)])
     for tap in np.ndindex(small.shape):
         out[tuple(slice(k, k + n) for k, n in zip(tap, first.shape))] += small[tap] * first

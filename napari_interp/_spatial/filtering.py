@@ -50,7 +50,7 @@ FILTER_USES = {
     "laplacian_of_gaussian": ("sigma",),
     "sharpen": ("sigma", "amount"),
 }
-"""Which of them each filter uses."""
+"""The arguments among `FILTER_SHAPES` that each filter uses."""
 _PER_LENGTH = {"sobel": "/mm", "sobel_magnitude": "/mm", "laplacian": "/mm²", "laplacian_of_gaussian": "/mm²"}
 """What each derivative adds to the unit of the values."""
 
@@ -69,15 +69,18 @@ def convolve(
     method: ConvMethod = "auto",
     backend: Backend = "auto",
 ) -> Volume:
-    """Cross-correlate an image with a kernel, as `conv3d` does. Each output lies at its kernel's centre.
+    """Apply a convolution to an image, as `conv3d` does: the kernel is not flipped.
+
+    Each output lies at its kernel's centre.
 
     Parameters
     ----------
     volume : Volume
         An image. Axes before the last three pass through.
     kernel : array
-        (Kd, Kh, Kw); fewer axes mean the last ones. (Cout, Kd, Kh, Kw) or (Cout, 1, Kd, Kh, Kw) adds a
-        channel axis before the spatial ones. (Cout, Cin, Kd, Kh, Kw) mixes the volume's own channel axis.
+        The weights, of shape (Kd, Kh, Kw). A kernel with fewer axes lies along the last ones.
+        (Cout, Kd, Kh, Kw) or (Cout, 1, Kd, Kh, Kw) adds a channel axis before the spatial ones, and
+        (Cout, Cin, Kd, Kh, Kw) mixes the volume's own channels.
     bias : float, or one for each output channel
         Added to every output, in the result's units.
     stride : int or three
@@ -85,19 +88,19 @@ def convolve(
     padding : "same", "valid", int or three
         The voxels added on each side. With an even kernel, "same" puts the extra one after the data.
     dilation : int or three
-        The step between taps, in voxels.
+        The step between the kernel's entries, in voxels.
     padding_mode : {"border", "zeros", "mirror", "symmetric", "circular"}
-        What lies outside the volume, under any of the names in `resize`. The default repeats the edge voxel,
-        so the end slices are not darkened.
+        What lies outside the volume. See `resize` for these modes and their other names. The default repeats
+        the edge voxel, so the end slices are not darkened.
     fill : float, optional
-        What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
+        The value outside the volume under "zeros", in the image's units. By default it is the lower of 0
         and the channel's minimum.
     dtype : dtype, optional
-        By default float32 (float64 stays). Integers are rounded and clipped.
+        By default float32, but float64 keeps its type. Integer results are rounded and clipped.
     method : {"auto", "direct", "matrix", "separable", "fft"}
         The form of the computation. They differ only in speed and rounding.
     backend : {"auto", "numpy", "compiled"}
-        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
+        The code that computes. "auto" is the faster "compiled" where that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -143,7 +146,9 @@ def apply_filter(
     method: Method = "auto",
     backend: Backend = "auto",
 ) -> Volume:
-    """Apply a named filter. Derivatives are per mm, on sheared grids too.
+    """Smooth, sharpen or differentiate an image with a named filter.
+
+    Derivatives are per mm, on sheared grids too.
 
     Parameters
     ----------
@@ -167,19 +172,19 @@ def apply_filter(
     padding : "same", "valid", int or three
         The voxels added on each side. With an even kernel, "same" puts the extra one after the data.
     dilation : int or three
-        The step between taps, in voxels.
+        The step between the kernel's entries, in voxels.
     padding_mode : {"border", "zeros", "mirror", "symmetric", "circular"}
-        What lies outside the volume, under any of the names in `resize`. The default repeats the edge voxel,
-        so the end slices are not darkened.
+        What lies outside the volume. See `resize` for these modes and their other names. The default repeats
+        the edge voxel, so the end slices are not darkened.
     fill : float, optional
-        What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
+        The value outside the volume under "zeros", in the image's units. By default it is the lower of 0
         and the channel's minimum.
     dtype : dtype, optional
-        By default float32 (float64 stays). Integers are rounded and clipped.
+        By default float32, but float64 keeps its type. Integer results are rounded and clipped.
     method : {"auto", "gather", "matrix"}
-        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
+        Whether to sum weighted rows or to multiply by a weight matrix. Only speed and rounding differ.
     backend : {"auto", "numpy", "compiled"}
-        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
+        The code that computes. "auto" is the faster "compiled" where that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -217,18 +222,17 @@ def plan_apply_filter(volume: Volume, name: str, bias: Any, method: str, **optio
             plan = _plan_terms(volume, kernel, offset, method, options)
         else:
             plan = plan_convolve(volume, kernel, bias=offset, **options)
-    unit = volume.description.unit
-    unit = unit + _PER_LENGTH.get(name, "") if unit and not offset else None
+    unit = None
+    if volume.description.unit and not offset:
+        unit = volume.description.unit + _PER_LENGTH.get(name, "")
     return replace(plan, description=replace(plan.description, unit=unit))
 
 
 def _plan_terms(volume: Volume, kernel: kernels.Terms, bias: float, method: str, options: Options) -> Plan:
     stencil = _stencil(geometry_of(volume), tuple(map(len, kernel.terms[0])), options)
+    dtype, backend = _filtered_dtype(volume, options), options["backend"]
     parts = tuple(
-        separable_filter(
-            stencil, lines, _filtered_dtype(volume, options), method=method, backend=options["backend"]
-        )
-        for lines in kernel.terms
+        separable_filter(stencil, lines, dtype, method=method, backend=backend) for lines in kernel.terms
     )
     operator = parts[0] if len(parts) == 1 and not bias else Combined(parts, kernel.combine, bias)
     gains = np.array([math.prod(line.sum() for line in lines) for lines in kernel.terms])
@@ -246,7 +250,7 @@ def _plan_median(volume: Volume, size: Counts, bias: float, options: Options) ->
     checked_backend(options["backend"])
     stencil = _stencil(geometry_of(volume), widths, options)
     operator = Median(stencil, working_dtype(_filtered_dtype(volume, options)), bias)
-    return _plan(volume, stencil, operator, options, not bias)
+    return _plan(volume, stencil, operator, options, neutral=not bias)
 
 
 def _refuse_unused(name: str, **shapes: Any) -> None:
@@ -277,17 +281,17 @@ def gaussian(
         The standard deviation in mm. One number is round in the patient, on sheared grids too. Three follow
         the volume's axes, and 0 leaves an axis alone.
     padding_mode : {"border", "zeros", "mirror", "symmetric", "circular"}
-        What lies outside the volume, under any of the names in `resize`. The default repeats the edge voxel,
-        so the end slices are not darkened.
+        What lies outside the volume. See `resize` for these modes and their other names. The default repeats
+        the edge voxel, so the end slices are not darkened.
     fill : float, optional
-        What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
+        The value outside the volume under "zeros", in the image's units. By default it is the lower of 0
         and the channel's minimum.
     dtype : dtype, optional
-        By default float32 (float64 stays). Integers are rounded and clipped.
+        By default float32, but float64 keeps its type. Integer results are rounded and clipped.
     method : {"auto", "gather", "matrix"}
-        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
+        Whether to sum weighted rows or to multiply by a weight matrix. Only speed and rounding differ.
     backend : {"auto", "numpy", "compiled"}
-        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
+        The code that computes. "auto" is the faster "compiled" where that was built, and otherwise "numpy".
 
     Returns
     -------

@@ -25,7 +25,7 @@ DIRECTIONS = {
 """The unit vector in RAS of each patient direction."""
 
 VIEWER_TO_RAS = np.array([[0.0, 0, -1, 0], [0, -1, 0, 0], [-1, 0, 0, 0], [0, 0, 0, 1]])
-"""From axes that grow Inferior, Posterior, Left, which napari shows radiologically. Its own inverse."""
+"""The matrix, either way, between RAS and axes that grow Inferior, Posterior, Left, as napari shows them."""
 
 
 def checked_matrix(name: str, matrix: ArrayLike) -> Array:
@@ -45,7 +45,7 @@ def checked_matrix(name: str, matrix: ArrayLike) -> Array:
 
 
 def checked_affine(affine: ArrayLike) -> Array:
-    """As `checked_matrix`, and the voxels must have a plausible size and a volume."""
+    """A read-only copy of a 4x4 affine whose voxels have a plausible size and are not flat."""
     checked = checked_matrix("the affine", affine)
     spacing = np.hypot.reduce(checked[:3, :3], axis=0)
     low, high = SPACING_LIMITS_MM
@@ -73,7 +73,7 @@ def matrix_from(linear: ArrayLike, offset: ArrayLike = 0.0) -> Array:
 
 
 def assumed_affine(spacing: ArrayLike = 1.0) -> Array:
-    """For a file with no patient frame: the one under which the viewer shows the array as stored."""
+    """The affine of a file with no patient frame, under which the viewer shows the array as stored."""
     return VIEWER_TO_RAS @ per_axis(spacing)
 
 
@@ -105,7 +105,7 @@ class Geometry:
 
     @property
     def directions(self) -> Array:
-        """A unit column for each axis."""
+        """The direction of each axis in RAS, as a unit column."""
         return self.affine[:3, :3] / self.spacing
 
     @cached_property
@@ -147,6 +147,6 @@ class Geometry:
         return type(self)(tuple(shape), self.affine @ per_axis(scale, offset))
 
     def same_as(self, other: Self) -> bool:
-        """Equal to a hundredth of a voxel, which allows for headers stored as float32."""
+        """Whether two grids are equal to a hundredth of a voxel, which allows for headers in float32."""
         tolerance = 0.01 * self.spacing.min()
         return self.shape == other.shape and bool(np.abs(self.corners - other.corners).max() < tolerance)

@@ -24,21 +24,18 @@ def checked_grid(grid: Array) -> Array:
 
 
 def restated(grid: Array, orientation: str, source: Geometry, target: Geometry) -> Array:
-    """A grid that was made for arrays in `orientation`, for the axes that the source and the target have."""
+    """Turn a grid that was made for arrays in `orientation` to the axes of the source and the target."""
     patient_axes("grid_orientation", orientation)
     if orientation == source.orientation == target.orientation:
         return grid
     check_memory(grid.shape, grid.dtype, "the turned grid", "reorient the volume to grid_orientation instead")
     outputs = turns(reoriented(target, orientation), target.orientation)
-    laid_out = np.flip(
-        grid.transpose(*(old for old, _ in outputs), 3),
-        tuple(new for new, (_, flipped) in enumerate(outputs) if flipped),
-    )
+    flipped_axes = tuple(new for new, (_, flipped) in enumerate(outputs) if flipped)
+    laid_out = np.flip(grid.transpose(*(old for old, _ in outputs), 3), flipped_axes)
     # Component k is the position along axis 2 - k.
     inputs = turns(reoriented(source, orientation), source.orientation)[::-1]
-    return np.stack(
-        [-laid_out[..., 2 - old] if flipped else laid_out[..., 2 - old] for old, flipped in inputs], -1
-    )
+    components = [-laid_out[..., 2 - old] if flipped else laid_out[..., 2 - old] for old, flipped in inputs]
+    return np.stack(components, axis=-1)
 
 
 def _is_in_proportion(shape: Shape, other: Shape) -> bool:
@@ -48,11 +45,8 @@ def _is_in_proportion(shape: Shape, other: Shape) -> bool:
 
 def order_alerts(shape: Shape, target: Geometry) -> tuple[str, ...]:
     """An alert if a grid of this shape fits the target's axes in reverse, as nibabel has them."""
-    if (
-        min(shape) < 2
-        or _is_in_proportion(shape, target.shape)
-        or not _is_in_proportion(shape[::-1], target.shape)
-    ):
+    fits, fits_in_reverse = (_is_in_proportion(order, target.shape) for order in (shape, shape[::-1]))
+    if min(shape) < 2 or fits or not fits_in_reverse:
         return ()
     return (
         f"The grid is {format_shape(shape)} and the volume {format_shape(target.shape)}, so the grid seems "

@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike
 from napari_interp._core.arguments import numbers, one_of
 from napari_interp._core.arrays import Array, is_clipped_in, is_float, is_wide_integer, native, working_dtype
 from napari_interp._kernels.levels import Levels
-from napari_interp._spatial.cropping import checked_labels, geometry_of_mask
 from napari_interp._spatial.fills import shared_axes
+from napari_interp._spatial.masks import checked_labels, geometry_of_mask
 from napari_interp._spatial.plan import Plan, finished, make_plan, planner_for, with_new_meaning
 from napari_interp._spatial.statistics import Statistics, statistics_of
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -32,7 +32,7 @@ def clip(
     Parameters
     ----------
     volume : Volume
-        An image. Its padding counts as its lowest real value, and NaN stays NaN.
+        An image. NaN stays NaN. Voxels that its description marks as padding count as its lowest other value.
     low, high : float, optional
         The ends of the window, in the image's units. One of them may be left out.
     dtype : dtype, optional
@@ -99,12 +99,13 @@ def normalise(
     share_scale : bool
         Measure all channels together, and give them one shift and one scale.
     dtype : dtype, optional
-        By default float32 (float64 stays).
+        By default float32, but float64 keeps its type.
 
     Returns
     -------
     Volume
-        An image with no unit, which is lazy if `volume` is. Padding counts as the lowest real value.
+        An image with no unit, which is lazy if `volume` is. Voxels that were marked as padding count as
+        the lowest other value.
 
     Raises
     ------
@@ -189,7 +190,9 @@ def _measured_scales(
     leading = volume.shape[:-3]
     shared = tuple(range(len(leading))) if share_scale else shared_axes(volume)
     channels = statistics_of(volume, within, None if label is None else checked_labels(label), shared)
-    where = "the scan" if within is None else "the mask" if label is None else f"label {label} of the mask"
+    where = "the scan" if within is None else "the mask"
+    if label is not None:
+        where = f"label {label} of {where}"
     measured = [channel for channel in channels.flat if channel.count]
     if not measured:
         raise ValueError(f"{where} holds no voxel with a real value, so there is nothing to normalise by")

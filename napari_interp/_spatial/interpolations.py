@@ -16,7 +16,7 @@ class InterpolationRule:
 
     name: str
     kernel: Kernel
-    """How it weighs the voxels about a position."""
+    """How the voxels about a position are weighed."""
     kinds: tuple[str, ...] = ("image",)
     """The kinds of volume that it suits."""
     copies: bool = False

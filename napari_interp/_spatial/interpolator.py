@@ -13,7 +13,7 @@ from napari_interp._core.arrays import Array, DType, Shape, is_float, native, wo
 from napari_interp._kernels.antialiasing import MOST_SAMPLES, Antialiased
 from napari_interp._kernels.backend import checked_backend
 from napari_interp._kernels.coordinates import AxisMap, snapped
-from napari_interp._kernels.edges import FILLING_EDGES, PaddingMode, edge_of
+from napari_interp._kernels.edges import FILLING_EDGES, edge_of
 from napari_interp._kernels.labelling import BestClass, Voting
 from napari_interp._kernels.operator import Operator
 from napari_interp._kernels.points import Points
@@ -66,13 +66,13 @@ class Interpolator:
     backend: str
     align_corners: bool = False
     antialias: bool | None = False
-    """None antialiases where an image's interpolation is "auto" and would skip voxels."""
+    """Whether to antialias. None does so where an image's interpolation is "auto" and would skip voxels."""
     method: str = "auto"
     argmax: bool = False
 
     def __post_init__(self) -> None:
         names = names_per_axis(self.interpolation)
-        one_of("padding_mode", self.padding_mode, get_args(PaddingMode))
+        edge_of(self.padding_mode)
         one_of("rounding", self.rounding, ROUNDINGS)
         one_of("method", self.method, get_args(Method))
         checked_backend(self.backend)
@@ -111,7 +111,7 @@ class Interpolator:
 
     @cached_property
     def _computed_dtype(self) -> DType:
-        """Voxels that are only copied keep their type if they can, or else take one that holds them."""
+        """The type to compute in. Voxels that are only copied keep theirs, or take one that holds them."""
         source = native(self.volume.data.dtype)
         if self._votes and is_float(source):
             # NumPy is slow on 16-bit floats, so those vote as float32.
@@ -136,7 +136,7 @@ class Interpolator:
             raise ValueError(
                 f"interpolation {rule.name!r} needs output axes parallel to the input's; use linear or cubic"
             )
-        if self.antialias and rule.name != "linear":
+        if self.antialias and (rule.kernel != "linear" or rule.votes):
             raise ValueError(
                 f"antialias with interpolation {rule.name!r} needs output axes parallel to the input's; "
                 "use linear"
@@ -202,7 +202,7 @@ class Interpolator:
         uses_fill = not isinstance(positions, AffinePositions) or self.padding_mode in FILLING_EDGES
         blends = self.volume.kind == "image" and not self._copies
         if self.argmax:
-            # Past the faces only these kernels' negative lobes are left, and they would pick the worst class.
+            # Past the faces only a kernel's negative lobes are left, and they would pick the worst class.
             rings = self.padding_mode == "zeros" and any(rule.overshoots for rule in self._rules)
             bounded = (positions, self.volume.shape[-3:]) if rings else None
             best = BestClass(operator, checked_classes(self.volume), bounded=bounded)
@@ -216,7 +216,7 @@ class Interpolator:
         return replace(plan, align_corners=bool(self.align_corners))
 
     def _order_alerts(self) -> tuple[str, ...]:
-        """Nearest along one axis is for thick slices, and files differ in which axis those lie along."""
+        """An alert if nearest, which is meant for thick slices, was given for an axis of thin ones."""
         copied_axes = [axis for axis, rule in enumerate(self._rules) if rule.copies]
         if len(copied_axes) != 1:
             return ()

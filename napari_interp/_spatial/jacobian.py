@@ -16,17 +16,17 @@ from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 
 def jacobian(transform: Transform | Sequence[Transform], like: Volume) -> Volume:
-    """The Jacobian determinant of a transform at each voxel of `like`, as float32.
+    """Compute the Jacobian determinant of a transform at each voxel of `like`, as float32.
 
     It is the volume of input that one unit of output reads: 1 keeps volume, and 0 or less is a fold.
-    Differences are central, and one-sided at the faces. It is NaN beside a position with nothing to read.
+    Differences are central, and one-sided at the faces. It is NaN beside a position that is sent to NaN.
 
     Parameters
     ----------
     transform : transform, or list of transforms
         It maps output positions to input positions in RAS mm, as for `warp`.
     like : Volume
-        Gives the grid. Its voxels are not read.
+        The volume that gives the grid. Its voxels are not read.
 
     Returns
     -------
@@ -51,6 +51,7 @@ def jacobian(transform: Transform | Sequence[Transform], like: Volume) -> Volume
 def determinants(
     transform: Transform, geometry: Geometry, region: Box | None = None, progress: Progress | None = None
 ) -> Array:
+    """The Jacobian determinants in a box of a grid, or in all of it."""
     region = region or whole(geometry.shape)
     shape = box_shape(region)
     check_memory(shape, np.float32)

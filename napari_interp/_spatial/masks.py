@@ -1,4 +1,4 @@
-"""Tell a mask from an image by its voxels, and notice labels that a result has lost."""
+"""Masks: tell one from an image, check one that is an argument, and list its labels."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,10 +8,14 @@ import numpy as np
 from napari_interp._core.arrays import Array, is_float, view_of
 from napari_interp._core.tiles import read_blocks
 from napari_interp._kernels.sampling import SKIPPING_STEP
-from napari_interp._spatial.geometry import map_points
+from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.volume import Kind, Volume, geometry_of, is_lazy
 
 _LISTED_LABELS = 20
+_MOST_LABELS = 4096
+"""A volume with more values than this is an image."""
+_FEW_LABELS = 128
+"""A volume with more values than this may be a windowed image, which is flat where it saturates."""
 
 
 def _samples(data: Any) -> Iterator[Array]:
@@ -36,10 +40,10 @@ def guess_kind(data: Any) -> Kind:
         if not np.isfinite(plane).all() or plane.min() < 0 or (plane != np.rint(plane)).any():
             return "image"
         values.update(np.unique(plane).tolist())
-        if len(values) > 4096:
+        if len(values) > _MOST_LABELS:
             return "image"
         counted = plane > 0
-        if len(values) > 128:  # This may be a windowed image, which is flat where it saturates.
+        if len(values) > _FEW_LABELS:
             counted &= plane < plane.max()
         pairs = counted[:, 1:] & counted[:, :-1]
         all_pairs += int(pairs.sum())
@@ -50,7 +54,8 @@ def guess_kind(data: Any) -> Kind:
     if not all_pairs:
         is_blank_float = is_float(data.dtype) and values == {0}
         return "image" if is_lazy(data) or is_blank_float else "labels"
-    return "labels" if equal_pairs / all_pairs > (0.8 if len(values) > 128 else 0.6) else "image"
+    least_equal_share = 0.8 if len(values) > _FEW_LABELS else 0.6
+    return "labels" if equal_pairs / all_pairs > least_equal_share else "image"
 
 
 def looks_like_mask(image: Volume) -> bool:
@@ -66,8 +71,26 @@ def looks_like_mask(image: Volume) -> bool:
     return bool(has_patches and data.min() == 0 and not is_phantom)
 
 
+def geometry_of_mask(mask: Volume, name: str) -> Geometry:
+    """Return the geometry of the argument `name`, which must hold labels."""
+    geometry = geometry_of(mask, name)
+    if mask.kind != "labels":
+        raise ValueError(f"{name} is an image; threshold it, or if it is a mask, give it kind='labels'")
+    return geometry
+
+
+def checked_labels(label: Any) -> list[Any]:
+    """Return a list from one label or several. None stays in it, and means every label."""
+    if label is None:
+        return [None]
+    labels = np.asarray(label, dtype=object).ravel().tolist()
+    if not labels or not all(isinstance(one, int | np.integer) and one != 0 for one in labels):
+        raise ValueError(f"label is {label!r}; give whole numbers other than 0, which is the background")
+    return labels
+
+
 def labels_in(data: Any) -> set[Any]:
-    """The values of a mask, but for 0.
+    """The values of a mask, other than 0.
 
     A label's first voxel in a slice differs from the one before it and the one above it. Few others do, so
     little is left to sort.

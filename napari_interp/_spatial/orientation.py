@@ -40,7 +40,7 @@ def reoriented(geometry: Geometry, orientation: str) -> Geometry:
 
 
 def reorient(volume: Volume, orientation: str = VIEWER_ORIENTATION) -> Volume:
-    """A view of the volume whose axes grow as nearly as they can towards three patient directions.
+    """Reorder and flip a volume's axes, so that they grow as nearly as they can in three patient directions.
 
     Nothing is interpolated, and no voxel moves in the patient.
 
@@ -55,7 +55,7 @@ def reorient(volume: Volume, orientation: str = VIEWER_ORIENTATION) -> Volume:
     Returns
     -------
     Volume
-        It shares its voxels with `volume`.
+        A view, which shares its voxels with `volume`.
 
     Examples
     --------

@@ -10,6 +10,7 @@ _SAMPLES = 16
 """How many positions are tried along each axis."""
 _CELL_CENTRES = (np.moveaxis(np.indices((_SAMPLES,) * 3), 0, -1) + 0.5) / _SAMPLES
 """The centres of equal cells that fill a cube of side 1, as (16, 16, 16, 3) positions."""
+_LEAST_OVERLAP = 0.2
 _MICROSCOPIC_MM = 0.05
 
 
@@ -29,7 +30,8 @@ def _share_inside(inner: Geometry, outer: Geometry) -> float:
         return 0.0
     to_outer = outer.world_to_index @ inner.affine
     share = float(np.prod(sides / lengths))
-    if np.count_nonzero(to_outer[:3, :3].round(9)) == 3:
+    are_parallel = np.count_nonzero(to_outer[:3, :3].round(9)) == 3
+    if are_parallel:
         return share
     samples = map_points(to_outer @ per_axis(sides, low), _CELL_CENTRES)
     return share * float((_voxels_outside(samples, outer) == 0).mean())
@@ -43,7 +45,7 @@ def overlap(first: Geometry, second: Geometry) -> float:
 def grid_alerts(source: Geometry, target: Geometry) -> tuple[str, ...]:
     """An alert if neither grid lies much within the other, so that the result would be nearly blank."""
     shared = overlap(source, target)
-    if shared >= 0.2:
+    if shared >= _LEAST_OVERLAP:
         return ()
     distance = np.linalg.norm(source.centre - target.centre)
     return (

@@ -65,7 +65,7 @@ class Plan:
     gives_labels: bool = False
     """Whether its result is labels although its source is not."""
     on_loss: Callable[[str], object] | None = None
-    """It is told of values that were clipped or rounded, which otherwise give a warning."""
+    """A function to tell of values that were clipped or rounded, which otherwise give a warning."""
     highest_fill: float = 0.0
     """The fill that is found is the lower of this and the channel's minimum."""
     per_item: Mapping[str, Array] = field(default_factory=dict)
@@ -111,9 +111,8 @@ class Plan:
 
     def run(self, progress: Progress | None = None) -> Volume:
         """The result in memory."""
-        clipped, rounded, limit = threading.Event(), set[str](), self._exact_limit
-        check = partial(_checked_for_rounding, limit=limit, tell=rounded.add) if limit else None
-        job = replace(self.job, on_clip=clipped.set, on_box=check)
+        clipped, rounded = threading.Event(), set[str]()
+        job = replace(self.job, on_clip=clipped.set, on_box=self._rounding_check(rounded.add))
         data = job.compute(progress=progress)
         if clipped.is_set():
             _tell_of_clipping(self.dtype, self._tell)
@@ -126,14 +125,11 @@ class Plan:
         from napari_interp._kernels.lazy.graph import lazy_result
 
         job = replace(self._unfilled_job, on_clip=partial(_tell_of_clipping, self.dtype, self._tell))
-        limit = self._exact_limit
-        check = partial(_checked_for_rounding, limit=limit, tell=self._tell) if limit else None
         needs = None
         if isinstance(self.operator, Points) and not isinstance(self.transform, Affine | None):
-            needs = partial(
-                enclosed_needs, self.operator, self.transform, geometry_of(self.source), self.geometry
-            )
-        return self._volume(lazy_result(job, self._fill_search, check, needs))
+            source = geometry_of(self.source)
+            needs = partial(enclosed_needs, self.operator, self.transform, source, self.geometry)
+        return self._volume(lazy_result(job, self._fill_search, self._rounding_check(self._tell), needs))
 
     def _volume(self, data: Any) -> Volume:
         return Volume(data, self.geometry.affine, self.kind, description=self.description)
@@ -142,15 +138,16 @@ class Plan:
     def _tell(self) -> Callable[[str], object]:
         return self.on_loss or warnings.warn
 
-    @property
-    def _exact_limit(self) -> int | None:
-        """The size from which whole numbers are rounded on the way, if the source's type reaches it."""
+    def _rounding_check(self, tell: Callable[[str], object]) -> Callable[[Array], Array] | None:
+        """A check of each box for whole numbers that were rounded on the way, if the source can hold any."""
         source = np.dtype(self.source.data.dtype)
         floats = [dtype for dtype in (self.operator.traits.dtype, self.dtype) if dtype.kind == "f"]
         if not (is_wide_integer(source) and floats and self.keeps_intensity):
             return None
         limit = 2 ** min(np.finfo(dtype).nmant + 1 for dtype in floats)
-        return limit if limit < np.iinfo(source).max else None
+        if limit >= np.iinfo(source).max:
+            return None
+        return partial(_checked_for_rounding, limit=limit, tell=tell)
 
     def result(self, progress: Progress | None = None) -> Volume:
         """The result, which is lazy if the source is."""
@@ -166,7 +163,7 @@ def _tell_of_clipping(dtype: DType, tell: Callable[[str], object]) -> None:
 
 
 def _checked_for_rounding(result: Array, limit: int, tell: Callable[[str], object]) -> Array:
-    """Return the result. Looking at it, and not at the source, spares a lazy source a second pass."""
+    """Tell of values beyond `limit`, and return the result. Searching a lazy source would read it twice."""
     # Only floats can hold a NaN to pass over, and the plain functions are faster.
     highest, lowest = (np.maximum, np.minimum) if result.dtype.kind in "iu" else (np.fmax, np.fmin)
     if highest.reduce(result, axis=None) >= limit or lowest.reduce(result, axis=None) <= -limit:
@@ -203,7 +200,7 @@ def planner_for(operation: Callable[..., Any]) -> Callable[[Callable[..., Planne
 
 
 def finished(plan: Plan) -> Volume:
-    """What a public operation returns. Alerts are shown as warnings at the line that called it."""
+    """Run a public operation's plan. Alerts are shown as warnings at the line that called the operation."""
     for alert in plan.alerts:
         warnings.warn(alert, stacklevel=3)
     losses: list[str] = []
@@ -260,13 +257,13 @@ def make_plan(
 
 
 def with_new_meaning(plan: Plan) -> Plan:
-    """For a result whose values are something else, such as slopes. They have no unit, and are no shifts."""
+    """Mark a result whose values are something else, such as slopes: they have no unit and are no shifts."""
     axes = tuple(Axis("channel") if axis.kind == "vector" else axis for axis in plan.description.axes)
     return replace(plan, description=replace(plan.description, axes=axes, unit=None), keeps_intensity=False)
 
 
 def without_clipped_padding(description: Description, dtype: DType) -> Description:
-    """Padding that the type cannot hold is clipped like any value, and can no longer be told apart."""
+    """Forget padding that the type cannot hold, since it is clipped and then looks like any other value."""
     is_lost = description.padding is not None and is_clipped_in(np.array(description.padding), dtype)
     return replace(description, padding=None) if is_lost else description
 

@@ -72,7 +72,7 @@ def resize(
     method: Method = "auto",
     backend: Backend = "auto",
 ) -> Volume:
-    """Change the number of voxels. The affine follows the samples, so the result overlays its source.
+    """Change the number of voxels. The affine changes to match, so the result still overlays its source.
 
     Parameters
     ----------
@@ -81,7 +81,7 @@ def resize(
     size : int or three, optional
         The result's voxels along each spatial axis. Give this or `scale`.
     scale : float or three, optional
-        A factor s turns n voxels into floor(n * s). An axis whose length stays is copied.
+        A factor `s` turns `n` voxels into `floor(n * s)`. An axis whose length stays is copied.
     align_corners : bool
         Keep the centres of the end voxels, in place of their outer faces.
     interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "vote"}, or three of them
@@ -96,21 +96,27 @@ def resize(
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
         How "nearest" picks its voxel. By default a tie goes up, as in ITK.
     padding_mode : str
-        What lies outside the volume: "border" (the edge voxel), "zeros" (the fill), "reflection", or another
-        tool's rule: "mirror", "symmetric", "circular", "exclude", "itk", "scipy_constant" or "scipy_wrap".
-        "replicate" is another name for "border", and "reflect" for "mirror".
+        What lies outside the volume:
+
+        - "border" (or "replicate") repeats the edge voxel, and "zeros" gives `fill`.
+        - "mirror" (or "reflect") mirrors about the centre of the edge voxel, and "symmetric" about its outer
+          face. "reflection" is "mirror" with `align_corners` and "symmetric" without, as in PyTorch.
+        - "circular" wraps round to the other end.
+        - "exclude" leaves out what lies outside, and scales up the other weights, as Pillow does.
+        - "itk" uses only voxels within the volume's extent, and gives `fill` beyond it.
+        - "scipy_constant" and "scipy_wrap" are the modes "constant" and "wrap" of `scipy.ndimage`.
     fill : float, optional
-        What a tap outside counts as under "zeros", in the image's units. By default it is the lower of 0
+        The value outside the volume under "zeros", in the image's units. By default it is the lower of 0
         and the channel's minimum, and 0 for labels.
     dtype : dtype, optional
-        By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
+        By default float32, but float64 and labels keep their type. Integer results are rounded and clipped.
     argmax : bool
         The axis before the last three holds class scores. Return labels, without that axis: the number of
         the class that scores highest once sampled. The sampled scores are never held whole.
     method : {"auto", "gather", "matrix"}
-        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
+        Whether to sum weighted rows or to multiply by a weight matrix. Only speed and rounding differ.
     backend : {"auto", "numpy", "compiled"}
-        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
+        The code that computes. "auto" is the faster "compiled" where that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -192,19 +198,19 @@ def resample(
         How "nearest" picks its voxel. By default a tie goes up, as in ITK.
     padding_mode : str, optional
         What lies outside the volume, as in `resize`. By default a position within the volume's extent reads
-        only voxels, and any other gets the fill.
+        only voxels, and any other gets `fill`.
     fill : float, optional
         The value outside the volume, in the image's units. By default it is the lower of 0 and the channel's
         minimum, and 0 for labels.
     dtype : dtype, optional
-        By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
+        By default float32, but float64 and labels keep their type. Integer results are rounded and clipped.
     argmax : bool
         The axis before the last three holds class scores. Return labels, without that axis: the number of
         the class that scores highest once sampled. The sampled scores are never held whole.
     method : {"auto", "gather", "matrix"}
-        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
+        Whether to sum weighted rows or to multiply by a weight matrix. Only speed and rounding differ.
     backend : {"auto", "numpy", "compiled"}
-        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
+        The code that computes. "auto" is the faster "compiled" where that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -245,7 +251,7 @@ def resample_like(
     volume : Volume
         An image or labels. Axes before the last three pass through.
     reference : Volume
-        Gives the result's spatial shape and affine. Its voxels are not read.
+        The volume that gives the result's spatial shape and affine. Its voxels are not read.
     interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "vote"}, or three of them
         "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
         "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
@@ -256,19 +262,19 @@ def resample_like(
         How "nearest" picks its voxel. By default a tie goes up, as in ITK.
     padding_mode : str, optional
         What lies outside the volume, as in `resize`. By default a position within the volume's extent reads
-        only voxels, and any other gets the fill.
+        only voxels, and any other gets `fill`.
     fill : float, optional
         The value outside the volume, in the image's units. By default it is the lower of 0 and the channel's
         minimum, and 0 for labels.
     dtype : dtype, optional
-        By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
+        By default float32, but float64 and labels keep their type. Integer results are rounded and clipped.
     argmax : bool
         The axis before the last three holds class scores. Return labels, without that axis: the number of
         the class that scores highest once sampled. The sampled scores are never held whole.
     method : {"auto", "gather", "matrix"}
-        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
+        Whether to sum weighted rows or to multiply by a weight matrix. Only speed and rounding differ.
     backend : {"auto", "numpy", "compiled"}
-        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
+        The code that computes. "auto" is the faster "compiled" where that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -278,7 +284,7 @@ def resample_like(
     Warns
     -----
     UserWarning
-        When the two barely overlap.
+        When `volume` and `reference` barely overlap.
 
     Examples
     --------
@@ -296,19 +302,18 @@ def plan_resample_like(volume: Volume, reference: Volume, **options: Any) -> Pla
     steps = np.linalg.norm((source.world_to_index @ target.affine)[:3, :3], axis=0)
     may_antialias = options["antialias"] or (volume.kind == "image" and steps.max() >= SKIPPING_STEP)
     averages = any(rule.averages for rule in rules_per_axis(names, volume.kind))
-    if may_antialias or options["argmax"] or averages or len(set(names)) > 1:
-        # These need, or are far faster on, a volume whose axes come in the reference's order.
-        # None is flipped, or nearest would send its ties the other way.
+    differs_by_axis = len(set(names)) > 1
+    if may_antialias or options["argmax"] or averages or differs_by_axis:
+        # These options need, or are far faster on, a volume whose axes come in the reference's order.
+        # No axis is flipped, or nearest would send its ties the other way.
         order = [old for old, _ in turns(source, target.orientation)]
         volume = reorient(volume, "".join(source.orientation[old] for old in order))
-        if len(set(names)) > 1:
+        if differs_by_axis:
             options["interpolation"] = tuple(names[old] for old in order)
     plan = _plan_onto(volume, target, **options)
     # Nothing moves, so either space holds. "scanner" is also the default of a volume that names none.
-    space = (
-        volume.description.space if reference.description.space == "scanner" else reference.description.space
-    )
-    description = replace(plan.description, space=space)
+    space = reference.description.space
+    description = replace(plan.description, space=volume.description.space if space == "scanner" else space)
     return replace(plan, description=description, alerts=plan.alerts + grid_alerts(source, target))
 
 

@@ -20,7 +20,7 @@ def checked_classes(scores: Volume) -> int:
         )
     if len(scores.shape) < 4 or scores.shape[-4] < 2:
         raise ValueError(
-            f"argmax needs the scores of two or more classes on the axis before the last three, "
+            "argmax needs the scores of two or more classes on the axis before the last three, "
             f"and the volume has shape {scores.shape}; give (classes, D, H, W)"
         )
     return scores.shape[-4]
@@ -29,7 +29,7 @@ def checked_classes(scores: Volume) -> int:
 def labels_plan(
     scores: Volume, operator: BestClass, target: Geometry, dtype: DTypeLike | None, fill: float | None
 ) -> Plan:
-    """The fill adds the same to every class, so no pass is spent on finding the scores' minimum."""
+    """Plan the best class. The fill adds the same to every class, so the scores' minimum is not sought."""
     wanted = operator.traits.dtype if dtype is None else native(dtype)
     if wanted.kind not in "iu" or np.iinfo(wanted).max < operator.classes - 1:
         raise ValueError(

@@ -31,14 +31,13 @@ class Statistics:
         return math.sqrt(self.squares / self.count)
 
     def with_more(self, values: Array) -> Self:
-        """Merge as in Chan, Golub and LeVeque (1979), which keeps its digits when the mean is large."""
+        """Add values as in Chan, Golub and LeVeque (1979), which keeps its digits when the mean is large."""
         if not len(values):
             return self
         count, mean = self.count + len(values), float(values.mean())
         apart = mean - self.mean
-        squares = (
-            self.squares + float(np.square(values - mean).sum()) + apart**2 * self.count * len(values) / count
-        )
+        own_squares = float(np.square(values - mean).sum())
+        squares = self.squares + own_squares + apart**2 * self.count * len(values) / count
         low, high = min(self.low, float(values.min())), max(self.high, float(values.max()))
         return type(self)(count, self.mean + apart * len(values) / count, squares, low, high)
 

@@ -21,7 +21,8 @@ def format_spacing(geometry: Geometry) -> str:
 
 def _format_axis(axis: Axis, length: int) -> str:
     if axis.kind == "time":
-        return f"time ({length} points" + (f", {axis.step:.6g} s apart)" if axis.step else ")")
+        apart = f", {axis.step:.6g} s apart" if axis.step else ""
+        return f"time ({length} points{apart})"
     if axis.vectors:
         return f"vector ({_VECTORS[axis.vectors]})"
     return f"{'channel' if axis.kind == 'channel' else 'unnamed'} ({length})"
@@ -48,12 +49,12 @@ def _meaning(volume: Volume) -> dict[str, str]:
 
 
 def spelt_out(orientation: str) -> str:
-    """Our letters run from the slowest axis to the fastest, and nibabel's the other way."""
+    """An orientation in words, and in nibabel's letters, which run from the fastest axis to the slowest."""
     return f"{', '.join(_TOWARDS[letter] for letter in orientation)} (as i, j, k: {orientation[::-1]})"
 
 
 def describe(volume: Volume, stored_orientation: str | None = None) -> dict[str, str]:
-    """A layer's axes were turned on opening. Given their order in its file, it is described as that is."""
+    """Summarise a volume, line by line. With `stored_orientation`, its axes are given as in its file."""
     geometry, (values, complete) = geometry_of(volume), glimpse(volume.data)
     geometry = reoriented(geometry, stored_orientation) if stored_orientation else geometry
     low, high = value_range(values, volume.description.effective_padding)

@@ -15,7 +15,7 @@ from napari_interp._kernels.sampling import Sampling
 from napari_interp._spatial.geometry import Geometry, checked_matrix, map_points
 
 Transform = Callable[[Array], Array]
-"""From (n, 3) output positions to (n, 3) input positions. NaN means that there is nothing to read."""
+"""A function from (n, 3) output positions to input positions. NaN means that there is nothing to read."""
 _LARGEST_ENTRY = 1e150
 
 
@@ -40,7 +40,7 @@ def applied(transform: Transform, points: Array) -> Array:
 class Affine:
     """A transform from a 4x4 matrix that maps output positions to input positions, in RAS mm.
 
-    It pulls, so a matrix that adds 10 mm towards Right moves the picture 10 mm towards Left.
+    It says where each output reads, so a matrix that adds 10 mm towards Right moves the picture to the Left.
     Call it on (n, 3) positions, or give it to `warp`.
 
     Parameters
@@ -77,7 +77,7 @@ class DisplacementField:
 
     @cached_property
     def longest_shift(self) -> float:
-        """No vector is longer than this, in mm."""
+        """A length in mm that no vector exceeds."""
         ends = [extreme.reduce(self.vectors, axis=(1, 2, 3)) for extreme in (np.fmin, np.fmax)]
         return math.hypot(*np.abs(ends).max(axis=0))
 
@@ -132,7 +132,7 @@ class Chain:
 
 
 def steps_of(transform: Transform) -> list[Transform]:
-    """Its parts, in the order in which a position goes through them. None of them is a chain."""
+    """The parts of a transform, in the order in which a position goes through them. None is a chain."""
     if not isinstance(transform, Chain):
         return [transform]
     return [step for part in transform.steps for step in steps_of(part)]
@@ -150,9 +150,8 @@ def chained(transform: Transform | Sequence[Transform]) -> Transform:
     steps: tuple[Any, ...] = tuple(transform) if isinstance(transform, list | tuple) else (transform,)
     for step in steps:
         if not callable(step):
-            what = (
-                "bare numbers" if isinstance(step, list | tuple | np.ndarray) else f"a {type(step).__name__}"
-            )
+            is_numbers = isinstance(step, list | tuple | np.ndarray)
+            what = "bare numbers" if is_numbers else f"a {type(step).__name__}"
             raise TypeError(
                 f"transform holds {what}; give Affine(matrix), read_transform(path) or a list of them"
             )

@@ -33,19 +33,19 @@ class Volume:
         A dask or zarr array stays lazy, and so does every result made from it. `np.asarray(volume)` gives
         the voxels back.
     affine : (4, 4) array
-        From the three spatial indices to RAS millimetres. An integer index is a voxel's centre.
+        The matrix from the three spatial indices to RAS millimetres. An integer index is a voxel's centre.
     kind : {"image", "labels"}
-        Labels keep their dtype and never gain a value.
+        Whether the values are intensities or a mask. Labels keep their dtype and never gain a value.
     description : dict, or another volume's description, optional
-        What the voxels mean. `read` fills it, every operation carries it, and `write` stores it. Each key is
+        What the voxels mean. `read` fills it, every operation keeps it, and `write` stores it. Each key is
         optional, and is an attribute of `volume.description`:
 
-        - "axes": a dict for each leading axis, such as {"kind": "time", "step": 2.5} (in seconds),
-          {"kind": "channel"} or {"kind": "vector", "vectors": "itk"}.
-        - "unit": that of the values, such as "HU".
+        - "axes": a dict for each leading axis, such as `{"kind": "time", "step": 2.5}` (in seconds),
+          `{"kind": "channel"}` or `{"kind": "vector", "vectors": "itk"}`.
+        - "unit": the unit of the values, such as "HU".
         - "space": "scanner", "aligned", "talairach", "mni" or "template".
         - "padding": the value, or the (low, high) range, that marks voxels outside what was scanned.
-        - "labels": a dict for each label, such as {"value": 5, "name": "liver", "colour": "#dd8265"}.
+        - "labels": a dict for each label, such as `{"value": 5, "name": "liver", "colour": "#dd8265"}`.
 
     Examples
     --------
@@ -121,11 +121,12 @@ def described(volume: Volume, **changes: Any) -> Volume:
 
 
 def is_mask(volume: Volume) -> bool:
-    """Whether its values are labels. A mask that was read as an image is known by its table of labels."""
+    """Whether a volume's values are labels. A mask that was read as an image still has its table of them."""
     return volume.kind == "labels" or bool(volume.description.labels)
 
 
 def geometry_of(volume: Volume, name: str = "volume") -> Geometry:
+    """Return a volume's grid, or refuse the argument `name` if it is no Volume."""
     if not isinstance(volume, Volume):
         raise TypeError(
             f"{name} is a {type(volume).__name__}; give a Volume, from read(path) or Volume(data, affine)"

@@ -46,7 +46,7 @@ def warp(
     backend: Backend = "auto",
     grid_orientation: str | None = None,
 ) -> Volume:
-    """Sample a volume, once, where a transform points.
+    """Move or deform a volume by a transform or a normalised grid. It is interpolated only once.
 
     Parameters
     ----------
@@ -55,15 +55,16 @@ def warp(
     transform : transform, list of transforms, or array
         A transform maps output positions to input positions in RAS mm. A list is in ANTs' order: a position
         goes through the first one first. An array is a normalised (D, H, W, 3) grid, as for `grid_sample`.
+        A NaN in a grid, or from a transform, gives `fill` under every padding mode.
     like : Volume, optional
-        Gives the output grid. By default it is the volume's own.
+        The volume that gives the output grid. By default it is the volume's own.
     interpolation : {"auto", "linear", "nearest", "cubic", "spline", "vote"}
         "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
         "spline" is the cubic B-spline through the voxels.
     padding_mode : str, optional
-        What lies outside the volume: "zeros" (the fill), "border", "reflection", or another tool's rule,
+        What lies outside the volume: "zeros" (`fill`), "border", "reflection", or another tool's rule,
         as in `resize`. By default it is "itk": a position within the volume's extent reads only voxels, and
-        any other gets the fill. For a normalised grid it is "zeros", as in PyTorch.
+        any other gets `fill`. For a normalised grid it is "zeros", as in PyTorch.
     fill : float, optional
         The value outside the volume, in the image's units. By default it is the lower of 0 and the channel's
         minimum, and 0 for labels.
@@ -72,9 +73,9 @@ def warp(
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
         How "nearest" picks its voxel. By default a tie goes up, as in ITK.
     dtype : dtype, optional
-        By default float32 (float64 stays), and labels keep theirs. Integers are rounded and clipped.
+        By default float32, but float64 and labels keep their type. Integer results are rounded and clipped.
     backend : {"auto", "numpy", "compiled"}
-        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
+        The code that computes. "auto" is the faster "compiled" where that was built, and otherwise "numpy".
     grid_orientation : str, optional
         The patient directions in which the axes grow in the array that a normalised grid was made for. For
         nibabel's array that is what `aff2axcodes` gives, such as "RAS". By default they are the volume's own.
@@ -149,9 +150,8 @@ def _plan_by_grid(
 
 def _positions(transform: Transform, source: Geometry, target: Geometry) -> Positions:
     if isinstance(transform, Affine):
-        return AffinePositions(
-            index_matrix(source.world_to_index @ transform.matrix @ target.affine), target.shape
-        )
+        matrix = index_matrix(source.world_to_index @ transform.matrix @ target.affine)
+        return AffinePositions(matrix, target.shape)
     if around := _around_one_field(transform):
         before, field, after = around
         to_world, to_index = before.matrix @ target.affine, source.world_to_index @ after.matrix
@@ -163,7 +163,7 @@ def _positions(transform: Transform, source: Geometry, target: Geometry) -> Posi
 
 
 def _around_one_field(transform: Transform) -> tuple[Affine, DisplacementField, Affine] | None:
-    """What a registration usually leaves: one field without holes, with only matrices before and after it."""
+    """Split a transform into a matrix, one field without holes and a matrix, as registrations leave it."""
     steps = transform.steps if isinstance(transform, Chain) else (transform,)
     places = [place for place, step in enumerate(steps) if not isinstance(step, Affine)]
     if len(places) != 1:

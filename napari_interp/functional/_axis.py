@@ -37,7 +37,7 @@ def resample_axis(
 ) -> Array:
     """Resample one spatial axis, so that output i reads the input at index `start + step * i`.
 
-    PyTorch has no such function. It writes down the resizes that `interpolate` has no arguments for.
+    PyTorch has no such function. It covers the resizes that `interpolate` has no arguments for.
 
     Parameters
     ----------
@@ -55,13 +55,13 @@ def resample_axis(
     antialias : bool
         Widen a blending kernel by `step`, if that is above 1.
     padding_mode : str
-        An edge rule, as in `grid_sample`. "reflection" is about the outer faces.
+        What lies outside, as in `grid_sample`. "reflection" mirrors about the outer faces.
     fill : float
-        What lies outside, under the rules that use a fill.
+        The value outside, under "zeros", "itk" and "scipy_constant".
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
         How "nearest" picks its voxel.
     cubic_a : float
-        The constant of "cubic".
+        The constant of Keys' kernel, which "cubic" uses.
     lobes : int
         The radius of "lanczos" and "sinc" in voxels, up to 16.
 
@@ -81,21 +81,17 @@ def resample_axis(
         raise ValueError(f"axis is {axis!r}; an input of shape {source.shape} has 2 to {source.ndim - 1}")
     one_of("mode", mode, get_args(AxisMode))
     one_of("rounding", rounding, ROUNDINGS)
-    line = AxisMap(
-        *integers("size", size, 1), *numbers("step", step, 1, above=0), *numbers("start", start, 1)
-    )
-    check_grid((line.count,))
+    (count,) = integers("size", size, 1)
+    line = AxisMap(count, scale=numbers("step", step, 1, above=0)[0], offset=numbers("start", start, 1)[0])
+    check_grid((count,))
     along, picks, edge = along % source.ndim, mode == "nearest", edge_of(padding_mode)
-    shape = (*source.shape[:along], line.count, *source.shape[along + 1 :])
+    shape = (*source.shape[:along], count, *source.shape[along + 1 :])
     dtype = result_dtype(source.dtype, picks)
     check_memory(shape, dtype, remedy="choose a smaller size")
     plain = sampling_of(mode, edge, rounding, numbers("cubic_a", cubic_a, 1)[0], source.dtype)
     widened = max(line.scale, 1.0) if antialias and not picks else 1.0
-    sampling = replace(
-        plain,
-        stretch=line.scale if mode == "area" else widened,
-        lobes=integers("lobes", lobes, 1, most=_MOST_LOBES)[0],
-    )
+    (lobes,) = integers("lobes", lobes, 1, most=_MOST_LOBES)
+    sampling = replace(plain, stretch=line.scale if mode == "area" else widened, lobes=lobes)
     tables = [copying(length) for length in as_5d(source).shape[2:]]
     tables[along - source.ndim] = resizing(line, source.shape[along], sampling)
     fill = checked_fill(fill, dtype)

@@ -28,7 +28,7 @@ def conv3d(
     method: ConvMethod = "auto",
     backend: Backend = "auto",
 ) -> Array:
-    """Cross-correlate `input` with `weight`; the kernel is not flipped.
+    """Apply a 3-D convolution as PyTorch does: a cross-correlation, in which the kernel is not flipped.
 
     Parameters
     ----------
@@ -43,7 +43,7 @@ def conv3d(
     padding : "same", "valid", int or three
         The voxels added on each side. With an even kernel, "same" puts the extra one after the data.
     dilation : int or three
-        The step between taps, in voxels.
+        The step between the kernel's entries, in voxels.
     groups : int
         The channels are cut into this many groups, and each output reads only its own.
     padding_mode : {"zeros", "reflect", "replicate", "circular"}
@@ -52,7 +52,7 @@ def conv3d(
     method : {"auto", "direct", "matrix", "separable", "fft"}
         The form of the computation. They differ only in speed and rounding.
     backend : {"auto", "numpy", "compiled"}
-        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
+        The code that computes. "auto" is the faster "compiled" where that was built, and otherwise "numpy".
 
     Returns
     -------

@@ -44,23 +44,23 @@ def grid_sample(
     input : (N, C, D, H, W) or (N, C, H, W) array
         The volumes or images to sample.
     grid : (N, Do, Ho, Wo, 3) or (N, Ho, Wo, 2) array
-        Each entry is (x, y, z): x runs along W, y along H, z along D. A NaN gives `fill`, and so does an
-        infinity, except that "border" clamps it.
+        Positions from -1 to 1. Each is (x, y, z): x runs along W, y along H and z along D. A NaN gives `fill`
+        under every padding mode. So does an infinity, except that "border" and "exclude" read the edge voxel.
     mode : {"bilinear", "nearest", "bicubic", "spline"}
         Also spelt "trilinear" and "tricubic". Cubic follows PyTorch in 2-D and ONNX in 3-D.
         "spline", which PyTorch lacks, is the cubic B-spline through the voxels.
     padding_mode : str
-        What lies outside: "zeros", "border", "reflection", or another tool's rule: "mirror", "symmetric",
-        "circular", "exclude", "itk", "scipy_constant" or "scipy_wrap". `conv3d`'s names work too:
-        "replicate" is "border", and "reflect" is "mirror".
+        What lies outside: "zeros", "border" or "reflection", as in PyTorch. `napari_interp.resize` describes
+        the others: "mirror", "symmetric", "circular", "exclude", "itk", "scipy_constant" and "scipy_wrap".
+        `conv3d`'s names work too: "replicate" is "border", and "reflect" is "mirror".
     align_corners : bool
         Whether -1 and 1 are the centres of the end voxels, or else their outer faces.
     fill : float
-        What a tap outside counts as under "zeros".
+        The value outside, under "zeros", "itk" and "scipy_constant", and for a position that is NaN.
     rounding : {"round_half_even", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"}
         How "nearest" picks its voxel.
     backend : {"auto", "numpy", "compiled"}
-        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
+        The code that computes. "auto" is the faster "compiled" where that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -129,12 +129,12 @@ def _check_grid(source: Array, grid: Array) -> None:
 
 
 def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool | None = False) -> Array:
-    """The normalised grid of an affine map, for `grid_sample` with the same `align_corners`.
+    """Make the normalised grid of an affine map, for `grid_sample` with the same `align_corners`.
 
     Parameters
     ----------
     theta : (N, 3, 4) or (N, 2, 3) array
-        Maps normalised output positions (x, y, z, 1) to normalised input positions.
+        The matrices from normalised output positions (x, y, z, 1) to normalised input positions.
     size : (N, C, D, H, W) or (N, C, H, W)
         The shape of the output that the grid is for.
     align_corners : bool
@@ -164,9 +164,8 @@ def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool | Non
     first, *others = ((2 * np.arange(n) - (n - 1)) / max(n - bool(align_corners), 1) for n in shape)
     for item, matrix in zip(out, matrices.astype(np.float64)):
         columns = matrix.T[axes - 1 :: -1]
-        plane = matrix[:, -1] + sum(
-            line[..., None] * step for line, step in zip(np.ix_(*others), columns[1:])
-        )
+        terms = (line[..., None] * step for line, step in zip(np.ix_(*others), columns[1:]))
+        plane = matrix[:, -1] + sum(terms)
         for position, layer in zip(first, item):
             layer[...] = plane + position * columns[0]
     return out

@@ -11,12 +11,7 @@ from napari_interp._core.arguments import one_of
 from napari_interp._core.arrays import Array, DType, Shape, working_dtype
 from napari_interp._core.sizes import check_memory
 from napari_interp._kernels.backend import Backend
-from napari_interp._kernels.coordinates import (
-    Coordinates,
-    chosen_coordinates,
-    resize_map,
-    resize_target,
-)
+from napari_interp._kernels.coordinates import Coordinates, chosen_coordinates, resize_map, resize_target
 from napari_interp._kernels.edges import PaddingMode, edge_of
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.labelling import BestClass, label_dtype
@@ -48,7 +43,7 @@ _OPTIONS: dict[str, tuple[Any, tuple[str, ...]]] = {
 }
 """For each option, its choices and the kernels that it has a meaning for."""
 LINEAR_MODES = {3: "linear", 4: "bilinear", 5: "trilinear"}
-"""These are by the input's rank, which counts N and C."""
+"""The linear mode for each rank of input, which counts N and C."""
 
 
 def interpolate(
@@ -76,7 +71,7 @@ def interpolate(
     size : int, or one for each spatial axis, optional
         The output's length in voxels. Give this or `scale_factor`.
     scale_factor : float, or one for each spatial axis, optional
-        A factor s makes floor(n * s) outputs, 1 / s apart, which is not the same as that size.
+        A factor `s` makes `floor(n * s)` outputs, `1 / s` apart. Giving that size may space them otherwise.
     mode : str, optional
         "linear", "bilinear", "trilinear", "bicubic" or "tricubic", which must fit the number of spatial axes;
         "nearest", "nearest-exact" or "area"; "lanczos", which needs `antialias`, as in PyTorch; or "spline",
@@ -94,13 +89,13 @@ def interpolate(
     rounding : {"round_prefer_floor", "round_prefer_ceil", "round_half_even", "floor", "ceil"}, optional
         How the nearest modes pick their voxel, in place of PyTorch's way.
     padding_mode : str, optional
-        An edge rule, as in `grid_sample`, in place of PyTorch's.
+        What lies outside, as in `grid_sample`, in place of PyTorch's way.
     argmax : bool
         The channels are class scores. Return the result's `argmax(1)`, without ever holding that result.
     method : {"auto", "gather", "matrix"}
-        Blend rows, or multiply by windows of a weight matrix. They differ only in speed and rounding.
+        Whether to sum weighted rows or to multiply by a weight matrix. Only speed and rounding differ.
     backend : {"auto", "numpy", "compiled"}
-        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
+        The code that computes. "auto" is the faster "compiled" where that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -116,18 +111,17 @@ def interpolate(
     source = tensor("input", input, (5, 4, 3))
     mode = mode_for(source, mode)
     counts, factors = target_of(source, size, scale_factor, recompute_scale_factor)
-    # Refused here, a result that does not fit costs no weight tables.
-    dtype = result_dtype(source.dtype, mode in ("nearest", "nearest-exact"))
-    shape = source.shape[: 1 if argmax else 2] + counts
     if argmax and source.shape[1] < 2:
         raise ValueError(
             f"argmax needs the scores of two or more classes, and input has shape {source.shape}"
         )
-    check_memory(
-        shape,
-        label_dtype(source.shape[1]) if argmax else dtype,
-        remedy="choose a smaller size or scale_factor",
-    )
+    if argmax:
+        shape, dtype = source.shape[:1] + counts, label_dtype(source.shape[1])
+    else:
+        picks = mode in ("nearest", "nearest-exact")
+        shape, dtype = source.shape[:2] + counts, result_dtype(source.dtype, picks)
+    # Refused here, a result that does not fit costs no weight tables.
+    check_memory(shape, dtype, remedy="choose a smaller size or scale_factor")
     job = resize_job(
         source,
         counts,
@@ -186,9 +180,8 @@ def resize_job(
     pillow = antialias and as_pytorch
     edge = edge_of(padding_mode or ("exclude" if pillow else "border"), rule == "align_corners")
     default_rounding = "round_prefer_ceil" if mode == "nearest-exact" else "round_prefer_floor"
-    sampling = sampling_of(
-        kernel, edge, rounding or default_rounding, -0.5 if pillow else -0.75, source.dtype
-    )
+    cubic_a = -0.5 if pillow else -0.75
+    sampling = sampling_of(kernel, edge, rounding or default_rounding, cubic_a, source.dtype)
     # A line or an image is a volume whose first axes have one voxel, which is copied.
     tables = [pooled(1, 1) if kernel == "area" else copying(1)] * (5 - source.ndim)
     for length, count, factor in zip(source.shape[2:], counts, factors):
@@ -228,7 +221,7 @@ def _checked_kernel(source: Array, mode: str, given: dict[str, Any]) -> Kernel:
 
 
 def _pytorch_nearest(length: int, count: int, factor: float | None, mode: str, dtype: DType) -> Array:
-    """PyTorch rounds the ratio and the position to float32, which moves the voxel chosen at some ties."""
+    """The voxels that PyTorch picks. It rounds the ratio and the position to float32, which decides ties."""
     real, half = working_dtype(dtype), 0.5 if mode == "nearest-exact" else 0.0
     ratio = real.type(length / count if factor is None else 1 / factor)
     position = ((np.arange(count) + half) * ratio - half).astype(real).astype(np.float64)

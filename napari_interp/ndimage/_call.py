@@ -19,16 +19,16 @@ _EDGES = {
     "grid-wrap": "circular",
 }
 _LARGEST = 1e15
-"""Beyond it SciPy's indices can overflow, and only SciPy knows what it returns then."""
+"""Beyond this number SciPy's indices can overflow, and only SciPy knows what it returns then."""
 
 
 class ForSciPy(Exception):
-    """This call is left to SciPy."""
+    """Raised to leave a call to SciPy."""
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
-    """What the three functions share, checked."""
+class SciPyCall:
+    """The checked arguments that the three functions share."""
 
     source: Array
     shape: Shape
@@ -51,14 +51,14 @@ class Call:
 
     @property
     def computed_dtype(self) -> DType:
-        """SciPy always sums in float64. That shows in a float32 result only if the input has more digits."""
+        """The type to sum in. SciPy's float64 shows in a float32 result only if the input has more digits."""
         if self.copies:
             return native(self.dtype)
         is_single = native(self.dtype) == np.float32 and np.can_cast(self.source.dtype, np.float32)
         return np.dtype(np.float32 if is_single else np.float64)
 
     def delivered(self, result: Array) -> Array:
-        """An array that was given is filled last, since it may be the input."""
+        """Return the result as SciPy would. An `output` is filled only now, since it may be the input."""
         if self.output is None:
             # Unlike a reshaped view, it then owns its values, as SciPy's result does.
             result.resize(self.shape, refcheck=False)
@@ -72,7 +72,7 @@ def _is_real(dtype: DType) -> bool:
 
 
 def check_ordinary(values: Array) -> None:
-    """NaN, infinities and vast numbers are left to SciPy, as are other types."""
+    """Leave the call to SciPy unless these are real numbers that are finite and not vast."""
     if not (_is_real(values.dtype) and values.size and -_LARGEST < values.min() <= values.max() < _LARGEST):
         raise ForSciPy
 
@@ -101,10 +101,12 @@ def _result_dtype(source: Array, shape: Shape, output: Any) -> DType:
 
 def checked_call(
     source: Array, shape: Any, output: Any, order: Any, mode: Any, cval: Any, prefilter: Any
-) -> Call:
+) -> SciPyCall:
+    """Return the arguments that the three functions share, or raise ForSciPy."""
     is_number = isinstance(cval, int | float | np.integer | np.floating)
-    is_ours = isinstance(order, int | np.integer) and order in (0, 1, 3) and isinstance(mode, str)
-    if not (is_number and is_ours and mode in _EDGES and 1 <= source.ndim <= 3 and source.size):
+    has_our_order = isinstance(order, int | np.integer) and order in (0, 1, 3)
+    has_our_mode = isinstance(mode, str) and mode in _EDGES
+    if not (is_number and has_our_order and has_our_mode and 1 <= source.ndim <= 3 and source.size):
         raise ForSciPy
     if not (isinstance(shape, tuple | list | np.ndarray) and np.ndim(shape) == 1 and len(shape)):
         raise ForSciPy
@@ -114,7 +116,7 @@ def checked_call(
     dtype, edge = _result_dtype(source, lengths, output), _EDGES[mode]
     fill = float(cval) if edge in ("scipy_constant", "zeros") else 0.0
     array = output if isinstance(output, np.ndarray) else None
-    call = Call(source, lengths, dtype, int(order), mode, fill, bool(prefilter) and order == 3, array)
+    call = SciPyCall(source, lengths, dtype, int(order), mode, fill, bool(prefilter) and order == 3, array)
     # SciPy makes a bool by cutting off the fraction, so there the last bit of a sum decides.
     if not (_is_real(source.dtype) and _is_real(dtype)) or (dtype.kind == "b" and not call.copies):
         raise ForSciPy

@@ -8,8 +8,8 @@ from napari_interp._kernels.job import Job
 from napari_interp._kernels.prefilter import prefilter_table
 from napari_interp._kernels.separable import Separable
 from napari_interp._kernels.splines import prefilter_kernel, prefilter_radius
-from napari_interp._kernels.weights import AxisWeights, table
-from napari_interp.ndimage._call import Call
+from napari_interp._kernels.weights import AxisWeights, copying
+from napari_interp.ndimage._call import SciPyCall
 
 LONGEST_TABLE = 2**13
 """Along a longer axis, building a weight table takes more time than using it saves."""
@@ -20,25 +20,24 @@ _CONTINUATIONS = {"border": "symmetric", "symmetric": "symmetric", "circular": "
 _MODES = {"symmetric": "reflect", "circular": "grid-wrap", "mirror": "mirror"}
 
 
-def margin_of(call: Call) -> int:
-    """SciPy pads by this much first, under the two modes that do not repeat the input."""
+def margin_of(call: SciPyCall) -> int:
+    """How far SciPy pads before its prefilter, which it does under two modes that do not repeat the input."""
     return 12 if call.prefilters and call.edge in ("border", "zeros") else 0
 
 
-def is_inexact(call: Call) -> bool:
+def is_inexact(call: SciPyCall) -> bool:
     """Whether SciPy's spline differs from the true one."""
     return call.edge == "symmetric" and any(1 < n < _SHORT_AXIS for n in call.source.shape)
 
 
-def _axis_table(call: Call, length: int) -> AxisWeights:
+def _axis_table(call: SciPyCall, length: int) -> AxisWeights:
     kernel = prefilter_kernel(prefilter_radius(call.computed_dtype))
-    return prefilter_table(
-        length, kernel, call.edge, margin_of(call), _CONTINUATIONS.get(call.edge, "mirror")
-    )
+    beyond = _CONTINUATIONS.get(call.edge, "mirror")
+    return prefilter_table(length, kernel, call.edge, margin_of(call), beyond)
 
 
-def _by_scipy(call: Call) -> Array:
-    """Its recursive filter is quick along a single line, and is the only way to its inexact edge."""
+def _by_scipy(call: SciPyCall) -> Array:
+    """Use SciPy's own prefilter, which is quick on a single line and is the only way to its inexact edge."""
     padded = call.source
     if margin := margin_of(call):
         outside = {"mode": "edge"} if call.edge == "border" else {"constant_values": call.cval}
@@ -47,23 +46,18 @@ def _by_scipy(call: Call) -> Array:
     return coefficients.astype(call.computed_dtype, copy=False)
 
 
-def coefficients_of(call: Call) -> Array:
-    """They have the input's rank, and `margin_of(call)` more values on each side."""
+def coefficients_of(call: SciPyCall) -> Array:
+    """The input's spline coefficients, with `margin_of(call)` more values on each side."""
     source = call.source
     if source.ndim == 1 or max(source.shape) > LONGEST_TABLE or is_inexact(call):
         return _by_scipy(call)
     added = 3 - source.ndim
-    tables = (copying_table(),) * added + tuple(_axis_table(call, n) for n in source.shape)
+    tables = (copying(1),) * added + tuple(_axis_table(call, n) for n in source.shape)
     operator = Separable(tables, call.computed_dtype, "auto", "auto", padding_value(call))
     return Job(operator, source[(None,) * added], call.computed_dtype).compute()[(0,) * added]
 
 
-def padding_value(call: Call) -> float:
-    """SciPy pads in the input's own type, which may not hold `cval`."""
+def padding_value(call: SciPyCall) -> float:
+    """The value that SciPy pads with: `cval` in the input's own type, which may not hold it."""
     with np.errstate(invalid="ignore", over="ignore"):
         return float(np.array(call.cval).astype(call.source.dtype)) if call.edge == "zeros" else 0.0
-
-
-def copying_table() -> AxisWeights:
-    """For an axis of one value, which is added to make three."""
-    return table(np.zeros((1, 1), np.intp), np.ones((1, 1)), 1)

@@ -10,7 +10,7 @@ from napari_interp._core.arrays import Array, Box, Shape
 from napari_interp._kernels.explanation import Explanation, Fetch
 from napari_interp._kernels.operator import Operator, Traits, with_fill
 from napari_interp._kernels.positions import Positions
-from napari_interp.ndimage._call import Call, ForSciPy
+from napari_interp.ndimage._call import ForSciPy, SciPyCall
 
 _NEAR_A_HALF = 1e-7
 _ROUNDED_VOXELS = 2**18
@@ -21,7 +21,7 @@ class FinishedAsSciPy:
     """Leaves the call to SciPy if a sum is not finite. For an integer result, it sends halves away from 0."""
 
     sampler: Operator
-    call: Call
+    call: SciPyCall
     positions: Positions
     fill: float = 0.0
 
@@ -64,7 +64,7 @@ class FinishedAsSciPy:
             np.trunc(values, out=values)
 
     def _redo_halves(self, values: Array, box: Box) -> None:
-        """Where a sum is a half but for rounding, its last bit decides. So SciPy itself sums those few."""
+        """Have SciPy sum the few values that are a half but for rounding, where the last bit decides."""
         near = np.flatnonzero(np.abs(values - np.rint(values)) > 0.5 - _NEAR_A_HALF)
         if not len(near):
             return
@@ -81,5 +81,5 @@ class FinishedAsSciPy:
 
 
 def _is_short(numbers: Array | float) -> Array:
-    """Whether each has so few binary digits that products of three, and a 16-bit value, are exact."""
+    """Whether numbers have so few binary digits that products of three, and a 16-bit value, are exact."""
     return np.asarray((np.multiply(numbers, 256) % 1 == 0) & (np.abs(numbers) < 2**16))

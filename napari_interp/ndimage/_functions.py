@@ -35,7 +35,7 @@ def zoom(
     input : array
         The values to resize.
     zoom : float, or one for each axis
-        A factor z turns n values into round(n * z).
+        A factor `z` turns `n` values into `round(n * z)`.
     output : array or dtype, optional
         Where the result goes, or its type. By default it has the input's type.
     order : int
@@ -46,14 +46,14 @@ def zoom(
     cval : float
         The value outside, under the two constant modes.
     prefilter : bool
-        Turn it off only if `input` holds spline coefficients already.
+        Whether to prefilter. Turn it off only if `input` holds spline coefficients already.
     grid_mode : bool
         Keep the outer faces of the end voxels in place, and not their centres.
 
     Returns
     -------
     array
-        Integers are rounded, with halves going away from zero, and clipped.
+        The sampled values. Integers are rounded, with halves going away from zero, and clipped.
 
     Examples
     --------
@@ -67,7 +67,7 @@ def zoom(
     try:
         factors = real_numbers(zoom, source.ndim)
         if (factors == 1).all():
-            raise ForSciPy  # It only copies.
+            raise ForSciPy  # SciPy then only copies.
         shape = tuple(round(n * factor) for n, factor in zip(source.shape, _as_given(zoom, source.ndim)))
         call = checked_call(source, shape, output, order, mode, cval, prefilter)
         lines = [_zoomed(length, count, grid_mode) for length, count in zip(source.shape, shape)]
@@ -83,7 +83,7 @@ def zoom(
 
 
 def _as_given(factors: Any, count: int) -> list[Any]:
-    """In their own type, since a length times a float32 factor can round to another number."""
+    """A factor for each axis, in its own type, since a length times a float32 can round differently."""
     return list(factors) if np.ndim(factors) else [factors] * count
 
 
@@ -112,18 +112,18 @@ def affine_transform(
     input : array
         The values to sample.
     matrix : array
-        From output indices to input indices: a square matrix, its diagonal alone, or a homogeneous matrix.
+        The map from output indices to input indices: a square matrix, its diagonal, or a homogeneous matrix.
     offset : float, or one for each axis
-        It is ignored beside a homogeneous matrix, which has its own.
+        The input index that output 0 reads. It is ignored beside a homogeneous matrix, which has its own.
     output_shape : tuple of int, optional
-        By default that of `output`, or else that of `input`.
+        The result's shape. By default it is that of `output`, or else that of `input`.
     output, order, mode, cval, prefilter
         As for `zoom`.
 
     Returns
     -------
     array
-        Integers are rounded, with halves going away from zero, and clipped.
+        The sampled values. Integers are rounded, with halves going away from zero, and clipped.
 
     Examples
     --------
@@ -173,14 +173,15 @@ def map_coordinates(
     input : array
         The values to sample.
     coordinates : array
-        Its first axis has an entry for each axis of `input`. The others give the result's shape.
+        The indices to read. The first axis has an entry for each axis of `input`, and the others give the
+        result's shape.
     output, order, mode, cval, prefilter
         As for `zoom`.
 
     Returns
     -------
     array
-        Integers are rounded, with halves going away from zero, and clipped.
+        The sampled values. Integers are rounded, with halves going away from zero, and clipped.
 
     Examples
     --------

@@ -11,12 +11,11 @@ from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, GivenPositions, MappedPositions, Positions
 from napari_interp._kernels.sampling import Kernel, Sampling, sampling_of
 from napari_interp._kernels.separable import separable
-from napari_interp._kernels.weights import sampled
-from napari_interp.ndimage._call import Call, ForSciPy
+from napari_interp._kernels.weights import copying, sampled
+from napari_interp.ndimage._call import ForSciPy, SciPyCall
 from napari_interp.ndimage._coefficients import (
     LONGEST_TABLE,
     coefficients_of,
-    copying_table,
     is_inexact,
     margin_of,
     padding_value,
@@ -27,7 +26,7 @@ _KERNELS: dict[int, Kernel] = {0: "nearest", 1: "linear", 3: "b_spline"}
 _SHORTEST_ROW = 16
 
 
-def _sampling(call: Call, kernel: Kernel | None = None) -> Sampling:
+def _sampling(call: SciPyCall, kernel: Kernel | None = None) -> Sampling:
     return sampling_of(kernel or _KERNELS[call.order], call.edge, "round_prefer_ceil", 0, call.computed_dtype)
 
 
@@ -39,32 +38,32 @@ def _is_finite(values: Array) -> bool:
     return values.dtype.kind != "f" or bool(np.isfinite([values.min(), values.max()]).all())
 
 
-def _values(call: Call) -> Array:
+def _values(call: SciPyCall) -> Array:
     """What is sampled: the input, or its spline coefficients."""
     return coefficients_of(call) if call.prefilters else call.source
 
 
-def _check_finite(call: Call) -> None:
-    """The result is searched instead where that tells as much, since a few points may lie in a vast input."""
+def _check_finite(call: SciPyCall) -> None:
+    """Leave an input that is not finite to SciPy, where the result, which is quicker to search, hides it."""
     is_hidden_in_result = call.order > 0 and not np.isfinite(call.cval)
     if (call.prefilters or is_hidden_in_result) and not _is_finite(call.source):
         raise ForSciPy
 
 
-def _computed(call: Call, operator: Operator, values: Array, positions: Positions) -> Array:
+def _computed(call: SciPyCall, operator: Operator, values: Array, positions: Positions) -> Array:
     if not call.copies:
         operator = FinishedAsSciPy(operator, call, positions, call.cval)
     return Job(operator, values, call.dtype).compute()
 
 
 def _past_mirrored_ties(lengths: Array | int, index: Array) -> Array:
-    """Half a voxel past the last one, SciPy rounds up before it mirrors. We would mirror first."""
+    """Move ties half a voxel past the last one onwards, since SciPy rounds up before it mirrors."""
     is_tie = (index > 0) & (index % np.maximum(2 * lengths - 2, 1) == lengths - 0.5)
     return index + 0.25 * is_tie
 
 
 def _reflected_exactly(lengths: Array | int, index: Array) -> Array:
-    """Our own reflection first adds half a voxel, which can round a position onto a tie."""
+    """Reflect positions as SciPy does. `fold` first adds half a voxel, which can round one onto a tie."""
     onwards = np.fmod(np.where(index < -0.5, -1 - index, index), 2 * lengths)
     return np.where(onwards > lengths - 0.5, 2 * lengths - 1 - onwards, onwards)
 
@@ -73,7 +72,7 @@ _FOR_TIES = {(0, "mirror"): _past_mirrored_ties, (0, "symmetric"): _reflected_ex
 """For an order and an edge rule, what moves positions so that we pick the voxel that SciPy picks."""
 
 
-def along_lines(call: Call, lines: list[Array]) -> Array:
+def along_lines(call: SciPyCall, lines: list[Array]) -> Array:
     """Sample at every combination of one list of positions for each axis."""
     added, rank = 3 - len(lines), len(lines)
     positions = GivenPositions((0.0,) * added + np.ix_(*lines), _in_3d(call.shape))
@@ -89,13 +88,13 @@ def along_lines(call: Call, lines: list[Array]) -> Array:
         values, sampling = call.source, _sampling(call, "spline")
     else:
         values, sampling, lines = _values(call), _sampling(call), [line + margin_of(call) for line in lines]
-    tables = (copying_table(),) * added + tuple(map(partial(sampled, sampling=sampling), lines, values.shape))
-    options = {"method": "auto", "backend": "auto", "fill": call.cval, "picks": call.order == 0}
-    operator = separable(tables, call.computed_dtype, **options)  # type: ignore[arg-type]
+    tables = (copying(1),) * added + tuple(map(partial(sampled, sampling=sampling), lines, values.shape))
+    dtype, picks = call.computed_dtype, call.order == 0
+    operator = separable(tables, dtype, method="auto", backend="auto", fill=call.cval, picks=picks)
     return _computed(call, operator, values[(None,) * added], positions)
 
 
-def through_matrix(call: Call, matrix: Array, offset: Array) -> Array:
+def through_matrix(call: SciPyCall, matrix: Array, offset: Array) -> Array:
     rank, result_rank = matrix.shape
     if rank == result_rank and not np.count_nonzero(matrix - np.diag(matrix.diagonal())):
         lines = [start + step * np.arange(n) for start, step, n in zip(offset, matrix.diagonal(), call.shape)]
@@ -105,14 +104,14 @@ def through_matrix(call: Call, matrix: Array, offset: Array) -> Array:
     return _at_positions(call, AffinePositions(whole, _in_3d(call.shape)))
 
 
-def at_coordinates(call: Call, coordinates: Array) -> Array:
+def at_coordinates(call: SciPyCall, coordinates: Array) -> Array:
     has_rows = len(call.shape) <= 3 and call.shape[-1] >= _SHORTEST_ROW
     per_axis = tuple(along if has_rows else along.ravel() for along in coordinates)
     positions = GivenPositions((0.0,) * (3 - len(per_axis)) + per_axis, _in_3d(per_axis[0].shape))
     return _at_positions(call, positions)
 
 
-def _at_positions(call: Call, positions: AffinePositions | GivenPositions) -> Array:
+def _at_positions(call: SciPyCall, positions: AffinePositions | GivenPositions) -> Array:
     _check_finite(call)
     values, added = _values(call), 3 - call.source.ndim
     read: Positions = positions

@@ -11,16 +11,16 @@ PLUGIN = """
 import collections
 import scipy.ndimage
 from napari_interp import ndimage
-from napari_interp.ndimage._call import Call
+from napari_interp.ndimage._call import SciPyCall
 
-delivered, counts = Call.delivered, collections.Counter()
+delivered, counts = SciPyCall.delivered, collections.Counter()
 
 def counted(call, result):
     counts["ours"] += 1
     return delivered(call, result)
 
 def pytest_collection_finish():
-    Call.delivered = counted
+    SciPyCall.delivered = counted
     for name in ndimage.__all__:
         setattr(scipy.ndimage, name, getattr(ndimage, name))
 
