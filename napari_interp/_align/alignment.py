@@ -61,7 +61,8 @@ class Fit:
         if len(errors) > _MOST_LEFT_OUT:
             return errors
         for place in range(len(errors)):
-            fixed, moving = np.delete(self.fixed, place, 0), np.delete(self.moving, place, 0)
+            fixed = np.delete(self.fixed, place, 0)
+            moving = np.delete(self.moving, place, 0)
             with suppress(ValueError):
                 others, _ = fit_with_alerts(fixed, moving, self.kind)
                 errors[place] = np.linalg.norm(others(self.fixed[[place]]) - self.moving[place])
@@ -100,14 +101,16 @@ class Alignment:
     @cached_property
     def residuals_mm(self) -> Array:
         """How far apart the transform leaves each pair. It is NaN for a pair that lacks a point."""
-        moved, is_placed = self.points("fixed"), [pair.has("fixed") for pair in self.pairs]
+        moved = self.points("fixed")
+        is_placed = [pair.has("fixed") for pair in self.pairs]
         moved[is_placed] = self.transform(moved[is_placed])
         return np.linalg.norm(moved - self.points("moving"), axis=1)
 
     @property
     def left_out_mm(self) -> Array:
         """Each pair's miss when it is left out of the fit, or NaN once the pairs have changed."""
-        errors, is_whole = np.full(len(self.pairs), math.nan), self._is_whole
+        errors = np.full(len(self.pairs), math.nan)
+        is_whole = self._is_whole
         if isinstance(self.origin, Fit) and self.is_fit_current:
             errors[is_whole] = self.origin.left_out_mm
         return errors

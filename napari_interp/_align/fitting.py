@@ -44,7 +44,8 @@ class ThinPlateSpline:
 
         given = checked_points(points)
         listed = given.reshape(-1, 3)
-        moved, step = self.linear(listed), max(1, _DISTANCES_AT_ONCE // len(self.knots))
+        moved = self.linear(listed)
+        step = max(1, _DISTANCES_AT_ONCE // len(self.knots))
         for start in range(0, len(listed), step):
             distances = cdist(listed[start : start + step], self.knots)
             # Not a BLAS product, whose rounding depends on how many points come together.
@@ -143,7 +144,8 @@ def _seems_mirrored(fixed: Array, moving: Array) -> bool:
 def _fitted(fixed: Array, moving: Array, kind: FitKind) -> Transform:
     if kind == "spline":
         return _spline(fixed, moving)
-    fixed_centre, moving_centre = fixed.mean(axis=0), moving.mean(axis=0)
+    fixed_centre = fixed.mean(axis=0)
+    moving_centre = moving.mean(axis=0)
     fixed, moving = fixed - fixed_centre, moving - moving_centre
     slope = np.linalg.lstsq(fixed, moving)[0].T if kind == "affine" else _best_rotation(fixed, moving)
     if kind == "similarity":
@@ -164,12 +166,15 @@ def _spline(fixed: Array, moving: Array) -> ThinPlateSpline:
     linear_terms = np.column_stack([fixed - centre, np.ones(count)])
     system = np.block([[cdist(fixed, fixed), linear_terms], [linear_terms.T, np.zeros((4, 4))]])
     solution = np.linalg.solve(system, np.vstack([moving, np.zeros((4, 3))]))
-    weights, slope, shift = solution[:count].T.copy(), solution[count:-1].T, solution[-1]
+    weights = solution[:count].T.copy()
+    slope = solution[count:-1].T
+    shift = solution[-1]
     return ThinPlateSpline(fixed.copy(), weights, Affine(matrix_from(slope, shift - slope @ centre)))
 
 
 def _checked_pairs(fixed_points: ArrayLike, moving_points: ArrayLike, kind: str) -> tuple[Array, Array]:
-    fixed, moving = _checked_list(fixed_points, "fixed"), _checked_list(moving_points, "moving")
+    fixed = _checked_list(fixed_points, "fixed")
+    moving = _checked_list(moving_points, "moving")
     if len(fixed) != len(moving):
         raise ValueError(
             f"there are {len(fixed)} fixed points and {len(moving)} moving ones; give each its partner"

@@ -51,7 +51,8 @@ class Inverse:
     def __call__(self, points: ArrayLike) -> Array:
         given, grid = checked_points(points), self.field.geometry
         listed = given.reshape(-1, 3)
-        index, moved = map_points(grid.world_to_index, listed), self.field(listed)
+        index = map_points(grid.world_to_index, listed)
+        moved = self.field(listed)
         is_outside = ((index < -TOLERANCE) | (index > np.array(grid.shape) - 1 + TOLERANCE)).any(axis=1)
         if is_outside.any():
             moved[is_outside] = self.solver(listed[is_outside])[0]
@@ -160,7 +161,8 @@ def _part_of(progress: Progress | None, start: float, span: float) -> Progress |
 
 def _grid_reached_by(field: DisplacementField) -> Geometry:
     """The field's own grid, moved by whole voxels to where the field sends it on average."""
-    grid, is_known = field.geometry, np.isfinite(field.vectors).all(axis=0)
+    grid = field.geometry
+    is_known = np.isfinite(field.vectors).all(axis=0)
     shift = field.vectors.sum(axis=(1, 2, 3), dtype=np.float64, where=is_known) / max(is_known.sum(), 1)
     return grid.regridded(grid.shape, 1, np.trunc(grid.world_to_index[:3, :3] @ shift))
 
@@ -189,7 +191,8 @@ def _solved_on(
 
 def _count_folds(solver: Solver, grid: Geometry, progress: Progress | None) -> int:
     """Count folded voxels on a field's own grid or, if that is coarse, on `grid` moved to the output."""
-    before, own = Geometry(grid.shape, solver.start.matrix @ grid.affine), own_grid(solver.forward)
+    before = Geometry(grid.shape, solver.start.matrix @ grid.affine)
+    own = own_grid(solver.forward)
     if own is not None and own.spacing.prod() < 2 * grid.spacing.prod():
         before = own
     ratios = determinants(without_edges(solver.forward), before, progress=progress)

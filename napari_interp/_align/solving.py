@@ -29,7 +29,8 @@ class Solver:
     @classmethod
     def near(cls, forward: Transform, grid: Geometry) -> "Solver":
         """Make a solver for targets on or near `grid`, which lies where the transform sends its points."""
-        voxel_mm, reach_mm = float(grid.spacing.min()), float(np.ptp(grid.corners, axis=0).max()) / 8
+        voxel_mm = float(grid.spacing.min())
+        reach_mm = float(np.ptp(grid.corners, axis=0).max()) / 8
         centre = (own_grid(forward) or grid).centre[None]
         continued = without_edges(forward)
         centre, _ = solved(continued, grid.centre[None], centre, voxel_mm)
@@ -103,7 +104,8 @@ def solved(transform: Transform, targets: Array, guesses: Array, voxel_mm: float
             tried_misses = _lengths(tried_errors)
             helps = tried_misses < misses[waiting]
             helped = waiting[helps]
-            points[helped], errors[helped] = tried[helps], tried_errors[helps]
+            points[helped] = tried[helps]
+            errors[helped] = tried_errors[helps]
             misses[helped] = tried_misses[helps]
             waiting, steps = waiting[~helps], steps[~helps]
             if not len(waiting):

@@ -84,7 +84,8 @@ class Antialiased:
         return self.plain.pads(box) or self._averaged.pads(box)
 
     def _is_inside(self, box: Box) -> Array:
-        index, lengths = self.positions.at(box), np.reshape(self.plain.input_shape, (3, 1, 1, 1))
+        index = self.positions.at(box)
+        lengths = np.reshape(self.plain.input_shape, (3, 1, 1, 1))
         return ((index >= -0.5) & (index < lengths - 0.5)).all(axis=0)
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:

@@ -94,7 +94,8 @@ class Convolution:
 
     def _affordable_voxels(self, traits: Traits, cin: int) -> int:
         """Make the box smaller until its padded input fits, since under a dilation taps share no voxels."""
-        voxels, most = traits.box_voxels, max(_PADDED_VALUES, 8 * cin * math.prod(self.stencil.kernel))
+        voxels = traits.box_voxels
+        most = max(_PADDED_VALUES, 8 * cin * math.prod(self.stencil.kernel))
         while voxels > 1:
             sides = tile_shape(traits.shape, voxels, traits.aspect)
             batch = voxels // math.prod(sides)

@@ -135,7 +135,8 @@ class Job:
     ) -> Array:
         """A box of the result, or all of it. `items` is a box of the leading axes."""
         traits = self.operator.traits
-        region, items = region or whole(traits.shape), items or whole(self.leading)
+        region = region or whole(traits.shape)
+        items = items or whole(self.leading)
         shape = box_shape(items) + traits.gives + box_shape(region)
         check_memory(shape, self.dtype)
         out = np.empty(shape, self.dtype)
@@ -253,7 +254,8 @@ def run_jobs(
 
 def _staged_boxes(job: Job, first: Operator, second: Operator, region: Box) -> list[tuple[Box, Box]]:
     """Boxes of the second stage with what each needs of the first, which is at most a copy of the input."""
-    everything, voxels = whole(first.traits.shape), math.prod(box_shape(region))
+    everything = whole(first.traits.shape)
+    voxels = math.prod(box_shape(region))
     most = math.prod(job.source.shape[-3:]) + READ_VOXELS
     is_at_hand = box_shape(first.needs(everything)) == job.source.shape[-3:]
     is_modest = math.prod(first.traits.shape) <= min(most, 16 * voxels)

@@ -24,7 +24,8 @@ def _pairs(tables: Tables, box: Box, needed: Box, fill_is_a_tap: bool) -> Taps:
     """Two taps for each output, counted within `needed`. The fill, if it is one, lies just after that."""
     pairs = []
     for table, part, run in zip(tables, box, needed):
-        index, weight = table.index[part][:, [0, -1]] - run.start, table.weight[part][:, [0, -1]]
+        index = table.index[part][:, [0, -1]] - run.start
+        weight = table.weight[part][:, [0, -1]]
         count, outside = table.count[part], table.outside[part]
         weight[count < 2, 1] = 0
         if fill_is_a_tap:
@@ -45,7 +46,8 @@ class Voting(ByTables):
 
     @cached_property
     def traits(self) -> Traits:
-        shape, tuning = tuple(map(len, self.tables)), load(self.backend).VOTING_TUNING
+        shape = tuple(map(len, self.tables))
+        tuning = load(self.backend).VOTING_TUNING
         return Traits(shape, self.dtype, tuning.box_voxels, tuning.scratch, aspect=(1, 2, 64))
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
@@ -136,7 +138,8 @@ class BestClass:
                 self._class_by_class(scores, origin, box, labels)
         if self.bounded and self.pads(box):
             positions, input_shape = self.bounded
-            index, lengths = positions.at(box), np.reshape(input_shape, (3, 1, 1, 1))
+            index = positions.at(box)
+            lengths = np.reshape(input_shape, (3, 1, 1, 1))
             out[:, ((index < -0.5) | (index > lengths - 0.5)).any(axis=0)] = 0
 
     def _by_cells(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:
@@ -148,9 +151,11 @@ class BestClass:
         sampler.put_where_nothing_is_read(0, box, out)
 
     def _class_by_class(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:
-        dtype, step = self._sampler.traits.dtype, self._classes_at_once(out.size)
+        dtype = self._sampler.traits.dtype
+        step = self._classes_at_once(out.size)
         sampled = np.empty((min(step, self.classes), *box_shape(box)), dtype)
-        best, labels = np.empty(out.shape, dtype), np.zeros(out.shape, out.dtype)
+        best = np.empty(out.shape, dtype)
+        labels = np.zeros(out.shape, out.dtype)
         for first in range(0, self.classes, step):
             group = scores[first : first + step]
             self._sampler.write(group, origin, box, sampled[: len(group)])
@@ -166,7 +171,8 @@ class BestClass:
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
         """List the taps of the winning class's score."""
-        needed, winner = self.needs(one_voxel(voxel)), np.empty((1, 1, 1, 1), self.traits.dtype)
+        needed = self.needs(one_voxel(voxel))
+        winner = np.empty((1, 1, 1, 1), self.traits.dtype)
         self.write(fetch(needed)[None], box_start(needed), one_voxel(voxel), winner)
         blend = self._sampler.explain(voxel, lambda box: fetch(box)[winner.item()])
         return replace(blend, total=float(winner.item()))

@@ -50,7 +50,8 @@ class Median:
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
         """List the taps, with all of the weight on the one that holds the median."""
         explained = summed(self.stencil.unweighted_taps(voxel), fetch, self.fill, bias=self.bias)
-        values, weights = explained.values, np.zeros_like(explained.weights)
+        values = explained.values
+        weights = np.zeros_like(explained.weights)
         chosen = np.argsort(values, axis=None)[-1 if np.isnan(values).any() else values.size // 2]
         weights.flat[chosen] = 1
         return replace(explained, weights=weights, total=float(values.flat[chosen]) + self.bias)

@@ -66,7 +66,8 @@ class Points:
             return None
         dtype = self._written_dtype
         first = prefilter(self.input_shape, self.sampling, dtype, self.backend, self.fill)
-        positions, sampling = self.positions.shifted(margin_of(self.sampling)), on_coefficients(self.sampling)
+        positions = self.positions.shifted(margin_of(self.sampling))
+        sampling = on_coefficients(self.sampling)
         second = Points(positions, first.traits.shape, dtype, dtype, sampling, self.backend, self.fill)
         return InSequence(first, second, self.fill)
 
@@ -121,7 +122,8 @@ class Points:
             return
         if not block.dtype.isnative:
             needed = self.needs(box)
-            block, origin = within(block, origin, needed).astype(native(block.dtype)), box_start(needed)
+            block = within(block, origin, needed).astype(native(block.dtype))
+            origin = box_start(needed)
         load(self.backend).sample_box(block, origin, self._lookup, self.positions, box, out)
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:

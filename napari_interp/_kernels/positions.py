@@ -169,6 +169,7 @@ def bounds(positions: Positions, box: Box) -> tuple[Array, Array]:
     for z in range(box[0].start, box[0].stop, step):
         with np.errstate(invalid="ignore", over="ignore"):
             index = positions.at((slice(z, min(z + step, box[0].stop)), *box[1:])).reshape(3, -1)
-        low, high = np.fmin(low, np.fmin.reduce(index, axis=1)), np.fmax(high, np.fmax.reduce(index, axis=1))
+        low = np.fmin(low, np.fmin.reduce(index, axis=1))
+        high = np.fmax(high, np.fmax.reduce(index, axis=1))
     empty = low > high
     return np.where(empty, 0, low), np.where(empty, 0, high)

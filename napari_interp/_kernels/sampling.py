@@ -101,7 +101,9 @@ def _reflect(position: Array, low: float, span: float) -> Array:
 
 def fold(position: Array, length: int, sampling: Sampling) -> Array:
     """The position after padding: near the axis, or NaN where the result is the fill."""
-    last, edge, margin = length - 1, sampling.edge, sampling.reach + 1
+    last = length - 1
+    edge = sampling.edge
+    margin = sampling.reach + 1
     with np.errstate(invalid="ignore", over="ignore"):
         if edge == "mirror":
             return _reflect(position, 0, last)

@@ -224,7 +224,8 @@ class Picking(ByTables):
 
     @cached_property
     def traits(self) -> Traits:
-        shape, voxels = tuple(map(len, self.tables)), load(self.backend).PICKED_VOXELS
+        shape = tuple(map(len, self.tables))
+        voxels = load(self.backend).PICKED_VOXELS
         return Traits(shape, self.dtype, voxels, 3 * self.dtype.itemsize, aspect=(1, 8, 64))
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:

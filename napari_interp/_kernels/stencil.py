@@ -45,7 +45,8 @@ class Stencil:
         cls, input_shape: Shape, kernel: Shape, stride: Any, padding: Any, dilation: Any, padding_mode: str
     ) -> Self:
         edge = edge_of(padding_mode, choices=FilterPaddingMode)
-        steps, gaps = integers("stride", stride), integers("dilation", dilation)
+        steps = integers("stride", stride)
+        gaps = integers("dilation", dilation)
         spans = np.array([(k - 1) * gap + 1 for k, gap in zip(kernel, gaps)], dtype=object)
         if isinstance(padding, str):
             one_of("padding", padding, ("same", "valid"))
@@ -98,7 +99,8 @@ class Stencil:
 
     def layout(self, box: Box) -> Layout:
         """Lay out the padded input of a box, without the voxels that a long stride or dilation skips."""
-        counts, lengths = box_shape(box), [len(run) for run in self.covered(box)]
+        counts = box_shape(box)
+        lengths = [len(run) for run in self.covered(box)]
         under_taps = [count * taps for count, taps in zip(counts, self.kernel)]
         is_sparse = math.prod(lengths) > 4 * math.prod(map(min, lengths, under_taps))
         # A step that is never taken may be too long for an offset in memory.

@@ -53,7 +53,9 @@ def each_tap(block: Array, per_axis: Taps, fill: float, dtype: DType) -> Iterato
         for (voxel, weight), stride in zip(per_axis, strides[1:])
     ]
     for (z_offset, z_outside, z_weight), (y_offset, y_outside, y_weight) in itertools.product(*columns[:2]):
-        row, row_outside, row_weight = items + z_offset + y_offset, z_outside | y_outside, z_weight * y_weight
+        row = items + z_offset + y_offset
+        row_outside = z_outside | y_outside
+        row_weight = z_weight * y_weight
         for offset, outside, weight in columns[2]:
             values = flat.take(row + offset).astype(dtype, copy=False)
             if (outside := outside | row_outside).any():

@@ -151,7 +151,8 @@ def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False)
     outside = index == OUTSIDE
     is_tap = (weight != 0) | keep_zeros
     used = is_tap & ~outside
-    share, infinite = np.where(outside, weight, 0).sum(axis=1), _sum_of_infinities(weight, is_tap & outside)
+    share = np.where(outside, weight, 0).sum(axis=1)
+    infinite = _sum_of_infinities(weight, is_tap & outside)
     count = used.sum(axis=1)
     if not used.all():
         order = np.argsort(~used, axis=1, kind="stable")[:, : max(count.max(), 1)]
@@ -160,8 +161,10 @@ def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False)
         reading = np.flatnonzero(count)
         donor = reading[np.searchsorted(reading, rows).clip(max=len(reading) - 1)] if len(reading) else rows
         used, index, weight = (array[rows[:, None], order] for array in (used, index, weight))
-        index, weight = np.where(used, index, index[donor, :1].clip(min=0)), np.where(used, weight, 0)
-    index, weight = np.array(index, np.intp, order="C"), np.array(weight, np.float64, order="C")
+        index = np.where(used, index, index[donor, :1].clip(min=0))
+        weight = np.where(used, weight, 0)
+    index = np.array(index, np.intp, order="C")
+    weight = np.array(weight, np.float64, order="C")
     return AxisWeights(index, weight, count, share, length, infinite)
 
 
@@ -198,23 +201,32 @@ def sampled(positions: Array, length: int, sampling: Sampling) -> AxisWeights:
 
 def _joined(pieces: Iterable[AxisWeights], outputs: int, width: int, length: int) -> AxisWeights:
     """One table of the outputs of several, none of which has more than `width` taps."""
-    index, weight = np.empty((outputs, width), np.intp), np.zeros((outputs, width))
-    count, outside, infinite = np.empty(outputs, np.intp), np.empty(outputs), np.empty(outputs)
+    index = np.empty((outputs, width), np.intp)
+    weight = np.zeros((outputs, width))
+    count = np.empty(outputs, np.intp)
+    outside = np.empty(outputs)
+    infinite = np.empty(outputs)
     rows = slice(0, 0)
     for piece in pieces:
-        rows, used = slice(rows.stop, rows.stop + len(piece)), piece.index.shape[1]
+        rows = slice(rows.stop, rows.stop + len(piece))
+        used = piece.index.shape[1]
         index[rows] = piece.index[:, :1]
-        index[rows, :used], weight[rows, :used] = piece.index, piece.weight
-        count[rows], outside[rows], infinite[rows] = piece.count, piece.outside, piece.outside_infinite
+        index[rows, :used] = piece.index
+        weight[rows, :used] = piece.weight
+        count[rows] = piece.count
+        outside[rows] = piece.outside
+        infinite[rows] = piece.outside_infinite
     most = max(count.max(), 1)
-    index, weight = np.ascontiguousarray(index[:, :most]), np.ascontiguousarray(weight[:, :most])
+    index = np.ascontiguousarray(index[:, :most])
+    weight = np.ascontiguousarray(weight[:, :most])
     return AxisWeights(index, weight, count, outside, length, infinite)
 
 
 def pooled(length: int, count: int) -> AxisWeights:
     """PyTorch's "area": the plain mean of every voxel that an output touches."""
     outputs: Any = np.arange(count)[:, None]
-    start, stop = outputs * length // count, divide_up((outputs + 1) * length, count)
+    start = outputs * length // count
+    stop = divide_up((outputs + 1) * length, count)
     index = start + np.arange((stop - start).max())
     return table(np.minimum(index, length - 1), (index < stop) / (stop - start), length)
 

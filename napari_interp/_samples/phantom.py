@@ -66,7 +66,8 @@ class _Canvas:
     def blob(self, centre: Point, radii: Point, *, turn: float = 0, lean: float = 0) -> Array:
         """Return an ellipsoid, turned by degrees about the body's long axis, its top leaning to the left."""
         x, y, z = (axis - float(at) for axis, at in zip((self.x, self.y, self.z), centre))
-        cos, sin = float(np.cos(np.radians(turn))), float(np.sin(np.radians(turn)))
+        cos = float(np.cos(np.radians(turn)))
+        sin = float(np.sin(np.radians(turn)))
         x = x - lean * z
         x, y = x * cos + y * sin, y * cos - x * sin
         square = (x / radii[0]) ** 2 + (y / radii[1]) ** 2 + (z / radii[2]) ** 2
@@ -84,7 +85,8 @@ class _Canvas:
     def tube(self, start: Array, end: Array, radius: float, hu: float, inside: Array) -> None:
         """Paint a short vessel where `inside` is true. Only its own box is visited, as there are hundreds."""
         axes = [axis.ravel() for axis in (self.x, self.y, self.z)]
-        middle, reach = (start + end) / 2, np.abs(start - end) / 2 + radius + 4
+        middle = (start + end) / 2
+        reach = np.abs(start - end) / 2 + radius + 4
         near = [np.flatnonzero(np.abs(axis - at) < far) for axis, at, far in zip(axes, middle, reach)]
         box = np.ix_(*near[::-1])
         offsets = np.stack(np.broadcast_arrays(*(a[i] for a, i in zip(axes, box[::-1]))), axis=-1) - start
@@ -233,7 +235,8 @@ def _aorta(canvas: _Canvas, spine_y: Array) -> Array:
     radius = float(np.linalg.norm(back - front)) / 2
     cos, sin = ((back - front) / (2 * radius)).tolist()
     middle_x, middle_y = ((front + back) / 2).tolist()
-    along, across = (x - middle_x) * cos + (y - middle_y) * sin, (y - middle_y) * cos - (x - middle_x) * sin
+    along = (x - middle_x) * cos + (y - middle_y) * sin
+    across = (y - middle_y) * cos - (x - middle_x) * sin
     arch = 13 - _length(_length(along, np.maximum(z - 98, 0) * 1.1) - radius, across)
     rising = np.minimum(canvas.column(-8, -26, 14), z - 44)
     descending = canvas.column(down_x, down_y, canvas.profile((-192, 98), (9, 13)))
@@ -254,7 +257,8 @@ def _skeleton(canvas: _Canvas, cage: Array, spine_y: Array) -> None:
 
     x, y, z = canvas.x, canvas.y, canvas.z
     radius = canvas.profile((-192, 192), (22, 13))
-    body, canal = canvas.column(0, spine_y, radius, flat=1.15), canvas.column(0, spine_y + radius + 6, 8)
+    body = canvas.column(0, spine_y, radius, flat=1.15)
+    canal = canvas.column(0, spine_y + radius + 6, 8)
     canvas.paint(body, 85)
     behind = y - spine_y - radius
     spinous = _common(3.5 - np.abs(x), 15 - np.abs(behind - 27), repeated(z + behind / 2, 8))

@@ -94,12 +94,14 @@ def plan_crop(volume: Volume, around: Any, label: Any, box: Any, margin: Any, si
         start, stop = _box_of_mask(around, label, geometry)
     elif box is not None:
         start, stop = _checked_box(box, geometry)
-    kept_start, kept_stop = np.maximum(start - border, 0), np.minimum(stop + border, geometry.shape)
+    kept_start = np.maximum(start - border, 0)
+    kept_stop = np.minimum(stop + border, geometry.shape)
     alerts = []
     if (start < 0).any() or (stop > geometry.shape).any():
         alerts.append("Part of the mask lies outside the volume.")
     if size is None:
-        first, counts = kept_start, tuple(map(int, kept_stop - kept_start))
+        first = kept_start
+        counts = tuple(map(int, kept_stop - kept_start))
     else:
         counts = integers("size", size)
         check_grid(counts)
@@ -188,7 +190,8 @@ def _row_ends(chosen: Array) -> Array:
     """The first and last chosen voxel of each row, as (n, 3). Under any affine, one of them lies furthest."""
     z, y = np.nonzero(chosen.any(axis=2))
     rows = chosen[z, y]
-    first, last = rows.argmax(axis=1), rows.shape[1] - 1 - rows[:, ::-1].argmax(axis=1)
+    first = rows.argmax(axis=1)
+    last = rows.shape[1] - 1 - rows[:, ::-1].argmax(axis=1)
     return np.concatenate([np.column_stack([z, y, first]), np.column_stack([z, y, last])])
 
 

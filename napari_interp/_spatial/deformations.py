@@ -77,7 +77,8 @@ def make_transform(
     array([[-10.,   0.,   0.]])
     """
     geometry = geometry_of(like, "like")
-    centre, extent = geometry.centre, np.ptp(geometry.corners, axis=0)
+    centre = geometry.centre
+    extent = np.ptp(geometry.corners, axis=0)
     linear = _rotation(_three("rotate", rotate)) @ _shear(_three("shear", shear))
     forward = matrix_from(linear, centre + _three("shift", shift))
     forward = forward @ per_axis(_factors(scale)) @ per_axis(1, -centre)
@@ -151,7 +152,8 @@ class _Twist:
     def spread(self, points: Array, radius: float) -> float:
         """The radius of a ball into which the twist sends the ball of `radius` about any of the points."""
         x, y, z = (points - self.centre).T
-        arm, rate = np.hypot(x, y).max() + radius, abs(self.radians_per_mm)
+        arm = np.hypot(x, y).max() + radius
+        rate = abs(self.radians_per_mm)
         return radius * (1 + arm * rate) + _ROUNDING * arm * (1 + rate * (np.abs(z).max() + radius))
 
 

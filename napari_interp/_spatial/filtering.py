@@ -117,7 +117,8 @@ def convolve(
 
 @planner_for(convolve)
 def plan_convolve(volume: Volume, kernel: ArrayLike, bias: Any, **options: Any) -> Plan:
-    geometry, weight = _image_geometry(volume), _as_weight(kernel, volume.shape)
+    geometry = _image_geometry(volume)
+    weight = _as_weight(kernel, volume.shape)
     biases = np.array(numbers("bias", bias, len(weight)))
     stencil = _stencil(geometry, weight.shape[2:], options)
     added = biases if biases.any() else None
@@ -213,7 +214,8 @@ def plan_apply_filter(volume: Volume, name: str, bias: Any, method: str, **optio
     steps = geometry.affine[:3, :3] * integers("dilation", options["dilation"])
     sigma, size, axis, amount = (options.pop(shape) for shape in FILTER_SHAPES)
     _refuse_unused(name, sigma=sigma, size=size, axis=axis, amount=amount)
-    (factor,), (offset,) = numbers("amount", amount, 1), numbers("bias", bias, 1)
+    (factor,) = numbers("amount", amount, 1)
+    (offset,) = numbers("bias", bias, 1)
     if name == "median":
         plan = _plan_median(volume, size, offset, options)
     else:
@@ -230,7 +232,8 @@ def plan_apply_filter(volume: Volume, name: str, bias: Any, method: str, **optio
 
 def _plan_terms(volume: Volume, kernel: kernels.Terms, bias: float, method: str, options: Options) -> Plan:
     stencil = _stencil(geometry_of(volume), tuple(map(len, kernel.terms[0])), options)
-    dtype, backend = _filtered_dtype(volume, options), options["backend"]
+    dtype = _filtered_dtype(volume, options)
+    backend = options["backend"]
     parts = tuple(
         separable_filter(stencil, lines, dtype, method=method, backend=backend) for lines in kernel.terms
     )
@@ -319,7 +322,8 @@ def _checked_sigma(sigma: object) -> tuple[float, ...]:
 
 
 def _checked_size(size: object) -> Shape:
-    widths, limit = integers("size", size), 2 * kernels.MAX_RADIUS + 1
+    widths = integers("size", size)
+    limit = 2 * kernels.MAX_RADIUS + 1
     if max(widths) > limit:
         raise ValueError(f"size is {size!r}; the widest mean is {limit} voxels")
     return widths

@@ -78,7 +78,8 @@ class Interpolator:
         checked_backend(self.backend)
         if self.argmax:
             checked_classes(self.volume)
-        kind, allowed = self.volume.kind, interpolations_for(self.volume.kind)
+        kind = self.volume.kind
+        allowed = interpolations_for(self.volume.kind)
         for name in names:
             if name not in ("auto", *allowed):
                 may_be_mask = name in interpolations_for("labels") and not self.argmax

@@ -25,13 +25,15 @@ def patient_axes(name: str, orientation: str) -> list[int]:
 
 def turns(geometry: Geometry, orientation: str) -> list[tuple[int, bool]]:
     """For each new axis, the old axis that it is, and whether it is flipped."""
-    wanted, current = patient_axes("orientation", orientation), geometry.orientation
+    wanted = patient_axes("orientation", orientation)
+    current = geometry.orientation
     old_axis = {_PATIENT_AXIS[letter]: axis for axis, letter in enumerate(current)}
     return [(old_axis[axis], letter not in current) for axis, letter in zip(wanted, orientation)]
 
 
 def reoriented(geometry: Geometry, orientation: str) -> Geometry:
-    new_to_old, steps = np.zeros((4, 4)), turns(geometry, orientation)
+    new_to_old = np.zeros((4, 4))
+    steps = turns(geometry, orientation)
     new_to_old[3, 3] = 1
     for new, (old, flipped) in enumerate(steps):
         new_to_old[old, new] = -1 if flipped else 1

@@ -144,7 +144,8 @@ def plan_resize(
 def covering(geometry: Geometry, spacing: object, straighten: bool = False) -> Geometry:
     """The fewest voxels of this spacing that cover the old extent, about the same centre."""
     steps = np.array(numbers("spacing", spacing, above=0))
-    directions, extent = geometry.directions, geometry.spacing * geometry.shape
+    directions = geometry.directions
+    extent = geometry.spacing * geometry.shape
     if straighten:
         directions = np.array([DIRECTIONS[letter] for letter in geometry.orientation]).T
         extent = np.ptp(geometry.corners @ directions, axis=0)
@@ -297,7 +298,8 @@ def resample_like(
 
 @planner_for(resample_like)
 def plan_resample_like(volume: Volume, reference: Volume, **options: Any) -> Plan:
-    source, target = geometry_of(volume), geometry_of(reference, "reference")
+    source = geometry_of(volume)
+    target = geometry_of(reference, "reference")
     names = names_per_axis(options["interpolation"])
     steps = np.linalg.norm((source.world_to_index @ target.affine)[:3, :3], axis=0)
     may_antialias = options["antialias"] or (volume.kind == "image" and steps.max() >= SKIPPING_STEP)

@@ -38,7 +38,8 @@ class Statistics:
         apart = mean - self.mean
         own_squares = float(np.square(values - mean).sum())
         squares = self.squares + own_squares + apart**2 * self.count * len(values) / count
-        low, high = min(self.low, float(values.min())), max(self.high, float(values.max()))
+        low = min(self.low, float(values.min()))
+        high = max(self.high, float(values.max()))
         return type(self)(count, self.mean + apart * len(values) / count, squares, low, high)
 
 

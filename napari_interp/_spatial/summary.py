@@ -55,7 +55,8 @@ def spelt_out(orientation: str) -> str:
 
 def describe(volume: Volume, stored_orientation: str | None = None) -> dict[str, str]:
     """Summarise a volume, line by line. With `stored_orientation`, its axes are given as in its file."""
-    geometry, (values, complete) = geometry_of(volume), glimpse(volume.data)
+    geometry = geometry_of(volume)
+    (values, complete) = glimpse(volume.data)
     geometry = reoriented(geometry, stored_orientation) if stored_orientation else geometry
     low, high = value_range(values, volume.description.effective_padding)
     unit = f" {volume.description.unit}" if volume.description.unit else ""

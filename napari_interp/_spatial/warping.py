@@ -154,7 +154,8 @@ def _positions(transform: Transform, source: Geometry, target: Geometry) -> Posi
         return AffinePositions(matrix, target.shape)
     if around := _around_one_field(transform):
         before, field, after = around
-        to_world, to_index = before.matrix @ target.affine, source.world_to_index @ after.matrix
+        to_world = before.matrix @ target.affine
+        to_index = source.world_to_index @ after.matrix
         in_field = AffinePositions(index_matrix(field.geometry.world_to_index @ to_world), target.shape)
         start = AffinePositions(index_matrix(to_index @ to_world), target.shape)
         return DisplacedPositions(start, FieldShifts(field.vectors, in_field), to_index[:3, :3])
@@ -168,7 +169,9 @@ def _around_one_field(transform: Transform) -> tuple[Affine, DisplacementField, 
     places = [place for place, step in enumerate(steps) if not isinstance(step, Affine)]
     if len(places) != 1:
         return None
-    before, field, after = chained(steps[: places[0]]), steps[places[0]], chained(steps[places[0] + 1 :])
+    before = chained(steps[: places[0]])
+    field = steps[places[0]]
+    after = chained(steps[places[0] + 1 :])
     if type(field) is not DisplacementField or field.has_holes:
         return None
     assert isinstance(before, Affine) and isinstance(after, Affine)

@@ -84,7 +84,9 @@ def resample_axis(
     (count,) = integers("size", size, 1)
     line = AxisMap(count, scale=numbers("step", step, 1, above=0)[0], offset=numbers("start", start, 1)[0])
     check_grid((count,))
-    along, picks, edge = along % source.ndim, mode == "nearest", edge_of(padding_mode)
+    along = along % source.ndim
+    picks = mode == "nearest"
+    edge = edge_of(padding_mode)
     shape = (*source.shape[:along], count, *source.shape[along + 1 :])
     dtype = result_dtype(source.dtype, picks)
     check_memory(shape, dtype, remedy="choose a smaller size")

@@ -73,11 +73,13 @@ def grid_sample(
     >>> grid_sample(ramp, np.array([[0.0, 0, 0], [1, 0, 0]]).reshape(1, 1, 1, 2, 3)).ravel()
     array([25., 20.])
     """
-    source, points = tensor("input", input, (5, 4)), np.asarray(untensored(grid))
+    source = tensor("input", input, (5, 4))
+    points = np.asarray(untensored(grid))
     jobs = grid_jobs(
         source, points, mode, padding_mode, bool(align_corners), fill=fill, rounding=rounding, backend=backend
     )
-    shape, dtype = source.shape[:2] + points.shape[1:-1], result_dtype(source.dtype, mode == "nearest")
+    shape = source.shape[:2] + points.shape[1:-1]
+    dtype = result_dtype(source.dtype, mode == "nearest")
     check_memory(shape, dtype, remedy="use a smaller grid")
     out = np.empty(shape, dtype)
     run_jobs(list(zip(jobs, as_5d(out))))
@@ -99,16 +101,20 @@ def grid_jobs(
     one_of("mode", mode, _KERNELS)
     one_of("rounding", rounding, ROUNDINGS)
     _check_grid(source, grid)
-    kernel, edge = _KERNELS[mode], edge_of(padding_mode, align_corners)
+    kernel = _KERNELS[mode]
+    edge = edge_of(padding_mode, align_corners)
     if (kernel, edge, source.ndim) == ("cubic", "border", 5):
         edge = "clamp_past_centres" if align_corners else "clamp_past_faces"
     if source.ndim == 4:
         # An image is a volume of one slice, which every point reads at z = 0.
         source = as_5d(source)
         grid = np.concatenate([grid, np.zeros_like(grid[..., :1])], axis=-1)[:, None]
-    picks, shape, backend = kernel == "nearest", source.shape[2:], checked_backend(backend)
+    picks = kernel == "nearest"
+    shape = source.shape[2:]
+    backend = checked_backend(backend)
     dtype = result_dtype(source.dtype, picks)
-    fill, sampling = checked_fill(fill, dtype), sampling_of(kernel, edge, rounding, -0.75, source.dtype)
+    fill = checked_fill(fill, dtype)
+    sampling = sampling_of(kernel, edge, rounding, -0.75, source.dtype)
     in_float32 = picks and working_dtype(grid.dtype) == np.float32
     jobs = []
     for item, points in zip(source, grid):
@@ -157,7 +163,8 @@ def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool | Non
             f"theta has shape {matrices.shape} and size is {size!r}; "
             "give (N, 3, 4) with (N, C, D, H, W), or (N, 2, 3) with (N, C, H, W)"
         )
-    shape, dtype = integers("size", list(size[2:]), axes), result_dtype(matrices.dtype)
+    shape = integers("size", list(size[2:]), axes)
+    dtype = result_dtype(matrices.dtype)
     check_memory((len(matrices), *shape, axes), dtype, "the grid", "use a smaller size")
     out = np.empty((len(matrices), *shape, axes), dtype)
     # An axis of one voxel lies at 0 under both conventions.

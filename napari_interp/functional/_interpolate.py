@@ -116,10 +116,12 @@ def interpolate(
             f"argmax needs the scores of two or more classes, and input has shape {source.shape}"
         )
     if argmax:
-        shape, dtype = source.shape[:1] + counts, label_dtype(source.shape[1])
+        shape = source.shape[:1] + counts
+        dtype = label_dtype(source.shape[1])
     else:
         picks = mode in ("nearest", "nearest-exact")
-        shape, dtype = source.shape[:2] + counts, result_dtype(source.dtype, picks)
+        shape = source.shape[:2] + counts
+        dtype = result_dtype(source.dtype, picks)
     # Refused here, a result that does not fit costs no weight tables.
     check_memory(shape, dtype, remedy="choose a smaller size or scale_factor")
     job = resize_job(
@@ -222,7 +224,8 @@ def _checked_kernel(source: Array, mode: str, given: dict[str, Any]) -> Kernel:
 
 def _pytorch_nearest(length: int, count: int, factor: float | None, mode: str, dtype: DType) -> Array:
     """The voxels that PyTorch picks. It rounds the ratio and the position to float32, which decides ties."""
-    real, half = working_dtype(dtype), 0.5 if mode == "nearest-exact" else 0.0
+    real = working_dtype(dtype)
+    half = 0.5 if mode == "nearest-exact" else 0.0
     ratio = real.type(length / count if factor is None else 1 / factor)
     position = ((np.arange(count) + half) * ratio - half).astype(real).astype(np.float64)
     return np.floor((position + half).astype(np.float32)).astype(np.float64)

@@ -113,7 +113,8 @@ def checked_call(
     if not all(isinstance(n, int | np.integer) and n > 0 for n in shape):
         raise ForSciPy
     lengths = tuple(map(int, shape))
-    dtype, edge = _result_dtype(source, lengths, output), _EDGES[mode]
+    dtype = _result_dtype(source, lengths, output)
+    edge = _EDGES[mode]
     fill = float(cval) if edge in ("scipy_constant", "zeros") else 0.0
     array = output if isinstance(output, np.ndarray) else None
     call = SciPyCall(source, lengths, dtype, int(order), mode, fill, bool(prefilter) and order == 3, array)

@@ -57,7 +57,8 @@ class FinishedAsSciPy:
         # A few planes at a time stay in the cache through these passes.
         step = max(1, _ROUNDED_VOXELS // out[0, 0].size)
         for first in range(0, out.shape[1], step):
-            values, start = out[0, first : first + step], box[0].start + first
+            values = out[0, first : first + step]
+            start = box[0].start + first
             if call.order == 1:
                 self._redo_halves(values, (slice(start, start + len(values)), *box[1:]))
             values += np.copysign(0.5, values)

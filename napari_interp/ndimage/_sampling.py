@@ -87,7 +87,9 @@ def along_lines(call: SciPyCall, lines: list[Array]) -> Array:
     if call.prefilters and is_near and is_true:
         values, sampling = call.source, _sampling(call, "spline")
     else:
-        values, sampling, lines = _values(call), _sampling(call), [line + margin_of(call) for line in lines]
+        values = _values(call)
+        sampling = _sampling(call)
+        lines = [line + margin_of(call) for line in lines]
     tables = (copying(1),) * added + tuple(map(partial(sampled, sampling=sampling), lines, values.shape))
     dtype, picks = call.computed_dtype, call.order == 0
     operator = separable(tables, dtype, method="auto", backend="auto", fill=call.cval, picks=picks)

@@ -25,7 +25,8 @@ def convolution_method(weight: Array, groups: int, stencil: Stencil, separates: 
     if stencil.stride[2] != 1:
         # The compiled loops lose their vectors under a stride along W.
         return numpy_backend.convolution_method(weight, groups, stencil, separates)
-    taps, outputs_per_group = math.prod(stencil.kernel), len(weight) // groups
+    taps = math.prod(stencil.kernel)
+    outputs_per_group = len(weight) // groups
     if separates and taps > 27:
         return "separable"
     # Channels share their loads, given long rows and patches that fit in cache.
@@ -48,7 +49,8 @@ def correlate(padded: Array, weight: Array, stride: Shape, dilation: Shape, out:
     check_rows(padded, padded.shape, weight.dtype)
     check_rows(out, (len(padded), len(weight), *corners.shape[2:]), weight.dtype)
     gaps = tuple(step * gap for step, gap in zip(padded.strides[1:], (1, *dilation)))
-    offsets, per_group = _offsets(weight.shape[1:], gaps), len(weight) // corners.shape[1]
+    offsets = _offsets(weight.shape[1:], gaps)
+    per_group = len(weight) // corners.shape[1]
     fields = corners, offsets, weight.reshape(len(weight), -1), out
     if per_group < _FEWEST_CHANNELS or stride[2] != 1 or out.shape[4] * out.itemsize < CACHE_LINE:
         call("correlate_each", weight.dtype, fields)

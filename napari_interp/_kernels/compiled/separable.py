@@ -76,7 +76,8 @@ def _blend(block: Array, passes: Sequence[Pass], out: Array) -> None:
         else:
             planes = passes[-1][1].spread if passes[place + 1][0] == 0 else 1
         weight = table.weight if real == FLOAT64 else table.weight_float32
-        index, count = table.index[outputs] - inputs.start, table.count[outputs]
+        index = table.index[outputs] - inputs.start
+        count = table.count[outputs]
         parts = map(np.ascontiguousarray, (index, weight[outputs], count), (np.intp, real, np.intp))
         fields += [axis, *parts, room((planes, *shape[1:]), real)]
     check_rows(out, (len(block), *shape))

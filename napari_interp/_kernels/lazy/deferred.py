@@ -198,7 +198,8 @@ class BoxwiseArray(da.Array):
     boxwise: Boxwise
 
     def __getitem__(self, index: Any) -> Any:
-        boxwise, split = boxwise_of(self), _split_index(index, self.shape)
+        boxwise = boxwise_of(self)
+        split = _split_index(index, self.shape)
         if boxwise is not None and split is not None:
             region, rest = split
             if boxwise.is_mostly_wasted_on(box := boxwise.placed(region)):

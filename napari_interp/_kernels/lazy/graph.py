@@ -63,7 +63,8 @@ def lazy_result(
     source: _FromDask | _FromStore
     if isinstance(job.source, da.Array):
         array = job.source
-        grid, needs = ChunkGrid.of(array.chunks), needs or job.operator.needs
+        grid = ChunkGrid.of(array.chunks)
+        needs = needs or job.operator.needs
         source = _FromDask(array.name, grid, array.__dask_graph__(), boxwise_of(array), needs)
         graph = _graph_of({operator_key: job.operator}, array)
     else:
@@ -191,7 +192,9 @@ class _JobTasks:
     def task_for(self, key: Any, region: Box) -> Any:
         job = self.job
         leading = len(region) - 3 - len(job.operator.traits.gives)
-        items, channels, box = region[:leading], region[leading:-3], region[-3:]
+        items = region[:leading]
+        channels = region[leading:-3]
+        box = region[-3:]
         values: dict[str, Any] = dict(job.per_item)
         if self.fills_key and (job.padding is not None or job.operator.pads(box)):
             values["fill"] = TaskRef(self.fills_key)

@@ -21,7 +21,9 @@ def gather_tuning(tables: Tables) -> Tuning:
 
 
 def blend_axis(block: Array, origin: int, table: AxisWeights, outputs: slice, axis: int, out: Array) -> None:
-    index, weight, count = table.index[outputs] - origin, table.weight[outputs], table.count[outputs]
+    index = table.index[outputs] - origin
+    weight = table.weight[outputs]
+    count = table.count[outputs]
     block = np.ascontiguousarray(block)
     for tap in range(index.shape[1]):
         rows = block.take(index[:, tap], axis + 1).astype(out.dtype, copy=False)

@@ -58,12 +58,14 @@ def sample(block: Array, origin: Shape, lookup: Lookup, index: Array, dtype: DTy
 
 def _sample_nearest(block: Array, origin: Shape, lookup: Lookup, index: Array) -> Array:
     flat, first, strides = flat_view(block)
-    offset, outside = first + strides[0] * np.arange(len(block))[:, None], np.zeros(index.shape[1], bool)
+    offset = first + strides[0] * np.arange(len(block))[:, None]
+    outside = np.zeros(index.shape[1], bool)
     rounded = ROUNDINGS[lookup.sampling.rounding]
     axes = zip(index, block.shape[1:], origin, lookup.input_shape, strides[1:])
     for position, size, start, length, stride in axes:
         voxel = rounded(folded_or_outside(position, length, lookup.sampling)).astype(np.intp) - start
-        offset, outside = offset + voxel * stride, outside | (voxel < 0) | (voxel >= size)
+        offset = offset + voxel * stride
+        outside = outside | (voxel < 0) | (voxel >= size)
     values = flat.take(offset, mode="clip")
     np.copyto(values, np.array(lookup.fill).astype(block.dtype), where=outside)
     return values
@@ -83,7 +85,8 @@ def _sample_four_taps(block: Array, origin: Shape, lookup: Lookup, index: Array,
         if len(inside := np.flatnonzero(is_inside)):
             in_block = folded.take(inside, axis=1) - np.array(origin)[:, None]
             quick = sample_inside(block, in_block, sampling, dtype)
-            values[:, inside], is_left[inside] = quick, ~np.isfinite(quick).all(axis=0)
+            values[:, inside] = quick
+            is_left[inside] = ~np.isfinite(quick).all(axis=0)
     if len(rest := np.flatnonzero(is_left)):
         per_axis = axis_taps(block, origin, lookup, index.take(rest, axis=1))
         is_kept = np.isfinite(values[:, rest]) & is_inside[rest]

@@ -20,7 +20,8 @@ def sample_linear(block: Array, origin: Shape, lookup: Lookup, index: Array, dty
     Every point is first sampled as if it were inside. The few at the edges are then done again.
     """
     size, input_shape = block.shape[1:], lookup.input_shape
-    low, high = np.fmin.reduce(index, axis=1, initial=np.inf), index.max(axis=1, initial=-np.inf)
+    low = np.fmin.reduce(index, axis=1, initial=np.inf)
+    high = index.max(axis=1, initial=-np.inf)
     # Only axes on which some point leaves the volume need the edge rule. A NaN makes `high` NaN.
     leaving = [axis for axis in range(3) if not (low[axis] >= 0 and high[axis] <= input_shape[axis] - 1)]
     folded = index - np.array(origin)[:, None]
@@ -29,7 +30,8 @@ def sample_linear(block: Array, origin: Shape, lookup: Lookup, index: Array, dty
         np.subtract(along, origin[axis], out=folded[axis])
     with np.errstate(invalid="ignore", over="ignore"):
         values = _as_if_inside(block, folded, dtype)
-        again, outside = ~np.isfinite(values).all(axis=0), np.zeros(index.shape[1], bool)
+        again = ~np.isfinite(values).all(axis=0)
+        outside = np.zeros(index.shape[1], bool)
         for axis in leaving:
             again |= (folded[axis] < 0) | (folded[axis] > size[axis] - 1)
             outside |= (folded[axis] <= -1) | (folded[axis] >= size[axis])
