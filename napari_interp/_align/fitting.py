@@ -44,7 +44,8 @@ class ThinPlateSpline:
 
         given = checked_points(points)
         listed = given.reshape(-1, 3)
-        moved, step = self.linear(listed), max(1, _DISTANCES_AT_ONCE // len(self.knots))
+        moved = self.linear(listed)
+        step = max(1, _DISTANCES_AT_ONCE // len(self.knots))
         for start in range(0, len(listed), step):
             distances = cdist(listed[start : start + step], self.knots)
             # Not a BLAS product, whose rounding depends on how many points come together.
@@ -55,7 +56,7 @@ class ThinPlateSpline:
 def fit_transform(fixed_points: ArrayLike, moving_points: ArrayLike, kind: FitKind = "rigid") -> Transform:
     """Fit the transform that takes each fixed point as near as it can to its moving point.
 
-    It pulls, so `warp(moving, transform, like=fixed)` lays the moving scan on the fixed one.
+    Then `warp(moving, transform, like=fixed)` lays the moving scan on the fixed one.
 
     Parameters
     ----------
@@ -131,7 +132,7 @@ def _rms(lengths: Array) -> float:
 
 
 def _seems_mirrored(fixed: Array, moving: Array) -> bool:
-    """Points in one plane equal their own mirror image, so they cannot tell."""
+    """Whether a mirror fits much better. Points in one plane are their own mirror image, so cannot tell."""
     if min(_thinness(points, "affine") for points in (fixed, moving)) < _FLAT:
         return False
     straight, mirrored = (
@@ -143,7 +144,8 @@ def _seems_mirrored(fixed: Array, moving: Array) -> bool:
 def _fitted(fixed: Array, moving: Array, kind: FitKind) -> Transform:
     if kind == "spline":
         return _spline(fixed, moving)
-    fixed_centre, moving_centre = fixed.mean(axis=0), moving.mean(axis=0)
+    fixed_centre = fixed.mean(axis=0)
+    moving_centre = moving.mean(axis=0)
     fixed, moving = fixed - fixed_centre, moving - moving_centre
     slope = np.linalg.lstsq(fixed, moving)[0].T if kind == "affine" else _best_rotation(fixed, moving)
     if kind == "similarity":
@@ -164,12 +166,15 @@ def _spline(fixed: Array, moving: Array) -> ThinPlateSpline:
     linear_terms = np.column_stack([fixed - centre, np.ones(count)])
     system = np.block([[cdist(fixed, fixed), linear_terms], [linear_terms.T, np.zeros((4, 4))]])
     solution = np.linalg.solve(system, np.vstack([moving, np.zeros((4, 3))]))
-    weights, slope, shift = solution[:count].T.copy(), solution[count:-1].T, solution[-1]
+    weights = solution[:count].T.copy()
+    slope = solution[count:-1].T
+    shift = solution[-1]
     return ThinPlateSpline(fixed.copy(), weights, Affine(matrix_from(slope, shift - slope @ centre)))
 
 
 def _checked_pairs(fixed_points: ArrayLike, moving_points: ArrayLike, kind: str) -> tuple[Array, Array]:
-    fixed, moving = _checked_list(fixed_points, "fixed"), _checked_list(moving_points, "moving")
+    fixed = _checked_list(fixed_points, "fixed")
+    moving = _checked_list(moving_points, "moving")
     if len(fixed) != len(moving):
         raise ValueError(
             f"there are {len(fixed)} fixed points and {len(moving)} moving ones; give each its partner"
@@ -208,20 +213,20 @@ def _refuse_repeats(points: Array, side: str) -> None:
 
     # Equal points are taken out first, since a tree cannot part them and would compare each with each.
     _, first_of, which = np.unique(points, axis=0, return_index=True, return_inverse=True)
-    twins = first_of[which]
+    same_as = first_of[which]
     if len(first_of) == len(points):
         distances, nearest = KDTree(points).query(points, k=2)
         is_near = distances[:, 1] < _SAME_POINT * np.ptp(points, axis=0).max()
-        twins = np.where(is_near, nearest[:, 1], twins)
-    if len(repeated := np.flatnonzero(twins != np.arange(len(points)))):
-        first, second = sorted((repeated[0] + 1, twins[repeated[0]] + 1))
+        same_as = np.where(is_near, nearest[:, 1], same_as)
+    if len(repeated := np.flatnonzero(same_as != np.arange(len(points)))):
+        first, second = sorted((repeated[0] + 1, same_as[repeated[0]] + 1))
         raise ValueError(
             f"{side} points {first} and {second} are the same point repeated; move or remove one"
         )
 
 
 def _thinness(points: Array, kind: str) -> float:
-    """Their spread in the thinnest direction that this kind of fit needs, over their length."""
+    """The points' spread in the thinnest direction that this kind of fit needs, over their length."""
     length, width, height = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     return float((height if kind in ("affine", "spline") else width) / length)
 

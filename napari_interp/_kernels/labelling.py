@@ -9,6 +9,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape, box_start, native, one_voxel
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.explanation import Explanation, Fetch
+from napari_interp._kernels.loops import BestInCells
 from napari_interp._kernels.operator import Operator, Traits, with_fill, within
 from napari_interp._kernels.positions import Positions
 from napari_interp._kernels.separable import ByTables, Separable
@@ -23,7 +24,8 @@ def _pairs(tables: Tables, box: Box, needed: Box, fill_is_a_tap: bool) -> Taps:
     """Two taps for each output, counted within `needed`. The fill, if it is one, lies just after that."""
     pairs = []
     for table, part, run in zip(tables, box, needed):
-        index, weight = table.index[part][:, [0, -1]] - run.start, table.weight[part][:, [0, -1]]
+        index = table.index[part][:, [0, -1]] - run.start
+        weight = table.weight[part][:, [0, -1]]
         count, outside = table.count[part], table.outside[part]
         weight[count < 2, 1] = 0
         if fill_is_a_tap:
@@ -44,17 +46,17 @@ class Voting(ByTables):
 
     @cached_property
     def traits(self) -> Traits:
-        shape, tuning = tuple(map(len, self.tables)), load(self.backend).VOTING_TUNING
+        shape = tuple(map(len, self.tables))
+        tuning = load(self.backend).VOTING_TUNING
         return Traits(shape, self.dtype, tuning.box_voxels, tuning.scratch, aspect=(1, 2, 64))
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         needed, pads = self.needs(box), self.pads(box)
         pairs = _pairs(self.tables, box, needed, pads)
         for labels, result in zip(within(block, origin, needed).astype(self.dtype, copy=False), out):
-            padded = (
-                np.pad(labels, (0, 1), constant_values=np.array(self.fill, self.dtype)) if pads else labels
-            )
-            load(self.backend).vote_in_cells(padded, pairs, result)
+            if pads:
+                labels = np.pad(labels, (0, 1), constant_values=np.array(self.fill, self.dtype))
+            load(self.backend).vote_in_cells(labels, pairs, result)
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
         blend = super().explain(voxel, fetch)
@@ -95,8 +97,8 @@ class BestClass:
         return sampler.tables if all(table.averages_two for table in sampler.tables) else None
 
     @cached_property
-    def _in_cells(self) -> bool:
-        return bool(self._cell_tables and load(self.backend).best_in_cells)
+    def _in_cells(self) -> BestInCells | None:
+        return load(self.backend).best_in_cells if self._cell_tables else None
 
     @cached_property
     def traits(self) -> Traits:
@@ -135,27 +137,32 @@ class BestClass:
             else:
                 self._class_by_class(scores, origin, box, labels)
         if self.bounded and self.pads(box):
-            positions, lengths = self.bounded[0].at(box), np.reshape(self.bounded[1], (3, 1, 1, 1))
-            out[:, ((positions < -0.5) | (positions > lengths - 0.5)).any(axis=0)] = 0
+            positions, input_shape = self.bounded
+            index = positions.at(box)
+            lengths = np.reshape(input_shape, (3, 1, 1, 1))
+            out[:, ((index < -0.5) | (index > lengths - 0.5)).any(axis=0)] = 0
 
     def _by_cells(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:
-        """The fill adds the same to every class, so it matters only where there is nothing else."""
+        """Choose among the classes that can win in each cell, leaving out the fill, which all get alike."""
         sampler, needed = self._sampler, self.needs(box)
-        assert isinstance(sampler, Separable)
+        assert isinstance(sampler, Separable) and self._in_cells
         pairs = _pairs(sampler.tables, box, needed, fill_is_a_tap=False)
-        load(self.backend).best_in_cells(within(scores, origin, needed), pairs, out)
+        self._in_cells(within(scores, origin, needed), pairs, out)
         sampler.put_where_nothing_is_read(0, box, out)
 
     def _class_by_class(self, scores: Array, origin: Shape, box: Box, out: Array) -> None:
-        dtype, step = self._sampler.traits.dtype, self._classes_at_once(out.size)
+        dtype = self._sampler.traits.dtype
+        step = self._classes_at_once(out.size)
         sampled = np.empty((min(step, self.classes), *box_shape(box)), dtype)
-        best, labels = np.empty(out.shape, dtype), np.zeros(out.shape, out.dtype)
+        best = np.empty(out.shape, dtype)
+        labels = np.zeros(out.shape, out.dtype)
         for first in range(0, self.classes, step):
             group = scores[first : first + step]
             self._sampler.write(group, origin, box, sampled[: len(group)])
             if first == 0:
                 best[...] = sampled[0]
             for label, values in enumerate(sampled[: len(group)], first):
+                # A NaN fails every comparison, so the first one wins and is never beaten.
                 wins = ~(values <= best) & (best == best)
                 # Labels only rise, so a maximum can stand in for a masked copy, which is far slower.
                 np.maximum(labels, wins * out.dtype.type(label), out=labels)
@@ -163,8 +170,9 @@ class BestClass:
         out[...] = labels
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
-        """The taps are those of the winning class's score."""
-        needed, winner = self.needs(one_voxel(voxel)), np.empty((1, 1, 1, 1), self.traits.dtype)
+        """List the taps of the winning class's score."""
+        needed = self.needs(one_voxel(voxel))
+        winner = np.empty((1, 1, 1, 1), self.traits.dtype)
         self.write(fetch(needed)[None], box_start(needed), one_voxel(voxel), winner)
         blend = self._sampler.explain(voxel, lambda box: fetch(box)[winner.item()])
         return replace(blend, total=float(winner.item()))

@@ -13,13 +13,13 @@ from napari_interp._core.arguments import one_of
 from napari_interp._core.arrays import Array, Box, DType, Shape, box_start, native, working_dtype
 from napari_interp._kernels.backend import checked_backend, load
 from napari_interp._kernels.explanation import Explanation, Fetch, summed
+from napari_interp._kernels.loops import OnePassResize
 from napari_interp._kernels.matrix import multiply_axis
 from napari_interp._kernels.operator import Traits, Tuning, within
 from napari_interp._kernels.weights import MAX_ENTRIES, AxisWeights, Tables
 
 Method = Literal["auto", "gather", "matrix"]
 Blend = Callable[[Array, int, AxisWeights, slice, int, Array], None]
-
 
 _MATRIX_TUNING = Tuning(2**21, 5)
 _SLAB_VOXELS = 2**22
@@ -44,10 +44,14 @@ def _pass_order(tables: Tables) -> Shape:
 
 
 class ByTables:
-    """What follows from the three weight tables, however they are applied."""
+    """The part of an operator that follows from its three weight tables, however they are applied."""
 
     tables: Tables
     fill: float
+
+    @cached_property
+    def order(self) -> Shape:
+        return _pass_order(self.tables)
 
     def needs(self, box: Box) -> Box:
         return tuple(table.needs(part) for table, part in zip(self.tables, box))
@@ -71,15 +75,11 @@ class Separable(ByTables):
     tables: Tables
     dtype: DType
     method: str
-    """It may be "auto", which depends on the back end."""
+    """The form that was asked for. The back end settles "auto"."""
     backend: str
     fill: float = 0.0
     window: int = 0
     """Outputs per block of the matrix form; 0 leaves it to the rule."""
-
-    @cached_property
-    def order(self) -> Shape:
-        return _pass_order(self.tables)
 
     @cached_property
     def _multiplies(self) -> bool:
@@ -89,7 +89,7 @@ class Separable(ByTables):
         return method == "matrix"
 
     @cached_property
-    def _in_one_pass(self) -> Callable[[Array, Shape, Tables, Shape, Box, Array], None] | None:
+    def _in_one_pass(self) -> OnePassResize | None:
         return None if self._multiplies else load(self.backend).one_pass_resize(self.tables)
 
     @cached_property
@@ -215,7 +215,7 @@ def guard_non_finite(
 
 @dataclass(frozen=True, eq=False)
 class Picking(ByTables):
-    """Tables of one tap each. Voxels are copied, so every dtype stays exact."""
+    """Copies voxels by tables of one tap each, so that every dtype stays exact."""
 
     tables: Tables
     dtype: DType
@@ -223,18 +223,15 @@ class Picking(ByTables):
     backend: str = "numpy"
 
     @cached_property
-    def _order(self) -> Shape:
-        return _pass_order(self.tables)
-
-    @cached_property
     def traits(self) -> Traits:
-        shape, voxels = tuple(map(len, self.tables)), load(self.backend).PICKED_VOXELS
+        shape = tuple(map(len, self.tables))
+        voxels = load(self.backend).PICKED_VOXELS
         return Traits(shape, self.dtype, voxels, 3 * self.dtype.itemsize, aspect=(1, 8, 64))
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         needed = self.needs(box)
         voxels = [table.index[part, 0] - run.start for table, part, run in zip(self.tables, box, needed)]
-        load(self.backend).pick(within(block, origin, needed), voxels, self._order, out)
+        load(self.backend).pick(within(block, origin, needed), voxels, self.order, out)
         self.put_where_nothing_is_read(self.fill, box, out)
 
 

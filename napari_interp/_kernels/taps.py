@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,16 @@ Taps = list[tuple[Array, Array]]
 """Per axis: (points, taps) indices into a block or OUTSIDE, and their weights."""
 
 
+class Lookup(NamedTuple):
+    """How a warp reads its input, which is the same for every box."""
+
+    input_shape: Shape
+    """The shape of the whole input, of which a block may be only a part."""
+    sampling: Sampling
+    fill: float
+    votes: bool = False
+
+
 def holds_fill(source: DType, result: DType, fill: float) -> bool:
     """Whether the fill can be put among the source's values, and still be itself in the result."""
     given = np.array(fill)
@@ -22,19 +33,18 @@ def holds_fill(source: DType, result: DType, fill: float) -> bool:
         return bool(given.astype(source).astype(result) == given.astype(result))
 
 
-def axis_taps(
-    index: Array, block_shape: Shape, origin: Shape, input_shape: Shape, sampling: Sampling
-) -> Taps:
+def axis_taps(block: Array, origin: Shape, lookup: Lookup, index: Array) -> Taps:
+    """The taps of (3, points) indices, counted within the block."""
     per_axis = []
-    for position, size, start, length in zip(index, block_shape, origin, input_shape):
-        voxel, weight = taps(position, length, sampling)
+    for position, size, start, length in zip(index, block.shape[1:], origin, lookup.input_shape):
+        voxel, weight = taps(position, length, lookup.sampling)
         if size < length:
             voxel = np.where((voxel >= start) & (voxel < start + size), voxel - start, OUTSIDE)
         per_axis.append((voxel, weight))
     return per_axis
 
 
-def each_tap(block: Array, per_axis: Taps, fill: float, dtype: np.dtype) -> Iterator[tuple[Array, Array]]:
+def each_tap(block: Array, per_axis: Taps, fill: float, dtype: DType) -> Iterator[tuple[Array, Array]]:
     """For each tap in turn, its (batch, points) values and (points,) weights."""
     flat, first, strides = flat_view(block)
     items = first + strides[0] * np.arange(len(block))[:, None]
@@ -42,8 +52,10 @@ def each_tap(block: Array, per_axis: Taps, fill: float, dtype: np.dtype) -> Iter
         list(zip((voxel.T.clip(min=0) * stride).copy(), (voxel.T == OUTSIDE).copy(), weight.T.copy()))
         for (voxel, weight), stride in zip(per_axis, strides[1:])
     ]
-    for z, y in itertools.product(columns[0], columns[1]):
-        row, row_outside, row_weight = items + z[0] + y[0], z[1] | y[1], z[2] * y[2]
+    for (z_offset, z_outside, z_weight), (y_offset, y_outside, y_weight) in itertools.product(*columns[:2]):
+        row = items + z_offset + y_offset
+        row_outside = z_outside | y_outside
+        row_weight = z_weight * y_weight
         for offset, outside, weight in columns[2]:
             values = flat.take(row + offset).astype(dtype, copy=False)
             if (outside := outside | row_outside).any():

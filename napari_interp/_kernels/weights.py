@@ -15,6 +15,7 @@ from napari_interp._kernels.sampling import Sampling, taps
 from napari_interp._kernels.stencil import Stencil
 
 MAX_ENTRIES = 2**25
+"""The most weights that the table of one axis may have."""
 _FEW_TAPS = 6
 _PIECE_ENTRIES = 2**18
 """A table is built this many weights at a time, since building takes several times their memory."""
@@ -76,14 +77,13 @@ class AxisWeights:
     @cached_property
     def averages_two(self) -> bool:
         """Whether each output lies between at most two taps, of which one may be the fill."""
-        is_average = (self.weight >= 0).all() and np.allclose(
-            self.weight.sum(axis=1) + self.outside, 1, 0, 1e-9
-        )
-        return bool(self.index.shape[1] <= 2 and is_average and (self.outside >= 0).all())
+        if self.index.shape[1] > 2 or (self.weight < 0).any() or (self.outside < 0).any():
+            return False
+        return np.allclose(self.weight.sum(axis=1) + self.outside, 1, rtol=0, atol=1e-9)
 
     @property
     def resizes_widely(self) -> bool:
-        """Whether it is a resize with many taps, as a spline has."""
+        """Whether the table is that of a resize with many taps, such as a spline."""
         return not isinstance(self.rule, FilteredAxis) and self.index.shape[1] > _FEW_TAPS
 
     @cached_property
@@ -151,7 +151,8 @@ def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False)
     outside = index == OUTSIDE
     is_tap = (weight != 0) | keep_zeros
     used = is_tap & ~outside
-    share, infinite = np.where(outside, weight, 0).sum(axis=1), _sum_of_infinities(weight, is_tap & outside)
+    share = np.where(outside, weight, 0).sum(axis=1)
+    infinite = _sum_of_infinities(weight, is_tap & outside)
     count = used.sum(axis=1)
     if not used.all():
         order = np.argsort(~used, axis=1, kind="stable")[:, : max(count.max(), 1)]
@@ -160,13 +161,15 @@ def table(index: Array, weight: Array, length: int, *, keep_zeros: bool = False)
         reading = np.flatnonzero(count)
         donor = reading[np.searchsorted(reading, rows).clip(max=len(reading) - 1)] if len(reading) else rows
         used, index, weight = (array[rows[:, None], order] for array in (used, index, weight))
-        index, weight = np.where(used, index, index[donor, :1].clip(min=0)), np.where(used, weight, 0)
-    index, weight = np.array(index, np.intp, order="C"), np.array(weight, np.float64, order="C")
+        index = np.where(used, index, index[donor, :1].clip(min=0))
+        weight = np.where(used, weight, 0)
+    index = np.array(index, np.intp, order="C")
+    weight = np.array(weight, np.float64, order="C")
     return AxisWeights(index, weight, count, share, length, infinite)
 
 
 def resizing(axis: AxisMap, length: int, sampling: Sampling) -> AxisWeights:
-    """Short tables are kept, since building one can take as long as a small resize."""
+    """The table of one axis of a resize. Short ones are kept, as building one can outlast a small resize."""
     short = sampling.reach <= 2**13 / max(axis.count, length)
     build = _kept_table if short else _new_table
     return build(axis, length, sampling)
@@ -185,6 +188,7 @@ _kept_table = lru_cache(maxsize=32)(_new_table)
 
 
 def sampled(positions: Array, length: int, sampling: Sampling) -> AxisWeights:
+    """The table that samples an axis at any positions."""
     width = 1 if sampling.kernel == "nearest" else np.ceil(2 * sampling.reach)
     check_entries(len(positions), width)
     step = max(1, _PIECE_ENTRIES // int(width))
@@ -197,24 +201,32 @@ def sampled(positions: Array, length: int, sampling: Sampling) -> AxisWeights:
 
 def _joined(pieces: Iterable[AxisWeights], outputs: int, width: int, length: int) -> AxisWeights:
     """One table of the outputs of several, none of which has more than `width` taps."""
-    index, weight = np.empty((outputs, width), np.intp), np.zeros((outputs, width))
-    count, outside, infinite = np.empty(outputs, np.intp), np.empty(outputs), np.empty(outputs)
+    index = np.empty((outputs, width), np.intp)
+    weight = np.zeros((outputs, width))
+    count = np.empty(outputs, np.intp)
+    outside = np.empty(outputs)
+    infinite = np.empty(outputs)
     rows = slice(0, 0)
     for piece in pieces:
-        rows, used = slice(rows.stop, rows.stop + len(piece)), piece.index.shape[1]
+        rows = slice(rows.stop, rows.stop + len(piece))
+        used = piece.index.shape[1]
         index[rows] = piece.index[:, :1]
-        index[rows, :used], weight[rows, :used] = piece.index, piece.weight
-        count[rows], outside[rows], infinite[rows] = piece.count, piece.outside, piece.outside_infinite
-    kept_index, kept_weight = (
-        np.ascontiguousarray(part[:, : max(count.max(), 1)]) for part in (index, weight)
-    )
-    return AxisWeights(kept_index, kept_weight, count, outside, length, infinite)
+        index[rows, :used] = piece.index
+        weight[rows, :used] = piece.weight
+        count[rows] = piece.count
+        outside[rows] = piece.outside
+        infinite[rows] = piece.outside_infinite
+    most = max(count.max(), 1)
+    index = np.ascontiguousarray(index[:, :most])
+    weight = np.ascontiguousarray(weight[:, :most])
+    return AxisWeights(index, weight, count, outside, length, infinite)
 
 
 def pooled(length: int, count: int) -> AxisWeights:
     """PyTorch's "area": the plain mean of every voxel that an output touches."""
     outputs: Any = np.arange(count)[:, None]
-    start, stop = outputs * length // count, divide_up((outputs + 1) * length, count)
+    start = outputs * length // count
+    stop = divide_up((outputs + 1) * length, count)
     index = start + np.arange((stop - start).max())
     return table(np.minimum(index, length - 1), (index < stop) / (stop - start), length)
 

@@ -44,23 +44,23 @@ def grid_sample(
     input : (N, C, D, H, W) or (N, C, H, W) array
         The volumes or images to sample.
     grid : (N, Do, Ho, Wo, 3) or (N, Ho, Wo, 2) array
-        Each entry is (x, y, z): x runs along W, y along H, z along D. A NaN gives `fill`, and so does an
-        infinity, except that "border" clamps it.
+        Positions from -1 to 1. Each is (x, y, z): x runs along W, y along H and z along D. A NaN gives `fill`
+        under every padding mode. So does an infinity, except that "border" and "exclude" read the edge voxel.
     mode : {"bilinear", "nearest", "bicubic", "spline"}
         Also spelt "trilinear" and "tricubic". Cubic follows PyTorch in 2-D and ONNX in 3-D.
         "spline", which PyTorch lacks, is the cubic B-spline through the voxels.
     padding_mode : str
-        What lies outside: "zeros", "border", "reflection", or another tool's rule: "mirror", "symmetric",
-        "circular", "exclude", "itk", "scipy_constant" or "scipy_wrap". `conv3d`'s names work too:
-        "replicate" is "border", and "reflect" is "mirror".
+        What lies outside: "zeros", "border" or "reflection", as in PyTorch. `napari_interp.resize` describes
+        the others: "mirror", "symmetric", "circular", "exclude", "itk", "scipy_constant" and "scipy_wrap".
+        `conv3d`'s names work too: "replicate" is "border", and "reflect" is "mirror".
     align_corners : bool
         Whether -1 and 1 are the centres of the end voxels, or else their outer faces.
     fill : float
-        What a tap outside counts as under "zeros".
+        The value outside, under "zeros", "itk" and "scipy_constant", and for a position that is NaN.
     rounding : {"round_half_even", "round_prefer_ceil", "round_prefer_floor", "floor", "ceil"}
         How "nearest" picks its voxel.
     backend : {"auto", "numpy", "compiled"}
-        What computes it. "auto" is "compiled" wherever that was built, and otherwise "numpy".
+        The code that computes. "auto" is the faster "compiled" where that was built, and otherwise "numpy".
 
     Returns
     -------
@@ -73,11 +73,13 @@ def grid_sample(
     >>> grid_sample(ramp, np.array([[0.0, 0, 0], [1, 0, 0]]).reshape(1, 1, 1, 2, 3)).ravel()
     array([25., 20.])
     """
-    source, points = tensor("input", input, (5, 4)), np.asarray(untensored(grid))
+    source = tensor("input", input, (5, 4))
+    points = np.asarray(untensored(grid))
     jobs = grid_jobs(
         source, points, mode, padding_mode, bool(align_corners), fill=fill, rounding=rounding, backend=backend
     )
-    shape, dtype = source.shape[:2] + points.shape[1:-1], result_dtype(source.dtype, mode == "nearest")
+    shape = source.shape[:2] + points.shape[1:-1]
+    dtype = result_dtype(source.dtype, mode == "nearest")
     check_memory(shape, dtype, remedy="use a smaller grid")
     out = np.empty(shape, dtype)
     run_jobs(list(zip(jobs, as_5d(out))))
@@ -99,16 +101,20 @@ def grid_jobs(
     one_of("mode", mode, _KERNELS)
     one_of("rounding", rounding, ROUNDINGS)
     _check_grid(source, grid)
-    kernel, edge = _KERNELS[mode], edge_of(padding_mode, align_corners)
+    kernel = _KERNELS[mode]
+    edge = edge_of(padding_mode, align_corners)
     if (kernel, edge, source.ndim) == ("cubic", "border", 5):
         edge = "clamp_past_centres" if align_corners else "clamp_past_faces"
     if source.ndim == 4:
         # An image is a volume of one slice, which every point reads at z = 0.
         source = as_5d(source)
         grid = np.concatenate([grid, np.zeros_like(grid[..., :1])], axis=-1)[:, None]
-    picks, shape, backend = kernel == "nearest", source.shape[2:], checked_backend(backend)
+    picks = kernel == "nearest"
+    shape = source.shape[2:]
+    backend = checked_backend(backend)
     dtype = result_dtype(source.dtype, picks)
-    fill, sampling = checked_fill(fill, dtype), sampling_of(kernel, edge, rounding, -0.75, source.dtype)
+    fill = checked_fill(fill, dtype)
+    sampling = sampling_of(kernel, edge, rounding, -0.75, source.dtype)
     in_float32 = picks and working_dtype(grid.dtype) == np.float32
     jobs = []
     for item, points in zip(source, grid):
@@ -129,12 +135,12 @@ def _check_grid(source: Array, grid: Array) -> None:
 
 
 def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool | None = False) -> Array:
-    """The normalised grid of an affine map, for `grid_sample` with the same `align_corners`.
+    """Make the normalised grid of an affine map, for `grid_sample` with the same `align_corners`.
 
     Parameters
     ----------
     theta : (N, 3, 4) or (N, 2, 3) array
-        Maps normalised output positions (x, y, z, 1) to normalised input positions.
+        The matrices from normalised output positions (x, y, z, 1) to normalised input positions.
     size : (N, C, D, H, W) or (N, C, H, W)
         The shape of the output that the grid is for.
     align_corners : bool
@@ -157,16 +163,16 @@ def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool | Non
             f"theta has shape {matrices.shape} and size is {size!r}; "
             "give (N, 3, 4) with (N, C, D, H, W), or (N, 2, 3) with (N, C, H, W)"
         )
-    shape, dtype = integers("size", list(size[2:]), axes), result_dtype(matrices.dtype)
+    shape = integers("size", list(size[2:]), axes)
+    dtype = result_dtype(matrices.dtype)
     check_memory((len(matrices), *shape, axes), dtype, "the grid", "use a smaller size")
     out = np.empty((len(matrices), *shape, axes), dtype)
     # An axis of one voxel lies at 0 under both conventions.
     first, *others = ((2 * np.arange(n) - (n - 1)) / max(n - bool(align_corners), 1) for n in shape)
     for item, matrix in zip(out, matrices.astype(np.float64)):
         columns = matrix.T[axes - 1 :: -1]
-        plane = matrix[:, -1] + sum(
-            line[..., None] * step for line, step in zip(np.ix_(*others), columns[1:])
-        )
+        terms = (line[..., None] * step for line, step in zip(np.ix_(*others), columns[1:]))
+        plane = matrix[:, -1] + sum(terms)
         for position, layer in zip(first, item):
             layer[...] = plane + position * columns[0]
     return out

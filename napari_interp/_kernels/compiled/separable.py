@@ -1,21 +1,14 @@
 """Resizes and separable filters: weight tables for `separable.c`, and lists of voxels for `pick.c`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, Box, Shape, is_wide_integer, relative, view_of, working_dtype
 from napari_interp._core.tiles import tiles
-from napari_interp._kernels.compiled.library import (
-    FLOAT64,
-    Field,
-    call,
-    check_rows,
-    indices,
-    room,
-    with_rows,
-)
+from napari_interp._kernels.compiled.library import FLOAT64, Field, call, check_rows, indices, room, with_rows
+from napari_interp._kernels.loops import OnePassResize
 from napari_interp._kernels.operator import Tuning, within
 from napari_interp._kernels.weights import AxisWeights, Tables
 
@@ -23,15 +16,15 @@ Pass = tuple[int, AxisWeights, slice, slice]
 """An axis, its table, the outputs to make, and the inputs that they read. The block holds only those."""
 
 _BAND, _MOST_PLANES = 32, 64
-"""These two are also in `separable.c`."""
+"""The rows that are turned at once, and the planes that the loop can hold, as in `separable.c`."""
 _FEWEST_ROWS, _LANES, _LONGEST_ROW = 6, 8, 2**16
 """Fewer, shorter or longer rows are not turned on their side, and are summed one value at a time."""
 _RING_VOXELS = 2**21
 """The most outputs that the planes which D blends may hold together."""
 
 
-def one_pass_resize(tables: Tables) -> Callable[..., None] | None:
-    """The loop holds a few planes at a time, so it serves only tables whose taps lie close together."""
+def one_pass_resize(tables: Tables) -> OnePassResize | None:
+    """Offer the loop only for tables whose taps lie close together, since it holds just a few planes."""
     return _resize if all(table.spread <= _MOST_PLANES for table in tables) else None
 
 
@@ -53,7 +46,7 @@ def gather_tuning(tables: Tables) -> Tuning:
 
 
 def _resize(block: Array, origin: Shape, tables: Tables, order: Shape, box: Box, out: Array) -> None:
-    """`order` has D first or last. `out` may hold integers, if every value fits them."""
+    """Apply three tables in one pass. `order` has D first or last, and `out` may be integers that fit."""
     for part in tiles((slice(0, 1), *box[1:]), _RING_VOXELS // tables[0].spread, (1, 1, 16)):
         strip = (box[0], *part[1:])
         needed = tuple(table.needs(outputs) for table, outputs in zip(tables, strip))
@@ -83,7 +76,8 @@ def _blend(block: Array, passes: Sequence[Pass], out: Array) -> None:
         else:
             planes = passes[-1][1].spread if passes[place + 1][0] == 0 else 1
         weight = table.weight if real == FLOAT64 else table.weight_float32
-        index, count = table.index[outputs] - inputs.start, table.count[outputs]
+        index = table.index[outputs] - inputs.start
+        count = table.count[outputs]
         parts = map(np.ascontiguousarray, (index, weight[outputs], count), (np.intp, real, np.intp))
         fields += [axis, *parts, room((planes, *shape[1:]), real)]
     check_rows(out, (len(block), *shape))
