@@ -5,6 +5,11 @@ from typing import Any
 PLUGIN = "napari-interp"
 
 
+def main_window(viewer: Any) -> Any:
+    """Return a viewer's QMainWindow, for which napari has no public name, by way of its menu bar."""
+    return viewer.window.main_menu.parent()
+
+
 def find_widget(viewer: Any, name: str) -> Any:
     """The widget, or None if it is not docked."""
     return viewer.window.dock_widgets.get(f"{name} ({PLUGIN})")

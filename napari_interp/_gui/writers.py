@@ -14,7 +14,6 @@ from napari.utils.notifications import show_info, show_warning
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.meaning import description_of
 from napari_interp._gui.layers.placement import frame_of, has_frame, same_frame, stored_orientation
-from napari_interp._gui.layers.unsaved import note_saved
 from napari_interp._gui.layers.volumes import (
     LayerData,
     in_stored_order,
@@ -24,6 +23,7 @@ from napari_interp._gui.layers.volumes import (
 )
 from napari_interp._gui.qt.saving import may_replace
 from napari_interp._gui.qt.waiting import shown_window, wait_for
+from napari_interp._gui.session import note_saved
 from napari_interp._io.files import format_by_name, save, stem_of
 from napari_interp._spatial.volume import Kind, Volume, is_lazy
 

@@ -140,6 +140,8 @@ class Session:
         self.viewer.window.remove_dock_widget(self.widgets.pop(name).native)
 
     def reset(self):
+        from napari_interp._gui import session
+
         for name, widget in list(self.widgets.items()):
             self.undock(name)
             # Left until the end, hundreds of them would take longer to go than pytest waits.
@@ -147,3 +149,5 @@ class Session:
         self.viewer.canvas.grid.enabled, self.viewer.dims.ndisplay = False, 2
         self.layers.clear()
         pump()
+        # The next test shares the viewer, but must not find this one's settings.
+        vars(session.session_of(self.viewer)).update(vars(session.Session()))

@@ -71,13 +71,13 @@ def test_closing_names_unsaved_paint_and_landmarks(shown, dialogs, tmp_path, mon
     from qtpy.QtGui import QCloseEvent
     from qtpy.QtWidgets import QLabel
 
-    from napari_interp._gui.watching import _Watcher
+    from napari_interp._gui.watching import Watcher
 
     window, align = shown.viewer.window._qt_window, opened(shown)[1]
     mask = shown.add(organs(), "liver")
 
     def may_close():
-        return not window.findChild(_Watcher).eventFilter(window, QCloseEvent())
+        return not window.findChild(Watcher).eventFilter(window, QCloseEvent())
 
     load_pairs(align, tmp_path)
     assert may_close()

@@ -116,6 +116,30 @@ def test_a_slow_slice_is_blank_until_it_arrives_and_passed_slices_are_skipped(gu
     assert len(boxes) == before + 2
 
 
+def test_whoever_indexes_a_preview_gets_its_voxels_while_napari_has_a_blank(gui):
+    from tests.gui.test_meaning import duplicate
+
+    store, _ = watched_layer(gui)
+    gui.set("Filter", "mean")
+    preview, seen = gui.layers[-1], []
+
+    def read_as_another_plugin(event):
+        assert not preview._slice.image.raw.any()
+        store.open.set()
+        seen.append(preview.data[12:13, :, :])
+
+    store.open.clear()
+    preview.events.set_data.connect(read_as_another_plugin)
+    gui.viewer.dims.set_current_step(0, 12)
+    preview.events.set_data.disconnect(read_as_another_plugin)
+    expected = ndimage.uniform_filter(noise(SHAPE), 3, mode="nearest")
+    np.testing.assert_allclose(seen[0], expected[12:13], atol=1e-3)
+    gui.wait()
+    store.threads.clear()
+    np.testing.assert_allclose(on_screen(duplicate(gui, preview)), expected[12], atol=1e-3)
+    assert off_gui(store.threads)
+
+
 def test_a_slice_that_fails_is_reported_once(gui, notices):
     store, _ = watched_layer(gui)
     gui.set("Filter", "mean")

@@ -45,8 +45,7 @@ class LandmarkPanel(Column):
 
     def __init__(self, align: Any) -> None:
         self._align = align
-        self._in_files: set[tuple[float, ...]] = set()
-        """The points that were read or saved."""
+        self._in_files = align.session.align.points_in_files
         self.table = Table(("pair", "residual, mm", "left out, mm"), _TABLE_TIP, most_rows=5)
         table = self.table.widget.native
         table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
@@ -127,18 +126,6 @@ class LandmarkPanel(Column):
         self._align.say(
             f"Read {len(points)} {side} points{f', and paired them by {how}' if has_partners else ''}."
         )
-
-    def unsaved(self) -> list[str]:
-        """Words for the points that no file has, if there are any."""
-        points = {
-            (side, tuple(getattr(pair, side)))
-            for alignment in (self._align.alignment, *self._align.scans.put_away)
-            for pair in alignment.pairs
-            for side in SIDES
-            if pair.has(side)
-        }
-        count = sum(point not in self._in_files for _, point in points)
-        return [f"{count} landmark{'' if count == 1 else 's'} in Align"] if count else []
 
     def _ask_to_save(self) -> None:
         self._check_any()

@@ -1,29 +1,30 @@
 """The choice of the fixed and the moving scan, and the alignment that each such pair was left with."""
 
-import weakref
 from functools import partial
 from typing import Any
 
 from napari_interp._align.alignment import SIDES, Alignment
-from napari_interp._gui.forms.controls import layer_choice
-from napari_interp._gui.layers.volumes import is_image, layer_geometry
+from napari_interp._gui.forms.controls import LayerChoice
+from napari_interp._gui.layers.volumes import is_image, is_scalar_volume, layer_geometry
+from napari_interp._gui.session import AlignRecord, id_of, layer_with
 from napari_interp._spatial.geometry import Geometry
 
 
 def _is_scan(layer: Any) -> bool:
-    return is_image(layer) and layer.ndim >= 3 and not layer.rgb
+    return is_image(layer) and is_scalar_volume(layer)
 
 
 class Scans:
-    """It keeps no layer alive."""
+    """The lists of the two scans. They start on those that the session's alignment belongs to."""
 
-    def __init__(self, viewer: Any) -> None:
-        choice = partial(layer_choice, viewer, _is_scan, "choose a scan")
+    def __init__(self, viewer: Any, record: AlignRecord) -> None:
+        choice = partial(LayerChoice, viewer, _is_scan, "choose a scan")
         self.fixed = choice(label="fixed", tooltip="The scan that stays. The result gets its grid.")
         self.moving = choice(label="moving", tooltip="The scan that is laid on it.")
-        self._before: list[weakref.ref[Any] | None] = [None, None]
-        self._kept: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
-        """For each fixed scan, its last alignment with each moving one."""
+        self._record = record
+        for one, layer in zip((self.fixed, self.moving), map(layer_with, record.scans)):
+            if layer in one.choices:
+                one.value = layer
 
     @property
     def layers(self) -> list[Any]:
@@ -38,19 +39,9 @@ class Scans:
         return [layer_geometry(layer) for layer in self.layers]
 
     @property
-    def _earlier_layers(self) -> list[Any]:
-        return [layer() if layer else None for layer in self._before]
-
-    @property
     def have_changed(self) -> bool:
-        """A list also signals when its layer is merely renamed."""
-        return self._earlier_layers != self.layers
-
-    @property
-    def put_away(self) -> list[Alignment]:
-        """The alignments of the other pairs of scans."""
-        pairs = (((fixed, moving), one) for fixed, kept in self._kept.items() for moving, one in kept.items())
-        return [alignment for layers, alignment in pairs if list(layers) != self.layers]
+        """Whether other scans are chosen. A list also signals when its layer is merely renamed."""
+        return self._record.scans != tuple(map(id_of, self.layers))
 
     def offer(self) -> None:
         """Fill each empty list with a scan that the other does not have."""
@@ -63,14 +54,15 @@ class Scans:
 
         The points of a scan that stays are kept, as are those that were read before a scan was chosen.
         """
-        before, now = self._earlier_layers, self.layers
-        self._before = [None if layer is None else weakref.ref(layer) for layer in now]
-        if None not in before:
-            self._kept.setdefault(before[0], weakref.WeakKeyDictionary())[before[1]] = alignment
-        if self.are_chosen and (kept := self._kept.get(now[0], {}).get(now[1])):
-            return kept, True
+        record = self._record
+        before, now = record.scans, tuple(map(id_of, self.layers))
+        record.scans = now
+        if None not in map(layer_with, before):
+            record.put_away[before] = alignment
+        if self.are_chosen and now in record.put_away:
+            return record.put_away.pop(now), True
         fresh = Alignment(alignment.pairs)
         for side, old, new in zip(SIDES, before, now):
-            if old not in (None, new):
+            if old not in ("", new):
                 fresh = fresh.without_side(side)
         return fresh, False

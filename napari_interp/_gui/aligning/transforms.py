@@ -10,7 +10,6 @@ from napari_interp._align.inverse import inverse_of
 from napari_interp._core.threads import Progress
 from napari_interp._gui.forms.controls import control_for
 from napari_interp._gui.forms.transform_files import TransformSaving
-from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.origins import recipe_of, stamp_of
 from napari_interp._gui.qt.layout import Column, labelled
 from napari_interp._io.contents import Notes
@@ -78,6 +77,6 @@ class TransformPanel(Column):
             transform, notes = outcome
             if align.scans.layers == chosen:
                 align.change(Alignment(align.alignment.pairs, base=transform, origin=opened))
-                align.say(" ".join([f"Opened {path.name}.", *notes]), WARNING if notes else "")
+                align.say_with_notes(f"Opened {path.name}.", notes)
 
         align.run(work, done, chosen)

@@ -1,26 +1,30 @@
 """The controls of the mask that goes along with a scan."""
 
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from magicgui import widgets
 
-from napari_interp._gui.forms.controls import layer_choice
+from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.layers.pairing import lineage, mask_for
 from napari_interp._gui.layers.volumes import data_of, is_mask
 from napari_interp._gui.qt.layout import Column, labelled
+from napari_interp._gui.session import LayerId, id_of, layer_with
 from napari_interp._spatial.interpolations import INTERPOLATIONS, interpolations_for
 
 
 class CarriedMask(Column):
     """It offers the source's own mask, until the user makes another choice for that source."""
 
-    def __init__(self, viewer: Any, shaping: Sequence[Any], is_sampled: bool) -> None:
+    def __init__(self, dock: Any, shaping: Sequence[Any], is_sampled: bool) -> None:
         """`shaping` are the form's own lists of masks, such as the one to crop around."""
-        self.choice = layer_choice(
-            viewer, is_mask, "none", label="carry mask", tooltip="Labels to carry along onto the same grid."
+        self.choice = LayerChoice(
+            dock.viewer,
+            is_mask,
+            "none",
+            label="carry mask",
+            tooltip="Labels to carry along onto the same grid.",
         )
         self.interpolation = widgets.ComboBox(
             label="mask edges",
@@ -31,10 +35,9 @@ class CarriedMask(Column):
         )
         self._edges_row = labelled(self.interpolation)
         super().__init__(labelled(self.choice), self._edges_row)
-        self._viewer, self._shaping, self._is_sampled = viewer, shaping, is_sampled
-        self._chosen: weakref.WeakKeyDictionary[Any, weakref.ref[Any] | None] = weakref.WeakKeyDictionary()
-        """The user's choice for each source. None stands for no mask."""
-        self._offered_to_shape: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._viewer, self._shaping, self._is_sampled = dock.viewer, shaping, is_sampled
+        self._chosen: dict[LayerId, LayerId] = dock.record.chosen_masks
+        self._offered_to_shape: LayerId = ""
         self._show_edges()
         self.choice.changed.connect(self._show_edges)
 
@@ -45,18 +48,18 @@ class CarriedMask(Column):
         """The user has chosen. The mask that is carried is usually the one to shape the result, too."""
         mask = self.choice.value
         if source is not None:
-            self._chosen[source] = None if mask is None else weakref.ref(mask)
+            self._chosen[id_of(source)] = id_of(mask)
         for control in self._shaping:
             if control.value is None:
                 control.value = mask
 
     def suggest(self, source: Any, mask: Any) -> None:
         """The user has chosen a mask to shape the result, which is usually the one to carry, too."""
-        if self.choice.value is None and source is not None and source not in self._chosen:
+        if self.choice.value is None and source is not None and id_of(source) not in self._chosen:
             self.choice.value = mask
 
     def follow(self, source: Any) -> None:
-        self.choice.value = self._choice_for(source, mask_for(self._viewer, source))
+        self.choice.value = self._choice_for(source)
         self.offer_to_shape(source)
 
     def offer_to_shape(self, source: Any) -> None:
@@ -64,19 +67,19 @@ class CarriedMask(Column):
         # A mask that shapes the result is read whole. Unasked, that is done only to one in memory.
         in_memory = mask is not None and type(data_of(mask)) is np.ndarray
         for control in self._shaping:
-            if control.value is None or control.value in self._offered_to_shape:
+            if control.value is None or id_of(control.value) == self._offered_to_shape:
                 control.value = mask if in_memory else None
-        self._offered_to_shape = weakref.WeakSet([mask] if in_memory else [])
+        self._offered_to_shape = id_of(mask) if in_memory else ""
 
-    def _choice_for(self, source: Any, own: Any) -> Any:
-        """A mask holds for the source that it was chosen for, and "none" for that source's results too."""
+    def _choice_for(self, source: Any) -> Any:
+        """Return the user's mask for a source, or else its own. A choice of none holds for results too."""
         for layer in lineage(source):
-            if layer in self._chosen:
-                if (chosen := self._chosen[layer]) is None:
-                    return None
-                is_usable = layer is source and chosen() in self._viewer.layers
-                return chosen() if is_usable else own
-        return own
+            if id_of(layer) in self._chosen:
+                chosen = self._chosen[id_of(layer)]
+                if not chosen or (layer is source and layer_with(chosen) in list(self._viewer.layers)):
+                    return layer_with(chosen)
+                break
+        return mask_for(self._viewer, source)
 
     def layer_added(self, source: Any, layer: Any) -> None:
         """Only a new mask can replace the offer. The one on offer may be hidden for a preview or a result."""

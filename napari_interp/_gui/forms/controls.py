@@ -15,6 +15,7 @@ from napari_interp._gui.qt.layout import Column, row, text_label
 from napari_interp._recipes.options import Option, flag_of
 
 _AXIS_PIXELS = 44
+_EACH = "one for each axis"
 
 
 class _List(widgets.ComboBox):
@@ -29,13 +30,16 @@ class _List(widgets.ComboBox):
         LongNames(self.native)
 
 
-def layer_choice(viewer: Any, accepts: Callable[[Any], bool], none: str | None = None, **options: Any) -> Any:
+class LayerChoice(_List):
     """A list of the layers that it `accepts`. `none` is the text of an entry that chooses no layer."""
 
-    def choices(_: Any) -> list[tuple[str, Any]]:
-        return [(layer.name, layer) for layer in viewer.layers if accepts(layer)]
+    def __init__(
+        self, viewer: Any, accepts: Callable[[Any], bool], none: str | None = None, **options: Any
+    ) -> None:
+        def choices(_: Any) -> list[tuple[str, Any]]:
+            return [(layer.name, layer) for layer in viewer.layers if accepts(layer)]
 
-    return _List(none, choices=choices, **options)
+        super().__init__(none, choices=choices, **options)
 
 
 class Files(Column):
@@ -133,11 +137,9 @@ def _choice(option: Option, suits: Callable[[Any], bool], **options: Any) -> Any
 class ChoicePerAxis(Column):
     """A list whose last entry opens three more, one for each axis. Its value is one choice, or three."""
 
-    _EACH = "one for each axis"
-
     def __init__(self, option: Option, suits: Callable[[Any], bool], **options: Any) -> None:
-        tooltip, with_each = options["tooltip"], replace(option, choices=(*option.choices, self._EACH))
-        self.all = _choice(with_each, lambda choice: choice == self._EACH or suits(choice), tooltip=tooltip)
+        tooltip, with_each = options["tooltip"], replace(option, choices=(*option.choices, _EACH))
+        self.all = _choice(with_each, lambda choice: choice == _EACH or suits(choice), tooltip=tooltip)
         self.parts = [_choice(option, suits, tooltip=tooltip) for _ in range(3)]
         self._names = [text_label() for _ in self.parts]
         self._each = Column(*map(row, self._names, self.parts), visible=False)
@@ -149,8 +151,8 @@ class ChoicePerAxis(Column):
 
     def _follow(self, choice: str) -> None:
         """The three start from the last single choice, so opening them changes nothing yet."""
-        self._each.visible = choice == self._EACH
-        for part in self.parts if choice != self._EACH else ():
+        self._each.visible = choice == _EACH
+        for part in self.parts if choice != _EACH else ():
             with part.changed.blocked():
                 part.reset_choices()
                 part.value = choice
@@ -165,11 +167,11 @@ class ChoicePerAxis(Column):
 
     @property
     def value(self) -> Any:
-        return tuple(part.value for part in self.parts) if self.all.value == self._EACH else self.all.value
+        return tuple(part.value for part in self.parts) if self.all.value == _EACH else self.all.value
 
     @value.setter
     def value(self, chosen: Any) -> None:
-        self.all.value = chosen if isinstance(chosen, str) else self._EACH
+        self.all.value = chosen if isinstance(chosen, str) else _EACH
         for part, choice in zip(self.parts, () if isinstance(chosen, str) else chosen):
             part.value = choice
 

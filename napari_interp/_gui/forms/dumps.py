@@ -38,6 +38,9 @@ class RawFields(Column):
         asked = (self.shape, self.dtype, self.order) if layouts else (self.dtype,)
         super().__init__(*map(labelled, asked))
 
+    def named_controls(self, prefix: str) -> dict[str, Any]:
+        return {f"{prefix} {control.label}": control for control in (self.shape, self.dtype, self.order)}
+
     def keywords(self) -> dict[str, Any]:
         return {"shape": parse_shape(self.shape.value), "dtype": self.dtype.value, "layout": self.order.value}
 

@@ -10,7 +10,7 @@ from magicgui import widgets
 
 from napari_interp._core.arrays import DType
 from napari_interp._gui.forms.axes import axis_names
-from napari_interp._gui.forms.controls import control_for, layer_choice, value_of, wording
+from napari_interp._gui.forms.controls import LayerChoice, control_for, value_of, wording
 from napari_interp._gui.forms.numbers import Ranges
 from napari_interp._gui.layers.volumes import data_of, is_mask, is_voxels, kind_of, layer_geometry
 from napari_interp._gui.qt.layout import Column, button, folded, headed, labelled, row
@@ -54,7 +54,7 @@ class Form(Column):
         option = self.declared[name]
         if option.kind is Volume:
             accepts = is_mask if option.is_mask else is_voxels
-            return layer_choice(viewer, accepts, "unset", **wording(name, option))
+            return LayerChoice(viewer, accepts, "unset", **wording(name, option))
         return control_for(name, option, partial(self._suits, name))
 
     def _row(self, name: str) -> Any:
@@ -139,6 +139,18 @@ class Form(Column):
     def set(self, settings: Settings) -> None:
         for name, value in settings.items():
             self.controls[name].value = value
+
+    def named_controls(self, prefix: str = "") -> dict[str, Any]:
+        """Return the list of modes and every control, under the names that the session has for them."""
+        return {prefix + name: control for name, control in {"chosen mode": self.by, **self.controls}.items()}
+
+    def fitted_names(self, prefix: str = "") -> list[str]:
+        """Return the names of the controls that `source_changed` fits to the size of a layer."""
+        return [
+            prefix + name
+            for name, option in self.declared.items()
+            if option.unit == "mm" or option.start_from or isinstance(self.controls[name], Ranges)
+        ]
 
     def reset(self) -> None:
         self.set({name: self.declared[name].default for name in self._mode.options})

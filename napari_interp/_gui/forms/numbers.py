@@ -59,10 +59,11 @@ class Number(Column):
         return typed_number(self.box.value, self.label, self._kind)
 
     @value.setter
-    def value(self, value: float) -> None:
-        text = str(int(value)) if self._kind is int else f"{value:.7g}"
-        if text != self.box.value:
-            self.box.value = text
+    def value(self, value: float | str) -> None:
+        if not isinstance(value, str):
+            value = str(int(value)) if self._kind is int else f"{value:.7g}"
+        if value != self.box.value:
+            self.box.value = value
             self._announce()
 
     def _finish_typing(self) -> None:
@@ -156,7 +157,7 @@ class Triple(Column):
             part.rescale(factor)
 
 
-class _Range(Column):
+class _AxisRange(Column):
     """The start and stop of one axis, as two boxes and a slider with two handles between them."""
 
     def __init__(self, **options: Any) -> None:
@@ -188,7 +189,8 @@ class Ranges(Column):
     """A start and a stop on each of the source's three axes."""
 
     def __init__(self, **options: Any) -> None:
-        self.parts = [_Range(label=options["label"], tooltip=options["tooltip"]) for _ in range(3)]
+        self.parts = [_AxisRange(label=options["label"], tooltip=options["tooltip"]) for _ in range(3)]
+        self.ends = [end for part in self.parts for end in part.ends]
         super().__init__(*self.parts, **options)
         self.name_axes(PATIENT_AXES)
 
@@ -205,9 +207,9 @@ class Ranges(Column):
 
     @property
     def value(self) -> tuple[float, ...]:
-        return tuple(end.value for part in self.parts for end in part.ends)
+        return tuple(end.value for end in self.ends)
 
     @value.setter
     def value(self, values: Shape) -> None:
-        for end, value in zip((end for part in self.parts for end in part.ends), values):
+        for end, value in zip(self.ends, values):
             end.value = value

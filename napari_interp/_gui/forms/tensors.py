@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array
 from napari_interp._core.sizes import check_memory
-from napari_interp._gui.forms.controls import file_edit, layer_choice, path_of
+from napari_interp._gui.forms.controls import LayerChoice, file_edit, path_of
 from napari_interp._gui.forms.dumps import RawFields
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.placement import stored_orientation
@@ -23,7 +23,7 @@ class TensorChoice(Column):
         self, viewer: Any, name: str, tooltip: str, accepts: Callable[[Any], bool], none: str | None = None
     ) -> None:
         self.role = name
-        self.layer = layer_choice(viewer, accepts, none, label=name, tooltip=tooltip)
+        self.layer = LayerChoice(viewer, accepts, none, label=name, tooltip=tooltip)
         self.file = file_edit(
             f"The {name} as a file, in place of a layer: .npy, a volume, or a raw .bin.", label="or file"
         )
@@ -31,6 +31,9 @@ class TensorChoice(Column):
         super().__init__(labelled(self.layer), labelled(self.file), self.raw)
         self.file.changed.connect(self._file_changed)
         self._file_changed()
+
+    def named_controls(self) -> dict[str, Any]:
+        return {self.role: self.layer, f"{self.role} file": self.file} | self.raw.named_controls(self.role)
 
     def _file_changed(self) -> None:
         path = path_of(self.file)

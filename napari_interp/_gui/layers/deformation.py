@@ -16,7 +16,7 @@ from napari_interp._gui.layers.volumes import LayerData, add_layer
 
 
 @dataclass(frozen=True, eq=False)
-class Drawing:
+class ShownDeformation:
     """A deformation that is ready to be shown. A worker makes it, since that reads every voxel."""
 
     deformation: Deformation
@@ -27,7 +27,7 @@ class Drawing:
     """Along each axis, the slice with the most folded voxels. It is empty if there are none."""
 
 
-def drawing_of(deformation: Deformation, placement: Placement) -> Drawing:
+def shown_deformation(deformation: Deformation, placement: Placement) -> ShownDeformation:
     placement, folded = replace(placement, sliders=()), deformation.folded
     placed = with_own(placement.keywords(deformation.geometry), transient=True)
     reach = typical_reach(deformation.magnitude_mm, 100) or 1.0
@@ -52,7 +52,7 @@ def drawing_of(deformation: Deformation, placement: Placement) -> Drawing:
     ):
         look = {"name": name, "edge_color": colour, "vector_style": style}
         layers.append((np.zeros((0, 2, 3)), thin | look, "vectors"))
-    return Drawing(deformation, placement, layers, deformation.summary, most_folded)
+    return ShownDeformation(deformation, placement, layers, deformation.summary, most_folded)
 
 
 class DeformationLayers:
@@ -61,7 +61,7 @@ class DeformationLayers:
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
         self._layers: list[Any] = []
-        self._shown: Drawing | None = None
+        self._shown: ShownDeformation | None = None
         self._slice: tuple[int, int] | None = None
 
     @property
@@ -69,11 +69,11 @@ class DeformationLayers:
         """Whether the user has deleted every one of the layers."""
         return bool(self._layers) and not any(layer in self._viewer.layers for layer in self._layers)
 
-    def show(self, drawing: Drawing) -> None:
-        self._layers = [add_layer(self._viewer, *layer) for layer in drawing.layers]
+    def show(self, shown: ShownDeformation) -> None:
+        self._layers = [add_layer(self._viewer, *layer) for layer in shown.layers]
         for image in self._layers[:2]:
             image.colorbar.visible = True
-        self._shown, self._slice = drawing, None
+        self._shown, self._slice = shown, None
         self.follow_slice()
 
     def go_to_folds(self) -> None:

@@ -1,13 +1,12 @@
 """What another tool's output should have been, kept for its layers so that the Probe can explain them."""
 
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
+from napari_interp._gui.session import LayerId
 from napari_interp._kernels.job import Job
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.plan import Plan
@@ -23,12 +22,12 @@ class Expectation:
     align_corners: bool
     output: Array
     shape: Shape
-    """This is the shape of the output's layer."""
+    """The shape of the output's layer."""
     to_output: Array
-    """This is the matrix from that layer's indices to the output's."""
-    source: "weakref.ref[Any] | None"
+    """The matrix from that layer's indices to the output's."""
+    source: LayerId
     to_source: Array
-    """This is the matrix from the input's indices to those of its layer."""
+    """The matrix from the input's indices to those of its layer."""
 
     def voxel_at(self, index: Shape) -> Shape:
         """Give the output's five indices for a voxel of its layer."""
@@ -46,17 +45,3 @@ class Expectation:
         return Plan(
             source, job.operator, geometry, job.dtype, source.description, align_corners=self.align_corners
         )
-
-
-_expectations: "weakref.WeakKeyDictionary[Any, Expectation]" = weakref.WeakKeyDictionary()
-
-
-def expect(layer: Any, expectation: Expectation | None) -> None:
-    if expectation is None:
-        _expectations.pop(layer, None)
-    else:
-        _expectations[layer] = expectation
-
-
-def expectation_of(layer: Any) -> Expectation | None:
-    return None if layer is None else _expectations.get(layer)

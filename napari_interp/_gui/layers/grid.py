@@ -9,8 +9,9 @@ import numpy as np
 from qtpy.QtCore import QRect
 
 from napari_interp._core.arrays import Array
+from napari_interp._gui.compat import canvas_overlay
 from napari_interp._gui.preview.results import Result
-from napari_interp._gui.qt.captions import CaptionOverlay, ColourBar, Lettering, Tile, TileRow
+from napari_interp._gui.qt.captions import ColourBar, Lettering, Tile, TileRow
 
 _SPACING, _PADDING = 4, 2
 
@@ -63,7 +64,7 @@ class LayerGrid:
         self.layers: dict[str, Any] = {}
         self._before: _View | None = None
         self._legend = Legend(1, (), {}, {})
-        self._overlay = CaptionOverlay(viewer)
+        self._overlay = canvas_overlay(viewer)
         self.rows: list[TileRow] = []
         """The tiles whose captions are on screen."""
 
@@ -91,6 +92,8 @@ class LayerGrid:
             viewer.canvas.grid.update({"shape": shape, "stride": 1, "spacing": _SPACING, "enabled": True})
         viewer.canvas.overlays.scale_bar.update({"position": "bottom_left", "font_size": 7})
         viewer.canvas.overlay_tiling.padding = (_PADDING, _PADDING)
+        if is_new and self._overlay is None:
+            self.leave_captions_to_napari()
         if is_new:
             self.fit()
         self.draw_captions()
@@ -162,15 +165,16 @@ class LayerGrid:
 
     def draw_captions(self) -> None:
         rows = self._tile_rows()
-        if not rows:
+        if self._overlay and not rows:
             self._overlay.hide()
-        elif rows != self.rows:
-            self._overlay.show(Lettering(rows, self._viewer.canvas.size[1]))
+        elif self._overlay and rows != self.rows:
+            self._overlay.show(Lettering(rows, self._viewer.canvas.size[1]).paint)
         self.rows = rows
 
     def leave_captions_to_napari(self) -> None:
-        """For a grid that outlives its widget, after which nothing would keep the captions in place."""
-        self._overlay.hide()
+        """Show napari's own names and colour bars, where ours cannot be drawn or kept in place."""
+        if self._overlay:
+            self._overlay.hide()
         for name, layer in self.layers.items():
             layer.name_overlay.visible, layer.colorbar.visible = True, name in self._legend.bar_units
 

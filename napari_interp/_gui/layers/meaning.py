@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Labels
 from napari.utils.colormaps import label_colormap
 
-from napari_interp._gui.layers.label_colours import WideLabelColours
+from napari_interp._gui.compat import wide_label_colormap
 from napari_interp._gui.layers.placement import KEY, with_own
 from napari_interp._spatial.description import Axis, Description, Label, colour_from
 
@@ -49,7 +49,7 @@ def _colours(labels: tuple[Label, ...], dtype: Any) -> Any:
     }
     shown |= {0: "transparent", None: _ANY_OTHER}
     # Unless a negative label has a colour, napari takes every negative value of a wide type for 0.
-    return shown if held.bits <= 16 else WideLabelColours(color_dict={-1: _ANY_OTHER} | shown)
+    return shown if held.bits <= 16 else wide_label_colormap({-1: _ANY_OTHER} | shown)
 
 
 def description_of(layer: Any) -> Description:

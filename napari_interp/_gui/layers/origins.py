@@ -1,7 +1,6 @@
-"""How each layer came to be. Paths can name a patient, so they are kept here and not in its metadata."""
+"""How each layer came to be, and whether that still holds for it."""
 
 import json
-import weakref
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.values import spread_sample
+from napari_interp._gui.layers.caches import cache_of
 from napari_interp._gui.layers.placement import KEY, stored_orientation, with_own
 from napari_interp._gui.layers.volumes import LayerData, data_of, kind_of, layer_geometry
+from napari_interp._gui.session import LayerId, layer_with, record_of, session_of
 from napari_interp._io.contents import AskedKind
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, parts_of
@@ -25,10 +26,7 @@ class Origin:
 
     recipe: Recipe
     plan: Plan | None = None
-    source: "weakref.ref[Any] | None" = None
-
-
-_origins: "weakref.WeakKeyDictionary[Any, Origin]" = weakref.WeakKeyDictionary()
+    source: LayerId = ""
 
 
 def _fingerprint(data: Any, keywords: dict[str, Any], kind: str) -> list[float]:
@@ -62,8 +60,11 @@ def stamp_of(path: Path) -> list[int]:
     return [status.st_ino] if path.is_dir() else [status.st_ino, status.st_size, status.st_mtime_ns]
 
 
-def remember(layer: Any, origin: Origin) -> None:
-    _origins[layer] = origin
+def remember(viewer: Any, layer: Any, origin: Origin) -> None:
+    """Record a layer's origin. Its metadata gets only the settings, with no folders."""
+    record = session_of(viewer).record(layer)
+    record.recipe, record.source = origin.recipe, origin.source
+    cache_of(layer).plan = origin.plan
     own = layer.metadata[KEY]
     if isinstance(step := origin.recipe, Step):
         own["command"] = step.operation.name
@@ -90,13 +91,13 @@ def was_moved(layer: Any) -> bool:
 
 
 def plan_of(layer: Any) -> Plan | None:
-    return origin.plan if layer is not None and (origin := _origins.get(layer)) else None
+    return cache_of(layer).plan
 
 
 def recipe_of(layer: Any) -> Recipe | None:
     """How a layer came to be, whatever has been done to it since."""
-    if origin := _origins.get(layer):
-        return origin.recipe
+    if recipe := record_of(layer).recipe:
+        return recipe
     return _file_of(layer) if layer.source.path else None
 
 
@@ -114,8 +115,7 @@ def is_from_file(layer: Any) -> bool:
 
 def source_of(layer: Any) -> Any:
     """The layer that this one was made from, or None. It may have left the viewer."""
-    origin = None if layer is None else _origins.get(layer)
-    return origin.source() if origin and origin.source else None
+    return layer_with(record_of(layer).source)
 
 
 def as_it_is(layer: Any, volume: Volume) -> FromLayer:
@@ -146,8 +146,8 @@ def claim_of(layer: Any, volume: Volume) -> Claim | None:
     meaning = volume.description.as_plain()
     if not unmoved or outline != _outline(data_of(layer).shape, meaning, layer.scale, layer.translate):
         return None
-    if origin := _origins.get(layer):
-        return Claim(origin.recipe, checksum)
+    if recipe := record_of(layer).recipe:
+        return Claim(recipe, checksum)
     if layer.source.path and "command" not in own:
         return Claim(_file_of(layer), checksum)
     return None

@@ -1,38 +1,45 @@
 """Which mask belongs to which scan. It goes by their grids and by how they were made, and reads no voxel."""
 
-import weakref
+from collections.abc import Mapping
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from napari.layers import Image, Labels
 
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.volumes import is_image, is_mask, layer_geometry
+from napari_interp._gui.layers.volumes import is_image, is_mask, is_scalar_volume, layer_geometry
+from napari_interp._gui.session import id_of, layer_with, record_of, session_of
 from napari_interp._spatial.overlap import overlap
 
 _CLEAR_OVERLAP = 0.5
 _SAME_GRID = 2.0
 """The fit of equal grids. It is better than any overlap, which is a share up to 1."""
 
-_carried_with: "weakref.WeakKeyDictionary[Any, weakref.ref[Any]]" = weakref.WeakKeyDictionary()
-_put_under: "weakref.WeakKeyDictionary[Any, weakref.WeakSet[Any]]" = weakref.WeakKeyDictionary()
-"""For a result, the masks that lie on top of it although they came first."""
+
+class _Likelihood(NamedTuple):
+    """The signs that a scan and a mask belong together. The weightiest is first, and is compared first."""
+
+    made_together: bool = False
+    same_grid: bool = False
+    opened_together: bool = False
+    closeness_in_steps: int = 0
+    """Zero if both have been through the same number of steps, and one less for each step between them."""
 
 
 def mask_for(viewer: Any, scan: Any) -> Any:
-    """The Labels layer that belongs to an Image layer, or None."""
-    layers = _volumes(viewer)
-    if not (isinstance(scan, Image) and _is_volume(scan)):
+    """Return the Labels layer that belongs to an Image layer, or None."""
+    if not (isinstance(scan, Image) and is_scalar_volume(scan)):
         return None
-    return _best(layers, {mask: _rank(layers, scan, mask) for mask in layers if is_mask(mask)})
+    layers = _volumes(viewer)
+    return _likeliest(layers, {mask: _likelihood(layers, scan, mask) for mask in layers if is_mask(mask)})
 
 
 def scan_for(viewer: Any, mask: Any) -> Any:
-    """The Image layer that a Labels layer belongs to, or None."""
-    layers = _volumes(viewer)
-    if not (isinstance(mask, Labels) and _is_volume(mask)):
+    """Return the Image layer that a Labels layer belongs to, or None."""
+    if not (isinstance(mask, Labels) and is_scalar_volume(mask)):
         return None
-    return _best(layers, {scan: _rank(layers, scan, mask) for scan in layers if is_image(scan)})
+    layers = _volumes(viewer)
+    return _likeliest(layers, {scan: _likelihood(layers, scan, mask) for scan in layers if is_image(scan)})
 
 
 def scan_first(viewer: Any) -> list[Any]:
@@ -44,11 +51,6 @@ def scan_first(viewer: Any) -> list[Any]:
     return sorted(viewer.layers, key=lambda layer: layer is not first_scan)
 
 
-def note_carried(scan: Any, mask: Any) -> None:
-    """Record that one Apply made both of these layers."""
-    _carried_with[mask] = weakref.ref(scan)
-
-
 def keep_under_masks(viewer: Any, result: Any) -> None:
     """Move a new image down beneath the masks that it would hide, if they belong to it."""
     layers = _volumes(viewer)
@@ -58,9 +60,10 @@ def keep_under_masks(viewer: Any, result: Any) -> None:
     passed = list(takewhile(lambda layer: not (isinstance(layer, Image) and layer.visible), below))
     masks, source = list(filter(is_mask, passed)), origins.source_of(result)
     # A warp has moved the scan away from its masks.
-    is_in_place = source is not None and not origins.was_moved(result)
-    if is_in_place and (own := [mask for mask in masks if mask.visible and _rank(layers, source, mask)]):
-        _put_under[result] = weakref.WeakSet(masks)
+    if source is None or origins.was_moved(result):
+        return
+    if own := [mask for mask in masks if mask.visible and _likelihood(layers, source, mask)]:
+        session_of(viewer).record(result).masks_on_top = list(map(id_of, masks))
         viewer.layers.move(viewer.layers.index(result), viewer.layers.index(own[-1]))
 
 
@@ -70,37 +73,34 @@ def lineage(layer: Any) -> list[Any]:
     return [layer] if source is None else [layer, *lineage(source)]
 
 
-def _is_volume(layer: Any) -> bool:
-    return isinstance(layer, Image | Labels) and layer.ndim >= 3 and not getattr(layer, "rgb", False)
-
-
 def _volumes(viewer: Any) -> list[Any]:
-    return [layer for layer in viewer.layers if _is_volume(layer)]
+    return list(filter(is_scalar_volume, viewer.layers))
 
 
-def _best(layers: list[Any], ranks: dict[Any, tuple[int, ...]]) -> Any:
-    fitting = [layer for layer, rank in ranks.items() if rank]
-    return max(fitting, key=lambda layer: (ranks[layer], layer.visible, layers.index(layer)), default=None)
+def _likeliest(layers: list[Any], found: Mapping[Any, _Likelihood | None]) -> Any:
+    """Return the likeliest layer. Among equals a visible one wins, and then the uppermost."""
+    fitting = [layer for layer, likelihood in found.items() if likelihood]
+    return max(fitting, key=lambda layer: (found[layer], layer.visible, layers.index(layer)), default=None)
 
 
-def _rank(layers: list[Any], scan: Any, mask: Any) -> tuple[int, ...]:
-    """It is higher for a likelier pair, and empty for two layers that do not belong together."""
+def _likelihood(layers: list[Any], scan: Any, mask: Any) -> _Likelihood | None:
+    """Say how likely a scan and a mask are to belong together, or return None if they cannot."""
     if scan_carried_with(mask) is scan:
-        return (True,)
+        return _Likelihood(made_together=True)
     warp, mask_warp = _last_warp(scan), _last_warp(mask)
     # A mask that was opened or painted on top of a warped scan may be meant for it.
     moved_alike = warp is mask_warp or (mask_warp is None and _scan_under(layers, mask) is scan)
     same_grid = layer_geometry(scan).same_as(layer_geometry(mask))
     if not moved_alike or not (same_grid or _overlaps_best(layers, scan, mask)):
-        return ()
+        return None
     # Several patients can share one grid. Each mask is then usually opened just after its own scan.
     opened_together = _scan_under(layers, lineage(mask)[-1]) in lineage(scan)
     steps_apart = abs(len(lineage(scan)) - len(lineage(mask)))
-    return False, same_grid, opened_together, -steps_apart
+    return _Likelihood(same_grid=same_grid, opened_together=opened_together, closeness_in_steps=-steps_apart)
 
 
 def scan_carried_with(mask: Any) -> Any:
-    return scan() if (scan := _carried_with.get(mask)) else None
+    return layer_with(record_of(mask).carried_with)
 
 
 def _last_warp(layer: Any) -> Any:
@@ -113,7 +113,7 @@ def _last_warp(layer: Any) -> Any:
 
 def _scan_under(layers: list[Any], mask: Any) -> Any:
     below = layers[: layers.index(mask)] if mask in layers else []
-    earlier = (layer for layer in reversed(below) if mask not in _put_under.get(layer, ()))
+    earlier = (layer for layer in reversed(below) if id_of(mask) not in record_of(layer).masks_on_top)
     return next(filter(is_image, earlier), None)
 
 

@@ -68,6 +68,11 @@ def index_to_world(layer: Any) -> Array:
     return per_axis(mm_per_unit(layer.units)) @ matrix
 
 
+def index_to_patient(layer: Any) -> Array:
+    """Return a layer's affine as it now is, from its last three indices to RAS mm."""
+    return frame_of(layer) @ index_to_world(layer)
+
+
 @dataclass(frozen=True)
 class Slider:
     """How an axis before the three spatial ones is laid out."""

@@ -1,6 +1,5 @@
 """From layers to volumes and back."""
 
-import weakref
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,14 @@ from napari.layers import Image, Labels, Layer
 from napari_interp._core.arrays import is_bfloat16, native
 from napari_interp._core.values import glimpse
 from napari_interp._gui.layers.boxes import LazyVoxels
+from napari_interp._gui.layers.caches import cache_of
 from napari_interp._gui.layers.meaning import described_keywords, description_of
-from napari_interp._gui.layers.placement import KEY, Placement, frame_of, index_to_world, with_own
+from napari_interp._gui.layers.placement import (
+    KEY,
+    Placement,
+    index_to_patient,
+    with_own,
+)
 from napari_interp._render.display import first_window, looks_like_ct, range_of
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.orientation import reorient
@@ -18,9 +23,6 @@ from napari_interp._spatial.volume import Kind, Volume, geometry_of
 
 LayerData = tuple[Any, dict[str, Any], str]
 """A layer as napari's hooks pass it: its data, its keywords and its type."""
-
-_asked: "weakref.WeakKeyDictionary[Any, dict[str, Any]]" = weakref.WeakKeyDictionary()
-"""The keywords that each layer last got. An update that repeats them leaves the user's own window alone."""
 
 
 def is_transient(layer: Any) -> bool:
@@ -30,6 +32,10 @@ def is_transient(layer: Any) -> bool:
 
 def is_volume(layer: Any) -> bool:
     return isinstance(layer, Image | Labels) and layer.ndim >= 3
+
+
+def is_scalar_volume(layer: Any) -> bool:
+    return is_volume(layer) and not getattr(layer, "rgb", False)
 
 
 def is_voxels(layer: Any) -> bool:
@@ -71,7 +77,7 @@ def unwrapped(data: Any) -> Any:
 
 
 def layer_geometry(layer: Any) -> Geometry:
-    return Geometry(tuple(data_of(layer).shape[-3:]), frame_of(layer) @ index_to_world(layer))
+    return Geometry(tuple(data_of(layer).shape[-3:]), index_to_patient(layer))
 
 
 def volume_of(layer: Any) -> Volume:
@@ -121,7 +127,7 @@ def add_layer(viewer: Any, data: Any, keywords: dict[str, Any], kind: str) -> An
 
 def make_layer(data: Any, keywords: dict[str, Any], kind: str) -> Any:
     layer = Layer.create(data, keywords, kind)
-    _asked[layer] = keywords
+    cache_of(layer).keywords = keywords
     widen_contrast_range(layer)
     return layer
 
@@ -142,7 +148,8 @@ def update_layer(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
             setattr(layer, name, keywords[name])
     layer.metadata.update(keywords["metadata"])
     layer.data = data
-    before, _asked[layer] = _asked.get(layer, {}), keywords
+    cache = cache_of(layer)
+    before, cache.keywords = cache.keywords, keywords
     for name in ("name", "contrast_limits", "colormap", "gamma"):
         if name in keywords and keywords[name] != before.get(name):
             setattr(layer, name, keywords[name])
@@ -150,7 +157,7 @@ def update_layer(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
 
 
 def can_update(layer: Any, keywords: dict[str, Any], kind: str) -> bool:
-    before = _asked[layer]
+    before = cache_of(layer).keywords
     return (
         kind_of(layer) == kind
         and np.array_equal(layer.affine.affine_matrix, keywords["affine"])

@@ -12,7 +12,6 @@ from napari_interp._gui.measuring.plot import CurvePlot
 from napari_interp._gui.planes.gestures import HINTS
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.layout import Column, row, set_text, text_label
-from napari_interp._gui.qt.worker import Worker
 from napari_interp._render.planes.marks import Mark, MarkKind, size_of
 from napari_interp._render.planes.readings import Reading, is_series, read_mark, read_series
 
@@ -22,7 +21,7 @@ class MarksPanel(Column):
 
     def __init__(self, dock: Any, save: Callable[[], None]) -> None:
         self._viewer = dock.viewer
-        self.worker = Worker(dock.native, dock.fail)
+        self._worker = dock.add_worker()
         self._asked: tuple[Any, ...] = ()
         self._marks: list[Mark] = []
         self.list = widgets.ComboBox(tooltip="The rulers and regions. Choosing one goes to it.")
@@ -39,6 +38,9 @@ class MarksPanel(Column):
         self.native.layout().addWidget(self.plot)
         self._listed.visible = False
         self._show(Reading())
+        if (planes := find_widget(self._viewer, "Planes")) is not None:
+            # Not yet, since magicgui empties the list when it gets its parent.
+            dock.later(partial(self.follow, planes.state))
 
     def _choose(self, kind: MarkKind) -> None:
         planes = open_widget(self._viewer, "Planes")
@@ -65,13 +67,13 @@ class MarksPanel(Column):
             self._read((subject, *point), partial(read_series, point, subject))
         elif self._asked:
             self._asked = ()
-            self.worker.cancel()
+            self._worker.cancel()
             self._show(Reading())
 
     def _read(self, asked: tuple[Any, ...], read: Callable[[], Reading]) -> None:
         if asked != self._asked:
             self._asked = asked
-            self.worker.start(lambda progress: read(), self._show)
+            self._worker.start(lambda progress: read(), self._show)
 
     def _show(self, reading: Reading) -> None:
         set_text(self.text, reading.text)

@@ -12,7 +12,6 @@ from napari_interp._core.threads import Progress, run_tasks
 from napari_interp._gui.planes.pane import Pane
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.timers import single_shot
-from napari_interp._gui.qt.worker import Worker
 from napari_interp._render.planes.marks import Mark, caption_of
 from napari_interp._render.planes.plane import Plane
 from napari_interp._render.planes.scene import Painter, Scene, Source
@@ -29,19 +28,17 @@ _Outcome = tuple[dict[Pane, tuple[Array, Plane]], dict[tuple[Mark, Source], str]
 class Drawing:
     """One set of pictures is under way at a time. When it arrives, whatever has changed since is drawn."""
 
-    def __init__(
-        self, state: State, panes: list[Pane], owner: Any, failed: Callable[[Exception], None]
-    ) -> None:
-        self._state, self._panes, self._failed = state, panes, failed
-        self.worker = Worker(owner, self._fail, poll_ms=1)
+    def __init__(self, dock: Any, state: State, panes: list[Pane]) -> None:
+        self._state, self._panes, self._failed = state, panes, dock.fail
+        self.worker = dock.add_worker(self._fail, poll_ms=1)
         self._painters = {pane: Painter() for pane in panes}
         self._asked: dict[Pane, tuple[Scene, tuple[float, ...]]] = {}
         self._captions: dict[tuple[Mark, Source], str] = {}
         self._forgotten: weakref.WeakSet[Scene] = weakref.WeakSet()
         """The state keeps a scene with a deleted layer until the layers are read again. It is never drawn."""
         self._began = 0.0
-        self._late = single_shot(owner, self._show_lateness)
-        self._held = single_shot(owner, self._paint)
+        self._late = single_shot(dock.native, self._show_lateness)
+        self._held = single_shot(dock.native, self._paint)
         self._waiting: Callable[[], None] | None = None
 
     def forget(self) -> None:
@@ -52,7 +49,7 @@ class Drawing:
 
     def redraw(self) -> None:
         is_slow = time.monotonic() - self._began > _LATE_SECONDS
-        if self.worker.will_deliver and is_slow and self._is_outdated():
+        if self.worker.will_deliver and is_slow and self._outdated_panes():
             # A slow picture of what is no longer wanted would only hold up the next.
             self.worker.cancel()
             self._asked = {}
@@ -83,14 +80,14 @@ class Drawing:
     def _wanted(self, pane: Pane) -> tuple[Scene, tuple[float, ...]]:
         return self._state.scene, pane.plane.key
 
-    def _is_outdated(self) -> bool:
-        return any(pane.isVisible() and self._asked.get(pane) != self._wanted(pane) for pane in self._panes)
+    def _outdated_panes(self) -> list[Pane]:
+        return [
+            pane for pane in self._panes if pane.isVisible() and self._asked.get(pane) != self._wanted(pane)
+        ]
 
     def _start(self) -> None:
         scene, painters, known = self._state.scene, self._painters, self._captions
-        due = [
-            pane for pane in self._panes if pane.isVisible() and self._asked.get(pane) != self._wanted(pane)
-        ]
+        due = self._outdated_panes()
         marks = [(mark, scene.subject) for mark in self._state.marks] if scene.subject else []
         if not due and all(mark in known for mark in marks):
             self._show_lateness()

@@ -12,7 +12,7 @@ from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.pairing import scan_first
-from napari_interp._gui.layers.placement import frame_of, index_to_world, stored_orientation
+from napari_interp._gui.layers.placement import index_to_patient, stored_orientation
 from napari_interp._gui.layers.view import active_layer, index_at
 from napari_interp._gui.layers.volumes import is_volume, unwrapped, volume_of
 from napari_interp._gui.planes.pair import PairScene, PairView
@@ -107,7 +107,7 @@ def _source(layer: Any) -> Source:
     levels = [unwrapped(level) for level in (layer.data if layer.multiscale else [layer.data])]
     if is_rgb := getattr(layer, "rgb", False):
         levels = [np.moveaxis(level, -1, -4) for level in levels]
-        volume = Volume(_readable(levels[0]), frame_of(layer) @ index_to_world(layer))
+        volume = Volume(_readable(levels[0]), index_to_patient(layer))
     else:
         volume = volume_of(layer)
     return Source(

@@ -1,38 +1,28 @@
 """Keeps napari's canvas and the crosshair on the same place."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._gui.layers.placement import frame_of, index_to_world
+from napari_interp._gui.layers.placement import index_to_patient
 from napari_interp._gui.layers.view import active_layer, exact_index_at, world_at
 from napari_interp._gui.planes.layers import subject_layer, visible_volumes
-from napari_interp._gui.qt.timers import single_shot
-from napari_interp._render.planes.crosshair import Crosshair
 from napari_interp._spatial.geometry import map_points
 
 _REST_MS = 120
 """napari takes longer over a slice than all three panes do, so it follows when the pointer rests."""
 
 
-def _affine(layer: Any) -> Array:
-    return frame_of(layer) @ index_to_world(layer)
-
-
 class CanvasLink:
     """The canvas shows each layer in its own frame, so a point is carried over through one layer's voxels."""
 
-    def __init__(
-        self, viewer: Any, crosshair: Crosshair, owner: Any, attempt: Callable[[Callable[[], None]], None]
-    ) -> None:
-        self._viewer, self._crosshair = viewer, crosshair
-        self._agreed: tuple[float, ...] = ()
-        """Where napari's sliders were when the two last agreed."""
-        self._followed = crosshair.position
+    def __init__(self, dock: Any) -> None:
+        self._viewer, self._record = dock.viewer, dock.session.planes
+        self._crosshair = self._record.crosshair
+        self._followed = self._crosshair.position
         self.is_moving_canvas = False
-        self.timer = single_shot(owner, lambda: attempt(self._follow))
+        self._timer = dock.add_timer(self._follow)
 
     def _layer(self) -> Any:
         """The selected one, which is the one that is painted on, or else the one in sight."""
@@ -47,10 +37,10 @@ class CanvasLink:
         for axis in self._viewer.dims.not_displayed:
             if (spatial := axis - self._viewer.dims.ndim) >= -3:
                 index[spatial] = np.rint(index[spatial])
-        return map_points(_affine(layer), index)
+        return map_points(index_to_patient(layer), index)
 
     def _world_of(self, layer: Any, point: Array) -> Array:
-        index = np.floor(map_points(np.linalg.inv(_affine(layer)), point) + 0.5)
+        index = np.floor(map_points(np.linalg.inv(index_to_patient(layer)), point) + 0.5)
         return world_at(self._viewer, layer, [*[0] * (layer.ndim - 3), *index])[-3:]
 
     def point_at(self, point: Array) -> None:
@@ -64,12 +54,12 @@ class CanvasLink:
 
     def lead(self, *, on_every_axis: bool = False) -> None:
         """Move the crosshair along each axis whose slider has moved."""
-        point, agreed = tuple(self._viewer.dims.point), self._agreed
-        self._agreed = point
+        point, agreed = tuple(self._viewer.dims.point), self._record.sliders
+        self._record.sliders = point
         if (layer := self._layer()) is None or (point[-3:] == agreed[-3:] and not on_every_axis):
             return
         before, now = (exact_index_at(self._viewer, layer, at)[-3:] for at in (agreed, point))
-        affine = _affine(layer)
+        affine = index_to_patient(layer)
         index = map_points(np.linalg.inv(affine), self._crosshair.position)
         moved = on_every_axis | ~np.isclose(before, now, rtol=0, atol=1e-3)
         if moved.any():
@@ -79,7 +69,7 @@ class CanvasLink:
     def follow_soon(self, *, even_if_unmoved: bool = False) -> None:
         if even_if_unmoved or not np.array_equal(self._followed, self._crosshair.position):
             self._followed = self._crosshair.position
-            self.timer.start(_REST_MS)
+            self._timer.start(_REST_MS)
 
     def _follow(self) -> None:
         dims = self._viewer.dims
@@ -91,10 +81,9 @@ class CanvasLink:
         try:
             dims.set_point(range(dims.ndim - 3, dims.ndim), world.tolist())
         finally:
-            self.is_moving_canvas, self._agreed = False, tuple(dims.point)
+            self.is_moving_canvas, self._record.sliders = False, tuple(dims.point)
         camera = self._viewer.scene.camera
         on_screen = np.array(dims.point)[list(dims.displayed)]
-        if (
-            np.abs(on_screen - camera.center[-2:]) * camera.zoom > np.array(self._viewer.canvas.size) / 2
-        ).any():
+        pixels_from_centre = np.abs(on_screen - camera.center[-2:]) * camera.zoom
+        if (pixels_from_centre > np.array(self._viewer.canvas.size) / 2).any():
             camera.center = (0.0, *on_screen.tolist())

@@ -49,6 +49,11 @@ class LookOptions(Column):
         listed = map(labelled, (self.thickness, self.projection, self.masks))
         super().__init__(*listed, row(self.smooth, self.crosshair))
 
+    def named_controls(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name) for name in ("thickness", "projection", "masks", "smooth", "crosshair")
+        }
+
     @property
     def slab(self) -> Slab:
         return Slab(self.thickness.value, self.projection.value)

@@ -1,6 +1,6 @@
 """The readout: what lies under the pointer, in a pane or on napari's canvas, or else at the crosshair."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,39 +12,32 @@ from napari_interp._gui.planes.drawing import Drawing
 from napari_interp._gui.planes.link import CanvasLink
 from napari_interp._gui.planes.stage import Stage
 from napari_interp._gui.planes.state import State
-from napari_interp._gui.qt.canvas import canvas_widget
-from napari_interp._gui.qt.sight import is_covered
-from napari_interp._gui.qt.worker import Worker
+from napari_interp._gui.qt.events import is_covered
 from napari_interp._render.planes.readout import read_out
-
-_CLICK_PIXELS = 3
 
 
 class Pointing:
-    """A click on napari's canvas moves the crosshair, unless a layer's tool has taken it."""
+    """Follows the pointer for the readout and the Probe, and takes clicks on napari's canvas."""
 
     def __init__(self, dock: Any, state: State, stage: Stage, link: CanvasLink, drawing: Drawing) -> None:
         self._viewer, self._state, self._stage = dock.viewer, state, stage
         self._link, self._drawing = link, drawing
-        self._clicked: Callable[[Array], None] = dock.go_to
-        self.worker = Worker(dock.native, dock.fail)
+        self._go_to: Callable[[Array], None] = dock.go_to
+        self._worker = dock.add_worker()
         self._pointer: Array | None = None
         stage.left_canvas.connect(partial(self.point_at, None))
         dock.listen(self._viewer.cursor.events.position, self._cursor_moved)
-        self._viewer.mouse_drag_callbacks.append(self._canvas_pressed)
-
-    def release(self) -> None:
-        self._viewer.mouse_drag_callbacks.remove(self._canvas_pressed)
+        dock.listen_for_clicks(self._canvas_clicked)
 
     def read_out(self) -> None:
         scene = self._state.scene
         point = self._state.crosshair.position if self._pointer is None else self._pointer
         if all(type(shown.source.volume.data) is np.ndarray for shown in scene.layers):
             # A few voxels in memory are read sooner than a thread is started.
-            self.worker.cancel()
+            self._worker.cancel()
             self._show(read_out(scene, point))
         else:
-            self.worker.start(lambda progress: read_out(scene, point), self._show)
+            self._worker.start(lambda progress: read_out(scene, point), self._show)
 
     def _show(self, text: str) -> None:
         self._drawing.with_next_frame(partial(self._stage.readout.show_text, text))
@@ -59,18 +52,14 @@ class Pointing:
             self._link.point_at(self._state.crosshair.position if point is None else point)
 
     def _cursor_moved(self, event: Any) -> None:
-        is_users = not self._link.is_moving_canvas and canvas_widget(self._viewer).underMouse()
+        is_users = not self._link.is_moving_canvas and self._stage.canvas.underMouse()
         if is_users and self._state.scene.layers:
             self._pointer = self._link.point_under(self._viewer.cursor.position)
             self.read_out()
 
-    def _canvas_pressed(self, viewer: Any, event: Any) -> Iterator[None]:
-        start, is_left = np.array(event.pos), event.button == 1
-        yield
-        while event.type == "mouse_move":
-            yield
-        is_click = is_left and np.abs(event.pos - start).max() < _CLICK_PIXELS
+    def _canvas_clicked(self, event: Any) -> None:
+        """Move the crosshair to a left click, unless a layer's tool has taken it."""
         is_idle = all(layer.mode == "pan_zoom" for layer in self._viewer.layers.selection)
         point = self._link.point_under(event.position) if self._state.scene.layers else None
-        if is_click and is_idle and point is not None:
-            self._clicked(point)
+        if event.button == 1 and is_idle and point is not None:
+            self._go_to(point)

@@ -2,31 +2,33 @@
 
 from typing import Any
 
-from qtpy.QtCore import QEvent, Signal
-from qtpy.QtWidgets import QDockWidget, QGridLayout, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtCore import QEvent, Qt, Signal
+from qtpy.QtWidgets import QDockWidget, QGridLayout, QVBoxLayout, QWidget
 
+from napari_interp._gui.compat import borrow_canvas
+from napari_interp._gui.docks import main_window
 from napari_interp._gui.planes.lines import ReadoutLines
 from napari_interp._gui.planes.pane import Pane
 from napari_interp._gui.qt.layout import set_text, text_label
 
 ALL, CANVAS, WELCOME = "all four", "napari", "welcome"
 """What can fill the stage, besides one pane."""
-_CELLS = ((0, 0), (0, 1), (1, 0), (1, 1))
+_SQUARE_CELLS = ((0, 0), (0, 1), (1, 0), (1, 1))
+_ROW_CELLS = ((0, 0), (0, 1), (0, 2))
 
 
 class Stage(QWidget):
-    """It takes the place of napari's canvas, and gives it back on leaving."""
+    """Stands in the place of napari's canvas, or else in a dock above it with the three panes in a row."""
 
     left_canvas = Signal()
     tab_clicked = Signal(QDockWidget)
     notified = Signal(str)
-    """It brings napari's notifications, which may come from any thread, to the GUI thread."""
+    """Brings napari's notifications, which may come from any thread, to the GUI thread."""
 
-    def __init__(self, canvas: Any, panes: list[Pane], bar: Any, welcome: Any) -> None:
+    def __init__(self, viewer: Any, panes: list[Pane], bar: Any, welcome: Any) -> None:
         super().__init__()
-        self._canvas, self._home = canvas, canvas.parent()
-        self._parts = {pane.name: pane for pane in panes} | {CANVAS: canvas}
-        self._canvas_policy, self._bar, self._welcome = canvas.sizePolicy(), bar, welcome
+        self._viewer, self._window, self._bar, self._welcome = viewer, main_window(viewer), bar, welcome
+        self._parts: dict[str, Any] = {pane.name: pane for pane in panes}
         self.readout, self.message = ReadoutLines(), text_label()
         self.filled_by = ""
         self._grid, column = QGridLayout(), QVBoxLayout(self)
@@ -38,32 +40,39 @@ class Stage(QWidget):
         column.addLayout(self._grid, 1)
         column.addWidget(self.readout)
         column.addWidget(self.message.native)
-        # The canvas would lose its OpenGL context if it ever left the window, so the stage enters first.
-        self._home.layout().addWidget(self)
-        self._home.layout().removeWidget(canvas)
-        canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        for part, cell in zip(self._parts.values(), _CELLS):
-            self._grid.addWidget(part, *cell)
-        canvas.installEventFilter(self)
-        self.window().tabifiedDockWidgetActivated.connect(self.tab_clicked)
+        self._borrowed = borrow_canvas(viewer, self)
+        if self._borrowed:
+            self.canvas = self._parts[CANVAS] = self._borrowed.widget
+            self.setAcceptDrops(True)
+        else:
+            self.canvas = self._window.centralWidget()
+            dock = viewer.window.add_dock_widget(self, name="Three planes", area="top")
+            # With no title bar, the dock can be closed only with the Planes tab.
+            dock.setTitleBarWidget(QWidget())
+        self._cells = dict(zip(self._parts, _SQUARE_CELLS if self._borrowed else _ROW_CELLS))
+        for name, cell in self._cells.items():
+            self._grid.addWidget(self._parts[name], *cell)
+        self.canvas.installEventFilter(self)
+        self._window.tabifiedDockWidgetActivated.connect(self.tab_clicked)
         self.message.visible = False
-        self.setAcceptDrops(True)
 
     def fill_with(self, name: str) -> bool:
-        """Returns whether that is a change. The parts have their new sizes at once."""
+        """Show one part or all, at their new sizes at once, and return whether that is a change."""
         if name == self.filled_by:
             return False
         self.filled_by = name
-        shown = [cell for part, cell in zip(self._parts, _CELLS) if name in (part, ALL)]
-        for part, cell in zip(self._parts.values(), _CELLS):
-            part.setVisible(cell in shown)
-        for place in (0, 1):
-            self._grid.setRowStretch(place, any(row == place for row, _ in shown))
-            self._grid.setColumnStretch(place, any(column == place for _, column in shown))
+        shown = [cell for part, cell in self._cells.items() if name in (part, ALL)]
+        for part, (row, column) in self._cells.items():
+            self._parts[part].setVisible((row, column) in shown)
+            self._grid.setRowStretch(row, row in [cell[0] for cell in shown])
+            self._grid.setColumnStretch(column, column in [cell[1] for cell in shown])
         self._welcome.setVisible(name == WELCOME)
-        for part in (self._bar, self.readout):
-            part.setVisible(name != WELCOME)
+        for always_shown in (self._bar, self.readout):
+            always_shown.setVisible(name != WELCOME)
         self.layout().activate()
+        if not self._borrowed and self.parent() is not None:
+            height = 1 if name == CANVAS else self._window.height() // 2
+            self._window.resizeDocks([self.parent()], [height], Qt.Orientation.Vertical)
         return True
 
     def show_message(self, text: str, colour: str) -> None:
@@ -72,16 +81,16 @@ class Stage(QWidget):
             set_text(self.message, text)
 
     def leave(self, owner: Any) -> None:
-        """It goes to `owner`, unseen, and is freed with that."""
+        """Give the space back to napari's canvas, hide the stage, and give it to `owner` to free."""
         # On their way out the panes are left by the pointer, which must start no work.
         for part in (self, *self.findChildren(Pane)):
             part.blockSignals(True)
-        self._canvas.removeEventFilter(self)
-        self._grid.removeWidget(self._canvas)
-        self._home.layout().addWidget(self._canvas)
-        self._canvas.setSizePolicy(self._canvas_policy)
-        self._canvas.show()
-        self._home.layout().removeWidget(self)
+        self.canvas.removeEventFilter(self)
+        if self._borrowed:
+            self._grid.removeWidget(self.canvas)
+            self._borrowed.give_back()
+        elif self.parent() is not None:
+            self._viewer.window.remove_dock_widget(self)
         self.setParent(owner)
         self.hide()
 
@@ -91,8 +100,8 @@ class Stage(QWidget):
         return False
 
     def dragEnterEvent(self, event: Any) -> None:
-        self._canvas.dragEnterEvent(event)
+        self.canvas.dragEnterEvent(event)
 
     def dropEvent(self, event: Any) -> None:
-        """A file that is dropped on a pane opens as it would on the canvas."""
-        self._canvas.dropEvent(event)
+        """Open a file that is dropped on a pane, as if it had been dropped on the canvas."""
+        self.canvas.dropEvent(event)

@@ -1,4 +1,4 @@
-"""What the three panes share."""
+"""What the three panes share. Only the GUI thread reads or changes it."""
 
 import copy
 from dataclasses import dataclass, field, replace
@@ -15,14 +15,13 @@ Tool = Literal["crosshair", "window", "ruler", "region"]
 
 @dataclass(eq=False)
 class State:
-    """Only the GUI thread reads or changes it."""
+    """What the panes show. The crosshair and the marks are the session's own, so change them in place."""
 
     crosshair: Crosshair = field(default_factory=Crosshair)
+    marks: list[Mark] = field(default_factory=list)
     scene: Scene = field(default_factory=Scene)
     tool: Tool | AlignTool = "crosshair"
     shows_crosshair: bool = True
-    marks: list[Mark] = field(default_factory=list)
-    """The one that was drawn or moved last comes last."""
     captions: dict[Mark, str] = field(default_factory=dict)
     pair: PairView | None = None
     """The two scans that are being aligned, if the panes show those."""
@@ -41,5 +40,5 @@ class State:
 
     def replace_mark(self, old: Mark, new: Mark) -> None:
         """The old caption stands in until the new one has been worked out."""
-        self.marks = [*(mark for mark in self.marks if mark is not old), new]
+        self.marks[:] = [*(mark for mark in self.marks if mark is not old), new]
         self.captions[new] = self.captions.pop(old, "")

@@ -12,7 +12,7 @@ from napari_interp._gui.layers.colours import colormap
 from napari_interp._gui.layers.grid import Legend
 from napari_interp._gui.layers.placement import KEY, with_own
 from napari_interp._gui.preview.results import Result
-from napari_interp._gui.preview.slices import SliceArray, Slices, check_slices
+from napari_interp._gui.preview.slices import SliceArray, SliceComputer, check_slices
 from napari_interp._gui.preview.snapshot import Snapshot
 from napari_interp._measure.runs import stage
 from napari_interp._render.display import round_up
@@ -104,7 +104,7 @@ def _sliced(snapshot: Snapshot, comparison: Comparison) -> tuple[dict[str, Any],
     """Arrays that share the work on each slice, and the slice on screen."""
     base = comparison.base
     check_slices(base.shape)
-    slices = Slices(lambda box: comparison.compute(box[-3:], box[:-3]), snapshot.screen_box(base))
+    slices = SliceComputer(lambda box: comparison.compute(box[-3:], box[:-3]), snapshot.screen_box(base))
     values = slices.shown[1]
     return {name: SliceArray(base.shape, values[name].dtype, slices, name) for name in values}, values
 

@@ -1,15 +1,15 @@
 """The layer that a step has made, and how it enters the viewer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.pairing import keep_under_masks, note_carried
+from napari_interp._gui.layers.pairing import keep_under_masks
 from napari_interp._gui.layers.placement import with_own
 from napari_interp._gui.layers.volumes import can_update, make_layer, update_layer
 from napari_interp._gui.preview.slices import SliceArray
+from napari_interp._gui.session import id_of, session_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +23,8 @@ class Result:
     notes: tuple[str, ...] = ()
     """What the library said while it was planned and computed."""
 
-    def add_to(self, viewer: Any, reuse: Any = None, prepare: Callable[[Any], None] | None = None) -> Any:
-        """Update the layer `reuse` where that can be done, or else replace it with one that is `prepare`d."""
+    def add_to(self, viewer: Any, reuse: Any = None, carried_with: Any = None) -> Any:
+        """Update the layer `reuse` where that can be done, or else put a new layer in its place."""
         present = reuse is not None and reuse in viewer.layers
         updated = present and can_update(reuse, self.keywords, self.kind)
         # On the way, napari asks for slices that nobody will see: the old data's, and a new layer's first.
@@ -34,10 +34,9 @@ class Result:
         _show_in(self.data, viewer.layers)
         if updated:
             update_layer(layer, self.data, self.keywords)
-        origins.remember(layer, self.origin)
+        origins.remember(viewer, layer, self.origin)
+        session_of(viewer).record(layer).carried_with = id_of(carried_with)
         if not updated:
-            if prepare:
-                prepare(layer)
             viewer.layers.insert(viewer.layers.index(reuse) if present else len(viewer.layers), layer)
             if present:
                 viewer.layers.remove(reuse)
@@ -55,7 +54,7 @@ def add_with_masks(viewer: Any, results: list[Result]) -> list[Any]:
     scan = results[0].add_to(viewer)
     if len(results) == 1:
         keep_under_masks(viewer, scan)
-    return [scan, *(mask.add_to(viewer, prepare=partial(note_carried, scan)) for mask in results[1:])]
+    return [scan, *(mask.add_to(viewer, carried_with=scan) for mask in results[1:])]
 
 
 def notes_of(each: Sequence[Sequence[str]]) -> list[str]:

@@ -1,8 +1,10 @@
-"""An array that computes only the slice that napari asks for, and does so off the GUI thread."""
+"""An array that computes only the slice that napari asks for, and does so off the GUI thread.
+
+Indexing it always gives its voxels. napari draws from a stand-in, which is blank until a slice is ready.
+"""
 
 import copy
 import math
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +14,8 @@ from napari.utils.notifications import show_error
 from qtpy.QtCore import QTimer
 
 from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape
+from napari_interp._core.errors import error_text
+from napari_interp._gui.compat import substitute_when_slicing
 from napari_interp._gui.layers.boxes import BoxArray
 from napari_interp._gui.qt.worker import POLL_MS, Task, on_gui_thread
 
@@ -19,7 +23,6 @@ MAX_SLICE_VOXELS = 2**25
 """napari prepares each slice for drawing on the GUI thread, so larger ones are not previewed."""
 PATIENCE_SECONDS = 0.1
 """How long the window waits for a slice, so that a quick one never flickers."""
-_SLICING_MODULE = "napari.layers._scalar_field._slice"
 
 
 def check_slices(shape: Shape) -> None:
@@ -30,14 +33,14 @@ def check_slices(shape: Shape) -> None:
         )
 
 
-class Slices:
+class SliceComputer:
     """Computes boxes for one array or several, and keeps the last that was shown.
 
     napari asks for the same slice again at every change of a layer.
     """
 
     def __init__(self, compute: Callable[[Box], Any], box: Box) -> None:
-        """The first box is computed at once, so this is for a worker."""
+        """Compute the first box at once, which only a worker should do."""
         self._compute = compute
         self.shown: tuple[Box, Any] = box, compute(box)
         self._running: tuple[Box, Task, threading.Thread] | None = None
@@ -47,12 +50,12 @@ class Slices:
         return self._running is not None and self._running[2].is_alive()
 
     def now(self, box: Box) -> Any:
-        """For any thread that can wait."""
+        """Return the values of a box, and wait for them if need be."""
         known, values = self.shown
         return values if known == box and values is not None else self._compute(box)
 
     def soon(self, box: Box) -> Any:
-        """For the GUI thread. It gets None if the box is not ready yet, or could not be computed."""
+        """Return the values of a box to the GUI thread, or None if they are not ready or have failed."""
         self._collect()
         if self.shown[0] != box and self._running is None:
             compute = self._compute
@@ -70,18 +73,20 @@ class Slices:
         try:
             task.raise_error()
         except Exception as error:
-            show_error(f"A slice could not be computed, and is left blank: {error}")
+            show_error(f"A slice could not be computed, and is left blank: {error_text(error)}")
 
 
 class SliceArray(BoxArray):
-    """The data of a preview or a lazy result.
-
-    Whoever indexes it gets its voxels. Only napari, when it slices the layer for drawing, may get a blank,
-    and the layer is drawn again once the slice is ready.
-    """
+    """The data of a preview or a lazy result."""
 
     def __init__(
-        self, shape: Shape, dtype: DType, slices: Slices, name: str | None = None, *, in_3d: bool = False
+        self,
+        shape: Shape,
+        dtype: DType,
+        slices: SliceComputer,
+        name: str | None = None,
+        *,
+        in_3d: bool = False,
     ) -> None:
         """`name` picks this array's part of what `slices` gives. `in_3d` lets napari have all of it."""
         super().__init__(shape, dtype, lambda box: slices.now(box) if name is None else slices.now(box)[name])
@@ -92,18 +97,15 @@ class SliceArray(BoxArray):
         """Whether napari is still to be told of a slice."""
 
     def __deepcopy__(self, memo: Any) -> "SliceArray":
-        """napari copies the data of a layer that is duplicated."""
-        twin = copy.copy(self)
-        twin.waiting = False
-        return twin
+        """Share the computation with a duplicate of the layer, for which napari copies the data."""
+        duplicate = copy.copy(self)
+        duplicate.waiting = False
+        return duplicate
 
-    def __getitem__(self, key: Any) -> Array:
-        # Only the caller tells napari's slicing from a user's indexing: their keys are the same.
-        for_screen = sys._getframe(1).f_globals.get("__name__") == _SLICING_MODULE
-        if not for_screen:
-            return self._pick(key, self.read)
-        is_volume = sum(part == slice(None) and n > 1 for part, n in zip(key, self.shape)) >= 3
-        return self._pick(key, lambda box: self._for_screen(box, is_volume))
+    def pick_for_screen(self, key: Any) -> Array:
+        """Return a slice if it is ready. Otherwise return a blank, and draw the layer again later."""
+        whole_axes = sum(part == slice(None) and length > 1 for part, length in zip(key, self.shape))
+        return self._pick(key, lambda box: self._for_screen(box, is_volume=whole_axes >= 3))
 
     def _for_screen(self, box: Box, is_volume: bool) -> Array:
         if self.shown_in is not None and (self.in_3d or not is_volume):
@@ -129,3 +131,17 @@ class SliceArray(BoxArray):
                     layer.refresh(extent=False)
 
         QTimer.singleShot(POLL_MS, poll)
+
+
+class _ScreenArray(BoxArray):
+    """The stand-in that napari slices for drawing. Nobody else is ever given one."""
+
+    def __init__(self, array: SliceArray) -> None:
+        super().__init__(array.shape, array.dtype, array.read)
+        self._array = array
+
+    def __getitem__(self, key: Any) -> Array:
+        return self._array.pick_for_screen(key)
+
+
+substitute_when_slicing(lambda data: _ScreenArray(data) if isinstance(data, SliceArray) else data)

@@ -1,7 +1,6 @@
 """A step on a layer: read on the GUI thread, and turned into a `Result` on a worker."""
 
 import math
-import weakref
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
@@ -14,13 +13,15 @@ from napari_interp._core.sizes import format_bytes, format_shape
 from napari_interp._core.threads import Progress
 from napari_interp._core.values import glimpse, value_range
 from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.caches import LayerCache, cache_of
 from napari_interp._gui.layers.meaning import described_keywords, unit_of
 from napari_interp._gui.layers.placement import Placement, with_own
 from napari_interp._gui.layers.view import Screen
 from napari_interp._gui.layers.volumes import data_of, volume_of
 from napari_interp._gui.preview.fills import sampled_fills
 from napari_interp._gui.preview.results import Result
-from napari_interp._gui.preview.slices import SliceArray, Slices, check_slices
+from napari_interp._gui.preview.slices import SliceArray, SliceComputer, check_slices
+from napari_interp._gui.session import LayerId, id_of
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.options import Settings
 from napari_interp._recipes.steps import Recipe, Step, parts_of
@@ -35,8 +36,6 @@ MAX_3D_VOXELS = 2**27
 _ON_DEMAND = "Its slices are computed on demand."
 _ONLY_2D = "It is too large to show in 3-D."
 
-_fills: "weakref.WeakKeyDictionary[Any, tuple[Any, Array]]" = weakref.WeakKeyDictionary()
-
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
@@ -47,7 +46,8 @@ class Snapshot:
     volumes: dict[Recipe, Volume]
     """The voxels of the layers that the step reads."""
     claims: dict[Recipe, origins.Claim]
-    source: "weakref.ref[Any]"
+    source: LayerId
+    source_cache: LayerCache
     source_volume: Volume
     source_data: Any
     """The source's own array, by which its fills are remembered."""
@@ -93,13 +93,10 @@ class Snapshot:
         return replace(plan, alerts=(*earlier.alerts, *plan.alerts))
 
     def _sampled_fills(self) -> Array:
-        """They are remembered, because a preview plans again at every move of a slider."""
-        layer = self.source()
-        known = None if layer is None else _fills.get(layer)
+        """Return the source's fills, which are cached since a preview plans at every move of a slider."""
+        known = self.source_cache.fills
         if known is None or known[0] is not self.source_data:
-            known = self.source_data, sampled_fills(self.source_volume)
-            if layer is not None:
-                _fills[layer] = known
+            known = self.source_cache.fills = self.source_data, sampled_fills(self.source_volume)
         return known[1]
 
     def apply(self, progress: Progress) -> Result:
@@ -121,7 +118,7 @@ class Snapshot:
     def sliced(self, plan: Plan, in_3d: bool = False) -> Result:
         """The slice on screen is computed now, so that the layer never starts blank."""
         check_slices(plan.shape)
-        slices = Slices(plan.compute, self.screen_box(plan))
+        slices = SliceComputer(plan.compute, self.screen_box(plan))
         return self.result(plan, SliceArray(plan.shape, plan.dtype, slices, in_3d=in_3d), slices.shown[1])
 
     def _placement_of(self, plan: Plan) -> Placement:
@@ -203,7 +200,7 @@ def take_snapshots(
         look = {name: getattr(one, name) for name in inherited}
         look["name"] = operation.layer_name(one.name, settings)
         reach = tuple(map(float, one.contrast_limits_range)) if inherited else ()
-        source = weakref.ref(one), volume, data_of(one)
+        source = id_of(one), cache_of(one), volume, data_of(one)
         _, is_ct = unit_of(one)
         return Snapshot(its_step, volumes, claims, *source, look, reach, is_ct, placement, Screen.of(viewer))
 

@@ -12,7 +12,9 @@ from napari_interp._explain.conventions import normalised
 from napari_interp._explain.probe.inset import Patch, patch
 from napari_interp._explain.probe.line import Profile, profile
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.expectations import Expectation, expectation_of
+from napari_interp._gui.layers.caches import cache_of
+from napari_interp._gui.layers.expectations import Expectation
+from napari_interp._gui.session import layer_with
 from napari_interp._kernels.explanation import Explanation
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.scores import sampled_scores
@@ -70,19 +72,19 @@ def _of_expectation(expected: Expectation, index: Shape, axis: int, sliced: int)
 
 def shape_of(layer: Any) -> Shape | None:
     """The shape of a layer that can be explained, or else None."""
-    known = expectation_of(layer) or origins.plan_of(layer)
+    known = cache_of(layer).expectation or origins.plan_of(layer)
     return None if known is None else known.shape
 
 
 def source_of(layer: Any) -> Any:
-    if expected := expectation_of(layer):
-        return expected.source and expected.source()
+    if expected := cache_of(layer).expectation:
+        return layer_with(expected.source)
     return origins.source_of(layer)
 
 
 def prober(layer: Any) -> Callable[[Shape, int, int], Probed]:
     """Give what a worker calls with a voxel of a layer, the axis of the plot and the axis that is sliced."""
-    if expected := expectation_of(layer):
+    if expected := cache_of(layer).expectation:
         return partial(_of_expectation, expected)
     plan = origins.plan_of(layer)
     assert plan is not None

@@ -5,17 +5,10 @@ napari's own captions keep to a corner of their cell, wherever the picture is, a
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 from qtpy.QtCore import QRect, Qt
-from qtpy.QtGui import QColor, QFont, QFontMetrics, QImage, QLinearGradient, QPainter
+from qtpy.QtGui import QColor, QFont, QFontMetrics, QLinearGradient, QPainter
 from qtpy.QtWidgets import QApplication
-from vispy.scene.visuals import Image
-from vispy.visuals.transforms import STTransform
-
-from napari_interp._gui.qt.canvas import canvas_widget
-from napari_interp._gui.qt.images import as_pixels
 
 _WRAPPED = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
 _FONT_PIXELS = range(13, 5, -1)
@@ -124,35 +117,3 @@ def _kept_in(box: QRect, room: QRect) -> QRect:
     left = max(room.left(), min(box.left(), room.right() + 1 - box.width()))
     top = max(room.top(), min(box.top(), room.bottom() + 1 - box.height()))
     return QRect(left, top, box.width(), box.height())
-
-
-class CaptionOverlay:
-    """A clear picture over the whole canvas. It is in napari's scene, so screenshots show it."""
-
-    def __init__(self, viewer: Any) -> None:
-        self._canvas = canvas_widget(viewer).canvas
-        self._visual = Image(np.zeros((1, 1, 4), np.uint8))
-        self._visual.set_gl_state("translucent", depth_test=False)
-        self._visual.order = 10**6
-        # A screenshot at another size is taken before the captions could be drawn again.
-        self._canvas.central_widget.events.resize.connect(self._stretch)
-
-    def _stretch(self, event: Any = None) -> None:
-        self._visual.transform = STTransform(np.divide(self._canvas.central_widget.size, self._visual.size))
-
-    def show(self, lettering: Lettering) -> None:
-        native = self._canvas.native
-        ratio = native.devicePixelRatioF()
-        image = QImage(native.size() * ratio, QImage.Format.Format_RGBA8888)
-        image.setDevicePixelRatio(ratio)
-        image.fill(0)
-        with QPainter(image) as painter:
-            lettering.paint(painter)
-        self._visual.set_data(as_pixels(image))
-        self._stretch()
-        if self._visual.parent is None:
-            self._visual.parent = self._canvas.central_widget
-        self._visual.update()
-
-    def hide(self) -> None:
-        self._visual.parent = None

@@ -1,6 +1,5 @@
 """The Align widget. While its tab is in front, the panes show its two scans in place of the layers."""
 
-from collections import deque
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,8 +22,9 @@ from napari_interp._gui.planes.overlay import PIN_SLICES
 from napari_interp._gui.planes.pair import PairView, Pin, Style
 from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.preview.snapshot import Snapshot, applied_in_turn, take_snapshots
+from napari_interp._gui.qt.events import when_sight_changes
 from napari_interp._gui.qt.layout import choose_one, folded, labelled, press_only, row, steady_label
-from napari_interp._gui.qt.sight import when_sight_changes
+from napari_interp._gui.session import id_of, layer_with
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._render.planes.plane import Plane
@@ -56,14 +56,11 @@ class Align(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.scans = Scans(self.viewer)
-        self._carried = CarriedMask(self.viewer, [], True)
+        self._work = self.session.align
+        self.scans = Scans(self.viewer, self._work)
+        self._carried = CarriedMask(self, shaping=[], is_sampled=True)
         self.layer_choices += [self.scans.fixed, self.scans.moving, self._carried.choice]
-        self.alignment, self._earlier = Alignment(), deque[Alignment](maxlen=_UNDO_STEPS)
-        self.style: Style = "blend"
         self._is_in_sight = False
-        self._made: Any = None
-        """The layer that Apply made of the alignment as it now is."""
         self._styles = {
             style: self.action(*words, partial(self._choose_style, style)) for style, words in _STYLES.items()
         }
@@ -78,7 +75,25 @@ class Align(Dock):
         self.scans.fixed.changed.connect(lambda: self.attempt(self._scans_changed))
         self.scans.moving.changed.connect(lambda: self.attempt(self._scans_changed))
         when_sight_changes(self.native, lambda is_seen: self.later(partial(self._sight_changed, is_seen)))
+        self._restore()
+
+    @property
+    def alignment(self) -> Alignment:
+        return self._work.alignment
+
+    @property
+    def style(self) -> Style:
+        return self._work.style
+
+    def _restore(self) -> None:
+        """Show what the session holds. One of its scans may have gone while the widget was closed."""
+        self._carried.follow(self.scans.moving.value)
+        self.kept.add({"carry mask": self._carried.choice, "mask edges": self._carried.interpolation})
+        self.kept.add({"fit": self.landmarks.kind, "convention": self.transforms.convention})
+        self.kept.add({"interpolation": self.interpolation})
+        self._scans_changed()
         self.scans.offer()
+        self.catch_up()
         self.show_alignment(self.alignment)
 
     def _lay_out(self) -> None:
@@ -105,15 +120,14 @@ class Align(Dock):
             raise ValueError(_NO_SCANS)
         self._is_in_sight = True
 
-    def layers_changed(self, event: Any = None) -> None:
-        super().layers_changed(event)
-        if event is not None and event.type == "inserted" and not self._placing:
+    def layer_added(self, layer: Any) -> None:
+        if not self._placing:
             self.scans.offer()
-            self._carried.layer_added(self.scans.moving.value, event.value)
+            self._carried.layer_added(self.scans.moving.value, layer)
 
     def layer_removed(self, layer: Any) -> None:
-        if layer is self._made:
-            self._made = None
+        if id_of(layer) == self._work.result:
+            self._work.result = ""
             self._tell_planes()
 
     def _scans_changed(self) -> None:
@@ -122,10 +136,10 @@ class Align(Dock):
             return
         alignment, is_known = self.scans.exchanged(self.alignment)
         self._carried.follow(self.scans.moving.value)
-        self._earlier.clear()
+        self._work.earlier.clear()
         are_apart = self.scans.are_chosen and not is_known and bool(grid_alerts(*self.scans.grids))
         self.say(_CENTRED if are_apart else "")
-        self._made = None
+        self._work.result = ""
         self.show_alignment(alignment.with_centres_matched(*self.scans.grids) if are_apart else alignment)
 
     def _sight_changed(self, is_seen: bool) -> None:
@@ -137,7 +151,7 @@ class Align(Dock):
         self._sight_changed(False)
 
     def remember(self) -> None:
-        self._earlier.append(self.alignment)
+        self._work.earlier = [*self._work.earlier, self.alignment][-_UNDO_STEPS:]
         self.say("")
 
     def change(self, alignment: Alignment) -> None:
@@ -145,10 +159,10 @@ class Align(Dock):
         self.show_alignment(alignment)
 
     def undo(self) -> None:
-        if not self._earlier:
+        if not self._work.earlier:
             raise ValueError("there is nothing to undo")
         self.say("")
-        self.show_alignment(self._earlier.pop())
+        self.show_alignment(self._work.earlier.pop())
         if self.hands.tool == "landmarks":
             self.show_style(self.alignment.side_due)
 
@@ -161,8 +175,8 @@ class Align(Dock):
 
     def show_alignment(self, alignment: Alignment) -> None:
         if (alignment.by_hand, alignment.base) != (self.alignment.by_hand, self.alignment.base):
-            self._made = None
-        self.alignment = alignment
+            self._work.result = ""
+        self._work.alignment = alignment
         self.landmarks.show_pairs(alignment)
         self.summary.value = alignment.described(self.scans.grids[0].centre) if self.scans.are_chosen else ""
         self.show_style(self.style)
@@ -176,7 +190,7 @@ class Align(Dock):
 
     def show_style(self, style: Style) -> None:
         """A click is a landmark of the scan that is shown, so with both in the panes there can be none."""
-        self.style = style
+        self._work.style = style
         press_only(self._styles, style)
         if style not in SIDES and self.hands.tool == "landmarks":
             self.take_tool("crosshair")
@@ -230,8 +244,8 @@ class Align(Dock):
             if pair.has(side) and self.style != other_side(side)
         )
         fixed, moving = self.scans.layers
-        if self._made is not None:
-            return PairView(fixed, self._made, _STAYS, self.style, pins, self.hands)
+        if (made := layer_with(self._work.result)) in list(self.viewer.layers):
+            return PairView(fixed, made, _STAYS, self.style, pins, self.hands)
         return PairView(fixed, moving, alignment.transform, self.style, pins, self.hands)
 
     def snapshots(self) -> list[Snapshot]:
@@ -257,7 +271,7 @@ class Align(Dock):
                 self.viewer.layers.selection.active = layers[0]
             for source in sources:
                 source.visible = False
-            self._made = layers[0] if self.alignment is applied else None
+            self._work.result = id_of(layers[0]) if self.alignment is applied else ""
             self._tell_planes()
             self.outcome.tell(results, layers, ", which the panes now show")
 

@@ -9,7 +9,7 @@ from napari.layers import Image, Labels
 
 from napari_interp._explain.compare.planning import VIEWS
 from napari_interp._explain.compare.pytorch import available_devices
-from napari_interp._gui.forms.controls import control_for, layer_choice, wording
+from napari_interp._gui.forms.controls import LayerChoice, control_for, wording
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.grid import LayerGrid
@@ -20,10 +20,12 @@ from napari_interp._gui.preview.panels import Panels, apply_comparison, compute_
 from napari_interp._gui.preview.snapshot import Snapshot, take_snapshots
 from napari_interp._gui.qt.layout import labelled, set_text, text_label
 from napari_interp._gui.qt.readouts import Table
-from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.live import LiveDock
 from napari_interp._gui.widgets.scores import Scores
 from napari_interp._recipes.operations.compare import COMPARISONS, OFFERED, OWN_OPTIONS, SHOWCASES
+
+_OPTION_OF_VIEW = {"modes": "rebuild_grid", "pytorch": "device", "interpolators": "mask"}
+"""The option that a view takes besides the operation's own. Its control has the same name."""
 
 
 class CompareModes(LiveDock):
@@ -38,11 +40,10 @@ class CompareModes(LiveDock):
         self.rebuild_grid = control_for("rebuild_grid", options["rebuild_grid"])
         self._devices = ["cpu"]
         self.device = control_for("device", options["device"], lambda device: device in self._devices)
-        self._device_finder = Worker(self.native, self.fail)
-        self.workers.append(self._device_finder)
+        self._device_finder = self.add_worker()
         self._device_row = labelled(self.device)
         self.head.extend([labelled(self.operation), labelled(self.view), self.rebuild_grid, self._device_row])
-        self.mask = layer_choice(self.viewer, is_mask, "no mask", **wording("mask", options["mask"]))
+        self.mask = LayerChoice(self.viewer, is_mask, "no mask", **wording("mask", options["mask"]))
         self._mask_row, self._mask_is_chosen = labelled(self.mask), False
         self.head.append(self._mask_row)
         self.layer_choices.append(self.mask)
@@ -53,7 +54,7 @@ class CompareModes(LiveDock):
         self.operations = {name: Form(self.viewer, [one], OWN_OPTIONS) for name, one in COMPARISONS.items()}
         for name, form in self.operations.items():
             form.set(SHOWCASES[name])
-            self.add_form(form)
+            self.add_form(form, f"{name}: ")
         self.body.append(self.scores)
         self._shown: Panels | None = None
         self.mask.changed.connect(self._mask_changed)
@@ -64,8 +65,11 @@ class CompareModes(LiveDock):
             control.changed.connect(self.controls_changed)
         self._show_controls()
         self._show_table(None)
-        self.finish(self.action("Clear", "Remove these layers, and restore the view.", self.clear_layers))
         self._follow_source()
+        self.finish_live(
+            {name: getattr(self, name) for name in ("operation", "view", "rebuild_grid", "device", "mask")},
+            self.action("Clear", "Remove these layers, and restore the view.", self.clear_layers),
+        )
         viewer = self.viewer
         self.listen(viewer.dims.events.order, lambda event: self.later(self._turn_pictures))
         self.listen(viewer.canvas.events.size, self._canvas_resized)
@@ -102,16 +106,25 @@ class CompareModes(LiveDock):
         self._devices = devices
         self.device.reset_choices()
 
+    def _own_settings(self) -> dict[str, Any]:
+        """Return the setting that only the chosen view takes, if it has one."""
+        name = _OPTION_OF_VIEW.get(self.view.value)
+        # Only an operation that moves the anatomy samples at a grid, which could be rebuilt.
+        if name is None or (name == "rebuild_grid" and not COMPARISONS[self.operation.value].moves):
+            return {}
+        return {name: getattr(self, name).value}
+
     def _show_controls(self) -> None:
         with self.view.changed.blocked():
             self.view.reset_choices()
         operation, view = self.operation.value, self.view.value
         for name, form in self.operations.items():
             form.visible = name == operation
-        self.rebuild_grid.visible = (operation, view) == ("warp", "modes")
-        self._mask_row.visible = view == "interpolators"
-        self._device_row.visible = view == "pytorch"
-        if view == "pytorch":
+        own = self._own_settings()
+        self.rebuild_grid.visible = "rebuild_grid" in own
+        self._mask_row.visible = "mask" in own
+        self._device_row.visible = "device" in own
+        if "device" in own:
             self._device_finder.start(lambda progress: available_devices(), self._offer_devices)
         self.operations[operation].offer_only(OFFERED.get((operation, view), {}))
 
@@ -122,12 +135,7 @@ class CompareModes(LiveDock):
     def snapshot(self) -> Snapshot:
         form, view = self.operations[self.operation.value], self.view.value
         settings = {"operation": self.operation.value, **form.settings(), "view": view}
-        if (self.operation.value, view) == ("warp", "modes"):
-            settings["rebuild_grid"] = self.rebuild_grid.value
-        if view == "pytorch":
-            settings["device"] = self.device.value
-        if view == "interpolators" and self.mask.value is not None:
-            settings["mask"] = self.mask.value
+        settings |= {name: value for name, value in self._own_settings().items() if value is not None}
         return take_snapshots(self.viewer, self.source.value, form.operation, settings)[0]
 
     def snapshots(self) -> list[Snapshot]:
@@ -165,16 +173,14 @@ class CompareModes(LiveDock):
         super().layers_changed(event)
         if self._shown and not self.grid.showing:
             self.later(self._clear_if_deleted)
-        added = event.value if event is not None and event.type == "inserted" else None
-        if is_mask(added):
+
+    def layer_added(self, layer: Any) -> None:
+        super().layer_added(layer)
+        if is_mask(layer):
             self._offer_mask()
         # A duplicate of a cell, which has a parent, is meant to sit beside the others.
-        if (
-            self._shown
-            and not self._placing
-            and isinstance(added, Image | Labels)
-            and not added.source.parent
-        ):
+        is_newcomer = isinstance(layer, Image | Labels) and not layer.source.parent
+        if self._shown and is_newcomer and not self._placing:
             self.later(self._make_way)
 
     def _make_way(self) -> None:

@@ -1,6 +1,5 @@
 """The Diagnose widget."""
 
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,13 +18,15 @@ from napari_interp._gui.forms.controls import file_edit, path_of
 from napari_interp._gui.forms.dumps import signed_look, tensor_layer
 from napari_interp._gui.forms.tensors import TensorChoice, loaded
 from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.caches import cache_of
 from napari_interp._gui.layers.colours import WARNING
-from napari_interp._gui.layers.expectations import Expectation, expect
+from napari_interp._gui.layers.expectations import Expectation
 from napari_interp._gui.layers.placement import Placement, stored_orientation
-from napari_interp._gui.layers.view import active_layer, go_to
+from napari_interp._gui.layers.view import go_to
 from napari_interp._gui.layers.volumes import LayerData, data_of, is_voxels, layer_geometry, make_layer
 from napari_interp._gui.qt.layout import Column, folded, labelled
 from napari_interp._gui.qt.readouts import report_box, set_report
+from napari_interp._gui.session import id_of
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._recipes.tensors import read_grid, read_numbers
 from napari_interp._spatial.geometry import Geometry, map_points
@@ -128,9 +129,11 @@ class Diagnose(Dock):
         self._choices = self.input, self.output, self.grid, self.weight
         self.layer_choices += [choice.layer for choice in self._choices]
         self._shown: list[Any] = []
-        self._explained: weakref.WeakSet[Any] = weakref.WeakSet()
         self.finish(fills=self.verdict)
-        self.layer_selected(active_layer(self.viewer))
+        for choice in self._choices:
+            self.kept.add(choice.named_controls())
+        self.kept.add({"bias": self.bias, "expect": self.expect})
+        self.catch_up()
 
     def layer_selected(self, layer: Any) -> None:
         """The output is usually the newest layer, so it follows the selection."""
@@ -143,8 +146,7 @@ class Diagnose(Dock):
         self._shown = [shown for shown in self._shown if shown is not layer]
 
     def layer_edited(self, layer: Any) -> None:
-        if layer in self._explained:
-            expect(layer, None)
+        cache_of(layer).expectation = None
 
     def _others_reader(self) -> Callable[[Array], dict[str, Array | None]]:
         """Give what reads the grid, the weight and the bias. A raw grid takes its shape from the output."""
@@ -163,7 +165,7 @@ class Diagnose(Dock):
         read_others, expected = self._others_reader(), self.expect.value.strip()
         layers = [choice.chosen_layer for choice in self._choices]
         of_input, of_output = map(_Stored.of, layers[:2])
-        source = None if layers[0] is None else weakref.ref(layers[0])
+        source = id_of(layers[0])
 
         def work(progress: Progress) -> _Outcome:
             input, output = read_input(), read_output()
@@ -182,15 +184,12 @@ class Diagnose(Dock):
 
     def _show(self, outcome: _Outcome, output: Any) -> None:
         set_report(self.verdict, outcome.text)
-        for layer in self._explained:
-            expect(layer, None)
+        for layer in self.viewer.layers:
+            cache_of(layer).expectation = None
         self.remove_layers(self._shown)
         self._shown = [make_layer(*layer) for layer in outcome.layers]
-        self._explained = weakref.WeakSet(
-            [*self._shown, *[output] * (output is not None)] if outcome.expectation else ()
-        )
-        for layer in self._explained:
-            expect(layer, outcome.expectation)
+        for layer in (*self._shown, output):
+            cache_of(layer).expectation = outcome.expectation
         with self.changing_layers():
             for layer in self._shown:
                 self.viewer.add_layer(layer)

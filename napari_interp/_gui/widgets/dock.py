@@ -1,29 +1,34 @@
 """What every widget has: a scrolling body, a message, progress with Cancel, and the frame notice."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
+import numpy as np
 from magicgui import widgets
 from napari.utils import resize_dask_cache
 from qtpy import PYSIDE6
+from qtpy.QtCore import QTimer
 
 from napari_interp._core.errors import EXPECTED, error_text
 from napari_interp._core.threads import Progress
+from napari_interp._gui.compat import look_after_canvas
+from napari_interp._gui.forms.kept import KeptControls
 from napari_interp._gui.forms.scrolling import FormScroll
 from napari_interp._gui.layers.colours import ERROR, WARNING
 from napari_interp._gui.layers.placement import frame_of, same_frame
 from napari_interp._gui.layers.view import active_layer, keeping_slice, return_to
-from napari_interp._gui.layers.volumes import data_of, is_voxels
+from napari_interp._gui.layers.volumes import data_of, is_volume, is_voxels
 from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.preview.snapshot import take_snapshots
-from napari_interp._gui.qt.canvas import look_after_canvas
-from napari_interp._gui.qt.closing import when_destroyed, when_undocked
+from napari_interp._gui.qt.events import when_destroyed, when_undocked
 from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text, text_label
 from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import POLL_MS, Worker
-from napari_interp._gui.watching import watch
+from napari_interp._gui.session import WidgetRecord, id_of, session_of
+from napari_interp._gui.watching import MOVES, watch
 from napari_interp._gui.widgets.outcome import Outcome
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Settings
@@ -33,7 +38,12 @@ _FRAME_NOTICE = (
     "Resample puts a copy of '{0}' on the other's grid."
 )
 _WIDTH = 340
-_EDITS = ("data", "paint", "scale", "translate", "rotate", "shear", "affine", "units")
+_LONGEST_ERROR = 600
+_CLICK_PIXELS = 3
+_EDITS = ("data", "paint", "units", *MOVES)
+"""The events of a layer that every widget takes for an edit."""
+CONTENT_EVENTS = ("labels_update", "name", "features", "metadata")
+"""The other events that change a layer's voxels or their meaning."""
 
 
 class Dock(Column):
@@ -41,14 +51,14 @@ class Dock(Column):
 
     minds_frames = True
     """Whether it says so when two visible layers cannot overlay truly on napari's canvas."""
-    _transient_change = False
-    """True while any widget adds or removes layers that come and go."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
         self.viewer = napari_viewer
         look_after_canvas(napari_viewer)
-        watch(napari_viewer)
+        self._watcher, self.session = watch(napari_viewer), session_of(napari_viewer)
+        self.record = self.session.widgets.setdefault(type(self).__name__, WidgetRecord())
+        self.kept = KeptControls(self.record.values)
         self.margins = (4, 2, 4, 4)
         self.body, self.message = Column(), text_label()
         self.follow_up = Column(visible=False)
@@ -64,10 +74,11 @@ class Dock(Column):
             self._notice, self.action("Resample", tooltip, self._mend_frames), visible=False
         )
         self.worker = Worker(self.native, self.fail, self._show_progress)
+        self._workers = [self.worker]
+        self._timers: list[QTimer] = []
         self.outcome = Outcome(self)
-        self.workers = [self.worker, self.outcome.measurer]
         self.layer_choices: list[Any] = []
-        self._connections: list[tuple[Any, Callable[..., None]]] = []
+        self._disconnections: list[Callable[[], Any]] = []
         self._sources: list[Any] = []
         self._placing = False
         self._point: tuple[float, ...] = ()
@@ -96,15 +107,56 @@ class Dock(Column):
         self.listen(events.removed, self._after_removal)
         for emitter in (events.inserted, events.removed, events.reordered, events.renamed):
             self.listen(emitter, self.layers_changed)
+        self.listen(events.inserted, self._after_insertion)
         self.listen(events, self._layer_event)
         self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
         when_undocked(self.native, self.undocked)
         when_destroyed(self.native, self._release)
         self.layers_changed()
 
+    def catch_up(self) -> None:
+        """Follow the new layers and the change of selection that the widget missed while it was closed."""
+        seen, selected = self.record.layers_seen, self.record.selection_seen
+        # A widget that has seen no layer has just made its first choices from all of them.
+        for layer in list(self.viewer.layers) if seen else ():
+            if id_of(layer) not in seen:
+                self.layer_added(layer)
+        self._note_seen()
+        if self.record.selection_seen != selected:
+            self._selection_changed()
+
+    def _note_seen(self) -> None:
+        self.record.layers_seen = list(map(id_of, self.viewer.layers))
+        self.record.selection_seen = id_of(active_layer(self.viewer))
+
+    def add_worker(self, failed: Callable[[Exception], None] | None = None, poll_ms: int = POLL_MS) -> Worker:
+        """Return a new worker, which the widget waits for and cancels on closing."""
+        self._workers.append(Worker(self.native, failed or self.fail, poll_ms=poll_ms))
+        return self._workers[-1]
+
+    def add_timer(self, action: Callable[[], Any]) -> QTimer:
+        """Return a timer that attempts `action` once after each start, and is stopped on closing."""
+        self._timers.append(single_shot(self.native, lambda: self.attempt(action)))
+        return self._timers[-1]
+
     def listen(self, emitter: Any, callback: Callable[..., None]) -> None:
         emitter.connect(callback, position="last")
-        self._connections.append((emitter, callback))
+        self._disconnections.append(partial(emitter.disconnect, callback))
+
+    def listen_for_clicks(self, clicked: Callable[[Any], None]) -> None:
+        """Give `clicked` the event of each release on napari's canvas that ends no drag."""
+
+        def pressed(viewer: Any, event: Any) -> Iterator[None]:
+            start = np.array(event.pos)
+            yield
+            while event.type == "mouse_move":
+                yield
+            if np.abs(event.pos - start).max() < _CLICK_PIXELS:
+                clicked(event)
+
+        callbacks = self.viewer.mouse_drag_callbacks
+        callbacks.append(pressed)
+        self._disconnections.append(lambda: pressed in callbacks and callbacks.remove(pressed))
 
     def later(self, action: Callable[[], Any]) -> None:
         """Run it once, after napari has finished with the events at hand."""
@@ -119,14 +171,16 @@ class Dock(Column):
     def _release(self) -> None:
         """Touches no Qt object, since they may be gone."""
         self._due.clear()
-        for worker in self.workers:
+        for worker in self._workers:
             worker.cancel()
-        for emitter, callback in self._connections:
-            emitter.disconnect(callback)
-        self._connections.clear()
+        while self._disconnections:
+            self._disconnections.pop()()
 
     def undocked(self) -> None:
+        self.kept.store()
         self._release()
+        for timer in self._timers:
+            timer.stop()
         if PYSIDE6:
             self._farewell.start(0)
 
@@ -139,7 +193,8 @@ class Dock(Column):
 
     @property
     def busy(self) -> bool:
-        return bool(self._due) or any(worker.busy for worker in self.workers)
+        is_waiting = bool(self._due) or any(timer.isActive() for timer in self._timers)
+        return is_waiting or any(worker.busy for worker in self._workers)
 
     def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
         # What is being measured belongs to the message that goes.
@@ -148,6 +203,10 @@ class Dock(Column):
         if text:
             self.message.native.setStyleSheet(f"color: {colour}" if colour else "")
         set_text(self.message, text)
+
+    def say_with_notes(self, text: str, notes: Sequence[str], *, lasts: bool = False) -> None:
+        """Say what was done. The library's notes follow, and make the message a warning."""
+        self.say(" ".join([text, *notes]), WARNING if notes else "", lasts=lasts)
 
     def add_to_message(self, text: str, colour: str = "") -> None:
         """With no colour, the message keeps the one that it has."""
@@ -159,7 +218,7 @@ class Dock(Column):
         if not isinstance(error, EXPECTED):
             logging.getLogger("napari_interp").error("unexpected error in a widget", exc_info=error)
         text = error_text(error)
-        self.say(text if len(text) < 600 else f"{text[:600]}…", ERROR)
+        self.say(text if len(text) < _LONGEST_ERROR else f"{text[:_LONGEST_ERROR]}…", ERROR)
 
     def attempt(self, action: Callable[[], Any]) -> None:
         try:
@@ -205,7 +264,7 @@ class Dock(Column):
         """Layers that come and go leave the selection, and every widget's choice, as they were."""
         layers = self.viewer.layers
         selected = set(layers.selection)
-        was, Dock._transient_change = Dock._transient_change, True
+        was, self._watcher.is_transient_change = self._watcher.is_transient_change, True
         try:
             with self.changing_layers():
                 yield
@@ -213,7 +272,7 @@ class Dock(Column):
             if kept and kept != set(layers.selection):
                 layers.selection = kept
         finally:
-            Dock._transient_change = was
+            self._watcher.is_transient_change = was
 
     def remove_layers(self, layers: Any) -> None:
         present = [layer for layer in layers if layer in self.viewer.layers]
@@ -221,6 +280,13 @@ class Dock(Column):
         with self.keeping_selection(), batch:
             for layer in present:
                 self.viewer.layers.remove(layer)
+
+    def _after_insertion(self, event: Any) -> None:
+        self._note_seen()
+        self.layer_added(event.value)
+
+    def layer_added(self, layer: Any) -> None:
+        """Follow a layer that has entered the viewer. The widget's lists already offer it."""
 
     def _note_slice(self, event: Any) -> None:
         self._point = tuple(self.viewer.dims.point)
@@ -239,8 +305,10 @@ class Dock(Column):
     def layer_removed(self, layer: Any) -> None:
         """A widget that holds on to the layer must let go, or its voxels would stay in memory."""
 
-    def _selection_changed(self, event: Any) -> None:
-        if not (self._placing or Dock._transient_change) and (layer := active_layer(self.viewer)):
+    def _selection_changed(self, event: Any = None) -> None:
+        self._note_seen()
+        is_users = not (self._placing or self._watcher.is_transient_change)
+        if is_users and (layer := active_layer(self.viewer)):
             self.layer_selected(layer)
 
     def layer_selected(self, layer: Any) -> None:
@@ -274,7 +342,7 @@ class Dock(Column):
     def _mismatch(self) -> tuple[Any, Any] | None:
         """A visible layer whose frame is not that of the lowest visible one, and that one."""
         shown = [
-            layer for layer in self.viewer.layers if is_voxels(layer) and layer.visible and layer.ndim >= 3
+            layer for layer in filter(is_volume, self.viewer.layers) if is_voxels(layer) and layer.visible
         ]
         tilted = [layer for layer in shown[1:] if not same_frame(frame_of(layer), frame_of(shown[0]))]
         return (tilted[0], shown[0]) if tilted else None

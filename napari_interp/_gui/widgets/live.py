@@ -1,6 +1,6 @@
 """What the operations' widgets and Compare modes share: a source layer, a live preview, Apply and Copy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,15 +8,15 @@ from magicgui import widgets
 from napari.layers import Labels
 
 from napari_interp._core.errors import EXPECTED
-from napari_interp._gui.forms.controls import layer_choice
+from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.forms.copying import CopyButtons
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.view import active_layer
-from napari_interp._gui.layers.volumes import check_volume_layer, is_image
+from napari_interp._gui.layers.volumes import is_image, is_scalar_volume
 from napari_interp._gui.preview.snapshot import Snapshot
 from napari_interp._gui.qt.layout import Column, labelled, row, set_text, text_label
-from napari_interp._gui.qt.worker import Worker
+from napari_interp._gui.session import id_of
 from napari_interp._gui.widgets.dock import Dock
 
 
@@ -25,40 +25,50 @@ class LiveDock(Dock):
 
     def __init__(self, napari_viewer: Any, accepts: Callable[[Any], bool]) -> None:
         super().__init__(napari_viewer)
-        self.source = layer_choice(self.viewer, accepts, label="layer", tooltip="The volume to work on.")
+        self.source = LayerChoice(self.viewer, accepts, label="layer", tooltip="The volume to work on.")
         self.live = widgets.CheckBox(
             text="live preview", value=True, tooltip="Compute the slice on screen whenever a control moves."
         )
-        self.previewer = Worker(self.native, self._preview_failed)
-        self.workers.append(self.previewer)
+        self.previewer = self.add_worker(self._preview_failed)
         self.head = Column(labelled(self.source))
         self.body.append(self.head)
         self.layer_choices.append(self.source)
-        self.forms: list[Form] = []
+        self.forms: dict[str, Form] = {}
+        """Each form, by the prefix of its controls' names in the session."""
         self._adjusting = False
         """Whether the controls are being changed by the widget itself, and not by the user."""
-        self._newest = 0
-        """The id of the layer that was added last. The layer itself would be kept alive."""
+        self._newest = ""
+        """The id of the layer that was added last."""
         self.summary = text_label()
 
-    def add_form(self, form: Form) -> None:
-        self.forms.append(form)
+    def add_form(self, form: Form, prefix: str = "") -> None:
+        self.forms[prefix] = form
         self.body.append(form)
         self.layer_choices += form.layer_choices
 
-    def finish(self, *footer: Any, fills: Any = None) -> None:
+    def finish_live(self, own_controls: Mapping[str, Any], *footer: Any) -> None:
+        """Finish the widget, and start `own_controls` and the forms from their values in the session."""
         apply = self.action("Apply", "Compute the whole volume.", self.apply)
         copying = CopyButtons(self, self.completed)
-        super().finish(row(self.live, apply, *footer), copying, self.summary, fills=fills)
-        if active := active_layer(self.viewer):
-            self._newest = id(active)
-            self.layer_selected(active)
-        self._source_changed()
+        self.finish(row(self.live, apply, *footer), copying, self.summary)
+        self._restore(own_controls)
         self.source.changed.connect(self._source_changed)
         self.live.changed.connect(lambda live: self.controls_changed() if live else self.drop_preview())
-        for form in self.forms:
+        for form in self.forms.values():
             form.changed.connect(self.controls_changed)
         self.listen(self.viewer.dims.events.ndisplay, self._display_changed)
+        self._newest = id_of(active_layer(self.viewer))
+        self.catch_up()
+
+    def _restore(self, own_controls: Mapping[str, Any]) -> None:
+        controls, fitted = {"live preview": self.live, **own_controls}, ["mask"]
+        for prefix, form in self.forms.items():
+            controls |= form.named_controls(prefix)
+            fitted += form.fitted_names(prefix)
+        self.kept.add_source("source layer", self.source, fitted)
+        self._source_changed()
+        with self._adjusting_controls():
+            self.kept.add(controls)
 
     def snapshots(self) -> list[Snapshot]:
         """What Apply would do, to the source and then to any mask."""
@@ -90,7 +100,7 @@ class LiveDock(Dock):
 
     def _follow_layers(self) -> None:
         """Update the summary and any preview. Only the user's move of a control starts a preview."""
-        if self._has_volume() and (self.previewing or not self.previewer.will_deliver):
+        if is_scalar_volume(self.source.value) and (self.previewing or not self.previewer.will_deliver):
             self._refresh_or_stop(self.previewing)
 
     def _preview_failed(self, error: Exception) -> None:
@@ -116,9 +126,9 @@ class LiveDock(Dock):
 
     def layer_selected(self, layer: Any) -> None:
         """Labels that lie on an image are selected when they open, but the image is what is meant."""
-        is_new = id(layer) == self._newest
+        is_new = id_of(layer) == self._newest
         if not is_new:
-            self._newest = 0
+            self._newest = ""
         if self.previewing or layer not in self.source.choices:
             return
         if not (is_new and isinstance(layer, Labels) and any(map(is_image, self.source.choices))):
@@ -128,18 +138,12 @@ class LiveDock(Dock):
         if any(choice.value is layer for choice in self.layer_choices):
             self.later(self._follow_layers)
 
+    def layer_added(self, layer: Any) -> None:
+        self._newest = id_of(layer)
+
     def layers_changed(self, event: Any = None) -> None:
-        if event is not None and event.type == "inserted":
-            self._newest = id(event.value)
         with self._adjusting_controls():
             super().layers_changed(event)
-
-    def _has_volume(self) -> bool:
-        try:
-            check_volume_layer(self.source.value)
-        except ValueError:
-            return False
-        return True
 
     def _source_changed(self) -> None:
         if self._adjusting and self.previewing:
@@ -151,14 +155,14 @@ class LiveDock(Dock):
         set_text(self.summary, "")
         if not self.message_lasts:
             self.say("")
-        if self._has_volume():
+        if is_scalar_volume(self.source.value):
             with self._adjusting_controls():
                 self.fit_controls(self.source.value)
             self.later(self._follow_layers)
 
     def fit_controls(self, source: Any) -> None:
         """Suit the controls to a new source."""
-        for form in self.forms:
+        for form in self.forms.values():
             form.source_changed(source)
 
     def _display_changed(self, event: Any) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.errors import error_text
 from napari_interp._gui.docks import open_widget
-from napari_interp._gui.forms.controls import layer_choice
+from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.meaning import unit_of
@@ -18,18 +19,15 @@ from napari_interp._gui.layers.volumes import data_of, is_image, is_mask
 from napari_interp._gui.measuring.marks import MarksPanel
 from napari_interp._gui.measuring.sheets import Request, Sheet, change_request, labels_request
 from napari_interp._gui.measuring.table import LabelView, Rows
+from napari_interp._gui.qt.events import is_covered, when_painted
 from napari_interp._gui.qt.layout import choose_one, labelled, row, set_text, text_label
 from napari_interp._gui.qt.saving import ask_where_to_save
-from napari_interp._gui.qt.sight import is_covered, when_painted
-from napari_interp._gui.qt.timers import single_shot
-from napari_interp._gui.qt.worker import Worker
-from napari_interp._gui.widgets.dock import Dock
+from napari_interp._gui.widgets.dock import CONTENT_EVENTS, Dock
 from napari_interp._measure.inside import point_inside
 from napari_interp._recipes.spreadsheet import write_table
 
 _REST_MS = 150
 """A stroke of paint changes a mask many times, so the table waits until it has rested."""
-_CONTENTS = ("labels_update", "features", "metadata", "name")
 _NO_MASK = "Open a mask, or add a Labels layer and paint one, to list its labels here."
 _LAZY = "These layers are read on demand, and a table needs every voxel."
 _ASSUMED_HU = "HU is assumed, as the file names no unit."
@@ -40,7 +38,7 @@ class Measure(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        choice = partial(layer_choice, self.viewer)
+        choice = partial(LayerChoice, self.viewer)
         self.mask = choice(is_mask, label="mask", tooltip="The labels to measure.")
         self.image = choice(is_image, "none", label="image", tooltip="Its values are measured. Any grid.")
         self.before = choice(is_mask, "its source", label="before", tooltip="The mask to compare with.")
@@ -56,29 +54,29 @@ class Measure(Dock):
         self.title, self.table = text_label(), LabelView(self.go_to_row)
         self.sheet: Sheet | None = None
         self.marks = MarksPanel(self, self._ask_to_save_curve)
-        self._finder, self._saver = Worker(self.native, self.fail), Worker(self.native, self.fail)
-        self.workers += [self._finder, self._saver, self.marks.worker]
+        self._finder, self._saver = self.add_worker(), self.add_worker()
         self._is_image_chosen, self._is_stale = False, True
         self._slice: tuple[Any, ...] = ()
-        self._rest = single_shot(self.native, lambda: self.attempt(self._measure))
+        self._rest = self.add_timer(self._measure)
         heads = labelled(self.mask), labelled(self.image), row(*self._views, self._save), self._before_row
         self.body.extend([*heads, self.title, self._read_all])
         self.body.native.layout().addWidget(self.table)
         self.finish(self.marks, fills=self.table)
         self._connect()
         self._take_mask(self.mask.choices[-1] if self.mask.choices else None)
+        self.kept.add_source("mask", self.mask, fitted=("image", "before"))
+        offered = self.image.value
+        self.kept.add({"image": self.image, "before": self.before})
+        self._is_image_chosen = self.image.value is not offered
+        self.catch_up()
 
     def _connect(self) -> None:
         self.mask.changed.connect(self._mask_changed)
-        self.image.native.activated.connect(lambda: setattr(self, "_is_image_chosen", True))
+        self.image.native.activated.connect(self._keep_image)
         for choice in self.layer_choices:
             choice.changed.connect(self._start_afresh)
         self.listen(self.viewer.layers.events, self._follow_layer)
         when_painted(self.native, self._came_into_sight)
-
-    @property
-    def busy(self) -> bool:
-        return super().busy or self._rest.isActive()
 
     @property
     def shows_change(self) -> bool:
@@ -100,23 +98,27 @@ class Measure(Dock):
         self._views[origins.plan_of(self.mask.value) is not None].native.setChecked(True)
         self._offer_image()
 
+    def _keep_image(self, place: int) -> None:
+        self._is_image_chosen = True
+
     def _offer_image(self) -> None:
         if not self._is_image_chosen:
             self.image.value = scan_for(self.viewer, self.mask.value)
 
-    def layers_changed(self, event: Any = None) -> None:
-        super().layers_changed(event)
-        if event is not None and event.type == "inserted" and is_mask(event.value):
-            self._take_mask(event.value)
-        elif event is not None and event.type in ("inserted", "removed") and is_image(event.value):
+    def layer_added(self, layer: Any) -> None:
+        if is_mask(layer):
+            self._take_mask(layer)
+        elif is_image(layer):
             self._offer_image()
 
     def layer_removed(self, layer: Any) -> None:
+        if is_image(layer):
+            self._offer_image()
         if is_mask(layer) or is_image(layer):
             self._start_afresh()
 
     def _follow_layer(self, event: Any) -> None:
-        if event.type in _CONTENTS or (event.type == "colormap" and event.sources[0] is self.mask.value):
+        if event.type in CONTENT_EVENTS or (event.type == "colormap" and event.sources[0] is self.mask.value):
             self.layer_edited(event.sources[0])
         elif event.type == "set_data" and event.sources[0] is self.mask.value:
             # All that tells of an undone stroke is that the same slice is shown again.
@@ -158,7 +160,7 @@ class Measure(Dock):
         try:
             request = None if self.mask.value is None else self._request()
         except ValueError as error:
-            self._show_sheet(None, f"{error}.")
+            self._show_sheet(None, f"{error_text(error)}.")
             return
         if request is None:
             self._show_sheet(None, _NO_MASK)

@@ -34,7 +34,6 @@ from napari_interp._gui.layers.volumes import (
 from napari_interp._gui.preview.snapshot import size_text, take_snapshots
 from napari_interp._gui.qt.layout import folded, labelled, row, set_text, text_label
 from napari_interp._gui.qt.readouts import report_box, set_report
-from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._io.errors import ChoiceError
 from napari_interp._recipes.operations import OPERATIONS
@@ -112,12 +111,11 @@ class Open(Dock):
                 folded("Set the spacing", labelled(row(self.spacing, set_spacing, label="spacing, mm"))),
             ]
         )
-        self._describer = Worker(self.native, self.fail)
-        self._estimator = Worker(
-            self.native, lambda error: self.straightening.show_estimate(error_text(error))
-        )
-        self.workers += [self._describer, self._estimator]
+        self._describer = self.add_worker()
+        self._estimator = self.add_worker(lambda error: self.straightening.show_estimate(error_text(error)))
         self.finish()
+        self.kept.add({"path": self.path, "open as": self.kind} | self.raw.named_controls("raw"))
+        self.kept.add({name: getattr(self.conv_bias, name) for name in ("arguments", "dtype", "dump")})
         self.path.changed.connect(self._path_changed)
         self.straightening.spacing.changed.connect(lambda: self.attempt(self._estimate))
         self.path.line_edit.native.returnPressed.connect(lambda: self.attempt(self.open))
@@ -163,7 +161,7 @@ class Open(Dock):
         with self.changing_layers():
             layers = [add_layer(self.viewer, *layer) for layer in opened.layers]
         for layer, recipe in zip(layers, opened.recipes):
-            origins.remember(layer, origins.Origin(recipe))
+            origins.remember(self.viewer, layer, origins.Origin(recipe))
         if opened.others:
             self._offer([("the first image", None), *((key, key) for key in opened.others)])
         if opened.look_at:

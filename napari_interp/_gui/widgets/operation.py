@@ -39,7 +39,7 @@ class OperationWidget(LiveDock):
         super().__init__(napari_viewer, is_voxels if takes_labels else is_image)
         self.form = Form(self.viewer, operations)
         shaping = [self.form.controls[name] for name, option in self.form.declared.items() if option.is_mask]
-        self._carried = CarriedMask(self.viewer, shaping, "interpolation" in self.form.declared)
+        self._carried = CarriedMask(self, shaping, "interpolation" in self.form.declared)
         self.mask, self.mask_interpolation = self._carried.choice, self._carried.interpolation
         self._takes_labels = takes_labels
         self._previews: list[Any] = []
@@ -51,7 +51,7 @@ class OperationWidget(LiveDock):
             self.form.by.changed.connect(self._go_on_from_result, priority=2)
         self.add_form(self.form)
         self.add_extras()
-        self.finish()
+        self.finish_live({"mask edges": self.mask_interpolation})
 
     def add_extras(self) -> None:
         """Where a subclass puts its own controls, below the form."""
@@ -67,8 +67,10 @@ class OperationWidget(LiveDock):
     def _go_on_from_result(self) -> None:
         """Normalising after clipping is the next step, where another filter after a filter is another try."""
         result = active_layer(self.viewer)
-        is_own = result in self.source.choices and origins.source_of(result) is self.source.value
-        if result is not None and is_own and origins.command_of(result) != self.form.operation.name:
+        if self._adjusting or result not in self.source.choices:
+            return
+        is_own = origins.source_of(result) is self.source.value
+        if is_own and origins.command_of(result) != self.form.operation.name:
             self.source.value = result
 
     def _mask_changed(self) -> None:
@@ -86,11 +88,11 @@ class OperationWidget(LiveDock):
         else:
             self._carried.offer_to_shape(source)
 
-    def layers_changed(self, event: Any = None) -> None:
-        super().layers_changed(event)
-        if self._takes_labels and event is not None and event.type == "inserted":
+    def layer_added(self, layer: Any) -> None:
+        super().layer_added(layer)
+        if self._takes_labels:
             with self._adjusting_controls():
-                self._carried.layer_added(self.source.value, event.value)
+                self._carried.layer_added(self.source.value, layer)
 
     @property
     def previewing(self) -> bool:

@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
+from napari_interp._core.errors import error_text
 from napari_interp._gui.docks import show_widget
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.volumes import is_image, is_mask, volume_of
 from napari_interp._gui.measuring.sheets import with_unit_of
 from napari_interp._gui.preview.results import Result, notes_of
-from napari_interp._gui.qt.worker import Worker
 from napari_interp._measure.change import ChangeTable, change_of
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import is_lazy
@@ -21,15 +21,14 @@ class Outcome:
     def __init__(self, dock: Any) -> None:
         self._dock = dock
         self._mask: Any = None
-        self.measurer = Worker(dock.native, self._measuring_failed)
+        self.measurer = dock.add_worker(self._measuring_failed)
         tooltip = "Open Measure, with the change in each label's volume, overlap and mean."
         self._button = dock.action("What did it change?", tooltip, self._show_change)
 
     def tell(self, results: list[Result], layers: list[Any], ending: str = "") -> None:
         """`layers` are those of the results: a scan's, and then its carried mask's."""
         notes = notes_of([result.notes for result in results])
-        made = f"Made '{layers[0].name}'{ending}."
-        self._dock.say(" ".join([made, *notes]), WARNING if notes else "", lasts=True)
+        self._dock.say_with_notes(f"Made '{layers[0].name}'{ending}.", notes, lasts=True)
         # Labels that come from scores have no earlier self.
         for layer in layers:
             if is_mask(origins.source_of(layer)) and (plan := origins.plan_of(layer)):
@@ -57,7 +56,9 @@ class Outcome:
 
     def _measuring_failed(self, error: Exception) -> None:
         """The layers were made all the same, so the message that says so stays."""
-        self._dock.add_to_message(f"The change to the labels could not be measured: {error}", WARNING)
+        self._dock.add_to_message(
+            f"The change to the labels could not be measured: {error_text(error)}", WARNING
+        )
 
     def _show_change(self) -> None:
         show_widget(self._dock.viewer, "Measure").show_change(self._mask)

@@ -29,9 +29,8 @@ from napari_interp._gui.planes.state import State, Tool
 from napari_interp._gui.planes.steering import OWN_SLICES, Steering
 from napari_interp._gui.planes.welcome import welcome_page
 from napari_interp._gui.planes.windowing import WindowControls
-from napari_interp._gui.qt.canvas import canvas_widget
-from napari_interp._gui.qt.worker import Worker
-from napari_interp._gui.widgets.dock import Dock
+from napari_interp._gui.session import id_of
+from napari_interp._gui.widgets.dock import CONTENT_EVENTS, Dock
 from napari_interp._render.planes.crosshair import UPRIGHT
 from napari_interp._render.planes.marks import Mark
 from napari_interp._render.planes.readout import voxel_at
@@ -39,9 +38,8 @@ from napari_interp._spatial.geometry import SLIGHT_DEGREES
 
 _LOOKS = ("visible", "contrast_limits", "colormap", "gamma", "opacity", "blending", "interpolation2d")
 _LABEL_LOOKS = ("selected_label", "show_selected_label")
-_CONTENTS = ("labels_update", "name", "features", "metadata")
-"""Events that change a layer's voxels or their meaning, besides those that every widget follows."""
 _ASSUMED = "'{}' says nothing of the patient's directions, so its letters are assumed."
+_ALL_HIDDEN = "Every volume is hidden; show one in the list of layers."
 _TILTED = (
     f"This scan is tilted by {{:.0f}}°. These are true patient planes; the Planes tab has '{OWN_SLICES}'."
 )
@@ -52,22 +50,17 @@ class Planes(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.state, self._reader = State(), SceneReader(self.viewer)
+        self.state = State(self.session.planes.crosshair, self.session.planes.marks)
+        self._reader = SceneReader(self.viewer)
         self.panes = {name: Pane(self.state, name) for name in UPRIGHT}
-        self.drawing = Drawing(self.state, list(self.panes.values()), self.native, self.fail)
-        self._link = CanvasLink(self.viewer, self.state.crosshair, self.native, self.attempt)
-        windower = Worker(self.native, self.fail)
-        self.window_controls = WindowControls(self.viewer, windower, self._attempt_afresh)
+        self.drawing = Drawing(self, self.state, list(self.panes.values()))
+        self._link = CanvasLink(self)
+        self.window_controls = WindowControls(self.viewer, self.add_worker(), self._attempt_afresh)
         self.bar = Bar(self.window_controls, self.choose_tool, self.show_planes)
         self._welcome = welcome_page(self.viewer, self.action)
-        self.stage = Stage(
-            canvas_widget(self.viewer), list(self.panes.values()), self.bar.native, self._welcome.native
-        )
+        self.stage = Stage(self.viewer, list(self.panes.values()), self.bar.native, self._welcome.native)
         self._pointing = Pointing(self, self.state, self.stage, self._link, self.drawing)
-        self.workers += [self.drawing.worker, self._pointing.worker, windower]
         self._is_docked = True
-        self._subject_id = 0
-        """The id of the layer that leads. The layer itself would be kept alive."""
         self._notes = ""
         self._said = self._said_before_drag = "", ""
         self.look = LookOptions()
@@ -77,6 +70,9 @@ class Planes(Dock):
         self.finish()
         self._connect()
         self.choose_tool("crosshair")
+        width, height = self.figure.sides
+        self.kept.add({"filled by": self.bar.filled_by, "figure width": width, "figure height": height})
+        self.kept.add(self.look.named_controls())
         self._read_layers()
 
     def _connect(self) -> None:
@@ -101,18 +97,12 @@ class Planes(Dock):
         self.listen(notification_manager.notification_ready, self._notified)
         self.stage.tab_clicked.connect(self._tab_clicked)
 
-    @property
-    def busy(self) -> bool:
-        return super().busy or self._link.timer.isActive()
-
     def undocked(self) -> None:
         super().undocked()
-        self._link.timer.stop()
         if self._is_docked:
             self._is_docked = False
             if self.state.pair:
                 self.state.pair.hands.show_tool("")
-            self._pointing.release()
             self.stage.leave(self.native)
             if (measure := find_widget(self.viewer, "Measure")) is not None:
                 measure.marks.follow(State())
@@ -229,7 +219,7 @@ class Planes(Dock):
     def _follow_layer(self, event: Any) -> None:
         if event.type in _LOOKS or event.type in _LABEL_LOOKS:
             self._read_layers_soon()
-        elif event.type in _CONTENTS or self._may_have_changed_in_place(event):
+        elif event.type in CONTENT_EVENTS or self._may_have_changed_in_place(event):
             self.layer_edited(event.sources[0])
 
     def _may_have_changed_in_place(self, event: Any) -> bool:
@@ -285,29 +275,21 @@ class Planes(Dock):
         crosshair, scene, pair = self.state.crosshair, self.state.scene, self.state.pair
         layer = pair.fixed if pair else subject_layer(self.viewer)
         if scene.subject is None:
-            if any(map(is_volume, self.viewer.layers)):
-                return ["Every volume is hidden; show one in the list of layers."]
-            crosshair.forget_volumes()
-            self.state.marks, self._subject_id = [], 0
-            return []
-        is_first, is_new = not self._subject_id, id(layer) != self._subject_id
-        self._subject_id = id(layer)
+            return [_ALL_HIDDEN] if any(map(is_volume, self.viewer.layers)) else []
+        before, self.session.planes.subject = self.session.planes.subject, id_of(layer)
         leading = layer_geometry(layer) if pair else scene.subject.geometry
         grids = [shown.source.geometry for shown in scene.layers]
         crosshair.set_volumes([leading, *grids], leading, fits_all=pair is None)
-        self._link.lead(on_every_axis=is_first)
-        if is_new and voxel_at(scene.subject, crosshair.position) is None:
+        self._link.lead(on_every_axis=not before)
+        if id_of(layer) != before and voxel_at(scene.subject, crosshair.position) is None:
             crosshair.centre_on(scene.subject.geometry)
         return [_ASSUMED.format(layer.name)] if has_assumed_frame(layer) else []
 
     def _tilt_note(self) -> str:
         """A thin, tilted series is only a band in a patient plane, which could be taken for a fault."""
         subject, crosshair = self.state.scene.subject, self.state.crosshair
-        if (
-            subject is None
-            or self.state.pair
-            or any(crosshair.obliquity(name) > SLIGHT_DEGREES for name in UPRIGHT)
-        ):
+        is_turned = any(crosshair.obliquity(name) > SLIGHT_DEGREES for name in UPRIGHT)
+        if subject is None or self.state.pair or is_turned:
             return ""
         degrees = subject.geometry.tilt_degrees
         return _TILTED.format(degrees) if degrees >= 1 else ""

@@ -7,18 +7,17 @@ from magicgui import widgets
 
 from napari_interp._explain.probe.text import position_text, sum_text, tap_rows
 from napari_interp._gui.forms.axes import AxisChoice, axis_names
-from napari_interp._gui.forms.controls import layer_choice
+from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.forms.numbers import Triple
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.view import Screen, active_layer, go_to, index_at
+from napari_interp._gui.layers.view import Screen, go_to, index_at
 from napari_interp._gui.layers.volumes import layer_geometry
 from napari_interp._gui.probing.marks import draw_marks, sample_index
 from napari_interp._gui.probing.plots import Inset, ProfilePlot
 from napari_interp._gui.probing.probed import Probed, prober, shape_of, source_of
+from napari_interp._gui.qt.events import is_covered
 from napari_interp._gui.qt.layout import labelled, set_text, text_label
 from napari_interp._gui.qt.readouts import Table
-from napari_interp._gui.qt.timers import single_shot
-from napari_interp._gui.qt.worker import Worker
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._recipes.options import triple
 
@@ -32,7 +31,7 @@ class Probe(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.result = layer_choice(
+        self.result = LayerChoice(
             self.viewer,
             lambda layer: shape_of(layer) is not None,
             label="result",
@@ -63,35 +62,37 @@ class Probe(Dock):
         layout.addWidget(self.plot)
         layout.addWidget(self.inset)
         self.layer_choices.append(self.result)
-        self._prober = Worker(self.native, self.fail)
-        self.workers.append(self._prober)
+        self._prober = self.add_worker()
         self.probed: Probed | None = None
         self._marks: Any = None
         # Moving the marks repaints the canvas, which is slower than all the rest, so they wait for a pause.
-        self._rest = single_shot(self.native, lambda: self.attempt(self._mark))
+        self._rest = self.add_timer(self._mark)
         self.finish(show)
+        self._restore()
         self.result.changed.connect(lambda: self.attempt(self._result_changed))
         for control in (self.voxel, self.axis):
             control.changed.connect(lambda: self.attempt(self._probe))
         self.listen(self.viewer.cursor.events.position, self._cursor_moved)
-        self.viewer.mouse_drag_callbacks.append(self._clicked)
+        self.listen_for_clicks(self._clicked)
+
+    def _restore(self) -> None:
+        """Start on the newest result, or on the voxel that was held when the widget was closed."""
         if self.result.choices:
             self._choose(self.result.choices[-1])
-        self.layer_selected(active_layer(self.viewer))
+        self.kept.add_source("result", self.result, fitted=("voxel", "follow"))
+        self.kept.add({"voxel": self.voxel, "follow": self.follow, "axis": self.axis})
+        self.catch_up()
         self._show_nothing()
-
-    @property
-    def busy(self) -> bool:
-        return super().busy or self._rest.isActive()
+        if not self.follow.value:
+            self.later(self._probe)
 
     def layer_selected(self, layer: Any) -> None:
         if layer in self.result.choices:
             self._choose(layer)
 
-    def layers_changed(self, event: Any = None) -> None:
-        super().layers_changed(event)
-        if event is not None and event.type == "inserted" and not self._is_carried(event.value):
-            self.layer_selected(event.value)
+    def layer_added(self, layer: Any) -> None:
+        if not self._is_carried(layer):
+            self.layer_selected(layer)
 
     def _is_carried(self, layer: Any) -> bool:
         """Whether it is a mask that went along with the chosen result, which stays the one to explain."""
@@ -123,21 +124,14 @@ class Probe(Dock):
             # The layer's new plan is recorded just after its data.
             self.later(self._result_changed)
 
-    def _in_sight(self) -> bool:
-        """A dock behind another tab must not draw on the canvas."""
-        return not self.native.visibleRegion().isEmpty() or not self.native.window().isVisible()
-
-    def _clicked(self, viewer: Any, event: Any) -> Any:
-        start = np.array(event.pos)
-        yield
-        while event.type == "mouse_move":
-            yield
-        if self._in_sight() and np.abs(event.pos - start).max() < 3:
+    def _clicked(self, event: Any) -> None:
+        if not is_covered(self.native):
             self.follow.value = not self.follow.value
             self._cursor_moved()
 
     def _cursor_moved(self, event: Any = None) -> None:
-        if not self._in_sight():
+        # A widget whose tab is behind another must not draw on the canvas.
+        if is_covered(self.native):
             self._unmark_soon()
             return
         if not self.follow.value or self.viewer.dims.ndisplay == 3:
@@ -230,12 +224,7 @@ class Probe(Dock):
         go_to(self.viewer, source, [*leading[: source.ndim - 3], *nearest])
         self._mark()
 
-    def _release(self) -> None:
-        super()._release()
-        self.probed = None
-        if self._clicked in self.viewer.mouse_drag_callbacks:
-            self.viewer.mouse_drag_callbacks.remove(self._clicked)
-
     def undocked(self) -> None:
         super().undocked()
+        self.probed = None
         self._unmark()

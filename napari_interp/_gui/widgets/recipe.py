@@ -1,6 +1,5 @@
 """The Recipe widget: save the steps behind a layer, and repeat them on another layer or on a folder."""
 
-import weakref
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog
 
 from napari_interp._core.threads import Progress
-from napari_interp._gui.forms.controls import file_edit, layer_choice, path_of
+from napari_interp._gui.forms.controls import LayerChoice, file_edit, path_of
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import ERROR, WARNING
 from napari_interp._gui.layers.pairing import mask_for
@@ -19,6 +18,7 @@ from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels, kind
 from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.qt.layout import heading, labelled, row, set_text, text_label
 from napari_interp._gui.qt.saving import ask_where_to_save
+from napari_interp._gui.session import id_of
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._io.errors import reading
 from napari_interp._recipes.replay import Made, replay
@@ -38,10 +38,10 @@ class Recipe(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.source = layer_choice(
+        self.source = LayerChoice(
             self.viewer, is_voxels, label="layer", tooltip="A result to save, or a scan to repeat steps on."
         )
-        self.mask = layer_choice(
+        self.mask = LayerChoice(
             self.viewer, is_mask, "none", label="its mask", tooltip="A loaded recipe takes it along."
         )
         self.layer_choices += [self.source, self.mask]
@@ -68,19 +68,18 @@ class Recipe(Dock):
         )
         self.finish()
         self.source.changed.connect(self._source_changed)
-        if (active := self.viewer.layers.selection.active) is not None:
-            self.layer_selected(active)
         self._source_changed()
+        self.kept.add_source("layer", self.source, fitted=["mask"])
+        self.kept.add({"mask": self.mask, "recipe": self.file, "cases": self.cases, "results": self.out})
+        self.catch_up()
 
     def layer_selected(self, layer: Any) -> None:
         """A mask is selected when it opens, but its scan is what is meant."""
         if is_image(layer) or (is_mask(layer) and not any(map(is_image, self.source.choices))):
             self.source.value = layer
 
-    def layers_changed(self, event: Any = None) -> None:
-        super().layers_changed(event)
-        if event is not None and event.type == "inserted":
-            self.later(self._source_changed)
+    def layer_added(self, layer: Any) -> None:
+        self.later(self._source_changed)
 
     def _source_changed(self) -> None:
         self.mask.value = mask_for(self.viewer, self.source.value)
@@ -139,7 +138,7 @@ class Recipe(Dock):
         made = self.viewer.layers.selection.active = add_with_masks(self.viewer, results)[0]
         for source in sources:
             source.visible = False
-        self.say(" ".join([f"Made '{made.name}'.", *notes]), WARNING if notes else "")
+        self.say_with_notes(f"Made '{made.name}'.", notes)
 
     def run_on_folder(self) -> None:
         # It loads pandas, which the window's start should not wait for.
@@ -181,7 +180,7 @@ class _Input:
     """What a worker needs of a layer to repeat steps on it, since it may touch no layer itself."""
 
     def __init__(self, layer: Any, result_name: str) -> None:
-        self._volume, self._layer, self._name = volume_of(layer), weakref.ref(layer), result_name
+        self._volume, self._layer, self._name = volume_of(layer), id_of(layer), result_name
         self._as_it_is, self._claim = (
             origins.as_it_is(layer, self._volume),
             origins.claim_of(layer, self._volume),

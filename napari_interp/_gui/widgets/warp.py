@@ -8,7 +8,7 @@ from napari_interp._core.threads import Progress
 from napari_interp._explain.deformation import deformation_of, pytorch_grid, transform_of
 from napari_interp._gui.forms.transform_files import TransformSaving
 from napari_interp._gui.layers.colours import WARNING
-from napari_interp._gui.layers.deformation import DeformationLayers, Drawing, drawing_of
+from napari_interp._gui.layers.deformation import DeformationLayers, ShownDeformation, shown_deformation
 from napari_interp._gui.qt.layout import Column, folded, row
 from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.widgets.operation import OperationWidget
@@ -47,15 +47,15 @@ class Warp(OperationWidget):
     def show_deformation(self) -> None:
         snapshot = self.snapshots()[0]
 
-        def work(progress: Progress) -> Drawing:
-            return drawing_of(deformation_of(snapshot.planned()[1], progress), snapshot.placement)
+        def work(progress: Progress) -> ShownDeformation:
+            return shown_deformation(deformation_of(snapshot.planned()[1], progress), snapshot.placement)
 
-        def done(drawing: Drawing) -> None:
+        def done(shown: ShownDeformation) -> None:
             self.remove_deformation()
             with self.keeping_selection():
-                self._deformation.show(drawing)
+                self._deformation.show(shown)
             self._deformation.go_to_folds()
-            self.say(drawing.summary, WARNING if drawing.most_folded else "", lasts=True)
+            self.say(shown.summary, WARNING if shown.most_folded else "", lasts=True)
 
         self.run(work, done, (self.source.value,))
 
@@ -104,4 +104,4 @@ class Warp(OperationWidget):
             plan = snapshot.planned()[1]
             return (*plan.alerts, *write(plan, progress))
 
-        self.run(work, lambda notes: self.say(" ".join((saved, *notes)), WARNING if notes else ""))
+        self.run(work, lambda notes: self.say_with_notes(saved, notes))

@@ -1,0 +1,202 @@
+"""Every use of a private name of napari, and of the vispy scene that napari owns.
+
+Each is looked up when it is needed. If a later napari lacks it, the function here says what happens instead.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, wraps
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from napari.utils.colormaps import DirectLabelColormap
+from qtpy.QtCore import QObject
+from qtpy.QtGui import QImage, QPainter
+from qtpy.QtWidgets import QBoxLayout, QSizePolicy, QWidget
+from vispy.scene.visuals import Image
+from vispy.visuals.transforms import STTransform
+
+from napari_interp._core.arrays import Array, DType
+from napari_interp._gui.qt.images import as_pixels
+
+
+def unproxied(value: Any) -> Any:
+    """Return the viewer or the layer itself, where napari has handed the plugin a proxy of it."""
+    return getattr(value, "__wrapped__", value)
+
+
+def _private_class(module: str, name: str) -> Any:
+    try:
+        return getattr(import_module(module), name, None)
+    except ImportError:
+        return None
+
+
+def _qt_viewer(viewer: Any) -> Any:
+    """Return the Qt widget that holds napari's canvas and its sliders, or None."""
+    return getattr(unproxied(viewer).window, "_qt_viewer", None)
+
+
+def _vispy_canvas(viewer: Any) -> Any:
+    canvas = getattr(_qt_viewer(viewer), "canvas", None)
+    return canvas if hasattr(canvas, "native") and hasattr(canvas, "central_widget") else None
+
+
+class _CanvasWorkarounds(QObject):
+    """Works around two faults of napari 0.9 and 0.10, which previews and grids meet often.
+
+    Its parent is the canvas, so it outlives our widgets, which remove layers as they close.
+    """
+
+    def __init__(self, canvas: Any, layer_events: Any) -> None:
+        super().__init__(canvas.native)
+        self._root = canvas.central_widget
+        layer_events.removing.connect(self._use_own_context)
+        layer_events.end_batch.connect(self._use_own_context, position="first")
+        layer_events.end_batch.connect(self._release_old_grids, position="last")
+
+    def _use_own_context(self, event: Any) -> None:
+        """Make the canvas's OpenGL context current, since napari frees a removed layer's shaders at once.
+
+        After a repaint the window's context is current, and Mesa would then crash in a later frame.
+        """
+        if hasattr(self.parent(), "makeCurrent"):
+            self.parent().makeCurrent()
+
+    def _release_old_grids(self, event: Any) -> None:
+        """Free the grids that napari leaves behind whenever the number of cells changes."""
+        for widget in list(getattr(self._root, "_widgets", ())):
+            if widget.parent is None:
+                self._root.remove_widget(widget)
+
+
+def look_after_canvas(viewer: Any) -> None:
+    """Install the workarounds in a viewer, unless it has them or its canvas is out of reach."""
+    canvas = _vispy_canvas(viewer)
+    if canvas is not None and canvas.native.findChild(_CanvasWorkarounds) is None:
+        _CanvasWorkarounds(canvas, unproxied(viewer).layers.events)
+
+
+class BorrowedCanvas:
+    """napari's canvas, taken out of the middle of the window so that `stage` can stand there and hold it."""
+
+    def __init__(self, canvas: Any, stage: QWidget) -> None:
+        self.widget, self._stage = canvas, stage
+        self._home, self._policy = canvas.parent(), canvas.sizePolicy()
+        # The canvas would lose its OpenGL context if it ever left the window, so the stage enters first.
+        self._home.layout().addWidget(stage)
+        self._home.layout().removeWidget(canvas)
+        canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+
+    def give_back(self) -> None:
+        self._home.layout().addWidget(self.widget)
+        self.widget.setSizePolicy(self._policy)
+        self.widget.show()
+        self._home.layout().removeWidget(self._stage)
+
+
+def borrow_canvas(viewer: Any, stage: QWidget) -> BorrowedCanvas | None:
+    """Put `stage` in the place of napari's canvas. If that cannot be done, return None and change nothing."""
+    canvas = _qt_viewer(viewer)
+    layout = canvas.parent().layout() if isinstance(canvas, QWidget) else None
+    is_in_reach = isinstance(layout, QBoxLayout) and layout.indexOf(canvas) >= 0
+    return BorrowedCanvas(canvas, stage) if is_in_reach else None
+
+
+class CanvasOverlay:
+    """A clear picture over the whole canvas. It is part of napari's scene, so screenshots show it."""
+
+    def __init__(self, canvas: Any) -> None:
+        self._canvas = canvas
+        self._visual = Image(np.zeros((1, 1, 4), np.uint8))
+        self._visual.set_gl_state("translucent", depth_test=False)
+        self._visual.order = 10**6
+        # A screenshot at another size is taken before the picture could be painted again.
+        self._canvas.central_widget.events.resize.connect(self._stretch)
+
+    def _stretch(self, event: Any = None) -> None:
+        self._visual.transform = STTransform(np.divide(self._canvas.central_widget.size, self._visual.size))
+
+    def show(self, paint: Callable[[QPainter], None]) -> None:
+        native = self._canvas.native
+        ratio = native.devicePixelRatioF()
+        image = QImage(native.size() * ratio, QImage.Format.Format_RGBA8888)
+        image.setDevicePixelRatio(ratio)
+        image.fill(0)
+        with QPainter(image) as painter:
+            paint(painter)
+        self._visual.set_data(as_pixels(image))
+        self._stretch()
+        if self._visual.parent is None:
+            self._visual.parent = self._canvas.central_widget
+        self._visual.update()
+
+    def hide(self) -> None:
+        self._visual.parent = None
+
+
+def canvas_overlay(viewer: Any) -> CanvasOverlay | None:
+    """Return a new overlay for a viewer's canvas, or None if the canvas is out of reach."""
+    canvas = _vispy_canvas(viewer)
+    return None if canvas is None else CanvasOverlay(canvas)
+
+
+def close_question_class() -> Any:
+    """Return the class of the dialog in which napari asks whether to close the window, or None."""
+    return _private_class("napari._qt.dialogs.confirm_close_dialog", "ConfirmCloseDialog")
+
+
+def add_to_close_question(dialog: Any, label: QWidget) -> bool:
+    """Put a label at the top of napari's question on closing, and return whether that could be done."""
+    if has_room := isinstance(dialog.layout(), QBoxLayout):
+        dialog.layout().insertWidget(0, label)
+    return has_room
+
+
+def substitute_when_slicing(substitute: Callable[[Any], Any]) -> None:
+    """Have napari draw every layer from `substitute(layer.data)`. Everyone else still reads `layer.data`.
+
+    If napari's slicing is out of reach, it reads `layer.data` too.
+    """
+    request_class = _private_class("napari.layers._scalar_field._slice", "_ScalarFieldSliceRequest")
+    if (take_slice := getattr(request_class, "_project_thick_slice", None)) is None:
+        return
+
+    @wraps(take_slice)
+    def take_slice_of_substitute(*args: Any, **keywords: Any) -> Any:
+        # The data is found by its type and not by its place, which napari is free to change.
+        return take_slice(*map(substitute, args), **keywords)
+
+    request_class._project_thick_slice = take_slice_of_substitute
+
+
+class _SearchedTable:
+    """A table from labels to their colours' places. Unlike napari's, it holds only labels with a colour."""
+
+    def __init__(self, places: dict[int | None, int], dtype: DType) -> None:
+        self._labels = np.array(sorted(label for label in places if label is not None))
+        self._places = np.array([places[label] for label in self._labels], dtype)
+        self._unknown = places[None]
+        # napari first clips values to this length, or to half of it either way if a label is negative.
+        self.shape = (2 * int(np.abs(self._labels).max()) + 4,)
+
+    def __getitem__(self, values: Array) -> Array:
+        at = np.searchsorted(self._labels, values).clip(max=len(self._labels) - 1)
+        return np.where(self._labels[at] == values, self._places[at], self._unknown)
+
+
+class _WideLabelColours(DirectLabelColormap):
+    @cached_property
+    def _array_map(self) -> _SearchedTable:
+        places = self._values_mapping_to_minimum_values_set()[0]
+        return _SearchedTable(places, np.min_scalar_type(self._num_unique_colors + 2))
+
+
+def wide_label_colormap(colours: dict[int | None, str]) -> Any:
+    """Return a colormap for labels of 32 bits or more, or else napari's own.
+
+    Without numba, napari's own table has a place for every value, and so refuses the labels of an atlas.
+    """
+    needed = ("_array_map", "_values_mapping_to_minimum_values_set", "_num_unique_colors")
+    is_in_reach = all(hasattr(DirectLabelColormap, name) for name in needed)
+    return (_WideLabelColours if is_in_reach else DirectLabelColormap)(color_dict=colours)

@@ -1,0 +1,169 @@
+"""The one owner of all that the plugin knows about a viewer, beyond what napari holds itself.
+
+A session is plain data, so it outlives the widgets and can be written to a file. It names layers by their
+ids, and so keeps none alive. Its paths can name a patient, which is why they are in no layer's metadata.
+What can be worked out again is no part of it: see `layers/caches.py`, and the panes' own pictures.
+"""
+
+import weakref
+from dataclasses import dataclass, field
+from typing import Any
+
+from napari_interp._align.alignment import SIDES, Alignment, Side
+from napari_interp._gui.compat import unproxied
+from napari_interp._recipes.steps import Recipe
+from napari_interp._render.planes.crosshair import Crosshair
+from napari_interp._render.planes.fusion import Fusion
+from napari_interp._render.planes.marks import Mark
+
+LayerId = str
+"""napari's `unique_id` of a layer, as text. The id of no layer is empty."""
+
+
+@dataclass
+class LayerRecord:
+    """How one layer came to be, and which others it belongs with."""
+
+    recipe: Recipe | None = None
+    source: LayerId = ""
+    """The layer that this one was made from."""
+    carried_with: LayerId = ""
+    """For a mask, the scan that the same Apply made."""
+    masks_on_top: list[LayerId] = field(default_factory=list)
+    """For a result, the masks that lie on top of it although they came first."""
+    has_unsaved_paint: bool = False
+
+
+@dataclass
+class WidgetRecord:
+    """What the user has set in one widget."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    """The value of each control, by name. A number or a path is the text that was typed, a layer its id."""
+    chosen_masks: dict[LayerId, LayerId] = field(default_factory=dict)
+    """For each source, the mask that the user chose to carry along with it, which may be none."""
+    layers_seen: list[LayerId] = field(default_factory=list)
+    """The viewer's layers when the widget last looked, so that it can catch up after being closed."""
+    selection_seen: LayerId = ""
+
+
+@dataclass
+class PlanesRecord:
+    """Where the three planes lie, and what has been drawn on them."""
+
+    crosshair: Crosshair = field(default_factory=Crosshair)
+    marks: list[Mark] = field(default_factory=list)
+    """The rulers and regions. The one that was drawn or moved last comes last."""
+    subject: LayerId = ""
+    """The layer whose slices the crosshair keeps to."""
+    sliders: tuple[float, ...] = ()
+    """Where napari's sliders were when they last agreed with the crosshair."""
+
+    def clear(self) -> None:
+        self.crosshair.forget_volumes()
+        self.marks.clear()
+        self.subject = ""
+
+
+@dataclass
+class AlignRecord:
+    """The alignment in hand, and the one that each other pair of scans was left with."""
+
+    scans: tuple[LayerId, ...] = ("", "")
+    """The fixed and the moving scan."""
+    alignment: Alignment = field(default_factory=Alignment)
+    earlier: list[Alignment] = field(default_factory=list)
+    """The alignments that Undo goes back through."""
+    style: Fusion | Side = "blend"
+    result: LayerId = ""
+    """The layer that Apply made of the alignment in hand."""
+    put_away: dict[tuple[LayerId, ...], Alignment] = field(default_factory=dict)
+    points_in_files: set[tuple[float, ...]] = field(default_factory=set)
+    """The landmarks that were read from a file or saved to one."""
+
+    def count_unsaved_points(self) -> int:
+        unsaved: set[tuple[Side, tuple[float, ...]]] = set()
+        for alignment in (self.alignment, *self.put_away.values()):
+            for side in SIDES:
+                placed = {tuple(getattr(pair, side)) for pair in alignment.pairs if pair.has(side)}
+                unsaved |= {(side, point) for point in placed - self.points_in_files}
+        return len(unsaved)
+
+
+@dataclass
+class Session:
+    """The state of one viewer. A layer's records last until it is freed, since it may be put back."""
+
+    layers: dict[LayerId, LayerRecord] = field(default_factory=dict)
+    widgets: dict[str, WidgetRecord] = field(default_factory=dict)
+    """The widgets' records, by the names of their classes."""
+    planes: PlanesRecord = field(default_factory=PlanesRecord)
+    align: AlignRecord = field(default_factory=AlignRecord)
+
+    def record(self, layer: Any) -> LayerRecord:
+        """Return a layer's record for writing, and start one if it has none."""
+        return self.layers.setdefault(id_of(layer), LayerRecord())
+
+    def forget(self, layer: LayerId) -> None:
+        """Drop the records of a layer that has been freed. The garbage collector calls this at any time."""
+        self.layers.pop(layer, None)
+        for widget in list(self.widgets.values()):
+            widget.chosen_masks.pop(layer, None)
+        for scans in list(self.align.put_away):
+            if layer in scans:
+                self.align.put_away.pop(scans, None)
+        for side, scan in zip(SIDES, self.align.scans):
+            if scan == layer:
+                self.align.alignment = self.align.alignment.without_side(side)
+
+
+# These two only find things: a session by the `id` of its viewer, and a layer by its own id.
+_sessions: dict[int, Session] = {}
+_layers: "weakref.WeakValueDictionary[LayerId, Any]" = weakref.WeakValueDictionary()
+
+
+def session_of(viewer: Any) -> Session:
+    """Return a viewer's session, which is made at the first call and freed with the viewer."""
+    viewer = unproxied(viewer)
+    if id(viewer) not in _sessions:
+        _sessions[id(viewer)] = Session()
+        weakref.finalize(viewer, _sessions.pop, id(viewer))
+    return _sessions[id(viewer)]
+
+
+def id_of(layer: Any) -> LayerId:
+    """Return the id of a layer or of None, which `layer_with` turns back."""
+    if layer is None:
+        return ""
+    layer_id = str(layer.unique_id)
+    if layer_id not in _layers:
+        _layers[layer_id] = unproxied(layer)
+        weakref.finalize(unproxied(layer), _forget, layer_id)
+    return layer_id
+
+
+def _forget(layer: LayerId) -> None:
+    for session in list(_sessions.values()):
+        session.forget(layer)
+
+
+def layer_with(layer_id: LayerId) -> Any:
+    """Return the layer with this id, or None if it has been freed. It may have left its viewer."""
+    return _layers.get(layer_id)
+
+
+def record_of(layer: Any) -> LayerRecord:
+    """Return a layer's record for reading, from the session that has one, or else an empty record."""
+    layer_id = id_of(layer)
+    for session in list(_sessions.values()):
+        if layer_id in session.layers:
+            return session.layers[layer_id]
+    return LayerRecord()
+
+
+def note_saved(data: Any) -> None:
+    """Mark the paint on this data as saved. napari gives a writer neither the layer nor its viewer."""
+    saved = [layer_id for layer_id, layer in list(_layers.items()) if layer.data is data]
+    for session in list(_sessions.values()):
+        for layer_id in session.layers.keys() & saved:
+            session.layers[layer_id].has_unsaved_paint = False
