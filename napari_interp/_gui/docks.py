@@ -11,17 +11,17 @@ def main_window(viewer: Any) -> Any:
 
 
 def find_widget(viewer: Any, name: str) -> Any:
-    """The widget, or None if it is not docked."""
+    """Return a widget, or None if it is not docked."""
     return viewer.window.dock_widgets.get(f"{name} ({PLUGIN})")
 
 
 def open_widget(viewer: Any, name: str) -> Any:
-    """The widget, which is docked as a tab if it was not."""
+    """Return a widget, and dock it as a tab if it is not docked."""
     return viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)[1]
 
 
 def show_widget(viewer: Any, name: str) -> Any:
-    """The widget, with its tab in front."""
+    """Return a widget, with its tab brought to the front."""
     widget = open_widget(viewer, name)
     dock = widget.native.parent()
     dock.show()

@@ -7,20 +7,28 @@ from pathlib import Path
 from typing import Any
 
 import napari
-import numpy as np
 from napari.utils.notifications import show_warning
 
+from napari_interp._core.errors import error_text
 from napari_interp._core.threads import Progress
 from napari_interp._gui.layers.opening import open_file
-from napari_interp._gui.layers.placement import KEY, frame_of, same_frame, with_own
+from napari_interp._gui.layers.placement import KEY, first_tilted, with_own
 from napari_interp._gui.layers.view import reach_last_slice
-from napari_interp._gui.layers.volumes import LayerData, is_voxels, layer_data, widen_contrast_range
+from napari_interp._gui.layers.volumes import (
+    LayerData,
+    is_volume,
+    is_voxels,
+    layer_data,
+    widen_contrast_range,
+)
 from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._gui.qt.worker import on_gui_thread
 from napari_interp._gui.watching import watch
 from napari_interp._io.files import can_read, one_per_volume
 from napari_interp._samples import volumes as samples
 from napari_interp._spatial.volume import Volume
+
+_TILTED = "{}: it is tilted against '{}', so the two overlay truly only in Planes; Open can resample it"
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
@@ -31,15 +39,15 @@ def _read(path: str | list[str]) -> list[LayerData]:
     _expect_layers()
     layers, notes = wait_for("Opening", partial(_open_all, path))
     for _, keywords, _ in layers:
-        frame = np.array(keywords["metadata"][KEY]["frame"])
-        notes += [f"{keywords['name']}: {note}" for note in _frame_notes(frame)]
+        if (other := _tilted_neighbour(keywords["metadata"][KEY]["frame"])) is not None:
+            notes.append(_TILTED.format(keywords["name"], other.name))
     for note in notes:
         show_warning(note)
     return layers
 
 
 def _open_all(given: str | list[str], progress: Progress) -> tuple[list[LayerData], list[str]]:
-    """A file that is refused, such as a report among its slices, does not stop the others."""
+    """Return the layers of these files, and notes. A file that is refused does not stop the others."""
     paths = [given] if isinstance(given, str) else one_per_volume(given)
     layers: list[LayerData] = []
     notes: list[str] = []
@@ -61,11 +69,11 @@ def _open_all(given: str | list[str], progress: Progress) -> tuple[list[LayerDat
         notes += opening.notes
     if not layers:
         raise refusals[0]
-    return layers, [*notes, *map(str, refusals)]
+    return layers, [*notes, *map(error_text, refusals)]
 
 
 def _expect_layers() -> None:
-    """A hook hands napari keywords alone, so the rest is done as its layers arrive."""
+    """Prepare to finish the layers as they arrive, since a hook hands napari their keywords alone."""
     if (viewer := napari.current_viewer()) and on_gui_thread():
         watch(viewer)
         viewer.layers.events.inserted.connect(_arrived, position="last")
@@ -79,18 +87,15 @@ def _arrived(event: Any) -> None:
         viewer.canvas.overlays.scale_bar.visible = True
 
 
-def _frame_notes(frame: Any) -> list[str]:
+def _tilted_neighbour(frame: Any) -> Any:
+    """Return a visible volume that a new layer in this frame cannot overlay truly, or None."""
     viewer = napari.current_viewer()
-    others = [layer for layer in viewer.layers if layer.ndim >= 3 and layer.visible] if viewer else []
-    return [
-        f"it is tilted against '{layer.name}', so the two overlay truly only in Planes; Open can resample it"
-        for layer in others
-        if is_voxels(layer) and not same_frame(frame, frame_of(layer))
-    ][:1]
+    volumes = filter(is_volume, viewer.layers) if viewer else ()
+    return first_tilted((layer for layer in volumes if layer.visible and is_voxels(layer)), frame)
 
 
 def _sample(name: str, make: Callable[[], tuple[Volume, ...]]) -> list[LayerData]:
-    """`make` gives an image, and perhaps its labels."""
+    """Return the layers of a sample. `make` gives its image, and perhaps its labels."""
 
     def work(progress: Progress) -> list[LayerData]:
         image, *masks = make()
@@ -107,7 +112,7 @@ _phantoms_ahead: list[Future[tuple[Volume, Volume]]] = []
 
 
 def make_phantom_ahead() -> None:
-    """It takes a second, which can pass while the window opens. It is used once, since layers get edited."""
+    """Start making the phantom while the window opens. Each one is used once, since layers get edited."""
     _phantoms_ahead.append(ThreadPoolExecutor(1).submit(samples.phantom))
 
 

@@ -16,7 +16,7 @@ from napari_interp._gui.planes.welcome import start_tour
 
 
 def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
-    """The widgets come first, so that the scan is fitted to the room that they leave."""
+    """Dock every widget, and then open the files, so that the scan is fitted to the room that is left."""
     offered = npe2.PluginManifest.from_distribution(PLUGIN).contributions.widgets or ()
     widgets = {one.display_name: open_widget(viewer, one.display_name) for one in offered}
     for name, widget in widgets.items():
@@ -32,13 +32,15 @@ def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
         viewer.layers.move(viewer.layers.index(scan_first(viewer)[0]), 0)
     if demo:
         start_tour(viewer)
+    elif any(map(is_mask, viewer.layers)):
+        show_widget(viewer, "Measure")
     else:
-        show_widget(viewer, "Measure" if any(map(is_mask, viewer.layers)) else "Planes" if paths else "Open")
+        show_widget(viewer, "Planes" if paths else "Open")
     return widgets
 
 
 def open_window(paths: list[Path], demo: bool) -> dict[str, Any]:
-    """Returns the widgets."""
+    """Open a viewer that fills the screen, and return its widgets by name."""
     if demo and not paths:
         make_phantom_ahead()
     viewer = napari.Viewer(title=PLUGIN)

@@ -6,6 +6,7 @@ What can be worked out again is no part of it: see `layers/caches.py`, and the p
 """
 
 import weakref
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -150,6 +151,11 @@ def _forget(layer: LayerId) -> None:
 def layer_with(layer_id: LayerId) -> Any:
     """Return the layer with this id, or None if it has been freed. It may have left its viewer."""
     return _layers.get(layer_id)
+
+
+def layers_in(viewer: Any, layer_ids: Collection[LayerId]) -> list[Any]:
+    """Return those of a viewer's layers that have these ids, from the lowest up."""
+    return [layer for layer in viewer.layers if id_of(layer) in layer_ids]
 
 
 def record_of(layer: Any) -> LayerRecord:

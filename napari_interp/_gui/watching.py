@@ -11,6 +11,7 @@ from napari_interp._gui.docks import main_window
 from napari_interp._gui.layers.adopting import adopt_layers
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.volumes import is_volume
+from napari_interp._gui.qt.events import Flag
 from napari_interp._gui.qt.layout import text_label
 from napari_interp._gui.session import record_of, session_of
 
@@ -27,7 +28,7 @@ class Watcher(QObject):
         self._close_question = close_question_class()
         self._was_told = False
         """Whether the user has just agreed to close, in a question of napari's that named the work."""
-        self.is_transient_change = False
+        self.is_transient_change = Flag()
         """Whether one of the window's widgets is adding or removing layers that come and go."""
         viewer.layers.events.inserted.connect(self._layer_added, position="first")
         viewer.layers.events.removed.connect(self._layer_removed, position="first")

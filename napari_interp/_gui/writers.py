@@ -11,9 +11,15 @@ import numpy as np
 from napari.layers import Layer
 from napari.utils.notifications import show_info, show_warning
 
+from napari_interp._core.errors import error_text
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.meaning import description_of
-from napari_interp._gui.layers.placement import frame_of, has_frame, same_frame, stored_orientation
+from napari_interp._gui.layers.placement import (
+    first_tilted,
+    frame_of,
+    has_frame,
+    stored_orientation,
+)
 from napari_interp._gui.layers.volumes import (
     LayerData,
     in_stored_order,
@@ -29,8 +35,9 @@ from napari_interp._spatial.volume import Kind, Volume, is_lazy
 
 _USUAL_SUFFIX = ".nii.gz"
 _NAPARIS_SUFFIXES = {"image": ".tif", "labels": ".tif", "points": ".csv", "shapes": ".csv"}
-"""For the layers that are no volumes, which napari's own writers save."""
+"""The suffix for each kind of layer that is no volume, which napari's own writers save."""
 _NOT_IN_A_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.')
+_STRAY = "its layer lies on no scan's grid, so it is saved without the tilt of '{}'"
 _PLACE_AND_MEANING = ("scale", "translate", "rotate", "shear", "affine", "units", "metadata", "features")
 
 
@@ -43,7 +50,7 @@ def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
 
 
 def _write_one(given: str, data: Any, meta: dict[str, Any], kind: Kind) -> list[str]:
-    """napari proposes the layer's name with no extension, and asks about replacing only that name."""
+    """Write one layer. napari asks about replacing only the name given, so an added suffix asks again."""
     if format_by_name(Path(given)):
         _write_volume(Path(given), data, meta, kind)
         return [given]
@@ -54,7 +61,7 @@ def _write_one(given: str, data: Any, meta: dict[str, Any], kind: Kind) -> list[
 
 
 def write_folder(given: str, layers: list[LayerData]) -> list[str]:
-    """Each layer becomes a file in a folder. The name `case7.nrrd` gives NRRD files in `case7`."""
+    """Write each layer as a file in a folder. The name `case7.nrrd` gives NRRD files in `case7`."""
     typed = Path(given)
     folder = typed.with_name(stem_of(typed) or "layers") if format_by_name(typed) else typed
     suffix = typed.name.removeprefix(stem_of(typed)) if format_by_name(typed) else _USUAL_SUFFIX
@@ -93,7 +100,7 @@ def _agreed_paths(folder: Path, names: list[tuple[str, str]]) -> list[Path]:
 
 
 def _distinct_paths(folder: Path, names: list[tuple[str, str]], *, keep_files: bool) -> list[Path]:
-    """Names that differ only in case count as one, as they do on Windows and macOS."""
+    """Number the names that clash. Case is ignored, as it is on Windows and macOS."""
     paths: dict[str, Path] = {}
     for stem, suffix in names:
         for copy in itertools.count(1):
@@ -120,19 +127,16 @@ def _write_volume(path: Path, layers_data: Any, meta: dict[str, Any], kind: Kind
         )
     except ValueError as error:
         # napari would swallow a ValueError, and say that it found no writer.
-        raise OSError(str(error)) from error
+        raise OSError(error_text(error)) from error
     note_saved(layers_data)
     for note in (*notes, *_stray_notes(layer)):
         show_warning(f"{path.name}: {note}")
 
 
 def _stray_notes(layer: Any) -> list[str]:
-    """A layer that fits no scan's grid may still have been drawn over a tilted one, on napari's canvas."""
+    """Warn of a layer that fits no scan's grid, but may have been drawn over a tilted scan."""
     viewer = napari.current_viewer()
     if has_frame(layer) or viewer is None:
         return []
-    return [
-        f"its layer lies on no scan's grid, so it is saved without the tilt of '{scan.name}'"
-        for scan in filter(is_volume, viewer.layers)
-        if not same_frame(frame_of(scan), frame_of(layer))
-    ][:1]
+    scan = first_tilted(filter(is_volume, viewer.layers), frame_of(layer))
+    return [] if scan is None else [_STRAY.format(scan.name)]

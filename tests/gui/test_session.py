@@ -141,17 +141,19 @@ def test_two_viewers_share_nothing_and_a_closed_one_frees_its_session(gui):
 
     from napari_interp._gui.session import session_of
 
+    def use_another_viewer():
+        other = Session(napari.Viewer(show=False))
+        other.add(scan())
+        assert other["Resize"].form.settings()["scale"] == (2, 2, 2) and other["Planes"].state.marks == []
+        other.wait()
+        assert session_of(other.viewer).layers == {} and len(session_of(gui.viewer).layers) == 1
+        other.viewer.close()
+        return weakref.ref(session_of(other.viewer))
+
     gui.add(scan())
     gui.apply("Resize", scale=3)
     draw_ruler(gui)
-    other = Session(napari.Viewer(show=False))
-    other.add(scan())
-    assert other["Resize"].form.settings()["scale"] == (2, 2, 2) and other["Planes"].state.marks == []
-    other.wait()
-    assert session_of(other.viewer).layers == {} and len(session_of(gui.viewer).layers) == 1
-    session = weakref.ref(session_of(other.viewer))
-    other.viewer.close()
-    del other
+    session = use_another_viewer()
 
     def is_freed():
         gc.collect()

@@ -16,7 +16,7 @@ _TITLES = {"shift": "Drag to shift", "turn": "Drag to turn", "landmarks": "Landm
 
 
 class AlignHands:
-    """`align` is the widget. A whole drag is one step for Undo."""
+    """The tools of the widget `align`. A whole drag is one step for Undo."""
 
     def __init__(self, align: Any) -> None:
         self._align = align
@@ -30,7 +30,7 @@ class AlignHands:
         self._is_new_point, self._style_at_press = False, "blend"
 
     def _choose(self, tool: str) -> None:
-        """Pressing the tool in hand puts it down."""
+        """Take up a tool, or put it down if it is the one in hand."""
         align, wanted = self._align, "crosshair" if tool == self.tool else tool
         self.show_tool(self.tool)
         align.check_scans()
@@ -64,7 +64,7 @@ class AlignHands:
         return lambda before, now: self._put(side, place, now)
 
     def _grabbed(self, side: Side, point: Array, plane: Plane) -> int | None:
-        """A point that lies a few slices off is grabbed too, and so brought into this slice."""
+        """Return the place of the landmark under the pointer, which may lie a few slices off, or None."""
         apart = self._align.alignment.shown_points(side) - point
         pixels = np.linalg.norm(plane.on_screen(apart), axis=1) / plane.mm_per_pixel
         is_near = (pixels <= GRAB_PIXELS) & (np.abs(apart @ plane.normal) <= self._align.pin_depth(plane))
@@ -76,12 +76,12 @@ class AlignHands:
         self._align.go_to(point)
 
     def take_back(self) -> None:
-        """The first click of a double click was not meant."""
+        """Undo the first click of a double click."""
         self._align.undo()
         self._align.show_style(self._style_at_press)
 
     def end(self) -> None:
-        """After a new point, the panes show the scan whose point is due next."""
+        """End a drag. After a new point, show the scan whose point is due next."""
         was_new, self._is_new_point = self._is_new_point, False
         if was_new:
             self._align.show_style(self._align.alignment.side_due)

@@ -35,13 +35,13 @@ def _mm(length: float) -> str:
 
 
 def _files_named_by(path: Path) -> list[Path]:
-    """One file for each side."""
+    """Return the fixed and the moving scan's file, for the one name that the user gave."""
     stem = path.name.removesuffix(_SUFFIX).removesuffix("_fixed").removesuffix("_moving")
     return [path.with_name(f"{stem}_{side}{_SUFFIX}") for side in SIDES]
 
 
 class LandmarkPanel(Column):
-    """`align` is the widget."""
+    """The landmarks' part of the widget `align`."""
 
     def __init__(self, align: Any) -> None:
         self._align = align
@@ -123,9 +123,8 @@ class LandmarkPanel(Column):
         self._align.change(before.with_list(side, points, names))
         how = "their names" if before.pairs_by_name(side, names) else "their order"
         has_partners = any(pair.has(other_side(side)) for pair in before.pairs)
-        self._align.say(
-            f"Read {len(points)} {side} points{f', and paired them by {how}' if has_partners else ''}."
-        )
+        pairing = f", and paired them by {how}" if has_partners else ""
+        self._align.say(f"Read {len(points)} {side} points{pairing}.")
 
     def _ask_to_save(self) -> None:
         self._check_any()

@@ -24,7 +24,7 @@ _ELSEWHERE = "It misses these scans. Was it made for others, or are fixed and mo
 
 
 def _file_of(layer: Any) -> Path:
-    """FSL's coordinates follow the voxels of an image as its file has them."""
+    """Return the file that a layer was read from, whose voxels FSL's coordinates follow."""
     recipe = recipe_of(layer)
     if not isinstance(recipe, FromFile):
         raise ValueError(
@@ -35,7 +35,7 @@ def _file_of(layer: Any) -> Path:
 
 
 class TransformPanel(Column):
-    """`align` is the widget."""
+    """The transform files' part of the widget `align`."""
 
     def __init__(self, align: Any) -> None:
         self._align = align
@@ -52,7 +52,7 @@ class TransformPanel(Column):
             self.open(Path(path))
 
     def _reading(self, path: Path) -> dict[str, Any]:
-        """The list keeps its choice from one file to the next, so it never overrides what a file states."""
+        """Return the keywords to read a transform with. The list never overrides what a file states."""
         form, chosen = form_of(path), self.convention.value
         applies = form in ("bare matrix", "bare field") or (form == "FSL field" and chosen in fsl.CONVENTIONS)
         reading = {"convention": chosen} if chosen and applies else {}

@@ -6,17 +6,28 @@ from typing import Any
 from magicgui import widgets
 
 from napari_interp._gui.layers.placement import AXIS_LABELS
+from napari_interp._gui.qt.layout import Column
 
 PATIENT_AXES = ("S-I", "A-P", "R-L")
 """A scan's axes in the viewer, each from the side where its index is 0 to the other."""
 
 
 def axis_names(layer: Any) -> tuple[str, ...]:
-    """Another plugin's layer keeps its own labels, which napari makes numbers unless they were set."""
+    """Name a layer's spatial axes. Another plugin's layer keeps its own labels, or napari's numbers."""
     labels = tuple(layer.axis_labels[-3:])
     if labels == AXIS_LABELS:
         return PATIENT_AXES
     return tuple(f"axis {label}" if label.lstrip("-").isdecimal() else label for label in labels)
+
+
+class PerAxis(Column):
+    """The base of controls that have a part for each axis, with the axis's name in one of `axis_labels`."""
+
+    axis_labels: Sequence[Any]
+
+    def name_axes(self, names: Sequence[str]) -> None:
+        for label, name in zip(self.axis_labels, names):
+            label.value = name
 
 
 class AxisChoice(widgets.ComboBox):

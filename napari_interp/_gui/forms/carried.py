@@ -15,7 +15,7 @@ from napari_interp._spatial.interpolations import INTERPOLATIONS, interpolations
 
 
 class CarriedMask(Column):
-    """It offers the source's own mask, until the user makes another choice for that source."""
+    """Offers the source's own mask, until the user makes another choice for that source."""
 
     def __init__(self, dock: Any, shaping: Sequence[Any], is_sampled: bool) -> None:
         """`shaping` are the form's own lists of masks, such as the one to crop around."""
@@ -45,7 +45,7 @@ class CarriedMask(Column):
         self._edges_row.visible = self._is_sampled and self.choice.value is not None
 
     def remember(self, source: Any) -> None:
-        """The user has chosen. The mask that is carried is usually the one to shape the result, too."""
+        """Record the user's choice for a source, and offer the same mask to shape the result."""
         mask = self.choice.value
         if source is not None:
             self._chosen[id_of(source)] = id_of(mask)
@@ -54,7 +54,7 @@ class CarriedMask(Column):
                 control.value = mask
 
     def suggest(self, source: Any, mask: Any) -> None:
-        """The user has chosen a mask to shape the result, which is usually the one to carry, too."""
+        """Offer to carry along the mask that the user has chosen to shape the result."""
         if self.choice.value is None and source is not None and id_of(source) not in self._chosen:
             self.choice.value = mask
 
@@ -82,6 +82,6 @@ class CarriedMask(Column):
         return mask_for(self._viewer, source)
 
     def layer_added(self, source: Any, layer: Any) -> None:
-        """Only a new mask can replace the offer. The one on offer may be hidden for a preview or a result."""
+        """Offer a new mask if it is the source's own. No other layer changes the offer."""
         if is_mask(layer) and mask_for(self._viewer, source) is layer:
             self.follow(source)

@@ -1,14 +1,14 @@
 """A magicgui control for each kind of option."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from magicgui import widgets
 
-from napari_interp._gui.forms.axes import PATIENT_AXES, AxisChoice
+from napari_interp._gui.forms.axes import PATIENT_AXES, AxisChoice, PerAxis
 from napari_interp._gui.forms.long_names import LongNames
 from napari_interp._gui.forms.numbers import Number, Ranges, SlidingNumber, Triple, typed_number
 from napari_interp._gui.qt.layout import Column, row, text_label
@@ -19,9 +19,9 @@ _EACH = "one for each axis"
 
 
 class _List(widgets.ComboBox):
-    """`none` is the text of a first entry whose value is None.
+    """A list that may start with an entry for None, whose text is `none`.
 
-    It makes the list nullable. Otherwise magicgui would send no signal when that entry is chosen.
+    Such a list is made nullable, or magicgui would send no signal when that entry is chosen.
     """
 
     def __init__(self, none: str | None, **options: Any) -> None:
@@ -91,7 +91,7 @@ def wording(name: str, option: Option) -> dict[str, Any]:
 
 
 def control_for(name: str, option: Option, suits: Callable[[Any], bool] = lambda choice: True) -> Any:
-    """A list offers only the choices that `suits` accepts, and asks again at each `reset_choices`."""
+    """Make an option's control. A list offers only what `suits` accepts, at each `reset_choices`."""
     common = wording(name, option)
     if option.kind is bool:
         box = widgets.CheckBox(value=bool(option.default), name=name, tooltip=common["tooltip"])
@@ -134,32 +134,29 @@ def _choice(option: Option, suits: Callable[[Any], bool], **options: Any) -> Any
     )
 
 
-class ChoicePerAxis(Column):
+class ChoicePerAxis(PerAxis):
     """A list whose last entry opens three more, one for each axis. Its value is one choice, or three."""
 
     def __init__(self, option: Option, suits: Callable[[Any], bool], **options: Any) -> None:
         tooltip, with_each = options["tooltip"], replace(option, choices=(*option.choices, _EACH))
         self.all = _choice(with_each, lambda choice: choice == _EACH or suits(choice), tooltip=tooltip)
         self.parts = [_choice(option, suits, tooltip=tooltip) for _ in range(3)]
-        self._names = [text_label() for _ in self.parts]
-        self._each = Column(*map(row, self._names, self.parts), visible=False)
+        self.axis_labels = [text_label() for _ in self.parts]
+        self._each = Column(*map(row, self.axis_labels, self.parts), visible=False)
         super().__init__(self.all, self._each, **options)
-        for name in self._names:
+        for name in self.axis_labels:
             name.min_width = name.max_width = _AXIS_PIXELS
         self.name_axes(PATIENT_AXES)
         self.all.changed.connect(self._follow, priority=1)
 
     def _follow(self, choice: str) -> None:
-        """The three start from the last single choice, so opening them changes nothing yet."""
+        """Show or hide the three lists. They start from the last single choice, so nothing changes yet."""
         self._each.visible = choice == _EACH
-        for part in self.parts if choice != _EACH else ():
-            with part.changed.blocked():
-                part.reset_choices()
-                part.value = choice
-
-    def name_axes(self, names: Sequence[str]) -> None:
-        for label, name in zip(self._names, names):
-            label.value = name
+        if choice != _EACH:
+            for part in self.parts:
+                with part.changed.blocked():
+                    part.reset_choices()
+                    part.value = choice
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -171,8 +168,11 @@ class ChoicePerAxis(Column):
 
     @value.setter
     def value(self, chosen: Any) -> None:
-        self.all.value = chosen if isinstance(chosen, str) else _EACH
-        for part, choice in zip(self.parts, () if isinstance(chosen, str) else chosen):
+        if isinstance(chosen, str):
+            self.all.value = chosen
+            return
+        self.all.value = _EACH
+        for part, choice in zip(self.parts, chosen):
             part.value = choice
 
 

@@ -13,7 +13,7 @@ from napari_interp._recipes.snippets import as_command, as_python
 
 
 class CopyButtons(Column):
-    """The dock's `snapshots` say what Apply would do. `completed` adds any setting that Apply would add."""
+    """Copies the steps of a dock's `snapshots`. `completed` adds any setting that Apply would add."""
 
     def __init__(self, dock: Any, completed: Callable[[Snapshot], Snapshot]) -> None:
         self._dock, self._completed = dock, completed
@@ -32,7 +32,7 @@ class CopyButtons(Column):
             self._dock.add_to_message(message)
 
     def _written(self, write: Callable[..., Any]) -> Any:
-        """What Apply would do, as text. The clipboard must be ready when the click is over, so it waits."""
+        """Return what Apply would do, as text. The clipboard must be ready after the click, so this waits."""
         source, *masks = self._dock.snapshots()
 
         def work(progress: Progress) -> Any:

@@ -58,7 +58,7 @@ class Form(Column):
         return control_for(name, option, partial(self._suits, name))
 
     def _row(self, name: str) -> Any:
-        """Stacked sliders get the whole width, since a short slider moves too much at each pixel."""
+        """Label a control. Stacked sliders get the whole width, since a short one moves too fast."""
         control = self.controls[name]
         is_stacked = self.declared[name].sliders or isinstance(control, Ranges)
         return headed(control) if is_stacked else labelled(control)
@@ -70,11 +70,13 @@ class Form(Column):
 
     def _modes_offered(self, _: Any) -> list[tuple[str, str]]:
         return [
-            (title.replace("_", " "), title)
-            for title, (_, mode) in self._modes.items()
-            if not any(self._offered.get(name) == () for name in mode.options)
-            and all(value in self._offered.get(name, [value]) for name, value in mode.settings.items())
+            (title.replace("_", " "), title) for title, (_, mode) in self._modes.items() if self._allows(mode)
         ]
+
+    def _allows(self, mode: Mode) -> bool:
+        if any(self._offered.get(name) == () for name in mode.options):
+            return False
+        return all(value in self._offered.get(name, [value]) for name, value in mode.settings.items())
 
     def _arranged(self, operations: Sequence[Operation]) -> list[tuple[str, list[str]]]:
         sections = [(title, list(names)) for operation in operations for title, names in operation.sections]
@@ -130,7 +132,7 @@ class Form(Column):
         return value_of(self.controls[name], self.declared[name])
 
     def settings(self) -> dict[str, Any]:
-        """A setting that is a volume is given as its layer."""
+        """Return the settings of the controls that are on. One that is a volume is given as its layer."""
         if self.missing:
             raise ValueError(self.missing)
         values = {name: self._value(name) for name in self.controls if self._is_on(name)}
@@ -174,7 +176,7 @@ class Form(Column):
         self._show()
 
     def _scale_lengths(self, extent_mm: float) -> None:
-        """Lengths that suit a patient shrink by a power of ten for a specimen under a microscope."""
+        """Shrink lengths that suit a patient by a power of ten, for a specimen under a microscope."""
         unit = 1.0 if extent_mm >= _SMALL_MM else 10.0 ** max(round(math.log10(extent_mm / _BODY_MM)), -5)
         for name, option in self.declared.items():
             if option.unit == "mm" and not option.start_from and unit != self._length_unit:

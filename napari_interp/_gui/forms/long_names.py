@@ -32,7 +32,7 @@ class LongNames(QObject):
 
 
 def _paint(box: Any) -> None:
-    """As Qt paints it, except that Qt cuts off the end of the text."""
+    """Paint a combo box as Qt does, but with its text shortened in the middle and not at the end."""
     look, painter = QStyleOptionComboBox(), QStylePainter(box)
     box.initStyleOption(look)
     whole = QStyle.ComplexControl.CC_ComboBox

@@ -13,7 +13,7 @@ from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QShortcut, QSizePolicy
 
 from napari_interp._core.arrays import Shape
-from napari_interp._gui.forms.axes import PATIENT_AXES
+from napari_interp._gui.forms.axes import PATIENT_AXES, PerAxis
 from napari_interp._gui.qt.layout import Column, row, text_label
 from napari_interp._recipes.options import Option
 from napari_interp._recipes.typed import parse_array
@@ -80,7 +80,8 @@ class Number(Column):
         low, high, step = self._limits
         with suppress(ValueError):
             stepped = round(self.value + steps * step, 12)
-            if stepped <= high if steps > 0 else stepped >= low:
+            passes_limit = stepped > high if steps > 0 else stepped < low
+            if not passes_limit:
                 self.value = stepped
 
     def rescale(self, factor: float) -> None:
@@ -120,28 +121,24 @@ def _fix_width(control: Any, pixels: int) -> None:
     control.native.setFixedWidth(pixels)
 
 
-class Triple(Column):
+class Triple(PerAxis):
     """Three numbers, each with the name of its axis. Sliders are stacked, and boxes share a row."""
 
     def __init__(self, option: Option, **options: Any) -> None:
         kind = SlidingNumber if option.sliders else Number
         self.parts = [kind(option, label=options["label"], tooltip=options["tooltip"]) for _ in range(3)]
-        self._names = [text_label() for _ in self.parts]
+        self.axis_labels = [text_label() for _ in self.parts]
         if option.sliders:
-            super().__init__(*map(row, self._names, self.parts), **options)
-            for name in self._names:
+            super().__init__(*map(row, self.axis_labels, self.parts), **options)
+            for name in self.axis_labels:
                 _fix_width(name, _NAME_PIXELS)
         else:
-            super().__init__(*map(Column, self._names, self.parts), layout="horizontal", **options)
+            super().__init__(*map(Column, self.axis_labels, self.parts), layout="horizontal", **options)
             for pair in self:
                 pair.native.layout().setSpacing(0)
         self.native.layout().setSpacing(2)
         self.name_axes(option.sliders or PATIENT_AXES)
         self.value = 1 if option.default is None else option.default
-
-    def name_axes(self, names: Sequence[str]) -> None:
-        for label, name in zip(self._names, names):
-            label.value = name
 
     @property
     def value(self) -> tuple[float, ...]:
@@ -185,21 +182,18 @@ class _AxisRange(Column):
             self.slider.value = tuple(sorted(min(max(end.value, 0), self.slider.max) for end in self.ends))
 
 
-class Ranges(Column):
+class Ranges(PerAxis):
     """A start and a stop on each of the source's three axes."""
 
     def __init__(self, **options: Any) -> None:
         self.parts = [_AxisRange(label=options["label"], tooltip=options["tooltip"]) for _ in range(3)]
+        self.axis_labels = [part.title for part in self.parts]
         self.ends = [end for part in self.parts for end in part.ends]
         super().__init__(*self.parts, **options)
         self.name_axes(PATIENT_AXES)
 
-    def name_axes(self, names: Sequence[str]) -> None:
-        for part, name in zip(self.parts, names):
-            part.title.value = name
-
     def fit(self, shape: Shape) -> None:
-        """An axis whose length has changed starts again from the whole of it."""
+        """Fit the sliders to a shape. An axis whose length has changed starts again from the whole of it."""
         for part, length in zip(self.parts, shape):
             if part.slider.max != length:
                 part.slider.max = length

@@ -5,14 +5,14 @@ from typing import Any
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
-from napari_interp._gui.qt.timers import single_shot
+from napari_interp._gui.qt.events import single_shot
 
 _NO_LIMIT = 2**24 - 1
 """Qt's own largest height."""
 
 
 class FormScroll(QScrollArea):
-    """While `fills`, a part of the body, is showing, that part takes all the height that there is."""
+    """Scrolls a widget's body. While its part `fills` is showing, that takes all the spare height."""
 
     def __init__(self, body: Any, fills: Any = None) -> None:
         super().__init__()
@@ -28,7 +28,7 @@ class FormScroll(QScrollArea):
         self.setWidget(body)
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
-        """A scroll area is told the events of its body."""
+        """Follow the size of the body, whose events Qt sends to its scroll area."""
         if event.type() in (QEvent.Type.LayoutRequest, QEvent.Type.Resize) and watched is self.widget():
             self._soon.start(0)
         return super().eventFilter(watched, event)

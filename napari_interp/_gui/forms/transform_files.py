@@ -21,7 +21,7 @@ _FIELDS = "*.nii.gz *.nii *.nrrd"
 
 
 class TransformSaving(Column):
-    """`snapshot` gives the warp as it now is."""
+    """The two buttons. `snapshot` gives the warp as it now is."""
 
     def __init__(self, dock: Any, snapshot: Callable[[], Snapshot]) -> None:
         self._dock, self._snapshot = dock, snapshot

@@ -27,7 +27,7 @@ _UNSURE = (
 
 
 def adopt_layers(layers: Any) -> None:
-    """The selection must be as it was before the newest layer came, since that layer was made from it."""
+    """Give each layer with no frame that of its scan. Call it before the newest layer is selected."""
     volumes = list(filter(is_volume, layers))
     placed, selected = list(filter(has_frame, volumes)), list(layers.selection)
     for layer in volumes:
@@ -55,7 +55,7 @@ def _spatial_shape(layer: Any) -> list[int]:
 
 
 def _spans_selection(layer: Any, layers: Any) -> bool:
-    """With several layers selected, or one of points, napari makes new labels on a grid around them."""
+    """Whether a layer is on the grid that napari makes for new labels around several selected layers."""
     if not isinstance(layer, Labels) or not layers.selection or layer in layers.selection:
         return False
     corner = layers.get_extent(layers.selection).world[0]

@@ -10,7 +10,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, Box, DType, Shape, whole
 
 _CUBE_SIDE = 256
-"""Data with no chunks of its own is written in parts of this size."""
+"""The side of the parts in which data with no chunks of its own is written."""
 
 
 class BoxArray:
@@ -61,5 +61,10 @@ class LazyVoxels(BoxArray):
         self.chunks = getattr(data, "chunksize", None) or getattr(data, "chunks", None) or cubes
 
     def __dask_tokenize__(self) -> str:
-        """Without a name, dask would pickle the data to make one."""
+        """Return a fresh name, or dask would pickle the data to make one."""
         return uuid.uuid4().hex
+
+
+def readable(data: Any) -> Any:
+    """Return a layer's data in a form that a `Volume` takes: in memory as it is, and otherwise lazy."""
+    return data if isinstance(data, np.ndarray) else LazyVoxels(data)

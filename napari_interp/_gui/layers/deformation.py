@@ -56,7 +56,7 @@ def shown_deformation(deformation: Deformation, placement: Placement) -> ShownDe
 
 
 class DeformationLayers:
-    """Adds those layers, and redraws their lines whenever the slice on screen changes."""
+    """Adds a deformation's layers, and redraws their lines whenever the slice on screen changes."""
 
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
@@ -85,7 +85,7 @@ class DeformationLayers:
             go_to(self._viewer, self._layers[0], index)
 
     def follow_slice(self, event: Any = None) -> None:
-        """Lines are drawn for the slice on screen alone: a whole lattice would take seconds to paint."""
+        """Draw the lines of the slice on screen alone, since a whole lattice would take seconds."""
         if self._shown is None or self._viewer.dims.ndim < 3:
             return
         deformation, screen = self._shown.deformation, Screen.of(self._viewer)

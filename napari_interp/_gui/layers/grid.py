@@ -12,6 +12,7 @@ from napari_interp._core.arrays import Array
 from napari_interp._gui.compat import canvas_overlay
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.qt.captions import ColourBar, Lettering, Tile, TileRow
+from napari_interp._gui.session import LayerId, id_of, layers_in
 
 _SPACING, _PADDING = 4, 2
 
@@ -22,9 +23,9 @@ class Legend:
 
     columns: int
     sentences: tuple[str, ...]
-    """One for each row."""
+    """The sentence above each row."""
     captions: Mapping[str, str]
-    """By the name of the layer."""
+    """The caption of each layer, by its name."""
     bar_units: Mapping[str, str]
     """The layers that have a colour bar, and its unit."""
 
@@ -38,8 +39,8 @@ class _View:
     scale_bar: dict[str, Any]
     padding: tuple[float, float]
     order: tuple[int, ...]
-    selected: list[Any]
-    hidden: list[Any] = field(default_factory=list)
+    selected: list[LayerId]
+    hidden: list[LayerId] = field(default_factory=list)
 
     @classmethod
     def of(cls, viewer: Any) -> Self:
@@ -52,7 +53,7 @@ class _View:
             fields(viewer.canvas.overlays.scale_bar, "position", "font_size"),
             viewer.canvas.overlay_tiling.padding,
             viewer.dims.order,
-            list(viewer.layers.selection),
+            list(map(id_of, viewer.layers.selection)),
         )
 
 
@@ -73,11 +74,11 @@ class LayerGrid:
         return any(layer in self._viewer.layers for layer in self.layers.values())
 
     def show(self, results: list[Result], legend: Legend) -> bool:
-        """Layers of the same names are updated in place. Returns whether the cells are new."""
+        """Show these results, updating layers of the same names, and return whether the cells are new."""
         viewer, names = self._viewer, [result.keywords["name"] for result in results]
         self._before = self._before or _View.of(viewer)
-        is_new = names != list(self.layers) or not all(one in viewer.layers for one in self.layers.values())
-        is_new = is_new or not viewer.canvas.grid.enabled
+        is_intact = viewer.canvas.grid.enabled and all(one in viewer.layers for one in self.layers.values())
+        is_new = names != list(self.layers) or not is_intact
         self._legend = legend
         # napari would rebuild every cell, and collect garbage, for each layer in turn.
         with viewer.layers.batched_update() if is_new else nullcontext():
@@ -99,16 +100,11 @@ class LayerGrid:
         self.draw_captions()
         return is_new
 
-    def _hide_others(self, hidden: list[Any]) -> None:
+    def _hide_others(self, hidden: list[LayerId]) -> None:
         for layer in self._viewer.layers:
             if layer.visible and layer not in self.layers.values():
                 layer.visible = False
-                hidden.append(layer)
-
-    def forget(self, layer: Any) -> None:
-        """Let go of a layer that was to be shown or selected again, but has left the viewer."""
-        for kept in (self._before.hidden, self._before.selected) if self._before else ():
-            kept[:] = [other for other in kept if other is not layer]
+                hidden.append(id_of(layer))
 
     def _corners(self, layers: list[Any]) -> Array:
         """The lowest and highest corners of these layers, along the two axes on screen."""
@@ -142,7 +138,7 @@ class LayerGrid:
         return ColourBar(tuple(map(tuple, colours.tolist())), f"{low:.4g}", f"{high:.4g} {unit}".rstrip())
 
     def _tile_rows(self) -> list[TileRow]:
-        """The user may have hidden or moved some layers. A row then has its sentence only if it is intact."""
+        """Return the cells as they now lie. A row keeps its sentence only if the user has left it intact."""
         canvas, layers, legend = self._viewer.canvas, self._viewer.layers, self._legend
         if not canvas.grid.enabled:
             return []
@@ -215,12 +211,12 @@ class LayerGrid:
         viewer, self._before = self._viewer, None
         with viewer.layers.batched_update():
             self._leave_grid()
-            for layer in before.hidden:
+            for layer in layers_in(viewer, before.hidden):
                 layer.visible = True
             viewer.canvas.grid.update(before.grid)
         viewer.canvas.overlays.scale_bar.update(before.scale_bar)
         viewer.canvas.overlay_tiling.padding = before.padding
-        viewer.layers.selection = [layer for layer in before.selected if layer in viewer.layers]
+        viewer.layers.selection = layers_in(viewer, before.selected)
         viewer.reset_view()
         if viewer.dims.order == before.order:
             viewer.scene.camera.update(before.camera)

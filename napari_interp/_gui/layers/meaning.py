@@ -8,11 +8,11 @@ from napari.layers import Labels
 from napari.utils.colormaps import label_colormap
 
 from napari_interp._gui.compat import wide_label_colormap
-from napari_interp._gui.layers.placement import KEY, with_own
+from napari_interp._gui.layers.placement import own_metadata, with_own
 from napari_interp._spatial.description import Axis, Description, Label, colour_from
 
 _USUAL_COLOURS = 255
-"""Values up to this one keep a colour of their own, from napari, unless the description gives them one."""
+"""The highest value that gets a colour of its own from napari, where the description gives it none."""
 _ANY_OTHER = "#c8c8c8"
 
 
@@ -30,7 +30,7 @@ def described_keywords(keywords: dict[str, Any], description: Description, mask_
 
 
 def _names(labels: tuple[Label, ...]) -> dict[int, str]:
-    """Where labels overlap, one value can have a name in each of the mask's volumes."""
+    """Return the name of each value. Where labels overlap, a value's several names are joined."""
     names: dict[int, list[str]] = {}
     for label in labels:
         if label.name:
@@ -53,8 +53,8 @@ def _colours(labels: tuple[Label, ...], dtype: Any) -> Any:
 
 
 def description_of(layer: Any) -> Description:
-    """What the layer says now: a time step that was rescaled, or a name that was changed, counts."""
-    stored = Description.from_plain(layer.metadata.get(KEY, {}).get("description", {}))
+    """Return a layer's description as it now is, with any rescaled time step or changed name."""
+    stored = Description.from_plain(own_metadata(layer).get("description", {}))
     # Only the lengths of vector axes matter here, and `Volume` checks those.
     axes = stored.fitted((3,) * (layer.ndim - 3)).axes
     axes = tuple(
@@ -67,14 +67,14 @@ def description_of(layer: Any) -> Description:
 
 def unit_of(layer: Any) -> tuple[str, bool]:
     """The unit of an image's values, and whether it is assumed: NIfTI cannot say that a CT is in HU."""
-    own = layer.metadata.get(KEY, {})
+    own = own_metadata(layer)
     if unit := own.get("description", {}).get("unit"):
         return unit, False
     return ("HU", True) if own.get("looks_like_ct") else ("", False)
 
 
 def _renamed(labels: tuple[Label, ...], features: Any) -> tuple[Label, ...]:
-    """As in napari, a table with no "index" column has a row for each value from 0."""
+    """Give labels the names in a layer's features. With no "index" column, row n is value n."""
     if "name" not in features:
         return labels
     shown, described = _names(labels), {label.value for label in labels}

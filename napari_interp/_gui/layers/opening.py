@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from napari_interp._core.errors import error_text
 from napari_interp._core.threads import Progress
 from napari_interp._gui.layers.origins import fingerprinted, stamp_of
 from napari_interp._gui.layers.placement import with_own
@@ -34,7 +35,7 @@ def open_file(path: Path, progress: Progress, kind: Kind | None = None, series: 
         try:
             scans[key] = load(path, kind="labels", series=key)
         except ValueError as error:
-            refusals.append(f"{first.name}: its {key} cannot be opened: {error}")
+            refusals.append(f"{first.name}: its {key} cannot be opened: {error_text(error)}")
     layers = [_layer(scan, stamp) for scan in scans.values()]
     notes = [f"{scan.name}: {note}" for scan in scans.values() for note in scan.notes]
     recipes = [_recipe(path, key, scan, kind, stamp) for key, scan in scans.items()]
@@ -47,7 +48,7 @@ def _layer(scan: Scan, stamp: list[int]) -> LayerData:
 
 
 def _recipe(path: Path, series: str | None, scan: Scan, asked: Kind | None, stamp: list[int]) -> FromFile:
-    """What opened as an image unasked is one to `read` too, but a mask may have been guessed."""
+    """Return the recipe that reads a scan again. It names the kind wherever `read` might differ."""
     kind: AskedKind = "labels" if scan.volume.kind == "labels" else asked or "auto"
     options = {"series": series} if series else {}
     return FromFile(path, kind, options, stored=geometry_of(scan.volume).orientation, stamp=stamp)

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_interp._core.values import spread_sample
 from napari_interp._gui.layers.caches import cache_of
-from napari_interp._gui.layers.placement import KEY, stored_orientation, with_own
+from napari_interp._gui.layers.placement import KEY, own_metadata, stored_orientation, with_own
 from napari_interp._gui.layers.volumes import LayerData, data_of, kind_of, layer_geometry
 from napari_interp._gui.session import LayerId, layer_with, record_of, session_of
 from napari_interp._io.contents import AskedKind
@@ -30,7 +30,7 @@ class Origin:
 
 
 def _fingerprint(data: Any, keywords: dict[str, Any], kind: str) -> list[float]:
-    """Enough to notice new data, painted or renamed labels, or a moved layer. It is for a worker."""
+    """Return numbers that change with a layer's data, paint, names or place. A worker calls this."""
     meaning = keywords["metadata"][KEY].get("description", {})
     return [_checksum(data, kind), *_outline(data.shape, meaning, keywords["scale"], keywords["translate"])]
 
@@ -81,7 +81,7 @@ def _plain(value: Any) -> Any:
 
 def command_of(layer: Any) -> str | None:
     """The name of the operation that made a layer, if one did."""
-    return layer.metadata.get(KEY, {}).get("command")
+    return own_metadata(layer).get("command")
 
 
 def was_moved(layer: Any) -> bool:
@@ -103,7 +103,7 @@ def recipe_of(layer: Any) -> Recipe | None:
 
 def _file_of(layer: Any) -> FromFile:
     """The recipe of a layer that napari opened, by our reader or by another."""
-    own, path = layer.metadata.get(KEY, {}), Path(layer.source.path).absolute()
+    own, path = own_metadata(layer), Path(layer.source.path).absolute()
     # Where our reader gives an image, `read` does so with no option.
     kind: AskedKind = "auto" if "stamp" in own and kind_of(layer) == "image" else kind_of(layer)
     return FromFile(path, kind, stored=stored_orientation(layer), stamp=own.get("stamp"))
@@ -139,7 +139,7 @@ class Claim:
 
 
 def claim_of(layer: Any, volume: Volume) -> Claim | None:
-    own = layer.metadata.get(KEY, {})
+    own = own_metadata(layer)
     checksum, *outline = own.get("fingerprint") or [0]
     ends = [layer.data_to_world([at] * layer.ndim) for at in (0, 1)]
     unmoved = np.allclose(ends, [layer.translate, np.add(layer.scale, layer.translate)])

@@ -1,4 +1,4 @@
-"""Which mask belongs to which scan. It goes by their grids and by how they were made, and reads no voxel."""
+"""Which mask belongs to which scan, judged by their grids and by how they were made. No voxel is read."""
 
 from collections.abc import Mapping
 from itertools import takewhile
@@ -13,7 +13,7 @@ from napari_interp._spatial.overlap import overlap
 
 _CLEAR_OVERLAP = 0.5
 _SAME_GRID = 2.0
-"""The fit of equal grids. It is better than any overlap, which is a share up to 1."""
+"""The fit of equal grids, which is better than any overlap, a share up to 1."""
 
 
 class _Likelihood(NamedTuple):
@@ -43,7 +43,7 @@ def scan_for(viewer: Any, mask: Any) -> Any:
 
 
 def scan_first(viewer: Any) -> list[Any]:
-    """The layers from the lowest up, but with the first scan beneath any mask that was opened before it.
+    """Return the layers from the lowest up, with the first scan beneath any mask opened before it.
 
     The others keep their order, since that says which patient a mask belongs to.
     """
@@ -118,7 +118,7 @@ def _scan_under(layers: list[Any], mask: Any) -> Any:
 
 
 def _overlaps_best(layers: list[Any], scan: Any, mask: Any) -> bool:
-    """Scans of different patients often overlap, so no unrelated scan may fit the mask better."""
+    """Whether a scan overlaps a mask clearly, and no other patient's scan fits that mask better."""
     if overlap(layer_geometry(scan), layer_geometry(mask)) < _CLEAR_OVERLAP:
         return False
     first = lineage(scan)[-1]

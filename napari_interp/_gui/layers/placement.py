@@ -1,5 +1,6 @@
 """The frame rule: a layer has only scale and translate, and what is left of its affine is its frame."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -17,14 +18,18 @@ AXIS_LABELS = ("inferior", "posterior", "left")
 
 
 @cache
-def _mm(unit: Any) -> float:
-    """Cached, because pint takes a millisecond, and the Probe asks at every move of the cursor."""
-    return (1 * unit).m_as("mm") if unit.is_compatible_with("mm") else 1.0
+def unit_ratio(unit: Any, other: Any) -> float:
+    """Return how many of `other` one `unit` is, or else 1. pint takes a millisecond, hence the cache."""
+    return (1 * unit).m_as(other) if unit.is_compatible_with(other) else 1.0
 
 
 def mm_per_unit(units: Any) -> Array:
-    """For the last three axes. A unit that is no length, such as the pixel, counts as a millimetre."""
-    return np.array([_mm(unit) for unit in units[-3:]])
+    """Return the mm in the unit of each of the last three axes. A unit such as the pixel counts as 1 mm."""
+    return np.array([unit_ratio(unit, "mm") for unit in units[-3:]])
+
+
+def own_metadata(layer: Any) -> dict[str, Any]:
+    return layer.metadata.get(KEY, {})
 
 
 def with_own(keywords: dict[str, Any], **entries: Any) -> dict[str, Any]:
@@ -33,27 +38,32 @@ def with_own(keywords: dict[str, Any], **entries: Any) -> dict[str, Any]:
 
 
 def frame_of(layer: Any) -> Array:
-    """From the viewer's world, in mm, to RAS. A layer with no frame lies on the viewer's axes."""
-    return np.array(layer.metadata.get(KEY, {}).get("frame", VIEWER_TO_RAS), dtype=np.float64)
+    """Return a layer's matrix from the viewer's world, in mm, to RAS. The default is the viewer's axes."""
+    return np.array(own_metadata(layer).get("frame", VIEWER_TO_RAS), dtype=np.float64)
 
 
 def has_frame(layer: Any) -> bool:
-    return "frame" in layer.metadata.get(KEY, {})
+    return "frame" in own_metadata(layer)
 
 
 def has_assumed_frame(layer: Any) -> bool:
-    """Whether it is another plugin's, or lies just where a file with no patient frame is put."""
+    """Whether a layer is another plugin's, or lies just where a file with no patient frame is put."""
     is_at_origin = np.array_equal(frame_of(layer), VIEWER_TO_RAS) and not any(layer.translate[-3:])
     return is_at_origin or not has_frame(layer)
 
 
 def stored_orientation(layer: Any) -> str | None:
     """The order of the axes in the file that a layer came from, which saving restores."""
-    return layer.metadata.get(KEY, {}).get("stored_orientation")
+    return own_metadata(layer).get("stored_orientation")
 
 
 def same_frame(first: Array, second: Array) -> bool:
     return bool(np.allclose(first, second, atol=1e-4))
+
+
+def first_tilted(layers: Iterable[Any], frame: Array) -> Any:
+    """Return the first of these layers that does not lie in this frame, or None."""
+    return next((layer for layer in layers if not same_frame(frame_of(layer), frame)), None)
 
 
 def index_to_world(layer: Any) -> Array:
@@ -96,7 +106,7 @@ class Placement:
 
     @classmethod
     def beside(cls, layer: Any, like: Any = None) -> "Placement":
-        """The spatial axes are those of `like`, if there is one."""
+        """Return the place of a layer's result. The spatial axes are those of `like`, if that is given."""
         grid = layer if like is None else like
         return cls(
             frame_of(grid),
@@ -116,7 +126,7 @@ class Placement:
         return replace(self, sliders=tuple(sliders))
 
     def frame_for(self, geometry: Geometry) -> Array:
-        """A frame has no translation, so all grids with the same directions share one."""
+        """Return the frame of a grid. It has no translation, so grids with the same directions share one."""
         if self.frame is not None:
             return self.frame
         frame = np.eye(4)

@@ -3,31 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, Box, Shape
-from napari_interp._gui.layers.placement import Placement
+from napari_interp._gui.layers.placement import Placement, unit_ratio
 from napari_interp._render.display import PLANES
 from napari_interp._spatial.geometry import Geometry, map_points
 
 
-@cache
-def _ratio(unit: Any, other: Any) -> float:
-    """How many of `other` one `unit` is. Cached, because pint takes a millisecond."""
-    return (1 * unit).m_as(other) if unit.is_compatible_with(other) else 1.0
-
-
 def _per_viewer_unit(viewer_units: Any, units: Any) -> Array:
-    """For each of a layer's axes. Where the layers' units do not agree, napari draws each in its own."""
-    ratios = [_ratio(*pair) for pair in zip(reversed(viewer_units or ()), reversed(units))]
+    """Return a layer's units per unit of the viewer, on each axis. Units that disagree count as equal."""
+    ratios = [unit_ratio(*pair) for pair in zip(reversed(viewer_units or ()), reversed(units))]
     return np.array([1.0] * (len(units) - len(ratios)) + ratios[::-1])
 
 
 def _last(position: Any, count: int) -> Array:
-    """The viewer may not have all of an array's axes yet. On those it is at 0."""
+    """Return the last `count` numbers of a position, with 0 on axes that the viewer does not have yet."""
     return np.array([*[0.0] * count, *position][-count:])
 
 
@@ -66,7 +59,7 @@ class Screen:
 
 
 def active_layer(viewer: Any) -> Any:
-    """The one selected layer, or None.
+    """Return the one selected layer, or None.
 
     napari hands plugins a proxy of the viewer, whose attributes are proxies too. Those fail `is`, and cannot
     be referred to weakly, but iteration gives the layers themselves.
@@ -87,18 +80,16 @@ def show_plane(viewer: Any, plane: str) -> None:
 
 
 def reach_last_slice(viewer: Any) -> None:
-    """napari truncates the slider's step count, so rounding can cost it the last slice."""
+    """Give a slider back its last slice, which napari can lose by truncating the count of steps."""
     ranges = [(start, stop + 1e-6 * step, step) for start, stop, step in viewer.dims.range]
-    if any(
-        int((stop - start) / step) + 1 != count
-        for (start, stop, step), count in zip(ranges, viewer.dims.nsteps)
-    ):
+    counts = tuple(int((stop - start) / step) + 1 for start, stop, step in ranges)
+    if counts != tuple(viewer.dims.nsteps):
         viewer.dims.range = ranges
 
 
 @contextmanager
 def keeping_slice(viewer: Any) -> Iterator[None]:
-    """When a slider loses steps, napari keeps the number of its step and not its place."""
+    """Keep the sliders in place. When one loses steps, napari keeps the number of its step instead."""
     point = tuple(viewer.dims.point) if len(viewer.layers) else ()
     try:
         yield
@@ -108,7 +99,7 @@ def keeping_slice(viewer: Any) -> Iterator[None]:
 
 
 def return_to(viewer: Any, point: tuple[float, ...]) -> None:
-    """The viewer may have gained or lost leading axes since it was there."""
+    """Move the sliders back to a point. The viewer may have gained or lost leading axes since."""
     dims = viewer.dims
     if shared := min(len(point), dims.ndim):
         dims.point = (*dims.point[:-shared], *point[-shared:])
@@ -158,7 +149,7 @@ def go_to_middle(viewer: Any, layer: Any) -> None:
 
 
 def bring_into_view(viewer: Any, layer: Any) -> None:
-    """napari moves to the first layer only, so a later one may lie far from the slice on screen."""
+    """Go to the middle of a layer that lies away from the sliders. napari does so for the first only."""
     index = np.array(index_at(viewer, layer, viewer.dims.point))
     if ((index < 0) | (index >= layer.level_shapes[0])).any():
         go_to_middle(viewer, layer)

@@ -7,13 +7,14 @@ from napari.layers import Image, Labels, Layer
 
 from napari_interp._core.arrays import is_bfloat16, native
 from napari_interp._core.values import glimpse
-from napari_interp._gui.layers.boxes import LazyVoxels
+from napari_interp._gui.layers.boxes import readable
 from napari_interp._gui.layers.caches import cache_of
 from napari_interp._gui.layers.meaning import described_keywords, description_of
 from napari_interp._gui.layers.placement import (
     KEY,
     Placement,
     index_to_patient,
+    own_metadata,
     with_own,
 )
 from napari_interp._render.display import first_window, looks_like_ct, range_of
@@ -26,8 +27,8 @@ LayerData = tuple[Any, dict[str, Any], str]
 
 
 def is_transient(layer: Any) -> bool:
-    """Previews and comparisons come and go, so nothing is built on them."""
-    return bool(layer.metadata.get(KEY, {}).get("transient"))
+    """Whether a layer is a preview or a comparison. Those come and go, so nothing is built on them."""
+    return bool(own_metadata(layer).get("transient"))
 
 
 def is_volume(layer: Any) -> bool:
@@ -83,8 +84,7 @@ def layer_geometry(layer: Any) -> Geometry:
 def volume_of(layer: Any) -> Volume:
     """The layer as it is now, so that edits to its scale or position count. No voxel is copied."""
     check_volume_layer(layer)
-    data = data_of(layer)
-    data = data if isinstance(data, np.ndarray) else LazyVoxels(data)
+    data = readable(data_of(layer))
     return Volume(data, layer_geometry(layer).affine, kind_of(layer), description=description_of(layer))
 
 
@@ -133,7 +133,7 @@ def make_layer(data: Any, keywords: dict[str, Any], kind: str) -> Any:
 
 
 def widen_contrast_range(layer: Any) -> None:
-    """napari limits the contrast slider to the window that a layer starts with."""
+    """Let the contrast slider span a layer's values. napari limits it to the first window."""
     if not isinstance(layer, Image) or layer.rgb:
         return
     ends = (*layer.metadata[KEY].get("range", ()), *layer.contrast_limits)
@@ -142,7 +142,7 @@ def widen_contrast_range(layer: Any) -> None:
 
 
 def update_layer(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
-    """Each assignment makes napari slice again, so only what differs is set."""
+    """Give a layer new data and keywords. Only what differs is set, since each change slices it again."""
     for name in ("scale", "translate"):
         if not np.array_equal(getattr(layer, name), keywords[name]):
             setattr(layer, name, keywords[name])

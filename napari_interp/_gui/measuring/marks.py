@@ -17,7 +17,7 @@ from napari_interp._render.planes.readings import Reading, is_series, read_mark,
 
 
 class MarksPanel(Column):
-    """It shows the mark that was touched last. With none, it shows a series' curve under the crosshair."""
+    """Shows the mark that was touched last, or with none a series' curve under the crosshair."""
 
     def __init__(self, dock: Any, save: Callable[[], None]) -> None:
         self._viewer = dock.viewer
@@ -77,5 +77,5 @@ class MarksPanel(Column):
 
     def _show(self, reading: Reading) -> None:
         set_text(self.text, reading.text)
-        self.plot.show_curve(reading.curve)
+        self.plot.show_value(reading.curve)
         self._save.enabled = reading.curve is not None

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPainterPath, QPen
-from qtpy.QtWidgets import QWidget
 
 from napari_interp._core.arrays import Array
 from napari_interp._core.values import value_range
+from napari_interp._gui.qt.plotting import TEXT, Plot
 from napari_interp._render.display import round_up, window_between
 from napari_interp._render.planes.readings import Curve
 from napari_interp._render.planes.readout import format_value
 
-_CURVE, _TEXT, _GRID, _PAPER = QColor("#5fd0ff"), QColor("#d0d4da"), QColor("#30343c"), QColor("#15171c")
+_CURVE, _GRID = QColor("#5fd0ff"), QColor("#30343c")
 _DOTTED_POINTS = 40
 
 
@@ -23,20 +23,13 @@ def _ticks(low: float, high: float, most: int) -> list[float]:
     return [step * count + 0.0 for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
-class CurvePlot(QWidget):
-    """It gives the value under the pointer in its corner."""
+class CurvePlot(Plot):
+    """Plots a curve, and gives the value under the pointer in its corner."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.curve: Curve | None = None
+        super().__init__(height=140)
         self._pointer: float | None = None
-        self.setFixedHeight(140)
         self.setMouseTracking(True)
-
-    def show_curve(self, curve: Curve | None) -> None:
-        self.curve = curve
-        self.setVisible(curve is not None)
-        self.update()
 
     def mouseMoveEvent(self, event: Any) -> None:
         self._pointer = event.position().x()
@@ -46,14 +39,8 @@ class CurvePlot(QWidget):
         self._pointer = None
         self.update()
 
-    def paintEvent(self, event: Any) -> None:
-        if (curve := self.curve) is None:
-            return
-        painter, area = QPainter(self), QRectF(self.rect()).adjusted(44, 18, -16, -18)
-        painter.fillRect(self.rect(), _PAPER)
-        font = painter.font()
-        font.setPixelSize(10)
-        painter.setFont(font)
+    def draw(self, painter: QPainter, curve: Curve) -> None:
+        area = QRectF(self.rect()).adjusted(44, 18, -16, -18)
         ends = window_between(*value_range(curve.along)), window_between(*value_range(curve.values))
 
         def x(along: Any) -> Any:
@@ -80,17 +67,16 @@ class CurvePlot(QWidget):
             title = f"{value} at {curve.along_name} {curve.along[at]:.4g} {curve.along_unit}"
         painter.drawText(QPointF(area.left(), 12), title)
         _draw_curve(painter, x(curve.along), y(curve.values))
-        painter.end()
 
 
 def _rule(painter: Any, start: Any, end: Any) -> None:
     painter.setPen(_GRID)
     painter.drawLine(start, end)
-    painter.setPen(_TEXT)
+    painter.setPen(TEXT)
 
 
 def _draw_curve(painter: Any, xs: Array, ys: Array) -> None:
-    """It is broken where there is no value."""
+    """Draw a curve, with a break wherever there is no value."""
     path, is_joined = QPainterPath(), False
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setPen(QPen(_CURVE, 1.3))

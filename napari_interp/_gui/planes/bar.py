@@ -15,7 +15,7 @@ from napari_interp._render.planes.crosshair import UPRIGHT
 
 
 class Bar(Column):
-    """While a grid of layers fills the window, one button back to the planes stands in for the tools."""
+    """The tools and the window. While a grid of layers shows, a button back replaces the tools."""
 
     def __init__(
         self, window: Any, choose_tool: Callable[[Tool], None], show_planes: Callable[[], None]

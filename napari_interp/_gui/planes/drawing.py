@@ -11,22 +11,22 @@ from napari_interp._core.arrays import Array
 from napari_interp._core.threads import Progress, run_tasks
 from napari_interp._gui.planes.pane import Pane
 from napari_interp._gui.planes.state import State
-from napari_interp._gui.qt.timers import single_shot
+from napari_interp._gui.qt.events import single_shot
 from napari_interp._render.planes.marks import Mark, caption_of
 from napari_interp._render.planes.plane import Plane
 from napari_interp._render.planes.scene import Painter, Scene, Source
 
 _MOST_PIXELS = 2**20
-"""A dense screen gets all of its pixels only up to this many in a pane, so that dragging stays smooth."""
+"""The most pixels that a pane gets on a dense screen, so that dragging stays smooth."""
 _LATE_SECONDS = 0.25
 _HELD_MS = 50
-"""The crosshair waits this long for its pictures, and then moves without them."""
+"""How long the crosshair waits for its pictures before it moves without them."""
 
 _Outcome = tuple[dict[Pane, tuple[Array, Plane]], dict[tuple[Mark, Source], str]]
 
 
 class Drawing:
-    """One set of pictures is under way at a time. When it arrives, whatever has changed since is drawn."""
+    """Draws one set of pictures at a time. When a set arrives, whatever has changed since is next."""
 
     def __init__(self, dock: Any, state: State, panes: list[Pane]) -> None:
         self._state, self._panes, self._failed = state, panes, dock.fail
@@ -35,7 +35,7 @@ class Drawing:
         self._asked: dict[Pane, tuple[Scene, tuple[float, ...]]] = {}
         self._captions: dict[tuple[Mark, Source], str] = {}
         self._forgotten: weakref.WeakSet[Scene] = weakref.WeakSet()
-        """The state keeps a scene with a deleted layer until the layers are read again. It is never drawn."""
+        """Scenes with a deleted layer, which the state keeps for a moment but which are never drawn."""
         self._began = 0.0
         self._late = single_shot(dock.native, self._show_lateness)
         self._held = single_shot(dock.native, self._paint)
@@ -61,7 +61,7 @@ class Drawing:
             self._held.start(_HELD_MS)
 
     def with_next_frame(self, show: Callable[[], None]) -> None:
-        """Each repaint costs as much as the whole window, so what belongs to a picture waits for it."""
+        """Call `show` along with the next picture, since each repaint costs as much as the whole window."""
         self._waiting = show
         if not self._held.isActive():
             self._show_waiting()
@@ -115,8 +115,8 @@ class Drawing:
             pane.show_picture(picture, plane)
         fresh = {mark: caption for (mark, _), caption in self._captions.items()}
         # While a mark is dragged, each caption arrives when the mark has moved on, and is still the best.
-        newest = list(fresh.values())[-1:] or [""]
-        self._state.captions = {mark: fresh.get(mark, newest[0]) for mark in self._state.marks}
+        newest = next(reversed(fresh.values()), "")
+        self._state.captions = {mark: fresh.get(mark, newest) for mark in self._state.marks}
         self._late.stop()
         self._show_lateness()
         self._paint()

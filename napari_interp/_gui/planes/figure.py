@@ -20,7 +20,7 @@ from napari_interp._render.planes.scene import Painter, Scene
 SIDE_LIMITS = (200, 8000)
 _FORMATS = {".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _PLAIN_PIXELS = 360
-"""In a pane of this size the letters and lines are as on screen. In others they keep the proportion."""
+"""The size of pane in which letters and lines are as on screen. In others they keep the proportion."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Figure:
         )
 
     def pictures(self, scene: Scene, progress: Progress) -> dict[str, Array]:
-        """It reads voxels, so it is for a worker."""
+        """Sample each pane's picture. This reads voxels, so a worker calls it."""
         pictures: dict[str, Array] = {}
         for name, (*_, plane) in self.cells.items():
             pictures[name] = Painter().picture(
@@ -56,7 +56,7 @@ class Figure:
         return pictures
 
     def assembled(self, pictures: dict[str, Array], state: State) -> Array:
-        """The whole figure, with its letters. They need Qt, so it is for the GUI thread."""
+        """Put the pictures together with their letters. This needs Qt, so the GUI thread calls it."""
         image = QImage(*self.size, QImage.Format.Format_RGB32)
         painter = QPainter(image)
         for name, (left, top, plane) in self.cells.items():

@@ -15,7 +15,7 @@ from napari_interp._gui.planes.state import State
 from napari_interp._render.planes.marks import Mark, MarkKind
 
 Drag = Callable[[Array, Array], None]
-"""It is given the pixel at which the pointer was, and the one at which it is."""
+"""A step of a drag, given the pixel at which the pointer was and the one at which it is."""
 
 HINTS = {
     "crosshair": "Drag: move. Dots: turn. Wheel: step. Right drag: zoom. Shift drag: pan. Ctrl drag: window.",
@@ -36,7 +36,7 @@ def _is_near(pixel: Array, other: Array) -> bool:
 
 
 class Gestures:
-    """Each method of two pixels is a `Drag`."""
+    """The drags of one pane. Each method that takes two pixels is a `Drag`."""
 
     def __init__(self, state: State, name: str) -> None:
         self._state, self._name = state, name
@@ -58,7 +58,7 @@ class Gestures:
         return None
 
     def begin(self, pixel: Array) -> Drag:
-        """The drag of the tool in hand, unless that is the window."""
+        """Start and return the drag of the tool in hand, which is any but the window."""
         if handle := self.handle_at(pixel):
             drag, self._held = handle
             return drag
@@ -70,14 +70,14 @@ class Gestures:
         return partial(self._draw, tool, pixel) if tool == "ruler" or tool == "region" else self.move
 
     def end(self) -> Mark | None:
-        """The mark that the drag drew or moved, if any."""
+        """End the drag, and return the mark that it drew or moved, if any."""
         held, self._held = self._held, None
         if self._state.pair:
             self._state.pair.hands.end()
         return held
 
     def take_back(self) -> None:
-        """The click was the first of a double click."""
+        """Undo a click that has turned out to be the first of a double click."""
         if self._state.pair and self._state.tool in get_args(AlignTool):
             self._state.pair.hands.take_back()
 

@@ -8,8 +8,9 @@ import numpy as np
 from napari.layers import Image, Labels
 
 from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.errors import error_text
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.boxes import LazyVoxels
+from napari_interp._gui.layers.boxes import readable
 from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.pairing import scan_first
 from napari_interp._gui.layers.placement import index_to_patient, stored_orientation
@@ -35,7 +36,9 @@ def subject_layer(viewer: Any) -> Any:
         images = images[covering[-1] :]
     if (selected := active_layer(viewer)) in images:
         return selected
-    return images[0] if images else visible[-1] if visible else None
+    if images:
+        return images[0]
+    return visible[-1] if visible else None
 
 
 def _covers(image: Any) -> bool:
@@ -44,7 +47,7 @@ def _covers(image: Any) -> bool:
 
 
 class SceneReader:
-    """Keeps each layer's sources until it is told that they have changed, so their samples can be kept."""
+    """Reads the layers into a scene, and reuses each one's sources and samples until it changes."""
 
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
@@ -65,7 +68,7 @@ class SceneReader:
             try:
                 sources = self._sources_of(layer)
             except (ValueError, TypeError) as error:
-                notes.append(f"'{layer.name}' is not in the panes: {error}.")
+                notes.append(f"'{layer.name}' is not in the panes: {error_text(error)}.")
                 continue
             shown += [_shown(layer, source, smooth) for source in sources]
             subject = sources[0] if layer is chosen else subject
@@ -89,7 +92,7 @@ class SceneReader:
         return known
 
     def _places(self, layer: Any, volume: Volume) -> list[Shape]:
-        """Where the sliders are. Labels that overlap are all shown at once, wherever their slider is."""
+        """Return a layer's leading indices on screen. Labels that overlap are all shown at once."""
         if layer.ndim == 3:
             return [()]
         index = index_at(self._viewer, layer, self._viewer.dims.point)[:-3]
@@ -107,7 +110,7 @@ def _source(layer: Any) -> Source:
     levels = [unwrapped(level) for level in (layer.data if layer.multiscale else [layer.data])]
     if is_rgb := getattr(layer, "rgb", False):
         levels = [np.moveaxis(level, -1, -4) for level in levels]
-        volume = Volume(_readable(levels[0]), index_to_patient(layer))
+        volume = Volume(readable(levels[0]), index_to_patient(layer))
     else:
         volume = volume_of(layer)
     return Source(
@@ -122,14 +125,10 @@ def _source(layer: Any) -> Source:
     )
 
 
-def _readable(data: Any) -> Any:
-    return data if isinstance(data, np.ndarray) else LazyVoxels(data)
-
-
 def _level(finest: Volume, data: Any) -> Volume:
-    """A level of a pyramid has the outer faces of the finest one."""
+    """Return a level of a pyramid as a volume, with the outer faces of the finest one."""
     factors = np.array(finest.shape[-3:]) / data.shape[-3:]
-    return replace(finest, data=_readable(data), affine=finest.affine @ per_axis(factors, (factors - 1) / 2))
+    return replace(finest, data=readable(data), affine=finest.affine @ per_axis(factors, (factors - 1) / 2))
 
 
 def _shown(layer: Any, source: Source, smooth: bool) -> Shown:

@@ -12,7 +12,7 @@ _MARGIN_PIXELS = 4
 
 
 class ReadoutLines(QWidget):
-    """It is no QLabel, because each new text of one lays the window out again, which costs two repaints."""
+    """Paints the readout. A QLabel would lay the window out again, and repaint twice, at each new text."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class ReadoutLines(QWidget):
             self.update()
 
     def fitting(self, line: str) -> str:
-        """A number must not lose its last digits at the edge, so whole parts are left out."""
+        """Shorten a line by whole parts, so that no number loses its last digits at the edge."""
         parts, room = line.split(BETWEEN), self.width() - 2 * _MARGIN_PIXELS
         while len(parts) > 1 and self.fontMetrics().horizontalAdvance(line) > room:
             parts.pop()

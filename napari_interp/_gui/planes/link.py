@@ -8,29 +8,30 @@ from napari_interp._core.arrays import Array
 from napari_interp._gui.layers.placement import index_to_patient
 from napari_interp._gui.layers.view import active_layer, exact_index_at, world_at
 from napari_interp._gui.planes.layers import subject_layer, visible_volumes
+from napari_interp._gui.qt.events import Flag
 from napari_interp._spatial.geometry import map_points
 
 _REST_MS = 120
-"""napari takes longer over a slice than all three panes do, so it follows when the pointer rests."""
+"""How long the pointer rests before napari follows. Its slice takes longer than all three panes."""
 
 
 class CanvasLink:
-    """The canvas shows each layer in its own frame, so a point is carried over through one layer's voxels."""
+    """Carries a point between the patient and napari's canvas, through the voxels of one layer."""
 
     def __init__(self, dock: Any) -> None:
         self._viewer, self._record = dock.viewer, dock.session.planes
         self._crosshair = self._record.crosshair
         self._followed = self._crosshair.position
-        self.is_moving_canvas = False
+        self.is_moving_canvas = Flag()
         self._timer = dock.add_timer(self._follow)
 
     def _layer(self) -> Any:
-        """The selected one, which is the one that is painted on, or else the one in sight."""
+        """Return the selected layer, which is the one that is painted on, or else the one in sight."""
         selected = active_layer(self._viewer)
         return selected if selected in visible_volumes(self._viewer) else subject_layer(self._viewer)
 
     def point_under(self, position: Any) -> Array | None:
-        """From a position on the canvas to the patient."""
+        """Return the point in the patient that lies under a position on the canvas."""
         if (layer := self._layer()) is None or self._viewer.dims.ndisplay == 3:
             return None
         index = exact_index_at(self._viewer, layer, position)[-3:]
@@ -46,11 +47,8 @@ class CanvasLink:
     def point_at(self, point: Array) -> None:
         """Put napari's cursor on a point, for the Probe."""
         if (layer := self._layer()) is not None:
-            self.is_moving_canvas = True
-            try:
+            with self.is_moving_canvas:
                 self._viewer.cursor.position = (*self._viewer.dims.point[:-3], *self._world_of(layer, point))
-            finally:
-                self.is_moving_canvas = False
 
     def lead(self, *, on_every_axis: bool = False) -> None:
         """Move the crosshair along each axis whose slider has moved."""
@@ -61,7 +59,7 @@ class CanvasLink:
         before, now = (exact_index_at(self._viewer, layer, at)[-3:] for at in (agreed, point))
         affine = index_to_patient(layer)
         index = map_points(np.linalg.inv(affine), self._crosshair.position)
-        moved = on_every_axis | ~np.isclose(before, now, rtol=0, atol=1e-3)
+        moved = np.full(3, True) if on_every_axis else ~np.isclose(before, now, rtol=0, atol=1e-3)
         if moved.any():
             self._crosshair.move_to(map_points(affine, np.where(moved, np.rint(now), index)))
             self._followed = self._crosshair.position
@@ -77,11 +75,9 @@ class CanvasLink:
         if (layer := self._layer()) is None or dims.ndisplay == 3:
             return
         world = self._world_of(layer, self._crosshair.position)
-        self.is_moving_canvas = True
-        try:
+        with self.is_moving_canvas:
             dims.set_point(range(dims.ndim - 3, dims.ndim), world.tolist())
-        finally:
-            self.is_moving_canvas, self._record.sliders = False, tuple(dims.point)
+        self._record.sliders = tuple(dims.point)
         camera = self._viewer.scene.camera
         on_screen = np.array(dims.point)[list(dims.displayed)]
         pixels_from_centre = np.abs(on_screen - camera.center[-2:]) * camera.zoom

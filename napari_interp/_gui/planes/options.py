@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 from magicgui import widgets
 
-from napari_interp._gui.qt.layout import Column, labelled, row
+from napari_interp._gui.qt.layout import Column, labelled, row, two_columns
 from napari_interp._render.planes.painting import MaskStyle
 from napari_interp._render.planes.sampling import Projection, Slab
 
@@ -60,7 +60,6 @@ class LookOptions(Column):
 
 
 def mouse_guide() -> Any:
-    rows = "".join(f"<tr><td>{does}&nbsp;&nbsp;</td><td>{how}</td></tr>" for does, how in _GUIDE.items())
-    guide = widgets.Label(value=f"<br><b>In a pane</b><table>{rows}</table>")
+    guide = widgets.Label(value=f"<br><b>In a pane</b>{two_columns(_GUIDE)}")
     guide.native.setStyleSheet("font-size: 11px")
     return guide

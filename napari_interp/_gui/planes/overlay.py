@@ -18,9 +18,9 @@ from napari_interp._render.planes.readout import format_mm, short_name
 from napari_interp._spatial.geometry import SLIGHT_DEGREES
 
 PANE_COLOURS = {"axial": "#f2777a", "coronal": "#99cc7f", "sagittal": "#f5c97b"}
-"""A plane has the same colour as a frame around its own pane, and as a line in the other two."""
+"""The colour of each plane: of the frame around its own pane, and of its line in the other two."""
 PIN_SLICES = 3
-"""A landmark is shown, and can be grabbed, up to this many slices away."""
+"""How many slices away a landmark is still shown, and can be grabbed."""
 _PIN_COLOURS = {"fixed": "#ff8cff", "moving": "#7dff7d"}
 _PIN_NAME_PIXELS = {"fixed": (9, -22), "moving": (9, 7)}
 _CROSS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
@@ -28,7 +28,7 @@ _MARK = "#5fd0ff"
 _EXTENT = QColor(255, 255, 255, 60)
 _SHADE = QColor(0, 0, 0, 150)
 _GAP_PIXELS = 9
-"""The lines stop this short of the crosshair, so that they do not hide what it points at."""
+"""How far short of the crosshair its lines stop, so that they do not hide what it points at."""
 _EDGE_PIXELS = 3
 
 
@@ -50,7 +50,7 @@ def turning_handles(state: State, name: str) -> list[tuple[str, Array]]:
 
 
 def draw_overlay(painter: Any, state: State, name: str, plane: Plane, *, with_handles: bool = False) -> None:
-    """`plane` has the pane's size in the painter's own coordinates."""
+    """Draw all that lies over a pane's picture. `plane` has its size in the painter's coordinates."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     font = painter.font()
     font.setPixelSize(12)
@@ -94,7 +94,7 @@ def _text_size(painter: Any, text: str) -> Array:
 
 
 def _write_at(painter: Any, plane: Plane, text: str, corner: Array, colour: str) -> None:
-    """On a dark ground, so that it can be read over bone, and never beyond the pane."""
+    """Write text within the pane, on a dark ground so that it can be read over bone."""
     size = _text_size(painter, text)
     corner = np.maximum(np.minimum(corner, np.array(plane.size) - size - _EDGE_PIXELS), _EDGE_PIXELS)
     box = QRectF(*corner.round().tolist(), *size.tolist())
@@ -104,7 +104,7 @@ def _write_at(painter: Any, plane: Plane, text: str, corner: Array, colour: str)
 
 
 def write(painter: Any, plane: Plane, text: str, place: tuple[float, float], colour: str) -> None:
-    """`place` is a share of the width and of the height."""
+    """Write text at a `place` that is a share of the pane's width and height."""
     _write_at(painter, plane, text, (plane.size - _text_size(painter, text)) * place, colour)
 
 
@@ -113,7 +113,7 @@ def _line(painter: Any, start: Array, end: Array) -> None:
 
 
 def _draw_extent(painter: Any, state: State, plane: Plane) -> None:
-    """Air and what lies outside a scan are both black."""
+    """Outline the scan, since air and what lies outside it are both black."""
     if subject := state.scene.subject:
         corners = plane.outline_of(subject.geometry).tolist()
         painter.setPen(QPen(_EXTENT, 1))
@@ -156,7 +156,7 @@ def _draw_mark(painter: Any, mark: Mark, caption: str, plane: Plane) -> None:
 
 
 def _draw_pins(painter: Any, pair: PairView, plane: Plane) -> None:
-    """A fixed point is a ring and a moving one a cross. One in a nearby slice is faint and unnamed."""
+    """Draw fixed landmarks as rings and moving ones as crosses. Those in nearby slices are faint."""
     step = plane.slice_step(layer_geometry(pair.fixed))
     for pin in pair.pins:
         if (slices := abs(plane.depth_of(pin.point)) / step) > PIN_SLICES:
@@ -167,8 +167,9 @@ def _draw_pins(painter: Any, pair: PairView, plane: Plane) -> None:
             painter.setPen(pen)
             if pin.side == "fixed":
                 painter.drawEllipse(QPointF(*centre.tolist()), 6, 6)
-            for arm in _CROSS if pin.side == "moving" else ():
-                # Its middle is left open, so that it does not hide what it marks.
+                continue
+            for arm in _CROSS:
+                # The cross's middle is left open, so that it does not hide what it marks.
                 _line(painter, centre + 3 * arm, centre + 7 * arm)
         if slices <= 0.5 and ((centre >= 0) & (centre <= plane.size)).all():
             _write_at(painter, plane, short_name(pin.name), centre + _PIN_NAME_PIXELS[pin.side], colour)

@@ -21,7 +21,7 @@ from napari_interp._spatial.warping import plan_warp
 AlignTool = Literal["shift", "turn", "landmarks"]
 Style = Fusion | Side
 PointDrag = Callable[[Array, Array], None]
-"""It is given the point in the patient at which the pointer was, and the one at which it is."""
+"""A step of a drag, given the point in the patient at which the pointer was and the one at which it is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +47,10 @@ class Hands(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class PairView:
+    """What Align asks the panes to show. `fixed` and `moving` are layers."""
+
     fixed: Any
     moving: Any
-    """These two are layers."""
     transform: Transform
     style: Style
     pins: tuple[Pin, ...]
@@ -57,7 +58,7 @@ class PairView:
 
 
 class PairScene:
-    """It keeps the moved source while nothing has moved, so that its samples are kept too."""
+    """Makes the scene of two scans, and reuses the moved source and its samples while nothing moves."""
 
     def __init__(self) -> None:
         self._last: tuple[tuple[Source, Source, Transform], Source] | None = None
@@ -87,7 +88,7 @@ def _solid(shown: Shown) -> Shown:
 
 
 def _moved(fixed: Source, moving: Source, transform: Transform) -> Source:
-    """Under a matrix, only the affine changes. Any other warp is computed where the planes cut it."""
+    """Lay the moving source on the fixed one: by a new affine, or by a warp computed plane by plane."""
     if isinstance(transform, Affine):
         push = np.linalg.inv(transform.matrix)
         volume, *coarser = (

@@ -26,7 +26,7 @@ def _pixel(event: Any) -> Array:
 
 
 class Pane(QWidget):
-    """It changes the shared state, and then says so."""
+    """One plane on screen. The mouse changes the shared state, and the pane's signals say so."""
 
     changed = Signal()
     pointed = Signal(object)
@@ -59,7 +59,7 @@ class Pane(QWidget):
         return self._state.crosshair.planes[self.name]
 
     def show_picture(self, picture: Array, plane: Plane) -> None:
-        """It appears with the next repaint, which the three panes share."""
+        """Take a new picture. It appears with the next repaint, which the three panes share."""
         self._picture = as_image(picture), plane
 
     def clear(self) -> None:
@@ -67,7 +67,7 @@ class Pane(QWidget):
         self.update()
 
     def stop_drag(self) -> bool:
-        """Returns whether there was one."""
+        """End any drag, and return whether there was one."""
         drag, self._drag = self._drag, None
         return drag is not None
 
@@ -85,7 +85,7 @@ class Pane(QWidget):
         painter.end()
 
     def _draw_picture(self, painter: Any) -> None:
-        """Until the next one arrives, the last picture is panned and zoomed with the plane."""
+        """Draw the last picture, panned and zoomed with the plane until the next one arrives."""
         if self._picture:
             image, drawn = self._picture
             size = np.array(drawn.size) * drawn.mm_per_pixel / self.plane.mm_per_pixel

@@ -21,7 +21,7 @@ def _side(name: str, pixels: int) -> Any:
 
 
 class FigureControls(Column):
-    """The figure has the pane that fills the stage, or else all three."""
+    """Saves a figure of the pane that fills the stage, or else of all three."""
 
     def __init__(self, dock: Any, state: State, stage: Stage) -> None:
         self.sides = _side("width", 2400), _side("height", 800)

@@ -46,15 +46,21 @@ class Stage(QWidget):
             self.setAcceptDrops(True)
         else:
             self.canvas = self._window.centralWidget()
-            dock = viewer.window.add_dock_widget(self, name="Three planes", area="top")
-            # With no title bar, the dock can be closed only with the Planes tab.
-            dock.setTitleBarWidget(QWidget())
+            self._dock_above_canvas()
         self._cells = dict(zip(self._parts, _SQUARE_CELLS if self._borrowed else _ROW_CELLS))
         for name, cell in self._cells.items():
             self._grid.addWidget(self._parts[name], *cell)
         self.canvas.installEventFilter(self)
         self._window.tabifiedDockWidgetActivated.connect(self.tab_clicked)
         self.message.visible = False
+
+    def _dock_above_canvas(self) -> None:
+        # Across the whole width, the dock would leave the widgets too little height.
+        self._window.setCorner(Qt.Corner.TopLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+        self._window.setCorner(Qt.Corner.TopRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+        dock = self._viewer.window.add_dock_widget(self, name="Three planes", area="top")
+        # With no title bar, the dock can be closed only with the Planes tab.
+        dock.setTitleBarWidget(QWidget())
 
     def fill_with(self, name: str) -> bool:
         """Show one part or all, at their new sizes at once, and return whether that is a change."""
@@ -71,7 +77,7 @@ class Stage(QWidget):
             always_shown.setVisible(name != WELCOME)
         self.layout().activate()
         if not self._borrowed and self.parent() is not None:
-            height = 1 if name == CANVAS else self._window.height() // 2
+            height = 1 if name == CANVAS else self._window.height() * 2 // 5
             self._window.resizeDocks([self.parent()], [height], Qt.Orientation.Vertical)
         return True
 

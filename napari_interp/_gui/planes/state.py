@@ -39,6 +39,6 @@ class State:
         return [mark for mark in self.marks if mark.lies_on(plane, within_mm)]
 
     def replace_mark(self, old: Mark, new: Mark) -> None:
-        """The old caption stands in until the new one has been worked out."""
+        """Replace a mark, which keeps its old caption until the new one has been worked out."""
         self.marks[:] = [*(mark for mark in self.marks if mark is not old), new]
         self.captions[new] = self.captions.pop(old, "")

@@ -18,7 +18,7 @@ _OUTSIDE = "That lies outside the scan, so the crosshair stopped at its edge."
 
 
 class Steering(Column):
-    """`moved` is called after each change of the crosshair."""
+    """Places and turns the crosshair, and calls `moved` after each turn."""
 
     def __init__(self, dock: Any, state: State, moved: Callable[[], None]) -> None:
         self.typed_point = widgets.LineEdit(tooltip="Three numbers: mm to the right, the front and the head.")

@@ -33,7 +33,7 @@ def show_empty_napari() -> None:
 
 
 class _PaintClock(QObject):
-    """It paints the widgets that it watches, so that it knows when the last of them was finished."""
+    """Paints the widgets that it watches, so as to know when the last of them was finished."""
 
     painted = 0.0
 

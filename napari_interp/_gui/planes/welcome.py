@@ -10,7 +10,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog
 
 from napari_interp._gui.docks import PLUGIN, show_widget
-from napari_interp._gui.qt.layout import Column, heading
+from napari_interp._gui.qt.layout import Column, heading, two_columns
 
 _PIXELS = 440
 _JOBS = {
@@ -37,15 +37,8 @@ def _open(viewer: Any, ask: Callable[[], str]) -> None:
         widget.attempt(widget.open)
 
 
-def _jobs() -> Any:
-    rows = "".join(
-        f"<tr><td>{job}&nbsp;&nbsp;</td><td><b>{tabs}</b></td></tr>" for job, tabs in _JOBS.items()
-    )
-    return widgets.Label(value=f"<table>{rows}</table>")
-
-
 def welcome_page(viewer: Any, action: Callable[[str, str, Callable[[], Any]], Any]) -> Any:
-    """`action` makes a button whose errors are shown."""
+    """Return the page of things to open and try. `action` makes a button whose errors are shown."""
 
     def choose_file() -> str:
         return QFileDialog.getOpenFileName(page.native, "Open a scan or a mask")[0]
@@ -68,7 +61,7 @@ def welcome_page(viewer: Any, action: Callable[[str, str, Callable[[], Any]], An
             "Take the Compare modes tour", "One warp of the phantom, six ways.", partial(start_tour, viewer)
         ),
         heading("Then choose a job from the tabs"),
-        _jobs(),
+        widgets.Label(value=two_columns({job: f"<b>{tabs}</b>" for job, tabs in _JOBS.items()})),
     )
     offers.min_width = offers.max_width = _PIXELS
     page = Column(offers)

@@ -40,7 +40,7 @@ def _typed_number(name: str, box: Any, above: float | None = None) -> float:
 
 
 class WindowControls(Column):
-    """Other visible images that have the same window, such as a scan's results, keep sharing it."""
+    """Sets the window of the image in sight, and of the visible images that share its window."""
 
     def __init__(self, viewer: Any, worker: Worker, attempt: Callable[[Callable[[], None]], None]) -> None:
         self.preset = widgets.ComboBox(

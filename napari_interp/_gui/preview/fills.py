@@ -10,7 +10,7 @@ from napari_interp._spatial.volume import Volume
 
 
 def sampled_fills(volume: Volume) -> Array:
-    """One for each volume along the leading axes. Of those that share a fill, only the first is sampled."""
+    """Return a fill for each volume along the leading axes. A shared fill is sampled only once."""
     leading, shared = volume.shape[:-3], shared_axes(volume)
     sampled = tuple(1 if axis in shared else length for axis, length in enumerate(leading))
     fills = [default_fill(_sampled_minimum(volume, item)) for item in np.ndindex(sampled)]

@@ -31,18 +31,17 @@ class Panels:
 
     @property
     def legend(self) -> Legend:
-        """Differences share one scale, and so do shares, so the last of each carries the colour bar."""
+        """The words of the grid. Only the last difference and the last share get a colour bar."""
         comparison = self.comparison
         panels = [panel for part in comparison.parts for panel in part.panels]
-        with_bar = {
-            panel.name if panel.role == "distance" else panel.role: panel
-            for panel in panels
-            if panel.role != "result"
-        }
+        with_bar = {}
+        for panel in panels:
+            if panel.role != "result":
+                # Each distance has a scale of its own, while the panels of another role share one.
+                with_bar[panel.name if panel.role == "distance" else panel.role] = panel
         units = {panel.name: comparison.unit_of(panel.role) for panel in with_bar.values()}
-        captions = {panel.name: panel.caption for panel in panels} | {
-            name: name for name in comparison.pictures
-        }
+        captions = {panel.name: panel.caption for panel in panels}
+        captions |= {name: name for name in comparison.pictures}
         sentences = tuple(sentence for part in comparison.parts for sentence in part.sentences)
         return Legend(comparison.columns, sentences, captions, units)
 
@@ -53,7 +52,7 @@ class Panels:
 
 
 def compute_panels(snapshot: Snapshot, progress: Progress | None) -> Panels:
-    """The whole volume if there is a `progress` to report to, or else the slice on screen."""
+    """Compute the whole volume if there is a `progress` to report to, or else the slice on screen."""
     comparison = snapshot.step.plan(snapshot.volumes)
     if snapshot.looks_like_ct:
         comparison = comparison.of_a_ct()
@@ -69,7 +68,7 @@ def compute_panels(snapshot: Snapshot, progress: Progress | None) -> Panels:
 
 
 def apply_comparison(snapshot: Snapshot, progress: Progress) -> Panels:
-    """The layers of a large source stay on the slice, but the interpolators' scores cover all of it."""
+    """Compute a comparison for Apply. A large source's layers stay on the slice, but its scores do not."""
     if snapshot.step.settings["view"] != "interpolators":
         return compute_panels(snapshot, None if snapshot.is_large else progress)
     try:

@@ -21,7 +21,7 @@ class Result:
     kind: str
     origin: origins.Origin
     notes: tuple[str, ...] = ()
-    """What the library said while it was planned and computed."""
+    """What the library said while the layer was planned and computed."""
 
     def add_to(self, viewer: Any, reuse: Any = None, carried_with: Any = None) -> Any:
         """Update the layer `reuse` where that can be done, or else put a new layer in its place."""
@@ -44,7 +44,7 @@ class Result:
         return layer
 
     def transient(self, suffix: str = "") -> Self:
-        """The same, marked as a layer that comes and goes."""
+        """Return the same result, marked as a layer that comes and goes."""
         named = self.keywords | {"name": self.keywords["name"] + suffix}
         return replace(self, keywords=with_own(named, transient=True))
 

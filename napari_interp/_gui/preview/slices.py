@@ -20,7 +20,7 @@ from napari_interp._gui.layers.boxes import BoxArray
 from napari_interp._gui.qt.worker import POLL_MS, Task, on_gui_thread
 
 MAX_SLICE_VOXELS = 2**25
-"""napari prepares each slice for drawing on the GUI thread, so larger ones are not previewed."""
+"""The largest slice that is previewed, since napari prepares each for drawing on the GUI thread."""
 PATIENCE_SECONDS = 0.1
 """How long the window waits for a slice, so that a quick one never flickers."""
 

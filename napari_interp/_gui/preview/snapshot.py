@@ -32,7 +32,7 @@ from napari_interp._spatial.summary import format_spacing
 from napari_interp._spatial.volume import Volume, is_lazy
 
 MAX_3D_VOXELS = 2**27
-"""A lazy result is computed whole for the 3-D view only if neither it nor its source is larger."""
+"""The most voxels that a lazy result and its source may have, for the 3-D view to compute it whole."""
 _ON_DEMAND = "Its slices are computed on demand."
 _ONLY_2D = "It is too large to show in 3-D."
 
@@ -42,7 +42,7 @@ class Snapshot:
     """What a worker needs of the viewer to make a step's layer, since it may touch no layer itself."""
 
     step: Step
-    """Its inputs are the layers as they are. `traced` finds the files and steps behind them."""
+    """The step on the layers as they are. `traced` finds the files and steps behind them."""
     volumes: dict[Recipe, Volume]
     """The voxels of the layers that the step reads."""
     claims: dict[Recipe, origins.Claim]
@@ -65,7 +65,7 @@ class Snapshot:
         return is_lazy(self.source_volume.data) or not glimpse(self.source_volume.data)[1]
 
     def planned(self) -> tuple[Self, Plan]:
-        """A source too large to search gets its fill from a sample, as a setting that Apply then shares."""
+        """Plan the step. A source too large to search gets a fill from a sample, as a new setting."""
         plan = self._plan()
         if not (plan.finds_fill and self.is_large):
             return self, plan
@@ -84,7 +84,7 @@ class Snapshot:
         return replace(self, step=step), replace(plan, alerts=(*plan.alerts, note))
 
     def _plan(self) -> Plan:
-        """A mask that is first put on its scan's grid has the alerts of that step too."""
+        """Plan the step, with the alerts of any earlier step that puts a mask on its scan's grid."""
         first = self.step.source
         if not isinstance(first, Step):
             return self.step.plan(self.volumes)
@@ -116,13 +116,13 @@ class Snapshot:
         return replace(result, keywords=keywords, origin=origin, notes=tuple(notes))
 
     def sliced(self, plan: Plan, in_3d: bool = False) -> Result:
-        """The slice on screen is computed now, so that the layer never starts blank."""
+        """Return a result that is computed slice by slice. It starts with the slice on screen."""
         check_slices(plan.shape)
         slices = SliceComputer(plan.compute, self.screen_box(plan))
         return self.result(plan, SliceArray(plan.shape, plan.dtype, slices, in_3d=in_3d), slices.shown[1])
 
     def _placement_of(self, plan: Plan) -> Placement:
-        """A result has its source's sliders, unless the operation has changed the leading axes."""
+        """Place a result. It has its source's sliders, unless the operation changed the leading axes."""
         axes = plan.description.axes
         return self.placement if axes == plan.source.description.axes else self.placement.with_axes(axes)
 
@@ -130,7 +130,7 @@ class Snapshot:
         return self.screen.box(self._placement_of(plan), plan.geometry, plan.shape[:-3])
 
     def result(self, plan: Plan, data: Any, values: Array) -> Result:
-        """`values` are those voxels of `data` that are known already."""
+        """Make the result that holds `data`. `values` are those of its voxels that are known already."""
         kind, reach, look = plan.kind, self.reach, self.look
         if plan.gives_labels:
             reach, look = (), {"name": look["name"]}
@@ -157,7 +157,7 @@ def size_text(plan: Plan) -> str:
 
 
 def traced(snapshots: list[Snapshot]) -> list[Step]:
-    """Their steps, from the files where the layers are still as they were made. It reads their masks."""
+    """Trace the snapshots' steps back to their files, through unchanged layers. Masks are read whole."""
     first = snapshots[0]
     read = parts_of(*(snapshot.step for snapshot in snapshots))
     claims = {layer: claim for layer, claim in first.claims.items() if layer in read}
@@ -173,7 +173,7 @@ def take_snapshots(
     mask: Any = None,
     interpolation: str = DEFAULT_INTERPOLATION["labels"],
 ) -> list[Snapshot]:
-    """One for the layer, and one for a mask that is carried along. Here a volume in `settings` is a layer."""
+    """Snapshot a step on a layer, and on a mask that goes along. A volume in `settings` is a layer."""
     volumes: dict[Recipe, Volume] = {}
     claims: dict[Recipe, origins.Claim] = {}
 

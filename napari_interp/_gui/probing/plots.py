@@ -5,27 +5,17 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
-from qtpy.QtWidgets import QWidget
 
 from napari_interp._core.values import value_range
 from napari_interp._explain.probe.inset import Patch
 from napari_interp._explain.probe.line import Profile
+from napari_interp._gui.qt.plotting import TEXT, Plot
 from napari_interp._render.display import contrast_for
 
-_TAP, _SAMPLE, _TEXT, _PAPER = QColor("#4fc3f7"), QColor("#ff5252"), QColor("#d0d4da"), QColor("#15171c")
+_TAP, _SAMPLE = QColor("#4fc3f7"), QColor("#ff5252")
 _PADDING = QColor(232, 163, 61, 70)
 _ALIGNED = {False: QColor("#81c784"), True: QColor("#ce93d8")}
 _MANY_TAPS, _FAINT_SHARE = 64, 0.01
-
-
-def _painter(widget: QWidget) -> QPainter:
-    painter = QPainter(widget)
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    painter.fillRect(widget.rect(), _PAPER)
-    font = painter.font()
-    font.setPixelSize(10)
-    painter.setFont(font)
-    return painter
 
 
 def _dot(painter: QPainter, x: float, y: float, radius: float, colour: QColor) -> None:
@@ -34,33 +24,24 @@ def _dot(painter: QPainter, x: float, y: float, radius: float, colour: QColor) -
     painter.drawEllipse(QPointF(x, y), radius, radius)
 
 
-def _write(painter: QPainter, x: float, y: float, text: str, colour: QColor = _TEXT) -> None:
+def _write(painter: QPainter, x: float, y: float, text: str, colour: QColor = TEXT) -> None:
     painter.setPen(colour)
     painter.drawText(QPointF(x, y), text)
 
 
-class ProfilePlot(QWidget):
+class ProfilePlot(Plot):
     """Plots the source along one axis, with the sample and its taps."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.setFixedHeight(150)
-        self.setToolTip(
-            "Along one source axis, in voxels: input centres (dots; taps in blue), "
-            "the interpolated curve, the sample "
-            "(red), padding (amber), and where neighbouring outputs read under each align_corners."
+        tooltip = (
+            "Along one source axis, in voxels: input centres (dots; taps in blue), the interpolated curve, "
+            "the sample (red), padding (amber), and where neighbouring outputs read under each align_corners."
         )
-        self._profile: Profile | None = None
+        super().__init__(150, tooltip)
 
-    def show_profile(self, profile: Profile | None) -> None:
-        self._profile = profile
-        self.setVisible(profile is not None)
-        self.update()
-
-    def paintEvent(self, event: Any) -> None:
-        if (line := self._profile) is None:
-            return
-        painter, left, width = _painter(self), 46, self.width() - 56
+    def draw(self, painter: QPainter, line: Profile) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        left, width = 46, self.width() - 56
         bottom = self.height() - (48 if line.outputs else 20)
         first, last = float(line.centres[0]), float(line.centres[-1])
         low, high = value_range(np.concatenate([line.curve, line.centre_values]))
@@ -73,14 +54,14 @@ class ProfilePlot(QWidget):
 
         for start, stop in ((first, -0.5), (line.length - 0.5, last)):
             painter.fillRect(QRectF(x(start), 0, max(x(stop) - x(start), 0), bottom), _PADDING)
-        painter.setPen(QPen(_TEXT, 1.2))
+        painter.setPen(QPen(TEXT, 1.2))
         curve = zip(line.curve_positions, line.curve)
         painter.drawPolyline(
             QPolygonF([QPointF(x(at), y(value)) for at, value in curve if np.isfinite(value)])
         )
         for at, value in zip(line.centres.tolist(), line.centre_values):
             if np.isfinite(value):
-                _dot(painter, x(at), y(value), 3, _TAP if line.field[0] <= at <= line.field[1] else _TEXT)
+                _dot(painter, x(at), y(value), 3, _TAP if line.field[0] <= at <= line.field[1] else TEXT)
             if at % (len(line.centres) // 10 + 1) == 0:
                 _write(painter, x(at) - 3 * len(str(at)), bottom + 12, str(at))
         painter.setPen(QPen(_SAMPLE, 1.2))
@@ -92,30 +73,25 @@ class ProfilePlot(QWidget):
             _write(painter, 2, level + 4, f"ac {aligned}", _ALIGNED[aligned])
             for at in positions[(positions >= first) & (positions <= last)]:
                 painter.drawLine(QPointF(x(at), level - 4), QPointF(x(at), level + 4))
-        painter.end()
 
 
-class Inset(QWidget):
+class Inset(Plot):
     """Draws the source's voxels around the sample."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.setFixedHeight(170)
-        self.setToolTip("The source's slice nearest the sample (red), with taps (blue) and padding (amber).")
-        self._patch: Patch | None = None
+        super().__init__(
+            170, "The source's slice nearest the sample (red), with taps (blue) and padding (amber)."
+        )
         self._limits: tuple[float, ...] = (0.0, 1.0)
 
     def show_patch(self, patch: Patch | None, limits: Any) -> None:
-        self._patch = patch
         if patch is not None:
             self._limits = tuple(limits or contrast_for(*value_range(patch.values)))
-        self.setVisible(patch is not None)
-        self.update()
+        self.show_value(patch)
 
-    def paintEvent(self, event: Any) -> None:
-        if (patch := self._patch) is None:
-            return
-        painter, (rows, columns), (low, high) = _painter(self), patch.values.shape, self._limits
+    def draw(self, painter: QPainter, patch: Patch) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        (rows, columns), (low, high) = patch.values.shape, self._limits
         cell = min((self.height() - 16) / rows, self.width() / columns)
         left = (self.width() - cell * columns) / 2
         grey = np.clip(np.nan_to_num((patch.values - low) / (high - low)), 0, 1)[..., None] * 255
@@ -130,4 +106,3 @@ class Inset(QWidget):
             _dot(painter, left + (column + 0.5) * cell, 16 + (row + 0.5) * cell, radius, _TAP)
         _dot(painter, left + (patch.sample[1] + 0.5) * cell, 16 + (patch.sample[0] + 0.5) * cell, 3, _SAMPLE)
         _write(painter, 4, 11, f"source, index {patch.slice} on axis {patch.axis}")
-        painter.end()

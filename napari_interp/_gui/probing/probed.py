@@ -28,7 +28,7 @@ class Probed:
     explained: Explanation
     value: float
     in_grid: Array | None
-    """Its position as a normalised x, y, z. A filter has none."""
+    """The sample's position as a normalised x, y, z. A filter has none."""
     line: Profile | None
     around: Patch | None
     source_unit: str | None

@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QApplication
 _WRAPPED = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
 _FONT_PIXELS = range(13, 5, -1)
 _MOST_OF_A_CELL = 0.33
-"""The font is the largest that leaves the rest of a cell's height to its picture."""
+"""The largest share of a cell's height that its text may take."""
 _GAP, _BAR_LENGTH = 2, 80
 _TEXT, _SENTENCE, _BACKING = QColor("white"), QColor("#9fd0ff"), QColor(0, 0, 0, 190)
 
@@ -33,7 +33,7 @@ class Tile:
 
     cell: QRect
     picture: QRect
-    """It reaches beyond the cell when the user has zoomed in."""
+    """The layer's place, which reaches beyond the cell when the user has zoomed in."""
     caption: str
     bar: ColourBar | None
 
@@ -69,7 +69,7 @@ class Lettering:
         return [QFontMetrics(self._font).horizontalAdvance(text) + 2 * _GAP for text in (bar.low, bar.high)]
 
     def texts(self) -> list[tuple[QRect, str, QColor]]:
-        """Each caption rests on its picture, and each sentence on its row's captions."""
+        """Place each caption just above its picture, and each sentence above its row's captions."""
         placed = []
         for sentence, tiles in self._rows:
             heading, top = self._text_box(sentence, self._width), tiles[0].cell.bottom()

@@ -1,13 +1,36 @@
-"""Learn that a widget has been closed, or has come into sight."""
+"""Run an action later, or when a widget is closed or comes into sight."""
 
 import weakref
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject
+from qtpy.QtCore import QEvent, QObject, QTimer
 
 _slots: set[Callable[[], None]] = set()
 """The slots of `destroyed`. Qt sends it during garbage collection, and would crash on a collected slot."""
+
+
+def single_shot(owner: QObject, action: Callable[[], object]) -> QTimer:
+    """Return a timer that runs `action` once after each start. Starting it again puts that off."""
+    timer = QTimer(owner)
+    timer.setSingleShot(True)
+    timer.timeout.connect(action)
+    return timer
+
+
+class Flag:
+    """True inside a `with` block. Handlers ask it to tell the plugin's own changes from the user's."""
+
+    _depth = 0
+
+    def __bool__(self) -> bool:
+        return self._depth > 0
+
+    def __enter__(self) -> None:
+        self._depth += 1
+
+    def __exit__(self, *error: object) -> None:
+        self._depth -= 1
 
 
 class _EventListener(QObject):

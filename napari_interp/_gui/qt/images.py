@@ -9,7 +9,7 @@ from napari_interp._core.arrays import Array
 
 
 def as_image(picture: Array) -> Any:
-    """The fourth byte of each pixel is not used."""
+    """Copy an array into an image. The fourth byte of each pixel is not used."""
     height, width = picture.shape[:2]
     image = QImage(picture.data, width, height, 4 * width, QImage.Format.Format_RGBX8888)
     # The conversion makes the copy. The first image only borrows the pixels.
@@ -17,7 +17,7 @@ def as_image(picture: Array) -> Any:
 
 
 def as_pixels(image: Any) -> Array:
-    """Red, green, blue and alpha."""
+    """Copy an image into an array of red, green, blue and alpha."""
     image = image.convertToFormat(QImage.Format.Format_RGBA8888)
     bits = image.constBits()
     if hasattr(bits, "setsize"):  # PyQt gives a bare pointer, and PySide a buffer.

@@ -80,13 +80,19 @@ def heading(text: str) -> Any:
 
 
 def text_label() -> Any:
-    """Plain text, so that a layer's or file's name is never read as markup."""
+    """Return a label of plain text, in which a layer's or file's name is never read as markup."""
     label = widgets.Label()
     label.native.setTextFormat(Qt.TextFormat.PlainText)
     label.native.setWordWrap(True)
     label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
     return label
+
+
+def two_columns(rows: Mapping[str, str]) -> str:
+    """Return the markup of a table of short texts."""
+    cells = "".join(f"<tr><td>{left}&nbsp;&nbsp;</td><td>{right}</td></tr>" for left, right in rows.items())
+    return f"<table>{cells}</table>"
 
 
 def steady_label(lines: int) -> Any:
@@ -116,7 +122,7 @@ def folded(title: str, content: Any) -> Any:
 
 
 class _WheelGuard(QObject):
-    """Scrolling a form must not change the controls that pass under the pointer."""
+    """Keeps the wheel from changing the controls that pass under the pointer as a form scrolls."""
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
         if event.type() == QEvent.Type.Wheel and not watched.hasFocus():

@@ -35,7 +35,7 @@ class Table:
         self.widget.native.horizontalHeaderItem(column).setText(text)
 
     def set_headings(self, headings: Sequence[str]) -> None:
-        """There may be more or fewer than before."""
+        """Replace the headings, of which there may be more or fewer than before."""
         self.widget.native.setColumnCount(len(headings))
         self.widget.native.setHorizontalHeaderLabels(headings)
 
@@ -80,7 +80,7 @@ def report_box(tooltip: str) -> Any:
 
 
 def set_report(box: Any, text: str) -> None:
-    """A line that wraps keeps its indent. It is plain text, never markup."""
+    """Show plain text in a report box. A line that wraps keeps its indent."""
     box.native.clear()
     cursor = box.native.textCursor()
     for place, line in enumerate(text.splitlines()):

@@ -8,7 +8,7 @@ from typing import Any
 from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 _SUFFIX = re.compile(r"\.[a-z]\w*$", re.IGNORECASE)
-"""The end of "scan at 0.8 mm" or of "case 1.2" is no suffix."""
+"""A file's suffix, which the end of "scan at 0.8 mm" or of "case 1.2" is not."""
 
 
 def may_replace(parent: Any, files: Iterable[Path], otherwise: str = "") -> bool:

@@ -52,7 +52,7 @@ def wait_for(title: str, work: Callable[[Progress], Made]) -> Made:
 
 
 def shown_window() -> Any:
-    """A parent for a dialog, which takes its theme from that. It is None if nobody is there to see one."""
+    """Return a visible window, from which a dialog takes its theme, or None if nobody is there."""
     windows = QApplication.topLevelWidgets() if QApplication.instance() and on_gui_thread() else []
     return next((one for one in windows if isinstance(one, QMainWindow) and one.isVisible()), None)
 
@@ -69,7 +69,7 @@ def _dialog(title: str) -> Any:
 
 
 def _show_share(dialog: Any, share: float) -> None:
-    """The bar only sways until the work first reports. At 100 the dialog would close itself."""
+    """Show the work's progress, once it has reported any. At 100 the dialog would close itself."""
     if share and not dialog.wasCanceled():
         dialog.setMaximum(100)
         dialog.setValue(min(round(100 * share), 99))

@@ -69,7 +69,7 @@ class Worker:
         progress: Callable[[float | None], None] = lambda share: None,
         poll_ms: int = POLL_MS,
     ) -> None:
-        """`progress` is told None when the work has ended."""
+        """Errors go to `failed`. `progress` is told the share that is done, and None at the end."""
         self._failed, self._progress = failed, progress
         self._running: tuple[Task, threading.Thread] | None = None
         self._waiting: Task | None = None
@@ -92,7 +92,7 @@ class Worker:
             self._next()
 
     def cancel(self) -> bool:
-        """No result will be delivered. Returns whether there was anything to cancel."""
+        """Drop the running and the waiting task, and return whether there was one."""
         was_pending, self._waiting = self.will_deliver, None
         if self._running:
             self._running[0].cancelled = True

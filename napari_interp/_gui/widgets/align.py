@@ -24,7 +24,7 @@ from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.preview.snapshot import Snapshot, applied_in_turn, take_snapshots
 from napari_interp._gui.qt.events import when_sight_changes
 from napari_interp._gui.qt.layout import choose_one, folded, labelled, press_only, row, steady_label
-from napari_interp._gui.session import id_of, layer_with
+from napari_interp._gui.session import id_of, layers_in
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._render.planes.plane import Plane
@@ -50,7 +50,7 @@ _STAYS = Affine(np.eye(4))
 
 
 class Align(Dock):
-    """No layer moves. The panes sample the moving scan through the transform, and Apply makes a new layer."""
+    """Lays one scan on another. No layer moves: the panes sample through the transform, until Apply."""
 
     minds_frames = False
 
@@ -115,7 +115,7 @@ class Align(Dock):
         self.finish(apply, CopyButtons(self, lambda snapshot: snapshot.planned()[0]), self.summary)
 
     def check_scans(self) -> None:
-        """Whoever works the widget wants to see its scans, even in a window that has not been shown."""
+        """Raise unless two scans are chosen. Then show them, even in a window that is not on screen."""
         if not self.scans.are_chosen:
             raise ValueError(_NO_SCANS)
         self._is_in_sight = True
@@ -131,7 +131,7 @@ class Align(Dock):
             self._tell_planes()
 
     def _scans_changed(self) -> None:
-        """Points and a transform go with their scans, and come back with them."""
+        """Put the alignment away with the old scans, and take up that of the new ones."""
         if not self.scans.have_changed:
             return
         alignment, is_known = self.scans.exchanged(self.alignment)
@@ -189,7 +189,7 @@ class Align(Dock):
             self.landmarks.go_to_selected()
 
     def show_style(self, style: Style) -> None:
-        """A click is a landmark of the scan that is shown, so with both in the panes there can be none."""
+        """Show the scans in a style. With both in the panes, no landmark can be placed."""
         self._work.style = style
         press_only(self._styles, style)
         if style not in SIDES and self.hands.tool == "landmarks":
@@ -235,7 +235,7 @@ class Align(Dock):
             planes.show_pair(view)
 
     def _view(self) -> PairView:
-        """After Apply, the panes show the layer that was made, which needs no transform."""
+        """Return what the panes should show. After Apply that is the new layer, with no transform."""
         alignment = self.alignment
         pins = tuple(
             Pin(side, pair.name, point)
@@ -244,8 +244,8 @@ class Align(Dock):
             if pair.has(side) and self.style != other_side(side)
         )
         fixed, moving = self.scans.layers
-        if (made := layer_with(self._work.result)) in list(self.viewer.layers):
-            return PairView(fixed, made, _STAYS, self.style, pins, self.hands)
+        if made := layers_in(self.viewer, [self._work.result]):
+            return PairView(fixed, made[0], _STAYS, self.style, pins, self.hands)
         return PairView(fixed, moving, alignment.transform, self.style, pins, self.hands)
 
     def snapshots(self) -> list[Snapshot]:

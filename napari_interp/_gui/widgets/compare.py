@@ -95,7 +95,7 @@ class CompareModes(LiveDock):
                 self.mask.value = mask_for(self.viewer, self.source.value)
 
     def _mask_changed(self) -> None:
-        """A mask that the user has chosen, or turned off, stays until the source changes."""
+        """Keep a mask that the user has chosen, or turned off, until the source changes."""
         self._mask_is_chosen = not self._adjusting
         self.controls_changed()
 
@@ -184,15 +184,12 @@ class CompareModes(LiveDock):
             self.later(self._make_way)
 
     def _make_way(self) -> None:
-        """A new volume would get a cell of its own, and could move the slider away from the others."""
+        """Put the grid away for a new volume, which would get a cell and could move the slider away."""
         self._take_down()
         if is_voxels(layer := active_layer(self.viewer)):
             self.layer_selected(layer)
             bring_into_view(self.viewer, layer)
             fit_view(self.viewer, layer)
-
-    def layer_removed(self, layer: Any) -> None:
-        self.grid.forget(layer)
 
     def _clear_if_deleted(self) -> None:
         if self._shown and not self.grid.showing:
@@ -206,7 +203,8 @@ class CompareModes(LiveDock):
         lines = []
         if panels and rows:
             lines = ["Over the whole volume." if panels.whole else "Over the slice shown at the last change."]
-            lines += ["Apply scores the whole scan and each organ."] if panels.comparison.score else []
+            if panels.comparison.score:
+                lines.append("Apply scores the whole scan and each organ.")
         set_text(self._caption, " ".join((*lines, *panels.comparison.notes)) if panels else "")
 
     def clear_layers(self) -> None:

@@ -26,7 +26,7 @@ from napari_interp._gui.layers.view import go_to
 from napari_interp._gui.layers.volumes import LayerData, data_of, is_voxels, layer_geometry, make_layer
 from napari_interp._gui.qt.layout import Column, folded, labelled
 from napari_interp._gui.qt.readouts import report_box, set_report
-from napari_interp._gui.session import id_of
+from napari_interp._gui.session import LayerId, id_of, layers_in
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._recipes.tensors import read_grid, read_numbers
 from napari_interp._spatial.geometry import Geometry, map_points
@@ -128,7 +128,8 @@ class Diagnose(Dock):
         self.body.extend([self.input, self.output, others, labelled(self.expect), apply, self.verdict])
         self._choices = self.input, self.output, self.grid, self.weight
         self.layer_choices += [choice.layer for choice in self._choices]
-        self._shown: list[Any] = []
+        self._shown: list[LayerId] = []
+        """The layers of the last verdict."""
         self.finish(fills=self.verdict)
         for choice in self._choices:
             self.kept.add(choice.named_controls())
@@ -136,14 +137,11 @@ class Diagnose(Dock):
         self.catch_up()
 
     def layer_selected(self, layer: Any) -> None:
-        """The output is usually the newest layer, so it follows the selection."""
-        if layer in self.output.layer.choices and layer not in self._shown:
+        """Make the selected layer the output, which is usually the newest, and its source the input."""
+        if layer in self.output.layer.choices and id_of(layer) not in self._shown:
             self.output.layer.value = layer
             if (source := origins.source_of(layer)) in self.input.layer.choices:
                 self.input.layer.value = source
-
-    def layer_removed(self, layer: Any) -> None:
-        self._shown = [shown for shown in self._shown if shown is not layer]
 
     def layer_edited(self, layer: Any) -> None:
         cache_of(layer).expectation = None
@@ -153,11 +151,16 @@ class Diagnose(Dock):
         path, layer, dtype = path_of(self.grid.file), self.grid.chosen_layer, self.grid.raw.dtype.value
         data, bias = None if layer is None else data_of(layer), path_of(self.bias)
         read_weight = None if self.weight.is_empty else self.weight.reader()
-        return lambda output: {
-            "grid": read_grid(path, output, dtype=dtype) if path else None if data is None else loaded(data),
-            "weight": read_weight() if read_weight else None,
-            "bias": read_numbers(bias) if bias else None,
-        }
+
+        def read(output: Array) -> dict[str, Array | None]:
+            grid = None if data is None else loaded(data)
+            return {
+                "grid": read_grid(path, output, dtype=dtype) if path else grid,
+                "weight": read_weight() if read_weight else None,
+                "bias": read_numbers(bias) if bias else None,
+            }
+
+        return read
 
     def apply(self) -> None:
         set_report(self.verdict, "")
@@ -186,16 +189,17 @@ class Diagnose(Dock):
         set_report(self.verdict, outcome.text)
         for layer in self.viewer.layers:
             cache_of(layer).expectation = None
-        self.remove_layers(self._shown)
-        self._shown = [make_layer(*layer) for layer in outcome.layers]
-        for layer in (*self._shown, output):
+        self.remove_layers(layers_in(self.viewer, self._shown))
+        added = [make_layer(*layer) for layer in outcome.layers]
+        self._shown = list(map(id_of, added))
+        for layer in (*added, output):
             cache_of(layer).expectation = outcome.expectation
         with self.changing_layers():
-            for layer in self._shown:
+            for layer in added:
                 self.viewer.add_layer(layer)
-        if self._shown:
-            self._shown[-1].colorbar.visible = True
-            go_to(self.viewer, self._shown[-1], outcome.worst)
+        if added:
+            added[-1].colorbar.visible = True
+            go_to(self.viewer, added[-1], outcome.worst)
         self.say(outcome.message, WARNING if outcome.is_fault else "")
 
 

@@ -18,14 +18,13 @@ from napari_interp._gui.compat import look_after_canvas
 from napari_interp._gui.forms.kept import KeptControls
 from napari_interp._gui.forms.scrolling import FormScroll
 from napari_interp._gui.layers.colours import ERROR, WARNING
-from napari_interp._gui.layers.placement import frame_of, same_frame
+from napari_interp._gui.layers.placement import first_tilted, frame_of
 from napari_interp._gui.layers.view import active_layer, keeping_slice, return_to
 from napari_interp._gui.layers.volumes import data_of, is_volume, is_voxels
 from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.preview.snapshot import take_snapshots
-from napari_interp._gui.qt.events import when_destroyed, when_undocked
+from napari_interp._gui.qt.events import Flag, single_shot, when_destroyed, when_undocked
 from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text, text_label
-from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import POLL_MS, Worker
 from napari_interp._gui.session import WidgetRecord, id_of, session_of
 from napari_interp._gui.watching import MOVES, watch
@@ -50,7 +49,7 @@ class Dock(Column):
     """The base of every widget. It runs work off the GUI thread, and follows the viewer's layers."""
 
     minds_frames = True
-    """Whether it says so when two visible layers cannot overlay truly on napari's canvas."""
+    """Whether the widget says so when two visible layers cannot overlay truly on napari's canvas."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
@@ -80,7 +79,7 @@ class Dock(Column):
         self.layer_choices: list[Any] = []
         self._disconnections: list[Callable[[], Any]] = []
         self._sources: list[Any] = []
-        self._placing = False
+        self._placing = Flag()
         self._point: tuple[float, ...] = ()
         self.message_lasts = False
         """Whether the message tells of something that happened, and not of the controls as they are."""
@@ -89,9 +88,10 @@ class Dock(Column):
         self._farewell = single_shot(self.native, self._delete_once_idle)
 
     def finish(self, *footer: Any, fills: Any = None) -> None:
-        """Called once the body is filled. The footer follows it closely, and stays in sight if it scrolls.
+        """Lay out the filled body, and start following the viewer.
 
-        `fills` is a part of the body, such as a long table, that takes the spare height while it shows.
+        The footer follows the body closely, and stays in sight if that scrolls. `fills` is a part of the
+        body, such as a long table, that takes the spare height while it shows.
         """
         # Messages come last, so that the buttons do not move away from the pointer when one appears.
         self.extend([*footer, self._running, self.message, self.follow_up, self._frames])
@@ -159,7 +159,7 @@ class Dock(Column):
         self._disconnections.append(lambda: pressed in callbacks and callbacks.remove(pressed))
 
     def later(self, action: Callable[[], Any]) -> None:
-        """Run it once, after napari has finished with the events at hand."""
+        """Run an action once, after napari has finished with the events at hand."""
         self._due[action] = None
         self._soon.start(0)
 
@@ -169,7 +169,7 @@ class Dock(Column):
             self.attempt(action)
 
     def _release(self) -> None:
-        """Touches no Qt object, since they may be gone."""
+        """Stop all work and listening. Qt's objects may be gone by now, so none is touched."""
         self._due.clear()
         for worker in self._workers:
             worker.cancel()
@@ -185,7 +185,7 @@ class Dock(Column):
             self._farewell.start(0)
 
     def _delete_once_idle(self) -> None:
-        """PySide holds whatever a signal is connected to, out of the garbage collector's sight."""
+        """Delete the closed widget, which PySide's signals would hide from the garbage collector."""
         if self.busy:
             self._farewell.start(POLL_MS)
         else:
@@ -209,7 +209,7 @@ class Dock(Column):
         self.say(" ".join([text, *notes]), WARNING if notes else "", lasts=lasts)
 
     def add_to_message(self, text: str, colour: str = "") -> None:
-        """With no colour, the message keeps the one that it has."""
+        """Add a line to the message. With no colour, the message keeps the one that it has."""
         if colour:
             self.message.native.setStyleSheet(f"color: {colour}")
         set_text(self.message, f"{self.message.value}\n{text}")
@@ -251,31 +251,24 @@ class Dock(Column):
 
     @contextmanager
     def changing_layers(self) -> Iterator[None]:
-        """The layers that a widget makes must not become its own source."""
-        was, self._placing = self._placing, True
-        try:
-            with keeping_slice(self.viewer):
-                yield
-        finally:
-            self._placing = was
+        """Keep the slice on screen, and keep the widget's new layers from becoming its own source."""
+        with self._placing, keeping_slice(self.viewer):
+            yield
 
     @contextmanager
     def keeping_selection(self) -> Iterator[None]:
-        """Layers that come and go leave the selection, and every widget's choice, as they were."""
+        """Add or remove layers that come and go, leaving the selection and all widgets' choices alone."""
         layers = self.viewer.layers
         selected = set(layers.selection)
-        was, self._watcher.is_transient_change = self._watcher.is_transient_change, True
-        try:
+        with self._watcher.is_transient_change:
             with self.changing_layers():
                 yield
             kept = selected.intersection(layers)
             if kept and kept != set(layers.selection):
                 layers.selection = kept
-        finally:
-            self._watcher.is_transient_change = was
 
     def remove_layers(self, layers: Any) -> None:
-        present = [layer for layer in layers if layer in self.viewer.layers]
+        present = [layer for layer in layers if layer in list(self.viewer.layers)]
         batch = self.viewer.layers.batched_update() if len(present) > 1 else nullcontext()
         with self.keeping_selection(), batch:
             for layer in present:
@@ -303,7 +296,7 @@ class Dock(Column):
         self.layer_removed(layer)
 
     def layer_removed(self, layer: Any) -> None:
-        """A widget that holds on to the layer must let go, or its voxels would stay in memory."""
+        """Let go of a layer that has left the viewer, or its voxels would stay in memory."""
 
     def _selection_changed(self, event: Any = None) -> None:
         self._note_seen()
@@ -312,13 +305,13 @@ class Dock(Column):
             self.layer_selected(layer)
 
     def layer_selected(self, layer: Any) -> None:
-        """The user, or another widget's Apply, has selected this one layer."""
+        """Follow the one layer that the user, or another widget's Apply, has selected."""
 
     def layer_edited(self, layer: Any) -> None:
-        """Its voxels or its place have changed."""
+        """Follow a change to a layer's voxels or to its place."""
 
     def reset_choices(self, *_: Any) -> None:
-        """napari calls this whenever the layers change. It would empty the lists that are not of layers."""
+        """Ignore napari's call at each change of the layers, which would empty the other lists."""
 
     def layers_changed(self, event: Any = None) -> None:
         """Update every list of layers before any signals a change, since a handler may set another list."""
@@ -344,8 +337,8 @@ class Dock(Column):
         shown = [
             layer for layer in filter(is_volume, self.viewer.layers) if is_voxels(layer) and layer.visible
         ]
-        tilted = [layer for layer in shown[1:] if not same_frame(frame_of(layer), frame_of(shown[0]))]
-        return (tilted[0], shown[0]) if tilted else None
+        tilted = first_tilted(shown[1:], frame_of(shown[0])) if shown else None
+        return None if tilted is None else (tilted, shown[0])
 
     def _check_frames(self) -> None:
         pair = self._mismatch() if self.minds_frames else None

@@ -1,7 +1,6 @@
 """What the operations' widgets and Compare modes share: a source layer, a live preview, Apply and Copy."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from magicgui import widgets
@@ -15,6 +14,7 @@ from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.view import active_layer
 from napari_interp._gui.layers.volumes import is_image, is_scalar_volume
 from napari_interp._gui.preview.snapshot import Snapshot
+from napari_interp._gui.qt.events import Flag
 from napari_interp._gui.qt.layout import Column, labelled, row, set_text, text_label
 from napari_interp._gui.session import id_of
 from napari_interp._gui.widgets.dock import Dock
@@ -35,7 +35,7 @@ class LiveDock(Dock):
         self.layer_choices.append(self.source)
         self.forms: dict[str, Form] = {}
         """Each form, by the prefix of its controls' names in the session."""
-        self._adjusting = False
+        self._adjusting = Flag()
         """Whether the controls are being changed by the widget itself, and not by the user."""
         self._newest = ""
         """The id of the layer that was added last."""
@@ -61,13 +61,14 @@ class LiveDock(Dock):
         self.catch_up()
 
     def _restore(self, own_controls: Mapping[str, Any]) -> None:
-        controls, fitted = {"live preview": self.live, **own_controls}, ["mask"]
+        controls = {"live preview": self.live, **own_controls}
+        fitted = ["mask"]  # A mask belongs to its scan.
         for prefix, form in self.forms.items():
             controls |= form.named_controls(prefix)
             fitted += form.fitted_names(prefix)
         self.kept.add_source("source layer", self.source, fitted)
         self._source_changed()
-        with self._adjusting_controls():
+        with self._adjusting:
             self.kept.add(controls)
 
     def snapshots(self) -> list[Snapshot]:
@@ -75,7 +76,7 @@ class LiveDock(Dock):
         raise NotImplementedError
 
     def completed(self, snapshot: Snapshot) -> Snapshot:
-        """The source's snapshot with any setting that Apply would add. It runs on a worker."""
+        """Return the source's snapshot with any setting that Apply would add. A worker calls this."""
         return snapshot
 
     def refresh(self, preview: bool) -> None:
@@ -104,7 +105,7 @@ class LiveDock(Dock):
             self._refresh_or_stop(self.previewing)
 
     def _preview_failed(self, error: Exception) -> None:
-        """The summary would describe settings that are gone."""
+        """Show the error in place of the summary, which describes settings that are gone."""
         set_text(self.summary, "")
         self.fail(error)
 
@@ -116,16 +117,8 @@ class LiveDock(Dock):
             self.previewer.cancel()
             raise
 
-    @contextmanager
-    def _adjusting_controls(self) -> Iterator[None]:
-        was, self._adjusting = self._adjusting, True
-        try:
-            yield
-        finally:
-            self._adjusting = was
-
     def layer_selected(self, layer: Any) -> None:
-        """Labels that lie on an image are selected when they open, but the image is what is meant."""
+        """Make the selected layer the source, unless it is a mask that has just opened over an image."""
         is_new = id_of(layer) == self._newest
         if not is_new:
             self._newest = ""
@@ -142,7 +135,7 @@ class LiveDock(Dock):
         self._newest = id_of(layer)
 
     def layers_changed(self, event: Any = None) -> None:
-        with self._adjusting_controls():
+        with self._adjusting:
             super().layers_changed(event)
 
     def _source_changed(self) -> None:
@@ -156,7 +149,7 @@ class LiveDock(Dock):
         if not self.message_lasts:
             self.say("")
         if is_scalar_volume(self.source.value):
-            with self._adjusting_controls():
+            with self._adjusting:
                 self.fit_controls(self.source.value)
             self.later(self._follow_layers)
 

@@ -27,14 +27,14 @@ from napari_interp._measure.inside import point_inside
 from napari_interp._recipes.spreadsheet import write_table
 
 _REST_MS = 150
-"""A stroke of paint changes a mask many times, so the table waits until it has rested."""
+"""How long a mask must rest before it is measured, since a stroke of paint changes it many times."""
 _NO_MASK = "Open a mask, or add a Labels layer and paint one, to list its labels here."
 _LAZY = "These layers are read on demand, and a table needs every voxel."
 _ASSUMED_HU = "HU is assumed, as the file names no unit."
 
 
 class Measure(Dock):
-    """It follows the newest mask, and measures it on its own scan, until the user chooses others."""
+    """Measures the newest mask on its own scan, until the user chooses others."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
@@ -44,11 +44,12 @@ class Measure(Dock):
         self.before = choice(is_mask, "its source", label="before", tooltip="The mask to compare with.")
         self.layer_choices += [self.mask, self.image, self.before]
         self._before_row = labelled(self.before)
-        self._views = (
+        views = (
             self.action("Labels", "Each label's volume and intensity.", self._measure_soon),
             self.action("What did it change?", "What the last step did to each label.", self._measure_soon),
         )
-        choose_one(self._views, self.native)
+        self._labels_view, self._change_view = views
+        choose_one(views, self.native)
         self._save = self.action("Save CSV…", "Write the table, unrounded.", self._ask_to_save_table)
         self._read_all = self.action("Read them, and measure", _LAZY, partial(self._measure, unasked=False))
         self.title, self.table = text_label(), LabelView(self.go_to_row)
@@ -58,7 +59,7 @@ class Measure(Dock):
         self._is_image_chosen, self._is_stale = False, True
         self._slice: tuple[Any, ...] = ()
         self._rest = self.add_timer(self._measure)
-        heads = labelled(self.mask), labelled(self.image), row(*self._views, self._save), self._before_row
+        heads = labelled(self.mask), labelled(self.image), row(*views, self._save), self._before_row
         self.body.extend([*heads, self.title, self._read_all])
         self.body.native.layout().addWidget(self.table)
         self.finish(self.marks, fills=self.table)
@@ -80,11 +81,11 @@ class Measure(Dock):
 
     @property
     def shows_change(self) -> bool:
-        return bool(self._views[1].native.isChecked())
+        return bool(self._change_view.native.isChecked())
 
     def show_change(self, mask: Any) -> None:
         self._take_mask(mask)
-        self._views[1].native.click()
+        self._change_view.native.click()
 
     def _take_mask(self, mask: Any) -> None:
         if mask is not None:
@@ -93,9 +94,10 @@ class Measure(Dock):
         self._start_afresh()
 
     def _mask_changed(self) -> None:
-        """A mask that a step made starts on what that step did."""
+        """Suit the other controls to a new mask. One that a step made starts on what that step did."""
         self._is_image_chosen, self.before.value = False, None
-        self._views[origins.plan_of(self.mask.value) is not None].native.setChecked(True)
+        view = self._labels_view if origins.plan_of(self.mask.value) is None else self._change_view
+        view.native.setChecked(True)
         self._offer_image()
 
     def _keep_image(self, place: int) -> None:
@@ -135,7 +137,7 @@ class Measure(Dock):
             self._measure_soon()
 
     def _start_afresh(self) -> None:
-        """The old figures must not stand under the names of other layers."""
+        """Clear the table and measure again, so that no old figures stand under other layers' names."""
         self._show_sheet(None)
         self._measure_soon()
 
@@ -205,13 +207,13 @@ class Measure(Dock):
         self._ask("curve.csv", self.save_curve)
 
     def save_table(self, path: Path) -> None:
-        """The rows are in the order in which they are sorted on screen."""
+        """Write the table as CSV, with its rows in the order in which they are sorted on screen."""
         if self.sheet is None:
             raise ValueError("there is no table to save; choose a mask")
         self._write(self.sheet.saved.iloc[self.table.order], path)
 
     def save_curve(self, path: Path) -> None:
-        if (curve := self.marks.plot.curve) is None:
+        if (curve := self.marks.plot.plotted) is None:
             raise ValueError("there is no curve to save; draw a ruler")
         self._write(curve.as_table(), path)
 

@@ -197,14 +197,12 @@ class Open(Dock):
             self.straightening.offer(geometry)
             self._estimate()
         self.spacing.value = " ".join(f"{step:.7g}" for step in geometry.spacing[_stored_axes(layer)])
-        self._describer.start(
-            lambda progress: (
-                describe(volume, order) | {"axes grow": spelt_out(order or geometry.orientation)}
-            ),
-            lambda facts: set_text(
-                self.info, "\n".join([name, *(f"{key}: {text}" for key, text in facts.items())])
-            ),
-        )
+
+        def text_of(progress: Progress) -> str:
+            facts = describe(volume, order) | {"axes grow": spelt_out(order or geometry.orientation)}
+            return "\n".join([name, *(f"{key}: {text}" for key, text in facts.items())])
+
+        self._describer.start(text_of, partial(set_text, self.info))
 
     def set_spacing(self) -> None:
         layer = self._selected()
@@ -242,7 +240,7 @@ def _stored_axes(layer: Any) -> list[int]:
 
 
 def _is_case(path: Path) -> bool:
-    """A name that the system refuses is left for the reader to explain."""
+    """Whether a path is a ConvBias folder. The reader explains one that the system refuses."""
     with suppress(OSError):
         return is_conv_bias_folder(path)
     return False

@@ -31,7 +31,7 @@ def __getattr__(name: str) -> type:
 
 
 class OperationWidget(LiveDock):
-    """It offers the operations whose `widget` is the name of its class."""
+    """Offers the operations whose `widget` is the name of its class."""
 
     def __init__(self, napari_viewer: Any) -> None:
         operations = [one for one in OPERATIONS.values() if one.widget == type(self).__name__]
@@ -54,7 +54,7 @@ class OperationWidget(LiveDock):
         self.finish_live({"mask edges": self.mask_interpolation})
 
     def add_extras(self) -> None:
-        """Where a subclass puts its own controls, below the form."""
+        """Add a subclass's own controls, below the form."""
 
     def _offer_mask(self, shaping: list[Any]) -> None:
         self.head.append(self._carried)
@@ -65,7 +65,7 @@ class OperationWidget(LiveDock):
             control.changed.connect(self._shaping_changed, priority=1)
 
     def _go_on_from_result(self) -> None:
-        """Normalising after clipping is the next step, where another filter after a filter is another try."""
+        """Make the last result the source when the user turns to another operation."""
         result = active_layer(self.viewer)
         if self._adjusting or result not in self.source.choices:
             return
@@ -91,7 +91,7 @@ class OperationWidget(LiveDock):
     def layer_added(self, layer: Any) -> None:
         super().layer_added(layer)
         if self._takes_labels:
-            with self._adjusting_controls():
+            with self._adjusting:
                 self._carried.layer_added(self.source.value, layer)
 
     @property
@@ -146,7 +146,7 @@ class OperationWidget(LiveDock):
         return [mask for preview in self._previews if is_mask(mask := origins.source_of(preview))]
 
     def _hide_old_masks(self, hidden_before: list[Any]) -> None:
-        """A mask would be taken for its own preview. It is hidden once, so the user can bring it back."""
+        """Hide the masks that have a new preview. Each is hidden once, so the user can bring it back."""
         for mask in self._replaced_masks():
             if mask.visible and mask not in hidden_before:
                 mask.visible = False
@@ -154,13 +154,13 @@ class OperationWidget(LiveDock):
         self._show_old_masks()
 
     def _show_old_masks(self) -> None:
-        """Those that no longer have a preview."""
+        """Show again the hidden masks whose previews have gone."""
         for mask in set(self._hidden_masks).difference(self._replaced_masks()):
             self._hidden_masks.remove(mask)
             mask.visible = True
 
     def _uncover(self) -> None:
-        """Another widget may have hidden the preview since, or put its own on top."""
+        """Bring the previews into sight, in case another widget has hidden or covered them."""
         layers = self.viewer.layers
         above = list(layers)[layers.index(self._previews[0]) + 1 :]
         covered = any(isinstance(layer, Image) and layer.visible for layer in above)

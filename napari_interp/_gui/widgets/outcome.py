@@ -16,7 +16,7 @@ from napari_interp._spatial.volume import is_lazy
 
 
 class Outcome:
-    """It writes the message of `dock`, and offers a button under it that leads to Measure."""
+    """Writes the message of `dock`, and offers a button under it that leads to Measure."""
 
     def __init__(self, dock: Any) -> None:
         self._dock = dock
@@ -26,7 +26,7 @@ class Outcome:
         self._button = dock.action("What did it change?", tooltip, self._show_change)
 
     def tell(self, results: list[Result], layers: list[Any], ending: str = "") -> None:
-        """`layers` are those of the results: a scan's, and then its carried mask's."""
+        """Say what was made. `layers` are those of the results: a scan's, and then its mask's."""
         notes = notes_of([result.notes for result in results])
         self._dock.say_with_notes(f"Made '{layers[0].name}'{ending}.", notes, lasts=True)
         # Labels that come from scores have no earlier self.
@@ -36,14 +36,14 @@ class Outcome:
                 self._measure(layer, plan, layers[0])
 
     def _offer_table(self, mask: Any) -> None:
-        """A widget that has another use for the place under its message keeps it."""
+        """Offer the button under the message, unless the widget has another use for that place."""
         follow_up = self._dock.follow_up
         if not len(follow_up):
             follow_up.append(self._button)
         self._mask, follow_up.visible = mask, self._button in follow_up
 
     def _measure(self, mask: Any, plan: Plan, scan: Any) -> None:
-        """A lazy result would have to be computed whole, so that is left to the button."""
+        """Start measuring the change to a mask. A lazy one is left to the button, being slow."""
         before, scan_before = (volume_of(origins.source_of(layer)) for layer in (mask, scan))
         if not (is_lazy(before.data) or is_lazy(scan_before.data)):
             images = (with_unit_of(scan, scan_before), volume_of(scan)) if is_image(scan) else None
@@ -55,7 +55,7 @@ class Outcome:
         self._dock.add_to_message(change.summary, WARNING if change.any_marked else "")
 
     def _measuring_failed(self, error: Exception) -> None:
-        """The layers were made all the same, so the message that says so stays."""
+        """Add the error to the message, which stays since the layers were made all the same."""
         self._dock.add_to_message(
             f"The change to the labels could not be measured: {error_text(error)}", WARNING
         )

@@ -108,7 +108,7 @@ class Planes(Dock):
                 measure.marks.follow(State())
 
     def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
-        """The tab may be behind another, so messages go under the panes."""
+        """Show a message under the panes, since the widget's tab may be behind another."""
         super().say("")
         self._said = text, colour
         self._show_message()
@@ -117,14 +117,16 @@ class Planes(Dock):
         self.say(f"{self._said[0]} {text}", colour or self._said[1])
 
     def _show_message(self) -> None:
-        messages = self._said, (self._notes, WARNING), (self._tilt_note(), "")
-        self.stage.show_message(*next((message for message in messages if message[0]), ("", "")))
+        text, colour = self._said
+        if not text:
+            text, colour = (self._notes, WARNING) if self._notes else (self._tilt_note(), "")
+        self.stage.show_message(text, colour)
 
     def _drag_began(self) -> None:
         self._said_before_drag = self._said
 
     def _drag_ended(self) -> None:
-        """An old message goes now, since the panes would change their size under a drag."""
+        """Clear an old message. Doing so earlier would change the panes' size under the drag."""
         if self._said is self._said_before_drag:
             self.say("")
 
@@ -133,7 +135,7 @@ class Planes(Dock):
         self.attempt(action)
 
     def _notified(self, notice: Any) -> None:
-        """napari shows these on its canvas, which may be hidden, or too narrow for them."""
+        """Repeat napari's warnings under the panes, since its canvas may be hidden or too narrow."""
         if notice.severity >= NotificationSeverity.WARNING and self.stage.filled_by != CANVAS:
             self.stage.notified.emit(str(notice.message)[:400])
 
@@ -223,7 +225,7 @@ class Planes(Dock):
             self.layer_edited(event.sources[0])
 
     def _may_have_changed_in_place(self, event: Any) -> bool:
-        """A new slice is all that tells of an undone stroke, or of a script's change to the array."""
+        """Whether an event is a new slice, the only sign of an undone stroke or of a script's edit."""
         if event.type != "set_data" or self._link.is_moving_canvas:
             return False
         return is_volume(layer := event.sources[0]) and isinstance(data_of(layer), np.ndarray)
@@ -271,7 +273,7 @@ class Planes(Dock):
         self._show_state()
 
     def _place_crosshair(self) -> list[str]:
-        """Keep it on the volumes in sight. Returns what the user should know of them."""
+        """Keep the crosshair on the volumes in sight, and return what the user should know of them."""
         crosshair, scene, pair = self.state.crosshair, self.state.scene, self.state.pair
         layer = pair.fixed if pair else subject_layer(self.viewer)
         if scene.subject is None:
@@ -286,7 +288,7 @@ class Planes(Dock):
         return [_ASSUMED.format(layer.name)] if has_assumed_frame(layer) else []
 
     def _tilt_note(self) -> str:
-        """A thin, tilted series is only a band in a patient plane, which could be taken for a fault."""
+        """Say that a scan is tilted, since a thin one is only a band in a patient plane."""
         subject, crosshair = self.state.scene.subject, self.state.crosshair
         is_turned = any(crosshair.obliquity(name) > SLIGHT_DEGREES for name in UPRIGHT)
         if subject is None or self.state.pair or is_turned:

@@ -18,6 +18,7 @@ from napari_interp._gui.probing.probed import Probed, prober, shape_of, source_o
 from napari_interp._gui.qt.events import is_covered
 from napari_interp._gui.qt.layout import labelled, set_text, text_label
 from napari_interp._gui.qt.readouts import Table
+from napari_interp._gui.session import id_of, layer_with
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._recipes.options import triple
 
@@ -64,7 +65,8 @@ class Probe(Dock):
         self.layer_choices.append(self.result)
         self._prober = self.add_worker()
         self.probed: Probed | None = None
-        self._marks: Any = None
+        self._marks = ""
+        """The id of the layer of points that shows the taps."""
         # Moving the marks repaints the canvas, which is slower than all the rest, so they wait for a pause.
         self._rest = self.add_timer(self._mark)
         self.finish(show)
@@ -95,16 +97,12 @@ class Probe(Dock):
             self.layer_selected(layer)
 
     def _is_carried(self, layer: Any) -> bool:
-        """Whether it is a mask that went along with the chosen result, which stays the one to explain."""
+        """Whether a layer is a mask that went along with the chosen result."""
         plan, chosen = origins.plan_of(layer), origins.plan_of(self.result.value)
         if plan is None or chosen is None:
             return False
         is_mask_of_image = (plan.source.kind, chosen.source.kind) == ("labels", "image")
         return is_mask_of_image and plan.geometry.same_as(chosen.geometry)
-
-    def layer_removed(self, layer: Any) -> None:
-        if layer is self._marks:
-            self._marks = None
 
     def _choose(self, layer: Any) -> None:
         if layer is not self.result.value:
@@ -172,7 +170,7 @@ class Probe(Dock):
         set_text(self.text, nothing_yet if self.result.value is None else "Point at a voxel of it.")
         set_text(self.sum, "")
         self.table.set_rows([])
-        self.plot.show_profile(None)
+        self.plot.show_value(None)
         self.inset.show_patch(None, (0, 1))
         self._unmark_soon()
 
@@ -185,7 +183,7 @@ class Probe(Dock):
         self.table.set_heading(1, f"value, {probed.source_unit}" if probed.source_unit else "value")
         self.table.set_rows(*tap_rows(explained, taps))
         set_text(self.sum, sum_text(explained, probed.value, len(taps), probed.unit))
-        self.plot.show_profile(probed.line)
+        self.plot.show_value(probed.line)
         self.inset.show_patch(probed.around, getattr(self._source(), "contrast_limits", None))
         self._rest.start(_REST_MS)
 
@@ -199,19 +197,21 @@ class Probe(Dock):
         return layer if layer is not None and layer in self.viewer.layers else None
 
     def _mark(self) -> None:
-        """In a grid the points would take a cell of their own, so the inset stands in for them."""
+        """Draw the taps on the source. In a grid they would take a cell, so only the inset shows them."""
         if self.probed and (source := self._source()) is not None and not self.viewer.canvas.grid.enabled:
             taps = self.probed.explained.heaviest(_LISTED_TAPS)
             with self.keeping_selection():
-                self._marks = draw_marks(self.viewer, self._marks, source, self.probed, taps)
+                self._marks = id_of(
+                    draw_marks(self.viewer, layer_with(self._marks), source, self.probed, taps)
+                )
 
     def _unmark_soon(self) -> None:
-        if self._marks is not None:
+        if self._marks:
             self.later(self._unmark)
 
     def _unmark(self) -> None:
-        self.remove_layers([self._marks] if self._marks is not None else [])
-        self._marks = None
+        self.remove_layers([layer_with(self._marks)])
+        self._marks = ""
 
     def show_source(self) -> None:
         if self.probed is None or (source := self._source()) is None:

@@ -8,6 +8,7 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog
 
+from napari_interp._core.errors import error_text
 from napari_interp._core.threads import Progress
 from napari_interp._gui.forms.controls import LayerChoice, file_edit, path_of
 from napari_interp._gui.layers import origins
@@ -34,7 +35,7 @@ _LINES_SHOWN = 3
 
 
 class Recipe(Dock):
-    """Its layer follows the selection, so it is the latest result unless the user chooses another."""
+    """Saves and repeats the steps behind a layer, which is the selected one unless another is chosen."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
@@ -74,7 +75,7 @@ class Recipe(Dock):
         self.catch_up()
 
     def layer_selected(self, layer: Any) -> None:
-        """A mask is selected when it opens, but its scan is what is meant."""
+        """Take the selected image. A mask is selected when it opens, but its scan is what is meant."""
         if is_image(layer) or (is_mask(layer) and not any(map(is_image, self.source.choices))):
             self.source.value = layer
 
@@ -86,7 +87,8 @@ class Recipe(Dock):
         try:
             lines = [f"{number}. {step}" for number, step in enumerate(self.recipe().steps, 1)]
         except ValueError as error:
-            lines = [f"{str(error)[0].upper()}{str(error)[1:]}."]
+            text = error_text(error)
+            lines = [f"{text[0].upper()}{text[1:]}."]
         set_text(self.steps, "\n".join(lines))
 
     def recipe(self) -> SavedRecipe:
@@ -126,9 +128,8 @@ class Recipe(Dock):
                 shared = checked_by_trial(recipe)
             scan, *masks = (one.made() for one in inputs)
             after = replay(recipe, scan, masks[0] if masks else None, shared, order, progress)
-            return [
-                one.result(made) for one, made in zip(inputs, (after.scan, after.mask)) if made
-            ], after.notes
+            results = [one.result(made) for one, made in zip(inputs, (after.scan, after.mask)) if made]
+            return results, after.notes
 
         self.run(work, lambda outcome: self._show_replayed(layers, *outcome), layers)
 
@@ -141,7 +142,7 @@ class Recipe(Dock):
         self.say_with_notes(f"Made '{made.name}'.", notes)
 
     def run_on_folder(self) -> None:
-        # It loads pandas, which the window's start should not wait for.
+        # These load pandas, which the window's start should not wait for.
         from napari_interp._recipes.datasets.report import counted
         from napari_interp._recipes.datasets.running import Report, Run
 
@@ -158,7 +159,9 @@ class Recipe(Dock):
 
         def done(report: Report) -> None:
             lines = [*(str(row) for row in report.rows if row.error or row.reasons), *report.notes]
-            colour = ERROR if any(row.error for row in report.rows) else WARNING if lines else ""
+            colour = WARNING if lines else ""
+            if any(row.error for row in report.rows):
+                colour = ERROR
             more = ["The report has the rest."] if len(lines) > _LINES_SHOWN else []
             self.say("\n".join([counted(report.rows), *lines[:_LINES_SHOWN], *more]), colour)
             self._report, self.follow_up.visible = report.page, True
@@ -181,17 +184,13 @@ class _Input:
 
     def __init__(self, layer: Any, result_name: str) -> None:
         self._volume, self._layer, self._name = volume_of(layer), id_of(layer), result_name
-        self._as_it_is, self._claim = (
-            origins.as_it_is(layer, self._volume),
-            origins.claim_of(layer, self._volume),
-        )
+        self._as_it_is = origins.as_it_is(layer, self._volume)
+        self._claim = origins.claim_of(layer, self._volume)
 
     def made(self) -> Made:
         claim = self._claim
         return Made(claim.recipe if claim and claim.holds_for(self._volume) else self._as_it_is, self._volume)
 
     def result(self, made: Made) -> Result:
-        return Result(
-            *origins.fingerprinted(layer_data(made.volume, self._name)),
-            origins.Origin(made.recipe, None, self._layer),
-        )
+        layer = origins.fingerprinted(layer_data(made.volume, self._name))
+        return Result(*layer, origins.Origin(made.recipe, source=self._layer))

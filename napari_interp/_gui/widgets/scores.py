@@ -28,7 +28,7 @@ class Scores(Column):
         return [(MEASURES[name].title + (f", {self._unit}" if self._unit else ""), name) for name in found]
 
     def show_scores(self, scores: Any, unit: str) -> None:
-        """None hides it, and keeps the choice of a measure for the next Apply."""
+        """Show a table of scores, or with None hide it. The chosen measure is kept for the next Apply."""
         self.visible = scores is not None
         if scores is not None:
             self._scores, self._unit = scores, unit

@@ -18,7 +18,7 @@ from napari_interp._spatial.plan import Plan
 
 
 class Warp(OperationWidget):
-    """Besides warping a layer, it shows what the warp does to space, and saves it for other tools."""
+    """Warps a layer, shows what the warp does to space, and saves it for other tools."""
 
     def add_extras(self) -> None:
         self._deformation = DeformationLayers(self.viewer)
@@ -97,7 +97,7 @@ class Warp(OperationWidget):
         self._save(write, f"Saved {path}. Use it on the layer's own array, with align_corners={corners}.")
 
     def _save(self, write: Callable[[Plan, Progress], tuple[str, ...]], saved: str) -> None:
-        """`write` returns its notes."""
+        """Run `write` on a worker, and then say `saved` with the notes that it returns."""
         snapshot = self.snapshots()[0]
 
         def work(progress: Progress) -> tuple[str, ...]:
