@@ -65,7 +65,7 @@ def write_folder(given: str, layers: list[LayerData]) -> list[str]:
     typed = Path(given)
     folder = typed.with_name(stem_of(typed) or "layers") if format_by_name(typed) else typed
     suffix = typed.name.removeprefix(stem_of(typed)) if format_by_name(typed) else _USUAL_SUFFIX
-    kept = [layer for layer in layers if layer[2] in _NAPARIS_SUFFIXES]
+    kept = [(data, meta, kind) for data, meta, kind in layers if kind in _NAPARIS_SUFFIXES]
     names = [
         (_NOT_IN_A_NAME.sub("_", meta["name"]), suffix if _is_volume(meta, kind) else _NAPARIS_SUFFIXES[kind])
         for _, meta, kind in kept

@@ -56,7 +56,6 @@ def test_a_widget_catches_up_with_what_happened_while_it_was_closed(gui):
     for name in ("Crop", "Resize", "Measure"):
         gui.undock(name)
     second, mask = gui.add(scan((3, 4, 5)), "second"), gui.add(organs(), "new")
-    gui.layers.selection.active = second
     assert gui["Resize"].source.value is second and gui["Measure"].mask.value is mask
     gui.layers.remove(first)
     assert gui["Crop"].form.settings()["box"] == (0, 3, 0, 4, 0, 5)

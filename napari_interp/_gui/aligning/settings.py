@@ -17,7 +17,7 @@ def _as_text(rows: Array) -> str:
 def warp_settings(alignment: Alignment, fixed: Any) -> dict[str, Any]:
     settings, origin = {"like": fixed}, alignment.origin
     if isinstance(origin, Opened) and origins.stamp_of(origin.path) != origin.stamp:
-        # It may have been saved over, with the drags in it.
+        # The file may have been saved over, with the drags in it.
         if isinstance(alignment.transform, Affine):
             return settings | {"matrix": _as_text(alignment.transform.matrix[:3])}
         raise ValueError(f"{origin.path} has changed since it was opened; open it again")

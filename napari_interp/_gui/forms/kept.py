@@ -33,7 +33,7 @@ class KeptControls:
         """Add a list of layers. If its layer has gone, drop the values that were `fitted` to that layer."""
         before = self._values.get(name)
         self.add({name: choice})
-        if before not in (None, self._values[name]):
+        if before not in (None, id_of(choice.value)):
             for other in fitted:
                 self._values.pop(other, None)
 

@@ -127,10 +127,11 @@ def _draw_crosshair(painter: Any, state: State, name: str, plane: Plane, with_ha
         painter.setPen(QPen(QColor(PANE_COLOURS[other]), 1))
         for side in (along, -along):
             _line(painter, centre + _GAP_PIXELS * side, centre + far * side)
-    for other, handle in turning_handles(state, name) if with_handles else ():
+    if with_handles:
         painter.setPen(QPen(QColor("black"), 1))
-        painter.setBrush(QColor(PANE_COLOURS[other]))
-        painter.drawEllipse(QPointF(*handle.tolist()), 4.5, 4.5)
+        for other, handle in turning_handles(state, name):
+            painter.setBrush(QColor(PANE_COLOURS[other]))
+            painter.drawEllipse(QPointF(*handle.tolist()), 4.5, 4.5)
     painter.setBrush(Qt.BrushStyle.NoBrush)
 
 

@@ -44,7 +44,7 @@ class Pane(QWidget):
         self.name, self._state, self._gestures = name, state, Gestures(state, name)
         self._picture: tuple[Any, Plane] | None = None
         self.is_late = False
-        """Whether its picture is so far behind that the user must be told."""
+        """Whether the picture is so far behind that the user must be told."""
         self._drag: tuple[Drag, Array] | None = None
         self._before_click = state.crosshair.position
         self._wheel_rest = 0
@@ -139,7 +139,7 @@ class Pane(QWidget):
 
     def mouseDoubleClickEvent(self, event: Any) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            # Its first click has moved the crosshair, which was not meant.
+            # The first of the two clicks has moved the crosshair, which was not meant.
             self._gestures.take_back()
             self._state.crosshair.move_to(self._before_click, snap=False)
             self.changed.emit()

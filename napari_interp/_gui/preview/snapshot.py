@@ -50,7 +50,7 @@ class Snapshot:
     source_cache: LayerCache
     source_volume: Volume
     source_data: Any
-    """The source's own array, by which its fills are remembered."""
+    """The source's own array, by which its cached fills are recognised."""
     look: dict[str, Any]
     """The result's name, and the keywords of the source that it inherits."""
     reach: tuple[float, ...]
@@ -200,9 +200,21 @@ def take_snapshots(
         look = {name: getattr(one, name) for name in inherited}
         look["name"] = operation.layer_name(one.name, settings)
         reach = tuple(map(float, one.contrast_limits_range)) if inherited else ()
-        source = id_of(one), cache_of(one), volume, data_of(one)
         _, is_ct = unit_of(one)
-        return Snapshot(its_step, volumes, claims, *source, look, reach, is_ct, placement, Screen.of(viewer))
+        return Snapshot(
+            its_step,
+            volumes,
+            claims,
+            source=id_of(one),
+            source_cache=cache_of(one),
+            source_volume=volume,
+            source_data=data_of(one),
+            look=look,
+            reach=reach,
+            looks_like_ct=is_ct,
+            placement=placement,
+            screen=Screen.of(viewer),
+        )
 
     if mask in (None, layer):
         return [snapshot(layer, step)]

@@ -164,7 +164,8 @@ class CompareModes(LiveDock):
         self.say(self.advice(panels.comparison.base.alerts), WARNING)
 
     def _turn_pictures(self) -> None:
-        for result in self._shown.pictures(Screen.of(self.viewer).displayed) if self._shown else ():
+        pictures = self._shown.pictures(Screen.of(self.viewer).displayed) if self._shown else []
+        for result in pictures:
             if (layer := self.grid.layers[result.keywords["name"]]) in self.viewer.layers:
                 result.add_to(self.viewer, layer)
         self.grid.fit()

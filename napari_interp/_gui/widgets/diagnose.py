@@ -166,9 +166,8 @@ class Diagnose(Dock):
         set_report(self.verdict, "")
         read_input, read_output = self.input.reader(), self.output.reader()
         read_others, expected = self._others_reader(), self.expect.value.strip()
-        layers = [choice.chosen_layer for choice in self._choices]
-        of_input, of_output = map(_Stored.of, layers[:2])
-        source = id_of(layers[0])
+        input_layer, output_layer = self.input.chosen_layer, self.output.chosen_layer
+        of_input, of_output, source = _Stored.of(input_layer), _Stored.of(output_layer), id_of(input_layer)
 
         def work(progress: Progress) -> _Outcome:
             input, output = read_input(), read_output()
@@ -183,7 +182,8 @@ class Diagnose(Dock):
             )
             return _examined(examine(output, call, progress), explained, of_output)
 
-        self.run(work, lambda outcome: self._show(outcome, layers[1]), layers)
+        layers = [choice.chosen_layer for choice in self._choices]
+        self.run(work, lambda outcome: self._show(outcome, output_layer), layers)
 
     def _show(self, outcome: _Outcome, output: Any) -> None:
         set_report(self.verdict, outcome.text)

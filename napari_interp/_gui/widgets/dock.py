@@ -116,14 +116,16 @@ class Dock(Column):
 
     def catch_up(self) -> None:
         """Follow the new layers and the change of selection that the widget missed while it was closed."""
-        seen, selected = self.record.layers_seen, self.record.selection_seen
+        seen = self.record.layers_seen
         # A widget that has seen no layer has just made its first choices from all of them.
-        for layer in list(self.viewer.layers) if seen else ():
-            if id_of(layer) not in seen:
-                self.layer_added(layer)
-        self._note_seen()
-        if self.record.selection_seen != selected:
+        missed = [layer for layer in self.viewer.layers if seen and id_of(layer) not in seen]
+        for layer in missed:
+            self.layer_added(layer)
+            # napari selects each layer as it arrives.
+            self.layer_selected(layer)
+        if missed or self.record.selection_seen != id_of(active_layer(self.viewer)):
             self._selection_changed()
+        self._note_seen()
 
     def _note_seen(self) -> None:
         self.record.layers_seen = list(map(id_of, self.viewer.layers))

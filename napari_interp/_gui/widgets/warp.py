@@ -66,7 +66,7 @@ class Warp(OperationWidget):
 
     def controls_changed(self) -> None:
         if not self._adjusting:
-            # It would show the warp as it was before.
+            # The deformation would show the warp as it was before.
             self.remove_deformation()
         super().controls_changed()
 
