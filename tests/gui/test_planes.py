@@ -82,6 +82,17 @@ def test_a_click_moves_the_crosshair_the_readout_and_naparis_slider(shown, plane
     assert shown.viewer.dims.current_step[0] == index[0]
 
 
+def test_only_a_left_click_on_naparis_canvas_moves_the_crosshair(shown, planes, chest):
+    from qtpy.QtCore import QPoint, Qt
+    from qtpy.QtTest import QTest
+
+    canvas, start = shown.viewer.window._qt_viewer.canvas.native, planes.state.crosshair.position
+    canvas.grabFramebuffer()
+    for button, moves in ((Qt.MouseButton.MiddleButton, False), (Qt.MouseButton.LeftButton, True)):
+        QTest.mouseClick(canvas, button, pos=canvas.rect().center() + QPoint(40, 0))
+        assert (planes.state.crosshair.position[0] < start[0]) == moves
+
+
 def test_a_readout_that_is_too_long_loses_whole_parts(shown, planes, chest):
     fitted = planes.stage.readout.fitting("  |  ".join(["-1024 HU"] * 30)).split("  |  ")
     assert 3 < len(fitted) < 30 and set(fitted[:-1]) == {"-1024 HU"} and fitted[-1] == "…"
