@@ -35,18 +35,17 @@ def _mm(length: float) -> str:
 
 
 def _files_named_by(path: Path) -> list[Path]:
-    """One file for each side."""
+    """Return the fixed and the moving scan's file, for the one name that the user gave."""
     stem = path.name.removesuffix(_SUFFIX).removesuffix("_fixed").removesuffix("_moving")
     return [path.with_name(f"{stem}_{side}{_SUFFIX}") for side in SIDES]
 
 
 class LandmarkPanel(Column):
-    """`align` is the widget."""
+    """The landmarks' part of the widget `align`."""
 
     def __init__(self, align: Any) -> None:
         self._align = align
-        self._in_files: set[tuple[float, ...]] = set()
-        """The points that were read or saved."""
+        self._in_files = align.session.align.points_in_files
         self.table = Table(("pair", "residual, mm", "left out, mm"), _TABLE_TIP, most_rows=5)
         table = self.table.widget.native
         table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
@@ -124,21 +123,8 @@ class LandmarkPanel(Column):
         self._align.change(before.with_list(side, points, names))
         how = "their names" if before.pairs_by_name(side, names) else "their order"
         has_partners = any(pair.has(other_side(side)) for pair in before.pairs)
-        self._align.say(
-            f"Read {len(points)} {side} points{f', and paired them by {how}' if has_partners else ''}."
-        )
-
-    def unsaved(self) -> list[str]:
-        """Words for the points that no file has, if there are any."""
-        points = {
-            (side, tuple(getattr(pair, side)))
-            for alignment in (self._align.alignment, *self._align.scans.put_away)
-            for pair in alignment.pairs
-            for side in SIDES
-            if pair.has(side)
-        }
-        count = sum(point not in self._in_files for _, point in points)
-        return [f"{count} landmark{'' if count == 1 else 's'} in Align"] if count else []
+        pairing = f", and paired them by {how}" if has_partners else ""
+        self._align.say(f"Read {len(points)} {side} points{pairing}.")
 
     def _ask_to_save(self) -> None:
         self._check_any()

@@ -10,7 +10,6 @@ from napari_interp._align.inverse import inverse_of
 from napari_interp._core.threads import Progress
 from napari_interp._gui.forms.controls import control_for
 from napari_interp._gui.forms.transform_files import TransformSaving
-from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.origins import recipe_of, stamp_of
 from napari_interp._gui.qt.layout import Column, labelled
 from napari_interp._io.contents import Notes
@@ -25,7 +24,7 @@ _ELSEWHERE = "It misses these scans. Was it made for others, or are fixed and mo
 
 
 def _file_of(layer: Any) -> Path:
-    """FSL's coordinates follow the voxels of an image as its file has them."""
+    """Return the file that a layer was read from, whose voxels FSL's coordinates follow."""
     recipe = recipe_of(layer)
     if not isinstance(recipe, FromFile):
         raise ValueError(
@@ -36,7 +35,7 @@ def _file_of(layer: Any) -> Path:
 
 
 class TransformPanel(Column):
-    """`align` is the widget."""
+    """The transform files' part of the widget `align`."""
 
     def __init__(self, align: Any) -> None:
         self._align = align
@@ -53,7 +52,7 @@ class TransformPanel(Column):
             self.open(Path(path))
 
     def _reading(self, path: Path) -> dict[str, Any]:
-        """The list keeps its choice from one file to the next, so it never overrides what a file states."""
+        """Return the keywords to read a transform with. The list never overrides what a file states."""
         form, chosen = form_of(path), self.convention.value
         applies = form in ("bare matrix", "bare field") or (form == "FSL field" and chosen in fsl.CONVENTIONS)
         reading = {"convention": chosen} if chosen and applies else {}
@@ -78,6 +77,6 @@ class TransformPanel(Column):
             transform, notes = outcome
             if align.scans.layers == chosen:
                 align.change(Alignment(align.alignment.pairs, base=transform, origin=opened))
-                align.say(" ".join([f"Opened {path.name}.", *notes]), WARNING if notes else "")
+                align.say_with_notes(f"Opened {path.name}.", notes)
 
         align.run(work, done, chosen)

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 from magicgui import widgets
 
-from napari_interp._gui.qt.layout import Column, labelled, row
+from napari_interp._gui.qt.layout import Column, labelled, row, two_columns
 from napari_interp._render.planes.painting import MaskStyle
 from napari_interp._render.planes.sampling import Projection, Slab
 
@@ -49,13 +49,17 @@ class LookOptions(Column):
         listed = map(labelled, (self.thickness, self.projection, self.masks))
         super().__init__(*listed, row(self.smooth, self.crosshair))
 
+    def named_controls(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name) for name in ("thickness", "projection", "masks", "smooth", "crosshair")
+        }
+
     @property
     def slab(self) -> Slab:
         return Slab(self.thickness.value, self.projection.value)
 
 
 def mouse_guide() -> Any:
-    rows = "".join(f"<tr><td>{does}&nbsp;&nbsp;</td><td>{how}</td></tr>" for does, how in _GUIDE.items())
-    guide = widgets.Label(value=f"<br><b>In a pane</b><table>{rows}</table>")
+    guide = widgets.Label(value=f"<br><b>In a pane</b>{two_columns(_GUIDE)}")
     guide.native.setStyleSheet("font-size: 11px")
     return guide

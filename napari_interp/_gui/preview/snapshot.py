@@ -1,7 +1,6 @@
 """A step on a layer: read on the GUI thread, and turned into a `Result` on a worker."""
 
 import math
-import weakref
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
@@ -14,13 +13,15 @@ from napari_interp._core.sizes import format_bytes, format_shape
 from napari_interp._core.threads import Progress
 from napari_interp._core.values import glimpse, value_range
 from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.caches import LayerCache, cache_of
 from napari_interp._gui.layers.meaning import described_keywords, unit_of
 from napari_interp._gui.layers.placement import Placement, with_own
 from napari_interp._gui.layers.view import Screen
 from napari_interp._gui.layers.volumes import data_of, volume_of
 from napari_interp._gui.preview.fills import sampled_fills
 from napari_interp._gui.preview.results import Result
-from napari_interp._gui.preview.slices import SliceArray, Slices, check_slices
+from napari_interp._gui.preview.slices import SliceArray, SliceComputer, check_slices
+from napari_interp._gui.session import LayerId, id_of
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.options import Settings
 from napari_interp._recipes.steps import Recipe, Step, parts_of
@@ -31,11 +32,9 @@ from napari_interp._spatial.summary import format_spacing
 from napari_interp._spatial.volume import Volume, is_lazy
 
 MAX_3D_VOXELS = 2**27
-"""A lazy result is computed whole for the 3-D view only if neither it nor its source is larger."""
+"""The most voxels that a lazy result and its source may have, for the 3-D view to compute it whole."""
 _ON_DEMAND = "Its slices are computed on demand."
 _ONLY_2D = "It is too large to show in 3-D."
-
-_fills: "weakref.WeakKeyDictionary[Any, tuple[Any, Array]]" = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +42,15 @@ class Snapshot:
     """What a worker needs of the viewer to make a step's layer, since it may touch no layer itself."""
 
     step: Step
-    """Its inputs are the layers as they are. `traced` finds the files and steps behind them."""
+    """The step on the layers as they are. `traced` finds the files and steps behind them."""
     volumes: dict[Recipe, Volume]
     """The voxels of the layers that the step reads."""
     claims: dict[Recipe, origins.Claim]
-    source: "weakref.ref[Any]"
+    source: LayerId
+    source_cache: LayerCache
     source_volume: Volume
     source_data: Any
-    """The source's own array, by which its fills are remembered."""
+    """The source's own array, by which its cached fills are recognised."""
     look: dict[str, Any]
     """The result's name, and the keywords of the source that it inherits."""
     reach: tuple[float, ...]
@@ -65,7 +65,7 @@ class Snapshot:
         return is_lazy(self.source_volume.data) or not glimpse(self.source_volume.data)[1]
 
     def planned(self) -> tuple[Self, Plan]:
-        """A source too large to search gets its fill from a sample, as a setting that Apply then shares."""
+        """Plan the step. A source too large to search gets a fill from a sample, as a new setting."""
         plan = self._plan()
         if not (plan.finds_fill and self.is_large):
             return self, plan
@@ -84,7 +84,7 @@ class Snapshot:
         return replace(self, step=step), replace(plan, alerts=(*plan.alerts, note))
 
     def _plan(self) -> Plan:
-        """A mask that is first put on its scan's grid has the alerts of that step too."""
+        """Plan the step, with the alerts of any earlier step that puts a mask on its scan's grid."""
         first = self.step.source
         if not isinstance(first, Step):
             return self.step.plan(self.volumes)
@@ -93,13 +93,10 @@ class Snapshot:
         return replace(plan, alerts=(*earlier.alerts, *plan.alerts))
 
     def _sampled_fills(self) -> Array:
-        """They are remembered, because a preview plans again at every move of a slider."""
-        layer = self.source()
-        known = None if layer is None else _fills.get(layer)
+        """Return the source's fills, which are cached since a preview plans at every move of a slider."""
+        known = self.source_cache.fills
         if known is None or known[0] is not self.source_data:
-            known = self.source_data, sampled_fills(self.source_volume)
-            if layer is not None:
-                _fills[layer] = known
+            known = self.source_cache.fills = self.source_data, sampled_fills(self.source_volume)
         return known[1]
 
     def apply(self, progress: Progress) -> Result:
@@ -119,13 +116,13 @@ class Snapshot:
         return replace(result, keywords=keywords, origin=origin, notes=tuple(notes))
 
     def sliced(self, plan: Plan, in_3d: bool = False) -> Result:
-        """The slice on screen is computed now, so that the layer never starts blank."""
+        """Return a result that is computed slice by slice. It starts with the slice on screen."""
         check_slices(plan.shape)
-        slices = Slices(plan.compute, self.screen_box(plan))
+        slices = SliceComputer(plan.compute, self.screen_box(plan))
         return self.result(plan, SliceArray(plan.shape, plan.dtype, slices, in_3d=in_3d), slices.shown[1])
 
     def _placement_of(self, plan: Plan) -> Placement:
-        """A result has its source's sliders, unless the operation has changed the leading axes."""
+        """Place a result. It has its source's sliders, unless the operation changed the leading axes."""
         axes = plan.description.axes
         return self.placement if axes == plan.source.description.axes else self.placement.with_axes(axes)
 
@@ -133,7 +130,7 @@ class Snapshot:
         return self.screen.box(self._placement_of(plan), plan.geometry, plan.shape[:-3])
 
     def result(self, plan: Plan, data: Any, values: Array) -> Result:
-        """`values` are those voxels of `data` that are known already."""
+        """Make the result that holds `data`. `values` are those of its voxels that are known already."""
         kind, reach, look = plan.kind, self.reach, self.look
         if plan.gives_labels:
             reach, look = (), {"name": look["name"]}
@@ -160,7 +157,7 @@ def size_text(plan: Plan) -> str:
 
 
 def traced(snapshots: list[Snapshot]) -> list[Step]:
-    """Their steps, from the files where the layers are still as they were made. It reads their masks."""
+    """Trace the snapshots' steps back to their files, through unchanged layers. Masks are read whole."""
     first = snapshots[0]
     read = parts_of(*(snapshot.step for snapshot in snapshots))
     claims = {layer: claim for layer, claim in first.claims.items() if layer in read}
@@ -176,7 +173,7 @@ def take_snapshots(
     mask: Any = None,
     interpolation: str = DEFAULT_INTERPOLATION["labels"],
 ) -> list[Snapshot]:
-    """One for the layer, and one for a mask that is carried along. Here a volume in `settings` is a layer."""
+    """Snapshot a step on a layer, and on a mask that goes along. A volume in `settings` is a layer."""
     volumes: dict[Recipe, Volume] = {}
     claims: dict[Recipe, origins.Claim] = {}
 
@@ -203,9 +200,21 @@ def take_snapshots(
         look = {name: getattr(one, name) for name in inherited}
         look["name"] = operation.layer_name(one.name, settings)
         reach = tuple(map(float, one.contrast_limits_range)) if inherited else ()
-        source = weakref.ref(one), volume, data_of(one)
         _, is_ct = unit_of(one)
-        return Snapshot(its_step, volumes, claims, *source, look, reach, is_ct, placement, Screen.of(viewer))
+        return Snapshot(
+            its_step,
+            volumes,
+            claims,
+            source=id_of(one),
+            source_cache=cache_of(one),
+            source_volume=volume,
+            source_data=data_of(one),
+            look=look,
+            reach=reach,
+            looks_like_ct=is_ct,
+            placement=placement,
+            screen=Screen.of(viewer),
+        )
 
     if mask in (None, layer):
         return [snapshot(layer, step)]

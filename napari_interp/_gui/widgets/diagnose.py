@@ -1,6 +1,5 @@
 """The Diagnose widget."""
 
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,13 +18,15 @@ from napari_interp._gui.forms.controls import file_edit, path_of
 from napari_interp._gui.forms.dumps import signed_look, tensor_layer
 from napari_interp._gui.forms.tensors import TensorChoice, loaded
 from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.caches import cache_of
 from napari_interp._gui.layers.colours import WARNING
-from napari_interp._gui.layers.expectations import Expectation, expect
+from napari_interp._gui.layers.expectations import Expectation
 from napari_interp._gui.layers.placement import Placement, stored_orientation
-from napari_interp._gui.layers.view import active_layer, go_to
+from napari_interp._gui.layers.view import go_to
 from napari_interp._gui.layers.volumes import LayerData, data_of, is_voxels, layer_geometry, make_layer
 from napari_interp._gui.qt.layout import Column, folded, labelled
 from napari_interp._gui.qt.readouts import report_box, set_report
+from napari_interp._gui.session import LayerId, id_of, layers_in
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._recipes.tensors import read_grid, read_numbers
 from napari_interp._spatial.geometry import Geometry, map_points
@@ -127,43 +128,46 @@ class Diagnose(Dock):
         self.body.extend([self.input, self.output, others, labelled(self.expect), apply, self.verdict])
         self._choices = self.input, self.output, self.grid, self.weight
         self.layer_choices += [choice.layer for choice in self._choices]
-        self._shown: list[Any] = []
-        self._explained: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._shown: list[LayerId] = []
+        """The layers of the last verdict."""
         self.finish(fills=self.verdict)
-        self.layer_selected(active_layer(self.viewer))
+        for choice in self._choices:
+            self.kept.add(choice.named_controls())
+        self.kept.add({"bias": self.bias, "expect": self.expect})
+        self.catch_up()
 
     def layer_selected(self, layer: Any) -> None:
-        """The output is usually the newest layer, so it follows the selection."""
-        if layer in self.output.layer.choices and layer not in self._shown:
+        """Make the selected layer the output, which is usually the newest, and its source the input."""
+        if layer in self.output.layer.choices and id_of(layer) not in self._shown:
             self.output.layer.value = layer
             if (source := origins.source_of(layer)) in self.input.layer.choices:
                 self.input.layer.value = source
 
-    def layer_removed(self, layer: Any) -> None:
-        self._shown = [shown for shown in self._shown if shown is not layer]
-
     def layer_edited(self, layer: Any) -> None:
-        if layer in self._explained:
-            expect(layer, None)
+        cache_of(layer).expectation = None
 
     def _others_reader(self) -> Callable[[Array], dict[str, Array | None]]:
         """Give what reads the grid, the weight and the bias. A raw grid takes its shape from the output."""
         path, layer, dtype = path_of(self.grid.file), self.grid.chosen_layer, self.grid.raw.dtype.value
         data, bias = None if layer is None else data_of(layer), path_of(self.bias)
         read_weight = None if self.weight.is_empty else self.weight.reader()
-        return lambda output: {
-            "grid": read_grid(path, output, dtype=dtype) if path else None if data is None else loaded(data),
-            "weight": read_weight() if read_weight else None,
-            "bias": read_numbers(bias) if bias else None,
-        }
+
+        def read(output: Array) -> dict[str, Array | None]:
+            grid = None if data is None else loaded(data)
+            return {
+                "grid": read_grid(path, output, dtype=dtype) if path else grid,
+                "weight": read_weight() if read_weight else None,
+                "bias": read_numbers(bias) if bias else None,
+            }
+
+        return read
 
     def apply(self) -> None:
         set_report(self.verdict, "")
         read_input, read_output = self.input.reader(), self.output.reader()
         read_others, expected = self._others_reader(), self.expect.value.strip()
-        layers = [choice.chosen_layer for choice in self._choices]
-        of_input, of_output = map(_Stored.of, layers[:2])
-        source = None if layers[0] is None else weakref.ref(layers[0])
+        input_layer, output_layer = self.input.chosen_layer, self.output.chosen_layer
+        of_input, of_output, source = _Stored.of(input_layer), _Stored.of(output_layer), id_of(input_layer)
 
         def work(progress: Progress) -> _Outcome:
             input, output = read_input(), read_output()
@@ -178,25 +182,24 @@ class Diagnose(Dock):
             )
             return _examined(examine(output, call, progress), explained, of_output)
 
-        self.run(work, lambda outcome: self._show(outcome, layers[1]), layers)
+        layers = [choice.chosen_layer for choice in self._choices]
+        self.run(work, lambda outcome: self._show(outcome, output_layer), layers)
 
     def _show(self, outcome: _Outcome, output: Any) -> None:
         set_report(self.verdict, outcome.text)
-        for layer in self._explained:
-            expect(layer, None)
-        self.remove_layers(self._shown)
-        self._shown = [make_layer(*layer) for layer in outcome.layers]
-        self._explained = weakref.WeakSet(
-            [*self._shown, *[output] * (output is not None)] if outcome.expectation else ()
-        )
-        for layer in self._explained:
-            expect(layer, outcome.expectation)
+        for layer in self.viewer.layers:
+            cache_of(layer).expectation = None
+        self.remove_layers(layers_in(self.viewer, self._shown))
+        added = [make_layer(*layer) for layer in outcome.layers]
+        self._shown = list(map(id_of, added))
+        for layer in (*added, output):
+            cache_of(layer).expectation = outcome.expectation
         with self.changing_layers():
-            for layer in self._shown:
+            for layer in added:
                 self.viewer.add_layer(layer)
-        if self._shown:
-            self._shown[-1].colorbar.visible = True
-            go_to(self.viewer, self._shown[-1], outcome.worst)
+        if added:
+            added[-1].colorbar.visible = True
+            go_to(self.viewer, added[-1], outcome.worst)
         self.say(outcome.message, WARNING if outcome.is_fault else "")
 
 

@@ -1,29 +1,33 @@
 """What every widget has: a scrolling body, a message, progress with Cancel, and the frame notice."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
+import numpy as np
 from magicgui import widgets
 from napari.utils import resize_dask_cache
 from qtpy import PYSIDE6
+from qtpy.QtCore import QTimer
 
 from napari_interp._core.errors import EXPECTED, error_text
 from napari_interp._core.threads import Progress
+from napari_interp._gui.compat import look_after_canvas
+from napari_interp._gui.forms.kept import KeptControls
 from napari_interp._gui.forms.scrolling import FormScroll
 from napari_interp._gui.layers.colours import ERROR, WARNING
-from napari_interp._gui.layers.placement import frame_of, same_frame
+from napari_interp._gui.layers.placement import first_tilted, frame_of
 from napari_interp._gui.layers.view import active_layer, keeping_slice, return_to
-from napari_interp._gui.layers.volumes import data_of, is_voxels
+from napari_interp._gui.layers.volumes import data_of, is_volume, is_voxels
 from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.preview.snapshot import take_snapshots
-from napari_interp._gui.qt.canvas import look_after_canvas
-from napari_interp._gui.qt.closing import when_destroyed, when_undocked
+from napari_interp._gui.qt.events import Flag, single_shot, when_destroyed, when_undocked
 from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text, text_label
-from napari_interp._gui.qt.timers import single_shot
 from napari_interp._gui.qt.worker import POLL_MS, Worker
-from napari_interp._gui.watching import watch
+from napari_interp._gui.session import WidgetRecord, id_of, session_of
+from napari_interp._gui.watching import MOVES, watch
 from napari_interp._gui.widgets.outcome import Outcome
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Settings
@@ -33,22 +37,27 @@ _FRAME_NOTICE = (
     "Resample puts a copy of '{0}' on the other's grid."
 )
 _WIDTH = 340
-_EDITS = ("data", "paint", "scale", "translate", "rotate", "shear", "affine", "units")
+_LONGEST_ERROR = 600
+_CLICK_PIXELS = 3
+_EDITS = ("data", "paint", "units", *MOVES)
+"""The events of a layer that every widget takes for an edit."""
+CONTENT_EVENTS = ("labels_update", "name", "features", "metadata")
+"""The other events that change a layer's voxels or their meaning."""
 
 
 class Dock(Column):
     """The base of every widget. It runs work off the GUI thread, and follows the viewer's layers."""
 
     minds_frames = True
-    """Whether it says so when two visible layers cannot overlay truly on napari's canvas."""
-    _transient_change = False
-    """True while any widget adds or removes layers that come and go."""
+    """Whether the widget says so when two visible layers cannot overlay truly on napari's canvas."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
         self.viewer = napari_viewer
         look_after_canvas(napari_viewer)
-        watch(napari_viewer)
+        self._watcher, self.session = watch(napari_viewer), session_of(napari_viewer)
+        self.record = self.session.widgets.setdefault(type(self).__name__, WidgetRecord())
+        self.kept = KeptControls(self.record.values)
         self.margins = (4, 2, 4, 4)
         self.body, self.message = Column(), text_label()
         self.follow_up = Column(visible=False)
@@ -64,12 +73,13 @@ class Dock(Column):
             self._notice, self.action("Resample", tooltip, self._mend_frames), visible=False
         )
         self.worker = Worker(self.native, self.fail, self._show_progress)
+        self._workers = [self.worker]
+        self._timers: list[QTimer] = []
         self.outcome = Outcome(self)
-        self.workers = [self.worker, self.outcome.measurer]
         self.layer_choices: list[Any] = []
-        self._connections: list[tuple[Any, Callable[..., None]]] = []
+        self._disconnections: list[Callable[[], Any]] = []
         self._sources: list[Any] = []
-        self._placing = False
+        self._placing = Flag()
         self._point: tuple[float, ...] = ()
         self.message_lasts = False
         """Whether the message tells of something that happened, and not of the controls as they are."""
@@ -78,9 +88,10 @@ class Dock(Column):
         self._farewell = single_shot(self.native, self._delete_once_idle)
 
     def finish(self, *footer: Any, fills: Any = None) -> None:
-        """Called once the body is filled. The footer follows it closely, and stays in sight if it scrolls.
+        """Lay out the filled body, and start following the viewer.
 
-        `fills` is a part of the body, such as a long table, that takes the spare height while it shows.
+        The footer follows the body closely, and stays in sight if that scrolls. `fills` is a part of the
+        body, such as a long table, that takes the spare height while it shows.
         """
         # Messages come last, so that the buttons do not move away from the pointer when one appears.
         self.extend([*footer, self._running, self.message, self.follow_up, self._frames])
@@ -96,18 +107,61 @@ class Dock(Column):
         self.listen(events.removed, self._after_removal)
         for emitter in (events.inserted, events.removed, events.reordered, events.renamed):
             self.listen(emitter, self.layers_changed)
+        self.listen(events.inserted, self._after_insertion)
         self.listen(events, self._layer_event)
         self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
         when_undocked(self.native, self.undocked)
         when_destroyed(self.native, self._release)
         self.layers_changed()
 
+    def catch_up(self) -> None:
+        """Follow the new layers and the change of selection that the widget missed while it was closed."""
+        seen = self.record.layers_seen
+        # A widget that has seen no layer has just made its first choices from all of them.
+        missed = [layer for layer in self.viewer.layers if seen and id_of(layer) not in seen]
+        for layer in missed:
+            self.layer_added(layer)
+            # napari selects each layer as it arrives.
+            self.layer_selected(layer)
+        if missed or self.record.selection_seen != id_of(active_layer(self.viewer)):
+            self._selection_changed()
+        self._note_seen()
+
+    def _note_seen(self) -> None:
+        self.record.layers_seen = list(map(id_of, self.viewer.layers))
+        self.record.selection_seen = id_of(active_layer(self.viewer))
+
+    def add_worker(self, failed: Callable[[Exception], None] | None = None, poll_ms: int = POLL_MS) -> Worker:
+        """Return a new worker, which the widget waits for and cancels on closing."""
+        self._workers.append(Worker(self.native, failed or self.fail, poll_ms=poll_ms))
+        return self._workers[-1]
+
+    def add_timer(self, action: Callable[[], Any]) -> QTimer:
+        """Return a timer that attempts `action` once after each start, and is stopped on closing."""
+        self._timers.append(single_shot(self.native, lambda: self.attempt(action)))
+        return self._timers[-1]
+
     def listen(self, emitter: Any, callback: Callable[..., None]) -> None:
         emitter.connect(callback, position="last")
-        self._connections.append((emitter, callback))
+        self._disconnections.append(partial(emitter.disconnect, callback))
+
+    def listen_for_clicks(self, clicked: Callable[[Any], None]) -> None:
+        """Give `clicked` the event of each release on napari's canvas that ends no drag."""
+
+        def pressed(viewer: Any, event: Any) -> Iterator[None]:
+            start = np.array(event.pos)
+            yield
+            while event.type == "mouse_move":
+                yield
+            if np.abs(event.pos - start).max() < _CLICK_PIXELS:
+                clicked(event)
+
+        callbacks = self.viewer.mouse_drag_callbacks
+        callbacks.append(pressed)
+        self._disconnections.append(lambda: pressed in callbacks and callbacks.remove(pressed))
 
     def later(self, action: Callable[[], Any]) -> None:
-        """Run it once, after napari has finished with the events at hand."""
+        """Run an action once, after napari has finished with the events at hand."""
         self._due[action] = None
         self._soon.start(0)
 
@@ -117,21 +171,23 @@ class Dock(Column):
             self.attempt(action)
 
     def _release(self) -> None:
-        """Touches no Qt object, since they may be gone."""
+        """Stop all work and listening. Qt's objects may be gone by now, so none is touched."""
         self._due.clear()
-        for worker in self.workers:
+        for worker in self._workers:
             worker.cancel()
-        for emitter, callback in self._connections:
-            emitter.disconnect(callback)
-        self._connections.clear()
+        while self._disconnections:
+            self._disconnections.pop()()
 
     def undocked(self) -> None:
+        self.kept.store()
         self._release()
+        for timer in self._timers:
+            timer.stop()
         if PYSIDE6:
             self._farewell.start(0)
 
     def _delete_once_idle(self) -> None:
-        """PySide holds whatever a signal is connected to, out of the garbage collector's sight."""
+        """Delete the closed widget, which PySide's signals would hide from the garbage collector."""
         if self.busy:
             self._farewell.start(POLL_MS)
         else:
@@ -139,7 +195,8 @@ class Dock(Column):
 
     @property
     def busy(self) -> bool:
-        return bool(self._due) or any(worker.busy for worker in self.workers)
+        is_waiting = bool(self._due) or any(timer.isActive() for timer in self._timers)
+        return is_waiting or any(worker.busy for worker in self._workers)
 
     def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
         # What is being measured belongs to the message that goes.
@@ -149,8 +206,12 @@ class Dock(Column):
             self.message.native.setStyleSheet(f"color: {colour}" if colour else "")
         set_text(self.message, text)
 
+    def say_with_notes(self, text: str, notes: Sequence[str], *, lasts: bool = False) -> None:
+        """Say what was done. The library's notes follow, and make the message a warning."""
+        self.say(" ".join([text, *notes]), WARNING if notes else "", lasts=lasts)
+
     def add_to_message(self, text: str, colour: str = "") -> None:
-        """With no colour, the message keeps the one that it has."""
+        """Add a line to the message. With no colour, the message keeps the one that it has."""
         if colour:
             self.message.native.setStyleSheet(f"color: {colour}")
         set_text(self.message, f"{self.message.value}\n{text}")
@@ -159,7 +220,7 @@ class Dock(Column):
         if not isinstance(error, EXPECTED):
             logging.getLogger("napari_interp").error("unexpected error in a widget", exc_info=error)
         text = error_text(error)
-        self.say(text if len(text) < 600 else f"{text[:600]}…", ERROR)
+        self.say(text if len(text) < _LONGEST_ERROR else f"{text[:_LONGEST_ERROR]}…", ERROR)
 
     def attempt(self, action: Callable[[], Any]) -> None:
         try:
@@ -192,35 +253,35 @@ class Dock(Column):
 
     @contextmanager
     def changing_layers(self) -> Iterator[None]:
-        """The layers that a widget makes must not become its own source."""
-        was, self._placing = self._placing, True
-        try:
-            with keeping_slice(self.viewer):
-                yield
-        finally:
-            self._placing = was
+        """Keep the slice on screen, and keep the widget's new layers from becoming its own source."""
+        with self._placing, keeping_slice(self.viewer):
+            yield
 
     @contextmanager
     def keeping_selection(self) -> Iterator[None]:
-        """Layers that come and go leave the selection, and every widget's choice, as they were."""
+        """Add or remove layers that come and go, leaving the selection and all widgets' choices alone."""
         layers = self.viewer.layers
         selected = set(layers.selection)
-        was, Dock._transient_change = Dock._transient_change, True
-        try:
+        with self._watcher.is_transient_change:
             with self.changing_layers():
                 yield
             kept = selected.intersection(layers)
             if kept and kept != set(layers.selection):
                 layers.selection = kept
-        finally:
-            Dock._transient_change = was
 
     def remove_layers(self, layers: Any) -> None:
-        present = [layer for layer in layers if layer in self.viewer.layers]
+        present = [layer for layer in layers if layer in list(self.viewer.layers)]
         batch = self.viewer.layers.batched_update() if len(present) > 1 else nullcontext()
         with self.keeping_selection(), batch:
             for layer in present:
                 self.viewer.layers.remove(layer)
+
+    def _after_insertion(self, event: Any) -> None:
+        self._note_seen()
+        self.layer_added(event.value)
+
+    def layer_added(self, layer: Any) -> None:
+        """Follow a layer that has entered the viewer. The widget's lists already offer it."""
 
     def _note_slice(self, event: Any) -> None:
         self._point = tuple(self.viewer.dims.point)
@@ -237,20 +298,22 @@ class Dock(Column):
         self.layer_removed(layer)
 
     def layer_removed(self, layer: Any) -> None:
-        """A widget that holds on to the layer must let go, or its voxels would stay in memory."""
+        """Let go of a layer that has left the viewer, or its voxels would stay in memory."""
 
-    def _selection_changed(self, event: Any) -> None:
-        if not (self._placing or Dock._transient_change) and (layer := active_layer(self.viewer)):
+    def _selection_changed(self, event: Any = None) -> None:
+        self._note_seen()
+        is_users = not (self._placing or self._watcher.is_transient_change)
+        if is_users and (layer := active_layer(self.viewer)):
             self.layer_selected(layer)
 
     def layer_selected(self, layer: Any) -> None:
-        """The user, or another widget's Apply, has selected this one layer."""
+        """Follow the one layer that the user, or another widget's Apply, has selected."""
 
     def layer_edited(self, layer: Any) -> None:
-        """Its voxels or its place have changed."""
+        """Follow a change to a layer's voxels or to its place."""
 
     def reset_choices(self, *_: Any) -> None:
-        """napari calls this whenever the layers change. It would empty the lists that are not of layers."""
+        """Ignore napari's call at each change of the layers, which would empty the other lists."""
 
     def layers_changed(self, event: Any = None) -> None:
         """Update every list of layers before any signals a change, since a handler may set another list."""
@@ -274,10 +337,10 @@ class Dock(Column):
     def _mismatch(self) -> tuple[Any, Any] | None:
         """A visible layer whose frame is not that of the lowest visible one, and that one."""
         shown = [
-            layer for layer in self.viewer.layers if is_voxels(layer) and layer.visible and layer.ndim >= 3
+            layer for layer in filter(is_volume, self.viewer.layers) if is_voxels(layer) and layer.visible
         ]
-        tilted = [layer for layer in shown[1:] if not same_frame(frame_of(layer), frame_of(shown[0]))]
-        return (tilted[0], shown[0]) if tilted else None
+        tilted = first_tilted(shown[1:], frame_of(shown[0])) if shown else None
+        return None if tilted is None else (tilted, shown[0])
 
     def _check_frames(self) -> None:
         pair = self._mismatch() if self.minds_frames else None

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.errors import error_text
 from napari_interp._gui.docks import open_widget
-from napari_interp._gui.forms.controls import layer_choice
+from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.meaning import unit_of
@@ -18,75 +19,73 @@ from napari_interp._gui.layers.volumes import data_of, is_image, is_mask
 from napari_interp._gui.measuring.marks import MarksPanel
 from napari_interp._gui.measuring.sheets import Request, Sheet, change_request, labels_request
 from napari_interp._gui.measuring.table import LabelView, Rows
+from napari_interp._gui.qt.events import is_covered, when_painted
 from napari_interp._gui.qt.layout import choose_one, labelled, row, set_text, text_label
 from napari_interp._gui.qt.saving import ask_where_to_save
-from napari_interp._gui.qt.sight import is_covered, when_painted
-from napari_interp._gui.qt.timers import single_shot
-from napari_interp._gui.qt.worker import Worker
-from napari_interp._gui.widgets.dock import Dock
+from napari_interp._gui.widgets.dock import CONTENT_EVENTS, Dock
 from napari_interp._measure.inside import point_inside
 from napari_interp._recipes.spreadsheet import write_table
 
 _REST_MS = 150
-"""A stroke of paint changes a mask many times, so the table waits until it has rested."""
-_CONTENTS = ("labels_update", "features", "metadata", "name")
+"""How long a mask must rest before it is measured, since a stroke of paint changes it many times."""
 _NO_MASK = "Open a mask, or add a Labels layer and paint one, to list its labels here."
 _LAZY = "These layers are read on demand, and a table needs every voxel."
 _ASSUMED_HU = "HU is assumed, as the file names no unit."
 
 
 class Measure(Dock):
-    """It follows the newest mask, and measures it on its own scan, until the user chooses others."""
+    """Measures the newest mask on its own scan, until the user chooses others."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        choice = partial(layer_choice, self.viewer)
+        choice = partial(LayerChoice, self.viewer)
         self.mask = choice(is_mask, label="mask", tooltip="The labels to measure.")
         self.image = choice(is_image, "none", label="image", tooltip="Its values are measured. Any grid.")
         self.before = choice(is_mask, "its source", label="before", tooltip="The mask to compare with.")
         self.layer_choices += [self.mask, self.image, self.before]
         self._before_row = labelled(self.before)
-        self._views = (
+        views = (
             self.action("Labels", "Each label's volume and intensity.", self._measure_soon),
             self.action("What did it change?", "What the last step did to each label.", self._measure_soon),
         )
-        choose_one(self._views, self.native)
+        self._labels_view, self._change_view = views
+        choose_one(views, self.native)
         self._save = self.action("Save CSV…", "Write the table, unrounded.", self._ask_to_save_table)
         self._read_all = self.action("Read them, and measure", _LAZY, partial(self._measure, unasked=False))
         self.title, self.table = text_label(), LabelView(self.go_to_row)
         self.sheet: Sheet | None = None
         self.marks = MarksPanel(self, self._ask_to_save_curve)
-        self._finder, self._saver = Worker(self.native, self.fail), Worker(self.native, self.fail)
-        self.workers += [self._finder, self._saver, self.marks.worker]
+        self._finder, self._saver = self.add_worker(), self.add_worker()
         self._is_image_chosen, self._is_stale = False, True
         self._slice: tuple[Any, ...] = ()
-        self._rest = single_shot(self.native, lambda: self.attempt(self._measure))
-        heads = labelled(self.mask), labelled(self.image), row(*self._views, self._save), self._before_row
+        self._rest = self.add_timer(self._measure)
+        heads = labelled(self.mask), labelled(self.image), row(*views, self._save), self._before_row
         self.body.extend([*heads, self.title, self._read_all])
         self.body.native.layout().addWidget(self.table)
         self.finish(self.marks, fills=self.table)
         self._connect()
         self._take_mask(self.mask.choices[-1] if self.mask.choices else None)
+        self.kept.add_source("mask", self.mask, fitted=("image", "before"))
+        offered = self.image.value
+        self.kept.add({"image": self.image, "before": self.before})
+        self._is_image_chosen = self.image.value is not offered
+        self.catch_up()
 
     def _connect(self) -> None:
         self.mask.changed.connect(self._mask_changed)
-        self.image.native.activated.connect(lambda: setattr(self, "_is_image_chosen", True))
+        self.image.native.activated.connect(self._keep_image)
         for choice in self.layer_choices:
             choice.changed.connect(self._start_afresh)
         self.listen(self.viewer.layers.events, self._follow_layer)
         when_painted(self.native, self._came_into_sight)
 
     @property
-    def busy(self) -> bool:
-        return super().busy or self._rest.isActive()
-
-    @property
     def shows_change(self) -> bool:
-        return bool(self._views[1].native.isChecked())
+        return bool(self._change_view.native.isChecked())
 
     def show_change(self, mask: Any) -> None:
         self._take_mask(mask)
-        self._views[1].native.click()
+        self._change_view.native.click()
 
     def _take_mask(self, mask: Any) -> None:
         if mask is not None:
@@ -95,28 +94,33 @@ class Measure(Dock):
         self._start_afresh()
 
     def _mask_changed(self) -> None:
-        """A mask that a step made starts on what that step did."""
+        """Suit the other controls to a new mask. One that a step made starts on what that step did."""
         self._is_image_chosen, self.before.value = False, None
-        self._views[origins.plan_of(self.mask.value) is not None].native.setChecked(True)
+        view = self._labels_view if origins.plan_of(self.mask.value) is None else self._change_view
+        view.native.setChecked(True)
         self._offer_image()
+
+    def _keep_image(self, place: int) -> None:
+        self._is_image_chosen = True
 
     def _offer_image(self) -> None:
         if not self._is_image_chosen:
             self.image.value = scan_for(self.viewer, self.mask.value)
 
-    def layers_changed(self, event: Any = None) -> None:
-        super().layers_changed(event)
-        if event is not None and event.type == "inserted" and is_mask(event.value):
-            self._take_mask(event.value)
-        elif event is not None and event.type in ("inserted", "removed") and is_image(event.value):
+    def layer_added(self, layer: Any) -> None:
+        if is_mask(layer):
+            self._take_mask(layer)
+        elif is_image(layer):
             self._offer_image()
 
     def layer_removed(self, layer: Any) -> None:
+        if is_image(layer):
+            self._offer_image()
         if is_mask(layer) or is_image(layer):
             self._start_afresh()
 
     def _follow_layer(self, event: Any) -> None:
-        if event.type in _CONTENTS or (event.type == "colormap" and event.sources[0] is self.mask.value):
+        if event.type in CONTENT_EVENTS or (event.type == "colormap" and event.sources[0] is self.mask.value):
             self.layer_edited(event.sources[0])
         elif event.type == "set_data" and event.sources[0] is self.mask.value:
             # All that tells of an undone stroke is that the same slice is shown again.
@@ -133,7 +137,7 @@ class Measure(Dock):
             self._measure_soon()
 
     def _start_afresh(self) -> None:
-        """The old figures must not stand under the names of other layers."""
+        """Clear the table and measure again, so that no old figures stand under other layers' names."""
         self._show_sheet(None)
         self._measure_soon()
 
@@ -158,7 +162,7 @@ class Measure(Dock):
         try:
             request = None if self.mask.value is None else self._request()
         except ValueError as error:
-            self._show_sheet(None, f"{error}.")
+            self._show_sheet(None, f"{error_text(error)}.")
             return
         if request is None:
             self._show_sheet(None, _NO_MASK)
@@ -203,13 +207,13 @@ class Measure(Dock):
         self._ask("curve.csv", self.save_curve)
 
     def save_table(self, path: Path) -> None:
-        """The rows are in the order in which they are sorted on screen."""
+        """Write the table as CSV, with its rows in the order in which they are sorted on screen."""
         if self.sheet is None:
             raise ValueError("there is no table to save; choose a mask")
         self._write(self.sheet.saved.iloc[self.table.order], path)
 
     def save_curve(self, path: Path) -> None:
-        if (curve := self.marks.plot.curve) is None:
+        if (curve := self.marks.plot.plotted) is None:
             raise ValueError("there is no curve to save; draw a ruler")
         self._write(curve.as_table(), path)
 

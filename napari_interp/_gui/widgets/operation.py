@@ -31,7 +31,7 @@ def __getattr__(name: str) -> type:
 
 
 class OperationWidget(LiveDock):
-    """It offers the operations whose `widget` is the name of its class."""
+    """Offers the operations whose `widget` is the name of its class."""
 
     def __init__(self, napari_viewer: Any) -> None:
         operations = [one for one in OPERATIONS.values() if one.widget == type(self).__name__]
@@ -39,7 +39,7 @@ class OperationWidget(LiveDock):
         super().__init__(napari_viewer, is_voxels if takes_labels else is_image)
         self.form = Form(self.viewer, operations)
         shaping = [self.form.controls[name] for name, option in self.form.declared.items() if option.is_mask]
-        self._carried = CarriedMask(self.viewer, shaping, "interpolation" in self.form.declared)
+        self._carried = CarriedMask(self, shaping, "interpolation" in self.form.declared)
         self.mask, self.mask_interpolation = self._carried.choice, self._carried.interpolation
         self._takes_labels = takes_labels
         self._previews: list[Any] = []
@@ -51,10 +51,10 @@ class OperationWidget(LiveDock):
             self.form.by.changed.connect(self._go_on_from_result, priority=2)
         self.add_form(self.form)
         self.add_extras()
-        self.finish()
+        self.finish_live({"mask edges": self.mask_interpolation})
 
     def add_extras(self) -> None:
-        """Where a subclass puts its own controls, below the form."""
+        """Add a subclass's own controls, below the form."""
 
     def _offer_mask(self, shaping: list[Any]) -> None:
         self.head.append(self._carried)
@@ -65,10 +65,12 @@ class OperationWidget(LiveDock):
             control.changed.connect(self._shaping_changed, priority=1)
 
     def _go_on_from_result(self) -> None:
-        """Normalising after clipping is the next step, where another filter after a filter is another try."""
+        """Make the last result the source when the user turns to another operation."""
         result = active_layer(self.viewer)
-        is_own = result in self.source.choices and origins.source_of(result) is self.source.value
-        if result is not None and is_own and origins.command_of(result) != self.form.operation.name:
+        if self._adjusting or result not in self.source.choices:
+            return
+        is_own = origins.source_of(result) is self.source.value
+        if is_own and origins.command_of(result) != self.form.operation.name:
             self.source.value = result
 
     def _mask_changed(self) -> None:
@@ -86,11 +88,11 @@ class OperationWidget(LiveDock):
         else:
             self._carried.offer_to_shape(source)
 
-    def layers_changed(self, event: Any = None) -> None:
-        super().layers_changed(event)
-        if self._takes_labels and event is not None and event.type == "inserted":
-            with self._adjusting_controls():
-                self._carried.layer_added(self.source.value, event.value)
+    def layer_added(self, layer: Any) -> None:
+        super().layer_added(layer)
+        if self._takes_labels:
+            with self._adjusting:
+                self._carried.layer_added(self.source.value, layer)
 
     @property
     def previewing(self) -> bool:
@@ -144,7 +146,7 @@ class OperationWidget(LiveDock):
         return [mask for preview in self._previews if is_mask(mask := origins.source_of(preview))]
 
     def _hide_old_masks(self, hidden_before: list[Any]) -> None:
-        """A mask would be taken for its own preview. It is hidden once, so the user can bring it back."""
+        """Hide the masks that have a new preview. Each is hidden once, so the user can bring it back."""
         for mask in self._replaced_masks():
             if mask.visible and mask not in hidden_before:
                 mask.visible = False
@@ -152,13 +154,13 @@ class OperationWidget(LiveDock):
         self._show_old_masks()
 
     def _show_old_masks(self) -> None:
-        """Those that no longer have a preview."""
+        """Show again the hidden masks whose previews have gone."""
         for mask in set(self._hidden_masks).difference(self._replaced_masks()):
             self._hidden_masks.remove(mask)
             mask.visible = True
 
     def _uncover(self) -> None:
-        """Another widget may have hidden the preview since, or put its own on top."""
+        """Bring the previews into sight, in case another widget has hidden or covered them."""
         layers = self.viewer.layers
         above = list(layers)[layers.index(self._previews[0]) + 1 :]
         covered = any(isinstance(layer, Image) and layer.visible for layer in above)

@@ -29,9 +29,8 @@ from napari_interp._gui.planes.state import State, Tool
 from napari_interp._gui.planes.steering import OWN_SLICES, Steering
 from napari_interp._gui.planes.welcome import welcome_page
 from napari_interp._gui.planes.windowing import WindowControls
-from napari_interp._gui.qt.canvas import canvas_widget
-from napari_interp._gui.qt.worker import Worker
-from napari_interp._gui.widgets.dock import Dock
+from napari_interp._gui.session import id_of
+from napari_interp._gui.widgets.dock import CONTENT_EVENTS, Dock
 from napari_interp._render.planes.crosshair import UPRIGHT
 from napari_interp._render.planes.marks import Mark
 from napari_interp._render.planes.readout import voxel_at
@@ -39,9 +38,8 @@ from napari_interp._spatial.geometry import SLIGHT_DEGREES
 
 _LOOKS = ("visible", "contrast_limits", "colormap", "gamma", "opacity", "blending", "interpolation2d")
 _LABEL_LOOKS = ("selected_label", "show_selected_label")
-_CONTENTS = ("labels_update", "name", "features", "metadata")
-"""Events that change a layer's voxels or their meaning, besides those that every widget follows."""
 _ASSUMED = "'{}' says nothing of the patient's directions, so its letters are assumed."
+_ALL_HIDDEN = "Every volume is hidden; show one in the list of layers."
 _TILTED = (
     f"This scan is tilted by {{:.0f}}°. These are true patient planes; the Planes tab has '{OWN_SLICES}'."
 )
@@ -52,22 +50,17 @@ class Planes(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.state, self._reader = State(), SceneReader(self.viewer)
+        self.state = State(self.session.planes.crosshair, self.session.planes.marks)
+        self._reader = SceneReader(self.viewer)
         self.panes = {name: Pane(self.state, name) for name in UPRIGHT}
-        self.drawing = Drawing(self.state, list(self.panes.values()), self.native, self.fail)
-        self._link = CanvasLink(self.viewer, self.state.crosshair, self.native, self.attempt)
-        windower = Worker(self.native, self.fail)
-        self.window_controls = WindowControls(self.viewer, windower, self._attempt_afresh)
+        self.drawing = Drawing(self, self.state, list(self.panes.values()))
+        self._link = CanvasLink(self)
+        self.window_controls = WindowControls(self.viewer, self.add_worker(), self._attempt_afresh)
         self.bar = Bar(self.window_controls, self.choose_tool, self.show_planes)
         self._welcome = welcome_page(self.viewer, self.action)
-        self.stage = Stage(
-            canvas_widget(self.viewer), list(self.panes.values()), self.bar.native, self._welcome.native
-        )
+        self.stage = Stage(self.viewer, list(self.panes.values()), self.bar.native, self._welcome.native)
         self._pointing = Pointing(self, self.state, self.stage, self._link, self.drawing)
-        self.workers += [self.drawing.worker, self._pointing.worker, windower]
         self._is_docked = True
-        self._subject_id = 0
-        """The id of the layer that leads. The layer itself would be kept alive."""
         self._notes = ""
         self._said = self._said_before_drag = "", ""
         self.look = LookOptions()
@@ -77,6 +70,9 @@ class Planes(Dock):
         self.finish()
         self._connect()
         self.choose_tool("crosshair")
+        width, height = self.figure.sides
+        self.kept.add({"filled by": self.bar.filled_by, "figure width": width, "figure height": height})
+        self.kept.add(self.look.named_controls())
         self._read_layers()
 
     def _connect(self) -> None:
@@ -101,24 +97,18 @@ class Planes(Dock):
         self.listen(notification_manager.notification_ready, self._notified)
         self.stage.tab_clicked.connect(self._tab_clicked)
 
-    @property
-    def busy(self) -> bool:
-        return super().busy or self._link.timer.isActive()
-
     def undocked(self) -> None:
         super().undocked()
-        self._link.timer.stop()
         if self._is_docked:
             self._is_docked = False
             if self.state.pair:
                 self.state.pair.hands.show_tool("")
-            self._pointing.release()
             self.stage.leave(self.native)
             if (measure := find_widget(self.viewer, "Measure")) is not None:
                 measure.marks.follow(State())
 
     def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
-        """The tab may be behind another, so messages go under the panes."""
+        """Show a message under the panes, since the widget's tab may be behind another."""
         super().say("")
         self._said = text, colour
         self._show_message()
@@ -127,14 +117,16 @@ class Planes(Dock):
         self.say(f"{self._said[0]} {text}", colour or self._said[1])
 
     def _show_message(self) -> None:
-        messages = self._said, (self._notes, WARNING), (self._tilt_note(), "")
-        self.stage.show_message(*next((message for message in messages if message[0]), ("", "")))
+        text, colour = self._said
+        if not text:
+            text, colour = (self._notes, WARNING) if self._notes else (self._tilt_note(), "")
+        self.stage.show_message(text, colour)
 
     def _drag_began(self) -> None:
         self._said_before_drag = self._said
 
     def _drag_ended(self) -> None:
-        """An old message goes now, since the panes would change their size under a drag."""
+        """Clear an old message. Doing so earlier would change the panes' size under the drag."""
         if self._said is self._said_before_drag:
             self.say("")
 
@@ -143,7 +135,7 @@ class Planes(Dock):
         self.attempt(action)
 
     def _notified(self, notice: Any) -> None:
-        """napari shows these on its canvas, which may be hidden, or too narrow for them."""
+        """Repeat napari's warnings under the panes, since its canvas may be hidden or too narrow."""
         if notice.severity >= NotificationSeverity.WARNING and self.stage.filled_by != CANVAS:
             self.stage.notified.emit(str(notice.message)[:400])
 
@@ -229,11 +221,11 @@ class Planes(Dock):
     def _follow_layer(self, event: Any) -> None:
         if event.type in _LOOKS or event.type in _LABEL_LOOKS:
             self._read_layers_soon()
-        elif event.type in _CONTENTS or self._may_have_changed_in_place(event):
+        elif event.type in CONTENT_EVENTS or self._may_have_changed_in_place(event):
             self.layer_edited(event.sources[0])
 
     def _may_have_changed_in_place(self, event: Any) -> bool:
-        """A new slice is all that tells of an undone stroke, or of a script's change to the array."""
+        """Whether an event is a new slice, the only sign of an undone stroke or of a script's edit."""
         if event.type != "set_data" or self._link.is_moving_canvas:
             return False
         return is_volume(layer := event.sources[0]) and isinstance(data_of(layer), np.ndarray)
@@ -281,33 +273,25 @@ class Planes(Dock):
         self._show_state()
 
     def _place_crosshair(self) -> list[str]:
-        """Keep it on the volumes in sight. Returns what the user should know of them."""
+        """Keep the crosshair on the volumes in sight, and return what the user should know of them."""
         crosshair, scene, pair = self.state.crosshair, self.state.scene, self.state.pair
         layer = pair.fixed if pair else subject_layer(self.viewer)
         if scene.subject is None:
-            if any(map(is_volume, self.viewer.layers)):
-                return ["Every volume is hidden; show one in the list of layers."]
-            crosshair.forget_volumes()
-            self.state.marks, self._subject_id = [], 0
-            return []
-        is_first, is_new = not self._subject_id, id(layer) != self._subject_id
-        self._subject_id = id(layer)
+            return [_ALL_HIDDEN] if any(map(is_volume, self.viewer.layers)) else []
+        before, self.session.planes.subject = self.session.planes.subject, id_of(layer)
         leading = layer_geometry(layer) if pair else scene.subject.geometry
         grids = [shown.source.geometry for shown in scene.layers]
         crosshair.set_volumes([leading, *grids], leading, fits_all=pair is None)
-        self._link.lead(on_every_axis=is_first)
-        if is_new and voxel_at(scene.subject, crosshair.position) is None:
+        self._link.lead(on_every_axis=not before)
+        if id_of(layer) != before and voxel_at(scene.subject, crosshair.position) is None:
             crosshair.centre_on(scene.subject.geometry)
         return [_ASSUMED.format(layer.name)] if has_assumed_frame(layer) else []
 
     def _tilt_note(self) -> str:
-        """A thin, tilted series is only a band in a patient plane, which could be taken for a fault."""
+        """Say that a scan is tilted, since a thin one is only a band in a patient plane."""
         subject, crosshair = self.state.scene.subject, self.state.crosshair
-        if (
-            subject is None
-            or self.state.pair
-            or any(crosshair.obliquity(name) > SLIGHT_DEGREES for name in UPRIGHT)
-        ):
+        is_turned = any(crosshair.obliquity(name) > SLIGHT_DEGREES for name in UPRIGHT)
+        if subject is None or self.state.pair or is_turned:
             return ""
         degrees = subject.geometry.tilt_degrees
         return _TILTED.format(degrees) if degrees >= 1 else ""

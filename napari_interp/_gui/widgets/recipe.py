@@ -1,6 +1,5 @@
 """The Recipe widget: save the steps behind a layer, and repeat them on another layer or on a folder."""
 
-import weakref
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,9 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog
 
+from napari_interp._core.errors import error_text
 from napari_interp._core.threads import Progress
-from napari_interp._gui.forms.controls import file_edit, layer_choice, path_of
+from napari_interp._gui.forms.controls import LayerChoice, file_edit, path_of
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import ERROR, WARNING
 from napari_interp._gui.layers.pairing import mask_for
@@ -19,6 +19,7 @@ from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels, kind
 from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.qt.layout import heading, labelled, row, set_text, text_label
 from napari_interp._gui.qt.saving import ask_where_to_save
+from napari_interp._gui.session import id_of
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._io.errors import reading
 from napari_interp._recipes.replay import Made, replay
@@ -34,14 +35,14 @@ _LINES_SHOWN = 3
 
 
 class Recipe(Dock):
-    """Its layer follows the selection, so it is the latest result unless the user chooses another."""
+    """Saves and repeats the steps behind a layer, which is the selected one unless another is chosen."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.source = layer_choice(
+        self.source = LayerChoice(
             self.viewer, is_voxels, label="layer", tooltip="A result to save, or a scan to repeat steps on."
         )
-        self.mask = layer_choice(
+        self.mask = LayerChoice(
             self.viewer, is_mask, "none", label="its mask", tooltip="A loaded recipe takes it along."
         )
         self.layer_choices += [self.source, self.mask]
@@ -68,26 +69,26 @@ class Recipe(Dock):
         )
         self.finish()
         self.source.changed.connect(self._source_changed)
-        if (active := self.viewer.layers.selection.active) is not None:
-            self.layer_selected(active)
         self._source_changed()
+        self.kept.add_source("layer", self.source, fitted=["mask"])
+        self.kept.add({"mask": self.mask, "recipe": self.file, "cases": self.cases, "results": self.out})
+        self.catch_up()
 
     def layer_selected(self, layer: Any) -> None:
-        """A mask is selected when it opens, but its scan is what is meant."""
+        """Take the selected image. A mask is selected when it opens, but its scan is what is meant."""
         if is_image(layer) or (is_mask(layer) and not any(map(is_image, self.source.choices))):
             self.source.value = layer
 
-    def layers_changed(self, event: Any = None) -> None:
-        super().layers_changed(event)
-        if event is not None and event.type == "inserted":
-            self.later(self._source_changed)
+    def layer_added(self, layer: Any) -> None:
+        self.later(self._source_changed)
 
     def _source_changed(self) -> None:
         self.mask.value = mask_for(self.viewer, self.source.value)
         try:
             lines = [f"{number}. {step}" for number, step in enumerate(self.recipe().steps, 1)]
         except ValueError as error:
-            lines = [f"{str(error)[0].upper()}{str(error)[1:]}."]
+            text = error_text(error)
+            lines = [f"{text[0].upper()}{text[1:]}."]
         set_text(self.steps, "\n".join(lines))
 
     def recipe(self) -> SavedRecipe:
@@ -127,9 +128,8 @@ class Recipe(Dock):
                 shared = checked_by_trial(recipe)
             scan, *masks = (one.made() for one in inputs)
             after = replay(recipe, scan, masks[0] if masks else None, shared, order, progress)
-            return [
-                one.result(made) for one, made in zip(inputs, (after.scan, after.mask)) if made
-            ], after.notes
+            results = [one.result(made) for one, made in zip(inputs, (after.scan, after.mask)) if made]
+            return results, after.notes
 
         self.run(work, lambda outcome: self._show_replayed(layers, *outcome), layers)
 
@@ -139,10 +139,10 @@ class Recipe(Dock):
         made = self.viewer.layers.selection.active = add_with_masks(self.viewer, results)[0]
         for source in sources:
             source.visible = False
-        self.say(" ".join([f"Made '{made.name}'.", *notes]), WARNING if notes else "")
+        self.say_with_notes(f"Made '{made.name}'.", notes)
 
     def run_on_folder(self) -> None:
-        # It loads pandas, which the window's start should not wait for.
+        # These load pandas, which the window's start should not wait for.
         from napari_interp._recipes.datasets.report import counted
         from napari_interp._recipes.datasets.running import Report, Run
 
@@ -159,7 +159,9 @@ class Recipe(Dock):
 
         def done(report: Report) -> None:
             lines = [*(str(row) for row in report.rows if row.error or row.reasons), *report.notes]
-            colour = ERROR if any(row.error for row in report.rows) else WARNING if lines else ""
+            colour = WARNING if lines else ""
+            if any(row.error for row in report.rows):
+                colour = ERROR
             more = ["The report has the rest."] if len(lines) > _LINES_SHOWN else []
             self.say("\n".join([counted(report.rows), *lines[:_LINES_SHOWN], *more]), colour)
             self._report, self.follow_up.visible = report.page, True
@@ -181,18 +183,14 @@ class _Input:
     """What a worker needs of a layer to repeat steps on it, since it may touch no layer itself."""
 
     def __init__(self, layer: Any, result_name: str) -> None:
-        self._volume, self._layer, self._name = volume_of(layer), weakref.ref(layer), result_name
-        self._as_it_is, self._claim = (
-            origins.as_it_is(layer, self._volume),
-            origins.claim_of(layer, self._volume),
-        )
+        self._volume, self._layer, self._name = volume_of(layer), id_of(layer), result_name
+        self._as_it_is = origins.as_it_is(layer, self._volume)
+        self._claim = origins.claim_of(layer, self._volume)
 
     def made(self) -> Made:
         claim = self._claim
         return Made(claim.recipe if claim and claim.holds_for(self._volume) else self._as_it_is, self._volume)
 
     def result(self, made: Made) -> Result:
-        return Result(
-            *origins.fingerprinted(layer_data(made.volume, self._name)),
-            origins.Origin(made.recipe, None, self._layer),
-        )
+        layer = origins.fingerprinted(layer_data(made.volume, self._name))
+        return Result(*layer, origins.Origin(made.recipe, source=self._layer))

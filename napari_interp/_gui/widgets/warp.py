@@ -8,7 +8,7 @@ from napari_interp._core.threads import Progress
 from napari_interp._explain.deformation import deformation_of, pytorch_grid, transform_of
 from napari_interp._gui.forms.transform_files import TransformSaving
 from napari_interp._gui.layers.colours import WARNING
-from napari_interp._gui.layers.deformation import DeformationLayers, Drawing, drawing_of
+from napari_interp._gui.layers.deformation import DeformationLayers, ShownDeformation, shown_deformation
 from napari_interp._gui.qt.layout import Column, folded, row
 from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.widgets.operation import OperationWidget
@@ -18,7 +18,7 @@ from napari_interp._spatial.plan import Plan
 
 
 class Warp(OperationWidget):
-    """Besides warping a layer, it shows what the warp does to space, and saves it for other tools."""
+    """Warps a layer, shows what the warp does to space, and saves it for other tools."""
 
     def add_extras(self) -> None:
         self._deformation = DeformationLayers(self.viewer)
@@ -47,15 +47,15 @@ class Warp(OperationWidget):
     def show_deformation(self) -> None:
         snapshot = self.snapshots()[0]
 
-        def work(progress: Progress) -> Drawing:
-            return drawing_of(deformation_of(snapshot.planned()[1], progress), snapshot.placement)
+        def work(progress: Progress) -> ShownDeformation:
+            return shown_deformation(deformation_of(snapshot.planned()[1], progress), snapshot.placement)
 
-        def done(drawing: Drawing) -> None:
+        def done(shown: ShownDeformation) -> None:
             self.remove_deformation()
             with self.keeping_selection():
-                self._deformation.show(drawing)
+                self._deformation.show(shown)
             self._deformation.go_to_folds()
-            self.say(drawing.summary, WARNING if drawing.most_folded else "", lasts=True)
+            self.say(shown.summary, WARNING if shown.most_folded else "", lasts=True)
 
         self.run(work, done, (self.source.value,))
 
@@ -66,7 +66,7 @@ class Warp(OperationWidget):
 
     def controls_changed(self) -> None:
         if not self._adjusting:
-            # It would show the warp as it was before.
+            # The deformation would show the warp as it was before.
             self.remove_deformation()
         super().controls_changed()
 
@@ -97,11 +97,11 @@ class Warp(OperationWidget):
         self._save(write, f"Saved {path}. Use it on the layer's own array, with align_corners={corners}.")
 
     def _save(self, write: Callable[[Plan, Progress], tuple[str, ...]], saved: str) -> None:
-        """`write` returns its notes."""
+        """Run `write` on a worker, and then say `saved` with the notes that it returns."""
         snapshot = self.snapshots()[0]
 
         def work(progress: Progress) -> tuple[str, ...]:
             plan = snapshot.planned()[1]
             return (*plan.alerts, *write(plan, progress))
 
-        self.run(work, lambda notes: self.say(" ".join((saved, *notes)), WARNING if notes else ""))
+        self.run(work, lambda notes: self.say_with_notes(saved, notes))
