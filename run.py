@@ -2,6 +2,7 @@
 
 python run.py              open the viewer on Compare modes
 python run.py test [...]   run the tests; further words go to pytest
+python run.py docs         build the manual as a site, in the folder site
 python run.py install      only install, with the tools for development
 python run.py COMMAND ...  run any napari-interp command
 """
@@ -17,6 +18,7 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 LOOPS = ROOT / "napari_interp/_kernels/compiled"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PYTEST = ["pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal"]
 
 
 def install(extras: str) -> None:
@@ -42,21 +44,14 @@ def install(extras: str) -> None:
 def main(words: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit(f"napari-interp needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
-    if words[:1] in (["test"], ["install"]):
-        install("all,dev")
-        pytest = [
-            PYTHON,
-            "-m",
-            "pytest",
-            "-n",
-            "auto",
-            "--maxprocesses",
-            "4",
-            "--dist",
-            "worksteal",
-            *words[1:],
-        ]
-        return subprocess.call(pytest, cwd=ROOT) if words[0] == "test" else 0
+    if words[:1] in (["test"], ["docs"], ["install"]):
+        install("all,dev,docs")
+        if words[0] == "install":
+            return 0
+        # Material for MkDocs would otherwise warn of a version of MkDocs that we do not install.
+        os.environ["NO_MKDOCS_2_WARNING"] = "1"
+        tool = PYTEST if words[0] == "test" else ["mkdocs", "build"]
+        return subprocess.call([PYTHON, "-m", *tool, *words[1:]], cwd=ROOT)
     install("all")
     status = subprocess.call([PYTHON, "-m", "napari_interp", *(words or ["view", "--demo"])])
     if status and not words:

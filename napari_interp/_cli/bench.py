@@ -40,7 +40,10 @@ def add_commands(commands: Any) -> None:
     summary = "time this machine against the installed peers"
     description = "Check that outputs agree, then print timings as Markdown tables. It takes some minutes."
     parser = add_command(commands, "bench", summary, "", "peers previews", "large", description=description)
-    text = f"Any of: {', '.join(_SECTIONS)}. Default: all but large, which needs 10 GB of disk here."
+    text = (
+        f"Any of: {', '.join(_SECTIONS)}. cliffs looks for types that are unusually slow, and ladder times "
+        "ever faster forms of one resize. Default: all but large, which needs 10 GB of disk here."
+    )
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=text)
     text = "The CT and its mask, for the sections that time real work. Default: the phantom."
     add_path(parser, "--scan", ("IMAGE", "MASK"), text, nargs=2)

@@ -31,7 +31,7 @@ def add_commands(commands: Any) -> None:
         session.add_output(parser)
         add_flags(parser, operation.options)
         if operation.takes_labels:
-            text = "Carry the labels in MASK along onto the same grid, and write them to MASK_OUT."
+            text = "Apply the same step to the labels in MASK, and write them to MASK_OUT."
             add_path(parser, "--mask", ("MASK", "MASK_OUT"), text, nargs=2)
         if operation.takes_labels and "interpolation" in operation.options:
             parser.add_argument("--mask-interpolation", choices=interpolations_for("labels"), help=_MASK_HELP)

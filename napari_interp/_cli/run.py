@@ -11,7 +11,7 @@ from tqdm import tqdm
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, add_path
 from napari_interp._core.arguments import integers, one_of
-from napari_interp._io.files import WRITTEN_SUFFIXES
+from napari_interp._io.recognition import WRITTEN_SUFFIXES
 
 if TYPE_CHECKING:
     from napari_interp._recipes.datasets.rows import CaseRow

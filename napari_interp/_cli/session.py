@@ -38,7 +38,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     kinds.add_argument("--image", dest="kind", action="store_const", const="image", help=text)
     text = "Which volume of IN: the number or UID of a DICOM series, or a name that a message offers."
     group.add_argument("--series", metavar="ID", help=text)
-    text = "The spacing of IN in mm, in its stored order, in place of its own. Files on its grid follow."
+    text = "The true spacing of IN in mm, in its stored order. A mask or reference on its grid gets it too."
     group.add_argument("--input-spacing", type=float, nargs="+", metavar="MM", help=text)
     text = "First turn the axes to grow towards these directions, such as RAS. IPL is the viewer's order."
     group.add_argument("--orientation", type=str.upper, metavar="CODE", help=text)

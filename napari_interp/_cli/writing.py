@@ -11,7 +11,8 @@ from pathlib import Path
 from napari_interp._cli import session
 from napari_interp._core.errors import EXPECTED
 from napari_interp._io.atomic import partial_beside, real_path, remove
-from napari_interp._io.files import check_destination, format_by_name, is_whole_volume, load, save
+from napari_interp._io.files import check_destination, load, save
+from napari_interp._io.recognition import format_by_name, is_whole_volume
 from napari_interp._spatial.orientation import patient_axes, reorient
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.statistics import is_blank

@@ -1,4 +1,6 @@
-"""The one wording of an error, for the commands, the widgets and a run's report."""
+"""The one wording of an error, and of a list in one, for the commands, the widgets and a run's report."""
+
+from collections.abc import Sequence
 
 EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
 """What the library raises for bad input. Any other error is a fault of ours."""
@@ -13,3 +15,9 @@ def error_text(error: BaseException) -> str:
     if isinstance(error, EXPECTED) and str(error):
         return str(error)
     return f"{type(error).__name__}: {error}"
+
+
+def first_few(names: Sequence[str], most: int = 8) -> str:
+    """List some names in a message, and count the rest."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed

@@ -24,7 +24,7 @@ from napari_interp._gui.layers.volumes import (
 from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._gui.qt.worker import on_gui_thread
 from napari_interp._gui.watching import watch
-from napari_interp._io.files import can_read, one_per_volume
+from napari_interp._io.recognition import can_read, one_per_volume
 from napari_interp._samples import volumes as samples
 from napari_interp._spatial.volume import Volume
 

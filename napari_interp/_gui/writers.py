@@ -30,7 +30,8 @@ from napari_interp._gui.layers.volumes import (
 from napari_interp._gui.qt.saving import may_replace
 from napari_interp._gui.qt.waiting import shown_window, wait_for
 from napari_interp._gui.session import note_saved
-from napari_interp._io.files import format_by_name, save, stem_of
+from napari_interp._io.files import save
+from napari_interp._io.recognition import format_by_name, stem_of
 from napari_interp._spatial.volume import Kind, Volume, is_lazy
 
 _USUAL_SUFFIX = ".nii.gz"

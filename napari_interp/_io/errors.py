@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -66,12 +66,6 @@ def check_holds(claimed_bytes: int, held_bytes: int, *, ratio: int = 1) -> None:
             f"the header describes {format_bytes(claimed_bytes)} of voxels, more than the "
             f"{format_bytes(max(held_bytes, 0))} stored can hold; it is cut short or damaged: copy it again"
         )
-
-
-def first_few(names: Sequence[str], most: int = 8) -> str:
-    """List some names in a message, and count the rest."""
-    listed = ", ".join(names[:most])
-    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def _reason(error: Exception) -> str:

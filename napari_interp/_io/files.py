@@ -21,34 +21,14 @@ from napari_interp._io.recognition import (
     DICOM,
     READ_SUFFIXES,
     WRITTEN_SUFFIXES,
-    can_read,
     format_by_name,
     format_of,
-    has_volume_suffix,
-    is_whole_volume,
     module_of,
-    one_per_volume,
     stem_of,
     suffix_of,
 )
 from napari_interp._spatial.geometry import SPACING_LIMITS_MM, per_axis
 from napari_interp._spatial.volume import Volume, geometry_of
-
-__all__ = [
-    "WRITTEN_SUFFIXES",
-    "Scan",
-    "can_read",
-    "check_destination",
-    "format_by_name",
-    "has_volume_suffix",
-    "is_whole_volume",
-    "load",
-    "one_per_volume",
-    "read",
-    "save",
-    "stem_of",
-    "write",
-]
 
 _AXIS_LIMITS = {"nifti": 7, "nrrd": 5, "metaimage": 5, "tiff": 5, "ome_zarr": 5}
 PIXDIMS: WeakKeyDictionary[Volume, Array] = WeakKeyDictionary()

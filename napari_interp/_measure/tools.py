@@ -30,7 +30,7 @@ _SLACK = 1e-6
 
 
 @dataclass(frozen=True)
-class Region:
+class RegionStatistics:
     """The voxels of a disc or a sphere that hold a value. With none, the four statistics are NaN."""
 
     count: int
@@ -67,7 +67,7 @@ def profile(volume: Volume, start: ArrayLike, end: ArrayLike, *, at: Shape = ())
 
 def region(
     volume: Volume, centre: ArrayLike, radius_mm: float, normal: ArrayLike | None = None, *, at: Shape = ()
-) -> Region:
+) -> RegionStatistics:
     """Measure a disc in the plane with this normal, or with no normal a sphere.
 
     The volume's own voxels are used, because interpolating would lower the deviation.
@@ -79,7 +79,7 @@ def region(
     columns = moments.means, moments.deviations, moments.lows, moments.highs
     mean, std, low, high = (float(column[0]) if count else math.nan for column in columns)
     area = math.nan if normal is None else float(count * grid.voxel_mm3 / _thickness(grid, normal))
-    return Region(count, mean, std, low, high, area)
+    return RegionStatistics(count, mean, std, low, high, area)
 
 
 def time_axis(volume: Volume) -> int:

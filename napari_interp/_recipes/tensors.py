@@ -7,8 +7,9 @@ import numpy as np
 from napari_interp._core.arguments import one_of
 from napari_interp._core.arrays import Array
 from napari_interp._io.errors import PathLike, checked_path
-from napari_interp._io.files import format_by_name, load
+from napari_interp._io.files import load
 from napari_interp._io.formats.npy import read_array
+from napari_interp._io.recognition import format_by_name
 from napari_interp.ascend import read_bin
 
 DUMP_LAYOUTS = ("NCDHW", "NDHWC", "NDC1HWC0")

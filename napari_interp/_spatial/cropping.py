@@ -53,7 +53,7 @@ def crop(
     margin : float or three, optional
         At least this many mm are added on each side of the mask or the box, as far as the volume reaches.
         Three numbers follow the volume's axes.
-    size : int or three, optional
+    size : int or three ints, optional
         The result's shape in voxels, about the centre of the mask or the box, or else of the volume.
         What lies outside the volume is padded. A mask or a box that does not fit with its margin is cut,
         with a warning. An odd voxel is cut from, or added to, the end of its axis, so flipping an axis

@@ -83,11 +83,11 @@ def convolve(
         (Cout, Cin, Kd, Kh, Kw) mixes the volume's own channels.
     bias : float, or one for each output channel
         Added to every output, in the result's units.
-    stride : int or three
+    stride : int or three ints
         The step between outputs, in voxels.
-    padding : "same", "valid", int or three
+    padding : "same", "valid", int or three ints
         The voxels added on each side. With an even kernel, "same" puts the extra one after the data.
-    dilation : int or three
+    dilation : int or three ints
         The step between the kernel's entries, in voxels.
     padding_mode : {"border", "zeros", "mirror", "symmetric", "circular"}
         What lies outside the volume. See `resize` for these modes and their other names. The default repeats
@@ -160,7 +160,7 @@ def apply_filter(
         "sharpen".
     sigma : float or three
         The Gaussian's standard deviation in mm, for "gaussian", "laplacian_of_gaussian" and "sharpen".
-    size : int or three
+    size : int or three ints
         The width of "mean" or "median", in voxels. That of a median is odd.
     axis : {0, 1, 2}
         The spatial axis along which "sobel" differentiates.
@@ -168,11 +168,11 @@ def apply_filter(
         "sharpen" adds this many times the image's difference from its Gaussian.
     bias : float
         Added to every output, in the result's units.
-    stride : int or three
+    stride : int or three ints
         The step between outputs, in voxels.
-    padding : "same", "valid", int or three
+    padding : "same", "valid", int or three ints
         The voxels added on each side. With an even kernel, "same" puts the extra one after the data.
-    dilation : int or three
+    dilation : int or three ints
         The step between the kernel's entries, in voxels.
     padding_mode : {"border", "zeros", "mirror", "symmetric", "circular"}
         What lies outside the volume. See `resize` for these modes and their other names. The default repeats

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array, is_float, view_of
+from napari_interp._core.errors import first_few
 from napari_interp._core.tiles import read_blocks
 from napari_interp._kernels.sampling import SKIPPING_STEP
 from napari_interp._spatial.geometry import Geometry, map_points
@@ -127,5 +128,4 @@ def lost_by_shrinking(before: Volume, after: Volume) -> set[Any]:
 
 def listed(labels: set[Any]) -> str:
     """Labels as text, of which only the first are given if there are many."""
-    first = ", ".join(map(str, sorted(labels)[:_LISTED_LABELS]))
-    return first if len(labels) <= _LISTED_LABELS else f"{first} and {len(labels) - _LISTED_LABELS} more"
+    return first_few([str(label) for label in sorted(labels)], _LISTED_LABELS)

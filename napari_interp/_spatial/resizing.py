@@ -78,7 +78,7 @@ def resize(
     ----------
     volume : Volume
         An image or labels. Axes before the last three pass through.
-    size : int or three, optional
+    size : int or three ints, optional
         The result's voxels along each spatial axis. Give this or `scale`.
     scale : float or three, optional
         A factor `s` turns `n` voxels into `floor(n * s)`. An axis whose length stays is copied.

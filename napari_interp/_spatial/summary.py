@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from napari_interp._core.errors import first_few
 from napari_interp._core.sizes import format_shape
 from napari_interp._core.values import glimpse, value_range
 from napari_interp._spatial.description import Axis, Label
@@ -29,10 +30,9 @@ def _format_axis(axis: Axis, length: int) -> str:
 
 
 def _format_labels(labels: tuple[Label, ...]) -> str:
-    listed = ", ".join(f"{label.value} {label.name}".strip() for label in labels[:_LISTED_LABELS])
+    listed = first_few([f"{label.value} {label.name}".strip() for label in labels], _LISTED_LABELS)
     # A name comes from a file, so it must not be able to steer a terminal.
-    listed = "".join(letter if letter.isprintable() else " " for letter in listed)
-    return listed + (f" and {len(labels) - _LISTED_LABELS} more" if len(labels) > _LISTED_LABELS else "")
+    return "".join(letter if letter.isprintable() else " " for letter in listed)
 
 
 def _meaning(volume: Volume) -> dict[str, str]:

@@ -61,13 +61,13 @@ def l1_budget(
     ----------
     size : three integers
         The input's spatial shape (di, hi, wi), in voxels. Batch and channels do not count.
-    kernel : int or three integers
+    kernel : int or three ints
         The kernel's shape (kd, kh, kw), in voxels. Here and below, one number stands for all three axes.
-    stride : int or three integers
+    stride : int or three ints
         The step between outputs, in input voxels.
-    padding : int or three integers
+    padding : int or three ints
         The voxels of zeros that are added on each side.
-    dilation : int or three integers
+    dilation : int or three ints
         The step between the kernel's taps, in input voxels.
 
     Returns

@@ -38,11 +38,11 @@ def conv3d(
         A kernel for each output channel, and each input channel of its group.
     bias : (Cout,) array, optional
         Added to each output channel.
-    stride : int or three
+    stride : int or three ints
         The step between outputs, in voxels.
-    padding : "same", "valid", int or three
+    padding : "same", "valid", int or three ints
         The voxels added on each side. With an even kernel, "same" puts the extra one after the data.
-    dilation : int or three
+    dilation : int or three ints
         The step between the kernel's entries, in voxels.
     groups : int
         The channels are cut into this many groups, and each output reads only its own.

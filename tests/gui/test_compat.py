@@ -50,9 +50,10 @@ class Hidden:
 
 def hide(monkeypatch, names):
     from napari_interp._gui import compat
-    from napari_interp._gui.preview import slices  # noqa: F401
+    from napari_interp._gui.preview import slices
 
-    # Importing the plugin has wrapped napari's slicing, which is undone here.
+    # The first preview wraps napari's slicing, once for all, so that is done and then undone here.
+    slices.draw_from_stand_ins()
     request = pkgutil.resolve_name(f"{_SLICING}:_ScalarFieldSliceRequest")
     monkeypatch.setattr(request, "_project_thick_slice", request._project_thick_slice.__wrapped__)
     for name in names:

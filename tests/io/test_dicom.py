@@ -11,7 +11,8 @@ from pydicom import Dataset, uid
 
 from napari_interp import Volume, read
 from napari_interp._io.errors import ChoiceError
-from napari_interp._io.files import can_read, load
+from napari_interp._io.files import load
+from napari_interp._io.recognition import can_read
 from napari_interp._samples.synthetic_dicom import write_series
 from tests.io.scans import assert_matches_itk, assert_same, noise, position, tilted
 

@@ -9,7 +9,8 @@ from pydicom import Dataset, uid
 
 from napari_interp import read
 from napari_interp._io.errors import ChoiceError
-from napari_interp._io.files import load, one_per_volume
+from napari_interp._io.files import load
+from napari_interp._io.recognition import one_per_volume
 from napari_interp._samples.synthetic_dicom import write_series
 from tests.io.scans import assert_same, noise, position
 from tests.io.test_dicom import AXIAL, at_heights, change

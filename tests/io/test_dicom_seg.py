@@ -12,7 +12,8 @@ from pydicom.sr.codedict import codes
 
 from napari_interp import Volume, read
 from napari_interp._io.errors import ChoiceError
-from napari_interp._io.files import load, one_per_volume
+from napari_interp._io.files import load
+from napari_interp._io.recognition import one_per_volume
 from napari_interp._samples.synthetic_dicom import write_series
 from napari_interp._spatial.description import Label
 from tests.io.scans import assert_same, noise, position, spacing_assumed, tilted

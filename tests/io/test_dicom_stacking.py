@@ -9,7 +9,8 @@ import SimpleITK as sitk
 from pydicom import uid
 
 from napari_interp import read
-from napari_interp._io.files import load, one_per_volume
+from napari_interp._io.files import load
+from napari_interp._io.recognition import one_per_volume
 from napari_interp._samples.synthetic_dicom import write_series
 from napari_interp._spatial.description import Axis
 from tests.io.scans import assert_matches_itk, assert_same, noise, position

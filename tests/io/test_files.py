@@ -12,9 +12,10 @@ import SimpleITK as sitk
 from napari_interp import Volume, read, write
 from napari_interp._io.atomic import replacing
 from napari_interp._io.errors import reading
-from napari_interp._io.files import can_read, check_destination, load, save
+from napari_interp._io.files import check_destination, load, save
 from napari_interp._io.formats.npy import read_array, write_array
 from napari_interp._io.quiet import no_warnings
+from napari_interp._io.recognition import can_read
 from napari_interp._samples.volumes import phantom
 from napari_interp._spatial.geometry import assumed_affine
 from tests.full_disk import file_size_limit

@@ -10,7 +10,8 @@ import pytest
 import SimpleITK as sitk
 
 from napari_interp import Volume, read
-from napari_interp._io.files import load, one_per_volume
+from napari_interp._io.files import load
+from napari_interp._io.recognition import one_per_volume
 from napari_interp._samples.synthetic_dicom import write_series
 from napari_interp._spatial.description import Axis
 from tests.io.scans import assert_matches_itk, assert_same, itk_image, noise, position, spacing_assumed

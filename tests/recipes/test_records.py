@@ -11,7 +11,7 @@ import SimpleITK as sitk
 
 import napari_interp as ni
 from napari_interp._cli.main import make_parser
-from napari_interp._io.files import format_by_name
+from napari_interp._io.recognition import format_by_name
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile, FromLayer
 from napari_interp._spatial.plan import PLANNERS, finished

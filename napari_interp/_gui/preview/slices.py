@@ -7,6 +7,7 @@ import copy
 import math
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,7 @@ class SliceArray(BoxArray):
     ) -> None:
         """`name` picks this array's part of what `slices` gives. `in_3d` lets napari have all of it."""
         super().__init__(shape, dtype, lambda box: slices.now(box) if name is None else slices.now(box)[name])
+        draw_from_stand_ins()
         self._slices, self._name, self.in_3d = slices, name, in_3d
         self.shown_in: Any = None
         """The viewer's layers, while this array is among them. Until then nothing is computed for napari."""
@@ -144,4 +146,7 @@ class _ScreenArray(BoxArray):
         return self._array.pick_for_screen(key)
 
 
-substitute_when_slicing(lambda data: _ScreenArray(data) if isinstance(data, SliceArray) else data)
+@cache
+def draw_from_stand_ins() -> None:
+    """Have napari slice the stand-ins. That affects the whole process, so it waits for the first preview."""
+    substitute_when_slicing(lambda data: _ScreenArray(data) if isinstance(data, SliceArray) else data)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from napari_interp._core.tiles import read_blocks
 from napari_interp._io.atomic import is_debris
-from napari_interp._io.files import is_whole_volume, load
+from napari_interp._io.files import load
+from napari_interp._io.recognition import is_whole_volume
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.volume import described
 

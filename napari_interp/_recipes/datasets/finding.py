@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from napari_interp._io.atomic import is_debris
-from napari_interp._io.files import format_by_name, has_volume_suffix, one_per_volume
 from napari_interp._io.folders import is_zarr_store, visible_entries
 from napari_interp._io.formats.foreign import foreign_format
+from napari_interp._io.recognition import format_by_name, has_volume_suffix, one_per_volume
 from napari_interp._recipes.datasets.ledger import LEDGER, Entry
 from napari_interp._recipes.datasets.series import (
     is_dicom,

@@ -20,7 +20,8 @@ from typing import Any
 from napari_interp._core.errors import EXPECTED
 from napari_interp._io.atomic import place_digest, replacing
 from napari_interp._io.errors import existing_path
-from napari_interp._io.files import has_volume_suffix, is_whole_volume, load
+from napari_interp._io.files import load
+from napari_interp._io.recognition import has_volume_suffix, is_whole_volume
 from napari_interp._recipes.datasets.digests import digest_of, file_digest
 from napari_interp._recipes.datasets.rows import facts_of
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from napari_interp._io.files import stem_of
+from napari_interp._io.recognition import stem_of
 from napari_interp._recipes.datasets.finding import Found
 
 MASK_WORDS = ("mask", "seg", "segmentation", "label", "labelmap", "gt")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from napari_interp._io.files import format_by_name, stem_of
+from napari_interp._io.recognition import format_by_name, stem_of
 from napari_interp._recipes.datasets import naming
 from napari_interp._recipes.datasets.finding import Found
 from napari_interp._recipes.datasets.series import drawn_on, first_header

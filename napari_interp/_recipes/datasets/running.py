@@ -13,7 +13,7 @@ from typing import Any
 from napari_interp._core.threads import sharers, thread_count
 from napari_interp._io.atomic import unwinding_before_the_end
 from napari_interp._io.errors import reading
-from napari_interp._io.files import has_volume_suffix
+from napari_interp._io.recognition import has_volume_suffix
 from napari_interp._io.transforms.reading import files_behind
 from napari_interp._recipes.datasets import guarding
 from napari_interp._recipes.datasets.digests import digest_of, file_digest, key_of

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._measure.tools import Region, region
+from napari_interp._measure.tools import RegionStatistics, region
 from napari_interp._render.planes.plane import Plane
 from napari_interp._render.planes.readout import format_mm, format_value
 from napari_interp._render.planes.scene import Source
@@ -61,7 +61,7 @@ def caption_of(mark: Mark, subject: Source) -> str:
     return f"{mean_and_deviation(inside)} {subject.unit}".strip()
 
 
-def mean_and_deviation(inside: Region) -> str:
+def mean_and_deviation(inside: RegionStatistics) -> str:
     """Write both with the decimals that show three digits of the deviation, or four of a constant."""
     if not inside.std > 1e-9 * abs(inside.mean):
         return f"{format_value(inside.mean)} ± 0"

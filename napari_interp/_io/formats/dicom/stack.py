@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from napari_interp._core.arrays import Array
+from napari_interp._core.errors import first_few
 from napari_interp._io.contents import LPS_TO_RAS, Contents, Notes
-from napari_interp._io.errors import first_few
 from napari_interp._io.formats.dicom.images import ByPosition, DicomImage
 from napari_interp._io.formats.dicom.repeats import in_order
 from napari_interp._spatial.geometry import matrix_from

@@ -10,8 +10,8 @@ from pathlib import Path, PurePath
 
 import zarr
 
+from napari_interp._core.errors import first_few
 from napari_interp._io import atomic
-from napari_interp._io.errors import first_few
 from napari_interp._io.folders import ZARR_MARKS, is_zarr_store
 from napari_interp._io.formats.ome_zarr.held import retire
 from napari_interp._io.formats.ome_zarr.reading import ome_attributes

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.errors import first_few
 from napari_interp._core.sizes import check_memory
 from napari_interp._core.threads import Progress
 from napari_interp._io.contents import Contents
-from napari_interp._io.errors import first_few
 from napari_interp._io.formats.dicom.stack import Stack
 from napari_interp._spatial.description import Axis, Description, Label
 
