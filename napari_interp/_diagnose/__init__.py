@@ -5,18 +5,16 @@ tool did, works out what each guess would give, and compares that with what the 
 `investigation.investigate`, which does the following.
 
 1. It checks the arrays (`given.py`). The input, the output's size and any grid make a `Scene` (`scene.py`).
-   A guess is a `Convention` together with a `Precision` (`convention.py`).
+   A guess is a `Pipeline` (`pipeline.py`), whose axes or sampler follow a `Convention` (`convention.py`).
+   A *plain* guess is one call of a resize or a grid sampler, with no steps around it.
 2. It picks a few thousand telling voxels of the output, on which a guess is cheap to score
-   (`judging/scoring.py`).
-3. It searches (`search/beam.py`). The search starts from the common conventions, varies the best of them
-   (`search/variants.py`), and fits the numbers that they leave open (`search/fitting.py`).
-4. To score a guess, it predicts those voxels (`prediction/values.py`). It then asks whether each difference
-   (`judging/evidence.py`) is small enough to be rounding (`judging/tolerance.py`).
-5. It orders the guesses (`search/ranking.py`) and compares the first with every voxel. If that proves the
-   guess wrong, the voxels that did so are scored on too, and the search runs again.
-6. If no convention matches, it looks for a `Pipeline` of several steps (`pipelines/`), and failing that for
-   a fault (`blaming.py`).
-7. It describes each guess as a `Candidate` and writes the verdict (`reporting/`), with code (`code/`).
+   (`judging/scoring.py`). To score one, it predicts those voxels (`prediction/`), and asks whether each
+   difference (`judging/evidence.py`) is small enough to be rounding (`judging/tolerance.py`).
+3. It searches (`search/`): among plain guesses, and then among those with steps, which start from a rough
+   matrix (`registration/`). The best is compared with every voxel. If that proves it wrong, the voxels that
+   did so are scored on too, and the search goes on.
+4. If nothing matches, it looks for a fault (`blaming.py`).
+5. It describes each guess as a `Candidate` and writes the verdict (`report/`), with code (`code/`).
 
 A convolution takes the shorter way of `filtering.py`. A function that can be called is probed first
 (`identifying.py`).

@@ -1,13 +1,11 @@
 """Name the fault of an output that no candidate matches, though nobody said what it should have been."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.code.ours import grid_options
+from napari_interp._diagnose.code.others import grid_options
 from napari_interp._diagnose.code.steps import interpolate_options
 from napari_interp._diagnose.convention import Convention
 from napari_interp._diagnose.faults.calls import Call, bound, make_call
@@ -16,15 +14,19 @@ from napari_interp._diagnose.faults.examination import examine
 from napari_interp._diagnose.faults.findings import Findings
 from napari_interp._diagnose.faults.regions import find_region
 from napari_interp._diagnose.faults.simulation import Voxels
+from napari_interp._diagnose.given import Given
 from napari_interp._diagnose.judging.evidence import Discrepancy, Evidence
-from napari_interp._diagnose.prediction.values import Guess, footprint, locate
-from napari_interp._diagnose.scene import Form, Site
+from napari_interp._diagnose.pipeline import Pipeline
+from napari_interp._diagnose.prediction.values import footprint, locate
+from napari_interp._diagnose.progress import Tick
+from napari_interp._diagnose.scene import Scene, Site, shapes_of
+from napari_interp._diagnose.search.variants import plain
 from napari_interp.functional import grid_sample, interpolate
 
 
-def by_region(evidence: Evidence, guess: Guess, discrepancy: Discrepancy) -> Findings:
+def by_region(evidence: Evidence, guess: Pipeline, discrepancy: Discrepancy) -> Findings:
     """Say where a guess is wrong. That proves a cause only if the guess is right on much of the rest."""
-    scene, formed = evidence.scene, footprint(evidence.scene, guess)
+    scene, formed = evidence.scene, footprint(guess)
 
     def faces_passed(voxels: Voxels) -> Array:
         passed = np.zeros((3, 2, voxels.shape[1]), bool)
@@ -42,32 +44,50 @@ def by_region(evidence: Evidence, guess: Guess, discrepancy: Discrepancy) -> Fin
     # A copy of the next voxel looks like stale memory, and may only mean that the guess is a little off.
     if wrong > 0.7 * discrepancy.wrong.size or (formed.picks and region.value is None):
         region = replace(region, causes=())
-    return of_region(
-        Findings(
-            False, "", region=region, wrong=wrong, voxels=discrepancy.wrong.size, channels=scene.shape[1]
-        )
+    voxels, channels = discrepancy.wrong.size, scene.shape[1]
+    return of_region(Findings(False, "", region=region, wrong=wrong, voxels=voxels, channels=channels))
+
+
+def is_local(fault: Findings, guess: Pipeline) -> bool:
+    """Whether so few voxels are wrong, and in such a place, that no further step explains them."""
+    if fault.causes[0] in ("unwritten", "seam"):
+        return fault.wrong < fault.voxels / 50
+    # Clipping a spline's overshoot may change just one voxel.
+    return fault.wrong == 1 and fault.voxels > 1000 and guess.convention.kernel != "spline"
+
+
+def likeliest_intent(scene: Scene, nearest: Pipeline, fault: Findings) -> Pipeline:
+    """Give the nearest plain guess if it is right on most voxels, and otherwise PyTorch's default."""
+    rule, edge = nearest.convention.coordinates, nearest.convention.edge
+    if fault.wrong < fault.voxels / 2:
+        return nearest
+    if scene.grid is None:
+        return plain(scene, Convention("linear", rule if rule == "align_corners" else "half_pixel"))
+    return plain(
+        scene, Convention("linear", rule, edge if edge in ("border", "mirror", "symmetric") else "zeros")
     )
 
 
-def plain_call(form: Form, convention: Convention, source: Array, grid: Array | None) -> Call | None:
-    """Give the call of `interpolate` or `grid_sample` that follows a convention, if there is one."""
-    options: dict[str, Any] | None
-    if grid is None:
-        options = None if convention.factors else next(interpolate_options(form, convention), None)
-        arguments = options and bound(interpolate, (source, form.counts), options)
-        return make_call(interpolate, arguments, form.counts) if arguments else None
-    is_plain = not (
-        convention.zyx or convention.identity or convention.coordinates == "voxels" or form.axes == 1
-    )
-    options = grid_options(convention) if is_plain else None
-    return (
-        make_call(grid_sample, bound(grid_sample, (source, grid), options), form.counts) if options else None
-    )
+def _call_for(given: Given, guess: Pipeline) -> Call | None:
+    """Give the call of `interpolate` or `grid_sample` that does what a plain guess does, if there is one."""
+    shapes, convention = shapes_of(given), guess.convention
+    if given.grid is None:
+        options = next(interpolate_options(shapes, convention, guess.fill), None)
+        if options and not guess.factors:
+            return make_call(
+                interpolate, bound(interpolate, (given.source, shapes.counts), options), shapes.counts
+            )
+        return None
+    is_other_grid = convention.zyx or convention.identity or convention.coordinates == "voxels"
+    if (options := grid_options(guess)) and not is_other_grid and shapes.axes > 1:
+        return make_call(grid_sample, bound(grid_sample, (given.source, given.grid), options), shapes.counts)
+    return None
 
 
-def by_simulation(located: Findings, output: Array, call: Call | None, tick: Callable[..., None]) -> Findings:
-    """Add the causes that reproduce the output as a mistake in a call."""
-    findings = None if call is None else examine(output, call, tick)
+def by_simulation(located: Findings, given: Given, intent: Pipeline, tick: Tick) -> Findings:
+    """Add the causes that reproduce the output as a mistake in the plain call that was meant."""
+    call = _call_for(given, intent)
+    findings = None if call is None else examine(given.output, call, tick)
     if findings is None or not findings.instead:
         return located
     return replace(

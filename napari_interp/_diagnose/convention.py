@@ -1,7 +1,7 @@
-"""The two halves of an answer, as plain data: how a tool sampled, and how finely it computed."""
+"""How a tool sampled, and how finely it computed, as plain data."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,7 +15,7 @@ KernelFamily = Literal["nearest", "linear", "cubic", "spline", "lanczos", "sinc"
 ABRUPT_EDGES = ("itk", "scipy_constant", "scipy_wrap")
 """Under these edge rules the result jumps as a position leaves the input."""
 PYTORCH_NEAREST = {("asymmetric", "floor"): "nearest", ("half_pixel", "round_prefer_ceil"): "nearest-exact"}
-"""These are PyTorch's names for a coordinate rule together with a rounding rule."""
+"""PyTorch's names for a coordinate rule together with a rounding rule."""
 Antialias = Literal["", "widened", "gaussian", "erf"]
 GridType = Literal["", "float16", "bfloat16"]
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -25,37 +25,30 @@ INTEGER_RULES: tuple[IntegerRule, ...] = ("half_away", "half_even", "truncated")
 
 @dataclass(frozen=True)
 class Convention:
-    """How a tool sampled its input: the kernel, the positions, the edge rule and their details.
+    """How a tool sampled its input: the kernel, the rule for its positions, and the edge rule.
 
     An attribute that has no effect keeps its default, so that equal conventions compare equal.
     """
 
     kernel: KernelFamily
-    coordinates: str
+    coordinates: str = "half_pixel"
     """A resize has one of ONNX's rules or "pytorch_corners". A grid has "centres", "faces" or "voxels"."""
     edge: str = "border"
-    fill: float = 0.0
     rounding: str = ""
     cubic_a: float = 0.0
     order: int = 0
-    """This is the order of a spline, or the radius of a Lanczos kernel."""
+    """The order of a spline, or the radius of a Lanczos kernel."""
     antialias: Antialias = ""
     """Of the blurs, "gaussian" is scikit-image's, and "erf" is MONAI's, which reads zeros outside."""
-    factors: tuple[float, ...] | None = None
-    """These are the scale factors along D, H and W. None means that the sizes set the step."""
     arithmetic: Literal["", "pytorch", "onnxruntime", "scipy", "half"] = ""
-    """This says whose rounding errors the positions carry. "half" is PyTorch with a grid of a half type.
+    """The tool whose rounding errors the positions carry. "half" is PyTorch with a grid of a half type.
 
     The others matter only where a tiny error changes which voxel is read.
     """
-    ties: tuple[tuple[tuple[int, int], ...], ...] = ()
-    """For each axis, these are the (output, voxel) pairs at which "nearest" broke a tie against its rule."""
-    clip: Literal["", "volume", "tensor", "passes"] = ""
-    """The result is clipped to the range of each volume or of the tensor, or to bytes after each axis."""
     zyx: bool = False
-    """This is true if the grid's components come slowest axis first, as SciPy's do."""
+    """Whether the grid's components come slowest axis first, as SciPy's do."""
     grid_type: GridType = ""
-    """The tool rounded the grid to this type before it used it."""
+    """The type to which the tool rounded the grid before using it."""
     identity: Literal["", "faces", "centres", "voxels"] = ""
     """The grid is a flow, to be added to each output's own position in these units, or a theta for them."""
 
@@ -64,19 +57,33 @@ class Convention:
         """Whether every output is a copy of one voxel."""
         return self.kernel == "nearest" and not self.antialias
 
+    @property
+    def is_area(self) -> bool:
+        """Whether it is an area resize as tools offer one, with no choice of positions or edge rule."""
+        return replace(self, antialias="") in (POOLED, BOX)
+
+    def with_kernel(self, other: "Convention", **changes: Any) -> "Convention":
+        """Take another convention's kernel and antialiasing, and keep these positions and this edge rule."""
+        names = "kernel", "rounding", "cubic_a", "order", "antialias", "arithmetic"
+        return replace(self, **{name: getattr(other, name) for name in names} | changes)
+
+
+LINEAR, POOLED, BOX = Convention("linear"), Convention("pooled"), Convention("box")
+COPY = Convention("nearest", rounding="round_prefer_ceil")
+
 
 @dataclass(frozen=True)
 class Precision:
     """How finely a tool computed and stored its output."""
 
     stored: DType
-    """This is the dtype of the tool's output."""
+    """The dtype of the tool's output."""
     rounded: DType
-    """The values were rounded to this type before they were stored."""
+    """The type to which the values were rounded before they were stored."""
     integers: IntegerRule = ""
     """The values were made whole by this rule, if there is one."""
     coarse: bool = False
-    """This is true if the sums themselves were formed in the `rounded` type, not just rounded to it once."""
+    """Whether the sums themselves were formed in the `rounded` type, not just rounded to it once."""
     divisor: float = 1.0
     """The input's integers were divided by this, as scikit-image does without preserve_range."""
 
@@ -122,7 +129,7 @@ class Footprint:
     gain: float = 1.0
     offset: float = 0.0
     is_fitted: bool = False
-    """Its numbers were read from the rounded output, so they are a little off themselves."""
+    """The guess's numbers were read from the rounded output, so they are a little off themselves."""
     is_whole: bool = False
     """The samples were made whole before the gain, which can go either way near a tie."""
 

@@ -17,20 +17,28 @@ class Convolving:
     dilation: Shape
     before: Shape
     after: Shape
-    """These are the voxels of padding below and above each axis."""
+    """The voxels of padding below and above each axis."""
     groups: int
     edge: str = "zeros"
     fill: float = 0.0
     flipped: Shape = ()
-    """The kernel was flipped along these axes."""
+    """The axes along which the kernel was flipped."""
     drops_bias: bool = False
 
     @property
     def is_padded_evenly(self) -> bool:
         return self.before == self.after
 
+    @property
+    def is_padded(self) -> bool:
+        return any(self.before + self.after)
+
+    @property
+    def keeps_values(self) -> bool:
+        return False
+
     def on(self, source: Array, weight: Array, bias: Array | None) -> Convolver:
-        """Set it up for a contiguous float64 tensor."""
+        """Set the convolution up for a contiguous float64 tensor."""
         kernel, lengths = weight.shape[2:], source.shape[2:]
         spans = (np.array(kernel) - 1) * self.dilation + 1
         counts = tuple(((np.add(lengths, self.before) + self.after - spans) // self.stride + 1).tolist())

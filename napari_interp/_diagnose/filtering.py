@@ -18,9 +18,8 @@ from napari_interp._diagnose.judging.evidence import Discrepancy
 from napari_interp._diagnose.judging.scoring import texture
 from napari_interp._diagnose.progress import Tick
 from napari_interp._diagnose.report.candidate import Candidate
-from napari_interp._diagnose.report.replay import Replay
+from napari_interp._diagnose.report.replay import replay_of
 from napari_interp._diagnose.report.verdict import Diagnosis, concluded
-from napari_interp._diagnose.scene import Form
 from napari_interp._diagnose.search.convolutions import ConvolutionSearch
 from napari_interp.functional._tensors import as_5d, result_dtype
 
@@ -43,10 +42,10 @@ def investigate_convolution(given: Given, tick: Tick) -> Diagnosis:
     if not discrepancy.matches:
         unnamed = Findings(False, "that convolution", voxels=output.size)
         fault = name_fault(unnamed, output, discrepancy, Simulation(core, output.shape), allowance, tick)
-    candidates = [Candidate(discrepancy.max_error, discrepancy.matches, _replay(given, best, precision))]
+    candidates = [Candidate(discrepancy.max_error, discrepancy.matches, replay_of(given, best, precision))]
     for guess, fits in others:
         error = float(search.trial.first(512).judge(search.simulation(guess))[0].max())
-        candidates.append(Candidate(error, fits and discrepancy.matches, _replay(given, guess, precision)))
+        candidates.append(Candidate(error, fits and discrepancy.matches, replay_of(given, guess, precision)))
     return concluded(given, candidates, discrepancy, fault, ())
 
 
@@ -55,11 +54,13 @@ def _search(given: Given, source: Array, output: Array, weight: Array, tick: Tic
     plain = Convolving((1, 1, 1), (1, 1, 1), sides, sides, groups).on(source, weight, given.bias)
     precision = precision_for(result_dtype(given.source.dtype), output)
     largest = max(map(abs, given.range)) * np.abs(plain.weight).sum(axis=(1, 2, 3, 4)) + np.abs(plain.bias)
-    # Integers may have been cut as well as rounded.
-    slack = precision.position_eps * (6 + np.sqrt(plain.taps)) * largest.max() + bool(precision.integers)
+    slack = precision.position_eps * (6 + np.sqrt(plain.taps)) * largest.max()
+    if precision.integers:
+        # Integers may have been cut as well as rounded.
+        slack += 1
     # A flat region fits every setting.
     trial = sample_output(output, texture(output) > 0, 4096, precision, slack)
-    return ConvolutionSearch(plain, output.shape[2:], trial, tick)
+    return ConvolutionSearch(plain, output.shape, trial, tick)
 
 
 def _compared(
@@ -72,11 +73,3 @@ def _compared(
         if (discrepancy := compare_within(output, expected, allowed, allowance.precision, tick)).matches:
             break
     return discrepancy, allowance
-
-
-def _replay(given: Given, guess: Convolving, precision: Precision) -> Replay:
-    shape = given.source.shape
-    form = Form(shape[:2], shape[2:], given.output.shape[2:], "", given.source.dtype, False)
-    return Replay(
-        guess, precision, form, given.range, given.added, None, given.weight, given.bias, given.layouts
-    )

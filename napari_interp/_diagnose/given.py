@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_interp._core.arrays import Array, DType, Shape, check_real, native, untensored
+from napari_interp._core.arrays import Array, Shape, check_real, native, untensored
 from napari_interp._core.sizes import check_memory
 from napari_interp._core.values import value_range
 from napari_interp._spatial.volume import Volume, is_lazy
@@ -34,7 +34,7 @@ def as_array(name: str, value: Any) -> Array:
 
 
 def as_tensor(name: str, value: Any) -> Array:
-    """Do what `as_array` does. A Volume has three spatial axes, so it gets the N and C that it lacks."""
+    """Give a value as `as_array` does, and give a Volume the axes N and C if it lacks them."""
     array = as_array(name, value)
     return array[(None,) * (5 - array.ndim)] if isinstance(value, Volume) else array
 
@@ -51,7 +51,7 @@ def is_theta(grid: Array, axes: int) -> bool:
     return axes > 1 and grid.ndim == 3
 
 
-class Layout(NamedTuple):
+class ArrayLayout(NamedTuple):
     """A way in which a user's array is laid out otherwise than usual, with code that undoes it."""
 
     name: str
@@ -60,34 +60,36 @@ class Layout(NamedTuple):
     from_usual: Callable[[Array], Array]
 
 
-_NO_BATCH = Layout("grid", "grid = grid[None]", lambda grid: grid[None], lambda grid: grid[0])
-_SQUARE = Layout(
+_NO_BATCH = ArrayLayout("grid", "grid = grid[None]", lambda grid: grid[None], lambda grid: grid[0])
+_SQUARE = ArrayLayout(
     "grid",
     "grid = grid[:, :-1]",
     lambda theta: theta[:, :-1],
     lambda theta: np.pad(theta, ((0, 0), (0, 1), (0, 0))),
 )
-_COMPONENTS_FIRST = Layout(
+_COMPONENTS_FIRST = ArrayLayout(
     "grid",
     "grid = np.moveaxis(grid, 1, -1)",
     lambda grid: np.moveaxis(grid, 1, -1),
     lambda grid: np.moveaxis(grid, -1, 1),
 )
-_LONE_KERNEL = Layout(
+_LONE_KERNEL = ArrayLayout(
     "weight", "weight = weight[None, None]", lambda weight: weight[None, None], lambda weight: weight[0, 0]
 )
 
 
-def _grid_layouts(shape: Shape, axes: int, counts: Shape) -> tuple[Layout, ...]:
+def _grid_layouts(shape: Shape, axes: int, counts: Shape) -> tuple[ArrayLayout, ...]:
     """Tell a grid's layout from its shape. The output's spatial shape settles where the components lie."""
     is_matrix = axes > 1 and shape[-2:] in ((axes, axes + 1), (axes + 1, axes + 1))
     if is_matrix and (len(shape) == 2 or (len(shape) == 3 and counts != shape[1:])):
-        return (_NO_BATCH,) * (len(shape) == 2) + (_SQUARE,) * (shape[-2] > axes)
-    if len(shape) not in (axes + 1, axes + 2):
+        applies = {_NO_BATCH: len(shape) == 2, _SQUARE: shape[-2] > axes}
+    elif len(shape) in (axes + 1, axes + 2):
+        one = shape[-axes - 1 :]
+        is_last = one[-1] == axes and (counts != one[1:] or counts == one[:-1])
+        applies = {_NO_BATCH: len(shape) == axes + 1, _COMPONENTS_FIRST: one[0] == axes and not is_last}
+    else:
         return ()
-    one = shape[-axes - 1 :]
-    is_last = one[-1] == axes and (counts != one[1:] or counts == one[:-1])
-    return (_NO_BATCH,) * (len(shape) == axes + 1) + (_COMPONENTS_FIRST,) * (one[0] == axes and not is_last)
+    return tuple(layout for layout in applies if applies[layout])
 
 
 def checked_grid(grid: Any, source: Array, counts: Shape, *, must_fit: bool = True) -> Array:
@@ -129,20 +131,16 @@ class Given:
     weight: Array | None = None
     bias: Array | None = None
     added: int = 0
-    """The user's own arrays lack this many of the axes N and C."""
+    """How many of the axes N and C the user's own arrays lack."""
     matrices: tuple[Array, ...] = ()
-    """These 4x4 matrices from the output's indices to the input's are likely to be right."""
-    layouts: tuple[Layout, ...] = ()
+    """4x4 matrices from the output's indices to the input's that are likely to be right."""
+    layouts: tuple[ArrayLayout, ...] = ()
     measured: Array | None = None
-    """This is such a matrix that was read from the tool itself, and so is tried however it scores."""
+    """One such matrix that was read from the tool itself, and so is tried however it scores."""
 
     @cached_property
     def range(self) -> tuple[float, float]:
         return value_range(self.source)
-
-    @property
-    def grid_dtype(self) -> DType | None:
-        return None if self.grid is None else self.grid.dtype
 
 
 def checked_pair(input: Any, output: Any, grid: Any, weight: Any, bias: Any) -> Given:
@@ -160,10 +158,9 @@ def checked_pair(input: Any, output: Any, grid: Any, weight: Any, bias: Any) -> 
             raise ValueError("a convolution has a weight, may have a bias, and has no grid; give just those")
         kernel = as_array("weight", weight)
         kernels, offsets = _checked_weight(kernel, source), None if bias is None else as_array("bias", bias)
-        layouts = (_LONE_KERNEL,) * (kernel.ndim < kernels.ndim)
-        return Given(
-            source, result, None, kernels, offsets, added if len(kernels) == 1 else 0, layouts=layouts
-        )
+        layouts: tuple[ArrayLayout, ...] = (_LONE_KERNEL,) if kernel.ndim < kernels.ndim else ()
+        added = added if len(kernels) == 1 else 0
+        return Given(source, result, weight=kernels, bias=offsets, added=added, layouts=layouts)
     if grid is not None:
         points, counts = as_array("grid", grid), result.shape[2:]
         layouts = _grid_layouts(points.shape, len(counts), counts)

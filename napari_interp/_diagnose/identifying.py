@@ -10,12 +10,12 @@ from napari_interp._core.arrays import Array, is_float, working_dtype
 from napari_interp._core.values import spread_sample
 from napari_interp._diagnose.given import Given
 from napari_interp._diagnose.investigation import investigate_given
-from napari_interp._diagnose.pipeline import Pipeline, Values
-from napari_interp._diagnose.pipelines.readings import UNEXPLAINED_NUMBERS
+from napari_interp._diagnose.pipeline import Pipeline, ValueSteps
 from napari_interp._diagnose.probes import Probed, kernel_from_impulses, matrix_from_ramps, responsive_range
 from napari_interp._diagnose.progress import ticker
 from napari_interp._diagnose.report.candidate import Candidate
 from napari_interp._diagnose.report.verdict import Diagnosis
+from napari_interp._diagnose.search.steps.readings import UNEXPLAINED_NUMBERS
 
 
 def identify_probed(probed: Probed) -> Diagnosis:
@@ -33,7 +33,7 @@ def identify_probed(probed: Probed) -> Diagnosis:
 
 
 def _noise(probed: Probed, low: float, high: float, seed: int) -> Array:
-    """A sixth of it lies beyond the range, so that a clip shows."""
+    """Make noise of which a sixth lies beyond the range, so that a clip shows."""
     values = np.random.default_rng(seed).standard_normal(probed.tensor_shape, working_dtype(probed.dtype))
     values *= 0.36 * (high - low)
     values += (low + high) / 2
@@ -50,7 +50,7 @@ def _on_noise(probed: Probed, source: Array) -> Given:
 
 
 def _attempts(probed: Probed, given: Given, low: float, high: float) -> Iterator[Diagnosis]:
-    """Diagnose it as a sampler, and then as a convolution."""
+    """Diagnose the function as a sampler, and then as a convolution."""
     if given.output.shape[1] == given.source.shape[1]:
         matrix = matrix_from_ramps(probed, low, high)
         yield investigate_given(replace(given, measured=matrix), ticker(None))
@@ -68,7 +68,7 @@ def _error(candidate: Candidate, source: Array, output: Array) -> float:
     return float(np.quantile(np.nan_to_num(np.abs(ours - actual)), 0.999))
 
 
-def _unclipped_range(values: Values, low: float, high: float) -> tuple[float, float]:
+def _unclipped_range(values: ValueSteps, low: float, high: float) -> tuple[float, float]:
     """Narrow a range of input values to those that a pipeline with constants does not clip."""
     first, last = sorted((limit - values.offsets[0]) / values.gains[0] for limit in values.after)
     return max(low, values.before[0], first), min(high, values.before[1], last)
@@ -78,7 +78,7 @@ def _drop_disproved_readings(diagnosis: Diagnosis, probed: Probed, low: float, h
     """Let other data decide among the pipelines that differ in whether their numbers are constants."""
     readings = []
     for one in diagnosis:
-        if one.matches and isinstance(pipeline := one.replay.guess, Pipeline):
+        if one.matches and isinstance(pipeline := one.replay.guess, Pipeline) and pipeline.is_fitted:
             readings.append(one)
             if not pipeline.values.scaling:
                 low, high = _unclipped_range(pipeline.values, low, high)
@@ -92,7 +92,7 @@ def _drop_disproved_readings(diagnosis: Diagnosis, probed: Probed, low: float, h
 
 
 def _confirmed(diagnosis: Diagnosis, probed: Probed, low: float, high: float) -> Diagnosis:
-    """A fitted number may have come from the data, and would then not hold on other data."""
+    """Try an answer on other data, and add a note if a fitted number came from the data and fails there."""
     diagnosis.notes = tuple(note for note in diagnosis.notes if note != UNEXPLAINED_NUMBERS)
     best, others = diagnosis[0], {"other noise": _noise(probed, low, high, 1)}
     if isinstance(best.replay.guess, Pipeline) and best.replay.guess.values.scaling:
@@ -101,7 +101,8 @@ def _confirmed(diagnosis: Diagnosis, probed: Probed, low: float, high: float) ->
         output = probed(fresh).copy()
         error = _error(best, fresh, output)
         spread = np.nan_to_num(spread_sample(output, 2**18).astype(float)).std()
-        if error > 4 * best.max_error + 1e-5 * spread + (not is_float(probed.dtype)):
+        rounding = 0 if is_float(probed.dtype) else 1
+        if error > 4 * best.max_error + 1e-5 * spread + rounding:
             note = f"Its numbers depend on the data, and hold only for the probe: {name} is {error:.2g} off."
             diagnosis.notes += (note,)
             break
@@ -109,7 +110,7 @@ def _confirmed(diagnosis: Diagnosis, probed: Probed, low: float, high: float) ->
 
 
 def _with_outliers(probed: Probed, low: float, high: float) -> Array:
-    """Noise of which 0.5% lies ten deviations out, where a clip after a z-score would show."""
+    """Make noise of which 0.5% lies ten deviations out, where a clip after a z-score would show."""
     random, middle, reach = np.random.default_rng(3), (low + high) / 2, (high - low) / 2
     is_outlier = random.random(probed.tensor_shape, np.float32) < 0.005
     values = random.standard_normal(probed.tensor_shape, working_dtype(probed.dtype))

@@ -11,7 +11,7 @@ from napari_interp._core.arrays import Array, DType, Shape, is_float, store, vie
 from napari_interp._diagnose.given import as_array
 
 _LEVELS = np.array([-1e4, -100, -1, 0, 1, 100, 1e4])
-"""These constants show at what values a function stops responding, as one with a clip does."""
+"""Constants that show at what values a function stops responding, as one with a clip does."""
 _LARGE = 2000.0
 _LONGEST_STRIDE = 4
 _FITTED_OUTPUTS = 2**14
@@ -124,9 +124,8 @@ def _positions(probed: Probed, low: float, high: float) -> tuple[Array, Array, S
     if is_inside.any():
         # Padding with the end voxels repeats the outermost positions, which after a crop lie inside.
         first, last = (pick(positions[:, is_inside], axis=1, keepdims=True) for pick in (np.min, np.max))
-        is_inside &= ((last - first < 4) | ((positions > first + 0.01) & (positions < last - 0.01))).all(
-            axis=0
-        )
+        is_between = (positions > first + 0.01) & (positions < last - 0.01)
+        is_inside &= ((last - first < 4) | is_between).all(axis=0)
     return np.array(outputs).T[is_inside], positions.T[is_inside], base.shape
 
 

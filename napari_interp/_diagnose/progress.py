@@ -5,11 +5,11 @@ from collections.abc import Callable
 from napari_interp._core.threads import Progress
 
 Tick = Callable[..., None]
-"""This is called after each piece of work, and may raise to cancel. It ignores its arguments."""
+"""A function to call after each piece of work. It may raise to cancel, and ignores its arguments."""
 
 
 def ticker(progress: Progress | None) -> Tick:
-    """Each tick covers a share of what is left."""
+    """Make a tick that reports a share of what is left as done each time."""
     left = 1.0
 
     def tick(*_: float) -> None:

@@ -19,7 +19,7 @@ class Summary(NamedTuple):
 
 
 class Statistic(NamedTuple):
-    """What it gives the values, in words; its code; and which value becomes 0, and which distance 1."""
+    """A way to scale values: its result in words, its code, and which value and distance become 0 and 1."""
 
     words: str
     code: str
@@ -60,7 +60,7 @@ class Scaling:
     statistic: str
     stage: Stage
     precedes_clip: bool = False
-    """The clip on its side of the resize comes straight after it, and not before it."""
+    """Whether the clip on this side of the resize comes straight after the scaling, and not before it."""
 
     @property
     def uses_mean(self) -> bool:
@@ -68,5 +68,5 @@ class Scaling:
 
     @property
     def is_early(self) -> bool:
-        """Whether it comes before the resize."""
+        """Whether the scaling comes before the resize."""
         return self.stage in ("input", "window", "padded")

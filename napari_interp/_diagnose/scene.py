@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape
 from napari_interp._core.sizes import check_memory
-from napari_interp._diagnose.given import is_theta
+from napari_interp._diagnose.given import Given, is_theta
 from napari_interp.functional._tensors import as_5d
 
 Kept = TypeVar("Kept")
@@ -57,11 +57,11 @@ class Scene:
     counts: Shape
     grid: Array | None
     axes: int
-    """The user's arrays have this many of the three spatial axes."""
+    """How many of the three spatial axes the user's arrays have."""
     theta: Array | None = None
-    """If the grid was given as (N, axes, axes + 1) matrices, these are they, and `grid` is all zeros."""
+    """The (N, axes, axes + 1) matrices, if the grid was given as those. `grid` is then all zeros."""
     prefiltered: dict[Any, Array] = field(default_factory=dict, repr=False)
-    """The latest spline coefficients of the source are kept here, since they are slow to compute."""
+    """The latest spline coefficients of the source, which are slow to compute."""
     _latest: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def latest(self, kind: object, key: object, make: Callable[[], Kept]) -> Kept:
@@ -89,11 +89,6 @@ class Scene:
         return any(count < length for length, count in zip(self.lengths, self.counts))
 
     @cached_property
-    def ratios(self) -> tuple[float, ...]:
-        """The scale factors that the sizes stand for."""
-        return tuple(count / length for length, count in zip(self.lengths, self.counts))
-
-    @cached_property
     def ranges(self) -> tuple[Array, Array]:
         """The lowest and highest value of each volume, (N, C) each."""
         return np.fmin.reduce(self.source, axis=(2, 3, 4)), np.fmax.reduce(self.source, axis=(2, 3, 4))
@@ -110,7 +105,7 @@ class Scene:
 
 
 @dataclass(frozen=True)
-class Form:
+class Shapes:
     """The shapes of a scene, without its voxels. `lengths` and `counts` have only the user's own axes."""
 
     leading: Shape
@@ -118,18 +113,29 @@ class Form:
     counts: Shape
     grid: Literal["", "points", "theta"]
     dtype: DType
-    """This is the type of the user's input."""
+    """The type of the user's input."""
     shrinks: bool
 
     @property
     def axes(self) -> int:
         return len(self.lengths)
 
+    @property
+    def absent(self) -> int:
+        """How many of D, H and W the user's arrays lack."""
+        return 3 - len(self.lengths)
 
-def form_of(scene: Scene, dtype: DType | None = None) -> Form:
-    own, given = slice(3 - scene.axes, None), scene.source.dtype if dtype is None else dtype
-    grid: Any = "" if scene.grid is None else "points" if scene.theta is None else "theta"
-    return Form(scene.shape[:2], scene.lengths[own], scene.counts[own], grid, given, scene.shrinks)
+    def in_3d(self, sides: Shape) -> Shape:
+        return (1,) * self.absent + sides
+
+
+def shapes_of(given: Given) -> Shapes:
+    source, counts = given.source, given.output.shape[2:]
+    grid: Literal["", "points", "theta"] = ""
+    if given.grid is not None:
+        grid = "theta" if is_theta(given.grid, len(counts)) else "points"
+    shrinks = any(count < length for length, count in zip(source.shape[2:], counts))
+    return Shapes(source.shape[:2], source.shape[2:], counts, grid, source.dtype, shrinks)
 
 
 def make_scene(source: Array, counts: Shape, grid: Array | None, divisor: float, dtype: DType) -> Scene:

@@ -1,11 +1,10 @@
-"""A convention as calls of PyTorch, ONNX Runtime, SciPy, scikit-image and SimpleITK."""
+"""A plain resize or grid sampler as calls of PyTorch, ONNX Runtime, SciPy, scikit-image and SimpleITK."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from napari_interp._diagnose.code.snippet import (
     SCIPY_MODES,
-    Code,
     Snippet,
     as_floats,
     call,
@@ -13,10 +12,12 @@ from napari_interp._diagnose.code.snippet import (
     literal,
     setting_y,
     spellings,
+    without_none,
 )
 from napari_interp._diagnose.convention import PYTORCH_NEAREST, Convention
-from napari_interp._diagnose.scene import Form
-from napari_interp._kernels.coordinates import resize_map
+from napari_interp._diagnose.pipeline import Pipeline
+from napari_interp._diagnose.scene import Shapes
+from napari_interp._kernels.edges import edge_of
 
 MODULES = {
     "PyTorch": ("torch",),
@@ -25,7 +26,7 @@ MODULES = {
     "scikit-image": ("skimage",),
     "SimpleITK": ("SimpleITK",),
 }
-"""These must be installed for a tool's code to be run."""
+"""The modules that must be installed for a tool's code to be run."""
 _SKIMAGE_MODES = {
     "border": "edge",
     "zeros": "constant",
@@ -33,6 +34,13 @@ _SKIMAGE_MODES = {
     "symmetric": "symmetric",
     "circular": "wrap",
 }
+_GRID_MODES: dict[tuple[str, float], str] = {
+    ("linear", 0): "bilinear",
+    ("nearest", 0): "nearest",
+    ("cubic", -0.75): "bicubic",
+    ("spline", 3): "spline",
+}
+MODE_PREFIXES = {1: "", 2: "bi", 3: "tri"}
 _ITK_NAMES: dict[int | None, str] = {0: "sitkNearestNeighbor", 1: "sitkLinear", 3: "sitkBSpline"}
 
 
@@ -43,14 +51,14 @@ def spline_order(convention: Convention) -> int | None:
     return {"linear": 1, "spline": convention.order}.get(convention.kernel)
 
 
-def targets(form: Form, convention: Convention) -> list[dict[str, Any]]:
-    """Give the ways to ask for the output's size."""
-    if not convention.factors:
-        return [{"size": form.counts}]
-    return [{"scale_factor": factors} for factors in spellings(convention.factors[-form.axes :])]
+def targets(shapes: Shapes, guess: Pipeline) -> list[dict[str, Any]]:
+    """Give the ways to ask for the size of a resize's result."""
+    if not guess.factors:
+        return [{"size": shapes.counts}]
+    return [{"scale_factor": factors} for factors in spellings(guess.factors[shapes.absent :])]
 
 
-def pytorch_options(form: Form, convention: Convention) -> Iterator[dict[str, Any]]:
+def pytorch_options(shapes: Shapes, convention: Convention) -> Iterator[dict[str, Any]]:
     """Give the options with which PyTorch's `interpolate` may follow a convention."""
     kernel, rule, edge = convention.kernel, convention.coordinates, convention.edge
     if kernel == "pooled" and not convention.antialias:
@@ -58,48 +66,42 @@ def pytorch_options(form: Form, convention: Convention) -> Iterator[dict[str, An
     elif convention.picks and edge == "border" and convention.arithmetic in ("", "pytorch"):
         if mode := PYTORCH_NEAREST.get((rule, convention.rounding)):
             yield {"mode": mode}
-    elif kernel == "linear" or (kernel in ("cubic", "lanczos") and form.axes == 2):
-        mode = kernel if kernel == "lanczos" else {1: "", 2: "bi", 3: "tri"}[form.axes] + kernel
+    elif kernel == "linear" or (kernel in ("cubic", "lanczos") and shapes.axes == 2):
+        mode = kernel if kernel == "lanczos" else MODE_PREFIXES[shapes.axes] + kernel
         plain = edge == "border" and not convention.antialias and convention.cubic_a in (0, -0.75)
         if plain and rule in ("half_pixel", "align_corners") and kernel != "lanczos":
             yield {"mode": mode, "align_corners": rule != "half_pixel"}
         # With antialiasing PyTorch has another edge rule and cubic constant, even when nothing shrinks.
-        widens = form.axes == 2 and (convention.antialias == "widened" or not form.shrinks)
-        antialiased = (
-            widens and edge == "exclude" and convention.cubic_a in (0, -0.5) and convention.order in (0, 3)
-        )
-        if antialiased and rule in ("half_pixel", "pytorch_corners"):
+        widens = shapes.axes == 2 and (convention.antialias == "widened" or not shapes.shrinks)
+        has_its_kernel = convention.cubic_a in (0, -0.5) and convention.order in (0, 3)
+        if widens and has_its_kernel and edge == "exclude" and rule in ("half_pixel", "pytorch_corners"):
             yield {"mode": mode, "align_corners": rule != "half_pixel", "antialias": True}
 
 
-def _pytorch_resize(form: Form, convention: Convention) -> Iterator[Snippet]:
-    source = f"torch.tensor({'x' if convention.clip == 'passes' else as_floats(form)})"
-    for options in pytorch_options(form, convention):
-        for target in targets(form, convention):
-            yield Snippet(
-                "PyTorch", (setting_y("torch.nn.functional.interpolate", source, **target, **options),)
-            )
+def _pytorch_resize(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
+    source = f"torch.tensor({'x' if guess.in_bytes else as_floats(shapes)})"
+    for options in pytorch_options(shapes, guess.convention):
+        for target in targets(shapes, guess):
+            yield setting_y("torch.nn.functional.interpolate", source, **target, **options)
 
 
-def _onnx(node: str, names: str, attributes: dict[str, Any], feeds: dict[str, str], types: str) -> Snippet:
-    listed = ", ".join(
-        f"{key}={value!r}".replace("'", '"') for key, value in attributes.items() if value is not None
+def _onnx(node: str, names: str, attributes: dict[str, Any], feeds: dict[str, str], types: str) -> str:
+    listed = ", ".join(f"{key}={value!r}" for key, value in without_none(attributes).items()).replace(
+        "'", '"'
     )
     graph = f"g ({types}) => (float[] y) {{y = {node}<{listed}>({names})}}"
     model = f'<ir_version: 9, opset_import: ["": 20]> {graph}'
     inputs = ", ".join(f"{name!r}: {code}" for name, code in feeds.items())
     session = "onnxruntime.InferenceSession(model.SerializeToString(), providers=['CPUExecutionProvider'])"
-    return Snippet(
-        "ONNX Runtime",
-        (f"model = onnx.parser.parse_model({model!r})", f"y = {session}.run(None, {{{inputs}}})[0]"),
-    )
+    return f"model = onnx.parser.parse_model({model!r})\ny = {session}.run(None, {{{inputs}}})[0]"
 
 
-def _onnx_resize(form: Form, convention: Convention) -> Iterator[Snippet]:
+def _onnx_resize(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
+    convention = guess.convention
     known = convention.kernel in ("nearest", "linear", "cubic") and convention.edge in ("border", "exclude")
     foreign = convention.antialias not in ("", "widened") or convention.coordinates == "pytorch_corners"
     rounds_alike = convention.arithmetic in ("", "onnxruntime") and convention.rounding != "round_half_even"
-    if not (known and rounds_alike) or foreign or convention.clip:
+    if not (known and rounds_alike) or foreign or guess.own_range or guess.in_bytes:
         return
     attributes = {
         "mode": convention.kernel,
@@ -109,182 +111,180 @@ def _onnx_resize(form: Form, convention: Convention) -> Iterator[Snippet]:
         "exclude_outside": 1 if convention.edge == "exclude" else None,
         "antialias": 1 if convention.antialias else None,
     }
-    source = {"x": "x" if form.dtype == "float32" else "x.astype('float32')"}
-    for target in targets(form, convention):
+    source = {"x": "x" if shapes.dtype == "float32" else "x.astype('float32')"}
+    for target in targets(shapes, guess):
         if "size" in target:
-            sizes = {"sizes": f"np.array({literal([*form.leading, *form.counts])})"}
+            sizes = {"sizes": f"np.array({literal([*shapes.leading, *shapes.counts])})"}
             yield _onnx("Resize", 'x, "", "", sizes', attributes, source | sizes, "float[] x, int64[] sizes")
         else:
             scales = {"scales": f"np.float32({literal([1, 1, *target['scale_factor']])})"}
             yield _onnx("Resize", 'x, "", scales', attributes, source | scales, "float[] x, float[] scales")
 
 
-def zoom_call(name: str, form: Form, convention: Convention) -> str | None:
-    """Write a convention as a `zoom` with SciPy's arguments, if it is one."""
-    order, faces = spline_order(convention), convention.coordinates == "half_pixel"
-    is_zoom = (faces or convention.coordinates == "align_corners") and convention.edge in SCIPY_MODES
-    if order is None or not is_zoom or convention.factors or convention.antialias or convention.clip:
+def scipy_options(convention: Convention, fill: Any) -> dict[str, Any] | None:
+    """Give the options with which SciPy samples as a convention does, if it can."""
+    order, mode = spline_order(convention), SCIPY_MODES.get(convention.edge)
+    if order is None or not mode or convention.antialias or convention.grid_type:
         return None
-    zoom, mode = f"np.divide({literal(form.counts)}, v.shape)", SCIPY_MODES[convention.edge]
-    return each_volume(
-        form,
-        call(name, _v(form), zoom, order=order, mode=mode, cval=convention.fill or None, grid_mode=faces),
-    )
+    return {"order": order, "mode": mode, "cval": fill or None}
 
 
-def _v(form: Form) -> str:
-    """SciPy and ITK take no half types."""
-    return "v.astype('float32')" if form.dtype.itemsize == 2 and form.dtype.kind not in "iu" else "v"
+def _v(shapes: Shapes) -> str:
+    """Write a volume for SciPy and ITK, which take no half types."""
+    return "v.astype('float32')" if shapes.dtype.itemsize == 2 and shapes.dtype.kind not in "iu" else "v"
 
 
-def _scipy_resize(form: Form, convention: Convention) -> Iterator[Snippet]:
-    if line := zoom_call("scipy.ndimage.zoom", form, convention):
-        yield Snippet("SciPy", (line,))
+def zoom_code(shapes: Shapes, guess: Pipeline, module: str = "scipy") -> Iterator[str]:
+    """Write a resize as a `zoom` with SciPy's arguments, if it is one."""
+    options, rule = scipy_options(guess.convention, guess.fill), guess.convention.coordinates
+    if (
+        options
+        and rule in ("half_pixel", "align_corners")
+        and not (guess.factors or guess.own_range or guess.in_bytes)
+    ):
+        zoom = f"np.divide({literal(shapes.counts)}, v.shape)"
+        yield each_volume(
+            shapes,
+            call(f"{module}.ndimage.zoom", _v(shapes), zoom, **options, grid_mode=rule == "half_pixel"),
+        )
 
 
-def _skimage_resize(form: Form, convention: Convention) -> Iterator[Snippet]:
-    order = spline_order(convention)
-    is_resize = convention.coordinates == "half_pixel" and convention.edge in _SKIMAGE_MODES
-    for preserve_range in (None,) if form.dtype.kind == "f" else (True, False):
-        if convention.kernel == "box":
-            resize = call(
-                "skimage.transform.resize_local_mean", "v", form.counts, preserve_range=preserve_range
-            )
-        elif (
-            is_resize
-            and order is not None
-            and not convention.factors
-            and convention.antialias in ("", "gaussian")
-        ):
-            resize = call(
-                "skimage.transform.resize",
-                "v",
-                form.counts,
-                order=order,
-                mode=_SKIMAGE_MODES[convention.edge],
-                cval=convention.fill or None,
-                anti_aliasing=bool(convention.antialias) if form.shrinks else None,
-                clip=bool(convention.clip) if order > 1 or convention.edge == "zeros" else None,
-                preserve_range=preserve_range,
-            )
-        else:
+def _skimage_resize(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
+    convention, options = guess.convention, dict[str, Any]()
+    order, mode = spline_order(convention), _SKIMAGE_MODES.get(convention.edge)
+    name = "skimage.transform.resize_local_mean" if convention.kernel == "box" else "skimage.transform.resize"
+    if convention.kernel != "box":
+        is_resize = convention.coordinates == "half_pixel" and convention.antialias in ("", "gaussian")
+        if order is None or not mode or not is_resize or guess.factors:
             return
-        yield Snippet("scikit-image", (each_volume(form, resize),))
+        options = {
+            "order": order,
+            "mode": mode,
+            "cval": guess.fill or None,
+            "anti_aliasing": bool(convention.antialias) if shapes.shrinks else None,
+            "clip": bool(guess.own_range) if order > 1 or convention.edge == "zeros" else None,
+        }
+    for preserve_range in (None,) if shapes.dtype.kind == "f" else (True, False):
+        yield each_volume(shapes, call(name, "v", shapes.counts, **options, preserve_range=preserve_range))
 
 
-def _itk_interpolator(convention: Convention) -> Code | None:
+def _itk_resample(shapes: Shapes, guess: Pipeline, transform: str, **geometry: Any) -> Iterator[str]:
+    convention = guess.convention
     is_lanczos = (convention.kernel, convention.order) == ("sinc", 5)
     name = "sitkLanczosWindowedSinc" if is_lanczos else _ITK_NAMES.get(spline_order(convention))
-    return Code(f"sitk.{name}") if name and convention.edge == "itk" and not convention.antialias else None
+    if name and convention.edge == "itk" and not convention.antialias and shapes.axes > 1:
+        given = f"sitk.GetImageFromArray({_v(shapes)})", shapes.counts[::-1], transform, f"sitk.{name}"
+        resample = call("sitk.Resample", *given, **geometry, defaultPixelValue=guess.fill)
+        yield each_volume(shapes, f"sitk.GetArrayFromImage({resample})")
 
 
-def _itk_resample(form: Form, convention: Convention, transform: str, **geometry: Any) -> str:
-    image, interpolator = f"sitk.GetImageFromArray({_v(form)})", _itk_interpolator(convention)
-    resample = call(
-        "sitk.Resample",
-        image,
-        form.counts[::-1],
-        transform,
-        interpolator,
-        **geometry,
-        defaultPixelValue=convention.fill,
-    )
-    return each_volume(form, f"sitk.GetArrayFromImage({resample})")
+def _itk_resize(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
+    origin, spacing = zip(*(axis.start_and_step for axis in reversed(guess.axes[shapes.absent :])))
+    return _itk_resample(shapes, guess, "sitk.Transform()", outputOrigin=origin, outputSpacing=spacing)
 
 
-def _itk_resize(form: Form, convention: Convention) -> Iterator[Snippet]:
-    if _itk_interpolator(convention) and form.axes > 1:
-        factors = (convention.factors or (None,) * 3)[-form.axes :]
-        lines = [
-            resize_map(n, m, convention.coordinates, f) for n, m, f in zip(form.lengths, form.counts, factors)
-        ][::-1]
-        origin, spacing = tuple(line.offset for line in lines), tuple(line.scale for line in lines)
-        yield Snippet(
-            "SimpleITK",
-            (
-                _itk_resample(
-                    form, convention, "sitk.Transform()", outputOrigin=origin, outputSpacing=spacing
-                ),
-            ),
-        )
+def grid_code(convention: Convention, name: str = "grid") -> str:
+    """Write the grid with its components in x, y, z order, and rounded as the tool rounded it."""
+    code = f"{name}[..., ::-1]" if convention.zyx else name
+    return f"{code}.astype({convention.grid_type!r}).astype('float32')" if convention.grid_type else code
 
 
-def _grid_sample(form: Form, convention: Convention) -> Iterator[Snippet]:
-    kernel, corners = convention.kernel, convention.coordinates == "centres"
-    usual = convention.rounding in ("", "round_half_even") and convention.cubic_a in (0, -0.75)
-    is_flow = convention.identity and form.grid != "theta"
-    if (
-        convention.coordinates == "voxels"
-        or kernel == "spline"
-        or convention.fill != 0
-        or not usual
-        or is_flow
-    ):
-        return
-    paddings = {"zeros": "zeros", "border": "border", "mirror" if corners else "symmetric": "reflection"}
-    padding, points = paddings.get(convention.edge), grid_code(convention)
-    if padding and form.axes > 1 and (kernel != "cubic" or form.axes == 2):
-        mode = {"linear": "bilinear", "cubic": "bicubic"}.get(kernel, kernel)
-        source = "x" if convention.arithmetic == "half" and form.dtype == "float16" else as_floats(form)
-        lines = [
-            f"source = torch.tensor({source})",
-            f"points = torch.tensor({points}{'.copy()' * convention.zyx}).to(source.dtype)",
-        ]
-        if form.grid == "theta":
-            size = (*form.leading, *form.counts)
-            aligned = convention.identity == "centres"
-            made = call("torch.nn.functional.affine_grid", "points", size, align_corners=aligned)
-            lines.append(f"points = {made}")
-        sample = call(
-            "torch.nn.functional.grid_sample",
-            "source",
-            "points",
-            mode=mode,
-            padding_mode=padding,
-            align_corners=corners,
-        )
-        yield Snippet("PyTorch", (*lines, f"y = {sample}"))
-    if convention.edge == ("clamp_past_centres" if corners else "clamp_past_faces"):
+def own_places(shapes: Shapes) -> str:
+    """Write the x, y, z of each voxel of the output."""
+    return f"np.moveaxis(np.indices({literal(shapes.counts)})[::-1], 0, -1)"
+
+
+def grid_options(guess: Pipeline) -> dict[str, Any] | None:
+    """Give the options with which our `grid_sample` samples as a guess does, if it can."""
+    convention = guess.sampler
+    mode = _GRID_MODES.get((convention.kernel, convention.order or convention.cubic_a))
+    corners, padding = convention.coordinates == "centres", convention.edge
+    if padding.startswith("clamp"):
         padding = "border"
-    if padding and convention.arithmetic != "half" and form.grid != "theta":
-        attributes = {"mode": kernel, "padding_mode": padding, "align_corners": int(corners)}
-        feeds = {"x": "x.astype('float32')", "grid": f"{points}.astype('float32')"}
+    elif padding == edge_of("reflection", corners):
+        padding = "reflection"
+    rounding = None if convention.rounding in ("", "round_half_even") else convention.rounding
+    options = {"mode": mode, "padding_mode": padding, "align_corners": corners}
+    return options | without_none({"fill": guess.fill or None, "rounding": rounding}) if mode else None
+
+
+def _common_grid_options(shapes: Shapes, guess: Pipeline) -> dict[str, Any] | None:
+    """Give the options of `grid_sample`, if PyTorch and ONNX have them too and can read the grid."""
+    convention, options = guess.sampler, grid_options(guess)
+    is_flow = convention.identity and shapes.grid != "theta"
+    if (
+        not options
+        or "fill" in options
+        or "rounding" in options
+        or is_flow
+        or convention.coordinates == "voxels"
+    ):
+        return None
+    is_common = options["mode"] != "spline" and options["padding_mode"] in ("zeros", "border", "reflection")
+    return options if is_common else None
+
+
+def _pytorch_grid(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
+    convention, options = guess.sampler, _common_grid_options(shapes, guess)
+    has_kernel = shapes.axes == 2 or (shapes.axes == 3 and convention.kernel != "cubic")
+    if not options or not has_kernel or convention.edge.startswith("clamp"):
+        return
+    source = "x" if convention.arithmetic == "half" and shapes.dtype == "float16" else as_floats(shapes)
+    points = f"{grid_code(convention)}.copy()" if convention.zyx else grid_code(convention)
+    lines = [f"source = torch.tensor({source})", f"points = torch.tensor({points}).to(source.dtype)"]
+    if shapes.grid == "theta":
+        size, aligned = (*shapes.leading, *shapes.counts), convention.identity == "centres"
+        lines.append(
+            f"points = {call('torch.nn.functional.affine_grid', 'points', size, align_corners=aligned)}"
+        )
+    yield "\n".join([*lines, setting_y("torch.nn.functional.grid_sample", "source", "points", **options)])
+
+
+def _onnx_grid(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
+    convention, options = guess.sampler, _common_grid_options(shapes, guess)
+    if options and convention.arithmetic != "half" and shapes.grid != "theta":
+        attributes = options | {"mode": convention.kernel, "align_corners": int(options["align_corners"])}
+        feeds = {"x": "x.astype('float32')", "grid": f"{grid_code(convention)}.astype('float32')"}
         yield _onnx("GridSample", "x, grid", attributes, feeds, "float[] x, float[] grid")
 
 
-def grid_code(convention: Convention) -> str:
-    """Write the grid with its components in x, y, z order, and rounded as the tool rounded it."""
-    rounded = f".astype({convention.grid_type!r}).astype('float32')" if convention.grid_type else ""
-    return "grid" + "[..., ::-1]" * convention.zyx + rounded
+def map_coordinates_code(shapes: Shapes, guess: Pipeline, module: str = "scipy") -> Iterator[str]:
+    """Write a grid sampler as a `map_coordinates` with SciPy's arguments, if it is one."""
+    convention, options = guess.sampler, scipy_options(guess.sampler, guess.fill)
+    if options and convention.coordinates == "voxels":
+        at = f"np.moveaxis({'g' if convention.zyx or shapes.axes == 1 else 'g[..., ::-1]'}, -1, 0)"
+        if convention.identity:
+            at += f" + np.indices({literal(shapes.counts)})"
+        yield each_volume(shapes, call(f"{module}.ndimage.map_coordinates", _v(shapes), at, **options))
 
 
-def map_coordinates_call(name: str, form: Form, convention: Convention) -> str | None:
-    """Write a convention as a `map_coordinates` with SciPy's arguments, if it is one."""
-    order, mode = spline_order(convention), SCIPY_MODES.get(convention.edge)
-    if convention.coordinates != "voxels" or order is None or not mode or convention.grid_type:
-        return None
-    at = f"np.moveaxis(g{'[..., ::-1]' * (not convention.zyx and form.axes > 1)}, -1, 0)"
-    at += f" + np.indices({literal(form.counts)})" * bool(convention.identity)
-    return each_volume(form, call(name, _v(form), at, order=order, mode=mode, cval=convention.fill or None))
-
-
-def _map_coordinates(form: Form, convention: Convention) -> Iterator[Snippet]:
-    if line := map_coordinates_call("scipy.ndimage.map_coordinates", form, convention):
-        yield Snippet("SciPy", (line,))
-
-
-def _itk_field(form: Form, convention: Convention) -> Iterator[Snippet]:
-    if _itk_interpolator(convention) and convention.coordinates == "voxels" and form.axes > 1:
-        shifts = "g" + "[..., ::-1]" * convention.zyx + ".astype('float64')"
-        shifts += f" - np.moveaxis(np.indices({literal(form.counts)})[::-1], 0, -1)" * (
-            not convention.identity
-        )
+def _itk_field(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
+    if guess.sampler.coordinates == "voxels":
+        shifts = f"{grid_code(guess.sampler, 'g')}.astype('float64')"
+        if not guess.sampler.identity:
+            shifts += f" - {own_places(shapes)}"
         field = f"sitk.DisplacementFieldTransform(sitk.GetImageFromArray({shifts}, isVector=True))"
-        yield Snippet("SimpleITK", (_itk_resample(form, convention, field),))
+        yield from _itk_resample(shapes, guess, field)
 
 
-def snippets_of_others(form: Form, convention: Convention) -> list[Snippet]:
-    """List the calls of other tools that may follow a convention. None of them has been run."""
-    resizes = _pytorch_resize, _onnx_resize, _scipy_resize, _skimage_resize, _itk_resize
-    makers = (_grid_sample, _map_coordinates, _itk_field) if form.grid else resizes
-    return [snippet for maker in makers for snippet in maker(form, convention)]
+_RESIZES = {
+    "PyTorch": _pytorch_resize,
+    "ONNX Runtime": _onnx_resize,
+    "SciPy": zoom_code,
+    "scikit-image": _skimage_resize,
+    "SimpleITK": _itk_resize,
+}
+_GRID_SAMPLERS = {
+    "PyTorch": _pytorch_grid,
+    "ONNX Runtime": _onnx_grid,
+    "SciPy": map_coordinates_code,
+    "SimpleITK": _itk_field,
+}
+
+
+def snippets_of_others(shapes: Shapes, guess: Pipeline) -> list[Snippet]:
+    """List the calls of other tools that may do what a plain guess does. None of them has been run."""
+    writers: dict[str, Any] = _GRID_SAMPLERS if shapes.grid else _RESIZES
+    return [
+        Snippet(tool, code.splitlines()) for tool, write in writers.items() for code in write(shapes, guess)
+    ]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._diagnose.scene import Form
+from napari_interp._diagnose.scene import Shapes
 
 OURS = "napari-interp"
 SCIPY_MODES = {
@@ -40,10 +40,10 @@ class Code(str):
 
 @dataclass(frozen=True)
 class Snippet:
-    """Lines that set `y`. They may use `x`, `grid`, `weight` and `bias`."""
+    """One tool's lines that set `y`. They may use `x`, `grid`, `weight` and `bias`."""
 
     tool: str
-    lines: tuple[str, ...]
+    lines: Sequence[str]
 
     @property
     def text(self) -> str:
@@ -57,7 +57,9 @@ def literal(value: Any) -> str:
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     if isinstance(value, tuple | list):
         items = ", ".join(map(literal, value))
-        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+        if isinstance(value, list):
+            return f"[{items}]"
+        return f"({items},)" if len(value) == 1 else f"({items})"
     if isinstance(value, float) and not math.isfinite(value):
         return f"float({str(value)!r})"
     return repr(value)
@@ -66,7 +68,7 @@ def literal(value: Any) -> str:
 def call(name: str, *given: Any, **options: Any) -> str:
     """Write a call. Its first arguments are code, and options that are None are left out."""
     arguments = [part if isinstance(part, str) else literal(part) for part in given]
-    arguments += [f"{key}={literal(value)}" for key, value in options.items() if value is not None]
+    arguments += [f"{key}={literal(value)}" for key, value in without_none(options).items()]
     return f"{name}({', '.join(arguments)})"
 
 
@@ -75,14 +77,18 @@ def setting_y(name: str, *given: Any, **options: Any) -> str:
     return f"y = {call(name, *given, **options)}"
 
 
-def each_volume(form: Form, expression: str) -> str:
+def each_volume(shapes: Shapes, expression: str) -> str:
     """Apply an expression of `v`, and of its item's grid `g`, to each volume of `x`."""
-    items = "item, g in zip(x, grid)" if form.grid else "item in x"
+    items = "item, g in zip(x, grid)" if shapes.grid else "item in x"
     return f"y = np.array([[{expression} for v in item] for {items}])"
 
 
-def as_floats(form: Form) -> str:
-    return "x" if form.dtype in (np.float32, np.float64) else "x.astype('float32')"
+def as_floats(shapes: Shapes, name: str = "x") -> str:
+    return name if shapes.dtype in (np.float32, np.float64) else f"{name}.astype('float32')"
+
+
+def without_none(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def spellings(factors: Sequence[float]) -> Iterator[tuple[Any, ...]]:

@@ -10,18 +10,12 @@ from napari_interp._core.arrays import Array, DType, Shape, dtype_named, is_floa
 from napari_interp._core.threads import Progress
 from napari_interp._diagnose.convention import ABRUPT_EDGES, INTEGER_RULES, Footprint, Precision
 from napari_interp._diagnose.judging.tolerance import Tolerance
-from napari_interp._diagnose.prediction.values import (
-    Guess,
-    Indices,
-    Predictor,
-    each_slab,
-    footprint,
-    predictor,
-)
+from napari_interp._diagnose.pipeline import Pipeline
+from napari_interp._diagnose.prediction.values import Indices, Predictor, each_slab, footprint, predictor
 from napari_interp._diagnose.scene import Scene, Site, make_scene
 from napari_interp.functional._tensors import as_5d
 
-_FEWEST_VALUES = 16
+FEWEST_VALUES = 16
 """Fewer distinct values than this fit a narrow type by chance, and rounding to it would excuse anything."""
 _FITTED_DOUBT = 0.02
 """A fitted position may be this many voxels off."""
@@ -85,15 +79,14 @@ class Evidence:
             residual[lost], wrong[lost] = 0, False
         return residual, wrong
 
-    def compare(self, guess: Guess, precision: Precision, progress: Progress | None) -> Discrepancy:
+    def compare(self, guess: Pipeline, precision: Precision, progress: Progress | None) -> Discrepancy:
         """Judge a guess on every voxel of the output."""
-        return self.compare_with(
-            predictor(self.scene, guess), footprint(self.scene, guess), precision, progress
-        )
+        return self.compare_with(predictor(self.scene, guess), footprint(guess), precision, progress)
 
     def compare_with(
         self, predict: Predictor, footprint: Footprint, precision: Precision, progress: Progress | None
     ) -> Discrepancy:
+        """Judge any prediction on every voxel of the output."""
         residual, wrong = np.empty(self.output.shape, np.float32), np.empty(self.output.shape, bool)
         errors: list[float] = []
 
@@ -170,8 +163,8 @@ def holds(output: Array, dtype: DType) -> bool:
 
 
 def has_many_values(output: Array) -> bool:
-    """Whether it has so many distinct values that they do not all fit a narrow type by chance."""
-    return len(np.unique(_thinned(output, 2**20))) >= _FEWEST_VALUES
+    """Whether an output has so many distinct values that they do not all fit a narrow type by chance."""
+    return len(np.unique(_thinned(output, 2**20))) >= FEWEST_VALUES
 
 
 def _divisor(source: Array, output: Array) -> float:

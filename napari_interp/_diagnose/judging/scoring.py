@@ -1,55 +1,107 @@
 """Choose a few thousand telling voxels of the output, and score guesses on them."""
 
 import math
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
-from napari_interp._diagnose.convention import Convention, Precision
+from napari_interp._diagnose.convention import Precision
 from napari_interp._diagnose.judging.evidence import Evidence, largest_error
 from napari_interp._diagnose.pipeline import Pipeline
-from napari_interp._diagnose.prediction.values import Guess, footprint, locate, predict
-from napari_interp._diagnose.scene import Site
+from napari_interp._diagnose.prediction.values import footprint, locate, predict
+from napari_interp._diagnose.scene import Scene, Site
 
-Kind = TypeVar("Kind", Convention, Pipeline)
+SCORED_VOXELS, _VOXELS_OF_A_VOLUME = 1728, 4096
 
 
 @dataclass(frozen=True)
-class Score(Generic[Kind]):
+class Score:
     """How well one guess, at the precision that suits it best, agrees with the scored voxels."""
 
-    guess: Kind
+    guess: Pipeline
     precision: Precision
     level: float
-    """This is the first of the evidence's levels of precision at which it fits, or infinity if none."""
+    """The first of the evidence's levels of precision at which the guess fits, or infinity if none."""
     loss: float
-    """This is the mean square root of the error, which a few wrong voxels barely move."""
+    """The mean square root of the error, which a few wrong voxels barely move."""
     max_error: float
 
     @property
     def fits(self) -> bool:
         return math.isfinite(self.level)
 
+    def as_miss(self) -> "Score":
+        return replace(self, level=math.inf)
+
+
+class Agreement(NamedTuple):
+    """How a guess compares with some sites at one precision."""
+
+    fits: bool
+    differing: int
+    """The number of voxels that are not exactly as predicted."""
+    max_error: float
+
+
+def agreement(evidence: Evidence, guess: Pipeline, precision: Precision, sites: Sequence[Site]) -> Agreement:
+    """Judge a guess on these sites, as far as the first that has a wrong voxel."""
+    scene, formed, differing, error = evidence.scene, footprint(guess), 0, 0.0
+    for site in sites:
+        expected, indices = predict(scene, guess, site), locate(scene, guess, site)
+        residual, wrong = evidence.judge(formed, precision, site, expected, indices)
+        differing, error = differing + int(np.count_nonzero(residual)), max(error, largest_error(residual))
+        if wrong.any():
+            return Agreement(False, differing, error)
+    return Agreement(True, differing, error)
+
 
 def _flat(parts: list[Array]) -> Array:
     return np.concatenate([part.ravel() for part in parts], dtype=np.float64)
 
 
+@dataclass(frozen=True, eq=False)
 class Scorer:
-    """A few sites of the output, on which guesses are scored. `actual` holds their voxels, flat."""
+    """A few sites of the output, on which guesses are scored."""
 
-    def __init__(self, evidence: Evidence, sites: list[Site], magnitude: float | None = None) -> None:
-        self.evidence, self.scene, self.sites = evidence, evidence.scene, sites
-        parts = [site.of(evidence.output).astype(np.float64) for site in sites]
-        for site, part in zip(sites, parts):
+    evidence: Evidence
+    sites: tuple[Site, ...] = ()
+    volume: Shape = ()
+    """The batch item and the channel to which the sites are confined, if they are."""
+    spread: float = 0.0
+    """How far the output's values range, if they may have been rescaled."""
+
+    @property
+    def scene(self) -> Scene:
+        return self.evidence.scene
+
+    @property
+    def magnitude(self) -> float:
+        """The size against which errors are measured."""
+        return self.spread or self.evidence.tolerance.magnitude or 1.0
+
+    @cached_property
+    def actual(self) -> Array:
+        """The scored voxels, flat. One with no defined position is NaN."""
+        parts = [site.of(self.evidence.output).astype(np.float64) for site in self.sites]
+        for site, part in zip(self.sites, parts):
             np.copyto(part, np.nan, where=self.scene.undefined(site))
-        self.actual = _flat(parts)
-        self.magnitude = magnitude or evidence.tolerance.magnitude or 1.0
-        self._has_integers = any(equals[0].integers for equals in evidence.levels)
+        return _flat(parts)
 
-    def expected(self, guess: Guess) -> Array:
+    def with_site(self, interest: Array) -> "Scorer":
+        """Also score on the voxels of most interest, which is shaped like the output."""
+        if self.volume:
+            batch, channel = self.volume
+            index = lattice(interest[self.volume][None, None], _VOXELS_OF_A_VOLUME).index
+            site = Site(batch, slice(channel, channel + 1), index)
+        else:
+            site = lattice(interest, SCORED_VOXELS)
+        return replace(self, sites=(*self.sites, site))
+
+    def expected(self, guess: Pipeline) -> Array:
         """Predict the scored voxels, in the order of `actual`."""
         return _flat([predict(self.scene, guess, site) for site in self.sites])
 
@@ -58,12 +110,12 @@ class Scorer:
         error = self.actual - expected
         error = np.where(np.isfinite(error), error, 0)
         if self._truncates(error, expected):
-            return error + 0.5 * np.sign(expected) * (error != 0)
+            return np.where(error != 0, error + 0.5 * np.sign(expected), 0)
         return error
 
     def _truncates(self, error: Array, expected: Array) -> bool:
         """Whether integers lie half a step nearer 0 on the whole, which would bias a fit."""
-        if not self._has_integers:
+        if not any(equals[0].integers for equals in self.evidence.levels):
             return False
         small = (np.abs(error) < 2) & (np.abs(error) > 1e-6)
         return bool(small.any() and (error * np.sign(expected))[small].mean() < -0.25)
@@ -75,39 +127,22 @@ class Scorer:
         losses[np.isfinite(self.actual) != np.isfinite(expected)] += 1
         return float(losses.mean())
 
-    def loss_of(self, guess: Guess) -> float:
+    def loss_of(self, guess: Pipeline) -> float:
         return self.loss(self.expected(guess))
 
-    def score(self, guess: Kind) -> Score[Kind]:
+    def score(self, guess: Pipeline) -> Score:
         """Find the tightest precision at which a guess fits, and measure its error."""
-        parts = [predict(self.scene, guess, site) for site in self.sites]
-        expected, levels = _flat(parts), self.evidence.levels
+        evidence, expected, formed = self.evidence, self.expected(guess), footprint(guess)
         loss, error = self.loss(expected), largest_error(self.errors(expected))
-        for level, equals in enumerate(levels):
-            ceiling = self.evidence.tolerance.ceiling(footprint(self.scene, guess), equals[0])
-            if error <= ceiling or equals[0].integers or isinstance(guess, Pipeline):
-                attempts = (self._fit(guess, precision, parts) for precision in equals)
-                if fits := [fit for fit in attempts if fit]:
-                    _, error, precision = min(fits, key=lambda fit: fit[0])
-                    return Score(guess, precision, level, loss, error)
+        for level, equals in enumerate(evidence.levels):
+            if error > evidence.tolerance.ceiling(formed, equals[0]):
+                continue
+            tried = {precision: agreement(evidence, guess, precision, self.sites) for precision in equals}
+            if fitting := [precision for precision in equals if tried[precision].fits]:
+                closest = min(fitting, key=lambda precision: tried[precision].differing)
+                return Score(guess, closest, level, loss, tried[closest].max_error)
         truncates = self._truncates(self.actual - expected, expected)
-        return Score(guess, levels[0][-1 if truncates else 0], math.inf, loss, error)
-
-    def _fit(
-        self, guess: Guess, precision: Precision, parts: list[Array]
-    ) -> tuple[int, float, Precision] | None:
-        """Give the number of voxels that differ, their largest error and `precision`, if none is wrong."""
-        differing, error = 0, 0.0
-        for site, expected in zip(self.sites, parts):
-            indices = locate(self.scene, guess, site)
-            residual, wrong = self.evidence.judge(
-                footprint(self.scene, guess), precision, site, expected, indices
-            )
-            if wrong.any():
-                return None
-            differing += int(np.count_nonzero(residual))
-            error = max(error, largest_error(residual))
-        return differing, error, precision
+        return Score(guess, evidence.levels[0][-1 if truncates else 0], math.inf, loss, error)
 
 
 def _sides(counts: Shape, voxels: int) -> list[int]:

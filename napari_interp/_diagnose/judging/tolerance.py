@@ -75,7 +75,7 @@ class Tolerance:
             low, high = (np.nan_to_num(_cells(finite, pick)) for pick in (np.fmin, np.fmax))
         self._low, self._high = low, high
         self.magnitude = float(max(high.max(), -low.min()))
-        """This is the largest absolute value among the input's finite voxels."""
+        """The largest absolute value among the input's finite voxels."""
 
     def _radii(self, footprint: Footprint) -> Shape:
         """Give the kernel's reach in cells. A spline has none, since it reads the whole volume."""
@@ -97,13 +97,12 @@ class Tolerance:
 
     def ceiling(self, footprint: Footprint, precision: Precision) -> float:
         """Give a bound above which an error is wrong at any voxel, so that most misses are seen cheaply."""
-        magnitude = np.fmax(self.magnitude, abs(footprint.fill)) * footprint.gain + footprint.offset
+        if footprint.is_fitted or precision.integers:
+            return math.inf
+        magnitude = np.fmax(self.magnitude, abs(footprint.fill))
         value, position = self.errors(footprint, precision)
         half_rounding = magnitude / 64 if precision.rounds else 0.0
-        rounding = 2.0 if precision.integers else half_rounding
-        return float(
-            magnitude * _FAR * (value + 2 * position) + rounding + 2 * footprint.gain * footprint.is_whole
-        )
+        return float(magnitude * _FAR * (value + 2 * position) + half_rounding)
 
     def _cell_bounds(self, footprint: Footprint, precision: Precision) -> Array:
         """Give the error that is allowed to an output, for each cell of the input that it may read."""
@@ -142,9 +141,8 @@ class Tolerance:
             far = max(np.fmax.reduce(np.abs(at), axis=None) / n for at, n in zip(indices, self.scene.lengths))
             allowed = allowed * min(np.fmax(far, 1), _FAR)
         if footprint.is_fitted:
-            allowed = footprint.gain * (allowed + footprint.is_whole) + _of_fit(
-                footprint, precision, expected
-            )
+            of_samples = allowed + 1 if footprint.is_whole else allowed
+            allowed = footprint.gain * of_samples + _of_fit(footprint, precision, expected)
         return allowed + 1 if precision.coarse and precision.integers else allowed
 
     def undefined(self, footprint: Footprint, site: Site, indices: Indices) -> Array:
@@ -172,8 +170,6 @@ def _of_fit(footprint: Footprint, precision: Precision, expected: Array) -> Arra
     error = _FITTED_ROUNDINGS * precision.position_eps * (size + footprint.offset)
     if precision.integers:
         return error + (0.0 if footprint.picks and footprint.gain == 1 else 0.5)
-    return (
-        error + eps_of(precision.rounded) / 2 * (size + np.nan_to_num(size).mean())
-        if precision.rounds
-        else error
-    )
+    if precision.rounds:
+        return error + eps_of(precision.rounded) / 2 * (size + np.nan_to_num(size).mean())
+    return error

@@ -1,1 +1,1 @@
-"""Work out the output that a convention would give."""
+"""Work out the output that a pipeline would give. Start reading at `values.py`."""

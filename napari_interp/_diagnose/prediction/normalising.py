@@ -6,69 +6,62 @@ from dataclasses import replace
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.pipeline import NO_LIMITS, Axis, Pipeline, Resizing, Values
-from napari_interp._diagnose.prediction.axes import COPY
-from napari_interp._diagnose.prediction.pipelines import clipped
-from napari_interp._diagnose.prediction.values import predict_all
-from napari_interp._diagnose.scaling import STATISTICS, Stage, Summary
+from napari_interp._diagnose.pipeline import NO_LIMITS, AxisSteps, Pipeline, ValueSteps, whole_axis
+from napari_interp._diagnose.prediction.values import clipped, predict_all
+from napari_interp._diagnose.scaling import STATISTICS, Scaling, Stage, Summary
 from napari_interp._diagnose.scene import Scene
 
 Conversion = Callable[[float], float]
 
 
-def _up_to(stage: Stage, axis: Axis) -> Axis:
+def _up_to(stage: Stage, axis: AxisSteps) -> AxisSteps:
     """Leave out an axis's steps after this stage."""
     if stage in ("window", "padded"):
-        start, stop = axis.window
-        if stage == "window":
-            start, stop = max(start, 0), min(stop, axis.length)
-        width = stop - start
-        return Axis(axis.source, axis.length, width, COPY, (start, stop), width, flip=axis.flip, pad=axis.pad)
+        rows = axis.before.inside if stage == "window" else range(*axis.window)
+        copied = whole_axis(axis.source, axis.length, len(rows))
+        return replace(copied, window=(rows.start, rows.stop), flip=axis.flip, pad=axis.pad)
     if stage == "resized":
         return replace(axis, first=0, size=axis.count)
     if stage == "kept":
-        first = max(axis.first, 0)
-        return replace(axis, first=first, size=min(axis.first + axis.size, axis.count) - first)
+        return replace(axis, first=axis.after.inside.start, size=len(axis.after.inside))
     return axis
 
 
-def _measured_values(scene: Scene, pipeline: Pipeline) -> Array:
-    """Take the steps that come before a pipeline's scaling."""
-    geometry, values, scaling = pipeline.geometry, pipeline.values, pipeline.values.scaling
-    assert scaling is not None
+def _measured_values(scene: Scene, pipeline: Pipeline, scaling: Scaling) -> Array:
+    """Take the steps of a pipeline that come before its scaling."""
+    values = pipeline.values
     if scaling.is_early:
-        values = Values(NO_LIMITS if scaling.precedes_clip else values.before)
+        values = ValueSteps(NO_LIMITS if scaling.precedes_clip else values.before)
     else:
         after = NO_LIMITS if scaling.precedes_clip else values.after
-        values = Values(values.before, values.integers, after=after, padding=values.padding)
+        values = ValueSteps(values.before, values.integers, after=after, padding=values.padding)
     if scaling.stage == "input":
         return clipped(scene, values.before).source
-    if isinstance(geometry, Resizing):
-        axes = tuple(_up_to(scaling.stage, axis) for axis in geometry.axes)
-        geometry = Resizing(axes, geometry.fill, () if scaling.is_early else geometry.own_range)
+    axes = tuple(_up_to(scaling.stage, axis) for axis in pipeline.axes)
+    earlier = replace(
+        pipeline, axes=axes, values=values, own_range=() if scaling.is_early else pipeline.own_range
+    )
+    if axes:
         scene = Scene(scene.source, tuple(axis.size for axis in axes), None, scene.axes)
-    return predict_all(scene, Pipeline(geometry, values), scene.source.dtype, np.asarray)
+    return predict_all(scene, earlier, scene.source.dtype, np.asarray)
 
 
-def summaries(scene: Scene, pipeline: Pipeline) -> list[Summary]:
+def summaries(scene: Scene, pipeline: Pipeline, scaling: Scaling) -> list[Summary]:
     """Measure the values that a pipeline scales, once for each of its gains."""
     found = []
-    for row in _measured_values(scene, pipeline).reshape(len(pipeline.values.gains), -1):
+    for row in _measured_values(scene, pipeline, scaling).reshape(len(pipeline.values.gains), -1):
         row = row[~np.isnan(row)] if np.isnan(row.max()) else row
-        deviation = row.std(dtype=np.float64)
+        mean, deviation = row.mean(dtype=np.float64), row.std(dtype=np.float64)
         unbiased = deviation * np.sqrt(row.size / max(row.size - 1, 1))
-        found.append(
-            Summary(*map(float, (row.mean(dtype=np.float64), deviation, unbiased, row.min(), row.max())))
-        )
+        found.append(Summary(*map(float, (mean, deviation, unbiased, row.min(), row.max()))))
     return found
 
 
-def with_measured_gains(pipeline: Pipeline, measured: list[Summary]) -> Pipeline:
-    assert pipeline.values.scaling is not None
-    zeros, units = np.array(
-        list(map(STATISTICS[pipeline.values.scaling.statistic].zero_and_unit, measured))
-    ).T
-    return pipeline.with_values(gains=tuple((1 / units).tolist()), offsets=tuple((-zeros / units).tolist()))
+def with_scaling(pipeline: Pipeline, scaling: Scaling, measured: list[Summary]) -> Pipeline:
+    """Give a pipeline a scaling, and the gains and offsets that it makes of these measurements."""
+    zeros, units = np.transpose([STATISTICS[scaling.statistic].zero_and_unit(one) for one in measured])
+    gains, offsets = tuple((1 / units).tolist()), tuple((-zeros / units).tolist())
+    return pipeline.with_values(scaling=scaling, gains=gains, offsets=offsets)
 
 
 def converted(pipeline: Pipeline, early: Conversion, late: Conversion) -> Pipeline:
@@ -81,7 +74,7 @@ def converted(pipeline: Pipeline, early: Conversion, late: Conversion) -> Pipeli
     if scaling.is_early and scaling.precedes_clip:
         pipeline = pipeline.with_values(before=tuple(map(early, values.before)))
     if scaling.stage in ("input", "window") and pipeline.has_fill and not values.fills_with_minimum:
-        pipeline = pipeline.with_fill(early(pipeline.geometry.fill))
+        pipeline = pipeline.with_fill(early(pipeline.fill))
     if not scaling.is_early and not scaling.precedes_clip:
         pipeline = pipeline.with_values(after=tuple(map(late, values.after)))
     if scaling.stage == "result":
@@ -90,7 +83,7 @@ def converted(pipeline: Pipeline, early: Conversion, late: Conversion) -> Pipeli
 
 
 def with_constants(pipeline: Pipeline) -> Pipeline:
-    """Give the pipeline without a scaling that does the same on the data whose gains this one has."""
+    """Replace a pipeline's scaling with constants that do the same on the data that was measured."""
     gain, offset = pipeline.values.gains[0], pipeline.values.offsets[0]
     plain = converted(pipeline, lambda value: (value - offset) / gain, lambda value: value * gain + offset)
     return plain.with_values(scaling=None)
@@ -100,6 +93,6 @@ def for_scene(scene: Scene, pipeline: Pipeline) -> Pipeline:
     """Give a pipeline the numbers that it would take from this input."""
     if pipeline.values.fills_with_minimum:
         pipeline = pipeline.with_fill(float(scene.ranges[0].min()))
-    if pipeline.values.scaling:
-        return with_constants(with_measured_gains(pipeline, summaries(scene, pipeline)))
+    if scaling := pipeline.values.scaling:
+        return with_constants(with_scaling(pipeline, scaling, summaries(scene, pipeline, scaling)))
     return pipeline

@@ -1,7 +1,7 @@
 """The B-splines of SciPy, scikit-image and ITK, as weights: first a prefilter, and then a kernel."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from napari_interp._kernels.sampling import Sampling, fold
 from napari_interp._kernels.splines import prefilter_kernel
 from napari_interp._kernels.weights import AxisWeights, table
 
-SPLINE_ORDERS = (3, 2, 4, 5)
-"""The commonest order comes first."""
 _RADII = {2: 14, 3: 19, 4: 25, 5: 31}
 """Further out, the weights of each order's prefilter are below 1e-11."""
 
@@ -29,7 +27,8 @@ def _margin(edge: str) -> int:
     return 12 if edge in ("border", "zeros") else 0
 
 
-def prefilter(length: int, order: int, edge: str) -> AxisWeights:
+@lru_cache(maxsize=16)
+def spline_prefilter(length: int, order: int, edge: str) -> AxisWeights:
     """Make the weights that turn the voxels of one axis into the coefficients that `spline_taps` reads."""
     if edge == "symmetric" and length <= 32:
         from scipy.ndimage import spline_filter1d

@@ -1,7 +1,8 @@
-"""The values that a guess gives for a scene, at one site or everywhere."""
+"""The values that a pipeline gives for a scene, at one site or everywhere."""
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,77 +10,111 @@ import numpy as np
 from napari_interp._core.arrays import Array, DType, Shape, whole
 from napari_interp._core.threads import Progress, run_tasks, single_threaded_blas
 from napari_interp._core.tiles import tiles
-from napari_interp._diagnose.convention import Convention, Footprint
-from napari_interp._diagnose.pipeline import NO_LIMITS, Pipeline, Resizing
-from napari_interp._diagnose.prediction import grid_sampling, pipelines, resizing
+from napari_interp._diagnose.convention import Footprint, made_whole
+from napari_interp._diagnose.pipeline import NO_LIMITS, Limits, Pipeline, ValueSteps
+from napari_interp._diagnose.prediction.axes import holds_constant, reach, read_positions
+from napari_interp._diagnose.prediction.resizing import (
+    in_input_order,
+    resize_all,
+    resize_at,
+    within_own_range,
+)
+from napari_interp._diagnose.prediction.warping import warp_at, warp_indices
 from napari_interp._diagnose.scene import Scene, Site
 
-Guess = Convention | Pipeline
 Indices = Sequence[Array]
-"""For each axis, this holds the input index that each voxel of a site reads. They broadcast to (d, h, w)."""
+"""For each axis, the input index that each voxel of a site reads. They broadcast to (d, h, w)."""
 Predictor = Callable[[Site], tuple[Array, Indices]]
-"""Gives the values of a slab of the output, and where they read. Several threads may call it at once."""
+"""A function that gives the values of a slab, and where they read. Several threads may call it at once."""
 _SLAB_VOXELS = 2**16
 
 
-def footprint(scene: Scene, guess: Guess) -> Footprint:
-    return pipelines.footprint(guess) if isinstance(guess, Pipeline) else resizing.footprint(scene, guess)
+def footprint(pipeline: Pipeline) -> Footprint:
+    """Describe for the tolerance how a pipeline forms its outputs."""
+    conventions, values = pipeline.conventions, pipeline.values
+    reaches = [reach(axis.convention, axis.kernel_step) for _, axis in in_input_order(pipeline)]
+    edges = {convention.edge for convention in conventions}
+    if any(convention.antialias == "erf" for convention in conventions):
+        edges.add("zeros")
+    if any(axis.before.pads for axis in pipeline.axes):
+        edges |= {axis.pad for axis in pipeline.axes}
+    return Footprint(
+        reaches=tuple(reaches or [reach(pipeline.sampler, 1.0)] * 3),
+        kernels=frozenset(convention.kernel for convention in conventions),
+        edges=frozenset(edges),
+        picks=all(convention.picks for convention in conventions),
+        fill=pipeline.fill,
+        gain=max(map(abs, values.gains)),
+        offset=max(map(abs, values.offsets)),
+        is_fitted=pipeline.is_fitted,
+        is_whole=bool(values.integers),
+    )
 
 
-def locate(scene: Scene, guess: Guess, site: Site) -> Indices:
+def locate(scene: Scene, pipeline: Pipeline, site: Site) -> Indices:
     """Find where in the input each voxel of a site reads."""
-    if isinstance(guess, Pipeline):
-        return pipelines.indices(guess.geometry, site)
-    if scene.grid is not None:
-        return list(grid_sampling.grid_indices(scene, guess, site))
-    factors = guess.factors or (None, None, None)
-    lines = (resizing.axis_indices(scene, guess, k, factors[k], site.rows(k)) for k in range(3))
-    return [line.reshape(rows.shape) for line, rows in zip(lines, site.mesh)]
+    if not pipeline.axes:
+        return warp_indices(scene, pipeline, site)
+    mesh = site.mesh
+    return [read_positions(axis, mesh[place]) for place, axis in in_input_order(pipeline)]
 
 
-def _clipped(values: Array, scene: Scene, convention: Convention, site: Site) -> Array:
-    if convention.clip in ("", "passes"):
-        return values
-    low, high = (ends[site.batch, site.channels].reshape(-1, 1, 1, 1) for ends in scene.ranges)
-    if convention.clip == "tensor":
-        low, high = np.fmin.reduce(scene.ranges[0], axis=None), np.fmax.reduce(scene.ranges[1], axis=None)
-    return np.clip(values, low, high)
+def clipped(scene: Scene, limits: Limits) -> Scene:
+    """Give the scene with its input clipped."""
+    if limits == NO_LIMITS:
+        return scene
+    return scene.latest("clipped", limits, lambda: scene.on(np.clip(scene.source, *limits)))
 
 
-def predict(scene: Scene, guess: Guess, site: Site) -> Array:
+def _sampled(scene: Scene, pipeline: Pipeline, site: Site) -> Array:
+    """Take the steps up to the resize or the warp, and that itself."""
+    if pipeline.axes:
+        return within_own_range(resize_at(scene, pipeline, site), scene, pipeline, site)
+    return warp_at(clipped(scene, pipeline.values.before), pipeline, site, locate(scene, pipeline, site))
+
+
+def _of_site(numbers: tuple[float, ...], scene: Scene, site: Site) -> Array | float:
+    """Give the one number, or those of the site's volumes."""
+    if len(numbers) == 1:
+        return numbers[0]
+    return np.reshape(numbers, (*scene.shape[:2], 1, 1, 1))[site.batch, site.channels]
+
+
+def _finished(samples: Array, scene: Scene, pipeline: Pipeline, site: Site) -> Array:
+    """Take the steps that follow the sampling."""
+    values = pipeline.values
+    result = made_whole(samples, values.integers) if values.integers else samples
+    if values.rescales:
+        gain, offset = (_of_site(numbers, scene, site) for numbers in (values.gains, values.offsets))
+        result = result.astype(np.float64) * gain + offset
+    if values.after != NO_LIMITS:
+        result = np.clip(result, *values.after)
+    if any(axis.after.pads for axis in pipeline.axes):
+        z, y, x = (holds_constant(axis)[rows] for axis, rows in zip(pipeline.axes, site.mesh))
+        result = np.where(z | y | x, values.padding, result)
+    return result
+
+
+def predict(scene: Scene, pipeline: Pipeline, site: Site) -> Array:
     """Compute the (channels, d, h, w) values of a site, before any rounding to the output's type."""
-    if isinstance(guess, Pipeline):
-        return pipelines.predict(scene, guess, site)
-    if scene.grid is None:
-        return _clipped(resizing.resize_at(scene, guess, site), scene, guess, site)
-    return _at_grid(scene, guess, site)[0]
+    # The samples are kept, since a fit changes the later steps many times over.
+    early_steps = replace(pipeline, values=ValueSteps(pipeline.values.before))
+    samples = scene.latest(site, early_steps, lambda: _sampled(scene, pipeline, site))
+    return _finished(samples, scene, pipeline, site)
 
 
-def _at_grid(scene: Scene, convention: Convention, site: Site) -> tuple[Array, Indices]:
-    index = grid_sampling.grid_indices(scene, convention, site)
-    return grid_sampling.sample_site(scene, convention, site, index), list(index)
-
-
-def predictor(scene: Scene, guess: Guess) -> Predictor:
+def predictor(scene: Scene, pipeline: Pipeline) -> Predictor:
     """Prepare to predict the whole output, slab by slab."""
-    if isinstance(guess, Pipeline):
-        return _pipeline_predictor(scene, guess)
-    if scene.grid is not None:
-        return partial(_at_grid, scene, guess)
-    resized = resizing.resize_all(scene, guess)
-    return lambda site: (_clipped(site.of(resized), scene, guess, site), locate(scene, guess, site))
-
-
-def _pipeline_predictor(scene: Scene, pipeline: Pipeline) -> Predictor:
-    geometry, source = pipeline.geometry, pipelines.clipped(scene, pipeline.values.before)
-    resized = pipelines.resized_whole(source, geometry) if isinstance(geometry, Resizing) else None
+    inputs = clipped(scene, pipeline.values.before)
+    resized = resize_all(inputs.source, pipeline) if pipeline.axes else None
 
     def at(site: Site) -> tuple[Array, Indices]:
-        if resized is not None and isinstance(geometry, Resizing):
-            samples = pipelines.within_own_range(site.of(resized), source, geometry, site)
+        indices = locate(scene, pipeline, site)
+        if resized is None:
+            samples = warp_at(inputs, pipeline, site, indices)
         else:
-            samples = pipelines.sampled(source, geometry, site, NO_LIMITS)
-        return pipelines.finished(samples, scene, pipeline, site), pipelines.indices(geometry, site)
+            samples = within_own_range(site.of(resized), scene, pipeline, site)
+        return _finished(samples, scene, pipeline, site), indices
 
     return at
 
@@ -98,11 +133,11 @@ def each_slab(shape: Shape, work: Callable[[Site], None], progress: Progress | N
         run_tasks([partial(quietly, site) for site in others], progress)
 
 
-def predict_all(scene: Scene, guess: Guess, dtype: DType, finish: Callable[[Array], Array]) -> Array:
+def predict_all(scene: Scene, pipeline: Pipeline, dtype: DType, finish: Callable[[Array], Array]) -> Array:
     """Compute the whole output. `finish` rounds each slab."""
     out = np.empty(scene.shape, dtype)
     if out.size:
-        at = predictor(scene, guess)
+        at = predictor(scene, pipeline)
         each_slab(scene.shape, lambda site: np.copyto(site.of(out), finish(at(site)[0]), casting="unsafe"))
     return out
 

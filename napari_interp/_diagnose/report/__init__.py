@@ -1,1 +1,1 @@
-"""Turn the conventions that were found into candidates and a verdict in words."""
+"""Turn the guesses that were found into candidates, and a verdict in words."""

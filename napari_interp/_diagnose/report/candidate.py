@@ -8,12 +8,9 @@ from numpy.typing import ArrayLike
 
 from napari_interp._core.arrays import Array
 from napari_interp._diagnose.code.running import checked_code
-from napari_interp._diagnose.convention import Convention
-from napari_interp._diagnose.convolution import Convolving
 from napari_interp._diagnose.report.description import describe
 from napari_interp._diagnose.report.replay import Replay
 from napari_interp._diagnose.report.settings import settings_of
-from napari_interp._diagnose.report.steps import describe_convolution, describe_pipeline
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,15 +42,7 @@ class Candidate:
 
     @property
     def words(self) -> str:
-        guess, form, precision = self.replay.guess, self.replay.form, self.replay.precision
-        if isinstance(guess, Convolving):
-            return describe_convolution(guess, precision) + self.doubt
-        words = (
-            describe(form, guess, precision)
-            if isinstance(guess, Convention)
-            else describe_pipeline(form, guess, precision)
-        )
-        return words + self.doubt
+        return describe(self.replay.shapes, self.replay.guess, self.replay.precision) + self.doubt
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -65,10 +54,11 @@ class Candidate:
 
     @property
     def description(self) -> str:
-        calls = ([line for line in text.splitlines() if "import " not in line] for text in self.code.values())
-        return f"{self.words}: " + " | ".join(
-            f"{tool} {'; '.join(lines)}" for tool, lines in zip(self.code, calls)
-        )
+        calls = []
+        for tool, code in self.code.items():
+            lines = [line for line in code.splitlines() if "import " not in line]
+            calls.append(f"{tool} {'; '.join(lines)}")
+        return f"{self.words}: {' | '.join(calls)}"
 
     def __repr__(self) -> str:
         return f"<Candidate matches={self.matches}, max_error={self.max_error:.3g}: {self.words}>"

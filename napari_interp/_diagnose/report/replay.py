@@ -1,21 +1,20 @@
 """An answer with all that it takes to run it again, on any input."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape, whole
 from napari_interp._core.sizes import check_memory
-from napari_interp._diagnose.convention import Convention, Precision
+from napari_interp._diagnose.convention import Precision
 from napari_interp._diagnose.convolution import Convolving
-from napari_interp._diagnose.given import Layout, as_array, checked_grid, is_theta
-from napari_interp._diagnose.pipeline import Pipeline
+from napari_interp._diagnose.given import ArrayLayout, Given, as_array, checked_grid, is_theta
+from napari_interp._diagnose.pipeline import AxisSteps, Pipeline
 from napari_interp._diagnose.prediction.normalising import for_scene
-from napari_interp._diagnose.prediction.pipelines import only_copies
 from napari_interp._diagnose.prediction.values import predict, predict_all
-from napari_interp._diagnose.scene import Form, Scene, Site, make_scene
+from napari_interp._diagnose.scene import Scene, Shapes, Site, make_scene, shapes_of
 from napari_interp._spatial.volume import Volume
 from napari_interp.functional._tensors import as_5d, tensor
 
@@ -24,88 +23,62 @@ _COMPARED_WHOLE = 2**19
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """It holds no voxels of the input or the output, only their `form`."""
+    """A guess, and the shapes and the precision that it was found for. It holds no voxels of the input."""
 
-    guess: Convention | Pipeline | Convolving
+    guess: Pipeline | Convolving
     precision: Precision
-    form: Form
+    shapes: Shapes
     range: tuple[float, float]
-    """These are the lowest and highest value of the input that was diagnosed."""
-    added: int = 0
-    """The user's arrays lack this many of the axes N and C."""
-    grid_dtype: DType | None = None
-    weight: Array | None = None
-    bias: Array | None = None
-    layouts: tuple[Layout, ...] = ()
+    """The lowest and highest value of the input that was diagnosed."""
+    added: int
+    """How many of the axes N and C the user's arrays lack."""
+    grid_dtype: DType | None
+    weight: Array | None
+    bias: Array | None
+    layouts: tuple[ArrayLayout, ...]
 
     @property
     def output_leading(self) -> Shape:
-        return self.form.leading if self.weight is None else (self.form.leading[0], len(self.weight))
+        return self.shapes.leading if self.weight is None else (self.shapes.leading[0], len(self.weight))
 
-    @property
-    def picks(self) -> bool:
-        """Whether each output is a copy of a voxel."""
-        guess = self.guess
-        if not isinstance(guess, Pipeline):
-            return isinstance(guess, Convention) and guess.picks
-        return only_copies(guess.geometry) and not guess.values.rescales
-
-    @property
-    def step(self) -> float:
-        """The change in the output when a sample is made whole the other way."""
-        guess = self.guess
-        return (
-            max(map(abs, guess.values.gains))
-            if isinstance(guess, Pipeline) and guess.values.integers
-            else 0.0
+    def _on_other_shape(self, guess: Pipeline, shape: Shape) -> Pipeline:
+        """Give the resize or the warp for a tensor of this shape. Only a plain resize can be adapted."""
+        shapes = self.shapes
+        has_other_volumes = len(guess.values.gains) > 1 and shape[:2] != shapes.leading
+        if shape[2:] == shapes.lengths and not has_other_volumes:
+            return guess
+        if not guess.is_plain:
+            own = (*shapes.leading, *shapes.lengths)[self.added :]
+            raise ValueError(f"input has shape {shape[self.added :]}; this candidate's steps are for {own}")
+        lengths = shapes.in_3d(shape[2:])
+        if not guess.factors:
+            return guess.between(lengths, shapes.in_3d(shapes.counts))
+        return guess.between(lengths, tuple(map(_scaled_count, lengths, guess.axes))).with_factors(
+            guess.factors
         )
 
-    def as_given(self, array: Array) -> Array:
-        return array[(0,) * self.added]
-
-    def _resized(self, convention: Convention, lengths: Shape) -> tuple[Convention, Shape]:
-        """Give the convention and the output's size for a resize of an input with these lengths."""
-        form = self.form
-        if lengths == form.lengths:
-            return convention, form.counts
-        # Ties were read for particular rows, so they mean nothing on another shape.
-        convention = replace(convention, ties=())
-        if convention.factors is None:
-            return convention, form.counts
-        return convention, tuple(
-            map(_scaled_count, lengths, convention.factors[-form.axes :], form.lengths, form.counts)
-        )
-
-    def _scene(self, source: Array, grid: Any) -> tuple[Scene, Convention | Pipeline]:
-        guess, form = self.guess, self.form
-        assert not isinstance(guess, Convolving)
-        counts, points = form.counts, None
-        if isinstance(guess, Pipeline):
-            is_bound = len(guess.values.gains) > 1 and source.shape[:2] != form.leading
-            if source.shape[2:] != form.lengths or is_bound:
-                shape = (*form.leading, *form.lengths)[self.added :]
-                raise ValueError(
-                    f"input has shape {source.shape[self.added :]}; this candidate's steps are for {shape}"
-                )
-        elif grid is not None:
-            points = checked_grid(grid, source, form.counts, must_fit=False)
-            if is_theta(points, form.axes) != (form.grid == "theta"):
+    def _scene(self, guess: Pipeline, source: Array, grid: Any) -> tuple[Scene, Pipeline]:
+        shapes, points = self.shapes, None
+        if grid is None:
+            guess = self._on_other_shape(guess, source.shape)
+            counts = tuple(axis.size for axis in guess.axes[shapes.absent :]) or shapes.counts
+        else:
+            points = checked_grid(grid, source, shapes.counts, must_fit=False)
+            if is_theta(points, shapes.axes) != (shapes.grid == "theta"):
                 raise ValueError(
                     f"grid has shape {points.shape}; give this candidate the kind of grid that was diagnosed"
                 )
-            counts = form.counts if form.grid == "theta" else points.shape[1:-1]
-        else:
-            guess, counts = self._resized(guess, source.shape[2:])
+            counts = shapes.counts if shapes.grid == "theta" else points.shape[1:-1]
         scene = make_scene(source, counts, points, self.precision.divisor, self.precision.working)
-        return scene, for_scene(scene, guess) if isinstance(guess, Pipeline) else guess
+        return scene, for_scene(scene, guess)
 
     def _checked(self, input: Any, grid: Any) -> tuple[Array, int]:
         """Give the input as a tensor, and the number of axes that it gained."""
-        if grid is None and self.form.grid:
+        if grid is None and self.shapes.grid:
             raise ValueError("this candidate samples at a grid; pass the grid too")
-        if grid is not None and not self.form.grid:
+        if grid is not None and not self.shapes.grid:
             raise ValueError("this candidate takes no grid; leave the grid out")
-        array, rank = as_array("input", input), self.form.axes + 2
+        array, rank = as_array("input", input), self.shapes.axes + 2
         added = rank - array.ndim if isinstance(input, Volume) or array.ndim == rank - self.added else 0
         return tensor("input", array[(None,) * added], (rank,)), added
 
@@ -115,38 +88,52 @@ class Replay:
             if isinstance(self.guess, Convolving):
                 out = self.precision.finish(self._convolved(self.guess, source))
             else:
-                scene, guess = self._scene(source, grid)
+                scene, guess = self._scene(self.guess, source, grid)
                 check_memory(scene.shape, self.precision.stored, remedy="use a smaller input or grid")
                 out = predict_all(scene, guess, self.precision.stored, self.precision.finish)
-        return out.reshape(*out.shape[:2], *out.shape[5 - self.form.axes :])[(0,) * added]
+        return out.reshape(*out.shape[:2], *out.shape[5 - self.shapes.axes :])[(0,) * added]
 
     def _convolved(self, guess: Convolving, source: Array) -> Array:
         assert self.weight is not None
-        if source.shape[1] != self.form.leading[1]:
+        channels = self.shapes.leading[1]
+        if source.shape[1] != channels:
             raise ValueError(
-                f"input has {source.shape[1]} channels; this candidate's weight takes {self.form.leading[1]}"
+                f"input has {source.shape[1]} channels; this candidate's weight takes {channels}"
             )
-        return guess.on(
-            np.ascontiguousarray(as_5d(source), np.float64), as_5d(self.weight), self.bias
-        ).whole()
+        values = np.ascontiguousarray(as_5d(source), np.float64)
+        return guess.on(values, as_5d(self.weight), self.bias).whole()
 
     def some_results(self, input: Array, grid: Array | None) -> list[tuple[Site, Array]]:
         """Give parts of the result: all of a small one, or else whole lines along each axis."""
-        counts = (1,) * (3 - self.form.axes) + self.form.counts
-        if isinstance(self.guess, Convolving) or math.prod(self.form.leading + counts) <= _COMPARED_WHOLE:
+        counts = self.shapes.in_3d(self.shapes.counts)
+        if isinstance(self.guess, Convolving) or math.prod(self.shapes.leading + counts) <= _COMPARED_WHOLE:
             result = self.run(input, grid).reshape(*self.output_leading, *counts)
             return [(Site(batch, slice(None), whole(counts)), item) for batch, item in enumerate(result)]
-        scene, guess = self._scene(self._checked(input, grid)[0], grid)
-        few = Site(
-            0, slice(0, 2), np.ix_(*(np.unique(np.linspace(0, count - 1, 7).astype(int)) for count in counts))
-        )
+        scene, guess = self._scene(self.guess, self._checked(input, grid)[0], grid)
+        few_rows = [np.unique(np.linspace(0, count - 1, 7).astype(int)) for count in counts]
+        few = Site(0, slice(0, 2), np.ix_(*few_rows))
         sites = [few.along(axis, np.arange(count)) for axis, count in enumerate(counts)]
         return [(site, self.precision.finish(predict(scene, guess, site))) for site in sites]
 
 
-def _scaled_count(length: int, factor: float, diagnosed_length: int, diagnosed_count: int) -> int:
+def replay_of(given: Given, guess: Pipeline | Convolving, precision: Precision) -> Replay:
+    shapes, grid_dtype = shapes_of(given), None if given.grid is None else given.grid.dtype
+    return Replay(
+        guess,
+        precision,
+        shapes,
+        given.range,
+        given.added,
+        grid_dtype,
+        given.weight,
+        given.bias,
+        given.layouts,
+    )
+
+
+def _scaled_count(length: int, diagnosed: AxisSteps) -> int:
     """Scale a length, and round it by the first of floor, round and ceil that gives the diagnosed size."""
     for rule in (math.floor, round, math.ceil):
-        if rule(diagnosed_length * factor + 1e-9) == diagnosed_count:
+        if rule(diagnosed.length * diagnosed.scale + 1e-9) == diagnosed.count:
             break
-    return max(rule(length * factor + 1e-9), 1)
+    return max(rule(length * diagnosed.scale + 1e-9), 1)

@@ -7,8 +7,7 @@ import numpy as np
 
 from napari_interp._diagnose.convention import Convention
 from napari_interp._diagnose.convolution import Convolving
-from napari_interp._diagnose.pipeline import NO_LIMITS, Axis, Pipeline, Warping
-from napari_interp._diagnose.prediction.axes import line_of
+from napari_interp._diagnose.pipeline import NO_LIMITS, AxisSteps, Pipeline
 from napari_interp._diagnose.report.replay import Replay
 
 
@@ -18,68 +17,49 @@ def _kernel(convention: Convention) -> dict[str, Any]:
     return {"kernel": convention.kernel, **used, "padding_mode": convention.edge}
 
 
-def _axis(axis: Axis, added: int) -> dict[str, Any]:
-    start, step = line_of(axis)
+def _axis(axis: AxisSteps, added: int) -> dict[str, Any]:
+    start, step = axis.start_and_step
     rule = {} if axis.line else {"coordinates": axis.convention.coordinates}
-    cuts = {"window": axis.window, "size": axis.count, "kept": (axis.first, axis.first + axis.size)}
-    return {
-        "source": axis.source - added,
-        "flip": axis.flip,
-        **cuts,
-        **rule,
-        "start": start,
-        "step": step,
-        **_kernel(axis.convention),
-    }
+    turning = {"source": axis.source - added, "flip": axis.flip}
+    cuts = {"window": axis.window, "size": axis.count, "kept": (axis.after.start, axis.after.stop)}
+    return {**turning, **cuts, **rule, "start": start, "step": step, **_kernel(axis.convention)}
 
 
-def _pipeline(pipeline: Pipeline, added: int) -> dict[str, Any]:
-    geometry, values = pipeline.geometry, pipeline.values
-    if isinstance(geometry, Warping):
-        matrix = np.array(geometry.matrix)[added:, added:]
-        placing = {"operation": "warp", "matrix": matrix, **_kernel(geometry.convention)}
+def _with_steps(guess: Pipeline, added: int) -> dict[str, Any]:
+    values = guess.values
+    if guess.matrix:
+        placing = {
+            "operation": "warp",
+            "matrix": np.array(guess.matrix)[added:, added:],
+            **_kernel(guess.sampler),
+        }
     else:
-        placing = {"operation": "pipeline", "axes": [_axis(axis, added) for axis in geometry.axes[added:]]}
-    gain, offset = (
-        numbers[0] if len(numbers) == 1 else numbers for numbers in (values.gains, values.offsets)
-    )
-    clips = {
-        f"clip_{when}": None if (limits := getattr(values, when)) == NO_LIMITS else limits
-        for when in ("before", "after")
+        placing = {"operation": "pipeline", "axes": [_axis(axis, added) for axis in guess.axes[added:]]}
+    is_per_volume = len(values.gains) > 1
+    return placing | {
+        "fill": guess.fill,
+        "gain": values.gains if is_per_volume else values.gains[0],
+        "offset": values.offsets if is_per_volume else values.offsets[0],
+        "scaling": asdict(values.scaling) if values.scaling else None,
+        "clip_before": None if values.before == NO_LIMITS else values.before,
+        "clip_after": None if values.after == NO_LIMITS else values.after,
     }
-    scaling = asdict(values.scaling) if values.scaling else None
-    return {**placing, "fill": geometry.fill, "gain": gain, "offset": offset, "scaling": scaling, **clips}
 
 
 def settings_of(replay: Replay) -> dict[str, Any]:
-    guess, form = replay.guess, replay.form
-    if isinstance(guess, Pipeline):
-        return _pipeline(guess, 3 - form.axes)
+    guess, shapes = replay.guess, replay.shapes
     if isinstance(guess, Convolving):
-        placing = asdict(guess)
-        return {
-            "operation": "convolution",
-            "padding_mode": placing.pop("edge"),
-            **placing,
-            "weight": replay.weight,
-            "bias": replay.bias,
-        }
-    common = {**_kernel(guess), "fill": guess.fill}
-    if not form.grid:
-        factors = guess.factors and guess.factors[-form.axes :]
-        return {
-            "operation": "resize",
-            **common,
-            "coordinates": guess.coordinates,
-            "size": form.counts,
-            "scale_factor": factors,
-        }
-    corners = None if guess.coordinates == "voxels" else guess.coordinates == "centres"
-    is_flow = bool(guess.identity) and form.grid != "theta"
-    return {
-        "operation": "grid",
-        **common,
-        "align_corners": corners,
-        "components": "zyx" if guess.zyx else "xyz",
-        "is_flow": is_flow,
+        placing, arrays = asdict(guess), {"weight": replay.weight, "bias": replay.bias}
+        return {"operation": "convolution", "padding_mode": placing.pop("edge"), **placing, **arrays}
+    if not guess.is_plain:
+        return _with_steps(guess, shapes.absent)
+    convention, rule = guess.convention, guess.convention.coordinates
+    common = {"operation": "grid" if shapes.grid else "resize", **_kernel(convention), "fill": guess.fill}
+    if not shapes.grid:
+        factors = guess.factors and guess.factors[shapes.absent :]
+        return common | {"coordinates": rule, "size": shapes.counts, "scale_factor": factors}
+    return common | {
+        "align_corners": None if rule == "voxels" else rule == "centres",
+        "components": "zyx" if convention.zyx else "xyz",
+        "is_flow": bool(convention.identity) and shapes.grid != "theta",
     }

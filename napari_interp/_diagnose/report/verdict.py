@@ -90,28 +90,25 @@ class Diagnosis(list[Candidate]):
         if fault and fault.region:
             yield fault.region_line()
         if fault and (fault.causes != ("unknown",) or fault.instead):
-            yield from [f"If it should be {fault.expected}:"] * bool(fault.instead and fault.expected)
+            if fault.instead and fault.expected:
+                yield f"If it should be {fault.expected}:"
             yield from fault.cause_lines()
 
     def _others(self) -> Iterator[str]:
         others = [candidate for candidate in self[1:] if candidate.matches]
-        yield from ["This data cannot tell it from:"] * bool(others)
+        if others:
+            yield "This data cannot tell it from:"
         yield from (f"  {other.words}" for other in others[:_LISTED])
-        yield from [f"  and {len(others) - _LISTED} more"] * (len(others) > _LISTED)
+        if len(others) > _LISTED:
+            yield f"  and {len(others) - _LISTED} more"
 
     def __str__(self) -> str:
         return self.text
 
     def _repr_html_(self) -> str:
-        rows = [
-            [one.words, "yes" if one.matches else "no", f"{one.max_error:.3g}"] for one in self[: _LISTED + 1]
-        ]
-        return page(
-            self._slices,
-            ["candidate", "matches", "largest error"],
-            rows,
-            "\n".join([*self._verdict(), *self.notes]),
-        )
+        listed, text = self[: _LISTED + 1], "\n".join([*self._verdict(), *self.notes])
+        rows = [[one.words, "yes" if one.matches else "no", f"{one.max_error:.3g}"] for one in listed]
+        return page(self._slices, ["candidate", "matches", "largest error"], rows, text)
 
 
 def concluded(
@@ -128,13 +125,11 @@ def concluded(
         fault = Findings(False, "", ("precision",), evidence=evidence)
         candidates = [replace(one, matches=False) for one in candidates]
     if is_constant(as_5d(given.source)):
-        candidates = [
-            replace(one, doubt=" (but the input is constant, and cannot decide)") for one in candidates
-        ]
+        doubt = " (but the input is constant, and cannot decide)"
+        candidates = [replace(one, doubt=doubt) for one in candidates]
         notes = (CONSTANT_INPUT, *notes)
     shape = given.output.shape[given.added :]
     worst = np.unravel_index(np.ravel_multi_index(discrepancy.worst, discrepancy.residual.shape), shape)
     slices = residual_slices(as_5d(given.output), discrepancy.residual, discrepancy.worst)
-    return Diagnosis(
-        candidates, discrepancy.residual.reshape(shape), tuple(map(int, worst)), slices, notes, fault
-    )
+    residual = discrepancy.residual.reshape(shape)
+    return Diagnosis(candidates, residual, tuple(map(int, worst)), slices, notes, fault)

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._diagnose.convolution import Convolving
-from napari_interp._diagnose.faults.convolver import NUMPY_PADDINGS, Convolver, flipped
+from napari_interp._diagnose.faults.convolver import NUMPY_PADDINGS, Convolver
 from napari_interp._diagnose.faults.simulation import Simulation, subsets
 from napari_interp._diagnose.faults.suspects.sampling import fitted_fill
 from napari_interp._diagnose.faults.trial import Trial
@@ -19,7 +19,7 @@ from napari_interp._diagnose.progress import Tick
 _LONGEST_DILATION = 6
 _MOST_PER_AXIS, _MOST_PLACINGS = 24, 800
 _FIRST_PLACINGS = 24
-"""These commonest ones are always tried, so that those which the data cannot tell apart are all found."""
+"""This many of the commonest placings are always tried, to find all that the data cannot tell apart."""
 _LEADERS = 6
 
 
@@ -40,8 +40,9 @@ def _axis_placings(length: int, count: int, taps: int) -> Iterator[_AxisPlacing]
         most = span - 1 if count == 1 else min(least + stride - 1, max(2 * span, 4))
         for total in range(max(least, 0), most + 1):
             for before in dict.fromkeys([total // 2, total - total // 2, 0, total]):
+                # Dilation is less rare than uneven padding, or than any amount but "valid" and "same".
                 unevenness = min(abs(2 * before - total), 2) ** 2
-                rarity = 0.3 * (dilation - 1) + 2 * (total not in (0, span - 1)) + unevenness
+                rarity = 0.3 * (dilation - 1) + (0 if total in (0, span - 1) else 2) + unevenness
                 yield _AxisPlacing(rarity, stride, dilation, before, total - before)
 
 
@@ -63,7 +64,8 @@ class ConvolutionSearch:
     """The search among the settings of a convolution. `plain` holds its arrays, whatever its own settings."""
 
     plain: Convolver
-    counts: Shape
+    shape: Shape
+    """The shape of the output."""
     trial: Trial
     tick: Tick
 
@@ -71,24 +73,16 @@ class ConvolutionSearch:
         """Give the nearest settings, best first, each with whether it fits the trial's voxels."""
         more = self.trial.first(int(np.clip(2**19 // self.plain.taps, 64, 2048)))
         losses = {}
-        for guess in (guess for leader in self._leaders() for guess in self._details(leader, more)):
-            sizes, wrong = more.judge(self.simulation(guess))
-            # Where none fits, an unusual edge rule must do clearly better to count as nearer.
-            is_usual = (guess.edge, guess.fill) == ("zeros", 0)
-            losses[guess] = 1 + more.loss(sizes) * (1 if is_usual else 1.1) if wrong.any() else 0.0
+        for leader in self._leaders():
+            for guess in self._details(leader, more):
+                sizes, wrong = more.judge(self.simulation(guess))
+                # Where none fits, an unusual edge rule must do clearly better to count as nearer.
+                is_usual = (guess.edge, guess.fill) == ("zeros", 0)
+                losses[guess] = 1 + more.loss(sizes) * (1 if is_usual else 1.1) if wrong.any() else 0.0
         return [(guess, losses[guess] == 0) for guess in sorted(losses, key=losses.__getitem__)]
 
     def simulation(self, guess: Convolving) -> Simulation:
-        plain = self.plain
-        placing = {
-            "stride": guess.stride,
-            "dilation": guess.dilation,
-            "before": guess.before,
-            "counts": self.counts,
-        }
-        weight, bias = flipped(plain.weight, guess.flipped), plain.bias * (not guess.drops_bias)
-        core = replace(plain, weight=weight, bias=bias, edges=(guess.edge,) * 3, fill=guess.fill)
-        return Simulation(core, (len(plain.source), len(weight), *self.counts)).with_core(**placing)
+        return Simulation(guess.on(self.plain.source, self.plain.weight, self.plain.bias), self.shape)
 
     @cached_property
     def _few(self) -> Trial:
@@ -107,8 +101,9 @@ class ConvolutionSearch:
         return max(likeness(few.actual), likeness(few.actual - self.plain.bias[few.voxels[1]]))
 
     def _leaders(self) -> list[Convolving]:
+        """Try placings and flips, the commonest first, until one is clearly like the output."""
         plain, likenesses = self.plain, dict[Convolving, float]()
-        placings = _placings(plain.source.shape[2:], self.counts, plain.kernel, plain.groups)
+        placings = _placings(plain.source.shape[2:], self.shape[2:], plain.kernel, plain.groups)
         every_flip = dict.fromkeys([(), *subsets(plain.wide_axes)])
         for place, placing in enumerate(placings):
             if place >= _FIRST_PLACINGS and max(likenesses.values()) > 1.3:
@@ -120,10 +115,10 @@ class ConvolutionSearch:
 
     def _details(self, leader: Convolving, trial: Trial) -> Iterator[Convolving]:
         """Vary the bias, the edge rule and the fill."""
-        is_padded = any(leader.before + leader.after)
+        edges = list(NUMPY_PADDINGS) if leader.is_padded else ["zeros"]
         for drops_bias in (False, True) if self.plain.bias.any() else (False,):
             guess = replace(leader, drops_bias=drops_bias)
-            yield from (replace(guess, edge=edge) for edge in (NUMPY_PADDINGS if is_padded else ["zeros"]))
+            yield from (replace(guess, edge=edge) for edge in edges)
             fill = fitted_fill(self.simulation(guess), trial)
             if fill is not None and abs(fill) > trial.slack:
                 yield replace(guess, fill=float(f"{fill:.5g}"))

@@ -1,18 +1,20 @@
-"""Order the conventions that fit, and check the runners-up on more voxels than they were scored on."""
+"""Order the plain guesses that fit, and check the runners-up on more voxels than they were scored on."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
 from napari_interp._diagnose.code.others import snippets_of_others
-from napari_interp._diagnose.convention import Convention
-from napari_interp._diagnose.judging.evidence import Evidence, largest_error
-from napari_interp._diagnose.judging.scoring import Score, lattice, texture
-from napari_interp._diagnose.prediction.resizing import rows_that_differ
-from napari_interp._diagnose.prediction.values import footprint, locate, predict
-from napari_interp._diagnose.scene import Scene, Site, form_of
+from napari_interp._diagnose.judging.evidence import Evidence
+from napari_interp._diagnose.judging.scoring import Score, agreement, lattice, texture
+from napari_interp._diagnose.pipeline import Pipeline
+from napari_interp._diagnose.prediction.axes import axis_weights
+from napari_interp._diagnose.progress import Tick
+from napari_interp._diagnose.scene import Scene, Shapes, Site
+from napari_interp._diagnose.search.fitting import significant
 
 _MOST_MATCHES = 24
 _MOST_MISSES = 4
@@ -21,60 +23,86 @@ _SMALL = 2**17
 _WIDE_VOXELS = 2**15
 
 
-def _quirks(convention: Convention) -> int:
-    """Count the unusual options of a convention. A tie that is broken against the rule counts as two."""
-    options: list[object] = [convention.fill, convention.factors, convention.arithmetic, convention.clip]
-    options += [convention.grid_type, convention.antialias, convention.zyx]
+class _Rarity(NamedTuple):
+    """A sort key that puts first what some tool does, with few options and the commonest defaults."""
+
+    has_no_tool: bool
+    quirks: int
+    is_not_pytorchs: bool
+    digits: int
+    is_not_scipys_default: bool
+    minus_tools: int
+
+
+def _quirks(guess: Pipeline) -> int:
+    """Count the unusual options of a guess. A tie that is broken against the rule counts as two."""
+    convention = guess.convention
+    options: list[object] = [guess.fill, guess.factors, guess.own_range, guess.in_bytes]
+    options += [convention.arithmetic, convention.grid_type, convention.antialias, convention.zyx]
     options.append(convention.identity not in ("", convention.coordinates))
-    return len([option for option in options if option]) + 2 * sum(map(len, convention.ties))
+    return len([option for option in options if option]) + 2 * guess.tie_count
 
 
-def _plausibility(scene: Scene, convention: Convention) -> tuple[int, ...]:
-    """Give a sort key that puts first what some tool does, with few options and the commonest defaults."""
-    tools = {snippet.tool for snippet in snippets_of_others(form_of(scene), convention)}
-    pytorch = "PyTorch" in tools
-    scipy_default = (convention.kernel, convention.edge) == ("spline", "scipy_constant")
-    digits = sum(len(f"{factor:.7g}") for factor in set(convention.factors or ()))
-    return not tools, _quirks(convention), not pytorch, digits, not scipy_default, -len(tools)
+def _rarity(shapes: Shapes, guess: Pipeline) -> _Rarity:
+    tools = {snippet.tool for snippet in snippets_of_others(shapes, guess)}
+    return _Rarity(
+        has_no_tool=not tools,
+        quirks=_quirks(guess),
+        is_not_pytorchs="PyTorch" not in tools,
+        digits=sum(len(f"{factor:.7g}") for factor in set(guess.factors or ())),
+        is_not_scipys_default=(guess.convention.kernel, guess.convention.edge)
+        != ("spline", "scipy_constant"),
+        minus_tools=-len(tools),
+    )
 
 
-def _adds_nothing(detailed: Convention, fitting: set[Convention]) -> bool:
-    """Whether a convention fits just as well without one of its details, which is then not reported."""
-    plain = replace(detailed, arithmetic=""), replace(detailed, grid_type=""), replace(detailed, factors=None)
-    return any(other != detailed and other in fitting for other in plain)
+def _adds_nothing(detailed: Pipeline, fitting: set[Pipeline]) -> bool:
+    """Whether a guess fits just as well without one of its details, which is then not reported."""
+    plainer = detailed.varied(arithmetic=""), detailed.varied(grid_type=""), detailed.with_factors()
+    return any(other != detailed and other in fitting for other in plainer)
 
 
-def _distance(score: Score[Convention]) -> float:
+def _distance(score: Score) -> float:
     """Give a sort key for misses. A number fitted to a fault hides its pattern, so it is penalised."""
-    convention = score.guess
-    fitted = convention.factors or convention.cubic_a not in (0, -0.5, -0.75) or convention.fill % 1 > 0
-    distance = score.loss * 1.1 ** min(_quirks(convention), 8) * (2.5 if fitted else 1)
-    # Rounding to two digits lets plausibility decide between misses that are about as near.
-    return float(f"{distance:.2g}")
+    guess = score.guess
+    is_bent = guess.factors or guess.convention.cubic_a not in (0, -0.5, -0.75) or guess.fill % 1 > 0
+    # Rounding to two digits lets rarity decide between misses that are about as near.
+    return significant(score.loss * 1.1 ** min(_quirks(guess), 8) * (2.5 if is_bent else 1), 2)
 
 
-def shortlist(scene: Scene, ranked: list[Score[Convention]]) -> list[Score[Convention]]:
+def shortlist(shapes: Shapes, ranked: list[Score]) -> list[Score]:
     """Keep the scores that fit at the tightest level that any does, likeliest first, and then near misses."""
     best = ranked[0]
     fitting = [score for score in ranked if best.fits and score.level == best.level]
-    conventions = {score.guess for score in fitting}
-    fitting = [score for score in fitting if not _adds_nothing(score.guess, conventions)]
+    guesses = {score.guess for score in fitting}
+    fitting = [score for score in fitting if not _adds_nothing(score.guess, guesses)]
     # Under a loose tolerance a wrong convention may fit too, but less closely.
     close = 1.1 * min(score.loss for score in fitting or [best]) + 2 * math.sqrt(best.precision.position_eps)
-    fitting.sort(key=lambda score: (max(score.loss, close), _plausibility(scene, score.guess)))
+    fitting.sort(key=lambda score: (max(score.loss, close), _rarity(shapes, score.guess)))
     # Factors that the data cannot tell apart are one answer, given by the first.
-    answers = [replace(score.guess, factors=None) for score in fitting]
-    fitting = [score for place, score in enumerate(fitting) if answers[place] not in answers[:place]]
-    misses = [replace(score, level=math.inf) for score in ranked if score.guess not in conventions]
-    misses.sort(key=lambda score: (_distance(score), _plausibility(scene, score.guess)))
-    return fitting[:_MOST_MATCHES] + misses[:_MOST_MISSES]
+    answers: dict[Pipeline, Score] = {}
+    for score in fitting:
+        answers.setdefault(score.guess.with_factors(), score)
+    misses = [score.as_miss() for score in ranked if score.guess not in guesses]
+    misses.sort(key=lambda score: (_distance(score), _rarity(shapes, score.guess)))
+    return list(answers.values())[:_MOST_MATCHES] + misses[:_MOST_MISSES]
 
 
-def _where_they_differ(scene: Scene, best: Convention, other: Convention) -> list[Site] | None:
+def _rows_that_differ(first: Pipeline, second: Pipeline, place: int) -> Array:
+    """Find the output rows that two resizes weigh differently, by resizing a random line with each."""
+    line, results = np.random.default_rng(0).random(first.axes[place].length), []
+    for guess in (first, second):
+        weights = axis_weights(guess.axes[place])
+        inside = (line[weights.index] * weights.weight).sum(axis=1)
+        results.append(inside + np.where(weights.outside, weights.outside * guess.fill, 0))
+    return np.flatnonzero(~(np.abs(results[0] - results[1]) < 1e-13))
+
+
+def _where_they_differ(scene: Scene, best: Pipeline, other: Pipeline) -> list[Site] | None:
     """Give the rows in which two resizes differ, if those are few, as with edge rules; or else None."""
-    if scene.grid is not None or best.clip != other.clip:
+    if not best.axes or (best.own_range, best.in_bytes) != (other.own_range, other.in_bytes):
         return None
-    differing = [rows_that_differ(scene, best, other, axis) for axis in range(3)]
+    differing = [_rows_that_differ(best, other, place) for place in range(3)]
     if sum(len(rows) / count for rows, count in zip(differing, scene.counts)) > 0.1:
         return None
     everywhere = np.ix_(*map(np.arange, scene.counts))
@@ -82,36 +110,20 @@ def _where_they_differ(scene: Scene, best: Convention, other: Convention) -> lis
     return [site.along(axis, rows) for site in sites for axis, rows in enumerate(differing) if len(rows)]
 
 
-def _checked(evidence: Evidence, score: Score[Convention], sites: list[Site]) -> Score[Convention]:
-    """Judge a score's convention on more sites, and update its error and whether it fits."""
-    scene, convention = evidence.scene, score.guess
-    for site in sites:
-        expected, indices = predict(scene, convention, site), locate(scene, convention, site)
-        residual, wrong = evidence.judge(
-            footprint(scene, convention), score.precision, site, expected, indices
-        )
-        score = replace(score, max_error=max(score.max_error, largest_error(residual)))
-        if wrong.any():
-            return replace(score, level=math.inf)
-    return score
-
-
-def runners_up(
-    evidence: Evidence, best: Score[Convention], others: list[Score[Convention]], tick: Callable[[], None]
-) -> list[Score[Convention]]:
+def runners_up(evidence: Evidence, best: Score, others: list[Score], tick: Tick) -> list[Score]:
     """Check the runners-up on more voxels, and put those that fit first. None fits unless the best does."""
     checked, wide = [], list[Site]()
     for score in others:
+        holds, error = best.fits, score.max_error
         if evidence.output.size <= _SMALL:
             discrepancy = evidence.compare(score.guess, score.precision, None)
-            level = score.level if discrepancy.matches else math.inf
-            score = replace(score, max_error=discrepancy.max_error, level=level)
+            holds, error = best.fits and discrepancy.matches, discrepancy.max_error
         elif score.fits and best.fits:
             sites = _where_they_differ(evidence.scene, best.guess, score.guess)
             if sites is None:
-                wide = wide or [lattice(texture(evidence.output), _WIDE_VOXELS)]
-                sites = wide
-            score = _checked(evidence, replace(score, max_error=max(score.max_error, best.max_error)), sites)
-        checked.append(score if best.fits else replace(score, level=math.inf))
+                sites = wide = wide or [lattice(texture(evidence.output), _WIDE_VOXELS)]
+            holds, _, there = agreement(evidence, score.guess, score.precision, sites)
+            error = max(error, there, best.max_error)
+        checked.append(replace(score if holds else score.as_miss(), max_error=error))
         tick()
     return sorted(checked, key=lambda score: not score.fits)

@@ -1,47 +1,34 @@
 """Fit an affine warp exactly: its matrix, its kernel and its edge rule."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.convention import Convention
+from napari_interp._diagnose.convention import COPY, LINEAR, Convention
 from napari_interp._diagnose.judging.scoring import Scorer
-from napari_interp._diagnose.pipeline import NO_LIMITS, Pipeline, Values, Warping, as_rows
-from napari_interp._diagnose.pipelines.nearest import picking_matrix
-from napari_interp._diagnose.pipelines.numbers import polished
-from napari_interp._diagnose.pipelines.target import Target
-from napari_interp._diagnose.pipelines.values import regressed, with_fitted_values
+from napari_interp._diagnose.pipeline import Pipeline, ValueSteps, as_rows
+from napari_interp._diagnose.search.catalogue import CUBICS, SPLINES
+from napari_interp._diagnose.search.fitting import fitted_fill
+from napari_interp._diagnose.search.steps.nearest import picking_matrix
+from napari_interp._diagnose.search.steps.numbers import polished
+from napari_interp._diagnose.search.steps.target import Target
+from napari_interp._diagnose.search.steps.values import regressed, with_fitted_values
 from napari_interp._kernels.edges import FILLING_EDGES
 
-_LINEAR, _NEAREST = (
-    Convention("linear", "voxels"),
-    Convention("nearest", "voxels", rounding="round_prefer_ceil"),
-)
-_CUBICS = [Convention("cubic", "voxels", cubic_a=a) for a in (-0.75, -0.5)]
 _EDGES = ("border", "zeros", "itk", "scipy_constant", "symmetric", "mirror", "circular", "scipy_wrap")
+"""The plainest comes first."""
 _EDGES_OF_COPIES = {"itk": "zeros", "scipy_constant": None, "scipy_wrap": None}
 """For copies, ITK's rule is "zeros". SciPy's two jump within a voxel, where no copy shows it."""
 _POOL, _FITTED = 2**18, 3000
 
 
 def first_warp(matrix: Array) -> Pipeline:
-    return Pipeline(Warping(as_rows(matrix), _LINEAR))
-
-
-def _convention(pipeline: Pipeline) -> Convention:
-    return pipeline.geometry.conventions[0]
-
-
-def _matrix(pipeline: Pipeline) -> Array:
-    assert isinstance(pipeline.geometry, Warping)
-    return np.array(pipeline.geometry.matrix)
+    return Pipeline(sampler=Convention("linear", "voxels"), matrix=as_rows(matrix), is_fitted=True)
 
 
 def _with_kernel(pipeline: Pipeline, kernel: Convention) -> Pipeline:
-    old = _convention(pipeline)
-    return pipeline.with_conventions([replace(kernel, edge=old.edge, fill=old.fill)])
+    return pipeline.following(pipeline.sampler.with_kernel(kernel))
 
 
 def _busy_points(values: Array) -> Array:
@@ -67,19 +54,19 @@ class WarpFit:
         if not inner.actual.size:
             return pipeline
         for _ in range(3):
-            before = _convention(pipeline)
+            before = pipeline.sampler
             # Each new clip would have to be prefiltered again for a spline, and a linear fit has shown any.
-            pipeline = with_fitted_values(
-                inner, pipeline, self._target.ends, may_clip=before.kernel != "spline"
+            may_clip = before.kernel != "spline"
+            pipeline = self._polished(
+                with_fitted_values(inner, pipeline, self._target.ends, may_clip=may_clip)
             )
-            pipeline = self._polished(pipeline)
             if before.picks or not inner.score(pipeline).fits:
                 pipeline = self._picking(pipeline) or self._with_best_kernel(pipeline)
             pipeline = self._with_best_edge(pipeline)
-            after = _convention(pipeline)
+            after = pipeline.sampler
             if after.picks:
                 return self._placed(pipeline, _EDGES_OF_COPIES.get(after.edge, after.edge)) or pipeline
-            if self._target.scorer.score(pipeline).fits or replace(after, fill=before.fill) == before:
+            if self._target.scorer.score(pipeline).fits or after == before:
                 break
         return self._with_edge(self._polished(pipeline), after.edge)
 
@@ -88,31 +75,30 @@ class WarpFit:
 
     def _with_exact_copies(self, pipeline: Pipeline) -> Pipeline:
         """Make an axis exact that a turn in a plane only copies, since its ends may lie on a jump."""
-        matrix, counts = _matrix(pipeline), self._target.evidence.scene.counts
+        matrix, counts = np.array(pipeline.matrix), self._target.scorer.scene.counts
         is_copied = np.abs(matrix - np.rint(matrix)) @ [*counts, 1] < 0.5
         if not is_copied.any():
             return pipeline
-        exact = pipeline.with_geometry(matrix=as_rows(np.where(is_copied[:, None], np.rint(matrix), matrix)))
+        exact = replace(pipeline, matrix=as_rows(np.where(is_copied[:, None], np.rint(matrix), matrix)))
         return exact if self._inner.loss_of(exact) < 1.05 * self._inner.loss_of(pipeline) + 1e-3 else pipeline
 
     def _inner_scorer(self) -> Scorer:
         """Score on voxels that read well inside the input, where the edge rule plays no part."""
-        target, lengths = self._target, np.array(self._target.evidence.scene.lengths)[:, None]
-        positions = _matrix(self._start) @ self._points
+        target, lengths = self._target, np.array(self._target.scorer.scene.lengths)[:, None]
+        positions = np.array(self._start.matrix) @ self._points
         depths = np.where(lengths > 1, np.minimum(positions, lengths - 1 - positions), np.inf).min(axis=0)
-        margin = next(
-            (margin for margin in (8, 2, 1, 0) if np.count_nonzero(depths > margin) > 1000), -np.inf
-        )
+        margins = [margin for margin in (8, 2, 1, 0) if np.count_nonzero(depths > margin) > 1000]
+        margin = max(margins, default=-np.inf)
         # Rounded values say less each.
-        count = 4 * _FITTED if target.step or target.evidence.levels[0][0].rounds else _FITTED
+        count = 4 * _FITTED if target.step or target.scorer.evidence.levels[0][0].rounds else _FITTED
         voxels = self._points[:3, depths > margin][:, :count]
-        site = replace(target.sites[0], index=tuple(voxels[:, None, None]))
-        return Scorer(target.evidence, [site], target.spread)
+        site = replace(target.scorer.sites[0], index=tuple(voxels[:, None, None]))
+        return replace(target.scorer, sites=(site,))
 
     def _with_best_kernel(self, pipeline: Pipeline) -> Pipeline:
-        orders = (3, 2, 4, 5) if _convention(pipeline).kernel == "spline" else (3,)
+        splines = SPLINES if pipeline.sampler.kernel == "spline" else SPLINES[:1]
         trials = []
-        for kernel in (_LINEAR, *_CUBICS, *(Convention("spline", "voxels", order=order) for order in orders)):
+        for kernel in (LINEAR, *CUBICS, *splines):
             self._target.tick()
             # The gain has been making up for a kernel that is too smooth.
             trials.append(regressed(self._inner, _with_kernel(pipeline, kernel), self._target.ends))
@@ -120,15 +106,15 @@ class WarpFit:
 
     def _with_edge(self, pipeline: Pipeline, edge: str) -> Pipeline:
         self._target.tick()
-        trial = pipeline.with_conventions([replace(_convention(pipeline), edge=edge, fill=0.0)])
-        return _with_fitted_fill(self._target.scorer, trial) if edge in FILLING_EDGES else trial
+        trial = pipeline.varied(edge=edge)
+        return trial.with_fill(fitted_fill(self._target.scorer, trial)[0] if edge in FILLING_EDGES else 0.0)
 
     def _with_best_edge(self, pipeline: Pipeline) -> Pipeline:
         """Take the first of the edge rules that fit about as well, which is the plainest."""
         loss_of, edges = self._target.scorer.loss_of, list(_EDGES)
-        if _convention(pipeline).kernel == "spline":
+        if pipeline.sampler.kernel == "spline":
             # Each rule takes a prefilter of its own, so a cubic picks the likely ones.
-            cubic = _with_kernel(pipeline, _CUBICS[0])
+            cubic = _with_kernel(pipeline, CUBICS[0])
             rough = {edge: loss_of(self._with_edge(cubic, edge)) for edge in edges}
             edges = [edge for edge in edges if rough[edge] <= 1.05 * min(rough.values())]
         trials = [self._with_edge(pipeline, edge) for edge in edges]
@@ -138,10 +124,12 @@ class WarpFit:
     def _picking(self, pipeline: Pipeline) -> Pipeline | None:
         """Give the nearest warp, if copying voxels explains the output better than blending them does."""
         inner, ends = self._inner, self._target.ends
-        nearest = with_fitted_values(inner, _with_kernel(pipeline, _NEAREST), ends, may_clip=False)
+        nearest = with_fitted_values(inner, _with_kernel(pipeline, COPY), ends, may_clip=False)
         if inner.loss_of(nearest) > inner.loss_of(pipeline):
             return None
-        return self._placed(replace(nearest, values=Values(after=ends)), None) or self._placed(nearest, None)
+        return self._placed(replace(nearest, values=ValueSteps(after=ends)), None) or self._placed(
+            nearest, None
+        )
 
     def _placed(self, pipeline: Pipeline, edge: str | None) -> Pipeline | None:
         """Correct the matrix of a nearest warp."""
@@ -150,22 +138,10 @@ class WarpFit:
         def as_output(given: Array | float) -> Array:
             return np.clip(np.multiply(given, values.gains[0]) + values.offsets[0], *values.after)
 
-        source = as_output(np.clip(target.evidence.scene.source[target.volume], *values.before))
+        source = as_output(np.clip(target.source, *values.before))
         actual = target.output.volume[tuple(self._points[:3])].astype(np.float64)
-        fill, leeway = float(as_output(pipeline.geometry.fill)), 1e-5 * target.spread
-        matrix = picking_matrix(_matrix(pipeline), source, edge, fill, self._points, actual, leeway)
+        fill, leeway = float(as_output(pipeline.fill)), 1e-5 * target.scorer.spread
+        matrix = picking_matrix(np.array(pipeline.matrix), source, edge, fill, self._points, actual, leeway)
         if matrix is None:
             return None
-        return self._with_exact_copies(pipeline.with_geometry(matrix=as_rows(matrix)))
-
-
-def _with_fitted_fill(scorer: Scorer, pipeline: Pipeline) -> Pipeline:
-    """The result is linear in the fill, so two predictions give each voxel's share of it."""
-    unclipped, large = pipeline.with_values(after=NO_LIMITS), 64 * scorer.evidence.tolerance.magnitude
-    base = scorer.expected(unclipped)
-    share = np.nan_to_num((scorer.expected(unclipped.with_fill(large)) - base) / large)
-    if not share.any():
-        return pipeline
-    most = np.abs(share) >= 0.9 * np.abs(share).max()
-    fills = (scorer.actual - base)[most] / share[most]
-    return pipeline.with_fill(math.nan if np.isnan(fills).mean() > 0.5 else float(np.nanmedian(fills)))
+        return self._with_exact_copies(replace(pipeline, matrix=as_rows(matrix)))

@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.pipeline import Axis, Pipeline, Resizing
-from napari_interp._diagnose.pipelines.levels import repeats_at_ends
-from napari_interp._diagnose.pipelines.moves import Cuts
-from napari_interp._diagnose.pipelines.target import Target
-from napari_interp._diagnose.pipelines.values import line_through, unclipped
+from napari_interp._diagnose.judging.scoring import Scorer
+from napari_interp._diagnose.pipeline import AxisSteps, Pipeline, whole_axis
 from napari_interp._diagnose.prediction import axes
-from napari_interp._diagnose.prediction.pipelines import sampled
+from napari_interp._diagnose.prediction.resizing import resize_at
+from napari_interp._diagnose.registration.levels import repeats_at_ends
 from napari_interp._diagnose.scene import Site
+from napari_interp._diagnose.search.steps.moves import Cuts
+from napari_interp._diagnose.search.steps.target import Target
+from napari_interp._diagnose.search.steps.values import line_through, unclipped
 
 _VOXELS, _FEWEST_COLUMNS = 6000, 24
 
@@ -25,11 +26,11 @@ class Predicted(NamedTuple):
     padding: float | None
 
 
-def _inner(site: Site, geometry: Resizing, place: int) -> Site:
+def _inner(site: Site, pipeline: Pipeline, place: int) -> Site:
     """Keep to the rows of the other axes that no edge rule or padding touches, if enough are left."""
-    for other, axis in enumerate(geometry.axes):
+    for other, axis in enumerate(pipeline.axes):
         rows = site.rows(other)
-        at, margin = axes.positions(axis)[rows], 1 + axes.line_of(axis)[1]
+        at, margin = axes.positions(axis)[rows], 1 + axis.start_and_step[1]
         is_inner = (rows > 0) & (rows < axis.size - 1) & (at >= margin) & (at <= axis.length - 1 - margin)
         inner = rows[is_inner & ~axes.is_padding(axis)[rows]]
         if other != place and len(inner) >= max(len(rows) / 4, 2):
@@ -37,14 +38,12 @@ def _inner(site: Site, geometry: Resizing, place: int) -> Site:
     return site
 
 
-def _columns(target: Target, pipeline: Pipeline, place: int, site: Site) -> tuple[Array, Array]:
+def _columns(scorer: Scorer, pipeline: Pipeline, place: int, site: Site) -> tuple[Array, Array]:
     """Give lines through a site as columns: before the axis in this place is resized, and in the output."""
-    assert isinstance(pipeline.geometry, Resizing)
-    axis, scene = pipeline.geometry.axes[place], target.evidence.scene
-    unresized = pipeline.with_axis(place, axes.unchanged(axis.source, axis.length))
-    geometry = unresized.with_geometry(own_range=()).geometry
-    before = sampled(scene, geometry, site.along(place, np.arange(axis.length)), pipeline.values.before)
-    after = site.along(place, np.arange(axis.size)).of(target.evidence.output)
+    axis = pipeline.axes[place]
+    unresized = pipeline.with_axis(place, whole_axis(axis.source, axis.length, axis.length))
+    before = resize_at(scorer.scene, unresized, site.along(place, np.arange(axis.length)))
+    after = site.along(place, np.arange(axis.size)).of(scorer.evidence.output)
     source = np.moveaxis(before[0], place, 0).reshape(axis.length, -1).astype(np.float64)
     actual = np.moveaxis(after[0], place, 0).reshape(axis.size, -1).astype(np.float64)
     varies = (np.ptp(actual, axis=0) > 0) | (axis.size == 1)
@@ -55,36 +54,35 @@ def _columns(target: Target, pipeline: Pipeline, place: int, site: Site) -> tupl
 
 
 class Lines:
-    """`actual` holds lines of the output as columns, and `source` the same before that axis is resized."""
+    """Lines along one axis, as columns: `actual` in the output, and `source` before that axis is resized."""
 
     def __init__(self, target: Target, pipeline: Pipeline, place: int) -> None:
-        assert isinstance(pipeline.geometry, Resizing)
-        sites = [_inner(target.sites[0], pipeline.geometry, place), *target.sites[1:]]
-        self.source, self.actual = map(
-            np.hstack, zip(*(_columns(target, pipeline, place, site) for site in sites))
-        )
-        self.ends, self.spread = target.ends, target.spread
+        scorer = target.scorer
+        sites = [_inner(scorer.sites[0], pipeline, place), *scorer.sites[1:]]
+        sources, actuals = zip(*(_columns(scorer, pipeline, place, site) for site in sites))
+        self.source, self.actual = np.hstack(sources), np.hstack(actuals)
+        self.ends, self.spread = target.ends, scorer.spread
         self._floor, self._is_unclipped = target.floor(self.actual).ravel(), unclipped(self.actual, self.ends)
-        rows, busy = np.arange(len(self.actual)), target.busy[place]
+        rows, busy = np.arange(len(self.actual)), target.output.busy[place]
         self.is_busy = (rows >= busy.start) & (rows < busy.stop)
 
     def cuts(self) -> Cuts:
-        """Padding is the rows at an end that are alike: all if it is constant, or else all but one."""
+        """List where padding may end. Of the alike rows at an end it is all if constant, or all but one."""
         size, (low, high) = len(self.actual), repeats_at_ends(self.actual)
         is_flat = np.ptp(self.actual[[0, -1]], axis=1) == 0
         starts = sorted({0, low - 1, low if is_flat[0] else 0})
         stops = sorted({size, size - high + 1, size - high if is_flat[1] else size})
         return [(start, stop) for start in starts for stop in stops if stop - start >= min(size, 2)]
 
-    def scale(self, samples: Array, axis: Axis) -> tuple[float, float]:
+    def scale(self, samples: Array, axis: AxisSteps) -> tuple[float, float]:
         """Fit the gain and the offset, on the rows that are right whatever the edges are."""
         at, is_real = axes.positions(axis), self.is_busy & ~axes.is_padding(axis)
         is_inner = is_real & (at >= 1) & (at <= axis.length - 2)
         used = self._is_unclipped & (is_inner if is_inner.sum() >= 2 else is_real)[:, None]
         return line_through(samples[used], self.actual[used])
 
-    def predicted(self, axis: Axis) -> Predicted:
-        """The gain is fitted each time, since it makes up for the other axes while those are still wrong."""
+    def predicted(self, axis: AxisSteps) -> Predicted:
+        """Predict the lines. The gain is fitted each time, to make up for other axes that are wrong."""
         from scipy.sparse import csr_array
 
         weights, is_constant = axes.axis_weights(axis), axes.holds_constant(axis)
@@ -103,7 +101,7 @@ class Lines:
             values[is_constant] = padding = float(np.median(self.actual[is_constant]))
         return Predicted(values, fill, padding)
 
-    def expected(self, axis: Axis) -> Array:
+    def expected(self, axis: AxisSteps) -> Array:
         return self.predicted(axis).values.ravel()
 
     def errors(self, expected: Array) -> Array:

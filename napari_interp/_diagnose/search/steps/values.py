@@ -11,8 +11,9 @@ import numpy as np
 
 from napari_interp._core.arrays import Array
 from napari_interp._diagnose.judging.scoring import Scorer
-from napari_interp._diagnose.pipeline import NO_LIMITS, Limits, Pipeline, Values
-from napari_interp._diagnose.pipelines.numbers import fitted, value_numbers
+from napari_interp._diagnose.pipeline import NO_LIMITS, Limits, Pipeline, ValueSteps
+from napari_interp._diagnose.search.fitting import fitted
+from napari_interp._diagnose.search.steps.numbers import value_numbers
 
 _BINS, _END_BINS = 200, 60
 
@@ -36,7 +37,7 @@ def unclipped(actual: Array, ends: Limits, margin: float = 1e-5) -> Array:
 
 def regressed(scorer: Scorer, pipeline: Pipeline, ends: Limits, *, by_rank: bool = False) -> Pipeline:
     """Fit the gain and the offset by least squares."""
-    unscaled = Values(pipeline.values.before, pipeline.values.integers, padding=math.nan)
+    unscaled = ValueSteps(pipeline.values.before, pipeline.values.integers, padding=math.nan)
     samples = scorer.expected(replace(pipeline, values=unscaled))
     is_usable = np.isfinite(samples) & np.isfinite(scorer.actual)
     samples, actual = samples[is_usable], scorer.actual[is_usable]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.pipelines.levels import Level
+from napari_interp._diagnose.registration.levels import Level
 
 _POINTS = 1200
 _NUDGE = 0.25
@@ -20,14 +20,14 @@ class Rough:
 
     matrix: Array
     free: Array
-    """These are the entries of its first three rows that a fit may change."""
+    """The entries of the matrix's first three rows that a fit may change."""
     correlation: float = 0.0
     overlap: float = 0.0
-    """This is the share of the output that reads inside the input."""
+    """The share of the output that reads inside the input."""
 
     @property
     def merit(self) -> float:
-        """A small overlap can correlate well by chance."""
+        """How good the matrix is. A small overlap counts for less, since it can correlate well by chance."""
         return float(np.arctanh(min(self.correlation, 0.9999)) * np.sqrt(self.overlap))
 
 
@@ -39,7 +39,7 @@ def _matched(samples: Array, actual: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
+class LevelPair:
     """A level of the input and one of the output."""
 
     source: Level
@@ -68,15 +68,15 @@ class Pair:
         return points, positions[:, is_inside], self.output.values[tuple(points[:3])].astype(np.float64)
 
     def judged(self, rough: Rough, count: int = 2 * _POINTS) -> Rough:
+        """Measure a matrix's correlation and overlap on this many points."""
         coarse = self.coarse(rough.matrix)
         points = self._points(coarse, np.inf, count)
         kept, positions, actual = self._inside(coarse, points)
         overlap = kept.shape[1] / points.shape[1]
         if overlap < _LEAST_OVERLAP or len(actual) < 8:
             return Rough(rough.matrix, rough.free)
-        correlation = np.nan_to_num(
-            np.corrcoef(_matched(self.source.at(positions)[None], actual)[0], actual)[0, 1]
-        )
+        (samples,) = _matched(self.source.at(positions)[None], actual)
+        correlation = np.nan_to_num(np.corrcoef(samples, actual)[0, 1])
         return Rough(rough.matrix, rough.free, abs(float(correlation)), overlap)
 
     def refined(self, rough: Rough, radii: Iterable[float] = (np.inf,), steps: int = 6) -> Rough:
@@ -104,9 +104,8 @@ class Pair:
         if not (values.any() and actual.any()):
             return np.zeros((3, 4))
         middle = np.append(points[:3].mean(axis=1), 0)
-        terms = np.vstack(
-            [(slopes[:, None] * (points - middle[:, None]))[free], values, np.ones(len(values))]
-        )
+        of_entries = slopes[:, None] * (points - middle[:, None])
+        terms = np.vstack([of_entries[free], values, np.ones(len(values))])
         weights = 1 / (1 + np.square(actual - values) / (2 * np.var(actual - values) + 1e-30))
         normal = (terms * weights) @ terms.T
         normal += np.diag(1e-4 * normal.diagonal() + 1e-12 * normal.trace())

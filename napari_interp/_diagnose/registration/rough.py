@@ -1,34 +1,36 @@
 """Find roughly where the outputs read, from the cheapest way to the dearest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, Box, box_middle, box_shape, whole
-from napari_interp._diagnose.pipelines import patches
-from napari_interp._diagnose.pipelines.levels import UNSHRUNK, Pyramid
-from napari_interp._diagnose.pipelines.registration import Pair, Rough
-from napari_interp._diagnose.pipelines.target import Target
+from napari_interp._diagnose.registration import patches
+from napari_interp._diagnose.registration.fitting import LevelPair, Rough
+from napari_interp._diagnose.registration.levels import UNSHRUNK, Pyramid
 from napari_interp._spatial.geometry import matrix_from
 
 _ALIKE = 0.45
 """Volumes that correlate less than this are unrelated. A shrink that aliases noise can come down to it."""
 _SURELY_ALIKE = 0.97
 """A body is so symmetrical that its mirror image can come near this."""
+_AS_GOOD_AS_EXACT, _CLEARLY_BETTER = 0.995, 0.15
 _merit = attrgetter("merit")
 
 
-def rough_matrices(target: Target, known: Sequence[Array]) -> Iterator[Array]:
-    """Give matrices that are worth making exact. Each lines the volumes up clearly better than the last."""
-    search, found, tried = _Search(target), list[Rough](), 0.0
+def rough_matrices(
+    source: Array, output: Pyramid, known: Sequence[Array], tick: Callable[[], None]
+) -> Iterator[Array]:
+    """Give matrices from the output's indices to the source's, each clearly better than the last."""
+    search, found, tried = _RoughSearch(source, output, tick), list[Rough](), 0.0
     for more, least in search.stages(known) if search.live else ():
         found += more
         best = max(found, key=_merit, default=None)
-        if best and best.correlation > least and best.merit > tried + 0.15:
+        if best and best.correlation > least and best.merit > tried + _CLEARLY_BETTER:
             tried = best.merit
             yield best.matrix
-            if best.correlation > 0.995:
+            if best.correlation > _AS_GOOD_AS_EXACT:
                 return
 
 
@@ -36,13 +38,12 @@ def _centred(linear: Array, source: Box, output: Box) -> Array:
     return matrix_from(linear, box_middle(source) - linear @ box_middle(output))
 
 
-class _Search:
-    """`live` lists the axes along which both volumes have more than one voxel."""
+class _RoughSearch:
+    """The ways to line two volumes up. `live` lists the axes along which both have more than one voxel."""
 
-    def __init__(self, target: Target) -> None:
-        self._scene, self._tick, self._output = target.evidence.scene, target.tick, target.output
-        lengths, counts = self._scene.lengths, self._scene.counts
-        self._source = Pyramid(self._scene.source[target.volume], is_trimmed=False)
+    def __init__(self, source: Array, output: Pyramid, tick: Callable[[], None]) -> None:
+        self._source, self._output, self._tick = Pyramid(source, is_trimmed=False), output, tick
+        lengths, counts = source.shape, output.volume.shape
         self.live = tuple(axis for axis in range(3) if min(lengths[axis], counts[axis]) > 1)
         coarsest = round(4 * patches.PATCH_RADIUS.get(len(self.live), 1))
         self._sides = [
@@ -55,12 +56,12 @@ class _Search:
         yield [self._pair(None).judged(Rough(matrix, free)) for matrix in known], _SURELY_ALIKE
         yield self._from_plain(), _SURELY_ALIKE
         # A small volume needs its finest detail. In a large one a patch of that would be lost.
-        for side in [*self._sides[:2], UNSHRUNK][: 2 if len(self._sides) == 3 else 3]:
+        for side in self._sides[:2] if len(self._sides) == 3 else [*self._sides, UNSHRUNK]:
             self._tick()
             yield self._from_patches(side), _ALIKE
 
-    def _pair(self, side: int | None) -> Pair:
-        return Pair(self._source.level(side), self._output.level(side))
+    def _pair(self, side: int | None) -> LevelPair:
+        return LevelPair(self._source.level(side), self._output.level(side))
 
     def _sharpened(self, rough: Rough, side: int) -> Rough:
         """Follow a matrix from the level of this side to the volumes themselves."""
@@ -72,7 +73,7 @@ class _Search:
 
     def _plain_starts(self) -> Iterator[Rough]:
         """Give a whole resize, a padded one and a central crop, under every flip and transpose."""
-        source, output = whole(self._scene.lengths), whole(self._scene.counts)
+        source, output = whole(self._source.volume.shape), whole(self._output.volume.shape)
         for turn in patches.orientations(self.live):
             free = patches.aligned_free(self.live, turn)
             for box in (output,) if self._output.busy == output else (output, self._output.busy):

@@ -6,10 +6,10 @@ from itertools import product
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.pipeline import Axis
-from napari_interp._diagnose.pipelines.numbers import usual_starts
-from napari_interp._diagnose.prediction.axes import COPY
+from napari_interp._diagnose.convention import COPY
+from napari_interp._diagnose.pipeline import AxisSteps
 from napari_interp._diagnose.search.fitting import short_numbers
+from napari_interp._diagnose.search.steps.numbers import usual_starts
 from napari_interp._kernels.coordinates import snapped
 from napari_interp._kernels.edges import OUTSIDE, remap
 from napari_interp._kernels.sampling import ROUNDINGS
@@ -39,12 +39,10 @@ def widest_fit(terms: Array, low: Array, high: Array, start: Array) -> Array | N
         active = np.union1d(active, np.argsort(_slack(terms @ numbers, low, high))[:_ACTIVE])
         rows = np.vstack([terms[active], -terms[active]])
         limits = np.concatenate([high[active], -low[active]]) + 0.5
-        problem = (
-            np.column_stack([rows, np.ones(len(rows))])[np.isfinite(limits)],
-            limits[np.isfinite(limits)],
-        )
+        # The last unknown is the least slack, which is to be as large as it can.
+        rows, is_bound = np.column_stack([rows, np.ones(len(rows))]), np.isfinite(limits)
         bounds = [*zip(start - reach, start + reach), (-1, 0.5)]
-        solution = linprog(-np.eye(len(bounds))[-1], *problem, bounds=bounds)
+        solution = linprog(-np.eye(len(bounds))[-1], rows[is_bound], limits[is_bound], bounds=bounds)
         if not solution.success or solution.x[-1] < -_TIE:
             return None
         numbers = solution.x[:-1]
@@ -58,7 +56,7 @@ def bounds_of(voxels: Array, fits: Array) -> tuple[Array, Array]:
     return np.where(fits, voxels, np.inf).min(axis=1), np.where(fits, voxels, -np.inf).max(axis=1)
 
 
-def picking(axis: Axis, rows: Array, low: Array, high: Array) -> Axis | None:
+def picking(axis: AxisSteps, rows: Array, low: Array, high: Array) -> AxisSteps | None:
     """Give the axis the simplest line with which these rows copy voxels from `low` to `high`."""
     assert axis.line is not None
     widest = widest_fit(np.column_stack([np.ones(len(rows)), rows]), low, high, np.array(axis.line))

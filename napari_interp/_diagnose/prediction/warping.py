@@ -1,12 +1,14 @@
-"""Predict sampling at a grid, by turning the grid into input indices as the convention reads it."""
+"""Predict a warp, by turning its matrix or the grid into input indices, and sampling at those."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape, dtype_named, whole
 from napari_interp._diagnose.convention import ABRUPT_EDGES, Convention
-from napari_interp._diagnose.prediction.splines import extension, prefilter, spline_taps
+from napari_interp._diagnose.pipeline import Pipeline
+from napari_interp._diagnose.prediction.splines import extension, spline_prefilter, spline_taps
 from napari_interp._diagnose.scene import Scene, Site
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.job import Job
@@ -42,7 +44,7 @@ def _identity(scene: Scene, convention: Convention, site: Site) -> Array:
     return points @ theta[:, :-1].T + theta[:, -1]
 
 
-def grid_indices(scene: Scene, convention: Convention, site: Site) -> Array:
+def _grid_indices(scene: Scene, convention: Convention, site: Site) -> Array:
     """Give the (3, d, h, w) input indices that the grid stands for at a site."""
     assert scene.grid is not None
     grid = scene.grid[site.batch][site.index]
@@ -63,16 +65,24 @@ def grid_indices(scene: Scene, convention: Convention, site: Site) -> Array:
     return normalised.at(whole(grid.shape[:3]))
 
 
-def coefficients(scene: Scene, convention: Convention, site: Site) -> Array:
+def warp_indices(scene: Scene, pipeline: Pipeline, site: Site) -> list[Array]:
+    """Give for each axis of the input the indices at which a site of a warp reads."""
+    if not pipeline.matrix:
+        return list(_grid_indices(scene, pipeline.sampler, site))
+    z, y, x = site.mesh
+    return [a * z + b * y + offset + c * x for a, b, c, offset in pipeline.matrix]
+
+
+def _coefficients(scene: Scene, pipeline: Pipeline, site: Site) -> Array:
     """Prefilter the source for a spline. That is a pass over every voxel, so the latest few are kept."""
-    edge, kept = extension(convention.edge), scene.prefiltered
-    fill = convention.fill if edge == "zeros" else 0.0
-    key = (convention.order, edge, fill)
+    order, edge, kept = pipeline.sampler.order, extension(pipeline.sampler.edge), scene.prefiltered
+    fill = pipeline.fill if edge == "zeros" else 0.0
+    key = (order, edge, fill)
     if key not in kept:
         while kept and len(kept) * scene.source.nbytes > _KEPT_BYTES:
             del kept[next(iter(kept))]
         tables = tuple(
-            prefilter(length, convention.order, _axis_edge(scene, axis, edge))
+            spline_prefilter(length, order, _axis_edge(scene, axis, edge))
             for axis, length in enumerate(scene.lengths)
         )
         operator = separable(tables, scene.source.dtype, method="matrix", backend="auto", fill=fill)
@@ -85,27 +95,29 @@ def _axis_edge(scene: Scene, axis: int, edge: str) -> str:
     return edge if axis >= 3 - scene.axes else "mirror"
 
 
-def _spline_at(scene: Scene, convention: Convention, site: Site, index: Array) -> Array:
+def _spline_at(scene: Scene, pipeline: Pipeline, site: Site, indices: Sequence[Array]) -> Array:
+    order, edge = pipeline.sampler.order, pipeline.sampler.edge
     taps = [
-        spline_taps(index[axis].ravel(), length, convention.order, _axis_edge(scene, axis, convention.edge))
+        spline_taps(indices[axis].ravel(), length, order, _axis_edge(scene, axis, edge))
         for axis, length in enumerate(scene.lengths)
     ]
-    block = coefficients(scene, convention, site)
-    values = load("auto").blend_taps(block, taps, convention.fill, block.dtype)
-    return values.reshape(len(block), *index.shape[1:])
+    block = _coefficients(scene, pipeline, site)
+    values = load("auto").blend_taps(block, taps, pipeline.fill, block.dtype)
+    return values.reshape(len(block), *indices[0].shape)
 
 
-def sample_site(scene: Scene, convention: Convention, site: Site, index: Array) -> Array:
-    """Sample the channels of a site at these (3, d, h, w) input indices."""
+def warp_at(scene: Scene, pipeline: Pipeline, site: Site, indices: Sequence[Array]) -> Array:
+    """Sample the channels of a site at these input indices, which are (d, h, w) for each axis."""
+    convention = pipeline.sampler
     if convention.kernel == "spline":
-        return _spline_at(scene, convention, site, index)
+        return _spline_at(scene, pipeline, site, indices)
     assert convention.kernel in ("nearest", "linear", "cubic")
     sampling = Sampling(convention.kernel, convention.edge, convention.rounding, convention.cubic_a)
     if sampling.reach == 1 and sampling.edge in ABRUPT_EDGES:
         # Once folded, every position is inside or NaN, and the engine's quick path for "border" will do.
-        index = np.stack([fold(along, length, sampling) for along, length in zip(index, scene.lengths)])
+        indices = [fold(along, length, sampling) for along, length in zip(indices, scene.lengths)]
         sampling = replace(sampling, edge="border")
-    source, shape = scene.source[site.batch, site.channels], index.shape[1:]
-    positions, dtype = GivenPositions(tuple(index), shape), source.dtype
-    operator = Points(positions, scene.lengths, dtype, dtype, sampling, "auto", convention.fill)
+    source = scene.source[site.batch, site.channels]
+    positions, dtype = GivenPositions(tuple(indices), indices[0].shape), source.dtype
+    operator = Points(positions, scene.lengths, dtype, dtype, sampling, "auto", pipeline.fill)
     return Job(operator, source, dtype).compute(threads=1)

@@ -25,7 +25,9 @@ def repeats_at_ends(rows: Array) -> tuple[int, int]:
 
 def _busy_rows(rows: Array) -> slice:
     """Leave out the rows at each end that are constant, or that repeat their neighbour."""
-    low, high = (count - (np.ptp(end) != 0) for count, end in zip(repeats_at_ends(rows), (rows[0], rows[-1])))
+    low, high = repeats_at_ends(rows)
+    # Of rows that repeat and are not constant, the innermost is real.
+    low, high = low - int(np.ptp(rows[0]) != 0), high - int(np.ptp(rows[-1]) != 0)
     return slice(low, len(rows) - high) if low + high <= len(rows) - 2 else slice(0, len(rows))
 
 
@@ -38,16 +40,18 @@ def _block_means(values: Array, axis: int, factor: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Level:
+    """A volume at one resolution."""
+
     values: Array
     to_fine: Array
-    """This is the 4x4 matrix from its indices to the volume's."""
+    """The 4x4 matrix from the level's indices to the volume's."""
 
     @property
     def shape(self) -> Array:
         return np.array(self.values.shape)
 
     def at(self, indices: Array) -> Array:
-        """Sample it linearly at (3, ...) indices."""
+        """Sample the level linearly at (3, ...) indices."""
         from scipy.ndimage import map_coordinates
 
         return map_coordinates(self.values, indices, order=1, mode="nearest")
@@ -84,6 +88,7 @@ class Pyramid:
         values, to_fine = view_of(self.values, self.busy) if self.is_trimmed else self.values, np.eye(4)
         for axis, part in enumerate(self.busy):
             factor = max(round((part.stop - part.start) / side), 1) if side else 1
-            to_fine[axis, axis], to_fine[axis, 3] = factor, (factor - 1) / 2 + part.start * self.is_trimmed
+            start = part.start if self.is_trimmed else 0
+            to_fine[axis, axis], to_fine[axis, 3] = factor, start + (factor - 1) / 2
             values = _block_means(values, axis, factor) if factor > 1 else values
         return Level(gaussian_filter(values, _BLUR, mode="nearest") if side else values, to_fine)

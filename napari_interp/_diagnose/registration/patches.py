@@ -10,11 +10,11 @@ from itertools import permutations, product
 import numpy as np
 
 from napari_interp._core.arrays import Array, Box, Shape, box_middle, box_shape
-from napari_interp._diagnose.pipelines.registration import Pair, Rough
+from napari_interp._diagnose.registration.fitting import LevelPair, Rough
 from napari_interp._spatial.geometry import matrix_from
 
 PATCH_RADIUS = {3: 3.6, 2: 6.0, 1: 12.0}
-"""By the number of axes. A larger patch is surer, but needs a turn and a scale that are nearer the truth."""
+"""The radius for each number of axes. A larger patch is surer, but needs a nearer turn and scale."""
 _GUESSES = {3: 3000, 2: 600, 1: 100}
 _MOST_PLACES = 3000
 _MOST_DEGREES = 36
@@ -44,7 +44,7 @@ def all_free(live: Shape) -> Array:
 
 
 def aligned_free(live: Shape, turn: Array) -> Array:
-    """Do the same for a fit that keeps the axes apart, in this orientation."""
+    """Mark the entries that a fit may change if it keeps the axes apart, in this orientation."""
     return all_free(live) & np.column_stack([turn != 0, np.ones(3, bool)])
 
 
@@ -90,7 +90,7 @@ def _turned(live: Shape, lengths: Array, counts: Array, random: np.random.Genera
 def _ball(live: Shape, shape: Array) -> Array:
     """Give the (3, count) offsets of a patch."""
     radius = PATCH_RADIUS[len(live)]
-    reaches = [min(int(radius), (shape[axis] - 1) // 2) * (axis in live) for axis in range(3)]
+    reaches = [min(int(radius), (shape[axis] - 1) // 2) if axis in live else 0 for axis in range(3)]
     offsets = np.array(list(product(*(range(-reach, reach + 1) for reach in reaches)))).T
     return offsets[:, np.linalg.norm(offsets, axis=0) <= radius]
 
@@ -125,7 +125,7 @@ def _distinct(order: Array, places: Array, turns: Array) -> Iterator[int]:
             yield guess
 
 
-def proposals(pair: Pair, live: Shape, source_box: Box, output_box: Box) -> Iterator[Rough]:
+def proposals(pair: LevelPair, live: Shape, source_box: Box, output_box: Box) -> Iterator[Rough]:
     """Give the likeliest matrices that keep the axes apart, and the likeliest rotations."""
     random, source, output = np.random.default_rng(0), pair.source, pair.output
     lengths, counts = np.array(box_shape(source_box)), np.array(box_shape(output_box))

@@ -8,17 +8,10 @@ from itertools import product
 import numpy as np
 
 from napari_interp._diagnose.judging.scoring import Score, Scorer
-from napari_interp._diagnose.pipeline import NO_LIMITS, Pipeline, Resizing, Warping
-from napari_interp._diagnose.prediction.axes import is_copied
-from napari_interp._diagnose.prediction.normalising import (
-    converted,
-    summaries,
-    with_constants,
-    with_measured_gains,
-)
-from napari_interp._diagnose.prediction.pipelines import only_copies
+from napari_interp._diagnose.pipeline import NO_LIMITS, Pipeline
+from napari_interp._diagnose.prediction.normalising import converted, summaries, with_constants, with_scaling
 from napari_interp._diagnose.scaling import STATISTICS, Scaling, Stage
-from napari_interp._diagnose.search.fitting import significant
+from napari_interp._diagnose.search.fitting import shorter, significant
 
 UNEXPLAINED_NUMBERS = (
     "Its gain, offset or limits are not round numbers. If the tool takes them from the data, they hold only "
@@ -41,6 +34,7 @@ def _has_typed_gain(pipeline: Pipeline) -> bool:
 
 
 def has_unexplained_numbers(pipeline: Pipeline) -> bool:
+    """Whether a gain, an offset or a limit is neither a known statistic nor a round number."""
     values = pipeline.values
     if values.scaling:
         return not all(map(_is_typed, values.before + values.after))
@@ -50,39 +44,33 @@ def has_unexplained_numbers(pipeline: Pipeline) -> bool:
     return not (_has_typed_gain(pipeline) and all(_is_typed(*spellings) for spellings in limits))
 
 
-def _stages(geometry: Resizing | Warping) -> Iterator[Stage]:
+def _stages(pipeline: Pipeline) -> list[Stage]:
     """List the stages at which the values are not just those of the stage before."""
-    yield "input"
-    if isinstance(geometry, Warping):
-        yield "resized"
-        return
-    axes = geometry.axes
-    if any(axis.window[0] > 0 or axis.window[1] < axis.length for axis in axes):
-        yield "window"
-    if any(axis.is_padded_before for axis in axes):
-        yield "padded"
-    if not all(map(is_copied, axes)):
-        yield "resized"
-    if any(axis.first > 0 or axis.first + axis.size < axis.count for axis in axes):
-        yield "kept"
-    if any(axis.is_padded_after for axis in axes):
-        yield "result"
+    axes = pipeline.axes
+    changes: dict[Stage, bool] = {
+        "input": True,
+        "window": any(axis.before.crops for axis in axes),
+        "padded": any(axis.before.pads for axis in axes),
+        "resized": not axes or not all(axis.is_copied for axis in axes),
+        "kept": any(axis.after.crops for axis in axes),
+        "result": any(axis.after.pads for axis in axes),
+    }
+    return [stage for stage in changes if changes[stage]]
 
 
 def _shortened(value: float, doubt: float) -> float:
-    shorter = [0.0, *(significant(value, digits) for digits in range(1, 9))]
-    return next((short for short in shorter if abs(short - value) <= doubt), value)
+    return next((short for short in (0.0, *shorter(value)) if abs(short - value) <= doubt), value)
 
 
-def _placements(pipeline: Pipeline, closeness: float) -> Iterator[Pipeline]:
+def _placements(pipeline: Pipeline, closeness: float) -> Iterator[tuple[Pipeline, Scaling]]:
     """Put a scaling at each stage, with each constant in the units that the values have at its step."""
     gain, offset = pipeline.values.gains[0], pipeline.values.offsets[0]
     # A limit was itself shortened in other units, so it is less sure than the gain.
     doubt = min(5 * closeness, _CLOSE_IF_ROUNDED) * (1 + abs(offset))
-    for stage, precedes_clip in product(_stages(pipeline.geometry), (False, True)):
+    for stage, precedes_clip in product(_stages(pipeline), (False, True)):
         scaling = Scaling("standard", stage, precedes_clip)
         placed = pipeline.with_values(scaling=scaling)
-        if precedes_clip and not scaling.is_early and only_copies(pipeline.geometry):
+        if precedes_clip and not scaling.is_early and pipeline.only_copies:
             # Where voxels are only copied the clip was put first, though it may as well come last.
             after = tuple(_shortened(limit * gain + offset, doubt) for limit in placed.values.before)
             placed = placed.with_values(before=NO_LIMITS, after=after)
@@ -95,22 +83,20 @@ def _placements(pipeline: Pipeline, closeness: float) -> Iterator[Pipeline]:
         )
         # One constant cannot be converted for several gains.
         if len(pipeline.values.gains) == 1 or written == placed:
-            yield written
+            yield written, scaling
 
 
-def _with_statistics(scorer: Scorer, score: Score[Pipeline]) -> list[Pipeline]:
+def _with_statistics(scorer: Scorer, score: Score) -> list[Pipeline]:
     """Give the pipelines whose scaling gives the fitted gain and offset, the nearest first."""
     fitted, precision = score.guess.values, score.precision
     if not fitted.rescales or min(fitted.gains) <= 0:
         return []
     closeness = _CLOSE_IF_ROUNDED if precision.rounds else _CLOSE
     distances = {}
-    for placed in _placements(score.guess, closeness):
-        measured, place = summaries(scorer.scene, placed), placed.values.scaling
-        assert place is not None
+    for placed, scaling in _placements(score.guess, closeness):
+        measured = summaries(scorer.scene, placed, scaling)
         for name in STATISTICS:
-            scaling = Scaling(name, place.stage, place.precedes_clip)
-            trial = with_measured_gains(placed.with_values(scaling=scaling), measured)
+            trial = with_scaling(placed, replace(scaling, statistic=name), measured)
             gain_errors = np.divide(trial.values.gains, fitted.gains) - 1
             offset_errors = np.subtract(trial.values.offsets, fitted.offsets) / (1 + np.abs(fitted.offsets))
             distance = np.abs([gain_errors, offset_errors]).max()
@@ -119,11 +105,11 @@ def _with_statistics(scorer: Scorer, score: Score[Pipeline]) -> list[Pipeline]:
     return sorted(distances, key=distances.__getitem__)
 
 
-def readings_of(scorer: Scorer, score: Score[Pipeline]) -> list[Pipeline]:
+def readings_of(scorer: Scorer, score: Score) -> list[Pipeline]:
     """Give the pipelines that this data cannot tell from a fitted one, the likeliest first."""
-    pipeline, fill = score.guess, score.guess.geometry.fill
+    pipeline, fill = score.guess, score.guess.fill
     is_minimum = fill not in _TYPED_FILLS and np.isclose(fill, scorer.scene.ranges[0].min(), 1e-6, 0)
-    if isinstance(pipeline.geometry, Warping) and is_minimum:
+    if pipeline.matrix and is_minimum:
         pipeline = pipeline.with_values(fills_with_minimum=True)
     from_data = _with_statistics(scorer, replace(score, guess=pipeline))
     if from_data and not _has_typed_gain(pipeline):
