@@ -63,9 +63,8 @@ def likeliest_intent(scene: Scene, nearest: Pipeline, fault: Findings) -> Pipeli
         return nearest
     if scene.grid is None:
         return plain(scene, Convention("linear", rule if rule == "align_corners" else "half_pixel"))
-    return plain(
-        scene, Convention("linear", rule, edge if edge in ("border", "mirror", "symmetric") else "zeros")
-    )
+    is_pytorchs = edge in ("border", "mirror", "symmetric")
+    return plain(scene, Convention("linear", rule, edge if is_pytorchs else "zeros"))
 
 
 def _call_for(given: Given, guess: Pipeline) -> Call | None:
@@ -74,9 +73,8 @@ def _call_for(given: Given, guess: Pipeline) -> Call | None:
     if given.grid is None:
         options = next(interpolate_options(shapes, convention, guess.fill), None)
         if options and not guess.factors:
-            return make_call(
-                interpolate, bound(interpolate, (given.source, shapes.counts), options), shapes.counts
-            )
+            arguments = bound(interpolate, (given.source, shapes.counts), options)
+            return make_call(interpolate, arguments, shapes.counts)
         return None
     is_other_grid = convention.zyx or convention.identity or convention.coordinates == "voxels"
     if (options := grid_options(guess)) and not is_other_grid and shapes.axes > 1:

@@ -59,7 +59,7 @@ class Convention:
 
     @property
     def is_area(self) -> bool:
-        """Whether it is an area resize as tools offer one, with no choice of positions or edge rule."""
+        """Whether this is an area resize as tools offer one, with no choice of positions or edge rule."""
         return replace(self, antialias="") in (POOLED, BOX)
 
     def with_kernel(self, other: "Convention", **changes: Any) -> "Convention":

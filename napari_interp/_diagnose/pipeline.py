@@ -113,7 +113,7 @@ class AxisSteps:
 
     @property
     def is_absent(self) -> bool:
-        """Whether it has one voxel throughout, as the axis that makes an image a volume has."""
+        """Whether the axis has one voxel throughout, as the axis that makes an image a volume has."""
         return self.length == self.width == self.count == self.size == 1
 
     def with_factor(self, factor: float | None) -> "AxisSteps":
@@ -189,7 +189,7 @@ class Pipeline:
     """A resize is stored as bytes after each axis, as Pillow and PyTorch do with uint8."""
     values: ValueSteps = ValueSteps()
     is_fitted: bool = False
-    """Its steps were read from the rounded output, so it is allowed a little more error."""
+    """Whether the steps were read from the rounded output, so that a little more error is allowed."""
 
     @property
     def conventions(self) -> list[Convention]:
@@ -202,12 +202,9 @@ class Pipeline:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is one call of a resize or of a grid sampler, with no steps around it."""
-        if (
-            self.matrix
-            or self.values != ValueSteps()
-            or self.own_range not in ((), EACH_VOLUME, WHOLE_TENSOR)
-        ):
+        """Whether the pipeline is one call of a resize or of a grid sampler, with no steps around it."""
+        is_clipped_by_slice = self.own_range not in ((), EACH_VOLUME, WHOLE_TENSOR)
+        if self.matrix or self.values != ValueSteps() or is_clipped_by_slice:
             return False
         return all(
             replace(axis, factor=None, ties=()) == whole_axis(place, axis.length, axis.size, self.convention)
@@ -265,9 +262,9 @@ class Pipeline:
         return self.with_conventions([convention] * 3)
 
     def varied(self, **changes: Any) -> "Pipeline":
-        """Change some attributes of its one convention."""
+        """Change some attributes of the one convention that the pipeline follows."""
         return self.following(replace(self.convention, **changes))
 
     def between(self, lengths: Shape, counts: Shape) -> "Pipeline":
-        """Make it a whole resize between these (D, H, W), with no factors and no ties."""
+        """Make the pipeline a whole resize between these (D, H, W), with no factors and no ties."""
         return replace(self, axes=tuple(map(whole_axis, range(3), lengths, counts, [self.convention] * 3)))

@@ -93,10 +93,6 @@ class Scene:
         """The lowest and highest value of each volume, (N, C) each."""
         return np.fmin.reduce(self.source, axis=(2, 3, 4)), np.fmax.reduce(self.source, axis=(2, 3, 4))
 
-    @property
-    def is_constant(self) -> bool:
-        return bool(np.array_equal(*self.ranges))
-
     def undefined(self, site: Site) -> Array:
         """Mark the voxels of a site that have a NaN or infinite coordinate, for which tools differ."""
         if self.grid is None:

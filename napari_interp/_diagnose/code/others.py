@@ -1,5 +1,6 @@
 """A plain resize or grid sampler as calls of PyTorch, ONNX Runtime, SciPy, scikit-image and SimpleITK."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -86,9 +87,7 @@ def _pytorch_resize(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
 
 
 def _onnx(node: str, names: str, attributes: dict[str, Any], feeds: dict[str, str], types: str) -> str:
-    listed = ", ".join(f"{key}={value!r}" for key, value in without_none(attributes).items()).replace(
-        "'", '"'
-    )
+    listed = ", ".join(f"{key}={json.dumps(value)}" for key, value in without_none(attributes).items())
     graph = f"g ({types}) => (float[] y) {{y = {node}<{listed}>({names})}}"
     model = f'<ir_version: 9, opset_import: ["": 20]> {graph}'
     inputs = ", ".join(f"{name!r}: {code}" for name, code in feeds.items())
@@ -137,16 +136,11 @@ def _v(shapes: Shapes) -> str:
 def zoom_code(shapes: Shapes, guess: Pipeline, module: str = "scipy") -> Iterator[str]:
     """Write a resize as a `zoom` with SciPy's arguments, if it is one."""
     options, rule = scipy_options(guess.convention, guess.fill), guess.convention.coordinates
-    if (
-        options
-        and rule in ("half_pixel", "align_corners")
-        and not (guess.factors or guess.own_range or guess.in_bytes)
-    ):
+    has_more = guess.factors or guess.own_range or guess.in_bytes
+    if options and rule in ("half_pixel", "align_corners") and not has_more:
         zoom = f"np.divide({literal(shapes.counts)}, v.shape)"
-        yield each_volume(
-            shapes,
-            call(f"{module}.ndimage.zoom", _v(shapes), zoom, **options, grid_mode=rule == "half_pixel"),
-        )
+        options["grid_mode"] = rule == "half_pixel"
+        yield each_volume(shapes, call(f"{module}.ndimage.zoom", _v(shapes), zoom, **options))
 
 
 def _skimage_resize(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
@@ -212,16 +206,11 @@ def _common_grid_options(shapes: Shapes, guess: Pipeline) -> dict[str, Any] | No
     """Give the options of `grid_sample`, if PyTorch and ONNX have them too and can read the grid."""
     convention, options = guess.sampler, grid_options(guess)
     is_flow = convention.identity and shapes.grid != "theta"
-    if (
-        not options
-        or "fill" in options
-        or "rounding" in options
-        or is_flow
-        or convention.coordinates == "voxels"
-    ):
+    if not options or is_flow or convention.coordinates == "voxels":
         return None
-    is_common = options["mode"] != "spline" and options["padding_mode"] in ("zeros", "border", "reflection")
-    return options if is_common else None
+    if "fill" in options or "rounding" in options or options["mode"] == "spline":
+        return None
+    return options if options["padding_mode"] in ("zeros", "border", "reflection") else None
 
 
 def _pytorch_grid(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
@@ -234,9 +223,8 @@ def _pytorch_grid(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
     lines = [f"source = torch.tensor({source})", f"points = torch.tensor({points}).to(source.dtype)"]
     if shapes.grid == "theta":
         size, aligned = (*shapes.leading, *shapes.counts), convention.identity == "centres"
-        lines.append(
-            f"points = {call('torch.nn.functional.affine_grid', 'points', size, align_corners=aligned)}"
-        )
+        made = call("torch.nn.functional.affine_grid", "points", size, align_corners=aligned)
+        lines.append(f"points = {made}")
     yield "\n".join([*lines, setting_y("torch.nn.functional.grid_sample", "source", "points", **options)])
 
 

@@ -50,9 +50,8 @@ def _convolution_lines(shapes: Shapes, guess: Convolving, has_bias: bool) -> lis
     lines, padding, mode = [], guess.before, _CONV_PADDINGS.get(guess.edge)
     if not guess.is_padded_evenly or guess.edge not in _CONV_PADDINGS or guess.fill:
         widths = ((0, 0), (0, 0), *zip(guess.before, guess.after))
-        padded = call(
-            "np.pad", source, widths, mode=NUMPY_PADDINGS[guess.edge], constant_values=guess.fill or None
-        )
+        fill = guess.fill or None
+        padded = call("np.pad", source, widths, mode=NUMPY_PADDINGS[guess.edge], constant_values=fill)
         lines = [f"padded = {padded}"]
         source, padding, mode = "padded", (0, 0, 0), None
     arrays = [source, weight, "bias"] if has_bias and not guess.drops_bias else [source, weight]

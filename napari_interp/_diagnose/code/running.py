@@ -71,7 +71,7 @@ class _CodeCheck:
             scope[layout.name] = layout.from_usual(scope[layout.name])
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                exec(snippet.text, scope)
+                exec(_for_user(snippet, self.replay), scope)
             result = as_array("y", scope["y"])
         except Exception:
             # Whatever a library has against a call, it is not one to print.
@@ -86,13 +86,12 @@ class _CodeCheck:
         """Whether a result is as expected, allowing for float32 positions and for the last rounding."""
         precision, expected = self.replay.precision, expected.astype(np.float64)
         finite = expected[np.isfinite(expected)] if np.isfinite(expected).any() else np.zeros(1)
-        allowed = (1e-4 + 4e-7 * sum(self.replay.shapes.lengths)) * np.ptp(finite) + 1e-5 * np.abs(
-            finite
-        ).max()
+        spread, largest = np.ptp(finite), np.abs(finite).max()
+        allowed = (1e-4 + 4e-7 * sum(self.replay.shapes.lengths)) * spread + 1e-5 * largest
         if precision.integers:
             allowed += 2 if precision.coarse else 1
         elif precision.rounds:
-            allowed += 4 * eps_of(precision.rounded) * np.abs(finite).max()
+            allowed += 4 * eps_of(precision.rounded) * largest
         if isinstance(guess := self.replay.guess, Pipeline) and guess.values.integers:
             # A sample near a tie may be made whole the other way.
             allowed += max(map(abs, guess.values.gains))
@@ -114,15 +113,15 @@ def _our_snippets(replay: Replay) -> Iterator[Snippet]:
         yield Snippet(OURS, (*first, *lines, *last))
 
 
-def _for_user(snippet: Snippet, replay: Replay) -> Snippet:
-    """Make a snippet take the arrays as the user has them."""
+def _for_user(snippet: Snippet, replay: Replay) -> str:
+    """Write a snippet so that it takes the arrays as the user has them."""
     lines = (*(layout.line for layout in replay.layouts), *snippet.lines)
     added, dropped = (", ".join([word] * replay.added) for word in ("None", "0"))
     if replay.added:
         # The user's own x stays as it is. In the text of an ONNX model, x is the model's own name.
         renamed = (line if line.startswith("model = ") else _X.sub("batch", line) for line in lines)
         lines = (f"batch = x[{added}]", *renamed, f"y = y[{dropped}]")
-    return replace(snippet, lines=lines)
+    return replace(snippet, lines=lines).text
 
 
 def _smaller(replay: Replay, guess: Pipeline) -> list[tuple[Shapes, Pipeline]]:
@@ -144,8 +143,8 @@ def _smaller(replay: Replay, guess: Pipeline) -> list[tuple[Shapes, Pipeline]]:
 
 def _our_code(replay: Replay, check: _CodeCheck) -> str:
     for snippet, tried in zip(_our_snippets(replay), _our_snippets(check.replay)):
-        if check.is_reproduced_by(_for_user(tried, replay)):
-            return _for_user(snippet, replay).text
+        if check.is_reproduced_by(tried):
+            return _for_user(snippet, replay)
     return _FALLBACK.format(", grid" if replay.shapes.grid else "")
 
 
@@ -162,8 +161,6 @@ def checked_code(replay: Replay) -> dict[str, str]:
     for snippet, *versions in zip(*starmap(snippets_of_others, [(replay.shapes, guess), *small])):
         if snippet.tool in code or not all(map(find_spec, MODULES[snippet.tool])):
             continue
-        if all(
-            check.is_reproduced_by(_for_user(version, replay)) for check, version in zip(checks, versions)
-        ):
-            code[snippet.tool] = _for_user(snippet, replay).text
+        if all(check.is_reproduced_by(version) for check, version in zip(checks, versions)):
+            code[snippet.tool] = _for_user(snippet, replay)
     return code

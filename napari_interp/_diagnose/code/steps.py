@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -72,11 +71,9 @@ def _crop(cuts: list[Cut]) -> list[str]:
 def _pad(own: Sequence[AxisSteps], cuts: list[Cut], constant: float) -> Iterator[str]:
     """Pad each axis where its cut reaches outside it. A constant goes last, so that it fills the corners."""
     for pad in sorted({axis.pad for axis, cut in zip(own, cuts) if cut.pads}, key=lambda pad: pad == "zeros"):
-        widths = [cut.padding if axis.pad == pad else (0, 0) for axis, cut in zip(own, cuts)]
+        widths = (0, 0), (0, 0), *(cut.padding if axis.pad == pad else (0, 0) for axis, cut in zip(own, cuts))
         filled = constant if pad == "zeros" and constant else None
-        yield setting_y(
-            "np.pad", "y", ((0, 0), (0, 0), *widths), mode=NUMPY_PADDINGS[pad], constant_values=filled
-        )
+        yield setting_y("np.pad", "y", widths, mode=NUMPY_PADDINGS[pad], constant_values=filled)
 
 
 def _along_axis(own: Sequence[AxisSteps], place: int, fill: float, shapes: Shapes) -> Iterator[str]:
@@ -124,10 +121,9 @@ def _resizes(shapes: Shapes, guess: Pipeline) -> Iterator[list[str]]:
     if len(conventions) == 1 and not any(axis.line or axis.ties for axis in resized.values()):
         shrinks = shapes.shrinks if guess.is_plain else any(axis.count < axis.width for axis in own)
         cut = replace(shapes, counts=tuple(axis.count for axis in own), shrinks=shrinks)
-        for options, target in product(
-            interpolate_options(cut, conventions.pop(), guess.fill), targets(cut, guess)
-        ):
-            yield [setting_y("functional.interpolate", "y", **target, **options)]
+        for options in interpolate_options(cut, conventions.pop(), guess.fill):
+            for target in targets(cut, guess):
+                yield [setting_y("functional.interpolate", "y", **target, **options)]
     yield [line for place in resized for line in _along_axis(own, place, guess.fill, shapes)]
 
 
@@ -150,9 +146,8 @@ def _own_range(shapes: Shapes, guess: Pipeline) -> tuple[list[str], list[str]]:
 
 def _rescale(values: ValueSteps, shapes: Shapes) -> str:
     if values.scaling:
-        over = (
-            [f"{literal(tuple(range(2, 2 + shapes.axes)))}, keepdims=True"] if len(values.gains) > 1 else []
-        )
+        spatial = literal(tuple(range(2, 2 + shapes.axes)))
+        over = [f"{spatial}, keepdims=True"] if len(values.gains) > 1 else []
         measures = {name: call(f"y.{name}", *over) for name in ("mean", "std", "min", "max")}
         formula = STATISTICS[values.scaling.statistic].code
         return f"y = {formula.format(**measures, unbiased_std=call('y.std', *over, ddof=1))}"
@@ -191,9 +186,8 @@ def _warp_lines(shapes: Shapes, guess: Pipeline) -> Iterator[list[str]]:
     after = _at("resized", values, shapes)
     if options := scipy_options(convention, fill):
         source = "v" if convention.picks else as_floats(shapes, "v")
-        warp = call(
-            "napari_interp.ndimage.affine_transform", source, "matrix", output_shape=shapes.counts, **options
-        )
+        options = {"output_shape": shapes.counts, **options}
+        warp = call("napari_interp.ndimage.affine_transform", source, "matrix", **options)
         matrix = literal(np.array(guess.matrix)[own, own])
         yield [f"matrix = {matrix}", f"y = np.array([[{warp} for v in item] for item in y])", *after]
     as_volume, as_image = ("[:, :, None]", "[:, :, 0]") if shapes.axes == 2 else ("", "")

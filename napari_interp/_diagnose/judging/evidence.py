@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape, dtype_named, is_float
 from napari_interp._core.threads import Progress
+from napari_interp._core.values import spread_sample
 from napari_interp._diagnose.convention import ABRUPT_EDGES, INTEGER_RULES, Footprint, Precision
 from napari_interp._diagnose.judging.tolerance import Tolerance
 from napari_interp._diagnose.pipeline import Pipeline
@@ -147,14 +148,9 @@ def gather_evidence(source: Array, output: Array, grid: Array | None) -> Evidenc
     return Evidence(scene, as_5d(output), levels, Tolerance(scene))
 
 
-def _thinned(output: Array, most: int) -> Array:
-    """Take at most this many of the values, evenly spaced."""
-    return output.flat[:: output.size // most + 1]
-
-
 def holds(output: Array, dtype: DType) -> bool:
     """Whether `dtype` can hold every value exactly. A few are tried first, which usually settles it."""
-    for values in (_thinned(output, 4096), output):
+    for values in (spread_sample(output, 4096), output):
         with np.errstate(invalid="ignore", over="ignore"):
             converted = values.astype(dtype).astype(values.dtype)
         if not ((converted == values) | np.isnan(values)).all():
@@ -164,7 +160,7 @@ def holds(output: Array, dtype: DType) -> bool:
 
 def has_many_values(output: Array) -> bool:
     """Whether an output has so many distinct values that they do not all fit a narrow type by chance."""
-    return len(np.unique(_thinned(output, 2**20))) >= FEWEST_VALUES
+    return len(np.unique(spread_sample(output, 2**20))) >= FEWEST_VALUES
 
 
 def _divisor(source: Array, output: Array) -> float:

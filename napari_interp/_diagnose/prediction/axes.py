@@ -149,10 +149,8 @@ def _kernel_table(axis: AxisSteps, rows: Array) -> AxisWeights:
     if kernel == "box":
         return sampled(indices, length, Sampling("area", edge, stretch=step))
     stretch = max(step, 1.0) if convention.antialias == "widened" else 1.0
-    sampling = Sampling(
-        kernel, edge, convention.rounding, convention.cubic_a, stretch, lobes=convention.order
-    )
-    return sampled(indices, length, sampling)
+    rounding, cubic_a, lobes = convention.rounding, convention.cubic_a, convention.order
+    return sampled(indices, length, Sampling(kernel, edge, rounding, cubic_a, stretch, lobes=lobes))
 
 
 def window_table(axis: AxisSteps, rows: Array) -> AxisWeights:

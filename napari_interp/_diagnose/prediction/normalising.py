@@ -38,9 +38,8 @@ def _measured_values(scene: Scene, pipeline: Pipeline, scaling: Scaling) -> Arra
     if scaling.stage == "input":
         return clipped(scene, values.before).source
     axes = tuple(_up_to(scaling.stage, axis) for axis in pipeline.axes)
-    earlier = replace(
-        pipeline, axes=axes, values=values, own_range=() if scaling.is_early else pipeline.own_range
-    )
+    own_range = () if scaling.is_early else pipeline.own_range
+    earlier = replace(pipeline, axes=axes, values=values, own_range=own_range)
     if axes:
         scene = Scene(scene.source, tuple(axis.size for axis in axes), None, scene.axes)
     return predict_all(scene, earlier, scene.source.dtype, np.asarray)

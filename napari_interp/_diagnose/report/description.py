@@ -147,9 +147,8 @@ def _rescale(values: ValueSteps) -> str:
         return f"{verb} so that the {measured} has {STATISTICS[values.scaling.statistic].words}"
     if is_per_volume:
         return "give each volume a gain and an offset of its own"
-    return _joined(
-        [f"multiply by {gain:.7g}" if gain != 1 else "", f"add {offset:.7g}" if offset else ""], " and "
-    )
+    multiply = f"multiply by {gain:.7g}" if gain != 1 else ""
+    return _joined([multiply, f"add {offset:.7g}" if offset else ""], " and ")
 
 
 def _at(stage: Stage, values: ValueSteps) -> list[str]:
@@ -179,9 +178,8 @@ def _pad(cut: Cut, edge: str, constant: float) -> str:
 def _resize(axis: AxisSteps, fill: float) -> str:
     if axis.is_copied:
         return ""
-    placing = (
-        "output i reading at {:.7g} + {:.7g} i".format(*axis.line) if axis.line else _rule(axis.convention)
-    )
+    start, step = axis.start_and_step
+    placing = f"output i reading at {start:.7g} + {step:.7g} i" if axis.line else _rule(axis.convention)
     return f"({_resize_words(axis.convention, [placing], len(axis.ties), fill)})"
 
 
@@ -231,11 +229,10 @@ def _warp_steps(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
 
 
 def _convolution(guess: Convolving) -> Iterator[str]:
-    yield (
-        f"convolution with the kernel flipped {along(guess.flipped)}"
-        if guess.flipped
-        else "cross-correlation"
-    )
+    if guess.flipped:
+        yield f"convolution with the kernel flipped {along(guess.flipped)}"
+    else:
+        yield "cross-correlation"
     padding = guess.before if guess.is_padded_evenly else f"{guess.before} before and {guess.after} after"
     yield f"stride {guess.stride}, dilation {guess.dilation}, padding {padding}"
     if guess.is_padded:

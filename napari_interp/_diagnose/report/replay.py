@@ -53,9 +53,8 @@ class Replay:
         lengths = shapes.in_3d(shape[2:])
         if not guess.factors:
             return guess.between(lengths, shapes.in_3d(shapes.counts))
-        return guess.between(lengths, tuple(map(_scaled_count, lengths, guess.axes))).with_factors(
-            guess.factors
-        )
+        counts = tuple(map(_scaled_count, lengths, guess.axes))
+        return guess.between(lengths, counts).with_factors(guess.factors)
 
     def _scene(self, guess: Pipeline, source: Array, grid: Any) -> tuple[Scene, Pipeline]:
         shapes, points = self.shapes, None
@@ -117,18 +116,9 @@ class Replay:
 
 
 def replay_of(given: Given, guess: Pipeline | Convolving, precision: Precision) -> Replay:
-    shapes, grid_dtype = shapes_of(given), None if given.grid is None else given.grid.dtype
-    return Replay(
-        guess,
-        precision,
-        shapes,
-        given.range,
-        given.added,
-        grid_dtype,
-        given.weight,
-        given.bias,
-        given.layouts,
-    )
+    grid_dtype = None if given.grid is None else given.grid.dtype
+    arguments = grid_dtype, given.weight, given.bias, given.layouts
+    return Replay(guess, precision, shapes_of(given), given.range, given.added, *arguments)
 
 
 def _scaled_count(length: int, diagnosed: AxisSteps) -> int:

@@ -104,9 +104,8 @@ class Beam:
         for score in ranked:
             if score.loss <= 2 * ranked[0].loss:
                 one = score.guess.convention
-                families.setdefault(
-                    (one.kernel, one.coordinates, one.antialias, one.zyx, one.identity), score.guess
-                )
+                family = one.kernel, one.coordinates, one.antialias, one.zyx, one.identity
+                families.setdefault(family, score.guess)
         # The two lowest distinct losses lead too. Going from worst to best keeps the best of each loss.
         by_loss = {f"{score.loss:.4g}": score.guess for score in reversed(ranked[:12])}
         lowest = list(reversed(by_loss.values()))[:2]

@@ -49,9 +49,8 @@ def _antialiases_as_a_tool(scene: Scene, guess: Pipeline) -> bool:
     convention = guess.convention
     kernel, edge = convention.kernel, convention.edge
     if convention.antialias == "widened":
-        return (
-            kernel in _WIDENED_KERNELS and edge in _WIDENED_EDGES and (scene.shrinks or bool(guess.factors))
-        )
+        may_shrink = scene.shrinks or bool(guess.factors)
+        return may_shrink and kernel in _WIDENED_KERNELS and edge in _WIDENED_EDGES
     if convention.antialias == "erf":
         is_monais = convention.coordinates in ("half_pixel", "align_corners") and not guess.factors
         return is_monais and kernel == "linear" and edge == "border"

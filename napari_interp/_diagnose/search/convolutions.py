@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._diagnose.convolution import Convolving
-from napari_interp._diagnose.faults.convolver import NUMPY_PADDINGS, Convolver
+from napari_interp._diagnose.faults.convolver import NUMPY_PADDINGS, Convolver, flipped
 from napari_interp._diagnose.faults.simulation import Simulation, subsets
 from napari_interp._diagnose.faults.suspects.sampling import fitted_fill
 from napari_interp._diagnose.faults.trial import Trial
@@ -19,7 +19,7 @@ from napari_interp._diagnose.progress import Tick
 _LONGEST_DILATION = 6
 _MOST_PER_AXIS, _MOST_PLACINGS = 24, 800
 _FIRST_PLACINGS = 24
-"""This many of the commonest placings are always tried, to find all that the data cannot tell apart."""
+"""The number of common placings that are always tried, to find all that the data cannot tell apart."""
 _LEADERS = 6
 
 
@@ -82,7 +82,13 @@ class ConvolutionSearch:
         return [(guess, losses[guess] == 0) for guess in sorted(losses, key=losses.__getitem__)]
 
     def simulation(self, guess: Convolving) -> Simulation:
-        return Simulation(guess.on(self.plain.source, self.plain.weight, self.plain.bias), self.shape)
+        """Give the plain convolver a guess's settings. Setting one up anew would copy the weight."""
+        plain, counts = self.plain, self.shape[2:]
+        weight = flipped(plain.weight, guess.flipped)
+        bias = np.zeros_like(plain.bias) if guess.drops_bias else plain.bias
+        core = replace(plain, weight=weight, bias=bias, edges=(guess.edge,) * 3, fill=guess.fill)
+        core = replace(core, stride=guess.stride, dilation=guess.dilation, before=guess.before, counts=counts)
+        return Simulation(core, self.shape)
 
     @cached_property
     def _few(self) -> Trial:

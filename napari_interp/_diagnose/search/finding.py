@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
 
+import numpy as np
+
 from napari_interp._core.arrays import Array
 from napari_interp._diagnose.given import Given
 from napari_interp._diagnose.judging.evidence import Discrepancy, Evidence
@@ -89,7 +91,8 @@ def find_with_steps(evidence: Evidence, interest: Array, given: Given, tick: Tic
     scene = evidence.scene
     if scene.grid is not None or math.prod(scene.counts) < _FEWEST_VOXELS:
         return None
-    if scene.is_constant or not interest.any():
+    is_input_constant = np.array_equal(*scene.ranges)
+    if is_input_constant or not interest.any():
         return None
     target, nearest = make_target(evidence, interest, tick), None
     for start in _starts(target, given):

@@ -35,11 +35,8 @@ def rules_with_factors(scene: Scene) -> list[str]:
 def _rules(scene: Scene, has_factors: bool = False) -> list[str]:
     if scene.grid is not None:
         return ["faces", "centres"] if scene.theta is not None else ["faces", "centres", "voxels"]
-    return [
-        *_plain_rules(scene),
-        "align_corners",
-        "half_pixel_symmetric" if has_factors else "pytorch_corners",
-    ]
+    extra = "half_pixel_symmetric" if has_factors else "pytorch_corners"
+    return [*_plain_rules(scene), "align_corners", extra]
 
 
 def _has_component_order(scene: Scene) -> bool:
@@ -60,10 +57,8 @@ def seeds(scorer: Scorer, as_flow: bool = False) -> Iterator[Pipeline]:
     scene, nearest = scorer.scene, NEAREST["round_half_even"]
     if scene.grid is not None:
         # A grid may lie on ties throughout, where float32 decides every voxel.
-        first_kernels = nearest, replace(nearest, arithmetic="pytorch"), LINEAR, CUBICS[0]
-        for reading, edge, kernel in product(
-            grid_readings(scene, as_flow), ("zeros", "border"), first_kernels
-        ):
+        first = nearest, replace(nearest, arithmetic="pytorch"), LINEAR, CUBICS[0]
+        for reading, edge, kernel in product(grid_readings(scene, as_flow), ("zeros", "border"), first):
             yield reading.following(reading.convention.with_kernel(kernel, edge=edge))
         return
     for rule in _rules(scene):

@@ -20,9 +20,8 @@ _MOST_VOLUMES = 1024
 def finished(target: Target, pipeline: Pipeline) -> Score:
     """Score the first way to finish a pipeline that fits, or else the pipeline as it is."""
     scorer = target.scorer
-    trials = chain(
-        _own_ranges(pipeline), _clip_moved_first(pipeline), [pipeline], _made_whole(target, pipeline)
-    )
+    clipped_otherwise = chain(_own_ranges(pipeline), _clip_moved_first(pipeline))
+    trials = chain(clipped_otherwise, [pipeline], _made_whole(target, pipeline))
     score = next((score for score in map(scorer.score, trials) if score.fits), None)
     if score is None:
         return scorer.score(numbers.shortened(scorer, pipeline))
@@ -33,10 +32,8 @@ def finished(target: Target, pipeline: Pipeline) -> Score:
 
 def unfinished(pipeline: Pipeline) -> Pipeline:
     """Take away the steps that a fit cannot work with, so that it can go on from a finished pipeline."""
-    values = pipeline.values
-    return replace(pipeline, own_range=()).with_values(
-        integers="", gains=values.gains[:1], offsets=values.offsets[:1]
-    )
+    gains, offsets = pipeline.values.gains, pipeline.values.offsets
+    return replace(pipeline, own_range=()).with_values(integers="", gains=gains[:1], offsets=offsets[:1])
 
 
 def _own_ranges(pipeline: Pipeline) -> Iterator[Pipeline]:

@@ -73,9 +73,8 @@ def free(axis: AxisSteps, start: float, step: float) -> AxisSteps:
     """Make an axis read the whole input linearly along this line, in place of its steps."""
     length, flip = axis.length, step <= 0
     line = float(length - 1 - start if flip else start), float(max(abs(step), 1e-3))
-    return replace(
-        whole_axis(axis.source, length, axis.size, LINEAR), flip="before" if flip else "", line=line
-    )
+    whole = whole_axis(axis.source, length, axis.size, LINEAR)
+    return replace(whole, flip="before" if flip else "", line=line)
 
 
 def freed(axis: AxisSteps) -> AxisSteps:
@@ -205,11 +204,8 @@ def is_sensible(axis: AxisSteps) -> bool:
         return False
     if axis.line and (convention.arithmetic or convention.kernel == "pooled"):
         return False
-    is_pytorchs = (
-        convention.coordinates,
-        convention.rounding,
-    ) in PYTORCH_NEAREST and convention.edge == "border"
-    if convention.arithmetic and not is_pytorchs:
+    is_pytorchs = (convention.coordinates, convention.rounding) in PYTORCH_NEAREST
+    if convention.arithmetic and not (is_pytorchs and convention.edge == "border"):
         return False
     return suits_a_resize(convention) and not _hides_a_fault(axis)
 

@@ -33,11 +33,10 @@ def scale_numbers(pipeline: Pipeline, scorer: Scorer) -> list[FreeNumber]:
     gains, offsets = [1.0, *short_numbers(gain)], [0.0]
     for after_gain, before_gain in zip(shorter(offset), shorter(offset / gain)):
         offsets += [after_gain, gain * before_gain]
+    nudge = _nudge_of_output(scorer)
     return [
         FreeNumber(gain, lambda old, new: old.with_values(gains=(new,)), 1e-3 * gain, gains),
-        FreeNumber(
-            offset, lambda old, new: old.with_values(offsets=(new,)), _nudge_of_output(scorer), offsets
-        ),
+        FreeNumber(offset, lambda old, new: old.with_values(offsets=(new,)), nudge, offsets),
     ]
 
 
@@ -116,14 +115,8 @@ def polished(scorer: Scorer, pipeline: Pipeline, *, keeps_values: bool = False) 
 def shortened(scorer: Scorer, pipeline: Pipeline) -> Pipeline:
     """Give each number the first of its simpler values that fits about as well."""
     limit = 1.01 * scorer.loss_of(pipeline) + 0.5 * math.sqrt(scorer.evidence.levels[0][0].position_eps)
-    for listed in (
-        place_numbers,
-        scale_numbers,
-        partial(_limits, "before"),
-        _fill,
-        partial(_limits, "after"),
-    ):
-        # A number's simpler values can depend on those before it, and a dropped limit leaves the list.
+    clip_before, clip_after = partial(_limits, "before"), partial(_limits, "after")
+    for listed in (place_numbers, scale_numbers, clip_before, _fill, clip_after):
         for place in range(-len(list(listed(pipeline, scorer))), 0):
             number = list(listed(pipeline, scorer))[place]
             for value in dict.fromkeys(number.simpler):

@@ -50,6 +50,7 @@ class WarpFit:
         self._inner = self._inner_scorer()
 
     def run(self) -> Pipeline:
+        """Fit the values, the matrix, the kernel and the edge rule in turn, until the last two stay."""
         pipeline, inner = self._start, self._inner
         if not inner.actual.size:
             return pipeline
@@ -57,9 +58,8 @@ class WarpFit:
             before = pipeline.sampler
             # Each new clip would have to be prefiltered again for a spline, and a linear fit has shown any.
             may_clip = before.kernel != "spline"
-            pipeline = self._polished(
-                with_fitted_values(inner, pipeline, self._target.ends, may_clip=may_clip)
-            )
+            pipeline = with_fitted_values(inner, pipeline, self._target.ends, may_clip=may_clip)
+            pipeline = self._polished(pipeline)
             if before.picks or not inner.score(pipeline).fits:
                 pipeline = self._picking(pipeline) or self._with_best_kernel(pipeline)
             pipeline = self._with_best_edge(pipeline)
@@ -127,9 +127,8 @@ class WarpFit:
         nearest = with_fitted_values(inner, _with_kernel(pipeline, COPY), ends, may_clip=False)
         if inner.loss_of(nearest) > inner.loss_of(pipeline):
             return None
-        return self._placed(replace(nearest, values=ValueSteps(after=ends)), None) or self._placed(
-            nearest, None
-        )
+        unscaled = replace(nearest, values=ValueSteps(after=ends))
+        return self._placed(unscaled, None) or self._placed(nearest, None)
 
     def _placed(self, pipeline: Pipeline, edge: str | None) -> Pipeline | None:
         """Correct the matrix of a nearest warp."""
