@@ -28,7 +28,8 @@ _MOST_CANDIDATES = 8
 
 def investigate_convolution(given: Given, tick: Tick) -> Diagnosis:
     assert given.weight is not None
-    source, output = np.ascontiguousarray(as_5d(given.source), np.float64), as_5d(given.output)
+    source = np.ascontiguousarray(as_5d(given.source), np.float64)
+    output = as_5d(given.output)
     search = _search(given, source, output, as_5d(given.weight), tick)
     if not (ranked := search.run()):
         raise ValueError(
@@ -50,7 +51,8 @@ def investigate_convolution(given: Given, tick: Tick) -> Diagnosis:
 
 
 def _search(given: Given, source: Array, output: Array, weight: Array, tick: Tick) -> ConvolutionSearch:
-    groups, sides = checked_groups(source, output, weight, given.bias), weight.shape[2:]
+    groups = checked_groups(source, output, weight, given.bias)
+    sides = weight.shape[2:]
     plain = Convolving((1, 1, 1), (1, 1, 1), sides, sides, groups).on(source, weight, given.bias)
     precision = precision_for(result_dtype(given.source.dtype), output)
     largest = max(map(abs, given.range)) * np.abs(plain.weight).sum(axis=(1, 2, 3, 4)) + np.abs(plain.bias)

@@ -157,7 +157,8 @@ def checked_pair(input: Any, output: Any, grid: Any, weight: Any, bias: Any) -> 
         if weight is None or grid is not None:
             raise ValueError("a convolution has a weight, may have a bias, and has no grid; give just those")
         kernel = as_array("weight", weight)
-        kernels, offsets = _checked_weight(kernel, source), None if bias is None else as_array("bias", bias)
+        kernels = _checked_weight(kernel, source)
+        offsets = None if bias is None else as_array("bias", bias)
         layouts: tuple[ArrayLayout, ...] = (_LONE_KERNEL,) if kernel.ndim < kernels.ndim else ()
         added = added if len(kernels) == 1 else 0
         return Given(source, result, weight=kernels, bias=offsets, added=added, layouts=layouts)

@@ -111,7 +111,9 @@ def _confirmed(diagnosis: Diagnosis, probed: Probed, low: float, high: float) ->
 
 def _with_outliers(probed: Probed, low: float, high: float) -> Array:
     """Make noise of which 0.5% lies ten deviations out, where a clip after a z-score would show."""
-    random, middle, reach = np.random.default_rng(3), (low + high) / 2, (high - low) / 2
+    random = np.random.default_rng(3)
+    middle = (low + high) / 2
+    reach = (high - low) / 2
     is_outlier = random.random(probed.tensor_shape, np.float32) < 0.005
     values = random.standard_normal(probed.tensor_shape, working_dtype(probed.dtype))
     return probed.typed(middle + reach * np.where(is_outlier, np.sign(values), values / 14))

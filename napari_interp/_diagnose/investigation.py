@@ -121,7 +121,8 @@ def _explained(given: Given, tick: Tick) -> tuple[Shortlist, Findings | None]:
         return stepped, None
     if fault is None:
         return plain, None
-    nearest, intent = plain, blaming.likeliest_intent(evidence.scene, plain.best.guess, fault)
+    nearest = plain
+    intent = blaming.likeliest_intent(evidence.scene, plain.best.guess, fault)
     if stepped and _is_much_nearer(stepped, plain, interest):
         nearest, stepped.scores = stepped, [stepped.best.as_miss(), *plain.scores]
         fault = blaming.by_region(evidence, stepped.best.guess, stepped.discrepancy)

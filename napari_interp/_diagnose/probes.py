@@ -108,7 +108,9 @@ def _last_flat(is_flat: Callable[[float], bool], flat: float, responsive: float)
 
 def _positions(probed: Probed, low: float, high: float) -> tuple[Array, Array, Shape]:
     """Read from a ramp along each axis where some outputs read, and give those that read inside the input."""
-    lengths, zero, span = probed.tensor_shape[2:], 0.75 * low + 0.25 * high, (high - low) / 2
+    lengths = probed.tensor_shape[2:]
+    zero = 0.75 * low + 0.25 * high
+    span = (high - low) / 2
     base = probed(zero)[0, 0]
     places = np.arange(0, base.size, base.size // _FITTED_OUTPUTS | 1)
     outputs = np.unravel_index(places, base.shape)
@@ -182,7 +184,8 @@ def _taps(probed: Probed, base: Array, size: float, stride: Array) -> tuple[Arra
     lengths = np.array(shape[2:])
     # Under a stride, an impulse meets only the taps of its own phase.
     for channel, *phase in product(range(shape[1]), *map(range, stride)):
-        at, impulse = np.clip((lengths - stride + 1) // 2 + phase, 0, lengths - 1), np.zeros(shape)
+        at = np.clip((lengths - stride + 1) // 2 + phase, 0, lengths - 1)
+        impulse = np.zeros(shape)
         impulse[0, channel, *at] = size
         response = (probed(impulse) - base)[0] / size
         hit = np.array(np.nonzero(np.abs(response) > 1e-7 * np.abs(response).max()))

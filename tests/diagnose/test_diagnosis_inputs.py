@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scipy import ndimage, signal
+from scipy import ndimage, signal, special
 
 import napari_interp as ni
 from napari_interp._diagnose.code import running
@@ -167,6 +167,18 @@ def test_pytorchs_bicubic_on_bytes_that_overshoot():
         best = ni.diagnose(x, output)[0]
         assert best.matches and "stored as bytes after each axis" in best.words
         assert np.abs(best.apply(x).astype(int) - output).max() <= 1
+
+
+def test_a_blur_before_aligned_corners_gets_code_that_runs():
+    # As in MONAI, the ratio of the sizes sets the blur, and not the step between the aligned corners.
+    sigma = (15 / 4 - 1) / 2
+    faces = np.arange(-6, 8) - 0.5
+    kernel = np.diff(special.erf(faces / sigma / np.sqrt(2))) / 2
+    blurred = ndimage.correlate1d(X, kernel, mode="constant")
+    output = torch_resize(size=(9, 12, 4), mode="trilinear", align_corners=True)(blurred)
+    best = ni.diagnose(X, output)[0]
+    assert best.matches and "align_corners coordinates, antialiased by a Gaussian blur" in best.words
+    assert_code_gives(best, output, x=X)
 
 
 def test_pytorchs_area_in_float16():

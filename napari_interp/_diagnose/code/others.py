@@ -61,7 +61,9 @@ def targets(shapes: Shapes, guess: Pipeline) -> list[dict[str, Any]]:
 
 def pytorch_options(shapes: Shapes, convention: Convention) -> Iterator[dict[str, Any]]:
     """Give the options with which PyTorch's `interpolate` may follow a convention."""
-    kernel, rule, edge = convention.kernel, convention.coordinates, convention.edge
+    kernel = convention.kernel
+    rule = convention.coordinates
+    edge = convention.edge
     if kernel == "pooled" and not convention.antialias:
         yield {"mode": "area"}
     elif convention.picks and edge == "border" and convention.arithmetic in ("", "pytorch"):
@@ -135,7 +137,8 @@ def _v(shapes: Shapes) -> str:
 
 def zoom_code(shapes: Shapes, guess: Pipeline, module: str = "scipy") -> Iterator[str]:
     """Write a resize as a `zoom` with SciPy's arguments, if it is one."""
-    options, rule = scipy_options(guess.convention, guess.fill), guess.convention.coordinates
+    options = scipy_options(guess.convention, guess.fill)
+    rule = guess.convention.coordinates
     has_more = guess.factors or guess.own_range or guess.in_bytes
     if options and rule in ("half_pixel", "align_corners") and not has_more:
         zoom = f"np.divide({literal(shapes.counts)}, v.shape)"
@@ -238,7 +241,8 @@ def _onnx_grid(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
 
 def map_coordinates_code(shapes: Shapes, guess: Pipeline, module: str = "scipy") -> Iterator[str]:
     """Write a grid sampler as a `map_coordinates` with SciPy's arguments, if it is one."""
-    convention, options = guess.sampler, scipy_options(guess.sampler, guess.fill)
+    convention = guess.sampler
+    options = scipy_options(guess.sampler, guess.fill)
     if options and convention.coordinates == "voxels":
         at = f"np.moveaxis({'g' if convention.zyx or shapes.axes == 1 else 'g[..., ::-1]'}, -1, 0)"
         if convention.identity:

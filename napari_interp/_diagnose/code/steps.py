@@ -38,7 +38,9 @@ def whole_line(rule: IntegerRule) -> str:
 
 def interpolate_options(shapes: Shapes, convention: Convention, fill: float) -> Iterator[dict[str, Any]]:
     """Give the options with which our `interpolate` may follow a convention, PyTorch's own first."""
-    kernel, rule, edge = convention.kernel, convention.coordinates, convention.edge
+    kernel = convention.kernel
+    rule = convention.coordinates
+    edge = convention.edge
     has_kernel = kernel not in ("lanczos", "sinc", "box") and convention.order in (0, 3)
     if not has_kernel or convention.antialias not in ("", "widened"):
         return
@@ -94,7 +96,8 @@ def _along_axis(own: Sequence[AxisSteps], place: int, fill: float, shapes: Shape
         if table.outside.any():
             yield f"y[{':, ' * dimension}{literal(np.flatnonzero(table.outside))}] = {literal(fill)}"
     elif convention.kernel == "spline" and not is_our_spline and convention.edge in SCIPY_MODES:
-        is_own, shape = np.arange(2 + shapes.axes) == dimension, (*shapes.leading, *counts)
+        is_own = np.arange(2 + shapes.axes) == dimension
+        shape = (*shapes.leading, *counts)
         steps, starts = np.where(is_own, step, 1), np.where(is_own, start, 0)
         options = {"order": convention.order, "mode": SCIPY_MODES[convention.edge], "cval": cval}
         yield setting_y("scipy.ndimage.affine_transform", "y * 1.0", steps, starts, shape, **options)
@@ -179,7 +182,9 @@ def _resize_lines(shapes: Shapes, guess: Pipeline) -> Iterator[list[str]]:
 
 
 def _warp_lines(shapes: Shapes, guess: Pipeline) -> Iterator[list[str]]:
-    convention, values, own = guess.sampler, guess.values, slice(shapes.absent, None)
+    convention = guess.sampler
+    values = guess.values
+    own = slice(shapes.absent, None)
     fill: Any = guess.fill
     if values.fills_with_minimum:
         fill = Code("float(y.min())" if values.scaling and values.scaling.is_early else "float(x.min())")

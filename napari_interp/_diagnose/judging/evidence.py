@@ -108,7 +108,9 @@ def out_of_tolerance(
         rounded = precision.finish(expected).astype(expected.dtype)
         residual, wrong = actual - rounded, actual != rounded
         # A value is right if anything within the tolerance would have been rounded to it.
-        near, slack, value = expected[wrong], np.broadcast_to(allowed, wrong.shape)[wrong], actual[wrong]
+        near = expected[wrong]
+        slack = np.broadcast_to(allowed, wrong.shape)[wrong]
+        value = actual[wrong]
         low, high = (precision.finish(end).astype(actual.dtype) for end in (near - slack, near + slack))
         wrong[wrong] = ~((low <= value) & (value <= high))
     else:
@@ -167,7 +169,8 @@ def _divisor(source: Array, output: Array) -> float:
     """Give the largest value of the input's integer type if the output seems divided by it, or else 1."""
     if source.dtype.kind not in "iu" or not is_float(output.dtype):
         return 1.0
-    limit, largest = np.iinfo(source.dtype).max, max(float(source.max()), -float(source.min()))
+    limit = np.iinfo(source.dtype).max
+    largest = max(float(source.max()), -float(source.min()))
     shrunk = 0 < np.fmax.reduce(np.abs(output), axis=None) <= 2 * largest / limit
     return float(limit) if shrunk else 1.0
 

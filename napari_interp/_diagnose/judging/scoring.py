@@ -51,7 +51,8 @@ def agreement(evidence: Evidence, guess: Pipeline, precision: Precision, sites: 
     """Judge a guess on these sites, as far as the first that has a wrong voxel."""
     scene, formed, differing, error = evidence.scene, footprint(guess), 0, 0.0
     for site in sites:
-        expected, indices = predict(scene, guess, site), locate(scene, guess, site)
+        expected = predict(scene, guess, site)
+        indices = locate(scene, guess, site)
         residual, wrong = evidence.judge(formed, precision, site, expected, indices)
         differing, error = differing + int(np.count_nonzero(residual)), max(error, largest_error(residual))
         if wrong.any():
@@ -132,7 +133,9 @@ class Scorer:
 
     def score(self, guess: Pipeline) -> Score:
         """Find the tightest precision at which a guess fits, and measure its error."""
-        evidence, expected, formed = self.evidence, self.expected(guess), footprint(guess)
+        evidence = self.evidence
+        expected = self.expected(guess)
+        formed = footprint(guess)
         loss, error = self.loss(expected), largest_error(self.errors(expected))
         for level, equals in enumerate(evidence.levels):
             if error > evidence.tolerance.ceiling(formed, equals[0]):
@@ -186,7 +189,8 @@ def texture(output: Array) -> Array:
     """Measure how much each voxel differs from its neighbour, since a flat region fits every convention."""
     # A short axis has few neighbours to compare, so take the last of at least 8 voxels, or the longest.
     axis = max(range(2, 5), key=lambda axis: (min(output.shape[axis], 8), axis))
-    values, change = output.astype(np.float32, copy=False), np.zeros(output.shape, np.float32)
+    values = output.astype(np.float32, copy=False)
+    change = np.zeros(output.shape, np.float32)
     before, after = ((slice(None),) * axis + (part,) for part in (slice(-1), slice(1, None)))
     np.abs(np.subtract(values[after], values[before], out=change[after]), out=change[after])
     return change if np.isfinite(change.max()) else np.nan_to_num(change, copy=False, posinf=0)

@@ -106,7 +106,8 @@ class Tolerance:
 
     def _cell_bounds(self, footprint: Footprint, precision: Precision) -> Array:
         """Give the error that is allowed to an output, for each cell of the input that it may read."""
-        radii, wraps = self._radii(footprint), bool(footprint.edges & _WRAPPING)
+        radii = self._radii(footprint)
+        wraps = bool(footprint.edges & _WRAPPING)
         fill = footprint.fill if "zeros" in footprint.edges and math.isfinite(footprint.fill) else None
         value, position = self.errors(footprint, precision)
         key = (radii, wraps, fill, value, position)

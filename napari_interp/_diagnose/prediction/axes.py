@@ -149,13 +149,17 @@ def _kernel_table(axis: AxisSteps, rows: Array) -> AxisWeights:
     if kernel == "box":
         return sampled(indices, length, Sampling("area", edge, stretch=step))
     stretch = max(step, 1.0) if convention.antialias == "widened" else 1.0
-    rounding, cubic_a, lobes = convention.rounding, convention.cubic_a, convention.order
+    rounding = convention.rounding
+    cubic_a = convention.cubic_a
+    lobes = convention.order
     return sampled(indices, length, Sampling(kernel, edge, rounding, cubic_a, stretch, lobes=lobes))
 
 
 def window_table(axis: AxisSteps, rows: Array) -> AxisWeights:
     """Make the weights with which these rows of the resize read the window."""
-    convention, step, weights = axis.convention, axis.kernel_step, _kernel_table(axis, rows)
+    convention = axis.convention
+    step = axis.kernel_step
+    weights = _kernel_table(axis, rows)
     if not blurs(convention, step):
         return weights
     return _composed(weights, _blur(convention.antialias, axis.width, step, blur_edge(convention)))

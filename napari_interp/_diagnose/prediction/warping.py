@@ -22,7 +22,8 @@ _KEPT_BYTES = 2**28
 
 def _in_half_type(grid: Array, lengths: Shape, align_corners: bool) -> Array:
     """Follow PyTorch's formulas, with every step rounded to the grid's own type as its CPU kernel does."""
-    values, sides = np.moveaxis(grid, -1, 0)[::-1], np.array(lengths).reshape(3, 1, 1, 1)
+    values = np.moveaxis(grid, -1, 0)[::-1]
+    sides = np.array(lengths).reshape(3, 1, 1, 1)
     one, two = grid.dtype.type(1), grid.dtype.type(2)
     if align_corners:
         index = (values + one) / two * (sides - 1).astype(grid.dtype)
@@ -75,7 +76,9 @@ def warp_indices(scene: Scene, pipeline: Pipeline, site: Site) -> list[Array]:
 
 def _coefficients(scene: Scene, pipeline: Pipeline, site: Site) -> Array:
     """Prefilter the source for a spline. That is a pass over every voxel, so the latest few are kept."""
-    order, edge, kept = pipeline.sampler.order, extension(pipeline.sampler.edge), scene.prefiltered
+    order = pipeline.sampler.order
+    edge = extension(pipeline.sampler.edge)
+    kept = scene.prefiltered
     fill = pipeline.fill if edge == "zeros" else 0.0
     key = (order, edge, fill)
     if key not in kept:
@@ -118,6 +121,7 @@ def warp_at(scene: Scene, pipeline: Pipeline, site: Site, indices: Sequence[Arra
         indices = [fold(along, length, sampling) for along, length in zip(indices, scene.lengths)]
         sampling = replace(sampling, edge="border")
     source = scene.source[site.batch, site.channels]
-    positions, dtype = GivenPositions(tuple(indices), indices[0].shape), source.dtype
+    positions = GivenPositions(tuple(indices), indices[0].shape)
+    dtype = source.dtype
     operator = Points(positions, scene.lengths, dtype, dtype, sampling, "auto", pipeline.fill)
     return Job(operator, source, dtype).compute(threads=1)

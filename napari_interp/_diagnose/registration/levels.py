@@ -85,7 +85,8 @@ class Pyramid:
     def _made(self, side: int | None) -> Level:
         from scipy.ndimage import gaussian_filter
 
-        values, to_fine = view_of(self.values, self.busy) if self.is_trimmed else self.values, np.eye(4)
+        values = view_of(self.values, self.busy) if self.is_trimmed else self.values
+        to_fine = np.eye(4)
         for axis, part in enumerate(self.busy):
             factor = max(round((part.stop - part.start) / side), 1) if side else 1
             start = part.start if self.is_trimmed else 0

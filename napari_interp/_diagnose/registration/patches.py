@@ -78,7 +78,8 @@ def _rotations(live: Shape, total: int, random: np.random.Generator) -> Array:
 def _turned(live: Shape, lengths: Array, counts: Array, random: np.random.Generator) -> Array:
     """Draw rotations. Each may be a true one in voxels, in a normalised grid, or in millimetres."""
     total = _GUESSES[len(live)]
-    turns, kinds = _rotations(live, total, random), random.integers(5, size=(total, 1))
+    turns = _rotations(live, total, random)
+    kinds = random.integers(5, size=(total, 1))
     any_spacing = np.exp(random.uniform(-0.7, 0.7, (total, 3)))
     spacing = np.select([kinds < 2, kinds == 2], [np.ones(3), 1 / lengths], any_spacing)
     sizes = np.where(random.random((total, 1)) < 0.5, lengths / counts, 1)

@@ -23,7 +23,9 @@ def rough_matrices(
     source: Array, output: Pyramid, known: Sequence[Array], tick: Callable[[], None]
 ) -> Iterator[Array]:
     """Give matrices from the output's indices to the source's, each clearly better than the last."""
-    search, found, tried = _RoughSearch(source, output, tick), list[Rough](), 0.0
+    search = _RoughSearch(source, output, tick)
+    found = list[Rough]()
+    tried = 0.0
     for more, least in search.stages(known) if search.live else ():
         found += more
         best = max(found, key=_merit, default=None)
@@ -42,7 +44,9 @@ class _RoughSearch:
     """The ways to line two volumes up. `live` lists the axes along which both have more than one voxel."""
 
     def __init__(self, source: Array, output: Pyramid, tick: Callable[[], None]) -> None:
-        self._source, self._output, self._tick = Pyramid(source, is_trimmed=False), output, tick
+        self._source = Pyramid(source, is_trimmed=False)
+        self._output = output
+        self._tick = tick
         lengths, counts = source.shape, output.volume.shape
         self.live = tuple(axis for axis in range(3) if min(lengths[axis], counts[axis]) > 1)
         coarsest = round(4 * patches.PATCH_RADIUS.get(len(self.live), 1))

@@ -140,7 +140,9 @@ def _clip(limits: Limits) -> str:
 
 
 def _rescale(values: ValueSteps) -> str:
-    is_per_volume, gain, offset = len(values.gains) > 1, values.gains[0], values.offsets[0]
+    is_per_volume = len(values.gains) > 1
+    gain = values.gains[0]
+    offset = values.offsets[0]
     if values.scaling:
         verb = "scale each volume" if is_per_volume else "scale"
         measured = _MEASURED.get(values.scaling.stage, "result")

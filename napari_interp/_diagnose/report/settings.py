@@ -49,7 +49,8 @@ def _with_steps(guess: Pipeline, added: int) -> dict[str, Any]:
 def settings_of(replay: Replay) -> dict[str, Any]:
     guess, shapes = replay.guess, replay.shapes
     if isinstance(guess, Convolving):
-        placing, arrays = asdict(guess), {"weight": replay.weight, "bias": replay.bias}
+        placing = asdict(guess)
+        arrays = {"weight": replay.weight, "bias": replay.bias}
         return {"operation": "convolution", "padding_mode": placing.pop("edge"), **placing, **arrays}
     if not guess.is_plain:
         return _with_steps(guess, shapes.absent)

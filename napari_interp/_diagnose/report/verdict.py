@@ -106,7 +106,8 @@ class Diagnosis(list[Candidate]):
         return self.text
 
     def _repr_html_(self) -> str:
-        listed, text = self[: _LISTED + 1], "\n".join([*self._verdict(), *self.notes])
+        listed = self[: _LISTED + 1]
+        text = "\n".join([*self._verdict(), *self.notes])
         rows = [[one.words, "yes" if one.matches else "no", f"{one.max_error:.3g}"] for one in listed]
         return page(self._slices, ["candidate", "matches", "largest error"], rows, text)
 

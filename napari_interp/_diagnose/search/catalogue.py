@@ -22,7 +22,9 @@ _WIDENED_KERNELS, _WIDENED_EDGES = ("linear", "cubic", "lanczos"), ("border", "e
 
 def suits_a_resize(convention: Convention) -> bool:
     """Whether a resize's kernel, edge rule and antialiasing go together, and repeat no simpler ones."""
-    kernel, edge, antialias = convention.kernel, convention.edge, convention.antialias
+    kernel = convention.kernel
+    edge = convention.edge
+    antialias = convention.antialias
     if kernel == "pooled":
         return convention.is_area and antialias in ("", "erf")
     if kernel == "box":
@@ -65,7 +67,9 @@ def _is_skimages(guess: Pipeline) -> bool:
 def is_offered(scene: Scene, guess: Pipeline) -> bool:
     """Whether some tool may offer a plain guess as one call, and it does not only repeat a simpler one."""
     convention = guess.convention
-    kernel, rule, edge = convention.kernel, convention.coordinates, convention.edge
+    kernel = convention.kernel
+    rule = convention.coordinates
+    edge = convention.edge
     if not guess.axes:
         return _suits_a_grid(convention)
     if not suits_a_resize(convention) or (guess.tie_count and not convention.picks):

@@ -97,7 +97,8 @@ class ConvolutionSearch:
     def _likeness(self, guess: Convolving) -> float:
         """Add the share of exact voxels to their correlation. Neither needs the edge rule to be right."""
         self.tick()
-        few, sums = self._few, self._few.values(self.simulation(replace(guess, drops_bias=True)))
+        few = self._few
+        sums = self._few.values(self.simulation(replace(guess, drops_bias=True)))
         finite = np.isfinite(sums + few.actual)
 
         def likeness(actual: Array) -> float:

@@ -84,7 +84,8 @@ def polished(scorer: Scorer, guess: Pipeline, *, closest: bool = False) -> Pipel
 def _shortened(scorer: Scorer, guess: Pipeline, place: int, closest: bool) -> Pipeline:
     """Replace one axis's factor with a simpler one that moves no output by over a twentieth of a voxel."""
     axis, vary = guess.axes[place], partial(_put_factor, place, guess)
-    (low, high), earlier = _limits(axis), [other.scale for other in guess.axes[:place]]
+    low, high = _limits(axis)
+    earlier = [other.scale for other in guess.axes[:place]]
     simpler = [axis.count / axis.length, *earlier, *short_numbers(axis.scale)]
     close = [one for one in simpler if abs(one / axis.scale - 1) * axis.length < 0.05 and low <= one <= high]
 
@@ -100,7 +101,8 @@ def _trial_factors(axis: AxisSteps, others: Iterable[float]) -> Array:
     even = np.linspace(low, high, min(16 * max(axis.length, 32), 2048))
     short = []
     for digits in range(1, 5):
-        factors, from_steps = np.unique(even.round(digits)), 1 / np.unique((1 / even).round(digits))
+        factors = np.unique(even.round(digits))
+        from_steps = 1 / np.unique((1 / even).round(digits))
         short += [values for values in (factors, from_steps) if len(values) < 500]
     trials = np.concatenate([[axis.count / axis.length, *others], *short, even])
     return trials[(trials >= low) & (trials <= high)]

@@ -69,7 +69,8 @@ def descend(scorer: Fitted, make: Callable[[Array], Any], start: Array, nudges: 
     best, expected = start, scorer.expected(make(start))
     for _ in range(_ITERATIONS):
         nudged = np.array([scorer.expected(make(best + nudge)) for nudge in np.eye(len(best)) * nudges])
-        slopes, error = np.nan_to_num(nudged - expected, posinf=0, neginf=0), scorer.errors(expected)
+        slopes = np.nan_to_num(nudged - expected, posinf=0, neginf=0)
+        error = scorer.errors(expected)
         telling = slopes.any(axis=0) & (error != 0)
         if not telling.any():
             break
@@ -131,7 +132,8 @@ def fitted_fill(scorer: Scorer, guess: Pipeline) -> tuple[float, Array, Array]:
     The result is linear in the fill, so two predictions give the shares.
     """
     unclipped = replace(guess, fill=0.0, own_range=(), in_bytes=False).with_values(after=NO_LIMITS)
-    base, large = scorer.expected(unclipped), 64 * (scorer.evidence.tolerance.magnitude or 1.0)
+    base = scorer.expected(unclipped)
+    large = 64 * (scorer.evidence.tolerance.magnitude or 1.0)
     share = np.nan_to_num((scorer.expected(unclipped.with_fill(large)) - base) / large)
     share[np.abs(share) <= 1e-3 * abs(guess.values.gains[0])] = 0
     if not share.any():

@@ -90,7 +90,8 @@ def shortlist(shapes: Shapes, ranked: list[Score]) -> list[Score]:
 
 def _rows_that_differ(first: Pipeline, second: Pipeline, place: int) -> Array:
     """Find the output rows that two resizes weigh differently, by resizing a random line with each."""
-    line, results = np.random.default_rng(0).random(first.axes[place].length), []
+    line = np.random.default_rng(0).random(first.axes[place].length)
+    results = []
     for guess in (first, second):
         weights = axis_weights(guess.axes[place])
         inside = (line[weights.index] * weights.weight).sum(axis=1)

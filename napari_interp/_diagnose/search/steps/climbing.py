@@ -29,7 +29,8 @@ def first_resize(scene: Scene, matrix: Array) -> tuple[Pipeline, float]:
     sources = max(orders, key=lambda order: np.abs(matrix[order, range(3)]).clip(1e-9).prod())
     steps = []
     for place, (source, size) in enumerate(zip(sources, scene.counts)):
-        whole, step = whole_axis(source, scene.lengths[source], size), matrix[source, place]
+        whole = whole_axis(source, scene.lengths[source], size)
+        step = matrix[source, place]
         start = matrix[source] @ [*middle, 1] - step * middle[place]
         steps.append(whole if whole.is_absent else moves.free(whole, start, step))
     strays = np.abs(matrix[:3, :3]) * 2 * middle
@@ -69,7 +70,8 @@ def _with_best_axis(target: Target, pipeline: Pipeline, place: int) -> Pipeline:
     if not lines.actual.size:
         return pipeline
     axis = _Climb(target, lines, old[:place] + old[place + 1 :]).best_from(old[place])
-    pipeline, (_, fill, padding) = pipeline.with_axis(place, axis), lines.predicted(axis)
+    pipeline = pipeline.with_axis(place, axis)
+    _, fill, padding = lines.predicted(axis)
     pipeline = pipeline if fill is None else pipeline.with_fill(fill)
     return pipeline if padding is None else pipeline.with_values(padding=padding)
 
@@ -135,7 +137,9 @@ class _Climb:
 
     def _picking(self, line: AxisSteps) -> Iterator[AxisSteps]:
         """Find the voxels near a free line that each row could be a copy of, and a line through those."""
-        lines, nearest, rows = self._lines, moves.with_kernel(line, COPY), np.arange(line.size)
+        lines = self._lines
+        nearest = moves.with_kernel(line, COPY)
+        rows = np.arange(line.size)
         gain, offset = lines.scale(lines.source[axes.axis_weights(nearest).index[:, 0]], nearest)
         source = (gain * lines.source + offset).clip(*lines.ends)[:: -1 if line.flip else 1]
         start, step = line.start_and_step

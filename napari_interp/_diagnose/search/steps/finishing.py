@@ -58,7 +58,9 @@ def _clip_moved_first(pipeline: Pipeline) -> Iterator[Pipeline]:
 
 def _made_whole(target: Target, pipeline: Pipeline) -> Iterator[Pipeline]:
     """Allow for samples that were rounded, if the output's values lie one gain apart."""
-    scorer, (gain,), (offset,) = target.scorer, pipeline.values.gains, pipeline.values.offsets
+    scorer = target.scorer
+    (gain,) = pipeline.values.gains
+    (offset,) = pipeline.values.offsets
     if abs(target.step / abs(gain) - 1) > 0.05:
         return
     if abs(gain - 1) < 0.01 and abs(offset) < 1:

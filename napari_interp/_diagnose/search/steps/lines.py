@@ -62,7 +62,8 @@ class Lines:
         sources, actuals = zip(*(_columns(scorer, pipeline, place, site) for site in sites))
         self.source, self.actual = np.hstack(sources), np.hstack(actuals)
         self.ends, self.spread = target.ends, scorer.spread
-        self._floor, self._is_unclipped = target.floor(self.actual).ravel(), unclipped(self.actual, self.ends)
+        self._floor = target.floor(self.actual).ravel()
+        self._is_unclipped = unclipped(self.actual, self.ends)
         rows, busy = np.arange(len(self.actual)), target.output.busy[place]
         self.is_busy = (rows >= busy.start) & (rows < busy.stop)
 
@@ -76,7 +77,8 @@ class Lines:
 
     def scale(self, samples: Array, axis: AxisSteps) -> tuple[float, float]:
         """Fit the gain and the offset, on the rows that are right whatever the edges are."""
-        at, is_real = axes.positions(axis), self.is_busy & ~axes.is_padding(axis)
+        at = axes.positions(axis)
+        is_real = self.is_busy & ~axes.is_padding(axis)
         is_inner = is_real & (at >= 1) & (at <= axis.length - 2)
         used = self._is_unclipped & (is_inner if is_inner.sum() >= 2 else is_real)[:, None]
         return line_through(samples[used], self.actual[used])
@@ -85,7 +87,8 @@ class Lines:
         """Predict the lines. The gain is fitted each time, to make up for other axes that are wrong."""
         from scipy.sparse import csr_array
 
-        weights, is_constant = axes.axis_weights(axis), axes.holds_constant(axis)
+        weights = axes.axis_weights(axis)
+        is_constant = axes.holds_constant(axis)
         starts = np.arange(axis.size + 1) * weights.index.shape[1]
         matrix = csr_array((weights.weight.ravel(), weights.index.ravel(), starts), (axis.size, axis.length))
         samples = matrix @ self.source

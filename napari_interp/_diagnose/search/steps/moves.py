@@ -122,7 +122,8 @@ def _all_named(near: AxisSteps, cuts: Cuts) -> Iterator[AxisSteps]:
 
 def named(near: AxisSteps, kernels: list[Convention], cuts: Cuts) -> Iterator[AxisSteps]:
     """For each kernel, give the few named axes that read most nearly where an axis does."""
-    options, (start, step) = list(dict.fromkeys(_all_named(near, cuts))), _true_line(near)
+    options = list(dict.fromkeys(_all_named(near, cuts)))
+    start, step = _true_line(near)
     starts, steps = np.reshape([_true_line(option) for option in options], (-1, 2)).T
     for kernel in kernels:
         at_first = starts - [_lowering(kernel, option.flip) for option in options] - start

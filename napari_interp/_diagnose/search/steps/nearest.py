@@ -34,13 +34,16 @@ def widest_fit(terms: Array, low: Array, high: Array, start: Array) -> Array | N
     """
     from scipy.optimize import linprog
 
-    numbers, active, reach = start, np.zeros(0, np.intp), 2 / np.maximum(np.abs(terms).max(axis=0), 1)
+    numbers = start
+    active = np.zeros(0, np.intp)
+    reach = 2 / np.maximum(np.abs(terms).max(axis=0), 1)
     for _ in range(_ROUNDS):
         active = np.union1d(active, np.argsort(_slack(terms @ numbers, low, high))[:_ACTIVE])
         rows = np.vstack([terms[active], -terms[active]])
         limits = np.concatenate([high[active], -low[active]]) + 0.5
         # The last unknown is the least slack, which is to be as large as it can.
-        rows, is_bound = np.column_stack([rows, np.ones(len(rows))]), np.isfinite(limits)
+        rows = np.column_stack([rows, np.ones(len(rows))])
+        is_bound = np.isfinite(limits)
         bounds = [*zip(start - reach, start + reach), (-1, 0.5)]
         solution = linprog(-np.eye(len(bounds))[-1], rows[is_bound], limits[is_bound], bounds=bounds)
         if not solution.success or solution.x[-1] < -_TIE:

@@ -57,7 +57,9 @@ def _limits(when: str, pipeline: Pipeline, scorer: Scorer) -> list[FreeNumber]:
 
 
 def _fill(pipeline: Pipeline, scorer: Scorer) -> list[FreeNumber]:
-    fill, (gain,), (offset,) = pipeline.fill, pipeline.values.gains, pipeline.values.offsets
+    fill = pipeline.fill
+    (gain,) = pipeline.values.gains
+    (offset,) = pipeline.values.offsets
     if not (pipeline.has_fill and math.isfinite(fill)):
         return []
     simpler = [0.0, round(fill, 0), float(scorer.scene.ranges[0].min()), -offset / gain, *shorter(fill)]

@@ -42,7 +42,8 @@ class Target:
         gaps = np.diff(values)
         least = float(np.median(gaps[gaps < 1.5 * np.quantile(gaps, 0.1)]))
         is_even = np.mean(np.abs(gaps / least - np.rint(gaps / least)) < 0.1) > 0.95
-        is_dense, is_above_rounding = np.median(gaps) < 4 * least, least > 1e-5 * np.abs(values).max()
+        is_dense = np.median(gaps) < 4 * least
+        is_above_rounding = least > 1e-5 * np.abs(values).max()
         return least if is_even and is_dense and is_above_rounding else 0.0
 
     def floor(self, actual: Array) -> Array:
@@ -61,7 +62,8 @@ class Target:
 
     def share_explained(self, pipeline: Pipeline) -> float:
         """Give the share of the scored voxels that a pipeline gets right, apart from those at an end."""
-        actual, errors = self.scorer.actual, self.scorer.errors(self.scorer.expected(pipeline))
+        actual = self.scorer.actual
+        errors = self.scorer.errors(self.scorer.expected(pipeline))
         is_between = (actual > self.ends[0]) & (actual < self.ends[1])
         return float(np.mean((np.abs(errors) <= self.floor(actual))[is_between])) if is_between.any() else 0.0
 

@@ -34,7 +34,8 @@ def _with_kernel(pipeline: Pipeline, kernel: Convention) -> Pipeline:
 def _busy_points(values: Array) -> Array:
     """Give (4, count) voxels of the output in a random order, leaving out those in flat regions."""
     places = np.random.default_rng(0).choice(values.size, min(values.size, 4 * _POOL), replace=False)
-    voxels, last = np.array(np.unravel_index(places, values.shape)), np.array(values.shape)[:, None] - 1
+    voxels = np.array(np.unravel_index(places, values.shape))
+    last = np.array(values.shape)[:, None] - 1
     own, is_busy = values[tuple(voxels)], np.zeros(len(places), bool)
     for step in (*np.eye(3, dtype=int), *-np.eye(3, dtype=int)):
         is_busy |= values[tuple((voxels + step[:, None]).clip(0, last))] != own
@@ -46,7 +47,9 @@ class WarpFit:
     """The fit of a warp whose matrix is roughly right."""
 
     def __init__(self, target: Target, start: Pipeline) -> None:
-        self._target, self._start, self._points = target, start, _busy_points(target.output.values)
+        self._target = target
+        self._start = start
+        self._points = _busy_points(target.output.values)
         self._inner = self._inner_scorer()
 
     def run(self) -> Pipeline:
@@ -75,7 +78,8 @@ class WarpFit:
 
     def _with_exact_copies(self, pipeline: Pipeline) -> Pipeline:
         """Make an axis exact that a turn in a plane only copies, since its ends may lie on a jump."""
-        matrix, counts = np.array(pipeline.matrix), self._target.scorer.scene.counts
+        matrix = np.array(pipeline.matrix)
+        counts = self._target.scorer.scene.counts
         is_copied = np.abs(matrix - np.rint(matrix)) @ [*counts, 1] < 0.5
         if not is_copied.any():
             return pipeline
@@ -84,7 +88,8 @@ class WarpFit:
 
     def _inner_scorer(self) -> Scorer:
         """Score on voxels that read well inside the input, where the edge rule plays no part."""
-        target, lengths = self._target, np.array(self._target.scorer.scene.lengths)[:, None]
+        target = self._target
+        lengths = np.array(self._target.scorer.scene.lengths)[:, None]
         positions = np.array(self._start.matrix) @ self._points
         depths = np.where(lengths > 1, np.minimum(positions, lengths - 1 - positions), np.inf).min(axis=0)
         margins = [margin for margin in (8, 2, 1, 0) if np.count_nonzero(depths > margin) > 1000]
@@ -139,7 +144,8 @@ class WarpFit:
 
         source = as_output(np.clip(target.source, *values.before))
         actual = target.output.volume[tuple(self._points[:3])].astype(np.float64)
-        fill, leeway = float(as_output(pipeline.fill)), 1e-5 * target.scorer.spread
+        fill = float(as_output(pipeline.fill))
+        leeway = 1e-5 * target.scorer.spread
         matrix = picking_matrix(np.array(pipeline.matrix), source, edge, fill, self._points, actual, leeway)
         if matrix is None:
             return None
