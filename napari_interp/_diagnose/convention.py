@@ -60,7 +60,7 @@ class Convention:
     @property
     def is_area(self) -> bool:
         """Whether this is an area resize as tools offer one, with no choice of positions or edge rule."""
-        return replace(self, antialias="") in (POOLED, BOX)
+        return self.kernel in ("pooled", "box") and replace(self, antialias="") in (POOLED, BOX)
 
     def with_kernel(self, other: "Convention", **changes: Any) -> "Convention":
         """Take another convention's kernel and antialiasing, and keep these positions and this edge rule."""

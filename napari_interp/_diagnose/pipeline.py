@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from napari_interp._core.arrays import Array, Shape
@@ -195,7 +196,7 @@ class Pipeline:
     def conventions(self) -> list[Convention]:
         return [axis.convention for axis in self.axes] or [self.sampler]
 
-    @property
+    @cached_property
     def convention(self) -> Convention:
         """The convention of a pipeline that follows only one."""
         return next((axis.convention for axis in self.axes if not axis.is_absent), self.conventions[0])
@@ -212,7 +213,7 @@ class Pipeline:
             if not axis.is_absent
         )
 
-    @property
+    @cached_property
     def factors(self) -> tuple[float, ...] | None:
         """The scale factors along D, H and W, or None if the sizes set every step."""
         return tuple(axis.scale for axis in self.axes) if any(axis.factor for axis in self.axes) else None
@@ -263,7 +264,8 @@ class Pipeline:
 
     def varied(self, **changes: Any) -> "Pipeline":
         """Change some attributes of the one convention that the pipeline follows."""
-        return self.following(replace(self.convention, **changes))
+        convention = replace(self.convention, **changes)
+        return self if convention == self.convention else self.following(convention)
 
     def between(self, lengths: Shape, counts: Shape) -> "Pipeline":
         """Make the pipeline a whole resize between these (D, H, W), with no factors and no ties."""

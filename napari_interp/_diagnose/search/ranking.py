@@ -70,6 +70,14 @@ def _distance(score: Score) -> float:
     return significant(score.loss * 1.1 ** min(_quirks(guess), 8) * (2.5 if is_bent else 1), 2)
 
 
+def _nearest_misses(shapes: Shapes, scores: list[Score]) -> list[Score]:
+    # Rarity is slow to work out, so it is left to those that are near enough to be listed.
+    furthest = max(sorted(map(_distance, scores))[:_MOST_MISSES], default=0.0)
+    near = [score for score in scores if not _distance(score) > furthest]
+    near.sort(key=lambda score: (_distance(score), _rarity(shapes, score.guess)))
+    return [score.as_miss() for score in near[:_MOST_MISSES]]
+
+
 def shortlist(shapes: Shapes, ranked: list[Score]) -> list[Score]:
     """Keep the scores that fit at the tightest level that any does, likeliest first, and then near misses."""
     best = ranked[0]
@@ -83,9 +91,8 @@ def shortlist(shapes: Shapes, ranked: list[Score]) -> list[Score]:
     answers: dict[Pipeline, Score] = {}
     for score in fitting:
         answers.setdefault(score.guess.with_factors(), score)
-    misses = [score.as_miss() for score in ranked if score.guess not in guesses]
-    misses.sort(key=lambda score: (_distance(score), _rarity(shapes, score.guess)))
-    return list(answers.values())[:_MOST_MATCHES] + misses[:_MOST_MISSES]
+    misses = _nearest_misses(shapes, [score for score in ranked if score.guess not in guesses])
+    return list(answers.values())[:_MOST_MATCHES] + misses
 
 
 def _rows_that_differ(first: Pipeline, second: Pipeline, place: int) -> Array:
