@@ -8,20 +8,15 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape, dtype_named, is_float
 from napari_interp._core.threads import Progress
+from napari_interp._core.values import spread_sample
 from napari_interp._diagnose.convention import ABRUPT_EDGES, INTEGER_RULES, Footprint, Precision
 from napari_interp._diagnose.judging.tolerance import Tolerance
-from napari_interp._diagnose.prediction.values import (
-    Guess,
-    Indices,
-    Predictor,
-    each_slab,
-    footprint,
-    predictor,
-)
+from napari_interp._diagnose.pipeline import Pipeline
+from napari_interp._diagnose.prediction.values import Indices, Predictor, each_slab, footprint, predictor
 from napari_interp._diagnose.scene import Scene, Site, make_scene
 from napari_interp.functional._tensors import as_5d
 
-_FEWEST_VALUES = 16
+FEWEST_VALUES = 16
 """Fewer distinct values than this fit a narrow type by chance, and rounding to it would excuse anything."""
 _FITTED_DOUBT = 0.02
 """A fitted position may be this many voxels off."""
@@ -85,15 +80,14 @@ class Evidence:
             residual[lost], wrong[lost] = 0, False
         return residual, wrong
 
-    def compare(self, guess: Guess, precision: Precision, progress: Progress | None) -> Discrepancy:
+    def compare(self, guess: Pipeline, precision: Precision, progress: Progress | None) -> Discrepancy:
         """Judge a guess on every voxel of the output."""
-        return self.compare_with(
-            predictor(self.scene, guess), footprint(self.scene, guess), precision, progress
-        )
+        return self.compare_with(predictor(self.scene, guess), footprint(guess), precision, progress)
 
     def compare_with(
         self, predict: Predictor, footprint: Footprint, precision: Precision, progress: Progress | None
     ) -> Discrepancy:
+        """Judge any prediction on every voxel of the output."""
         residual, wrong = np.empty(self.output.shape, np.float32), np.empty(self.output.shape, bool)
         errors: list[float] = []
 
@@ -114,7 +108,9 @@ def out_of_tolerance(
         rounded = precision.finish(expected).astype(expected.dtype)
         residual, wrong = actual - rounded, actual != rounded
         # A value is right if anything within the tolerance would have been rounded to it.
-        near, slack, value = expected[wrong], np.broadcast_to(allowed, wrong.shape)[wrong], actual[wrong]
+        near = expected[wrong]
+        slack = np.broadcast_to(allowed, wrong.shape)[wrong]
+        value = actual[wrong]
         low, high = (precision.finish(end).astype(actual.dtype) for end in (near - slack, near + slack))
         wrong[wrong] = ~((low <= value) & (value <= high))
     else:
@@ -154,14 +150,9 @@ def gather_evidence(source: Array, output: Array, grid: Array | None) -> Evidenc
     return Evidence(scene, as_5d(output), levels, Tolerance(scene))
 
 
-def _thinned(output: Array, most: int) -> Array:
-    """Take at most this many of the values, evenly spaced."""
-    return output.flat[:: output.size // most + 1]
-
-
 def holds(output: Array, dtype: DType) -> bool:
     """Whether `dtype` can hold every value exactly. A few are tried first, which usually settles it."""
-    for values in (_thinned(output, 4096), output):
+    for values in (spread_sample(output, 4096), output):
         with np.errstate(invalid="ignore", over="ignore"):
             converted = values.astype(dtype).astype(values.dtype)
         if not ((converted == values) | np.isnan(values)).all():
@@ -170,15 +161,16 @@ def holds(output: Array, dtype: DType) -> bool:
 
 
 def has_many_values(output: Array) -> bool:
-    """Whether it has so many distinct values that they do not all fit a narrow type by chance."""
-    return len(np.unique(_thinned(output, 2**20))) >= _FEWEST_VALUES
+    """Whether an output has so many distinct values that they do not all fit a narrow type by chance."""
+    return len(np.unique(spread_sample(output, 2**20))) >= FEWEST_VALUES
 
 
 def _divisor(source: Array, output: Array) -> float:
     """Give the largest value of the input's integer type if the output seems divided by it, or else 1."""
     if source.dtype.kind not in "iu" or not is_float(output.dtype):
         return 1.0
-    limit, largest = np.iinfo(source.dtype).max, max(float(source.max()), -float(source.min()))
+    limit = np.iinfo(source.dtype).max
+    largest = max(float(source.max()), -float(source.min()))
     shrunk = 0 < np.fmax.reduce(np.abs(output), axis=None) <= 2 * largest / limit
     return float(limit) if shrunk else 1.0
 
