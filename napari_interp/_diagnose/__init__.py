@@ -4,9 +4,9 @@ With an expected call, start reading at `faults/examination.py`. Without one, a 
 tool did, works out what each guess would give, and compares that with what the tool gave. Start at
 `investigation.investigate`, which does the following.
 
-1. It checks the arrays (`given.py`). The input, the output's size and any grid make a `Scene` (`scene.py`).
-   A guess is a `Pipeline` (`pipeline.py`), whose axes or sampler follow a `Convention` (`convention.py`).
-   A *plain* guess is one call of a resize or a grid sampler, with no steps around it.
+1. It checks the arrays (`given.py`). The input, the output's size and any grid make a `Setup`
+   (`tool_setup.py`). A guess is a `Pipeline` (`pipeline.py`), whose axes or sampler follow a `Convention`
+   (`convention.py`). A *plain* guess is one call of a resize or a grid sampler, with no steps around it.
 2. It picks a few thousand telling voxels of the output, on which a guess is cheap to score
    (`judging/scoring.py`). To score one, it predicts those voxels (`prediction/`), and asks whether each
    difference (`judging/evidence.py`) is small enough to be rounding (`judging/tolerance.py`).

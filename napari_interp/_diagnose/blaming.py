@@ -19,21 +19,21 @@ from napari_interp._diagnose.judging.evidence import Discrepancy, Evidence
 from napari_interp._diagnose.pipeline import Pipeline
 from napari_interp._diagnose.prediction.values import footprint, locate
 from napari_interp._diagnose.progress import Tick
-from napari_interp._diagnose.scene import Scene, Site, shapes_of
 from napari_interp._diagnose.search.variants import plain
+from napari_interp._diagnose.tool_setup import Setup, Site, shapes_of
 from napari_interp.functional import grid_sample, interpolate
 
 
 def by_region(evidence: Evidence, guess: Pipeline, discrepancy: Discrepancy) -> Findings:
     """Say where a guess is wrong. That proves a cause only if the guess is right on much of the rest."""
-    scene, formed = evidence.scene, footprint(guess)
+    setup, formed = evidence.setup, footprint(guess)
 
     def faces_passed(voxels: Voxels) -> Array:
         passed = np.zeros((3, 2, voxels.shape[1]), bool)
         for batch in np.unique(voxels[0]):
             own = voxels[0] == batch
             site = Site(batch, slice(None), tuple(voxels[2:, None, None, own]))
-            for axis, (index, length) in enumerate(zip(locate(scene, guess, site), scene.lengths)):
+            for axis, (index, length) in enumerate(zip(locate(setup, guess, site), setup.lengths)):
                 if length > 1:
                     margin, at = formed.reaches[axis] - 1, index.ravel()
                     passed[axis, :, own] = np.column_stack([at < margin, at >= length - 1 - margin])
@@ -44,7 +44,7 @@ def by_region(evidence: Evidence, guess: Pipeline, discrepancy: Discrepancy) -> 
     # A copy of the next voxel looks like stale memory, and may only mean that the guess is a little off.
     if wrong > 0.7 * discrepancy.wrong.size or (formed.picks and region.value is None):
         region = replace(region, causes=())
-    voxels, channels = discrepancy.wrong.size, scene.shape[1]
+    voxels, channels = discrepancy.wrong.size, setup.shape[1]
     return of_region(Findings(False, "", region=region, wrong=wrong, voxels=voxels, channels=channels))
 
 
@@ -56,15 +56,15 @@ def is_local(fault: Findings, guess: Pipeline) -> bool:
     return fault.wrong == 1 and fault.voxels > 1000 and guess.convention.kernel != "spline"
 
 
-def likeliest_intent(scene: Scene, nearest: Pipeline, fault: Findings) -> Pipeline:
+def likeliest_intent(setup: Setup, nearest: Pipeline, fault: Findings) -> Pipeline:
     """Give the nearest plain guess if it is right on most voxels, and otherwise PyTorch's default."""
     rule, edge = nearest.convention.coordinates, nearest.convention.edge
     if fault.wrong < fault.voxels / 2:
         return nearest
-    if scene.grid is None:
-        return plain(scene, Convention("linear", rule if rule == "align_corners" else "half_pixel"))
+    if setup.grid is None:
+        return plain(setup, Convention("linear", rule if rule == "align_corners" else "half_pixel"))
     is_pytorchs = edge in ("border", "mirror", "symmetric")
-    return plain(scene, Convention("linear", rule, edge if is_pytorchs else "zeros"))
+    return plain(setup, Convention("linear", rule, edge if is_pytorchs else "zeros"))
 
 
 def _call_for(given: Given, guess: Pipeline) -> Call | None:

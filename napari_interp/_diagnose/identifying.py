@@ -11,14 +11,19 @@ from napari_interp._core.values import spread_sample
 from napari_interp._diagnose.given import Given
 from napari_interp._diagnose.investigation import investigate_given
 from napari_interp._diagnose.pipeline import Pipeline, ValueSteps
-from napari_interp._diagnose.probes import Probed, kernel_from_impulses, matrix_from_ramps, responsive_range
+from napari_interp._diagnose.probes import (
+    ProbedFunction,
+    kernel_from_impulses,
+    matrix_from_ramps,
+    responsive_range,
+)
 from napari_interp._diagnose.progress import ticker
 from napari_interp._diagnose.report.candidate import Candidate
 from napari_interp._diagnose.report.verdict import Diagnosis
 from napari_interp._diagnose.search.steps.readings import UNEXPLAINED_NUMBERS
 
 
-def identify_probed(probed: Probed) -> Diagnosis:
+def identify_probed(probed: ProbedFunction) -> Diagnosis:
     with np.errstate(all="ignore"):
         low, high = responsive_range(probed)
         given, nearest = _on_noise(probed, _noise(probed, low, high, 0)), None
@@ -32,7 +37,7 @@ def identify_probed(probed: Probed) -> Diagnosis:
     return nearest
 
 
-def _noise(probed: Probed, low: float, high: float, seed: int) -> Array:
+def _noise(probed: ProbedFunction, low: float, high: float, seed: int) -> Array:
     """Make noise of which a sixth lies beyond the range, so that a clip shows."""
     values = np.random.default_rng(seed).standard_normal(probed.tensor_shape, working_dtype(probed.dtype))
     values *= 0.36 * (high - low)
@@ -40,7 +45,7 @@ def _noise(probed: Probed, low: float, high: float, seed: int) -> Array:
     return probed.typed(values)
 
 
-def _on_noise(probed: Probed, source: Array) -> Given:
+def _on_noise(probed: ProbedFunction, source: Array) -> Given:
     output = probed(source).copy()
     if not np.array_equal(output, probed(source), equal_nan=True):
         raise ValueError("the function gives another result each time; seed it, or use diagnose")
@@ -49,7 +54,7 @@ def _on_noise(probed: Probed, source: Array) -> Given:
     return Given(source, output, added=probed.added)
 
 
-def _attempts(probed: Probed, given: Given, low: float, high: float) -> Iterator[Diagnosis]:
+def _attempts(probed: ProbedFunction, given: Given, low: float, high: float) -> Iterator[Diagnosis]:
     """Diagnose the function as a sampler, and then as a convolution."""
     if given.output.shape[1] == given.source.shape[1]:
         matrix = matrix_from_ramps(probed, low, high)
@@ -74,7 +79,7 @@ def _unclipped_range(values: ValueSteps, low: float, high: float) -> tuple[float
     return max(low, values.before[0], first), min(high, values.before[1], last)
 
 
-def _drop_disproved_readings(diagnosis: Diagnosis, probed: Probed, low: float, high: float) -> None:
+def _drop_disproved_readings(diagnosis: Diagnosis, probed: ProbedFunction, low: float, high: float) -> None:
     """Let other data decide among the pipelines that differ in whether their numbers are constants."""
     readings = []
     for one in diagnosis:
@@ -91,7 +96,7 @@ def _drop_disproved_readings(diagnosis: Diagnosis, probed: Probed, low: float, h
         diagnosis[:] = [one for one in diagnosis if errors.get(one, 0) <= allowed]
 
 
-def _confirmed(diagnosis: Diagnosis, probed: Probed, low: float, high: float) -> Diagnosis:
+def _confirmed(diagnosis: Diagnosis, probed: ProbedFunction, low: float, high: float) -> Diagnosis:
     """Try an answer on other data, and add a note if a fitted number came from the data and fails there."""
     diagnosis.notes = tuple(note for note in diagnosis.notes if note != UNEXPLAINED_NUMBERS)
     best, others = diagnosis[0], {"other noise": _noise(probed, low, high, 1)}
@@ -109,7 +114,7 @@ def _confirmed(diagnosis: Diagnosis, probed: Probed, low: float, high: float) ->
     return diagnosis
 
 
-def _with_outliers(probed: Probed, low: float, high: float) -> Array:
+def _with_outliers(probed: ProbedFunction, low: float, high: float) -> Array:
     """Make noise of which 0.5% lies ten deviations out, where a clip after a z-score would show."""
     random = np.random.default_rng(3)
     middle = (low + high) / 2

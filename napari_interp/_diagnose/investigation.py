@@ -122,7 +122,7 @@ def _explained(given: Given, tick: Tick) -> tuple[Shortlist, Findings | None]:
     if fault is None:
         return plain, None
     nearest = plain
-    intent = blaming.likeliest_intent(evidence.scene, plain.best.guess, fault)
+    intent = blaming.likeliest_intent(evidence.setup, plain.best.guess, fault)
     if stepped and _is_much_nearer(stepped, plain, interest):
         nearest, stepped.scores = stepped, [stepped.best.as_miss(), *plain.scores]
         fault = blaming.by_region(evidence, stepped.best.guess, stepped.discrepancy)

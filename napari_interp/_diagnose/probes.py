@@ -18,7 +18,7 @@ _FITTED_OUTPUTS = 2**14
 
 
 @dataclass(frozen=True, eq=False)
-class Probed:
+class ProbedFunction:
     """A function, made to take and give tensors. `added` is the number of the axes N and C that it lacks."""
 
     function: Callable[[Array], Any]
@@ -51,7 +51,7 @@ def _middle(tensor: Array) -> Array:
     return np.moveaxis(tensor[0], 0, -1)[middle].astype(np.float64)
 
 
-def responsive_range(probed: Probed) -> tuple[float, float]:
+def responsive_range(probed: ProbedFunction) -> tuple[float, float]:
     """Give values between which the function responds. Any clip sets in at them."""
     if probed.dtype == bool:
         return 0, 1
@@ -66,7 +66,7 @@ def responsive_range(probed: Probed) -> tuple[float, float]:
     return low, low + 2 * max(abs(low), 1) if high is None else high
 
 
-def _limits_on_constants(probed: Probed) -> tuple[float | None, float | None] | None:
+def _limits_on_constants(probed: ProbedFunction) -> tuple[float | None, float | None] | None:
     """Find beyond which constants the result stays the same. A function that normalises does not tell."""
     results = np.array([_middle(probed(level))[0] for level in _LEVELS])
     if not np.isfinite(results).all() or not np.ptp(results):
@@ -82,7 +82,7 @@ def _limits_on_constants(probed: Probed) -> tuple[float | None, float | None] | 
     return limit(0, _LEVELS[first], _LEVELS[first + 1]), limit(-1, _LEVELS[last + 1], _LEVELS[last])
 
 
-def _limits_on_noise(probed: Probed) -> tuple[float | None, float | None]:
+def _limits_on_noise(probed: ProbedFunction) -> tuple[float | None, float | None]:
     """Find how far noise of every size can be clipped before the result changes."""
     reach = float(np.arcsinh(_LEVELS[-1]))
     noise = np.sinh(np.random.default_rng(0).uniform(-reach, reach, probed.tensor_shape))
@@ -106,7 +106,7 @@ def _last_flat(is_flat: Callable[[float], bool], flat: float, responsive: float)
     return flat
 
 
-def _positions(probed: Probed, low: float, high: float) -> tuple[Array, Array, Shape]:
+def _positions(probed: ProbedFunction, low: float, high: float) -> tuple[Array, Array, Shape]:
     """Read from a ramp along each axis where some outputs read, and give those that read inside the input."""
     lengths = probed.tensor_shape[2:]
     zero = 0.75 * low + 0.25 * high
@@ -131,7 +131,7 @@ def _positions(probed: Probed, low: float, high: float) -> tuple[Array, Array, S
     return np.array(outputs).T[is_inside], positions.T[is_inside], base.shape
 
 
-def matrix_from_ramps(probed: Probed, low: float, high: float) -> Array | None:
+def matrix_from_ramps(probed: ProbedFunction, low: float, high: float) -> Array | None:
     """Fit the 4x4 matrix from the output's indices to the input's."""
     outputs, positions, counts = _positions(probed, low, high)
     if len(outputs) < 8:
@@ -149,7 +149,7 @@ def matrix_from_ramps(probed: Probed, low: float, high: float) -> Array | None:
     return matrix
 
 
-def kernel_from_impulses(probed: Probed, size: float) -> tuple[Array, Array] | None:
+def kernel_from_impulses(probed: ProbedFunction, size: float) -> tuple[Array, Array] | None:
     """Read a convolution's weight and bias from its response to impulses in the middle of the input."""
     base = probed(0.0).astype(np.float64)
     if not np.isfinite(base).all():
@@ -165,7 +165,7 @@ def kernel_from_impulses(probed: Probed, size: float) -> tuple[Array, Array] | N
     return _in_groups(weight), _middle(base)
 
 
-def _strides(probed: Probed, base: Array, size: float) -> Array:
+def _strides(probed: ProbedFunction, base: Array, size: float) -> Array:
     """Find for each axis how far a patch of noise must move for the response to move by one output."""
     patch, strides = np.zeros(probed.tensor_shape), []
     middle = view_of(patch, (slice(max(n // 2 - 3, 0), n // 2 + 1) for n in probed.tensor_shape[2:]))
@@ -178,7 +178,7 @@ def _strides(probed: Probed, base: Array, size: float) -> Array:
     return np.array(strides)
 
 
-def _taps(probed: Probed, base: Array, size: float, stride: Array) -> tuple[Array, Array]:
+def _taps(probed: ProbedFunction, base: Array, size: float, stride: Array) -> tuple[Array, Array]:
     """Give each tap's output channel, input channel and offsets as a column, and the taps' weights."""
     shape, places, values = probed.tensor_shape, [], []
     lengths = np.array(shape[2:])

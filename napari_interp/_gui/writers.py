@@ -14,19 +14,8 @@ from napari.utils.notifications import show_info, show_warning
 from napari_interp._core.errors import error_text
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.meaning import description_of
-from napari_interp._gui.layers.placement import (
-    first_tilted,
-    frame_of,
-    has_frame,
-    stored_orientation,
-)
-from napari_interp._gui.layers.volumes import (
-    LayerData,
-    in_stored_order,
-    is_volume,
-    layer_geometry,
-    unwrapped,
-)
+from napari_interp._gui.layers.placement import first_tilted, frame_of, has_frame, stored_orientation
+from napari_interp._gui.layers.volumes import LayerData, in_stored_order, is_volume, layer_geometry, unwrapped
 from napari_interp._gui.qt.saving import may_replace
 from napari_interp._gui.qt.waiting import shown_window, wait_for
 from napari_interp._gui.session import note_saved

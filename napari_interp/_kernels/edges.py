@@ -1,4 +1,4 @@
-"""Edge rules, which users call padding modes: their names, and the voxel that each reads for an index."""
+"""Edge rules, which users call padding modes: their names here and elsewhere, and the voxels they read."""
 
 from typing import Any, Literal, get_args
 
@@ -18,6 +18,24 @@ PaddingMode = Literal[FilterPaddingMode, "exclude", "itk", "scipy_constant", "sc
 
 SECOND_NAMES = {"replicate": "border", "reflect": "mirror"}
 """PyTorch's convolutions have names of their own for two rules."""
+NUMPY_PADDINGS = {
+    "zeros": "constant",
+    "border": "edge",
+    "mirror": "reflect",
+    "symmetric": "symmetric",
+    "circular": "wrap",
+}
+"""`numpy.pad`'s names for the edge rules, which scikit-image uses too."""
+SCIPY_MODES = {
+    "border": "nearest",
+    "zeros": "grid-constant",
+    "mirror": "mirror",
+    "symmetric": "reflect",
+    "circular": "grid-wrap",
+    "scipy_constant": "constant",
+    "scipy_wrap": "wrap",
+}
+"""`scipy.ndimage`'s names for the edge rules."""
 FILLING_EDGES = ("zeros", "itk", "scipy_constant")
 """The edge rules under which a position outside gets the fill."""
 

@@ -222,7 +222,7 @@ def _checked_kernel(source: Array, mode: str, given: dict[str, Any]) -> Kernel:
     return kernel
 
 
-def _pytorch_nearest(length: int, count: int, factor: float | None, mode: str, dtype: DType) -> Array:
+def pytorch_nearest(length: int, count: int, factor: float | None, mode: str, dtype: DType) -> Array:
     """The voxels that PyTorch picks. It rounds the ratio and the position to float32, which decides ties."""
     real = working_dtype(dtype)
     half = 0.5 if mode == "nearest-exact" else 0.0
@@ -235,7 +235,7 @@ def _nearest_table(length: int, count: int, factor: float | None, mode: str, dty
     """PyTorch's choice of voxels, with the rule that it follows except at some ties."""
     rule, rounding = ("asymmetric", "floor") if mode == "nearest" else ("half_pixel", "round_prefer_ceil")
     sampling = Sampling("nearest", "border", rounding)
-    picked = sampled(_pytorch_nearest(length, count, factor, mode, dtype), length, sampling)
+    picked = sampled(pytorch_nearest(length, count, factor, mode, dtype), length, sampling)
     return replace(picked, rule=ResizedAxis(resize_map(length, count, rule, factor), sampling))
 
 

@@ -6,18 +6,10 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape, native
+from napari_interp._kernels.edges import SCIPY_MODES
 from napari_interp._kernels.taps import holds_fill
 
-_EDGES = {
-    "constant": "scipy_constant",
-    "grid-constant": "zeros",
-    "nearest": "border",
-    "mirror": "mirror",
-    "reflect": "symmetric",
-    "grid-mirror": "symmetric",
-    "wrap": "scipy_wrap",
-    "grid-wrap": "circular",
-}
+_EDGES = {mode: edge for edge, mode in SCIPY_MODES.items()} | {"grid-mirror": "symmetric"}
 _LARGEST = 1e15
 """Beyond this number SciPy's indices can overflow, and only SciPy knows what it returns then."""
 

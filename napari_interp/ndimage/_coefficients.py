@@ -4,6 +4,7 @@ import numpy as np
 from scipy.ndimage import spline_filter
 
 from napari_interp._core.arrays import Array
+from napari_interp._kernels.edges import SCIPY_MODES
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.prefilter import prefilter_table
 from napari_interp._kernels.separable import Separable
@@ -17,7 +18,6 @@ _SHORT_AXIS = 14
 """Under "reflect", SciPy starts its prefilter only approximately, which shows on a shorter axis."""
 _CONTINUATIONS = {"border": "symmetric", "symmetric": "symmetric", "circular": "circular"}
 """How the prefilter continues an axis, beyond any margin. Under the other modes it mirrors."""
-_MODES = {"symmetric": "reflect", "circular": "grid-wrap", "mirror": "mirror"}
 
 
 def margin_of(call: SciPyCall) -> int:
@@ -42,7 +42,7 @@ def _by_scipy(call: SciPyCall) -> Array:
     if margin := margin_of(call):
         outside = {"mode": "edge"} if call.edge == "border" else {"constant_values": call.cval}
         padded = np.pad(padded, margin, **outside)
-    coefficients: Array = spline_filter(padded, mode=_MODES[_CONTINUATIONS.get(call.edge, "mirror")])
+    coefficients: Array = spline_filter(padded, mode=SCIPY_MODES[_CONTINUATIONS.get(call.edge, "mirror")])
     return coefficients.astype(call.computed_dtype, copy=False)
 
 

@@ -11,7 +11,7 @@ from napari_interp._core.arguments import integers
 from napari_interp._core.sizes import check_memory
 from napari_interp._diagnose import Diagnosis
 from napari_interp._diagnose.identifying import identify_probed
-from napari_interp._diagnose.probes import Probed
+from napari_interp._diagnose.probes import ProbedFunction
 from napari_interp.testing._devices import NUMPY_NOTE, checked_dtype, handed_over
 
 
@@ -61,11 +61,11 @@ def identify(
     check_memory((16, *lengths), np.float64, "probing it", "choose a smaller shape")
     calling = partial(_called, function, device)
     lacking_axes = min(5 - len(lengths), 2)  # of N and C
-    probed = Probed(calling, lengths, checked_dtype("dtype", dtype), lacking_axes)
+    probed = ProbedFunction(calling, lengths, checked_dtype("dtype", dtype), lacking_axes)
     if len(lengths) != 4:
         return identify_probed(probed)
     # A function that leaves the second axis alone may work on images, which PyTorch's calls tell apart.
-    as_images = Probed(calling, lengths, probed.dtype, 0)
+    as_images = ProbedFunction(calling, lengths, probed.dtype, 0)
     # A function that normalises divides by 0 on a constant.
     with np.errstate(all="ignore"):
         keeps_channels = as_images(1.0).shape[:2] == lengths[:2]

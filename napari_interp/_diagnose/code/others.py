@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from napari_interp._diagnose.code.snippet import (
-    SCIPY_MODES,
     Snippet,
     as_floats,
     call,
@@ -17,8 +16,8 @@ from napari_interp._diagnose.code.snippet import (
 )
 from napari_interp._diagnose.convention import PYTORCH_NEAREST, Convention
 from napari_interp._diagnose.pipeline import Pipeline
-from napari_interp._diagnose.scene import Shapes
-from napari_interp._kernels.edges import edge_of
+from napari_interp._diagnose.tool_setup import Shapes
+from napari_interp._kernels.edges import NUMPY_PADDINGS, SCIPY_MODES, edge_of
 
 MODULES = {
     "PyTorch": ("torch",),
@@ -28,13 +27,6 @@ MODULES = {
     "SimpleITK": ("SimpleITK",),
 }
 """The modules that must be installed for a tool's code to be run."""
-_SKIMAGE_MODES = {
-    "border": "edge",
-    "zeros": "constant",
-    "mirror": "reflect",
-    "symmetric": "symmetric",
-    "circular": "wrap",
-}
 _GRID_MODES: dict[tuple[str, float], str] = {
     ("linear", 0): "bilinear",
     ("nearest", 0): "nearest",
@@ -148,7 +140,7 @@ def zoom_code(shapes: Shapes, guess: Pipeline, module: str = "scipy") -> Iterato
 
 def _skimage_resize(shapes: Shapes, guess: Pipeline) -> Iterator[str]:
     convention, options = guess.convention, dict[str, Any]()
-    order, mode = spline_order(convention), _SKIMAGE_MODES.get(convention.edge)
+    order, mode = spline_order(convention), NUMPY_PADDINGS.get(convention.edge)
     name = "skimage.transform.resize_local_mean" if convention.kernel == "box" else "skimage.transform.resize"
     if convention.kernel != "box":
         is_resize = convention.coordinates == "half_pixel" and convention.antialias in ("", "gaussian")

@@ -12,9 +12,9 @@ from napari_interp._diagnose.code.others import (
 from napari_interp._diagnose.code.snippet import call, literal, setting_y
 from napari_interp._diagnose.code.steps import step_lines
 from napari_interp._diagnose.convolution import Convolving
-from napari_interp._diagnose.faults.convolver import NUMPY_PADDINGS
 from napari_interp._diagnose.pipeline import Pipeline
-from napari_interp._diagnose.scene import Shapes
+from napari_interp._diagnose.tool_setup import Shapes
+from napari_interp._kernels.edges import NUMPY_PADDINGS
 
 _CONV_PADDINGS = {"zeros": None, "mirror": "reflect", "border": "replicate", "circular": "circular"}
 

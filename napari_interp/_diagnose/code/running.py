@@ -21,7 +21,7 @@ from napari_interp._diagnose.convention import eps_of
 from napari_interp._diagnose.given import as_array
 from napari_interp._diagnose.pipeline import Pipeline
 from napari_interp._diagnose.report.replay import Replay
-from napari_interp._diagnose.scene import Shapes
+from napari_interp._diagnose.tool_setup import Shapes
 
 _FALLBACK = "y = candidate.apply(x{})  # No call of ours does this. `candidate` is diagnose's entry for it."
 _SMALL = 2**17

@@ -7,18 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._diagnose.scene import Shapes
+from napari_interp._diagnose.tool_setup import Shapes
 
 OURS = "napari-interp"
-SCIPY_MODES = {
-    "border": "nearest",
-    "zeros": "grid-constant",
-    "mirror": "mirror",
-    "symmetric": "reflect",
-    "circular": "grid-wrap",
-    "scipy_constant": "constant",
-    "scipy_wrap": "wrap",
-}
 _IMPORTS = {
     "np.": "import numpy as np",
     "napari_interp.": "import napari_interp",

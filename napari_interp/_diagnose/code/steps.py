@@ -8,21 +8,13 @@ from typing import Any
 import numpy as np
 
 from napari_interp._diagnose.code.others import MODE_PREFIXES, pytorch_options, scipy_options, targets
-from napari_interp._diagnose.code.snippet import (
-    SCIPY_MODES,
-    Code,
-    as_floats,
-    call,
-    literal,
-    setting_y,
-    without_none,
-)
+from napari_interp._diagnose.code.snippet import Code, as_floats, call, literal, setting_y, without_none
 from napari_interp._diagnose.convention import Convention, IntegerRule
-from napari_interp._diagnose.faults.convolver import NUMPY_PADDINGS
 from napari_interp._diagnose.pipeline import WHOLE_TENSOR, AxisSteps, Cut, Limits, Pipeline, ValueSteps
 from napari_interp._diagnose.prediction.axes import blur_edge, blur_kernel, blurs, window_table
 from napari_interp._diagnose.scaling import STATISTICS, Stage
-from napari_interp._diagnose.scene import Shapes
+from napari_interp._diagnose.tool_setup import Shapes
+from napari_interp._kernels.edges import NUMPY_PADDINGS, SCIPY_MODES
 
 _Y = re.compile(r"\by\b")
 _WHOLE = {

@@ -13,15 +13,6 @@ from napari_interp._kernels.edges import remap
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.stencil import Stencil
 
-NUMPY_PADDINGS = {
-    "zeros": "constant",
-    "border": "edge",
-    "mirror": "reflect",
-    "symmetric": "symmetric",
-    "circular": "wrap",
-}
-"""`numpy.pad`'s names for the edge rules."""
-
 
 @dataclass(frozen=True, eq=False)
 class Convolver:

@@ -22,7 +22,7 @@ from napari_interp._diagnose.judging.evidence import (
 )
 from napari_interp._diagnose.judging.tolerance import Tolerance
 from napari_interp._diagnose.prediction.values import Indices, each_slab
-from napari_interp._diagnose.scene import Scene, Site
+from napari_interp._diagnose.tool_setup import Setup, Site
 
 _TIES_AT_ONCE = 2**14
 _FLOAT32 = np.dtype(np.float32)
@@ -90,7 +90,7 @@ class SamplingJudge:
         self._expected = call.in_5d(call.expected)
         lengths, counts = call.source.shape[2:], self._expected.shape[2:]
         grid = core.placing.grid if core and isinstance(core.placing, GridPlacing) else None
-        self._tolerance = Tolerance(Scene(call.source, counts, grid, call.expected.ndim - 2))
+        self._tolerance = Tolerance(Setup(call.source, counts, grid, call.expected.ndim - 2))
         self._steps = np.divide(lengths, counts)
         self._footprint = footprint = self._made_footprint()
         self._value_error, position_error = self._tolerance.errors(footprint, precision)
@@ -120,7 +120,7 @@ class SamplingJudge:
 
     def compare(self, output: Array, progress: Progress | None) -> Discrepancy:
         footprint, precision, tolerance = self._footprint, self._precision, self._tolerance
-        evidence = Evidence(tolerance.scene, output, [[precision]], tolerance)
+        evidence = Evidence(tolerance.setup, output, [[precision]], tolerance)
         discrepancy = evidence.compare_with(self._predict, footprint, precision, progress)
         if discrepancy.wrong.mean() < 0.1 and self._hides_a_half_type(output):
             allowed = np.broadcast_to(self._value_error * tolerance.magnitude, output.shape)

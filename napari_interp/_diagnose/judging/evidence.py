@@ -13,7 +13,7 @@ from napari_interp._diagnose.convention import ABRUPT_EDGES, INTEGER_RULES, Foot
 from napari_interp._diagnose.judging.tolerance import Tolerance
 from napari_interp._diagnose.pipeline import Pipeline
 from napari_interp._diagnose.prediction.values import Indices, Predictor, each_slab, footprint, predictor
-from napari_interp._diagnose.scene import Scene, Site, make_scene
+from napari_interp._diagnose.tool_setup import Setup, Site, make_setup
 from napari_interp.functional._tensors import as_5d
 
 FEWEST_VALUES = 16
@@ -51,13 +51,13 @@ class Discrepancy:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A scene and the tool's output for it, with all that is needed to judge a guess.
+    """A setup and the tool's output for it, with all that is needed to judge a guess.
 
     `levels` lists the precisions that the output may have, from the tightest level to the loosest. The
     precisions within one level are equally tight.
     """
 
-    scene: Scene
+    setup: Setup
     output: Array
     levels: list[list[Precision]]
     tolerance: Tolerance
@@ -73,16 +73,16 @@ class Evidence:
             excused = ~np.isfinite(residual) & self.tolerance.undefined(footprint, site, indices)
             residual[excused], wrong[excused] = 0, False
         if footprint.is_fitted and 0 < np.count_nonzero(wrong) <= max(2, wrong.size // 1000):
-            excused = wrong & _on_a_jump(footprint, indices, self.scene.lengths)
+            excused = wrong & _on_a_jump(footprint, indices, self.setup.lengths)
             residual[excused], wrong[excused] = 0, False
-        if self.scene.grid is not None and wrong.any():
-            lost = np.broadcast_to(self.scene.undefined(site), wrong.shape)
+        if self.setup.grid is not None and wrong.any():
+            lost = np.broadcast_to(self.setup.undefined(site), wrong.shape)
             residual[lost], wrong[lost] = 0, False
         return residual, wrong
 
     def compare(self, guess: Pipeline, precision: Precision, progress: Progress | None) -> Discrepancy:
         """Judge a guess on every voxel of the output."""
-        return self.compare_with(predictor(self.scene, guess), footprint(guess), precision, progress)
+        return self.compare_with(predictor(self.setup, guess), footprint(guess), precision, progress)
 
     def compare_with(
         self, predict: Predictor, footprint: Footprint, precision: Precision, progress: Progress | None
@@ -146,8 +146,8 @@ def gather_evidence(source: Array, output: Array, grid: Array | None) -> Evidenc
             raise ValueError(f"{name} holds only NaN or infinity, so there is nothing to compare")
     levels = _precision_levels(source, output)
     dtype = np.result_type(*(level[0].working for level in levels))
-    scene = make_scene(source, output.shape[2:], grid, levels[0][0].divisor, dtype)
-    return Evidence(scene, as_5d(output), levels, Tolerance(scene))
+    setup = make_setup(source, output.shape[2:], grid, levels[0][0].divisor, dtype)
+    return Evidence(setup, as_5d(output), levels, Tolerance(setup))
 
 
 def holds(output: Array, dtype: DType) -> bool:

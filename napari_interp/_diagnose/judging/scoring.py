@@ -13,7 +13,7 @@ from napari_interp._diagnose.convention import Precision
 from napari_interp._diagnose.judging.evidence import Evidence, largest_error
 from napari_interp._diagnose.pipeline import Pipeline
 from napari_interp._diagnose.prediction.values import footprint, locate, predict
-from napari_interp._diagnose.scene import Scene, Site
+from napari_interp._diagnose.tool_setup import Setup, Site
 
 SCORED_VOXELS, _VOXELS_OF_A_VOLUME = 1728, 4096
 
@@ -49,10 +49,10 @@ class Agreement(NamedTuple):
 
 def agreement(evidence: Evidence, guess: Pipeline, precision: Precision, sites: Sequence[Site]) -> Agreement:
     """Judge a guess on these sites, as far as the first that has a wrong voxel."""
-    scene, formed, differing, error = evidence.scene, footprint(guess), 0, 0.0
+    setup, formed, differing, error = evidence.setup, footprint(guess), 0, 0.0
     for site in sites:
-        expected = predict(scene, guess, site)
-        indices = locate(scene, guess, site)
+        expected = predict(setup, guess, site)
+        indices = locate(setup, guess, site)
         residual, wrong = evidence.judge(formed, precision, site, expected, indices)
         differing, error = differing + int(np.count_nonzero(residual)), max(error, largest_error(residual))
         if wrong.any():
@@ -76,8 +76,8 @@ class Scorer:
     """How far the output's values range, if they may have been rescaled."""
 
     @property
-    def scene(self) -> Scene:
-        return self.evidence.scene
+    def setup(self) -> Setup:
+        return self.evidence.setup
 
     @property
     def magnitude(self) -> float:
@@ -89,7 +89,7 @@ class Scorer:
         """The scored voxels, flat. One with no defined position is NaN."""
         parts = [site.of(self.evidence.output).astype(np.float64) for site in self.sites]
         for site, part in zip(self.sites, parts):
-            np.copyto(part, np.nan, where=self.scene.undefined(site))
+            np.copyto(part, np.nan, where=self.setup.undefined(site))
         return _flat(parts)
 
     def with_site(self, interest: Array) -> "Scorer":
@@ -104,7 +104,7 @@ class Scorer:
 
     def expected(self, guess: Pipeline) -> Array:
         """Predict the scored voxels, in the order of `actual`."""
-        return _flat([predict(self.scene, guess, site) for site in self.sites])
+        return _flat([predict(self.setup, guess, site) for site in self.sites])
 
     def errors(self, expected: Array) -> Array:
         """Give the output minus `expected`, without the bias of truncation, and 0 where it is not finite."""

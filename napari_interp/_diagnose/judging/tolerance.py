@@ -14,7 +14,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._diagnose.convention import Footprint, Precision, eps_of
 from napari_interp._diagnose.prediction.values import Indices
-from napari_interp._diagnose.scene import Scene, Site
+from napari_interp._diagnose.tool_setup import Setup, Site
 from napari_interp._kernels.sampling import Sampling, taps
 
 _CELL = 4
@@ -64,14 +64,14 @@ def _widest(cells: Array, radii: Shape, wraps: bool, beyond: float | None) -> Ar
 
 
 class Tolerance:
-    """The error that rounding can explain at each output voxel of one scene, under any guess."""
+    """The error that rounding can explain at each output voxel of one setup, under any guess."""
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene, self._cache = scene, dict[object, Array]()
-        low, high = _cells(scene.source, np.minimum), _cells(scene.source, np.maximum)
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self._cache = setup, dict[object, Array]()
+        low, high = _cells(setup.source, np.minimum), _cells(setup.source, np.maximum)
         self._finite = bool(np.isfinite(low).all() and np.isfinite(high).all())
         if not self._finite:
-            finite = np.where(np.isfinite(scene.source), scene.source, np.nan)
+            finite = np.where(np.isfinite(setup.source), setup.source, np.nan)
             low, high = (np.nan_to_num(_cells(finite, pick)) for pick in (np.fmin, np.fmax))
         self._low, self._high = low, high
         self.magnitude = float(max(high.max(), -low.min()))
@@ -88,7 +88,7 @@ class Tolerance:
         roundings = _FITTED_ROUNDINGS if footprint.is_fitted else 1
         if footprint.picks:
             return roundings * precision.position_eps, 0.0
-        lengths = self.scene.lengths
+        lengths = self.setup.lengths
         reads = math.prod(reach for reach, n in zip(footprint.reaches, lengths) if n > 1)
         value = precision.value_error * (1 if precision.coarse else 1 + math.sqrt(reads))
         value = max(value, _SPLINE_ERROR) if "spline" in footprint.kernels else value
@@ -122,7 +122,7 @@ class Tolerance:
         """Give each voxel of a site the bound of the cell that it reads."""
         volumes = bounds[site.batch, site.channels]
         cells = []
-        for index, length in zip(indices, self.scene.lengths):
+        for index, length in zip(indices, self.setup.lengths):
             cell = index.astype(np.int32).clip(0, length - 1) // _CELL + 1
             cells.append(np.where((index >= -1) & (index <= length), cell, 0))
         if all(cell.shape[axis] == cell.size for axis, cell in enumerate(cells)):
@@ -137,9 +137,9 @@ class Tolerance:
     ) -> Array:
         """Give the error that is allowed at each voxel of a site."""
         allowed = self._look_up(self._cell_bounds(footprint, precision), site, indices)
-        if self.scene.grid is not None and footprint.edges & _REPEATING:
+        if self.setup.grid is not None and footprint.edges & _REPEATING:
             # A position far outside is rounded more coarsely before it is folded back.
-            far = max(np.fmax.reduce(np.abs(at), axis=None) / n for at, n in zip(indices, self.scene.lengths))
+            far = max(np.fmax.reduce(np.abs(at), axis=None) / n for at, n in zip(indices, self.setup.lengths))
             allowed = allowed * min(np.fmax(far, 1), _FAR)
         if footprint.is_fitted:
             of_samples = allowed + 1 if footprint.is_whole else allowed
@@ -153,15 +153,15 @@ class Tolerance:
         """
         from scipy.ndimage import maximum_filter
 
-        scene, wraps = self.scene, bool(footprint.edges & _WRAPPING)
+        setup, wraps = self.setup, bool(footprint.edges & _WRAPPING)
         if self._finite or "spline" in footprint.kernels:
             return np.array(not self._finite)
         size = (1, 1, *(2 * math.ceil(reach) + 1 for reach in footprint.reaches))
         if (size, wraps) not in self._cache:
             mode = "wrap" if wraps else "nearest"
-            self._cache[size, wraps] = maximum_filter(~np.isfinite(scene.source), size, mode=mode)
+            self._cache[size, wraps] = maximum_filter(~np.isfinite(setup.source), size, mode=mode)
         sampling = Sampling("nearest", min(footprint.edges & _REPEATING, default="border"))
-        voxels = (taps(index, length, sampling)[0][..., 0] for index, length in zip(indices, scene.lengths))
+        voxels = (taps(index, length, sampling)[0][..., 0] for index, length in zip(indices, setup.lengths))
         return replace(site, index=tuple(voxels)).of(self._cache[size, wraps])
 
 

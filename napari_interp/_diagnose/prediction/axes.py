@@ -14,7 +14,7 @@ from napari_interp._kernels.coordinates import snapped
 from napari_interp._kernels.edges import OUTSIDE, remap
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._kernels.weights import AxisWeights, copying, correlating, pooled, sampled, table
-from napari_interp.functional._interpolate import _pytorch_nearest
+from napari_interp.functional._interpolate import pytorch_nearest
 
 
 def _resized_rows(axis: AxisSteps, rows: Array | None = None) -> Array:
@@ -58,7 +58,7 @@ def window_indices(axis: AxisSteps, rows: Array) -> Array:
     rule, arithmetic = axis.convention.coordinates, axis.convention.arithmetic
     if arithmetic == "pytorch":
         mode = PYTORCH_NEAREST[rule, axis.convention.rounding]
-        return _pytorch_nearest(axis.width, axis.count, axis.factor, mode, np.dtype(np.float32))[..., rows]
+        return pytorch_nearest(axis.width, axis.count, axis.factor, mode, np.dtype(np.float32))[..., rows]
     if arithmetic == "onnxruntime":
         return _onnx_indices(axis, rows.astype(np.float32)).astype(np.float64)
     start, step = axis.start_and_step

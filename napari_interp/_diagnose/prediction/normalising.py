@@ -9,7 +9,7 @@ from napari_interp._core.arrays import Array
 from napari_interp._diagnose.pipeline import NO_LIMITS, AxisSteps, Pipeline, ValueSteps, whole_axis
 from napari_interp._diagnose.prediction.values import clipped, predict_all
 from napari_interp._diagnose.scaling import STATISTICS, Scaling, Stage, Summary
-from napari_interp._diagnose.scene import Scene
+from napari_interp._diagnose.tool_setup import Setup
 
 Conversion = Callable[[float], float]
 
@@ -27,7 +27,7 @@ def _up_to(stage: Stage, axis: AxisSteps) -> AxisSteps:
     return axis
 
 
-def _measured_values(scene: Scene, pipeline: Pipeline, scaling: Scaling) -> Array:
+def _measured_values(setup: Setup, pipeline: Pipeline, scaling: Scaling) -> Array:
     """Take the steps of a pipeline that come before its scaling."""
     values = pipeline.values
     if scaling.is_early:
@@ -36,19 +36,19 @@ def _measured_values(scene: Scene, pipeline: Pipeline, scaling: Scaling) -> Arra
         after = NO_LIMITS if scaling.precedes_clip else values.after
         values = ValueSteps(values.before, values.integers, after=after, padding=values.padding)
     if scaling.stage == "input":
-        return clipped(scene, values.before).source
+        return clipped(setup, values.before).source
     axes = tuple(_up_to(scaling.stage, axis) for axis in pipeline.axes)
     own_range = () if scaling.is_early else pipeline.own_range
     earlier = replace(pipeline, axes=axes, values=values, own_range=own_range)
     if axes:
-        scene = Scene(scene.source, tuple(axis.size for axis in axes), None, scene.axes)
-    return predict_all(scene, earlier, scene.source.dtype, np.asarray)
+        setup = Setup(setup.source, tuple(axis.size for axis in axes), None, setup.axes)
+    return predict_all(setup, earlier, setup.source.dtype, np.asarray)
 
 
-def summaries(scene: Scene, pipeline: Pipeline, scaling: Scaling) -> list[Summary]:
+def summaries(setup: Setup, pipeline: Pipeline, scaling: Scaling) -> list[Summary]:
     """Measure the values that a pipeline scales, once for each of its gains."""
     found = []
-    for row in _measured_values(scene, pipeline, scaling).reshape(len(pipeline.values.gains), -1):
+    for row in _measured_values(setup, pipeline, scaling).reshape(len(pipeline.values.gains), -1):
         row = row[~np.isnan(row)] if np.isnan(row.max()) else row
         mean, deviation = row.mean(dtype=np.float64), row.std(dtype=np.float64)
         unbiased = deviation * np.sqrt(row.size / max(row.size - 1, 1))
@@ -88,10 +88,10 @@ def with_constants(pipeline: Pipeline) -> Pipeline:
     return plain.with_values(scaling=None)
 
 
-def for_scene(scene: Scene, pipeline: Pipeline) -> Pipeline:
+def for_setup(setup: Setup, pipeline: Pipeline) -> Pipeline:
     """Give a pipeline the numbers that it would take from this input."""
     if pipeline.values.fills_with_minimum:
-        pipeline = pipeline.with_fill(float(scene.ranges[0].min()))
+        pipeline = pipeline.with_fill(float(setup.ranges[0].min()))
     if scaling := pipeline.values.scaling:
-        return with_constants(with_scaling(pipeline, scaling, summaries(scene, pipeline, scaling)))
+        return with_constants(with_scaling(pipeline, scaling, summaries(setup, pipeline, scaling)))
     return pipeline

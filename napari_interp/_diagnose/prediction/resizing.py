@@ -8,7 +8,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, view_of, whole
 from napari_interp._diagnose.pipeline import NO_LIMITS, AxisSteps, Pipeline
 from napari_interp._diagnose.prediction.axes import axis_weights
-from napari_interp._diagnose.scene import Scene, Site
+from napari_interp._diagnose.tool_setup import Setup, Site
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.separable import separable
 from napari_interp._kernels.weights import AxisWeights, copying
@@ -53,10 +53,10 @@ def _in_byte_passes(source: Array, tables: Sequence[AxisWeights]) -> Array:
     return source
 
 
-def resize_at(scene: Scene, pipeline: Pipeline, site: Site) -> Array:
+def resize_at(setup: Setup, pipeline: Pipeline, site: Site) -> Array:
     """Compute one site of a resize. Only the rows of the input that it needs are read and clipped."""
     whole_tables = [axis_weights(axis, site.rows(place)) for place, axis in in_input_order(pipeline)]
-    source, tables = _compacted(scene.source[site.batch, site.channels], whole_tables)
+    source, tables = _compacted(setup.source[site.batch, site.channels], whole_tables)
     if pipeline.values.before != NO_LIMITS:
         source = np.clip(source, *pipeline.values.before)
     if pipeline.in_bytes:
@@ -89,16 +89,16 @@ def _ranges(source: Array, pipeline: Pipeline) -> list[Array]:
     return [pick.reduce(part, axis=pipeline.own_range, keepdims=True) for pick in (np.fmin, np.fmax)]
 
 
-def within_own_range(values: Array, scene: Scene, pipeline: Pipeline, site: Site) -> Array:
+def within_own_range(values: Array, setup: Setup, pipeline: Pipeline, site: Site) -> Array:
     """Clip a site to the range of the tensor, the volume or the slice that each voxel was made from."""
     if not pipeline.own_range:
         return values
     windows = [(axis.source, axis.window, axis.flip) for axis in pipeline.axes]
-    ends = scene.latest(pipeline.own_range, windows, lambda: _ranges(scene.source, pipeline))
+    ends = setup.latest(pipeline.own_range, windows, lambda: _ranges(setup.source, pipeline))
     for place, axis in enumerate(pipeline.axes):
         if 2 + place not in pipeline.own_range:
             weights = axis_weights(axis)
             copied = weights.index[np.arange(len(weights)), weights.weight.argmax(axis=1)]
             ends = [end.take(copied, 2 + place) for end in ends]
-    low, high = (site.of(np.broadcast_to(end, scene.shape)) for end in np.clip(ends, *pipeline.values.before))
+    low, high = (site.of(np.broadcast_to(end, setup.shape)) for end in np.clip(ends, *pipeline.values.before))
     return np.clip(values, low, high)

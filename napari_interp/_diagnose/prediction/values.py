@@ -1,4 +1,4 @@
-"""The values that a pipeline gives for a scene, at one site or everywhere."""
+"""The values that a pipeline gives for a setup, at one site or everywhere."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ from napari_interp._diagnose.prediction.resizing import (
     within_own_range,
 )
 from napari_interp._diagnose.prediction.warping import warp_at, warp_indices
-from napari_interp._diagnose.scene import Scene, Site
+from napari_interp._diagnose.tool_setup import Setup, Site
 
 Indices = Sequence[Array]
 """For each axis, the input index that each voxel of a site reads. They broadcast to (d, h, w)."""
@@ -51,41 +51,41 @@ def footprint(pipeline: Pipeline) -> Footprint:
     )
 
 
-def locate(scene: Scene, pipeline: Pipeline, site: Site) -> Indices:
+def locate(setup: Setup, pipeline: Pipeline, site: Site) -> Indices:
     """Find where in the input each voxel of a site reads."""
     if not pipeline.axes:
-        return warp_indices(scene, pipeline, site)
+        return warp_indices(setup, pipeline, site)
     mesh = site.mesh
     return [read_positions(axis, mesh[place]) for place, axis in in_input_order(pipeline)]
 
 
-def clipped(scene: Scene, limits: Limits) -> Scene:
-    """Give the scene with its input clipped."""
+def clipped(setup: Setup, limits: Limits) -> Setup:
+    """Give the setup with its input clipped."""
     if limits == NO_LIMITS:
-        return scene
-    return scene.latest("clipped", limits, lambda: scene.on(np.clip(scene.source, *limits)))
+        return setup
+    return setup.latest("clipped", limits, lambda: setup.on(np.clip(setup.source, *limits)))
 
 
-def _sampled(scene: Scene, pipeline: Pipeline, site: Site) -> Array:
+def _sampled(setup: Setup, pipeline: Pipeline, site: Site) -> Array:
     """Take the steps up to the resize or the warp, and that itself."""
     if pipeline.axes:
-        return within_own_range(resize_at(scene, pipeline, site), scene, pipeline, site)
-    return warp_at(clipped(scene, pipeline.values.before), pipeline, site, locate(scene, pipeline, site))
+        return within_own_range(resize_at(setup, pipeline, site), setup, pipeline, site)
+    return warp_at(clipped(setup, pipeline.values.before), pipeline, site, locate(setup, pipeline, site))
 
 
-def _of_site(numbers: tuple[float, ...], scene: Scene, site: Site) -> Array | float:
+def _of_site(numbers: tuple[float, ...], setup: Setup, site: Site) -> Array | float:
     """Give the one number, or those of the site's volumes."""
     if len(numbers) == 1:
         return numbers[0]
-    return np.reshape(numbers, (*scene.shape[:2], 1, 1, 1))[site.batch, site.channels]
+    return np.reshape(numbers, (*setup.shape[:2], 1, 1, 1))[site.batch, site.channels]
 
 
-def _finished(samples: Array, scene: Scene, pipeline: Pipeline, site: Site) -> Array:
+def _finished(samples: Array, setup: Setup, pipeline: Pipeline, site: Site) -> Array:
     """Take the steps that follow the sampling."""
     values = pipeline.values
     result = made_whole(samples, values.integers) if values.integers else samples
     if values.rescales:
-        gain, offset = (_of_site(numbers, scene, site) for numbers in (values.gains, values.offsets))
+        gain, offset = (_of_site(numbers, setup, site) for numbers in (values.gains, values.offsets))
         result = result.astype(np.float64) * gain + offset
     if values.after != NO_LIMITS:
         result = np.clip(result, *values.after)
@@ -95,26 +95,26 @@ def _finished(samples: Array, scene: Scene, pipeline: Pipeline, site: Site) -> A
     return result
 
 
-def predict(scene: Scene, pipeline: Pipeline, site: Site) -> Array:
+def predict(setup: Setup, pipeline: Pipeline, site: Site) -> Array:
     """Compute the (channels, d, h, w) values of a site, before any rounding to the output's type."""
     # The samples are kept, since a fit changes the later steps many times over.
     early_steps = replace(pipeline, values=ValueSteps(pipeline.values.before))
-    samples = scene.latest(site, early_steps, lambda: _sampled(scene, pipeline, site))
-    return _finished(samples, scene, pipeline, site)
+    samples = setup.latest(site, early_steps, lambda: _sampled(setup, pipeline, site))
+    return _finished(samples, setup, pipeline, site)
 
 
-def predictor(scene: Scene, pipeline: Pipeline) -> Predictor:
+def predictor(setup: Setup, pipeline: Pipeline) -> Predictor:
     """Prepare to predict the whole output, slab by slab."""
-    inputs = clipped(scene, pipeline.values.before)
+    inputs = clipped(setup, pipeline.values.before)
     resized = resize_all(inputs.source, pipeline) if pipeline.axes else None
 
     def at(site: Site) -> tuple[Array, Indices]:
-        indices = locate(scene, pipeline, site)
+        indices = locate(setup, pipeline, site)
         if resized is None:
             samples = warp_at(inputs, pipeline, site, indices)
         else:
-            samples = within_own_range(site.of(resized), scene, pipeline, site)
-        return _finished(samples, scene, pipeline, site), indices
+            samples = within_own_range(site.of(resized), setup, pipeline, site)
+        return _finished(samples, setup, pipeline, site), indices
 
     return at
 
@@ -133,12 +133,12 @@ def each_slab(shape: Shape, work: Callable[[Site], None], progress: Progress | N
         run_tasks([partial(quietly, site) for site in others], progress)
 
 
-def predict_all(scene: Scene, pipeline: Pipeline, dtype: DType, finish: Callable[[Array], Array]) -> Array:
+def predict_all(setup: Setup, pipeline: Pipeline, dtype: DType, finish: Callable[[Array], Array]) -> Array:
     """Compute the whole output. `finish` rounds each slab."""
-    out = np.empty(scene.shape, dtype)
+    out = np.empty(setup.shape, dtype)
     if out.size:
-        at = predictor(scene, pipeline)
-        each_slab(scene.shape, lambda site: np.copyto(site.of(out), finish(at(site)[0]), casting="unsafe"))
+        at = predictor(setup, pipeline)
+        each_slab(setup.shape, lambda site: np.copyto(site.of(out), finish(at(site)[0]), casting="unsafe"))
     return out
 
 

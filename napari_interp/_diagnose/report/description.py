@@ -17,7 +17,7 @@ from napari_interp._diagnose.pipeline import (
     ValueSteps,
 )
 from napari_interp._diagnose.scaling import STATISTICS, Stage
-from napari_interp._diagnose.scene import Shapes
+from napari_interp._diagnose.tool_setup import Shapes
 
 _COORDINATES = {
     "pytorch_corners": "the step of align_corners with the offset of half_pixel",

@@ -12,9 +12,9 @@ from napari_interp._diagnose.convention import Precision
 from napari_interp._diagnose.convolution import Convolving
 from napari_interp._diagnose.given import ArrayLayout, Given, as_array, checked_grid, is_theta
 from napari_interp._diagnose.pipeline import AxisSteps, Pipeline
-from napari_interp._diagnose.prediction.normalising import for_scene
+from napari_interp._diagnose.prediction.normalising import for_setup
 from napari_interp._diagnose.prediction.values import predict, predict_all
-from napari_interp._diagnose.scene import Scene, Shapes, Site, make_scene, shapes_of
+from napari_interp._diagnose.tool_setup import Setup, Shapes, Site, make_setup, shapes_of
 from napari_interp._spatial.volume import Volume
 from napari_interp.functional._tensors import as_5d, tensor
 
@@ -56,7 +56,7 @@ class Replay:
         counts = tuple(map(_scaled_count, lengths, guess.axes))
         return guess.between(lengths, counts).with_factors(guess.factors)
 
-    def _scene(self, guess: Pipeline, source: Array, grid: Any) -> tuple[Scene, Pipeline]:
+    def _setup(self, guess: Pipeline, source: Array, grid: Any) -> tuple[Setup, Pipeline]:
         shapes, points = self.shapes, None
         if grid is None:
             guess = self._on_other_shape(guess, source.shape)
@@ -68,8 +68,8 @@ class Replay:
                     f"grid has shape {points.shape}; give this candidate the kind of grid that was diagnosed"
                 )
             counts = shapes.counts if shapes.grid == "theta" else points.shape[1:-1]
-        scene = make_scene(source, counts, points, self.precision.divisor, self.precision.working)
-        return scene, for_scene(scene, guess)
+        setup = make_setup(source, counts, points, self.precision.divisor, self.precision.working)
+        return setup, for_setup(setup, guess)
 
     def _checked(self, input: Any, grid: Any) -> tuple[Array, int]:
         """Give the input as a tensor, and the number of axes that it gained."""
@@ -87,9 +87,9 @@ class Replay:
             if isinstance(self.guess, Convolving):
                 out = self.precision.finish(self._convolved(self.guess, source))
             else:
-                scene, guess = self._scene(self.guess, source, grid)
-                check_memory(scene.shape, self.precision.stored, remedy="use a smaller input or grid")
-                out = predict_all(scene, guess, self.precision.stored, self.precision.finish)
+                setup, guess = self._setup(self.guess, source, grid)
+                check_memory(setup.shape, self.precision.stored, remedy="use a smaller input or grid")
+                out = predict_all(setup, guess, self.precision.stored, self.precision.finish)
         return out.reshape(*out.shape[:2], *out.shape[5 - self.shapes.axes :])[(0,) * added]
 
     def _convolved(self, guess: Convolving, source: Array) -> Array:
@@ -108,11 +108,11 @@ class Replay:
         if isinstance(self.guess, Convolving) or math.prod(self.shapes.leading + counts) <= _COMPARED_WHOLE:
             result = self.run(input, grid).reshape(*self.output_leading, *counts)
             return [(Site(batch, slice(None), whole(counts)), item) for batch, item in enumerate(result)]
-        scene, guess = self._scene(self.guess, self._checked(input, grid)[0], grid)
+        setup, guess = self._setup(self.guess, self._checked(input, grid)[0], grid)
         few_rows = [np.unique(np.linspace(0, count - 1, 7).astype(int)) for count in counts]
         few = Site(0, slice(0, 2), np.ix_(*few_rows))
         sites = [few.along(axis, np.arange(count)) for axis, count in enumerate(counts)]
-        return [(site, self.precision.finish(predict(scene, guess, site))) for site in sites]
+        return [(site, self.precision.finish(predict(setup, guess, site))) for site in sites]
 
 
 def replay_of(given: Given, guess: Pipeline | Convolving, precision: Precision) -> Replay:

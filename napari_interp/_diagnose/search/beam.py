@@ -27,7 +27,7 @@ class Beam:
     """
 
     def __init__(self, scorer: Scorer, tick: Tick) -> None:
-        self._scorer, self._scene, self._tick = scorer, scorer.scene, tick
+        self._scorer, self._setup, self._tick = scorer, scorer.setup, tick
         self._scores: dict[Pipeline, Score] = {}
         self._done: set[tuple[object, Pipeline]] = set()
 
@@ -35,10 +35,10 @@ class Beam:
         """Search from the seeds and from any `known` guesses, and give every score, best first."""
         self._try([*known, *variants.seeds(self._scorer)])
         self._improve()
-        if self._scene.grid is not None:
+        if self._setup.grid is not None:
             self._try_readings(as_flow=False)
             self._try_readings(as_flow=True)
-        elif self._is_open() and max(self._scene.lengths) > 1:
+        elif self._is_open() and max(self._setup.lengths) > 1:
             self._try_factors()
             self._try_nearest_factors()
             self._improve()
@@ -49,7 +49,7 @@ class Beam:
 
     def _try(self, guesses: Iterable[Pipeline]) -> list[Pipeline]:
         """Score those of the guesses that a tool may offer, and list them."""
-        offered = [guess for guess in guesses if is_offered(self._scene, guess)]
+        offered = [guess for guess in guesses if is_offered(self._setup, guess)]
         for guess in offered:
             if guess not in self._scores:
                 self._scores[guess] = self._scorer.score(guess)
@@ -87,7 +87,7 @@ class Beam:
     def _is_hopeless(self) -> bool:
         """Whether the best resize is so far off that no finer point of it matters."""
         scorer, best = self._scorer, self._best()
-        if best.fits or self._scene.grid is not None:
+        if best.fits or self._setup.grid is not None:
             return False
         error = scorer.errors(scorer.expected(best.guess))
         varied = scorer.errors(np.full_like(scorer.actual, np.nanmean(scorer.actual)))
@@ -144,7 +144,7 @@ class Beam:
             return
         self._try([factors.polished(self._scorer, leader, closest=True)])
         # A wrong rule with a wrong factor can come near, so the other rules get their own fit.
-        for rule in variants.rules_with_factors(self._scene):
+        for rule in variants.rules_with_factors(self._setup):
             other = leader.varied(coordinates=rule)
             if other != leader and self._is_new("other rule", other.with_factors()):
                 self._try([factors.polished(self._scorer, other)])
@@ -153,7 +153,7 @@ class Beam:
         """With most of a grid outside, the right reading of it looks poor until it has its edge rule."""
         if not self._best().fits:
             self._try(variants.seeds(self._scorer, as_flow))
-            self._vary(variants.edges, variants.grid_readings(self._scene, as_flow))
+            self._vary(variants.edges, variants.grid_readings(self._setup, as_flow))
             self._improve()
 
     def _try_factors(self) -> None:
@@ -163,11 +163,11 @@ class Beam:
         if kernel not in ("nearest", "pooled", "box") and antialias in ("", "widened"):
             self._try([factors.polished(scorer, leader)])
         # On noise a blur lies near any misplaced result, so a blurring leader proves nothing.
-        may_widen = self._scene.shrinks and (antialias or leader.convention.is_area)
-        for rule, widens in product(variants.rules_with_factors(self._scene), (False, True)):
+        may_widen = self._setup.shrinks and (antialias or leader.convention.is_area)
+        for rule, widens in product(variants.rules_with_factors(self._setup), (False, True)):
             if may_widen or not widens:
                 linear = Convention("linear", rule, antialias="widened" if widens else "")
-                rough = factors.scanned(scorer, variants.plain(self._scene, linear))
+                rough = factors.scanned(scorer, variants.plain(self._setup, linear))
                 self._tick()
                 if rough.factors:
                     self._try(variants.kernels(scorer, factors.polished(scorer, rough)))
@@ -178,7 +178,7 @@ class Beam:
         nearest = next(score.guess for score in self._ranked() if score.guess.convention.picks)
         if (scorer.errors(scorer.expected(nearest)) == 0).mean() <= 0.01:
             return
-        for rule, rounding in product(variants.rules_with_factors(self._scene), _ROUNDINGS):
-            start = variants.plain(self._scene, Convention("nearest", rule, rounding=rounding))
+        for rule, rounding in product(variants.rules_with_factors(self._setup), _ROUNDINGS):
+            start = variants.plain(self._setup, Convention("nearest", rule, rounding=rounding))
             fitted = factors.polished(scorer, start)
             self._try([fitted, *variants.details(scorer, fitted)])

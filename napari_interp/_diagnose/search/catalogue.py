@@ -4,7 +4,7 @@ from itertools import product
 
 from napari_interp._diagnose.convention import COPY, Convention, KernelFamily
 from napari_interp._diagnose.pipeline import Pipeline
-from napari_interp._diagnose.scene import Scene
+from napari_interp._diagnose.tool_setup import Setup
 from napari_interp._kernels.sampling import ROUNDINGS
 
 NEAREST = {rounding: Convention("nearest", rounding=rounding) for rounding in ROUNDINGS}
@@ -46,12 +46,12 @@ def _suits_a_grid(convention: Convention) -> bool:
     return not convention.edge.startswith("clamp") or (convention.kernel == "cubic" and not is_in_voxels)
 
 
-def _antialiases_as_a_tool(scene: Scene, guess: Pipeline) -> bool:
+def _antialiases_as_a_tool(setup: Setup, guess: Pipeline) -> bool:
     """Whether a resize's antialiasing comes with the options of the tools that have it."""
     convention = guess.convention
     kernel, edge = convention.kernel, convention.edge
     if convention.antialias == "widened":
-        may_shrink = scene.shrinks or bool(guess.factors)
+        may_shrink = setup.shrinks or bool(guess.factors)
         return may_shrink and kernel in _WIDENED_KERNELS and edge in _WIDENED_EDGES
     if convention.antialias == "erf":
         is_monais = convention.coordinates in ("half_pixel", "align_corners") and not guess.factors
@@ -64,7 +64,7 @@ def _is_skimages(guess: Pipeline) -> bool:
     return convention.coordinates == "half_pixel" and convention.edge in _SKIMAGE_EDGES and not guess.factors
 
 
-def is_offered(scene: Scene, guess: Pipeline) -> bool:
+def is_offered(setup: Setup, guess: Pipeline) -> bool:
     """Whether some tool may offer a plain guess as one call, and it does not only repeat a simpler one."""
     convention = guess.convention
     kernel = convention.kernel
@@ -80,7 +80,7 @@ def is_offered(scene: Scene, guess: Pipeline) -> bool:
         return kernel != "nearest" and convention.antialias in ("", "widened") and edge in _WIDENED_EDGES
     if rule == "pytorch_corners":
         return convention.antialias == "widened" and edge == "exclude" and not guess.factors
-    if convention.antialias and not _antialiases_as_a_tool(scene, guess):
+    if convention.antialias and not _antialiases_as_a_tool(setup, guess):
         return False
     if rule == "align_corners" and guess.factors and not convention.antialias:
         # With the corners aligned, a factor changes only the width of a kernel.

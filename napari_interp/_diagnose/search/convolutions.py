@@ -10,11 +10,12 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._diagnose.convolution import Convolving
-from napari_interp._diagnose.faults.convolver import NUMPY_PADDINGS, Convolver, flipped
+from napari_interp._diagnose.faults.convolver import Convolver, flipped
 from napari_interp._diagnose.faults.simulation import Simulation, subsets
 from napari_interp._diagnose.faults.suspects.sampling import fitted_fill
 from napari_interp._diagnose.faults.trial import Trial
 from napari_interp._diagnose.progress import Tick
+from napari_interp._kernels.edges import NUMPY_PADDINGS
 
 _LONGEST_DILATION = 6
 _MOST_PER_AXIS, _MOST_PLACINGS = 24, 800

@@ -50,7 +50,7 @@ def scanned(scorer: Scorer, guess: Pipeline) -> Pipeline:
     places = _free_places(guess)
     lows, highs = zip(*(_limits(guess.axes[place]) for place in places))
     if len(places) > 1 and max(lows) < min(highs):
-        common = _scanned_factors(max(lows), min(highs), max(scorer.scene.counts)).tolist()
+        common = _scanned_factors(max(lows), min(highs), max(scorer.setup.counts)).tolist()
         trials = [guess.with_factors([one if k in places else None for k in range(3)]) for one in common]
         guess = min([guess, *trials], key=scorer.loss_of)
     # The earlier axes are scanned again once the later ones have their factors.
@@ -112,7 +112,7 @@ def _copy_costs(scorer: Scorer, guess: Pipeline, place: int, rows: Array, voxels
     """Measure how far each of these output rows is from each of its input rows in `voxels` (rows, k)."""
     site, length = scorer.sites[0], guess.axes[place].length
     unresized = guess.with_axis(place, whole_axis(place, length, length))
-    source = resize_at(scorer.scene, unresized, site.along(place, np.arange(length)))
+    source = resize_at(scorer.setup, unresized, site.along(place, np.arange(length)))
     output = site.along(place, rows).of(scorer.evidence.output).astype(source.dtype)
     lines = np.moveaxis(source, place + 1, 0).reshape(length, -1)[:, :_SCANNED_COLUMNS]
     actual = np.moveaxis(output, place + 1, 0).reshape(len(rows), 1, -1)[..., :_SCANNED_COLUMNS]

@@ -15,7 +15,6 @@ from napari_interp._diagnose.judging.scoring import Score, Scorer
 from napari_interp._diagnose.pipeline import Pipeline
 from napari_interp._diagnose.progress import Tick
 from napari_interp._diagnose.registration.rough import rough_matrices
-from napari_interp._diagnose.scene import shapes_of
 from napari_interp._diagnose.search.beam import Beam
 from napari_interp._diagnose.search.ranking import runners_up, shortlist
 from napari_interp._diagnose.search.steps.climbing import first_resize, fitted_resize
@@ -24,6 +23,7 @@ from napari_interp._diagnose.search.steps.moves import has_slipped
 from napari_interp._diagnose.search.steps.readings import readings_of
 from napari_interp._diagnose.search.steps.target import Target, make_target
 from napari_interp._diagnose.search.steps.warps import WarpFit, first_warp
+from napari_interp._diagnose.tool_setup import shapes_of
 
 Search = Callable[[Scorer, list[Pipeline]], list[Score]]
 """A function that goes on from some guesses, and gives the scores of those that it finds, best first."""
@@ -88,10 +88,10 @@ def find_plain(evidence: Evidence, interest: Array, given: Given, tick: Tick) ->
 
 def find_with_steps(evidence: Evidence, interest: Array, given: Given, tick: Tick) -> Shortlist | None:
     """Find the pipelines with steps that match, or else the nearest one, if any can be placed at all."""
-    scene = evidence.scene
-    if scene.grid is not None or math.prod(scene.counts) < _FEWEST_VOXELS:
+    setup = evidence.setup
+    if setup.grid is not None or math.prod(setup.counts) < _FEWEST_VOXELS:
         return None
-    is_input_constant = np.array_equal(*scene.ranges)
+    is_input_constant = np.array_equal(*setup.ranges)
     if is_input_constant or not interest.any():
         return None
     target, nearest = make_target(evidence, interest, tick), None
@@ -116,7 +116,7 @@ def _starts(target: Target, given: Given) -> Iterator[Pipeline]:
     measured = [] if given.measured is None else [given.measured]
     rough = rough_matrices(target.source, target.output, given.matrices, target.tick)
     for matrix in chain(measured, rough):
-        resize, skew = first_resize(target.scorer.scene, matrix)
+        resize, skew = first_resize(target.scorer.setup, matrix)
         if skew < 1:
             yield resize
         if skew > 0.02:

@@ -152,7 +152,7 @@ def with_fill(scorer: Scorer, guess: Pipeline) -> Iterator[Pipeline]:
     if not math.isfinite(fill):
         yield guess.with_fill(math.nan)
     elif share.any():
-        lowest = float(scorer.scene.ranges[0].min())
+        lowest = float(scorer.setup.ranges[0].min())
         simpler = filter(math.isfinite, [0.0, round(fill, 0), lowest, *shorter(fill)])
         yield guess.with_fill(simplest(fill, simpler, lambda trial: scorer.loss(base + share * trial)))
         # With an integer output a whole fill fits nearly as well as the true one, so others are tried too.

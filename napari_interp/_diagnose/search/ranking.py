@@ -13,8 +13,8 @@ from napari_interp._diagnose.judging.scoring import Score, agreement, lattice, t
 from napari_interp._diagnose.pipeline import Pipeline
 from napari_interp._diagnose.prediction.axes import axis_weights
 from napari_interp._diagnose.progress import Tick
-from napari_interp._diagnose.scene import Scene, Shapes, Site
 from napari_interp._diagnose.search.fitting import significant
+from napari_interp._diagnose.tool_setup import Setup, Shapes, Site
 
 _MOST_MATCHES = 24
 _MOST_MISSES = 4
@@ -106,15 +106,15 @@ def _rows_that_differ(first: Pipeline, second: Pipeline, place: int) -> Array:
     return np.flatnonzero(~(np.abs(results[0] - results[1]) < 1e-13))
 
 
-def _where_they_differ(scene: Scene, best: Pipeline, other: Pipeline) -> list[Site] | None:
+def _where_they_differ(setup: Setup, best: Pipeline, other: Pipeline) -> list[Site] | None:
     """Give the rows in which two resizes differ, if those are few, as with edge rules; or else None."""
     if not best.axes or (best.own_range, best.in_bytes) != (other.own_range, other.in_bytes):
         return None
     differing = [_rows_that_differ(best, other, place) for place in range(3)]
-    if sum(len(rows) / count for rows, count in zip(differing, scene.counts)) > 0.1:
+    if sum(len(rows) / count for rows, count in zip(differing, setup.counts)) > 0.1:
         return None
-    everywhere = np.ix_(*map(np.arange, scene.counts))
-    sites = (Site(batch, slice(None), everywhere) for batch in range(scene.shape[0]))
+    everywhere = np.ix_(*map(np.arange, setup.counts))
+    sites = (Site(batch, slice(None), everywhere) for batch in range(setup.shape[0]))
     return [site.along(axis, rows) for site in sites for axis, rows in enumerate(differing) if len(rows)]
 
 
@@ -127,7 +127,7 @@ def runners_up(evidence: Evidence, best: Score, others: list[Score], tick: Tick)
             discrepancy = evidence.compare(score.guess, score.precision, None)
             holds, error = best.fits and discrepancy.matches, discrepancy.max_error
         elif score.fits and best.fits:
-            sites = _where_they_differ(evidence.scene, best.guess, score.guess)
+            sites = _where_they_differ(evidence.setup, best.guess, score.guess)
             if sites is None:
                 sites = wide = wide or [lattice(texture(evidence.output), _WIDE_VOXELS)]
             holds, _, there = agreement(evidence, score.guess, score.precision, sites)

@@ -10,69 +10,69 @@ import numpy as np
 from napari_interp._diagnose.convention import BOX, LINEAR, POOLED, PYTORCH_NEAREST, Convention, GridType
 from napari_interp._diagnose.judging.scoring import Scorer
 from napari_interp._diagnose.pipeline import EACH_VOLUME, WHOLE_TENSOR, Pipeline
-from napari_interp._diagnose.scene import Scene
 from napari_interp._diagnose.search.catalogue import CUBICS, EDGES, LANCZOS, NEAREST, SINCS, SPLINES
+from napari_interp._diagnose.tool_setup import Setup
 
 
-def plain(scene: Scene, convention: Convention) -> Pipeline:
-    """Make the resize, or the sampling at the scene's grid, that follows a convention and does no more."""
-    if scene.grid is not None:
+def plain(setup: Setup, convention: Convention) -> Pipeline:
+    """Make the resize, or the sampling at the setup's grid, that follows a convention and does no more."""
+    if setup.grid is not None:
         return Pipeline(sampler=convention)
-    return Pipeline().between(scene.lengths, scene.counts).following(convention)
+    return Pipeline().between(setup.lengths, setup.counts).following(convention)
 
 
-def _plain_rules(scene: Scene) -> list[str]:
+def _plain_rules(setup: Setup) -> list[str]:
     """List ONNX's common rules. PyTorch's form of half_pixel differs only where an axis shrinks to 1."""
-    to_one = any(count == 1 and length > 1 for length, count in zip(scene.lengths, scene.counts))
+    to_one = any(count == 1 and length > 1 for length, count in zip(setup.lengths, setup.counts))
     return ["half_pixel", "asymmetric", "pytorch_half_pixel"] if to_one else ["half_pixel", "asymmetric"]
 
 
-def rules_with_factors(scene: Scene) -> list[str]:
+def rules_with_factors(setup: Setup) -> list[str]:
     """List the coordinate rules under which a factor is not the same as the size that it gives."""
-    return [*_plain_rules(scene), "half_pixel_symmetric"]
+    return [*_plain_rules(setup), "half_pixel_symmetric"]
 
 
-def _rules(scene: Scene, has_factors: bool = False) -> list[str]:
-    if scene.grid is not None:
-        return ["faces", "centres"] if scene.theta is not None else ["faces", "centres", "voxels"]
+def _rules(setup: Setup, has_factors: bool = False) -> list[str]:
+    if setup.grid is not None:
+        return ["faces", "centres"] if setup.theta is not None else ["faces", "centres", "voxels"]
     extra = "half_pixel_symmetric" if has_factors else "pytorch_corners"
-    return [*_plain_rules(scene), "align_corners", extra]
+    return [*_plain_rules(setup), "align_corners", extra]
 
 
-def _has_component_order(scene: Scene) -> bool:
-    return scene.grid is not None and scene.axes > 1 and scene.theta is None
+def _has_component_order(setup: Setup) -> bool:
+    return setup.grid is not None and setup.axes > 1 and setup.theta is None
 
 
-def grid_readings(scene: Scene, as_flow: bool) -> Iterator[Pipeline]:
+def grid_readings(setup: Setup, as_flow: bool) -> Iterator[Pipeline]:
     """Give each way to read a theta or a grid, or to read a grid as displacements, with a linear kernel."""
-    for rule, zyx in product(_rules(scene), (False, True) if _has_component_order(scene) else (False,)):
+    for rule, zyx in product(_rules(setup), (False, True) if _has_component_order(setup) else (False,)):
         units = ("voxels",) if rule == "voxels" else ("faces", "centres")
-        identities: Any = units if as_flow or scene.theta is not None else ("",)
+        identities: Any = units if as_flow or setup.theta is not None else ("",)
         for identity in identities:
-            yield plain(scene, Convention("linear", rule, zyx=zyx, identity=identity))
+            yield plain(setup, Convention("linear", rule, zyx=zyx, identity=identity))
 
 
 def seeds(scorer: Scorer, as_flow: bool = False) -> Iterator[Pipeline]:
     """Give every kernel but the splines under every coordinate rule. Edge rules are varied later."""
-    scene, nearest = scorer.scene, NEAREST["round_half_even"]
-    if scene.grid is not None:
+    setup, nearest = scorer.setup, NEAREST["round_half_even"]
+    if setup.grid is not None:
         # A grid may lie on ties throughout, where float32 decides every voxel.
         first = nearest, replace(nearest, arithmetic="pytorch"), LINEAR, CUBICS[0]
-        for reading, edge, kernel in product(grid_readings(scene, as_flow), ("zeros", "border"), first):
+        for reading, edge, kernel in product(grid_readings(setup, as_flow), ("zeros", "border"), first):
             yield reading.following(reading.convention.with_kernel(kernel, edge=edge))
         return
-    for rule in _rules(scene):
+    for rule in _rules(setup):
         edge = "exclude" if rule == "pytorch_corners" else "border"
-        yield from kernels(scorer, plain(scene, Convention("linear", rule, edge)))
-    yield from (plain(scene, POOLED), plain(scene, BOX))
-    if scene.shrinks:
-        yield plain(scene, replace(POOLED, antialias="erf"))
+        yield from kernels(scorer, plain(setup, Convention("linear", rule, edge)))
+    yield from (plain(setup, POOLED), plain(setup, BOX))
+    if setup.shrinks:
+        yield plain(setup, replace(POOLED, antialias="erf"))
 
 
-def _antialiasings(scene: Scene) -> tuple[str, ...]:
-    if scene.grid is not None:
+def _antialiasings(setup: Setup) -> tuple[str, ...]:
+    if setup.grid is not None:
         return ("",)
-    return ("", "widened", "gaussian", "erf") if scene.shrinks else ("", "widened")
+    return ("", "widened", "gaussian", "erf") if setup.shrinks else ("", "widened")
 
 
 def kernels(scorer: Scorer, guess: Pipeline) -> Iterator[Pipeline]:
@@ -81,7 +81,7 @@ def kernels(scorer: Scorer, guess: Pipeline) -> Iterator[Pipeline]:
     if guess.axes:
         others.append(LANCZOS)
     unclipped = replace(guess, own_range=(), in_bytes=False)
-    for kernel, antialias in product(others, _antialiasings(scorer.scene)):
+    for kernel, antialias in product(others, _antialiasings(scorer.setup)):
         yield unclipped.following(guess.convention.with_kernel(kernel, antialias=antialias))
 
 
@@ -93,15 +93,15 @@ def long_kernels(scorer: Scorer, guess: Pipeline) -> Iterator[Pipeline]:
     if old.kernel in ("cubic", "spline", "lanczos") or old.antialias == "gaussian":
         splines = SPLINES if old.kernel == "spline" else SPLINES[:1]
         edge = old.edge if old.edge in EDGES else "mirror"
-        for spline, antialias in product(splines, _antialiasings(scorer.scene)):
+        for spline, antialias in product(splines, _antialiasings(scorer.setup)):
             yield guess.following(old.with_kernel(spline, antialias=antialias, edge=edge))
 
 
 def coordinates(scorer: Scorer, guess: Pipeline) -> Iterator[Pipeline]:
     """Vary the coordinate rule, and the order of a grid's components."""
-    for rule in _rules(scorer.scene, bool(guess.factors)):
+    for rule in _rules(scorer.setup, bool(guess.factors)):
         yield guess.varied(coordinates=rule, arithmetic="")
-    if _has_component_order(scorer.scene):
+    if _has_component_order(scorer.setup):
         yield guess.varied(zyx=not guess.convention.zyx)
 
 
@@ -119,8 +119,8 @@ def edges(scorer: Scorer, guess: Pipeline) -> Iterator[Pipeline]:
 
 def details(scorer: Scorer, guess: Pipeline) -> Iterator[Pipeline]:
     """Vary the rounding errors that decide a voxel, the type of the grid, and the clipping."""
-    scene = scorer.scene
-    return _resize_details(scene, guess) if scene.grid is None else _grid_details(scene.grid.dtype, guess)
+    setup = scorer.setup
+    return _resize_details(setup, guess) if setup.grid is None else _grid_details(setup.grid.dtype, guess)
 
 
 def _grid_details(dtype: np.dtype[Any], guess: Pipeline) -> Iterator[Pipeline]:
@@ -133,8 +133,8 @@ def _grid_details(dtype: np.dtype[Any], guess: Pipeline) -> Iterator[Pipeline]:
         yield from (guess.varied(grid_type=name) for name in get_args(GridType))
 
 
-def _resize_details(scene: Scene, guess: Pipeline) -> Iterator[Pipeline]:
-    old, (lows, highs) = guess.convention, scene.ranges
+def _resize_details(setup: Setup, guess: Pipeline) -> Iterator[Pipeline]:
+    old, (lows, highs) = guess.convention, setup.ranges
     if old.picks and old.edge == "border":
         yield guess.varied(arithmetic="onnxruntime")
         if (old.coordinates, old.rounding) in PYTORCH_NEAREST:

@@ -10,13 +10,7 @@ from napari_interp._core.values import glimpse
 from napari_interp._gui.layers.boxes import readable
 from napari_interp._gui.layers.caches import cache_of
 from napari_interp._gui.layers.meaning import described_keywords, description_of
-from napari_interp._gui.layers.placement import (
-    KEY,
-    Placement,
-    index_to_patient,
-    own_metadata,
-    with_own,
-)
+from napari_interp._gui.layers.placement import KEY, Placement, index_to_patient, own_metadata, with_own
 from napari_interp._render.display import first_window, looks_like_ct, range_of
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.orientation import reorient

@@ -7,7 +7,7 @@ from itertools import permutations, product
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
-from napari_interp._diagnose.faults.convolver import NUMPY_PADDINGS, Convolver, flipped
+from napari_interp._diagnose.faults.convolver import Convolver, flipped
 from napari_interp._diagnose.faults.simulation import (
     AXIS_NAMES,
     Simulation,
@@ -21,6 +21,7 @@ from napari_interp._diagnose.faults.simulation import (
 from napari_interp._diagnose.faults.suspects.anywhere import numbers, usable, with_gains
 from napari_interp._diagnose.faults.suspects.sampling import EDGE_WORDS, other_fill
 from napari_interp._diagnose.faults.trial import Trial
+from napari_interp._kernels.edges import NUMPY_PADDINGS
 
 _ALL = (0, 1, 2)
 _MOST_PRODUCTS = 2**29

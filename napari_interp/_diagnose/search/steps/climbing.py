@@ -11,25 +11,25 @@ from napari_interp._core.arrays import Array
 from napari_interp._diagnose.convention import COPY
 from napari_interp._diagnose.pipeline import NO_LIMITS, AxisSteps, Pipeline, whole_axis
 from napari_interp._diagnose.prediction import axes
-from napari_interp._diagnose.scene import Scene
 from napari_interp._diagnose.search.fitting import NUDGE, descend, smoothed
 from napari_interp._diagnose.search.steps import moves, numbers
 from napari_interp._diagnose.search.steps.lines import Lines
 from napari_interp._diagnose.search.steps.nearest import bounds_of, picking
 from napari_interp._diagnose.search.steps.target import Target
 from napari_interp._diagnose.search.steps.values import clipped_first, with_fitted_values
+from napari_interp._diagnose.tool_setup import Setup
 
 _ROUNDS, _MOST_STEPS = 4, 6
 
 
-def first_resize(scene: Scene, matrix: Array) -> tuple[Pipeline, float]:
+def first_resize(setup: Setup, matrix: Array) -> tuple[Pipeline, float]:
     """Give the resize nearest to a matrix, and how many voxels the matrix strays from it."""
-    added, middle = 3 - scene.axes, (np.array(scene.counts) - 1) / 2
+    added, middle = 3 - setup.axes, (np.array(setup.counts) - 1) / 2
     orders = [(*range(added), *order) for order in permutations(range(added, 3))]
     sources = max(orders, key=lambda order: np.abs(matrix[order, range(3)]).clip(1e-9).prod())
     steps = []
-    for place, (source, size) in enumerate(zip(sources, scene.counts)):
-        whole = whole_axis(source, scene.lengths[source], size)
+    for place, (source, size) in enumerate(zip(sources, setup.counts)):
+        whole = whole_axis(source, setup.lengths[source], size)
         step = matrix[source, place]
         start = matrix[source] @ [*middle, 1] - step * middle[place]
         steps.append(whole if whole.is_absent else moves.free(whole, start, step))

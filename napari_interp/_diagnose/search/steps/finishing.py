@@ -78,7 +78,7 @@ def _made_whole(target: Target, pipeline: Pipeline) -> Iterator[Pipeline]:
 def _for_each_volume(target: Target, pipeline: Pipeline) -> Pipeline:
     """Give each volume a gain and an offset of its own, if they need that."""
     evidence, site = target.scorer.evidence, target.scorer.sites[0]
-    volumes = list(np.ndindex(evidence.scene.shape[:2]))
+    volumes = list(np.ndindex(evidence.setup.shape[:2]))
     if not 1 < len(volumes) <= _MOST_VOLUMES:
         return pipeline
     scorers = [Scorer(evidence, (replace(site, batch=n, channels=slice(c, c + 1)),)) for n, c in volumes]

@@ -10,10 +10,10 @@ from napari_interp._diagnose.pipeline import AxisSteps, Pipeline, whole_axis
 from napari_interp._diagnose.prediction import axes
 from napari_interp._diagnose.prediction.resizing import resize_at
 from napari_interp._diagnose.registration.levels import repeats_at_ends
-from napari_interp._diagnose.scene import Site
 from napari_interp._diagnose.search.steps.moves import Cuts
 from napari_interp._diagnose.search.steps.target import Target
 from napari_interp._diagnose.search.steps.values import line_through, unclipped
+from napari_interp._diagnose.tool_setup import Site
 
 _VOXELS, _FEWEST_COLUMNS = 6000, 24
 
@@ -42,7 +42,7 @@ def _columns(scorer: Scorer, pipeline: Pipeline, place: int, site: Site) -> tupl
     """Give lines through a site as columns: before the axis in this place is resized, and in the output."""
     axis = pipeline.axes[place]
     unresized = pipeline.with_axis(place, whole_axis(axis.source, axis.length, axis.length))
-    before = resize_at(scorer.scene, unresized, site.along(place, np.arange(axis.length)))
+    before = resize_at(scorer.setup, unresized, site.along(place, np.arange(axis.length)))
     after = site.along(place, np.arange(axis.size)).of(scorer.evidence.output)
     source = np.moveaxis(before[0], place, 0).reshape(axis.length, -1).astype(np.float64)
     actual = np.moveaxis(after[0], place, 0).reshape(axis.size, -1).astype(np.float64)

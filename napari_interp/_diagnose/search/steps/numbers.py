@@ -62,7 +62,7 @@ def _fill(pipeline: Pipeline, scorer: Scorer) -> list[FreeNumber]:
     (offset,) = pipeline.values.offsets
     if not (pipeline.has_fill and math.isfinite(fill)):
         return []
-    simpler = [0.0, round(fill, 0), float(scorer.scene.ranges[0].min()), -offset / gain, *shorter(fill)]
+    simpler = [0.0, round(fill, 0), float(scorer.setup.ranges[0].min()), -offset / gain, *shorter(fill)]
     return [FreeNumber(fill, Pipeline.with_fill, _nudge_of_output(scorer) / abs(gain), simpler)]
 
 
@@ -100,8 +100,8 @@ def place_numbers(pipeline: Pipeline, scorer: Scorer) -> Iterator[FreeNumber]:
             starts = [*usual_starts(axis, step), *shorter(start)]
             yield FreeNumber(start, partial(_put_line, place, False), NUDGE, starts)
     for (row, column), entry in np.ndenumerate(pipeline.matrix):
-        count = (*scorer.scene.counts, 1)[column]
-        has_effect = scorer.scene.lengths[row] > 1 and (column == 3 or count > 1)
+        count = (*scorer.setup.counts, 1)[column]
+        has_effect = scorer.setup.lengths[row] > 1 and (column == 3 or count > 1)
         if has_effect and not pipeline.sampler.picks:
             simpler = [round(entry, 0) + 0.0, round(entry, 2), significant(entry, 9)]
             yield FreeNumber(float(entry), partial(_put_entry, row, column), NUDGE / count, simpler)

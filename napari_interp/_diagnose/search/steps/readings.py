@@ -94,7 +94,7 @@ def _with_statistics(scorer: Scorer, score: Score) -> list[Pipeline]:
     closeness = _CLOSE_IF_ROUNDED if precision.rounds else _CLOSE
     distances = {}
     for placed, scaling in _placements(score.guess, closeness):
-        measured = summaries(scorer.scene, placed, scaling)
+        measured = summaries(scorer.setup, placed, scaling)
         for name in STATISTICS:
             trial = with_scaling(placed, replace(scaling, statistic=name), measured)
             gain_errors = np.divide(trial.values.gains, fitted.gains) - 1
@@ -108,7 +108,7 @@ def _with_statistics(scorer: Scorer, score: Score) -> list[Pipeline]:
 def readings_of(scorer: Scorer, score: Score) -> list[Pipeline]:
     """Give the pipelines that this data cannot tell from a fitted one, the likeliest first."""
     pipeline, fill = score.guess, score.guess.fill
-    is_minimum = fill not in _TYPED_FILLS and np.isclose(fill, scorer.scene.ranges[0].min(), 1e-6, 0)
+    is_minimum = fill not in _TYPED_FILLS and np.isclose(fill, scorer.setup.ranges[0].min(), 1e-6, 0)
     if pipeline.matrix and is_minimum:
         pipeline = pipeline.with_values(fills_with_minimum=True)
     from_data = _with_statistics(scorer, replace(score, guess=pipeline))

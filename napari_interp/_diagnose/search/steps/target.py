@@ -26,7 +26,7 @@ class Target:
     @property
     def source(self) -> Array:
         """The volume of the input that it was made from."""
-        return self.scorer.scene.source[self.scorer.volume]
+        return self.scorer.setup.source[self.scorer.volume]
 
     @cached_property
     def ends(self) -> Limits:
@@ -52,7 +52,7 @@ class Target:
         eps = max((eps_of(precision.rounded) for precision in precisions), default=0.0)
         position_eps = max(equals[0].position_eps for equals in self.scorer.evidence.levels)
         largest = max(map(abs, self.ends))
-        moved = position_eps * (sum(self.scorer.scene.lengths) * self.scorer.spread + 8 * largest)
+        moved = position_eps * (sum(self.scorer.setup.lengths) * self.scorer.spread + 8 * largest)
         return moved + 1.1 * self.step + eps * (np.abs(actual) + self.scorer.spread / 8)
 
     @cached_property

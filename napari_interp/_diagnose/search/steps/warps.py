@@ -79,7 +79,7 @@ class WarpFit:
     def _with_exact_copies(self, pipeline: Pipeline) -> Pipeline:
         """Make an axis exact that a turn in a plane only copies, since its ends may lie on a jump."""
         matrix = np.array(pipeline.matrix)
-        counts = self._target.scorer.scene.counts
+        counts = self._target.scorer.setup.counts
         is_copied = np.abs(matrix - np.rint(matrix)) @ [*counts, 1] < 0.5
         if not is_copied.any():
             return pipeline
@@ -89,7 +89,7 @@ class WarpFit:
     def _inner_scorer(self) -> Scorer:
         """Score on voxels that read well inside the input, where the edge rule plays no part."""
         target = self._target
-        lengths = np.array(self._target.scorer.scene.lengths)[:, None]
+        lengths = np.array(self._target.scorer.setup.lengths)[:, None]
         positions = np.array(self._start.matrix) @ self._points
         depths = np.where(lengths > 1, np.minimum(positions, lengths - 1 - positions), np.inf).min(axis=0)
         margins = [margin for margin in (8, 2, 1, 0) if np.count_nonzero(depths > margin) > 1000]

@@ -46,7 +46,7 @@ class Site:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Setup:
     """What a tool was asked to do: its input, the size of its output, and its grid if it had one.
 
     `source` is the input as (N, C, D, H, W) floats, `counts` is the output's (Do, Ho, Wo), and `grid` is
@@ -70,9 +70,9 @@ class Scene:
             self._latest[kind] = key, make()
         return self._latest[kind][1]
 
-    def on(self, source: Array) -> "Scene":
-        """Give the same scene with other values in its input."""
-        return Scene(source, self.counts, self.grid, self.axes, self.theta)
+    def on(self, source: Array) -> "Setup":
+        """Give the same setup with other values in its input."""
+        return Setup(source, self.counts, self.grid, self.axes, self.theta)
 
     @property
     def lengths(self) -> Shape:
@@ -102,7 +102,7 @@ class Scene:
 
 @dataclass(frozen=True)
 class Shapes:
-    """The shapes of a scene, without its voxels. `lengths` and `counts` have only the user's own axes."""
+    """The shapes of a setup, without its voxels. `lengths` and `counts` have only the user's own axes."""
 
     leading: Shape
     lengths: Shape
@@ -134,7 +134,7 @@ def shapes_of(given: Given) -> Shapes:
     return Shapes(source.shape[:2], source.shape[2:], counts, grid, source.dtype, shrinks)
 
 
-def make_scene(source: Array, counts: Shape, grid: Array | None, divisor: float, dtype: DType) -> Scene:
+def make_setup(source: Array, counts: Shape, grid: Array | None, divisor: float, dtype: DType) -> Setup:
     """Bring checked arrays to five dimensions, with the source in `dtype` and divided as the tool did."""
     if divisor != 1:
         # The lowest signed integer would come out just below -1, and scikit-image clips it.
@@ -148,4 +148,4 @@ def make_scene(source: Array, counts: Shape, grid: Array | None, divisor: float,
         grid = np.expand_dims(grid, tuple(range(1, 4 - axes)))
     with np.errstate(over="ignore"):
         values = np.ascontiguousarray(as_5d(source), dtype)
-    return Scene(values, (1,) * (3 - axes) + tuple(counts), grid, axes, theta)
+    return Setup(values, (1,) * (3 - axes) + tuple(counts), grid, axes, theta)
