@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import logging
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -114,7 +115,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         inputs = ("input", *args.volume_options)
         # The viewer shows warnings in its own window.
         with nullcontext() if args.run is viewer.run else printing_warnings():
-            return args.run(args)
+            status = args.run(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # A reader such as `head` has had enough. Python would otherwise fail again as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     # RuntimeError is how zarr's codecs report a damaged chunk, long after the file was opened.
     except (*EXPECTED, RuntimeError) as error:
         print(f"napari-interp: error: {_message(error, args, inputs)}", file=sys.stderr)

@@ -178,3 +178,12 @@ def test_ctrl_c_while_writing(cli):
         assert process.communicate()[1] == "napari-interp: interrupted; nothing was written\n"
     assert process.returncode == 130
     assert files() == before
+
+
+@posix
+def test_a_reader_that_has_had_enough_is_no_error_of_the_input(cli):
+    command = [sys.executable, "-m", "napari_interp", "info", "ct.nii.gz"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.close()
+        assert process.stderr.read() == ""
+    assert process.returncode == 141

@@ -31,7 +31,7 @@ def torch_grid(**options):
 
 
 def run_onnx(operator, names, feeds, attributes, reference=False):
-    import onnxruntime
+    onnxruntime = pytest.importorskip("onnxruntime")
     from onnx import helper
     from onnx.reference import ReferenceEvaluator
 
