@@ -93,6 +93,10 @@ class Interpolator:
     def _rules(self) -> tuple[InterpolationRule, ...]:
         return rules_per_axis(self.interpolation, self.volume.kind)
 
+    @cached_property
+    def _edge(self) -> str:
+        return edge_of(self.padding_mode, self.align_corners)
+
     @property
     def _copies(self) -> bool:
         return all(rule.copies for rule in self._rules)
@@ -106,8 +110,7 @@ class Interpolator:
         return set(names_per_axis(self.interpolation)) == {"auto"}
 
     def _sampling(self, rule: InterpolationRule, stretch: float = 1.0) -> Sampling:
-        edge = edge_of(self.padding_mode, self.align_corners)
-        sampling = sampling_of(rule.kernel, edge, self.rounding, _TRUE_CUBIC, self._computed_dtype)
+        sampling = sampling_of(rule.kernel, self._edge, self.rounding, _TRUE_CUBIC, self._computed_dtype)
         return replace(sampling, stretch=stretch)
 
     @cached_property
