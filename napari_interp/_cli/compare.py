@@ -24,6 +24,7 @@ _EXAMPLES = (
     "ct.nii.gz resize.png --operation resize --scale 3",
     "ct.nii.gz half.png --view precision",
     "ct.nii.gz choice.png --view interpolators --spacing 5 --mask organs.nii.gz",
+    "organs.nii.gz outlines.png --labels --spacing 1",
 )
 _SHEET = {
     "plane": Option("The plane of the slice.", choices=tuple(PLANES), default="axial"),
@@ -52,13 +53,15 @@ def add_commands(commands: Any) -> None:
 
 
 def _step(args: argparse.Namespace) -> Step:
+    settings = settings_from(args, _all_options())
     if not args.operation:
-        # A view that only one family has says which is meant. Otherwise it is the first.
-        suited = families_with(args.view)
-        args.operation = suited[0] if len(suited) == 1 else next(iter(FAMILIES))
+        # A view or an option that only one family has says which is meant. Otherwise it is the first.
+        having = [name for name, record in COMPARISONS.items() if settings.keys() <= record.options.keys()]
+        suited = [families for families in (families_with(args.view), having) if len(families) == 1]
+        args.operation = next(iter(suited[0] if suited else FAMILIES))
     one_of("operation", args.operation, COMPARISONS)
     record = COMPARISONS[args.operation]
-    settings = settings_from(args, _all_options())
+    settings["operation"] = args.operation
     if foreign := [name for name in settings if name not in record.options]:
         raise ValueError(f"{flag_of(foreign[0])} is no option of a {args.operation}; see --operation")
     defining = {name for mode in record.modes.values() for name in (*mode.options, *mode.settings)}
@@ -103,7 +106,7 @@ def _print_scores(scores: Any, unit: str) -> None:
     for measure in scores["measure"].unique():
         rows = readable_rows(scores, measure)
         width = max(len(cells[0]) for cells, _ in rows)
-        print(MEASURES[measure].title + (f", {unit}" if unit else ""), "(* marks the best)")
+        print(MEASURES[measure].heading(unit), "(* marks the best)")
         print(" " * width, *(f"{name:>10} " for name in names))
         for (organ, *cells), best in rows:
             marked = (

@@ -19,8 +19,8 @@ from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume, is_lazy
 
 _MASK_HELP = (
-    "How MASK is sampled. Where new voxels lie halfway between old ones, nearest moves a mask by up to half "
-    "a voxel, and vote does not. Default: nearest."
+    "How MASK is sampled. shape keeps each label's volume and place. nearest keeps the old voxels' steps, "
+    "and vote wears thin labels down. Default: shape."
 )
 
 

@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -48,7 +48,9 @@ class Explanation:
     weights: Array
     bias: float
     total: float
-    """The weighted sum with the bias, or the label that wins a vote."""
+    """The weighted sum with the bias, or the label that wins."""
+    depths: Mapping[float, float] = field(default_factory=dict)
+    """Under shape interpolation, each rival's signed distance in mm. `values` are then the winner's."""
 
     @property
     def position(self) -> Array:

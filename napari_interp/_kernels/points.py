@@ -13,19 +13,22 @@ from napari_interp._core.arrays import (
     Shape,
     box_shape,
     box_start,
+    is_float,
     native,
     one_voxel,
     working_dtype,
 )
 from napari_interp._kernels.backend import load
 from napari_interp._kernels.combined import InSequence
+from napari_interp._kernels.depths import explain_shapes
 from napari_interp._kernels.edges import FILLING_EDGES
-from napari_interp._kernels.explanation import Explanation, Fetch, summed, taps_at
+from napari_interp._kernels.explanation import Explanation, Fetch, read_taps, summed, taps_at
 from napari_interp._kernels.numpy_backend.points import sample
 from napari_interp._kernels.operator import Traits, within
 from napari_interp._kernels.positions import AffinePositions, Positions, bounds
 from napari_interp._kernels.prefilter import margin_of, on_coefficients, prefilter
 from napari_interp._kernels.sampling import FURTHEST_INDEX, Sampling, reached
+from napari_interp._kernels.shapes import Shapes
 from napari_interp._kernels.taps import Lookup, heaviest_label
 
 _FEW_POSITIONS = 2**18
@@ -37,6 +40,7 @@ class Points:
     """Samples the input at a position of its own for each output voxel.
 
     `votes` gives each output the label with the most weight among its taps, in place of their sum.
+    `shapes` gives it the label whose shape it lies deepest in. The `sampling` of both is linear.
     `source` is the type that is read. `dtype` is the type written where voxels are copied. They are blended
     in float32, unless either type is float64.
     """
@@ -49,14 +53,15 @@ class Points:
     backend: str
     fill: float = 0.0
     votes: bool = False
+    shapes: Shapes | None = None
 
     @cached_property
-    def _lookup(self) -> Lookup:
-        return Lookup(self.input_shape, self.sampling, self.fill, self.votes)
+    def lookup(self) -> Lookup:
+        return Lookup(self.input_shape, self.sampling, self.fill, self.votes, self.shapes)
 
     @property
     def _written_dtype(self) -> DType:
-        copies = self.votes or self.sampling.kernel == "nearest"
+        copies = self.lookup.weighs_labels or self.sampling.kernel == "nearest"
         return native(self.dtype) if copies or self.dtype == np.float64 else working_dtype(self.source)
 
     @cached_property
@@ -75,13 +80,13 @@ class Points:
     def traits(self) -> Traits:
         if stages := self._spline_stages:
             return replace(stages.traits, stages=(stages.first, stages.second))
-        tuning = load(self.backend).sampling_tuning(self._lookup, self.positions)
+        tuning = load(self.backend).sampling_tuning(self.lookup, self.positions)
         return Traits(
             self.positions.shape,
             self._written_dtype,
             tuning.box_voxels,
             tuning.scratch,
-            copies=not self.source.isnative,
+            copies=self._converts(self.source),
             keeps_integers=self._keeps_integers,
             needs_is_cheap=isinstance(self.positions, AffinePositions),
         )
@@ -89,16 +94,33 @@ class Points:
     @property
     def _keeps_integers(self) -> bool:
         """Whether samples can be rounded straight into the source's type, which must hold the fill."""
-        if self.votes or self.source.kind not in "iu" or self._written_dtype != np.float32:
+        if self.lookup.weighs_labels or self.source.kind not in "iu" or self._written_dtype != np.float32:
             return False
         fill_fits = np.iinfo(self.source).min <= self.fill <= np.iinfo(self.source).max
-        return fill_fits and load(self.backend).rounds_samples(self._lookup)
+        return fill_fits and load(self.backend).rounds_samples(self.lookup)
 
     def needs(self, box: Box) -> Box:
         if self._spline_stages:
             return self._spline_stages.needs(box)
-        low, high = bounds(self.positions, box)
-        return tuple(reached(*ends, self.sampling) for ends in zip(low, high, self.input_shape))
+        return self.reached(*bounds(self.positions, box))
+
+    def reached(self, low: Array, high: Array) -> Box:
+        """Return the box of input that positions between these two can read."""
+        box = tuple(reached(*ends, self.sampling) for ends in zip(low, high, self.input_shape))
+        if not self.shapes:
+            return box
+        return tuple(
+            reached(run.start - margin, run.stop + margin - 1, length, self.sampling)
+            for run, margin, length in zip(box, self._margins, self.input_shape)
+        )
+
+    @property
+    def _margins(self) -> Array:
+        """How far beyond the two voxels next to a position each axis is read."""
+        return np.add(self.shapes.reach, 1) if self.shapes else np.full(3, self.sampling.reach - 1)
+
+    def _converts(self, dtype: DType) -> bool:
+        return not dtype.isnative or (self.shapes is not None and is_float(dtype))
 
     def pads(self, box: Box) -> bool:
         if isinstance(self.positions, AffinePositions):
@@ -112,7 +134,7 @@ class Points:
         # NaN gives the fill under every edge rule, and so may a position too far away to be folded.
         if not np.abs([low, high]).max() < FURTHEST_INDEX:
             return True
-        margin = self.sampling.reach - 1
+        margin = self._margins
         leaves = (low < margin).any() or (high > np.array(self.input_shape) - 1 - margin).any()
         return bool(leaves) and self.sampling.edge in FILLING_EDGES
 
@@ -120,19 +142,28 @@ class Points:
         if self._spline_stages:
             self._spline_stages.write(block, origin, box, out)
             return
-        if not block.dtype.isnative:
+        if self._converts(block.dtype):
             needed = self.needs(box)
             block = within(block, origin, needed).astype(native(block.dtype))
+            if self.shapes and is_float(block.dtype):
+                # Labels are told apart by their bits, and this turns -0 into 0.
+                block = block.astype(out.dtype) + 0
             origin = box_start(needed)
-        load(self.backend).sample_box(block, origin, self._lookup, self.positions, box, out)
+        load(self.backend).sample_box(block, origin, self.lookup, self.positions, box, out)
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
         position = self.positions.at(one_voxel(voxel)).ravel().tolist()
         axes = [taps_at(at, length, self.sampling) for at, length in zip(position, self.input_shape)]
         blend = summed(axes, fetch, self.fill)
-        if not self.votes:
+        if self.votes:
+            return replace(blend, total=float(heaviest_label(blend.values.ravel(), blend.weights.ravel())))
+        if self.shapes is None or np.isnan(blend.padded_position).any():
             return blend
-        return replace(blend, total=float(heaviest_label(blend.values.ravel(), blend.weights.ravel())))
+        box, winner = one_voxel(voxel), np.empty((1, 1, 1, 1), self._written_dtype)
+        self.write(fetch(self.needs(box))[None], box_start(self.needs(box)), box, winner)
+        return explain_shapes(
+            self.lookup, lambda voxels: read_taps(fetch, voxels, self.fill, 1)[0], axes, float(winner.item())
+        )
 
 
 def sample_at(data: Array, index: Array, sampling: Sampling, fill: float = math.nan) -> Array:

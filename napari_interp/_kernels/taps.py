@@ -9,6 +9,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, DType, Shape, flat_view
 from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.sampling import Sampling, taps
+from napari_interp._kernels.shapes import Shapes
 
 TIED_WEIGHT = 1e-9
 """Labels whose weights differ by less than this are tied."""
@@ -24,6 +25,11 @@ class Lookup(NamedTuple):
     sampling: Sampling
     fill: float
     votes: bool = False
+    shapes: Shapes | None = None
+
+    @property
+    def weighs_labels(self) -> bool:
+        return self.votes or self.shapes is not None
 
 
 def holds_fill(source: DType, result: DType, fill: float) -> bool:

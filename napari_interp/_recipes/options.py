@@ -110,8 +110,8 @@ ANTIALIAS = Option(
 )
 SAMPLING = {
     "interpolation": Option(
-        "auto is linear for an image and nearest for labels. spline keeps an image sharpest. "
-        "vote is smooth, for labels.",
+        "auto is linear for an image and shape for labels, which keeps each label's volume and place. "
+        "spline keeps an image sharpest.",
         suits=lambda name, kind, dtype: name in ("auto", *interpolations_for(kind)),
     ),
     "rounding": Option(

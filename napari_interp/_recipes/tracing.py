@@ -4,7 +4,7 @@ from pathlib import Path
 
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step
 from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK, FSL_IMAGES, INPUT_MASK
-from napari_interp._spatial.interpolations import INTERPOLATIONS, rules_per_axis
+from napari_interp._spatial.interpolations import rules_per_axis
 
 
 def with_roles(result: Recipe) -> list[tuple[Step, dict[str, str | None]]]:
@@ -114,8 +114,10 @@ def _samples_alike(mask: Step, scan: Step) -> bool:
         return False
     ours, theirs = (step.operation.changed(step.settings) for step in (mask, scan))
     rules = rules_per_axis(ours.get("interpolation", "auto"), "labels")
-    is_copied = all(rule.copies for rule in rules)
-    if traced(scan)[0].kind != "labels" and is_copied != INTERPOLATIONS[scan.mask_interpolation].copies:
+    # An axis that is copied may only follow its scan, so any other says how the mask is sampled.
+    leading = next((rule for rule in rules if not rule.copies), rules[0])
+    is_sampled = "interpolation" in scan.operation.options and traced(scan)[0].kind != "labels"
+    if is_sampled and leading.name != scan.mask_interpolation:
         return False
     options = scan.operation.options
     for name in (ours.keys() | theirs.keys()) - {"interpolation"}:

@@ -36,7 +36,9 @@ _PIXELS_TO_DOUBLE = 150
 
 
 def coloured(values: Array, limits: tuple[float, float], role: str) -> Array:
-    """RGB bytes for values, in the colours of a role."""
+    """RGB bytes for values, in the colours of a role, which is a key of `COLOURS` or "labels"."""
+    if role == "labels":
+        return label_colours(values)
     share = (values.astype(np.float64) - limits[0]) / (limits[1] - limits[0])
     share = np.nan_to_num(share, nan=0.5 if role == "difference" else 0.0)
     stops = np.array(COLOURS[role]) * 255

@@ -14,7 +14,6 @@ from napari_interp._render.display import (
     PLANES,
     coloured,
     first_window,
-    label_colours,
     own_contrast,
     range_of,
     signed_limits,
@@ -45,8 +44,7 @@ class Slice:
 
         height, width = self.extent or self.values.shape
         across, down = (max(round(_SIDE * side / max(height, width)), 12) for side in (width, height))
-        is_labels = self.role == "labels"
-        pixels = label_colours(self.values) if is_labels else coloured(self.values, self.limits, self.role)
+        pixels = coloured(self.values, self.limits, self.role)
         file = io.BytesIO()
         Image.fromarray(pixels).resize((across, down), Image.Resampling.NEAREST).save(file, "PNG")
         encoded = base64.b64encode(file.getvalue()).decode()

@@ -11,7 +11,6 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Box, box_shape
 from napari_interp._kernels.points import Points
-from napari_interp._kernels.sampling import reached
 from napari_interp._spatial.deformations import Deformation
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.transforms import Affine, Chain, DisplacementField, Transform
@@ -39,8 +38,7 @@ def enclosed_needs(
         margins = radius * np.linalg.norm(source.world_to_index[:3, :3], axis=1) + 1
     if not (margins.max() <= _WIDEST_MARGIN and np.isfinite(index).all()):
         return operator.needs(box)
-    ends = zip(index.min(axis=0) - margins, index.max(axis=0) + margins, source.shape)
-    return tuple(reached(low, high, length, operator.sampling) for low, high, length in ends)
+    return operator.reached(index.min(axis=0) - margins, index.max(axis=0) + margins)
 
 
 def _stretch(matrix: Array) -> float:

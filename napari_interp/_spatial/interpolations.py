@@ -6,8 +6,8 @@ from typing import Literal, get_args
 from napari_interp._core.arguments import one_or_three
 from napari_interp._kernels.sampling import Kernel
 
-Interpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "area", "vote"]
-WarpInterpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "vote"]
+Interpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "area", "shape", "vote"]
+WarpInterpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "shape", "vote"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class InterpolationRule:
     """Whether each result is one voxel's value, chosen by the position alone."""
     votes: bool = False
     """Whether each result is the label with the most weight, in place of a weighted sum."""
+    follows_shapes: bool = False
+    """Whether each result is the label whose interpolated signed distance is highest."""
     overshoots: bool = False
     """Whether some of its weights are negative."""
     averages: bool = False
@@ -34,15 +36,16 @@ class InterpolationRule:
 _RULES = (
     InterpolationRule("linear", kernel="linear"),
     InterpolationRule(
-        "nearest", kernel="nearest", kinds=("image", "labels"), copies=True, on_labels="copied"
+        "nearest", kernel="nearest", kinds=("image", "labels"), copies=True, on_labels="stepped"
     ),
     InterpolationRule("cubic", kernel="cubic", overshoots=True),
     InterpolationRule("spline", kernel="spline", overshoots=True),
     InterpolationRule("area", kernel="area", averages=True),
-    InterpolationRule("vote", kernel="linear", kinds=("labels",), votes=True, on_labels="smooth"),
+    InterpolationRule("vote", kernel="linear", kinds=("labels",), votes=True, on_labels="worn down"),
+    InterpolationRule("shape", kernel="linear", kinds=("labels",), follows_shapes=True, on_labels="smooth"),
 )
 INTERPOLATIONS = {rule.name: rule for rule in _RULES}
-DEFAULT_INTERPOLATION = {"image": "linear", "labels": "nearest"}
+DEFAULT_INTERPOLATION = {"image": "linear", "labels": "shape"}
 """What "auto" means for each kind of volume."""
 
 

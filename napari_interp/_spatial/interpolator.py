@@ -1,5 +1,6 @@
 """Check the options that every resize and warp shares, and make the plan that they lead to."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,10 +21,12 @@ from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.sampling import ROUNDINGS, SKIPPING_STEP, Sampling, sampling_of
 from napari_interp._kernels.separable import Method, separable
+from napari_interp._kernels.shapes import Shapes
 from napari_interp._kernels.taps import holds_fill
 from napari_interp._kernels.weights import resizing
 from napari_interp._spatial.geometry import Geometry, per_axis
 from napari_interp._spatial.interpolations import (
+    INTERPOLATIONS,
     InterpolationRule,
     interpolations_for,
     names_per_axis,
@@ -37,6 +40,7 @@ from napari_interp._spatial.volume import Volume, geometry_of
 _WIDE = np.dtype(np.float64)
 _TRUE_CUBIC = -0.5
 """The only constant with which Keys' cubic reproduces a ramp, and so keeps positions."""
+_USUAL_ROUNDING = "round_prefer_ceil"
 _BLENDED_MASK = (
     "This looks like a mask, but it is blended as an image, which invents values. Read it as labels "
     "(in a command, with --labels), or name an interpolation to blend it."
@@ -88,10 +92,20 @@ class Interpolator:
                     f"interpolation {name!r} does not suit kind {kind!r}; "
                     f"{remedy}choose {' or '.join(allowed)}"
                 )
+        if self._votes and self._follows_shapes:
+            raise ValueError(
+                f"interpolation is {self.interpolation!r}; mix nearest with either shape or vote"
+            )
+        if self.antialias and (self._copies or kind == "labels"):
+            raise ValueError(
+                "antialias blends voxels, so it needs an image, and linear, cubic or spline interpolation"
+            )
 
     @cached_property
     def _rules(self) -> tuple[InterpolationRule, ...]:
-        return rules_per_axis(self.interpolation, self.volume.kind)
+        # Only nearest rounds, so a rounding of the user's own says which interpolation "auto" is to be.
+        rounds = self.volume.kind == "labels" and self._is_automatic and self.rounding != _USUAL_ROUNDING
+        return rules_per_axis("nearest" if rounds else self.interpolation, self.volume.kind)
 
     @cached_property
     def _edge(self) -> str:
@@ -106,6 +120,10 @@ class Interpolator:
         return any(rule.votes for rule in self._rules)
 
     @property
+    def _follows_shapes(self) -> bool:
+        return any(rule.follows_shapes for rule in self._rules)
+
+    @property
     def _is_automatic(self) -> bool:
         return set(names_per_axis(self.interpolation)) == {"auto"}
 
@@ -117,8 +135,8 @@ class Interpolator:
     def _computed_dtype(self) -> DType:
         """The type to compute in. Voxels that are only copied keep theirs, or take one that holds them."""
         source = native(self.volume.data.dtype)
-        if self._votes and is_float(source):
-            # NumPy is slow on 16-bit floats, so those vote as float32.
+        if (self._votes or self._follows_shapes) and is_float(source):
+            # NumPy is slow on 16-bit floats, so such labels are weighed as float32.
             return working_dtype(source)
         if self.volume.kind == "image" and self._copies and not self.argmax:
             fill_fits = self.fill is None or holds_fill(source, _WIDE, checked_fill(self.fill, _WIDE))
@@ -140,24 +158,43 @@ class Interpolator:
             raise ValueError(
                 f"interpolation {rule.name!r} needs output axes parallel to the input's; use linear or cubic"
             )
-        if self.antialias and (rule.kernel != "linear" or rule.votes):
+        if self.antialias and rule.kernel != "linear":
             raise ValueError(
                 f"antialias with interpolation {rule.name!r} needs output axes parallel to the input's; "
                 "use linear"
             )
-        points = Points(
+        if self._only_copies_shapes(positions):
+            return self._copying().at_points(positions, target)
+        points, samples = self._points(positions, rule), self._samples_per_step(positions)
+        operator = points if max(samples) == 1 else Antialiased(points, samples)
+        return self._plan(operator, positions, target)
+
+    def _points(self, positions: Positions, rule: InterpolationRule) -> Points:
+        sampling, shapes = self._sampling(rule), None
+        if rule.follows_shapes:
+            axes = zip(self._rules, self.volume.spacing)
+            shapes = Shapes(tuple(math.inf if along.copies else spacing for along, spacing in axes))
+            # A distance has no weight to leave out.
+            sampling = replace(sampling, edge="border") if sampling.edge == "exclude" else sampling
+        return Points(
             positions,
             input_shape=self.volume.shape[-3:],
             source=np.dtype(self.volume.data.dtype),
             dtype=self._computed_dtype,
-            sampling=self._sampling(rule),
+            sampling=sampling,
             backend=checked_backend(self.backend),
-            fill=0,
             votes=rule.votes,
+            shapes=shapes,
         )
-        samples = self._samples_per_step(positions)
-        operator = points if max(samples) == 1 else Antialiased(points, samples)
-        return self._plan(operator, positions, target)
+
+    def _only_copies_shapes(self, positions: Positions) -> bool:
+        """Say whether every position is a voxel's centre, where shapes give what nearest does far sooner."""
+        if not (self._follows_shapes and isinstance(positions, AffinePositions)):
+            return False
+        return np.array_equal(positions.matrix, positions.matrix.round())
+
+    def _copying(self) -> "Interpolator":
+        return replace(self, interpolation="nearest")
 
     def _samples_per_step(self, positions: Positions) -> Shape:
         """How many samples antialiasing takes for each step along each output axis of a turned grid."""
@@ -177,23 +214,26 @@ class Interpolator:
 
     def along_axes(self, maps: list[AxisMap], target: Geometry) -> Plan:
         """The plan for a grid whose axes are parallel to the volume's."""
-        if self.antialias and (self._copies or self._votes):
-            raise ValueError(
-                "antialias blends voxels, so it needs an image, and linear, cubic or spline interpolation"
-            )
+        positions = axis_positions(maps)
+        if self._only_copies_shapes(positions):
+            return self._copying().along_axes(maps, target)
+        if self._follows_shapes:
+            operator: Operator = self._points(positions, INTERPOLATIONS["shape"])
+        else:
+            operator = self._by_tables(maps)
+        plan = self._plan(operator, positions, target)
+        return replace(plan, alerts=plan.alerts + self._order_alerts())
+
+    def _by_tables(self, maps: list[AxisMap]) -> Operator:
         axes = zip(self._rules, names_per_axis(self.interpolation), maps, self.volume.shape[-3:])
         tables = tuple(
             resizing(axis, length, self._sampling(rule, self._stretch(rule, axis, name == "auto")))
             for rule, name, axis, length in axes
         )
         dtype = self._computed_dtype
-        operator: Operator
         if self._votes:
-            operator = Voting(tables, dtype, checked_backend(self.backend))
-        else:
-            operator = separable(tables, dtype, method=self.method, backend=self.backend, picks=self._copies)
-        plan = self._plan(operator, axis_positions(maps), target)
-        return replace(plan, alerts=plan.alerts + self._order_alerts())
+            return Voting(tables, dtype, checked_backend(self.backend))
+        return separable(tables, dtype, method=self.method, backend=self.backend, picks=self._copies)
 
     def _stretch(self, rule: InterpolationRule, axis: AxisMap, is_automatic: bool) -> float:
         """How many times the kernel is widened along this axis."""

@@ -31,6 +31,7 @@ from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import FillSearch
 from napari_interp._kernels.operator import Operator, with_fill
 from napari_interp._kernels.points import Points
+from napari_interp._kernels.positions import AffinePositions
 from napari_interp._kernels.separable import ByTables
 from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.enclosing import enclosed_needs
@@ -199,6 +200,12 @@ def planner_for(operation: Callable[..., Any]) -> Callable[[Callable[..., Planne
     return register
 
 
+def _is_resize(operator: Operator) -> bool:
+    if isinstance(operator, Points):
+        return isinstance(operator.positions, AffinePositions) and operator.positions.of_resize
+    return isinstance(operator, ByTables)
+
+
 def finished(plan: Plan) -> Volume:
     """Run a public operation's plan. Alerts are shown as warnings at the line that called the operation."""
     for alert in plan.alerts:
@@ -206,7 +213,7 @@ def finished(plan: Plan) -> Volume:
     losses: list[str] = []
     result = plan.lazy() if is_lazy(plan.source.data) else replace(plan, on_loss=losses.append).run()
     # The commands and the widgets measure every label, which takes far longer than this.
-    if isinstance(plan.operator, ByTables) and (lost := lost_by_shrinking(plan.source, result)):
+    if _is_resize(plan.operator) and (lost := lost_by_shrinking(plan.source, result)):
         losses.append(f"These labels are too small for the new voxels, and are lost: {listed(lost)}.")
     for loss in losses:
         warnings.warn(loss, stacklevel=3)

@@ -84,8 +84,9 @@ def resize(
         A factor `s` turns `n` voxels into `floor(n * s)`. An axis whose length stays is copied.
     align_corners : bool
         Keep the centres of the end voxels, in place of their outer faces.
-    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "vote"}, or three of them
-        "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
+    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "shape", "vote"}, or three
+        "auto" is "linear" for an image. For labels it is "shape", which interpolates each label's signed
+        distance, and so keeps its volume and place. "vote" gives the label with the most linear weight.
         "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
     antialias : bool
         Widen a linear, cubic or spline kernel when shrinking, so that no voxel is skipped. As in PyTorch it
@@ -94,7 +95,8 @@ def resize(
         One of ONNX's rules, in place of `align_corners`: "half_pixel", "half_pixel_symmetric",
         "pytorch_half_pixel", "asymmetric" or "align_corners".
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
-        How "nearest" picks its voxel. By default a tie goes up, as in ITK.
+        How "nearest" picks its voxel. By default a tie goes up, as in ITK. With any other rounding, "auto"
+        is "nearest" for labels.
     padding_mode : str
         What lies outside the volume:
 
@@ -189,14 +191,16 @@ def resample(
         The new spacing along each spatial axis, in mm.
     straighten : bool
         Also turn an oblique or tilted grid onto the patient axes.
-    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "vote"}, or three of them
-        "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
+    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "shape", "vote"}, or three
+        "auto" is "linear" for an image. For labels it is "shape", which interpolates each label's signed
+        distance, and so keeps its volume and place. "vote" gives the label with the most linear weight.
         "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
     antialias : bool, optional
         Widen the kernel when shrinking, so that no voxel is skipped. By default an image's "auto" does so
         along each axis whose step doubles or more, and an interpolation that is named does not.
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
-        How "nearest" picks its voxel. By default a tie goes up, as in ITK.
+        How "nearest" picks its voxel. By default a tie goes up, as in ITK. With any other rounding, "auto"
+        is "nearest" for labels.
     padding_mode : str, optional
         What lies outside the volume, as in `resize`. By default a position within the volume's extent reads
         only voxels, and any other gets `fill`.
@@ -253,14 +257,16 @@ def resample_like(
         An image or labels. Axes before the last three pass through.
     reference : Volume
         The volume that gives the result's spatial shape and affine. Its voxels are not read.
-    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "vote"}, or three of them
-        "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
+    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "shape", "vote"}, or three
+        "auto" is "linear" for an image. For labels it is "shape", which interpolates each label's signed
+        distance, and so keeps its volume and place. "vote" gives the label with the most linear weight.
         "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
     antialias : bool, optional
         Widen the kernel when shrinking, so that no voxel is skipped. By default an image's "auto" does so
         along each axis whose step doubles or more, and an interpolation that is named does not.
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
-        How "nearest" picks its voxel. By default a tie goes up, as in ITK.
+        How "nearest" picks its voxel. By default a tie goes up, as in ITK. With any other rounding, "auto"
+        is "nearest" for labels.
     padding_mode : str, optional
         What lies outside the volume, as in `resize`. By default a position within the volume's extent reads
         only voxels, and any other gets `fill`.

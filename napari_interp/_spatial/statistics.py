@@ -73,7 +73,7 @@ def is_blank(volume: Volume) -> bool:
 
 
 def _slices(image: Volume, item: Shape, mask: Volume | None, labels: list[int] | None) -> Iterator[Array]:
-    on_image = None if mask is None else plan_resample_like(mask, image)
+    on_image = None if mask is None else plan_resample_like(mask, image, interpolation="nearest")
     for box, block in read_blocks(image.data, [item]):
         if on_image is None:
             yield from block

@@ -58,8 +58,9 @@ def warp(
         A NaN in a grid, or from a transform, gives `fill` under every padding mode.
     like : Volume, optional
         The volume that gives the output grid. By default it is the volume's own.
-    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "vote"}
-        "auto" is linear for an image and nearest for labels. "vote" is the smooth choice for labels.
+    interpolation : {"auto", "linear", "nearest", "cubic", "spline", "shape", "vote"}
+        "auto" is "linear" for an image. For labels it is "shape", which interpolates each label's signed
+        distance, and so keeps its volume and place. "vote" gives the label with the most linear weight.
         "spline" is the cubic B-spline through the voxels.
     padding_mode : str, optional
         What lies outside the volume: "zeros" (`fill`), "border", "reflection", or another tool's rule,
@@ -71,7 +72,8 @@ def warp(
     align_corners : bool
         How a normalised grid is read, and where "reflection" mirrors. It never moves a position given in mm.
     rounding : {"round_prefer_ceil", "round_prefer_floor", "round_half_even", "floor", "ceil"}
-        How "nearest" picks its voxel. By default a tie goes up, as in ITK.
+        How "nearest" picks its voxel. By default a tie goes up, as in ITK. With any other rounding, "auto"
+        is "nearest" for labels.
     dtype : dtype, optional
         By default float32, but float64 and labels keep their type. Integer results are rounded and clipped.
     backend : {"auto", "numpy", "compiled"}

@@ -36,7 +36,7 @@ _ENLARGING = (
 )
 
 
-def _onto(volume: Volume, grid: Geometry, **options: Any) -> Plan:
+def onto(volume: Volume, grid: Geometry, **options: Any) -> Plan:
     return plan_resample_like(volume, _blank(grid), **{"padding_mode": "border"} | options)
 
 
@@ -53,8 +53,8 @@ def _steps(resized: Plan) -> tuple[Array, Array]:
     return np.where(np.isclose(steps, 1), 1, steps), matrix[:, 3]
 
 
-def round_trip(resized: Plan, options: Mapping[str, Any]) -> Plan:
-    """The scan after the three legs. `options` are those of the interpolator's leg."""
+def trip_grids(resized: Plan) -> tuple[Geometry, Geometry]:
+    """Return the grids after the first leg and after the second."""
     scan, (steps, starts) = geometry_of(resized.source), _steps(resized)
     enlarged = steps < 1
     # The scan lies on the coarse grid as the result does on the scan, so both have the same weights and ties.
@@ -62,10 +62,15 @@ def round_trip(resized: Plan, options: Mapping[str, Any]) -> Plan:
     counts = tuple(np.ceil(np.round(scan.shape * factors, 4)).astype(int).tolist())
     coarse = scan.regridded(counts, 1 / factors, np.where(enlarged, -starts / factors, 0))
     shape = tuple(np.where(enlarged, scan.shape, resized.geometry.shape).tolist())
-    between = scan.regridded(shape, np.maximum(steps, 1), np.where(enlarged, 0, starts))
-    first = _onto(resized.source, coarse, interpolation="area").operator
-    own = _onto(_blank(coarse, resized.dtype), between, **options).operator
-    last = _onto(_blank(between, resized.dtype), scan, interpolation="cubic").operator
+    return coarse, scan.regridded(shape, np.maximum(steps, 1), np.where(enlarged, 0, starts))
+
+
+def round_trip(resized: Plan, options: Mapping[str, Any]) -> Plan:
+    """The scan after the three legs. `options` are those of the interpolator's leg."""
+    scan, (coarse, between) = geometry_of(resized.source), trip_grids(resized)
+    first = onto(resized.source, coarse, interpolation="area").operator
+    own = onto(_blank(coarse, resized.dtype), between, **options).operator
+    last = onto(_blank(between, resized.dtype), scan, interpolation="cubic").operator
     operator = InSequence(InSequence(first, own), last, resized.operator.fill)
     return replace(resized, operator=operator, geometry=scan)
 

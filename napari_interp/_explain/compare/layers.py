@@ -26,7 +26,7 @@ class Layers(dict[str, Volume]):
         for panel in part.panels:
             low, high = limits.get(panel.name, window)
             scale = "" if panel.role == "result" else f" ({low:.3g} to {high:.3g})"
-            yield middle_slice(panel.name + scale, self[panel.name], (low, high), panel.role)
+            yield middle_slice(panel.name + scale, self[panel.name], (low, high), part.colours_of(panel))
 
     def _repr_html_(self) -> str | None:
         parts = self._comparison.parts if self._comparison else ()
@@ -46,7 +46,8 @@ def computed_layers(comparison: Comparison) -> Layers:
     for part in comparison.parts:
         affine, values = part.base.geometry.affine, part.compute()
         for panel in part.panels:
-            layers[panel.name] = Volume(values[panel.name], affine, description=part.description_of(panel))
+            description = part.description_of(panel)
+            layers[panel.name] = Volume(values[panel.name], affine, part.base.kind, description=description)
     if comparison.score:
         layers.table = comparison.score(None)
     layers._comparison = comparison

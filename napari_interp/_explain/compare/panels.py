@@ -117,6 +117,9 @@ class Comparison:
         unit = description.unit if panel.role == "difference" else None
         return Description(description.axes, unit, description.space)
 
+    def colours_of(self, panel: Panel) -> str:
+        return "labels" if self.base.kind == "labels" else panel.role
+
     def of_a_ct(self) -> "Comparison":
         """Return the comparison in words that say HU, a unit which a NIfTI file cannot name."""
         unit = "HU" if self.base.keeps_intensity else ""

@@ -9,6 +9,7 @@ from napari_interp._core.arguments import one_of
 from napari_interp._explain.compare import modes, pytorch
 from napari_interp._explain.compare.interpolators import interpolators
 from napari_interp._explain.compare.layers import computed_layers
+from napari_interp._explain.compare.masks import mask_interpolations
 from napari_interp._explain.compare.matrix_form import matrix_form
 from napari_interp._explain.compare.panels import Comparison
 from napari_interp._explain.compare.pytorch import Device
@@ -89,13 +90,15 @@ def _family_of(operation: Callable[..., Volume]) -> OperationFamily:
 def _check_subject(
     operation: Callable[..., Volume], volume: Volume, view: str, options: Mapping[str, Any]
 ) -> None:
+    if volume.kind == "labels" and view != "interpolators":
+        raise ValueError(
+            "differences between labels mean nothing; compare an image, or resize the mask in the view "
+            "'interpolators'"
+        )
     if operation is resample and view != "interpolators":
         raise ValueError(
             "only view 'interpolators' takes 'resample' and a spacing; choose it, or give a size or a scale"
         )
-    geometry_of(volume)
-    if volume.kind == "labels":
-        raise ValueError("differences between labels mean nothing; compare an image")
     if options.get("dtype") is not None:
         raise ValueError("a comparison keeps its results as floats; leave out dtype")
     if options.get("argmax"):
@@ -142,7 +145,7 @@ def compare(
     operation : warp, resize, resample, gaussian, convolve or apply_filter
         The function itself, not its name. `resample` is for the view "interpolators".
     volume : Volume
-        An image.
+        An image, or a mask. A mask is resized by "nearest", "vote" and "shape", in the view "interpolators".
     *args
         The operation's further arguments, such as a warp's transform.
     view : {"modes", "precision", "matrix", "pytorch", "interpolators"}
@@ -163,7 +166,8 @@ def compare(
         Results and their differences in the image's units, shares of padding from 0 to 1, and distances in
         the unit that their name gives. They lie on the result's grid, and round-trip errors on the image's.
         For the view "interpolators" the dict also has a `table`, a DataFrame. Its columns are `measure`
-        ("round_trip_rms" or "mean_change"), `label`, `name`, one for each interpolator, and `best`.
+        ("round_trip_rms" or "mean_change"; for a mask "volume_percent", "shift_mm" or "round_trip_dice"),
+        `label`, `name`, one for each interpolator, and `best`.
         A notebook shows the middle slice of each layer, and a table.
 
     Examples
@@ -189,11 +193,15 @@ def plan_compare(
     options: dict[str, Any],
 ) -> Comparison:
     family = _family_of(operation)
+    geometry_of(volume)
+    is_mask = volume.kind == "labels"
+    if is_mask and view == "modes" and "interpolators" in family.views:
+        view = "interpolators"
     _check_subject(operation, volume, view, options)
     _check_view(family, view, rebuild_grid, device, options)
     if mask is not None:
-        if view != "interpolators":
-            raise ValueError("only view 'interpolators' uses a mask; leave it out")
+        if view != "interpolators" or is_mask:
+            raise ValueError("only view 'interpolators' of an image uses a mask; leave it out")
         check_mask("mask", mask)
     # Other samplers know nothing of a scanner's padding, so here it is blended like any other value.
     volume = described(volume, padding=None)
@@ -206,7 +214,7 @@ def plan_compare(
     if view == "pytorch":
         return pytorch.against_pytorch(family.in_pytorch, variant(), options, device)
     if view == "interpolators":
-        return interpolators(variant, options, mask)
+        return mask_interpolations(variant) if is_mask else interpolators(variant, options, mask)
     if view == "precision":
         return modes.warp_precision(variant())
     if view == "matrix":

@@ -1,7 +1,7 @@
 """The table of the interpolators: what each does to the whole scan, and to each organ."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,6 +32,13 @@ class ScoreWords:
 
     title: str
     meaning: str
+    unit: str | None = None
+    """Its unit, if that is not the image's."""
+    ideal: float = 0.0
+
+    def heading(self, image_unit: str) -> str:
+        unit = image_unit if self.unit is None else self.unit
+        return f"{self.title}, {unit}" if unit else self.title
 
 
 MEASURES = {
@@ -41,6 +48,20 @@ MEASURES = {
         "The mean of the resized voxels whose centres lie in the organ, minus its mean in the scan. "
         "Nearest blends nothing across an organ's edge, so it often does best here. "
         "The average ignores signs.",
+    ),
+    "volume_percent": ScoreWords(
+        "change in the organ's volume",
+        "Where whole new voxels fill each old one, nearest changes nothing, not even the steps. "
+        "The average ignores signs.",
+        unit="%",
+    ),
+    "shift_mm": ScoreWords("shift of the organ", "How far the organ's centroid moved.", unit="mm"),
+    "round_trip_dice": ScoreWords(
+        "round-trip Dice",
+        "The overlap with the mask itself, after enlarging a coarser copy of it, or after shrinking it and "
+        "going back. 1 is perfect.",
+        unit="",
+        ideal=1.0,
     ),
 }
 _WHOLE_SCAN, _AVERAGE = "whole scan", "average organ"
@@ -75,14 +96,20 @@ def _change(before: Array, after: Array) -> Array:
     return np.where(np.isclose(after, before, rtol=1e-9, atol=0), 0, after - before)
 
 
-def _best(scores: Mapping[str, float]) -> str:
-    sizes = {name: abs(score) for name, score in scores.items() if math.isfinite(score)}
+def _best(scores: Mapping[str, float], ideal: float) -> str:
+    sizes = {name: abs(score - ideal) for name, score in scores.items() if math.isfinite(score)}
     limit = min(sizes.values(), default=0) + _TIE * max(sizes.values(), default=0)
     return ", ".join(name for name, size in sizes.items() if size <= limit)
 
 
 def _row(measure: str, label: int | None, name: str, scores: Mapping[str, float]) -> dict[str, Any]:
-    return {"measure": measure, "label": label, "name": name, **scores, "best": _best(scores)}
+    return {
+        "measure": measure,
+        "label": label,
+        "name": name,
+        **scores,
+        "best": _best(scores, MEASURES[measure].ideal),
+    }
 
 
 def _average_size(values: Array) -> float:
@@ -90,21 +117,27 @@ def _average_size(values: Array) -> float:
     return float(sizes.mean()) if sizes.size else math.nan
 
 
-def _organ_rows(measure: str, organs: Any, scores: Mapping[str, Array]) -> list[dict[str, Any]]:
-    """Return a row for the average, and one for each organ of the label table that lies in the scan."""
+def organ_rows(
+    measure: str, organs: Any, scores: Mapping[str, Array], places: Iterable[int]
+) -> list[dict[str, Any]]:
+    """Return a row for the average, and one for the organ at each of these places in the label table."""
     rows = [_row(measure, None, _AVERAGE, {name: _average_size(each) for name, each in scores.items()})]
-    for place in np.flatnonzero(organs.frame["mean"].notna()):
+    for place in places:
         label, axes = organs.labels[place], organs.pairings[place].columns
         title = title_of(label) + "".join(f", {axis} {index}" for axis, index in axes.items())
         rows.append(_row(measure, label.value, title, {name: each[place] for name, each in scores.items()}))
     return rows
 
 
-def score_table(trials: Sequence[TriedInterpolator], mask: Volume | None, progress: Progress | None) -> Any:
-    """A DataFrame, as `compare` describes it. One interpolator's volumes are in memory at a time."""
+def as_table(rows: list[dict[str, Any]]) -> Any:
     # pandas would slow down the start of every command.
     import pandas as pd
 
+    return pd.DataFrame(rows).astype({"label": "Int64"})
+
+
+def score_table(trials: Sequence[TriedInterpolator], mask: Volume | None, progress: Progress | None) -> Any:
+    """A DataFrame, as `compare` describes it. One interpolator's volumes are in memory at a time."""
     from napari_interp._measure.change import lined_up, rows_of
     from napari_interp._measure.table import label_table
 
@@ -127,8 +160,10 @@ def score_table(trials: Sequence[TriedInterpolator], mask: Volume | None, progre
             change[trial.name] = _change(organs.frame["mean"].to_numpy(), after["mean"].to_numpy())
     rows = [_row("round_trip_rms", None, _WHOLE_SCAN, overall)]
     if organs:
-        rows += _organ_rows("round_trip_rms", organs, rms) + _organ_rows("mean_change", organs, change)
-    return pd.DataFrame(rows).astype({"label": "Int64"})
+        in_scan = np.flatnonzero(organs.frame["mean"].notna())
+        rows += organ_rows("round_trip_rms", organs, rms, in_scan)
+        rows += organ_rows("mean_change", organs, change, in_scan)
+    return as_table(rows)
 
 
 def interpolators_of(table: Any) -> list[str]:
@@ -139,7 +174,7 @@ def _readable(score: float) -> str:
     """Write a score briefly. An organ in which no new voxel has its centre has none, and reads "lost"."""
     if math.isnan(score):
         return "lost"
-    return f"{score:.0f}" if abs(score) >= 100 else f"{score:.{3 if abs(score) >= 1 else 2}g}"
+    return f"{score:.0f}" if abs(score) >= 100 else f"{round(score, 9):z.{3 if abs(score) >= 0.5 else 2}g}"
 
 
 def readable_rows(table: Any, measure: str) -> list[tuple[list[str], list[str]]]:

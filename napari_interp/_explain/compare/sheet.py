@@ -74,7 +74,7 @@ def _cells(
     for panel in comparison.panels:
         low, high = limits.get(panel.name, contrast)
         upright = _upright(values[panel.name], geometry, plane)
-        picture = Image.fromarray(coloured(upright, (low, high), panel.role))
+        picture = Image.fromarray(coloured(upright, (low, high), comparison.colours_of(panel)))
         scale = f"{low:.3g} to {high:.3g} {comparison.unit_of(panel.role)}".rstrip()
         caption = panel.caption if panel.role == "result" else f"{panel.caption} ({scale})"
         cells.append((caption, picture.resize(size, Image.Resampling.NEAREST)))

@@ -1,13 +1,16 @@
 """The source and its interpolated curve along one axis, through a sample."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape, one_voxel, outer_product
 from napari_interp._explain.conventions import positions_under
+from napari_interp._kernels.depths import distances_mm
 from napari_interp._kernels.edges import remap
 from napari_interp._kernels.explanation import Explanation, weighted
+from napari_interp._kernels.points import Points
 from napari_interp._kernels.sampling import Sampling, raw_taps, taps
 from napari_interp._kernels.separable import Picking
 from napari_interp._spatial.plan import Plan
@@ -48,7 +51,10 @@ def profile(plan: Plan, index: Shape, explained: Explanation, axis: int) -> Prof
     raw, _ = raw_taps(np.array(own.position), own.sampling)
     centres = _centres(own.position, raw)
     between = np.linspace(centres[0], centres[-1], _CURVE_POINTS)
-    values = _along(plan, index, explained, axis, own.sampling, np.append(centres, between))
+    if explained.depths:
+        values = _depths_along(plan, index, explained, axis, np.append(centres, between))
+    else:
+        values = _along(plan, index, explained, axis, own.sampling, np.append(centres, between))
     line, curve = np.split(values, [len(centres)])
     # A crop copies voxels at their own spacing, so no convention moves them.
     copies = isinstance(plan.operator, Picking) and np.allclose(plan.geometry.spacing, plan.source.spacing)
@@ -72,6 +78,19 @@ def _along(
     across = outer_product(explained.axes[other].weight for other in range(3) if other != axis)
     line = weighted(planes, across, (1, 2))
     return weighted(line[places.reshape(voxel.shape)], weight, 1)
+
+
+def _depths_along(plan: Plan, index: Shape, explained: Explanation, axis: int, positions: Array) -> Array:
+    """As `_along`, for the signed distance of the label that won."""
+    operator = plan.operator
+    assert isinstance(operator, Points) and operator.shapes
+    voxel = np.floor(positions).astype(np.intp)[:, None] + np.arange(-1, 3)
+    runs = [other.raw for other in explained.axes]
+    runs[axis] = np.arange(voxel.min(), voxel.max() + 1)
+    field = distances_mm(operator.lookup, partial(plan.job.read_taps, index), explained.total, runs)
+    across = outer_product(explained.axes[other].weight for other in range(3) if other != axis)
+    line = weighted(np.moveaxis(field, axis, 0), across, (1, 2))
+    return weighted(line[voxel - voxel.min()], operator.shapes.weights(axis, positions % 1), 1)
 
 
 def _neighbours(plan: Plan, index: Shape, axis: int, aligned: bool) -> Array:

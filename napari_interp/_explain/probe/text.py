@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.errors import first_few
 from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.explanation import Explanation
+
+_LISTED_RIVALS = 4
 
 
 def _triple(values: Any) -> str:
@@ -44,11 +47,22 @@ def tap_rows(explained: Explanation, taps: list[Shape]) -> tuple[list[Sequence[s
     return rows, np.flatnonzero(padded).tolist()
 
 
+def _depths_text(explained: Explanation) -> str:
+    winner = f"label {explained.total:.15g}"
+    if len(explained.depths) == 1:
+        return f"The voxels next to the sample all hold {winner}, so it stays."
+    ranked = sorted(explained.depths.items(), key=lambda rival: -rival[1])
+    depths = first_few([f"{depth:+.3g} mm for {label:.15g}" for label, depth in ranked], _LISTED_RIVALS)
+    return f"The sample lies deepest in {winner}: {depths}."
+
+
 def sum_text(explained: Explanation, value: float, listed: int, unit: str | None) -> str:
     count = int(np.count_nonzero(explained.weights))
     taps = "1 tap" if count == 1 else f"{count} taps"
     taps += f" (the {listed} heaviest are listed)" if listed < count else ""
     bias = f", with a bias of {explained.bias:g}" if explained.bias else ""
     padding = f"{explained.padding_share:.0%} of the weight is padding"
+    if explained.depths:
+        return f"{taps}; {padding}.\n{_depths_text(explained)}"
     total, voxel = (f"{number:.6g} {unit or ''}".strip() for number in (explained.total, value))
     return f"{taps}; {padding}.\nsum{bias}: {total}    voxel: {voxel}"

@@ -11,7 +11,7 @@ from napari_interp._gui.layers.pairing import lineage, mask_for
 from napari_interp._gui.layers.volumes import data_of, is_mask
 from napari_interp._gui.qt.layout import Column, labelled
 from napari_interp._gui.session import LayerId, id_of, layer_with
-from napari_interp._spatial.interpolations import INTERPOLATIONS, interpolations_for
+from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION, INTERPOLATIONS, interpolations_for
 
 
 class CarriedMask(Column):
@@ -28,10 +28,12 @@ class CarriedMask(Column):
         )
         self.interpolation = widgets.ComboBox(
             label="mask edges",
+            value=DEFAULT_INTERPOLATION["labels"],
             choices=[
                 (f"{INTERPOLATIONS[name].on_labels} ({name})", name) for name in interpolations_for("labels")
             ],
-            tooltip="nearest copies labels. vote is smoother, but it wears thin labels down.",
+            tooltip="shape keeps each label's volume and place. nearest keeps the old voxels' steps, and "
+            "vote wears thin labels down.",
         )
         self._edges_row = labelled(self.interpolation)
         super().__init__(labelled(self.choice), self._edges_row)

@@ -57,7 +57,11 @@ def _of_plan(plan: Plan, data: Any, index: Shape, axis: int, sliced: int) -> Pro
             in_grid = normalised(explained.position, plan.source.shape[-3:], plan.align_corners)
     line, around = profile(plan, index, explained, axis), patch(plan, index, explained, sliced)
     units = plan.source.description.unit, plan.description.unit
-    return Probed(index, explained, value.item(), in_grid, line, around, *units)
+    probed = Probed(index, explained, value.item(), in_grid, line, around, *units)
+    if not explained.depths:
+        return probed
+    heading = f"Values are signed distances, which are positive inside label {explained.total:.15g}.\n"
+    return replace(probed, source_unit="mm", heading=heading)
 
 
 def _of_expectation(expected: Expectation, index: Shape, axis: int, sliced: int) -> Probed:

@@ -32,10 +32,12 @@ class CompareModes(LiveDock):
     """Shows one operation under several conventions, as a grid of layers and a table."""
 
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(napari_viewer, is_image)
+        super().__init__(napari_viewer, lambda layer: is_image(layer) or is_mask(layer))
         self.grid = LayerGrid(self.viewer)
         options = COMPARISONS["warp"].options
-        self.operation = control_for("operation", replace(options["operation"], default="warp"))
+        self.operation = control_for(
+            "operation", replace(options["operation"], default="warp"), self._suits_source
+        )
         self.view = control_for("view", options["view"], self._can_show)
         self.rebuild_grid = control_for("rebuild_grid", options["rebuild_grid"])
         self._devices = ["cpu"]
@@ -63,7 +65,6 @@ class CompareModes(LiveDock):
             control.changed.connect(self._show_controls, priority=1)
         for control in (self.operation, self.view, self.rebuild_grid, self.device):
             control.changed.connect(self.controls_changed)
-        self._show_controls()
         self._show_table(None)
         self._follow_source()
         self.finish_live(
@@ -88,6 +89,9 @@ class CompareModes(LiveDock):
     def _follow_source(self) -> None:
         self._mask_is_chosen = False
         self._offer_mask()
+        with self.operation.changed.blocked():
+            self.operation.reset_choices()
+        self._show_controls()
 
     def _offer_mask(self) -> None:
         if not self._mask_is_chosen:
@@ -99,7 +103,12 @@ class CompareModes(LiveDock):
         self._mask_is_chosen = not self._adjusting
         self.controls_changed()
 
+    def _suits_source(self, operation: str) -> bool:
+        return not is_mask(self.source.value) or "interpolators" in VIEWS[operation]
+
     def _can_show(self, view: str) -> bool:
+        if is_mask(self.source.value):
+            return view == "interpolators"
         return view in VIEWS[self.operation.value] and (view != "pytorch" or find_spec("torch") is not None)
 
     def _offer_devices(self, devices: list[str]) -> None:
@@ -111,6 +120,8 @@ class CompareModes(LiveDock):
         name = _OPTION_OF_VIEW.get(self.view.value)
         # Only an operation that moves the anatomy samples at a grid, which could be rebuilt.
         if name is None or (name == "rebuild_grid" and not COMPARISONS[self.operation.value].moves):
+            return {}
+        if is_mask(self.source.value):
             return {}
         return {name: getattr(self, name).value}
 
@@ -204,8 +215,10 @@ class CompareModes(LiveDock):
         lines = []
         if panels and rows:
             lines = ["Over the whole volume." if panels.whole else "Over the slice shown at the last change."]
-            if panels.comparison.score:
-                lines.append("Apply scores the whole scan and each organ.")
+        if panels and panels.comparison.score and scores is None:
+            lines.append(
+                "Apply scores the whole scan and each organ." if rows else "Apply scores each organ."
+            )
         set_text(self._caption, " ".join((*lines, *panels.comparison.notes)) if panels else "")
 
     def clear_layers(self) -> None:

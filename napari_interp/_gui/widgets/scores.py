@@ -25,7 +25,7 @@ class Scores(Column):
 
     def _measures(self, _: Any) -> list[tuple[str, str]]:
         found = () if self._scores is None else self._scores["measure"].unique()
-        return [(MEASURES[name].title + (f", {self._unit}" if self._unit else ""), name) for name in found]
+        return [(MEASURES[name].heading(self._unit), name) for name in found]
 
     def show_scores(self, scores: Any, unit: str) -> None:
         """Show a table of scores, or with None hide it. The chosen measure is kept for the next Apply."""

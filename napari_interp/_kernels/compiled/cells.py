@@ -10,7 +10,7 @@ from napari_interp._kernels.taps import Taps
 VOTING_TUNING = Tuning(2**20, 12)
 
 
-def _cells(labels: Array, pairs: Taps, out: Array) -> list[Array]:
+def cell_fields(labels: Array, pairs: Taps, out: Array) -> list[Array]:
     """The fields of `Cells` in `cells.h`."""
     check_rows(out, tuple(len(index) for index, _ in pairs), labels.dtype)
     fields = [with_rows(labels), out, np.empty(labels.shape[2], np.uint8)]
@@ -21,7 +21,7 @@ def _cells(labels: Array, pairs: Taps, out: Array) -> list[Array]:
 
 
 def vote_in_cells(labels: Array, pairs: Taps, out: Array) -> None:
-    call("vote_in_cells", FLOAT64, _cells(labels, pairs, out))
+    call("vote_in_cells", FLOAT64, cell_fields(labels, pairs, out))
 
 
 def best_in_cells(scores: Array, pairs: Taps, out: Array) -> None:
@@ -30,5 +30,5 @@ def best_in_cells(scores: Array, pairs: Taps, out: Array) -> None:
     call("best_of_voxels", real, (scores, winners, np.empty(scores.shape[2:], real)))
     # A contender is its label and its scores at eight corners.
     contenders = np.empty((len(scores), 9))
-    cells = _cells(winners.astype(out.dtype), pairs, out)
+    cells = cell_fields(winners.astype(out.dtype), pairs, out)
     call("best_in_cells", FLOAT64, (*cells, scores[0], contenders, scores.strides[0]))

@@ -5,13 +5,14 @@ import numpy as np
 from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape, box_start, working_dtype
 from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.compiled.library import FLOAT64, call, check_rows, indices
+from napari_interp._kernels.compiled.shapes import shape_fields, shapes_in_cells, suits_cells
 from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.positions import AffinePositions, DisplacedPositions, GridPositions, Positions
 from napari_interp._kernels.taps import Lookup, Taps, holds_fill
 
 # These four lists are in the order of those in `points.h`.
-_NEAREST, _VOTE, _LINEAR, _FOUR_TAPS = range(4)
+_NEAREST, _VOTE, _SHAPES, _LINEAR, _FOUR_TAPS = range(5)
 _AFFINE, _DISPLACED, _GRID = range(3)
 _ROUNDINGS = ("floor", "ceil", "round_half_even", "round_prefer_ceil", "round_prefer_floor")
 _EDGES = (
@@ -33,8 +34,8 @@ _REALS = (np.dtype(np.float32), FLOAT64)
 
 
 def _kernel(lookup: Lookup) -> int:
-    if lookup.votes:
-        return _VOTE
+    if lookup.weighs_labels:
+        return _SHAPES if lookup.shapes else _VOTE
     sampling = lookup.sampling
     if sampling.kernel == "nearest":
         return _NEAREST
@@ -94,7 +95,7 @@ def sample_box(
     form, matrix, vectors = _form(positions, box)
     check_rows(out, (len(block), *(box_shape(box) if form == _AFFINE else vectors.shape[1:])))
     vectors = vectors if vectors.dtype in _REALS else vectors.astype(FLOAT64)
-    copies = kernel in (_NEAREST, _VOTE)
+    copies = kernel in (_NEAREST, _VOTE, _SHAPES)
     # The cubic weights that "exclude" leaves can be tiny, and are divided by their sum.
     divides = kernel == _FOUR_TAPS and sampling.edge == "exclude"
     real = FLOAT64 if copies or divides else working_dtype(out.dtype)
@@ -103,13 +104,18 @@ def sample_box(
     # A sagittal slice would be all rows of one point.
     is_turned = out.shape[3] == 1 and written.strides[2] == written.itemsize
     rows, vectors = (written.swapaxes(2, 3), vectors.swapaxes(2, 3)) if is_turned else (written, vectors)
-    rounding = _ROUNDINGS.index(sampling.rounding if kernel == _NEAREST else "floor")
+    rounding = _ROUNDINGS.index(sampling.rounding if kernel in (_NEAREST, _SHAPES) else "floor")
     tap_edge = "mirror" if sampling.edge in ("scipy_constant", "scipy_wrap") else sampling.tap_edge
     rule = rounding, int(sampling.reach), _EDGES.index(sampling.edge), _EDGES.index(tap_edge)
     places = *lookup.input_shape, *origin, *box_start(box), is_turned
     located = form, np.array(matrix, FLOAT64, order="C"), vectors
-    polynomials = sampling.polynomials.astype(real)
-    call("sample", real, (block, rows, held_fill, kernel, polynomials, *rule, *places, *located))
+    polynomials = (lookup.shapes or sampling).polynomials.astype(real)
+    shapes = shape_fields(lookup.shapes) if lookup.shapes else ()
+    job = (block, rows, held_fill, kernel, polynomials, *rule, *places, *located, *shapes)
+    if lookup.shapes and suits_cells(block, lookup, positions):
+        shapes_in_cells(block[0], origin, lookup, matrix, box, job, written[0])
+    else:
+        call("sample", real, job)
     if written is not out:
         out[...] = written
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Box, DType, Shape, flat_view
 from napari_interp._kernels.numpy_backend.four_taps import sample_inside
+from napari_interp._kernels.numpy_backend.shapes import sample_shapes
 from napari_interp._kernels.numpy_backend.trilinear import folded_or_outside, sample_linear
 from napari_interp._kernels.operator import Tuning
 from napari_interp._kernels.positions import Positions
@@ -12,7 +13,7 @@ from napari_interp._kernels.taps import Lookup, Taps, axis_taps, each_tap, holds
 
 
 def sampling_tuning(lookup: Lookup, positions: Positions) -> Tuning:
-    is_quick = lookup.sampling.reach == 1 and lookup.sampling.edge != "circular" and not lookup.votes
+    is_quick = lookup.sampling.reach == 1 and lookup.sampling.edge != "circular" and not lookup.weighs_labels
     return Tuning(2**16, 200) if is_quick else Tuning(2**15, 600)
 
 
@@ -32,7 +33,9 @@ def sample_box(
     block: Array, origin: Shape, lookup: Lookup, positions: Positions, box: Box, out: Array
 ) -> None:
     index = positions.at(box).reshape(3, -1)
-    if lookup.votes:
+    if lookup.shapes:
+        values = sample_shapes(block, origin, lookup, index)
+    elif lookup.votes:
         values = vote(block, axis_taps(block, origin, lookup, index), lookup.fill)
     else:
         values = sample(block, origin, lookup, index, out.dtype)

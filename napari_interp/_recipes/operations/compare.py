@@ -88,10 +88,10 @@ OWN_OPTIONS = {
     "operation": Option(
         "What to compare. With no settings, an example of it is shown.",
         choices=tuple(FAMILIES),
-        unset="warp, or resize for the view interpolators",
+        unset="the one that the view or the options need, or else warp",
     ),
     "view": Option(
-        "modes: paddings and align_corners. interpolators: what each loses in a resize. "
+        "modes: paddings and align_corners. interpolators: what each loses in a resize of a scan or a mask. "
         "precision: a half-precision grid. matrix: the weight matrices. "
         "pytorch: the same call in PyTorch, if it is installed.",
         label="compare",

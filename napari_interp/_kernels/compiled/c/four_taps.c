@@ -1,8 +1,6 @@
 // Samples with four taps along each axis: cubic, and the B-spline of prefiltered values.
 #include "points.h"
 
-enum { OUTSIDE = -1 };
-
 // The weight of tap k along an axis is `weights[axis][k][point]`.
 typedef real Weights[3][4][RUN];
 
@@ -46,16 +44,6 @@ INLINE reals blend_along_width(const four_reals columns[LANES], Weights weights,
     reals sum = 0;
     for (int k = 0; k < 4; k++) sum = MULTIPLY_ADD(LOAD(reals, weights[2][k] + i), taps[k], sum);
     return sum;
-}
-
-// As `sampling.remap`.
-static whole stand_in(whole index, whole length, Edge edge) {
-    if (is_within(index, length)) return index;
-    if (edge == ZEROS) return OUTSIDE;
-    if (edge != CIRCULAR && edge != SYMMETRIC && edge != MIRROR) return CLAMP(index, 0, length - 1);
-    whole period = edge == CIRCULAR ? length : edge == SYMMETRIC ? 2 * length : MAX(2 * length - 2, 1);
-    whole place = (index % period + period) % period;
-    return edge == CIRCULAR ? place : MIN(place, period - place - (edge == SYMMETRIC));
 }
 
 // Share the weight of the taps outside among the others. With none left, the nearest voxel stands in.

@@ -2,7 +2,7 @@
 #include "points.h"
 #include "votes.h"
 
-static bool is_lower(uint64_t a, uint64_t b, Type type) {
+bool is_lower(uint64_t a, uint64_t b, Type type) {
     if (type >= FLOAT16) return load_real(&a, type) < load_real(&b, type);
     WITH_TYPE(type, return LOAD(stored, &a) < LOAD(stored, &b))
 }
@@ -63,7 +63,8 @@ INLINE bool is_plain(const char *first, const whole step[4], whole size) {
     return !differences;
 }
 
-static uint64_t vote_anywhere(const View *block, const Run *run, const char *volume, whole i, uint64_t fill) {
+static uint64_t vote_anywhere(const Points *job, const Run *run, const char *volume, whole i, uint64_t fill) {
+    const View *block = &job->block;
     const whole z = run->voxel[0][i], y = run->voxel[1][i], x = run->voxel[2][i];
     double shares[3][2];
     uint64_t labels[8];
@@ -78,8 +79,10 @@ static uint64_t vote_anywhere(const View *block, const Run *run, const char *vol
     return heaviest_label(labels, (Shares){shares[0], shares[1], shares[2]}, block->type);
 }
 
-INLINE void vote_in_run(const View *block, const Run *run, const char *volume, whole size, uint64_t fill,
-                        char *out) {
+INLINE void label_run_of(const Points *job, const Run *run, const char *volume, whole size, Decider decide,
+                         char *out) {
+    const View *block = &job->block;
+    const uint64_t fill = load_bits(job->fill.data, size);
     const whole step[] = {0, block->step[1], block->step[2], block->step[3]}, count = run->count;
     int32_t fits[RUN];
     for (whole i = 0; i < count; i += LANES) STORE(fits + i, have_room(block, run, i, 0, 1));
@@ -88,11 +91,14 @@ INLINE void vote_in_run(const View *block, const Run *run, const char *volume, w
         const char *first = fits[i] ? volume + offset_of(run, i, step[1], step[2], step[3]) : NULL;
         if (first && is_plain(first, step, size)) store_bits(out + i * size, load_bits(first, size), size);
         else if (MIN(MIN(z, y), x) <= LOST) store_bits(out + i * size, fill, size);
-        else store_bits(out + i * size, vote_anywhere(block, run, volume, i, fill), size);
+        else store_bits(out + i * size, decide(job, run, volume, i, fill), size);
     }
 }
 
+void label_run(const Points *job, const Run *run, const char *volume, Decider decide, char *out) {
+    WITH_SIZE(job->block.type, label_run_of(job, run, volume, SIZE, decide, out))
+}
+
 void sample_vote(const Points *job, const Run *run, const char *volume, char *out) {
-    WITH_SIZE(job->block.type,
-              vote_in_run(&job->block, run, volume, SIZE, load_bits(job->fill.data, SIZE), out))
+    label_run(job, run, volume, vote_anywhere, out);
 }

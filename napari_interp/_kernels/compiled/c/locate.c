@@ -125,10 +125,12 @@ void locate(const Points *job, whole z, whole y, whole x, Run *run) {
             for (int k = 0; k < 3; k++)
                 if (matrix[4 + k] != 0)
                     displace(*vectors, address(vectors, k, z, y, x), points, matrix[4 + k], at);
-            EACH_VECTOR at[v] = snapped(at[v]);
         }
+        if (job->form == DISPLACED || job->kernel == SHAPES) EACH_VECTOR at[v] = snapped(at[v]);
         if (!all_inside(job->form, last, count, at)) fold(job->edge, job->reach, last, count, at);
-        if (job->kernel == NEAREST) round_to_voxels(job, last + 1, count, at);
+        const bool is_copied = job->kernel == SHAPES && !job->shapes.square[axis];
+        if (job->kernel == NEAREST || is_copied) round_to_voxels(job, last + 1, count, at);
+        if (is_copied) EACH_VECTOR at[v] = FLOOR_OF(at[v]);
         const int32_t origin = job->origin[axis];
         EACH_VECTOR {
             doubles position = at[v], below = FLOOR_OF(position);

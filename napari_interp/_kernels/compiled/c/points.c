@@ -2,7 +2,7 @@
 #include "points.h"
 
 EXPORT void sample(const Points *job) {
-    Sampler *const samplers[] = {sample_nearest, sample_vote, sample_linear, sample_four_taps};
+    Sampler *const samplers[] = {sample_nearest, sample_vote, sample_shapes, sample_linear, sample_four_taps};
     const View *out = &job->out;
     Run run;
     for (whole z = 0; z < out->shape[1]; z++)

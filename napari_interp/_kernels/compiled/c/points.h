@@ -4,7 +4,7 @@
 #include "rows.h"
 
 // These four lists are in the order of those in `points.py`.
-typedef enum : whole { NEAREST, VOTE, LINEAR, FOUR_TAPS } Kernel;
+typedef enum : whole { NEAREST, VOTE, SHAPES, LINEAR, FOUR_TAPS } Kernel;
 typedef enum : whole { AFFINE, DISPLACED, GRID } Form;
 typedef enum : whole { FLOOR, CEIL, HALF_EVEN, HALF_UP, HALF_DOWN } Rounding;
 typedef enum : whole {
@@ -21,15 +21,24 @@ typedef enum : whole {
     PAST_FACES
 } Edge;
 
+// As `Shapes` in `_kernels/shapes.py`, with room for `distances.c` to work in.
+typedef struct {
+    whole square[3], reach[3], furthest;
+    // The labels about one brick, and their squared distances.
+    View window, squares;
+    // The bricks that are kept, and what each one is.
+    View bricks, keys;
+} Shapes;
+
 typedef struct {
     // Both are (items, d, h, w). The rows of `out` are contiguous.
     View block, out;
-    // The fill has the type of `block` for NEAREST and VOTE, and is otherwise real.
+    // The fill has the type of `block` for NEAREST, VOTE and SHAPES, and is otherwise real.
     View fill;
     Kernel kernel;
-    // The weights of four taps (columns), in powers of a position's fraction (rows).
+    // The weights of four taps (columns), in powers of a position's fraction (rows). SHAPES has some for each axis.
     View polynomials;
-    // A position is rounded to a voxel. It is FLOOR for every kernel but NEAREST.
+    // A position is rounded to a voxel. It is FLOOR for every kernel but NEAREST and SHAPES.
     Rounding rounding;
     // `reach` is 2 for a cubic kernel, whose taps follow `tap_edge`, and otherwise 1.
     whole reach;
@@ -42,10 +51,14 @@ typedef struct {
     // For DISPLACED, three more columns turn the vectors into shifts.
     Form form;
     View matrix, vectors;
+    // Only the kernel SHAPES is given this.
+    Shapes shapes;
 } Points;
 
 // The most points in a run, and a voxel that is far outside any block.
 enum { RUN = 128, LOST = -(1 << 29) };
+// As in `edges.py`, the index of a tap that counts as the fill.
+enum { OUTSIDE = -1 };
 
 // Each point's voxel in the block, and how far past it the point lies. A point that gets the fill has a voxel
 // of at most LOST on some axis. Spare points make up a multiple of LANES.
@@ -56,6 +69,16 @@ typedef struct {
 } Run;
 
 INLINE bool is_within(whole voxel, whole length) { return (size_t)voxel < (size_t)MAX(length, 0); }
+
+// As `edges.remap`.
+static inline whole stand_in(whole index, whole length, Edge edge) {
+    if (is_within(index, length)) return index;
+    if (edge == ZEROS) return OUTSIDE;
+    if (edge != CIRCULAR && edge != SYMMETRIC && edge != MIRROR) return CLAMP(index, 0, length - 1);
+    whole period = edge == CIRCULAR ? length : edge == SYMMETRIC ? 2 * length : MAX(2 * length - 2, 1);
+    whole place = (index % period + period) % period;
+    return edge == CIRCULAR ? place : MIN(place, period - place - (edge == SYMMETRIC));
+}
 
 INLINE ints voxels_at(const Run *run, int axis, whole i) { return LOAD(ints, run->voxel[axis] + i); }
 INLINE reals fractions_at(const Run *run, int axis, whole i) { return LOAD(reals, run->fraction[axis] + i); }
@@ -79,4 +102,8 @@ void locate(const Points *job, whole z, whole y, whole x, Run *run);
 
 // Each kernel fills `out` for one run, from the item of the block that starts at `volume`.
 typedef void Sampler(const Points *job, const Run *run, const char *volume, char *out);
-Sampler sample_nearest, sample_vote, sample_linear, sample_four_taps;
+Sampler sample_nearest, sample_vote, sample_shapes, sample_linear, sample_four_taps;
+
+// Give each point the label of its eight corners. Where they disagree, or are not all in the block, `decide`.
+typedef uint64_t Decider(const Points *job, const Run *run, const char *volume, whole i, uint64_t fill);
+void label_run(const Points *job, const Run *run, const char *volume, Decider decide, char *out);

@@ -15,4 +15,5 @@ INLINE double weight_of(Shares shares, int corner) {
     return shares.z[corner >> 2] * shares.y[corner >> 1 & 1] * shares.x[corner & 1];
 }
 
+bool is_lower(uint64_t a, uint64_t b, Type type);
 uint64_t heaviest_label(const uint64_t labels[8], Shares shares, Type type);
