@@ -49,6 +49,13 @@ def compare_filter(page):
     return compare_command("--operation", "filter")
 
 
+def compare_masks(page):
+    main(
+        ["compare", "sample_data/phantom_labels.nii.gz", "masks.png", "--spacing", "1", "--plane", "coronal"]
+    )
+    return Image.open("masks.png").copy()
+
+
 def convert_dicom(page):
     ct = ni.read("ct.nii.gz")
     heights = [ct.affine[2] @ (index, 0, 0, 1) for index in range(ct.shape[0])]
@@ -59,8 +66,9 @@ def convert_dicom(page):
 
 
 def resample_a_ct_and_mask(page):
-    figure, axes = panels("as stored", "1 mm, mask by nearest", "1 mm, mask by vote", height=3.3)
-    pairs = (page.ct, page.mask), (page.ct_1mm, page.mask_1mm), (page.ct_1mm, page.smooth_mask)
+    figure, axes = panels("as stored", "1 mm", "1 mm, mask by nearest", height=3.3)
+    stepped = ni.resample_like(page.mask, page.ct_1mm, interpolation="nearest")
+    pairs = (page.ct, page.mask), (page.ct_1mm, page.mask_1mm), (page.ct_1mm, stepped)
     for one, volumes in zip(axes, pairs):
         for volume in volumes:
             show_slice(one, volume)
@@ -286,6 +294,7 @@ def name_of(picture) -> str:
 def make(folder: Path) -> None:
     pages = {f"how-to/{name_of(picture)}.md": [picture] for picture in GUIDES}
     pages["how-to/remove-a-gantry-tilt.md"].append(frame)
+    pages["how-to/choose-an-interpolation.md"].append(compare_masks)
     pages["tutorials/inspect-a-ct.md"] = [tutorial_resampled]
     pages["tutorials/two-samplers.md"] = [tutorial_operations, compare_resize, compare_filter]
     for name, pictures in pages.items():

@@ -18,7 +18,7 @@ SHAPE = (80, 256, 256)
 DTYPES = ("float32", "float64", "float16", "uint8", "int16", "uint16", "int32", "int64")
 OUT_OF_LINE = 3
 """A cell that takes more than this many times as long as the same work on float32 is marked."""
-_SAME_TAPS = {"nearest": "nearest", "vote": "linear"}
+_SAME_TAPS = {"nearest": "nearest", "vote": "linear", "shape": "cubic"}
 """For each way to sample labels, the way to sample an image that reads the same taps."""
 Call = Callable[..., Volume]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_interp._bench.measuring import Scale
-from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.arrays import Array, Shape, whole
 from napari_interp._io.files import read
 from napari_interp._samples.phantom import phantom
 from napari_interp._spatial.filtering import gaussian
@@ -29,6 +29,13 @@ def scan_and_mask(scale: Scale, shape: Shape = SCAN_SHAPE) -> tuple[Volume, Volu
     image = resize(scan, size=size, dtype="int16")
     labels = resize(mask, size=size)
     return Volume(image.data, affine), Volume(labels.data, affine, "labels")
+
+
+def many_labels(mask: Volume) -> Volume:
+    """Cut each label into as many as six, by slanted slabs, so that the mask is like an atlas."""
+    z, y, x = (part.astype(np.uint16) for part in np.ogrid[whole(mask.shape)])
+    slab = (2 * z + y + x) // 16 % 6
+    return Volume((6 * mask.data.astype(np.uint16) + slab) * (mask.data > 0), mask.affine, "labels")
 
 
 def class_scores(scale: Scale) -> Volume:

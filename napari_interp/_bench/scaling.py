@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_interp._bench.budgets import SCAN, usual_plans
 from napari_interp._bench.measuring import Lines, Scale, heading, peak_bytes, row
-from napari_interp._bench.sample import class_scores, scan_and_mask, smooth_field
+from napari_interp._bench.sample import class_scores, many_labels, scan_and_mask, smooth_field
 from napari_interp._bench.works import ROTATION, SHAPE
 from napari_interp._core.arrays import Shape
 from napari_interp._spatial.deformations import make_transform
@@ -30,7 +30,8 @@ def _plans(scale: Scale, shape: Shape) -> dict[str, Callable[..., Plan]]:
         **usual_plans(scan),
         "7x7x7 kernel": partial(plan_convolve, scan, kernel),
         "to 1 mm, spline": partial(plan_resample, scan, spacing=1, interpolation="spline"),
-        "mask to 1 mm, vote": partial(plan_resample, mask, spacing=1, interpolation="vote"),
+        "mask to 1 mm, shape": partial(plan_resample, mask, spacing=1),
+        "the same, its labels cut in six": partial(plan_resample, many_labels(mask), spacing=1),
         f"{len(scores.data)} scores doubled, to labels": partial(plan_resize, scores, scale=2, argmax=True),
         "warp, cubic": partial(plan_warp, scan, turn, interpolation="cubic"),
         "warp, spline": partial(plan_warp, scan, turn, interpolation="spline"),

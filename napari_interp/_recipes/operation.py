@@ -9,6 +9,7 @@ from typing import Any, get_args
 from napari_interp._core.arguments import numbers, one_of, one_or_three
 from napari_interp._kernels.backend import checked_backend
 from napari_interp._recipes.options import Option, Settings
+from napari_interp._spatial.interpolations import for_mask_of
 
 Do = Callable[..., Any]
 """A function that is given a library function and its arguments, and makes that call or writes it as code."""
@@ -109,7 +110,7 @@ class Operation:
         """Return the settings that take a mask through the same positions as its image."""
         kept = {name: value for name, value in settings.items() if not self.options[name].image_only}
         if "interpolation" in self.options:
-            kept["interpolation"] = interpolation
+            kept["interpolation"] = for_mask_of(settings.get("interpolation", "auto"), interpolation)
         return kept
 
     def call(self, do: Do, volume: Any, settings: Settings) -> Any:

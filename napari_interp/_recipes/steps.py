@@ -13,7 +13,7 @@ from napari_interp._recipes.operation import Do, Operation
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Settings
 from napari_interp._recipes.planning import Planning
-from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION, INTERPOLATIONS, rules_per_axis
+from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient
 from napari_interp._spatial.plan import finished
 from napari_interp._spatial.transforms import Transform, chained
@@ -125,12 +125,7 @@ class Step:
         """Return the step that takes a mask onto the source's grid, and then through the same positions."""
         if not geometry_of(in_hand[mask]).same_as(geometry_of(in_hand[self.source])):
             mask = Step.onto_grid(mask, self.source)
-        interpolation, names = self.mask_interpolation, self.settings.get("interpolation")
-        settings = self.operation.mask_settings(self.settings, interpolation)
-        if isinstance(names, list | tuple) and not INTERPOLATIONS[interpolation].copies:
-            # An axis along which the image is copied is copied in its mask too.
-            rules = rules_per_axis(names, "image")
-            settings["interpolation"] = tuple(rule.name if rule.copies else interpolation for rule in rules)
+        settings = self.operation.mask_settings(self.settings, self.mask_interpolation)
         return replace(self, source=mask, settings=settings)
 
 

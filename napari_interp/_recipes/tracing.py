@@ -113,11 +113,11 @@ def _samples_alike(mask: Step, scan: Step) -> bool:
     if mask.operation is not scan.operation:
         return False
     ours, theirs = (step.operation.changed(step.settings) for step in (mask, scan))
-    rules = rules_per_axis(ours.get("interpolation", "auto"), "labels")
-    # An axis that is copied may only follow its scan, so any other says how the mask is sampled.
-    leading = next((rule for rule in rules if not rule.copies), rules[0])
-    is_sampled = "interpolation" in scan.operation.options and traced(scan)[0].kind != "labels"
-    if is_sampled and leading.name != scan.mask_interpolation:
+    replayed = scan.operation.mask_settings(theirs, scan.mask_interpolation)
+    as_done, as_replayed = (
+        rules_per_axis(one.get("interpolation", "auto"), "labels") for one in (ours, replayed)
+    )
+    if traced(scan)[0].kind != "labels" and as_done != as_replayed:
         return False
     options = scan.operation.options
     for name in (ours.keys() | theirs.keys()) - {"interpolation"}:

@@ -41,7 +41,7 @@ _RULES = (
     InterpolationRule("cubic", kernel="cubic", overshoots=True),
     InterpolationRule("spline", kernel="spline", overshoots=True),
     InterpolationRule("area", kernel="area", averages=True),
-    InterpolationRule("vote", kernel="linear", kinds=("labels",), votes=True, on_labels="worn down"),
+    InterpolationRule("vote", kernel="linear", kinds=("labels",), votes=True, on_labels="rounded"),
     InterpolationRule("shape", kernel="linear", kinds=("labels",), follows_shapes=True, on_labels="smooth"),
 )
 INTERPOLATIONS = {rule.name: rule for rule in _RULES}
@@ -65,3 +65,14 @@ def rules_per_axis(interpolation: object, kind: str) -> tuple[InterpolationRule,
         DEFAULT_INTERPOLATION[kind] if name == "auto" else name for name in names_per_axis(interpolation)
     )
     return tuple(INTERPOLATIONS[name] for name in names)
+
+
+def for_mask_of(of_image: object, wanted: str) -> str | tuple[str, ...]:
+    """Return the interpolation of an image's mask. Along an axis where the image is copied, so is its mask.
+
+    Only where the user has named one interpolation for each of the two do both stand as they are.
+    """
+    if isinstance(of_image, str) and wanted != DEFAULT_INTERPOLATION["labels"]:
+        return wanted
+    names = tuple(rule.name if rule.copies else wanted for rule in rules_per_axis(of_image, "image"))
+    return names[0] if len(set(names)) == 1 else names

@@ -50,7 +50,7 @@ def volumes():
         "straighten": ni.resample(
             ct, spacing=2, straighten=True, padding_mode="zeros", interpolation="linear"
         ),
-        "resample_like": ni.resample_like(labels, fine),
+        "resample_like": ni.resample_like(labels, fine, interpolation="nearest"),
         "warp": ni.warp(ct, turn, padding_mode="zeros"),
         "warp lazily": ni.warp(lazy, turn, padding_mode="zeros"),
         "warp chain": ni.warp(ct, [bend, ni.Affine(np.eye(4))], like=fine, padding_mode="reflection"),
@@ -82,7 +82,7 @@ def volumes_since_e7f10e3():
         "normalise range": ni.normalise(series(), by="range", share_scale=True),
         "median": ni.apply_filter(ct, "median", size=3),
         "fitted": ni.warp(ct, fitted, padding_mode="zeros"),
-        "inverted": ni.warp(labels, ni.invert(fitted)),
+        "inverted": ni.warp(labels, ni.invert(fitted), interpolation="nearest"),
     }
 
 
@@ -136,7 +136,11 @@ COMMANDS = [
     "filter ct.nrrd out.nrrd --kernel '1 2 1; 2 4 2' --method gather --padding-mode zeros --fill 7",
 ]
 """Each line is also the name of its result, so the changelog's upgrade steps are made as it is run."""
-UPGRADES = {" --sigma 2": "", "--like mask.nrrd": "--like mask.nrrd --padding-mode zeros"}
+UPGRADES = {
+    " --sigma 2": "",
+    "--like mask.nrrd": "--like mask.nrrd --padding-mode zeros",
+    "--labels": "--labels --interpolation nearest",
+}
 
 
 def command(line, folder):
