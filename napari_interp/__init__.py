@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from napari_interp._diagnose import diagnose
     from napari_interp._explain.compare.planning import compare
     from napari_interp._measure.change import measure_change
+    from napari_interp._measure.scoring import evaluate
     from napari_interp._measure.table import measure
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "convolve",
     "crop",
     "diagnose",
+    "evaluate",
     "fit_transform",
     "gaussian",
     "invert",
@@ -59,6 +61,7 @@ __all__ = [
 _LOADED_LATE = {
     "compare": "_explain.compare.planning",
     "diagnose": "_diagnose",
+    "evaluate": "_measure.scoring",
     "measure": "_measure.table",
     "measure_change": "_measure.change",
 }

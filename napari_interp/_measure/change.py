@@ -7,19 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.arrays import Shape
 from napari_interp._core.threads import Progress
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import GridPositions
+from napari_interp._measure.dice import Segment, dice_of
 from napari_interp._measure.marks import Change, Mark, gravest_first, summary_of
 from napari_interp._measure.outside import IsOutside, labels_outside, outside_grid, outside_warp, overhanging
-from napari_interp._measure.overlaps import Parts, walk_overlaps
 from napari_interp._measure.rows import Pairing, check_mask, listed, pairings, title_of
-from napari_interp._measure.runs import runs_of, stage
-from napari_interp._measure.sums import Sums, merged_sums, summed
+from napari_interp._measure.runs import stage
 from napari_interp._measure.table import LabelTable, label_table
 from napari_interp._spatial.description import Label
-from napari_interp._spatial.orientation import reoriented
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -159,7 +157,8 @@ def _compared(
     frame["name"] = pd.Series([label.name for label in labels], dtype=str)
     frame["volume_percent"] = 100 * (new["volume_ml"] / old["volume_ml"] - 1)
     if not moved:
-        frame["dice"] = _dice((before, after), [old, new], list(rows), stage(progress, 2, _STAGES))
+        pairs = list(zip(_segments(old, list(rows)), _segments(new, list(rows))))
+        frame["dice"] = dice_of((before, after), pairs, stage(progress, 2, _STAGES))
         frame["shift_mm"] = np.linalg.norm(new[["x", "y", "z"]] - old[["x", "y", "z"]], axis=1)
     if images is not None:
         frame["mean_change"] = new["mean"] - old["mean"]
@@ -217,41 +216,10 @@ def lined_up(table: LabelTable, rows: list[RowKey]) -> pd.DataFrame:
     return chosen.reset_index(drop=True).fillna({"volume_ml": 0})
 
 
-def _dice(
-    masks: tuple[Volume, Volume], sizes: list[pd.DataFrame], rows: list[RowKey], progress: Progress | None
-) -> Array:
-    """Return each row's Dice. `sizes` holds the rows' figures in each of the two masks."""
-    # The grids alone decide which mask is cut into parts, so exchanging the masks changes nothing.
-    coarser = max(0, 1, key=lambda side: _coarseness(masks[side]))
-    mask, other = masks[coarser], masks[1 - coarser]
-    items = list(dict.fromkeys(item for item, _, _ in rows))
-    shared: dict[tuple[Shape, int], float] = {}
-    for place, item in enumerate(items):
-        voxels = {
-            value: n for (at, _, value), n in zip(rows, sizes[coarser]["voxels"]) if at == item and n > 0
-        }
-        part = stage(progress, place, len(items))
-        values, counts = walk_overlaps(
-            (mask, other), (item, item), _agreeing, merged_sums, part, voxels=voxels, density=1
-        )
-        shared |= {(item, value): count for value, (count,) in zip(values.tolist(), counts)}
-    shared_voxels = np.array([shared.get((item, value), 0) for item, _, value in rows])
-    shared_ml = shared_voxels * geometry_of(mask).voxel_mm3 / 1000
-    old_ml, new_ml = (size["volume_ml"].to_numpy() for size in sizes)
-    # Between oblique grids the shared volume is an estimate, which could pass the smaller label's.
-    return 2 * np.minimum.reduce([shared_ml, old_ml, new_ml]) / (old_ml + new_ml)
-
-
-def _coarseness(mask: Volume) -> tuple[float, list[list[float]], Shape]:
-    """Order grids by the volume of a voxel, and equal ones by their place, however their axes are stored."""
-    grid = reoriented(geometry_of(mask), "RAS")
-    return float(np.float32(geometry_of(mask).voxel_mm3)), grid.affine.round(6).tolist(), grid.shape
-
-
-def _agreeing(parts: Parts) -> Sums:
-    """Return for each label the volume of the parts in which both masks have it."""
-    runs = runs_of(parts.labels * (parts.labels == parts.values))
-    return summed(runs.values, parts.sizes(runs)[:, None])
+def _segments(figures: pd.DataFrame, rows: list[RowKey]) -> list[Segment | None]:
+    """Return each row's label in the mask that these figures are of."""
+    counted = zip(rows, figures["voxels"])
+    return [Segment(item, value, int(count)) if count > 0 else None for (item, _, value), count in counted]
 
 
 def _have_voxels_outside(

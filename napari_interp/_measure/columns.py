@@ -102,7 +102,49 @@ CHANGE_COLUMNS = (
 )
 """The columns of the table of changes, in the dock's order."""
 
-_BY_NAME = {column.name: column for column in (*CHANGE_COLUMNS, *LABEL_COLUMNS)}
+SCORE_COLUMNS = (
+    *LABEL_COLUMNS[:2],
+    TableColumn(
+        "dice", "Dice", "Dice", "The overlap of the two, from 0 to 1.", decimals=3, report_format=".3f"
+    ),
+    TableColumn(
+        "hd95_mm",
+        "HD95 {unit}",
+        "HD95\n{unit}",
+        "95% of each surface lies within this distance of the other.",
+        "mm",
+        decimals=2,
+    ),
+    TableColumn(
+        "hd_mm",
+        "Hausdorff {unit}",
+        "HD\n{unit}",
+        "The Hausdorff distance: the farthest that either surface lies from the other.",
+        "mm",
+        decimals=2,
+    ),
+    TableColumn(
+        "assd_mm",
+        "mean distance {unit}",
+        "mean\n{unit}",
+        "The mean distance from each surface to the other, over the area of both.",
+        "mm",
+        decimals=2,
+    ),
+    TableColumn(
+        "surface_dice",
+        "surface Dice",
+        "surf.\nDice",
+        "The share of both surfaces that lies within the tolerance of the other.",
+        decimals=3,
+        report_format=".3f",
+    ),
+    TableColumn("truth_ml", "truth {unit}", "truth\n{unit}", "The volume in the truth.", "mL"),
+    TableColumn("prediction_ml", "prediction {unit}", "pred.\n{unit}", "The volume in the prediction.", "mL"),
+)
+"""The columns of the table of scores, in the dock's order."""
+
+_BY_NAME = {column.name: column for column in (*SCORE_COLUMNS, *CHANGE_COLUMNS, *LABEL_COLUMNS)}
 
 REPORTED_COLUMNS = (
     replace(_BY_NAME["volume_before_ml"], name="volume_ml"),

@@ -87,7 +87,7 @@ def walk_overlaps(
     `volumes` are the mask and the other, and `items` their indices on the leading axes. The last two are
     for oblique grids: each label's number of voxels, and the fewest points in each voxel of the other.
     """
-    mask, other, matrix, is_parallel = _lined_up(*volumes)
+    mask, other, matrix, is_parallel = lined_up(*volumes)
     ratio = min(abs(np.linalg.det(matrix)), math.prod(other.shape[-3:]))
     reach = _covered(np.linalg.inv(matrix), whole(other.shape[-3:]), whole(mask.shape[-3:]))
     least = min(_POINTS_PER_LABEL, _POINTS_FOR_SMALL_LABELS / max(len(voxels), 1))
@@ -114,7 +114,7 @@ def walk_overlaps(
     return walk([mask, other], in_block, merge, progress, ratio)
 
 
-def _lined_up(mask: Volume, other: Volume) -> tuple[Volume, Volume, Array, bool]:
+def lined_up(mask: Volume, other: Volume) -> tuple[Volume, Volume, Array, bool]:
     """Return both in one order of axes, the matrix between their indices, and whether it is diagonal."""
     other = in_memory_order(other)
     grid = geometry_of(other)
