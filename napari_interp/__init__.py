@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from napari_interp._measure.change import measure_change
     from napari_interp._measure.scoring import evaluate
     from napari_interp._measure.table import measure
+    from napari_interp._recipes.reading import read_recipe
 
 __all__ = [
     "Affine",
@@ -47,6 +48,7 @@ __all__ = [
     "normalise",
     "read",
     "read_points",
+    "read_recipe",
     "read_transform",
     "reorient",
     "resample",
@@ -64,6 +66,7 @@ _LOADED_LATE = {
     "evaluate": "_measure.scoring",
     "measure": "_measure.table",
     "measure_change": "_measure.change",
+    "read_recipe": "_recipes.reading",
 }
 
 

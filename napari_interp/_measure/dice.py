@@ -62,16 +62,18 @@ def _shared_voxels(
             sizes[ours.item][ours.value] = ours.voxels
         if ours and theirs:
             partners[ours.item, theirs.item][theirs.value] = ours.value
-    shared: dict[tuple[Shape, int], float] = {}
+    shared: dict[tuple[Shape, Shape, int], float] = {}
     for place, (items, our_values) in enumerate(partners.items()):
         agreeing, part = partial(_agreeing, our_values), stage(progress, place, len(partners))
         sums = walk_overlaps(masks, items, agreeing, merged_sums, part, voxels=sizes[items[0]], density=1)
-        shared |= {(items[0], value): count for value, (count,) in zip(sums.labels.tolist(), sums.columns)}
-    return np.array([shared.get((ours.item, ours.value), 0) if ours else 0 for ours, _ in pairs])
+        shared |= {(*items, value): count for value, (count,) in zip(sums.labels.tolist(), sums.columns)}
+    return np.array([shared.get((a.item, b.item, a.value), 0) if a and b else 0 for a, b in pairs])
 
 
 def _agreeing(our_values: dict[int, int], parts: Parts) -> Sums:
     """Return for each label the volume of the parts in which the other mask has its partner."""
-    is_shared = parts.labels == renumbered(parts.values, our_values, parts.labels.dtype)
-    runs = runs_of(parts.labels * is_shared)
+    values = parts.values
+    if any(theirs != ours for theirs, ours in our_values.items()):
+        values = renumbered(values, our_values, parts.labels.dtype)
+    runs = runs_of(parts.labels * (parts.labels == values))
     return summed(runs.values, parts.sizes(runs)[:, None])

@@ -18,8 +18,8 @@ from napari_interp._measure.surfels import OCTANTS, Surface
 
 _REACH = 8
 """The most voxels along an axis that are searched around a corner."""
-_ROUNDS = (0, 1, 7, 19, 33, 81, 179, 389, 751)
-"""The steps are tried in rounds, which end at these counts. Trying more takes longer than asking a tree."""
+_ROUNDS = (0, 1, 7, 27, 81, 179, 389, 619, 865)
+"""The steps are tried in rounds, of under 256 each, which end at these counts. A tree is quicker for more."""
 _LOOKS_AT_ONCE = 2**17
 _LARGEST_BOX = 2**28
 """Surfaces in a box of more voxels than this are left to the tree, which needs no room for the box."""
@@ -59,8 +59,8 @@ class Lattice:
         if math.prod(sides) > _LARGEST_BOX:
             return distances
         strides = np.array([sides[1] * sides[2], sides[2], 1])
-        is_target = np.zeros(math.prod(sides), bool)
-        is_target[_flat(targets, strides) - low @ strides] = True
+        is_target = np.zeros(math.prod(sides), np.uint8)
+        is_target[_flat(targets, strides) - low @ strides] = 1
         places, jumps = _flat(corners, strides) - low @ strides, self.steps @ strides
         waiting = np.arange(len(places))
         for start, stop in itertools.pairwise(_ROUNDS):
@@ -79,10 +79,10 @@ def _flat(corners: Array, strides: Array) -> Array:
 def _first_hits(is_target: Array, places: Array, jumps: Array, lengths_mm: Array) -> Array:
     """Return for each place the length of the first jump that lands on a target, or infinity."""
     # The first jump has the highest rank, and a miss has rank 0.
-    ranks = np.arange(len(jumps), 0, -1, dtype=np.uint16)[:, None]
+    ranks = np.arange(len(jumps), 0, -1, dtype=np.uint8)[:, None]
     count = _LOOKS_AT_ONCE // len(jumps)
     best = [
-        (is_target.take(jumps[:, None] + places[start : start + count]) * ranks).max(axis=0)
+        (is_target.take(jumps[:, None] + places[start : start + count], mode="wrap") * ranks).max(axis=0)
         for start in range(0, len(places), count)
     ]
     return np.append(np.inf, lengths_mm[::-1]).take(np.concatenate(best))

@@ -48,6 +48,9 @@ class ListedMask:
             segments[tuple(pairing.columns.values())][label] = Segment(pairing.mask, label.value, voxels)
         return cls(mask, segments, tuple(paired[0].columns))
 
+    def segment(self, at: Shape, label: Label | None) -> Segment | None:
+        return self.segments[at][label] if label else None
+
     def present(self, at: Shape) -> list[Label]:
         """The labels that have a voxel at one index of the series."""
         return [label for label, segment in self.segments[at].items() if segment]

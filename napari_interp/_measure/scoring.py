@@ -169,7 +169,7 @@ def _rows(truth: ListedMask, prediction: ListedMask) -> tuple[ScoreRow, ...]:
     rows = []
     for at in truth.segments:
         for true, predicted in _matches(truth, prediction, at):
-            segments = true and truth.segments[at][true], predicted and prediction.segments[at][predicted]
+            segments = truth.segment(at, true), prediction.segment(at, predicted)
             if any(segments):
                 shown = _shown([label for label in (true, predicted) if label])
                 rows.append(ScoreRow(segments[0] and true, segments[1] and predicted, shown, segments, at))

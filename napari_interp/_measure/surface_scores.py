@@ -106,16 +106,17 @@ def _distances(side: _Side, surface: Surface, other: Surface, lattice: Lattice |
 
 def _percentile(distances: Array, areas: Array) -> float:
     """Return the least distance within which 95% of the area lies."""
-    order = np.argsort(distances)
-    covered = np.cumsum(areas[order])
-    # Exactly 95% is enough, whichever way the sum was rounded.
-    return distances[order[np.searchsorted(covered, (_PERCENTILE - 1e-12) * covered[-1])]]
+    apart = np.flatnonzero(distances > 0)
+    farthest_first = apart[np.argsort(distances[apart])[::-1]]
+    # Exactly 95% is enough, whichever way the sums were rounded.
+    beyond = np.searchsorted(np.cumsum(areas[farthest_first]), (1 - _PERCENTILE + 1e-12) * areas.sum())
+    return distances[farthest_first[beyond]] if beyond < len(apart) else 0.0
 
 
 def _wrong_voxel(side: _Side, surface: Surface, place: int, partner: Segment) -> Array:
     """Return the RAS mm of a voxel at one corner, in which the masks differ. A slice through it shows why."""
-    index = np.floor(map_points(side.to_other, surface.corners[:, place])).astype(int)
-    is_on_grid = ((index >= 0) & (index < side.other.shape[-3:])).all()
+    index = np.floor(side.to_other[:3] @ (*surface.corners[:, place], 1)).astype(int).tolist()
+    is_on_grid = all(0 <= at < length for at, length in zip(index, side.other.shape[-3:]))
     is_in_partner = is_on_grid and bool(side.other.data[(*partner.item, *index)] == partner.value)
     return _voxel_at(side, surface, place, has_label=not is_in_partner)
 
@@ -129,4 +130,4 @@ def _central(side: _Side, segment: Segment) -> Array:
 
 def _voxel_at(side: _Side, surface: Surface, place: int, *, has_label: bool) -> Array:
     octant = OCTANTS[octants_in(surface.codes[place]) == has_label][0]
-    return map_points(side.mask.affine, surface.corners[:, place] - 1 + octant)
+    return side.mask.affine[:3] @ (*(surface.corners[:, place] - 1 + octant), 1)

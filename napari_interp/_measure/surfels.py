@@ -20,6 +20,7 @@ from napari_interp._spatial.volume import Volume
 
 OCTANTS = np.indices((2, 2, 2)).reshape(3, 8).T
 """The eight voxels around a corner, in the order of the bits of its code."""
+_BITS = (1 << np.arange(8, dtype=np.uint8))[:, None]
 
 
 class Surface(NamedTuple):
@@ -50,7 +51,7 @@ def _triangles() -> tuple[Array, Array]:
         inside = octants_in(code)
         # Where the triangles could be joined in two ways, they cut off the voxels that are fewer.
         fewer = inside if inside.sum() <= 4 else ~inside
-        vertices, faces, _, _ = marching_cubes(fewer.reshape(2, 2, 2), 0.5, method="lorensen")
+        vertices, faces, _, _ = marching_cubes(fewer.reshape(2, 2, 2), 0.5, method="lorensen")  # type: ignore[no-untyped-call]
         codes += [code] * len(faces)
         sides.append(vertices[faces[:, 1:]] - vertices[faces[:, :1]])
     return np.array(codes), np.concatenate(sides).astype(np.float64)
@@ -67,7 +68,7 @@ def surfaces_of(mask: Volume, item: Shape, progress: Progress | None) -> dict[in
     """Return the surface of every label in one volume of a mask, from a single pass through it."""
 
     def in_block(box: Box) -> Iterator[_Found]:
-        yield _found_in(_with_margin(mask, item, box), box_start(box))
+        return _found_in(_with_margin(mask, item, box), box_start(box))
 
     values, corners, codes = walk([mask], in_block, _joined, progress)
     order = np.argsort(values, kind="stable")
@@ -94,20 +95,27 @@ def _mixed_corners(block: Array) -> Array:
     return mixed[1:] | mixed[:-1] | (block[1:, 1:, 1:] != block[:-1, 1:, 1:])
 
 
-def _found_in(block: Array, origin: Shape) -> _Found:
+def _found_in(block: Array, origin: Shape) -> Iterator[_Found]:
+    """Yield one label at each corner, then another at each corner that has a second, and so on."""
     mixed = _mixed_corners(block)
-    rows, x = np.divmod(np.flatnonzero(mixed).astype(np.int32), mixed.shape[2])
-    corners = np.array([*np.divmod(rows, mixed.shape[1]), x])
-    _, height, width = block.shape
-    first_voxels = (corners[0].astype(np.intp) * height + corners[1]) * width + corners[2]
-    around = [block.ravel()[step:].take(first_voxels) for step in OCTANTS @ (height * width, width, 1)]
+    flat = np.flatnonzero(mixed).astype(np.int32)
+    rows = flat // mixed.shape[2]
+    planes = rows // mixed.shape[1]
+    corners = np.array([planes, rows - planes * mixed.shape[1], flat - rows * mixed.shape[2]])
     corners += np.array(origin, np.int32)[:, None]
-    parts = []
-    for octant, values in enumerate(around):
-        codes = np.zeros(len(values), np.uint8)
-        for bit, others in enumerate(around):
-            codes |= (values == others).view(np.uint8) * np.uint8(1 << bit)
-        # A label is listed once at a corner, by the first of its voxels there.
-        chosen = np.flatnonzero((values != 0) & (codes & ((1 << octant) - 1) == 0))
-        parts.append(_Found(values[chosen], corners.take(chosen, axis=1), codes[chosen]))
-    return _joined(parts)
+    # A block's rows are one longer than its rows of corners, and its planes have one row more.
+    _, height, width = block.shape
+    first_voxels = (flat + rows + planes * width).astype(np.intp)
+    around = np.array(
+        [block.ravel()[step:].take(first_voxels) for step in OCTANTS @ (height * width, width, 1)]
+    )
+    while True:
+        highest = around.max(axis=0)
+        values = np.where(highest != 0, highest, around.min(axis=0))
+        has_label = around == values
+        yield _Found(values, corners, (has_label.view(np.uint8) * _BITS).sum(axis=0, dtype=np.uint8))
+        around *= ~has_label
+        left = np.flatnonzero(around.any(axis=0))
+        if not len(left):
+            return
+        around, corners = around.take(left, axis=1), corners.take(left, axis=1)
