@@ -13,7 +13,7 @@ from napari_interp._recipes.steps import FromFile, Recipe, Step
 from napari_interp._recipes.stored_settings import CASE_INPUT, FSL_IMAGES, INPUT_MASK
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.plan import Plan
-from napari_interp._spatial.transforms import Affine
+from napari_interp._spatial.transforms import Affine, Transform
 from napari_interp._spatial.volume import Volume, geometry_of
 
 Shared = Mapping[FromFile, Scan]
@@ -32,14 +32,35 @@ class Made:
 
 
 @dataclass(frozen=True, eq=False)
+class Taken:
+    """A step that a scan has taken, with all that the case's other volumes need to take it too."""
+
+    step: Step
+    in_hand: Mapping[Recipe, Volume]
+    """The masks that it read, and the bare grids of its other volumes."""
+    grid_after: Made
+    moves: bool
+    """Whether it moved the anatomy."""
+    transform: Transform | None
+
+    @property
+    def grid_before(self) -> Made:
+        return Made(self.step.source, self.in_hand[self.step.source])
+
+
+@dataclass(frozen=True, eq=False)
 class Replayed:
     """A scan and its mask, after some or all of a recipe's steps."""
 
     scan: Made
     mask: Made | None
     said: list[str] = field(default_factory=list)
-    was_moved: bool = False
-    """Whether a warp has moved the anatomy, so that places before and after cannot be compared."""
+    taken: tuple[Taken, ...] = ()
+
+    @property
+    def was_moved(self) -> bool:
+        """Whether a warp has moved the anatomy, so that places before and after cannot be compared."""
+        return any(taken.moves for taken in self.taken)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -51,12 +72,10 @@ class Replayed:
             self.said.append(f"Its mask: {note}")
 
 
-def _only_grid(scan: Scan) -> Scan:
+def only_grid(volume: Volume) -> Volume:
     """Return the same grid, with no voxels to hold in memory."""
-    volume = scan.volume
     nothing = np.broadcast_to(np.uint8(0), volume.shape[-3:])
-    grid = Volume(nothing, volume.affine, description={"space": volume.description.space})
-    return replace(scan, volume=grid, levels=())
+    return Volume(nothing, volume.affine, description={"space": volume.description.space})
 
 
 def read_shared(recipe: SavedRecipe) -> Shared:
@@ -67,7 +86,8 @@ def read_shared(recipe: SavedRecipe) -> Shared:
                 scan = load(file.path, kind=file.kind, **file.options)
             except EXPECTED as error:
                 raise of_step(number, step, error) from error
-            shared[file] = scan if file.kind == "labels" else _only_grid(scan)
+            is_mask = file.kind == "labels"
+            shared[file] = scan if is_mask else replace(scan, volume=only_grid(scan.volume), levels=())
     return shared
 
 
@@ -131,7 +151,7 @@ def _turned(made: Made, orientation: str) -> Made:
     return replace(made, volume=reorient(made.volume, orientation))
 
 
-def _computed(plan: Plan, tell: Tell, progress: Progress | None = None) -> Volume:
+def computed(plan: Plan, tell: Tell, progress: Progress | None = None) -> Volume:
     for alert in plan.alerts:
         tell(alert)
     return replace(plan, on_loss=tell).result(progress)
@@ -144,7 +164,7 @@ def on_grid_of(scan: Made, mask: Made, tell: Tell) -> Made:
     if geometry_of(turned).same_as(geometry_of(scan.volume)):
         is_alike = turned is mask.volume
         return Made(mask.recipe if is_alike else recipe, replace(turned, affine=scan.volume.affine))
-    return Made(recipe, _computed(recipe.plan({mask.recipe: mask.volume, scan.recipe: scan.volume}), tell))
+    return Made(recipe, computed(recipe.plan({mask.recipe: mask.volume, scan.recipe: scan.volume}), tell))
 
 
 def planned_for_mask(
@@ -167,11 +187,14 @@ def _after(
 
     step, in_hand = bound(saved, state, start, shared)
     plan: Plan = step.plan(in_hand)
-    scan = Made(step, _computed(plan, state.said.append, lambda share: progress(_SCAN_SHARE * share)))
+    scan = Made(step, computed(plan, state.said.append, lambda share: progress(_SCAN_SHARE * share)))
     mask = state.mask
     if mask is not None and step.operation.takes_labels:
         mask_step, mask_plan = planned_for_mask(step, state.scan, mask, in_hand, state.tell_of_mask)
-        mask = Made(mask_step, _computed(mask_plan, state.tell_of_mask, mask_progress))
+        mask = Made(mask_step, computed(mask_plan, state.tell_of_mask, mask_progress))
     stays = isinstance(plan.transform, Affine) and np.allclose(plan.transform.matrix, np.eye(4))
-    was_moved = state.was_moved or (step.operation.moves and not stays)
-    return Replayed(scan, mask, state.said, was_moved)
+    masks = [recipe for name, recipe in step.references.items() if step.operation.options[name].is_mask]
+    kept = {recipe: one if recipe in masks else only_grid(one) for recipe, one in in_hand.items()}
+    grid = Made(step, only_grid(scan.volume))
+    taken = Taken(step, kept, grid, step.operation.moves and not stays, plan.transform)
+    return Replayed(scan, mask, state.said, (*state.taken, taken))

@@ -48,6 +48,8 @@ class SavedRecipe:
     steps: tuple[SavedStep, ...] = ()
     kind: Kind = "image"
     """What each case is. A recipe that was made on a mask reads its cases as masks."""
+    masks: tuple[str, ...] = ()
+    """The names, such as liver, of those among a case's masks that its steps mean. With none, all count."""
 
     @property
     def kind_of_result(self) -> Kind:
@@ -88,6 +90,15 @@ class SavedRecipe:
     def files(self) -> list[Path]:
         """Every file that its steps read, besides the case."""
         return [file for step in self.steps for file in files_in(step.settings)]
+
+    def for_masks(self) -> "SavedRecipe":
+        """Return the steps that a recipe for scans takes a mask through."""
+        steps = [
+            replace(step, settings=step.operation.mask_settings(step.settings, step.mask_interpolation))
+            for step in self.steps
+            if step.operation.takes_labels
+        ]
+        return replace(self, steps=tuple(steps), kind="labels")
 
     def with_step(self, step: SavedStep) -> "SavedRecipe":
         return replace(self, steps=(*self.steps, step))

@@ -27,8 +27,9 @@ _ORIENTATIONS = ("orientation", "output_orientation")
 def as_json(recipe: SavedRecipe, folder: Path) -> str:
     """Return the text of a recipe's file, which names other files from its own `folder`."""
     kind = {"kind": recipe.kind} if recipe.kind == "labels" else {}
+    masks = {"masks": recipe.masks} if recipe.masks else {}
     steps = [_entry(step, folder.resolve()) for step in recipe.steps]
-    text = json.dumps({"format": FORMAT, "version": VERSION, **kind, "steps": steps}, indent=2)
+    text = json.dumps({"format": FORMAT, "version": VERSION, **kind, **masks, "steps": steps}, indent=2)
     # A list of numbers or names is easier to read on one line. Text in JSON holds no line break.
     return re.sub(r"\[\n([^\[\]{}]*)\n *\]", lambda items: f"[{_on_one_line(items[1])}]", text) + "\n"
 
@@ -68,11 +69,15 @@ def read_recipe(path: PathLike) -> SavedRecipe:
             raise ValueError(
                 f"it is not a recipe, which is a JSON file of up to {_LARGEST_BYTES // 2**20} MiB"
             )
-        try:
-            stored = json.loads(source.read_bytes(), object_pairs_hook=_without_repeats)
-        except (json.JSONDecodeError, UnicodeDecodeError) as error:
-            raise ValueError(f"it is not a recipe, or its JSON is broken: {error}") from error
-        return _recipe(stored, source.absolute().parent)
+        return from_json(source.read_bytes(), source.absolute().parent)
+
+
+def from_json(text: str | bytes, folder: Path) -> SavedRecipe:
+    try:
+        stored = json.loads(text, object_pairs_hook=_without_repeats)
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise ValueError(f"it is not a recipe, or its JSON is broken: {error}") from error
+    return _recipe(stored, folder)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -92,7 +97,7 @@ def _recipe(stored: Any, folder: Path) -> SavedRecipe:
             f"it is a recipe of version {stored.get('version')!r}, and this napari-interp reads up to "
             f"version {VERSION}; a later one may have written it"
         )
-    stored = checked_keys(stored, "the recipe", ("format", "version", "steps"), ("kind",))
+    stored = checked_keys(stored, "the recipe", ("format", "version", "steps"), ("kind", "masks"))
     kind = stored.get("kind", "image")
     one_of("kind", kind, get_args(Kind))
     if not isinstance(stored["steps"], list):
@@ -106,7 +111,14 @@ def _recipe(stored: Any, folder: Path) -> SavedRecipe:
             name = entry.get("operation") if isinstance(entry, dict) else None
             named = f" ({name})" if isinstance(name, str) and name in OPERATIONS else ""
             raise ValueError(f"step {number}{named}: {error}") from error
-    return SavedRecipe(tuple(steps), kind)
+    return SavedRecipe(tuple(steps), kind, _mask_names(stored.get("masks", [])))
+
+
+def _mask_names(stored: Any) -> tuple[str, ...]:
+    names = stored if isinstance(stored, list) else [stored]
+    if not all(isinstance(name, str) and any(map(str.isalnum, name)) for name in names):
+        raise ValueError(f'masks is {str(stored)[:60]}; give the names of files, such as ["liver", "spleen"]')
+    return tuple(names)
 
 
 def _step(stored: Any, folder: Path, version: int) -> SavedStep:

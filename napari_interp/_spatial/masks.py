@@ -13,6 +13,7 @@ from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.volume import Kind, Volume, geometry_of, is_lazy
 
 _LISTED_LABELS = 20
+_PLANES = 24
 _MOST_LABELS = 4096
 """A volume with more values than this is an image."""
 _FEW_LABELS = 128
@@ -28,8 +29,31 @@ def _samples(data: Any) -> Iterator[Array]:
         return
     depth, height, width = data.shape[-3:]
     rows = slice(None, None, 1 + height * width // 2**18)
-    for z in np.linspace(0, depth - 1, min(depth, 24)).round().astype(int):
-        yield np.asarray(data[(*first, z, rows)])
+    is_blank = True
+    for z in _spread(np.arange(depth)):
+        yield (plane := np.asarray(data[(*first, z, rows)]))
+        is_blank = is_blank and not plane.any()
+    if is_blank:
+        # A small lesion can lie between the planes.
+        yield from (
+            np.asarray(data[(*first, z)]) for z in _spread(np.flatnonzero(data[first].any(axis=(1, 2))))
+        )
+
+
+def _spread(places: Array) -> Array:
+    return places[np.linspace(0, len(places) - 1, min(len(places), _PLANES)).round().astype(int)]
+
+
+def has_few_values(data: Any, most: int) -> bool:
+    """Say whether a sample of the voxels has at most so many values, of which none is negative or NaN."""
+    values: set[float] = set()
+    for plane in _samples(data):
+        if not plane.min() >= 0:
+            return False
+        values.update(np.unique(plane).tolist())
+        if len(values) > most:
+            return False
+    return True
 
 
 def guess_kind(data: Any) -> Kind:

@@ -1,0 +1,196 @@
+"""Take all the scans and masks of one case through a recipe, onto one grid.
+
+One scan leads: it takes the steps first, and so decides each grid and transform. The others follow one at a
+time, so that a case with a file for each organ is never all in memory.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from napari_interp._core.errors import error_text, first_few
+from napari_interp._core.threads import Progress
+from napari_interp._measure.outside import labels_outside, outside_grid
+from napari_interp._recipes.following import followed, is_on, losses_on
+from napari_interp._recipes.guiding import is_meant, union_of
+from napari_interp._recipes.replay import Made, Replayed, Shared, replay
+from napari_interp._recipes.roles import BY_VOXELS, Opened, Source, opened
+from napari_interp._recipes.saved import SavedRecipe
+from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.volume import Volume, geometry_of
+
+FEW_FILES = 6
+"""A case with no more files than this holds them in memory. A larger one reads a file again if it must."""
+_FINER = 0.99
+_TREATED = {
+    "mask": "was sampled as a mask, and not filtered, clipped or normalised",
+    "scan": "was treated as a scan",
+    "probabilities": "was blended as probabilities, and not filtered, clipped or normalised",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    before: Opened
+    after: Volume
+
+
+class Preparation:
+    """One case, whose leading scan is chosen when it is made. `flags` gathers what the user should know."""
+
+    def __init__(
+        self, recipe: SavedRecipe, shared: Shared, sources: Sequence[Source], progress: Progress
+    ) -> None:
+        self.flags: list[str] = []
+        self._shared, self._sources, self._progress = shared, sources, progress
+        self._held: dict[Source, Opened] = {}
+        self._masks = [source for source in sources if source.role == "mask"]
+        self._told: dict[str, Source] = {}
+        self.lead = self._held[self._leading().source]
+        self.recipe = recipe if self.lead.volume.kind == recipe.kind else recipe.for_masks()
+        self.grid = geometry_of(self.lead.volume)
+        self.course = self._led()
+
+    @property
+    def notes(self) -> list[str]:
+        """What the steps have said. A lazy result tells of its losses only once it is computed."""
+        own = self.course.notes
+        whose = "Its mask" if len(self._sources) == 2 and self._masks else ""
+        return [
+            *own,
+            *(f"{whose or one.name}: {note}" for note, one in self._told.items() if note not in own),
+        ]
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """Yield the result of each file, and that of the leading scan first."""
+        yield Outcome(self.lead, self.course.scan.volume)
+        for source in self._sources:
+            if source is not self.lead.source:
+                one = self._opened(source)
+                yield Outcome(one, self._followed(one))
+
+    def _opened(self, source: Source) -> Opened:
+        one = self._held.get(source) or opened(source, self._progress)
+        if len(self._sources) <= FEW_FILES:
+            self._held[source] = one
+        return one
+
+    def _flag(self, text: str) -> None:
+        if text not in self.flags:
+            self.flags.append(text)
+
+    def _flag_role(self, one: Opened) -> None:
+        if one.why:
+            self._flag(f"{one.source.name} {_TREATED[one.role]}, because {one.why}.")
+
+    def _leading(self) -> Opened:
+        """Open the scans, and return the one that leads."""
+        expected = [source for source in self._sources if source.role == "scan"]
+        # Where none of those is a scan, the names may be the wrong way round.
+        grids = self._scans_among(expected) or self._scans_among(self._masks)
+        if grids:
+            lead = self._opened(self._finest(grids))
+        else:
+            lead = self._opened((expected or self._sources)[0])
+            if lead.why == BY_VOXELS and len(self._masks) > len(expected):
+                # It stands as the scan of these masks, so it is a phantom.
+                lead = replace(
+                    opened(replace(lead.source, is_settled=True), self._progress), source=lead.source
+                )
+                self._masks.remove(lead.source)
+        self._held[lead.source] = lead
+        self._flag_role(lead)
+        return lead
+
+    def _scans_among(self, sources: list[Source]) -> dict[Source, Geometry]:
+        grids = {}
+        for one in map(self._opened, list(sources)):
+            if one.role == "scan":
+                self._held = self._held or {one.source: one}
+                grids[one.source] = geometry_of(one.volume)
+            elif one.role == "mask" and one.source not in self._masks:
+                self._masks.append(one.source)
+        return grids
+
+    def _finest(self, grids: dict[Source, Geometry]) -> Source:
+        """Choose the scan with the smallest voxels among those that hold every label, or the user's first."""
+        first = next(iter(grids))
+        if first.is_settled or all(grid.same_as(grids[first]) for grid in grids.values()):
+            return first
+        whole = dict(grids)
+        for mask in map(self._opened, self._masks):
+            if mask.role == "mask":
+                whole = {
+                    source: grid for source, grid in whole.items() if not reaches_outside(mask.volume, grid)
+                }
+        choices = whole or grids
+        least = min(grid.voxel_mm3 for grid in choices.values())
+        return next(source for source, grid in choices.items() if _FINER * grid.voxel_mm3 <= least)
+
+    def _led(self) -> Replayed:
+        guide = self._guide() if self.recipe.needs_mask else None
+        try:
+            return replay(
+                self.recipe, self.lead.made, guide, self._shared, self.grid.orientation, self._progress
+            )
+        except ValueError as error:
+            # A mask that is off its scan is often the true cause.
+            raise ValueError(" ".join([f"{error}.", *self.flags])) from error
+
+    def _guide(self) -> Made | None:
+        """Return what the steps take for the case's mask."""
+        meant = [source for source in self._masks if is_meant(self.recipe, source.name)]
+        if self._masks and not meant:
+            names = first_few([source.name for source in self._masks], 3)
+            raise ValueError(
+                f"the recipe needs the mask {' or '.join(self.recipe.masks)}, and it has {names}"
+            )
+        masks = (self._checked(one) for one in map(self._opened, meant) if one.role == "mask")
+        if len(meant) > 1:
+            return union_of(masks, self.recipe, self.lead.made, lambda note: None)
+        only = next(masks, None)
+        return None if only is None or only is self.lead else only.made
+
+    def _checked(self, one: Opened) -> Opened:
+        """Flag what a volume loses on the leading scan's grid."""
+        self._flag_role(one)
+        if one.role != "mask":
+            self._check_scan(one)
+        elif not is_on(self.grid, one.volume):
+            mask = "The mask" if len(self._masks) == 1 else "A mask"
+            if reaches_outside(one.volume, self.grid):
+                self._flag(f"{mask} is off its scan: some of its labels lie outside, and were cut.")
+            else:
+                self._flag(f"{mask} is off its scan's grid. It was put on that by position in the patient.")
+        return one
+
+    def _check_scan(self, one: Opened) -> None:
+        name, lead = one.source.name, self.lead.source.name
+        try:
+            losses = losses_on(self.grid, self.course, one.volume)
+        except ValueError as error:
+            raise ValueError(
+                f"{name} cannot go on the grid of {lead}: {error}; align them first or, if they are two "
+                "cases, list them in a CSV of cases"
+            ) from None
+        if losses:
+            self._flag(f"{name} was put on the grid of {lead}: {', and '.join(losses)}.")
+
+    def _followed(self, one: Opened) -> Volume:
+        self._checked(one)
+        if self.course.mask and self._masks == [one.source]:
+            return self.course.mask.volume
+        try:
+            return followed(self.course, one.made, one.role, partial(self._tell, one.source), self._progress)
+        except (ValueError, TypeError, MemoryError) as error:
+            raise ValueError(f"{one.source.name}: {error_text(error)}") from error
+
+    def _tell(self, source: Source, note: str) -> None:
+        self._told.setdefault(note, source)
+
+
+def reaches_outside(mask: Volume, grid: Geometry) -> bool:
+    is_outside = outside_grid(grid, mask)
+    return any(labels_outside(mask, item, is_outside, None) for item in np.ndindex(mask.shape[:-3]))
