@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._cli import session, writing
-from napari_interp._cli.flags import add_command, add_flags
+from napari_interp._cli.flags import add_command, add_flags, add_path
 from napari_interp._core.arguments import one_of
 from napari_interp._io.errors import ChoiceError
 from napari_interp._recipes.options import DTYPE
@@ -22,10 +22,16 @@ def add_commands(commands: Any) -> None:
     info = add_command(commands, "info", summary, "ct.nii.gz", "dicom/ --series 3")
     session.add_input(info)
     info.set_defaults(run=_info)
-    examples = "dicom/ ct.nii.gz", "slices/ stack.ome.zarr --input-spacing 0.5 0.1 0.1"
+    examples = (
+        "dicom/ ct.nii.gz",
+        "slices/ stack.ome.zarr --input-spacing 0.5 0.1 0.1",
+        "mask.nii.gz organs.dcm --source dicom/",
+    )
     convert = add_command(commands, "convert", "write a volume in another format", *examples)
     session.add_input(convert)
     session.add_output(convert)
+    text = "For an OUT that ends in .dcm, which is DICOM SEG: the series that the mask IN was drawn on."
+    add_path(convert, "--source", "FOLDER", text, dest="source_series")
     add_flags(convert, {"dtype": replace(DTYPE, unset="as read")})
     convert.set_defaults(run=_convert)
 

@@ -56,6 +56,7 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output-orientation", type=str.upper, metavar="CODE", help=text)
     text = "Run on this dask.distributed cluster. OUT must be OME-Zarr."
     parser.add_argument("--scheduler", metavar="ADDRESS", help=text)
+    parser.set_defaults(source_series=None)
 
 
 def warn(notes: Iterable[str], path: Path | None = None) -> None:

@@ -35,7 +35,7 @@ def check_outputs(outputs: Outputs, args: argparse.Namespace, also_read: Sequenc
     inputs = {realpath(path): f"the input {path}" for path in also_read}
     inputs |= {realpath(path): f"the {role} {path}" for role, (path, _) in zip(("image", "mask"), outputs)}
     for source, output in outputs:
-        check_destination(output)
+        check_destination(output, args.source_series)
         _check_not_an_input(source, output, inputs)
         session.refuse_existing(output, args.force)
         if args.scheduler is not None and not _streams(output):
@@ -97,7 +97,7 @@ def _undone_on_failure(output: Path) -> Iterator[None]:
             raise
 
 
-def _write_all(results: Mapping[Path, Volume]) -> None:
+def _write_all(results: Mapping[Path, Volume], source: Path | None) -> None:
     """Write the results. Each write is atomic, so only those before the last may need undoing."""
     # A mask goes first, since it is the cheaper to keep a copy of.
     order = sorted(results, key=_can_be_undone)[::-1]
@@ -107,7 +107,7 @@ def _write_all(results: Mapping[Path, Volume]) -> None:
             if output != order[-1] and _can_be_undone(output):
                 undoing.enter_context(_undone_on_failure(output))
             with session.progress_bar("writing") as progress:
-                notes[output] = save(results[output], output, progress)
+                notes[output] = save(results[output], output, progress, source=source)
     for output in results:
         session.warn(notes[output], output)
 
@@ -131,5 +131,5 @@ def process(
             review(list(results.values()))
         if args.output_orientation:
             results = {output: reorient(one, args.output_orientation) for output, one in results.items()}
-        _write_all(results)
+        _write_all(results, args.source_series)
     return list(results.values())

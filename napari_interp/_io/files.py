@@ -19,6 +19,7 @@ from napari_interp._io.formats.foreign import foreign_format
 from napari_interp._io.labels import with_kind
 from napari_interp._io.recognition import (
     DICOM,
+    DICOM_SEG,
     READ_SUFFIXES,
     WRITTEN_SUFFIXES,
     format_by_name,
@@ -208,12 +209,26 @@ def _check_link(destination: Path) -> None:
         )
 
 
-def check_destination(path: PathLike) -> str:
-    """Raise now what a write to `path` would raise after a long computation. Return the name's format."""
-    destination = checked_path(path)
+def _format_to_write(destination: Path, source: PathLike | None) -> str:
+    if destination.suffix.lower() == ".dcm":
+        if source is None:
+            raise ValueError(
+                f"{destination}: only a mask is written as DICOM, on the series that it was drawn on; give "
+                "that folder as source= to write, or as --source to convert"
+            )
+        return DICOM_SEG
+    if source is not None:
+        raise ValueError(f"{destination}: only DICOM SEG is written on a source; end the name in .dcm")
     if (name := format_by_name(destination)) is None:
         suffixes = ", ".join(WRITTEN_SUFFIXES)
         raise ValueError(f"{destination}: the format is unknown; end the name in one of {suffixes}")
+    return name
+
+
+def check_destination(path: PathLike, source: PathLike | None = None) -> str:
+    """Raise now what a write to `path` would raise after a long computation. Return the name's format."""
+    destination = checked_path(path)
+    name = _format_to_write(destination, source)
     _check_link(destination)
     module = module_of(name)  # If the format needs an extra that is missing, the import says so.
     check = module.check_replaceable if name == "ome_zarr" else check_writable
@@ -221,10 +236,14 @@ def check_destination(path: PathLike) -> str:
     return name
 
 
-def save(volume: Volume, path: PathLike, progress: Progress | None = None) -> Notes:
+def save(
+    volume: Volume, path: PathLike, progress: Progress | None = None, *, source: PathLike | None = None
+) -> Notes:
     """Write a volume as `write` does, but return notes in place of warnings. `progress` is as in `load`."""
     geometry_of(volume)  # This refuses anything that is not a Volume.
-    name, destination = check_destination(path), checked_path(path)
+    name, destination = check_destination(path, source), checked_path(path)
+    if source is not None:
+        return module_of(name).write(volume, destination, source, progress or no_progress)
     axes = len(volume.shape)
     limit = _AXIS_LIMITS.get(name, axes)
     if axes > limit:
@@ -235,7 +254,7 @@ def save(volume: Volume, path: PathLike, progress: Progress | None = None) -> No
     return module_of(name).write(volume, destination, progress or no_progress)
 
 
-def write(volume: Volume, path: PathLike) -> None:
+def write(volume: Volume, path: PathLike, *, source: PathLike | None = None) -> None:
     """Write a volume in the format that the name ends in, replacing any file that is there.
 
     The write is atomic: after an error or Ctrl-C, what was there before is untouched. No other file changes,
@@ -251,12 +270,18 @@ def write(volume: Volume, path: PathLike) -> None:
     path : str or Path
         A name in an existing folder that ends in `.nii.gz`, `.nii`, `.nrrd`, `.nhdr`, `.mha`, `.mhd`,
         `.ome.tif`, `.tif`, `.tiff`, `.ome.zarr`, `.zarr` or `.npy`. With `.nhdr` and `.mhd`, the voxels go
-        to a `.raw` file beside the header, which gets another name if the usual one is taken.
+        to a `.raw` file beside the header, which gets another name if the usual one is taken. A name that
+        ends in `.dcm` gives a DICOM segmentation (SEG), and needs `source`.
+    source : str or Path, optional
+        For DICOM SEG, the folder of the series that the mask was drawn on, or one file of it. The mask's
+        voxels must be pixels of that series, in any order of axes. The result holds the series' patient and
+        study, and the labels' names and colours.
 
     Raises
     ------
     ValueError
         If the name ends in no known format, or the format cannot hold so many axes or such large values.
+        For DICOM SEG, if the mask is empty, is an image, or does not fit the source.
     OSError
         If the folder is missing, read-only or full, or if an OME-Zarr at that path holds more than its image,
         such as labels, which the write would delete.
@@ -277,5 +302,5 @@ def write(volume: Volume, path: PathLike) -> None:
     ...     sorted(os.listdir(folder))
     ['mask.nhdr', 'mask.raw']
     """
-    for note in save(volume, path):
+    for note in save(volume, path, source=source):
         warnings.warn(f"{path}: {note}", UserWarning, stacklevel=2)

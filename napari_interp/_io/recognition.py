@@ -22,6 +22,8 @@ _WRITTEN = {
 _READ_ONLY = {"pairs": (".hdr", ".img", ".hdr.gz", ".img.gz"), "mgh": (".mgz", ".mgh")}
 DICOM = "dicom.reader"
 """The module that reads DICOM, which is known by its content and not by a suffix."""
+DICOM_SEG = "dicom.writing.segmentation"
+"""The module that writes a mask on a DICOM series. Its write takes that series too."""
 WRITTEN_SUFFIXES = tuple(chain(*_WRITTEN.values()))
 READ_SUFFIXES = (*WRITTEN_SUFFIXES, *chain(*_READ_ONLY.values()))
 _WHOLE_IN_ONE_FILE = (".nii.gz", ".nii", ".nrrd", ".mha", ".tif", ".tiff", ".npy", ".mgz", ".mgh")

@@ -54,21 +54,24 @@ def packed(
 ) -> Contents:
     """Paint each segment into the first volume in which it overlaps nothing. That is its label's layer.
 
-    The volumes have the stack's even grid, and a leading axis only if there are several.
+    A label that comes with a layer starts its search there. The volumes have the stack's even grid, and a
+    leading axis only if there are several.
     """
     shape = (len(stack.places), *plane_shape)
-    dtype = np.min_scalar_type(max((label.value for label in labels), default=0))
+    dtype = np.result_type(np.uint8, *(np.min_scalar_type(label.value) for label in labels))
     volumes = [_blank(shape, dtype)]
     layered = []
     for label, planes in zip(labels, segments, strict=True):
-        layer = next((at for at, volume in enumerate(volumes) if _has_room(volume, planes)), len(volumes))
-        if layer == len(volumes):
+        layer = min(max(label.layer or 0, 0), len(labels))
+        while layer < len(volumes) and not _has_room(volumes[layer], planes):
+            layer += 1
+        while layer >= len(volumes):
             volumes.append(_blank(shape, dtype))
         for index, inside in planes.items():
             volumes[layer][index][inside] = label.value
         layered.append(replace(label, layer=layer))
         progress(len(layered) / len(labels))
-    data, description = volumes[0], Description(labels=tuple(labels))
+    data, description = volumes[0], Description(labels=tuple(replace(one, layer=None) for one in labels))
     if len(volumes) > 1:
         data = np.stack(volumes, out=_blank((len(volumes), *shape), dtype))
         description = Description((Axis("channel"),), labels=tuple(layered))

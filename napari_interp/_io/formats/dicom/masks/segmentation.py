@@ -14,6 +14,7 @@ from napari_interp._io.formats.dicom.headers import DicomFile, text_of
 from napari_interp._io.formats.dicom.images import DicomImage, listed
 from napari_interp._io.formats.dicom.masks.frames import FrameLayout, Segment
 from napari_interp._io.formats.dicom.masks.packing import Planes, Remarks, label_values, packed
+from napari_interp._io.formats.dicom.masks.record import recorded, stand_in_name
 from napari_interp._io.formats.dicom.masks.slices import MOVED
 from napari_interp._io.formats.dicom.pixels import check_pixels, decoder
 from napari_interp._io.formats.dicom.stack import by_position
@@ -70,6 +71,10 @@ def _label(value: int, item: Any, file: DicomFile) -> Label:
     return Label(value, text_of(item.get("SegmentLabel")), _colour(item, file)) if item else Label(value)
 
 
+def _as_written(label: Label, value: int, layer: int) -> Label:
+    return Label(value, "" if label.name == stand_in_name(value) else label.name, label.colour, layer)
+
+
 def read(file: DicomFile, known: Sequence[DicomFile], progress: Progress) -> Contents:
     tags = file.tags
     kind = tags.get("SegmentationType") or ("BINARY" if tags.get("BitsAllocated") == 1 else None)
@@ -91,6 +96,8 @@ def read(file: DicomFile, known: Sequence[DicomFile], progress: Progress) -> Con
         frames = _by_segment(layout.frames, list(items))
         values = label_values(frames)
     labels = {number: _label(value, items.get(number), file) for number, value in values.items()}
+    if kind == "BINARY" and (places := recorded({number: items.get(number) for number in labels})):
+        labels = {number: _as_written(label, *places[number]) for number, label in labels.items()}
     full = (tags.get("MaximumFractionalValue") or 255) if kind == "FRACTIONAL" else 1
 
     def pixels_of(number: int) -> Segment:
