@@ -192,7 +192,7 @@ class _WideLabelColours(DirectLabelColormap):
         return _SearchedTable(places, np.min_scalar_type(self._num_unique_colors + 2))
 
 
-def wide_label_colormap(colours: dict[int | None, str]) -> Any:
+def wide_label_colormap(colours: dict[int | None, tuple[float, ...]]) -> Any:
     """Return a colormap for labels of 32 bits or more, or else napari's own.
 
     Without numba, napari's own table has a place for every value, and so refuses the labels of an atlas.

@@ -13,6 +13,7 @@ from typing import Any
 from napari_interp._align.alignment import SIDES, Alignment, Side
 from napari_interp._gui.compat import unproxied
 from napari_interp._recipes.steps import Recipe
+from napari_interp._render.planes.brush import Brush
 from napari_interp._render.planes.crosshair import Crosshair
 from napari_interp._render.planes.fusion import Fusion
 from napari_interp._render.planes.marks import Mark
@@ -29,10 +30,13 @@ class LayerRecord:
     source: LayerId = ""
     """The layer that this one was made from."""
     carried_with: LayerId = ""
-    """For a mask, the scan that the same Apply made."""
+    """For a mask, the scan that the same Apply made, or that the mask was started on."""
     masks_on_top: list[LayerId] = field(default_factory=list)
     """For a result, the masks that lie on top of it although they came first."""
+    was_painted: bool = False
     has_unsaved_paint: bool = False
+    has_unsaved_labels: bool = False
+    """Whether a label has been added, named or recoloured since the layer was last saved."""
 
 
 @dataclass
@@ -64,6 +68,14 @@ class PlanesRecord:
         self.crosshair.forget_volumes()
         self.marks.clear()
         self.subject = ""
+
+
+@dataclass
+class BrushRecord:
+    """The brush of the three panes. The label that it paints is napari's selected label of the mask."""
+
+    mask: LayerId = ""
+    brush: Brush = field(default_factory=Brush)
 
 
 @dataclass
@@ -99,6 +111,7 @@ class Session:
     widgets: dict[str, WidgetRecord] = field(default_factory=dict)
     """The widgets' records, by the names of their classes."""
     planes: PlanesRecord = field(default_factory=PlanesRecord)
+    brush: BrushRecord = field(default_factory=BrushRecord)
     align: AlignRecord = field(default_factory=AlignRecord)
 
     def record(self, layer: Any) -> LayerRecord:
@@ -168,8 +181,9 @@ def record_of(layer: Any) -> LayerRecord:
 
 
 def note_saved(data: Any) -> None:
-    """Mark the paint on this data as saved. napari gives a writer neither the layer nor its viewer."""
+    """Mark the work on this data as saved. napari gives a writer neither the layer nor its viewer."""
     saved = [layer_id for layer_id, layer in list(_layers.items()) if layer.data is data]
     for session in list(_sessions.values()):
         for layer_id in session.layers.keys() & saved:
-            session.layers[layer_id].has_unsaved_paint = False
+            record = session.layers[layer_id]
+            record.has_unsaved_paint = record.has_unsaved_labels = False

@@ -10,7 +10,8 @@ from napari_interp._gui.compat import add_to_close_question, close_question_clas
 from napari_interp._gui.docks import main_window
 from napari_interp._gui.layers.adopting import adopt_layers
 from napari_interp._gui.layers.colours import WARNING
-from napari_interp._gui.layers.volumes import is_volume
+from napari_interp._gui.layers.labels import follow_overlaps
+from napari_interp._gui.layers.volumes import is_mask, is_volume
 from napari_interp._gui.qt.events import Flag
 from napari_interp._gui.qt.layout import text_label
 from napari_interp._gui.session import record_of, session_of
@@ -33,14 +34,19 @@ class Watcher(QObject):
         viewer.layers.events.inserted.connect(self._layer_added, position="first")
         viewer.layers.events.removed.connect(self._layer_removed, position="first")
         viewer.layers.events.connect(self._layer_changed, position="first")
+        viewer.dims.events.point.connect(self._sliders_moved)
         window.installEventFilter(self)
         adopt_layers(viewer.layers)
 
     def _layer_added(self, event: Any) -> None:
         adopt_layers(self._viewer.layers)
-        duplicated = event.value.source.parent
-        if duplicated is not None and record_of(duplicated()).has_unsaved_paint:
-            self._session.record(event.value).has_unsaved_paint = True
+        if (duplicated := event.value.source.parent) is not None:
+            old, new = record_of(duplicated()), self._session.record(event.value)
+            new.has_unsaved_paint, new.has_unsaved_labels = old.has_unsaved_paint, old.has_unsaved_labels
+
+    def _sliders_moved(self, event: Any) -> None:
+        for layer in filter(is_mask, self._viewer.layers):
+            follow_overlaps(self._viewer, layer)
 
     def _layer_removed(self, event: Any) -> None:
         if not any(map(is_volume, self._viewer.layers)):
@@ -48,7 +54,8 @@ class Watcher(QObject):
 
     def _layer_changed(self, event: Any) -> None:
         if event.type == "paint":
-            self._session.record(event.sources[0]).has_unsaved_paint = True
+            record = self._session.record(event.sources[0])
+            record.was_painted = record.has_unsaved_paint = True
         elif event.type in MOVES:
             adopt_layers(self._viewer.layers)
 
@@ -56,6 +63,8 @@ class Watcher(QObject):
         """Say what closing would lose, if anything. A script's `viewer.close()` removes the layers first."""
         layers = self._viewer.layers
         work = [f"the paint on '{layer.name}'" for layer in layers if record_of(layer).has_unsaved_paint]
+        named = (layer for layer in layers if record_of(layer).has_unsaved_labels)
+        work += [f"the names and colours of the labels of '{layer.name}'" for layer in named]
         if layers and (count := self._session.align.count_unsaved_points()):
             work.append(f"{count} landmark{'' if count == 1 else 's'} in Align")
         return "\n• ".join(["This is not saved, and will be lost:", *work]) if work else ""

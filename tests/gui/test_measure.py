@@ -67,7 +67,7 @@ def test_a_click_on_a_sorted_row_goes_to_its_organ(shown, measure, tmp_path):
     mouse.click(measure.table.viewport(), (20, 10))
     shown.wait()
     np.testing.assert_allclose(planes.state.crosshair.position, (scan().affine @ [1, 8, 1, 1])[:3], atol=1e-6)
-    measure.save_table(tmp_path / "labels.csv")
+    measure.exports.save_table(tmp_path / "labels.csv")
     shown.wait()
     saved = pd.read_csv(tmp_path / "labels.csv")
     assert list(saved["name"]) == ["'=1+1", "<b>liver"]
@@ -174,7 +174,7 @@ def test_a_ruler_and_a_region_drawn_with_the_mouse(shown, tmp_path):
     mouse.drag(pane, pixel(48, -14), pixel(-48, 14))
     shown.wait()
     assert measure.marks.text.value == "100.0 mm across 'scan'."
-    measure.save_curve(tmp_path / "profile.csv")
+    measure.exports.save_curve(tmp_path / "profile.csv")
     shown.wait()
     profile = pd.read_csv(tmp_path / "profile.csv")
     np.testing.assert_allclose(profile["value HU"], 48 - 0.96 * profile["distance mm"], atol=1e-3)

@@ -15,6 +15,7 @@ from napari_interp._gui.layers.placement import (
     frame_of,
     has_frame,
     index_to_world,
+    own_metadata,
     same_frame,
     stored_orientation,
 )
@@ -64,11 +65,13 @@ def _spans_selection(layer: Any, layers: Any) -> bool:
 
 def _adopt(layer: Any, scan: Any) -> None:
     described = scan.metadata[KEY].get("description", {})
-    layer.metadata[KEY] = {
+    own = own_metadata(layer)
+    layer.metadata[KEY] = own | {
         "frame": frame_of(scan).tolist(),
         "stored_orientation": stored_orientation(scan),
         # The scan's unit, padding and label names are about its own values.
-        "description": {name: described[name] for name in ("axes", "space") if name in described},
+        "description": {name: described[name] for name in ("axes", "space") if name in described}
+        | own.get("description", {}),
     }
     if layer.ndim <= scan.ndim and all(str(unit) == "pixel" for unit in layer.units):
         layer.units = scan.units[-layer.ndim :]

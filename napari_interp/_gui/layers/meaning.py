@@ -1,11 +1,13 @@
 """A volume's description on its layer: the sliders, the labels' names and colours, and the way back."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from napari.layers import Labels
-from napari.utils.colormaps import label_colormap
+from napari.utils.colormaps import DirectLabelColormap, label_colormap
 
 from napari_interp._gui.compat import wide_label_colormap
 from napari_interp._gui.layers.placement import own_metadata, with_own
@@ -13,7 +15,10 @@ from napari_interp._spatial.description import Axis, Description, Label, colour_
 
 _USUAL_COLOURS = 255
 """The highest value that gets a colour of its own from napari, where the description gives it none."""
-_ANY_OTHER = "#c8c8c8"
+_ANY_OTHER = (200 / 255, 200 / 255, 200 / 255, 1.0)
+
+ColourTable = dict[int | None, tuple[float, ...]]
+"""The RGBA of each value, and under None that of any other."""
 
 
 def described_keywords(keywords: dict[str, Any], description: Description, mask_dtype: Any) -> dict[str, Any]:
@@ -38,18 +43,56 @@ def _names(labels: tuple[Label, ...]) -> dict[int, str]:
     return {0: "background"} | {value: " / ".join(several) for value, several in names.items()}
 
 
+def features_naming(labels: tuple[Label, ...], features: Any) -> Any:
+    """Return a layer's features with these labels' names. Its other columns are kept."""
+    names = _names(labels)
+    if "index" not in features:
+        features = features.assign(index=np.arange(len(features)))
+    named = pd.DataFrame({"index": list(names), "name": list(names.values())})
+    return features.drop(columns="name", errors="ignore").merge(named, how="outer").fillna({"name": ""})
+
+
+def usual_colour(value: int) -> str:
+    return colour_from(label_colormap(49).map(value)[:3].tolist())
+
+
+def colour_of_each_label(layer: Any) -> Callable[..., Any]:
+    """Return the layer's map from labels to colours, which "show selected" would turn black for most."""
+    colormap = layer.colormap
+    if colormap.use_selection:
+        colormap = type(colormap)(**colormap.model_dump() | {"use_selection": False})
+    return colormap.map
+
+
+def colour_table(layer: Any, values: Iterable[int]) -> ColourTable:
+    """Return the colours that a layer now has, with an entry for each of `values` that its type can hold."""
+    held = np.iinfo(layer.dtype)
+    listed = layer.colormap.color_dict if isinstance(layer.colormap, DirectLabelColormap) else {}
+    wanted = {*range(_USUAL_COLOURS + 1), *values, *listed} - {None}
+    kept = [value for value in wanted if held.min <= value <= held.max]
+    colours = colour_of_each_label(layer)(np.array(kept, layer.dtype)).tolist()
+    return {None: tuple(listed.get(None, _ANY_OTHER))} | dict(zip(kept, map(tuple, colours)))
+
+
 def _colours(labels: tuple[Label, ...], dtype: Any) -> Any:
-    usual = label_colormap(49).map(np.arange(_USUAL_COLOURS + 1))
-    colours = {value: colour_from(rgba[:3].tolist()) for value, rgba in enumerate(usual)}
-    colours |= {label.value: label.colour for label in reversed(labels) if label.colour}
+    usual = label_colormap(49).map(np.arange(_USUAL_COLOURS + 1)).tolist()
+    colours: ColourTable = dict(enumerate(map(tuple, usual)))
+    colours |= {label.value: (*label.rgb, 1.0) for label in reversed(labels) if label.rgb}
+    return direct_colormap(colours, dtype)
+
+
+def direct_colormap(colours: ColourTable, dtype: Any) -> Any:
+    """Return the colormap that shows these colours on a layer of this type."""
     # napari shows a bool mask as uint8, and fails on a value that the layer's type cannot hold.
     held = np.iinfo(dtype if dtype.kind in "iu" else np.uint8)
-    shown: dict[int | None, str] = {
-        value: colour for value, colour in colours.items() if held.min <= value <= held.max
+    fitting = {
+        value: rgba for value, rgba in colours.items() if value is None or held.min <= value <= held.max
     }
-    shown |= {0: "transparent", None: _ANY_OTHER}
+    shown: ColourTable = {None: _ANY_OTHER, **fitting, 0: (0.0, 0.0, 0.0, 0.0)}
+    if held.bits <= 16:
+        return DirectLabelColormap(color_dict=shown)
     # Unless a negative label has a colour, napari takes every negative value of a wide type for 0.
-    return shown if held.bits <= 16 else wide_label_colormap({-1: _ANY_OTHER} | shown)
+    return wide_label_colormap({-1: shown[None], **shown})
 
 
 def description_of(layer: Any) -> Description:

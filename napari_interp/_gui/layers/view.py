@@ -142,6 +142,14 @@ def go_to_item(viewer: Any, layer: Any, item: Shape) -> None:
         viewer.dims.set_point(axes, world_at(viewer, layer, (*item, 0, 0, 0))[:-3])
 
 
+def item_on_screen(viewer: Any, layer: Any) -> Shape:
+    """Return the indices of a layer's leading axes that lie nearest to the sliders."""
+    if layer.ndim <= 3:
+        return ()
+    index = index_at(viewer, layer, viewer.dims.point)[:-3]
+    return tuple(min(max(at, 0), int(length) - 1) for at, length in zip(index, layer.level_shapes[0]))
+
+
 def go_to_middle(viewer: Any, layer: Any) -> None:
     """Move the sliders and the camera to the middle of a layer."""
     go_to(viewer, layer, (np.array(layer.level_shapes[0]) - 1) // 2)
@@ -155,12 +163,17 @@ def bring_into_view(viewer: Any, layer: Any) -> None:
         go_to_middle(viewer, layer)
 
 
+def is_sliced(viewer: Any, layer: Any) -> bool:
+    """Whether the slice on screen passes through a layer."""
+    axis = Screen.of(viewer).sliced_axis - 3
+    return bool(0 <= index_at(viewer, layer, viewer.dims.point)[axis] < layer.data.shape[axis])
+
+
 def slice_through(viewer: Any, layer: Any) -> None:
     """Go to the middle of a layer that the slice on screen misses. The camera stays where it is."""
-    shape, index = layer.data.shape, list(index_at(viewer, layer, viewer.dims.point))
-    axis = Screen.of(viewer).sliced_axis - 3
-    if not 0 <= index[axis] < shape[axis]:
-        index[axis] = shape[axis] // 2
+    if not is_sliced(viewer, layer):
+        index, axis = list(index_at(viewer, layer, viewer.dims.point)), Screen.of(viewer).sliced_axis - 3
+        index[axis] = layer.data.shape[axis] // 2
         go_to(viewer, layer, index)
 
 

@@ -1,14 +1,18 @@
-"""From layers to the two tables of Measure: the labels as they are, and what a step did to them."""
+"""From layers to two of Measure's tables: the labels as they are, and what a step did to them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.errors import error_text
 from napari_interp._core.threads import Progress
 from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.labels import LabelKey, has_overlaps, key_of
 from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.pairing import scan_carried_with, scan_for
 from napari_interp._gui.layers.volumes import volume_of
@@ -21,15 +25,30 @@ from napari_interp._measure.columns import (
     TableColumn,
     column_named,
 )
+from napari_interp._measure.inside import point_inside
 from napari_interp._measure.marks import format_dice
 from napari_interp._measure.rows import Pairing, title_of
+from napari_interp._measure.scoring import ScoreTable
 from napari_interp._measure.table import label_table
 from napari_interp._render.planes.readout import format_value
-from napari_interp._spatial.description import Label, colour_from
+from napari_interp._spatial.description import Label
 from napari_interp._spatial.summary import format_spacing
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 _MOVED = "The labels were moved on purpose, so there is no Dice or shift."
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """What one row of a table stands for."""
+
+    label: Label
+    key: LabelKey | None
+    """The label in Measure's mask, unless the row is of one that only the truth has a value for."""
+    find: Callable[[], Array] | None = None
+    """Returns the point to go to. It reads voxels, so a worker calls it."""
+    items: tuple[Shape, ...] = ()
+    """The leading indices of the row's volumes in the mask, the image and the truth."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +57,12 @@ class Sheet:
 
     rows: Rows
     saved: pd.DataFrame
-    labels: Sequence[Label]
-    pairings: Sequence[Pairing]
-    masks: Sequence[Volume]
-    """For each row, the mask in which its label can be found."""
+    entries: Sequence[Entry]
     title: str = ""
     notes: Sequence[str] = ()
+    lists_all: bool = False
+    """Whether it is the list of the mask's own labels, which takes in those that have no voxel."""
+    scores: ScoreTable | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +75,13 @@ class Request:
     @property
     def is_lazy(self) -> bool:
         return any(volume is not None and is_lazy(volume.data) for volume in self.volumes)
+
+    def outcome(self, progress: Progress) -> Sheet | str:
+        """Return the sheet, or the library's reason why these layers have none."""
+        try:
+            return self.make(progress)
+        except ValueError as error:
+            return f"There is no table, since {error_text(error)}."
 
 
 def with_unit_of(layer: Any, volume: Volume) -> Volume:
@@ -74,7 +100,13 @@ def _percent(value: float) -> str:
     return "new" if np.isinf(value) else f"{value:+z.1f}"
 
 
-_OWN_FORMATS = {"volume_percent": _percent, "dice": format_dice, "min": format_value, "max": format_value}
+_OWN_FORMATS = {
+    "volume_percent": _percent,
+    "dice": format_dice,
+    "surface_dice": format_dice,
+    "min": format_value,
+    "max": format_value,
+}
 
 
 def _format_for(column: TableColumn, frame: pd.DataFrame) -> Callable[[float], str]:
@@ -93,50 +125,46 @@ def _format_for(column: TableColumn, frame: pd.DataFrame) -> Callable[[float], s
     return lambda value: f"{value:{column.sign}.{0 if largest >= 1e4 else decimals}f}"
 
 
-def _headings(
-    columns: Sequence[TableColumn], frame: pd.DataFrame, pairings: Sequence[Pairing], image: Volume | None
+def headings(
+    columns: Sequence[TableColumn], frame: pd.DataFrame, series: Iterable[str], image: Volume | None
 ) -> list[Heading]:
     """Return the dock's headings: the name, the axes of a series, and the figures that the frame has."""
     name, *figures = (column for column in columns if column.short_title and column.name in frame)
-    series = map(column_named, pairings[0].columns if pairings else ())
     unit = image.description.unit if image else None
     return [
         Heading(column.name, column.heading(unit, short=True), column.meaning, _format_for(column, frame))
-        for column in (name, *series, *figures)
+        for column in (name, *map(column_named, series), *figures)
     ]
 
 
-def _colour_of_each_label(mask_layer: Any) -> Callable[..., Any]:
-    """Return the layer's map from labels to colours, which "show selected" would turn black for most."""
-    colormap = mask_layer.colormap
-    if colormap.use_selection:
-        colormap = type(colormap)(**colormap.model_dump() | {"use_selection": False})
-    return colormap.map
-
-
-def _colours(usual: Callable[..., Any], labels: Sequence[Label], mask: Volume) -> list[str]:
-    """Return each label's colour. One that overlaps others keeps its own, as they may share its value."""
-    if not labels:
-        return []
-    dtype = np.uint8 if mask.data.dtype == bool else mask.data.dtype
-    shown = usual(np.array([label.value for label in labels]).astype(dtype))
+def _entries(
+    labels: Sequence[Label], pairings: Sequence[Pairing], masks: Sequence[Volume], overlaps: bool
+) -> list[Entry]:
+    """Return the entries of rows whose labels can be found in these masks."""
     return [
-        label.colour if label.colour and label.layer is not None else colour_from(rgba[:3].tolist())
-        for label, rgba in zip(labels, shown)
+        Entry(
+            label,
+            key_of(label, overlaps),
+            partial(point_inside, mask, label, at=at.mask),
+            (at.mask, at.image),
+        )
+        for label, at, mask in zip(labels, pairings, masks)
     ]
+
+
+def _series(pairings: Sequence[Pairing]) -> Iterable[str]:
+    return pairings[0].columns if pairings else ()
 
 
 def labels_request(mask_layer: Any, image_layer: Any) -> Request:
-    mask, usual = volume_of(mask_layer), _colour_of_each_label(mask_layer)
+    mask, overlaps = volume_of(mask_layer), has_overlaps(mask_layer)
     image = None if image_layer is None else with_unit_of(image_layer, volume_of(image_layer))
 
     def make(progress: Progress) -> Sheet:
         table = label_table(mask, image, progress)
-        frame, colours = table.frame, _colours(usual, table.labels, mask)
-        headings = _headings(LABEL_COLUMNS, frame, table.pairings, image)
-        rows = Rows(frame.assign(name=[title_of(label) for label in table.labels]), headings, colours)
-        saved = frame.assign(colour=colours)
-        return Sheet(rows, saved, table.labels, table.pairings, [mask] * len(frame), notes=table.notes)
+        rows = Rows(table.frame, headings(LABEL_COLUMNS, table.frame, _series(table.pairings), image))
+        entries = _entries(table.labels, table.pairings, [mask] * len(table.frame), overlaps)
+        return Sheet(rows, table.frame, entries, notes=table.notes, lists_all=True)
 
     return Request(make, (mask, image))
 
@@ -168,7 +196,7 @@ def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any)
             "under 'before'"
         )
     after = volume_of(mask_layer)
-    usual = _colour_of_each_label(mask_layer)
+    overlaps = has_overlaps(mask_layer)
     images = None
     if image_layer is not None:
         images = _image_before(viewer, mask_layer, image_layer, earlier), volume_of(image_layer)
@@ -180,10 +208,11 @@ def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any)
         else:
             change = change_of(plan, after, images, progress, before=before)
         saved = change.frame.assign(mark=change.marks)
-        rows = _change_rows(change, images[0] if images else None, _colours(usual, change.labels, after))
+        rows = _change_rows(change, images[0] if images else None)
         masks = [before if mark == "lost" else after for mark in change.marks]
         notes = change.notes if "dice" in saved else (*change.notes, _MOVED)
-        return Sheet(rows, saved, change.labels, change.pairings, masks, title + change.summary, notes)
+        entries = _entries(change.labels, change.pairings, masks, overlaps)
+        return Sheet(rows, saved, entries, title + change.summary, notes)
 
     return Request(make, (before, after, *(images or ())))
 
@@ -199,9 +228,9 @@ def _name_in_change(label: Label, mark: str, is_at_edge: bool) -> str:
     return f"{title_of(label)} (edge)" if is_at_edge else title_of(label)
 
 
-def _change_rows(change: ChangeTable, image: Volume | None, colours: list[str]) -> Rows:
+def _change_rows(change: ChangeTable, image: Volume | None) -> Rows:
     names = list(map(_name_in_change, change.labels, change.marks, change.at_edge))
     frame = change.frame.join(change.before.frame.filter(["mean"])).assign(name=names)
-    headings = _headings(CHANGE_COLUMNS, frame, change.pairings, image)
+    shown = headings(CHANGE_COLUMNS, frame, _series(change.pairings), image)
     marked = [("name", *columns) if mark else () for mark, columns in zip(change.marks, change.tripped)]
-    return Rows(frame, headings, colours, marked, change.gravest_first)
+    return Rows(frame, shown, marked=marked, order=change.gravest_first)

@@ -22,6 +22,8 @@ HINTS = {
     "window": "Drag sideways for the window's width, and up or down for its level.",
     "ruler": "Drag to draw a ruler, or drag one of its ends to move that.",
     "region": "Drag from a region's centre to its edge. Its two dots move it and resize it.",
+    "paint": "Drag in a pane to paint the chosen label. Hidden labels are left alone. Ctrl+Z undoes.",
+    "erase": "Drag in a pane to erase. Hidden labels are left alone. Ctrl+Z undoes.",
     "shift": "Drag in a pane to shift the moving scan.",
     "turn": "Drag around the crosshair to turn the moving scan about it.",
     "landmarks": "Click a point in the fixed scan, then the same in the moving one. Drag one to move it.",
@@ -58,7 +60,7 @@ class Gestures:
         return None
 
     def begin(self, pixel: Array) -> Drag:
-        """Start and return the drag of the tool in hand, which is any but the window."""
+        """Start and return the drag of the tool in hand, which is any but the window or a brush."""
         if handle := self.handle_at(pixel):
             drag, self._held = handle
             return drag

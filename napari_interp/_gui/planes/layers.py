@@ -1,6 +1,7 @@
 """From the viewer's layers to the scene that the panes draw."""
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,16 +12,28 @@ from napari_interp._core.arrays import Array, Shape
 from napari_interp._core.errors import error_text
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.boxes import readable
+from napari_interp._gui.layers.labels import has_overlaps, hidden_labels
 from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.pairing import scan_first
 from napari_interp._gui.layers.placement import index_to_patient, stored_orientation
-from napari_interp._gui.layers.view import active_layer, index_at
+from napari_interp._gui.layers.view import active_layer, item_on_screen
 from napari_interp._gui.layers.volumes import is_volume, unwrapped, volume_of
 from napari_interp._gui.planes.pair import PairScene, PairView
 from napari_interp._render.planes.painting import Colours, ImageLook, MaskLook
-from napari_interp._render.planes.scene import Scene, Shown, Source
+from napari_interp._render.planes.scene import Mistakes, Scene, Shown, Source
 from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.volume import Volume
+
+
+@dataclass(frozen=True, eq=False)
+class MistakesView:
+    """What Measure asks the panes to show of its scores. Each pair holds the truth, then the prediction."""
+
+    layers: tuple[Any, Any]
+    rows: Sequence[Mapping[Shape, Mapping[int, int]]]
+    """For the volume at each leading index, the row of the scores that each value counts in."""
+    chosen: int | None
+    title: str
 
 
 def visible_volumes(viewer: Any) -> list[Any]:
@@ -81,6 +94,14 @@ class SceneReader:
         )
         return self._pair_scene.of(pair, fixed, moving)
 
+    def read_mistakes(self, view: MistakesView) -> Mistakes:
+        """The two masks that are scored, whether or not their layers are visible."""
+        truth, prediction = (
+            {source: rows.get(source.at, {}) for source in self._sources_of(layer)}
+            for layer, rows in zip(view.layers, view.rows)
+        )
+        return Mistakes(truth, prediction, view.chosen, view.title)
+
     def _sources_of(self, layer: Any) -> list[Source]:
         if layer.ndim < 3:
             raise ValueError("it is 2-D, so it has no place in the patient")
@@ -93,17 +114,10 @@ class SceneReader:
 
     def _places(self, layer: Any, volume: Volume) -> list[Shape]:
         """Return a layer's leading indices on screen. Labels that overlap are all shown at once."""
-        if layer.ndim == 3:
-            return [()]
-        index = index_at(self._viewer, layer, self._viewer.dims.point)[:-3]
-        at = tuple(min(max(place, 0), length - 1) for place, length in zip(index, volume.shape))
-        if _overlaps(volume):
+        at = item_on_screen(self._viewer, layer)
+        if has_overlaps(layer):
             return [(*at[:-1], place) for place in range(volume.shape[-4])]
         return [at]
-
-
-def _overlaps(volume: Volume) -> bool:
-    return len(volume.shape) > 3 and any(label.layer is not None for label in volume.description.labels)
 
 
 def _source(layer: Any) -> Source:
@@ -140,16 +154,23 @@ def _look(layer: Any, source: Source) -> ImageLook | MaskLook:
     if isinstance(layer, Image):
         low, high = map(float, layer.contrast_limits)
         return ImageLook((low, high), layer.colormap.map, layer.gamma, layer.opacity, layer.blending)
-    own: dict[int, tuple[float, ...]] = {}
-    if _overlaps(source.volume):
-        # napari has one colour for a value, which may stand for another organ in each of the volumes.
-        labels = source.volume.description.labels
-        own = {label.value: label.rgb for label in labels if label.layer == source.at[-1] and label.rgb}
+    own = _overlapping_colours(layer, source) if has_overlaps(layer) else {}
     return MaskLook(partial(_label_colours, layer.colormap.map, own), layer.opacity)
+
+
+def _overlapping_colours(layer: Any, source: Source) -> dict[int, tuple[float, ...]]:
+    """Return the RGBA of one volume's labels. napari has one for a value, which other volumes may use too."""
+    hidden, colours = hidden_labels(layer), {}
+    for label in source.volume.description.labels:
+        is_left_out = layer.show_selected_label and label.value != layer.selected_label
+        if label.layer == source.at[-1] and label.value and not is_left_out:
+            rgb = label.rgb or layer.colormap.map(label.value)[:3]
+            colours[label.value] = (*rgb, float((label.value, label.layer) not in hidden))
+    return colours
 
 
 def _label_colours(usual: Colours, own: dict[int, tuple[float, ...]], values: Array) -> Array:
     colours = np.array(usual(values.astype(np.uint8) if values.dtype == bool else values))
     for place, value in enumerate(values.tolist()):
-        colours[place, :3] = own.get(value, colours[place, :3])
+        colours[place] = own.get(value, colours[place])
     return colours

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array
 from napari_interp._gui.layers.placement import index_to_patient
-from napari_interp._gui.layers.view import active_layer, exact_index_at, world_at
+from napari_interp._gui.layers.view import active_layer, exact_index_at, is_sliced, world_at
 from napari_interp._gui.planes.layers import subject_layer, visible_volumes
 from napari_interp._gui.qt.events import Flag
 from napari_interp._spatial.geometry import map_points
@@ -69,15 +69,23 @@ class CanvasLink:
             self._followed = self._crosshair.position
             self._timer.start(_REST_MS)
 
+    def reach(self, layer: Any, point: Array) -> None:
+        """Slice through a layer that the canvas misses, since napari could paint only bytes into it."""
+        if not is_sliced(self._viewer, layer):
+            self._slice_at(self._world_of(layer, point))
+
+    def _slice_at(self, world: Array) -> None:
+        dims = self._viewer.dims
+        with self.is_moving_canvas:
+            dims.set_point(range(dims.ndim - 3, dims.ndim), world.tolist())
+        self._record.sliders = tuple(dims.point)
+
     def _follow(self) -> None:
         dims = self._viewer.dims
         # In 3-D there is no slice, and napari would send the whole volume to the graphics card again.
         if (layer := self._layer()) is None or dims.ndisplay == 3:
             return
-        world = self._world_of(layer, self._crosshair.position)
-        with self.is_moving_canvas:
-            dims.set_point(range(dims.ndim - 3, dims.ndim), world.tolist())
-        self._record.sliders = tuple(dims.point)
+        self._slice_at(self._world_of(layer, self._crosshair.position))
         camera = self._viewer.scene.camera
         on_screen = np.array(dims.point)[list(dims.displayed)]
         pixels_from_centre = np.abs(on_screen - camera.center[-2:]) * camera.zoom

@@ -11,8 +11,9 @@ from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 from napari_interp._core.arrays import Array
 from napari_interp._gui.layers.volumes import layer_geometry
 from napari_interp._gui.planes.pair import PairView
-from napari_interp._gui.planes.state import State
+from napari_interp._gui.planes.state import BrushLook, State
 from napari_interp._render.planes.marks import Mark
+from napari_interp._render.planes.mistakes import COLOURS
 from napari_interp._render.planes.plane import Plane, letters
 from napari_interp._render.planes.readout import format_mm, short_name
 from napari_interp._spatial.geometry import SLIGHT_DEGREES
@@ -52,9 +53,7 @@ def turning_handles(state: State, name: str) -> list[tuple[str, Array]]:
 def draw_overlay(painter: Any, state: State, name: str, plane: Plane, *, with_handles: bool = False) -> None:
     """Draw all that lies over a pane's picture. `plane` has its size in the painter's coordinates."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    font = painter.font()
-    font.setPixelSize(12)
-    painter.setFont(font)
+    _set_font(painter, 12)
     if state.shows_crosshair:
         _draw_extent(painter, state, plane)
         _draw_crosshair(painter, state, name, plane, with_handles)
@@ -63,15 +62,40 @@ def draw_overlay(painter: Any, state: State, name: str, plane: Plane, *, with_ha
     if state.pair:
         _draw_pins(painter, state.pair, plane)
         write(painter, plane, state.legend, (1, 1), "white")
+    if state.scene.mistakes:
+        _draw_legend(painter, state.scene.mistakes.title, plane)
     write(painter, plane, _title(state, name), (0, 0), PANE_COLOURS[name])
     write(painter, plane, _where(state, name), (1, 0), PANE_COLOURS[name])
     _draw_scale_bar(painter, plane)
-    font.setBold(True)
-    font.setPixelSize(14)
-    painter.setFont(font)
+    _set_font(painter, 14, is_bold=True)
     sides = {(0, 0.5): -plane.right, (1, 0.5): plane.right, (0.5, 0): -plane.down, (0.5, 1): plane.down}
     for place, direction in sides.items():
         write(painter, plane, letters(direction), place, "white")
+
+
+def draw_brush(painter: Any, brush: BrushLook, plane: Plane, pointer: Array) -> None:
+    """Outline the brush under the pointer, and say what it will do."""
+    radius = brush.diameter_mm / 2 / plane.mm_per_pixel
+    for pen in (QPen(_SHADE, 3), QPen(QColor("white"), 1)):
+        painter.setPen(pen)
+        painter.drawEllipse(QPointF(*pointer.tolist()), radius, radius)
+    _set_font(painter, 12)
+    write(painter, plane, brush.caption, (1, 20 / plane.size[1]), "white")
+
+
+def _draw_legend(painter: Any, title: str, plane: Plane) -> None:
+    """Name the two colours of the mistakes, under the label whose mistakes are strong, if one is."""
+    lines = [(f"■ {kind}", colour) for kind, colour in COLOURS.items()]
+    for place, (text, colour) in enumerate(reversed([(title, "white"), *lines] if title else lines), 1):
+        corner = plane.size - _text_size(painter, text) * (1, place) - _EDGE_PIXELS
+        _write_at(painter, plane, text, corner, colour)
+
+
+def _set_font(painter: Any, pixels: int, *, is_bold: bool = False) -> None:
+    font = painter.font()
+    font.setPixelSize(pixels)
+    font.setBold(is_bold)
+    painter.setFont(font)
 
 
 def _title(state: State, name: str) -> str:

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QSizePolicy, QWidget
 from napari_interp._core.arrays import Array
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.planes.gestures import Drag, Gestures
-from napari_interp._gui.planes.overlay import PANE_COLOURS, draw_overlay, write
+from napari_interp._gui.planes.overlay import PANE_COLOURS, draw_brush, draw_overlay, write
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.images import as_image
 from napari_interp._render.planes.plane import Plane
@@ -33,6 +33,8 @@ class Pane(QWidget):
     """The point under the pointer, or None once it has left or is dragging."""
     windowed = Signal(float, float)
     """The pixels by which the window was dragged, across and down."""
+    stroked = Signal(object, object)
+    """The points between which the brush was dragged."""
     pressed = Signal()
     released = Signal()
     marked = Signal()
@@ -48,6 +50,7 @@ class Pane(QWidget):
         self._drag: tuple[Drag, Array] | None = None
         self._before_click = state.crosshair.position
         self._wheel_rest = 0
+        self._pointer: Array | None = None
         self.setMouseTracking(True)
         self.setMinimumSize(90, 90)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -78,6 +81,8 @@ class Pane(QWidget):
             self._draw_picture(painter)
             has_handles = self.underMouse() and self._state.tool == "crosshair"
             draw_overlay(painter, self._state, self.name, self.plane, with_handles=has_handles)
+            if self._state.brush and self._pointer is not None:
+                draw_brush(painter, self._state.brush, self.plane, self._pointer)
         if self.is_late:
             write(painter, self.plane, "drawing…", (1, 1), WARNING)
         painter.setPen(QColor(PANE_COLOURS[self.name]))
@@ -102,7 +107,7 @@ class Pane(QWidget):
             self._drag = self._drag_for(event, pixel), pixel
             self.pressed.emit()
             self.pointed.emit(None)
-            if self._drag[0] == self._gestures.move:
+            if self._drag[0] in (self._gestures.move, self._stroke):
                 self._drag_to(pixel)
 
     def _drag_for(self, event: Any, pixel: Array) -> Drag:
@@ -113,7 +118,14 @@ class Pane(QWidget):
             return self._gestures.pan
         if self._state.tool == "window" or keys & Qt.KeyboardModifier.ControlModifier:
             return lambda before, now: self.windowed.emit(*(now - before).tolist())
+        if self._state.is_brushing:
+            # With the focus, the pane gets Ctrl+Z.
+            self.setFocus()
+            return self._stroke
         return self._gestures.begin(pixel)
+
+    def _stroke(self, before: Array, now: Array) -> None:
+        self.stroked.emit(self.plane.to_patient(*before.tolist()), self.plane.to_patient(*now.tolist()))
 
     def _drag_to(self, pixel: Array) -> None:
         if self._drag:
@@ -123,12 +135,14 @@ class Pane(QWidget):
             self.changed.emit()
 
     def mouseMoveEvent(self, event: Any) -> None:
-        pixel = _pixel(event)
+        pixel = self._pointer = _pixel(event)
         if self._drag:
             self._drag_to(pixel)
         elif self._state.scene.layers:
             can_grab = self._gestures.handle_at(pixel) is not None
             self.setCursor(Qt.CursorShape.OpenHandCursor if can_grab else Qt.CursorShape.CrossCursor)
+            if self._state.brush:
+                self.update()
             self.pointed.emit(self.plane.to_patient(*pixel.tolist()))
 
     def mouseReleaseEvent(self, event: Any) -> None:
@@ -138,7 +152,9 @@ class Pane(QWidget):
         self.released.emit()
 
     def mouseDoubleClickEvent(self, event: Any) -> None:
-        if event.button() == Qt.MouseButton.LeftButton:
+        if self._state.is_brushing:
+            self.mousePressEvent(event)
+        elif event.button() == Qt.MouseButton.LeftButton:
             # The first of the two clicks has moved the crosshair, which was not meant.
             self._gestures.take_back()
             self._state.crosshair.move_to(self._before_click, snap=False)
@@ -164,6 +180,7 @@ class Pane(QWidget):
         self.update()
 
     def leaveEvent(self, event: Any) -> None:
+        self._pointer = None
         self.pointed.emit(None)
         self.hovered.emit(False)
         self.update()

@@ -105,6 +105,17 @@ class Stage(QWidget):
             self.left_canvas.emit()
         return False
 
+    def keyPressEvent(self, event: Any) -> None:
+        """Keep napari's shortcuts working while a pane has the focus. A dock does that by itself."""
+        event.ignore()
+        if self._borrowed:
+            self.canvas.keyPressEvent(event)
+
+    def keyReleaseEvent(self, event: Any) -> None:
+        event.ignore()
+        if self._borrowed:
+            self.canvas.keyReleaseEvent(event)
+
     def dragEnterEvent(self, event: Any) -> None:
         self.canvas.dragEnterEvent(event)
 

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from napari_interp._gui.planes.pair import AlignTool, PairView
 from napari_interp._render.planes.crosshair import Crosshair
@@ -11,6 +11,16 @@ from napari_interp._render.planes.plane import Plane
 from napari_interp._render.planes.scene import Scene
 
 Tool = Literal["crosshair", "window", "ruler", "region"]
+"""The tools in the bar."""
+BrushTool = Literal["paint", "erase"]
+
+
+@dataclass(frozen=True)
+class BrushLook:
+    """How the brush is shown under the pointer."""
+
+    diameter_mm: float
+    caption: str
 
 
 @dataclass(eq=False)
@@ -20,12 +30,17 @@ class State:
     crosshair: Crosshair = field(default_factory=Crosshair)
     marks: list[Mark] = field(default_factory=list)
     scene: Scene = field(default_factory=Scene)
-    tool: Tool | AlignTool = "crosshair"
+    tool: Tool | AlignTool | BrushTool = "crosshair"
     shows_crosshair: bool = True
     captions: dict[Mark, str] = field(default_factory=dict)
     pair: PairView | None = None
     """The two scans that are being aligned, if the panes show those."""
     legend: str = ""
+    brush: BrushLook | None = None
+
+    @property
+    def is_brushing(self) -> bool:
+        return self.tool in get_args(BrushTool)
 
     def frozen(self) -> "State":
         """A copy that later drags leave as it is."""

@@ -1,10 +1,12 @@
-"""Run an action later, or when a widget is closed or comes into sight."""
+"""Run an action later, at a key, or when a widget is closed or comes into sight."""
 
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, QTimer
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+from qtpy.QtGui import QKeySequence, QShortcut
 
 _slots: set[Callable[[], None]] = set()
 """The slots of `destroyed`. Qt sends it during garbage collection, and would crash on a collected slot."""
@@ -16,6 +18,14 @@ def single_shot(owner: QObject, action: Callable[[], object]) -> QTimer:
     timer.setSingleShot(True)
     timer.timeout.connect(action)
     return timer
+
+
+def bind_undo_keys(widget: Any, step: Callable[[bool], None]) -> None:
+    """Call `step` with False at Ctrl+Z and with True at Ctrl+Shift+Z, while the focus is within a widget."""
+    for keys, forwards in (("Ctrl+Z", False), ("Ctrl+Shift+Z", True)):
+        shortcut = QShortcut(QKeySequence(keys), widget)
+        shortcut.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        shortcut.activated.connect(partial(step, forwards))
 
 
 class Flag:

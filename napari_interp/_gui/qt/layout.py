@@ -17,6 +17,7 @@ from qtpy.QtWidgets import (
 
 PRESSED = "background: #3f62c9; color: white"
 _LABEL_PIXELS = 115
+SHORT_LABEL_PIXELS = 50
 _LINE_PIXELS = 18
 
 
@@ -32,12 +33,12 @@ def row(*parts: Any, **options: Any) -> Any:
     return Column(*parts, layout="horizontal", **options)
 
 
-def labelled(control: Any) -> Any:
+def labelled(control: Any, label_pixels: int = _LABEL_PIXELS) -> Any:
     """A row of a control and its label. magicgui's own labels line up within one container only."""
     if isinstance(control, widgets.CheckBox):
         return control
     label = widgets.Label(value=control.label, tooltip=control.tooltip)
-    label.min_width = label.max_width = _LABEL_PIXELS
+    label.min_width = label.max_width = label_pixels
     return row(label, control)
 
 

@@ -1,34 +1,49 @@
-"""The Measure widget: the table of labels, what a step did to them, and the rulers and regions."""
+"""The Measure widget: a mask's labels, what a step did to them, their scores, and the rulers and regions."""
 
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from napari_interp._core.arrays import Array
 from napari_interp._core.errors import error_text
-from napari_interp._gui.docks import open_widget
+from napari_interp._gui.docks import find_widget, open_widget
 from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
+from napari_interp._gui.layers.labels import item_holding
 from napari_interp._gui.layers.meaning import unit_of
+from napari_interp._gui.layers.new_mask import add_empty_mask
 from napari_interp._gui.layers.pairing import scan_for
 from napari_interp._gui.layers.view import go_to_item
-from napari_interp._gui.layers.volumes import data_of, is_image, is_mask
+from napari_interp._gui.layers.volumes import is_image, is_mask
+from napari_interp._gui.measuring.brush import BrushControls
+from napari_interp._gui.measuring.exports import Exports
+from napari_interp._gui.measuring.following import MaskFollower
+from napari_interp._gui.measuring.listing import LabelList
 from napari_interp._gui.measuring.marks import MarksPanel
+from napari_interp._gui.measuring.scores import ScoreControls
 from napari_interp._gui.measuring.sheets import Request, Sheet, change_request, labels_request
-from napari_interp._gui.measuring.table import LabelView, Rows
+from napari_interp._gui.planes.layers import MistakesView, subject_layer
 from napari_interp._gui.qt.events import is_covered, when_painted
-from napari_interp._gui.qt.layout import choose_one, labelled, row, set_text, text_label
-from napari_interp._gui.qt.saving import ask_where_to_save
-from napari_interp._gui.widgets.dock import CONTENT_EVENTS, Dock
-from napari_interp._measure.inside import point_inside
-from napari_interp._recipes.spreadsheet import write_table
+from napari_interp._gui.qt.layout import (
+    SHORT_LABEL_PIXELS,
+    choose_one,
+    labelled,
+    press_only,
+    row,
+    set_text,
+    text_label,
+)
+from napari_interp._gui.widgets.dock import Dock
 
+LABELS, CHANGE, SCORE = "Labels", "What did it change?", "Score"
+_VIEWS = {
+    LABELS: "Each label's volume and intensity.",
+    CHANGE: "What the last step did to each label.",
+    SCORE: "Dice, Hausdorff and surface distances against a true mask, with the worst label first.",
+}
 _REST_MS = 150
 """How long a mask must rest before it is measured, since a stroke of paint changes it many times."""
-_NO_MASK = "Open a mask, or add a Labels layer and paint one, to list its labels here."
+_NO_MASK = "Open a mask to list its labels here, or press New to paint one."
 _LAZY = "These layers are read on demand, and a table needs every voxel."
 _ASSUMED_HU = "HU is assumed, as the file names no unit."
 
@@ -39,53 +54,88 @@ class Measure(Dock):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         choice = partial(LayerChoice, self.viewer)
-        self.mask = choice(is_mask, label="mask", tooltip="The labels to measure.")
+        self.mask = choice(is_mask, label="mask", tooltip="The labels to measure, score and paint.")
         self.image = choice(is_image, "none", label="image", tooltip="Its values are measured. Any grid.")
         self.before = choice(is_mask, "its source", label="before", tooltip="The mask to compare with.")
-        self.layer_choices += [self.mask, self.image, self.before]
-        self._before_row = labelled(self.before)
-        views = (
-            self.action("Labels", "Each label's volume and intensity.", self._measure_soon),
-            self.action("What did it change?", "What the last step did to each label.", self._measure_soon),
-        )
-        self._labels_view, self._change_view = views
-        choose_one(views, self.native)
-        self._save = self.action("Save CSV…", "Write the table, unrounded.", self._ask_to_save_table)
-        self._read_all = self.action("Read them, and measure", _LAZY, partial(self._measure, unasked=False))
-        self.title, self.table = text_label(), LabelView(self.go_to_row)
-        self.sheet: Sheet | None = None
-        self.marks = MarksPanel(self, self._ask_to_save_curve)
-        self._finder, self._saver = self.add_worker(), self.add_worker()
+        self.scores, self.list = ScoreControls(self), LabelList(self, self.go_to_row)
+        self.layer_choices += [self.mask, self.image, self.before, self.scores.truth]
+        self.brush, self.exports = BrushControls(self), Exports(self)
+        self.marks = MarksPanel(self, self.exports.ask_for_curve)
+        self.table, self.view = self.list.table, LABELS
+        self._finder, self._rest = self.add_worker(), self.add_timer(self._measure)
         self._is_image_chosen, self._is_stale = False, True
-        self._slice: tuple[Any, ...] = ()
-        self._rest = self.add_timer(self._measure)
-        heads = labelled(self.mask), labelled(self.image), row(*views, self._save), self._before_row
-        self.body.extend([*heads, self.title, self._read_all])
-        self.body.native.layout().addWidget(self.table)
-        self.finish(self.marks, fills=self.table)
+        self._lay_out()
         self._connect()
         self._take_mask(self.mask.choices[-1] if self.mask.choices else None)
-        self.kept.add_source("mask", self.mask, fitted=("image", "before"))
+        self.kept.add_source("mask", self.mask, fitted=("image", "before", "truth"))
         offered = self.image.value
         self.kept.add({"image": self.image, "before": self.before})
+        self.kept.add({"truth": self.scores.truth, "tolerance": self.scores.tolerance})
         self._is_image_chosen = self.image.value is not offered
         self.catch_up()
+
+    def _lay_out(self) -> None:
+        """The controls come before the table, so that they keep still as its messages come and go."""
+        self._views = {
+            view: self.action(view, _VIEWS[view], partial(self.show_view, view)) for view in _VIEWS
+        }
+        choose_one(self._views.values(), self.native)
+        masks, self._image_row, self._before_row = (
+            labelled(choice, SHORT_LABEL_PIXELS) for choice in (self.mask, self.image, self.before)
+        )
+        masks.append(self.action("New", "Start an empty mask on the scan, and paint it.", self.start_mask))
+        masks.native.layout().setStretch(1, 1)
+        self.title = text_label()
+        self._read_all = self.action("Read them, and measure", _LAZY, partial(self._measure, unasked=False))
+        self.body.extend([row(*self._views.values()), masks, self._image_row, self._before_row, self.scores])
+        self.body.extend([self.list.chosen_row, self.brush, self.list.search_row, self.title, self._read_all])
+        self.body.native.layout().addWidget(self.table)
+        self.body.native.layout().setSpacing(4)
+        self.finish(self.exports, self.marks, fills=self.table)
 
     def _connect(self) -> None:
         self.mask.changed.connect(self._mask_changed)
         self.image.native.activated.connect(self._keep_image)
-        for choice in self.layer_choices:
-            choice.changed.connect(self._start_afresh)
-        self.listen(self.viewer.layers.events, self._follow_layer)
+        for control in (*self.layer_choices, self.scores.tolerance):
+            control.changed.connect(self._start_afresh)
+        self._follower = MaskFollower(self)
         when_painted(self.native, self._came_into_sight)
 
+    def undocked(self) -> None:
+        super().undocked()
+        self.brush.put_down()
+        self.list.show(None)
+
     @property
-    def shows_change(self) -> bool:
-        return bool(self._change_view.native.isChecked())
+    def sheet(self) -> Sheet | None:
+        return self.list.sheet
+
+    def show_view(self, view: str) -> None:
+        was_other, self.view = view != self.view, view
+        press_only(self._views, view)
+        self._image_row.visible, self._before_row.visible = view != SCORE, view == CHANGE
+        self.scores.visible = view == SCORE
+        if was_other:
+            self._show_sheet(None)
+        self.measure_soon()
+
+    def show_labels(self) -> None:
+        if self.view != LABELS:
+            self.show_view(LABELS)
 
     def show_change(self, mask: Any) -> None:
         self._take_mask(mask)
-        self._change_view.native.click()
+        self.show_view(CHANGE)
+
+    def start_mask(self) -> None:
+        """Start a mask on the scan in sight, with one label, and take up the brush."""
+        if not is_image(scan := subject_layer(self.viewer)):
+            raise ValueError("there is no scan in sight to start a mask on; open or show one")
+        self.show_labels()
+        with self.changing_layers():
+            add_empty_mask(self.viewer, scan)
+        self.brush.take_up("paint")
+        self.list.add_to(set())
 
     def _take_mask(self, mask: Any) -> None:
         if mask is not None:
@@ -96,9 +146,13 @@ class Measure(Dock):
     def _mask_changed(self) -> None:
         """Suit the other controls to a new mask. One that a step made starts on what that step did."""
         self._is_image_chosen, self.before.value = False, None
-        view = self._labels_view if origins.plan_of(self.mask.value) is None else self._change_view
-        view.native.setChecked(True)
+        if origins.plan_of(self.mask.value) is not None:
+            self.show_view(CHANGE)
+        else:
+            self.show_view(SCORE if self.view == SCORE else LABELS)
         self._offer_image()
+        self.scores.offer_truth()
+        self.brush.follow_mask(self.mask.value)
 
     def _keep_image(self, place: int) -> None:
         self._is_image_chosen = True
@@ -108,7 +162,10 @@ class Measure(Dock):
             self.image.value = scan_for(self.viewer, self.mask.value)
 
     def layer_added(self, layer: Any) -> None:
-        if is_mask(layer):
+        awaits_truth = self.view == SCORE and self.scores.truth.value is None
+        if is_mask(layer) and awaits_truth and layer is not self.mask.value:
+            self.scores.truth.value = layer
+        elif is_mask(layer):
             self._take_mask(layer)
         elif is_image(layer):
             self._offer_image()
@@ -119,31 +176,19 @@ class Measure(Dock):
         if is_mask(layer) or is_image(layer):
             self._start_afresh()
 
-    def _follow_layer(self, event: Any) -> None:
-        if event.type in CONTENT_EVENTS or (event.type == "colormap" and event.sources[0] is self.mask.value):
-            self.layer_edited(event.sources[0])
-        elif event.type == "set_data" and event.sources[0] is self.mask.value:
-            # All that tells of an undone stroke is that the same slice is shown again.
-            before, self._slice = self._slice, self._slice_on_screen()
-            if before == self._slice and isinstance(data_of(self.mask.value), np.ndarray):
-                self._measure_soon()
-
-    def _slice_on_screen(self) -> tuple[Any, ...]:
-        return self.viewer.dims.point, self.viewer.dims.order, self.viewer.dims.ndisplay
-
     def layer_edited(self, layer: Any) -> None:
         chosen = [choice.value for choice in self.layer_choices]
-        if layer in chosen or (self.shows_change and layer in map(origins.source_of, chosen)):
-            self._measure_soon()
+        if layer in chosen or (self.view == CHANGE and layer in map(origins.source_of, chosen)):
+            self.measure_soon()
 
     def _start_afresh(self) -> None:
         """Clear the table and measure again, so that no old figures stand under other layers' names."""
         self._show_sheet(None)
-        self._measure_soon()
+        self.measure_soon()
 
-    def _measure_soon(self) -> None:
+    def measure_soon(self) -> None:
         self.worker.cancel()
-        self._is_stale, self._before_row.visible = True, self.shows_change
+        self._is_stale = True
         self._rest.start(_REST_MS)
 
     def _came_into_sight(self) -> None:
@@ -151,14 +196,17 @@ class Measure(Dock):
             self._rest.start(0)
 
     def _request(self) -> Request:
-        if self.shows_change:
+        if self.view == SCORE:
+            return self.scores.request()
+        if self.view == CHANGE:
             return change_request(self.viewer, self.mask.value, self.image.value, self.before.value)
         return labels_request(self.mask.value, self.image.value)
 
     def _measure(self, unasked: bool = True) -> None:
         if is_covered(self.native):
             return
-        self._is_stale, self._slice = False, self._slice_on_screen()
+        self._is_stale = False
+        self._follower.note_slice()
         try:
             request = None if self.mask.value is None else self._request()
         except ValueError as error:
@@ -170,52 +218,47 @@ class Measure(Dock):
             self._show_sheet(None, _LAZY)
             self._read_all.visible = True
         else:
-            self.run(request.make, self._show_sheet, [choice.value for choice in self.layer_choices])
+            self.run(request.outcome, self._show_outcome, [choice.value for choice in self.layer_choices])
+
+    def _show_outcome(self, outcome: Sheet | str) -> None:
+        if isinstance(outcome, str):
+            self._show_sheet(None, outcome)
+        else:
+            self._show_sheet(outcome)
 
     def _show_sheet(self, sheet: Sheet | None, instead: str = "") -> None:
-        self.sheet, self._read_all.visible = sheet, False
-        self._save.enabled = sheet is not None
-        self.table.set_rows(sheet.rows if sheet else Rows())
-        is_assumed = self.image.value is not None and unit_of(self.image.value)[1]
+        self.exports.csv.enabled, self._read_all.visible = sheet is not None, False
+        self.list.show(sheet)
+        is_assumed = self.view != SCORE and self.image.value is not None and unit_of(self.image.value)[1]
         set_text(self.title, sheet.title if sheet else instead)
         self.say(" ".join(sheet.notes) if sheet else "", WARNING)
         if sheet and not sheet.notes and is_assumed:
             self.say(_ASSUMED_HU)
 
     def go_to_row(self, place: int) -> None:
-        if (sheet := self.sheet) is None:
-            return
-        pairing = sheet.pairings[place]
-
-        def go(point: Any) -> None:
-            for choice, item in ((self.mask, pairing.mask), (self.image, pairing.image)):
-                go_to_item(self.viewer, choice.value, item)
-            open_widget(self.viewer, "Planes").go_to(point)
-
-        self._finder.start(
-            lambda progress: point_inside(sheet.masks[place], sheet.labels[place], at=pairing.mask), go
-        )
-
-    def _ask(self, name: str, save: Callable[[Path], None]) -> None:
-        if path := ask_where_to_save(self.native, "Save as CSV", name):
-            save(path)
-
-    def _ask_to_save_table(self) -> None:
-        self._ask("changes.csv" if self.shows_change else "labels.csv", self.save_table)
-
-    def _ask_to_save_curve(self) -> None:
-        self._ask("curve.csv", self.save_curve)
-
-    def save_table(self, path: Path) -> None:
-        """Write the table as CSV, with its rows in the order in which they are sorted on screen."""
+        """Choose a row's label for the brush, and go to it or, among scores, to its worst point."""
         if self.sheet is None:
-            raise ValueError("there is no table to save; choose a mask")
-        self._write(self.sheet.saved.iloc[self.table.order], path)
+            return
+        entry, mask = self.sheet.entries[place], self.mask.value
+        self.table.select(place)
+        items = entry.items or ((item_holding(self.viewer, mask, entry.key),) if entry.key else ())
+        for choice, item in zip((self.mask, self.image, self.scores.truth), items):
+            go_to_item(self.viewer, choice.value, item)
+        if find := entry.find:
+            self._finder.start(lambda progress: find(), self._go_to)
+        self.refresh_panes()
+        if entry.key:
+            self.list.choose(entry.key)
+        else:
+            self.brush.put_down()
 
-    def save_curve(self, path: Path) -> None:
-        if (curve := self.marks.plot.plotted) is None:
-            raise ValueError("there is no curve to save; draw a ruler")
-        self._write(curve.as_table(), path)
+    def _go_to(self, point: Array) -> None:
+        # The scan's nearest slice could miss a voxel of a finer mask.
+        open_widget(self.viewer, "Planes").go_to(point, snap=self.view != SCORE)
 
-    def _write(self, frame: Any, path: Path) -> None:
-        self._saver.start(lambda progress: write_table(frame, path), lambda _: self.say(f"Saved {path}."))
+    def mistakes(self) -> MistakesView | None:
+        return self.scores.mistakes(self.sheet, self.table.current)
+
+    def refresh_panes(self) -> None:
+        if (planes := find_widget(self.viewer, "Planes")) is not None:
+            planes.measure_changed()

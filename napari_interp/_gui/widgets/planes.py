@@ -15,6 +15,7 @@ from napari_interp._gui.layers.placement import has_assumed_frame
 from napari_interp._gui.layers.view import fit_view
 from napari_interp._gui.layers.volumes import data_of, is_volume, is_voxels, layer_geometry
 from napari_interp._gui.planes.bar import Bar
+from napari_interp._gui.planes.brushing import Brushing
 from napari_interp._gui.planes.drawing import Drawing
 from napari_interp._gui.planes.gestures import HINTS
 from napari_interp._gui.planes.layers import SceneReader, subject_layer
@@ -25,7 +26,7 @@ from napari_interp._gui.planes.pane import Pane
 from napari_interp._gui.planes.pointing import Pointing
 from napari_interp._gui.planes.saving import FigureControls
 from napari_interp._gui.planes.stage import ALL, CANVAS, WELCOME, Stage
-from napari_interp._gui.planes.state import State, Tool
+from napari_interp._gui.planes.state import BrushTool, State, Tool
 from napari_interp._gui.planes.steering import OWN_SLICES, Steering
 from napari_interp._gui.planes.welcome import welcome_page
 from napari_interp._gui.planes.windowing import WindowControls
@@ -34,6 +35,7 @@ from napari_interp._gui.widgets.dock import CONTENT_EVENTS, Dock
 from napari_interp._render.planes.crosshair import UPRIGHT
 from napari_interp._render.planes.marks import Mark
 from napari_interp._render.planes.readout import voxel_at
+from napari_interp._render.planes.scene import Mistakes
 from napari_interp._spatial.geometry import SLIGHT_DEGREES
 
 _LOOKS = ("visible", "contrast_limits", "colormap", "gamma", "opacity", "blending", "interpolation2d")
@@ -60,6 +62,7 @@ class Planes(Dock):
         self._welcome = welcome_page(self.viewer, self.action)
         self.stage = Stage(self.viewer, list(self.panes.values()), self.bar.native, self._welcome.native)
         self._pointing = Pointing(self, self.state, self.stage, self._link, self.drawing)
+        self._brushing = Brushing(self, self.state, self._link)
         self._is_docked = True
         self._notes = ""
         self._said = self._said_before_drag = "", ""
@@ -101,11 +104,13 @@ class Planes(Dock):
         super().undocked()
         if self._is_docked:
             self._is_docked = False
+            self._brushing.end()
             if self.state.pair:
                 self.state.pair.hands.show_tool("")
             self.stage.leave(self.native)
             if (measure := find_widget(self.viewer, "Measure")) is not None:
                 measure.marks.follow(State())
+                measure.brush.show_tool("")
 
     def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
         """Show a message under the panes, since the widget's tab may be behind another."""
@@ -148,17 +153,25 @@ class Planes(Dock):
         is_new, self.state.pair = self.state.pair is None, pair
         if pair is not None and is_new:
             self.leave_grid()
-            self.choose_tool(self.state.tool)
+            self.choose_tool("crosshair" if self.state.is_brushing else self.state.tool)
         self._read_layers_soon()
 
-    def choose_tool(self, tool: Tool | AlignTool) -> None:
+    def choose_tool(self, tool: Tool | AlignTool | BrushTool) -> None:
         self.state.tool = tool
         self.bar.show_tool(tool)
+        if (measure := find_widget(self.viewer, "Measure")) is not None:
+            measure.brush.show_tool(tool)
+        if self.state.is_brushing or self.state.brush:
+            self._read_layers_soon()
         if self.state.pair:
             self.state.pair.hands.show_tool(tool)
         self.say("")
         if self.bar.filled_by.value == CANVAS:
             self.bar.filled_by.value = ALL
+
+    def measure_changed(self) -> None:
+        """Follow Measure's brush and its scores."""
+        self._read_layers_soon()
 
     def _show_hint(self, is_in_pane: bool) -> None:
         self.viewer.status = HINTS[self.state.tool] if is_in_pane else ""
@@ -259,18 +272,27 @@ class Planes(Dock):
         self._arrange()
         self.window_controls.show_window()
         if self.viewer.canvas.grid.enabled:
-            self.state.scene, self._notes = replace(self.state.scene, layers=(), subject=None), ""
+            self.state.scene, self._notes = (
+                replace(self.state.scene, layers=(), subject=None, mistakes=None),
+                "",
+            )
         else:
             notes: list[str] = []
             if self.state.pair:
                 scene, self.state.legend = self._reader.read_pair(self.state.pair, self.look.smooth.value)
             else:
                 scene, notes = self._reader.read(self.look.smooth.value)
+                scene = replace(scene, mistakes=self._mistakes())
             self.state.scene = replace(scene, slab=self.look.slab, mask_style=self.look.masks.value)
             self._notes = " ".join(notes + self._place_crosshair())
-        self.state.shows_crosshair = self.look.crosshair.value
+        self.state.shows_crosshair, self.state.brush = self.look.crosshair.value, self._brushing.look()
         self._show_message()
         self._show_state()
+
+    def _mistakes(self) -> Mistakes | None:
+        measure = find_widget(self.viewer, "Measure")
+        view = None if measure is None else measure.mistakes()
+        return view and self._reader.read_mistakes(view)
 
     def _place_crosshair(self) -> list[str]:
         """Keep the crosshair on the volumes in sight, and return what the user should know of them."""
@@ -280,6 +302,9 @@ class Planes(Dock):
             return [_ALL_HIDDEN] if any(map(is_volume, self.viewer.layers)) else []
         before, self.session.planes.subject = self.session.planes.subject, id_of(layer)
         leading = layer_geometry(layer) if pair else scene.subject.geometry
+        if self.state.is_brushing and is_volume(mask := self._brushing.mask) and mask.visible:
+            # The wheel must reach every slice of a mask that is finer than its scan.
+            leading = layer_geometry(mask)
         grids = [shown.source.geometry for shown in scene.layers]
         crosshair.set_volumes([leading, *grids], leading, fits_all=pair is None)
         self._link.lead(on_every_axis=not before)

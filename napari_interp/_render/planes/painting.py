@@ -15,6 +15,7 @@ MaskStyle = Literal["outline", "thick outline", "filled", "both"]
 
 _LEVELS = 1024
 """The shades of a window. They are more than a screen has, so that a steep gamma shows no bands."""
+_DIM = 0.17
 
 
 def blank(width: int, height: int) -> Array:
@@ -43,6 +44,12 @@ def _blend(picture: Array, colours: Array, blending: str) -> Array:
     elif blending == "multiplicative":
         colours = beneath * colours / 255
     return beneath + alpha * (colours - beneath) + 0.5
+
+
+def tint(picture: Array, chosen: Array, colour: str, opacity: float) -> None:
+    """Blend a colour, given as "#rrggbb", into the chosen pixels."""
+    rgba = np.array([*bytes.fromhex(colour[1:]), 255 * opacity])
+    picture[chosen] = _blend(picture[chosen], rgba, "translucent")
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +104,10 @@ class MaskLook:
 
     colours: Colours
     opacity: float = 1.0
+
+    def whitened(self) -> "MaskLook":
+        """Return a look in which every label that is shown is a dim white."""
+        return MaskLook(lambda values: np.maximum(self.colours(values), (1, 1, 1, 0)), _DIM)
 
     def paint(self, picture: Array, labels: Array, style: MaskStyle, line_pixels: int) -> None:
         if style in ("filled", "both"):

@@ -1,6 +1,6 @@
 """The volumes that the planes show, and the picture of them on one plane."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._render.planes.fusion import Fusion, fused
+from napari_interp._render.planes.mistakes import paint_mistakes
 from napari_interp._render.planes.painting import ImageLook, MaskLook, MaskStyle, blank
 from napari_interp._render.planes.plane import Plane
 from napari_interp._render.planes.sampling import Slab, sample_plane, sample_slab
@@ -61,6 +62,20 @@ class Shown:
 
 
 @dataclass(frozen=True, eq=False)
+class Mistakes:
+    """Two masks to tell apart. Each volume of either comes with the row of the scores for each value.
+
+    The prediction is then outlined in white and the truth not at all, so that only mistakes have a colour.
+    """
+
+    truth: Mapping[Source, Mapping[int, int]]
+    prediction: Mapping[Source, Mapping[int, int]]
+    chosen: int | None = None
+    title: str = ""
+    """The name of the chosen row's label."""
+
+
+@dataclass(frozen=True, eq=False)
 class Scene:
     """Everything that decides a picture but its plane. The layers run from the lowest up."""
 
@@ -71,6 +86,7 @@ class Scene:
     """The image that is windowed and measured, or else the top mask."""
     fusion: Fusion | None = None
     """How its two images are put together, if they are not laid one over the other."""
+    mistakes: Mistakes | None = None
 
 
 class Painter:
@@ -83,34 +99,53 @@ class Painter:
         self, scene: Scene, plane: Plane, line_pixels: int = 1, check: Callable[[], object] = lambda: None
     ) -> Array:
         """Draw a scene on a plane. `check` is called between the steps, and may raise to stop them."""
-        samples, all_values = {}, []
-        for shown in scene.layers:
+        samples: dict[Any, Array] = {}
+
+        def sample(source: Source, smooth: bool = False) -> Array:
             check()
-            slab = scene.slab if isinstance(shown.look, ImageLook) else Slab()
-            key = shown.source, shown.smooth, slab, plane.key
-            samples[key] = self._samples[key] if key in self._samples else _sampled(shown, plane, slab, check)
-            all_values.append(samples[key])
+            slab = scene.slab if source.volume.kind == "image" else Slab()
+            key = source, smooth, slab, plane.key
+            if key not in samples:
+                is_known = key in self._samples
+                samples[key] = (
+                    self._samples[key] if is_known else _sampled(source, smooth, plane, slab, check)
+                )
+            return samples[key]
+
+        picture = _picture(scene, plane, line_pixels, sample)
         self._samples = samples
-        if scene.fusion:
-            looks = [shown.look for shown in scene.layers if isinstance(shown.look, ImageLook)]
-            return fused(scene.fusion, looks, all_values)
-        picture = blank(*plane.size)
-        for place, (shown, values) in enumerate(zip(scene.layers, all_values)):
-            if isinstance(shown.look, ImageLook):
-                shown.look.paint(picture, values, is_lowest=place == 0)
-            else:
-                shown.look.paint(picture, values, scene.mask_style, line_pixels)
         return picture
 
 
-def _sampled(shown: Shown, plane: Plane, slab: Slab, check: Callable[[], object]) -> Array:
-    source = shown.source
+def _picture(scene: Scene, plane: Plane, line_pixels: int, sample: Callable[..., Array]) -> Array:
+    if scene.fusion:
+        looks = [shown.look for shown in scene.layers if isinstance(shown.look, ImageLook)]
+        return fused(scene.fusion, looks, [sample(shown.source, shown.smooth) for shown in scene.layers])
+    picture, mistakes = blank(*plane.size), scene.mistakes
+    for place, shown in enumerate(scene.layers):
+        values = sample(shown.source, shown.smooth)
+        if isinstance(shown.look, ImageLook):
+            shown.look.paint(picture, values, is_lowest=place == 0)
+        elif mistakes and shown.source in mistakes.prediction:
+            shown.look.whitened().paint(picture, values, "outline", line_pixels)
+        elif not (mistakes and shown.source in mistakes.truth):
+            shown.look.paint(picture, values, scene.mask_style, line_pixels)
+    if mistakes:
+        truth, prediction = (
+            [(sample(source), rows) for source, rows in mask.items()]
+            for mask in (mistakes.truth, mistakes.prediction)
+        )
+        paint_mistakes(picture, truth, prediction, mistakes.chosen)
+    return picture
+
+
+def _sampled(source: Source, smooth: bool, plane: Plane, slab: Slab, check: Callable[[], object]) -> Array:
     volume = source.level_for(plane)
 
     def sample(at: Shape) -> Array:
         if slab.thickness_mm:
-            return sample_slab(volume, at, plane, slab, smooth=shown.smooth, check=check)
-        return sample_plane(volume, at, plane, smooth=shown.smooth)
+            return sample_slab(volume, at, plane, slab, smooth=smooth, check=check)
+        return sample_plane(volume, at, plane, smooth=smooth)
 
     if source.channels:
         return np.stack([sample((*source.at, channel)) for channel in range(source.channels)])
