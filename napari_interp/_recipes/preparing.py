@@ -6,7 +6,7 @@ time, so that a case with a file for each organ is never all in memory.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -51,7 +51,10 @@ class Preparation:
         self.lead = self._held[self._leading().source]
         self.recipe = recipe if self.lead.volume.kind == recipe.kind else recipe.for_masks()
         self.grid = geometry_of(self.lead.volume)
-        self.course = self._led()
+
+    @property
+    def mask_count(self) -> int:
+        return len(self._masks)
 
     @property
     def notes(self) -> list[str]:
@@ -68,10 +71,10 @@ class Preparation:
         yield Outcome(self.lead, self.course.scan.volume)
         for source in self._sources:
             if source is not self.lead.source:
-                one = self._opened(source)
+                one = self.opened(source)
                 yield Outcome(one, self._followed(one))
 
-    def _opened(self, source: Source) -> Opened:
+    def opened(self, source: Source) -> Opened:
         one = self._held.get(source) or opened(source, self._progress)
         if len(self._sources) <= FEW_FILES:
             self._held[source] = one
@@ -91,22 +94,24 @@ class Preparation:
         # Where none of those is a scan, the names may be the wrong way round.
         grids = self._scans_among(expected) or self._scans_among(self._masks)
         if grids:
-            lead = self._opened(self._finest(grids))
+            lead = self.opened(self._finest(grids))
         else:
-            lead = self._opened((expected or self._sources)[0])
+            lead = self.opened((expected or self._sources)[0])
             if lead.why == BY_VOXELS and len(self._masks) > len(expected):
                 # It stands as the scan of these masks, so it is a phantom.
                 lead = replace(
                     opened(replace(lead.source, is_settled=True), self._progress), source=lead.source
                 )
                 self._masks.remove(lead.source)
+        if lead.role == "probabilities":
+            raise ValueError(f"{lead.source.name} is no mask, because {lead.why}, and the case has no scan")
         self._held[lead.source] = lead
         self._flag_role(lead)
         return lead
 
     def _scans_among(self, sources: list[Source]) -> dict[Source, Geometry]:
         grids = {}
-        for one in map(self._opened, list(sources)):
+        for one in map(self.opened, list(sources)):
             if one.role == "scan":
                 self._held = self._held or {one.source: one}
                 grids[one.source] = geometry_of(one.volume)
@@ -120,7 +125,7 @@ class Preparation:
         if first.is_settled or all(grid.same_as(grids[first]) for grid in grids.values()):
             return first
         whole = dict(grids)
-        for mask in map(self._opened, self._masks):
+        for mask in map(self.opened, self._masks):
             if mask.role == "mask":
                 whole = {
                     source: grid for source, grid in whole.items() if not reaches_outside(mask.volume, grid)
@@ -129,7 +134,9 @@ class Preparation:
         least = min(grid.voxel_mm3 for grid in choices.values())
         return next(source for source, grid in choices.items() if _FINER * grid.voxel_mm3 <= least)
 
-    def _led(self) -> Replayed:
+    @cached_property
+    def course(self) -> Replayed:
+        """The leading scan after the recipe, with the steps that it took."""
         guide = self._guide() if self.recipe.needs_mask else None
         try:
             return replay(
@@ -147,7 +154,7 @@ class Preparation:
             raise ValueError(
                 f"the recipe needs the mask {' or '.join(self.recipe.masks)}, and it has {names}"
             )
-        masks = (self._checked(one) for one in map(self._opened, meant) if one.role == "mask")
+        masks = (self._checked(one) for one in map(self.opened, meant) if one.role == "mask")
         if len(meant) > 1:
             return union_of(masks, self.recipe, self.lead.made, lambda note: None)
         only = next(masks, None)

@@ -16,7 +16,7 @@ import pytest
 from PIL import Image
 
 import napari_interp as ni
-from napari_interp._recipes.datasets import work
+from napari_interp._recipes import roles
 from napari_interp._spatial.geometry import per_axis
 from tests.cli.running import AFFINE, CT, MASK, ORGANS, SAMPLES, SCAN, files, write_case
 from tests.io.elastix_files import CHAINS, write_chain
@@ -148,7 +148,7 @@ def test_no_input_and_no_strangers_file_is_replaced(run):
     run.refuses(RUN, saying=["no run made it", "--force"])
     shutil.copytree(SAMPLES / "phantom_dicom", "series")
     run.refuses("run recipe.json series --out series/out", saying=["would lie inside the input"])
-    write_case("a_seg", ORGANS, None)
+    write_case("a", mask=None, suffix=".nrrd")
     run.refuses(f"{RUN} --force", saying=["the pairing is ambiguous"])
 
 
@@ -263,7 +263,7 @@ def test_cases_overlap_and_only_those_under_way_are_in_memory(run, monkeypatch, 
         threading.Barrier(2, timeout=30),
         weakref.WeakValueDictionary(),
         [],
-        work.load,
+        roles.load,
     )
 
     def watched(path, **options):
@@ -274,7 +274,7 @@ def test_cases_overlap_and_only_those_under_way_are_in_memory(run, monkeypatch, 
         counts.append(len(held))
         return scan
 
-    monkeypatch.setattr(work, "load", watched)
+    monkeypatch.setattr(roles, "load", watched)
     # Large arrays do not set the collector off, so they must not need it.
     gc.disable()
     request.addfinalizer(gc.enable)

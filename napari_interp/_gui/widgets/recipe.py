@@ -48,7 +48,7 @@ class Recipe(Dock):
         self.layer_choices += [self.source, self.mask]
         self.steps = text_label()
         self.file = file_edit("The recipe's JSON file.", label="recipe")
-        self.cases = _folder_edit("A folder of scans, and of masks that are named after them.", "cases")
+        self.cases = _folder_edit("A data set's top folder, with its scans and masks.", "cases")
         self.out = _folder_edit(
             "The folder for the results and the report. It is made if need be.", "results"
         )
@@ -143,6 +143,7 @@ class Recipe(Dock):
 
     def run_on_folder(self) -> None:
         # These load pandas, which the window's start should not wait for.
+        from napari_interp._recipes.datasets.planning import Request
         from napari_interp._recipes.datasets.report import counted
         from napari_interp._recipes.datasets.running import Report, Run
 
@@ -151,7 +152,7 @@ class Recipe(Dock):
             raise ValueError("give the recipe's file, the folder of cases and a folder for the results")
 
         def work(progress: Progress) -> Report:
-            with Run.begun(recipe, [cases], out) as run:
+            with Run.begun(Request(recipe, [cases]), out) as run:
                 rows = list[Any]()
                 with closing(run.on_threads(check=lambda: progress(len(rows) / len(run.cases)))) as coming:
                     rows.extend(coming)

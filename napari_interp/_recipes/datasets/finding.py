@@ -1,5 +1,6 @@
 """Find the volumes in the files and folders that a user names. No voxel is read."""
 
+import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,11 @@ from napari_interp._recipes.datasets.series import (
 )
 
 _HEADERS = {".img": (".hdr", ".hdr.gz"), ".img.gz": (".hdr.gz", ".hdr")}
-_NO_VOLUMES = (".txt", ".md", ".pdf", ".html", ".csv", ".tsv", ".json", ".xml", ".log", ".bval", ".bvec")
+_SIDECARS = re.compile(
+    r".*\.(txt|md|pdf|html|csv|tsv|xlsx?|json|ya?ml|cfg|xml|log|bval|bvec|pkl)|readme|license|changes",
+    re.IGNORECASE,
+)
+_IS_SIDECAR = "it describes the data"
 _BOOKKEEPING = ("DICOMDIR", "DIRFILE", "Thumbs.db", "._", ".git", ".replaced-", LEDGER)
 """How the names start of files that scanners, file managers and other programs keep for themselves."""
 
@@ -43,10 +48,16 @@ class Found:
         return self.path.relative_to(self.top)
 
 
-def find_volumes(given: list[Path], *, as_masks: bool = False, notes: list[str] | None = None) -> list[Found]:
+def find_volumes(
+    given: list[Path],
+    *,
+    as_masks: bool = False,
+    notes: list[str] | None = None,
+    sidecars: list[Path] | None = None,
+) -> list[Found]:
     """Find the volumes. What was named outright counts even if it is unreadable, so that it is reported.
 
-    What else the folders hold is told in `notes`.
+    What else the folders hold is told in `notes`, but for tables and descriptions, which go to `sidecars`.
     """
     found = []
     # Each file of a DICOM series stands for all of it.
@@ -65,18 +76,21 @@ def find_volumes(given: list[Path], *, as_masks: bool = False, notes: list[str] 
             else:
                 found.append(Found(volume, top, as_masks, volume == path, is_dicom_mask(volume)))
         if notes is not None:
-            notes += _notes_on(left_out, path)
+            notes += _notes_on([one for one in left_out if one[1] != _IS_SIDECAR], path)
+        if sidecars is not None:
+            described = (file for file, reason in left_out if reason == _IS_SIDECAR)
+            sidecars += [file for file in described if not _is_earlier_result(path, file.relative_to(path))]
     listed = {one.path for one in found}
     return [one for one in found if listed.isdisjoint(_headers_of(one.path))]
 
 
 def _notes_on(left_out: LeftOut, top: Path) -> list[str]:
-    """One sentence for all the files of a folder that have the same ending and reason."""
+    """One sentence for all the files that have the same ending and reason."""
     alike = defaultdict(list)
     for path, reason in left_out:
-        alike[path.parent, path.suffix, reason].append(path.relative_to(top).as_posix())
+        alike[path.suffix, reason].append(path.relative_to(top).as_posix())
     notes = []
-    for (_, _, reason), (first, *rest) in alike.items():
+    for (_, reason), (first, *rest) in alike.items():
         others = f" So is {rest[0]}." if len(rest) == 1 else f" So are {len(rest)} more like it."
         notes.append(f"{first} is left out: {reason}.{others if rest else ''}")
     return notes
@@ -142,13 +156,15 @@ def _sorted_files(files: list[Path], left_out: LeftOut) -> tuple[list[Path], lis
             (volumes if is_dicom_mask(file) else dicom).append(file)
         elif has_volume_suffix(file):
             volumes.append(file)
+        elif _SIDECARS.fullmatch(file.name):
+            left_out.append((file, _IS_SIDECAR))
         elif _may_be_volume(file):
             left_out.append((file, _why_unread(file)))
     return volumes, dicom, tiffs if are_tiffs_slices else []
 
 
 def _may_be_volume(path: Path) -> bool:
-    return not (path.suffix.lower() in _NO_VOLUMES or path.name.startswith(_BOOKKEEPING) or is_debris(path))
+    return not (path.name.startswith(_BOOKKEEPING) or is_debris(path))
 
 
 def _why_unread(file: Path) -> str:

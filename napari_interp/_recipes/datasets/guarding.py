@@ -7,14 +7,14 @@ from pathlib import Path
 
 from napari_interp._io.atomic import place_digest, remove_debris_in
 from napari_interp._io.formats.text_header.folder_lock import try_lock
-from napari_interp._recipes.datasets.ledger import LEDGER, Entry, is_as_left, is_from_elsewhere
-from napari_interp._recipes.datasets.pairing import Case
+from napari_interp._recipes.datasets.cases import Case
+from napari_interp._recipes.datasets.ledger import LEDGER, Entry, is_as_left, is_from_elsewhere, stored_for
 
 REPORTS = ("report.html", "report.csv")
 
 
 def _result_names(cases: list[Case]) -> list[str]:
-    return [member.name for case in cases if case.scan for member in case.members]
+    return [member.name for case in cases if not case.error for member in case.members]
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -27,7 +27,7 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 def check_inputs_are_safe(cases: list[Case], other_inputs: list[Path], out: Path) -> None:
     """Refuse to write over an input or into one."""
-    paths = [*other_inputs, *(member.path for case in cases for member in case.members)]
+    paths = [*other_inputs, *(member.path for case in cases for member in case.inputs)]
     inputs = {_identity(path): path for path in paths}
     inputs.pop(None, None)
     for output in (out / name for name in (*_result_names(cases), *REPORTS)):
@@ -42,7 +42,7 @@ def check_inputs_are_safe(cases: list[Case], other_inputs: list[Path], out: Path
 def check_not_swapped(cases: list[Case], out: Path) -> None:
     """Refuse, even with --force, to write the results of results over the files that those were made from."""
     for case in cases:
-        sources = Entry(case.scan.top, case.scan.source_name).read()["sources"] if case.scan else {}
+        sources = Entry(case.members[0].top, case.members[0].source_name).read()["sources"]
         places = {source.get("place") for source in sources.values()}
         for member in case.members:
             if (out / member.name).exists() and place_digest(out / member.name) in places:
@@ -67,7 +67,7 @@ def check_no_strangers(cases: list[Case], out: Path) -> None:
 def check_same_inputs(cases: list[Case], out: Path) -> None:
     """Refuse to write over the result of another scan or mask that merely has the same name."""
     for case in cases:
-        stored = Entry(out, case.name).read()
+        stored = stored_for(out, [member.name for member in case.members])
         for member in case.members:
             if (out / member.name).exists() and is_from_elsewhere(stored, member.name, member.path):
                 raise FileExistsError(

@@ -1,13 +1,14 @@
 """What each result in a folder was made from, and how the run left it.
 
-A case's entry is named after the result of its scan, and holds:
+Each result, report and sidecar has an entry, which holds:
 
-- "left": for each result by name, its `state_of` when the run had written it.
-- "sources": for each result by name, the `source_of` its input.
+- "left": by its name, its `state_of` when the run had written it.
+- "sources": by its name, the `source_of` its input.
+
+The entry of a case's first result holds those of all the case's results, and also:
+
 - "key": the checksum of all that decided the results. It is absent while they are being written.
-- "row", "labels" and "pictures": all that the report says of the case.
-
-A report's entry holds only "left". That of a mask is empty, and just marks the name as a run's own.
+- "row", "labels", "pictures" and "further_pictures": all that the report says of the case.
 """
 
 import hashlib
@@ -60,6 +61,19 @@ class Entry:
     def write(self, stored: Stored) -> None:
         with replacing(self.path) as partial:
             partial.write_text(json.dumps({"version": VERSION, **stored}), encoding="utf-8")
+
+
+def stored_for(out: Path, names: list[str]) -> Stored:
+    """Return a case's entry. Each result's own entry is the later, and may come from another grouping."""
+    stored = Entry(out, names[0]).read()
+    for name in names[1:]:
+        own = Entry(out, name).read()
+        for part in ("left", "sources"):
+            # An entry of version 1 holds a scan's mask too.
+            stored[part] = (
+                own[part] | stored[part] | {key: own[part][key] for key in own[part].keys() & {name}}
+            )
+    return stored
 
 
 def _from_version_1(stored: Stored, name: str) -> Stored:

@@ -34,6 +34,8 @@ class Name:
     stem: Key
     """The part of the key that the file's own name gives."""
     is_bids: bool = False
+    channel_leads: bool = False
+    """Whether the kind of scan comes before the case, so that each kind may count its own patients."""
 
     @property
     def scanners(self) -> set[str]:
@@ -65,7 +67,9 @@ def name_of(path: Path, *, has_channel: bool = False, ignored: frozenset[str] = 
     parts = _parts([*path.parent.parts, stem], channel, ignored)
     key = _joined(parts)
     last = max((place for place, word in enumerate(key) if is_number(word)), default=-1)
-    return Name(key, tuple(channel), key[: last + 1], _joined(parts[:-1]), parts[-1])
+    said = [word for word in words_of(f"{path.parent} {stem}") if word in channel or word in key[-1:]]
+    leads = bool(key and said and said[0] != key[-1])
+    return Name(key, tuple(channel), key[: last + 1], _joined(parts[:-1]), parts[-1], channel_leads=leads)
 
 
 def _parts(names: Sequence[str], channel: list[str], ignored: frozenset[str]) -> list[Key]:

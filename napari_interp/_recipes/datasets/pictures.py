@@ -2,12 +2,14 @@
 
 import base64
 import io
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from PIL import Image
 
 from napari_interp._core.arrays import Array, divide_up
+from napari_interp._core.tiles import read_blocks
 from napari_interp._render.display import first_window, label_colours, range_of
 from napari_interp._render.planes.crosshair import UPRIGHT
 from napari_interp._render.planes.painting import ImageLook, MaskLook, tinted
@@ -24,6 +26,27 @@ def colours_of(mask: Volume, values: Array) -> Array:
     own = {label.value: label.rgb for label in mask.description.labels if label.rgb}
     usual = label_colours(values) / 255
     return np.array([(*own.get(value, rgb), 1) for value, rgb in zip(values.tolist(), usual)]).reshape(-1, 4)
+
+
+@dataclass
+class Overlay:
+    """What is outlined in a case's pictures: its mask or, if it `joins` several, a label for each."""
+
+    joins: bool
+    volume: Volume | None = None
+    _count: int = 0
+
+    def add(self, mask: Volume) -> Array | None:
+        """Take in a mask, and return its one colour if it gets one."""
+        if not self.joins:
+            self.volume = mask
+            return None
+        self._count = self._count % 255 + 1
+        self.volume = self.volume or Volume(np.zeros(mask.shape[-3:], np.uint8), mask.affine, "labels")
+        for box, block in read_blocks(mask.data):
+            np.copyto(self.volume.data[box], self._count, where=block != 0)
+        colour: Array = colours_of(self.volume, np.array([self._count]))[0]
+        return colour
 
 
 def _shown(volume: Volume) -> list[Shown]:

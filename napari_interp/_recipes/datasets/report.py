@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from napari_interp._core.errors import first_few
 from napari_interp._io.atomic import replacing
 from napari_interp._measure.columns import REPORTED_COLUMNS, TableColumn
 from napari_interp._recipes.datasets.ledger import Entry
@@ -39,7 +40,13 @@ def _cells(row: CaseRow) -> dict[str, str]:
         facts[f"{fact}_before"] = row.before.get(fact, "")
         facts[f"{fact}_after"] = row.after.get(fact, "")
     words = {"flags": " ".join(row.reasons), "warnings": " ".join(row.warnings), "labels": row.labels}
-    files = {"scan": row.scan, "mask": row.mask, "mask_output": row.mask_output}
+    lists = {
+        "scan": row.scans,
+        "mask": row.masks,
+        "mask_output": row.mask_outputs,
+        "scan_output": row.scan_outputs,
+    }
+    files = {column: "; ".join(names) for column, names in lists.items()}
     return {"case": row.name, "status": row.status, "error": row.error, **words, **facts, **files}
 
 
@@ -62,6 +69,7 @@ def write_page(rows: list[CaseRow], recipe: SavedRecipe, title: str, notes: list
         facts=_FACTS,
         columns=REPORTED_COLUMNS,
         figure=_figure,
+        first_few=first_few,
         upright_planes=UPRIGHT,
         letters=letters,
         side_pixels=SIDE_PIXELS,

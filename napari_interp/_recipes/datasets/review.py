@@ -1,102 +1,149 @@
-"""Look a case over: whether its mask lay on its scan, its result is blank, or its labels came to harm."""
+"""Look a case's results over as they come: whether one is blank, or its labels came to harm."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arrays import Array
+from napari_interp._io.recognition import stem_of
 from napari_interp._measure.change import ChangeTable, change_table
 from napari_interp._measure.columns import REPORTED_COLUMNS
 from napari_interp._measure.marks import VOLUME_PERCENT
-from napari_interp._measure.outside import labels_outside, outside_grid
 from napari_interp._measure.rows import listed, title_of
-from napari_interp._recipes.datasets.pictures import colours_of
+from napari_interp._recipes.datasets.pictures import Overlay, colours_of, three_planes
+from napari_interp._recipes.datasets.rows import facts_of
+from napari_interp._recipes.guiding import is_meant
+from napari_interp._recipes.roles import Role
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._spatial.description import colour_from
-from napari_interp._spatial.orientation import reoriented
 from napari_interp._spatial.statistics import is_blank
-from napari_interp._spatial.volume import Volume, geometry_of
+from napari_interp._spatial.volume import Volume
 
 _MOST_LABELS = 500
 """The report lists this many of a case's labels, the gravest first."""
+_MOST_PICTURED = 4
+_MARKS = ("lost", "cut", "changed", "")
 
 
-@dataclass
 class Review:
-    """What a run has to say of one case."""
+    """What a run has to say of one case. Its leading result comes first, and only a few are held."""
 
-    flags: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    summary: str = ""
-    labels: list[dict[str, Any]] = field(default_factory=list)
+    def __init__(
+        self, recipe: SavedRecipe, moved: bool, mask_count: int, backdrop: Volume | None = None
+    ) -> None:
+        self.flags: list[str] = []
+        self.warnings: list[str] = []
+        self._recipe, self._moved, self._backdrop = recipe, moved, backdrop
+        self._has_one_mask = mask_count <= 1
+        self._lead: tuple[Volume, Volume] | None = None
+        self._scans: dict[str, Volume] = {}
+        self._overlay = Overlay(joins=not self._has_one_mask)
+        self._harmed: dict[str, list[str]] = defaultdict(list)
+        self._labels: list[dict[str, Any]] = []
+        self._summary = ""
+        self._masks = self._empty_masks = 0
 
-    def check_mask(self, scan: Volume, mask: Volume) -> None:
-        grid = geometry_of(scan)
-        if reoriented(geometry_of(mask), grid.orientation).same_as(grid):
-            return
-        is_outside = outside_grid(grid, mask)
-        if any(labels_outside(mask, item, is_outside, None) for item in np.ndindex(mask.shape[:-3])):
-            self.flags.append("The mask is off its scan: some of its labels lie outside, and were cut.")
-        else:
+    def add(self, name: str, role: Role, before: Volume, after: Volume) -> None:
+        is_first = self._lead is None
+        self._lead = self._lead or (before, after)
+        if after.kind == "labels":
+            self._add_mask(name, before, after)
+        elif role == "scan" and len(self._scans) < _MOST_PICTURED:
+            self._scans[name] = after
+        if (role == "scan" or (is_first and self._has_one_mask)) and is_blank(after):
             self.flags.append(
-                "The mask is off its scan's grid. It was put on that by position in the patient."
+                f"{'The result' if is_first else name} is blank: all its voxels have one value."
             )
 
-    def check_results(
-        self,
-        recipe: SavedRecipe,
-        scans: tuple[Volume, Volume],
-        masks: tuple[Volume | None, Volume | None],
-        moved: bool,
-    ) -> None:
-        """Flag a blank result and harmed labels. `scans` and `masks` each hold the input and its result."""
-        if is_blank(scans[1]):
-            self.flags.append("The result is blank: all its voxels have one value.")
-        if scans[0].kind == "labels":
-            self._check_labels(*scans, None, moved, recipe.wanted_labels)
-        elif masks[0] and masks[1]:
-            images = scans if recipe.only_samples else None
-            self._check_labels(masks[0], masks[1], images, moved, recipe.wanted_labels)
-
-    def _check_labels(
-        self,
-        before: Volume,
-        after: Volume,
-        images: tuple[Volume, Volume] | None,
-        moved: bool,
-        wanted: list[int] | None,
-    ) -> None:
+    def _add_mask(self, name: str, before: Volume, after: Volume) -> None:
+        self._masks += 1
+        if before.kind == "labels" and is_blank(before):
+            self._empty_masks += 1
+            return
+        colour = self._overlay.add(after)
+        if before.kind != "labels":
+            return
+        has_means = (
+            self._lead and self._lead[0].kind == "image" and self._recipe.only_samples and self._has_one_mask
+        )
         try:
-            change = change_table(before, after, images, moved=moved)
+            change = change_table(before, after, self._lead if has_means else None, moved=self._moved)
         except ValueError as error:
             self.warnings.append(f"The labels were not checked, because {error}.")
             return
-        self.summary = change.summary
-        self.labels = _label_rows(change, before)
-        if not change.labels:
-            self.flags.append("The mask is empty.")
-        harmed: dict[str, list[str]] = {"Lost": [], "Cut off": [], "Cut off or shrunk": []}
-        for label, mark, percent in zip(change.labels, change.marks, change.frame["volume_percent"]):
+        titles = [self._title(name, title_of(label), len(change.labels)) for label in change.labels]
+        colours = colours_of(before, np.array([label.value for label in change.labels]))
+        self._labels += _label_rows(change, titles, colours if colour is None else [colour] * len(titles))
+        self._summary = change.summary
+        if is_meant(self._recipe, name):
+            self._note_harm(change, titles)
+
+    def _title(self, name: str, label: str, count: int) -> str:
+        if self._has_one_mask:
+            return label
+        return stem_of(Path(name)) if count == 1 else f"{stem_of(Path(name))}: {label}"
+
+    def _note_harm(self, change: ChangeTable, titles: list[str]) -> None:
+        wanted = self._recipe.wanted_labels
+        for label, title, mark, percent in zip(
+            change.labels, titles, change.marks, change.frame["volume_percent"]
+        ):
             if wanted is not None and label.value not in wanted:
                 continue
             if mark in ("lost", "cut"):
-                harmed["Lost" if mark == "lost" else "Cut off"].append(title_of(label))
-            elif moved and percent < -VOLUME_PERCENT:
+                self._harmed["Lost" if mark == "lost" else "Cut off"].append(title)
+            elif self._moved and percent < -VOLUME_PERCENT:
                 # Places before and after a warp cannot be compared, so only the volume shows a cut.
-                harmed["Cut off or shrunk"].append(title_of(label))
-        for harm, titles in harmed.items():
-            if titles:
-                self.flags.append(f"{harm}: {listed(list(dict.fromkeys(titles)))}.")
+                self._harmed["Cut off or shrunk"].append(title)
+
+    def _label_flags(self) -> list[str]:
+        flags = [f"{harm}: {listed(list(dict.fromkeys(titles)))}." for harm, titles in self._harmed.items()]
+        if self._masks and self._masks == self._empty_masks:
+            flags.append("The mask is empty." if self._masks == 1 else "All its masks are empty.")
+        return flags
+
+    def _label_summary(self) -> str:
+        if self._has_one_mask:
+            return self._summary
+        marked = [row["name"] for row in self._labels if row["mark"]]
+        harm = (
+            f"Lost, cut or changed much: {listed(marked)}."
+            if marked
+            else "No label was lost, cut or changed much."
+        )
+        return f"{self._masks} masks, of which {self._empty_masks} are empty. {harm}"
+
+    def stored(self) -> dict[str, Any]:
+        """Return all that the report will say of the case."""
+        assert self._lead
+        self._labels.sort(key=lambda row: _MARKS.index(row["mark"]))
+        mask, (before, after) = self._overlay.volume, self._lead
+        first = next(iter(self._scans.values()), self._backdrop)
+        others = list(self._scans.items())[1:]
+        row = {
+            "flags": self.flags + self._label_flags(),
+            "warnings": list(dict.fromkeys(self.warnings)),
+            "labels": self._label_summary(),
+            "before": facts_of(before),
+            "after": facts_of(after),
+        }
+        return {
+            "row": row,
+            "labels": self._labels[:_MOST_LABELS],
+            "pictures": three_planes(first, mask) if first else three_planes(mask or after, None),
+            "further_pictures": {name: three_planes(scan, mask) for name, scan in others},
+        }
 
 
-def _label_rows(change: ChangeTable, mask: Volume) -> list[dict[str, Any]]:
+def _label_rows(change: ChangeTable, titles: list[str], colours: Array | list[Array]) -> list[dict[str, Any]]:
     figures = change.frame.join(change.before.frame.filter(["volume_ml"]))
     figures = figures.filter([column.name for column in REPORTED_COLUMNS])
-    colours = colours_of(mask, np.array([label.value for label in change.labels]))
     return [
         {
-            "name": title_of(change.labels[place]),
-            "colour": colour_from(colours[place, :3].tolist()),
+            "name": titles[place],
+            "colour": colour_from(colours[place][:3].tolist()),
             "mark": change.marks[place],
             **{column: float(value) for column, value in figures.iloc[place].items()},
         }

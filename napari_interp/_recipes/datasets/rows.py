@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from statistics import median_low
 from typing import Any, Literal
 
 import numpy as np
@@ -26,9 +27,10 @@ class CaseRow:
 
     name: str
     status: Status
-    scan: str = ""
-    mask: str = ""
-    mask_output: str = ""
+    scans: list[str] = field(default_factory=list)
+    masks: list[str] = field(default_factory=list)
+    scan_outputs: list[str] = field(default_factory=list)
+    mask_outputs: list[str] = field(default_factory=list)
     error: str = ""
     flags: list[str] = field(default_factory=list)
     """What the run itself has found."""
@@ -75,6 +77,7 @@ class _Usual:
     degrees: float
     order: str
     has_mask: bool
+    scan_count: int
 
     @classmethod
     def of(cls, rows: list[CaseRow]) -> "_Usual":
@@ -83,7 +86,8 @@ class _Usual:
             spacing=np.median([row.before["patient_spacing"] for row in rows], axis=0).tolist(),
             degrees=float(np.median([row.before["degrees"] for row in rows])),
             order=order,
-            has_mask=2 * sum(bool(row.mask) for row in rows) >= len(rows),
+            has_mask=2 * sum(bool(row.masks) for row in rows) >= len(rows),
+            scan_count=median_low(len(row.scans) for row in rows),
         )
 
     def flagged(self, row: CaseRow) -> CaseRow:
@@ -102,6 +106,8 @@ class _Usual:
             flags.append(
                 f"Odd orientation: tilted by {row.before['degrees']:.1f}° (median {self.degrees:.1f}°)."
             )
-        if self.has_mask and not row.mask:
+        if len(row.scans) < self.scan_count:
+            flags.append(f"Most cases have {self.scan_count} scans or more, and this has {len(row.scans)}.")
+        if self.has_mask and not row.masks:
             flags.append("No mask was found, and most cases have one.")
         return replace(row, flags=flags)

@@ -1,7 +1,8 @@
 """Check a run before it starts, and then keep a few of its cases under way."""
 
+import os
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,22 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from napari_interp._core.threads import sharers, thread_count
-from napari_interp._io.atomic import unwinding_before_the_end
-from napari_interp._io.errors import reading
-from napari_interp._io.recognition import has_volume_suffix
-from napari_interp._io.transforms.reading import files_behind
+from napari_interp._io.atomic import replacing, unwinding_before_the_end
 from napari_interp._recipes.datasets import guarding
-from napari_interp._recipes.datasets.digests import digest_of, file_digest, key_of
-from napari_interp._recipes.datasets.finding import find_volumes
-from napari_interp._recipes.datasets.ledger import Entry, state_of
-from napari_interp._recipes.datasets.pairing import Case, cases_of
+from napari_interp._recipes.datasets.cases import Case
+from napari_interp._recipes.datasets.ledger import Entry, is_as_left, state_of
+from napari_interp._recipes.datasets.planning import Request, planned
 from napari_interp._recipes.datasets.report import write_csv, write_page
 from napari_interp._recipes.datasets.results import remove_link
 from napari_interp._recipes.datasets.rows import CaseRow, gravest_first
+from napari_interp._recipes.datasets.sidecars import carried
 from napari_interp._recipes.datasets.work import Work
-from napari_interp._recipes.saved import SavedRecipe
-from napari_interp._recipes.saving import as_json, read_recipe
-from napari_interp._recipes.trial import checked_by_trial
 
 _FEWEST_TASKS = 64
 """A cluster is given at least this many cases at once, so that workers which join later find some."""
@@ -35,31 +30,6 @@ _FEWEST_TASKS = 64
 def _usual_jobs() -> int:
     """Return how many cases to run at once: two to four, so that one computes while another reads."""
     return min(max(thread_count(), 2), 4)
-
-
-def _recipe_key(recipe: SavedRecipe, folder: Path) -> str:
-    """Return a checksum of the steps and of the files that they name, but not of the JSON's layout."""
-    files = [file for path in recipe.files for file in files_behind(path)]
-    digests = [
-        digest_of(file) if file.is_dir() or has_volume_suffix(file) else file_digest(file) for file in files
-    ]
-    return key_of(as_json(recipe, folder), *digests)
-
-
-def _cases_for(
-    recipe: SavedRecipe, given: list[Path], masks: list[Path], suffix: str | None, notes: list[str]
-) -> list[Case]:
-    found = find_volumes(given, notes=notes) + find_volumes(masks, as_masks=True, notes=notes)
-    cases = cases_of(found, pairs=recipe.kind == "image", suffix=suffix)
-    if not cases:
-        refusal = f"there is no volume in {', '.join(map(str, given))}; give scans, or their folder"
-        raise ValueError(". ".join([refusal, *notes[:1]]))
-    if recipe.needs_mask and recipe.kind == "image" and not any(case.scan and case.mask for case in cases):
-        raise ValueError(
-            "the recipe needs each case's mask, and no scan has one; name them as case7.nii.gz and "
-            "case7_mask.nii.gz, or give their folder as --masks"
-        )
-    return cases
 
 
 class _Stopped(Exception):
@@ -83,26 +53,17 @@ class Run:
     cases: list[Case]
     title: str
     notes: list[str]
+    sidecars: list[Path]
 
     @classmethod
     @contextmanager
-    def begun(
-        cls,
-        path: Path,
-        given: list[Path],
-        out: Path,
-        *,
-        masks: Sequence[Path] = (),
-        suffix: str | None = None,
-        force: bool = False,
-    ) -> Iterator["Run"]:
-        """Check a run of the recipe at `path`. Until the block ends, no other run can write to `out`."""
-        recipe, out = read_recipe(path), out.absolute()
-        notes: list[str] = []
-        with reading(path):
-            work = Work(recipe, checked_by_trial(recipe), _recipe_key(recipe, path.parent), out, force)
-        cases = _cases_for(recipe, given, list(masks), suffix, notes)
-        guarding.check_inputs_are_safe(cases, [path, *recipe.files], out)
+    def begun(cls, request: Request, out: Path, *, force: bool = False) -> Iterator["Run"]:
+        """Check a run. Until the block ends, no other run can write to `out`."""
+        plan, out = planned(request), out.absolute()
+        cases, work = plan.cases, Work(plan.recipe, plan.shared, plan.recipe_key, out, force)
+        guarding.check_inputs_are_safe(
+            cases, [request.recipe, *filter(Path.is_file, request.given), *plan.recipe.files], out
+        )
         guarding.check_not_swapped(cases, out)
         if not force:
             guarding.check_no_strangers(cases, out)
@@ -111,7 +72,7 @@ class Run:
             if not force:
                 guarding.check_same_inputs(cases, out)
             guarding.remove_debris(cases, out)
-            yield cls(work, cases, path.name, notes)
+            yield cls(work, cases, request.recipe.name, plan.notes, plan.sidecars)
 
     def on_threads(
         self, jobs: int = 0, check: Callable[[], object] = lambda: None
@@ -155,23 +116,41 @@ class Run:
                 yield self.work.failure(case, error) if error else future.result()
 
     def report(self, rows: list[CaseRow]) -> Report:
-        """Write both reports."""
+        """Write the sidecars and both reports."""
         by_name = {row.name: row for row in rows}
         out = self.work.out
-        notes = list(self.notes)
+        notes = self.notes + self._carry([case for case in self.cases if not by_name[case.name].error])
         rows = gravest_first([by_name[case.name] for case in self.cases])
         page, table = (
             out / name if self.work.force else guarding.place_for_report(out, name, notes)
             for name in guarding.REPORTS
         )
-        _write_entered(page, partial(write_page, rows, self.work.recipe, self.title, notes))
-        _write_entered(table, partial(write_csv, rows))
+        _write_entered(out, page.name, partial(write_page, rows, self.work.recipe, self.title, notes))
+        _write_entered(out, table.name, partial(write_csv, rows))
         return Report(rows, notes, page)
 
+    def _carry(self, made: list[Case]) -> list[str]:
+        """Write the sidecars that go with the results, and return notes on the others."""
+        out = self.work.out
+        texts, notes = carried(self.sidecars, made)
+        for name, text in texts.items():
+            path = out / name
+            is_input = path.exists() and any(map(path.samefile, filter(Path.exists, self.sidecars)))
+            is_ours = self.work.force or is_as_left(Entry(out, name).read(), out, name)
+            if is_input or (os.path.lexists(path) and not is_ours):
+                notes.append(f"{name} is not as a run left it, so it is kept.")
+            else:
+                _write_entered(out, name, partial(_write_text, text))
+        return notes
 
-def _write_entered(report: Path, write: Callable[[Path], None]) -> None:
-    """Write a report, and enter it in the ledger."""
-    remove_link(report)
-    write(report)
-    state = state_of(report.parent, report.name)
-    Entry(report.parent, report.name).write({"left": {report.name: state}, "sources": {}})
+
+def _write_text(text: str, path: Path) -> None:
+    with replacing(path) as partial_file:
+        partial_file.write_text(text, encoding="utf-8")
+
+
+def _write_entered(out: Path, name: str, write: Callable[[Path], None]) -> None:
+    """Write a report or a sidecar, and enter it in the ledger."""
+    remove_link(out / name)
+    write(out / name)
+    Entry(out, name).write({"left": {name: state_of(out, name)}, "sources": {}})

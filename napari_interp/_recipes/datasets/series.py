@@ -1,20 +1,20 @@
 """What the headers of slices say: which files make a series, and on which series a DICOM mask was drawn."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from napari_interp._io.contents import no_progress
 from napari_interp._io.errors import reading
 from napari_interp._io.folders import visible_files
 from napari_interp._io.formats.dicom.series import looks_like_dicom, looks_like_dicom_mask
 from napari_interp._io.quiet import no_warnings
+from napari_interp._io.recognition import format_by_name
 
 if TYPE_CHECKING:
     from napari_interp._io.formats.dicom.headers import DicomFile
 
-Scan = TypeVar("Scan")
 _DIRECTORY_FILES = ("DICOMDIR", "DIRFILE")
 
 
@@ -56,7 +56,7 @@ def one_file_per_series(files: list[Path]) -> list[Path]:
     return files[:1]
 
 
-def first_header(path: Path) -> "DicomFile | None":
+def _first_header(path: Path) -> "DicomFile | None":
     """Return the tags of a DICOM file or of a folder's first slice, and None for any other volume."""
     from napari_interp._io.formats.dicom.headers import read_file
 
@@ -66,14 +66,42 @@ def first_header(path: Path) -> "DicomFile | None":
     return None
 
 
-def drawn_on(mask: Path, headers: Mapping[Scan, "DicomFile | None"]) -> list[Scan]:
-    """The series that a DICOM mask names, or else those that share its frame of reference."""
-    from napari_interp._io.formats.dicom.masks.reference import Reference
+class Headers(dict[Path, "DicomFile | None"]):
+    """The first header of each volume, which is read when it is first asked for."""
 
-    with suppress(ValueError, OSError), reading(mask):
-        if own := first_header(mask):
+    def __missing__(self, path: Path) -> "DicomFile | None":
+        self[path] = None if format_by_name(path) else _first_header(path)
+        return self[path]
+
+    def study(self, path: Path) -> str:
+        header = self[path]
+        return str(header.tags.get("StudyInstanceUID") or "") if header else ""
+
+    def modality(self, path: Path) -> str:
+        header = self[path]
+        return header.modality if header else ""
+
+    def sitting(self, path: Path) -> tuple[str, ...]:
+        """What the series share that were scanned at one sitting, or nothing if it is not known."""
+        header = self[path]
+        uids = self.study(path), header.frame_of_reference if header else ""
+        return uids if all(uids) else ()
+
+    def drawn_on(self, mask: Path, series: Collection[Path]) -> list[Path]:
+        """The nearest series that a DICOM mask names, or else those nearby in its frame of reference."""
+        from napari_interp._io.formats.dicom.masks.reference import Reference
+
+        with suppress(ValueError, OSError), reading(mask):
+            if not (own := self[mask]):
+                return []
             reference = Reference(own)
-            images = [(scan, image) for scan, image in headers.items() if image]
-            named = [scan for scan, image in images if reference.names(image)]
-            return named or [scan for scan, image in images if reference.shares_space_with(image)]
-    return []
+            for depth, folder in enumerate(mask.parents):
+                near = [
+                    (path, image) for path in series if path.is_relative_to(folder) and (image := self[path])
+                ]
+                if named := [path for path, image in near if reference.names(image)]:
+                    return named
+                alike = [path for path, image in near if depth < 2 and reference.shares_space_with(image)]
+                if alike and not any(image and reference.names(image) for image in map(self.get, series)):
+                    return alike
+        return []

@@ -1,13 +1,14 @@
 """Which files are cases, which masks belong to them, and what their results are called."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 
+from napari_interp._recipes.datasets import cases
 from napari_interp._recipes.datasets.finding import find_volumes
-from napari_interp._recipes.datasets.pairing import cases_of
 
 DICOM = bytes(128) + b"DICM"
 STRUCTURES = DICOM + b"1.2.840.10008.5.1.4.1.1.481.3\0"
@@ -15,23 +16,78 @@ STRUCTURES = DICOM + b"1.2.840.10008.5.1.4.1.1.481.3\0"
 
 @pytest.fixture
 def pairs(tmp_path, monkeypatch):
-    """Makes the files, and gives each case's results as "scan+mask"."""
+    """Makes the files, and gives each case's results as "scan,scan+mask,mask".
+
+    A name that ends in ! has voxels of the other kind than it says.
+    """
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        cases, "_look", lambda path, _: "voxels" * (path.is_file() and path.read_bytes() == b"!")
+    )
 
     def find(files, given="d", masks=""):
-        for path in map(Path, files.split()):
+        for name in files.split():
+            path = Path(name.removesuffix("!"))
             path.parent.mkdir(parents=True, exist_ok=True)
             dicom = STRUCTURES if path.name == "RS.dcm" else DICOM
-            path.write_bytes(dicom if path.suffix in ("", ".dcm") else b"")
+            path.write_bytes(dicom if path.suffix in ("", ".dcm") else name[-1].encode())
         found = find_volumes([*map(Path, given.split())])
         found += find_volumes([*map(Path, masks.split())], as_masks=True)
         names = [
-            [member.output.as_posix() if member else "" for member in (case.scan, case.mask)]
-            for case in cases_of(found)
+            [",".join(member.name for member in case.with_role(role)) for role in ("scan", "mask")]
+            for case in cases.with_outputs(cases.cases_of(found), None)
         ]
         return " ".join("+".join(pair).removesuffix("+") for pair in names)
 
     return find
+
+
+LAYOUTS = {
+    "nnU-Net": "imagesTr/a_#_0000,imagesTr/a_#_0001+labelsTr/a_# imagesTs/b_#_0000,imagesTs/b_#_0001",
+    "nnU-Net with names": "imagesTr/smith_0000,imagesTr/smith_0001+labelsTr/smith",
+    "Decathlon": "Task05/imagesTr/prostate_0#+Task05/labelsTr/prostate_0# Task05/imagesTs/prostate_1#",
+    "BraTS 2020": "HGG/B_00#/B_00#_flair,HGG/B_00#/B_00#_t1,HGG/B_00#/B_00#_t1ce+HGG/B_00#/B_00#_seg",
+    "BraTS 2023": "B-0#-000/B-0#-000-t1c,B-0#-000/B-0#-000-t2f+B-0#-000/B-0#-000-seg B-0#-001/B-0#-001-t1c",
+    "TotalSegmentator": "s000#/ct+s000#/segmentations/portal_vein,s000#/segmentations/rib_left_1,"
+    "s000#/segmentations/vertebrae_S1,s000#/segmentations/vertebrae_T1",
+    "organs beside the scan": "s000#/ct+s000#/liver!,s000#/rib_left_12!,s000#/vertebrae_T2!",
+    "BIDS": "sub-#/ses-a/anat/sub-#_ses-a_run-1_T1w,sub-#/ses-a/dwi/sub-#_ses-a_dwi"
+    "+derivatives/m/sub-#/ses-a/anat/sub-#_ses-a_label-lesion_mask sub-#/ses-b/anat/sub-#_ses-b_T1w "
+    "sub-#/ses-a/func/sub-#_ses-a_task-rest_bold derivatives/n/sub-#/ses-a/sub-#_ses-a_space-MNI_T1w",
+    "VerSe": "rawdata/sub-v#/sub-v#_split-v7_ct+derivatives/sub-v#/sub-v#_split-v7_seg-vert_msk "
+    "rawdata/sub-v#/sub-v#_split-v8_ct+derivatives/sub-v#/sub-v#_split-v8_seg-vert_msk",
+    "KiTS": "case_0000#/imaging+case_0000#/segmentation,case_0000#/instances/kidney_instance-1_annotation-2",
+    "LiTS": "volume_pt1/volume-#+segmentations/segmentation-#",
+    "LiTS in batches": "Batch_1/volume-#+Batch_1/segmentation-#",
+    "AMOS": "imagesTr/amos_000#+labelsTr/amos_000# imagesTr/amos_001#+labelsTr/amos_001# imagesTs/amos_002#",
+    "ACDC": "patient00#/patient00#_4d,patient00#/patient00#_frame01,patient00#/patient00#_frame12"
+    "+patient00#/patient00#_frame01_gt,patient00#/patient00#_frame12_gt",
+    "BTCV": "training-images/DET0#_avg+training-labels/DET0#_avg_seg",
+    "autoPET": "PETCT_0a#f/1-2-PET-CT-77/CT,PETCT_0a#f/1-2-PET-CT-77/SUV+PETCT_0a#f/1-2-PET-CT-77/SEG "
+    "PETCT_0a#f/3-4-PET-CT-88/CT+PETCT_0a#f/3-4-PET-CT-88/SEG",
+    "HECKTOR": "imagesTr/CHUM-00#__CT,imagesTr/CHUM-00#__PT+labelsTr/CHUM-00# CHGJ#_ct,CHGJ#_pt+CHGJ#_gtvt!",
+    "CHAOS": "CT/#/image+CT/#/label MR/#/T1DUAL,MR/#/T2SPIR+MR/#/label",
+    "SynthRAD": "1BA00#/ct,1BA00#/mr+1BA00#/mask",
+    "raters": "images/p#+rater1/p#,rater2/p# c#+c#_mask1,c#_mask2,c#_r1! #+annotator_1/#",
+    "a folder for each modality": "ADC/p#,T2/p#+liver/p#!,masks/p# CT/q#,MR/q#+labels/q#",
+    "unknown kinds of scan": "x#/bar,x#/foo+x#/seg y#_bar,y#_foo+y#_mask z#,z#_foo+z#_mask",
+    "visits with their own masks": "c#_post+c#_post_mask c#_pre+c#_pre_mask c#_ct+c#_ct_seg c#_mr+c#_mr_seg",
+    "a scan with a mask's name": "c#_seg_input!+c#_seg a#/spin_label!",
+    "other patients": "site#/jones site#/smith c#a c#b CT_# MR_# phase#/p1 study#_jones study#_smith "
+    "e_000# scanner1_000# lone9#!",
+}
+"""The cases of each layout, with # for a patient's number."""
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_layouts_of_public_data_sets(pairs, layout):
+    def parted(text):
+        return sorted([sorted(side.split(",")) for side in case.split("+")] for case in text.split())
+
+    expected = " ".join({LAYOUTS[layout].replace("#", number) for number in "012"})
+    expected = re.sub(r"([^ ,+!]+)", r"\1.nii", expected)
+    files = " ".join(f"d/{name}" for name in re.split("[ ,+]", expected))
+    assert parted(pairs(files)) == parted(expected.replace("!", ""))
 
 
 @pytest.mark.parametrize(
@@ -65,7 +121,7 @@ def pairs(tmp_path, monkeypatch):
             "d/1/ct.nii d/1/masks/liver.nii d/2/x.nii d/2/y_mask.nii",
             "1/ct.nii+1/masks/liver.nii 2/x.nii +2/y_mask.nii",
         ),
-        ("d/segment.nii d/a.nii d/a_liver_mask.nii", "a.nii segment.nii +a_liver_mask.nii"),
+        ("d/segment.nii d/a.nii d/a_liver_mask.nii", "a.nii+a_liver_mask.nii segment.nii"),
         ("d/CT_1.nii d/MR_1.nii d/1_mri_seg.nii", "CT_1.nii MR_1.nii+1_mri_seg.nii"),
         ("d/p7/ct.nii d/p7/p7_liver_mask.nii", "p7/ct.nii+p7/p7_liver_mask.nii"),
     ],
@@ -134,11 +190,11 @@ def test_a_link_back_up_and_a_folder_of_slices(pairs):
     ("files", "cause"),
     [
         (
-            "d/a.nii d/a_mask.nii d/a_seg.nii",
-            "ambiguous: the scan .*a.nii fits the masks .*a_mask.nii and .*a_seg",
+            "d/a.nii d/a.nrrd d/a_mask.nii",
+            r"ambiguous: the mask .*a_mask.nii fits the scans .*a.nrrd; .* CSV",
         ),
-        ("d/a.nii d/a.nrrd d/a_mask.nii", "ambiguous: the mask .* fits the scans"),
-        ("d/images/a_0000.nii d/images/a_0001.nii d/labels/a.nii", "ambiguous: the mask"),
+        ("d/site1/jones.nii d/site1/smith.nii d/site1/mask.nii", "ambiguous"),
+        ("d/sub-1_ses-1_T1w.nii d/sub-1_ses-2_T1w.nii d/sub-1_mask.nii", "ambiguous"),
         ("d/a.mgz d/a.nii.gz", "would have the same name"),
     ],
 )

@@ -1,0 +1,91 @@
+"""The two things that a run makes of a case: its files through the recipe, or a prediction back again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from napari_interp._core.threads import Progress
+from napari_interp._io.files import Scan
+from napari_interp._io.folders import is_zarr_store
+from napari_interp._recipes.datasets.cases import Case, Member
+from napari_interp._recipes.datasets.review import Review
+from napari_interp._recipes.preparing import Preparation
+from napari_interp._recipes.replay import Shared
+from napari_interp._recipes.roles import Role, Source
+from napari_interp._recipes.saved import SavedRecipe
+from napari_interp._recipes.undoing import placed, read_prediction, restored
+from napari_interp._spatial.volume import Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    member: Member
+    role: Role
+    before: Volume
+    after: Volume
+    notes: list[str]
+    """What its reader has said."""
+
+
+class Maker(Protocol):
+    def results(self) -> Iterator[Result]:
+        """Yield the case's results, which are made anew at each call."""
+
+    def new_review(self) -> Review: ...
+
+    def said(self) -> tuple[list[str], list[str]]:
+        """Return the flags and the warnings so far."""
+
+
+def maker_for(case: Case, recipe: SavedRecipe, shared: Shared, progress: Progress) -> Maker:
+    members = {member.source(): member for member in (case.origin or case).members}
+    preparation = Preparation(recipe, shared, list(members), progress)
+    if case.origin:
+        return _Restorer(preparation, case.members[0], progress)
+    return _Preparer(preparation, members)
+
+
+def _notes(member: Member, scan: Scan) -> list[str]:
+    notes = list(scan.own_notes)
+    # The other volumes of a DICOM folder are cases of their own.
+    if scan.others and is_zarr_store(member.path):
+        notes.append(f"it also holds {', '.join(scan.others)}, which the run leaves out")
+    return [f"{member.path.name}: {note}." for note in notes]
+
+
+@dataclass(frozen=True)
+class _Preparer:
+    case: Preparation
+    members: dict[Source, Member]
+
+    def results(self) -> Iterator[Result]:
+        for outcome in self.case.outcomes():
+            before = outcome.before
+            member = self.members[before.source]
+            yield Result(member, before.role, before.volume, outcome.after, _notes(member, before.scan))
+
+    def new_review(self) -> Review:
+        return Review(self.case.recipe, self.case.course.was_moved, self.case.mask_count)
+
+    def said(self) -> tuple[list[str], list[str]]:
+        return self.case.flags, self.case.notes
+
+
+class _Restorer:
+    def __init__(self, case: Preparation, member: Member, progress: Progress) -> None:
+        self._case, self._member, self._progress = case, member, progress
+        self._said: list[str] = []
+
+    def results(self) -> Iterator[Result]:
+        scan = read_prediction(self._member.path, self._progress)
+        before = placed(scan.volume, self._case, self._said.append)
+        after = restored(before, self._case, self._said.append, self._progress)
+        # What a reader assumes of the geometry does not hold for a prediction that has been given another.
+        is_as_read = (before.affine == scan.volume.affine).all()
+        yield Result(self._member, "mask", before, after, _notes(self._member, scan) if is_as_read else [])
+
+    def new_review(self) -> Review:
+        return Review(SavedRecipe(), self._case.course.was_moved, 1, backdrop=self._case.lead.volume)
+
+    def said(self) -> tuple[list[str], list[str]]:
+        return [], self._said
