@@ -16,6 +16,7 @@ _SECTIONS = {
     "scans": "scans:on_scans",
     "commands": "commands:commands",
     "run": "batch:data_set",
+    "scores": "scoring:scores",
     "cliffs": "cliffs:cliffs",
     "ndimage": "drop_in:against_scipy",
     "peers": "speed:against_peers",

@@ -12,7 +12,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
-from napari_interp._cli import ascend, bench, compare, diagnose, files, measure, operations, run, viewer
+from napari_interp._cli import (
+    ascend,
+    bench,
+    compare,
+    diagnose,
+    evaluate,
+    files,
+    measure,
+    operations,
+    run,
+    viewer,
+)
 from napari_interp._cli.session import printing_warnings
 from napari_interp._cli.words import with_files_first
 from napari_interp._core.errors import EXPECTED, error_text
@@ -24,6 +35,7 @@ _EXAMPLES = """examples:
   napari-interp info scan/
   napari-interp resample ct.nii.gz out.nii.gz --spacing 1 1 1
   napari-interp measure mask.nii.gz ct.nii.gz
+  napari-interp evaluate prediction.nii.gz truth.nii.gz
   napari-interp run recipe.json cases/ --out prepared/
   napari-interp COMMAND --help"""
 
@@ -69,7 +81,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help=text)
     parser.set_defaults(run=viewer.run, files=[], demo=False, volume_options=())
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (viewer, files, operations, run, measure, compare, diagnose, ascend, bench):
+    for module in (viewer, files, operations, run, measure, evaluate, compare, diagnose, ascend, bench):
         module.add_commands(commands)
     return parser
 

@@ -1,22 +1,16 @@
 """`measure`: the label table of a mask, or what changed between two masks."""
 
 import argparse
-import math
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, add_path
-from napari_interp._measure.columns import TableColumn, column_named
-from napari_interp._measure.rows import printable
+from napari_interp._cli.tables import table_lines
 from napari_interp._recipes.spreadsheet import write_table
 from napari_interp._recipes.steps import FromFile
 from napari_interp._spatial.volume import Volume
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _EXAMPLES = (
     "mask.nii.gz",
@@ -82,35 +76,5 @@ def _run(args: argparse.Namespace) -> int:
     session.warn(notes)
     if args.csv:
         write_table(frame, args.csv)
-    print(*_lines(frame, image.description.unit if image else None), *ending, sep="\n")
+    print(*table_lines(frame, image.description.unit if image else None), *ending, sep="\n")
     return 0
-
-
-def _lines(frame: "pd.DataFrame", unit: str | None) -> list[str]:
-    """Return the table with units in its headings, text to the left and numbers to the right."""
-    aligned = []
-    for name, values in frame.items():
-        column = column_named(name)
-        cells = [column.heading(unit), *_cells(column, values.tolist())]
-        widest = max(map(_width, cells))
-        gaps = [" " * (widest - _width(cell)) for cell in cells]
-        aligned.append([cell + gap if column.is_text else gap + cell for cell, gap in zip(cells, gaps)])
-    return ["  ".join(row).rstrip() for row in zip(*aligned)]
-
-
-def _cells(column: TableColumn, values: list[Any]) -> list[str]:
-    if not any(isinstance(value, float) for value in values):
-        return [printable(str(value)) for value in values]
-    # A column has one number of decimals: two, or as many as show two digits of its largest number.
-    # Volumes go by the smallest instead, so that none reads as 0.
-    is_volume = column.unit == "mL"
-    sizes = [abs(value) for value in values if value and math.isfinite(value)]
-    size = min(sizes, default=1) if is_volume else max(sizes, default=1)
-    needed = 1 - math.floor(math.log10(size)) if size > 1e-12 or is_volume else 0
-    decimals = column.decimals or max(needed, 2)
-    return [f"{value:{column.sign}.{decimals}f}" if math.isfinite(value) else "-" for value in values]
-
-
-def _width(text: str) -> int:
-    """Return the columns that a terminal gives a text. A Chinese or Japanese character takes two."""
-    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)

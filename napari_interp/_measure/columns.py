@@ -1,5 +1,6 @@
 """The one description of each table's columns, for the command, the dock and a run's report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from napari_interp._measure.marks import LOWEST_DICE, MEAN_DEVIATIONS, MEAN_SHARE, VOLUME_PERCENT
@@ -125,9 +126,9 @@ SCORE_COLUMNS = (
     ),
     TableColumn(
         "assd_mm",
-        "mean distance {unit}",
+        "ASSD {unit}",
         "mean\n{unit}",
-        "The mean distance from each surface to the other, over the area of both.",
+        "The mean surface distance: from each surface to the other, over the area of both.",
         "mm",
         decimals=2,
     ),
@@ -144,7 +145,24 @@ SCORE_COLUMNS = (
 )
 """The columns of the table of scores, in the dock's order."""
 
-_BY_NAME = {column.name: column for column in (*SCORE_COLUMNS, *CHANGE_COLUMNS, *LABEL_COLUMNS)}
+
+def _over_cases(statistic: str, name: str) -> TableColumn:
+    (column,) = (column for column in SCORE_COLUMNS if column.name == name)
+    return replace(column, name=f"{statistic}_{name}", title=f"{statistic} {column.title}")
+
+
+SUMMARY_COLUMNS = (
+    TableColumn("cases", "cases", "", "The cases in which either mask has the label."),
+    TableColumn("unpaired", "unpaired", "", "The cases in which only one mask has it, or which failed."),
+    *(_over_cases("mean", name) for name in ("dice", "surface_dice")),
+    *(_over_cases("median", name) for name in ("hd95_mm", "assd_mm")),
+    _over_cases("worst", "hd_mm"),
+)
+"""The columns that sum up a label's scores over the cases of a folder."""
+
+_BY_NAME = {
+    column.name: column for column in (*SUMMARY_COLUMNS, *SCORE_COLUMNS, *CHANGE_COLUMNS, *LABEL_COLUMNS)
+}
 
 REPORTED_COLUMNS = (
     replace(_BY_NAME["volume_before_ml"], name="volume_ml"),
@@ -153,6 +171,7 @@ REPORTED_COLUMNS = (
 """The figures that a run reports for each label, under the names by which its ledger stores them."""
 
 
-def column_named(name: str) -> TableColumn:
-    """Return a column of any table. An unlisted name, such as "time", is that of an axis of a series."""
-    return _BY_NAME.get(name) or TableColumn(name, name, name, "The place in the series, from 0.")
+def column_named(name: str, own: Sequence[TableColumn] = ()) -> TableColumn:
+    """Return a column, from `own` if it is there. An unlisted name, such as "time", is a series' axis."""
+    known = _BY_NAME | {column.name: column for column in own}
+    return known.get(name) or TableColumn(name, name, name, "The place in the series, from 0.")

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.arrays import Array, DType, Shape
 from napari_interp._core.threads import Progress
 from napari_interp._measure.overlaps import Parts, walk_overlaps
-from napari_interp._measure.runs import renumbered, runs_of, stage
+from napari_interp._measure.runs import runs_of, stage
 from napari_interp._measure.sums import Sums, merged_sums, summed
 from napari_interp._spatial.orientation import reoriented
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -74,6 +74,17 @@ def _agreeing(our_values: dict[int, int], parts: Parts) -> Sums:
     """Return for each label the volume of the parts in which the other mask has its partner."""
     values = parts.values
     if any(theirs != ours for theirs, ours in our_values.items()):
-        values = renumbered(values, our_values, parts.labels.dtype)
+        values = _renumbered(values, our_values, parts.labels.dtype)
     runs = runs_of(parts.labels * (parts.labels == values))
     return summed(runs.values, parts.sizes(runs)[:, None])
+
+
+def _renumbered(voxels: Array, new_values: dict[int, int], dtype: DType) -> Array:
+    """Return a mask's voxels with new values. A value that is not listed becomes 0."""
+    old = np.array(sorted(new_values), voxels.dtype)
+    new = np.array([new_values[value] for value in sorted(new_values)], dtype)
+    result, is_labelled = np.zeros(voxels.shape, dtype), voxels != 0
+    held = voxels[is_labelled]
+    places = np.searchsorted(old[:-1], held)
+    result[is_labelled] = new[places] * (old[places] == held)
+    return result

@@ -11,18 +11,18 @@ Match = tuple[Label | None, Label | None]
 Key = Callable[[Label], Hashable]
 
 
-def _words(label: Label) -> list[str]:
-    return re.findall(r"[^\s_-]+", label.name.casefold())
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\s_-]+", name.casefold())
 
 
-def _letters(label: Label) -> str:
-    """The same for "Kidney_Left", "kidney left" and "KidneyLeft"."""
-    return "".join(_words(label))
+def name_key(name: str) -> str:
+    """Return a text that is the same for "Kidney_Left", "kidney left" and "KidneyLeft"."""
+    return "".join(_words(name))
 
 
 def is_named(label: Label) -> bool:
     """Whether a label has a name of its own, and not one such as "Segment_1" that a program made up."""
-    return not re.fullmatch(r"((segment|label|class)\d*|\d*)", _letters(label))
+    return not re.fullmatch(r"((segment|label|class)\d*|\d*)", name_key(label.name))
 
 
 def _place(label: Label) -> tuple[int, int]:
@@ -31,10 +31,10 @@ def _place(label: Label) -> tuple[int, int]:
 
 _BY_NAME: tuple[Key, ...] = (
     lambda label: label.name,
-    _letters,
-    lambda label: tuple(sorted(_words(label))),
+    lambda label: name_key(label.name),
+    lambda label: tuple(sorted(_words(label.name))),
     # Several labels of one mask may have the same name, as lesions do.
-    lambda label: (_letters(label), _place(label)),
+    lambda label: (name_key(label.name), _place(label)),
 )
 _BY_VALUE: tuple[Key, ...] = (_place, lambda label: label.value)
 
@@ -50,7 +50,7 @@ def matched(truth: Sequence[Label], prediction: Sequence[Label]) -> list[Match]:
         return [(label, theirs[shared]) for shared, label in ours.items() if shared in theirs]
 
     for key in _BY_NAME:
-        partners.update(candidates(key, lambda label: bool(_letters(label))))
+        partners.update(candidates(key, lambda label: bool(name_key(label.name))))
     for key in _BY_VALUE:
         partners.update(pair for pair in candidates(key, lambda _: True) if not all(map(is_named, pair)))
     taken = set(partners.values())

@@ -99,8 +99,7 @@ def walk_overlaps(
 
     def in_block(box: Box) -> Iterator[Result]:
         # One part of background gives even an empty block a result.
-        nothing = np.zeros((1, 1), mask.data.dtype)
-        yield measure(Parts.whole_voxels(nothing, nothing))
+        yield measure(Parts.whole_voxels(*(np.zeros((1, 1), one.data.dtype) for one in (mask, other))))
         labels = _labelled(mask, items[0], box, reach)
         under = labels and _covered(matrix, labels.box, whole(other.shape[-3:]))
         if labels is None or under is None:

@@ -4,13 +4,12 @@ A mask has far fewer runs than voxels, so sums over runs are quick in plain NumP
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from napari_interp._core.arrays import Array, Box, Shape, box_start, is_float, whole
 from napari_interp._core.threads import Progress, run_tasks
@@ -82,32 +81,22 @@ def as_integers(values: Array) -> Array:
         is_whole = (values == np.rint(values)) & (np.abs(values) < 2**63)
         if not is_whole.all():
             raise ValueError(
-                f"the mask holds {values[~is_whole][0]:g}, but labels are whole numbers; threshold it first"
+                f"the mask holds {values[~is_whole][0]:g}, but labels are whole numbers; if it is an image, "
+                "threshold it first"
             )
     is_unsigned_64 = values.dtype.kind == "u" and values.dtype.itemsize == 8
     return values.astype(np.uint64 if is_unsigned_64 else np.int64)
 
 
-def renumbered(voxels: Array, new_values: Mapping[int, int], dtype: DTypeLike) -> Array:
-    """Return a mask's voxels with new values. A value that is not listed becomes 0."""
-    if voxels.dtype.kind in "bu" and voxels.dtype.itemsize <= 2:
-        table = np.zeros(256**voxels.dtype.itemsize, dtype)
-        table[list(new_values)] = list(new_values.values())
-        return table[voxels.view(np.uint8) if voxels.dtype == bool else voxels]
-    old = np.array(sorted(new_values), voxels.dtype)
-    new = np.array([new_values[value] for value in sorted(new_values)], dtype)
-    result, is_labelled = np.zeros(voxels.shape, dtype), voxels != 0
-    held = voxels[is_labelled]
-    places = np.searchsorted(old[:-1], held)
-    result[is_labelled] = new[places] * (old[places] == held)
-    return result
+class SpeckleError(ValueError):
+    """A scan was given as a mask."""
 
 
 def refuse_speckle(runs: Runs) -> None:
     """Refuse a scan that is given as a mask, which would take long and give thousands of senseless rows."""
     is_speckled = len(runs.values) > _SPECKLE_RUNS and (runs.lengths == 1).mean() > _SPECKLE_SHARE
     if is_speckled and len(grouped(runs.values)[0]) > _SPECKLE_VALUES:
-        raise ValueError(
+        raise SpeckleError(
             f"the mask looks like an image: it has over {_SPECKLE_VALUES} values, which change from voxel "
             "to voxel; give the mask first and the image second"
         )

@@ -7,13 +7,19 @@ from napari_interp._core.arrays import Shape
 from napari_interp._core.threads import Progress
 from napari_interp._measure.dice import Segment
 from napari_interp._measure.rows import labels_in, pairings
+from napari_interp._measure.runs import SpeckleError
 from napari_interp._measure.table import label_table
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.masks import guess_kind
 from napari_interp._spatial.volume import Volume, geometry_of, is_mask
 
+_IS_IMAGE = "{} is an image, and not a mask of labels; give its mask, or threshold it"
 _FEW_LABELS = 16
 """Whole numbers of so few values are labels, however they are scattered."""
+
+
+class EmptyMaskError(ValueError):
+    """Every voxel of a mask is 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +38,14 @@ class ListedMask:
         mask = replace(given, kind="labels")
         try:
             table = label_table(mask, None, progress)
+        except SpeckleError:
+            raise ValueError(_IS_IMAGE.format(name)) from None
         except ValueError as error:
-            raise ValueError(f"{name} is not a mask of labels: {error}") from None
+            raise ValueError(str(error).replace("the mask", name, 1)) from None
         if not table.labels:
-            raise ValueError(f"{name} is empty: every voxel of it is 0. Check that it is the right mask")
+            raise EmptyMaskError(f"{name} is empty: every voxel of it is 0. Check that it is the right mask")
         if _is_image(given, [label.value for label in table.labels]):
-            raise ValueError(f"{name} is an image, and not a mask of labels; give its mask, or threshold it")
+            raise ValueError(_IS_IMAGE.format(name))
         paired = pairings(mask, None)
         segments: dict[Shape, dict[Label, Segment | None]] = {}
         for pairing in paired:
@@ -57,7 +65,7 @@ class ListedMask:
 
 
 def _is_image(given: Volume, values: list[int]) -> bool:
-    is_negative, are_many = min(values) < 0, len(set(values)) > _FEW_LABELS
+    negative = {value for value in values if value < 0}
     if is_mask(given):
-        return is_negative and are_many and sum(value < 0 for value in values) > _FEW_LABELS
-    return is_negative or (are_many and guess_kind(given.data) == "image")
+        return len(negative) > _FEW_LABELS
+    return bool(negative) or (len(set(values)) > _FEW_LABELS and guess_kind(given.data) == "image")

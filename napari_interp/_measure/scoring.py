@@ -15,7 +15,7 @@ from napari_interp._measure.matching import Match, is_named, matched
 from napari_interp._measure.rows import listed, title_of
 from napari_interp._measure.runs import stage
 from napari_interp._measure.scored import ListedMask
-from napari_interp._measure.surface_scores import SurfaceScores, surface_scores
+from napari_interp._measure.surface_scores import UNANSWERED, SurfaceScores, surface_scores
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.overlap import grid_alerts, overlap
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -147,6 +147,18 @@ def score_table(
     }
     points, notes = np.stack(scores["worst_point"].tolist()), _notes(rows, dice)
     return ScoreTable(pd.DataFrame(columns), rows, points, notes, predicted.volume, true.volume, tolerance)
+
+
+def unanswered_scores(mask: ListedMask, side: str) -> pd.DataFrame:
+    """Return the scores of the "truth" or the "prediction" if the other has none of its labels."""
+    held = [(label, mask.segment(at, label)) for at in mask.segments for label in mask.present(at)]
+    columns = {
+        "label": [label.value for label, _ in held],
+        "name": pd.Series([label.name for label, _ in held], dtype=str),
+        **dict.fromkeys(["truth_ml", "prediction_ml", "dice"], 0.0),
+        f"{side}_ml": volumes_ml(mask.volume, [segment for _, segment in held]),
+    }
+    return pd.DataFrame(columns | dict(zip(SurfaceScores._fields, UNANSWERED)))
 
 
 def _check_overlap(prediction: Volume, truth: Volume) -> None:

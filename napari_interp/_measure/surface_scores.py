@@ -30,6 +30,10 @@ class SurfaceScores(NamedTuple):
     worst_point: Array
 
 
+UNANSWERED = np.inf, np.inf, np.inf, 0.0
+"""The four scores of a label that one mask lacks."""
+
+
 @dataclass(frozen=True)
 class _Side:
     """One of the two masks, with what it takes to measure from its surfaces to those of the other."""
@@ -63,7 +67,7 @@ def surface_scores(
         if ours and theirs:
             scores[row] = _scored(sides, (ours, theirs), lattice, tolerance)
         elif alone := ours or theirs:
-            scores[row] = SurfaceScores(np.inf, np.inf, np.inf, 0.0, _central(sides[0 if ours else 1], alone))
+            scores[row] = SurfaceScores(*UNANSWERED, _central(sides[0 if ours else 1], alone))
 
     run_tasks([partial(score, row, *pair) for row, pair in enumerate(pairs)], stage(progress, 1, 2))
     return [scores[row] for row in range(len(pairs))]
