@@ -48,7 +48,7 @@ class Preparation:
         self._held: dict[Source, Opened] = {}
         self._masks = [source for source in sources if source.role == "mask"]
         self._told: dict[str, Source] = {}
-        self.lead = self._held[self._leading().source]
+        self.lead = self._leading()
         self.recipe = recipe if self.lead.volume.kind == recipe.kind else recipe.for_masks()
         self.grid = geometry_of(self.lead.volume)
 

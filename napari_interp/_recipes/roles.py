@@ -12,8 +12,9 @@ from napari_interp._io.files import Scan, load
 from napari_interp._io.labels import with_kind
 from napari_interp._recipes.replay import Made
 from napari_interp._recipes.steps import FromFile, FromLayer
-from napari_interp._spatial.masks import guess_kind, has_few_values, labels_in, looks_like_mask
-from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
+from napari_interp._spatial.description import Axis
+from napari_interp._spatial.masks import guess_kind, has_few_values, looks_like_mask
+from napari_interp._spatial.volume import Volume, described, geometry_of, is_lazy
 
 Role = Literal["scan", "mask", "probabilities"]
 """Probabilities are blended as a scan is, but like a mask they are never filtered, clipped or normalised."""
@@ -21,6 +22,8 @@ Role = Literal["scan", "mask", "probabilities"]
 BY_VOXELS = "its voxels are those of a mask"
 _SURELY_LABELS = 16
 """So few whole numbers are labels however they are scattered."""
+_IGNORED = -1
+"""The label of voxels that training is to pass over."""
 _MOST_LABELS = 4096
 _MANY_VALUES = 100
 _ROUNDING = 1e-3
@@ -66,13 +69,20 @@ def opened(source: Source, progress: Progress | None = None) -> Opened:
 def _read(source: Source, kind: AskedKind, progress: Progress | None) -> Scan:
     origin = source.origin
     if isinstance(origin, Path):
-        return load(origin, kind=kind, progress=progress)
+        return _with_channels(load(origin, kind=kind, progress=progress), origin)
     stated = origin.kind if origin.kind == "labels" else None
     contents = with_kind(
         Contents(origin.data, origin.affine, kind=stated, description=origin.description), kind
     )
     volume = Volume(contents.data, origin.affine, contents.kind or "image", description=contents.description)
     return Scan(volume, source.name, contents.notes)
+
+
+def _with_channels(scan: Scan, path: Path) -> Scan:
+    """In the Decathlon's folders a fourth axis holds channels, whatever the header calls it."""
+    if len(scan.volume.shape) != 4 or path.absolute().parent.name not in ("imagesTr", "imagesTs"):
+        return scan
+    return replace(scan, volume=described(scan.volume, axes=(Axis("channel"),)))
 
 
 def _expected_scan(source: Source, progress: Progress | None) -> tuple[Scan, Role, str]:
@@ -88,10 +98,13 @@ def _expected_scan(source: Source, progress: Progress | None) -> tuple[Scan, Rol
 
 def _as_labels(source: Source, scan: Scan, progress: Progress | None) -> Scan | None:
     """Return an image as labels, if it can be that. Those that were stored through a scale are rounded."""
-    if not is_float(scan.volume.data.dtype):
+    data = scan.volume.data
+    if not is_float(data.dtype):
         return replace(scan, volume=replace(scan.volume, kind="labels"))
     with suppress(ValueError):
-        if has_few_values(scan.volume.data, _MOST_LABELS):
+        if (is_lazy(data) or data[..., ::4, ::4, ::4].min() >= _IGNORED) and has_few_values(
+            data, _MOST_LABELS
+        ):
             return _read(source, "labels", progress)
     return None
 
@@ -100,7 +113,7 @@ def _are_labels(volume: Volume) -> bool:
     data = volume.data
     if is_lazy(data):
         return guess_kind(data) == "labels"
-    if has_few_values(data, _SURELY_LABELS) and data.min() == 0 and data.max() < 256:
+    if data.min() in (0, _IGNORED) and data.max() < 256 and has_few_values(data, _SURELY_LABELS):
         return True
     return looks_like_mask(volume)
 
@@ -115,12 +128,15 @@ def _expected_mask(source: Source, progress: Progress | None) -> tuple[Scan, Rol
         if source.is_settled:
             raise
         return image, "scan", "it holds fractions, and labels are whole numbers"
-    if source.is_settled or not _is_noisy(labels.volume):
+    if source.is_settled or not _is_scattered(labels.volume):
         return labels, "mask", ""
+    if has_few_values(labels.volume.data, _MANY_VALUES):
+        note = "it is read as a mask, but its values are scattered as a scan's are"
+        return replace(labels, own_notes=(*labels.own_notes, note)), "mask", ""
     image = _read(source, "auto", progress)
-    return (
-        (labels, "mask", "") if image.volume.kind == "labels" else (image, "scan", "its voxels are a scan's")
-    )
+    if image.volume.kind == "labels":
+        return labels, "mask", ""
+    return image, "scan", "its voxels are those of a scan"
 
 
 def _are_probabilities(volume: Volume) -> bool:
@@ -128,9 +144,9 @@ def _are_probabilities(volume: Volume) -> bool:
     return not is_lazy(data) and bool(data.min() >= -_ROUNDING and data.max() <= 1 + _ROUNDING)
 
 
-def _is_noisy(volume: Volume) -> bool:
-    """Say whether whole numbers are too many and too scattered for labels. A lazy volume is left unread."""
+def _is_scattered(volume: Volume) -> bool:
+    """Say whether whole numbers are too many, and too seldom like their neighbours, to be surely labels."""
     data = volume.data
-    if is_lazy(data) or int(data.max()) - int(data.min()) <= _MANY_VALUES:
+    if volume.description.labels or not (is_lazy(data) or int(data.max()) - int(data.min()) > _SURELY_LABELS):
         return False
-    return guess_kind(data) == "image" and len(labels_in(data)) > _MANY_VALUES
+    return guess_kind(data) == "image" and not has_few_values(data, _SURELY_LABELS)

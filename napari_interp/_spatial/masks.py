@@ -45,11 +45,9 @@ def _spread(places: Array) -> Array:
 
 
 def has_few_values(data: Any, most: int) -> bool:
-    """Say whether a sample of the voxels has at most so many values, of which none is negative or NaN."""
+    """Say whether a sample of the voxels has at most so many values."""
     values: set[float] = set()
     for plane in _samples(data):
-        if not plane.min() >= 0:
-            return False
         values.update(np.unique(plane).tolist())
         if len(values) > most:
             return False

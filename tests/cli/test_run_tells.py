@@ -15,12 +15,13 @@ from tests.io.test_dicom_rtstruct import box, contour, write_structures
 from tests.kernels.inputs import same
 
 
-def write_series(folder, prefix, number, slices=(1, 2, 3)):
+def write_series(folder, prefix, number, slices=(1, 2, 3), **tags):
     Path(folder).mkdir(exist_ok=True)
     for place in slices:
         image = pydicom.dcmread(SAMPLES / f"phantom_dicom/s1_{place:04}.dcm")
         image.SeriesInstanceUID, image.SeriesNumber = f"1.2.3.{number}", number
         image.SOPInstanceUID = f"1.2.3.{number}.{place}"
+        image.update(tags)
         image.save_as(f"{folder}/{prefix}{place}.dcm")
 
 

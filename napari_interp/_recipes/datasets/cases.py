@@ -82,7 +82,7 @@ def cases_of(found: list[Found], *, are_masks: bool = False) -> list[Case]:
     places = {one: place for place, one in enumerate(found)}
     for group in groups:
         for files in (group.scans, group.masks):
-            files.sort(key=lambda one: places[one.found])
+            files.sort(key=lambda one: ("derivatives" in one.found.name.parts, places[one.found]))
     groups.sort(key=lambda group: places[group.scans[0].found])
     cases = [Case(tuple(map(_member, group.scans + group.masks))) for group in groups]
     return cases + [Case((_member(mask),), error=NO_SCAN) for mask in lone]

@@ -57,11 +57,14 @@ def _is_stray(mask: Named, unnamed: dict[Named, Named], look: Look) -> bool:
 
 def _unnamed_masks(files: list[Named], look: Look, headers: Headers) -> dict[Named, Named]:
     """Look at the files whose names would fit another scan, and return each mask with the reason."""
-    owners = Owners(_by_name(files, headers), are_scans=False)
+    groups = _by_name(files, headers)
+    owners = Owners(groups, are_scans=False)
+    joined = {one for group in groups if len(group.scans) > 1 for one in group.scans}
     reasons: dict[Hashable, str] = {}
     masks = {}
     for one in files:
-        if owners.of(one) and not headers[one.found.path]:
+        is_odd_one = one in joined and not (one.name.scanners or one.has_channel)
+        if (is_odd_one or owners.of(one)) and not headers[one.found.path]:
             # Each patient's liver.nii.gz is much the same, and is checked again when its case is run.
             kind = (
                 tuple(word for word in words_of(str(one.found.name)) if not is_number(word)),
@@ -121,7 +124,8 @@ def _check_one_case(mask: Named, fitting: list[Group], owners: Owners) -> None:
     """Refuse a mask that fits several groups, unless those are kinds of scan of one person."""
     is_one_home = len({group.home for group in fitting}) == 1
     are_apart = len({group.tail for group in fitting}) == len(fitting)
-    if not (is_one_home and are_apart and all(map(owners.is_kind_of_scan, fitting))):
+    are_kinds = is_one_home and are_apart and all(map(owners.is_kind_of_scan, fitting))
+    if not (are_kinds or all(owners.is_numbered_scan(group, mask) for group in fitting)):
         scans = first_few([str(group.scans[0].found.path) for group in fitting], 3)
         raise ValueError(
             f"the pairing is ambiguous: the mask {mask.found.path} fits the scans {scans}; {CSV_REMEDY}"

@@ -1,4 +1,4 @@
-"""Pair a folder of predictions with a folder of true masks or of scans, by name. No voxel is read."""
+"""Pair a folder of predictions with a folder of true masks, by name. No voxel is read."""
 
 import re
 from collections import Counter, defaultdict
@@ -17,8 +17,8 @@ from napari_interp._recipes.datasets.names import (
     extra_words,
     may_name_another,
     name_of,
-    split_channel,
     why_named_as_mask,
+    without_first_channel,
 )
 
 _NAMED_FILES = 4
@@ -54,7 +54,7 @@ def match_folders(predictions: Path, references: Path) -> Matches:
     elif references.resolve() in predictions.resolve().parents:
         theirs = _without(theirs, ours)
     ours, theirs = _masks_among(ours), _masks_among(theirs)
-    matched = match_names([one.name for one in ours], [one.name for one in theirs])
+    matched = _match_names([one.name for one in ours], [one.name for one in theirs])
     paired = {ours[place]: theirs[other] for place, other in sorted(matched.items())}
     names = _short_names([one.name for one in paired])
     pairs = [Pair(name, one.path, other.path) for name, (one, other) in zip(names, paired.items())]
@@ -102,37 +102,30 @@ def _is_named_as_scan(found: Found) -> bool:
     return any(words.is_generic(word) or words.scanner_of(word) is not None for word in said)
 
 
-def _name(path: Path, *, has_channel: bool = False) -> Name:
-    return name_of(path, has_channel=has_channel, ignored=words.PREDICTION_WORDS)
+def _name(path: Path) -> Name:
+    return name_of(path, ignored=words.PREDICTION_WORDS)
 
 
 def _loose(path: Path, others: set[Key]) -> Name:
     """A name without nnU-Net's channel, if that is what it takes to find it among `others`."""
     name = _name(path)
-    if name.stem in others or split_channel(stem_of(path))[1] != "0000":
-        return name
-    return _name(path, has_channel=True)
+    return name if name.stem in others else _name(without_first_channel(path))
 
 
 def _told(name: Name) -> Key:
-    return tuple(word for word in name.channel if not words.is_generic(word) and word != "0000")
+    return tuple(word for word in name.channel if not words.is_generic(word))
 
 
 _KEYS: tuple[Callable[[Name], Hashable], ...] = (
     lambda name: (name.key, _told(name)),
     lambda name: name.key,
     lambda name: (name.stem, _told(name)) if name.stem else None,
-    lambda name: _from_last_number(name),
+    lambda name: name.identity[-2:] or name.key[:1] or None,
 )
 """Ways to find the names that may fit, from the strictest."""
 
 
-def _from_last_number(name: Name) -> Key | None:
-    """The last number of a name, with the word before it."""
-    return name.identity[-2:] or name.key[:1] or None
-
-
-def match_names(predictions: Sequence[Path], references: Sequence[Path]) -> dict[int, int]:
+def _match_names(predictions: Sequence[Path], references: Sequence[Path]) -> dict[int, int]:
     """Return the place of each prediction's reference, for paths that are counted from their folders."""
     stems = [{_name(path).stem for path in paths} for paths in (predictions, references)]
     ours = {place: _loose(path, stems[1]) for place, path in enumerate(predictions)}
@@ -155,13 +148,13 @@ def _fitting(
         if key(name) is not None:
             by_key[key(name)].append(place)
     fitting = {
-        place: [other for other in by_key[key(name)] if agree(name, theirs[other])]
+        place: [other for other in by_key[key(name)] if _agree(name, theirs[other])]
         for place, name in ours.items()
     }
     return {place: others for place, others in fitting.items() if others}
 
 
-def agree(one: Name, other: Name) -> bool:
+def _agree(one: Name, other: Name) -> bool:
     """Say whether one name only adds folders or words, such as an organ's, to the other."""
     if one.scanners and other.scanners and one.scanners.isdisjoint(other.scanners):
         return False

@@ -58,11 +58,16 @@ def split_channel(stem: str) -> tuple[str, str]:
     return (match[1], match[2]) if match else (stem, "")
 
 
+def without_first_channel(path: Path) -> Path:
+    """Take nnU-Net's _0000 out of a name. Many tools name a prediction after that file, and add to it."""
+    return Path(re.sub(r"(?<=\w)_0000(?!\d)", "", path.as_posix()))
+
+
 def name_of(path: Path, *, has_channel: bool = False, ignored: frozenset[str] = frozenset()) -> Name:
     """Read a relative path. `has_channel` says that it ends in nnU-Net's number of a channel."""
     stem, number = split_channel(stem_of(path)) if has_channel else (stem_of(path), "")
     channel = [number] if number else []
-    if _is_bids(stem):
+    if _is_bids(path.parent.parts, stem):
         return _bids_name(path.parent.parts, stem, channel, ignored)
     parts = _parts([*path.parent.parts, stem], channel, ignored)
     key = _joined(parts)
@@ -100,9 +105,11 @@ def _joined(parts: Sequence[Key]) -> Key:
     return key
 
 
-def _is_bids(stem: str) -> bool:
+def _is_bids(folders: Sequence[str], stem: str) -> bool:
+    """Say whether a name is one of BIDS. Out of its folders, an ending with a number may count visits."""
     match = _BIDS.fullmatch(stem)
-    return match is not None and not any(map(is_number, words_of(match[2] or "")))
+    is_in_place = len(folders) > 1 and stem.partition("_")[0] in folders[:-1]
+    return match is not None and (is_in_place or not any(map(is_number, words_of(match[2] or ""))))
 
 
 def _bids_name(folders: Sequence[str], stem: str, channel: list[str], ignored: frozenset[str]) -> Name:

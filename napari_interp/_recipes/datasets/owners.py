@@ -35,6 +35,12 @@ class Group:
         return self.name.key[len(self.home) :]
 
 
+def _own_parts(name: Name) -> set[Key]:
+    ends = {name.key[start:] for start in range(1, min(len(name.folder) + 1, len(name.key) - 1))}
+    numbers = tuple(filter(words.is_number, name.key))
+    return ends | {numbers} if len(numbers) == 1 and not name.is_of_a_group else ends
+
+
 class Owners:
     """The groups of a run, to be looked up for a mask. `are_scans` is False while some may yet be masks."""
 
@@ -53,8 +59,8 @@ class Owners:
             self._by_word[rarest].append(group)
             self._by_folder[group.name.folder].append(group)
             self._by_stem[group.name.stem].append(group)
-            for start in range(1, len(group.name.folder) + 1):
-                self._by_own_part[group.name.key[start:]].append(group)
+            for part in _own_parts(group.name):
+                self._by_own_part[part].append(group)
 
     @cached_property
     def _by_own_name(self) -> dict[Key, list[Group]]:
@@ -90,8 +96,8 @@ class Owners:
         if name.stem and not name.is_bids:
             alike = self._by_stem.get(name.stem, [])
             yield [group for group in alike if extra_words(name.folder, group.name.folder) is not None]
-        if len(name.identity) > 1:
-            # It may lack the folders, such as train, that are above its scan's own.
+        if name.identity:
+            # It may lack the folders above its scan's own, such as train, or all but its scan's one number.
             yield self._by_own_part.get(name.key, [])
 
     def _holds(self, mask: Named, group: Group) -> bool:
@@ -128,6 +134,14 @@ class Owners:
         is_in_own_folder = name.folder[: len(group.home)] == group.home
         is_repeated = name.stem[: len(name.folder)] == name.folder
         return self._tails[tail] > 1 or (is_in_own_folder and (name.is_of_one_person or is_repeated))
+
+    def is_numbered_scan(self, group: Group, mask: Named) -> bool:
+        """Say whether a scan is such as p7/image_2 beside p7/mask, with the same name in other folders."""
+        name = group.name
+        is_short_number = len(name.stem) == 1 and len(name.stem[0]) == 1 and words.is_number(name.stem[0])
+        is_of_a_group = any(words.is_among(word, words.GROUP_WORDS) for word in name.folder[-2:])
+        is_usual = len({other.name.folder for other in self._by_stem[name.stem]}) > 1
+        return is_short_number and is_usual and name.folder == mask.name.key and not is_of_a_group
 
 
 def _adds_little(mask: Named, key: Key, scan: Name) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from napari_interp._recipes.datasets.words import SPLIT_WORDS, words_of
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reoriented
 from napari_interp._spatial.summary import describe
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -69,6 +70,10 @@ def gravest_first(rows: list[CaseRow]) -> list[CaseRow]:
     return sorted(rows, key=lambda row: (row.status != "failed", -len(row.flags), -len(row.warnings)))
 
 
+def _split_of(row: CaseRow) -> frozenset[str]:
+    return SPLIT_WORDS.intersection(words_of(row.name))
+
+
 @dataclass(frozen=True)
 class _Usual:
     """What most cases are like."""
@@ -76,17 +81,19 @@ class _Usual:
     spacing: list[float]
     degrees: float
     order: str
-    has_mask: bool
+    splits_with_masks: set[frozenset[str]]
+    """The parts of the data set, such as train, in which at least half of the cases have a mask."""
     scan_count: int
 
     @classmethod
     def of(cls, rows: list[CaseRow]) -> "_Usual":
         ((order, _),) = Counter(row.before["order"] for row in rows).most_common(1)
+        sizes, masked = Counter(map(_split_of, rows)), Counter(_split_of(row) for row in rows if row.masks)
         return cls(
             spacing=np.median([row.before["patient_spacing"] for row in rows], axis=0).tolist(),
             degrees=float(np.median([row.before["degrees"] for row in rows])),
             order=order,
-            has_mask=2 * sum(bool(row.masks) for row in rows) >= len(rows),
+            splits_with_masks={split for split, count in sizes.items() if 2 * masked[split] >= count},
             scan_count=median_low(len(row.scans) for row in rows),
         )
 
@@ -108,6 +115,6 @@ class _Usual:
             )
         if len(row.scans) < self.scan_count:
             flags.append(f"Most cases have {self.scan_count} scans or more, and this has {len(row.scans)}.")
-        if self.has_mask and not row.masks:
+        if not row.masks and _split_of(row) in self.splits_with_masks:
             flags.append("No mask was found, and most cases have one.")
         return replace(row, flags=flags)

@@ -26,7 +26,7 @@ def match(tmp_path):
         ("pred_smith.nii", "smith.nii smith_mask.nii jones_mask.nii", "smith=smith_mask.nii"),
         ("a_7.nii", "imagesTr/a_7_0000.nii imagesTr/a_7_0001.nii labelsTr/a_7.nii", "a_7=labelsTr/a_7.nii"),
         ("a_7.nii", "a_7_0000.nii a_7_0001.nii", "a_7=a_7_0000.nii"),
-        ("a_7_0000.nii", "a_7.nii", "a_7_0000=a_7.nii"),
+        ("a_7_0000/a_7_0000_seg.nii", "a_7.nii", "a_7_0000=a_7.nii"),
         ("c_0000.nii c_0001.nii", "c_0001.nii c_0000.nii", "c_0000=c_0000.nii c_0001=c_0001.nii"),
         ("case_1.nii", "case_1/imaging.nii case_1/segmentation.nii", "case_1=case_1/segmentation.nii"),
         ("smith/pred.nii", "smith/ct.nii smith/seg.nii", "smith=smith/seg.nii"),

@@ -67,6 +67,8 @@ LAYOUTS = {
     "PETCT_0a#f/3-4-PET-CT-88/CT+PETCT_0a#f/3-4-PET-CT-88/SEG",
     "HECKTOR": "imagesTr/CHUM-00#__CT,imagesTr/CHUM-00#__PT+labelsTr/CHUM-00# CHGJ#_ct,CHGJ#_pt+CHGJ#_gtvt!",
     "CHAOS": "CT/#/image+CT/#/label MR/#/T1DUAL,MR/#/T2SPIR+MR/#/label",
+    "numbers alone": "data/PANCREAS_000#+labels/label000# p1#/image_0,p1#/image_1+p1#/label",
+    "BIDS with odd endings": "sub-#/anat/sub-#_T1w,sub-#/perf/sub-#_m0scan+derivatives/m/sub-#/sub-#_lesion!",
     "SynthRAD": "1BA00#/ct,1BA00#/mr+1BA00#/mask",
     "raters": "images/p#+rater1/p#,rater2/p# c#+c#_mask1,c#_mask2,c#_r1! #+annotator_1/#",
     "a folder for each modality": "ADC/p#,T2/p#+liver/p#!,masks/p# CT/q#,MR/q#+labels/q#",
