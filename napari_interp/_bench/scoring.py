@@ -33,8 +33,9 @@ def peer_scores(prediction: Array, truth: Array, spacing: tuple[float, ...], tol
             areas = found["surfel_areas_gt"].sum(), found["surfel_areas_pred"].sum()
             means = np.nan_to_num(peer.compute_average_surface_distance(found), posinf=np.inf)
             dice = peer.compute_dice_coefficient(true, predicted)
-            hausdorffs = [peer.compute_robust_hausdorff(found, percent) for percent in (95, 100)]
-            surface_dice = peer.compute_surface_dice_at_tolerance(found, tolerance)
+            # It leaves an exact tie to rounding, so both limits are nudged to the side that we take.
+            hausdorffs = [peer.compute_robust_hausdorff(found, percent) for percent in (95 - 1e-9, 100)]
+            surface_dice = peer.compute_surface_dice_at_tolerance(found, tolerance * (1 + 1e-6))
             rows.append([dice, *hausdorffs, np.average(means, weights=areas), surface_dice])
     return np.array(rows)
 
@@ -59,7 +60,9 @@ def _predictions(truth: Volume) -> Iterator[tuple[str, Array]]:
 
 
 def scores(scale: Scale) -> Lines:
-    truth = given_scan(scale)[1]
+    mask = given_scan(scale)[1]
+    # The peer knows only a spacing.
+    truth = replace(mask, affine=np.diag([*mask.spacing, 1]))
     title = f"Scores of {len(np.unique(truth.data)) - 1} labels"
     yield from heading(title, "Ours, ms", "Peak, MB", "surface-distance, ms", "surface-distance / ours")
     for name, voxels in _predictions(truth):

@@ -8,6 +8,7 @@ from napari_interp._cli import session
 from napari_interp._cli.flags import add_command, add_path
 from napari_interp._cli.tables import table_lines
 from napari_interp._core.errors import first_few
+from napari_interp._io.atomic import check_writable
 from napari_interp._io.errors import existing_path
 from napari_interp._io.files import load
 from napari_interp._measure.columns import SCORE_COLUMNS
@@ -24,7 +25,6 @@ _EXAMPLES = (
     "prediction.nii.gz truth.nii.gz --tolerance 2 --csv scores.csv",
     "predictions/ labelsTs/ --out scores/",
 )
-_CSV_REASON = "the scores are saved as CSV"
 
 
 def add_commands(commands: Any) -> None:
@@ -53,8 +53,9 @@ def _run(args: argparse.Namespace) -> int:
     from napari_interp._measure.scoring import checked_tolerance
 
     checked_tolerance(args.tolerance)
-    if args.csv:
-        session.check_new_file(args.csv, ".csv", _CSV_REASON, args.force)
+    # The folder of --out is made later, and is checked with the report.
+    if args.csv and not (args.csv.parent == args.out and args.csv.suffix == ".csv"):
+        session.check_new_file(args.csv, ".csv", "the scores are saved as CSV", args.force)
     are_folders = [_is_folder_of_cases(path) for path in (args.input, args.truth)]
     if all(are_folders):
         return _score_folders(args)
@@ -97,6 +98,7 @@ def _checked_outputs(args: argparse.Namespace) -> tuple[Path, Path]:
     nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     if not nearest.is_dir():
         raise NotADirectoryError(f"{nearest} is a file, so the report cannot go there; give --out a folder")
+    check_writable(nearest / report.name)
     for path in (table, report):
         session.refuse_existing(path, args.force)
     return table, report

@@ -73,7 +73,7 @@ def test_a_file_for_each_organ_is_summed_up_by_organ(cli):
         for patient in ("s01", "s02"):
             for value, organ in enumerate(["spleen", "liver", "brain"], 1):
                 save(f"{side}/{patient}/{organ}.nii.gz", np.uint8(value == TRUTH))
-    lines = cli("evaluate net truth --out a/b --csv s.csv").splitlines()
+    lines = cli("evaluate net truth --out a/b --csv a/b/s.csv").splitlines()
     assert sorted(line.split()[1:3] for line in lines[1:3]) == [["liver", "2"], ["spleen", "2"]]
     assert "4 scored, 2 empty on both sides" in lines[4]
-    assert Path("a/b/report.html").exists() and len(pd.read_csv("s.csv")) == 6
+    assert Path("a/b/report.html").exists() and len(pd.read_csv("a/b/s.csv")) == 6

@@ -50,7 +50,7 @@ def test_an_empty_result_can_have_a_new_name_and_be_made_again(cli):
 def test_the_first_output_is_taken_back_if_the_second_fails(cli, monkeypatch, names):
     save, saved = writing.save, []
 
-    def fail_at_second(volume, path, progress):
+    def fail_at_second(volume, path, progress, source):
         if saved:
             raise OSError("the disk is full")
         saved.append(path)

@@ -22,7 +22,7 @@ from napari_interp._io.contents import LPS_TO_RAS, Notes
 from napari_interp._io.errors import reading
 from napari_interp._io.formats.dicom.images import DicomImage
 from napari_interp._io.formats.dicom.masks.record import record, stand_in_name
-from napari_interp._io.formats.dicom.writing.source import Source, own_uid
+from napari_interp._io.formats.dicom.writing.source import SourceSeries, own_uid
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.geometry import map_points
 
@@ -48,7 +48,9 @@ def stored_name(label: Label) -> str:
     return name.encode()[:_LONGEST_NAME].decode(errors="ignore").strip() or stand_in_name(label.value)
 
 
-def described(labels: Sequence[Label], has_frame: Array, source: Source) -> tuple[Any, list[tuple[int, int]]]:
+def described(
+    labels: Sequence[Label], has_frame: Array, source: SourceSeries
+) -> tuple[Any, list[tuple[int, int]]]:
     """Return all but the pixels, and the segment and the slice of each frame, counted from 0.
 
     `has_frame` says for each slice of the source's grid and each label whether there is a frame.
@@ -78,7 +80,7 @@ def _decimals(numbers: Array) -> list[str]:
     return [format_number_as_ds(round(number, 10) + 0.0) for number in numbers.tolist()]
 
 
-def _stand_ins(source: Source) -> list[Dataset]:
+def _stand_ins(source: SourceSeries) -> list[Dataset]:
     """Return an image for each slice of the grid. Its UID ends in its index."""
     grid, stack = source.grid, source.stack
     shared = Dataset()
@@ -121,7 +123,7 @@ def _pointed_at(item: Dataset, image: DicomImage) -> Dataset:
     return item
 
 
-def _sources_of(stand_in: Dataset, place: float, source: Source) -> list[Dataset]:
+def _sources_of(stand_in: Dataset, place: float, source: SourceSeries) -> list[Dataset]:
     """Refer to the image that a slice of the grid is, or to the two that it lies between."""
     items = []
     for index in sorted({math.floor(place), math.ceil(place)}):
@@ -133,7 +135,7 @@ def _sources_of(stand_in: Dataset, place: float, source: Source) -> list[Dataset
     return items
 
 
-def _refer_to_slices(seg: Any, source: Source) -> list[tuple[int, int]]:
+def _refer_to_slices(seg: Any, source: SourceSeries) -> list[tuple[int, int]]:
     """Put the true images in the place of the stand-ins, and return each frame's segment and slice."""
     frames, sources = [], {}
     for groups in seg.PerFrameFunctionalGroupsSequence:
@@ -156,7 +158,7 @@ def _refer_to_slices(seg: Any, source: Source) -> list[tuple[int, int]]:
     return frames
 
 
-def copy_identity(seg: Any, source: Source) -> Notes:
+def copy_identity(seg: Any, source: SourceSeries) -> Notes:
     """Give a segmentation the patient, the study and the frame of reference of its source."""
     path = source.first_file.path
     with reading(path):

@@ -12,7 +12,7 @@ from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import Notes
 from napari_interp._io.errors import PathLike
 from napari_interp._io.formats.dicom.writing.header import copy_identity, described, stored_name
-from napari_interp._io.formats.dicom.writing.source import Source, find_source, on_pixels
+from napari_interp._io.formats.dicom.writing.source import SourceSeries, find_source, on_pixels
 from napari_interp._measure.runs import runs_of
 from napari_interp._measure.scored import ListedMask
 from napari_interp._spatial.description import Label
@@ -45,7 +45,7 @@ def write(volume: Volume, path: Path, given_source: PathLike, progress: Progress
     return notes
 
 
-def _frames_needed(labels: list[Label], layers: Layers, source: Source) -> Array:
+def _frames_needed(labels: list[Label], layers: Layers, source: SourceSeries) -> Array:
     """Say for each slice and each label whether it gets a frame."""
     slices, rows, columns = source.grid.shape
     if len(labels) > _MOST_SEGMENTS:
@@ -77,7 +77,7 @@ def _packed(frames: list[tuple[Label, int]], layers: Layers, progress: Progress)
         yield np.packbits(planes, bitorder="little").tobytes()
 
 
-def _notes(labels: list[Label], source: Source) -> Iterator[str]:
+def _notes(labels: list[Label], source: SourceSeries) -> Iterator[str]:
     if changed := [stored_name(one) for one in labels if one.name.strip() not in ("", stored_name(one))]:
         yield f"DICOM takes no backslash or over 64 bytes in a name, so these changed: {first_few(changed)}"
     if not source.is_even:

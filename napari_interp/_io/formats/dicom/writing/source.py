@@ -21,7 +21,7 @@ _DRIFT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class SourceSeries:
     path: Path
     stack: Stack
     files: tuple[Path, ...]
@@ -47,7 +47,7 @@ def own_uid(file: DicomFile, keyword: str) -> str:
     return str(file.tags.get(keyword) or file.tags.file_meta.get(f"MediaStorage{keyword}") or "")
 
 
-def find_source(given: PathLike, progress: Progress) -> Source:
+def find_source(given: PathLike, progress: Progress) -> SourceSeries:
     """Read the headers of the series in a folder, or of the series that one file belongs to."""
     path = existing_path(given)
     with reading(path, progress) as report:
@@ -66,10 +66,10 @@ def find_source(given: PathLike, progress: Progress) -> Source:
             raise part.problem
         if not all(own_uid(file, "SOPClassUID") and own_uid(file, "SOPInstanceUID") for file in part.files):
             raise ValueError("its images have no UIDs by which to refer to them; export the series again")
-        return Source(path, plan_stack(part.images), tuple(file.path for file in files))
+        return SourceSeries(path, plan_stack(part.images), tuple(file.path for file in files))
 
 
-def on_pixels(mask: Volume, item: Shape, source: Source) -> Array:
+def on_pixels(mask: Volume, item: Shape, source: SourceSeries) -> Array:
     """Return one volume of a mask on the grid of the series. No voxel is resampled, and none is cut off."""
     grid = source.grid
     mask = reorient(mask, grid.orientation)
@@ -90,7 +90,7 @@ def on_pixels(mask: Volume, item: Shape, source: Source) -> Array:
     return placed
 
 
-def _first_pixel(own: Geometry, source: Source) -> list[int]:
+def _first_pixel(own: Geometry, source: SourceSeries) -> list[int]:
     """Return the index in the series of a mask's first voxel, if each of its voxels is a pixel there."""
     grid = source.grid
     # A single slice has no spacing, so only the centres of the voxels are compared.
