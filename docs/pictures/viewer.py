@@ -2,10 +2,15 @@
 
 import tempfile
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from pictures import drawing
 from PIL import Image
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QDockWidget, QPushButton
 
 import napari_interp as ni
 from napari_interp import ascend
@@ -31,8 +36,6 @@ class Scene:
         self.wait()
 
     def wait(self):
-        from qtpy.QtTest import QTest
-
         QTest.qWait(100)
         while any(widget.busy for widget in self.widgets.values()):
             QTest.qWait(20)
@@ -63,8 +66,6 @@ class Scene:
 
 
 def compare_modes():
-    from qtpy.QtWidgets import QDockWidget
-
     scene = Scene((1600, 950))
     for dock in scene.widgets["Open"].native.window().findChildren(QDockWidget):
         if dock.objectName() in ("layer list", "layer controls"):
@@ -87,6 +88,60 @@ def planes():
     ends = (axial.to_patient(x * axial.size[0], y * axial.size[1]) for x, y in ((0.17, 0.45), (0.68, 0.56)))
     planes.state.marks.append(Mark("ruler", *ends, axial.normal))
     planes.go_to(planes.state.crosshair.position)
+    return scene
+
+
+def paint(scene, pane, *ends):
+    """Drag the brush between two points, given in mm to the right of the crosshair and down from it."""
+    planes = scene.widgets["Planes"]
+    pane, at = planes.panes[pane], planes.state.crosshair.position
+    pixels = [
+        pane.plane.to_pixel(at + right * pane.plane.right + down * pane.plane.down) for right, down in ends
+    ]
+    points = [QPoint(*pixel.round().astype(int).tolist()) for pixel in pixels]
+    QTest.mousePress(pane, Qt.MouseButton.LeftButton, pos=points[0])
+    QTest.mouseMove(pane, points[1])
+    QTest.mouseRelease(pane, Qt.MouseButton.LeftButton, pos=points[1])
+    scene.wait()
+
+
+def edit_labels():
+    scene = Scene()
+    scene.open_sample_data()
+    measure = scene.front("Measure")
+    scene.wait()
+    measure.go_to_row(LABELS.index("liver") - 1)
+    scene.widgets["Planes"].look.masks.value = "both"
+    measure.list.add()
+    QTest.keyClicks(measure.list.name.native, "lesion\r")
+    for search in ("lung", "ribs", ""):
+        measure.list.search.value = search
+        scene.wait()
+        if search:
+            press(measure, "Hide all")
+    measure.brush.diameter.value, measure.brush.ball.value = 30, True
+    measure.brush.take_up("paint")
+    scene.wait()
+    paint(scene, "axial", (0, 0), (-14, 14))
+    return scene
+
+
+def score_view():
+    """A prediction with a false island of spleen, and with a kidney that is a voxel to one side."""
+    truth = ni.read(SAMPLES / "phantom_labels.nii.gz")
+    data, kidney = truth.data.copy(), truth.data == LABELS.index("left kidney")
+    data[kidney] = 0
+    data[np.roll(kidney, 1, axis=2)] = LABELS.index("left kidney")
+    middle = np.argwhere(kidney).mean(axis=0).round().astype(int)
+    data[middle[0], 38:40, 30:32] = LABELS.index("spleen")
+    ni.write(replace(truth, data=data), "prediction.nii.gz")
+    scene = Scene()
+    scene.open_sample_data()
+    scene.open("prediction.nii.gz")
+    measure = scene.front("Measure")
+    measure.show_view("Score")
+    scene.wait()
+    measure.go_to_row(measure.table.order[0])
     return scene
 
 
@@ -153,14 +208,12 @@ def folding():
     warp.form.set({"transform": [SAMPLES / "phantom_warp.nii.gz"]})
     scene.wait()
     warp.show_deformation()
-    unfold(warp, "Inspect")
+    press(warp, "Inspect")
     return scene
 
 
 def align():
     """Four pairs have been marked, and are about to be fitted."""
-    import numpy as np
-
     from napari_interp._align.alignment import SIDES
 
     ct = ni.read(SAMPLES / "phantom_ct.nii.gz")
@@ -179,9 +232,7 @@ def align():
     return scene
 
 
-def unfold(widget, title):
-    from qtpy.QtWidgets import QPushButton
-
+def press(widget, title):
     next(button for button in widget.native.findChildren(QPushButton) if title in button.text()).click()
 
 
@@ -200,6 +251,8 @@ def wrong_block():
 
 PICTURES = {
     "planes": planes,
+    "edit-labels": edit_labels,
+    "score-view": score_view,
     "change": change,
     "compare-modes": compare_modes,
     "probe": probe,

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import napari_interp as ni
+from napari_interp._samples.synthetic_dicom import write_series
 from tests.gui import mouse
-from tests.gui.driving import organs, press, scan, volume_of
+from tests.gui.driving import assert_same_volume, noise, organs, press, scan, volume_of
 from tests.gui.test_measure import cells, named_organs
 
 TILTED = np.array([[0, 0, -3, 90], [0, -1.9, 0, 40], [5, -0.6, 0, -30], [0, 0, 0, 1.0]])
@@ -110,17 +111,20 @@ def test_a_new_mask_is_painted_in_each_pane_and_undone_with_naparis_strokes(show
 
 
 @pytest.mark.parametrize("owner", ["a file", "another layer", "booleans"])
-def test_paint_never_reaches_an_array_that_is_not_the_masks_own(shown, tmp_path, owner):
+def test_paint_never_reaches_an_array_that_is_not_the_masks_own(display, tmp_path, owner):
+    from napari.components import ViewerModel
+
+    from napari_interp._gui.layers.strokes import Stroke
+
     np.save(tmp_path / "mask.npy", organs().data > 0 if owner == "booleans" else organs().data)
     data = np.load(tmp_path / "mask.npy", mmap_mode="r+" if owner == "a file" else None)
-    before = np.array(data)
+    before, viewer = np.array(data), ViewerModel()
     if owner == "another layer":
-        shown.viewer.add_labels(data)
-    mask = shown.viewer.add_labels(data[:])
-    shown["Planes"], shown["Measure"], shown.wait()
-    shown.press("Measure", "Add label"), shown.press("Measure", "Paint")
-    stroke(shown, "axial", at(mask, 2, 5, 5))
-    assert mask.data[2, 5, 5] == before.max() + 1
+        viewer.add_labels(data)
+    mask = viewer.add_labels(data[:])
+    mask.selected_label = 2
+    Stroke(viewer, mask, erases=False).cover(np.array([[2, 5, 5]]))
+    assert mask.data[2, 5, 5] == 2
     np.testing.assert_array_equal(data, before)
 
 
@@ -175,3 +179,31 @@ def test_what_cannot_be_painted_or_added_gets_a_plain_message(gui):
     assert "has no value left" in measure.message.value
     with pytest.raises(ValueError, match="big has the value 300, which uint8 cannot hold"):
         measure.go_to_row(255)
+
+
+def test_a_mask_is_saved_as_dicom_seg_on_its_scans_own_series(gui, dialogs, tmp_path, monkeypatch):
+    import pydicom
+    from qtpy.QtWidgets import QFileDialog
+
+    ct = ni.Volume(noise(dtype="int16"), scan().affine)
+    files = [write_series(ct, tmp_path / f"study/{number}", number=number)[0] for number in (1, 2)]
+    first, second = (pydicom.dcmread(file).SeriesInstanceUID for file in files)
+    folders = [str(files[0].parent)]
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", staticmethod(lambda *_: folders.pop()))
+
+    def saved_on():
+        gui["Measure"].native.parent().raise_()
+        gui.wait()
+        dialogs.types = [tmp_path / "organs"]
+        assert gui.press("Measure", "Save DICOM SEG…").startswith("Saved")
+        assert_same_volume(ni.read(path := tmp_path / "organs.dcm"), organs())
+        (series,) = pydicom.dcmread(path).ReferencedSeriesSequence
+        path.unlink()
+        return series.SeriesInstanceUID
+
+    gui.add(organs(), "organs")
+    assert saved_on() == first
+    gui.open(tmp_path / "study")
+    gui["Open"].series.value = "2"
+    gui.press("Open", "Open")
+    assert saved_on() == second

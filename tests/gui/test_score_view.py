@@ -75,3 +75,5 @@ def test_masks_that_cannot_be_scored_get_plain_messages(gui):
     measure.scores.truth.value = gui.layers["organs"]
     gui.wait()
     assert "do not overlap" in measure.title.value and measure.sheet is None
+    gui.undock("Measure")
+    assert (gui["Measure"].view, gui["Measure"].scores.truth.value.name) == ("Score", "organs")

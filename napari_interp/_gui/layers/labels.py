@@ -14,11 +14,11 @@ from napari.utils.colormaps import DirectLabelColormap
 
 from napari_interp._core.arrays import Shape
 from napari_interp._gui.layers.meaning import (
+    bright_colour,
     colour_table,
     description_of,
     direct_colormap,
     features_naming,
-    usual_colour,
 )
 from napari_interp._gui.layers.placement import KEY, own_metadata
 from napari_interp._gui.layers.view import item_on_screen
@@ -113,7 +113,7 @@ def add_label(viewer: Any, layer: Any, listed: Collection[LabelKey]) -> LabelKey
     if not can_hold(layer, value):
         raise ValueError(f"'{layer.name}' is {layer.dtype}, and has no value left; start a new mask")
     key = value, _volume_on_canvas(viewer, layer)
-    label = replace(label_at(layer, key), name=f"label {value}", colour=usual_colour(value))
+    label = replace(label_at(layer, key), name=f"label {value}", colour=bright_colour(value))
     describe_label(viewer, layer, label, listed)
     return key
 

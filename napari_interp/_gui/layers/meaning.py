@@ -11,6 +11,7 @@ from napari.utils.colormaps import DirectLabelColormap, label_colormap
 
 from napari_interp._gui.compat import wide_label_colormap
 from napari_interp._gui.layers.placement import own_metadata, with_own
+from napari_interp._render.display import label_colours
 from napari_interp._spatial.description import Axis, Description, Label, colour_from
 
 _USUAL_COLOURS = 255
@@ -52,8 +53,9 @@ def features_naming(labels: tuple[Label, ...], features: Any) -> Any:
     return features.drop(columns="name", errors="ignore").merge(named, how="outer").fillna({"name": ""})
 
 
-def usual_colour(value: int) -> str:
-    return colour_from(label_colormap(49).map(value)[:3].tolist())
+def bright_colour(value: int) -> str:
+    """Return a colour for a new label. Several of napari's are too dark for an outline."""
+    return colour_from((label_colours(np.array(value)) / 255).tolist())
 
 
 def colour_of_each_label(layer: Any) -> Callable[..., Any]:

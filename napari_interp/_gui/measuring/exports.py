@@ -4,9 +4,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from qtpy.QtWidgets import QFileDialog
+
+from napari_interp._core.threads import Progress
+from napari_interp._gui.layers.pairing import scan_for
+from napari_interp._gui.layers.series import dicom_behind, source_path
+from napari_interp._gui.layers.volumes import layer_geometry, volume_of
 from napari_interp._gui.qt.layout import Column
 from napari_interp._gui.qt.saving import ask_where_to_save
+from napari_interp._gui.qt.waiting import wait_for
+from napari_interp._gui.session import note_saved
+from napari_interp._io.contents import Notes
+from napari_interp._io.files import save
 from napari_interp._recipes.spreadsheet import write_table
+from napari_interp._recipes.steps import FromFile
 
 _TABLE_FILES = {"Labels": "labels.csv", "What did it change?": "changes.csv", "Score": "scores.csv"}
 
@@ -15,11 +26,42 @@ class Exports(Column):
     def __init__(self, dock: Any) -> None:
         self._dock, self._worker = dock, dock.add_worker()
         self.csv = dock.action("Save CSV…", "Write every row of the table, unrounded.", self._ask_for_table)
-        super().__init__(self.csv, layout="horizontal")
+        tooltip = "Write the mask as a DICOM segmentation, on the series that it was drawn on."
+        super().__init__(
+            self.csv, dock.action("Save DICOM SEG…", tooltip, self._save_seg), layout="horizontal"
+        )
 
-    def _ask(self, name: str, save: Callable[[Path], None]) -> None:
+    def _save_seg(self) -> None:
+        if (layer := self._dock.mask.value) is None:
+            raise ValueError("there is no mask to save; open one, or press New")
+        mask, (source, called) = volume_of(layer), self._source_for(layer)
+        path = source and ask_where_to_save(self.native, f"Save as DICOM SEG on {called}", "labels.dcm")
+        if not (source and path):
+            return
+
+        def write(progress: Progress) -> Notes:
+            series = source if isinstance(source, Path) else source_path(source, progress)
+            return save(mask, path, progress, source=series)
+
+        notes = wait_for(f"Saving {path.name}", write)
+        note_saved(layer.data)
+        self._dock.say_with_notes(f"Saved {path}, on {called}.", [f"Note: {note}." for note in notes])
+
+    def _source_for(self, mask: Any) -> tuple[FromFile | Path | None, str]:
+        """Return the series to write a mask on, and what to call it. The user is asked if it is not known."""
+        image, scans = self._dock.image.value, [scan_for(self._dock.viewer, mask)]
+        if image is not None and layer_geometry(image).same_as(layer_geometry(mask)):
+            scans.insert(0, image)
+        for scan in scans:
+            if recipe := dicom_behind(scan):
+                return recipe, f"the series of '{scan.name}'"
+        title = "Choose the folder of the DICOM series that the mask was drawn on"
+        folder = QFileDialog.getExistingDirectory(self.native, title)
+        return Path(folder) if folder else None, f"the series in {folder}"
+
+    def _ask(self, name: str, write: Callable[[Path], None]) -> None:
         if path := ask_where_to_save(self.native, "Save as CSV", name):
-            save(path)
+            write(path)
 
     def _ask_for_table(self) -> None:
         self._ask(_TABLE_FILES[self._dock.view], self.save_table)

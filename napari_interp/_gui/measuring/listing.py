@@ -79,7 +79,7 @@ class LabelList:
 
     def _all_keys(self) -> set[LabelKey]:
         if self.sheet is None:
-            raise ValueError("the mask's labels are not listed yet; wait for the table, or ask for it")
+            raise ValueError(f"the labels of '{self._mask.name}' are not listed yet; measure them first")
         return self._keys()
 
     def show(self, measured: Sheet | None) -> None:

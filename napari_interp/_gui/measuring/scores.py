@@ -13,7 +13,7 @@ from napari_interp._gui.forms.numbers import Number
 from napari_interp._gui.layers.labels import LabelKey, described_labels, has_overlaps, key_of
 from napari_interp._gui.layers.pairing import scan_for
 from napari_interp._gui.layers.volumes import is_mask, is_volume, layer_geometry, volume_of
-from napari_interp._gui.measuring.sheets import Entry, Request, Sheet, headings
+from napari_interp._gui.measuring.sheets import Request, RowEntry, Sheet, headings
 from napari_interp._gui.measuring.table import Rows
 from napari_interp._gui.planes.layers import MistakesView
 from napari_interp._gui.qt.layout import SHORT_LABEL_PIXELS, Column, labelled
@@ -119,9 +119,9 @@ def _key(
     return None if key in taken or key in described else key
 
 
-def _entry(row: ScoreRow, key: LabelKey | None, worst_point: Any) -> Entry:
+def _entry(row: ScoreRow, key: LabelKey | None, worst_point: Any) -> RowEntry:
     true, predicted = (segment.item if segment else () for segment in row.segments)
-    return Entry(row.label, key, lambda: worst_point, (predicted, (), true))
+    return RowEntry(row.label, key, lambda: worst_point, (predicted, (), true))
 
 
 def _name(row: ScoreRow) -> str:

@@ -39,7 +39,7 @@ _MOVED = "The labels were moved on purpose, so there is no Dice or shift."
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class RowEntry:
     """What one row of a table stands for."""
 
     label: Label
@@ -57,7 +57,7 @@ class Sheet:
 
     rows: Rows
     saved: pd.DataFrame
-    entries: Sequence[Entry]
+    entries: Sequence[RowEntry]
     title: str = ""
     notes: Sequence[str] = ()
     lists_all: bool = False
@@ -139,10 +139,10 @@ def headings(
 
 def _entries(
     labels: Sequence[Label], pairings: Sequence[Pairing], masks: Sequence[Volume], overlaps: bool
-) -> list[Entry]:
+) -> list[RowEntry]:
     """Return the entries of rows whose labels can be found in these masks."""
     return [
-        Entry(
+        RowEntry(
             label,
             key_of(label, overlaps),
             partial(point_inside, mask, label, at=at.mask),

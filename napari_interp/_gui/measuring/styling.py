@@ -9,8 +9,8 @@ import pandas as pd
 
 from napari_interp._gui.layers import labels
 from napari_interp._gui.layers.labels import LabelKey
-from napari_interp._gui.layers.meaning import colour_of_each_label, usual_colour
-from napari_interp._gui.measuring.sheets import Entry, Sheet
+from napari_interp._gui.layers.meaning import bright_colour, colour_of_each_label
+from napari_interp._gui.measuring.sheets import RowEntry, Sheet
 from napari_interp._measure.rows import title_of
 from napari_interp._spatial.description import Label, colour_from
 
@@ -38,7 +38,7 @@ class Style:
 
         def colour(label: Label) -> str:
             if label.value not in shown or (self.overlaps and label.colour):
-                return label.colour or usual_colour(label.value)
+                return label.colour or bright_colour(label.value)
             return colour_from(shown[label.value][:3])
 
         return list(map(colour, listed))
@@ -65,7 +65,7 @@ def _renamed(sheet: Sheet, style: Style) -> Sheet:
 def _with_empty_labels(sheet: Sheet, style: Style) -> Sheet:
     """List last the labels that are described but have no voxel. They have no figures, and are not saved."""
     measured = {entry.key for entry in sheet.entries}
-    empty = [Entry(label, key) for key, label in style.described.items() if key not in measured]
+    empty = [RowEntry(label, key) for key, label in style.described.items() if key not in measured]
     names = {"label": [one.label.value for one in empty], "name": [title_of(one.label) for one in empty]}
     frame = sheet.rows.frame
     frame = pd.concat([frame, pd.DataFrame(names)], ignore_index=True) if empty else frame

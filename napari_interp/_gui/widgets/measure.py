@@ -33,6 +33,7 @@ from napari_interp._gui.qt.layout import (
     set_text,
     text_label,
 )
+from napari_interp._gui.session import id_of
 from napari_interp._gui.widgets.dock import Dock
 
 LABELS, CHANGE, SCORE = "Labels", "What did it change?", "Score"
@@ -66,13 +67,20 @@ class Measure(Dock):
         self._is_image_chosen, self._is_stale = False, True
         self._lay_out()
         self._connect()
+        self._restore()
+        self.catch_up()
+
+    def _restore(self) -> None:
+        """Start from the session. Its view and its other layers count only if its mask is still there."""
+        kept = dict(self.record.values)
         self._take_mask(self.mask.choices[-1] if self.mask.choices else None)
         self.kept.add_source("mask", self.mask, fitted=("image", "before", "truth"))
         offered = self.image.value
         self.kept.add({"image": self.image, "before": self.before})
         self.kept.add({"truth": self.scores.truth, "tolerance": self.scores.tolerance})
         self._is_image_chosen = self.image.value is not offered
-        self.catch_up()
+        if kept.get("mask") == id_of(self.mask.value):
+            self.show_view(kept["view"])
 
     def _lay_out(self) -> None:
         """The controls come before the table, so that they keep still as its messages come and go."""
@@ -112,6 +120,7 @@ class Measure(Dock):
 
     def show_view(self, view: str) -> None:
         was_other, self.view = view != self.view, view
+        self.record.values["view"] = view
         press_only(self._views, view)
         self._image_row.visible, self._before_row.visible = view != SCORE, view == CHANGE
         self.scores.visible = view == SCORE
