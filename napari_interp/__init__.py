@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from napari_interp._diagnose import diagnose
     from napari_interp._explain.compare.planning import compare
     from napari_interp._measure.change import measure_change
+    from napari_interp._measure.scoring import evaluate
     from napari_interp._measure.table import measure
+    from napari_interp._recipes.reading import read_recipe
 
 __all__ = [
     "Affine",
@@ -35,6 +37,7 @@ __all__ = [
     "convolve",
     "crop",
     "diagnose",
+    "evaluate",
     "fit_transform",
     "gaussian",
     "invert",
@@ -45,6 +48,7 @@ __all__ = [
     "normalise",
     "read",
     "read_points",
+    "read_recipe",
     "read_transform",
     "reorient",
     "resample",
@@ -59,8 +63,10 @@ __all__ = [
 _LOADED_LATE = {
     "compare": "_explain.compare.planning",
     "diagnose": "_diagnose",
+    "evaluate": "_measure.scoring",
     "measure": "_measure.table",
     "measure_change": "_measure.change",
+    "read_recipe": "_recipes.reading",
 }
 
 

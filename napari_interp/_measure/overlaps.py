@@ -87,7 +87,7 @@ def walk_overlaps(
     `volumes` are the mask and the other, and `items` their indices on the leading axes. The last two are
     for oblique grids: each label's number of voxels, and the fewest points in each voxel of the other.
     """
-    mask, other, matrix, is_parallel = _lined_up(*volumes)
+    mask, other, matrix, is_parallel = lined_up(*volumes)
     ratio = min(abs(np.linalg.det(matrix)), math.prod(other.shape[-3:]))
     reach = _covered(np.linalg.inv(matrix), whole(other.shape[-3:]), whole(mask.shape[-3:]))
     least = min(_POINTS_PER_LABEL, _POINTS_FOR_SMALL_LABELS / max(len(voxels), 1))
@@ -99,8 +99,7 @@ def walk_overlaps(
 
     def in_block(box: Box) -> Iterator[Result]:
         # One part of background gives even an empty block a result.
-        nothing = np.zeros((1, 1), mask.data.dtype)
-        yield measure(Parts.whole_voxels(nothing, nothing))
+        yield measure(Parts.whole_voxels(*(np.zeros((1, 1), one.data.dtype) for one in (mask, other))))
         labels = _labelled(mask, items[0], box, reach)
         under = labels and _covered(matrix, labels.box, whole(other.shape[-3:]))
         if labels is None or under is None:
@@ -114,7 +113,7 @@ def walk_overlaps(
     return walk([mask, other], in_block, merge, progress, ratio)
 
 
-def _lined_up(mask: Volume, other: Volume) -> tuple[Volume, Volume, Array, bool]:
+def lined_up(mask: Volume, other: Volume) -> tuple[Volume, Volume, Array, bool]:
     """Return both in one order of axes, the matrix between their indices, and whether it is diagonal."""
     other = in_memory_order(other)
     grid = geometry_of(other)

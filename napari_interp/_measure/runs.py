@@ -81,17 +81,22 @@ def as_integers(values: Array) -> Array:
         is_whole = (values == np.rint(values)) & (np.abs(values) < 2**63)
         if not is_whole.all():
             raise ValueError(
-                f"the mask holds {values[~is_whole][0]:g}, but labels are whole numbers; threshold it first"
+                f"the mask holds {values[~is_whole][0]:g}, but labels are whole numbers; if it is an image, "
+                "threshold it first"
             )
     is_unsigned_64 = values.dtype.kind == "u" and values.dtype.itemsize == 8
     return values.astype(np.uint64 if is_unsigned_64 else np.int64)
+
+
+class SpeckleError(ValueError):
+    """A scan was given as a mask."""
 
 
 def refuse_speckle(runs: Runs) -> None:
     """Refuse a scan that is given as a mask, which would take long and give thousands of senseless rows."""
     is_speckled = len(runs.values) > _SPECKLE_RUNS and (runs.lengths == 1).mean() > _SPECKLE_SHARE
     if is_speckled and len(grouped(runs.values)[0]) > _SPECKLE_VALUES:
-        raise ValueError(
+        raise SpeckleError(
             f"the mask looks like an image: it has over {_SPECKLE_VALUES} values, which change from voxel "
             "to voxel; give the mask first and the image second"
         )
