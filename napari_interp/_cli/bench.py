@@ -14,6 +14,7 @@ from napari_interp._core.threads import thread_count
 # Each section's module and function are given by name, since importing the peers takes seconds.
 _SECTIONS = {
     "scans": "scans:on_scans",
+    "masks": "masks:masks",
     "commands": "commands:commands",
     "run": "batch:data_set",
     "scores": "scoring:scores",
