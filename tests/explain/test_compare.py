@@ -238,7 +238,7 @@ def test_the_sheet_is_radiological_and_to_scale():
     ("args", "options", "cause"),
     [
         ((ni.resample, VOLUME), {"spacing": 1}, "'resample'"),
-        ((ni.resize, ni.Volume(np.ones(SHAPE, int), np.eye(4), "labels")), {"scale": 2}, "labels"),
+        ((ni.gaussian, ni.Volume(np.ones(SHAPE, int), np.eye(4), "labels")), {"sigma": 2}, "labels"),
         ((ni.resize, VOLUME), {"scale": 2, "dtype": "int16"}, "dtype"),
         ((ni.resize, VOLUME), {"scale": 2, "align_corners": True}, "sets align_corners"),
         ((ni.resize, VOLUME), {"scale": 2, "rebuild_grid": True}, "rebuild_grid"),

@@ -155,3 +155,22 @@ def test_the_command_prints_the_scores_and_draws_both_rows(tmp_path, capsys, mon
 def test_refusals(operation, options, cause):
     with pytest.raises(ValueError, match=cause):
         ni.compare(operation, SCAN, **{"view": "interpolators"} | options)
+
+
+def test_a_mask_is_resized_three_ways_and_each_organ_is_scored():
+    layers = ni.compare(ni.resize, MASK, scale=1.5)
+    assert list(layers) == ["nearest", "vote", "shape"] and "<img" in layers._repr_html_()
+    for name, layer in layers.items():
+        assert layer.kind == "labels" and np.array_equal(
+            layer, ni.resize(MASK, scale=1.5, interpolation=name)
+        )
+        percent = [100 * ((layer.data == n).sum() / 1.5**3 / (n == ORGANS).sum() - 1) for n in (2, 7, 9)]
+        close(by_label(layers.table, "volume_percent")[name].to_numpy(), np.array(percent))
+    dice = by_label(layers.table, "round_trip_dice").loc[2]
+    assert dice[dice["best"].split(", ")[0]] == dice[list(layers)].max() < 1
+
+
+def test_the_command_takes_a_spacing_for_a_resize_of_a_mask(tmp_path, capsys):
+    ni.write(MASK, tmp_path / "mask.nrrd")
+    assert main(["compare", str(tmp_path / "mask.nrrd"), str(tmp_path / "out.png"), "--spacing", "0.7"]) == 0
+    assert "change in the organ's volume, %" in capsys.readouterr().out

@@ -208,6 +208,25 @@ def test_interpolators_preview_score_the_scans_mask_and_are_copied_and_probed(gu
     assert len(scores.rows) == 1 and compare.scores.measure.value == "round_trip_rms"
 
 
+def test_a_mask_is_compared_under_its_three_interpolations(gui):
+    source, mask = gui.add(scan()), gui.add(organs(), "organs")
+    compare = gui[NAME]
+    assert compare.source.value is source
+    compare.source.value = mask
+    assert (compare.operation.choices, compare.view.choices) == (("resize",), ("interpolators",))
+    assert not gui.press(NAME, "Apply") and gui.names[2:] == ["nearest", "vote", "shape"]
+    for layer in gui.layers[2:]:
+        assert np.array_equal(layer.data, ni.resize(organs(), scale=2, interpolation=layer.name))
+        assert np.array_equal(layer.get_color(5), mask.get_color(5))
+    assert [row[:2] for row in compare.scores.table.rows[1:]] == [["label 5", "0"], ["label 9", "0"]]
+    probe = gui["Probe"]
+    probe.result.value, probe.voxel.value = gui.layers["shape"], np.argwhere(gui.layers["shape"].data)[0]
+    gui.wait()
+    assert "The sample lies deepest in label 5" in probe.sum.native.text()
+    compare.source.value = source
+    assert len(compare.operation.choices) == 3
+
+
 def test_a_lazy_scan_is_scored_whole_while_its_layers_stay_on_the_slice(gui):
     gui.add(ni.Volume(da.from_array(scan().data, 4), scan().affine))
     compare = choose_interpolators(gui, 2)
