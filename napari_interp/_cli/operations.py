@@ -18,10 +18,7 @@ from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION, interpo
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume, is_lazy
 
-_MASK_HELP = (
-    "How MASK is sampled. Where new voxels lie halfway between old ones, nearest moves a mask by up to half "
-    "a voxel, and vote does not. Default: nearest."
-)
+_MASK_HELP = f"How MASK is sampled. No choice invents a label. Default: {DEFAULT_INTERPOLATION['labels']}."
 
 
 def add_commands(commands: Any) -> None:

@@ -15,7 +15,7 @@ from napari_interp._core.arguments import integers, one_of
 from napari_interp._io.recognition import WRITTEN_SUFFIXES
 
 if TYPE_CHECKING:
-    from napari_interp._recipes.datasets.planning import Request
+    from napari_interp._recipes.datasets.planning import RunRequest
     from napari_interp._recipes.datasets.rows import CaseRow
 
 _RUN = """Repeat a recipe on many cases, and write report.html and report.csv beside the results.
@@ -75,18 +75,18 @@ def _add_cases(parser: Any, cases_help: str) -> None:
 
 def _run(args: argparse.Namespace) -> int:
     # This loads pandas, which the other commands should not wait for.
-    from napari_interp._recipes.datasets.planning import Request
+    from napari_interp._recipes.datasets.planning import RunRequest
 
     if args.out is None and not args.dry_run:
         raise ValueError("give --out, a folder for the results, or --dry-run to see the cases")
     suffix = f".{args.format.removeprefix('.')}" if args.format else None
     if suffix:
         one_of("--format", suffix, WRITTEN_SUFFIXES)
-    request = Request(args.recipe, args.cases, args.masks, suffix, args.predictions)
+    request = RunRequest(args.recipe, args.cases, args.masks, suffix, args.predictions)
     return _print_cases(request, args.out) if args.dry_run else _make_cases(request, args)
 
 
-def _print_cases(request: "Request", out: Path | None) -> int:
+def _print_cases(request: "RunRequest", out: Path | None) -> int:
     from napari_interp._recipes.datasets.plan_text import plan_lines
 
     for line in plan_lines(request, out):
@@ -94,7 +94,7 @@ def _print_cases(request: "Request", out: Path | None) -> int:
     return 0
 
 
-def _make_cases(request: "Request", args: argparse.Namespace) -> int:
+def _make_cases(request: "RunRequest", args: argparse.Namespace) -> int:
     from napari_interp._recipes.datasets.report import counted
     from napari_interp._recipes.datasets.running import Run
 

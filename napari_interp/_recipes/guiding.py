@@ -8,7 +8,7 @@ from napari_interp._core.arrays import Array
 from napari_interp._core.errors import first_few
 from napari_interp._recipes.datasets.words import words_of
 from napari_interp._recipes.replay import Made, Tell, on_grid_of
-from napari_interp._recipes.roles import Opened
+from napari_interp._recipes.roles import OpenInput
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.steps import FromLayer
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -27,7 +27,7 @@ def _has(words: list[str], wanted: list[str]) -> bool:
     return any(words[start : start + len(wanted)] == wanted for start in range(len(words)))
 
 
-def union_of(masks: Iterable[Opened], recipe: SavedRecipe, scan: Made, tell: Tell) -> Made:
+def union_of(masks: Iterable[OpenInput], recipe: SavedRecipe, scan: Made, tell: Tell) -> Made:
     """Join masks on their scan's grid, holding one at a time.
 
     They may overlap, so each label that the recipe asks for gets a volume of its own. The last has the rest.

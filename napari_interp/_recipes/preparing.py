@@ -16,7 +16,7 @@ from napari_interp._measure.outside import labels_outside, outside_grid
 from napari_interp._recipes.following import followed, is_on, losses_on
 from napari_interp._recipes.guiding import is_meant, union_of
 from napari_interp._recipes.replay import Made, Replayed, Shared, replay
-from napari_interp._recipes.roles import BY_VOXELS, Opened, Source, opened
+from napari_interp._recipes.roles import BY_VOXELS, CaseInput, OpenInput, opened
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -32,8 +32,8 @@ _TREATED = {
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    before: Opened
+class Prepared:
+    before: OpenInput
     after: Volume
 
 
@@ -41,13 +41,13 @@ class Preparation:
     """One case, whose leading scan is chosen when it is made. `flags` gathers what the user should know."""
 
     def __init__(
-        self, recipe: SavedRecipe, shared: Shared, sources: Sequence[Source], progress: Progress
+        self, recipe: SavedRecipe, shared: Shared, sources: Sequence[CaseInput], progress: Progress
     ) -> None:
         self.flags: list[str] = []
         self._shared, self._sources, self._progress = shared, sources, progress
-        self._held: dict[Source, Opened] = {}
+        self._held: dict[CaseInput, OpenInput] = {}
         self._masks = [source for source in sources if source.role == "mask"]
-        self._told: dict[str, Source] = {}
+        self._told: dict[str, CaseInput] = {}
         self.lead = self._leading()
         self.recipe = recipe if self.lead.volume.kind == recipe.kind else recipe.for_masks()
         self.grid = geometry_of(self.lead.volume)
@@ -66,15 +66,15 @@ class Preparation:
             *(f"{whose or one.name}: {note}" for note, one in self._told.items() if note not in own),
         ]
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def outcomes(self) -> Iterator[Prepared]:
         """Yield the result of each file, and that of the leading scan first."""
-        yield Outcome(self.lead, self.course.scan.volume)
+        yield Prepared(self.lead, self.course.scan.volume)
         for source in self._sources:
             if source is not self.lead.source:
                 one = self.opened(source)
-                yield Outcome(one, self._followed(one))
+                yield Prepared(one, self._followed(one))
 
-    def opened(self, source: Source) -> Opened:
+    def opened(self, source: CaseInput) -> OpenInput:
         one = self._held.get(source) or opened(source, self._progress)
         if len(self._sources) <= FEW_FILES:
             self._held[source] = one
@@ -84,11 +84,11 @@ class Preparation:
         if text not in self.flags:
             self.flags.append(text)
 
-    def _flag_role(self, one: Opened) -> None:
+    def _flag_role(self, one: OpenInput) -> None:
         if one.why:
             self._flag(f"{one.source.name} {_TREATED[one.role]}, because {one.why}.")
 
-    def _leading(self) -> Opened:
+    def _leading(self) -> OpenInput:
         """Open the scans, and return the one that leads."""
         expected = [source for source in self._sources if source.role == "scan"]
         # Where none of those is a scan, the names may be the wrong way round.
@@ -109,7 +109,7 @@ class Preparation:
         self._flag_role(lead)
         return lead
 
-    def _scans_among(self, sources: list[Source]) -> dict[Source, Geometry]:
+    def _scans_among(self, sources: list[CaseInput]) -> dict[CaseInput, Geometry]:
         grids = {}
         for one in map(self.opened, list(sources)):
             if one.role == "scan":
@@ -119,10 +119,10 @@ class Preparation:
                 self._masks.append(one.source)
         return grids
 
-    def _finest(self, grids: dict[Source, Geometry]) -> Source:
-        """Choose the scan with the smallest voxels among those that hold every label, or the user's first."""
-        first = next(iter(grids))
-        if first.is_settled or all(grid.same_as(grids[first]) for grid in grids.values()):
+    def _finest(self, grids: dict[CaseInput, Geometry]) -> CaseInput:
+        """Choose the scan with the smallest voxels among those that hold every label, or the user's own."""
+        first = min(grids, key=lambda source: not source.leads)
+        if first.leads or all(grid.same_as(grids[first]) for grid in grids.values()):
             return first
         whole = dict(grids)
         for mask in map(self.opened, self._masks):
@@ -160,7 +160,7 @@ class Preparation:
         only = next(masks, None)
         return None if only is None or only is self.lead else only.made
 
-    def _checked(self, one: Opened) -> Opened:
+    def _checked(self, one: OpenInput) -> OpenInput:
         """Flag what a volume loses on the leading scan's grid."""
         self._flag_role(one)
         if one.role != "mask":
@@ -173,7 +173,7 @@ class Preparation:
                 self._flag(f"{mask} is off its scan's grid. It was put on that by position in the patient.")
         return one
 
-    def _check_scan(self, one: Opened) -> None:
+    def _check_scan(self, one: OpenInput) -> None:
         name, lead = one.source.name, self.lead.source.name
         try:
             losses = losses_on(self.grid, self.course, one.volume)
@@ -185,7 +185,7 @@ class Preparation:
         if losses:
             self._flag(f"{name} was put on the grid of {lead}: {', and '.join(losses)}.")
 
-    def _followed(self, one: Opened) -> Volume:
+    def _followed(self, one: OpenInput) -> Volume:
         self._checked(one)
         if self.course.mask and self._masks == [one.source]:
             return self.course.mask.volume
@@ -194,7 +194,7 @@ class Preparation:
         except (ValueError, TypeError, MemoryError) as error:
             raise ValueError(f"{one.source.name}: {error_text(error)}") from error
 
-    def _tell(self, source: Source, note: str) -> None:
+    def _tell(self, source: CaseInput, note: str) -> None:
         self._told.setdefault(note, source)
 
 

@@ -3,20 +3,22 @@
 import os
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from napari_interp._io.contents import no_progress
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
 from napari_interp._recipes import saving
 from napari_interp._recipes.preparing import Preparation
 from napari_interp._recipes.replay import Shared, read_shared
-from napari_interp._recipes.roles import Source
+from napari_interp._recipes.roles import CaseInput
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.trial import checked_by_trial
-from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.volume import Volume, is_lazy
 
 
 def read_recipe(path: PathLike) -> "Preparer":
@@ -95,7 +97,7 @@ class Preparer:
         case = Preparation(self._recipe, self._shared, [*scans.values(), *masks.values()], no_progress)
         results, notes = {}, []
         for outcome in case.outcomes():
-            results[outcome.before.source] = outcome.after
+            results[outcome.before.source] = _for_a_tensor(outcome.after)
             notes += [f"{outcome.before.source.name}: {note}" for note in outcome.before.scan.notes]
         for note in (*notes, *case.flags, *case.notes):
             warnings.warn(note, UserWarning, stacklevel=2)
@@ -103,7 +105,7 @@ class Preparer:
         return prepared if mask is None else (prepared, _in_form_of(mask, masks, results))
 
 
-def _sources(argument: str, given: Any, *, is_mask: bool) -> dict[Any, Source]:
+def _sources(argument: str, given: Any, *, is_mask: bool) -> dict[Any, CaseInput]:
     """Return a source for each volume of an argument, by its key or its place."""
     if isinstance(given, Mapping):
         items = [(key, str(key), one) for key, one in given.items()]
@@ -118,11 +120,18 @@ def _sources(argument: str, given: Any, *, is_mask: bool) -> dict[Any, Source]:
             raise TypeError(f"{where} is a {type(one).__name__}; give a path, or Volume(data, affine)")
         origin = one if isinstance(one, Volume) else checked_path(one)
         name = name or (where if isinstance(origin, Volume) else origin.name)
-        sources[key] = Source(name, origin, "mask" if is_mask else "scan", is_settled=is_mask)
+        sources[key] = CaseInput(name, origin, "mask" if is_mask else "scan", is_settled=is_mask)
     return sources
 
 
-def _in_form_of(given: Any, sources: dict[Any, Source], results: dict[Source, Volume]) -> Any:
+def _for_a_tensor(volume: Volume) -> Volume:
+    """PyTorch refuses a flipped view, and warns of a file that is mapped read-only."""
+    return (
+        volume if is_lazy(volume.data) else replace(volume, data=np.require(volume.data, requirements="CWE"))
+    )
+
+
+def _in_form_of(given: Any, sources: dict[Any, CaseInput], results: dict[CaseInput, Volume]) -> Any:
     by_key = {key: results[source] for key, source in sources.items()}
     if isinstance(given, Mapping):
         return by_key

@@ -30,7 +30,7 @@ _ROUNDING = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class CaseInput:
     """A volume of a case that has not been opened."""
 
     name: str
@@ -39,11 +39,13 @@ class Source:
     """What its name or its place says that it is."""
     is_settled: bool = False
     """Whether the user has said so, which counts for more than the look of its voxels."""
+    leads: bool = False
+    """Whether the user wants the case on its grid."""
 
 
 @dataclass(frozen=True, eq=False)
-class Opened:
-    source: Source
+class OpenInput:
+    source: CaseInput
     scan: Scan
     made: Made
     role: Role
@@ -55,7 +57,7 @@ class Opened:
         return self.scan.volume
 
 
-def opened(source: Source, progress: Progress | None = None) -> Opened:
+def opened(source: CaseInput, progress: Progress | None = None) -> OpenInput:
     scan, role, why = (_expected_mask if source.role == "mask" else _expected_scan)(source, progress)
     volume = scan.volume
     if isinstance(source.origin, Path):
@@ -63,10 +65,10 @@ def opened(source: Source, progress: Progress | None = None) -> Opened:
     else:
         order = geometry_of(volume).orientation
         made = Made(FromLayer(source.name, volume.kind, volume.affine.tolist(), order), volume)
-    return Opened(source, scan, made, role, why)
+    return OpenInput(source, scan, made, role, why)
 
 
-def _read(source: Source, kind: AskedKind, progress: Progress | None) -> Scan:
+def _read(source: CaseInput, kind: AskedKind, progress: Progress | None) -> Scan:
     origin = source.origin
     if isinstance(origin, Path):
         return _with_channels(load(origin, kind=kind, progress=progress), origin)
@@ -85,7 +87,7 @@ def _with_channels(scan: Scan, path: Path) -> Scan:
     return replace(scan, volume=described(scan.volume, axes=(Axis("channel"),)))
 
 
-def _expected_scan(source: Source, progress: Progress | None) -> tuple[Scan, Role, str]:
+def _expected_scan(source: CaseInput, progress: Progress | None) -> tuple[Scan, Role, str]:
     scan = _read(source, "auto", progress)
     volume = scan.volume
     if volume.kind == "labels":
@@ -96,7 +98,7 @@ def _expected_scan(source: Source, progress: Progress | None) -> tuple[Scan, Rol
     return scan, "scan", ""
 
 
-def _as_labels(source: Source, scan: Scan, progress: Progress | None) -> Scan | None:
+def _as_labels(source: CaseInput, scan: Scan, progress: Progress | None) -> Scan | None:
     """Return an image as labels, if it can be that. Those that were stored through a scale are rounded."""
     data = scan.volume.data
     if not is_float(data.dtype):
@@ -118,7 +120,7 @@ def _are_labels(volume: Volume) -> bool:
     return looks_like_mask(volume)
 
 
-def _expected_mask(source: Source, progress: Progress | None) -> tuple[Scan, Role, str]:
+def _expected_mask(source: CaseInput, progress: Progress | None) -> tuple[Scan, Role, str]:
     try:
         labels = _read(source, "labels", progress)
     except ValueError:

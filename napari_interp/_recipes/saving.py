@@ -106,7 +106,7 @@ def _recipe(stored: Any, folder: Path) -> SavedRecipe:
     steps = []
     for number, entry in enumerate(stored["steps"], 1):
         try:
-            steps.append(_step(entry, folder, stored["version"]))
+            steps.append(_step(entry, folder, stored["version"], kind))
         except (TypeError, ValueError, OverflowError) as error:
             name = entry.get("operation") if isinstance(entry, dict) else None
             named = f" ({name})" if isinstance(name, str) and name in OPERATIONS else ""
@@ -121,7 +121,7 @@ def _mask_names(stored: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _step(stored: Any, folder: Path, version: int) -> SavedStep:
+def _step(stored: Any, folder: Path, version: int, kind: Kind) -> SavedStep:
     entry = checked_keys(stored, "a step", ("operation",), ("settings", "mask_interpolation", *_ORIENTATIONS))
     one_of("operation", entry["operation"], OPERATIONS)
     operation = OPERATIONS[entry.pop("operation")]
@@ -131,6 +131,11 @@ def _step(stored: Any, folder: Path, version: int) -> SavedStep:
     settings = {name: setting(name, operation.options[name], value, folder) for name, value in given.items()}
     if version == 1:
         settings = _from_version_1(operation.name, settings, folder)
+        # Labels were sampled by nearest unless the recipe said otherwise.
+        if "interpolation" in operation.options:
+            entry.setdefault("mask_interpolation", "nearest")
+            if kind == "labels" and settings.get("interpolation", "auto") == "auto":
+                settings["interpolation"] = "nearest"
     operation.check(settings)
     if "mask_interpolation" in entry:
         one_of("mask_interpolation", entry["mask_interpolation"], interpolations_for("labels"))

@@ -64,7 +64,7 @@ def test_nnunets_channels_end_on_the_finest_grid_and_the_folder_stays_usable(nnu
         load, ["out/imagesTr/a_2_0000.nii.gz", "out/imagesTr/a_2_0001.nii.gz", "out/labelsTr/a_2.nii.gz"]
     )
     same(ct.data, ni.normalise(ni.resize(SCAN, scale=2)).data)
-    same(mask.data, ni.resize(ORGANS, scale=2).data)
+    same(mask.data, ni.resize(ORGANS, scale=2, interpolation="nearest").data)
     assert (
         pet.shape == ct.shape and np.array_equal(pet.affine, ct.affine) and pet.data.std() == pytest.approx(1)
     )
@@ -164,7 +164,7 @@ def test_the_voxels_overrule_innocent_and_misleading_names(cli):
     for name, data in {"liver": MASK, "tumor": speck, "spleen": 0 * MASK}.items():
         same(
             load(f"out/p1/{name}.nii").data,
-            ni.resize(ni.Volume(np.uint8(data), AFFINE, "labels"), scale=2).data,
+            np.kron(data, np.ones((2, 2, 2))).astype(np.uint8),
         )
     for name in ("p1/seg_input", "spin_label"):
         same(load(f"out/{name}.nii").data, load("out/p1/ct.nii").data)
@@ -216,3 +216,11 @@ def test_a_csv_that_could_be_misread_is_refused(cli, text, cause):
     write_recipe()
     Path("cases.csv").write_bytes(text)
     cli.refuses("run recipe.json cases.csv --out out", saying=["cases.csv", cause])
+
+
+@pytest.mark.parametrize(("title", "shape"), [("pet", CT.shape), ("lead", (3, 3, 4))])
+def test_the_finest_scan_in_a_csv_leads_unless_a_column_does(nnunet, title, shape):
+    write_recipe('{"operation": "clip", "settings": {"low": 0}}')
+    Path("data/cases.csv").write_text(f"{title},ct\nimagesTr/a_1_0000.nii,imagesTr/a_1_0001.nii")
+    nnunet("run recipe.json data/cases.csv --out out")
+    assert load("out/imagesTr/a_1_0001.nii").shape == shape

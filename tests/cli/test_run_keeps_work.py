@@ -10,7 +10,7 @@ import pytest
 
 import napari_interp as ni
 from napari_interp._recipes.datasets import results
-from napari_interp._recipes.datasets.planning import Request
+from napari_interp._recipes.datasets.planning import RunRequest
 from napari_interp._recipes.datasets.running import Run
 from tests.cli.running import AFFINE, CT, MASK, SCAN, files, write_case, write_recipe
 from tests.cli.test_run import RUN, statuses, table
@@ -149,7 +149,7 @@ def test_a_blank_result_does_not_replace_a_good_one(run):
 
 
 def test_a_second_run_at_once_is_refused(run):
-    with Run.begun(Request(Path("recipe.json"), [Path("cases")]), Path("out")):
+    with Run.begun(RunRequest(Path("recipe.json"), [Path("cases")]), Path("out")):
         run.refuses(f"{RUN} --force", saying=["another run is writing"])
     assert "1 done" in run(RUN)
 

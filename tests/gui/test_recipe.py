@@ -9,7 +9,7 @@ import pytest
 
 import napari_interp as ni
 from napari_interp._cli.main import main
-from napari_interp._recipes.datasets.planning import Request
+from napari_interp._recipes.datasets.planning import RunRequest
 from napari_interp._recipes.datasets.running import Run
 from tests.gui.driving import assert_same_volume, clipboard, organs, scan, volume_of
 
@@ -56,7 +56,7 @@ def test_a_run_from_the_widget_is_refused_beside_another_and_shows_what_stands_o
     assert main(shlex.split("clip cases/a.nii a.nii --low 30000 --recipe blank.json")) == 0
     recipe = case["Recipe"]
     recipe.file.value, recipe.cases.value, recipe.out.value = "blank.json", "cases", "out"
-    with Run.begun(Request(Path("blank.json"), [Path("cases")]), Path("out")):
+    with Run.begun(RunRequest(Path("blank.json"), [Path("cases")]), Path("out")):
         assert "another run is writing" in case.press("Recipe", "Run on the folder")
     assert "a.nii: done. The result is blank" in case.press("Recipe", "Run on the folder")
 

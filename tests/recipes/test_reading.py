@@ -74,6 +74,7 @@ def test_every_file_takes_the_same_random_warp(prepare):
     (first, second), masks = steps([SCAN, ni.Volume(2 * CT, AFFINE)], [ORGANS, ni.reorient(ORGANS, "LIA")])
     close(second.data, 2 * first.data, 1e-3)
     same(masks[0].data, masks[1].data)
+    assert masks[1].data.flags.c_contiguous
 
 
 def test_the_finest_scan_leads_and_another_is_sampled_only_once(prepare):

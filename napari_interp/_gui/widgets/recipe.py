@@ -143,7 +143,7 @@ class Recipe(Dock):
 
     def run_on_folder(self) -> None:
         # These load pandas, which the window's start should not wait for.
-        from napari_interp._recipes.datasets.planning import Request
+        from napari_interp._recipes.datasets.planning import RunRequest
         from napari_interp._recipes.datasets.report import counted
         from napari_interp._recipes.datasets.running import Report, Run
 
@@ -152,7 +152,7 @@ class Recipe(Dock):
             raise ValueError("give the recipe's file, the folder of cases and a folder for the results")
 
         def work(progress: Progress) -> Report:
-            with Run.begun(Request(recipe, [cases]), out) as run:
+            with Run.begun(RunRequest(recipe, [cases]), out) as run:
                 rows = list[Any]()
                 with closing(run.on_threads(check=lambda: progress(len(rows) / len(run.cases)))) as coming:
                     rows.extend(coming)

@@ -12,7 +12,7 @@ from napari_interp._io.recognition import format_by_name, stem_of
 from napari_interp._recipes.datasets.finding import Found
 from napari_interp._recipes.datasets.grouping import grouped
 from napari_interp._recipes.datasets.named import Named
-from napari_interp._recipes.roles import Source, opened
+from napari_interp._recipes.roles import CaseInput, opened
 
 _USUAL_SUFFIX = ".nii.gz"
 
@@ -28,6 +28,7 @@ class Member:
     """What it is expected to be. Its voxels have the last word when the case is run."""
     why: str = ""
     is_settled: bool = False
+    leads: bool = False
     has_channel: bool = False
     """Whether its name ends in nnU-Net's number of a channel."""
     output: Path = Path()
@@ -40,8 +41,8 @@ class Member:
     def source_name(self) -> str:
         return self.path.relative_to(self.top).as_posix()
 
-    def source(self) -> Source:
-        return Source(self.source_name, self.path, self.role, self.is_settled)
+    def source(self) -> CaseInput:
+        return CaseInput(self.source_name, self.path, self.role, self.is_settled, self.leads)
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def cases_of(found: list[Found], *, are_masks: bool = False) -> list[Case]:
 def _look(path: Path, is_named_as_mask: bool) -> str:
     """Say why a file is not what its name says, if it is not. One that is damaged fails with its case."""
     with suppress(*EXPECTED), no_warnings():
-        return opened(Source(path.name, path, "mask" if is_named_as_mask else "scan")).why
+        return opened(CaseInput(path.name, path, "mask" if is_named_as_mask else "scan")).why
     return ""
 
 

@@ -13,6 +13,7 @@ from napari_interp._recipes.datasets.cases import Case, Member
 
 _FORM = "its first row must name the columns, such as case,scan,mask"
 _FILE_WORDS = ("path", "file", "filename")
+_LEAD = "lead"
 _ROLE_TITLES = ("role", "kind", "type")
 
 
@@ -29,7 +30,7 @@ def is_listing(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv") and not path.is_dir()
 
 
-def listed_cases(path: Path) -> list[Case]:
+def listed_cases(path: Path, *, are_masks: bool = False) -> list[Case]:
     """Read the cases. Rows that name the same case are joined, and paths start at the file's own folder."""
     source = existing_path(path).absolute()
     folder = Path(os.path.normpath(source.parent))
@@ -49,14 +50,16 @@ def listed_cases(path: Path) -> list[Case]:
         if not cases:
             raise ValueError("it lists no file; give each case a row")
     top = folder if all(path.is_relative_to(folder) for path in owners) else _holding(list(owners))
-    return [_case(members, top) for members in cases.values()]
+    return [_case(members, top, are_masks) for members in cases.values()]
 
 
 def _holding(paths: list[Path]) -> Path:
     return Path(os.path.commonpath([path.parent for path in paths]))
 
 
-def _case(members: list[Member], top: Path) -> Case:
+def _case(members: list[Member], top: Path, are_masks: bool) -> Case:
+    if are_masks:
+        members = [replace(member, role="mask", is_settled=True) for member in members]
     ordered = sorted(members, key=lambda member: member.role == "mask")
     return Case(tuple(replace(member, top=top) for member in ordered))
 
@@ -102,7 +105,8 @@ def _role_of(title: str) -> str | None:
     if any(words.is_mask_word(word) or words.is_among(word, words.RATER_WORDS) for word in said):
         return "mask"
     if any(
-        words.is_generic(word) or words.scanner_of(word) is not None or word == "channel" for word in said
+        words.is_generic(word) or words.scanner_of(word) is not None or word in ("channel", _LEAD)
+        for word in said
     ):
         return "scan"
     return "" if any(word in _FILE_WORDS for word in said) else None
@@ -121,7 +125,7 @@ def _columns(titles: list[str], rows: list[list[str]], folder: Path) -> _Columns
         # A column such as scan_date, or a label that is a diagnosis, holds no file.
         holds_volumes = any(has_volume_suffix(Path(cell)) or cell.lower().endswith(".dcm") for cell in cells)
         holds_folders = any(cell and os.path.lexists(_path(cell, folder)) for cell in cells)
-        is_plain = title.lower() in ("scan", "mask")
+        is_plain = title.lower() in ("scan", "mask", _LEAD)
         if holds_volumes or is_plain or (holds_folders and said is not None):
             roles[place] = said or ""
     if not roles:
@@ -143,5 +147,6 @@ def _members(columns: _Columns, line: int, cells: list[str], folder: Path) -> li
             role, why = _role_of(cells[columns.role]) or "", f"line {line} says so"
             if not role:
                 raise ValueError(f"line {line} has the role {cells[columns.role]!r}; give scan or mask")
-        members.append(Member(path, folder, "mask" if role == "mask" else "scan", why, is_settled=bool(role)))
+        leads = columns.titles[place].lower() == _LEAD
+        members.append(Member(path, folder, "mask" if role == "mask" else "scan", why, bool(role), leads))
     return members

@@ -11,14 +11,14 @@ from napari_interp._recipes.datasets.cases import Case, Member
 from napari_interp._recipes.datasets.review import Review
 from napari_interp._recipes.preparing import Preparation
 from napari_interp._recipes.replay import Shared
-from napari_interp._recipes.roles import Role, Source
+from napari_interp._recipes.roles import CaseInput, Role
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.undoing import placed, read_prediction, restored
 from napari_interp._spatial.volume import Volume
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class CaseResult:
     member: Member
     role: Role
     before: Volume
@@ -27,8 +27,8 @@ class Result:
     """What its reader has said."""
 
 
-class Maker(Protocol):
-    def results(self) -> Iterator[Result]:
+class CaseMaker(Protocol):
+    def results(self) -> Iterator[CaseResult]:
         """Yield the case's results, which are made anew at each call."""
 
     def new_review(self) -> Review: ...
@@ -37,7 +37,7 @@ class Maker(Protocol):
         """Return the flags and the warnings so far."""
 
 
-def maker_for(case: Case, recipe: SavedRecipe, shared: Shared, progress: Progress) -> Maker:
+def maker_for(case: Case, recipe: SavedRecipe, shared: Shared, progress: Progress) -> CaseMaker:
     members = {member.source(): member for member in (case.origin or case).members}
     preparation = Preparation(recipe, shared, list(members), progress)
     if case.origin:
@@ -56,13 +56,13 @@ def _notes(member: Member, scan: Scan) -> list[str]:
 @dataclass(frozen=True)
 class _Preparer:
     case: Preparation
-    members: dict[Source, Member]
+    members: dict[CaseInput, Member]
 
-    def results(self) -> Iterator[Result]:
+    def results(self) -> Iterator[CaseResult]:
         for outcome in self.case.outcomes():
             before = outcome.before
             member = self.members[before.source]
-            yield Result(member, before.role, before.volume, outcome.after, _notes(member, before.scan))
+            yield CaseResult(member, before.role, before.volume, outcome.after, _notes(member, before.scan))
 
     def new_review(self) -> Review:
         return Review(self.case.recipe, self.case.course.was_moved, self.case.mask_count)
@@ -76,13 +76,15 @@ class _Restorer:
         self._case, self._member, self._progress = case, member, progress
         self._said: list[str] = []
 
-    def results(self) -> Iterator[Result]:
+    def results(self) -> Iterator[CaseResult]:
         scan = read_prediction(self._member.path, self._progress)
         before = placed(scan.volume, self._case, self._said.append)
         after = restored(before, self._case, self._said.append, self._progress)
         # What a reader assumes of the geometry does not hold for a prediction that has been given another.
         is_as_read = (before.affine == scan.volume.affine).all()
-        yield Result(self._member, "mask", before, after, _notes(self._member, scan) if is_as_read else [])
+        yield CaseResult(
+            self._member, "mask", before, after, _notes(self._member, scan) if is_as_read else []
+        )
 
     def new_review(self) -> Review:
         return Review(SavedRecipe(), self._case.course.was_moved, 1, backdrop=self._case.lead.volume)

@@ -25,16 +25,19 @@ _NAMED_FILES = 4
 
 
 @dataclass(frozen=True)
-class Pair:
+class PairedFiles:
     name: str
     """A short name, such as case7 or s0001/liver. No other pair has it."""
     prediction: Path
     reference: Path
 
 
+Pair = PairedFiles
+
+
 @dataclass(frozen=True)
 class Matches:
-    pairs: list[Pair]
+    pairs: list[PairedFiles]
     lone_predictions: list[Path]
     lone_references: list[Path]
     notes: list[str]
@@ -57,7 +60,7 @@ def match_folders(predictions: Path, references: Path) -> Matches:
     matched = _match_names([one.name for one in ours], [one.name for one in theirs])
     paired = {ours[place]: theirs[other] for place, other in sorted(matched.items())}
     names = _short_names([one.name for one in paired])
-    pairs = [Pair(name, one.path, other.path) for name, (one, other) in zip(names, paired.items())]
+    pairs = [PairedFiles(name, one.path, other.path) for name, (one, other) in zip(names, paired.items())]
     lone = _without(ours, list(paired)), _without(theirs, list(paired.values()))
     return Matches(pairs, [one.path for one in lone[0]], [one.path for one in lone[1]], notes)
 

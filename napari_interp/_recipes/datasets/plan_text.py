@@ -7,13 +7,13 @@ from napari_interp._core.errors import EXPECTED, error_text
 from napari_interp._io.contents import no_progress
 from napari_interp._io.quiet import no_warnings
 from napari_interp._recipes.datasets.cases import Case, Member
-from napari_interp._recipes.datasets.planning import Request, planned
+from napari_interp._recipes.datasets.planning import RunRequest, planned
 from napari_interp._recipes.datasets.sidecars import carried
 from napari_interp._recipes.preparing import FEW_FILES, Preparation
 from napari_interp._recipes.saved import SavedRecipe
 
 
-def plan_lines(request: Request, out: Path | None) -> Iterator[str]:
+def plan_lines(request: RunRequest, out: Path | None) -> Iterator[str]:
     plan = planned(request)
     for number, case in enumerate(plan.cases, 1):
         yield f"Case {number}"

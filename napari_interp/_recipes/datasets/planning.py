@@ -20,7 +20,7 @@ from napari_interp._recipes.trial import checked_by_trial
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     """What the user has asked for."""
 
     recipe: Path
@@ -41,7 +41,7 @@ class Planned:
     sidecars: list[Path] = field(default_factory=list)
 
 
-def planned(request: Request) -> Planned:
+def planned(request: RunRequest) -> Planned:
     recipe = read_recipe(request.recipe)
     with reading(request.recipe):
         plan = Planned(recipe, checked_by_trial(recipe), _recipe_key(recipe, request.recipe.parent))
@@ -71,14 +71,14 @@ def _predictions(given: Path, notes: list[str]) -> list[Found]:
     return found
 
 
-def _cases(request: Request, plan: Planned, unwanted: set[Path]) -> list[Case]:
+def _cases(request: RunRequest, plan: Planned, unwanted: set[Path]) -> list[Case]:
     recipe, given = plan.recipe, [path for path in request.given if not is_listing(path)]
     found = find_volumes(given, notes=plan.notes, sidecars=plan.sidecars)
     found += find_volumes(list(request.masks), as_masks=True, notes=plan.notes)
     found = [one for one in found if not (unwanted and one.path.resolve() in unwanted)]
     cases = cases_of(found, are_masks=recipe.kind == "labels")
     for listing in filter(is_listing, request.given):
-        listed = listed_cases(listing)
+        listed = listed_cases(listing, are_masks=recipe.kind == "labels")
         plan.sidecars.extend(sidecars_beside(listed))
         cases += listed
     plan.sidecars[:] = [path for path in plan.sidecars if path != request.recipe.absolute()]

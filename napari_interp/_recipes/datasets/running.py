@@ -16,7 +16,7 @@ from napari_interp._io.atomic import replacing, unwinding_before_the_end
 from napari_interp._recipes.datasets import guarding
 from napari_interp._recipes.datasets.cases import Case
 from napari_interp._recipes.datasets.ledger import Entry, is_as_left, state_of
-from napari_interp._recipes.datasets.planning import Request, planned
+from napari_interp._recipes.datasets.planning import RunRequest, planned
 from napari_interp._recipes.datasets.report import write_csv, write_page
 from napari_interp._recipes.datasets.results import remove_link
 from napari_interp._recipes.datasets.rows import CaseRow, gravest_first
@@ -57,7 +57,7 @@ class Run:
 
     @classmethod
     @contextmanager
-    def begun(cls, request: Request, out: Path, *, force: bool = False) -> Iterator["Run"]:
+    def begun(cls, request: RunRequest, out: Path, *, force: bool = False) -> Iterator["Run"]:
         """Check a run. Until the block ends, no other run can write to `out`."""
         plan, out = planned(request), out.absolute()
         cases, work = plan.cases, Work(plan.recipe, plan.shared, plan.recipe_key, out, force)

@@ -12,7 +12,7 @@ from napari_interp._io.quiet import no_warnings
 from napari_interp._recipes.datasets.cases import Case, Member
 from napari_interp._recipes.datasets.digests import key_of
 from napari_interp._recipes.datasets.ledger import Entry, Stored, is_from_elsewhere, source_of
-from napari_interp._recipes.datasets.making import Result, maker_for
+from napari_interp._recipes.datasets.making import CaseResult, maker_for
 from napari_interp._recipes.datasets.privacy import without_folders
 from napari_interp._recipes.datasets.results import Results
 from napari_interp._recipes.datasets.review import Review
@@ -62,7 +62,7 @@ class Work:
         names = [member.name for member in case.members]
         results = Results.of(self.out, names)
         read = [source_of(member.path) for member in case.inputs]
-        roles = [f"{member.role} {member.is_settled}" for member in case.inputs]
+        roles = [f"{member.role} {member.is_settled} {member.leads}" for member in case.inputs]
         key = key_of(self.recipe_key, *names, *roles, *(source["content"] for source in read))
         sources, stored = dict(zip(names, read)), results.stored
         if not self.force and stored.get("key") == key and all(map(results.exists, names)):
@@ -114,7 +114,7 @@ class Work:
 
     def _write(
         self,
-        result: Result,
+        result: CaseResult,
         results: Results,
         sources: Stored,
         is_kept: bool,
@@ -134,7 +134,7 @@ class Work:
         review.add(name, result.role, result.before, after)
 
 
-def _to_keep(made: Iterable[Result], results: Results, progress: Progress) -> list[str]:
+def _to_keep(made: Iterable[CaseResult], results: Results, progress: Progress) -> list[str]:
     """Return the edited results that stay, or raise if to write the others would lose work."""
     kept, blanked, has_labels = [], [], False
     for result in made:
