@@ -165,7 +165,7 @@ class LabelView(QTableView):
         self.horizontalHeader().setMinimumSectionSize(24)
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
-        self.horizontalHeader().sortIndicatorChanged.connect(lambda *_: self._arrange(self._model.rows))
+        self.horizontalHeader().sortIndicatorChanged.connect(self._sort)
         self.horizontalHeader().setHighlightSections(False)
         self._names_pixels = 0
         self.clicked.connect(self._choose)
@@ -232,6 +232,9 @@ class LabelView(QTableView):
         self.setAutoScroll(True)
         if scrolls:
             self.scrollTo(index)
+
+    def _sort(self, column: int, direction: Any) -> None:
+        self._arrange(self._model.rows)
 
     def _arrange(self, rows: Rows) -> None:
         header, old = self.horizontalHeader(), self._model.rows
