@@ -7,11 +7,11 @@ import numpy as np
 from napari_interp._core.arrays import Array
 from napari_interp._core.errors import first_few
 from napari_interp._recipes.datasets.words import words_of
-from napari_interp._recipes.replay import Made, Tell, on_grid_of
-from napari_interp._recipes.roles import OpenInput
+from napari_interp._recipes.replay import Made
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.steps import FromLayer
-from napari_interp._spatial.volume import Volume, geometry_of
+from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.volume import Volume
 
 _ALIKE = 0.1
 """Two masks mark one thing if they share this much of the smaller."""
@@ -27,20 +27,19 @@ def _has(words: list[str], wanted: list[str]) -> bool:
     return any(words[start : start + len(wanted)] == wanted for start in range(len(words)))
 
 
-def union_of(masks: Iterable[OpenInput], recipe: SavedRecipe, scan: Made, tell: Tell) -> Made:
-    """Join masks on their scan's grid, holding one at a time.
+def union_of(masks: Iterable[tuple[str, Volume]], recipe: SavedRecipe, grid: Geometry) -> Made:
+    """Join named masks that lie on one grid, holding one at a time.
 
     They may overlap, so each label that the recipe asks for gets a volume of its own. The last has the rest.
     """
     labels = sorted({label for step in recipe.steps for label in step.settings.get("label") or ()})
-    grid = geometry_of(scan.volume)
     layers = np.zeros((len(labels) + 1, *grid.shape), bool)
     holders: list[list[str]] = [[] for _ in labels]
-    for mask in masks:
-        for data in np.asarray(on_grid_of(scan, mask.made, tell).volume.data).reshape(-1, *grid.shape):
+    for name, mask in masks:
+        for data in np.asarray(mask.data).reshape(-1, *grid.shape):
             layers[-1] |= data != 0
             for label, layer, names in zip(labels, layers, holders):
-                _add(data == label, layer, names, mask.source.name, label)
+                _add(data == label, layer, names, name, label)
     for label, names in zip(labels, holders):
         if not names:
             raise ValueError(f"none of its masks has the label {label}; leave the label out, and {_REMEDY}")

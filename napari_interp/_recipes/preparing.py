@@ -6,7 +6,7 @@ time, so that a case with a file for each organ is never all in memory.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -48,6 +48,7 @@ class Preparation:
         self._held: dict[CaseInput, OpenInput] = {}
         self._masks = [source for source in sources if source.role == "mask"]
         self._told: dict[str, CaseInput] = {}
+        self._course: Replayed | None = None
         self.lead = self._leading()
         self.recipe = recipe if self.lead.volume.kind == recipe.kind else recipe.for_masks()
         self.grid = geometry_of(self.lead.volume)
@@ -93,21 +94,22 @@ class Preparation:
         expected = [source for source in self._sources if source.role == "scan"]
         # Where none of those is a scan, the names may be the wrong way round.
         grids = self._scans_among(expected) or self._scans_among(self._masks)
-        if grids:
-            lead = self.opened(self._finest(grids))
-        else:
-            lead = self.opened((expected or self._sources)[0])
-            if lead.why == BY_VOXELS and len(self._masks) > len(expected):
-                # It stands as the scan of these masks, so it is a phantom.
-                lead = replace(
-                    opened(replace(lead.source, is_settled=True), self._progress), source=lead.source
-                )
-                self._masks.remove(lead.source)
+        if not grids and len(expected) < len(self._sources):
+            grids = self._as_phantoms(expected)
+        lead = self.opened(self._finest(grids) if grids else (expected or self._sources)[0])
         if lead.role == "probabilities":
             raise ValueError(f"{lead.source.name} is no mask, because {lead.why}, and the case has no scan")
         self._held[lead.source] = lead
         self._flag_role(lead)
         return lead
+
+    def _as_phantoms(self, expected: list[CaseInput]) -> dict[CaseInput, Geometry]:
+        """Take what stands as the scans of some masks for scans, if only their flat voxels say otherwise."""
+        for source in expected:
+            if self.opened(source).why == BY_VOXELS:
+                self._held[source] = replace(opened(replace(source, is_settled=True)), source=source)
+                self._masks.remove(source)
+        return self._scans_among(expected)
 
     def _scans_among(self, sources: list[CaseInput]) -> dict[CaseInput, Geometry]:
         grids = {}
@@ -134,31 +136,46 @@ class Preparation:
         least = min(grid.voxel_mm3 for grid in choices.values())
         return next(source for source, grid in choices.items() if _FINER * grid.voxel_mm3 <= least)
 
-    @cached_property
+    @property
     def course(self) -> Replayed:
         """The leading scan after the recipe, with the steps that it took."""
-        guide = self._guide() if self.recipe.needs_mask else None
+        # Python 3.11's cached_property has one lock for all instances, so cases would wait for each other.
+        self._course = self._course or self._led()
+        return self._course
+
+    def _led(self) -> Replayed:
+        meant = self._meant() if self.recipe.needs_mask else []
+        only = next(self._masks_among(meant), None) if len(meant) == 1 else None
+        mask = None if only is None or only is self.lead else only.made
+        gather = partial(self._union, meant) if len(meant) > 1 else None
+        order = self.grid.orientation
         try:
-            return replay(
-                self.recipe, self.lead.made, guide, self._shared, self.grid.orientation, self._progress
-            )
+            return replay(self.recipe, self.lead.made, mask, self._shared, order, self._progress, gather)
         except ValueError as error:
             # A mask that is off its scan is often the true cause.
             raise ValueError(" ".join([f"{error}.", *self.flags])) from error
 
-    def _guide(self) -> Made | None:
-        """Return what the steps take for the case's mask."""
+    def _meant(self) -> list[CaseInput]:
+        """Return the masks that the steps read."""
         meant = [source for source in self._masks if is_meant(self.recipe, source.name)]
         if self._masks and not meant:
-            names = first_few([source.name for source in self._masks], 3)
-            raise ValueError(
-                f"the recipe needs the mask {' or '.join(self.recipe.masks)}, and it has {names}"
+            wanted, held = " or ".join(self.recipe.masks), first_few([one.name for one in self._masks], 3)
+            raise ValueError(f"the recipe needs the mask {wanted}, and the case has {held}")
+        return meant
+
+    def _masks_among(self, sources: list[CaseInput]) -> Iterator[OpenInput]:
+        return (self._checked(one) for one in map(self.opened, sources) if one.role == "mask")
+
+    def _union(self, sources: list[CaseInput], so_far: Replayed) -> Made:
+        """Join masks once each has taken the steps so far. A resampled union can reach elsewhere."""
+        masks = (
+            (
+                one.source.name,
+                followed(so_far, one.made, "mask", partial(self._tell, one.source), self._progress),
             )
-        masks = (self._checked(one) for one in map(self.opened, meant) if one.role == "mask")
-        if len(meant) > 1:
-            return union_of(masks, self.recipe, self.lead.made, lambda note: None)
-        only = next(masks, None)
-        return None if only is None or only is self.lead else only.made
+            for one in self._masks_among(sources)
+        )
+        return union_of(masks, self.recipe, geometry_of(so_far.scan.volume))
 
     def _checked(self, one: OpenInput) -> OpenInput:
         """Flag what a volume loses on the leading scan's grid."""

@@ -127,7 +127,9 @@ def _sources(argument: str, given: Any, *, is_mask: bool) -> dict[Any, CaseInput
 def _for_a_tensor(volume: Volume) -> Volume:
     """PyTorch refuses a flipped view, and warns of a file that is mapped read-only."""
     return (
-        volume if is_lazy(volume.data) else replace(volume, data=np.require(volume.data, requirements="CWE"))
+        volume
+        if is_lazy(volume.data)
+        else replace(volume, data=np.require(volume.data, requirements=["C", "W"]))
     )
 
 

@@ -10,7 +10,7 @@ from napari_interp._core.threads import Progress
 from napari_interp._io.files import Scan, load
 from napari_interp._recipes.saved import SavedRecipe, SavedStep
 from napari_interp._recipes.steps import FromFile, Recipe, Step
-from napari_interp._recipes.stored_settings import CASE_INPUT, FSL_IMAGES, INPUT_MASK
+from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK, FSL_IMAGES, INPUT_MASK
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.transforms import Affine, Transform
@@ -122,11 +122,18 @@ def bound(
 
 
 def replay(
-    recipe: SavedRecipe, scan: Made, mask: Made | None, shared: Shared, order: str, progress: Progress
+    recipe: SavedRecipe,
+    scan: Made,
+    mask: Made | None,
+    shared: Shared,
+    order: str,
+    progress: Progress,
+    gather: Callable[[Replayed], Made] | None = None,
 ) -> Replayed:
     """Return the scan, and the mask on its grid, with their axes in the order in which to write them.
 
     `order` is that of the axes in the scan's file. No volume between the first and the latest is held.
+    For a case with several masks, `gather` gives their union after the steps so far, if a step reads it.
     """
     notes = [f"{file.path.name}: {note}." for file, one in shared.items() for note in one.own_notes]
     state = start = Replayed(_turned(scan, order), mask, notes)
@@ -136,6 +143,9 @@ def replay(
             progress((done + share) / len(recipe.steps))
 
         try:
+            if gather:
+                start = replace(start, mask=gather(start) if INPUT_MASK in saved.case_masks else None)
+                state = replace(state, mask=gather(state) if CASE_MASK in saved.case_masks else None)
             state = _after(saved, state, start, shared, report)
         except (ValueError, TypeError, MemoryError) as error:
             raise of_step(number, saved, error) from error

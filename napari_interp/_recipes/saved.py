@@ -37,6 +37,12 @@ class SavedStep:
             settings += f" (along {', '.join(axes)})"
         return f"{self.operation.name}: {settings}" if settings else self.operation.name
 
+    @property
+    def case_masks(self) -> list[str]:
+        """Which of CASE_MASK and INPUT_MASK it reads."""
+        masks = (value for name, value in self.settings.items() if self.operation.options[name].is_mask)
+        return [mask for mask in masks if mask in (CASE_MASK, INPUT_MASK)]
+
     def _differs_by_axis(self, name: str) -> bool:
         """Say whether a setting depends on the order of the array's axes. Sliders follow the patient's."""
         value = self.settings[name]
@@ -78,7 +84,7 @@ class SavedRecipe:
 
     @property
     def needs_mask(self) -> bool:
-        return any(_is_case_mask(step, name) for step in self.steps for name in step.settings)
+        return any(step.case_masks for step in self.steps)
 
     @property
     def shared_volumes(self) -> list[FromFile]:
@@ -113,10 +119,6 @@ def files_in(settings: Settings) -> list[Path]:
             items = value if isinstance(value, list) else [value]
             files += [item for item in items if isinstance(item, Path)]
     return files
-
-
-def _is_case_mask(step: SavedStep, name: str) -> bool:
-    return step.operation.options[name].is_mask and step.settings[name] in (CASE_MASK, INPUT_MASK)
 
 
 def _shown(value: Any) -> str:

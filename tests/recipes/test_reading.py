@@ -61,6 +61,20 @@ def test_a_crop_holds_all_the_masks_or_those_that_the_recipe_names(prepare):
     same(scan.data, CT[3:5, 5:6, 4:6])
 
 
+def test_a_crop_after_a_resampling_fits_the_resampled_masks_exactly(prepare):
+    masks = [block((1, 3), (2, 4), (1, 4)), block((1, 4), (4, 7), (2, 6))]
+    scan, _ = prepare(("resize", {"scale": 1.7}), ("crop", {"around": "mask"}))(SCAN, masks)
+    places = np.argwhere(sum(ni.resize(mask, scale=1.7).data for mask in masks))
+    box = tuple(map(slice, places.min(axis=0), places.max(axis=0) + 1))
+    same(scan.data, ni.resize(SCAN, scale=1.7).data[box])
+
+
+def test_flat_scans_stay_scans_if_their_masks_have_no_other(prepare):
+    phantom = ni.Volume(MASK, AFFINE)
+    scans, _ = prepare(("clip", {"high": 5}))([phantom, phantom], ORGANS)
+    same(scans[1].data, np.minimum(MASK, 5))
+
+
 def test_a_label_means_what_all_raters_drew_but_never_two_organs(prepare):
     steps = prepare(("crop", {"around": "mask", "label": [2]}))
     raters = [block((1, 3), value=2), block((2, 4), value=2), block((5, 6))]
