@@ -10,6 +10,7 @@ from napari_interp._core.threads import Progress
 from napari_interp._gui.layers.pairing import scan_for
 from napari_interp._gui.layers.series import dicom_behind, source_path
 from napari_interp._gui.layers.volumes import layer_geometry, volume_of
+from napari_interp._gui.measuring.sheets import CHANGE, LABELS, SCORE
 from napari_interp._gui.qt.layout import Column
 from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.qt.waiting import wait_for
@@ -19,7 +20,7 @@ from napari_interp._io.files import save
 from napari_interp._recipes.spreadsheet import write_table
 from napari_interp._recipes.steps import FromFile
 
-_TABLE_FILES = {"Labels": "labels.csv", "What did it change?": "changes.csv", "Score": "scores.csv"}
+_TABLE_FILES = {LABELS: "labels.csv", CHANGE: "changes.csv", SCORE: "scores.csv"}
 
 
 class Exports(Column):

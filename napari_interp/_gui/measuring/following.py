@@ -45,12 +45,12 @@ class MaskFollower:
             self._slices.pop("mask", None)
         elif kind == "features" and not (dock.sheet and dock.sheet.lists_all):
             # The other views match labels by their names.
-            dock.measure_soon()
+            dock.tabulator.measure_soon()
 
     def _follow_slice(self, role: str, layer: Any) -> None:
         """All that tells of an undone stroke is that the same slice is shown again."""
         before, self._slices[role] = self._slices.get(role), self._slice_on_screen()
         if before == self._slices[role] and isinstance(data_of(layer), np.ndarray):
-            self._dock.measure_soon()
+            self._dock.tabulator.measure_soon()
         elif role == "mask" and has_overlaps(layer):
             self._dock.later(self._dock.list.select_chosen)

@@ -13,7 +13,7 @@ from napari_interp._gui.forms.numbers import Number
 from napari_interp._gui.layers.labels import LabelKey, described_labels, has_overlaps, key_of
 from napari_interp._gui.layers.pairing import scan_for
 from napari_interp._gui.layers.volumes import is_mask, is_volume, layer_geometry, volume_of
-from napari_interp._gui.measuring.sheets import Request, RowEntry, Sheet, headings
+from napari_interp._gui.measuring.sheets import SCORE, Request, RowEntry, Sheet, headings
 from napari_interp._gui.measuring.table import Rows
 from napari_interp._gui.planes.layers import MistakesView
 from napari_interp._gui.qt.layout import SHORT_LABEL_PIXELS, Column, labelled
@@ -55,7 +55,7 @@ class ScoreControls(Column):
             raise ValueError("no truth is chosen; open the true mask")
         prediction, self._dock.mask.value = self._dock.mask.value, truth
         self.truth.value = prediction
-        self._dock.show_view("Score")
+        self._dock.show_view(SCORE)
 
     def request(self) -> Request:
         mask, truth = self._dock.mask.value, self.truth.value

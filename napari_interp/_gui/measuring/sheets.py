@@ -35,6 +35,8 @@ from napari_interp._spatial.description import Label
 from napari_interp._spatial.summary import format_spacing
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
+LABELS, CHANGE, SCORE = "Labels", "What did it change?", "Score"
+"""Measure's three views."""
 _MOVED = "The labels were moved on purpose, so there is no Dice or shift."
 
 

@@ -4,49 +4,37 @@ from functools import partial
 from typing import Any
 
 from napari_interp._core.arrays import Array
-from napari_interp._core.errors import error_text
 from napari_interp._gui.docks import find_widget, open_widget
 from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.layers import origins
-from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.labels import item_holding
-from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.new_mask import add_empty_mask
 from napari_interp._gui.layers.pairing import scan_for
 from napari_interp._gui.layers.view import go_to_item
 from napari_interp._gui.layers.volumes import is_image, is_mask
 from napari_interp._gui.measuring.brush import BrushControls
 from napari_interp._gui.measuring.exports import Exports
-from napari_interp._gui.measuring.following import MaskFollower
 from napari_interp._gui.measuring.listing import LabelList
 from napari_interp._gui.measuring.marks import MarksPanel
 from napari_interp._gui.measuring.scores import ScoreControls
-from napari_interp._gui.measuring.sheets import Request, Sheet, change_request, labels_request
+from napari_interp._gui.measuring.sheets import CHANGE, LABELS, SCORE, Sheet
+from napari_interp._gui.measuring.tabulating import Tabulator
 from napari_interp._gui.planes.layers import MistakesView, subject_layer
-from napari_interp._gui.qt.events import is_covered, when_painted
 from napari_interp._gui.qt.layout import (
     SHORT_LABEL_PIXELS,
     choose_one,
     labelled,
     press_only,
     row,
-    set_text,
-    text_label,
 )
 from napari_interp._gui.session import id_of
 from napari_interp._gui.widgets.dock import Dock
 
-LABELS, CHANGE, SCORE = "Labels", "What did it change?", "Score"
 _VIEWS = {
     LABELS: "Each label's volume and intensity.",
     CHANGE: "What the last step did to each label.",
     SCORE: "Dice, Hausdorff and surface distances against a true mask, with the worst label first.",
 }
-_REST_MS = 150
-"""How long a mask must rest before it is measured, since a stroke of paint changes it many times."""
-_NO_MASK = "Open a mask to list its labels here, or press New to paint one."
-_LAZY = "These layers are read on demand, and a table needs every voxel."
-_ASSUMED_HU = "HU is assumed, as the file names no unit."
 
 
 class Measure(Dock):
@@ -63,8 +51,8 @@ class Measure(Dock):
         self.brush, self.exports = BrushControls(self), Exports(self)
         self.marks = MarksPanel(self, self.exports.ask_for_curve)
         self.table, self.view = self.list.table, LABELS
-        self._finder, self._rest = self.add_worker(), self.add_timer(self._measure)
-        self._is_image_chosen, self._is_stale = False, True
+        self.tabulator, self._finder = Tabulator(self), self.add_worker()
+        self.title, self._is_image_chosen = self.tabulator.title, False
         self._lay_out()
         self._connect()
         self._restore()
@@ -93,10 +81,9 @@ class Measure(Dock):
         )
         masks.append(self.action("New", "Start an empty mask on the scan, and paint it.", self.start_mask))
         masks.native.layout().setStretch(1, 1)
-        self.title = text_label()
-        self._read_all = self.action("Read them, and measure", _LAZY, partial(self._measure, unasked=False))
         self.body.extend([row(*self._views.values()), masks, self._image_row, self._before_row, self.scores])
-        self.body.extend([self.list.chosen_row, self.brush, self.list.search_row, self.title, self._read_all])
+        self.body.extend([self.list.chosen_row, self.brush, self.list.search_row])
+        self.body.extend([self.title, self.tabulator.read_all])
         self.body.native.layout().addWidget(self.table)
         self.body.native.layout().setSpacing(4)
         self.finish(self.exports, self.marks, fills=self.table)
@@ -105,9 +92,7 @@ class Measure(Dock):
         self.mask.changed.connect(self._mask_changed)
         self.image.native.activated.connect(self._keep_image)
         for control in (*self.layer_choices, self.scores.tolerance):
-            control.changed.connect(self._start_afresh)
-        self._follower = MaskFollower(self)
-        when_painted(self.native, self._came_into_sight)
+            control.changed.connect(self.tabulator.start_afresh)
 
     def undocked(self) -> None:
         super().undocked()
@@ -125,8 +110,9 @@ class Measure(Dock):
         self._image_row.visible, self._before_row.visible = view != SCORE, view == CHANGE
         self.scores.visible = view == SCORE
         if was_other:
-            self._show_sheet(None)
-        self.measure_soon()
+            self.tabulator.start_afresh()
+        else:
+            self.tabulator.measure_soon()
 
     def show_labels(self) -> None:
         if self.view != LABELS:
@@ -150,7 +136,7 @@ class Measure(Dock):
         if mask is not None:
             self.mask.value = mask
         self._mask_changed()
-        self._start_afresh()
+        self.tabulator.start_afresh()
 
     def _mask_changed(self) -> None:
         """Suit the other controls to a new mask. One that a step made starts on what that step did."""
@@ -183,66 +169,12 @@ class Measure(Dock):
         if is_image(layer):
             self._offer_image()
         if is_mask(layer) or is_image(layer):
-            self._start_afresh()
+            self.tabulator.start_afresh()
 
     def layer_edited(self, layer: Any) -> None:
         chosen = [choice.value for choice in self.layer_choices]
         if layer in chosen or (self.view == CHANGE and layer in map(origins.source_of, chosen)):
-            self.measure_soon()
-
-    def _start_afresh(self) -> None:
-        """Clear the table and measure again, so that no old figures stand under other layers' names."""
-        self._show_sheet(None)
-        self.measure_soon()
-
-    def measure_soon(self) -> None:
-        self.worker.cancel()
-        self._is_stale = True
-        self._rest.start(_REST_MS)
-
-    def _came_into_sight(self) -> None:
-        if self._is_stale and not self._rest.isActive():
-            self._rest.start(0)
-
-    def _request(self) -> Request:
-        if self.view == SCORE:
-            return self.scores.request()
-        if self.view == CHANGE:
-            return change_request(self.viewer, self.mask.value, self.image.value, self.before.value)
-        return labels_request(self.mask.value, self.image.value)
-
-    def _measure(self, unasked: bool = True) -> None:
-        if is_covered(self.native):
-            return
-        self._is_stale = False
-        self._follower.note_slice()
-        try:
-            request = None if self.mask.value is None else self._request()
-        except ValueError as error:
-            self._show_sheet(None, f"{error_text(error)}.")
-            return
-        if request is None:
-            self._show_sheet(None, _NO_MASK)
-        elif request.is_lazy and unasked:
-            self._show_sheet(None, _LAZY)
-            self._read_all.visible = True
-        else:
-            self.run(request.outcome, self._show_outcome, [choice.value for choice in self.layer_choices])
-
-    def _show_outcome(self, outcome: Sheet | str) -> None:
-        if isinstance(outcome, str):
-            self._show_sheet(None, outcome)
-        else:
-            self._show_sheet(outcome)
-
-    def _show_sheet(self, sheet: Sheet | None, instead: str = "") -> None:
-        self.exports.csv.enabled, self._read_all.visible = sheet is not None, False
-        self.list.show(sheet)
-        is_assumed = self.view != SCORE and self.image.value is not None and unit_of(self.image.value)[1]
-        set_text(self.title, sheet.title if sheet else instead)
-        self.say(" ".join(sheet.notes) if sheet else "", WARNING)
-        if sheet and not sheet.notes and is_assumed:
-            self.say(_ASSUMED_HU)
+            self.tabulator.measure_soon()
 
     def go_to_row(self, place: int) -> None:
         """Choose a row's label for the brush, and go to it or, among scores, to its worst point."""
