@@ -6,7 +6,7 @@ time, so that a case with a file for each organ is never all in memory.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from napari_interp._measure.outside import labels_outside, outside_grid
 from napari_interp._recipes.following import followed, is_on, losses_on
 from napari_interp._recipes.guiding import is_meant, union_of
 from napari_interp._recipes.replay import Made, Replayed, Shared, replay
-from napari_interp._recipes.roles import BY_VOXELS, Opened, Source, opened
+from napari_interp._recipes.roles import BY_VOXELS, CaseInput, OpenInput, opened
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -32,8 +32,8 @@ _TREATED = {
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    before: Opened
+class Prepared:
+    before: OpenInput
     after: Volume
 
 
@@ -41,13 +41,14 @@ class Preparation:
     """One case, whose leading scan is chosen when it is made. `flags` gathers what the user should know."""
 
     def __init__(
-        self, recipe: SavedRecipe, shared: Shared, sources: Sequence[Source], progress: Progress
+        self, recipe: SavedRecipe, shared: Shared, sources: Sequence[CaseInput], progress: Progress
     ) -> None:
         self.flags: list[str] = []
         self._shared, self._sources, self._progress = shared, sources, progress
-        self._held: dict[Source, Opened] = {}
+        self._held: dict[CaseInput, OpenInput] = {}
         self._masks = [source for source in sources if source.role == "mask"]
-        self._told: dict[str, Source] = {}
+        self._told: dict[str, CaseInput] = {}
+        self._course: Replayed | None = None
         self.lead = self._leading()
         self.recipe = recipe if self.lead.volume.kind == recipe.kind else recipe.for_masks()
         self.grid = geometry_of(self.lead.volume)
@@ -66,15 +67,15 @@ class Preparation:
             *(f"{whose or one.name}: {note}" for note, one in self._told.items() if note not in own),
         ]
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def outcomes(self) -> Iterator[Prepared]:
         """Yield the result of each file, and that of the leading scan first."""
-        yield Outcome(self.lead, self.course.scan.volume)
+        yield Prepared(self.lead, self.course.scan.volume)
         for source in self._sources:
             if source is not self.lead.source:
                 one = self.opened(source)
-                yield Outcome(one, self._followed(one))
+                yield Prepared(one, self._followed(one))
 
-    def opened(self, source: Source) -> Opened:
+    def opened(self, source: CaseInput) -> OpenInput:
         one = self._held.get(source) or opened(source, self._progress)
         if len(self._sources) <= FEW_FILES:
             self._held[source] = one
@@ -84,32 +85,33 @@ class Preparation:
         if text not in self.flags:
             self.flags.append(text)
 
-    def _flag_role(self, one: Opened) -> None:
+    def _flag_role(self, one: OpenInput) -> None:
         if one.why:
             self._flag(f"{one.source.name} {_TREATED[one.role]}, because {one.why}.")
 
-    def _leading(self) -> Opened:
+    def _leading(self) -> OpenInput:
         """Open the scans, and return the one that leads."""
         expected = [source for source in self._sources if source.role == "scan"]
         # Where none of those is a scan, the names may be the wrong way round.
         grids = self._scans_among(expected) or self._scans_among(self._masks)
-        if grids:
-            lead = self.opened(self._finest(grids))
-        else:
-            lead = self.opened((expected or self._sources)[0])
-            if lead.why == BY_VOXELS and len(self._masks) > len(expected):
-                # It stands as the scan of these masks, so it is a phantom.
-                lead = replace(
-                    opened(replace(lead.source, is_settled=True), self._progress), source=lead.source
-                )
-                self._masks.remove(lead.source)
+        if not grids and len(expected) < len(self._sources):
+            grids = self._as_phantoms(expected)
+        lead = self.opened(self._finest(grids) if grids else (expected or self._sources)[0])
         if lead.role == "probabilities":
             raise ValueError(f"{lead.source.name} is no mask, because {lead.why}, and the case has no scan")
         self._held[lead.source] = lead
         self._flag_role(lead)
         return lead
 
-    def _scans_among(self, sources: list[Source]) -> dict[Source, Geometry]:
+    def _as_phantoms(self, expected: list[CaseInput]) -> dict[CaseInput, Geometry]:
+        """Take what stands as the scans of some masks for scans, if only their flat voxels say otherwise."""
+        for source in expected:
+            if self.opened(source).why == BY_VOXELS:
+                self._held[source] = replace(opened(replace(source, is_settled=True)), source=source)
+                self._masks.remove(source)
+        return self._scans_among(expected)
+
+    def _scans_among(self, sources: list[CaseInput]) -> dict[CaseInput, Geometry]:
         grids = {}
         for one in map(self.opened, list(sources)):
             if one.role == "scan":
@@ -119,10 +121,10 @@ class Preparation:
                 self._masks.append(one.source)
         return grids
 
-    def _finest(self, grids: dict[Source, Geometry]) -> Source:
-        """Choose the scan with the smallest voxels among those that hold every label, or the user's first."""
-        first = next(iter(grids))
-        if first.is_settled or all(grid.same_as(grids[first]) for grid in grids.values()):
+    def _finest(self, grids: dict[CaseInput, Geometry]) -> CaseInput:
+        """Choose the scan with the smallest voxels among those that hold every label, or the user's own."""
+        first = min(grids, key=lambda source: not source.leads)
+        if first.leads or all(grid.same_as(grids[first]) for grid in grids.values()):
             return first
         whole = dict(grids)
         for mask in map(self.opened, self._masks):
@@ -134,33 +136,48 @@ class Preparation:
         least = min(grid.voxel_mm3 for grid in choices.values())
         return next(source for source, grid in choices.items() if _FINER * grid.voxel_mm3 <= least)
 
-    @cached_property
+    @property
     def course(self) -> Replayed:
         """The leading scan after the recipe, with the steps that it took."""
-        guide = self._guide() if self.recipe.needs_mask else None
+        # Python 3.11's cached_property has one lock for all instances, so cases would wait for each other.
+        self._course = self._course or self._led()
+        return self._course
+
+    def _led(self) -> Replayed:
+        meant = self._meant() if self.recipe.needs_mask else []
+        only = next(self._masks_among(meant), None) if len(meant) == 1 else None
+        mask = None if only is None or only is self.lead else only.made
+        gather = partial(self._union, meant) if len(meant) > 1 else None
+        order = self.grid.orientation
         try:
-            return replay(
-                self.recipe, self.lead.made, guide, self._shared, self.grid.orientation, self._progress
-            )
+            return replay(self.recipe, self.lead.made, mask, self._shared, order, self._progress, gather)
         except ValueError as error:
             # A mask that is off its scan is often the true cause.
             raise ValueError(" ".join([f"{error}.", *self.flags])) from error
 
-    def _guide(self) -> Made | None:
-        """Return what the steps take for the case's mask."""
+    def _meant(self) -> list[CaseInput]:
+        """Return the masks that the steps read."""
         meant = [source for source in self._masks if is_meant(self.recipe, source.name)]
         if self._masks and not meant:
-            names = first_few([source.name for source in self._masks], 3)
-            raise ValueError(
-                f"the recipe needs the mask {' or '.join(self.recipe.masks)}, and it has {names}"
-            )
-        masks = (self._checked(one) for one in map(self.opened, meant) if one.role == "mask")
-        if len(meant) > 1:
-            return union_of(masks, self.recipe, self.lead.made, lambda note: None)
-        only = next(masks, None)
-        return None if only is None or only is self.lead else only.made
+            wanted, held = " or ".join(self.recipe.masks), first_few([one.name for one in self._masks], 3)
+            raise ValueError(f"the recipe needs the mask {wanted}, and the case has {held}")
+        return meant
 
-    def _checked(self, one: Opened) -> Opened:
+    def _masks_among(self, sources: list[CaseInput]) -> Iterator[OpenInput]:
+        return (self._checked(one) for one in map(self.opened, sources) if one.role == "mask")
+
+    def _union(self, sources: list[CaseInput], so_far: Replayed) -> Made:
+        """Join masks once each has taken the steps so far. A resampled union can reach elsewhere."""
+        masks = (
+            (
+                one.source.name,
+                followed(so_far, one.made, "mask", partial(self._tell, one.source), self._progress),
+            )
+            for one in self._masks_among(sources)
+        )
+        return union_of(masks, self.recipe, geometry_of(so_far.scan.volume))
+
+    def _checked(self, one: OpenInput) -> OpenInput:
         """Flag what a volume loses on the leading scan's grid."""
         self._flag_role(one)
         if one.role != "mask":
@@ -173,7 +190,7 @@ class Preparation:
                 self._flag(f"{mask} is off its scan's grid. It was put on that by position in the patient.")
         return one
 
-    def _check_scan(self, one: Opened) -> None:
+    def _check_scan(self, one: OpenInput) -> None:
         name, lead = one.source.name, self.lead.source.name
         try:
             losses = losses_on(self.grid, self.course, one.volume)
@@ -185,7 +202,7 @@ class Preparation:
         if losses:
             self._flag(f"{name} was put on the grid of {lead}: {', and '.join(losses)}.")
 
-    def _followed(self, one: Opened) -> Volume:
+    def _followed(self, one: OpenInput) -> Volume:
         self._checked(one)
         if self.course.mask and self._masks == [one.source]:
             return self.course.mask.volume
@@ -194,7 +211,7 @@ class Preparation:
         except (ValueError, TypeError, MemoryError) as error:
             raise ValueError(f"{one.source.name}: {error_text(error)}") from error
 
-    def _tell(self, source: Source, note: str) -> None:
+    def _tell(self, source: CaseInput, note: str) -> None:
         self._told.setdefault(note, source)
 
 
