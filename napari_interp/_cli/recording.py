@@ -10,6 +10,7 @@ from napari_interp._cli import session
 from napari_interp._cli.stages import Fingerprint, RecordedStage, read_stages, write_stages
 from napari_interp._io.atomic import check_writable, place_digest
 from napari_interp._io.files import load
+from napari_interp._recipes.datasets.names import organ_of
 from napari_interp._recipes.saved import SavedRecipe, saved_step
 from napari_interp._recipes.saving import check_length, read_recipe, write_recipe
 from napari_interp._recipes.steps import FromFile, Step
@@ -82,7 +83,7 @@ class Recording:
         alike = [count for count, stage in enumerate(self.stages) if now.scan.same_as(stage.scan)]
         named = [count for count in alike if self.stages[count].place == now.place]
         count = max(named or alike, default=len(steps))
-        self.kept = SavedRecipe(steps[:count], self.earlier.kind if count else source.kind)
+        self.kept = replace(self.earlier, steps=steps[:count]) if count else SavedRecipe(kind=source.kind)
         check_length(count + 1)
         if source.kind != self.kept.kind_of_result:
             raise self._refusal(
@@ -121,6 +122,7 @@ class Recording:
             if self.kept.moves_anatomy or self._is_on_a_results_grid(given):
                 raise self._refusal(f"the recorded steps did not make {path}; {_CARRY}")
             self._input_mask = given
+            self.kept = replace(self.kept, masks=organ_of(path))
         if not given.same_as(self._input_mask):
             raise self._refusal(
                 f"{path} is another mask than the case has had so far, or has been edited; {_CARRY}"

@@ -1,11 +1,13 @@
 """The one mask that a step such as a crop reads, where a case has several."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from napari_interp._core.arrays import Array
 from napari_interp._core.errors import first_few
+from napari_interp._io.recognition import stem_of
 from napari_interp._recipes.datasets.words import words_of
 from napari_interp._recipes.replay import Made
 from napari_interp._recipes.saved import SavedRecipe
@@ -18,9 +20,13 @@ _ALIKE = 0.1
 _REMEDY = 'name the files that are meant in the recipe, as in "masks": ["liver"]'
 
 
-def is_meant(recipe: SavedRecipe, name: str) -> bool:
-    """Say whether a mask counts for the steps: whether its name has the words of one in the recipe."""
-    return not recipe.masks or any(_has(words_of(name), words_of(one)) for one in recipe.masks)
+def meant_among(recipe: SavedRecipe, names: Sequence[str]) -> set[str]:
+    """Return the masks that the steps read: those called as the recipe says, or else those with its words."""
+    meant = set() if recipe.masks else set(names)
+    for wanted in map(words_of, recipe.masks):
+        exact = [name for name in names if words_of(stem_of(Path(name))) == wanted]
+        meant.update(exact or (name for name in names if _has(words_of(name), wanted)))
+    return meant
 
 
 def _has(words: list[str], wanted: list[str]) -> bool:

@@ -14,7 +14,7 @@ from napari_interp._core.errors import error_text, first_few
 from napari_interp._core.threads import Progress
 from napari_interp._measure.outside import labels_outside, outside_grid
 from napari_interp._recipes.following import followed, is_on, losses_on
-from napari_interp._recipes.guiding import is_meant, union_of
+from napari_interp._recipes.guiding import meant_among, union_of
 from napari_interp._recipes.replay import Made, Replayed, Shared, replay
 from napari_interp._recipes.roles import BY_VOXELS, CaseInput, OpenInput, opened
 from napari_interp._recipes.saved import SavedRecipe
@@ -157,7 +157,8 @@ class Preparation:
 
     def _meant(self) -> list[CaseInput]:
         """Return the masks that the steps read."""
-        meant = [source for source in self._masks if is_meant(self.recipe, source.name)]
+        names = meant_among(self.recipe, [source.name for source in self._masks])
+        meant = [source for source in self._masks if source.name in names]
         if self._masks and not meant:
             wanted, held = " or ".join(self.recipe.masks), first_few([one.name for one in self._masks], 3)
             raise ValueError(f"the recipe needs the mask {wanted}, and the case has {held}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from napari_interp._recipes.datasets.names import organ_of
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.options import Settings
 from napari_interp._recipes.steps import FromFile, Recipe, Step, order_of
@@ -139,5 +140,10 @@ def saved_step(step: Step, roles: Mapping[str, str | None]) -> SavedStep:
 
 def recipe_behind(result: Recipe) -> SavedRecipe:
     """The steps from the first file or layer to a result."""
-    steps = tuple(saved_step(step, roles) for step, roles in with_roles(result))
-    return SavedRecipe(steps, "labels" if traced(result)[0].kind == "labels" else "image")
+    steps = with_roles(result)
+    saved = tuple(saved_step(step, roles) for step, roles in steps)
+    if traced(result)[0].kind == "labels":
+        return SavedRecipe(saved, "labels")
+    read = (traced(one)[0] for step, _ in steps for one in step.references.values())
+    mask = next((one for one in read if isinstance(one, FromFile) and one.kind == "labels"), None)
+    return SavedRecipe(saved, masks=organ_of(mask.path) if mask else ())

@@ -10,6 +10,10 @@ import pytest
 
 import napari_interp as ni
 from napari_interp._recipes import roles
+from napari_interp._recipes.operations import OPERATIONS
+from napari_interp._recipes.saved import recipe_behind
+from napari_interp._recipes.saving import read_recipe
+from napari_interp._recipes.steps import FromFile, Step
 from tests.cli.running import AFFINE, CT, MASK, ORGANS, SCAN, files, load, write_recipe
 from tests.cli.test_run import Page, table
 from tests.cli.test_run_keeps_work import SMALLER, edit, is_edited
@@ -124,6 +128,15 @@ def test_a_file_for_each_organ_is_cut_to_their_union_one_at_a_time(organs, monke
         name = f"s1/segmentations/rib_{number}.nii"
         same(load(f"out/{name}").data, load(f"data/{name}").data[0:3, 2:5, 1:4])
     assert "7 masks, of which 4 are empty" in Page().text
+
+
+def test_a_crop_that_is_recorded_around_one_organ_means_that_organ(organs):
+    scan, rib = Path("data/s1/ct.nii"), Path("data/s1/segmentations/rib_1.nii")
+    organs(f"crop {scan} one.nii --around {rib} --recipe crop.json")
+    in_viewer = Step(OPERATIONS["crop"], FromFile(scan, "image"), {"around": FromFile(rib, "labels")})
+    assert recipe_behind(in_viewer).masks == read_recipe("crop.json").masks == ("rib_1",)
+    organs("run crop.json data --out out")
+    same(load("out/s1/ct.nii").data, load("one.nii").data)
 
 
 def test_a_large_case_is_made_whole_or_not_at_all(organs):

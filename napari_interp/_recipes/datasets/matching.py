@@ -32,9 +32,6 @@ class PairedFiles:
     reference: Path
 
 
-Pair = PairedFiles
-
-
 @dataclass(frozen=True)
 class Matches:
     pairs: list[PairedFiles]

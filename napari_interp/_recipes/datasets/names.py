@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from napari_interp._io.recognition import stem_of
+from napari_interp._io.recognition import has_volume_suffix, stem_of
 from napari_interp._recipes.datasets import words
 from napari_interp._recipes.datasets.words import is_among, is_number, words_of
 
@@ -172,3 +172,15 @@ def why_named_as_mask(path: Path) -> str:
         return f"its name has '{word}'"
     folder = next(filter(is_folder_of_masks, path.parent.parts), "")
     return f"it is in {folder}" if folder else ""
+
+
+def organ_of(mask: Path) -> tuple[str, ...]:
+    """Return the name of a file such as s1/segmentations/liver.nii.gz, which is one organ's of s1/ct.nii.gz.
+
+    Of any other mask it returns nothing, since that name may be a patient's.
+    """
+    folder = mask.absolute().parent
+    if not (is_folder_of_masks(folder.name) and name_of(Path(mask.name)).key):
+        return ()
+    beside = (Path(path.name) for path in folder.parent.glob("*.*") if has_volume_suffix(path))
+    return (stem_of(mask),) if any(not name_of(scan).key for scan in beside) else ()

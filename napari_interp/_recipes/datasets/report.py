@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from napari_interp._core.errors import first_few
-from napari_interp._io.atomic import replacing
 from napari_interp._measure.columns import REPORTED_COLUMNS, TableColumn
 from napari_interp._recipes.datasets.ledger import Entry
 from napari_interp._recipes.datasets.pictures import SIDE_PIXELS
 from napari_interp._recipes.datasets.rows import CaseRow
+from napari_interp._recipes.pages import write_html
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.spreadsheet import write_table
 from napari_interp._render.planes.crosshair import UPRIGHT
@@ -52,14 +52,9 @@ def _cells(row: CaseRow) -> dict[str, str]:
 
 def write_page(rows: list[CaseRow], recipe: SavedRecipe, title: str, notes: list[str], path: Path) -> None:
     """Write report.html a case at a time, so that its pictures are never all in memory."""
-    # The viewer imports this module too, and may never write a report.
-    import jinja2
-
-    text = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
-    template = jinja2.Template(
-        text, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    page = template.generate(
+    write_html(
+        "datasets/report.html.jinja",
+        path,
         summary=counted(rows),
         notes=notes,
         title=title,
@@ -74,8 +69,6 @@ def write_page(rows: list[CaseRow], recipe: SavedRecipe, title: str, notes: list
         letters=letters,
         side_pixels=SIDE_PIXELS,
     )
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="replace") as file:
-        file.writelines(page)
 
 
 def write_csv(rows: list[CaseRow], path: Path) -> None:

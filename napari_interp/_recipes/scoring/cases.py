@@ -14,7 +14,7 @@ from napari_interp._io.files import load
 from napari_interp._measure.runs import stage
 from napari_interp._measure.scored import EmptyMaskError, ListedMask
 from napari_interp._measure.scoring import score_table, unanswered_scores
-from napari_interp._recipes.datasets.matching import Matches, Pair
+from napari_interp._recipes.datasets.matching import Matches, PairedFiles
 from napari_interp._recipes.datasets.privacy import without_folders
 from napari_interp._recipes.scoring.pictures import WorstPoint, worst_point
 from napari_interp._spatial.volume import Volume
@@ -64,7 +64,9 @@ def score_cases(
     return sorted(cases, key=lambda case: case.rank)
 
 
-def _case(pair: Pair, tolerance: float, told: Callable[[str], str], progress: Progress | None) -> ScoredCase:
+def _case(
+    pair: PairedFiles, tolerance: float, told: Callable[[str], str], progress: Progress | None
+) -> ScoredCase:
     masks: dict[str, Volume] = {}
     notes = []
     try:
