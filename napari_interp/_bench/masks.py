@@ -11,7 +11,7 @@ from napari_interp._measure.table import label_table
 from napari_interp._spatial.cropping import crop
 from napari_interp._spatial.interpolations import interpolations_for
 from napari_interp._spatial.orientation import reorient
-from napari_interp._spatial.resizing import plan_resample, resample_like
+from napari_interp._spatial.resizing import plan_resample, plan_resample_like
 from napari_interp._spatial.volume import Volume
 
 _LEAST_ML = 2
@@ -37,7 +37,7 @@ def _restored_dice(mask: Volume, steps: tuple[int, int, int]) -> Iterator[str]:
     kept = mask.data[:: steps[0], :: steps[1], :: steps[2]]
     thinned = Volume(kept, mask.affine @ np.diag([*steps, 1]), "labels")
     for name in interpolations_for("labels"):
-        restored = resample_like(thinned, mask, interpolation=name)
+        restored = plan_resample_like(thinned, mask, interpolation=name).run()
         yield f"{change_table(mask, restored).frame['dice'].mean():.3f}"
 
 

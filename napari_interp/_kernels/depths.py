@@ -24,7 +24,7 @@ def distances_mm(lookup: Lookup, read: ReadLabels, label: float, runs: Sequence[
     """Return a label's signed distances at every combination of three runs of indices."""
     shapes = lookup.shapes
     assert shapes
-    lines = [np.arange(run[0] - reach, run[-1] + reach + 1) for run, reach in zip(runs, shapes.reach)]
+    lines = [np.arange(run[0] - margin, run[-1] + margin + 1) for run, margin in zip(runs, shapes.margins)]
     return shapes.distances(_labels_at(lookup, read, lines) == label) * np.float64(shapes.finest_mm / STEP)
 
 

@@ -28,7 +28,7 @@ from napari_interp._kernels.operator import Traits, within
 from napari_interp._kernels.positions import AffinePositions, Positions, bounds
 from napari_interp._kernels.prefilter import margin_of, on_coefficients, prefilter
 from napari_interp._kernels.sampling import FURTHEST_INDEX, Sampling, reached
-from napari_interp._kernels.shapes import Shapes
+from napari_interp._kernels.shapes import LabelShapes
 from napari_interp._kernels.taps import Lookup, heaviest_label
 
 _FEW_POSITIONS = 2**18
@@ -53,7 +53,7 @@ class Points:
     backend: str
     fill: float = 0.0
     votes: bool = False
-    shapes: Shapes | None = None
+    shapes: LabelShapes | None = None
 
     @cached_property
     def lookup(self) -> Lookup:
@@ -117,7 +117,7 @@ class Points:
     @property
     def _margins(self) -> Array:
         """How far beyond the two voxels next to a position each axis is read."""
-        return np.add(self.shapes.reach, 1) if self.shapes else np.full(3, self.sampling.reach - 1)
+        return np.add(self.shapes.margins, 1) if self.shapes else np.full(3, self.sampling.reach - 1)
 
     def _converts(self, dtype: DType) -> bool:
         return not dtype.isnative or (self.shapes is not None and is_float(dtype))

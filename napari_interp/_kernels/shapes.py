@@ -22,13 +22,15 @@ _COARSEST = 16
 _CLIP_PAST_COARSEST = 0.4
 """Distances between centres are clipped this many of the finest spacings past the coarsest."""
 _SHARPNESS = 0.75
+ON_A_CENTRE = 1e-3
+"""A position this near a voxel's centre is on it. Files round the affines of grids that should agree."""
 
 
 def _blur(fineness: float) -> float:
     """Return the cubic's blur along an axis, from the finest spacing over its own.
 
     A little blur along fine axes rounds off steps, and a little sharpening across thick slices keeps thin
-    labels. Both are too weak to change the label at a voxel's centre.
+    labels.
     """
     return fineness * (0.8 * fineness - 0.6)
 
@@ -47,7 +49,7 @@ def _cubic(blur: float) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Shapes:
+class LabelShapes:
     """How distances are measured and weighed on one grid."""
 
     spacing_mm: tuple[float, ...]
@@ -80,6 +82,15 @@ class Shapes:
         return tuple(math.isqrt((self.furthest - 1) // square) if square else 0 for square in self.squares)
 
     @cached_property
+    def is_thick(self) -> tuple[bool, ...]:
+        return tuple(square >= 2 * STEP**2 for square in self.squares)
+
+    @cached_property
+    def margins(self) -> Shape:
+        """How many voxels on each side a distance depends on."""
+        return tuple(reach + is_thick for reach, is_thick in zip(self.reach, self.is_thick))
+
+    @cached_property
     def polynomials(self) -> Array:
         """The cubic of each axis."""
         return np.array([_cubic(_blur(STEP / math.sqrt(square)) if square else 0) for square in self.squares])
@@ -89,16 +100,33 @@ class Shapes:
         return np.asarray(fraction)[..., None] ** np.arange(4) @ self.polynomials[axis]
 
     def distances(self, is_inside: Array) -> Array:
-        """Return signed distances, in the units of `STEP`. Each of the last three axes loses its `reach`."""
+        """Return signed distances, in the units of `STEP`. Each of the last three axes loses its margins."""
         signed = np.where(is_inside, np.int16(self.furthest), np.int16(-self.furthest))
         for axis, (reach, square) in enumerate(zip(self.reach, self.squares), -3):
             signed = np.moveaxis(_nearest_along_last(np.moveaxis(signed, axis, -1), reach, square), -1, axis)
+        signed = self._with_plates_kept(signed)
         return np.copysign(np.sqrt(np.abs(signed), dtype=np.float32) - STEP / 2, signed, dtype=np.float32)
+
+    def _with_plates_kept(self, signed: Array) -> Array:
+        """Deepen what lies in one thick slice alone, such as a small lesion, lest it lose half its volume.
+
+        If the slices on both sides agree and have no boundary near, a square is at least a third of theirs.
+        """
+        inner = [slice(1, -1) if is_thick else slice(None) for is_thick in self.is_thick]
+        own = signed[(..., *inner)]
+        size = np.abs(own)
+        for axis in np.flatnonzero(self.is_thick).tolist():
+            ends = slice(None, -2), slice(2, None)
+            before, after = (signed[(..., *inner[:axis], end, *inner[axis + 1 :])] for end in ends)
+            lesser = np.maximum(np.minimum(before, after), -np.maximum(before, after))
+            size = np.maximum(size, lesser // 3 * (lesser >= self.squares[axis]))
+        return np.sign(own) * size
 
 
 def located(index: Array, length: int, sampling: Sampling, is_copied: bool) -> Array:
     """Return positions on one axis after the edge rule. They are NaN where the result is the fill."""
     position = fold(snapped(index), length, sampling)
+    position = np.where(np.abs(position - position.round()) < ON_A_CENTRE, position.round(), position)
     return ROUNDINGS[sampling.rounding](position) if is_copied else position
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, DType, Shape, flat_view
 from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.sampling import Sampling, taps
-from napari_interp._kernels.shapes import Shapes
+from napari_interp._kernels.shapes import LabelShapes
 
 TIED_WEIGHT = 1e-9
 """Labels whose weights differ by less than this are tied."""
@@ -25,7 +25,7 @@ class Lookup(NamedTuple):
     sampling: Sampling
     fill: float
     votes: bool = False
-    shapes: Shapes | None = None
+    shapes: LabelShapes | None = None
 
     @property
     def weighs_labels(self) -> bool:

@@ -6,8 +6,8 @@ from typing import Literal, get_args
 from napari_interp._core.arguments import one_or_three
 from napari_interp._kernels.sampling import Kernel
 
-Interpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "area", "shape", "vote"]
-WarpInterpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "shape", "vote"]
+Interpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "area", "vote", "shape"]
+WarpInterpolation = Literal["auto", "linear", "nearest", "cubic", "spline", "vote", "shape"]
 
 
 @dataclass(frozen=True)

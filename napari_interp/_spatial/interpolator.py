@@ -21,7 +21,7 @@ from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._kernels.sampling import ROUNDINGS, SKIPPING_STEP, Sampling, sampling_of
 from napari_interp._kernels.separable import Method, separable
-from napari_interp._kernels.shapes import Shapes
+from napari_interp._kernels.shapes import ON_A_CENTRE, LabelShapes
 from napari_interp._kernels.taps import holds_fill
 from napari_interp._kernels.weights import resizing
 from napari_interp._spatial.geometry import Geometry, per_axis
@@ -173,7 +173,7 @@ class Interpolator:
         sampling, shapes = self._sampling(rule), None
         if rule.follows_shapes:
             axes = zip(self._rules, self.volume.spacing)
-            shapes = Shapes(tuple(math.inf if along.copies else spacing for along, spacing in axes))
+            shapes = LabelShapes(tuple(math.inf if along.copies else spacing for along, spacing in axes))
             # A distance has no weight to leave out.
             sampling = replace(sampling, edge="border") if sampling.edge == "exclude" else sampling
         return Points(
@@ -191,10 +191,11 @@ class Interpolator:
         """Say whether every position is a voxel's centre, where shapes give what nearest does far sooner."""
         if not (self._follows_shapes and isinstance(positions, AffinePositions)):
             return False
-        return np.array_equal(positions.matrix, positions.matrix.round())
+        drift = np.abs(positions.matrix - positions.matrix.round()) @ (*positions.shape, 1)
+        return bool(drift.max() < ON_A_CENTRE)
 
     def _copying(self) -> "Interpolator":
-        return replace(self, interpolation="nearest")
+        return replace(self, interpolation="nearest", rounding=_USUAL_ROUNDING)
 
     def _samples_per_step(self, positions: Positions) -> Shape:
         """How many samples antialiasing takes for each step along each output axis of a turned grid."""

@@ -8,7 +8,6 @@ import numpy as np
 from napari_interp._core.arrays import Array, is_float, view_of
 from napari_interp._core.errors import first_few
 from napari_interp._core.tiles import read_blocks
-from napari_interp._kernels.sampling import SKIPPING_STEP
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.volume import Kind, Volume, geometry_of, is_lazy
 
@@ -130,15 +129,15 @@ def labels_in(data: Any) -> set[Any]:
     return labels - {0}
 
 
-def lost_by_shrinking(before: Volume, after: Volume) -> set[Any]:
-    """The labels within the extent of a parallel grid that have no voxel on it, if its step is twice as long.
+def lost_by_resizing(before: Volume, after: Volume, least_step: float) -> set[Any]:
+    """The labels within the extent of a parallel grid that have no voxel on it.
 
-    A shorter step can lose only what is one voxel thin, and looking would take ten times as long as sampling.
+    They are looked for only if a step of that grid is at least `least_step` of the old voxels.
     """
     if before.kind != "labels" or is_lazy(after.data):
         return set()
     source, target = geometry_of(before), geometry_of(after)
-    if np.linalg.norm((source.world_to_index @ target.affine)[:3, :3], axis=0).max() < SKIPPING_STEP:
+    if np.linalg.norm((source.world_to_index @ target.affine)[:3, :3], axis=0).max() < least_step:
         return set()
     corners = map_points(source.world_to_index, target.corners)
     ends = np.ceil([corners.min(axis=0), corners.max(axis=0)])

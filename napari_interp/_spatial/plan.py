@@ -32,12 +32,13 @@ from napari_interp._kernels.minimum import FillSearch
 from napari_interp._kernels.operator import Operator, with_fill
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import AffinePositions
+from napari_interp._kernels.sampling import SKIPPING_STEP
 from napari_interp._kernels.separable import ByTables
 from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.enclosing import enclosed_needs
 from napari_interp._spatial.fills import must_find_fill, shared_axes
 from napari_interp._spatial.geometry import Geometry, checked_affine
-from napari_interp._spatial.masks import listed, lost_by_shrinking
+from napari_interp._spatial.masks import listed, lost_by_resizing
 from napari_interp._spatial.transforms import Affine, Transform
 from napari_interp._spatial.volume import Kind, Volume, geometry_of, is_lazy
 
@@ -200,10 +201,15 @@ def planner_for(operation: Callable[..., Any]) -> Callable[[Callable[..., Planne
     return register
 
 
-def _is_resize(operator: Operator) -> bool:
-    if isinstance(operator, Points):
-        return isinstance(operator.positions, AffinePositions) and operator.positions.of_resize
-    return isinstance(operator, ByTables)
+def _lost_labels(plan: Plan, result: Volume) -> set[Any]:
+    """Return the labels that a resize has lost."""
+    operator = plan.operator
+    if isinstance(operator, ByTables):
+        # A shorter step loses only what is one voxel thin, and looking takes ten times as long as copying.
+        return lost_by_resizing(plan.source, result, SKIPPING_STEP)
+    positions = operator.positions if isinstance(operator, Points) else None
+    is_resize = isinstance(positions, AffinePositions) and positions.of_resize
+    return lost_by_resizing(plan.source, result, 0) if is_resize else set()
 
 
 def finished(plan: Plan) -> Volume:
@@ -213,7 +219,7 @@ def finished(plan: Plan) -> Volume:
     losses: list[str] = []
     result = plan.lazy() if is_lazy(plan.source.data) else replace(plan, on_loss=losses.append).run()
     # The commands and the widgets measure every label, which takes far longer than this.
-    if _is_resize(plan.operator) and (lost := lost_by_shrinking(plan.source, result)):
+    if lost := _lost_labels(plan, result):
         losses.append(f"These labels are too small for the new voxels, and are lost: {listed(lost)}.")
     for loss in losses:
         warnings.warn(loss, stacklevel=3)

@@ -107,7 +107,7 @@ def test_dtype(cli):
 
 def test_labels_gain_no_value(cli):
     out = cli.result("resize", "--scale 2 --labels", source="mask.nii.gz")
-    same(out.data, np.kron(MASK, np.ones((2, 2, 2), np.uint8)))
+    same(out.data, ni.resize(ni.Volume(MASK, AFFINE, "labels"), scale=2, interpolation="shape").data)
     assert not cli.err
     voted = cli.result("warp", "--rotate 5 10 20 --labels --interpolation vote", source="mask.nii.gz")
     assert set(np.unique(voted.data)) == {0, 3, 7, 200}

@@ -108,7 +108,7 @@ def test_detached_data_that_is_missing_or_elsewhere(cli, suffix):
         ("convert ct.nii.gz o.nii --scheduler here", ["o.nii", ".ome.zarr"]),
         ("compare ct.nii.gz o.jpg", ["o.jpg", ".png"]),
         ("compare ct.nii.gz o.png --slice 99", ["99", "from 0 to"]),
-        ("compare ct.nii.gz o.png --sigma 2", ["--sigma", "--operation"]),
+        ("compare ct.nii.gz o.png --operation warp --sigma 2", ["--sigma", "--operation"]),
         ("compare ct.nii.gz o.png --padding-mode border", ["padding_mode", "leave it out"]),
         ("compare ct.nii.gz o.png --view matrix", ["no matrix form"]),
         ("view none.nii", ["none.nii"]),

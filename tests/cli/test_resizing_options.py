@@ -45,7 +45,7 @@ def test_a_carried_vote_keeps_apart_the_slices_that_the_image_does(cli):
     flags = "--size 9 13 11 --interpolation nearest spline spline --mask-interpolation vote"
     cli(f"resize ct.nii.gz out.nii {flags} --mask mask.nii.gz out_mask.nii")
     in_plane = ni.resize(ni.Volume(MASK, AFFINE, "labels"), size=(6, 13, 11), interpolation="vote")
-    same(load("out_mask.nii").data, ni.resize(in_plane, size=(9, 13, 11)).data)
+    same(load("out_mask.nii").data, ni.resize(in_plane, size=(9, 13, 11), interpolation="nearest").data)
 
 
 def test_nearest_along_a_thin_axis_warns(cli):

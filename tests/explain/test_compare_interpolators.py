@@ -95,7 +95,9 @@ def test_a_spacing_can_shrink_one_axis_enlarge_another_and_keep_the_third():
 @pytest.mark.parametrize("lazy", [False, True])
 def test_each_organ_is_scored_with_a_mask_on_another_grid(lazy):
     scan = ni.Volume(da.from_array(SCAN.data, 5), AFFINE) if lazy else SCAN
-    layers = scored(scan, size=(3, 4, 5), mask=ni.reorient(ni.resize(MASK, scale=3), "SLP"))
+    layers = scored(
+        scan, size=(3, 4, 5), mask=ni.reorient(ni.resize(MASK, scale=3, interpolation="nearest"), "SLP")
+    )
     rms, change = (by_label(layers.table, measure) for measure in ("round_trip_rms", "mean_change"))
     small = ORGANS[1::3, 1::3, 1::3]
     for name in NAMES:

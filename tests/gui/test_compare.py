@@ -220,9 +220,9 @@ def test_a_mask_is_compared_under_its_three_interpolations(gui):
         assert np.array_equal(layer.get_color(5), mask.get_color(5))
     assert [row[:2] for row in compare.scores.table.rows[1:]] == [["label 5", "0"], ["label 9", "0"]]
     probe = gui["Probe"]
-    probe.result.value, probe.voxel.value = gui.layers["shape"], np.argwhere(gui.layers["shape"].data)[0]
+    probe.result.value, probe.voxel.value = gui.layers["shape"], np.argwhere(gui.layers["shape"].data == 9)[0]
     gui.wait()
-    assert "The sample lies deepest in label 5" in probe.sum.native.text()
+    assert "The sample lies deepest in label 9" in probe.sum.native.text()
     compare.source.value = source
     assert len(compare.operation.choices) == 3
 

@@ -116,7 +116,7 @@ def test_the_choices_follow_the_kind_of_the_source(gui):
     assert widget.form.controls["interpolation"].choices == ("auto", "linear", "nearest", "cubic", "spline")
     gui.set("Warp", interpolation="cubic")
     widget.source.value = mask
-    assert widget.form.controls["interpolation"].choices == ("auto", "nearest", "vote")
+    assert widget.form.controls["interpolation"].choices == ("auto", "nearest", "vote", "shape")
     assert widget.form.settings()["interpolation"] == "auto"
 
 

@@ -79,7 +79,10 @@ def test_a_mask_on_another_grid_against_the_corners_of_its_voxels(seed):
 
 
 def test_the_order_and_fineness_of_the_masks_axes_do_not_matter():
-    for labels in (reorient(mask(), "SLA"), resample(mask(), spacing=(1.5, 0.4, 0.625))):
+    for labels in (
+        reorient(mask(), "SLA"),
+        resample(mask(), spacing=(1.5, 0.4, 0.625), interpolation="nearest"),
+    ):
         assert_is_box(crop(scan(), around=labels, label=5), scan(), np.s_[2:4, 3:9, 5:12])
 
 

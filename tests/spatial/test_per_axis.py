@@ -38,7 +38,7 @@ def test_a_vote_within_slices_never_mixes_two_slices(backend):
     labels = ni.Volume(noise(*SCAN.shape, dtype=np.uint8) % 5, SCAN.affine, "labels")
     found = ni.resize(labels, size=SIZE, interpolation=("nearest", "vote", "vote"), backend=backend)
     in_plane = ni.resize(labels, size=(5, *SIZE[1:]), interpolation="vote")
-    same(found.data, ni.resize(in_plane, size=SIZE).data)
+    same(found.data, ni.resize(in_plane, size=SIZE, interpolation="nearest").data)
 
 
 @pytest.mark.parametrize(

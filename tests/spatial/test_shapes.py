@@ -1,4 +1,4 @@
-"""Shape-based interpolation of labels, against a slow version on SciPy's distances and against true shapes."""
+"""Shape-based interpolation of labels, against a slow version on SciPy's distances, and true shapes."""
 
 import itertools
 from typing import get_args
@@ -49,7 +49,14 @@ def slowly(data, spacing, positions, padding):
         inside, outside = (
             ndimage.distance_transform_edt(side, steps) for side in (padded == label, padded != label)
         )
-        fields[label] = np.where(inside, inside.clip(max=clip) - 0.5, 0.5 - outside.clip(max=clip))
+        squares = (6 * np.where(inside, inside, -outside).clip(-clip, clip)) ** 2
+        sides, squares = np.where(inside, 1, -1), squares.round()
+        deepened = squares
+        for axis in np.flatnonzero(steps >= 2**0.5):
+            lesser = np.minimum(np.roll(squares, 1, axis), np.roll(squares, -1, axis))
+            agree = np.roll(sides, 1, axis) == np.roll(sides, -1, axis)
+            deepened = np.maximum(deepened, lesser // 3 * (agree & (lesser >= (6 * steps[axis]) ** 2)))
+        fields[label] = sides * (np.sqrt(deepened) / 6 - 0.5)
     found = []
     for position in positions + PAD:
         near = [[v for v in range(int(at) - 1, int(at) + 3) if abs(v - at) < 2] for at in position]
@@ -69,7 +76,7 @@ def positions_of(result, source):
     return (index @ matrix[:3, :3].T + matrix[:3, 3]).round(9)
 
 
-@pytest.mark.parametrize("spacing", [(1, 1, 1), (2.5, 1, 1.5), (0.5, 3, 0.5)])
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (2.5, 1, 1.5), (0.5, 3, 0.5), (1, 1, 3)])
 def test_a_resize_equals_the_slow_version(spacing):
     source = mask(blobs((6, 7, 17)), spacing)
     results = [ni.resize(source, size=(9, 13, 11), backend=backend) for backend in BACKENDS]
@@ -153,8 +160,9 @@ def ellipsoid(grid):
     return (np.linalg.norm((world - centre) / (17, 11, 14), axis=-1) < 1).T
 
 
-@pytest.mark.parametrize(("spacing", "most"), [((3, 3, 3), 0.65), ((5, 1, 1), 0.5)])
-def test_a_smooth_shape_comes_back_far_closer_than_by_nearest(spacing, most):
+@pytest.mark.parametrize(("spacing", "most", "change"), [((3, 3, 3), 0.65, 0.015), ((5, 1, 1), 0.5, 0.03)])
+def test_a_smooth_shape_comes_back_far_closer_than_by_nearest(spacing, most, change):
+    """Across thick slices its two ends taper, which costs more volume."""
     grid = mask(np.zeros(np.floor_divide(45, spacing), bool), spacing)
     coarse = ni.Volume(ellipsoid(grid), grid.affine, "labels")
     by_shape, by_nearest = (
@@ -162,7 +170,26 @@ def test_a_smooth_shape_comes_back_far_closer_than_by_nearest(spacing, most):
     )
     truth = ellipsoid(by_shape)
     assert (by_shape.data != truth).sum() < most * (by_nearest.data != truth).sum()
-    assert by_shape.data.sum() == pytest.approx(coarse.data.sum() * np.prod(spacing), rel=0.015)
+    assert by_shape.data.sum() == pytest.approx(coarse.data.sum() * np.prod(spacing), rel=change)
+
+
+@pytest.mark.parametrize("radius", [0.5, 1.5, 3, 8])
+@pytest.mark.parametrize("orientation", ["RAS", "ASR", "SRA"])
+def test_a_lesion_in_one_thick_slice_keeps_its_volume(radius, orientation):
+    data = np.zeros((5, 21, 23), np.uint8)
+    data[2] = np.hypot(*np.ogrid[-10:11, -11:12]) <= radius
+    source = ni.reorient(ni.Volume(data, np.diag([5, 0.8, 0.8, 1]), "labels"), orientation)
+    finer = ni.resize(source, scale=np.divide(source.spacing, 0.4).round())
+    kept = finer.data.sum() / finer.data.size / data.mean()
+    assert kept > (0.5 if radius < 1 else 0.8) and ni.resize(source, scale=2).data.any()
+
+
+def test_grids_that_differ_by_a_files_rounding_are_copied():
+    source = mask(np.random.default_rng(0).integers(0, 2, (6, 9, 12)), (9, 0.6, 0.6))
+    rounded = ni.Volume(source.data, source.affine.astype(np.float32))
+    grid = (2 * np.moveaxis(np.indices(source.shape), 0, -1) + 1) / source.shape - 1
+    assert np.array_equal(ni.resample_like(source, rounded), source.data)
+    assert np.array_equal(ni.warp(source, grid[..., ::-1].astype(np.float32)), source.data)
 
 
 def test_an_axis_that_is_nearest_keeps_its_slices_apart():
@@ -172,6 +199,13 @@ def test_an_axis_that_is_nearest_keeps_its_slices_apart():
     # Alone in its volume, and as fine as the finest axis, a slice has no neighbour to follow.
     alone = [ni.resize(mask(one[None], (1, 1, 1.5)), scale=(1, 2, 2)).data[0] for one in slices]
     assert np.array_equal(found, alone)
+
+
+def test_a_label_that_is_lost_is_named_even_if_the_mask_is_enlarged():
+    data = np.zeros((3, 3, 3), np.uint8)
+    data[1, 1, 1] = 7
+    with pytest.warns(UserWarning, match="are lost: 7"):
+        assert not ni.resize(mask(data, (1, 1, 1)), size=4).data.any()
 
 
 def test_a_rounding_asks_for_nearest():

@@ -172,7 +172,9 @@ class LayerGrid:
         if self._overlay:
             self._overlay.hide()
         for name, layer in self.layers.items():
-            layer.name_overlay.visible, layer.colorbar.visible = True, name in self._legend.bar_units
+            layer.name_overlay.visible = True
+            if name in self._legend.bar_units:
+                layer.colorbar.visible = True
 
     @property
     def zoomed_in(self) -> bool:

@@ -9,21 +9,21 @@ from napari_interp._core.arrays import Array, Box, Shape, has_rows
 from napari_interp._kernels.compiled.cells import cell_fields
 from napari_interp._kernels.compiled.library import FLOAT64, Field, call
 from napari_interp._kernels.positions import AffinePositions, Positions
-from napari_interp._kernels.shapes import Shapes, located
+from napari_interp._kernels.shapes import LabelShapes, located
 from napari_interp._kernels.taps import Lookup
 
-_BRICK = (8, 8, 16)
+_BRICK = (10, 10, 16)
 """As in `distances.h`."""
 _KEPT_BRICKS = 2**11
-"""They take 8 MB for each thread."""
+"""They take 13 MB for each thread."""
 
 
-def shape_fields(shapes: Shapes) -> tuple[Field, ...]:
+def shape_fields(shapes: LabelShapes) -> tuple[Field, ...]:
     """The fields of `Shapes` in `points.h`."""
     window = math.prod(side + 2 * reach for side, reach in zip(_BRICK, shapes.reach))
     room = np.empty(window, np.uint64), np.empty(window, np.int16)
     kept = np.empty((_KEPT_BRICKS, *_BRICK), np.float32), np.zeros((_KEPT_BRICKS, 3), np.uint64)
-    return *shapes.squares, *shapes.reach, shapes.furthest, *room, *kept
+    return *shapes.squares, *shapes.reach, *shapes.is_thick, shapes.furthest, *room, *kept
 
 
 def suits_cells(block: Array, lookup: Lookup, positions: Positions) -> bool:

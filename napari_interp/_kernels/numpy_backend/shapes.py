@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._kernels.edges import remap
-from napari_interp._kernels.shapes import Shapes, located, rival_steps
+from napari_interp._kernels.shapes import LabelShapes, located, rival_steps
 from napari_interp._kernels.taps import TIED_WEIGHT, Lookup, axis_taps, each_tap
 
 _BRICK, _CELLS = 8, 5
@@ -69,13 +69,13 @@ def _depths(volume: Array, origin: Shape, lookup: Lookup, labels: Array, positio
     labels, position, brick = labels[order], position[:, order], brick[:, order]
     is_first = np.insert((labels[1:] != labels[:-1]) | np.diff(brick).any(axis=0), 0, True)
     numbers, firsts = np.cumsum(is_first) - 1, np.flatnonzero(is_first)
-    step = max(1, _VALUES_AT_ONCE // math.prod(_BRICK + 2 * reach for reach in shapes.reach))
+    step = max(1, _VALUES_AT_ONCE // math.prod(_BRICK + 2 * margin for margin in shapes.margins))
     depths = np.empty(len(labels))
     for start in range(0, len(firsts), step):
         some, users = firsts[start : start + step], slice(*np.searchsorted(numbers, (start, start + step)))
         lines = [
-            _CELLS * along[some, None] + np.arange(-1 - reach, _BRICK - 1 + reach)
-            for along, reach in zip(brick, shapes.reach)
+            _CELLS * along[some, None] + np.arange(-1 - margin, _BRICK - 1 + margin)
+            for along, margin in zip(brick, shapes.margins)
         ]
         distances = shapes.distances(
             _windows(volume, origin, lookup, lines) == labels[some, None, None, None]
@@ -85,7 +85,7 @@ def _depths(volume: Array, origin: Shape, lookup: Lookup, labels: Array, positio
     return depths
 
 
-def _blended(shapes: Shapes, bricks: Array, numbers: Array, position: Array) -> Array:
+def _blended(shapes: LabelShapes, bricks: Array, numbers: Array, position: Array) -> Array:
     """Interpolate the bricks of these numbers, at positions that count from each one's second voxel."""
     below = position.astype(np.intp)
     taps = np.lib.stride_tricks.sliding_window_view(bricks, (4, 4, 4), axis=(1, 2, 3))[(numbers, *below)]

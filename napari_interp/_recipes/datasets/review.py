@@ -14,7 +14,7 @@ from napari_interp._measure.marks import VOLUME_PERCENT
 from napari_interp._measure.rows import listed, title_of
 from napari_interp._recipes.datasets.pictures import Overlay, colours_of, three_planes
 from napari_interp._recipes.datasets.rows import facts_of
-from napari_interp._recipes.guiding import is_meant
+from napari_interp._recipes.guiding import meant_among
 from napari_interp._recipes.roles import Role
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._spatial.description import colour_from
@@ -77,7 +77,7 @@ class Review:
         colours = colours_of(before, np.array([label.value for label in change.labels]))
         self._labels += _label_rows(change, titles, colours if colour is None else [colour] * len(titles))
         self._summary = change.summary
-        if is_meant(self._recipe, name):
+        if meant_among(self._recipe, [name]):
             self._note_harm(change, titles)
 
     def _title(self, name: str, label: str, count: int) -> str:

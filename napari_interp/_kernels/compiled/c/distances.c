@@ -70,10 +70,24 @@ static void find_nearest(int16_t *first, whole rows, whole apart, whole step, wh
     }
 }
 
-// As `Shapes.distances`.
+// As `_with_plates_kept`. `across` has the step along each thick axis, and 0 for the others.
+INLINE Squares with_plates_kept(const int16_t *at, const whole across[3], const whole square[3]) {
+    const Squares own = LOAD(Squares, at);
+    Squares size = __builtin_elementwise_abs(own);
+    for (int axis = 0; axis < 3; axis++) {
+        if (!across[axis]) continue;
+        const Squares before = LOAD(Squares, at - across[axis]), after = LOAD(Squares, at + across[axis]);
+        const Squares lesser = GREATER(LESSER(before, after), -GREATER(before, after));
+        size = lesser >= (int16_t)square[axis] ? GREATER(size, lesser / 3) : size;
+    }
+    return own < 0 ? -size : size;
+}
+
+// As `LabelShapes.distances`.
 static void measure(const Points *job, const char *volume, const Key *key, Brick brick) {
     const whole *reach = job->shapes.reach, *square = job->shapes.square;
-    const whole first[] = {key->first[0] - reach[0], key->first[1] - reach[1], key->first[2] - reach[2]};
+    whole first[3];
+    for (int axis = 0; axis < 3; axis++) first[axis] = key->first[axis] - reach[axis] - job->shapes.is_thick[axis];
     const whole count[] = {BRICK + 2 * reach[0], BRICK + 2 * reach[1], BRICK_WIDTH + 2 * reach[2]};
     const whole row = count[2], plane = count[1] * row;
     int16_t *squares = ROW(int16_t, job->shapes.squares, 0);
@@ -81,9 +95,11 @@ static void measure(const Points *job, const char *volume, const Key *key, Brick
     find_nearest(squares, count[0] * count[1], row, 1, reach[2], square[2]);
     for (whole z = 0; z < count[0]; z++) find_nearest(squares + z * plane, BRICK, row, row, reach[1], square[1]);
     for (whole z = 0; z < BRICK; z++) find_nearest(squares + z * plane, BRICK, row, plane, reach[0], square[0]);
-    for (whole z = 0; z < BRICK; z++)
-        for (whole y = 0; y < BRICK; y++) {
-            __auto_type found = CONVERT(LOAD(Squares, squares + z * plane + y * row), VECTOR(float, BRICK_WIDTH));
+    const whole *is_thick = job->shapes.is_thick, across[] = {is_thick[0] * plane, is_thick[1] * row, is_thick[2]};
+    for (whole z = 0, planes = brick_side(&job->shapes, 0); z < planes; z++)
+        for (whole y = 0, rows = brick_side(&job->shapes, 1); y < rows; y++) {
+            const int16_t *own = squares + (z * plane + y * row + across[0] + across[1] + across[2]);
+            __auto_type found = CONVERT(with_plates_kept(own, across, square), VECTOR(float, BRICK_WIDTH));
             __auto_type distance = __builtin_elementwise_sqrt(__builtin_elementwise_abs(found)) - STEP / 2;
             STORE(brick[z][y], __builtin_elementwise_copysign(distance, found));
         }

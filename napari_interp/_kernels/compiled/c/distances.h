@@ -5,8 +5,13 @@
 #include "points.h"
 
 // `compiled/shapes.py` makes room for bricks and their keys.
-enum { BRICK = 8, BRICK_WIDTH = 16 };
+enum { BRICK = 10, BRICK_WIDTH = 16 };
 typedef float Brick[BRICK][BRICK][BRICK_WIDTH];
+
+// How many of a brick's voxels along an axis hold distances. A thick axis spends two on its neighbours.
+INLINE whole brick_side(const Shapes *shapes, int axis) {
+    return (axis == 2 ? BRICK_WIDTH : BRICK) - 2 * shapes->is_thick[axis];
+}
 
 // A label, the brick's first voxel, and its volume. Those count from 1, so that zeros mark an unused key.
 typedef struct {

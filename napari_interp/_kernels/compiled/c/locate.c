@@ -55,6 +55,9 @@ static void displace(const View vectors, const char *first, whole points, double
         at[i / LANES] += factor * load_component(&vectors, first + i * vectors.step[3], points - i);
 }
 
+// As in `shapes.py`.
+#define ON_A_CENTRE 1e-3
+
 // As `coordinates.snapped`, for a position that is a half but for rounding.
 INLINE doubles snapped(doubles at) {
     doubles half = ROUND(at * 2) / 2;
@@ -128,6 +131,8 @@ void locate(const Points *job, whole z, whole y, whole x, Run *run) {
         }
         if (job->form == DISPLACED || job->kernel == SHAPES) EACH_VECTOR at[v] = snapped(at[v]);
         if (!all_inside(job->form, last, count, at)) fold(job->edge, job->reach, last, count, at);
+        if (job->kernel == SHAPES)
+            EACH_VECTOR at[v] = ABS(at[v] - ROUND(at[v])) < ON_A_CENTRE ? ROUND(at[v]) : at[v];
         const bool is_copied = job->kernel == SHAPES && !job->shapes.square[axis];
         if (job->kernel == NEAREST || is_copied) round_to_voxels(job, last + 1, count, at);
         if (is_copied) EACH_VECTOR at[v] = FLOOR_OF(at[v]);

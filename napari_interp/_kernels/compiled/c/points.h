@@ -21,9 +21,9 @@ typedef enum : whole {
     PAST_FACES
 } Edge;
 
-// As `Shapes` in `_kernels/shapes.py`, with room for `distances.c` to work in.
+// As `LabelShapes` in `_kernels/shapes.py`, with room for `distances.c` to work in.
 typedef struct {
-    whole square[3], reach[3], furthest;
+    whole square[3], reach[3], is_thick[3], furthest;
     // The labels about one brick, and their squared distances.
     View window, squares;
     // The bricks that are kept, and what each one is.

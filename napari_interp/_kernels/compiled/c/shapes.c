@@ -48,12 +48,12 @@ static void find_rivals(const Points *job, const char *volume, const whole voxel
     const whole first[] = {voxel[0] - 1, voxel[1] - 1, voxel[2] - 1}, items = job->block.step[0];
     list_rivals(job, volume, first, is_between, rivals);
     if (rivals->count == 1) return;
-    // Bricks overlap by three voxels, so that each cell has all its taps in one.
-    const uint32_t cells[] = {BRICK - 3, BRICK - 3, BRICK_WIDTH - 3};
     whole within[3];
     Key key = {.volume = 1 + (volume == job->block.data ? 0 : (volume - job->block.data) / items)};
     for (int axis = 0; axis < 3; axis++) {
-        within[axis] = (uint32_t)(first[axis] + cells[axis]) % cells[axis];
+        // Bricks overlap by three voxels, so that each cell has all its taps in one.
+        const uint32_t cells = brick_side(&job->shapes, axis) - 3;
+        within[axis] = (uint32_t)(first[axis] + cells) % cells;
         key.first[axis] = first[axis] - within[axis];
     }
     for (whole rival = 0; rival < rivals->count; rival++) {
