@@ -65,6 +65,9 @@ def sampling_tuning(lookup: Lookup, positions: Positions) -> Tuning:
     """Choose large boxes where the loop works out positions as it goes, and so needs no array of them."""
     if lookup.votes and lookup.sampling.edge == "circular":
         return numpy_backend.sampling_tuning(lookup, positions)
+    if lookup.shapes and isinstance(positions, AffinePositions):
+        # Each box finds the distances along its faces anew.
+        return Tuning(2**22, 4)
     if isinstance(positions, AffinePositions) or _reads_grid(positions):
         # NumPy takes over a nearest warp whose fill the source cannot hold, and needs far more memory.
         return Tuning(2**19, 24) if lookup.sampling.kernel == "nearest" else Tuning(2**20, 0)

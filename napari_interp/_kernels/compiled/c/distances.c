@@ -8,7 +8,8 @@ typedef VECTOR(int16_t, BRICK_WIDTH) Squares;
 #define LESSER __builtin_elementwise_min
 #define GREATER __builtin_elementwise_max
 
-void gather_labels(const Points *job, const char *volume, const whole first[3], const whole count[3], char *out) {
+void gather_labels(const Points *job, const char *volume, const whole first[3], const whole count[3],
+                   char *out) {
     const View block = job->block;
     whole voxels[3][BRICK_WIDTH + 2 * FURTHEST_REACH];
     for (int axis = 0; axis < 3; axis++)
@@ -24,7 +25,8 @@ void gather_labels(const Points *job, const char *volume, const whole first[3], 
                 const bool has_row = voxels[0][z] != OUTSIDE && voxels[1][y] != OUTSIDE;
                 for (whole x = 0, width = count[2]; x < width; x++, out += SIZE) {
                     const whole at = row + voxels[2][x] * block.step[3];
-                    store_bits(out, has_row && voxels[2][x] != OUTSIDE ? load_bits(volume + at, SIZE) : fill, SIZE);
+                    store_bits(out, has_row && voxels[2][x] != OUTSIDE ? load_bits(volume + at, SIZE) : fill,
+                               SIZE);
                 }
             }
     })
@@ -47,7 +49,8 @@ static void mark_sides(const Points *job, const char *volume, uint64_t label, co
             // The last vector overlaps the one before it, so that it ends with the row.
             for (whole z = 0, x = MIN(start, width - BRICK_WIDTH); z < planes; z++)
                 for (whole y = 0; y < rows; y++) {
-                    __auto_type some = LOAD(VECTOR(stored, BRICK_WIDTH), labels + (z * plane + y * row + x * size));
+                    __auto_type some =
+                        LOAD(VECTOR(stored, BRICK_WIDTH), labels + (z * plane + y * row + x * size));
                     STORE(squares + (z * rows + y) * width + x,
                           CONVERT(some == (stored)label, Squares) ? inside : -inside);
                 }
@@ -87,15 +90,19 @@ INLINE Squares with_plates_kept(const int16_t *at, const whole across[3], const 
 static void measure(const Points *job, const char *volume, const Key *key, Brick brick) {
     const whole *reach = job->shapes.reach, *square = job->shapes.square;
     whole first[3];
-    for (int axis = 0; axis < 3; axis++) first[axis] = key->first[axis] - reach[axis] - job->shapes.is_thick[axis];
+    for (int axis = 0; axis < 3; axis++)
+        first[axis] = key->first[axis] - reach[axis] - job->shapes.is_thick[axis];
     const whole count[] = {BRICK + 2 * reach[0], BRICK + 2 * reach[1], BRICK_WIDTH + 2 * reach[2]};
     const whole row = count[2], plane = count[1] * row;
     int16_t *squares = ROW(int16_t, job->shapes.squares, 0);
     mark_sides(job, volume, key->label, first, count, squares);
     find_nearest(squares, count[0] * count[1], row, 1, reach[2], square[2]);
-    for (whole z = 0; z < count[0]; z++) find_nearest(squares + z * plane, BRICK, row, row, reach[1], square[1]);
-    for (whole z = 0; z < BRICK; z++) find_nearest(squares + z * plane, BRICK, row, plane, reach[0], square[0]);
-    const whole *is_thick = job->shapes.is_thick, across[] = {is_thick[0] * plane, is_thick[1] * row, is_thick[2]};
+    for (whole z = 0; z < count[0]; z++)
+        find_nearest(squares + z * plane, BRICK, row, row, reach[1], square[1]);
+    for (whole z = 0; z < BRICK; z++)
+        find_nearest(squares + z * plane, BRICK, row, plane, reach[0], square[0]);
+    const whole *is_thick = job->shapes.is_thick,
+                across[] = {is_thick[0] * plane, is_thick[1] * row, is_thick[2]};
     for (whole z = 0, planes = brick_side(&job->shapes, 0); z < planes; z++)
         for (whole y = 0, rows = brick_side(&job->shapes, 1); y < rows; y++) {
             const int16_t *own = squares + (z * plane + y * row + across[0] + across[1] + across[2]);

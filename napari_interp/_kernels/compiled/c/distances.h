@@ -20,7 +20,8 @@ typedef struct {
 } Key;
 
 // Copy a box of labels, which starts at a voxel of the block, through the edge rule.
-void gather_labels(const Points *job, const char *volume, const whole first[3], const whole count[3], char *out);
+void gather_labels(const Points *job, const char *volume, const whole first[3], const whole count[3],
+                   char *out);
 
 INLINE bool is_in_block(const Points *job, const whole first[3], const whole count[3]) {
     bool is_held = true;
@@ -36,5 +37,6 @@ const Brick *brick_for(const Points *job, const char *volume, Key key);
 #define WITH_BITS(type, ...) \
     switch (2 * __builtin_ctz(size_of(type))) { \
         AS_UNSIGNED(__VA_ARGS__) \
-        default: __builtin_unreachable(); \
+        default: \
+            __builtin_unreachable(); \
     }

@@ -36,7 +36,8 @@ typedef struct {
     // The fill has the type of `block` for NEAREST, VOTE and SHAPES, and is otherwise real.
     View fill;
     Kernel kernel;
-    // The weights of four taps (columns), in powers of a position's fraction (rows). SHAPES has some for each axis.
+    // The weights of four taps (columns), in powers of a position's fraction (rows). SHAPES has some for each
+    // axis.
     View polynomials;
     // A position is rounded to a voxel. It is FLOOR for every kernel but NEAREST and SHAPES.
     Rounding rounding;

@@ -31,7 +31,8 @@ static void list_rivals(const Points *job, const char *volume, const whole first
         if (is_in_block(job, first, count) && step[2] == sizeof(stored)) {
             const char *corner = volume + (first[0] * step[0] + first[1] * step[1] + first[2] * step[2]);
             for (int k = 0; k < 16; k++)
-                __builtin_memcpy(taps + 4 * k, corner + (k / 4 * step[0] + k % 4 * step[1]), 4 * sizeof(stored));
+                __builtin_memcpy(taps + 4 * k, corner + (k / 4 * step[0] + k % 4 * step[1]),
+                                 4 * sizeof(stored));
         } else gather_labels(job, volume, first, count, (char *)taps);
         rivals->count = 0;
         for (uint64_t left = corners; left; left = near) {
@@ -59,8 +60,11 @@ static void find_rivals(const Points *job, const char *volume, const whole voxel
     for (whole rival = 0; rival < rivals->count; rival++) {
         key.label = rivals->labels[rival];
         const Brick *brick = brick_for(job, volume, key);
+        const float *corner =
+            (const float *)brick + ((within[0] * BRICK + within[1]) * BRICK_WIDTH + within[2]);
+#pragma unroll
         for (int k = 0; k < 16; k++) {
-            const float *row = &(*brick)[within[0] + k / 4][within[1] + k % 4][within[2]];
+            const float *row = corner + (k / 4 * BRICK + k % 4) * BRICK_WIDTH;
             rivals->distances[rival][k / 4][k % 4] = CONVERT(LOAD(VECTOR(float, 4), row), four_reals);
         }
     }
