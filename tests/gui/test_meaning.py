@@ -179,3 +179,13 @@ def test_apply_says_each_time_that_values_were_clipped(gui):
         gui["Resize"].source.value = source
         gui.apply("Resize", dtype=dtype)
         assert ("clipped to 0 or 255" in gui["Resize"].message.value) == is_clipped
+
+
+def test_the_preview_of_a_mask_with_colours_follows_the_controls(gui):
+    mask, resize = gui.add(named(), "organs"), gui["Resize"]
+    for scale in (1.5, 3):
+        resize.form.set({"scale": (scale,) * 3})
+        gui.wait()
+    preview = gui.layers[-1]
+    assert preview.data.shape == (18, 30, 36) and "18 x 30 x 36" in resize.summary.native.text()
+    assert np.array_equal(preview.get_color(5), mask.get_color(5))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
+from napari.utils.colormaps import DirectLabelColormap
 
 from napari_interp._core.arrays import is_bfloat16, native
 from napari_interp._core.values import glimpse
@@ -135,6 +136,13 @@ def widen_contrast_range(layer: Any) -> None:
         layer.contrast_limits_range = wanted
 
 
+def _comparable(value: Any) -> Any:
+    """napari raises an error if two tables of labels' colours are compared."""
+    if isinstance(value, DirectLabelColormap):
+        return {label: tuple(colour) for label, colour in value.color_dict.items()}
+    return value
+
+
 def update_layer(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
     """Give a layer new data and keywords. Only what differs is set, since each change slices it again."""
     for name in ("scale", "translate"):
@@ -145,7 +153,7 @@ def update_layer(layer: Any, data: Any, keywords: dict[str, Any]) -> None:
     cache = cache_of(layer)
     before, cache.keywords = cache.keywords, keywords
     for name in ("name", "contrast_limits", "colormap", "gamma"):
-        if name in keywords and keywords[name] != before.get(name):
+        if name in keywords and _comparable(keywords[name]) != _comparable(before.get(name)):
             setattr(layer, name, keywords[name])
     widen_contrast_range(layer)
 
