@@ -124,7 +124,11 @@ def _score_folders(args: argparse.Namespace) -> int:
         without_folders(note, [folder.absolute().parent for folder in folders]) for note in matches.notes
     ]
     write_report(cases, args.tolerance, notes, report)
-    print(*table_lines(by_label(cases)), "", counted(cases), f"Wrote {table} and {report}.", sep="\n")
+    print(*table_lines(by_label(cases)), "", counted(cases), sep="\n")
+    if wrong := [(case.name, case.worst.title) for case in cases if case.worst and case.worst.hd_mm > 0]:
+        name, label = wrong[0]
+        print(f"The worst case is {printable(name)}, and its worst label is {label}.")
+    print(f"Wrote {table} and {report}.")
     return int(any(case.status == FAILED for case in cases))
 
 

@@ -19,7 +19,7 @@ from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume, is_lazy
 
 _MASK_HELP = (
-    "How MASK is sampled. shape keeps each label's volume and place. nearest keeps the old voxels' steps, "
+    "How MASK is sampled. shape is smooth, and keeps labels in place. nearest keeps the old voxels' steps, "
     "and vote wears thin labels down. Default: shape."
 )
 

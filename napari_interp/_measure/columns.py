@@ -153,7 +153,9 @@ def _over_cases(statistic: str, name: str) -> TableColumn:
 
 SUMMARY_COLUMNS = (
     TableColumn("cases", "cases", "", "The cases in which either mask has the label."),
-    TableColumn("unpaired", "unpaired", "", "The cases in which only one mask has it, or which failed."),
+    TableColumn(
+        "unpaired", "in one mask only", "", "The cases in which only one mask has it, or which failed."
+    ),
     *(_over_cases("mean", name) for name in ("dice", "surface_dice")),
     *(_over_cases("median", name) for name in ("hd95_mm", "assd_mm")),
     _over_cases("worst", "hd_mm"),

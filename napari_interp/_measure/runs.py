@@ -98,7 +98,7 @@ def refuse_speckle(runs: Runs) -> None:
     if is_speckled and len(grouped(runs.values)[0]) > _SPECKLE_VALUES:
         raise SpeckleError(
             f"the mask looks like an image: it has over {_SPECKLE_VALUES} values, which change from voxel "
-            "to voxel; give the mask first and the image second"
+            "to voxel; check the order of the mask and the image"
         )
 
 

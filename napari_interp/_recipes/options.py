@@ -110,7 +110,7 @@ ANTIALIAS = Option(
 )
 SAMPLING = {
     "interpolation": Option(
-        "auto is linear for an image and shape for labels, which keeps each label's volume and place. "
+        "auto is linear for an image and shape for labels, which is smooth and keeps them in place. "
         "spline keeps an image sharpest.",
         suits=lambda name, kind, dtype: name in ("auto", *interpolations_for(kind)),
     ),

@@ -86,7 +86,7 @@ def resize(
         Keep the centres of the end voxels, in place of their outer faces.
     interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "shape", "vote"}, or three
         "auto" is "linear" for an image. For labels it is "shape", which interpolates each label's signed
-        distance, and so keeps its volume and place. "vote" gives the label with the most linear weight.
+        distance, and so gives it a smooth outline. "vote" gives the label with the most linear weight.
         "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
     antialias : bool
         Widen a linear, cubic or spline kernel when shrinking, so that no voxel is skipped. As in PyTorch it
@@ -193,7 +193,7 @@ def resample(
         Also turn an oblique or tilted grid onto the patient axes.
     interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "shape", "vote"}, or three
         "auto" is "linear" for an image. For labels it is "shape", which interpolates each label's signed
-        distance, and so keeps its volume and place. "vote" gives the label with the most linear weight.
+        distance, and so gives it a smooth outline. "vote" gives the label with the most linear weight.
         "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
     antialias : bool, optional
         Widen the kernel when shrinking, so that no voxel is skipped. By default an image's "auto" does so
@@ -259,7 +259,7 @@ def resample_like(
         The volume that gives the result's spatial shape and affine. Its voxels are not read.
     interpolation : {"auto", "linear", "nearest", "cubic", "spline", "area", "shape", "vote"}, or three
         "auto" is "linear" for an image. For labels it is "shape", which interpolates each label's signed
-        distance, and so keeps its volume and place. "vote" gives the label with the most linear weight.
+        distance, and so gives it a smooth outline. "vote" gives the label with the most linear weight.
         "spline" is the cubic B-spline through the voxels. Three names are for the three axes of `volume`.
     antialias : bool, optional
         Widen the kernel when shrinking, so that no voxel is skipped. By default an image's "auto" does so

@@ -60,7 +60,7 @@ def warp(
         The volume that gives the output grid. By default it is the volume's own.
     interpolation : {"auto", "linear", "nearest", "cubic", "spline", "shape", "vote"}
         "auto" is "linear" for an image. For labels it is "shape", which interpolates each label's signed
-        distance, and so keeps its volume and place. "vote" gives the label with the most linear weight.
+        distance, and so gives it a smooth outline. "vote" gives the label with the most linear weight.
         "spline" is the cubic B-spline through the voxels.
     padding_mode : str, optional
         What lies outside the volume: "zeros" (`fill`), "border", "reflection", or another tool's rule,

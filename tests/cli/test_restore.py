@@ -92,3 +92,10 @@ def test_a_warp_by_a_bare_grid_is_refused(cli, predict):
     np.save("grid.npy", np.random.default_rng(0).uniform(-1, 1, (4, 5, 6, 3)))
     ni.write(predict([{"operation": "warp", "settings": {"grid": "grid.npy"}}]), "predicted/a_1.nii")
     assert cli.status(RESTORE) == 1 and "cannot be undone" in cli.err
+
+
+def test_the_prepared_scans_are_not_taken_for_the_originals(cli, predict):
+    ni.write(predict([{"operation": "resample", "settings": {"spacing": 1}}]), "predicted/a_1.nii.gz")
+    cli("run recipe.json data --out prepared")
+    assert cli.status("restore recipe.json predicted prepared --out back") == 1
+    assert "give the folder of the original scans" in cli.err and not Path("back/a_1.nii.gz").exists()

@@ -223,12 +223,24 @@ def test_a_csv_settles_any_layout(cli, text):
         (b"scan\nct.nii.gz,mask.nii.gz", "more cells"),
         (b"scan\nM\xfcller.nii", "CSV UTF-8"),
         (b"scan,mask\n", "lists no file"),
+        (b"scan,drawn\nct.nii.gz,./mask", "line 2 names ./mask, which is missing"),
     ],
 )
 def test_a_csv_that_could_be_misread_is_refused(cli, text, cause):
     write_recipe()
     Path("cases.csv").write_bytes(text)
     cli.refuses("run recipe.json cases.csv --out out", saying=["cases.csv", cause])
+
+
+@pytest.mark.parametrize(
+    "text", ["patient,scan,mask\n1,x.nii,y.nii\n1,z.nii,", "case,visit,scan\n1,a,x.nii\n1,b,z.nii"]
+)
+def test_a_csv_keeps_a_patients_visits_apart(cli, text):
+    write_recipe()
+    for name, volume in {"x.nii": SCAN, "y.nii": ORGANS, "z.nii": SCAN}.items():
+        put(name, volume)
+    Path("data/cases.csv").write_text(text)
+    assert "2 cases. Nothing was written" in cli("run recipe.json data/cases.csv --dry-run")
 
 
 @pytest.mark.parametrize(("title", "shape"), [("pet", CT.shape), ("lead", (3, 3, 4))])

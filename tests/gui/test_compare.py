@@ -218,6 +218,7 @@ def test_a_mask_is_compared_under_its_three_interpolations(gui):
     for layer in gui.layers[2:]:
         assert np.array_equal(layer.data, ni.resize(organs(), scale=2, interpolation=layer.name))
         assert np.array_equal(layer.get_color(5), mask.get_color(5))
+    compare.scores.measure.value = "volume_percent"
     assert [row[:2] for row in compare.scores.table.rows[1:]] == [["label 5", "0"], ["label 9", "0"]]
     probe = gui["Probe"]
     probe.result.value, probe.voxel.value = gui.layers["shape"], np.argwhere(gui.layers["shape"].data == 9)[0]

@@ -39,7 +39,7 @@ def _scores(plans: Mapping[str, Plan], progress: Progress | None) -> Any:
     if not organs.labels:
         raise ValueError("the mask is empty, so there is nothing to compare; choose another")
     rows = []
-    for measure in ("volume_percent", "shift_mm", "round_trip_dice"):
+    for measure in ("round_trip_dice", "volume_percent", "shift_mm"):
         scores = {name: frame[measure].to_numpy() for name, frame in frames.items()}
         rows += organ_rows(measure, organs, scores, range(len(organs.labels)))
     return as_table(rows)

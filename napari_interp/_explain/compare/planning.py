@@ -166,7 +166,7 @@ def compare(
         Results and their differences in the image's units, shares of padding from 0 to 1, and distances in
         the unit that their name gives. They lie on the result's grid, and round-trip errors on the image's.
         For the view "interpolators" the dict also has a `table`, a DataFrame. Its columns are `measure`
-        ("round_trip_rms" or "mean_change"; for a mask "volume_percent", "shift_mm" or "round_trip_dice"),
+        ("round_trip_rms" or "mean_change"; for a mask "round_trip_dice", "volume_percent" or "shift_mm"),
         `label`, `name`, one for each interpolator, and `best`.
         A notebook shows the middle slice of each layer, and a table.
 

@@ -32,7 +32,7 @@ class CarriedMask(Column):
             choices=[
                 (f"{INTERPOLATIONS[name].on_labels} ({name})", name) for name in interpolations_for("labels")
             ],
-            tooltip="shape keeps each label's volume and place. nearest keeps the old voxels' steps, and "
+            tooltip="shape is smooth, and keeps labels in place. nearest keeps the old voxels' steps, and "
             "vote wears thin labels down.",
         )
         self._edges_row = labelled(self.interpolation)

@@ -15,7 +15,7 @@ from napari_interp._recipes.datasets.finding import Found
 from napari_interp._recipes.datasets.named import Named, named
 from napari_interp._recipes.datasets.owners import Group, Owners, kinds_named
 from napari_interp._recipes.datasets.series import Headers
-from napari_interp._recipes.datasets.words import is_number, words_of
+from napari_interp._recipes.datasets.words import is_number, scanner_of, words_of
 
 Look = Callable[[Path, bool], str]
 """A function that is told whether a file is named as a mask, and gives the reason if it is something else."""
@@ -171,8 +171,16 @@ def _joined(groups: list[Group], sets: list[list[Group]]) -> list[Group]:
     return [group for group in groups if group not in moved]
 
 
+def _kinds(one: Named) -> Hashable:
+    return tuple(filter(scanner_of, one.name.channel))
+
+
 def _parted(group: Group) -> list[Group]:
     """Part scans that may be of two people or visits, such as CT_01 and MR_01, if they share no mask."""
+    of_scans, of_masks = (set(map(_kinds, files)) for files in (group.scans, group.masks))
+    if not group.name.identity and of_scans == of_masks:
+        # With no number in their names, T1 and T2 may be two animals, each with its own mask.
+        return _parted_by(group, _kinds)
     if len(group.scans) == 1 or not all(kinds_named(mask, group) for mask in group.masks):
         return [group]
     scanners = [scan.name.scanners for scan in group.scans]

@@ -22,7 +22,8 @@ class _Columns:
     titles: list[str]
     roles: dict[int, str]
     """The columns of files. Each holds "scan", "mask", or "" where its title does not say."""
-    case: int | None
+    case: list[int]
+    """The columns by which rows are joined."""
     role: int | None
 
 
@@ -39,7 +40,11 @@ def listed_cases(path: Path, *, are_masks: bool = False) -> list[Case]:
         cases: dict[object, list[Member]] = {}
         owners: dict[Path, object] = {}
         for line, cells in rows:
-            case = (columns.case is not None and cells[columns.case]) or line
+            case = (
+                tuple(cells[place] for place in columns.case)
+                if columns.case and cells[columns.case[0]]
+                else line
+            )
             for member in _members(columns, line, cells, folder):
                 if member.path not in owners:
                     cases.setdefault(case, []).append(member)
@@ -113,10 +118,6 @@ def _role_of(title: str) -> str | None:
 
 
 def _columns(titles: list[str], rows: list[list[str]], folder: Path) -> _Columns:
-    def is_of_cases(title: str) -> bool:
-        return all(word in words.CASE_WORDS or word == "name" for word in words.words_of(title) or ["?"])
-
-    case = next((place for place, title in enumerate(titles) if is_of_cases(title)), None)
     role = next((place for place, title in enumerate(titles) if title.lower() in _ROLE_TITLES), None)
     roles = {}
     for place, title in enumerate(titles):
@@ -126,11 +127,26 @@ def _columns(titles: list[str], rows: list[list[str]], folder: Path) -> _Columns
         holds_volumes = any(has_volume_suffix(Path(cell)) or cell.lower().endswith(".dcm") for cell in cells)
         holds_folders = any(cell and os.path.lexists(_path(cell, folder)) for cell in cells)
         is_plain = title.lower() in ("scan", "mask", _LEAD)
-        if holds_volumes or is_plain or (holds_folders and said is not None):
+        # Paths that are all mistyped still start in a folder that is there.
+        holds_paths = any(_starts_in_a_folder(cell, folder) for cell in cells)
+        if holds_volumes or holds_paths or is_plain or (holds_folders and said is not None):
             roles[place] = said or ""
     if not roles:
         raise ValueError(f"no column holds files; {_FORM}")
-    return _Columns(titles, roles, None if case in roles else case, None if any(roles.values()) else role)
+    return _Columns(titles, roles, _joining(titles, roles), None if any(roles.values()) else role)
+
+
+def _starts_in_a_folder(cell: str, folder: Path) -> bool:
+    first, slash, _ = cell.replace("\\", "/").partition("/")
+    return bool(first and slash) and os.path.lexists(folder / first)
+
+
+def _joining(titles: list[str], roles: dict[int, str]) -> list[int]:
+    """Return the column that names the case, and those of the visit. A patient's rows may be two visits."""
+    said = {place: set(words.words_of(title)) for place, title in enumerate(titles) if place not in roles}
+    named = [place for place, own in said.items() if own and own <= words.CASE_WORDS | {"name"}]
+    cases = [place for place in named if "case" in said[place]] or (named if len(roles) == 1 else [])
+    return cases[:1] + [place for place, own in said.items() if own & words.VISIT_WORDS] if cases else []
 
 
 def _members(columns: _Columns, line: int, cells: list[str], folder: Path) -> list[Member]:

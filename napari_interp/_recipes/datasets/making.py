@@ -8,13 +8,14 @@ from napari_interp._core.threads import Progress
 from napari_interp._io.files import Scan
 from napari_interp._io.folders import is_zarr_store
 from napari_interp._recipes.datasets.cases import Case, Member
+from napari_interp._recipes.datasets.ledger import Entry
 from napari_interp._recipes.datasets.review import Review
 from napari_interp._recipes.preparing import Preparation
 from napari_interp._recipes.replay import Shared
 from napari_interp._recipes.roles import CaseInput, Role
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.undoing import placed, read_prediction, restored
-from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.volume import Volume, geometry_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,18 @@ def maker_for(case: Case, recipe: SavedRecipe, shared: Shared, progress: Progres
     members = {member.source(): member for member in (case.origin or case).members}
     preparation = Preparation(recipe, shared, list(members), progress)
     if case.origin:
+        _check_is_original(members[preparation.lead.source], preparation)
         return _Restorer(preparation, case.members[0], progress)
     return _Preparer(preparation, members)
+
+
+def _check_is_original(scan: Member, case: Preparation) -> None:
+    regrids = case.recipe.carries_mask and not case.course.was_moved
+    is_unchanged = regrids and geometry_of(case.course.scan.volume).same_as(case.grid)
+    if is_unchanged and Entry(scan.top, scan.source_name).exists:
+        raise ValueError(
+            f"{scan.source_name} has been prepared already; give the folder of the original scans"
+        )
 
 
 def _notes(member: Member, scan: Scan) -> list[str]:

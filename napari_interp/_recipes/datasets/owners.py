@@ -99,6 +99,8 @@ class Owners:
         if name.identity:
             # It may lack the folders above its scan's own, such as train, or all but its scan's one number.
             yield self._by_own_part.get(name.key, [])
+        if mask.found.is_given_as_mask and mask.own_name.identity:
+            yield self._by_own_part.get(mask.own_name.key, [])
 
     def _holds(self, mask: Named, group: Group) -> bool:
         """Say whether a mask has the name of a group's scans, with nothing more than an organ or a rater."""
@@ -131,6 +133,8 @@ class Owners:
             return True
         if name.is_bids or name.is_of_a_group or not group.home or may_name_another(tail, group.home):
             return False
+        if not name.identity and _is_in_a_groups_folder(name):
+            return False
         is_in_own_folder = name.folder[: len(group.home)] == group.home
         is_repeated = name.stem[: len(name.folder)] == name.folder
         return self._tails[tail] > 1 or (is_in_own_folder and (name.is_of_one_person or is_repeated))
@@ -139,9 +143,14 @@ class Owners:
         """Say whether a scan is such as p7/image_2 beside p7/mask, with the same name in other folders."""
         name = group.name
         is_short_number = len(name.stem) == 1 and len(name.stem[0]) == 1 and words.is_number(name.stem[0])
-        is_of_a_group = any(words.is_among(word, words.GROUP_WORDS) for word in name.folder[-2:])
         is_usual = len({other.name.folder for other in self._by_stem[name.stem]}) > 1
-        return is_short_number and is_usual and name.folder == mask.name.key and not is_of_a_group
+        return (
+            is_short_number and is_usual and name.folder == mask.name.key and not _is_in_a_groups_folder(name)
+        )
+
+
+def _is_in_a_groups_folder(name: Name) -> bool:
+    return any(words.is_among(word, words.GROUP_WORDS) for word in name.folder[-2:])
 
 
 def _adds_little(mask: Named, key: Key, scan: Name) -> bool:

@@ -12,17 +12,22 @@ from napari_interp._recipes.datasets.sidecars import carried
 from napari_interp._recipes.preparing import FEW_FILES, Preparation
 from napari_interp._recipes.saved import SavedRecipe
 
+_WOULD_FAIL = "  It would fail:"
+
 
 def plan_lines(request: RunRequest, out: Path | None) -> Iterator[str]:
     plan = planned(request)
+    failing = 0
     for number, case in enumerate(plan.cases, 1):
-        yield f"Case {number}"
-        yield from _lines_of(case, plan.recipe, out)
+        lines = list(_lines_of(case, plan.recipe, out))
+        failing += lines[-1].startswith(_WOULD_FAIL)
+        yield from (f"Case {number}", *lines)
     texts, notes = carried(plan.sidecars, plan.cases)
     yield from (f"{name} goes with the results." for name in texts)
     yield from plan.notes + notes
     count = len(plan.cases)
-    yield f"{'1 case' if count == 1 else f'{count} cases'}. Nothing was written."
+    ending = f", of which {failing} would fail" if failing else ""
+    yield f"{'1 case' if count == 1 else f'{count} cases'}{ending}. Nothing was written."
 
 
 def _lines_of(case: Case, recipe: SavedRecipe, out: Path | None) -> Iterator[str]:
@@ -40,7 +45,7 @@ def _lines_of(case: Case, recipe: SavedRecipe, out: Path | None) -> Iterator[str
     for member, (role, why) in roles.items():
         yield f"  {role} {member.source_name} -> {((out or Path('OUT')) / member.name).as_posix()} ({why})"
     if error:
-        yield f"  It would fail: {error.rstrip('.')}."
+        yield f"{_WOULD_FAIL} {error.rstrip('.')}."
 
 
 def _as_opened(case: Case, recipe: SavedRecipe) -> dict[Member, tuple[str, str]]:

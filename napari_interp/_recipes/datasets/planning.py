@@ -67,7 +67,8 @@ def _recipe_key(recipe: SavedRecipe, folder: Path) -> str:
 def _predictions(given: Path, notes: list[str]) -> list[Found]:
     found = find_volumes([existing_path(given)], notes=notes)
     if not found:
-        raise ValueError(f"there is no volume in {given}; give the folder of predictions")
+        refusal = f"there is no volume in {given}; give the folder of predictions"
+        raise ValueError(". ".join([refusal, *notes[:1]]))
     return found
 
 

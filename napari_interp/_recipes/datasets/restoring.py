@@ -12,7 +12,10 @@ from napari_interp._recipes.datasets.owners import Group, Owners
 from napari_interp._recipes.datasets.words import PREDICTION_WORDS
 
 Spelling = Callable[[Member], Path]
-_NO_CASE = "No scan has its name. Name it as its scan is named, such as case7.nii.gz for case7_0000.nii.gz"
+_NO_CASE = (
+    "No scan has its name. Name it as its scan is named, such as case7.nii.gz for case7_0000.nii.gz, "
+    "and give the predictions before the cases"
+)
 
 
 def prediction_cases(predictions: list[Found], cases: list[Case], notes: list[str]) -> list[Case]:

@@ -9,7 +9,8 @@ def _set(text: str) -> frozenset[str]:
 
 
 MASK_WORDS = _set(
-    "mask msk seg segm dseg probseg segmentation label lbl labelmap gt groundtruth truth annotation roi"
+    "mask msk seg segm dseg probseg segmentation label lbl labelmap gt groundtruth truth annotation roi "
+    "contour"
 )
 RATER_WORDS = _set("rater reader observer annotator expert consensus")
 PREDICTION_WORDS = _set("pred predicted prediction output inference")

@@ -45,6 +45,7 @@ def pairs(tmp_path, monkeypatch):
 LAYOUTS = {
     "nnU-Net": "imagesTr/a_#_0000,imagesTr/a_#_0001+labelsTr/a_# imagesTs/b_#_0000,imagesTs/b_#_0001",
     "nnU-Net with names": "imagesTr/smith_0000,imagesTr/smith_0001+labelsTr/smith",
+    "animals called T1 and T2": "imagesTr/T1_0000+labelsTr/T1 imagesTr/T2_0000+labelsTr/T2",
     "Decathlon": "Task05/imagesTr/prostate_0#+Task05/labelsTr/prostate_0# Task05/imagesTs/prostate_1#",
     "BraTS 2020": "HGG/B_00#/B_00#_flair,HGG/B_00#/B_00#_t1,HGG/B_00#/B_00#_t1ce+HGG/B_00#/B_00#_seg",
     "BraTS 2023": "B-0#-000/B-0#-000-t1c,B-0#-000/B-0#-000-t2f+B-0#-000/B-0#-000-seg B-0#-001/B-0#-001-t1c",
@@ -168,6 +169,16 @@ def test_folders_that_are_given_apart(pairs):
 def test_names_that_disagree_never_pair(pairs, files, given, masks):
     *scans, mask = pairs(files, given, masks).split()
     assert mask.startswith("+") and scans and not any("+" in scan for scan in scans)
+
+
+def test_masks_that_are_given_need_only_their_scans_number(pairs):
+    files = "d/P_0001.nii d/P_0002.nii labels-2017/label0001.nii labels-2017/label0002.nii"
+    assert pairs(files, "d", "labels-2017") == "P_0001.nii+label0001.nii P_0002.nii+label0002.nii"
+
+
+def test_one_mask_does_not_join_the_people_of_a_site(pairs):
+    with pytest.raises(ValueError, match="ambiguous"):
+        pairs(" ".join(f"d/site_{site}/{name}.nii" for site in "ab" for name in ("Anna", "Ben", "mask")))
 
 
 def test_what_may_hold_a_volume_and_is_no_case_is_named(pairs):

@@ -85,7 +85,8 @@ def on_pixels(mask: Volume, item: Shape, source: SourceSeries) -> Array:
     if outside := np.count_nonzero(voxels) - np.count_nonzero(placed):
         raise ValueError(
             f"the mask does not fit the series in {source.path}: {outside} of its labelled voxels lie "
-            "outside it. Give the series that it was drawn on, or cut it to this one with resample_like"
+            "outside it. Give the series that it was drawn on, or cut it to this one with resample_like, "
+            "or resample --like"
         )
     return placed
 
@@ -101,7 +102,8 @@ def _first_pixel(own: Geometry, source: SourceSeries) -> list[int]:
         raise ValueError(
             f"the mask does not fit the series in {source.path}: its voxels ({_told(own)}) are not the "
             f"series' pixels ({_told(grid)}). Give the series that it was drawn on, or if this is that scan, "
-            "put the mask on its grid with resample_like"
+            "put the mask on its grid with resample_like, "
+            "or resample --like"
         )
     return start.astype(int).tolist()
 
