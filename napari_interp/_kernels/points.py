@@ -13,6 +13,7 @@ from napari_interp._core.arrays import (
     Shape,
     box_shape,
     box_start,
+    has_rows,
     is_float,
     native,
     one_voxel,
@@ -87,6 +88,7 @@ class Points:
             tuning.box_voxels,
             tuning.scratch,
             copies=self._converts(self.source),
+            copies_scattered_rows=self._needs_rows,
             keeps_integers=self._keeps_integers,
             needs_is_cheap=isinstance(self.positions, AffinePositions),
         )
@@ -119,6 +121,11 @@ class Points:
         """How far beyond the two voxels next to a position each axis is read."""
         return np.add(self.shapes.margins, 1) if self.shapes else np.full(3, self.sampling.reach - 1)
 
+    @property
+    def _needs_rows(self) -> bool:
+        """Whether it pays to copy a flipped or transposed block, as for the shapes of a resize."""
+        return bool(self.shapes) and isinstance(self.positions, AffinePositions) and self.positions.of_resize
+
     def _converts(self, dtype: DType) -> bool:
         return not dtype.isnative or (self.shapes is not None and is_float(dtype))
 
@@ -142,9 +149,9 @@ class Points:
         if self._spline_stages:
             self._spline_stages.write(block, origin, box, out)
             return
-        if self._converts(block.dtype):
+        if self._converts(block.dtype) or (self._needs_rows and not has_rows(block)):
             needed = self.needs(box)
-            block = within(block, origin, needed).astype(native(block.dtype))
+            block = within(block, origin, needed).astype(native(block.dtype), order="C")
             if self.shapes and is_float(block.dtype):
                 # Labels are told apart by their bits, and this turns -0 into 0.
                 block = block.astype(out.dtype) + 0
