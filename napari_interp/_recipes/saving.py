@@ -14,7 +14,7 @@ from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.saved import SavedRecipe, SavedStep
 from napari_interp._recipes.stored_settings import CASE_INPUT, FSL_IMAGES, checked_keys, plain, setting
 from napari_interp._spatial.filtering import FILTER_SHAPES, FILTER_USES
-from napari_interp._spatial.interpolations import interpolations_for
+from napari_interp._spatial.interpolations import interpolations_for, names_per_axis
 from napari_interp._spatial.orientation import patient_axes
 from napari_interp._spatial.volume import Kind
 
@@ -134,14 +134,19 @@ def _step(stored: Any, folder: Path, version: int, kind: Kind) -> SavedStep:
         # Labels were sampled by nearest unless the recipe said otherwise.
         if "interpolation" in operation.options:
             entry.setdefault("mask_interpolation", "nearest")
-            if kind == "labels" and settings.get("interpolation", "auto") == "auto":
-                settings["interpolation"] = "nearest"
+            if kind == "labels":
+                settings["interpolation"] = _nearest_for_auto(settings.get("interpolation", "auto"))
     operation.check(settings)
     if "mask_interpolation" in entry:
         one_of("mask_interpolation", entry["mask_interpolation"], interpolations_for("labels"))
     for key in entry.keys() & _ORIENTATIONS:
         patient_axes(key, entry[key])
     return SavedStep(operation, settings, **entry)
+
+
+def _nearest_for_auto(interpolation: object) -> str | tuple[str, ...]:
+    names = tuple("nearest" if name == "auto" else name for name in names_per_axis(interpolation))
+    return names[0] if isinstance(interpolation, str) else names
 
 
 def _from_version_1(operation: str, settings: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -61,10 +61,10 @@ def names_per_axis(interpolation: object) -> tuple[str, ...]:
 
 def rules_per_axis(interpolation: object, kind: str) -> tuple[InterpolationRule, ...]:
     """Return the rule for each axis of a volume of this kind, from one name or from three."""
-    names = (
-        DEFAULT_INTERPOLATION[kind] if name == "auto" else name for name in names_per_axis(interpolation)
-    )
-    return tuple(INTERPOLATIONS[name] for name in names)
+    names = names_per_axis(interpolation)
+    # Only nearest can be mixed with a vote.
+    automatic = "nearest" if "vote" in names else DEFAULT_INTERPOLATION[kind]
+    return tuple(INTERPOLATIONS[automatic if name == "auto" else name] for name in names)
 
 
 def for_mask_of(of_image: object, wanted: str) -> str | tuple[str, ...]:

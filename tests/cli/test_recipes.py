@@ -211,6 +211,23 @@ def test_a_recipe_of_version_1_means_what_it_did(cli):
 
 
 @pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        ("auto", "nearest"),
+        ("vote", "vote"),
+        (["nearest", "auto", "auto"], "nearest"),
+        (["auto", "vote", "vote"], ("nearest", "vote", "vote")),
+    ],
+)
+def test_auto_is_nearest_along_any_axis_of_a_mask_in_version_1(then, now, tmp_path):
+    steps = [{"operation": "resample", "settings": {"spacing": 0.7, "interpolation": then}}]
+    path, mask = tmp_path / "a.json", ni.Volume(MASK, AFFINE, "labels")
+    stored = {"format": "napari-interp recipe", "version": 1, "kind": "labels", "steps": steps}
+    path.write_text(json.dumps(stored))
+    same(ni.read_recipe(path)(mask).data, ni.resample(mask, spacing=0.7, interpolation=now).data)
+
+
+@pytest.mark.parametrize(
     ("operation", "then", "now"),
     [
         (

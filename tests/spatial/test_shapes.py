@@ -208,6 +208,14 @@ def test_a_label_that_is_lost_is_named_even_if_the_mask_is_enlarged():
         assert not ni.resize(mask(data, (1, 1, 1)), size=4).data.any()
 
 
+def test_auto_beside_vote_is_nearest():
+    found, expected = (
+        ni.resize(mask(blobs()), scale=1.7, interpolation=(first, "vote", "vote"))
+        for first in ("auto", "nearest")
+    )
+    assert np.array_equal(found, expected)
+
+
 def test_a_rounding_asks_for_nearest():
     source, options = mask(blobs()), {"scale": 1.7, "coordinates": "asymmetric", "rounding": "floor"}
     assert np.array_equal(ni.resize(source, **options), ni.resize(source, interpolation="nearest", **options))
