@@ -9,7 +9,7 @@ from napari_interp._core.arrays import Array, Box, Shape
 from napari_interp._kernels.antialiasing import Antialiased
 from napari_interp._kernels.coordinates import grid_to_index, resize_map
 from napari_interp._kernels.points import Points
-from napari_interp._kernels.positions import AffinePositions, GridPositions, Positions
+from napari_interp._kernels.positions import GridPositions, Positions, is_resize
 from napari_interp._spatial.interpolator import axis_positions
 from napari_interp._spatial.plan import Plan
 
@@ -43,7 +43,7 @@ def positions_under(plan: Plan, align_corners: bool) -> Positions:
         return replace(positions, align_corners=align_corners)
     if align_corners == plan.align_corners:
         return positions
-    if isinstance(positions, AffinePositions) and positions.of_resize:
+    if is_resize(positions):
         rule = "align_corners" if align_corners else "half_pixel"
         return axis_positions([resize_map(n, m, rule) for n, m in zip(input_shape, positions.shape)])
     old_scale, centre = grid_to_index(input_shape, plan.align_corners)

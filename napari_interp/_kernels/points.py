@@ -26,7 +26,7 @@ from napari_interp._kernels.edges import FILLING_EDGES
 from napari_interp._kernels.explanation import Explanation, Fetch, read_taps, summed, taps_at
 from napari_interp._kernels.numpy_backend.points import sample
 from napari_interp._kernels.operator import Traits, within
-from napari_interp._kernels.positions import AffinePositions, Positions, bounds
+from napari_interp._kernels.positions import AffinePositions, Positions, bounds, is_resize
 from napari_interp._kernels.prefilter import margin_of, on_coefficients, prefilter
 from napari_interp._kernels.sampling import FURTHEST_INDEX, Sampling, reached
 from napari_interp._kernels.shapes import LabelShapes
@@ -124,7 +124,7 @@ class Points:
     @property
     def _needs_rows(self) -> bool:
         """Whether it pays to copy a flipped or transposed block, as for the shapes of a resize."""
-        return bool(self.shapes) and isinstance(self.positions, AffinePositions) and self.positions.of_resize
+        return bool(self.shapes) and is_resize(self.positions)
 
     def _converts(self, dtype: DType) -> bool:
         return not dtype.isnative or (self.shapes is not None and is_float(dtype))

@@ -157,6 +157,10 @@ class GivenPositions:
 Positions = AffinePositions | GridPositions | MappedPositions | DisplacedPositions | GivenPositions
 
 
+def is_resize(positions: Positions) -> bool:
+    return isinstance(positions, AffinePositions) and positions.of_resize
+
+
 def bounds(positions: Positions, box: Box) -> tuple[Array, Array]:
     """The lowest and highest index on each axis, of the positions that are not NaN."""
     if isinstance(positions, AffinePositions):

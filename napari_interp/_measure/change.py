@@ -19,7 +19,7 @@ from napari_interp._measure.runs import stage
 from napari_interp._measure.table import LabelTable, label_table
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.plan import Plan
-from napari_interp._spatial.transforms import Affine
+from napari_interp._spatial.transforms import is_identity
 from napari_interp._spatial.volume import Volume, geometry_of
 
 Images = Sequence[Volume] | None
@@ -127,8 +127,7 @@ def change_of(
     """Compare a plan's result with its source, or with `before`, if that was first put on another grid."""
     before = before or mask_plan.source
     operator = mask_plan.operator
-    transform = mask_plan.transform
-    stays = transform is None or (isinstance(transform, Affine) and np.allclose(transform.matrix, np.eye(4)))
+    stays = mask_plan.transform is None or is_identity(mask_plan.transform)
     if isinstance(operator, Points) and (isinstance(operator.positions, GridPositions) or not stays):
         is_outside = outside_warp(mask_plan, operator.positions)
         return _compared(before, mask_after, images, True, is_outside, progress)

@@ -13,14 +13,13 @@ from napari_interp._recipes.roles import Role
 from napari_interp._recipes.steps import Step
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.orientation import reoriented
-from napari_interp._spatial.overlap import overlap
+from napari_interp._spatial.overlap import LEAST_OVERLAP, overlap
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 _SAMPLING = ("interpolation", "antialias", "dtype", "fill", "padding_mode", "argmax", "backend")
 """The settings of a resize or a resampling that mean the same on any grid."""
 _COARSER = 1.5
 _NEARLY_ALL = 0.99
-_LEAST_OVERLAP = 0.2
 
 
 def is_on(grid: Geometry, volume: Volume) -> bool:
@@ -94,7 +93,7 @@ def losses_on(grid: Geometry, lead: Replayed, volume: Volume) -> list[str]:
     if is_on(grid, volume):
         return []
     shared = overlap(own, grid)
-    if shared < _LEAST_OVERLAP:
+    if shared < LEAST_OVERLAP:
         raise ValueError(f"they barely overlap ({shared:.0%})")
     own_mm3, grid_mm3 = (np.prod(one.shape) * one.voxel_mm3 for one in (own, grid))
     inside = shared * min(1, grid_mm3 / own_mm3)

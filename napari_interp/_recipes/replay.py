@@ -13,7 +13,7 @@ from napari_interp._recipes.steps import FromFile, Recipe, Step
 from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK, FSL_IMAGES, INPUT_MASK
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.plan import Plan
-from napari_interp._spatial.transforms import Affine, Transform
+from napari_interp._spatial.transforms import Transform, is_identity
 from napari_interp._spatial.volume import Volume, geometry_of
 
 Shared = Mapping[FromFile, Scan]
@@ -202,7 +202,7 @@ def _after(
     if mask is not None and step.operation.takes_labels:
         mask_step, mask_plan = planned_for_mask(step, state.scan, mask, in_hand, state.tell_of_mask)
         mask = Made(mask_step, computed(mask_plan, state.tell_of_mask, mask_progress))
-    stays = isinstance(plan.transform, Affine) and np.allclose(plan.transform.matrix, np.eye(4))
+    stays = is_identity(plan.transform)
     masks = [recipe for name, recipe in step.references.items() if step.operation.options[name].is_mask]
     kept = {recipe: one if recipe in masks else only_grid(one) for recipe, one in in_hand.items()}
     grid = Made(step, only_grid(scan.volume))

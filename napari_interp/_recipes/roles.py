@@ -13,7 +13,7 @@ from napari_interp._io.labels import with_kind
 from napari_interp._recipes.replay import Made
 from napari_interp._recipes.steps import FromFile, FromLayer
 from napari_interp._spatial.description import Axis
-from napari_interp._spatial.masks import guess_kind, has_few_values, looks_like_mask
+from napari_interp._spatial.masks import MOST_LABELS, guess_kind, has_few_values, looks_like_mask
 from napari_interp._spatial.volume import Volume, described, geometry_of, is_lazy
 
 Role = Literal["scan", "mask", "probabilities"]
@@ -24,7 +24,6 @@ _SURELY_LABELS = 16
 """So few whole numbers are labels however they are scattered."""
 _IGNORED = -1
 """The label of voxels that training is to pass over."""
-_MOST_LABELS = 4096
 _MANY_VALUES = 100
 _ROUNDING = 1e-3
 
@@ -105,7 +104,7 @@ def _as_labels(source: CaseInput, scan: Scan, progress: Progress | None) -> Scan
         return replace(scan, volume=replace(scan.volume, kind="labels"))
     with suppress(ValueError):
         if (is_lazy(data) or data[..., ::4, ::4, ::4].min() >= _IGNORED) and has_few_values(
-            data, _MOST_LABELS
+            data, MOST_LABELS
         ):
             return _read(source, "labels", progress)
     return None

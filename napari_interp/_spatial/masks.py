@@ -13,7 +13,7 @@ from napari_interp._spatial.volume import Kind, Volume, geometry_of, is_lazy
 
 _LISTED_LABELS = 20
 _PLANES = 24
-_MOST_LABELS = 4096
+MOST_LABELS = 4096
 """A volume with more values than this is an image."""
 _FEW_LABELS = 128
 """A volume with more values than this may be a windowed image, which is flat where it saturates."""
@@ -62,7 +62,7 @@ def guess_kind(data: Any) -> Kind:
         if not np.isfinite(plane).all() or plane.min() < 0 or (plane != np.rint(plane)).any():
             return "image"
         values.update(np.unique(plane).tolist())
-        if len(values) > _MOST_LABELS:
+        if len(values) > MOST_LABELS:
             return "image"
         counted = plane > 0
         if len(values) > _FEW_LABELS:

@@ -10,7 +10,8 @@ _SAMPLES = 16
 """How many positions are tried along each axis."""
 _CELL_CENTRES = (np.moveaxis(np.indices((_SAMPLES,) * 3), 0, -1) + 0.5) / _SAMPLES
 """The centres of equal cells that fill a cube of side 1, as (16, 16, 16, 3) positions."""
-_LEAST_OVERLAP = 0.2
+LEAST_OVERLAP = 0.2
+"""Grids that share less than this barely overlap."""
 _MICROSCOPIC_MM = 0.05
 
 
@@ -45,7 +46,7 @@ def overlap(first: Geometry, second: Geometry) -> float:
 def grid_alerts(source: Geometry, target: Geometry) -> tuple[str, ...]:
     """An alert if neither grid lies much within the other, so that the result would be nearly blank."""
     shared = overlap(source, target)
-    if shared >= _LEAST_OVERLAP:
+    if shared >= LEAST_OVERLAP:
         return ()
     distance = np.linalg.norm(source.centre - target.centre)
     return (

@@ -31,7 +31,7 @@ from napari_interp._kernels.job import Job
 from napari_interp._kernels.minimum import FillSearch
 from napari_interp._kernels.operator import Operator, with_fill
 from napari_interp._kernels.points import Points
-from napari_interp._kernels.positions import AffinePositions
+from napari_interp._kernels.positions import is_resize
 from napari_interp._kernels.sampling import SKIPPING_STEP
 from napari_interp._kernels.separable import ByTables
 from napari_interp._spatial.description import Axis, Description
@@ -207,9 +207,9 @@ def _lost_labels(plan: Plan, result: Volume) -> set[Any]:
     if isinstance(operator, ByTables):
         # A shorter step loses only what is one voxel thin, and looking takes ten times as long as copying.
         return lost_by_resizing(plan.source, result, SKIPPING_STEP)
-    positions = operator.positions if isinstance(operator, Points) else None
-    is_resize = isinstance(positions, AffinePositions) and positions.of_resize
-    return lost_by_resizing(plan.source, result, 0) if is_resize else set()
+    if isinstance(operator, Points) and is_resize(operator.positions):
+        return lost_by_resizing(plan.source, result, 0)
+    return set()
 
 
 def finished(plan: Plan) -> Volume:

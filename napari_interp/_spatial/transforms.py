@@ -131,6 +131,11 @@ class Chain:
         return moved
 
 
+def is_identity(transform: Transform | None) -> bool:
+    """Say whether a transform is a matrix that moves nothing."""
+    return isinstance(transform, Affine) and np.allclose(transform.matrix, np.eye(4))
+
+
 def steps_of(transform: Transform) -> list[Transform]:
     """The parts of a transform, in the order in which a position goes through them. None is a chain."""
     if not isinstance(transform, Chain):

@@ -26,7 +26,7 @@ def _after_round_trip(name: str, resized: Plan) -> Volume:
 
 def _scores(plans: Mapping[str, Plan], progress: Progress | None) -> Any:
     """A DataFrame, as `compare` describes it. One interpolation's masks are in memory at a time."""
-    # These load pandas, which would slow down the start of every command.
+    # This loads pandas, which would slow down the start of every command.
     from napari_interp._measure.change import change_table
 
     frames = {}

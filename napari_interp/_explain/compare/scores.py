@@ -138,6 +138,7 @@ def as_table(rows: list[dict[str, Any]]) -> Any:
 
 def score_table(trials: Sequence[TriedInterpolator], mask: Volume | None, progress: Progress | None) -> Any:
     """A DataFrame, as `compare` describes it. One interpolator's volumes are in memory at a time."""
+    # These load pandas.
     from napari_interp._measure.change import lined_up, rows_of
     from napari_interp._measure.table import label_table
 

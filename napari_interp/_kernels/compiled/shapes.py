@@ -8,7 +8,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, Box, Shape, has_rows
 from napari_interp._kernels.compiled.cells import cell_fields
 from napari_interp._kernels.compiled.library import FLOAT64, Field, call
-from napari_interp._kernels.positions import AffinePositions, Positions
+from napari_interp._kernels.positions import Positions, is_resize
 from napari_interp._kernels.shapes import LabelShapes, located
 from napari_interp._kernels.taps import Lookup
 
@@ -28,8 +28,8 @@ def shape_fields(shapes: LabelShapes) -> tuple[Field, ...]:
 
 def suits_cells(block: Array, lookup: Lookup, positions: Positions) -> bool:
     """Say whether the grids are parallel, and the corners of every cell are voxels side by side."""
-    is_resize = isinstance(positions, AffinePositions) and positions.of_resize
-    return is_resize and lookup.sampling.edge in ("border", "itk") and len(block) == 1 and has_rows(block)
+    repeats_edge = lookup.sampling.edge in ("border", "itk")
+    return is_resize(positions) and repeats_edge and len(block) == 1 and has_rows(block)
 
 
 def shapes_in_cells(
