@@ -1,0 +1,122 @@
+"""The surface of each label of a mask, in the patient's millimetres."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from napari_interp._core.arrays import Array, Box, Shape, box_start
+from napari_interp._core.threads import Progress, run_tasks
+from napari_interp._kernels.shapes import LabelShapes
+from napari_interp._measure.runs import grouped, in_memory_order, refuse_speckle, runs_of, walk_mask
+from napari_interp._render.surfaces.shells import unit, vertex_areas, wrapped
+from napari_interp._spatial.geometry import Geometry, map_points, per_axis
+from napari_interp._spatial.resizing import plan_resize
+from napari_interp._spatial.volume import Volume, geometry_of
+
+_SAMPLED_VOXELS = 2**21
+"""The number of triangles is foretold from about this many voxels."""
+_FEWEST_CELLS = 64
+"""However tight the budget, a label is not coarsened to fewer cells than this."""
+
+Bounds = tuple[Array, Array, Array]
+"""Labels, with the (n, 3) lowest and highest indices of each."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """A closed surface."""
+
+    vertices: Array
+    """(N, 3) float32, in RAS mm."""
+    faces: Array
+    """(M, 3) indices of vertices, counter-clockwise as seen from outside."""
+    normals: Array
+    """(N, 3) float32 unit vectors that point outward."""
+
+
+def label_meshes(
+    mask: Volume,
+    *,
+    values: Collection[int] | None = None,
+    most_triangles: int | None = None,
+    progress: Progress | None = None,
+) -> dict[int, Mesh]:
+    """Return the surface of each label of a 3-D mask, or of those among `values`, in order of value.
+
+    `most_triangles` is a rough budget for the whole mask, so no surface depends on `values`.
+    """
+    mask = in_memory_order(mask)
+    boxes = _boxes(mask, progress and (lambda _: progress(0)))
+    cell_mm = 0.0 if most_triangles is None else _cell_mm(mask, most_triangles)
+    meshes: dict[int, Mesh] = {}
+
+    def make(value: int, box: Box) -> None:
+        affine = mask.affine @ per_axis(1, box_start(box))
+        meshes[value] = _mesh(Volume(np.asarray(mask.data[box]) == value, affine), cell_mm)
+
+    wanted = [value for value in boxes if values is None or value in values]
+    run_tasks([partial(make, value, boxes[value]) for value in wanted], progress)
+    return {value: meshes[value] for value in wanted}
+
+
+def _boxes(mask: Volume, progress: Progress | None) -> dict[int, Box]:
+    def measure(origin: Shape, piece: Array) -> Bounds:
+        runs = runs_of(piece)
+        refuse_speckle(runs)
+        return _joined([(runs.values, runs.points(origin, 0), runs.points(origin, 1))])
+
+    labels, lows, highs = walk_mask(mask, (), measure, _joined, progress)
+    starts, stops = lows.astype(int).tolist(), (highs + 1).astype(int).tolist()
+    return {value: tuple(map(slice, *ends)) for value, *ends in zip(labels.tolist(), starts, stops)}
+
+
+def _joined(parts: list[Bounds]) -> Bounds:
+    values, firsts, lasts = map(np.concatenate, zip(*parts))
+    labels, places = grouped(values)
+    lows, highs = np.full((len(labels), 3), np.inf), np.zeros((len(labels), 3))
+    for axis in range(3):
+        np.minimum.at(lows[:, axis], places, firsts[:, axis])
+        np.maximum.at(highs[:, axis], places, lasts[:, axis])
+    return labels, lows, highs
+
+
+def _cell_mm(mask: Volume, most_triangles: int) -> float:
+    """Return the side of the finest cells that fit the budget. A run of voxels ends in four triangles."""
+    grid, every = geometry_of(mask), math.ceil(math.sqrt(math.prod(mask.shape) / _SAMPLED_VOXELS))
+    samples = (np.moveaxis(mask.data, axis, -1)[::every, ::every] for axis in range(3))
+    triangles = np.array([4 * every**2 * len(runs_of(sample).starts) for sample in samples])
+    cell_mm = float(grid.spacing.min())
+    while (triangles * (steps := _steps(grid, cell_mm))).sum() / steps.prod() > max(most_triangles, 1):
+        cell_mm *= 1.05
+    return cell_mm
+
+
+def _steps(grid: Geometry, cell_mm: float) -> Array:
+    """Return how many voxels a cell spans along each axis."""
+    return np.maximum(cell_mm / grid.spacing, 1)
+
+
+def _mesh(label: Volume, cell_mm: float) -> Mesh:
+    cells = _coarsened(label, cell_mm)
+    mm3, cells_mm3 = (np.count_nonzero(one.data) * geometry_of(one).voxel_mm3 for one in (label, cells))
+    indices, faces = wrapped(cells.data, LabelShapes(cells.spacing), mm3 / cells_mm3)
+    if np.linalg.det(cells.affine) < 0:
+        faces = np.ascontiguousarray(faces[:, ::-1])
+    vertices = map_points(cells.affine, indices)
+    normals = unit(vertex_areas(vertices, faces))
+    return Mesh(np.ascontiguousarray(vertices, np.float32), faces, normals.astype(np.float32))
+
+
+def _coarsened(label: Volume, cell_mm: float) -> Volume:
+    """Return the fullest cells, as many as make up the label's volume, so that a thin label is never lost."""
+    grid, voxels = geometry_of(label), np.count_nonzero(label.data)
+    steps = _steps(grid, min(cell_mm, math.cbrt(voxels * grid.voxel_mm3 / _FEWEST_CELLS)))
+    size = tuple(np.ceil(label.shape / steps).astype(int).tolist())
+    if size == label.shape:
+        return label
+    shares = plan_resize(label, size=size, interpolation="area").run()
+    count = math.ceil(voxels * shares.data.size / label.data.size)
+    return Volume(shares.data >= np.sort(shares.data[shares.data > 0])[-count:][0], shares.affine)

@@ -1,0 +1,81 @@
+"""Wrap voxels in smooth, closed shells of triangles. Everything here is in voxel indices."""
+
+import numpy as np
+from scipy import ndimage, sparse
+from skimage.measure import marching_cubes
+
+from napari_interp._core.arrays import Array
+from napari_interp._kernels.shapes import LabelShapes
+
+_BORDER = 2
+"""Voxels of background on each side, which close a surface where its label meets the volume's face."""
+_LEAST_DEPTH = 0.5
+_SLACK = 0.4
+"""Smoothing keeps a vertex within this many voxels of the middle of the voxel's face that it stands for."""
+_TAUBIN_PAIRS, _SHRINK, _SWELL = 12, 0.63, -0.66
+_MOST_OFFSETS, _LONGEST_OFFSET, _VOLUME_TOLERANCE = 12, 0.2, 0.002
+
+
+def wrapped(is_inside: Array, shapes: LabelShapes, share: float = 1.0) -> tuple[Array, Array]:
+    """Return vertices and faces. Each island and each cavity has `share` of the volume of its voxels."""
+    depths = _depths(is_inside, shapes)
+    vertices, faces, _, _ = marching_cubes(depths, 0, gradient_direction="ascent", method="lorensen")
+    faces = faces.astype(np.int32)
+    links = sparse.csr_array((np.ones(faces.size, np.float32), (faces.ravel(), faces[:, [1, 2, 0]].ravel())))
+    shells = sparse.csgraph.connected_components(links, directed=False)[1]
+    middles = np.where(vertices % 1 > 0, np.floor(vertices) + np.float32(0.5), vertices)
+    volumes = share * _voxels_in(shells, middles, depths)
+    vertices = _inflated(_smoothed(vertices, links, middles), faces, shells, volumes)
+    return vertices - _BORDER, faces
+
+
+def _depths(is_inside: Array, shapes: LabelShapes) -> Array:
+    """Return the label's signed distances, blurred as far as leaves every voxel on its own side."""
+    depths = shapes.distances(np.pad(is_inside, [(_BORDER + margin,) * 2 for margin in shapes.margins]))
+    sides = np.sign(depths)
+    blurred = ndimage.gaussian_filter(depths, 0.8, truncate=2.5)
+    return sides * np.maximum(sides * blurred, _LEAST_DEPTH)
+
+
+def _voxels_in(shells: Array, middles: Array, depths: Array) -> Array:
+    """Count each shell's voxels from where their columns enter and leave it. A cavity's are negative."""
+    is_crossing = middles[:, 0] % 1 > 0
+    is_leaving = depths[tuple(middles.astype(np.intp).T)] > 0
+    return np.bincount(shells, is_crossing * np.where(is_leaving, middles[:, 0], -middles[:, 0]))
+
+
+def _smoothed(vertices: Array, links: sparse.csr_array, middles: Array) -> Array:
+    """Smooth without shrinking, by the method of Taubin (1995)."""
+    to_neighbours = sparse.diags_array(1 / links.sum(axis=1)) @ links
+    lowest, highest = middles - _SLACK, middles + _SLACK
+    for _ in range(_TAUBIN_PAIRS):
+        for rate in (_SHRINK, _SWELL):
+            vertices = (1 - rate) * vertices + rate * (to_neighbours @ vertices)
+        vertices = np.clip(vertices, lowest, highest)
+    return vertices
+
+
+def _inflated(vertices: Array, faces: Array, shells: Array, volumes: Array) -> Array:
+    """Move each shell along its normals until it encloses its volume, by Newton's method."""
+    vertices = vertices.astype(np.float64)
+    for _ in range(_MOST_OFFSETS):
+        areas = vertex_areas(vertices, faces)
+        lacking = volumes - np.bincount(shells, np.einsum("ij,ij->i", vertices, areas)) / 3
+        if (np.abs(lacking) <= _VOLUME_TOLERANCE * np.abs(volumes)).all():
+            break
+        normals = unit(areas)
+        offsets = lacking / np.bincount(shells, np.einsum("ij,ij->i", normals, areas))
+        vertices += normals * offsets.clip(-_LONGEST_OFFSET, _LONGEST_OFFSET)[shells, None]
+    return vertices
+
+
+def vertex_areas(vertices: Array, faces: Array) -> Array:
+    """Return each vertex's outward normal, whose length is the vertex's share of the area."""
+    first, second, third = (vertices.take(corners, axis=0) for corners in faces.T)
+    starts = np.arange(0, faces.size + 1, 3)
+    corners = sparse.csc_array((np.full(faces.size, 1 / 6), faces.ravel(), starts))
+    return corners @ np.cross(second - first, third - first)
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(1e-30)[:, None]
