@@ -13,7 +13,7 @@ from napari_interp._render.planes.plane import Plane
 from napari_interp._render.planes.readout import format_mm, format_value
 from napari_interp._render.planes.scene import Source
 
-MarkKind = Literal["ruler", "region"]
+MarkKind = Literal["ruler", "region", "angle"]
 
 _SAME_NORMAL = math.cos(math.radians(0.5))
 
@@ -29,6 +29,8 @@ class Mark:
     """The normal of the plane on which the mark was drawn."""
     planes: Mapping[str, Plane] = field(default_factory=dict)
     """All three planes as they were then, so that an oblique view can be found again."""
+    corner: Array | None = None
+    """Where the arms of an angle meet. They run from here to `start` and to `end`."""
 
     @property
     def length(self) -> float:
