@@ -8,13 +8,15 @@ from typing import Any, get_args
 
 from napari_interp._core.arguments import numbers, one_of, one_or_three
 from napari_interp._kernels.backend import checked_backend
+from napari_interp._recipes.naming import result_name
 from napari_interp._recipes.options import Option, Settings
-from napari_interp._spatial.interpolations import for_mask_of
+from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION, for_mask_of
 
 Do = Callable[..., Any]
 """A function that is given a library function and its arguments, and makes that call or writes it as code."""
 
 MORE = "More options"
+_USUAL_INTERPOLATIONS = ("auto", DEFAULT_INTERPOLATION["labels"])
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ class Operation:
     """The words that follow the command, for its help."""
     widget: str
     """The widget that offers it. Several operations can share one."""
-    suffix: str | Callable[[Settings], str]
-    """What is added to the source's name, to name the result's layer."""
+    done: Callable[[Settings], str]
+    """A function that says in a few words what was done. A volume among its settings is a `FromLayer`."""
     modes: Mapping[str, Mode] = field(default_factory=dict)
     """The ways in which a form can say what to do. With none, it shows every option that no section lists."""
     sections: tuple[tuple[str, tuple[str, ...]], ...] = ()
@@ -120,7 +122,14 @@ class Operation:
         return do(self.functions[0], volume, **self.changed(settings))
 
     def layer_name(self, source: str, settings: Settings) -> str:
-        return f"{source} {self.suffix(settings) if callable(self.suffix) else self.suffix}"
+        """Name a result for what was done, and for its interpolation if the user has chosen one."""
+        defaults = {name: one.default for name, one in self.options.items() if one.default is not None}
+        words = [self.done({**defaults, **settings})]
+        if isinstance(chosen := settings.get("interpolation"), str) and chosen not in _USUAL_INTERPOLATIONS:
+            words.append(chosen)
+        if settings.get("argmax"):
+            words.append("argmax")
+        return result_name(source, ", ".join(words))
 
 
 def _literals(annotation: Any) -> tuple[str, ...]:

@@ -94,7 +94,7 @@ def test_a_painted_mask_that_is_carried_along(gui):
     gui.add(scan())
     gui["Warp"].mask.value, gui["Warp"].mask_interpolation.value = mask, "vote"
     assert_both_reproduce(gui, "Warp", gui.apply("Warp", rotate=(0, 0, 20)))
-    carried = volume_of(gui.layers["mask warped"])
+    carried = volume_of(gui.layers["mask, turned 20°, vote"])
     assert 9 in carried.data
     assert_same_volume(run_python(gui, "Warp")["mask"], carried)
     assert_same_volume(ni.read("result_mask.nii.gz", kind="labels"), carried)

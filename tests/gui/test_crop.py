@@ -12,7 +12,7 @@ def test_to_a_label_with_its_mask_carried_along(gui):
     gui.wait()
     assert widget.summary.value.startswith("Result: 5 x 7 x 8 ") and not widget.message.value
     gui.set("Crop", label="5", margin=0.8)
-    preview = gui.layers["scan cropped (preview)"]
+    preview = gui.layers["scan, cropped to label 5 + 0.8 mm (preview)"]
     assert widget.mask.value is mask and preview.bounding_box.visible
     assert widget.summary.value.startswith("Result: 3 x 5 x 8 ")
     at = gui.viewer.dims.current_step[0]
@@ -20,8 +20,9 @@ def test_to_a_label_with_its_mask_carried_along(gui):
     np.testing.assert_array_equal(on_screen(preview), source.data[at, 1:6, 2:10])
     gui.press("Crop", "Copy as Python")
     exec(clipboard(), scope := {"viewer": gui.viewer})
-    assert gui.press("Crop", "Apply").startswith("Made 'scan cropped'.\n")
-    assert [layer.name for layer in gui.layers if layer.visible] == ["scan cropped", "organs cropped"]
+    names = [f"{name}, cropped to label 5 + 0.8 mm" for name in ("scan", "organs")]
+    assert gui.press("Crop", "Apply").startswith(f"Made '{names[0]}'.")
+    assert [layer.name for layer in gui.layers if layer.visible] == names
     for layer, whole, copied in zip(list(gui.layers)[2:], (source, mask), (scope["result"], scope["mask"])):
         np.testing.assert_array_equal(layer.data, whole.data[3:, 1:6, 2:10], strict=True)
         np.testing.assert_allclose(layer.data_to_world((0, 0, 0)), whole.data_to_world((3, 1, 2)))

@@ -102,11 +102,11 @@ def test_resize_can_straighten_a_scan_with_its_mask(gui):
     gui["Resize"].mask.value = gui.add(ni.Volume(organs().data, turned, "labels"), "organs")
     gui["Resize"].source.value = source
     gui.set("Resize", "spacing", spacing=2, straighten=True)
-    assert "scan straightened (preview)" in gui.names
+    assert "scan, straightened at 2 mm (preview)" in gui.names
     expected = ni.resample(volume_of(source), spacing=2, straighten=True)
     assert_same_volume(volume_of(gui.apply("Resize")), expected, 1e-4)
     np.testing.assert_allclose(
-        volume_of(gui.layers["organs straightened"]).affine, expected.affine, atol=1e-9
+        volume_of(gui.layers["organs, straightened at 2 mm"]).affine, expected.affine, atol=1e-9
     )
 
 

@@ -49,7 +49,7 @@ def test_straightening_keeps_every_position(gui):
     assert crosshair.obliquity("axial") > 1
     gui.press("Open", "Straighten to patient axes")
     assert crosshair.obliquity("axial") == 0
-    straight = volume_of(gui.layers["scan straightened"])
+    straight = volume_of(gui.layers["scan, straightened at 0.8 mm"])
     np.testing.assert_allclose(straight.affine[:3, :3], -0.8 * np.eye(3)[::-1], atol=1e-9)
     middle = tuple(n // 2 for n in straight.shape)
     assert straight.data[middle] == pytest.approx(along @ straight.affine @ (*middle, 1))
@@ -65,7 +65,7 @@ def test_straightening_shows_its_size_first_and_takes_a_spacing(gui):
     gui.wait()
     estimate = fields.estimate.value
     gui.press("Open", "Straighten to patient axes")
-    straight = gui.layers["scan straightened"]
+    straight = gui.layers["scan, straightened at 3x1x2 mm"]
     assert estimate.startswith(f"Result: {' x '.join(map(str, straight.data.shape))} at 3 x 1 x 2 mm, ")
     assert estimate.endswith("B") and fields.native.isHidden()
 

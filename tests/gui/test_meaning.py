@@ -121,7 +121,7 @@ def test_a_painted_mask_keeps_its_names_when_carried_copied_and_saved(gui, tmp_p
     gui.press("Warp", "Copy as Python")
     exec(clipboard(), scope := {"viewer": gui.viewer})
     assert scope["mask"].description.as_plain()["labels"] == expected
-    for layer in (mask, gui.layers["organs warped"], duplicate(gui, mask)):
+    for layer in (mask, gui.layers["organs, turned 10°"], duplicate(gui, mask)):
         layer.save(tmp_path / "saved.nrrd")
         saved = ni.read(tmp_path / "saved.nrrd", kind="labels")
         assert [(one.value, one.name) for one in saved.description.labels] == [

@@ -30,7 +30,7 @@ def test_apply_with_defaults_works_on_the_selected_layer(gui):
     for name in CHANGES:
         gui.layers.selection.active = source
         gui[name], gui.wait()
-        assert gui.press(name, "Apply").startswith("Made 'scan ")
+        assert gui.press(name, "Apply").startswith("Made 'scan, ")
     warped, resized, smooth = gui.layers[2:]
     assert "6 x 10 x 12 at 2.5 x 0.8 x 1.25 mm" in gui["Filter"].summary.value
     np.testing.assert_allclose(warped.data, data, atol=1e-3)
@@ -85,7 +85,7 @@ def test_the_preview_keeps_a_true_name_and_the_users_window(gui):
     assert preview.contrast_limits_range == [source.data.min(), source.data.max()]
     preview.contrast_limits = (20, 90)
     gui.set("Filter", "mean")
-    assert (preview.name, preview.contrast_limits) == ("scan mean (preview)", [20, 90])
+    assert (preview.name, preview.contrast_limits) == ("scan, mean 3x3x3 (preview)", [20, 90])
     gui["Filter"].live.value = False
     assert gui.names == ["scan"]
 
@@ -98,7 +98,7 @@ def test_the_newest_preview_is_on_top_and_changes_no_other_widget(gui):
     gui.set("Resize", scale=(1, 1, 3))
     gui.set("Warp", twist=9)
     assert gui.names[2:] == [
-        f"{name} {made} (preview)" for made in ("resized", "warped") for name in ("scan", "mask")
+        f"{name}, {made} (preview)" for made in ("scaled by 1x1x3", "twisted 9°") for name in ("scan", "mask")
     ]
     assert gui["Warp"].source.value is gui["Resize"].source.value is source
 
@@ -166,9 +166,9 @@ def test_a_mask_on_another_grid_is_carried_along(gui, interpolation):
     warp = gui["Warp"]
     warp.mask.value, warp.mask_interpolation.value = gui.add(mask, "mask"), interpolation
     gui.set("Warp", rotate=(0, 0, 25))
-    seen = on_screen(gui.layers["mask warped (preview)"])
+    seen = on_screen(gui.layers[f"mask, turned 25°, {interpolation} (preview)"])
     gui.press("Warp", "Apply")
-    assert gui.names == ["scan", "mask", "scan warped", "mask warped"]
+    assert gui.names == ["scan", "mask", "scan, turned 25°", f"mask, turned 25°, {interpolation}"]
     turn = ni.make_transform(image, rotate=(0, 0, 25))
     expected = ni.warp(ni.resample_like(mask, image), turn, interpolation=interpolation)
     assert_same_volume(volume_of(gui.layers[-1]), expected)
@@ -206,7 +206,7 @@ def test_weights_with_several_output_channels_add_a_slider(gui, tmp_path):
     source = gui.add(scan())
     gui.set("Filter", sigma=(1, 1, 1))
     gui.set("Filter", "weights file", weights=tmp_path / "weights.npy")
-    assert gui.names == ["scan", "scan filtered (preview)"]
+    assert gui.names == ["scan", "scan, convolved with weights (preview)"]
     gui.viewer.dims.set_point(0, 1)
     seen = on_screen(gui.layers[-1])
     gui.press("Filter", "Apply")

@@ -67,9 +67,9 @@ def test_no_voxel_is_read_to_pair_or_to_offer_a_lazy_mask(gui, pairs):
 @pytest.mark.parametrize(
     ("name", "settings", "suffix"),
     [
-        ("Warp", {"twist": 30}, "warped"),
-        ("Resize", {"scale": 3}, "resized"),
-        ("Crop", {"margin": 1}, "cropped"),
+        ("Warp", {"twist": 30}, "twisted 30°"),
+        ("Resize", {"scale": 3}, "3x"),
+        ("Crop", {"margin": 1}, "cropped to organs + 1 mm"),
     ],
 )
 def test_a_mask_that_opens_later_is_carried_and_stays_with_its_result(gui, pairs, name, settings, suffix):
@@ -77,13 +77,13 @@ def test_a_mask_that_opens_later_is_carried_and_stays_with_its_result(gui, pairs
     widget, other = gui[name], gui["Resize" if name == "Warp" else "Warp"]
     mask = gui.add(organs(), "organs")
     gui.set(name, **settings)
-    assert visible(gui) == ["scan", f"scan {suffix} (preview)", f"organs {suffix} (preview)"]
+    assert visible(gui) == ["scan", f"scan, {suffix} (preview)", f"organs, {suffix} (preview)"]
     assert pairs()["scan"] == "organs"
     widget.live.value = False
     assert visible(gui) == ["scan", "organs"]
     result = gui.apply(name)
-    assert visible(gui)[-2:] == [f"scan {suffix}", f"organs {suffix}"] and not mask.visible
-    names = ["organs", "scan", f"organs {suffix}", f"scan {suffix}"]
+    assert visible(gui)[-2:] == [f"scan, {suffix}", f"organs, {suffix}"] and not mask.visible
+    names = ["organs", "scan", f"organs, {suffix}", f"scan, {suffix}"]
     assert list(pairs().values()) == names
     assert widget.mask.value is mask
     assert (other.source.value, other.mask.value) == (result, gui.layers[-1])
@@ -98,8 +98,8 @@ def test_two_warps_and_a_filter_keep_their_masks_apart(gui, pairs):
     gui["Warp"].source.value, gui["Warp"].mask.value = source, None
     alone = gui.apply("Warp")
     found = pairs()
-    assert found["scan"] == "organs" and found["scan warped [1]"] == "organs warped [1]"
-    assert found[smooth.name] == "organs warped" and found["organs warped"] == "scan warped"
+    assert found["scan"] == "organs" and found["scan, twisted 20°"] == "organs, twisted 20°"
+    assert found[smooth.name] == "organs, twisted 10°" and found["organs, twisted 10°"] == first.name
     assert found[alone.name] is None
 
 
@@ -131,14 +131,14 @@ def test_the_old_mask_comes_back_when_its_preview_goes(gui):
     assert not mask.visible
     warp.mask.value = None
     gui.wait()
-    assert visible(gui) == ["scan", "organs", "scan warped (preview)"]
+    assert visible(gui) == ["scan", "organs", "scan, twisted 6° (preview)"]
 
 
 def test_apply_tells_what_it_did_to_the_labels_unless_it_is_lazy(gui):
     gui.add(scan()), gui.add(organs(), "organs")
     resize = gui["Resize"]
     result = gui.apply("Resize", scale=0.5)
-    mask = gui.layers["organs resized"]
+    mask = gui.layers["organs, 0.5x"]
     assert 9 not in mask.data
     made, change = resize.message.value.splitlines()
     assert made.startswith(f"Made '{result.name}'.") and "lost" in change and "9" in change

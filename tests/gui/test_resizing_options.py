@@ -30,12 +30,12 @@ def test_each_axis_starts_from_the_single_choice_and_is_previewed_applied_and_co
     gui.wait()
     expected, preview = (
         zoomed(source.data.repeat(2, axis=0), (1, 2, 2), 3),
-        gui.layers["scan resized (preview)"],
+        gui.layers["scan, 2x (preview)"],
     )
     np.testing.assert_allclose(preview.data[:], expected, atol=1e-3)
     result = gui.apply("Resize")
     np.testing.assert_allclose(result.data, expected, atol=1e-3)
-    assert gui.layers["organs resized"].data.shape == expected.shape
+    assert gui.layers["organs, 2x"].data.shape == expected.shape
     gui["Resize"].source.value = source
     assert_both_reproduce(gui, "Resize", result)
 
@@ -64,8 +64,8 @@ def test_the_probe_stays_on_the_image_when_a_mask_is_carried_along(gui):
     source, _, probe = gui.add(scan()), gui.add(organs(), "organs"), gui["Probe"]
     gui["Resize"].source.value = source
     gui.set("Resize", interpolation="spline")
-    assert "organs resized (preview)" in gui.names
-    assert probe.result.value.name == "scan resized (preview)"
+    assert "organs, 2x (preview)" in gui.names
+    assert probe.result.value.name == "scan, 2x, spline (preview)"
 
 
 def test_argmax_is_off_for_a_source_without_classes(gui):
@@ -85,7 +85,7 @@ def test_scores_become_a_labels_layer_that_the_probe_explains(gui):
     gui.set("Resize", argmax=True)
     assert isinstance(gui.layers[-1], Labels) and on_screen(gui.layers[-1]).any()
     result = gui.apply("Resize")
-    assert isinstance(result, Labels) and gui["Resize"].message.value == "Made 'scores resized'."
+    assert isinstance(result, Labels) and gui["Resize"].message.value == "Made 'scores, 2x, argmax'."
     np.testing.assert_array_equal(result.data, sampled.argmax(axis=0))
     gui["Resize"].source.value = gui.layers["scores"]
     np.testing.assert_array_equal(run_python(gui, "Resize")["result"].data, result.data)

@@ -198,7 +198,7 @@ def take_snapshots(
             placement = replace(placement, frame=None)
         inherited = ("contrast_limits", "colormap", "gamma", "rgb") if volume.kind == "image" else ()
         look = {name: getattr(one, name) for name in inherited}
-        look["name"] = operation.layer_name(one.name, settings)
+        look["name"] = operation.layer_name(one.name, its_step.settings)
         reach = tuple(map(float, one.contrast_limits_range)) if inherited else ()
         _, is_ct = unit_of(one)
         return Snapshot(

@@ -157,6 +157,7 @@ def _comparing(inner: Operation) -> Operation:
         inner,
         name="compare",
         functions=(compare,),
+        done=lambda settings: "compared",
         custom_call=partial(_call, inner),
         declared=options | OWN_OPTIONS,
         modes=modes,

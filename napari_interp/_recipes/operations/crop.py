@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from napari_interp._recipes.naming import one_or_each, region, sides
 from napari_interp._recipes.operation import Do, Mode, Operation
-from napari_interp._recipes.options import FILL, LABEL, Option, triple
+from napari_interp._recipes.options import FILL, LABEL, Option, Settings, triple
 from napari_interp._spatial.cropping import crop
 from napari_interp._spatial.volume import Volume
 
@@ -17,6 +18,15 @@ def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
             raise ValueError(f"box is {ends!r}; give six numbers, a start and a stop for each axis")
         settings["box"] = tuple(zip(ends[::2], ends[1::2]))
     return do(crop, volume, **settings)
+
+
+def _done(settings: Settings) -> str:
+    if "size" in settings:
+        about = f" about {region(settings, 'around')}" if "around" in settings else ""
+        return f"cropped to {sides(settings['size'])}{about}"
+    kept = region(settings, "around") if "around" in settings else "a box"
+    margin = one_or_each(settings["margin"])
+    return f"cropped to {kept}" if margin == "0" else f"cropped to {kept} + {margin} mm"
 
 
 RECORD = Operation(
@@ -56,7 +66,7 @@ RECORD = Operation(
         "ct.nii.gz out.nii.gz --size 96 160 160",
     ),
     widget="Crop",
-    suffix="cropped",
+    done=_done,
     chooser="crop to",
     modes={
         "a mask": Mode(("around", "label", "margin"), _NO_MASK),

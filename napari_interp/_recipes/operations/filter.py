@@ -7,12 +7,20 @@ import numpy as np
 
 from napari_interp._explain.conventions import PADDING_WORDS
 from napari_interp._kernels.edges import SECOND_NAMES
+from napari_interp._recipes.naming import one_or_each, sides
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
 from napari_interp._recipes.options import BACKEND, DTYPE, FILL, METHOD, Option, Settings, triple
 from napari_interp._recipes.typed import parse_array
 from napari_interp._spatial.filtering import FILTER_SHAPES, FILTER_USES, apply_filter, convolve
 
 _DEFAULT = "gaussian"
+_TITLES = {
+    "gaussian": "Gaussian",
+    "sobel": "Sobel",
+    "sobel_magnitude": "Sobel magnitude",
+    "laplacian": "Laplacian",
+    "laplacian_of_gaussian": "Laplacian of Gaussian",
+}
 
 
 def _padding(text: str) -> str | tuple[int, ...]:
@@ -37,8 +45,18 @@ def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
     return do(convolve, volume, kernel, **settings)
 
 
-def _suffix(settings: Settings) -> str:
-    return "filtered" if "kernel" in settings or "weights" in settings else settings.get("name", _DEFAULT)
+def _done(settings: Settings) -> str:
+    if "kernel" in settings:
+        return f"{sides(parse_array(settings['kernel'], 'kernel').shape)} kernel"
+    if "weights" in settings:
+        return f"convolved with {settings['weights'].stem}"
+    shapes = {
+        "sigma": f"{one_or_each(settings['sigma'])} mm",
+        "size": sides(np.broadcast_to(settings["size"], 3)),
+        "axis": f"along axis {settings['axis']}",
+    }
+    name = settings["name"]
+    return " ".join([_TITLES.get(name, name), *(shapes[use] for use in FILTER_USES[name] if use in shapes)])
 
 
 RECORD = Operation(
@@ -92,7 +110,7 @@ RECORD = Operation(
         "ct.nii.gz out.nii.gz --kernel '0 1 0; 1 -4 1; 0 1 0'",
     ),
     widget="Filter",
-    suffix=_suffix,
+    done=_done,
     chooser="filter",
     modes={
         **{name: Mode(uses, settings={"name": name}) for name, uses in FILTER_USES.items()},

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from napari_interp._recipes.naming import region
 from napari_interp._recipes.operation import Mode, Operation
-from napari_interp._recipes.options import DTYPE, LABEL, Option
+from napari_interp._recipes.options import DTYPE, LABEL, Option, Settings
 from napari_interp._spatial.intensity import clip, normalise
 from napari_interp._spatial.volume import Volume
 
@@ -11,6 +12,18 @@ _WINDOW = {
     "low": Option("The window's lower end, in the image's units.", float, start="-160"),
     "high": Option("The window's upper end, in the image's units.", float, start="240"),
 }
+
+
+def _clipped(settings: Settings) -> str:
+    ends = [f"{settings[end]:g}" for end in _WINDOW if end in settings]
+    return f"clipped at {' and '.join(ends)}"
+
+
+def _normalised(settings: Settings) -> str:
+    is_range = "low" in settings or (settings.get("by") == "range" and "mean" not in settings)
+    words = "scaled 0 to 1" if is_range else "z-score"
+    return f"{words} in {region(settings, 'within')}" if "within" in settings else words
+
 
 CLIP = Operation(
     name="clip",
@@ -22,7 +35,7 @@ CLIP = Operation(
     },
     examples=("ct.nii.gz out.nii.gz --low -160 --high 240",),
     widget="Filter",
-    suffix="clipped",
+    done=_clipped,
     modes={"clip to a window": Mode(("low", "high"))},
     takes_labels=False,
 )
@@ -63,7 +76,7 @@ NORMALISE = Operation(
         "ct.nii.gz out.nii.gz --low -160 --high 240",
     ),
     widget="Filter",
-    suffix="normalised",
+    done=_normalised,
     modes={
         "normalise by the scan": Mode(("by", "share_scale")),
         "normalise by a mask": Mode(

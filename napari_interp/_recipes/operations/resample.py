@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from napari_interp._recipes.naming import one_or_each, other_layer
 from napari_interp._recipes.operation import MORE, Do, Mode, Operation, refuse_beside
-from napari_interp._recipes.options import ANTIALIAS, RESIZING, Option, triple
+from napari_interp._recipes.options import ANTIALIAS, RESIZING, Option, Settings, triple
 from napari_interp._spatial.resizing import resample, resample_like
 from napari_interp._spatial.volume import Volume
 
@@ -16,6 +17,13 @@ def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
     if "spacing" not in settings:
         raise ValueError("give spacing, in mm, or like, a volume whose grid to take")
     return do(resample, volume, **settings)
+
+
+def _done(settings: Settings) -> str:
+    if "like" in settings:
+        return f"on the grid of {other_layer(settings['like'])}"
+    spacing = f"{one_or_each(settings['spacing'])} mm"
+    return f"straightened at {spacing}" if settings["straighten"] else spacing
 
 
 RECORD = Operation(
@@ -52,7 +60,7 @@ RECORD = Operation(
         "tilted/ out.nii.gz --spacing 1 --straighten --dtype int16",
     ),
     widget="Resize",
-    suffix=lambda settings: "straightened" if settings.get("straighten") else "resampled",
+    done=_done,
     modes={
         "spacing": Mode(("spacing", "straighten")),
         "match another layer": Mode(("like",), "there is no layer to match yet; choose one"),

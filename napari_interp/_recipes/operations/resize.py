@@ -1,8 +1,17 @@
 """A new number of voxels."""
 
+from napari_interp._recipes.naming import one_or_each, sides
 from napari_interp._recipes.operation import MORE, Mode, Operation
-from napari_interp._recipes.options import RESIZING, Option, triple
+from napari_interp._recipes.options import RESIZING, Option, Settings, triple
 from napari_interp._spatial.resizing import resize
+
+
+def _done(settings: Settings) -> str:
+    if "size" in settings:
+        return sides(settings["size"])
+    scale = one_or_each(settings["scale"])
+    return f"scaled by {scale}" if "x" in scale else f"{scale}x"
+
 
 RECORD = Operation(
     name="resize",
@@ -29,7 +38,7 @@ RECORD = Operation(
         "ct.nii.gz out.nii.gz --scale 2 --align-corners",
     ),
     widget="Resize",
-    suffix="resized",
+    done=_done,
     chooser="resize by",
     modes={"scale": Mode(("scale",)), "size": Mode(("size",))},
     sections=(("", ("align_corners", "interpolation", "antialias", "method")), (MORE, ("coordinates",))),

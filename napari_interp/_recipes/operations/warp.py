@@ -1,5 +1,6 @@
 """A move by angles and distances, transform files, a typed matrix, landmarks or a normalised grid."""
 
+import math
 from pathlib import Path
 from typing import Any, get_args
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from napari_interp._align.fitting import FitKind, fit_transform
 from napari_interp._io.transforms.reading import CONVENTIONS
+from napari_interp._recipes.naming import one_or_each, other_layer
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
-from napari_interp._recipes.options import SAMPLING, Option, triple
+from napari_interp._recipes.options import SAMPLING, Option, Settings, triple
 from napari_interp._recipes.transform_chain import read_chain
 from napari_interp._recipes.typed import parse_matrix, parse_pairs
 from napari_interp._spatial.deformations import make_transform
@@ -85,6 +87,30 @@ def _transform(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
 def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
     sampling = {name: value for name, value in settings.items() if name not in ("grid", *_OF_A_TRANSFORM)}
     return do(warp, volume, _transform(do, volume, settings), **sampling)
+
+
+def _moves_in_words(settings: Settings) -> list[str]:
+    moves = RECORD.changed({name: settings[name] for name in MOVES})
+    angles = [angle for angle in settings["rotate"] if angle] if "rotate" in moves else []
+    words = {
+        "rotate": f"turned {angles[0]:.4g}°" if len(angles) == 1 else "turned",
+        "shift": f"shifted {math.hypot(*np.broadcast_to(settings['shift'], 3)):.4g} mm",
+        "scale": f"scaled by {one_or_each(settings['scale'])}",
+        "shear": "sheared",
+        "twist": f"twisted {settings['twist']:.4g}°",
+        "bulge": "bulged" if settings["bulge"] > 0 else "pinched",
+        "elastic": f"deformed {settings['elastic']:.4g} mm",
+    }
+    return [words[name] for name in words if name in moves]
+
+
+def _done(settings: Settings) -> str:
+    onto = f" onto {other_layer(settings['like'])}" if "like" in settings else ""
+    means = {"transform": "a transform", "matrix": "a matrix", "landmarks": "landmarks", "grid": "a grid"}
+    if given := [words for name, words in means.items() if name in settings]:
+        return f"warped{onto}" if onto else f"warped by {given[0]}"
+    moves = _moves_in_words(settings)
+    return (" and ".join(moves) if len(moves) in (1, 2) else "warped") + onto
 
 
 RECORD = Operation(
@@ -173,7 +199,7 @@ RECORD = Operation(
         "ct.npy out.npy --grid grid.npy --padding-mode reflection --align-corners",
     ),
     widget="Warp",
-    suffix="warped",
+    done=_done,
     chooser="warp by",
     modes={
         "sliders": Mode(tuple(MOVES)),
