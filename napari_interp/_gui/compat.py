@@ -4,7 +4,8 @@ Each is looked up when it is needed. If a later napari lacks it, the function he
 """
 
 from collections.abc import Callable
-from functools import cached_property, wraps
+from dataclasses import replace
+from functools import cache, cached_property, wraps
 from importlib import import_module
 from typing import Any
 
@@ -18,6 +19,8 @@ from vispy.visuals.transforms import STTransform
 
 from napari_interp._core.arrays import Array, DType
 from napari_interp._gui.qt.images import as_pixels
+
+_SLICING = "napari.layers._scalar_field._slice"
 
 
 def unproxied(value: Any) -> Any:
@@ -158,16 +161,93 @@ def substitute_when_slicing(substitute: Callable[[Any], Any]) -> None:
 
     If napari's slicing is out of reach, it reads `layer.data` too.
     """
-    request_class = _private_class("napari.layers._scalar_field._slice", "_ScalarFieldSliceRequest")
-    if (take_slice := getattr(request_class, "_project_thick_slice", None)) is None:
-        return
 
-    @wraps(take_slice)
-    def take_slice_of_substitute(*args: Any, **keywords: Any) -> Any:
+    def take_slice(method: Any, *args: Any, **keywords: Any) -> Any:
         # The data is found by its type and not by its place, which napari is free to change.
-        return take_slice(*map(substitute, args), **keywords)
+        return method(*map(substitute, args), **keywords)
 
-    request_class._project_thick_slice = take_slice_of_substitute
+    _wrap(_private_class(_SLICING, "_ScalarFieldSliceRequest"), "_project_thick_slice", take_slice)
+
+
+def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> bool:
+    """Replace a method by `wrapper`, which is given it and its arguments. Return whether it exists."""
+    if (method := getattr(owner, name, None)) is not None:
+        setattr(owner, name, wraps(method)(lambda *args, **keywords: wrapper(method, *args, **keywords)))
+    return method is not None
+
+
+def stretch_in_3d(to_full: Callable[[Any], Array | None]) -> None:
+    """Have napari stretch a volume in 3-D by the matrix `to_full(layer.data)`, unless that is None."""
+
+    def take_volume(method: Any, request: Any) -> Any:
+        response = method(request)
+        if request.slice_input.ndisplay == 3 and (matrix := to_full(request.data_at_data_level)) is not None:
+            response.tile_to_data.scale = [*[1] * (request.slice_input.ndim - 3), *matrix.diagonal()[:3]]
+        return response
+
+    _wrap(_private_class(_SLICING, "_ScalarFieldSliceRequest"), "_call_single_scale", take_volume)
+
+
+class _Unwritten(np.ndarray):
+    """A texture of one voxel, which ignores the paint that napari copies into it."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        pass
+
+
+class _VeiledResponse:
+    """A layer's volume, of which one voxel is to be drawn."""
+
+    def __init__(self, response: Any) -> None:
+        self._response, self.image, self.request_id = response, response.image, response.request_id
+
+    def to_displayed(self, converter: Callable[[Array], Array]) -> Any:
+        voxels, middle = self.image.raw, len(self.image.raw) // 2
+        image = replace(self.image, view=converter(voxels[:1, :1, :1].copy()).view(_Unwritten))
+        return replace(self._response, image=image, thumbnail=replace(image, raw=voxels[middle : middle + 1]))
+
+
+class _VeiledRequest:
+    """Asks for a layer's volume in such a way that no voxel is read or copied."""
+
+    def __init__(self, request: Any, data: Any) -> None:
+        if not isinstance(data, np.ndarray):
+            data = np.broadcast_to(np.zeros((), data.dtype), data.shape)
+        self._request = replace(request, data_at_data_level=data, multiscale=False, projection_mode="none")
+        self.id = request.id
+
+    def __call__(self) -> _VeiledResponse:
+        return _VeiledResponse(self._request())
+
+
+@cache
+def veil_in_3d(is_veiled: Callable[[Any], bool]) -> bool:
+    """Keep napari from drawing some visible volumes in 3-D, and return whether that can be done."""
+
+    def make_request(method: Any, state: Any, **keywords: Any) -> Any:
+        request = method(state, **keywords)
+        is_hidden = request.slice_input.ndisplay == 3 and is_veiled(state.layer)
+        return _VeiledRequest(request, state.layer.data) if is_hidden else request
+
+    def prepare(method: Any, visual: Any, view: Any) -> Any:
+        return False if getattr(visual, "_vol_shape", ()) == (1, 1, 1) else method(visual, view)
+
+    slicer = _private_class("napari.layers._scalar_field.scalar_field", "ScalarFieldSlicingState")
+    can_skip = _wrap(_private_class("napari._vispy.visuals.volume", "Volume"), "_prepare_draw", prepare)
+    return can_skip and _wrap(slicer, "_make_slice_request_internal", make_request)
+
+
+def canvas_widget(viewer: Any) -> QWidget | None:
+    """Return the Qt widget of napari's canvas, without its sliders, or None if it is out of reach."""
+    return getattr(_vispy_canvas(viewer), "native", None)
+
+
+def soften_light(viewer: Any, surface: Any) -> None:
+    """Light a Surface layer more evenly than napari does, whose shadows are nearly black."""
+    visual = getattr(_vispy_canvas(viewer), "layer_to_visual", {}).get(surface)
+    if light := getattr(getattr(visual, "node", None), "shading_filter", None):
+        light.ambient_light, light.diffuse_light = (1, 1, 1, 0.42), (1, 1, 1, 0.68)
+        light.specular_light, light.shininess = (1, 1, 1, 0.22), 28
 
 
 class _SearchedTable:

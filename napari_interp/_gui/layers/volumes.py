@@ -26,8 +26,13 @@ def is_transient(layer: Any) -> bool:
     return bool(own_metadata(layer).get("transient"))
 
 
+def is_drawn_in_3d(layer: Any) -> bool:
+    """Whether the 3-D pane made a layer, as its picture of the others."""
+    return bool(own_metadata(layer).get("drawn_in_3d"))
+
+
 def is_volume(layer: Any) -> bool:
-    return isinstance(layer, Image | Labels) and layer.ndim >= 3
+    return isinstance(layer, Image | Labels) and layer.ndim >= 3 and not is_drawn_in_3d(layer)
 
 
 def is_scalar_volume(layer: Any) -> bool:

@@ -7,7 +7,7 @@ import copy
 import math
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,10 @@ from qtpy.QtCore import QTimer
 
 from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape
 from napari_interp._core.errors import error_text
-from napari_interp._gui.compat import substitute_when_slicing
+from napari_interp._core.threads import Progress
+from napari_interp._gui.compat import stretch_in_3d, substitute_when_slicing
 from napari_interp._gui.layers.boxes import BoxArray
+from napari_interp._gui.layers.thinning import thinned, thinned_to_full
 from napari_interp._gui.qt.worker import POLL_MS, Task, on_gui_thread
 
 MAX_SLICE_VOXELS = 2**25
@@ -32,6 +34,14 @@ def check_slices(shape: Shape) -> None:
         raise MemoryError(
             f"a result of shape {shape} has slices too large to show live; choose a smaller size"
         )
+
+
+def _is_slice(box: Box) -> bool:
+    return 1 in box_shape(box[-3:])
+
+
+def _for_drawing(read: Callable[[Box], Any], box: Box, progress: Progress = lambda share: None) -> Any:
+    return read(box) if _is_slice(box) else thinned(read, box, progress)
 
 
 class SliceComputer:
@@ -53,14 +63,16 @@ class SliceComputer:
     def now(self, box: Box) -> Any:
         """Return the values of a box, and wait for them if need be."""
         known, values = self.shown
-        return values if known == box and values is not None else self._compute(box)
+        return values if known == box and values is not None and _is_slice(box) else self._compute(box)
 
     def soon(self, box: Box) -> Any:
-        """Return the values of a box to the GUI thread, or None if they are not ready or have failed."""
+        """Return the values of a box to the GUI thread, or None if they are not ready or have failed.
+
+        A box that is more than a slice is thinned.
+        """
         self._collect()
         if self.shown[0] != box and self._running is None:
-            compute = self._compute
-            task = Task(lambda progress: compute(box))
+            task = Task(partial(_for_drawing, self._compute, box))
             self._running = box, task, task.start()
             self._running[2].join(PATIENCE_SECONDS)
             self._collect()
@@ -89,7 +101,7 @@ class SliceArray(BoxArray):
         *,
         in_3d: bool = False,
     ) -> None:
-        """`name` picks this array's part of what `slices` gives. `in_3d` lets napari have all of it."""
+        """`name` picks this array's part of what `slices` gives. `in_3d` lets it be read for 3-D."""
         super().__init__(shape, dtype, lambda box: slices.now(box) if name is None else slices.now(box)[name])
         draw_from_stand_ins()
         self._slices, self._name, self.in_3d = slices, name, in_3d
@@ -106,13 +118,13 @@ class SliceArray(BoxArray):
 
     def pick_for_screen(self, key: Any) -> Array:
         """Return a slice if it is ready. Otherwise return a blank, and draw the layer again later."""
-        whole_axes = sum(part == slice(None) and length > 1 for part, length in zip(key, self.shape))
-        return self._pick(key, lambda box: self._for_screen(box, is_volume=whole_axes >= 3))
+        return self._pick(key, self._for_screen)
 
-    def _for_screen(self, box: Box, is_volume: bool) -> Array:
+    def _for_screen(self, box: Box) -> Array:
+        is_volume = not _is_slice(box)
         if self.shown_in is not None and (self.in_3d or not is_volume):
             if not on_gui_thread():  # The user has turned on napari's own asynchronous slicing.
-                return self.read(box)
+                return _for_drawing(self.read, box)
             if (values := self._slices.soon(box)) is not None:
                 return values if self._name is None else values[self._name]
             if self._slices.shown[0] != box and not self.waiting:
@@ -150,3 +162,4 @@ class _ScreenArray(BoxArray):
 def draw_from_stand_ins() -> None:
     """Have napari slice the stand-ins. That affects the whole process, so it waits for the first preview."""
     substitute_when_slicing(lambda data: _ScreenArray(data) if isinstance(data, SliceArray) else data)
+    stretch_in_3d(lambda data: thinned_to_full(data.shape) if isinstance(data, SliceArray) else None)

@@ -16,7 +16,7 @@ _SECOND_LETTER = math.sin(math.radians(20))
 _PARALLEL = 1e-5
 """Headers hold directions as float32 or as six decimals, so axes that are meant to be parallel differ."""
 _MARGIN = 0.04
-_EDGES = np.array([(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit])
+EDGES = np.array([(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit])
 """Two corners of a grid share an edge if their numbers differ in one bit."""
 
 
@@ -88,7 +88,7 @@ class Plane:
 
     def outline_of(self, geometry: Geometry) -> Array:
         """The (n, 2) pixels at the corners of the polygon in which it cuts a grid, in order around it."""
-        from_centre = geometry.corners[_EDGES] - self.centre
+        from_centre = geometry.corners[EDGES] - self.centre
         first, second = (from_centre @ self.normal).T
         is_cut = (first < 0) != (second < 0)
         if not is_cut.any():
