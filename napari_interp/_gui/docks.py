@@ -7,7 +7,7 @@ from typing import Any
 from napari_interp._gui.qt.events import is_covered
 
 PLUGIN = "napari-interp"
-_SUFFIX = f" ({PLUGIN})"
+SUFFIX = f" ({PLUGIN})"
 """What napari adds to a widget's name to name its dock."""
 
 
@@ -18,16 +18,16 @@ def main_window(viewer: Any) -> Any:
 
 def find_widget(viewer: Any, name: str) -> Any:
     """Return a widget, or None if it is not docked."""
-    return viewer.window.dock_widgets.get(name + _SUFFIX)
+    return viewer.window.dock_widgets.get(name + SUFFIX)
 
 
 def open_widget(viewer: Any, name: str) -> Any:
-    """Return a widget, and dock it as a tab if it is not docked."""
+    """Return a widget, and dock it if it is not docked."""
     return viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)[1]
 
 
 def show_widget(viewer: Any, name: str) -> Any:
-    """Return a widget, with its tab brought to the front."""
+    """Return a widget, brought to the front."""
     widget = open_widget(viewer, name)
     dock = widget.native.parent()
     dock.show()
@@ -38,7 +38,7 @@ def show_widget(viewer: Any, name: str) -> Any:
 def open_widgets(viewer: Any) -> dict[str, Any]:
     """Return our docked widgets by name, in the order in which they were opened."""
     docked = viewer.window.dock_widgets
-    return {name.removesuffix(_SUFFIX): docked[name] for name in docked if name.endswith(_SUFFIX)}
+    return {name.removesuffix(SUFFIX): docked[name] for name in docked if name.endswith(SUFFIX)}
 
 
 def front_widget(viewer: Any) -> str:

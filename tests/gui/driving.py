@@ -100,8 +100,17 @@ class Session:
     def names(self):
         return [layer.name for layer in self.layers]
 
+    def launch(self, *paths, demo=False):
+        """Make this the window that the command opens."""
+        from napari_interp._gui.launch import prepare
+
+        self.widgets = prepare(self.viewer, list(paths), demo)
+        self.wait()
+
     def wait(self):
-        widgets = self.widgets.values()
+        from napari_interp._gui.docks import open_widgets
+
+        widgets = open_widgets(self.viewer).values()
         until(lambda: not any(widget.busy for widget in widgets) and not any(map(is_waiting, self.layers)))
 
     def add(self, volume, name="scan"):
@@ -140,8 +149,11 @@ class Session:
         self.viewer.window.remove_dock_widget(self.widgets.pop(name).native)
 
     def reset(self):
-        from napari_interp._gui import session
+        from napari_interp._gui import docks, panel, session
 
+        for one in docks.main_window(self.viewer).findChildren(panel.Panel):
+            one.deleteLater()
+        self.widgets = docks.open_widgets(self.viewer)
         for name, widget in list(self.widgets.items()):
             self.undock(name)
             # Left until the end, hundreds of them would take longer to go than pytest waits.

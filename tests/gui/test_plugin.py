@@ -143,32 +143,23 @@ def test_the_samples(gui, monkeypatch):
 
 
 def test_the_demo_opens_on_compare_modes(gui, tmp_path):
-    from napari_interp._gui.launch import prepare
-
     ni.write(scan(), tmp_path / "ct.nii")
-    gui.widgets = prepare(gui.viewer, [tmp_path / "ct.nii"], demo=True)
-    gui.wait()
-    assert list(gui.widgets) == list(WIDGETS)
+    gui.launch(tmp_path / "ct.nii", demo=True)
+    assert list(gui.widgets) == ["Planes", "Compare modes"]
     assert gui.viewer.canvas.grid.enabled and len(gui.layers) == 13
 
 
 def test_a_scan_named_at_launch_fits_the_canvas_beside_the_docks(shown, tmp_path):
-    from napari_interp._gui.launch import prepare
-
     ni.write(wide := scan((6, 10, 40)), tmp_path / "ct.nii")
-    shown.widgets = prepare(shown.viewer, [tmp_path / "ct.nii"], demo=False)
-    shown.wait()
+    shown.launch(tmp_path / "ct.nii")
     pixels = wide.shape[2] * wide.spacing[2] * shown.viewer.scene.camera.zoom
     assert 0.9 < pixels / shown.viewer.canvas.size[1] <= 1
 
 
 def test_a_mask_may_be_named_before_its_scan(shown, tmp_path):
-    from napari_interp._gui.launch import prepare
-
     paths = [tmp_path / "organs.nii", tmp_path / "ct.nii"]
     ni.write(organs(), paths[0]), ni.write(scan(), paths[1])
-    shown.widgets = prepare(shown.viewer, paths, demo=False)
-    shown.wait()
+    shown.launch(*paths)
     assert shown.names == ["ct", "organs"]
     ct, mask = shown.layers
     assert (shown["Measure"].image.value, shown["Measure"].mask.value) == (ct, mask)
@@ -176,12 +167,11 @@ def test_a_mask_may_be_named_before_its_scan(shown, tmp_path):
 
 
 def test_two_patients_on_one_grid_keep_their_masks_at_launch(gui, tmp_path):
-    from napari_interp._gui.launch import prepare
-
     volumes = {"a": scan(), "a_mask": organs(), "b": scan(), "b_mask": organs()}
     for name, volume in volumes.items():
         ni.write(volume, tmp_path / f"{name}.nii")
-    gui.widgets = prepare(gui.viewer, [tmp_path / f"{name}.nii" for name in volumes], demo=False)
+    gui.launch(*(tmp_path / f"{name}.nii" for name in volumes))
+    assert (gui["Resize"].source.value.name, gui["Resize"].mask.value.name) == ("b", "b_mask")
     gui["Measure"].mask.value = gui.layers["a_mask"]
     gui.wait()
     assert gui["Measure"].image.value.name == "a"

@@ -6,9 +6,7 @@ from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
 from napari_interp._gui.qt.events import single_shot
-
-_NO_LIMIT = 2**24 - 1
-"""Qt's own largest height."""
+from napari_interp._gui.qt.layout import NO_LIMIT
 
 
 class FormScroll(QScrollArea):
@@ -36,7 +34,7 @@ class FormScroll(QScrollArea):
     def _limit_height(self) -> None:
         body = self.widget()
         is_filled = self._fills is not None and self._fills.isVisibleTo(body)
-        self.setMaximumHeight(_NO_LIMIT if is_filled else self._whole_height(body))
+        self.setMaximumHeight(NO_LIMIT if is_filled else self._whole_height(body))
 
     def _whole_height(self, body: Any) -> int:
         """The height at which there is nothing to scroll. napari's style puts a border around the body."""

@@ -9,6 +9,7 @@ import numpy as np
 from qtpy.QtCore import QEvent, QEventLoop, QObject
 from qtpy.QtWidgets import QApplication
 
+from napari_interp._gui.docks import open_widgets
 from napari_interp._gui.launch import open_window, prepare
 from napari_interp._gui.layers.volumes import add_layer, layer_data
 from napari_interp._spatial.geometry import map_points
@@ -24,7 +25,7 @@ def _run_while_busy(*workers: Any) -> None:
 
 def show_demo() -> None:
     """Return once the demo's pictures are on screen."""
-    _run_while_busy(*open_window([], demo=True).values())
+    _run_while_busy(*open_widgets(open_window([], demo=True)).values())
 
 
 def show_empty_napari() -> None:

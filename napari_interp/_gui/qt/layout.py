@@ -19,6 +19,8 @@ PRESSED = "background: #3f62c9; color: white"
 _LABEL_PIXELS = 115
 SHORT_LABEL_PIXELS = 50
 _LINE_PIXELS = 18
+NO_LIMIT = 2**24 - 1
+"""Qt's own largest height."""
 
 
 class Column(widgets.Container):

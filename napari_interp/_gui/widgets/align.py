@@ -1,4 +1,4 @@
-"""The Align widget. While its tab is in front, the panes show its two scans in place of the layers."""
+"""The Align widget. While it is in front, the panes show its two scans in place of the layers."""
 
 from dataclasses import replace
 from functools import partial

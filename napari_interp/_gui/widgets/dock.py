@@ -24,7 +24,8 @@ from napari_interp._gui.layers.volumes import data_of, is_volume, is_voxels
 from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.preview.snapshot import take_snapshots
 from napari_interp._gui.qt.events import Flag, single_shot, when_destroyed, when_undocked
-from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text, text_label
+from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text
+from napari_interp._gui.qt.messages import message_label
 from napari_interp._gui.qt.worker import POLL_MS, Worker
 from napari_interp._gui.session import WidgetRecord, id_of, session_of
 from napari_interp._gui.watching import MOVES, watch
@@ -56,17 +57,18 @@ class Dock(Column):
         self.viewer = napari_viewer
         look_after_canvas(napari_viewer)
         self._watcher, self.session = watch(napari_viewer), session_of(napari_viewer)
+        self._is_first_opening = type(self).__name__ not in self.session.widgets
         self.record = self.session.widgets.setdefault(type(self).__name__, WidgetRecord())
         self.kept = KeptControls(self.record.values)
         self.margins = (4, 2, 4, 4)
-        self.body, self.message = Column(), text_label()
+        self.body, self.message = Column(), message_label()
         self.follow_up = Column(visible=False)
         """Buttons that go with the message. The next message hides them."""
         self._bar = widgets.ProgressBar(max=100)
         self._running = row(
             self._bar, button("Cancel", "Stop, and leave the layers as they are.", self.cancel), visible=False
         )
-        self._notice = text_label()
+        self._notice = message_label()
         self._notice.native.setStyleSheet(f"color: {WARNING}")
         tooltip = "Make a copy of the upper layer on the lower one's grid, and hide the original."
         self._frames = Column(
@@ -115,10 +117,11 @@ class Dock(Column):
         self.layers_changed()
 
     def catch_up(self) -> None:
-        """Follow the new layers and the change of selection that the widget missed while it was closed."""
+        """Follow the new layers and the change of selection that came before the widget was opened."""
         seen = self.record.layers_seen
-        # A widget that has seen no layer has just made its first choices from all of them.
-        missed = [layer for layer in self.viewer.layers if seen and id_of(layer) not in seen]
+        # A widget with settings that has seen no layer has just made its choices from all of them.
+        candidates = self.viewer.layers if seen or self._is_first_opening else ()
+        missed = [layer for layer in candidates if id_of(layer) not in seen]
         for layer in missed:
             self.layer_added(layer)
             # napari selects each layer as it arrives.

@@ -1,0 +1,50 @@
+"""Text that shows its first two lines, with the rest a click away."""
+
+from typing import Any
+
+from qtpy.QtCore import QEvent, Qt
+from qtpy.QtWidgets import QLabel, QToolButton
+
+from napari_interp._gui.qt.layout import NO_LIMIT, text_label
+
+_LINES = 2
+_STYLE = "QToolButton { color: #6f9bff; border: none; padding: 0 0 0 2px; margin: 0 }"
+
+
+class _MoreButton(QToolButton):
+    """Lies over the end of a label's second line while there is more, and shows or hides the rest."""
+
+    def __init__(self, label: QLabel) -> None:
+        super().__init__(label)
+        self.setStyleSheet(_STYLE)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setCheckable(True)
+        self.hide()
+        self.toggled.connect(self._fit)
+        label.installEventFilter(self)
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        # A label has no signal for a new text, but is painted after each.
+        if event.type() in (QEvent.Type.Paint, QEvent.Type.Show):
+            self._fit()
+        elif event.type() == QEvent.Type.HideToParent:
+            self.setChecked(False)
+        return False
+
+    def _fit(self, *_: Any) -> None:
+        label, is_open = self.parent(), self.isChecked()
+        line = label.fontMetrics().lineSpacing()
+        label.setContentsMargins(0, 0, 0, line if is_open else 0)
+        label.setMaximumHeight(NO_LIMIT if is_open else _LINES * line)
+        self.setText("less" if is_open else "… more")
+        width = self.sizeHint().width()
+        self.setGeometry(label.width() - width, label.height() - line, width, line)
+        self.setVisible(is_open or label.heightForWidth(label.width()) > (_LINES + 0.5) * line)
+
+
+def message_label() -> Any:
+    """Return a label of plain text that is two lines tall at most. Its value is always the whole text."""
+    label = text_label()
+    label.native.setAlignment(Qt.AlignmentFlag.AlignTop)
+    _MoreButton(label.native)
+    return label

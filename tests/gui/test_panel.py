@@ -1,0 +1,88 @@
+"""The panel of our own window, and messages that fold."""
+
+import pytest
+
+import napari_interp as ni
+from tests.gui.driving import PLUGIN, WIDGETS, organs, pump, scan, until
+
+pytestmark = pytest.mark.usefixtures("display")
+
+
+def in_sight(gui):
+    from napari_interp._gui.docks import open_widgets
+
+    pump()
+    return [name for name, one in open_widgets(gui.viewer).items() if not one.native.parent().isHidden()]
+
+
+def click(gui, text):
+    from qtpy.QtWidgets import QPushButton
+
+    (front,) = in_sight(gui)
+    buttons = gui[front].native.parent().titleBarWidget().findChildren(QPushButton)
+    next(button for button in buttons if button.text() == text).click()
+
+
+def choose_in_menu(gui, name):
+    (ours,) = [action for action in gui.viewer.window.plugins_menu.actions() if action.text() == PLUGIN]
+    next(action for action in ours.menu().actions() if action.text().startswith(name)).trigger()
+
+
+def test_every_widget_is_in_one_group():
+    from napari_interp._gui.panel import GROUPS
+
+    assert sorted(name for names in GROUPS.values() for name in names) == sorted(WIDGETS)
+
+
+def test_one_widget_is_in_sight_however_it_was_chosen(shown):
+    from napari_interp._gui.docks import front_widget, open_widgets, widgets_closed
+
+    shown.launch()
+    assert list(shown.widgets) == ["Planes", "Open"] and in_sight(shown) == ["Open"]
+    click(shown, "Transform")
+    assert in_sight(shown) == ["Resize"]
+    click(shown, "Crop"), click(shown, "View")
+    assert in_sight(shown) == ["Open"]
+    click(shown, "Transform")
+    assert in_sight(shown) == ["Crop"]
+    for name in ("Probe", "Probe", "Crop"):
+        choose_in_menu(shown, name)
+        until(lambda: in_sight(shown))
+        assert in_sight(shown) == [name]
+    recipe = shown.viewer.window.add_plugin_dock_widget(PLUGIN, "Recipe")[1]
+    assert in_sight(shown) == ["Recipe"] and shown["Recipe"] is recipe
+    click(shown, "View")
+    with widgets_closed(shown.viewer):
+        assert not open_widgets(shown.viewer) and front_widget(shown.viewer) == ""
+    assert in_sight(shown) == ["Open"] and front_widget(shown.viewer) == "Open"
+    assert list(open_widgets(shown.viewer)) == ["Planes", "Open", "Resize", "Crop", "Probe", "Recipe"]
+    assert shown.viewer.window.geometry()[2:] == (1366, 768)
+
+
+def test_the_panes_follow_the_widget_in_front(shown, tmp_path):
+    for name, volume in {"a": scan(), "b": scan(), "organs": organs()}.items():
+        ni.write(volume, tmp_path / f"{name}.nii")
+    shown.launch(*sorted(tmp_path.iterdir()))
+    state, grid = shown["Planes"].state, shown.viewer.canvas.grid
+    click(shown, "Transform"), click(shown, "Align")
+    until(lambda: state.pair is not None)
+    click(shown, "View")
+    until(lambda: state.pair is None)
+    grid.enabled = True
+    click(shown, "Planes")
+    until(lambda: not grid.enabled)
+
+
+def test_a_long_message_shows_two_lines_until_the_rest_is_asked_for(shown):
+    from qtpy.QtWidgets import QToolButton
+
+    widget, text = shown["Recipe"], "\n".join(f"<b>line {number}" for number in range(6))
+    label = widget.message.native
+    more, line = label.findChild(QToolButton), label.fontMetrics().lineSpacing()
+    widget.say(text)
+    until(lambda: more.isVisible() and label.height() < 3 * line)
+    more.click()
+    until(lambda: more.text() == "less" and label.height() >= 6 * line)
+    assert widget.message.value == text
+    widget.say(""), widget.say("Short.")
+    until(lambda: not more.isVisible() and label.height() < 3 * line)
