@@ -11,8 +11,8 @@ from napari_interp._core.arrays import Array, Box, Shape, box_start
 from napari_interp._core.threads import Progress, run_tasks
 from napari_interp._kernels.shapes import LabelShapes
 from napari_interp._measure.runs import grouped, in_memory_order, refuse_speckle, runs_of, walk_mask
-from napari_interp._render.surfaces.shells import unit, vertex_areas, wrapped
-from napari_interp._spatial.geometry import Geometry, map_points, per_axis
+from napari_interp._render.surfaces.shells import label_depths, unit, vertex_areas, wrapped
+from napari_interp._spatial.geometry import map_points, per_axis
 from napari_interp._spatial.resizing import plan_resize
 from napari_interp._spatial.volume import Volume, geometry_of
 
@@ -49,20 +49,22 @@ def label_meshes(
     `most_triangles` is a rough budget for the whole mask, so no surface depends on `values`.
     """
     mask = in_memory_order(mask)
-    boxes = _boxes(mask, progress and (lambda _: progress(0)))
-    cell_mm = 0.0 if most_triangles is None else _cell_mm(mask, most_triangles)
+    boxes = label_boxes(mask, progress and (lambda _: progress(0)))
+    cell_mm = cell_mm_for(mask, most_triangles)
     meshes: dict[int, Mesh] = {}
 
     def make(value: int, box: Box) -> None:
         affine = mask.affine @ per_axis(1, box_start(box))
-        meshes[value] = _mesh(Volume(np.asarray(mask.data[box]) == value, affine), cell_mm)
+        meshes[value] = _label_mesh(Volume(np.asarray(mask.data[box]) == value, affine), cell_mm)
 
     wanted = [value for value in boxes if values is None or value in values]
     run_tasks([partial(make, value, boxes[value]) for value in wanted], progress)
     return {value: meshes[value] for value in wanted}
 
 
-def _boxes(mask: Volume, progress: Progress | None) -> dict[int, Box]:
+def label_boxes(mask: Volume, progress: Progress | None = None) -> dict[int, Box]:
+    """Return the smallest box that holds each label, in order of value."""
+
     def measure(origin: Shape, piece: Array) -> Bounds:
         runs = runs_of(piece)
         refuse_speckle(runs)
@@ -83,40 +85,50 @@ def _joined(parts: list[Bounds]) -> Bounds:
     return labels, lows, highs
 
 
-def _cell_mm(mask: Volume, most_triangles: int) -> float:
+def cell_mm_for(mask: Volume, most_triangles: int | None) -> float:
     """Return the side of the finest cells that fit the budget. A run of voxels ends in four triangles."""
-    grid, every = geometry_of(mask), math.ceil(math.sqrt(math.prod(mask.shape) / _SAMPLED_VOXELS))
+    if most_triangles is None:
+        return 0.0
+    every = math.ceil(math.sqrt(math.prod(mask.shape) / _SAMPLED_VOXELS))
     samples = (np.moveaxis(mask.data, axis, -1)[::every, ::every] for axis in range(3))
     triangles = np.array([4 * every**2 * len(runs_of(sample).starts) for sample in samples])
-    cell_mm = float(grid.spacing.min())
-    while (triangles * (steps := _steps(grid, cell_mm))).sum() / steps.prod() > max(most_triangles, 1):
+    cell_mm = min(mask.spacing)
+    while triangles @ (steps := _steps(mask, cell_mm)) / steps.prod() > max(most_triangles, 1):
         cell_mm *= 1.05
     return cell_mm
 
 
-def _steps(grid: Geometry, cell_mm: float) -> Array:
+def _steps(volume: Volume, cell_mm: float) -> Array:
     """Return how many voxels a cell spans along each axis."""
-    return np.maximum(cell_mm / grid.spacing, 1)
+    return np.maximum(cell_mm / np.array(volume.spacing), 1)
 
 
-def _mesh(label: Volume, cell_mm: float) -> Mesh:
-    cells = _coarsened(label, cell_mm)
-    mm3, cells_mm3 = (np.count_nonzero(one.data) * geometry_of(one).voxel_mm3 for one in (label, cells))
-    indices, faces = wrapped(cells.data, LabelShapes(cells.spacing), mm3 / cells_mm3)
-    if np.linalg.det(cells.affine) < 0:
+def in_cells(volume: Volume, cell_mm: float) -> Volume:
+    """Return the means of cells of about this side, or the volume itself if its voxels are as large."""
+    size = tuple(np.ceil(volume.shape / _steps(volume, cell_mm)).astype(int).tolist())
+    return volume if size == volume.shape else plan_resize(volume, size=size, interpolation="area").run()
+
+
+def level_keeping(means: Array, count: float) -> float:
+    """Return the level that this many cells reach. A fixed level would lose what is thinner than a cell."""
+    return float(np.sort(means, axis=None)[-math.ceil(count) :][0])
+
+
+def _label_mesh(label: Volume, cell_mm: float) -> Mesh:
+    mm3 = np.count_nonzero(label.data) * geometry_of(label).voxel_mm3
+    cells = in_cells(label, min(cell_mm, math.cbrt(mm3 / _FEWEST_CELLS)))
+    is_inside, count = cells.data, mm3 / geometry_of(cells).voxel_mm3
+    if cells is not label:
+        is_inside = cells.data >= level_keeping(cells.data[cells.data > 0], count)
+    depths = label_depths(is_inside, LabelShapes(cells.spacing))
+    return mesh_of(depths, cells.affine, count / np.count_nonzero(is_inside))
+
+
+def mesh_of(depths: Array, affine: Array, share: float = 1.0) -> Mesh:
+    """Return what `wrapped` gives, placed in the patient."""
+    indices, faces = wrapped(depths, share)
+    if np.linalg.det(affine) < 0:
         faces = np.ascontiguousarray(faces[:, ::-1])
-    vertices = map_points(cells.affine, indices)
+    vertices = map_points(affine, indices)
     normals = unit(vertex_areas(vertices, faces))
     return Mesh(np.ascontiguousarray(vertices, np.float32), faces, normals.astype(np.float32))
-
-
-def _coarsened(label: Volume, cell_mm: float) -> Volume:
-    """Return the fullest cells, as many as make up the label's volume, so that a thin label is never lost."""
-    grid, voxels = geometry_of(label), np.count_nonzero(label.data)
-    steps = _steps(grid, min(cell_mm, math.cbrt(voxels * grid.voxel_mm3 / _FEWEST_CELLS)))
-    size = tuple(np.ceil(label.shape / steps).astype(int).tolist())
-    if size == label.shape:
-        return label
-    shares = plan_resize(label, size=size, interpolation="area").run()
-    count = math.ceil(voxels * shares.data.size / label.data.size)
-    return Volume(shares.data >= np.sort(shares.data[shares.data > 0])[-count:][0], shares.affine)

@@ -1,5 +1,7 @@
 """Wrap voxels in smooth, closed shells of triangles. Everything here is in voxel indices."""
 
+import math
+
 import numpy as np
 from scipy import ndimage, sparse
 from skimage.measure import marching_cubes
@@ -7,34 +9,40 @@ from skimage.measure import marching_cubes
 from napari_interp._core.arrays import Array
 from napari_interp._kernels.shapes import LabelShapes
 
-_BORDER = 2
+BORDER = 2
 """Voxels of background on each side, which close a surface where its label meets the volume's face."""
+_BLUR, _MOST_BLUR = 0.8, 3
 _LEAST_DEPTH = 0.5
-_SLACK = 0.4
+"""No voxel is nearer the surface than this, so a vertex always lies between two voxels and never on one."""
+_SLACK = 0.45
 """Smoothing keeps a vertex within this many voxels of the middle of the voxel's face that it stands for."""
-_TAUBIN_PAIRS, _SHRINK, _SWELL = 12, 0.63, -0.66
-_MOST_OFFSETS, _LONGEST_OFFSET, _VOLUME_TOLERANCE = 12, 0.2, 0.002
+_TAUBIN_PAIRS, _SHRINK, _SWELL = 20, 0.63, -0.66
+_MOST_OFFSETS, _LONGEST_OFFSET, _VOLUME_TOLERANCE = 12, 0.2, 0.01
 
 
-def wrapped(is_inside: Array, shapes: LabelShapes, share: float = 1.0) -> tuple[Array, Array]:
-    """Return vertices and faces. Each island and each cavity has `share` of the volume of its voxels."""
-    depths = _depths(is_inside, shapes)
-    vertices, faces, _, _ = marching_cubes(depths, 0, gradient_direction="ascent", method="lorensen")
+def label_depths(is_inside: Array, shapes: LabelShapes) -> Array:
+    """Return a label's signed distances with a `BORDER`, blurred but with every voxel on its own side."""
+    depths = shapes.distances(np.pad(is_inside, [(BORDER + margin,) * 2 for margin in shapes.margins]))
+    # The same millimetres along each axis, since blurring across thick slices would pinch a slanted vessel.
+    sigmas = _BLUR * math.sqrt(shapes.finest_mm * max(shapes.spacing_mm)) / np.array(shapes.spacing_mm)
+    blurred = ndimage.gaussian_filter(depths, sigmas.clip(max=_MOST_BLUR), truncate=2.5)
+    sides = np.sign(depths)
+    return sides * np.maximum(sides * blurred, _LEAST_DEPTH)
+
+
+def wrapped(depths: Array, share: float) -> tuple[Array, Array]:
+    """Return the vertices and faces around what is positive in `depths`, which has a `BORDER` and no 0.
+
+    Each island and each cavity gets `share` of the volume of its voxels.
+    """
+    # With this sign, voxels that share only an edge are joined, so a slanted thin rib stays in one piece.
+    vertices, faces, _, _ = marching_cubes(-depths, 0, method="lorensen")
     faces = faces.astype(np.int32)
     links = sparse.csr_array((np.ones(faces.size, np.float32), (faces.ravel(), faces[:, [1, 2, 0]].ravel())))
     shells = sparse.csgraph.connected_components(links, directed=False)[1]
     middles = np.where(vertices % 1 > 0, np.floor(vertices) + np.float32(0.5), vertices)
     volumes = share * _voxels_in(shells, middles, depths)
-    vertices = _inflated(_smoothed(vertices, links, middles), faces, shells, volumes)
-    return vertices - _BORDER, faces
-
-
-def _depths(is_inside: Array, shapes: LabelShapes) -> Array:
-    """Return the label's signed distances, blurred as far as leaves every voxel on its own side."""
-    depths = shapes.distances(np.pad(is_inside, [(_BORDER + margin,) * 2 for margin in shapes.margins]))
-    sides = np.sign(depths)
-    blurred = ndimage.gaussian_filter(depths, 0.8, truncate=2.5)
-    return sides * np.maximum(sides * blurred, _LEAST_DEPTH)
+    return _inflated(_smoothed(vertices, links, middles), faces, shells, volumes) - BORDER, faces
 
 
 def _voxels_in(shells: Array, middles: Array, depths: Array) -> Array:
@@ -61,11 +69,12 @@ def _inflated(vertices: Array, faces: Array, shells: Array, volumes: Array) -> A
     for _ in range(_MOST_OFFSETS):
         areas = vertex_areas(vertices, faces)
         lacking = volumes - np.bincount(shells, np.einsum("ij,ij->i", vertices, areas)) / 3
-        if (np.abs(lacking) <= _VOLUME_TOLERANCE * np.abs(volumes)).all():
-            break
         normals = unit(areas)
         offsets = lacking / np.bincount(shells, np.einsum("ij,ij->i", normals, areas))
         vertices += normals * offsets.clip(-_LONGEST_OFFSET, _LONGEST_OFFSET)[shells, None]
+        # One step is always taken, or touching labels would share vertices, which STL's readers weld.
+        if (np.abs(lacking) <= _VOLUME_TOLERANCE * np.abs(volumes)).all():
+            break
     return vertices
 
 

@@ -1,68 +1,82 @@
 """The surfaces of a scan that has no mask: its skin, and the bone of a CT."""
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 from napari_interp._core.arrays import Array
-from napari_interp._core.threads import Progress
-from napari_interp._measure.runs import stage
+from napari_interp._core.threads import Progress, run_tasks
 from napari_interp._measure.sums import is_missing
-from napari_interp._render.surfaces.meshes import Mesh, label_meshes
-from napari_interp._spatial.resizing import plan_resize
+from napari_interp._render.surfaces.meshes import Mesh, cell_mm_for, in_cells, level_keeping, mesh_of
+from napari_interp._render.surfaces.shells import BORDER
+from napari_interp._spatial.filtering import gaussian
 from napari_interp._spatial.volume import Volume, geometry_of
 
-_SKIN_HU, _BONE_HU = -400, 200
+_AIR_HU, _SKIN_HU, _BONE_HU, _SURELY_BONE_HU = -1000, -500, 150, 250
 _MOST_VOXELS = 2**23
-"""A larger scan is shrunk to this many voxels first."""
-_LEAST_SKIN_SHARE, _LEAST_BONE_SHARE = 0.1, 0.005
+"""A larger scan is shrunk to about this many voxels first."""
+_LEAST_SKIN_SHARE, _LEAST_BONE_SHARE = 0.1, 0.001
 """An island is left out if it is smaller than this share of the largest one."""
+_SKIN_BLUR, _LEAST_DEPTH = 0.8, 0.01
 
 
 def tissue_meshes(
     scan: Volume, *, is_ct: bool, most_triangles: int | None = None, progress: Progress | None = None
 ) -> dict[str, Mesh]:
     """Return "skin", which is the outline of a 3-D image, and a CT's "bone". What is absent is left out."""
-    scan = _shrunk(scan, progress and (lambda _: progress(0)))
-    is_known = ~is_missing(scan.data, scan.description.effective_padding)
-    known = scan.data[is_known].astype(np.float32)
+    scan = in_cells(scan, math.cbrt(math.prod(scan.shape) * geometry_of(scan).voxel_mm3 / _MOST_VOXELS))
+    values = np.array(scan.data, np.float32)
+    is_known = ~is_missing(values, scan.description.effective_padding)
+    known = values[is_known]
     if not known.size or known.min() == known.max():
         return {}
-    is_dense = is_known & (scan.data > (_SKIN_HU if is_ct else _above_background(known)))
-    tissues = {"skin": _body(is_dense, axial=np.abs(geometry_of(scan).directions[2]).argmax())}
+    air, skin = (_AIR_HU, _SKIN_HU) if is_ct else _air_and_skin(known)
+    values[~is_known] = air
+    if progress:
+        progress(0)
+    blurred = gaussian(Volume(values, np.eye(4)), sigma=_SKIN_BLUR).data
+    is_body = _body(blurred > skin, axial=int(np.abs(geometry_of(scan).directions[2]).argmax()))
+    tissues = {"skin": (is_body, (blurred - skin) / (skin - air))}
     if is_ct:
-        is_bone = tissues["skin"] & is_known & (scan.data > _BONE_HU)
-        tissues["bone"] = _large_islands(is_bone, _LEAST_BONE_SHARE)
+        is_bone = _islands(is_body & (values > _BONE_HU), values > _SURELY_BONE_HU, _LEAST_BONE_SHARE)
+        tissues["bone"] = is_bone, (values - _BONE_HU) / _BONE_HU
     meshes, budget = {}, most_triangles and most_triangles // len(tissues)
-    for place, (name, is_inside) in enumerate(tissues.items()):
-        mask, told = Volume(is_inside, scan.affine, "labels"), stage(progress, place, len(tissues))
-        if found := label_meshes(mask, most_triangles=budget, progress=told):
-            meshes[name] = found[1]
-    return meshes
+
+    def make(name: str) -> None:
+        meshes[name] = _mesh(*tissues[name], scan.affine, budget)
+
+    found = [name for name, (is_inside, _) in tissues.items() if is_inside.any()]
+    run_tasks([partial(make, name) for name in found], progress)
+    return {name: meshes[name] for name in found}
 
 
-def _shrunk(scan: Volume, progress: Progress | None) -> Volume:
-    """Return a scan of bounded size. Its finest axes shrink first."""
-    extent_mm, cell_mm = np.multiply(scan.shape, scan.spacing), min(scan.spacing)
-    while math.prod(size := np.minimum(np.ceil(extent_mm / cell_mm), scan.shape)) > _MOST_VOXELS:
-        cell_mm *= 1.05
-    if tuple(size) == scan.shape:
-        return Volume(np.asarray(scan.data), scan.affine, description=scan.description)
-    return plan_resize(scan, size=size.astype(int).tolist()).run(progress)
+def _mesh(is_inside: Array, excess: Array, affine: Array, most_triangles: int | None) -> Mesh:
+    """`excess` is 0 at the threshold. It places the surface between two voxels, so there are no terraces."""
+    sizes = np.abs(excess).clip(_LEAST_DEPTH, 1)
+    depths = Volume(np.where(is_inside, sizes, -sizes), affine)
+    cells = in_cells(depths, cell_mm_for(Volume(is_inside, affine), most_triangles))
+    above = cells.data
+    if cells is not depths:
+        above = above - level_keeping(above, is_inside.mean() * above.size)
+        above = np.copysign(np.abs(above).clip(_LEAST_DEPTH), above)
+    return mesh_of(np.pad(above, BORDER, constant_values=-1), cells.affine)
 
 
-def _above_background(known: Array) -> float:
-    """Return the level halfway from the background to Otsu's threshold, which would cut into dark tissue."""
-    otsu = threshold_otsu(known)
-    return float(otsu + known[known <= otsu].mean()) / 2
+def _air_and_skin(known: Array) -> tuple[float, float]:
+    """Return the background's value, and one halfway to Otsu's threshold, which cuts into dark tissue."""
+    otsu = float(threshold_otsu(known))
+    air = float(known[known <= otsu].mean())
+    return air, (air + otsu) / 2
 
 
 def _body(is_dense: Array, axial: int) -> Array:
     """Return the patient as a solid, without the table, whose shell is thin."""
     is_thick = ndimage.maximum_filter(ndimage.minimum_filter(is_dense, 3), 3)
-    is_body = _large_islands(is_thick if is_thick.any() else is_dense, _LEAST_SKIN_SHARE)
+    is_thick = is_thick if is_thick.any() else is_dense
+    is_body = _islands(is_thick, is_thick, _LEAST_SKIN_SHARE)
     # Lungs and bowel are open to the air in 3-D, but an axial slice encloses them.
     in_plane = ndimage.generate_binary_structure(3, 1)
     np.moveaxis(in_plane, axial, 0)[[0, 2]] = False
@@ -73,7 +87,8 @@ def _body(is_dense: Array, axial: int) -> Array:
     return is_body | ~is_open[air]
 
 
-def _large_islands(is_inside: Array, least_share: float) -> Array:
-    islands = ndimage.label(is_inside)[0]
-    sizes = np.bincount(islands[is_inside], minlength=1)
+def _islands(is_inside: Array, is_counted: Array, least_share: float) -> Array:
+    """Keep the islands that have enough counted voxels."""
+    islands, count = ndimage.label(is_inside, ndimage.generate_binary_structure(3, 2))
+    sizes = np.bincount(islands[is_inside & is_counted], minlength=count + 1)
     return (sizes > least_share * sizes.max())[islands]
