@@ -1,6 +1,7 @@
-"""What Measure saves: its table or a curve as CSV, and its mask as DICOM SEG."""
+"""What Measure saves: its table or a curve as CSV, and its mask as DICOM SEG or as surfaces."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ from qtpy.QtWidgets import QFileDialog
 from napari_interp._core.threads import Progress
 from napari_interp._gui.layers.pairing import scan_for
 from napari_interp._gui.layers.series import dicom_behind, source_path
+from napari_interp._gui.layers.view import item_on_screen
 from napari_interp._gui.layers.volumes import layer_geometry, volume_of
 from napari_interp._gui.measuring.sheets import CHANGE, LABELS, SCORE
+from napari_interp._gui.measuring.styling import Style
 from napari_interp._gui.qt.layout import Column
 from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.qt.waiting import wait_for
@@ -19,6 +22,7 @@ from napari_interp._io.contents import Notes
 from napari_interp._io.files import save
 from napari_interp._recipes.spreadsheet import write_table
 from napari_interp._recipes.steps import FromFile
+from napari_interp._render.surfaces.writing import save_surfaces
 
 _TABLE_FILES = {LABELS: "labels.csv", CHANGE: "changes.csv", SCORE: "scores.csv"}
 
@@ -28,13 +32,27 @@ class Exports(Column):
         self._dock, self._worker = dock, dock.add_worker()
         self.csv = dock.action("Save CSV…", "Write every row of the table, unrounded.", self._ask_for_table)
         tooltip = "Write the mask as a DICOM segmentation, on the series that it was drawn on."
-        super().__init__(
-            self.csv, dock.action("Save DICOM SEG…", tooltip, self._save_seg), layout="horizontal"
-        )
+        seg = dock.action("Save DICOM SEG…", tooltip, self._save_seg)
+        tooltip = "Write smooth surfaces of the labels that are shown, as glTF (.glb) or STL (.stl)."
+        surfaces = dock.action("Save surfaces…", tooltip, self._save_surfaces)
+        super().__init__(self.csv, seg, surfaces, layout="horizontal")
 
-    def _save_seg(self) -> None:
+    def _mask_layer(self) -> Any:
         if (layer := self._dock.mask.value) is None:
             raise ValueError("there is no mask to save; open one, or press New")
+        return layer
+
+    def _save_surfaces(self) -> None:
+        """Write the labels as they are shown: in their colours, and at the time point on screen."""
+        layer = self._mask_layer()
+        mask, style, item = volume_of(layer), Style.of(layer), item_on_screen(self._dock.viewer, layer)
+        items = [(*item[:-1], place) for place in range(mask.shape[-4])] if style.overlaps else [item]
+        if path := ask_where_to_save(self.native, "Save surfaces", "surfaces.glb", "*.glb *.stl"):
+            wait_for(f"Saving {path.name}", partial(save_surfaces, mask, path, items, style.as_shown))
+            self._dock.say(f"Saved {path}.")
+
+    def _save_seg(self) -> None:
+        layer = self._mask_layer()
         mask, (source, called) = volume_of(layer), self._source_for(layer)
         path = source and ask_where_to_save(self.native, f"Save as DICOM SEG on {called}", "labels.dcm")
         if not (source and path):

@@ -1,8 +1,8 @@
-"""The lower part of Measure: the rulers and regions, and what the one in hand measures."""
+"""The lower part of Measure: the rulers, regions and angles, and what the one in hand measures."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from magicgui import widgets
 from qtpy.QtWidgets import QSizePolicy
@@ -24,14 +24,16 @@ class MarksPanel(Column):
         self._worker = dock.add_worker()
         self._asked: tuple[Any, ...] = ()
         self._marks: list[Mark] = []
-        self.list = widgets.ComboBox(tooltip="The rulers and regions. Choosing one goes to it.")
+        self.list = widgets.ComboBox(tooltip="The rulers, regions and angles. Choosing one goes to it.")
         self.list.native.activated.connect(lambda place: dock.attempt(partial(self._go_to, place)))
-        self._listed = row(self.list, dock.action("Remove", "Remove this ruler or region.", self._remove))
+        self._listed = row(
+            self.list, dock.action("Remove", "Remove this ruler, region or angle.", self._remove)
+        )
         self.list.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self._save = dock.action("Save curve…", "Write this curve as a CSV file.", save)
         tools = [
             dock.action(kind.capitalize(), HINTS[kind], partial(self._choose, kind))
-            for kind in ("ruler", "region")
+            for kind in get_args(MarkKind)
         ]
         self.text, self.plot = text_label(), CurvePlot()
         super().__init__(row(*tools, self._save), self._listed, self.text)

@@ -43,6 +43,11 @@ class Style:
 
         return list(map(colour, listed))
 
+    def as_shown(self, listed: Sequence[Label]) -> list[Label]:
+        """Return the labels that are not hidden, each with the colour that it has on screen."""
+        shown = [label for label in listed if labels.key_of(label, self.overlaps) not in self.hidden]
+        return [replace(label, colour=colour) for label, colour in zip(shown, self.colours(shown))]
+
 
 def styled(sheet: Sheet, style: Style) -> Sheet:
     if sheet.lists_all:

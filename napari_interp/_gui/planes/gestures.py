@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -22,6 +22,7 @@ HINTS = {
     "window": "Drag sideways for the window's width, and up or down for its level.",
     "ruler": "Drag to draw a ruler, or drag one of its ends to move that.",
     "region": "Drag from a region's centre to its edge. Its two dots move it and resize it.",
+    "angle": "Click the end of one arm, then the corner, then the end of the other. Its three dots move.",
     "paint": "Drag in a pane to paint the chosen label. Hidden labels are left alone. Ctrl+Z undoes.",
     "erase": "Drag in a pane to erase. Hidden labels are left alone. Ctrl+Z undoes.",
     "shift": "Drag in a pane to shift the moving scan.",
@@ -43,20 +44,26 @@ class Gestures:
     def __init__(self, state: State, name: str) -> None:
         self._state, self._name = state, name
         self._held: Mark | None = None
+        self._placed: list[Array] = []
+        """The points so far of an angle that is being drawn."""
+        self._aim: Array | None = None
+        """The pixel at which letting go of the button will place the next one."""
 
     def _point(self, pixel: Array) -> Array:
         return self._state.crosshair.planes[self._name].to_patient(*pixel.tolist())
 
     def handle_at(self, pixel: Array) -> tuple[Drag, Mark | None] | None:
-        """What the tool in hand would grab there: a dot of the crosshair, or an end of a mark."""
+        """What the tool in hand would grab there: a dot of the crosshair, or of a mark."""
         state, plane = self._state, self._state.crosshair.planes[self._name]
+        if self._placed:
+            return None
         can_turn = state.tool == "crosshair" and state.shows_crosshair
         if can_turn and any(_is_near(pixel, handle) for _, handle in turning_handles(state, self._name)):
             return self.turn, None
         for mark in reversed(state.marks_on(plane)):
-            for drag, end in ((self._move_end, mark.end), (self._move_start, mark.start)):
-                if mark.kind == state.tool and _is_near(pixel, plane.to_pixel(end)):
-                    return drag, mark
+            for dot, point in {"end": mark.end, "start": mark.start, "corner": mark.corner}.items():
+                if mark.kind == state.tool and point is not None and _is_near(pixel, plane.to_pixel(point)):
+                    return partial(self._move_dot, dot), mark
         return None
 
     def begin(self, pixel: Array) -> Drag:
@@ -69,17 +76,23 @@ class Gestures:
             plane = state.crosshair.planes[self._name]
             drag_between = state.pair.hands.begin(tool, self._point(pixel), plane, state.crosshair.position)
             return lambda before, now: drag_between(self._point(before), self._point(now))
+        if tool == "angle":
+            self._placed, self._aim = self._placed or [self._point(pixel)], pixel
+            return self._aim_at
         return partial(self._draw, tool, pixel) if tool == "ruler" or tool == "region" else self.move
 
     def end(self) -> Mark | None:
         """End the drag, and return the mark that it drew or moved, if any."""
-        held, self._held = self._held, None
+        if self._aim is not None:
+            self._place(self._aim)
+        held, self._held, self._aim = self._held, None, None
         if self._state.pair:
             self._state.pair.hands.end()
         return held
 
     def take_back(self) -> None:
         """Undo a click that has turned out to be the first of a double click."""
+        self.drop_draft()
         if self._state.pair and self._state.tool in get_args(AlignTool):
             self._state.pair.hands.take_back()
 
@@ -101,27 +114,48 @@ class Gestures:
 
     def _draw(self, kind: MarkKind, start: Array, before: Array, now: Array) -> None:
         if self._held:
-            self._move_end(before, now)
+            self._move_dot("end", before, now)
         elif np.linalg.norm(now - start) >= _SHORTEST_PIXELS:
             planes = dict(self._state.crosshair.planes)
             self._held = Mark(kind, self._point(start), self._point(now), planes[self._name].normal, planes)
             self._state.marks.append(self._held)
 
-    def _move_end(self, before: Array, now: Array) -> None:
-        if held := self._held:
-            self._hold(held, replace(held, end=self._beside(held, now)))
+    def _aim_at(self, before: Array, now: Array) -> None:
+        self._aim = now
 
-    def _move_start(self, before: Array, now: Array) -> None:
+    def _place(self, pixel: Array) -> None:
+        """Add a point to the angle. So three clicks draw one, and so do a drag and a click."""
+        draft, plane = self.draft(pixel), self._state.crosshair.planes[self._name]
+        if draft is None or _is_near(pixel, plane.to_pixel(self._placed[-1])):
+            return
+        self._placed.append(draft.end)
+        if draft.kind == "angle":
+            self._held, self._placed = draft, []
+            self._state.marks.append(draft)
+
+    def draft(self, pointer: Array) -> Mark | None:
+        """The unfinished angle, up to the pointer and on the slice in sight. One arm alone is a ruler."""
+        if not self._placed or self._state.tool != "angle":
+            return None
+        planes = dict(self._state.crosshair.planes)
+        plane = planes[self._name]
+        start, *corner = (self._point(plane.to_pixel(point)) for point in self._placed)
+        return Mark(
+            "angle" if corner else "ruler", start, self._point(pointer), plane.normal, planes, *corner
+        )
+
+    def drop_draft(self) -> None:
+        self._placed = []
+
+    def _move_dot(self, dot: str, before: Array, now: Array) -> None:
         if held := self._held:
-            start = self._beside(held, now)
-            end = held.end + start - held.start if held.kind == "region" else held.end
-            self._hold(held, replace(held, start=start, end=end))
+            moved: dict[str, Any] = {dot: self._beside(held, now)}
+            if held.kind == "region" and dot == "start":
+                moved["end"] = held.end + moved["start"] - held.start
+            self._held = replace(held, **moved)
+            self._state.replace_mark(held, self._held)
 
     def _beside(self, mark: Mark, pixel: Array) -> Array:
         """The point under a pixel in the mark's own plane, which may lie within the slab behind this one."""
         plane = self._state.crosshair.planes[self._name]
         return plane.through(mark.start).to_patient(*pixel.tolist())
-
-    def _hold(self, old: Mark, new: Mark) -> None:
-        self._state.replace_mark(old, new)
-        self._held = new

@@ -1,7 +1,7 @@
 """What is drawn over a pane's picture, on screen and in a figure: letters, scale bar, crosshair and marks."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ _SHADE = QColor(0, 0, 0, 150)
 _GAP_PIXELS = 9
 """How far short of the crosshair its lines stop, so that they do not hide what it points at."""
 _EDGE_PIXELS = 3
+_ARC_PIXELS = 22
 
 
 def crosshair_lines(state: State, name: str) -> Iterator[tuple[str, Array]]:
@@ -53,7 +54,7 @@ def turning_handles(state: State, name: str) -> list[tuple[str, Array]]:
 def draw_overlay(painter: Any, state: State, name: str, plane: Plane, *, with_handles: bool = False) -> None:
     """Draw all that lies over a pane's picture. `plane` has its size in the painter's coordinates."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    _set_font(painter, 12)
+    set_font(painter, 12)
     if state.shows_crosshair:
         _draw_extent(painter, state, plane)
         _draw_crosshair(painter, state, name, plane, with_handles)
@@ -66,8 +67,13 @@ def draw_overlay(painter: Any, state: State, name: str, plane: Plane, *, with_ha
         _draw_legend(painter, state.scene.mistakes.title, plane)
     write(painter, plane, _title(state, name), (0, 0), PANE_COLOURS[name])
     write(painter, plane, _where(state, name), (1, 0), PANE_COLOURS[name])
+    draw_bearings(painter, plane)
+
+
+def draw_bearings(painter: Any, plane: Plane) -> None:
+    """Draw the scale bar, and the letter of the patient's side at each edge."""
     _draw_scale_bar(painter, plane)
-    _set_font(painter, 14, is_bold=True)
+    set_font(painter, 14, is_bold=True)
     sides = {(0, 0.5): -plane.right, (1, 0.5): plane.right, (0.5, 0): -plane.down, (0.5, 1): plane.down}
     for place, direction in sides.items():
         write(painter, plane, letters(direction), place, "white")
@@ -79,8 +85,15 @@ def draw_brush(painter: Any, brush: BrushLook, plane: Plane, pointer: Array) -> 
     for pen in (QPen(_SHADE, 3), QPen(QColor("white"), 1)):
         painter.setPen(pen)
         painter.drawEllipse(QPointF(*pointer.tolist()), radius, radius)
-    _set_font(painter, 12)
+    set_font(painter, 12)
     write(painter, plane, brush.caption, (1, 20 / plane.size[1]), "white")
+
+
+def draw_draft(painter: Any, draft: Mark, plane: Plane) -> None:
+    """Draw an unfinished angle, and say what the next click will place."""
+    set_font(painter, 12)
+    caption = f"{draft.degrees:.1f}°" if draft.kind == "angle" else "click the corner"
+    _draw_mark(painter, draft, caption, plane)
 
 
 def _draw_legend(painter: Any, title: str, plane: Plane) -> None:
@@ -88,10 +101,10 @@ def _draw_legend(painter: Any, title: str, plane: Plane) -> None:
     lines = [(f"■ {kind}", colour) for kind, colour in COLOURS.items()]
     for place, (text, colour) in enumerate(reversed([(title, "white"), *lines] if title else lines), 1):
         corner = plane.size - _text_size(painter, text) * (1, place) - _EDGE_PIXELS
-        _write_at(painter, plane, text, corner, colour)
+        write_at(painter, plane, text, corner, colour)
 
 
-def _set_font(painter: Any, pixels: int, *, is_bold: bool = False) -> None:
+def set_font(painter: Any, pixels: int, *, is_bold: bool = False) -> None:
     font = painter.font()
     font.setPixelSize(pixels)
     font.setBold(is_bold)
@@ -117,7 +130,7 @@ def _text_size(painter: Any, text: str) -> Array:
     return np.array([size.width() + 4, size.height()])
 
 
-def _write_at(painter: Any, plane: Plane, text: str, corner: Array, colour: str) -> None:
+def write_at(painter: Any, plane: Plane, text: str, corner: Array, colour: str) -> None:
     """Write text within the pane, on a dark ground so that it can be read over bone."""
     size = _text_size(painter, text)
     corner = np.maximum(np.minimum(corner, np.array(plane.size) - size - _EDGE_PIXELS), _EDGE_PIXELS)
@@ -129,19 +142,18 @@ def _write_at(painter: Any, plane: Plane, text: str, corner: Array, colour: str)
 
 def write(painter: Any, plane: Plane, text: str, place: tuple[float, float], colour: str) -> None:
     """Write text at a `place` that is a share of the pane's width and height."""
-    _write_at(painter, plane, text, (plane.size - _text_size(painter, text)) * place, colour)
+    write_at(painter, plane, text, (plane.size - _text_size(painter, text)) * place, colour)
 
 
-def _line(painter: Any, start: Array, end: Array) -> None:
+def draw_line(painter: Any, start: Array, end: Array) -> None:
     painter.drawLine(QPointF(*start.tolist()), QPointF(*end.tolist()))
 
 
 def _draw_extent(painter: Any, state: State, plane: Plane) -> None:
     """Outline the scan, since air and what lies outside it are both black."""
     if subject := state.scene.subject:
-        corners = plane.outline_of(subject.geometry).tolist()
         painter.setPen(QPen(_EXTENT, 1))
-        painter.drawPolygon(QPolygonF([QPointF(*corner) for corner in corners]))
+        painter.drawPolygon(_polygon(plane.outline_of(subject.geometry)))
 
 
 def _draw_crosshair(painter: Any, state: State, name: str, plane: Plane, with_handles: bool) -> None:
@@ -150,7 +162,7 @@ def _draw_crosshair(painter: Any, state: State, name: str, plane: Plane, with_ha
     for other, along in crosshair_lines(state, name):
         painter.setPen(QPen(QColor(PANE_COLOURS[other]), 1))
         for side in (along, -along):
-            _line(painter, centre + _GAP_PIXELS * side, centre + far * side)
+            draw_line(painter, centre + _GAP_PIXELS * side, centre + far * side)
     if with_handles:
         painter.setPen(QPen(QColor("black"), 1))
         for other, handle in turning_handles(state, name):
@@ -160,24 +172,40 @@ def _draw_crosshair(painter: Any, state: State, name: str, plane: Plane, with_ha
 
 
 def _draw_mark(painter: Any, mark: Mark, caption: str, plane: Plane) -> None:
-    start, end = plane.to_pixel(mark.start), plane.to_pixel(mark.end)
+    dots = [plane.to_pixel(point) for point in (mark.start, mark.corner, mark.end) if point is not None]
+    start = dots[0]
     radius = mark.length / plane.mm_per_pixel
     for pen in (QPen(_SHADE, 3.5), QPen(QColor(_MARK), 1.5)):
         painter.setPen(pen)
-        if mark.kind == "ruler":
-            _line(painter, start, end)
-        else:
+        if mark.kind == "region":
             painter.drawEllipse(QPointF(*start.tolist()), radius, radius)
-        for handle in (start, end):
+        else:
+            painter.drawPolyline(_polygon(dots))
+        if mark.kind == "angle":
+            painter.drawPolyline(_polygon(_arc(*dots)))
+        for handle in dots:
             painter.drawEllipse(QPointF(*handle.tolist()), 1.5, 1.5)
     if caption:
         width, height = _text_size(painter, caption)
         if mark.kind == "region":
             corner = start + np.array([-width / 2, radius + 5])
         else:
-            # Beyond the end, where it cannot hide the line.
-            corner = end + np.where(end >= start, 5, (-width - 5, -height - 5))
-        _write_at(painter, plane, caption, corner, _MARK)
+            # Beyond a ruler's end or behind an angle's corner, where it cannot hide a line.
+            inner = _arc(*dots).mean(axis=0) if mark.kind == "angle" else start
+            corner = dots[1] + np.where(dots[1] >= inner, 5, (-width - 5, -height - 5))
+        write_at(painter, plane, caption, corner, _MARK)
+
+
+def _arc(start: Array, corner: Array, end: Array) -> Array:
+    """Return pixels along the arc from one arm to the other, by the shorter way."""
+    arms = np.array([start, end]) - corner
+    turns = np.linspace(*np.unwrap(np.arctan2(arms[:, 1], arms[:, 0])), 24)
+    radius = min(_ARC_PIXELS, *np.linalg.norm(arms, axis=1))
+    return corner + radius * np.column_stack([np.cos(turns), np.sin(turns)])
+
+
+def _polygon(pixels: Iterable[Array]) -> Any:
+    return QPolygonF([QPointF(*pixel.tolist()) for pixel in pixels])
 
 
 def _draw_pins(painter: Any, pair: PairView, plane: Plane) -> None:
@@ -195,9 +223,9 @@ def _draw_pins(painter: Any, pair: PairView, plane: Plane) -> None:
                 continue
             for arm in _CROSS:
                 # The cross's middle is left open, so that it does not hide what it marks.
-                _line(painter, centre + 3 * arm, centre + 7 * arm)
+                draw_line(painter, centre + 3 * arm, centre + 7 * arm)
         if slices <= 0.5 and ((centre >= 0) & (centre <= plane.size)).all():
-            _write_at(painter, plane, short_name(pin.name), centre + _PIN_NAME_PIXELS[pin.side], colour)
+            write_at(painter, plane, short_name(pin.name), centre + _PIN_NAME_PIXELS[pin.side], colour)
     painter.setOpacity(1)
 
 
@@ -214,6 +242,6 @@ def _draw_scale_bar(painter: Any, plane: Plane) -> None:
     end = start + np.array([length / plane.mm_per_pixel, 0])
     for colour, width in ((_SHADE, 5), (QColor("white"), 3)):
         painter.setPen(QPen(colour, width, Qt.PenStyle.SolidLine, Qt.PenCapStyle.FlatCap))
-        _line(painter, start, end)
+        draw_line(painter, start, end)
     text = f"{length:g} mm" if length >= 0.1 else f"{1000 * length:g} µm"
-    _write_at(painter, plane, text, start - (2, 19), "white")
+    write_at(painter, plane, text, start - (2, 19), "white")

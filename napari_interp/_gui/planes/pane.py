@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QSizePolicy, QWidget
 from napari_interp._core.arrays import Array
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.planes.gestures import Drag, Gestures
-from napari_interp._gui.planes.overlay import PANE_COLOURS, draw_brush, draw_overlay, write
+from napari_interp._gui.planes.overlay import PANE_COLOURS, draw_brush, draw_draft, draw_overlay, write
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.qt.images import as_image
 from napari_interp._render.planes.plane import Plane
@@ -83,6 +83,8 @@ class Pane(QWidget):
             draw_overlay(painter, self._state, self.name, self.plane, with_handles=has_handles)
             if self._state.brush and self._pointer is not None:
                 draw_brush(painter, self._state.brush, self.plane, self._pointer)
+            if self._pointer is not None and (draft := self._gestures.draft(self._pointer)):
+                draw_draft(painter, draft, self.plane)
         if self.is_late:
             write(painter, self.plane, "drawing…", (1, 1), WARNING)
         painter.setPen(QColor(PANE_COLOURS[self.name]))
@@ -141,13 +143,14 @@ class Pane(QWidget):
         elif self._state.scene.layers:
             can_grab = self._gestures.handle_at(pixel) is not None
             self.setCursor(Qt.CursorShape.OpenHandCursor if can_grab else Qt.CursorShape.CrossCursor)
-            if self._state.brush:
+            if self._state.brush or self._gestures.draft(pixel):
                 self.update()
             self.pointed.emit(self.plane.to_patient(*pixel.tolist()))
 
     def mouseReleaseEvent(self, event: Any) -> None:
         self._drag = None
         if self._gestures.end():
+            self.changed.emit()
             self.marked.emit()
         self.released.emit()
 
@@ -181,6 +184,7 @@ class Pane(QWidget):
 
     def leaveEvent(self, event: Any) -> None:
         self._pointer = None
+        self._gestures.drop_draft()
         self.pointed.emit(None)
         self.hovered.emit(False)
         self.update()

@@ -10,7 +10,7 @@ from napari_interp._render.planes.marks import Mark
 from napari_interp._render.planes.plane import Plane
 from napari_interp._render.planes.scene import Scene
 
-Tool = Literal["crosshair", "window", "ruler", "region"]
+Tool = Literal["crosshair", "window", "ruler", "region", "angle"]
 """The tools in the bar."""
 BrushTool = Literal["paint", "erase"]
 

@@ -1,4 +1,4 @@
-"""Rulers and round regions, as they are drawn on a plane."""
+"""Rulers, round regions and angles, as they are drawn on a plane."""
 
 import math
 from collections.abc import Mapping
@@ -36,6 +36,12 @@ class Mark:
     def length(self) -> float:
         return float(np.linalg.norm(self.end - self.start))
 
+    @property
+    def degrees(self) -> float:
+        """The angle between the two arms, from 0 to 180."""
+        first, second = np.array([self.start, self.end]) - self.corner
+        return math.degrees(math.atan2(np.linalg.norm(np.cross(first, second)), first @ second))
+
     def lies_on(self, plane: Plane, within_mm: float) -> bool:
         is_parallel = abs(self.normal @ plane.normal) > _SAME_NORMAL
         return bool(is_parallel and abs(plane.depth_of(self.start)) <= within_mm)
@@ -46,7 +52,9 @@ def is_measurable(source: Source | None) -> bool:
 
 
 def size_of(mark: Mark, subject: Source) -> str:
-    """A ruler's length, or a region's diameter."""
+    """A ruler's length, a region's diameter, or an angle's degrees."""
+    if mark.kind == "angle":
+        return f"{mark.degrees:.1f}°"
     finest = subject.geometry.spacing.min()
     if mark.kind == "ruler":
         return f"{format_mm(mark.length, finest)} mm"
@@ -54,8 +62,8 @@ def size_of(mark: Mark, subject: Source) -> str:
 
 
 def caption_of(mark: Mark, subject: Source) -> str:
-    """A ruler's length, or a region's mean and deviation. It reads voxels, so it is for a worker."""
-    if mark.kind == "ruler" or not is_measurable(subject):
+    """A region's mean and deviation, or another mark's size. It reads voxels, so it is for a worker."""
+    if mark.kind != "region" or not is_measurable(subject):
         return size_of(mark, subject)
     inside = region(subject.volume, mark.start, mark.length, mark.normal, at=subject.at)
     if not inside.count:

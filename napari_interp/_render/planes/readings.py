@@ -1,4 +1,4 @@
-"""What a ruler, a region or the crosshair measures, as a line of text and a curve."""
+"""What a ruler, a region, an angle or the crosshair measures, as a line of text and a curve."""
 
 from dataclasses import dataclass
 
@@ -40,8 +40,10 @@ def is_series(source: Source) -> bool:
 
 
 def read_mark(mark: Mark, subject: Source) -> Reading:
-    """Measure under a ruler or a region. This reads voxels, so call it on a worker."""
+    """Measure under a mark. This reads voxels, so call it on a worker."""
     size = size_of(mark, subject)
+    if mark.kind == "angle":
+        return Reading(f"{size} between the arms, whose supplement is {180 - mark.degrees:.1f}°.")
     if not is_measurable(subject):
         return Reading(f"{size}. There is no image of one channel in sight to take values from.")
     name = short_name(subject.name)
