@@ -126,8 +126,8 @@ def test_each_view_shows_agreement_before_and_after_apply(shown, kind, tmp_path)
             pictures[style] = middle(picture(planes))
         assert pictures["Fixed"].std() > 10 and pictures["Difference"].min() > 240
         assert max(np.abs(pictures[style] - pictures["Fixed"]).max() for style in ("Blend", "Checker")) <= 1
-    assert planes.state.scene.layers[1].source.name == "moving aligned"
-    assert_same_volume(volume_of(shown.layers["moving aligned"]), FIXED, 1e-3)
+    assert planes.state.scene.layers[1].source.name == "moving, aligned to fixed"
+    assert_same_volume(volume_of(shown.layers["moving, aligned to fixed"]), FIXED, 1e-3)
 
 
 def test_the_views_tell_the_two_scans_apart(shown):
@@ -196,7 +196,7 @@ def test_files_and_copied_code_give_what_apply_does(gui, tmp_path, monkeypatch):
     gui.press("Align", "Fit")
     align.change(align.alignment.shifted(np.array([1.0, 0, -2])))
     gui.press("Align", "Apply")
-    made = volume_of(gui.layers["moving aligned"])
+    made = volume_of(gui.layers["moving, aligned to fixed"])
     assert_same_volume(made, ni.warp(MOVING, align.alignment.transform, like=FIXED), 1e-3)
     gui.press("Align", "Copy as Python")
     exec(clipboard(), scope := {})
@@ -223,7 +223,7 @@ def test_points_and_the_transform_go_and_come_back_with_their_scan(gui, tmp_path
     load_pairs(align, tmp_path)
     for text in ("Fit", "Apply"):
         gui.press("Align", text)
-    align.scans.moving.value = gui.layers["moving aligned"]
+    align.scans.moving.value = gui.layers["moving, aligned to fixed"]
     assert {row[1] for row in align.landmarks.table.rows} == {"no moving"} and not align.summary.value
     assert "nothing to undo" in gui.press("Align", "Undo")
     align.scans.moving.value = gui.layers["moving"]
@@ -241,4 +241,4 @@ def test_a_transform_that_is_saved_over_its_own_file_is_applied_once(gui, tmp_pa
     gui.wait()
     gui.press("Align", "Apply")
     expected = ni.warp(MOVING, ni.make_transform(FIXED, shift=(3, 0, 0)), like=FIXED)
-    assert_same_volume(volume_of(gui.layers["moving aligned"]), expected, 1e-3)
+    assert_same_volume(volume_of(gui.layers["moving, aligned to fixed"]), expected, 1e-3)

@@ -34,7 +34,7 @@ def test_the_probe_follows_the_cursor_on_a_preview_and_a_result(gui):
     gui.set("Resize", scale=(1, 1, 1))
     assert probe.probed.value == source.data[2, 3, 5]
     gui.press("Resize", "Apply")
-    assert probe.result.value.name == "scan resized"
+    assert probe.result.value.name == "scan, 1x"
     assert point_at(gui, probe.result.value, (2, 9, 0)).value == source.data[2, 9, 0]
     assert point_at(gui, probe.result.value, (2, 50, 0)).index == (2, 9, 0)
     assert gui.layers[-1].name == MARKS and gui["Resize"].source.value is source

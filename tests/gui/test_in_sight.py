@@ -63,7 +63,7 @@ def test_align_says_which_labels_its_apply_lost_and_cut(gui):
     gui.add(ni.Volume(noise((4, 10, 12)), scan().affine), "fixed")
     gui.add(scan(), "moving"), gui.add(ni.Volume(labels, scan().affine, "labels"), "mask")
     message = gui.press("Align", "Apply")
-    assert set(np.unique(gui.layers["mask aligned"].data)) == {0, 3, 9}
+    assert set(np.unique(gui.layers["mask, aligned to fixed"].data)) == {0, 3, 9}
     assert "1 was lost and 1 was cut" in message
     gui.press("Align", "What did it change?")
-    assert gui["Measure"].mask.value.name == "mask aligned"
+    assert gui["Measure"].mask.value.name == "mask, aligned to fixed"

@@ -86,3 +86,28 @@ def test_a_long_message_shows_two_lines_until_the_rest_is_asked_for(shown):
     assert widget.message.value == text
     widget.say(""), widget.say("Short.")
     until(lambda: not more.isVisible() and label.height() < 3 * line)
+
+
+def is_amber(widget):
+    from napari_interp._gui.layers.colours import WARNING
+
+    return WARNING in widget.message.native.styleSheet()
+
+
+def test_only_what_is_wrong_is_amber_and_it_comes_first(gui):
+    from napari_interp._gui.qt.messages import Remark
+
+    widget = gui["Recipe"]
+    widget.say_with_notes("Made it.", [Remark("It is lazy.")])
+    assert not is_amber(widget)
+    widget.say_with_notes("Made it.", [Remark("It is lazy."), "It folds."])
+    assert is_amber(widget) and widget.message.value == "Made it. It folds. It is lazy."
+
+
+@pytest.mark.parametrize(("shift_mm", "is_wrong"), [(1.25 * 4, False), (1.25 * 8, True)])
+def test_a_warp_that_trims_a_label_is_amber_only_if_it_takes_most(gui, shift_mm, is_wrong):
+    mask = organs()
+    mask.data[mask.data == 9] = 0
+    gui.add(scan()), gui.add(mask, "organs")
+    gui.apply("Warp", shift=(shift_mm, 0, 0))
+    assert "1 was cut" in gui["Warp"].message.value and is_amber(gui["Warp"]) == is_wrong

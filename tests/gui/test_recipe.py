@@ -47,7 +47,7 @@ def test_a_saved_recipe_gives_the_viewers_result_on_replay_and_on_a_folder(case)
     assert case.press("Recipe", "Run on the folder").startswith("2 cases: 1 done, 1 failed.")
     assert Path("out/report.html").exists()
     for layer, name in ((result, "a"), (mask, "a_mask")):
-        assert_same_volume(volume_of(case.layers[f"{name} prep"]), volume_of(layer), 1e-5)
+        assert_same_volume(volume_of(case.layers[f"{name}, after prep"]), volume_of(layer), 1e-5)
         assert_same_volume(ni.read(f"out/{name}.nii"), volume_of(layer), 1e-5)
     assert ni.read("out/a.nii").shape == ni.reorient(volume_of(result), "RSA").shape
 
@@ -66,7 +66,7 @@ def test_steps_after_a_replayed_command_are_saved_and_copied_with_it(case):
     recipe = case["Recipe"]
     recipe.load(Path("first.json").absolute())
     case.wait()
-    assert_same_volume(volume_of(case.layers["a first"]), ni.read("a.nii"))
+    assert_same_volume(volume_of(case.layers["a, after first"]), ni.read("a.nii"))
     case["Measure"].show_change(case.layers["a_mask first"])
     case.wait()
     assert "dice" in case["Measure"].sheet.saved

@@ -46,7 +46,7 @@ def test_align_asks_for_a_convention_and_never_overrides_a_file(gui, tmp_path):
     align.transforms.open(path)
     gui.wait()
     gui.press("Align", "Apply")
-    close(gui.viewer.layers["moving aligned"].data, ni.warp(MOVING, PULL, like=FIXED).data, 1e-2)
+    close(gui.viewer.layers["moving, aligned to fixed"].data, ni.warp(MOVING, PULL, like=FIXED).data, 1e-2)
     ni.write_transform(PULL, field := tmp_path / "warp.nii", like=FIXED)
     align.transforms.open(field)
     gui.wait()

@@ -11,6 +11,10 @@ _LINES = 2
 _STYLE = "QToolButton { color: #6f9bff; border: none; padding: 0 0 0 2px; margin: 0 }"
 
 
+class Remark(str):
+    """A note that only informs. Any other note tells of something wrong, and makes its message amber."""
+
+
 class _MoreButton(QToolButton):
     """Lies over the end of a label's second line while there is more, and shows or hides the rest."""
 

@@ -26,6 +26,7 @@ from napari_interp._gui.qt.events import when_sight_changes
 from napari_interp._gui.qt.layout import choose_one, folded, labelled, press_only, row, steady_label
 from napari_interp._gui.session import id_of, layers_in
 from napari_interp._gui.widgets.dock import Dock
+from napari_interp._recipes.naming import other_layer, result_name
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._render.planes.plane import Plane
 from napari_interp._spatial.overlap import grid_alerts
@@ -255,7 +256,9 @@ class Align(Dock):
         edges = self._carried.interpolation.value
         snapshots = take_snapshots(self.viewer, moving, OPERATIONS["warp"], settings, mask, edges)
         return [
-            replace(one, look=one.look | {"name": f"{layer.name} aligned"})
+            replace(
+                one, look=one.look | {"name": result_name(layer.name, f"aligned to {other_layer(fixed)}")}
+            )
             for one, layer in zip(snapshots, (moving, mask))
         ]
 

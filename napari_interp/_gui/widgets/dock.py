@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,12 @@ from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.preview.snapshot import take_snapshots
 from napari_interp._gui.qt.events import Flag, single_shot, when_destroyed, when_undocked
 from napari_interp._gui.qt.layout import Column, button, fit_to_dock, row, set_text
-from napari_interp._gui.qt.messages import message_label
+from napari_interp._gui.qt.messages import Remark, message_label
 from napari_interp._gui.qt.worker import POLL_MS, Worker
 from napari_interp._gui.session import WidgetRecord, id_of, session_of
 from napari_interp._gui.watching import MOVES, watch
 from napari_interp._gui.widgets.outcome import Outcome
+from napari_interp._io.errors import BadFileError
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.options import Settings
 
@@ -210,8 +212,10 @@ class Dock(Column):
         set_text(self.message, text)
 
     def say_with_notes(self, text: str, notes: Sequence[str], *, lasts: bool = False) -> None:
-        """Say what was done. The library's notes follow, and make the message a warning."""
-        self.say(" ".join([text, *notes]), WARNING if notes else "", lasts=lasts)
+        """Say what was done, if anything, then what is wrong, and then any remarks."""
+        problems = [note for note in notes if not isinstance(note, Remark)]
+        remarks = [note for note in notes if isinstance(note, Remark)]
+        self.say(" ".join([text, *problems, *remarks]).lstrip(), WARNING if problems else "", lasts=lasts)
 
     def add_to_message(self, text: str, colour: str = "") -> None:
         """Add a line to the message. With no colour, the message keeps the one that it has."""
@@ -223,6 +227,10 @@ class Dock(Column):
         if not isinstance(error, EXPECTED):
             logging.getLogger("napari_interp").error("unexpected error in a widget", exc_info=error)
         text = error_text(error)
+        if isinstance(error, BadFileError):
+            # The file's folders would fill the two lines that show.
+            path, colon, cause = text.partition(": ")
+            text = Path(path).name + colon + cause
         self.say(text if len(text) < _LONGEST_ERROR else f"{text[:_LONGEST_ERROR]}…", ERROR)
 
     def attempt(self, action: Callable[[], Any]) -> None:

@@ -11,8 +11,23 @@ from napari_interp._gui.layers.volumes import is_image, is_mask, volume_of
 from napari_interp._gui.measuring.sheets import with_unit_of
 from napari_interp._gui.preview.results import Result, notes_of
 from napari_interp._measure.change import ChangeTable, change_of
+from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import is_lazy
+
+_MOST_PERCENT = 50
+"""How much of a label's volume a warp may take before that is a problem."""
+
+
+def _is_harmful(change: ChangeTable, mask: Any) -> bool:
+    """Whether a step did more to the labels than it was asked to."""
+    operation = OPERATIONS.get(origins.command_of(mask) or "") if mask is not None else None
+    if operation and operation.cuts:
+        return False
+    if "dice" not in change.frame:
+        # Any warp changes volumes, and trims the labels that reach the edge of the scan.
+        return bool((change.frame["volume_percent"] < -_MOST_PERCENT).any())
+    return change.any_marked
 
 
 class Outcome:
@@ -52,7 +67,7 @@ class Outcome:
             )
 
     def _tell_change(self, change: ChangeTable) -> None:
-        self._dock.add_to_message(change.summary, WARNING if change.any_marked else "")
+        self._dock.add_to_message(change.summary, WARNING if _is_harmful(change, self._mask) else "")
 
     def _measuring_failed(self, error: Exception) -> None:
         """Add the error to the message, which stays since the layers were made all the same."""

@@ -22,6 +22,7 @@ from napari_interp._gui.qt.saving import ask_where_to_save
 from napari_interp._gui.session import id_of
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._io.errors import reading
+from napari_interp._recipes.naming import result_name
 from napari_interp._recipes.replay import Made, replay
 from napari_interp._recipes.saved import SavedRecipe, recipe_behind
 from napari_interp._recipes.saving import read_recipe, write_recipe
@@ -116,7 +117,7 @@ class Recipe(Dock):
     def load(self, path: Path) -> None:
         recipe, source = read_recipe(path), self.source.value
         layers = [source] if self.mask.value in (None, source) else [source, self.mask.value]
-        inputs = [_Input(layer, f"{layer.name} {path.stem}") for layer in layers]
+        inputs = [_Input(layer, result_name(layer.name, f"after {path.stem}")) for layer in layers]
         if kind_of(source) != recipe.kind:
             made_on = "a mask" if recipe.kind == "labels" else "a scan"
             raise ValueError(f"this recipe was made on {made_on}; choose one as the layer")
