@@ -1,4 +1,4 @@
-"""What the whole suite shares: a display, private napari settings, and no skips in CI."""
+"""What the whole suite shares: a display, private settings and recovery data, and no skips in CI."""
 
 import gc
 import os
@@ -31,6 +31,7 @@ def pytest_configure(config):
     folder = tempfile.TemporaryDirectory(prefix="napari-interp-")
     config.add_cleanup(folder.cleanup)
     os.environ["NAPARI_CONFIG"] = str(Path(folder.name, "settings.yaml"))
+    os.environ["NAPARI_INTERP_STATE"] = str(Path(folder.name, "state"))
 
 
 def pytest_collection_finish():

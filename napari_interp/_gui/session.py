@@ -1,6 +1,6 @@
 """The one owner of all that the plugin knows about a viewer, beyond what napari holds itself.
 
-A session is plain data, so it outlives the widgets and can be written to a file. It names layers by their
+A session is plain data, so it outlives the widgets and can be saved as a scene. It names layers by their
 ids, and so keeps none alive. Its paths can name a patient, which is why they are in no layer's metadata.
 What can be worked out again is no part of it: see `layers/caches.py`, and the panes' own pictures.
 """
@@ -8,6 +8,7 @@ What can be worked out again is no part of it: see `layers/caches.py`, and the p
 import weakref
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from napari_interp._align.alignment import SIDES, Alignment, Side
@@ -37,6 +38,13 @@ class LayerRecord:
     has_unsaved_paint: bool = False
     has_unsaved_labels: bool = False
     """Whether a label has been added, named or recoloured since the layer was last saved."""
+    is_unsaved: bool = False
+    """Whether it is a result, or holds points or shapes that were edited, and has not been saved since."""
+    checksum_in_scene: int | None = None
+    """The checksum that it had when a scene last saved or opened it."""
+
+    def note_saved(self) -> None:
+        self.has_unsaved_paint = self.has_unsaved_labels = self.is_unsaved = False
 
 
 @dataclass
@@ -44,7 +52,7 @@ class WidgetRecord:
     """What the user has set in one widget."""
 
     values: dict[str, Any] = field(default_factory=dict)
-    """The value of each control, by name. A number or a path is the text that was typed, a layer its id."""
+    """The value of each control, by name. A number is the text that was typed, and a layer its id."""
     chosen_masks: dict[LayerId, LayerId] = field(default_factory=dict)
     """For each source, the mask that the user chose to carry along with it, which may be none."""
     layers_seen: list[LayerId] = field(default_factory=list)
@@ -59,6 +67,7 @@ class PlanesRecord:
     crosshair: Crosshair = field(default_factory=Crosshair)
     marks: list[Mark] = field(default_factory=list)
     """The rulers and regions. The one that was drawn or moved last comes last."""
+    saved_marks: list[Mark] = field(default_factory=list)
     subject: LayerId = ""
     """The layer whose slices the crosshair keeps to."""
     sliders: tuple[float, ...] = ()
@@ -67,6 +76,7 @@ class PlanesRecord:
     def clear(self) -> None:
         self.crosshair.forget_volumes()
         self.marks.clear()
+        self.saved_marks = []
         self.subject = ""
 
 
@@ -94,13 +104,12 @@ class AlignRecord:
     points_in_files: set[tuple[float, ...]] = field(default_factory=set)
     """The landmarks that were read from a file or saved to one."""
 
+    def placed_points(self) -> set[tuple[Side, tuple[float, ...]]]:
+        pairs = [pair for alignment in (self.alignment, *self.put_away.values()) for pair in alignment.pairs]
+        return {(side, tuple(getattr(pair, side))) for pair in pairs for side in SIDES if pair.has(side)}
+
     def count_unsaved_points(self) -> int:
-        unsaved: set[tuple[Side, tuple[float, ...]]] = set()
-        for alignment in (self.alignment, *self.put_away.values()):
-            for side in SIDES:
-                placed = {tuple(getattr(pair, side)) for pair in alignment.pairs if pair.has(side)}
-                unsaved |= {(side, point) for point in placed - self.points_in_files}
-        return len(unsaved)
+        return sum(point not in self.points_in_files for _, point in self.placed_points())
 
 
 @dataclass
@@ -113,6 +122,10 @@ class Session:
     planes: PlanesRecord = field(default_factory=PlanesRecord)
     brush: BrushRecord = field(default_factory=BrushRecord)
     align: AlignRecord = field(default_factory=AlignRecord)
+    scene: Path | None = None
+    """The scene that was last saved or opened."""
+    scene_id: str = ""
+    """The id of that saving, by which its recovery data is found wherever the scene has been moved to."""
 
     def record(self, layer: Any) -> LayerRecord:
         """Return a layer's record for writing, and start one if it has none."""
@@ -185,5 +198,4 @@ def note_saved(data: Any) -> None:
     saved = [layer_id for layer_id, layer in list(_layers.items()) if layer.data is data]
     for session in list(_sessions.values()):
         for layer_id in session.layers.keys() & saved:
-            record = session.layers[layer_id]
-            record.has_unsaved_paint = record.has_unsaved_labels = False
+            session.layers[layer_id].note_saved()

@@ -29,7 +29,11 @@ def as_json(recipe: SavedRecipe, folder: Path) -> str:
     kind = {"kind": recipe.kind} if recipe.kind == "labels" else {}
     masks = {"masks": recipe.masks} if recipe.masks else {}
     steps = [_entry(step, folder.resolve()) for step in recipe.steps]
-    text = json.dumps({"format": FORMAT, "version": VERSION, **kind, **masks, "steps": steps}, indent=2)
+    return readable_json({"format": FORMAT, "version": VERSION, **kind, **masks, "steps": steps})
+
+
+def readable_json(document: dict[str, Any]) -> str:
+    text = json.dumps(document, indent=2)
     # A list of numbers or names is easier to read on one line. Text in JSON holds no line break.
     return re.sub(r"\[\n([^\[\]{}]*)\n *\]", lambda items: f"[{_on_one_line(items[1])}]", text) + "\n"
 
@@ -106,7 +110,7 @@ def _recipe(stored: Any, folder: Path) -> SavedRecipe:
     steps = []
     for number, entry in enumerate(stored["steps"], 1):
         try:
-            steps.append(_step(entry, folder, stored["version"], kind))
+            steps.append(checked_step(entry, folder, stored["version"], kind))
         except (TypeError, ValueError, OverflowError) as error:
             name = entry.get("operation") if isinstance(entry, dict) else None
             named = f" ({name})" if isinstance(name, str) and name in OPERATIONS else ""
@@ -121,7 +125,7 @@ def _mask_names(stored: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _step(stored: Any, folder: Path, version: int, kind: Kind) -> SavedStep:
+def checked_step(stored: Any, folder: Path, version: int = VERSION, kind: Kind = "image") -> SavedStep:
     entry = checked_keys(stored, "a step", ("operation",), ("settings", "mask_interpolation", *_ORIENTATIONS))
     one_of("operation", entry["operation"], OPERATIONS)
     operation = OPERATIONS[entry.pop("operation")]

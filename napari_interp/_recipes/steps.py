@@ -53,6 +53,8 @@ class FromLayer:
     stored: str | None = None
     """The order of the axes in which the layer is saved, if that is not its own."""
     description: Mapping[str, Any] = field(default_factory=dict)
+    layer_id: str = ""
+    """The viewer's id of the layer, by which a scene finds it whatever it is called by then."""
 
 
 @dataclass(frozen=True, eq=False)

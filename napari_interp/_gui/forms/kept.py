@@ -6,7 +6,7 @@ from typing import Any
 
 from magicgui import widgets
 
-from napari_interp._gui.forms.controls import Files, LayerChoice
+from napari_interp._gui.forms.controls import Files, LayerChoice, path_of
 from napari_interp._gui.forms.numbers import Number, Ranges, Triple
 from napari_interp._gui.session import id_of, layer_with
 
@@ -22,7 +22,7 @@ class KeptControls:
         """Show the controls' values, in order. A value that a control does not offer any more is left out."""
         for name, control in controls.items():
             if name in self._values:
-                with suppress(ValueError):
+                with suppress(ValueError, TypeError, OverflowError):
                     _show(control, self._values[name])
         for name, control in controls.items():
             self._controls[name] = control
@@ -52,9 +52,9 @@ def _plain(control: Any) -> Any:
     if isinstance(control, Number):
         return control.box.value
     if isinstance(control, widgets.FileEdit):
-        return control.line_edit.value
+        return path_of(control) or ""
     if isinstance(control, Files):
-        return list(map(str, control.value))
+        return list(control.value)
     if isinstance(control, Triple | Ranges):
         return list(map(_plain, control.parts if isinstance(control, Triple) else control.ends))
     return control.value
@@ -62,7 +62,7 @@ def _plain(control: Any) -> Any:
 
 def _show(control: Any, value: Any) -> None:
     if isinstance(control, widgets.FileEdit):
-        control.line_edit.value = value
+        control.line_edit.value = str(value)
     elif not isinstance(control, LayerChoice):
         control.value = value
     elif not value or layer_with(value) is not None:

@@ -42,6 +42,11 @@ def open_file(path: Path, progress: Progress, kind: Kind | None = None, series: 
     return Opening(layers, recipes, (*notes, *refusals), others)
 
 
+def read_again(file: FromFile) -> LayerData:
+    stamp = stamp_of(file.path)
+    return _layer(load(file.path, kind=file.kind, **file.options), stamp)
+
+
 def _layer(scan: Scan, stamp: list[int]) -> LayerData:
     data, keywords, kind = layer_data(scan.volume, scan.name, scan.levels)
     return fingerprinted((data, with_own(keywords, stamp=stamp), kind))

@@ -1,23 +1,27 @@
 """How each layer came to be, and whether that still holds for it."""
 
 import json
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib as zlib
 
-from napari_interp._core.values import spread_sample
+from napari_interp._core.arrays import Array
 from napari_interp._gui.layers.caches import cache_of
 from napari_interp._gui.layers.placement import KEY, own_metadata, stored_orientation, with_own
 from napari_interp._gui.layers.volumes import LayerData, data_of, kind_of, layer_geometry
-from napari_interp._gui.session import LayerId, layer_with, record_of, session_of
+from napari_interp._gui.session import LayerId, id_of, layer_with, record_of, session_of
 from napari_interp._io.contents import AskedKind
 from napari_interp._recipes.operations import OPERATIONS
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, parts_of
+from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume
+
+AS_READ = ("fingerprint", "array_id", "stamp")
+"""Our entries in a layer's metadata that tell whether it, and its file, are still as they were."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,21 +33,26 @@ class Origin:
     source: LayerId = ""
 
 
-def _fingerprint(data: Any, keywords: dict[str, Any], kind: str) -> list[float]:
+def _fingerprint(data: Any, keywords: dict[str, Any]) -> list[float]:
     """Return numbers that change with a layer's data, paint, names or place. A worker calls this."""
     meaning = keywords["metadata"][KEY].get("description", {})
-    return [_checksum(data, kind), *_outline(data.shape, meaning, keywords["scale"], keywords["translate"])]
+    return [_checksum(data), *_outline(data.shape, meaning, keywords["scale"], keywords["translate"])]
 
 
-def _checksum(data: Any, kind: str) -> int:
-    if not isinstance(data, np.ndarray) or isinstance(data, np.memmap):
-        return 0
-    if kind == "image":
-        return zlib.crc32(spread_sample(data, 2**14).tobytes())
+def is_in_memory(data: Any) -> bool:
+    return isinstance(data, np.ndarray) and not isinstance(data, np.memmap)
+
+
+def checksum_of(array: Array) -> int:
+    """Return the CRC-32 of an array's values in C order."""
     checksum = 0
-    for index in np.ndindex(data.shape[:-2]):
-        checksum = zlib.crc32(data[index].tobytes(), checksum)
+    for block in np.nditer(array, ("external_loop", "buffered", "zerosize_ok"), order="C", buffersize=2**20):
+        checksum = zlib.crc32(np.asarray(block).tobytes(), checksum)
     return checksum
+
+
+def _checksum(data: Any) -> int:
+    return checksum_of(data) if is_in_memory(data) else 0
 
 
 def _outline(shape: Any, meaning: Any, scale: Any, translate: Any) -> list[float]:
@@ -64,6 +73,7 @@ def remember(viewer: Any, layer: Any, origin: Origin) -> None:
     """Record a layer's origin. Its metadata gets only the settings, with no folders."""
     record = session_of(viewer).record(layer)
     record.recipe, record.source = origin.recipe, origin.source
+    record.is_unsaved = isinstance(origin.recipe, Step)
     cache_of(layer).plan = origin.plan
     own = layer.metadata[KEY]
     if isinstance(step := origin.recipe, Step):
@@ -122,7 +132,8 @@ def as_it_is(layer: Any, volume: Volume) -> FromLayer:
     """The recipe that holds for any layer: its own voxels."""
     geometry, meaning = layer_geometry(layer), volume.description.as_plain()
     place = geometry.affine.tolist(), geometry.orientation
-    return FromLayer(layer.name, volume.kind, *place, layer.multiscale, stored_orientation(layer), meaning)
+    stored = stored_orientation(layer)
+    return FromLayer(layer.name, volume.kind, *place, layer.multiscale, stored, meaning, id_of(layer))
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,17 +146,34 @@ class Claim:
     def holds_for(self, volume: Volume) -> bool:
         files = (part for part in parts_of(self.recipe) if isinstance(part, FromFile))
         are_files_unchanged = all(stamp_of(file.path) == file.stamp for file in files)
-        return are_files_unchanged and _checksum(volume.data, volume.kind) == self.checksum
+        return are_files_unchanged and _checksum(volume.data) == self.checksum
 
 
-def claim_of(layer: Any, volume: Volume) -> Claim | None:
-    own = own_metadata(layer)
-    checksum, *outline = own.get("fingerprint") or [0]
+def keeps_outline(layer: Any, volume: Volume) -> bool:
+    """Whether a layer has the shape, the place and the labels with which it was read or made."""
+    _, *outline = own_metadata(layer).get("fingerprint") or [0]
     ends = [layer.data_to_world([at] * layer.ndim) for at in (0, 1)]
     unmoved = np.allclose(ends, [layer.translate, np.add(layer.scale, layer.translate)])
     meaning = volume.description.as_plain()
-    if not unmoved or outline != _outline(data_of(layer).shape, meaning, layer.scale, layer.translate):
+    return unmoved and outline == _outline(data_of(layer).shape, meaning, layer.scale, layer.translate)
+
+
+def affine_as_read(own: dict[str, Any], ndim: int) -> Array:
+    """Return the affine that a layer's file gave it, by our entry in its metadata."""
+    scale, translate = np.reshape(own["fingerprint"][-2 * ndim :], (2, ndim))[:, -3:]
+    return np.array(own["frame"]) @ per_axis(scale, translate)
+
+
+def keeps_voxels(data: Any, own: dict[str, Any]) -> bool:
+    """Whether a layer's voxels are those that were read or made, by our entry in its metadata."""
+    return checksum_of(data) == own["fingerprint"][0] if is_in_memory(data) else id(data) == own["array_id"]
+
+
+def claim_of(layer: Any, volume: Volume) -> Claim | None:
+    if not keeps_outline(layer, volume):
         return None
+    own = own_metadata(layer)
+    checksum = own["fingerprint"][0]
     if recipe := record_of(layer).recipe:
         return Claim(recipe, checksum)
     if layer.source.path and "command" not in own:
@@ -156,4 +184,4 @@ def claim_of(layer: Any, volume: Volume) -> Claim | None:
 def fingerprinted(layer: LayerData) -> LayerData:
     data, keywords, kind = layer
     finest = data[0] if keywords.get("multiscale") else data
-    return data, with_own(keywords, fingerprint=_fingerprint(finest, keywords, kind)), kind
+    return data, with_own(keywords, fingerprint=_fingerprint(finest, keywords), array_id=id(finest)), kind

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,16 @@ _ZOOM_LIMITS = (1 / 8, 2000)
 """Relative to the zoom at which the volumes just fit."""
 
 
+@dataclass(frozen=True, eq=False)
+class CrosshairState:
+    """All that the user has done with a crosshair, and the grid that it kept to."""
+
+    position: Array
+    planes: dict[str, Plane]
+    adjusted: list[str]
+    leading: Geometry | None
+
+
 class Crosshair:
     """A point with three planes through it. It keeps within the volumes, and to the leading one's slices."""
 
@@ -33,6 +43,14 @@ class Crosshair:
         """The corners of the volumes that overlap the leading one. Another patient's may lie a metre away."""
         self._adjusted: set[str] = set()
         """The planes that the user has panned or zoomed. The others keep fitting the volumes."""
+
+    def state(self) -> CrosshairState:
+        return CrosshairState(self.position, self.planes, sorted(self._adjusted), self._leading)
+
+    def restore(self, state: CrosshairState) -> None:
+        self.planes = {name: state.planes[name] for name in UPRIGHT}
+        self._adjusted, self._leading = set(state.adjusted), state.leading
+        self.move_to(state.position, snap=False)
 
     def set_volumes(self, grids: Sequence[Geometry], leading: Geometry, *, fits_all: bool = True) -> None:
         """Take the volumes that are shown. Start afresh if they lie elsewhere, or do not hold the point.
