@@ -67,7 +67,7 @@ def test_steps_after_a_replayed_command_are_saved_and_copied_with_it(case):
     recipe.load(Path("first.json").absolute())
     case.wait()
     assert_same_volume(volume_of(case.layers["a, after first"]), ni.read("a.nii"))
-    case["Measure"].show_change(case.layers["a_mask first"])
+    case["Measure"].show_change(case.layers["a_mask, after first"])
     case.wait()
     assert "dice" in case["Measure"].sheet.saved
     case["Crop"].mask.value = None
