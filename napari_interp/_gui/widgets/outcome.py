@@ -8,7 +8,6 @@ from napari_interp._gui.docks import show_widget
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.volumes import is_image, is_mask, volume_of
-from napari_interp._gui.measuring.sheets import with_unit_of
 from napari_interp._gui.preview.results import Result, notes_of
 from napari_interp._measure.change import ChangeTable, change_of
 from napari_interp._recipes.operations import OPERATIONS
@@ -59,6 +58,9 @@ class Outcome:
 
     def _measure(self, mask: Any, plan: Plan, scan: Any) -> None:
         """Start measuring the change to a mask. A lazy one is left to the button, being slow."""
+        # This loads much of SciPy, which the window's start should not wait for.
+        from napari_interp._gui.measuring.sheets import with_unit_of
+
         before, scan_before = (volume_of(origins.source_of(layer)) for layer in (mask, scan))
         if not (is_lazy(before.data) or is_lazy(scan_before.data)):
             images = (with_unit_of(scan, scan_before), volume_of(scan)) if is_image(scan) else None
