@@ -1,23 +1,29 @@
-"""What each interpolation does to the labels of a mask."""
+"""What each interpolation does to the labels of a mask, and how their surfaces come out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
-from napari_interp._bench.measuring import Lines, Scale, heading, row
-from napari_interp._bench.sample import given_scan
+from napari_interp._bench.measuring import Lines, Scale, heading, ms, row
+from napari_interp._bench.sample import given_scan, scan_and_mask
+from napari_interp._core.threads import thread_count
 from napari_interp._measure.change import change_table
 from napari_interp._measure.table import label_table
+from napari_interp._render.surfaces.meshes import label_meshes
 from napari_interp._spatial.cropping import crop
 from napari_interp._spatial.interpolations import interpolations_for
 from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.resizing import plan_resample, plan_resample_like
-from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.volume import Volume, geometry_of
 
 _LEAST_ML = 2
 _PADDING = 4
 """Voxels of background on each side, so that no label is cut off where the new grid overhangs the old."""
 _THINNINGS = {"every third voxel": (3, 3, 3), "every fifth axial slice": (5, 1, 1)}
+_SHOWN_TRIANGLES = 400_000
 
 
 def _changes(mask: Volume, spacing: float, name: str) -> dict[str, str]:
@@ -41,6 +47,51 @@ def _restored_dice(mask: Volume, steps: tuple[int, int, int]) -> Iterator[str]:
         yield f"{change_table(mask, restored).frame['dice'].mean():.3f}"
 
 
+def _surface_nets(mask: Volume, values: list[int]) -> Any:
+    from vtkmodules.util.numpy_support import numpy_to_vtk
+    from vtkmodules.vtkCommonCore import vtkSMPTools
+    from vtkmodules.vtkCommonDataModel import vtkImageData
+    from vtkmodules.vtkFiltersCore import vtkSurfaceNets3D
+
+    vtkSMPTools.SetBackend("STDThread")
+    vtkSMPTools.Initialize(thread_count())
+    image, nets = vtkImageData(), vtkSurfaceNets3D()
+    image.SetDimensions(*mask.shape[::-1])
+    image.SetSpacing(*mask.spacing[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(mask.data.ravel()))
+    nets.SetInputData(image)
+    for place, value in enumerate(values):
+        nets.SetLabel(place, value)
+    nets.Update()
+    return nets.GetOutput()
+
+
+def _volumes_in_nets(nets: Any, values: list[int]) -> tuple[int, list[float]]:
+    """Return the number of triangles, and each label's volume. A triangle has a label on either side."""
+    from vtkmodules.util.numpy_support import vtk_to_numpy
+
+    corners = vtk_to_numpy(nets.GetPolys().GetConnectivityArray()).reshape(-1, 3)
+    cones = np.linalg.det(vtk_to_numpy(nets.GetPoints().GetData())[corners].astype(float)) / 6
+    sides = vtk_to_numpy(nets.GetCellData().GetArray("BoundaryLabels"))
+    return len(cones), [abs(cones @ (sides == value) @ (1, -1)) for value in values]
+
+
+def _surfaces(scale: Scale, words: str, mask: Volume, most_triangles: int | None = None) -> Lines:
+    labels, counts = np.unique(mask.data[mask.data != 0], return_counts=True)
+
+    def figures(name: str, call: Callable[[], Any], triangles: int, mm3: list[float]) -> str:
+        errors = np.abs(np.array(mm3) / counts / geometry_of(mask).voxel_mm3 - 1)
+        percents = f"{np.median(errors):.2%}", f"{errors.max():.2%}"
+        return row(f"{words}, {name}", ms(scale.race(call)[0]), f"{triangles:,}", *percents)
+
+    ours = partial(label_meshes, mask, most_triangles=most_triangles)
+    cones = [np.linalg.det(mesh.vertices[mesh.faces].astype(float)) / 6 for mesh in ours().values()]
+    yield figures("ours", ours, sum(map(len, cones)), [part.sum() for part in cones])
+    if find_spec("vtkmodules") and most_triangles is None:
+        theirs = partial(_surface_nets, mask, labels.tolist())
+        yield figures("VTK's surface nets", theirs, *_volumes_in_nets(theirs(), labels.tolist()))
+
+
 def masks(scale: Scale) -> Lines:
     given = reorient(given_scan(scale)[1])
     mask, names = crop(given, size=np.add(given.shape, 2 * _PADDING).tolist()), interpolations_for("labels")
@@ -51,3 +102,7 @@ def masks(scale: Scale) -> Lines:
             yield row(f"To {spacing} mm, {figure}", *(column[figure] for column in columns))
     for words, steps in _THINNINGS.items():
         yield row(f"Mean Dice, restored from {words}", *_restored_dice(mask, steps))
+    yield ""
+    yield from heading("Surfaces", "ms", "Triangles", "Median error of volume", "Worst")
+    yield from _surfaces(scale, "Every label", mask)
+    yield from _surfaces(scale, "Enlarged, for display", scan_and_mask(scale)[1], _SHOWN_TRIANGLES)

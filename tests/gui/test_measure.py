@@ -12,6 +12,7 @@ import pytest
 import napari_interp as ni
 from tests.gui import mouse
 from tests.gui.driving import organs, pump, scan
+from tests.render.test_surfaces import read_glb
 
 VOXEL_ML = 2.5 * 0.8 * 1.25 / 1000
 NAMES = {"labels": [{"value": 5, "name": "<b>liver", "colour": "#112233"}, {"value": 9, "name": "=1+1"}]}
@@ -195,3 +196,43 @@ def test_a_ruler_and_a_region_drawn_with_the_mouse(shown, tmp_path):
     assert [mark.kind for mark in planes.state.marks_on(pane.plane)] == ["region", "ruler"]
     shown.press("Measure", "Remove")
     assert [mark.kind for mark in planes.state.marks] == ["region"]
+
+
+def test_an_angle_is_drawn_by_clicks_or_by_a_drag_and_a_click(shown):
+    affine = np.array([[0, 0, -3, 90], [0, -1.9, 0, 40], [5, -0.6, 0, -30], [0, 0, 0, 1.0]])
+    shown.add(scan((20, 40, 60), affine))
+    planes, measure = shown["Planes"], shown["Measure"]
+    shown.press("Measure", "Angle")
+    pane, height = planes.panes["axial"], planes.state.crosshair.position[2]
+
+    def pixel(right, front):
+        return pane.plane.to_pixel(np.array([right, front, height]))
+
+    mouse.click(pane, pixel(-70, 30))
+    pane.leaveEvent(None)
+    for point in [(40, 0), (0, 0), (0, 0), (30, 30)]:
+        assert not planes.state.marks, "an unfinished angle is no mark"
+        mouse.move(pane, pixel(*point))
+        pane.grab()
+        mouse.click(pane, pixel(*point))
+    shown.wait()
+    assert measure.marks.text.value == "45.0°. Its supplement is 135.0°."
+
+    mouse.drag(pane, pixel(0, 0), pixel(30, 0))
+    mouse.drag(pane, pixel(-20, -30), pixel(-40, -30))
+    mouse.click(pane, pixel(-80, 0))
+    shown.wait()
+    assert list(planes.state.captions.values()) == ["90.0°", "143.1°"]
+    shown.press("Measure", "Remove")
+    assert measure.marks.list.native.currentText() == "angle, 90.0°"
+
+
+def test_surfaces_are_saved_as_the_labels_are_shown(gui, measure, dialogs, tmp_path):
+    from napari_interp._gui.layers.labels import hide_labels
+
+    layer = measure.mask.value
+    hide_labels(gui.viewer, layer, [(5, 0)], [(5, 0), (9, 0)])
+    dialogs.types.append(tmp_path / "shown")
+    gui.press("Measure", "Save surfaces…")
+    ((name, colour, _),) = read_glb(tmp_path / "shown.glb")
+    assert name == "=1+1" and np.power(colour, 1 / 2.2) == pytest.approx(layer.get_color(9), abs=0.03)

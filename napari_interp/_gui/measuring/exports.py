@@ -64,7 +64,7 @@ class Exports(Column):
 
         notes = wait_for(f"Saving {path.name}", write)
         note_saved(layer.data)
-        self._dock.say_with_notes(f"Saved {path}, on {called}.", [f"Note: {note}." for note in notes])
+        self._dock.say_with_notes(f"Saved {path.name}, on {called}.", [f"Note: {note}." for note in notes])
 
     def _source_for(self, mask: Any) -> tuple[FromFile | Path | None, str]:
         """Return the series to write a mask on, and what to call it. The user is asked if it is not known."""

@@ -17,6 +17,7 @@ from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.pairing import scan_carried_with, scan_for
 from napari_interp._gui.layers.volumes import volume_of
 from napari_interp._gui.measuring.table import Heading, Rows
+from napari_interp._gui.qt.messages import Remark
 from napari_interp._measure.change import ChangeTable, change_of, change_table
 from napari_interp._measure.columns import (
     CHANGE_COLUMNS,
@@ -37,7 +38,7 @@ from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 LABELS, CHANGE, SCORE = "Labels", "What did it change?", "Score"
 """Measure's three views."""
-_MOVED = "The labels were moved on purpose, so there is no Dice or shift."
+_MOVED = Remark("The labels were moved on purpose, so there is no Dice or shift.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,12 +4,12 @@ from functools import partial
 from typing import Any
 
 from napari_interp._core.errors import error_text
-from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.measuring.following import MaskFollower
 from napari_interp._gui.measuring.sheets import CHANGE, SCORE, Request, Sheet, change_request, labels_request
 from napari_interp._gui.qt.events import is_covered, when_painted
-from napari_interp._gui.qt.layout import set_text, text_label
+from napari_interp._gui.qt.layout import set_text
+from napari_interp._gui.qt.messages import message_label
 
 _REST_MS = 150
 """How long a mask must rest before it is measured, since a stroke of paint changes it many times."""
@@ -24,7 +24,7 @@ class Tabulator:
     def __init__(self, dock: Any) -> None:
         self._dock, self._is_stale = dock, True
         self._rest, self._follower = dock.add_timer(self._measure), MaskFollower(dock)
-        self.title = text_label()
+        self.title = message_label()
         self.read_all = dock.action("Read them, and measure", _LAZY, partial(self._measure, unasked=False))
         when_painted(dock.native, self._came_into_sight)
 
@@ -75,7 +75,7 @@ class Tabulator:
         dock.exports.csv.enabled, self.read_all.visible = sheet is not None, False
         dock.list.show(sheet)
         set_text(self.title, outcome.title if isinstance(outcome, Sheet) else outcome)
-        dock.say(" ".join(sheet.notes) if sheet else "", WARNING)
+        dock.say_with_notes("", sheet.notes if sheet else ())
         is_assumed = dock.view != SCORE and dock.image.value is not None and unit_of(dock.image.value)[1]
         if sheet and not sheet.notes and is_assumed:
             dock.say(_ASSUMED_HU)

@@ -140,9 +140,8 @@ class Gestures:
         planes = dict(self._state.crosshair.planes)
         plane = planes[self._name]
         start, *corner = (self._point(plane.to_pixel(point)) for point in self._placed)
-        return Mark(
-            "angle" if corner else "ruler", start, self._point(pointer), plane.normal, planes, *corner
-        )
+        kind: MarkKind = "angle" if corner else "ruler"
+        return Mark(kind, start, self._point(pointer), plane.normal, planes, *corner)
 
     def drop_draft(self) -> None:
         self._placed = []

@@ -199,7 +199,8 @@ def _draw_mark(painter: Any, mark: Mark, caption: str, plane: Plane) -> None:
 def _arc(start: Array, corner: Array, end: Array) -> Array:
     """Return pixels along the arc from one arm to the other, by the shorter way."""
     arms = np.array([start, end]) - corner
-    turns = np.linspace(*np.unwrap(np.arctan2(arms[:, 1], arms[:, 0])), 24)
+    first, last = np.unwrap(np.arctan2(arms[:, 1], arms[:, 0]))
+    turns = np.linspace(first, last, 24)
     radius = min(_ARC_PIXELS, *np.linalg.norm(arms, axis=1))
     return corner + radius * np.column_stack([np.cos(turns), np.sin(turns)])
 

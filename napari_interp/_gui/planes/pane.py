@@ -9,7 +9,6 @@ from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_interp._core.arrays import Array
-from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.planes.gestures import Drag, Gestures
 from napari_interp._gui.planes.overlay import PANE_COLOURS, draw_brush, draw_draft, draw_overlay, write
 from napari_interp._gui.planes.state import State
@@ -86,7 +85,7 @@ class Pane(QWidget):
             if self._pointer is not None and (draft := self._gestures.draft(self._pointer)):
                 draw_draft(painter, draft, self.plane)
         if self.is_late:
-            write(painter, self.plane, "drawing…", (1, 1), WARNING)
+            write(painter, self.plane, "drawing…", (1, 1), "white")
         painter.setPen(QColor(PANE_COLOURS[self.name]))
         painter.drawRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5))
         painter.end()

@@ -43,7 +43,7 @@ def read_mark(mark: Mark, subject: Source) -> Reading:
     """Measure under a mark. This reads voxels, so call it on a worker."""
     size = size_of(mark, subject)
     if mark.kind == "angle":
-        return Reading(f"{size} between the arms, whose supplement is {180 - mark.degrees:.1f}°.")
+        return Reading(f"{size}. Its supplement is {180 - mark.degrees:.1f}°.")
     if not is_measurable(subject):
         return Reading(f"{size}. There is no image of one channel in sight to take values from.")
     name = short_name(subject.name)

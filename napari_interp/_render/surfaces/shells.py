@@ -36,7 +36,7 @@ def wrapped(depths: Array, share: float) -> tuple[Array, Array]:
     Each island and each cavity gets `share` of the volume of its voxels.
     """
     # With this sign, voxels that share only an edge are joined, so a slanted thin rib stays in one piece.
-    vertices, faces, _, _ = marching_cubes(-depths, 0, method="lorensen")
+    vertices, faces, _, _ = marching_cubes(-depths, 0, method="lorensen")  # type: ignore[no-untyped-call]
     faces = faces.astype(np.int32)
     links = sparse.csr_array((np.ones(faces.size, np.float32), (faces.ravel(), faces[:, [1, 2, 0]].ravel())))
     shells = sparse.csgraph.connected_components(links, directed=False)[1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,16 +14,18 @@ from napari_interp._io.errors import PathLike, checked_path
 from napari_interp._measure.rows import check_mask, labels_in
 from napari_interp._measure.runs import stage
 from napari_interp._render.display import label_colours
-from napari_interp._render.surfaces.meshes import Mesh, label_boxes, label_meshes
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.volume import Volume
+
+if TYPE_CHECKING:
+    from napari_interp._render.surfaces.meshes import Mesh
 
 _STL_HEADER = b"napari-interp output. SPACE=LPS".ljust(80)
 """3D Slicer reads the last word."""
 _RAS_TO_GLTF = np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]])
 """A rotation. A glTF model's left is +X, its top is +Y and its front is +Z."""
 
-Surfaces = list[tuple[Label, Mesh]]
+Surfaces = list[tuple[Label, "Mesh"]]
 
 
 def write_surfaces(labels: Volume, path: PathLike, *, only: Collection[int | str] | None = None) -> None:
@@ -99,6 +101,9 @@ def save_surfaces(
 def _surfaces(
     mask: Volume, items: list[Shape], choose: Callable[[list[Label]], list[Label]], progress: Progress | None
 ) -> Surfaces:
+    # SciPy and scikit-image would double the time that importing the package takes.
+    from napari_interp._render.surfaces.meshes import label_boxes, label_meshes
+
     def volume_at(item: Shape) -> Volume:
         return Volume(np.asarray(mask.data[item]), mask.affine, "labels")
 
