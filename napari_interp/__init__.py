@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from napari_interp._measure.scoring import evaluate
     from napari_interp._measure.table import measure
     from napari_interp._recipes.reading import read_recipe
+    from napari_interp._render.surfaces.writing import write_surfaces
 
 __all__ = [
     "Affine",
@@ -56,6 +57,7 @@ __all__ = [
     "resize",
     "warp",
     "write",
+    "write_surfaces",
     "write_transform",
 ]
 
@@ -67,6 +69,7 @@ _LOADED_LATE = {
     "measure": "_measure.table",
     "measure_change": "_measure.change",
     "read_recipe": "_recipes.reading",
+    "write_surfaces": "_render.surfaces.writing",
 }
 
 

@@ -1,4 +1,4 @@
-"""What a warp does to space: its displacements, its Jacobian, and the lines that show them on a slice."""
+"""What a warp does to space: its displacements, its Jacobian, and the lines that show them."""
 
 from dataclasses import dataclass
 
@@ -13,9 +13,12 @@ from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.jacobian import determinants, moved_positions
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.transforms import DisplacementField, Transform
+from napari_interp._spatial.volume import Volume
 
 _CELLS = 24
 _SEGMENTS_PER_CELL = 3
+_LATTICE_CELLS, _SEGMENTS_PER_LATTICE_CELL = 4, 10
+_FOLD_SAMPLES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +109,37 @@ def slice_lines(deformation: Deformation, axis: int, index: int) -> tuple[Array,
     across = _segments(end[::step, :-1], end[::step, 1:])
     down = _segments(end[:-1, ::step], end[1:, ::step])
     return np.concatenate([across, down]), _segments(start[::step, ::step], end[::step, ::step])
+
+
+def lattice_lines(transform: Transform, geometry: Geometry) -> Array:
+    """Return a coarse lattice that fills the output's box, carried to where it reads.
+
+    It is (n, 2, 3): a start and a vector, in RAS mm.
+    """
+    extent = geometry.spacing * geometry.shape
+    cells = np.maximum(np.rint(_LATTICE_CELLS * extent / extent.max()).astype(int), 1)
+    lines = []
+    for axis in range(3):
+        counts = np.where(np.arange(3) == axis, cells * _SEGMENTS_PER_LATTICE_CELL, cells)
+        ticks = [np.linspace(-0.5, n - 0.5, count + 1) for n, count in zip(geometry.shape, counts)]
+        # On the outer faces themselves, a field may have nothing to read.
+        index = np.moveaxis(np.stack(np.meshgrid(*ticks, indexing="ij"), axis=-1), axis, 0) * 0.9999
+        read = transform(map_points(geometry.affine, index.reshape(-1, 3))).reshape(index.shape)
+        lines.append(_segments(read[:-1], read[1:]))
+    return np.concatenate(lines)
+
+
+def coarse_folds(transform: Transform, geometry: Geometry, progress: Progress) -> Volume:
+    """Return a mask of where a warp folds, on a grid that is coarse enough for a preview."""
+    size = np.minimum(geometry.shape, _FOLD_SAMPLES)
+    scale = geometry.shape / size
+    coarse = geometry.regridded(tuple(size.tolist()), scale, (scale - 1) / 2)
+    return Volume(determinants(transform, coarse, progress=progress) <= 0, coarse.affine, "labels")
+
+
+def moved_vectors(matrix: Array, vectors: Array) -> Array:
+    """Map (n, 2, 3) starts and vectors by a matrix."""
+    return np.stack([map_points(matrix, vectors[:, 0]), vectors[:, 1] @ matrix[:3, :3].T], axis=1)
 
 
 def _segments(start: Array, end: Array) -> Array:

@@ -46,17 +46,26 @@ def _vispy_canvas(viewer: Any) -> Any:
 
 
 class _CanvasWorkarounds(QObject):
-    """Works around two faults of napari 0.9 and 0.10, which previews and grids meet often.
+    """Works around three faults of napari 0.9 and 0.10, which previews, grids and the 3-D pane meet often.
 
     Its parent is the canvas, so it outlives our widgets, which remove layers as they close.
     """
 
-    def __init__(self, canvas: Any, layer_events: Any) -> None:
+    def __init__(self, canvas: Any, viewer: Any) -> None:
         super().__init__(canvas.native)
-        self._root = canvas.central_widget
+        self._root, self._viewer, layer_events = canvas.central_widget, viewer, viewer.layers.events
+        for emitter in (viewer.dims.events.ndisplay, viewer.dims.events.ndim):
+            emitter.connect(self._aim_cursor, position="first")
         layer_events.removing.connect(self._use_own_context)
         layer_events.end_batch.connect(self._use_own_context, position="first")
         layer_events.end_batch.connect(self._release_old_grids, position="last")
+
+    def _aim_cursor(self, event: Any) -> None:
+        """Give a resting cursor its direction in 3-D. Without one, napari fails to name the label under it."""
+        dims, cursor = self._viewer.dims, self._viewer.cursor
+        if hasattr(cursor, "_view_direction"):
+            camera, displayed = self._viewer.scene.camera, tuple(range(dims.ndim))[-dims.ndisplay :]
+            cursor._view_direction = camera.calculate_nd_view_direction(dims.ndim, displayed)
 
     def _use_own_context(self, event: Any) -> None:
         """Make the canvas's OpenGL context current, since napari frees a removed layer's shaders at once.
@@ -77,7 +86,7 @@ def look_after_canvas(viewer: Any) -> None:
     """Install the workarounds in a viewer, unless it has them or its canvas is out of reach."""
     canvas = _vispy_canvas(viewer)
     if canvas is not None and canvas.native.findChild(_CanvasWorkarounds) is None:
-        _CanvasWorkarounds(canvas, unproxied(viewer).layers.events)
+        _CanvasWorkarounds(canvas, unproxied(viewer))
 
 
 class BorrowedCanvas:

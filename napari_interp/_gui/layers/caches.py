@@ -17,6 +17,12 @@ class LayerCache:
     """What Diagnose expected of another tool's output, for the Probe."""
     fills: tuple[Any, Array] | None = None
     """The layer's data, and the fills that were sampled from it."""
+    in_3d: "weakref.WeakKeyDictionary[Any, dict[str, Any]]" = field(default_factory=weakref.WeakKeyDictionary)
+    """What the 3-D pane has made of the layer's voxels, for as long as the panes hold those."""
+    surfaces: dict[int, Any] = field(default_factory=dict)
+    """The `MaskSurfaces` of each volume of a mask, which outlast a change of its voxels."""
+    tissues: tuple[int, Any] | None = None
+    """The checksum of a scan, and the surfaces of its skin and bone."""
     keywords: dict[str, Any] = field(default_factory=dict)
     """The keywords that the layer last got. An update that repeats them leaves the user's window alone."""
 

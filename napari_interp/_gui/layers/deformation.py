@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._core.arrays import Shape
+from napari_interp._core.arrays import Array, Shape
 from napari_interp._core.values import value_range
 from napari_interp._explain.compare.panels import typical_reach
-from napari_interp._explain.deformation import Deformation, slice_lines
+from napari_interp._explain.deformation import Deformation, lattice_lines, moved_vectors, slice_lines
 from napari_interp._gui.layers.colours import colormap
 from napari_interp._gui.layers.placement import Placement, with_own
 from napari_interp._gui.layers.view import Screen, go_to
@@ -43,7 +43,13 @@ def shown_deformation(deformation: Deformation, placement: Placement) -> ShownDe
     most_folded: Shape = ()
     if count := np.count_nonzero(folded):
         magenta = {"colormap": {None: "transparent", 1: "magenta"}, "opacity": 1}
-        layers.append((folded, placed | magenta | {"name": f"folded ({count} voxels)"}, "labels"))
+        layers.append(
+            (
+                folded,
+                with_own(placed, see_through=0.6) | magenta | {"name": f"folded ({count} voxels)"},
+                "labels",
+            )
+        )
         most_folded = tuple(int(folded.sum(axis=others).argmax()) for others in ((1, 2), (0, 2), (0, 1)))
     thin = placed | {"ndim": 3, "edge_width": max(deformation.geometry.shape) / 500, "opacity": 0.9}
     for name, colour, style in (
@@ -55,6 +61,14 @@ def shown_deformation(deformation: Deformation, placement: Placement) -> ShownDe
     return ShownDeformation(deformation, placement, layers, deformation.summary, most_folded)
 
 
+def _whole_lattice(deformation: Deformation) -> tuple[Array, Array]:
+    """Return the lattice in the output's indices, and no arrows."""
+    to_index = deformation.geometry.world_to_index
+    return moved_vectors(to_index, lattice_lines(deformation.transform, deformation.geometry)), np.zeros(
+        (0, 2, 3)
+    )
+
+
 class DeformationLayers:
     """Adds a deformation's layers, and redraws their lines whenever the slice on screen changes."""
 
@@ -62,7 +76,7 @@ class DeformationLayers:
         self._viewer = viewer
         self._layers: list[Any] = []
         self._shown: ShownDeformation | None = None
-        self._slice: tuple[int, int] | None = None
+        self._slice: tuple[int, ...] | None = None
 
     @property
     def deleted(self) -> bool:
@@ -85,15 +99,15 @@ class DeformationLayers:
             go_to(self._viewer, self._layers[0], index)
 
     def follow_slice(self, event: Any = None) -> None:
-        """Draw the lines of the slice on screen alone, since a whole lattice would take seconds."""
+        """Draw fine lines on the slice on screen, or in 3-D a coarse lattice, which hides less."""
         if self._shown is None or self._viewer.dims.ndim < 3:
             return
         deformation, screen = self._shown.deformation, Screen.of(self._viewer)
-        axis = screen.sliced_axis
-        index = screen.box(self._shown.placement, deformation.geometry)[axis].start
-        if self._slice != (axis, index):
-            self._slice = axis, index
-            lines, arrows = slice_lines(deformation, axis, index)
+        axis, is_flat = screen.sliced_axis, self._viewer.dims.ndisplay == 2
+        drawn = (axis, screen.box(self._shown.placement, deformation.geometry)[axis].start) if is_flat else ()
+        if self._slice != drawn:
+            self._slice = drawn
+            lines, arrows = slice_lines(deformation, *drawn) if drawn else _whole_lattice(deformation)
             # An arrow at every crossing would hide the grid.
             self._layers[-2].data, self._layers[-1].data = lines, arrows[::2]
 

@@ -10,6 +10,7 @@ from qtpy.QtCore import QRect
 
 from napari_interp._core.arrays import Array
 from napari_interp._gui.compat import canvas_overlay
+from napari_interp._gui.layers.volumes import is_drawn_in_3d
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.qt.captions import ColourBar, Lettering, Tile, TileRow
 from napari_interp._gui.session import LayerId, id_of, layers_in
@@ -38,7 +39,7 @@ class _View:
     camera: dict[str, Any]
     scale_bar: dict[str, Any]
     padding: tuple[float, float]
-    order: tuple[int, ...]
+    displayed: tuple[int, ...]
     selected: list[LayerId]
     hidden: list[LayerId] = field(default_factory=list)
 
@@ -52,7 +53,7 @@ class _View:
             fields(viewer.scene.camera, "center", "zoom"),
             fields(viewer.canvas.overlays.scale_bar, "position", "font_size"),
             viewer.canvas.overlay_tiling.padding,
-            viewer.dims.order,
+            viewer.dims.displayed,
             list(map(id_of, viewer.layers.selection)),
         )
 
@@ -73,6 +74,14 @@ class LayerGrid:
     def showing(self) -> bool:
         return any(layer in self._viewer.layers for layer in self.layers.values())
 
+    def overlay(self, results: list[Result]) -> None:
+        """Show these results one over the other, in place of the other layers."""
+        names = [result.keywords["name"] for result in results]
+        if names != list(self.layers):
+            self.clear()
+        self._before = self._before or _View.of(self._viewer)
+        self._put(results, self._before)
+
     def show(self, results: list[Result], legend: Legend) -> bool:
         """Show these results, updating layers of the same names, and return whether the cells are new."""
         viewer, names = self._viewer, [result.keywords["name"] for result in results]
@@ -84,10 +93,7 @@ class LayerGrid:
         with viewer.layers.batched_update() if is_new else nullcontext():
             if is_new:
                 self._leave_grid()
-            self.layers = {
-                name: result.add_to(viewer, self.layers.get(name)) for name, result in zip(names, results)
-            }
-            self._hide_others(self._before.hidden)
+            self._put(results, self._before)
             # A fixed number of rows could leave too few cells.
             shape = (-1, legend.columns)
             viewer.canvas.grid.update({"shape": shape, "stride": 1, "spacing": _SPACING, "enabled": True})
@@ -100,11 +106,14 @@ class LayerGrid:
         self.draw_captions()
         return is_new
 
-    def _hide_others(self, hidden: list[LayerId]) -> None:
+    def _put(self, results: list[Result], before: _View) -> None:
+        """Add or update the results' layers, and hide the others."""
+        named = {result.keywords["name"]: result for result in results}
+        self.layers = {name: one.add_to(self._viewer, self.layers.get(name)) for name, one in named.items()}
         for layer in self._viewer.layers:
-            if layer.visible and layer not in self.layers.values():
+            if layer.visible and layer not in self.layers.values() and not is_drawn_in_3d(layer):
                 layer.visible = False
-                hidden.append(id_of(layer))
+                before.hidden.append(id_of(layer))
 
     def _corners(self, layers: list[Any]) -> Array:
         """The lowest and highest corners of these layers, along the two axes on screen."""
@@ -210,7 +219,7 @@ class LayerGrid:
     def clear(self) -> None:
         if (before := self._before) is None:
             return
-        viewer, self._before = self._viewer, None
+        viewer, self._before, was_grid = self._viewer, None, self._viewer.canvas.grid.enabled
         with viewer.layers.batched_update():
             self._leave_grid()
             for layer in layers_in(viewer, before.hidden):
@@ -219,6 +228,8 @@ class LayerGrid:
         viewer.canvas.overlays.scale_bar.update(before.scale_bar)
         viewer.canvas.overlay_tiling.padding = before.padding
         viewer.layers.selection = layers_in(viewer, before.selected)
+        if not was_grid:
+            return
         viewer.reset_view()
-        if viewer.dims.order == before.order:
+        if viewer.dims.displayed == before.displayed:
             viewer.scene.camera.update(before.camera)

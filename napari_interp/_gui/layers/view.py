@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array, Box, Shape
-from napari_interp._gui.layers.placement import Placement, unit_ratio
+from napari_interp._gui.layers.placement import Placement, mm_per_unit, unit_ratio
 from napari_interp._render.display import PLANES
 from napari_interp._spatial.geometry import Geometry, map_points
 
@@ -17,6 +17,10 @@ def _per_viewer_unit(viewer_units: Any, units: Any) -> Array:
     """Return a layer's units per unit of the viewer, on each axis. Units that disagree count as equal."""
     ratios = [unit_ratio(*pair) for pair in zip(reversed(viewer_units or ()), reversed(units))]
     return np.array([1.0] * (len(units) - len(ratios)) + ratios[::-1])
+
+
+def mm_per_viewer_unit(viewer: Any, layer: Any) -> float:
+    return float(mm_per_unit(layer.units)[-1] * _per_viewer_unit(viewer.dims.units, layer.units)[-1])
 
 
 def _last(position: Any, count: int) -> Array:

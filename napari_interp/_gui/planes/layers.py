@@ -17,7 +17,7 @@ from napari_interp._gui.layers.meaning import unit_of
 from napari_interp._gui.layers.pairing import scan_first
 from napari_interp._gui.layers.placement import index_to_patient, stored_orientation
 from napari_interp._gui.layers.view import active_layer, item_on_screen
-from napari_interp._gui.layers.volumes import is_volume, unwrapped, volume_of
+from napari_interp._gui.layers.volumes import is_drawn_in_3d, is_volume, unwrapped, volume_of
 from napari_interp._gui.planes.pair import PairScene, PairView
 from napari_interp._render.planes.painting import Colours, ImageLook, MaskLook
 from napari_interp._render.planes.scene import Mistakes, Scene, Shown, Source
@@ -76,22 +76,24 @@ class SceneReader:
         shown: list[Shown] = []
         subject, notes, chosen = None, [], subject_layer(self._viewer)
         for layer in scan_first(self._viewer):
-            if not (layer.visible and isinstance(layer, Image | Labels)):
+            if not (layer.visible and isinstance(layer, Image | Labels)) or is_drawn_in_3d(layer):
                 continue
             try:
-                sources = self._sources_of(layer)
+                own = self.shown_of(layer, smooth)
             except (ValueError, TypeError) as error:
                 notes.append(f"'{layer.name}' is not in the panes: {error_text(error)}.")
                 continue
-            shown += [_shown(layer, source, smooth) for source in sources]
-            subject = sources[0] if layer is chosen else subject
+            shown += own
+            subject = own[0].source if layer is chosen else subject
         return Scene(tuple(shown), subject=subject or (shown[-1].source if shown else None)), notes
+
+    def shown_of(self, layer: Any, smooth: bool) -> list[Shown]:
+        """Return those volumes of a layer that are on screen, with their colours."""
+        return [_shown(layer, source, smooth) for source in self._sources_of(layer)]
 
     def read_pair(self, pair: PairView, smooth: bool) -> tuple[Scene, str]:
         """The scene of two scans, whether or not their layers are visible, and its legend."""
-        fixed, moving = (
-            _shown(layer, self._sources_of(layer)[0], smooth) for layer in (pair.fixed, pair.moving)
-        )
+        fixed, moving = (self.shown_of(layer, smooth)[0] for layer in (pair.fixed, pair.moving))
         return self._pair_scene.of(pair, fixed, moving)
 
     def read_mistakes(self, view: MistakesView) -> Mistakes:

@@ -44,11 +44,10 @@ class CanvasLink:
         index = np.floor(map_points(np.linalg.inv(index_to_patient(layer)), point) + 0.5)
         return world_at(self._viewer, layer, [*[0] * (layer.ndim - 3), *index])[-3:]
 
-    def point_at(self, point: Array) -> None:
-        """Put napari's cursor on a point, for the Probe."""
-        if (layer := self._layer()) is not None:
-            with self.is_moving_canvas:
-                self._viewer.cursor.position = (*self._viewer.dims.point[:-3], *self._world_of(layer, point))
+    def position_of(self, point: Array) -> tuple[float, ...] | None:
+        """Return the position on the canvas of a point in the patient."""
+        layer = self._layer()
+        return None if layer is None else (*self._viewer.dims.point[:-3], *self._world_of(layer, point))
 
     def lead(self, *, on_every_axis: bool = False) -> None:
         """Move the crosshair along each axis whose slider has moved."""
@@ -64,14 +63,14 @@ class CanvasLink:
             self._crosshair.move_to(map_points(affine, np.where(moved, np.rint(now), index)))
             self._followed = self._crosshair.position
 
-    def follow_soon(self, *, even_if_unmoved: bool = False) -> None:
-        if even_if_unmoved or not np.array_equal(self._followed, self._crosshair.position):
+    def follow_soon(self) -> None:
+        if not np.array_equal(self._followed, self._crosshair.position):
             self._followed = self._crosshair.position
             self._timer.start(_REST_MS)
 
     def reach(self, layer: Any, point: Array) -> None:
         """Slice through a layer that the canvas misses, since napari could paint only bytes into it."""
-        if not is_sliced(self._viewer, layer):
+        if self._viewer.dims.ndisplay == 2 and not is_sliced(self._viewer, layer):
             self._slice_at(self._world_of(layer, point))
 
     def _slice_at(self, world: Array) -> None:
@@ -80,12 +79,17 @@ class CanvasLink:
             dims.set_point(range(dims.ndim - 3, dims.ndim), world.tolist())
         self._record.sliders = tuple(dims.point)
 
+    def follow_now(self) -> None:
+        """Bring the sliders to the crosshair, even in 3-D, where they are otherwise left behind."""
+        if (layer := self._layer()) is not None:
+            self._slice_at(self._world_of(layer, self._crosshair.position))
+
     def _follow(self) -> None:
         dims = self._viewer.dims
-        # In 3-D there is no slice, and napari would send the whole volume to the graphics card again.
-        if (layer := self._layer()) is None or dims.ndisplay == 3:
+        # In 3-D there is no slice, and napari would send every surface to the graphics card again.
+        if self._layer() is None or dims.ndisplay == 3:
             return
-        self._slice_at(self._world_of(layer, self._crosshair.position))
+        self.follow_now()
         camera = self._viewer.scene.camera
         on_screen = np.array(dims.point)[list(dims.displayed)]
         pixels_from_centre = np.abs(on_screen - camera.center[-2:]) * camera.zoom

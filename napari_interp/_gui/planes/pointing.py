@@ -21,7 +21,7 @@ class Pointing:
 
     def __init__(self, dock: Any, state: State, stage: Stage, link: CanvasLink, drawing: Drawing) -> None:
         self._viewer, self._state, self._stage = dock.viewer, state, stage
-        self._link, self._drawing = link, drawing
+        self._link, self._drawing, self._in_3d = link, drawing, dock.in_3d
         self._go_to: Callable[[Array], None] = dock.go_to
         self._worker = dock.add_worker()
         self._pointer: Array | None = None
@@ -40,7 +40,11 @@ class Pointing:
             self._worker.start(lambda progress: read_out(scene, point), self._show)
 
     def _show(self, text: str) -> None:
-        self._drawing.with_next_frame(partial(self._stage.readout.show_text, text))
+        def show() -> None:
+            self._stage.readout.show_text(text)
+            self._in_3d.follow_crosshair()
+
+        self._drawing.with_next_frame(show)
 
     def forget_pointer(self) -> None:
         self._pointer = None
@@ -49,7 +53,9 @@ class Pointing:
         self._pointer = point
         self.read_out()
         if (probe := find_widget(self._viewer, "Probe")) is not None and not is_covered(probe.native):
-            self._link.point_at(self._state.crosshair.position if point is None else point)
+            position = self._link.position_of(self._state.crosshair.position if point is None else point)
+            if position is not None:
+                probe.point_at(position)
 
     def _cursor_moved(self, event: Any) -> None:
         is_users = not self._link.is_moving_canvas and self._stage.canvas.underMouse()
@@ -60,6 +66,12 @@ class Pointing:
     def _canvas_clicked(self, event: Any) -> None:
         """Move the crosshair to a left click, unless a layer's tool has taken it."""
         is_idle = all(layer.mode == "pan_zoom" for layer in self._viewer.layers.selection)
-        point = self._link.point_under(event.position) if self._state.scene.layers else None
-        if event.button == 1 and is_idle and point is not None:
-            self._go_to(point)
+        if event.button == 1 and is_idle and self._state.scene.layers:
+            point = (
+                self._in_3d.point_under(event)
+                if self._in_3d.is_on
+                else self._link.point_under(event.position)
+            )
+            if point is not None:
+                self._go_to(point)
+                self.point_at(None)

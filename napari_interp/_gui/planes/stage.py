@@ -9,9 +9,10 @@ from napari_interp._gui.compat import borrow_canvas
 from napari_interp._gui.docks import main_window
 from napari_interp._gui.planes.lines import ReadoutLines
 from napari_interp._gui.planes.pane import Pane
-from napari_interp._gui.qt.layout import set_text, text_label
+from napari_interp._gui.qt.layout import set_text
+from napari_interp._gui.qt.messages import message_label
 
-ALL, CANVAS, WELCOME = "all four", "napari", "welcome"
+ALL, CANVAS, WELCOME = "all four", "3-D", "welcome"
 """What can fill the stage, besides one pane."""
 _SQUARE_CELLS = ((0, 0), (0, 1), (1, 0), (1, 1))
 _ROW_CELLS = ((0, 0), (0, 1), (0, 2))
@@ -29,7 +30,7 @@ class Stage(QWidget):
         super().__init__()
         self._viewer, self._window, self._bar, self._welcome = viewer, main_window(viewer), bar, welcome
         self._parts: dict[str, Any] = {pane.name: pane for pane in panes}
-        self.readout, self.message = ReadoutLines(), text_label()
+        self.readout, self.message = ReadoutLines(), message_label()
         self.filled_by = ""
         self._grid, column = QGridLayout(), QVBoxLayout(self)
         self._grid.setSpacing(2)
@@ -59,7 +60,7 @@ class Stage(QWidget):
         self._window.setCorner(Qt.Corner.TopLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
         self._window.setCorner(Qt.Corner.TopRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         dock = self._viewer.window.add_dock_widget(self, name="Three planes", area="top")
-        # With no title bar, the dock can be closed only with the Planes tab.
+        # With no title bar, the dock can be closed only with Planes.
         dock.setTitleBarWidget(QWidget())
 
     def fill_with(self, name: str) -> bool:

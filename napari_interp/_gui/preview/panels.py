@@ -1,21 +1,29 @@
 """A comparison as layers that are ready to be shown."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from napari_interp._core.arrays import Array
+from napari_interp._core.arrays import Array, Box
 from napari_interp._core.threads import Progress
 from napari_interp._explain.compare.panels import Comparison, Row
 from napari_interp._gui.layers.colours import colormap
 from napari_interp._gui.layers.grid import Legend
 from napari_interp._gui.layers.placement import KEY, with_own
+from napari_interp._gui.layers.thinning import fits_in_3d
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.preview.slices import SliceArray, SliceComputer, check_slices
 from napari_interp._gui.preview.snapshot import Snapshot
 from napari_interp._measure.runs import stage
 from napari_interp._render.display import round_up
+from napari_interp._spatial.plan import Plan
+
+_PADDING = "padding came in"
+_LEAST_SHARE = 1e-3
+"""A smaller share of padding is only the rounding of a position on the volume's face."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +36,8 @@ class Panels:
     whole: bool
     scores: Any = None
     """The table of the interpolators, once it has been made."""
+    is_grid: bool = True
+    """Whether the layers are shown side by side, and not one over the other."""
 
     @property
     def legend(self) -> Legend:
@@ -61,10 +71,31 @@ def compute_panels(snapshot: Snapshot, progress: Progress | None) -> Panels:
         if progress:
             arrays = values = part.compute(progress=stage(progress, place, len(comparison.parts)))
         else:
-            arrays, values = _sliced(snapshot, part)
+            arrays, values = _sliced(snapshot, part.base, partial(_in_box, part))
         results += _results(snapshot, part, arrays, values)
         rows += part.table(values)
     return Panels(comparison, results, rows, bool(progress))
+
+
+def compute_padding(snapshot: Snapshot) -> Panels:
+    """Return the first result of a comparison, and a mask of where padding came into any of its results."""
+    comparison = snapshot.step.plan(snapshot.volumes)
+    first, shares = comparison.panels[0], [one for one in comparison.panels if one.role == "share"]
+    needed, base = replace(comparison, panels=(first, *shares)), comparison.base
+
+    def compute(box: Box) -> dict[str, Array]:
+        values = _in_box(needed, box)
+        is_padded = np.max([values[one.name] for one in shares], axis=0) > _LEAST_SHARE
+        return {first.name: values[first.name], _PADDING: is_padded.view(np.uint8)}
+
+    arrays, values = _sliced(snapshot, base, compute)
+    result = snapshot.result(base, arrays[first.name], values[first.name])
+    result = replace(result, keywords=result.keywords | {"name": first.name}).transient()
+    placed = {key: value for key, value in result.keywords.items() if key not in snapshot.look}
+    look = {"name": _PADDING, "colormap": {None: "transparent", 1: "darkorange"}}
+    keywords = with_own(placed, description={}, see_through=0.3) | look
+    mask = Result(arrays[_PADDING], keywords, "labels", replace(result.origin, plan=None))
+    return Panels(comparison, [result, mask], [], whole=False, is_grid=False)
 
 
 def apply_comparison(snapshot: Snapshot, progress: Progress) -> Panels:
@@ -99,13 +130,21 @@ def _results(
     return results
 
 
-def _sliced(snapshot: Snapshot, comparison: Comparison) -> tuple[dict[str, Any], dict[str, Array]]:
+def _in_box(comparison: Comparison, box: Box) -> dict[str, Array]:
+    return comparison.compute(box[-3:], box[:-3])
+
+
+def _sliced(
+    snapshot: Snapshot, base: Plan, compute: Callable[[Box], dict[str, Array]]
+) -> tuple[dict[str, Any], dict[str, Array]]:
     """Arrays that share the work on each slice, and the slice on screen."""
-    base = comparison.base
     check_slices(base.shape)
-    slices = SliceComputer(lambda box: comparison.compute(box[-3:], box[:-3]), snapshot.screen_box(base))
-    values = slices.shown[1]
-    return {name: SliceArray(base.shape, values[name].dtype, slices, name) for name in values}, values
+    slices = SliceComputer(compute, snapshot.screen_box(base))
+    values, in_3d = slices.shown[1], fits_in_3d(base)
+    arrays = {
+        name: SliceArray(base.shape, one.dtype, slices, name, in_3d=in_3d) for name, one in values.items()
+    }
+    return arrays, values
 
 
 def _picture(beside: Result, name: str, picture: Array, plane: tuple[int, ...]) -> Result:

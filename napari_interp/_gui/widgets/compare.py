@@ -5,25 +5,28 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+from magicgui import widgets
 from napari.layers import Image, Labels
 
 from napari_interp._explain.compare.planning import VIEWS
 from napari_interp._explain.compare.pytorch import available_devices
+from napari_interp._gui.docks import find_widget
 from napari_interp._gui.forms.controls import LayerChoice, control_for, wording
 from napari_interp._gui.forms.form import Form
-from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.grid import LayerGrid
 from napari_interp._gui.layers.pairing import mask_for
 from napari_interp._gui.layers.view import Screen, active_layer, bring_into_view, fit_view, slice_through
-from napari_interp._gui.layers.volumes import is_image, is_mask, is_voxels
-from napari_interp._gui.preview.panels import Panels, apply_comparison, compute_panels
+from napari_interp._gui.layers.volumes import is_drawn_in_3d, is_image, is_mask, is_voxels
+from napari_interp._gui.preview.panels import Panels, apply_comparison, compute_padding, compute_panels
 from napari_interp._gui.preview.snapshot import Snapshot, take_snapshots
-from napari_interp._gui.qt.layout import labelled, set_text, text_label
+from napari_interp._gui.qt.layout import labelled, set_text
+from napari_interp._gui.qt.messages import message_label
 from napari_interp._gui.qt.readouts import Table
 from napari_interp._gui.widgets.live import LiveDock
 from napari_interp._gui.widgets.scores import Scores
 from napari_interp._recipes.operations.compare import COMPARISONS, OFFERED, OWN_OPTIONS, SHOWCASES
 
+_KEPT = ("operation", "view", "rebuild_grid", "device", "mask", "in_3d")
 _OPTION_OF_VIEW = {"modes": "rebuild_grid", "pytorch": "device", "interpolators": "mask"}
 """The option that a view takes besides the operation's own. Its control has the same name."""
 
@@ -44,14 +47,19 @@ class CompareModes(LiveDock):
         self.device = control_for("device", options["device"], lambda device: device in self._devices)
         self._device_finder = self.add_worker()
         self._device_row = labelled(self.device)
-        self.head.extend([labelled(self.operation), labelled(self.view), self.rebuild_grid, self._device_row])
+        self.in_3d = widgets.CheckBox(
+            text="show the padding in 3-D",
+            tooltip="In place of the grid, show one result and every voxel of it that padding came into.",
+        )
+        self.head.extend([labelled(self.operation), labelled(self.view), self.rebuild_grid, self.in_3d])
+        self.head.append(self._device_row)
         self.mask = LayerChoice(self.viewer, is_mask, "no mask", **wording("mask", options["mask"]))
         self._mask_row, self._mask_is_chosen = labelled(self.mask), False
         self.head.append(self._mask_row)
         self.layer_choices.append(self.mask)
         self.scores = Scores()
         tooltip = "The largest size of each difference, shift or share, and its root mean square."
-        self.table, self._caption = Table(("what differs", "largest", "RMS"), tooltip), text_label()
+        self.table, self._caption = Table(("what differs", "largest", "RMS"), tooltip), message_label()
         self.body.extend([self.table.widget, self._caption])
         self.operations = {name: Form(self.viewer, [one], OWN_OPTIONS) for name, one in COMPARISONS.items()}
         for name, form in self.operations.items():
@@ -65,10 +73,11 @@ class CompareModes(LiveDock):
             control.changed.connect(self._show_controls, priority=1)
         for control in (self.operation, self.view, self.rebuild_grid, self.device):
             control.changed.connect(self.controls_changed)
+        self.in_3d.changed.connect(self._in_3d_changed)
         self._show_table(None)
         self._follow_source()
         self.finish_live(
-            {name: getattr(self, name) for name in ("operation", "view", "rebuild_grid", "device", "mask")},
+            {name: getattr(self, name) for name in _KEPT},
             self.action("Clear", "Remove these layers, and restore the view.", self.clear_layers),
         )
         viewer = self.viewer
@@ -133,11 +142,24 @@ class CompareModes(LiveDock):
             form.visible = name == operation
         own = self._own_settings()
         self.rebuild_grid.visible = "rebuild_grid" in own
+        self.in_3d.visible = self._has_padding
         self._mask_row.visible = "mask" in own
         self._device_row.visible = "device" in own
         if "device" in own:
             self._device_finder.start(lambda progress: available_devices(), self._offer_devices)
         self.operations[operation].offer_only(OFFERED.get((operation, view), {}))
+
+    @property
+    def _has_padding(self) -> bool:
+        return self.view.value == "modes" and self.operation.value != "resize"
+
+    @property
+    def _shows_padding(self) -> bool:
+        return self._has_padding and self.in_3d.value
+
+    def _in_3d_changed(self) -> None:
+        if not self._adjusting:
+            self.attempt(self.apply)
 
     @property
     def previewing(self) -> bool:
@@ -154,25 +176,43 @@ class CompareModes(LiveDock):
 
     def refresh(self, preview: bool) -> None:
         if preview:
-            snapshot = self.snapshot()
+            snapshot = self._at_crosshair()
+            compute = compute_padding if self._shows_padding else partial(compute_panels, progress=None)
             self.worker.cancel()
-            self.previewer.start(lambda progress: compute_panels(snapshot, None), self._show)
+            self.previewer.start(lambda progress: compute(snapshot), self._show)
+
+    def _at_crosshair(self) -> Snapshot:
+        """Return a snapshot whose slice is the crosshair's. In 3-D, napari's sliders are left behind."""
+        planes = find_widget(self.viewer, "Planes")
+        if planes is not None and planes.in_3d.is_on and not self._shows_padding:
+            planes.link.follow_now()
+        return self.snapshot()
 
     def apply(self) -> None:
-        snapshot = self.snapshot()
+        if self._shows_padding:
+            self.refresh(preview=True)
+            return
+        snapshot = self._at_crosshair()
         self.previewer.cancel()
         self.run(partial(apply_comparison, snapshot), self._show, (self.source.value,))
 
     def _show(self, panels: Panels) -> None:
+        if panels.is_grid:
+            self._show_grid(panels)
+        else:
+            with self.keeping_selection():
+                self.grid.overlay(panels.results)
+        self._shown = panels
+        self._show_table(panels)
+        self.say_with_notes("", panels.comparison.base.alerts)
+
+    def _show_grid(self, panels: Panels) -> None:
         results = panels.results + panels.pictures(Screen.of(self.viewer).displayed)
         with self.keeping_selection():
             is_new = self.grid.show(results, panels.legend)
         if is_new:
             self.viewer.layers.selection.active = first = self.grid.layers[results[0].keywords["name"]]
             slice_through(self.viewer, first)
-        self._shown = panels
-        self._show_table(panels)
-        self.say(self.advice(panels.comparison.base.alerts), WARNING)
 
     def _turn_pictures(self) -> None:
         pictures = self._shown.pictures(Screen.of(self.viewer).displayed) if self._shown else []
@@ -191,7 +231,7 @@ class CompareModes(LiveDock):
         if is_mask(layer):
             self._offer_mask()
         # A duplicate of a cell, which has a parent, is meant to sit beside the others.
-        is_newcomer = isinstance(layer, Image | Labels) and not layer.source.parent
+        is_newcomer = isinstance(layer, Image | Labels) and not (layer.source.parent or is_drawn_in_3d(layer))
         if self._shown and is_newcomer and not self._placing:
             self.later(self._make_way)
 

@@ -10,12 +10,12 @@ from napari_interp._core.errors import EXPECTED
 from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.forms.copying import CopyButtons
 from napari_interp._gui.forms.form import Form
-from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.view import active_layer
 from napari_interp._gui.layers.volumes import is_image, is_scalar_volume
 from napari_interp._gui.preview.snapshot import Snapshot
 from napari_interp._gui.qt.events import Flag
-from napari_interp._gui.qt.layout import Column, labelled, row, set_text, text_label
+from napari_interp._gui.qt.layout import Column, labelled, row, set_text
+from napari_interp._gui.qt.messages import message_label
 from napari_interp._gui.session import id_of
 from napari_interp._gui.widgets.dock import Dock
 
@@ -39,7 +39,7 @@ class LiveDock(Dock):
         """Whether the controls are being changed by the widget itself, and not by the user."""
         self._newest = ""
         """The id of the layer that was added last."""
-        self.summary = text_label()
+        self.summary = message_label()
 
     def add_form(self, form: Form, prefix: str = "") -> None:
         self.forms[prefix] = form
@@ -56,7 +56,6 @@ class LiveDock(Dock):
         self.live.changed.connect(lambda live: self.controls_changed() if live else self.drop_preview())
         for form in self.forms.values():
             form.changed.connect(self.controls_changed)
-        self.listen(self.viewer.dims.events.ndisplay, self._display_changed)
         self._newest = id_of(active_layer(self.viewer))
         self.catch_up()
 
@@ -158,13 +157,7 @@ class LiveDock(Dock):
         for form in self.forms.values():
             form.source_changed(source)
 
-    def _display_changed(self, event: Any) -> None:
-        if self.previewing:
-            self.say(self.advice(()), WARNING)
-
     def advice(self, notes: Sequence[str]) -> str:
-        if self.previewing and self.viewer.dims.ndisplay == 3:
-            notes = ("The preview shows slices only. Apply, to see the result in 3-D.", *notes)
         return " ".join(notes)
 
     def undocked(self) -> None:

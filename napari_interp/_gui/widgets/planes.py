@@ -1,4 +1,4 @@
-"""The Planes widget. Its tab holds the options; the panes and their bar take the middle of the window."""
+"""The Planes widget. It holds the options; the panes and their bar take the middle of the window."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +13,8 @@ from napari_interp._gui.docks import find_widget, show_widget
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.placement import has_assumed_frame
 from napari_interp._gui.layers.view import fit_view
-from napari_interp._gui.layers.volumes import data_of, is_volume, is_voxels, layer_geometry
+from napari_interp._gui.layers.volumes import data_of, is_drawn_in_3d, is_volume, is_voxels, layer_geometry
+from napari_interp._gui.pane3d.pane import Pane3D
 from napari_interp._gui.planes.bar import Bar
 from napari_interp._gui.planes.brushing import Brushing
 from napari_interp._gui.planes.drawing import Drawing
@@ -43,7 +44,7 @@ _LABEL_LOOKS = ("selected_label", "show_selected_label")
 _ASSUMED = "'{}' says nothing of the patient's directions, so its letters are assumed."
 _ALL_HIDDEN = "Every volume is hidden; show one in the list of layers."
 _TILTED = (
-    f"This scan is tilted by {{:.0f}}°. These are true patient planes; the Planes tab has '{OWN_SLICES}'."
+    f"This scan is tilted by {{:.0f}}°. These are true patient planes; View > Planes has '{OWN_SLICES}'."
 )
 
 
@@ -56,13 +57,14 @@ class Planes(Dock):
         self._reader = SceneReader(self.viewer)
         self.panes = {name: Pane(self.state, name) for name in UPRIGHT}
         self.drawing = Drawing(self, self.state, list(self.panes.values()))
-        self._link = CanvasLink(self)
+        self.link = CanvasLink(self)
         self.window_controls = WindowControls(self.viewer, self.add_worker(), self._attempt_afresh)
         self.bar = Bar(self.window_controls, self.choose_tool, self.show_planes)
         self._welcome = welcome_page(self.viewer, self.action)
         self.stage = Stage(self.viewer, list(self.panes.values()), self.bar.native, self._welcome.native)
-        self._pointing = Pointing(self, self.state, self.stage, self._link, self.drawing)
-        self._brushing = Brushing(self, self.state, self._link)
+        self.in_3d = Pane3D(self, self._reader, self.link)
+        self._pointing = Pointing(self, self.state, self.stage, self.link, self.drawing)
+        self._brushing = Brushing(self, self.state, self.link)
         self._is_docked = True
         self._notes = ""
         self._said = self._said_before_drag = "", ""
@@ -91,9 +93,7 @@ class Planes(Dock):
         self.stage.notified.connect(lambda text: self.say(text, WARNING))
         self.bar.filled_by.changed.connect(self._read_layers_soon)
         self.look.changed.connect(self._read_layers_soon)
-        dims = self.viewer.dims.events
-        self.listen(dims.point, self._sliders_moved)
-        self.listen(dims.ndisplay, lambda event: self._link.follow_soon(even_if_unmoved=True))
+        self.listen(self.viewer.dims.events.point, self._sliders_moved)
         self.listen(self.viewer.layers.events, self._follow_layer)
         self.listen(self.viewer.layers.selection.events.active, self._read_layers_soon)
         self.listen(self.viewer.canvas.grid.events.enabled, self._grid_switched)
@@ -105,6 +105,7 @@ class Planes(Dock):
         if self._is_docked:
             self._is_docked = False
             self._brushing.end()
+            self.in_3d.close()
             if self.state.pair:
                 self.state.pair.hands.show_tool("")
             self.stage.leave(self.native)
@@ -113,7 +114,7 @@ class Planes(Dock):
                 measure.brush.show_tool("")
 
     def say(self, text: str, colour: str = "", *, lasts: bool = False) -> None:
-        """Show a message under the panes, since the widget's tab may be behind another."""
+        """Show a message under the panes, since the widget may be behind another."""
         super().say("")
         self._said = text, colour
         self._show_message()
@@ -124,14 +125,16 @@ class Planes(Dock):
     def _show_message(self) -> None:
         text, colour = self._said
         if not text:
-            text, colour = (self._notes, WARNING) if self._notes else (self._tilt_note(), "")
+            text, colour = (self._notes, WARNING) if self._notes else (self._remark(), "")
         self.stage.show_message(text, colour)
 
     def _drag_began(self) -> None:
         self._said_before_drag = self._said
+        self.in_3d.hold(True)
 
     def _drag_ended(self) -> None:
         """Clear an old message. Doing so earlier would change the panes' size under the drag."""
+        self.in_3d.hold(False)
         if self._said is self._said_before_drag:
             self.say("")
 
@@ -220,6 +223,8 @@ class Planes(Dock):
         self._read_layers_soon()
 
     def layer_removed(self, layer: Any) -> None:
+        if is_drawn_in_3d(layer):
+            return
         self._reader.forget(layer)
         self.drawing.forget()
         if is_voxels(layer):
@@ -239,17 +244,18 @@ class Planes(Dock):
 
     def _may_have_changed_in_place(self, event: Any) -> bool:
         """Whether an event is a new slice, the only sign of an undone stroke or of a script's edit."""
-        if event.type != "set_data" or self._link.is_moving_canvas:
+        if event.type != "set_data" or self.link.is_moving_canvas:
             return False
         return is_volume(layer := event.sources[0]) and isinstance(data_of(layer), np.ndarray)
 
     def _sliders_moved(self, event: Any) -> None:
-        if not self._link.is_moving_canvas:
+        if not self.link.is_moving_canvas:
             self._read_layers_soon()
 
     def _grid_switched(self, event: Any) -> None:
         if self.viewer.canvas.grid.enabled:
             # At once, because whoever made the grid is about to fit it to the canvas.
+            self.in_3d.update()
             self._arrange()
         self._read_layers_soon()
 
@@ -265,7 +271,7 @@ class Planes(Dock):
 
     def _fit_canvas(self) -> None:
         layer = subject_layer(self.viewer)
-        if layer is not None and self.stage.filled_by in (ALL, CANVAS):
+        if layer is not None and self.stage.filled_by in (ALL, CANVAS) and not self.in_3d.is_on:
             fit_view(self.viewer, layer)
 
     def _read_layers(self) -> None:
@@ -287,6 +293,7 @@ class Planes(Dock):
             self._notes = " ".join(notes + self._place_crosshair())
         self.state.shows_crosshair, self.state.brush = self.look.crosshair.value, self._brushing.look()
         self._show_message()
+        self.in_3d.update()
         self._show_state()
 
     def _mistakes(self) -> Mistakes | None:
@@ -299,7 +306,7 @@ class Planes(Dock):
         crosshair, scene, pair = self.state.crosshair, self.state.scene, self.state.pair
         layer = pair.fixed if pair else subject_layer(self.viewer)
         if scene.subject is None:
-            return [_ALL_HIDDEN] if any(map(is_volume, self.viewer.layers)) else []
+            return []
         before, self.session.planes.subject = self.session.planes.subject, id_of(layer)
         leading = layer_geometry(layer) if pair else scene.subject.geometry
         if self.state.is_brushing and is_volume(mask := self._brushing.mask) and mask.visible:
@@ -307,22 +314,25 @@ class Planes(Dock):
             leading = layer_geometry(mask)
         grids = [shown.source.geometry for shown in scene.layers]
         crosshair.set_volumes([leading, *grids], leading, fits_all=pair is None)
-        self._link.lead(on_every_axis=not before)
+        self.link.lead(on_every_axis=not before)
         if id_of(layer) != before and voxel_at(scene.subject, crosshair.position) is None:
             crosshair.centre_on(scene.subject.geometry)
         return [_ASSUMED.format(layer.name)] if has_assumed_frame(layer) else []
 
-    def _tilt_note(self) -> str:
-        """Say that a scan is tilted, since a thin one is only a band in a patient plane."""
+    def _remark(self) -> str:
+        """Say why the panes are empty, or that a scan is tilted and so may be only a band in them."""
         subject, crosshair = self.state.scene.subject, self.state.crosshair
         is_turned = any(crosshair.obliquity(name) > SLIGHT_DEGREES for name in UPRIGHT)
-        if subject is None or self.state.pair or is_turned:
+        if subject is None:
+            is_hidden = any(map(is_volume, self.viewer.layers)) and not self.viewer.canvas.grid.enabled
+            return _ALL_HIDDEN if is_hidden else ""
+        if self.state.pair or is_turned:
             return ""
         degrees = subject.geometry.tilt_degrees
         return _TILTED.format(degrees) if degrees >= 1 else ""
 
     def _show_state(self) -> None:
-        self._link.follow_soon()
+        self.link.follow_soon()
         if (measure := find_widget(self.viewer, "Measure")) is not None:
             measure.marks.follow(self.state)
         self.drawing.redraw()

@@ -6,16 +6,17 @@ import numpy as np
 from magicgui import widgets
 
 from napari_interp._explain.probe.text import position_text, sum_text, tap_rows
+from napari_interp._gui.docks import find_widget
 from napari_interp._gui.forms.axes import AxisChoice, axis_names
 from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.forms.numbers import Triple
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.view import Screen, go_to, index_at
 from napari_interp._gui.layers.volumes import layer_geometry
-from napari_interp._gui.probing.marks import draw_marks, sample_index
+from napari_interp._gui.probing.marks import draw_marks, sample_index, taps_in_patient
 from napari_interp._gui.probing.plots import Inset, ProfilePlot
 from napari_interp._gui.probing.probed import Probed, prober, shape_of, source_of
-from napari_interp._gui.qt.events import is_covered
+from napari_interp._gui.qt.events import is_covered, when_sight_changes
 from napari_interp._gui.qt.layout import labelled, set_text, text_label
 from napari_interp._gui.qt.readouts import Table
 from napari_interp._gui.session import id_of, layer_with
@@ -75,7 +76,9 @@ class Probe(Dock):
         for control in (self.voxel, self.axis):
             control.changed.connect(lambda: self.attempt(self._probe))
         self.listen(self.viewer.cursor.events.position, self._cursor_moved)
+        self.listen(self.viewer.dims.events.ndisplay, lambda event: self._rest.start(_REST_MS))
         self.listen_for_clicks(self._clicked)
+        when_sight_changes(self.native, self._sight_changed)
 
     def _restore(self) -> None:
         """Start on the newest result, or on the voxel that was held when the widget was closed."""
@@ -123,22 +126,31 @@ class Probe(Dock):
             self.later(self._result_changed)
 
     def _clicked(self, event: Any) -> None:
-        if not is_covered(self.native):
+        if not is_covered(self.native) and self.viewer.dims.ndisplay == 2:
             self.follow.value = not self.follow.value
             self._cursor_moved()
 
     def _cursor_moved(self, event: Any = None) -> None:
-        # A widget whose tab is behind another must not draw on the canvas.
-        if is_covered(self.native):
+        # In 3-D the cursor is a line through the volume, and points at no one voxel.
+        if self.viewer.dims.ndisplay == 2 and not is_covered(self.native):
+            self.point_at(self.viewer.cursor.position)
+
+    def _sight_changed(self, is_in_sight: bool) -> None:
+        """Draw on the canvas only while the widget is in front."""
+        if is_in_sight:
+            self._rest.start(_REST_MS)
+        else:
             self._unmark_soon()
-            return
-        if not self.follow.value or self.viewer.dims.ndisplay == 3:
+
+    def point_at(self, position: Any) -> None:
+        """Explain the voxel at a position on the canvas, unless one is held."""
+        if not self.follow.value:
             return
         # The cursor also changes while napari removes a layer, before the list of results knows of that.
         layer = self._under_cursor()
         if (shape := shape_of(layer)) is None or layer not in self.viewer.layers:
             return
-        index = index_at(self.viewer, layer, self.viewer.cursor.position)
+        index = index_at(self.viewer, layer, position)
         is_new = layer is not self.result.value or not self.probed or index != self.probed.index
         if is_new and all(0 <= at < n for at, n in zip(index, shape)):
             with self.voxel.changed.blocked(), self.result.changed.blocked():
@@ -198,19 +210,28 @@ class Probe(Dock):
 
     def _mark(self) -> None:
         """Draw the taps on the source. In a grid they would take a cell, so only the inset shows them."""
-        if self.probed and (source := self._source()) is not None and not self.viewer.canvas.grid.enabled:
-            taps = self.probed.explained.heaviest(_LISTED_TAPS)
-            with self.keeping_selection():
-                self._marks = id_of(
-                    draw_marks(self.viewer, layer_with(self._marks), source, self.probed, taps)
-                )
+        source, pane = self._source(), self._pane_in_3d()
+        if not self.probed or source is None or self.viewer.canvas.grid.enabled or is_covered(self.native):
+            return
+        taps = self.probed.explained.heaviest(_LISTED_TAPS)
+        if pane and pane.is_on:
+            self._unmark()
+            pane.show_taps(taps_in_patient(source, self.probed, taps))
+            return
+        with self.keeping_selection():
+            self._marks = id_of(draw_marks(self.viewer, layer_with(self._marks), source, self.probed, taps))
+
+    def _pane_in_3d(self) -> Any:
+        return getattr(find_widget(self.viewer, "Planes"), "in_3d", None)
 
     def _unmark_soon(self) -> None:
-        if self._marks:
-            self.later(self._unmark)
+        self.later(self._unmark)
 
     def _unmark(self) -> None:
-        self.remove_layers([layer_with(self._marks)])
+        if pane := self._pane_in_3d():
+            pane.show_taps(None)
+        if self._marks:
+            self.remove_layers([layer_with(self._marks)])
         self._marks = ""
 
     def show_source(self) -> None:

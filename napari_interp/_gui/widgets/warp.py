@@ -41,7 +41,8 @@ class Warp(OperationWidget):
         self.saving = TransformSaving(self, lambda: self.snapshots()[0])
         rows = row(show, hide), self.saving, row(field, grid)
         self.body.append(folded("Inspect and save the transform", Column(*rows)))
-        for emitter in (self.viewer.dims.events.point, self.viewer.dims.events.order):
+        dims = self.viewer.dims.events
+        for emitter in (dims.point, dims.order, dims.ndisplay):
             self.listen(emitter, self._deformation.follow_slice)
 
     def show_deformation(self) -> None:

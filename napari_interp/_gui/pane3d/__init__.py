@@ -1,0 +1,1 @@
+"""The fourth pane, which shows the volumes in 3-D on napari's own canvas."""

@@ -1,0 +1,67 @@
+"""What the 3-D pane draws of the volumes in sight. It is worked out off the GUI thread."""
+
+from dataclasses import dataclass, replace
+
+from napari_interp._core.threads import Progress
+from napari_interp._gui.pane3d.modes import SKIN, WITHOUT_A_MASK, Mode, Rendering
+from napari_interp._gui.pane3d.sampling import Lines, sampling_of
+from napari_interp._gui.pane3d.volumes import InSight
+from napari_interp._render.planes.painting import ImageLook
+from napari_interp._render.surfaces.assembly import Part
+from napari_interp._spatial.volume import Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """The surfaces, lines and volume to draw, all in RAS mm."""
+
+    anatomy: tuple[Part, ...] = ()
+    regions: tuple[Part, ...] = ()
+    """The surfaces that explain a step, such as its folds."""
+    lines: tuple[Lines, ...] = ()
+    rendered: tuple[Volume, Rendering, tuple[float, float]] | None = None
+    """A volume for napari to render, with its preset and its window."""
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (*self.anatomy, *self.regions)
+
+    @property
+    def explained(self) -> list[tuple[str, tuple[float, ...]]]:
+        """The names and colours of all that is not anatomy."""
+        named: tuple[Lines | Part, ...] = (*self.lines, *self.regions)
+        return [(one.name, one.rgba) for one in named]
+
+
+def contents_of(volumes: list[InSight], mode: Mode, progress: Progress) -> Contents:
+    scans = [one for one in volumes if not one.is_mask]
+    masks = [one for one in volumes if one.is_mask and not one.see_through]
+    regions = tuple(part for one in volumes if one.see_through for part in one.organs(progress))
+    organs = tuple(part for one in masks if mode.organs for part in one.organs(progress))
+    contents = Contents(organs, regions)
+    if previews := [one for one in (*scans, *masks) if one.is_preview]:
+        contents = _with_sampling(contents, previews[0], progress)
+    if scans:
+        has_no_mask = mode.organs and not masks
+        contents = _with_scan(contents, scans[0], WITHOUT_A_MASK if has_no_mask else mode, progress)
+    return contents
+
+
+def _with_sampling(contents: Contents, preview: InSight, progress: Progress) -> Contents:
+    if (plan := preview.cache.plan) is None:
+        return contents
+    lines, folds = preview.once("sampling", lambda: sampling_of(plan, preview.is_warp, progress))
+    return replace(contents, lines=tuple(lines), regions=contents.regions or tuple(folds))
+
+
+def _with_scan(contents: Contents, scan: InSight, mode: Mode, progress: Progress) -> Contents:
+    if mode.rendering and isinstance(look := scan.shown.look, ImageLook):
+        window = mode.rendering.window_hu if scan.is_ct else look.window
+        return replace(contents, rendered=(scan.for_rendering(progress), mode.rendering, window))
+    if not mode.tissues:
+        return contents
+    meshes = scan.tissues(progress)
+    # Only a CT tells bone from the rest.
+    colours = {"skin": SKIN} if "bone" in mode.tissues and "bone" not in meshes else mode.tissues
+    tissues = (Part(name, meshes[name], rgba) for name, rgba in colours.items() if name in meshes)
+    return replace(contents, anatomy=(*contents.anatomy, *tissues))

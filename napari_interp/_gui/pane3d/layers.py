@@ -1,0 +1,123 @@
+"""The napari layers in which the 3-D pane draws. They come and go, and nothing is built on them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer
+
+from napari_interp._core.arrays import Array
+from napari_interp._explain.deformation import moved_vectors
+from napari_interp._gui.compat import soften_light
+from napari_interp._gui.layers.placement import KEY, mm_per_unit
+from napari_interp._gui.pane3d.contents import Contents
+from napari_interp._render.surfaces.assembly import assembled
+from napari_interp._spatial.geometry import map_points, per_axis
+
+_SOLID, _CLEAR, _LINES, _RENDERED = "3-D surfaces", "3-D see-through", "3-D boxes and grid", "3-D rendering"
+_LINE_SHARE = 1 / 350
+"""The width of a line, as a share of the size of all the lines."""
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """One layer, ready to be shown."""
+
+    shows: Any
+    """What it was made from. While that stays equal, the layer is left alone."""
+    kind: str
+    data: Any
+    keywords: dict[str, Any]
+
+
+def drawn_from(
+    contents: Contents, to_patient: Array, units: Any, before: dict[str, Drawn]
+) -> dict[str, Drawn]:
+    """Return the layers by name, in the order in which they are to be drawn. A worker calls this."""
+    to_world = np.linalg.inv(to_patient)
+    wanted = {
+        _RENDERED: (_rendering, contents.rendered),
+        _SOLID: (_surface, tuple(part for part in contents.parts if part.is_solid)),
+        _LINES: (_vectors, contents.lines),
+        _CLEAR: (_surface, tuple(part for part in contents.parts if not part.is_solid)),
+    }
+    drawn = {}
+    for name, (make, what) in wanted.items():
+        shows = what, to_world.round(6).tolist(), units
+        if name in before and before[name].shows == shows:
+            drawn[name] = before[name]
+        elif what:
+            kind, data, keywords = make(what, to_world)
+            place = per_axis(1 / mm_per_unit(units)) @ keywords.get("affine", np.eye(4))
+            drawn[name] = Drawn(shows, kind, data, keywords | {"affine": place, "units": units})
+    return drawn
+
+
+def _surface(parts: Any, to_world: Array) -> tuple[str, Any, dict[str, Any]]:
+    vertices, faces, colours = assembled(parts)
+    data = map_points(to_world, vertices).astype(np.float32), faces
+    # Without a depth, what is see-through shows even inside an organ.
+    blending = "translucent" if parts[0].is_solid else "translucent_no_depth"
+    return "surface", data, {"vertex_colors": colours, "shading": "smooth", "blending": blending}
+
+
+def _vectors(lines: Any, to_world: Array) -> tuple[str, Any, dict[str, Any]]:
+    data = moved_vectors(to_world, np.concatenate([one.vectors for one in lines]))
+    colours = np.repeat([one.rgba for one in lines], [len(one.vectors) for one in lines], axis=0)
+    width = _LINE_SHARE * float(np.ptp(lines[0].vectors[:, 0], axis=0).max())
+    return "vectors", data, {"edge_color": colours, "edge_width": width, "vector_style": "line", "opacity": 1}
+
+
+def _rendering(rendered: Any, to_world: Array) -> tuple[str, Any, dict[str, Any]]:
+    volume, preset, window = rendered
+    return "image", volume.data, preset.keywords(window) | {"affine": to_world @ volume.affine}
+
+
+class DrawnLayers:
+    """Adds, updates and removes the layers. One that the user deletes stays away until it changes."""
+
+    def __init__(self, dock: Any) -> None:
+        self._dock, self._viewer = dock, dock.viewer
+        self.drawn: dict[str, Drawn] = {}
+        self._layers: dict[str, Any] = {}
+
+    def show(self, drawn: dict[str, Drawn]) -> None:
+        before, self.drawn = self.drawn, drawn
+        changed = {name: one for name, one in drawn.items() if one is not before.get(name)}
+        # A rendering has too many settings to update one by one.
+        gone = [name for name in self._layers if name not in drawn or (name == _RENDERED and name in changed)]
+        if gone:
+            self._dock.remove_layers([self._layers.pop(name) for name in gone])
+        if changed:
+            with self._dock.keeping_selection():
+                for name, one in changed.items():
+                    self._put(name, one)
+                self._keep_clear_on_top()
+
+    def hide(self) -> None:
+        """Hide the layers at once, where napari is too busy to remove them."""
+        for layer in self._layers.values():
+            layer.visible = False
+        self.drawn = {}
+
+    def _put(self, name: str, one: Drawn) -> None:
+        layer = self._layers.get(name)
+        if layer is None or layer not in self._viewer.layers:
+            own = {KEY: {"transient": True, "drawn_in_3d": True}}
+            layer = self._layers[name] = Layer.create(
+                one.data, one.keywords | {"name": name, "metadata": own}, one.kind
+            )
+            self._viewer.layers.append(layer)
+        else:
+            # While the layer is hidden, napari does not draw the new vertices with the old colours.
+            layer.visible = False
+            layer.data = one.data
+            for key in one.keywords.keys() & {"vertex_colors", "edge_color", "affine", "units"}:
+                setattr(layer, key, one.keywords[key])
+            layer.visible = True
+        soften_light(self._viewer, layer)
+
+    def _keep_clear_on_top(self) -> None:
+        layers = self._viewer.layers
+        if (clear := self._layers.get(_CLEAR)) is not None and clear in layers:
+            layers.move(layers.index(clear), len(layers))

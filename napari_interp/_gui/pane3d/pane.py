@@ -1,0 +1,269 @@
+"""Keeps napari's canvas in 3-D, and its surfaces in step with the layers."""
+
+import textwrap
+import weakref
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Shapes
+
+from napari_interp._core.arrays import Array
+from napari_interp._core.errors import EXPECTED, error_text
+from napari_interp._core.threads import Progress
+from napari_interp._gui.compat import canvas_widget, veil_in_3d
+from napari_interp._gui.docks import find_widget
+from napari_interp._gui.layers.view import fit_view
+from napari_interp._gui.layers.volumes import is_volume, layer_geometry
+from napari_interp._gui.pane3d.camera import Camera, as_plain, at_size, from_plain
+from napari_interp._gui.pane3d.contents import Contents, contents_of
+from napari_interp._gui.pane3d.controls import Sheet
+from napari_interp._gui.pane3d.layers import Drawn, DrawnLayers, drawn_from
+from napari_interp._gui.pane3d.modes import MODES, NAPARI_3D, SLICE, SURFACES
+from napari_interp._gui.pane3d.overlay import draw_over_3d
+from napari_interp._gui.pane3d.taps import draw_taps
+from napari_interp._gui.pane3d.volumes import in_sight
+from napari_interp._gui.planes.layers import SceneReader, subject_layer
+from napari_interp._gui.planes.link import CanvasLink
+from napari_interp._gui.planes.overlay import set_font, write
+from napari_interp._gui.probing.marks import Taps
+from napari_interp._gui.qt.events import Flag
+from napari_interp._render.planes.plane import Plane
+from napari_interp._render.surfaces.assembly import picked
+from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.overlap import overlap
+
+_REST_MS = 150
+"""How long the layers stay unchanged before the surfaces follow, since drawing them holds up the window."""
+_VIEW = "3-D view"
+"""The name under which the session keeps the camera."""
+_USUAL_ORIENTATION = ("towards", "down", "right")
+
+_panes: "weakref.WeakSet[Pane3D]" = weakref.WeakSet()
+
+
+def _is_veiled(layer: Any) -> bool:
+    return any(pane.veils(layer) for pane in list(_panes))
+
+
+class Pane3D:
+    """Draws the visible volumes as surfaces, in place of the blocks that napari would draw of them."""
+
+    def __init__(self, dock: Any, reader: SceneReader, link: CanvasLink) -> None:
+        self._dock, self._viewer, self._reader, self._link = dock, dock.viewer, reader, link
+        canvas = canvas_widget(self._viewer)
+        self._is_possible = canvas is not None and veil_in_3d(_is_veiled)
+        self.sheet = Sheet(canvas or dock.native, self._paint, self.look_from)
+        self.mode, self.camera = self.sheet.mode, Camera(self._viewer)
+        self.contents, self.note = Contents(), ""
+        self.taps: Taps | None = None
+        self.is_on = False
+        self._layers = DrawnLayers(dock)
+        self._worker, self._rest = dock.add_worker(self._fail), dock.add_timer(self._start)
+        self._is_switching, self._is_held = Flag(), False
+        self._looked_at: Geometry | None = None
+        self._size = (0, 0)
+        self._planes_drawn: Any = None
+        self._scale_bar_was_visible = self._was_veiling = False
+        _panes.add(self)
+        dock.kept.add({"fourth pane": self.mode})
+        self._connect()
+
+    def _connect(self) -> None:
+        dock, viewer = self._dock, self._viewer
+        self.mode.changed.connect(lambda: dock.attempt(self.update))
+        dock.listen(viewer.dims.events.ndisplay, self._display_changed)
+        dock.listen(viewer.scene.camera.events, self._camera_moved)
+        dock.listen(viewer.canvas.events.size, lambda event: dock.later(self._restore_view))
+        dock.listen(viewer.events.reset_view, self._view_reset)
+        dock.listen(viewer.layers.events, self._tool_chosen)
+        for emitter in (viewer.dims.events.order, viewer.scene.camera.events.orientation):
+            dock.listen(emitter, lambda event: dock.later(self.update))
+
+    @property
+    def _is_veiling(self) -> bool:
+        return self._is_possible and self.mode.value != NAPARI_3D and not self._viewer.canvas.grid.enabled
+
+    def veils(self, layer: Any) -> bool:
+        return self._is_veiling and is_volume(layer) and layer in self._viewer.layers
+
+    def update(self) -> None:
+        """Follow the mode, the grid and the layers."""
+        is_offered = self._is_possible and any(map(is_volume, self._viewer.layers))
+        compare = find_widget(self._viewer, "Compare modes")
+        # Surfaces that a grid is about to replace would only hold it up.
+        expects_grid = not self.is_on and compare is not None and compare.worker.will_deliver
+        is_offered = is_offered and not (self._viewer.canvas.grid.enabled or expects_grid)
+        if is_offered and self.mode.value != SLICE:
+            self._turn_on()
+        elif self.is_on:
+            self.turn_off()
+        self.sheet.show_parts(mode=is_offered, in_3d=self.is_on)
+
+    def _turn_on(self) -> None:
+        dims, was_on, self.is_on = self._viewer.dims, self.is_on, True
+        with self._is_switching:
+            if dims.ndisplay == 3 and self._was_veiling != self._is_veiling:
+                for layer in filter(is_volume, self._viewer.layers):
+                    layer.refresh(extent=False)
+            # With its axes in another order, or one of them flipped, the patient would be mirrored.
+            dims.order, self._viewer.scene.camera.orientation = tuple(range(dims.ndim)), _USUAL_ORIENTATION
+            dims.ndisplay, self._was_veiling = 3, self._is_veiling
+            # The sheet has a scale bar like those of the other panes.
+            scale_bar = self._viewer.canvas.overlays.scale_bar
+            self._scale_bar_was_visible |= scale_bar.visible
+            scale_bar.visible = False
+        if not was_on:
+            for layer in self._viewer.layers:
+                layer.mode = "pan_zoom"
+        self._follow_subject(is_new=not was_on)
+        self._rest.start(_REST_MS if self._layers.drawn else 0)
+
+    def turn_off(self) -> None:
+        self.is_on = False
+        self._worker.cancel()
+        self._layers.hide()
+        self.contents = Contents()
+        self._viewer.canvas.overlays.scale_bar.visible = self._scale_bar_was_visible
+        self._scale_bar_was_visible = False
+        with self._is_switching:
+            self._viewer.dims.ndisplay = 2
+        self._link.follow_now()
+        if (subject := subject_layer(self._viewer)) is not None:
+            fit_view(self._viewer, subject)
+        self._dock.later(self._start)
+
+    def close(self) -> None:
+        _panes.discard(self)
+        if self.is_on:
+            self.turn_off()
+        self._layers.show({})
+        self.sheet.leave(self._dock.native)
+
+    def _display_changed(self, event: Any) -> None:
+        """Follow napari's own button for 2-D and 3-D."""
+        if self._is_switching or self._viewer.canvas.grid.enabled:
+            return
+        if self._viewer.dims.ndisplay == 2:
+            self.mode.value = SLICE
+        elif self.mode.value == SLICE:
+            self.mode.value = SURFACES
+
+    def _tool_chosen(self, event: Any) -> None:
+        """Show a slice for napari's own brushes and shapes, which are drawn on one."""
+        has_tool = event.type == "mode" and event.sources[0].mode != "pan_zoom"
+        is_new_shapes = event.type == "inserted" and isinstance(event.value, Shapes) and not event.value.data
+        if self.is_on and (has_tool or is_new_shapes):
+            self.mode.value = SLICE
+
+    def _follow_subject(self, *, is_new: bool) -> None:
+        """Keep the view as the world's axes follow the layer in sight. Face a scan that lies elsewhere."""
+        if (layer := subject_layer(self._viewer)) is None:
+            return
+        grid, before, frame = layer_geometry(layer), self._looked_at, self.camera.to_patient
+        self.camera.follow(layer)
+        self._looked_at = grid
+        if _VIEW not in self._dock.record.values or (before and overlap(before, grid) == 0):
+            self.look_from("A")
+        elif is_new or not np.allclose(frame, self.camera.to_patient):
+            self._restore_view()
+
+    def look_from(self, side: str) -> None:
+        if self.is_on and self._looked_at:
+            self.camera.look_from(side, self._looked_at.corners)
+            self._note_view()
+
+    def _note_view(self) -> None:
+        self._dock.record.values[_VIEW], self._size = as_plain(self.camera.plane), self.camera.plane.size
+
+    def _restore_view(self) -> None:
+        if self.is_on and (kept := self._dock.record.values.get(_VIEW)):
+            with self._is_switching:
+                self.camera.look(at_size(from_plain(kept), self.camera.plane.size))
+            self._note_view()
+
+    def _camera_moved(self, event: Any) -> None:
+        is_users = not self._is_switching and self._viewer.dims.ndisplay == 3
+        if self.is_on and is_users and self._size == self.camera.plane.size:
+            self._note_view()
+        self.sheet.update()
+
+    def _view_reset(self, event: Any) -> None:
+        """Make napari's home button show the front, and not the feet."""
+        if self.is_on and not any(self._viewer.scene.camera.angles):
+            self.look_from("A")
+
+    def hold(self, is_held: bool) -> None:
+        """Put off new surfaces during a drag in another pane."""
+        self._is_held = is_held
+        if self.is_on and not is_held:
+            self._rest.start(_REST_MS)
+
+    def _start(self) -> None:
+        if self._is_held:
+            return
+        subject = subject_layer(self._viewer)
+        if not self.is_on or subject is None or self.mode.value == NAPARI_3D:
+            self._worker.cancel()
+            self._show((Contents(), {}))
+            return
+        volumes, mode = in_sight(self._viewer, self._reader), MODES[self.mode.value]
+        place = self.camera.to_patient, tuple(subject.units[-3:]), self._layers.drawn
+
+        def work(progress: Progress) -> tuple[Contents, dict[str, Drawn]]:
+            contents = contents_of(volumes, mode, progress)
+            return contents, drawn_from(contents, *place)
+
+        self._worker.start(work, self._show)
+        if not self._layers.drawn:
+            self.note = self.note or "Making the surfaces…"
+            self.sheet.update()
+
+    def _show(self, outcome: tuple[Contents, dict[str, Drawn]]) -> None:
+        (self.contents, drawn), self.note = outcome, ""
+        self._layers.show(drawn)
+        self.sheet.update()
+
+    def _fail(self, error: Exception) -> None:
+        """Say in the pane why it is empty. The other three panes may still be of use."""
+        self._show((Contents(), {}))
+        self.note = error_text(error)
+        if not isinstance(error, EXPECTED):
+            self._dock.fail(error)
+
+    def follow_crosshair(self) -> None:
+        """Draw the planes again if they have moved. The readout calls this at every move of the pointer."""
+        state = self._dock.state
+        drawn = (
+            id(state.scene),
+            state.shows_crosshair,
+            [plane.key for plane in state.crosshair.planes.values()],
+        )
+        if drawn != self._planes_drawn:
+            self._planes_drawn = drawn
+            self.sheet.update()
+
+    def show_taps(self, taps: Taps | None) -> None:
+        self.taps = taps
+        self.sheet.update()
+
+    def point_under(self, event: Any) -> Array | None:
+        """Return a point just inside the surface under the mouse. What is see-through comes second."""
+        ray = self.camera.point_at(event.position), self.camera.direction_of(event.view_direction)
+        point = picked([part for part in self.contents.parts if part.is_solid], *ray)
+        return picked(self.contents.parts, *ray) if point is None else point
+
+    def draw_over(self, painter: Any, state: Any, view: Plane) -> None:
+        # The lines are projected in parallel, so in napari's perspective they would miss.
+        is_parallel = not self._viewer.scene.camera.perspective
+        state = replace(state, shows_crosshair=state.shows_crosshair and is_parallel)
+        draw_over_3d(painter, state, view, self.contents.explained)
+        if self.taps and is_parallel:
+            draw_taps(painter, self.taps, view)
+
+    def _paint(self, painter: Any) -> None:
+        view = self.camera.plane
+        self.draw_over(painter, self._dock.state, view)
+        if self.note:
+            set_font(painter, 12)
+            write(painter, view, textwrap.fill(self.note, view.size[0] // 8), (0.5, 0.25), "white")

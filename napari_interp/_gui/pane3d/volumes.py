@@ -1,0 +1,127 @@
+"""The volumes in sight, and the surfaces of each. A worker makes those, and the layer's cache keeps them."""
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Image
+
+from napari_interp._core.arrays import whole
+from napari_interp._core.threads import Progress
+from napari_interp._core.values import glimpse
+from napari_interp._gui.layers.caches import LayerCache, cache_of
+from napari_interp._gui.layers.origins import command_of
+from napari_interp._gui.layers.placement import own_metadata
+from napari_interp._gui.layers.thinning import MOST_READ_VOXELS, thinned, thinned_to_full
+from napari_interp._gui.layers.volumes import is_scalar_volume, is_transient
+from napari_interp._gui.planes.layers import SceneReader, subject_layer, visible_volumes
+from napari_interp._gui.preview.slices import SliceArray
+from napari_interp._measure.rows import title_of
+from napari_interp._render.planes.scene import Shown
+from napari_interp._render.surfaces.assembly import Part
+from napari_interp._render.surfaces.following import MaskSurfaces
+from napari_interp._render.surfaces.meshes import Mesh, in_cells
+from napari_interp._render.surfaces.tissues import tissue_meshes
+from napari_interp._spatial.description import Label
+from napari_interp._spatial.volume import Volume, geometry_of
+
+_TRIANGLES, _PREVIEW_TRIANGLES, _RENDERED_VOXELS = 400_000, 120_000, 2**22
+"""The budgets of one volume, which keep the pane usable without a graphics card."""
+
+
+@dataclass(frozen=True, eq=False)
+class InSight:
+    """One volume of a visible layer, with all that a worker needs of that layer."""
+
+    shown: Shown
+    data: Any
+    cache: LayerCache
+    is_preview: bool
+    is_warp: bool
+    see_through: float
+    """The opacity of a mask that explains a scan, such as its folds. That of a mask of organs is 0."""
+
+    @property
+    def is_mask(self) -> bool:
+        return self.shown.source.volume.kind == "labels"
+
+    @property
+    def is_ct(self) -> bool:
+        return self.shown.source.unit == "HU"
+
+    def once(self, name: str, make: Callable[[], Any]) -> Any:
+        """Return `make()`, which is called again only when the layer has changed."""
+        made = self.cache.in_3d.setdefault(self.shown.source, {})
+        if name not in made:
+            made[name] = make()
+        return made[name]
+
+    def organs(self, progress: Progress) -> list[Part]:
+        """Return the surfaces of the labels that are not hidden."""
+        source, labels = self.shown.source, self.shown.source.volume.description.labels
+        # Overlapping labels lie in several volumes. Time points replace each other.
+        volume = source.at[-1] if source.at and any(label.layer for label in labels) else 0
+        surfaces = self.cache.surfaces.setdefault(volume, MaskSurfaces())
+        meshes = self.once("organs", lambda: surfaces.of(self._read(progress), self._triangles, progress))
+        named = {label.value: label for label in labels if (label.layer or 0) == volume}
+        colours = self.shown.look.colours(np.array([0, *meshes], source.volume.data.dtype))[1:].tolist()
+        parts = []
+        for (value, mesh), (*rgb, is_shown) in zip(meshes.items(), colours):
+            name = source.name if self.see_through else title_of(named.get(value, Label(value)))
+            if is_shown:
+                parts.append(Part(name, mesh, (*rgb, self.see_through or 1.0)))
+        return parts
+
+    def tissues(self, progress: Progress) -> dict[str, Mesh]:
+        return self.once("tissues", lambda: self._tissues(self._read(progress), progress))
+
+    def _tissues(self, scan: Volume, progress: Progress) -> dict[str, Mesh]:
+        # napari reports many changes that leave the voxels as they were.
+        checksum = zlib.crc32(scan.affine.tobytes())
+        for plane in scan.data:
+            checksum = zlib.crc32(plane.tobytes(), checksum)
+        if self.cache.tissues is None or self.cache.tissues[0] != checksum:
+            meshes = tissue_meshes(scan, is_ct=self.is_ct, most_triangles=self._triangles, progress=progress)
+            self.cache.tissues = checksum, meshes
+        return self.cache.tissues[1]
+
+    def for_rendering(self, progress: Progress) -> Volume:
+        def shrunk(scan: Volume) -> Volume:
+            mm3 = math.prod(scan.shape) * geometry_of(scan).voxel_mm3
+            return in_cells(scan, math.cbrt(mm3 / _RENDERED_VOXELS))
+
+        return self.once("rendering", lambda: shrunk(self._read(progress)))
+
+    @property
+    def _triangles(self) -> int:
+        return _PREVIEW_TRIANGLES if self.is_preview else _TRIANGLES
+
+    def _read(self, progress: Progress) -> Volume:
+        """Return the volume in memory. A preview is thinned, and a pyramid gives a level that fits."""
+        source = self.shown.source
+        volume, item = source.volume, tuple(slice(at, at + 1) for at in source.at)
+        meaning = replace(volume.description, axes=())
+        if not isinstance(self.data, SliceArray):
+            for level in (volume, *source.coarser):
+                if math.prod(level.shape[-3:]) <= MOST_READ_VOXELS or glimpse(level.data)[1]:
+                    return replace(level, data=np.asarray(level.data[source.at]), description=meaning)
+        elif self.data.in_3d:
+            values = thinned(self.data.read, (*item, *whole(volume.shape[-3:])), progress)[(0,) * len(item)]
+            affine = volume.affine @ thinned_to_full(volume.shape)
+            return replace(volume, data=values, affine=affine, description=meaning)
+        raise MemoryError(f"'{source.name}' is read on demand, and is too large to show in 3-D")
+
+
+def in_sight(viewer: Any, reader: SceneReader) -> list[InSight]:
+    """Return the volumes of the visible masks, and that of the one image in sight."""
+    subject, found = subject_layer(viewer), []
+    for layer in filter(is_scalar_volume, visible_volumes(viewer)):
+        if layer is subject or not isinstance(layer, Image):
+            cache, see_through = cache_of(layer), own_metadata(layer).get("see_through", 0)
+            is_warp = command_of(layer) == "warp" or bool(cache.plan and cache.plan.transform)
+            about = layer.data, cache, is_transient(layer), is_warp, see_through
+            found += [InSight(shown, *about) for shown in reader.shown_of(layer, smooth=True)]
+    return found
