@@ -23,6 +23,8 @@ from napari_interp._spatial.warping import warp
 if TYPE_CHECKING:
     from napari_interp._diagnose import diagnose
     from napari_interp._explain.compare.planning import compare
+    from napari_interp._gui.scenes.opening import open_scene
+    from napari_interp._gui.scenes.saving import save_scene
     from napari_interp._measure.change import measure_change
     from napari_interp._measure.scoring import evaluate
     from napari_interp._measure.table import measure
@@ -47,6 +49,7 @@ __all__ = [
     "measure",
     "measure_change",
     "normalise",
+    "open_scene",
     "read",
     "read_points",
     "read_recipe",
@@ -55,6 +58,7 @@ __all__ = [
     "resample",
     "resample_like",
     "resize",
+    "save_scene",
     "warp",
     "write",
     "write_surfaces",
@@ -68,7 +72,9 @@ _LOADED_LATE = {
     "evaluate": "_measure.scoring",
     "measure": "_measure.table",
     "measure_change": "_measure.change",
+    "open_scene": "_gui.scenes.opening",
     "read_recipe": "_recipes.reading",
+    "save_scene": "_gui.scenes.saving",
     "write_surfaces": "_render.surfaces.writing",
 }
 

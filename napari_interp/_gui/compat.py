@@ -61,7 +61,7 @@ class _CanvasWorkarounds(QObject):
         layer_events.end_batch.connect(self._release_old_grids, position="last")
 
     def _aim_cursor(self, event: Any) -> None:
-        """Give a resting cursor its direction in 3-D. Without one, napari fails to name the label under it."""
+        """Give a resting cursor its direction in 3-D. Without one, napari fails to name its label."""
         dims, cursor = self._viewer.dims, self._viewer.cursor
         if hasattr(cursor, "_view_direction"):
             camera, displayed = self._viewer.scene.camera, tuple(range(dims.ndim))[-dims.ndisplay :]
@@ -252,11 +252,19 @@ def canvas_widget(viewer: Any) -> QWidget | None:
 
 
 def soften_light(viewer: Any, surface: Any) -> None:
-    """Light a Surface layer more evenly than napari does, whose shadows are nearly black."""
+    """Light a Surface layer from nearer the eye than napari does, which leaves half of an organ dark."""
     visual = getattr(_vispy_canvas(viewer), "layer_to_visual", {}).get(surface)
     if light := getattr(getattr(visual, "node", None), "shading_filter", None):
-        light.ambient_light, light.diffuse_light = (1, 1, 1, 0.42), (1, 1, 1, 0.68)
+        light.ambient_light, light.diffuse_light = (1, 1, 1, 0.3), (1, 1, 1, 0.75)
         light.specular_light, light.shininess = (1, 1, 1, 0.22), 28
+
+    def aim(method: Any, view: Any = None, up: Any = None) -> None:
+        # The light stands as far from the line of sight as `up` is long.
+        method(view, None if up is None else 0.4 * up)
+
+    if _wrap(visual, "_on_view_direction_change", aim):
+        camera = viewer.scene.camera
+        visual._on_view_direction_change(*np.flip([camera.view_direction, camera.up_direction], axis=1))
 
 
 class _SearchedTable:

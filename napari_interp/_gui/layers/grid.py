@@ -64,7 +64,7 @@ class LayerGrid:
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
         self.layers: dict[str, Any] = {}
-        self._before: _View | None = None
+        self.before: _View | None = None
         self._legend = Legend(1, (), {}, {})
         self._overlay = canvas_overlay(viewer)
         self.rows: list[TileRow] = []
@@ -79,13 +79,13 @@ class LayerGrid:
         names = [result.keywords["name"] for result in results]
         if names != list(self.layers):
             self.clear()
-        self._before = self._before or _View.of(self._viewer)
-        self._put(results, self._before)
+        self.before = self.before or _View.of(self._viewer)
+        self._put(results, self.before)
 
     def show(self, results: list[Result], legend: Legend) -> bool:
         """Show these results, updating layers of the same names, and return whether the cells are new."""
         viewer, names = self._viewer, [result.keywords["name"] for result in results]
-        self._before = self._before or _View.of(viewer)
+        self.before = self.before or _View.of(viewer)
         is_intact = viewer.canvas.grid.enabled and all(one in viewer.layers for one in self.layers.values())
         is_new = names != list(self.layers) or not is_intact
         self._legend = legend
@@ -93,7 +93,7 @@ class LayerGrid:
         with viewer.layers.batched_update() if is_new else nullcontext():
             if is_new:
                 self._leave_grid()
-            self._put(results, self._before)
+            self._put(results, self.before)
             # A fixed number of rows could leave too few cells.
             shape = (-1, legend.columns)
             viewer.canvas.grid.update({"shape": shape, "stride": 1, "spacing": _SPACING, "enabled": True})
@@ -217,9 +217,9 @@ class LayerGrid:
                 self._viewer.layers.remove(layer)
 
     def clear(self) -> None:
-        if (before := self._before) is None:
+        if (before := self.before) is None:
             return
-        viewer, self._before, was_grid = self._viewer, None, self._viewer.canvas.grid.enabled
+        viewer, self.before, was_grid = self._viewer, None, self._viewer.canvas.grid.enabled
         with viewer.layers.batched_update():
             self._leave_grid()
             for layer in layers_in(viewer, before.hidden):

@@ -108,6 +108,8 @@ class DrawnLayers:
                 one.data, one.keywords | {"name": name, "metadata": own}, one.kind
             )
             self._viewer.layers.append(layer)
+            if one.kind == "surface":
+                soften_light(self._viewer, layer)
         else:
             # While the layer is hidden, napari does not draw the new vertices with the old colours.
             layer.visible = False
@@ -115,7 +117,6 @@ class DrawnLayers:
             for key in one.keywords.keys() & {"vertex_colors", "edge_color", "affine", "units"}:
                 setattr(layer, key, one.keywords[key])
             layer.visible = True
-        soften_light(self._viewer, layer)
 
     def _keep_clear_on_top(self) -> None:
         layers = self._viewer.layers

@@ -49,10 +49,10 @@ MODES = {
     "organs in the skin": Mode(organs=True, tissues={"skin": _CLEAR_SKIN}),
     "bone": Mode(tissues={"bone": BONE}),
     "skin": Mode(tissues={"skin": SKIN}),
-    "rendered bone": Mode(rendering=Rendering("iso", (0, 400), (BONE, BONE))),
-    "rendered tissue": Mode(rendering=Rendering("translucent", (30, 430), _FLESH)),
+    "rendered bone": Mode(rendering=Rendering("iso", (-300, 640), ((0.55, 0.5, 0.42, 1), (1, 1, 0.92, 1)))),
+    "rendered tissue": Mode(rendering=Rendering("translucent", (0, 400), _FLESH)),
     "maximum intensity": Mode(rendering=Rendering("mip", (0, 1000))),
-    "X-ray": Mode(rendering=Rendering("average", (-800, 150))),
+    "X-ray": Mode(rendering=Rendering("average", (-550, 130))),
     NAPARI_3D: Mode(),
     SLICE: Mode(),
 }

@@ -1,4 +1,4 @@
-"""Save the panes as a picture of any size."""
+"""Save the panes as a picture of any size, or a series of them as a movie."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path

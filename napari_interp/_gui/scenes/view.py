@@ -53,7 +53,7 @@ def view_of(viewer: Any) -> View:
         front_widget(viewer) if is_shown else "",
     )
     compare = find_widget(viewer, "Compare modes") if is_shown else None
-    if compare is None or (before := compare.grid._before) is None:
+    if compare is None or (before := compare.grid.before) is None:
         return view
     visible, camera = view.visible + before.hidden, view.camera | before.camera
     return replace(view, visible=visible, selected=before.selected, camera=camera)
