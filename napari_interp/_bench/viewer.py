@@ -3,13 +3,14 @@
 import math
 import subprocess
 import sys
+import time
 from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
 
 from napari_interp._bench.budgets import SCAN
-from napari_interp._bench.measuring import Lines, Scale, disagreement, heading, ms, once, row, run_python
+from napari_interp._bench.measuring import Lines, Scale, disagreement, heading, ms, row, run_python
 from napari_interp._measure.change import measure_change
 from napari_interp._measure.table import measure
 from napari_interp._spatial.geometry import assumed_affine
@@ -18,13 +19,33 @@ from napari_interp._spatial.volume import Volume
 
 _LATTICE = (4, 5, 5)
 _WINDOWS = ((1366, 768), (1920, 1080))
-_SHOWING = """
-import os
-from napari_interp._gui.planes.timing import {0}
-{0}()
+_DEMO = """
+import os, sys, time
+import napari
+from napari_interp._cli.main import run_program
+
+def run():
+    first = time.time()
+    from napari_interp._gui.planes.timing import finish_demo
+    finish_demo()
+    print(first, time.time(), flush=True)
+    os._exit(0)
+
+napari.run, sys.argv = run, ["napari-interp", "view", "--demo"]
+sys.exit(run_program())
+"""
+"""The command itself, which reaches napari's event loop once its first picture is on screen."""
+_EMPTY = """
+import os, time
+import napari
+from qtpy.QtWidgets import QApplication
+
+viewer = napari.Viewer()
+QApplication.processEvents()
+print(time.time(), flush=True)
 os._exit(0)
 """
-"""The script that opens a window. It exits at once, so that the closing is not timed."""
+_MOMENTS = ("The demo's first picture, in three planes", "The demo's whole tour", "An empty napari")
 _TURNS = {"patient planes": 0, "oblique planes": 25}
 
 
@@ -67,22 +88,24 @@ def _not_timed(stderr: str) -> str:
     return f"Not timed. This section needs Qt and a display. The last message was: {cause}"
 
 
-def _show(function: str) -> None:
-    run_python("-c", _SHOWING.format(function))
+def _seconds_to(script: str) -> list[float]:
+    """Return the seconds from the start of a process to each of the times that it prints."""
+    start = time.time()
+    return [float(word) - start for word in run_python("-c", script).splitlines()[-1].split()]
 
 
 def window(scale: Scale) -> Lines:
-    starts = {"The demo": partial(_show, "show_demo")}
     # A window cannot be made smaller, so a quick run opens only one.
-    if not scale.quick:
-        starts["An empty napari"] = partial(_show, "show_empty_napari")
+    scripts, count = ([_DEMO], 1) if scale.quick else ([_DEMO, _EMPTY], 5)
     try:
-        rounds = [[once(start) for start in starts.values()] for _ in range(1 if scale.quick else 3)]
+        rounds = [[taken for script in scripts for taken in _seconds_to(script)] for _ in range(count)]
     except subprocess.CalledProcessError as error:
         yield _not_timed(error.stderr)
         return
-    yield from heading("From the start of the process to its pictures", "s")
-    yield from (row(name, f"{seconds:.1f}") for name, seconds in zip(starts, np.min(rounds, 0)))
+    best = np.min(rounds, 0)
+    yield from heading("From the start of the process", "s", "Times an empty napari")
+    for name, seconds in zip(_MOMENTS, best):
+        yield row(name, f"{seconds:.1f}", "-" if scale.quick else f"{seconds / best[-1]:.1f}")
 
 
 def planes(scale: Scale) -> Lines:

@@ -1,6 +1,7 @@
 """The `napari-interp` command."""
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -112,7 +113,10 @@ def _import_nibabel_alone() -> None:
 def run_program() -> int:
     """Run `main` in a process that is ours alone. The viewer's is not, since other plugins share it."""
     words = sys.argv[1:]
-    if words[:1] != ["view"] and any(word.lower().endswith((".nii", ".nii.gz")) for word in words):
+    if words[:1] in ([], ["view"]):
+        # Loading napari makes many objects and no garbage. The collector is back once the window is open.
+        gc.disable()
+    elif any(word.lower().endswith((".nii", ".nii.gz")) for word in words):
         _import_nibabel_alone()
     return main()
 

@@ -1,9 +1,12 @@
 """Start the viewer with the three panes and the panel of widgets."""
 
+import gc
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import napari
+from qtpy.QtCore import QEventLoop
 from qtpy.QtWidgets import QApplication
 
 from napari_interp._gui.docks import PLUGIN, open_widget, open_widgets, show_widget
@@ -14,24 +17,42 @@ from napari_interp._gui.panel import Panel
 from napari_interp._gui.planes.welcome import start_tour
 
 
+def _show_panes(planes: Any) -> None:
+    """Return once the panes' first pictures are on screen."""
+    flags = QEventLoop.ProcessEventsFlag
+    QApplication.processEvents(flags.ExcludeUserInputEvents)
+    while planes.drawing.worker.busy:
+        QApplication.processEvents(flags.ExcludeUserInputEvents | flags.WaitForMoreEvents)
+    QApplication.processEvents(flags.ExcludeUserInputEvents)
+
+
 def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
     """Set up the panel and the panes, open the files, and return the widgets that have been built."""
     Panel(viewer)
     open_widget(viewer, "Planes")
+    if demo and not paths:
+        viewer.open_sample(PLUGIN, "phantom")
+    elif not paths:
+        show_widget(viewer, "Open")
+    else:
+        _open_files(viewer, paths)
+    if demo:
+        # The tour's twelve layers take napari seconds, during which the user can look at the scan.
+        _show_panes(planes := open_widget(viewer, "Planes"))
+        planes.later(partial(start_tour, viewer))
+    return open_widgets(viewer)
+
+
+def _open_files(viewer: Any, paths: list[Path]) -> None:
     # The scan is fitted to the room that the panel leaves.
     QApplication.processEvents()
     for path in paths:
         viewer.open(path, plugin=PLUGIN)
-    is_scene = any(path.suffix.lower() == ".scene" for path in paths)
-    if viewer.layers and not is_scene:
+    # A scene has its own order of layers, and its own widget in front.
+    if viewer.layers and not any(path.suffix.lower() == ".scene" for path in paths):
         viewer.layers.move(viewer.layers.index(scan_first(viewer)[0]), 0)
-    if demo:
-        start_tour(viewer)
-    elif not paths:
-        show_widget(viewer, "Open")
-    elif not is_scene and any(map(is_mask, viewer.layers)):
-        show_widget(viewer, "Measure")
-    return open_widgets(viewer)
+        if any(map(is_mask, viewer.layers)):
+            show_widget(viewer, "Measure")
 
 
 def open_window(paths: list[Path], demo: bool) -> Any:
@@ -39,6 +60,9 @@ def open_window(paths: list[Path], demo: bool) -> Any:
     if demo and not paths:
         make_phantom_ahead()
     viewer = napari.Viewer(title=PLUGIN)
+    # All this lasts as long as the process. napari would go through it again at each removal of a layer.
+    gc.freeze()
+    gc.enable()
     # In napari's default window, the docks leave the canvas too little room.
     if screen := QApplication.primaryScreen():
         viewer.window.set_geometry(*screen.availableGeometry().adjusted(0, 30, 0, 0).getRect())

@@ -110,8 +110,10 @@ class Session:
     def wait(self):
         from napari_interp._gui.docks import open_widgets
 
-        widgets = open_widgets(self.viewer).values()
-        until(lambda: not any(widget.busy for widget in widgets) and not any(map(is_waiting, self.layers)))
+        def is_busy():
+            return any(widget.busy for widget in open_widgets(self.viewer).values())
+
+        until(lambda: not is_busy() and not any(map(is_waiting, self.layers)))
 
     def add(self, volume, name="scan"):
         from napari_interp._gui.layers.volumes import add_layer, layer_data

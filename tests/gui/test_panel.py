@@ -1,5 +1,6 @@
 """The panel of our own window, and messages that fold."""
 
+import numpy as np
 import pytest
 
 import napari_interp as ni
@@ -111,3 +112,14 @@ def test_a_warp_that_trims_a_label_is_amber_only_if_it_takes_most(gui, shift_mm,
     gui.add(scan()), gui.add(mask, "organs")
     gui.apply("Warp", shift=(shift_mm, 0, 0))
     assert "1 was cut" in gui["Warp"].message.value and is_amber(gui["Warp"]) == is_wrong
+
+
+def test_the_demo_shows_the_scan_before_it_starts_the_tour(shown, tmp_path):
+    from napari_interp._gui.launch import prepare
+    from napari_interp._gui.qt.images import as_pixels
+
+    ni.write(scan(), tmp_path / "ct.nii")
+    widgets = prepare(shown.viewer, [tmp_path / "ct.nii"], demo=True)
+    assert list(widgets) == ["Planes"]
+    for pane in widgets["Planes"].panes.values():
+        assert np.mean(as_pixels(pane.grab().toImage())[..., :3].min(axis=-1) > 30) > 0.2

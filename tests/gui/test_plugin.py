@@ -145,7 +145,7 @@ def test_the_samples(gui, monkeypatch):
 def test_the_demo_opens_on_compare_modes(gui, tmp_path):
     ni.write(scan(), tmp_path / "ct.nii")
     gui.launch(tmp_path / "ct.nii", demo=True)
-    assert list(gui.widgets) == ["Planes", "Compare modes"]
+    assert [name.split(" (")[0] for name in gui.viewer.window.dock_widgets] == ["Planes", "Compare modes"]
     assert gui.viewer.canvas.grid.enabled and len(gui.layers) == 13
 
 

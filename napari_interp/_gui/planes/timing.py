@@ -10,7 +10,7 @@ from qtpy.QtCore import QEvent, QEventLoop, QObject
 from qtpy.QtWidgets import QApplication
 
 from napari_interp._gui.docks import open_widgets
-from napari_interp._gui.launch import open_window, prepare
+from napari_interp._gui.launch import prepare
 from napari_interp._gui.layers.volumes import add_layer, layer_data
 from napari_interp._spatial.geometry import map_points
 from napari_interp._spatial.volume import Volume
@@ -23,14 +23,12 @@ def _run_while_busy(*workers: Any) -> None:
     QApplication.processEvents()
 
 
-def show_demo() -> None:
-    """Return once the demo's pictures are on screen."""
-    _run_while_busy(*open_widgets(open_window([], demo=True)).values())
-
-
-def show_empty_napari() -> None:
-    napari.Viewer()
-    _run_while_busy()
+def finish_demo() -> None:
+    """Stand in for napari's event loop until the demo's tour is on screen."""
+    viewer = napari.current_viewer()
+    while any(widget.busy for widget in open_widgets(viewer).values()):
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    QApplication.processEvents()
 
 
 class _PaintClock(QObject):
