@@ -4,7 +4,7 @@ visibility: public
 categories: [Image Processing, Transformations, Visualization, IO, Dataset]
 contributions:
   commands:
-    - {id: napari-interp.read, title: Read a volume, python_name: "napari_interp._gui.hooks:get_reader"}
+    - {id: napari-interp.read, title: Read a volume or a scene, python_name: "napari_interp._gui.hooks:get_reader"}
     - {id: napari-interp.write_image, title: Save an image with its geometry, python_name: "napari_interp._gui.writers:write_image"}
     - {id: napari-interp.write_labels, title: Save labels with their geometry, python_name: "napari_interp._gui.writers:write_labels"}
     - {id: napari-interp.write_folder, title: Save layers in a folder, python_name: "napari_interp._gui.writers:write_folder"}
@@ -32,7 +32,7 @@ contributions:
       # ignored and the whole path is matched, so the others take names that have no dot near their end.
       filename_patterns:
         ["*.nii.gz", "*.nii", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.tif", "*.tiff", "*.zarr", "*.npy",
-         "*.hdr", "*.img", "*.hdr.gz", "*.img.gz", "*.mgz", "*.mgh",
+         "*.hdr", "*.img", "*.hdr.gz", "*.img.gz", "*.mgz", "*.mgh", "*.scene",
          "*.dcm", "*.dicom", "*.ima", "*dicomdir", "*[!a-z][!a-z]",
          "[!.][0-9]", "[!.][!.][0-9]", "[!.][!.][!.][0-9]", "*/[!.][0-9]", "*/[!.][!.][0-9]",
          "*[!.][!.][!.][!.][0-9]", "*[!.][!.][!.][!.][!.][!.][!.][!.]"]
@@ -55,6 +55,11 @@ contributions:
     - command: napari-interp.write_folder
       display_name: Folder with a file for each layer
       layer_types: ["image+", "labels*", "points*", "vectors+"]
+      filename_extensions: [.nii.gz, .nii, .nrrd, .mha, .ome.tif]
+    # The 3-D pane adds surfaces. The SVG writer takes none, and so is no rival here.
+    - command: napari-interp.write_folder
+      display_name: Folder with a file for each layer
+      layer_types: ["image*", "labels*", "points*", "shapes*", "vectors*", "surface+"]
       filename_extensions: [.nii.gz, .nii, .nrrd, .mha, .ome.tif]
   sample_data:
     - {command: napari-interp.phantom, key: phantom, display_name: CT phantom with labels}

@@ -16,8 +16,8 @@ _TRY_QT = "from qtpy.QtWidgets import QApplication; QApplication([])"
 
 
 def add_commands(commands: Any) -> None:
-    parser = add_command(commands, "view", "open the viewer", "ct.nii.gz mask.nii.gz", "--demo")
-    add_path(parser, "files", "FILE", "Volumes to open.", nargs="*")
+    parser = add_command(commands, "view", "open the viewer", "ct.nii.gz mask.nii.gz", "work.scene", "--demo")
+    add_path(parser, "files", "FILE", "Volumes to open, or a scene.", nargs="*")
     text = "Show Compare modes, on the first FILE or else the phantom."
     parser.add_argument("--demo", action="store_true", help=text)
     parser.set_defaults(run=run)

@@ -12,6 +12,7 @@ from napari.utils.notifications import show_warning
 from napari_interp._core.errors import error_text
 from napari_interp._core.threads import Progress
 from napari_interp._gui.layers.opening import open_file
+from napari_interp._gui.layers.origins import fingerprinted
 from napari_interp._gui.layers.placement import KEY, first_tilted, with_own
 from napari_interp._gui.layers.view import reach_last_slice
 from napari_interp._gui.layers.volumes import (
@@ -23,6 +24,8 @@ from napari_interp._gui.layers.volumes import (
 )
 from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._gui.qt.worker import on_gui_thread
+from napari_interp._gui.scenes.commands import offer_work_on
+from napari_interp._gui.scenes.recent import is_scene
 from napari_interp._gui.watching import watch
 from napari_interp._io.recognition import can_read, one_per_volume
 from napari_interp._samples import volumes as samples
@@ -32,7 +35,21 @@ _TILTED = "{}: it is tilted against '{}', so the two overlay truly only in Plane
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
-    return _read if all(map(can_read, [path] if isinstance(path, str) else path)) else None
+    paths = [path] if isinstance(path, str) else path
+    if len(paths) == 1 and is_scene(paths[0]):
+        return lambda given: _read_scene(paths[0])
+    return _read if all(map(can_read, paths)) else None
+
+
+def _read_scene(path: str) -> list[Any]:
+    """Open a scene, which is more than layers. napari gives a reader no viewer, so it takes the current."""
+    from napari_interp._gui.scenes.opening import load
+
+    if (viewer := napari.current_viewer()) is None:
+        raise ValueError(f"{path}: there is no window to open it in; call open_scene(viewer, path)")
+    if notes := load(viewer, path):
+        show_warning(" ".join(notes))
+    return [(None,)]  # This tells napari that the file was read, and that there is nothing to add.
 
 
 def _read(path: str | list[str]) -> list[LayerData]:
@@ -43,6 +60,8 @@ def _read(path: str | list[str]) -> list[LayerData]:
             notes.append(_TILTED.format(keywords["name"], other.name))
     for note in notes:
         show_warning(note)
+    if (viewer := napari.current_viewer()) and on_gui_thread():
+        offer_work_on(viewer, Path(path if isinstance(path, str) else path[0]))
     return layers
 
 
@@ -102,7 +121,7 @@ def _sample(name: str, make: Callable[[], tuple[Volume, ...]]) -> list[LayerData
         layers = [layer_data(image, name)]
         for data, keywords, kind in (layer_data(mask, f"{name} labels") for mask in masks):
             layers.append((data, keywords | {"opacity": 0.35}, kind))
-        return layers
+        return list(map(fingerprinted, layers))
 
     _expect_layers()
     return wait_for(f"Opening the {name}", work)

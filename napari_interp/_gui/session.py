@@ -122,10 +122,8 @@ class Session:
     planes: PlanesRecord = field(default_factory=PlanesRecord)
     brush: BrushRecord = field(default_factory=BrushRecord)
     align: AlignRecord = field(default_factory=AlignRecord)
-    scene: Path | None = None
-    """The scene that was last saved or opened."""
-    scene_id: str = ""
-    """The id of that saving, by which its recovery data is found wherever the scene has been moved to."""
+    scenes: dict[str, Path] = field(default_factory=dict)
+    """The scenes that were saved or opened, the latest last. Recovery data is found by their ids."""
 
     def record(self, layer: Any) -> LayerRecord:
         """Return a layer's record for writing, and start one if it has none."""

@@ -14,7 +14,7 @@ from napari.utils.notifications import show_info, show_warning
 from napari_interp._core.errors import error_text
 from napari_interp._gui.layers.boxes import LazyVoxels
 from napari_interp._gui.layers.meaning import description_of
-from napari_interp._gui.layers.placement import first_tilted, frame_of, has_frame, stored_orientation
+from napari_interp._gui.layers.placement import KEY, first_tilted, frame_of, has_frame, stored_orientation
 from napari_interp._gui.layers.volumes import LayerData, in_stored_order, is_volume, layer_geometry, unwrapped
 from napari_interp._gui.qt.saving import may_replace
 from napari_interp._gui.qt.waiting import shown_window, wait_for
@@ -53,6 +53,7 @@ def _write_one(given: str, data: Any, meta: dict[str, Any], kind: Kind) -> list[
 def write_folder(given: str, layers: list[LayerData]) -> list[str]:
     """Write each layer as a file in a folder. The name `case7.nrrd` gives NRRD files in `case7`."""
     typed = Path(given)
+    layers = [layer for layer in layers if not layer[1]["metadata"].get(KEY, {}).get("drawn_in_3d")]
     folder = typed.with_name(stem_of(typed) or "layers") if format_by_name(typed) else typed
     suffix = typed.name.removeprefix(stem_of(typed)) if format_by_name(typed) else _USUAL_SUFFIX
     kept = [(data, meta, kind) for data, meta, kind in layers if kind in _NAPARIS_SUFFIXES]

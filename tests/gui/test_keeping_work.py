@@ -1,4 +1,4 @@
-"""No dialog replaces a file unasked, and no window closes on unsaved work without naming it."""
+"""No dialog replaces a file unasked, and no window closes on unsaved work without offering to save it."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import pytest
 import napari_interp as ni
 from tests.gui.driving import assert_same_volume, noise, organs, scan
 from tests.gui.test_align import POINTS, load_pairs, opened
+from tests.gui.test_session import draw_ruler
 
 
 @pytest.mark.parametrize(
@@ -62,39 +63,42 @@ def test_save_all_layers_makes_a_folder_and_replaces_nothing(gui, dialogs, tmp_p
     assert_same_volume(ni.read(tmp_path / "case7/ct_1.nii.gz"), scan())
     assert_same_volume(ni.read(tmp_path / "case7/CT_1 (2).nii.gz"), organs())
     gui.viewer.add_vectors(np.ones((1, 2, 3)), name="arrows", units="mm")
+    drawn = {"napari_interp": {"drawn_in_3d": True, "transient": True}}
+    gui.viewer.add_surface((np.eye(3), np.array([[0, 1, 2]])), name="organs", units="mm", metadata=drawn)
     assert save_all("case7.nrrd") - first == {"ct_1.nrrd", "CT_1 (2).nrrd", "seed (2).csv"}
-    assert any("Not saved" in notice and "'arrows'" in notice for notice in notices)
+    assert any("Not saved" in notice and notice.endswith(": 'arrows'") for notice in notices)
 
 
-def test_closing_names_unsaved_paint_and_landmarks(shown, dialogs, tmp_path, monkeypatch):
-    from napari._qt.dialogs.confirm_close_dialog import ConfirmCloseDialog
+def test_closing_offers_to_save_and_asks_once(shown, dialogs, tmp_path):
     from qtpy.QtGui import QCloseEvent
-    from qtpy.QtWidgets import QLabel
 
-    from napari_interp._gui.watching import Watcher
+    from napari_interp._gui.watching import watch
 
-    window, align = shown.viewer.window._qt_window, opened(shown)[1]
+    window, align, watcher = shown.viewer.window._qt_window, opened(shown)[1], watch(shown.viewer)
     mask = shown.add(organs(), "liver")
 
     def may_close():
-        return not window.findChild(Watcher).eventFilter(window, QCloseEvent())
+        is_refused = watcher.eventFilter(window, QCloseEvent())
+        watcher.recovery.timer.start()
+        return not is_refused
 
     load_pairs(align, tmp_path)
     assert may_close()
     mask.paint((2, 5, 5), 3)
     align.change(align.alignment.with_list("fixed", POINTS[:2] + 1, ["fixed-0", "fixed-1"]))
     dialogs.answers = ["Cancel"]
-    assert not window.close() and window.isVisible()
+    # This is napari's Close Window, whose own question would wait for ever if it were shown.
+    assert not window.close(quit_app=False, confirm_need=True) and window.isVisible()
     assert "the paint on 'liver'" in dialogs.asked[0] and "2 landmarks in Align" in dialogs.asked[0]
-
-    def read_and_refuse(dialog):
-        dialog.ensurePolished()
-        dialogs.asked.append(" ".join(label.text() for label in dialog.findChildren(QLabel)))
-        return 0
-
-    monkeypatch.setattr(ConfirmCloseDialog, "exec", read_and_refuse)
-    window.close(quit_app=False, confirm_need=True)
-    assert dialogs.asked[0] in dialogs.asked[1]
     mask.save(tmp_path / "liver.nii")
     align.landmarks.save(Path(tmp_path, "points"))
     assert may_close()
+
+    draw_ruler(shown)
+    result = shown.apply("Resize")
+    dialogs.answers = ["Save", "Discard", "Save"]
+    assert not may_close(), "the save dialog was cancelled"
+    assert "1 ruler" in dialogs.asked[1] and f"the layer '{result.name}'" in dialogs.asked[1]
+    assert may_close()
+    dialogs.types = [tmp_path / "monday"]
+    assert may_close() and (tmp_path / "monday.scene").exists() and may_close()

@@ -140,7 +140,7 @@ def test_a_moved_folder_gives_back_the_layers_their_looks_and_their_steps(viewer
 
 
 def test_what_no_file_holds_any_more_is_stored(viewer, case):
-    ct, mask = viewer.layers
+    ct = viewer.layers["ct"]
     ct.data[3, 4, 5] += 1
     ni.write(ni.Volume(MASK.data * 2, TILTED, "labels"), case / "mask.nrrd")
     again = opened(save(viewer, case / "work.scene"))

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 _SUFFIX = re.compile(r"\.[a-z]\w*$", re.IGNORECASE)
 """A file's suffix, which the end of "scan at 0.8 mm" or of "case 1.2" is not."""
+_SUFFIXES = re.compile(r"(?:\.[a-z]\w*)+$", re.IGNORECASE)
 
 
 def may_replace(parent: Any, files: Iterable[Path], otherwise: str = "") -> bool:
@@ -34,7 +35,7 @@ def ask_where_to_save(
     A name with no suffix gets that of the proposed name. `kinds` is a filter such as "*.png *.tif", and is
     that suffix if left out. `written` gives the files that saving to a path writes.
     """
-    suffix = "".join(Path(proposed).suffixes)
+    suffix = "".join(_SUFFIXES.findall(proposed))
     while typed := QFileDialog.getSaveFileName(parent, title, proposed, kinds or f"*{suffix}")[0]:
         path = Path(typed if _SUFFIX.search(typed) else typed + suffix)
         if may_replace(parent, (file for file in written(path) if file != Path(typed))):

@@ -81,7 +81,7 @@ class Draft:
             if layer not in self.layers:
                 self.notes.append(f"'{layer.name}' is not saved: a scene holds no {type(layer).__name__}.")
         self._layer_numbers = {id_of(layer): number for number, layer in enumerate(self.layers)}
-        self.document = {"format": FORMAT, "version": VERSION, "id": ""}
+        self.document: dict[str, Any] = {"format": FORMAT, "version": VERSION, "id": ""}
         self.document |= self._describe(viewer)
 
     def finish(self, progress: Callable[[float], Any]) -> None:

@@ -18,6 +18,8 @@ from napari_interp._gui.layers.placement import own_metadata
 from napari_interp._gui.layers.volumes import data_of
 from napari_interp._gui.preview.slices import SliceArray
 from napari_interp._gui.qt.waiting import wait_for
+from napari_interp._gui.scenes.abandoned import Abandoned, abandoned_after, lock_on
+from napari_interp._gui.scenes.commands import offer_recovery
 from napari_interp._gui.scenes.looks import layer_from
 from napari_interp._gui.scenes.reading import Reading
 from napari_interp._gui.scenes.recent import note_recent
@@ -72,7 +74,7 @@ def _enter(viewer: Any, scene: Reading, layers: dict[int, Any], may_replace: boo
     if may_replace:
         viewer.layers.clear()
         session.planes.clear()
-        session.align = AlignRecord()
+        session.align, session.scenes = AlignRecord(), {}
     else:
         scene.notes.append(_BESIDE)
     for number, layer in layers.items():
@@ -131,8 +133,24 @@ def load(viewer: Any, path: PathLike) -> list[str]:
     scene, layers = open_parts(viewer, source, lambda name: Path(os.path.normpath(folder / name)))
     checksums = wait_for("Opening the scene", checksums_later(layers))
     note_in_scene(session, dict(zip(layers, checksums)), scene.state["marks"], scene.state["align"])
-    session.scene, session.scene_id = source, str(scene.document.get("id"))
+    session.scenes[scene_id := str(scene.document.get("id"))] = source
     note_recent(source)
+    work = abandoned_after(scene_id, source)
+    if has_window(viewer) and docks.main_window(viewer).isVisible():
+        offer_recovery(viewer, work)
+    elif work:
+        scene.notes.append(f"Later work on it was not saved ({work}). Open it in a window to recover that.")
+    return scene.notes
+
+
+def recover(viewer: Any, work: Abandoned) -> list[str]:
+    """Open recovery data, which becomes this window's own, and return notes."""
+    if not (lock := lock_on(work.folder)):
+        raise OSError("another window has recovered this work already")
+    viewer, recovery = checked_viewer(viewer), watch(viewer).recovery
+    scene, _ = open_parts(viewer, work.folder, work.locate)
+    session_of(viewer).scenes |= {key: work.locate(path) for key, path in work.scenes.items()}
+    recovery.take_over(work.folder, lock)
     return scene.notes
 
 

@@ -1,4 +1,4 @@
-"""The user's private folder, and the list of recent scenes in it. The start page imports only this."""
+"""The user's private folder, and the list of recent scenes in it."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from platformdirs import user_state_path
 from napari_interp._io.atomic import replacing
 
 SUFFIX = ".scene"
+DOCUMENT = "scene.json"
 _MOST_RECENT = 5
 
 

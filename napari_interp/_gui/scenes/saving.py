@@ -44,7 +44,7 @@ def save(viewer: Any, path: PathLike, *, pack: bool = False) -> list[str]:
     kept = {layer: checksum for layer, checksum, entry in entries if entry["data"] is not None}
     session = session_of(viewer)
     note_in_scene(session, kept, session.planes.marks, session.align)
-    session.scene, session.scene_id = destination, draft.document["id"]
+    session.scenes[draft.document["id"]] = destination
     note_recent(destination)
     return list(dict.fromkeys(draft.notes))
 

@@ -15,12 +15,13 @@ import numpy as np
 from isal import igzip, isal_zlib
 
 from napari_interp._core.arrays import Array
+from napari_interp._core.threads import Progress
 from napari_interp._gui.layers.origins import checksum_of, stamp_of
+from napari_interp._gui.scenes.recent import DOCUMENT
 from napari_interp._io.atomic import replacing
 from napari_interp._recipes.saving import readable_json
 
 FORMAT, VERSION = "napari-interp scene", 1
-DOCUMENT = "scene.json"
 _PART = re.compile(r"[\w-]+(\.npy\.gz)?")
 _LARGEST_DOCUMENT = 2**28
 _BLOCK_BYTES = 2**22
@@ -57,7 +58,9 @@ def _write_part(file: IO[bytes], part: Array | Path) -> None:
             np.lib.format.write_array(packed, part, allow_pickle=False)
 
 
-def write_zip(path: Path, document: dict[str, Any], parts: dict[str, Array | Path], progress: Any) -> None:
+def write_zip(
+    path: Path, document: dict[str, Any], parts: dict[str, Array | Path], progress: Progress
+) -> None:
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         # The document comes first and is not packed, so that a pager shows it.
         archive.writestr(DOCUMENT, readable_json(document))
@@ -67,9 +70,12 @@ def write_zip(path: Path, document: dict[str, Any], parts: dict[str, Array | Pat
                 _write_part(file, part)
 
 
-def update_folder(folder: Path, document: dict[str, Any], parts: dict[str, Array | Path]) -> None:
+def update_folder(
+    folder: Path, document: dict[str, Any], parts: dict[str, Array | Path], progress: Progress
+) -> None:
     """Write the parts that are new, then the document, and then remove the parts that it no longer names."""
     for name, part in parts.items():
+        progress(0)
         if (folder / name).exists():
             continue
         with replacing(folder / name) as partial, partial.open("wb") as file:
@@ -81,9 +87,9 @@ def update_folder(folder: Path, document: dict[str, Any], parts: dict[str, Array
     text = readable_json(document)
     with replacing(folder / DOCUMENT) as partial:
         partial.write_text(text, encoding="utf-8")
-    for file in folder.iterdir():
-        if file.name != DOCUMENT and f'"{file.name}"' not in text:
-            file.unlink()
+    for path in folder.iterdir():
+        if path.name != DOCUMENT and f'"{path.name}"' not in text:
+            path.unlink()
 
 
 @contextmanager

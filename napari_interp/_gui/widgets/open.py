@@ -34,6 +34,8 @@ from napari_interp._gui.layers.volumes import (
 from napari_interp._gui.preview.snapshot import size_text, take_snapshots
 from napari_interp._gui.qt.layout import folded, labelled, row, set_text, text_label
 from napari_interp._gui.qt.readouts import report_box, set_report
+from napari_interp._gui.scenes import commands
+from napari_interp._gui.scenes.recent import is_scene
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._io.errors import ChoiceError
 from napari_interp._recipes.operations import OPERATIONS
@@ -95,6 +97,18 @@ class Open(Dock):
             "Open Planes, which also sets the window.",
             partial(show_widget, self.viewer, "Planes"),
         )
+        self.pack = widgets.CheckBox(
+            text="pack all the data into the scene",
+            tooltip="For a colleague. Otherwise the scene refers to the files that you have not changed.",
+        )
+        scenes = row(
+            self.action(
+                "Open scene…", "Carry on with saved work.", partial(commands.ask_to_open, self.viewer)
+            ),
+            self.action(
+                "Save scene…", f"Save all your work in one file ({commands.SAVE_KEYS}).", self._save_scene
+            ),
+        )
         self.body.extend(
             [
                 row(self.path, folder),
@@ -104,6 +118,8 @@ class Open(Dock):
                 self.conv_bias,
                 self.action("Open", "Read it into a new layer.", self.open),
                 self.report,
+                scenes,
+                self.pack,
                 self.info,
                 self.straightening,
                 labelled(row(*planes, label="napari's canvas", tooltip="In radiological convention.")),
@@ -123,6 +139,10 @@ class Open(Dock):
         self._path_changed()
         self._describe()
 
+    def _save_scene(self) -> None:
+        if path := commands.ask_to_save(self.viewer, pack=self.pack.value):
+            self.say(f"Saved {path.name}.")
+
     def _choose_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self.native, "Open a folder"):
             self.path.value = folder
@@ -138,6 +158,9 @@ class Open(Dock):
     def open(self) -> None:
         if (path := path_of(self.path)) is None:
             raise ValueError("no file is chosen; choose a file or a folder")
+        if is_scene(path):
+            commands.open_soon(self.viewer, path)
+            return
         work: Callable[[Progress], _Opened]
         if _is_case(path):
             work = partial(_read_case, self.conv_bias.reader(path))
@@ -152,7 +175,7 @@ class Open(Dock):
             super().fail(error)
             return
         self._offer([(text, key) for key, text in error.choices.items()])
-        self.say(f"There are {len(error.choices)} series here. Choose one, and press Open again.", WARNING)
+        self.say(f"There are {len(error.choices)} series here. Choose one, and press Open again.")
 
     def _offer(self, choices: list[tuple[str, str | None]]) -> None:
         self.series.choices, self._series_row.visible = choices, True
@@ -171,6 +194,8 @@ class Open(Dock):
         self.viewer.canvas.overlays.scale_bar.visible = bool(opened.recipes)
         self.say(opened.notes, WARNING)
         set_report(self.report, opened.report)
+        if opened.recipes:
+            commands.offer_work_on(self.viewer, opened.recipes[0].path)
 
     def layer_edited(self, layer: Any) -> None:
         if layer is active_layer(self.viewer):
