@@ -81,8 +81,8 @@ def _surfaces(scale: Scale, words: str, mask: Volume, most_triangles: int | None
 
     def figures(name: str, call: Callable[[], Any], triangles: int, mm3: list[float]) -> str:
         errors = np.abs(np.array(mm3) / counts / geometry_of(mask).voxel_mm3 - 1)
-        percents = f"{np.median(errors):.2%}", f"{errors.max():.2%}"
-        return row(f"{words}, {name}", ms(scale.race(call)[0]), f"{triangles:,}", *percents)
+        percents = f"{np.median(errors):.1%}, {errors.max():.1%}"
+        return row(f"{words}, {name}", ms(scale.race(call)[0]), f"{triangles:,}", percents)
 
     ours = partial(label_meshes, mask, most_triangles=most_triangles)
     cones = [np.linalg.det(mesh.vertices[mesh.faces].astype(float)) / 6 for mesh in ours().values()]
@@ -103,6 +103,6 @@ def masks(scale: Scale) -> Lines:
     for words, steps in _THINNINGS.items():
         yield row(f"Mean Dice, restored from {words}", *_restored_dice(mask, steps))
     yield ""
-    yield from heading("Surfaces", "ms", "Triangles", "Median error of volume", "Worst")
+    yield from heading("Surfaces", "ms", "Triangles", "Error of volume: median, worst")
     yield from _surfaces(scale, "Every label", mask)
     yield from _surfaces(scale, "Enlarged, for display", scan_and_mask(scale)[1], _SHOWN_TRIANGLES)
