@@ -98,7 +98,9 @@ class Session:
 
     @property
     def names(self):
-        return [layer.name for layer in self.layers]
+        from napari_interp._gui.layers.volumes import is_drawn_in_3d
+
+        return [layer.name for layer in self.layers if not is_drawn_in_3d(layer)]
 
     def launch(self, *paths, demo=False):
         """Make this the window that the command opens."""

@@ -78,7 +78,7 @@ def when_destroyed(widget: Any, method: Callable[[], None]) -> None:
 
 
 def is_covered(widget: Any) -> bool:
-    """Whether a widget's tab is behind another. In a window that is not shown, as in a script, none is."""
+    """Whether a widget is behind another. In a window that is not shown, as in a script, none is."""
     return bool(widget.window().isVisible() and widget.visibleRegion().isEmpty())
 
 
@@ -88,7 +88,7 @@ def when_painted(widget: Any, painted: Callable[[], None]) -> None:
 
 
 def when_sight_changes(widget: Any, changed: Callable[[bool], None]) -> None:
-    """Tell `changed` when a widget's tab comes and goes. A widget has no dock until it is first painted."""
+    """Tell `changed` when a widget comes and goes. A widget has no dock until it is first painted."""
     docks: list[Any] = []
 
     def painted() -> None:

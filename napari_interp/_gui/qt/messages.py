@@ -37,18 +37,20 @@ class _MoreButton(QToolButton):
 
     def _fit(self, *_: Any) -> None:
         label, is_open = self.parent(), self.isChecked()
-        line = label.fontMetrics().lineSpacing()
-        label.setContentsMargins(0, 0, 0, line if is_open else 0)
-        label.setMaximumHeight(NO_LIMIT if is_open else _LINES * line)
+        line, edge = label.fontMetrics().lineSpacing(), label.frameWidth()
+        folded = _LINES * line + 2 * edge
+        label.setContentsMargins(edge, edge, edge, edge + line if is_open else edge)
+        label.setMaximumHeight(NO_LIMIT if is_open else folded)
         self.setText("less" if is_open else "… more")
         width = self.sizeHint().width()
-        self.setGeometry(label.width() - width, label.height() - line, width, line)
-        self.setVisible(is_open or label.heightForWidth(label.width()) > (_LINES + 0.5) * line)
+        self.setGeometry(label.width() - width, label.height() - edge - line, width, line)
+        self.setVisible(is_open or label.heightForWidth(label.width()) > folded + line / 2)
 
 
 def message_label() -> Any:
     """Return a label of plain text that is two lines tall at most. Its value is always the whole text."""
     label = text_label()
     label.native.setAlignment(Qt.AlignmentFlag.AlignTop)
+    label.native.setIndent(0)
     _MoreButton(label.native)
     return label

@@ -24,6 +24,7 @@ from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.preview.snapshot import Snapshot, applied_in_turn, take_snapshots
 from napari_interp._gui.qt.events import when_sight_changes
 from napari_interp._gui.qt.layout import choose_one, folded, labelled, press_only, row, steady_label
+from napari_interp._gui.qt.messages import message_label
 from napari_interp._gui.session import id_of, layers_in
 from napari_interp._gui.widgets.dock import Dock
 from napari_interp._recipes.naming import other_layer, result_name
@@ -65,7 +66,7 @@ class Align(Dock):
         self._styles = {
             style: self.action(*words, partial(self._choose_style, style)) for style, words in _STYLES.items()
         }
-        self.hint, self.summary = steady_label(2), steady_label(3)
+        self.hint, self.summary = steady_label(2), message_label()
         self.hands, self.landmarks = AlignHands(self), LandmarkPanel(self)
         self.transforms = TransformPanel(self)
         option = OPERATIONS["warp"].options["interpolation"]
