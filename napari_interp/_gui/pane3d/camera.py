@@ -66,6 +66,11 @@ class Camera:
         self.look(replace(fitted, mm_per_pixel=fitted.mm_per_pixel * _ROOM))
 
 
+def turned(view: Plane, radians: float) -> Plane:
+    """Return a view that has gone round the vertical line through its middle."""
+    return replace(view, right=np.cos(radians) * view.right + np.sin(radians) * view.normal)
+
+
 def at_size(plane: Plane, size: tuple[int, int]) -> Plane:
     """Return a view in another number of pixels, which shows as much along its shorter side."""
     return replace(plane, size=size, mm_per_pixel=plane.mm_per_pixel * min(plane.size) / min(size))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from napari_interp._core.threads import Progress
-from napari_interp._gui.pane3d.modes import SKIN, WITHOUT_A_MASK, Mode, Rendering
+from napari_interp._gui.pane3d.modes import MODES, SKIN, WITHOUT_A_MASK, Mode, Rendering
 from napari_interp._gui.pane3d.sampling import Lines, sampling_of
 from napari_interp._gui.pane3d.volumes import InSight
 from napari_interp._render.planes.painting import ImageLook
@@ -42,8 +42,10 @@ def contents_of(volumes: list[InSight], mode: Mode, progress: Progress) -> Conte
     if previews := [one for one in (*scans, *masks) if one.is_preview]:
         contents = _with_sampling(contents, previews[0], progress)
     if scans:
-        has_no_mask = mode.organs and not masks
-        contents = _with_scan(contents, scans[0], WITHOUT_A_MASK if has_no_mask else mode, progress)
+        if mode.organs and not masks:
+            # Skin that is see-through too would only cloud the regions.
+            mode = MODES["bone"] if contents.regions else WITHOUT_A_MASK
+        contents = _with_scan(contents, scans[0], mode, progress)
     return contents
 
 

@@ -15,7 +15,7 @@ from napari_interp._render.surfaces.assembly import assembled
 from napari_interp._spatial.geometry import map_points, per_axis
 
 _SOLID, _CLEAR, _LINES, _RENDERED = "3-D surfaces", "3-D see-through", "3-D boxes and grid", "3-D rendering"
-_LINE_SHARE = 1 / 350
+_LINE_SHARE = 1 / 220
 """The width of a line, as a share of the size of all the lines."""
 
 

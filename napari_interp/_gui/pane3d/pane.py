@@ -2,11 +2,13 @@
 
 import textwrap
 import weakref
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from napari.layers import Shapes
+from PIL import Image
 
 from napari_interp._core.arrays import Array
 from napari_interp._core.errors import EXPECTED, error_text
@@ -20,7 +22,7 @@ from napari_interp._gui.pane3d.contents import Contents, contents_of
 from napari_interp._gui.pane3d.controls import Sheet
 from napari_interp._gui.pane3d.layers import Drawn, DrawnLayers, drawn_from
 from napari_interp._gui.pane3d.modes import MODES, NAPARI_3D, SLICE, SURFACES
-from napari_interp._gui.pane3d.overlay import draw_over_3d
+from napari_interp._gui.pane3d.overlay import Legend, draw_over_3d
 from napari_interp._gui.pane3d.taps import draw_taps
 from napari_interp._gui.pane3d.volumes import in_sight
 from napari_interp._gui.planes.layers import SceneReader, subject_layer
@@ -37,6 +39,7 @@ _REST_MS = 150
 """How long the layers stay unchanged before the surfaces follow, since drawing them holds up the window."""
 _VIEW = "3-D view"
 """The name under which the session keeps the camera."""
+_SMALL_PIXELS = 2000
 _USUAL_ORIENTATION = ("towards", "down", "right")
 
 _panes: "weakref.WeakSet[Pane3D]" = weakref.WeakSet()
@@ -260,6 +263,24 @@ class Pane3D:
         draw_over_3d(painter, state, view, self.contents.explained)
         if self.taps and is_parallel:
             draw_taps(painter, self.taps, view)
+
+    def legend_finder(self) -> Callable[[Progress], Legend]:
+        """Return the work that lists the labels in sight, with their colours."""
+        masks = [one for one in in_sight(self._viewer, self._reader) if one.is_mask and not one.see_through]
+        return lambda progress: [entry for mask in masks for entry in mask.legend(progress)]
+
+    def photograph(self, view: Plane) -> Array:
+        """Return what the camera would see, without the sheet. A small picture is drawn twice as fine."""
+        fineness = 2 if max(view.size) <= _SMALL_PIXELS else 1
+        width, height = np.multiply(view.size, fineness).tolist()
+        pixel_mm = view.mm_per_pixel / fineness * self.sheet.devicePixelRatioF()
+        try:
+            with self._is_switching:
+                self.camera.look(replace(view, mm_per_pixel=pixel_mm))
+                pixels = self._viewer.screenshot(size=(height, width), canvas_only=True, flash=False)
+        finally:
+            self._restore_view()
+        return np.array(Image.fromarray(pixels).resize(view.size, Image.Resampling.BOX))
 
     def _paint(self, painter: Any) -> None:
         view = self.camera.plane

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -61,19 +61,32 @@ class InSight:
 
     def organs(self, progress: Progress) -> list[Part]:
         """Return the surfaces of the labels that are not hidden."""
-        source, labels = self.shown.source, self.shown.source.volume.description.labels
-        # Overlapping labels lie in several volumes. Time points replace each other.
-        volume = source.at[-1] if source.at and any(label.layer for label in labels) else 0
-        surfaces = self.cache.surfaces.setdefault(volume, MaskSurfaces())
+        surfaces = self.cache.surfaces.setdefault(self._place, MaskSurfaces())
         meshes = self.once("organs", lambda: surfaces.of(self._read(progress), self._triangles, progress))
-        named = {label.value: label for label in labels if (label.layer or 0) == volume}
-        colours = self.shown.look.colours(np.array([0, *meshes], source.volume.data.dtype))[1:].tolist()
-        parts = []
-        for (value, mesh), (*rgb, is_shown) in zip(meshes.items(), colours):
+        return [Part(name, meshes[value], rgba) for value, name, rgba in self._not_hidden(list(meshes))]
+
+    def legend(self, progress: Progress) -> list[tuple[str, tuple[float, ...]]]:
+        values = np.unique(self._read(progress).data)
+        return [(name, rgba) for _, name, rgba in self._not_hidden(values[values != 0].tolist())]
+
+    @property
+    def _place(self) -> int:
+        """Which of a mask's volumes this is, if its labels overlap. Time points take each other's place."""
+        source = self.shown.source
+        has_overlaps = source.at and any(label.layer for label in source.volume.description.labels)
+        return source.at[-1] if has_overlaps else 0
+
+    def _not_hidden(self, values: list[int]) -> Iterator[tuple[int, str, tuple[float, ...]]]:
+        """Yield the value, the name and the colour of each label that is shown."""
+        source = self.shown.source
+        named = {
+            one.value: one for one in source.volume.description.labels if (one.layer or 0) == self._place
+        }
+        colours = self.shown.look.colours(np.array([0, *values], source.volume.data.dtype))[1:].tolist()
+        for value, (*rgb, is_shown) in zip(values, colours):
             name = source.name if self.see_through else title_of(named.get(value, Label(value)))
             if is_shown:
-                parts.append(Part(name, mesh, (*rgb, self.see_through or 1.0)))
-        return parts
+                yield value, name, (*rgb, self.see_through or 1.0)
 
     def tissues(self, progress: Progress) -> dict[str, Mesh]:
         return self.once("tissues", lambda: self._tissues(self._read(progress), progress))
@@ -121,7 +134,6 @@ def in_sight(viewer: Any, reader: SceneReader) -> list[InSight]:
     for layer in filter(is_scalar_volume, visible_volumes(viewer)):
         if layer is subject or not isinstance(layer, Image):
             cache, see_through = cache_of(layer), own_metadata(layer).get("see_through", 0)
-            is_warp = command_of(layer) == "warp" or bool(cache.plan and cache.plan.transform)
-            about = layer.data, cache, is_transient(layer), is_warp, see_through
+            about = layer.data, cache, is_transient(layer), command_of(layer) == "warp", see_through
             found += [InSight(shown, *about) for shown in reader.shown_of(layer, smooth=True)]
     return found

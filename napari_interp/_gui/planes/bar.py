@@ -28,7 +28,7 @@ class Bar(Column):
             choices=[ALL, *UPRIGHT, CANVAS],
             tooltip="What fills this space. A double click on a pane does too.",
         )
-        self.filled_by.min_width = self.filled_by.max_width = 84
+        self.filled_by.min_width = self.filled_by.max_width = 92
         self._tools = row(self.filled_by, *self.tools.values())
         self._back = button(
             "See the scan and its organs in three planes",

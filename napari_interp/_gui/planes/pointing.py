@@ -27,6 +27,7 @@ class Pointing:
         self._pointer: Array | None = None
         stage.left_canvas.connect(partial(self.point_at, None))
         dock.listen(self._viewer.cursor.events.position, self._cursor_moved)
+        dock.listen(self._viewer.dims.events.ndisplay, lambda event: self.forget_pointer())
         dock.listen_for_clicks(self._canvas_clicked)
 
     def read_out(self) -> None:

@@ -90,11 +90,12 @@ def compute_padding(snapshot: Snapshot) -> Panels:
 
     arrays, values = _sliced(snapshot, base, compute)
     result = snapshot.result(base, arrays[first.name], values[first.name])
-    result = replace(result, keywords=result.keywords | {"name": first.name}).transient()
+    origin = replace(result.origin, plan=first.plan)
+    result = replace(result, keywords=result.keywords | {"name": first.name}, origin=origin).transient()
     placed = {key: value for key, value in result.keywords.items() if key not in snapshot.look}
     look = {"name": _PADDING, "colormap": {None: "transparent", 1: "darkorange"}}
-    keywords = with_own(placed, description={}, see_through=0.3) | look
-    mask = Result(arrays[_PADDING], keywords, "labels", replace(result.origin, plan=None))
+    keywords = with_own(placed, description={}, see_through=0.14) | look
+    mask = Result(arrays[_PADDING], keywords, "labels", replace(origin, plan=None))
     return Panels(comparison, [result, mask], [], whole=False, is_grid=False)
 
 

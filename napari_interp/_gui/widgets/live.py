@@ -11,7 +11,7 @@ from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.forms.copying import CopyButtons
 from napari_interp._gui.forms.form import Form
 from napari_interp._gui.layers.view import active_layer
-from napari_interp._gui.layers.volumes import is_image, is_scalar_volume
+from napari_interp._gui.layers.volumes import is_drawn_in_3d, is_image, is_scalar_volume
 from napari_interp._gui.preview.snapshot import Snapshot
 from napari_interp._gui.qt.events import Flag
 from napari_interp._gui.qt.layout import Column, labelled, row, set_text
@@ -119,7 +119,7 @@ class LiveDock(Dock):
     def layer_selected(self, layer: Any) -> None:
         """Make the selected layer the source, unless it is a mask that has just opened over an image."""
         is_new = id_of(layer) == self._newest
-        if not is_new:
+        if not is_new and not is_drawn_in_3d(layer):
             self._newest = ""
         if self.previewing or layer not in self.source.choices:
             return
@@ -131,7 +131,8 @@ class LiveDock(Dock):
             self.later(self._follow_layers)
 
     def layer_added(self, layer: Any) -> None:
-        self._newest = id_of(layer)
+        if not is_drawn_in_3d(layer):
+            self._newest = id_of(layer)
 
     def layers_changed(self, event: Any = None) -> None:
         with self._adjusting:

@@ -70,14 +70,12 @@ class Planes(Dock):
         self._said = self._said_before_drag = "", ""
         self.look = LookOptions()
         self.steering = Steering(self, self.state, self._read_layers)
-        self.figure = FigureControls(self, self.state, self.stage)
+        self.figure = FigureControls(self)
         self.body.extend([self.look, self.steering, self.figure, mouse_guide()])
         self.finish()
         self._connect()
         self.choose_tool("crosshair")
-        width, height = self.figure.sides
-        self.kept.add({"filled by": self.bar.filled_by, "figure width": width, "figure height": height})
-        self.kept.add(self.look.named_controls())
+        self.kept.add({"filled by": self.bar.filled_by, **self.look.named_controls()})
         self._read_layers()
 
     def _connect(self) -> None:

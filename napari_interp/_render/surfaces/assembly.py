@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from napari_interp._core.arrays import Array
 from napari_interp._render.surfaces.meshes import Mesh
@@ -42,6 +41,8 @@ def assembled(parts: Sequence[Part]) -> tuple[Array, Array, Array]:
 
 def _openness(vertices: Array, normals: Array) -> Array:
     """Return the share of light that reaches each vertex, from how much surface lies in front of it."""
+    from scipy import ndimage  # The window's start should not wait for this.
+
     cells = (vertices - vertices.min(axis=0)) * (_CELLS / np.ptp(vertices, axis=0).max())
     has_surface = np.zeros(np.rint(cells.max(axis=0)).astype(int) + 1, np.float32)
     has_surface[tuple(np.rint(cells).astype(np.intp).T)] = 1
