@@ -29,6 +29,12 @@ class Mode:
     """What the user is told while the first of them is empty."""
     settings: Settings = field(default_factory=dict)
     """What choosing this mode sets by itself."""
+    label: str = ""
+    """What the list calls it, if that is not its key. Saved scenes hold the key, so that never changes."""
+    about: str = ""
+    """A sentence under the list, which says what the mode does."""
+    registers: bool = False
+    """Whether it takes a registration's result, which belongs on the grid of the fixed scan."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from napari_interp._core.arrays import DType
 from napari_interp._explain.conventions import PADDING_WORDS
 from napari_interp._kernels.backend import installed_backends
-from napari_interp._kernels.edges import SECOND_NAMES
+from napari_interp._kernels.edges import FILLING_EDGES, SECOND_NAMES
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.interpolations import interpolations_for
 
@@ -32,6 +32,8 @@ class Option:
     """The ends of a slider or of the arrow keys, and their step. A typed number may lie beyond them."""
     unset: str = ""
     """What happens when it is left out, where a default of None does not say."""
+    empty: str = ""
+    """What its control says while it is left out, if that is neither `unset` nor, in a list, "automatic"."""
     default: Any = None
     """The default is read from the function's signature. Declare it only where that has none."""
     choices: tuple[str, ...] = ()
@@ -48,6 +50,8 @@ class Option:
     """Whether it works on the axis before the last three. A form hides it where the source has none."""
     suits: Callable[[Any, str, DType], bool] = lambda value, kind, dtype: True
     """Whether a form offers a value for a volume of this kind and dtype."""
+    applies: Callable[[Settings], bool] | None = None
+    """Whether a form shows it, given the lists' choices, the mode's options and the source's "padding"."""
     start: Any = None
     """What its control starts with, if that is not the default."""
     start_from: Callable[[Geometry], Any] | None = None
@@ -61,7 +65,7 @@ class Option:
     label: str = ""
     """What its control is called, if that is not its name with spaces for underscores."""
     choice_labels: Mapping[str, str] = field(default_factory=dict)
-    """Words for the choices that do not explain themselves. A list shows the choice after them."""
+    """Words for the choices that do not explain themselves. A list adds the choice if they lack it."""
 
     def is_default(self, value: Any) -> bool:
         values = value if isinstance(value, list | tuple) else [value]
@@ -77,28 +81,57 @@ def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def _can_fill(chosen: Settings) -> bool:
+    """The fill also stands in for a scan's own padding, and for a NaN in a grid or a field."""
+    has_holes = bool(chosen["padding"]) or "grid" in chosen or "transform" in chosen
+    return has_holes or chosen.get("padding_mode") in (None, *FILLING_EDGES)
+
+
+PADDING_CHOICES = PADDING_WORDS | {
+    "zeros": "a constant (zeros padding)",
+    "border": "edge voxels (border padding)",
+    "reflection": "mirrored (reflection padding)",
+    "mirror": "mirrored at centres (mirror)",
+    "symmetric": "mirrored at faces (symmetric)",
+    "itk": "a constant, as in ITK (itk)",
+    "scipy_constant": "a constant, as in SciPy",
+}
 FILL = Option(
     "The value outside the volume, in the image's units.",
     float,
     unset="the lower of 0 and the minimum",
-    label="fill value",
+    empty="0, or the minimum if lower",
+    label="value outside",
+    applies=_can_fill,
     image_only=True,
 )
 DTYPE = Option(
     "The result's type; integers are rounded and clipped.",
     choices=("float32", "float64", "int16", "uint16", "uint8", "int32"),
     unset="float32, and labels keep theirs",
-    label="type (dtype)",
+    label="voxel type",
     image_only=True,
     suits=lambda wanted, kind, dtype: kind == "image" or np.can_cast(dtype, wanted),
 )
-METHOD = Option("Blend rows (gather), or multiply by windows of a weight matrix.", image_only=True)
+METHOD = Option(
+    "Blend rows (gather), or multiply by windows of a weight matrix. Only speed and rounding differ.",
+    label="computed as",
+    choice_labels={"auto": "automatic", "gather": "sums of rows", "matrix": "matrix products"},
+    image_only=True,
+    applies=lambda chosen: chosen.get("name") != "median",
+)
 LABEL = Option(
-    "The labels of that mask to use.", int, unset="every label but 0", repeats=True, label="only labels"
+    "The labels of that mask to use.",
+    int,
+    unset="every label but 0",
+    empty="all, or numbers such as 2 3",
+    repeats=True,
+    label="only labels",
 )
 BACKEND = Option(
     "What computes it. auto is compiled wherever that was built, and otherwise numpy.",
     label="computed by",
+    choice_labels={"auto": "automatic", "numpy": "NumPy", "compiled": "compiled code"},
     suits=lambda name, kind, dtype: name in ("auto", *installed_backends()),
 )
 ANTIALIAS = Option(
@@ -112,10 +145,12 @@ SAMPLING = {
     "interpolation": Option(
         "auto is linear for an image and shape for labels, which is smooth and keeps them in place. "
         "spline keeps an image sharpest.",
+        choice_labels={"auto": "automatic", "nearest": "nearest voxel", "spline": "B-spline"},
         suits=lambda name, kind, dtype: name in ("auto", *interpolations_for(kind)),
     ),
     "rounding": Option(
         "How nearest rounds. With round_prefer_ceil ties go up, as in ITK.",
+        label="nearest rounds",
         choice_labels={
             "round_half_even": "ties to even",
             "round_prefer_ceil": "ties up",
@@ -129,7 +164,7 @@ SAMPLING = {
         "a mirror image (reflection), or another tool's rule.",
         unset="the fill, but only past the scan's faces",
         label="outside the scan",
-        choice_labels=PADDING_WORDS,
+        choice_labels=PADDING_CHOICES,
         suits=lambda name, kind, dtype: name not in SECOND_NAMES,
     ),
     "fill": FILL,

@@ -26,6 +26,15 @@ def parse_array(text: str, what: str) -> Array:
     return _stacked(_planes(text, what), what)
 
 
+def array_text(array: Array) -> str:
+    """Write a 3-D array so that `parse_array` gives back exactly its numbers."""
+    slices = [
+        [" ".join(repr(number + 0).removesuffix(".0") for number in row) for row in rows]
+        for rows in array.tolist()
+    ]
+    return "\n\n".join(map("\n".join, slices))
+
+
 def _plain(text: str, what: str) -> str:
     """Return the text without comments or a Markdown fence. A spreadsheet's #N/A is no comment."""
     if len(text) > MAX_CHARACTERS:

@@ -113,6 +113,34 @@ class Terms:
     terms: list[Lines]
     combine: Callable[[Array], Array] = _total
 
+    @property
+    def shape(self) -> Shape:
+        return tuple(map(len, self.terms[0]))
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the terms add up to one kernel."""
+        return self.combine is _total
+
+    def sum(self) -> Array:
+        """Return what the filter makes of a constant 1."""
+        return self.combine(np.array([math.prod(line.sum() for line in lines) for lines in self.terms]))
+
+
+def middle_of(kernel: Terms | Array, shape: Shape) -> Array:
+    """Return a kernel that is cut, or padded with zeros, about its centre. Only that part is worked out."""
+    if isinstance(kernel, Terms):
+        cut = [[middle_of(line, (n,)) for line, n in zip(lines, shape)] for lines in kernel.terms]
+        return _total(np.array(list(map(outer_product, cut))))
+    out, both = np.zeros(shape), list(map(min, kernel.shape, shape))
+
+    def middle(lengths: Shape) -> tuple[slice, ...]:
+        starts = [(length - 1) // 2 - (n - 1) // 2 for length, n in zip(lengths, both)]
+        return tuple(slice(start, start + n) for start, n in zip(starts, both))
+
+    out[middle(shape)] = kernel[middle(kernel.shape)]
+    return out
+
 
 def _scaled(lines: Lines, factor: float) -> Lines:
     return [lines[0] * factor, *lines[1:]]

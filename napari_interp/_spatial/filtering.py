@@ -126,7 +126,7 @@ def plan_convolve(volume: Volume, kernel: ArrayLike, bias: Any, **options: Any) 
     operator = convolution(stencil, weight, added, 1, dtype, options["method"], options["backend"])
     operator = replace(operator, has_channels=weight.shape[1] > 1)
     gains = weight.sum(axis=(1, 2, 3, 4), dtype=np.float64)
-    return _plan(volume, stencil, operator, options, _is_neutral(gains, biases))
+    return replace(_plan(volume, stencil, operator, options, _is_neutral(gains, biases)), kernel=weight)
 
 
 def apply_filter(
@@ -231,15 +231,15 @@ def plan_apply_filter(volume: Volume, name: str, bias: Any, method: str, **optio
 
 
 def _plan_terms(volume: Volume, kernel: kernels.Terms, bias: float, method: str, options: Options) -> Plan:
-    stencil = _stencil(geometry_of(volume), tuple(map(len, kernel.terms[0])), options)
+    stencil = _stencil(geometry_of(volume), kernel.shape, options)
     dtype = _filtered_dtype(volume, options)
     backend = options["backend"]
     parts = tuple(
         separable_filter(stencil, lines, dtype, method=method, backend=backend) for lines in kernel.terms
     )
     operator = parts[0] if len(parts) == 1 and not bias else Combined(parts, kernel.combine, bias)
-    gains = np.array([math.prod(line.sum() for line in lines) for lines in kernel.terms])
-    return _plan(volume, stencil, operator, options, _is_neutral(kernel.combine(gains), bias))
+    plan = _plan(volume, stencil, operator, options, _is_neutral(kernel.sum(), bias))
+    return replace(plan, kernel=kernel if kernel.is_linear else None)
 
 
 def _plan_median(volume: Volume, size: Counts, bias: float, options: Options) -> Plan:

@@ -37,6 +37,7 @@ from napari_interp._kernels.separable import ByTables
 from napari_interp._spatial.description import Axis, Description
 from napari_interp._spatial.enclosing import enclosed_needs
 from napari_interp._spatial.fills import must_find_fill, shared_axes
+from napari_interp._spatial.filter_kernels import Terms
 from napari_interp._spatial.geometry import Geometry, checked_affine
 from napari_interp._spatial.masks import listed, lost_by_resizing
 from napari_interp._spatial.transforms import Affine, Transform
@@ -64,6 +65,8 @@ class Plan:
     """The convention in which its positions are written as a normalised grid."""
     transform: Transform | None = None
     """The transform in mm that a warp follows, unless it follows a normalised grid."""
+    kernel: Terms | Array | None = None
+    """The weights of a filter that is one convolution: separable terms, or (Cout, Cin, Kd, Kh, Kw)."""
     gives_labels: bool = False
     """Whether its result is labels although its source is not."""
     on_loss: Callable[[str], object] | None = None

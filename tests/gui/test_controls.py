@@ -23,11 +23,11 @@ def texts(control):
 
 def test_controls_read_as_words_and_keep_their_keywords_at_hand(gui):
     controls = gui["Warp"].form.controls
-    assert controls["align_corners"].native.text() == "align corners"
+    assert controls["align_corners"].native.text().startswith("align_corners")
     assert controls["padding_mode"].label == "outside the scan"
-    assert controls["padding_mode"].current_choice == "default"
+    assert controls["padding_mode"].current_choice == "automatic"
     controls["padding_mode"].value = "zeros"
-    assert controls["padding_mode"].current_choice == "fill value (zeros)"
+    assert controls["padding_mode"].current_choice == "a constant (zeros padding)"
     for name, control in controls.items():
         assert name in control.tooltip and f"--{name.replace('_', '-')}" in control.tooltip
 

@@ -126,6 +126,20 @@ def test_only_the_back_ends_that_are_installed_are_offered(gui, monkeypatch):
     assert gui["Resize"].form.controls["backend"].choices == ("auto", "numpy")
 
 
+def test_a_control_that_cannot_matter_is_hidden_and_gives_no_setting(gui):
+    gui.add(scan())
+    form = gui["Filter"].form
+    gui.set("Filter", "median", fill="7", method="matrix")
+    assert not {"fill", "method"} & form.settings().keys()
+    assert not form.controls["fill"].native.isVisibleTo(form.native)
+    gui.set("Filter", "mean", padding_mode="zeros")
+    assert form.settings()["fill"] == 7 and form.controls["fill"].native.isVisibleTo(form.native)
+    gui.set("Filter", padding_mode="border")
+    # A scan's own padding is read as the fill, under any edge rule.
+    gui["Filter"].source.value = gui.add(replace(scan(), description={"padding": (1, 1)}), "padded")
+    assert form.settings()["fill"] == 7
+
+
 def test_a_record_without_modes_gets_a_plain_form(gui):
     from napari_interp._gui.forms.form import Form
 

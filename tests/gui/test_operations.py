@@ -53,7 +53,7 @@ def test_the_preview_is_the_result_and_costs_a_slice(gui, boxes, name):
         seen[plane] = gui.viewer.dims.point, on_screen(preview)
     assert boxes and all(1 in shape for shape in boxes)
     gui.viewer.dims.ndisplay = 3
-    assert "slices only" in gui[name].message.value
+    assert sorted(on_screen(preview).shape) == sorted(preview.data.shape)
     assert all(1 in shape for shape in boxes)
     gui.viewer.dims.ndisplay = 2
     np.testing.assert_array_equal(on_screen(preview), seen["sagittal"][1])

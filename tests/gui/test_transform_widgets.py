@@ -7,7 +7,7 @@ import pytest
 from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 import napari_interp as ni
-from tests.gui.driving import volume_of
+from tests.gui.driving import assert_same_volume, volume_of
 from tests.gui.test_align import FIXED, MOVING, POINTS, PULL, load_pairs, opened
 from tests.kernels.inputs import close
 
@@ -19,6 +19,25 @@ def test_warp_asks_for_a_convention_and_inverts_a_file(gui, tmp_path):
     assert "give the convention" in gui.press("Warp", "Apply")
     made = gui.apply("Warp", "transform files", convention="ras", invert="1")
     close(made.data, ni.warp(volume_of(layer), PULL).data, 1e-2)
+
+
+def test_a_registration_goes_onto_the_only_other_scan_until_the_user_chooses(gui, tmp_path):
+    ni.write_transform(PULL, path := tmp_path / "pull.tfm")
+    fixed, moving, warp = gui.add(FIXED, "fixed"), gui.add(MOVING, "moving"), gui["Warp"]
+    choice = warp.form.controls["like"]
+    assert warp.source.value is moving and choice.value is None
+    made = gui.apply("Warp", "transform files", transform=[path])
+    assert made.name == "moving, warped onto fixed" and choice.native.isVisibleTo(warp.native)
+    assert_same_volume(volume_of(made), ni.warp(MOVING, PULL, like=FIXED), 1e-2)
+    warp.source.value = fixed
+    assert choice.value is moving
+    gui.set("Warp", "sliders")
+    assert choice.value is None
+    gui.set("Warp", "typed landmarks")
+    assert choice.value is moving
+    choice.value = None
+    gui.set("Warp", "transform files")
+    assert choice.value is None
 
 
 def test_warp_and_align_say_that_a_fit_is_poor(gui, tmp_path):

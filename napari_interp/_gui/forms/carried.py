@@ -23,8 +23,8 @@ class CarriedMask(Column):
             dock.viewer,
             is_mask,
             "none",
-            label="carry mask",
-            tooltip="Labels to carry along onto the same grid.",
+            label="its mask",
+            tooltip="A mask that goes through the same step, so that it still fits the result.",
         )
         self.interpolation = widgets.ComboBox(
             label="mask edges",

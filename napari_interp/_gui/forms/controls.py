@@ -108,13 +108,15 @@ def control_for(name: str, option: Option, suits: Callable[[Any], bool] = lambda
     if option.kind is Path:
         return Files(**common) if option.repeats else file_edit(**common)
     if option.kind is str and option.default is None and not option.unset:
-        text = widgets.TextEdit(**common)
+        # Qt sends no value with a change of text, and magicgui drops such a signal unless it is nullable.
+        text = widgets.TextEdit(nullable=True, **common)
         text.native.setAcceptRichText(False)
-        text.native.setFixedHeight(110)
+        text.native.setLineWrapMode(text.native.LineWrapMode.NoWrap)
+        text.native.setFixedHeight(90)
         return text
     if option.limits is None:
         line = widgets.LineEdit(value="" if option.default is None else str(option.default), **common)
-        line.native.setPlaceholderText(option.unset)
+        line.native.setPlaceholderText(option.empty or option.unset)
         return line
     number = (SlidingNumber if option.kind is float else Number)(option, **common)
     number.value = option.default
@@ -123,15 +125,14 @@ def control_for(name: str, option: Option, suits: Callable[[Any], bool] = lambda
 
 def _choice(option: Option, suits: Callable[[Any], bool], **options: Any) -> Any:
     def in_words(choice: str) -> str:
-        words = option.choice_labels.get(choice)
-        return f"{words} ({choice})" if words else choice.replace("_", " ")
+        words = option.choice_labels.get(choice, choice.replace("_", " "))
+        return words if choice.replace("_", " ") in words.lower() else f"{words} ({choice})"
 
     def choices(_: Any) -> list[tuple[str, str]]:
         return [(in_words(choice), choice) for choice in option.choices if suits(choice)]
 
-    return _List(
-        "default" if option.default is None else None, choices=choices, value=option.default, **options
-    )
+    none = (option.empty or "automatic") if option.default is None else None
+    return _List(none, choices=choices, value=option.default, **options)
 
 
 class ChoicePerAxis(PerAxis):

@@ -12,8 +12,9 @@ from napari_interp._core.arrays import DType
 from napari_interp._gui.forms.axes import axis_names
 from napari_interp._gui.forms.controls import LayerChoice, control_for, value_of, wording
 from napari_interp._gui.forms.numbers import Ranges
+from napari_interp._gui.layers.meaning import description_of
 from napari_interp._gui.layers.volumes import data_of, is_mask, is_voxels, kind_of, layer_geometry
-from napari_interp._gui.qt.layout import Column, button, folded, headed, labelled, row
+from napari_interp._gui.qt.layout import Column, button, folded, headed, labelled, row, set_text, text_label
 from napari_interp._recipes.operation import MORE, Mode, Operation, merged_options
 from napari_interp._recipes.options import Settings
 from napari_interp._spatial.volume import Volume
@@ -37,24 +38,28 @@ class Form(Column):
         self._of_modes = {name for _, mode in self._modes.values() for name in mode.options}
         self._offered: Mapping[str, tuple[str, ...]] = {}
         self._source_type: tuple[str, DType] = ("image", np.dtype(np.float32))
-        self._has_fourth_axis, self._length_unit = False, 1.0
+        self._has_fourth_axis, self._has_padding, self._length_unit = False, False, 1.0
         self.controls = {name: self._control(viewer, name) for name in self.declared}
         self.layer_choices = [self.controls[name] for name in self.declared if options[name].kind is Volume]
+        self._lists = {name: self.controls[name] for name in self.declared if options[name].choices}
         self._rows = {name: self._row(name) for name in self.declared}
         self.by = widgets.ComboBox(choices=self._modes_offered, tooltip="The controls below follow this.")
         self._reset = button("Reset", "Put every slider back to no change.", self.reset)
         self.append(chooser := labelled(row(self.by, self._reset, label=operations[0].chooser)))
         chooser.visible = len(self._modes) > 1
+        self.about = text_label()
+        self.append(self.about)
         self._sections = [self._add_section(title, names) for title, names in self._arranged(operations)]
         self.set({name: option.start for name, option in self.declared.items() if option.start is not None})
-        self.by.changed.connect(self._show, priority=1)
+        for control in (self.by, *self._lists.values()):
+            control.changed.connect(self._show, priority=1)
         self._show()
 
     def _control(self, viewer: Any, name: str) -> Any:
         option = self.declared[name]
         if option.kind is Volume:
             accepts = is_mask if option.is_mask else is_voxels
-            return LayerChoice(viewer, accepts, "unset", **wording(name, option))
+            return LayerChoice(viewer, accepts, option.empty, **wording(name, option))
         return control_for(name, option, partial(self._suits, name))
 
     def _row(self, name: str) -> Any:
@@ -69,9 +74,7 @@ class Form(Column):
         return is_offered and self.declared[name].suits(value, *self._source_type)
 
     def _modes_offered(self, _: Any) -> list[tuple[str, str]]:
-        return [
-            (title.replace("_", " "), title) for title, (_, mode) in self._modes.items() if self._allows(mode)
-        ]
+        return [(mode.label or key, key) for key, (_, mode) in self._modes.items() if self._allows(mode)]
 
     def _allows(self, mode: Mode) -> bool:
         if any(self._offered.get(name) == () for name in mode.options):
@@ -96,7 +99,7 @@ class Form(Column):
         return self._modes[self.by.value][0]
 
     @property
-    def _mode(self) -> Mode:
+    def mode(self) -> Mode:
         return self._modes[self.by.value][1]
 
     def _is_on(self, name: str) -> bool:
@@ -106,14 +109,26 @@ class Form(Column):
             return False
         if self.declared[name].kind is bool and not self._suits(name, True):
             return False
-        return name in self._mode.options or name not in self._of_modes
+        if (applies := self.declared[name].applies) and not applies(self._chosen()):
+            return False
+        return name in self.mode.options or name not in self._of_modes
+
+    def _chosen(self) -> Settings:
+        """Return what decides whether an option applies."""
+        lists = {name: one.value for name, one in self._lists.items() if self._offered.get(name) != ()}
+        return dict.fromkeys(self.mode.options) | {
+            **self.mode.settings,
+            **lists,
+            "padding": self._has_padding,
+        }
 
     def _show(self) -> None:
+        set_text(self.about, self.mode.about)
         for name, control_row in self._rows.items():
             control_row.visible = self._is_on(name)
         for section, names in self._sections:
             section.visible = any(map(self._is_on, names))
-        self._reset.visible = any(self.declared[name].sliders for name in self._mode.options)
+        self._reset.visible = any(self.declared[name].sliders for name in self.mode.options)
 
     def offer_only(self, choices: Mapping[str, tuple[str, ...]]) -> None:
         """Keep these options to these choices. An option that is given none is switched off."""
@@ -124,8 +139,8 @@ class Form(Column):
     @property
     def missing(self) -> str:
         """What the user must still give, if anything."""
-        if self._mode.missing and self._value(self._mode.options[0]) in (None, "", []):
-            return self._mode.missing
+        if self.mode.missing and self._value(self.mode.options[0]) in (None, "", []):
+            return self.mode.missing
         return ""
 
     def _value(self, name: str) -> Any:
@@ -136,7 +151,7 @@ class Form(Column):
         if self.missing:
             raise ValueError(self.missing)
         values = {name: self._value(name) for name in self.controls if self._is_on(name)}
-        return {**self._mode.settings, **{name: value for name, value in values.items() if value is not None}}
+        return {**self.mode.settings, **{name: value for name, value in values.items() if value is not None}}
 
     def set(self, settings: Settings) -> None:
         for name, value in settings.items():
@@ -155,13 +170,14 @@ class Form(Column):
         ]
 
     def reset(self) -> None:
-        self.set({name: self.declared[name].default for name in self._mode.options})
+        self.set({name: self.declared[name].default for name in self.mode.options})
 
     def source_changed(self, layer: Any) -> None:
         """Offer only what can work on this layer, and start from its grid where a control is not in use."""
         geometry = layer_geometry(layer)
         self._source_type = kind_of(layer), np.dtype(data_of(layer).dtype)
         self._has_fourth_axis = layer.ndim > 3
+        self._has_padding = description_of(layer).effective_padding is not None
         for name, option in self.declared.items():
             control = self.controls[name]
             if hasattr(control, "name_axes") and not option.sliders:

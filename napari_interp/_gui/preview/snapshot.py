@@ -1,6 +1,5 @@
 """A step on a layer: read on the GUI thread, and turned into a `Result` on a worker."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
@@ -16,11 +15,13 @@ from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.caches import LayerCache, cache_of
 from napari_interp._gui.layers.meaning import described_keywords, unit_of
 from napari_interp._gui.layers.placement import Placement, with_own
+from napari_interp._gui.layers.thinning import fits_in_3d
 from napari_interp._gui.layers.view import Screen
 from napari_interp._gui.layers.volumes import data_of, volume_of
 from napari_interp._gui.preview.fills import sampled_fills
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.preview.slices import SliceArray, SliceComputer, check_slices
+from napari_interp._gui.qt.messages import Remark
 from napari_interp._gui.session import LayerId, id_of
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.options import Settings
@@ -32,9 +33,8 @@ from napari_interp._spatial.summary import format_spacing
 from napari_interp._spatial.volume import Volume, is_lazy
 
 MAX_3D_VOXELS = 2**27
-"""The most voxels that a lazy result and its source may have, for the 3-D view to compute it whole."""
-_ON_DEMAND = "Its slices are computed on demand."
-_ONLY_2D = "It is too large to show in 3-D."
+_ON_DEMAND = Remark("Its slices are computed on demand.")
+_ONLY_2D = Remark("It is too large to show in 3-D.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +76,12 @@ class Snapshot:
         if np.ptp(fills):
             # No one setting can say this, so copied code finds the fills for itself.
             plan = replace(plan, finds_fill=False, per_item={**plan.per_item, "fill": fills})
-            return self, replace(plan, alerts=(*plan.alerts, "Each channel's fill is judged from a sample."))
+            note = Remark("Each channel's fill is judged from a sample.")
+            return self, replace(plan, alerts=(*plan.alerts, note))
         fill = float(fills.min())
         step = replace(self.step, settings={**self.step.settings, "fill": fill})
         plan = step.plan(self.volumes)
-        note = f"The fill is {fill:g}, as judged from a sample."
+        note = Remark(f"The fill is {fill:g}, as judged from a sample.")
         return replace(self, step=step), replace(plan, alerts=(*plan.alerts, note))
 
     def _plan(self) -> Plan:
@@ -103,10 +104,9 @@ class Snapshot:
         snapshot, plan = self.planned()
         notes = list(plan.alerts)
         if is_lazy(self.source_volume.data):
-            is_small = max(math.prod(plan.shape), math.prod(plan.source.shape)) <= MAX_3D_VOXELS
             # What its slices lose is known only later, and is then told once.
-            result = snapshot.sliced(replace(plan, on_loss=cache(show_warning)), in_3d=is_small)
-            notes += [_ON_DEMAND] if is_small else [_ON_DEMAND, _ONLY_2D]
+            result = snapshot.sliced(replace(plan, on_loss=cache(show_warning)))
+            notes += [_ON_DEMAND] if fits_in_3d(plan) else [_ON_DEMAND, _ONLY_2D]
         else:
             data = replace(plan, on_loss=notes.append).run(progress).data
             result = snapshot.result(plan, data, data)
@@ -115,11 +115,12 @@ class Snapshot:
         origin = replace(result.origin, recipe=step)
         return replace(result, keywords=keywords, origin=origin, notes=tuple(notes))
 
-    def sliced(self, plan: Plan, in_3d: bool = False) -> Result:
+    def sliced(self, plan: Plan) -> Result:
         """Return a result that is computed slice by slice. It starts with the slice on screen."""
         check_slices(plan.shape)
         slices = SliceComputer(plan.compute, self.screen_box(plan))
-        return self.result(plan, SliceArray(plan.shape, plan.dtype, slices, in_3d=in_3d), slices.shown[1])
+        data = SliceArray(plan.shape, plan.dtype, slices, in_3d=fits_in_3d(plan))
+        return self.result(plan, data, slices.shown[1])
 
     def _placement_of(self, plan: Plan) -> Placement:
         """Place a result. It has its source's sliders, unless the operation changed the leading axes."""

@@ -8,7 +8,9 @@ from napari.layers import Image
 from napari_interp._core.sizes import check_memory
 from napari_interp._core.threads import Progress
 from napari_interp._gui.forms.carried import CarriedMask
+from napari_interp._gui.forms.fixed import FixedScan
 from napari_interp._gui.forms.form import Form
+from napari_interp._gui.forms.kernel import KernelSlices
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.pairing import keep_under_masks
@@ -41,7 +43,8 @@ class OperationWidget(LiveDock):
         shaping = [self.form.controls[name] for name, option in self.form.declared.items() if option.is_mask]
         self._carried = CarriedMask(self, shaping, "interpolation" in self.form.declared)
         self.mask, self.mask_interpolation = self._carried.choice, self._carried.interpolation
-        self._takes_labels = takes_labels
+        self._takes_labels, self._fixed = takes_labels, FixedScan(self.viewer, self.form)
+        self.form.by.changed.connect(self._offer_fixed, priority=2)
         self._previews: list[Any] = []
         self._hidden_masks: list[Any] = []
         """The masks that were in sight until their previews took their place."""
@@ -73,6 +76,10 @@ class OperationWidget(LiveDock):
         if is_own and origins.command_of(result) != self.form.operation.name:
             self.source.value = result
 
+    def _offer_fixed(self) -> None:
+        with self._adjusting:
+            self._fixed.offer(self.source.value)
+
     def _mask_changed(self) -> None:
         if not self._adjusting:
             self._carried.remember(self.source.value)
@@ -83,6 +90,7 @@ class OperationWidget(LiveDock):
 
     def fit_controls(self, source: Any) -> None:
         super().fit_controls(source)
+        self._offer_fixed()
         if self._takes_labels:
             self._carried.follow(source)
         else:
@@ -90,6 +98,8 @@ class OperationWidget(LiveDock):
 
     def layer_added(self, layer: Any) -> None:
         super().layer_added(layer)
+        if is_image(layer):
+            self._offer_fixed()
         if self._takes_labels:
             with self._adjusting:
                 self._carried.layer_added(self.source.value, layer)
@@ -172,13 +182,16 @@ class OperationWidget(LiveDock):
         if len(self._previews) == 1:
             keep_under_masks(self.viewer, self._previews[0])
 
+    def show_plan(self, plan: Plan) -> None:
+        set_text(self.summary, f"Result: {size_text(plan)}")
+
     def _describe(self, plans: list[Plan], advise: bool) -> None:
         plan = plans[0]
-        set_text(self.summary, f"Result: {size_text(plan)}")
+        self.show_plan(plan)
         if not is_lazy(plan.source.data):
             check_memory(plan.shape, plan.dtype)
         if advise:
-            self.say(self.advice(notes_of([one.alerts for one in plans])), WARNING)
+            self.say_with_notes("", notes_of([one.alerts for one in plans]))
 
     def controls_changed(self) -> None:
         if not self._adjusting:
@@ -223,5 +236,19 @@ class OperationWidget(LiveDock):
         if cuts:
             slice_through(self.viewer, layers[0])
         if not self.summary.value and (plan := results[0].origin.plan):
-            set_text(self.summary, f"Result: {size_text(plan)}")
+            self.show_plan(plan)
         self.outcome.tell(results, layers)
+
+
+class Filter(OperationWidget):
+    """Filters a layer, and shows the kernel."""
+
+    def add_extras(self) -> None:
+        self.kernel = KernelSlices(self, self.form)
+        self.body.append(self.kernel)
+
+    def show_plan(self, plan: Plan) -> None:
+        super().show_plan(plan)
+        # A plan that a newer one is about to replace would take back the newest edit.
+        if not self.previewer.will_deliver and self.source.value is not None:
+            self.kernel.show_kernel(plan, self.source.value)

@@ -95,7 +95,12 @@ OWN_OPTIONS = {
         "precision: a half-precision grid. matrix: the weight matrices. "
         "pytorch: the same call in PyTorch, if it is installed.",
         label="compare",
-        choice_labels={"modes": "conventions", "precision": "16-bit grid", "matrix": "weight matrices"},
+        choice_labels={
+            "modes": "conventions",
+            "precision": "16-bit grid",
+            "matrix": "weight matrices",
+            "pytorch": "with PyTorch",
+        },
     ),
     "rebuild_grid": Option(
         "Build the normalised grid anew for each convention, which cancels most of the difference.",
@@ -142,7 +147,7 @@ def _comparing(inner: Operation) -> Operation:
     family, form = FAMILIES[inner.name], _FORMS[inner.name]
     options = {name: option for name, option in inner.options.items() if name not in ("dtype", "argmax")}
     # A comparison shows PyTorch's conventions, so it starts from PyTorch's fill, ties and edge rule.
-    options["fill"] = replace(options["fill"], unset="0, as in PyTorch")
+    options["fill"] = replace(options["fill"], unset="0, as in PyTorch", empty="")
     for name, default in family.pytorch_defaults.items():
         options[name] = replace(options[name], default=default)
     modes = dict(inner.modes)

@@ -39,6 +39,7 @@ RECORD = Operation(
             "Keep the smallest box that holds this mask, which may be on any grid.",
             Volume,
             is_mask=True,
+            empty="choose a mask",
             label="around mask",
         ),
         "label": replace(LABEL, help="The labels of that mask to keep in the box."),
@@ -72,7 +73,9 @@ RECORD = Operation(
         "a mask": Mode(("around", "label", "margin"), _NO_MASK),
         "a box": Mode(("box", "margin")),
         "a size": Mode(("size", "fill")),
-        "a size about a mask": Mode(("around", "label", "size", "fill"), _NO_MASK),
+        "a size about a mask": Mode(
+            ("around", "label", "size", "fill"), _NO_MASK, label="a size, centred on a mask"
+        ),
     },
     cuts=True,
 )

@@ -5,11 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._explain.conventions import PADDING_WORDS
 from napari_interp._kernels.edges import SECOND_NAMES
 from napari_interp._recipes.naming import one_or_each, sides
 from napari_interp._recipes.operation import Do, Mode, Operation, refuse_beside
-from napari_interp._recipes.options import BACKEND, DTYPE, FILL, METHOD, Option, Settings, triple
+from napari_interp._recipes.options import (
+    BACKEND,
+    DTYPE,
+    FILL,
+    METHOD,
+    PADDING_CHOICES,
+    Option,
+    Settings,
+    triple,
+)
 from napari_interp._recipes.typed import parse_array
 from napari_interp._spatial.filtering import FILTER_SHAPES, FILTER_USES, apply_filter, convolve
 
@@ -20,6 +28,11 @@ _TITLES = {
     "sobel_magnitude": "Sobel magnitude",
     "laplacian": "Laplacian",
     "laplacian_of_gaussian": "Laplacian of Gaussian",
+}
+_CONVOLUTION = "A 3-D convolution (conv3d): each voxel becomes a weighted sum of the voxels around it."
+_NO_ONE_KERNEL = {
+    "median": "This is not a convolution: each voxel becomes the middle value of those around it.",
+    "sobel_magnitude": "The strength of edges, from three Sobel convolutions (conv3d), one along each axis.",
 }
 
 
@@ -55,8 +68,13 @@ def _done(settings: Settings) -> str:
         "size": sides(np.broadcast_to(settings["size"], 3)),
         "axis": f"along axis {settings['axis']}",
     }
-    name = settings["name"]
+    name: str = settings["name"]
     return " ".join([_TITLES.get(name, name), *(shapes[use] for use in FILTER_USES[name] if use in shapes)])
+
+
+def _named_mode(name: str) -> Mode:
+    about = _NO_ONE_KERNEL.get(name, _CONVOLUTION)
+    return Mode(FILTER_USES[name], settings={"name": name}, label=_TITLES.get(name, ""), about=about)
 
 
 RECORD = Operation(
@@ -87,14 +105,14 @@ RECORD = Operation(
             Path,
             label="weights file",
         ),
-        "bias": Option("Added to every output, in the result's units.", float),
+        "bias": Option("Added to every output, in the result's units.", float, label="add (bias)"),
         "stride": triple("The step between outputs, in voxels.", "voxels", (1, 64, 1)),
         "dilation": triple("The step between taps, in voxels.", "voxels", (1, 64, 1)),
         "padding": Option("same, valid, or the voxels added on each side, such as 1 or '0 2 2'."),
         "padding_mode": Option(
             "What lies outside the volume. border repeats the edge voxel.",
             label="outside the scan",
-            choice_labels=PADDING_WORDS,
+            choice_labels=PADDING_CHOICES,
             # A filter has no align_corners, so its reflection is the rule symmetric.
             suits=lambda name, kind, dtype: name not in (*SECOND_NAMES, "reflection"),
         ),
@@ -113,9 +131,9 @@ RECORD = Operation(
     done=_done,
     chooser="filter",
     modes={
-        **{name: Mode(uses, settings={"name": name}) for name, uses in FILTER_USES.items()},
-        "typed kernel": Mode(("kernel",), "there is no typed kernel yet; give one"),
-        "weights file": Mode(("weights",), "there is no weights file yet; give one"),
+        **{name: _named_mode(name) for name in FILTER_USES},
+        "typed kernel": Mode(("kernel",), "there is no typed kernel yet; give one", about=_CONVOLUTION),
+        "weights file": Mode(("weights",), "there is no weights file yet; give one", about=_CONVOLUTION),
     },
     sections=(("", ("padding_mode", "fill")),),
     takes_labels=False,

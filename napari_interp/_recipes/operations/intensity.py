@@ -1,6 +1,7 @@
 """Clipping and normalising. They share the Filter widget, and so their options of the same name."""
 
 from dataclasses import replace
+from functools import partial
 
 from napari_interp._recipes.naming import region
 from napari_interp._recipes.operation import Mode, Operation
@@ -8,9 +9,10 @@ from napari_interp._recipes.options import DTYPE, LABEL, Option, Settings
 from napari_interp._spatial.intensity import clip, normalise
 from napari_interp._spatial.volume import Volume
 
+_mode = partial(Mode, about="This is not a convolution: no voxel is mixed with those around it.")
 _WINDOW = {
-    "low": Option("The window's lower end, in the image's units.", float, start="-160"),
-    "high": Option("The window's upper end, in the image's units.", float, start="240"),
+    "low": Option("The window's lower end, in the image's units.", float, start="-160", label="window from"),
+    "high": Option("The window's upper end, in the image's units.", float, start="240", label="window to"),
 }
 
 
@@ -36,7 +38,7 @@ CLIP = Operation(
     examples=("ct.nii.gz out.nii.gz --low -160 --high 240",),
     widget="Filter",
     done=_clipped,
-    modes={"clip to a window": Mode(("low", "high"))},
+    modes={"clip to a window": _mode(("low", "high"))},
     takes_labels=False,
 )
 
@@ -54,11 +56,14 @@ NORMALISE = Operation(
             "Measure only under this mask, which may be on any grid.",
             Volume,
             is_mask=True,
+            empty="choose a mask",
             label="within mask",
         ),
         "label": replace(LABEL, help="The labels of that mask to measure under."),
         "mean": Option("The value that becomes 0. It needs std.", float),
-        "std": Option("The difference in value that becomes 1. It needs mean.", float),
+        "std": Option(
+            "The difference in value that becomes 1. It needs mean.", float, label="deviation (std)"
+        ),
         "low": replace(_WINDOW["low"], help="The value that becomes 0. It needs high."),
         "high": replace(_WINDOW["high"], help="The value that becomes 1. It needs low."),
         "share_scale": Option(
@@ -78,12 +83,12 @@ NORMALISE = Operation(
     widget="Filter",
     done=_normalised,
     modes={
-        "normalise by the scan": Mode(("by", "share_scale")),
-        "normalise by a mask": Mode(
+        "normalise by the scan": _mode(("by", "share_scale")),
+        "normalise by a mask": _mode(
             ("within", "label", "by", "share_scale"), "choose the mask to measure, under 'within mask'"
         ),
-        "normalise by a mean and std": Mode(("mean", "std"), "type the mean and the std"),
-        "normalise a window to 0 to 1": Mode(("low", "high"), "type the window's low and high ends"),
+        "normalise by a mean and std": _mode(("mean", "std"), "type the mean and the std"),
+        "normalise a window to 0 to 1": _mode(("low", "high"), "type the window's low and high ends"),
     },
     takes_labels=False,
 )

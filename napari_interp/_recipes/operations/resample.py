@@ -42,6 +42,7 @@ RECORD = Operation(
             "Take the grid of this volume, matched by position in the patient.",
             Volume,
             label="layer to match",
+            empty="choose a layer",
         ),
         "straighten": Option(
             "Turn an oblique or tilted grid onto the patient axes.", bool, label="straighten to patient axes"

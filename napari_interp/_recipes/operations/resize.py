@@ -27,9 +27,16 @@ RECORD = Operation(
         "scale": triple(
             "A factor for each axis: n voxels become floor(n * factor).", "", (0.1, 1000, 0.1), start=2.0
         ),
-        "align_corners": Option("Keep the centres of the end voxels, in place of their outer faces.", bool),
+        "align_corners": Option(
+            "Keep the centres of the end voxels, in place of their outer faces.",
+            bool,
+            label="pin the corner voxels' centres (align_corners)",
+            applies=lambda chosen: not chosen.get("coordinates"),
+        ),
         "coordinates": Option(
-            "One of ONNX's coordinate rules, in place of align_corners.", label="coordinate rule"
+            "One of ONNX's coordinate rules, in place of align_corners.",
+            label="coordinate rule",
+            empty="as align_corners says",
         ),
         **RESIZING,
     },
@@ -41,5 +48,5 @@ RECORD = Operation(
     done=_done,
     chooser="resize by",
     modes={"scale": Mode(("scale",)), "size": Mode(("size",))},
-    sections=(("", ("align_corners", "interpolation", "antialias", "method")), (MORE, ("coordinates",))),
+    sections=(("", ("align_corners", "interpolation", "antialias")), (MORE, ("coordinates",))),
 )

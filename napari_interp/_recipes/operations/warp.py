@@ -132,37 +132,43 @@ RECORD = Operation(
             "Which of those files to apply inverted, counted from 1. The command also takes ANTs' [FILE,1].",
             int,
             unset="none",
+            empty="none, or 1 for the first",
             repeats=True,
-            label="numbers of files to invert",
+            label="files to invert",
         ),
         "convention": Option(
             "What the numbers of a field or a bare matrix mean, where its file does not say. "
             "A matrix from greedy, c3d or NiftyReg is ras, and one from FLIRT is fsl.",
             choices=tuple(CONVENTIONS),
+            label="numbers are in",
+            empty="what the file says",
             choice_labels={
                 "itk": "LPS mm",
-                "ras": "RAS mm",
-                "voxel": "the file's voxels",
+                "ras": "RAS mm (ras)",
+                "voxel": "the file's voxels (voxel)",
                 "fsl": "FLIRT or FNIRT",
-                "fsl_relative": "FSL's shifts",
-                "fsl_absolute": "FSL's positions",
+                "fsl_relative": "FSL shifts",
+                "fsl_absolute": "FSL positions",
             },
         ),
         "moving": Option(
             "For a transform from FSL: its -in image. The command takes IN by default.",
             Path,
-            label="FSL's -in",
+            label="moving file (-in)",
         ),
         "fixed": Option(
             "For a transform from FSL: its -ref image. The command takes --like by default.",
             Path,
-            label="FSL's -ref",
+            label="fixed file (-ref)",
         ),
         "landmarks": Option(
             "Typed pairs of points, one on each row: the fixed x, y, z and the moving x, y, z, in RAS mm."
         ),
         "fit": Option(
-            "The kind of transform to fit to the landmarks.", default=_FIT, choices=get_args(FitKind)
+            "The kind of transform to fit to the landmarks.",
+            label="kind of fit",
+            default=_FIT,
+            choices=get_args(FitKind),
         ),
         "matrix": Option(
             "A typed 3x4 or 4x4 matrix from output to input positions, in RAS mm.",
@@ -177,17 +183,21 @@ RECORD = Operation(
             "The directions in which the axes grow in the array that the grid was made for. For nibabel's "
             "array, that is what aff2axcodes gives, such as RAS.",
             unset="the input's own",
+            label="grid's axes",
+            empty="the layer's, or such as RAS",
         ),
         "like": Option(
-            "The volume whose grid the result gets.",
+            "The volume whose grid the result gets: the fixed or reference image of a registration.",
             Volume,
             unset="the input's own",
-            label="onto grid (like)",
+            label="fixed scan",
+            empty="none: keep this layer's grid",
         ),
         "align_corners": Option(
             "How a normalised grid is read or saved, and where reflection mirrors. "
             "It never moves a position in mm.",
             bool,
+            label="align_corners, for grid files and reflection",
         ),
         **SAMPLING,
     },
@@ -203,12 +213,31 @@ RECORD = Operation(
     chooser="warp by",
     modes={
         "sliders": Mode(tuple(MOVES)),
-        "transform files": Mode(("transform", *_READING), "there is no transform file yet; give one"),
-        "typed matrix": Mode(("matrix",), "there is no typed matrix yet; give one"),
-        "typed landmarks": Mode(("landmarks", "fit"), "there are no landmarks yet; type them, or use Align"),
-        "grid file": Mode(("grid", "grid_orientation"), "there is no grid file yet; give one"),
+        "transform files": Mode(
+            ("transform", *_READING),
+            "there is no transform file yet; give one",
+            about="A registration's result moves this layer onto the fixed scan.",
+            registers=True,
+        ),
+        "typed matrix": Mode(
+            ("matrix",),
+            "there is no typed matrix yet; give one",
+            about="The matrix takes each point of the result to the point that it reads, in RAS mm.",
+        ),
+        "typed landmarks": Mode(
+            ("landmarks", "fit"),
+            "there are no landmarks yet; type them, or use Align",
+            about="Each row is a point in the fixed scan and the same point in this layer, in RAS mm.",
+            registers=True,
+        ),
+        "grid file": Mode(
+            ("grid", "grid_orientation"),
+            "there is no grid file yet; give one",
+            about="A .npy grid of positions from -1 to 1, as PyTorch's grid_sample takes.",
+        ),
     },
     sections=(
+        ("", ("like",)),
         ("Scale and shear", ("scale", "shear")),
         ("Twist, bulge and elastic", ("twist", "bulge", "elastic", "seed")),
         ("The images of an FSL transform", ("moving", "fixed")),
