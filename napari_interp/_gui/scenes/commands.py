@@ -21,8 +21,8 @@ from napari_interp._gui.scenes.recent import SUFFIX
 from napari_interp._gui.session import session_of
 from napari_interp._recipes.steps import FromFile
 
-SAVE_KEYS = "Ctrl+Alt+S"
-"""napari has Ctrl+S and Ctrl+Shift+S for its layers."""
+SAVE_KEYS = "Ctrl+Shift+S"
+"""napari has Ctrl+S and Ctrl+Alt+S for its layers."""
 _Button = QMessageBox.StandardButton
 
 
