@@ -1,7 +1,6 @@
 """Start the viewer with the three panes and the panel of widgets."""
 
 import gc
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +12,33 @@ from napari_interp._gui.docks import PLUGIN, open_widget, open_widgets, show_wid
 from napari_interp._gui.hooks import make_phantom_ahead
 from napari_interp._gui.layers.pairing import scan_first
 from napari_interp._gui.layers.volumes import is_mask
-from napari_interp._gui.panel import Panel
+from napari_interp._gui.pane3d.modes import SLICE
+from napari_interp._gui.panel import WidgetPanel
 from napari_interp._gui.planes.welcome import start_tour
 
 
-def _show_panes(planes: Any) -> None:
-    """Return once the panes' first pictures are on screen."""
+def _show_scan_before_tour(viewer: Any, planes: Any) -> None:
+    """Return once the panes show the scan. The tour follows, since its twelve layers take napari seconds."""
+    # Surfaces would hold up the tour, whose grid replaces them.
+    fourth_pane = planes.in_3d.mode
+    usual, fourth_pane.value = fourth_pane.value, SLICE
+
+    def go_on() -> None:
+        start_tour(viewer)
+        fourth_pane.value = usual
+
     flags = QEventLoop.ProcessEventsFlag
     QApplication.processEvents(flags.ExcludeUserInputEvents)
     while planes.drawing.worker.busy:
         QApplication.processEvents(flags.ExcludeUserInputEvents | flags.WaitForMoreEvents)
     QApplication.processEvents(flags.ExcludeUserInputEvents)
+    planes.later(go_on)
 
 
 def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
     """Set up the panel and the panes, open the files, and return the widgets that have been built."""
-    Panel(viewer)
-    open_widget(viewer, "Planes")
+    WidgetPanel(viewer)
+    planes = open_widget(viewer, "Planes")
     if demo and not paths:
         viewer.open_sample(PLUGIN, "phantom")
     elif not paths:
@@ -37,9 +46,7 @@ def prepare(viewer: Any, paths: list[Path], demo: bool) -> dict[str, Any]:
     else:
         _open_files(viewer, paths)
     if demo:
-        # The tour's twelve layers take napari seconds, during which the user can look at the scan.
-        _show_panes(planes := open_widget(viewer, "Planes"))
-        planes.later(partial(start_tour, viewer))
+        _show_scan_before_tour(viewer, planes)
     return open_widgets(viewer)
 
 

@@ -67,7 +67,7 @@ def _choices(kind: str, tooltips: dict[str, str], chosen: str, choose: Callable[
     return row
 
 
-class Panel(QObject):
+class WidgetPanel(QObject):
     """Keeps exactly one of our docked widgets in sight, whoever opens, shows or hides them."""
 
     def __init__(self, viewer: Any) -> None:

@@ -155,7 +155,7 @@ class Session:
     def reset(self):
         from napari_interp._gui import docks, panel, session
 
-        for one in docks.main_window(self.viewer).findChildren(panel.Panel):
+        for one in docks.main_window(self.viewer).findChildren(panel.WidgetPanel):
             one.deleteLater()
         self.widgets = docks.open_widgets(self.viewer)
         for name, widget in list(self.widgets.items()):

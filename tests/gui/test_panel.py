@@ -123,3 +123,16 @@ def test_the_demo_shows_the_scan_before_it_starts_the_tour(shown, tmp_path):
     assert list(widgets) == ["Planes"]
     for pane in widgets["Planes"].panes.values():
         assert np.mean(as_pixels(pane.grab().toImage())[..., :3].min(axis=-1) > 30) > 0.2
+    shown.wait()
+    assert shown.viewer.canvas.grid.enabled and widgets["Planes"].in_3d.mode.value == "surfaces"
+
+
+def test_a_resize_is_amber_if_it_loses_a_label_but_not_if_it_only_softens_one(gui):
+    mask = organs()
+    gui.add(ni.Volume(np.where(mask.data == 9, 1000, 0).astype("f4"), mask.affine)), gui.add(mask, "organs")
+    gui["Resize"].mask_interpolation.value = "nearest"
+    gui.apply("Resize", "scale", scale=3)
+    assert "1 changed much" in gui["Resize"].message.value and not is_amber(gui["Resize"])
+    gui["Resize"].source.value = gui.layers["scan"]
+    gui.apply("Resize", "size", size=(2, 2, 2))
+    assert "lost" in gui["Resize"].message.value and is_amber(gui["Resize"])

@@ -21,7 +21,7 @@ from napari_interp._gui.forms.scrolling import FormScroll
 from napari_interp._gui.layers.colours import ERROR, WARNING
 from napari_interp._gui.layers.placement import first_tilted, frame_of
 from napari_interp._gui.layers.view import active_layer, keeping_slice, return_to
-from napari_interp._gui.layers.volumes import data_of, is_volume, is_voxels
+from napari_interp._gui.layers.volumes import data_of, is_transient, is_volume, is_voxels
 from napari_interp._gui.preview.results import Result, add_with_masks
 from napari_interp._gui.preview.snapshot import take_snapshots
 from napari_interp._gui.qt.events import Flag, single_shot, when_destroyed, when_undocked
@@ -126,8 +126,9 @@ class Dock(Column):
         missed = [layer for layer in candidates if id_of(layer) not in seen]
         for layer in missed:
             self.layer_added(layer)
-            # napari selects each layer as it arrives.
-            self.layer_selected(layer)
+            # napari selects each layer as it arrives, but our previews leave the selection alone.
+            if not is_transient(layer):
+                self.layer_selected(layer)
         if missed or self.record.selection_seen != id_of(active_layer(self.viewer)):
             self._selection_changed()
         self._note_seen()

@@ -26,7 +26,9 @@ def _is_harmful(change: ChangeTable, mask: Any) -> bool:
     if "dice" not in change.frame:
         # Any warp changes volumes, and trims the labels that reach the edge of the scan.
         return bool((change.frame["volume_percent"] < -_MOST_PERCENT).any())
-    return change.any_marked
+    # Any interpolation softens thin structures, so a change of their mean alone is to be expected.
+    is_reshaped = any(column != "mean_change" for columns in change.tripped for column in columns)
+    return is_reshaped or "lost" in change.marks or "cut" in change.marks
 
 
 class Outcome:
