@@ -88,13 +88,13 @@ def _can_fill(chosen: Settings) -> bool:
 
 
 PADDING_CHOICES = PADDING_WORDS | {
-    "zeros": "a constant (zeros padding)",
-    "border": "edge voxels (border padding)",
-    "reflection": "mirrored (reflection padding)",
-    "mirror": "mirrored at centres (mirror)",
-    "symmetric": "mirrored at faces (symmetric)",
-    "itk": "a constant, as in ITK (itk)",
-    "scipy_constant": "a constant, as in SciPy",
+    "zeros": "constant (zeros padding)",
+    "border": "edge (border padding)",
+    "reflection": "mirrored (reflection)",
+    "mirror": "mirror at voxel centres",
+    "symmetric": "mirror at faces",
+    "itk": "constant, as in ITK",
+    "scipy_constant": "as in SciPy",
 }
 FILL = Option(
     "The value outside the volume, in the image's units.",

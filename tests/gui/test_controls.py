@@ -27,7 +27,7 @@ def test_controls_read_as_words_and_keep_their_keywords_at_hand(gui):
     assert controls["padding_mode"].label == "outside the scan"
     assert controls["padding_mode"].current_choice == "automatic"
     controls["padding_mode"].value = "zeros"
-    assert controls["padding_mode"].current_choice == "a constant (zeros padding)"
+    assert controls["padding_mode"].current_choice == "constant (zeros padding)"
     for name, control in controls.items():
         assert name in control.tooltip and f"--{name.replace('_', '-')}" in control.tooltip
 

@@ -8,7 +8,7 @@ import napari_interp as ni
 from napari_interp._recipes.typed import array_text, parse_array
 from napari_interp._spatial.filter_kernels import middle_of
 from napari_interp._spatial.filtering import plan_apply_filter
-from tests.gui.driving import assert_same_volume, clipboard, noise, scan, volume_of
+from tests.gui.driving import assert_same_volume, clipboard, noise, organs, scan, volume_of
 from tests.gui.test_controls import type_into
 
 SHEARED = np.array([[0, 0.3, -1.25, 0], [0.6, -0.8, 0, 0], [-2.5, 0, 0, 0], [0, 0, 0, 1]])
@@ -86,6 +86,19 @@ def test_a_cell_is_labelled_with_where_it_reads_in_the_patient(gui):
     result = volume_of(gui.apply("Filter"))
     reader = result.affine @ (*np.argwhere(result.data)[0], 1)
     np.testing.assert_allclose(volume.affine @ (2, 3, 3, 1) - reader, (2, -1, 3, 0))
+
+
+def test_keys_in_the_table_skip_the_gaps_and_do_not_reach_napari(gui):
+    from qtpy.QtCore import Qt
+    from qtpy.QtTest import QTest
+
+    gui.add(scan())
+    mask, table = gui.add(organs(), "organs"), gui["Filter"].kernel.table
+    gui.set("Filter", "mean")
+    edit(gui, (0, 1, 2), "-2"), edit(gui, (0, 1, 2), "1")
+    assert (mask.selected_label, mask.mode) == (1, "pan_zoom")
+    QTest.keyClick(table, Qt.Key.Key_Right)
+    assert table.currentIndex() == cell(gui["Filter"], 1, 1, 0)
 
 
 def test_a_files_kernel_is_resized_and_scaled_and_bad_input_changes_nothing(gui, tmp_path):

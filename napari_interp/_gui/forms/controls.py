@@ -112,7 +112,7 @@ def control_for(name: str, option: Option, suits: Callable[[Any], bool] = lambda
         text = widgets.TextEdit(nullable=True, **common)
         text.native.setAcceptRichText(False)
         text.native.setLineWrapMode(text.native.LineWrapMode.NoWrap)
-        text.native.setFixedHeight(90)
+        text.native.setFixedHeight(80)
         return text
     if option.limits is None:
         line = widgets.LineEdit(value="" if option.default is None else str(option.default), **common)

@@ -44,7 +44,7 @@ class KernelSlices(Column):
         self.note, self.sum = text_label(), text_label()
         self._scale = dock.action("Scale to 1", "Divide the weights by their sum.", self._scale_to_one)
         super().__init__(labelled(self.size), row(self.sum, self._scale), self.note, visible=False)
-        self.note.tooltip = _AXES
+        self.note.tooltip, self._scale.max_width = _AXES, 90
         self.native.layout().insertWidget(1, self.table)
         self.size.changed.connect(lambda: dock.attempt(self._resize))
         self._typing = Flag()

@@ -40,7 +40,10 @@ class _Weights(QAbstractTableModel):
         return depth, index.row() - _HEAD_ROWS, column - 1
 
     def flags(self, index: Any) -> Any:
-        can_edit = self.is_editable and min(self._tap(index)) >= 0
+        _, row, column = self._tap(index)
+        if column < 0:
+            return Qt.ItemFlag.NoItemFlags
+        can_edit = self.is_editable and row >= 0
         return super().flags(index) | Qt.ItemFlag.ItemIsEditable if can_edit else Qt.ItemFlag.ItemIsEnabled
 
     def headerData(self, row: int, orientation: Any, role: int = Role.DisplayRole) -> Any:
@@ -96,6 +99,11 @@ class KernelTable(QTableView):
         for header in (self.horizontalHeader(), self.verticalHeader()):
             header.setMinimumSectionSize(1)
             header.setDefaultSectionSize(_ROW_PIXELS)
+
+    def keyPressEvent(self, event: Any) -> None:
+        """Keep a key that starts an edit from napari, to which 1 means the eraser and - another label."""
+        super().keyPressEvent(event)
+        event.accept()
 
     def show_weights(self, weights: Array, places: Sequence[Sequence[str]], is_editable: bool) -> None:
         """Show a kernel, and the names of the places along each axis. A cell being typed in stays open."""

@@ -29,7 +29,7 @@ _TITLES = {
     "laplacian": "Laplacian",
     "laplacian_of_gaussian": "Laplacian of Gaussian",
 }
-_CONVOLUTION = "A 3-D convolution (conv3d): each voxel becomes a weighted sum of the voxels around it."
+_CONVOLUTION = "A 3-D convolution (conv3d): each voxel becomes a weighted sum of its neighbours."
 _NO_ONE_KERNEL = {
     "median": "This is not a convolution: each voxel becomes the middle value of those around it.",
     "sobel_magnitude": "The strength of edges, from three Sobel convolutions (conv3d), one along each axis.",

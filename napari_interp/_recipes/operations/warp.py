@@ -191,7 +191,7 @@ RECORD = Operation(
             Volume,
             unset="the input's own",
             label="fixed scan",
-            empty="none: keep this layer's grid",
+            empty="none (same grid)",
         ),
         "align_corners": Option(
             "How a normalised grid is read or saved, and where reflection mirrors. "
