@@ -114,7 +114,8 @@ class KernelTable(QTableView):
         if is_reshaped:
             model.endResetModel()
         self._lay_out(*weights.shape)
-        if is_reshaped:
+        # The view stays on the kernel's centre until the user chooses a cell.
+        if not self.currentIndex().isValid():
             middle = model.index(_HEAD_ROWS + weights.shape[1] // 2, model.columnCount() // 2)
             self.scrollTo(middle, QTableView.ScrollHint.PositionAtCenter)
 
