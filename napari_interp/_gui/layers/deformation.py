@@ -46,7 +46,7 @@ def shown_deformation(deformation: Deformation, placement: Placement) -> ShownDe
         layers.append(
             (
                 folded,
-                with_own(placed, see_through=0.6) | magenta | {"name": f"folded ({count} voxels)"},
+                with_own(placed, see_through=0.35) | magenta | {"name": f"folded ({count} voxels)"},
                 "labels",
             )
         )

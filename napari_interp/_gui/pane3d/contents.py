@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from napari_interp._core.threads import Progress
 from napari_interp._gui.pane3d.modes import MODES, SKIN, WITHOUT_A_MASK, Mode, Rendering
 from napari_interp._gui.pane3d.sampling import Lines, sampling_of
+from napari_interp._gui.pane3d.slices import Slices
 from napari_interp._gui.pane3d.volumes import InSight
 from napari_interp._render.planes.painting import ImageLook
 from napari_interp._render.surfaces.assembly import Part
@@ -21,6 +22,7 @@ class Contents:
     lines: tuple[Lines, ...] = ()
     rendered: tuple[Volume, Rendering, tuple[float, float]] | None = None
     """A volume for napari to render, with its preset and its window."""
+    slices: Slices | None = None
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -43,8 +45,8 @@ def contents_of(volumes: list[InSight], mode: Mode, progress: Progress) -> Conte
         contents = _with_sampling(contents, previews[0], progress)
     if scans:
         if mode.organs and not masks:
-            # Skin that is see-through too would only cloud the regions.
-            mode = MODES["bone"] if contents.regions else WITHOUT_A_MASK
+            # See-through skin would only cloud the regions or the slices.
+            mode = MODES["bone"] if contents.regions or mode.slices else WITHOUT_A_MASK
         contents = _with_scan(contents, scans[0], mode, progress)
     return contents
 

@@ -15,8 +15,10 @@ from napari_interp._render.surfaces.assembly import assembled
 from napari_interp._spatial.geometry import map_points, per_axis
 
 _SOLID, _CLEAR, _LINES, _RENDERED = "3-D surfaces", "3-D see-through", "3-D boxes and grid", "3-D rendering"
+_SLICES = "3-D slices"
 _LINE_SHARE = 1 / 220
 """The width of a line, as a share of the size of all the lines."""
+_UPDATED = {"vertex_colors", "texture", "texcoords", "edge_color", "affine", "units"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ def drawn_from(
     to_world = np.linalg.inv(to_patient)
     wanted = {
         _RENDERED: (_rendering, contents.rendered),
+        _SLICES: (_slices, contents.slices),
         _SOLID: (_surface, tuple(part for part in contents.parts if part.is_solid)),
         _LINES: (_vectors, contents.lines),
         _CLEAR: (_surface, tuple(part for part in contents.parts if not part.is_solid)),
@@ -59,6 +62,16 @@ def _surface(parts: Any, to_world: Array) -> tuple[str, Any, dict[str, Any]]:
     # Without a depth, what is see-through shows even inside an organ.
     blending = "translucent" if parts[0].is_solid else "translucent_no_depth"
     return "surface", data, {"vertex_colors": colours, "shading": "smooth", "blending": blending}
+
+
+def _slices(slices: Any, to_world: Array) -> tuple[str, Any, dict[str, Any]]:
+    look = {
+        "texture": slices.texture,
+        "texcoords": slices.places,
+        "shading": "none",
+        "contrast_limits": (0, 1),
+    }
+    return "surface", (map_points(to_world, slices.vertices), slices.faces), look
 
 
 def _vectors(lines: Any, to_world: Array) -> tuple[str, Any, dict[str, Any]]:
@@ -108,13 +121,13 @@ class DrawnLayers:
                 one.data, one.keywords | {"name": name, "metadata": own}, one.kind
             )
             self._viewer.layers.append(layer)
-            if one.kind == "surface":
+            if "vertex_colors" in one.keywords:
                 soften_light(self._viewer, layer)
         else:
             # While the layer is hidden, napari does not draw the new vertices with the old colours.
             layer.visible = False
             layer.data = one.data
-            for key in one.keywords.keys() & {"vertex_colors", "edge_color", "affine", "units"}:
+            for key in one.keywords.keys() & _UPDATED:
                 setattr(layer, key, one.keywords[key])
             layer.visible = True
 

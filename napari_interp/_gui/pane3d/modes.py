@@ -40,6 +40,8 @@ class Mode:
     tissues: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     """The colours of the scan's surfaces."""
     rendering: Rendering | None = None
+    slices: bool = False
+    """Whether the three planes show their pictures, and not only their edges."""
 
 
 WITHOUT_A_MASK = Mode(tissues={"bone": BONE, "skin": _CLEAR_SKIN})
@@ -47,6 +49,7 @@ _FLESH = (0, 0, 0, 0), (0.6, 0.15, 0.1, 0.03), (0.9, 0.45, 0.3, 0.3), (1, 0.9, 0
 MODES = {
     SURFACES: Mode(organs=True),
     "organs in the skin": Mode(organs=True, tissues={"skin": _CLEAR_SKIN}),
+    "organs and slices": Mode(organs=True, slices=True),
     "bone": Mode(tissues={"bone": BONE}),
     "skin": Mode(tissues={"skin": SKIN}),
     "rendered bone": Mode(rendering=Rendering("iso", (-300, 640), ((0.55, 0.5, 0.42, 1), (1, 1, 0.92, 1)))),

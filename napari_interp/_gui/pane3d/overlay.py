@@ -11,8 +11,10 @@ from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from napari_interp._core.arrays import Array
+from napari_interp._gui.pane3d.taps import draw_taps
 from napari_interp._gui.planes.overlay import PANE_COLOURS, draw_bearings, draw_line, set_font, write_at
 from napari_interp._gui.planes.state import State
+from napari_interp._gui.probing.marks import Taps
 from napari_interp._render.planes.plane import Plane
 
 _ARM_PIXELS = (5, 16)
@@ -23,7 +25,7 @@ Legend = Sequence[tuple[str, tuple[float, ...]]]
 """Names with their colours."""
 
 
-def draw_over_3d(painter: Any, state: State, view: Plane, legend: Legend) -> None:
+def draw_over_3d(painter: Any, state: State, view: Plane, legend: Legend, taps: Taps | None) -> None:
     """`view` is what the camera sees, with its size in the painter's coordinates."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     if state.shows_crosshair and state.scene.subject:
@@ -31,6 +33,8 @@ def draw_over_3d(painter: Any, state: State, view: Plane, legend: Legend) -> Non
             corners = [plane.to_patient(*at) for at in plane.outline_of(state.scene.subject.geometry)]
             _draw_plane(painter, np.reshape(corners, (-1, 3)), view, QColor(PANE_COLOURS[name]))
         _draw_crosshair(painter, state, view)
+    if taps:
+        draw_taps(painter, taps, view)
     set_font(painter, 11)
     for place, (name, rgba) in enumerate(reversed(legend), 1):
         corner = np.array([0, view.size[1] - _ABOVE_SCALE_BAR - place * _LINE_PIXELS])

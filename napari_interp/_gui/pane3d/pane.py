@@ -23,7 +23,7 @@ from napari_interp._gui.pane3d.controls import Sheet
 from napari_interp._gui.pane3d.layers import Drawn, DrawnLayers, drawn_from
 from napari_interp._gui.pane3d.modes import MODES, NAPARI_3D, SLICE, SURFACES
 from napari_interp._gui.pane3d.overlay import Legend, draw_over_3d
-from napari_interp._gui.pane3d.taps import draw_taps
+from napari_interp._gui.pane3d.slices import slices_of
 from napari_interp._gui.pane3d.volumes import in_sight
 from napari_interp._gui.planes.layers import SceneReader, subject_layer
 from napari_interp._gui.planes.link import CanvasLink
@@ -212,9 +212,12 @@ class Pane3D:
             return
         volumes, mode = in_sight(self._viewer, self._reader), MODES[self.mode.value]
         place = self.camera.to_patient, tuple(subject.units[-3:]), self._layers.drawn
+        scene, planes = self._dock.state.scene, list(self._dock.state.crosshair.planes.values())
 
         def work(progress: Progress) -> tuple[Contents, dict[str, Drawn]]:
             contents = contents_of(volumes, mode, progress)
+            if mode.slices:
+                contents = replace(contents, slices=slices_of(scene, planes))
             return contents, drawn_from(contents, *place)
 
         self._worker.start(work, self._show)
@@ -245,6 +248,8 @@ class Pane3D:
         if drawn != self._planes_drawn:
             self._planes_drawn = drawn
             self.sheet.update()
+            if self.contents.slices:
+                self._rest.start(_REST_MS)
 
     def show_taps(self, taps: Taps | None) -> None:
         self.taps = taps
@@ -260,9 +265,7 @@ class Pane3D:
         # The lines are projected in parallel, so in napari's perspective they would miss.
         is_parallel = not self._viewer.scene.camera.perspective
         state = replace(state, shows_crosshair=state.shows_crosshair and is_parallel)
-        draw_over_3d(painter, state, view, self.contents.explained)
-        if self.taps and is_parallel:
-            draw_taps(painter, self.taps, view)
+        draw_over_3d(painter, state, view, self.contents.explained, self.taps if is_parallel else None)
 
     def legend_finder(self) -> Callable[[Progress], Legend]:
         """Return the work that lists the labels in sight, with their colours."""

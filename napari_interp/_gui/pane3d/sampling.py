@@ -15,7 +15,7 @@ from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import geometry_of
 
 _SOURCE, _OUTPUT, _GRID = (0.9, 0.9, 0.9, 1.0), (0.37, 0.82, 1.0, 1.0), (1.0, 0.82, 0.25, 1.0)
-_FOLDS = (1.0, 0.0, 1.0, 0.6)
+_FOLDS = (1.0, 0.0, 1.0, 0.35)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,8 @@ from napari_interp._render.planes.plane import Plane
 
 _SHARE_OF_PANE = 0.55
 _NUMBERED = 8
-"""This many of the heaviest taps have their weights written."""
+"""This many of the heaviest taps have their weights written, where there is room."""
+_NUMBER_PIXELS = (30, 12)
 _ASKEW = np.array([0.42, -0.3])
 """The inset looks from a little to the right and above, or the taps in front would hide those behind."""
 
@@ -28,7 +29,7 @@ def draw_taps(painter: Any, taps: Taps, view: Plane) -> None:
     painter.setPen(QPen(sample, 1.5))
     painter.drawEllipse(QPointF(*at.tolist()), 4, 4)
     draw_line(painter, at, np.clip(at, corner, corner + side))
-    painter.setBrush(QColor(10, 10, 14, 235))
+    painter.setBrush(QColor(10, 10, 14, 245))
     painter.drawRect(frame)
     painter.save()
     painter.translate(frame.topLeft())
@@ -42,7 +43,7 @@ def _enlarged(view: Plane, points: Array, side: int) -> Plane:
     down = np.cross(normal, right)
     turned = Plane(points[-1], right / np.linalg.norm(right), down / np.linalg.norm(down), 1, (side, side))
     fitted = turned.fitted(points)
-    return replace(fitted, mm_per_pixel=1.55 * fitted.mm_per_pixel or 1.0)
+    return replace(fitted, mm_per_pixel=1.4 * fitted.mm_per_pixel or 1.0)
 
 
 def _draw_inset(painter: Any, taps: Taps, inset: Plane) -> None:
@@ -60,6 +61,9 @@ def _draw_inset(painter: Any, taps: Taps, inset: Plane) -> None:
     painter.setBrush(QColor.fromRgbF(*SAMPLE))
     painter.drawEllipse(QPointF(*inset.to_pixel(taps.sample).tolist()), 4, 4)
     set_font(painter, 10)
-    write_at(painter, inset, "taps and their weights", np.zeros(2), "silver")
+    write_at(painter, inset, "taps and weights", np.zeros(2), "silver")
+    written: list[Array] = []
     for tap in np.argsort(-sizes)[:_NUMBERED]:
-        write_at(painter, inset, f"{taps.weights[tap]:.2g}", pixels[tap] + (4, 3), "white")
+        if all((np.abs(pixels[tap] - other) > _NUMBER_PIXELS).any() for other in written):
+            write_at(painter, inset, f"{taps.weights[tap]:.2g}", pixels[tap] + (4, 3), "white")
+            written.append(pixels[tap])

@@ -26,7 +26,7 @@ _FROM_VOXELS = {"automatic": percentile_window, "whole range": range_of}
 
 def _box(name: str, tooltip: str) -> Any:
     box = widgets.LineEdit(tooltip=tooltip)
-    box.min_width, box.max_width = 40, 56
+    box.min_width, box.max_width = 40, 50
     box.native.setAccessibleName(name)
     return box
 
@@ -47,7 +47,7 @@ class WindowControls(Column):
             choices=[_OWN, *WINDOWS_HU, *_FROM_VOXELS],
             tooltip="A CT window in HU, or for any image the 0.1st to the 99.9th percentile (automatic).",
         )
-        self.preset.min_width, self.preset.max_width = 96, 130
+        self.preset.min_width, self.preset.max_width = 106, 130
         self.preset.native.view().setRowHidden(0, True)
         self.level = _box("level", "The value that is shown as middle grey.")
         self.window_width = _box("width", "The range of values from black to white.")

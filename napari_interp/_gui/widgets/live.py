@@ -1,6 +1,6 @@
 """What the operations' widgets and Compare modes share: a source layer, a live preview, Apply and Copy."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from magicgui import widgets
@@ -157,9 +157,6 @@ class LiveDock(Dock):
         """Suit the controls to a new source."""
         for form in self.forms.values():
             form.source_changed(source)
-
-    def advice(self, notes: Sequence[str]) -> str:
-        return " ".join(notes)
 
     def undocked(self) -> None:
         super().undocked()
