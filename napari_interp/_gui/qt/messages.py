@@ -1,8 +1,10 @@
 """Text that shows its first two lines, with the rest a click away."""
 
+import math
 from typing import Any
 
 from qtpy.QtCore import QEvent, Qt
+from qtpy.QtGui import QFontMetricsF
 from qtpy.QtWidgets import QLabel, QToolButton
 
 from napari_interp._gui.qt.layout import NO_LIMIT, text_label
@@ -37,7 +39,7 @@ class _MoreButton(QToolButton):
 
     def _fit(self, *_: Any) -> None:
         label, is_open = self.parent(), self.isChecked()
-        line, edge = label.fontMetrics().lineSpacing(), label.frameWidth()
+        line, edge = math.ceil(QFontMetricsF(label.font()).lineSpacing()), label.frameWidth()
         folded = _LINES * line + 2 * edge
         label.setContentsMargins(edge, edge, edge, edge + line if is_open else edge)
         label.setMaximumHeight(NO_LIMIT if is_open else folded)
