@@ -43,9 +43,9 @@ class KernelSlices(Column):
         self.table = KernelTable(lambda tap, text: dock.attempt(partial(self._edit, tap, text)))
         self.note, self.sum = text_label(), text_label()
         self._scale = dock.action("Scale to 1", "Divide the weights by their sum.", self._scale_to_one)
-        super().__init__(labelled(self.size), row(self.sum, self._scale), self.note, visible=False)
+        super().__init__(labelled(self.size), self.note, row(self.sum, self._scale), visible=False)
         self.note.tooltip, self._scale.max_width = _AXES, 90
-        self.native.layout().insertWidget(1, self.table)
+        self.native.layout().insertWidget(2, self.table)
         self.size.changed.connect(lambda: dock.attempt(self._resize))
         self._typing = Flag()
         for control in (dock.source, form.by):
@@ -84,7 +84,7 @@ class KernelSlices(Column):
         if self._count > 1:
             self.note.value = f"This is the first of the file's {self._count} kernels."
         elif not is_whole:
-            self.note.value = f"This is the middle {format_shape(shown)}. A smaller kernel can be edited."
+            self.note.value = f"Its middle {format_shape(shown)} is shown. Make it smaller to edit it."
 
     def _edit(self, tap: Shape, text: str) -> None:
         weights = middle_of(self._kernel, self._kernel.shape)
