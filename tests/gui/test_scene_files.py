@@ -29,16 +29,12 @@ def new_viewer(*files):
 
 
 def save(viewer, path, **options):
-    from napari_interp._gui.scenes.saving import save_scene
-
-    save_scene(viewer, path, **options)
+    ni.save_scene(viewer, path, **options)
     return path
 
 
 def opened(path, viewer=None):
-    from napari_interp._gui.scenes.opening import open_scene
-
-    open_scene(viewer := new_viewer() if viewer is None else viewer, path)
+    ni.open_scene(viewer := new_viewer() if viewer is None else viewer, path)
     return viewer
 
 
@@ -175,7 +171,7 @@ def test_a_missing_or_changed_file_is_named_and_the_rest_opens(viewer, case):
 
 def test_a_packed_scene_stands_alone_and_names_no_folder(viewer, case, tmp_path):
     warped = applied(viewer, viewer.layers["ct"], "warp", transform=[case / "shift.tfm"])
-    warped.metadata["from"] = str(case / "ct.nii.gz")
+    warped.metadata.update({"from": case / "ct.nii.gz", "log": f"read {case}/ct.nii.gz at 1/2 size"})
     save(viewer, tmp_path / "packed.scene", pack=True)
     shutil.rmtree(case)
     assert not any(word in (tmp_path / "packed.scene").read_bytes() for word in (b"Doe", bytes(tmp_path)))
@@ -185,6 +181,21 @@ def test_a_packed_scene_stands_alone_and_names_no_folder(viewer, case, tmp_path)
     assert_same_volume(volume_of(again.layers["ct"]), CT)
     assert_same_volume(run_copied(again, again.layers["warp"]), volume_of(warped), atol=1e-3)
     assert_probed(again.layers["warp"])
+    assert again.layers["warp"].metadata["log"] == "read ct.nii.gz at 1/2 size"
+
+
+def test_the_probe_explains_no_result_by_a_transform_that_did_not_make_it(viewer, case):
+    from napari_interp._gui.layers.origins import plan_of
+
+    applied(viewer, viewer.layers["ct"], "warp", transform=[case / "shift.tfm"])
+    ni.write_transform(ni.make_transform(CT, shift=(0, 0, 2)), case / "shift.tfm")
+    assert plan_of(opened(save(viewer, case / "work.scene")).layers["warp"]) is None
+
+
+def test_a_look_that_napari_refuses_does_not_cost_the_layer(viewer, case):
+    rewrite(save(viewer, case / "work.scene"), '"rendering": "mip"', '"rendering": "later"')
+    with pytest.warns(UserWarning, match="'ct' is shown without its looks"):
+        assert_same_volume(volume_of(opened(case / "work.scene").layers["ct"]), CT)
 
 
 def test_a_large_lazy_result_is_left_to_its_steps(tmp_path):
@@ -244,7 +255,7 @@ def test_opening_replaces_only_what_can_be_had_again(viewer, case):
         ('"$": "brush"', '"$": "os.system"', "no part of a scene"),
         ('"diameter_mm": 10.0', '"diameter_mm": "wide"', "diameter_mm is damaged"),
         ('"part": "float32', '"part": "../float32', "lacks its part"),
-        ('"gamma": 1.0', '"gamma": "x"', "work.scene"),
+        ('"scale": [', '"scale": ["x", ', "work.scene"),
         ('"marks": []', '"marks": [', "damaged"),
     ],
 )

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import napari_interp as ni
 from tests.gui.driving import PLUGIN, assert_same_volume, clipboard, press, until, volume_of
 from tests.gui.test_align import PULL, load_pairs, opened
 from tests.gui.test_scene_files import CT, MASK, case, save  # noqa: F401
@@ -57,7 +58,9 @@ def test_the_planes_the_alignment_and_the_forms_come_back_in_a_moved_folder(gui,
     load_pairs(align, tmp_path)
     gui.press("Align", "Fit")
     gui.undock("Align")
-    gui["Warp"].source.value = gui.open(case / "ct.nii.gz")
+    ni.write(MASK, case / "mask.nii.gz")
+    gui.open(case / "ct.nii.gz"), gui.open(case / "mask.nii.gz")
+    gui["Warp"].source.value, gui["Warp"].mask.value = gui.layers["ct"], gui.layers["mask"]
     warped = gui.apply("Warp", "transform files", transform=[case / "shift.tfm"])
     crosshair = planes.state.crosshair
     crosshair.turn("axial", np.radians(30))
@@ -84,6 +87,10 @@ def test_the_planes_the_alignment_and_the_forms_come_back_in_a_moved_folder(gui,
     assert str(moved / "shift.tfm") in clipboard()
     exec(clipboard(), variables := {})
     assert_same_volume(variables["result"], volume_of(warped))
+    gui["Measure"].mask.value = gui["Measure"].mask.choices[-1]
+    gui.press("Measure", "What did it change?")
+    expected = ni.measure_change(MASK, ni.warp(MASK, ni.read_transform(moved / "shift.tfm")))
+    close(gui["Measure"].sheet.saved["volume_after_ml"], expected["volume_after_ml"])
     close(gui["Align"].alignment.transform.matrix, PULL.matrix)
     assert gui["Align"].scans.moving.value is gui.layers["moving"] and gui["Align"].alignment.is_fit_current
 
@@ -145,6 +152,6 @@ def test_a_stroke_rewrites_only_its_mask_and_the_start_page_offers_it(gui, case,
     until(lambda: len(gui.layers) >= 2)
     assert gui.layers["mask"].data[2, 5, 5] == 4
     gui.reset()
-    press(gui["Planes"]._welcome, "R&&D  ·  Doe")
+    press(gui["Planes"]._welcome, "R&&D.scene, in Doe")
     until(lambda: len(gui.layers) >= 2)
     assert_same_volume(volume_of(gui.layers["mask"]), MASK)

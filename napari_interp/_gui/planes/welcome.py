@@ -4,6 +4,7 @@ import html
 import weakref
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import npe2
@@ -51,14 +52,14 @@ class _EarlierWork(Column):
             self.extend([heading("Work that was not saved"), *map(self._recovery, abandoned)])
         if scenes := recent_scenes():
             self.append(heading("Recent scenes"))
-        for path in scenes:
-            # A button takes a single & for the mark of a key.
-            text = f"{path.stem[:40]}  ·  {path.parent.name[:30]}".replace("&", "&&")
-            self.append(
-                self._action(
-                    text, f"Open {html.escape(str(path))}", partial(commands.open_soon, self._viewer, path)
-                )
-            )
+        self.extend(map(self._recent, scenes))
+
+    def _recent(self, path: Path) -> Any:
+        opening = partial(commands.open_soon, self._viewer, path)
+        button = self._action("", f"<nobr>{html.escape(str(path))}</nobr>", opening)
+        # magicgui would turn underscores into spaces, and Qt takes a single & for the mark of a key.
+        button.native.setText(f"{path.name[:40]}, in {path.parent.name[:25]}".replace("&", "&&"))
+        return button
 
     def _recovery(self, work: Abandoned) -> Any:
         label = text_label()

@@ -26,16 +26,16 @@ SAVE_KEYS = "Ctrl+Shift+S"
 _Button = QMessageBox.StandardButton
 
 
-def _told(action: Callable[[], list[str]]) -> bool:
-    """Show an action's notes or its error, and return whether it succeeded."""
+def _told(action: Callable[[], list[str]]) -> list[str] | None:
+    """Show an action's notes and return them, or show its error and return None."""
     try:
         notes = action()
     except EXPECTED as error:
         show_error(error_text(error))
-        return False
+        return None
     if notes:
         show_warning(" ".join(notes))
-    return True
+    return notes
 
 
 def _soon(action: Callable[[], list[str]]) -> None:
@@ -52,7 +52,7 @@ def _proposed_name(viewer: Any) -> Path:
 
 
 def ask_to_save(viewer: Any, *, pack: bool = False) -> Path | None:
-    """Save a scene where the user says, and return its path if that was done."""
+    """Save a scene where the user says, and return its path if it holds everything."""
     from napari_interp._gui.scenes.saving import save
 
     proposed = _proposed_name(viewer)
@@ -60,7 +60,7 @@ def ask_to_save(viewer: Any, *, pack: bool = False) -> Path | None:
         proposed = proposed.with_stem(f"{proposed.stem.removesuffix(' packed')} packed")
     title = "Save a scene with all its data" if pack else "Save a scene"
     path = ask_where_to_save(main_window(viewer), title, str(proposed), f"Scenes (*{SUFFIX})")
-    if path is None or not _told(partial(save, viewer, path, pack=pack)):
+    if path is None or _told(partial(save, viewer, path, pack=pack)) != []:
         return None
     show_info(f"Saved {path.name}.")
     return path
@@ -121,7 +121,7 @@ def offer_work_on(viewer: Any, file: Path) -> None:
 
 
 def may_close(viewer: Any, work: list[str]) -> bool:
-    """Offer to save this work, and return whether the window may now close."""
+    """Offer to save this work, and return whether the window may now close. A warning keeps it open."""
     text = "\n• ".join(["Save a scene before closing? This is not saved:", *work])
     buttons = _Button.Save | _Button.Discard | _Button.Cancel
     answer = QMessageBox.warning(main_window(viewer), "Save your work?", text, buttons, _Button.Save)

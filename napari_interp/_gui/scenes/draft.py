@@ -1,6 +1,6 @@
 """A scene in the making. The GUI thread reads the viewer, and a worker then looks at voxels and files."""
 
-import os
+import re
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -37,6 +37,8 @@ _OF_THIS_PROCESS = ("stamp", "array_id")
 """Our entries in a layer's metadata that would mean nothing later."""
 _FORMS_OF_OTHER_DATA = ("Open", "Recipe", "Diagnose")
 """The widgets whose paths name scans that need not be in the scene, and so are never packed."""
+_FOLDERS = re.compile(r"^(?:/|[A-Za-z]:\\|\\\\).*[/\\]|(?<![\w:/.])(?:/|[A-Za-z]:\\)(?:[^\s/\\]+[/\\])+")
+"""The folders of an absolute path. They may hold spaces only if the text starts with the path."""
 
 _image_checksums: dict[int, int] = {}
 
@@ -146,8 +148,7 @@ class Draft:
 
     def _foreign(self, value: Any, *, is_trial: bool = False) -> Any:
         if isinstance(value, str | Path):
-            is_private = self._pack and os.path.isabs(value) and os.path.lexists(value)  # noqa: PTH117
-            return Path(value).name if is_private else str(value)
+            return _FOLDERS.sub("", str(value)) if self._pack else str(value)
         if not (isinstance(value, np.ndarray) and value.dtype.kind in "biufc"):
             raise TypeError(f"a scene cannot hold a {type(value).__name__}")
         entry = {"$": "stored array"}
@@ -163,7 +164,7 @@ class Draft:
         if isinstance(value, str) and layer_with(value) is not None:
             return {"$": "layer", "number": self._layer_numbers.get(value)}
         if isinstance(value, str | np.ndarray):
-            return self._foreign(value)
+            return value if isinstance(value, str) else self._foreign(value)
         if isinstance(value, Path):
             return self._path(value)
         if isinstance(value, Recipe):

@@ -29,6 +29,15 @@ _ATTRIBUTES = (
     "n_edit_dimensions",
 )
 """What a layer's constructor does not take."""
+ESSENTIAL = {"name", "metadata", "multiscale", "rgb", "ndim", "shape_type"} | {
+    "scale",
+    "translate",
+    "rotate",
+    "shear",
+    "affine",
+    "units",
+}
+"""The keywords that say what a layer's data means and where it lies."""
 
 
 def kind_in_scene(layer: Any) -> str | None:

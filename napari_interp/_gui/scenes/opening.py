@@ -20,8 +20,8 @@ from napari_interp._gui.preview.slices import SliceArray
 from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._gui.scenes.abandoned import Abandoned, abandoned_after, lock_on
 from napari_interp._gui.scenes.commands import offer_recovery
-from napari_interp._gui.scenes.looks import layer_from
-from napari_interp._gui.scenes.reading import Reading
+from napari_interp._gui.scenes.looks import ESSENTIAL, layer_from
+from napari_interp._gui.scenes.reading import SceneFile
 from napari_interp._gui.scenes.recent import note_recent
 from napari_interp._gui.scenes.saving import checked_viewer
 from napari_interp._gui.scenes.storage import parts_of_scene
@@ -35,26 +35,35 @@ from napari_interp._render.planes.crosshair import UPRIGHT
 _BESIDE = "The layers that were open are kept, since they hold work that is not saved."
 
 
-def open_parts(viewer: Any, path: Path, locate: Callable[[str], Path]) -> tuple[Reading, list[Any]]:
+def open_parts(viewer: Any, path: Path, locate: Callable[[str], Path]) -> tuple[SceneFile, list[Any]]:
     """Bring a scene or a folder of recovery data into a viewer, and return the layers that it gave."""
     all_is_saved = all_is_saved_later(viewer)
 
-    def read(progress: Any) -> tuple[Reading, dict[int, Any], bool]:
+    def read(progress: Any) -> tuple[SceneFile, dict[int, Any], bool]:
         with reading(path, progress) as report, parts_of_scene(path) as parts:
-            scene = Reading(parts, locate)
+            scene = SceneFile(parts, locate)
             layers = scene.read_layers(report)
             _try_out(scene.read_state())
         return scene, layers, all_is_saved()
 
     scene, layer_data, may_replace = wait_for("Opening the scene", read)
     with reading(path):
-        layers = {number: layer_from(kind, data, looks) for number, (data, looks, kind) in layer_data.items()}
+        layers = {number: _layer(*one, scene.notes) for number, one in layer_data.items()}
     scene.layer_ids = {number: id_of(layer) for number, layer in layers.items()}
     with docks.widgets_closed(viewer) if has_window(viewer) else nullcontext():
         view = _enter(viewer, scene, layers, may_replace)
     if has_window(viewer):
         _show_widgets(viewer, view)
     return scene, list(layers.values())
+
+
+def _layer(data: Any, looks: dict[str, Any], kind: str, notes: list[str]) -> Any:
+    """Make a layer. A look that napari refuses, as another release may, must not cost the user the data."""
+    try:
+        return layer_from(kind, data, looks)
+    except Exception:
+        notes.append(f"'{looks['name']}' is shown without its looks and features, which napari refuses.")
+        return layer_from(kind, data, {name: looks[name] for name in looks.keys() & ESSENTIAL})
 
 
 def _try_out(state: dict[str, Any]) -> None:
@@ -67,7 +76,7 @@ def _try_out(state: dict[str, Any]) -> None:
         np.array([alignment.transform(np.nan_to_num(alignment.points(side))) for side in SIDES])
 
 
-def _enter(viewer: Any, scene: Reading, layers: dict[int, Any], may_replace: bool) -> View:
+def _enter(viewer: Any, scene: SceneFile, layers: dict[int, Any], may_replace: bool) -> View:
     session, shown = session_of(viewer), scene.read_state()["view"].visible
     if has_window(viewer):
         watch(viewer)

@@ -1,6 +1,5 @@
 """From a scene's document to layers and records, which no viewer holds yet."""
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,9 +15,9 @@ from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.boxes import readable
 from napari_interp._gui.layers.opening import read_again
 from napari_interp._gui.layers.placement import KEY
+from napari_interp._gui.layers.thinning import fits_in_3d
 from napari_interp._gui.layers.volumes import LayerData
 from napari_interp._gui.preview.slices import SliceArray, SliceComputer
-from napari_interp._gui.preview.snapshot import MAX_3D_VOXELS
 from napari_interp._gui.scenes.codec import checked, decode, encode, make_record
 from napari_interp._gui.scenes.draft import glimpse_checksum
 from napari_interp._gui.scenes.looks import KINDS
@@ -58,8 +57,8 @@ _STATE = {
 }
 
 
-class Reading:
-    """Reads one scene. `locate` turns the name of a file into its path."""
+class SceneFile:
+    """One scene as it is read. `locate` turns the name of a file into its path."""
 
     def __init__(self, parts: Parts, locate: Callable[[str], Path]) -> None:
         self._parts, self._locate = parts, locate
@@ -109,16 +108,19 @@ class Reading:
                     data, recipe.affine, recipe.kind, description=recipe.description
                 )
             elif isinstance(recipe, Step) and number is not None and self._can_repeat(recipe):
-                plan, (data, looks, kind) = recipe.plan(self._in_hand), layers[number]
-                if data is None:
-                    slices = SliceComputer(plan.compute, one_voxel((0,) * len(plan.shape)))
-                    is_small = max(math.prod(plan.shape), math.prod(plan.source.shape)) <= MAX_3D_VOXELS
-                    layers[number] = SliceArray(plan.shape, plan.dtype, slices, in_3d=is_small), looks, kind
-                if (data := _finest(layers[number])).shape == plan.shape:
-                    self.plans[number] = plan
-                    self._in_hand[recipe] = Volume(
-                        data, plan.geometry.affine, plan.kind, description=plan.description
-                    )
+                self._plan(recipe, layers, number)
+
+    def _plan(self, step: Step, layers: dict[int, LayerData], number: int) -> None:
+        plan, (data, looks, kind) = step.plan(self._in_hand), layers[number]
+        if data is None:
+            slices = SliceComputer(plan.compute, one_voxel((0,) * len(plan.shape)))
+            layers[number] = SliceArray(plan.shape, plan.dtype, slices, in_3d=fits_in_3d(plan)), looks, kind
+        elif not (self.record(number).was_painted or _gives(plan, data)):
+            return
+        self.plans[number], grid = plan, plan.geometry
+        self._in_hand[step] = Volume(
+            _finest(layers[number]), grid.affine, plan.kind, description=plan.description
+        )
 
     def read_state(self) -> dict[str, Any]:
         """Return all but the layers. It is read again once they have been made, and so have ids."""
@@ -241,6 +243,12 @@ def _fault_of(path: Path, checksum: str) -> str:
 def _finest(layer: LayerData) -> Any:
     data, keywords, _ = layer
     return readable(data[0] if keywords["multiscale"] else data)
+
+
+def _gives(plan: Plan, data: Any) -> bool:
+    """Whether a plan still gives the middle of its result. Its inputs may have been changed before saving."""
+    middle = tuple(slice(max(length // 2 - 4, 0), min(length // 2 + 4, length)) for length in plan.shape)
+    return data.shape == plan.shape and np.allclose(plan.compute(middle), data[middle], 1e-3, 1e-3, True)
 
 
 def _files_of(step: Step) -> list[Path]:

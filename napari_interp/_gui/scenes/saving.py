@@ -11,7 +11,9 @@ from napari_interp._gui.scenes.draft import Draft
 from napari_interp._gui.scenes.recent import SUFFIX, note_recent
 from napari_interp._gui.scenes.storage import write_zip
 from napari_interp._gui.scenes.unsaved import checksums_later, note_in_scene
+from napari_interp._gui.scenes.view import has_window
 from napari_interp._gui.session import session_of
+from napari_interp._gui.watching import watch
 from napari_interp._io.atomic import check_writable, real_path
 from napari_interp._io.errors import PathLike, checked_path
 
@@ -46,6 +48,8 @@ def save(viewer: Any, path: PathLike, *, pack: bool = False) -> list[str]:
     note_in_scene(session, kept, session.planes.marks, session.align)
     session.scenes[draft.document["id"]] = destination
     note_recent(destination)
+    if has_window(viewer):
+        watch(viewer)  # From here on, the work that follows survives a crash.
     return list(dict.fromkeys(draft.notes))
 
 

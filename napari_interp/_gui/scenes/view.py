@@ -31,8 +31,9 @@ class View:
         viewer.layers.selection = layers_in(viewer, self.selected)
         viewer.canvas.overlays.scale_bar.visible = self.has_scale_bar
         if self.dims["ndim"] == viewer.dims.ndim:
-            for name in ("order", "point", "ndisplay"):
-                setattr(viewer.dims, name, self.dims[name])
+            viewer.dims.order, viewer.dims.point = self.dims["order"], self.dims["point"]
+            # Planes turns to 3-D by itself, once it can keep napari from drawing whole volumes.
+            viewer.dims.ndisplay = 2 if self.has_planes and has_window(viewer) else self.dims["ndisplay"]
             viewer.scene.camera.update(self.camera)
 
 
