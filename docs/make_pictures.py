@@ -8,7 +8,17 @@ import importlib
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent
-MODULES = ("coordinates", "data_sets", "diagnosis", "guides", "performance", "report", "scenes", "scoring", "viewer")
+MODULES = (
+    "coordinates",
+    "data_sets",
+    "diagnosis",
+    "guides",
+    "performance",
+    "report",
+    "scenes",
+    "scoring",
+    "viewer",
+)
 
 
 def main() -> None:
