@@ -26,7 +26,11 @@ HIDDEN = {
         f"{_SLICING}:_ScalarFieldSliceRequest._project_thick_slice",
         f"{_COLOURS}._num_unique_colors",
     ],
-    "the inner names": ["vispy.scene:Widget._widgets", f"{_COLOURS}._values_mapping_to_minimum_values_set"],
+    "the inner names": [
+        "vispy.scene:Widget._widgets",
+        "napari._vispy.canvas:VispyCanvas.layer_to_visual",
+        f"{_COLOURS}._values_mapping_to_minimum_values_set",
+    ],
 }
 """A name is reached through others, so it is hidden while those are still there."""
 
@@ -79,6 +83,8 @@ def test_the_widgets_work_without_naparis_private_names(shown, monkeypatch, hidd
         middle = pane.grab().toImage().pixelColor(pane.width() // 2 + 3, pane.height() // 2 + 3)
         assert pane.isVisible() and middle.value() > 0
 
+    assert shown["Planes"].in_3d.is_on == (hidden == "the inner names")
+    shown.viewer.dims.ndisplay = 2
     shown.set("Filter", "mean")
     shown.viewer.dims.set_current_step(0, 4)
     expected = ni.apply_filter(scan(), "mean").data
@@ -133,5 +139,6 @@ def test_only_one_module_uses_private_names():
     }
     assert {"_qt_viewer", "_widgets", "vispy.scene.visuals.Image"} <= set(foreign_names(compat, defined))
     found = {(path, name) for path, tree in trees.items() for name in foreign_names(tree, defined)}
-    # These are the ends of two files' names.
-    assert {(path, name) for path, name in found if name not in ("_fixed", "_moving")} == set()
+    # These are the ends of the names of two files, and of three of napari's public keywords.
+    endings = "_fixed", "_moving", "_cycle", "_colormap", "_contrast_limits"
+    assert {(path, name) for path, name in found if name not in endings} == set()

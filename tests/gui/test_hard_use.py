@@ -30,7 +30,8 @@ def test_500_rapid_changes_end_on_the_last_and_keep_nothing(gui):
         if step % 125 == 60:
             gui.viewer.dims.ndisplay = 5 - gui.viewer.dims.ndisplay
     gui.wait()
-    assert gui.names == ["scan", "scan warped (preview)"] and plans_alive() <= before
+    assert gui.names == ["scan", f"scan, turned {angle}° and twisted 1° (preview)"]
+    assert plans_alive() <= before
     expected = ni.warp(volume, ni.make_transform(volume, rotate=(0, 0, angle), twist=1)).data
     np.testing.assert_allclose(on_screen(gui.layers[1]), expected[gui.viewer.dims.current_step[0]], atol=1e-4)
 
@@ -94,7 +95,7 @@ def test_closing_the_dock_mid_run(gui, gate):
     gate.set()
     gui.add(scan(), "next")
     assert gui.names == ["scan", "next"]
-    assert gui.apply("Warp").name == "next warped"
+    assert gui.apply("Warp").name == "next, twisted 5°"
 
 
 def test_closed_widgets_are_collected_without_a_crash(gui):

@@ -17,6 +17,8 @@ from tests.render.test_planes import AFFINES, phantom_mask
 
 @pytest.fixture
 def planes(shown):
+    """The three planes, with napari's slice as the fourth. The 3-D pane has tests of its own."""
+    shown["Planes"].in_3d.mode.value = "napari's slice"
     shown["Planes"].look.crosshair.value = False
     return shown["Planes"]
 
@@ -189,7 +191,7 @@ def test_a_preview_is_drawn_as_its_result_will_be(shown, planes, chest):
     shown.press("Warp", "Apply")
     for pane, preview in zip(planes.panes.values(), previews):
         assert (np.abs(pixels_of(pane).astype(int) - preview) > 1).mean() < 1e-3
-    shown.layers["ct warped"].visible = False
+    shown.layers["ct, turned"].visible = False
     shown.wait()
     assert (pixels_of(planes.panes["axial"]) != previews[0]).mean() > 0.05
 

@@ -72,7 +72,7 @@ def test_no_widget_reads_or_plans_on_the_gui_thread(gui, tmp_path, monkeypatch, 
     for text in ("Copy as Python", "Copy as command", "Show deformation", "Remove", "Apply"):
         gui.press("Warp", text)
     gui["Probe"].voxel.value = (1, 2, 3)
-    gui["Filter"].source.value = gui.layers["source warped"]
+    gui["Filter"].source.value = gui.layers["source, twisted 20°"]
     gui.apply("Filter").save(tmp_path / "result.nii")
     source.save(tmp_path / "source.nii")
     gui["Compare modes"].source.value, gui["Compare modes"].operation.value = source, "resize"

@@ -124,8 +124,8 @@ class DrawnLayers:
             if "vertex_colors" in one.keywords:
                 soften_light(self._viewer, layer)
         else:
-            # While the layer is hidden, napari does not draw the new vertices with the old colours.
-            layer.visible = False
+            # napari would draw a visible surface with its old colours, and fails to colour hidden vectors.
+            layer.visible = one.kind != "surface"
             layer.data = one.data
             for key in one.keywords.keys() & _UPDATED:
                 setattr(layer, key, one.keywords[key])

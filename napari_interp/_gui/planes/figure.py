@@ -31,7 +31,7 @@ _LEGEND_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
-class _LegendLayout:
+class LegendLayout:
     """Names with their colours, in columns at the right of a figure."""
 
     entries: Legend
@@ -40,7 +40,7 @@ class _LegendLayout:
     column: int
 
     @classmethod
-    def fitted(cls, entries: Legend, width: int, height: int) -> "_LegendLayout":
+    def fitted(cls, entries: Legend, width: int, height: int) -> "LegendLayout":
         """Return the layout with the largest letters that fit."""
         for line in range(max(height // 26, 5), 4, -1):
             metrics, rows = QFontMetrics(_font(line)), height // line - 1
@@ -78,11 +78,11 @@ class Figure:
     cells: dict[str, tuple[int, int, Plane]]
     """The left, the top and the plane of each pane."""
     scale: float
-    legend: _LegendLayout
+    legend: LegendLayout
 
     @classmethod
     def of(cls, planes: dict[str, Plane], width: int, height: int, entries: Legend = ()) -> "Figure":
-        legend, count = _LegendLayout.fitted(entries, width, height), len(planes)
+        legend, count = LegendLayout.fitted(entries, width, height), len(planes)
         room = width - legend.width
         shapes = [(columns, count // columns) for columns in range(count, 0, -1) if count % columns == 0]
         columns, rows = max(shapes, key=lambda shape: min(room / shape[0], height / shape[1]))
