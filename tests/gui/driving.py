@@ -145,7 +145,7 @@ class Session:
         self[name].live.value, before = False, list(self.layers)
         self.set(name, by, **settings)
         message = self.press(name, "Apply")
-        made = [layer for layer in self.layers if layer not in before]
+        made = [layer for layer in self.layers if layer not in before and layer.name in self.names]
         assert made, message
         return made[0]
 

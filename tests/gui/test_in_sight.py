@@ -47,13 +47,13 @@ def test_a_filtered_scan_and_its_preview_lie_under_the_scans_mask(gui):
 
     planes, source, mask = gui["Planes"], gui.add(scan()), gui.add(organs(), "mask")
     gui.set("Filter", sigma=(3, 3, 3))
-    assert len(gui.layers) == 3 and gui.layers[-1] is mask
+    assert len(gui.names) == 3 and gui.names[-1] == "mask"
     result = gui.apply("Filter")
-    assert list(gui.layers) == [source, result, mask]
+    assert gui.names == ["scan", result.name, "mask"]
     assert scan_for(gui.viewer, mask) is source and mask_for(gui.viewer, result) is mask
     assert [shown.source.name for shown in planes.state.scene.layers] == ["scan", result.name, "mask"]
     gui["Warp"].source.value, gui["Warp"].mask.value = source, None
-    assert gui.apply("Warp", shift=(3, 0, 0)) is gui.layers[-1]
+    assert gui.apply("Warp", shift=(3, 0, 0)).name == gui.names[-1]
 
 
 def test_align_says_which_labels_its_apply_lost_and_cut(gui):

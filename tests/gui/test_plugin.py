@@ -161,7 +161,7 @@ def test_a_mask_may_be_named_before_its_scan(shown, tmp_path):
     ni.write(organs(), paths[0]), ni.write(scan(), paths[1])
     shown.launch(*paths)
     assert shown.names == ["ct", "organs"]
-    ct, mask = shown.layers
+    ct, mask = (shown.layers[name] for name in shown.names)
     assert (shown["Measure"].image.value, shown["Measure"].mask.value) == (ct, mask)
     assert (shown["Resize"].source.value, shown["Resize"].mask.value) == (ct, mask)
 

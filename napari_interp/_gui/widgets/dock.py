@@ -15,7 +15,7 @@ from qtpy.QtCore import QTimer
 
 from napari_interp._core.errors import EXPECTED, error_text
 from napari_interp._core.threads import Progress
-from napari_interp._gui.compat import look_after_canvas
+from napari_interp._gui.compat import canvas_widget, look_after_canvas
 from napari_interp._gui.forms.kept import KeptControls
 from napari_interp._gui.forms.scrolling import FormScroll
 from napari_interp._gui.layers.colours import ERROR, WARNING
@@ -83,7 +83,7 @@ class Dock(Column):
         self.layer_choices: list[Any] = []
         self._disconnections: list[Callable[[], Any]] = []
         self._sources: list[Any] = []
-        self._placing = Flag()
+        self._placing, self._is_released = Flag(), False
         self._point: tuple[float, ...] = ()
         self.message_lasts = False
         """Whether the message tells of something that happened, and not of the controls as they are."""
@@ -115,7 +115,9 @@ class Dock(Column):
         self.listen(events, self._layer_event)
         self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
         when_undocked(self.native, self.undocked)
-        when_destroyed(self.native, self._release)
+        # A viewer that a script closes loses its canvas some time before its docks.
+        for part in (self.native, canvas_widget(self.viewer) or self.native):
+            when_destroyed(part, self._release)
         self.layers_changed()
 
     def catch_up(self) -> None:
@@ -144,7 +146,12 @@ class Dock(Column):
 
     def add_timer(self, action: Callable[[], Any]) -> QTimer:
         """Return a timer that attempts `action` once after each start, and is stopped on closing."""
-        self._timers.append(single_shot(self.native, lambda: self.attempt(action)))
+
+        def fire() -> None:
+            if not self._is_released:
+                self.attempt(action)
+
+        self._timers.append(single_shot(self.native, fire))
         return self._timers[-1]
 
     def listen(self, emitter: Any, callback: Callable[..., None]) -> None:
@@ -178,6 +185,7 @@ class Dock(Column):
 
     def _release(self) -> None:
         """Stop all work and listening. Qt's objects may be gone by now, so none is touched."""
+        self._is_released = True
         self._due.clear()
         for worker in self._workers:
             worker.cancel()
