@@ -77,6 +77,8 @@ def layer_from(kind: str, data: Any, looks: dict[str, Any]) -> Any:
     keywords = {name: value for name, value in looks.items() if name in known}
     if not keywords.get("features"):
         keywords.pop("features", None)
+    if "text" in keywords:  # napari 0.9 refuses the None by which 0.10 means a default.
+        keywords["text"] = {name: value for name, value in keywords["text"].items() if value is not None}
     if kind == "labels" and isinstance(keywords.get("colormap"), dict):
         keywords["colormap"] = _label_colormap(keywords["colormap"], data)
     layer = KINDS[kind](tuple(data) if kind == "surface" else data, **keywords)

@@ -15,7 +15,7 @@ from napari_interp._gui import docks
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.caches import cache_of
 from napari_interp._gui.layers.placement import own_metadata
-from napari_interp._gui.layers.volumes import data_of
+from napari_interp._gui.layers.volumes import LayerData, data_of
 from napari_interp._gui.preview.slices import SliceArray
 from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._gui.scenes.abandoned import Abandoned, abandoned_after, lock_on
@@ -48,7 +48,7 @@ def open_parts(viewer: Any, path: Path, locate: Callable[[str], Path]) -> tuple[
 
     scene, layer_data, may_replace = wait_for("Opening the scene", read)
     with reading(path):
-        layers = {number: _layer(*one, scene.notes) for number, one in layer_data.items()}
+        layers = {number: _layer(one, scene.notes) for number, one in layer_data.items()}
     scene.layer_ids = {number: id_of(layer) for number, layer in layers.items()}
     with docks.widgets_closed(viewer) if has_window(viewer) else nullcontext():
         view = _enter(viewer, scene, layers, may_replace)
@@ -57,8 +57,9 @@ def open_parts(viewer: Any, path: Path, locate: Callable[[str], Path]) -> tuple[
     return scene, list(layers.values())
 
 
-def _layer(data: Any, looks: dict[str, Any], kind: str, notes: list[str]) -> Any:
+def _layer(stored: LayerData, notes: list[str]) -> Any:
     """Make a layer. A look that napari refuses, as another release may, must not cost the user the data."""
+    data, looks, kind = stored
     try:
         return layer_from(kind, data, looks)
     except Exception:
