@@ -32,7 +32,6 @@ from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.summary import format_spacing
 from napari_interp._spatial.volume import Volume, is_lazy
 
-MAX_3D_VOXELS = 2**27
 _ON_DEMAND = Remark("Its slices are computed on demand.")
 _ONLY_2D = Remark("It is too large to show in 3-D.")
 
