@@ -31,8 +31,11 @@ def far_scan(path):
 
 @pytest.mark.parametrize("neighbour", NEIGHBOURS)
 def test_every_widget_works_beside_another_layer(gui, tmp_path, neighbour):
+    from napari_interp._gui.pane3d.modes import SLICE
+
     NEIGHBOURS[neighbour](gui.viewer)
     [gui[name] for name in WIDGETS], gui.wait()
+    gui["Planes"].in_3d.mode.value = SLICE
     source = gui.open(far_scan(tmp_path / "far.nii"))
     assert not gui["Open"].message.value and on_screen(source).all()
     camera = gui.viewer.scene.camera
