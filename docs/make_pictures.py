@@ -1,6 +1,6 @@
 """Remake docs/images: `python docs/make_pictures.py [MODULE ...]`. The screenshots need a display.
 
-That of the report needs Chromium.
+That of the report needs Chromium, and those of the abdomen download the real CT sample.
 """
 
 import argparse
@@ -9,6 +9,7 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent
 MODULES = (
+    "abdomen",
     "coordinates",
     "data_sets",
     "diagnosis",

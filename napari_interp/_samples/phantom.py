@@ -28,6 +28,11 @@ LABELS = (
     "ribs",
 )
 """The name of each value of the mask."""
+_COLOURS = (
+    *("#e8a5a0", "#f0bcb0", "#c9404f", "#b5603f", "#e6b567", "#9467bd"),
+    *("#d9794f", "#e8966a", "#ff4136", "#efe4c4", "#f7f0dc"),
+)
+"""The colour of each label after the background."""
 
 _EXTENT_MM = np.array([384.0, 320.0, 384.0])
 _AIR, _LUNG, _FAT, _MUSCLE, _BLOOD, _MARROW, _CORTEX = -1000, -840, -100, 50, 190, 260, 850
@@ -298,6 +303,9 @@ def phantom(shape: Shape = (64, 160, 192)) -> tuple[Volume, Volume]:
     hu = np.rint(canvas.hu + noise * np.where(canvas.hu > -990, 9, 0)).clip(-1024).astype(np.int16)
     lps = per_axis(canvas.steps[::-1] * (1, 1, -1), (x.min(), y.min(), z.max()))
     affine = (LPS_TO_RAS @ lps)[:, XYZ_TO_ZYX]
-    organs = [{"value": value, "name": name} for value, name in enumerate(LABELS) if value]
+    organs = [
+        {"value": value, "name": name, "colour": colour}
+        for value, (name, colour) in enumerate(zip(LABELS[1:], _COLOURS, strict=True), 1)
+    ]
     mask = Volume(canvas.labels, affine, "labels", description={"labels": organs})
     return Volume(hu, affine, description={"unit": "HU"}), mask
