@@ -253,7 +253,7 @@ def canvas_widget(viewer: Any) -> QWidget | None:
 
 def soften_light(viewer: Any, surface: Any) -> None:
     """Light a Surface layer from nearer the eye than napari does, which leaves half of an organ dark."""
-    visual = getattr(_vispy_canvas(viewer), "layer_to_visual", {}).get(surface)
+    visual: Any = getattr(_vispy_canvas(viewer), "layer_to_visual", {}).get(surface)
     if light := getattr(getattr(visual, "node", None), "shading_filter", None):
         light.ambient_light, light.diffuse_light = (1, 1, 1, 0.3), (1, 1, 1, 0.75)
         light.specular_light, light.shininess = (1, 1, 1, 0.22), 28

@@ -55,7 +55,7 @@ def centre_of(pixels, channel):
 
 def drawn(gui):
     gui.wait()
-    return {part.name: part.mesh for part in gui["Planes"].in_3d.contents.parts}
+    return {part.name: part.mesh for part in gui["Planes"].in_3d.exhibit.parts}
 
 
 def box_of(mesh):
@@ -169,7 +169,7 @@ def test_a_preview_shows_with_its_boxes_its_grid_its_folds_and_the_probes_taps(g
     before = drawn(gui)
     gui.set("Warp", shift=(4, 0, 0))
     np.testing.assert_allclose(box_of(drawn(gui)["red"]) - box_of(before["red"]), [(4, 0, 0)] * 2, atol=0.9)
-    box, grid = pane.contents.lines
+    box, grid = pane.exhibit.lines
     assert (box.name, grid.name) == ("source and output", "where the output reads")
     lowest = [lines.vectors.cumsum(axis=1).min(axis=(0, 1)) for lines in (grid, box)]
     np.testing.assert_allclose(lowest[0] - lowest[1], (-4, 0, 0), atol=0.02)

@@ -17,7 +17,7 @@ _SIDES = {"A": "the front", "P": "behind", "L": "the left", "R": "the right", "S
 _SMALL = "font-size: 11px; min-height: 0; min-width: 0; padding: 2px 4px"
 
 
-class Sheet(QWidget):
+class GlassSheet(QWidget):
     """A clear sheet over napari's canvas, with the list of modes and the six views along its top."""
 
     def __init__(

@@ -10,7 +10,7 @@ from napari_interp._core.arrays import Array
 from napari_interp._explain.deformation import moved_vectors
 from napari_interp._gui.compat import soften_light
 from napari_interp._gui.layers.placement import KEY, mm_per_unit
-from napari_interp._gui.pane3d.contents import Contents
+from napari_interp._gui.pane3d.exhibit import Exhibit
 from napari_interp._render.surfaces.assembly import assembled
 from napari_interp._spatial.geometry import map_points, per_axis
 
@@ -32,17 +32,15 @@ class Drawn:
     keywords: dict[str, Any]
 
 
-def drawn_from(
-    contents: Contents, to_patient: Array, units: Any, before: dict[str, Drawn]
-) -> dict[str, Drawn]:
+def drawn_from(exhibit: Exhibit, to_patient: Array, units: Any, before: dict[str, Drawn]) -> dict[str, Drawn]:
     """Return the layers by name, in the order in which they are to be drawn. A worker calls this."""
     to_world = np.linalg.inv(to_patient)
     wanted = {
-        _RENDERED: (_rendering, contents.rendered),
-        _SLICES: (_slices, contents.slices),
-        _SOLID: (_surface, tuple(part for part in contents.parts if part.is_solid)),
-        _LINES: (_vectors, contents.lines),
-        _CLEAR: (_surface, tuple(part for part in contents.parts if not part.is_solid)),
+        _RENDERED: (_rendering, exhibit.rendered),
+        _SLICES: (_slices, exhibit.slices),
+        _SOLID: (_surface, tuple(part for part in exhibit.parts if part.is_solid)),
+        _LINES: (_vectors, exhibit.lines),
+        _CLEAR: (_surface, tuple(part for part in exhibit.parts if not part.is_solid)),
     }
     drawn = {}
     for name, (make, what) in wanted.items():

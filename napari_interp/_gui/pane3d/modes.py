@@ -33,7 +33,7 @@ class Rendering:
 
 
 @dataclass(frozen=True)
-class Mode:
+class PaneMode:
     """What is drawn of the masks and of the scan."""
 
     organs: bool = False
@@ -44,18 +44,20 @@ class Mode:
     """Whether the three planes show their pictures, and not only their edges."""
 
 
-WITHOUT_A_MASK = Mode(tissues={"bone": BONE, "skin": _CLEAR_SKIN})
+WITHOUT_A_MASK = PaneMode(tissues={"bone": BONE, "skin": _CLEAR_SKIN})
 _FLESH = (0, 0, 0, 0), (0.6, 0.15, 0.1, 0.03), (0.9, 0.45, 0.3, 0.3), (1, 0.9, 0.75, 0.7), (1, 1, 0.95, 0.9)
 MODES = {
-    SURFACES: Mode(organs=True),
-    "organs in the skin": Mode(organs=True, tissues={"skin": _CLEAR_SKIN}),
-    "organs and slices": Mode(organs=True, slices=True),
-    "bone": Mode(tissues={"bone": BONE}),
-    "skin": Mode(tissues={"skin": SKIN}),
-    "rendered bone": Mode(rendering=Rendering("iso", (-300, 640), ((0.55, 0.5, 0.42, 1), (1, 1, 0.92, 1)))),
-    "rendered tissue": Mode(rendering=Rendering("translucent", (0, 400), _FLESH)),
-    "maximum intensity": Mode(rendering=Rendering("mip", (0, 1000))),
-    "X-ray": Mode(rendering=Rendering("average", (-550, 130))),
-    NAPARI_3D: Mode(),
-    SLICE: Mode(),
+    SURFACES: PaneMode(organs=True),
+    "organs in the skin": PaneMode(organs=True, tissues={"skin": _CLEAR_SKIN}),
+    "organs and slices": PaneMode(organs=True, slices=True),
+    "bone": PaneMode(tissues={"bone": BONE}),
+    "skin": PaneMode(tissues={"skin": SKIN}),
+    "rendered bone": PaneMode(
+        rendering=Rendering("iso", (-300, 640), ((0.55, 0.5, 0.42, 1), (1, 1, 0.92, 1)))
+    ),
+    "rendered tissue": PaneMode(rendering=Rendering("translucent", (0, 400), _FLESH)),
+    "maximum intensity": PaneMode(rendering=Rendering("mip", (0, 1000))),
+    "X-ray": PaneMode(rendering=Rendering("average", (-550, 130))),
+    NAPARI_3D: PaneMode(),
+    SLICE: PaneMode(),
 }

@@ -18,8 +18,8 @@ from napari_interp._gui.docks import find_widget
 from napari_interp._gui.layers.view import fit_view
 from napari_interp._gui.layers.volumes import is_volume, layer_geometry
 from napari_interp._gui.pane3d.camera import Camera, as_plain, at_size, from_plain
-from napari_interp._gui.pane3d.contents import Contents, contents_of
-from napari_interp._gui.pane3d.controls import Sheet
+from napari_interp._gui.pane3d.controls import GlassSheet
+from napari_interp._gui.pane3d.exhibit import Exhibit, exhibit_of
 from napari_interp._gui.pane3d.layers import Drawn, DrawnLayers, drawn_from
 from napari_interp._gui.pane3d.modes import MODES, NAPARI_3D, SLICE, SURFACES
 from napari_interp._gui.pane3d.overlay import Legend, draw_over_3d
@@ -56,9 +56,9 @@ class Pane3D:
         self._dock, self._viewer, self._reader, self._link = dock, dock.viewer, reader, link
         canvas = canvas_widget(self._viewer)
         self._is_possible = canvas is not None and veil_in_3d(_is_veiled)
-        self.sheet = Sheet(canvas or dock.native, self._paint, self.look_from)
+        self.sheet = GlassSheet(canvas or dock.native, self._paint, self.look_from)
         self.mode, self.camera = self.sheet.mode, Camera(self._viewer)
-        self.contents, self.note = Contents(), ""
+        self.exhibit, self.note = Exhibit(), ""
         self.taps: Taps | None = None
         self.is_on = False
         self._layers = DrawnLayers(dock)
@@ -88,7 +88,8 @@ class Pane3D:
         return self._is_possible and self.mode.value != NAPARI_3D and not self._viewer.canvas.grid.enabled
 
     def veils(self, layer: Any) -> bool:
-        return self._is_veiling and is_volume(layer) and layer in self._viewer.layers
+        # A closed window has no layers, and its controls are gone.
+        return is_volume(layer) and layer in self._viewer.layers and self._is_veiling
 
     def update(self) -> None:
         """Follow the mode, the grid and the layers."""
@@ -126,7 +127,7 @@ class Pane3D:
         self.is_on = False
         self._worker.cancel()
         self._layers.hide()
-        self.contents = Contents()
+        self.exhibit = Exhibit()
         self._viewer.canvas.overlays.scale_bar.visible = self._scale_bar_was_visible
         self._scale_bar_was_visible = False
         with self._is_switching:
@@ -208,31 +209,31 @@ class Pane3D:
         subject = subject_layer(self._viewer)
         if not self.is_on or subject is None or self.mode.value == NAPARI_3D:
             self._worker.cancel()
-            self._show((Contents(), {}))
+            self._show((Exhibit(), {}))
             return
         volumes, mode = in_sight(self._viewer, self._reader), MODES[self.mode.value]
         place = self.camera.to_patient, tuple(subject.units[-3:]), self._layers.drawn
         scene, planes = self._dock.state.scene, list(self._dock.state.crosshair.planes.values())
 
-        def work(progress: Progress) -> tuple[Contents, dict[str, Drawn]]:
-            contents = contents_of(volumes, mode, progress)
+        def work(progress: Progress) -> tuple[Exhibit, dict[str, Drawn]]:
+            exhibit = exhibit_of(volumes, mode, progress)
             if mode.slices:
-                contents = replace(contents, slices=slices_of(scene, planes))
-            return contents, drawn_from(contents, *place)
+                exhibit = replace(exhibit, slices=slices_of(scene, planes))
+            return exhibit, drawn_from(exhibit, *place)
 
         self._worker.start(work, self._show)
         if not self._layers.drawn:
             self.note = self.note or "Making the surfaces…"
             self.sheet.update()
 
-    def _show(self, outcome: tuple[Contents, dict[str, Drawn]]) -> None:
-        (self.contents, drawn), self.note = outcome, ""
+    def _show(self, outcome: tuple[Exhibit, dict[str, Drawn]]) -> None:
+        (self.exhibit, drawn), self.note = outcome, ""
         self._layers.show(drawn)
         self.sheet.update()
 
     def _fail(self, error: Exception) -> None:
         """Say in the pane why it is empty. The other three panes may still be of use."""
-        self._show((Contents(), {}))
+        self._show((Exhibit(), {}))
         self.note = error_text(error)
         if not isinstance(error, EXPECTED):
             self._dock.fail(error)
@@ -248,7 +249,7 @@ class Pane3D:
         if drawn != self._planes_drawn:
             self._planes_drawn = drawn
             self.sheet.update()
-            if self.contents.slices:
+            if self.exhibit.slices:
                 self._rest.start(_REST_MS)
 
     def show_taps(self, taps: Taps | None) -> None:
@@ -258,14 +259,14 @@ class Pane3D:
     def point_under(self, event: Any) -> Array | None:
         """Return a point just inside the surface under the mouse. What is see-through comes second."""
         ray = self.camera.point_at(event.position), self.camera.direction_of(event.view_direction)
-        point = picked([part for part in self.contents.parts if part.is_solid], *ray)
-        return picked(self.contents.parts, *ray) if point is None else point
+        point = picked([part for part in self.exhibit.parts if part.is_solid], *ray)
+        return picked(self.exhibit.parts, *ray) if point is None else point
 
     def draw_over(self, painter: Any, state: Any, view: Plane) -> None:
         # The lines are projected in parallel, so in napari's perspective they would miss.
         is_parallel = not self._viewer.scene.camera.perspective
         state = replace(state, shows_crosshair=state.shows_crosshair and is_parallel)
-        draw_over_3d(painter, state, view, self.contents.explained, self.taps if is_parallel else None)
+        draw_over_3d(painter, state, view, self.exhibit.explained, self.taps if is_parallel else None)
 
     def legend_finder(self) -> Callable[[Progress], Legend]:
         """Return the work that lists the labels in sight, with their colours."""

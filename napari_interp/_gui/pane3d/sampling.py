@@ -8,7 +8,7 @@ from napari_interp._core.arrays import Array
 from napari_interp._core.threads import Progress
 from napari_interp._explain.deformation import coarse_folds, lattice_lines, transform_of
 from napari_interp._render.planes.plane import EDGES
-from napari_interp._render.surfaces.assembly import Part
+from napari_interp._render.surfaces.assembly import ShownMesh
 from napari_interp._render.surfaces.meshes import label_meshes
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.plan import Plan
@@ -19,7 +19,7 @@ _FOLDS = (1.0, 0.0, 1.0, 0.35)
 
 
 @dataclass(frozen=True, eq=False)
-class Lines:
+class Wires:
     """Straight lines of one colour."""
 
     name: str
@@ -28,12 +28,12 @@ class Lines:
     rgba: tuple[float, ...]
 
 
-def _box(name: str, grid: Geometry, rgba: tuple[float, ...]) -> Lines:
+def _box(name: str, grid: Geometry, rgba: tuple[float, ...]) -> Wires:
     starts, ends = np.moveaxis(grid.corners[EDGES], 1, 0)
-    return Lines(name, np.stack([starts, ends - starts], axis=1), rgba)
+    return Wires(name, np.stack([starts, ends - starts], axis=1), rgba)
 
 
-def sampling_of(plan: Plan, is_warp: bool, progress: Progress) -> tuple[list[Lines], list[Part]]:
+def sampling_of(plan: Plan, is_warp: bool, progress: Progress) -> tuple[list[Wires], list[ShownMesh]]:
     source = geometry_of(plan.source)
     if np.allclose(source.corners, plan.geometry.corners, rtol=0, atol=source.spacing.min() / 10):
         lines = [_box("source and output", source, _OUTPUT)]
@@ -42,6 +42,6 @@ def sampling_of(plan: Plan, is_warp: bool, progress: Progress) -> tuple[list[Lin
     if not is_warp:
         return lines, []
     transform = transform_of(plan)
-    lines.append(Lines("where the output reads", lattice_lines(transform, plan.geometry), _GRID))
+    lines.append(Wires("where the output reads", lattice_lines(transform, plan.geometry), _GRID))
     folds = label_meshes(coarse_folds(transform, plan.geometry, progress), progress=progress)
-    return lines, [Part("folds", mesh, _FOLDS) for mesh in folds.values()]
+    return lines, [ShownMesh("folds", mesh, _FOLDS) for mesh in folds.values()]

@@ -21,7 +21,7 @@ from napari_interp._gui.planes.layers import SceneReader, subject_layer, visible
 from napari_interp._gui.preview.slices import SliceArray
 from napari_interp._measure.rows import title_of
 from napari_interp._render.planes.scene import Shown
-from napari_interp._render.surfaces.assembly import Part
+from napari_interp._render.surfaces.assembly import ShownMesh
 from napari_interp._render.surfaces.following import MaskSurfaces
 from napari_interp._render.surfaces.meshes import Mesh, in_cells
 from napari_interp._render.surfaces.tissues import tissue_meshes
@@ -59,11 +59,11 @@ class InSight:
             made[name] = make()
         return made[name]
 
-    def organs(self, progress: Progress) -> list[Part]:
+    def organs(self, progress: Progress) -> list[ShownMesh]:
         """Return the surfaces of the labels that are not hidden."""
         surfaces = self.cache.surfaces.setdefault(self._place, MaskSurfaces())
         meshes = self.once("organs", lambda: surfaces.of(self._read(progress), self._triangles, progress))
-        return [Part(name, meshes[value], rgba) for value, name, rgba in self._not_hidden(list(meshes))]
+        return [ShownMesh(name, meshes[value], rgba) for value, name, rgba in self._not_hidden(list(meshes))]
 
     def legend(self, progress: Progress) -> list[tuple[str, tuple[float, ...]]]:
         values = np.unique(self._read(progress).data)

@@ -16,7 +16,7 @@ _DEEPEST_MM = 6.0
 
 
 @dataclass(frozen=True)
-class Part:
+class ShownMesh:
     """One surface as it is shown. Parts are equal if they hold the same mesh, and look alike."""
 
     name: str
@@ -28,7 +28,7 @@ class Part:
         return self.rgba[3] == 1
 
 
-def assembled(parts: Sequence[Part]) -> tuple[Array, Array, Array]:
+def assembled(parts: Sequence[ShownMesh]) -> tuple[Array, Array, Array]:
     """Return the vertices, the faces and the vertices' colours. Solid parts are darker in their creases."""
     meshes, counts = [part.mesh for part in parts], [len(part.mesh.vertices) for part in parts]
     vertices = np.concatenate([mesh.vertices for mesh in meshes])
@@ -51,7 +51,7 @@ def _openness(vertices: Array, normals: Array) -> Array:
     return np.clip(1.08 - 1.1 * in_front, _DARKEST, 1)
 
 
-def picked(parts: Sequence[Part], start: Array, direction: Array) -> Array | None:
+def picked(parts: Sequence[ShownMesh], start: Array, direction: Array) -> Array | None:
     """Return a point just inside the first part on a line, which is followed along a unit direction."""
     hits = [depths for part in parts if len(depths := _crossings(part.mesh, start, direction))]
     if not hits:

@@ -67,7 +67,7 @@ def _mesh(is_inside: Array, excess: Array, affine: Array, most_triangles: int | 
 
 def _air_and_skin(known: Array) -> tuple[float, float]:
     """Return the background's value, and one halfway to Otsu's threshold, which cuts into dark tissue."""
-    otsu = float(threshold_otsu(known))  # type: ignore[no-untyped-call]
+    otsu = float(threshold_otsu(known.astype(np.float64)))  # type: ignore[no-untyped-call]
     air = float(known[known <= otsu].mean())
     return air, (air + otsu) / 2
 
