@@ -81,6 +81,8 @@ nav:
       - reference/python-testing.md
       - reference/commands.md
       - reference/widgets.md
+      - reference/3d.md
+      - reference/scenes.md
       - reference/measurements.md
       - reference/recipes.md
       - reference/formats.md

@@ -193,7 +193,11 @@ def crop():
     window.open_sample_data()
     widget = window.front("Crop")
     widget.form.set(
-        {"label": str(LABELS.index("left kidney")), "margin": 15, "around": window.viewer.layers[1]}
+        {
+            "label": str(LABELS.index("left kidney")),
+            "margin": 15,
+            "around": window.viewer.layers["phantom_labels"],
+        }
     )
     window.turn(zoom=0.85)
     return window

@@ -158,13 +158,6 @@ def close_question_class() -> Any:
     return _private_class("napari._qt.dialogs.confirm_close_dialog", "ConfirmCloseDialog")
 
 
-def add_to_close_question(dialog: Any, label: QWidget) -> bool:
-    """Put a label at the top of napari's question on closing, and return whether that could be done."""
-    if has_room := isinstance(dialog.layout(), QBoxLayout):
-        dialog.layout().insertWidget(0, label)
-    return has_room
-
-
 def substitute_when_slicing(substitute: Callable[[Any], Any]) -> None:
     """Have napari draw every layer from `substitute(layer.data)`. Everyone else still reads `layer.data`.
 

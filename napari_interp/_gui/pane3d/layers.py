@@ -130,6 +130,8 @@ class DrawnLayers:
             layer.visible = True
 
     def _keep_clear_on_top(self) -> None:
+        """Have what is see-through drawn last, since it leaves no depth for the rest to lie behind."""
         layers = self._viewer.layers
-        if (clear := self._layers.get(_CLEAR)) is not None and clear in layers:
-            layers.move(layers.index(clear), len(layers))
+        places = {name: layers.index(layer) for name, layer in self._layers.items() if layer in layers}
+        if _CLEAR in places:
+            layers.move(places[_CLEAR], max(places.values()) + 1)
