@@ -276,7 +276,8 @@ def kernel_slices():
 
 
 def surfaces():
-    window = Window((1200, 640))
+    window = Window((1100, 640))
+    window.hide_layer_list()
     window.open_sample_data()
     window.planes.bar.filled_by.value = "3-D"
     window.planes.look.crosshair.value = False

@@ -151,6 +151,32 @@ def test_a_scan_with_no_mask_offers_skin_bone_and_renderings(gui):
     assert [shown.source.name for shown in gui["Planes"].state.scene.layers] == ["scan"]
 
 
+def test_align_shows_both_scans_as_they_now_lie(gui):
+    gui["Planes"], gui.add(body(), "first"), gui.add(body(), "second")
+    align = gui["Align"]
+    gui.wait()
+    align.change(align.alignment.shifted(np.array([3.0, -4, 0])))
+    meshes = drawn(gui)
+    np.testing.assert_allclose(
+        box_of(meshes["moving"]) - box_of(meshes["fixed"]), [(3, -4, 0)] * 2, atol=0.01
+    )
+
+
+def test_a_scene_brings_back_the_view_but_holds_no_surfaces(gui, tmp_path):
+    pane, _ = gui["Planes"].in_3d, gui.add(balls(AFFINES["oblique"]))
+    pane.mode.value = "organs and slices"
+    gui.wait()
+    pane.look_from("R")
+    view, names = pane.camera.plane, [layer.name for layer in gui.layers]
+    ni.save_scene(gui.viewer, tmp_path / "work.scene")
+    pane.look_from("S")
+    ni.open_scene(gui.viewer, tmp_path / "work.scene")
+    gui.widgets.clear()
+    assert list(drawn(gui)) == ["red", "green"] and [layer.name for layer in gui.layers] == names
+    assert "3-D slices" in names
+    np.testing.assert_allclose(gui["Planes"].in_3d.camera.plane.key, view.key, atol=1e-6)
+
+
 def test_a_huge_lazy_scan_is_not_read_for_3d(gui):
     blocks = []
     counted = da.ones((1024,) * 3, "f4", chunks=64).map_blocks(

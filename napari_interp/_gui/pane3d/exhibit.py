@@ -11,6 +11,8 @@ from napari_interp._render.planes.painting import ImageLook
 from napari_interp._render.surfaces.assembly import ShownMesh
 from napari_interp._spatial.volume import Volume
 
+_SIDES = {"fixed": (1.0, 0.55, 1.0, 1.0), "moving": (0.5, 1.0, 0.5, 1.0)}
+
 
 @dataclass(frozen=True, eq=False)
 class Exhibit:
@@ -45,10 +47,27 @@ def exhibit_of(volumes: list[InSight], mode: PaneMode, progress: Progress) -> Ex
         exhibit = _with_sampling(exhibit, previews[0], progress)
     if scans:
         if mode.organs and not masks:
-            # See-through skin would only cloud the regions or the slices.
-            mode = MODES["bone"] if exhibit.regions or mode.slices else WITHOUT_A_MASK
+            mode = _without_a_mask(scans[0], is_crowded=bool(exhibit.regions) or mode.slices)
         exhibit = _with_scan(exhibit, scans[0], mode, progress)
     return exhibit
+
+
+def _without_a_mask(scan: InSight, *, is_crowded: bool) -> PaneMode:
+    if scan.cache.plan and not scan.cache.plan.keeps_intensity:
+        # The result of a filter such as Sobel's has neither skin nor bone.
+        return MODES["maximum intensity"]
+    # See-through skin would only cloud the regions or the slices.
+    return MODES["bone"] if is_crowded else WITHOUT_A_MASK
+
+
+def exhibit_of_pair(scans: list[InSight], progress: Progress) -> Exhibit:
+    """Return the bone or else the outline of Align's two scans, in the colours that the three planes use."""
+    parts = []
+    for scan, (side, rgba) in zip(scans, _SIDES.items()):
+        meshes = scan.tissues(progress)
+        if mesh := meshes.get("bone") or meshes.get("skin"):
+            parts.append(ShownMesh(side, mesh, rgba))
+    return Exhibit(regions=tuple(parts))
 
 
 def _with_sampling(exhibit: Exhibit, preview: InSight, progress: Progress) -> Exhibit:
@@ -60,7 +79,9 @@ def _with_sampling(exhibit: Exhibit, preview: InSight, progress: Progress) -> Ex
 
 def _with_scan(exhibit: Exhibit, scan: InSight, mode: PaneMode, progress: Progress) -> Exhibit:
     if mode.rendering and isinstance(look := scan.shown.look, ImageLook):
-        window = mode.rendering.window_hu if scan.is_ct else look.window
+        low, high = mode.rendering.window_hu if scan.is_ct else look.window
+        # A derivative's window is centred on 0, which would fill the whole box with grey.
+        window = (0.0 if low == -high else low), high
         return replace(exhibit, rendered=(scan.for_rendering(progress), mode.rendering, window))
     if not mode.tissues:
         return exhibit

@@ -4,6 +4,7 @@ import textwrap
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,17 @@ from napari_interp._core.errors import EXPECTED, error_text
 from napari_interp._core.threads import Progress
 from napari_interp._gui.compat import canvas_widget, veil_in_3d
 from napari_interp._gui.docks import find_widget
+from napari_interp._gui.layers.caches import LayerCache
 from napari_interp._gui.layers.view import fit_view
 from napari_interp._gui.layers.volumes import is_volume, layer_geometry
 from napari_interp._gui.pane3d.camera import Camera, as_plain, at_size, from_plain
 from napari_interp._gui.pane3d.controls import GlassSheet
-from napari_interp._gui.pane3d.exhibit import Exhibit, exhibit_of
+from napari_interp._gui.pane3d.exhibit import Exhibit, exhibit_of, exhibit_of_pair
 from napari_interp._gui.pane3d.layers import Drawn, DrawnLayers, drawn_from
 from napari_interp._gui.pane3d.modes import MODES, NAPARI_3D, SLICE, SURFACES
 from napari_interp._gui.pane3d.overlay import Legend, draw_over_3d
 from napari_interp._gui.pane3d.slices import slices_of
-from napari_interp._gui.pane3d.volumes import in_sight
+from napari_interp._gui.pane3d.volumes import in_sight, pair_in_sight
 from napari_interp._gui.planes.layers import SceneReader, subject_layer
 from napari_interp._gui.planes.link import CanvasLink
 from napari_interp._gui.planes.overlay import set_font, write
@@ -61,7 +63,7 @@ class Pane3D:
         self.exhibit, self.note = Exhibit(), ""
         self.taps: Taps | None = None
         self.is_on = False
-        self._layers = DrawnLayers(dock)
+        self._layers, self._moved = DrawnLayers(dock), LayerCache()
         self._worker, self._rest = dock.add_worker(self._fail), dock.add_timer(self._start)
         self._is_switching, self._is_held = Flag(), False
         self._looked_at: Geometry | None = None
@@ -211,12 +213,16 @@ class Pane3D:
             self._worker.cancel()
             self._show((Exhibit(), {}))
             return
-        volumes, mode = in_sight(self._viewer, self._reader), MODES[self.mode.value]
+        pair, mode = self._dock.state.pair, MODES[self.mode.value]
+        if pair:
+            make = partial(exhibit_of_pair, pair_in_sight(pair, self._reader, self._moved))
+        else:
+            make, self._moved = partial(exhibit_of, in_sight(self._viewer, self._reader), mode), LayerCache()
         place = self.camera.to_patient, tuple(subject.units[-3:]), self._layers.drawn
         scene, planes = self._dock.state.scene, list(self._dock.state.crosshair.planes.values())
 
         def work(progress: Progress) -> tuple[Exhibit, dict[str, Drawn]]:
-            exhibit = exhibit_of(volumes, mode, progress)
+            exhibit = make(progress)
             if mode.slices:
                 exhibit = replace(exhibit, slices=slices_of(scene, planes))
             return exhibit, drawn_from(exhibit, *place)

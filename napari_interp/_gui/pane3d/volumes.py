@@ -18,6 +18,7 @@ from napari_interp._gui.layers.placement import own_metadata
 from napari_interp._gui.layers.thinning import MOST_READ_VOXELS, thinned, thinned_to_full
 from napari_interp._gui.layers.volumes import is_scalar_volume, is_transient
 from napari_interp._gui.planes.layers import SceneReader, subject_layer, visible_volumes
+from napari_interp._gui.planes.pair import PairView
 from napari_interp._gui.preview.slices import SliceArray
 from napari_interp._measure.rows import title_of
 from napari_interp._render.planes.scene import Shown
@@ -39,9 +40,9 @@ class InSight:
     shown: Shown
     data: Any
     cache: LayerCache
-    is_preview: bool
-    is_warp: bool
-    see_through: float
+    is_preview: bool = False
+    is_warp: bool = False
+    see_through: float = 0
     """The opacity of a mask that explains a scan, such as its folds. That of a mask of organs is 0."""
 
     @property
@@ -126,6 +127,12 @@ class InSight:
             affine = volume.affine @ thinned_to_full(volume.shape)
             return replace(volume, data=values, affine=affine, description=meaning)
         raise MemoryError(f"'{source.name}' is read on demand, and is too large to show in 3-D")
+
+
+def pair_in_sight(pair: PairView, reader: SceneReader, moved: LayerCache) -> list[InSight]:
+    """Return Align's fixed scan, and its moving scan as that now lies. `moved` is the cache of the second."""
+    scene, _ = reader.read_pair(replace(pair, style="blend"), smooth=True)
+    return [InSight(shown, None, cache) for shown, cache in zip(scene.layers, (cache_of(pair.fixed), moved))]
 
 
 def in_sight(viewer: Any, reader: SceneReader) -> list[InSight]:

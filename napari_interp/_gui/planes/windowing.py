@@ -26,7 +26,7 @@ _FROM_VOXELS = {"automatic": percentile_window, "whole range": range_of}
 
 def _box(name: str, tooltip: str) -> Any:
     box = widgets.LineEdit(tooltip=tooltip)
-    box.min_width, box.max_width = 40, 50
+    box.min_width, box.max_width = 42, 54
     box.native.setAccessibleName(name)
     return box
 
@@ -49,9 +49,9 @@ class WindowControls(Column):
         )
         self.preset.min_width, self.preset.max_width = 106, 130
         self.preset.native.view().setRowHidden(0, True)
-        self.level = _box("level", "The value that is shown as middle grey.")
-        self.window_width = _box("width", "The range of values from black to white.")
-        named = widgets.Label(value="level"), self.level, widgets.Label(value="width"), self.window_width
+        self.level = _box("level", "The level: the value that is shown as middle grey.")
+        self.window_width = _box("width", "The width: the range of values from black to white.")
+        named = widgets.Label(value="L"), self.level, widgets.Label(value="W"), self.window_width
         super().__init__(self.preset, *named, layout="horizontal")
         self.native.layout().setSpacing(4)
         self._viewer, self._worker = viewer, worker
