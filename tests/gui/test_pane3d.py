@@ -151,12 +151,12 @@ def test_a_scan_with_no_mask_offers_skin_bone_and_renderings(gui):
     assert [shown.source.name for shown in gui["Planes"].state.scene.layers] == ["scan"]
 
 
-def test_align_shows_both_scans_as_they_now_lie(gui):
-    gui["Planes"], gui.add(body(), "first"), gui.add(body(), "second")
-    align = gui["Align"]
-    gui.wait()
+def test_align_shows_both_scans_as_they_now_lie(shown):
+    shown["Planes"], shown.add(body(), "first"), shown.add(body(), "second")
+    align = shown["Align"]
+    shown.wait()
     align.change(align.alignment.shifted(np.array([3.0, -4, 0])))
-    meshes = drawn(gui)
+    meshes = drawn(shown)
     np.testing.assert_allclose(
         box_of(meshes["moving"]) - box_of(meshes["fixed"]), [(3, -4, 0)] * 2, atol=0.01
     )
