@@ -189,6 +189,12 @@ def test_a_huge_lazy_scan_is_not_read_for_3d(gui):
     assert gui.viewer.dims.ndisplay == 3 and len(blocks) < 16**3 / 2
 
 
+def test_a_mask_of_too_many_labels_is_refused_in_the_pane(gui):
+    pane, cells = gui["Planes"].in_3d, np.arange(2100, dtype=np.uint16).reshape(10, 14, 15)
+    gui.add(ni.Volume(cells.repeat(8, axis=2), AFFINES["flipped"], "labels"))
+    assert not drawn(gui) and "2099 labels, and up to 2000" in pane.note
+
+
 def test_a_preview_shows_with_its_boxes_its_grid_its_folds_and_the_probes_taps(gui):
     pane, affine = gui["Planes"].in_3d, AFFINES["oblique"]
     gui.add(body(affine)), gui.add(balls(affine), "mask")

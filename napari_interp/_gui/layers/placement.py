@@ -141,7 +141,7 @@ class Placement:
         matrix, extra = per_axis(1 / self.mm_per_unit) @ self.index_to_world(geometry), len(self.sliders)
         own = {"frame": self.frame_for(geometry).tolist(), "stored_orientation": self.stored_orientation}
         scale, translate, affine = matrix.diagonal()[:3], matrix[:3, 3], np.eye(extra + 4)
-        if not np.allclose(matrix[:3, :3], np.diag(scale), atol=1e-9 * np.abs(matrix[:3, :3]).max()):
+        if not np.allclose(matrix[:3, :3], np.diag(scale), atol=1e-6 * np.abs(matrix[:3, :3]).max()):
             # Only beside a layer that someone has rotated, which the result must overlay.
             scale, translate, affine[extra:, extra:] = np.ones(3), np.zeros(3), matrix
         return {

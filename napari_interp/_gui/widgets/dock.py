@@ -16,6 +16,7 @@ from qtpy.QtCore import QTimer
 from napari_interp._core.errors import EXPECTED, error_text
 from napari_interp._core.threads import Progress
 from napari_interp._gui.compat import canvas_widget, look_after_canvas
+from napari_interp._gui.docks import find_widget
 from napari_interp._gui.forms.kept import KeptControls
 from napari_interp._gui.forms.scrolling import FormScroll
 from napari_interp._gui.layers.colours import ERROR, WARNING
@@ -113,6 +114,7 @@ class Dock(Column):
             self.listen(emitter, self.layers_changed)
         self.listen(events.inserted, self._after_insertion)
         self.listen(events, self._layer_event)
+        self.listen(self.viewer.dims.events.ndisplay, lambda event: self._check_frames())
         self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
         when_undocked(self.native, self.undocked)
         # A viewer that a script closes loses its canvas some time before its docks.
@@ -363,7 +365,9 @@ class Dock(Column):
         return None if tilted is None else (tilted, shown[0])
 
     def _check_frames(self) -> None:
-        pair = self._mismatch() if self.minds_frames else None
+        pair, planes = self._mismatch() if self.minds_frames else None, find_widget(self.viewer, "Planes")
+        if pair and planes is not None and planes.in_3d.veils(pair[0]) and self.viewer.dims.ndisplay == 3:
+            pair = None  # The 3-D pane draws each volume in its true place.
         self._frames.visible = pair is not None
         self._notice.value = _FRAME_NOTICE.format(*(layer.name for layer in pair)) if pair else ""
 

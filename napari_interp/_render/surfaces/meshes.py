@@ -20,6 +20,8 @@ _SAMPLED_VOXELS = 2**21
 """The number of triangles is foretold from about this many voxels."""
 _FEWEST_CELLS = 64
 """However tight the budget, a label is not coarsened to fewer cells than this."""
+_MOST_BUDGETED_LABELS = 2000
+"""More labels than this would break any budget, however coarse each was."""
 
 Bounds = tuple[Array, Array, Array]
 """Labels, with the (n, 3) lowest and highest indices of each."""
@@ -50,6 +52,10 @@ def label_meshes(
     """
     mask = in_memory_order(mask)
     boxes = label_boxes(mask, progress and (lambda _: progress(0)))
+    if most_triangles is not None and len(boxes) > _MOST_BUDGETED_LABELS:
+        raise ValueError(
+            f"the mask has {len(boxes)} labels, and up to {_MOST_BUDGETED_LABELS} are shown in 3-D"
+        )
     cell_mm = cell_mm_for(mask, most_triangles)
     meshes: dict[int, Mesh] = {}
 
