@@ -119,7 +119,7 @@ class LiveDock(Dock):
     def layer_selected(self, layer: Any) -> None:
         """Make the selected layer the source, unless it is a mask that has just opened over an image."""
         is_new = id_of(layer) == self._newest
-        if not is_new and not is_drawn_in_3d(layer):
+        if not is_new:
             self._newest = ""
         if self.previewing or layer not in self.source.choices:
             return
