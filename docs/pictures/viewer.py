@@ -58,7 +58,7 @@ class Window:
     def turn(self, about_spine=30, from_above=12, zoom=1.0):
         """Turn the 3-D pane away from the front, by these degrees."""
         self.wait()
-        self.planes.in_3d.look_from("A")
+        self.planes.in_3d.viewpoint.look_from("A")
         camera, turn = self.planes.in_3d.camera, Rotation.from_euler("xz", (from_above, about_spine), True)
         right, down = turn.apply([camera.plane.right, camera.plane.down])
         camera.look(

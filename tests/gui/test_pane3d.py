@@ -130,7 +130,7 @@ def test_naparis_own_tools_get_a_slice_and_closing_leaves_nothing(gui):
     np.testing.assert_array_equal(planes.state.crosshair.position, position)
     gui.viewer.dims.ndisplay = 3
     assert len(drawn(gui)) == 2 and mask.mode == "pan_zoom"
-    planes.in_3d.look_from("L")
+    planes.in_3d.viewpoint.look_from("L")
     gui.undock("Planes")
     assert gui.viewer.dims.ndisplay == 2 and list(gui.layers) == [mask]
     gui["Planes"], gui.wait()
@@ -166,10 +166,10 @@ def test_a_scene_brings_back_the_view_but_holds_no_surfaces(gui, tmp_path):
     pane, _ = gui["Planes"].in_3d, gui.add(balls(AFFINES["oblique"]))
     pane.mode.value = "organs and slices"
     gui.wait()
-    pane.look_from("R")
+    pane.viewpoint.look_from("R")
     view, names = pane.camera.plane, [layer.name for layer in gui.layers]
     ni.save_scene(gui.viewer, tmp_path / "work.scene")
-    pane.look_from("S")
+    pane.viewpoint.look_from("S")
     ni.open_scene(gui.viewer, tmp_path / "work.scene")
     gui.widgets.clear()
     assert list(drawn(gui)) == ["red", "green"] and [layer.name for layer in gui.layers] == names

@@ -69,19 +69,3 @@ class Camera:
 def turned(view: Plane, radians: float) -> Plane:
     """Return a view that has gone round the vertical line through its middle."""
     return replace(view, right=np.cos(radians) * view.right + np.sin(radians) * view.normal)
-
-
-def at_size(plane: Plane, size: tuple[int, int]) -> Plane:
-    """Return a view in another number of pixels, which shows as much along its shorter side."""
-    return replace(plane, size=size, mm_per_pixel=plane.mm_per_pixel * min(plane.size) / min(size))
-
-
-def as_plain(plane: Plane) -> list[list[float]]:
-    """Return a view as numbers that a session can keep."""
-    span = plane.mm_per_pixel * min(plane.size)
-    return [plane.centre.tolist(), plane.right.tolist(), plane.down.tolist(), [span]]
-
-
-def from_plain(numbers: list[list[float]]) -> Plane:
-    centre, right, down, (span,) = numbers
-    return Plane(np.array(centre), np.array(right), np.array(down), span)

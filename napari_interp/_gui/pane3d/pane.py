@@ -7,9 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 from napari.layers import Shapes
-from PIL import Image
 
 from napari_interp._core.arrays import Array
 from napari_interp._core.errors import EXPECTED, error_text
@@ -18,30 +16,25 @@ from napari_interp._gui.compat import canvas_widget, veil_in_3d
 from napari_interp._gui.docks import find_widget
 from napari_interp._gui.layers.caches import LayerCache
 from napari_interp._gui.layers.view import fit_view
-from napari_interp._gui.layers.volumes import is_volume, layer_geometry
-from napari_interp._gui.pane3d.camera import Camera, as_plain, at_size, from_plain
+from napari_interp._gui.layers.volumes import is_volume
+from napari_interp._gui.pane3d.camera import Camera
 from napari_interp._gui.pane3d.controls import GlassSheet
 from napari_interp._gui.pane3d.exhibit import Exhibit, exhibit_of, exhibit_of_pair
 from napari_interp._gui.pane3d.layers import Drawn, DrawnLayers, drawn_from
 from napari_interp._gui.pane3d.modes import MODES, NAPARI_3D, SLICE, SURFACES
 from napari_interp._gui.pane3d.overlay import Legend, draw_over_3d
 from napari_interp._gui.pane3d.slices import slices_of
+from napari_interp._gui.pane3d.viewpoint import Viewpoint
 from napari_interp._gui.pane3d.volumes import in_sight, pair_in_sight
 from napari_interp._gui.planes.layers import SceneReader, subject_layer
 from napari_interp._gui.planes.link import CanvasLink
 from napari_interp._gui.planes.overlay import set_font, write
 from napari_interp._gui.probing.marks import Taps
-from napari_interp._gui.qt.events import Flag
 from napari_interp._render.planes.plane import Plane
 from napari_interp._render.surfaces.assembly import picked
-from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.overlap import overlap
 
 _REST_MS = 150
 """How long the layers stay unchanged before the surfaces follow, since drawing them holds up the window."""
-_VIEW = "3-D view"
-"""The name under which the session keeps the camera."""
-_SMALL_PIXELS = 2000
 _USUAL_ORIENTATION = ("towards", "down", "right")
 
 _panes: "weakref.WeakSet[Pane3D]" = weakref.WeakSet()
@@ -58,16 +51,16 @@ class Pane3D:
         self._dock, self._viewer, self._reader, self._link = dock, dock.viewer, reader, link
         canvas = canvas_widget(self._viewer)
         self._is_possible = canvas is not None and veil_in_3d(_is_veiled)
-        self.sheet = GlassSheet(canvas or dock.native, self._paint, self.look_from)
-        self.mode, self.camera = self.sheet.mode, Camera(self._viewer)
+        self.camera = Camera(self._viewer)
+        self.viewpoint = Viewpoint(dock, self.camera)
+        self.sheet = GlassSheet(canvas or dock.native, self._paint, self.viewpoint.look_from)
+        self.mode = self.sheet.mode
         self.exhibit, self.note = Exhibit(), ""
         self.taps: Taps | None = None
         self.is_on = False
         self._layers, self._moved = DrawnLayers(dock), LayerCache()
         self._worker, self._rest = dock.add_worker(self._fail), dock.add_timer(self._start)
-        self._is_switching, self._is_held = Flag(), False
-        self._looked_at: Geometry | None = None
-        self._size = (0, 0)
+        self._is_switching, self._is_held = self.viewpoint.is_ours, False
         self._planes_drawn: Any = None
         self._scale_bar_was_visible = self._was_veiling = False
         _panes.add(self)
@@ -78,9 +71,7 @@ class Pane3D:
         dock, viewer = self._dock, self._viewer
         self.mode.changed.connect(lambda: dock.attempt(self.update))
         dock.listen(viewer.dims.events.ndisplay, self._display_changed)
-        dock.listen(viewer.scene.camera.events, self._camera_moved)
-        dock.listen(viewer.canvas.events.size, lambda event: dock.later(self._restore_view))
-        dock.listen(viewer.events.reset_view, self._view_reset)
+        dock.listen(viewer.scene.camera.events, lambda event: self.sheet.update())
         dock.listen(viewer.layers.events, self._tool_chosen)
         for emitter in (viewer.dims.events.order, viewer.scene.camera.events.orientation):
             dock.listen(emitter, lambda event: dock.later(self.update))
@@ -95,15 +86,17 @@ class Pane3D:
 
     def update(self) -> None:
         """Follow the mode, the grid and the layers."""
-        is_offered = self._is_possible and any(map(is_volume, self._viewer.layers))
+        if not (has_volumes := any(map(is_volume, self._viewer.layers))):
+            self.viewpoint.forget()
         compare = find_widget(self._viewer, "Compare modes")
         # Surfaces that a grid is about to replace would only hold it up.
         expects_grid = not self.is_on and compare is not None and compare.worker.will_deliver
-        is_offered = is_offered and not (self._viewer.canvas.grid.enabled or expects_grid)
+        is_grid = self._viewer.canvas.grid.enabled or expects_grid
+        is_offered = self._is_possible and has_volumes and not is_grid
         if is_offered and self.mode.value != SLICE:
             self._turn_on()
-        elif self.is_on:
-            self.turn_off()
+        elif self.is_on or (is_offered and self._viewer.dims.ndisplay == 3):
+            self._turn_off()
         self.sheet.show_parts(mode=is_offered, in_3d=self.is_on)
 
     def _turn_on(self) -> None:
@@ -122,11 +115,13 @@ class Pane3D:
         if not was_on:
             for layer in self._viewer.layers:
                 layer.mode = "pan_zoom"
-        self._follow_subject(is_new=not was_on)
+        if (subject := subject_layer(self._viewer)) is not None:
+            self.viewpoint.follow(subject)
         self._rest.start(_REST_MS if self._layers.drawn else 0)
 
-    def turn_off(self) -> None:
+    def _turn_off(self) -> None:
         self.is_on = False
+        self.viewpoint.pause()
         self._worker.cancel()
         self._layers.hide()
         self.exhibit = Exhibit()
@@ -142,7 +137,7 @@ class Pane3D:
     def close(self) -> None:
         _panes.discard(self)
         if self.is_on:
-            self.turn_off()
+            self._turn_off()
         self._layers.show({})
         self.sheet.leave(self._dock.native)
 
@@ -161,43 +156,6 @@ class Pane3D:
         is_new_shapes = event.type == "inserted" and isinstance(event.value, Shapes) and not event.value.data
         if self.is_on and (has_tool or is_new_shapes):
             self.mode.value = SLICE
-
-    def _follow_subject(self, *, is_new: bool) -> None:
-        """Keep the view as the world's axes follow the layer in sight. Face a scan that lies elsewhere."""
-        if (layer := subject_layer(self._viewer)) is None:
-            return
-        grid, before, frame = layer_geometry(layer), self._looked_at, self.camera.to_patient
-        self.camera.follow(layer)
-        self._looked_at = grid
-        if _VIEW not in self._dock.record.values or (before and overlap(before, grid) == 0):
-            self.look_from("A")
-        elif is_new or not np.allclose(frame, self.camera.to_patient):
-            self._restore_view()
-
-    def look_from(self, side: str) -> None:
-        if self.is_on and self._looked_at:
-            self.camera.look_from(side, self._looked_at.corners)
-            self._note_view()
-
-    def _note_view(self) -> None:
-        self._dock.record.values[_VIEW], self._size = as_plain(self.camera.plane), self.camera.plane.size
-
-    def _restore_view(self) -> None:
-        if self.is_on and (kept := self._dock.record.values.get(_VIEW)):
-            with self._is_switching:
-                self.camera.look(at_size(from_plain(kept), self.camera.plane.size))
-            self._note_view()
-
-    def _camera_moved(self, event: Any) -> None:
-        is_users = not self._is_switching and self._viewer.dims.ndisplay == 3
-        if self.is_on and is_users and self._size == self.camera.plane.size:
-            self._note_view()
-        self.sheet.update()
-
-    def _view_reset(self, event: Any) -> None:
-        """Make napari's home button show the front, and not the feet."""
-        if self.is_on and not any(self._viewer.scene.camera.angles):
-            self.look_from("A")
 
     def hold(self, is_held: bool) -> None:
         """Put off new surfaces during a drag in another pane."""
@@ -278,19 +236,6 @@ class Pane3D:
         """Return the work that lists the labels in sight, with their colours."""
         masks = [one for one in in_sight(self._viewer, self._reader) if one.is_mask and not one.see_through]
         return lambda progress: [entry for mask in masks for entry in mask.legend(progress)]
-
-    def photograph(self, view: Plane) -> Array:
-        """Return what the camera would see, without the sheet. A small picture is drawn twice as fine."""
-        fineness = 2 if max(view.size) <= _SMALL_PIXELS else 1
-        width, height = np.multiply(view.size, fineness).tolist()
-        pixel_mm = view.mm_per_pixel / fineness * self.sheet.devicePixelRatioF()
-        try:
-            with self._is_switching:
-                self.camera.look(replace(view, mm_per_pixel=pixel_mm))
-                pixels = self._viewer.screenshot(size=(height, width), canvas_only=True, flash=False)
-        finally:
-            self._restore_view()
-        return np.array(Image.fromarray(pixels).resize(view.size, Image.Resampling.BOX))
 
     def _paint(self, painter: Any) -> None:
         view = self.camera.plane

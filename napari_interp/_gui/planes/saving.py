@@ -94,7 +94,9 @@ class FigureControls(Column):
                 draw_overlay(painter, state, name, plane)
 
         if CANVAS in figure.cells:
-            pictures = pictures | {CANVAS: in_3d.photograph(figure.cells[CANVAS][2])}
+            pictures = pictures | {
+                CANVAS: in_3d.viewpoint.photograph(figure.cells[CANVAS][2], self.native.devicePixelRatioF())
+            }
         return figure.assembled(pictures, draw_over)
 
     def _write(self, write: Any, pixels: Any, path: Path) -> None:
