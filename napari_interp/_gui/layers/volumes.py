@@ -78,7 +78,7 @@ def unwrapped(data: Any) -> Any:
 
 
 def layer_geometry(layer: Any) -> Geometry:
-    return Geometry(tuple(data_of(layer).shape[-3:]), index_to_patient(layer))
+    return Geometry(tuple(map(int, layer.level_shapes[0][-3:])), index_to_patient(layer))
 
 
 def volume_of(layer: Any) -> Volume:

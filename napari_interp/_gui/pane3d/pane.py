@@ -4,7 +4,6 @@ import textwrap
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from napari.layers import Shapes
@@ -16,7 +15,7 @@ from napari_interp._gui.compat import canvas_widget, veil_in_3d
 from napari_interp._gui.docks import find_widget
 from napari_interp._gui.layers.caches import LayerCache
 from napari_interp._gui.layers.view import fit_view
-from napari_interp._gui.layers.volumes import is_volume
+from napari_interp._gui.layers.volumes import is_scalar_volume, is_volume
 from napari_interp._gui.pane3d.camera import Camera
 from napari_interp._gui.pane3d.controls import GlassSheet
 from napari_interp._gui.pane3d.exhibit import Exhibit, exhibit_of, exhibit_of_pair
@@ -62,6 +61,7 @@ class Pane3D:
         self._worker, self._rest = dock.add_worker(self._fail), dock.add_timer(self._start)
         self._is_switching, self._is_held = self.viewpoint.is_ours, False
         self._planes_drawn: Any = None
+        self._sources: list[Any] = []
         self._scale_bar_was_visible = self._was_veiling = False
         _panes.add(self)
         dock.kept.add({"fourth pane": self.mode})
@@ -86,7 +86,7 @@ class Pane3D:
 
     def update(self) -> None:
         """Follow the mode, the grid and the layers."""
-        if not (has_volumes := any(map(is_volume, self._viewer.layers))):
+        if not (has_volumes := any(map(is_scalar_volume, self._viewer.layers))):
             self.viewpoint.forget()
         compare = find_widget(self._viewer, "Compare modes")
         # Surfaces that a grid is about to replace would only hold it up.
@@ -173,14 +173,19 @@ class Pane3D:
             return
         pair, mode = self._dock.state.pair, MODES[self.mode.value]
         if pair:
-            make = partial(exhibit_of_pair, pair_in_sight(pair, self._reader, self._moved))
+            volumes = pair_in_sight(pair, self._reader, self._moved)
         else:
-            make, self._moved = partial(exhibit_of, in_sight(self._viewer, self._reader), mode), LayerCache()
+            volumes, self._moved = in_sight(self._viewer, self._reader), LayerCache()
+        sources = [weakref.ref(one.shown.source) for one in volumes]
+        if sources != self._sources:
+            # Surfaces of voxels that have changed again would only hold up the next.
+            self._worker.cancel()
+        self._sources = sources
         place = self.camera.to_patient, tuple(subject.units[-3:]), self._layers.drawn
         scene, planes = self._dock.state.scene, list(self._dock.state.crosshair.planes.values())
 
         def work(progress: Progress) -> tuple[Exhibit, dict[str, Drawn]]:
-            exhibit = make(progress)
+            exhibit = exhibit_of_pair(volumes, progress) if pair else exhibit_of(volumes, mode, progress)
             if mode.slices:
                 exhibit = replace(exhibit, slices=slices_of(scene, planes))
             return exhibit, drawn_from(exhibit, *place)
