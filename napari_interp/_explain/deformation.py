@@ -137,11 +137,6 @@ def coarse_folds(transform: Transform, geometry: Geometry, progress: Progress) -
     return Volume(determinants(transform, coarse, progress=progress) <= 0, coarse.affine, "labels")
 
 
-def moved_vectors(matrix: Array, vectors: Array) -> Array:
-    """Map (n, 2, 3) starts and vectors by a matrix."""
-    return np.stack([map_points(matrix, vectors[:, 0]), vectors[:, 1] @ matrix[:3, :3].T], axis=1)
-
-
 def _segments(start: Array, end: Array) -> Array:
     vectors = np.stack([start, end - start], axis=-2).reshape(-1, 2, 3)
     return vectors[np.isfinite(vectors).all(axis=(1, 2))]

@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 from qtpy.QtCore import QObject
 from qtpy.QtGui import QImage, QPainter
@@ -191,35 +192,43 @@ def stretch_in_3d(to_full: Callable[[Any], Array | None]) -> None:
 
 
 class _Unwritten(np.ndarray):
-    """A texture of one voxel, which ignores the paint that napari copies into it."""
+    """A stand-in for voxels, which ignores the paint that napari copies into it."""
 
     def __setitem__(self, key: Any, value: Any) -> None:
         pass
 
 
+def _zeros_like(data: Any) -> Array:
+    return np.broadcast_to(np.zeros((), data.dtype), data.shape)
+
+
 class _VeiledResponse:
     """A layer's volume, of which one voxel is to be drawn."""
 
-    def __init__(self, response: Any) -> None:
+    def __init__(self, response: Any, is_mask: bool) -> None:
+        self._is_mask = is_mask
         self._response, self.image, self.request_id = response, response.image, response.request_id
 
     def to_displayed(self, converter: Callable[[Array], Array]) -> Any:
         voxels, middle = self.image.raw, len(self.image.raw) // 2
         image = replace(self.image, view=converter(voxels[:1, :1, :1].copy()).view(_Unwritten))
-        return replace(self._response, image=image, thumbnail=replace(image, raw=voxels[middle : middle + 1]))
+        thumbnail = replace(image, raw=voxels[middle : middle + 1])
+        if self._is_mask:
+            # napari's status bar would name the first label under the pointer, even a hidden one.
+            image = replace(image, raw=_zeros_like(voxels).view(_Unwritten))
+        return replace(self._response, image=image, thumbnail=thumbnail)
 
 
 class _VeiledRequest:
     """Asks for a layer's volume in such a way that no voxel is read or copied."""
 
-    def __init__(self, request: Any, data: Any) -> None:
-        if not isinstance(data, np.ndarray):
-            data = np.broadcast_to(np.zeros((), data.dtype), data.shape)
+    def __init__(self, request: Any, layer: Any) -> None:
+        data = layer.data if isinstance(layer.data, np.ndarray) else _zeros_like(layer.data)
         self._request = replace(request, data_at_data_level=data, multiscale=False, projection_mode="none")
-        self.id = request.id
+        self.id, self._is_mask = request.id, isinstance(layer, Labels)
 
     def __call__(self) -> _VeiledResponse:
-        return _VeiledResponse(self._request())
+        return _VeiledResponse(self._request(), self._is_mask)
 
 
 @cache
@@ -229,7 +238,7 @@ def veil_in_3d(is_veiled: Callable[[Any], bool]) -> bool:
     def make_request(method: Any, state: Any, **keywords: Any) -> Any:
         request = method(state, **keywords)
         is_hidden = request.slice_input.ndisplay == 3 and is_veiled(state.layer)
-        return _VeiledRequest(request, state.layer.data) if is_hidden else request
+        return _VeiledRequest(request, state.layer) if is_hidden else request
 
     def prepare(method: Any, visual: Any, view: Any) -> Any:
         return False if getattr(visual, "_vol_shape", ()) == (1, 1, 1) else method(visual, view)

@@ -41,6 +41,13 @@ def open_widgets(viewer: Any) -> dict[str, Any]:
     return {name.removesuffix(SUFFIX): docked[name] for name in docked if name.endswith(SUFFIX)}
 
 
+def drop_previews(viewer: Any, but: Any = None) -> None:
+    """Remove the previews of all our widgets, or of all but one."""
+    for widget in open_widgets(viewer).values():
+        if widget is not but and getattr(widget, "previewing", False):
+            widget.drop_preview()
+
+
 def front_widget(viewer: Any) -> str:
     """Return the name of our widget that is in front, or "" if there is none."""
     docks = {widget.native.parent(): name for name, widget in open_widgets(viewer).items()}

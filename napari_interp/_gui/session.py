@@ -124,6 +124,8 @@ class Session:
     align: AlignRecord = field(default_factory=AlignRecord)
     scenes: dict[str, Path] = field(default_factory=dict)
     """The scenes that were saved or opened, the latest last. Recovery data is found by their ids."""
+    packed_scenes: set[Path] = field(default_factory=set)
+    """Those that were packed for someone else, which an ordinary save must not propose to replace."""
 
     def record(self, layer: Any) -> LayerRecord:
         """Return a layer's record for writing, and start one if it has none."""

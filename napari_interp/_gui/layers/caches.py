@@ -23,6 +23,8 @@ class LayerCache:
     """The `MaskSurfaces` of each volume of a mask, which outlast a change of its voxels."""
     tissues: tuple[int, Any] | None = None
     """The checksum of a scan, and the surfaces of its skin and bone."""
+    lattice: Any = None
+    """For the lines of a deformed grid, the `Wires` that stand for them in the 3-D pane."""
     keywords: dict[str, Any] = field(default_factory=dict)
     """The keywords that the layer last got. An update that repeats them leaves the user's window alone."""
 

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.arrays import Shape
 from napari_interp._core.values import value_range
 from napari_interp._explain.compare.panels import typical_reach
-from napari_interp._explain.deformation import Deformation, lattice_lines, moved_vectors, slice_lines
+from napari_interp._explain.deformation import Deformation, slice_lines
+from napari_interp._gui.layers.caches import cache_of
 from napari_interp._gui.layers.colours import colormap
 from napari_interp._gui.layers.placement import Placement, with_own
 from napari_interp._gui.layers.view import Screen, go_to
 from napari_interp._gui.layers.volumes import LayerData, add_layer
+from napari_interp._gui.pane3d.sampling import Wires, lattice_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class ShownDeformation:
     summary: str
     most_folded: Shape
     """Along each axis, the slice with the most folded voxels. It is empty if there are none."""
+    lattice: Wires
 
 
 def shown_deformation(deformation: Deformation, placement: Placement) -> ShownDeformation:
@@ -58,15 +61,8 @@ def shown_deformation(deformation: Deformation, placement: Placement) -> ShownDe
     ):
         look = {"name": name, "edge_color": colour, "vector_style": style}
         layers.append((np.zeros((0, 2, 3)), thin | look, "vectors"))
-    return ShownDeformation(deformation, placement, layers, deformation.summary, most_folded)
-
-
-def _whole_lattice(deformation: Deformation) -> tuple[Array, Array]:
-    """Return the lattice in the output's indices, and no arrows."""
-    to_index = deformation.geometry.world_to_index
-    return moved_vectors(to_index, lattice_lines(deformation.transform, deformation.geometry)), np.zeros(
-        (0, 2, 3)
-    )
+    lattice = lattice_of(deformation.transform, deformation.geometry)
+    return ShownDeformation(deformation, placement, layers, deformation.summary, most_folded, lattice)
 
 
 class DeformationLayers:
@@ -87,6 +83,7 @@ class DeformationLayers:
         self._layers = [add_layer(self._viewer, *layer) for layer in shown.layers]
         for image in self._layers[:2]:
             image.colorbar.visible = True
+        cache_of(self._layers[-2]).lattice = shown.lattice
         self._shown, self._slice = shown, None
         self.follow_slice()
 
@@ -99,7 +96,7 @@ class DeformationLayers:
             go_to(self._viewer, self._layers[0], index)
 
     def follow_slice(self, event: Any = None) -> None:
-        """Draw fine lines on the slice on screen, or in 3-D a coarse lattice, which hides less."""
+        """Draw fine lines on the slice on screen, and none in 3-D, where the 3-D pane has a coarser lattice."""
         if self._shown is None or self._viewer.dims.ndim < 3:
             return
         deformation, screen = self._shown.deformation, Screen.of(self._viewer)
@@ -107,7 +104,7 @@ class DeformationLayers:
         drawn = (axis, screen.box(self._shown.placement, deformation.geometry)[axis].start) if is_flat else ()
         if self._slice != drawn:
             self._slice = drawn
-            lines, arrows = slice_lines(deformation, *drawn) if drawn else _whole_lattice(deformation)
+            lines, arrows = slice_lines(deformation, *drawn) if drawn else np.zeros((2, 0, 2, 3))
             # An arrow at every crossing would hide the grid.
             self._layers[-2].data, self._layers[-1].data = lines, arrows[::2]
 

@@ -20,6 +20,7 @@ from napari_interp._gui.qt.waiting import wait_for
 from napari_interp._gui.session import note_saved
 from napari_interp._io.contents import Notes
 from napari_interp._io.files import save
+from napari_interp._measure.rows import listed, title_of
 from napari_interp._recipes.spreadsheet import write_table
 from napari_interp._recipes.steps import FromFile
 from napari_interp._render.surfaces.writing import save_surfaces
@@ -48,8 +49,8 @@ class Exports(Column):
         mask, style, item = volume_of(layer), Style.of(layer), item_on_screen(self._dock.viewer, layer)
         items = [(*item[:-1], place) for place in range(mask.shape[-4])] if style.overlaps else [item]
         if path := ask_where_to_save(self.native, "Save surfaces", "surfaces.glb", "*.glb *.stl"):
-            wait_for(f"Saving {path.name}", partial(save_surfaces, mask, path, items, style.as_shown))
-            self._dock.say(f"Saved {path}.")
+            saved = wait_for(f"Saving {path.name}", partial(save_surfaces, mask, path, items, style.as_shown))
+            self._dock.say(f"Saved {listed(list(map(title_of, saved)))} in {path}.")
 
     def _save_seg(self) -> None:
         layer = self._mask_layer()

@@ -1,5 +1,6 @@
 """The napari layers in which the 3-D pane draws. They come and go, and nothing is built on them."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,18 +8,20 @@ import numpy as np
 from napari.layers import Layer
 
 from napari_interp._core.arrays import Array
-from napari_interp._explain.deformation import moved_vectors
 from napari_interp._gui.compat import soften_light
 from napari_interp._gui.layers.placement import KEY, mm_per_unit
 from napari_interp._gui.pane3d.exhibit import Exhibit
-from napari_interp._render.surfaces.assembly import assembled
-from napari_interp._spatial.geometry import map_points, per_axis
+from napari_interp._render.surfaces.assembly import assembled, tubes
+from napari_interp._spatial.geometry import SLIGHT_DEGREES, map_points, per_axis
+from napari_interp._spatial.orientation import reorient
+from napari_interp._spatial.resizing import resample
+from napari_interp._spatial.volume import Volume, geometry_of
 
 _SOLID, _CLEAR, _LINES, _RENDERED = "3-D surfaces", "3-D see-through", "3-D boxes and grid", "3-D rendering"
 _SLICES = "3-D slices"
-_LINE_SHARE = 1 / 220
-"""The width of a line, as a share of the size of all the lines."""
-_UPDATED = {"vertex_colors", "texture", "texcoords", "edge_color", "affine", "units"}
+_LINE_SHARE = 1 / 400
+"""The radius of a line, as a share of the size of all the lines."""
+_UPDATED = {"vertex_colors", "texture", "texcoords", "affine", "units"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ def drawn_from(exhibit: Exhibit, to_patient: Array, units: Any, before: dict[str
         _RENDERED: (_rendering, exhibit.rendered),
         _SLICES: (_slices, exhibit.slices),
         _SOLID: (_surface, tuple(part for part in exhibit.parts if part.is_solid)),
-        _LINES: (_vectors, exhibit.lines),
+        _LINES: (_wires, exhibit.lines),
         _CLEAR: (_surface, tuple(part for part in exhibit.parts if not part.is_solid)),
     }
     drawn = {}
@@ -72,16 +75,24 @@ def _slices(slices: Any, to_world: Array) -> tuple[str, Any, dict[str, Any]]:
     return "surface", (map_points(to_world, slices.vertices), slices.faces), look
 
 
-def _vectors(lines: Any, to_world: Array) -> tuple[str, Any, dict[str, Any]]:
-    data = moved_vectors(to_world, np.concatenate([one.vectors for one in lines]))
-    colours = np.repeat([one.rgba for one in lines], [len(one.vectors) for one in lines], axis=0)
-    width = _LINE_SHARE * float(np.ptp(lines[0].vectors[:, 0], axis=0).max())
-    return "vectors", data, {"edge_color": colours, "edge_width": width, "vector_style": "line", "opacity": 1}
+def _wires(lines: Any, to_world: Array) -> tuple[str, Any, dict[str, Any]]:
+    """Draw lines as tubes, since napari's vectors are ribbons, which vanish when seen from the side."""
+    vectors = np.concatenate([one.vectors for one in lines])
+    vertices, faces = tubes(vectors, _LINE_SHARE * float(np.ptp(lines[0].vectors[:, 0], axis=0).max()))
+    counts = [len(one.vectors) * len(vertices) // len(vectors) for one in lines]
+    colours = np.repeat([one.rgba for one in lines], counts, axis=0)
+    return "surface", (map_points(to_world, vertices), faces), {"vertex_colors": colours, "shading": "none"}
 
 
 def _rendering(rendered: Any, to_world: Array) -> tuple[str, Any, dict[str, Any]]:
     volume, preset, window = rendered
-    return "image", volume.data, preset.keywords(window) | {"affine": to_world @ volume.affine}
+    volume = Volume(volume.data, to_world @ volume.affine)
+    if geometry_of(volume).tilt_degrees > SLIGHT_DEGREES:
+        # napari warns of a layer that is sheared against the world's axes.
+        volume = resample(volume, spacing=math.cbrt(geometry_of(volume).voxel_mm3), straighten=True)
+    volume = reorient(volume, "RAS")
+    place = per_axis(volume.spacing, volume.affine[:3, 3])
+    return "image", volume.data, preset.keywords(window) | {"affine": place}
 
 
 class DrawnLayers:
@@ -119,11 +130,11 @@ class DrawnLayers:
                 one.data, one.keywords | {"name": name, "metadata": own}, one.kind
             )
             self._viewer.layers.append(layer)
-            if "vertex_colors" in one.keywords:
+            if one.keywords.get("shading") == "smooth":
                 soften_light(self._viewer, layer)
         else:
-            # napari would draw a visible surface with its old colours, and fails to colour hidden vectors.
-            layer.visible = one.kind != "surface"
+            # While the layer is hidden, napari does not draw the new vertices with the old colours.
+            layer.visible = False
             layer.data = one.data
             for key in one.keywords.keys() & _UPDATED:
                 setattr(layer, key, one.keywords[key])

@@ -13,7 +13,7 @@ from napari_interp._core.errors import EXPECTED, error_text
 from napari_interp._core.threads import Progress
 from napari_interp._gui.compat import canvas_widget, veil_in_3d
 from napari_interp._gui.docks import find_widget
-from napari_interp._gui.layers.caches import LayerCache
+from napari_interp._gui.layers.caches import LayerCache, cache_of
 from napari_interp._gui.layers.view import fit_view
 from napari_interp._gui.layers.volumes import is_scalar_volume, is_volume
 from napari_interp._gui.pane3d.camera import Camera
@@ -29,11 +29,13 @@ from napari_interp._gui.planes.layers import SceneReader, subject_layer
 from napari_interp._gui.planes.link import CanvasLink
 from napari_interp._gui.planes.overlay import set_font, write
 from napari_interp._gui.probing.marks import Taps
+from napari_interp._gui.qt.events import single_shot
 from napari_interp._render.planes.plane import Plane
 from napari_interp._render.surfaces.assembly import picked
 
 _REST_MS = 150
 """How long the layers stay unchanged before the surfaces follow, since drawing them holds up the window."""
+_LATE_MS = 300
 _USUAL_ORIENTATION = ("towards", "down", "right")
 
 _panes: "weakref.WeakSet[Pane3D]" = weakref.WeakSet()
@@ -59,6 +61,7 @@ class Pane3D:
         self.is_on = False
         self._layers, self._moved = DrawnLayers(dock), LayerCache()
         self._worker, self._rest = dock.add_worker(self._fail), dock.add_timer(self._start)
+        self._late = single_shot(dock.native, self._show_lateness)
         self._is_switching, self._is_held = self.viewpoint.is_ours, False
         self._planes_drawn: Any = None
         self._sources: list[Any] = []
@@ -183,16 +186,21 @@ class Pane3D:
         self._sources = sources
         place = self.camera.to_patient, tuple(subject.units[-3:]), self._layers.drawn
         scene, planes = self._dock.state.scene, list(self._dock.state.crosshair.planes.values())
+        lattices = tuple(filter(None, (cache_of(one).lattice for one in self._viewer.layers if one.visible)))
 
         def work(progress: Progress) -> tuple[Exhibit, dict[str, Drawn]]:
             exhibit = exhibit_of_pair(volumes, progress) if pair else exhibit_of(volumes, mode, progress)
+            exhibit = replace(exhibit, lines=exhibit.lines or lattices)
             if mode.slices:
                 exhibit = replace(exhibit, slices=slices_of(scene, planes))
             return exhibit, drawn_from(exhibit, *place)
 
         self._worker.start(work, self._show)
-        if not self._layers.drawn:
-            self.note = self.note or "Making the surfaces…"
+        self._late.start(_LATE_MS)
+
+    def _show_lateness(self) -> None:
+        if self._worker.will_deliver:
+            self.note = "Making the surfaces…"
             self.sheet.update()
 
     def _show(self, outcome: tuple[Exhibit, dict[str, Drawn]]) -> None:

@@ -12,9 +12,10 @@ from napari_interp._render.surfaces.assembly import ShownMesh
 from napari_interp._render.surfaces.meshes import label_meshes
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.plan import Plan
+from napari_interp._spatial.transforms import Transform
 from napari_interp._spatial.volume import geometry_of
 
-_SOURCE, _OUTPUT, _GRID = (0.9, 0.9, 0.9, 1.0), (0.37, 0.82, 1.0, 1.0), (1.0, 0.82, 0.25, 1.0)
+_SOURCE, _OUTPUT, _GRID = (0.9, 0.9, 0.9, 1.0), (0.37, 0.82, 1.0, 1.0), (0.85, 0.68, 0.2, 1.0)
 _FOLDS = (1.0, 0.0, 1.0, 0.35)
 
 
@@ -33,6 +34,10 @@ def _box(name: str, grid: Geometry, rgba: tuple[float, ...]) -> Wires:
     return Wires(name, np.stack([starts, ends - starts], axis=1), rgba)
 
 
+def lattice_of(transform: Transform, output: Geometry) -> Wires:
+    return Wires("where the output reads", lattice_lines(transform, output), _GRID)
+
+
 def sampling_of(plan: Plan, is_warp: bool, progress: Progress) -> tuple[list[Wires], list[ShownMesh]]:
     source = geometry_of(plan.source)
     if np.allclose(source.corners, plan.geometry.corners, rtol=0, atol=source.spacing.min() / 10):
@@ -42,6 +47,6 @@ def sampling_of(plan: Plan, is_warp: bool, progress: Progress) -> tuple[list[Wir
     if not is_warp:
         return lines, []
     transform = transform_of(plan)
-    lines.append(Wires("where the output reads", lattice_lines(transform, plan.geometry), _GRID))
+    lines.append(lattice_of(transform, plan.geometry))
     folds = label_meshes(coarse_folds(transform, plan.geometry, progress), progress=progress)
     return lines, [ShownMesh("folds", mesh, _FOLDS) for mesh in folds.values()]

@@ -23,7 +23,7 @@ class Stage(QWidget):
 
     left_canvas = Signal()
     tab_clicked = Signal(QDockWidget)
-    notified = Signal(str)
+    notified = Signal(str, str)
     """Brings napari's notifications, which may come from any thread, to the GUI thread."""
 
     def __init__(self, viewer: Any, panes: list[Pane], bar: Any, welcome: Any) -> None:

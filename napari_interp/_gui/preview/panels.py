@@ -94,7 +94,9 @@ def compute_padding(snapshot: Snapshot) -> Panels:
     result = replace(result, keywords=result.keywords | {"name": first.name}, origin=origin).transient()
     placed = {key: value for key, value in result.keywords.items() if key not in snapshot.look}
     look = {"name": _PADDING, "colormap": {None: "transparent", 1: "darkorange"}}
-    keywords = with_own(placed, description={}, see_through=0.14) | look
+    keywords = (
+        with_own(placed, description={"labels": [{"value": 1, "name": "padding"}]}, see_through=0.14) | look
+    )
     mask = Result(arrays[_PADDING], keywords, "labels", replace(origin, plan=None))
     return Panels(comparison, [result, mask], [], whole=False, is_grid=False)
 

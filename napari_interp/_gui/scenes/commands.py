@@ -45,8 +45,9 @@ def _soon(action: Callable[[], list[str]]) -> None:
 
 def _proposed_name(viewer: Any) -> Path:
     """Return the last scene, or else a name beside the first file, so that the two can move together."""
-    if scenes := session_of(viewer).scenes:
-        return list(scenes.values())[-1]
+    session = session_of(viewer)
+    if scenes := [path for path in session.scenes.values() if path not in session.packed_scenes]:
+        return scenes[-1]
     files = [recipe.path for recipe in map(recipe_of, viewer.layers) if isinstance(recipe, FromFile)]
     return (files[0].parent if files else Path()) / f"work{SUFFIX}"
 
@@ -74,9 +75,8 @@ def open_soon(viewer: Any, path: Path) -> None:
 
 def ask_to_open(viewer: Any) -> None:
     start = str(_proposed_name(viewer).parent)
-    if path := QFileDialog.getOpenFileName(main_window(viewer), "Open a scene", start, f"Scenes (*{SUFFIX})")[
-        0
-    ]:
+    path, _ = QFileDialog.getOpenFileName(main_window(viewer), "Open a scene", start, f"Scenes (*{SUFFIX})")
+    if path:
         open_soon(viewer, Path(path))
 
 

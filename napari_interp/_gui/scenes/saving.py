@@ -47,6 +47,8 @@ def save(viewer: Any, path: PathLike, *, pack: bool = False) -> list[str]:
     session = session_of(viewer)
     note_in_scene(session, kept, session.planes.marks, session.align)
     session.scenes[draft.document["id"]] = destination
+    if pack:
+        session.packed_scenes.add(destination)
     note_recent(destination)
     if has_window(viewer):
         watch(viewer)  # From here on, the work that follows survives a crash.

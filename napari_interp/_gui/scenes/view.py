@@ -5,7 +5,7 @@ from typing import Any
 
 from napari.components import Camera, Dims
 
-from napari_interp._gui.docks import find_widget, front_widget
+from napari_interp._gui.docks import find_widget, front_widget, open_widgets
 from napari_interp._gui.session import LayerId, id_of, layers_in
 
 _CAMERA = {"center", "zoom", "angles", "perspective", "orientation"}
@@ -42,10 +42,12 @@ def has_window(viewer: Any) -> bool:
 
 
 def view_of(viewer: Any) -> View:
-    """Return the view. While Compare modes shows its grid, that is the view which Clear would restore."""
+    """Return the view. A scene holds no previews or comparisons, so it is the view without them."""
     is_shown = has_window(viewer)
+    widgets = open_widgets(viewer).values() if is_shown else ()
+    replaced = [mask for widget in widgets for mask in getattr(widget, "hidden_masks", ())]
     view = View(
-        [id_of(layer) for layer in viewer.layers if layer.visible],
+        [id_of(layer) for layer in viewer.layers if layer.visible or layer in replaced],
         list(map(id_of, viewer.layers.selection)),
         viewer.dims.model_dump(include=_DIMS),
         viewer.scene.camera.model_dump(include=_CAMERA),

@@ -9,7 +9,7 @@ import numpy as np
 from napari.utils.notifications import NotificationSeverity, notification_manager
 
 from napari_interp._core.arrays import Array
-from napari_interp._gui.docks import find_widget, show_widget
+from napari_interp._gui.docks import drop_previews, find_widget, show_widget
 from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.placement import has_assumed_frame
 from napari_interp._gui.layers.view import fit_view
@@ -88,7 +88,7 @@ class Planes(Dock):
             pane.windowed.connect(lambda *pixels: self.attempt(partial(self.window_controls.drag, *pixels)))
             pane.marked.connect(lambda: self.attempt(self._show_measure))
             pane.double_clicked.connect(partial(self._toggle_filling, name))
-        self.stage.notified.connect(lambda text: self.say(text, WARNING))
+        self.stage.notified.connect(self.say)
         self.bar.filled_by.changed.connect(self._read_layers_soon)
         self.look.changed.connect(self._read_layers_soon)
         self.listen(self.viewer.dims.events.point, self._sliders_moved)
@@ -141,9 +141,10 @@ class Planes(Dock):
         self.attempt(action)
 
     def _notified(self, notice: Any) -> None:
-        """Repeat napari's warnings under the panes, since its canvas may be hidden or too narrow."""
-        if notice.severity >= NotificationSeverity.WARNING and self.stage.filled_by != CANVAS:
-            self.stage.notified.emit(str(notice.message)[:400])
+        """Repeat napari's notices under the panes, since its canvas may be hidden or too narrow."""
+        if notice.severity >= NotificationSeverity.INFO and self.stage.filled_by != CANVAS:
+            colour = WARNING if notice.severity >= NotificationSeverity.WARNING else ""
+            self.stage.notified.emit(str(notice.message)[:400], colour)
 
     def show_pair(self, pair: PairView | None) -> None:
         """Show the two scans of Align in place of the layers, or with None the layers again."""
@@ -162,6 +163,9 @@ class Planes(Dock):
         self.bar.show_tool(tool)
         if (measure := find_widget(self.viewer, "Measure")) is not None:
             measure.brush.show_tool(tool)
+        if self.state.is_brushing:
+            # A preview would cover the paint.
+            drop_previews(self.viewer)
         if self.state.is_brushing or self.state.brush:
             self._read_layers_soon()
         if self.state.pair:

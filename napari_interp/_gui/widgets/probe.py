@@ -12,7 +12,7 @@ from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.forms.numbers import Triple
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.view import Screen, go_to, index_at
-from napari_interp._gui.layers.volumes import layer_geometry
+from napari_interp._gui.layers.volumes import is_transient, layer_geometry
 from napari_interp._gui.probing.marks import draw_marks, sample_index, taps_in_patient
 from napari_interp._gui.probing.plots import Inset, ProfilePlot
 from napari_interp._gui.probing.probed import Probed, prober, shape_of, source_of
@@ -87,6 +87,9 @@ class Probe(Dock):
         self.kept.add_source("result", self.result, fitted=("voxel", "follow"))
         self.kept.add({"voxel": self.voxel, "follow": self.follow, "axis": self.axis})
         self.catch_up()
+        previews = [layer for layer in self.result.choices if layer.visible and is_transient(layer)]
+        if previews and self.follow.value and self.result.value not in previews:
+            self._choose(previews[0])
         self._show_nothing()
         if not self.follow.value:
             self.later(self._probe)

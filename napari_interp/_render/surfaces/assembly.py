@@ -1,4 +1,4 @@
-"""Join coloured surfaces into one mesh to draw, and find the point on them that a ray meets."""
+"""Turn coloured surfaces and lines into meshes to draw, and find the point on them that a ray meets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ _CELLS = 72
 _DARKEST = 0.35
 _DEEPEST_MM = 6.0
 """How far a picked point lies under the surface, unless the organ is thinner than twice that."""
+_PRISM = np.array([(0, 1, 4), (1, 5, 4), (1, 2, 5), (2, 6, 5), (2, 3, 6), (3, 7, 6), (3, 0, 7), (0, 4, 7)])
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,15 @@ def _openness(vertices: Array, normals: Array) -> Array:
     crowding = ndimage.gaussian_filter(has_surface, 1.5, mode="constant")
     in_front = ndimage.map_coordinates(crowding, (cells + 3 * normals).T, order=1, mode="grid-constant")
     return np.clip(1.08 - 1.1 * in_front, _DARKEST, 1)
+
+
+def tubes(vectors: Array, radius: float) -> tuple[Array, Array]:
+    """Return the vertices and faces of a thin prism around each of (n, 2, 3) starts and vectors."""
+    starts, steps = np.moveaxis(vectors, 1, 0)
+    across = np.linalg.svd(steps[:, None])[2][:, 1:] * radius
+    ring = np.concatenate([across, -across], axis=1)
+    vertices = np.concatenate([ring + starts[:, None], ring + (starts + steps)[:, None]], axis=1)
+    return vertices.reshape(-1, 3), (_PRISM + 8 * np.arange(len(vectors))[:, None, None]).reshape(-1, 3)
 
 
 def picked(parts: Sequence[ShownMesh], start: Array, direction: Array) -> Array | None:

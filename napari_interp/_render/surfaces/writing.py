@@ -86,8 +86,8 @@ def save_surfaces(
     items: Iterable[Shape],
     choose: Callable[[list[Label]], list[Label]],
     progress: Progress | None = None,
-) -> None:
-    """Write labels of the volumes at `items`. `choose` picks among those with voxels, and may recolour."""
+) -> list[Label]:
+    """Write labels of the volumes at `items`, and return them. `choose` picks among those with voxels."""
     encode = {".stl": _as_stl, ".glb": _as_glb}.get(checked_path(path).suffix.lower())
     if encode is None:
         raise ValueError(f"{path}: surfaces are written as STL or glTF; end the name in .stl or .glb")
@@ -96,6 +96,7 @@ def save_surfaces(
         if not surfaces:
             raise ValueError("there is no label to write: the mask is empty, or all its labels are left out")
         partial.write_bytes(encode(surfaces))
+    return [label for label, _ in surfaces]
 
 
 def _surfaces(
