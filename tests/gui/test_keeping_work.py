@@ -102,3 +102,17 @@ def test_closing_offers_to_save_and_asks_once(shown, dialogs, tmp_path):
     assert may_close()
     dialogs.types = [tmp_path / "monday"]
     assert may_close() and (tmp_path / "monday.scene").exists() and may_close()
+
+
+def test_an_ordinary_save_never_proposes_to_replace_a_packed_scene(gui, tmp_path, monkeypatch):
+    from qtpy.QtWidgets import QFileDialog
+
+    from napari_interp._gui.scenes.commands import ask_to_save
+
+    proposed = []
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *asked: proposed.append(asked[2]) or ("", ""))
+    gui.add(scan())
+    ni.save_scene(gui.viewer, tmp_path / "work.scene")
+    ni.save_scene(gui.viewer, tmp_path / "for a colleague.scene", pack=True)
+    ask_to_save(gui.viewer)
+    assert proposed == [str(tmp_path / "work.scene")]

@@ -224,6 +224,46 @@ def test_a_preview_shows_with_its_boxes_its_grid_its_folds_and_the_probes_taps(g
     assert drawn(gui) == before and len(gui.layers) == 3
 
 
+def test_one_preview_shows_at_a_time_and_hides_what_its_mask_hides(gui, tmp_path):
+    from napari.components import ViewerModel
+
+    from napari_interp._gui.layers.labels import hide_labels
+
+    planes, _, mask = gui["Planes"], gui.add(body()), gui.add(balls(), "mask")
+    hide_labels(gui.viewer, mask, [(2, 0)], [(1, 0), (2, 0)])
+    gui.wait()
+    planes.go_to(middle_of(AFFINES["flipped"]) + RED)
+    position = planes.state.crosshair.position
+    for shift in (3, 4):
+        gui.set("Warp", shift=(shift, 0, 0))
+        assert list(drawn(gui)) == ["red"] and not mask.visible
+    ni.save_scene(gui.viewer, tmp_path / "work.scene")
+    ni.open_scene(later := ViewerModel(), tmp_path / "work.scene")
+    assert later.layers["mask"].visible
+    gui.set("Filter", "mean")
+    assert gui.names == ["scan", "scan, mean 3x3x3 (preview)", "mask"] and mask.visible
+    planes.choose_tool("paint")
+    gui.wait()
+    assert gui.names == ["scan", "mask"]
+    np.testing.assert_allclose(planes.state.crosshair.position, position)
+
+
+def test_a_sheared_scan_is_rendered_in_its_place_and_lines_show_from_the_front(shown, notices):
+    pane, affine = shown["Planes"].in_3d, AFFINES["gantry"]
+    shown.add(body(affine))
+    pane.mode.value = "maximum intensity"
+    shown.wait()
+    rendered = shown.layers["3-D rendering"]
+    bright = [pane.camera.point_at(rendered.data_to_world(at)) for at in np.argwhere(rendered.data > 500)]
+    np.testing.assert_allclose(np.mean(bright, axis=0), middle_of(affine) + (RED + GREEN) / 2, atol=1)
+    pane.mode.value = "bone"
+    shown.set("Warp", rotate=(0, 20, 0))
+    red, _, blue = np.moveaxis(
+        shown.viewer.screenshot(canvas_only=True, flash=False)[..., :3].astype(int), -1, 0
+    )
+    assert (red - blue > 100).sum() > 1000 and (blue - red > 100).sum() > 300 and not notices
+
+
 def test_naparis_own_3d_shows_a_preview_thinned_and_in_its_place(gui):
     volume = scan((5, 191, 7))
     gui.add(volume), gui.set("Filter", "mean")

@@ -21,8 +21,8 @@ class LayerCache:
     """What the 3-D pane has made of the layer's voxels, for as long as the panes hold those."""
     surfaces: dict[int, Any] = field(default_factory=dict)
     """The `MaskSurfaces` of each volume of a mask, which outlast a change of its voxels."""
-    tissues: tuple[int, Any] | None = None
-    """The checksum of a scan, and the surfaces of its skin and bone."""
+    of_scan: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    """A scan's surfaces and its shrunken copy, each after the checksum of the voxels that gave it."""
     lattice: Any = None
     """For the lines of a deformed grid, the `Wires` that stand for them in the 3-D pane."""
     keywords: dict[str, Any] = field(default_factory=dict)

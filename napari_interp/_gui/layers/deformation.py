@@ -96,7 +96,7 @@ class DeformationLayers:
             go_to(self._viewer, self._layers[0], index)
 
     def follow_slice(self, event: Any = None) -> None:
-        """Draw fine lines on the slice on screen, and none in 3-D, where the 3-D pane has a coarser lattice."""
+        """Draw fine lines on the slice on screen. In 3-D there is none, and the pane draws a lattice."""
         if self._shown is None or self._viewer.dims.ndim < 3:
             return
         deformation, screen = self._shown.deformation, Screen.of(self._viewer)

@@ -1,9 +1,9 @@
 """The volumes in sight, and the surfaces of each. A worker makes those, and the layer's cache keeps them."""
 
 import math
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from napari_interp._core.arrays import whole
 from napari_interp._core.threads import Progress
 from napari_interp._core.values import glimpse
 from napari_interp._gui.layers.caches import LayerCache, cache_of
-from napari_interp._gui.layers.origins import command_of
+from napari_interp._gui.layers.origins import checksum_of, command_of
 from napari_interp._gui.layers.placement import own_metadata
 from napari_interp._gui.layers.thinning import MOST_READ_VOXELS, thinned, thinned_to_full
 from napari_interp._gui.layers.volumes import is_scalar_volume, is_transient
@@ -90,24 +90,27 @@ class InSight:
                 yield value, name, (*rgb, self.see_through or 1.0)
 
     def tissues(self, progress: Progress) -> dict[str, Mesh]:
-        return self.once("tissues", lambda: self._tissues(self._read(progress), progress))
-
-    def _tissues(self, scan: Volume, progress: Progress) -> dict[str, Mesh]:
-        # napari reports many changes that leave the voxels as they were.
-        checksum = zlib.crc32(scan.affine.tobytes())
-        for plane in scan.data:
-            checksum = zlib.crc32(plane.tobytes(), checksum)
-        if self.cache.tissues is None or self.cache.tissues[0] != checksum:
-            meshes = tissue_meshes(scan, is_ct=self.is_ct, most_triangles=self._triangles, progress=progress)
-            self.cache.tissues = checksum, meshes
-        return self.cache.tissues[1]
+        make = partial(tissue_meshes, is_ct=self.is_ct, most_triangles=self._triangles, progress=progress)
+        return self._of_scan("tissues", make, progress)
 
     def for_rendering(self, progress: Progress) -> Volume:
         def shrunk(scan: Volume) -> Volume:
             mm3 = math.prod(scan.shape) * geometry_of(scan).voxel_mm3
             return in_cells(scan, math.cbrt(mm3 / _RENDERED_VOXELS))
 
-        return self.once("rendering", lambda: shrunk(self._read(progress)))
+        return self._of_scan("rendering", shrunk, progress)
+
+    def _of_scan(self, name: str, make: Callable[[Volume], Any], progress: Progress) -> Any:
+        """Return `make(scan)`. napari reports many changes that leave the voxels as they were."""
+
+        def unless_known() -> Any:
+            scan = self._read(progress)
+            checksum = checksum_of(scan.data), checksum_of(scan.affine)
+            if self.cache.of_scan.get(name, (None,))[0] != checksum:
+                self.cache.of_scan[name] = checksum, make(scan)
+            return self.cache.of_scan[name][1]
+
+        return self.once(name, unless_known)
 
     @property
     def _triangles(self) -> int:

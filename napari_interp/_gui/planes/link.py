@@ -58,7 +58,9 @@ class CanvasLink:
         before, now = (exact_index_at(self._viewer, layer, at)[-3:] for at in (agreed, point))
         affine = index_to_patient(layer)
         index = map_points(np.linalg.inv(affine), self._crosshair.position)
-        moved = np.full(3, True) if on_every_axis else ~np.isclose(before, now, rtol=0, atol=1e-3)
+        # In 3-D the sliders lie anywhere, and napari nudges them whenever a layer changes their step.
+        least_voxels = 1e-3 if self._viewer.dims.ndisplay == 2 else 1
+        moved = np.full(3, True) if on_every_axis else np.abs(now - before) > least_voxels
         if moved.any():
             self._crosshair.move_to(map_points(affine, np.where(moved, np.rint(now), index)))
             self._followed = self._crosshair.position

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from napari.layers import Labels
+
 from napari_interp._gui.layers import origins
+from napari_interp._gui.layers.labels import hidden_labels, hide_labels
 from napari_interp._gui.layers.pairing import keep_under_masks
 from napari_interp._gui.layers.placement import with_own
 from napari_interp._gui.layers.volumes import can_update, make_layer, update_layer
@@ -41,6 +44,10 @@ class Result:
             if present:
                 viewer.layers.remove(reuse)
                 layer.name = self.keywords["name"]
+        source = origins.source_of(layer)
+        if self.kind == "labels" and isinstance(source, Labels) and (hidden := hidden_labels(source)):
+            # What the user has hidden to see past would otherwise come back in every preview.
+            hide_labels(viewer, layer, hidden, hidden)
         return layer
 
     def transient(self, suffix: str = "") -> Self:

@@ -7,6 +7,7 @@ from napari.layers import Image
 
 from napari_interp._core.sizes import check_memory
 from napari_interp._core.threads import Progress
+from napari_interp._gui.docks import drop_previews
 from napari_interp._gui.forms.carried import CarriedMask
 from napari_interp._gui.forms.fixed import FixedScan
 from napari_interp._gui.forms.form import Form
@@ -46,7 +47,7 @@ class OperationWidget(LiveDock):
         self._takes_labels, self._fixed = takes_labels, FixedScan(self.viewer, self.form)
         self.form.by.changed.connect(self._offer_fixed, priority=2)
         self._previews: list[Any] = []
-        self._hidden_masks: list[Any] = []
+        self.hidden_masks: list[Any] = []
         """The masks that were in sight until their previews took their place."""
         if takes_labels:
             self._offer_mask(shaping)
@@ -119,8 +120,8 @@ class OperationWidget(LiveDock):
 
     def layer_removed(self, layer: Any) -> None:
         self._previews = [None if preview is layer else preview for preview in self._previews]
-        self._hidden_masks = [mask for mask in self._hidden_masks if mask is not layer]
-        if self._hidden_masks:
+        self.hidden_masks = [mask for mask in self.hidden_masks if mask is not layer]
+        if self.hidden_masks:
             self.later(self._show_old_masks)
 
     def refresh(self, preview: bool) -> None:
@@ -139,6 +140,7 @@ class OperationWidget(LiveDock):
 
     def _show_preview(self, plans: list[Plan], results: list[Result]) -> None:
         if results:
+            drop_previews(self.viewer, but=self)
             self.remove_layers(self._previews[len(results) :])
             with self.keeping_selection():
                 old, replaced = [*self._previews, None, None], self._replaced_masks()
@@ -160,13 +162,13 @@ class OperationWidget(LiveDock):
         for mask in self._replaced_masks():
             if mask.visible and mask not in hidden_before:
                 mask.visible = False
-                self._hidden_masks.append(mask)
+                self.hidden_masks.append(mask)
         self._show_old_masks()
 
     def _show_old_masks(self) -> None:
         """Show again the hidden masks whose previews have gone."""
-        for mask in set(self._hidden_masks).difference(self._replaced_masks()):
-            self._hidden_masks.remove(mask)
+        for mask in set(self.hidden_masks).difference(self._replaced_masks()):
+            self.hidden_masks.remove(mask)
             mask.visible = True
 
     def _uncover(self) -> None:
@@ -224,6 +226,7 @@ class OperationWidget(LiveDock):
         self.later(self._follow_layers)
 
     def _show_results(self, results: list[Result], cuts: bool) -> None:
+        drop_previews(self.viewer, but=self)
         with self.changing_layers():
             layers = add_with_masks(self.viewer, results)
             # Only now, or a slider that the preview alone gave the viewer would be reset.

@@ -246,7 +246,7 @@ class Planes(Dock):
 
     def _may_have_changed_in_place(self, event: Any) -> bool:
         """Whether an event is a new slice, the only sign of an undone stroke or of a script's edit."""
-        if event.type != "set_data" or self.link.is_moving_canvas:
+        if event.type != "set_data" or self.link.is_moving_canvas or self._watcher.is_transient_change:
             return False
         return is_volume(layer := event.sources[0]) and isinstance(data_of(layer), np.ndarray)
 
