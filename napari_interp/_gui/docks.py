@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from napari_interp._gui.compat import unproxied
 from napari_interp._gui.qt.events import is_covered
 
 PLUGIN = "napari-interp"
@@ -37,7 +38,7 @@ def show_widget(viewer: Any, name: str) -> Any:
 
 def open_widgets(viewer: Any) -> dict[str, Any]:
     """Return our docked widgets by name, in the order in which they were opened."""
-    docked = viewer.window.dock_widgets
+    docked = unproxied(viewer).window.dock_widgets
     return {name.removesuffix(SUFFIX): docked[name] for name in docked if name.endswith(SUFFIX)}
 
 

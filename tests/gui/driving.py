@@ -110,10 +110,13 @@ class Session:
         self.wait()
 
     def wait(self):
-        from napari_interp._gui.docks import open_widgets
+        from napari_interp._gui.docks import main_window, open_widgets
+        from napari_interp._gui.scenes.recovery import Recovery
+
+        recoveries = main_window(self.viewer).findChildren(Recovery)
 
         def is_busy():
-            return any(widget.busy for widget in open_widgets(self.viewer).values())
+            return any(one.busy for one in (*open_widgets(self.viewer).values(), *recoveries))
 
         until(lambda: not is_busy() and not any(map(is_waiting, self.layers)))
 

@@ -46,7 +46,7 @@ def at(mask, *index):
     return (volume_of(mask).affine @ [*index, 1])[:3]
 
 
-def test_names_and_colours_are_saved_and_carried_but_hiding_is_not(gui, tmp_path, monkeypatch):
+def test_names_and_colours_are_saved_and_carried_and_hiding_is_only_carried(gui, tmp_path, monkeypatch):
     from qtpy.QtGui import QColor
     from qtpy.QtWidgets import QColorDialog
 
@@ -81,7 +81,7 @@ def test_names_and_colours_are_saved_and_carried_but_hiding_is_not(gui, tmp_path
         np.testing.assert_array_equal(kept.data, organs().data)
         kidney, added = kept.description.labels
         assert (kidney.name, kidney.colour, added.name) == ("Left_kidney", "#123456", "right kidney")
-    assert opacities(gui, result, [5, 9]) == [[1, 1]] * 2
+    assert opacities(gui, result, [5, 9, 10]) == [[0, 0, 1]] * 2
 
 
 def test_a_new_mask_is_painted_in_each_pane_and_undone_with_naparis_strokes(shown):

@@ -90,16 +90,15 @@ def test_the_preview_keeps_a_true_name_and_the_users_window(gui):
     assert gui.names == ["scan"]
 
 
-def test_the_newest_preview_is_on_top_and_changes_no_other_widget(gui):
+def test_the_newest_preview_replaces_the_others_and_changes_no_widgets_choice(gui):
     source = gui.add(scan())
     gui["Warp"], gui["Resize"]
     gui.add(ni.Volume(noise(dtype="uint8") % 3, scan().affine, "labels"), "mask")
     gui.set("Warp", twist=5)
     gui.set("Resize", scale=(1, 1, 3))
     gui.set("Warp", twist=9)
-    assert gui.names[2:] == [
-        f"{name}, {made} (preview)" for made in ("scaled by 1x1x3", "twisted 9°") for name in ("scan", "mask")
-    ]
+    assert gui.names[2:] == ["scan, twisted 9° (preview)", "mask, twisted 9° (preview)"]
+    assert not gui.layers["mask"].visible
     assert gui["Warp"].source.value is gui["Resize"].source.value is source
 
 

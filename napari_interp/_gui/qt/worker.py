@@ -49,6 +49,9 @@ class Task:
             # The frames of its traceback hold the half-made arrays, in a cycle that is seldom collected.
             traceback.clear_frames(error.__traceback__)
             self.error = error
+        finally:
+            # The work may hold the voxels of layers that are deleted before the task is collected.
+            del self.work
 
     def raise_error(self) -> None:
         """Raise what the work raised, if anything, and forget it, which breaks that cycle."""

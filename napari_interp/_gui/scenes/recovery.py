@@ -40,9 +40,13 @@ class Recovery(QObject):
         self.timer.timeout.connect(self.look)
         self.timer.start(_LOOK_MS)
 
+    @property
+    def busy(self) -> bool:
+        return self._writing is not None and self._writing[1].is_alive()
+
     def look(self) -> None:
         """Start a write if one is due, or remove the data once all is saved."""
-        if self._writing and self._writing[1].is_alive():
+        if self.busy:
             return
         writing, self._writing = self._writing, None
         session, work = session_of(self._viewer), unsaved_work(self._viewer)
