@@ -136,3 +136,17 @@ def test_a_resize_is_amber_if_it_loses_a_label_but_not_if_it_only_softens_one(gu
     gui["Resize"].source.value = gui.layers["scan"]
     gui.apply("Resize", "size", size=(2, 2, 2))
     assert "lost" in gui["Resize"].message.value and is_amber(gui["Resize"])
+
+
+def test_a_window_at_rest_paints_nothing(shown):
+    from qtpy.QtTest import QTest
+
+    from napari_interp._gui.qt.events import when_painted
+
+    widget, paints = shown["Open"], []
+    for text in ("A short message.", "A message that is folded. " * 20):
+        widget.say(text)
+        QTest.qWait(100)
+    when_painted(widget.message.native, lambda: paints.append(1))
+    QTest.qWait(100)
+    assert widget.message.native.isVisible() and not paints

@@ -22,6 +22,7 @@ class _MoreButton(QToolButton):
 
     def __init__(self, label: QLabel) -> None:
         super().__init__(label)
+        self._fitted: tuple[Any, ...] = ()
         self.setStyleSheet(_STYLE)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setCheckable(True)
@@ -40,6 +41,10 @@ class _MoreButton(QToolButton):
     def _fit(self, *_: Any) -> None:
         label, is_open = self.parent(), self.isChecked()
         line, edge = math.ceil(QFontMetricsF(label.font()).lineSpacing()), label.frameWidth()
+        # Fitting has the label painted again, which must not start another fit.
+        before, self._fitted = self._fitted, (label.text(), label.size(), is_open, line, edge)
+        if before == self._fitted:
+            return
         folded = _LINES * line + 2 * edge
         label.setContentsMargins(edge, edge, edge, edge + line if is_open else edge)
         label.setMaximumHeight(NO_LIMIT if is_open else folded)
