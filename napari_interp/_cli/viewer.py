@@ -8,6 +8,7 @@ from typing import Any
 
 from napari_interp._cli.flags import add_command, add_path
 from napari_interp._io.errors import existing_path
+from napari_interp._samples.ahead import start_phantom
 
 _WITHOUT_A_WINDOW = (
     "`napari-interp compare sample_data/phantom_ct.nii.gz modes.png` draws Compare modes as a picture"
@@ -42,6 +43,8 @@ def _check_display() -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = [existing_path(path) for path in args.files]
+    if args.demo and not paths:
+        start_phantom()
     _check_display()
     from napari_interp._gui.launch import launch
 

@@ -1,7 +1,6 @@
 """What the manifest points at, besides the widgets and the writers: the reader and the samples."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +28,7 @@ from napari_interp._gui.scenes.recent import is_scene
 from napari_interp._gui.watching import watch
 from napari_interp._io.recognition import can_read, one_per_volume
 from napari_interp._samples import volumes as samples
+from napari_interp._samples.ahead import take_phantom
 from napari_interp._spatial.volume import Volume
 
 _TILTED = "{}: it is tilted against '{}', so the two overlay truly only in Planes; Open can resample it"
@@ -127,16 +127,8 @@ def _sample(name: str, make: Callable[[], tuple[Volume, ...]]) -> list[LayerData
     return wait_for(f"Opening the {name}", work)
 
 
-_phantoms_ahead: list[Future[tuple[Volume, Volume]]] = []
-
-
-def make_phantom_ahead() -> None:
-    """Start making the phantom while the window opens. Each one is used once, since layers get edited."""
-    _phantoms_ahead.append(ThreadPoolExecutor(1).submit(samples.phantom))
-
-
 def phantom() -> list[LayerData]:
-    return _sample("phantom", _phantoms_ahead.pop().result if _phantoms_ahead else samples.phantom)
+    return _sample("phantom", take_phantom)
 
 
 def real_ct() -> list[LayerData]:

@@ -9,7 +9,6 @@ from qtpy.QtCore import QEventLoop
 from qtpy.QtWidgets import QApplication
 
 from napari_interp._gui.docks import PLUGIN, open_widget, open_widgets, show_widget
-from napari_interp._gui.hooks import make_phantom_ahead
 from napari_interp._gui.layers.pairing import scan_first
 from napari_interp._gui.layers.volumes import is_mask
 from napari_interp._gui.pane3d.modes import SLICE
@@ -64,8 +63,6 @@ def _open_files(viewer: Any, paths: list[Path]) -> None:
 
 def open_window(paths: list[Path], demo: bool) -> Any:
     """Open a viewer that fills the screen, and return it."""
-    if demo and not paths:
-        make_phantom_ahead()
     viewer = napari.Viewer(title=PLUGIN)
     # All this lasts as long as the process. napari would go through it again at each removal of a layer.
     gc.freeze()

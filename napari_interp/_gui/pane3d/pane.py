@@ -35,6 +35,8 @@ from napari_interp._render.surfaces.assembly import picked
 
 _REST_MS = 150
 """How long the layers stay unchanged before the surfaces follow, since drawing them holds up the window."""
+_PLANES_MS = 100
+"""How often the planes are drawn while the crosshair moves. Each time would slow the other three panes."""
 _LATE_MS = 300
 _USUAL_ORIENTATION = ("towards", "down", "right")
 
@@ -61,6 +63,7 @@ class Pane3D:
         self.is_on = False
         self._layers, self._moved = DrawnLayers(dock), LayerCache()
         self._worker, self._rest = dock.add_worker(self._fail), dock.add_timer(self._start)
+        self._next_planes = single_shot(dock.native, self.sheet.update)
         self._late = single_shot(dock.native, self._show_lateness)
         self._is_switching, self._is_held = self.viewpoint.is_ours, False
         self._planes_drawn: Any = None
@@ -225,7 +228,8 @@ class Pane3D:
         )
         if drawn != self._planes_drawn:
             self._planes_drawn = drawn
-            self.sheet.update()
+            if not self._next_planes.isActive():
+                self._next_planes.start(_PLANES_MS)
             if self.exhibit.slices:
                 self._rest.start(_REST_MS)
 
