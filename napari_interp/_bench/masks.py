@@ -1,6 +1,6 @@
 """What each interpolation does to the labels of a mask, and how their surfaces come out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -66,30 +66,17 @@ def _surface_nets(mask: Volume, values: list[int]) -> Any:
     return nets.GetOutput()
 
 
-def _volumes_in_nets(nets: Any, values: list[int]) -> tuple[int, list[float]]:
-    """Return the number of triangles, and each label's volume. A triangle has a label on either side."""
-    from vtkmodules.util.numpy_support import vtk_to_numpy
-
-    corners = vtk_to_numpy(nets.GetPolys().GetConnectivityArray()).reshape(-1, 3)
-    cones = np.linalg.det(vtk_to_numpy(nets.GetPoints().GetData())[corners].astype(float)) / 6
-    sides = vtk_to_numpy(nets.GetCellData().GetArray("BoundaryLabels"))
-    return len(cones), [abs(cones @ (sides == value) @ (1, -1)) for value in values]
-
-
 def _surfaces(scale: Scale, words: str, mask: Volume, most_triangles: int | None = None) -> Lines:
     labels, counts = np.unique(mask.data[mask.data != 0], return_counts=True)
-
-    def figures(name: str, call: Callable[[], Any], triangles: int, mm3: list[float]) -> str:
-        errors = np.abs(np.array(mm3) / counts / geometry_of(mask).voxel_mm3 - 1)
-        percents = f"{np.median(errors):.1%}, {errors.max():.1%}"
-        return row(f"{words}, {name}", ms(scale.race(call)[0]), f"{triangles:,}", percents)
-
     ours = partial(label_meshes, mask, most_triangles=most_triangles)
     cones = [np.linalg.det(mesh.vertices[mesh.faces].astype(float)) / 6 for mesh in ours().values()]
-    yield figures("ours", ours, sum(map(len, cones)), [part.sum() for part in cones])
+    errors = np.abs(np.array([part.sum() for part in cones]) / counts / geometry_of(mask).voxel_mm3 - 1)
+    percents = f"{np.median(errors):.1%}, {errors.max():.1%}"
+    yield row(f"{words}, ours", ms(scale.race(ours)[0]), f"{sum(map(len, cones)):,}", percents)
     if find_spec("vtkmodules") and most_triangles is None:
         theirs = partial(_surface_nets, mask, labels.tolist())
-        yield figures("VTK's surface nets", theirs, *_volumes_in_nets(theirs(), labels.tolist()))
+        triangles = f"{theirs().GetNumberOfPolys():,}"
+        yield row(f"{words}, VTK's surface nets", ms(scale.race(theirs)[0]), triangles, "-")
 
 
 def masks(scale: Scale) -> Lines:

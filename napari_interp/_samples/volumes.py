@@ -4,8 +4,11 @@ import numpy as np
 
 from napari_interp._io.files import read
 from napari_interp._io.quiet import held_log
+from napari_interp._samples.phantom import phantom
 from napari_interp._spatial.geometry import assumed_affine
 from napari_interp._spatial.volume import Volume
+
+__all__ = ["checkerboard", "phantom", "ramp", "real_ct"]
 
 REAL_CT_ADDRESS = (
     "https://raw.githubusercontent.com/wasserth/TotalSegmentator/"

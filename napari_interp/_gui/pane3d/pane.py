@@ -36,7 +36,7 @@ from napari_interp._render.surfaces.assembly import picked
 _REST_MS = 150
 """How long the layers stay unchanged before the surfaces follow, since drawing them holds up the window."""
 _PLANES_MS = 100
-"""How often the planes are drawn while the crosshair moves. Each time would slow the other three panes."""
+"""How long the crosshair rests before the planes follow, since drawing them would slow the other panes."""
 _LATE_MS = 300
 _USUAL_ORIENTATION = ("towards", "down", "right")
 
@@ -228,8 +228,7 @@ class Pane3D:
         )
         if drawn != self._planes_drawn:
             self._planes_drawn = drawn
-            if not self._next_planes.isActive():
-                self._next_planes.start(_PLANES_MS)
+            self._next_planes.start(_PLANES_MS)
             if self.exhibit.slices:
                 self._rest.start(_REST_MS)
 

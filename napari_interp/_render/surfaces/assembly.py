@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from napari_interp._core.arrays import Array
 from napari_interp._render.surfaces.meshes import Mesh
@@ -42,13 +43,11 @@ def assembled(parts: Sequence[ShownMesh]) -> tuple[Array, Array, Array]:
 
 def _openness(vertices: Array, normals: Array) -> Array:
     """Return the share of light that reaches each vertex, from how much surface lies in front of it."""
-    from scipy import ndimage  # The window's start should not wait for this.
-
     cells = (vertices - vertices.min(axis=0)) * (_CELLS / np.ptp(vertices, axis=0).max())
     has_surface = np.zeros(np.rint(cells.max(axis=0)).astype(int) + 1, np.float32)
     has_surface[tuple(np.rint(cells).astype(np.intp).T)] = 1
-    crowding = ndimage.gaussian_filter(has_surface, 1.5, mode="constant")
-    in_front = ndimage.map_coordinates(crowding, (cells + 3 * normals).T, order=1, mode="grid-constant")
+    crowding = scipy.ndimage.gaussian_filter(has_surface, 1.5, mode="constant")
+    in_front = scipy.ndimage.map_coordinates(crowding, (cells + 3 * normals).T, order=1, mode="grid-constant")
     return np.clip(1.08 - 1.1 * in_front, _DARKEST, 1)
 
 

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from scipy import ndimage, sparse
-from skimage.measure import marching_cubes
+import scipy  # It loads its parts when they are first used, so the window starts without them.
+from skimage import measure
 
 from napari_interp._core.arrays import Array
 from napari_interp._kernels.shapes import LabelShapes
@@ -25,7 +25,7 @@ def label_depths(is_inside: Array, shapes: LabelShapes) -> Array:
     depths = shapes.distances(np.pad(is_inside, [(BORDER + margin,) * 2 for margin in shapes.margins]))
     # The same millimetres along each axis, since blurring across thick slices would pinch a slanted vessel.
     sigmas = _BLUR * math.sqrt(shapes.finest_mm * max(shapes.spacing_mm)) / np.array(shapes.spacing_mm)
-    blurred = ndimage.gaussian_filter(depths, sigmas.clip(max=_MOST_BLUR), truncate=2.5)
+    blurred = scipy.ndimage.gaussian_filter(depths, sigmas.clip(max=_MOST_BLUR), truncate=2.5)
     sides = np.sign(depths)
     return sides * np.maximum(sides * blurred, _LEAST_DEPTH)
 
@@ -36,10 +36,12 @@ def wrapped(depths: Array, share: float) -> tuple[Array, Array]:
     Each island and each cavity gets `share` of the volume of its voxels.
     """
     # With this sign, voxels that share only an edge are joined, so a slanted thin rib stays in one piece.
-    vertices, faces, _, _ = marching_cubes(-depths, 0, method="lorensen")  # type: ignore[no-untyped-call]
+    vertices, faces, _, _ = measure.marching_cubes(-depths, 0, method="lorensen")  # type: ignore[no-untyped-call]
     faces = faces.astype(np.int32)
-    links = sparse.csr_array((np.ones(faces.size, np.float32), (faces.ravel(), faces[:, [1, 2, 0]].ravel())))
-    shells = sparse.csgraph.connected_components(links, directed=False)[1]
+    links = scipy.sparse.csr_array(
+        (np.ones(faces.size, np.float32), (faces.ravel(), faces[:, [1, 2, 0]].ravel()))
+    )
+    shells = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
     middles = np.where(vertices % 1 > 0, np.floor(vertices) + np.float32(0.5), vertices)
     volumes = share * _voxels_in(shells, middles, depths)
     return _inflated(_smoothed(vertices, links, middles), faces, shells, volumes) - BORDER, faces
@@ -52,9 +54,9 @@ def _voxels_in(shells: Array, middles: Array, depths: Array) -> Array:
     return np.bincount(shells, is_crossing * np.where(is_leaving, middles[:, 0], -middles[:, 0]))
 
 
-def _smoothed(vertices: Array, links: sparse.csr_array, middles: Array) -> Array:
+def _smoothed(vertices: Array, links: "scipy.sparse.csr_array", middles: Array) -> Array:
     """Smooth without shrinking, by the method of Taubin (1995)."""
-    to_neighbours = sparse.diags_array(1 / links.sum(axis=1)) @ links
+    to_neighbours = scipy.sparse.diags_array(1 / links.sum(axis=1)) @ links
     lowest, highest = middles - _SLACK, middles + _SLACK
     for _ in range(_TAUBIN_PAIRS):
         for rate in (_SHRINK, _SWELL):
@@ -82,7 +84,7 @@ def vertex_areas(vertices: Array, faces: Array) -> Array:
     """Return each vertex's outward normal, whose length is the vertex's share of the area."""
     first, second, third = (vertices.take(corners, axis=0) for corners in faces.T)
     starts = np.arange(0, faces.size + 1, 3)
-    corners = sparse.csc_array((np.full(faces.size, 1 / 6), faces.ravel(), starts))
+    corners = scipy.sparse.csc_array((np.full(faces.size, 1 / 6), faces.ravel(), starts))
     return corners @ np.cross(second - first, third - first)
 
 

@@ -4,8 +4,8 @@ import math
 from functools import partial
 
 import numpy as np
-from scipy import ndimage
-from skimage.filters import threshold_otsu
+import scipy
+from skimage import filters
 
 from napari_interp._core.arrays import Array
 from napari_interp._core.threads import Progress, run_tasks
@@ -67,20 +67,20 @@ def _mesh(is_inside: Array, excess: Array, affine: Array, most_triangles: int | 
 
 def _air_and_skin(known: Array) -> tuple[float, float]:
     """Return the background's value, and one halfway to Otsu's threshold, which cuts into dark tissue."""
-    otsu = float(threshold_otsu(known.astype(np.float64)))  # type: ignore[no-untyped-call]
+    otsu = float(filters.threshold_otsu(known.astype(np.float64)))  # type: ignore[no-untyped-call]
     air = float(known[known <= otsu].mean())
     return air, (air + otsu) / 2
 
 
 def _body(is_dense: Array, axial: int) -> Array:
     """Return the patient as a solid, without the table, whose shell is thin."""
-    is_thick = ndimage.maximum_filter(ndimage.minimum_filter(is_dense, 3), 3)
+    is_thick = scipy.ndimage.maximum_filter(scipy.ndimage.minimum_filter(is_dense, 3), 3)
     is_thick = is_thick if is_thick.any() else is_dense
     is_body = _islands(is_thick, is_thick, _LEAST_SKIN_SHARE)
     # Lungs and bowel are open to the air in 3-D, but an axial slice encloses them.
-    in_plane = ndimage.generate_binary_structure(3, 1)
+    in_plane = scipy.ndimage.generate_binary_structure(3, 1)
     np.moveaxis(in_plane, axial, 0)[[0, 2]] = False
-    air = ndimage.label(~is_body, in_plane)[0]
+    air = scipy.ndimage.label(~is_body, in_plane)[0]
     slices = np.moveaxis(air, axial, 0)
     is_open = np.zeros(air.max() + 1, bool)
     is_open[slices[:, [0, -1]]] = is_open[slices[:, :, [0, -1]]] = True
@@ -89,6 +89,6 @@ def _body(is_dense: Array, axial: int) -> Array:
 
 def _islands(is_inside: Array, is_counted: Array, least_share: float) -> Array:
     """Keep the islands that have enough counted voxels."""
-    islands, count = ndimage.label(is_inside, ndimage.generate_binary_structure(3, 2))
+    islands, count = scipy.ndimage.label(is_inside, scipy.ndimage.generate_binary_structure(3, 2))
     sizes = np.bincount(islands[is_inside & is_counted], minlength=count + 1)
     return (sizes > least_share * sizes.max())[islands]
