@@ -12,7 +12,7 @@ from napari_interp._bench.sample import given_scan, scan_and_mask
 from napari_interp._core.threads import thread_count
 from napari_interp._measure.change import change_table
 from napari_interp._measure.table import label_table
-from napari_interp._render.surfaces.meshes import label_meshes
+from napari_interp._render.surfaces.meshes import SHOWN_TRIANGLES, label_meshes
 from napari_interp._spatial.cropping import crop
 from napari_interp._spatial.interpolations import interpolations_for
 from napari_interp._spatial.orientation import reorient
@@ -23,7 +23,6 @@ _LEAST_ML = 2
 _PADDING = 4
 """Voxels of background on each side, so that no label is cut off where the new grid overhangs the old."""
 _THINNINGS = {"every third voxel": (3, 3, 3), "every fifth axial slice": (5, 1, 1)}
-_SHOWN_TRIANGLES = 400_000
 
 
 def _changes(mask: Volume, spacing: float, name: str) -> dict[str, str]:
@@ -92,4 +91,4 @@ def masks(scale: Scale) -> Lines:
     yield ""
     yield from heading("Surfaces", "ms", "Triangles", "Error of volume: median, worst")
     yield from _surfaces(scale, "Every label", mask)
-    yield from _surfaces(scale, "Enlarged, for display", scan_and_mask(scale)[1], _SHOWN_TRIANGLES)
+    yield from _surfaces(scale, "Enlarged, for display", scan_and_mask(scale)[1], SHOWN_TRIANGLES)

@@ -62,7 +62,7 @@ class _CanvasWorkarounds(QObject):
         layer_events.end_batch.connect(self._release_old_grids, position="last")
 
     def _aim_cursor(self, event: Any) -> None:
-        """Give a resting cursor its direction in 3-D. Without one, napari fails to name its label."""
+        """Give a resting cursor its direction in 3-D. Without one, napari's status bar raises an error."""
         dims, cursor = self._viewer.dims, self._viewer.cursor
         if hasattr(cursor, "_view_direction"):
             camera, displayed = self._viewer.scene.camera, tuple(range(dims.ndim))[-dims.ndisplay :]

@@ -7,12 +7,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QPointF, Qt
-from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor, QPainter, QPen
 
 from napari_interp._core.arrays import Array
 from napari_interp._gui.pane3d.taps import draw_taps
-from napari_interp._gui.planes.overlay import PANE_COLOURS, draw_bearings, draw_line, set_font, write_at
+from napari_interp._gui.planes.overlay import (
+    PANE_COLOURS,
+    draw_bearings,
+    draw_line,
+    polygon,
+    set_font,
+    write_at,
+)
 from napari_interp._gui.planes.state import State
 from napari_interp._gui.probing.marks import Taps
 from napari_interp._render.planes.plane import Plane
@@ -49,7 +56,7 @@ def _draw_plane(painter: Any, corners: Array, view: Plane, colour: Any) -> None:
     colour.setAlpha(12)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(colour)
-    painter.drawPolygon(QPolygonF([QPointF(*pixel) for pixel in pixels.tolist()]))
+    painter.drawPolygon(polygon(pixels))
     painter.setBrush(Qt.BrushStyle.NoBrush)
     for end in range(len(corners)):
         is_behind = depths[[end - 1, end]].mean() > depths.mean() + view.mm_per_pixel

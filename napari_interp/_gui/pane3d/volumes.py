@@ -24,13 +24,13 @@ from napari_interp._measure.rows import title_of
 from napari_interp._render.planes.scene import Shown
 from napari_interp._render.surfaces.assembly import ShownMesh
 from napari_interp._render.surfaces.following import MaskSurfaces
-from napari_interp._render.surfaces.meshes import Mesh, in_cells
+from napari_interp._render.surfaces.meshes import SHOWN_TRIANGLES, Mesh, shrunk
 from napari_interp._render.surfaces.tissues import tissue_meshes
 from napari_interp._spatial.description import Label
-from napari_interp._spatial.volume import Volume, geometry_of
+from napari_interp._spatial.volume import Volume
 
-_TRIANGLES, _PREVIEW_TRIANGLES, _RENDERED_VOXELS = 400_000, 120_000, 2**22
-"""The budgets of one volume, which keep the pane usable without a graphics card."""
+_PREVIEW_TRIANGLES, _RENDERED_VOXELS = 120_000, 2**22
+"""The budgets of a preview and of a rendering, which keep the pane usable without a graphics card."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +94,7 @@ class InSight:
         return self._of_scan("tissues", make, progress)
 
     def for_rendering(self, progress: Progress) -> Volume:
-        def shrunk(scan: Volume) -> Volume:
-            mm3 = math.prod(scan.shape) * geometry_of(scan).voxel_mm3
-            return in_cells(scan, math.cbrt(mm3 / _RENDERED_VOXELS))
-
-        return self._of_scan("rendering", shrunk, progress)
+        return self._of_scan("rendering", partial(shrunk, most_voxels=_RENDERED_VOXELS), progress)
 
     def _of_scan(self, name: str, make: Callable[[Volume], Any], progress: Progress) -> Any:
         """Return `make(scan)`. napari reports many changes that leave the voxels as they were."""
@@ -114,7 +110,7 @@ class InSight:
 
     @property
     def _triangles(self) -> int:
-        return _PREVIEW_TRIANGLES if self.is_preview else _TRIANGLES
+        return _PREVIEW_TRIANGLES if self.is_preview else SHOWN_TRIANGLES
 
     def _read(self, progress: Progress) -> Volume:
         """Return the volume in memory. A preview is thinned, and a pyramid gives a level that fits."""

@@ -153,7 +153,7 @@ def _draw_extent(painter: Any, state: State, plane: Plane) -> None:
     """Outline the scan, since air and what lies outside it are both black."""
     if subject := state.scene.subject:
         painter.setPen(QPen(_EXTENT, 1))
-        painter.drawPolygon(_polygon(plane.outline_of(subject.geometry)))
+        painter.drawPolygon(polygon(plane.outline_of(subject.geometry)))
 
 
 def _draw_crosshair(painter: Any, state: State, name: str, plane: Plane, with_handles: bool) -> None:
@@ -180,9 +180,9 @@ def _draw_mark(painter: Any, mark: Mark, caption: str, plane: Plane) -> None:
         if mark.kind == "region":
             painter.drawEllipse(QPointF(*start.tolist()), radius, radius)
         else:
-            painter.drawPolyline(_polygon(dots))
+            painter.drawPolyline(polygon(dots))
         if mark.kind == "angle":
-            painter.drawPolyline(_polygon(_arc(*dots)))
+            painter.drawPolyline(polygon(_arc(*dots)))
         for handle in dots:
             painter.drawEllipse(QPointF(*handle.tolist()), 1.5, 1.5)
     if caption:
@@ -205,7 +205,7 @@ def _arc(start: Array, corner: Array, end: Array) -> Array:
     return corner + radius * np.column_stack([np.cos(turns), np.sin(turns)])
 
 
-def _polygon(pixels: Iterable[Array]) -> Any:
+def polygon(pixels: Iterable[Array]) -> Any:
     return QPolygonF([QPointF(*pixel.tolist()) for pixel in pixels])
 
 

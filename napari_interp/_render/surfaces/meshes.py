@@ -16,6 +16,8 @@ from napari_interp._spatial.geometry import map_points, per_axis
 from napari_interp._spatial.resizing import plan_resize
 from napari_interp._spatial.volume import Volume, geometry_of
 
+SHOWN_TRIANGLES = 400_000
+"""The budget of one volume on screen, which keeps the 3-D pane usable without a graphics card."""
 _SAMPLED_VOXELS = 2**21
 """The number of triangles is foretold from about this many voxels."""
 _FEWEST_CELLS = 64
@@ -113,6 +115,12 @@ def in_cells(volume: Volume, cell_mm: float) -> Volume:
     """Return the means of cells of about this side, or the volume itself if its voxels are as large."""
     size = tuple(np.ceil(volume.shape / _steps(volume, cell_mm)).astype(int).tolist())
     return volume if size == volume.shape else plan_resize(volume, size=size, interpolation="area").run()
+
+
+def shrunk(volume: Volume, most_voxels: int) -> Volume:
+    """Return a volume in cubic cells, about this many, or the volume itself if its voxels are as large."""
+    mm3 = math.prod(volume.shape) * geometry_of(volume).voxel_mm3
+    return in_cells(volume, math.cbrt(mm3 / most_voxels))
 
 
 def level_keeping(means: Array, count: float) -> float:

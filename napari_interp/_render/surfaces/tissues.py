@@ -1,6 +1,5 @@
 """The surfaces of a scan that has no mask: its skin, and the bone of a CT."""
 
-import math
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from skimage import filters
 from napari_interp._core.arrays import Array
 from napari_interp._core.threads import Progress, run_tasks
 from napari_interp._measure.sums import is_missing
-from napari_interp._render.surfaces.meshes import Mesh, cell_mm_for, in_cells, level_keeping, mesh_of
+from napari_interp._render.surfaces.meshes import Mesh, cell_mm_for, in_cells, level_keeping, mesh_of, shrunk
 from napari_interp._render.surfaces.shells import BORDER
 from napari_interp._spatial.filtering import gaussian
 from napari_interp._spatial.volume import Volume, geometry_of
@@ -27,7 +26,7 @@ def tissue_meshes(
     scan: Volume, *, is_ct: bool, most_triangles: int | None = None, progress: Progress | None = None
 ) -> dict[str, Mesh]:
     """Return "skin", which is the outline of a 3-D image, and a CT's "bone". What is absent is left out."""
-    scan = in_cells(scan, math.cbrt(math.prod(scan.shape) * geometry_of(scan).voxel_mm3 / _MOST_VOXELS))
+    scan = shrunk(scan, _MOST_VOXELS)
     values = np.array(scan.data, np.float32)
     is_known = ~is_missing(values, scan.description.effective_padding)
     known = values[is_known]
