@@ -21,6 +21,7 @@ from napari_interp._spatial.volume import Volume
 from napari_interp._spatial.warping import warp
 
 if TYPE_CHECKING:
+    from napari_interp._align.registration.registering import register
     from napari_interp._diagnose import diagnose
     from napari_interp._explain.compare.planning import compare
     from napari_interp._gui.scenes.opening import open_scene
@@ -54,6 +55,7 @@ __all__ = [
     "read_points",
     "read_recipe",
     "read_transform",
+    "register",
     "reorient",
     "resample",
     "resample_like",
@@ -74,6 +76,7 @@ _LOADED_LATE = {
     "measure_change": "_measure.change",
     "open_scene": "_gui.scenes.opening",
     "read_recipe": "_recipes.reading",
+    "register": "_align.registration.registering",
     "save_scene": "_gui.scenes.saving",
     "write_surfaces": "_render.surfaces.writing",
 }

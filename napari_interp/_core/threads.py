@@ -3,11 +3,11 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -15,6 +15,7 @@ from napari_interp._core.arrays import divide_up
 
 Progress = Callable[[float], None]
 """A function that is told the finished share, on the calling thread. It cancels the work by raising."""
+Result = TypeVar("Result")
 
 MAX_THREADS = 8
 """The most threads of one call. Each holds one box's scratch, so this bounds the working memory."""
@@ -66,6 +67,18 @@ def run_tasks(
         raise errors.pop()
     if progress:
         progress(1.0)
+
+
+def side_by_side(function: Callable[..., Result], *arguments: Iterable[Any]) -> list[Result]:
+    """Map a function over a few arguments at once. The calls share the cores, if they use threads too."""
+    calls, results = list(zip(*arguments)), dict[int, Result]()
+
+    def call(number: int) -> None:
+        sharers.set(sharers.get() * len(calls))
+        results[number] = function(*calls[number])
+
+    run_tasks([partial(copy_context().run, call, number) for number in range(len(calls))])
+    return [results[number] for number in range(len(calls))]
 
 
 def _pop(waiting: deque[Callable[[], object]]) -> Callable[[], object] | None:

@@ -76,5 +76,12 @@ class Loops(Protocol):
     def lerp_axis(self, values: Array, low: Array, fraction: Array, axis: int) -> Array:
         """Return values a `fraction` of the way from the voxels `low` to the next. A constant stays exact."""
 
+    def sum_moments(self, fixed: Array, moving: Array, cell: Shape, out: Array) -> None:
+        """Sum the products of every two of 1, fixed, moving and its three slopes, into (21, d, h, w) cells.
+
+        A voxel at which any is NaN is left out. The cells start at the index 1 of the float32 volumes, which
+        go on for a voxel past them along D and H, and for eight along W.
+        """
+
     def store(self, values: Array, out: Array) -> bool:
         """Copy into `out`, rounding and clipping for integers, and return whether any value was clipped."""

@@ -17,6 +17,7 @@ from napari_interp._core.arrays import (
     is_float,
     native,
     one_voxel,
+    whole,
     working_dtype,
 )
 from napari_interp._kernels.backend import load
@@ -24,9 +25,8 @@ from napari_interp._kernels.combined import InSequence
 from napari_interp._kernels.depths import explain_shapes
 from napari_interp._kernels.edges import FILLING_EDGES
 from napari_interp._kernels.explanation import Explanation, Fetch, read_taps, summed, taps_at
-from napari_interp._kernels.numpy_backend.points import sample
 from napari_interp._kernels.operator import Traits, within
-from napari_interp._kernels.positions import AffinePositions, Positions, bounds, is_resize
+from napari_interp._kernels.positions import AffinePositions, GivenPositions, Positions, bounds, is_resize
 from napari_interp._kernels.prefilter import margin_of, on_coefficients, prefilter
 from napari_interp._kernels.sampling import FURTHEST_INDEX, Sampling, reached
 from napari_interp._kernels.shapes import LabelShapes
@@ -175,4 +175,9 @@ class Points:
 
 def sample_at(data: Array, index: Array, sampling: Sampling, fill: float = math.nan) -> Array:
     """Sample (channels, D, H, W) floats at (3, n) indices, giving (channels, n)."""
-    return sample(data, (0, 0, 0), Lookup(data.shape[1:], sampling, fill), index, working_dtype(data.dtype))
+    shape = (1, 1, index.shape[1])
+    out = np.empty((len(data), *shape), working_dtype(data.dtype))
+    if out.size:
+        lookup, positions = Lookup(data.shape[1:], sampling, fill), GivenPositions(tuple(index), shape)
+        load("auto").sample_box(data, (0, 0, 0), lookup, positions, whole(shape), out)
+    return out[:, 0, 0]

@@ -116,6 +116,10 @@ class Geometry:
     def centre(self) -> Array:
         return map_points(self.affine, (np.array(self.shape) - 1) / 2)
 
+    def centres(self) -> Array:
+        """The (n, 3) centres of all the voxels in mm, in storage order."""
+        return map_points(self.affine, np.indices(self.shape).reshape(3, -1).T)
+
     @cached_property
     def corners(self) -> Array:
         """The eight outer corners of the end voxels, in mm."""

@@ -8,6 +8,7 @@ from napari_interp._kernels.compiled.cells import best_in_cells as best_in_cells
 from napari_interp._kernels.compiled.cells import vote_in_cells as vote_in_cells
 from napari_interp._kernels.compiled.correlate import convolution_method as convolution_method
 from napari_interp._kernels.compiled.correlate import correlate as correlate
+from napari_interp._kernels.compiled.moments import sum_moments as sum_moments
 from napari_interp._kernels.compiled.points import blend_taps as blend_taps
 from napari_interp._kernels.compiled.points import lerp_axis as lerp_axis
 from napari_interp._kernels.compiled.points import rounds_samples as rounds_samples

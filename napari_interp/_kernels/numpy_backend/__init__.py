@@ -14,6 +14,7 @@ from napari_interp._kernels.numpy_backend.cells import VOTING_TUNING as VOTING_T
 from napari_interp._kernels.numpy_backend.cells import vote_in_cells as vote_in_cells
 from napari_interp._kernels.numpy_backend.correlate import convolution_method as convolution_method
 from napari_interp._kernels.numpy_backend.correlate import correlate as correlate
+from napari_interp._kernels.numpy_backend.moments import sum_moments as sum_moments
 from napari_interp._kernels.numpy_backend.points import blend_taps as blend_taps
 from napari_interp._kernels.numpy_backend.points import rounds_samples as rounds_samples
 from napari_interp._kernels.numpy_backend.points import sample_box as sample_box

@@ -1,0 +1,129 @@
+"""Compare two levels by their local correlation, and find which way each small cell should move."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from napari_interp._align.registration.levels import Level, smoothed
+from napari_interp._core.arrays import Array, Shape, divide_up
+from napari_interp._core.threads import run_tasks
+from napari_interp._kernels.backend import load
+from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.transforms import Transform
+from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.warping import plan_warp
+
+_CELL_SIDE = 3
+_WINDOW = 0.5
+"""The correlation is taken in a Gaussian window with a sigma of this many cells."""
+_FAINT = 0.1
+"""Detail with less than this share of the usual contrast counts for little."""
+_TRUST = 0.95
+"""A window that matches perfectly counts 1 / (1 - _TRUST) times as much as one that does not match."""
+_LAYERS_AT_ONCE = 4
+
+_ONE, _FIXED, _MOVING, _SLOPES = 0, 1, 2, slice(3, 6)
+_PRODUCT = np.zeros((6, 6), int)
+"""For two of those terms, the place of the sum of their products."""
+_PRODUCT[np.triu_indices(6)] = _PRODUCT.T[np.triu_indices(6)] = range(21)
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """The two scans' statistics in the window around each cell."""
+
+    share: Array
+    """The share of the window in which both scans are known."""
+    means: Array
+    variances: Array
+    covariance: Array
+
+    def noise(self, faint: float) -> Array:
+        """Give for each scan the variance of detail that has `faint` times its usual contrast."""
+        usual = (np.sqrt(self.variances) * self.share).sum(axis=(1, 2, 3), keepdims=True)
+        return np.square(faint * usual / (self.share.sum() + 1e-6)) + 1e-7
+
+    @property
+    def mismatch(self) -> Array:
+        """How much of the detail differs, from 0 to 1. It is 0 where both are flat, or one is unknown."""
+        noise = self.noise(0.7)
+        shared = np.abs(self.covariance) + np.sqrt(noise.prod(axis=0))
+        unlike = 1 - shared / np.sqrt((self.variances + noise).prod(axis=0))
+        return unlike.clip(0, 1) * (self.share > 0.25)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Two levels, of which the fixed one is cut into cells that are about as long as they are wide."""
+
+    fixed: Level
+    moving: Level
+
+    @cached_property
+    def cell(self) -> Shape:
+        spacing = self.fixed.geometry.spacing
+        sides = np.rint(_CELL_SIDE * np.cbrt(spacing.prod()) / spacing)
+        return tuple(
+            sides.clip(1, np.maximum(np.array(self.fixed.values.shape) // 2, 1)).astype(int).tolist()
+        )
+
+    @cached_property
+    def grid(self) -> Geometry:
+        """The grid of the cells' centres."""
+        shape = tuple(map(divide_up, self.fixed.values.shape, self.cell))
+        return self.fixed.geometry.regridded(shape, self.cell, (np.array(self.cell) - 1) / 2)
+
+    @cached_property
+    def _padded(self) -> Volume:
+        """The fixed level, in whole cells and with the margins that `sum_moments` needs."""
+        after = np.multiply(self.grid.shape, self.cell) - self.fixed.values.shape + (1, 1, 8)
+        values = np.pad(self.fixed.values, [(1, count) for count in after], constant_values=np.nan)
+        return Volume(values, self.fixed.geometry.regridded(values.shape, 1, -1).affine)
+
+    def _sums(self, transform: Transform) -> Array:
+        moved = plan_warp(self.moving.volume, transform, like=self._padded, fill=np.nan).run().data
+        sums = np.empty((21, *self.grid.shape), np.float32)
+
+        def add_up(first: int) -> None:
+            volumes = (volume[first * self.cell[0] :] for volume in (self._padded.data, moved))
+            load("auto").sum_moments(*volumes, self.cell, sums[:, first : first + _LAYERS_AT_ONCE])
+
+        run_tasks([partial(add_up, first) for first in range(0, self.grid.shape[0], _LAYERS_AT_ONCE)])
+        sums /= np.prod(self.cell, dtype=np.float32)
+        return sums
+
+    def windows(self, transform: Transform) -> Windows:
+        return _windows(self._sums(transform))
+
+    def pulls(self, transform: Transform) -> tuple[Array, Array]:
+        """Give each cell's (3, ...) force and (3, 3, ...) stiffness, for a move in steps of the grid.
+
+        In each window, the fixed values are fitted as a gain times the moving ones plus an offset. The gain
+        may be negative, which suits two modalities. The force and the stiffness are the two sides of the
+        Gauss-Newton equation for what that fit leaves.
+        """
+        sums = self._sums(transform)
+        windows = _windows(sums)
+        fixed_variance, moving_variance = windows.variances + windows.noise(_FAINT)
+        gain = windows.covariance / moving_variance
+        unexplained = np.maximum(fixed_variance - _TRUST * gain * windows.covariance, 0.01 * fixed_variance)
+        weight = windows.share * gain / unexplained
+        offset = windows.means[0] - gain * windows.means[1]
+        # A cell lies in several windows, and answers to them all.
+        of_fixed, of_moving, of_one = smoothed(weight * [np.ones_like(gain), gain, offset], _WINDOW, "zeros")
+        with_one, with_fixed, with_moving = sums[_PRODUCT[:3, _SLOPES]]
+        force = of_fixed * with_fixed - of_moving * with_moving - of_one * with_one
+        # An even slope says little, since an offset explains a move along it as well.
+        even = with_one * np.sqrt(0.5 / np.maximum(sums[0], 1e-4))
+        stiffness = of_moving * (sums[_PRODUCT[_SLOPES, _SLOPES]] - even * even[:, None])
+        cell = np.array(self.cell, np.float32).reshape(3, 1, 1, 1)
+        return force * cell, stiffness * (cell * cell[:, None])
+
+
+def _windows(sums: Array) -> Windows:
+    wanted = _PRODUCT[[_ONE, _ONE, _ONE, _FIXED, _MOVING, _FIXED], [_ONE, *[_FIXED, _MOVING] * 2, _MOVING]]
+    around = smoothed(sums[wanted], _WINDOW, "zeros")
+    averages = around[1:] / np.maximum(around[0], 1e-4)
+    means, squares, product = averages[:2], averages[2:4], averages[4]
+    return Windows(around[0], means, np.maximum(squares - means * means, 0), product - means[0] * means[1])

@@ -1,0 +1,94 @@
+"""A scan at several resolutions, with NaN wherever it must not be compared."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from napari_interp._core.arrays import Array
+from napari_interp._kernels.points import sample_at
+from napari_interp._kernels.sampling import Sampling
+from napari_interp._spatial.filtering import plan_gaussian
+from napari_interp._spatial.geometry import Geometry, map_points
+from napari_interp._spatial.volume import Volume
+
+_WITHIN_FACES = Sampling("linear", "itk")
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """A volume at one resolution."""
+
+    values: Array
+    affine: Array
+
+    @cached_property
+    def volume(self) -> Volume:
+        return Volume(self.values, self.affine)
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        return Geometry(self.values.shape, self.affine)
+
+    @cached_property
+    def with_slopes(self) -> Array:
+        """The values, and their slopes along each axis of the grid, as four channels."""
+        channels = np.zeros((4, *self.values.shape), np.float32)
+        channels[0] = self.values
+        for axis, length in enumerate(self.values.shape):
+            if length > 1:
+                channels[axis + 1] = np.gradient(self.values, axis=axis)
+        return channels
+
+    def read(self, positions: Array) -> tuple[Array, Array]:
+        """Give the values at (..., 3, n) positions in mm, and their (..., 3, n) slopes. Outside is NaN."""
+        to_index = self.geometry.world_to_index
+        index = np.moveaxis(to_index[:3, :3] @ positions + to_index[:3, 3:], -2, 0)
+        found = sample_at(self.with_slopes, index.reshape(3, -1), _WITHIN_FACES).reshape(4, *index.shape[1:])
+        values = np.where(np.isnan(found[1:].sum(axis=0)), np.float32(np.nan), found[0])
+        return values, to_index[:3, :3].T.astype(np.float32) @ np.moveaxis(found[1:], 0, -2)
+
+    def points(self, count: int) -> "Points":
+        """Choose positions at random, half of them where the values change, since flat parts say little."""
+        steepness = np.abs(self.with_slopes[1:]).sum(axis=0).ravel()
+        usable = np.flatnonzero(np.isfinite(steepness))
+        if not len(usable):
+            return Points(np.empty((3, 0)), np.empty(0, np.float32), np.empty((3, 0), np.float32))
+        shares = np.cumsum(steepness[usable] + steepness[usable].mean() + 1e-20, dtype=np.float64)
+        # Uniform draws only: NumPy keeps that stream the same from release to release.
+        draws = np.random.Generator(np.random.PCG64(0)).random((4, count))
+        voxels = usable[np.searchsorted(shares, (np.arange(count) + draws[3]) * (shares[-1] / count))]
+        # Points off the voxel centres keep two grids from seeming most alike where they coincide.
+        index = np.array(np.unravel_index(voxels, self.values.shape)) + draws[:3] - 0.5
+        positions = map_points(self.affine, index.T).T
+        values, slopes = self.read(positions)
+        is_known = np.isfinite(values)
+        return Points(positions[:, is_known], values[is_known], slopes[:, is_known])
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Positions in a level, as (3, n) mm, with its values and its (3, n) slopes there."""
+
+    positions: Array
+    values: Array
+    slopes: Array
+
+    def moved(self, matrices: Array) -> Array:
+        """Give the (..., 3, n) positions to which (..., 4, 4) matrices send the points."""
+        return matrices[..., :3, :3] @ self.positions + matrices[..., :3, 3:]
+
+
+def smoothed(values: Array, sigma: float, padding_mode: str = "border") -> Array:
+    """Smooth (..., d, h, w) values by a Gaussian of `sigma` voxels."""
+    return plan_gaussian(Volume(values, np.eye(4)), sigma=sigma, padding_mode=padding_mode, fill=0).run().data
+
+
+def spacing_for(geometry: Geometry, voxels: float) -> float:
+    """Find the finest spacing that leaves a grid with this many voxels, if no axis is made finer."""
+    extent = geometry.spacing * geometry.shape
+    spacing = float(geometry.spacing.min())
+    while math.prod(extent / np.maximum(geometry.spacing, spacing)) > voxels:
+        spacing *= 1.02
+    return spacing

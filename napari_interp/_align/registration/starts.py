@@ -1,0 +1,89 @@
+"""Find likely rigid matrices, by trying every shift of the smaller scan under many turns."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from napari_interp._align.registration.levels import Level, Points
+from napari_interp._align.registration.measures import shared_information
+from napari_interp._core.arrays import Array
+from napari_interp._core.threads import run_tasks
+from napari_interp._spatial.geometry import map_points, matrix_from
+
+_BINS = 6
+_STARTS = 24
+_SHIFTS_FOR_A_TURN = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Some (k, 3, 3) turns, each to be tried at about this many shifts."""
+
+    turns: Array
+    shifts: int
+    reach: float = 1.0
+    """The share of each side of the larger scan that the shifts cover, about its middle."""
+
+
+def trials(voxels: int) -> Iterator[Trial]:
+    """List what to try in a level with this many voxels, from the likeliest to the least likely."""
+    from scipy.spatial.transform import Rotation
+
+    def up_to(degrees: float, step: float) -> Array:
+        # A body-centred lattice covers a ball with the fewest points.
+        corners = np.array(list(itertools.product(range(-4, 5), repeat=3)), float)
+        vectors = np.vstack([corners, corners + 0.5]) * step
+        return Rotation.from_rotvec(vectors[np.linalg.norm(vectors, axis=1) <= degrees], True).as_matrix()
+
+    yield Trial(up_to(52, 36), 2500)
+    if voxels > 8 * 2500:
+        # A small scan could lie between those shifts.
+        yield Trial(up_to(20, 20), 30000)
+    # The patient lay prone or on one side, or a header has its axes wrong.
+    yield Trial(Rotation.create_group("O").as_matrix(), 2500)
+    yield Trial(up_to(180, 48), 125, reach=0.3)
+
+
+def _binned(values: Array) -> Array:
+    """Sort values into a few bins, and one for NaN. The bins lie between even widths and even counts."""
+    known = values[np.isfinite(values)]
+    shares = np.linspace(0, 1, _BINS + 1)
+    even_counts = np.quantile(known, shares)
+    edges = (even_counts + np.interp(shares, [0, 1], even_counts[[0, -1]])) / 2
+    return np.where(np.isnan(values), _BINS, np.searchsorted(edges[1:-1], values))
+
+
+def likely_starts(points: Points, level: Level, trial: Trial) -> Array:
+    """Give the best (k, 4, 4) matrices that turn the points, and put their centre on a voxel of the level."""
+    turns = trial.turns
+    centre, grid = points.positions.mean(axis=1), level.geometry
+    offsets = grid.world_to_index[:3, :3] @ turns @ (points.positions - centre[:, None])
+    offsets = np.rint(offsets).astype(np.intp)
+    # No point can leave the padded level, so none needs to be checked.
+    margins = np.abs(offsets).max(axis=(0, 2))
+    padded = np.pad(_binned(level.values).astype(np.uint8), margins[:, None], constant_values=_BINS)
+    strides = np.array([padded[0].size, padded.shape[2], 1])
+    step = max(1, trial.reach * np.cbrt(level.values.size / trial.shifts))
+    halves = (np.array(grid.shape) - 1) / 2
+    counts = (2 * halves * trial.reach // step).astype(int) + 1
+    lines = [np.rint(half + step * (np.arange(n) - (n - 1) / 2)) for half, n in zip(halves, counts)]
+    places = np.array(np.meshgrid(*lines, indexing="ij"), np.intp).reshape(3, -1).T
+    first_cells = (np.arange(len(places))[:, None] * _BINS + _binned(points.values)) * (_BINS + 1)
+    found: list[list[tuple[float, Array]]] = [[] for _ in turns]
+
+    def try_turn(number: int) -> None:
+        read = padded.take(((places + margins) @ strides)[:, None] + strides @ offsets[number])
+        counts = np.bincount((first_cells + read).ravel(), minlength=len(places) * _BINS * (_BINS + 1))
+        scores = shared_information(counts.reshape(-1, _BINS, _BINS + 1)[..., :-1])
+        for _ in range(_SHIFTS_FOR_A_TURN):
+            best, turn = scores.argmax(), turns[number]
+            matrix = matrix_from(turn, map_points(grid.affine, places[best]) - turn @ centre)
+            found[number].append((scores[best], matrix))
+            scores[np.abs(places - places[best]).max(axis=1) <= 1.5 * step] = -np.inf
+
+    run_tasks([partial(try_turn, number) for number in range(len(turns))])
+    ranked = sorted(itertools.chain(*found), key=lambda start: -start[0])
+    return np.array([matrix for _, matrix in ranked[:_STARTS]])
