@@ -22,6 +22,7 @@ from napari_interp._cli import (
     files,
     measure,
     operations,
+    register,
     run,
     viewer,
 )
@@ -35,6 +36,7 @@ _EXAMPLES = """examples:
   napari-interp                                    open the viewer
   napari-interp info scan/
   napari-interp resample ct.nii.gz out.nii.gz --spacing 1 1 1
+  napari-interp register fixed.nii.gz moving.nii.gz out.nii.gz
   napari-interp measure mask.nii.gz ct.nii.gz
   napari-interp evaluate prediction.nii.gz truth.nii.gz
   napari-interp run recipe.json cases/ --out prepared/
@@ -82,7 +84,19 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help=text)
     parser.set_defaults(run=viewer.run, files=[], demo=False, volume_options=())
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (viewer, files, operations, run, measure, evaluate, compare, diagnose, ascend, bench):
+    for module in (
+        viewer,
+        files,
+        operations,
+        register,
+        run,
+        measure,
+        evaluate,
+        compare,
+        diagnose,
+        ascend,
+        bench,
+    ):
         module.add_commands(commands)
     return parser
 
@@ -141,7 +155,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # RuntimeError is how zarr's codecs report a damaged chunk, long after the file was opened.
     except (*EXPECTED, RuntimeError) as error:
         print(f"napari-interp: error: {_message(error, args, inputs)}", file=sys.stderr)
-        # 1 is kept for an answer of "no", from diagnose and conv-bias.
+        # 1 is kept for an answer of "no", as from diagnose, conv-bias or a failed registration.
         return 2
     except KeyboardInterrupt:
         # A call that zarr had under way would be reported, with a traceback, as Python exits.

@@ -16,6 +16,11 @@ _EXAMPLES = (
     "mask.nii.gz",
     "mask.nii.gz ct.nii.gz --csv organs.csv",
     "mask.nii.gz ct.nii.gz --after mask_5mm.nii.gz ct_5mm.nii.gz",
+    "organs1.nii.gz visit1.nii.gz --follow-up organs2.nii.gz visit2.nii.gz",
+)
+_MOVED = (
+    "Most labels lie elsewhere in the second mask. If it is of another visit, give it as --follow-up, since "
+    "Dice, the shift and the marks then say nothing."
 )
 
 
@@ -25,7 +30,13 @@ def add_commands(commands: Any) -> None:
     add_path(parser, "input", "MASK", "A file of labels.")
     add_path(parser, "image", "IMAGE", "The scan to measure, on any grid.", nargs="?")
     text = "Show what changed from MASK to this mask. If IMAGE is given, the image after follows it."
-    add_path(parser, "--after", "FILE", text, nargs="+")
+    second = parser.add_mutually_exclusive_group()
+    add_path(second, "--after", "FILE", text, nargs="+")
+    text = (
+        "The same for a later visit, whose mask lies on its own scan, so that places are not compared. "
+        "register --mask carries MASK onto a scan that has none."
+    )
+    add_path(second, "--follow-up", "FILE", text, nargs="+")
     add_path(parser, "--csv", "FILE", "Also save the table, unrounded.")
     session.add_force(parser)
     parser.add_argument("--series", metavar="ID", help="Which volume of IMAGE, if it holds several.")
@@ -34,9 +45,10 @@ def add_commands(commands: Any) -> None:
 
 
 def _check(args: argparse.Namespace) -> None:
-    if args.after and len(args.after) != (2 if args.image else 1):
+    flag, files = ("--follow-up", args.follow_up) if args.follow_up else ("--after", args.after)
+    if files and len(files) != (2 if args.image else 1):
         wanted = "the mask after and then the image after" if args.image else "one mask, as there is no IMAGE"
-        raise ValueError(f"--after has {' '.join(map(str, args.after))}; give it {wanted}")
+        raise ValueError(f"{flag} has {' '.join(map(str, files))}; give it {wanted}")
     if args.series and not args.image:
         raise ValueError("--series chooses a volume of IMAGE, and there is none; for MASK, use --mask-series")
     if args.csv:
@@ -61,13 +73,15 @@ def _run(args: argparse.Namespace) -> int:
     _check(args)
     paths = [args.input, args.image] if args.image else [args.input]
     mask, image = _read(args, paths, (args.mask_series, args.series))
-    if args.after:
-        mask_after, image_after = _read(args, args.after)
+    if later := args.after or args.follow_up:
+        mask_after, image_after = _read(args, later)
         images = (image, image_after) if image and image_after else None
         with session.progress_bar("measuring") as progress:
-            change = change_table(mask, mask_after, images, progress=progress)
+            change = change_table(mask, mask_after, images, follow_up=bool(args.follow_up), progress=progress)
         frame = change.frame.assign(mark=change.marks)
-        notes = change.notes
+        voxel_mm = max(*mask.spacing, *mask_after.spacing)
+        has_moved = bool(args.after) and (frame["shift_mm"] > 2 * voxel_mm).mean() > 0.5
+        notes = (*change.notes, _MOVED) if has_moved else change.notes
         ending = ["", change.summary]
     else:
         with session.progress_bar("measuring") as progress:

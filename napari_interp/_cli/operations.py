@@ -11,6 +11,7 @@ from napari_interp._cli.recording import Recording
 from napari_interp._cli.transform_flags import with_transforms_settled
 from napari_interp._recipes.operation import Operation
 from napari_interp._recipes.operations import OPERATIONS
+from napari_interp._recipes.options import Settings
 from napari_interp._recipes.replay import Made, planned_for_mask
 from napari_interp._recipes.saved import files_in
 from napari_interp._recipes.steps import FromFile, Recipe, Step
@@ -26,33 +27,46 @@ _MASK_HELP = (
 
 def add_commands(commands: Any) -> None:
     for name, operation in OPERATIONS.items():
+        if operation.registers:
+            continue  # Its command takes two scans, and has a module of its own.
         parser = add_command(commands, name, operation.summary, *operation.examples)
         session.add_input(parser)
         session.add_output(parser)
         add_flags(parser, operation.options)
-        if operation.takes_labels:
-            text = "Apply the same step to the labels in MASK, and write them to MASK_OUT."
-            add_path(parser, "--mask", ("MASK", "MASK_OUT"), text, nargs=2)
-        if operation.takes_labels and "interpolation" in operation.options:
-            parser.add_argument("--mask-interpolation", choices=interpolations_for("labels"), help=_MASK_HELP)
-        text = (
-            "Add this step to the recipe in FILE, which is made if need be. The command run repeats it. "
-            "IN is the last step's result, or the input of a step that this one replaces."
-        )
-        add_path(parser, "--recipe", "FILE", text)
-        volume_options = [name for name, option in operation.options.items() if option.kind is Volume]
-        parser.set_defaults(
-            run=partial(_run, operation), mask=None, mask_interpolation=None, volume_options=volume_options
-        )
+        add_step_flags(parser, operation)
+        parser.set_defaults(run=partial(_run, operation))
 
 
-def _run(operation: Operation, args: argparse.Namespace) -> int:
-    settings = with_transforms_settled(settings_from(args, operation.options), args)
+def add_step_flags(parser: Any, operation: Operation) -> None:
+    """Add the flags that carry a mask along, and that record the step."""
+    if operation.takes_labels:
+        text = "Apply the same step to the labels in MASK, and write them to MASK_OUT."
+        add_path(parser, "--mask", ("MASK", "MASK_OUT"), text, nargs=2)
+    if operation.takes_labels and "interpolation" in operation.options:
+        parser.add_argument("--mask-interpolation", choices=interpolations_for("labels"), help=_MASK_HELP)
+    text = (
+        "Add this step to the recipe in FILE, which is made if need be. The command run repeats it. "
+        "IN is the last step's result, or the input of a step that this one replaces."
+    )
+    add_path(parser, "--recipe", "FILE", text)
+    volume_options = [name for name, option in operation.options.items() if option.kind is Volume]
+    parser.set_defaults(mask=None, mask_interpolation=None, volume_options=volume_options)
+
+
+def step_and_mask(
+    operation: Operation, settings: Settings, args: argparse.Namespace
+) -> tuple[Step, FromFile | None]:
+    """Return a command's step, and the file of the mask that it carries along."""
     mask_interpolation = args.mask_interpolation or DEFAULT_INTERPOLATION["labels"]
     step = Step(operation, session.input_file(args), settings, mask_interpolation=mask_interpolation)
     if args.mask_interpolation and not args.mask:
         raise ValueError("--mask-interpolation is for --mask; where IN is a mask, use --interpolation")
-    mask = _carried_mask(step, args) if args.mask else None
+    return step, _carried_mask(step, args) if args.mask else None
+
+
+def _run(operation: Operation, args: argparse.Namespace) -> int:
+    settings = with_transforms_settled(settings_from(args, operation.options), args)
+    step, mask = step_and_mask(operation, settings, args)
     outputs = [(args.input, args.output), *([args.mask] if mask else [])]
     recording = Recording(args, [output for _, output in outputs]) if args.recipe else None
     writing.check_outputs(outputs, args, files_in(settings) + (recording.earlier.files if recording else []))
@@ -64,16 +78,16 @@ def _run(operation: Operation, args: argparse.Namespace) -> int:
         if recording:
             recording.prepare(step, mask, stored)
         volumes.update(session.turned(stored))
-        plans.extend(_plans(step, mask, volumes))
+        plans.extend(plans_of(step, mask, volumes))
         return plans
 
     def review(results: list[Volume]) -> None:
         if plans[0].source.kind == "labels":
-            _warn_of_changes(plans[0].source, plans[0], results[0], None, args.output)
+            warn_of_changes(plans[0].source, plans[0], results[0], None, args.output)
         if mask:
             has_means = results[0].kind == "image" and not is_lazy(results[0].data)
             images = (plans[0].source, results[0]) if has_means else None
-            _warn_of_changes(volumes[mask], plans[1], results[1], images, args.mask[1])
+            warn_of_changes(volumes[mask], plans[1], results[1], images, args.mask[1])
 
     results = writing.process(args, outputs, make, review if operation.takes_labels else None)
     if recording:
@@ -81,10 +95,19 @@ def _run(operation: Operation, args: argparse.Namespace) -> int:
     return 0
 
 
-def _warn_of_changes(
-    before: Volume, plan: Plan, after: Volume, images: tuple[Volume, Volume] | None, output: Path
+def warn_of_changes(
+    before: Volume,
+    plan: Plan,
+    after: Volume,
+    images: tuple[Volume, Volume] | None,
+    output: Path,
+    *,
+    may_change: bool = False,
 ) -> None:
-    """Warn of labels that suffered. A streamed result is not checked, which would compute it again."""
+    """Warn of labels that suffered. A streamed result is not checked, which would compute it again.
+
+    Labels that `may_change` in size have suffered only if they were lost or cut.
+    """
     if is_lazy(after.data):
         return
     # This import loads pandas, which a command without a mask should not wait for.
@@ -97,7 +120,7 @@ def _warn_of_changes(
         # The result is sound all the same, so it is still written.
         session.warn([f"its labels were not checked, because {error}"], output)
         return
-    if change.any_marked:
+    if {"lost", "cut"} & set(change.marks) or (change.any_marked and not may_change):
         session.warn([change.summary], output)
 
 
@@ -109,7 +132,7 @@ def _carried_mask(step: Step, args: argparse.Namespace) -> FromFile:
     return FromFile(args.mask[0], "labels", {}, args.orientation)
 
 
-def _plans(step: Step, mask: FromFile | None, volumes: dict[Recipe, Volume]) -> list[Plan]:
+def plans_of(step: Step, mask: FromFile | None, volumes: dict[Recipe, Volume]) -> list[Plan]:
     plan = step.plan(volumes)
     session.warn(plan.alerts)
     if mask is None:

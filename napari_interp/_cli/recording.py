@@ -14,7 +14,7 @@ from napari_interp._recipes.datasets.names import organ_of
 from napari_interp._recipes.saved import SavedRecipe, saved_step
 from napari_interp._recipes.saving import check_length, read_recipe, write_recipe
 from napari_interp._recipes.steps import FromFile, Step
-from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK, FSL_IMAGES, INPUT_MASK
+from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK, INPUT_MASK, fsl_images
 from napari_interp._spatial.masks import guess_kind
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
@@ -55,20 +55,21 @@ class Recording:
         assert isinstance(step.source, FromFile)
         source = stored[step.source]
         self._go_back_to(source, step)
-        if self.args.kind == "image" and self._stated_kind(step.source) == "labels":
+        if self.args.input_kind == "image" and self._stated_kind(step.source) == "labels":
             raise self._refusal(
                 "a run takes IN for the mask that its file says it is; convert IN with --image first, and "
                 "record on the new file"
             )
         self._order = self.stages[-1].scan.grid.orientation
-        roles = {name: self._fsl_role(step.settings[name]) for name in FSL_IMAGES if name in step.settings}
+        roles = {name: self._fsl_role(step.settings[name]) for name in fsl_images(step.settings)}
         if mask and self._mask_role(mask.path, stored[mask]) != CASE_MASK:
             raise self._refusal(f"{mask.path} has not been through the earlier steps; {_CARRY}")
         for name, file in step.references.items():
             assert isinstance(file, FromFile)
             find_role = self._mask_role if step.operation.options[name].is_mask else self._grid_role
-            roles[name] = find_role(file.path, stored[file])
-            if roles[name] is None:
+            is_atlas = name in ("fixed", "fixed_mask")
+            roles[name] = None if is_atlas else find_role(file.path, stored[file])
+            if roles[name] is None and name == step.operation.grid_option:
                 self._order = geometry_of(stored[file]).orientation
         orientation = self.args.orientation or geometry_of(source).orientation
         self.step = replace(saved_step(step, roles), orientation=orientation)
@@ -175,5 +176,7 @@ class Recording:
         print(f"{done} {self.path}: {self.step}")
         for later, dropped in enumerate(self.earlier.steps[number:], number + 1):
             print(f"Dropped step {later}: {dropped}")
-        for file in SavedRecipe((self.step,)).shared_volumes:
-            print(f"Every case will be put on the grid of {file.path}.")
+        operation = self.step.operation
+        if isinstance(file := self.step.settings.get(operation.grid_option), FromFile):
+            put = "registered onto" if operation.registers else "put on the grid of"
+            print(f"Every case will be {put} {file.path}.")

@@ -30,12 +30,15 @@ _printed: set[str] = set()
 
 def add_input(parser: argparse.ArgumentParser) -> None:
     add_path(parser, "input", "IN", "A volume file, or a folder of DICOM or TIFF slices.")
-    group = parser.add_argument_group("reading")
+    add_reading(parser.add_argument_group("reading"))
+
+
+def add_reading(group: Any) -> None:
     kinds = group.add_mutually_exclusive_group()
     text = "IN is a mask, though its file does not say so: it keeps its dtype and gains no value."
-    kinds.add_argument("--labels", dest="kind", action="store_const", const="labels", help=text)
+    kinds.add_argument("--labels", dest="input_kind", action="store_const", const="labels", help=text)
     text = "IN is an image, though its file says that it is a mask."
-    kinds.add_argument("--image", dest="kind", action="store_const", const="image", help=text)
+    kinds.add_argument("--image", dest="input_kind", action="store_const", const="image", help=text)
     text = "Which volume of IN: the number or UID of a DICOM series, or a name that a message offers."
     group.add_argument("--series", metavar="ID", help=text)
     text = "The true spacing of IN in mm, in its stored order. A mask or reference on its grid gets it too."
@@ -51,12 +54,16 @@ def add_force(parser: argparse.ArgumentParser) -> None:
 def add_output(parser: argparse.ArgumentParser) -> None:
     text = "Its name gives the format: .nii.gz, .nii, .nrrd, .mha, .ome.tif, .ome.zarr, .npy, ..."
     add_path(parser, "output", "OUT", text)
+    add_writing(parser)
+    text = "Run on this dask.distributed cluster. OUT must be OME-Zarr."
+    parser.add_argument("--scheduler", metavar="ADDRESS", help=text)
+
+
+def add_writing(parser: Any) -> None:
     add_force(parser)
     text = "Last turn the result's axes to grow towards these directions, or to 'stored', the order of IN."
     parser.add_argument("--output-orientation", type=str.upper, metavar="CODE", help=text)
-    text = "Run on this dask.distributed cluster. OUT must be OME-Zarr."
-    parser.add_argument("--scheduler", metavar="ADDRESS", help=text)
-    parser.set_defaults(source_series=None)
+    parser.set_defaults(source_series=None, scheduler=None)
 
 
 def warn(notes: Iterable[str], path: Path | None = None) -> None:
@@ -109,7 +116,7 @@ def cluster_client(address: str | None) -> Iterator[Any]:
 
 def input_file(args: argparse.Namespace) -> FromFile:
     options = {"series": args.series, "spacing": args.input_spacing}
-    return FromFile(args.input, args.kind or "auto", options, args.orientation)
+    return FromFile(args.input, args.input_kind or "auto", options, args.orientation)
 
 
 def _as_stored(file: FromFile, args: argparse.Namespace) -> Volume:

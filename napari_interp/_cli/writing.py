@@ -42,6 +42,16 @@ def check_outputs(outputs: Outputs, args: argparse.Namespace, also_read: Sequenc
             raise ValueError(f"{output}: a cluster writes chunks in parallel, so OUT must end in .ome.zarr")
 
 
+def check_apart(outputs: Sequence[Path], extras: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Refuse two outputs of one name, and `extras`, such as a transform, that would replace any input."""
+    places = [realpath(output) for output in (*outputs, *extras)]
+    for output in (*outputs, *extras):
+        if places.count(realpath(output)) > 1:
+            raise ValueError(f"{output} is named for two of the results; give each a name of its own")
+    for output in extras:
+        _check_not_an_input(Path(), output, {realpath(path): f"the input {path}" for path in inputs})
+
+
 def _check_not_an_input(source: Path, output: Path, inputs: Mapping[str, str]) -> None:
     same_name = abspath if output.is_symlink() else realpath
     if realpath(output) in inputs and same_name(output) != same_name(source):
@@ -82,7 +92,7 @@ def _can_be_undone(output: Path) -> bool:
 
 
 @contextmanager
-def _undone_on_failure(output: Path) -> Iterator[None]:
+def undone_on_failure(output: Path) -> Iterator[None]:
     target = real_path(output)
     with partial_beside(target) as kept:
         if target.exists():
@@ -105,7 +115,7 @@ def _write_all(results: Mapping[Path, Volume], source: Path | None) -> None:
     with ExitStack() as undoing:
         for output in order:
             if output != order[-1] and _can_be_undone(output):
-                undoing.enter_context(_undone_on_failure(output))
+                undoing.enter_context(undone_on_failure(output))
             with session.progress_bar("writing") as progress:
                 notes[output] = save(results[output], output, progress, source=source)
     for output in results:

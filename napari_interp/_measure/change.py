@@ -1,4 +1,4 @@
-"""What an operation did to each label of a mask."""
+"""What an operation did to each label of a mask, or how each has changed between two visits."""
 
 import warnings
 from collections.abc import Sequence
@@ -13,7 +13,14 @@ from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import GridPositions
 from napari_interp._measure.dice import Segment, dice_of
 from napari_interp._measure.marks import Change, Mark, gravest_first, summary_of
-from napari_interp._measure.outside import IsOutside, labels_outside, outside_grid, outside_warp, overhanging
+from napari_interp._measure.outside import (
+    IsOutside,
+    labels_outside,
+    on_faces,
+    outside_grid,
+    outside_warp,
+    overhanging,
+)
 from napari_interp._measure.rows import Pairing, check_mask, listed, pairings, title_of
 from napari_interp._measure.runs import stage
 from napari_interp._measure.table import LabelTable, label_table
@@ -53,8 +60,10 @@ class ChangeTable:
         return any(self.marks)
 
 
-def measure_change(before: Volume, after: Volume, *, images: Sequence[Volume] | None = None) -> pd.DataFrame:
-    """Measure what a resampling, or any other step, did to each label of a mask.
+def measure_change(
+    before: Volume, after: Volume, *, images: Sequence[Volume] | None = None, follow_up: bool = False
+) -> pd.DataFrame:
+    """Measure what a resampling or another step did to each label, or how each changed between two visits.
 
     Parameters
     ----------
@@ -62,6 +71,9 @@ def measure_change(before: Volume, after: Volume, *, images: Sequence[Volume] | 
         Two masks of kind "labels", on any grids, with the same leading axes. Labels are matched by value.
     images : pair of Volume, optional
         The image before and the image after, each on any grid. They are measured as in `measure`.
+    follow_up : bool
+        Whether the masks are of two visits, each in its own scan's place. Places are then not compared, so
+        there is no dice and no shift_mm.
 
     Returns
     -------
@@ -81,11 +93,16 @@ def measure_change(before: Volume, after: Volume, *, images: Sequence[Volume] | 
     Warns
     -----
     UserWarning
-        When a mask is empty, or when a label reaches outside its image or onto padding.
+        When a mask is empty, or when a label reaches outside its image or onto padding. With `follow_up`,
+        also when a label reaches the edge of a scan, so that its change may be that of the field of view.
 
     Notes
     -----
     Dice and shift compare places in the patient. After a warp, they show the move that was asked for.
+
+    If only the first visit has a mask, carry it onto the second scan with
+    `warp(mask1, register(scan2, scan1, "deformable"), like=scan2)`. If both have one, register nothing: a
+    deformation that lays the second mask on the first undoes the very change that is to be measured.
 
     Examples
     --------
@@ -96,7 +113,10 @@ def measure_change(before: Volume, after: Volume, *, images: Sequence[Volume] | 
     0      1            20.0  0.91       0.5
     1      2          -100.0  0.00       NaN
     """
-    table = _compared(before, after, images, False, None, None)
+    if follow_up:
+        table = change_table(before, after, images, follow_up=True)
+    else:
+        table = _compared(before, after, images, False, None, None)
     for note in table.notes:
         warnings.warn(note, stacklevel=2)
     return table.frame
@@ -108,10 +128,16 @@ def change_table(
     images: Images = None,
     *,
     moved: bool = False,
+    follow_up: bool = False,
     progress: Progress | None = None,
 ) -> ChangeTable:
-    """Compare two masks. If the labels were `moved`, there is no Dice or shift, and none is marked cut."""
+    """Compare two masks. If the labels were `moved`, there is no Dice or shift, and none is marked cut.
+
+    In a `follow_up` they have moved too, and those are marked cut that reach the edge of either scan.
+    """
     check_mask("before", before)
+    if follow_up:
+        return _compared(before, after, images, True, None, progress, follow_up=True)
     is_outside = None if moved else outside_grid(geometry_of(after, "after"), before)
     return _compared(before, after, images, moved, is_outside, progress)
 
@@ -141,6 +167,7 @@ def _compared(
     moved: bool,
     is_outside: IsOutside | None,
     progress: Progress | None,
+    follow_up: bool = False,
 ) -> ChangeTable:
     image_before, image_after = _checked(before, after, images)
     old_table = label_table(before, image_before, stage(progress, 0, _STAGES))
@@ -167,6 +194,11 @@ def _compared(
         frame[name] = [pairing.columns[name] for _, pairing in rows.values()]
 
     cut = _have_voxels_outside(before, list(rows), is_outside, stage(progress, 3, _STAGES), is_box=not moved)
+    notes = _notes(old_table, new_table)
+    if follow_up:
+        visits = (before, image_before or before), (after, image_after or after)
+        cut = _reach_an_edge(visits, list(rows), stage(progress, 3, _STAGES))
+        notes += _notes_on_visits(labels, cut, frame["volume_percent"].tolist())
     overhangs = None if moved else overhanging(geometry_of(before), geometry_of(after))
     at_edge = _have_voxels_outside(after, list(rows), overhangs, stage(progress, 4, _STAGES), is_box=True)
     figures = frame.join(old).reindex(columns=_FIGURES).itertuples(index=False)
@@ -181,7 +213,7 @@ def _compared(
         at_edge=tuple(at_edge),
         gravest_first=gravest_first(changes),
         summary=summary_of(changes, image_before.description.unit if image_before else None),
-        notes=_notes(old_table, new_table),
+        notes=notes,
     )
 
 
@@ -230,6 +262,30 @@ def _have_voxels_outside(
         for place, item in enumerate(items)
     }
     return [value in outside[item] for item, _, value in rows]
+
+
+def _reach_an_edge(
+    visits: Sequence[tuple[Volume, Volume]], rows: list[RowKey], progress: Progress | None
+) -> list[bool]:
+    """Say of each row whether its label reaches the edge of its scan at any visit."""
+    at_visits = [
+        _have_voxels_outside(mask, rows, on_faces(geometry_of(scan)), stage(progress, place, 2), is_box=True)
+        for place, (mask, scan) in enumerate(visits)
+    ]
+    return list(map(any, zip(*at_visits)))
+
+
+def _notes_on_visits(labels: Sequence[Label], cut: list[bool], percents: list[float]) -> tuple[str, ...]:
+    """Name the labels whose change may not be the patient's."""
+    doubts = {
+        "reach the edge of a scan, so their change may be that of the field of view": cut,
+        "are in only one of the masks": [percent in (-100, np.inf) for percent in percents],
+    }
+    titles = {
+        doubt: list(dict.fromkeys(title_of(label) for label, is_meant in zip(labels, meant) if is_meant))
+        for doubt, meant in doubts.items()
+    }
+    return tuple(f"These labels {doubt}: {listed(named)}." for doubt, named in titles.items() if named)
 
 
 def _notes(old: LabelTable, new: LabelTable) -> tuple[str, ...]:

@@ -47,6 +47,12 @@ def overhanging(old: Geometry, new: Geometry) -> IsOutside | None:
     return lambda points: is_beyond(map_points(old.world_to_index, points), old.shape, slack)
 
 
+def on_faces(grid: Geometry) -> IsOutside:
+    """Return the test for a grid's outermost voxels and beyond. An axis of one or two voxels is let off."""
+    slack = np.where(np.array(grid.shape) > 2, -1, TIE)
+    return lambda points: is_beyond(map_points(grid.world_to_index, points), grid.shape, slack)
+
+
 def labels_outside(
     mask: Volume, item: Shape, is_outside: IsOutside | None, progress: Progress | None, *, is_box: bool = True
 ) -> set[int]:

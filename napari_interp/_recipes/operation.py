@@ -72,6 +72,13 @@ class Operation:
     """Whether its result is a part of its source, which would hide it unless it were outlined."""
     always_passed: tuple[str, ...] = ()
     """Options that are passed on and printed even at their defaults."""
+    grid_option: str = "like"
+    """The option that names the volume whose grid the result gets."""
+
+    @property
+    def registers(self) -> bool:
+        """Whether it searches for its transform, which a step then keeps as the setting "found"."""
+        return "found" in self.declared
 
     @property
     def moves(self) -> bool:
@@ -113,6 +120,11 @@ class Operation:
             for name, value in settings.items()
             if name in self.always_passed or not self.options[name].is_default(value)
         }
+
+    def stated(self, settings: Settings) -> dict[str, Any]:
+        """The settings that a command or a recipe's file must state."""
+        changed = self.changed(settings)
+        return {name: value for name, value in changed.items() if not self.options[name].is_internal}
 
     def mask_settings(self, settings: Settings, interpolation: str) -> dict[str, Any]:
         """Return the settings that take a mask through the same positions as its image."""

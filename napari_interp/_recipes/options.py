@@ -44,6 +44,10 @@ class Option:
     """Whether it is a list of any length."""
     is_mask: bool = False
     """Whether its Volume must be labels."""
+    is_compared: bool = False
+    """Whether the voxels of its Volume are read, although that is no mask. Otherwise only its grid counts."""
+    is_internal: bool = False
+    """Whether only our own code sets it, so that no command and no recipe's file has it."""
     image_only: bool = False
     """Whether a mask that is carried along goes without it."""
     needs_fourth_axis: bool = False

@@ -10,16 +10,27 @@ import numpy as np
 
 from napari_interp._align.fitting import fit_transform, fit_with_alerts
 from napari_interp._align.inverse import inverse_alerts, inverse_of, invert
+from napari_interp._align.registration.registering import register, registered
+from napari_interp._align.registration.report import Registered, RegistrationReport
 from napari_interp._core.arrays import Shape
+from napari_interp._core.threads import Progress
 from napari_interp._io.errors import existing_path, reading
 from napari_interp._io.formats.npy import read_array
 from napari_interp._io.transforms.reading import files_behind, load_transform, read_transform
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.plan import PLANNERS, Plan
-from napari_interp._spatial.transforms import Transform
+from napari_interp._spatial.transforms import Transform, chained
 from napari_interp._spatial.volume import Volume, geometry_of
 
 WithAlerts = tuple[Transform, tuple[str, ...]]
+
+
+class RegistrationFailedError(ValueError):
+    """A step's registration has failed. Its message is the report."""
+
+    def __init__(self, report: RegistrationReport) -> None:
+        super().__init__(report)
+        self.report = report
 
 
 @dataclass
@@ -30,8 +41,12 @@ class Planning:
     """
 
     alerts: list[str] = field(default_factory=list)
+    progress: Progress | None = None
+    """The progress of a registration, which is the one part of planning that takes long."""
 
     def __call__(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+        if function is register:
+            return self._registered(*args, **keywords)
         if function in _WITH_ALERTS:
             transform, alerts = _WITH_ALERTS[function](*args, **keywords)
             self.alerts += alerts
@@ -40,6 +55,14 @@ class Planning:
             planned = PLANNERS[function](*args, **keywords)
             return self._with_alerts(planned) if self.alerts else planned
         return (read_array if function is np.load else function)(*args, **keywords)
+
+    def _registered(
+        self, fixed: Volume, moving: Volume, kind: Any = "rigid", *, keep_failed: bool = False, **more: Any
+    ) -> Registered:
+        found = registered(fixed, moving, kind, progress=self.progress, **more)
+        if found.report.verdict == "failed" and not keep_failed:
+            raise RegistrationFailedError(found.report)
+        return found
 
     def _with_alerts(self, planned: Any) -> Any:
         """Add the alerts to a plan, or to the plan that is a comparison's base."""
@@ -64,7 +87,7 @@ def _kept_transform(path: Path, stamps: Any, convention: Any, **images: Path) ->
 
 def _invert(transform: Transform, like: Volume) -> WithAlerts:
     grid = geometry_of(like)
-    inverse = _kept_inverse(transform, grid.shape, tuple(grid.affine.flat))
+    inverse = _kept_inverse(chained(transform), grid.shape, tuple(grid.affine.flat))
     return inverse, inverse_alerts(inverse)
 
 

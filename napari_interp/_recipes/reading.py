@@ -17,6 +17,7 @@ from napari_interp._recipes.preparing import Preparation
 from napari_interp._recipes.replay import Shared, read_shared
 from napari_interp._recipes.roles import CaseInput
 from napari_interp._recipes.saved import SavedRecipe
+from napari_interp._recipes.stored_settings import FIRST_VISIT
 from napari_interp._recipes.trial import checked_by_trial
 from napari_interp._spatial.volume import Volume, is_lazy
 
@@ -38,7 +39,8 @@ def read_recipe(path: PathLike) -> "Preparer":
         `prepare(scan)` returns a Volume, and `prepare(scan, mask)` returns the two, on one grid. Each
         argument is a Volume or a path. For several scans or masks, give a list or a dict, and the results
         come back in the same form. Masks are never blended, filtered, clipped or normalised. What `run` would
-        flag gives a warning.
+        flag gives a warning. A recipe that registers onto the first visit also needs `first_visit=`, which is
+        that visit's scan, or a list of its scans and masks.
 
     Raises
     ------
@@ -88,13 +90,14 @@ class Preparer:
     def _shared(self) -> Shared:
         return read_shared(self._recipe)
 
-    def __call__(self, scan: Any, mask: Any = None) -> Any:
+    def __call__(self, scan: Any, mask: Any = None, *, first_visit: Any = None) -> Any:
         """Return the prepared scan or, if a mask is given, both."""
         scans = _sources("scan", scan, is_mask=self._recipe.kind == "labels")
         masks = {} if mask is None else _sources("mask", mask, is_mask=True)
         if not scans:
             raise ValueError(f"scan is {scan!r}; give at least one scan")
-        case = Preparation(self._recipe, self._shared, [*scans.values(), *masks.values()], no_progress)
+        sources, first = [*scans.values(), *masks.values()], self._first_visit(first_visit, scans)
+        case = Preparation(self._recipe, self._shared, sources, no_progress, first)
         results, notes = {}, []
         for outcome in case.outcomes():
             results[outcome.before.source] = _for_a_tensor(outcome.after)
@@ -103,6 +106,28 @@ class Preparer:
             warnings.warn(note, UserWarning, stacklevel=2)
         prepared = _in_form_of(scan, scans, results)
         return prepared if mask is None else (prepared, _in_form_of(mask, masks, results))
+
+    def _first_visit(self, given: Any, scans: dict[Any, CaseInput]) -> list[CaseInput]:
+        """Return the files of the first visit, or none if the case is that visit."""
+        if not self._recipe.registration_onto(FIRST_VISIT):
+            if given is not None:
+                raise ValueError("first_visit is given, but no step of the recipe registers onto it")
+            return []
+        if given is None:
+            raise ValueError(
+                "the recipe registers onto the patient's first visit; give that scan as first_visit"
+            )
+        first = list(_sources("first_visit", given, is_mask=False).values())
+        is_itself = any(_is_same(one.origin, scan.origin) for one in first for scan in scans.values())
+        return [] if is_itself else first
+
+
+def _is_same(one: Path | Volume, other: Path | Volume) -> bool:
+    return (
+        one.resolve() == other.resolve()
+        if isinstance(one, Path) and isinstance(other, Path)
+        else one is other
+    )
 
 
 def _sources(argument: str, given: Any, *, is_mask: bool) -> dict[Any, CaseInput]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from napari_interp._recipes.datasets.names import organ_of
 from napari_interp._recipes.operation import Operation
+from napari_interp._recipes.operations.register import OF_ONE_PAIR
 from napari_interp._recipes.options import Settings
 from napari_interp._recipes.steps import FromFile, Recipe, Step, order_of
 from napari_interp._recipes.stored_settings import CASE_MASK, INPUT_MASK
@@ -78,6 +79,19 @@ class SavedRecipe:
         return any(step.operation.moves for step in self.steps)
 
     @property
+    def registers(self) -> bool:
+        return any(step.operation.registers for step in self.steps)
+
+    def registration_onto(self, fixed: str) -> SavedStep | None:
+        """Return the step that registers onto FIRST_SCAN or FIRST_VISIT, if there is one."""
+        return next((step for step in self.steps if step.settings.get("fixed") == fixed), None)
+
+    @property
+    def reshapes(self) -> bool:
+        """Whether a registration is meant to change the sizes of the organs."""
+        return any(step.settings.get("kind") in ("affine", "deformable") for step in self.steps)
+
+    @property
     def wanted_labels(self) -> list[int] | None:
         """The labels that it crops to, if it does. To lose another is then no fault."""
         chosen = (step.settings.get("label") for step in self.steps if step.operation.cuts)
@@ -133,7 +147,12 @@ def _shown(value: Any) -> str:
 
 def saved_step(step: Step, roles: Mapping[str, str | None]) -> SavedStep:
     """Detach a step from its case. `roles` says what each of its files stands for, if it is not shared."""
-    settings = step.operation.changed(step.settings) | {name: role for name, role in roles.items() if role}
+    if step.operation.registers and not step.settings.keys().isdisjoint(OF_ONE_PAIR):
+        raise ValueError(
+            "its registration has landmarks or a move by hand, which would misplace any other case; register "
+            "without them"
+        )
+    settings = step.operation.stated(step.settings) | {name: role for name, role in roles.items() if role}
     orientation = step.orientation or order_of(step.source)
     return SavedStep(step.operation, settings, orientation, step.mask_interpolation)
 
@@ -144,6 +163,6 @@ def recipe_behind(result: Recipe) -> SavedRecipe:
     saved = tuple(saved_step(step, roles) for step, roles in steps)
     if traced(result)[0].kind == "labels":
         return SavedRecipe(saved, "labels")
-    read = (traced(one)[0] for step, _ in steps for one in step.references.values())
+    read = (traced(one)[0] for step, roles in steps for name, one in step.references.items() if roles[name])
     mask = next((one for one in read if isinstance(one, FromFile) and one.kind == "labels"), None)
     return SavedRecipe(saved, masks=organ_of(mask.path) if mask else ())

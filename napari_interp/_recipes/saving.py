@@ -11,8 +11,17 @@ from napari_interp._core.arguments import one_of
 from napari_interp._io.atomic import replacing
 from napari_interp._io.errors import PathLike, checked_path, existing_path, reading
 from napari_interp._recipes.operations import OPERATIONS
+from napari_interp._recipes.options import Settings
 from napari_interp._recipes.saved import SavedRecipe, SavedStep
-from napari_interp._recipes.stored_settings import CASE_INPUT, FSL_IMAGES, checked_keys, plain, setting
+from napari_interp._recipes.stored_settings import (
+    CASE_INPUT,
+    FIRST_SCAN,
+    FIRST_VISIT,
+    FSL_IMAGES,
+    checked_keys,
+    plain,
+    setting,
+)
 from napari_interp._spatial.filtering import FILTER_SHAPES, FILTER_USES
 from napari_interp._spatial.interpolations import interpolations_for, names_per_axis
 from napari_interp._spatial.orientation import patient_axes
@@ -111,11 +120,26 @@ def _recipe(stored: Any, folder: Path) -> SavedRecipe:
     for number, entry in enumerate(stored["steps"], 1):
         try:
             steps.append(checked_step(entry, folder, stored["version"], kind))
+            if steps[-1].operation.registers:
+                _check_registration(steps[-1].settings, number)
         except (TypeError, ValueError, OverflowError) as error:
             name = entry.get("operation") if isinstance(entry, dict) else None
             named = f" ({name})" if isinstance(name, str) and name in OPERATIONS else ""
             raise ValueError(f"step {number}{named}: {error}") from error
     return SavedRecipe(tuple(steps), kind, _mask_names(stored.get("masks", [])))
+
+
+def _check_registration(settings: Settings, number: int) -> None:
+    """Refuse what only a scene can hold, and masks that would belong to no scan of the pair."""
+    if "moving" in settings:
+        raise ValueError("moving is each case's own scan; leave it out")
+    fixed, fixed_mask = settings["fixed"], settings.get("fixed_mask")
+    if fixed == FIRST_SCAN and number > 1:
+        raise ValueError(f'"{FIRST_SCAN}" brings a case\'s scans together, so it must be the first step')
+    if fixed == FIRST_SCAN and (fixed_mask or "moving_mask" in settings):
+        raise ValueError(f'"{FIRST_SCAN}" compares whole scans; leave out fixed_mask and moving_mask')
+    if isinstance(fixed_mask, str) and fixed != FIRST_VISIT:
+        raise ValueError('fixed_mask must lie on the fixed scan, which all cases share; give {"file": NAME}')
 
 
 def _mask_names(stored: Any) -> tuple[str, ...]:

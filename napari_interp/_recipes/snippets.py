@@ -1,15 +1,18 @@
 """A recipe as Python and as shell commands. Users' text is always quoted."""
 
 import math
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from napari_interp._recipes.options import flag_of
+from napari_interp._recipes.options import SAMPLING, flag_of
 from napari_interp._recipes.shells import on_windows, script
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step, order_of, parts_of
 from napari_interp._recipes.typed import parse_array
+from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION
 from napari_interp._spatial.orientation import VIEWER_ORIENTATION, reorient
 
 
@@ -48,6 +51,32 @@ def _expression(recipe: Recipe, variables: dict[Recipe, _Code]) -> str:
     return recipe.call(_writing) if isinstance(recipe, FromFile) else recipe.call(_writing, variables.get)
 
 
+def _registration_of(recipe: Recipe) -> Hashable:
+    """Return what the steps of a scan and its mask have in common if they share a registration, or None."""
+    if not (isinstance(recipe, Step) and recipe.operation.registers):
+        return None
+    settings = recipe.settings
+    plain = [
+        (name, repr(settings[name]))
+        for name in sorted(settings.keys() - {*SAMPLING, *recipe.references, "found"})
+    ]
+    # Tracing makes copies of recipes, but not of the transform.
+    return settings.get("found") or (recipe.followed or recipe.source, settings["fixed"]), *plain
+
+
+def _lines(parts: list[Recipe], variables: dict[Recipe, _Code]) -> Iterator[str]:
+    """Yield a line for each part, and before that one for each registration."""
+    transforms: dict[Hashable, _Code] = {}
+    for part in parts:
+        written = part
+        if isinstance(part, Step) and (registration := _registration_of(part)):
+            if registration not in transforms:
+                transforms[registration] = _Code(f"transform{len(transforms) or ''}")
+                yield f"{transforms[registration]} = {part.search(_writing, variables.get)}"
+            written = part.with_found(transforms[registration])
+        yield f"{variables[part]} = {_expression(written, variables)}"
+
+
 def as_python(*results: Recipe, stored: str | None = None) -> str:
     """Code that leaves the first recipe's volume in `result`, and that of a second one in `mask`.
 
@@ -56,7 +85,7 @@ def as_python(*results: Recipe, stored: str | None = None) -> str:
     parts = parts_of(*results)
     variables = {part: _Code(f"volume{place or ''}") for place, part in enumerate(parts)}
     variables.update(zip(results, (_Code("result"), _Code("mask"))))
-    lines = [f"{variables[part]} = {_expression(part, variables)}" for part in parts]
+    lines = list(_lines(parts, variables))
     lines += [
         f"{variables[result]} = {_writing(reorient, variables[result], stored)}"
         for result in results
@@ -77,7 +106,7 @@ def _word(value: Any) -> str:
 def _words(name: str, value: Any) -> list[str]:
     if value is True:
         return [flag_of(name)]
-    if name in ("kernel", "matrix") and on_windows():
+    if (name == "kernel" or "matrix" in name) and on_windows():
         # There a command cannot go on over several lines.
         value = str(parse_array(value, name).tolist())
     if isinstance(value, str) and value.startswith("-"):
@@ -100,13 +129,13 @@ def _is_read_apart(source: Recipe, step: Step) -> bool:
 
 
 def _order_flags(
-    recipe: Recipe, orders: dict[Recipe, str | None], is_converted: bool
+    recipe: Recipe, orders: dict[Recipe, str | None], is_converted: bool, mask: Step | None
 ) -> dict[str, str | None]:
     """The flags that turn a command's inputs to the order in which it works, and its output to `orders`'."""
     source, references = recipe, []
     if isinstance(recipe, Step):
         source = recipe.source
-        references = list(recipe.references.values())
+        references = [*recipe.references.values(), *([mask.source] if mask else [])]
     working, written = order_of(source), orders[recipe]
     if isinstance(recipe, Step) and recipe.orientation:
         working = recipe.orientation
@@ -121,18 +150,35 @@ def _order_flags(
     return flags
 
 
-def _command(recipe: Recipe, files: dict[Recipe, Path], orders: dict[Recipe, str | None]) -> list[str]:
+def _command(
+    recipe: Recipe, files: dict[Recipe, Path], orders: dict[Recipe, str | None], mask: Step | None = None
+) -> list[str]:
+    """Return the command that makes a recipe's file, and that of a `mask` which follows its registration."""
     command, source, flags, is_converted = "convert", recipe, {}, False
     if isinstance(recipe, Step):
         command, source = recipe.operation.name, recipe.source
         is_converted = _is_read_apart(source, recipe)
-        flags = recipe.operation.changed(recipe.settings)
+        flags = recipe.operation.stated(recipe.settings)
         flags |= {name: files[reference] for name, reference in recipe.references.items()}
-    more = ({} if is_converted else _reading_flags(source)) | _order_flags(recipe, orders, is_converted)
+    more = ({} if is_converted else _reading_flags(source)) | _order_flags(recipe, orders, is_converted, mask)
+    if mask:
+        edges = mask.settings.get("interpolation", "auto")
+        is_usual = edges in ("auto", DEFAULT_INTERPOLATION["labels"])
+        more |= {"mask": [files[mask.source], files[mask]], "mask_interpolation": None if is_usual else edges}
+    fixed = [_word(flags.pop("fixed"))] if _registration_of(recipe) else []
     flags |= {name: value for name, value in more.items() if value}
     given = source.path if isinstance(source, FromFile) and not is_converted else files[source]
     words = [word for name, value in flags.items() for word in _words(name, value)]
-    return ["napari-interp", command, _word(given), _word(files[recipe]), *words]
+    return ["napari-interp", command, *fixed, _word(given), _word(files[recipe]), *words]
+
+
+def _scan_followed_by(mask: Step, steps: list[Step]) -> Step:
+    """Return the step of the scan whose registration a mask follows. If `steps` lack it, it is made."""
+    for step in steps:
+        if not step.followed and _registration_of(step) == _registration_of(mask):
+            return step
+    settings = {name: value for name, value in mask.settings.items() if name not in (*SAMPLING, "moving")}
+    return replace(mask, source=mask.settings["moving"], settings=settings)
 
 
 def as_command(*results: Recipe, stored: str | None = None) -> tuple[str, dict[str, str]]:
@@ -142,8 +188,13 @@ def as_command(*results: Recipe, stored: str | None = None) -> tuple[str, dict[s
     """
     parts = parts_of(*results)
     steps = [part for part in parts if isinstance(part, Step)]
+    # One command registers a scan and carries its mask, so it must wait for the inputs of both.
+    scans = {step: _scan_followed_by(step, steps) for step in steps if step.followed}
+    inputs = {mask: (scan.source, *scan.references.values(), mask, scan) for mask, scan in scans.items()}
+    parts = parts_of(*(part for needed in inputs.values() for part in needed), *results)
     # A flag such as --like has no flags for reading, so a reference that needs them is converted first.
-    references = [reference for step in steps for reference in step.references.values()]
+    references = [one for step in steps if not step.followed for one in step.references.values()]
+    references += [one for mask, scan in scans.items() for one in (mask.source, *scan.references.values())]
     converted: list[Recipe] = [file for file in references if isinstance(file, FromFile) and file.options]
     converted += [step.source for step in steps if _is_read_apart(step.source, step)]
     first = Path("result.png" if _is_sheet(results[0]) else "result.nii.gz")
@@ -157,6 +208,10 @@ def as_command(*results: Recipe, stored: str | None = None) -> tuple[str, dict[s
         if isinstance(part, FromLayer):
             files[part] = Path(unsaved.setdefault(part.name, f"layer{place}.nii.gz"))
             orders[part] = part.stored or part.orientation
+        elif isinstance(part, Step) and part in scans:
+            commands.append(_command(scans[part], files, orders, part))
+        elif part in scans.values():
+            continue
         elif isinstance(part, Step) or part in results or part in converted:
             commands.append(_command(part, files, orders))
         else:

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_interp._io.files import read
 from napari_interp._recipes.operation import Do, Operation
-from napari_interp._recipes.operations import OPERATIONS
+from napari_interp._recipes.operations import OPERATIONS, register
 from napari_interp._recipes.options import Settings
 from napari_interp._recipes.planning import Planning
 from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION
@@ -95,7 +95,27 @@ class Step:
         source = stand_in(self.source)
         if self.orientation is not None:
             source = do(reorient, source, self.orientation)
+            if "moving" in references:
+                references["moving"] = do(reorient, references["moving"], self.orientation)
         return source, {**self.settings, **references}
+
+    def search(self, do: Do, stand_in: Callable[["Recipe"], Any]) -> Any:
+        """Make only the call that registers, for a step that does."""
+        return register.search(do, *self._arguments(do, stand_in))
+
+    def with_found(self, transform: Any) -> "Step":
+        return replace(self, settings={**self.settings, "found": transform})
+
+    def registered(self, in_hand: Mapping["Recipe", Volume], planning: Planning) -> "Step":
+        """Return the step with its registration made, if it needs one, so that its mask can share that."""
+        if not self.operation.registers or "found" in self.settings:
+            return self
+        return self.with_found(self.search(planning, partial(_volume_of, dict(in_hand))))
+
+    @property
+    def followed(self) -> "Recipe | None":
+        """For a mask that goes through a scan's registration, that scan."""
+        return self.references.get("moving")
 
     def transform(self, in_hand: Mapping["Recipe", Volume]) -> Transform | None:
         """Return the transform by which the step moves its source, or None if it has none, or a bare grid."""
@@ -128,6 +148,8 @@ class Step:
         if not geometry_of(in_hand[mask]).same_as(geometry_of(in_hand[self.source])):
             mask = Step.onto_grid(mask, self.source)
         settings = self.operation.mask_settings(self.settings, self.mask_interpolation)
+        if self.operation.registers:
+            settings["moving"] = self.source
         return replace(self, source=mask, settings=settings)
 
 
@@ -139,7 +161,7 @@ def order_of(recipe: Recipe) -> str | None:
     """The order of a recipe's axes, if it is known without reading a file."""
     if not isinstance(recipe, Step):
         return recipe.orientation
-    if like := recipe.references.get("like"):
+    if like := recipe.references.get(recipe.operation.grid_option):
         return order_of(like)
     return recipe.orientation or order_of(recipe.source)
 

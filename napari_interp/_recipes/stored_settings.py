@@ -5,19 +5,26 @@ import os
 from pathlib import Path
 from typing import Any
 
-from napari_interp._recipes.options import Option
+from napari_interp._recipes.options import Option, Settings
 from napari_interp._recipes.steps import FromFile
 from napari_interp._spatial.orientation import patient_axes
 from napari_interp._spatial.volume import Volume
 
 CASE_MASK, INPUT_MASK, CASE_INPUT = "mask", "input_mask", "input"
 """A saved step can name the case's mask as it is by then, that mask as it was read, or its scan as read."""
+FIRST_SCAN, FIRST_VISIT = "first_scan", "first_visit"
+"""A saved step can register onto the case's own first scan, or onto that of the patient's first visit."""
 FSL_IMAGES = ("moving", "fixed")
-"""The settings that are files, but can be CASE_INPUT too."""
+"""The settings of a warp that are files, but can be CASE_INPUT too."""
 
 _NOT_FINITE = ("nan", "inf", "-inf")
 """The texts for the numbers that JSON lacks. A fill can be any of them."""
 _WANTED = {bool: "true or false", int: "whole numbers", float: "numbers", str: "text", Path: "a file's name"}
+
+
+def fsl_images(settings: Settings) -> list[str]:
+    """Return which of FSL's images a step is given. In a registration, the same names mean volumes."""
+    return [name for name in FSL_IMAGES if isinstance(settings.get(name), Path)]
 
 
 def plain(value: Any, folder: Path) -> Any:
@@ -62,6 +69,11 @@ def setting(name: str, option: Option, value: Any, folder: Path) -> Any:
     """Return what a step takes for a stored value."""
     if option.kind is Volume:
         return _reference(name, option, value, folder)
+    if option.is_internal:
+        # It is a transform, which a scene can hold and JSON cannot.
+        if not callable(value):
+            raise ValueError(f"{name} is worked out for each case; leave it out")
+        return value
     if name in FSL_IMAGES and value == CASE_INPUT:
         return CASE_INPUT
     if option.repeats:
@@ -86,11 +98,12 @@ def _one(name: str, option: Option, value: Any, folder: Path) -> Any:
 def _reference(name: str, option: Option, value: Any, folder: Path) -> str | FromFile:
     own = CASE_MASK if option.is_mask else CASE_INPUT
     if value == own or (option.is_mask and value == INPUT_MASK):
+        return FIRST_SCAN if option.is_compared else str(value)
+    if option.is_compared and value in (FIRST_SCAN, FIRST_VISIT):
         return str(value)
     if not isinstance(value, dict):
-        raise ValueError(
-            f'{name} is {str(value)[:60]!r}; give "{own}" for each case\'s own, or {{"file": NAME}}'
-        )
+        roles = f'"{FIRST_SCAN}", "{FIRST_VISIT}"' if option.is_compared else f'"{own}" for each case\'s own'
+        raise ValueError(f'{name} is {str(value)[:60]!r}; give {roles}, or {{"file": NAME}}')
     entry = checked_keys(value, name, ("file",), ("series", "orientation"))
     if "orientation" in entry:
         patient_axes("orientation", entry["orientation"])

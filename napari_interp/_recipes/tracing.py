@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from napari_interp._recipes.steps import FromFile, FromLayer, Recipe, Step
-from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK, FSL_IMAGES, INPUT_MASK
+from napari_interp._recipes.stored_settings import CASE_INPUT, CASE_MASK, INPUT_MASK, fsl_images
 from napari_interp._spatial.interpolations import rules_per_axis
 
 
@@ -15,9 +15,14 @@ def with_roles(result: Recipe) -> list[tuple[Step, dict[str, str | None]]]:
     found = []
     for step in steps:
         _check_read_as_it_is(step.source)
-        roles = {name: _fsl_role(step.settings[name], first) for name in FSL_IMAGES if name in step.settings}
+        if step.followed:
+            raise ValueError("it follows the registration of a scan; choose that scan's result")
+        roles = {name: _fsl_role(step.settings[name], first) for name in fsl_images(step.settings)}
         for name, reference in step.references.items():
-            if step.operation.options[name].is_mask:
+            if name in ("fixed", "fixed_mask"):
+                _check_is_atlas(reference)
+                roles[name] = None
+            elif step.operation.options[name].is_mask:
                 input_mask = input_mask or traced(reference)[0]
                 roles[name] = _mask_role(reference, input_mask, step)
             else:
@@ -41,6 +46,15 @@ def _check_read_as_it_is(source: Recipe) -> None:
             f"{source.path.name} was opened with another spacing than its own, and a recipe reads each file "
             "as it is; save that layer, open its file, and apply the steps to that"
         )
+
+
+def _check_is_atlas(fixed: Recipe) -> None:
+    if not isinstance(fixed, FromFile):
+        raise ValueError(
+            "it is registered onto a layer that no file holds, which a recipe cannot name; save the fixed "
+            "scan and its mask, open those files, and register onto them"
+        )
+    _check_read_as_it_is(fixed)
 
 
 def _is_same(one: Recipe, other: Recipe) -> bool:
@@ -112,7 +126,9 @@ def _is_alike(one: Recipe, other: Recipe) -> bool:
 def _samples_alike(mask: Step, scan: Step) -> bool:
     if mask.operation is not scan.operation:
         return False
-    ours, theirs = (step.operation.changed(step.settings) for step in (mask, scan))
+    if mask.followed and not _is_alike(mask.followed, scan.source):
+        return False
+    ours, theirs = (step.operation.stated(step.settings) for step in (mask, scan))
     replayed = scan.operation.mask_settings(theirs, scan.mask_interpolation)
     as_done, as_replayed = (
         rules_per_axis(one.get("interpolation", "auto"), "labels") for one in (ours, replayed)

@@ -6,10 +6,10 @@ import numpy as np
 
 from napari_interp._core.errors import EXPECTED
 from napari_interp._io.quiet import no_warnings
-from napari_interp._recipes.replay import Made, Replayed, Shared, bound, of_step, read_shared
+from napari_interp._recipes.replay import STAYS, Made, Replayed, Shared, bound, of_step, read_shared
 from napari_interp._recipes.saved import SavedRecipe, SavedStep
 from napari_interp._recipes.steps import FromFile
-from napari_interp._recipes.stored_settings import CASE_INPUT, FSL_IMAGES
+from napari_interp._recipes.stored_settings import CASE_INPUT, FIRST_SCAN, FIRST_VISIT, FSL_IMAGES
 from napari_interp._spatial.geometry import per_axis
 from napari_interp._spatial.volume import Kind, Volume
 
@@ -49,7 +49,10 @@ def _error(
     mask = Made(FromFile(Path("mask"), "labels"), Volume(labels, scan.affine, "labels"))
     try:
         with no_warnings():
-            step, in_hand = bound(saved, Replayed(made, mask), Replayed(made, mask), shared)
+            case = Replayed(made, mask)
+            step, in_hand = bound(saved, case, case, shared, {FIRST_SCAN: case, FIRST_VISIT: case})
+            if step.operation.registers:
+                step = step.with_found(STAYS)
             # A mask that all cases share would lie somewhere else.
             step.plan(in_hand | {file: mask.volume for file in shared if file.kind == "labels"})
     except EXPECTED as error:

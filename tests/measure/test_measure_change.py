@@ -277,3 +277,22 @@ def test_a_warp_cuts_what_it_takes_outside(kind):
     surely = 0.002 if kind == "matrix" else 0.6
     assert is_cut[furthest > surely].all() and not is_cut[furthest <= 0].any()
     assert is_cut.any() and (furthest <= 0).any()
+
+
+def test_a_follow_up_compares_no_places_and_names_the_labels_whose_change_is_in_doubt():
+    first, second = np.zeros((6, 7, 9), np.uint8), np.zeros((5, 8, 7), np.uint8)
+    first[1:3, 1:3, 1:3], second[1:4, 1:3, 1:3] = 1, 1
+    elsewhere = np.diag([-1.0, 1, 2, 1]) + 200 * np.eye(4, k=3)
+    before, after = ni.Volume(first, np.eye(4), "labels"), ni.Volume(second, elsewhere, "labels")
+    images = ni.Volume(40.0 * first, np.eye(4)), ni.Volume(55.0 * second, elsewhere)
+    frame = ni.measure_change(before, after, images=images, follow_up=True)
+    assert {"dice", "shift_mm"}.isdisjoint(frame)
+    assert frame.loc[0, ["volume_percent", "mean_change"]].tolist() == pytest.approx([200, 15])
+
+    first[4, 4, 4], second[4, 4, 4], first[4, 5, 6] = 2, 2, 3
+    with pytest.warns(UserWarning) as caught:
+        ni.measure_change(before, after, follow_up=True)
+    assert [str(one.message) for one in caught] == [
+        "These labels reach the edge of a scan, so their change may be that of the field of view: label 2.",
+        "These labels are in only one of the masks: label 3.",
+    ]

@@ -23,7 +23,9 @@ each_operation = pytest.mark.parametrize("operation", OPERATIONS.values(), ids=O
 OFFERED = npe2.PluginManifest.from_distribution("napari-interp").contributions
 
 
-@each_operation
+@pytest.mark.parametrize(
+    "operation", [one for one in OPERATIONS.values() if not one.registers], ids=lambda one: one.name
+)
 def test_every_keyword_is_an_option_with_the_functions_default(operation):
     assert operation.functions[0] in PLANNERS
     for function in reversed(operation.functions):
@@ -32,6 +34,12 @@ def test_every_keyword_is_an_option_with_the_functions_default(operation):
         assert keywords.keys() <= operation.options.keys()
     for name, default in keywords.items():
         assert operation.options[name].default == (None if default is inspect.Parameter.empty else default)
+
+
+def test_a_registration_offers_every_argument_of_register():
+    options = OPERATIONS["register"].options
+    assert inspect.signature(ni.register).parameters.keys() <= options.keys()
+    assert (options["kind"].default, options["kind"].choices) == ("rigid", ("rigid", "affine", "deformable"))
 
 
 @each_operation

@@ -46,9 +46,9 @@ def from_python(recipe, layers=()):
     return scope["result"]
 
 
-def run_commands(recipe, layers=()):
+def run_commands(*recipes, layers=()):
     """The shell splits the words, and hands them back to be run in this process."""
-    text, unsaved = as_command(recipe)
+    text, unsaved = as_command(*recipes)
     for name, file in unsaved.items():
         ni.write(dict(layers)[name], file)
     script = f"napari-interp() {{ printf '%s\\0' \"$@\"; printf '\\1'; }}\n{text}"
@@ -58,7 +58,7 @@ def run_commands(recipe, layers=()):
 
 
 def check(recipe, expected, layers=()):
-    run_commands(recipe, layers)
+    run_commands(recipe, layers=layers)
     for result in (from_python(recipe, layers), ni.read("result.nii.gz", kind=expected.kind)):
         assert (result.kind, result.data.dtype) == (expected.kind, expected.data.dtype)
         close(result.data, expected.data, 5e-3)

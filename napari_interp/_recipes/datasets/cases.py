@@ -54,6 +54,13 @@ class Case:
     """If the one member is a prediction, the case that it goes back to."""
     error: str = ""
     """Why it cannot be run, if that is known from the start."""
+    flag: str = ""
+    """Why it stands out, if that is known from the start."""
+    patient: str = ""
+    visit: str = ""
+    """What a CSV of cases calls its patient and its visit."""
+    first_visit: "Case | None" = None
+    """The case onto which the recipe registers this one."""
 
     @property
     def name(self) -> str:
@@ -61,7 +68,9 @@ class Case:
 
     @property
     def inputs(self) -> tuple[Member, ...]:
-        return self.members + (self.origin.members if self.origin else ())
+        return self.members + tuple(
+            one for case in (self.origin, self.first_visit) if case for one in case.inputs
+        )
 
     def with_role(self, role: str) -> list[Member]:
         return [member for member in self.members if member.role == role]
@@ -110,9 +119,9 @@ def with_outputs(cases: list[Case], suffix: str | None, unfit: tuple[str, ...] =
     """Name all results as their inputs. If two would clash, each goes into a folder named as its own top."""
     members = [member for case in cases for member in case.members]
     names = [_output_name(Path(member.source_name), suffix, unfit) for member in members]
-    if _clash(names):
+    if first_clash(names):
         names = [member.top.name / name for member, name in zip(members, names)]
-    if clash := _clash(names):
+    if clash := first_clash(names):
         paths = [str(member.path) for member, name in zip(members, names) if str(name).casefold() == clash]
         raise ValueError(
             f"the results of {first_few(paths, 3)} would have the same name; run them apart, or rename one"
@@ -128,7 +137,7 @@ def _output_name(name: Path, suffix: str | None, unfit: tuple[str, ...]) -> Path
     return name.with_name(stem_of(name) + (suffix or _USUAL_SUFFIX))
 
 
-def _clash(names: list[Path]) -> str | None:
+def first_clash(names: list[Path]) -> str | None:
     """Return a name that occurs twice, ignoring upper and lower case as some disks do."""
     counts = Counter(str(name).casefold() for name in names)
     return next((name for name, count in counts.items() if count > 1), None)

@@ -18,6 +18,7 @@ from napari_interp._recipes.datasets.series import (
     is_tiff_slice,
     one_file_per_series,
 )
+from napari_interp._recipes.datasets.transforms import is_saved_transform
 
 _HEADERS = {".img": (".hdr", ".hdr.gz"), ".img.gz": (".hdr.gz", ".hdr")}
 _SIDECARS = re.compile(
@@ -73,6 +74,8 @@ def find_volumes(
             top = path.parent if volume == path else path
             if _is_earlier_result(top, volume.relative_to(top)):
                 left_out.append((volume, "it is the result of an earlier run"))
+            elif is_saved_transform(top, volume.relative_to(top)):
+                left_out.append((volume, "it is a transform that a run has saved"))
             else:
                 found.append(Found(volume, top, as_masks, volume == path, is_dicom_mask(volume)))
         if notes is not None:

@@ -9,6 +9,7 @@ from napari_interp._io.atomic import place_digest, remove_debris_in
 from napari_interp._io.formats.text_header.folder_lock import try_lock
 from napari_interp._recipes.datasets.cases import Case
 from napari_interp._recipes.datasets.ledger import LEDGER, Entry, is_as_left, is_from_elsewhere, stored_for
+from napari_interp._recipes.datasets.transforms import transform_names
 
 REPORTS = ("report.html", "report.csv")
 
@@ -25,12 +26,14 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def check_inputs_are_safe(cases: list[Case], other_inputs: list[Path], out: Path) -> None:
+def check_inputs_are_safe(cases: list[Case], other_inputs: list[Path], out: Path, *, registers: bool) -> None:
     """Refuse to write over an input or into one."""
     paths = [*other_inputs, *(member.path for case in cases for member in case.inputs)]
     inputs = {_identity(path): path for path in paths}
     inputs.pop(None, None)
-    for output in (out / name for name in (*_result_names(cases), *REPORTS)):
+    names = _result_names(cases)
+    transforms = [transform for name in names for transform in transform_names(name)] if registers else []
+    for output in (out / name for name in (*names, *transforms, *REPORTS)):
         for place in (output, *Path(os.path.realpath(output)).parents):
             if source := inputs.get(_identity(place)):
                 does = "replace" if place is output else "lie inside"

@@ -25,6 +25,8 @@ class _Columns:
     case: list[int]
     """The columns by which rows are joined."""
     role: int | None
+    patient: int | None
+    visit: int | None
 
 
 def is_listing(path: Path) -> bool:
@@ -39,12 +41,14 @@ def listed_cases(path: Path, *, are_masks: bool = False) -> list[Case]:
         columns, rows = _table(source)
         cases: dict[object, list[Member]] = {}
         owners: dict[Path, object] = {}
+        visits: dict[object, list[str]] = {}
         for line, cells in rows:
             case = (
                 tuple(cells[place] for place in columns.case)
                 if columns.case and cells[columns.case[0]]
                 else line
             )
+            visits.setdefault(case, _visit(columns, cells))
             for member in _members(columns, line, cells, folder):
                 if member.path not in owners:
                     cases.setdefault(case, []).append(member)
@@ -55,18 +59,23 @@ def listed_cases(path: Path, *, are_masks: bool = False) -> list[Case]:
         if not cases:
             raise ValueError("it lists no file; give each case a row")
     top = folder if all(path.is_relative_to(folder) for path in owners) else _holding(list(owners))
-    return [_case(members, top, are_masks) for members in cases.values()]
+    return [_case(members, top, are_masks, *visits[case]) for case, members in cases.items()]
+
+
+def _visit(columns: _Columns, cells: list[str]) -> list[str]:
+    """Return a row's patient and visit."""
+    return ["" if place is None else cells[place] for place in (columns.patient, columns.visit)]
 
 
 def _holding(paths: list[Path]) -> Path:
     return Path(os.path.commonpath([path.parent for path in paths]))
 
 
-def _case(members: list[Member], top: Path, are_masks: bool) -> Case:
+def _case(members: list[Member], top: Path, are_masks: bool, patient: str, visit: str) -> Case:
     if are_masks:
         members = [replace(member, role="mask", is_settled=True) for member in members]
     ordered = sorted(members, key=lambda member: member.role == "mask")
-    return Case(tuple(replace(member, top=top) for member in ordered))
+    return Case(tuple(replace(member, top=top) for member in ordered), patient=patient, visit=visit)
 
 
 def _table(source: Path) -> tuple[_Columns, list[tuple[int, list[str]]]]:
@@ -133,20 +142,23 @@ def _columns(titles: list[str], rows: list[list[str]], folder: Path) -> _Columns
             roles[place] = said or ""
     if not roles:
         raise ValueError(f"no column holds files; {_FORM}")
-    return _Columns(titles, roles, _joining(titles, roles), None if any(roles.values()) else role)
+    said_by = {place: set(words.words_of(title)) for place, title in enumerate(titles) if place not in roles}
+    named = [place for place, own in said_by.items() if own and own <= words.CASE_WORDS | {"name"}]
+    cases = [place for place in named if "case" in said_by[place]] or (named if len(roles) == 1 else [])
+    visits = [place for place, own in said_by.items() if own & words.VISIT_WORDS]
+    # A patient's rows may be two visits.
+    joining = cases[:1] + visits if cases else []
+    # A title such as id or case may count the rows, so one such as patient comes first.
+    patients = [place for place in named if said_by[place] - {"case", "id", "name"}] or (
+        named if visits else []
+    )
+    role = None if any(roles.values()) else role
+    return _Columns(titles, roles, joining, role, next(iter(patients), None), next(iter(visits), None))
 
 
 def _starts_in_a_folder(cell: str, folder: Path) -> bool:
     first, slash, _ = cell.replace("\\", "/").partition("/")
     return bool(first and slash) and os.path.lexists(folder / first)
-
-
-def _joining(titles: list[str], roles: dict[int, str]) -> list[int]:
-    """Return the column that names the case, and those of the visit. A patient's rows may be two visits."""
-    said = {place: set(words.words_of(title)) for place, title in enumerate(titles) if place not in roles}
-    named = [place for place, own in said.items() if own and own <= words.CASE_WORDS | {"name"}]
-    cases = [place for place in named if "case" in said[place]] or (named if len(roles) == 1 else [])
-    return cases[:1] + [place for place, own in said.items() if own & words.VISIT_WORDS] if cases else []
 
 
 def _members(columns: _Columns, line: int, cells: list[str], folder: Path) -> list[Member]:

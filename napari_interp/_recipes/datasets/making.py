@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from napari_interp._align.registration.report import RegistrationReport
 from napari_interp._core.threads import Progress
 from napari_interp._io.files import Scan
 from napari_interp._io.folders import is_zarr_store
@@ -11,10 +12,12 @@ from napari_interp._recipes.datasets.cases import Case, Member
 from napari_interp._recipes.datasets.ledger import Entry
 from napari_interp._recipes.datasets.review import Review
 from napari_interp._recipes.preparing import Preparation
-from napari_interp._recipes.replay import Shared
+from napari_interp._recipes.replay import Replayed, Shared
 from napari_interp._recipes.roles import CaseInput, Role
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.undoing import placed, read_prediction, restored
+from napari_interp._spatial.geometry import Geometry
+from napari_interp._spatial.transforms import Transform, chained
 from napari_interp._spatial.volume import Volume, geometry_of
 
 
@@ -28,7 +31,21 @@ class CaseResult:
     """What its reader has said."""
 
 
+@dataclass(frozen=True, eq=False)
+class ScanRegistered:
+    """A scan that was registered by itself."""
+
+    member: Member
+    reports: list[RegistrationReport]
+    transform: Transform | None
+    """All its moves together, from its result to its input, unless one of them was by a normalised grid."""
+    grid: Geometry
+    """The grid of its result."""
+
+
 class CaseMaker(Protocol):
+    def registered(self) -> list[ScanRegistered]: ...
+
     def results(self) -> Iterator[CaseResult]:
         """Yield the case's results, which are made anew at each call."""
 
@@ -40,7 +57,9 @@ class CaseMaker(Protocol):
 
 def maker_for(case: Case, recipe: SavedRecipe, shared: Shared, progress: Progress) -> CaseMaker:
     members = {member.source(): member for member in (case.origin or case).members}
-    preparation = Preparation(recipe, shared, list(members), progress)
+    first_visit = (case.origin or case).first_visit
+    first = [member.source() for member in first_visit.members] if first_visit else []
+    preparation = Preparation(recipe, shared, list(members), progress, first)
     if case.origin:
         _check_is_original(members[preparation.lead.source], preparation)
         return _Restorer(preparation, case.members[0], progress)
@@ -64,10 +83,24 @@ def _notes(member: Member, scan: Scan) -> list[str]:
     return [f"{member.path.name}: {note}." for note in notes]
 
 
+def _all_moves(courses: tuple[Replayed, ...]) -> Transform | None:
+    moves = [taken.transform for course in courses for taken in course.taken if taken.moves]
+    # A position in the result goes through the last step first.
+    known = [move for move in reversed(moves) if move is not None]
+    return chained(known) if len(known) == len(moves) else None
+
+
 @dataclass(frozen=True)
 class _Preparer:
     case: Preparation
     members: dict[CaseInput, Member]
+
+    def registered(self) -> list[ScanRegistered]:
+        grid = geometry_of(self.case.course.scan.volume)
+        return [
+            ScanRegistered(self.members[scan], courses[0].reports, _all_moves(courses), grid)
+            for scan, courses in self.case.registered().items()
+        ]
 
     def results(self) -> Iterator[CaseResult]:
         for outcome in self.case.outcomes():
@@ -76,7 +109,8 @@ class _Preparer:
             yield CaseResult(member, before.role, before.volume, outcome.after, _notes(member, before.scan))
 
     def new_review(self) -> Review:
-        return Review(self.case.recipe, self.case.course.was_moved, self.case.mask_count)
+        was_moved = self.case.course.was_moved or bool(self.case.registered())
+        return Review(self.case.recipe, was_moved, self.case.mask_count)
 
     def said(self) -> tuple[list[str], list[str]]:
         return self.case.flags, self.case.notes
@@ -86,6 +120,11 @@ class _Restorer:
     def __init__(self, case: Preparation, member: Member, progress: Progress) -> None:
         self._case, self._member, self._progress = case, member, progress
         self._said: list[str] = []
+
+    def registered(self) -> list[ScanRegistered]:
+        """A transform is saved when the scan is prepared, and not when it is undone."""
+        reports = self._case.course.reports
+        return [ScanRegistered(self._member, reports, None, self._case.grid)] if reports else []
 
     def results(self) -> Iterator[CaseResult]:
         scan = read_prediction(self._member.path, self._progress)
@@ -98,7 +137,9 @@ class _Restorer:
         )
 
     def new_review(self) -> Review:
-        return Review(SavedRecipe(), self._case.course.was_moved, 1, backdrop=self._case.lead.volume)
+        recipe = SavedRecipe(tuple(step for step in self._case.recipe.steps if step.operation.registers))
+        return Review(recipe, self._case.course.was_moved, 1, backdrop=self._case.lead.volume)
 
     def said(self) -> tuple[list[str], list[str]]:
-        return [], self._said
+        doubts = [repr(report) for report in self._case.course.reports if report.verdict != "good"]
+        return doubts, self._said

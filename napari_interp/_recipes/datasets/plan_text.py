@@ -44,6 +44,10 @@ def _lines_of(case: Case, recipe: SavedRecipe, out: Path | None) -> Iterator[str
             error = error_text(raised)
     for member, (role, why) in roles.items():
         yield f"  {role} {member.source_name} -> {((out or Path('OUT')) / member.name).as_posix()} ({why})"
+    if case.first_visit:
+        yield f"  It is registered onto its first visit, {case.first_visit.members[0].source_name}."
+    if case.flag:
+        yield f"  {case.flag}"
     if error:
         yield f"{_WOULD_FAIL} {error.rstrip('.')}."
 

@@ -7,15 +7,18 @@ from pathlib import Path
 from napari_interp._io.errors import existing_path, reading
 from napari_interp._io.recognition import has_volume_suffix
 from napari_interp._io.transforms.reading import files_behind
-from napari_interp._recipes.datasets.cases import Case, cases_of, with_outputs
+from napari_interp._recipes.datasets.cases import Case, cases_of, first_clash, with_outputs
 from napari_interp._recipes.datasets.digests import digest_of, file_digest, key_of
 from napari_interp._recipes.datasets.finding import Found, find_volumes
 from napari_interp._recipes.datasets.listing import is_listing, listed_cases
 from napari_interp._recipes.datasets.restoring import prediction_cases
 from napari_interp._recipes.datasets.sidecars import sidecars_beside
+from napari_interp._recipes.datasets.transforms import transform_names
+from napari_interp._recipes.datasets.visits import with_first_visits
 from napari_interp._recipes.replay import Shared
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.saving import as_json, read_recipe
+from napari_interp._recipes.stored_settings import FIRST_VISIT
 from napari_interp._recipes.trial import checked_by_trial
 
 
@@ -47,12 +50,23 @@ def planned(request: RunRequest) -> Planned:
         plan = Planned(recipe, checked_by_trial(recipe), _recipe_key(recipe, request.recipe.parent))
     predictions = _predictions(request.predictions, plan.notes) if request.predictions else []
     cases = _cases(request, plan, {one.path.resolve() for one in predictions})
+    if recipe.registration_onto(FIRST_VISIT):
+        cases = with_first_visits(cases)
     if predictions:
         plan.sidecars.clear()
         cases = prediction_cases(predictions, cases, plan.notes)
     # A .npy file could not hold the geometry that a prediction has just been given.
     plan.cases.extend(with_outputs(cases, request.suffix, (".npy",) if predictions else ()))
+    if recipe.registers and not predictions:
+        _check_names_of_transforms(plan.cases)
     return plan
+
+
+def _check_names_of_transforms(cases: list[Case]) -> None:
+    members = [member for case in cases for member in case.members]
+    names = [name for member in members if member.role == "scan" for name in transform_names(member.name)]
+    if clash := first_clash([*(member.output for member in members), *map(Path, names)]):
+        raise ValueError(f"two results would be called {clash}; run their cases apart, or rename one")
 
 
 def _recipe_key(recipe: SavedRecipe, folder: Path) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from napari_interp._core.errors import first_few
 from napari_interp._measure.columns import REPORTED_COLUMNS, TableColumn
 from napari_interp._recipes.datasets.ledger import Entry
 from napari_interp._recipes.datasets.pictures import SIDE_PIXELS
-from napari_interp._recipes.datasets.rows import CaseRow
+from napari_interp._recipes.datasets.rows import REGISTRATION_FIGURES, CaseRow, registration_rank
 from napari_interp._recipes.pages import write_html
 from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.spreadsheet import write_table
@@ -34,7 +35,7 @@ def _figure(column: TableColumn, value: float) -> str:
     return format(value, column.sign + column.report_format) if math.isfinite(value) else ""
 
 
-def _cells(row: CaseRow) -> dict[str, str]:
+def _cells(row: CaseRow, *, registers: bool) -> dict[str, Any]:
     facts = {}
     for fact in _FACTS:
         facts[f"{fact}_before"] = row.before.get(fact, "")
@@ -47,7 +48,11 @@ def _cells(row: CaseRow) -> dict[str, str]:
         "scan_output": row.scan_outputs,
     }
     files = {column: "; ".join(names) for column, names in lists.items()}
-    return {"case": row.name, "status": row.status, "error": row.error, **words, **facts, **files}
+    cells = {"case": row.name, "status": row.status, "error": row.error, **words, **facts, **files}
+    if not registers:
+        return cells
+    figures = {name: row.worst_registration.get(name) for name in REGISTRATION_FIGURES}
+    return cells | figures | {"transform": "; ".join(row.transforms)}
 
 
 def write_page(rows: list[CaseRow], recipe: SavedRecipe, title: str, notes: list[str], path: Path) -> None:
@@ -60,6 +65,7 @@ def write_page(rows: list[CaseRow], recipe: SavedRecipe, title: str, notes: list
         title=title,
         steps=recipe.steps,
         rows=rows,
+        registrations=sorted((one for row in rows for one in row.registrations), key=registration_rank),
         read_entry=lambda name: Entry(path.parent, name).read(),
         facts=_FACTS,
         columns=REPORTED_COLUMNS,
@@ -72,4 +78,5 @@ def write_page(rows: list[CaseRow], recipe: SavedRecipe, title: str, notes: list
 
 
 def write_csv(rows: list[CaseRow], path: Path) -> None:
-    write_table(pd.DataFrame(map(_cells, rows), dtype=object), path)
+    registers = any(row.registrations for row in rows)
+    write_table(pd.DataFrame([_cells(row, registers=registers) for row in rows], dtype=object), path)

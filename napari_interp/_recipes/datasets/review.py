@@ -17,6 +17,7 @@ from napari_interp._recipes.datasets.rows import facts_of
 from napari_interp._recipes.guiding import meant_among
 from napari_interp._recipes.roles import Role
 from napari_interp._recipes.saved import SavedRecipe
+from napari_interp._recipes.stored_settings import FIRST_SCAN
 from napari_interp._spatial.description import colour_from
 from napari_interp._spatial.statistics import is_blank
 from napari_interp._spatial.volume import Volume
@@ -65,9 +66,9 @@ class Review:
         colour = self._overlay.add(after)
         if before.kind != "labels":
             return
-        has_means = (
-            self._lead and self._lead[0].kind == "image" and self._recipe.only_samples and self._has_one_mask
-        )
+        # A mask that follows another scan onto the leading one does not lie on that beforehand.
+        keeps_means = self._recipe.only_samples and not self._recipe.registration_onto(FIRST_SCAN)
+        has_means = self._lead and self._lead[0].kind == "image" and keeps_means and self._has_one_mask
         try:
             change = change_table(before, after, self._lead if has_means else None, moved=self._moved)
         except ValueError as error:
@@ -94,7 +95,7 @@ class Review:
                 continue
             if mark in ("lost", "cut"):
                 self._harmed["Lost" if mark == "lost" else "Cut off"].append(title)
-            elif self._moved and percent < -VOLUME_PERCENT:
+            elif self._moved and not self._recipe.reshapes and percent < -VOLUME_PERCENT:
                 # Places before and after a warp cannot be compared, so only the volume shows a cut.
                 self._harmed["Cut off or shrunk"].append(title)
 

@@ -61,9 +61,8 @@ class Run:
         """Check a run. Until the block ends, no other run can write to `out`."""
         plan, out = planned(request), out.absolute()
         cases, work = plan.cases, Work(plan.recipe, plan.shared, plan.recipe_key, out, force)
-        guarding.check_inputs_are_safe(
-            cases, [request.recipe, *filter(Path.is_file, request.given), *plan.recipe.files], out
-        )
+        other_inputs = [request.recipe, *filter(Path.is_file, request.given), *plan.recipe.files]
+        guarding.check_inputs_are_safe(cases, other_inputs, out, registers=plan.recipe.registers)
         guarding.check_not_swapped(cases, out)
         if not force:
             guarding.check_no_strangers(cases, out)

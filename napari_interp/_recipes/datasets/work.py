@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from napari_interp._align.registration.report import RegistrationReport
 from napari_interp._core.errors import error_text
 from napari_interp._core.threads import Progress
 from napari_interp._io.contents import no_progress
@@ -12,11 +13,18 @@ from napari_interp._io.quiet import no_warnings
 from napari_interp._recipes.datasets.cases import Case, Member
 from napari_interp._recipes.datasets.digests import key_of
 from napari_interp._recipes.datasets.ledger import Entry, Stored, is_from_elsewhere, source_of
-from napari_interp._recipes.datasets.making import CaseResult, maker_for
+from napari_interp._recipes.datasets.making import CaseResult, ScanRegistered, maker_for
 from napari_interp._recipes.datasets.privacy import without_folders
 from napari_interp._recipes.datasets.results import Results
 from napari_interp._recipes.datasets.review import Review
-from napari_interp._recipes.datasets.rows import CaseRow, Status
+from napari_interp._recipes.datasets.rows import CaseRow, Status, figures_of
+from napari_interp._recipes.datasets.transforms import (
+    name_for,
+    remove_transforms,
+    transform_names,
+    write_transform_of,
+)
+from napari_interp._recipes.planning import RegistrationFailedError
 from napari_interp._recipes.preparing import FEW_FILES
 from napari_interp._recipes.replay import Shared
 from napari_interp._recipes.saved import SavedRecipe
@@ -48,7 +56,9 @@ class Work:
     def failure(self, case: Case, error: BaseException) -> CaseRow:
         is_stale = Entry(self.out, case.name).exists and (self.out / case.name).exists()
         message = self._shareable(error_text(error), case).rstrip(".") + "." + (_OLDER if is_stale else "")
-        return replace(_blank_row(case), error=message)
+        report = _failed_registration(error)
+        registrations = [figures_of(report, case.members[0].source_name)] if report else []
+        return replace(_blank_row(case), error=message, registrations=registrations)
 
     def _shareable(self, text: str, case: Case) -> str:
         """The text with each path counted from what was given."""
@@ -65,7 +75,9 @@ class Work:
         roles = [f"{member.role} {member.is_settled} {member.leads}" for member in case.inputs]
         key = key_of(self.recipe_key, *names, *roles, *(source["content"] for source in read))
         sources, stored = dict(zip(names, read)), results.stored
-        if not self.force and stored.get("key") == key and all(map(results.exists, names)):
+        is_current = not self.force and stored.get("key") == key
+        transforms = replace(_blank_row(case), **stored["row"]).transforms if is_current else []
+        if is_current and all(map(results.exists, names + transforms)):
             if not sources.items() <= stored["sources"].items():
                 # The inputs have moved, and may be mended in their new place.
                 results.finish(stored, sources)
@@ -85,32 +97,42 @@ class Work:
             and (self.out / name).exists()
             and not Entry(self.out, name).read().get("key")
         ]
-        return replace(row, flags=flags + row.flags)
+        return replace(row, flags=[*flags, *filter(None, [case.flag]), *row.flags])
 
     def _make(
         self, case: Case, results: Results, sources: Stored, progress: Progress
     ) -> tuple[Stored, list[str]]:
         """Write the results. Return all that the report will say of them, and the edited ones that stay."""
         maker = maker_for(case, self.recipe, self.shared, progress)
+        registered = maker.registered()
         # A large case is made twice where it must be checked first, since it cannot be held.
         held = list(maker.results()) if len(case.members) <= FEW_FILES else None
         new = [name for name in results.names if not results.exists(name)]
         must_check = not self.force and len(new) < len(results.names)
         kept = _to_keep(held or maker.results(), results, progress) if must_check else []
         review = maker.new_review()
+        transforms = {name_for(one.member.name, one.transform) for one in registered if one.transform}
         results.begin()
         try:
+            for one in registered:
+                if one.transform:
+                    write_transform_of(self.out, one.member.name, one.transform, one.grid, force=self.force)
             for result in held or maker.results():
                 self._write(result, results, sources, result.member.name in kept, review, progress)
         except (ValueError, TypeError, OSError, MemoryError):
             for name in new:
                 results.withdraw(name)
+            remove_transforms(self.out, transforms)
             raise
+        earlier = {name for result in results.names for name in transform_names(result)}
+        remove_transforms(self.out, earlier - transforms)
         # A lazy result tells of clipped values only as it is written.
         flags, warnings = maker.said()
         review.flags[:0] = flags
         review.warnings = [self._shareable(warning, case) for warning in review.warnings + warnings]
-        return review.stored(), kept
+        made = review.stored()
+        made["row"]["registrations"] = [figures for one in registered for figures in _figures(one)]
+        return made, kept
 
     def _write(
         self,
@@ -132,6 +154,18 @@ class Work:
                 # The result is read back, so that looking at it does not compute it again.
                 after = load(self.out / name, kind=after.kind).volume
         review.add(name, result.role, result.before, after)
+
+
+def _figures(scan: ScanRegistered) -> list[Stored]:
+    transform = name_for(scan.member.name, scan.transform) if scan.transform else ""
+    return [figures_of(report, scan.member.source_name, transform) for report in scan.reports]
+
+
+def _failed_registration(error: BaseException | None) -> RegistrationReport | None:
+    """Return the report of the registration that an error goes back to, if it does."""
+    while error is not None and not isinstance(error, RegistrationFailedError):
+        error = error.__cause__
+    return error.report if error else None
 
 
 def _to_keep(made: Iterable[CaseResult], results: Results, progress: Progress) -> list[str]:

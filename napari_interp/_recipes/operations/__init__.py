@@ -1,9 +1,9 @@
 """A module for each operation, holding its record."""
 
-from napari_interp._recipes.operations import crop, filter, intensity, resample, resize, warp
+from napari_interp._recipes.operations import crop, filter, intensity, register, resample, resize, warp
 
 _RECORDS = (
-    *(module.RECORD for module in (resize, resample, warp, filter, crop)),
+    *(module.RECORD for module in (resize, resample, warp, register, filter, crop)),
     intensity.CLIP,
     intensity.NORMALISE,
 )

@@ -61,7 +61,7 @@ _OF_A_TRANSFORM = (*MOVES, "transform", "matrix", "landmarks", "fit", *_READING)
 _FIT = "rigid"
 
 
-def _transform(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
+def transform_of(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
     """Make the transform, the chain of transforms or the grid that the settings describe."""
     if "grid" in settings:
         refuse_beside(settings, _OF_A_TRANSFORM, "grid")
@@ -86,7 +86,7 @@ def _transform(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
 
 def _call(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
     sampling = {name: value for name, value in settings.items() if name not in ("grid", *_OF_A_TRANSFORM)}
-    return do(warp, volume, _transform(do, volume, settings), **sampling)
+    return do(warp, volume, transform_of(do, volume, settings), **sampling)
 
 
 def _moves_in_words(settings: Settings) -> list[str]:
@@ -118,7 +118,7 @@ RECORD = Operation(
     summary="move a volume by angles and distances, transform files or a grid",
     functions=(warp, make_transform),
     custom_call=_call,
-    transform_call=_transform,
+    transform_call=transform_of,
     declared={
         **MOVES,
         "transform": Option(
