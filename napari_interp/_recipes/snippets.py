@@ -189,7 +189,9 @@ def as_command(*results: Recipe, stored: str | None = None) -> tuple[str, dict[s
     parts = parts_of(*results)
     steps = [part for part in parts if isinstance(part, Step)]
     # One command registers a scan and carries its mask, so it must wait for the inputs of both.
-    scans = {step: _scan_followed_by(step, steps) for step in steps if step.followed}
+    scans: dict[Step, Step] = {}
+    for mask in (step for step in steps if step.followed):
+        scans[mask] = _scan_followed_by(mask, [step for step in steps if step not in scans.values()])
     inputs = {mask: (scan.source, *scan.references.values(), mask, scan) for mask, scan in scans.items()}
     parts = parts_of(*(part for needed in inputs.values() for part in needed), *results)
     # A flag such as --like has no flags for reading, so a reference that needs them is converted first.

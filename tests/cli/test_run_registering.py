@@ -111,6 +111,16 @@ def test_doubtful_and_poor_cases_stand_out_also_when_they_are_skipped(cli, answe
         assert rows["p2"]["flags"].startswith("Poor registration: the similarity is 0.40")
 
 
+def test_a_label_that_an_affine_step_shrinks_is_no_fault_but_one_that_it_cuts_is(cli, monkeypatch):
+    matrices = [np.diag([1.3, 1.3, 1.3, 1]), np.eye(4) - 28 * np.eye(4, k=3)]
+    monkeypatch.setattr(planning, "registered", lambda *args, **more: found(matrices.pop(0)))
+    recipe({"fixed": ATLAS, "kind": "affine"})
+    case("p1", *FIRST)
+    case("p2", *FIRST)
+    cli(f"{RUN} --jobs 1")
+    assert {name: row["flags"] for name, row in table().items()} == {"p1": "", "p2": "Cut off: label 2."}
+
+
 def test_a_changed_atlas_or_a_lost_transform_is_made_anew_and_an_edited_one_is_kept(cli, answers):
     recipe({"fixed": ATLAS})
     case("p1", SECOND[0])
@@ -138,9 +148,9 @@ def test_further_scans_go_onto_the_first_and_take_their_own_masks(cli, answers):
     cli(RUN)
     t1, t2 = ni.read("out/p1_t1.nii.gz"), ni.read("out/p1_t2.nii.gz")
     assert t1.shape == t2.shape != FIRST[0].shape and np.abs(t1.data - t2.data).mean() < 8
-    assert is_in_place("out/p1_t2_mask.nii.gz", CENTRES + (0, 4, 0))
+    assert is_in_place("out/p1_t2_mask.nii.gz", np.add(CENTRES, (0, 4, 0)))
     assert table()["p1_t1"]["transform"] == "transforms/p1_t2.tfm" and not table()["p1_t1"]["flags"]
-    close(ni.read_transform("out/transforms/p1_t2.tfm")(CENTRES + (0, 4, 0)), at(MOVE, CENTRES))
+    close(ni.read_transform("out/transforms/p1_t2.tfm")(np.add(CENTRES, (0, 4, 0))), at(MOVE, CENTRES))
 
 
 def test_on_one_grid_a_masks_name_says_which_scan_it_follows(cli, monkeypatch):

@@ -69,7 +69,7 @@ def test_a_mask_alone_goes_back_through_the_inverse():
     run_commands(back)
     assert np.abs(scope["transform"].matrix - MOVE).max() < 0.5
     for mask in (scope["result"], ni.read("result.nii.gz")):
-        assert np.abs(centres(mask) - at(MOVE, CENTRES + (3, 0, 0))).max() < 0.7
+        assert np.abs(centres(mask) - at(MOVE, np.add(CENTRES, (3, 0, 0)))).max() < 0.7
 
 
 def test_a_recipe_keeps_the_atlas_and_not_the_transform(tmp_path):

@@ -11,6 +11,7 @@ from napari_interp._io.recognition import stem_of
 from napari_interp._measure.change import ChangeTable, change_table
 from napari_interp._measure.columns import REPORTED_COLUMNS
 from napari_interp._measure.marks import VOLUME_PERCENT
+from napari_interp._measure.outside import labels_outside, on_faces
 from napari_interp._measure.rows import listed, title_of
 from napari_interp._recipes.datasets.pictures import Overlay, colours_of, three_planes
 from napari_interp._recipes.datasets.rows import facts_of
@@ -20,7 +21,7 @@ from napari_interp._recipes.saved import SavedRecipe
 from napari_interp._recipes.stored_settings import FIRST_SCAN
 from napari_interp._spatial.description import colour_from
 from napari_interp._spatial.statistics import is_blank
-from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.volume import Volume, geometry_of
 
 _MOST_LABELS = 500
 """The report lists this many of a case's labels, the gravest first."""
@@ -79,21 +80,22 @@ class Review:
         self._labels += _label_rows(change, titles, colours if colour is None else [colour] * len(titles))
         self._summary = change.summary
         if meant_among(self._recipe, [name]):
-            self._note_harm(change, titles)
+            is_reshaped = self._recipe.reshapes
+            self._note_harm(change, titles, _at_edge(after) - _at_edge(before) if is_reshaped else set())
 
     def _title(self, name: str, label: str, count: int) -> str:
         if self._has_one_mask:
             return label
         return stem_of(Path(name)) if count == 1 else f"{stem_of(Path(name))}: {label}"
 
-    def _note_harm(self, change: ChangeTable, titles: list[str]) -> None:
+    def _note_harm(self, change: ChangeTable, titles: list[str], newly_at_edge: set[int]) -> None:
         wanted = self._recipe.wanted_labels
         for label, title, mark, percent in zip(
             change.labels, titles, change.marks, change.frame["volume_percent"]
         ):
             if wanted is not None and label.value not in wanted:
                 continue
-            if mark in ("lost", "cut"):
+            if mark in ("lost", "cut") or label.value in newly_at_edge:
                 self._harmed["Lost" if mark == "lost" else "Cut off"].append(title)
             elif self._moved and not self._recipe.reshapes and percent < -VOLUME_PERCENT:
                 # Places before and after a warp cannot be compared, so only the volume shows a cut.
@@ -136,6 +138,16 @@ class Review:
             "pictures": three_planes(first, mask) if first else three_planes(mask or after, None),
             "further_pictures": {name: three_planes(scan, mask) for name, scan in others},
         }
+
+
+def _at_edge(mask: Volume) -> set[int]:
+    """Return the labels in a mask's outermost voxels. Where sizes are meant to change, that shows a cut."""
+    is_at_edge = on_faces(geometry_of(mask))
+    return {
+        label
+        for item in np.ndindex(mask.shape[:-3])
+        for label in labels_outside(mask, item, is_at_edge, None)
+    }
 
 
 def _label_rows(change: ChangeTable, titles: list[str], colours: Array | list[Array]) -> list[dict[str, Any]]:

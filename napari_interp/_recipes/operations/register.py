@@ -8,7 +8,7 @@ from napari_interp._align.registration.registering import register
 from napari_interp._recipes.naming import other_layer
 from napari_interp._recipes.operation import Do, Operation
 from napari_interp._recipes.operations import warp as warping
-from napari_interp._recipes.options import SAMPLING, Option
+from napari_interp._recipes.options import SAMPLING, Option, Settings
 from napari_interp._recipes.typed import parse_matrix
 from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import Volume
@@ -27,7 +27,7 @@ OF_ONE_PAIR = ("initial_matrix", "landmarks", "matrix", "matrix_before_inverse")
 """The options that place one pair of scans by hand, and so would misplace any other pair."""
 
 
-def search(do: Do, volume: Any, settings: dict[str, Any]) -> Any:
+def search(do: Do, volume: Any, settings: Settings) -> Any:
     """Register the source, or the scan that the source follows."""
     scans = [settings["fixed"], settings.get("moving", volume)]
     masks = ["fixed_mask", "moving_mask"]
