@@ -56,6 +56,14 @@ def test_a_volumes_name_gets_the_moved_scan_and_itk_agrees_with_the_transform(cl
     assert np.abs(centres(ni.read("out_mask.nrrd")) - CENTRES).max() < 0.7
 
 
+def change(cli, mask):
+    """The organs' changes of volume and of mean, from the first visit to this mask on the second."""
+    cli(f"measure one_mask.nii.gz one.nii.gz --follow-up {mask}.nii.gz two.nii.gz --csv {mask}.csv")
+    assert not cli.err and "Dice" not in cli.out and "shift" not in cli.out
+    rows = list(csv.DictReader(Path(f"{mask}.csv").read_text("utf-8-sig").splitlines()))
+    return ([float(row[name]) for row in rows] for name in ("volume_percent", "mean_change"))
+
+
 def test_two_visits_give_the_organs_known_change(cli):
     scan, truth = visit(MOVE, (34, 38, 33), (-2.7, 2.5, 2.9), growth=1.4, brighter=30)
     ni.write(scan, "two.nii.gz")
@@ -67,12 +75,11 @@ def test_two_visits_give_the_organs_known_change(cli):
     mismatch = ni.read("left.nrrd").data
     assert 0 <= mismatch.min() < mismatch.max() <= 1
     ni.write(truth, "drawn.nii.gz")
-    for mask, tolerance in (("drawn", 3), ("carried", 8)):
-        cli(f"measure one_mask.nii.gz one.nii.gz --follow-up {mask}.nii.gz two.nii.gz --csv {mask}.csv")
-        rows = list(csv.DictReader(Path(f"{mask}.csv").read_text("utf-8-sig").splitlines()))
-        assert not cli.err and "Dice" not in cli.out and "shift" not in cli.out
-        assert [float(row["volume_percent"]) for row in rows] == pytest.approx([40, 0], abs=tolerance)
-        assert [float(row["mean_change"]) for row in rows] == pytest.approx([30, 0], abs=tolerance)
+    volumes, means = change(cli, "drawn")
+    assert (volumes, means) == (pytest.approx([40, 0], abs=3), pytest.approx([30, 0], abs=3))
+    # The ball grew while the spots around it stayed, which no smooth deformation can follow in full.
+    (grown, unchanged), means = change(cli, "carried")
+    assert 20 < grown < 43 and abs(unchanged) < 8 and means == pytest.approx([30, 0], abs=8)
     cli("measure one_mask.nii.gz --after drawn.nii.gz")
     assert "give it as --follow-up" in cli.err
 

@@ -74,13 +74,15 @@ RECORD = Operation(
             "rigid turns and shifts, affine also scales and shears, and deformable then bends what is left."
         ),
         "fixed_mask": Option(
-            "Compare only where this mask of the fixed scan is not 0.", Volume, is_mask=True
+            "Compare only where this mask of the fixed scan is above 0.", Volume, is_mask=True
         ),
         "moving_mask": Option(
-            "Compare only where this mask of the moving scan is not 0.", Volume, is_mask=True
+            "Compare only where this mask of the moving scan is above 0.", Volume, is_mask=True
         ),
         "initial": Option(
-            "Start from these transforms, in ANTs' order, and skip the wide search.", Path, repeats=True
+            "Start from these transforms, in ANTs' order. Other starts are tried only if that fails.",
+            Path,
+            repeats=True,
         ),
         "convention": _OF_A_WARP["convention"],
         "initial_matrix": Option("Start from a typed matrix, from fixed to moving positions in RAS mm."),
