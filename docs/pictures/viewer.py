@@ -251,6 +251,25 @@ def align():
     return window
 
 
+def align_register():
+    """A later visit, in another posture and with a new lesion, after a deformable registration."""
+    ct, organs = (ni.read(SAMPLES / f"phantom_{name}.nii.gz") for name in ("ct", "labels"))
+    lesion = np.argwhere(organs.data == LABELS.index("liver")).mean(axis=0)
+    apart = (np.moveaxis(np.indices(ct.shape), 0, -1) - lesion) * ct.spacing
+    later = replace(ct, data=np.where(np.linalg.norm(apart, axis=-1) < 18, -60, ct.data))
+    pull = ni.make_transform(ct, rotate=(0, 0, 9), shift=(8, -12, 0), elastic=4)
+    ni.write(ni.warp(later, pull, dtype="int16"), "follow-up.nii")
+    window = Window()
+    window.open_sample_data()
+    window.open("follow-up.nii")
+    widget = window.front("Align")
+    widget.registration.kind.value = "deformable"
+    widget.registration.register()
+    window.wait()
+    widget.go_to(ni.Affine(ct.affine)(lesion))
+    return window
+
+
 def press(widget, title):
     next(button for button in widget.native.findChildren(QPushButton) if title in button.text()).click()
 
@@ -299,6 +318,7 @@ PICTURES = {
     "diagnose": diagnose,
     "folding": folding,
     "align": align,
+    "align-register": align_register,
     "ascend": wrong_block,
 }
 

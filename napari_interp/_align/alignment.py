@@ -12,17 +12,21 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from napari_interp._align.fitting import FitKind, fit_with_alerts
-from napari_interp._align.inverse import inverse_of
+from napari_interp._align.inverse import Inverse, inverse_of
+from napari_interp._align.registration.report import Registered, RegistrationReport
 from napari_interp._align.solving import solved
 from napari_interp._core.arrays import Array
+from napari_interp._core.threads import Progress
 from napari_interp._spatial.geometry import Geometry, matrix_from, per_axis
-from napari_interp._spatial.transforms import Affine, Transform, chained
+from napari_interp._spatial.transforms import Affine, Transform, chained, own_grid
 
 Side = Literal["fixed", "moving"]
 SIDES: tuple[Side, Side] = ("fixed", "moving")
 
 _MOST_LEFT_OUT = 100
 """The most pairs for which each is left out in turn, since each time costs a fit."""
+_MOST_INVERSE_VOXELS = 2**19
+"""The panes show a swapped deformation by an inverse on a grid this coarse. Apply solves every voxel."""
 
 
 def _nowhere() -> Array:
@@ -80,20 +84,66 @@ class Opened:
 
 
 @dataclass(frozen=True, eq=False)
+class Found:
+    """A registration: all but the scans that it takes to repeat it."""
+
+    given: "Alignment"
+    """What the user had given before it."""
+    start: "Alignment | None"
+    masks: tuple[str, ...]
+    """The viewer's ids of the masks that it kept to, for the fixed and the moving scan."""
+    checksums: tuple[int, ...]
+    """Those of the scans and the masks, which show whether one has been changed since."""
+
+
+@dataclass(frozen=True, eq=False)
+class Swapped:
+    """The inverse of the alignment that the two scans had before they changed places."""
+
+    forward: "Alignment"
+
+
+@dataclass(frozen=True, eq=False)
 class Alignment:
     """The landmarks of two scans, and the transform between them so far.
 
-    A fixed position goes through `by_hand`, and then through `base`, which a fit or a file gave.
+    A fixed position goes through `by_hand`, and then through `base`, which `origin` gave.
     """
 
     pairs: tuple[Pair, ...] = ()
     by_hand: Affine = field(default_factory=lambda: Affine(np.eye(4)))
     base: Transform | None = None
-    origin: Fit | Opened | None = None
+    origin: Fit | Opened | Found | Swapped | None = None
+    is_centred: bool = False
+    """Whether `by_hand` only matches the scans' centres."""
 
     @cached_property
     def transform(self) -> Transform:
         return chained([self.by_hand] if self.base is None else [self.by_hand, self.base])
+
+    @property
+    def is_dragged(self) -> bool:
+        return not (self.is_centred or np.array_equal(self.by_hand.matrix, np.eye(4)))
+
+    @property
+    def report(self) -> RegistrationReport | None:
+        """The report of the registration behind it, which may have been dragged or swapped since."""
+        if isinstance(self.origin, Swapped):
+            return self.origin.forward.report
+        return self.base.report if isinstance(self.base, Registered) else None
+
+    @property
+    def is_work(self) -> bool:
+        """Whether the transform is more than the scans, the landmarks and the files would give again."""
+        is_swapped_work = isinstance(self.origin, Swapped) and self.origin.forward.is_work
+        return self.is_dragged or isinstance(self.origin, Found) or is_swapped_work
+
+    @cached_property
+    def fingerprint(self) -> tuple[float, ...]:
+        """Where the transform sends a few positions, which tells it from any other."""
+        grid = own_grid(self.base or self.by_hand)
+        positions = 10 * np.eye(4, 3) + (0 if grid is None else grid.centre)
+        return tuple(np.nan_to_num(self.transform(positions)).ravel().tolist())
 
     def points(self, side: Side) -> Array:
         return np.array([getattr(pair, side) for pair in self.pairs]).reshape(-1, 3)
@@ -196,9 +246,18 @@ class Alignment:
             alerts += (f"These pairs lack a point, and are left out of the fit: {', '.join(lacking)}.",)
         return Alignment(self.pairs, base=transform, origin=Fit(kind, fixed, moving, alerts))
 
+    def swapped(self, moving: Geometry, progress: Progress | None = None) -> "Alignment":
+        """The same alignment, for when the two scans have changed places."""
+        pairs = tuple(Pair(pair.name, pair.moving, pair.fixed) for pair in self.pairs)
+        if isinstance(self.origin, Swapped) and not self.is_dragged:
+            return replace(self.origin.forward, pairs=pairs)
+        inverse = inverse_of(self.transform, coarsened(moving, _MOST_INVERSE_VOXELS), progress)
+        base = inverse.field.continued if isinstance(inverse, Inverse) else inverse
+        return Alignment(pairs, base=base, origin=Swapped(self))
+
     def shifted(self, by: Array) -> Self:
         """Move the moving scan's picture by so many mm."""
-        return replace(self, by_hand=Affine(self.by_hand.matrix @ per_axis(1, -by)))
+        return replace(self, by_hand=Affine(self.by_hand.matrix @ per_axis(1, -by)), is_centred=False)
 
     def turned(self, about: Array, axis: Array, start: Array, end: Array) -> Self:
         """Turn the moving picture about an axis through a point, from towards `start` to towards `end`."""
@@ -208,10 +267,10 @@ class Alignment:
         radians = math.atan2(np.cross(first, second) @ axis, first @ second)
         turn = matrix_from(Rotation.from_rotvec(-radians * axis).as_matrix())
         matrix = self.by_hand.matrix @ per_axis(1, about) @ turn @ per_axis(1, -about)
-        return replace(self, by_hand=Affine(matrix))
+        return replace(self, by_hand=Affine(matrix), is_centred=False)
 
     def with_centres_matched(self, fixed: Geometry, moving: Geometry) -> "Alignment":
-        return Alignment(self.pairs).shifted(fixed.centre - moving.centre)
+        return replace(Alignment(self.pairs).shifted(fixed.centre - moving.centre), is_centred=True)
 
     def described(self, centre: Array) -> str:
         """The transform in a sentence, with its shift taken at `centre`, and how well the pairs agree."""
@@ -231,6 +290,14 @@ class Alignment:
 
 def other_side(side: Side) -> Side:
     return "moving" if side == "fixed" else "fixed"
+
+
+def coarsened(grid: Geometry, most_voxels: int) -> Geometry:
+    """Return a grid that fills the same box with about this many voxels, and is nowhere finer."""
+    sides_mm = grid.spacing * grid.shape
+    shape = np.clip(np.rint(sides_mm * (most_voxels / sides_mm.prod()) ** (1 / 3)), 1, grid.shape).astype(int)
+    scale = grid.shape / shape
+    return grid.regridded(tuple(shape.tolist()), scale, (scale - 1) / 2)
 
 
 def _turn_and_scale(slope: Array) -> list[str]:

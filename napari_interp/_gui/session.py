@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from napari_interp._align.alignment import SIDES, Alignment, Side
+from napari_interp._align.alignment import SIDES, Alignment, Side, Swapped
 from napari_interp._gui.compat import unproxied
 from napari_interp._recipes.steps import Recipe
 from napari_interp._render.planes.brush import Brush
@@ -34,6 +34,8 @@ class LayerRecord:
     """For a mask, the scan that the same Apply made, or that the mask was started on."""
     masks_on_top: list[LayerId] = field(default_factory=list)
     """For a result, the masks that lie on top of it although they came first."""
+    visits: tuple[LayerId, ...] = ()
+    """For the mask of a later visit: the earlier visit's scan and mask, and then its own scan."""
     was_painted: bool = False
     has_unsaved_paint: bool = False
     has_unsaved_labels: bool = False
@@ -95,14 +97,32 @@ class AlignRecord:
     scans: tuple[LayerId, ...] = ("", "")
     """The fixed and the moving scan."""
     alignment: Alignment = field(default_factory=Alignment)
-    earlier: list[Alignment] = field(default_factory=list)
-    """The alignments that Undo goes back through."""
+    earlier: list[tuple[tuple[LayerId, ...], Alignment]] = field(default_factory=list)
+    """The alignments that Undo goes back through, each after its scans, which Swap may have exchanged."""
     style: Fusion | Side = "blend"
     result: LayerId = ""
     """The layer that Apply made of the alignment in hand."""
     put_away: dict[tuple[LayerId, ...], Alignment] = field(default_factory=dict)
     points_in_files: set[tuple[float, ...]] = field(default_factory=set)
     """The landmarks that were read from a file or saved to one."""
+    transforms_in_files: set[tuple[float, ...]] = field(default_factory=set)
+    """The fingerprints of the alignments that were saved."""
+
+    @property
+    def alignments(self) -> dict[tuple[LayerId, ...], Alignment]:
+        return {**self.put_away, self.scans: self.alignment}
+
+    def note_saved(self, alignment: Alignment) -> None:
+        """Count an alignment as saved, and with it the one that it is the inverse of."""
+        self.transforms_in_files.add(alignment.fingerprint)
+        if isinstance(alignment.origin, Swapped) and not alignment.is_dragged:
+            self.note_saved(alignment.origin.forward)
+
+    def is_saved(self, alignment: Alignment) -> bool:
+        if not alignment.is_work or alignment.fingerprint in self.transforms_in_files:
+            return True
+        origin = alignment.origin
+        return isinstance(origin, Swapped) and not alignment.is_dragged and self.is_saved(origin.forward)
 
     def placed_points(self) -> set[tuple[Side, tuple[float, ...]]]:
         pairs = [pair for alignment in (self.alignment, *self.put_away.values()) for pair in alignment.pairs]

@@ -29,11 +29,16 @@ class AlignHands:
         self.tool = ""
         self._is_new_point, self._style_at_press = False, "blend"
 
+    @property
+    def is_in_hand(self) -> bool:
+        return self.tool in self._buttons
+
     def _choose(self, tool: str) -> None:
         """Take up a tool, or put it down if it is the one in hand."""
         align, wanted = self._align, "crosshair" if tool == self.tool else tool
         self.show_tool(self.tool)
         align.check_scans()
+        align.stop_search()
         if wanted == "landmarks":
             align.show_style(align.alignment.side_due)
         elif self.tool == "landmarks" or align.style == "fixed":

@@ -63,9 +63,8 @@ class LandmarkPanel(Column):
             align.action("Save both…", "Write each scan's points as .mrk.json.", self._ask_to_save),
         )
         self.files = folded("Landmark files", files)
-        super().__init__(
-            labelled(row(self.kind, fit, label="fit to the pairs")), self.table.widget, self._edits
-        )
+        fitting = labelled(row(self.kind, fit, label="fit to the pairs"))
+        super().__init__(fitting, self.table.widget, self._edits)
 
     def show_pairs(self, alignment: Alignment) -> None:
         rows: list[Any] = []
@@ -74,7 +73,7 @@ class LandmarkPanel(Column):
             rows.append((pair.name, f"no {lacks}" if lacks else _mm(residual), _mm(left_out)))
         if rows != self.table.rows or not rows:
             self.table.set_rows(rows, np.flatnonzero(np.isnan(alignment.residuals_mm)).tolist())
-        self._edits.visible = bool(rows)
+        self.visible = bool(rows)
 
     def select(self, place: int) -> None:
         self.table.widget.native.selectRow(place)

@@ -14,6 +14,14 @@ def _is_scan(layer: Any) -> bool:
     return is_image(layer) and is_scalar_volume(layer)
 
 
+def swap_values(first: Any, second: Any) -> None:
+    """Exchange the values of two lists. Neither signals until both have theirs."""
+    with first.changed.blocked(), second.changed.blocked():
+        first.value, second.value = second.value, first.value
+    for choice in (first, second):
+        choice.changed.emit(choice.value)
+
+
 class Scans:
     """The lists of the two scans. They start on those that the session's alignment belongs to."""
 
@@ -48,6 +56,11 @@ class Scans:
         for choice, other in ((self.fixed, self.moving), (self.moving, self.fixed)):
             if choice.value is None:
                 choice.value = next((one for one in choice.choices if one not in (None, other.value)), None)
+
+    def swap(self) -> None:
+        """Exchange the two scans, without taking them for a new pair."""
+        self._record.scans = self._record.scans[::-1]
+        swap_values(self.fixed, self.moving)
 
     def exchanged(self, alignment: Alignment) -> tuple[Alignment, bool]:
         """Put an alignment away with the old scans. Return one for the new, and whether they had it before.

@@ -1,5 +1,7 @@
 """Opening another tool's transform in Align, and saving its own."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +36,20 @@ def _file_of(layer: Any) -> Path:
     return recipe.path
 
 
+class AlignmentSaving(TransformSaving):
+    """Saves the alignment in hand, which then no longer counts as unsaved work."""
+
+    def save(self, path: Path, *, inverted: bool = False, then: Callable[[], None] | None = None) -> None:
+        record = self._dock.session.align
+        super().save(path, inverted=inverted, then=partial(record.note_saved, record.alignment))
+
+
 class TransformPanel(Column):
     """The transform files' part of the widget `align`."""
 
     def __init__(self, align: Any) -> None:
         self._align = align
-        self.saving = TransformSaving(align, lambda: align.snapshots()[0])
+        self.saving = AlignmentSaving(align, lambda: align.snapshots()[0])
         self.convention = control_for("convention", OPERATIONS["warp"].options["convention"])
         tooltip = "From ITK, ANTs, 3D Slicer, FSL, FreeSurfer, elastix, greedy or NiftyReg."
         opening = align.action("Open a transform…", tooltip, self._ask_to_open)

@@ -17,13 +17,13 @@ from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION, INTERPO
 class CarriedMask(Column):
     """Offers the source's own mask, until the user makes another choice for that source."""
 
-    def __init__(self, dock: Any, shaping: Sequence[Any], is_sampled: bool) -> None:
+    def __init__(self, dock: Any, shaping: Sequence[Any], is_sampled: bool, label: str = "its mask") -> None:
         """`shaping` are the form's own lists of masks, such as the one to crop around."""
         self.choice = LayerChoice(
             dock.viewer,
             is_mask,
             "none",
-            label="its mask",
+            label=label,
             tooltip="A mask that goes through the same step, so that it still fits the result.",
         )
         self.interpolation = widgets.ComboBox(

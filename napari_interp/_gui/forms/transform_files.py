@@ -40,7 +40,7 @@ class TransformSaving(Column):
         if path := ask_where_to_save(self.native, f"Save the {name}", name + suffix, kinds):
             self.save(path, inverted=inverted)
 
-    def save(self, path: Path, *, inverted: bool = False) -> None:
+    def save(self, path: Path, *, inverted: bool = False, then: Callable[[], None] = lambda: None) -> None:
         snapshot = self._snapshot()
 
         def work(progress: Progress) -> tuple[str, str]:
@@ -54,4 +54,8 @@ class TransformSaving(Column):
             is_doubtful = plan.alerts or inverse_alerts(transform)
             return " ".join([*sentences, *report, *plan.alerts]), WARNING if is_doubtful else ""
 
-        self._dock.run(work, lambda message: self._dock.say(*message, lasts=True))
+        def done(message: tuple[str, str]) -> None:
+            self._dock.say(*message, lasts=True)
+            then()
+
+        self._dock.run(work, done)

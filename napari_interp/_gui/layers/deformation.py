@@ -79,6 +79,10 @@ class DeformationLayers:
         """Whether the user has deleted every one of the layers."""
         return bool(self._layers) and not any(layer in self._viewer.layers for layer in self._layers)
 
+    @property
+    def layers(self) -> list[Any]:
+        return self._layers
+
     def show(self, shown: ShownDeformation) -> None:
         self._layers = [add_layer(self._viewer, *layer) for layer in shown.layers]
         for image in self._layers[:2]:

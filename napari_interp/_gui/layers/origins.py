@@ -78,7 +78,8 @@ def remember(viewer: Any, layer: Any, origin: Origin) -> None:
     own = layer.metadata[KEY]
     if isinstance(step := origin.recipe, Step):
         own["command"] = step.operation.name
-        own["settings"] = {name: _plain(value) for name, value in step.settings.items()}
+        stated = [name for name in step.settings if not step.operation.options[name].is_internal]
+        own["settings"] = {name: _plain(step.settings[name]) for name in stated}
 
 
 def _plain(value: Any) -> Any:

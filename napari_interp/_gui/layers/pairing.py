@@ -26,6 +26,20 @@ class _Likelihood(NamedTuple):
     """Zero if both have been through the same number of steps, and one less for each step between them."""
 
 
+class TwoVisits(NamedTuple):
+    """The layers that Align has compared a mask with: two scans, and the mask of the earlier one."""
+
+    earlier: Any = None
+    earlier_mask: Any = None
+    later: Any = None
+
+
+def visits_of(viewer: Any, mask: Any) -> TwoVisits:
+    """Return the visits of which a mask is the later one's. A layer that has left the viewer is None."""
+    present = {id_of(layer): layer for layer in viewer.layers}
+    return TwoVisits(*map(present.get, record_of(mask).visits))
+
+
 def mask_for(viewer: Any, scan: Any) -> Any:
     """Return the Labels layer that belongs to an Image layer, or None."""
     if not (isinstance(scan, Image) and is_scalar_volume(scan)):

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from napari_interp._align.registration.report import Registered
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._core.errors import error_text
 from napari_interp._core.threads import Progress
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.labels import LabelKey, has_overlaps, key_of
 from napari_interp._gui.layers.meaning import unit_of
-from napari_interp._gui.layers.pairing import scan_carried_with, scan_for
+from napari_interp._gui.layers.pairing import scan_carried_with, scan_for, visits_of
 from napari_interp._gui.layers.volumes import volume_of
 from napari_interp._gui.measuring.table import Heading, Rows
 from napari_interp._gui.qt.messages import Remark
@@ -31,14 +32,18 @@ from napari_interp._measure.marks import format_dice
 from napari_interp._measure.rows import Pairing, title_of
 from napari_interp._measure.scoring import ScoreTable
 from napari_interp._measure.table import label_table
+from napari_interp._recipes.steps import Step
 from napari_interp._render.planes.readout import format_value
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.summary import format_spacing
+from napari_interp._spatial.transforms import Affine
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 LABELS, CHANGE, SCORE = "Labels", "What did it change?", "Score"
 """Measure's three views."""
 _MOVED = Remark("The labels were moved on purpose, so there is no Dice or shift.")
+_ON_OWN_VOXELS = Remark("Each visit is measured on its own voxels.")
+_DEFORMED = "'{}' was deformed, and so were its volumes. For two visits, use Align's 'Change of each organ'."
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,10 +185,27 @@ def _image_before(viewer: Any, mask: Any, image: Any, earlier: Any) -> Volume:
     return with_unit_of(scan, volume_of(scan))
 
 
+def _was_deformed(mask: Any) -> bool:
+    """Whether a mask is the result of a warp that bends, and so no longer has its own scan's volumes."""
+    plan = origins.plan_of(mask)
+    return plan is not None and plan.transform is not None and not isinstance(plan.transform, Affine)
+
+
+def _doubts_about(mask: Any) -> list[str]:
+    step = origins.recipe_of(mask)
+    found = step.settings.get("found") if isinstance(step, Step) else None
+    return [repr(found.report)] if isinstance(found, Registered) and found.report.verdict != "good" else []
+
+
 def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any) -> Request:
     """Ask what changed since `earlier` or, with none, since the mask that this one was made from."""
     source = origins.source_of(mask_layer)
     plan = origins.plan_of(mask_layer)
+    visits, chosen = visits_of(viewer, mask_layer), earlier or source
+    are_visits = chosen is not None and chosen is visits.earlier_mask
+    warped = [
+        one for one in (mask_layer, earlier) if chosen is not source and not are_visits and _was_deformed(one)
+    ]
     if plan is None:
         # A recipe's result has a source, but no one plan.
         earlier = source if earlier is None else earlier
@@ -201,19 +223,28 @@ def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any)
     after = volume_of(mask_layer)
     overlaps = has_overlaps(mask_layer)
     images = None
-    if image_layer is not None:
+    if image_layer is not None and not are_visits:
         images = _image_before(viewer, mask_layer, image_layer, earlier), volume_of(image_layer)
+    elif image_layer is not None and visits.earlier is not None:
+        images = with_unit_of(visits.earlier, volume_of(visits.earlier)), volume_of(image_layer)
     title = _new_spacing(before, after)
+    if are_visits:
+        title = f"From '{(visits.earlier or chosen).name}' to '{(image_layer or mask_layer).name}'.\n"
+    cautions = [_DEFORMED.format(layer.name) for layer in warped]
+    if are_visits and plan is not None:
+        # The table is only as good as the registration that carried the mask.
+        cautions += [*_doubts_about(mask_layer), *plan.alerts]
 
     def make(progress: Progress) -> Sheet:
-        if plan is None:
-            change = change_table(before, after, images, progress=progress)
+        if plan is None or are_visits:
+            change = change_table(before, after, images, follow_up=are_visits, progress=progress)
         else:
             change = change_of(plan, after, images, progress, before=before)
         saved = change.frame.assign(mark=change.marks)
         rows = _change_rows(change, images[0] if images else None)
         masks = [before if mark == "lost" else after for mark in change.marks]
-        notes = change.notes if "dice" in saved else (*change.notes, _MOVED)
+        remarks = [] if "dice" in saved else [_ON_OWN_VOXELS if are_visits else _MOVED]
+        notes = *cautions, *change.notes, *remarks
         entries = _entries(change.labels, change.pairings, masks, overlaps)
         return Sheet(rows, saved, entries, title + change.summary, notes)
 

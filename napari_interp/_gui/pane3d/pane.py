@@ -170,14 +170,16 @@ class Pane3D:
             self._rest.start(_REST_MS)
 
     def _start(self) -> None:
-        if self._is_held:
+        pair = self._dock.state.pair
+        # Surfaces of each step of a registration would take the processor from it.
+        if self._is_held or (pair and pair.stage):
             return
         subject = subject_layer(self._viewer)
         if not self.is_on or subject is None or self.mode.value == NAPARI_3D:
             self._worker.cancel()
             self._show((Exhibit(), {}))
             return
-        pair, mode = self._dock.state.pair, MODES[self.mode.value]
+        mode = MODES[self.mode.value]
         if pair:
             volumes = pair_in_sight(pair, self._reader, self._moved)
         else:

@@ -13,7 +13,7 @@ from napari_interp._core.arrays import whole
 from napari_interp._core.threads import Progress
 from napari_interp._core.values import glimpse
 from napari_interp._gui.layers.caches import LayerCache, cache_of
-from napari_interp._gui.layers.origins import checksum_of, command_of
+from napari_interp._gui.layers.origins import checksum_of, was_moved
 from napari_interp._gui.layers.placement import own_metadata
 from napari_interp._gui.layers.thinning import MOST_READ_VOXELS, thinned, thinned_to_full
 from napari_interp._gui.layers.volumes import is_scalar_volume, is_transient
@@ -140,6 +140,6 @@ def in_sight(viewer: Any, reader: SceneReader) -> list[InSight]:
     for layer in filter(is_scalar_volume, visible_volumes(viewer)):
         if layer is subject or not isinstance(layer, Image):
             cache, see_through = cache_of(layer), own_metadata(layer).get("see_through", 0)
-            about = layer.data, cache, is_transient(layer), command_of(layer) == "warp", see_through
+            about = layer.data, cache, is_transient(layer), was_moved(layer), see_through
             found += [InSight(shown, *about) for shown in reader.shown_of(layer, smooth=True)]
     return found

@@ -94,7 +94,11 @@ class SceneReader:
     def read_pair(self, pair: PairView, smooth: bool) -> tuple[Scene, str]:
         """The scene of two scans, whether or not their layers are visible, and its legend."""
         fixed, moving = (self.shown_of(layer, smooth)[0] for layer in (pair.fixed, pair.moving))
-        return self._pair_scene.of(pair, fixed, moving)
+        scene, legend = self._pair_scene.of(pair, fixed, moving)
+        over = [layer for layer in self._viewer.layers if layer in pair.overlays and layer.visible]
+        shown = [self.shown_of(layer, smooth)[0] for layer in over]
+        legends = pair.stage, *(pair.overlays[layer] for layer in over), legend
+        return replace(scene, layers=(*scene.layers, *shown)), "\n".join(filter(None, legends))
 
     def read_mistakes(self, view: MistakesView) -> Mistakes:
         """The two masks that are scored, whether or not their layers are visible."""

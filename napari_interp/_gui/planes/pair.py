@@ -1,7 +1,7 @@
 """What the panes show, in place of the layers, while one scan is being aligned with another."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -55,6 +55,10 @@ class PairView:
     style: Style
     pins: tuple[Pin, ...]
     hands: Hands
+    overlays: Mapping[Any, str] = field(default_factory=dict)
+    """The layers that lie over both scans while they are visible, each with its legend."""
+    stage: str = ""
+    """What a registration is doing, while the transform is only the best so far."""
 
 
 class PairScene:

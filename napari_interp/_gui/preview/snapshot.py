@@ -190,7 +190,7 @@ def take_snapshots(
         name: recipe_of(settings[name]) for name in settings if operation.options[name].kind is Volume
     }
     step = Step(operation, recipe_of(layer), {**settings, **references}, mask_interpolation=interpolation)
-    grid = settings.get("like", layer)
+    grid = settings.get(operation.grid_option, layer)
 
     def snapshot(one: Any, its_step: Step) -> Snapshot:
         volume, placement = volumes[recipe_of(one)], Placement.beside(one, grid)

@@ -10,8 +10,9 @@ from typing import Any, get_type_hints
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from napari_interp._align.alignment import Alignment, Fit, Opened, Pair
+from napari_interp._align.alignment import Alignment, Fit, Found, Opened, Pair, Swapped
 from napari_interp._align.fitting import ThinPlateSpline
+from napari_interp._align.registration.report import RegisteredAffine, RegisteredChain, RegistrationReport
 from napari_interp._gui.scenes.view import View
 from napari_interp._gui.session import AlignRecord, BrushRecord, LayerRecord, WidgetRecord
 from napari_interp._io.transforms.elastix import Added
@@ -23,6 +24,7 @@ from napari_interp._render.planes.marks import Mark
 from napari_interp._render.planes.plane import Plane
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.transforms import Affine, Chain, DisplacementField, ExtendedField
+from napari_interp._spatial.volume import Volume
 
 RECORDS: dict[str, type] = {
     "affine": Affine,
@@ -45,9 +47,15 @@ RECORDS: dict[str, type] = {
     "opened transform": Opened,
     "origin": LayerRecord,
     "plane": Plane,
+    "registered affine": RegisteredAffine,
+    "registered chain": RegisteredChain,
+    "registration": Found,
+    "registration report": RegistrationReport,
     "sum": Added,
+    "swapped": Swapped,
     "thin-plate spline": ThinPlateSpline,
     "view": View,
+    "volume": Volume,
 }
 """The only classes that a scene can make. Their names here and their fields are part of the format."""
 _KINDS = {record: kind for kind, record in RECORDS.items()}
@@ -101,7 +109,9 @@ def record_fields(record: Any) -> dict[str, Any]:
     """Return the kind and the fields of one of the RECORDS."""
     if type(record) not in _KINDS:
         raise TypeError(f"a scene cannot hold a {type(record).__name__}")
-    return {"$": _KINDS[type(record)]} | {field.name: getattr(record, field.name) for field in fields(record)}
+    # The only volume is a registration's mismatch, whose values need no description.
+    names = ("data", "affine") if isinstance(record, Volume) else [field.name for field in fields(record)]
+    return {"$": _KINDS[type(record)]} | {name: getattr(record, name) for name in names}
 
 
 def make_record(kind: Any, values: dict[str, Any]) -> Any:

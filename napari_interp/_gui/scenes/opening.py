@@ -111,7 +111,7 @@ def _renew_fingerprint(layer: Any) -> None:
 
 
 def _take_state(viewer: Any, session: Session, state: dict[str, Any]) -> None:
-    """Give the session a scene's state. The marks and the landmarks that it has are kept."""
+    """Give the session a scene's state. The marks and the alignments that it has are kept."""
     before, align = session.planes, replace(state["align"])
     marks, point = before.marks + state["marks"], tuple(viewer.dims.point)
     session.planes = PlanesRecord(
@@ -119,9 +119,10 @@ def _take_state(viewer: Any, session: Session, state: dict[str, Any]) -> None:
     )
     session.planes.crosshair.restore(state["crosshair"])
     align.put_away = align.put_away | session.align.put_away
-    if session.align.alignment.pairs:
+    if session.align.alignment.pairs or session.align.alignment.is_work:
         align.put_away[session.align.scans] = session.align.alignment
     align.points_in_files |= session.align.points_in_files
+    align.transforms_in_files |= session.align.transforms_in_files
     session.align, session.brush, session.widgets = align, state["brush"], state["forms"]
 
 

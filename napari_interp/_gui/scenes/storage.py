@@ -136,8 +136,13 @@ def _unpacked() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="napari-interp-unpacked-")
 
 
+def private_path(name: str) -> Path:
+    """Return a path for a file that lasts as long as this process. A scene that needs the file packs it."""
+    return Path(tempfile.mkdtemp(dir=_unpacked().name), name)
+
+
 def is_unpacked(path: Path) -> bool:
-    """Whether a file came out of a packed scene, and so will not outlive this process."""
+    """Whether a file is private, as those of a packed scene are, and so will not outlive this process."""
     return path.parent.parent.name.startswith("napari-interp-unpacked-")
 
 
@@ -145,7 +150,7 @@ def unpack_file(parts: Parts, part: str, name: str) -> Path:
     """Copy a packed file to a private folder, since the readers of transforms and weights need a path."""
     if name in ("", "..") or name != Path(name).name:
         raise ValueError(f"it packs a file as {name[:60]!r}, which is no plain name")
-    path = Path(tempfile.mkdtemp(dir=_unpacked().name), name)
+    path = private_path(name)
     with _open_part(parts, part) as source, path.open("wb") as file:
         shutil.copyfileobj(source, file)
     return path

@@ -9,7 +9,7 @@ import numpy as np
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.placement import own_metadata
 from napari_interp._gui.layers.volumes import data_of, is_scalar_volume, is_transient, is_voxels, volume_of
-from napari_interp._gui.session import AlignRecord, Session, record_of, session_of
+from napari_interp._gui.session import AlignRecord, Session, id_of, record_of, session_of
 from napari_interp._recipes.steps import FromFile
 from napari_interp._render.planes.marks import Mark
 
@@ -34,7 +34,17 @@ def unsaved_work(viewer: Any) -> list[str]:
         kinds = [mark.kind for mark in session.planes.marks if mark not in session.planes.saved_marks]
         work += [text for kind in dict.fromkeys(kinds) for text in _counted(kinds.count(kind), kind)]
         work += [f"{text} in Align" for text in _counted(session.align.count_unsaved_points(), "landmark")]
+        work += _unsaved_alignments(viewer, session.align)
     return work
+
+
+def _unsaved_alignments(viewer: Any, record: AlignRecord) -> list[str]:
+    names = {id_of(layer): layer.name for layer in viewer.layers}
+    return [
+        f"the {'registration' if alignment.report else 'alignment'} of '{names[moving]}' to '{names[fixed]}'"
+        for (fixed, moving), alignment in record.alignments.items()
+        if fixed in names and moving in names and not record.is_saved(alignment)
+    ]
 
 
 def _checksum(value: Any) -> int:
@@ -55,12 +65,14 @@ def checksums_later(layers: list[Any]) -> Callable[..., list[int]]:
 def note_in_scene(
     session: Session, checksums: Mapping[Any, int], marks: list[Mark], align: AlignRecord
 ) -> None:
-    """Note that a scene holds these layers, marks and landmarks."""
+    """Note that a scene holds these layers, marks, landmarks and alignments."""
     for layer, checksum in checksums.items():
         session.record(layer).note_saved()
         session.record(layer).checksum_in_scene = checksum
     session.planes.saved_marks = session.planes.saved_marks + marks
     session.align.points_in_files |= {point for _, point in align.placed_points()}
+    for alignment in align.alignments.values():
+        session.align.note_saved(alignment)
 
 
 def all_is_saved_later(viewer: Any) -> Callable[[], bool]:

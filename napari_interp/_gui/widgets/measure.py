@@ -9,7 +9,7 @@ from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.labels import item_holding
 from napari_interp._gui.layers.new_mask import add_empty_mask
-from napari_interp._gui.layers.pairing import scan_for
+from napari_interp._gui.layers.pairing import scan_for, visits_of
 from napari_interp._gui.layers.view import go_to_item
 from napari_interp._gui.layers.volumes import is_image, is_mask
 from napari_interp._gui.measuring.brush import BrushControls
@@ -140,8 +140,8 @@ class Measure(Dock):
 
     def _mask_changed(self) -> None:
         """Suit the other controls to a new mask. One that a step made starts on what that step did."""
-        self._is_image_chosen, self.before.value = False, None
-        if origins.plan_of(self.mask.value) is not None:
+        self._is_image_chosen, self.before.value = False, visits_of(self.viewer, self.mask.value).earlier_mask
+        if self.before.value is not None or origins.plan_of(self.mask.value) is not None:
             self.show_view(CHANGE)
         else:
             self.show_view(SCORE if self.view == SCORE else LABELS)
@@ -154,7 +154,8 @@ class Measure(Dock):
 
     def _offer_image(self) -> None:
         if not self._is_image_chosen:
-            self.image.value = scan_for(self.viewer, self.mask.value)
+            mask = self.mask.value
+            self.image.value = visits_of(self.viewer, mask).later or scan_for(self.viewer, mask)
 
     def layer_added(self, layer: Any) -> None:
         awaits_truth = self.view == SCORE and self.scores.truth.value is None

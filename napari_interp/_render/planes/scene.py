@@ -85,7 +85,7 @@ class Scene:
     subject: Source | None = None
     """The image that is windowed and measured, or else the top mask."""
     fusion: Fusion | None = None
-    """How its two images are put together, if they are not laid one over the other."""
+    """How its two lowest images are put together, if they are not laid one over the other."""
     mistakes: Mistakes | None = None
 
 
@@ -118,11 +118,13 @@ class Painter:
 
 
 def _picture(scene: Scene, plane: Plane, line_pixels: int, sample: Callable[..., Array]) -> Array:
+    pair, mistakes = scene.layers[:2] if scene.fusion else (), scene.mistakes
     if scene.fusion:
-        looks = [shown.look for shown in scene.layers if isinstance(shown.look, ImageLook)]
-        return fused(scene.fusion, looks, [sample(shown.source, shown.smooth) for shown in scene.layers])
-    picture, mistakes = blank(*plane.size), scene.mistakes
-    for place, shown in enumerate(scene.layers):
+        looks = [shown.look for shown in pair if isinstance(shown.look, ImageLook)]
+        picture = fused(scene.fusion, looks, [sample(shown.source, shown.smooth) for shown in pair])
+    else:
+        picture = blank(*plane.size)
+    for place, shown in enumerate(scene.layers[len(pair) :], len(pair)):
         values = sample(shown.source, shown.smooth)
         if isinstance(shown.look, ImageLook):
             shown.look.paint(picture, values, is_lowest=place == 0)
