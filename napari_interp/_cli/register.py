@@ -16,7 +16,7 @@ from napari_interp._cli.recording import Recording
 from napari_interp._io.atomic import check_writable
 from napari_interp._io.files import check_destination
 from napari_interp._io.points import load_points
-from napari_interp._io.transforms.writing import check_transform_destination, save_transform
+from napari_interp._io.transforms.writing import MATRIX_SUFFIXES, check_transform_destination, save_transform
 from napari_interp._recipes.operations.register import RECORD
 from napari_interp._recipes.options import SAMPLING
 from napari_interp._recipes.planning import Planning, RegistrationFailedError
@@ -35,7 +35,6 @@ _OUT = (
     "A volume's name, such as .nii.gz or .nrrd, gets MOVING on the grid of FIXED. "
     "A name that ends in .tfm, .txt, .mat or .h5 gets the transform."
 )
-_MATRIX_SUFFIXES = (".tfm", ".txt", ".mat", ".h5")
 _GROUPS = {
     "the search": ("kind", "fixed_mask", "moving_mask", "keep_failed", "backwards"),
     "a start, which is seldom needed": ("initial", "convention", "initial_matrix", "landmarks", "fit"),
@@ -91,7 +90,7 @@ class _Files:
     """The names of all that is to be written. Making it checks them, and so comes before the search."""
 
     def __init__(self, step: Step, mask: FromFile | None, args: argparse.Namespace) -> None:
-        is_transform = args.output.suffix.lower() in _MATRIX_SUFFIXES
+        is_transform = args.output.suffix.lower() in MATRIX_SUFFIXES
         self.scan = None if is_transform else args.output
         self.transforms = [
             path for path in (args.output if is_transform else None, args.save_transform) if path
@@ -180,7 +179,7 @@ def _write_transform(plan: Plan, path: Path, args: argparse.Namespace) -> str:
     with session.progress_bar("writing") as progress:
         grid = own_grid(plan.transform) or plan.geometry
         session.warn(save_transform(plan.transform, path, grid, progress), path)
-    is_matrix = isinstance(plan.transform, Affine) and path.suffix in _MATRIX_SUFFIXES
+    is_matrix = isinstance(plan.transform, Affine) and path.suffix in MATRIX_SUFFIXES
     return (
         f"{path} is the transform, as {'a matrix' if is_matrix else 'a displacement field'}. As in ITK, it "
         f"takes each position in {args.fixed} to the same anatomy in {args.input}."

@@ -13,7 +13,7 @@ from napari_interp._io.points import write_points
 from napari_interp._recipes import planning
 from tests.cli.running import files
 from tests.kernels.inputs import close, same
-from tests.recipes.bodies import CENTRES, FIRST, MOVE, SECOND, at, centres, found, unrelated, visit
+from tests.recipes.bodies import CENTRES, FIRST, MOVE, SECOND, at, centres, found, visit
 
 LPS = np.array([-1, -1, 1])
 PAIR = "register one.nii.gz two.nii.gz"
@@ -77,7 +77,7 @@ def test_two_visits_give_the_organs_known_change(cli):
     ni.write(truth, "drawn.nii.gz")
     volumes, means = change(cli, "drawn")
     assert (volumes, means) == (pytest.approx([40, 0], abs=3), pytest.approx([30, 0], abs=3))
-    # The ball grew while the spots around it stayed, which no smooth deformation can follow in full.
+    # The ball grew while the spots around it stayed, so a smooth deformation understates its growth.
     (grown, unchanged), means = change(cli, "carried")
     assert 20 < grown < 43 and abs(unchanged) < 8 and means == pytest.approx([30, 0], abs=8)
     cli("measure one_mask.nii.gz --after drawn.nii.gz")
@@ -107,8 +107,8 @@ def test_masks_and_a_start_reach_the_search(cli, asked):
     cli.refuses(f"{PAIR} c.tfm --landmark-files one.mrk.json few.mrk.json", saying=["'c' has no partner"])
 
 
-def test_a_failed_registration_writes_nothing_unless_it_is_kept(cli):
-    ni.write(unrelated(), "two.nii.gz")
+def test_a_failed_registration_writes_nothing_unless_it_is_kept(cli, monkeypatch):
+    monkeypatch.setattr(planning, "registered", lambda *args, **more: found(MOVE, "failed"))
     cli.refuses(f"{PAIR} out.nii.gz --save-transform t.tfm", saying=["failed", "Nothing was written"])
     assert cli.status(f"{PAIR} out.tfm --keep-failed") == 1
     assert "failed" in cli.out and Path("out.tfm").exists()

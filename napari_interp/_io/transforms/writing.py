@@ -20,7 +20,7 @@ from napari_interp._spatial.geometry import Geometry, map_points, matrix_from
 from napari_interp._spatial.transforms import Affine, Transform, chained, own_grid
 from napari_interp._spatial.volume import Volume, geometry_of
 
-_MATRIX_SUFFIXES = (".tfm", ".txt", ".mat", ".h5")
+MATRIX_SUFFIXES = (".tfm", ".txt", ".mat", ".h5")
 _POINTS_AT_ONCE = 2**18
 
 
@@ -109,13 +109,13 @@ def _write_matrix(transform: Affine, path: Path) -> None:
 
 def check_transform_destination(path: Path, is_linear: bool) -> None:
     """Refuse a name that cannot hold the transform, before a long computation."""
-    if path.suffix in _MATRIX_SUFFIXES and not is_linear:
+    if path.suffix in MATRIX_SUFFIXES and not is_linear:
         raise ValueError(
             f"{path}: the transform is not linear, so it needs a field; end the name in .nii.gz or .nrrd"
         )
-    if path.suffix not in _MATRIX_SUFFIXES and not _is_field_name(path):
+    if path.suffix not in MATRIX_SUFFIXES and not _is_field_name(path):
         raise ValueError(
-            f"{path}: end the name in one of {', '.join(_MATRIX_SUFFIXES)} for a linear transform, "
+            f"{path}: end the name in one of {', '.join(MATRIX_SUFFIXES)} for a linear transform, "
             "or in .nii.gz, .nii or .nrrd for a field"
         )
 
