@@ -275,7 +275,7 @@ class Alignment:
     def described(self, centre: Array) -> str:
         """The transform in a sentence, with its shift taken at `centre`, and how well the pairs agree."""
         shift = float(np.linalg.norm(self.transform(centre[None]) - centre))
-        parts = [f"shifted by {shift:.3g} mm"]
+        parts = [f"shifted by {shift:{'.3g' if shift < 999 else '.0f'}} mm"]
         if isinstance(self.transform, Affine):
             parts += _turn_and_scale(self.transform.matrix[:3, :3])
         else:

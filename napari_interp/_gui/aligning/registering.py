@@ -29,7 +29,9 @@ _KIND_TIP = (
 )
 _MASK_TIP = "Only the voxels that this mask labels are compared. With none, the whole scan is."
 _COLOURS = {"good": "", "doubtful": WARNING, "failed": ERROR}
-_LOOK_MS = 60
+_LOOK_MS = 40
+_REST_FACTOR = 2
+"""The panes rest this many times as long as they drew, since drawing takes the processor from the search."""
 
 
 @dataclass
@@ -43,16 +45,17 @@ class Search:
 
 
 def _circumstances(registration: Alignment) -> str:
-    """Say what has become of a registration, or else where it started."""
+    """Say what has become of a registration, or else what the user gave it."""
     if not isinstance(registration.origin, Found):
         return "That was before the scans were swapped."
     if registration.is_dragged:
         return "That was before the scan was dragged."
-    if (start := registration.origin.start) is None:
-        return ""
-    if isinstance(start.origin, Opened):
-        return f"It started from {start.origin.path.name}."
-    return f"It started from your {'landmarks' if isinstance(start.origin, Fit) else 'alignment'}."
+    start, given = registration.origin.start, ["kept to your masks"] if any(registration.origin.masks) else []
+    if start is not None and isinstance(start.origin, Opened):
+        given.append(f"started from {start.origin.path.name}")
+    elif start is not None:
+        given.append(f"started from your {'landmarks' if isinstance(start.origin, Fit) else 'alignment'}")
+    return f"It {' and '.join(given)}." if given else ""
 
 
 class RegisterPanel(Column):
@@ -64,7 +67,7 @@ class RegisterPanel(Column):
         self.live: tuple[str, Transform] | None = None
         """The stage and the transform that the panes show during a search."""
         self._refused: Alignment | None = None
-        self._timer = align.add_timer(self._follow)
+        self._timer, self._drawing_ms = align.add_timer(self._follow), 0
         self.kind = widgets.ComboBox(choices=get_args(RegistrationKind), tooltip=_KIND_TIP)
         self.masks = [
             LayerChoice(align.viewer, is_mask, "all of it", label=f"{side} scan", tooltip=_MASK_TIP)
@@ -146,10 +149,15 @@ class RegisterPanel(Column):
             return
         planes = find_widget(self._align.viewer, "Planes")
         is_drawing = planes is not None and planes.drawing.worker.busy
-        if self._search.newest is not self.live and not is_drawing:
+        rest_ms = 0
+        if is_drawing:
+            self._drawing_ms += _LOOK_MS
+        elif self._drawing_ms:
+            rest_ms, self._drawing_ms = _REST_FACTOR * self._drawing_ms, 0
+        elif self._search.newest is not self.live:
             self.live = self._search.newest
             self._align.tell_planes()
-        self._timer.start(_LOOK_MS)
+        self._timer.start(max(rest_ms, _LOOK_MS))
 
     def _end(self) -> None:
         self._search = self.live = None

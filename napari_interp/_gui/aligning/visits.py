@@ -27,8 +27,8 @@ class Visits(Column):
 
     def __init__(self, align: Any) -> None:
         self._align = align
-        self.fixed = CarriedMask(align, shaping=[], is_sampled=False, label="organs in fixed")
-        self.moving = CarriedMask(align, shaping=[], is_sampled=True, label="organs in moving")
+        self.fixed = CarriedMask(align, shaping=[], is_sampled=False, label="mask of fixed")
+        self.moving = CarriedMask(align, shaping=[], is_sampled=True, label="mask of moving")
         self.fixed.choice.tooltip = "The fixed scan's own mask, for the change of each organ."
         self.moving.choice.tooltip = "The moving scan's own mask. Apply carries it along."
         self.choices = [self.fixed.choice, self.moving.choice]
@@ -65,10 +65,12 @@ class Visits(Column):
         align.check_at_rest()
         (fixed, moving), (fixed_mask, moving_mask) = align.scans.layers, self.masks
         if fixed_mask is None and moving_mask is None:
-            raise ValueError("neither scan has a mask; open one, and choose it as the organs in its scan")
+            raise ValueError(
+                "neither scan has a mask; open one, and choose it as 'mask of fixed' or 'mask of moving'"
+            )
         if fixed_mask is moving_mask:
             raise ValueError(
-                f"'{fixed_mask.name}' is chosen for both scans; set 'organs in fixed' or 'organs in moving' "
+                f"'{fixed_mask.name}' is chosen for both scans; set 'mask of fixed' or 'mask of moving' "
                 "to none"
             )
         if fixed_mask is not None and moving_mask is not None:

@@ -121,7 +121,8 @@ class Pane3D:
         if not was_on:
             for layer in self._viewer.layers:
                 layer.mode = "pan_zoom"
-        if (subject := subject_layer(self._viewer)) is not None:
+        pair = self._dock.state.pair
+        if (subject := pair.fixed if pair else subject_layer(self._viewer)) is not None:
             self.viewpoint.follow(subject)
         self._rest.start(_REST_MS if self._layers.drawn else 0)
 

@@ -12,7 +12,7 @@ from napari_interp._gui.pane3d.camera import Camera
 from napari_interp._gui.qt.events import Flag
 from napari_interp._render.planes.plane import Plane
 from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.overlap import overlap
+from napari_interp._spatial.overlap import LEAST_OVERLAP, overlap
 
 _VIEW = "3-D view"
 """The name under which the session keeps the view: its centre, its two directions, and the mm it spans."""
@@ -38,7 +38,7 @@ class Viewpoint:
         before, frame, was_following = self._looked_at, self._camera.to_patient, self._is_following
         self._camera.follow(layer)
         self._looked_at, self._is_following = layer_geometry(layer), True
-        if _VIEW not in self._values or (before and overlap(before, self._looked_at) == 0):
+        if _VIEW not in self._values or (before and overlap(before, self._looked_at) < LEAST_OVERLAP):
             self.look_from("A")
         elif not (was_following and np.allclose(frame, self._camera.to_patient)):
             self._restore()

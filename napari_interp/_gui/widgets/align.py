@@ -102,7 +102,7 @@ class Align(Dock):
         """Show what the session holds. One of its scans may have gone while the widget was closed."""
         self.visits.offer()
         self.kept.add({"carry mask": self._carried.choice, "mask edges": self._carried.interpolation})
-        self.kept.add({"organs in fixed": self.visits.fixed.choice, "registration": self.registration.kind})
+        self.kept.add({"mask of fixed": self.visits.fixed.choice, "registration": self.registration.kind})
         self.kept.add({f"within {side} mask": mask for side, mask in zip(SIDES, self.registration.masks)})
         self.kept.add({"fit": self.landmarks.kind, "convention": self.transforms.convention})
         self.kept.add({"interpolation": self.interpolation})
@@ -264,7 +264,8 @@ class Align(Dock):
         self.landmarks.show_pairs(alignment)
         self.registration.show_report()
         self.overlays.follow()
-        self.summary.value = alignment.described(self.scans.grids[0].centre) if self.scans.are_chosen else ""
+        is_shown = self.scans.are_chosen and not self.registration.is_searching
+        self.summary.value = alignment.described(self.scans.grids[0].centre) if is_shown else ""
         self.show_style(self.style)
 
     def _choose_style(self, style: Style) -> None:
