@@ -21,7 +21,7 @@ from napari_interp._spatial.warping import plan_warp
 
 _MISMATCH_TIP = "Colour the places where the scans still differ, from orange to yellow."
 _JACOBIAN_TIP = "Colour what is larger in the moving scan red, what is smaller blue, and folds magenta."
-_MISMATCH_LEGEND = "yellow: still differs"
+_MISMATCH_LEGEND = "orange: still differs"
 _JACOBIAN_LEGEND = "red: larger in moving\nblue: smaller"
 
 

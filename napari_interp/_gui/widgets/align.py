@@ -49,6 +49,7 @@ _STYLES: dict[Style, tuple[str, str]] = {
 }
 _NO_SCANS = "open two scans, and choose one as fixed and the other as moving"
 _START = "Press Register to align the scans automatically. You can also drag one, or mark landmarks."
+_FROM_PAIRS = "Fit goes by the landmarks alone. Register starts from them, and goes on by the voxels."
 _SEARCHING = "Registering. The panes follow the search, and Cancel puts back what was there."
 _GIVE_START = "Drag the moving scan roughly into place, or mark landmarks, and press Register again."
 _GO_ON = "Where the anatomy itself has moved or grown, choose deformable and press Register again."
@@ -303,7 +304,7 @@ class Align(Dock):
         elif alignment.report:
             hint = _USE_IT if alignment.report.kind == "deformable" else _GO_ON
         else:
-            hint = "" if alignment.pairs else _START
+            hint = _FROM_PAIRS if alignment.pairs else _START
         self.hint.value = hint
 
     def take_tool(self, tool: str) -> None:
