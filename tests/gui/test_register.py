@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 import napari_interp as ni
 from napari_interp._align.registration.report import RegisteredAffine
@@ -68,6 +69,11 @@ def register(gui, kind):
 
 def error_mm(transform):
     return np.linalg.norm(transform(POINTS) - true_places(POINTS), axis=1).mean()
+
+
+def moved_by_itk(path, points):
+    field = sitk.DisplacementFieldTransform(sitk.ReadImage(path, sitk.sitkVectorFloat64))
+    return np.array([field.TransformPoint(point) for point in points * (-1, -1, 1)]) * (-1, -1, 1)
 
 
 def assert_copied(gui, name):
@@ -171,9 +177,12 @@ def test_a_swap_inverts_a_deformation_and_its_copy_and_file_agree(gui, search, t
     assert "earlier organs, aligned to later" in gui.names and "mismatch" not in gui.names
     align.transforms.saving.save(tmp_path / "back.nii")
     gui.wait()
-    assert np.abs(ni.read_transform(tmp_path / "back.nii")(forward(POINTS)) - POINTS).max() < 0.1
+    assert np.abs(moved_by_itk(tmp_path / "back.nii", forward(POINTS)) - POINTS).max() < 0.1
     gui.press("Align", "Undo")
     assert align.alignment is registration and align.visits.masks == [mask, None]
+    align.transforms.saving.save(tmp_path / "there.nii")
+    gui.wait()
+    close(moved_by_itk(tmp_path / "there.nii", POINTS), forward(POINTS), 1e-3)
 
 
 def test_a_swapped_spline_is_applied_and_copied(gui, tmp_path):
@@ -230,6 +239,16 @@ def test_one_button_gives_each_organs_change(gui, search, masks, swapped):
     close(table["mean_change"], truth["mean_change"], 12 if is_carried else 1e-4)
     assert measure.sheet.title.startswith("From 'earlier' to 'later'") and len(search.asked) == is_carried
     assert volume_of(measure.mask.value).shape == volume_of(gui.layers["later"]).shape
+
+
+def test_a_mask_that_was_deformed_is_not_taken_for_its_own_visits(gui, search):
+    opened(gui, "earlier later")
+    register(gui, "deformable")
+    gui.press("Align", "Apply"), gui.press("Align", "What did it change?")
+    assert gui["Measure"].sheet.title.startswith("From 'later' to 'earlier'")
+    gui["Measure"].before.value = gui.layers["earlier organs"]
+    gui.wait()
+    assert "'later organs, aligned to earlier' was deformed" in gui["Measure"].message.value
 
 
 def test_a_mask_that_fits_both_scans_is_never_guessed_at(gui):

@@ -80,9 +80,8 @@ class RegisterPanel(Column):
         for place, share in enumerate((3, 4, 2)):
             buttons.native.layout().setStretch(place, share)
         self.report = text_label()
-        self._insist = align.action("Use it anyway", "Move the scan as the failed search did.", self.insist)
-        self._fold = folded("Register within masks", Column(*map(labelled, self.masks)))
-        super().__init__(buttons, self._fold, self.report, self._insist)
+        self.insisting = align.action("Use it anyway", "Move the scan as the failed search did.", self.insist)
+        super().__init__(buttons, folded("Register within masks", Column(*map(labelled, self.masks))))
 
     @property
     def is_searching(self) -> bool:
@@ -183,4 +182,4 @@ class RegisterPanel(Column):
             colour = _COLOURS[report.verdict]
             self.report.native.setStyleSheet(f"color: {colour}" if colour else "")
         set_text(self.report, " ".join(filter(None, sentences)))
-        self._insist.visible = self._refused is not None
+        self.insisting.visible = self._refused is not None

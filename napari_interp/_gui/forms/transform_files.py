@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_interp._align.inverse import Inverse, inverse_alerts, inverse_of
+from napari_interp._align.registration.report import RegisteredChain
 from napari_interp._core.threads import Progress
 from napari_interp._explain.deformation import transform_of
 from napari_interp._gui.layers.colours import WARNING
@@ -49,7 +50,9 @@ class TransformSaving(Column):
             check_transform_destination(path, isinstance(transform, Affine))
             if inverted:
                 transform = inverse_of(transform, grid, progress)
-            sentences = [f"Saved {path}.", *save_transform(transform, path, grid, progress)]
+            # A registration's own coarse grid holds it exactly, in a much smaller file.
+            sampled_on = None if isinstance(transform, RegisteredChain) else grid
+            sentences = [f"Saved {path}.", *save_transform(transform, path, sampled_on, progress)]
             report = [repr(transform)] if isinstance(transform, Inverse) else []
             is_doubtful = plan.alerts or inverse_alerts(transform)
             return " ".join([*sentences, *report, *plan.alerts]), WARNING if is_doubtful else ""

@@ -203,9 +203,7 @@ def change_request(viewer: Any, mask_layer: Any, image_layer: Any, earlier: Any)
     plan = origins.plan_of(mask_layer)
     visits, chosen = visits_of(viewer, mask_layer), earlier or source
     are_visits = chosen is not None and chosen is visits.earlier_mask
-    warped = [
-        one for one in (mask_layer, earlier) if chosen is not source and not are_visits and _was_deformed(one)
-    ]
+    warped = [one for one in (mask_layer, earlier) if chosen is not source and _was_deformed(one)]
     if plan is None:
         # A recipe's result has a source, but no one plan.
         earlier = source if earlier is None else earlier

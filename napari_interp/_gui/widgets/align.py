@@ -124,7 +124,11 @@ class Align(Dock):
             ),
         )
         self.body.extend([labelled(self.scans.fixed), labelled(self.scans.moving), self.registration])
-        self.body.extend([self.overlays, self.hint, styles, self.hands.row, steps, self.landmarks])
+        # The report comes and goes, so it is under the buttons, which then stay where they are.
+        self.body.extend(
+            [styles, self.hands.row, steps, self.registration.report, self.registration.insisting]
+        )
+        self.body.extend([self.overlays, self.hint, self.landmarks])
         self.body.extend([folded("Transform files", self.transforms), self.landmarks.files])
         self.body.extend([self.visits, labelled(self.interpolation)])
         apply = self.action("Apply", "Make a layer of the moving scan on the fixed one's grid.", self.apply)
