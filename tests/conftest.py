@@ -27,6 +27,7 @@ assert QOpenGLContext().create(), "there is no OpenGL"
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "unstyled: looks only at the panes, so napari's style sheet stays off")
     # napari rewrites its settings file when a viewer closes.
     folder = tempfile.TemporaryDirectory(prefix="napari-interp-")
     config.add_cleanup(folder.cleanup)
@@ -34,9 +35,15 @@ def pytest_configure(config):
     os.environ["NAPARI_INTERP_STATE"] = str(Path(folder.name, "state"))
 
 
-def pytest_collection_finish():
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
     # Otherwise each full collection of garbage would go through PyTorch and every other module.
-    gc.freeze()
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_sessionfinish():

@@ -13,11 +13,28 @@ from tests.gui.driving import Session, until
 def shared_viewer(display):
     import napari
 
+    # Each layer is thousands of objects, so by default Python would look for garbage all the time.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
     viewer = napari.Viewer(show=False)
     viewer.window.resize(1366, 768)
     yield viewer
     viewer.close()
-    gc.unfreeze()
+    gc.set_threshold(*thresholds)
+
+
+@pytest.fixture(scope="module")
+def set_styled(shared_viewer):
+    """Puts napari's style sheet on or takes it off. Qt matches every new widget against all its rules."""
+    window = shared_viewer.window
+    sheets = {part: part.styleSheet() for part in (window._qt_window, window._qt_viewer)}
+
+    def set_styled(is_styled):
+        for part, sheet in sheets.items():
+            if bool(part.styleSheet()) != is_styled:
+                part.setStyleSheet(sheet if is_styled else "")
+
+    return set_styled
 
 
 @pytest.fixture
@@ -36,7 +53,7 @@ def notices(display):
 
 
 @pytest.fixture
-def gui(shared_viewer, notices, caplog, monkeypatch):
+def gui(shared_viewer, set_styled, notices, caplog, monkeypatch, request):
     """An empty viewer. A test fails if an error escapes into Qt or the log, or if it leaves a thread."""
     escaped = []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: escaped.append(error))
@@ -44,6 +61,7 @@ def gui(shared_viewer, notices, caplog, monkeypatch):
     # What the last test left goes first, or its widgets would stay, and answer every event from then on.
     gc.collect()
     gc.freeze()
+    set_styled("shown" in request.fixturenames and not request.node.get_closest_marker("unstyled"))
     session = Session(shared_viewer)
     yield session
     session.reset()
@@ -56,7 +74,7 @@ def gui(shared_viewer, notices, caplog, monkeypatch):
 
 @pytest.fixture
 def shown(gui):
-    """The same, with the window on screen. Painting is slow, so only tests that look need it."""
+    """The same, styled and on screen. That is slow, so it is for tests of pictures, sizes and the mouse."""
     gui.viewer.window.show()
     gui.viewer.window.resize(1366, 768)
     yield gui

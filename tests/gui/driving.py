@@ -27,7 +27,7 @@ def until(condition):
     while not condition():
         assert time.monotonic() < deadline, "the viewer never came to rest"
         pump()
-        time.sleep(0.001)
+        time.sleep(0.003)
 
 
 def press(widget, text):
@@ -102,6 +102,12 @@ class Session:
 
         return [layer.name for layer in self.layers if not is_drawn_in_3d(layer)]
 
+    def _in_window(self, kind):
+        """The window's own children of a class. findChildren would go through thousands of widgets."""
+        from napari_interp._gui.docks import main_window
+
+        return [child for child in main_window(self.viewer).children() if isinstance(child, kind)]
+
     def launch(self, *paths, demo=False):
         """Make this the window that the command opens."""
         from napari_interp._gui.launch import prepare
@@ -110,10 +116,10 @@ class Session:
         self.wait()
 
     def wait(self):
-        from napari_interp._gui.docks import main_window, open_widgets
-        from napari_interp._gui.scenes.recovery import Recovery
+        from napari_interp._gui.docks import open_widgets
+        from napari_interp._gui.watching import Watcher
 
-        recoveries = main_window(self.viewer).findChildren(Recovery)
+        recoveries = [watcher.recovery for watcher in self._in_window(Watcher)]
 
         def is_busy():
             return any(one.busy for one in (*open_widgets(self.viewer).values(), *recoveries))
@@ -158,7 +164,7 @@ class Session:
     def reset(self):
         from napari_interp._gui import docks, panel, session
 
-        for one in docks.main_window(self.viewer).findChildren(panel.WidgetPanel):
+        for one in self._in_window(panel.WidgetPanel):
             one.deleteLater()
         self.widgets = docks.open_widgets(self.viewer)
         for name, widget in list(self.widgets.items()):

@@ -12,6 +12,8 @@ import pytest
 import napari_interp as ni
 from tests.gui.driving import WIDGETS, on_screen, pump, scan
 
+pytestmark = pytest.mark.unstyled
+
 _SLICING = "napari.layers._scalar_field._slice"
 _COLOURS = "napari.utils.colormaps:DirectLabelColormap"
 HIDDEN = {

@@ -12,6 +12,8 @@ from tests.gui import mouse
 from tests.gui.driving import assert_same_volume, noise, organs, press, scan, volume_of
 from tests.gui.test_measure import cells, named_organs
 
+pytestmark = pytest.mark.unstyled
+
 TILTED = np.array([[0, 0, -3, 90], [0, -1.9, 0, 40], [5, -0.6, 0, -30], [0, 0, 0, 1.0]])
 
 

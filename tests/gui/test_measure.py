@@ -14,6 +14,8 @@ from tests.gui import mouse
 from tests.gui.driving import organs, pump, scan
 from tests.render.test_surfaces import read_glb
 
+pytestmark = pytest.mark.unstyled
+
 VOXEL_ML = 2.5 * 0.8 * 1.25 / 1000
 NAMES = {"labels": [{"value": 5, "name": "<b>liver", "colour": "#112233"}, {"value": 9, "name": "=1+1"}]}
 

@@ -11,6 +11,8 @@ from tests.gui.driving import on_screen, press, scan, volume_of
 from tests.gui.test_labels import stroke
 from tests.render.test_planes import AFFINES
 
+pytestmark = pytest.mark.unstyled
+
 SHAPE = (16, 44, 32)
 RED, GREEN = np.array([-9.0, 5, 6]), np.array([8.0, -6, -7])
 """From the volume's middle, in RAS mm: the red ball is left, anterior and superior."""

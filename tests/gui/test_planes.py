@@ -14,6 +14,8 @@ from tests.gui import mouse
 from tests.gui.driving import noise, organs, press, pump, scan
 from tests.render.test_planes import AFFINES, phantom_mask
 
+pytestmark = pytest.mark.unstyled
+
 
 @pytest.fixture
 def planes(shown):
