@@ -11,6 +11,12 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 EXTRAS = ("zarr", "yaozarrs", "distributed", "torch")
+COPYING_COMPILER = f"""
+import pathlib, shutil, sys
+library = pathlib.Path(sys.argv[sys.argv.index("-o") + 1])
+shutil.copy(pathlib.Path({str(ROOT / "napari_interp/_kernels/compiled")!r}, library.name), library)
+"""
+"""Installing the checkout ran the real compiler with the same arguments, so its libraries are used again."""
 
 
 def run(*command, cwd, **environment):
@@ -26,23 +32,16 @@ def run(*command, cwd, **environment):
     return done.stdout
 
 
-def installed(folder, **environment):
+def installed(folder, compiler):
+    """`compiler` is a script that takes the place of ziglang."""
+    (folder / "ziglang.py").write_text(compiler, encoding="utf-8")
     tree, site = folder / "tree", folder / "site"
     built = shutil.ignore_patterns("__pycache__", "*.so", "*.dll")
     shutil.copytree(ROOT / "napari_interp", tree / "napari_interp", ignore=built)
     for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tree)
-    run(
-        sys.executable,
-        "-m",
-        "build",
-        "--wheel",
-        "--no-isolation",
-        "--outdir",
-        folder,
-        cwd=tree,
-        **environment,
-    )
+    build = ["build", "--wheel", "--no-isolation", "--outdir", folder]
+    run(sys.executable, "-m", *build, cwd=tree, PYTHONPATH=str(folder))
     options = ["--no-deps", "--no-index", "--no-compile", "--disable-pip-version-check"]
     run(sys.executable, "-m", "pip", "install", *options, "--target", site, *folder.glob("*.whl"), cwd=folder)
     return site
@@ -50,7 +49,7 @@ def installed(folder, **environment):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    return installed(tmp_path_factory.mktemp("wheel"))
+    return installed(tmp_path_factory.mktemp("wheel"), COPYING_COMPILER)
 
 
 def run_installed(site, folder, script, hidden=()):
@@ -80,15 +79,13 @@ def test_it_is_for_one_platform_and_any_python(site):
 
 
 def test_if_the_compiler_fails_the_package_still_installs_and_works(tmp_path):
-    (tmp_path / "ziglang.py").write_text("raise SystemExit(1)")
     script = """
 from napari_interp._cli.main import main
 print(ni.functional.interpolate([[[0.0, 4]]], 4).ravel().tolist())
 main(["--version"])
 """
-    lines = run_installed(
-        installed(tmp_path, PYTHONPATH=str(tmp_path)), tmp_path / "site", script
-    ).splitlines()
+    site = installed(tmp_path, "raise SystemExit(1)")
+    lines = run_installed(site, site, script).splitlines()
     assert lines[0] == "[0.0, 1.0, 3.0, 4.0]"
     assert "was not built" in lines[2]
 

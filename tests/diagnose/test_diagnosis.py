@@ -152,6 +152,10 @@ def test_an_output_rounded_to_a_half_type(half, stored_wide):
     fresh = noise(seed=1)
     assert best.apply(fresh).dtype == tool(fresh).dtype
     assert (best.apply(fresh) == tool(fresh)).mean() > 0.95
+
+
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+def test_a_half_type_does_not_excuse_a_shift(half):
     assert not diagnose(noise(), moved(noise(), SIZE, shift=0.03).astype(half))[0].matches
 
 
