@@ -45,7 +45,8 @@ def cross(folder):
 def sanitizers(folder):
     """A copy of the package gets the sanitized libraries, under the name of every instruction set."""
     for name in ("napari_interp", "tests"):
-        shutil.copytree(ROOT / name, folder / name)
+        # Other tests may be writing bytecode meanwhile.
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "pyproject.toml", folder)
     machine, flags = platform.machine(), [word for flag in _SANITIZERS for word in ("-Xclang", flag)]
     sets = building.INSTRUCTIONS[machine]
