@@ -84,7 +84,7 @@ class Opened:
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class Searched:
     """A registration: all but the scans that it takes to repeat it."""
 
     given: "Alignment"
@@ -113,7 +113,7 @@ class Alignment:
     pairs: tuple[Pair, ...] = ()
     by_hand: Affine = field(default_factory=lambda: Affine(np.eye(4)))
     base: Transform | None = None
-    origin: Fit | Opened | Found | Swapped | None = None
+    origin: Fit | Opened | Searched | Swapped | None = None
     is_centred: bool = False
     """Whether `by_hand` only matches the scans' centres."""
 
@@ -136,7 +136,7 @@ class Alignment:
     def is_work(self) -> bool:
         """Whether the transform is more than the scans, the landmarks and the files would give again."""
         is_swapped_work = isinstance(self.origin, Swapped) and self.origin.forward.is_work
-        return self.is_dragged or isinstance(self.origin, Found) or is_swapped_work
+        return self.is_dragged or isinstance(self.origin, Searched) or is_swapped_work
 
     @cached_property
     def fingerprint(self) -> tuple[float, ...]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_interp._align.alignment import SIDES, Alignment, Fit, Found, Opened, Swapped
+from napari_interp._align.alignment import SIDES, Alignment, Fit, Opened, Searched, Swapped
 from napari_interp._align.fitting import fit_with_alerts
 from napari_interp._align.inverse import inverse_of
 from napari_interp._spatial.geometry import Geometry
@@ -15,12 +15,12 @@ from napari_interp._spatial.transforms import Affine, Transform
 def given_by_user(alignment: Alignment, fixed: Geometry, moving: Geometry) -> Alignment:
     """Return an alignment without the matched centres or the registration that it may hold."""
     origin = alignment.origin
-    if not isinstance(origin, Found | Swapped):
+    if not isinstance(origin, Searched | Swapped):
         return Alignment(alignment.pairs) if alignment.is_centred else alignment
     if alignment.is_dragged:
         # To drag a result is to say that the scan belongs about there.
         return Alignment(alignment.pairs, _nearest_matrix(alignment.transform, fixed))
-    if isinstance(origin, Found):
+    if isinstance(origin, Searched):
         return replace(origin.given, pairs=alignment.pairs)
     forward = given_by_user(origin.forward, moving, fixed).transform
     return Alignment(
@@ -31,9 +31,9 @@ def given_by_user(alignment: Alignment, fixed: Geometry, moving: Geometry) -> Al
 def start_of(alignment: Alignment, fixed: Geometry, moving: Geometry) -> Alignment | None:
     """Return the alignment that a registration starts from, or None if it must search everywhere."""
     origin, given = alignment.origin, given_by_user(alignment, fixed, moving)
-    if isinstance(origin, Found | Swapped) and alignment.is_dragged:
+    if isinstance(origin, Searched | Swapped) and alignment.is_dragged:
         return given
-    if isinstance(origin, Found) and _have_same_pairs(origin.given, alignment):
+    if isinstance(origin, Searched) and _have_same_pairs(origin.given, alignment):
         return origin.start
     has_pairs = np.isfinite(given.residuals_mm).any()
     if has_pairs and not (given.is_fit_current or isinstance(given.origin, Opened)):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import napari_interp as ni
-from napari_interp._align.alignment import Alignment, Found, Pair
+from napari_interp._align.alignment import Alignment, Pair, Searched
 from napari_interp._align.starting import given_by_user, start_of
 from napari_interp._spatial.volume import geometry_of
 from tests.align.visits import EARLIER, LATER, POINTS
@@ -18,7 +18,7 @@ DRAG = np.array([3.0, -4, 5])
 
 
 def registered(before):
-    found = Found(given_by_user(before, *GRIDS), start_of(before, *GRIDS), ("", ""), ())
+    found = Searched(given_by_user(before, *GRIDS), start_of(before, *GRIDS), ("", ""), ())
     return Alignment(before.pairs, base=ni.make_transform(EARLIER, rotate=(1, 2, 3)), origin=found)
 
 

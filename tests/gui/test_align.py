@@ -16,6 +16,8 @@ from tests.gui.driving import assert_same_volume, clipboard, noise, pump, volume
 from tests.io.flirt_files import flirt_matrix
 from tests.kernels.inputs import close
 
+pytestmark = pytest.mark.unstyled
+
 FIXED = ni.gaussian(ni.Volume(noise((14, 30, 36)), assumed_affine((2.5, 1.5, 1.25))), sigma=2)
 POINTS = ni.Affine(FIXED.affine)([[3, 8, 9], [4, 22, 12], [10, 10, 27], [9, 20, 24], [6, 14, 6]])
 PULL = ni.make_transform(FIXED, rotate=(4, -3, 12), shift=(2, -3, 1))

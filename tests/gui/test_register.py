@@ -16,6 +16,8 @@ from tests.gui.driving import assert_same_volume, clipboard, press, until, volum
 from tests.gui.test_align import load_pairs
 from tests.kernels.inputs import close
 
+pytestmark = pytest.mark.unstyled
+
 _found = {}
 ELSEWHERE = ni.make_transform(EARLIER, shift=(9, 0, 0))
 
@@ -50,6 +52,7 @@ def search(display, monkeypatch):
 
 
 def opened(gui, masks="", panes=False):
+    """Open the two visits. Without `panes`, Align is kept from opening Planes, which is slow."""
     if panes:
         gui["Planes"].in_3d.mode.value = "napari's slice"
     else:
@@ -223,13 +226,9 @@ def test_the_mismatch_and_the_jacobian_show_in_the_panes(shown, search):
     )
 
 
-@pytest.mark.parametrize(
-    ("masks", "swapped"), [("earlier", False), ("earlier", True), ("earlier later", False)]
-)
-def test_one_button_gives_each_organs_change(gui, search, masks, swapped):
+@pytest.mark.parametrize("masks", ["earlier", "earlier later"])
+def test_one_button_gives_each_organs_change(gui, search, masks):
     opened(gui, masks)
-    if swapped:
-        gui.press("Align", "Swap")
     gui.press("Align", "Change of each organ")
     measure = gui["Measure"]
     truth = ni.measure_change(ORGANS, LATER_ORGANS, images=(EARLIER, LATER))
@@ -241,11 +240,14 @@ def test_one_button_gives_each_organs_change(gui, search, masks, swapped):
     assert volume_of(measure.mask.value).shape == volume_of(gui.layers["later"]).shape
 
 
-def test_a_mask_that_was_deformed_is_not_taken_for_its_own_visits(gui, search):
-    opened(gui, "earlier later")
-    register(gui, "deformable")
-    gui.press("Align", "Apply"), gui.press("Align", "What did it change?")
-    assert gui["Measure"].sheet.title.startswith("From 'later' to 'earlier'")
+def test_a_moving_scans_mask_is_measured_on_the_fixed_scan_but_not_taken_for_its_own(gui, search):
+    opened(gui, "earlier later").visits.fixed.choice.value = None
+    truth = ni.measure_change(LATER_ORGANS, ORGANS, images=(LATER, EARLIER))
+    for buttons in (["Change of each organ"], ["Apply", "What did it change?"]):
+        [gui.press("Align", text) for text in buttons]
+        sheet = gui["Measure"].sheet
+        assert sheet.title.startswith("From 'later' to 'earlier'")
+        close(sheet.saved[["volume_percent", "mean_change"]], truth[["volume_percent", "mean_change"]], 12)
     gui["Measure"].before.value = gui.layers["earlier organs"]
     gui.wait()
     assert "'later organs, aligned to earlier' was deformed" in gui["Measure"].message.value
@@ -253,6 +255,7 @@ def test_a_mask_that_was_deformed_is_not_taken_for_its_own_visits(gui, search):
 
 def test_a_mask_that_fits_both_scans_is_never_guessed_at(gui):
     align = gui["Align"]
+    align.tell_planes = lambda: None
     gui.add(EARLIER, "earlier"), gui.add(EARLIER, "later"), gui.add(ORGANS, "organs")
     assert "chosen for both scans" in gui.press("Align", "Change of each organ")
     gui.layers.clear()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from magicgui import widgets
 
-from napari_interp._align.alignment import Found, coarsened
+from napari_interp._align.alignment import Searched, coarsened
 from napari_interp._core.threads import Progress
 from napari_interp._explain.deformation import deformation_of
 from napari_interp._gui.layers.colours import WARNING, colormap
@@ -72,7 +72,7 @@ class Overlays(Column):
         # A new landmark makes a new alignment, but leaves these two as they are.
         if (alignment.by_hand, alignment.base) != self._transform:
             self._transform = alignment.by_hand, alignment.base
-            is_as_found = isinstance(alignment.origin, Found) and not alignment.is_dragged
+            is_as_found = isinstance(alignment.origin, Searched) and not alignment.is_dragged
             self._remaining = alignment.report.mismatch if is_as_found else None
             self.mismatch.value = self.jacobian.value = False
             self.mismatch.value = self._remaining is not None

@@ -7,12 +7,12 @@ from typing import Any, get_args
 
 from magicgui import widgets
 
-from napari_interp._align.alignment import SIDES, Alignment, Fit, Found, Opened
+from napari_interp._align.alignment import SIDES, Alignment, Fit, Opened, Searched
 from napari_interp._align.registration.registering import registered
 from napari_interp._align.registration.report import RegistrationKind
 from napari_interp._align.starting import given_by_user, start_of
 from napari_interp._core.threads import Progress
-from napari_interp._gui.aligning.settings import snapshots_of
+from napari_interp._gui.aligning.settings import MASK_OPTIONS, snapshots_of
 from napari_interp._gui.docks import find_widget
 from napari_interp._gui.forms.controls import LayerChoice
 from napari_interp._gui.layers.colours import ERROR, WARNING
@@ -46,7 +46,7 @@ class Search:
 
 def _circumstances(registration: Alignment) -> str:
     """Say what has become of a registration, or else what the user gave it."""
-    if not isinstance(registration.origin, Found):
+    if not isinstance(registration.origin, Searched):
         return "That was before the scans were swapped."
     if registration.is_dragged:
         return "That was before the scan was dragged."
@@ -95,7 +95,7 @@ class RegisterPanel(Column):
         masks = [choice.value for choice in self.masks]
         mask_ids = tuple(map(id_of, masks))
         fixed, moving = map(volume_of, layers)
-        within = {f"{side}_mask": volume_of(mask) for side, mask in zip(SIDES, masks) if mask is not None}
+        within = {name: volume_of(mask) for name, mask in zip(MASK_OPTIONS, masks) if mask is not None}
         given, start = given_by_user(align.alignment, *grids), start_of(align.alignment, *grids)
         # Copied code makes the start from these settings, and must get the very same numbers.
         first = None if start is None else snapshots_of(align.viewer, start, *layers)[0]
@@ -103,7 +103,7 @@ class RegisterPanel(Column):
 
         def work(progress: Progress) -> Alignment:
             initial = None if first is None else first.step.transform(first.volumes)
-            found = Found(given, start, mask_ids, tuple(checksums()))
+            found = Searched(given, start, mask_ids, tuple(checksums()))
             result = registered(
                 fixed, moving, kind, **within, initial=initial, progress=progress, watch=search.note
             )

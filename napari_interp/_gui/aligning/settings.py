@@ -1,12 +1,13 @@
 """An alignment as the settings of a step, so that it is applied, copied and saved as any other is."""
 
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from napari_interp._align.alignment import SIDES, Alignment, Fit, Found, Opened, Swapped
+from napari_interp._align.alignment import Alignment, Fit, Opened, Searched, Swapped
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.volumes import layer_geometry
@@ -21,6 +22,7 @@ from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.interpolations import DEFAULT_INTERPOLATION
 from napari_interp._spatial.transforms import Affine
 
+MASK_OPTIONS = ("fixed_mask", "moving_mask")
 _AS_START = {"matrix": "initial_matrix", "transform": "initial"}
 """The settings of a warp that have other names when they say where a registration starts."""
 
@@ -63,15 +65,17 @@ def _as_it_is(alignment: Alignment, fixed: Any) -> dict[str, Any]:
     return {"transform": [_field_file(alignment, grid.shape, tuple(grid.affine.flat))]}
 
 
-def _registration(viewer: Any, alignment: Alignment, scans: list[Any], roles: Any) -> dict[str, Any] | None:
+def _registration(
+    viewer: Any, alignment: Alignment, scans: list[Any], mask_options: Sequence[str]
+) -> dict[str, Any] | None:
     """Return the settings of the registration that gave an alignment, if repeating it would give the same.
 
-    `scans` are its fixed and its moving layer, and `roles` is what the step calls each.
+    `scans` are its fixed and its moving layer, and `mask_options` are the step's names for their masks.
     """
     found, report = alignment.origin, alignment.report
-    if not isinstance(found, Found) or report is None:
+    if not isinstance(found, Searched) or report is None:
         return None
-    masks = {f"{role}_mask": layer_with(mask) for role, mask in zip(roles, found.masks) if mask}
+    masks = {name: layer_with(mask) for name, mask in zip(mask_options, found.masks) if mask}
     start = {} if found.start is None else _stated(found.start)
     # A registration's step has no place for the two images of a transform from FSL.
     if start is None or "moving" in start or not all(mask in list(viewer.layers) for mask in masks.values()):
@@ -85,11 +89,11 @@ def _registration(viewer: Any, alignment: Alignment, scans: list[Any], roles: An
 
 def _step_for(viewer: Any, alignment: Alignment, fixed: Any, moving: Any) -> tuple[str, dict[str, Any]]:
     """Return the name of an operation, and its settings."""
-    if settings := _registration(viewer, alignment, [fixed, moving], SIDES):
+    if settings := _registration(viewer, alignment, [fixed, moving], MASK_OPTIONS):
         return "register", settings | _drag(alignment) | {"fixed": fixed}
     if isinstance(alignment.origin, Swapped):
         forward = alignment.origin.forward
-        if settings := _registration(viewer, forward, [moving, fixed], SIDES[::-1]):
+        if settings := _registration(viewer, forward, [moving, fixed], MASK_OPTIONS[::-1]):
             drags = _drag(alignment) | _drag(forward, "matrix_before_inverse")
             return "register", settings | drags | {"fixed": fixed, "backwards": True}
         if isinstance(forward.origin, Opened) and not forward.is_dragged and (settings := _stated(forward)):

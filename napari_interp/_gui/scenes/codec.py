@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from napari_interp._align.alignment import Alignment, Fit, Found, Opened, Pair, Swapped
+from napari_interp._align.alignment import Alignment, Fit, Opened, Pair, Searched, Swapped
 from napari_interp._align.fitting import ThinPlateSpline
 from napari_interp._align.registration.report import RegisteredAffine, RegisteredChain, RegistrationReport
 from napari_interp._gui.scenes.view import View
@@ -49,7 +49,7 @@ RECORDS: dict[str, type] = {
     "plane": Plane,
     "registered affine": RegisteredAffine,
     "registered chain": RegisteredChain,
-    "registration": Found,
+    "registration": Searched,
     "registration report": RegistrationReport,
     "sum": Added,
     "swapped": Swapped,
