@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import psutil
@@ -22,6 +22,7 @@ from napari_interp._core.arrays import Array, Shape
 from napari_interp._core.sizes import format_shape
 
 Lines = Iterable[str]
+Result = TypeVar("Result")
 _FIRST_CALL = """
 import pickle, sys, time
 import napari_interp
@@ -40,6 +41,8 @@ class Scale:
     quick: bool = False
     scan: Sequence[Path] | None = None
     """A scan and its mask, to use in place of the phantom."""
+    pairs: Sequence[Sequence[Path]] = ()
+    """Scans to register, each pair with the files of its truth."""
 
     def shape(self, *lengths: int) -> Shape:
         return tuple(max(n // 16, min(n, 4)) for n in lengths) if self.quick else lengths
@@ -82,11 +85,7 @@ class Scale:
 
 def once(call: Callable[[], Any]) -> float:
     """Time one call. Its result is freed outside the timing, for every library alike."""
-    start = time.perf_counter()
-    result = call()
-    seconds = time.perf_counter() - start
-    del result
-    return seconds
+    return timed(call)[0]
 
 
 def run_python(*arguments: str, folder: str | None = None) -> str:
@@ -110,6 +109,12 @@ def run_command(*arguments: object) -> tuple[float, int]:
         if process.returncode:
             raise OSError(process.stderr.read().decode())
     return time.perf_counter() - start, peak
+
+
+def timed(call: Callable[[], Result]) -> tuple[float, Result]:
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
 
 
 def peak_bytes(call: Callable[[], Any]) -> tuple[int, Any]:

@@ -18,6 +18,7 @@ _SECTIONS = {
     "commands": "commands:commands",
     "run": "batch:data_set",
     "scores": "scoring:scores",
+    "registration": "registration:registration",
     "cliffs": "cliffs:cliffs",
     "ndimage": "drop_in:against_scipy",
     "peers": "speed:against_peers",
@@ -49,6 +50,12 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=text)
     text = "The CT and its mask, for the sections that time real work. Default: the phantom."
     add_path(parser, "--scan", ("IMAGE", "MASK"), text, nargs=2)
+    text = (
+        "Two scans for the section registration, then their truth: a CSV file with a heading and six columns "
+        "of LPS mm, or a mask of each. With no truth they must be aligned already, and one is moved. Repeat "
+        "it for more pairs."
+    )
+    add_path(parser, "--pair", "FILE", text, nargs="+", action="append", default=[])
     parser.add_argument("--quick", action="store_true", help="Tiny sizes, only to see that it runs.")
     parser.set_defaults(run=_run)
 
@@ -59,7 +66,16 @@ def _run(args: argparse.Namespace) -> int:
     for name in args.sections:
         one_of("the section", name, _SECTIONS)
     installed = []
-    for package in ("numpy", "torch", "onnxruntime", "SimpleITK", "scipy", "vtk"):
+    for package in (
+        "numpy",
+        "torch",
+        "onnxruntime",
+        "SimpleITK",
+        "scipy",
+        "vtk",
+        "picsl-greedy",
+        "itk-elastix",
+    ):
         with suppress(PackageNotFoundError):
             installed.append(f"{package} {version(package)}")
     print(
@@ -69,6 +85,6 @@ def _run(args: argparse.Namespace) -> int:
     for name in args.sections or [name for name in _SECTIONS if name != "large"]:
         print(f"\n## {name}\n")
         section = pkgutil.resolve_name(f"napari_interp._bench.{_SECTIONS[name]}")
-        for line in section(Scale(args.quick, args.scan)):
+        for line in section(Scale(args.quick, args.scan, args.pair)):
             print(line, flush=True)
     return 0
