@@ -58,7 +58,7 @@ def climbed(
     centre = points.positions.mean(axis=1)
     arms = np.vstack([points.positions - centre[:, None], np.ones(len(points.values))])
     # For a change of the twelve entries, this gives the mean square move of the points.
-    moves = np.kron(np.eye(3), arms @ arms.T / arms.shape[1])
+    moves = np.kron(np.eye(3), arms @ arms.T / arms.shape[1] + np.diag([1, 1, 1, 0]) * last_step**2)
     arms = arms.astype(np.float32)
     matrices, steps = matrices.copy(), np.full(len(matrices), first_step)
     changes = np.zeros((len(matrices), 12))

@@ -36,7 +36,7 @@ def round_trips(scans: Scans, there: Transform, back: Transform) -> Array:
     spacing = common_spacing(scans, _SIDE**3)
     starts = scans[0].points(spacing, _POINTS).positions.T
     reached = there(starts)
-    is_shared = np.isfinite(scans[1].level(spacing).read(reached.T)[0])
+    is_shared = np.isfinite(scans[1].level(spacing).at(reached.T))
     misses = np.linalg.norm(back(reached) - starts, axis=1)
     return misses[is_shared] if is_shared.any() else misses
 

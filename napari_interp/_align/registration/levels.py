@@ -41,11 +41,18 @@ class Level:
                 channels[axis + 1] = np.gradient(self.values, axis=axis)
         return channels
 
-    def read(self, positions: Array) -> tuple[Array, Array]:
-        """Give the values at (..., 3, n) positions in mm, and their (..., 3, n) slopes. Outside is NaN."""
+    def _sampled(self, channels: Array, positions: Array) -> Array:
         to_index = self.geometry.world_to_index
         index = np.moveaxis(to_index[:3, :3] @ positions + to_index[:3, 3:], -2, 0)
-        found = sample_at(self.with_slopes, index.reshape(3, -1), _WITHIN_FACES).reshape(4, *index.shape[1:])
+        return sample_at(channels, index.reshape(3, -1), _WITHIN_FACES).reshape(-1, *index.shape[1:])
+
+    def at(self, positions: Array) -> Array:
+        """Give the values at (..., 3, n) positions in mm. They are NaN outside."""
+        return self._sampled(self.values[None], positions)[0]
+
+    def read(self, positions: Array) -> tuple[Array, Array]:
+        """Give the values as `at` does, and their (..., 3, n) slopes. A value with no slope is NaN."""
+        found, to_index = self._sampled(self.with_slopes, positions), self.geometry.world_to_index
         values = np.where(np.isnan(found[1:].sum(axis=0)), np.float32(np.nan), found[0])
         return values, to_index[:3, :3].T.astype(np.float32) @ np.moveaxis(found[1:], 0, -2)
 
@@ -54,7 +61,7 @@ class Level:
         steepness = np.abs(self.with_slopes[1:]).sum(axis=0).ravel()
         usable = np.flatnonzero(np.isfinite(steepness))
         if not len(usable):
-            return Points(np.empty((3, 0)), np.empty(0, np.float32), np.empty((3, 0), np.float32))
+            return Points(np.empty((3, 0)), np.empty(0, np.float32))
         shares = np.cumsum(steepness[usable] + steepness[usable].mean() + 1e-20, dtype=np.float64)
         # Uniform draws only: NumPy keeps that stream the same from release to release.
         draws = np.random.Generator(np.random.PCG64(0)).random((4, count))
@@ -62,18 +69,17 @@ class Level:
         # Points off the voxel centres keep two grids from seeming most alike where they coincide.
         index = np.array(np.unravel_index(voxels, self.values.shape)) + draws[:3] - 0.5
         positions = map_points(self.affine, index.T).T
-        values, slopes = self.read(positions)
+        values, _ = self.read(positions)
         is_known = np.isfinite(values)
-        return Points(positions[:, is_known], values[is_known], slopes[:, is_known])
+        return Points(positions[:, is_known], values[is_known])
 
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Positions in a level, as (3, n) mm, with its values and its (3, n) slopes there."""
+    """Positions in a level, as (3, n) mm, with its values there."""
 
     positions: Array
     values: Array
-    slopes: Array
 
     def moved(self, matrices: Array) -> Array:
         """Give the (..., 3, n) positions to which (..., 4, 4) matrices send the points."""

@@ -43,6 +43,7 @@ class _Stage:
     """Points of the smaller scan, and the larger scan at the same resolution."""
 
     points: Points
+    slopes: Array
     level: Level
     spacing: float
 
@@ -54,7 +55,7 @@ class _Stage:
         """Keep the best few matrices that are unlike each other."""
         moved = self.points.moved(matrices)
         read, slopes = self.level.read(moved)
-        agreements = edge_agreement(self.points.slopes, matrices[:, :3, :3].mT @ slopes)
+        agreements = edge_agreement(self.slopes, matrices[:, :3, :3].mT @ slopes)
         matches = list(map(Match, matrices, agreements.tolist(), np.isfinite(read).mean(axis=1).tolist()))
         kept: list[int] = []
         for place in sorted(range(len(matches)), key=lambda place: -matches[place].merit):
@@ -74,7 +75,9 @@ class _Search:
 
     def _stage(self, side: int, count: int) -> _Stage:
         spacing = common_spacing((self.small, self.large), side**3)
-        return _Stage(self.small.points(spacing, count), self.large.level(spacing), spacing)
+        points = self.small.points(spacing, count)
+        _, slopes = self.small.level(spacing).read(points.positions)
+        return _Stage(points, slopes, self.large.level(spacing), spacing)
 
     @cached_property
     def coarse(self) -> _Stage:

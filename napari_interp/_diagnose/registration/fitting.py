@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from napari_interp._align.registration.climbing import ALL_ENTRIES, climbed
+from napari_interp._align.registration.levels import Level, Points
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.registration.levels import Level
 
 _POINTS = 1200
-_NUDGE = 0.25
 _KNOTS = 16
 _LEAST_OVERLAP = 0.15
 
@@ -38,6 +39,17 @@ def _matched(samples: Array, actual: Array) -> Array:
     return np.interp(samples, np.sort(samples[0])[ranks], np.sort(actual)[ranks][::direction])
 
 
+def _forces(actual: Array, rows: Array) -> Array:
+    """Say which way each value that was read should change, once it is matched. Large misses count less."""
+    forces, is_inside = np.zeros(rows.shape), np.isfinite(rows[0])
+    if is_inside.sum() >= _KNOTS:
+        read, actual = rows[0, is_inside], actual[is_inside]
+        matched, above, below = _matched(read + np.array([[0], [0.1], [-0.1]]) * read.std(), actual)
+        misses = actual - matched
+        forces[0, is_inside] = (above - below) * misses / (1 + misses**2 / (2 * misses.var() + 1e-30))
+    return forces
+
+
 @dataclass(frozen=True, eq=False)
 class LevelPair:
     """A level of the input and one of the output."""
@@ -45,71 +57,45 @@ class LevelPair:
     source: Level
     output: Level
 
+    @cached_property
+    def _in_voxels(self) -> Level:
+        return Level(self.source.values, np.eye(4))
+
     def coarse(self, matrix: Array) -> Array:
-        return np.linalg.solve(self.source.to_fine, matrix @ self.output.to_fine)
+        return np.linalg.solve(self.source.affine, matrix @ self.output.affine)
 
     def fine(self, coarse: Array) -> Array:
-        return self.source.to_fine @ coarse @ np.linalg.inv(self.output.to_fine)
+        return self.source.affine @ coarse @ np.linalg.inv(self.output.affine)
 
-    def _points(self, coarse: Array, radius: float, count: int) -> Array:
-        """Choose output voxels that read within `radius` of where its centre does, as (4, count)."""
-        middle = (self.output.shape - 1) / 2
+    def _points(self, coarse: Array, radius: float, count: int) -> Points:
+        """Choose output voxels that read within `radius` of where its centre does."""
+        shape = np.array(self.output.values.shape)
+        middle = (shape - 1) / 2
         reach = np.minimum(radius / (np.linalg.norm(coarse[:3, :3], axis=0) + 1e-9), middle)
         low = np.floor(middle - reach).astype(int)
-        sides = self.output.shape - 2 * low
+        sides = shape - 2 * low
         places = np.random.default_rng(0).choice(sides.prod(), min(count, sides.prod()), replace=False)
-        return np.array([*(np.array(np.unravel_index(places, sides)) + low[:, None]), np.ones_like(places)])
-
-    def _inside(self, coarse: Array, points: Array) -> tuple[Array, Array, Array]:
-        """Give the points that read inside the input, their positions there, and the output's values."""
-        positions = coarse[:3] @ points
-        is_inside = ((positions > -0.3) & (positions < self.source.shape[:, None] - 0.7)).all(axis=0)
-        points = points[:, is_inside]
-        return points, positions[:, is_inside], self.output.values[tuple(points[:3])].astype(np.float64)
+        voxels = np.array(np.unravel_index(places, sides)) + low[:, None]
+        return Points(voxels.astype(np.float64), self.output.values[tuple(voxels)].astype(np.float64))
 
     def judged(self, rough: Rough, count: int = 2 * _POINTS) -> Rough:
         """Measure a matrix's correlation and overlap on this many points."""
         coarse = self.coarse(rough.matrix)
         points = self._points(coarse, np.inf, count)
-        kept, positions, actual = self._inside(coarse, points)
-        overlap = kept.shape[1] / points.shape[1]
+        read = self._in_voxels.at(points.moved(coarse))
+        is_inside = np.isfinite(read)
+        overlap, actual = float(is_inside.mean()), points.values[is_inside]
         if overlap < _LEAST_OVERLAP or len(actual) < 8:
             return Rough(rough.matrix, rough.free)
-        (samples,) = _matched(self.source.at(positions)[None], actual)
+        (samples,) = _matched(read[None, is_inside], actual)
         correlation = np.nan_to_num(np.corrcoef(samples, actual)[0, 1])
         return Rough(rough.matrix, rough.free, abs(float(correlation)), overlap)
 
-    def refined(self, rough: Rough, radii: Iterable[float] = (np.inf,), steps: int = 6) -> Rough:
+    def refined(self, rough: Rough, radii: Iterable[float] = (np.inf,)) -> Rough:
         """Fit within each radius of the centre in turn, since the matrix is at first right only there."""
-        coarse = self.coarse(rough.matrix)
+        coarse, ways = self.coarse(rough.matrix), ALL_ENTRIES[rough.free.ravel()]
         for radius in radii:
-            points = self._points(coarse, radius, _POINTS)
-            for _ in range(steps):
-                move = self._move(coarse, points, rough.free)
-                largest = np.abs(move @ points).max()
-                coarse[:3] += move / max(largest, 1.0)
-                if largest < (0.02 if np.isinf(radius) else 0.15):
-                    break
+            points, last_step = self._points(coarse, radius, _POINTS), 0.01 if np.isinf(radius) else 0.1
+            steps = {"first_step": 0.3, "last_step": last_step}
+            (coarse,) = climbed(points, self._in_voxels, coarse[None], ways, **steps, forces=_forces)
         return self.judged(Rough(self.fine(coarse), rough.free))
-
-    def _move(self, coarse: Array, points: Array, free: Array) -> Array:
-        """Take one step of the Gauss-Newton method, with a gain and an offset left open."""
-        points, positions, actual = self._inside(coarse, points)
-        if len(actual) < 2 * free.sum() + 4:
-            return np.zeros((3, 4))
-        nudges = _NUDGE * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
-        samples = self.source.at(positions[:, None] + nudges.T[:, :, None]).astype(np.float64)
-        samples, actual = _matched(samples, actual) - actual.mean(), actual - actual.mean()
-        values, slopes = samples[0], (samples[1:4] - samples[4:]) / (2 * _NUDGE)
-        if not (values.any() and actual.any()):
-            return np.zeros((3, 4))
-        middle = np.append(points[:3].mean(axis=1), 0)
-        of_entries = slopes[:, None] * (points - middle[:, None])
-        terms = np.vstack([of_entries[free], values, np.ones(len(values))])
-        weights = 1 / (1 + np.square(actual - values) / (2 * np.var(actual - values) + 1e-30))
-        normal = (terms * weights) @ terms.T
-        normal += np.diag(1e-4 * normal.diagonal() + 1e-12 * normal.trace())
-        move = np.zeros((3, 4))
-        move[free] = np.linalg.solve(normal, (terms * weights) @ actual)[:-2]
-        move[:, 3] -= move @ middle
-        return move

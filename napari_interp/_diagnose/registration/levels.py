@@ -5,6 +5,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from napari_interp._align.registration.levels import Level, smoothed
 from napari_interp._core.arrays import Array, Box, view_of
 
 _BLUR = 0.6
@@ -39,25 +40,6 @@ def _block_means(values: Array, axis: int, factor: int) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
-    """A volume at one resolution."""
-
-    values: Array
-    to_fine: Array
-    """The 4x4 matrix from the level's indices to the volume's."""
-
-    @property
-    def shape(self) -> Array:
-        return np.array(self.values.shape)
-
-    def at(self, indices: Array) -> Array:
-        """Sample the level linearly at (3, ...) indices."""
-        from scipy.ndimage import map_coordinates
-
-        return map_coordinates(self.values, indices, order=1, mode="nearest")
-
-
-@dataclass(frozen=True, eq=False)
 class Pyramid:
     """A volume's levels. With `is_trimmed` they cover only its `busy` box."""
 
@@ -77,14 +59,15 @@ class Pyramid:
         return tuple(_busy_rows(np.moveaxis(self.values, axis, 0)) for axis in range(3))
 
     def level(self, side: int | None) -> Level:
-        """Give the level with about this many voxels across the busy box, or for None the volume as it is."""
+        """Give the level with about this many voxels across the busy box, or for None the volume as it is.
+
+        Its affine leads to the volume's indices.
+        """
         if side not in self._levels:
             self._levels[side] = self._made(side)
         return self._levels[side]
 
     def _made(self, side: int | None) -> Level:
-        from scipy.ndimage import gaussian_filter
-
         values = view_of(self.values, self.busy) if self.is_trimmed else self.values
         to_fine = np.eye(4)
         for axis, part in enumerate(self.busy):
@@ -92,4 +75,6 @@ class Pyramid:
             start = part.start if self.is_trimmed else 0
             to_fine[axis, axis], to_fine[axis, 3] = factor, start + (factor - 1) / 2
             values = _block_means(values, axis, factor) if factor > 1 else values
-        return Level(gaussian_filter(values, _BLUR, mode="nearest") if side else values, to_fine)
+        # The slopes are squared in float32, which very large or very small values would not survive.
+        values = values / (np.ptp(values) or np.float32(1))
+        return Level(smoothed(values, _BLUR) if side else values, to_fine)

@@ -130,19 +130,21 @@ def proposals(pair: LevelPair, live: Shape, source_box: Box, output_box: Box) ->
     """Give the likeliest matrices that keep the axes apart, and the likeliest rotations."""
     random, source, output = np.random.default_rng(0), pair.source, pair.output
     lengths, counts = np.array(box_shape(source_box)), np.array(box_shape(output_box))
-    offsets = _ball(live, source.shape)
-    places = _places(live, source.shape, np.linalg.solve(source.to_fine, [*box_middle(source_box), 1])[:3])
-    voxels = (places[:, :, None] + offsets[:, None]).clip(0, source.shape[:, None, None] - 1)
+    source_shape, output_shape = np.array(source.values.shape), np.array(output.values.shape)
+    offsets = _ball(live, source_shape)
+    places = _places(live, source_shape, np.linalg.solve(source.affine, [*box_middle(source_box), 1])[:3])
+    voxels = (places[:, :, None] + offsets[:, None]).clip(0, source_shape[:, None, None] - 1)
     windows = _detail(source.values[tuple(voxels)], offsets)
     for draw in (_aligned, _turned) if len(live) > 1 else (_aligned,):
         turns = np.linalg.solve(
-            source.to_fine[:3, :3], draw(live, lengths, counts, random) @ output.to_fine[:3, :3]
+            source.affine[:3, :3], draw(live, lengths, counts, random) @ output.affine[:3, :3]
         )
         # The places are whole voxels, so the fraction of a voxel is guessed too.
         fractions = random.uniform(-0.5, 0.5, (len(turns), 3, 1)) * np.isin(range(3), live)[:, None]
         inverses = np.linalg.inv(turns)
-        centres = (output.shape[:, None] - 1) / 2 + inverses @ fractions
-        seen = output.at(np.moveaxis(centres + inverses @ offsets, 1, 0))
+        centres = (output_shape[:, None] - 1) / 2 + inverses @ fractions
+        voxels_seen = (centres + inverses @ offsets).clip(0, output_shape[:, None] - 1)
+        seen = output.at(output.affine[:3, :3] @ voxels_seen + output.affine[:3, 3:])
         likeness = np.abs(_detail(seen, offsets) @ windows.T)
         best_places = places.T[likeness.argmax(axis=1)]
         for guess in _distinct(np.argsort(-likeness.max(axis=1)), best_places, turns):

@@ -96,7 +96,7 @@ class _RoughSearch:
     def _from_patches(self, side: int) -> list[Rough]:
         pair = self._pair(side)
         radii = patches.PATCH_RADIUS[len(self.live)] * 1.6 ** np.arange(12)
-        radii = np.append(radii[radii < pair.source.shape.max() / 2], np.inf)
+        radii = np.append(radii[radii < max(pair.source.values.shape) / 2], np.inf)
         starts = patches.proposals(pair, self.live, self._source.busy, self._output.busy)
-        grown = sorted((pair.refined(start, radii, 4) for start in starts), key=_merit)
+        grown = sorted((pair.refined(start, radii) for start in starts), key=_merit)
         return [self._sharpened(pair.refined(rough), side) for rough in grown[-2:]]
