@@ -63,7 +63,7 @@ def _dice(fixed: Volume, moving: Volume, found: Transform) -> str:
 
 def _moved(name: str, fixed: Volume, aligned: Volume) -> Iterator[_Case]:
     """Thicken the slices of a scan that is aligned already, and move it."""
-    thick = resample(aligned, spacing=np.multiply(aligned.spacing, (3, 1, 1)))
+    thick = resample(aligned, spacing=np.multiply(aligned.spacing, (3, 1, 1)).tolist())
     for words, (degrees, mm) in _MOVES.items():
         move = make_transform(fixed, rotate=degrees, shift=mm)
         assert isinstance(move, Affine)
@@ -81,9 +81,8 @@ def _given(files: Sequence[Path]) -> Iterator[_Case]:
         points = np.loadtxt(truth[0], delimiter=",", skiprows=1).reshape(-1, 2, 3) * LPS_SIGNS
         yield _Case(name, fixed, moving, "deformable", partial(_error, points[:, 0], points[:, 1]))
     else:
-        yield _Case(
-            name, fixed, moving, "deformable", partial(_dice, *(read(one, "labels") for one in truth))
-        )
+        first, second = (read(path, kind="labels") for path in truth)
+        yield _Case(name, fixed, moving, "deformable", partial(_dice, first, second))
 
 
 def _deformed(name: str, scan: Volume, has_peers: bool) -> _Case:

@@ -1,4 +1,4 @@
-"""greedy and elastix, as their manuals suggest. Each reads two files, and leaves its transform in a folder."""
+"""greedy and elastix, as their manuals suggest. Each reads two files, and writes its transform."""
 
 import importlib
 import io

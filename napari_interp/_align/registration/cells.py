@@ -47,7 +47,12 @@ class Windows:
     @property
     def mismatch(self) -> Array:
         """How much of the detail differs, from 0 to 1. It is 0 where both are flat, or one is unknown."""
-        noise = self.noise(0.7)
+        likeness = np.square(self.covariance) / (self.variances.prod(axis=0) + 1e-20)
+        is_usual = (self.share > 0.25) & (self.variances > 1e-8).all(axis=0)
+        # What most windows leave unexplained is noise, and should not show.
+        unexplained = (self.variances * (1 - likeness.clip(0, 1)))[:, is_usual]
+        usual = np.median(unexplained, axis=1) if is_usual.any() else np.zeros(2, np.float32)
+        noise = 6 * usual.reshape(2, 1, 1, 1) + self.noise(0.15)
         shared = np.abs(self.covariance) + np.sqrt(noise.prod(axis=0))
         unlike = 1 - shared / np.sqrt((self.variances + noise).prod(axis=0))
         return unlike.clip(0, 1) * (self.share > 0.25)
@@ -86,8 +91,10 @@ class Cells:
         sums = np.empty((21, *self.grid.shape), np.float32)
 
         def add_up(first: int) -> None:
-            volumes = (volume[first * self.cell[0] :] for volume in (self._padded.data, moved))
-            load("auto").sum_moments(*volumes, self.cell, sums[:, first : first + _LAYERS_AT_ONCE])
+            rest = slice(first * self.cell[0], None)
+            load("auto").sum_moments(
+                self._padded.data[rest], moved[rest], self.cell, sums[:, first : first + _LAYERS_AT_ONCE]
+            )
 
         run_tasks([partial(add_up, first) for first in range(0, self.grid.shape[0], _LAYERS_AT_ONCE)])
         sums /= np.prod(self.cell, dtype=np.float32)

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from napari_interp._align.registration.levels import Level, Points
+from napari_interp._align.registration.levels import Level, Samples
 from napari_interp._align.registration.measures import information_forces
 from napari_interp._core.arrays import Array
 from napari_interp._spatial.geometry import per_axis
 
 ALL_ENTRIES = np.eye(12).reshape(12, 3, 4)
 """The ways in which an affine matrix can change: each entry of its first three rows by itself."""
+_MOST_STEPS = 40
 _DAMPING = 0.02
 """A move that the slopes say little about, such as one along a tube, is held back by this much."""
 
@@ -40,21 +41,19 @@ def rigid_ways(matrices: Array) -> Array:
 
 
 def climbed(
-    points: Points,
+    points: Samples,
     level: Level,
     matrices: Array,
     ways: Array | None,
-    *,
-    first_step: float,
-    last_step: float,
-    most_steps: int = 40,
+    lengths: tuple[float, float],
     forces: Callable[[Array, Array], Array] = information_forces,
 ) -> Array:
     """Move each of (k, 4, 4) matrices uphill, in the given `ways` or else rigidly.
 
-    The direction is that of the Gauss-Newton method. The length is the RMS move of the points in mm. It is
-    halved whenever the direction turns back, and a matrix rests once that is below `last_step`.
+    The direction is that of the Gauss-Newton method. A step's length is the RMS move of the points in mm. It
+    starts at the first of `lengths`, and is halved whenever the direction turns back, down to the second.
     """
+    first_step, last_step = lengths
     centre = points.positions.mean(axis=1)
     arms = np.vstack([points.positions - centre[:, None], np.ones(len(points.values))])
     # For a change of the twelve entries, this gives the mean square move of the points.
@@ -62,7 +61,7 @@ def climbed(
     arms = arms.astype(np.float32)
     matrices, steps = matrices.copy(), np.full(len(matrices), first_step)
     changes = np.zeros((len(matrices), 12))
-    for _ in range(most_steps):
+    for _ in range(_MOST_STEPS):
         if not len(busy := np.flatnonzero(steps >= last_step)):
             break
         read, slopes = level.read(points.moved(matrices[busy]))
@@ -77,7 +76,7 @@ def climbed(
         change = (basis.mT @ amounts)[..., 0]
         trend = (changes[busy] * uphill).sum(axis=1)
         steps[busy] = np.minimum(steps[busy] * np.where(trend < 0, 0.5, 1.1), first_step)
-        lengths = np.sqrt(((change @ moves) * change).sum(axis=1)) + 1e-30
-        changes[busy] = change = change * (steps[busy] / lengths)[:, None]
+        sizes = np.sqrt(((change @ moves) * change).sum(axis=1)) + 1e-30
+        changes[busy] = change = change * (steps[busy] / sizes)[:, None]
         matrices[busy] = changed(matrices[busy], change.reshape(-1, 3, 4), centre, is_rigid=ways is None)
     return matrices

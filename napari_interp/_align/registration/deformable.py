@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_interp._align.registration.bending import Material
 from napari_interp._align.registration.cells import Cells
-from napari_interp._align.registration.deformation import Deformation
+from napari_interp._align.registration.deformation import BentSpace
 from napari_interp._align.registration.scans import Scans, common_spacing
 from napari_interp._core.arrays import Array
 from napari_interp._core.threads import side_by_side
@@ -29,12 +29,12 @@ class _Way:
 
     cells: Cells
     material: Material
-    deformation: Deformation
+    deformation: BentSpace
 
     @classmethod
     def starting_from(cls, start: Transform, cells: Cells, matrix: Array) -> "_Way":
         grid = cells.grid
-        return cls(cells, Material(grid), Deformation.through(applied(start, grid.centres()), grid, matrix))
+        return cls(cells, Material(grid), BentSpace.through(applied(start, grid.centres()), grid, matrix))
 
     def step(self) -> None:
         field = self.deformation.field
@@ -45,9 +45,9 @@ class _Way:
         self.deformation = replace(self.deformation, field=field + change)
 
 
-def _schedule(scans: Scans) -> list[tuple[float, int]]:
+def _schedule(scans: Scans, most_voxels: float) -> list[tuple[float, int]]:
     """Give each level's spacing and number of steps, from the coarsest on."""
-    coarsest, finest = common_spacing(scans, _COARSEST_SIDE**3), common_spacing(scans, np.inf)
+    coarsest, finest = common_spacing(scans, _COARSEST_SIDE**3), common_spacing(scans, most_voxels)
     count = 1 + round(np.log(coarsest / finest) / np.log(_RATIO))
     steps = [_STEPS] * max(count - len(_LAST_STEPS), 1) + list(_LAST_STEPS)
     return list(zip(np.geomspace(finest, coarsest, count)[::-1].tolist(), steps))
@@ -57,10 +57,11 @@ def deformed(
     scans: Scans,
     starts: tuple[Transform, Transform],
     matrix: Array,
-    tell: Callable[[float, Deformation], None],
-) -> tuple[Deformation, Deformation]:
+    tell: Callable[[float, BentSpace], None],
+    most_voxels: float,
+) -> tuple[BentSpace, BentSpace]:
     """Deform each scan onto the other. `tell` is given the finished share, and the first direction so far."""
-    schedule = _schedule(scans)
+    schedule = _schedule(scans, most_voxels)
     work, done = sum(steps / spacing**2 for spacing, steps in schedule), 0.0
     so_far, matrices = list(starts), (matrix, np.linalg.inv(matrix))
     for spacing, steps in schedule:
@@ -70,13 +71,13 @@ def deformed(
             side_by_side(_Way.step, ways)
             done += 1 / spacing**2
             tell(min(done / work, 1), ways[0].deformation)
-        there, back = side_by_side(Deformation.unfolded, [way.deformation for way in ways])
+        there, back = side_by_side(BentSpace.unfolded, [way.deformation for way in ways])
         so_far = [there, back]
     return there, back
 
 
-def met_halfway(there: Deformation, back: Deformation) -> Deformation:
+def met_halfway(there: BentSpace, back: BentSpace) -> BentSpace:
     """Average a deformation with the inverse of its opposite, whose errors are partly others."""
     centres = there.grid.centres()
     misses = back(there(centres)) - centres
-    return Deformation.through(there(centres - misses / 2), there.grid, there.matrix)
+    return BentSpace.through(there(centres - misses / 2), there.grid, there.matrix)

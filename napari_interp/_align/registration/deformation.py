@@ -16,7 +16,7 @@ _MOST_SMOOTHINGS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Deformation:
+class BentSpace:
     """`field` is (3, d, h, w). Outside its grid it goes on as at its edge."""
 
     field: Array
@@ -24,7 +24,7 @@ class Deformation:
     matrix: Array
 
     @classmethod
-    def through(cls, positions: Array, grid: Geometry, matrix: Array) -> "Deformation":
+    def through(cls, positions: Array, grid: Geometry, matrix: Array) -> "BentSpace":
         """Make the deformation that sends the voxels of a grid to these (n, 3) positions."""
         index = map_points(grid.world_to_index @ np.linalg.inv(matrix), positions).T.reshape(3, *grid.shape)
         return cls(np.nan_to_num(index - np.indices(grid.shape)).astype(np.float32, order="C"), grid, matrix)
@@ -41,15 +41,15 @@ class Deformation:
         """Give the form that `warp` is fastest with. As in ITK, its field is 0 outside the grid."""
         return Chain((self._in_mm, Affine(self.matrix)))
 
-    def covering(self, scan: Geometry) -> "Deformation":
+    def covering(self, scan: Geometry) -> "BentSpace":
         """Repeat the field's edges until its vectors surround every voxel of a scan."""
         corners = map_points(self.grid.world_to_index, scan.corners)
         before = np.ceil(-corners.min(axis=0)).clip(0).astype(int)
         after = np.ceil(corners.max(axis=0) + 1 - self.grid.shape).clip(0).astype(int)
         field = np.pad(self.field, [(0, 0), *zip(before, after)], mode="edge")
-        return Deformation(field, self.grid.regridded(field.shape[1:], 1, -before), self.matrix)
+        return BentSpace(field, self.grid.regridded(field.shape[1:], 1, -before), self.matrix)
 
-    def unfolded(self) -> "Deformation":
+    def unfolded(self) -> "BentSpace":
         """Smooth the field around each place that all but folds, more widely each time, until none does."""
         field, rounds = self.field, 0
         while (is_crushed := least_volumes(field) < _LEAST_VOLUME).any():

@@ -1,60 +1,115 @@
 """Measure how well a registration went, and say whether it can be trusted."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
+from napari_interp._align.registration.deformable import deformed
 from napari_interp._align.registration.levels import Level
-from napari_interp._align.registration.linear import Match
 from napari_interp._align.registration.measures import edge_agreement
 from napari_interp._align.registration.report import Verdict
 from napari_interp._align.registration.scans import Scans, common_spacing
 from napari_interp._core.arrays import Array
-from napari_interp._spatial.transforms import Transform
+from napari_interp._spatial.transforms import Affine, Transform
 from napari_interp._spatial.warping import plan_warp
 
 _SIDE = 56
 """Scans are judged with this many voxels across the smaller one."""
 _POINTS = 4000
-_UNRELATED, _WEAK = 0.2, 0.3
-_LEAST_OVERLAP, _SMALL_OVERLAP = 0.1, 0.25
+_WEAK, _CONVINCING = 0.45, 0.62
+"""Similarities. Two bodies with nothing alike but their outlines stay below the second."""
+_CHANCE = 14
+_INCONSISTENT, _CONTRADICTORY = 0.6, 1.4
+_SMALL_OVERLAP = 0.2
 _MOST_STRETCH = 1.6
-_INCONSISTENT = 0.5
 
 
-def similarity(scans: Scans, transform: Transform) -> float:
-    """Give the agreement of the scans' edges, from 0 to 1."""
-    fixed, moving = (scan.level(common_spacing(scans, _SIDE**3)) for scan in scans)
-    moved = Level(
-        plan_warp(moving.volume, transform, like=fixed.volume, fill=np.nan).run().data, fixed.affine
-    )
+def _spacing(scans: Scans) -> float:
+    return common_spacing(scans, _SIDE**3)
+
+
+def _laid_together(scans: Scans, transform: Transform) -> tuple[Level, Level]:
+    fixed, moving = (scan.level(_spacing(scans)) for scan in scans)
+    moved = plan_warp(moving.volume, transform, like=fixed.volume, fill=np.nan).run()
+    return fixed, Level(moved.data, fixed.affine)
+
+
+def _agreement(fixed: Level, moved: Level) -> float:
     to_mm = fixed.geometry.world_to_index[:3, :3].T.astype(np.float32)
     slopes = (to_mm @ level.with_slopes[1:].reshape(3, -1) for level in (fixed, moved))
     return float(np.clip(edge_agreement(*slopes), 0, 1))
 
 
+def similarity(scans: Scans, transform: Transform) -> float:
+    """Give the agreement of the scans' edges, from 0 to 1."""
+    return _agreement(*_laid_together(scans, transform))
+
+
 def round_trips(scans: Scans, there: Transform, back: Transform) -> Array:
     """Give the mm by which points that both scans show miss their start, after going there and back."""
-    spacing = common_spacing(scans, _SIDE**3)
-    starts = scans[0].points(spacing, _POINTS).positions.T
+    spacing = _spacing(scans)
+    starts = scans[0].level(spacing).points(_POINTS).positions.T
     reached = there(starts)
     is_shared = np.isfinite(scans[1].level(spacing).at(reached.T))
     misses = np.linalg.norm(back(reached) - starts, axis=1)
     return misses[is_shared] if is_shared.any() else misses
 
 
-def verdict_on(scans: Scans, match: Match, after: float, misses_mm: Array) -> tuple[Verdict, tuple[str, ...]]:
-    """Judge by the matrix that the search found, since a deformation makes any two scans look alike."""
-    inconsistency = np.median(misses_mm) / common_spacing(scans, _SIDE**3)
-    if match.agreement < _UNRELATED:
-        return "failed", ("No position was found in which the two scans show the same anatomy.",)
-    if match.overlap < _LEAST_OVERLAP:
-        return "failed", ("The scans have too little in common to tell whether they match.",)
-    stretches = np.linalg.svd(match.matrix[:3, :3], compute_uv=False)
-    stretch = max(stretches.max(), 1 / stretches.min())
-    doubts = {
-        "The scans' edges agree only weakly.": match.agreement < _WEAK,
-        "Only a small part of the scans could be compared.": match.overlap < _SMALL_OVERLAP,
-        f"One scan was stretched by a factor of {stretch:.2g}.": stretch > _MOST_STRETCH,
-        "Registering the other way round gives another answer.": inconsistency > _INCONSISTENT,
-    }
-    reasons = tuple(reason for reason, holds in doubts.items() if holds)
-    return "doubtful" if reasons else "good", reasons
+@dataclass(frozen=True)
+class Evidence:
+    """What speaks for two scans showing the same anatomy."""
+
+    similarity: float
+    inconsistency: float
+    """The median miss of a round trip, in voxels of the level on which scans are judged."""
+    compared: int
+    """How many of those voxels both scans show."""
+    overlap: float
+    """Their share of the smaller scan's."""
+
+    @classmethod
+    def of(cls, scans: Scans, transform: Transform, misses_mm: Array) -> "Evidence":
+        fixed, moved = _laid_together(scans, transform)
+        compared = int(np.isfinite(fixed.values + moved.values).sum())
+        levels = [scan.level(_spacing(scans)) for scan in scans]
+        known_mm3 = min(np.isfinite(level.values).sum() * level.geometry.voxel_mm3 for level in levels)
+        overlap = compared * fixed.geometry.voxel_mm3 / known_mm3
+        return cls(_agreement(fixed, moved), float(np.median(misses_mm)) / _spacing(scans), compared, overlap)
+
+    @classmethod
+    def once_bent(cls, scans: Scans, linear: Affine, tell: Callable[[], None]) -> "Evidence":
+        """Give the evidence after a quick, coarse deformation."""
+        starts = linear, Affine(np.linalg.inv(linear.matrix))
+        there, back = deformed(scans, starts, linear.matrix, lambda *_: tell(), _SIDE**3)
+        transform = there.covering(scans[0].geometry).as_chain()
+        return cls.of(scans, transform, round_trips(scans, there, back))
+
+    @property
+    def _chance(self) -> float:
+        """The similarity that a search can find in unrelated scans. It is higher in fewer voxels."""
+        return min(_CHANCE / np.cbrt(self.compared + 1), 0.9)
+
+    @property
+    def is_convincing(self) -> bool:
+        return self.similarity > max(_CONVINCING, self._chance)
+
+    def verdict(self, matrix: Array) -> tuple[Verdict, tuple[str, ...]]:
+        is_weak, is_inconsistent = self.similarity < _WEAK, self.inconsistency > _INCONSISTENT
+        if (
+            self.similarity < self._chance
+            or self.inconsistency > _CONTRADICTORY
+            or (is_weak and is_inconsistent)
+        ):
+            return "failed", ("No position was found in which the two scans show the same anatomy.",)
+        stretches = np.linalg.svd(matrix[:3, :3], compute_uv=False)
+        stretch = max(stretches.max(), 1 / stretches.min())
+        doubts = {
+            "The scans' edges agree only weakly.": is_weak,
+            "Registering the other way round gives another answer.": is_inconsistent
+            and not self.is_convincing,
+            "Only a small part of the scans could be compared.": self.overlap < _SMALL_OVERLAP,
+            f"One scan was stretched by a factor of {stretch:.2g}.": stretch > _MOST_STRETCH,
+        }
+        reasons = tuple(reason for reason, holds in doubts.items() if holds)
+        return "doubtful" if reasons else "good", reasons

@@ -1,6 +1,5 @@
 """A scan at several resolutions, with NaN wherever it must not be compared."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,12 +55,12 @@ class Level:
         values = np.where(np.isnan(found[1:].sum(axis=0)), np.float32(np.nan), found[0])
         return values, to_index[:3, :3].T.astype(np.float32) @ np.moveaxis(found[1:], 0, -2)
 
-    def points(self, count: int) -> "Points":
+    def points(self, count: int) -> "Samples":
         """Choose positions at random, half of them where the values change, since flat parts say little."""
         steepness = np.abs(self.with_slopes[1:]).sum(axis=0).ravel()
         usable = np.flatnonzero(np.isfinite(steepness))
         if not len(usable):
-            return Points(np.empty((3, 0)), np.empty(0, np.float32))
+            return Samples(np.empty((3, 0)), np.empty(0, np.float32))
         shares = np.cumsum(steepness[usable] + steepness[usable].mean() + 1e-20, dtype=np.float64)
         # Uniform draws only: NumPy keeps that stream the same from release to release.
         draws = np.random.Generator(np.random.PCG64(0)).random((4, count))
@@ -71,11 +70,11 @@ class Level:
         positions = map_points(self.affine, index.T).T
         values, _ = self.read(positions)
         is_known = np.isfinite(values)
-        return Points(positions[:, is_known], values[is_known])
+        return Samples(positions[:, is_known], values[is_known])
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
+class Samples:
     """Positions in a level, as (3, n) mm, with its values there."""
 
     positions: Array
@@ -89,12 +88,3 @@ class Points:
 def smoothed(values: Array, sigma: float, padding_mode: str = "border") -> Array:
     """Smooth (..., d, h, w) values by a Gaussian of `sigma` voxels."""
     return plan_gaussian(Volume(values, np.eye(4)), sigma=sigma, padding_mode=padding_mode, fill=0).run().data
-
-
-def spacing_for(geometry: Geometry, voxels: float) -> float:
-    """Find the finest spacing that leaves a grid with this many voxels, if no axis is made finer."""
-    extent = geometry.spacing * geometry.shape
-    spacing = float(geometry.spacing.min())
-    while math.prod(extent / np.maximum(geometry.spacing, spacing)) > voxels:
-        spacing *= 1.02
-    return spacing

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from napari_interp._align.registration.climbing import ALL_ENTRIES, climbed, nearest_rigid
-from napari_interp._align.registration.levels import Level, Points
+from napari_interp._align.registration.levels import Level, Samples
 from napari_interp._align.registration.measures import edge_agreement
-from napari_interp._align.registration.scans import Scan, Scans, common_spacing
-from napari_interp._align.registration.starts import Trial, likely_starts, trials
+from napari_interp._align.registration.scans import ReadyScan, Scans, common_spacing
+from napari_interp._align.registration.starts import Sweep, likely_starts, sweeps
 from napari_interp._core.arrays import Array
 from napari_interp._spatial.geometry import per_axis
 
@@ -42,14 +42,13 @@ class Match:
 class _Stage:
     """Points of the smaller scan, and the larger scan at the same resolution."""
 
-    points: Points
+    points: Samples
     slopes: Array
     level: Level
     spacing: float
 
     def climbed(self, matrices: Array, ways: Array | None, last_step: float = 0.05) -> Array:
-        steps = {"first_step": self.spacing / 2, "last_step": last_step * self.spacing}
-        return climbed(self.points, self.level, matrices, ways, **steps)
+        return climbed(self.points, self.level, matrices, ways, (self.spacing / 2, last_step * self.spacing))
 
     def best_of(self, matrices: Array, count: int) -> list[Match]:
         """Keep the best few matrices that are unlike each other."""
@@ -69,13 +68,13 @@ class _Stage:
 class _Search:
     """A search for the matrix that sends points of the `small` scan to their places in the `large` one."""
 
-    small: Scan
-    large: Scan
+    small: ReadyScan
+    large: ReadyScan
     is_affine: bool
 
     def _stage(self, side: int, count: int) -> _Stage:
         spacing = common_spacing((self.small, self.large), side**3)
-        points = self.small.points(spacing, count)
+        points = self.small.level(spacing).points(count)
         _, slopes = self.small.level(spacing).read(points.positions)
         return _Stage(points, slopes, self.large.level(spacing), spacing)
 
@@ -109,10 +108,10 @@ class _Search:
         )
         return further if further.merit > _CLEARLY_BETTER * near.merit else near
 
-    def from_trial(self, trial: Trial) -> Match:
-        """Follow the trial's best starts, beside the scans as they lie and with their centres matched."""
+    def from_sweep(self, sweep: Sweep) -> Match:
+        """Follow the sweep's best starts, beside the scans as they lie and with their centres matched."""
         centred = per_axis(1, self.large.geometry.centre - self.small.geometry.centre)
-        found = likely_starts(self.small.points(self.coarse.spacing, 400), self.coarse.level, trial)
+        found = likely_starts(self.small.level(self.coarse.spacing).points(400), self.coarse.level, sweep)
         matrices = self.coarse.climbed(np.array([np.eye(4), centred, *found]), None, last_step=0.1)
         return self.settled(np.array([match.matrix for match in self.dense.best_of(matrices, 4)]))
 
@@ -131,8 +130,8 @@ def best_match(scans: Scans, start: Array | None, is_affine: bool, tell: Callabl
     search = _Search(*(scans[::-1] if is_swapped else scans), is_affine)
     best = None if start is None else search.from_start(turned(start))
     if best is None or best.agreement < _PLAUSIBLE:
-        for trial in trials(search.coarse.level.values.size):
-            match = search.from_trial(trial)
+        for sweep in sweeps(search.coarse.level.values.size):
+            match = search.from_sweep(sweep)
             if best is None or match.merit > _CLEARLY_BETTER * best.merit:
                 best = match
             tell(turned(best.matrix))

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from typing import get_args
 
+from napari_interp._align.registration.preparing import GivenScan
 from napari_interp._align.registration.report import Registered, RegistrationKind
 from napari_interp._align.registration.stages import Registration, Watch
 from napari_interp._core.arguments import one_of
@@ -102,7 +103,7 @@ def registered(
     """Register as `register` does, but leave it to the caller to read the verdict."""
     one_of("kind", kind, get_args(RegistrationKind))
     start = None if initial is None else chained(initial)
-    job = Registration((fixed, moving), (fixed_mask, moving_mask), kind, start, progress, watch)
+    given = GivenScan("fixed", fixed, fixed_mask), GivenScan("moving", moving, moving_mask)
     # The order of a sum must not depend on how many threads BLAS has.
     with single_threaded_blas():
-        return job.result()
+        return Registration(given, kind, start, progress, watch).result()

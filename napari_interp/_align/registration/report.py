@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_interp._spatial.transforms import Affine, Chain
@@ -10,6 +11,10 @@ from napari_interp._spatial.volume import Volume
 
 RegistrationKind = Literal["rigid", "affine", "deformable"]
 Verdict = Literal["good", "doubtful", "failed"]
+
+
+def _rounded(number: float, digits: int) -> str:
+    return np.format_float_positional(round(number, 6), digits, fractional=False, trim="-")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,8 +45,8 @@ class RegistrationReport:
             *self.reasons,
             f"The similarity went from {self.similarity_before:.2f} to {self.similarity_after:.2f}, "
             f"and the scans overlap by {self.overlap:.0%}.",
-            f"The largest move is {self.largest_move_mm:.3g} mm.",
-            f"{folds}, and the inverse consistency is {self.inverse_consistency_mm:.2g} mm.",
+            f"The largest move is {_rounded(self.largest_move_mm, 3)} mm.",
+            f"{folds}, and the inverse consistency is {_rounded(self.inverse_consistency_mm, 2)} mm.",
         ]
         return " ".join(sentences)
 

@@ -1,7 +1,7 @@
 """Take two scans through the stages of a registration, and report on the result."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,10 +9,11 @@ import numpy as np
 from napari_interp._align.registration.cells import Cells
 from napari_interp._align.registration.climbing import nearest_rigid
 from napari_interp._align.registration.deformable import deformed, met_halfway
-from napari_interp._align.registration.deformation import Deformation, least_volumes
-from napari_interp._align.registration.judging import round_trips, similarity, verdict_on
+from napari_interp._align.registration.deformation import BentSpace, least_volumes
+from napari_interp._align.registration.judging import Evidence, round_trips, similarity
 from napari_interp._align.registration.linear import Match, best_match
 from napari_interp._align.registration.polishing import polished
+from napari_interp._align.registration.preparing import GivenScan
 from napari_interp._align.registration.report import (
     Registered,
     RegisteredAffine,
@@ -20,14 +21,14 @@ from napari_interp._align.registration.report import (
     RegistrationKind,
     RegistrationReport,
 )
-from napari_interp._align.registration.scans import Scans, common_spacing, prepared
+from napari_interp._align.registration.scans import Scans, common_spacing
 from napari_interp._align.solving import Solver, is_singular
 from napari_interp._core.arrays import Array
 from napari_interp._core.threads import Progress, side_by_side
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.overlap import overlap
 from napari_interp._spatial.transforms import Affine, Chain, Transform, applied
-from napari_interp._spatial.volume import Volume, geometry_of
+from napari_interp._spatial.volume import Volume
 
 Watch = Callable[[str, Transform], None]
 """A function that is shown the stage and the transform so far, on the calling thread."""
@@ -51,17 +52,16 @@ class _Refined:
 
 @dataclass(frozen=True, eq=False)
 class Registration:
-    """The arguments of one call. Each pair is of the fixed scan and the moving one."""
+    """The arguments of one call."""
 
-    volumes: tuple[Volume, Volume]
-    masks: tuple[Volume | None, Volume | None]
+    given: tuple[GivenScan, GivenScan]
     kind: RegistrationKind
     initial: Transform | None
     progress: Progress | None
     watch: Watch | None
 
     def result(self) -> Registered:
-        scans = self._scans(_SEARCHED_VOXELS, self.masks)
+        scans = _for_the_search(self.given)
         match = self._searched(scans)
         self._tell("rigid" if self.kind == "rigid" else "affine", 0.7, Affine(match.matrix))
         refined = (self._deformed if self.kind == "deformable" else self._polished)(scans, match.matrix)
@@ -83,22 +83,12 @@ class Registration:
         if self.watch:
             self.watch(stage, transform)
 
-    def _scans(
-        self,
-        voxels: int,
-        masks: tuple[Volume | None, Volume | None],
-        around: tuple[Array | None, Array | None] = (None, None),
-    ) -> Scans:
-        names = "fixed", "moving"
-        fixed, moving = side_by_side(partial(prepared, voxels), names, self.volumes, masks, around)
-        return fixed, moving
-
-    def _shared_parts(self, scans: Scans, matrix: Array, voxels: int) -> Scans:
+    def _shared_parts(self, whole: Scans, matrix: Array, voxels: int) -> Scans:
         """Prepare the scans anew, so that all their voxels are spent on the part that both show."""
-        fixed, moving = (scan.geometry.corners for scan in scans)
-        return self._scans(
-            voxels, self.masks, (map_points(np.linalg.inv(matrix), moving), map_points(matrix, fixed))
-        )
+        fixed, moving = (scan.geometry.corners for scan in whole)
+        around = map_points(np.linalg.inv(matrix), moving), map_points(matrix, fixed)
+        first, second = side_by_side(GivenScan.ready, self.given, (voxels, voxels), around)
+        return first, second
 
     def _searched(self, scans: Scans) -> Match:
         def tell(matrix: Array) -> None:
@@ -107,9 +97,9 @@ class Registration:
         search, start = partial(best_match, is_affine=self.kind != "rigid", tell=tell), None
         if self.initial is not None:
             start = _nearest_matrix(self.initial, scans[0].geometry)
-        elif any(mask is not None for mask in self.masks):
+        elif any(scan.mask is not None for scan in self.given):
             # An organ alone could match its twin or its neighbour, so the whole scans are matched first.
-            start = search(self._scans(_SEARCHED_VOXELS, (None, None)), None).matrix
+            start = search(_for_the_search([replace(scan, mask=None) for scan in self.given]), None).matrix
         return search(scans, start)
 
     def _polished(self, whole: Scans, matrix: Array) -> _Refined:
@@ -122,35 +112,41 @@ class Registration:
         return _Refined(transform, Affine(there), Affine(back))
 
     def _deformed(self, whole: Scans, matrix: Array) -> _Refined:
-        scans, grid = self._shared_parts(whole, matrix, _DEFORMED_VOXELS), geometry_of(self.volumes[0])
+        scans, grid = self._shared_parts(whole, matrix, _DEFORMED_VOXELS), self.given[0].geometry
         starts: tuple[Transform, Transform] = Affine(matrix), Affine(np.linalg.inv(matrix))
         initial = self.initial
         if initial is not None and similarity(whole, initial) > similarity(whole, starts[0]):
             solver = Solver.near(initial, scans[1].geometry)
             starts = initial, lambda points: solver(points)[0]
 
-        def tell(share: float, deformation: Deformation) -> None:
+        def tell(share: float, deformation: BentSpace) -> None:
             self._tell("deformable", 0.95 * share, deformation.covering(grid).as_chain())
 
-        there, back = deformed(scans, starts, matrix, tell)
+        there, back = deformed(scans, starts, matrix, tell, np.inf)
         final = met_halfway(there, back).covering(grid).unfolded()
         folded = (least_volumes(final.field) <= 0).sum() * final.grid.voxel_mm3 / grid.voxel_mm3
         transform = final.as_chain()
         cells = Cells(*(scan.level(common_spacing(scans, np.inf)) for scan in scans))
-        space = {"space": self.volumes[0].description.space}
+        space = {"space": self.given[0].volume.description.space}
         mismatch = Volume(cells.windows(transform).mismatch, cells.grid.affine, description=space)
         return _Refined(transform, there, back, round(folded), mismatch)
 
     def _report(self, scans: Scans, match: Match, refined: _Refined) -> RegistrationReport:
         start = Affine(np.eye(4)) if self.initial is None else self.initial
-        before, after = side_by_side(partial(similarity, scans), (start, refined.transform))
         misses = round_trips(scans, refined.there, refined.back)
-        fixed, moving = map(geometry_of, self.volumes)
+        evidence = Evidence.of(scans, refined.transform, misses)
+        after = evidence.similarity
+        if isinstance(refined.transform, Affine) and not evidence.is_convincing:
+            # Anatomy that has changed its shape agrees as little as unrelated scans do, until it is bent.
+            evidence = Evidence.once_bent(
+                scans, refined.transform, partial(self._tell, self.kind, 0.9, refined.transform)
+            )
+        fixed, moving = (scan.geometry for scan in self.given)
         points = _lattice(fixed, 2 if isinstance(refined.transform, Affine) else 64)
         return RegistrationReport(
             self.kind,
-            *verdict_on(scans, match, after, misses),
-            similarity_before=before,
+            *evidence.verdict(match.matrix),
+            similarity_before=similarity(scans, start),
             similarity_after=after,
             overlap=overlap(fixed, Geometry(moving.shape, np.linalg.solve(match.matrix, moving.affine))),
             largest_move_mm=float(np.linalg.norm(refined.transform(points) - points, axis=1).max()),
@@ -158,6 +154,11 @@ class Registration:
             inverse_consistency_mm=float(misses.mean()),
             mismatch=refined.mismatch,
         )
+
+
+def _for_the_search(given: Sequence[GivenScan]) -> Scans:
+    fixed, moving = side_by_side(lambda scan: scan.ready(_SEARCHED_VOXELS).evened(), given)
+    return fixed, moving
 
 
 def _lattice(grid: Geometry, side: int) -> Array:

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from napari_interp._align.registration.levels import Level, Points
+from napari_interp._align.registration.levels import Level, Samples
 from napari_interp._align.registration.measures import shared_information
 from napari_interp._core.arrays import Array
 from napari_interp._core.threads import run_tasks
@@ -19,7 +19,7 @@ _SHIFTS_FOR_A_TURN = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Sweep:
     """Some (k, 3, 3) turns, each to be tried at about this many shifts."""
 
     turns: Array
@@ -28,7 +28,7 @@ class Trial:
     """The share of each side of the larger scan that the shifts cover, about its middle."""
 
 
-def trials(voxels: int) -> Iterator[Trial]:
+def sweeps(voxels: int) -> Iterator[Sweep]:
     """List what to try in a level with this many voxels, from the likeliest to the least likely."""
     from scipy.spatial.transform import Rotation
 
@@ -38,13 +38,13 @@ def trials(voxels: int) -> Iterator[Trial]:
         vectors = np.vstack([corners, corners + 0.5]) * step
         return Rotation.from_rotvec(vectors[np.linalg.norm(vectors, axis=1) <= degrees], True).as_matrix()
 
-    yield Trial(up_to(52, 36), 2500)
+    yield Sweep(up_to(52, 36), 2500)
     if voxels > 8 * 2500:
         # A small scan could lie between those shifts.
-        yield Trial(up_to(20, 20), 30000)
+        yield Sweep(up_to(20, 20), 30000)
     # The patient lay prone or on one side, or a header has its axes wrong.
-    yield Trial(Rotation.create_group("O").as_matrix(), 2500)
-    yield Trial(up_to(180, 48), 125, reach=0.3)
+    yield Sweep(Rotation.create_group("O").as_matrix(), 2500)
+    yield Sweep(up_to(180, 48), 125, reach=0.3)
 
 
 def _binned(values: Array) -> Array:
@@ -56,9 +56,9 @@ def _binned(values: Array) -> Array:
     return np.where(np.isnan(values), _BINS, np.searchsorted(edges[1:-1], values))
 
 
-def likely_starts(points: Points, level: Level, trial: Trial) -> Array:
+def likely_starts(points: Samples, level: Level, sweep: Sweep) -> Array:
     """Give the best (k, 4, 4) matrices that turn the points, and put their centre on a voxel of the level."""
-    turns = trial.turns
+    turns = sweep.turns
     centre, grid = points.positions.mean(axis=1), level.geometry
     offsets = grid.world_to_index[:3, :3] @ turns @ (points.positions - centre[:, None])
     offsets = np.rint(offsets).astype(np.intp)
@@ -66,9 +66,9 @@ def likely_starts(points: Points, level: Level, trial: Trial) -> Array:
     margins = np.abs(offsets).max(axis=(0, 2))
     padded = np.pad(_binned(level.values).astype(np.uint8), margins[:, None], constant_values=_BINS)
     strides = np.array([padded[0].size, padded.shape[2], 1])
-    step = max(1, trial.reach * np.cbrt(level.values.size / trial.shifts))
+    step = max(1, sweep.reach * np.cbrt(level.values.size / sweep.shifts))
     halves = (np.array(grid.shape) - 1) / 2
-    counts = (2 * halves * trial.reach // step).astype(int) + 1
+    counts = (2 * halves * sweep.reach // step).astype(int) + 1
     lines = [np.rint(half + step * (np.arange(n) - (n - 1) / 2)) for half, n in zip(halves, counts)]
     places = np.array(np.meshgrid(*lines, indexing="ij"), np.intp).reshape(3, -1).T
     first_cells = (np.arange(len(places))[:, None] * _BINS + _binned(points.values)) * (_BINS + 1)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from napari_interp._align.registration.climbing import ALL_ENTRIES, climbed
-from napari_interp._align.registration.levels import Level, Points
+from napari_interp._align.registration.levels import Level, Samples
 from napari_interp._core.arrays import Array
 
 _POINTS = 1200
@@ -67,7 +67,7 @@ class LevelPair:
     def fine(self, coarse: Array) -> Array:
         return self.source.affine @ coarse @ np.linalg.inv(self.output.affine)
 
-    def _points(self, coarse: Array, radius: float, count: int) -> Points:
+    def _points(self, coarse: Array, radius: float, count: int) -> Samples:
         """Choose output voxels that read within `radius` of where its centre does."""
         shape = np.array(self.output.values.shape)
         middle = (shape - 1) / 2
@@ -76,7 +76,7 @@ class LevelPair:
         sides = shape - 2 * low
         places = np.random.default_rng(0).choice(sides.prod(), min(count, sides.prod()), replace=False)
         voxels = np.array(np.unravel_index(places, sides)) + low[:, None]
-        return Points(voxels.astype(np.float64), self.output.values[tuple(voxels)].astype(np.float64))
+        return Samples(voxels.astype(np.float64), self.output.values[tuple(voxels)].astype(np.float64))
 
     def judged(self, rough: Rough, count: int = 2 * _POINTS) -> Rough:
         """Measure a matrix's correlation and overlap on this many points."""
@@ -96,6 +96,5 @@ class LevelPair:
         coarse, ways = self.coarse(rough.matrix), ALL_ENTRIES[rough.free.ravel()]
         for radius in radii:
             points, last_step = self._points(coarse, radius, _POINTS), 0.01 if np.isinf(radius) else 0.1
-            steps = {"first_step": 0.3, "last_step": last_step}
-            (coarse,) = climbed(points, self._in_voxels, coarse[None], ways, **steps, forces=_forces)
+            (coarse,) = climbed(points, self._in_voxels, coarse[None], ways, (0.3, last_step), _forces)
         return self.judged(Rough(self.fine(coarse), rough.free))
