@@ -124,7 +124,7 @@ def plan_warp(
         raise ValueError("grid_orientation is for a normalised grid, and a transform is in mm; leave it out")
     else:
         pull, target = chained(transform), target or source
-        plan = interpolator.at_points(_positions(pull, source, target), target)
+        plan = interpolator.at_points(positions_through(pull, source, target), target)
         plan = replace(plan, transform=pull, alerts=plan.alerts + transform_alerts(pull, source, target))
     if volume.description.is_field:
         alert = "The field's vectors are moved, but are not turned with it."
@@ -150,7 +150,8 @@ def _plan_by_grid(
     return replace(plan, alerts=plan.alerts + order + normalised_alerts(grid))
 
 
-def _positions(transform: Transform, source: Geometry, target: Geometry) -> Positions:
+def positions_through(transform: Transform, source: Geometry, target: Geometry) -> Positions:
+    """Say where each voxel of `target` reads `source`, in the form that is fastest to sample."""
     if isinstance(transform, Affine):
         matrix = index_matrix(source.world_to_index @ transform.matrix @ target.affine)
         return AffinePositions(matrix, target.shape)

@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from napari_interp._align.registration.levels import multiplied
 from napari_interp._core.arrays import Array
 from napari_interp._spatial.geometry import Geometry
 
-_STRETCHING, _BENDING = 0.1, 1.0
+_STRETCHING, _BENDING = 0.05, 1.0
 """The costs of a field's first and second differences, with lengths in cells."""
 _DRAG = 0.0005
-_ROUNDS = 8
+_ROUNDS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +42,7 @@ class Material:
 
     def _filtered(self, field: Array, gains: Array) -> Array:
         """Multiply each cosine wave of a (3, d, h, w) field by its gain."""
-
-        def transformed(values: Array, along_d: Array, along_h: Array, along_w: Array) -> Array:
-            values = along_h @ (values.reshape(-1, len(along_w)) @ along_w.T).reshape(field.shape)
-            return (along_d @ values.reshape(3, len(along_d), -1)).reshape(field.shape)
-
-        return transformed(transformed(field, *self._waves) * gains, *(waves.T for waves in self._waves))
+        return multiplied(multiplied(field, *self._waves) * gains, *(waves.T for waves in self._waves))
 
     def step(self, field: Array, force: Array, stiffness: Array) -> Array:
         """Find the change of a field at which the forces balance. All are in steps of the grid.

@@ -5,23 +5,20 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from napari_interp._align.registration.levels import Level, smoothed
+from napari_interp._align.registration.levels import Level, multiplied
 from napari_interp._core.arrays import Array, Shape, divide_up
-from napari_interp._core.threads import run_tasks
+from napari_interp._core.threads import run_tasks, thread_count
 from napari_interp._kernels.backend import load
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.transforms import Transform
-from napari_interp._spatial.volume import Volume
-from napari_interp._spatial.warping import plan_warp
 
 _CELL_SIDE = 3
-_WINDOW = 0.5
-"""The correlation is taken in a Gaussian window with a sigma of this many cells."""
-_FAINT = 0.1
+WIDE, NARROW = 0.5, 0.3
+"""The sigmas of two Gaussian windows, in cells. Between two modalities, a gain holds for only two tissues."""
+_FAINT = 0.07
 """Detail with less than this share of the usual contrast counts for little."""
 _TRUST = 0.95
 """A window that matches perfectly counts 1 / (1 - _TRUST) times as much as one that does not match."""
-_LAYERS_AT_ONCE = 4
 
 _ONE, _FIXED, _MOVING, _SLOPES = 0, 1, 2, slice(3, 6)
 _PRODUCT = np.zeros((6, 6), int)
@@ -45,6 +42,13 @@ class Windows:
         return np.square(faint * usual / (self.share.sum() + 1e-6)) + 1e-7
 
     @property
+    def correlation(self) -> float:
+        """The mean correlation of the windows that hold detail. It is near 1 for scans of one modality."""
+        spreads = np.sqrt((self.variances + self.noise(1)).prod(axis=0))
+        most = (self.share * np.sqrt(self.variances.prod(axis=0)) / spreads).sum()
+        return float((self.share * self.covariance / spreads).sum() / (most + 1e-6))
+
+    @property
     def mismatch(self) -> Array:
         """How much of the detail differs, from 0 to 1. It is 0 where both are flat, or one is unknown."""
         likeness = np.square(self.covariance) / (self.variances.prod(axis=0) + 1e-20)
@@ -64,6 +68,7 @@ class Cells:
 
     fixed: Level
     moving: Level
+    window: float = WIDE
 
     @cached_property
     def cell(self) -> Shape:
@@ -80,28 +85,51 @@ class Cells:
         return self.fixed.geometry.regridded(shape, self.cell, (np.array(self.cell) - 1) / 2)
 
     @cached_property
-    def _padded(self) -> Volume:
+    def _padded(self) -> Level:
         """The fixed level, in whole cells and with the margins that `sum_moments` needs."""
         after = np.multiply(self.grid.shape, self.cell) - self.fixed.values.shape + (1, 1, 8)
         values = np.pad(self.fixed.values, [(1, count) for count in after], constant_values=np.nan)
-        return Volume(values, self.fixed.geometry.regridded(values.shape, 1, -1).affine)
+        return Level(values, self.fixed.geometry.regridded(values.shape, 1, -1).affine)
 
     def _sums(self, transform: Transform) -> Array:
-        moved = plan_warp(self.moving.volume, transform, like=self._padded, fill=np.nan).run().data
+        moved = self.moving.warped(transform, self._padded.geometry).values
         sums = np.empty((21, *self.grid.shape), np.float32)
+
+        layers = divide_up(self.grid.shape[0], thread_count())
 
         def add_up(first: int) -> None:
             rest = slice(first * self.cell[0], None)
             load("auto").sum_moments(
-                self._padded.data[rest], moved[rest], self.cell, sums[:, first : first + _LAYERS_AT_ONCE]
+                self._padded.values[rest], moved[rest], self.cell, sums[:, first : first + layers]
             )
 
-        run_tasks([partial(add_up, first) for first in range(0, self.grid.shape[0], _LAYERS_AT_ONCE)])
+        run_tasks([partial(add_up, first) for first in range(0, self.grid.shape[0], layers)])
         sums /= np.prod(self.cell, dtype=np.float32)
         return sums
 
+    @cached_property
+    def _window_weights(self) -> list[Array]:
+        """For each axis, the matrix of each cell's weight in each window."""
+        gaps = [np.subtract.outer(np.arange(length), np.arange(length)) for length in self.grid.shape]
+        beside = np.exp(-0.5 / self.window**2)
+        return [
+            (((gap == 0) + beside * (abs(gap) == 1)) / (1 + 2 * beside)).astype(np.float32) for gap in gaps
+        ]
+
+    def _windows(self, sums: Array) -> Windows:
+        firsts, seconds = (
+            (_ONE, _ONE, _ONE, _FIXED, _MOVING, _FIXED),
+            (_ONE, _FIXED, _MOVING, _FIXED, _MOVING, _MOVING),
+        )
+        around = multiplied(sums[_PRODUCT[firsts, seconds]], *self._window_weights)
+        averages = around[1:] / np.maximum(around[0], 1e-4)
+        means, squares, product = averages[:2], averages[2:4], averages[4]
+        return Windows(
+            around[0], means, np.maximum(squares - means * means, 0), product - means[0] * means[1]
+        )
+
     def windows(self, transform: Transform) -> Windows:
-        return _windows(self._sums(transform))
+        return self._windows(self._sums(transform))
 
     def pulls(self, transform: Transform) -> tuple[Array, Array]:
         """Give each cell's (3, ...) force and (3, 3, ...) stiffness, for a move in steps of the grid.
@@ -111,14 +139,16 @@ class Cells:
         Gauss-Newton equation for what that fit leaves.
         """
         sums = self._sums(transform)
-        windows = _windows(sums)
+        windows = self._windows(sums)
         fixed_variance, moving_variance = windows.variances + windows.noise(_FAINT)
         gain = windows.covariance / moving_variance
         unexplained = np.maximum(fixed_variance - _TRUST * gain * windows.covariance, 0.01 * fixed_variance)
         weight = windows.share * gain / unexplained
         offset = windows.means[0] - gain * windows.means[1]
         # A cell lies in several windows, and answers to them all.
-        of_fixed, of_moving, of_one = smoothed(weight * [np.ones_like(gain), gain, offset], _WINDOW, "zeros")
+        of_fixed, of_moving, of_one = multiplied(
+            weight * [np.ones_like(gain), gain, offset], *self._window_weights
+        )
         with_one, with_fixed, with_moving = sums[_PRODUCT[:3, _SLOPES]]
         force = of_fixed * with_fixed - of_moving * with_moving - of_one * with_one
         # An even slope says little, since an offset explains a move along it as well.
@@ -126,11 +156,3 @@ class Cells:
         stiffness = of_moving * (sums[_PRODUCT[_SLOPES, _SLOPES]] - even * even[:, None])
         cell = np.array(self.cell, np.float32).reshape(3, 1, 1, 1)
         return force * cell, stiffness * (cell * cell[:, None])
-
-
-def _windows(sums: Array) -> Windows:
-    wanted = _PRODUCT[[_ONE, _ONE, _ONE, _FIXED, _MOVING, _FIXED], [_ONE, *[_FIXED, _MOVING] * 2, _MOVING]]
-    around = smoothed(sums[wanted], _WINDOW, "zeros")
-    averages = around[1:] / np.maximum(around[0], 1e-4)
-    means, squares, product = averages[:2], averages[2:4], averages[4]
-    return Windows(around[0], means, np.maximum(squares - means * means, 0), product - means[0] * means[1])

@@ -12,7 +12,6 @@ from napari_interp._align.registration.report import Verdict
 from napari_interp._align.registration.scans import Scans, common_spacing
 from napari_interp._core.arrays import Array
 from napari_interp._spatial.transforms import Affine, Transform
-from napari_interp._spatial.warping import plan_warp
 
 _SIDE = 56
 """Scans are judged with this many voxels across the smaller one."""
@@ -31,8 +30,7 @@ def _spacing(scans: Scans) -> float:
 
 def _laid_together(scans: Scans, transform: Transform) -> tuple[Level, Level]:
     fixed, moving = (scan.level(_spacing(scans)) for scan in scans)
-    moved = plan_warp(moving.volume, transform, like=fixed.volume, fill=np.nan).run()
-    return fixed, Level(moved.data, fixed.affine)
+    return fixed, moving.warped(transform, fixed.geometry)
 
 
 def _agreement(fixed: Level, moved: Level) -> float:
@@ -57,7 +55,7 @@ def round_trips(scans: Scans, there: Transform, back: Transform) -> Array:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Grounds:
     """What speaks for two scans showing the same anatomy."""
 
     similarity: float
@@ -69,7 +67,7 @@ class Evidence:
     """Their share of the smaller scan's."""
 
     @classmethod
-    def of(cls, scans: Scans, transform: Transform, misses_mm: Array) -> "Evidence":
+    def of(cls, scans: Scans, transform: Transform, misses_mm: Array) -> "Grounds":
         fixed, moved = _laid_together(scans, transform)
         compared = int(np.isfinite(fixed.values + moved.values).sum())
         levels = [scan.level(_spacing(scans)) for scan in scans]
@@ -78,7 +76,7 @@ class Evidence:
         return cls(_agreement(fixed, moved), float(np.median(misses_mm)) / _spacing(scans), compared, overlap)
 
     @classmethod
-    def once_bent(cls, scans: Scans, linear: Affine, tell: Callable[[], None]) -> "Evidence":
+    def once_bent(cls, scans: Scans, linear: Affine, tell: Callable[[], None]) -> "Grounds":
         """Give the evidence after a quick, coarse deformation."""
         starts = linear, Affine(np.linalg.inv(linear.matrix))
         there, back = deformed(scans, starts, linear.matrix, lambda *_: tell(), _SIDE**3)

@@ -6,11 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._kernels.points import sample_at
+from napari_interp._kernels.job import Job
+from napari_interp._kernels.points import Points, sample_at
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._spatial.filtering import plan_gaussian
 from napari_interp._spatial.geometry import Geometry, map_points
+from napari_interp._spatial.transforms import Transform
 from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.warping import positions_through
 
 _WITHIN_FACES = Sampling("linear", "itk")
 
@@ -21,10 +24,6 @@ class Level:
 
     values: Array
     affine: Array
-
-    @cached_property
-    def volume(self) -> Volume:
-        return Volume(self.values, self.affine)
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -54,6 +53,12 @@ class Level:
         found, to_index = self._sampled(self.with_slopes, positions), self.geometry.world_to_index
         values = np.where(np.isnan(found[1:].sum(axis=0)), np.float32(np.nan), found[0])
         return values, to_index[:3, :3].T.astype(np.float32) @ np.moveaxis(found[1:], 0, -2)
+
+    def warped(self, transform: Transform, grid: Geometry) -> "Level":
+        """Warp as `warp` does, without the checks that would take most of the time on a coarse level."""
+        positions, real = positions_through(transform, self.geometry, grid), self.values.dtype
+        sampler = Points(positions, self.values.shape, real, real, _WITHIN_FACES, "auto", np.nan)
+        return Level(Job(sampler, self.values, real).compute(), grid.affine)
 
     def points(self, count: int) -> "Samples":
         """Choose positions at random, half of them where the values change, since flat parts say little."""
@@ -85,6 +90,12 @@ class Samples:
         return matrices[..., :3, :3] @ self.positions + matrices[..., :3, 3:]
 
 
-def smoothed(values: Array, sigma: float, padding_mode: str = "border") -> Array:
-    """Smooth (..., d, h, w) values by a Gaussian of `sigma` voxels."""
-    return plan_gaussian(Volume(values, np.eye(4)), sigma=sigma, padding_mode=padding_mode, fill=0).run().data
+def smoothed(values: Array, sigma: float) -> Array:
+    """Smooth values by a Gaussian of `sigma` voxels."""
+    return plan_gaussian(Volume(values, np.eye(4)), sigma=sigma).run().data
+
+
+def multiplied(values: Array, along_d: Array, along_h: Array, along_w: Array) -> Array:
+    """Apply a square matrix along each axis of (channels, d, h, w) values. On small grids nothing is faster."""
+    done = along_h @ (values.reshape(-1, len(along_w)) @ along_w.T).reshape(values.shape)
+    return (along_d @ done.reshape(len(values), len(along_d), -1)).reshape(values.shape)

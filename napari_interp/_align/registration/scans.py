@@ -1,6 +1,7 @@
 """A scan that is ready for registration, and its levels."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -46,8 +47,9 @@ class ReadyScan:
             values[averaged(self.masked) < 0.02] = np.nan
         return Level(values, spanning(self.geometry, shape).affine)
 
+    @cached_property
     def evened(self) -> "ReadyScan":
-        """Give common values more of the range, so that soft tissue counts beside bone or a hot spot.
+        """The scan with more of the range for its common values, so that tissue counts beside a hot spot.
 
         The square root keeps the noise of the air, which is the commonest of all, from taking most of it.
         """

@@ -10,7 +10,7 @@ from napari_interp._align.registration.cells import Cells
 from napari_interp._align.registration.climbing import nearest_rigid
 from napari_interp._align.registration.deformable import deformed, met_halfway
 from napari_interp._align.registration.deformation import BentSpace, least_volumes
-from napari_interp._align.registration.judging import Evidence, round_trips, similarity
+from napari_interp._align.registration.judging import Grounds, round_trips, similarity
 from napari_interp._align.registration.linear import Match, best_match
 from napari_interp._align.registration.polishing import polished
 from napari_interp._align.registration.preparing import GivenScan
@@ -134,11 +134,11 @@ class Registration:
     def _report(self, scans: Scans, match: Match, refined: _Refined) -> RegistrationReport:
         start = Affine(np.eye(4)) if self.initial is None else self.initial
         misses = round_trips(scans, refined.there, refined.back)
-        evidence = Evidence.of(scans, refined.transform, misses)
+        evidence = Grounds.of(scans, refined.transform, misses)
         after = evidence.similarity
         if isinstance(refined.transform, Affine) and not evidence.is_convincing:
             # Anatomy that has changed its shape agrees as little as unrelated scans do, until it is bent.
-            evidence = Evidence.once_bent(
+            evidence = Grounds.once_bent(
                 scans, refined.transform, partial(self._tell, self.kind, 0.9, refined.transform)
             )
         fixed, moving = (scan.geometry for scan in self.given)
@@ -157,7 +157,7 @@ class Registration:
 
 
 def _for_the_search(given: Sequence[GivenScan]) -> Scans:
-    fixed, moving = side_by_side(lambda scan: scan.ready(_SEARCHED_VOXELS).evened(), given)
+    fixed, moving = side_by_side(lambda scan: scan.ready(_SEARCHED_VOXELS).evened, given)
     return fixed, moving
 
 
