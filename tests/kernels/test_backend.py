@@ -132,7 +132,8 @@ main(["--version"])
     ],
 )
 def test_without_its_loops_it_works_and_says_so_once(pattern, damage, cause, tmp_path):
-    shutil.copytree(ni.__path__[0], tmp_path / "napari_interp")
+    # Another process may be writing bytecode, under a temporary name.
+    shutil.copytree(ni.__path__[0], tmp_path / "napari_interp", ignore=shutil.ignore_patterns("*.pyc.*"))
     for path in (tmp_path / "napari_interp/_kernels/compiled").glob(pattern):
         damage(path)
     values, large, *said, version, reason = printed(WITHOUT_LOOPS, tmp_path).splitlines()
