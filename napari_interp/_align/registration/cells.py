@@ -6,15 +6,18 @@ from functools import cached_property, partial
 import numpy as np
 
 from napari_interp._align.registration.levels import Level, multiplied
+from napari_interp._align.registration.scans import Scans
 from napari_interp._core.arrays import Array, Shape, divide_up
-from napari_interp._core.threads import run_tasks, thread_count
+from napari_interp._core.threads import run_tasks, side_by_side, thread_count
 from napari_interp._kernels.backend import load
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.transforms import Transform
 
 _CELL_SIDE = 3
-WIDE, NARROW = 0.5, 0.3
+_WIDE, _NARROW = 0.5, 0.3
 """The sigmas of two Gaussian windows, in cells. Between two modalities, a gain holds for only two tissues."""
+_ALIKE = 0.85
+"""Scans whose local correlation is above this are taken to be of one modality."""
 _FAINT = 0.07
 """Detail with less than this share of the usual contrast counts for little."""
 _TRUST = 0.95
@@ -68,7 +71,7 @@ class Cells:
 
     fixed: Level
     moving: Level
-    window: float = WIDE
+    window: float = _WIDE
 
     @cached_property
     def cell(self) -> Shape:
@@ -156,3 +159,11 @@ class Cells:
         stiffness = of_moving * (sums[_PRODUCT[_SLOPES, _SLOPES]] - even * even[:, None])
         cell = np.array(self.cell, np.float32).reshape(3, 1, 1, 1)
         return force * cell, stiffness * (cell * cell[:, None])
+
+
+def cells_for(scans: Scans, spacing: float, coarser: float, so_far: Transform) -> tuple[Cells, Cells]:
+    """Set a level up for the two directions, in the way that suits how alike a coarser one is so far."""
+    are_alike = Cells(scans[0].level(coarser), scans[1].level(coarser)).windows(so_far).correlation > _ALIKE
+    fixed, moving = side_by_side(lambda scan: (scan if are_alike else scan.evened).level(spacing), scans)
+    window = _WIDE if are_alike else _NARROW
+    return Cells(fixed, moving, window), Cells(moving, fixed, window)

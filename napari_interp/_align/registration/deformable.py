@@ -6,21 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_interp._align.registration.bending import Material
-from napari_interp._align.registration.cells import NARROW, WIDE, Cells
+from napari_interp._align.registration.cells import Cells, cells_for
 from napari_interp._align.registration.deformation import BentSpace
 from napari_interp._align.registration.scans import Scans, common_spacing
 from napari_interp._core.arrays import Array
 from napari_interp._core.threads import side_by_side
-from napari_interp._spatial.transforms import Transform, applied
+from napari_interp._spatial.transforms import Affine, Transform, applied
 
-_COARSEST_SIDE = 20
+_COARSEST_SIDE, _ROUGH_SIDE = 20, 56
+"""How many voxels lie across the smaller scan at the start, and at the end of a rough deformation."""
 _RATIO = 1.6
 """Each level is about this many times as fine as the last."""
 _STEPS = 12
 _LAST_STEPS = 8, 5
 """The two finest levels take fewer steps, since they start near their answer and cost the most."""
-_ALIKE = 0.85
-"""Scans whose local correlation is above this are taken to be of one modality."""
 _LONGEST_STEP = 1 / 3
 """No cell moves by more than this share of its side in one step, since slopes say nothing further off."""
 
@@ -55,16 +54,6 @@ def _schedule(scans: Scans, most_voxels: float) -> list[tuple[float, int]]:
     return list(zip(np.geomspace(finest, coarsest, count)[::-1].tolist(), steps))
 
 
-def _cells(scans: Scans, spacing: float, last_spacing: float, so_far: Transform) -> tuple[Cells, Cells]:
-    """Set a level up for the two directions, in the way that suits how alike the last one came out."""
-    are_alike = (
-        Cells(scans[0].level(last_spacing), scans[1].level(last_spacing)).windows(so_far).correlation > _ALIKE
-    )
-    fixed, moving = side_by_side(lambda scan: (scan if are_alike else scan.evened).level(spacing), scans)
-    window = WIDE if are_alike else NARROW
-    return Cells(fixed, moving, window), Cells(moving, fixed, window)
-
-
 def deformed(
     scans: Scans,
     starts: tuple[Transform, Transform],
@@ -75,11 +64,11 @@ def deformed(
     """Deform each scan onto the other. `tell` is given the finished share, and the first direction so far."""
     schedule = _schedule(scans, most_voxels)
     work, done = sum(steps / spacing**2 for spacing, steps in schedule), 0.0
-    so_far, matrices = list(starts), (matrix, np.linalg.inv(matrix))
+    so_far, matrices = starts, (matrix, np.linalg.inv(matrix))
     last_spacing = schedule[0][0]
     for spacing, steps in schedule:
         ways = side_by_side(
-            _Way.starting_from, so_far, _cells(scans, spacing, last_spacing, so_far[0]), matrices
+            _Way.starting_from, so_far, cells_for(scans, spacing, last_spacing, so_far[0]), matrices
         )
         last_spacing = spacing
         for _ in range(steps):
@@ -87,8 +76,18 @@ def deformed(
             done += 1 / spacing**2
             tell(min(done / work, 1), ways[0].deformation)
         there, back = side_by_side(BentSpace.unfolded, [way.deformation for way in ways])
-        so_far = [there.covering(scans[0].geometry).as_chain(), back.covering(scans[1].geometry).as_chain()]
+        so_far = _over_all(scans, there, back)
     return there, back
+
+
+def roughly_bent(scans: Scans, matrix: Array, tell: Callable[[], None]) -> tuple[Transform, Transform]:
+    """Deform two scans quickly, on coarse levels alone."""
+    starts = Affine(matrix), Affine(np.linalg.inv(matrix))
+    return _over_all(scans, *deformed(scans, starts, matrix, lambda *_: tell(), _ROUGH_SIDE**3))
+
+
+def _over_all(scans: Scans, there: BentSpace, back: BentSpace) -> tuple[Transform, Transform]:
+    return there.covering(scans[0].geometry).as_chain(), back.covering(scans[1].geometry).as_chain()
 
 
 def met_halfway(there: BentSpace, back: BentSpace) -> BentSpace:

@@ -1,17 +1,16 @@
 """Measure how well a registration went, and say whether it can be trusted."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from napari_interp._align.registration.deformable import deformed
 from napari_interp._align.registration.levels import Level
+from napari_interp._align.registration.linear import Match
 from napari_interp._align.registration.measures import edge_agreement
 from napari_interp._align.registration.report import Verdict
 from napari_interp._align.registration.scans import Scans, common_spacing
 from napari_interp._core.arrays import Array
-from napari_interp._spatial.transforms import Affine, Transform
+from napari_interp._spatial.transforms import Transform
 
 _SIDE = 56
 """Scans are judged with this many voxels across the smaller one."""
@@ -19,7 +18,7 @@ _POINTS = 4000
 _WEAK, _CONVINCING = 0.45, 0.62
 """Similarities. Two bodies with nothing alike but their outlines stay below the second."""
 _CHANCE = 14
-_INCONSISTENT, _CONTRADICTORY = 0.6, 1.4
+_INCONSISTENT, _CONTRADICTORY = 0.6, 2.5
 _SMALL_OVERLAP = 0.2
 _MOST_STRETCH = 1.6
 
@@ -65,6 +64,7 @@ class Grounds:
     """How many of those voxels both scans show."""
     overlap: float
     """Their share of the smaller scan's."""
+    is_masked: bool
 
     @classmethod
     def of(cls, scans: Scans, transform: Transform, misses_mm: Array) -> "Grounds":
@@ -73,15 +73,9 @@ class Grounds:
         levels = [scan.level(_spacing(scans)) for scan in scans]
         known_mm3 = min(np.isfinite(level.values).sum() * level.geometry.voxel_mm3 for level in levels)
         overlap = compared * fixed.geometry.voxel_mm3 / known_mm3
-        return cls(_agreement(fixed, moved), float(np.median(misses_mm)) / _spacing(scans), compared, overlap)
-
-    @classmethod
-    def once_bent(cls, scans: Scans, linear: Affine, tell: Callable[[], None]) -> "Grounds":
-        """Give the evidence after a quick, coarse deformation."""
-        starts = linear, Affine(np.linalg.inv(linear.matrix))
-        there, back = deformed(scans, starts, linear.matrix, lambda *_: tell(), _SIDE**3)
-        transform = there.covering(scans[0].geometry).as_chain()
-        return cls.of(scans, transform, round_trips(scans, there, back))
+        inconsistency = float(np.median(misses_mm)) / _spacing(scans)
+        is_masked = any(scan.masked is not None for scan in scans)
+        return cls(_agreement(fixed, moved), inconsistency, compared, overlap, is_masked)
 
     @property
     def _chance(self) -> float:
@@ -92,22 +86,20 @@ class Grounds:
     def is_convincing(self) -> bool:
         return self.similarity > max(_CONVINCING, self._chance)
 
-    def verdict(self, matrix: Array) -> tuple[Verdict, tuple[str, ...]]:
+    def verdict(self, matrix: Array, whole: Match) -> tuple[Verdict, tuple[str, ...]]:
+        """`whole` is how the scans match without their masks, which can vouch for a small masked part."""
         is_weak, is_inconsistent = self.similarity < _WEAK, self.inconsistency > _INCONSISTENT
-        if (
-            self.similarity < self._chance
-            or self.inconsistency > _CONTRADICTORY
-            or (is_weak and is_inconsistent)
-        ):
+        is_by_chance = self.similarity < self._chance and not (self.is_masked and whole.is_convincing)
+        if is_by_chance or self.inconsistency > _CONTRADICTORY or (is_weak and is_inconsistent):
             return "failed", ("No position was found in which the two scans show the same anatomy.",)
         stretches = np.linalg.svd(matrix[:3, :3], compute_uv=False)
         stretch = max(stretches.max(), 1 / stretches.min())
         doubts = {
             "The scans' edges agree only weakly.": is_weak,
-            "Registering the other way round gives another answer.": is_inconsistent
-            and not self.is_convincing,
+            "The two directions of the search disagree.": is_inconsistent and self.similarity < _CONVINCING,
             "Only a small part of the scans could be compared.": self.overlap < _SMALL_OVERLAP,
             f"One scan was stretched by a factor of {stretch:.2g}.": stretch > _MOST_STRETCH,
+            "The scans match better if one is mirrored, so check its left and right.": whole.prefers_mirror,
         }
         reasons = tuple(reason for reason, holds in doubts.items() if holds)
         return "doubtful" if reasons else "good", reasons

@@ -96,6 +96,6 @@ def smoothed(values: Array, sigma: float) -> Array:
 
 
 def multiplied(values: Array, along_d: Array, along_h: Array, along_w: Array) -> Array:
-    """Apply a square matrix along each axis of (channels, d, h, w) values. On small grids nothing is faster."""
+    """Apply a square matrix along each axis of (channels, d, h, w) values. That suits small grids."""
     done = along_h @ (values.reshape(-1, len(along_w)) @ along_w.T).reshape(values.shape)
     return (along_d @ done.reshape(len(values), len(along_d), -1)).reshape(values.shape)

@@ -1,7 +1,7 @@
 """Search for a matrix: many starts on a coarse level, of which the best is followed to a finer one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,8 @@ _CONVINCING = 0.65
 """Once the edges agree this well, no less likely start is tried."""
 _PLAUSIBLE = 0.3
 """A given start that leads to this agreement is kept, since it may choose between two like places."""
-_CLEARLY_BETTER = 1.15
+_AS_GOOD = 1.02
+CLEARLY_BETTER = 1.15
 """A less likely start must be this many times as good, because a body is much like itself when turned."""
 
 
@@ -31,6 +32,11 @@ class Match:
     matrix: Array
     agreement: float
     overlap: float
+    prefers_mirror: bool = False
+
+    @property
+    def is_convincing(self) -> bool:
+        return self.agreement > _CONVINCING
 
     @property
     def merit(self) -> float:
@@ -51,13 +57,15 @@ class _Stage:
         return climbed(self.points, self.level, matrices, ways, (self.spacing / 2, last_step * self.spacing))
 
     def best_of(self, matrices: Array, count: int) -> list[Match]:
-        """Keep the best few matrices that are unlike each other."""
+        """Keep the best few matrices that differ. The first wins a near tie, as on a sphere."""
         moved = self.points.moved(matrices)
         read, slopes = self.level.read(moved)
         agreements = edge_agreement(self.slopes, matrices[:, :3, :3].mT @ slopes)
         matches = list(map(Match, matrices, agreements.tolist(), np.isfinite(read).mean(axis=1).tolist()))
         kept: list[int] = []
-        for place in sorted(range(len(matches)), key=lambda place: -matches[place].merit):
+        merits = np.array([match.merit for match in matches])
+        merits[0] *= _AS_GOOD
+        for place in np.argsort(-merits, kind="stable").tolist():
             apart = np.linalg.norm(moved[kept] - moved[place], axis=1).mean(axis=1)
             if len(kept) < count and (apart > self.spacing).all():
                 kept.append(place)
@@ -91,11 +99,12 @@ class _Search:
     def middle(self) -> _Stage:
         return self._stage(_SIDES[1], 3000)
 
-    def settled(self, matrices: Array) -> Match:
+    def settled(self, matrices: Array, *unmoved: Array) -> Match:
+        """Give the best of some matrices once they have climbed, unless one that stays is as good."""
         if self.is_affine:
             matrices = self.dense.climbed(matrices, ALL_ENTRIES)
         matrices = self.middle.climbed(matrices, ALL_ENTRIES if self.is_affine else None)
-        return self.middle.best_of(matrices, 1)[0]
+        return self.middle.best_of(np.array([*unmoved, *matrices]), 1)[0]
 
     def from_start(self, start: Array) -> Match:
         """Follow a given start. The coarse level gives it reach, but could also lead a good one astray."""
@@ -106,14 +115,23 @@ class _Search:
         further = self.settled(
             self.dense.climbed(nearest_rigid(start[None], self.small.geometry.centre), None)
         )
-        return further if further.merit > _CLEARLY_BETTER * near.merit else near
+        return further if further.merit > CLEARLY_BETTER * near.merit else near
 
     def from_sweep(self, sweep: Sweep) -> Match:
         """Follow the sweep's best starts, beside the scans as they lie and with their centres matched."""
         centred = per_axis(1, self.large.geometry.centre - self.small.geometry.centre)
         found = likely_starts(self.small.level(self.coarse.spacing).points(400), self.coarse.level, sweep)
         matrices = self.coarse.climbed(np.array([np.eye(4), centred, *found]), None, last_step=0.1)
-        return self.settled(np.array([match.matrix for match in self.dense.best_of(matrices, 4)]))
+        return self.settled(np.array([match.matrix for match in self.dense.best_of(matrices, 4)]), np.eye(4))
+
+    def prefers_mirror(self, best: Match) -> bool:
+        """Whether a mirror image matches far better. A body is so symmetrical that it could pass unseen."""
+        if CLEARLY_BETTER * best.agreement > 1:
+            return False
+        centre = self.coarse.points.positions.mean(axis=1)
+        mirrors = np.array([per_axis(signs, centre * (1 - signs)) for signs in 1 - 2 * np.eye(3)])
+        likeliest = self.dense.best_of(self.coarse.climbed(best.matrix @ mirrors, None), 1)[0]
+        return self.settled(likeliest.matrix[None]).merit > CLEARLY_BETTER * best.merit
 
 
 def best_match(scans: Scans, start: Array | None, is_affine: bool, tell: Callable[[Array], None]) -> Match:
@@ -132,10 +150,11 @@ def best_match(scans: Scans, start: Array | None, is_affine: bool, tell: Callabl
     if best is None or best.agreement < _PLAUSIBLE:
         for sweep in sweeps(search.coarse.level.values.size):
             match = search.from_sweep(sweep)
-            if best is None or match.merit > _CLEARLY_BETTER * best.merit:
+            if best is None or match.merit > CLEARLY_BETTER * best.merit:
                 best = match
             tell(turned(best.matrix))
-            if best.agreement > _CONVINCING:
+            if best.is_convincing:
                 break
     assert best is not None
-    return Match(turned(best.matrix), best.agreement, best.overlap)
+    prefers_mirror = start is None and search.prefers_mirror(best)
+    return replace(best, matrix=turned(best.matrix), prefers_mirror=prefers_mirror)

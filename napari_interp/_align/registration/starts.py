@@ -14,7 +14,7 @@ from napari_interp._core.threads import run_tasks
 from napari_interp._spatial.geometry import map_points, matrix_from
 
 _BINS = 6
-_STARTS = 24
+_SHIFTS, _STARTS = 2500, 24
 _SHIFTS_FOR_A_TURN = 3
 
 
@@ -23,28 +23,31 @@ class Sweep:
     """Some (k, 3, 3) turns, each to be tried at about this many shifts."""
 
     turns: Array
-    shifts: int
+    shifts: int = _SHIFTS
     reach: float = 1.0
     """The share of each side of the larger scan that the shifts cover, about its middle."""
+
+
+def _turns_up_to(degrees: float, step: float) -> Array:
+    from scipy.spatial.transform import Rotation
+
+    # A body-centred lattice covers a ball with the fewest points.
+    corners = np.array(list(itertools.product(range(-4, 5), repeat=3)), float)
+    vectors = np.vstack([corners, corners + 0.5]) * step
+    return Rotation.from_rotvec(vectors[np.linalg.norm(vectors, axis=1) <= degrees], True).as_matrix()
 
 
 def sweeps(voxels: int) -> Iterator[Sweep]:
     """List what to try in a level with this many voxels, from the likeliest to the least likely."""
     from scipy.spatial.transform import Rotation
 
-    def up_to(degrees: float, step: float) -> Array:
-        # A body-centred lattice covers a ball with the fewest points.
-        corners = np.array(list(itertools.product(range(-4, 5), repeat=3)), float)
-        vectors = np.vstack([corners, corners + 0.5]) * step
-        return Rotation.from_rotvec(vectors[np.linalg.norm(vectors, axis=1) <= degrees], True).as_matrix()
-
-    yield Sweep(up_to(52, 36), 2500)
-    if voxels > 8 * 2500:
+    yield Sweep(_turns_up_to(52, 36))
+    if voxels > 8 * _SHIFTS:
         # A small scan could lie between those shifts.
-        yield Sweep(up_to(20, 20), 30000)
+        yield Sweep(_turns_up_to(18, 20), 12 * _SHIFTS)
     # The patient lay prone or on one side, or a header has its axes wrong.
-    yield Sweep(Rotation.create_group("O").as_matrix(), 2500)
-    yield Sweep(up_to(180, 48), 125, reach=0.3)
+    yield Sweep(Rotation.create_group("O").as_matrix())
+    yield Sweep(_turns_up_to(180, 48), 125, reach=0.3)
 
 
 def _binned(values: Array) -> Array:
