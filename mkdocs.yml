@@ -84,6 +84,7 @@ nav:
       - reference/3d.md
       - reference/scenes.md
       - reference/measurements.md
+      - reference/registration.md
       - reference/recipes.md
       - reference/formats.md
       - reference/dicom.md

@@ -270,6 +270,19 @@ def align_register():
     return window
 
 
+def two_visits():
+    """The case of docs/how-to/compare-two-visits.md."""
+    ct = ni.read(SAMPLES / "phantom_ct.nii.gz")
+    ni.write(ni.warp(ct, ni.make_transform(ct, rotate=(0, 0, 6), shift=(5, -8, 0), bulge=0.1)), "visit2.nii")
+    window = Window()
+    window.open_sample_data()
+    window.open("visit2.nii")
+    press(window.front("Align"), "Change of each organ")
+    for _ in range(4):
+        window.wait()
+    return window
+
+
 def press(widget, title):
     next(button for button in widget.native.findChildren(QPushButton) if title in button.text()).click()
 
@@ -319,6 +332,7 @@ PICTURES = {
     "folding": folding,
     "align": align,
     "align-register": align_register,
+    "two-visits": two_visits,
     "ascend": wrong_block,
 }
 

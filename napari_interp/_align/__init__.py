@@ -1,1 +1,1 @@
-"""Lay one scan on another: landmarks, the transforms fitted to them, and inverses."""
+"""Lay one scan on another: landmarks, the transforms fitted to them, inverses, and registration."""

@@ -26,7 +26,7 @@ SIDES: tuple[Side, Side] = ("fixed", "moving")
 _MOST_LEFT_OUT = 100
 """The most pairs for which each is left out in turn, since each time costs a fit."""
 _MOST_INVERSE_VOXELS = 2**19
-"""The panes show a swapped deformation by an inverse on a grid this coarse. Apply solves every voxel."""
+"""The panes show a swapped deformation by an inverse on a grid this coarse. Apply solves it anew."""
 
 
 def _nowhere() -> Array:

@@ -31,6 +31,8 @@ from napari_interp._spatial.volume import Volume, geometry_of
 _COARSER = 4
 """A grid this many times as coarse is solved first, and gives each voxel its first guess."""
 _FEW_VOXELS = 2**12
+_MANY_VOXELS, _FINER = 2**22, 2
+"""A grid with more voxels is thinned out, until it is only this many times as fine as a field."""
 _BOX_VOXELS = 2**15
 _CHECKED_POINTS = 2**14
 _MISSED = 0.1
@@ -87,7 +89,8 @@ def invert(transform: Transform | Sequence[Transform], like: Volume | None = Non
     like : Volume, optional
         The grid on which a numerical inverse is worked out: that of the moving scan. Its voxels are not
         read. A linear transform needs none. For a lone displacement field, the default is the field's own
-        grid, shifted by its mean displacement.
+        grid, shifted by its mean displacement. A grid of over four million voxels is made coarser, if it is
+        more than twice as fine as the field with which the transform starts.
 
     Returns
     -------
@@ -143,6 +146,7 @@ def inverse_of(transform: Transform, grid: Geometry | None, progress: Progress |
         raise ValueError(
             "the transform is not linear, so its inverse is worked out on a grid; give like, the moving scan"
         )
+    grid = _fine_enough(grid, own_grid(transform))
     check_memory((3, *grid.shape), np.float32, "the inverse", "give a coarser volume as like")
     solver = Solver.near(transform, grid)
     field, misses = _solved_on(grid, solver, _part_of(progress, 0, 0.85))
@@ -157,6 +161,15 @@ def inverse_of(transform: Transform, grid: Geometry | None, progress: Progress |
 def _part_of(progress: Progress | None, start: float, span: float) -> Progress | None:
     """The progress of a stage that takes `span` of the whole, from `start` on."""
     return None if progress is None else lambda share: progress(start + span * share)
+
+
+def _fine_enough(grid: Geometry, field: Geometry | None) -> Geometry:
+    """Thin a large grid out, if it is far finer than the field whose inverse it is to hold."""
+    if field is None or math.prod(grid.shape) <= _MANY_VOXELS:
+        return grid
+    last = np.array(grid.shape) - 1
+    steps = np.ceil(last * grid.spacing / (field.spacing.min() / _FINER)).clip(max=last).astype(int)
+    return grid.regridded(tuple((steps + 1).tolist()), last.clip(1) / steps.clip(1), 0)
 
 
 def _grid_reached_by(field: DisplacementField) -> Geometry:

@@ -74,6 +74,17 @@ def is_singular(matrix: Array) -> bool:
     return bool(np.linalg.matrix_rank(matrix[:3, :3], rtol=1e-12) < 3)
 
 
+def nearest_affine(transform: Transform, grid: Geometry) -> Affine:
+    """Fit a matrix to what a transform does within a grid."""
+    if isinstance(transform, Affine):
+        return transform
+    points = grid.lattice(8)
+    moved = _moved(transform, points)
+    is_known = np.isfinite(moved).all(axis=1)
+    rows = np.linalg.lstsq(np.insert(points, 3, 1, axis=1)[is_known], moved[is_known])[0]
+    return Affine(matrix_from(rows[:3].T, rows[3]))
+
+
 def without_edges(transform: Transform) -> Transform:
     """The transform with each field or B-spline going on as at its edge, or itself if it has none."""
     steps = steps_of(transform)

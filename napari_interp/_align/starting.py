@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from napari_interp._align.alignment import SIDES, Alignment, Fit, Opened, Searched, Swapped
-from napari_interp._align.fitting import fit_with_alerts
 from napari_interp._align.inverse import inverse_of
+from napari_interp._align.solving import nearest_affine
 from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.transforms import Affine, Transform
 
 
 def given_by_user(alignment: Alignment, fixed: Geometry, moving: Geometry) -> Alignment:
@@ -19,12 +18,12 @@ def given_by_user(alignment: Alignment, fixed: Geometry, moving: Geometry) -> Al
         return Alignment(alignment.pairs) if alignment.is_centred else alignment
     if alignment.is_dragged:
         # To drag a result is to say that the scan belongs about there.
-        return Alignment(alignment.pairs, _nearest_matrix(alignment.transform, fixed))
+        return Alignment(alignment.pairs, nearest_affine(alignment.transform, fixed))
     if isinstance(origin, Searched):
         return replace(origin.given, pairs=alignment.pairs)
     forward = given_by_user(origin.forward, moving, fixed).transform
     return Alignment(
-        alignment.pairs, _nearest_matrix(inverse_of(_nearest_matrix(forward, moving), None), fixed)
+        alignment.pairs, nearest_affine(inverse_of(nearest_affine(forward, moving), None), fixed)
     )
 
 
@@ -50,11 +49,3 @@ def _from_landmarks(given: Alignment) -> Alignment:
     with suppress(ValueError):
         return given.fitted(given.origin.kind if isinstance(given.origin, Fit) else "rigid")
     return given.shifted(np.nanmean(given.points("fixed") - given.shown_points("moving"), axis=0))
-
-
-def _nearest_matrix(transform: Transform, grid: Geometry) -> Affine:
-    if not isinstance(transform, Affine):
-        inner_corners = (grid.corners + grid.centre) / 2
-        transform, _ = fit_with_alerts(inner_corners, transform(inner_corners), "affine")
-    assert isinstance(transform, Affine)
-    return transform

@@ -120,6 +120,10 @@ class Geometry:
         """The (n, 3) centres of all the voxels in mm, in storage order."""
         return map_points(self.affine, np.indices(self.shape).reshape(3, -1).T)
 
+    def lattice(self, side: int) -> Array:
+        """Give (side ** 3, 3) positions that are spread evenly from the first voxel to the last."""
+        return self.regridded((side,) * 3, (np.array(self.shape) - 1) / (side - 1), 0).centres()
+
     @cached_property
     def corners(self) -> Array:
         """The eight outer corners of the end voxels, in mm."""

@@ -77,9 +77,8 @@ def test_two_visits_give_the_organs_known_change(cli):
     ni.write(truth, "drawn.nii.gz")
     volumes, means = change(cli, "drawn")
     assert (volumes, means) == (pytest.approx([40, 0], abs=3), pytest.approx([30, 0], abs=3))
-    # The ball grew while the spots around it stayed, so a smooth deformation understates its growth.
     (grown, unchanged), means = change(cli, "carried")
-    assert 20 < grown < 43 and abs(unchanged) < 8 and means == pytest.approx([30, 0], abs=8)
+    assert [grown, unchanged] == pytest.approx([40, 0], abs=8) and means == pytest.approx([30, 0], abs=8)
     cli("measure one_mask.nii.gz --after drawn.nii.gz")
     assert "give it as --follow-up" in cli.err
 

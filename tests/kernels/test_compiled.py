@@ -12,7 +12,7 @@ import pytest
 import napari_interp as ni
 from napari_interp import functional
 from napari_interp._core import arrays, threads
-from napari_interp._kernels import compiled
+from napari_interp._kernels import compiled, numpy_backend
 from napari_interp._kernels.compiled import library
 from napari_interp._kernels.edges import PaddingMode, edge_of
 from napari_interp._kernels.job import Job
@@ -229,3 +229,25 @@ def test_the_same_bytes_on_any_number_of_threads(monkeypatch):
             ]
         results.append([volume.data.tobytes() for volume in made])
     assert results[0] == results[1] == results[2]
+
+
+@pytest.mark.parametrize("loops", [compiled, numpy_backend], ids=["compiled", "numpy"])
+@pytest.mark.parametrize(
+    ("counts", "cell"), [((2, 3, 5), (3, 2, 3)), ((1, 1, 1), (1, 1, 1)), ((2, 1, 4), (1, 3, 4))]
+)
+def test_the_moments_of_cells_are_those_of_a_slow_loop(loops, counts, cell):
+    random = np.random.default_rng(0)
+    fixed, moving = (
+        random.random(np.multiply(counts, cell) + np.array([2, 2, 9]), np.float32) for _ in range(2)
+    )
+    for volume in (fixed, moving):
+        volume[random.random(volume.shape) < 0.03] = np.nan
+    expected, out = np.zeros((21, *counts)), np.empty((21, *counts), np.float32)
+    for voxel in np.ndindex(*np.multiply(counts, cell)):
+        at = np.add(voxel, 1)
+        slopes = [(moving[*(at + step)] - moving[*(at - step)]) / 2 for step in np.eye(3, dtype=int)]
+        terms = np.array([1, fixed[*at], moving[*at], *slopes])
+        if np.isfinite(terms).all():
+            expected[:, *np.floor_divide(voxel, cell)] += np.outer(terms, terms)[np.triu_indices(6)]
+    loops.sum_moments(fixed, moving, cell, out)
+    np.testing.assert_allclose(out, expected, atol=1e-5)

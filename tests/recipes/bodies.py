@@ -23,6 +23,14 @@ def at(matrix, points):
     return np.asarray(points) @ matrix[:3, :3].T + matrix[:3, 3]
 
 
+def unswollen(points, growth):
+    """Where places in the body were before the first ball grew, and pushed its surroundings away."""
+    (centre, radius, _), factor = ORGANS[1], growth ** (1 / 3)
+    apart = points - np.array(centre)
+    beyond = np.maximum(np.linalg.norm(apart, axis=-1, keepdims=True) - factor * radius, 0)
+    return points - apart * (1 - 1 / factor) * np.exp(-((beyond / 12) ** 2))
+
+
 def visit(where=None, shape=(30, 36, 40), spacing=(3, 2.6, -2.4), growth=1.0, brighter=0):
     """A scan and its mask, on a tilted and flipped grid. `growth` multiplies the volume of the first ball."""
     where = pose() if where is None else where
@@ -30,13 +38,14 @@ def visit(where=None, shape=(30, 36, 40), spacing=(3, 2.6, -2.4), growth=1.0, br
     affine[:3, 3] -= affine[:3, :3] @ (np.array(shape) - 1) / 2
     affine = affine.astype(np.float32).astype(float)
     body = at(np.linalg.inv(where) @ affine, np.moveaxis(np.indices(shape), 0, -1))
+    body = unswollen(body, growth)
     values = np.zeros(shape)
     for number, spot in enumerate(_SPOTS):
         values += (-1) ** number * 70 * np.exp(-((body - spot) ** 2).sum(axis=-1) / 40)
     labels = np.zeros(shape, np.uint8)
     for label, (centre, radius, contrast) in ORGANS.items():
         if label == 1:
-            radius, contrast = radius * growth ** (1 / 3), contrast + brighter
+            contrast += brighter
         depth = radius - np.linalg.norm(body - centre, axis=-1)
         values += (contrast - values) * np.clip(depth / 2 + 0.5, 0, 1)
         labels[depth > 0] = label

@@ -10,12 +10,11 @@ from napari_interp._align.registration.judging import similarity
 from napari_interp._align.registration.linear import CLEARLY_BETTER, Match, best_match
 from napari_interp._align.registration.preparing import GivenScan
 from napari_interp._align.registration.report import RegistrationKind
-from napari_interp._align.registration.scans import Scans, lattice
-from napari_interp._align.solving import Solver, is_singular
+from napari_interp._align.registration.scans import Scans
+from napari_interp._align.solving import Solver, is_singular, nearest_affine
 from napari_interp._core.arrays import Array
 from napari_interp._core.threads import side_by_side
-from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.transforms import Affine, Transform, applied
+from napari_interp._spatial.transforms import Affine, Transform
 
 _SEARCHED_VOXELS = 1_000_000
 """A larger scan is shrunk to this many voxels."""
@@ -42,7 +41,11 @@ def placed(
     has_masks, is_affine = any(scan.mask is not None for scan in given), kind != "rigid"
     scans = _ready(given)
     unmasked = _ready([replace(scan, mask=None) for scan in given]) if has_masks else scans
-    start = None if initial is None else _nearest_matrix(initial, scans[0].geometry)
+    start = None if initial is None else nearest_affine(initial, scans[0].geometry).matrix
+    if start is not None and is_singular(start):
+        raise ValueError(
+            "initial flattens the fixed scan, or is NaN there; give a transform that has an inverse"
+        )
     # An organ alone could match its twin or its neighbour, so the whole scans are matched first.
     match = whole = best_match(unmasked, start, is_affine, tell)
     if has_masks:
@@ -64,16 +67,3 @@ def placed(
 def _ready(given: Sequence[GivenScan]) -> Scans:
     fixed, moving = side_by_side(lambda scan: scan.ready(_SEARCHED_VOXELS).evened, given)
     return fixed, moving
-
-
-def _nearest_matrix(transform: Transform, grid: Geometry) -> Array:
-    points = lattice(grid, 8)
-    moved = applied(transform, points.copy())
-    is_known = np.isfinite(moved).all(axis=1)
-    matrix = np.eye(4)
-    matrix[:3] = np.linalg.lstsq(np.insert(points, 3, 1, axis=1)[is_known], moved[is_known])[0].T
-    if is_singular(matrix):
-        raise ValueError(
-            "initial flattens the fixed scan, or is NaN there; give a transform that has an inverse"
-        )
-    return matrix

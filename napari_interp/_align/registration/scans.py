@@ -90,11 +90,6 @@ def spanning(geometry: Geometry, shape: Shape) -> Geometry:
     return mapped(geometry, resize_maps(geometry, shape, None, False))
 
 
-def lattice(grid: Geometry, side: int) -> Array:
-    """Give (side ** 3, 3) positions that are spread evenly from a grid's first voxel to its last."""
-    return grid.regridded((side,) * 3, (np.array(grid.shape) - 1) / (side - 1), 0).centres()
-
-
 def shrunk(voxels: Array, shape: Shape) -> Array:
     if shape == voxels.shape:
         return np.asarray(voxels, np.float32)

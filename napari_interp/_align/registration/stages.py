@@ -21,7 +21,7 @@ from napari_interp._align.registration.report import (
     RegistrationKind,
     RegistrationReport,
 )
-from napari_interp._align.registration.scans import Scans, common_spacing, lattice
+from napari_interp._align.registration.scans import Scans, common_spacing
 from napari_interp._core.threads import Progress, side_by_side
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.overlap import overlap
@@ -127,7 +127,7 @@ class Registration:
             )
             grounds = Grounds.of(scans, bent[0], round_trips(scans, *bent))
         fixed, moving = (scan.geometry for scan in self.given)
-        points = lattice(fixed, 2 if isinstance(refined.transform, Affine) else 64)
+        points = fixed.lattice(2 if isinstance(refined.transform, Affine) else 64)
         return RegistrationReport(
             self.kind,
             *grounds.verdict(placement.matrix, placement.whole),

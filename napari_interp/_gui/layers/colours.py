@@ -17,7 +17,7 @@ def colormap(role: str) -> Any:
     if role == "mismatch":
         # Neither scan of a blend is orange or yellow.
         ramp = [(1, 0.45, 0, 0), (1, 0.45, 0, 0), (1, 0.6, 0, 0.6), (1, 1, 0, 0.8), (1, 1, 0, 0.8)]
-        return Colormap(ramp, controls=(0, 0.05, 0.12, 0.5, 1), name="mismatch")
+        return Colormap(ramp, controls=(0, 0.2, 0.4, 0.8, 1), name="mismatch")
     if role == "overlay":
         # Clear in the middle, so that what has not changed shows the scan beneath.
         low, cool, _, warm, high = COLOURS["difference"]
