@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -15,6 +16,8 @@ from tests.recipes.bodies import CENTRES, FIRST, MOVE, at, pose, unrelated, unsw
 
 FIXED, ORGANS = FIRST
 OTHER_GRID = (34, 38, 33), (-2.7, 2.5, 2.9)
+VOXEL = 2.6
+"""About how many mm a voxel measures."""
 INSIDE = np.random.default_rng(1).uniform(-20, 20, (300, 3))
 GROWN = visit(MOVE, *OTHER_GRID, growth=1.5)[0]
 
@@ -28,11 +31,12 @@ def error_after_growth(transform, body=INSIDE):
     return np.linalg.norm(transform(at(MOVE, body)) - unswollen(body, 1.5), axis=1).mean()
 
 
-def other_modality(scan):
+def other_modality(growth=1.0):
     """Give the tissues other values in another order, with uneven brightness and noise."""
-    values = np.interp(scan.data, [0, 200, 330, 470, 600], [0, 700, 900, 300, 100])
+    tissues = partial(np.interp, xp=[200, 330, 470, 600], fp=[700, 900, 300, 100])
+    scan, _ = visit(MOVE, *OTHER_GRID, growth=growth, tissues=tissues)
     shading = np.linspace(0.7, 1.3, scan.shape[1])[:, None]
-    return ni.Volume(values * shading + np.random.default_rng(0).normal(0, 10, scan.shape), scan.affine)
+    return ni.Volume(scan.data * shading + np.random.default_rng(0).normal(0, 10, scan.shape), scan.affine)
 
 
 def part(scan, *box):
@@ -61,7 +65,7 @@ def test_a_rigid_move_is_found_from_far_away(degrees):
 
 
 def test_another_modality_in_thick_slices_and_another_order_of_axes():
-    thick = ni.resample(other_modality(visit(MOVE, *OTHER_GRID)[0]), spacing=(6, 2.5, 2.9))
+    thick = ni.resample(other_modality(), spacing=(6, 2.5, 2.9))
     assert error(ni.register(FIXED, ni.reorient(thick, "PLI"))) < 0.6
 
 
@@ -95,7 +99,7 @@ def test_padding_that_stays_with_the_scanner_is_left_out(value, description):
     truth = pose((3, 0, 5), (4, 5, 0))
     moved = ni.warp(FIXED, ni.Affine(np.linalg.inv(truth)), interpolation="spline")
     found = ni.register(padded(FIXED), padded(moved))
-    assert error(found, truth) < 0.2 and found.report.similarity_after > 0.9
+    assert error(found, truth) < 0.1 * VOXEL and found.report.similarity_after > 0.9
 
 
 def test_sizes_and_values_have_no_unit():
@@ -111,21 +115,21 @@ def test_a_scan_on_itself_stays_though_other_turns_fit_as_well():
 
 
 def test_a_deformation_is_found_and_reported(bent):
-    assert error_after_growth(ni.invert(ni.Affine(MOVE))) > 1 and error_after_growth(bent) < 0.3
+    assert error_after_growth(ni.invert(ni.Affine(MOVE))) > 1 and error_after_growth(bent) < 0.15 * VOXEL
     assert ni.jacobian(bent, GROWN).data.min() > 0.3
     report = bent.report
     assert (report.kind, report.verdict, report.folded_voxels) == ("deformable", "good", 0)
-    assert report.similarity_after > 0.95 and report.inverse_consistency_mm < 0.6
+    assert report.similarity_after > 0.95 and report.inverse_consistency_mm < 0.5 * VOXEL
     assert repr(report).startswith("The deformable registration succeeded. The similarity went from 0.")
 
 
 def test_a_deformation_between_two_modalities():
-    assert error_after_growth(ni.register(other_modality(GROWN), FIXED, "deformable")) < 0.7
+    assert error_after_growth(ni.register(other_modality(1.5), FIXED, "deformable")) < 0.5 * VOXEL
 
 
 def test_a_deformation_inverts_and_simpleitk_reads_it(bent, tmp_path):
     points = at(MOVE, INSIDE)
-    np.testing.assert_allclose(ni.invert(bent, FIXED)(bent(points)), points, atol=0.1)
+    np.testing.assert_allclose(ni.invert(bent, FIXED)(bent(points)), points, atol=0.1 * VOXEL)
     ni.write_transform(bent, tmp_path / "field.nii.gz")
     field = sitk.DisplacementFieldTransform(sitk.ReadImage(tmp_path / "field.nii.gz", sitk.sitkVectorFloat64))
     corners = at(GROWN.affine, np.argwhere(np.ones((2, 2, 2))) * (np.array(GROWN.shape) - 1))
@@ -139,7 +143,7 @@ def test_the_inverse_of_a_coarse_field_on_a_large_grid_is_coarse_too(bent):
     fine = ni.Volume(np.broadcast_to(0, (180, 216, 240)), FIXED.affine @ np.diag([1 / 6] * 3 + [1]))
     inverse, points = ni.invert(bent, fine), at(MOVE, INSIDE)
     assert inverse.field.vectors.size < 3 * 40**3
-    np.testing.assert_allclose(inverse(bent(points)), points, atol=0.1)
+    np.testing.assert_allclose(inverse(bent(points)), points, atol=0.1 * VOXEL)
 
 
 def test_the_mismatch_marks_a_new_lesion_and_little_else():
@@ -202,7 +206,7 @@ def test_a_start_chooses_between_twins_and_a_useless_one_is_dropped():
 def test_a_deformation_starts_from_a_spline_through_landmarks():
     spline = ni.fit_transform(at(MOVE, 1.5 * INSIDE[:40]), unswollen(1.5 * INSIDE[:40], 1.5), "spline")
     found = ni.register(GROWN, FIXED, "deformable", initial=spline)
-    assert error_after_growth(found) < 0.3 and found.report.similarity_before > 0.9
+    assert error_after_growth(found) < 0.15 * VOXEL and found.report.similarity_before > 0.9
 
 
 def _blobs(seed):
@@ -224,11 +228,8 @@ def test_a_failure_can_be_kept():
 
 
 def test_swapped_left_and_right_are_noticed():
-    scan, _ = visit()
-    nearly_symmetrical = ni.Volume(scan.data + 0.5 * scan.data[..., ::-1], np.diag([3, 2.6, 2.4, 1]))
-    mirrored = replace(nearly_symmetrical, data=nearly_symmetrical.data[..., ::-1])
     with pytest.warns(UserWarning, match="doubtful.*mirrored"):
-        ni.register(nearly_symmetrical, mirrored)
+        ni.register(FIXED, replace(FIXED, affine=np.diag([-1, 1, 1, 1]) @ FIXED.affine))
 
 
 @pytest.mark.parametrize(

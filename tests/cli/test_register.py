@@ -13,7 +13,7 @@ from napari_interp._io.points import write_points
 from napari_interp._recipes import planning
 from tests.cli.running import files
 from tests.kernels.inputs import close, same
-from tests.recipes.bodies import CENTRES, FIRST, MOVE, SECOND, at, centres, found, visit
+from tests.recipes.bodies import CENTRES, FIRST, MOVE, SECOND, at, centres, found, unswollen, visit
 
 LPS = np.array([-1, -1, 1])
 PAIR = "register one.nii.gz two.nii.gz"
@@ -76,9 +76,13 @@ def test_two_visits_give_the_organs_known_change(cli):
     assert 0 <= mismatch.min() < mismatch.max() <= 1
     ni.write(truth, "drawn.nii.gz")
     volumes, means = change(cli, "drawn")
-    assert (volumes, means) == (pytest.approx([40, 0], abs=3), pytest.approx([30, 0], abs=3))
-    (grown, unchanged), means = change(cli, "carried")
-    assert [grown, unchanged] == pytest.approx([40, 0], abs=8) and means == pytest.approx([30, 0], abs=8)
+    # The second ball is squeezed a little by the first.
+    near = CENTRES[1] + np.random.default_rng(0).uniform(-14, 14, (200_000, 3))
+    before, after = (np.linalg.norm(one - CENTRES[1], axis=1) < 10 for one in (near, unswollen(near, 1.4)))
+    true_changes = [40, 100 * (after.sum() / before.sum() - 1)]
+    assert (volumes, means) == (pytest.approx(true_changes, abs=3), pytest.approx([30, 0], abs=3))
+    volumes, means = change(cli, "carried")
+    assert volumes == pytest.approx(true_changes, abs=8) and means == pytest.approx([30, 0], abs=8)
     cli("measure one_mask.nii.gz --after drawn.nii.gz")
     assert "give it as --follow-up" in cli.err
 

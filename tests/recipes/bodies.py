@@ -31,8 +31,11 @@ def unswollen(points, growth):
     return points - apart * (1 - 1 / factor) * np.exp(-((beyond / 12) ** 2))
 
 
-def visit(where=None, shape=(30, 36, 40), spacing=(3, 2.6, -2.4), growth=1.0, brighter=0):
-    """A scan and its mask, on a tilted and flipped grid. `growth` multiplies the volume of the first ball."""
+def visit(where=None, shape=(30, 36, 40), spacing=(3, 2.6, -2.4), growth=1.0, brighter=0, tissues=None):
+    """A scan and its mask, on a tilted and flipped grid. `growth` multiplies the volume of the first ball.
+
+    `tissues` is a function that gives the values of another modality.
+    """
     where = pose() if where is None else where
     affine = pose((4, -3, 6), where[:3, 3])[:, [2, 1, 0, 3]] @ np.diag([*spacing, 1])
     affine[:3, 3] -= affine[:3, :3] @ (np.array(shape) - 1) / 2
@@ -50,7 +53,8 @@ def visit(where=None, shape=(30, 36, 40), spacing=(3, 2.6, -2.4), growth=1.0, br
         values += (contrast - values) * np.clip(depth / 2 + 0.5, 0, 1)
         labels[depth > 0] = label
     inside = np.clip(12 * (1 - np.linalg.norm(body / (42, 36, 38), axis=-1)), 0, 1)
-    scan = ni.Volume((inside * (values + 400)).astype(np.int16), affine)
+    values = values + 400 if tissues is None else tissues(values + 400)
+    scan = ni.Volume((inside * values).astype(np.int16), affine)
     return scan, ni.Volume(labels, affine, "labels")
 
 

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from napari_interp._align.registration.levels import Level, multiplied
-from napari_interp._align.registration.scans import Scans
+from napari_interp._align.registration.scans import Scans, levels_of
 from napari_interp._core.arrays import Array, Shape, divide_up
 from napari_interp._core.threads import run_tasks, side_by_side, thread_count
 from napari_interp._kernels.backend import load
@@ -163,7 +163,8 @@ class Cells:
 
 def cells_for(scans: Scans, spacing: float, coarser: float, so_far: Transform) -> tuple[Cells, Cells]:
     """Set a level up for the two directions, in the way that suits how alike a coarser one is so far."""
-    are_alike = Cells(scans[0].level(coarser), scans[1].level(coarser)).windows(so_far).correlation > _ALIKE
+    fixed, moving = levels_of(scans, coarser)
+    are_alike = Cells(fixed, moving).windows(so_far).correlation > _ALIKE
     fixed, moving = side_by_side(lambda scan: (scan if are_alike else scan.evened).level(spacing), scans)
     window = _WIDE if are_alike else _NARROW
     return Cells(fixed, moving, window), Cells(moving, fixed, window)

@@ -8,14 +8,14 @@ from napari_interp._align.registration.levels import Level
 from napari_interp._align.registration.linear import Match
 from napari_interp._align.registration.measures import edge_agreement
 from napari_interp._align.registration.report import Verdict
-from napari_interp._align.registration.scans import Scans, common_spacing
+from napari_interp._align.registration.scans import Scans, common_spacing, levels_of
 from napari_interp._core.arrays import Array
 from napari_interp._spatial.transforms import Transform
 
 _SIDE = 56
 """Scans are judged with this many voxels across the smaller one."""
 _POINTS = 4000
-_WEAK, _CONVINCING = 0.45, 0.62
+_WEAK, _CONVINCING = 0.5, 0.62
 """Similarities. Two bodies with nothing alike but their outlines stay below the second."""
 _CHANCE = 14
 _INCONSISTENT, _CONTRADICTORY = 0.6, 2.5
@@ -28,7 +28,7 @@ def _spacing(scans: Scans) -> float:
 
 
 def _laid_together(scans: Scans, transform: Transform) -> tuple[Level, Level]:
-    fixed, moving = (scan.level(_spacing(scans)) for scan in scans)
+    fixed, moving = levels_of(scans, _spacing(scans))
     return fixed, moving.warped(transform, fixed.geometry)
 
 
@@ -45,10 +45,10 @@ def similarity(scans: Scans, transform: Transform) -> float:
 
 def round_trips(scans: Scans, there: Transform, back: Transform) -> Array:
     """Give the mm by which points that both scans show miss their start, after going there and back."""
-    spacing = _spacing(scans)
-    starts = scans[0].level(spacing).points(_POINTS).positions.T
+    fixed, moving = levels_of(scans, _spacing(scans))
+    starts = fixed.points(_POINTS).positions.T
     reached = there(starts)
-    is_shared = np.isfinite(scans[1].level(spacing).at(reached.T))
+    is_shared = np.isfinite(moving.at(reached.T))
     misses = np.linalg.norm(back(reached) - starts, axis=1)
     return misses[is_shared] if is_shared.any() else misses
 
@@ -70,7 +70,7 @@ class Grounds:
     def of(cls, scans: Scans, transform: Transform, misses_mm: Array) -> "Grounds":
         fixed, moved = _laid_together(scans, transform)
         compared = int(np.isfinite(fixed.values + moved.values).sum())
-        levels = [scan.level(_spacing(scans)) for scan in scans]
+        levels = levels_of(scans, _spacing(scans))
         known_mm3 = min(np.isfinite(level.values).sum() * level.geometry.voxel_mm3 for level in levels)
         overlap = compared * fixed.geometry.voxel_mm3 / known_mm3
         inconsistency = float(np.median(misses_mm)) / _spacing(scans)
@@ -90,13 +90,15 @@ class Grounds:
         """`whole` is how the scans match without their masks, which can vouch for a small masked part."""
         is_weak, is_inconsistent = self.similarity < _WEAK, self.inconsistency > _INCONSISTENT
         is_by_chance = self.similarity < self._chance and not (self.is_masked and whole.is_convincing)
-        if is_by_chance or self.inconsistency > _CONTRADICTORY or (is_weak and is_inconsistent):
+        is_contradictory = self.inconsistency > _CONTRADICTORY
+        if is_by_chance or (is_weak and is_inconsistent) or (is_contradictory and not self.is_convincing):
             return "failed", ("No position was found in which the two scans show the same anatomy.",)
         stretches = np.linalg.svd(matrix[:3, :3], compute_uv=False)
         stretch = max(stretches.max(), 1 / stretches.min())
         doubts = {
             "The scans' edges agree only weakly.": is_weak,
-            "The two directions of the search disagree.": is_inconsistent and self.similarity < _CONVINCING,
+            "The two directions of the search disagree.": is_contradictory
+            or (is_inconsistent and self.similarity < _CONVINCING),
             "Only a small part of the scans could be compared.": self.overlap < _SMALL_OVERLAP,
             f"One scan was stretched by a factor of {stretch:.2g}.": stretch > _MOST_STRETCH,
             "The scans match better if one is mirrored, so check its left and right.": whole.prefers_mirror,

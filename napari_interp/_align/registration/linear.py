@@ -1,5 +1,6 @@
 """Search for a matrix: many starts on a coarse level, of which the best is followed to a finer one."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,18 +10,21 @@ import numpy as np
 from napari_interp._align.registration.climbing import ALL_ENTRIES, climbed, nearest_rigid
 from napari_interp._align.registration.levels import Level, Samples
 from napari_interp._align.registration.measures import edge_agreement
-from napari_interp._align.registration.scans import ReadyScan, Scans, common_spacing
+from napari_interp._align.registration.scans import ReadyScan, Scans, common_spacing, levels_of
 from napari_interp._align.registration.starts import Sweep, likely_starts, sweeps
 from napari_interp._core.arrays import Array
-from napari_interp._spatial.geometry import per_axis
+from napari_interp._spatial.geometry import matrix_from, per_axis
 
 _SIDES = 20, 44
 """How many voxels the coarse and the middle level have across the smaller scan."""
 _CONVINCING = 0.65
 """Once the edges agree this well, no less likely start is tried."""
+_PERFECT, _TINY_OVERLAP = 0.98, 0.15
 _PLAUSIBLE = 0.3
 """A given start that leads to this agreement is kept, since it may choose between two like places."""
-_AS_GOOD = 1.02
+_AS_GOOD, _FAR_BETTER = 1.02, 1.4
+"""Two other ratios of merit: that of a near tie, and that at which a rival is ruled out."""
+_MIRRORS = 1 - 2 * np.eye(3)
 CLEARLY_BETTER = 1.15
 """A less likely start must be this many times as good, because a body is much like itself when turned."""
 
@@ -33,6 +37,7 @@ class Match:
     agreement: float
     overlap: float
     prefers_mirror: bool = False
+    """Whether a mirror image matches clearly better. A body is so symmetrical that this could pass unseen."""
 
     @property
     def is_convincing(self) -> bool:
@@ -40,8 +45,16 @@ class Match:
 
     @property
     def merit(self) -> float:
-        """A small overlap counts for less, since it can agree by chance."""
-        return self.agreement * self.overlap**0.5
+        """An outline alone can agree well, so the last part counts most. A small overlap counts for less."""
+        weight = self.overlap**0.5 * min(self.overlap / _TINY_OVERLAP, 1)
+        return math.atanh(min(max(self.agreement, 0), _PERFECT)) * weight
+
+    def beats(self, likelier: "Match") -> bool:
+        return self.merit > CLEARLY_BETTER * likelier.merit
+
+    @property
+    def is_unbeatable(self) -> bool:
+        return self.agreement > _PERFECT
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,13 +95,13 @@ class _Search:
 
     def _stage(self, side: int, count: int) -> _Stage:
         spacing = common_spacing((self.small, self.large), side**3)
-        points = self.small.level(spacing).points(count)
-        _, slopes = self.small.level(spacing).read(points.positions)
-        return _Stage(points, slopes, self.large.level(spacing), spacing)
+        small, large = levels_of((self.small, self.large), spacing)
+        points = small.points(count)
+        return _Stage(points, small.read(points.positions)[1], large, spacing)
 
     @cached_property
     def coarse(self) -> _Stage:
-        return self._stage(_SIDES[0], 700)
+        return self._stage(_SIDES[0], 550)
 
     @cached_property
     def dense(self) -> _Stage:
@@ -100,11 +113,13 @@ class _Search:
         return self._stage(_SIDES[1], 3000)
 
     def settled(self, matrices: Array, *unmoved: Array) -> Match:
-        """Give the best of some matrices once they have climbed, unless one that stays is as good."""
+        """Give the best of some rigid matrices once they have climbed, unless one that stays is as good."""
+        found = self.middle.climbed(matrices, None)
         if self.is_affine:
-            matrices = self.dense.climbed(matrices, ALL_ENTRIES)
-        matrices = self.middle.climbed(matrices, ALL_ENTRIES if self.is_affine else None)
-        return self.middle.best_of(np.array([*unmoved, *matrices]), 1)[0]
+            # The coarse level has the reach for another size, but little to go by except the outline.
+            starts = np.array([*found, *self.dense.climbed(matrices, ALL_ENTRIES)])
+            found = np.array([*found, *self.middle.climbed(starts, ALL_ENTRIES)])
+        return self.middle.best_of(np.array([*unmoved, *found]), 1)[0]
 
     def from_start(self, start: Array) -> Match:
         """Follow a given start. The coarse level gives it reach, but could also lead a good one astray."""
@@ -115,23 +130,40 @@ class _Search:
         further = self.settled(
             self.dense.climbed(nearest_rigid(start[None], self.small.geometry.centre), None)
         )
-        return further if further.merit > CLEARLY_BETTER * near.merit else near
+        return further if further.beats(near) else near
 
     def from_sweep(self, sweep: Sweep) -> Match:
         """Follow the sweep's best starts, beside the scans as they lie and with their centres matched."""
         centred = per_axis(1, self.large.geometry.centre - self.small.geometry.centre)
-        found = likely_starts(self.small.level(self.coarse.spacing).points(400), self.coarse.level, sweep)
+        found = likely_starts(self.small.level(self.coarse.spacing).points(300), self.coarse.level, sweep)
         matrices = self.coarse.climbed(np.array([np.eye(4), centred, *found]), None, last_step=0.1)
         return self.settled(np.array([match.matrix for match in self.dense.best_of(matrices, 4)]), np.eye(4))
 
-    def prefers_mirror(self, best: Match) -> bool:
-        """Whether a mirror image matches far better. A body is so symmetrical that it could pass unseen."""
-        if CLEARLY_BETTER * best.agreement > 1:
-            return False
-        centre = self.coarse.points.positions.mean(axis=1)
-        mirrors = np.array([per_axis(signs, centre * (1 - signs)) for signs in 1 - 2 * np.eye(3)])
-        likeliest = self.dense.best_of(self.coarse.climbed(best.matrix @ mirrors, None), 1)[0]
-        return self.settled(likeliest.matrix[None]).merit > CLEARLY_BETTER * best.merit
+    def rival(self, best: Match, signs: Array) -> Match:
+        """Give the best match that flips the small scan along its main axes, by one of these (k, 3) signs."""
+        positions = self.dense.points.positions
+        centre = positions.mean(axis=1)
+        # A round body has no main axes, but mostly lies along those of the scanner.
+        frames = matrix_from(np.linalg.eigh(np.cov(positions))[1], centre), per_axis(1, centre)
+        flips = np.array([frame @ per_axis(one) @ np.linalg.inv(frame) for frame in frames for one in signs])
+        matrices = self.coarse.climbed(nearest_rigid(best.matrix @ flips, centre), None, last_step=0.1)
+        return self.settled(self.dense.best_of(matrices, 1)[0].matrix[None])
+
+    def widely(self, best: Match | None, tell: Callable[[Array], None]) -> Match:
+        """Sweep until a match is convincing, and is far better than it would be the other way up."""
+        for sweep in sweeps(self.coarse.level.values.size):
+            match = self.from_sweep(sweep)
+            if best is not None and not match.beats(best):
+                continue
+            tell(match.matrix)
+            if match.is_unbeatable:
+                return match
+            turned = self.rival(match, -_MIRRORS)
+            best, other = (turned, match) if turned.beats(match) else (match, turned)
+            if best.is_convincing and best.merit > _FAR_BETTER * other.merit:
+                break
+        assert best is not None
+        return replace(best, prefers_mirror=not best.is_unbeatable and self.rival(best, _MIRRORS).beats(best))
 
 
 def best_match(scans: Scans, start: Array | None, is_affine: bool, tell: Callable[[Array], None]) -> Match:
@@ -148,13 +180,5 @@ def best_match(scans: Scans, start: Array | None, is_affine: bool, tell: Callabl
     search = _Search(*(scans[::-1] if is_swapped else scans), is_affine)
     best = None if start is None else search.from_start(turned(start))
     if best is None or best.agreement < _PLAUSIBLE:
-        for sweep in sweeps(search.coarse.level.values.size):
-            match = search.from_sweep(sweep)
-            if best is None or match.merit > CLEARLY_BETTER * best.merit:
-                best = match
-            tell(turned(best.matrix))
-            if best.is_convincing:
-                break
-    assert best is not None
-    prefers_mirror = start is None and search.prefers_mirror(best)
-    return replace(best, matrix=turned(best.matrix), prefers_mirror=prefers_mirror)
+        best = search.widely(best, lambda matrix: tell(turned(matrix)))
+    return replace(best, matrix=turned(best.matrix))

@@ -59,14 +59,14 @@ def edge_agreement(own: Array, read: Array) -> Array:
 
 
 def _edges(slopes: Array, is_inside: Array) -> Array:
-    """Describe each slope by nine numbers that its sign does not change, less their mean over the points."""
+    """Describe each slope by six numbers that its sign does not change, less their mean over the points."""
     slopes = np.where(is_inside, slopes, 0)
-    count = np.maximum(is_inside.sum(axis=-1, keepdims=True), 1)
+    count = np.maximum(is_inside.sum(axis=-1, keepdims=True, dtype=slopes.dtype), 1)
     squares = np.square(slopes).sum(axis=-2, keepdims=True)
     # Faint edges count for less, and strong ones all the same.
     faint = np.square(0.5 * np.sqrt(squares).sum(axis=-1, keepdims=True) / count) + 1e-12
     products = slopes[..., [0, 1, 2, 0, 0, 1], :] * slopes[..., [0, 1, 2, 1, 2, 2], :]
     products[..., :3, :] -= squares / 3
-    products[..., 3:, :] *= np.sqrt(2)
+    products[..., 3:, :] *= 2**0.5
     products /= squares + faint
     return (products - products.sum(axis=-1, keepdims=True) / count) * is_inside

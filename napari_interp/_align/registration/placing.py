@@ -21,7 +21,7 @@ _SEARCHED_VOXELS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Placement:
+class Placing:
     """Two scans, the matrix between them, and the two directions from which a deformation should start."""
 
     scans: Scans
@@ -36,7 +36,7 @@ def placed(
     kind: RegistrationKind,
     initial: Transform | None,
     tell: Callable[[Array], None],
-) -> Placement:
+) -> Placing:
     """`tell` is given the best matrix so far."""
     has_masks, is_affine = any(scan.mask is not None for scan in given), kind != "rigid"
     scans = _ready(given)
@@ -50,7 +50,7 @@ def placed(
     match = whole = best_match(unmasked, start, is_affine, tell)
     if has_masks:
         match = best_match(scans, whole.matrix if start is None else start, is_affine, tell)
-    best = Placement(scans, match.matrix, (Affine(match.matrix), Affine(np.linalg.inv(match.matrix))), whole)
+    best = Placing(scans, match.matrix, (Affine(match.matrix), Affine(np.linalg.inv(match.matrix))), whole)
     if kind != "deformable":
         return best
     if has_masks:

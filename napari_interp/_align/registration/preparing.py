@@ -23,6 +23,7 @@ from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 _BELOW_AIR = -1100
 """Nothing has a lower value in HU, so a CT that has one was padded, though its file may not say so."""
+_THICKER = 1.4
 _STRAY = 0.0005
 """This share of the values is clipped at each end, lest metal or a hot voxel set the scale."""
 
@@ -47,13 +48,24 @@ class GivenScan:
     def geometry(self) -> Geometry:
         return geometry_of(self.volume, self.name)
 
-    def ready(self, most_voxels: int, around: Array | None = None) -> ReadyScan:
-        """Shrink the part around some positions, or else around the mask, to at most `most_voxels`."""
+    def ready(
+        self, most_voxels: int, around: Array | None = None, other_voxel: Array | None = None
+    ) -> ReadyScan:
+        """Shrink the part around some positions, or else around the mask, to at most `most_voxels`.
+
+        The columns of `other_voxel` are the sides of the other scan's voxels. Detail across its thick slices
+        is averaged away, since a deformation would try to explain it.
+        """
         if around is None and self.mask is not None:
             around = self._mask_corners
         box = whole(self.geometry.shape) if around is None else _box_reaching(self.geometry, around)
         data, part = _voxels(self.name, self.volume)[box], _part_of(self.geometry, box)
-        grid = spanning(part, shape_at(part, spacing_for(part, most_voxels)))
+        shape = part.shape
+        if other_voxel is not None:
+            thickness = np.linalg.norm(part.directions.T @ other_voxel, axis=1)
+            shape = shape_at(part, np.where(thickness > _THICKER * part.spacing, thickness, part.spacing))
+        thinned = spanning(part, shape)
+        grid = spanning(part, shape_at(thinned, spacing_for(thinned, most_voxels)))
         is_known = self._known(data)
         if is_known.all():
             values, known = shrunk(data, grid.shape), None

@@ -1,5 +1,6 @@
 """A scan that is ready for registration, and its levels."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from napari_interp._align.registration.levels import Level, smoothed
 from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.threads import side_by_side
 from napari_interp._spatial.geometry import Geometry
 from napari_interp._spatial.resizing import mapped, plan_resize, resize_maps
 from napari_interp._spatial.volume import Volume
@@ -64,6 +66,10 @@ class ReadyScan:
 Scans = tuple[ReadyScan, ReadyScan]
 
 
+def levels_of(scans: Iterable[ReadyScan], spacing: float) -> list[Level]:
+    return side_by_side(lambda scan: scan.level(spacing), scans)
+
+
 def spacing_for(geometry: Geometry, voxels: float) -> float:
     """Find the finest spacing that leaves a grid with this many voxels, if no axis is made finer."""
     own = geometry.spacing
@@ -80,7 +86,7 @@ def common_spacing(scans: Scans, voxels: float) -> float:
     return max(finest, min(spacing_for(grid, voxels) for grid in grids))
 
 
-def shape_at(geometry: Geometry, spacing: float) -> Shape:
+def shape_at(geometry: Geometry, spacing: float | Array) -> Shape:
     shape = np.array(geometry.shape)
     counts = np.rint(shape * geometry.spacing / spacing).astype(int)
     return tuple(counts.clip(FEWEST_VOXELS, shape).tolist())

@@ -7,11 +7,10 @@ from functools import partial
 import numpy as np
 
 from napari_interp._align.registration.cells import Cells, cells_for
-from napari_interp._align.registration.climbing import nearest_rigid
 from napari_interp._align.registration.deformable import deformed, met_halfway, roughly_bent
 from napari_interp._align.registration.deformation import BentSpace, least_volumes
-from napari_interp._align.registration.judging import Grounds, round_trips, similarity
-from napari_interp._align.registration.placing import Placement, placed
+from napari_interp._align.registration.judging import Grounds, round_trips
+from napari_interp._align.registration.placing import Placing, placed
 from napari_interp._align.registration.polishing import polished
 from napari_interp._align.registration.preparing import GivenScan
 from napari_interp._align.registration.report import (
@@ -82,25 +81,22 @@ class Registration:
         if self.watch:
             self.watch(stage, transform)
 
-    def _shared_parts(self, placement: Placement, voxels: int) -> Scans:
+    def _shared_parts(self, placement: Placing, voxels: int) -> Scans:
         """Prepare the scans anew, so that all their voxels are spent on the part that both show."""
         ways = np.linalg.inv(placement.matrix), placement.matrix
         around = [map_points(way, other.geometry.corners) for way, other in zip(ways, placement.scans[::-1])]
-        fixed, moving = side_by_side(GivenScan.ready, self.given, (voxels, voxels), around)
+        others = [(way @ other.geometry.affine)[:3, :3] for way, other in zip(ways, self.given[::-1])]
+        fixed, moving = side_by_side(GivenScan.ready, self.given, (voxels, voxels), around, others)
         return fixed, moving
 
-    def _polished(self, placement: Placement) -> _Refined:
+    def _polished(self, placement: Placing) -> _Refined:
         scans, matrix = self._shared_parts(placement, _POLISHED_VOXELS), placement.matrix
         spacing, is_affine = common_spacing(scans, np.inf), self.kind == "affine"
         cells = cells_for(scans, spacing, 2 * spacing, Affine(matrix))
-        there, back = side_by_side(
-            partial(polished, is_affine=is_affine), cells, (matrix, np.linalg.inv(matrix))
-        )
-        mean = (there + np.linalg.inv(back)) / 2
-        transform = Affine(mean if is_affine else nearest_rigid(mean, scans[0].geometry.centre))
-        return _Refined(transform, Affine(there), Affine(back))
+        mean, there, back = map(Affine, polished(cells, matrix, is_affine))
+        return _Refined(mean, there, back)
 
-    def _deformed(self, placement: Placement) -> _Refined:
+    def _deformed(self, placement: Placing) -> _Refined:
         scans, grid = self._shared_parts(placement, _DEFORMED_VOXELS), self.given[0].geometry
 
         def tell(share: float, deformation: BentSpace) -> None:
@@ -115,10 +111,12 @@ class Registration:
         mismatch = Volume(cells.windows(transform).mismatch, cells.grid.affine, description=space)
         return _Refined(transform, there, back, round(folded), mismatch)
 
-    def _report(self, placement: Placement, refined: _Refined) -> RegistrationReport:
+    def _report(self, placement: Placing, refined: _Refined) -> RegistrationReport:
         scans, start = placement.scans, Affine(np.eye(4)) if self.initial is None else self.initial
         misses = round_trips(scans, refined.there, refined.back)
-        grounds = Grounds.of(scans, refined.transform, misses)
+        unmoved, grounds = side_by_side(
+            partial(Grounds.of, scans, misses_mm=misses), (start, refined.transform)
+        )
         after = grounds.similarity
         if isinstance(refined.transform, Affine) and not grounds.is_convincing:
             # Anatomy that has changed its shape agrees as little as unrelated scans do, until it is bent.
@@ -131,7 +129,7 @@ class Registration:
         return RegistrationReport(
             self.kind,
             *grounds.verdict(placement.matrix, placement.whole),
-            similarity_before=similarity(scans, start),
+            similarity_before=unmoved.similarity,
             similarity_after=after,
             overlap=overlap(fixed, Geometry(moving.shape, np.linalg.solve(placement.matrix, moving.affine))),
             largest_move_mm=float(np.linalg.norm(refined.transform(points) - points, axis=1).max()),

@@ -14,7 +14,7 @@ from napari_interp._core.threads import run_tasks
 from napari_interp._spatial.geometry import map_points, matrix_from
 
 _BINS = 6
-_SHIFTS, _STARTS = 2500, 24
+_SHIFTS = 2000
 _SHIFTS_FOR_A_TURN = 3
 
 
@@ -24,30 +24,36 @@ class Sweep:
 
     turns: Array
     shifts: int = _SHIFTS
+    starts: int = 24
+    """How many of the best are followed."""
     reach: float = 1.0
     """The share of each side of the larger scan that the shifts cover, about its middle."""
 
 
 def _turns_up_to(degrees: float, step: float) -> Array:
-    from scipy.spatial.transform import Rotation
-
     # A body-centred lattice covers a ball with the fewest points.
     corners = np.array(list(itertools.product(range(-4, 5), repeat=3)), float)
-    vectors = np.vstack([corners, corners + 0.5]) * step
-    return Rotation.from_rotvec(vectors[np.linalg.norm(vectors, axis=1) <= degrees], True).as_matrix()
+    vectors = np.radians(step) * np.vstack([corners, corners + 0.5])
+    vectors = vectors[np.linalg.norm(vectors, axis=1) <= np.radians(degrees)]
+    # This is Rodrigues' formula. Importing SciPy's would take half as long as a whole rigid registration.
+    cross, angles = (
+        np.cross(np.eye(3), vectors[:, None]),
+        np.linalg.norm(vectors, axis=1)[:, None, None] / np.pi,
+    )
+    return np.eye(3) + np.sinc(angles) * cross + np.sinc(angles / 2) ** 2 / 2 * cross @ cross
 
 
 def sweeps(voxels: int) -> Iterator[Sweep]:
     """List what to try in a level with this many voxels, from the likeliest to the least likely."""
-    from scipy.spatial.transform import Rotation
-
     yield Sweep(_turns_up_to(52, 36))
     if voxels > 8 * _SHIFTS:
         # A small scan could lie between those shifts.
         yield Sweep(_turns_up_to(18, 20), 12 * _SHIFTS)
+    from scipy.spatial.transform import Rotation
+
     # The patient lay prone or on one side, or a header has its axes wrong.
-    yield Sweep(Rotation.create_group("O").as_matrix())
-    yield Sweep(_turns_up_to(180, 48), 125, reach=0.3)
+    yield Sweep(Rotation.create_group("O").as_matrix(), starts=48)
+    yield Sweep(_turns_up_to(180, 48), 125, starts=150, reach=0.3)
 
 
 def _binned(values: Array) -> Array:
@@ -89,4 +95,4 @@ def likely_starts(points: Samples, level: Level, sweep: Sweep) -> Array:
 
     run_tasks([partial(try_turn, number) for number in range(len(turns))])
     ranked = sorted(itertools.chain(*found), key=lambda start: -start[0])
-    return np.array([matrix for _, matrix in ranked[:_STARTS]])
+    return np.array([matrix for _, matrix in ranked[: sweep.starts]])
