@@ -16,7 +16,7 @@ from napari_interp._spatial.transforms import Transform
 _CELL_SIDE = 3
 _WIDE, _NARROW = 0.5, 0.3
 """The sigmas of two Gaussian windows, in cells. Between two modalities, a gain holds for only two tissues."""
-_ALIKE = 0.85
+_ALIKE = 0.94
 """Scans whose local correlation is above this are taken to be of one modality."""
 _FAINT = 0.07
 """Detail with less than this share of the usual contrast counts for little."""
