@@ -273,7 +273,8 @@ def align_register():
 def two_visits():
     """The case of docs/how-to/compare-two-visits.md."""
     ct = ni.read(SAMPLES / "phantom_ct.nii.gz")
-    ni.write(ni.warp(ct, ni.make_transform(ct, rotate=(0, 0, 6), shift=(5, -8, 0), bulge=0.1)), "visit2.nii")
+    pull = ni.make_transform(ct, rotate=(0, 0, 6), shift=(5, -8, 0), bulge=0.1)
+    ni.write(ni.warp(ct, pull, interpolation="spline"), "visit2.nii")
     window = Window()
     window.open_sample_data()
     window.open("visit2.nii")

@@ -6,5 +6,5 @@
   by `climbing.py`, on the measures of `measures.py`.
 - `cells.py` finds the pull of the local correlation. `polishing.py` gives that to a matrix. `deformable.py`
   gives it to a field (`deformation.py`), which resists as `bending.py` says.
-- `judging.py` gives the verdict.
+- `judging.py` gives the verdict, and `mismatch.py` shows what remains.
 """

@@ -17,7 +17,7 @@ _CELL_SIDE = 3
 _WIDE, _NARROW = 0.5, 0.3
 """The sigmas of two Gaussian windows, in cells. Between two modalities, a gain holds for only two tissues."""
 _ALIKE = 0.94
-"""Scans whose local correlation is above this are taken to be of one modality."""
+"""Two modalities that share an outline can have a local correlation of 0.9."""
 _FAINT = 0.07
 """Detail with less than this share of the usual contrast counts for little."""
 _TRUST = 0.95
@@ -45,24 +45,11 @@ class Windows:
         return np.square(faint * usual / (self.share.sum() + 1e-6)) + 1e-7
 
     @property
-    def correlation(self) -> float:
-        """The mean correlation of the windows that hold detail. It is near 1 for scans of one modality."""
+    def are_alike(self) -> bool:
+        """Whether the mean correlation of the windows that hold detail is that of one modality."""
         spreads = np.sqrt((self.variances + self.noise(1)).prod(axis=0))
         most = (self.share * np.sqrt(self.variances.prod(axis=0)) / spreads).sum()
-        return float((self.share * self.covariance / spreads).sum() / (most + 1e-6))
-
-    @property
-    def mismatch(self) -> Array:
-        """How much of the detail differs, from 0 to 1. It is 0 where both are flat, or one is unknown."""
-        likeness = np.square(self.covariance) / (self.variances.prod(axis=0) + 1e-20)
-        is_usual = (self.share > 0.25) & (self.variances > 1e-8).all(axis=0)
-        # What most windows leave unexplained is noise, and should not show.
-        unexplained = (self.variances * (1 - likeness.clip(0, 1)))[:, is_usual]
-        usual = np.median(unexplained, axis=1) if is_usual.any() else np.zeros(2, np.float32)
-        noise = 6 * usual.reshape(2, 1, 1, 1) + self.noise(0.15)
-        shared = np.abs(self.covariance) + np.sqrt(noise.prod(axis=0))
-        unlike = 1 - shared / np.sqrt((self.variances + noise).prod(axis=0))
-        return unlike.clip(0, 1) * (self.share > 0.25)
+        return bool((self.share * self.covariance / spreads).sum() > _ALIKE * most)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +151,7 @@ class Cells:
 def cells_for(scans: Scans, spacing: float, coarser: float, so_far: Transform) -> tuple[Cells, Cells]:
     """Set a level up for the two directions, in the way that suits how alike a coarser one is so far."""
     fixed, moving = levels_of(scans, coarser)
-    are_alike = Cells(fixed, moving).windows(so_far).correlation > _ALIKE
+    are_alike = Cells(fixed, moving).windows(so_far).are_alike
     fixed, moving = side_by_side(lambda scan: (scan if are_alike else scan.evened).level(spacing), scans)
     window = _WIDE if are_alike else _NARROW
     return Cells(fixed, moving, window), Cells(moving, fixed, window)

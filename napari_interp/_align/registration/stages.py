@@ -10,6 +10,7 @@ from napari_interp._align.registration.cells import Cells, cells_for
 from napari_interp._align.registration.deformable import deformed, met_halfway, roughly_bent
 from napari_interp._align.registration.deformation import BentSpace, least_volumes
 from napari_interp._align.registration.judging import Grounds, round_trips
+from napari_interp._align.registration.mismatch import mismatch_of
 from napari_interp._align.registration.placing import Placing, placed
 from napari_interp._align.registration.polishing import polished
 from napari_interp._align.registration.preparing import GivenScan
@@ -20,7 +21,7 @@ from napari_interp._align.registration.report import (
     RegistrationKind,
     RegistrationReport,
 )
-from napari_interp._align.registration.scans import Scans, common_spacing
+from napari_interp._align.registration.scans import Scans, common_spacing, levels_of
 from napari_interp._core.threads import Progress, side_by_side
 from napari_interp._spatial.geometry import Geometry, map_points
 from napari_interp._spatial.overlap import overlap
@@ -106,9 +107,10 @@ class Registration:
         final = met_halfway(there, back).covering(grid).unfolded()
         folded = (least_volumes(final.field) <= 0).sum() * final.grid.voxel_mm3 / grid.voxel_mm3
         transform = final.as_chain()
-        cells = Cells(*(scan.level(common_spacing(scans, np.inf)) for scan in scans))
+        fixed, moving = levels_of(scans, common_spacing(scans, np.inf))
+        cells = Cells(fixed, moving)
         space = {"space": self.given[0].volume.description.space}
-        mismatch = Volume(cells.windows(transform).mismatch, cells.grid.affine, description=space)
+        mismatch = Volume(mismatch_of(cells.windows(transform)), cells.grid.affine, description=space)
         return _Refined(transform, there, back, round(folded), mismatch)
 
     def _report(self, placement: Placing, refined: _Refined) -> RegistrationReport:
