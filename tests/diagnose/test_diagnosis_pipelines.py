@@ -52,9 +52,9 @@ PIPELINES = {
     "(nearest (floor), asymmetric coordinates) along D and (B-spline of order 3": by_axis,
     "then flip along H": lambda x: torch_resize(size=(9, 30, 20), mode="nearest")(x)[:, :, :, ::-1],
     "output i reading at": lambda x: torch_resize(scale_factor=1.3, mode="trilinear")(x)[:, :, 2:, 3:, :-4],
-    "crop to [1, 15) along D; then resize to 9 x 21 x 11 (area": lambda x: torch_resize(
+    "crop to [1, 14) along D; then resize to 9 x 21 x 11 (area": lambda x: torch_resize(
         size=(9, 21, 11), mode="area"
-    )(x[:, :, 1:15].copy()),
+    )(x[:, :, 1:14].copy()),
 }
 
 

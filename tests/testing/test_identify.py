@@ -79,10 +79,9 @@ def test_a_convolutions_weight_is_read_from_it(options):
     np.testing.assert_allclose(best.settings["bias"], layer.bias, atol=1e-6)
 
 
-def test_a_filter():
-    assert_identified(
-        lambda x: ndimage.gaussian_filter(x, (0.5, 1, 0)), SHAPE, "reflection about the outer faces"
-    )
+@pytest.mark.parametrize("sigma", [(0.5, 1, 0), (1, 1, 1), (0, 0, 1.5)])
+def test_a_filter(sigma):
+    assert_identified(lambda x: ndimage.gaussian_filter(x, sigma), SHAPE, "reflection about the outer faces")
 
 
 def test_labels_of_an_integer_type():

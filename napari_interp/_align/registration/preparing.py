@@ -22,7 +22,7 @@ from napari_interp._spatial.resizing import plan_resample_like
 from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
 
 _BELOW_AIR = -1100
-"""Nothing has a lower value in HU, so a CT that has one was padded, though its file may not say so."""
+"""Only noise and padding have lower values in HU, though a file may not say that it is padded."""
 _THICKER = 1.4
 _STRAY = 0.0005
 """This share of the values is clipped at each end, lest metal or a hot voxel set the scale."""

@@ -90,7 +90,7 @@ class SamplingJudge:
         self._expected = call.in_5d(call.expected)
         lengths, counts = call.source.shape[2:], self._expected.shape[2:]
         grid = core.placing.grid if core and isinstance(core.placing, GridPlacing) else None
-        self._tolerance = Tolerance(Setup(call.source, counts, grid, call.expected.ndim - 2))
+        self._tolerance = Tolerance(Setup(call.source, counts, grid, call.expected.ndim - 2), self._expected)
         self._steps = np.divide(lengths, counts)
         self._footprint = footprint = self._made_footprint()
         self._value_error, position_error = self._tolerance.errors(footprint, precision)

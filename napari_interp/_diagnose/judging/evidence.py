@@ -147,7 +147,7 @@ def gather_evidence(source: Array, output: Array, grid: Array | None) -> Evidenc
     levels = _precision_levels(source, output)
     dtype = np.result_type(*(level[0].working for level in levels))
     setup = make_setup(source, output.shape[2:], grid, levels[0][0].divisor, dtype)
-    return Evidence(setup, as_5d(output), levels, Tolerance(setup))
+    return Evidence(setup, as_5d(output), levels, Tolerance(setup, output))
 
 
 def holds(output: Array, dtype: DType) -> bool:

@@ -8,16 +8,19 @@ from a coarse copy of the input, so that a flat region is held to a far tighter 
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.values import value_range
 from napari_interp._diagnose.convention import Footprint, Precision, eps_of
 from napari_interp._diagnose.prediction.values import Indices
 from napari_interp._diagnose.tool_setup import Setup, Site
 from napari_interp._kernels.sampling import Sampling, taps
 
 _CELL = 4
+_FILL_TIMES = 100
 """One cell of the coarse copy covers this many voxels along each axis."""
 _SPLINE_ERROR = 1e-8
 """Tools cut a spline's endless tails at different places."""
@@ -66,8 +69,8 @@ def _widest(cells: Array, radii: Shape, wraps: bool, beyond: float | None) -> Ar
 class Tolerance:
     """The error that rounding can explain at each output voxel of one setup, under any guess."""
 
-    def __init__(self, setup: Setup) -> None:
-        self.setup, self._cache = setup, dict[object, Array]()
+    def __init__(self, setup: Setup, output: Array) -> None:
+        self.setup, self._output, self._cache = setup, output, dict[object, Array]()
         low, high = _cells(setup.source, np.minimum), _cells(setup.source, np.maximum)
         self._finite = bool(np.isfinite(low).all() and np.isfinite(high).all())
         if not self._finite:
@@ -76,6 +79,11 @@ class Tolerance:
         self._low, self._high = low, high
         self.magnitude = float(max(high.max(), -low.min()))
         """The largest absolute value among the input's finite voxels."""
+
+    @cached_property
+    def _largest_fill(self) -> float:
+        """A fitted fill that is hardly read could otherwise grow until its rounding excused any error."""
+        return _FILL_TIMES * max(self.magnitude, *map(abs, value_range(self._output)))
 
     def _radii(self, footprint: Footprint) -> Shape:
         """Give the kernel's reach in cells. A spline has none, since it reads the whole volume."""
@@ -109,6 +117,8 @@ class Tolerance:
         radii = self._radii(footprint)
         wraps = bool(footprint.edges & _WRAPPING)
         fill = footprint.fill if "zeros" in footprint.edges and math.isfinite(footprint.fill) else None
+        if fill and footprint.is_fitted:
+            fill = min(max(fill, -self._largest_fill), self._largest_fill)
         value, position = self.errors(footprint, precision)
         key = (radii, wraps, fill, value, position)
         if key not in self._cache:
