@@ -17,6 +17,7 @@ from napari_interp._io.atomic import check_writable
 from napari_interp._io.files import check_destination
 from napari_interp._io.points import load_points
 from napari_interp._io.transforms.writing import MATRIX_SUFFIXES, check_transform_destination, save_transform
+from napari_interp._recipes.following import is_on
 from napari_interp._recipes.operations.register import RECORD
 from napari_interp._recipes.options import SAMPLING
 from napari_interp._recipes.planning import Planning, RegistrationFailedError
@@ -25,7 +26,7 @@ from napari_interp._recipes.steps import FromFile, Recipe, Step
 from napari_interp._recipes.typed import array_text
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.transforms import Affine, own_grid
-from napari_interp._spatial.volume import Volume
+from napari_interp._spatial.volume import Volume, geometry_of
 
 _DESCRIPTION = """Find the transform that lays MOVING on FIXED, and print how well that went.
 
@@ -34,6 +35,10 @@ nothing, and the exit status is 1."""
 _OUT = (
     "A volume's name, such as .nii.gz or .nrrd, gets MOVING on the grid of FIXED. "
     "A name that ends in .tfm, .txt, .mat or .h5 gets the transform."
+)
+_AFTER_FAILURE = (
+    "Nothing was written. If the scans do belong together, give a start with --landmark-files or --initial, "
+    "or give masks. --keep-failed keeps what was found."
 )
 _GROUPS = {
     "the search": ("kind", "fixed_mask", "moving_mask", "keep_failed", "backwards"),
@@ -131,11 +136,15 @@ def _run(args: argparse.Namespace) -> int:
     if files.recording:
         files.recording.prepare(step, mask, stored)
     volumes = session.turned(stored)
+    if mask:
+        _check_is_of_moving(
+            mask.path, *(volumes[one] for one in (mask, step.references["fixed"], step.source))
+        )
     try:
         with session.progress_bar("registering") as progress:
             step = step.registered(volumes, planning := Planning(progress=progress))
     except RegistrationFailedError as error:
-        print(f"napari-interp: {error} Nothing was written; --keep-failed would keep it.", file=sys.stderr)
+        print(f"napari-interp: {error} {_AFTER_FAILURE}", file=sys.stderr)
         return 1
     session.warn(planning.alerts)
     report: RegistrationReport = step.settings["found"].report
@@ -144,6 +153,14 @@ def _run(args: argparse.Namespace) -> int:
     if report.verdict != "good":
         session.warn([f'the registration\'s verdict is "{report.verdict}", so look at the result'])
     return int(report.verdict == "failed")
+
+
+def _check_is_of_moving(path: Path, mask: Volume, fixed: Volume, moving: Volume) -> None:
+    """Refuse to carry the fixed scan's mask, which would land on other anatomy and be measured there."""
+    if is_on(geometry_of(fixed), mask) and not is_on(geometry_of(moving), mask):
+        raise ValueError(
+            f"{path} lies on the grid of FIXED, but --mask carries a mask of MOVING; exchange the two scans"
+        )
 
 
 def _write(

@@ -81,6 +81,18 @@ def test_two_scans_that_share_only_half_of_themselves():
     assert error(found) < 0.3 and found.report.overlap == pytest.approx(0.5, abs=0.1)
 
 
+def test_a_stripped_scan_is_not_drawn_to_the_whole_ones_outline():
+    scan, _ = visit(MOVE, *OTHER_GRID)
+    body = at(np.linalg.inv(MOVE) @ scan.affine, np.moveaxis(np.indices(scan.shape), 0, -1))
+    is_kept = np.linalg.norm((body - (3, -2, 2)) / (34, 28, 30), axis=-1) < 1
+    assert error(ni.register(FIXED, replace(scan, data=scan.data * is_kept))) < 0.1 * VOXEL
+
+
+def test_the_order_of_axes_makes_no_difference(bent):
+    turned = ni.register(ni.reorient(GROWN, "RIA"), ni.reorient(FIXED, "ALS"), "deformable")
+    np.testing.assert_allclose(turned(at(MOVE, INSIDE)), bent(at(MOVE, INSIDE)), atol=1e-3)
+
+
 def test_an_affine_move():
     truth = MOVE @ [[1.12, 0.08, 0, 0], [0, 0.9, 0, 0], [0.05, 0, 1.05, 0], [0, 0, 0, 1]]
     assert error(ni.register(FIXED, visit(truth, (38, 38, 38), OTHER_GRID[1])[0], "affine"), truth) < 0.2

@@ -160,3 +160,8 @@ def test_the_step_is_recorded_with_its_atlas_and_a_later_step_follows(cli, asked
     scan, _ = ni.read_recipe("r.json")("two.nii.gz", "two_mask.nii.gz")
     same(scan.data, ni.read("b.nii.gz").data)
     assert len(asked) == 2
+
+
+def test_the_fixed_scans_mask_is_not_carried(cli):
+    assert cli.status(f"{PAIR} out.nii.gz --mask one_mask.nii.gz carried.nii.gz") == 2
+    assert "lies on the grid of FIXED" in cli.err and not Path("out.nii.gz").exists()

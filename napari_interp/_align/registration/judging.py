@@ -17,6 +17,7 @@ _SIDE = 56
 _POINTS = 4000
 _WEAK, _CONVINCING = 0.5, 0.62
 """Similarities. Two bodies with nothing alike but their outlines stay below the second."""
+_BEYOND_DOUBT = 0.85
 _CHANCE = 14
 _INCONSISTENT, _CONTRADICTORY = 0.6, 2.5
 _SMALL_OVERLAP = 0.2
@@ -89,14 +90,21 @@ class Grounds:
     def verdict(self, matrix: Array, whole: Match) -> tuple[Verdict, tuple[str, ...]]:
         """`whole` is how the scans match without their masks, which can vouch for a small masked part."""
         is_weak, is_inconsistent = self.similarity < _WEAK, self.inconsistency > _INCONSISTENT
-        is_by_chance = self.similarity < self._chance and not (self.is_masked and whole.is_convincing)
         is_contradictory = self.inconsistency > _CONTRADICTORY
-        if is_by_chance or (is_weak and is_inconsistent) or (is_contradictory and not self.is_convincing):
+        chance = min(1.2 * self._chance, 0.97) if whole.has_rival else self._chance
+        is_by_chance = self.similarity < chance and not (self.is_masked and whole.is_convincing)
+        is_unfounded = (
+            is_by_chance or (is_weak and is_inconsistent) or (is_contradictory and not self.is_convincing)
+        )
+        if is_unfounded and (self.is_masked or not whole.stands_out):
             return "failed", ("No position was found in which the two scans show the same anatomy.",)
         stretches = np.linalg.svd(matrix[:3, :3], compute_uv=False)
         stretch = max(stretches.max(), 1 / stretches.min())
         doubts = {
-            "The scans' edges agree only weakly.": is_weak,
+            "The scans' edges agree only weakly.": is_weak or is_by_chance,
+            "Another position fits nearly as well.": whole.has_rival
+            and not whole.is_convincing
+            and self.similarity < _BEYOND_DOUBT,
             "The two directions of the search disagree.": is_contradictory
             or (is_inconsistent and self.similarity < _CONVINCING),
             "Only a small part of the scans could be compared.": self.overlap < _SMALL_OVERLAP,

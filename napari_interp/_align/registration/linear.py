@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _SIDES = 20, 44
 _CONVINCING = 0.65
 """Once the edges agree this well, no less likely start is tried."""
 _PERFECT, _TINY_OVERLAP = 0.98, 0.15
+_MODEST = 0.42
 _PLAUSIBLE = 0.3
 """A given start that leads to this agreement is kept, since it may choose between two like places."""
 _AS_GOOD, _FAR_BETTER = 1.02, 1.4
@@ -36,6 +38,8 @@ class Match:
     matrix: Array
     agreement: float
     overlap: float
+    runner_up: float | None = None
+    """The merit of the best match that was found elsewhere, if any was looked for."""
     prefers_mirror: bool = False
     """Whether a mirror image matches clearly better. A body is so symmetrical that this could pass unseen."""
 
@@ -48,6 +52,15 @@ class Match:
         """An outline alone can agree well, so the last part counts most. A small overlap counts for less."""
         weight = self.overlap**0.5 * min(self.overlap / _TINY_OVERLAP, 1)
         return math.atanh(min(max(self.agreement, 0), _PERFECT)) * weight
+
+    @property
+    def has_rival(self) -> bool:
+        return self.runner_up is not None and self.merit < _FAR_BETTER * self.runner_up
+
+    @property
+    def stands_out(self) -> bool:
+        """Whether it is so much better than any other that even a modest agreement is no accident."""
+        return self.runner_up is not None and self.merit > 2 * self.runner_up and self.agreement > _MODEST
 
     def beats(self, likelier: "Match") -> bool:
         return self.merit > CLEARLY_BETTER * likelier.merit
@@ -92,6 +105,8 @@ class _Search:
     small: ReadyScan
     large: ReadyScan
     is_affine: bool
+    seen: list[Match] = field(default_factory=list)
+    """Every match that has been settled."""
 
     def _stage(self, side: int, count: int) -> _Stage:
         spacing = common_spacing((self.small, self.large), side**3)
@@ -119,7 +134,9 @@ class _Search:
             # The coarse level has the reach for another size, but little to go by except the outline.
             starts = np.array([*found, *self.dense.climbed(matrices, ALL_ENTRIES)])
             found = np.array([*found, *self.middle.climbed(starts, ALL_ENTRIES)])
-        return self.middle.best_of(np.array([*unmoved, *found]), 1)[0]
+        matches = self.middle.best_of(np.array([*unmoved, *found]), 3)
+        self.seen.extend(matches)
+        return matches[0]
 
     def from_start(self, start: Array) -> Match:
         """Follow a given start. The coarse level gives it reach, but could also lead a good one astray."""
@@ -163,7 +180,12 @@ class _Search:
             if best.is_convincing and best.merit > _FAR_BETTER * other.merit:
                 break
         assert best is not None
-        return replace(best, prefers_mirror=not best.is_unbeatable and self.rival(best, _MIRRORS).beats(best))
+        if best.is_unbeatable:
+            return best
+        moves = self.coarse.points.moved(np.array([match.matrix - best.matrix for match in self.seen]))
+        elsewhere = compress(self.seen, np.linalg.norm(moves, axis=1).mean(axis=1) > 2 * self.coarse.spacing)
+        runner_up = max((match.merit for match in elsewhere), default=0.0)
+        return replace(best, runner_up=runner_up, prefers_mirror=self.rival(best, _MIRRORS).beats(best))
 
 
 def best_match(scans: Scans, start: Array | None, is_affine: bool, tell: Callable[[Array], None]) -> Match:

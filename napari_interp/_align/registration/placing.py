@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _SEARCHED_VOXELS = 1_000_000
 class Placing:
     """Two scans, the matrix between them, and the two directions from which a deformation should start."""
 
+    given: Sequence[GivenScan]
     scans: Scans
     matrix: Array
     starts: tuple[Transform, Transform]
@@ -50,7 +52,14 @@ def placed(
     match = whole = best_match(unmasked, start, is_affine, tell)
     if has_masks:
         match = best_match(scans, whole.matrix if start is None else start, is_affine, tell)
-    best = Placing(scans, match.matrix, (Affine(match.matrix), Affine(np.linalg.inv(match.matrix))), whole)
+    elif match.has_rival or not match.is_convincing:
+        given, scans, match = _allowing_for_stripping(
+            given, scans, match, partial(best_match, start=start, is_affine=is_affine, tell=tell)
+        )
+        whole = match
+    best = Placing(
+        given, scans, match.matrix, (Affine(match.matrix), Affine(np.linalg.inv(match.matrix))), whole
+    )
     if kind != "deformable":
         return best
     if has_masks:
@@ -62,6 +71,19 @@ def placed(
         solver = Solver.near(initial, scans[1].geometry)
         best = replace(best, starts=(initial, lambda points: solver(points)[0]))
     return best
+
+
+def _allowing_for_stripping(
+    given: Sequence[GivenScan], scans: Scans, match: Match, search: Callable[[Scans], Match]
+) -> tuple[Sequence[GivenScan], Scans, Match]:
+    """Try again without a flat background, since the outline of a stripped brain is drawn to a scalp."""
+    bare = [scan.without_background() or scan for scan in given]
+    if bare != list(given):
+        bare_scans = _ready(bare)
+        other = search(bare_scans)
+        if other.beats(match) and not other.has_rival:
+            return bare, bare_scans, other
+    return given, scans, match
 
 
 def _ready(given: Sequence[GivenScan]) -> Scans:

@@ -1,6 +1,6 @@
 """Make a user's scan ready for registration: without its padding, its blank margins and its stray values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,12 +18,14 @@ from napari_interp._core.arrays import Array, Box, box_shape, box_start, whole
 from napari_interp._core.padding import is_padding
 from napari_interp._core.sizes import format_shape
 from napari_interp._spatial.geometry import Geometry, map_points
+from napari_interp._spatial.orientation import reorient
 from napari_interp._spatial.resizing import plan_resample_like
-from napari_interp._spatial.volume import Volume, geometry_of, is_lazy
+from napari_interp._spatial.volume import Volume, described, geometry_of, is_lazy
 
 _BELOW_AIR = -1100
 """Only noise and padding have lower values in HU, though a file may not say that it is padded."""
 _THICKER = 1.4
+_STRIPPED = 0.25
 _STRAY = 0.0005
 """This share of the values is clipped at each end, lest metal or a hot voxel set the scale."""
 
@@ -35,14 +37,6 @@ class GivenScan:
     name: str
     volume: Volume
     mask: Volume | None
-
-    def __post_init__(self) -> None:
-        if min(self.geometry.shape) < FEWEST_VOXELS:
-            raise ValueError(
-                f"{self.name} has {format_shape(self.geometry.shape)} voxels; "
-                f"registration is in 3-D, and needs at least {FEWEST_VOXELS} along each axis"
-            )
-        _voxels(self.name, self.volume)
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -74,6 +68,13 @@ class GivenScan:
             values = shrunk(np.where(is_known, data, data.dtype.type(0)), grid.shape) / known.clip(1e-6)
         return self._trimmed(ReadyScan(values, grid, known, self._mask_on(grid, values)))
 
+    def without_background(self) -> "GivenScan | None":
+        """Declare the lowest value to be padding, if so many voxels have it that the scan was stripped."""
+        values, counts = self._histogram
+        if len(values) < 3 or counts[0] < _STRIPPED * counts.sum() or self.volume.description.padding:
+            return None
+        return replace(self, volume=described(self.volume, padding=(values[0], values[0])))
+
     def _known(self, data: Any) -> Any:
         """Mark the voxels that are not padding, NaN or infinite."""
         is_known = np.True_ if data.dtype.kind in "biu" else np.isfinite(data)
@@ -84,18 +85,23 @@ class GivenScan:
         return is_known
 
     @cached_property
-    def _undeclared_padding(self) -> list[tuple[float, float]]:
-        """The ranges of a value below air, and of one far above all others, if many voxels have just that."""
+    def _histogram(self) -> tuple[Array, Array]:
+        """The distinct values in a sample of the voxels, and how many have each."""
         steps = tuple(slice(None, None, max(1, length // 64)) for length in self.geometry.shape)
         sample = np.asarray(_voxels(self.name, self.volume)[steps], np.float64)
-        values, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
+        return np.unique(sample[np.isfinite(sample)], return_counts=True)
+
+    @cached_property
+    def _undeclared_padding(self) -> list[tuple[float, float]]:
+        """The ranges of a value below air, and of one far above all others, if many voxels have just that."""
+        values, counts = self._histogram
         ranges: list[tuple[float, float]] = []
         if len(values) < 3:
             return ranges
         # Voxels at the rim of the padding may be blends of it.
         if values[0] < _BELOW_AIR < values[-2] and counts[0] > counts[values < _BELOW_AIR].sum() / 2:
             ranges.append((-np.inf, _BELOW_AIR))
-        if counts[-1] > _STRAY * sample.size and values[-1] - values[-2] > 3 * (values[-2] - values[0]):
+        if counts[-1] > _STRAY * counts.sum() and values[-1] - values[-2] > 3 * (values[-2] - values[0]):
             ranges.append((float(values[-1]), np.inf))
         return ranges
 
@@ -146,12 +152,23 @@ class GivenScan:
         return ReadyScan(scaled, _part_of(scan.geometry, box), known, masked)
 
 
+def given_scan(name: str, volume: Volume, mask: Volume | None) -> GivenScan:
+    """Check a scan, and put its axes in one order, so that how it was stored makes no difference."""
+    if min(shape := geometry_of(volume, name).shape) < FEWEST_VOXELS:
+        raise ValueError(
+            f"{name} has {format_shape(shape)} voxels; "
+            f"registration is in 3-D, and needs at least {FEWEST_VOXELS} along each axis"
+        )
+    _voxels(name, volume)
+    return GivenScan(name, reorient(volume, "SPL"), mask)
+
+
 def _voxels(name: str, volume: Volume) -> Any:
     leading = volume.shape[:-3]
     if any(length > 1 for length in leading):
         raise ValueError(
             f"{name} has the shape {volume.shape}; registration needs one 3-D volume, so choose a time "
-            "point or a channel, as in Volume(scan.data[0], scan.affine)"
+            "point or a channel. In Python that is Volume(scan.data[0], scan.affine), which write saves"
         )
     data = volume.data
     if is_lazy(data):

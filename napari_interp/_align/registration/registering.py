@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from typing import get_args
 
-from napari_interp._align.registration.preparing import GivenScan
+from napari_interp._align.registration.preparing import given_scan
 from napari_interp._align.registration.report import Registered, RegistrationKind
 from napari_interp._align.registration.stages import Registration, Watch
 from napari_interp._core.arguments import one_of
@@ -51,6 +51,7 @@ def register(
 
         - `verdict`: "good", "doubtful" or "failed". `reasons` has a sentence for each doubt.
         - `similarity_before`, `similarity_after`: how well the scans' edges agree, from 0 to 1.
+          `similarity_if_deformed` says how well they could, if a matrix leaves them unlike.
         - `overlap`: the share of the smaller scan that lies on the other.
         - `largest_move_mm`, `folded_voxels`: of the fixed scan's voxels.
         - `inverse_consistency_mm`: the mean disagreement with registering the other way round.
@@ -103,7 +104,7 @@ def registered(
     """Register as `register` does, but leave it to the caller to read the verdict."""
     one_of("kind", kind, get_args(RegistrationKind))
     start = None if initial is None else chained(initial)
-    given = GivenScan("fixed", fixed, fixed_mask), GivenScan("moving", moving, moving_mask)
+    given = given_scan("fixed", fixed, fixed_mask), given_scan("moving", moving, moving_mask)
     # The order of a sum must not depend on how many threads BLAS has.
     with single_threaded_blas():
         return Registration(given, kind, start, progress, watch).result()

@@ -36,6 +36,8 @@ class RegistrationReport:
     """How far a position ends from its start, on average, after it has been sent there and back."""
     mismatch: Volume | None = None
     """For a deformation, where the scans still differ: from 0 to 1, on a coarse grid over the fixed scan."""
+    similarity_if_deformed: float | None = None
+    """For a matrix that leaves the scans unlike, the similarity after a quick deformation."""
 
     def __repr__(self) -> str:
         outcome = {"good": "succeeded", "doubtful": "is doubtful", "failed": "failed"}[self.verdict]
@@ -45,10 +47,16 @@ class RegistrationReport:
             *self.reasons,
             f"The similarity went from {self.similarity_before:.2f} to {self.similarity_after:.2f}, "
             f"and the scans overlap by {self.overlap:.0%}.",
-            f"The largest move is {_rounded(self.largest_move_mm, 3)} mm.",
+            *self._if_deformed(),
+            f"The largest move of any voxel is {_rounded(self.largest_move_mm, 3)} mm.",
             f"{folds}, and the inverse consistency is {_rounded(self.inverse_consistency_mm, 2)} mm.",
         ]
         return " ".join(sentences)
+
+    def _if_deformed(self) -> list[str]:
+        if self.similarity_if_deformed is None or self.verdict == "failed":
+            return []
+        return [f"A deformation would bring the similarity to about {self.similarity_if_deformed:.2f}."]
 
 
 @dataclass(frozen=True, eq=False, init=False)

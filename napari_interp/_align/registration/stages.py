@@ -87,7 +87,7 @@ class Registration:
         ways = np.linalg.inv(placement.matrix), placement.matrix
         around = [map_points(way, other.geometry.corners) for way, other in zip(ways, placement.scans[::-1])]
         others = [(way @ other.geometry.affine)[:3, :3] for way, other in zip(ways, self.given[::-1])]
-        fixed, moving = side_by_side(GivenScan.ready, self.given, (voxels, voxels), around, others)
+        fixed, moving = side_by_side(GivenScan.ready, placement.given, (voxels, voxels), around, others)
         return fixed, moving
 
     def _polished(self, placement: Placing) -> _Refined:
@@ -119,13 +119,14 @@ class Registration:
         unmoved, grounds = side_by_side(
             partial(Grounds.of, scans, misses_mm=misses), (start, refined.transform)
         )
-        after = grounds.similarity
+        after, if_deformed = grounds.similarity, None
         if isinstance(refined.transform, Affine) and not grounds.is_convincing:
             # Anatomy that has changed its shape agrees as little as unrelated scans do, until it is bent.
             bent = roughly_bent(
                 scans, refined.transform.matrix, partial(self._tell, self.kind, 0.9, refined.transform)
             )
             grounds = Grounds.of(scans, bent[0], round_trips(scans, *bent))
+            if_deformed = grounds.similarity
         fixed, moving = (scan.geometry for scan in self.given)
         points = fixed.lattice(2 if isinstance(refined.transform, Affine) else 64)
         return RegistrationReport(
@@ -138,4 +139,5 @@ class Registration:
             folded_voxels=refined.folded_voxels,
             inverse_consistency_mm=float(misses.mean()),
             mismatch=refined.mismatch,
+            similarity_if_deformed=if_deformed,
         )

@@ -49,6 +49,8 @@ def sweeps(voxels: int) -> Iterator[Sweep]:
     if voxels > 8 * _SHIFTS:
         # A small scan could lie between those shifts.
         yield Sweep(_turns_up_to(18, 20), 12 * _SHIFTS)
+    # The scans share so little that the middle of each lies outside the other.
+    yield Sweep(_turns_up_to(25, 20), 3 * _SHIFTS, starts=40, reach=1.6)
     from scipy.spatial.transform import Rotation
 
     # The patient lay prone or on one side, or a header has its axes wrong.
@@ -72,7 +74,9 @@ def likely_starts(points: Samples, level: Level, sweep: Sweep) -> Array:
     offsets = grid.world_to_index[:3, :3] @ turns @ (points.positions - centre[:, None])
     offsets = np.rint(offsets).astype(np.intp)
     # No point can leave the padded level, so none needs to be checked.
-    margins = np.abs(offsets).max(axis=(0, 2))
+    margins = (
+        np.abs(offsets).max(axis=(0, 2)) + (np.array(grid.shape) * max(sweep.reach - 1, 0)).astype(int) + 1
+    )
     padded = np.pad(_binned(level.values).astype(np.uint8), margins[:, None], constant_values=_BINS)
     strides = np.array([padded[0].size, padded.shape[2], 1])
     step = max(1, sweep.reach * np.cbrt(level.values.size / sweep.shifts))
@@ -86,7 +90,11 @@ def likely_starts(points: Samples, level: Level, sweep: Sweep) -> Array:
     def try_turn(number: int) -> None:
         read = padded.take(((places + margins) @ strides)[:, None] + strides @ offsets[number])
         counts = np.bincount((first_cells + read).ravel(), minlength=len(places) * _BINS * (_BINS + 1))
-        scores = shared_information(counts.reshape(-1, _BINS, _BINS + 1)[..., :-1])
+        inside = counts.reshape(-1, _BINS, _BINS + 1)[..., :-1]
+        scores = shared_information(inside)
+        if sweep.reach > 1:
+            # The sum over the points favours the large overlaps, which were tried already.
+            scores /= (inside.sum(axis=(1, 2)) + len(points.values) / 10) ** 0.75
         for _ in range(_SHIFTS_FOR_A_TURN):
             best, turn = scores.argmax(), turns[number]
             matrix = matrix_from(turn, map_points(grid.affine, places[best]) - turn @ centre)
