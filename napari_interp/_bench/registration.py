@@ -28,7 +28,7 @@ from napari_interp._spatial.warping import plan_warp
 _MOVES = {
     "turned 15°, shifted 20 mm": ((15, 0, 0), (0, 12, 16)),
     "turned 30°, shifted 100 mm": ((0, 21, -21.5), (-60, 0, 80)),
-    "turned 45°, shifted 200 mm": ((-24, 28, 22), (120, -160, 0)),
+    "turned 45.5°, shifted 200 mm": ((-24, 28, 22), (120, -160, 0)),
 }
 """Degrees about x, y and z, and mm along them."""
 

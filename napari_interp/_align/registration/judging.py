@@ -15,11 +15,12 @@ from napari_interp._spatial.transforms import Transform
 _SIDE = 56
 """Scans are judged with this many voxels across the smaller one."""
 _POINTS = 4000
-_WEAK, _CONVINCING = 0.5, 0.62
-"""Similarities. Two bodies with nothing alike but their outlines stay below the second."""
-_BEYOND_DOUBT = 0.85
-_CHANCE = 14
+_WEAK, _CONVINCING, _BEYOND_DOUBT, _NEVER_CHANCE = 0.5, 0.62, 0.85, 0.97
+"""Similarities. Two bodies with little alike but their outlines mostly stay below the second."""
+_CHANCE, _RIVALLED = 14, 1.2
+"""Chance reaches the first over the voxels across, and the second times that if a rival does as well."""
 _INCONSISTENT, _CONTRADICTORY = 0.6, 2.5
+"""How many voxels the two directions may differ by."""
 _SMALL_OVERLAP = 0.2
 _MOST_STRETCH = 1.6
 
@@ -89,24 +90,21 @@ class Grounds:
 
     def verdict(self, matrix: Array, whole: Match) -> tuple[Verdict, tuple[str, ...]]:
         """`whole` is how the scans match without their masks, which can vouch for a small masked part."""
+        chance = min(_RIVALLED * self._chance, _NEVER_CHANCE) if whole.has_rival else self._chance
+        is_by_chance = self.similarity < chance and not (self.is_masked and whole.is_convincing)
         is_weak, is_inconsistent = self.similarity < _WEAK, self.inconsistency > _INCONSISTENT
         is_contradictory = self.inconsistency > _CONTRADICTORY
-        chance = min(1.2 * self._chance, 0.97) if whole.has_rival else self._chance
-        is_by_chance = self.similarity < chance and not (self.is_masked and whole.is_convincing)
-        is_unfounded = (
-            is_by_chance or (is_weak and is_inconsistent) or (is_contradictory and not self.is_convincing)
-        )
-        if is_unfounded and (self.is_masked or not whole.stands_out):
+        failures = is_by_chance, is_weak and is_inconsistent, is_contradictory and not self.is_convincing
+        if any(failures) and (self.is_masked or not whole.stands_out):
             return "failed", ("No position was found in which the two scans show the same anatomy.",)
         stretches = np.linalg.svd(matrix[:3, :3], compute_uv=False)
         stretch = max(stretches.max(), 1 / stretches.min())
+        is_ambiguous = whole.has_rival and not whole.is_convincing and self.similarity < _BEYOND_DOUBT
+        directions_differ = is_contradictory or (is_inconsistent and self.similarity < _CONVINCING)
         doubts = {
             "The scans' edges agree only weakly.": is_weak or is_by_chance,
-            "Another position fits nearly as well.": whole.has_rival
-            and not whole.is_convincing
-            and self.similarity < _BEYOND_DOUBT,
-            "The two directions of the search disagree.": is_contradictory
-            or (is_inconsistent and self.similarity < _CONVINCING),
+            "Another position fits nearly as well.": is_ambiguous,
+            "The two directions of the search disagree.": directions_differ,
             "Only a small part of the scans could be compared.": self.overlap < _SMALL_OVERLAP,
             f"One scan was stretched by a factor of {stretch:.2g}.": stretch > _MOST_STRETCH,
             "The scans match better if one is mirrored, so check its left and right.": whole.prefers_mirror,
