@@ -9,6 +9,7 @@ import io
 import re
 import shlex
 import shutil
+import warnings
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
@@ -44,6 +45,15 @@ def check_output(shown: str, printed: str) -> None:
     assert re.fullmatch(".*".join(pieces), " ".join(printed.split())), f"The example printed:\n{printed}"
 
 
+def run_python(text: str, name: str, variables: dict) -> None:
+    """A comment "# warns: WORDS" says that the block gives a warning with those words."""
+    with warnings.catch_warnings(record=True) as given:
+        if expected := re.search(r"# warns: (.+)", text):
+            warnings.filterwarnings("always", f".*{re.escape(expected[1])}")
+        exec(compile(text, name, "exec"), variables)
+    assert given or not expected, f"{name} gave no warning"
+
+
 def run_page(page: Path, folder: Path) -> dict:
     """Run a page's examples in `folder`, beside a copy of the sample data, and return their variables."""
     shutil.copytree(DOCS.parent / "sample_data", folder / "sample_data")
@@ -54,7 +64,7 @@ def run_page(page: Path, folder: Path) -> dict:
             check_output(text, printed.getvalue())
         with chdir(folder), redirect_stdout(io.StringIO()) as printed:
             if language == "python":
-                exec(compile(text, f"{page.name}, an example", "exec"), variables)
+                run_python(text, f"{page.name}, an example", variables)
             elif language == "sh":
                 for line in commands(text):
                     run_command(line)
