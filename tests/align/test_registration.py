@@ -257,6 +257,7 @@ def test_swapped_left_and_right_are_noticed():
         ({"fixed_mask": replace(ORGANS, data=0 * ORGANS.data)}, "fixed_mask is empty"),
         ({"moving_mask": replace(ORGANS, affine=pose(shift=(500, 0, 0)))}, "moving_mask lies outside moving"),
         ({"initial": ni.Affine(np.diag([1, 1, 0, 1]))}, "initial flattens"),
+        ({"moving": replace(FIXED, data=np.where(unrelated().data > 480, FIXED.data, np.nan))}, "too little"),
         ({"kind": "elastic"}, "kind is 'elastic'"),
         ({"fixed": FIXED.data}, "fixed is a ndarray"),
         ({"fixed_mask": ORGANS.data}, "fixed_mask is a ndarray"),

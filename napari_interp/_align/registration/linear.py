@@ -20,8 +20,9 @@ _SIDES = 20, 44
 """How many voxels the coarse and the middle level have across the smaller scan."""
 _CONVINCING = 0.65
 """Once the edges agree this well, no less likely start is tried."""
-_PERFECT, _TINY_OVERLAP = 0.98, 0.15
-_MODEST = 0.42
+_MODEST, _PERFECT = 0.42, 0.98
+"""Agreements. Unrelated scans that stand out stay below the first, and nothing beats the second."""
+_TINY_OVERLAP, _FEWEST_POINTS = 0.15, 30
 _PLAUSIBLE = 0.3
 """A given start that leads to this agreement is kept, since it may choose between two like places."""
 _AS_GOOD, _FAR_BETTER = 1.02, 1.4
@@ -67,7 +68,7 @@ class Match:
 
     @property
     def is_unbeatable(self) -> bool:
-        return self.agreement > _PERFECT
+        return self.agreement > _PERFECT and self.overlap > _TINY_OVERLAP
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +113,8 @@ class _Search:
         spacing = common_spacing((self.small, self.large), side**3)
         small, large = levels_of((self.small, self.large), spacing)
         points = small.points(count)
+        if len(points.values) < _FEWEST_POINTS or np.isnan(large.values).all():
+            raise ValueError("too little of a scan is left to register, beside its padding, NaN and mask")
         return _Stage(points, small.read(points.positions)[1], large, spacing)
 
     @cached_property

@@ -36,10 +36,8 @@ def _turns_up_to(degrees: float, step: float) -> Array:
     vectors = np.radians(step) * np.vstack([corners, corners + 0.5])
     vectors = vectors[np.linalg.norm(vectors, axis=1) <= np.radians(degrees)]
     # This is Rodrigues' formula. Importing SciPy's would take half as long as a whole rigid registration.
-    cross, angles = (
-        np.cross(np.eye(3), vectors[:, None]),
-        np.linalg.norm(vectors, axis=1)[:, None, None] / np.pi,
-    )
+    cross = np.cross(np.eye(3), vectors[:, None])
+    angles = np.linalg.norm(vectors, axis=1)[:, None, None] / np.pi
     return np.eye(3) + np.sinc(angles) * cross + np.sinc(angles / 2) ** 2 / 2 * cross @ cross
 
 
