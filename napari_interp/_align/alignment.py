@@ -296,8 +296,7 @@ def coarsened(grid: Geometry, most_voxels: int) -> Geometry:
     """Return a grid that fills the same box with about this many voxels, and is nowhere finer."""
     sides_mm = grid.spacing * grid.shape
     shape = np.clip(np.rint(sides_mm * (most_voxels / sides_mm.prod()) ** (1 / 3)), 1, grid.shape).astype(int)
-    scale = grid.shape / shape
-    return grid.regridded(tuple(shape.tolist()), scale, (scale - 1) / 2)
+    return grid.spanning(tuple(shape.tolist()))
 
 
 def _turn_and_scale(slope: Array) -> list[str]:

@@ -7,7 +7,7 @@ from napari_interp._core.arrays import Array, Shape, whole
 from napari_interp._io.files import read
 from napari_interp._samples.phantom import phantom
 from napari_interp._spatial.filtering import gaussian
-from napari_interp._spatial.resizing import mapped, resize, resize_maps
+from napari_interp._spatial.resizing import resize
 from napari_interp._spatial.transforms import DisplacementField
 from napari_interp._spatial.volume import Volume, geometry_of
 
@@ -53,5 +53,4 @@ def smooth_field(scale: Scale, scan: Volume) -> DisplacementField:
     shape, grid = scale.shape(80, 96, 96), geometry_of(scan)
     noise = np.random.default_rng(0).standard_normal((3, *shape), np.float32)
     vectors: Array = gaussian(Volume(noise, np.eye(4)), sigma=6, padding_mode="circular").data
-    spanning = mapped(grid, resize_maps(grid, shape, None, False))
-    return DisplacementField(vectors * (3 / vectors.std()), spanning)
+    return DisplacementField(vectors * (3 / vectors.std()), grid.spanning(shape))

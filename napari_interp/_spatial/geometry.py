@@ -154,6 +154,11 @@ class Geometry:
         """The grid whose index i lies at this grid's `scale * i + offset`."""
         return type(self)(tuple(shape), self.affine @ per_axis(scale, offset))
 
+    def spanning(self, shape: Shape) -> Self:
+        """The grid of another shape that fills the same box."""
+        scale = np.divide(self.shape, shape)
+        return self.regridded(shape, scale, (scale - 1) / 2)
+
     def same_as(self, other: Self) -> bool:
         """Whether two grids are equal to a hundredth of a voxel, which allows for headers in float32."""
         tolerance = 0.01 * self.spacing.min()

@@ -12,7 +12,6 @@ from napari_interp._align.registration.scans import (
     shape_at,
     shrunk,
     spacing_for,
-    spanning,
 )
 from napari_interp._core.arrays import Array, Box, box_shape, box_start, whole
 from napari_interp._core.padding import is_padding
@@ -25,7 +24,9 @@ from napari_interp._spatial.volume import Volume, described, geometry_of, is_laz
 _BELOW_AIR = -1100
 """Only noise and padding have lower values in HU, though a file may not say that it is padded."""
 _THICKER = 1.4
+"""The other scan's slices count as thick if they are this many times as far apart."""
 _STRIPPED = 0.25
+"""A scan may have been cut out of its surroundings if this share of its voxels has the lowest value."""
 _STRAY = 0.0005
 """This share of the values is clipped at each end, lest metal or a hot voxel set the scale."""
 
@@ -58,8 +59,8 @@ class GivenScan:
         if other_voxel is not None:
             thickness = np.linalg.norm(part.directions.T @ other_voxel, axis=1)
             shape = shape_at(part, np.where(thickness > _THICKER * part.spacing, thickness, part.spacing))
-        thinned = spanning(part, shape)
-        grid = spanning(part, shape_at(thinned, spacing_for(thinned, most_voxels)))
+        thinned = part.spanning(shape)
+        grid = part.spanning(shape_at(thinned, spacing_for(thinned, most_voxels)))
         is_known = self._known(data)
         if is_known.all():
             values, known = shrunk(data, grid.shape), None

@@ -10,7 +10,7 @@ from napari_interp._align.registration.levels import Level, smoothed
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._core.threads import side_by_side
 from napari_interp._spatial.geometry import Geometry
-from napari_interp._spatial.resizing import mapped, plan_resize, resize_maps
+from napari_interp._spatial.resizing import plan_resize
 from napari_interp._spatial.volume import Volume
 
 FEWEST_VOXELS = 4
@@ -47,7 +47,7 @@ class ReadyScan:
         if self.masked is not None:
             # The mask grows by a voxel, because an organ's outline has a side without it.
             values[averaged(self.masked) < 0.02] = np.nan
-        return Level(values, spanning(self.geometry, shape).affine)
+        return Level(values, self.geometry.spanning(shape).affine)
 
     @cached_property
     def evened(self) -> "ReadyScan":
@@ -90,10 +90,6 @@ def shape_at(geometry: Geometry, spacing: float | Array) -> Shape:
     shape = np.array(geometry.shape)
     counts = np.rint(shape * geometry.spacing / spacing).astype(int)
     return tuple(counts.clip(FEWEST_VOXELS, shape).tolist())
-
-
-def spanning(geometry: Geometry, shape: Shape) -> Geometry:
-    return mapped(geometry, resize_maps(geometry, shape, None, False))
 
 
 def shrunk(voxels: Array, shape: Shape) -> Array:
