@@ -24,9 +24,15 @@ GUIDE_LINK = re.compile(r"(?m)^- \[(.+)\]\((.+\.md)\)$")
 LINK = re.compile(r"\[([^\]]+)\]\((?!\w+:)([^)#\s]+)(#[^)\s]*)?\)")
 
 
+def own_names(module_name: str) -> list[str]:
+    """A module's public names, without those that it only passes on from SciPy."""
+    module = importlib.import_module(module_name)
+    return [name for name in module.__all__ if not getattr(module, name).__module__.startswith("scipy")]
+
+
 def docstrings(module_name: str) -> str:
     """mkdocstrings' directives for a module and each of its public names."""
-    names = importlib.import_module(module_name).__all__
+    names = own_names(module_name)
     if module_name == "napari_interp":
         return "\n\n".join(f"::: {module_name}.{name}" for name in names)
     module = f"::: {module_name}\n    options: {{show_root_full_path: true}}"

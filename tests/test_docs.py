@@ -11,6 +11,7 @@ import pytest
 
 import napari_interp as ni
 from napari_interp._cli.main import make_parser
+from tests.names import own_names
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -101,7 +102,7 @@ def test_a_guide_answers_one_question_with_an_example_and_a_picture(page):
 
 def test_every_public_name_is_in_the_reference():
     modules = ni, ni.functional, ni.ndimage, ni.testing, ni.ascend
-    public = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
+    public = {f"{module.__name__}.{name}" for module in modules for name in own_names(module)}
     assert public <= set(re.findall(r"(?m)^::: (\S+)", built_reference()))
 
 

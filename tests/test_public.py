@@ -11,11 +11,12 @@ import pytest
 import napari_interp as ni
 from napari_interp import ascend, functional, ndimage, testing
 from tests.kernels.inputs import noise
+from tests.names import own_names
 
 PUBLIC = {
     name: getattr(module, name)
     for module in (ni, functional, ndimage, testing, ascend)
-    for name in module.__all__
+    for name in own_names(module)
 }
 SCAN = ni.Volume(noise(4, 5, 6), np.diag([2, 1, 1, 1]))
 

@@ -20,7 +20,7 @@ class ForSciPy(Exception):
 
 @dataclass(frozen=True, eq=False)
 class SciPyCall:
-    """The checked arguments that the three functions share."""
+    """The checked arguments that the functions share."""
 
     source: Array
     shape: Shape
@@ -30,6 +30,13 @@ class SciPyCall:
     cval: float
     prefilters: bool
     output: Array | None
+    is_stack: bool = False
+    """Whether the source's first axis lists images, which are each sampled alone and each give `shape`."""
+
+    @property
+    def lengths(self) -> Shape:
+        """The lengths of the source's axes that are interpolated."""
+        return self.source.shape[1:] if self.is_stack else self.source.shape
 
     @property
     def edge(self) -> str:
@@ -92,13 +99,16 @@ def _result_dtype(source: Array, shape: Shape, output: Any) -> DType:
 
 
 def checked_call(
-    source: Array, shape: Any, output: Any, order: Any, mode: Any, cval: Any, prefilter: Any
+    source: Array, shape: Any, output: Any, order: Any, mode: Any, cval: Any, prefilter: Any, rank: int = 0
 ) -> SciPyCall:
-    """Return the arguments that the three functions share, or raise ForSciPy."""
+    """Return the arguments that the functions share, or raise ForSciPy.
+
+    `rank` counts the axes that are interpolated, if not all of them are.
+    """
     is_number = isinstance(cval, int | float | np.integer | np.floating)
     has_our_order = isinstance(order, int | np.integer) and order in (0, 1, 3)
     has_our_mode = isinstance(mode, str) and mode in _EDGES
-    if not (is_number and has_our_order and has_our_mode and 1 <= source.ndim <= 3 and source.size):
+    if not (is_number and has_our_order and has_our_mode and 1 <= (rank or source.ndim) <= 3 and source.size):
         raise ForSciPy
     if not (isinstance(shape, tuple | list | np.ndarray) and np.ndim(shape) == 1 and len(shape)):
         raise ForSciPy

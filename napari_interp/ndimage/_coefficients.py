@@ -1,7 +1,7 @@
 """SciPy's spline coefficients, with its own treatment of the edges."""
 
 import numpy as np
-from scipy.ndimage import spline_filter
+from scipy.ndimage import spline_filter1d
 
 from napari_interp._core.arrays import Array
 from napari_interp._kernels.edges import SCIPY_MODES
@@ -27,7 +27,7 @@ def margin_of(call: SciPyCall) -> int:
 
 def is_inexact(call: SciPyCall) -> bool:
     """Whether SciPy's spline differs from the true one."""
-    return call.edge == "symmetric" and any(1 < n < _SHORT_AXIS for n in call.source.shape)
+    return call.edge == "symmetric" and any(1 < n < _SHORT_AXIS for n in call.lengths)
 
 
 def _axis_table(call: SciPyCall, length: int) -> AxisWeights:
@@ -38,23 +38,27 @@ def _axis_table(call: SciPyCall, length: int) -> AxisWeights:
 
 def _by_scipy(call: SciPyCall) -> Array:
     """Use SciPy's own prefilter, which is quick on a single line and is the only way to its inexact edge."""
-    padded = call.source
+    values, axes = call.source, range(-len(call.lengths), 0)
     if margin := margin_of(call):
+        widths = [(0, 0)] * (values.ndim - len(axes)) + [(margin, margin)] * len(axes)
         outside = {"mode": "edge"} if call.edge == "border" else {"constant_values": call.cval}
-        padded = np.pad(padded, margin, **outside)
-    coefficients: Array = spline_filter(padded, mode=SCIPY_MODES[_CONTINUATIONS.get(call.edge, "mirror")])
-    return coefficients.astype(call.computed_dtype, copy=False)
+        values = np.pad(values, widths, **outside)
+    for axis in axes:
+        values = spline_filter1d(values, axis=axis, mode=SCIPY_MODES[_CONTINUATIONS.get(call.edge, "mirror")])
+    return values.astype(call.computed_dtype, copy=False)
 
 
 def coefficients_of(call: SciPyCall) -> Array:
     """The input's spline coefficients, with `margin_of(call)` more values on each side."""
     source = call.source
-    if source.ndim == 1 or max(source.shape) > LONGEST_TABLE or is_inexact(call):
+    if source.ndim == 1 or max(call.lengths) > LONGEST_TABLE or is_inexact(call):
         return _by_scipy(call)
     added = 3 - source.ndim
-    tables = (copying(1),) * added + tuple(_axis_table(call, n) for n in source.shape)
+    volume = source[(None,) * added]
+    kept = volume.shape[: -len(call.lengths)]
+    tables = (*map(copying, kept), *(_axis_table(call, n) for n in call.lengths))
     operator = Separable(tables, call.computed_dtype, "auto", "auto", padding_value(call))
-    return Job(operator, source[(None,) * added], call.computed_dtype).compute()[(0,) * added]
+    return Job(operator, volume, call.computed_dtype).compute()[(0,) * added]
 
 
 def padding_value(call: SciPyCall) -> float:

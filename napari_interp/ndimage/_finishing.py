@@ -52,14 +52,17 @@ class FinishedAsSciPy:
         may_differ = block.dtype.kind == "f" and (call.order > 0 or rounds) and np.isfinite(call.cval)
         if may_differ and not np.isfinite(out).all():
             raise ForSciPy
-        if not rounds:
-            return
+        if rounds:
+            for volume in out:
+                self._round(volume, box)
+
+    def _round(self, volume: Array, box: Box) -> None:
         # A few planes at a time stay in the cache through these passes.
-        step = max(1, _ROUNDED_VOXELS // out[0, 0].size)
-        for first in range(0, out.shape[1], step):
-            values = out[0, first : first + step]
+        step = max(1, _ROUNDED_VOXELS // volume[0].size)
+        for first in range(0, len(volume), step):
+            values = volume[first : first + step]
             start = box[0].start + first
-            if call.order == 1:
+            if self.call.order == 1:
                 self._redo_halves(values, (slice(start, start + len(values)), *box[1:]))
             values += np.copysign(0.5, values)
             np.trunc(values, out=values)

@@ -1,17 +1,21 @@
-"""The three functions. Each works out its positions with SciPy's own steps, because those decide ties."""
+"""The five functions. Each works out its positions with SciPy's own steps, because those decide ties."""
 
 import warnings
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 from scipy.ndimage import affine_transform as scipy_affine_transform
 from scipy.ndimage import map_coordinates as scipy_map_coordinates
+from scipy.ndimage import rotate as scipy_rotate
+from scipy.ndimage import shift as scipy_shift
 from scipy.ndimage import zoom as scipy_zoom
+from scipy.special import cosdg, sindg
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp.ndimage._call import ForSciPy, check_ordinary, checked_call, real_numbers
-from napari_interp.ndimage._sampling import along_lines, at_coordinates, through_matrix
+from napari_interp.ndimage._sampling import along_lines, at_coordinates, in_planes, through_matrix
 
 
 def zoom(
@@ -92,6 +96,117 @@ def _zoomed(length: int, count: int, grid_mode: bool) -> Array:
     if grid_mode:
         return (outputs + 0.5) * (length / count) - 0.5
     return outputs * ((length - 1) / max(count - 1, 1))
+
+
+def shift(
+    input: ArrayLike,
+    shift: Any,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+) -> Array:
+    """Move an array's values along its axes, as `scipy.ndimage.shift` does.
+
+    Parameters
+    ----------
+    input : array
+        The values to move.
+    shift : float, or one for each axis
+        How many places they move towards higher indices. It may hold a fraction.
+    output, order, mode, cval, prefilter
+        As for `zoom`.
+
+    Returns
+    -------
+    array
+        The sampled values, in the input's shape. Integers are rounded as in `zoom`.
+
+    Examples
+    --------
+    >>> shift(np.array([0.0, 2.0, 4.0]), 0.5, order=1, mode="nearest")
+    array([0., 1., 3.])
+    """
+    source = np.asarray(input)
+    try:
+        call = checked_call(source, source.shape, output, order, mode, cval, prefilter)
+        lines = [np.arange(n) - distance for n, distance in zip(call.shape, real_numbers(shift, source.ndim))]
+        return call.delivered(along_lines(call, lines))
+    except ForSciPy:
+        pass
+    return scipy_shift(source, shift, output, order, mode, cval, prefilter)
+
+
+def rotate(
+    input: ArrayLike,
+    angle: float,
+    axes: Any = (1, 0),
+    reshape: bool = True,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+) -> Array:
+    """Turn each plane of an array about its centre, as `scipy.ndimage.rotate` does.
+
+    Parameters
+    ----------
+    input : array
+        The values to turn, with two or more axes.
+    angle : float
+        The angle in degrees. It is anticlockwise, if the plane's first axis runs down and its second right.
+    axes : two integers
+        The axes of the plane, in either order.
+    reshape : bool
+        Whether the result grows to hold the whole turned plane. If not, it has the input's shape.
+    output, order, mode, cval, prefilter
+        As for `zoom`.
+
+    Returns
+    -------
+    array
+        The sampled values. Integers are rounded as in `zoom`.
+
+    Examples
+    --------
+    >>> rotate(np.array([[1, 2, 3], [4, 5, 6]]), 90)
+    array([[3, 6],
+           [2, 5],
+           [1, 4]])
+    """
+    source = np.asarray(input)
+    try:
+        plane, turn = _plane_axes(axes, source.ndim), _turn(angle)
+        shape = np.array(source.shape)
+        centre = (shape[plane] - 1) / 2
+        if reshape:
+            shape[plane] = np.floor(np.abs(turn) @ shape[plane] + 0.5)
+        call = checked_call(source, shape, output, order, mode, cval, prefilter, rank=2)
+        return call.delivered(in_planes(call, plane, turn, centre - turn @ ((shape[plane] - 1) / 2)))
+    except ForSciPy:
+        pass
+    return scipy_rotate(source, angle, axes, reshape, output, order, mode, cval, prefilter)
+
+
+def _plane_axes(axes: Any, rank: int) -> list[int]:
+    """Two different axes, counted from the front and in rising order."""
+    if real_numbers(axes).ndim != 1:
+        raise ForSciPy
+    try:
+        first, second = sorted(normalize_axis_tuple(tuple(axes), rank))
+    except (TypeError, ValueError):
+        raise ForSciPy from None
+    return [first, second]
+
+
+def _turn(angle: Any) -> Array:
+    """The matrix from an output's place about the centre to its input's. It is exact at right angles."""
+    if real_numbers(angle).ndim:
+        raise ForSciPy
+    cosine, sine = cosdg(angle), sindg(angle)
+    return np.array([[cosine, sine], [-sine, cosine]], np.float64)
 
 
 def affine_transform(

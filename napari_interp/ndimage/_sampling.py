@@ -1,5 +1,7 @@
 """From SciPy's positions to one of our operators. Lines and images become volumes with more axes in front."""
 
+import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +26,8 @@ from napari_interp.ndimage._finishing import FinishedAsSciPy
 
 _KERNELS: dict[int, Kernel] = {0: "nearest", 1: "linear", 3: "b_spline"}
 _SHORTEST_ROW = 16
+_STACKED_VOXELS = 2**22
+"""Planes are taken in stacks of about this size, so that their copies and coefficients stay small."""
 
 
 def _sampling(call: SciPyCall, kernel: Kernel | None = None) -> Sampling:
@@ -44,9 +48,13 @@ def _values(call: SciPyCall) -> Array:
 
 
 def _check_finite(call: SciPyCall) -> None:
-    """Leave an input that is not finite to SciPy, where the result, which is quicker to search, hides it."""
-    is_hidden_in_result = call.order > 0 and not np.isfinite(call.cval)
-    if (call.prefilters or is_hidden_in_result) and not _is_finite(call.source):
+    """Leave an input that is not finite to SciPy, which reads it even under a weight of 0.
+
+    A much smaller result is searched in its place, unless the prefilter or the fill would hide it there.
+    """
+    is_quick = call.source.size <= 2 * math.prod(call.shape) or call.is_stack
+    is_hidden_in_result = call.prefilters or not np.isfinite(call.cval)
+    if call.order > 0 and (is_quick or is_hidden_in_result) and not _is_finite(call.source):
         raise ForSciPy
 
 
@@ -98,12 +106,39 @@ def along_lines(call: SciPyCall, lines: list[Array]) -> Array:
 
 def through_matrix(call: SciPyCall, matrix: Array, offset: Array) -> Array:
     rank, result_rank = matrix.shape
-    if rank == result_rank and not np.count_nonzero(matrix - np.diag(matrix.diagonal())):
+    is_diagonal = rank == result_rank and not np.count_nonzero(matrix - np.diag(matrix.diagonal()))
+    if is_diagonal and not call.is_stack:
         lines = [start + step * np.arange(n) for start, step, n in zip(offset, matrix.diagonal(), call.shape)]
         return along_lines(call, lines)
     whole = np.zeros((3, 4))
     whole[3 - rank :, 3 - result_rank :] = np.column_stack([matrix, offset])
     return _at_positions(call, AffinePositions(whole, _in_3d(call.shape)))
+
+
+def in_planes(call: SciPyCall, axes: list[int], matrix: Array, offset: Array) -> Array:
+    """Sample each plane along these two axes alone, through one 2x2 matrix."""
+    rank = call.source.ndim
+    # At whole positions only a cubic blends neighbours, so under other orders the planes can be one volume.
+    if rank == 2 or (rank == 3 and call.order < 3):
+        steps, shifts = np.eye(rank), np.zeros(rank)
+        steps[np.ix_(axes, axes)], shifts[axes] = matrix, offset
+        return through_matrix(call, steps, shifts)
+    result = np.empty(call.shape, call.dtype)
+    sources, targets = (np.moveaxis(array, axes, (-2, -1)) for array in (call.source, result))
+    step = max(1, _STACKED_VOXELS // sources[0].size)
+    for first in range(0, len(sources), step):
+        planes = np.ascontiguousarray(sources[first : first + step]).reshape(-1, *sources.shape[-2:])
+        target = targets[first : first + step]
+        target[...] = _in_stack(replace(call, source=planes), target.shape[-2:], matrix, offset).reshape(
+            target.shape
+        )
+    return result
+
+
+def _in_stack(call: SciPyCall, shape: Shape, matrix: Array, offset: Array) -> Array:
+    if call.order < 3:
+        return in_planes(replace(call, shape=(len(call.source), *shape)), [1, 2], matrix, offset)
+    return through_matrix(replace(call, shape=shape, is_stack=True), matrix, offset)
 
 
 def at_coordinates(call: SciPyCall, coordinates: Array) -> Array:
@@ -115,16 +150,16 @@ def at_coordinates(call: SciPyCall, coordinates: Array) -> Array:
 
 def _at_positions(call: SciPyCall, positions: AffinePositions | GivenPositions) -> Array:
     _check_finite(call)
-    values, added = _values(call), 3 - call.source.ndim
+    values, added = _values(call), 3 - len(call.lengths)
+    stack, lengths = values.shape[: added - 3], values.shape[added - 3 :]
+    values = values.reshape(stack + _in_3d(lengths))
     read: Positions = positions
     if call.order == 3:
         # An added axis is four copies read at 1, so that no edge rule touches it.
-        values = np.broadcast_to(values, (4,) * added + values.shape)
+        values = np.broadcast_to(values, stack + (4,) * added + lengths)
         read = positions.rescaled(np.ones(3), np.array([1.0] * added + [margin_of(call)] * (3 - added)))
-    values = values.reshape(_in_3d(values.shape))
     if moved := _FOR_TIES.get((call.order, call.edge)):
         read = MappedPositions(positions, (partial(moved, np.reshape(values.shape, (3, 1, 1, 1))),))
-    operator = Points(
-        read, values.shape, values.dtype, call.computed_dtype, _sampling(call), "auto", call.cval
-    )
+    shape, dtype = values.shape[-3:], call.computed_dtype
+    operator = Points(read, shape, values.dtype, dtype, _sampling(call), "auto", call.cval)
     return _computed(call, operator, values, positions)

@@ -8,16 +8,17 @@ import pytest
 import scipy.ndimage
 
 from napari_interp import ndimage
-from napari_interp.ndimage import _functions
+from napari_interp.ndimage import _functions, _sampling
 from tests.kernels.inputs import LAYOUTS, laid_out, noise, same, spoilt
 
+OURS = ["affine_transform", "map_coordinates", "rotate", "shift", "zoom"]
 MODES = ["constant", "grid-constant", "nearest", "mirror", "reflect", "grid-mirror", "wrap", "grid-wrap"]
 SHAPES = [(37,), (1,), (2, 19), (17, 23), (15, 18, 21), (3, 1, 20)]
 
 
 @pytest.fixture
 def never_scipy(monkeypatch):
-    for name in ndimage.__all__:
+    for name in OURS:
         monkeypatch.setattr(_functions, f"scipy_{name}", lambda *args, **keywords: pytest.fail("SciPy ran"))
 
 
@@ -36,6 +37,11 @@ def calls(shape, mode):
     yield "affine_transform", (np.eye(rank)[::-1] + np.cos(np.pi / 2), -0.5), {}
     yield "map_coordinates", (random.integers(-120, 160, (rank, 5, 40)) / 2,), {}
     yield "map_coordinates", (random.uniform(-30, 50, (rank, 7, 2, 3, 5)).astype(np.float32),), {}
+    yield "shift", ((-0.5, 1, 0.3)[:rank],), {}
+    yield "shift", ((40.5, -2.5, 0)[:rank],), {}
+    if rank > 1:
+        yield "rotate", (-33,), {}
+        yield "rotate", (90, (0, -1), False), {}
 
 
 def both(name, *args, **keywords):
@@ -116,35 +122,76 @@ def test_nan_outside_a_plane_of_a_volume_and_a_long_line(order):
         np.testing.assert_allclose(*both("zoom", noise(*shape, dtype=float), 1.3, order=order), atol=1e-10)
 
 
+@pytest.mark.usefixtures("never_scipy")
+@pytest.mark.parametrize("order", [0, 1, 3])
+@pytest.mark.parametrize(("dtype", "mode"), [("float64", "reflect"), ("int16", "grid-constant")])
+def test_rotate_takes_any_rank_and_axes(order, dtype, mode, monkeypatch):
+    monkeypatch.setattr(_sampling, "_STACKED_VOXELS", 500)
+    data = noise(5, 2, 7, 15, dtype=dtype)
+    for axes, angle in zip(itertools.permutations(range(-1, 3), 2), itertools.cycle([30, 180, -45, 0, 270])):
+        ours, theirs = both("rotate", data, angle, axes, order=order, mode=mode, cval=3)
+        np.testing.assert_allclose(ours, theirs, 0, 1e-11, strict=True, err_msg=f"{axes} {angle}")
+        assert ours.flags.owndata and ours.flags.c_contiguous
+
+
+@pytest.mark.usefixtures("never_scipy")
+def test_rotate_keeps_planes_apart_and_fills_an_output():
+    data = np.stack([noise(20, 30) * 1e6, np.zeros((20, 30), np.float32)], axis=-1)
+    assert ndimage.rotate(data, 20, reshape=False, output=data) is data
+    assert data[..., 0].any() and not data[..., 1].any()
+
+
+@pytest.mark.parametrize(("name", "amount"), [("shift", 1), ("rotate", 90)])
+def test_a_nan_under_a_weight_of_0_spreads_as_in_scipy(name, amount):
+    data = noise(4, 5, 6)
+    data[-1, -1, -1] = np.nan
+    same(*both(name, data, amount, order=1))
+
+
+def test_every_other_name_is_scipys():
+    names = {name for name in dir(scipy.ndimage) if not name.startswith("_")}
+    assert names <= set(dir(ndimage))
+    assert (
+        sorted(name for name in names if getattr(ndimage, name) is not getattr(scipy.ndimage, name)) == OURS
+    )
+    imported = {}
+    exec("from napari_interp.ndimage import *", imported)
+    assert imported.keys() - {"__builtins__"} == set(scipy.ndimage.__all__)
+    assert (imported["label"], imported["shift"]) == (scipy.ndimage.label, ndimage.shift)
+    with pytest.raises(AttributeError, match=r"module 'napari_interp\.ndimage' has no attribute 'blur'"):
+        _ = ndimage.blur
+
+
 @pytest.mark.parametrize("order", range(6))
 def test_other_calls_give_exactly_what_scipy_gives(order):
     data = noise(9, 10, 11, dtype=np.float64)
     others = [spoilt(data), data > 0, data[None], data + 1j, data[:0]]
     for values in others if order in (0, 1, 3) else [data]:
-        same(*both("zoom", values, 1.5, order=order))
+        for name in "zoom", "shift":
+            same(*both(name, values, 1.5, order=order))
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("name", "amount", "options"),
     [
-        {"order": 7},
-        {"mode": "edge"},
-        {"zoom": (1, 2)},
-        {"zoom": -1},
-        {"output": np.empty(3)},
-        {"zoom": np.nan},
+        *itertools.product(
+            ["zoom", "shift", "rotate"], [2], [{"order": 7}, {"mode": "edge"}, {"output": np.empty(3)}]
+        ),
+        *(("zoom", factor, {}) for factor in [(1, 2), -1, np.nan]),
+        *(("shift", distance, {}) for distance in [(1, 2), None, "1"]),
+        *(("rotate", 10, {"axes": axes}) for axes in [(0, 3), (-4, 0), (0, 1, 2), (0, 0.5), 1, None]),
+        *(("rotate", angle, {}) for angle in [(10, 20), "10"]),
     ],
 )
-def test_errors_are_scipys(options):
-    options = {"input": noise(4, 5, 6), "zoom": 2} | options
-    with pytest.raises((RuntimeError, ValueError)) as theirs:
-        scipy.ndimage.zoom(**options)
+def test_errors_are_scipys(name, amount, options):
+    with pytest.raises((RuntimeError, ValueError, TypeError)) as theirs:
+        getattr(scipy.ndimage, name)(noise(4, 5, 6), amount, **options)
     with pytest.raises(theirs.type) as ours:
-        ndimage.zoom(**options)
+        getattr(ndimage, name)(noise(4, 5, 6), amount, **options)
     assert str(ours.value) == str(theirs.value)
 
 
-@pytest.mark.parametrize("name", ndimage.__all__)
+@pytest.mark.parametrize("name", OURS)
 def test_the_signatures_are_scipys(name):
     ours, theirs = (
         inspect.signature(getattr(module, name)).parameters for module in (ndimage, scipy.ndimage)

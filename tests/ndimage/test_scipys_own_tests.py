@@ -1,4 +1,4 @@
-"""The tests that SciPy installs with itself, run with our three functions in place of its own."""
+"""The tests that SciPy installs with itself, run with our five functions in place of its own."""
 
 import os
 import re
@@ -9,6 +9,7 @@ import pytest
 
 PLUGIN = """
 import collections
+import sys
 import scipy.ndimage
 from napari_interp import ndimage
 from napari_interp.ndimage._call import SciPyCall
@@ -16,7 +17,7 @@ from napari_interp.ndimage._call import SciPyCall
 delivered, counts = SciPyCall.delivered, collections.Counter()
 
 def counted(call, result):
-    counts["ours"] += 1
+    counts[sys._getframe(1).f_code.co_name] += 1
     return delivered(call, result)
 
 def pytest_collection_finish():
@@ -25,7 +26,8 @@ def pytest_collection_finish():
         setattr(scipy.ndimage, name, getattr(ndimage, name))
 
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.write_line(f"on our engine: {counts['ours']}")
+    for name, count in counts.items():
+        terminalreporter.write_line(f"{name} on our engine: {count}")
 """
 
 
@@ -37,4 +39,6 @@ def test_they_pass_on_ours(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", *plugins, "--pyargs", *modules]
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"CI": ""}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-4000:]
-    assert int(re.search(r"on our engine: (\d+)", done.stdout)[1]) > 500
+    counts = {name: int(count) for name, count in re.findall(r"(\w+) on our engine: (\d+)", done.stdout)}
+    assert set(counts) == {"zoom", "rotate", "shift", "affine_transform", "map_coordinates"}
+    assert sum(counts.values()) > 500 and min(counts.values()) > 20, counts

@@ -8,6 +8,7 @@ import npe2
 import napari_interp
 from napari_interp import ascend, functional, ndimage, testing
 from napari_interp._cli.main import make_parser
+from tests.names import own_names
 
 
 def signatures():
@@ -18,7 +19,7 @@ def signatures():
             for one in inspect.signature(getattr(module, name)).parameters.values()
         ]
         for module in (napari_interp, functional, ndimage, testing, ascend)
-        for name in module.__all__
+        for name in own_names(module)
     }
 
 
