@@ -96,14 +96,15 @@ def volume_page(volume: Volume) -> str:
     return page(slices, (), list(describe(volume).items()))
 
 
-def residual_slices(output: Array, residual: Array, voxel: Shape) -> tuple[Slice, ...]:
+def residual_slices(output: Array, residual: Array, voxel: Shape, axes: int) -> tuple[Slice, ...]:
     """Show the plane of a tensor that holds a voxel: the output, what it should be, and their difference."""
     thinned = _thinned(output.shape[3:])
     actual, error = (tensor[voxel[:3] + thinned].astype(np.float32) for tensor in (output, residual))
     expected = actual - error
     limits, reach = own_contrast(expected), signed_limits(error)
+    plane = f"N, C, D = {voxel[:3]}" if axes == 3 else f"N, C = {voxel[:2]}"
     return (
-        Slice(f"output at N, C, D = {voxel[:3]}", actual, limits),
+        Slice(f"output at {plane}", actual, limits),
         Slice("expected", expected, limits),
         Slice(f"residual ({reach[0]:.3g} to {reach[1]:.3g})", error, reach, "difference"),
     )

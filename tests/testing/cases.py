@@ -104,6 +104,6 @@ CASES = [
     Case("conv3d", "bias_of_first_group", "bias", FOUR_CHANNELS, {"groups": 2, "filters": 6}),
     Case("conv3d", "whole_channel_blocks_only", "channel_tail", DEEP, PADDED),
     Case("conv3d", "sum_reset_each_plane", "unknown", SMALL, PADDED),
-    Case("conv3d", "relu_left_fused", "unknown", SMALL, PADDED),
+    Case("conv3d", "relu_left_fused", "gain", SMALL, PADDED),
     Case("conv3d", "groups_share_input", "channel_order", FOUR_CHANNELS, {"groups": 2, "filters": 6}),
 ]

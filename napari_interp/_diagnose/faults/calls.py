@@ -58,7 +58,13 @@ class Call:
         """A kernel that makes no mistake."""
         expected = self.in_5d(self.expected)
         core = self.core or Known(expected, max(map(abs, value_range(self.source))))
-        return Simulation(core, expected.shape)
+        return Simulation(core, expected.shape, self.axes)
+
+    @property
+    def axes(self) -> Shape:
+        """Those of D, H and W that the user's arrays have."""
+        count = 3 if isinstance(self.core, Convolver) else self.expected.ndim - 2
+        return (0, 1, 2)[-count:]
 
     @property
     def align_corners(self) -> bool:

@@ -80,11 +80,6 @@ def _trial(output: Array, wrong: Array, base: Simulation, allowance: Allowance) 
     return sample_output(output, wrong, count, allowance.precision, allowance.slack)
 
 
-def _named(causes: list[str]) -> tuple[str, ...]:
-    """Give each cause once, and "unknown" only if there is no other."""
-    return tuple(dict.fromkeys(cause for cause in causes if cause != "unknown")) or ("unknown",)
-
-
 def _of_suspects(findings: Findings, guilty: list[Suspect], trial: Trial) -> Findings:
     causes = [cause for suspect in guilty for cause in suspect.causes]
     region = findings.region
@@ -98,7 +93,7 @@ def _of_suspects(findings: Findings, guilty: list[Suspect], trial: Trial) -> Fin
     else:
         evidence = f"The values have only that type's digits, and its rounding covers the error of {extent}."
     instead = tuple(suspect.words for suspect in guilty)
-    return replace(findings, causes=_named(causes), instead=instead, evidence=evidence)
+    return replace(findings, causes=tuple(dict.fromkeys(causes)), instead=instead, evidence=evidence)
 
 
 def _of_suspect_and_region(
@@ -117,7 +112,7 @@ def _of_suspect_and_region(
     if not rest.causes:
         return None
     evidence = f"Simulating that reproduces all but {left:,} voxels, which lie {rest.text}."
-    causes = _named([nearest.causes[0], *rest.causes])
+    causes = tuple(dict.fromkeys([nearest.causes[0], *rest.causes]))
     return replace(findings, causes=causes, instead=(nearest.words,), evidence=evidence)
 
 

@@ -62,7 +62,7 @@ def _of_right_shape(output: Array, call: Call, findings: Findings, tick: Tick) -
         findings,
         max_error=discrepancy.max_error,
         residual=discrepancy.residual.reshape(output.shape),
-        slices=residual_slices(result, discrepancy.residual, discrepancy.worst),
+        slices=residual_slices(result, discrepancy.residual, discrepancy.worst, len(call.axes)),
     )
     if discrepancy.matches:
         return replace(findings, untried=tuple(untried_by(output, call)))
@@ -85,7 +85,7 @@ def _of_wrong_shape(output: Array, call: Call, findings: Findings, tick: Tick) -
 
 
 def _worst_voxel(output: Array, call: Call, judge: Judge, voxel: Shape) -> WorstVoxel:
-    explained = call.job(voxel[0]).explain(voxel[1:])
+    explained, axes = call.job(voxel[0]).explain(voxel[1:]), len(call.axes)
     expected = float(call.in_5d(call.expected)[voxel])
     precision = judge.allowance.precision
     rounding = rounding_step(precision, abs(expected)) / 2 if precision.rounds else 0
@@ -94,9 +94,9 @@ def _worst_voxel(output: Array, call: Call, judge: Judge, voxel: Shape) -> Worst
         value=float(output[voxel]),
         expected=expected,
         tolerance=judge.allowed_at(voxel) + rounding,
-        position=tuple(explained.position.tolist()),
+        position=tuple(explained.position[-axes:].tolist()),
         taps=tuple(
-            Tap(tap_text(explained, tap), float(explained.values[tap]), float(explained.weights[tap]))
+            Tap(tap_text(explained, tap, axes), float(explained.values[tap]), float(explained.weights[tap]))
             for tap in explained.heaviest(_LISTED_TAPS)
         ),
         tap_count=int(np.count_nonzero(explained.weights)),

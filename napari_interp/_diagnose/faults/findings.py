@@ -98,10 +98,7 @@ class Findings:
 
     def cause_lines(self) -> Iterator[str]:
         first, *others = self.causes
-        if first == "unknown" and self.instead:
-            yield "Cause: unknown by name, but the mistake was found"
-        else:
-            yield f"Cause: {first}" + (f" (also fits: {', '.join(others)})" if others else "")
+        yield f"Cause: {first}" + (f" (also fits: {', '.join(others)})" if others else "")
         for place, words in enumerate(self.instead):
             yield f"  {'Or else' if place else 'Instead'}: {words}."
         yield f"  {self.evidence}"

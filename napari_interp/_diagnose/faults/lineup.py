@@ -58,6 +58,7 @@ def _of_convolver(base: Simulation, core: Convolver, trial: Trial) -> Iterator[S
     yield from convolving.paddings(base, core, trial)
     yield from convolving.placings(base, core)
     yield from convolving.dilations(base, core)
+    yield from convolving.strides(base, core)
     yield from convolving.biases(base, core, trial)
     yield from convolving.channel_tails(base, core, trial)
     yield from convolving.channel_orders(base, core, trial)
@@ -170,7 +171,7 @@ def _simplest_first(guilty: list[_Tried]) -> list[Suspect]:
     """Put last what fits many outputs by chance, and drop a suspect whose causes a simpler one has named."""
 
     def is_pliant(suspect: Suspect) -> bool:
-        return suspect.simulation.is_fitted or suspect.causes[0] in ("precision", "unknown")
+        return suspect.simulation.is_fitted or suspect.causes[0] in ("precision", "gain")
 
     kept, named = [], set[str]()
     for suspect in sorted((tried.suspect for tried in guilty), key=is_pliant):

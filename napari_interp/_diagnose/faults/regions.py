@@ -200,7 +200,7 @@ def _in_seams_of_axes(errors: _Errors) -> Region | None:
 def _in_flat_seams(errors: _Errors) -> Region | None:
     if len(errors.places) > 2**20:
         return None
-    for name, size in (("each volume", errors.wrong[0, 0].size), ("the output", errors.wrong.size)):
+    for name, size in (("each channel", errors.wrong[0, 0].size), ("the output", errors.wrong.size)):
         places = np.unique(errors.places % size)
         # Whole rows recur in the flat order too, without being a seam.
         if (period := period_of(places, size, fewest=4)) and not _is_row_length(period, errors):
@@ -253,7 +253,7 @@ def _in_ends(errors: _Errors) -> Region | None:
 
 def _in_flat_run(errors: _Errors) -> Region | None:
     shape = errors.wrong.shape
-    for name, leading in (("the output", 0), ("each item", 1), ("each volume", 2), ("each plane", 3)):
+    for name, leading in (("the output", 0), ("each item", 1), ("each channel", 2), ("each plane", 3)):
         size = int(np.prod(shape[leading:]))
         places = errors.places % size if leading else errors.places
         start, stop = int(places.min()), int(places.max()) + 1

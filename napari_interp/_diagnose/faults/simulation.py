@@ -58,6 +58,8 @@ class Simulation:
 
     core: Core
     shape: Shape
+    axes: Shape = (0, 1, 2)
+    """The spatial axes that the user's arrays have, which are the only ones that a sentence may mention."""
     moves: tuple[Callable[[Voxels], Voxels], ...] = ()
     """Functions that tell which of the core's results lands at a voxel."""
     changes: tuple[Callable[[Array, Voxels], Array], ...] = ()
@@ -68,6 +70,14 @@ class Simulation:
     """Whether some of its numbers were read from the output, and so are a little off themselves."""
     sums: DType | None = None
     """The narrow type in which sums are formed. Their order is unknown, so only their error's size is."""
+
+    def own(self, each: Sequence[Any] | Array) -> tuple[Any, ...]:
+        """Keep those of the values for D, H and W that belong to the user's axes."""
+        return tuple(np.asarray(each)[list(self.axes)].tolist())
+
+    def spelt(self, order: Shape = (0, 1, 2, 3, 4)) -> str:
+        """Spell an order of the five axes, without those that the user's arrays lack."""
+        return "".join(AXIS_NAMES[axis] for axis in order if axis < 2 or axis - 2 in self.axes)
 
     def sources(self, voxels: Voxels) -> Voxels:
         """Give the core's voxels that land at these voxels of the output."""

@@ -89,7 +89,7 @@ class Diagnosis(list[Candidate]):
             yield f"It is off by up to {best.max_error:.3g}; the worst voxel is {self.worst}."
         if fault and fault.region:
             yield fault.region_line()
-        if fault and (fault.causes != ("unknown",) or fault.instead):
+        if fault and fault.causes != ("unknown",):
             if fault.instead and fault.expected:
                 yield f"If it should be {fault.expected}:"
             yield from fault.cause_lines()
@@ -131,6 +131,8 @@ def concluded(
         notes = (CONSTANT_INPUT, *notes)
     shape = given.output.shape[given.added :]
     worst = np.unravel_index(np.ravel_multi_index(discrepancy.worst, discrepancy.residual.shape), shape)
-    slices = residual_slices(as_5d(given.output), discrepancy.residual, discrepancy.worst)
+    slices = residual_slices(
+        as_5d(given.output), discrepancy.residual, discrepancy.worst, given.output.ndim - 2
+    )
     residual = discrepancy.residual.reshape(shape)
     return Diagnosis(candidates, residual, tuple(map(int, worst)), slices, notes, fault)

@@ -27,9 +27,10 @@ def position_text(explained: Explanation, in_grid: Array | None) -> str:
     )
 
 
-def tap_text(explained: Explanation, tap: Shape) -> str:
-    raw = [int(axis.raw[k]) for axis, k in zip(explained.axes, tap[1:])]
-    voxel = [int(axis.voxel[k]) for axis, k in zip(explained.axes, tap[1:])]
+def tap_text(explained: Explanation, tap: Shape, axes: int = 3) -> str:
+    """Say which voxel a tap reads, on the last `axes` axes."""
+    raw = [int(axis.raw[k]) for axis, k in zip(explained.axes, tap[1:])][-axes:]
+    voxel = [int(axis.voxel[k]) for axis, k in zip(explained.axes, tap[1:])][-axes:]
     channel = f"c{tap[0]}: " if len(explained.values) > 1 else ""
     text = channel + ", ".join(map(str, raw))
     if OUTSIDE in voxel:

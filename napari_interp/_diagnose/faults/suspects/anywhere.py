@@ -8,7 +8,6 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._diagnose.faults.simulation import (
-    AXIS_NAMES,
     Simulation,
     Suspect,
     Voxels,
@@ -23,7 +22,7 @@ _FITTED_VOXELS = 4096
 _MOST_CHANNELS = 256
 
 
-def _layouts(shape: Shape) -> Iterator[tuple[Shape, str, str]]:
+def _layouts(base: Simulation, shape: Shape) -> Iterator[tuple[Shape, str, str]]:
     """Give each other order of the axes that lays this tensor out differently, with its name and cause."""
     spatial = [(0, 1, *order) for order in permutations((2, 3, 4))]
     seen = {tuple(axis for axis in range(5) if shape[axis] > 1)}
@@ -31,11 +30,11 @@ def _layouts(shape: Shape) -> Iterator[tuple[Shape, str, str]]:
         if (effective := tuple(axis for axis in order if shape[axis] > 1)) not in seen:
             seen.add(effective)
             cause = "channel_order" if order[0] == 1 else "axis_order"
-            yield order, "".join(AXIS_NAMES[axis] for axis in order), cause
+            yield order, base.spelt(order), cause
 
 
 def misread_input(base: Simulation, shape: Shape) -> Iterator[Suspect]:
-    for order, name, cause in _layouts(shape):
+    for order, name, cause in _layouts(base, shape):
         yield base.suspect(cause, f"the input's memory was read as {name}", strides=strides_of(shape, order))
 
 
@@ -58,12 +57,12 @@ def _reversed(axes: Shape, shape: Shape, voxels: Voxels) -> Voxels:
 
 def miswritten_output(base: Simulation) -> Iterator[Suspect]:
     shape = base.shape
-    for order, name, cause in _layouts(shape):
+    for order, name, cause in _layouts(base, shape):
         turned = base.moved(partial(_transposed, order), tuple(shape[axis] for axis in order))
         written, unpacked = (base.moved(partial(move, order, shape)) for move in (_laid_out, _unpacked))
         yield turned.suspect(cause, f"the output's axes are in the order {name}")
-        yield written.suspect(cause, f"the output was written as {name}, and is read as NCDHW")
-        yield unpacked.suspect(cause, f"the output was written as NCDHW, and is read as {name}")
+        yield written.suspect(cause, f"the output was written as {name}, and is read as {base.spelt()}")
+        yield unpacked.suspect(cause, f"the output was written as {base.spelt()}, and is read as {name}")
     long_axes = tuple(axis for axis in range(3) if shape[2 + axis] > 1)
     for axes in filter(None, subsets(long_axes)):
         backwards = base.moved(partial(_reversed, axes, shape))
@@ -147,16 +146,27 @@ def numbers(values: Array) -> str:
 
 
 def clipped(base: Simulation, trial: Trial) -> Iterator[Suspect]:
-    """Find a clip. No cause names one, but finding it keeps its flat regions from being called unwritten."""
+    """Find a clip of the result, such as a ReLU that was left in, or a leaky one."""
     low, high = np.fmin.reduce(trial.actual), np.fmax.reduce(trial.actual)
-    if low < high:
-        for ends, words in (
-            ((low, None), f"below at {low:g}"),
-            ((None, high), f"above at {high:g}"),
-            ((low, high), f"to {low:g} and {high:g}"),
-        ):
-            yield base.changed(partial(_clip, *ends)).suspect("unknown", f"the result was clipped {words}")
+    for ends, words in (
+        ((low, None), f"below at {low:g}"),
+        ((None, high), f"above at {high:g}"),
+        ((low, high), f"to {low:g} and {high:g}"),
+    ):
+        # Any output has a lowest value, so that proves a clip only if several voxels hold it.
+        counts = [np.count_nonzero(trial.actual == end) for end in ends if end is not None]
+        if low < high and min(counts) >= 3:
+            yield base.changed(partial(_clip, *ends)).suspect("gain", f"the result was clipped {words}")
+    part, values = usable(trial, base)
+    if min(np.count_nonzero(values < 0), np.count_nonzero(values > 0)) >= 8:
+        slope = float(np.median(part.actual[values < 0] / values[values < 0]).round(3))
+        words = f"negative results were multiplied by {slope:g}"
+        yield base.changed(partial(_leak, slope)).suspect("gain", words)
 
 
 def _clip(low: float | None, high: float | None, values: Array, voxels: Voxels) -> Array:
     return np.clip(values, low, high)
+
+
+def _leak(slope: float, values: Array, voxels: Voxels) -> Array:
+    return np.where(values < 0, slope * values, values)

@@ -34,6 +34,12 @@ def _partly(news: list[Array | Shape], old: Shape, axes: Shape) -> list[Shape]:
     return list(dict.fromkeys(tuple(choice.tolist()) for choice in choices))
 
 
+def _orders(base: Simulation, setting: Shape) -> list[Shape]:
+    """List the distinct ways to deal a setting's values to the user's axes, with the right one first."""
+    lacking = setting[: base.axes[0]]
+    return list(dict.fromkeys(lacking + order for order in permutations(base.own(setting))))
+
+
 def _other_split(core: Convolver) -> Shape:
     """Give the padding below each axis, if its odd voxel goes there and not above."""
     return tuple(before + (after == before + 1) for before, after in zip(core.before, core.after))
@@ -52,19 +58,24 @@ def flips(base: Simulation, core: Convolver) -> Iterator[Suspect]:
 def dilations(base: Simulation, core: Convolver) -> Iterator[Suspect]:
     old = np.array(core.dilation)
     others = [np.ones_like(old), old + 1, np.maximum(old - 1, 1), 2 * old, old * core.stride, core.stride]
-    mixed_up = [*permutations(core.dilation), *((gap,) * 3 for gap in core.dilation)]
+    mixed_up = [*_orders(base, core.dilation), *((gap,) * 3 for gap in base.own(core.dilation))]
     for dilation in _partly([*others, *mixed_up], core.dilation, core.wide_axes):
         moved = (np.array(core.kernel) - 1) * (dilation - old)
-        words = f"its taps lie {dilation} apart, and not {core.dilation}"
+        words = f"its taps lie {base.own(dilation)} apart, and not {base.own(core.dilation)}"
         # The kernel may have kept its first tap in place, or its middle.
         shifts = 0, moved // 2, (moved + 1) // 2
         for before in dict.fromkeys(tuple(np.add(core.before, shift).tolist()) for shift in shifts):
             yield base.suspect("dilation", words, dilation=dilation, before=before)
     words = "the stride and the dilation are exchanged"
     yield base.suspect("dilation", words, dilation=core.stride, stride=core.dilation)
-    for stride in dict.fromkeys([(1, 1, 1), *permutations(core.stride)]):
-        cause = "axis_order" if sorted(stride) == sorted(core.stride) else "unknown"
-        yield base.suspect(cause, f"its stride is {stride}, and not {core.stride}", stride=stride)
+
+
+def strides(base: Simulation, core: Convolver) -> Iterator[Suspect]:
+    orders = _orders(base, core.stride)
+    others = [(step,) * 3 for step in (1, *base.own(core.stride))]
+    for stride in dict.fromkeys([*orders, *_partly([*others], core.stride, base.axes)]):
+        words = f"its stride is {base.own(stride)}, and not {base.own(core.stride)}"
+        yield base.suspect("axis_order" if stride in orders else "scale", words, stride=stride)
 
 
 def placings(base: Simulation, core: Convolver) -> Iterator[Suspect]:
@@ -74,33 +85,38 @@ def placings(base: Simulation, core: Convolver) -> Iterator[Suspect]:
     for axes in filter(None, subsets(tuple(np.flatnonzero(is_odd).tolist()))):
         words = f"the odd voxel of padding lies before the data and not after it, {along(axes)}"
         yield base.suspect("padding_split", words, before=tuple((old + np.isin(_ALL, axes)).tolist()))
-    for before in list(dict.fromkeys(permutations(core.before)))[1:]:
-        words = f"it padded by {before}, and not {core.before}"
+    for before in _orders(base, core.before)[1:]:
+        words = f"it padded by {base.own(before)}, and not {base.own(core.before)}"
         yield base.suspect("axis_order", words, also="shift", before=before)
     others = [old + 1, old - 1, np.zeros_like(old), total, 2 * old, -old, np.array(core.kernel) // 2]
-    for before in _partly([*others, old + core.stride, old - core.stride], core.before, _ALL):
+    for before in _partly(
+        [*others, old + core.stride, old - core.stride, old * core.stride], core.before, base.axes
+    ):
         # A move of only the odd voxels has been tried above.
         if ((before == old) | (before == old + is_odd)).all():
             continue
         is_split = all(0 <= amount <= most for amount, most in zip(before, total))
-        words = f"its kernel lies {tuple((old - before).tolist())} voxels off, as if padded by {before} below"
+        words = (
+            f"its kernel lies {base.own(old - before)} voxels off, as if padded by {base.own(before)} below"
+        )
         yield base.suspect("shift", words, also="padding_split" if is_split else None, before=before)
 
 
 def paddings(base: Simulation, core: Convolver, trial: Trial) -> Iterator[Suspect]:
-    for axes, edge in product(subsets(_ALL), [*NUMPY_PADDINGS, "unchecked"]):
+    for axes, edge in product(subsets(base.axes), [*NUMPY_PADDINGS, "unchecked"]):
         edges = tuple(edge if axis in axes else old for axis, old in enumerate(core.edges))
         if edges != core.edges:
-            yield base.suspect("padding", EDGE_WORDS[edge] + only_along(axes, _ALL), edges=edges)
+            yield base.suspect("padding", EDGE_WORDS[edge] + only_along(axes, base.axes), edges=edges)
     yield from other_fill(base.with_core(edges=("zeros",) * 3), trial)
 
 
 def misread_weight(base: Simulation, core: Convolver) -> Iterator[Suspect]:
     weight, names = core.weight, ("Cout", "Cin", *AXIS_NAMES[2:])
-    spatial = [(0, 1, *order) for order in permutations((2, 3, 4))][1:]
+    spatial = [(0, 1, *order) for order in _orders(base, (2, 3, 4))[1:]]
+    shown = {0, 1, *base.own((2, 3, 4))}
     for order in [*spatial, (1, 0, 2, 3, 4), (0, 2, 3, 4, 1), (2, 3, 4, 1, 0), (2, 3, 4, 0, 1)]:
         cause = "channel_order" if order == (1, 0, 2, 3, 4) else "axis_order"
-        words = f"the weight was taken to be ({', '.join(names[axis] for axis in order)})"
+        words = f"the weight was taken to be ({', '.join(names[axis] for axis in order if axis in shown)})"
         read_so = weight.reshape([weight.shape[axis] for axis in order]).transpose(np.argsort(order))
         yield base.suspect(cause, words, weight=read_so)
         yield base.suspect(cause, words, weight=weight.transpose(order).reshape(weight.shape))

@@ -28,7 +28,7 @@ EDGE_WORDS = {
     "early": "indices were clamped one voxel too early",
     "last_early": "the upper tap's index was clamped one voxel too early",
     "strict": "the bounds check is off by one, and takes the end voxel for outside",
-    "unchecked": "indices were not checked, and read on into the next row or plane",
+    "unchecked": "indices were not checked, and read on into the next row",
 }
 ROUNDING_WORDS = {
     "round_half_even": "to the nearest voxel with ties to even",
@@ -164,7 +164,7 @@ def swapped_weights(base: Simulation, core: Sampler) -> Iterator[Suspect]:
         yield base.suspect("swapped_weights", words, also="axis_order", reweigh=partial(_exchanged, order))
     corners = np.ndindex(*(2 if axis in core.axes else 1 for axis in range(3)))
     for first, second in combinations(corners, 2):
-        words = f"the corners {first} and {second} of each cell got each other's weight"
+        words = f"the corners {base.own(first)} and {base.own(second)} of each cell got each other's weight"
         yield base.suspect("swapped_weights", words, reweigh=partial(_two_swapped, first, second))
 
 
