@@ -60,7 +60,7 @@ class Antialiased:
         return replace(self.plain, positions=positions, sampling=sampling)
 
     @cached_property
-    def _averaged(self) -> InSequence:
+    def averaged_samples(self) -> InSequence:
         axes = zip(self._tents, self.samples, self.positions.shape, self._fine.positions.shape)
         tables = tuple(
             correlating(tent, range(0, outputs * count, count), 1, length, "border")
@@ -75,38 +75,40 @@ class Antialiased:
 
     @cached_property
     def traits(self) -> Traits:
-        return replace(self._averaged.traits, box_voxels=2**16, copies=False)
+        return replace(self.averaged_samples.traits, box_voxels=2**16, copies=False)
 
     def needs(self, box: Box) -> Box:
-        return self._averaged.needs(box)
+        return self.averaged_samples.needs(box)
 
     def pads(self, box: Box) -> bool:
-        return self.plain.pads(box) or self._averaged.pads(box)
+        return self.plain.pads(box) or self.averaged_samples.pads(box)
 
-    def _is_inside(self, box: Box) -> Array:
+    def is_inside(self, box: Box) -> Array:
         index = self.positions.at(box)
         lengths = np.reshape(self.plain.input_shape, (3, 1, 1, 1))
         return ((index >= -0.5) & (index < lengths - 0.5)).all(axis=0)
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
         self._plain.write(block, origin, box, out)
-        is_inside = self._is_inside(box)
+        is_inside = self.is_inside(box)
         if not is_inside.any():
             return
         # Only the part of the box that lies on the input is worth the many samples.
         part = tuple(slice(int(along.min()), int(along.max()) + 1) for along in np.nonzero(is_inside))
         outputs = tuple(slice(at.start + run.start, at.start + run.stop) for at, run in zip(box, part))
         averaged = np.empty((len(out), *box_shape(part)), out.dtype)
-        self._averaged.write(block, origin, outputs, averaged)
+        self.averaged_samples.write(block, origin, outputs, averaged)
         np.copyto(view_of(out, part), averaged, where=is_inside[part])
 
     def explain(self, voxel: Shape, fetch: Fetch) -> Explanation:
         """List each voxel of the input once, with its weight summed over all the samples."""
         centre = self._plain.explain(voxel, fetch)
-        if not self._is_inside(one_voxel(voxel)).item():
+        if not self.is_inside(one_voxel(voxel)).item():
             return centre
         sampling = self._fine.sampling
-        positions = self._fine.positions.at(self._averaged.second.needs(one_voxel(voxel))).reshape(3, -1)
+        positions = self._fine.positions.at(self.averaged_samples.second.needs(one_voxel(voxel))).reshape(
+            3, -1
+        )
         indices, shares = zip(*(raw_taps(along, sampling) for along in positions))
         lines = [np.arange(index.min(), index.max() + 1) for index in indices]
         z, y, x = (index - index.min() for index in indices)

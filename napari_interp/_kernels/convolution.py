@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import Literal, get_args
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from napari_interp._core.arguments import one_of
 from napari_interp._core.arrays import Array, Box, DType, Shape, view_of, whole, working_dtype
@@ -20,7 +19,7 @@ from napari_interp._kernels.weights import FilteredAxis, correlating
 
 ConvMethod = Literal["auto", "direct", "matrix", "separable", "fft"]
 
-_COLUMN_VALUES = 2**19
+COLUMN_VALUES = 2**19
 """The size of the patch matrix of one box: small enough to be in cache when BLAS reads it."""
 _PADDED_VALUES = 2**23
 """The most padded input that one box should have, unless the kernel itself is near that size."""
@@ -85,7 +84,7 @@ class Convolution:
             traits = Traits(stencil.shape, dtype, voxels, 6 * values * dtype.itemsize, (1, 1, 1))
         elif self.form == "matrix":
             voxels = max(2**21 // values, fewest)
-            scratch = (values + _COLUMN_VALUES / voxels) * dtype.itemsize
+            scratch = (values + COLUMN_VALUES / voxels) * dtype.itemsize
             traits = Traits(stencil.shape, dtype, voxels, scratch, (1, 2, 16), blas=True)
         else:
             voxels = max(load(self.backend).DIRECT_VALUES // values, fewest)
@@ -152,15 +151,10 @@ class Convolution:
 
     def _multiply(self, layout: Layout, padded: Array, out: Array) -> None:
         """Multiply the weights by patches of the input, a few rows of output at a time."""
-        steps = np.array(padded.strides[2:])
-        patches = as_strided(
-            padded,
-            (*padded.shape[:2], *self.stencil.kernel, *out.shape[2:]),
-            (*padded.strides[:2], *(steps * layout.dilation), *(steps * layout.stride)),
-        )
+        patches = self.stencil.patches(layout, padded, out.shape[2:])
         weights = self.weight.reshape(self.groups, -1, self.weight[0].size)
         depth, height, width = out.shape[2:]
-        rows = max(1, _COLUMN_VALUES // (len(out) * self.groups * weights.shape[2] * width))
+        rows = max(1, COLUMN_VALUES // (len(out) * self.groups * weights.shape[2] * width))
         planes = max(1, rows // height)
         for z in range(0, depth, planes):
             for y in range(0, height, rows):

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from napari_interp._core.arrays import Array, Box, DType, Shape
 from napari_interp._kernels.operator import Tuning
-from napari_interp._kernels.positions import Positions
+from napari_interp._kernels.positions import GridPositions, Positions
 from napari_interp._kernels.stencil import Stencil
 from napari_interp._kernels.taps import Lookup, Taps
 from napari_interp._kernels.weights import AxisWeights, Tables
@@ -69,6 +69,16 @@ class Loops(Protocol):
         self, block: Array, origin: Shape, lookup: Lookup, positions: Positions, box: Box, out: Array
     ) -> None:
         """Sample a block, or vote among its labels, at the positions of one box of a warp."""
+
+    def spread_box(
+        self, gradient: Array, lookup: Lookup, positions: Positions, box: Box, total: Array
+    ) -> None:
+        """Add each sample's gradient, times its weights, to its taps in `total`, which is the whole input."""
+
+    def slopes_box(
+        self, source: Array, gradient: Array, lookup: Lookup, positions: GridPositions, box: Box, out: Array
+    ) -> None:
+        """Fill (d, h, w, 3) with the gradient of a box of a grid, summed over the whole `source`'s batch."""
 
     def blend_taps(self, block: Array, per_axis: Taps, fill: float, dtype: DType) -> Array:
         """Return the weighted sum of the taps that are listed for each point, as (batch, points)."""

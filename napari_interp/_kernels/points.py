@@ -29,6 +29,7 @@ from napari_interp._kernels.operator import Traits, within
 from napari_interp._kernels.positions import AffinePositions, GivenPositions, Positions, bounds, is_resize
 from napari_interp._kernels.prefilter import margin_of, on_coefficients, prefilter
 from napari_interp._kernels.sampling import FURTHEST_INDEX, Sampling, reached
+from napari_interp._kernels.separable import Separable
 from napari_interp._kernels.shapes import LabelShapes
 from napari_interp._kernels.taps import Lookup, heaviest_label
 
@@ -66,16 +67,24 @@ class Points:
         return native(self.dtype) if copies or self.dtype == np.float64 else working_dtype(self.source)
 
     @cached_property
+    def prefilter(self) -> Separable:
+        """The first stage of a spline, which turns the voxels into coefficients."""
+        return prefilter(self.input_shape, self.sampling, self._written_dtype, self.backend, self.fill)
+
+    @cached_property
+    def on_coefficients(self) -> "Points":
+        """The second stage of a spline, which takes four coefficients on each axis."""
+        margin, dtype = margin_of(self.sampling), self._written_dtype
+        shape = tuple(length + 2 * margin for length in self.input_shape)
+        positions, sampling = self.positions.shifted(margin), on_coefficients(self.sampling)
+        return Points(positions, shape, dtype, dtype, sampling, self.backend, self.fill)
+
+    @cached_property
     def _spline_stages(self) -> InSequence | None:
-        """For a spline, the prefilter and the four taps, which are far cheaper than its own weights."""
+        """A spline's two stages, which are far cheaper than its own weights."""
         if self.sampling.kernel != "spline":
             return None
-        dtype = self._written_dtype
-        first = prefilter(self.input_shape, self.sampling, dtype, self.backend, self.fill)
-        positions = self.positions.shifted(margin_of(self.sampling))
-        sampling = on_coefficients(self.sampling)
-        second = Points(positions, first.traits.shape, dtype, dtype, sampling, self.backend, self.fill)
-        return InSequence(first, second, self.fill)
+        return InSequence(self.prefilter, self.on_coefficients, self.fill)
 
     @cached_property
     def traits(self) -> Traits:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from napari_interp._core.arguments import integers, one_of
 from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape
@@ -44,15 +45,16 @@ class Stencil:
     def checked(
         cls, input_shape: Shape, kernel: Shape, stride: Any, padding: Any, dilation: Any, padding_mode: str
     ) -> Self:
+        """Check a convolution's options. An image is taken as a volume of one slice."""
         edge = edge_of(padding_mode, choices=FilterPaddingMode)
-        steps = integers("stride", stride)
-        gaps = integers("dilation", dilation)
+        steps = integers("stride", stride, len(kernel))
+        gaps = integers("dilation", dilation, len(kernel))
         spans = np.array([(k - 1) * gap + 1 for k, gap in zip(kernel, gaps)], dtype=object)
         if isinstance(padding, str):
             one_of("padding", padding, ("same", "valid"))
             total = spans - 1 if padding == "same" else np.zeros_like(spans)
         else:
-            total = 2 * np.array(integers("padding", padding, least=0), dtype=object)
+            total = 2 * np.array(integers("padding", padding, len(kernel), least=0), dtype=object)
         padded = total + input_shape
         if (spans > padded).any():
             raise ValueError(
@@ -62,7 +64,9 @@ class Stencil:
         check_axes(padded)
         shape = tuple((padded - spans) // steps + 1)
         check_grid(shape)
-        return cls(input_shape, kernel, steps, gaps, tuple(total // 2), shape, edge)
+        one, none = (1,) * (3 - len(kernel)), (0,) * (3 - len(kernel))
+        before = tuple(total // 2)
+        return cls(one + input_shape, one + kernel, one + steps, one + gaps, none + before, one + shape, edge)
 
     @property
     def spans(self) -> Shape:
@@ -126,6 +130,12 @@ class Stencil:
         for (z, from_z), (y, from_y), (x, from_x) in itertools.product(*pieces):
             out[..., z, y, x] = block[..., from_z, from_y, from_x] if from_z and from_y and from_x else fill
         return out
+
+    def patches(self, layout: Layout, padded: Array, counts: Shape) -> Array:
+        """View a box's padded input as (batch, channels, the kernel's three axes, the box's three axes)."""
+        steps = np.array(padded.strides[2:])
+        strides = (*padded.strides[:2], *(steps * layout.dilation), *(steps * layout.stride))
+        return as_strided(padded, (*padded.shape[:2], *self.kernel, *counts), strides)
 
     def _gathered(self, block: Array, origin: Shape, box: Box, fill: float, dtype: DType) -> Array:
         voxels = []

@@ -96,8 +96,9 @@ def grid_jobs(
     fill: float = 0.0,
     rounding: str = "round_half_even",
     backend: str = "auto",
+    stepwise: bool = False,
 ) -> list[Job]:
-    """A job for each item of the batch."""
+    """A job for each item of the batch. `stepwise` finds even a blend's positions as PyTorch does."""
     one_of("mode", mode, _KERNELS)
     one_of("rounding", rounding, ROUNDINGS)
     _check_grid(source, grid)
@@ -115,10 +116,11 @@ def grid_jobs(
     dtype = result_dtype(source.dtype, picks)
     fill = checked_fill(fill, dtype)
     sampling = sampling_of(kernel, edge, rounding, -0.75, source.dtype)
-    in_float32 = picks and working_dtype(grid.dtype) == np.float32
+    blends_in_float32 = stepwise and working_dtype(source.dtype) == np.float32
+    in_float32 = (picks or blends_in_float32) and working_dtype(grid.dtype) == np.float32
     jobs = []
     for item, points in zip(source, grid):
-        positions = GridPositions(points, shape, bool(align_corners), in_float32, stepwise=picks)
+        positions = GridPositions(points, shape, bool(align_corners), in_float32, stepwise=picks or stepwise)
         jobs.append(Job(Points(positions, shape, item.dtype, dtype, sampling, backend, fill), item, dtype))
     return jobs
 

@@ -172,6 +172,7 @@ def resize_job(
     padding_mode: str | None = None,
     method: str = "auto",
     backend: str = "auto",
+    for_backward: bool = False,
 ) -> Job:
     """The job on the 5-D view of `source`. A factor of None means "use the size" on that axis."""
     rules = {"coordinates": coordinates, "rounding": rounding, "padding_mode": padding_mode}
@@ -192,7 +193,7 @@ def resize_job(
         if kernel == "area":
             tables.append(pooled(length, count))
         elif kernel == "nearest" and as_pytorch:
-            tables.append(_nearest_table(length, count, factor, mode, source.dtype))
+            tables.append(_nearest_table(length, count, factor, mode, source.dtype, for_backward))
         else:
             tables.append(_table(length, count, factor, rule, sampling, antialias, as_pytorch))
     picks = kernel == "nearest"
@@ -231,11 +232,24 @@ def pytorch_nearest(length: int, count: int, factor: float | None, mode: str, dt
     return np.floor((position + half).astype(np.float32)).astype(np.float64)
 
 
-def _nearest_table(length: int, count: int, factor: float | None, mode: str, dtype: DType) -> AxisWeights:
+def _backward_nearest(length: int, count: int, factor: float | None, mode: str) -> Array:
+    """The voxels that PyTorch's backward pass picks. It rounds otherwise, and so differs at a few ties."""
+    half = 0.5 if mode == "nearest-exact" else 0.0
+    ratio = np.float32(length / count if factor is None else 1 / factor)
+    return np.floor(((np.arange(count) + half) * ratio).astype(np.float32)).astype(np.float64)
+
+
+def _nearest_table(
+    length: int, count: int, factor: float | None, mode: str, dtype: DType, for_backward: bool
+) -> AxisWeights:
     """PyTorch's choice of voxels, with the rule that it follows except at some ties."""
     rule, rounding = ("asymmetric", "floor") if mode == "nearest" else ("half_pixel", "round_prefer_ceil")
     sampling = Sampling("nearest", "border", rounding)
-    picked = sampled(pytorch_nearest(length, count, factor, mode, dtype), length, sampling)
+    if for_backward:
+        voxels = _backward_nearest(length, count, factor, mode)
+    else:
+        voxels = pytorch_nearest(length, count, factor, mode, dtype)
+    picked = sampled(voxels, length, sampling)
     return replace(picked, rule=ResizedAxis(resize_map(length, count, rule, factor), sampling))
 
 

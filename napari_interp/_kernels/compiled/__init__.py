@@ -20,6 +20,8 @@ from napari_interp._kernels.compiled.separable import one_pass_resize as one_pas
 from napari_interp._kernels.compiled.separable import pick as pick
 from napari_interp._kernels.compiled.separable import separable_method as separable_method
 from napari_interp._kernels.compiled.storing import store as store
+from napari_interp._kernels.numpy_backend.backward import slopes_box as slopes_box
+from napari_interp._kernels.numpy_backend.backward import spread_box as spread_box
 
 DIRECT_VALUES = 2**21
 PICKED_VOXELS = 2**21

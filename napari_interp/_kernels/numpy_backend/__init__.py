@@ -10,6 +10,8 @@ from napari_interp._kernels.numpy_backend.axes import lerp_axis as lerp_axis
 from napari_interp._kernels.numpy_backend.axes import one_pass_resize as one_pass_resize
 from napari_interp._kernels.numpy_backend.axes import pick as pick
 from napari_interp._kernels.numpy_backend.axes import separable_method as separable_method
+from napari_interp._kernels.numpy_backend.backward import slopes_box as slopes_box
+from napari_interp._kernels.numpy_backend.backward import spread_box as spread_box
 from napari_interp._kernels.numpy_backend.cells import VOTING_TUNING as VOTING_TUNING
 from napari_interp._kernels.numpy_backend.cells import vote_in_cells as vote_in_cells
 from napari_interp._kernels.numpy_backend.correlate import convolution_method as convolution_method
