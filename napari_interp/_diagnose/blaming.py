@@ -8,10 +8,11 @@ from napari_interp._core.arrays import Array
 from napari_interp._diagnose.code.others import grid_options
 from napari_interp._diagnose.code.steps import interpolate_options
 from napari_interp._diagnose.convention import Convention
-from napari_interp._diagnose.faults.calls import Call, bound, make_call
+from napari_interp._diagnose.faults.calls import Call, make_call
 from napari_interp._diagnose.faults.causes import of_region
 from napari_interp._diagnose.faults.examination import examine
 from napari_interp._diagnose.faults.findings import Findings
+from napari_interp._diagnose.faults.functions import bound
 from napari_interp._diagnose.faults.regions import find_region
 from napari_interp._diagnose.faults.simulation import Voxels
 from napari_interp._diagnose.given import Given

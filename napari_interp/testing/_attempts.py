@@ -1,7 +1,6 @@
 """Call a kernel on cases, and sort out what it passed, failed and refused."""
 
 import traceback
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.faults.calls import FUNCTIONS, Call, bound, make_call
+from napari_interp._diagnose.faults.calls import Call, make_call
 from napari_interp._diagnose.faults.examination import passes
+from napari_interp._diagnose.faults.functions import FUNCTIONS, bound
 from napari_interp._diagnose.faults.untried import is_less_exact
 from napari_interp._diagnose.given import as_array
 from napari_interp.testing._cases import Choices, HardCase
@@ -56,9 +56,7 @@ class Checker:
         call = self.call(case)
         arrays, options = self.kernel.arguments(self.name, case)
         try:
-            # A test suite may turn warnings into errors, and hard cases draw harmless ones.
-            with warnings.catch_warnings(action="ignore"):
-                result = self.kernel.function(*arrays, **options)
+            result = self.kernel.result(arrays, options)
         except NotImplementedError:
             return Attempt(case, REFUSED, has_raised=True)
         except Exception as error:

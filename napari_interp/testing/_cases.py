@@ -99,7 +99,7 @@ class HardCase:
 
 
 class Maker:
-    """The maker of one type's cases from seeded random values, with a method named for each function."""
+    """The maker of one type's cases from seeded random values."""
 
     def __init__(self, choices: Choices, dtype: DType, axes: int, seed: int) -> None:
         self._choices, self._dtype, self._axes = choices, dtype, axes
@@ -119,12 +119,17 @@ class Maker:
         batch, channels = self._one("batch", leading[0]), self._one("channels", leading[1])
         return self._noise(batch, channels, *lengths[-self._axes :])
 
+    def _in_own_axes(self, hardness: str) -> str:
+        """Reword a hardness that names an axis which these arrays lack."""
+        names_lacking_axis = any(f"along {letter}" in hardness for letter in "DH"[: 3 - self._axes])
+        return "odd sides" if names_lacking_axis else hardness
+
     def _combinations(self, *skipped: str) -> Iterator[dict[str, Any]]:
         names = [name for name in self._choices if name not in ("batch", "channels", *skipped)]
         for values in product(*(self._choices[name] for name in names)):
             yield dict(zip(names, values))
 
-    def interpolate(self) -> Iterator[HardCase]:
+    def _resizes(self) -> Iterator[HardCase]:
         for options in self._combinations("size", "scale_factor"):
             if options["mode"] in ("nearest", "nearest-exact", "area", "lanczos"):
                 # These modes have a choice of neither option, so their cases are made only once.
@@ -134,6 +139,7 @@ class Maker:
             if options["mode"] == "lanczos":
                 options["antialias"] = True
             for hardness, leading, lengths, counts in _RESIZES:
+                hardness = self._in_own_axes(hardness)
                 if size := self._one("size", counts[-self._axes :]):
                     source = self._input(leading, lengths)
                     yield HardCase(hardness, {"input": source}, {"size": size, **options})
@@ -157,7 +163,7 @@ class Maker:
         reach = {"positions inside": 0.7, "positions far outside": 4.5}.get(hardness, 1.3)
         return self._random.uniform(-reach, reach, shape).round(3)
 
-    def grid_sample(self) -> Iterator[HardCase]:
+    def _samplings(self) -> Iterator[HardCase]:
         for options, (hardness, leading, lengths, counts) in product(self._combinations(), _GRIDS):
             corners = bool(options["align_corners"])
             if corners and hardness == "ties":
@@ -175,17 +181,24 @@ class Maker:
             options["stride"] = 1
         return options
 
-    def conv3d(self) -> Iterator[HardCase]:
+    def cases(self, name: str) -> Iterator[HardCase]:
+        """Make the cases of the function with this name."""
+        makers = {"interpolate": self._resizes, "grid_sample": self._samplings}
+        return makers.get(name, self._convolutions)()
+
+    def _convolutions(self) -> Iterator[HardCase]:
         for draw in range(_CONVOLUTION_DRAWS):
             for hardness, leading, lengths, kernel, filters in _CONVOLUTIONS:
+                hardness = self._in_own_axes(hardness)
                 options = self._convolution_options(is_plain=draw == 0)
                 has_bias, groups = options.pop("bias"), options["groups"]
-                taps = np.broadcast_to(self._one("kernel_size", kernel), 3)
+                taps = np.broadcast_to(self._one("kernel_size", kernel[-self._axes :]), self._axes)
                 spans = (taps - 1) * options["dilation"] + 1
                 channels = self._one("channels", leading[1] * groups)
                 if channels % groups:
                     continue
-                source = self._noise(self._one("batch", leading[0]), channels, *np.maximum(lengths, spans))
+                sides = np.maximum(lengths[-self._axes :], spans)
+                source = self._noise(self._one("batch", leading[0]), channels, *sides)
                 weight = self._noise(filters * groups, channels // groups, *taps)
                 bias = self._noise(len(weight)) if has_bias else None
                 yield HardCase(hardness, {"input": source, "weight": weight, "bias": bias}, options)

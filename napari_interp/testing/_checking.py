@@ -1,6 +1,7 @@
 """Drive a kernel through hard cases."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from napari_interp._core.arguments import integers
 from napari_interp._core.arrays import DType, is_float
-from napari_interp._diagnose.faults.calls import name_of
+from napari_interp._diagnose.faults.functions import defaults_of, name_of
 from napari_interp.testing._attempts import REFUSED, Attempt, Checker
 from napari_interp.testing._cases import Maker
 from napari_interp.testing._coverage import shared_note, untried_note
@@ -16,8 +17,10 @@ from napari_interp.testing._devices import NUMPY_NOTE, checked_dtype, handed_ove
 from napari_interp.testing._failures import causes_of, clearest, failing_alike, failure_of
 from napari_interp.testing._report import CheckReport, Failure
 from napari_interp.testing._support import Kernel, choices_for, rare_choices_for
+from napari_interp.testing._tensors import wants_tensors
 
-_FEWEST_AXES = {"interpolate": 1, "grid_sample": 2, "conv3d": 3}
+_AXES = {"interpolate": (1, 3), "grid_sample": (2, 3), "conv2d": (2, 2)}
+"""The fewest and the most spatial axes of each function that does not have just three."""
 _MOST_FAILURES = 4
 _NARROWING = (
     "If there is something that it does not support, say so: mode=[...], dtypes=[...], contiguous=True."
@@ -33,7 +36,7 @@ def check(
     function: Callable[..., Any],
     *,
     dtypes: Sequence[DTypeLike] | None = None,
-    axes: int = 3,
+    axes: int | None = None,
     contiguous: bool = False,
     device: str | None = None,
     seed: int = 0,
@@ -85,15 +88,18 @@ def check(
     (False, ('align_corners',))
     """
     name = name_of(function)
-    (axes,) = integers("axes", axes, 1, least=_FEWEST_AXES[name], most=3)
+    fewest, most = _AXES.get(name, (3, 3))
+    (axes,) = integers("axes", most if axes is None else axes, 1, least=fewest, most=most)
     (seed,) = integers("seed", seed, 1, least=0)
     types = _checked_types(("float32", "float16") if dtypes is None else dtypes)
     # A device that cannot be used is the caller's mistake, and no fault of the kernel.
     handed_over(np.zeros(1, np.float32), device)
-    called = Kernel.of(kernel, device)
+    called = Kernel.of(kernel, device, defaults_of(function))
     choices = choices_for(name, called, supported, axes)
+    cases = [case for dtype in types for case in Maker(choices, dtype, axes, seed).cases(name)]
+    if device is None and wants_tensors(called, name, cases):
+        called = replace(called, device="cpu")
     checker = Checker(called, name, choices, rare_choices_for(name, called, supported, axes))
-    cases = [case for dtype in types for case in getattr(Maker(choices, dtype, axes, seed), name)()]
     return _report(checker, checker.run(cases, not contiguous), axes, excuses_half=dtypes is None)
 
 

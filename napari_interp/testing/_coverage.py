@@ -76,7 +76,7 @@ def untried_note(checker: Checker, axes: int, attempts: list[Attempt], ran: list
         untried.append("antialiasing to a width of 1")
     if any(attempt.case.has_limited_padding for attempt in ran):
         untried.append("reflecting or wrapping by a whole axis or more")
-    if checker.name != "conv3d":
+    if "bias" not in checker.choices:
         untried.append(f"other values of axes than {axes}")
     if ran:
         longest = np.max([attempt.case.input.shape for attempt in ran], axis=0)

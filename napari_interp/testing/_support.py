@@ -1,11 +1,12 @@
 """What a kernel supports: what its signature takes, narrowed or widened by what the user says."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from napari_interp._diagnose.faults.calls import ARRAYS, FUNCTIONS
+from napari_interp._diagnose.faults.functions import ARRAYS, FUNCTIONS
 from napari_interp.functional._interpolate import LINEAR_MODES
 from napari_interp.testing._cases import FREE, Choices, HardCase
 from napari_interp.testing._devices import handed_over
@@ -26,9 +27,9 @@ def usual_values(name: str, axes: int) -> Choices:
         }
     return {
         "bias": [True, False],
-        "stride": [1, 2, (1, 2, 3)],
-        "padding": [0, 1, (2, 0, 1), "same"],
-        "dilation": [1, 2, (1, 3, 2)],
+        "stride": [1, 2, (1, 2, 3)[-axes:]],
+        "padding": [0, 1, (2, 0, 1)[-axes:], "same"],
+        "dilation": [1, 2, (1, 3, 2)[-axes:]],
         "groups": [1, 2, 3],
     }
 
@@ -50,7 +51,6 @@ _OUR_OWN: dict[str, Choices] = {
         "padding_mode": ["zeros", "reflection"],
     },
     "grid_sample": {"fill": [-1.5], "rounding": ["floor", "round_prefer_ceil"]},
-    "conv3d": {},
 }
 """Rare values of the options that PyTorch lacks, which only a kernel whose signature names them is given."""
 
@@ -63,9 +63,11 @@ class Kernel:
     device: str | None
     parameters: dict[str, inspect.Parameter]
     takes_any: bool
+    defaults: dict[str, Any]
+    """The defaults of the function that it should equal."""
 
     @classmethod
-    def of(cls, function: Callable[..., Any], device: str | None) -> "Kernel":
+    def of(cls, function: Callable[..., Any], device: str | None, defaults: dict[str, Any]) -> "Kernel":
         if not callable(function):
             raise TypeError(
                 f"kernel is a {type(function).__name__}; give the function to call, not its result"
@@ -73,9 +75,9 @@ class Kernel:
         try:
             parameters = dict(inspect.signature(function).parameters)
         except (TypeError, ValueError):
-            return cls(function, device, {}, True)
+            return cls(function, device, {}, True, defaults)
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-        return cls(function, device, parameters, takes_any)
+        return cls(function, device, parameters, takes_any, defaults)
 
     def takes(self, name: str) -> bool:
         return self.takes_any or name in self.parameters
@@ -93,13 +95,18 @@ class Kernel:
         given = list(copies.values())
         if "size" in case.options and not self.takes("size"):
             given.append(case.options["size"])
-        for key, ours in inspect.signature(FUNCTIONS[name]).parameters.items():
-            is_required = key in self.parameters and self.parameters[key].default is ours.empty
-            # Where the case is silent it means our default, which need not be the kernel's.
+        for key, default in self.defaults.items():
+            is_required = key in self.parameters and self.parameters[key].default is inspect.Parameter.empty
+            # Where the case is silent it means the function's default, which need not be the kernel's.
             has_own_default = key in self.parameters and key in ("antialias", "fill")
             if key not in ARRAYS and (is_required or has_own_default):
-                options.setdefault(key, ours.default)
+                options.setdefault(key, default)
         return given, options
+
+    def result(self, arrays: list[Any], options: dict[str, Any]) -> Any:
+        # A test suite may turn warnings into errors, and hard cases draw harmless ones.
+        with warnings.catch_warnings(action="ignore"):
+            return self.function(*arrays, **options)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -110,8 +117,9 @@ def _listed(value: Any) -> list[Any]:
 
 def rare_choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> Choices:
     """Give the rare values of the options that a kernel takes, unless the user said what it supports."""
+    ours = _OUR_OWN.get(name, {})
     rare = {option: values for option, values in rare_values(name, axes).items() if kernel.takes(option)}
-    rare |= {option: values for option, values in _OUR_OWN[name].items() if option in kernel.parameters}
+    rare |= {option: values for option, values in ours.items() if option in kernel.parameters}
     if "mode" in rare and True not in _listed(said.get("antialias", True)):
         rare["mode"] = [mode for mode in rare["mode"] if mode != "lanczos"]
     if "mode" in rare and any(_listed(said.get("padding_mode"))):
@@ -126,15 +134,20 @@ def choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> C
         option: values if kernel.takes(option) else values[:1]
         for option, values in usual_values(name, axes).items()
     }
+    if kernel.defaults.get("mode") == "nearest" and not (
+        kernel.takes("mode") or kernel.takes("align_corners")
+    ):
+        # This is PyTorch's default, but a kernel that can align corners is surely a linear one.
+        choices["mode"] = ["nearest"]
     if "mode" in choices:
         choices["mode"] += rare_choices_for(name, kernel, said, axes).get("mode", [])
-    sizes = ["batch", "channels", "kernel_size"] if name == "conv3d" else ["batch", "channels"]
+    sizes = ["batch", "channels", "kernel_size"] if "bias" in choices else ["batch", "channels"]
     choices |= {size: [FREE] for size in sizes}
     if name == "interpolate":
         by_factor = kernel.takes("scale_factor")
         choices["scale_factor"] = [FREE if by_factor else None]
         choices["size"] = [None if by_factor and not kernel.takes("size") else FREE]
-    if name == "conv3d" and not kernel.takes("bias"):
+    if "bias" in choices and not kernel.takes("bias"):
         choices["bias"] = [False]
     options = inspect.signature(FUNCTIONS[name]).parameters
     known = [option for option in options if option not in ARRAYS or option == "bias"] + sizes

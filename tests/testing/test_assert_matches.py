@@ -249,8 +249,8 @@ def test_an_empty_batch_passes():
 @pytest.mark.parametrize(
     ("args", "kind", "message"),
     [
-        ((F.interpolate, X, SIZE), ValueError, "torch.nn.functional.interpolate.*napari_interp.functional"),
-        (("interpolate", X, SIZE), ValueError, "give interpolate, grid_sample or conv3d"),
+        ((F.pad, X, SIZE), ValueError, "torch.nn.functional.pad.*napari_interp.functional"),
+        (("interpolate", X, SIZE), ValueError, "give interpolate, grid_sample, "),
         ((grid_sample, X), TypeError, "grid_sample.*missing"),
         ((interpolate, X), ValueError, "exactly one of size and scale_factor"),
         ((interpolate, X.astype(complex), SIZE), TypeError, "complex"),

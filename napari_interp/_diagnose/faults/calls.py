@@ -1,6 +1,5 @@
-"""A call of `interpolate`, `grid_sample` or `conv3d` that an output should have come from."""
+"""A call that an output should have come from."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,26 +11,19 @@ from napari_interp._core.arrays import Array, DType, Shape
 from napari_interp._core.sizes import check_memory
 from napari_interp._core.values import value_range
 from napari_interp._diagnose.faults.convolver import Convolver, convolver
+from napari_interp._diagnose.faults.functions import FUNCTIONS, call_text, name_of, options_of
 from napari_interp._diagnose.faults.sampler import GridPlacing, ResizePlacing, Sampler
-from napari_interp._diagnose.faults.simulation import Known, Simulation, strides_of
+from napari_interp._diagnose.faults.simulation import AXIS_NAMES, Known, Simulation, strides_of
 from napari_interp._diagnose.given import as_array, as_tensor, checked_grid, is_theta
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._kernels.stencil import Stencil
-from napari_interp.functional import affine_grid, conv3d, grid_sample, interpolate
+from napari_interp.functional import affine_grid, grid_sample, interpolate
 from napari_interp.functional._grid import grid_jobs
 from napari_interp.functional._interpolate import mode_for, resize_job, target_of
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
 
-FUNCTIONS: dict[str, Any] = {"interpolate": interpolate, "grid_sample": grid_sample, "conv3d": conv3d}
-CHOICES = "interpolate, grid_sample or conv3d"
-ARRAYS = ("input", "grid", "weight", "bias")
-"""The parameters that take arrays. The others are options."""
-_ALWAYS_SHOWN = {
-    "interpolate": ("mode", "align_corners"),
-    "grid_sample": ("mode", "padding_mode", "align_corners"),
-    "conv3d": ("stride", "padding", "dilation", "groups"),
-}
+_LAYOUTS = {3: "NCW", 4: "NCHW", 5: "NCDHW"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +35,8 @@ class Call:
     """The input, as contiguous (N, C, D, H, W) float64."""
     expected: Array
     """The result before any rounding to its type, shaped as the function gives it."""
+    layout: str
+    """The letters of the result's axes, such as "NCHW"."""
     dtype: DType
     """The type of the function's result, or the grid's if that is less exact."""
     core: Sampler | Convolver | None
@@ -63,8 +57,7 @@ class Call:
     @property
     def axes(self) -> Shape:
         """Those of D, H and W that the user's arrays have."""
-        count = 3 if isinstance(self.core, Convolver) else self.expected.ndim - 2
-        return (0, 1, 2)[-count:]
+        return tuple(axis for axis in range(3) if AXIS_NAMES[2 + axis] in self.layout)
 
     @property
     def align_corners(self) -> bool:
@@ -72,70 +65,38 @@ class Call:
 
     def in_5d(self, array: Array) -> Array:
         """Give an array shaped like the result its five axes."""
-        return array[None] if isinstance(self.core, Convolver) and array.ndim == 4 else as_5d(array)
+        return in_5d(array, self.layout)
 
     def in_own_rank(self, voxel: Shape) -> Shape:
-        """Drop from a voxel's five indices those that the user's arrays lack."""
-        lacking = 5 - self.expected.ndim
-        return voxel[lacking:] if isinstance(self.core, Convolver) else voxel[:2] + voxel[2 + lacking :]
+        """Give a voxel's five indices as the user's arrays have them."""
+        return tuple(voxel[AXIS_NAMES.index(letter)] for letter in self.layout)
+
+    def in_own_layout(self, array: Array) -> Array:
+        """Undo `in_5d`."""
+        own = [AXIS_NAMES.index(letter) for letter in self.layout]
+        return np.moveaxis(array, own, range(len(own))).reshape(self.expected.shape)
 
 
-def name_of(function: Any) -> str:
-    """Check that a function is one of the `FUNCTIONS`, and give its name."""
-    for name, ours in FUNCTIONS.items():
-        if function is ours:
-            return name
-    if hasattr(function, "__name__"):
-        given = repr(f"{getattr(function, '__module__', None)}.{function.__name__}")
-    else:
-        given = repr(function) if isinstance(function, str) else f"a {type(function).__name__}"
-    raise ValueError(f"function is {given}; give {CHOICES} of napari_interp.functional")
-
-
-def bound(function: Any, args: Any, keywords: dict[str, Any]) -> dict[str, Any]:
-    """Give a call's arguments by name, with their defaults."""
-    name = name_of(function)
-    if {"atol", "rtol"} & set(keywords):
-        raise TypeError("there is no tolerance to set; it follows from the types, the sizes and the taps")
-    try:
-        arguments = inspect.signature(function).bind(*args, **keywords)
-    except TypeError as error:
-        raise TypeError(f"{name}(): {error}") from None
-    arguments.apply_defaults()
-    return dict(arguments.arguments)
+def in_5d(array: Array, layout: str) -> Array:
+    """View an array as (N, C, D, H, W). `layout` has the letters of the axes that it has."""
+    letters = layout + "".join(letter for letter in AXIS_NAMES if letter not in layout)
+    return array[(..., *[None] * (5 - array.ndim))].transpose([letters.index(one) for one in AXIS_NAMES])
 
 
 def make_call(function: Any, arguments: dict[str, Any], counts: Shape) -> Call:
     """Check a call and compute it. `counts` is the output's spatial shape, which a theta needs."""
     name, given = name_of(function), as_tensor("input", arguments["input"])
-    options = {key: _plain(value) for key, value in arguments.items() if key not in ARRAYS}
-    if "align_corners" in options:
-        options["align_corners"] = bool(options["align_corners"])
+    options = options_of(arguments)
     check_memory((3, *given.shape), np.float64, "the comparison", "crop the input and run the kernel again")
-    if name == "conv3d":
-        call = _convolving(given, arguments["weight"], arguments["bias"], options)
+    if "weight" in arguments:
+        call = _convolving(name, given, arguments["weight"], arguments["bias"], options)
     elif given.ndim == 3 and (name == "grid_sample" or np.size(options["size"]) == 3):
         raise ValueError(f"input has shape {given.shape}; give each lone volume as array[None, None]")
     elif name == "grid_sample":
         call = _at_grid(tensor("input", given, (5, 4)), arguments["grid"], options, counts)
     else:
         call = _resizing(tensor("input", given, (5, 4, 3)), options)
-    return replace(call, function=function, arguments=arguments)
-
-
-def _plain(value: Any) -> Any:
-    """Give a tensor, a NumPy number or a size of PyTorch's as Python's own."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return tuple(map(_plain, value)) if isinstance(value, list | tuple) else value
-
-
-def _call_text(name: str, arrays: str, options: dict[str, Any]) -> str:
-    """Write a call as code. Its rarer options are left out where they have their defaults."""
-    parameters, shown = inspect.signature(FUNCTIONS[name]).parameters, [arrays]
-    for key, value in options.items():
-        if key in _ALWAYS_SHOWN[name] or value != parameters[key].default:
-            shown.append(f"{key}={value!r}")
-    return f"{name}({', '.join(shown)})"
+    return replace(call, function=FUNCTIONS[name], arguments=arguments)
 
 
 def _sampler(source: Array, axes: int, placing: Any, samplings: tuple[Sampling, ...], fill: float) -> Sampler:
@@ -163,9 +124,9 @@ def _resizing(given: Array, options: dict[str, Any]) -> Call:
         samplings = tuple(table.rule.sampling for table in tables)
         placing = ResizePlacing(maps, (None,) * (3 - len(counts)) + tuple(factors), corners)
         core = _sampler(source, len(counts), placing, samplings, 0.0)
-    text = _call_text("interpolate", "input", options)
+    text = call_text("interpolate", "input", options)
     dtype = result_dtype(given.dtype, picks)
-    return Call(text, source, expected, dtype, core, partial(_for_item, job))
+    return Call(text, source, expected, _LAYOUTS[given.ndim], dtype, core, partial(_for_item, job))
 
 
 def _at_grid(given: Array, grid: Any, options: dict[str, Any], counts: Shape) -> Call:
@@ -185,22 +146,23 @@ def _at_grid(given: Array, grid: Any, options: dict[str, Any], counts: Shape) ->
     dtype = result_dtype(given.dtype, options["mode"] == "nearest")
     if dtype == np.float64 and points.dtype != np.float64:
         dtype = np.dtype(np.float32)
-    text = _call_text("grid_sample", "input, grid", options)
-    return Call(text, source, expected, dtype, core, jobs.__getitem__)
+    text = call_text("grid_sample", "input, grid", options)
+    return Call(text, source, expected, _LAYOUTS[given.ndim], dtype, core, jobs.__getitem__)
 
 
-def _convolving(given: Array, weight: Any, bias: Any, options: dict[str, Any]) -> Call:
+def _convolving(name: str, given: Array, weight: Any, bias: Any, options: dict[str, Any]) -> Call:
     kernels = as_array("weight", weight)
     offsets = None if bias is None else as_array("bias", bias)
     source = np.ascontiguousarray(given, np.float64)
-    expected = conv3d(source, kernels, offsets, **options)
-    source = source[None] if source.ndim == 4 else source
+    expected = FUNCTIONS[name](source, kernels, offsets, **options)
+    layout = _LAYOUTS[kernels.ndim][-source.ndim :]
     placing = (options[key] for key in ("stride", "padding", "dilation", "padding_mode"))
-    stencil = Stencil.checked(source.shape[2:], kernels.shape[2:], *placing)
-    core = convolver(source, kernels, offsets, int(options["groups"]), stencil)
-    text = _call_text("conv3d", "input, weight" if bias is None else "input, weight, bias", options)
+    stencil = Stencil.checked(source.shape[2 - kernels.ndim :], kernels.shape[2:], *placing)
+    source = in_5d(source, layout)
+    core = convolver(source, as_5d(kernels), offsets, int(options["groups"]), stencil)
+    text = call_text(name, "input, weight" if bias is None else "input, weight, bias", options)
     dtype = result_dtype(given.dtype)
-    return Call(text, source, expected, dtype, core, lambda item: _for_item(core.job(source), item))
+    return Call(text, source, expected, layout, dtype, core, lambda item: _for_item(core.job(source), item))
 
 
 def _for_item(job: Job, item: int) -> Job:

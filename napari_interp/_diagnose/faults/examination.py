@@ -7,10 +7,11 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Shape, is_float
 from napari_interp._core.threads import Progress
-from napari_interp._diagnose.faults.calls import Call, bound, make_call
+from napari_interp._diagnose.faults.calls import Call, make_call
 from napari_interp._diagnose.faults.causes import name_fault, name_misshapen
 from napari_interp._diagnose.faults.convolver import Convolver
 from napari_interp._diagnose.faults.findings import Findings, Tap, WorstVoxel
+from napari_interp._diagnose.faults.functions import bound
 from napari_interp._diagnose.faults.judging import Judge, judge_for
 from napari_interp._diagnose.faults.sampler import ResizePlacing, Sampler
 from napari_interp._diagnose.faults.suspects.ignoring import other_calls
@@ -61,7 +62,7 @@ def _of_right_shape(output: Array, call: Call, findings: Findings, tick: Tick) -
     findings = replace(
         findings,
         max_error=discrepancy.max_error,
-        residual=discrepancy.residual.reshape(output.shape),
+        residual=call.in_own_layout(discrepancy.residual),
         slices=residual_slices(result, discrepancy.residual, discrepancy.worst, len(call.axes)),
     )
     if discrepancy.matches:

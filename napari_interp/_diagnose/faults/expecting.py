@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.faults.calls import ARRAYS, CHOICES, FUNCTIONS, Call, bound, make_call
+from napari_interp._diagnose.faults.calls import Call, make_call
+from napari_interp._diagnose.faults.functions import ARRAYS, CHOICES, FUNCTIONS, bound
 from napari_interp._diagnose.given import as_tensor
 
 _MOST_CHARACTERS = 2000
@@ -19,7 +20,12 @@ _PLAIN = str.maketrans(
 _CONSTANTS = {"true": True, "false": False, "none": None}
 _TEXT_OPTIONS = ("mode", "padding_mode", "padding", "coordinates", "rounding", "method", "backend")
 _PYTORCH_MODULES = ("F", "torch.nn.functional", "nn.functional")
-_NEEDS = {"interpolate": "no grid and no weight", "grid_sample": "a grid", "conv3d": "a weight and no grid"}
+_NEEDS = {
+    "interpolate": "no grid and no weight",
+    "grid_sample": "a grid",
+    "conv2d": "a weight of four axes and no grid",
+    "conv3d": "a weight of five axes and no grid",
+}
 
 
 def _number(node: ast.expr) -> Any:
@@ -49,7 +55,7 @@ def _value(name: str, node: ast.expr) -> Any:
 def _parsed(text: str) -> ast.Call:
     """Give a call, or a bare name or bare keywords as one. The function of bare keywords is called "_"."""
     # A pasted line may assign the call's result, which looks like a keyword until its value is seen.
-    pasted = re.sub(r"^\w+\s*=\s*(?=[\w.]*(?:interpolate|grid_sample|conv3d)\()", "", text)
+    pasted = re.sub(r"^\w+\s*=\s*(?=[\w.]*(?:interpolate|grid_sample|conv\w+)\()", "", text)
     for source in (pasted, f"_({text})"):
         with suppress(SyntaxError, ValueError):
             node = ast.parse(source, mode="eval").body
@@ -62,7 +68,9 @@ def _parsed(text: str) -> ast.Call:
 
 def _function_name(node: ast.Call, arrays: dict[str, Any]) -> str:
     """Name the function that takes these arrays, and check that the typed call is of no other."""
-    suited = "grid_sample" if "grid" in arrays else "conv3d" if "weight" in arrays else "interpolate"
+    suited = "grid_sample" if "grid" in arrays else "interpolate"
+    if "weight" in arrays and "grid" not in arrays:
+        suited = "conv2d" if arrays["weight"].ndim == 4 else "conv3d"
     name = ast.unparse(node.func).rpartition(".")[2]
     if name not in ("_", *FUNCTIONS):
         raise ValueError(f"the expected call is of {name!r}; give {CHOICES}, {_EXAMPLE}")

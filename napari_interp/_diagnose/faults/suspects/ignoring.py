@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.faults.calls import ARRAYS, Call, make_call
+from napari_interp._diagnose.faults.calls import Call, make_call
+from napari_interp._diagnose.faults.functions import ARRAYS
 from napari_interp._diagnose.faults.simulation import Suspect, listed
 from napari_interp._diagnose.given import as_array
 from napari_interp.functional._interpolate import LINEAR_MODES
