@@ -11,6 +11,7 @@ DOCS = Path(__file__).resolve().parent
 MODULES = (
     "abdomen",
     "coordinates",
+    "counts",
     "data_sets",
     "diagnosis",
     "guides",

@@ -188,6 +188,19 @@ def probe():
     return window
 
 
+def probe_from_input():
+    window = probe()
+    window.wait()
+    window.front("Probe").start.value = "input"
+    crosshair = window.planes.state.crosshair
+    for name, plane in crosshair.planes.items():
+        crosshair.planes[name] = replace(
+            plane, centre=crosshair.position, mm_per_pixel=plane.mm_per_pixel / 8
+        )
+    window.planes.go_to(crosshair.position)
+    return window
+
+
 def crop():
     window = Window()
     window.open_sample_data()
@@ -328,6 +341,7 @@ PICTURES = {
     "change": change,
     "compare-modes": compare_modes,
     "probe": probe,
+    "probe-from-input": probe_from_input,
     "crop": crop,
     "diagnose": diagnose,
     "folding": folding,

@@ -12,7 +12,7 @@ from napari_interp._explain.compare.planning import FAMILIES, families_with
 from napari_interp._explain.compare.scores import MEASURES, interpolators_of, readable_rows
 from napari_interp._io.atomic import replacing
 from napari_interp._recipes.operation import merged_options
-from napari_interp._recipes.operations.compare import COMPARISONS, SHOWCASES
+from napari_interp._recipes.operations.compare import COMPARISONS, showcase
 from napari_interp._recipes.options import Option, flag_of
 from napari_interp._recipes.steps import Step
 from napari_interp._render.display import PLANES, WINDOWS_HU
@@ -22,6 +22,7 @@ _EXAMPLES = (
     "ct.nii.gz modes.png",
     "ct.nii.gz modes.png --rotate 0 0 30 --plane coronal",
     "ct.nii.gz resize.png --operation resize --scale 3",
+    "ct.nii.gz counts.png --view counts --operation resize --scale 0.4",
     "ct.nii.gz half.png --view precision",
     "ct.nii.gz choice.png --view interpolators --spacing 5 --mask organs.nii.gz",
     "organs.nii.gz outlines.png --labels --spacing 1",
@@ -67,7 +68,7 @@ def _step(args: argparse.Namespace) -> Step:
     defining = {name for mode in record.modes.values() for name in (*mode.options, *mode.settings)}
     # A convention only describes transform files, so by itself it says nothing of what to show.
     if defining.isdisjoint(settings.keys() - {"convention"}):
-        settings |= SHOWCASES[args.operation]
+        settings |= showcase(args.operation, args.view)
     return Step(record, session.input_file(args), settings)
 
 
@@ -80,13 +81,18 @@ def _run(args: argparse.Namespace) -> int:
     step = _step(args)
     comparison = step.plan(session.turned(session.read_inputs(step, args)))
     session.warn(comparison.base.alerts)
+    if comparison.finish:
+        with session.progress_bar("counting") as progress:
+            comparison = comparison.finished(progress)
     sheet, rows = draw_sheet(comparison, args.plane, args.slice, WINDOWS_HU.get(args.window))
     with session.progress_bar("scoring") as progress:
         scores = comparison.score(progress) if comparison.score else None
     with replacing(args.output) as temporary:
         sheet.save(temporary, "PNG")
     if scores is None:
-        _print_rows(rows)
+        _print_rows(rows, comparison.headings)
+        if comparison.count_limits:
+            print("", *(sentence for part in comparison.parts for sentence in part.sentences), sep="\n")
     else:
         _print_scores(scores, in_likely_unit(comparison).unit_of("difference"))
     for note in comparison.notes:
@@ -94,11 +100,14 @@ def _run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _print_rows(rows: Sequence[Any]) -> None:
+def _print_rows(rows: Sequence[Any], headings: Sequence[str]) -> None:
     """Print the table, whose names and numbers scripts read, and then a key to the names."""
-    print(f"{'on this slice':32}{'largest':>12}{'RMS':>12}")
-    print(*(f"{row.name:32}{row.largest:12.4g}{row.rms:12.4g}" for row in rows), sep="\n")
-    print("\nIn words:", *(f"  {row.name:30}{row.caption}" for row in rows), sep="\n")
+    width = max(32, *(len(row.name) for row in rows))
+    print("on this slice".ljust(width), *(f"{heading:>12}" for heading in headings), sep="")
+    for row in rows:
+        print(row.name.ljust(width), *(f"{figure:12.4g}" for figure in row.figures), sep="")
+    if any(row.caption != row.name for row in rows):
+        print("\nIn words:", *(f"  {row.name:30}{row.caption}" for row in rows), sep="\n")
 
 
 def _print_scores(scores: Any, unit: str) -> None:

@@ -31,7 +31,7 @@ GROUPS = {
     },
     "Explain": {
         "Compare modes": "See one operation under several options, side by side.",
-        "Probe": "See the taps and weights that made one voxel.",
+        "Probe": "See the taps and weights that made one voxel, or the outputs that one reaches.",
         "Diagnose": "Find out why two results differ.",
     },
     "Data set": {"Recipe": "Repeat the steps that made a layer on many scans."},

@@ -25,6 +25,8 @@ COLOURS = {
         (0.9, 0.4, 0.25),
         (0.5, 0.0, 0.1),
     ),
+    # A skipped voxel often lies beside a heavy one, so only one end is dark.
+    "count": ((0.02, 0.1, 0.38), (0.4, 0.66, 0.88), (0.97, 0.97, 0.97), (1.0, 0.72, 0.4), (0.95, 0.25, 0.15)),
     "share": _HEAT,
     "distance": _HEAT,
 }

@@ -79,7 +79,7 @@ def test_a_warp_worked_by_hand():
         "reflection: True - False": [0, -2.5, -2.5],
         "align_corners shift, mm": [1, 0.5, 1.5],
     }
-    table = {row.name: (row.largest, 3 * row.rms**2) for row in comparison.table(values)}
+    table = {row.name: (row.figures[0], 3 * row.figures[1] ** 2) for row in comparison.table(values)}
     close(table["zeros: True - False"], (10, 131.25))
     close(table["border - zeros"], (40, 1625))
     close(table["align_corners shift, mm"], (1.5, 3.5))
@@ -210,7 +210,7 @@ def test_boxes_slabs_and_lazy_sources_equal_the_whole(case, monkeypatch):
     for name, pieced in comparison.compute(progress=shares.append).items():
         close(pieced, whole[name])
     assert len(shares) > 1 and shares[-1] == 1
-    close([(r.largest, r.rms) for r in comparison.table(whole)], [(r.largest, r.rms) for r in table])
+    close([row.figures for row in comparison.table(whole)], [row.figures for row in table])
 
 
 @pytest.mark.parametrize("case", ["warp", "precision", "resize", "matrix", "named filter"])
@@ -222,7 +222,7 @@ def test_awkward_voxels_give_a_sheet_and_a_finite_table(case, data):
     _, rows = draw_sheet(
         plan_compare(operation, ni.Volume(data, VOLUME.affine), *args, **options), "axial", 0, None
     )
-    assert np.isfinite([(row.largest, row.rms) for row in rows]).all()
+    assert np.isfinite([row.figures for row in rows]).all()
 
 
 def test_the_sheet_is_radiological_and_to_scale():

@@ -19,7 +19,7 @@ def test_the_defaults_show_the_effects_and_clear_restores_the_view(gui, notices)
     hidden = gui.add(scan(), "hidden")
     hidden.visible, gui.layers.selection.active = False, source
     compare = gui[NAME]
-    assert compare.view.choices[:2] == ("modes", "precision") and "matrix" not in compare.view.choices
+    assert compare.view.choices[:2] == ("modes", "counts") and "matrix" not in compare.view.choices
     viewer.scene.camera.update({"zoom": 17, "center": (0, 3, 4)})
     gui.press(NAME, "Apply")
     panels = list(gui.layers[2:])
@@ -135,7 +135,7 @@ def test_only_the_devices_that_pytorch_finds_are_offered(gui, monkeypatch):
     torch = pytest.importorskip("torch")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.mps, "is_available", lambda: False)
-    assert gui[NAME].view.choices == ("modes", "precision", "pytorch")
+    assert gui[NAME].view.choices == ("modes", "counts", "precision", "pytorch")
     gui[NAME].live.value, gui[NAME].view.value = False, "pytorch"
     gui.add(scan())
     gui.wait()
@@ -144,7 +144,7 @@ def test_only_the_devices_that_pytorch_finds_are_offered(gui, monkeypatch):
 
 def test_the_view_of_pytorch_is_not_offered_without_it(gui, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert gui[NAME].view.choices == ("modes", "precision")
+    assert gui[NAME].view.choices == ("modes", "counts", "precision")
 
 
 def test_weight_matrices_fill_their_cells_in_every_plane(gui):

@@ -149,6 +149,13 @@ def test_an_expected_call_names_the_bug_and_the_probe_explains_the_tools_voxels(
         marked = gui.layers[MARKS].data[:-1, 1:]
         assert {tuple(point) for point in marked.tolist()} == {(1, 2), (1, 3), (2, 2), (2, 3)}
         point_at(gui, layer, (0, 0, 0))
+    gui["Probe"].start.value = "input"
+    reached = point_at(gui, source, (1, 0, 2))
+    assert reached.reach.total == pytest.approx(8) and len(reached.outputs) == 4 * 3 * 4
+    assert [reached.outputs.min(axis=0).tolist(), reached.outputs.max(axis=0).tolist()] == [
+        [1, 0, 3],
+        [4, 2, 6],
+    ]
     widget.expect.value = "align_corners=True"
     assert "It matches the call" in gui.press("Diagnose", "Apply")
     widget.expect.value = "align_corners True"

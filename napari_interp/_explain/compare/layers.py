@@ -37,12 +37,12 @@ class Layers(dict[str, Volume]):
         if hasattr(self, "table"):
             return page(slices, list(self.table.columns), self.table.to_numpy().tolist(), sentences)
         values = {name: layer.data for name, layer in self.items()}
-        rows = [[row.caption, row.largest, row.rms] for part in parts for row in part.table(values)]
-        return page(slices, ["", "largest", "RMS"], rows, sentences)
+        rows = [[row.caption, *row.figures] for part in parts for row in part.table(values)]
+        return page(slices, ["", *parts[0].headings], rows, sentences)
 
 
 def computed_layers(comparison: Comparison) -> Layers:
-    layers = Layers()
+    layers, comparison = Layers(), comparison.finished()
     for part in comparison.parts:
         affine, values = part.base.geometry.affine, part.compute()
         for panel in part.panels:

@@ -10,6 +10,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, Box, DType, Shape, dtype_named
 from napari_interp._explain.compare.panels import Comparison, Panel, difference, distance, of_plan, zeros_of
 from napari_interp._explain.conventions import PADDING_WORDS, normalised, positions_of, positions_under
+from napari_interp._explain.linear import counting_taps
 from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import Convolution, convolution, separable_filter
 from napari_interp._kernels.coordinates import grid_to_index
@@ -155,11 +156,8 @@ def _filter_share(plan: Plan) -> Panel:
         total = size.sum()
         jobs = [Job(with_fill(operator, 1.0), zeros[None], _SINGLE)]
     elif isinstance(plan.operator, Median):
-        stencil = plan.operator.stencil
-        ones = [np.ones(count) for count in stencil.kernel]
-        counting = separable_filter(stencil, ones, _SINGLE, method="auto", backend="auto", fill=1.0)
-        total = np.prod(stencil.kernel)
-        jobs = [Job(counting, zeros, _SINGLE)]
+        total = np.prod(plan.operator.stencil.kernel)
+        jobs = [Job(with_fill(counting_taps(plan).operator, 1.0), zeros, _SINGLE)]
     else:
         total, jobs = 0.0, []
         for term in separable_terms(plan.operator):

@@ -10,13 +10,13 @@ import numpy as np
 from napari_interp._core.arrays import Array, Box, Shape, box_shape, relative, view_of, whole
 from napari_interp._core.sizes import check_memory
 from napari_interp._core.threads import Progress
-from napari_interp._core.tiles import tiles
+from napari_interp._core.tiles import WHOLE_SLICES, tiles
 from napari_interp._core.values import spread_sample
 from napari_interp._kernels.positions import AffinePositions, Positions
 from napari_interp._spatial.description import Description
 from napari_interp._spatial.plan import Plan
 
-Role = Literal["result", "difference", "share", "distance"]
+Role = Literal["result", "difference", "share", "distance", "count"]
 Compute = Callable[[Box, Box, Mapping[str, Array]], Array]
 """A function from a box of the output, a box of the leading axes and the earlier panels to the values."""
 
@@ -34,7 +34,7 @@ class Panel:
     role: Role
     compute: Compute
     plan: Plan | None = None
-    """The plan that the probe explains, if the panel is a plain result."""
+    """The plan that the probe explains, if the panel is a plain result or counts that plan's input."""
     in_table: str = ""
     """The words for it in the table, where its caption would not do without that sentence."""
 
@@ -46,8 +46,8 @@ class Row:
     name: str
     caption: str
     """The words for the row, which end in the unit where that is known."""
-    largest: float
-    rms: float
+    figures: tuple[float, ...]
+    """A number for each of the comparison's `headings`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +73,20 @@ class Comparison:
     """Further rows, which lie on another grid."""
     score: Callable[[Progress | None], Any] | None = None
     """A function that makes the table of the interpolators, which takes the whole volume."""
+    count_limits: tuple[float, float] | None = None
+    """If the panels are counts, the ends of their colour scale, whose middle is the even share."""
+    finish: "Callable[[Comparison, Progress | None], Comparison] | None" = None
+    """A function that adds the panels, if no box of them is known before a pass over the whole volume."""
+    is_held: bool = False
+    """Whether the panels only hand out parts of volumes that are in memory."""
+
+    def finished(self, progress: Progress | None = None) -> "Comparison":
+        return self.finish(replace(self, finish=None), progress) if self.finish else self
+
+    @property
+    def headings(self) -> tuple[str, ...]:
+        """What the figures of the table's rows are."""
+        return ("% at 0", "least", "most") if self.count_limits else ("largest", "RMS")
 
     @property
     def parts(self) -> tuple["Comparison", ...]:
@@ -86,7 +100,7 @@ class Comparison:
         items = items or whole(self.base.shape[:-3])
         shape = box_shape(items + region)
         slabs = tiles(region, _SLAB_VOXELS // math.prod(box_shape(items)), (1, 1, 8))
-        if len(slabs) == 1:
+        if len(slabs) == 1 or (self.is_held and not items):
             return self._compute(region, items)
         remedy = "use the live preview, or a smaller volume"
         check_memory((len(self.panels), *shape), np.float32, "the comparison", remedy)
@@ -126,17 +140,19 @@ class Comparison:
         return replace(self, assumed_unit=unit, below=self.below and self.below.of_a_ct())
 
     def unit_of(self, role: Role) -> str:
-        own = {"share": "", "distance": self.distance_unit}
+        own = {"share": "", "count": "", "distance": self.distance_unit}
         return own.get(role, self.base.description.unit or self.assumed_unit)
 
     def table(self, values: Mapping[str, Array]) -> list[Row]:
         """Return the table's rows. The name of a difference ends in its unit, where that is known."""
+        if self.count_limits:
+            return [Row(panel.name, panel.in_table, _range_of(values[panel.name])) for panel in self.panels]
 
         def row(name: str, caption: str, role: Role, *arrays: Array) -> Row:
             if role == "difference" and self.base.description.unit:
                 name += f", {self.base.description.unit}"
             unit = "share" if role == "share" else self.unit_of(role)
-            return Row(name, f"{caption}, {unit}" if unit else caption, *_sizes_of(*arrays))
+            return Row(name, f"{caption}, {unit}" if unit else caption, _sizes_of(*arrays))
 
         def rows_of(role: Role) -> list[Row]:
             panels = [panel for panel in self.panels if panel.role == role]
@@ -152,7 +168,7 @@ class Comparison:
         """Colour limits of the panels that are not results. Differences share theirs, centred on zero."""
         differences = [values[panel.name] for panel in self.panels if panel.role == "difference"]
         reach = max(map(typical_reach, differences), default=0) or 1.0
-        fixed = {"difference": (-reach, reach), "share": (0.0, 1.0)}
+        fixed = {"difference": (-reach, reach), "share": (0.0, 1.0), "count": self.count_limits}
         return {
             panel.name: fixed.get(panel.role) or (0.0, typical_reach(values[panel.name], 100) or 1.0)
             for panel in self.panels
@@ -172,7 +188,7 @@ def typical_reach(values: Array, percentile: float = 99) -> float:
 def _sizes_of(values: Array, subtracted: Array | None = None) -> tuple[float, float]:
     """The largest size and the root mean square of the values that are finite."""
     largest, squares, count = 0.0, 0.0, 0
-    for box in tiles(whole(values.shape[-3:]), _SLAB_VOXELS, (1, 2**12, 2**24)):
+    for box in tiles(whole(values.shape[-3:]), _SLAB_VOXELS, WHOLE_SLICES):
         part = view_of(values, box)
         if subtracted is not None:
             with np.errstate(invalid="ignore"):
@@ -183,6 +199,11 @@ def _sizes_of(values: Array, subtracted: Array | None = None) -> tuple[float, fl
         squares += float(np.square(part, dtype=np.float64).sum())
         count += len(part)
     return largest, math.sqrt(squares / max(count, 1))
+
+
+def _range_of(counts: Array) -> tuple[float, float, float]:
+    """The percentage of the counts that are 0, the least and the most."""
+    return 100 * (1 - int(np.count_nonzero(counts)) / counts.size), float(counts.min()), float(counts.max())
 
 
 def of_plan(name: str, caption: str, plan: Plan) -> Panel:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal, get_args
 
 from napari_interp._core.arguments import one_of
-from napari_interp._explain.compare import modes, pytorch
+from napari_interp._explain.compare import counts, modes, pytorch
 from napari_interp._explain.compare.interpolators import interpolators
 from napari_interp._explain.compare.layers import computed_layers
 from napari_interp._explain.compare.masks import mask_interpolations
@@ -20,7 +20,7 @@ from napari_interp._spatial.resizing import resample, resize
 from napari_interp._spatial.volume import Volume, described, geometry_of
 from napari_interp._spatial.warping import warp
 
-View = Literal["modes", "precision", "matrix", "pytorch", "interpolators"]
+View = Literal["modes", "counts", "precision", "matrix", "pytorch", "interpolators"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class OperationFamily:
     varied: tuple[str, ...]
     """The options that the view "modes" sets for itself."""
     plan_modes: Callable[[modes.Variant], Comparison]
+    plan_counts: Callable[[modes.Variant, Mapping[str, Any]], Comparison]
     in_pytorch: pytorch.InPyTorch
     pytorch_defaults: Mapping[str, str] = field(default_factory=dict)
     """The defaults in which PyTorch differs from us, besides its fill of 0."""
@@ -42,25 +43,28 @@ class OperationFamily:
 FAMILIES = {
     "warp": OperationFamily(
         functions=(warp,),
-        views=("modes", "precision", "pytorch"),
+        views=("modes", "counts", "precision", "pytorch"),
         varied=("padding_mode", "align_corners"),
         plan_modes=modes.warp_modes,
+        plan_counts=counts.warp_counts,
         in_pytorch=pytorch.warp_in_pytorch,
         pytorch_defaults={"padding_mode": "zeros", "rounding": "round_half_even"},
         plan_rebuilt_modes=partial(modes.warp_modes, rebuild_grid=True),
     ),
     "resize": OperationFamily(
         functions=(resize, resample),
-        views=("modes", "interpolators", "matrix", "pytorch"),
+        views=("modes", "counts", "interpolators", "matrix", "pytorch"),
         varied=("align_corners", "coordinates"),
         plan_modes=modes.resize_modes,
+        plan_counts=counts.resize_counts,
         in_pytorch=pytorch.resize_in_pytorch,
     ),
     "filter": OperationFamily(
         functions=(gaussian, convolve, apply_filter),
-        views=("modes", "matrix", "pytorch"),
+        views=("modes", "counts", "matrix", "pytorch"),
         varied=("padding_mode",),
         plan_modes=modes.filter_modes,
+        plan_counts=counts.filter_counts,
         in_pytorch=pytorch.filter_in_pytorch,
     ),
 }
@@ -148,9 +152,10 @@ def compare(
         An image, or a mask. A mask is resized by "nearest", "vote" and "shape", in the view "interpolators".
     *args
         The operation's further arguments, such as a warp's transform.
-    view : {"modes", "precision", "matrix", "pytorch", "interpolators"}
-        Paddings and `align_corners`; a half-precision grid; the matrix form; the same call in PyTorch; or
-        a resize under each interpolator, with its round-trip error.
+    view : {"modes", "counts", "precision", "matrix", "pytorch", "interpolators"}
+        Paddings and `align_corners`; how much each input voxel counts, which is the backward pass of ones;
+        a half-precision grid; the matrix form; the same call in PyTorch; or a resize under each
+        interpolator, with its round-trip error.
     rebuild_grid : bool
         Build a warp's normalised grid anew for each convention, which cancels most of the difference.
     device : {"cpu", "cuda", "mps", "npu"}
@@ -164,7 +169,8 @@ def compare(
     -------
     dict of Volume
         Results and their differences in the image's units, shares of padding from 0 to 1, and distances in
-        the unit that their name gives. They lie on the result's grid, and round-trip errors on the image's.
+        the unit that their name gives. They lie on the result's grid, but counts and round-trip errors lie
+        on the image's. Counts are the gradient of the result's sum, and no voxel is read for them.
         For the view "interpolators" the dict also has a `table`, a DataFrame. Its columns are `measure`
         ("round_trip_rms" or "mean_change"; for a mask "round_trip_dice", "volume_percent" or "shift_mm"),
         `label`, `name`, one for each interpolator, and `best`.
@@ -176,6 +182,9 @@ def compare(
     >>> layers = compare(resize, Volume([[[0, 30]]], np.eye(4)), size=(1, 1, 4))
     >>> layers["True - False"].data.ravel()
     array([ 0. ,  2.5, -2.5,  0. ], dtype=float32)
+    >>> layers = compare(resize, Volume(np.zeros((1, 1, 8)), np.eye(4)), size=(1, 1, 2), view="counts")
+    >>> layers["align_corners=False"].data.ravel()
+    array([0. , 0.5, 0.5, 0. , 0. , 0.5, 0.5, 0. ], dtype=float32)
     """
     own: dict[str, Any] = {"view": view, "rebuild_grid": rebuild_grid, "device": device, "mask": mask}
     return computed_layers(plan_compare(operation, volume, *args, **own, **options))
@@ -215,6 +224,8 @@ def plan_compare(
         return pytorch.against_pytorch(family.in_pytorch, variant(), options, device)
     if view == "interpolators":
         return mask_interpolations(variant) if is_mask else interpolators(variant, options, mask)
+    if view == "counts":
+        return family.plan_counts(variant, options)
     if view == "precision":
         return modes.warp_precision(variant())
     if view == "matrix":

@@ -14,6 +14,7 @@ from napari_interp._core.sizes import check_memory
 from napari_interp._explain.compare.modes import separable_terms
 from napari_interp._explain.compare.panels import Comparison, Panel, difference, of_plan
 from napari_interp._explain.conventions import grid_of
+from napari_interp._explain.linear import stencil_of
 from napari_interp._kernels.combined import Combined
 from napari_interp._kernels.convolution import Convolution
 from napari_interp._kernels.median import Median
@@ -97,7 +98,7 @@ def filter_in_pytorch(functional: Any, plan: Plan, source: Any, options: Mapping
     operator: Any = plan.job.operator
     tensor = partial(_tensor, device=source.device)
     terms = [] if isinstance(operator, Convolution) else separable_terms(operator)
-    stencil = terms[0][0].stencil if terms else operator.stencil
+    stencil = stencil_of(operator)
     if stencil.edge not in CONV_PADDINGS:
         raise ValueError(f"PyTorch cannot pad by this rule; choose one of {', '.join(CONV_PADDINGS)}")
     fill = operator.fill if stencil.edge == "zeros" else None

@@ -1,1 +1,1 @@
-"""The source around one explained voxel: a line through it, and a patch of its slice."""
+"""What the Probe shows: the source around one output voxel, and the outputs that one input voxel reaches."""

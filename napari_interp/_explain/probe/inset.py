@@ -1,10 +1,11 @@
-"""The padded source about a sample, on one slice."""
+"""One slice of the padded source about a sample, or of the result about a voxel's outputs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.arrays import Array, Box, Shape
 from napari_interp._kernels.edges import remap
 from napari_interp._kernels.explanation import Explanation
 from napari_interp._spatial.plan import Plan
@@ -21,10 +22,12 @@ class Patch:
     slice: int
     values: Array
     padding: Array
-    sample: Array
+    sample: Array | None
     taps: Array
     weights: Array
     """The taps' weights, summed through the slices, as shares of the largest."""
+    of: str = "source"
+    """What it is a part of. A patch of the "result" has outputs in place of taps, and no sample."""
 
 
 def patch(plan: Plan, index: Shape, explained: Explanation, axis: int) -> Patch | None:
@@ -46,3 +49,21 @@ def patch(plan: Plan, index: Shape, explained: Explanation, axis: int) -> Patch 
     sample = explained.padded_position[shown] - corner
     shares = weights[kept] / (weights.max() or 1)
     return Patch(axis, int(centre[axis]), values, (z | y | x).squeeze(axis), sample, taps[kept], shares)
+
+
+def patch_of_outputs(
+    read: Callable[[Box], Array], shape: Shape, outputs: Array, weights: Array, axis: int
+) -> Patch:
+    """The patch of a result about the first of some outputs, with those of them that lie on its slice."""
+    shown, centre = [other for other in range(3) if other != axis], outputs[0]
+    steps = np.abs(outputs - centre)
+    is_near = (steps[:, axis] == 0) & (steps.max(axis=1) <= _MOST_VOXELS)
+    reach = min(max(_FEWEST_VOXELS, int(steps[is_near].max()) + 2), _MOST_VOXELS)
+    margins = np.where(np.arange(3) == axis, 0, reach)
+    low, high = np.maximum(centre - margins, 0), np.minimum(centre + margins + 1, shape)
+    values = read(tuple(map(slice, low.tolist(), high.tolist()))).squeeze(axis).astype(np.float64)
+    shares = np.abs(weights[is_near] / weights[0])
+    places = (outputs[is_near] - low)[:, shown]
+    return Patch(
+        axis, int(centre[axis]), values, np.zeros(values.shape, bool), None, places, shares, "result"
+    )

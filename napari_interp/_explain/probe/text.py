@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._core.errors import first_few
+from napari_interp._explain.probe.reach import LISTED_OUTPUTS, Reach
 from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.explanation import Explanation
 
@@ -67,3 +68,26 @@ def sum_text(explained: Explanation, value: float, listed: int, unit: str | None
         return f"{taps}; {padding}.\n{_depths_text(explained)}"
     total, voxel = (f"{number:.6g} {unit or ''}".strip() for number in (explained.total, value))
     return f"{taps}; {padding}.\nsum{bias}: {total}    voxel: {voxel}"
+
+
+def reach_rows(reach: Reach, outputs: Array) -> tuple[list[Sequence[str]], list[int]]:
+    """The table's rows in reading order, and which are reached through padding. `outputs` are as shown."""
+    order = np.lexsort(outputs[:LISTED_OUTPUTS].T[::-1])
+    rows: list[Sequence[str]] = [
+        (", ".join(map(str, outputs[place])), f"{reach.weights[place]:.5g}") for place in order
+    ]
+    return rows, np.flatnonzero(reach.through_padding[order]).tolist()
+
+
+def reach_text(reach: Reach) -> str:
+    if not reach.count:
+        return "No output reads this voxel, so it counts for nothing, and its gradient is 0."
+    outputs = "1 output" if reach.count == 1 else f"{reach.count} outputs"
+    padded = int(reach.through_padding.sum())
+    if reach.count > LISTED_OUTPUTS:
+        outputs += f" (the {LISTED_OUTPUTS} heaviest are listed)"
+    elif padded:
+        outputs += f", {padded} through padding"
+    # Weights that cancel leave only their rounding.
+    total = reach.total if abs(reach.total) > 1e-6 * np.abs(reach.weights[0]) else 0
+    return f"It reaches {outputs}.\nsum of weights: {total:.6g}\n{reach.caveat}".rstrip()

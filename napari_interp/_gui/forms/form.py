@@ -157,6 +157,20 @@ class Form(Column):
         for name, value in settings.items():
             self.controls[name].value = value
 
+    def start_from(self, settings: Settings) -> None:
+        """Show these settings in the mode that takes them, with every other option at its default."""
+        for key, (_, mode) in self._modes.items():
+            is_named = any(settings.get(name) == value for name, value in mode.settings.items())
+            if is_named or (not mode.settings and not settings.keys().isdisjoint(mode.options)):
+                self.by.value = key
+                break
+        for name in filter(self._is_on, self.declared):
+            control, value = self.controls[name], settings.get(name, self.declared[name].default)
+            if isinstance(control, widgets.LineEdit):
+                control.value = "" if value is None else str(value)
+            else:
+                control.value = value
+
     def named_controls(self, prefix: str = "") -> dict[str, Any]:
         """Return the list of modes and every control, under the names that the session has for them."""
         return {prefix + name: control for name, control in {"chosen mode": self.by, **self.controls}.items()}

@@ -13,6 +13,8 @@ from napari_interp._spatial.plan import Plan
 class LayerCache:
     plan: Plan | None = None
     """The plan that made a result. It holds the source's voxels, for the Probe."""
+    counted: Plan | None = None
+    """The plan whose input voxels a layer of Compare modes counts, for the Probe."""
     expectation: Expectation | None = None
     """What Diagnose expected of another tool's output, for the Probe."""
     fills: tuple[Any, Array] | None = None

@@ -23,6 +23,5 @@ def colormap(role: str) -> Any:
         low, cool, _, warm, high = COLOURS["difference"]
         colours = [(*low, 1), (*cool, 0.7), (*cool, 0), (*warm, 0), (*warm, 0.7), (*high, 1)]
         return Colormap(colours, controls=(0, 0.25, 0.499, 0.501, 0.75, 1), name="diverging overlay")
-    return Colormap(
-        [(*colour, 1.0) for colour in COLOURS[role]], name="diverging" if role == "difference" else "heat"
-    )
+    name = {"difference": "diverging", "count": "counts"}.get(role, "heat")
+    return Colormap([(*colour, 1.0) for colour in COLOURS[role]], name=name)

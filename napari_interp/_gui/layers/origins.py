@@ -31,6 +31,8 @@ class Origin:
     recipe: Recipe
     plan: Plan | None = None
     source: LayerId = ""
+    counted: Plan | None = None
+    """For a layer of counts, the plan whose input it lies on."""
 
 
 def _fingerprint(data: Any, keywords: dict[str, Any]) -> list[float]:
@@ -74,7 +76,7 @@ def remember(viewer: Any, layer: Any, origin: Origin) -> None:
     record = session_of(viewer).record(layer)
     record.recipe, record.source = origin.recipe, origin.source
     record.is_unsaved = isinstance(origin.recipe, Step)
-    cache_of(layer).plan = origin.plan
+    cache_of(layer).plan, cache_of(layer).counted = origin.plan, origin.counted
     own = layer.metadata[KEY]
     if isinstance(step := origin.recipe, Step):
         own["command"] = step.operation.name

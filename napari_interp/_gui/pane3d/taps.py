@@ -24,7 +24,8 @@ _ASKEW = np.array([0.42, -0.3])
 
 def draw_taps(painter: Any, taps: Taps, view: Plane) -> None:
     side = round(_SHARE_OF_PANE * min(view.size))
-    corner, at = np.array(view.size) - side - 4, view.to_pixel(taps.sample)
+    centre = taps.points[0] if taps.sample is None else taps.sample
+    corner, at = np.array(view.size) - side - 4, view.to_pixel(centre)
     sample, frame = QColor.fromRgbF(*SAMPLE), QRectF(*corner.tolist(), side, side)
     painter.setPen(QPen(sample, 1.5))
     painter.drawEllipse(QPointF(*at.tolist()), 4, 4)
@@ -33,7 +34,7 @@ def draw_taps(painter: Any, taps: Taps, view: Plane) -> None:
     painter.drawRect(frame)
     painter.save()
     painter.translate(frame.topLeft())
-    _draw_inset(painter, taps, _enlarged(view, np.vstack([taps.points, taps.sample]), side))
+    _draw_inset(painter, taps, _enlarged(view, np.vstack([taps.points, centre]), side))
     painter.restore()
 
 
@@ -58,10 +59,17 @@ def _draw_inset(painter: Any, taps: Taps, inset: Plane) -> None:
         radius = max(1.5, largest * np.sqrt(sizes[tap] / sizes.max()))
         painter.setBrush(QColor(WARNING) if taps.is_padding[tap] else QColor.fromRgbF(*TAP))
         painter.drawEllipse(QPointF(*pixels[tap].tolist()), radius, radius)
-    painter.setBrush(QColor.fromRgbF(*SAMPLE))
-    painter.drawEllipse(QPointF(*inset.to_pixel(taps.sample).tolist()), 4, 4)
+    if taps.sample is not None:
+        painter.setBrush(QColor.fromRgbF(*SAMPLE))
+        painter.drawEllipse(QPointF(*inset.to_pixel(taps.sample).tolist()), 4, 4)
     set_font(painter, 10)
-    write_at(painter, inset, "taps and weights", np.zeros(2), "silver")
+    write_at(
+        painter,
+        inset,
+        "outputs and weights" if taps.sample is None else "taps and weights",
+        np.zeros(2),
+        "silver",
+    )
     written: list[Array] = []
     for tap in np.argsort(-sizes)[:_NUMBERED]:
         if all((np.abs(pixels[tap] - other) > _NUMBER_PIXELS).any() for other in written):

@@ -11,7 +11,7 @@ from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 from napari_interp._core.arrays import Array
 from napari_interp._gui.layers.volumes import layer_geometry
 from napari_interp._gui.planes.pair import PairView
-from napari_interp._gui.planes.state import BrushLook, State
+from napari_interp._gui.planes.state import BrushLook, ReachLook, State
 from napari_interp._render.planes.marks import Mark
 from napari_interp._render.planes.mistakes import COLOURS
 from napari_interp._render.planes.plane import Plane, letters
@@ -32,6 +32,8 @@ _GAP_PIXELS = 9
 """How far short of the crosshair its lines stop, so that they do not hide what it points at."""
 _EDGE_PIXELS = 3
 _ARC_PIXELS = 22
+_OUTPUT, _INPUT = "#4fc3f7", "#ff5252"
+_FAINT_OUTPUTS = 64
 
 
 def crosshair_lines(state: State, name: str) -> Iterator[tuple[str, Array]]:
@@ -60,6 +62,8 @@ def draw_overlay(painter: Any, state: State, name: str, plane: Plane, *, with_ha
         _draw_crosshair(painter, state, name, plane, with_handles)
     for mark in state.marks_on(plane):
         _draw_mark(painter, mark, state.captions.get(mark, ""), plane)
+    if state.reach:
+        _draw_reach(painter, state.reach, plane)
     if state.pair:
         _draw_pins(painter, state.pair, plane)
         write(painter, plane, state.legend, (1, 1), "white")
@@ -227,6 +231,27 @@ def _draw_pins(painter: Any, pair: PairView, plane: Plane) -> None:
                 draw_line(painter, centre + 3 * arm, centre + 7 * arm)
         if slices <= 0.5 and ((centre >= 0) & (centre <= plane.size)).all():
             write_at(painter, plane, short_name(pin.name), centre + _PIN_NAME_PIXELS[pin.side], colour)
+    painter.setOpacity(1)
+
+
+def _draw_reach(painter: Any, reach: ReachLook, plane: Plane) -> None:
+    """Ring the input voxel, and put a dot on each output. Of those in other slices, a few are drawn faint."""
+    is_here = np.abs((reach.points - plane.centre) @ plane.normal) <= plane.slice_step(reach.output_grid) / 2
+    is_drawn = is_here | (np.arange(len(is_here)) < _FAINT_OUTPUTS)
+    voxel_pixels = reach.output_grid.spacing.min() / plane.mm_per_pixel
+    radii = 1.5 + 0.3 * voxel_pixels * np.sqrt(reach.shares[is_drawn])
+    painter.setPen(QPen(_SHADE, 0.7))
+    painter.setBrush(QColor(_OUTPUT))
+    for pixel, radius, is_solid in zip(plane.to_pixel(reach.points[is_drawn]), radii, is_here[is_drawn]):
+        painter.setOpacity(1 if is_solid else 0.12)
+        painter.drawEllipse(QPointF(*pixel.tolist()), radius, radius)
+    painter.setOpacity(
+        1 if abs(plane.depth_of(reach.start)) <= plane.slice_step(reach.input_grid) / 2 else 0.35
+    )
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.setPen(QPen(QColor(_INPUT), 1.5))
+    radius = max(4, 0.5 * reach.input_grid.spacing.min() / plane.mm_per_pixel)
+    painter.drawEllipse(QPointF(*plane.to_pixel(reach.start).tolist()), radius, radius)
     painter.setOpacity(1)
 
 

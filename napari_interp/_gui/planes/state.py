@@ -4,11 +4,13 @@ import copy
 from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
+from napari_interp._core.arrays import Array
 from napari_interp._gui.planes.pair import AlignTool, PairView
 from napari_interp._render.planes.crosshair import Crosshair
 from napari_interp._render.planes.marks import Mark
 from napari_interp._render.planes.plane import Plane
 from napari_interp._render.planes.scene import Scene
+from napari_interp._spatial.geometry import Geometry
 
 Tool = Literal["crosshair", "window", "ruler", "region", "angle"]
 """The tools in the bar."""
@@ -21,6 +23,18 @@ class BrushLook:
 
     diameter_mm: float
     caption: str
+
+
+@dataclass(frozen=True, eq=False)
+class ReachLook:
+    """The Probe's input voxel and the outputs that it reaches, in RAS mm, each with its own grid."""
+
+    start: Array
+    input_grid: Geometry
+    points: Array
+    shares: Array
+    """The size of each output's weight, as a share of the largest, which comes first."""
+    output_grid: Geometry
 
 
 @dataclass(eq=False)
@@ -37,6 +51,7 @@ class State:
     """The two scans that are being aligned, if the panes show those."""
     legend: str = ""
     brush: BrushLook | None = None
+    reach: ReachLook | None = None
 
     @property
     def is_brushing(self) -> bool:

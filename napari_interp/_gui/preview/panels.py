@@ -45,10 +45,11 @@ class Panels:
         comparison = self.comparison
         panels = [panel for part in comparison.parts for panel in part.panels]
         with_bar = {}
-        for panel in panels:
-            if panel.role != "result":
-                # Each distance has a scale of its own, while the panels of another role share one.
-                with_bar[panel.name if panel.role == "distance" else panel.role] = panel
+        for part in comparison.parts:
+            for panel in part.panels:
+                if panel.role != "result":
+                    # Each distance has a scale of its own, while a part's panels of another role share one.
+                    with_bar[part, panel.name if panel.role == "distance" else panel.role] = panel
         units = {panel.name: comparison.unit_of(panel.role) for panel in with_bar.values()}
         captions = {panel.name: panel.caption for panel in panels}
         captions |= {name: name for name in comparison.pictures}
@@ -61,20 +62,20 @@ class Panels:
         return [_picture(self.results[0], name, rgb, plane) for name, rgb in self.comparison.pictures.items()]
 
 
-def compute_panels(snapshot: Snapshot, progress: Progress | None) -> Panels:
-    """Compute the whole volume if there is a `progress` to report to, or else the slice on screen."""
-    comparison = snapshot.step.plan(snapshot.volumes)
+def compute_panels(snapshot: Snapshot, progress: Progress | None, *, whole: bool = False) -> Panels:
+    """Compute the `whole` volume, or else the slice on screen."""
+    comparison = snapshot.step.plan(snapshot.volumes).finished(progress)
     if snapshot.looks_like_ct:
         comparison = comparison.of_a_ct()
     results, rows = [], []
     for place, part in enumerate(comparison.parts):
-        if progress:
+        if whole:
             arrays = values = part.compute(progress=stage(progress, place, len(comparison.parts)))
         else:
             arrays, values = _sliced(snapshot, part.base, partial(_in_box, part))
         results += _results(snapshot, part, arrays, values)
         rows += part.table(values)
-    return Panels(comparison, results, rows, bool(progress))
+    return Panels(comparison, results, rows, whole)
 
 
 def compute_padding(snapshot: Snapshot) -> Panels:
@@ -104,9 +105,9 @@ def compute_padding(snapshot: Snapshot) -> Panels:
 def apply_comparison(snapshot: Snapshot, progress: Progress) -> Panels:
     """Compute a comparison for Apply. A large source's layers stay on the slice, but its scores do not."""
     if snapshot.step.settings["view"] != "interpolators":
-        return compute_panels(snapshot, None if snapshot.is_large else progress)
+        return compute_panels(snapshot, progress, whole=not snapshot.is_large)
     try:
-        panels = compute_panels(snapshot, None if snapshot.is_large else stage(progress, 0, 2))
+        panels = compute_panels(snapshot, stage(progress, 0, 2), whole=not snapshot.is_large)
     except MemoryError:
         # Scores need one result at a time, so they may fit where all of the layers do not.
         panels = compute_panels(snapshot, None)
@@ -125,10 +126,11 @@ def _results(
         if panel.role != "result":
             # Round limits are easier to read, and hold still while a slider moves.
             low, high = limits[panel.name]
-            ends = [-round_up(high) if low else 0.0, round_up(high)]
+            ends = list(comparison.count_limits or (-round_up(high) if low else 0.0, round_up(high)))
             look = {"contrast_limits": ends, "colormap": colormap(panel.role), "gamma": 1}
             keywords = with_own(keywords, range=ends, looks_like_ct=False) | look
-        origin = replace(first.origin, plan=panel.plan)
+        plan, counted = (None, panel.plan) if panel.role == "count" else (panel.plan, None)
+        origin = replace(first.origin, plan=plan, counted=counted)
         results.append(Result(arrays[panel.name], keywords, first.kind, origin).transient())
     return results
 

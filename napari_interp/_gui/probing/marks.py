@@ -1,4 +1,4 @@
-"""The taps and the sample, in the patient and as points on the source layer."""
+"""A voxel's taps on the source, or its outputs on the result: in the patient, and as a layer of points."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,12 +9,13 @@ from napari_interp._core.arrays import Array, Shape
 from napari_interp._gui.layers.placement import Placement
 from napari_interp._gui.layers.view import Screen
 from napari_interp._gui.layers.volumes import add_layer, layer_geometry
+from napari_interp._gui.planes.state import ReachLook
 from napari_interp._gui.probing.probed import Probed
+from napari_interp._gui.probing.reached import Reached
 from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._spatial.geometry import map_points
 
 _LOOK = {
-    "name": "probe: taps and sample",
     "border_width": 0,
     "border_color": "transparent",
     "antialiasing": 0.5,
@@ -34,7 +35,8 @@ class Taps:
     """The (n, 3) place of each tap in the lattice of all of them."""
     weights: Array
     is_padding: Array
-    sample: Array
+    sample: Array | None
+    """The position that is read. There is none if the points are the outputs of an input voxel."""
 
 
 def taps_in_patient(source: Any, probed: Probed, taps: list[Shape]) -> Taps | None:
@@ -49,6 +51,23 @@ def taps_in_patient(source: Any, probed: Probed, taps: list[Shape]) -> Taps | No
     return Taps(map_points(affine, indices), places, weights, is_padding, map_points(affine, sample))
 
 
+def outputs_in_patient(source: Any, result: Any, reached: Reached) -> ReachLook:
+    before, after = layer_geometry(source), layer_geometry(result)
+    sizes = np.abs(reached.reach.weights)
+    start = map_points(before.affine, np.array(reached.index[-3:]))
+    return ReachLook(
+        start, before, map_points(after.affine, reached.outputs[:, -3:]), sizes / sizes[:1], after
+    )
+
+
+def outputs_as_taps(look: ReachLook, reached: Reached, count: int) -> Taps | None:
+    """The heaviest outputs for the 3-D pane's inset, which lies about the first of them."""
+    if not reached.reach.count:
+        return None
+    places, reach = reached.outputs[:count, -3:], reached.reach
+    return Taps(look.points[:count], places, reach.weights[:count], reach.through_padding[:count], None)
+
+
 def sample_index(probed: Probed, shape: Shape) -> Array:
     """The sample, kept within the source, since a point outside would lengthen napari's sliders."""
     return np.clip(
@@ -56,7 +75,7 @@ def sample_index(probed: Probed, shape: Shape) -> Array:
     )
 
 
-def draw_marks(viewer: Any, marks: Any, source: Any, probed: Probed, taps: list[Shape]) -> Any:
+def mark_taps(viewer: Any, marks: Any, source: Any, probed: Probed, taps: list[Shape]) -> Any:
     """Draw the points in `marks`, or else in a new layer. In 2-D they are flattened onto the slice."""
     geometry, placement = layer_geometry(source), replace(Placement.beside(source), sliders=())
     places = np.array(taps, int).reshape(-1, 4)[:, 1:]
@@ -66,9 +85,19 @@ def draw_marks(viewer: Any, marks: Any, source: Any, probed: Probed, taps: list[
     if viewer.dims.ndisplay == 2:
         screen = Screen.of(viewer)
         points[:, screen.sliced_axis] = screen.box(placement, geometry)[screen.sliced_axis].start
-    keywords = placement.keywords(geometry)
+    return _draw(viewer, marks, source, "probe: taps and sample", points, [TAP] * len(read) + [SAMPLE])
+
+
+def mark_outputs(viewer: Any, marks: Any, result: Any, reached: Reached) -> Any:
+    """Draw each output in its own slice of the result."""
+    points = reached.outputs[:, -3:]
+    return _draw(viewer, marks, result, "probe: outputs reached", points, [TAP] * len(points))
+
+
+def _draw(viewer: Any, marks: Any, layer: Any, title: str, points: Array, colours: list[Any]) -> Any:
+    keywords = replace(Placement.beside(layer), sliders=()).keywords(layer_geometry(layer))
     if marks is None or marks not in viewer.layers:
-        marks = add_layer(viewer, points, keywords | _LOOK, "points")
+        marks = add_layer(viewer, points, keywords | _LOOK | {"name": title}, "points")
     elif marks is not list(viewer.layers)[-1]:
         viewer.layers.move(viewer.layers.index(marks), len(viewer.layers))
     for name in ("scale", "translate", "units"):
@@ -76,6 +105,6 @@ def draw_marks(viewer: Any, marks: Any, source: Any, probed: Probed, taps: list[
             setattr(marks, name, keywords[name])
     if not np.array_equal(marks.affine.affine_matrix, keywords["affine"]):
         marks.affine = keywords["affine"]
-    marks.data = points
-    marks.face_color = np.array([TAP] * (len(points) - 1) + [SAMPLE])
+    marks.data, marks.name = points, title
+    marks.face_color = np.array(colours)
     return marks

@@ -80,7 +80,9 @@ class Inset(Plot):
 
     def __init__(self) -> None:
         super().__init__(
-            170, "The source's slice nearest the sample (red), with taps (blue) and padding (amber)."
+            170,
+            "The source's slice nearest the sample (red), with taps (blue) and padding (amber). "
+            "From an input voxel, the result's slice through its heaviest output, with the outputs in blue.",
         )
         self._limits: tuple[float, ...] = (0.0, 1.0)
 
@@ -104,5 +106,12 @@ class Inset(Plot):
         for (row, column), weight in zip(patch.taps[shown], patch.weights[shown]):
             radius = 1 + 0.3 * cell * weight**0.5
             _dot(painter, left + (column + 0.5) * cell, 16 + (row + 0.5) * cell, radius, _TAP)
-        _dot(painter, left + (patch.sample[1] + 0.5) * cell, 16 + (patch.sample[0] + 0.5) * cell, 3, _SAMPLE)
-        _write(painter, 4, 11, f"source, index {patch.slice} on axis {patch.axis}")
+        if patch.sample is not None:
+            _dot(
+                painter,
+                left + (patch.sample[1] + 0.5) * cell,
+                16 + (patch.sample[0] + 0.5) * cell,
+                3,
+                _SAMPLE,
+            )
+        _write(painter, 4, 11, f"{patch.of}, index {patch.slice} on axis {patch.axis}")

@@ -76,6 +76,8 @@ def _of_expectation(expected: Expectation, index: Shape, axis: int, sliced: int)
 
 def shape_of(layer: Any) -> Shape | None:
     """The shape of a layer that can be explained, or else None."""
+    if counted := cache_of(layer).counted:
+        return counted.source.shape
     known = cache_of(layer).expectation or origins.plan_of(layer)
     return None if known is None else known.shape
 

@@ -31,9 +31,6 @@ class Table:
         table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
 
-    def set_heading(self, column: int, text: str) -> None:
-        self.widget.native.horizontalHeaderItem(column).setText(text)
-
     def set_headings(self, headings: Sequence[str]) -> None:
         """Replace the headings, of which there may be more or fewer than before."""
         self.widget.native.setColumnCount(len(headings))

@@ -1,5 +1,6 @@
 """The Compare modes widget."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -24,7 +25,8 @@ from napari_interp._gui.qt.messages import message_label
 from napari_interp._gui.qt.readouts import Table
 from napari_interp._gui.widgets.live import LiveDock
 from napari_interp._gui.widgets.scores import Scores
-from napari_interp._recipes.operations.compare import COMPARISONS, OFFERED, OWN_OPTIONS, SHOWCASES
+from napari_interp._recipes.operations.compare import COMPARISONS, OFFERED, OWN_OPTIONS, showcase
+from napari_interp._recipes.options import Settings
 
 _KEPT = ("operation", "view", "rebuild_grid", "device", "mask", "in_3d")
 _OPTION_OF_VIEW = {"modes": "rebuild_grid", "pytorch": "device", "interpolators": "mask"}
@@ -58,15 +60,17 @@ class CompareModes(LiveDock):
         self.head.append(self._mask_row)
         self.layer_choices.append(self.mask)
         self.scores = Scores()
-        tooltip = "The largest size of each difference, shift or share, and its root mean square."
+        tooltip = "The largest size and the root mean square of each difference, or the range of the counts."
         self.table, self._caption = Table(("what differs", "largest", "RMS"), tooltip), message_label()
         self.body.extend([self.table.widget, self._caption])
         self.operations = {name: Form(self.viewer, [one], OWN_OPTIONS) for name, one in COMPARISONS.items()}
         for name, form in self.operations.items():
-            form.set(SHOWCASES[name])
+            form.set(showcase(name, self.view.value))
             self.add_form(form, f"{name}: ")
         self.body.append(self.scores)
         self._shown: Panels | None = None
+        self._showcased: str | None = self.view.value
+        """The view whose showcase the forms started from, unless they were given other settings."""
         self.mask.changed.connect(self._mask_changed)
         self.source.changed.connect(self._follow_source)
         for control in (self.operation, self.view):
@@ -85,6 +89,15 @@ class CompareModes(LiveDock):
         self.listen(viewer.canvas.events.size, self._canvas_resized)
         for events in (viewer.scene.camera.events, viewer.canvas.grid.events, viewer.layers.events):
             self.listen(events, self._redraw_captions)
+
+    def show_operation(self, layer: Any, operation: str, settings: Settings, view: str = "modes") -> None:
+        """Preview an operation on a layer. Options that `settings` leaves out go back to their defaults."""
+        self.source.value, self._showcased = layer, None
+        with self._adjusting:
+            self.operation.value = operation
+            self.view.value, self.in_3d.value = view, False
+            self.operations[operation].start_from(settings)
+        self.refresh(preview=True)
 
     def _canvas_resized(self, event: Any) -> None:
         if self._shown and not self.grid.zoomed_in:
@@ -140,6 +153,7 @@ class CompareModes(LiveDock):
         operation, view = self.operation.value, self.view.value
         for name, form in self.operations.items():
             form.visible = name == operation
+        self._follow_view()
         own = self._own_settings()
         self.rebuild_grid.visible = "rebuild_grid" in own
         self.in_3d.visible = self._has_padding
@@ -149,6 +163,18 @@ class CompareModes(LiveDock):
             self._device_finder.start(lambda progress: available_devices(), self._offer_devices)
         self.operations[operation].offer_only(OFFERED.get((operation, view), {}))
 
+    def _follow_view(self) -> None:
+        """Replace a showcase that the user has left alone by the one that suits the view."""
+        if self._showcased is None:
+            return
+        for name, form in self.operations.items():
+            before, after = showcase(name, self._showcased), showcase(name, self.view.value)
+            # A box may hold text that is no number.
+            with suppress(ValueError), form.changed.blocked():
+                if before != after and all(form.controls[key].value == before[key] for key in before):
+                    form.set(after)
+        self._showcased = self.view.value
+
     @property
     def _has_padding(self) -> bool:
         return self.view.value == "modes" and self.operation.value != "resize"
@@ -156,6 +182,11 @@ class CompareModes(LiveDock):
     @property
     def _shows_padding(self) -> bool:
         return self._has_padding and self.in_3d.value
+
+    @property
+    def _takes_a_pass(self) -> bool:
+        """Whether even one slice takes a pass over the whole output, and so needs the bar and Cancel."""
+        return self.view.value == "counts" and COMPARISONS[self.operation.value].moves
 
     def _in_3d_changed(self) -> None:
         if not self._adjusting:
@@ -177,9 +208,14 @@ class CompareModes(LiveDock):
     def refresh(self, preview: bool) -> None:
         if preview:
             snapshot = self._at_crosshair()
-            compute = compute_padding if self._shows_padding else partial(compute_panels, progress=None)
             self.worker.cancel()
-            self.previewer.start(lambda progress: compute(snapshot), self._show)
+            if self._shows_padding:
+                self.previewer.start(lambda progress: compute_padding(snapshot), self._show)
+            elif self._takes_a_pass:
+                self.previewer.cancel()
+                self.run(partial(compute_panels, snapshot), self._show, (self.source.value,))
+            else:
+                self.previewer.start(partial(compute_panels, snapshot), self._show)
 
     def _at_crosshair(self) -> Snapshot:
         """Return a snapshot whose slice is the crosshair's. In 3-D, napari's sliders are left behind."""
@@ -250,7 +286,10 @@ class CompareModes(LiveDock):
     def _show_table(self, panels: Panels | None) -> None:
         scores = panels.scores if panels else None
         rows = panels.rows if panels and scores is None else []
-        self.table.set_rows([(row.caption, f"{row.largest:.4g}", f"{row.rms:.4g}") for row in rows])
+        if panels:
+            subject = "count with" if panels.comparison.count_limits else "what differs"
+            self.table.set_headings((subject, *panels.comparison.headings))
+        self.table.set_rows([(row.caption, *(f"{figure:.4g}" for figure in row.figures)) for row in rows])
         self.scores.show_scores(scores, panels.comparison.unit_of("difference") if panels else "")
         lines = []
         if panels and rows:
@@ -278,5 +317,7 @@ class CompareModes(LiveDock):
 
     def drop_preview(self) -> None:
         self.previewer.cancel()
+        if self._takes_a_pass:
+            self.worker.cancel()
         if self.previewing:
             self._take_down()

@@ -1,7 +1,7 @@
 """An operation inside a comparison. Its record is that operation's own, with a few changes."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -30,6 +30,8 @@ class _ComparisonForm:
     """What each view offers. The view "modes" also hides the options that it varies."""
     sections: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """The form's sections, if they are not the operation's own."""
+    for_counts: Settings = field(default_factory=dict)
+    """What the view "counts" changes in the showcase, so that its point is plain to see."""
 
 
 def _hidden(*names: str) -> dict[str, tuple[str, ...]]:
@@ -44,11 +46,13 @@ _BLENDING_KERNELS = [rule.kernel for rule in INTERPOLATIONS.values() if not rule
 _FORMS = {
     "warp": _ComparisonForm(
         showcase={"rotate": (0.0, 0.0, 15.0), "scale": (0.7, 0.7, 0.7)},
+        for_counts={"scale": (1.0, 1.0, 1.0)},
         offered={
+            "counts": _hidden("padding_mode", "fill"),
             "pytorch": {
                 "interpolation": _with_kernel_in(GRID_MODES),
                 "padding_mode": (*GRID_PADDINGS, "reflection"),
-            }
+            },
         },
         # The table needs room, so all but the rotation and the scale are folded away.
         sections=(
@@ -58,8 +62,10 @@ _FORMS = {
     ),
     "resize": _ComparisonForm(
         showcase={"scale": (2.0, 2.0, 2.0)},
+        for_counts={"scale": (1.0, 0.4, 0.4)},
         offered={
             "modes": _hidden("spacing"),
+            "counts": _hidden("spacing", "align_corners", "antialias", "fill", "method"),
             "interpolators": _hidden("interpolation", "antialias", "method", *FAMILIES["resize"].varied),
             "pytorch": {
                 "interpolation": _with_kernel_in(RESIZE_MODES),
@@ -71,6 +77,7 @@ _FORMS = {
     "filter": _ComparisonForm(
         showcase={"sigma": (6.0, 6.0, 6.0)},
         offered={
+            "counts": _hidden("padding_mode", "fill", "bias", "method"),
             "pytorch": {
                 "name": tuple(name for name in FILTER_USES if name != "median"),
                 "padding_mode": tuple(CONV_PADDINGS),
@@ -82,7 +89,12 @@ _FORMS = {
         },
     ),
 }
-SHOWCASES = {name: form.showcase for name, form in _FORMS.items()}
+
+
+def showcase(operation: str, view: str) -> Settings:
+    form = _FORMS[operation]
+    return {**form.showcase, **(form.for_counts if view == "counts" else {})}
+
 
 OWN_OPTIONS = {
     "operation": Option(
@@ -91,12 +103,14 @@ OWN_OPTIONS = {
         unset="the one that the view or the options need, or else warp",
     ),
     "view": Option(
-        "modes: paddings and align_corners. interpolators: what each loses in a resize of a scan or a mask. "
+        "modes: paddings and align_corners. counts: how much each input voxel counts, or the backward pass "
+        "of ones. interpolators: what each loses in a resize of a scan or a mask. "
         "precision: a half-precision grid. matrix: the weight matrices. "
         "pytorch: the same call in PyTorch, if it is installed.",
         label="compare",
         choice_labels={
             "modes": "conventions",
+            "counts": "how much each input voxel counts",
             "precision": "16-bit grid",
             "matrix": "weight matrices",
             "pytorch": "with PyTorch",
