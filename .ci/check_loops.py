@@ -27,7 +27,7 @@ _SANITIZERS = (
     "-asan-instrumentation-with-call-threshold=0",
     "-O1",
 )
-_TESTS = ("test_compiled.py", "test_vector_paths.py", "test_job.py", "test_types.py", "test_sequence.py")
+_TESTS = ("compiled", "vector_paths", "job", "types", "sequence", "backward")
 
 
 def cross(folder):
@@ -62,7 +62,7 @@ def sanitizers(folder):
         for name in ("libasan.so", "libstdc++.so")
     )
     variables = {"LD_PRELOAD": " ".join(map(str.strip, runtimes)), "ASAN_OPTIONS": "detect_leaks=0"}
-    tests = [f"tests/kernels/{name}" for name in _TESTS]
+    tests = [f"tests/kernels/test_{name}.py" for name in _TESTS]
     command = [
         sys.executable,
         "-m",

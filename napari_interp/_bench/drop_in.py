@@ -24,6 +24,8 @@ def _calls(scale: Scale) -> Iterator[tuple[str, Array, Any]]:
     yield "zoom", scan, 1.5
     yield "affine_transform", floats, _TURN
     yield "map_coordinates", floats, np.tensordot(_TURN, np.indices(scan.shape), 1)
+    yield "rotate", floats, 30
+    yield "shift", floats, (1.3, -2.7, 0.4)
     yield "zoom", floats[len(floats) // 2], 4
     yield "zoom", floats[0, :16, :16], 2
 

@@ -154,7 +154,7 @@ def grid_sample_backward(
     real = working_dtype(source.dtype)
     check_memory((2, *source.shape), real, "the input's gradient", "use a smaller input")
     check_memory(points.shape, real, "the grid's gradient", "use a smaller grid")
-    values = source.astype(real, copy=False)
+    values = source.astype(real, order="C", copy=False)
     options: dict[str, Any] = {"fill": fill, "rounding": rounding, "backend": backend}
     jobs = grid_jobs(values, points, mode, padding_mode, bool(align_corners), stepwise=True, **options)
     gradient = gradient_of(grad_output, source.shape[:2] + points.shape[1:-1])

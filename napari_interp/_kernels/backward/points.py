@@ -20,8 +20,7 @@ _BOX_VOXELS = 2**17
 
 
 def _boxes(forward: Points) -> list[Box]:
-    shape = forward.positions.shape
-    return tiles(whole(shape), _BOX_VOXELS, (1, 1, 8)) if all(shape) else []
+    return tiles(whole(forward.positions.shape), _BOX_VOXELS, (1, 1, 8))
 
 
 def _add_to_taps(forward: Points, gradient: Array, total: Array, progress: Progress | None = None) -> None:
@@ -57,7 +56,9 @@ def grid_gradients(samplers: Sequence[Points], source: Array, gradient: Array) -
         return _through_coefficients(samplers, source, gradient)
     of_source = np.zeros(source.shape, source.dtype)
     of_grid = np.zeros((len(source), *gradient.shape[2:], 3), source.dtype)
-    step = max(1, divide_up(len(source) * source.shape[1], thread_count()))
+    if not gradient.size:
+        return of_source, of_grid
+    step = divide_up(len(source) * source.shape[1], thread_count())
     runs = [slice(first, first + step) for first in range(0, source.shape[1], step)]
     # The long tasks come first, and the other threads meanwhile share the grid's boxes.
     tasks = [

@@ -1,10 +1,20 @@
 """Warps: positions and edge rules for `points.h`, a field's vectors for `fields.c`, and taps for `taps.c`."""
 
+import math
+
 import numpy as np
 
-from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape, box_start, working_dtype
+from napari_interp._core.arrays import (
+    Array,
+    Box,
+    DType,
+    Shape,
+    box_shape,
+    box_start,
+    working_dtype,
+)
 from napari_interp._kernels import numpy_backend
-from napari_interp._kernels.compiled.library import FLOAT64, call, check_rows, indices
+from napari_interp._kernels.compiled.library import FLOAT64, Field, call, check_rows, indices, with_rows
 from napari_interp._kernels.compiled.shapes import shape_fields, shapes_in_cells, suits_cells
 from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.operator import Tuning
@@ -13,7 +23,7 @@ from napari_interp._kernels.taps import Lookup, Taps, holds_fill
 
 # These four lists are in the order of those in `points.h`.
 _NEAREST, _VOTE, _SHAPES, _LINEAR, _FOUR_TAPS = range(5)
-_AFFINE, _DISPLACED, _GRID = range(3)
+_AFFINE, _DISPLACED, _GRID, _GRID_IN_STEPS, _GRID_IN_FLOAT32 = range(5)
 _ROUNDINGS = ("floor", "ceil", "round_half_even", "round_prefer_ceil", "round_prefer_floor")
 _EDGES = (
     "zeros",
@@ -28,6 +38,7 @@ _EDGES = (
     "clamp_past_centres",
     "clamp_past_faces",
 )
+_COPYING = (_NEAREST, _VOTE, _SHAPES)
 _LONGEST = 2**30 - 8
 """The longest axis. Indices along one are int32, which vectorises, while offsets are 64 bits wide."""
 _REALS = (np.dtype(np.float32), FLOAT64)
@@ -56,9 +67,7 @@ def rounds_samples(lookup: Lookup) -> bool:
 
 def _reads_grid(positions: Positions) -> bool:
     """Whether these positions are a grid that the loop can read as it is."""
-    if not isinstance(positions, GridPositions) or positions.in_float32 or positions.stepwise:
-        return False
-    return positions.grid.dtype in _REALS
+    return isinstance(positions, GridPositions) and positions.grid.dtype in _REALS
 
 
 def sampling_tuning(lookup: Lookup, positions: Positions) -> Tuning:
@@ -84,8 +93,42 @@ def _form(positions: Positions, box: Box) -> tuple[int, Array, Array]:
     if isinstance(positions, GridPositions) and _reads_grid(positions):
         scale, offset = positions.to_index
         components = positions.grid[box].transpose(3, 0, 1, 2)[::-1]
-        return _GRID, np.column_stack([np.diag(scale), offset]), components
+        form = _GRID_IN_STEPS if positions.stepwise else _GRID
+        form = _GRID_IN_FLOAT32 if positions.in_float32 else form
+        return form, np.column_stack([np.diag(scale), offset]), components
     return _GRID, np.eye(3, 4), positions.at(box)
+
+
+def _is_turned(out: Array) -> bool:
+    """Whether to swap H and W, since a sagittal slice would be all rows of one point."""
+    return out.shape[3] == 1 and out.strides[2] == out.itemsize
+
+
+def _fields(
+    block: Array, origin: Shape, lookup: Lookup, positions: Positions, box: Box, out: Array, real: DType
+) -> tuple[Field, ...]:
+    """The struct `Points` of `points.h`."""
+    kernel, sampling = _kernel(lookup), lookup.sampling
+    form, matrix, vectors = _form(positions, box)
+    if out.shape != (len(block), *(box_shape(box) if form == _AFFINE else vectors.shape[1:])):
+        raise IndexError(f"a box of {box_shape(box)} in {len(block)} volumes was given {out.shape}")
+    vectors = vectors if vectors.dtype in _REALS else vectors.astype(FLOAT64)
+    held_fill = np.array([lookup.fill]).astype(block.dtype if kernel in _COPYING else real)
+    is_turned = _is_turned(out)
+    rows, vectors = (out.swapaxes(2, 3), vectors.swapaxes(2, 3)) if is_turned else (out, vectors)
+    rounding = _ROUNDINGS.index(sampling.rounding if kernel in (_NEAREST, _SHAPES) else "floor")
+    tap_edge = "mirror" if sampling.edge in ("scipy_constant", "scipy_wrap") else sampling.tap_edge
+    rule = rounding, int(sampling.reach), _EDGES.index(sampling.edge), _EDGES.index(tap_edge)
+    places = *lookup.input_shape, *origin, *box_start(box), is_turned
+    located = form, np.array(matrix, FLOAT64, order="C"), vectors
+    polynomials = (lookup.shapes or sampling).polynomials.astype(real, order="C")
+    shapes = shape_fields(lookup.shapes) if lookup.shapes else ()
+    return (block, rows, held_fill, kernel, polynomials, *rule, *places, *located, *shapes)
+
+
+def _divides(lookup: Lookup) -> bool:
+    """Whether the weights are divided by their sum, as the cubic ones are that "exclude" leaves."""
+    return _kernel(lookup) == _FOUR_TAPS and lookup.sampling.edge == "exclude"
 
 
 def sample_box(
@@ -94,33 +137,47 @@ def sample_box(
     if _is_left_to_numpy(lookup, block.dtype, out.dtype):
         numpy_backend.sample_box(block, origin, lookup, positions, box, out)
         return
-    kernel, sampling = _kernel(lookup), lookup.sampling
-    form, matrix, vectors = _form(positions, box)
-    check_rows(out, (len(block), *(box_shape(box) if form == _AFFINE else vectors.shape[1:])))
-    vectors = vectors if vectors.dtype in _REALS else vectors.astype(FLOAT64)
-    copies = kernel in (_NEAREST, _VOTE, _SHAPES)
-    # The cubic weights that "exclude" leaves can be tiny, and are divided by their sum.
-    divides = kernel == _FOUR_TAPS and sampling.edge == "exclude"
-    real = FLOAT64 if copies or divides else working_dtype(out.dtype)
+    check_rows(out, out.shape)
+    copies = _kernel(lookup) in _COPYING
+    # The sum that weights are divided by can be tiny.
+    real = FLOAT64 if copies or _divides(lookup) else working_dtype(out.dtype)
     written = np.empty(out.shape, block.dtype) if copies and out.dtype != block.dtype else out
-    held_fill = np.array([lookup.fill]).astype(block.dtype if copies else real)
-    # A sagittal slice would be all rows of one point.
-    is_turned = out.shape[3] == 1 and written.strides[2] == written.itemsize
-    rows, vectors = (written.swapaxes(2, 3), vectors.swapaxes(2, 3)) if is_turned else (written, vectors)
-    rounding = _ROUNDINGS.index(sampling.rounding if kernel in (_NEAREST, _SHAPES) else "floor")
-    tap_edge = "mirror" if sampling.edge in ("scipy_constant", "scipy_wrap") else sampling.tap_edge
-    rule = rounding, int(sampling.reach), _EDGES.index(sampling.edge), _EDGES.index(tap_edge)
-    places = *lookup.input_shape, *origin, *box_start(box), is_turned
-    located = form, np.array(matrix, FLOAT64, order="C"), vectors
-    polynomials = (lookup.shapes or sampling).polynomials.astype(real)
-    shapes = shape_fields(lookup.shapes) if lookup.shapes else ()
-    job = (block, rows, held_fill, kernel, polynomials, *rule, *places, *located, *shapes)
+    job = _fields(block, origin, lookup, positions, box, written, real)
     if lookup.shapes and suits_cells(block, lookup, positions):
-        shapes_in_cells(block[0], origin, lookup, matrix, box, job, written[0])
+        shapes_in_cells(block[0], origin, lookup, _form(positions, box)[1], box, job, written[0])
     else:
         call("sample", real, job)
     if written is not out:
         out[...] = written
+
+
+def _goes_backward(lookup: Lookup) -> bool:
+    """Whether `backward.c` serves. It divides no weights, and subtracts the fill from each voxel."""
+    return max(lookup.input_shape) <= _LONGEST and not _divides(lookup) and math.isfinite(lookup.fill)
+
+
+def spread_box(gradient: Array, lookup: Lookup, positions: Positions, box: Box, total: Array) -> None:
+    lookup = lookup._replace(fill=0.0)
+    if not _goes_backward(lookup):
+        numpy_backend.spread_box(gradient, lookup, positions, box, total)
+        return
+    check_rows(total, (len(gradient), *lookup.input_shape), gradient.dtype)
+    job = _fields(total, (0, 0, 0), lookup, positions, box, with_rows(gradient), total.dtype)
+    call("spread_samples", total.dtype, job)
+
+
+def slopes_box(
+    source: Array, gradient: Array, lookup: Lookup, positions: GridPositions, box: Box, out: Array
+) -> None:
+    if not _goes_backward(lookup):
+        numpy_backend.slopes_box(source, gradient, lookup, positions, box, out)
+        return
+    check_rows(out, (*gradient.shape[1:], 3), gradient.dtype)
+    check_rows(source, (len(gradient), *lookup.input_shape), gradient.dtype)
+    gradient = with_rows(gradient)
+    job = _fields(source, (0, 0, 0), lookup, positions, box, gradient, out.dtype)
+    of_grid = out.swapaxes(1, 2) if _is_turned(gradient) else out
+    call("grid_gradient", out.dtype, (of_grid, positions.to_index[0].astype(out.dtype), *job))
 
 
 def lerp_axis(values: Array, low: Array, fraction: Array, axis: int) -> Array:

@@ -41,12 +41,15 @@ static void map_indices(const Points *job, const double *matrix, whole z, whole 
 }
 
 // As `GridPositions.at`. Under a scale of 0, an infinity stays one.
-static void scale_grid(const View vectors, const char *first, whole points, double scale, double offset,
-                       doubles *at) {
+static void scale_grid(Form form, const View vectors, const char *first, whole points, double scale,
+                       double offset, doubles *at) {
     for (whole i = 0; i < points; i += LANES) {
         doubles values = load_component(&vectors, first + i * vectors.step[3], points - i);
-        if (scale != 0) at[i / LANES] = values * scale + offset;
-        else at[i / LANES] = ABS(values) < __builtin_inf() ? offset : values;
+        doubles *made = at + i / LANES;
+        if (scale == 0) *made = ABS(values) < __builtin_inf() ? offset : values;
+        else if (form == GRID) *made = values * scale + offset;
+        else if (form == GRID_IN_STEPS) *made = (values + 1) * scale + (offset - scale);
+        else *made = CONVERT((CONVERT(values, floats) + 1) * (float)scale + (float)(offset - scale), doubles);
     }
 }
 
@@ -80,6 +83,10 @@ static double wrapped(double at, Edge edge, double last) {
     return at > 0 || (edge == CIRCULAR && over == 0) ? over : period - over;
 }
 
+INLINE bool clamps(Edge edge, double reach) {
+    return edge == PAST_CENTRES || edge == MIRROR || (reach == 1 && edge != ZEROS && edge != CIRCULAR);
+}
+
 // As `sampling.fold`, except that a point which gets the fill goes to LOST. Every result fits an int32.
 static void fold(Edge edge, double reach, double last, whole count, doubles *at) {
     const double nan = __builtin_nan("");
@@ -92,9 +99,34 @@ static void fold(Edge edge, double reach, double last, whole count, doubles *at)
         EACH_VECTOR at[v] = ABS(at[v] - last / 2) > (last + 1) / 2 ? CLAMP(at[v], 0.0, last) : at[v];
     if (edge == CIRCULAR || edge == SCIPY_WRAP)
         EACH_VECTOR for (int lane = 0; lane < LANES; lane++) at[v][lane] = wrapped(at[v][lane], edge, last);
-    bool clamps = edge == PAST_CENTRES || edge == MIRROR || (reach == 1 && edge != ZEROS && edge != CIRCULAR);
-    const double low = clamps ? 0 : -reach - 1, high = last - low;
+    const double low = clamps(edge, reach) ? 0 : -reach - 1, high = last - low;
     EACH_VECTOR at[v] = at[v] == at[v] ? CLAMP(at[v], low, high) : (double)LOST;
+}
+
+// Fold positions, and say how each then moves with the one that was given.
+static void fold_with_directions(Edge edge, double reach, double last, whole count, doubles *at,
+                                 real *directions) {
+    bool is_inside = true;
+    EACH_VECTOR is_inside &= ALL((at[v] > 0) & (at[v] < last));
+    if (is_inside) {
+        EACH_VECTOR STORE(directions + v * LANES, (reals)1);
+        return;
+    }
+    doubles given[RUN / LANES];
+    EACH_VECTOR given[v] = at[v];
+    fold(edge, reach, last, count, at);
+    const double low = edge == MIRROR ? 0 : -0.5, period = 2 * (last - 2 * low);
+    EACH_VECTOR {
+        doubles direction = 1;
+        // A linear sample at -1 is the fill, but its slope is that towards the first voxel.
+        if (edge == ZEROS) at[v] = given[v] == -1 ? given[v] : at[v];
+        if (edge == MIRROR || edge == SYMMETRIC) {
+            doubles turns = (given[v] - low) / period;
+            direction = turns - FLOOR_OF(turns) < 0.5 ? direction : -direction;
+        } else if (edge != CIRCULAR && edge != SCIPY_WRAP) direction = at[v] == given[v] ? direction : 0;
+        if (clamps(edge, reach)) direction = (at[v] > 0) & (at[v] < last) ? direction : 0;
+        STORE(directions + v * LANES, CONVERT(direction, reals));
+    }
 }
 
 static bool all_inside(Form form, double last, whole count, const doubles *at) {
@@ -114,15 +146,17 @@ static void round_to_voxels(const Points *job, double length, whole count, doubl
     if (job->edge == CIRCULAR) EACH_VECTOR at[v] = at[v] >= length ? 0 : at[v];
 }
 
-// Locate the `run->count` outputs from (z, y, x) of the box on.
+// Locate a run of outputs, from (z, y, x) of the box on.
 void locate(const Points *job, whole z, whole y, whole x, Run *run) {
     const View *vectors = &job->vectors;
+    run->count = MIN(RUN, job->out.shape[3] - x);
     const whole points = run->count, count = (points + LANES - 1) / LANES;
     doubles at[RUN / LANES];
     for (int axis = 0; axis < 3; axis++) {
         const double *matrix = ROW(double, job->matrix, axis), last = job->length[axis] - 1;
-        if (job->form == GRID)
-            scale_grid(*vectors, address(vectors, axis, z, y, x), points, matrix[axis], matrix[3], at);
+        if (job->form >= GRID)
+            scale_grid(job->form, *vectors, address(vectors, axis, z, y, x), points, matrix[axis], matrix[3],
+                       at);
         else map_indices(job, matrix, z, y, x, count, at);
         if (job->form == DISPLACED) {
             for (int k = 0; k < 3; k++)
@@ -130,7 +164,9 @@ void locate(const Points *job, whole z, whole y, whole x, Run *run) {
                     displace(*vectors, address(vectors, k, z, y, x), points, matrix[4 + k], at);
         }
         if (job->form == DISPLACED || job->kernel == SHAPES) EACH_VECTOR at[v] = snapped(at[v]);
-        if (!all_inside(job->form, last, count, at)) fold(job->edge, job->reach, last, count, at);
+        if (run->has_directions)
+            fold_with_directions(job->edge, job->reach, last, count, at, run->direction[axis]);
+        else if (!all_inside(job->form, last, count, at)) fold(job->edge, job->reach, last, count, at);
         if (job->kernel == SHAPES)
             EACH_VECTOR at[v] = ABS(at[v] - ROUND(at[v])) < ON_A_CENTRE ? ROUND(at[v]) : at[v];
         const bool is_copied = job->kernel == SHAPES && !job->shapes.square[axis];

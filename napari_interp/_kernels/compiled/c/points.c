@@ -4,14 +4,10 @@
 EXPORT void sample(const Points *job) {
     Sampler *const samplers[] = {sample_nearest, sample_vote, sample_shapes, sample_linear, sample_four_taps};
     const View *out = &job->out;
-    Run run;
-    for (whole z = 0; z < out->shape[1]; z++)
-        for (whole y = 0; y < out->shape[2]; y++)
-            for (whole x = 0; x < out->shape[3]; x += RUN) {
-                run.count = MIN(RUN, out->shape[3] - x);
-                locate(job, z, y, x, &run);
-                for (whole item = 0; item < out->shape[0]; item++)
-                    samplers[job->kernel](job, &run, address(&job->block, item, 0, 0, 0),
-                                          address(out, item, z, y, x));
-            }
+    Run run = {};
+    EACH_RUN (job, run) {
+        for (whole item = 0; item < out->shape[0]; item++)
+            samplers[job->kernel](job, &run, address(&job->block, item, 0, 0, 0),
+                                  address(out, item, z, y, x));
+    }
 }

@@ -5,7 +5,7 @@
 
 // These four lists are in the order of those in `points.py`.
 typedef enum : whole { NEAREST, VOTE, SHAPES, LINEAR, FOUR_TAPS } Kernel;
-typedef enum : whole { AFFINE, DISPLACED, GRID } Form;
+typedef enum : whole { AFFINE, DISPLACED, GRID, GRID_IN_STEPS, GRID_IN_FLOAT32 } Form;
 typedef enum : whole { FLOOR, CEIL, HALF_EVEN, HALF_UP, HALF_DOWN } Rounding;
 typedef enum : whole {
     ZEROS,
@@ -48,7 +48,7 @@ typedef struct {
     whole length[3], origin[3], start[3];
     // A box that is one voxel wide comes with H and W swapped, in `out` and in `vectors`.
     whole is_turned;
-    // The first four columns of the matrix map output indices, or for a GRID scale its (3, d, h, w) vectors.
+    // The first four columns of the matrix map output indices, or scale a grid's (3, d, h, w) vectors.
     // For DISPLACED, three more columns turn the vectors into shifts.
     Form form;
     View matrix, vectors;
@@ -67,6 +67,9 @@ typedef struct {
     whole count;
     int32_t voxel[3][RUN];
     real fraction[3][RUN];
+    // If they are asked for, how each folded position moves with the position, as `slopes.fold_slope`.
+    bool has_directions;
+    real direction[3][RUN];
 } Run;
 
 INLINE bool is_within(whole voxel, whole length) { return (size_t)voxel < (size_t)MAX(length, 0); }
@@ -100,6 +103,12 @@ INLINE ints have_room(const View *block, const Run *run, whole i, int32_t before
 }
 
 void locate(const Points *job, whole z, whole y, whole x, Run *run);
+
+// Locate each run of a box in turn, and run the statement that follows. The run starts at (z, y, x).
+#define EACH_RUN(job, run) \
+    for (whole z = 0; z < (job)->out.shape[1]; z++) \
+        for (whole y = 0; y < (job)->out.shape[2]; y++) \
+            for (whole x = 0; x < (job)->out.shape[3] && (locate(job, z, y, x, &run), true); x += RUN)
 
 // Each kernel fills `out` for one run, from the item of the block that starts at `volume`.
 typedef void Sampler(const Points *job, const Run *run, const char *volume, char *out);
