@@ -32,7 +32,7 @@ def as_array(result: Any) -> Array:
     return sitk.GetArrayFromImage(result) if isinstance(result, sitk.Image) else np.asarray(result)
 
 
-def _torch(name: str, *arrays: Array, **options: Any) -> Peer | None:
+def in_torch(name: str, *arrays: Array, **options: Any) -> Peer | None:
     if not find_spec("torch"):
         return None
     import torch
@@ -72,7 +72,7 @@ def resize(volume: Array, size: Shape) -> Peers:
     ratio = (np.array(volume.shape) / size)[::-1]
     grid = size[::-1], sitk.Transform(), sitk.sitkLinear, ((ratio - 1) / 2).tolist(), ratio.tolist()
     return {
-        "PyTorch": _torch("interpolate", tensor, size=size, mode="trilinear"),
+        "PyTorch": in_torch("interpolate", tensor, size=size, mode="trilinear"),
         "ONNX Runtime": _onnx("Resize", [tensor], [None, None, np.array([1, 1, *size])], mode="linear"),
         "SimpleITK": Peer(lambda: sitk.Resample(image, *grid)),
         "SciPy": Peer(lambda: ndimage.zoom(volume, 1 / ratio[::-1], order=1, mode="nearest", grid_mode=True)),
@@ -82,7 +82,7 @@ def resize(volume: Array, size: Shape) -> Peers:
 def grid_sample(volume: Array, grid: Array, padding_mode: str) -> Peers:
     tensor = volume[None, None]
     return {
-        "PyTorch": _torch("grid_sample", tensor, grid, padding_mode=padding_mode, align_corners=False),
+        "PyTorch": in_torch("grid_sample", tensor, grid, padding_mode=padding_mode, align_corners=False),
         "ONNX Runtime": _onnx("GridSample", [tensor, grid], [], mode="linear", padding_mode=padding_mode),
     }
 
@@ -115,7 +115,7 @@ def conv3d(tensor: Array, weight: Array) -> Peers:
     peers: Peers = {"ONNX Runtime": _onnx("Conv", [tensor], [weight], pads=[pad] * 6)}
     if weight.shape[1] > 1 or pad <= 1:
         # With one channel and a wide kernel, PyTorch builds a patch matrix of more than 10 GB.
-        peers["PyTorch"] = _torch("conv3d", tensor, weight, padding=pad)
+        peers["PyTorch"] = in_torch("conv3d", tensor, weight, padding=pad)
     if weight.shape[:2] == (1, 1):
         peers["SciPy"] = Peer(lambda: _scipy_fft(tensor[0, 0], weight[0, 0]))
     return peers

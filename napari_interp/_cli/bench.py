@@ -22,6 +22,7 @@ _SECTIONS = {
     "cliffs": "cliffs:cliffs",
     "ndimage": "drop_in:against_scipy",
     "peers": "speed:against_peers",
+    "gradients": "gradients:gradients",
     "methods": "speed:methods",
     "ladder": "speed:ladder",
     "windows": "speed:window_sweep",
