@@ -10,6 +10,7 @@ import SimpleITK as sitk
 from scipy import fft, ndimage, signal
 
 from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.telemetry import decline_telemetry
 from napari_interp._core.threads import thread_count
 
 NAMES = ("PyTorch", "ONNX Runtime", "SimpleITK", "SciPy")
@@ -44,6 +45,7 @@ def in_torch(name: str, *arrays: Array, **options: Any) -> Peer | None:
 def _onnx(operator: str, fed: list[Array], constants: list[Array | None], **attributes: Any) -> Peer | None:
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         return None
+    decline_telemetry()
     import onnxruntime
     from onnx import TensorProto, helper, numpy_helper
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array, is_float
+from napari_interp._core.telemetry import decline_telemetry
 from napari_interp._diagnose.code.others import MODULES, snippets_of_others
 from napari_interp._diagnose.code.ours import our_lines
 from napari_interp._diagnose.code.snippet import OURS, Snippet
@@ -158,6 +159,7 @@ def checked_code(replay: Replay) -> dict[str, str]:
     # Our own code runs at the full size, unless its text holds no size.
     is_first_enough = replay.shapes.grid or small[0][0] is replay.shapes
     code = {OURS: _our_code(replay, checks[0] if is_first_enough else _CodeCheck(replay))}
+    decline_telemetry()
     for snippet, *versions in zip(*starmap(snippets_of_others, [(replay.shapes, guess), *small])):
         if snippet.tool in code or not all(map(find_spec, MODULES[snippet.tool])):
             continue
