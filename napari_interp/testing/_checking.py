@@ -15,6 +15,7 @@ from napari_interp.testing._cases import Maker
 from napari_interp.testing._coverage import shared_note, untried_note
 from napari_interp.testing._devices import NUMPY_NOTE, checked_dtype, handed_over
 from napari_interp.testing._failures import causes_of, clearest, failing_alike, failure_of
+from napari_interp.testing._probing import Prober
 from napari_interp.testing._report import CheckReport, Failure
 from napari_interp.testing._support import Kernel, choices_for, rare_choices_for
 from napari_interp.testing._tensors import wants_tensors
@@ -118,8 +119,9 @@ def _report(checker: Checker, attempts: list[Attempt], axes: int, excuses_half: 
     failures: dict[str, Failure] = {}
     failed: list[Attempt] = []
     excused: list[Attempt] = []
+    prober = Prober(checker)
     for group in failing_alike(checker, ran):
-        attempt, findings = clearest(checker, group)
+        attempt, findings = clearest(checker, prober, group)
         causes = causes_of(attempt, findings)
         if excuses_half and attempt.case.input.dtype == np.float16 and causes == ("precision",):
             excused += group

@@ -6,6 +6,7 @@ from napari_interp._diagnose.faults.examination import examine
 from napari_interp._diagnose.faults.findings import Findings
 from napari_interp.testing._attempts import STRIDES, WRONG, Attempt, Checker
 from napari_interp.testing._cases import HardCase
+from napari_interp.testing._probing import Prober
 from napari_interp.testing._report import Failure, array_text
 from napari_interp.testing._shrinking import shrunk
 
@@ -17,12 +18,25 @@ _FEWEST_VALUES = (100, 24, 8, 4, 2, 1)
 def failing_alike(checker: Checker, attempts: list[Attempt]) -> list[list[Attempt]]:
     """Group the failed attempts. The usual modes come first, since a fault in them is the first to mend."""
     groups: dict[tuple[object, ...], list[Attempt]] = {}
-    for attempt in sorted(attempts, key=lambda attempt: len(checker.rarities(attempt.case))):
-        if attempt.kind:
-            case = attempt.case
-            family = attempt.kind, case.options.get("mode"), checker.rarities(case), case.input.dtype
-            groups.setdefault(family, []).append(attempt)
+    failed = [attempt for attempt in attempts if attempt.kind]
+    # A case that fails in a wider type too has that type's fault, which is told more exactly there.
+    widest = {_twin(one): one.case.input.dtype for one in sorted(failed, key=_width) if _width(one) > 2}
+    for attempt in sorted(failed, key=lambda attempt: len(checker.rarities(attempt.case))):
+        case = attempt.case
+        dtype = case.input.dtype if _width(attempt) > 2 else widest.get(_twin(attempt), case.input.dtype)
+        family = attempt.kind, case.options.get("mode"), checker.rarities(case), dtype
+        groups.setdefault(family, []).append(attempt)
     return list(groups.values())
+
+
+def _width(attempt: Attempt) -> int:
+    return attempt.case.input.itemsize
+
+
+def _twin(attempt: Attempt) -> str:
+    """Give what a case shares with the same case in another type."""
+    case = attempt.case
+    return repr((attempt.kind, case.hardness, case.input.shape, case.options, case.layouts))
 
 
 def _findings(checker: Checker, attempt: Attempt) -> Findings | None:
@@ -31,20 +45,31 @@ def _findings(checker: Checker, attempt: Attempt) -> Findings | None:
     return examine(attempt.output, checker.call(attempt.case))
 
 
-def clearest(checker: Checker, attempts: list[Attempt]) -> tuple[Attempt, Findings | None]:
-    """Name the fault on the largest few outputs, since a small one can fit several causes or none."""
+def _clarity(attempt: Attempt) -> tuple[int, bool, int]:
+    """Rank a case by its type, by whether its axes are long enough to tell mistakes apart, and by size."""
+    size = 0 if attempt.output is None else attempt.output.size
+    arrays = (array for name, array in attempt.case.arrays.items() if name in ("input", "weight"))
+    is_general = all(array is None or 1 not in array.shape[2:] for array in arrays)
+    return _width(attempt), is_general and size >= 100, min(size, 1000)
 
-    def size(attempt: Attempt) -> int:
-        return 0 if attempt.output is None else min(attempt.output.size, 1000)
 
-    examined = []
-    for attempt in sorted(attempts, key=size, reverse=True)[:_EXAMINED]:
-        findings = _findings(checker, attempt)
-        if findings is None or (len(findings.causes) == 1 and findings.causes != ("unknown",)):
-            return attempt, findings
-        examined.append((attempt, findings))
-    named = [(attempt, findings) for attempt, findings in examined if findings.causes != ("unknown",)]
-    return min(named or examined, key=lambda pair: len(pair[1].causes))
+def clearest(checker: Checker, prober: Prober, attempts: list[Attempt]) -> tuple[Attempt, Findings | None]:
+    """Name the fault on the clearest few outputs, and probe the kernel if no simulation fits any."""
+    attempts, examined = sorted(attempts, key=_clarity, reverse=True), {}
+    for attempt in attempts[:_EXAMINED]:
+        if (findings := _findings(checker, attempt)) is None:
+            return attempt, None
+        examined[attempt] = findings
+        if len(findings.causes) == 1 and findings.causes != ("unknown",):
+            break
+    attempt, findings = min(examined.items(), key=lambda pair: _doubt(pair[1]))
+    if findings.instead or (probed := prober.probed(attempts, examined)) is None:
+        return attempt, findings
+    return probed if _doubt(probed[1]) <= _doubt(findings) else (attempt, findings)
+
+
+def _doubt(findings: Findings) -> tuple[bool, bool, int]:
+    return findings.causes == ("unknown",), not findings.instead, len(findings.causes)
 
 
 def causes_of(attempt: Attempt, findings: Findings | None) -> tuple[str, ...]:
@@ -72,8 +97,8 @@ def _shows_cause(checker: Checker, attempt: Attempt, findings: Findings | None) 
     if (own := _findings(checker, attempt)) is None:
         return True
     if own.causes == ("unknown",):
-        # A cause that only the place of the errors shows, such as a seam, cannot show on a few voxels.
-        return not findings.instead
+        # A cause that only the place of the errors or a probe shows cannot show on a few voxels.
+        return not findings.instead or bool(findings.worst and findings.worst.used)
     return own.causes[0] == findings.causes[0] and set(own.causes) <= set(findings.causes)
 
 

@@ -27,7 +27,7 @@ class Failure:
     case : str
         A description of the case that showed the fault best.
     count : int
-        How many cases with the same mode and type failed in this way.
+        How many cases with the same mode failed in this way.
     args, kwargs
         The smallest case that still fails and shows the cause. `kernel(*args, **kwargs)` repeats it.
     smallest : str

@@ -86,7 +86,7 @@ CASES = [
     Case("grid_sample", "last_tile_dropped", "unwritten", BATCH, {}),
     Case("grid_sample", "last_lane_not_loaded", "seam", SMALL, {"points": (6, 7, 9)}),
     Case("grid_sample", "averages_the_corners", "gain", SMALL, {}),
-    Case("grid_sample", "seven_corners", "unknown", SMALL, {}),
+    Case("grid_sample", "seven_corners", "kernel", SMALL, {}),
     Case("conv3d", "halo_clamped", "padding", SMALL, PADDED),
     Case("conv3d", "halo_wraps", "padding", BATCH, {"padding": (1, 2, 1), "stride": (1, 2, 1)}),
     Case("conv3d", "padding_all_in_front", "shift", SMALL, PADDED),
@@ -103,7 +103,7 @@ CASES = [
     Case("conv3d", "bias_dropped", "bias", SMALL, {"stride": 2}, "bfloat16"),
     Case("conv3d", "bias_of_first_group", "bias", FOUR_CHANNELS, {"groups": 2, "filters": 6}),
     Case("conv3d", "whole_channel_blocks_only", "channel_tail", DEEP, PADDED),
-    Case("conv3d", "sum_reset_each_plane", "unknown", SMALL, PADDED),
+    Case("conv3d", "sum_reset_each_plane", "kernel", SMALL, PADDED),
     Case("conv3d", "relu_left_fused", "gain", SMALL, PADDED),
     Case("conv3d", "groups_share_input", "channel_order", FOUR_CHANNELS, {"groups": 2, "filters": 6}),
 ]

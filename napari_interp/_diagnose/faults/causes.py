@@ -10,12 +10,14 @@ from napari_interp._diagnose.faults.findings import Findings
 from napari_interp._diagnose.faults.judging import Allowance
 from napari_interp._diagnose.faults.lineup import Lineup
 from napari_interp._diagnose.faults.regions import find_region
+from napari_interp._diagnose.faults.sampler import Sampler
 from napari_interp._diagnose.faults.simulation import Simulation, Suspect
 from napari_interp._diagnose.faults.trial import Trial, as_voxels, sample_output
 from napari_interp._diagnose.judging.evidence import Discrepancy
 from napari_interp._diagnose.progress import Tick
 
 _CHECKED_TAPS, _FEWEST_CHECKED, _MOST_CHECKED = 2**23, 256, 2**17
+_FEWEST_INSIDE = 48
 _PROOFS = {
     "unwritten": "A whole part of the output holds nothing that was computed for it, and the rest is right.",
     "seam": "The wrong voxels recur at regular intervals, and the rest are right.",
@@ -50,6 +52,8 @@ def name_fault(
         return of_region(findings)
     if nearest and (both := _of_suspect_and_region(findings, nearest, trial, output)):
         return both
+    if isinstance(base.core, Sampler | Convolver) and (inside := _of_interior(findings, lineup, wrong)):
+        return inside
     return replace(of_region(findings), evidence=_NOTHING_FITS + _near_miss(nearest, base, trial))
 
 
@@ -114,6 +118,20 @@ def _of_suspect_and_region(
     evidence = f"Simulating that reproduces all but {left:,} voxels, which lie {rest.text}."
     causes = tuple(dict.fromkeys([nearest.causes[0], *rest.causes]))
     return replace(findings, causes=causes, instead=(nearest.words,), evidence=evidence)
+
+
+def _of_interior(findings: Findings, lineup: Lineup, wrong: Array) -> Findings | None:
+    """Name a mistake that reproduces the voxels whose taps lie inside. At the ends it can take many forms."""
+    trial, core = lineup.trial, lineup.bases[0].core
+    is_inside = core.faces_passed(trial.voxels).sum(axis=0) == 0
+    if is_inside.all() or np.count_nonzero(wrong[tuple(trial.voxels[:, is_inside])]) < _FEWEST_INSIDE:
+        return None
+    guilty, _ = replace(lineup, trial=trial.part(is_inside), is_widespread=False).run(in_pairs=False)
+    if not guilty:
+        return None
+    named = _of_suspects(findings, guilty, trial)
+    extent = f"all {np.count_nonzero(is_inside):,} voxels that were tried away from the edges"
+    return replace(named, evidence=f"Simulating that reproduces {extent}.")
 
 
 def _near_miss(nearest: Suspect | None, base: Simulation, trial: Trial) -> str:

@@ -11,11 +11,20 @@ from napari_interp._render.notebook import Slice, page
 
 @dataclass(frozen=True)
 class Tap:
-    """One term of a right sum: the input voxel in words, its value and its weight."""
+    """One term of a sum: the input voxel in words, its value and its weight."""
 
     voxel: str
     value: float
     weight: float
+    due: float | None = None
+    """The right weight, if this one is the kernel's own."""
+
+
+def _tap_lines(taps: tuple[Tap, ...]) -> Iterator[str]:
+    width = max((len(tap.voxel) for tap in taps), default=0)
+    for tap in taps:
+        due = "" if tap.due is None else f", and not {tap.due:.5g}"
+        yield f"    {tap.voxel:<{width}}  {tap.value:>12.6g} x {tap.weight:.5g}{due}"
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,8 @@ class WorstVoxel:
     taps: tuple[Tap, ...]
     tap_count: int
     bias: float = 0.0
+    used: tuple[Tap, ...] = ()
+    """The taps whose weights are furthest off, if the kernel was probed with impulses."""
 
     def lines(self) -> Iterator[str]:
         due = f"{self.expected:.7g} to within {self.tolerance:.2g}"
@@ -42,8 +53,10 @@ class WorstVoxel:
         if len(self.taps) < self.tap_count:
             terms += f", of which these {len(self.taps)} weigh most"
         yield f"  It reads the input about ({place}), with {terms}:"
-        width = max((len(tap.voxel) for tap in self.taps), default=0)
-        yield from (f"    {tap.voxel:<{width}}  {tap.value:>12.6g} x {tap.weight:.5g}" for tap in self.taps)
+        yield from _tap_lines(self.taps)
+        if self.used:
+            yield "  Impulses show that the kernel gives these voxels other weights:"
+            yield from _tap_lines(self.used)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,7 +72,7 @@ class Findings:
     causes : tuple of str
         The names of the fault, likeliest first. A match has none.
     instead : tuple of str
-        What was computed in the call's place: a sentence for each mistake that reproduces the output.
+        What was computed in the call's place: a sentence for each mistake that was verified.
     evidence : str
         The reason for naming those causes.
     region : Region or None

@@ -12,9 +12,12 @@ from napari_interp._diagnose.faults.convolver import Convolver
 from napari_interp._diagnose.faults.sampler import ResizePlacing, Sampler
 from napari_interp._diagnose.faults.simulation import Simulation, Suspect
 from napari_interp._diagnose.faults.suspects import anywhere, convolving, placing, precision, sampling
+from napari_interp._diagnose.faults.suspects.slips import slips
 from napari_interp._diagnose.faults.trial import Trial
 
 _SCREENED_TAPS, _FEWEST_SCREENED, _MOST_SCREENED = 2**15, 18, 150
+_FEWEST_FOR_SLIPS = 8
+"""On fewer voxels, one of so many rare mistakes would fit by chance."""
 _PAIRED = 3
 """If no suspect will do alone, this many of the nearest are each tried with every other."""
 
@@ -108,6 +111,8 @@ class Lineup:
         alone = [tried for base in self.bases for tried in self._screened(base)]
         if guilty := self._confirmed(alone):
             return guilty, None
+        if guilty := self._confirmed(list(self._screened_slips())):
+            return guilty, None
         if not in_pairs:
             return [], None
         innocent = _tried(Suspect((), "", self.bases[0]), self._few)
@@ -129,6 +134,12 @@ class Lineup:
                 # A mistake that changes nothing here is no explanation, even beside another.
                 if (tried := _tried(suspect, self._few)).loss != unchanged or suspect.is_loose:
                     yield tried
+
+    def _screened_slips(self) -> Iterator[_Tried]:
+        if self.bases[0].shape == self.output.shape and len(self.trial.actual) >= _FEWEST_FOR_SLIPS:
+            for suspect in slips(self.bases[0], self.trial):
+                self.tick()
+                yield _tried(suspect, self._few)
 
     def _confirmed(self, screened: list[_Tried]) -> list[Suspect]:
         """Give the suspects that reproduce the whole sample. A loose one counts only if no other does."""

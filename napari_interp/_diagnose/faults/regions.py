@@ -284,6 +284,14 @@ def _at_faces(errors: _Errors, faces_passed: Callable[[Voxels], Array]) -> Regio
     by_chance = anywhere.mean() ** passed.shape[1]
     if not passed.any(axis=0).all() or by_chance > 1e-4:
         return None
+    names, side, ends = faces_at_fault(passed)
+    is_several = len(names) > 1 or side == "both"
+    text = f"only where taps leave the input, at {ends}"
+    return Region(text, names, side, causes=("padding",) if is_several else ())
+
+
+def faces_at_fault(passed: Array) -> tuple[str, str, str]:
+    """Give the axes and the side of the faces that wrong voxels pass, and both in words."""
     # A voxel in a corner passes several faces, and says nothing of which is at fault.
     at_fault = passed[:, passed.sum(axis=0) == 1].any(axis=1)
     if not at_fault.any():
@@ -293,8 +301,7 @@ def _at_faces(errors: _Errors, faces_passed: Callable[[Voxels], Array]) -> Regio
     names = "".join(dict.fromkeys(AXIS_NAMES[2 + face // 2] for face in faces))
     side = _one_side({"high" if face % 2 else "low" for face in faces})
     ends = "both ends" if side == "both" else f"the {side} end"
-    text = f"only where taps leave the input, at {ends} of {listed(names)}"
-    return Region(text, names, side, causes=("padding",) if len(faces) > 1 else ())
+    return names, side, f"{ends} of {listed(names)}"
 
 
 def _drift(rows: Array, sizes: Array, length: int) -> str | None:

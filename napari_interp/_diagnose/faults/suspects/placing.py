@@ -71,7 +71,7 @@ def _other_nearest(base: Simulation, core: Sampler, placing: ResizePlacing) -> I
         yield placed.suspect("rounding", f"it picked voxels as mode={mode!r} does", samplings=samplings)
 
 
-def _stepped(base: Simulation, core: Sampler, placing: ResizePlacing, steps: Any) -> Simulation:
+def stepped(base: Simulation, core: Sampler, placing: ResizePlacing, steps: Any) -> Simulation:
     is_faces = not placing.corners and core.samplings[2].rounding != "floor"
     return base.with_placing(maps=_with_steps(placing, steps, 0.5 if is_faces else 0.0))
 
@@ -84,11 +84,11 @@ def _round_factors(base: Simulation, core: Sampler, placing: ResizePlacing) -> I
         if (np.abs(lengths * factor - counts) < 1).all():
             steps = [1 / factor if axis in core.axes else 1.0 for axis in range(3)]
             words = f"the step came from scale_factor={factor:g}, and not from the sizes"
-            yield _stepped(base, core, placing, steps).suspect("scale", words)
+            yield stepped(base, core, placing, steps).suspect("scale", words)
 
 
 def _other_steps(base: Simulation, core: Sampler, placing: ResizePlacing) -> Iterator[Suspect]:
-    steps, with_steps = placing.steps, partial(_stepped, base, core, placing)
+    steps, with_steps = placing.steps, partial(stepped, base, core, placing)
     for order, used in core.other_orders():
         words = f"the axes {letters(core.axes)} took the steps of {used}"
         yield with_steps(steps[list(order)]).suspect("axis_order", words)

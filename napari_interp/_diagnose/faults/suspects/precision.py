@@ -156,7 +156,7 @@ def narrow_weights(base: Simulation, trial: Trial) -> Iterator[Suspect]:
         yield base.suspect("precision", words, fraction=held)
         yield base.suspect("precision", words, axis_weights=held)
         yield base.suspect("precision", words, fraction=held, axis_weights=held)
-    for steps, cut in product((256, 255, 32, 128, 2048), (np.rint, np.floor)):
+    for steps, cut in product((256, 255, 16, 32, 64, 128, 1024, 2048), (np.rint, np.floor)):
         words = f"the weights were held in fixed point, in steps of 1/{steps}"
         yield base.suspect("precision", words, fraction=partial(_in_steps, steps, cut))
 

@@ -37,6 +37,11 @@ ROUNDING_WORDS = {
     "floor": "down (floor)",
     "ceil": "up (ceil)",
 }
+_ONE_VOXEL = {
+    "floor": "the upper corner {} reads the lower voxel",
+    "ceil": "the lower corner {} reads the upper voxel",
+}
+"""How a linear blend comes to give what these roundings give."""
 
 
 def _with_edge(core: Sampler, edge: str, axes: Shape, side: str = "") -> tuple[tuple[str, str], ...]:
@@ -181,4 +186,7 @@ def other_kernels(base: Simulation, core: Sampler) -> Iterator[Suspect]:
             changes[words] = {"kernel": "nearest", "rounding": rounding, "stretch": 1.0}
     for (words, change), axes in product(changes.items(), _all_and_each(core.axes)):
         if (samplings := core.samplings_with(axes, **change)) != core.samplings:
-            yield base.suspect("kernel", words + only_along(axes, core.axes), samplings=samplings)
+            text = words + only_along(axes, core.axes)
+            if core.taps == 2 ** len(core.axes) and change.get("rounding") in _ONE_VOXEL:
+                text = f"{_ONE_VOXEL[change['rounding']].format(along(axes))}, so nothing was blended"
+            yield base.suspect("kernel", text, samplings=samplings)
