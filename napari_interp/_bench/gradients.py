@@ -77,8 +77,11 @@ def _agree(name: str, ours: Any, theirs: Any) -> None:
 def gradients(scale: Scale) -> Lines:
     yield from heading("Work, ms", "Ours", "NumPy alone", "PyTorch", "PyTorch / ours")
     for name, ours, theirs in _works(scale):
-        calls = [ours, partial(ours, backend="numpy"), *([theirs] if theirs else [])]
+        calls: list[Callable[[], Any]] = [ours, partial(ours, backend="numpy")]
+        if theirs:
+            calls.append(theirs)
         for call in calls[1:]:
             _agree(name, ours(), call())
         mine, alone, *other = scale.race(*calls)
-        yield row(name, ms(mine), ms(alone), *((ms(other[0]), f"{other[0] / mine:.1f}x") if other else "--"))
+        against = (ms(other[0]), f"{other[0] / mine:.1f}x") if other else ("-", "-")
+        yield row(name, ms(mine), ms(alone), *against)

@@ -28,6 +28,11 @@ def thread_count() -> int:
     return min(divide_up(cores, sharers.get()), MAX_THREADS)
 
 
+def stage(progress: Progress | None, place: int, count: int) -> Progress | None:
+    """Return the progress of one of `count` equal stages."""
+    return progress and (lambda share: progress((place + share) / count))
+
+
 def run_tasks(
     tasks: Sequence[Callable[[], object]], progress: Progress | None = None, threads: int = 0
 ) -> None:

@@ -2,70 +2,90 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from napari_interp._core.arrays import Array, Box, Shape, box_shape, view_of, whole
 from napari_interp._core.sizes import check_memory
-from napari_interp._core.threads import MAX_THREADS, Progress, run_tasks, single_threaded_blas
+from napari_interp._core.threads import MAX_THREADS, Progress, run_tasks, single_threaded_blas, stage
 from napari_interp._core.tiles import WHOLE_SLICES, tiles
 from napari_interp._kernels.backward.tables import spread_by_tables
 from napari_interp._kernels.convolution import COLUMN_VALUES, Convolution, convolution
-from napari_interp._kernels.job import Job, run_jobs
+from napari_interp._kernels.job import Job
 from napari_interp._kernels.stencil import Stencil
 from napari_interp._kernels.weights import correlating
 
 
-class _Phase(NamedTuple):
-    """Some evenly spaced voxels of one axis, and the convolution of the gradient that gives them."""
+class _Phases(NamedTuple):
+    """Under a stride, voxels that lie a stride apart are reached by the same taps. They make a phase.
 
-    voxels: slice
+    These are neighbouring phases of one axis that one convolution of the gradient gives, each as a channel.
+    """
+
+    first: int
+    """The first voxel of the first phase."""
     length: int
-    taps: slice
+    """The number of voxels in each."""
+    taps: Array
+    """The (phases, taps) entries of the kernel, backwards, since later taps come from earlier outputs."""
     dilation: int
     before: int
 
 
-def _phases(stencil: Stencil, axis: int, wanted: range) -> Iterator[_Phase]:
-    """Under a stride, voxels that lie a stride apart are reached by the same taps, and others by none."""
+def _phases(stencil: Stencil, axis: int, wanted: range) -> Iterator[_Phases]:
     stride, dilation = stencil.stride[axis], stencil.dilation[axis]
     shared = math.gcd(stride, dilation)
     period = stride // shared
+    alike = defaultdict(list)
     for last_tap in range(stencil.kernel[axis])[-period:]:
-        steps, first = divmod(last_tap * dilation - stencil.before[axis] - wanted.start, stride)
-        if count := len(wanted[first::stride]):
-            # The taps are taken backwards, since a later tap reaches a voxel from an earlier output.
-            taps = slice(last_tap, None, -period)
-            yield _Phase(slice(first, None, stride), count, taps, dilation // shared, steps)
+        before, first = divmod(last_tap * dilation - stencil.before[axis] - wanted.start, stride)
+        taps = range(last_tap, -1, -period)
+        # Without a dilation, the next tap reaches the next voxel. So these phases are neighbours.
+        alike[first - last_tap, len(wanted[first::stride]), len(taps), before].append(taps)
+    for (offset, length, _, before), members in alike.items():
+        if length:
+            yield _Phases(offset + members[0][0], length, np.array(members), dilation // shared, before)
 
 
-def _with_channels_swapped(weight: Array, groups: int) -> Array:
-    grouped = weight.reshape(groups, -1, *weight.shape[1:]).swapaxes(1, 2)
-    return grouped.reshape(-1, *grouped.shape[2:])
+def _write_phases(
+    forward: Convolution, phases: Sequence[_Phases], gradient: Array, total: Array, progress: Progress | None
+) -> None:
+    firsts, lengths, (z, y, x), dilation, before = zip(*phases)
+    stencil, groups = forward.stencil, forward.groups
+    grouped = forward.weight.reshape(groups, -1, *forward.weight.shape[1:])
+    taken = grouped[..., z[:, :, None, None, None, None], y[:, :, None, None], x]
+    # The input's channels, and then the phases, become the outputs. The forward call's outputs are summed.
+    weight = taken.transpose(0, 2, 3, 5, 7, 1, 4, 6, 8)
+    weight = weight.reshape(-1, *weight.shape[5:])
+    laid = Stencil(stencil.shape, weight.shape[2:], (1, 1, 1), dilation, before, lengths, "zeros")
+    # With its channels swapped, a kernel that could be separated may no longer be.
+    method = "auto" if forward.method == "separable" else forward.method
+    operator = convolution(laid, weight, None, groups, total.dtype, method, forward.backend)
+    corner = view_of(total, (slice(first, None) for first in firsts))
+    shape = (*total.shape[:-3], len(z), len(y), len(x), *lengths)
+    steps = [
+        size * min(step, n) for size, step, n in zip(total.strides[-3:], stencil.stride, total.shape[-3:])
+    ]
+    values = Job(operator, gradient, total.dtype).compute(progress=progress)
+    as_strided(corner, shape, (*total.strides, *steps))[...] = values.reshape(shape)
 
 
 def spread_by_convolution(forward: Convolution, gradient: Array, progress: Progress | None = None) -> Array:
     """Take a gradient from (..., cout, d, h, w) to (..., cin, D, H, W), in the type of the weights."""
-    stencil, groups, dtype = forward.stencil, forward.groups, forward.weight.dtype
-    weight = _with_channels_swapped(forward.weight, groups)
+    stencil, dtype = forward.stencil, forward.weight.dtype
     is_folded = stencil.edge != "zeros" and stencil.pads(whole(stencil.shape))
     wanted = stencil.covered(whole(stencil.shape)) if is_folded else list(map(range, stencil.input_shape))
-    shape = (*gradient.shape[:-4], len(weight), *map(len, wanted))
+    shape = (*gradient.shape[:-4], forward.groups * forward.weight.shape[1], *map(len, wanted))
     check_memory(shape, dtype, remedy="use a smaller input, stride or padding")
     total = np.zeros(shape, dtype)
-    # With its channels swapped, a kernel that could be separated may no longer be.
-    method = "auto" if forward.method == "separable" else forward.method
-    jobs = []
-    for phases in itertools.product(*(_phases(stencil, axis, run) for axis, run in enumerate(wanted))):
-        voxels, counts, taps, dilation, before = zip(*phases)
-        kernel = view_of(weight, taps)
-        laid = Stencil(stencil.shape, kernel.shape[2:], (1, 1, 1), dilation, before, counts, "zeros")
-        operator = convolution(laid, kernel, None, groups, dtype, method, forward.backend)
-        jobs.append((Job(operator, gradient, dtype), view_of(total, voxels)))
-    run_jobs(jobs, progress=progress)
+    parts = list(itertools.product(*(_phases(stencil, axis, run) for axis, run in enumerate(wanted))))
+    for done, phases in enumerate(parts):
+        _write_phases(forward, phases, gradient, total, stage(progress, done, len(parts)))
     if not is_folded:
         return total
     # What fell on the padding belongs to the voxels that the padding copied.

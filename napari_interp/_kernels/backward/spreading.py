@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape, whole, working_dtype
-from napari_interp._core.threads import Progress
+from napari_interp._core.threads import Progress, stage
 from napari_interp._core.tiles import tiles
 from napari_interp._kernels.antialiasing import Antialiased
 from napari_interp._kernels.backward.convolution import spread_by_convolution
@@ -29,8 +29,8 @@ def spread(
         total = spread_by_convolution(operator, with_channels, progress)
         return total if operator.traits.takes else total[..., 0, :, :, :]
     if isinstance(operator, InSequence):
-        between = spread(operator.second, gradient, operator.first.traits.shape, _part(progress, 0))
-        return spread(operator.first, between, input_shape, _part(progress, 0.5))
+        between = spread(operator.second, gradient, operator.first.traits.shape, stage(progress, 0, 2))
+        return spread(operator.first, between, input_shape, stage(progress, 1, 2))
     if isinstance(operator, Antialiased):
         return _of_antialiased(operator, gradient, input_shape, progress)
     if not isinstance(operator, Points) or operator.lookup.weighs_labels:
@@ -41,11 +41,6 @@ def spread(
         )
     total = spread_by_points(operator, gradient.reshape(-1, *gradient.shape[-3:]), dtype, progress)
     return total.reshape(*gradient.shape[:-3], *input_shape)
-
-
-def _part(progress: Progress | None, start: float) -> Progress | None:
-    """Report one half of the work."""
-    return progress and (lambda share: progress(start + share / 2))
 
 
 def _of_antialiased(
