@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape
+from napari_interp._diagnose.faults.functions import forward_of
 from napari_interp._kernels.edges import edge_of
 
 Choices = dict[str, list[Any]]
@@ -72,6 +73,8 @@ class HardCase:
     options: dict[str, Any]
     layouts: dict[str, str] = field(default_factory=dict)
     """The layout in memory of each array that is not to be contiguous."""
+    gradient: str = ""
+    """In a backward pass, the array whose gradient is judged. If it is empty, each one is."""
 
     @property
     def input(self) -> Array:
@@ -96,6 +99,11 @@ class HardCase:
             padding = 0 if isinstance(options["padding"], str) else options["padding"]
             return bool(np.greater_equal(padding, self.input.shape[2:]).any())
         return False
+
+
+def _has_room(options: dict[str, Any]) -> bool:
+    """Whether a transposed convolution's output_padding is less than its stride or its dilation."""
+    return bool(np.less(options["output_padding"], np.maximum(options["stride"], options["dilation"])).all())
 
 
 class Maker:
@@ -179,12 +187,15 @@ class Maker:
         # PyTorch has "same" only for a stride of 1.
         if options["padding"] == "same" and 1 in self._choices["stride"]:
             options["stride"] = 1
+        if "output_padding" in options and not _has_room(options):
+            others = (options | {"output_padding": extra} for extra in self._choices["output_padding"][::-1])
+            return next(filter(_has_room, others), options)
         return options
 
     def cases(self, name: str) -> Iterator[HardCase]:
         """Make the cases of the function with this name."""
         makers = {"interpolate": self._resizes, "grid_sample": self._samplings}
-        return makers.get(name, self._convolutions)()
+        return makers.get(forward_of(name), self._convolutions)()
 
     def _convolutions(self) -> Iterator[HardCase]:
         for draw in range(_CONVOLUTION_DRAWS):
@@ -195,10 +206,13 @@ class Maker:
                 taps = np.broadcast_to(self._one("kernel_size", kernel[-self._axes :]), self._axes)
                 spans = (taps - 1) * options["dilation"] + 1
                 channels = self._one("channels", leading[1] * groups)
-                if channels % groups:
+                is_transposed = "output_padding" in options
+                if channels % groups or (is_transposed and not _has_room(options)):
                     continue
-                sides = np.maximum(lengths[-self._axes :], spans)
+                shortest = 2 * np.array(options["padding"]) + 1 if is_transposed else spans
+                sides = np.maximum(lengths[-self._axes :], shortest)
                 source = self._noise(self._one("batch", leading[0]), channels, *sides)
-                weight = self._noise(filters * groups, channels // groups, *taps)
-                bias = self._noise(len(weight)) if has_bias else None
+                pairs = (channels, filters) if is_transposed else (filters * groups, channels // groups)
+                weight = self._noise(*pairs, *taps)
+                bias = self._noise(filters * groups) if has_bias else None
                 yield HardCase(hardness, {"input": source, "weight": weight, "bias": bias}, options)

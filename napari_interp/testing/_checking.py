@@ -9,16 +9,17 @@ from numpy.typing import DTypeLike
 
 from napari_interp._core.arguments import integers
 from napari_interp._core.arrays import DType, is_float
-from napari_interp._diagnose.faults.functions import defaults_of, name_of
+from napari_interp._diagnose.faults.functions import defaults_of, forward_of, name_of
+from napari_interp._diagnose.faults.simulation import listed
 from napari_interp.testing._attempts import REFUSED, Attempt, Checker
-from napari_interp.testing._cases import Maker
-from napari_interp.testing._coverage import shared_note, untried_note
+from napari_interp.testing._cases import HardCase, Maker
+from napari_interp.testing._coverage import lacking_gradients, shared_note, untried_note
 from napari_interp.testing._devices import NUMPY_NOTE, checked_dtype, handed_over
 from napari_interp.testing._failures import causes_of, clearest, failing_alike, failure_of
 from napari_interp.testing._probing import Prober
 from napari_interp.testing._report import CheckReport, Failure
 from napari_interp.testing._support import Kernel, choices_for, rare_choices_for
-from napari_interp.testing._tensors import wants_tensors
+from napari_interp.testing._tensors import differentiable, wants_tensors
 
 _AXES = {"interpolate": (1, 3), "grid_sample": (2, 3), "conv2d": (2, 2)}
 """The fewest and the most spatial axes of each function that does not have just three."""
@@ -26,6 +27,7 @@ _MOST_FAILURES = 4
 _NARROWING = (
     "If there is something that it does not support, say so: mode=[...], dtypes=[...], contiguous=True."
 )
+_NO_GRADIENT = "Its gradient was not tried, since its result has no autograd."
 _HALF_NOTE = (
     "In float16 it holds sums or coordinates in that type, as PyTorch does on the CPU, so {count} more cases "
     "were too inexact to judge. Name float16 in dtypes to have those fail."
@@ -89,7 +91,7 @@ def check(
     (False, ('align_corners',))
     """
     name = name_of(function)
-    fewest, most = _AXES.get(name, (3, 3))
+    fewest, most = _AXES.get(forward_of(name), (3, 3))
     (axes,) = integers("axes", most if axes is None else axes, 1, least=fewest, most=most)
     (seed,) = integers("seed", seed, 1, least=0)
     types = _checked_types(("float32", "float16") if dtypes is None else dtypes)
@@ -98,10 +100,47 @@ def check(
     called = Kernel.of(kernel, device, defaults_of(function))
     choices = choices_for(name, called, supported, axes)
     cases = [case for dtype in types for case in Maker(choices, dtype, axes, seed).cases(name)]
-    if device is None and wants_tensors(called, name, cases):
-        called = replace(called, device="cpu")
-    checker = Checker(called, name, choices, rare_choices_for(name, called, supported, axes))
-    return _report(checker, checker.run(cases, not contiguous), axes, excuses_half=dtypes is None)
+    checker = Checker(called, name, choices, rare_choices_for(name, called, supported, axes), seed)
+    if device is None and wants_tensors(called, name, map(checker.with_grad_output, cases)):
+        checker = replace(checker, kernel=replace(called, device="cpu"))
+    attempts = checker.run(cases, not contiguous)
+    report = _report(checker, attempts, axes, excuses_half=dtypes is None)
+    if checker.is_backward or not report.passed:
+        return report
+    # A lack of precision in a type that the user did not name would not count, so it is not looked for.
+    passed = {attempt.case for attempt in attempts if not attempt.kind}
+    cases = [
+        case for case in cases if case in passed and (dtypes is not None or case.input.dtype == types[0])
+    ]
+    return _with_gradient(report, checker, cases, axes, not contiguous)
+
+
+def _with_gradient(
+    report: CheckReport, forward: Checker, cases: list[HardCase], axes: int, is_strided: bool
+) -> CheckReport:
+    """Add to the report of a kernel that passed these cases how its autograd does on them."""
+    *notes, untried = report.notes
+    checker = replace(forward, differentiated=differentiable(forward.kernel, forward.name, cases))
+    attempts = checker.run(cases, is_strided) if checker.differentiated else []
+    ran = [attempt for attempt in attempts if attempt.kind != REFUSED]
+    if not ran:
+        return replace(report, notes=(*notes, _NO_GRADIENT, untried))
+    backward = _report(checker, attempts, axes, excuses_half=False)
+    types = listed(list(dict.fromkeys(str(attempt.case.input.dtype) for attempt in ran)))
+    outcome = f"fails {backward.failed} of" if backward.failures else "passes all"
+    note = f"Its gradient was tried too, by autograd, and {outcome} {len(ran)} cases of {types}."
+    if backward.failures:
+        note += " Its forward pass is right."
+    if lacking := lacking_gradients(checker, ran):
+        note += f" It gave none for its {listed(lacking)}."
+    return CheckReport(
+        report.function,
+        report.cases + backward.cases,
+        backward.failed,
+        report.skipped + backward.skipped,
+        backward.failures,
+        (note, *dict.fromkeys([*notes, *backward.notes[:-1]]), untried),
+    )
 
 
 def _checked_types(dtypes: Any) -> list[DType]:
@@ -145,4 +184,5 @@ def _report(checker: Checker, attempts: list[Attempt], axes: int, excuses_half: 
     if excused:
         notes.append(_HALF_NOTE.format(count=len(excused)))
     notes.append(untried_note(checker, axes, attempts, ran + excused))
-    return CheckReport(checker.name, len(ran), len(failed), refused, tuple(failures.values()), tuple(notes))
+    named_first = sorted(failures.values(), key=lambda failure: failure.causes == ("unknown",))
+    return CheckReport(checker.name, len(ran), len(failed), refused, tuple(named_first), tuple(notes))

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from napari_interp._core.sizes import format_shape
+from napari_interp._diagnose.faults.functions import forward_of
 from napari_interp._kernels.edges import SECOND_NAMES
 from napari_interp.testing._attempts import Attempt, Checker
 from napari_interp.testing._cases import FREE, HardCase
-from napari_interp.testing._support import rare_values, usual_values
+from napari_interp.testing._support import arrays_for, rare_values, usual_values
 
 _FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
 _TARGETS = {"size": "a size", "scale_factor": "a scale factor"}
@@ -34,8 +35,9 @@ def shared_note(failed: list[Attempt], ran: list[Attempt]) -> Iterator[str]:
         yield f"Every failing case has {', '.join(sorted(shared))}."
 
 
-def _possible_traits(name: str, axes: int, attempts: list[Attempt]) -> Iterator[str]:
+def _possible_traits(checker: Checker, axes: int, attempts: list[Attempt]) -> Iterator[str]:
     """List all that a case of this function could have had, whatever the kernel takes."""
+    name = forward_of(checker.name)
     for table in (usual_values(name, axes), rare_values(name, axes)):
         for option, values in table.items():
             if option == "bias":
@@ -46,7 +48,7 @@ def _possible_traits(name: str, axes: int, attempts: list[Attempt]) -> Iterator[
         yield from _TARGETS.values()
     for attempt in attempts:
         yield from _traits(attempt.case)
-        yield from (f"a strided {key}" for key, array in attempt.case.arrays.items() if array is not None)
+        yield from (f"a strided {key}" for key in checker.arrays(attempt.case))
     yield from _FLOAT_TYPES
 
 
@@ -58,11 +60,22 @@ def _names_of_edge(case: HardCase) -> tuple[str, ...]:
     return ()
 
 
+def lacking_gradients(checker: Checker, ran: list[Attempt]) -> list[str]:
+    """Name the arrays whose gradients a backward pass gave in no case, if it passed any."""
+    given = {name for attempt in ran for name in attempt.gradients}
+    judged = given | {attempt.case.gradient for attempt in ran}
+    names = dict.fromkeys(
+        name for attempt in ran for name in arrays_for(forward_of(checker.name), attempt.case)
+    )
+    return [name for name in names if name not in judged] if given else []
+
+
 def untried_note(checker: Checker, axes: int, attempts: list[Attempt], ran: list[Attempt]) -> str:
     """Say what none of the cases that ran had. `attempts` also holds those that the kernel refused."""
     tried = {trait for attempt in ran for trait in _traits(attempt.case)}
     tried.update(f"padding_mode={name!r}" for attempt in ran for name in _names_of_edge(attempt.case))
-    untried = [trait for trait in _possible_traits(checker.name, axes, attempts) if trait not in tried]
+    untried = [trait for trait in _possible_traits(checker, axes, attempts) if trait not in tried]
+    untried[:0] = (f"grad_{name}, which it did not give" for name in lacking_gradients(checker, ran))
     # A kernel may take a rare value under one mode, and refuse it under another.
     pairs = {pair for attempt in ran for pair in _pairs(checker, attempt.case)}
     for attempt in attempts:

@@ -118,7 +118,7 @@ def failure_of(checker: Checker, attempt: Attempt, findings: Findings | None, co
     """Shrink a failed attempt, and describe it as one of `count` that failed alike."""
     small = _smallest(checker, attempt, findings)
     case, call = small.case, checker.call(small.case)
-    lines = [f"{name} = {array_text(array)}" for name, array in case.arrays.items() if array is not None]
+    lines = [f"{name} = {array_text(array)}" for name, array in checker.arrays(case).items()]
     lines += [f"The {name} is stored {layout}." for name, layout in case.layouts.items()]
     if small.output is None:
         lines.append(call.text)

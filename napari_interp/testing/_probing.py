@@ -39,7 +39,7 @@ class Prober:
         """Probe the first wrong attempt that is small and quick enough. Some have `known` findings."""
         for attempt in attempts:
             call, output = self._checker.call(attempt.case), attempt.output
-            if not isinstance(call.core, Sampler | Convolver):
+            if self._checker.is_backward or not isinstance(call.core, Sampler | Convolver):
                 return None
             if output is None or output.shape != call.expected.shape or not np.isfinite(output).all():
                 continue

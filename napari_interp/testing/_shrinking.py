@@ -34,6 +34,11 @@ def _with_option(case: HardCase, name: str, value: Any) -> HardCase:
 
 def _fewer_channels(case: HardCase, choices: Choices) -> Iterator[HardCase]:
     groups, weight = case.options.get("groups", 1), case.arrays.get("weight")
+    if "output_padding" in case.options:
+        yield from (
+            _cut(case, slice(count), input=1, weight=0) for count in _fewer(case.input.shape[1], groups)
+        )
+        return
     for count in _fewer(case.input.shape[1], groups):
         yield _cut(_cut(case, slice(count), input=1), slice(count // groups), weight=1)
     if weight is not None and groups > 1 and 1 in choices["groups"]:
@@ -42,8 +47,12 @@ def _fewer_channels(case: HardCase, choices: Choices) -> Iterator[HardCase]:
 
 
 def _fewer_filters(case: HardCase, weight: Array, choices: Choices) -> Iterator[HardCase]:
-    for count in _fewer(len(weight), case.options["groups"]):
-        yield _cut(case, slice(count), weight=0, bias=0)
+    groups = case.options["groups"]
+    if "output_padding" in case.options:
+        for count in _fewer(weight.shape[1]):
+            yield _cut(_cut(case, slice(count), weight=1), slice(count * groups), bias=0)
+    else:
+        yield from (_cut(case, slice(count), weight=0, bias=0) for count in _fewer(len(weight), groups))
     if case.arrays["bias"] is not None and not all(choices["bias"]):
         yield replace(case, arrays=case.arrays | {"bias": None})
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from napari_interp._diagnose.faults.functions import ARRAYS, FUNCTIONS
+from napari_interp._core.arrays import Array
+from napari_interp._diagnose.faults.functions import ARRAYS, FUNCTIONS, forward_of
 from napari_interp.functional._interpolate import LINEAR_MODES
 from napari_interp.testing._cases import FREE, Choices, HardCase
 from napari_interp.testing._devices import handed_over
@@ -17,6 +18,7 @@ _CUBIC_MODES = {1: [], 2: ["bicubic"], 3: ["tricubic"]}
 
 def usual_values(name: str, axes: int) -> Choices:
     """Give the values that a kernel must handle. One that lacks an option is held to its first value."""
+    name = forward_of(name)
     if name == "interpolate":
         return {"mode": [LINEAR_MODES[2 + axes], "nearest", "nearest-exact"], "align_corners": [False, True]}
     if name == "grid_sample":
@@ -25,17 +27,23 @@ def usual_values(name: str, axes: int) -> Choices:
             "padding_mode": ["zeros", "border", "reflection"],
             "align_corners": [False, True],
         }
-    return {
+    values: Choices = {
         "bias": [True, False],
         "stride": [1, 2, (1, 2, 3)[-axes:]],
         "padding": [0, 1, (2, 0, 1)[-axes:], "same"],
         "dilation": [1, 2, (1, 3, 2)[-axes:]],
         "groups": [1, 2, 3],
     }
+    if name == "conv_transpose3d":
+        values |= {"padding": [0, 1, (2, 0, 1)], "output_padding": [0, (0, 1, 1), 1, (0, 1, 2)]}
+    return values
 
 
 def rare_values(name: str, axes: int) -> Choices:
     """Give the values that a kernel may refuse by raising any error, but must not ignore."""
+    name = forward_of(name)
+    if name == "conv_transpose3d":
+        return {}
     if name == "interpolate":
         modes = [*_CUBIC_MODES[axes], "area", "lanczos"]
         return {"mode": modes, "antialias": [True], "recompute_scale_factor": [True]}
@@ -86,14 +94,15 @@ class Kernel:
         """Give a case's arrays, and the options that the kernel takes. `name` is the function's."""
         copies = {
             key: handed_over(array, self.device, case.layouts.get(key))
-            for key, array in case.arrays.items()
-            if array is not None
+            for key, array in arrays_for(name, case).items()
         }
         options = {key: value for key, value in case.options.items() if self.takes(key)}
         if "bias" in case.arrays and self.takes("bias"):
             options["bias"] = copies.pop("bias", None)
         given = list(copies.values())
-        if "size" in case.options and not self.takes("size"):
+        if name == "interpolate_backward":
+            given.append(case.input.shape)
+        elif "size" in case.options and not self.takes("size"):
             given.append(case.options["size"])
         for key, default in self.defaults.items():
             is_required = key in self.parameters and self.parameters[key].default is inspect.Parameter.empty
@@ -109,6 +118,12 @@ class Kernel:
             return self.function(*arrays, **options)
 
 
+def arrays_for(name: str, case: HardCase) -> dict[str, Array]:
+    """Give those of a case's arrays that the function with this name takes, in its order."""
+    parameters = inspect.signature(FUNCTIONS[name]).parameters
+    return {key: array for key in parameters if (array := case.arrays.get(key)) is not None}
+
+
 def _listed(value: Any) -> list[Any]:
     """List the values that a user gave for an option. A tuple of numbers is one value, such as a stride."""
     is_one = isinstance(value, tuple) and all(type(item) in (int, float) for item in value)
@@ -117,7 +132,7 @@ def _listed(value: Any) -> list[Any]:
 
 def rare_choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> Choices:
     """Give the rare values of the options that a kernel takes, unless the user said what it supports."""
-    ours = _OUR_OWN.get(name, {})
+    ours = _OUR_OWN.get(forward_of(name), {})
     rare = {option: values for option, values in rare_values(name, axes).items() if kernel.takes(option)}
     rare |= {option: values for option, values in ours.items() if option in kernel.parameters}
     if "mode" in rare and True not in _listed(said.get("antialias", True)):
@@ -143,14 +158,13 @@ def choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> C
         choices["mode"] += rare_choices_for(name, kernel, said, axes).get("mode", [])
     sizes = ["batch", "channels", "kernel_size"] if "bias" in choices else ["batch", "channels"]
     choices |= {size: [FREE] for size in sizes}
-    if name == "interpolate":
+    if forward_of(name) == "interpolate":
         by_factor = kernel.takes("scale_factor")
         choices["scale_factor"] = [FREE if by_factor else None]
         choices["size"] = [None if by_factor and not kernel.takes("size") else FREE]
     if "bias" in choices and not kernel.takes("bias"):
         choices["bias"] = [False]
-    options = inspect.signature(FUNCTIONS[name]).parameters
-    known = [option for option in options if option not in ARRAYS or option == "bias"] + sizes
+    known = [option for option in kernel.defaults if option not in ARRAYS or option == "bias"] + sizes
     for option, value in said.items():
         if option not in known:
             names = ", ".join([*known, "dtypes", "axes", "contiguous", "device", "seed"])

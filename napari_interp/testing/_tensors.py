@@ -1,12 +1,18 @@
-"""Find whether a kernel is written for PyTorch's tensors."""
+"""Find whether a kernel is written for PyTorch's tensors, and take its gradients by autograd."""
 
 import sys
+import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from napari_interp.testing._cases import HardCase
-from napari_interp.testing._support import Kernel
+from napari_interp.testing._devices import handed_over
+from napari_interp.testing._support import Kernel, arrays_for
+
+_NO_FORMULA = ("not implemented", "no autograd formula")
+"""PyTorch's words for an operator that has a grad_fn and no backward pass."""
 
 
 def _result(kernel: Kernel, name: str, case: HardCase) -> Any:
@@ -21,7 +27,7 @@ def _holds_tensor(result: Any) -> bool:
     return any(hasattr(part, "grad_fn") for part in parts)
 
 
-def wants_tensors(kernel: Kernel, name: str, cases: list[HardCase]) -> bool:
+def wants_tensors(kernel: Kernel, name: str, cases: Iterable[HardCase]) -> bool:
     """Whether a kernel returns tensors for tensors, and does not return NumPy arrays for NumPy arrays."""
     for case in cases:
         result = _result(kernel, name, case)
@@ -31,3 +37,51 @@ def wants_tensors(kernel: Kernel, name: str, cases: list[HardCase]) -> bool:
         if _holds_tensor(_result(replace(kernel, device="cpu"), name, case)):
             return True
     return False
+
+
+def _tracked(kernel: Kernel, name: str, case: HardCase, names: Iterable[str]) -> tuple[Any, dict[str, Any]]:
+    """Run a kernel with the named arrays requiring gradients, and give its result and its tensors."""
+    arrays, options = kernel.arguments(name, case)
+    # A bias is given by keyword.
+    tensors = dict(zip(arrays_for(name, case), [*arrays, options.get("bias")]))
+    for key in tensors.keys() & names:
+        tensors[key].requires_grad_()
+    # The check itself may be running under no_grad.
+    with sys.modules["torch"].enable_grad():
+        return kernel.result(arrays, options), tensors
+
+
+def differentiable(kernel: Kernel, name: str, cases: list[HardCase]) -> tuple[str, ...]:
+    """Name the arrays for which a kernel's result has autograd, on the first case of any mode."""
+    firsts = {case.options.get("mode"): case for case in reversed(cases)}
+    names = []
+    for case in firsts.values() if kernel.device else ():
+        for key in arrays_for(name, case):
+            # A kernel that turns its tensors into NumPy arrays raises if they require a gradient.
+            with suppress(Exception):
+                if _tracked(kernel, name, case, [key])[0].grad_fn is not None:
+                    names.append(key)
+    return tuple(dict.fromkeys(names))
+
+
+def by_autograd(kernel: Kernel, name: str, case: HardCase, names: Iterable[str]) -> list[Any]:
+    """Give the gradient of each of a case's arrays, or None. With no autograd the case is not implemented."""
+    result, tensors = _tracked(kernel, name, case, names)
+    grad_output = case.arrays["grad_output"]
+    if grad_output is None or result.grad_fn is None:
+        raise NotImplementedError
+    wanted = {key: tensor for key, tensor in tensors.items() if tensor.requires_grad}
+    given = handed_over(grad_output, kernel.device, case.layouts.get("grad_output"))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            found = sys.modules["torch"].autograd.grad(
+                result, list(wanted.values()), given, allow_unused=True
+            )
+    except RuntimeError as error:
+        if any(words in str(error) for words in _NO_FORMULA):
+            raise NotImplementedError from error
+        raise
+    if all(gradient is None for gradient in found):
+        raise NotImplementedError
+    gradients = dict(zip(wanted, found))
+    return [gradients.get(key) for key in tensors]

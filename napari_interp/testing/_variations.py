@@ -1,9 +1,10 @@
 """Change one thing in cases that a kernel passed, so that a new failure has only one possible reason."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import cycle, product
 
+from napari_interp._core.arrays import Array
 from napari_interp.testing._cases import Choices, HardCase
 from napari_interp.testing._devices import LAYOUTS, laid_out
 
@@ -23,10 +24,10 @@ def with_rare_options(cases: list[HardCase], rare: Choices) -> Iterator[HardCase
                 yield replace(case, options=case.options | {option: value})
 
 
-def with_strides(cases: list[HardCase]) -> Iterator[HardCase]:
-    """Lay out each array of some cases in each way that is not contiguous."""
+def with_strides(cases: list[HardCase], arrays: Callable[[HardCase], dict[str, Array]]) -> Iterator[HardCase]:
+    """Lay out each of the `arrays` of some cases in each way that is not contiguous."""
     for case in cases:
         if case.hardness in _SMALL_BATCHES:
-            for (name, array), layout in product(case.arrays.items(), LAYOUTS):
-                if array is not None and not laid_out(array, layout).flags.c_contiguous:
+            for (name, array), layout in product(arrays(case).items(), LAYOUTS):
+                if not laid_out(array, layout).flags.c_contiguous:
                     yield replace(case, layouts={name: layout})

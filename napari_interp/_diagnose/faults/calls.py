@@ -7,18 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from napari_interp._core.arguments import integers
 from napari_interp._core.arrays import Array, DType, Shape
 from napari_interp._core.sizes import check_memory
 from napari_interp._core.values import value_range
 from napari_interp._diagnose.faults.convolver import Convolver, convolver
 from napari_interp._diagnose.faults.functions import FUNCTIONS, call_text, name_of, options_of
+from napari_interp._diagnose.faults.gradients import GradientCore
+from napari_interp._diagnose.faults.gradients.spreader import spreader_of
 from napari_interp._diagnose.faults.sampler import GridPlacing, ResizePlacing, Sampler
 from napari_interp._diagnose.faults.simulation import AXIS_NAMES, Known, Simulation, strides_of
 from napari_interp._diagnose.given import as_array, as_tensor, checked_grid, is_theta
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.sampling import Sampling
 from napari_interp._kernels.stencil import Stencil
-from napari_interp.functional import affine_grid, grid_sample, interpolate
+from napari_interp.functional import affine_grid, conv_transpose3d, grid_sample, interpolate
+from napari_interp.functional._conv import transposed_stencil
 from napari_interp.functional._grid import grid_jobs
 from napari_interp.functional._interpolate import mode_for, resize_job, target_of
 from napari_interp.functional._tensors import as_5d, result_dtype, tensor
@@ -39,13 +43,19 @@ class Call:
     """The letters of the result's axes, such as "NCHW"."""
     dtype: DType
     """The type of the function's result, or the grid's if that is less exact."""
-    core: Sampler | Convolver | None
+    core: Sampler | Convolver | GradientCore | None
     """The call's arithmetic. An area resize has no positions to get wrong, and so has none."""
-    job: Callable[[int], Job]
+    job: Callable[[int], Job] | None = None
     """What gives the engine's job for one item of the batch, which can explain a voxel."""
     function: Any = None
     arguments: dict[str, Any] = field(default_factory=dict)
     """The arguments by name, as the user gave them."""
+    remade: Any = None
+    """What gives the same call with a dict of arguments changed."""
+    bound: Array | None = None
+    """For a gradient or a transposed convolution, the error that each voxel may have, in units of epsilon."""
+    forward: "Call | None" = None
+    """The call that this is a gradient of. `source` is then the gradient of its result."""
 
     @property
     def simulation(self) -> Simulation:
@@ -74,7 +84,7 @@ class Call:
     def in_own_layout(self, array: Array) -> Array:
         """Undo `in_5d`."""
         own = [AXIS_NAMES.index(letter) for letter in self.layout]
-        return np.moveaxis(array, own, range(len(own))).reshape(self.expected.shape)
+        return np.moveaxis(array, own, range(len(own))).reshape([array.shape[axis] for axis in own])
 
 
 def in_5d(array: Array, layout: str) -> Array:
@@ -88,7 +98,9 @@ def make_call(function: Any, arguments: dict[str, Any], counts: Shape) -> Call:
     name, given = name_of(function), as_tensor("input", arguments["input"])
     options = options_of(arguments)
     check_memory((3, *given.shape), np.float64, "the comparison", "crop the input and run the kernel again")
-    if "weight" in arguments:
+    if name == "conv_transpose3d":
+        call = _transposing(given, arguments["weight"], arguments["bias"], options)
+    elif "weight" in arguments:
         call = _convolving(name, given, arguments["weight"], arguments["bias"], options)
     elif given.ndim == 3 and (name == "grid_sample" or np.size(options["size"]) == 3):
         raise ValueError(f"input has shape {given.shape}; give each lone volume as array[None, None]")
@@ -96,7 +108,11 @@ def make_call(function: Any, arguments: dict[str, Any], counts: Shape) -> Call:
         call = _at_grid(tensor("input", given, (5, 4)), arguments["grid"], options, counts)
     else:
         call = _resizing(tensor("input", given, (5, 4, 3)), options)
-    return replace(call, function=FUNCTIONS[name], arguments=arguments)
+
+    def remade(changes: dict[str, Any]) -> Call:
+        return make_call(function, arguments | changes, counts or call.expected.shape[2:])
+
+    return replace(call, function=FUNCTIONS[name], arguments=arguments, remade=remade)
 
 
 def _sampler(source: Array, axes: int, placing: Any, samplings: tuple[Sampling, ...], fill: float) -> Sampler:
@@ -162,7 +178,27 @@ def _convolving(name: str, given: Array, weight: Any, bias: Any, options: dict[s
     core = convolver(source, as_5d(kernels), offsets, int(options["groups"]), stencil)
     text = call_text(name, "input, weight" if bias is None else "input, weight, bias", options)
     dtype = result_dtype(given.dtype)
-    return Call(text, source, expected, layout, dtype, core, lambda item: _for_item(core.job(source), item))
+    return Call(text, source, expected, layout, dtype, core, item_jobs(core))
+
+
+def _transposing(given: Array, weight: Any, bias: Any, options: dict[str, Any]) -> Call:
+    kernels = as_array("weight", weight)
+    offsets = None if bias is None else as_array("bias", bias)
+    source = np.ascontiguousarray(given, np.float64)
+    expected = conv_transpose3d(source, kernels, offsets, **options)
+    layout = AXIS_NAMES[-source.ndim :]
+    source, shape = in_5d(source, layout), in_5d(expected, layout).shape
+    placing = (options[key] for key in ("stride", "padding", "output_padding", "dilation"))
+    stencil = transposed_stencil(source.shape[2:], kernels.shape[2:], *placing)
+    forward = convolver(np.zeros(shape), kernels, None, int(options["groups"]), stencil)
+    core = spreader_of(forward, source, np.zeros(shape[1]) if offsets is None else offsets.astype(np.float64))
+    core = replace(core, output_padding=integers("output_padding", options["output_padding"], least=0))
+    text = call_text("conv_transpose3d", "input, weight" if bias is None else "input, weight, bias", options)
+    return Call(text, source, expected, layout, result_dtype(given.dtype), core, bound=core.bound)
+
+
+def item_jobs(core: Convolver) -> Callable[[int], Job]:
+    return lambda item: _for_item(core.job(core.source), item)
 
 
 def _for_item(job: Job, item: int) -> Job:

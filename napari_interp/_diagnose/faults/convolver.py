@@ -8,6 +8,7 @@ import numpy as np
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._diagnose.faults.sampler import Rounder
 from napari_interp._diagnose.faults.simulation import Voxels, gather, marking_fill, strides_of
+from napari_interp._kernels.backward.spreading import spread
 from napari_interp._kernels.convolution import convolution
 from napari_interp._kernels.edges import remap
 from napari_interp._kernels.job import Job
@@ -61,12 +62,16 @@ class Convolver:
             rows[:, None] * step + np.arange(taps) * gap - before for rows, taps, step, gap, before in axes
         ]
 
-    def patches(self, voxels: Voxels, channels: Array) -> Array:
-        """Read the taps of these outputs in (outputs, count) input channels, as (outputs, count, taps)."""
-        lines = [
+    def lines(self, voxels: Voxels) -> list[Array]:
+        """Give for each axis the (outputs, taps) indices that are read."""
+        return [
             index if edge == "unchecked" else marking_fill(remap(index, length, edge))
             for index, length, edge in zip(self._raw_indices(voxels), self.source.shape[2:], self.edges)
         ]
+
+    def patches(self, voxels: Voxels, channels: Array) -> Array:
+        """Read the taps of these outputs in (outputs, count) input channels, as (outputs, count, taps)."""
+        lines = self.lines(voxels)
         starts = voxels[0][:, None] * self.strides[0] + channels * self.strides[1]
         values = gather(self.source, self.strides, starts, lines, self.fill).reshape(*starts.shape, -1)
         return self.stored(values) if self.stored else values
@@ -97,6 +102,10 @@ class Convolver:
 
     def whole(self) -> Array:
         return self.job(self.source).compute()
+
+    def transposed(self, gradient: Array) -> Array:
+        """Take the gradient of the whole output back to the input."""
+        return spread(self.job(self.source).operator, gradient, self.source.shape[2:])
 
     def allowed(self, eps: float) -> Array:
         """Give the error that sums with this epsilon may have at each output, in any order or by FFT."""

@@ -12,6 +12,8 @@ from napari_interp._diagnose.faults.causes import name_fault, name_misshapen
 from napari_interp._diagnose.faults.convolver import Convolver
 from napari_interp._diagnose.faults.findings import Findings, Tap, WorstVoxel
 from napari_interp._diagnose.faults.functions import bound
+from napari_interp._diagnose.faults.gradients.calls import backward_calls
+from napari_interp._diagnose.faults.gradients.reporting import each_gradient, together, with_care, with_terms
 from napari_interp._diagnose.faults.judging import Judge, judge_for
 from napari_interp._diagnose.faults.sampler import ResizePlacing, Sampler
 from napari_interp._diagnose.faults.suspects.ignoring import other_calls
@@ -27,8 +29,19 @@ _LISTED_TAPS = 8
 
 def examine_call(output: Any, function: Any, args: Any, keywords: dict[str, Any]) -> Findings:
     """Check a user's output and arguments, and hold the output against `function(*args, **keywords)`."""
-    arguments, result = bound(function, args, keywords), as_tensor("output", output)
+    arguments = bound(function, args, keywords)
+    if "grad_output" in arguments:
+        text, calls = backward_calls(function, arguments)
+        return examine_gradients(output, calls, text)
+    result = as_tensor("output", output)
     return examine(result, make_call(function, arguments, result.shape[2:]))
+
+
+def examine_gradients(output: Any, calls: dict[str, Call], text: str) -> Findings:
+    """Hold each gradient that a backward pass gave against its call."""
+    given = each_gradient(output, {name: call.expected.shape for name, call in calls.items()})
+    found = {name: examine(gradient, calls[name]) for name, gradient in given.items()}
+    return together(found, [name for name in calls if name not in given], text)
 
 
 def passes(output: Array, call: Call) -> bool:
@@ -41,7 +54,7 @@ def passes(output: Array, call: Call) -> bool:
 
 def examine(output: Array, call: Call, progress: Progress | None = None) -> Findings:
     """Hold an output against a call, and name its fault. `progress` may raise to cancel."""
-    notes: tuple[str, ...] = (CONSTANT_INPUT,) if is_constant(call.source) else ()
+    notes: tuple[str, ...] = (CONSTANT_INPUT,) if call.forward is None and is_constant(call.source) else ()
     if is_float(call.dtype) and not is_float(output.dtype):
         notes += (f"The output is {output.dtype}, so it is compared only with the rounded result.",)
     tick = ticker(progress)
@@ -69,7 +82,8 @@ def _of_right_shape(output: Array, call: Call, findings: Findings, tick: Tick) -
         return replace(findings, untried=tuple(untried_by(output, call)))
     findings = replace(findings, worst=_worst_voxel(result, call, judge, discrepancy.worst))
     others = tuple(other_calls(call))
-    return name_fault(findings, result, discrepancy, call.simulation, judge.allowance, tick, others)
+    findings = name_fault(findings, result, discrepancy, call.simulation, judge.allowance, tick, others)
+    return findings if call.bound is None else with_care(findings, call)
 
 
 def _of_wrong_shape(output: Array, call: Call, findings: Findings, tick: Tick) -> Findings:
@@ -86,15 +100,16 @@ def _of_wrong_shape(output: Array, call: Call, findings: Findings, tick: Tick) -
 
 
 def _worst_voxel(output: Array, call: Call, judge: Judge, voxel: Shape) -> WorstVoxel:
-    explained, axes = call.job(voxel[0]).explain(voxel[1:]), len(call.axes)
     expected = float(call.in_5d(call.expected)[voxel])
     precision = judge.allowance.precision
     rounding = rounding_step(precision, abs(expected)) / 2 if precision.rounds else 0
-    return WorstVoxel(
-        index=call.in_own_rank(voxel),
-        value=float(output[voxel]),
-        expected=expected,
-        tolerance=judge.allowed_at(voxel) + rounding,
+    tolerance = judge.allowed_at(voxel) + rounding
+    worst = WorstVoxel(call.in_own_rank(voxel), float(output[voxel]), expected, tolerance, (), (), 0)
+    if call.job is None:
+        return with_terms(worst, call, voxel, _LISTED_TAPS)
+    explained, axes = call.job(voxel[0]).explain(voxel[1:]), len(call.axes)
+    return replace(
+        worst,
         position=tuple(explained.position[-axes:].tolist()),
         taps=tuple(
             Tap(tap_text(explained, tap, axes), float(explained.values[tap]), float(explained.weights[tap]))

@@ -8,7 +8,7 @@ from typing import Any
 
 from napari_interp._core.arrays import Array
 from napari_interp._diagnose.faults.calls import Call, make_call
-from napari_interp._diagnose.faults.functions import ARRAYS, CHOICES, FUNCTIONS, bound
+from napari_interp._diagnose.faults.functions import ARRAYS, FORWARD, FUNCTIONS, bound
 from napari_interp._diagnose.given import as_tensor
 
 _MOST_CHARACTERS = 2000
@@ -25,6 +25,7 @@ _NEEDS = {
     "grid_sample": "a grid",
     "conv2d": "a weight of four axes and no grid",
     "conv3d": "a weight of five axes and no grid",
+    "conv_transpose3d": "a weight of five axes and no grid",
 }
 
 
@@ -72,8 +73,13 @@ def _function_name(node: ast.Call, arrays: dict[str, Any]) -> str:
     if "weight" in arrays and "grid" not in arrays:
         suited = "conv2d" if arrays["weight"].ndim == 4 else "conv3d"
     name = ast.unparse(node.func).rpartition(".")[2]
-    if name not in ("_", *FUNCTIONS):
-        raise ValueError(f"the expected call is of {name!r}; give {CHOICES}, {_EXAMPLE}")
+    if name in FUNCTIONS and name not in FORWARD:
+        raise ValueError(f"the expected call is of {name}; test a backward pass with testing.assert_matches")
+    if name not in ("_", *FORWARD):
+        raise ValueError(f"the expected call is of {name!r}; give one of {', '.join(FORWARD)}, {_EXAMPLE}")
+    is_transposed = name == "conv_transpose3d" or any(one.arg == "output_padding" for one in node.keywords)
+    if is_transposed and suited == "conv3d":
+        suited = "conv_transpose3d"
     if name not in ("_", suited):
         raise ValueError(
             f"the expected call is of {name}, which takes {_NEEDS[name]}; give the arrays that it needs"

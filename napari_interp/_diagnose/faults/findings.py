@@ -1,11 +1,11 @@
 """What was found of an output that should have been a call's, as fields and in words."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._diagnose.faults.regions import Region
-from napari_interp._diagnose.faults.simulation import first_few
+from napari_interp._diagnose.faults.simulation import first_few, listed
 from napari_interp._render.notebook import Slice, page
 
 
@@ -42,11 +42,16 @@ class WorstVoxel:
     bias: float = 0.0
     used: tuple[Tap, ...] = ()
     """The taps whose weights are furthest off, if the kernel was probed with impulses."""
+    lead: str = ""
+    """For a gradient, the words that say what its taps are taken from."""
 
     def lines(self) -> Iterator[str]:
         due = f"{self.expected:.7g} to within {self.tolerance:.2g}"
         yield f"Worst voxel: {self.index} is {self.value:.7g}, and should be {due}."
+        if not (self.lead or self.position):
+            return
         place = ", ".join(f"{at:.6g}" for at in self.position)
+        lead = self.lead or f"It reads the input about ({place})"
         terms = "1 tap" if self.tap_count == 1 else f"{self.tap_count} taps"
         if self.bias:
             terms += f" and a bias of {self.bias:.6g}"
@@ -57,6 +62,9 @@ class WorstVoxel:
         if self.used:
             yield "  Impulses show that the kernel gives these voxels other weights:"
             yield from _tap_lines(self.used)
+        yield f"  {lead}, with {terms}:"
+        width = max((len(tap.voxel) for tap in self.taps), default=0)
+        yield from (f"    {tap.voxel:<{width}}  {tap.value:>12.6g} x {tap.weight:.5g}" for tap in self.taps)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,6 +97,8 @@ class Findings:
         Warnings about the comparison, such as that a constant input fits nearly any kernel.
     untried : tuple of str
         What a match leaves untested, such as the padding if no position lies outside the input.
+    gradients : dict
+        For a backward pass, the findings of each gradient that was given, by names such as "grad_grid".
     text : str
         The whole report, as the `diagnose` command prints it.
     """
@@ -108,6 +118,7 @@ class Findings:
     untried: tuple[str, ...] = ()
     channels: int = 1
     slices: tuple[Slice, ...] = ()
+    gradients: dict[str, "Findings"] = field(default_factory=dict)
 
     def cause_lines(self) -> Iterator[str]:
         first, *others = self.causes
@@ -137,12 +148,23 @@ class Findings:
             if self.untried:
                 yield f"Not tried: {'; '.join(self.untried)}."
             return
+        if self.gradients:
+            yield from self._lines_of_gradients()
+            return
         yield f"The output is not {self.expected}."
         yield from self.cause_lines()
         if self.region:
             yield self.region_line()
         if self.worst:
             yield from self.worst.lines()
+
+    def _lines_of_gradients(self) -> Iterator[str]:
+        if len(self.gradients) > 1:
+            each = [
+                f"{name} is {'right' if one.matched else 'wrong'}" for name, one in self.gradients.items()
+            ]
+            yield f"{listed(each)}."
+        yield from (one.text for one in self.gradients.values() if not one.matched)
 
     def __repr__(self) -> str:
         return self.text

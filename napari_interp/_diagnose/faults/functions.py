@@ -6,10 +6,10 @@ from typing import Any
 
 from napari_interp import functional
 
-_NAMES = ("interpolate", "grid_sample", "conv2d", "conv3d")
+FORWARD = ("interpolate", "grid_sample", "conv2d", "conv3d", "conv_transpose3d")
+_NAMES = (*FORWARD, "interpolate_backward", "grid_sample_backward", "conv3d_backward")
 FUNCTIONS: dict[str, Any] = {name: getattr(functional, name) for name in _NAMES}
-CHOICES = f"{', '.join(_NAMES[:-1])} or {_NAMES[-1]}"
-ARRAYS = ("input", "grid", "weight", "bias")
+ARRAYS = ("grad_output", "input", "grid", "weight", "bias")
 """The parameters that take arrays. The others are options."""
 _ALWAYS_SHOWN = {
     "interpolate": ("mode", "align_corners"),
@@ -30,12 +30,14 @@ def name_of(function: Any) -> str:
     else:
         given = repr(function) if isinstance(function, str) else f"a {type(function).__name__}"
     raise ValueError(
-        f"function is {given}; give {CHOICES} of napari_interp.functional, or the same of torch.nn.functional"
+        f"function is {given}; give {', '.join(FORWARD)} or a backward function of napari_interp.functional, "
+        "or PyTorch's function of that name"
     )
 
 
-def is_pytorchs(function: Any) -> bool:
-    return function is not FUNCTIONS[name_of(function)]
+def forward_of(name: str) -> str:
+    """Name the function that a backward function is the gradient of. Any other is its own."""
+    return name.removesuffix("_backward")
 
 
 def defaults_of(function: Any) -> dict[str, Any]:
@@ -43,7 +45,7 @@ def defaults_of(function: Any) -> dict[str, Any]:
     name = name_of(function)
     parameters = inspect.signature(FUNCTIONS[name]).parameters.values()
     defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
-    if name == "interpolate" and is_pytorchs(function):
+    if name == "interpolate" and function is not FUNCTIONS[name]:
         defaults |= {"mode": "nearest", "align_corners": None}
     return defaults
 
@@ -80,6 +82,6 @@ def call_text(name: str, arrays: str, options: dict[str, Any]) -> str:
     """Write a call as code. Its rarer options are left out where they have their defaults."""
     defaults, shown = defaults_of(FUNCTIONS[name]), [arrays]
     for key, value in options.items():
-        if key in _ALWAYS_SHOWN.get(name, _SHOWN_OF_CONVOLUTIONS) or value != defaults[key]:
+        if key in _ALWAYS_SHOWN.get(forward_of(name), _SHOWN_OF_CONVOLUTIONS) or value != defaults.get(key):
             shown.append(f"{key}={value!r}")
     return f"{name}({', '.join(shown)})"

@@ -1,6 +1,8 @@
 """Mark the voxels of an output that are further from a call's result than rounding explains."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,7 +12,9 @@ from napari_interp._core.threads import Progress
 from napari_interp._diagnose.convention import ABRUPT_EDGES, Footprint, Precision, eps_of
 from napari_interp._diagnose.faults.calls import Call
 from napari_interp._diagnose.faults.convolver import Convolver
+from napari_interp._diagnose.faults.gradients import GridSlopes, Spreader
 from napari_interp._diagnose.faults.sampler import GridPlacing, Sampler
+from napari_interp._diagnose.faults.simulation import Voxels
 from napari_interp._diagnose.faults.trial import as_voxels
 from napari_interp._diagnose.judging.evidence import (
     Discrepancy,
@@ -24,7 +28,7 @@ from napari_interp._diagnose.judging.tolerance import Tolerance
 from napari_interp._diagnose.prediction.values import Indices, each_slab
 from napari_interp._diagnose.tool_setup import Setup, Site
 
-_TIES_AT_ONCE = 2**14
+_TIES_AT_ONCE, _TAPS_AT_ONCE = 2**14, 2**20
 _FLOAT32 = np.dtype(np.float32)
 
 
@@ -127,7 +131,7 @@ class SamplingJudge:
             return compare_within(output, self._expected, allowed, precision, progress)
         jumps = footprint.picks or not footprint.edges.isdisjoint(ABRUPT_EDGES)
         if jumps and self._core and not discrepancy.matches:
-            return self._without_ties(self._core, output, discrepancy)
+            return _excusing(discrepancy, partial(self._is_at_tie, self._core, output), self._core.taps)
         return discrepancy
 
     def _hides_a_half_type(self, output: Array) -> bool:
@@ -137,34 +141,73 @@ class SamplingJudge:
         is_held = any(holds(output, dtype_named(name)) for name in ("float16", "bfloat16"))
         return is_held and has_many_values(output) and bool(np.isfinite(output).all())
 
-    def _without_ties(self, core: Sampler, output: Array, discrepancy: Discrepancy) -> Discrepancy:
-        """Excuse a voxel that a rounding error in its position explains. An exact tie has no such error."""
-        wrong = discrepancy.wrong
-        residual = discrepancy.residual
-        places = np.flatnonzero(discrepancy.wrong)
+    def _is_at_tie(self, core: Sampler, output: Array, voxels: Voxels) -> Array:
+        """Mark the voxels that a rounding error in the position explains. An exact tie has no such error."""
         slack, nudge = self.allowance.slack, self.allowance.nudge
-        for first in range(0, len(places), _TIES_AT_ONCE):
-            voxels = as_voxels(places[first : first + _TIES_AT_ONCE], wrong.shape)
-            positions, actual = core.positions(voxels), output[tuple(voxels)].astype(np.float64)
-            doubts = [np.where(core.placing.is_exact(k, at), 0, nudge) for k, at in enumerate(positions)]
-            is_right = np.zeros(len(actual), bool)
-            for signs in product((-1, 1), repeat=3):
-                nudged = [at + sign * doubt for at, sign, doubt in zip(positions, signs, doubts)]
-                _, is_off = out_of_tolerance(actual, core.values_at(voxels, nudged), slack, self._precision)
-                is_right |= ~is_off
-            excused = tuple(voxels[:, is_right])
-            wrong[excused], residual[excused] = False, 0
-            if is_right.mean() < 0.01:
-                # The output is wrong whatever its ties are.
-                break
-        return replace(discrepancy, max_error=largest_error(residual), matches=not wrong.any())
+        positions, actual = core.positions(voxels), output[tuple(voxels)].astype(np.float64)
+        doubts = [np.where(core.placing.is_exact(k, at), 0, nudge) for k, at in enumerate(positions)]
+        is_right = np.zeros(len(actual), bool)
+        for signs in product((-1, 1), repeat=3):
+            nudged = [at + sign * doubt for at, sign, doubt in zip(positions, signs, doubts)]
+            _, is_off = out_of_tolerance(actual, core.values_at(voxels, nudged), slack, self._precision)
+            is_right |= ~is_off
+        return is_right
 
 
-Judge = ConvolutionJudge | SamplingJudge
+class GradientJudge:
+    """The tolerance of a gradient or a transposed convolution, whose `bound` is in units of epsilon."""
+
+    def __init__(self, call: Call, bound: Array, precision: Precision) -> None:
+        self._call, self._bound, self._precision = call, bound, precision
+        # A simulation measures a slope, and PyTorch picks voxels, only as finely as float32 would.
+        self._coarse_eps = max(precision.position_eps, eps_of(_FLOAT32))
+        eps = self._coarse_eps if isinstance(call.core, GridSlopes) else precision.position_eps
+        self.allowance = Allowance(precision, eps * float(bound.max(initial=0)), 0.0)
+
+    def allowed_at(self, voxel: Shape) -> float:
+        return self._precision.position_eps * float(self._bound[voxel])
+
+    def compare(self, output: Array, progress: Progress | None) -> Discrepancy:
+        call, allowed = self._call, self._precision.position_eps * self._bound
+        discrepancy = compare_within(output, call.in_5d(call.expected), allowed, self._precision, progress)
+        if discrepancy.matches or not (isinstance(call.core, Spreader | GridSlopes) and call.core.has_jumps):
+            return discrepancy
+        return _excusing(discrepancy, partial(self._is_at_jump, call.core, output), call.core.taps)
+
+    def _is_at_jump(self, core: Spreader | GridSlopes, output: Array, voxels: Voxels) -> Array:
+        """Mark the voxels that lie between the two sides of a jump, or whose position is not finite."""
+        eps = self._precision.position_eps if isinstance(core, GridSlopes) else self._coarse_eps
+        low, high = core.span(voxels, eps)
+        actual, allowed = output[tuple(voxels)].astype(np.float64), self._bound[tuple(voxels)]
+        # Where nothing jumps, the voxel is held to the bound of its own type.
+        jumps = (high - low > self._coarse_eps * allowed) | isinstance(core, Spreader)
+        slack = (self._coarse_eps if isinstance(core, GridSlopes) else self._precision.position_eps) * allowed
+        _, is_off = out_of_tolerance(actual, np.clip(actual, low, high), slack, self._precision)
+        return (jumps & ~is_off) | (np.isnan(low) & isinstance(core, GridSlopes))
+
+
+def _excusing(discrepancy: Discrepancy, is_excused: Callable[[Voxels], Array], taps: int) -> Discrepancy:
+    """Take from the wrong voxels those that a rounding of their positions explains."""
+    wrong, residual = discrepancy.wrong, discrepancy.residual
+    places, step = np.flatnonzero(wrong), int(np.clip(_TAPS_AT_ONCE // taps, 1, _TIES_AT_ONCE))
+    for first in range(0, len(places), step):
+        voxels = as_voxels(places[first : first + step], wrong.shape)
+        is_right = is_excused(voxels)
+        excused = tuple(voxels[:, is_right])
+        wrong[excused], residual[excused] = False, 0
+        if is_right.mean() < 0.01:
+            # The output is wrong whatever its ties are.
+            break
+    return replace(discrepancy, max_error=largest_error(residual), matches=not wrong.any())
+
+
+Judge = ConvolutionJudge | SamplingJudge | GradientJudge
 
 
 def judge_for(call: Call, output: Array) -> Judge:
     precision = precision_for(call.dtype, output)
+    if call.bound is not None:
+        return GradientJudge(call, call.bound, precision)
     if isinstance(call.core, Convolver):
         return ConvolutionJudge(call.core, call.in_5d(call.expected), precision)
-    return SamplingJudge(call, call.core, precision)
+    return SamplingJudge(call, call.core if isinstance(call.core, Sampler) else None, precision)

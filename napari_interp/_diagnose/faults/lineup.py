@@ -9,6 +9,8 @@ import numpy as np
 
 from napari_interp._core.arrays import Array
 from napari_interp._diagnose.faults.convolver import Convolver
+from napari_interp._diagnose.faults.gradients import GradientCore
+from napari_interp._diagnose.faults.gradients.mistakes import mistakes
 from napari_interp._diagnose.faults.sampler import ResizePlacing, Sampler
 from napari_interp._diagnose.faults.simulation import Simulation, Suspect
 from napari_interp._diagnose.faults.suspects import anywhere, convolving, placing, precision, sampling
@@ -25,6 +27,9 @@ _PAIRED = 3
 def suspects(base: Simulation, trial: Trial, output: Array) -> Iterator[Suspect]:
     """List the mistakes that a kernel could add to this simulation. Those that tie keep this order."""
     core, has_shape = base.core, base.shape == output.shape
+    if isinstance(core, GradientCore):
+        yield from mistakes(base, core, trial, output, suspects)
+        return
     yield from precision.narrow_sums(base, trial)
     if isinstance(core, Sampler) and has_shape:
         yield from _of_sampler(base, core, trial)

@@ -172,7 +172,7 @@ class Sampler:
         share = self.fraction(position - lower) if self.fraction else position - lower
         return lower.astype(np.intp)[:, None] + np.arange(2), np.column_stack([1 - share, share])
 
-    def _axis_taps(self, axis: int, position: Array) -> tuple[Array, Array]:
+    def axis_taps(self, axis: int, position: Array) -> tuple[Array, Array]:
         if axis not in self.axes:
             return np.zeros((len(position), 1), np.intp), np.ones((len(position), 1))
         below, above = self.edges[axis]
@@ -183,9 +183,9 @@ class Sampler:
             index[high], weight[high] = self._edge_taps(axis, position[high], above)
         return index, self.axis_weights(weight) if self.axis_weights else weight
 
-    def _terms(self, voxels: Voxels, positions: list[Array]) -> tuple[Array, Array]:
+    def terms(self, voxels: Voxels, positions: list[Array]) -> tuple[Array, Array]:
         """Give the values and the weights of the taps, as (outputs, taps on D, on H, on W)."""
-        lines, (z, y, x) = zip(*(self._axis_taps(axis, at) for axis, at in enumerate(positions)))
+        lines, (z, y, x) = zip(*(self.axis_taps(axis, at) for axis, at in enumerate(positions)))
         starts = voxels[0] * self.strides[0] + voxels[1] * self.strides[1]
         values = gather(self.source, self.strides, starts[:, None], list(lines), self.fill)[:, 0]
         weights = z[:, :, None, None] * y[:, None, :, None] * x[:, None, None, :]
@@ -193,14 +193,14 @@ class Sampler:
         return values, self.reweigh(weights) if self.reweigh else weights
 
     def values_at(self, voxels: Voxels, positions: list[Array]) -> Array:
-        totals = weighted(*self._terms(voxels, positions), axis=(1, 2, 3))
+        totals = weighted(*self.terms(voxels, positions), axis=(1, 2, 3))
         return np.where(np.isfinite(sum(positions)), totals, np.nan)
 
     def values(self, voxels: Voxels) -> Array:
         return self.values_at(voxels, self.positions(voxels))
 
     def narrow_error(self, voxels: Voxels) -> Array:
-        values, _ = self._terms(voxels, self.positions(voxels))
+        values, _ = self.terms(voxels, self.positions(voxels))
         # A cubic's weights are small differences of larger terms, each of which is rounded.
         roundings = (2 + math.sqrt(self.taps) / 2) * (3 if self.kernel == "cubic" else 1)
         return roundings * np.abs(values).max(axis=(1, 2, 3))

@@ -177,10 +177,12 @@ class Diagnose(Dock):
             call, tensor = typed_call(expected, output, input, **others), as_5d(output)
             shape = tensor.shape if of_output is None else of_output.leading + of_output.shown.shape
             from_layer, to_source = np.linalg.inv(_to_layer(of_output)), _to_layer(of_input)
-            explained = Expectation(
-                call.text, call.job, call.align_corners, tensor, shape, from_layer, source, to_source
-            )
-            return _examined(examine(output, call, progress), explained, of_output)
+            explained = None
+            if call.job:
+                explained = Expectation(
+                    call.text, call.job, call.align_corners, tensor, shape, from_layer, source, to_source
+                )
+            return _examined(examine(output, call, progress), tensor, explained, of_output)
 
         layers = [choice.chosen_layer for choice in self._choices]
         self.run(work, lambda outcome: self._show(outcome, output_layer), layers)
@@ -213,7 +215,9 @@ def _searched(diagnosis: Diagnosis, place: _Stored | None) -> _Outcome:
     return _Outcome(diagnosis.text, message, True, (layer,), worst)
 
 
-def _examined(findings: Findings, expectation: Expectation, place: _Stored | None) -> _Outcome:
+def _examined(
+    findings: Findings, output: Array, expectation: Expectation | None, place: _Stored | None
+) -> _Outcome:
     verdict = "It matches the call."
     if not findings.matched:
         verdict = f"It does not match. Cause: {', '.join(findings.causes)}."
@@ -223,6 +227,7 @@ def _examined(findings: Findings, expectation: Expectation, place: _Stored | Non
     layer, index = _residual(
         findings.residual, findings.worst.index if findings.worst else tuple(map(int, worst)), place
     )
-    layers = (layer,) if place else (tensor_layer(expectation.output, "tool output"), layer)
-    message = f"{verdict} The residual is shown at its worst voxel, and Probe explains any voxel of it."
+    layers = (layer,) if place else (tensor_layer(output, "tool output"), layer)
+    probing = ", and Probe explains any voxel of it" if expectation else ""
+    message = f"{verdict} The residual is shown at its worst voxel{probing}."
     return _Outcome(findings.text, message, not findings.matched, layers, index, expectation)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._diagnose.faults.calls import Call, make_call
+from napari_interp._diagnose.faults.calls import Call
 from napari_interp._diagnose.faults.functions import ARRAYS
 from napari_interp._diagnose.faults.simulation import Suspect, listed
 from napari_interp._diagnose.given import as_array
@@ -57,5 +57,5 @@ def other_calls(call: Call) -> Iterator[Suspect]:
     for cause, words, changes in [*_without_strides(call.arguments), *_without_options(call)]:
         # The function refuses some of these, such as a nearest mode with aligned corners.
         with suppress(ValueError):
-            other = make_call(call.function, call.arguments | changes, call.expected.shape[2:])
+            other = call.remade(changes)
             yield other.simulation.suspect(cause, words)

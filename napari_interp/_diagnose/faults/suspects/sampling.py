@@ -149,17 +149,15 @@ def _two_swapped(first: Shape, second: Shape, weights: Array) -> Array:
     return swapped
 
 
+def tap_styles(core: Sampler) -> list[dict[str, Any]]:
+    """List the habits of right kernels, which differ in which of two taps gets a weight of 0 at an end."""
+    return [{}, {"edges": _unfolded(core)}, {"lower_tap": _kept_inside}, {"masks_taps": True}]
+
+
 def swapped_weights(base: Simulation, core: Sampler) -> Iterator[Suspect]:
     if core.kernel not in ("linear", "cubic"):
         return
-    # Right kernels differ in which of two taps gets a weight of 0 at an end, and a swap shows that.
-    styles: list[dict[str, Any]] = [
-        {},
-        {"edges": _unfolded(core)},
-        {"lower_tap": _kept_inside},
-        {"masks_taps": True},
-    ]
-    for axes, style in product(subsets(core.axes), styles):
+    for axes, style in product(subsets(core.axes), tap_styles(core)):
         words = f"each neighbour got the other's weight, {along(axes)}"
         yield base.suspect("swapped_weights", words, reweigh=partial(_mirrored, axes), **style)
     if any(core.samplings[axis].kernel != "linear" or core.samplings[axis].stretch > 1 for axis in core.axes):

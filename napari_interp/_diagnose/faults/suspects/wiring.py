@@ -33,7 +33,7 @@ def rewired(base: Simulation, core: Sampler | Convolver, trial: Trial) -> Iterat
     if len(right) < _FEWEST_VOXELS:
         return
     if isinstance(core, Sampler):
-        values, weights = (terms[:, None] for terms in core._terms(part.voxels, core.positions(part.voxels)))
+        values, weights = (terms[:, None] for terms in core.terms(part.voxels, core.positions(part.voxels)))
     else:
         values, weights = core.patches(part.voxels, core.reads[part.voxels[1]]), core.weight[part.voxels[1]]
     cell = Cell(base.own(weights.shape[2:]), base.axes, isinstance(core, Sampler))
