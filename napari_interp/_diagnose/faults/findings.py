@@ -57,14 +57,11 @@ class WorstVoxel:
             terms += f" and a bias of {self.bias:.6g}"
         if len(self.taps) < self.tap_count:
             terms += f", of which these {len(self.taps)} weigh most"
-        yield f"  It reads the input about ({place}), with {terms}:"
+        yield f"  {lead}, with {terms}:"
         yield from _tap_lines(self.taps)
         if self.used:
             yield "  Impulses show that the kernel gives these voxels other weights:"
             yield from _tap_lines(self.used)
-        yield f"  {lead}, with {terms}:"
-        width = max((len(tap.voxel) for tap in self.taps), default=0)
-        yield from (f"    {tap.voxel:<{width}}  {tap.value:>12.6g} x {tap.weight:.5g}" for tap in self.taps)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -26,7 +26,8 @@ from napari_interp._diagnose.given import as_array, as_tensor
 from napari_interp._kernels.backward.convolution import weight_gradient
 from napari_interp._kernels.edges import FILLING_EDGES
 from napari_interp.functional import grid_sample_backward, interpolate_backward
-from napari_interp.functional._tensors import gradient_of, result_dtype
+from napari_interp.functional._interpolate import mode_for
+from napari_interp.functional._tensors import gradient_of, result_dtype, tensor
 
 _MOST_TAPS = 2**24
 """A gradient is simulated only if finding a few of its voxels takes no more taps than this."""
@@ -38,8 +39,10 @@ def backward_calls(function: Any, arguments: dict[str, Any]) -> tuple[str, dict[
     given = as_tensor("grad_output", arguments["grad_output"])
     arrays = {key: arguments[key] for key in ("input", "grid", "weight") if key in arguments}
     if name == "interpolate_backward":
+        given = tensor("grad_output", given, (5, 4, 3))
         if options["size"] is None and options["scale_factor"] is None:
             options |= {"size": given.shape[2:], "recompute_scale_factor": None}
+        options["mode"] = mode_for(given, options["mode"])
         # Only the shape and the type of a resize's input matter to its gradient.
         arrays["input"] = np.zeros_like(interpolate_backward(given, **options))
     text = call_text(name, ", ".join(["grad_output", *(key for key in arrays if key in arguments)]), options)

@@ -108,7 +108,7 @@ def _only(base: Simulation, given: Array, axis: int, kept: slice) -> Simulation:
 
 
 def _partial_sums(base: Simulation, core: GradientCore) -> Iterator[Suspect]:
-    """Suspect each loop over what is given of overwriting its sum, or of stopping short."""
+    """Suspect each loop over what is given of overwriting its sum, of averaging, or of stopping short."""
     given = core.given
     if given.size > 2**21:
         return
@@ -117,6 +117,15 @@ def _partial_sums(base: Simulation, core: GradientCore) -> Iterator[Suspect]:
         for end, kept in (("last", np.s_[-1:]), ("first", np.s_[:1])):
             words = f"it was not summed over the batch, and holds only the {end} item's share"
             yield only(0, kept).suspect("accumulation", words)
+    if isinstance(core, WeightSums | BiasSums):
+        for over, count in (
+            ("batch", len(given)),
+            ("voxels", given[0, 0].size),
+            ("batch and voxels", given[:, 0].size),
+        ):
+            yield base.suspect(
+                "gain", f"it is the mean over the {over}, and not the sum", given=given / count
+            )
     mixes_channels = isinstance(core, Spreader) and isinstance(core.forward, Convolver)
     if mixes_channels or isinstance(core, GridSlopes):
         groups = getattr(core.forward, "groups", 1)
