@@ -1,4 +1,4 @@
-"""`napari-interp ascend`: test data for three Ascend operators, and the checks of their results.
+"""`napari-interp ascend`: test data for five Ascend operators, and the checks of their results.
 
 Each command imports its work late, so that the others need not wait for the modules that name a bug.
 """
@@ -16,7 +16,13 @@ from napari_interp._cli.flags import add_command
 from napari_interp._io.atomic import replacing
 from napari_interp._io.errors import checked_path
 from napari_interp.ascend._bin import DTYPES, GOLDEN_ITSELF, little_endian
-from napari_interp.ascend._contract import DEFAULT_PRODUCT
+from napari_interp.ascend._contract import (
+    DEFAULT_PRODUCT,
+    GRID_SAMPLER,
+    GRID_SAMPLER_BACKWARD,
+    UPSAMPLE,
+    UPSAMPLE_BACKWARD,
+)
 from napari_interp.ascend._problem import (
     FILES,
     GENERATOR_ARGUMENTS,
@@ -33,14 +39,20 @@ _SHAPES = "--input-shape 2 4 8 16 20 --output-size 12 20 35"
 
 
 def add_commands(subparsers: Any) -> None:
-    summary = "make and check data for Huawei's ConvBias example and two sampling operators, with no NPU"
+    summary = (
+        "make and check data for Huawei's ConvBias example, two samplers and their gradients, with no NPU"
+    )
     parser = add_command(
         subparsers, "ascend", summary, f"gen-data {_GENERATE_EXAMPLE}", f"conv-bias {_COMPARE_EXAMPLE}"
     )
     commands = parser.add_subparsers(dest="ascend_command", metavar="COMMAND", required=True)
     _add_gen_data(commands)
     _add_conv_bias(commands)
-    _add_samplers(commands)
+    _add_grid_sampler(commands, "gen-grid-sampler", GRID_SAMPLER)
+    _add_grid_sampler(commands, "gen-grid-sampler-backward", GRID_SAMPLER_BACKWARD)
+    _add_upsample(commands, "gen-upsample", UPSAMPLE)
+    _add_upsample(commands, "gen-upsample-backward", UPSAMPLE_BACKWARD)
+    _add_compare(commands)
 
 
 def _add_case(parser: argparse.ArgumentParser, arguments: str) -> None:
@@ -76,12 +88,12 @@ def _add_conv_bias(commands: Any) -> None:
 
 
 def _add_sampler(commands: Any, name: str, operator: str, example: str) -> argparse.ArgumentParser:
-    parser = add_command(
-        commands, name, f"write inputs, golden.bin and case.json for {operator}", f"{_SHAPES} {example}"
-    )
+    summary = f"write inputs, golden results and case.json for {operator}"
+    parser = add_command(commands, name, summary, f"{_SHAPES} {example}")
     shape = {"nargs": 5, "metavar": tuple("NCDHW")}
     size = {"nargs": 3, "metavar": tuple("DHW")}
-    parser.add_argument("--input-shape", type=int, required=True, help="whatever the format", **shape)
+    of_input = "of the forward operator's input, whatever the format"
+    parser.add_argument("--input-shape", type=int, required=True, help=of_input, **shape)
     parser.add_argument("--output-size", type=int, required=True, help="in voxels", **size)
     parser.add_argument("--dtype", choices=DTYPES, default="float32", help="(default: float32)")
     parser.add_argument("--format", choices=("NCDHW", "NDHWC"), default="NCDHW", help="(default: NCDHW)")
@@ -94,19 +106,29 @@ def _add_sampler(commands: Any, name: str, operator: str, example: str) -> argpa
     return parser
 
 
-def _add_samplers(commands: Any) -> None:
-    parser = _add_sampler(commands, "gen-grid-sampler", "GridSampler3D", "--padding-mode 1 --dtype float16")
+def _add_grid_sampler(commands: Any, name: str, operator: str) -> None:
+    parser = _add_sampler(commands, name, operator, "--padding-mode 1 --dtype float16")
     kernels = "0 bilinear (default), 1 nearest"
     paddings = "0 zeros (default), 1 border, 2 reflection"
     parser.add_argument("--interpolation-mode", type=int, default=0, metavar="N", help=kernels)
     parser.add_argument("--padding-mode", type=int, default=0, metavar="N", help=paddings)
-    parser = _add_sampler(commands, "gen-upsample", "UpsampleTrilinear3d", "--align-corners")
+
+
+def _add_upsample(commands: Any, name: str, operator: str) -> None:
+    parser = _add_sampler(commands, name, operator, "--align-corners")
     scales = "used if all three are positive (default: 0 0 0)"
     parser.add_argument("--scales", type=float, nargs=3, default=(0, 0, 0), metavar=tuple("DHW"), help=scales)
-    summary = "check a result of either sampling operator and name its bug; exit with 1 if it is wrong"
-    parser = add_command(commands, "compare", summary, "--result out.bin")
+
+
+def _add_compare(commands: Any) -> None:
+    summary = "check a sampler's result or its gradients, and name the bug; exit with 1 if one is wrong"
+    both = "--result input_grad.bin --grid-result grid_grad.bin"
+    parser = add_command(commands, "compare", summary, "--result out.bin", both)
     _add_folder(parser)
-    parser.add_argument("--result", metavar="FILE", help="a device's output buffer; it is required")
+    result = "a device's output buffer, which for a backward operator is the input's gradient"
+    parser.add_argument("--result", metavar="FILE", help=result)
+    of_grid = f"the grid's gradient from {GRID_SAMPLER_BACKWARD}, with or without --result"
+    parser.add_argument("--grid-result", metavar="FILE", help=of_grid)
     parser.set_defaults(run=_compare)
 
 
@@ -156,18 +178,27 @@ def _check_destination(folder: Path, names: Iterable[str], force: bool) -> None:
 
 
 def _compare(args: argparse.Namespace) -> int:
-    from napari_interp.ascend._sampling_case import GOLDEN, read_case
+    from napari_interp.ascend._sampling_case import GOLDEN, GOLDEN_GRID, read_case
 
-    if not args.result:
+    given = {GOLDEN: args.result, GOLDEN_GRID: args.grid_result}
+    if not (dumps := {name: checked_path(path) for name, path in given.items() if path}):
         raise ValueError("there is nothing to compare; give your kernel's output as --result FILE")
-    folder, result = checked_path(args.data), checked_path(args.result)
-    findings = read_case(folder).examine(folder, result)
+    folder = checked_path(args.data)
+    case = read_case(folder)
+    if args.grid_result and GOLDEN_GRID not in case.goldens:
+        raise ValueError(
+            f"{folder} is a case of {case.operator}, with no grid's gradient; give only --result"
+        )
+    findings = case.examine(folder, dumps)
     if findings.matched:
         print("Compare success.", *findings.notes, sep="\n")
-        if result.resolve() == (folder / GOLDEN).resolve():
+        if any(path.resolve() == (folder / name).resolve() for name, path in dumps.items()):
             print(GOLDEN_ITSELF)
     else:
         print(f"Compare failed. Error count: {findings.wrong}\n{findings.text}")
+    if len(dumps) < len(case.goldens):
+        tensor, flag = ("grid", "--grid-result") if args.result else ("input", "--result")
+        print(f"The {tensor}'s gradient was not compared; give it as {flag} FILE.")
     return 0 if findings.matched else 1
 
 

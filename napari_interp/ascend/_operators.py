@@ -1,51 +1,19 @@
-"""The aclnn operators. As on the NPU, a call only checks and plans, and its executor then runs it."""
+"""The forward aclnn operators. As on the NPU, a call only checks and plans, and its executor then runs it."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.arrays import Array
 from napari_interp._core.sizes import check_axes
-from napari_interp._core.threads import thread_count
-from napari_interp._kernels.job import Job, run_jobs
 from napari_interp.ascend import _contract as contract
 from napari_interp.ascend._contract import DEFAULT_PRODUCT, as_ncdhw, invalid
+from napari_interp.ascend._executor import Executor, executor_of
 from napari_interp.functional._grid import grid_jobs
 from napari_interp.functional._interpolate import resize_job
 
-INTERPOLATIONS, PADDINGS = ("bilinear", "nearest"), ("zeros", "border", "reflection")
-"""The names of the grid sampler's numbered modes."""
 _VOXEL_LIMIT = 2**31 - 1
-_BOOKKEEPING_BYTES, _BYTES_PER_JOB = 2**15, 2**12
-"""Allowances for threads, row buffers and the list of tasks."""
-
-
-@dataclass(frozen=True, eq=False)
-class Executor:
-    """A checked call that is ready to run. It holds views of the tensors, and reads them when it runs."""
-
-    _work: Sequence[tuple[Job, Array]] = field(repr=False)
-
-    @property
-    def workspace_size(self) -> int:
-        """An estimate of the most bytes that `run` allocates on this computer. The NPU's need differs."""
-        if not self._work:
-            return 0
-        # The jobs all have one shape and type, and they share the threads.
-        job, out = self._work[0]
-        jobs, traits = len(self._work), job.operator.traits
-        at_once = min(jobs * out.size, traits.box_voxels * thread_count())
-        scratch = min(jobs * job.scratch_bytes, at_once * (traits.scratch_per_voxel + traits.dtype.itemsize))
-        # A box of a strided `out` is formed in a buffer first.
-        staging = 0 if out.flags.c_contiguous and out.flags.aligned else at_once * traits.dtype.itemsize
-        return math.ceil(scratch) + staging + _BOOKKEEPING_BYTES + _BYTES_PER_JOB * jobs
-
-    def run(self) -> None:
-        """Compute the result, and write it into the call's `out`."""
-        run_jobs(self._work)
 
 
 def grid_sampler_3d(
@@ -105,26 +73,21 @@ def grid_sampler_3d(
     15.0
     """
     contract.check_present(input=input, grid=grid, out=out)
-    contract.check_tensors(contract.GRID_SAMPLER, product, format, input=input, grid=grid, out=out)
-    mode = contract.checked_mode("interpolation_mode", interpolation_mode, INTERPOLATIONS)
-    padding = contract.checked_mode("padding_mode", padding_mode, PADDINGS)
-    corners = contract.checked_flag("align_corners", align_corners)
+    contract.check_tensors(
+        contract.GRID_SAMPLER, product, format, {"input": input, "grid": grid}, {"out": out}
+    )
+    mode, padding, corners = contract.checked_sampler(interpolation_mode, padding_mode, align_corners)
     source = as_ncdhw(input, format)
-    _check_grid(source, grid)
-    if format == "NDHWC":
-        _check_channels_last(source, mode)
-    contract.check_out(input, out, grid.shape[1:4], format)
-    jobs = grid_jobs(source, grid, mode, padding, corners) if out.size else []
-    return Executor(list(zip(jobs, as_ncdhw(out, format))))
-
-
-def _check_grid(source: Array, grid: Array) -> None:
-    if grid.shape[-1] != 3 or len(grid) != len(source):
-        raise invalid(
-            f"grid has shape {grid.shape}; with the input's batch it must be ({len(source)}, Do, Ho, Wo, 3)"
-        )
+    contract.check_grid(source, grid)
     if (voxels := math.prod(source.shape[2:])) >= _VOXEL_LIMIT:
         raise invalid(f"input has D * H * W = {voxels}; it must be below {_VOXEL_LIMIT}")
+    if format == "NDHWC":
+        _check_channels_last(source, mode)
+    contract.check_shape("out", out, source.shape[:2] + grid.shape[1:4], format)
+    if out.size and not input.size:
+        raise invalid(f"input has shape {input.shape}; it has no voxel to fill a non-empty out from")
+    jobs = grid_jobs(source, grid, mode, padding, corners) if out.size else []
+    return executor_of(list(zip(jobs, as_ncdhw(out, format))))
 
 
 def _check_channels_last(source: Array, mode: str) -> None:
@@ -191,51 +154,20 @@ def upsample_trilinear_3d(
     array([0., 1., 3., 4.])
     """
     contract.check_present(input=input, output_size=output_size, out=out)
-    contract.check_tensors(contract.UPSAMPLE, product, format, input=input, out=out)
-    size = _checked_size(output_size)
+    contract.check_tensors(contract.UPSAMPLE, product, format, {"input": input}, {"out": out})
+    size = contract.checked_size(output_size)
     corners = contract.checked_flag("align_corners", align_corners)
     source = as_ncdhw(input, format)
     if 0 in source.shape[1:]:
         raise invalid(f"input has shape {input.shape}, so a volume has no voxel; only the batch may be empty")
-    scales = {"scales_d": scales_d, "scales_h": scales_h, "scales_w": scales_w}
-    factors = [None] * 3 if corners else _checked_factors(scales, source.shape[2:], size)
-    contract.check_out(input, out, size, format)
+    factors = contract.checked_factors((scales_d, scales_h, scales_w), corners, source.shape[2:], size)
+    contract.check_shape("out", out, source.shape[:2] + size, format)
     if out.size == 0:
-        return Executor([])
+        return executor_of([])
     if product == contract.INFERENCE_SERIES and _has_infinity(source):
         raise invalid(f"input holds an infinity, which {product} does not support; replace it")
     check_axes(size)
-    return Executor([(resize_job(source, size, factors, "trilinear", corners), as_ncdhw(out, format))])
-
-
-def _checked_size(size: Any) -> Shape:
-    given = np.asarray(size, dtype=object)
-    if given.shape != (3,) or not all(contract.is_integer(n) and n > 0 for n in given):
-        raise invalid(f"output_size is {size!r}; give three positive integers (D, H, W)")
-    return tuple(map(int, given))
-
-
-def _checked_factors(scales: dict[str, Any], lengths: Shape, counts: Shape) -> Sequence[float | None]:
-    """Give the scales if all three are positive, or else None for each, so that the sizes set the steps."""
-    for name, scale in scales.items():
-        if not isinstance(scale, int | float | np.integer | np.floating):
-            raise invalid(f"{name} is {scale!r}; give a finite number, or 0 to use output_size")
-    if not all(scale > 0 for scale in scales.values()):
-        return [None] * 3
-    return list(map(_checked_factor, scales, scales.values(), lengths, counts))
-
-
-def _checked_factor(name: str, scale: float, length: int, count: int) -> float:
-    if not (scale if isinstance(scale, int) else float(scale)) < 2**63:
-        raise invalid(
-            f"{name} is {scale!r}; give a finite number that an axis can grow by, or 0 to use output_size"
-        )
-    if (reached := math.floor(length * float(scale))) != count:
-        raise invalid(
-            f"{name} is {scale}, which turns {length} voxels into {reached}, but output_size has {count}; "
-            "make them agree, or give 0 to use output_size"
-        )
-    return float(scale)
+    return executor_of([(resize_job(source, size, factors, "trilinear", corners), as_ncdhw(out, format))])
 
 
 def _has_infinity(tensor: Array) -> bool:
