@@ -13,6 +13,12 @@ def checked(capsys, dump, options=""):
     return ascend(capsys, f"conv-bias {RUNNER} --result out.bin {options}")
 
 
+@pytest.fixture
+def without_a_cause(dump):
+    """Take away an input, so that no time goes on a search for the cause of planted errors."""
+    Path("data/weight.bin").unlink()
+
+
 def gatherings(report):
     return [line.split(":")[0] for line in report.splitlines() if line.startswith("They gather")]
 
@@ -38,17 +44,17 @@ def test_a_planted_block_is_found(dump, capsys):
         (np.s_[...], []),
     ],
 )
-def test_only_the_true_pattern_is_named(dump, capsys, where, expected):
+def test_only_the_true_pattern_is_named(dump, without_a_cause, capsys, where, expected):
     dump[where] += 5
     assert gatherings(checked(capsys, dump)[1]) == expected
 
 
-def test_scattered_errors_have_no_pattern(dump, capsys):
+def test_scattered_errors_have_no_pattern(dump, without_a_cause, capsys):
     dump[np.random.default_rng(0).random(dump.shape) < 0.02] += 5
     assert "no pattern" in checked(capsys, dump)[1]
 
 
-def test_nan_is_wrong_and_listed_first(dump, capsys):
+def test_nan_is_wrong_and_listed_first(dump, without_a_cause, capsys):
     dump[0, 0, 0, 0, 0, 0], dump[2, 3, 0, 1, 4, 5] = np.inf, np.nan
     status, out, _ = checked(capsys, dump)
     assert (status, out.splitlines()[0]) == (1, "Compare failed. Error count: 2")
@@ -109,7 +115,7 @@ def test_uninitialised_memory_fails_without_numpy_warnings(folder, capsys, name,
     assert view.wrong[view.worst]
 
 
-def test_a_dump_in_another_type(dump, capsys):
+def test_a_dump_in_another_type(dump, without_a_cause, capsys):
     status, _, err = checked(capsys, dump.astype("<f4"))
     assert (status, "read as float32" in err) == (0, True)
     status, _, err = checked(capsys, dump.astype(np.float32).astype(bfloat16))

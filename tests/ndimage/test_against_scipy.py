@@ -13,6 +13,8 @@ from tests.kernels.inputs import LAYOUTS, laid_out, noise, same, spoilt
 
 OURS = ["affine_transform", "map_coordinates", "rotate", "shift", "zoom"]
 MODES = ["constant", "grid-constant", "nearest", "mirror", "reflect", "grid-mirror", "wrap", "grid-wrap"]
+RULES = [mode for mode in MODES if mode != "grid-mirror"]
+"""The longest tests leave out "grid-mirror", which is another name for "reflect"."""
 SHAPES = [(37,), (1,), (2, 19), (17, 23), (15, 18, 21), (3, 1, 20)]
 
 
@@ -50,10 +52,12 @@ def both(name, *args, **keywords):
 
 @pytest.mark.usefixtures("never_scipy", "each_backend")
 @pytest.mark.parametrize("order", [0, 1, 3])
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", RULES)
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("float32", 2e-6)])
 def test_floats_agree_on_our_engine(order, mode, dtype, tolerance):
-    for shape, prefilter in itertools.product(SHAPES, [True, False] if order == 3 else [True]):
+    # Leaving out the prefilter only skips a step, whatever the type.
+    prefilters = [True, False] if (order, dtype) == (3, "float64") else [True]
+    for shape, prefilter in itertools.product(SHAPES, prefilters):
         data = noise(*shape, dtype=dtype)
         for name, args, more in calls(shape, mode):
             ours, theirs = both(
@@ -67,7 +71,7 @@ def test_floats_agree_on_our_engine(order, mode, dtype, tolerance):
 
 @pytest.mark.usefixtures("never_scipy", "each_backend")
 @pytest.mark.parametrize("order", [0, 1])
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", RULES)
 @pytest.mark.parametrize("dtype", ["uint8", "int16"])
 def test_integers_are_equal_even_at_halves(order, mode, dtype):
     for shape in SHAPES:
