@@ -107,10 +107,11 @@ def test_a_spoilt_golden_file_fails_our_convolution(dump, capsys):
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 @pytest.mark.parametrize("name", ["fmap.bin", "weight.bin", "bias.bin", "golden.bin", "out.bin"])
 def test_uninitialised_memory_fails_without_numpy_warnings(folder, capsys, name, dtype):
-    ascend(capsys, f"gen-data {GENERATOR} {dtype} --data .")
-    np.zeros(GOLDEN_SHAPE, dtype).tofile("out.bin")
+    small = f"1 5 3 6 7 3 2 2 2 1 1 1 1 1 1 0 0 0 {dtype}"
+    ascend(capsys, f"gen-data {small} --data .")
+    np.zeros((1, 2, 1, 5, 6, 16), dtype).tofile("out.bin")
     Path(name).write_bytes(np.random.default_rng(0).bytes(Path(name).stat().st_size))
-    view = load_conv_bias(".", f"{GENERATOR} {dtype}", dump=name if name == "out.bin" else None)
+    view = load_conv_bias(".", small, dump=name if name == "out.bin" else None)
     assert view.report.startswith("Compare failed.")
     assert view.wrong[view.worst]
 
