@@ -1,3 +1,4 @@
+import ml_dtypes  # noqa: F401  It lets NumPy know bfloat16 by name.
 import numpy as np
 import pytest
 

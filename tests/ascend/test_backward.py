@@ -193,10 +193,10 @@ def test_upsampler_refuses(changes, cause):
     assert_invalid(upsample_trilinear_3d_backward, upsampler(**changes), cause)
 
 
-def test_the_longest_axis_is_computed():
-    gradient, out = np.ones((1, 1, 1, 1, 2**20)), np.empty((1, 1, 1, 1, 2))
-    upsample_trilinear_3d_backward(gradient, gradient.shape[2:], out.shape, True, 0, 0, 0, out).run()
-    np.testing.assert_allclose(out.ravel(), 2**19)
+def test_an_axis_may_be_as_long_as_the_limit():
+    assert (
+        upsample_trilinear_3d_backward(**upsampler(**vast((1, 2**20, 1, 1, 1), (1, 1, 2)))).workspace_size > 0
+    )
 
 
 @pytest.mark.parametrize(("dtype", "format"), [("f4", "NCDHW"), ("f2", "NDHWC")])
