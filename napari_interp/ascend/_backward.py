@@ -16,8 +16,8 @@ from napari_interp.functional import grid_sample_backward
 from napari_interp.functional._interpolate import resize_job
 
 _LONGEST_AXIS, _COUNT_LIMIT, _MEMORY_LIMIT = 2**20, 2**31, 60 * 2**30
-_POINTS_AT_ONCE, _BYTES_PER_POINT = 2**17, 200
-"""What one thread holds of a grid while it works out gradients."""
+_POINTS_AT_ONCE, _BYTES_PER_POINT = 2**17, 500
+"""The most that one thread holds of a grid, which is in the NumPy back end."""
 
 
 def grid_sampler_3d_backward(
@@ -115,7 +115,7 @@ def _sampler_workspace(gradient: Array, source: Array, grid: Array) -> int:
     """Both sums, their rounded copies, the inputs in the sums' type, and each thread's positions."""
     values = 2 * source.size + 2 * grid.size + gradient.size
     points = thread_count() * min(grid[0].size // 3, _POINTS_AT_ONCE)
-    held = values * working_dtype(source.dtype).itemsize + source.nbytes
+    held = (values + points * source.shape[1]) * working_dtype(source.dtype).itemsize + source.nbytes
     return held + points * _BYTES_PER_POINT + bookkeeping_bytes(len(source))
 
 

@@ -199,8 +199,9 @@ def test_an_axis_may_be_as_long_as_the_limit():
     )
 
 
+@pytest.mark.usefixtures("each_backend")
 @pytest.mark.parametrize(("dtype", "format"), [("f4", "NCDHW"), ("f2", "NDHWC")])
-@pytest.mark.parametrize(("batch", "size"), [(3, (3, 4, 5)), (1, (32, 48, 64))])
+@pytest.mark.parametrize(("batch", "size"), [(3, (3, 4, 5)), (1, (8, 24, 32))])
 def test_the_workspace_covers_what_a_run_allocates(batch, size, dtype, format):
     shape, grid = (batch, 4, 20, 30, 40), normal((batch, *size, 3), dtype)
     source, gradient = (
