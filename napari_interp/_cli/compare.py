@@ -93,6 +93,8 @@ def _run(args: argparse.Namespace) -> int:
         _print_rows(rows, comparison.headings)
         if comparison.count_limits:
             print("", *(sentence for part in comparison.parts for sentence in part.sentences), sep="\n")
+        else:
+            print("\nIn words:", *(f"  {row.name:30}{row.caption}" for row in rows), sep="\n")
     else:
         _print_scores(scores, in_likely_unit(comparison).unit_of("difference"))
     for note in comparison.notes:
@@ -101,13 +103,11 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _print_rows(rows: Sequence[Any], headings: Sequence[str]) -> None:
-    """Print the table, whose names and numbers scripts read, and then a key to the names."""
+    """Print the table, whose names and numbers scripts read."""
     width = max(32, *(len(row.name) for row in rows))
     print("on this slice".ljust(width), *(f"{heading:>12}" for heading in headings), sep="")
     for row in rows:
         print(row.name.ljust(width), *(f"{figure:12.4g}" for figure in row.figures), sep="")
-    if any(row.caption != row.name for row in rows):
-        print("\nIn words:", *(f"  {row.name:30}{row.caption}" for row in rows), sep="\n")
 
 
 def _print_scores(scores: Any, unit: str) -> None:

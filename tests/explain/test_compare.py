@@ -251,3 +251,9 @@ def test_the_sheet_is_radiological_and_to_scale():
 def test_refusals(args, options, cause):
     with pytest.raises(ValueError, match=cause):
         ni.compare(*args, **options)
+
+
+def test_a_named_coordinate_rule_gets_a_row_of_its_own():
+    found = arrays(ni.resize, ni.Volume([[[0, 40]]], np.eye(4)), size=(1, 1, 4), coordinates="asymmetric")
+    assert found["coordinates=asymmetric"].ravel().tolist() == [0, 20, 40, 40]
+    assert found["asymmetric - False"].ravel().tolist() == [0, 10, 10, 0]

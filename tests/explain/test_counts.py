@@ -62,7 +62,7 @@ def test_antialiasing_counts_as_pytorch_does_under_its_edge_rule(torch):
     found = counts(ni.resize, VOLUME, size=(5, 3, 2), padding_mode="exclude")
     resize = torch.nn.functional.interpolate
     expected = gradient(torch, SHAPE, lambda x: resize(x[0], (3, 2), mode="bilinear", antialias=True))
-    close(found["align_corners=False, antialiased"], expected)
+    close(found["antialiased, align_corners=False"], expected)
 
 
 @pytest.mark.parametrize("aligned", [False, True])
@@ -102,7 +102,7 @@ def test_the_sentences_give_the_share_that_is_skipped_and_the_scale_is_about_the
     row = ni.Volume(np.zeros((1, 1, 8)), np.eye(4))
     # Two outputs read 1.5 and 5.5, or with aligned corners 0 and 7.
     said = sentences(ni.resize, row, size=(1, 1, 2))
-    assert "50% to 75% of the voxels count for nothing" in said and "With antialiasing, no voxel" in said
+    assert "up to 75% of the voxels count for nothing" in said and "With antialiasing, no voxel" in said
     assert plan_compare(ni.resize, row, size=(1, 1, 2), view="counts").count_limits == (0, 0.5)
     block = ni.Volume(np.zeros((48, 56, 64), np.float32), np.eye(4))
     warp = plan_compare(ni.warp, block, ni.make_transform(block, scale=1.6), view="counts").finished()

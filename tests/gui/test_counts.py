@@ -22,7 +22,7 @@ def test_counts_lie_on_the_input_and_the_probe_adds_one_up(gui):
     np.testing.assert_allclose(outer_corners(layer), outer_corners(source))
     # The showcase takes 10 x 12 to 4 x 4, and 8 x 8 of those voxels are read.
     assert widget.table.rows[0][:3] == ("align_corners=False", "46.67", "0")
-    assert layer.contrast_limits == pytest.approx([0, 2 * 16 / 120])
+    assert layer.contrast_limits == pytest.approx([0, 2 * 0.4**2])
     gui.press(NAME, "Copy as Python")
     assert "counts" in clipboard()
     probe = gui["Probe"]
@@ -39,9 +39,13 @@ def test_an_operation_is_opened_with_its_own_settings_alone(gui):
     gui.wait()
     assert on_screen(gui.layers["zeros"])[0, :4].tolist() == [2, 5, 2, 5]
     widget.live.value = False
-    widget.show_operation(source, "resize", {"scale": (2, 2, 2)})
+    settings = {"scale": (2, 2, 2), "coordinates": "asymmetric"}
+    widget.show_operation(source, "resize", settings)
     widget.view.value = "counts"
-    assert widget.snapshot().step.settings["scale"] == (2, 2, 2)
+    assert settings.items() <= widget.snapshot().step.settings.items()
+    widget.show_operation(source, "warp", {"shift": (0, 0, 5)}, "counts")
+    assert widget.snapshot().step.settings["rotate"] == (0, 0, 0)
+    widget.clear_layers()
 
 
 def test_the_pass_over_a_warp_is_off_the_gui_thread_and_can_be_cancelled(gui, monkeypatch):

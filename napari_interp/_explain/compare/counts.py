@@ -91,7 +91,7 @@ def _on_input_grid(plan: Plan) -> Plan:
 
 def _panel(name: str, plan: Plan, compute: Callable[..., Array], unread: float) -> Panel:
     caption = f"{name}: {_percent(unread)} skipped" if unread else name
-    return Panel(name, caption, "count", compute, plan, name)
+    return Panel(name, caption, "count", compute, plan, name.replace(", align_corners=", ", "))
 
 
 def _factored_row(plans: Mapping[str, Plan]) -> tuple[tuple[Panel, ...], str]:
@@ -108,12 +108,12 @@ def _percent(share: float) -> str:
 def _skipped(shares: Sequence[float]) -> str:
     if not max(shares):
         return "no voxel is skipped"
-    ends = dict.fromkeys(map(_percent, (min(shares), max(shares))))
-    return f"{' to '.join(ends)} of the voxels count for nothing"
+    least, most = _percent(min(shares)), _percent(max(shares))
+    return f"{most if least == most else f'up to {most}'} of the voxels count for nothing"
 
 
 def _key(even: float) -> str:
-    return f"White is the even share, {even:.3g}. Dark blue is nothing, and red is double or more."
+    return f"White is the even share, {even:.3g}. Dark blue is 0, and red is double or more."
 
 
 def resize_counts(variant: Variant, options: Mapping[str, Any]) -> Comparison:
@@ -129,11 +129,12 @@ def resize_counts(variant: Variant, options: Mapping[str, Any]) -> Comparison:
         len(table) < table.length and table.rule.sampling.kernel in _WIDENED_KERNELS
         for table in operator.tables
     )
-    even = math.prod(base.geometry.shape) / math.prod(base.source.shape[-3:])
-    panels, skipped = _factored_row({name: variant(**rule, antialias=False) for name, rule in rules.items()})
+    plans = {name: variant(**rule, antialias=False) for name, rule in rules.items()}
+    even = float(np.prod(base.source.spacing / plans["align_corners=False"].geometry.spacing))
+    panels, skipped = _factored_row(plans)
     sentences = [f"In this resize, {skipped}. {_key(even)}"]
     if can_antialias:
-        widened = {f"{name}, antialiased": variant(**rule, antialias=True) for name, rule in rules.items()}
+        widened = {f"antialiased, {name}": variant(**rule, antialias=True) for name, rule in rules.items()}
         more, skipped = _factored_row(widened)
         panels += more
         sentences.append(f"With antialiasing, {skipped}.")

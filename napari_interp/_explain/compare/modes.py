@@ -108,20 +108,25 @@ def warp_modes(variant: Variant, rebuild_grid: bool = False) -> Comparison:
     return Comparison(base, tuple(panels), 4, sentences, (f"The normalised grid is {grid}.",), between)
 
 
-def resize_modes(variant: Variant) -> Comparison:
+def resize_modes(variant: Variant, coordinates: str | None = None) -> Comparison:
     plans = {aligned: variant(align_corners=aligned, coordinates=None) for aligned in (False, True)}
     off, on = "align_corners=False", "align_corners=True"
-    panels = (
+    panels = [
         of_plan(off, off, plans[False]),
         of_plan(on, on, plans[True]),
         difference("True - False", "True minus False", on, off, "align_corners on minus off"),
         _shift(positions_of(plans[True]), positions_of(plans[False]), plans[False]),
-    )
-    sentences = (
+    ]
+    sentences = [
         "The resize keeps the end voxels' outer faces in place (left), or their centres (right).",
         f"This is what align_corners changes. {_RED_AND_BLUE}",
-    )
-    return Comparison(plans[False], panels, 2, sentences, (_ONE_GRID,))
+    ]
+    if coordinates:
+        named = f"coordinates={coordinates}"
+        apart = difference(f"{coordinates} - False", f"{coordinates} minus False", named, off)
+        panels += [of_plan(named, named, variant()), apart]
+        sentences.append(f"The resize by the rule {coordinates}, and how it differs from {off}.")
+    return Comparison(plans[False], tuple(panels), 2, tuple(sentences), (_ONE_GRID,))
 
 
 def filter_modes(variant: Variant) -> Comparison:

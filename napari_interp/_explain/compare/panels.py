@@ -146,7 +146,9 @@ class Comparison:
     def table(self, values: Mapping[str, Array]) -> list[Row]:
         """Return the table's rows. The name of a difference ends in its unit, where that is known."""
         if self.count_limits:
-            return [Row(panel.name, panel.in_table, _range_of(values[panel.name])) for panel in self.panels]
+            # Weights of both signs cancel only to within their rounding.
+            noise = 1e-6 * max(-self.count_limits[0], 0)
+            return [Row(one.name, one.in_table, _range_of(values[one.name], noise)) for one in self.panels]
 
         def row(name: str, caption: str, role: Role, *arrays: Array) -> Row:
             if role == "difference" and self.base.description.unit:
@@ -201,9 +203,11 @@ def _sizes_of(values: Array, subtracted: Array | None = None) -> tuple[float, fl
     return largest, math.sqrt(squares / max(count, 1))
 
 
-def _range_of(counts: Array) -> tuple[float, float, float]:
+def _range_of(counts: Array, noise: float) -> tuple[float, float, float]:
     """The percentage of the counts that are 0, the least and the most."""
-    return 100 * (1 - int(np.count_nonzero(counts)) / counts.size), float(counts.min()), float(counts.max())
+    zeros = sum(int(np.count_nonzero(np.abs(part) <= noise)) for part in counts)
+    least, most = (float(end) if abs(end) > noise else 0.0 for end in (counts.min(), counts.max()))
+    return 100 * zeros / counts.size, least, most
 
 
 def of_plan(name: str, caption: str, plan: Plan) -> Panel:

@@ -54,7 +54,7 @@ FAMILIES = {
     "resize": OperationFamily(
         functions=(resize, resample),
         views=("modes", "counts", "interpolators", "matrix", "pytorch"),
-        varied=("align_corners", "coordinates"),
+        varied=("align_corners",),
         plan_modes=modes.resize_modes,
         plan_counts=counts.resize_counts,
         in_pytorch=pytorch.resize_in_pytorch,
@@ -230,6 +230,8 @@ def plan_compare(
         return modes.warp_precision(variant())
     if view == "matrix":
         return matrix_form(variant)
+    if operation is resize and (coordinates := options.get("coordinates")):
+        return modes.resize_modes(variant, coordinates)
     if rebuild_grid and family.plan_rebuilt_modes:
         return family.plan_rebuilt_modes(variant)
     return family.plan_modes(variant)

@@ -70,7 +70,7 @@ def reach_of(plan: Plan, index: Shape, progress: Progress | None = None) -> Reac
         outputs, weights = np.concatenate([outputs, found]), np.concatenate([weights, more])
         kept = np.argsort(-np.abs(weights), kind="stable")[:KEPT_OUTPUTS]
         outputs, weights = outputs[kept], weights[kept]
-    is_padded = _padding_test(operator, index[-3:])
+    is_padded = _padding_test(_first_part(operator), index[-3:])
     padded = [is_padded(output) for output in outputs[:LISTED_OUTPUTS, -3:].tolist()]
     return Reach(outputs, weights, np.array(padded, bool), count, total, caveat)
 
@@ -92,6 +92,9 @@ def _boxes_that_read(
         return all(run.start <= at < run.stop for run, at in zip(needed, voxel))
 
     def may_read(box: Box) -> bool:
+        if isinstance(first := _first_part(operator), ByTables):
+            # Under circular padding, what a box at the edge needs spans the axis, but its taps do not.
+            return all((table.index[run] == at).any() for table, run, at in zip(first.tables, box, voxel))
         if (key := box_start(box) + box_shape(box)) not in known:
             known[key] = _bound_on_needs(plan, operator, box)
         return holds_voxel(known[key])
@@ -113,10 +116,15 @@ def _bound_on_needs(plan: Plan, operator: Operator, box: Box) -> Box:
     return operator.needs(box)
 
 
+def _first_part(operator: Operator) -> Operator:
+    """The operator, or the part of it that says where the taps lie."""
+    if isinstance(operator, Antialiased):
+        return operator.plain
+    return operator.parts[0] if isinstance(operator, Combined) else operator
+
+
 def _padding_test(operator: Any, voxel: Shape) -> Callable[[Shape], bool]:
     """A function that says whether an output has a tap that lands on the voxel only by the edge rule."""
-    if isinstance(operator, Combined | Antialiased):
-        operator = operator.parts[0] if isinstance(operator, Combined) else operator.plain
 
     def taps_along(axis: int, place: Any) -> AxisTaps:
         if isinstance(operator, Points):

@@ -89,5 +89,5 @@ def reach_text(reach: Reach) -> str:
     elif padded:
         outputs += f", {padded} through padding"
     # Weights that cancel leave only their rounding.
-    total = reach.total if abs(reach.total) > 1e-6 * np.abs(reach.weights[0]) else 0
+    total = reach.total if abs(reach.total) > 1e-6 * np.abs(reach.weights).sum() else 0
     return f"It reaches {outputs}.\nsum of weights: {total:.6g}\n{reach.caveat}".rstrip()

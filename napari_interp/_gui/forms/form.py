@@ -164,7 +164,8 @@ class Form(Column):
             if is_named or (not mode.settings and not settings.keys().isdisjoint(mode.options)):
                 self.by.value = key
                 break
-        for name in filter(self._is_on, self.declared):
+        of_other_modes = self._of_modes - set(self.mode.options)
+        for name in (name for name in self.declared if name not in of_other_modes):
             control, value = self.controls[name], settings.get(name, self.declared[name].default)
             if isinstance(control, widgets.LineEdit):
                 control.value = "" if value is None else str(value)

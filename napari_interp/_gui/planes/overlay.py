@@ -239,11 +239,11 @@ def _draw_reach(painter: Any, reach: ReachLook, plane: Plane) -> None:
     is_here = np.abs((reach.points - plane.centre) @ plane.normal) <= plane.slice_step(reach.output_grid) / 2
     is_drawn = is_here | (np.arange(len(is_here)) < _FAINT_OUTPUTS)
     voxel_pixels = reach.output_grid.spacing.min() / plane.mm_per_pixel
-    radii = 1.5 + 0.3 * voxel_pixels * np.sqrt(reach.shares[is_drawn])
+    radii = 1.5 + max(2, 0.3 * voxel_pixels) * np.sqrt(reach.shares[is_drawn])
     painter.setPen(QPen(_SHADE, 0.7))
     painter.setBrush(QColor(_OUTPUT))
     for pixel, radius, is_solid in zip(plane.to_pixel(reach.points[is_drawn]), radii, is_here[is_drawn]):
-        painter.setOpacity(1 if is_solid else 0.12)
+        painter.setOpacity(1 if is_solid else 0.2)
         painter.drawEllipse(QPointF(*pixel.tolist()), radius, radius)
     painter.setOpacity(
         1 if abs(plane.depth_of(reach.start)) <= plane.slice_step(reach.input_grid) / 2 else 0.35

@@ -69,7 +69,7 @@ class Probe(Dock):
             most_rows=8,
         )
         self.inset, self.plot = Inset(), ProfilePlot()
-        show = self.action(
+        self._show_source = self.action(
             "Show on the source",
             "Hide the result, and go to the source's slice of this sample.",
             self.show_source,
@@ -90,7 +90,7 @@ class Probe(Dock):
         """The id of the layer of points that shows the taps."""
         # Moving the marks repaints the canvas, which is slower than all the rest, so they wait for a pause.
         self._rest = self.add_timer(self._mark)
-        self.finish(row(show, self._show_result))
+        self.finish(row(self._show_source, self._show_result))
         self._restore()
         self.result.changed.connect(lambda: self.attempt(self._result_changed))
         self.start.changed.connect(lambda: self.attempt(self._turn_round))
@@ -257,8 +257,9 @@ class Probe(Dock):
         self.table.set_rows(*reach_rows(reached.reach, reached.outputs))
         set_text(self.sum, reach_text(reached.reach))
         self.plot.show_value(None)
-        window = None if cache_of(result).counted else getattr(result, "contrast_limits", None)
-        self.inset.show_patch(reached.around, window)
+        if counted := cache_of(result).counted:
+            result = self._source() if counted.keeps_intensity else None
+        self.inset.show_patch(reached.around, getattr(result, "contrast_limits", None))
         self._mark_in_planes()
         self._rest.start(_REST_MS)
 
@@ -282,7 +283,8 @@ class Probe(Dock):
         from_input, is_counts = self._starts_from_input(result), cache_of(result).counted is not None
         with self.start.changed.blocked():
             self.start.value, self.start.enabled = "input" if from_input else "output", not is_counts
-        self._axis_row.visible, self._show_result.visible = not from_input, from_input and not is_counts
+        self._axis_row.visible, self._show_source.visible = not from_input, not is_counts
+        self._show_result.visible = from_input and not is_counts
         if (pointed := self._pointed_layer(result)[0]) is not None:
             for control in (self.voxel, self.axis):
                 control.name_axes(axis_names(pointed))

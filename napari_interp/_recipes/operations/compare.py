@@ -66,7 +66,7 @@ _FORMS = {
         offered={
             "modes": _hidden("spacing"),
             "counts": _hidden("spacing", "align_corners", "antialias", "fill", "method"),
-            "interpolators": _hidden("interpolation", "antialias", "method", *FAMILIES["resize"].varied),
+            "interpolators": _hidden("interpolation", "antialias", "method", "align_corners", "coordinates"),
             "pytorch": {
                 "interpolation": _with_kernel_in(RESIZE_MODES),
                 **_hidden("antialias", "coordinates", "padding_mode", "fill", "spacing"),
@@ -87,6 +87,7 @@ _FORMS = {
                 **_hidden("kernel", "weights", "bias", "method"),
             },
         },
+        sections=(("", ("stride", "padding_mode", "fill")),),
     ),
 }
 
