@@ -15,4 +15,4 @@ def make(folder: Path) -> None:
         run_page(DOCS / "how-to/see-what-each-voxel-counts.md", Path(scratch))
         for drawn, name in SHEETS.items():
             with Image.open(Path(scratch, f"{drawn}.png")) as sheet:
-                save(sheet, folder / f"{name}.png", sheet.width)
+                save(sheet, folder / f"{name}.png")

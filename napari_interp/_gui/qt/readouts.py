@@ -28,8 +28,12 @@ class Table:
         table.verticalHeader().hide()
         table.verticalHeader().setMinimumSectionSize(_ROW_PIXELS)
         table.verticalHeader().setDefaultSectionSize(_ROW_PIXELS)
-        table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        header = self.widget.native.horizontalHeader()
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
 
     def set_headings(self, headings: Sequence[str]) -> None:
         """Replace the headings, of which there may be more or fewer than before."""
@@ -47,6 +51,8 @@ class Table:
     def set_rows(self, rows: list[Sequence[str]], marked: Collection[int] = ()) -> None:
         self.rows, table = rows, self.widget.native
         table.blockSignals(True)
+        # Qt would measure a whole column again for each cell that is set.
+        table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         table.setRowCount(len(rows))
         for place, cells in enumerate(rows):
             for column, text in enumerate(cells):
@@ -56,6 +62,7 @@ class Table:
                 if place in marked:
                     item.setForeground(QColor(WARNING))
                 table.setItem(place, column, item)
+        self._fit_columns()
         table.blockSignals(False)
         table.setFixedHeight(
             table.horizontalHeader().sizeHint().height() + _ROW_PIXELS * min(len(rows), self._most_rows) + 6
