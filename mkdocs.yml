@@ -91,6 +91,7 @@ nav:
       - reference/transforms.md
       - reference/conventions.md
       - reference/diagnosis.md
+      - reference/onnx.md
       - reference/ascend.md
       - reference/limits.md
       - reference/benchmark.md

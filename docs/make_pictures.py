@@ -15,6 +15,7 @@ MODULES = (
     "data_sets",
     "diagnosis",
     "guides",
+    "onnx_model",
     "performance",
     "report",
     "scenes",

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from napari_interp._core.telemetry import decline_telemetry
 from napari_interp._kernels import backend
 
 _PACKAGES = (
@@ -33,6 +34,7 @@ def pytest_configure(config):
     config.add_cleanup(folder.cleanup)
     os.environ["NAPARI_CONFIG"] = str(Path(folder.name, "settings.yaml"))
     os.environ["NAPARI_INTERP_STATE"] = str(Path(folder.name, "state"))
+    decline_telemetry()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -57,6 +57,8 @@ def test_examples_are_found():
 
 @each([page for page in PAGES if has_examples(page)])
 def test_examples_run_and_print_what_is_shown(page, tmp_path):
+    if "import torch" in page.read_text(encoding="utf-8"):
+        pytest.importorskip("torch")
     EXAMPLES["run_page"](page, tmp_path)
 
 

@@ -1,4 +1,4 @@
-"""`diagnose`: name the convention behind another tool's output."""
+"""`diagnose`: name the convention behind another tool's output, or examine an ONNX model."""
 
 import argparse
 from typing import Any
@@ -15,7 +15,11 @@ With --expect, name the bug in an OUTPUT that should have been that call's.
 Exits with 0 for a match and 1 for none.
 
 A .npy file is (N, C, D, H, W), (N, C, H, W), or a lone volume, image or line. Any other volume file is read
-in its stored order, and its geometry is not used. A .bin or .raw file is a little-endian dump."""
+in its stored order, and its geometry is not used. A .bin or .raw file is a little-endian dump.
+
+If INPUT is an .onnx model, list its Resize, GridSample, Conv and ConvTranspose nodes, each with the PyTorch
+call that it equals. If PyTorch's tensors follow it, name the first node that diverges. They are the model's
+input, its output and any hooked modules' outputs, as .npz files, .npy files or folders of them."""
 
 _EXAMPLES = (
     "input.npy onnx_output.npy",
@@ -23,6 +27,25 @@ _EXAMPLES = (
     "input.npy output.npy --grid grid.npy --expect padding_mode=border --residual residual.npy",
     'input.npy output.npy --weight w.npy --bias b.npy --expect "conv3d(stride=2, padding=1)"',
     "x.bin y.bin --input-shape 1 4 8 16 16 --output-shape 1 4 16 32 32 --dtype float16",
+    "model.onnx --shape 1,1,96,96,96",
+    "model.onnx tensors.npz",
+    "model.onnx input.npy torch_output.npy",
+)
+_SHAPE = (
+    "Sizes for a model's dynamic axes: 1,1,64,64, or INPUT=1,1,64,64, or AXIS=64 for an axis with a name. "
+    "Repeat it for more inputs or axes."
+)
+_ONLY_FOR_ARRAYS = (
+    "expect",
+    "grid",
+    "weight",
+    "bias",
+    "residual",
+    "output_shape",
+    "dtype",
+    "output_dtype",
+    "grid_dtype",
+    "layout",
 )
 _EXPECT = (
     "The call of interpolate, grid_sample or conv3d that OUTPUT should equal, or just its options. "
@@ -31,10 +54,18 @@ _EXPECT = (
 
 
 def add_commands(commands: Any) -> None:
-    summary = "explain another tool's resize, warp or convolution, or name its bug"
+    summary = "explain another tool's resize, warp or convolution, name its bug, or examine an ONNX model"
     parser = add_command(commands, "diagnose", summary, *_EXAMPLES, description=_DESCRIPTION)
-    add_path(parser, "input", "INPUT", "what the other tool was given")
-    add_path(parser, "output", "OUTPUT", "what it returned")
+    add_path(parser, "input", "INPUT", "what the other tool was given, or an .onnx model")
+    add_path(
+        parser,
+        "outputs",
+        "OUTPUT",
+        "what it returned, or PyTorch's tensors for a model",
+        nargs="*",
+        default=[],
+    )
+    parser.add_argument("--shape", action="append", default=[], metavar="SIZES", help=_SHAPE)
     parser.add_argument("--expect", metavar="CALL", help=_EXPECT)
     add_path(
         parser, "--grid", "FILE", "The grid, flow or theta that it sampled at: .npy, or a dump of a grid."
@@ -91,7 +122,27 @@ def _answer(source: Any, output: Any, others: dict[str, Any], expected: str | No
     return examine(output, typed_call(expected, output, source, **others), progress)
 
 
+def _run_on_model(args: argparse.Namespace) -> int:
+    for flag in _ONLY_FOR_ARRAYS:
+        if getattr(args, flag):
+            raise ValueError(f"{flag_of(flag)} is not for a model; leave it out")
+    from napari_interp._diagnose.models.report import diagnose_model
+
+    shapes = [",".join(map(str, args.input_shape))] if args.input_shape else []
+    with session.progress_bar("diagnosing") as progress:
+        report = diagnose_model(args.input, args.outputs, shapes + args.shape, progress=progress)
+    print(report.text)
+    return 0 if report.matched else 1
+
+
 def _run(args: argparse.Namespace) -> int:
+    if args.input.suffix.lower() == ".onnx":
+        return _run_on_model(args)
+    if len(args.outputs) != 1 or args.shape:
+        raise ValueError(
+            "give INPUT and one OUTPUT, with no --shape, or else a model whose name ends in .onnx"
+        )
+    args.output = args.outputs[0]
     _check_dump_flags(args)
     if args.residual:
         _check_residual(args)

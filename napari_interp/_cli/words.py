@@ -83,7 +83,8 @@ def with_files_first(words: list[str], actions: list[argparse.Action]) -> list[s
     flags, files = _split(words[:end], actions)
     positionals = [action for action in actions if not action.option_strings]
     lists = [flag for flag in flags if flag.takes_several]
-    if lists and len(files) + len(words[end + 1 :]) < sum(action.required for action in positionals):
+    wanted = sum(action.nargs != "?" for action in positionals)
+    if lists and len(files) + len(words[end + 1 :]) < wanted:
         for flag in lists:
             foreign = [place for place in flag.places[1:] if not flag.could_take(words[place])]
             files += [place for place in flag.places if foreign and place >= foreign[0]]

@@ -17,7 +17,7 @@ tool did, works out what each guess would give, and compares that with what the 
 5. It describes each guess as a `Candidate` and writes the verdict (`report/`), with code (`code/`).
 
 A convolution takes the shorter way of `filtering.py`. A function that can be called is probed first
-(`identifying.py`).
+(`identifying.py`). An ONNX model is examined by `models/`, which has a guide of its own.
 
 Throughout, a *length* is the number of input voxels along an axis, a *count* is the number of output voxels,
 a *factor* is a resize's scale factor, and a *row* is an index along one axis.

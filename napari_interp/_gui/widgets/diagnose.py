@@ -1,5 +1,6 @@
 """The Diagnose widget."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from napari_interp._diagnose.faults.expecting import typed_call
 from napari_interp._diagnose.faults.findings import Findings
 from napari_interp._gui.forms.controls import file_edit, path_of
 from napari_interp._gui.forms.dumps import signed_look, tensor_layer
+from napari_interp._gui.forms.model_nodes import ModelNodes
 from napari_interp._gui.forms.tensors import TensorChoice, loaded
 from napari_interp._gui.layers import origins
 from napari_interp._gui.layers.caches import cache_of
@@ -104,7 +106,7 @@ def _residual(residual: Array, worst: Shape, place: _Stored | None) -> tuple[Lay
 
 
 class Diagnose(Dock):
-    """Names the bug in another tool's output, or finds how it was made."""
+    """Names the bug in another tool's output, finds how it was made, or examines an ONNX model."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
@@ -122,10 +124,14 @@ class Diagnose(Dock):
         self.expect.native.returnPressed.connect(lambda: self.attempt(self.apply))
         self.verdict = report_box("What was done and the code that does it, or the cause of the fault.")
         apply = self.action(
-            "Apply", "Compare the output with the expected call, or search for one.", self.apply
+            "Apply",
+            "Compare the output with the expected call, search for one, or examine the model.",
+            self.apply,
         )
         others = folded("Grid or kernel", Column(self.grid, self.weight, labelled(self.bias)))
-        self.body.extend([self.input, self.output, others, labelled(self.expect), apply, self.verdict])
+        self._arrays = Column(self.input, self.output, others, labelled(self.expect))
+        self.model = ModelNodes(self)
+        self.body.extend([self._arrays, self.model, apply, self.model.results, self.verdict])
         self._choices = self.input, self.output, self.grid, self.weight
         self.layer_choices += [choice.layer for choice in self._choices]
         self._shown: list[LayerId] = []
@@ -133,8 +139,27 @@ class Diagnose(Dock):
         self.finish(fills=self.verdict)
         for choice in self._choices:
             self.kept.add(choice.named_controls())
-        self.kept.add({"bias": self.bias, "expect": self.expect})
+        self.kept.add({"bias": self.bias, "expect": self.expect, **self.model.named_controls()})
+        self.input.file.changed.connect(self._input_file_changed)
+        self.model.file.changed.connect(self._model_changed)
+        self._show_controls()
         self.catch_up()
+
+    def _show_controls(self) -> None:
+        self._arrays.visible = not self.model.is_chosen
+        self.model.clear()
+
+    def _input_file_changed(self) -> None:
+        """Take a model as the input too, as the command does."""
+        if (path := path_of(self.input.file)) and path.suffix.lower() == ".onnx":
+            self.input.file.line_edit.value, self.model.file.value = "", path
+
+    def _model_changed(self) -> None:
+        self.worker.cancel()
+        self.say("")
+        self._show_controls()
+        if (path := path_of(self.model.file)) and os.path.isfile(path):  # noqa: PTH113
+            self.attempt(self.apply)
 
     def layer_selected(self, layer: Any) -> None:
         """Make the selected layer the output, which is usually the newest, and its source the input."""
@@ -164,6 +189,9 @@ class Diagnose(Dock):
 
     def apply(self) -> None:
         set_report(self.verdict, "")
+        if self.model.is_chosen:
+            self.model.examine()
+            return
         read_input, read_output = self.input.reader(), self.output.reader()
         read_others, expected = self._others_reader(), self.expect.value.strip()
         input_layer, output_layer = self.input.chosen_layer, self.output.chosen_layer
