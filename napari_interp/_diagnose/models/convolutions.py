@@ -234,7 +234,8 @@ def stand_ins(node: ModelNode, random: np.random.Generator) -> Iterator[StandIn]
     )
     shapes = ((1, channels[0], *lengths), weight, (channels[1],))[: len(node.shapes)]
     changes = {"group": groups, "output_shape": counts if "output_shape" in given else None}
-    if max(math.prod(lengths), math.prod(counts)) <= _MOST_VOXELS:
+    margins = [line.before + abs(line.after) for line in lines]
+    if math.prod(max(sides) + margin for *sides, margin in zip(lengths, counts, margins)) <= _MOST_VOXELS:
         small = node.changed(changes, shapes=shapes, output_shape=(1, channels[1], *counts))
         source, *others = (random.random(shape) for shape in shapes)
         # The weights are scaled so that the outputs are about as large as the inputs.

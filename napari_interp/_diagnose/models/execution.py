@@ -24,7 +24,7 @@ def by_specification(node: ModelNode) -> Substitute:
         result = KINDS[node.op].specified(
             node, [values.astype(working, copy=False) for values in inputs[: len(node.shapes)]]
         )
-        return (result if is_float(node.dtype) else np.rint(result)).astype(node.dtype, copy=False)
+        return (result if is_float(node.dtype) else np.rint(result)).astype(node.dtype, order="C", copy=False)
 
     return compute
 

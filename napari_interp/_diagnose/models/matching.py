@@ -107,7 +107,7 @@ class MadeTensor:
 
 
 @dataclass(eq=False)
-class Pairing:
+class TensorPairing:
     """How the saved tensors relate to the model's. The keys are the model's names for its tensors."""
 
     model: ShapedModel
@@ -198,10 +198,10 @@ def _coarsest_type(model: ShapedModel) -> DType:
 
 def paired(
     model: ShapedModel, inputs: Mapping[str, Array], others: Mapping[str, Array], tick: Tick
-) -> Pairing:
+) -> TensorPairing:
     """Run the model. It goes on from PyTorch's values where those are right, so rounding does not add up."""
     coarsest = _coarsest_type(model)
-    pairing = Pairing(model, [SavedTensor(name, values, coarsest) for name, values in others.items()])
+    pairing = TensorPairing(model, [SavedTensor(name, values, coarsest) for name, values in others.items()])
     for name in inputs:
         _note_equal(pairing, name, inputs[name])
     run = ModelRun(model, dict(inputs), tick, failures=pairing.failures)
@@ -228,13 +228,13 @@ def _holds_numbers(values: object) -> TypeGuard[Array]:
     return isinstance(values, np.ndarray) and values.size > 0 and values.dtype.kind not in "OUc"
 
 
-def _note_equal(pairing: Pairing, name: str, values: Array) -> bool:
+def _note_equal(pairing: TensorPairing, name: str, values: Array) -> bool:
     if matches := [saved for saved in pairing.saved if saved.equals(values)]:
         pairing.equal[name] = matches
     return bool(matches)
 
 
-def _note_folded(pairing: Pairing, name: str, values: Array) -> None:
+def _note_folded(pairing: TensorPairing, name: str, values: Array) -> None:
     unequal = (saved for saved in pairing.saved if saved not in pairing.equal.get(name, ()))
     if saved := next((one for one in unequal if one.becomes(values)), None):
         pairing.folded[name] = saved

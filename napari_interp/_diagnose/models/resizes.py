@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any, get_args
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from napari_interp._core.arguments import one_of
 from napari_interp._core.arrays import Array, DType, Shape
@@ -16,7 +17,7 @@ from napari_interp._diagnose.convention import PYTORCH_NEAREST
 from napari_interp._diagnose.models.node import Changes, Imitation, ModelNode, StandIn, one_or_all, torch_call
 from napari_interp._kernels.coordinates import Coordinates, resize_map, snapped
 from napari_interp._kernels.sampling import Sampling
-from napari_interp._kernels.weights import AxisWeights, sampled
+from napari_interp._kernels.weights import sampled
 from napari_interp.functional._interpolate import LINEAR_MODES, pytorch_nearest
 
 RULE = "coordinate_transformation_mode"
@@ -76,11 +77,12 @@ class ResizeLine:
 
     def resized(self, values: Array, axis: int) -> Array:
         """Resize one axis. Outputs that lie outside a crop's input are left for the caller to fill."""
-        table: AxisWeights = sampled(self.positions, self.length, self.sampling)
-        result = np.zeros((), values.dtype)
-        for index, weight in zip(table.index.T, table.weight.T.astype(values.dtype)):
-            result = result + values.take(index, axis) * weight.reshape(-1, *(1,) * (values.ndim - axis - 1))
-        return result
+        table = sampled(self.positions, self.length, self.sampling)
+        starts = np.arange(self.count + 1) * table.index.shape[1]
+        entries = table.weight.ravel().astype(values.dtype), table.index.ravel(), starts
+        lines = np.moveaxis(values, axis, 0)
+        result = csr_array(entries, (self.count, self.length)) @ lines.reshape(self.length, -1)
+        return np.moveaxis(result.reshape(self.count, *lines.shape[1:]), 0, axis)
 
     @property
     def outside(self) -> Array:
@@ -125,7 +127,7 @@ def _axes(node: ModelNode) -> list[int]:
 def _meant(number: float) -> float:
     """Give the simple number that was rounded to this float32, such as 0.7 or a third."""
     simple = float(Fraction(number).limit_denominator(1000))
-    return simple if np.float32(simple) == np.float32(number) else float(str(np.float32(number)))
+    return simple if np.float32(simple) == np.float32(number) else number
 
 
 def _factors(node: ModelNode) -> dict[int, float]:

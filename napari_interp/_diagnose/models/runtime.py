@@ -1,6 +1,7 @@
 """Run one node in ONNX Runtime, on the CPU and with nothing fused."""
 
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -72,7 +73,7 @@ def _reason(error: Exception) -> str:
         r"was false\. |Status Message: |\d+ : [A-Z_]+ : |\) const |\]\) |\w+\.(?:h|cc):\d+ \w+ ", str(error)
     )[-1]
     text = re.sub(r" node with name '.*'", "", text)
-    return " ".join(text.split())[:300].rstrip(".") or type(error).__name__
+    return textwrap.shorten(text, 160).rstrip(".") or type(error).__name__
 
 
 def run_alone(node: ModelNode, inputs: Sequence[Array]) -> Array:

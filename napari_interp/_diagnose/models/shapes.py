@@ -102,7 +102,9 @@ def shaped(
         ) as error:
             reason = " ".join(re.sub(r"\[\w+Error\]|==> Context.*", "", str(error), flags=re.DOTALL).split())
             given = ", ".join(str(model.shape(name)) for name in node.input if name)
-            raise ValueError(f"{label_of(node)}, with inputs of shapes {given}: {reason}") from error
+            raise ValueError(
+                f"{label_of(node)}, with inputs of shapes {given}, is not valid: {reason}"
+            ) from error
     return model
 
 
@@ -169,6 +171,11 @@ def _plain(attribute: Any) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
+def _numbers(values: Array) -> list[Any]:
+    """List sizes or scales as they were written, such as 1.1 and not 1.100000023841858."""
+    return [float(str(value)) for value in values.flat] if is_float(values.dtype) else values.ravel().tolist()
+
+
 def _describe(model: ShapedModel, place: int) -> None:
     """Add a sampling node to the model's, or say why it cannot be examined."""
     node, opset = model.graph.nodes[place], model.graph.opsets[""]
@@ -181,9 +188,7 @@ def _describe(model: ShapedModel, place: int) -> None:
     attributes = {attribute.name: _plain(attribute) for attribute in node.attribute}
     if attributes.get(resizes.RULE) != "tf_crop_and_resize":
         lists.pop("roi", None)
-    attributes |= {
-        key: model.values[name].ravel().tolist() for key, name in lists.items() if name in model.values
-    }
+    attributes |= {key: _numbers(model.values[name]) for key, name in lists.items() if name in model.values}
     attributes = {key: value for key, value in attributes.items() if value != []}
     stated = model.shape(node.output[0])
     unknown = [name for name in lists.values() if name not in model.values and model.shape(name) != (0,)]

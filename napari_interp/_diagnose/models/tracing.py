@@ -9,7 +9,7 @@ import numpy as np
 from napari_interp._core.arrays import Array
 from napari_interp._core.errors import first_few
 from napari_interp._diagnose.models.graph import label_of
-from napari_interp._diagnose.models.matching import MadeTensor, Pairing, SavedTensor, paired
+from napari_interp._diagnose.models.matching import MadeTensor, TensorPairing, SavedTensor, paired
 from napari_interp._diagnose.models.shapes import ShapedModel
 from napari_interp._diagnose.models.trials import NodeTrials, gain_text
 from napari_interp._diagnose.models.verdicts import NodeVerdict
@@ -46,7 +46,7 @@ def trace(
     return Divergence((*found.lines, *notes), found.matched, found.place)
 
 
-def _label(pairing: Pairing, place: int) -> str:
+def _label(pairing: TensorPairing, place: int) -> str:
     return label_of(pairing.model.graph.nodes[place])
 
 
@@ -115,7 +115,7 @@ def _without_difference(trials: NodeTrials) -> Divergence:
     return Divergence((line + advice,), matched=not pairing.strays)
 
 
-def _notes(pairing: Pairing, differing: list[SavedTensor]) -> Iterator[str]:
+def _notes(pairing: TensorPairing, differing: list[SavedTensor]) -> Iterator[str]:
     groups = {
         "Equal to the model's": [saved for saved in pairing.saved if saved not in pairing.left_over],
         "Equal but for a gain and an offset, as with a folded BatchNorm": list(pairing.folded.values()),

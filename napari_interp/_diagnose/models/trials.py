@@ -12,7 +12,7 @@ from napari_interp._core.errors import EXPECTED
 from napari_interp._diagnose.investigation import investigate
 from napari_interp._diagnose.models import convolutions, resizes
 from napari_interp._diagnose.models.execution import ModelRun, Substitute, by_specification
-from napari_interp._diagnose.models.matching import FOLDING, Pairing, SavedTensor
+from napari_interp._diagnose.models.matching import FOLDING, TensorPairing, SavedTensor
 from napari_interp._diagnose.models.node import Imitation, ModelNode
 from napari_interp._diagnose.models.shapes import KINDS
 from napari_interp._diagnose.models.verdicts import DEPARTS, NodeVerdict, changes_text
@@ -27,7 +27,7 @@ Swap = Mapping[int, Imitation]
 class NodeTrials:
     """Runs parts of a model again, from the tensors that are known to be right."""
 
-    pairing: Pairing
+    pairing: TensorPairing
     verdicts: Mapping[int, NodeVerdict]
     inputs: Mapping[str, Array]
     tick: Tick
