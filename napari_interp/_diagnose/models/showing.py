@@ -94,4 +94,6 @@ def showing_of(model: ShapedModel, node: ModelNode, at_own_shape: bool) -> NodeS
     if KINDS[node.op] is grids:
         return _grid(node)
     name = model.graph.nodes[node.place].input[1]
-    return _convolution(node, model.graph.weight(name) if name in model.graph.weights else None)
+    return _convolution(
+        node, model.graph.weight(name) if name in model.graph.weights else model.values.get(name)
+    )

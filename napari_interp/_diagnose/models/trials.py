@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations, islice, product
+from itertools import combinations, islice, product, zip_longest
 
 from napari_interp._core.arrays import Array
 from napari_interp._core.errors import EXPECTED
@@ -69,12 +69,13 @@ class NodeTrials:
         return None
 
     def _swaps(self, suspects: list[int]) -> Iterator[Swap]:
-        """Give what to try, the likeliest first: one node, every node in one style, and any two samplers."""
+        """Give what to try, the likeliest first: each node alone and all in one style, then any two samplers."""
         verdicts = [self.verdicts[place] for place in suspects if place in self.verdicts]
         samplers = [one for one in verdicts if KINDS[one.node.op] is not convolutions]
         for group in (samplers, [one for one in verdicts if one not in samplers]):
-            yield from ({one.node.place: way} for one in group for way in _other_ways(one))
-            yield from _in_one_style(group)
+            alone = [[{one.node.place: way} for way in _other_ways(one)] for one in group]
+            for turn in zip_longest(*alone, _in_one_style(group)):
+                yield from filter(None, turn)
         for first, second in combinations(samplers, 2):
             for ways in product(_other_ways(first), _other_ways(second)):
                 yield dict(zip((first.node.place, second.node.place), ways))
