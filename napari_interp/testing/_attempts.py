@@ -90,17 +90,19 @@ class Checker:
                 rarities.append(f"{name}={value!r}")
         return (*rarities, *(f"a strided {name}" for name in case.layouts))
 
+    def result(self, case: HardCase) -> tuple[Any, list[Any]]:
+        """Run the kernel or its autograd. Give the result, and the arrays as they were handed over."""
+        if self.differentiated:
+            return by_autograd(self.kernel, self.name, case, self.differentiated)
+        arrays, options = self.kernel.arguments(self.name, case)
+        # A bias is given by keyword.
+        return self.kernel.result(arrays, options), [*arrays, options.get("bias")]
+
     def attempt(self, case: HardCase) -> Attempt:
         forward = self._forward(case)
         case = self.with_grad_output(case, forward)
-        arrays, options = self.kernel.arguments(self.name, case)
-        # A bias is given by keyword.
-        handed = dict(zip(arrays_for(self.name, case), [*arrays, options.get("bias")]))
         try:
-            if self.differentiated:
-                result = by_autograd(self.kernel, self.name, case, self.differentiated)
-            else:
-                result = self.kernel.result(arrays, options)
+            result, handed = self.result(case)
         except NotImplementedError:
             return Attempt(case, REFUSED, has_raised=True)
         except Exception as error:
@@ -109,12 +111,12 @@ class Checker:
             kind, where = type(error).__name__, f"{place.filename}:{place.lineno}, in {place.name}"
             return Attempt(case, kind, f"It raised {kind}: {error}\n  at {where}", has_raised=True)
         try:
-            outputs = self._outputs(case, result)
+            outputs = self.outputs(case, result)
         except (TypeError, ValueError) as error:
             due = f"the gradients: {error}" if self.is_backward else "an array of numbers"
             return Attempt(case, "no array", f"It returned a {type(result).__name__}, and not {due}.")
-        for name, given in handed.items():
-            if not np.array_equal(arrays_for(self.name, case)[name], as_array(name, given)):
+        for (name, array), given in zip(arrays_for(self.name, case).items(), handed):
+            if not np.array_equal(array, as_array(name, given)):
                 return Attempt(case, "changed", f"It changed its {name}.")
         for name, output in outputs.items():
             if case.gradient in ("", name):
@@ -123,7 +125,7 @@ class Checker:
                     return failed
         return Attempt(case, output=outputs.get(case.gradient), gradients=tuple(filter(None, outputs)))
 
-    def _outputs(self, case: HardCase, result: Any) -> dict[str, Array]:
+    def outputs(self, case: HardCase, result: Any) -> dict[str, Array]:
         """Give a backward pass's gradients by the names of their arrays, or else the result by no name."""
         if not self.is_backward:
             return {"": as_array("its result", result)}

@@ -16,6 +16,7 @@ from napari_interp.testing._cases import HardCase, Maker
 from napari_interp.testing._coverage import lacking_gradients, shared_note, untried_note
 from napari_interp.testing._devices import NUMPY_NOTE, checked_dtype, handed_over
 from napari_interp.testing._failures import causes_of, clearest, failing_alike, failure_of
+from napari_interp.testing._leftovers import with_leftovers
 from napari_interp.testing._probing import Prober
 from napari_interp.testing._report import CheckReport, Failure
 from napari_interp.testing._support import Kernel, choices_for, rare_choices_for
@@ -161,6 +162,7 @@ def _report(checker: Checker, attempts: list[Attempt], axes: int, excuses_half: 
     prober = Prober(checker)
     for group in failing_alike(checker, ran):
         attempt, findings = clearest(checker, prober, group)
+        findings = findings and with_leftovers(findings, checker, attempt.case)
         causes = causes_of(attempt, findings)
         if excuses_half and attempt.case.input.dtype == np.float16 and causes == ("precision",):
             excused += group

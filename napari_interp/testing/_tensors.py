@@ -64,8 +64,13 @@ def differentiable(kernel: Kernel, name: str, cases: list[HardCase]) -> tuple[st
     return tuple(dict.fromkeys(names))
 
 
-def by_autograd(kernel: Kernel, name: str, case: HardCase, names: Iterable[str]) -> list[Any]:
-    """Give the gradient of each of a case's arrays, or None. With no autograd the case is not implemented."""
+def by_autograd(
+    kernel: Kernel, name: str, case: HardCase, names: Iterable[str]
+) -> tuple[list[Any], list[Any]]:
+    """Give the gradient of each of a case's arrays, or None, and those arrays as the kernel got them.
+
+    A case for which the kernel has no autograd counts as not implemented.
+    """
     result, tensors = _tracked(kernel, name, case, names)
     grad_output = case.arrays["grad_output"]
     if grad_output is None or result.grad_fn is None:
@@ -84,4 +89,4 @@ def by_autograd(kernel: Kernel, name: str, case: HardCase, names: Iterable[str])
     if all(gradient is None for gradient in found):
         raise NotImplementedError
     gradients = dict(zip(wanted, found))
-    return [gradients.get(key) for key in tensors]
+    return [gradients.get(key) for key in tensors], list(tensors.values())

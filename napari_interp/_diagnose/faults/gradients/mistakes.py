@@ -179,7 +179,11 @@ def _shows(suspect: Suspect, core: Spreader | GridSlopes | WeightSums) -> bool:
         return wrong.strides == right.strides and wrong.stored is right.stored
     if isinstance(wrong, Convolver) and isinstance(right, Convolver):
         return wrong.weight is right.weight
+    assert isinstance(wrong, Sampler) and isinstance(right, Sampler)
     # A sample whose weights are rounded, or that blends nothing, is flat nearly everywhere.
-    is_rounded = suspect.causes[0] == "precision" and not isinstance(wrong, Convolver) and not wrong.stored
-    assert isinstance(wrong, Sampler)
-    return wrong.kernel != "nearest" and not (is_rounded and wrong.placing is core.forward.placing)
+    has_rounded_weights = (
+        suspect.causes[0] == "precision" and not wrong.stored and wrong.placing is right.placing
+    )
+    # What lies beyond the array cannot be known, and would excuse any slope at the last voxel.
+    is_unchecked = any("unchecked" in ends for ends in wrong.edges)
+    return not (wrong.kernel == "nearest" or has_rounded_weights or is_unchecked)

@@ -37,6 +37,9 @@ def of_slopes(base: Simulation, core: GridSlopes) -> Iterator[Suspect]:
         yield base.suspect("padding", words, signs=lambda at: 1.0 * (at // 1 == 0))
         words = "the sign is wrong everywhere, both with a reflection and without"
         yield base.suspect("gain", words, also="padding", signs=lambda at: -true_signs(at))
+    if edge == "border" and core.forward.kernel == "linear":
+        words = "there is a gradient just where the border begins to clip, towards a 0 beyond the last voxel"
+        yield base.suspect("padding", words, unclipped="zeros", only_at_end=True)
     for unclipped in ("zeros", "border", "line") if clips and core.forward.kernel == "linear" else ():
         yield base.suspect("padding", _CLIPPED, unclipped=unclipped)
         if reflects:

@@ -36,6 +36,8 @@ class GridSlopes:
     signs: Signs | None = None
     unclipped: str | None = None
     """If a position that was clipped keeps a slope, what follows the end: "zeros", "border" or "line"."""
+    only_at_end: bool = False
+    """Whether only a position that lies just on an end voxel keeps that slope."""
     seen: Array | None = None
     """The output, which shows the side that a kernel takes where the slope jumps."""
 
@@ -71,6 +73,10 @@ class GridSlopes:
             between = self._between_mirrors(at)
             scales = scales * (self.signs or true_signs)(between)
             if self.unclipped:
+                if self.only_at_end:
+                    scales = scales * (
+                        np.abs(at - at.clip(0, lengths - 1)) < 4 * doubt_of(at, lengths, FLOAT32_EPS)
+                    )
                 forward, at, steps = self._unclipped(at, steps * true_signs(between))
             else:
                 scales = scales * true_signs(between)
