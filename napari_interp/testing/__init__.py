@@ -1,6 +1,6 @@
-"""Assertions for the tests of a resize, grid sampler or conv3d kernel, which name the bug when they fail.
+"""Assertions for the tests of a resize, a grid sampler, a convolution or a gradient, which name the bug.
 
-Wherever a `function` is asked for, it is `interpolate`, `grid_sample` or `conv3d` of `functional`.
+The `function` that a kernel should equal is one of `napari_interp.functional`, or PyTorch's of that name.
 """
 
 from napari_interp.testing._asserting import assert_matches

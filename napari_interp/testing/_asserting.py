@@ -23,10 +23,13 @@ def assert_matches(output: Any, function: Callable[..., Any], *args: Any, **kwar
 
     Parameters
     ----------
-    output : array, tensor or Volume
-        What the kernel returned. A tensor may be on any device, be bfloat16 and carry a gradient.
-    function : interpolate, grid_sample or conv3d
-        The function of `napari_interp.functional` itself, not its name or PyTorch's.
+    output : array, tensor or Volume, or a tuple of those
+        What the kernel returned. A tensor may be on any device, be bfloat16 and carry a gradient. For a
+        backward pass, give its gradients in the function's order, with None for any that it did not compute.
+    function : callable
+        `interpolate`, `grid_sample`, `conv2d`, `conv3d` or `conv_transpose3d` of `napari_interp.functional`
+        or of PyTorch, with that library's defaults; or `interpolate_backward`, `grid_sample_backward` or
+        `conv3d_backward`.
     *args
         The function's positional arguments. Arrays may be tensors or Volumes. A grid may have its components
         first, or be the (N, 3, 4) theta of `affine_grid`.
@@ -44,8 +47,8 @@ def assert_matches(output: Any, function: Callable[..., Any], *args: Any, **kwar
         If the shape or any voxel is wrong. The error's `causes` is a tuple of names, simplest first:
         "align_corners", "padding", "rounding", "swapped_weights", "shift", "axis_order", "channel_order",
         "precision", "unwritten", "seam", "gain", "flipped_kernel", "dilation", "padding_split", "bias",
-        "channel_tail", "strides", "scale", "kernel", or just "unknown". Its `findings` holds all that the
-        message says, as fields.
+        "channel_tail", "strides", "scale", "kernel", "accumulation", or just "unknown". Its `findings`
+        holds all that the message says, as fields.
 
     Warns
     -----

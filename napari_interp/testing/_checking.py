@@ -22,8 +22,7 @@ from napari_interp.testing._report import CheckReport, Failure
 from napari_interp.testing._support import Kernel, choices_for, rare_choices_for
 from napari_interp.testing._tensors import differentiable, wants_tensors
 
-_AXES = {"interpolate": (1, 3), "grid_sample": (2, 3), "conv2d": (2, 2)}
-"""The fewest and the most spatial axes of each function that does not have just three."""
+_FEWEST_AXES = {"interpolate": 1, "grid_sample": 2, "conv2d": 2}
 _MOST_FAILURES = 4
 _NARROWING = (
     "If there is something that it does not support, say so: mode=[...], dtypes=[...], contiguous=True."
@@ -33,6 +32,10 @@ _HALF_NOTE = (
     "In float16 it holds sums or coordinates in that type, as PyTorch does on the CPU, so {count} more cases "
     "were too inexact to judge. Name float16 in dtypes to have those fail."
 )
+_HALF_GRADIENT_NOTE = (
+    "It sums a half type's gradient in that type, as PyTorch does on the CPU, so {count} more cases were too "
+    "inexact to judge. Check the backward pass by itself, with that type in dtypes, to have those fail."
+)
 
 
 def check(
@@ -40,7 +43,7 @@ def check(
     function: Callable[..., Any],
     *,
     dtypes: Sequence[DTypeLike] | None = None,
-    axes: int | None = None,
+    axes: int = 3,
     contiguous: bool = False,
     device: str | None = None,
     seed: int = 0,
@@ -56,21 +59,27 @@ def check(
     or option such as "bicubic" or `antialias`, with any exception. Otherwise an exception fails, as a wrong
     value, a wrong shape, a less exact type or a changed input does. The report lists what was not tried.
 
+    A kernel that is written for PyTorch gets tensors. If it passes and its result has autograd, its
+    gradients are tried too, and the report says so.
+
     Parameters
     ----------
     kernel : callable
-        The function to test, which returns an array or a tensor.
-    function : interpolate, grid_sample or conv3d
-        The function of `napari_interp.functional` that the kernel should equal.
+        The function to test, which returns an array or a tensor. A backward pass gets `grad_output` first,
+        and returns its gradients as `assert_matches` takes them.
+    function : callable
+        What the kernel should equal: `interpolate`, `grid_sample`, `conv2d`, `conv3d` or `conv_transpose3d`
+        of `napari_interp.functional` or of PyTorch, or one of the three backward functions.
     dtypes : sequence of float types, optional
         The types that the kernel supports, such as `["float32", "bfloat16"]`. By default float32 and float16
         are tried, and a lack of precision in float16 is only noted, since PyTorch's CPU kernels share it.
     axes : int
-        The number of spatial axes: 3, or 2 for images, or 1 for `interpolate` on lines.
+        The number of spatial axes: 3, or 2 for images, or 1 for `interpolate` on lines. `conv2d` has 2.
     contiguous : bool
         Give the kernel only contiguous arrays. Use this if it will never get others.
     device : str, optional
-        Give the kernel PyTorch tensors on this device, such as "cpu" or "cuda", in place of NumPy arrays.
+        Give the kernel PyTorch tensors on this device, such as "cuda". By default it gets NumPy arrays,
+        or tensors on the CPU if it refuses NumPy arrays or returns tensors for them.
     seed : int
         The seed of the random values.
     **supported
@@ -92,8 +101,8 @@ def check(
     (False, ('align_corners',))
     """
     name = name_of(function)
-    fewest, most = _AXES.get(forward_of(name), (3, 3))
-    (axes,) = integers("axes", most if axes is None else axes, 1, least=fewest, most=most)
+    (axes,) = integers("axes", axes, 1, least=_FEWEST_AXES.get(forward_of(name), 3), most=3)
+    axes = 2 if name == "conv2d" else axes
     (seed,) = integers("seed", seed, 1, least=0)
     types = _checked_types(("float32", "float16") if dtypes is None else dtypes)
     # A device that cannot be used is the caller's mistake, and no fault of the kernel.
@@ -105,7 +114,7 @@ def check(
     if device is None and wants_tensors(called, name, map(checker.with_grad_output, cases)):
         checker = replace(checker, kernel=replace(called, device="cpu"))
     attempts = checker.run(cases, not contiguous)
-    report = _report(checker, attempts, axes, excuses_half=dtypes is None)
+    report = _report(checker, attempts, axes, excused_types=["float16"] if dtypes is None else [])
     if checker.is_backward or not report.passed:
         return report
     # A lack of precision in a type that the user did not name would not count, so it is not looked for.
@@ -126,10 +135,10 @@ def _with_gradient(
     ran = [attempt for attempt in attempts if attempt.kind != REFUSED]
     if not ran:
         return replace(report, notes=(*notes, _NO_GRADIENT, untried))
-    backward = _report(checker, attempts, axes, excuses_half=False)
+    backward = _report(checker, attempts, axes, excused_types=["float16", "bfloat16"])
     types = listed(list(dict.fromkeys(str(attempt.case.input.dtype) for attempt in ran)))
     outcome = f"fails {backward.failed} of" if backward.failures else "passes all"
-    note = f"Its gradient was tried too, by autograd, and {outcome} {len(ran)} cases of {types}."
+    note = f"Its gradient was tried too, by autograd, and {outcome} {backward.cases} cases of {types}."
     if backward.failures:
         note += " Its forward pass is right."
     if lacking := lacking_gradients(checker, ran):
@@ -152,8 +161,8 @@ def _checked_types(dtypes: Any) -> list[DType]:
     return types
 
 
-def _report(checker: Checker, attempts: list[Attempt], axes: int, excuses_half: bool) -> CheckReport:
-    """Name each fault once. With `excuses_half`, a lack of precision in float16 is noted and is no fault."""
+def _report(checker: Checker, attempts: list[Attempt], axes: int, excused_types: list[str]) -> CheckReport:
+    """Name each fault once. A lack of precision in the `excused_types` is noted and is no fault."""
     ran = [attempt for attempt in attempts if attempt.kind != REFUSED]
     refused = len(attempts) - len(ran)
     failures: dict[str, Failure] = {}
@@ -164,7 +173,7 @@ def _report(checker: Checker, attempts: list[Attempt], axes: int, excuses_half: 
         attempt, findings = clearest(checker, prober, group)
         findings = findings and with_leftovers(findings, checker, attempt.case)
         causes = causes_of(attempt, findings)
-        if excuses_half and attempt.case.input.dtype == np.float16 and causes == ("precision",):
+        if attempt.case.input.dtype.name in excused_types and causes == ("precision",):
             excused += group
             continue
         failed += group
@@ -184,7 +193,9 @@ def _report(checker: Checker, attempts: list[Attempt], axes: int, excuses_half: 
         rarities = " and ".join(checker.rarities(crashes[0].case))
         notes.append(f"It was taken to refuse {rarities}. {crashes[0].problem}")
     if excused:
-        notes.append(_HALF_NOTE.format(count=len(excused)))
+        notes.append(
+            (_HALF_GRADIENT_NOTE if checker.differentiated else _HALF_NOTE).format(count=len(excused))
+        )
     notes.append(untried_note(checker, axes, attempts, ran + excused))
     named_first = sorted(failures.values(), key=lambda failure: failure.causes == ("unknown",))
     return CheckReport(checker.name, len(ran), len(failed), refused, tuple(named_first), tuple(notes))

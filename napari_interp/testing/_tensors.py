@@ -43,7 +43,7 @@ def _tracked(kernel: Kernel, name: str, case: HardCase, names: Iterable[str]) ->
     """Run a kernel with the named arrays requiring gradients, and give its result and its tensors."""
     arrays, options = kernel.arguments(name, case)
     # A bias is given by keyword.
-    tensors = dict(zip(arrays_for(name, case), [*arrays, options.get("bias")]))
+    tensors: dict[str, Any] = dict(zip(arrays_for(name, case), [*arrays, options.get("bias")]))
     for key in tensors.keys() & names:
         tensors[key].requires_grad_()
     # The check itself may be running under no_grad.

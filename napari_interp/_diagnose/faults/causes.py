@@ -1,5 +1,6 @@
 """Name a cause only when a simulation reproduces the output, or the region of its errors proves one."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from napari_interp._diagnose.faults.convolver import Convolver
 from napari_interp._diagnose.faults.findings import Findings
 from napari_interp._diagnose.faults.judging import Allowance
 from napari_interp._diagnose.faults.lineup import Lineup
-from napari_interp._diagnose.faults.regions import find_region
+from napari_interp._diagnose.faults.regions import Region, find_region
 from napari_interp._diagnose.faults.sampler import Sampler
 from napari_interp._diagnose.faults.simulation import Simulation, Suspect
 from napari_interp._diagnose.faults.trial import Trial, as_voxels, sample_output
@@ -34,10 +35,11 @@ def name_fault(
     allowance: Allowance,
     tick: Tick,
     other_calls: tuple[Suspect, ...] = (),
+    locate: Callable[..., Region] = find_region,
 ) -> Findings:
     """Add the causes and the region, for an output of five axes that `base` should have made."""
     wrong, count = discrepancy.wrong, int(np.count_nonzero(discrepancy.wrong))
-    region = find_region(output, discrepancy.residual, wrong, base.core.faces_passed)
+    region = locate(output, discrepancy.residual, wrong, base.core.faces_passed)
     findings = replace(findings, matched=False, region=region, wrong=count, channels=output.shape[1])
     trial, share = _trial(output, wrong, base, allowance), count / wrong.size
     # Where the region offers a cause already, a vaguer or a dearer explanation needs more wrong voxels.
@@ -50,7 +52,7 @@ def name_fault(
         if (region.axes, region.side) == ("C", "high") and not isinstance(base.core, Convolver):
             return replace(of_region(findings), causes=(*region.causes, "channel_tail"))
         return of_region(findings)
-    if nearest and (both := _of_suspect_and_region(findings, nearest, trial, output)):
+    if nearest and (both := _of_suspect_and_region(findings, nearest, trial, output, locate)):
         return both
     if isinstance(base.core, Sampler | Convolver) and (inside := _of_interior(findings, lineup, wrong)):
         return inside
@@ -101,7 +103,7 @@ def _of_suspects(findings: Findings, guilty: list[Suspect], trial: Trial) -> Fin
 
 
 def _of_suspect_and_region(
-    findings: Findings, nearest: Suspect, trial: Trial, output: Array
+    findings: Findings, nearest: Suspect, trial: Trial, output: Array, locate: Callable[..., Region]
 ) -> Findings | None:
     """Name a mistake that reproduces most of a small output, if the place of the rest proves another."""
     simulation = nearest.simulation
@@ -112,7 +114,7 @@ def _of_suspect_and_region(
     if not 0 < (left := np.count_nonzero(wrong)) <= findings.wrong / 2:
         return None
     residual = (everything.actual - everything.values(simulation)).reshape(output.shape)
-    rest = find_region(output, residual, wrong, simulation.core.faces_passed)
+    rest = locate(output, residual, wrong, simulation.core.faces_passed)
     if not rest.causes:
         return None
     evidence = f"Simulating that reproduces all but {left:,} voxels, which lie {rest.text}."

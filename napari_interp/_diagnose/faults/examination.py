@@ -1,6 +1,7 @@
 """The course of holding an output against a call, from the arrays to the findings."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,13 @@ from napari_interp._diagnose.faults.convolver import Convolver
 from napari_interp._diagnose.faults.findings import Findings, Tap, WorstVoxel
 from napari_interp._diagnose.faults.functions import bound
 from napari_interp._diagnose.faults.gradients.calls import backward_calls
-from napari_interp._diagnose.faults.gradients.reporting import each_gradient, together, with_care, with_terms
+from napari_interp._diagnose.faults.gradients.reporting import (
+    as_of_gradient,
+    each_gradient,
+    region_of_gradient,
+    together,
+    with_terms,
+)
 from napari_interp._diagnose.faults.judging import Judge, judge_for
 from napari_interp._diagnose.faults.sampler import ResizePlacing, Sampler
 from napari_interp._diagnose.faults.suspects.ignoring import other_calls
@@ -82,8 +89,10 @@ def _of_right_shape(output: Array, call: Call, findings: Findings, tick: Tick) -
         return replace(findings, untried=tuple(untried_by(output, call)))
     findings = replace(findings, worst=_worst_voxel(result, call, judge, discrepancy.worst))
     others = tuple(other_calls(call))
-    findings = name_fault(findings, result, discrepancy, call.simulation, judge.allowance, tick, others)
-    return findings if call.bound is None else with_care(findings, call)
+    naming = partial(
+        name_fault, findings, result, discrepancy, call.simulation, judge.allowance, tick, others
+    )
+    return naming() if call.bound is None else as_of_gradient(naming(partial(region_of_gradient, call)), call)
 
 
 def _of_wrong_shape(output: Array, call: Call, findings: Findings, tick: Tick) -> Findings:

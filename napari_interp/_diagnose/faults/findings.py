@@ -48,7 +48,9 @@ class WorstVoxel:
     def lines(self) -> Iterator[str]:
         due = f"{self.expected:.7g} to within {self.tolerance:.2g}"
         yield f"Worst voxel: {self.index} is {self.value:.7g}, and should be {due}."
-        if not (self.lead or self.position):
+        if self.lead and not self.taps:
+            yield f"  {self.lead}."
+        if not self.taps and (self.lead or not self.position):
             return
         place = ", ".join(f"{at:.6g}" for at in self.position)
         lead = self.lead or f"It reads the input about ({place})"

@@ -14,4 +14,6 @@ from napari_interp._diagnose.faults.gradients.slopes import GridSlopes
 from napari_interp._diagnose.faults.gradients.spreader import Spreader
 from napari_interp._diagnose.faults.gradients.sums import BiasSums, WeightSums
 
+__all__ = ["BiasSums", "GradientCore", "GridSlopes", "Spreader", "WeightSums"]
+
 GradientCore = Spreader | GridSlopes | WeightSums | BiasSums

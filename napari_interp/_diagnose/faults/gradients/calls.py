@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -104,7 +103,10 @@ def _of_resize(start: Call, forward: Call, name: str) -> Call:
     options = options_of(forward.arguments)
     del options["argmax"]
     lengths = forward.source.shape[-len(forward.axes) :]
-    spread = partial(interpolate_backward, input_shape=lengths, **options)
+
+    def spread(array: Array) -> Array:
+        return interpolate_backward(array, lengths, **options)
+
     return _spreading(start, forward, spread(start.source.reshape(forward.expected.shape)), spread)
 
 
@@ -129,7 +131,7 @@ def _of_grid_sampler(start: Call, forward: Call, name: str) -> Call:
     if not isinstance(sampler, Sampler) or not given.size:
         return replace(call, bound=np.zeros(call.in_5d(of_grid).shape))
     assert isinstance(sampler.placing, GridPlacing)
-    limits = bounds.of_slopes(start.source, sampler, sampler.placing) * (0 if picks else 1)
+    limits = bounds.of_slopes(start.source, sampler, sampler.placing)
     return replace(call, bound=limits, core=GridSlopes(sampler, start.source, limits))
 
 
@@ -142,7 +144,7 @@ def _of_convolution(start: Call, forward: Call, name: str) -> Call:
         return replace(start, expected=expected, layout="C", bound=limits, core=BiasSums(given, limits))
     if isinstance(core, Spreader):
         # A transposed convolution's backward pass is a convolution of grad_output.
-        core, given = replace(core.forward, source=given, strides=strides_of(given.shape)), core.given
+        given, core = core.given, replace(core.forward, source=given, strides=strides_of(given.shape))
         if name == "input" and isinstance(core, Convolver):
             expected = forward.in_own_layout(core.whole())
             return replace(start, expected=expected, core=core, job=item_jobs(core))

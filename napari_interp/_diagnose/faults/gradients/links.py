@@ -48,7 +48,7 @@ def kernel_of(forward: Sampler | Convolver) -> Shape:
     return tuple(forward.axis_taps(axis, np.zeros(1))[0].shape[1] for axis in range(3))
 
 
-def doubt_of(position: Array, length: int, eps: float) -> Array:
+def doubt_of(position: Array, length: int | Array, eps: float) -> Array:
     """Give the distance by which roundings with this epsilon can move positions on an axis."""
     return 2 * eps * (length + np.abs(position))
 
@@ -85,7 +85,7 @@ class Reader:
             if self.eps:
                 line = np.hstack([line - 1, line, line + 1])
             rows = np.where((line >= 0) & (line < length), line, length)
-            is_near = is_near.take(rows, axis).any(axis + 1)
+            is_near = np.asarray(is_near.take(rows, axis).any(axis + 1))
         is_near.flat[0] = True
         return np.flatnonzero(is_near)
 

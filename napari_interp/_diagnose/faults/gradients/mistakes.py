@@ -1,5 +1,6 @@
 """The mistakes of a backward pass: its own, and each one of the forward pass that it may repeat."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -34,7 +35,10 @@ def mistakes(
     if base.shape != output.shape:
         return [*anywhere.miswritten_output(base), *of_other_size(base, core, output.shape)]
     if not output.any():
-        return [base.changed(lambda values, _: 0 * values).suspect("unwritten", "it is 0 everywhere")]
+        words = "it is 0 everywhere" + (
+            ', as it is only for mode="nearest"' if isinstance(core, GridSlopes) else ""
+        )
+        return [base.changed(lambda values, _: 0 * values).suspect("unwritten", words)]
     if isinstance(core, GridSlopes):
         base = base.with_core(seen=output)
     listed = list(_all_mistakes(base, core, trial, output, of_forward))
@@ -56,8 +60,7 @@ def most_mistakes(core: GradientCore) -> int:
 def _all_mistakes(
     base: Simulation, core: GradientCore, trial: Trial, output: Array, of_forward: Lister
 ) -> Iterator[Suspect]:
-    narrow = list(_narrow_sums(base, trial))
-    yield from narrow
+    yield from _narrow_sums(base, core, trial)
     if isinstance(core, Spreader):
         yield from of_spreader(base, core, trial, output)
     if isinstance(core, GridSlopes):
@@ -67,7 +70,7 @@ def _all_mistakes(
         for suspect in _repeated(base, core, trial, of_forward):
             yield suspect
             if suspect.causes == ("precision",) and trial.precision.rounds:
-                yield from _narrow_sums(suspect.simulation, trial)
+                yield from _narrow_sums(suspect.simulation, core, trial)
         for suspect in anywhere.miswritten_output(base):
             if isinstance(core, WeightSums) and "runs backwards" in suspect.words:
                 words = suspect.words.replace("the output runs backwards", "the kernel is flipped")
@@ -85,19 +88,19 @@ def _all_mistakes(
             yield suspect
 
 
-def _narrow_sums(base: Simulation, trial: Trial) -> Iterator[Suspect]:
+def _narrow_sums(base: Simulation, core: GradientCore, trial: Trial) -> Iterator[Suspect]:
     """Suspect a narrow type only if the errors are small, since its bound on a gradient is a wide one."""
     for suspect in precision.narrow_sums(base, trial):
         part, values = anywhere.usable(trial.first(256), base)
-        assert suspect.simulation.sums is not None
-        longest = max(*base.shape[2:], *cast(Any, base.core).given.shape[2:], *_lengths(base))
-        share = eps_of(suspect.simulation.sums) * (8 + longest)
-        if len(values) and np.median(np.abs(part.actual - values)) <= share * np.abs(values).mean():
-            yield suspect
-
-
-def _lengths(base: Simulation) -> tuple[int, ...]:
-    return base.core.forward.lengths if isinstance(base.core, GridSlopes) else ()
+        if len(values) and suspect.simulation.sums is not None:
+            is_sampled = isinstance(core, Spreader | GridSlopes) and isinstance(core.forward, Sampler)
+            roundings = 8 + max(cast(Any, core).forward.lengths) if is_sampled else 4 + math.sqrt(core.taps)
+            # A rounded position may fall on the other side of a jump, which makes a few errors large.
+            typical = np.quantile(
+                np.abs(part.actual - values), 0.75 if getattr(core, "has_jumps", False) else 0.95
+            )
+            if typical <= eps_of(suspect.simulation.sums) * roundings * np.abs(values).mean():
+                yield suspect
 
 
 def _only(base: Simulation, given: Array, axis: int, kept: slice) -> Simulation:
@@ -126,10 +129,9 @@ def _partial_sums(base: Simulation, core: GradientCore) -> Iterator[Suspect]:
             yield base.suspect(
                 "gain", f"it is the mean over the {over}, and not the sum", given=given / count
             )
-    mixes_channels = isinstance(core, Spreader) and isinstance(core.forward, Convolver)
-    if mixes_channels or isinstance(core, GridSlopes):
-        groups = getattr(core.forward, "groups", 1)
-        depth = given.shape[1] // groups
+    convolver = core.forward if isinstance(core, Spreader) and isinstance(core.forward, Convolver) else None
+    if convolver or isinstance(core, GridSlopes):
+        depth = given.shape[1] // (convolver.groups if convolver else 1)
         for end, first in (("last", depth - 1), ("first", 0)) if depth > 1 else ():
             words = f"it was not summed over the channels, and holds only the {end} one's share"
             yield only(1, np.s_[first::depth]).suspect("accumulation", words)

@@ -86,15 +86,21 @@ def _overwritten(base: Simulation, core: Spreader, output: Array) -> Iterator[Su
         yield base.suspect("accumulation", words, seen=output, **style)
     sparing = Overwriting(_OUTPUTS, skips_zeros=True)
     yield base.suspect("accumulation", _OVERWRITINGS[Overwriting(_OUTPUTS)], overwriting=sparing)
+    if isinstance(core.forward, Convolver) and core.forward.edges[0] != "zeros":
+        for style, overwriting in product(styles, _OVERWRITINGS):
+            words = f"{_OVERWROTE}, in the gradient of the padded input"
+            yield base.suspect(
+                "accumulation", words, overwriting=replace(overwriting, in_padding=True), **style
+            )
     for style, axis in product(styles[:2], base.axes):
         for loops in ((axis, 3 + axis), (3 + axis, axis), (axis,)):
             words = f"{_OVERWROTE}, {along((axis,))}"
             yield base.suspect("accumulation", words, overwriting=Overwriting(loops), **style)
     if isinstance(core.forward, Sampler) and core.forward.taps <= 8:
         for style, (tap, corner) in product(styles[:2], enumerate(np.ndindex(kernel))):
-            for loops in (_OUTPUTS + _TAPS, _TAPS + _OUTPUTS):
+            for order in (_OUTPUTS + _TAPS, _TAPS + _OUTPUTS):
                 words = f"{_OVERWROTE}, at the corner {base.own(corner)} of each cell"
-                yield base.suspect("accumulation", words, overwriting=Overwriting(loops, tap=tap), **style)
+                yield base.suspect("accumulation", words, overwriting=Overwriting(order, tap=tap), **style)
 
 
 def _resized_back(base: Simulation, core: Spreader, forward: Sampler) -> Iterator[Suspect]:
@@ -144,9 +150,11 @@ def of_other_size(base: Simulation, core: GradientCore, shape: Shape) -> Iterato
     ):
         return
     lengths, spans = np.array(base.shape[2:]), np.subtract(right.kernel, 1) * np.subtract(right.dilation, 1)
+    skipped = np.subtract(right.counts, 1) * np.subtract(right.stride, 1)
     ignored: list[tuple[str, str, Array, dict[str, Any]]] = [
         ("padding", "output_padding", lengths - core.output_padding, {}),
         ("padding", "padding", lengths + 2 * np.array(right.before), {"before": (0, 0, 0)}),
+        ("scale", "stride", lengths - skipped, {"stride": (1, 1, 1)}),
         ("dilation", "dilation", lengths - spans, {"dilation": (1, 1, 1)}),
     ]
     for cause, option, sides, habits in ignored:

@@ -7,10 +7,10 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
 from napari_interp._diagnose.faults.calls import Call
-from napari_interp._diagnose.faults.causes import of_region
 from napari_interp._diagnose.faults.findings import Findings, Tap, WorstVoxel
 from napari_interp._diagnose.faults.gradients import GradientCore, GridSlopes
 from napari_interp._diagnose.faults.gradients.mistakes import most_mistakes
+from napari_interp._diagnose.faults.regions import Region, find_region
 from napari_interp._diagnose.faults.simulation import listed
 from napari_interp._diagnose.given import as_tensor
 
@@ -71,36 +71,37 @@ def with_terms(worst: WorstVoxel, call: Call, voxel: Shape, count: int) -> Worst
         for index, place in zip(indices, heaviest)
     )
     is_transposed = "output_padding" in call.arguments
-    lead = f"It sums {'the input' if is_transposed else 'grad_output'}"
+    summed = "the input" if is_transposed else "grad_output"
+    lead = f"It sums {summed}" if taps else f"Nothing of {summed} reaches it"
     position: tuple[float, ...] = ()
     if isinstance(core, GridSlopes):
         position = tuple(np.ravel(core.forward.positions(np.array(voxel)[:, None]))[list(call.axes)].tolist())
         place = ", ".join(f"{at:.6g}" for at in position)
-        lead = f"It sums grad_output times the slope along {'xyz'[voxel[1]]} at ({place})"
+        slope = f"slope along {'xyz'[voxel[1]]} at ({place})"
+        lead = f"It sums grad_output times the {slope}" if taps else f"The {slope} is 0"
     bias = float(core.bias[voxel[1]]) if hasattr(core, "bias") else 0.0
     return replace(worst, position=position, taps=taps, tap_count=len(places), bias=bias, lead=lead)
 
 
-def with_care(findings: Findings, call: Call) -> Findings:
-    """Drop the causes that the place of the errors proves in a forward pass, and not in a gradient."""
-    if (region := findings.region) and not findings.instead:
-        # A stride or a scale factor makes a short period of its own, and a wrong sum may look like anything.
-        is_proved = {
-            "seam": (region.period or 0) >= _SHORTEST_TILE,
-            "unwritten": region.value is not None,
-            "padding": True,
-        }
-        causes = tuple(cause for cause in region.causes if is_proved[cause])
-        if causes != region.causes or "channel_tail" in findings.causes:
-            findings = of_region(replace(findings, region=replace(region, causes=causes)))
+def region_of_gradient(call: Call, *errors: Any) -> Region:
+    """Find the region as `find_region` does, but name only the causes that it proves of a gradient too."""
+    region = find_region(*errors)
+    # A stride or a scale factor makes a short period of its own, and a wrong sum may look like anything.
+    is_proved = {"seam": (region.period or 0) >= _SHORTEST_TILE, "unwritten": region.value is not None}
+    region = replace(region, causes=tuple(cause for cause in region.causes if is_proved.get(cause, True)))
+    if not isinstance(call.core, GridSlopes):
+        return region
+    components = listed(["xyz"[component] for component in region.channels])
+    text = f"{region.text.replace('C ', 'component ')}. The errors are in {components}"
+    return replace(region, text=text, axes=region.axes.replace("C", ""))
+
+
+def as_of_gradient(findings: Findings, call: Call) -> Findings:
+    """Say if a gradient was too large to search, and call no grid's component a channel."""
     core = call.core
     is_large = (
         most_mistakes(core) < _USUAL_MISTAKES if isinstance(core, GradientCore) else call.source.size > 2**16
     )
     if findings.causes == ("unknown",) and is_large:
         findings = replace(findings, notes=(*findings.notes, _TOO_LARGE))
-    if isinstance(core, GridSlopes) and findings.region:
-        wrong = listed(["xyz"[component] for component in findings.region.channels])
-        text = f"{findings.region.text.replace('C ', 'component ')}. The errors are in {wrong}"
-        findings = replace(findings, region=replace(findings.region, text=text), channels=1)
-    return findings
+    return replace(findings, channels=1) if isinstance(core, GridSlopes) else findings

@@ -66,7 +66,7 @@ class GridSlopes:
         forward, lengths = self.forward, np.array(self.forward.lengths)[:, None]
         is_along = np.array(self.placing.components)[:, None] == voxels[1]
         at = np.array(forward.positions(voxels))
-        at += sides * (doubt_of(at, lengths, eps) + _STEP)
+        at = at + sides * (doubt_of(at, lengths, eps) + _STEP)
         scales = np.array(self.true_factors if self.factors is None else self.factors)[:, None]
         steps = _STEP * sides * is_along
         if self.signs or self.unclipped:
@@ -127,7 +127,10 @@ class GridSlopes:
         above, below = self._sums(voxels, [(1, 1, 1), (-1, -1, -1)], FLOAT32_EPS)
         if self.seen is None:
             return above
-        return np.where(np.abs(self.seen[tuple(voxels)] - below) < 0.02 * np.abs(above - below), below, above)
+        seen = self.seen[tuple(voxels)]
+        # A position on a mirror may count as clipped too.
+        is_flat = (seen == 0) & (above * below < 0)
+        return np.select([is_flat, np.abs(seen - below) < 0.02 * np.abs(above - below)], [0, below], above)
 
     def weights_at(self, voxel: Shape) -> Array:
         """Give the weight that each voxel of `given` has in one voxel of the result."""

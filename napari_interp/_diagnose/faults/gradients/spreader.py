@@ -27,16 +27,23 @@ class Overwriting:
     """The only tap that overwrites, if the others add."""
     skips_zeros: bool = False
     """Whether a tap of weight 0 writes nothing."""
+    in_padding: bool = False
+    """Whether a convolution writes to a padded array, whose padding it then adds back rightly."""
 
-    def left_of(self, links: Links, counts: Shape, kernel: Shape) -> Links:
+    def left_of(self, links: Links, forward: Sampler | Convolver, counts: Shape) -> Links:
         """Give the links whose writes are not erased."""
+        kernel = kernel_of(forward)
         links = links.part(links.weights != 0) if self.skips_zeros else links
         sizes, loops = np.array(counts + kernel), list(self.loops)
         indices = np.array([*np.unravel_index(links.outputs, counts), *np.unravel_index(links.taps, kernel)])
         times = np.ravel_multi_index(tuple(indices[loops]), sizes[loops])
         times = times.max(initial=0) - times if self.keeps_first else times
+        places = links.places
+        if self.in_padding and isinstance(forward, Convolver):
+            padded = indices[:3].T * forward.stride + indices[3:].T * forward.dilation
+            places = np.ravel_multi_index(tuple(padded.T), padded.max(axis=0, initial=0) + 1)
         indices[loops] = 0
-        rivals = links.places * sizes.prod() + np.ravel_multi_index(tuple(indices), sizes)
+        rivals = places * sizes.prod() + np.ravel_multi_index(tuple(indices), sizes)
         _, group = np.unique(rivals, return_inverse=True)
         erasing = np.s_[:] if self.tap is None else links.taps == self.tap
         last = np.zeros(len(group), np.intp)
@@ -63,8 +70,11 @@ class Spreader:
 
     @property
     def taps(self) -> int:
-        filters = len(self.forward.weight) if isinstance(self.forward, Convolver) else 1
-        return filters * math.ceil(self.links / self.forward.source[0, 0].size)
+        # A resize finds all the taps of each output that reads the voxel. A grid's are all found anyway.
+        each = len(self.forward.weight) if isinstance(self.forward, Convolver) else self.forward.taps
+        return (1 if has_grid(self.forward) else each) * math.ceil(
+            self.links / self.forward.source[0, 0].size
+        )
 
     @property
     def links(self) -> int:
@@ -88,7 +98,7 @@ class Spreader:
             links = _with_clamped_taps(forward, counts, wanted, item)
         else:
             links = Reader(forward, counts, eps).links_to(wanted, item)
-        return self.overwriting.left_of(links, counts, kernel_of(forward)) if self.overwriting else links
+        return self.overwriting.left_of(links, forward, counts) if self.overwriting else links
 
     def _owned_links(self, voxels: Voxels, eps: float) -> Iterator[tuple[Array, Links]]:
         """Give the links to these voxels, each with the number of its voxel among them."""
@@ -150,10 +160,12 @@ class Spreader:
 
     def weights_at(self, voxel: Shape) -> Array:
         """Give the weight that each voxel of `given` has in one voxel of the result."""
-        ((owners, links),) = self._owned_links(np.array(voxel)[:, None], 0.0)
+        owners, links = next(self._owned_links(np.array(voxel)[:, None], 0.0))
         channels, weights = self._weights(owners + voxel[1], links)
         dense = np.zeros(self.given.shape)
-        np.add.at(dense[voxel[0]].reshape(dense.shape[1], -1), (channels, links.outputs[:, None]), weights)
+        np.add.at(
+            dense[voxel[0]].reshape(self.given.shape[1], -1), (channels, links.outputs[:, None]), weights
+        )
         return dense
 
     def narrow_error(self, voxels: Voxels) -> Array:
