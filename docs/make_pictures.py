@@ -14,6 +14,7 @@ MODULES = (
     "counts",
     "data_sets",
     "diagnosis",
+    "gradients",
     "guides",
     "onnx_model",
     "performance",

@@ -20,7 +20,7 @@ from napari_interp.testing._leftovers import with_leftovers
 from napari_interp.testing._probing import Prober
 from napari_interp.testing._report import CheckReport, Failure
 from napari_interp.testing._support import Kernel, choices_for, rare_choices_for
-from napari_interp.testing._tensors import differentiable, wants_tensors
+from napari_interp.testing._tensors import as_function, differentiable, wants_tensors
 
 _FEWEST_AXES = {"interpolate": 1, "grid_sample": 2, "conv2d": 2}
 _MOST_FAILURES = 4
@@ -107,7 +107,7 @@ def check(
     types = _checked_types(("float32", "float16") if dtypes is None else dtypes)
     # A device that cannot be used is the caller's mistake, and no fault of the kernel.
     handed_over(np.zeros(1, np.float32), device)
-    called = Kernel.of(kernel, device, defaults_of(function))
+    called = Kernel.of(as_function(kernel), device, defaults_of(function))
     choices = choices_for(name, called, supported, axes)
     cases = [case for dtype in types for case in Maker(choices, dtype, axes, seed).cases(name)]
     checker = Checker(called, name, choices, rare_choices_for(name, called, supported, axes), seed)

@@ -1,5 +1,6 @@
 """Find whether a kernel is written for PyTorch's tensors, and take its gradients by autograd."""
 
+import inspect
 import sys
 import warnings
 from collections.abc import Iterable
@@ -13,6 +14,29 @@ from napari_interp.testing._support import Kernel, arrays_for
 
 _NO_FORMULA = ("not implemented", "no autograd formula")
 """PyTorch's words for an operator that has a grad_fn and no backward pass."""
+
+
+def as_function(kernel: Any) -> Any:
+    """Give a module, or the `apply` of an autograd function, the signature of its `forward`."""
+    torch = sys.modules.get("torch")
+    owner: Any = getattr(kernel, "__self__", None)
+    if torch and isinstance(kernel, torch.nn.Module):
+        signature = inspect.signature(kernel.forward)
+    elif torch and torch.autograd.Function in getattr(owner, "__mro__", ()):
+        signature = inspect.signature(owner.forward)
+        if owner.setup_context is torch.autograd.Function.setup_context:
+            signature = signature.replace(parameters=list(signature.parameters.values())[1:])
+    else:
+        return kernel
+
+    def function(*args: Any, **options: Any) -> Any:
+        # `apply` takes no keywords.
+        arguments = signature.bind(*args, **options)
+        arguments.apply_defaults()
+        return kernel(*arguments.args, **arguments.kwargs)
+
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    return function
 
 
 def _result(kernel: Kernel, name: str, case: HardCase) -> Any:

@@ -179,17 +179,15 @@ def test_pytorchs_function_has_pytorchs_defaults():
 def with_backward(backward):
     class Sampler(torch.autograd.Function):
         @staticmethod
-        def forward(context, x, grid, options):
-            context.arrays, context.options = (x.detach().numpy(), grid.detach().numpy()), options
-            return F.grid_sample(x, grid, **options)
+        def forward(context, x, grid, padding_mode, align_corners):
+            context.arguments = x.detach().numpy(), grid.detach().numpy(), padding_mode, align_corners
+            return F.grid_sample(x, grid, "bilinear", padding_mode, align_corners)
 
         @staticmethod
         def backward(context, g):
-            return *map(torch.from_numpy, backward(g.numpy(), *context.arrays, **context.options)), None
+            return *map(torch.from_numpy, backward(g.numpy(), *context.arguments)), None, None
 
-    return lambda x, grid, padding_mode, align_corners: Sampler.apply(
-        x, grid, {"padding_mode": padding_mode, "align_corners": align_corners}
-    )
+    return Sampler.apply
 
 
 def test_check_tries_the_gradient_of_a_kernel_that_has_autograd():
@@ -200,7 +198,7 @@ def test_check_tries_the_gradient_of_a_kernel_that_has_autograd():
 
 
 def test_a_backward_that_crashes_fails_and_one_that_is_missing_does_not():
-    def missing(*args, **options):
+    def missing(*args):
         raise NotImplementedError
 
     def through_numpy(x, grid, **options):
@@ -209,7 +207,7 @@ def test_a_backward_that_crashes_fails_and_one_that_is_missing_does_not():
     for kernel in (with_backward(missing), through_numpy):
         report = check(kernel, F.grid_sample, **SAMPLING)
         assert report.passed and "Its gradient was not tried" in report.text
-    assert "ZeroDivisionError" in check(with_backward(lambda *_, **__: 1 / 0), F.grid_sample, **SAMPLING).text
+    assert "ZeroDivisionError" in check(with_backward(lambda *_: 1 / 0), F.grid_sample, **SAMPLING).text
 
 
 @pytest.mark.parametrize("function", [F.conv2d, F.conv_transpose3d])

@@ -9,4 +9,6 @@ Start reading at `examination.examine`, which does the following.
 3. It tries each suspect on a sample of the output, and then pairs of them (`lineup.py`, `trial.py`).
 4. It describes where the wrong voxels lie (`regions.py`).
 5. It names the causes that a suspect reproduces or the region proves (`causes.py`), in a `Findings`.
+
+A backward pass is a call for each of its gradients, whose cores and mistakes are in `gradients/`.
 """

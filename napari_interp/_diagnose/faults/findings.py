@@ -158,11 +158,11 @@ class Findings:
             yield from self.worst.lines()
 
     def _lines_of_gradients(self) -> Iterator[str]:
-        if len(self.gradients) > 1:
-            each = [
-                f"{name} is {'right' if one.matched else 'wrong'}" for name, one in self.gradients.items()
-            ]
-            yield f"{listed(each)}."
+        verdicts = []
+        for word, is_right in (("wrong", False), ("right", True)):
+            if names := [name for name, one in self.gradients.items() if one.matched == is_right]:
+                verdicts.append(f"{listed(names)} {'is' if len(names) == 1 else 'are'} {word}")
+        yield f"{', and '.join(verdicts)}."
         yield from (one.text for one in self.gradients.values() if not one.matched)
 
     def __repr__(self) -> str:
