@@ -9,7 +9,7 @@ import numpy as np
 from napari_interp._core.arrays import Array
 from napari_interp._core.errors import first_few
 from napari_interp._diagnose.models.graph import label_of
-from napari_interp._diagnose.models.matching import MadeTensor, TensorPairing, SavedTensor, paired
+from napari_interp._diagnose.models.matching import MadeTensor, SavedTensor, TensorPairing, paired
 from napari_interp._diagnose.models.shapes import ShapedModel
 from napari_interp._diagnose.models.trials import NodeTrials, gain_text
 from napari_interp._diagnose.models.verdicts import NodeVerdict

@@ -12,7 +12,7 @@ from napari_interp._core.errors import EXPECTED
 from napari_interp._diagnose.investigation import investigate
 from napari_interp._diagnose.models import convolutions, resizes
 from napari_interp._diagnose.models.execution import ModelRun, Substitute, by_specification
-from napari_interp._diagnose.models.matching import FOLDING, TensorPairing, SavedTensor
+from napari_interp._diagnose.models.matching import FOLDING, SavedTensor, TensorPairing
 from napari_interp._diagnose.models.node import Imitation, ModelNode
 from napari_interp._diagnose.models.shapes import KINDS
 from napari_interp._diagnose.models.verdicts import DEPARTS, NodeVerdict, changes_text
@@ -69,7 +69,7 @@ class NodeTrials:
         return None
 
     def _swaps(self, suspects: list[int]) -> Iterator[Swap]:
-        """Give what to try, the likeliest first: each node alone and all in one style, then any two samplers."""
+        """Give what to try, the likeliest first: one node or all in one style, and then any two samplers."""
         verdicts = [self.verdicts[place] for place in suspects if place in self.verdicts]
         samplers = [one for one in verdicts if KINDS[one.node.op] is not convolutions]
         for group in (samplers, [one for one in verdicts if one not in samplers]):
