@@ -1,5 +1,6 @@
 """Name the fault of cases that failed alike, and find a small case that shows it."""
 
+import math
 from functools import partial
 
 from napari_interp._diagnose.faults.examination import examine
@@ -47,16 +48,20 @@ def _findings(checker: Checker, attempt: Attempt) -> Findings | None:
 
 def _clarity(attempt: Attempt) -> tuple[int, bool, int]:
     """Rank a case by its type, by whether its axes are long enough to tell mistakes apart, and by size."""
-    size = 0 if attempt.output is None else attempt.output.size
+    shape = () if attempt.output is None else attempt.output.shape
+    # Further channels repeat the same positions, and so show little more.
+    places = math.prod(shape[:1] + shape[2:])
     arrays = (array for name, array in attempt.case.arrays.items() if name in ("input", "weight"))
     is_general = all(array is None or 1 not in array.shape[2:] for array in arrays)
-    return _width(attempt), is_general and size >= 100, min(size, 1000)
+    return _width(attempt), is_general and places >= 30, min(places, 120)
 
 
 def clearest(checker: Checker, prober: Prober, attempts: list[Attempt]) -> tuple[Attempt, Findings | None]:
     """Name the fault on the clearest few outputs, and probe the kernel if no simulation fits any."""
-    attempts, examined = sorted(attempts, key=_clarity, reverse=True), {}
+    attempts, examined = sorted(attempts, key=_clarity, reverse=True), dict[Attempt, Findings]()
     for attempt in attempts[:_EXAMINED]:
+        if any(_rules_out(*earlier, attempt) for earlier in examined.items()):
+            continue
         if (findings := _findings(checker, attempt)) is None:
             return attempt, None
         examined[attempt] = findings
@@ -66,6 +71,13 @@ def clearest(checker: Checker, prober: Prober, attempts: list[Attempt]) -> tuple
     if findings.instead or (probed := prober.probed(attempts, examined)) is None:
         return attempt, findings
     return probed if _doubt(probed[1]) <= _doubt(findings) else (attempt, findings)
+
+
+def _rules_out(earlier: Attempt, findings: Findings, attempt: Attempt) -> bool:
+    """Whether no mistake fitted a clearer case of the same call, so that one could fit now only by chance."""
+    options = [each.case.options | {"size": None} for each in (earlier, attempt)]
+    is_unexplained = findings.causes == ("unknown",) and findings.wrong > findings.voxels / 4
+    return is_unexplained and options[0] == options[1]
 
 
 def _doubt(findings: Findings) -> tuple[bool, bool, int]:
@@ -103,14 +115,17 @@ def _shows_cause(checker: Checker, attempt: Attempt, findings: Findings | None) 
 
 
 def _smallest(checker: Checker, attempt: Attempt, findings: Findings | None) -> Attempt:
-    cases = [attempt.case]
-    for fewest in _FEWEST_VALUES:
-        case = shrunk(cases[-1], checker.choices, partial(_fails_as, checker, attempt, fewest))
-        if case is not cases[-1]:
-            cases.append(case)
-    for case in reversed(cases[1:]):
-        if _shows_cause(checker, small := checker.attempt(case), findings):
-            return small
+    # A mistake in one tap of a convolution looks like another once the other taps are cut away.
+    with_all_taps = [checker.choices | {"kernel_size": []}] if "weight" in attempt.case.arrays else []
+    for choices in (checker.choices, *with_all_taps):
+        cases = [attempt.case]
+        for fewest in _FEWEST_VALUES:
+            case = shrunk(cases[-1], choices, partial(_fails_as, checker, attempt, fewest))
+            if case is not cases[-1]:
+                cases.append(case)
+        for case in reversed(cases[1:]):
+            if _shows_cause(checker, small := checker.attempt(case), findings):
+                return small
     return attempt
 
 

@@ -15,7 +15,6 @@ from napari_interp._kernels.edges import OUTSIDE
 from napari_interp._kernels.sampling import raw_taps, taps
 
 _HIGHEST_DEGREE, _MOST_OFFSETS = 7, 6
-_SHOWN_FRACTION = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +63,8 @@ class _Marginal:
         """Give the laws that may hold, the simplest first."""
         yield _Law(self.weights_at(self.positions))
         yield from self._other_positions()
-        yield from self._other_weights()
+        yield from self._other_weights(self.positions % 1, "i + 0.25", 0.25)
+        yield from self._other_weights(self.positions, "i + 0.25, where i is 2,", 2.25)
 
     def _other_positions(self) -> Iterator[_Law]:
         """Fit a line to the positions that were read. A linear blend's is the centre of its weights."""
@@ -74,9 +74,14 @@ class _Marginal:
             return
         factor, offset = np.polyfit(self.positions[is_free], read[is_free], 1)
         weights = self.weights_at(factor * self.positions + offset)
-        formula = _sum_text(np.round([factor, offset], 4), [" p", ""])
-        words = f"{along((self.axis,))} it reads at {formula}, and not at the position p"
-        yield _Law(weights, self._causes_of(factor), words)
+        if isinstance(placing := self.core.placing, ResizePlacing):
+            line = placing.maps[self.axis]
+            due = np.array([line.scale, line.offset])
+            new, old = (_sum_text(each.round(4), [" i", ""]) for each in (factor * due + (0, offset), due))
+            words = f"output i reads at {new}, and not at {old}"
+        else:
+            words = f"it reads at {_sum_text(np.round([factor, offset], 4), [' p', ''])} for a position p"
+        yield _Law(weights, self._causes_of(factor), f"{along((self.axis,))} {words}")
 
     def _causes_of(self, factor: float) -> tuple[str, ...]:
         if factor < 0:
@@ -93,32 +98,35 @@ class _Marginal:
         is_rule = np.isclose(factors, factor, atol=self.response.noise).any()
         return ("align_corners", "scale") if is_rule else ("scale",)
 
-    def _other_weights(self) -> Iterator[_Law]:
-        """Fit the weight of each voxel about the position as a polynomial in the position's fraction."""
-        lower, fractions = np.divmod(self.positions, 1)
+    def _other_weights(self, variable: Array, position: str, at: float) -> Iterator[_Law]:
+        """Fit the weight of each voxel about a position as a polynomial in its fraction, or in all of it.
+
+        The words give the weights at one `position`, where the variable has the value `at`.
+        """
+        lower = np.floor(self.positions)
         away = np.arange(self.length) - lower[:, None]
         offsets = np.unique(away[self.whole][np.abs(self.used[self.whole]) > self.response.noise]).astype(int)
         if not 0 < len(offsets) <= _MOST_OFFSETS:
             return
         index = lower.astype(int)[:, None] + offsets
         rows = np.flatnonzero(self.whole & (index[:, 0] >= 0) & (index[:, -1] < self.length))
-        # Two fractions more than a polynomial has numbers keep it from fitting whatever it is given.
-        for degree in range(min(_HIGHEST_DEGREE + 1, len(np.unique(fractions[rows].round(3))) - 2)):
-            powers = np.vander(fractions[rows], degree + 1)
+        # Two values more than a polynomial has numbers keep it from fitting whatever it is given.
+        for degree in range(min(_HIGHEST_DEGREE + 1, len(np.unique(variable[rows].round(3))) - 2)):
+            powers = np.vander(variable[rows], degree + 1)
             numbers = np.linalg.lstsq(powers, self.used[rows[:, None], index[rows]])[0]
             weights = np.full(away.shape, np.nan)
             weights[rows] = 0
             weights[rows[:, None], index[rows]] = powers @ numbers
-            shown = np.vander([_SHOWN_FRACTION], degree + 1)[0] @ numbers
-            due = raw_taps(np.array(_SHOWN_FRACTION), self.core.samplings[self.axis])
+            shown = np.vander([at], degree + 1)[0] @ numbers
+            due = raw_taps(np.array(at % 1), self.core.samplings[self.axis])
             words = (
-                f"{along((self.axis,))} a position of i + {_SHOWN_FRACTION} gives {_terms(offsets, shown)}, "
-                f"and not {_terms(*due)}"
+                f"{along((self.axis,))} a position of {position} gives {_blend_text(offsets, shown)}, "
+                f"and not {_blend_text(*due)}"
             )
             yield _Law(weights, ("kernel",), words)
 
 
-def _terms(offsets: Array, weights: Array) -> str:
+def _blend_text(offsets: Array, weights: Array) -> str:
     return _sum_text(weights.round(3), [f" x[i{offset:+d}]" if offset else " x[i]" for offset in offsets])
 
 
@@ -141,8 +149,10 @@ def by_axes(response: Response, core: Sampler) -> Iterator[Statement]:
     weights = np.einsum("oz,oy,ox->ozyx", *(law.weights for law in laws))[:, None]
     rows = response.interior & np.isfinite(weights).all(axis=(1, 2, 3, 4))
     if np.count_nonzero(rows & response.wrong) >= FEWEST_ROWS and not response.differs(weights)[rows].any():
-        causes = tuple(dict.fromkeys(cause for law in laws for cause in law.causes))
-        yield Statement(causes, _joined(laws), rows)
+        causes = list(dict.fromkeys(cause for law in laws for cause in law.causes))
+        # One axis may fit a cause by chance, so those that fit every wrong axis are preferred.
+        shared = [cause for cause in causes if all(cause in law.causes for law in laws if law.words)]
+        yield Statement(tuple(shared or causes), _joined(laws), rows)
 
 
 def _joined(laws: list[_Law]) -> str:

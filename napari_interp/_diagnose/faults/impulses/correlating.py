@@ -9,6 +9,8 @@ from napari_interp._diagnose.faults.convolver import Convolver
 from napari_interp._diagnose.faults.impulses.responses import Response, Statement
 from napari_interp._diagnose.faults.simulation import along, first_few
 
+_FEW = 0.125
+
 
 def _verified(
     response: Response, causes: tuple[str, ...], words: str, **habits: object
@@ -80,6 +82,25 @@ def by_weights(response: Response, core: Convolver) -> Iterator[Statement]:
         # Among many weights, one lies near any value, so each must be met as closely as rounding allows.
         if distances.min(axis=1).max() <= response.noise < np.ptp(stored) / len(stored) / 4:
             yield from _verified(response, (cause,), words, weight=stored[sources].reshape(used.shape))
+    yield from _other_values(response, core, used, is_wrong)
+
+
+def _other_values(response: Response, core: Convolver, used: Array, is_wrong: Array) -> Iterator[Statement]:
+    """Find that the weights were rounded to a step, or that a few have other values."""
+    errors, sizes = np.abs(used - core.weight), np.sort(np.abs(used), axis=None)
+    gaps = np.diff(sizes)
+    if len(steps := gaps[gaps > 4 * response.noise]):
+        step = sizes[-1] / round(sizes[-1] / steps.min())
+        if errors.max() <= step:
+            words = f"the weights were held in steps of {step:.4g}"
+            yield from _verified(response, ("precision",), words, weight=np.rint(used / step) * step)
+    if is_wrong.mean() <= _FEW and errors.max() > _FEW * sizes[-1]:
+        worst = int(errors.argmax())
+        words = (
+            f"{is_wrong.sum()} of its weights have other values, such as {used.flat[worst]:.4g} "
+            f"for weight{_index(response, worst, used.shape)}, which is {core.weight.flat[worst]:.4g}"
+        )
+        yield from _verified(response, ("kernel",), words, weight=used)
 
 
 def _index(response: Response, place: int, shape: tuple[int, ...]) -> list[int]:

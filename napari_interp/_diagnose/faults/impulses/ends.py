@@ -47,14 +47,14 @@ def by_distance(response: Response, placing: GridPlacing) -> Iterator[Statement]
         yield Statement(("padding",), words, np.ones_like(response.wrong))
 
 
-def by_faces(response: Response) -> Iterator[Statement]:
-    """Find that only outputs whose taps leave the input are wrong, and that they still read something."""
+def by_faces(response: Response, is_grid: bool) -> Iterator[Statement]:
+    """Find that only outputs whose taps leave the input are wrong."""
     wrong = response.wrong
     if not _are_only_wrong(response, ~response.interior):
         return
-    _, side, ends = faces_at_fault(response.faces_passed[:, wrong])
+    names, side, ends = faces_at_fault(response.faces_passed[:, wrong])
     reads_nothing = np.abs(response.used[wrong]).max() <= response.noise
-    # Outputs at the high end that read nothing may as well be a tail that was never written.
-    if not (reads_nothing and side == "high"):
+    # Unless a grid chooses them, the outputs at a high end may as well be the tail of a tile.
+    if is_grid or side != "high" or (len(names) > 1 and not reads_nothing):
         words = "an output reads nothing" if reads_nothing else "other voxels or weights are used"
         yield Statement(("padding",), f"{words} where taps leave the input, at {ends}", np.ones_like(wrong))

@@ -10,7 +10,7 @@ from napari_interp._diagnose.faults.calls import Call
 from napari_interp._diagnose.faults.convolver import Convolver
 from napari_interp._diagnose.faults.findings import Findings, Tap, WorstVoxel
 from napari_interp._diagnose.faults.impulses import blending, correlating, ends
-from napari_interp._diagnose.faults.impulses.responses import Response, Run, Statement, why_no_taps
+from napari_interp._diagnose.faults.impulses.responses import Response, Run, Statement, noise_of, why_no_taps
 from napari_interp._diagnose.faults.sampler import GridPlacing, Sampler
 
 _LISTED_TAPS = 8
@@ -21,6 +21,9 @@ def explained(findings: Findings, call: Call, output: Array, run: Run, right: Ru
     """Probe the kernel that gave this output of five axes. `right` runs the call itself on another input."""
     if reason := why_no_taps(run, call, output):
         return replace(findings, evidence=f"{findings.evidence} {reason}")
+    if words := _mixing(run, call):
+        evidence = "An input that is 0 everywhere else shows that."
+        return replace(findings, causes=("channel_order",), instead=(words,), evidence=evidence)
     response = Response.of(run, right, call, output)
     if not response.is_verified:
         return replace(findings, evidence=f"{findings.evidence} {_NO_TAPS}")
@@ -36,6 +39,24 @@ def explained(findings: Findings, call: Call, output: Array, run: Run, right: Ru
     return replace(findings, causes=statement.causes, instead=(statement.words,), evidence=evidence)
 
 
+def _mixing(run: Run, call: Call) -> str:
+    """Say whether the first or last item, or a sampler's channel, reaches most of another's output."""
+    names = ("item",) if isinstance(call.core, Convolver) else ("item", "channel")
+    leading, offset = call.source.shape[: len(names)], run(0 * call.source)
+    for lit in ((0,) * len(names), tuple(length - 1 for length in leading)):
+        source = np.zeros_like(call.source)
+        source[lit] = call.source[lit]
+        is_reached = np.abs(run(source) - offset) > noise_of(call.dtype) * np.abs(offset).max()
+        # A kernel that only reads past the end of its own part reaches a few voxels of the next.
+        shares = is_reached.reshape(*leading, -1).mean(axis=-1)
+        shares[lit] = 0
+        if shares.max() > 0.5:
+            reader = np.unravel_index(shares.argmax(), leading)
+            to, of = (", ".join(f"{name} {at}" for name, at in zip(names, place)) for place in (reader, lit))
+            return f"the output of {to} reads the input of {of}"
+    return ""
+
+
 def _statements(response: Response, proved: tuple[str, ...]) -> Iterator[Statement]:
     """Give the statements that hold, the most exact first. `proved` is what the errors' place has shown."""
     core = response.call.core
@@ -47,9 +68,10 @@ def _statements(response: Response, proved: tuple[str, ...]) -> Iterator[Stateme
         yield from correlating.by_places(response, core)
         yield from correlating.by_weights(response, core)
     if proved[0] in ("unknown", "padding"):
-        if isinstance(core, Sampler) and isinstance(core.placing, GridPlacing):
-            yield from ends.by_distance(response, core.placing)
-        yield from ends.by_faces(response)
+        placing = core.placing if isinstance(core, Sampler) else None
+        if isinstance(placing, GridPlacing):
+            yield from ends.by_distance(response, placing)
+        yield from ends.by_faces(response, isinstance(placing, GridPlacing))
 
 
 def _with_used_taps(worst: WorstVoxel, response: Response) -> WorstVoxel:

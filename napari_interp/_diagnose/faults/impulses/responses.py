@@ -52,7 +52,8 @@ def why_no_taps(run: Run, call: Call, output: Array) -> str:
             f"The kernel is not repeatable: a second call on the same input differs by up to {change:.2g}. "
             "Look for memory that is not cleared, state that is kept, or a race."
         )
-    other = np.random.default_rng(0).standard_normal(source.shape)
+    # No whole seed, such as that of the call's own input, gives these values.
+    other = np.random.default_rng((0, 1)).standard_normal(source.shape)
     # A bias or a fill appears twice on each side, and so cancels.
     if (change := np.abs(output + run(other - source) - run(other) - run(0 * source)).max()) > 2 * allowed:
         return (

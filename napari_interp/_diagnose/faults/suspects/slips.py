@@ -7,24 +7,38 @@ from itertools import permutations, product
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
-from napari_interp._diagnose.faults.convolver import Convolver
-from napari_interp._diagnose.faults.sampler import GridPlacing, ResizePlacing, Sampler, unnormalised
-from napari_interp._diagnose.faults.simulation import Simulation, Suspect, letters, only_along, subsets
+from napari_interp._diagnose.faults.convolver import Convolver, flipped
+from napari_interp._diagnose.faults.sampler import GridPlacing, ResizePlacing, Rounder, Sampler, unnormalised
+from napari_interp._diagnose.faults.simulation import (
+    Simulation,
+    Suspect,
+    Voxels,
+    along,
+    letters,
+    only_along,
+    subsets,
+)
 from napari_interp._diagnose.faults.suspects.placing import stepped
 from napari_interp._diagnose.faults.suspects.sampling import EDGE_WORDS
 from napari_interp._diagnose.faults.suspects.wiring import rewired
 from napari_interp._diagnose.faults.trial import Trial
+
+_MOST_COPIED = 2**21
 
 
 def slips(base: Simulation, trial: Trial) -> Iterator[Suspect]:
     core = base.core
     if isinstance(core, Convolver):
         yield from _unread_ends(base, core)
+        yield base.suspect("precision", "the weights were cut to whole numbers", weight=np.trunc(core.weight))
     elif isinstance(core, Sampler) and not core.is_wide:
         yield from _borrowed(base, core)
         yield from _one_reflection(base, core)
     else:
         return
+    yield from _changed_values(base)
+    yield from _misread_items(base, core)
+    yield from _backwards(base, core)
     yield from _pitches(base, core)
     yield from rewired(base, core, trial)
 
@@ -70,6 +84,34 @@ def _one_reflection(base: Simulation, core: Sampler) -> Iterator[Suspect]:
         )
 
 
+def _whole(rounder: Rounder, values: Array, voxels: Voxels) -> Array:
+    return rounder(values)
+
+
+def _changed_values(base: Simulation) -> Iterator[Suspect]:
+    yield base.suspect("gain", "the input was clipped below at 0", stored=partial(np.maximum, 0))
+    for how, rounder in (("cut", np.trunc), ("rounded", np.rint)):
+        yield base.suspect("precision", f"the input was {how} to whole numbers", stored=rounder)
+        words = f"the result was {how} to whole numbers"
+        yield base.changed(partial(_whole, rounder)).suspect("precision", words, also="rounding")
+
+
+def _misread_items(base: Simulation, core: Sampler | Convolver) -> Iterator[Suspect]:
+    item, channel, *others = core.strides
+    for words, leading in (
+        ("every item of the batch read the first item's input", (0, channel)),
+        ("it took the items of the batch to lie one channel apart", (channel, channel)),
+        ("the first input channel was read in place of every other", (item, 0)),
+    ):
+        yield base.suspect("channel_order", words, strides=(*leading, *others))
+
+
+def _backwards(base: Simulation, core: Sampler | Convolver) -> Iterator[Suspect]:
+    for axes in subsets(base.axes) if core.source.size <= _MOST_COPIED else []:
+        source = flipped(core.source, axes).copy()
+        yield base.suspect("axis_order", f"the input was read backwards {along(axes)}", source=source)
+
+
 def _pitches(base: Simulation, core: Sampler | Convolver) -> Iterator[Suspect]:
     """Step from row to row, or from plane to plane, by other lengths than the input's."""
     lengths = base.own(core.source.shape[2:])
@@ -93,7 +135,7 @@ def _pitches(base: Simulation, core: Sampler | Convolver) -> Iterator[Suspect]:
 
 
 def _unread_ends(base: Simulation, core: Convolver) -> Iterator[Suspect]:
-    if core.source.size > 2**21:
+    if core.source.size > _MOST_COPIED:
         return
     for axes, (side, end) in product(subsets(base.axes), (("low", 0), ("high", -1))):
         source = core.source.copy()

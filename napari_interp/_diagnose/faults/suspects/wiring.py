@@ -17,9 +17,9 @@ from napari_interp._diagnose.faults.simulation import Simulation, Suspect, along
 from napari_interp._diagnose.faults.suspects.anywhere import usable
 from napari_interp._diagnose.faults.trial import Trial
 
-_MOST_TAPS, _FEWEST_VOXELS, _FITTED_TAPS = 125, 48, 2**20
+_MOST_TAPS, _FEWEST_VOXELS, _FITTED_TAPS = 125, 16, 2**20
 _SWEEPS = 6
-_MOST_CLAUSES = 4
+_MOST_CLAUSES = 3
 _GAINS = {0.0: "left out", 2.0: "counted twice", -1.0: "subtracted", 0.5: "halved"}
 _SIDES = ("lower", "upper")
 _Deed = Callable[[int, int], str]
@@ -142,7 +142,7 @@ class Cell:
         """Say that a tap gets another's weight as well. Two corners' weights add up to lose a factor."""
         moves = self._moved_axes(tap, other)
         if self.has_corners and len(moves) == 1:
-            return f"has a weight that lacks the factor {along(moves[0][0])}"
+            return f"lacks the factor {along(moves[0][0])} in its weight"
         return f"also {self.getting(tap, other)}"
 
 
