@@ -10,9 +10,9 @@ from napari_interp._diagnose.faults.convolver import Convolver
 from napari_interp._diagnose.faults.findings import Findings
 from napari_interp._diagnose.faults.judging import Allowance
 from napari_interp._diagnose.faults.lineup import Lineup
-from napari_interp._diagnose.faults.regions import Region, find_region
-from napari_interp._diagnose.faults.sampler import Sampler
-from napari_interp._diagnose.faults.simulation import Simulation, Suspect
+from napari_interp._diagnose.faults.regions import Region, counts_along_axes, find_region, heavy_rows
+from napari_interp._diagnose.faults.sampler import ResizePlacing, Sampler
+from napari_interp._diagnose.faults.simulation import Simulation, Suspect, letters
 from napari_interp._diagnose.faults.trial import Trial, as_voxels, sample_output
 from napari_interp._diagnose.judging.evidence import Discrepancy
 from napari_interp._diagnose.progress import Tick
@@ -40,6 +40,8 @@ def name_fault(
     """Add the causes and the region, for an output of five axes that `base` should have made."""
     wrong, count = discrepancy.wrong, int(np.count_nonzero(discrepancy.wrong))
     region = locate(output, discrepancy.residual, wrong, base.core.faces_passed)
+    if "seam" in region.causes and _follows_fractions(region, wrong, base):
+        region = replace(region, causes=())
     findings = replace(findings, matched=False, region=region, wrong=count, channels=output.shape[1])
     trial, share = _trial(output, wrong, base, allowance), count / wrong.size
     # Where the region offers a cause already, a vaguer or a dearer explanation needs more wrong voxels.
@@ -79,6 +81,22 @@ def of_region(findings: Findings) -> Findings:
     if findings.region and (causes := findings.region.causes):
         return replace(findings, causes=causes, evidence=_PROOFS[causes[0]])
     return replace(findings, causes=("unknown",), evidence=_NOTHING_FITS)
+
+
+def _follows_fractions(region: Region, wrong: Array, base: Simulation) -> bool:
+    """Whether a resize is wrong for one range of fractions. Those recur as regularly as seams do."""
+    if not (isinstance(base.core, Sampler) and isinstance(base.core.placing, ResizePlacing)):
+        return False
+    counts, verdicts = counts_along_axes(wrong), []
+    for axis in (axis for axis in base.axes if letters((axis,)) in region.axes):
+        line, is_heavy = base.core.placing.maps[axis], heavy_rows(counts[2 + axis])
+        positions = (line.scale * np.arange(len(is_heavy)) + line.offset).round(6)
+        is_inside = (positions > 0) & (positions < base.core.lengths[axis] - 1)
+        fractions, is_heavy = (positions[is_inside] % 1).round(6), is_heavy[is_inside]
+        in_order = is_heavy[np.argsort(fractions)]
+        is_one_range = np.count_nonzero(in_order != np.roll(in_order, 1)) == 2
+        verdicts.append(is_one_range and not np.isin(fractions[is_heavy], fractions[~is_heavy]).any())
+    return bool(verdicts) and all(verdicts)
 
 
 def _trial(output: Array, wrong: Array, base: Simulation, allowance: Allowance) -> Trial:

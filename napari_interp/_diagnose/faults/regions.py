@@ -171,13 +171,13 @@ def _one_side(sides: set[str]) -> str:
     return "both" if len(sides) > 1 else next(iter(sides))
 
 
-def _heavy_rows(counts: Array) -> Array:
+def heavy_rows(counts: Array) -> Array:
     """Mark the rows that hold any wrong voxel, or if all do, those that hold far more than the others."""
     return counts > (0 if counts.min() == 0 else (counts.min() + counts.max()) / 2)
 
 
 def _in_seams_of_axes(errors: _Errors) -> Region | None:
-    rows = {axis: _heavy_rows(errors.counts[axis]) for axis in (4, 3, 2, 1)}
+    rows = {axis: heavy_rows(errors.counts[axis]) for axis in (4, 3, 2, 1)}
     periods = {axis: period_of(np.flatnonzero(heavy), len(heavy)) for axis, heavy in rows.items()}
     periodic = [axis for axis, period in periods.items() if period]
     if not periodic:
