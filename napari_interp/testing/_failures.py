@@ -1,8 +1,10 @@
 """Name the fault of cases that failed alike, and find a small case that shows it."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
+from napari_interp._diagnose.faults.causes import of_region
 from napari_interp._diagnose.faults.examination import examine
 from napari_interp._diagnose.faults.findings import Findings
 from napari_interp.testing._attempts import STRIDES, WRONG, Attempt, Checker
@@ -53,7 +55,7 @@ def _clarity(attempt: Attempt) -> tuple[int, bool, int]:
     places = math.prod(shape[:1] + shape[2:])
     arrays = (array for name, array in attempt.case.arrays.items() if name in ("input", "weight"))
     is_general = all(array is None or 1 not in array.shape[2:] for array in arrays)
-    return _width(attempt), is_general and places >= 30, min(places, 120)
+    return _width(attempt), is_general and places >= 30, min(places, 200)
 
 
 def clearest(checker: Checker, prober: Prober, attempts: list[Attempt]) -> tuple[Attempt, Findings | None]:
@@ -64,6 +66,9 @@ def clearest(checker: Checker, prober: Prober, attempts: list[Attempt]) -> tuple
             continue
         if (findings := _findings(checker, attempt)) is None:
             return attempt, None
+        # A kernel that adds to its last output doubles it when a case comes twice.
+        if findings.causes == ("gain",) and not prober.repeats(attempt):
+            findings = of_region(replace(findings, instead=()))
         examined[attempt] = findings
         if len(findings.causes) == 1 and findings.causes != ("unknown",):
             break

@@ -20,7 +20,7 @@ from napari_interp.testing._attempts import Attempt, Checker
 from napari_interp.testing._cases import HardCase
 
 _MOST_IMPULSES, _MOST_WEIGHTS = 1200, 2**22
-_SECONDS = 30.0
+_SECONDS = 20.0
 
 
 class _Unprobeable(Exception):
@@ -56,6 +56,13 @@ class Prober:
             except _Unprobeable:
                 return None
         return None
+
+    def repeats(self, attempt: Attempt) -> bool:
+        """Whether the kernel gives about the same output again."""
+        first, again = attempt.output, self._checker.attempt(attempt.case).output
+        if first is None or again is None or first.shape != again.shape:
+            return False
+        return np.allclose(first.astype(float), again.astype(float), rtol=0.05, atol=0.05, equal_nan=True)
 
     def _run(self, case: HardCase, call: Call, source: Array) -> Array:
         given = source.reshape(case.input.shape).astype(case.input.dtype)

@@ -63,8 +63,8 @@ class _Marginal:
         """Give the laws that may hold, the simplest first."""
         yield _Law(self.weights_at(self.positions))
         yield from self._other_positions()
-        yield from self._other_weights(self.positions % 1, "i + 0.25", 0.25)
-        yield from self._other_weights(self.positions, "i + 0.25, where i is 2,", 2.25)
+        yield from self._other_weights(self.positions % 1, "i + 0.3", 0.3)
+        yield from self._other_weights(self.positions, "i + 0.3, where i is 2,", 2.3)
 
     def _other_positions(self) -> Iterator[_Law]:
         """Fit a line to the positions that were read. A linear blend's is the centre of its weights."""

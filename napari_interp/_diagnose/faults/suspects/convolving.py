@@ -132,7 +132,7 @@ def biases(base: Simulation, core: Convolver, trial: Trial) -> Iterator[Suspect]
     bias, unbiased = core.bias, base.with_core(bias=np.zeros_like(core.bias))
     if bias.any():
         yield unbiased.suspect("bias", "the bias was left out")
-        for axis in (4, 3, 2, 0):
+        for axis in (*base.own((2, 3, 4))[::-1], 0):
             misplaced = unbiased.changed(partial(_with_bias_along, axis, bias))
             yield misplaced.suspect("bias", f"the bias was added along {AXIS_NAMES[axis]}, and not along C")
     part, sums = usable(trial, unbiased)

@@ -124,7 +124,7 @@ def _pitches(base: Simulation, core: Sampler | Convolver) -> Iterator[Suspect]:
     if len(lengths) == 3:
         pitches += [(plane, width) for width in widths]
         pitches += [(height * width, row) for height, width in product(known, repeat=2)]
-    for new in dict.fromkeys(pitches):
+    for new in dict.fromkeys(pitch for pitch in pitches if pitch != (plane, row)):
         if new[1] == row:
             words = f"it took the input's planes to lie {new[0]} values apart, and not {plane}"
         else:

@@ -37,8 +37,11 @@ def rewired(base: Simulation, core: Sampler | Convolver, trial: Trial) -> Iterat
     else:
         values, weights = core.patches(part.voxels, core.reads[part.voxels[1]]), core.weight[part.voxels[1]]
     cell = Cell(base.own(weights.shape[2:]), base.axes, isinstance(core, Sampler))
-    flat = (np.nan_to_num(terms).reshape(*terms.shape[:2], -1) for terms in (values, weights))
-    wiring = _fitted_wiring(part.actual - right, *flat)
+    values, weights = (np.nan_to_num(terms).reshape(*terms.shape[:2], -1) for terms in (values, weights))
+    # On a smooth input, a weight that meets another voxel is found only if it is moved in one step.
+    by_voxel, left = _fitted_wiring(part.actual - right, values, weights)
+    by_weight, left_by_weight = _fitted_wiring(part.actual - right, weights, values)
+    wiring = by_voxel if left <= left_by_weight else by_weight.T
     if not wiring.any() or not (clauses := _clauses(cell, wiring)):
         return
     words = ", and ".join(clauses[:_MOST_CLAUSES]) + (", and so on" if clauses[_MOST_CLAUSES:] else "")
@@ -53,22 +56,25 @@ def _through(wiring: Array, weights: Array) -> Array:
     return (weights.reshape(-1, len(wiring)) @ wiring).reshape(weights.shape)
 
 
-def _fitted_wiring(residual: Array, values: Array, weights: Array) -> Array:
-    """Choose for each tap's voxel in turn the weights that fit best. Both are (outputs, channels, taps)."""
-    identity = np.eye(values.shape[2])
+def _fitted_wiring(residual: Array, own_terms: Array, others: Array) -> tuple[Array, float]:
+    """Choose for each tap's voxel in turn the weights that fit best, or the reverse. Give the error too.
+
+    Both kinds of term are (outputs, channels, taps).
+    """
+    identity = np.eye(others.shape[2])
     wiring = identity.copy()
     for _ in range(_SWEEPS):
         before = wiring.copy()
         for tap, own in enumerate(identity):
             # The plainer choices come first, and so win a tie.
             choices = np.vstack([np.outer([1, *_GAINS], own), identity, identity + own])
-            terms = np.einsum("oc,oct->ot", values[..., tap], weights)
+            terms = np.einsum("oc,oct->ot", own_terms[..., tap], others)
             errors = residual[:, None] - terms @ (choices - wiring[:, tap]).T
             best = np.square(errors).sum(axis=0).argmin()
             wiring[:, tap], residual = choices[best], errors[:, best]
         if np.array_equal(wiring, before):
             break
-    return wiring
+    return wiring, float(residual @ residual)
 
 
 @dataclass(frozen=True)
