@@ -58,6 +58,7 @@ def check(
     A kernel may refuse any case with NotImplementedError. It may also refuse strided arrays, or a rare mode
     or option such as "bicubic" or `antialias`, with any exception. Otherwise an exception fails, as a wrong
     value, a wrong shape, a less exact type or a changed input does. The report lists what was not tried.
+    If no simulated mistake fits, the kernel is called on impulses, which show the weights that it uses.
 
     A kernel that is written for PyTorch gets tensors. If it passes and its result has autograd, its
     gradients are tried too, and the report says so.

@@ -11,4 +11,5 @@ Start reading at `examination.examine`, which does the following.
 5. It names the causes that a suspect reproduces or the region proves (`causes.py`), in a `Findings`.
 
 A backward pass is a call for each of its gradients, whose cores and mistakes are in `gradients/`.
+If that explains nothing and the kernel can be called, `check` goes on to probe it (`impulses/`).
 """

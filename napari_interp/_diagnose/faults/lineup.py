@@ -18,8 +18,8 @@ from napari_interp._diagnose.faults.suspects.slips import slips
 from napari_interp._diagnose.faults.trial import Trial
 
 _SCREENED_TAPS, _FEWEST_SCREENED, _MOST_SCREENED = 2**15, 18, 150
-_FEWEST_FOR_SLIPS = 8
-"""On fewer voxels, one of so many rare mistakes would fit by chance."""
+_FEWEST_TELLING = 8
+"""On fewer voxels, a rare or a vague mistake could fit by chance."""
 _PAIRED = 3
 """If no suspect will do alone, this many of the nearest are each tried with every other."""
 
@@ -141,7 +141,7 @@ class Lineup:
                     yield tried
 
     def _screened_slips(self) -> Iterator[_Tried]:
-        if self.bases[0].shape == self.output.shape and len(self.trial.actual) >= _FEWEST_FOR_SLIPS:
+        if self.bases[0].shape == self.output.shape and len(self.trial.actual) >= _FEWEST_TELLING:
             for suspect in slips(self.bases[0], self.trial):
                 self.tick()
                 yield _tried(suspect, self._few)
@@ -178,6 +178,9 @@ class Lineup:
         before, was_wrong = some.judge(self.bases[0])
         after, is_at_jump = some.judge(simulation)
         changed = (was_wrong if was_wrong.any() else before > 0) & ~is_at_jump
+        # To read outside the array excuses any value, which says nothing if only a few voxels are wrong.
+        if changed.sum() < _FEWEST_TELLING and np.isnan(some.values(simulation)[changed]).all():
+            return False
         # The output's own rounding stays, whatever is simulated.
         share_left = 0.7 if some.precision.rounds else 0.5
         return bool(changed.any()) and some.loss(after[changed]) <= share_left * some.loss(before[changed])
