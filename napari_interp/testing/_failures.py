@@ -121,7 +121,7 @@ def _shows_cause(checker: Checker, attempt: Attempt, findings: Findings | None) 
 
 def _smallest(checker: Checker, attempt: Attempt, findings: Findings | None) -> Attempt:
     # A mistake in one tap of a convolution looks like another once the other taps are cut away.
-    with_all_taps = [checker.choices | {"kernel_size": []}] if "weight" in attempt.case.arrays else []
+    with_all_taps = [checker.choices | {"kernel_size": [None]}] if "weight" in attempt.case.arrays else []
     for choices in (checker.choices, *with_all_taps):
         cases = [attempt.case]
         for fewest in _FEWEST_VALUES:
