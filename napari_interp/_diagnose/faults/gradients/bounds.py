@@ -34,7 +34,8 @@ def of_spreading(given: Array, spread: Callable[[Array], Array], forward: Sample
     window = (1, 1, *(2 * math.ceil(one.reach / one.stretch) + 1 for one in forward.samplings))
     beyond = "wrap" if forward.edges[2][0] in ("circular", "scipy_wrap") else "nearest"
     nearby = maximum_filter(sizes, window, mode=beyond) * (1 if forward.kernel == "linear" else _RINGING)
-    return of_sums(nearby, counts * forward.taps) + nearby * _position_error(forward).max(initial=0)
+    # Of the two voxels between which it moves, the heavier has at least half of that gradient.
+    return of_sums(nearby, counts * forward.taps) + 2 * nearby * _position_error(forward).max(initial=0)
 
 
 def of_slopes(given: Array, forward: Sampler, placing: GridPlacing) -> Array:
@@ -52,7 +53,8 @@ def of_slopes(given: Array, forward: Sampler, placing: GridPlacing) -> Array:
 
 def _position_error(forward: Sampler) -> Array:
     """Give the distance in voxels by which roundings can move each point, in units of epsilon."""
-    lengths = np.array(sum(forward.lengths))
+    # Unnormalising and reflecting take several steps, each of which is rounded.
+    lengths = np.array(2 * sum(forward.lengths))
     if isinstance(forward.placing, GridPlacing) and forward.edges[2][0] not in ("zeros", "border"):
         # A position far outside is rounded more coarsely before it is folded back.
         return lengths * sizes_of(forward.placing.grid.astype(np.float64)).max(axis=-1).clip(1, _FAR)

@@ -15,7 +15,7 @@ from napari_interp._diagnose.faults.simulation import listed
 from napari_interp._diagnose.given import as_tensor
 
 _SHORTEST_TILE = 8
-_USUAL_MISTAKES = 1000
+_USUAL_MISTAKES = 500
 _TOO_LARGE = "Few mistakes are simulated on arrays this large. Try sides of about 20 voxels."
 
 
