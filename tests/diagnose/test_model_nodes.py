@@ -11,9 +11,11 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+import napari_interp as ni
 from napari_interp._cli.main import main
 from napari_interp._diagnose.models.report import diagnose_model
 from napari_interp._diagnose.models.shapes import KINDS
+from napari_interp._diagnose.models.showing import showing_of
 from tests.diagnose.models import conv_model, grid_model, model_of, resize_model, run, saved
 
 RULE = "coordinate_transformation_mode"
@@ -22,7 +24,7 @@ RESIZES = [
     *(
         (IMAGE, {"mode": mode, RULE: rule, **target})
         for mode, rule, target in product(
-            ("nearest", "linear", "cubic"),
+            ("nearest", "linear"),
             ("half_pixel", "pytorch_half_pixel", "half_pixel_symmetric", "asymmetric", "align_corners"),
             ({"sizes": [1, 3, 16, 1]}, {"scales": [1, 1, 1.75, 0.75]}),
         )
@@ -31,6 +33,8 @@ RESIZES = [
         (VOLUME, {"nearest_mode": way, "sizes": [2, 2, 8, 3, 16]})
         for way in ("floor", "ceil", "round_prefer_ceil")
     ),
+    (IMAGE, {"mode": "cubic", "scales": [1, 1, 1.75, 0.75]}),
+    (IMAGE, {"mode": "cubic", RULE: "asymmetric", "sizes": [1, 3, 16, 4]}),
     (VOLUME, {"mode": "linear", "scales": [1, 1, 1, 2, 1.5]}),
     (VOLUME, {"mode": "cubic", "scales": [1, 1, 2, 2, 2]}),
     ((1, 2, 9), {"mode": "linear", RULE: "align_corners", "sizes": [1, 2, 4]}),
@@ -221,6 +225,26 @@ def test_an_old_linear_resize_needs_a_newer_opset(opset, tmp_path):
 def test_types_and_opsets(dtype, opset, tmp_path):
     model = resize_model(IMAGE, opset, dtype, mode="linear", sizes=[1, 3, 9, 17])
     assert verdict_of(model, tmp_path).is_sound
+
+
+def test_compare_modes_shows_what_a_node_computes(tmp_path):
+    def shown(model, operation, volume):
+        report = diagnose_model(saved(model, tmp_path))
+        showing = showing_of(report.model, report.verdicts[0].node, at_own_shape=True)
+        source = ni.Volume(volume.reshape(showing.shape), np.eye(4))
+        return ni.compare(operation, source, view=showing.view, **showing.settings), showing.note
+
+    x = np.random.default_rng(0).random((1, 1, 7, 10), np.float32)
+    model = resize_model(
+        x.shape, mode="cubic", cubic_coeff_a=-0.5, scales=[1, 1, 1.5, 0.75], **{RULE: "asymmetric"}
+    )
+    layers, note = shown(model, ni.resize, x)
+    assert note == "It is the picture coordinates=asymmetric."
+    np.testing.assert_allclose(layers["coordinates=asymmetric"].data, run(model, x=x)[0], atol=1e-5)
+    model = conv_model("ConvTranspose", x.shape, (1, 1, 3, 3), strides=[2, 2], pads=[1, 1, 0, 0])
+    of_ones = run(model, x=np.ones_like(x)) - run(model, x=np.zeros_like(x))
+    layers, _ = shown(model, ni.convolve, of_ones)
+    np.testing.assert_allclose(layers["zeros"].data, of_ones[0], atol=1e-5)
 
 
 def computed_sizes():

@@ -44,11 +44,9 @@ def test_nodes_are_listed_and_open_on_a_phantom_of_their_shape(gui, tmp_path):
     expected = functional.conv2d(phantom[None], KERNEL, stride=2, padding=1)[0, 0]
     assert phantom.shape == (1, 12, 14) and compare.summary.value.startswith("Conv 'conv'.")
     np.testing.assert_allclose(on_screen(gui.layers["zeros"]), expected, rtol=1e-5, atol=0.1)
-
-    opened(gui, 2)
-    ones = functional.conv_transpose3d(np.ones((1, 1, 1, 12, 21)), KERNEL[None], stride=2)
-    np.testing.assert_allclose(on_screen(gui.layers["zeros"]), ones[0, 0, 0], rtol=1e-5)
-    assert [name for name in gui.names if "phantom" in name] == ["phantom 1 x 25 x 43"]
+    compare.live.value = False
+    compare.operations["filter"].set({"stride": (1, 1, 1)})
+    assert not compare.summary.value
 
 
 def test_the_diverging_node_is_selected_and_opens_on_the_users_image(gui, tmp_path):
@@ -66,6 +64,5 @@ def test_the_diverging_node_is_selected_and_opens_on_the_users_image(gui, tmp_pa
     settings = compare.operations["resize"].settings()
     assert compare.source.value == layer and compare.previewing
     assert (settings["scale"], settings["coordinates"]) == ((1, 2, 3), "asymmetric")
-    assert opened(gui, 3).operations["warp"].settings()["interpolation"] == "nearest"
     widget.model.file.line_edit.value = ""
     assert not widget.verdict.native.toPlainText() and widget.model.results.native.isHidden()

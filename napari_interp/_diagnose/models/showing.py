@@ -30,6 +30,11 @@ def _in_3d(values: Any, default: Any = 1) -> tuple[Any, ...]:
     return (default,) * (3 - len(values)) + tuple(values[-3:])
 
 
+def _cubic_note(constant: float) -> str:
+    """A volume is always resampled with the constant -0.5."""
+    return "" if constant == -0.5 else f" The cubic constant here is -0.5, and the node's is {constant:.3g}."
+
+
 def _resize(node: ModelNode, at_own_shape: bool) -> NodeShowing:
     view, given = resizes.spatial_view(node), resizes.settings(node)
     lines = [resizes.lines_of(node)[axis] for axis in (view[2] if view else range(-3, 0))]
@@ -53,8 +58,8 @@ def _resize(node: ModelNode, at_own_shape: bool) -> NodeShowing:
     else:
         settings["coordinates"] = rule
         note = f"It is the picture coordinates={rule}."
-    if given["mode"] == "cubic" and given["cubic_coeff_a"] != -0.75:
-        note += " The cubic constant here is -0.75, and the node has another."
+    if given["mode"] == "cubic":
+        note += _cubic_note(given["cubic_coeff_a"])
     return NodeShowing("resize", "modes", settings, shape, note)
 
 
@@ -62,15 +67,19 @@ def _grid(node: ModelNode) -> NodeShowing:
     options, shape = grids.options_of(node), _in_3d(node.shapes[0][2:])
     settings = {"rotate": (0.0, 0.0, 15.0), "scale": (0.7, 0.7, 0.7 if shape[0] > 1 else 1.0), **options}
     settings["interpolation"] = _GRID_KERNELS[settings.pop("mode")]
-    picture = f"{options['padding_mode']}, align_corners={options['align_corners']}"
-    return NodeShowing(
-        "warp", "modes", settings, shape, f"It is the picture {picture}. The grid is an example."
-    )
+    note = f"It is the picture {options['padding_mode']}, align_corners={options['align_corners']}."
+    note += " The grid is an example." + (_cubic_note(-0.75) if options["mode"] == "bicubic" else "")
+    return NodeShowing("warp", "modes", settings, shape, note)
+
+
+def _as_written(kernel: Array) -> Array:
+    """Give the shortest decimals that mean these float32 weights, since a form shows them."""
+    return kernel.astype(np.float32).astype(str).astype(np.float64)
 
 
 def _convolution(node: ModelNode, weight: Array | None) -> NodeShowing:
     lines = convolutions.lines_of(node)
-    kernel = np.ones(node.shapes[1][2:]) if weight is None else weight[0, 0].astype(np.float64)
+    kernel = np.ones(node.shapes[1][2:]) if weight is None else _as_written(weight[0, 0])
     settings = {
         "kernel": kernel.reshape(_in_3d(kernel.shape)),
         "stride": _in_3d([line.stride for line in lines]),
@@ -79,10 +88,12 @@ def _convolution(node: ModelNode, weight: Array | None) -> NodeShowing:
     }
     note = "It is the picture zeros, with "
     note += "ones for the kernel that it computes." if weight is None else "the first of its kernels."
+    is_transposed = node.op == "ConvTranspose"
+    if is_transposed:
+        note += " That is what it makes of an input of ones."
     if any(line.in_pytorch(line.before).count != line.count for line in lines):
         note += " Here both ends of an axis have the padding of its start."
-    if node.op == "ConvTranspose":
-        note += " That is what it makes of an input of ones."
+    if is_transposed:
         return NodeShowing("filter", "counts", settings, _in_3d(node.output_shape[2:]), note)
     return NodeShowing("filter", "modes", settings, _in_3d(node.shapes[0][2:]), note)
 

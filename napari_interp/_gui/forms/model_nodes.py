@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from magicgui import widgets
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractItemView
 
 from napari_interp._core.arrays import Shape
@@ -17,7 +18,7 @@ from napari_interp._gui.layers.colours import WARNING
 from napari_interp._gui.layers.placement import own_metadata, with_own
 from napari_interp._gui.layers.view import active_layer
 from napari_interp._gui.layers.volumes import LayerData, add_layer, is_image, is_scalar_volume, layer_data
-from napari_interp._gui.qt.layout import Column, labelled, set_text
+from napari_interp._gui.qt.layout import Column, labelled
 from napari_interp._gui.qt.readouts import Table, set_report
 from napari_interp._recipes.typed import array_text
 from napari_interp._samples.phantom import phantom
@@ -47,6 +48,7 @@ class ModelNodes(Column):
         self.tensors = file_edit(_TENSORS, label="tensors")
         self.shape = widgets.LineEdit(label="shape", tooltip=_SHAPE)
         self.shape.native.setPlaceholderText("if it is dynamic: 1,1,64,64")
+        self.file.line_edit.native.setPlaceholderText("or the arrays below")
         self.tensors.line_edit.native.setPlaceholderText("optional: PyTorch's")
         self._options = Column(labelled(self.tensors), labelled(self.shape), visible=False)
         super().__init__(labelled(self.file), self._options)
@@ -54,6 +56,8 @@ class ModelNodes(Column):
         self.open = dock.action("Open in Compare modes", _OPEN, self.open_node)
         self.results = Column(self.table.widget, self.open, visible=False)
         table = self.table.widget.native
+        table.setWordWrap(False)
+        table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         table.currentCellChanged.connect(lambda *_: self._describe())
@@ -136,8 +140,7 @@ class ModelNodes(Column):
         settings = dict(showing.settings)
         if "kernel" in settings:
             settings["kernel"] = array_text(settings["kernel"])
-        compare.show_operation(scan, showing.operation, settings, showing.view)
-        set_text(compare.summary, f"{label}. {showing.note}")
+        compare.show_operation(scan, showing.operation, settings, showing.view, f"{label}. {showing.note}")
 
 
 def _is_phantom(layer: Any) -> bool:

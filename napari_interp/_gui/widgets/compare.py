@@ -90,14 +90,23 @@ class CompareModes(LiveDock):
         for events in (viewer.scene.camera.events, viewer.canvas.grid.events, viewer.layers.events):
             self.listen(events, self._redraw_captions)
 
-    def show_operation(self, layer: Any, operation: str, settings: Settings, view: str = "modes") -> None:
+    def show_operation(
+        self, layer: Any, operation: str, settings: Settings, view: str = "modes", note: str = ""
+    ) -> None:
         """Preview an operation on a layer. Options that `settings` leaves out go back to their defaults."""
         self.source.value, self._showcased = layer, None
         with self._adjusting:
             self.operation.value = operation
             self.view.value, self.in_3d.value = view, False
             self.operations[operation].start_from(settings)
+        set_text(self.summary, note)
         self.refresh(preview=True)
+
+    def controls_changed(self) -> None:
+        if not self._adjusting:
+            # A note from `show_operation` is true only of the settings that came with it.
+            set_text(self.summary, "")
+        super().controls_changed()
 
     def _canvas_resized(self, event: Any) -> None:
         if self._shown and not self.grid.zoomed_in:

@@ -131,7 +131,7 @@ class Diagnose(Dock):
         others = folded("Grid or kernel", Column(self.grid, self.weight, labelled(self.bias)))
         self._arrays = Column(self.input, self.output, others, labelled(self.expect))
         self.model = ModelNodes(self)
-        self.body.extend([self._arrays, self.model, apply, self.model.results, self.verdict])
+        self.body.extend([self.model, self._arrays, apply, self.model.results, self.verdict])
         self._choices = self.input, self.output, self.grid, self.weight
         self.layer_choices += [choice.layer for choice in self._choices]
         self._shown: list[LayerId] = []
