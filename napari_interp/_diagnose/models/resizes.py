@@ -303,6 +303,9 @@ def _thinned(node: ModelNode, whole: Sequence[int]) -> ModelNode:
     shape: Shape = tuple(line.length for line in lines)
     small = replace(node, shapes=(shape,), output_shape=tuple(line.count for line in lines))
     given = settings(node)
+    if "axes" in given:
+        # A negative axis crashes ONNX Runtime 1.22.
+        small = small.changed({"axes": listed})
     if "scales" in given:
         scales = [old if axis in whole else lines[axis].factor for axis, old in zip(listed, given["scales"])]
         return small.changed({"scales": scales})

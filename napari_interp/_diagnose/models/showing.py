@@ -19,7 +19,7 @@ class NodeShowing:
     operation: str
     view: str
     settings: dict[str, Any]
-    """The operation's options. A kernel is an array."""
+    """The operation's keywords, as `compare` takes them."""
     shape: Shape
     """The shape of the volume on which the operation is the node's own."""
     note: str
@@ -84,7 +84,7 @@ def _convolution(node: ModelNode, weight: Array | None) -> NodeShowing:
         "kernel": kernel.reshape(_in_3d(kernel.shape)),
         "stride": _in_3d([line.stride for line in lines]),
         "dilation": _in_3d([line.dilation for line in lines]),
-        "padding": " ".join(map(str, _in_3d([line.before for line in lines], 0))),
+        "padding": _in_3d([line.before for line in lines], 0),
     }
     note = "It is the picture zeros, with "
     note += "ones for the kernel that it computes." if weight is None else "the first of its kernels."

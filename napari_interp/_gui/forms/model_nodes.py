@@ -140,6 +140,7 @@ class ModelNodes(Column):
         settings = dict(showing.settings)
         if "kernel" in settings:
             settings["kernel"] = array_text(settings["kernel"])
+            settings["padding"] = " ".join(map(str, settings["padding"]))
         compare.show_operation(scan, showing.operation, settings, showing.view, f"{label}. {showing.note}")
 
 
