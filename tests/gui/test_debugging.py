@@ -181,6 +181,11 @@ def test_a_convolution_from_files_is_probed_too(gui, tmp_path):
     n, c = probed.index[:2]
     assert probed.value == output[n, c, 1, 2, 3]
     assert probed.explained.total == pytest.approx((data[n, :, 1:2, 2:4, 2:5] * weight[c]).sum(), rel=1e-5)
+    np.save(tmp_path / "spread.npy", ni.functional.conv_transpose3d(output, weight[..., ::-1]))
+    widget.input.file.value, widget.output.file.value = widget.output.file.value, tmp_path / "spread.npy"
+    widget.expect.value = "conv_transpose3d"
+    message = gui.press("Diagnose", "Apply")
+    assert "flipped_kernel" in message and "Probe" not in message
 
 
 def test_open_shows_a_bfloat16_dump_as_float32(gui, tmp_path):

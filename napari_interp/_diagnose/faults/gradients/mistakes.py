@@ -5,8 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
-from typing import Any, cast
 
 import numpy as np
 
@@ -24,6 +22,7 @@ from napari_interp._diagnose.faults.trial import Trial
 Lister = Callable[[Simulation, Trial, Array], Iterator[Suspect]]
 """A function that lists the mistakes that a kernel could add to a simulation."""
 _MOST_WORK, _FEWEST_TRIED = 2**26, 12
+_MOST_COPIED = 2**20
 _BLOCKS = (2, 4, 8, 16, 32, 64)
 _OTHER_SIDE = {"input": "output", "output": "input", "Cin": "Cout", "Cout": "Cin"}
 
@@ -35,9 +34,9 @@ def mistakes(
     if base.shape != output.shape:
         return [*anywhere.miswritten_output(base), *of_other_size(base, core, output.shape)]
     if not output.any():
-        words = "it is 0 everywhere" + (
-            ', as it is only for mode="nearest"' if isinstance(core, GridSlopes) else ""
-        )
+        words = "it is 0 everywhere"
+        if isinstance(core, GridSlopes):
+            words += ", as it should be only for mode='nearest'"
         return [base.changed(lambda values, _: 0 * values).suspect("unwritten", words)]
     if isinstance(core, GridSlopes):
         base = base.with_core(seen=output)
@@ -65,41 +64,45 @@ def _all_mistakes(
         yield from of_spreader(base, core, trial, output)
     if isinstance(core, GridSlopes):
         yield from of_slopes(base, core)
-    yield from _partial_sums(base, core)
+    # Each of these holds a copy of what is given.
+    if core.given.size <= _MOST_COPIED:
+        yield from _of_items(base, core)
+        yield from _of_channels(base, core)
+        yield from _of_rows(base, core)
     if not isinstance(core, BiasSums):
         for suspect in _repeated(base, core, trial, of_forward):
             yield suspect
             if suspect.causes == ("precision",) and trial.precision.rounds:
                 yield from _narrow_sums(suspect.simulation, core, trial)
-        for suspect in anywhere.miswritten_output(base):
-            if isinstance(core, WeightSums) and "runs backwards" in suspect.words:
-                words = suspect.words.replace("the output runs backwards", "the kernel is flipped")
-                suspect = Suspect(("flipped_kernel",), words, suspect.simulation)
-            yield suspect
+        yield from (_reworded(suspect, core) for suspect in anywhere.miswritten_output(base))
     yield from precision.truncated(base, trial)
-    for suspect in anywhere.rescaled(base, trial):
-        if suspect.words.endswith("was added to the result") and not getattr(core, "output_padding", ()):
-            yield replace(
-                suspect, causes=("accumulation", "gain"), words=f"{suspect.words}, as if not zeroed first"
-            )
-        elif isinstance(core, GridSlopes):
-            yield replace(suspect, words=suspect.words.replace("each channel", "each of x, y and z"))
-        else:
-            yield suspect
+    yield from (_reworded(suspect, core) for suspect in anywhere.rescaled(base, trial))
+
+
+def _reworded(suspect: Suspect, core: GradientCore) -> Suspect:
+    """Say what a mistake that any kernel can make means in this gradient."""
+    words, is_backward = suspect.words, not (isinstance(core, Spreader) and core.output_padding)
+    if isinstance(core, WeightSums) and "runs backwards" in words:
+        words = words.replace("the output runs backwards", "the kernel is flipped")
+        return replace(suspect, causes=("flipped_kernel",), words=words)
+    if is_backward and words.endswith("was added to the result"):
+        return replace(suspect, causes=("accumulation", "gain"), words=f"{words}, as if not zeroed first")
+    if isinstance(core, GridSlopes):
+        return replace(suspect, words=words.replace("each channel", "each component"))
+    return suspect
 
 
 def _narrow_sums(base: Simulation, core: GradientCore, trial: Trial) -> Iterator[Suspect]:
     """Suspect a narrow type only if the errors are small, since its bound on a gradient is a wide one."""
+    roundings, share = 4 + math.sqrt(core.taps), 0.95
+    if isinstance(core, Spreader | GridSlopes) and isinstance(core.forward, Sampler):
+        # A rounded position may fall on the other side of a jump, which makes some errors large.
+        roundings, share = 8 + max(core.forward.lengths), 0.75 if core.has_jumps else share
     for suspect in precision.narrow_sums(base, trial):
         part, values = anywhere.usable(trial.first(256), base)
-        if len(values) and suspect.simulation.sums is not None:
-            is_sampled = isinstance(core, Spreader | GridSlopes) and isinstance(core.forward, Sampler)
-            roundings = 8 + max(cast(Any, core).forward.lengths) if is_sampled else 4 + math.sqrt(core.taps)
-            # A rounded position may fall on the other side of a jump, which makes a few errors large.
-            typical = np.quantile(
-                np.abs(part.actual - values), 0.75 if getattr(core, "has_jumps", False) else 0.95
-            )
-            if typical <= eps_of(suspect.simulation.sums) * roundings * np.abs(values).mean():
+        if len(values) and (dtype := suspect.simulation.sums) is not None:
+            error = np.quantile(np.abs(part.actual - values), share)
+            if error <= eps_of(dtype) * roundings * np.abs(values).mean():
                 yield suspect
 
 
@@ -110,39 +113,41 @@ def _only(base: Simulation, given: Array, axis: int, kept: slice) -> Simulation:
     return base.with_core(given=given * mask.reshape(-1, *[1] * (4 - axis)))
 
 
-def _partial_sums(base: Simulation, core: GradientCore) -> Iterator[Suspect]:
-    """Suspect each loop over what is given of overwriting its sum, of averaging, or of stopping short."""
-    given = core.given
-    if given.size > 2**21:
+def _of_items(base: Simulation, core: GradientCore) -> Iterator[Suspect]:
+    """Suspect a sum over the batch of overwriting, or of averaging."""
+    if not isinstance(core, WeightSums | BiasSums):
         return
-    only = partial(_only, base, given)
-    if isinstance(core, WeightSums | BiasSums) and len(given) > 1:
-        for end, kept in (("last", np.s_[-1:]), ("first", np.s_[:1])):
-            words = f"it was not summed over the batch, and holds only the {end} item's share"
-            yield only(0, kept).suspect("accumulation", words)
-    if isinstance(core, WeightSums | BiasSums):
-        for over, count in (
-            ("batch", len(given)),
-            ("voxels", given[0, 0].size),
-            ("batch and voxels", given[:, 0].size),
-        ):
-            yield base.suspect(
-                "gain", f"it is the mean over the {over}, and not the sum", given=given / count
-            )
-    convolver = core.forward if isinstance(core, Spreader) and isinstance(core.forward, Convolver) else None
-    if convolver or isinstance(core, GridSlopes):
-        depth = given.shape[1] // (convolver.groups if convolver else 1)
-        for end, first in (("last", depth - 1), ("first", 0)) if depth > 1 else ():
-            words = f"it was not summed over the channels, and holds only the {end} one's share"
-            yield only(1, np.s_[first::depth]).suspect("accumulation", words)
-        for count in _whole_blocks(given.shape[1]):
-            yield only(1, np.s_[:count]).suspect(
-                "channel_tail", f"only the first {count} channels were summed"
-            )
-    for axis in () if isinstance(core, GridSlopes | BiasSums) else base.axes:
-        for count in _whole_blocks(length := given.shape[2 + axis]):
-            words = f"its loop along {AXIS_NAMES[2 + axis]} stopped after {count} of {length} steps"
-            yield only(2 + axis, np.s_[:count]).suspect("unwritten", words)
+    given = core.given
+    for end, kept in (("last", np.s_[-1:]), ("first", np.s_[:1])):
+        words = f"it was not summed over the batch, and holds only the {end} item's share"
+        yield _only(base, given, 0, kept).suspect("accumulation", words)
+    counts = {"batch": len(given), "voxels": given[0, 0].size, "batch and voxels": given[:, 0].size}
+    for over, count in counts.items():
+        yield base.suspect("gain", f"it is the mean over the {over}, and not the sum", given=given / count)
+
+
+def _of_channels(base: Simulation, core: GradientCore) -> Iterator[Suspect]:
+    """Suspect a sum over the channels of overwriting, or of stopping short."""
+    channels = depth = core.given.shape[1]
+    if isinstance(core, Spreader) and isinstance(core.forward, Convolver):
+        depth = channels // core.forward.groups
+    elif not isinstance(core, GridSlopes):
+        return
+    for end, first in (("last", depth - 1), ("first", 0)):
+        words = f"it was not summed over the channels, and holds only the {end} one's share"
+        yield _only(base, core.given, 1, np.s_[first::depth]).suspect("accumulation", words)
+    for count in _whole_blocks(channels):
+        words = f"only the first {count} channels were summed"
+        yield _only(base, core.given, 1, np.s_[:count]).suspect("channel_tail", words)
+
+
+def _of_rows(base: Simulation, core: GradientCore) -> Iterator[Suspect]:
+    """Suspect a loop over a spatial axis of what is given of stopping short."""
+    if isinstance(core, Spreader | WeightSums):
+        for axis in (2 + spatial for spatial in base.axes):
+            for count in _whole_blocks(length := core.given.shape[axis]):
+                words = f"its loop along {AXIS_NAMES[axis]} stopped after {count} of {length} steps"
+                yield _only(base, core.given, axis, np.s_[:count]).suspect("unwritten", words)
 
 
 def _whole_blocks(length: int) -> list[int]:

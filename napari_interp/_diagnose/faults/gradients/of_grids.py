@@ -17,9 +17,7 @@ _SIGNS: dict[str, Signs] = {
     ),
     "the reflection at the start does not reverse it": lambda at: true_signs(np.abs(at)),
     "it is reversed everywhere outside, even after two reflections": lambda at: np.where(at // 1 == 0, 1, -1),
-    "it is reversed everywhere outside, once too often": lambda at: np.where(
-        at // 1 == 0, 1, -true_signs(at)
-    ),
+    "it is reversed once too often outside": lambda at: np.where(at // 1 == 0, 1, -true_signs(at)),
 }
 _CLIPPED = "there is a gradient where the border clips the position, although a clipped position cannot move"
 
