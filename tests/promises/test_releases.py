@@ -60,7 +60,10 @@ def test_signatures_only_gain_optional_arguments(release):
 def test_commands_only_gain_flags(release):
     then, now = then_and_now(release, "commands")
     for command, taken in then.items():
-        assert now[command]["positional"] == taken["positional"], command
+        before = taken["positional"]
+        # A last file that has become a list of files still takes one.
+        widened = [*before[:-1], "*"] if before[-1:] == ["None"] else before
+        assert now[command]["positional"] in (before, widened), command
         assert now[command]["flags"].items() >= taken["flags"].items(), command
 
 
