@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from napari_interp._core.arrays import Shape
-from napari_interp._core.threads import Progress
+from napari_interp._core.threads import Progress, stage
 from napari_interp._kernels.points import Points
 from napari_interp._kernels.positions import GridPositions
 from napari_interp._measure.dice import Segment, dice_of
@@ -22,7 +22,6 @@ from napari_interp._measure.outside import (
     overhanging,
 )
 from napari_interp._measure.rows import Pairing, check_mask, listed, pairings, title_of
-from napari_interp._measure.runs import stage
 from napari_interp._measure.table import LabelTable, label_table
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.plan import Plan

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_interp._core.arrays import Array, DType, Shape
-from napari_interp._core.threads import Progress
+from napari_interp._core.threads import Progress, stage
 from napari_interp._measure.overlaps import Parts, walk_overlaps
-from napari_interp._measure.runs import runs_of, stage
+from napari_interp._measure.runs import runs_of
 from napari_interp._measure.sums import Sums, merged_sums, summed
 from napari_interp._spatial.orientation import reoriented
 from napari_interp._spatial.volume import Volume, geometry_of

@@ -190,8 +190,3 @@ def walk_mask(
             yield measure(origin, np.ascontiguousarray(block[piece]))
 
     return walk([mask], in_block, merge, progress)
-
-
-def stage(progress: Progress | None, place: int, count: int) -> Progress | None:
-    """Return the progress of one of `count` equal stages."""
-    return progress and (lambda share: progress((place + share) / count))

@@ -9,11 +9,10 @@ import pandas as pd
 
 from napari_interp._core.arguments import numbers
 from napari_interp._core.arrays import Array, Shape
-from napari_interp._core.threads import Progress
+from napari_interp._core.threads import Progress, stage
 from napari_interp._measure.dice import SegmentPair, dice_of, volumes_ml
 from napari_interp._measure.matching import Match, is_named, matched
 from napari_interp._measure.rows import listed, title_of
-from napari_interp._measure.runs import stage
 from napari_interp._measure.scored import ListedMask
 from napari_interp._measure.surface_scores import UNANSWERED, SurfaceScores, surface_scores
 from napari_interp._spatial.description import Label

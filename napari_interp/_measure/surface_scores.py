@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
-from napari_interp._core.threads import Progress, run_tasks
+from napari_interp._core.threads import Progress, run_tasks, stage
 from napari_interp._measure.dice import Segment, SegmentPair
 from napari_interp._measure.distances import Lattice, distances_to_faces
 from napari_interp._measure.overlaps import lined_up
-from napari_interp._measure.runs import stage
 from napari_interp._measure.surfels import OCTANTS, Surface, areas_by_code, octants_in, surfaces_of
 from napari_interp._spatial.geometry import map_points, per_axis
 from napari_interp._spatial.volume import Volume

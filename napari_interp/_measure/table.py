@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from napari_interp._core.arrays import Array, Shape
-from napari_interp._core.threads import Progress
+from napari_interp._core.threads import Progress, stage
 from napari_interp._measure.outside import labels_outside, outside_grid
 from napari_interp._measure.overlaps import Parts, walk_overlaps
 from napari_interp._measure.rows import Pairing, check_mask, labels_in, listed, pairings, title_of
-from napari_interp._measure.runs import in_memory_order, refuse_speckle, runs_of, stage, walk_mask
+from napari_interp._measure.runs import in_memory_order, refuse_speckle, runs_of, walk_mask
 from napari_interp._measure.sums import (
     Moments,
     Sums,

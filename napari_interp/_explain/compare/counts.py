@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_interp._core.arrays import Array, Box
 from napari_interp._core.sizes import check_memory
-from napari_interp._core.threads import Progress
+from napari_interp._core.threads import Progress, stage
 from napari_interp._explain.compare.modes import FILTER_PADDINGS, PADDINGS, Variant
 from napari_interp._explain.compare.panels import Comparison, Panel, zeros_of
 from napari_interp._explain.linear import counting_taps, is_nonlinear_filter, stencil_of
@@ -23,7 +23,6 @@ from napari_interp._kernels.convolution import Convolution
 from napari_interp._kernels.edges import OUTSIDE, remap
 from napari_interp._kernels.separable import Picking
 from napari_interp._kernels.weights import copying
-from napari_interp._measure.runs import stage
 from napari_interp._spatial.description import Description
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.volume import Volume, geometry_of

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from napari_interp._core.threads import Progress
+from napari_interp._core.threads import Progress, stage
 from napari_interp._explain.compare.interpolators import onto, trip_grids
 from napari_interp._explain.compare.modes import Variant
 from napari_interp._explain.compare.panels import Comparison, of_plan
 from napari_interp._explain.compare.scores import as_table, organ_rows
-from napari_interp._measure.runs import stage
 from napari_interp._spatial.interpolations import INTERPOLATIONS, interpolations_for
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.summary import format_spacing

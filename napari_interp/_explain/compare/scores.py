@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array
-from napari_interp._core.threads import Progress
+from napari_interp._core.threads import Progress, stage
 from napari_interp._core.tiles import read_blocks
 from napari_interp._measure.rows import title_of
-from napari_interp._measure.runs import stage
 from napari_interp._spatial.plan import Plan
 from napari_interp._spatial.resizing import plan_resample_like, resize
 from napari_interp._spatial.volume import Volume, is_lazy

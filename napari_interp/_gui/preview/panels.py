@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_interp._core.arrays import Array, Box
-from napari_interp._core.threads import Progress
+from napari_interp._core.threads import Progress, stage
 from napari_interp._explain.compare.panels import Comparison, Row
 from napari_interp._gui.layers.colours import colormap
 from napari_interp._gui.layers.grid import Legend
@@ -17,7 +17,6 @@ from napari_interp._gui.layers.thinning import fits_in_3d
 from napari_interp._gui.preview.results import Result
 from napari_interp._gui.preview.slices import SliceArray, SliceComputer, check_slices
 from napari_interp._gui.preview.snapshot import Snapshot
-from napari_interp._measure.runs import stage
 from napari_interp._render.display import round_up
 from napari_interp._spatial.plan import Plan
 

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from napari_interp._core.errors import EXPECTED, error_text
-from napari_interp._core.threads import Progress
+from napari_interp._core.threads import Progress, stage
 from napari_interp._io.files import load
-from napari_interp._measure.runs import stage
 from napari_interp._measure.scored import EmptyMaskError, ListedMask
 from napari_interp._measure.scoring import score_table, unanswered_scores
 from napari_interp._recipes.datasets.matching import Matches, PairedFiles

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_interp._core.arrays import Shape
-from napari_interp._core.threads import Progress
+from napari_interp._core.threads import Progress, stage
 from napari_interp._io.atomic import replacing
 from napari_interp._io.contents import LPS_SIGNS
 from napari_interp._io.errors import PathLike, checked_path
 from napari_interp._measure.rows import check_mask, labels_in
-from napari_interp._measure.runs import stage
 from napari_interp._render.display import label_colours
 from napari_interp._spatial.description import Label
 from napari_interp._spatial.volume import Volume
