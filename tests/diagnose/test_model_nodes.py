@@ -239,12 +239,17 @@ def test_compare_modes_shows_what_a_node_computes(tmp_path):
         x.shape, mode="cubic", cubic_coeff_a=-0.5, scales=[1, 1, 1.5, 0.75], **{RULE: "asymmetric"}
     )
     layers, note = shown(model, ni.resize, x)
-    assert note == "It is the picture coordinates=asymmetric."
+    assert note == "The node's own picture is 'coordinates=asymmetric'."
     np.testing.assert_allclose(layers["coordinates=asymmetric"].data, run(model, x=x)[0], atol=1e-5)
     model = conv_model("ConvTranspose", x.shape, (1, 1, 3, 3), strides=[2, 2], pads=[1, 1, 0, 0])
     of_ones = run(model, x=np.ones_like(x)) - run(model, x=np.zeros_like(x))
     layers, _ = shown(model, ni.convolve, of_ones)
     np.testing.assert_allclose(layers["zeros"].data, of_ones[0], atol=1e-5)
+    model = conv_model("ConvTranspose", x.shape, (1, 1, 3, 3), strides=[2, 2], pads=[0, 0, 1, 1])
+    of_ones = run(model, x=np.ones_like(x)) - run(model, x=np.zeros_like(x))
+    layers, note = shown(model, ni.convolve, np.zeros((15, 21)))
+    assert note.endswith("The node keeps the first 14 x 20 of those voxels.")
+    np.testing.assert_allclose(layers["zeros"].data[:, :14, :20], of_ones[0], atol=1e-5)
 
 
 def computed_sizes():

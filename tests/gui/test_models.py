@@ -60,6 +60,7 @@ def test_the_diverging_node_is_selected_and_opens_on_the_users_image(gui, tmp_pa
     )
     gui.wait()
     assert widget.message.value.startswith(f"The first node that diverges is Resize '{NAME}'")
+    assert [row[1] for row in widget.model.table.rows] == ["equal", "diverges", "equal", "equal"]
     compare = opened(gui, widget.model.table.widget.native.currentRow())
     settings = compare.operations["resize"].settings()
     assert compare.source.value == layer and compare.previewing

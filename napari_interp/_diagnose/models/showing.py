@@ -6,6 +6,7 @@ from typing import Any, get_args
 import numpy as np
 
 from napari_interp._core.arrays import Array, Shape
+from napari_interp._core.sizes import format_shape
 from napari_interp._diagnose.models import convolutions, grids, resizes
 from napari_interp._diagnose.models.node import ModelNode
 from napari_interp._diagnose.models.shapes import KINDS, ShapedModel
@@ -28,6 +29,10 @@ class NodeShowing:
 
 def _in_3d(values: Any, default: Any = 1) -> tuple[Any, ...]:
     return (default,) * (3 - len(values)) + tuple(values[-3:])
+
+
+def _called(picture: str) -> str:
+    return f"The node's own picture is '{picture}'."
 
 
 def _cubic_note(constant: float) -> str:
@@ -54,10 +59,10 @@ def _resize(node: ModelNode, at_own_shape: bool) -> NodeShowing:
     if rule not in get_args(Coordinates):
         note = f"No picture has its own rule, {rule}."
     elif rule in ("half_pixel", "align_corners") or (rule == "pytorch_half_pixel" and not shrinks_to_one):
-        note = f"It is the picture align_corners={rule == 'align_corners'}."
+        note = _called(f"align_corners={rule == 'align_corners'}")
     else:
         settings["coordinates"] = rule
-        note = f"It is the picture coordinates={rule}."
+        note = _called(f"coordinates={rule}")
     if given["mode"] == "cubic":
         note += _cubic_note(given["cubic_coeff_a"])
     return NodeShowing("resize", "modes", settings, shape, note)
@@ -67,7 +72,7 @@ def _grid(node: ModelNode) -> NodeShowing:
     options, shape = grids.options_of(node), _in_3d(node.shapes[0][2:])
     settings = {"rotate": (0.0, 0.0, 15.0), "scale": (0.7, 0.7, 0.7 if shape[0] > 1 else 1.0), **options}
     settings["interpolation"] = _GRID_KERNELS[settings.pop("mode")]
-    note = f"It is the picture {options['padding_mode']}, align_corners={options['align_corners']}."
+    note = _called(f"{options['padding_mode']}, align_corners={options['align_corners']}")
     note += " The grid is an example." + (_cubic_note(-0.75) if options["mode"] == "bicubic" else "")
     return NodeShowing("warp", "modes", settings, shape, note)
 
@@ -86,16 +91,19 @@ def _convolution(node: ModelNode, weight: Array | None) -> NodeShowing:
         "dilation": _in_3d([line.dilation for line in lines]),
         "padding": _in_3d([line.before for line in lines], 0),
     }
-    note = "It is the picture zeros, with "
+    note = _called("zeros") + " It uses "
     note += "ones for the kernel that it computes." if weight is None else "the first of its kernels."
-    is_transposed = node.op == "ConvTranspose"
-    if is_transposed:
-        note += " That is what it makes of an input of ones."
-    if any(line.in_pytorch(line.before).count != line.count for line in lines):
+    if node.op == "Conv":
+        shape = node.shapes[0][2:]
+    else:
+        note += " It shows what the node makes of an input of ones."
+        # Even padding leaves the voxels that the node cuts from the end, and the rest are then its own.
+        shape = tuple(max(line.count, line.in_pytorch(line.before).count) for line in lines)
+    if node.op == "ConvTranspose" and shape != node.output_shape[2:]:
+        note += f" The node keeps the first {format_shape(node.output_shape[2:])} of those voxels."
+    elif any(line.in_pytorch(line.before).count != line.count for line in lines):
         note += " Here both ends of an axis have the padding of its start."
-    if is_transposed:
-        return NodeShowing("filter", "counts", settings, _in_3d(node.output_shape[2:]), note)
-    return NodeShowing("filter", "modes", settings, _in_3d(node.shapes[0][2:]), note)
+    return NodeShowing("filter", "modes" if node.op == "Conv" else "counts", settings, _in_3d(shape), note)
 
 
 def showing_of(model: ShapedModel, node: ModelNode, at_own_shape: bool) -> NodeShowing:

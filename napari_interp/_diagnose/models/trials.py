@@ -104,7 +104,8 @@ class NodeTrials:
             else:
                 yield "No attribute is wrong."
                 yield one.caveat or verdict.runtime_line
-        yield f"With PyTorch's call{'s' if len(swap) > 1 else ''} in place, the model gives {saved.name!r}."
+        calls = "those calls" if len(swap) > 1 else "that call"
+        yield f"With {calls} put in, the model reproduces the saved tensor {saved.name!r}."
 
     def by_diagnosis(self, node: ModelNode, saved: SavedTensor) -> list[str]:
         """Search for what turned a node's input into a saved tensor, among all that `diagnose` knows."""

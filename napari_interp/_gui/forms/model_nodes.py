@@ -1,6 +1,7 @@
 """The part of Diagnose that lists an ONNX model's nodes, and opens one in Compare modes."""
 
 import shlex
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -97,7 +98,11 @@ class ModelNodes(Column):
         at_fault = report.divergence.place if report.divergence else None
         first = [row for row, verdict in enumerate(verdicts) if verdict.node.place == at_fault]
         marked = first + [row for row, verdict in enumerate(verdicts) if not verdict.is_sound]
-        self.table.set_rows([(one.node.label, one.in_pytorch, one.runtime) for one in verdicts], marked)
+        rows: list[Sequence[str]] = [
+            (one.node.label, "diverges" if one.node.place == at_fault else one.in_pytorch, one.runtime)
+            for one in verdicts
+        ]
+        self.table.set_rows(rows, marked)
         self.results.visible = bool(verdicts)
         self.table.widget.native.setCurrentCell(marked[0] if marked else 0, 0)
         self._describe()
@@ -120,7 +125,8 @@ class ModelNodes(Column):
         if verdict is None or report is None:
             raise ValueError("no node is selected; click one in the table")
         scans = [layer for layer in (active_layer(viewer), *reversed(viewer.layers)) if _is_scan(layer)]
-        scan = next(iter(scans), None)
+        # A transposed convolution's picture depends on its own shape, and on no voxel's value.
+        scan = None if verdict.node.op == "ConvTranspose" else next(iter(scans), None)
 
         def work(progress: Progress) -> "tuple[NodeShowing, LayerData | None]":
             from napari_interp._diagnose.models.showing import showing_of

@@ -99,3 +99,5 @@ class WindowControls(Column):
             for box, number in ((self.level, (low + high) / 2), (self.window_width, high - low)):
                 if not box.native.isModified():
                     box.value = format_value(number)
+                    # A number that is too long for the box then loses its last digits, and not its sign.
+                    box.native.setCursorPosition(0)

@@ -135,6 +135,8 @@ class Probe(Dock):
         if layer is not self.result.value:
             with self.result.changed.blocked():
                 self.result.value = layer
+            # A voxel that was held belonged to the other result.
+            self.follow.value = True
             self._show_nothing()
 
     def _starts_from_input(self, layer: Any) -> bool:
@@ -176,7 +178,8 @@ class Probe(Dock):
 
     def _clicked(self, event: Any) -> None:
         if not is_covered(self.native) and self.viewer.dims.ndisplay == 2:
-            self.follow.value = not self.follow.value
+            # With no voxel to hold, a click must not stop the Probe from following.
+            self.follow.value = not (self.follow.value and self.probed)
             self._cursor_moved()
 
     def _cursor_moved(self, event: Any = None) -> None:
@@ -246,6 +249,8 @@ class Probe(Dock):
         pointed, _ = self._pointed_layer(result)
         if pointed is None:
             return "Its input has been deleted, so start from an output voxel."
+        if not self.follow.value:
+            return "Type a voxel's index, or tick 'follow the cursor' and point at one."
         return "Point at a voxel of it." if pointed is result else f"Point at a voxel of '{pointed.name}'."
 
     def _show_reached(self, reached: Reached) -> None:
