@@ -14,6 +14,13 @@ def one_of(name: str, value: object, choices: Collection[str]) -> None:
         raise ValueError(f"{name} is {value!r}; choose one of {', '.join(choices)}")
 
 
+def switch(name: str, value: object) -> bool:
+    """Take an option that is on or off. Text is refused, since Python takes even "False" for true."""
+    if isinstance(value, str):
+        raise TypeError(f"{name} is the text {value!r}; give True or False")
+    return bool(value)
+
+
 def one_or_three(name: str, value: Any, choices: Collection[str]) -> tuple[str, ...]:
     """A choice for each axis, from one or from three."""
     given = value.tolist() if isinstance(value, np.ndarray) else value

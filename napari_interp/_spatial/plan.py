@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_interp._core.arguments import checked_fill
+from napari_interp._core.arguments import checked_fill, switch
 from napari_interp._core.arrays import (
     Array,
     Box,
@@ -195,6 +195,9 @@ def planner_for(operation: Callable[..., Any]) -> Callable[[Callable[..., Planne
                 call = signature.bind(*args, **keywords)
             except TypeError as error:
                 raise TypeError(f"{operation.__name__}(): {error}") from None
+            for name, value in call.arguments.items():
+                if isinstance(signature.parameters[name].default, bool):
+                    switch(name, value)
             call.apply_defaults()
             return planner(**call.arguments)
 

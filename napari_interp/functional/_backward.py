@@ -82,7 +82,7 @@ def interpolate_backward(
     rules: dict[str, Any] = {"coordinates": coordinates, "rounding": rounding, "padding_mode": padding_mode}
     mode = mode_for(source, mode)
     forward: Any = resize_job(
-        source, counts, factors, mode, bool(align_corners), antialias=antialias, for_backward=True, **rules
+        source, counts, factors, mode, align_corners, antialias=antialias, for_backward=True, **rules
     )
     job = spread_by_tables(forward.operator.tables, as_5d(gradient), dtype, method, backend)
     return job.compute().reshape(shape)
@@ -156,7 +156,7 @@ def grid_sample_backward(
     check_memory(points.shape, real, "the grid's gradient", "use a smaller grid")
     values = source.astype(real, order="C", copy=False)
     options: dict[str, Any] = {"fill": fill, "rounding": rounding, "backend": backend}
-    jobs = grid_jobs(values, points, mode, padding_mode, bool(align_corners), stepwise=True, **options)
+    jobs = grid_jobs(values, points, mode, padding_mode, align_corners, stepwise=True, **options)
     gradient = gradient_of(grad_output, source.shape[:2] + points.shape[1:-1])
     samplers: list[Any] = [job.operator for job in jobs]
     of_input, of_grid = grid_gradients(samplers, as_5d(values), as_5d(gradient))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._core.arguments import checked_fill, integers, one_of
+from napari_interp._core.arguments import checked_fill, integers, one_of, switch
 from napari_interp._core.arrays import Array, check_real, untensored, working_dtype
 from napari_interp._core.sizes import check_memory
 from napari_interp._kernels.backend import Backend, checked_backend
@@ -76,7 +76,7 @@ def grid_sample(
     source = tensor("input", input, (5, 4))
     points = np.asarray(untensored(grid))
     jobs = grid_jobs(
-        source, points, mode, padding_mode, bool(align_corners), fill=fill, rounding=rounding, backend=backend
+        source, points, mode, padding_mode, align_corners, fill=fill, rounding=rounding, backend=backend
     )
     shape = source.shape[:2] + points.shape[1:-1]
     dtype = result_dtype(source.dtype, mode == "nearest")
@@ -91,7 +91,7 @@ def grid_jobs(
     grid: Array,
     mode: str,
     padding_mode: str,
-    align_corners: bool,
+    align_corners: bool | None,
     *,
     fill: float = 0.0,
     rounding: str = "round_half_even",
@@ -101,6 +101,7 @@ def grid_jobs(
     """A job for each item of the batch. `stepwise` finds even a blend's positions as PyTorch does."""
     one_of("mode", mode, _KERNELS)
     one_of("rounding", rounding, ROUNDINGS)
+    align_corners = switch("align_corners", align_corners)
     _check_grid(source, grid)
     kernel = _KERNELS[mode]
     edge = edge_of(padding_mode, align_corners)
@@ -120,7 +121,7 @@ def grid_jobs(
     in_float32 = (picks or blends_in_float32) and working_dtype(grid.dtype) == np.float32
     jobs = []
     for item, points in zip(source, grid):
-        positions = GridPositions(points, shape, bool(align_corners), in_float32, stepwise=picks or stepwise)
+        positions = GridPositions(points, shape, align_corners, in_float32, stepwise=picks or stepwise)
         jobs.append(Job(Points(positions, shape, item.dtype, dtype, sampling, backend, fill), item, dtype))
     return jobs
 
@@ -170,7 +171,8 @@ def affine_grid(theta: ArrayLike, size: Sequence[int], align_corners: bool | Non
     check_memory((len(matrices), *shape, axes), dtype, "the grid", "use a smaller size")
     out = np.empty((len(matrices), *shape, axes), dtype)
     # An axis of one voxel lies at 0 under both conventions.
-    first, *others = ((2 * np.arange(n) - (n - 1)) / max(n - bool(align_corners), 1) for n in shape)
+    corners = switch("align_corners", align_corners)
+    first, *others = ((2 * np.arange(n) - (n - 1)) / max(n - corners, 1) for n in shape)
     for item, matrix in zip(out, matrices.astype(np.float64)):
         columns = matrix.T[axes - 1 :: -1]
         terms = (line[..., None] * step for line, step in zip(np.ix_(*others), columns[1:]))

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_interp._core.arguments import one_of
+from napari_interp._core.arguments import one_of, switch
 from napari_interp._core.arrays import Array, DType, Shape, working_dtype
 from napari_interp._core.sizes import check_memory
 from napari_interp._kernels.backend import Backend
@@ -129,7 +129,7 @@ def interpolate(
         counts,
         factors,
         mode,
-        bool(align_corners),
+        align_corners,
         antialias=antialias,
         coordinates=coordinates,
         rounding=rounding,
@@ -151,7 +151,7 @@ def target_of(
     source: Array, size: Any, scale_factor: Any, recompute: bool | None
 ) -> tuple[Shape, Sequence[float | None]]:
     """The output's spatial shape, and the factors that set its steps. None means that the size does."""
-    if recompute and size is not None:
+    if switch("recompute_scale_factor", recompute) and size is not None:
         raise ValueError(
             "recompute_scale_factor has no meaning with a size; give scale_factor, or leave it out"
         )
@@ -164,7 +164,7 @@ def resize_job(
     counts: Shape,
     factors: Sequence[float | None],
     mode: str,
-    align_corners: bool,
+    align_corners: bool | None,
     *,
     antialias: bool = False,
     coordinates: str | None = None,
@@ -175,6 +175,7 @@ def resize_job(
     for_backward: bool = False,
 ) -> Job:
     """The job on the 5-D view of `source`. A factor of None means "use the size" on that axis."""
+    align_corners, antialias = switch("align_corners", align_corners), switch("antialias", antialias)
     rules = {"coordinates": coordinates, "rounding": rounding, "padding_mode": padding_mode}
     kernel = _checked_kernel(source, mode, {"align_corners": align_corners, "antialias": antialias, **rules})
     as_pytorch = coordinates is None and rounding is None

@@ -115,7 +115,7 @@ class Checker:
         except (TypeError, ValueError) as error:
             due = f"the gradients: {error}" if self.is_backward else "an array of numbers"
             return Attempt(case, "no array", f"It returned a {type(result).__name__}, and not {due}.")
-        for (name, array), given in zip(arrays_for(self.name, case).items(), handed):
+        for (name, array), given in zip(self.arrays(case).items(), handed):
             if not np.array_equal(array, as_array(name, given)):
                 return Attempt(case, "changed", f"It changed its {name}.")
         for name, output in outputs.items():

@@ -45,7 +45,7 @@ _GRIDS: list[tuple[str, Shape, Shape, Shape]] = [
     ("ties", (1, 1), (2, 4, 8), (5, 6, 7)),
     ("input axes of length 1", (1, 1), (1, 5, 1), (3, 4, 5)),
     ("one point", (2, 3), (3, 1, 4), (1, 1, 1)),
-    ("a tile's tail", (1, 2), (4, 5, 6), (3, 5, 67)),
+    ("a tile's tail", (1, 2), (4, 5, 6), (2, 17, 67)),
     ("a tail of channels", (1, 35), (3, 4, 5), (2, 3, 5)),
     ("a long axis", (1, 1), (2, 3, 300), (2, 19, 11)),
 ]
@@ -57,7 +57,8 @@ _CONVOLUTIONS: list[tuple[str, Shape, Shape, Shape, int]] = [
     ("a kernel as large as the input", (1, 1), (3, 4, 5), (3, 4, 5), 2),
     ("a tile's tail along W", (1, 2), (3, 4, 69), (1, 3, 3), 2),
     ("a tile's tail along D and H", (1, 1), (19, 37, 4), (3, 3, 1), 1),
-    ("a tail of input channels", (1, 35), (4, 5, 6), (3, 2, 3), 2),
+    ("a tail of input channels", (1, 67), (4, 4, 5), (3, 2, 3), 2),
+    ("a wide kernel", (1, 1), (7, 8, 9), (5, 5, 5), 1),
     ("a tail of output channels", (1, 2), (4, 5, 6), (1, 3, 2), 35),
 ]
 """What makes each convolution hard, and then its (N, C), the input's sides, the kernel's, and its filters."""

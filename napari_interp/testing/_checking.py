@@ -9,8 +9,10 @@ from numpy.typing import DTypeLike
 
 from napari_interp._core.arguments import integers
 from napari_interp._core.arrays import DType, is_float
+from napari_interp._core.sizes import format_shape
 from napari_interp._diagnose.faults.functions import defaults_of, forward_of, name_of
 from napari_interp._diagnose.faults.simulation import listed
+from napari_interp.functional._interpolate import LINEAR_MODES
 from napari_interp.testing._attempts import REFUSED, Attempt, Checker
 from napari_interp.testing._cases import HardCase, Maker
 from napari_interp.testing._coverage import lacking_gradients, shared_note, untried_note
@@ -25,7 +27,8 @@ from napari_interp.testing._tensors import as_function, differentiable, wants_te
 _FEWEST_AXES = {"interpolate": 1, "grid_sample": 2, "conv2d": 2}
 _MOST_FAILURES = 4
 _NARROWING = (
-    "If there is something that it does not support, say so: mode=[...], dtypes=[...], contiguous=True."
+    "If there is something that it does not support, say so: contiguous=True, dtypes=[...], or the values "
+    "that it takes for an option."
 )
 _NO_GRADIENT = "Its gradient was not tried, since its result has no autograd."
 _HALF_NOTE = (
@@ -114,6 +117,16 @@ def check(
     checker = Checker(called, name, choices, rare_choices_for(name, called, supported, axes), seed)
     if device is None and wants_tensors(called, name, map(checker.with_grad_output, cases)):
         checker = replace(checker, kernel=replace(called, device="cpu"))
+    if "mode" not in supported and choices.get("mode") == ["nearest"] and _blends(checker, cases):
+        # PyTorch's default is "nearest", which a kernel that has no modes and blends cannot be meant for.
+        options: dict[str, Any] = {
+            "dtypes": dtypes,
+            "axes": axes,
+            "contiguous": contiguous,
+            "device": device,
+            "seed": seed,
+        }
+        return check(kernel, function, mode=LINEAR_MODES[2 + axes], **(options | supported))
     attempts = checker.run(cases, not contiguous)
     report = _report(checker, attempts, axes, excused_types=["float16"] if dtypes is None else [])
     if checker.is_backward or not report.passed:
@@ -124,6 +137,22 @@ def check(
         case for case in cases if case in passed and (dtypes is not None or case.input.dtype == types[0])
     ]
     return _with_gradient(report, checker, cases, axes, not contiguous)
+
+
+def _blends(checker: Checker, cases: list[HardCase]) -> bool:
+    """Whether most of a kernel's first output holds values that its input lacks."""
+    output = checker.attempt(cases[0]).output if cases else None
+    return output is not None and bool(np.isin(output, cases[0].input).mean() < 0.5)
+
+
+def _how_called(checker: Checker, case: HardCase) -> str:
+    """Describe a call, for a kernel that took none."""
+    given, options = checker.kernel.arguments(checker.name, case)
+    shown = [str(one) if isinstance(one, tuple) else f"<{format_shape(one.shape)}>" for one in given]
+    note = f"It was called as kernel({', '.join([*shown, *(f'{name}=...' for name in options)])})."
+    if case.input.ndim == 5 and "weight" not in case.arrays:
+        note += " If it takes images, add axes=2."
+    return note if checker.kernel.device else f"{note} {NUMPY_NOTE}"
 
 
 def _with_gradient(
@@ -185,8 +214,8 @@ def _report(checker: Checker, attempts: list[Attempt], axes: int, excused_types:
     notes = list(shared_note(failed, ran))
     gave_no_values = failed and all(attempt.problem for attempt in ran)
     first_causes = {failure.causes[0] for failure in failures.values()}
-    if gave_no_values and checker.kernel.device is None:
-        notes.append(NUMPY_NOTE)
+    if gave_no_values and not checker.differentiated:
+        notes.append(_how_called(checker, failed[0].case))
     elif notes or first_causes & {"unknown", "kernel", "strides"}:
         notes.append(_NARROWING)
     # An error that was not meant as a refusal may be a bug, so the first one is shown.

@@ -1,5 +1,6 @@
 """Say what the failing cases of a check share, what the kernel refused, and what no case had."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -91,10 +92,17 @@ def untried_note(checker: Checker, axes: int, attempts: list[Attempt], ran: list
         untried.append("reflecting or wrapping by a whole axis or more")
     if "bias" not in checker.choices:
         untried.append(f"other values of axes than {axes}")
-    if ran:
-        longest = np.max([attempt.case.input.shape for attempt in ran], axis=0)
-        untried.append(f"inputs that are longer than {format_shape(tuple(longest.tolist()))} on any axis")
+    untried += _larger_than([attempt.case for attempt in ran]) if ran else ()
     return f"Not tried: {'; '.join([*dict.fromkeys(untried), _NEVER_TRIED])}."
+
+
+def _larger_than(cases: list[HardCase]) -> Iterator[str]:
+    longest = np.max([case.input.shape for case in cases], axis=0)
+    yield f"inputs that are longer than {format_shape(tuple(longest.tolist()))} on any axis"
+    yield f"inputs of over {max(case.input.size for case in cases):,} values"
+    for name, plural, sides in (("grid", "grids", slice(1, -1)), ("weight", "kernels", slice(2, None))):
+        if shapes := [array.shape[sides] for case in cases if (array := case.arrays.get(name)) is not None]:
+            yield f"{plural} larger than {format_shape(max(shapes, key=math.prod))}"
 
 
 def _pairs(checker: Checker, case: HardCase) -> list[tuple[str, str]]:

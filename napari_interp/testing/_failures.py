@@ -139,6 +139,8 @@ def failure_of(checker: Checker, attempt: Attempt, findings: Findings | None, co
     small = _smallest(checker, attempt, findings)
     case, call = small.case, checker.call(small.case)
     lines = [f"{name} = {array_text(array)}" for name, array in checker.arrays(case).items()]
+    if checker.is_backward and "input" not in checker.arrays(case):
+        lines.append(f"input_shape = {case.input.shape}")
     lines += [f"The {name} is stored {layout}." for name, layout in case.layouts.items()]
     if small.output is None:
         lines.append(call.text)

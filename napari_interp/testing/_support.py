@@ -49,7 +49,7 @@ def rare_values(name: str, axes: int) -> Choices:
         return {"mode": modes, "antialias": [True], "recompute_scale_factor": [True]}
     if name == "grid_sample":
         return {"mode": ["bicubic"]}
-    return {"padding": ["valid"], "padding_mode": ["reflect", "replicate", "circular"]}
+    return {"padding": ["valid", "same"], "padding_mode": ["reflect", "replicate", "circular"]}
 
 
 _OUR_OWN: dict[str, Choices] = {
@@ -149,10 +149,7 @@ def choices_for(name: str, kernel: Kernel, said: dict[str, Any], axes: int) -> C
         option: values if kernel.takes(option) else values[:1]
         for option, values in usual_values(name, axes).items()
     }
-    if kernel.defaults.get("mode") == "nearest" and not (
-        kernel.takes("mode") or kernel.takes("align_corners")
-    ):
-        # This is PyTorch's default, but a kernel that can align corners is surely a linear one.
+    if kernel.defaults.get("mode") == "nearest" and not kernel.takes("mode"):
         choices["mode"] = ["nearest"]
     if "mode" in choices:
         choices["mode"] += rare_choices_for(name, kernel, said, axes).get("mode", [])

@@ -75,6 +75,18 @@ def _tracked(kernel: Kernel, name: str, case: HardCase, names: Iterable[str]) ->
         return kernel.result(arrays, options), tensors
 
 
+def _leads_to(first: Any, tensor: Any) -> bool:
+    """Whether a graph of autograd reaches a tensor. It may reach only a module's own copy of that."""
+    waiting, seen = [first], {None}
+    while waiting:
+        if (node := waiting.pop()) not in seen:
+            if getattr(node, "variable", None) is tensor:
+                return True
+            seen.add(node)
+            waiting += [following for following, _ in node.next_functions]
+    return False
+
+
 def differentiable(kernel: Kernel, name: str, cases: list[HardCase]) -> tuple[str, ...]:
     """Name the arrays for which a kernel's result has autograd, on the first case of any mode."""
     firsts = {case.options.get("mode"): case for case in reversed(cases)}
@@ -83,7 +95,8 @@ def differentiable(kernel: Kernel, name: str, cases: list[HardCase]) -> tuple[st
         for key in arrays_for(name, case):
             # A kernel that turns its tensors into NumPy arrays raises if they require a gradient.
             with suppress(Exception):
-                if _tracked(kernel, name, case, [key])[0].grad_fn is not None:
+                result, tensors = _tracked(kernel, name, case, [key])
+                if _leads_to(result.grad_fn, tensors[key]):
                     names.append(key)
     return tuple(dict.fromkeys(names))
 
@@ -91,7 +104,7 @@ def differentiable(kernel: Kernel, name: str, cases: list[HardCase]) -> tuple[st
 def by_autograd(
     kernel: Kernel, name: str, case: HardCase, names: Iterable[str]
 ) -> tuple[list[Any], list[Any]]:
-    """Give the gradient of each of a case's arrays, or None, and those arrays as the kernel got them.
+    """Give the gradient of each of a case's arrays, or None, and then all arrays as they were given.
 
     A case for which the kernel has no autograd counts as not implemented.
     """
@@ -112,5 +125,6 @@ def by_autograd(
         raise
     if all(gradient is None for gradient in found):
         raise NotImplementedError
-    gradients = dict(zip(wanted, found))
-    return [gradients.get(key) for key in tensors], list(tensors.values())
+    # Autograd takes a gradient that a backward pass leaves out for zeros, and so does training.
+    gradients = {key: 0 * wanted[key] if one is None else one for key, one in zip(wanted, found)}
+    return [gradients.get(key) for key in tensors], [*tensors.values(), given]

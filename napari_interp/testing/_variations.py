@@ -19,7 +19,8 @@ def with_rare_options(cases: list[HardCase], rare: Choices) -> Iterator[HardCase
             continue
         # An edge rule shows only where a convolution is padded.
         suited = (case for case in cases if case.options.get("padding") != 0)
-        for case, value in zip(suited, cycle(values)):
+        # "same" is among the usual cases, which give it the stride of 1 that it needs.
+        for case, value in zip(suited, cycle(value for value in values if value != "same")):
             if case.options.get(option) != value:
                 yield replace(case, options=case.options | {option: value})
 

@@ -20,7 +20,7 @@ from napari_interp._diagnose.progress import Tick
 _CHECKED_TAPS, _FEWEST_CHECKED, _MOST_CHECKED = 2**23, 256, 2**17
 _FEWEST_INSIDE = 48
 _PROOFS = {
-    "unwritten": "A whole part of the output holds nothing that was computed for it, and the rest is right.",
+    "unwritten": "A whole part of the output holds nothing that was computed for it, and any rest is right.",
     "seam": "The wrong voxels recur at regular intervals, and the rest are right.",
     "padding": "Only voxels that read the padding are wrong, though no known rule gives their values.",
 }
@@ -43,6 +43,9 @@ def name_fault(
     if "seam" in region.causes and _follows_fractions(region, wrong, base):
         region = replace(region, causes=())
     findings = replace(findings, matched=False, region=region, wrong=count, channels=output.shape[1])
+    if np.isnan(output).all():
+        # Any simulation that reads outside its array would reproduce this.
+        return of_region(findings)
     trial, share = _trial(output, wrong, base, allowance), count / wrong.size
     # Where the region offers a cause already, a vaguer or a dearer explanation needs more wrong voxels.
     is_widespread = share >= (0.1 if region.causes else 0.005)
@@ -156,8 +159,10 @@ def _of_interior(findings: Findings, lineup: Lineup, wrong: Array) -> Findings |
 
 def _near_miss(nearest: Suspect | None, base: Simulation, trial: Trial) -> str:
     """Mention a mistake only if it takes away nearly all of the error."""
-    if nearest is None:
+    # A gradient's overwriting is fitted to the output, and so comes near to most faults.
+    if nearest is None or not isinstance(base.core, Sampler | Convolver):
         return ""
     few = trial.first(1024)
     left = few.judge(nearest.simulation)[0].mean() / few.judge(base)[0].mean()
-    return f" Only {left:.0%} of the error is left if {nearest.words}." if 0.005 < left < 0.15 else ""
+    words = f" One comes near, and leaves only {left:.0%} of the error: {nearest.words}."
+    return words if 0.005 < left < 0.15 else ""

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from napari_interp import functional
+from napari_interp._core.arguments import switch
 
 FORWARD = ("interpolate", "grid_sample", "conv2d", "conv3d", "conv_transpose3d")
 _NAMES = (*FORWARD, "interpolate_backward", "grid_sample_backward", "conv3d_backward")
@@ -68,7 +69,7 @@ def options_of(arguments: dict[str, Any]) -> dict[str, Any]:
     """Give the arguments that are no arrays, as Python's own values."""
     options = {key: _plain(value) for key, value in arguments.items() if key not in ARRAYS}
     if "align_corners" in options:
-        options["align_corners"] = bool(options["align_corners"])
+        options["align_corners"] = switch("align_corners", options["align_corners"])
     return options
 
 

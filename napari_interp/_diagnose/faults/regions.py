@@ -128,6 +128,9 @@ def _with_contents(region: Region, errors: _Errors) -> Region:
     is_tiny = len(errors.places) < 4 and region.side != "high"
     if errors.held is not None and not is_tiny:
         contents = f"They all hold {errors.held:g}"
+        if errors.wrong.all() and not np.isfinite(errors.held):
+            # A division by zero gives this too.
+            return replace(region, text=f"all over. {contents}")
     elif errors.wrong.mean() <= _LARGEST_PART and _is_unrelated(errors):
         contents = "Their values have nothing to do with the right ones"
     else:

@@ -72,6 +72,11 @@ def by_weights(response: Response, core: Convolver) -> Iterator[Statement]:
         weight = np.where(is_wrong, 0, core.weight)
         yield from _verified(response, ("channel_tail",), f"it leaves out {kernels}", weight=weight)
         return
+    if np.abs(used[is_wrong]).max() <= response.noise:
+        is_left_out = is_wrong.any(axis=(0, 1))
+        taps = [response.base.own(tuple(tap)) for tap in np.argwhere(is_left_out).tolist()]
+        words = f"it leaves out {len(taps)} of the kernel's {is_left_out.size} taps: {first_few(taps, 4)}"
+        yield from _verified(response, ("kernel",), words, weight=np.where(is_left_out, 0, core.weight))
     # A whole kernel from another place is a matter of channels, and single weights are one of layout.
     for cause, axes in (("channel_order", 2), ("axis_order", 5)):
         taken, stored = (weight.reshape(-1, *weight.shape[axes:]) for weight in (used, core.weight))
