@@ -19,7 +19,7 @@ from napari_interp._kernels.weights import FilteredAxis, correlating
 
 ConvMethod = Literal["auto", "direct", "matrix", "separable", "fft"]
 
-COLUMN_VALUES = 2**19
+_COLUMN_VALUES = 2**19
 """The size of the patch matrix of one box: small enough to be in cache when BLAS reads it."""
 _PADDED_VALUES = 2**23
 """The most padded input that one box should have, unless the kernel itself is near that size."""
@@ -84,7 +84,7 @@ class Convolution:
             traits = Traits(stencil.shape, dtype, voxels, 6 * values * dtype.itemsize, (1, 1, 1))
         elif self.form == "matrix":
             voxels = max(2**21 // values, fewest)
-            scratch = (values + COLUMN_VALUES / voxels) * dtype.itemsize
+            scratch = (values + _COLUMN_VALUES / voxels) * dtype.itemsize
             traits = Traits(stencil.shape, dtype, voxels, scratch, (1, 2, 16), blas=True)
         else:
             voxels = max(load(self.backend).DIRECT_VALUES // values, fewest)
@@ -154,7 +154,7 @@ class Convolution:
         patches = self.stencil.patches(layout, padded, out.shape[2:])
         weights = self.weight.reshape(self.groups, -1, self.weight[0].size)
         depth, height, width = out.shape[2:]
-        rows = max(1, COLUMN_VALUES // (len(out) * self.groups * weights.shape[2] * width))
+        rows = max(1, _COLUMN_VALUES // (len(out) * self.groups * weights.shape[2] * width))
         planes = max(1, rows // height)
         for z in range(0, depth, planes):
             for y in range(0, height, rows):

@@ -78,7 +78,10 @@ class Loops(Protocol):
     def slopes_box(
         self, source: Array, gradient: Array, lookup: Lookup, positions: GridPositions, box: Box, out: Array
     ) -> None:
-        """Fill (d, h, w, 3) with the gradient of a box of a grid, summed over the whole `source`'s batch."""
+        """Fill `out` with the gradient of a box of a grid, summed over the batch of the whole `source`.
+
+        Its last axis is x, y and z, or for an image only x and y.
+        """
 
     def blend_taps(self, block: Array, per_axis: Taps, fill: float, dtype: DType) -> Array:
         """Return the weighted sum of the taps that are listed for each point, as (batch, points)."""

@@ -159,6 +159,6 @@ def grid_sample_backward(
     jobs = grid_jobs(values, points, mode, padding_mode, align_corners, stepwise=True, **options)
     gradient = gradient_of(grad_output, source.shape[:2] + points.shape[1:-1])
     samplers: list[Any] = [job.operator for job in jobs]
-    of_input, of_grid = grid_gradients(samplers, as_5d(values), as_5d(gradient))
-    of_grid = of_grid[..., : points.shape[-1]].reshape(points.shape)
+    of_input, of_grid = grid_gradients(samplers, as_5d(values), as_5d(gradient), points.shape[-1])
+    of_grid = of_grid.reshape(points.shape)
     return rounded(of_input.reshape(source.shape), source.dtype), rounded(of_grid, points.dtype)

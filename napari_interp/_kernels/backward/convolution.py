@@ -15,10 +15,13 @@ from napari_interp._core.sizes import check_memory
 from napari_interp._core.threads import MAX_THREADS, Progress, run_tasks, single_threaded_blas, stage
 from napari_interp._core.tiles import WHOLE_SLICES, tiles
 from napari_interp._kernels.backward.tables import spread_by_tables
-from napari_interp._kernels.convolution import COLUMN_VALUES, Convolution, convolution
+from napari_interp._kernels.convolution import Convolution, convolution
 from napari_interp._kernels.job import Job
 from napari_interp._kernels.stencil import Stencil
 from napari_interp._kernels.weights import correlating
+
+_PATCH_VALUES = 2**20
+"""The size of the patch matrix of one box, from which the weights' gradient is summed."""
 
 
 class _Phases(NamedTuple):
@@ -97,7 +100,7 @@ def spread_by_convolution(forward: Convolution, gradient: Array, progress: Progr
 def weight_gradient(forward: Convolution, source: Array, gradient: Array) -> Array:
     """Correlate a (batch, cin, ...) input with the gradient of its outputs, giving float64 weights."""
     stencil, groups, weight = forward.stencil, forward.groups, forward.weight
-    voxels = max(256, COLUMN_VALUES // (groups * weight[0].size))
+    voxels = max(256, _PATCH_VALUES // (groups * weight[0].size))
     batch = max(1, voxels // math.prod(stencil.shape))
     batches = [slice(first, first + batch) for first in range(0, len(source), batch)]
     parts = list(itertools.product(batches, tiles(whole(stencil.shape), voxels, WHOLE_SLICES)))

@@ -47,15 +47,17 @@ def _slopes(forward: Points, source: Array, gradient: Array, box: Box, out: Arra
     load(forward.backend).slopes_box(source, part, forward.lookup, forward.positions, box, out[box])
 
 
-def grid_gradients(samplers: Sequence[Points], source: Array, gradient: Array) -> tuple[Array, Array]:
+def grid_gradients(
+    samplers: Sequence[Points], source: Array, gradient: Array, components: int
+) -> tuple[Array, Array]:
     """The gradients of a (batch, channels, D, H, W) input, and of the grid of each item's sampler.
 
-    `source` is in the type that sums are formed in, as both results are.
+    `source` is in the type that sums are formed in, as both results are. An image's grid has 2 `components`.
     """
     if samplers and samplers[0].sampling.kernel == "spline":
-        return _through_coefficients(samplers, source, gradient)
+        return _through_coefficients(samplers, source, gradient, components)
     of_source = np.zeros(source.shape, source.dtype)
-    of_grid = np.zeros((len(source), *gradient.shape[2:], 3), source.dtype)
+    of_grid = np.zeros((len(source), *gradient.shape[2:], components), source.dtype)
     if not gradient.size:
         return of_source, of_grid
     step = divide_up(len(source) * source.shape[1], thread_count())
@@ -76,11 +78,13 @@ def grid_gradients(samplers: Sequence[Points], source: Array, gradient: Array) -
     return of_source, of_grid
 
 
-def _through_coefficients(samplers: Sequence[Points], source: Array, gradient: Array) -> tuple[Array, Array]:
+def _through_coefficients(
+    samplers: Sequence[Points], source: Array, gradient: Array, components: int
+) -> tuple[Array, Array]:
     """A spline is a prefilter, which is the same for every item, and then four taps on each axis."""
     prefilter = samplers[0].prefilter
     coefficients = Job(prefilter, source, source.dtype).compute()
     on_coefficients = [sampler.on_coefficients for sampler in samplers]
-    of_coefficients, of_grid = grid_gradients(on_coefficients, coefficients, gradient)
+    of_coefficients, of_grid = grid_gradients(on_coefficients, coefficients, gradient, components)
     job = spread_by_tables(prefilter.tables, of_coefficients, source.dtype, "auto", prefilter.backend)
     return job.compute(), of_grid

@@ -172,7 +172,7 @@ def slopes_box(
     if not _goes_backward(lookup):
         numpy_backend.slopes_box(source, gradient, lookup, positions, box, out)
         return
-    check_rows(out, (*gradient.shape[1:], 3), gradient.dtype)
+    check_rows(out, (*gradient.shape[1:], 2 if out.shape[-1] == 2 else 3), gradient.dtype)
     check_rows(source, (len(gradient), *lookup.input_shape), gradient.dtype)
     gradient = with_rows(gradient)
     job = _fields(source, (0, 0, 0), lookup, positions, box, gradient, out.dtype)

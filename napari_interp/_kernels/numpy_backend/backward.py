@@ -39,10 +39,10 @@ def slopes_box(
     is_lost = np.any(
         [np.isnan(fold(*axis, lookup.sampling)) for axis in zip(index, lookup.input_shape)], axis=0
     )
-    for axis, scale in enumerate(positions.to_index[0]):
+    for axis in range(3 - out.shape[-1], 3):
         voxels, slopes = slope_taps(index[axis], lookup.input_shape[axis], lookup.sampling)
         slopes[is_lost] = 0
-        changed = [*per_axis[:axis], (voxels, scale * slopes), *per_axis[axis + 1 :]]
+        changed = [*per_axis[:axis], (voxels, positions.to_index[0][axis] * slopes), *per_axis[axis + 1 :]]
         per_item = blend_taps(source, changed, lookup.fill, source.dtype).reshape(gradient.shape)
         with np.errstate(invalid="ignore", over="ignore"):
             out[..., 2 - axis] = (per_item * gradient).sum(axis=0, where=per_item != 0)

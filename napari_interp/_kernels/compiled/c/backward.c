@@ -11,7 +11,8 @@ EXPORT void spread_samples(const Points *job) {
     }
 }
 
-// `of_grid` is (d, h, w, 3), in x, y, z order. `scales` has the voxels for one unit of it along D, H and W.
+// `of_grid` is (d, h, w, components), which are x, y and for a volume z. `scales` has the voxels for one unit
+// of the grid along D, H and W.
 typedef struct {
     View of_grid, scales;
     Points points;
@@ -33,7 +34,11 @@ EXPORT void grid_gradient(const GridGradient *wanted) {
             }
         char *vector = address(&wanted->of_grid, z, y, x, 0);
         const whole step = wanted->of_grid.step[2];
-        for (whole i = 0; i < run.count; i++, vector += step)
-            for (int axis = 0; axis < 3; axis++) ((real *)vector)[2 - axis] = sums[axis][i];
+        const bool has_z = wanted->of_grid.shape[3] == 3;
+        for (whole i = 0; i < run.count; i++, vector += step) {
+            ((real *)vector)[0] = sums[2][i];
+            ((real *)vector)[1] = sums[1][i];
+            if (has_z) ((real *)vector)[2] = sums[0][i];
+        }
     }
 }
