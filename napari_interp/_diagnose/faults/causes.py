@@ -20,7 +20,7 @@ from napari_interp._diagnose.progress import Tick
 _CHECKED_TAPS, _FEWEST_CHECKED, _MOST_CHECKED = 2**23, 256, 2**17
 _FEWEST_INSIDE = 48
 _PROOFS = {
-    "unwritten": "A whole part of the output holds nothing that was computed for it, and any rest is right.",
+    "unwritten": "A whole part of the output holds nothing that was computed for it, and the rest is right.",
     "seam": "The wrong voxels recur at regular intervals, and the rest are right.",
     "padding": "Only voxels that read the padding are wrong, though no known rule gives their values.",
 }
