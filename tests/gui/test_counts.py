@@ -29,6 +29,9 @@ def test_counts_lie_on_the_input_and_the_probe_adds_one_up(gui):
     probe.result.value = layer
     assert point_at(gui, layer, (2, 1, 1)).reach.total == pytest.approx(layer.data[2, 1, 1]) == 0.75**2
     assert probe.start.value == "input" and probe.table.rows == [("2, 0, 0", "0.5625")]
+    probe.follow.value = False
+    probe.layer_selected(gui.layers["align_corners=True"])
+    assert probe.follow.value and probe.text.value == "Point at a voxel of it."
 
 
 def test_an_operation_is_opened_with_its_own_settings_alone(gui):

@@ -56,7 +56,7 @@ def test_ties_are_among_the_cases():
     def ties_go_up(x, grid, align_corners):
         return grid_sample(x, grid, "nearest", align_corners=align_corners, rounding="round_prefer_ceil")
 
-    report = check(ties_go_up, grid_sample, mode="nearest", **FLOAT32)
+    report = check(ties_go_up, grid_sample, mode="nearest", axes=2, **FLOAT32)
     assert report.causes == ("rounding",) and "ties going up" in report.text
 
 
