@@ -80,7 +80,7 @@ class Points:
         return Points(positions, shape, dtype, dtype, sampling, self.backend, self.fill)
 
     @cached_property
-    def _spline_stages(self) -> InSequence | None:
+    def spline_stages(self) -> InSequence | None:
         """A spline's two stages, which are far cheaper than its own weights."""
         if self.sampling.kernel != "spline":
             return None
@@ -88,7 +88,7 @@ class Points:
 
     @cached_property
     def traits(self) -> Traits:
-        if stages := self._spline_stages:
+        if stages := self.spline_stages:
             return replace(stages.traits, stages=(stages.first, stages.second))
         tuning = load(self.backend).sampling_tuning(self.lookup, self.positions)
         return Traits(
@@ -111,8 +111,8 @@ class Points:
         return fill_fits and load(self.backend).rounds_samples(self.lookup)
 
     def needs(self, box: Box) -> Box:
-        if self._spline_stages:
-            return self._spline_stages.needs(box)
+        if self.spline_stages:
+            return self.spline_stages.needs(box)
         return self.reached(*bounds(self.positions, box))
 
     def reached(self, low: Array, high: Array) -> Box:
@@ -155,8 +155,8 @@ class Points:
         return bool(leaves) and self.sampling.edge in FILLING_EDGES
 
     def write(self, block: Array, origin: Shape, box: Box, out: Array) -> None:
-        if self._spline_stages:
-            self._spline_stages.write(block, origin, box, out)
+        if self.spline_stages:
+            self.spline_stages.write(block, origin, box, out)
             return
         if self._converts(block.dtype) or (self._needs_rows and not has_rows(block)):
             needed = self.needs(box)

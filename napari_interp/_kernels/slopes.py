@@ -7,12 +7,12 @@ from napari_interp._kernels.edges import remap
 from napari_interp._kernels.sampling import Sampling, fold
 
 
-def fold_slope(position: Array, length: int, sampling: Sampling) -> Array:
+def fold_slope(position: Array, folded: Array, length: int, sampling: Sampling) -> Array:
     """How the folded position moves with the position: 1, -1 where it is mirrored, or 0 where it is held.
 
     As in PyTorch, a position that lies exactly on a clamped end counts as held.
     """
-    last, edge, folded = length - 1, sampling.edge, fold(position, length, sampling)
+    last, edge = length - 1, sampling.edge
     with np.errstate(invalid="ignore"):
         is_held = np.isnan(folded) | np.isinf(position)
         if edge == "clamp_past_centres" or (sampling.reach == 1 and edge not in ("zeros", "circular")):
@@ -28,7 +28,9 @@ def fold_slope(position: Array, length: int, sampling: Sampling) -> Array:
 
 def slope_taps(position: Array, length: int, sampling: Sampling) -> tuple[Array, Array]:
     """As `sampling.taps`, but with the slope of each weight, for a kernel that has `polynomials`."""
-    folded = np.nan_to_num(fold(position, length, sampling))[..., None]
+    folded = fold(position, length, sampling)
+    direction = fold_slope(position, folded, length, sampling)
+    folded = np.nan_to_num(folded)[..., None]
     below, reach = np.floor(folded), int(sampling.reach)
     raw = below.astype(np.intp) + np.arange(1 - reach, 1 + reach)
     t = folded - below
@@ -40,4 +42,4 @@ def slope_taps(position: Array, length: int, sampling: Sampling) -> tuple[Array,
         total, change = ((part * is_inside).sum(axis=-1, keepdims=True) for part in (weight, slope))
         total = np.where(np.abs(total) < 1e-9, np.inf, total)
         slope = is_inside * (slope - weight * change / total) / total
-    return remap(raw, length, sampling.tap_edge), slope * fold_slope(position, length, sampling)[..., None]
+    return remap(raw, length, sampling.tap_edge), slope * direction[..., None]

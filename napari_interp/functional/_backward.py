@@ -70,11 +70,8 @@ def interpolate_backward(
     array([0., 1., 0., 0., 1., 0.])
     """
     gradient = tensor("grad_output", grad_output, (5, 4, 3))
-    shape = _input_shape(input_shape, gradient)
-    dtype = result_dtype(gradient.dtype)
-    check_memory(shape, dtype, remedy="give a smaller input_shape")
-    # The forward call is only planned, so its input needs no voxels.
-    source = np.broadcast_to(np.zeros((), dtype), shape)
+    source = blank_input(input_shape, gradient)
+    shape, dtype = source.shape, source.dtype
     if size is None and scale_factor is None:
         size, recompute_scale_factor = gradient.shape[2:], None
     counts, factors = target_of(source, size, scale_factor, recompute_scale_factor)
@@ -88,7 +85,8 @@ def interpolate_backward(
     return job.compute().reshape(shape)
 
 
-def _input_shape(given: Any, gradient: Array) -> tuple[int, ...]:
+def blank_input(given: Any, gradient: Array) -> Array:
+    """Check a resize's `input_shape`, and give zeros of that shape that take no memory."""
     axes = gradient.ndim - 2
     if np.ndim(given) != 1 or len(given) not in (axes, axes + 2):
         shown = f"an array of shape {np.shape(given)}" if np.ndim(given) > 1 else repr(given)
@@ -102,7 +100,9 @@ def _input_shape(given: Any, gradient: Array) -> tuple[int, ...]:
             "their N and C must be equal"
         )
     check_grid(lengths)
-    return gradient.shape[:2] + lengths
+    shape, dtype = gradient.shape[:2] + lengths, result_dtype(gradient.dtype)
+    check_memory(shape, dtype, remedy="give a smaller input_shape")
+    return np.broadcast_to(np.zeros((), dtype), shape)
 
 
 def grid_sample_backward(

@@ -8,6 +8,8 @@ from napari.utils import Colormap
 from napari_interp._render.display import COLOURS
 
 WARNING, ERROR = "#e8a33d", "#ff7b72"
+PROBE_BLUE, PROBE_RED = "#4fc3f7", "#ff5252"
+"""The Probe marks the place that it starts from in red, and the taps or the outputs in blue."""
 
 
 @cache

@@ -9,6 +9,7 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from napari_interp._core.arrays import Array
+from napari_interp._gui.layers.colours import PROBE_BLUE, PROBE_RED
 from napari_interp._gui.layers.volumes import layer_geometry
 from napari_interp._gui.planes.pair import PairView
 from napari_interp._gui.planes.state import BrushLook, ReachLook, State
@@ -32,7 +33,6 @@ _GAP_PIXELS = 9
 """How far short of the crosshair its lines stop, so that they do not hide what it points at."""
 _EDGE_PIXELS = 3
 _ARC_PIXELS = 22
-_OUTPUT, _INPUT = "#4fc3f7", "#ff5252"
 _FAINT_OUTPUTS = 64
 
 
@@ -241,7 +241,7 @@ def _draw_reach(painter: Any, reach: ReachLook, plane: Plane) -> None:
     voxel_pixels = reach.output_grid.spacing.min() / plane.mm_per_pixel
     radii = 1.5 + max(2, 0.3 * voxel_pixels) * np.sqrt(reach.shares[is_drawn])
     painter.setPen(QPen(_SHADE, 0.7))
-    painter.setBrush(QColor(_OUTPUT))
+    painter.setBrush(QColor(PROBE_BLUE))
     for pixel, radius, is_solid in zip(plane.to_pixel(reach.points[is_drawn]), radii, is_here[is_drawn]):
         painter.setOpacity(1 if is_solid else 0.2)
         painter.drawEllipse(QPointF(*pixel.tolist()), radius, radius)
@@ -249,7 +249,7 @@ def _draw_reach(painter: Any, reach: ReachLook, plane: Plane) -> None:
         1 if abs(plane.depth_of(reach.start)) <= plane.slice_step(reach.input_grid) / 2 else 0.35
     )
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    painter.setPen(QPen(QColor(_INPUT), 1.5))
+    painter.setPen(QPen(QColor(PROBE_RED), 1.5))
     radius = max(4, 0.5 * reach.input_grid.spacing.min() / plane.mm_per_pixel)
     painter.drawEllipse(QPointF(*plane.to_pixel(reach.start).tolist()), radius, radius)
     painter.setOpacity(1)

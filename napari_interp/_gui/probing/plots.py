@@ -9,10 +9,11 @@ from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 from napari_interp._core.values import value_range
 from napari_interp._explain.probe.inset import Patch
 from napari_interp._explain.probe.line import Profile
+from napari_interp._gui.layers.colours import PROBE_BLUE, PROBE_RED
 from napari_interp._gui.qt.plotting import TEXT, Plot
 from napari_interp._render.display import contrast_for
 
-_TAP, _SAMPLE = QColor("#4fc3f7"), QColor("#ff5252")
+_TAP, _SAMPLE = QColor(PROBE_BLUE), QColor(PROBE_RED)
 _PADDING = QColor(232, 163, 61, 70)
 _ALIGNED = {False: QColor("#81c784"), True: QColor("#ce93d8")}
 _MANY_TAPS, _FAINT_SHARE = 64, 0.01

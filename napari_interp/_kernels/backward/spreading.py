@@ -35,10 +35,8 @@ def spread(
         return _of_antialiased(operator, gradient, input_shape, progress)
     if not isinstance(operator, Points) or operator.lookup.weighs_labels:
         raise ValueError("this operation is no weighted sum of voxels, so it has no backward pass")
-    if operator.sampling.kernel == "spline":
-        return spread(
-            InSequence(operator.prefilter, operator.on_coefficients), gradient, input_shape, progress
-        )
+    if operator.spline_stages:
+        return spread(operator.spline_stages, gradient, input_shape, progress)
     total = spread_by_points(operator, gradient.reshape(-1, *gradient.shape[-3:]), dtype, progress)
     return total.reshape(*gradient.shape[:-3], *input_shape)
 

@@ -4,15 +4,7 @@ import math
 
 import numpy as np
 
-from napari_interp._core.arrays import (
-    Array,
-    Box,
-    DType,
-    Shape,
-    box_shape,
-    box_start,
-    working_dtype,
-)
+from napari_interp._core.arrays import Array, Box, DType, Shape, box_shape, box_start, working_dtype
 from napari_interp._kernels import numpy_backend
 from napari_interp._kernels.compiled.library import FLOAT64, Field, call, check_rows, indices, with_rows
 from napari_interp._kernels.compiled.shapes import shape_fields, shapes_in_cells, suits_cells

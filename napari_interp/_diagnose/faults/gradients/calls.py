@@ -25,6 +25,7 @@ from napari_interp._diagnose.given import as_array, as_tensor
 from napari_interp._kernels.backward.convolution import weight_gradient
 from napari_interp._kernels.edges import FILLING_EDGES
 from napari_interp.functional import grid_sample_backward, interpolate_backward
+from napari_interp.functional._backward import blank_input
 from napari_interp.functional._interpolate import mode_for
 from napari_interp.functional._tensors import gradient_of, result_dtype, tensor
 
@@ -43,7 +44,7 @@ def backward_calls(function: Any, arguments: dict[str, Any]) -> tuple[str, dict[
             options |= {"size": given.shape[2:], "recompute_scale_factor": None}
         options["mode"] = mode_for(given, options["mode"])
         # Only the shape and the type of a resize's input matter to its gradient.
-        arrays["input"] = np.zeros_like(interpolate_backward(given, **options))
+        arrays["input"] = blank_input(options["input_shape"], given)
     text = call_text(name, ", ".join(["grad_output", *(key for key in arrays if key in arguments)]), options)
     options.pop("input_shape", None)
     ours = FUNCTIONS[forward_of(name)]
